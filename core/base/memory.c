@@ -1,0 +1,113 @@
+#include "base/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(address, size) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)0)
+#endif
+
+enum { CHUNK_HEADER = 16, CHUNK_BYTES_MAX = 1 << 20 };
+
+void *tl_allocate(tl_memory *memory, size_t size) {
+  memory->allocations++;
+  return calloc(1, size ? size : 1);
+}
+
+void tl_release(tl_memory *memory, void *block) {
+  (void)memory;
+  free(block);
+}
+
+char *tl_copy_string(tl_memory *memory, const char *text) {
+  size_t size = strlen(text) + 1;
+  char *copy = tl_allocate(memory, size);
+  return copy ? memcpy(copy, text, size) : NULL;
+}
+
+static size_t doubled_to(size_t capacity, size_t wanted) {
+  if (capacity < 8) capacity = 8;
+  while (capacity < wanted) capacity *= 2;
+  return capacity;
+}
+
+static bool is_too_large(size_t count, size_t item_size) {
+  return count > 1U << 30 || count > SIZE_MAX / 2 / item_size;
+}
+
+bool tl_grow(tl_memory *memory, void *items_address, uint32_t *capacity, size_t wanted, size_t item_size) {
+  if (is_too_large(wanted, item_size)) return false;
+  size_t grown = doubled_to(*capacity, wanted);
+  void *old, *items = tl_allocate(memory, grown * item_size);
+  if (!items) return false;
+  memcpy(&old, items_address, sizeof old);
+  if (old) memcpy(items, old, *capacity * item_size);
+  tl_release(memory, old);
+  memcpy(items_address, &items, sizeof items);
+  *capacity = (uint32_t)grown;
+  return true;
+}
+
+bool tl_append(tl_memory *memory, tl_bytes *bytes, const void *data, size_t size) {
+  if (!tl_reserve(memory, bytes, bytes->count + size)) return false;
+  if (size) memcpy(bytes->items + bytes->count, data, size);
+  bytes->count += (uint32_t)size;
+  return true;
+}
+
+void tl_drop_front(tl_bytes *bytes, size_t size) {
+  bytes->count -= (uint32_t)size;
+  if (size) memmove(bytes->items, bytes->items + size, bytes->count);
+}
+
+bool tl_ring_grow(tl_memory *memory, tl_ring *ring, size_t more, size_t item_size) {
+  size_t wanted = (size_t)(ring->tail - ring->head) + more;
+  if (is_too_large(wanted, item_size)) return false;
+  size_t grown = doubled_to(ring->capacity, wanted);
+  char *items = tl_allocate(memory, grown * item_size);
+  if (!items) return false;
+  for (uint64_t at = ring->head; at != ring->tail; at++)
+    memcpy(items + (at & (grown - 1)) * item_size, (char *)ring->items + (at & (ring->capacity - 1)) * item_size,
+           item_size);
+  tl_release(memory, ring->items);
+  ring->items = items;
+  ring->capacity = (uint32_t)grown;
+  return true;
+}
+
+static bool add_chunk(tl_memory *memory, tl_pool *pool) {
+  size_t count = pool->block_count < 16 ? 16 : pool->block_count;
+  if (count > CHUNK_BYTES_MAX / pool->block_size) count = CHUNK_BYTES_MAX / pool->block_size + 1;
+  char *chunk = tl_allocate(memory, CHUNK_HEADER + count * pool->block_size);
+  if (!chunk) return false;
+  memcpy(chunk, &pool->chunks, sizeof pool->chunks);
+  pool->chunks = chunk;
+  pool->block_count += count;
+  while (count--) tl_pool_give(pool, chunk + CHUNK_HEADER + count * pool->block_size);
+  return true;
+}
+
+void *tl_pool_take(tl_memory *memory, tl_pool *pool) {
+  if (!pool->free_blocks && !add_chunk(memory, pool)) return NULL;
+  void **block = pool->free_blocks;
+  ASAN_UNPOISON_MEMORY_REGION(block, pool->block_size);
+  if (block) pool->free_blocks = *block;
+  return block;
+}
+
+void tl_pool_give(tl_pool *pool, void *block) {
+  memcpy(block, &pool->free_blocks, sizeof pool->free_blocks);
+  pool->free_blocks = block;
+  ASAN_POISON_MEMORY_REGION(block, pool->block_size);
+}
+
+void tl_pool_destroy(tl_memory *memory, tl_pool *pool) {
+  while (pool->chunks) {
+    void **chunk = pool->chunks;
+    pool->chunks = *chunk;
+    tl_release(memory, chunk);
+  }
+}

@@ -1,0 +1,59 @@
+/* Counted allocation, and the containers built on it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct tl_memory {
+  uint64_t allocations;
+} tl_memory;
+
+/* Zeroed; NULL when out of memory. */
+void *tl_allocate(tl_memory *memory, size_t size);
+void tl_release(tl_memory *memory, void *block);
+char *tl_copy_string(tl_memory *memory, const char *text);
+
+/* A growing array whose new room is zeroed. Growth moves the items. */
+#define TL_ARRAY(type)        \
+  struct {                    \
+    type *items;              \
+    uint32_t count, capacity; \
+  }
+typedef TL_ARRAY(uint8_t) tl_bytes;
+typedef TL_ARRAY(uint32_t) tl_indexes;
+typedef TL_ARRAY(uint64_t) tl_words;
+
+bool tl_grow(tl_memory *memory, void *items_address, uint32_t *capacity, size_t wanted, size_t item_size);
+
+#define tl_reserve(memory, array, wanted)   \
+  ((size_t)(wanted) <= (array)->capacity || \
+   tl_grow(memory, &(array)->items, &(array)->capacity, wanted, sizeof *(array)->items))
+#define tl_push(memory, array, item) \
+  (tl_reserve(memory, array, (size_t)(array)->count + 1) && ((array)->items[(array)->count++] = (item), true))
+
+bool tl_append(tl_memory *memory, tl_bytes *bytes, const void *data, size_t size);
+void tl_drop_front(tl_bytes *bytes, size_t size);
+
+/* A growing queue, addressed by positions that only count up. */
+typedef struct tl_ring {
+  void *items;
+  uint64_t head, tail;
+  uint32_t capacity;
+} tl_ring;
+
+bool tl_ring_grow(tl_memory *memory, tl_ring *ring, size_t more, size_t item_size);
+
+#define tl_ring_reserve(memory, ring, type, more) \
+  ((ring)->tail - (ring)->head + (more) <= (ring)->capacity || tl_ring_grow(memory, ring, more, sizeof(type)))
+#define tl_ring_at(ring, type, position) ((type *)(ring)->items + ((position) & ((ring)->capacity - 1)))
+
+/* Blocks of one size that never move and are not zeroed. */
+typedef struct tl_pool {
+  size_t block_size, block_count;
+  void *free_blocks, *chunks;
+} tl_pool;
+
+void *tl_pool_take(tl_memory *memory, tl_pool *pool);
+void tl_pool_give(tl_pool *pool, void *block);
+void tl_pool_destroy(tl_memory *memory, tl_pool *pool);

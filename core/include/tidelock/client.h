@@ -1,0 +1,64 @@
+/* A client: receives a host's world and plays it back smoothly. One thread owns it. */
+#ifndef TIDELOCK_CLIENT_H
+#define TIDELOCK_CLIENT_H
+
+#include "tidelock/types.h"
+
+typedef struct tl_client tl_client;
+
+typedef struct tl_client_options {
+  size_t size;
+  const uint8_t *token; /* TL_TOKEN_BYTES */
+  /* The caller's libuv loop, which it must run once more after tl_client_destroy. With NULL the client has its own,
+   * and tl_client_frame pumps it. */
+  struct uv_loop_s *loop;
+} tl_client_options;
+
+typedef enum tl_connection { TL_CONNECTING, TL_CONNECTED, TL_DISCONNECTED } tl_connection;
+
+typedef enum tl_event_type { TL_EVENT_SPAWN, TL_EVENT_DESPAWN, TL_EVENT_ANIMATION, TL_EVENT_ERROR } tl_event_type;
+
+/* Events come when the playback reaches them. Their strings last until the next call on the client. */
+typedef struct tl_event {
+  tl_event_type type;
+  tl_id id;
+  const char *kind;
+  const char *text; /* the animation's state, or the error's code */
+} tl_event;
+
+typedef struct tl_client_stats {
+  tl_client_id id; /* 0 until connected */
+  tl_connection connection;
+  const char *reason;   /* why it is disconnected, else NULL */
+  uint64_t state_bytes; /* received about entities */
+  uint64_t wire_bytes;  /* received in whole UDP payloads */
+  uint64_t packets;
+  uint64_t updates;     /* keyframes received */
+  uint64_t dropped;     /* datagrams that were malformed, forged or replayed */
+  uint64_t lost_events; /* pushed out of a queue that nobody drained */
+  double rtt, jitter;
+  double loss;  /* the recent share of the host's packets that never came */
+  double delay; /* how long a state waits between arriving and being drawn */
+  double time;  /* the host's time being drawn: its tick count over its tick rate */
+} tl_client_stats;
+
+TL_API tl_status tl_client_connect(const tl_client_options *options, tl_client **client, tl_error *error);
+TL_API void tl_client_destroy(tl_client *client);
+
+/* Moves the playback to the present. Call it once before drawing each frame. */
+TL_API void tl_client_frame(tl_client *client);
+
+/* The newest state received, and the state to draw now; NULL if there is none. */
+TL_API const tl_state *tl_client_get(tl_client *client, tl_id id);
+TL_API const tl_state *tl_client_sample(tl_client *client, tl_id id);
+
+/* The sorted ids that tl_client_get knows, or with `drawn` those of tl_client_sample.
+ * The array lasts until this is next called. */
+TL_API const tl_id *tl_client_entities(tl_client *client, bool drawn, size_t *count);
+
+/* Takes the oldest event; NULL when there is none. */
+TL_API const tl_event *tl_client_next_event(tl_client *client);
+
+TL_API const tl_client_stats *tl_client_statistics(tl_client *client);
+
+#endif

@@ -1,0 +1,8 @@
+#ifndef TIDELOCK_H
+#define TIDELOCK_H
+
+#include "tidelock/client.h"
+#include "tidelock/host.h"
+#include "tidelock/token.h"
+
+#endif

@@ -1,0 +1,102 @@
+/* Statuses, ids and values: what every other header shares.
+ * Times are seconds, angles degrees, distances the game's own unit; z is up. */
+#ifndef TIDELOCK_TYPES_H
+#define TIDELOCK_TYPES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define TL_VERSION "0.1.0"
+
+#ifdef __cplusplus
+#define TL_API extern "C" __attribute__((visibility("default")))
+#else
+#define TL_API __attribute__((visibility("default")))
+#endif
+
+/* A call that does not return TL_OK has changed nothing. */
+typedef enum tl_status {
+  TL_OK = 0,
+  TL_INVALID,   /* a wrong argument: correct the call */
+  TL_NOT_FOUND, /* no such entity or client, or no longer */
+  TL_LIMIT,     /* past a documented limit */
+  TL_NO_MEMORY,
+  TL_BAD_POLICY, /* the message has file, line and cause */
+  TL_IO          /* the operating system refused */
+} tl_status;
+
+/* The last argument of a call that can fail. It may be NULL, and is written only on failure. */
+typedef struct tl_error {
+  tl_status status;
+  char message[2048];
+} tl_error;
+
+typedef uint64_t tl_id;        /* an entity; 0 is none */
+typedef uint64_t tl_client_id; /* a connected client; 0 is the host */
+
+struct uv_loop_s;
+
+typedef enum tl_value_type {
+  TL_VALUE_NIL,
+  TL_VALUE_BOOL,   /* integer is 0 or 1 */
+  TL_VALUE_INT,    /* integer; also a ref */
+  TL_VALUE_NUMBER, /* as.number */
+  TL_VALUE_VECTOR, /* count of as.vector; a quaternion is x, y, z, w */
+  TL_VALUE_BYTES,  /* count of as.bytes, not terminated */
+  TL_VALUE_LIST,   /* count of as.items */
+  TL_VALUE_MAP     /* count pairs in as.items: key, value, key, value */
+} tl_value_type;
+
+/* An enum or animation reads as its name and named flags as a map of those set; each has its number in `integer`.
+ * They are written in either form. */
+typedef struct tl_value {
+  tl_value_type type;
+  uint32_t count;
+  int64_t integer;
+  union {
+    double number;
+    double vector[4];
+    const char *bytes;
+    const struct tl_value *items;
+  } as;
+} tl_value;
+
+typedef struct tl_field_value {
+  const char *name;
+  tl_value value;
+} tl_field_value;
+
+typedef struct tl_animation {
+  const char *field; /* the name of the field that this plays */
+  const char *state, *previous;
+  double time;  /* since `state` began */
+  double blend; /* the weight of `state` against `previous`, 0 to 1 */
+  double rate;
+} tl_animation;
+
+/* An entity as read. The library owns it: it lasts until the next call on the same host or client. */
+typedef struct tl_state {
+  tl_id id, parent;
+  tl_client_id owner;
+  const char *kind;
+  const tl_field_value *fields; /* those that the reader may see */
+  uint32_t field_count;
+  uint32_t layer;                /* on the host */
+  uint32_t dimensions;           /* 2 or 3; 0 with no position */
+  double world_position[3];      /* the position with its parents' added */
+  double velocity[3];            /* of a sample: units a second, relative to the parent */
+  const tl_animation *animation; /* of a sample, if the kind has such a field */
+} tl_state;
+
+TL_API tl_value tl_bool(bool value);
+TL_API tl_value tl_int(int64_t value);
+TL_API tl_value tl_number(double value);
+TL_API tl_value tl_vec2(double x, double y);
+TL_API tl_value tl_vec3(double x, double y, double z);
+TL_API tl_value tl_string(const char *terminated); /* borrows its argument */
+
+/* NULL if the state has no such field. */
+TL_API const tl_value *tl_state_field(const tl_state *state, const char *name);
+
+#endif

@@ -1,0 +1,171 @@
+/* A write is staged and checked whole before any of it touches the entity. */
+#include <inttypes.h>
+
+#include "base/error.h"
+#include "world/world.h"
+
+typedef struct edit {
+  const tl_kind *kind;
+  uint32_t index; /* 0 in a spawn */
+  uint64_t staged;
+  tl_lane lanes[TL_FIELDS_MAX * TL_WIDTH_MAX];
+  bool has_id, has_owner, has_parent, has_layer;
+  int64_t id, owner, layer;
+  uint32_t parent;
+} edit;
+
+static tl_status optional_integer(const tl_value *value, int64_t *integer, tl_error *error) {
+  *integer = 0;
+  if (value->type == TL_VALUE_NIL || (value->type == TL_VALUE_BOOL && !value->integer)) return TL_OK;
+  return tl_value_to_integer(value, integer, error);
+}
+
+static tl_status stage_id(const tl_world *world, edit *change, const tl_value *value, tl_error *error) {
+  TL_TRY(tl_value_to_integer(value, &change->id, error));
+  uint32_t holder = tl_world_find(world, (tl_id)change->id);
+  if (change->index) return holder == change->index ? TL_OK : tl_fail(error, TL_INVALID, "an id cannot change");
+  if (!change->id) return tl_fail(error, TL_INVALID, "0 means no entity");
+  return holder ? tl_fail(error, TL_INVALID, "%" PRId64 " is in use", change->id) : TL_OK;
+}
+
+static tl_status stage_parent(const tl_world *world, edit *change, const tl_value *value, tl_error *error) {
+  int64_t id;
+  change->has_parent = true;
+  TL_TRY(optional_integer(value, &id, error));
+  if (!id) return TL_OK;
+  TL_TRY(tl_world_require(world, (tl_id)id, &change->parent, error));
+  return tl_world_check_parent(world, change->index, change->parent, error);
+}
+
+static tl_status stage_reserved(const tl_world *world, edit *change, const tl_field_value *given, tl_error *error) {
+  const tl_value *value = &given->value;
+  if (!strcmp(given->name, "id")) return stage_id(world, change, value, error);
+  if (!strcmp(given->name, "parent")) return stage_parent(world, change, value, error);
+  if (!strcmp(given->name, "owner")) return change->has_owner = true, optional_integer(value, &change->owner, error);
+  if (!strcmp(given->name, "layer")) {
+    change->has_layer = true;
+    TL_TRY(optional_integer(value, &change->layer, error));
+    if ((uint64_t)change->layer <= UINT32_MAX) return TL_OK;
+    return tl_fail(error, TL_INVALID, "%" PRId64 " is out of range (0 to %u)", change->layer, UINT32_MAX);
+  }
+  if (strcmp(given->name, "kind") != 0) return tl_fail(error, TL_INVALID, "unknown field");
+  /* Accepted so that a state, as read, can be written back. */
+  bool is_same = value->type == TL_VALUE_BYTES && value->count == strlen(change->kind->name) &&
+                 !memcmp(value->as.bytes, change->kind->name, value->count);
+  return is_same ? TL_OK : tl_fail(error, TL_INVALID, "a kind cannot change");
+}
+
+static tl_status stage_field(tl_world *world, edit *change, const tl_field_value *given, tl_error *error) {
+  int f = tl_kind_find(change->kind, given->name);
+  if (f == TL_NO_FIELD) return stage_reserved(world, change, given, error);
+  if (change->staged & TL_BIT(f)) return tl_fail(error, TL_INVALID, "given twice");
+  const tl_field *field = &change->kind->fields.items[f];
+  TL_TRY(tl_value_to_lanes(world->memory, field, &given->value, change->lanes + field->lane, error));
+  change->staged |= TL_BIT(f);
+  return field->scalar == TL_REF ? tl_world_check_refs(world, field, change->lanes[field->lane], error) : TL_OK;
+}
+
+static tl_status stage(tl_world *world, edit *change, const tl_field_value *fields, size_t count, tl_error *error) {
+  const tl_kind *kind = change->kind;
+  for (size_t i = 0; i < count; i++) {
+    if (!fields[i].name) return tl_fail(error, TL_INVALID, "field %zu has no name", i);
+    tl_status status = stage_field(world, change, &fields[i], error);
+    if (status != TL_OK) return tl_error_prefix(error, "%s.%.100s: ", kind->name, fields[i].name), status;
+  }
+  size_t size = 0;
+  const tl_lane *current = world->entities.items[change->index].lanes;
+  TL_EACH_BIT (f, current ? kind->bulk : kind->bulk & change->staged)
+    size += tl_blob_size(
+        (change->staged & TL_BIT(f) || !current ? change->lanes : current)[kind->fields.items[f].lane].blob);
+  if (size <= TL_BLOB_MAX) return TL_OK;
+  return tl_fail(error, TL_LIMIT, "%s: a state of %zu bytes is over the limit of %d", kind->name, size, TL_BLOB_MAX);
+}
+
+/* Registers the staged refs, all or none. */
+static bool hold_refs(tl_world *world, const edit *change, uint32_t holder) {
+  const tl_field *fields = change->kind->fields.items;
+  uint64_t refs = change->staged & change->kind->refs;
+  TL_EACH_BIT (f, refs) {
+    if (tl_world_hold_refs(world, holder, &fields[f], change->lanes[fields[f].lane])) continue;
+    TL_EACH_BIT (held, refs & (TL_BIT(f) - 1))
+      tl_world_drop_refs(world, holder, &fields[held], change->lanes[fields[held].lane]);
+    return false;
+  }
+  return true;
+}
+
+static void apply(tl_world *world, const edit *change, uint32_t index) {
+  tl_entity *entity = &world->entities.items[index];
+  TL_EACH_BIT (f, change->staged) {
+    const tl_field *field = &change->kind->fields.items[f];
+    tl_lane *lanes = entity->lanes + field->lane;
+    const tl_lane *staged = change->lanes + field->lane;
+    if (field->scalar == TL_REF) tl_world_drop_refs(world, index, field, *lanes);
+    bool is_bulk = tl_is_bulk(field->type);
+    if (is_bulk ? tl_blob_equal(lanes->blob, staged->blob) : !memcmp(lanes, staged, field->width * sizeof *lanes))
+      continue;
+    if (is_bulk)
+      tl_blob_assign(world->memory, &lanes->blob, staged->blob);
+    else
+      memcpy(lanes, staged, field->width * sizeof *lanes);
+    entity->changed |= TL_BIT(f);
+    tl_world_mark(world, index, 0);
+  }
+  if (change->has_owner) tl_world_set_owner(world, index, (tl_client_id)change->owner);
+  if (change->has_parent) tl_world_set_parent(world, index, change->parent);
+  tl_place *place = &world->grid.places.items[index];
+  if (change->has_layer && !entity->parent && place->layer != change->layer) {
+    place->layer = (uint32_t)change->layer;
+    tl_world_mark_family(world, index, TL_ARRIVED);
+  }
+}
+
+static tl_status commit(tl_world *world, edit *change, tl_error *error) {
+  if (!change->index) TL_TRY(tl_world_reserve(world, change->kind, error));
+  uint32_t index = change->index ? change->index : tl_world_add(world, change->kind, (tl_id)change->id);
+  if (!hold_refs(world, change, index)) {
+    if (!change->index) tl_world_despawn(world, world->entities.items[index].id, NULL);
+    return tl_fail_memory(error);
+  }
+  apply(world, change, index);
+  change->index = index;
+  return TL_OK;
+}
+
+static tl_status write_fields(tl_world *world, const tl_kind *kind, uint32_t *index, const tl_field_value *fields,
+                              size_t count, tl_error *error) {
+  edit change = {.kind = kind, .index = *index};
+  tl_status status = stage(world, &change, fields, count, error);
+  if (status == TL_OK) status = commit(world, &change, error);
+  TL_EACH_BIT (f, change.staged & kind->bulk)
+    tl_blob_release(world->memory, change.lanes[kind->fields.items[f].lane].blob);
+  *index = change.index;
+  return status;
+}
+
+tl_status tl_world_spawn(tl_world *world, const char *kind_name, const tl_field_value *fields, size_t count, tl_id *id,
+                         tl_error *error) {
+  const tl_kind *kind = tl_schema_find(world->schema, kind_name);
+  if (!kind) return tl_fail(error, TL_INVALID, "unknown kind \"%.100s\"", kind_name ? kind_name : "");
+  uint32_t index = 0;
+  TL_TRY(write_fields(world, kind, &index, fields, count, error));
+  if (id) *id = world->entities.items[index].id;
+  return TL_OK;
+}
+
+tl_status tl_world_set(tl_world *world, tl_id id, const tl_field_value *fields, size_t count, tl_error *error) {
+  uint32_t index;
+  TL_TRY(tl_world_require(world, id, &index, error));
+  return write_fields(world, tl_kind_of(world, &world->entities.items[index]), &index, fields, count, error);
+}
+
+tl_status tl_world_teleport(tl_world *world, tl_id id, tl_value position, tl_error *error) {
+  uint32_t index;
+  TL_TRY(tl_world_require(world, id, &index, error));
+  const tl_kind *kind = tl_kind_of(world, &world->entities.items[index]);
+  if (kind->position == TL_NO_FIELD) return tl_fail(error, TL_INVALID, "kind \"%s\" has no position", kind->name);
+  TL_TRY(write_fields(world, kind, &index, &(tl_field_value){kind->fields.items[0].name, position}, 1, error));
+  tl_world_mark(world, index, TL_JUMPED);
+  tl_world_mark_family(world, index, TL_ARRIVED);
+  return TL_OK;
+}

@@ -1,0 +1,38 @@
+/* Where entities are: an unbounded grid of columns, hashed into buckets that are threaded through the places. */
+#pragma once
+
+#include "base/memory.h"
+#include "base/numbers.h"
+
+/* Bucket 0 is no bucket. The next lists what every view must consider, wherever it is. */
+enum { TL_BUCKET_EVERYWHERE = 1, TL_BUCKET_FIRST_CELL = 2 };
+
+typedef struct tl_place {
+  double at[3];
+  uint32_t next, previous, bucket, layer;
+  uint16_t kind;
+  bool has_position, has_children;
+} tl_place;
+
+typedef struct tl_grid {
+  TL_ARRAY(tl_place) places; /* by entity index */
+  tl_indexes heads;          /* by bucket */
+  uint32_t cell_mask;
+  double cells_per_unit; /* 0 puts all in one cell */
+} tl_grid;
+
+static inline int64_t tl_grid_cell(const tl_grid *grid, double coordinate) {
+  /* Shifted to be positive, where the cast rounds down. */
+  return (int64_t)(tl_bound(coordinate * grid->cells_per_unit, -0x1p40, 0x1p40) + 0x1p41);
+}
+
+static inline uint32_t tl_grid_bucket(const tl_grid *grid, int64_t x, int64_t y, uint32_t layer) {
+  uint64_t row = ((uint64_t)y + ((uint64_t)layer << 32)) * 0x9E3779B97F4A7C15U >> 32;
+  return TL_BUCKET_FIRST_CELL + (uint32_t)((row + (uint64_t)x) & grid->cell_mask);
+}
+
+/* Moves a place to a bucket, or with 0 out of the grid. */
+void tl_grid_file(tl_grid *grid, uint32_t index, uint32_t bucket);
+
+/* Empties every bucket, and makes enough of them for `count` places. */
+bool tl_grid_reset(tl_memory *memory, tl_grid *grid, uint32_t count);

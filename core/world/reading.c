@@ -1,0 +1,111 @@
+#include "world/reading.h"
+
+const tl_value *tl_state_field(const tl_state *state, const char *name) {
+  for (uint32_t i = 0; state && i < state->field_count; i++)
+    if (!strcmp(state->fields[i].name, name)) return &state->fields[i].value;
+  return NULL;
+}
+
+static bool has_named_flags(const tl_field *field) { return field->scalar == TL_FLAGS && field->options.value_count; }
+
+/* Room that was reserved beforehand, so that earlier pointers hold. */
+static tl_value *take_items(tl_reading *reading, size_t count) {
+  tl_value *items = count ? reading->items.items + reading->items.count : NULL;
+  reading->items.count += (uint32_t)count;
+  return items;
+}
+
+static void read_smooth(const tl_field *field, const double *steps, tl_value *value) {
+  value->type = field->width == 1 ? TL_VALUE_NUMBER : TL_VALUE_VECTOR;
+  value->count = field->width;
+  for (unsigned i = 0; i < field->width; i++) value->as.vector[i] = steps[i] / field->per_unit;
+}
+
+static void read_flags(tl_reading *reading, const tl_field *field, tl_value *value) {
+  value->type = TL_VALUE_MAP;
+  value->count = (uint32_t)__builtin_popcountll((uint64_t)value->integer);
+  tl_value *pair = take_items(reading, 2 * (size_t)value->count);
+  value->as.items = pair;
+  TL_EACH_BIT (bit, pair ? (uint64_t)value->integer : 0) {
+    *pair++ = tl_string(field->options.values[bit]);
+    *pair++ = tl_bool(true);
+  }
+}
+
+static void read_discrete(tl_reading *reading, const tl_field *field, unsigned index, int64_t number, tl_value *value) {
+  value->type = field->scalar == TL_BOOL ? TL_VALUE_BOOL : TL_VALUE_INT;
+  value->integer = number;
+  if (field->scalar == TL_REF) {
+    if (!number || (reading->resolves && !reading->resolves(reading->context, index, (tl_id)number)))
+      *value = (tl_value){.type = TL_VALUE_NIL};
+  } else if (has_named_flags(field)) {
+    read_flags(reading, field, value);
+  } else if (tl_value_name(field, number)) {
+    *value = tl_string(tl_value_name(field, number));
+    value->integer = number;
+  }
+}
+
+static size_t count_elements(const tl_field *field, const tl_blob *blob) {
+  size_t count = 0;
+  for (tl_element element = {0}; tl_next_element(field, blob, &element);) count++;
+  return count;
+}
+
+static void read_collection(tl_reading *reading, const tl_field *field, unsigned index, const tl_blob *blob,
+                            tl_value *value) {
+  bool is_map = field->type == TL_MAP;
+  *value = (tl_value){.type = is_map ? TL_VALUE_MAP : TL_VALUE_LIST, .count = (uint32_t)count_elements(field, blob)};
+  tl_value *item = take_items(reading, (size_t)value->count << is_map);
+  value->as.items = item;
+  for (tl_element element = {0}; item && tl_next_element(field, blob, &element); item++) {
+    if (is_map) *item++ = element.key;
+    if (tl_is_text(field->scalar)) {
+      *item = element.text;
+    } else if (tl_is_smooth(field->scalar)) {
+      double steps[TL_WIDTH_MAX];
+      for (unsigned i = 0; i < TL_WIDTH_MAX; i++) steps[i] = (double)element.lanes[i].number;
+      read_smooth(field, steps, item);
+    } else {
+      read_discrete(reading, field, index, element.lanes[0].number, item);
+    }
+  }
+}
+
+static size_t items_needed(const tl_kind *kind, uint64_t fields, const tl_lane *lanes) {
+  size_t needed = 0;
+  TL_EACH_BIT (f, fields) {
+    const tl_field *field = &kind->fields.items[f];
+    size_t each = has_named_flags(field) ? 2 * field->options.value_count : 0;
+    needed += tl_is_collection(field->type) ? count_elements(field, lanes[field->lane].blob) * (each + 2) : each;
+  }
+  return needed;
+}
+
+bool tl_reading_fill(tl_memory *memory, tl_reading *reading, const tl_kind *kind, uint64_t visible, const double *steps,
+                     const tl_lane *lanes) {
+  reading->items.count = 0;
+  size_t needed = items_needed(kind, visible & ~kind->smooth, lanes);
+  if (!tl_reserve(memory, &reading->items, needed)) return false;
+  tl_field_value *out = reading->fields;
+  TL_EACH_BIT (f, visible) {
+    const tl_field *field = &kind->fields.items[f];
+    out->name = field->name;
+    if (tl_is_smooth(field->type)) {
+      read_smooth(field, steps + field->lane, &out->value);
+    } else if (tl_is_text(field->type)) {
+      const tl_blob *blob = lanes[field->lane].blob;
+      out->value = (tl_value){.type = TL_VALUE_BYTES, .count = tl_blob_size(blob)};
+      out->value.as.bytes = blob ? (const char *)blob->bytes : "";
+    } else if (tl_is_collection(field->type)) {
+      read_collection(reading, field, (unsigned)f, lanes[field->lane].blob, &out->value);
+    } else {
+      read_discrete(reading, field, (unsigned)f, lanes[field->lane].number, &out->value);
+    }
+    out++;
+  }
+  reading->state =
+      (tl_state){.kind = kind->name, .fields = reading->fields, .field_count = (uint32_t)(out - reading->fields)};
+  if (kind->position != TL_NO_FIELD && visible & 1) reading->state.dimensions = kind->fields.items[0].width;
+  return true;
+}

@@ -1,0 +1,24 @@
+/* Builds the tl_state that a host or client hands out. */
+#pragma once
+
+#include "world/value.h"
+
+typedef struct tl_reading {
+  tl_state state;
+  tl_animation animation;
+  tl_field_value fields[TL_FIELDS_MAX];
+  TL_ARRAY(tl_value) items;
+  /* Whether a ref in that field reads as its target; with no function, all do. */
+  bool (*resolves)(void *context, unsigned field, tl_id target);
+  void *context;
+} tl_reading;
+
+/* Fills the state's kind and fields. Smooth fields come from `steps`, one for each smooth lane, and the others from
+ * `lanes`. False when out of memory. */
+bool tl_reading_fill(tl_memory *memory, tl_reading *reading, const tl_kind *kind, uint64_t visible, const double *steps,
+                     const tl_lane *lanes);
+
+/* The name of an enum's or animation's value; NULL if it has none. */
+static inline const char *tl_value_name(const tl_field *field, int64_t value) {
+  return (uint64_t)value < field->options.value_count ? field->options.values[value] : NULL;
+}

@@ -1,0 +1,75 @@
+/* Kinds and fields, laid out as lanes: one 64-bit word for each component of each field. */
+#pragma once
+
+#include "base/memory.h"
+#include "codec/blob.h"
+#include "tidelock/schema.h"
+
+enum {
+  TL_FIELDS_MAX = 64,
+  TL_KINDS_MAX = 1024,
+  TL_NAME_MAX = 63,
+  TL_ENUM_MAX = 1024,
+  TL_WIDTH_MAX = 4,
+  TL_NO_FIELD = -1,
+  TL_TYPE_COUNT = TL_ANIMATION + 1
+};
+
+/* What a client is to an entity, beyond one of all. */
+enum { TL_AS_OWNER = 1, TL_AS_TEAM = 2, TL_AUDIENCES = 4 };
+
+/* How far from zero a stepped number may be, in steps; this leaves the predictors room in 64 bits. */
+#define TL_STEPS_MAX ((int64_t)1 << 46)
+
+typedef union tl_lane {
+  int64_t number;
+  tl_blob *blob;
+} tl_lane;
+
+typedef struct tl_field {
+  uint16_t lane;
+  uint8_t width; /* components of the value, or of an element */
+  tl_type type;
+  tl_type scalar;    /* the type of the value, or of an element */
+  int64_t circle;    /* steps in a turn of an angle, else 0 */
+  int64_t low, high; /* bounds in steps, as an integer, or on length */
+  double per_unit;   /* steps in a unit */
+  tl_field_options options;
+  char name[TL_NAME_MAX + 1];
+} tl_field;
+
+/* Fields that move smoothly come first, the position before all. A field's bit in a mask is its index. */
+typedef struct tl_kind {
+  TL_ARRAY(tl_field) fields;
+  uint16_t index, lane_count, smooth_lanes, smooth_count;
+  int position, team, animation; /* field indexes */
+  uint8_t audiences;             /* the TL_AS_ bits that reveal more */
+  uint32_t inline_max;           /* the largest blob that travels inside a keyframe */
+  uint64_t smooth, bulk, refs, visible[TL_AUDIENCES];
+  char name[TL_NAME_MAX + 1];
+} tl_kind;
+
+struct tl_schema {
+  tl_memory memory;
+  TL_ARRAY(tl_kind) kinds;
+  bool has_refs;
+};
+
+extern const char *const tl_type_names[TL_TYPE_COUNT + 1];
+
+static inline bool tl_is_smooth(tl_type type) { return type >= TL_FLOAT && type <= TL_POSITION; }
+static inline bool tl_is_text(tl_type type) { return type == TL_STRING || type == TL_BYTES; }
+static inline bool tl_is_collection(tl_type type) { return type == TL_LIST || type == TL_MAP; }
+static inline bool tl_is_bulk(tl_type type) { return tl_is_text(type) || tl_is_collection(type); }
+
+const tl_kind *tl_schema_find(const tl_schema *schema, const char *name);
+int tl_kind_find(const tl_kind *kind, const char *name);
+
+/* Checks what only a finished schema can show. */
+tl_status tl_schema_check(const tl_schema *schema, tl_error *error);
+
+/* The wire form, in schema_wire.c. */
+size_t tl_schema_bytes_max(const tl_schema *schema);
+void tl_schema_write(const tl_schema *schema, tl_writer *writer);
+tl_status tl_schema_read(tl_reader *reader, tl_schema **schema, tl_error *error);
+tl_status tl_schema_copy(const tl_schema *schema, tl_schema **copy, tl_error *error);

@@ -1,0 +1,147 @@
+#include "world/world.h"
+
+#include <inttypes.h>
+
+#include "base/error.h"
+
+tl_status tl_world_init(tl_world *world, tl_memory *memory, const tl_schema *schema, uint32_t live_max,
+                        tl_error *error) {
+  *world = (tl_world){.memory = memory, .live_max = live_max};
+  TL_TRY(tl_schema_copy(schema, &world->schema, error));
+  world->rows = tl_allocate(memory, world->schema->kinds.count * sizeof *world->rows);
+  if (!world->rows || !tl_push(memory, &world->entities, (tl_entity){0}) || !tl_grid_reset(memory, &world->grid, 0))
+    return tl_fail_memory(error);
+  for (uint32_t k = 0; k < world->schema->kinds.count; k++) {
+    const tl_kind *kind = &world->schema->kinds.items[k];
+    size_t size = sizeof(tl_lane) * (kind->lane_count + kind->smooth_count) + sizeof(tl_motion) * kind->smooth_lanes;
+    world->rows[k].block_size = size ? size : sizeof(void *);
+  }
+  return TL_OK;
+}
+
+static void release_contents(tl_world *world, tl_entity *entity) {
+  const tl_kind *kind = tl_kind_of(world, entity);
+  TL_EACH_BIT (f, kind->bulk) tl_blob_release(world->memory, entity->lanes[kind->fields.items[f].lane].blob);
+  tl_release(world->memory, entity->referrers.items);
+  tl_pool_give(&world->rows[entity->kind], entity->lanes);
+}
+
+void tl_world_destroy(tl_world *world) {
+  tl_memory *memory = world->memory;
+  for (uint32_t i = 1; i < world->entities.count; i++)
+    if (world->entities.items[i].lanes) release_contents(world, &world->entities.items[i]);
+  for (uint32_t k = 0; world->rows && k < world->schema->kinds.count; k++) tl_pool_destroy(memory, &world->rows[k]);
+  void *blocks[] = {
+      world->rows,        world->entities.items,    world->free_indexes.items, world->column_indexes.items,
+      world->awake.items, world->grid.places.items, world->grid.heads.items,   world->reading.items.items};
+  for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(memory, blocks[i]);
+  tl_map_destroy(memory, &world->index_of);
+  tl_schema_destroy(world->schema);
+}
+
+tl_status tl_world_require(const tl_world *world, tl_id id, uint32_t *index, tl_error *error) {
+  *index = tl_world_find(world, id);
+  return *index ? TL_OK : tl_fail(error, TL_NOT_FOUND, "no entity has id %" PRId64, (int64_t)id);
+}
+
+tl_status tl_world_reserve(tl_world *world, const tl_kind *kind, tl_error *error) {
+  if (world->live_count == world->live_max)
+    return tl_fail(error, TL_LIMIT, "the host is at its limit of %u entities", world->live_max);
+  tl_memory *memory = world->memory;
+  size_t count = (size_t)world->entities.count + 1;
+  void *row = tl_pool_take(memory, &world->rows[kind->index]);
+  if (row) tl_pool_give(&world->rows[kind->index], row);
+  bool reserved = row && tl_reserve(memory, &world->entities, count) &&
+                  tl_reserve(memory, &world->free_indexes, count) && tl_reserve(memory, &world->grid.places, count) &&
+                  tl_reserve(memory, &world->awake, count / 64 + 1) && tl_map_reserve(memory, &world->index_of, 1) &&
+                  (count <= world->grid.cell_mask + 1 || tl_world_refile(world));
+  return reserved ? TL_OK : tl_fail_memory(error);
+}
+
+static void set_defaults(tl_entity *entity, const tl_kind *kind) {
+  for (uint32_t f = 0; f < kind->fields.count; f++) {
+    const tl_field *field = &kind->fields.items[f];
+    int64_t nearest_to_zero = tl_clamp(0, field->low, field->high) * (tl_is_smooth(field->type) ? TL_FINE : 1);
+    for (unsigned i = 0; i < field->width && !tl_is_bulk(field->type); i++)
+      entity->lanes[field->lane + i].number = nearest_to_zero;
+    if (field->type == TL_QUAT) entity->lanes[field->lane + 3].number = tl_number_to_lane(field, 1);
+  }
+}
+
+uint32_t tl_world_add(tl_world *world, const tl_kind *kind, tl_id chosen_id) {
+  tl_id id = chosen_id;
+  while (!id || tl_world_find(world, id)) id = ++world->last_id;
+  tl_indexes *free_indexes = &world->free_indexes;
+  uint32_t index = free_indexes->count ? free_indexes->items[--free_indexes->count] : world->entities.count++;
+  tl_pool *rows = &world->rows[kind->index];
+  tl_entity *entity = &world->entities.items[index];
+  *entity = (tl_entity){.lanes = memset(tl_pool_take(world->memory, rows), 0, rows->block_size),
+                        .kind = kind->index,
+                        .born = world->tick + 1,
+                        .id = id,
+                        .id_was_chosen = chosen_id != 0};
+  set_defaults(entity, kind);
+  world->grid.places.items[index] = (tl_place){.kind = kind->index, .has_position = kind->position != TL_NO_FIELD};
+  tl_map_put(world->memory, &world->index_of, id, index);
+  world->live_count++;
+  tl_world_mark(world, index, TL_JUMPED | TL_ARRIVED);
+  return index;
+}
+
+tl_status tl_world_despawn(tl_world *world, tl_id id, tl_error *error) {
+  uint32_t index;
+  TL_TRY(tl_world_require(world, id, &index, error));
+  if (!tl_world_clear_refs_to(world, index)) return tl_fail_memory(error);
+  tl_entity *entity = &world->entities.items[index];
+  const tl_kind *kind = tl_kind_of(world, entity);
+  TL_EACH_BIT (f, kind->refs)
+    tl_world_drop_refs(world, index, &kind->fields.items[f], entity->lanes[kind->fields.items[f].lane]);
+  tl_world_orphan_children(world, index);
+  tl_world_set_parent(world, index, 0);
+  tl_grid_file(&world->grid, index, 0);
+  tl_map_remove(&world->index_of, id);
+  world->live_count--;
+  entity->died = world->tick + 1;
+  tl_world_mark(world, index, TL_DESPAWNED);
+  return TL_OK;
+}
+
+void tl_world_reclaim(tl_world *world, uint32_t index) {
+  release_contents(world, &world->entities.items[index]);
+  world->entities.items[index] = (tl_entity){0};
+  tl_bit_clear(world->awake.items, index);
+  world->free_indexes.items[world->free_indexes.count++] = index;
+}
+
+void tl_world_mark(tl_world *world, uint32_t index, unsigned flags) {
+  world->entities.items[index].flags |= (uint8_t)flags;
+  tl_bit_set(world->awake.items, index);
+}
+
+void tl_world_set_owner(tl_world *world, uint32_t index, tl_client_id owner) {
+  if (world->entities.items[index].owner == owner) return;
+  world->entities.items[index].owner = owner;
+  tl_world_mark(world, index, TL_ARRIVED | TL_RESTATED);
+}
+
+const tl_state *tl_world_get(tl_world *world, tl_id id) {
+  uint32_t index = tl_world_find(world, id);
+  if (!index) return NULL;
+  const tl_entity *entity = &world->entities.items[index];
+  const tl_kind *kind = tl_kind_of(world, entity);
+  double steps[TL_FIELDS_MAX * TL_WIDTH_MAX];
+  TL_EACH_BIT (f, kind->smooth) {
+    const tl_field *field = &kind->fields.items[f];
+    for (unsigned i = field->lane; i < field->lane + field->width; i++)
+      steps[i] = (double)tl_steps_of(field, entity->lanes[i].number);
+  }
+  uint64_t all = kind->fields.count ? UINT64_MAX >> (64 - kind->fields.count) : 0;
+  if (!tl_reading_fill(world->memory, &world->reading, kind, all, steps, entity->lanes)) return NULL;
+  tl_state *state = &world->reading.state;
+  state->id = id;
+  state->owner = entity->owner;
+  state->parent = world->entities.items[entity->parent].id;
+  state->layer = world->grid.places.items[index].layer;
+  tl_world_position(world, index, state->world_position);
+  return state;
+}

@@ -1,0 +1,107 @@
+/* The host's entities. They are addressed by index, from 1; an index is reused only once it has been reclaimed. */
+#pragma once
+
+#include "base/map.h"
+#include "world/grid.h"
+#include "world/reading.h"
+
+/* What has happened to an entity since the last tick. */
+enum {
+  TL_JUMPED = 1,   /* spawned, teleported or given another parent: no path leads here */
+  TL_ARRIVED = 2,  /* who sees it, and how, must be decided on this tick */
+  TL_RESTATED = 4, /* needs a keyframe at once, whatever the lanes say */
+  TL_DESPAWNED = 8 /* stays until reclaimed */
+};
+
+enum { TL_PARENT_DEPTH_MAX = 16 };
+
+/* One smooth lane's movement, in fine steps a tick. */
+typedef struct tl_motion {
+  int64_t previous; /* the lane at the last tick */
+  float change;     /* over the last tick */
+  float velocity;   /* the change, unless that looks like a single leap */
+} tl_motion;
+
+typedef struct tl_entity {
+  tl_lane *lanes;    /* then a tl_motion for each smooth lane, then when each smooth field last changed its step */
+  uint64_t changed;  /* fields written with a new value since the last tick */
+  uint64_t coasting; /* smooth fields that changed on the last tick */
+  uint32_t tracks;   /* the replicator's */
+  uint32_t parent;
+  uint16_t kind;
+  uint8_t flags;
+  int64_t jumped, born, died; /* ticks */
+  tl_client_id owner;
+  tl_id id;
+  uint32_t first_child, next_sibling;
+  tl_indexes referrers; /* once for each ref that points here */
+  bool id_was_chosen;
+} tl_entity;
+
+typedef struct tl_world {
+  tl_memory *memory;
+  tl_schema *schema;
+  int64_t tick; /* the last one sent; changes belong to the next */
+  uint32_t live_count, live_max;
+  tl_id last_id;
+  TL_ARRAY(tl_entity) entities;
+  tl_indexes free_indexes, column_indexes;
+  tl_words awake; /* entities that the next tick must visit */
+  tl_map index_of;
+  tl_pool *rows; /* by kind */
+  tl_grid grid;
+  uint64_t everywhere[TL_KINDS_MAX / 64]; /* kinds that are seen from any distance */
+  tl_reading reading;
+} tl_world;
+
+static inline const tl_kind *tl_kind_of(const tl_world *world, const tl_entity *entity) {
+  return &world->schema->kinds.items[entity->kind];
+}
+static inline tl_motion *tl_motions(const tl_entity *entity, const tl_kind *kind) {
+  return (tl_motion *)(entity->lanes + kind->lane_count);
+}
+static inline int64_t *tl_step_ticks(const tl_entity *entity, const tl_kind *kind) {
+  return (int64_t *)(tl_motions(entity, kind) + kind->smooth_lanes);
+}
+static inline uint32_t tl_world_find(const tl_world *world, tl_id id) {
+  return (uint32_t)tl_map_get(&world->index_of, id);
+}
+
+/* world.c: lives */
+tl_status tl_world_init(tl_world *world, tl_memory *memory, const tl_schema *schema, uint32_t live_max,
+                        tl_error *error);
+void tl_world_destroy(tl_world *world);
+tl_status tl_world_require(const tl_world *world, tl_id id, uint32_t *index, tl_error *error);
+tl_status tl_world_reserve(tl_world *world, const tl_kind *kind, tl_error *error);
+uint32_t tl_world_add(tl_world *world, const tl_kind *kind, tl_id chosen_id); /* after tl_world_reserve */
+tl_status tl_world_despawn(tl_world *world, tl_id id, tl_error *error);
+void tl_world_reclaim(tl_world *world, uint32_t index);
+void tl_world_mark(tl_world *world, uint32_t index, unsigned flags);
+void tl_world_set_owner(tl_world *world, uint32_t index, tl_client_id owner);
+const tl_state *tl_world_get(tl_world *world, tl_id id);
+
+/* edit.c: checked writes */
+tl_status tl_world_spawn(tl_world *world, const char *kind, const tl_field_value *fields, size_t count, tl_id *id,
+                         tl_error *error);
+tl_status tl_world_set(tl_world *world, tl_id id, const tl_field_value *fields, size_t count, tl_error *error);
+tl_status tl_world_teleport(tl_world *world, tl_id id, tl_value position, tl_error *error);
+
+/* columns.c */
+struct tl_column;
+tl_status tl_world_set_columns(tl_world *world, const tl_id *ids, size_t id_count, const struct tl_column *columns,
+                               size_t column_count, tl_error *error);
+
+/* links.c: refs and parents */
+tl_status tl_world_check_refs(tl_world *world, const tl_field *field, tl_lane lane, tl_error *error);
+bool tl_world_hold_refs(tl_world *world, uint32_t holder, const tl_field *field, tl_lane lane);
+void tl_world_drop_refs(tl_world *world, uint32_t holder, const tl_field *field, tl_lane lane);
+bool tl_world_clear_refs_to(tl_world *world, uint32_t target);
+tl_status tl_world_check_parent(const tl_world *world, uint32_t child, uint32_t parent, tl_error *error);
+void tl_world_set_parent(tl_world *world, uint32_t child, uint32_t parent);
+void tl_world_orphan_children(tl_world *world, uint32_t parent);
+void tl_world_mark_family(tl_world *world, uint32_t index, unsigned flags);
+void tl_world_position(const tl_world *world, uint32_t index, double at[3]);
+
+/* motion.c: takes in an awake entity's changes, once a tick */
+void tl_world_advance(tl_world *world, uint32_t index);
+bool tl_world_refile(tl_world *world);

@@ -1,0 +1,103 @@
+#include "link/inbox.h"
+
+#define ACK_REPEAT_SECONDS 0.25
+#define LOSS_GAIN (1.0 / 256)
+
+static void note_fate(tl_inbox *inbox, int64_t sequence, bool was_received) {
+  (was_received ? tl_bit_set : tl_bit_clear)(inbox->ack.received, (uint64_t)sequence % TL_WINDOW);
+  double gain = tl_bound(1 / (double)sequence, LOSS_GAIN, 1);
+  inbox->loss += (!was_received - inbox->loss) * gain;
+}
+
+static void pass_on(tl_inbox *inbox, int64_t sequence, const uint8_t *bytes, size_t size, double arrived) {
+  if (!inbox->deliver(inbox->context, bytes, size, arrived)) return;
+  while (++inbox->ack.newest < sequence) note_fate(inbox, inbox->ack.newest, false);
+  note_fate(inbox, sequence, true);
+  inbox->passed = sequence;
+  inbox->newest_arrived = arrived;
+  inbox->ack_is_due = true;
+}
+
+static void release_first(tl_inbox *inbox) {
+  tl_held first = inbox->held.items[0];
+  if (!first.fragments_missing) pass_on(inbox, first.sequence, first.bytes.items, first.bytes.count, first.arrived);
+  memmove(inbox->held.items, inbox->held.items + 1, --inbox->held.count * sizeof first);
+  inbox->held.items[inbox->held.count] = first;
+}
+
+void tl_inbox_release(tl_inbox *inbox, double now) {
+  int64_t overdue = inbox->passed;
+  for (uint32_t i = 0; i < inbox->held.count; i++) {
+    const tl_held *held = &inbox->held.items[i];
+    if (held->deadline <= now) overdue = held->sequence - (held->fragments_missing != 0);
+  }
+  while (inbox->held.count) {
+    const tl_held *first = inbox->held.items;
+    if (first->sequence > overdue && (first->sequence != inbox->passed + 1 || first->fragments_missing)) break;
+    release_first(inbox);
+  }
+}
+
+/* The entry for a sequence, which is made if need be. */
+static tl_held *hold(tl_inbox *inbox, int64_t sequence, uint32_t fragments, double deadline) {
+  uint32_t at = inbox->held.count;
+  while (at && inbox->held.items[at - 1].sequence > sequence) at--;
+  if (at && inbox->held.items[at - 1].sequence == sequence) return &inbox->held.items[at - 1];
+  if (!tl_reserve(inbox->memory, &inbox->held, inbox->held.count + 1)) return NULL;
+  tl_held *held = &inbox->held.items[at];
+  tl_bytes spare = inbox->held.items[inbox->held.count].bytes;
+  memmove(held + 1, held, (inbox->held.count++ - at) * sizeof *held);
+  spare.count = 0;
+  *held =
+      (tl_held){.sequence = sequence, .deadline = deadline, .fragments_missing = (1U << fragments) - 1, .bytes = spare};
+  return held;
+}
+
+static tl_arrival store(tl_inbox *inbox, tl_held *held, unsigned index, const uint8_t *bytes, size_t size, double now) {
+  size_t start = (size_t)index * TL_FRAGMENT_BYTES;
+  if (!held || !tl_reserve(inbox->memory, &held->bytes, start + size)) return TL_ARRIVAL_LATE;
+  if (!(held->fragments_missing >> index & 1)) return TL_ARRIVAL_REPEATED;
+  memcpy(held->bytes.items + start, bytes, size);
+  held->bytes.count = (uint32_t)tl_max(held->bytes.count, (int64_t)(start + size));
+  held->fragments_missing &= ~(1U << index);
+  held->arrived = now;
+  return TL_ARRIVAL_TAKEN;
+}
+
+tl_arrival tl_inbox_receive(tl_inbox *inbox, const uint8_t *bytes, size_t size, double now, double deadline) {
+  if (size <= TL_FRAGMENT_HEAD || size > TL_PAYLOAD_MAX) return TL_ARRIVAL_MALFORMED;
+  tl_inbox_release(inbox, now);
+  if (inbox->held.count == TL_HELD_MAX) release_first(inbox);
+  tl_reader reader = {.bytes = bytes, .size = size};
+  int64_t sequence = tl_expand(tl_take(&reader, TL_SEQUENCE_BITS), TL_SEQUENCE_BITS, inbox->passed);
+  if (sequence > inbox->ack.newest + TL_WINDOW || sequence <= 0) return TL_ARRIVAL_MALFORMED;
+  if (sequence <= inbox->passed)
+    return tl_bit_test(inbox->ack.received, (uint64_t)sequence % TL_WINDOW) ? TL_ARRIVAL_REPEATED : TL_ARRIVAL_LATE;
+
+  tl_arrival arrival = TL_ARRIVAL_TAKEN;
+  if (tl_take(&reader, 1)) {
+    unsigned index = (unsigned)tl_take(&reader, 4), last = (unsigned)tl_take(&reader, 4);
+    if (index > last || (index < last && size != TL_PAYLOAD_MAX)) return TL_ARRIVAL_MALFORMED;
+    arrival = store(inbox, hold(inbox, sequence, last + 1, deadline), index, bytes + TL_FRAGMENT_HEAD,
+                    size - TL_FRAGMENT_HEAD, now);
+  } else if (!inbox->held.count && sequence == inbox->passed + 1) {
+    pass_on(inbox, sequence, bytes, size, now);
+  } else {
+    arrival = store(inbox, hold(inbox, sequence, 1, deadline), 0, bytes, size, now);
+  }
+  tl_inbox_release(inbox, now);
+  return arrival;
+}
+
+size_t tl_inbox_write_ack(tl_inbox *inbox, double now, uint8_t bytes[TL_PAYLOAD_MAX + TL_WRITER_SLACK]) {
+  if (!inbox->ack.newest || (!inbox->ack_is_due && now < inbox->acked_at + ACK_REPEAT_SECONDS)) return 0;
+  inbox->ack_is_due = false;
+  inbox->acked_at = now;
+  inbox->ack.held_ms = (uint32_t)tl_bound((now - inbox->newest_arrived) * 1000 + 0.5, 0, 1e9);
+  return tl_ack_write(&inbox->ack, bytes);
+}
+
+void tl_inbox_destroy(tl_inbox *inbox) {
+  for (uint32_t i = 0; i < inbox->held.capacity; i++) tl_release(inbox->memory, inbox->held.items[i].bytes.items);
+  tl_release(inbox->memory, inbox->held.items);
+}

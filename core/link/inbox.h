@@ -1,0 +1,44 @@
+/* A client's end of the link. It hands on the host's packets whole and in order, and acknowledges them.
+ *
+ * A packet that overtook another waits until the other is overdue; one that comes after that is given up. So both
+ * ends agree exactly on what was received, and a record need not name its baseline. */
+#pragma once
+
+#include "base/memory.h"
+#include "link/packet.h"
+
+enum { TL_HELD_MAX = 256 };
+
+typedef enum tl_arrival {
+  TL_ARRIVAL_TAKEN,
+  TL_ARRIVAL_LATE, /* sound, but given up already */
+  TL_ARRIVAL_REPEATED,
+  TL_ARRIVAL_MALFORMED
+} tl_arrival;
+
+typedef struct tl_held {
+  int64_t sequence;
+  double arrived, deadline;
+  uint32_t fragments_missing;
+  tl_bytes bytes;
+} tl_held;
+
+typedef struct tl_inbox {
+  tl_memory *memory;
+  void *context;
+  /* Takes in the next packet; false leaves it unacknowledged. */
+  bool (*deliver)(void *context, const uint8_t *bytes, size_t size, double arrived);
+  tl_ack ack;     /* the receiver advances `known` */
+  int64_t passed; /* nothing through this sequence is taken any more */
+  double newest_arrived, acked_at, loss;
+  bool ack_is_due;
+  TL_ARRAY(tl_held) held; /* by sequence; the entries past the count keep their buffers */
+} tl_inbox;
+
+/* `deadline` is when a packet sent just before this one should be given up. */
+tl_arrival tl_inbox_receive(tl_inbox *inbox, const uint8_t *bytes, size_t size, double now, double deadline);
+void tl_inbox_release(tl_inbox *inbox, double now);
+
+/* Returns the size of the acknowledgement to send now, or 0. */
+size_t tl_inbox_write_ack(tl_inbox *inbox, double now, uint8_t bytes[TL_PAYLOAD_MAX + TL_WRITER_SLACK]);
+void tl_inbox_destroy(tl_inbox *inbox);

@@ -1,0 +1,53 @@
+/* Reliable, ordered messages. Each is a little-endian u32 size and its bytes, and their run is cut into numbered
+ * chunks. */
+#pragma once
+
+#include "base/memory.h"
+#include "link/packet.h"
+
+enum {
+  TL_CHUNK_WINDOW = 64,
+  TL_CHUNK_BYTES_MAX = TL_PAYLOAD_MAX - TL_HEAD_BYTES_MAX - 4,
+  TL_MESSAGE_BYTES_MAX = 1 << 21
+};
+
+typedef struct tl_chunk {
+  uint64_t offset;
+  int64_t sequence; /* of the packet that carries it */
+  uint32_t size;
+  enum { TL_CHUNK_WAITING, TL_CHUNK_FLYING, TL_CHUNK_DELIVERED } state;
+} tl_chunk;
+
+typedef struct tl_sender {
+  tl_bytes bytes;     /* from `delivered` on */
+  uint64_t delivered; /* offsets in the whole stream */
+  uint64_t cut;
+  tl_ring chunks;
+} tl_sender;
+
+static inline uint64_t tl_sender_end(const tl_sender *sender) { return sender->delivered + sender->bytes.count; }
+
+/* Gives a writer with room for a message of `most` bytes, to be passed to tl_sender_finish. */
+bool tl_sender_begin(tl_memory *memory, tl_sender *sender, tl_message type, size_t most, tl_writer *writer);
+void tl_sender_finish(tl_sender *sender, const tl_writer *writer);
+
+/* The next chunk to send, cutting one of at most `most` bytes if none waits; NULL if there is none or no room for it.
+ */
+tl_chunk *tl_sender_next(tl_memory *memory, tl_sender *sender, size_t most);
+void tl_sender_write(tl_sender *sender, tl_chunk *chunk, int64_t sequence, tl_writer *writer);
+void tl_sender_resolve(tl_sender *sender, int64_t sequence, bool was_received);
+void tl_sender_destroy(tl_memory *memory, tl_sender *sender);
+
+typedef struct tl_receiver {
+  tl_bytes bytes;
+  int64_t next_chunk;
+  tl_blob *early[TL_CHUNK_WINDOW];
+} tl_receiver;
+
+/* Takes in the chunk that fills the rest of a packet. False if malformed or out of memory. */
+bool tl_receiver_read(tl_memory *memory, tl_receiver *receiver, tl_reader *packet);
+
+/* The oldest whole message, to be dropped after use. One past the size limit comes as a failed reader. */
+bool tl_receiver_peek(const tl_receiver *receiver, tl_reader *message);
+void tl_receiver_drop(tl_receiver *receiver, const tl_reader *message);
+void tl_receiver_destroy(tl_memory *memory, tl_receiver *receiver);

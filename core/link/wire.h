@@ -1,0 +1,31 @@
+/* One direction of a simulated network: seeded delay, loss, duplication and a bandwidth with a queue before it. */
+#pragma once
+
+#include "base/heap.h"
+#include "link/packet.h"
+
+typedef struct tl_conditions {
+  double latency, jitter; /* a datagram takes the latency, give or take up to the jitter */
+  double loss, duplicate; /* shares */
+  double bandwidth;       /* wire bytes a second; 0 for no limit */
+} tl_conditions;
+
+typedef struct tl_wire {
+  tl_conditions conditions;
+  uint64_t random;
+  double busy_until;
+  tl_heap arrivals; /* ranked by microsecond; each item is a position in `queue` */
+  tl_ring queue;    /* of 8-byte words: a datagram's size and copies left, then its bytes */
+} tl_wire;
+
+/* Out of memory, a datagram is lost. */
+void tl_wire_send(tl_memory *memory, tl_wire *wire, const uint8_t *bytes, size_t size, double now);
+
+/* The size of the next datagram that has arrived by `now`; false if there is none. */
+bool tl_wire_receive(tl_wire *wire, double now, uint8_t bytes[TL_PAYLOAD_MAX], size_t *size, double *arrived);
+
+/* How long a datagram sent now would wait for the bandwidth. */
+static inline double tl_wire_queue_delay(const tl_wire *wire, double now) {
+  return wire->busy_until > now ? wire->busy_until - now : 0;
+}
+void tl_wire_destroy(tl_memory *memory, tl_wire *wire);

@@ -1,0 +1,180 @@
+/* Turns a world into datagrams for its clients. A tick has two halves: once for each entity that is awake, make its
+ * keyframes; then for each client, bring its view up to date and copy the keyframes that it lacks into packets. */
+#pragma once
+
+#include "base/heap.h"
+#include "link/stream.h"
+#include "replicate/tracks.h"
+#include "tidelock/host.h"
+
+enum { TL_NO_TIER = 255, TL_EYES_MAX = 8, TL_IDENTITY_MAX = 127, TL_ROLE_MAX = 63 };
+
+/* A slot is the number by which one client knows one entity. It is reused only after the client has heard it end. */
+typedef enum tl_slot_state {
+  TL_SLOT_FREE,
+  TL_SLOT_VIEWED,
+  TL_SLOT_LEAVING, /* out of view */
+  TL_SLOT_DYING,   /* despawned before the client was known to have it, so it keeps its track */
+  TL_SLOT_DRAINING /* gone, but a bulk message still names it */
+} tl_slot_state;
+
+/* What a slot was sent of the fields that travel apart. */
+typedef struct tl_bulk {
+  uint64_t stream_end; /* the last message is delivered once the stream has come this far */
+  bool is_waiting;
+  tl_blob *sent[TL_FIELDS_MAX];
+} tl_bulk;
+
+typedef struct tl_slot {
+  uint32_t entity, track;
+  uint8_t state, tier, audience;
+  bool was_sent : 1;
+  bool glides : 1;         /* as last sent */
+  uint32_t last_sequence;  /* the low bits of the packet with its last record */
+  tl_key *acknowledged[2]; /* the newest first */
+  tl_key *sent;            /* in flight or acknowledged; NULL if it was lost */
+  int64_t waiting_since;   /* while pending */
+  int64_t entered;         /* once the slot ends, when it did */
+  int64_t joined;          /* its present track */
+  tl_bulk *bulk;
+} tl_slot;
+
+typedef struct tl_flight {
+  tl_key *key; /* NULL for a leave */
+  uint32_t slot;
+  bool ends_slot;
+} tl_flight;
+
+typedef struct tl_sent_packet {
+  double time;
+  uint32_t flights;
+  bool has_chunk;
+} tl_sent_packet;
+
+typedef struct tl_eye {
+  double at[3];
+  uint32_t layer;
+} tl_eye;
+
+typedef struct tl_session {
+  TL_ARRAY(tl_slot) slots;
+  tl_indexes watched; /* each slot's track, or 0: the dense array that a tick scans */
+  tl_words pending;   /* slots with a record to send */
+  uint32_t gliding_count, free_from;
+  tl_map slot_of; /* entity index to slot + 1 */
+
+  int64_t sequence, acknowledged; /* the last packet sent, and the last whose fate is known */
+  tl_ring packets, flights;       /* a packet's position is its sequence less 1 */
+  int64_t sent_tick, report_tick, acknowledged_tick;
+  bool owes_heartbeat;
+  double rtt;
+  uint64_t datagrams;
+  tl_sender sender;
+  uint64_t hello_end;
+  tl_indexes bulk_waiting;
+
+  tl_client_id id;
+  tl_id avatar_id;
+  uint32_t avatar, eye_count; /* with no eye it is a spectator, which sees all */
+  bool must_refresh;
+  bool owns_more; /* than its avatar, perhaps */
+  tl_eye eyes[TL_EYES_MAX];
+  void *transport;
+  void (*send)(void *transport, const uint8_t *bytes, size_t size);
+  char identity[TL_IDENTITY_MAX + 1], role[TL_ROLE_MAX + 1];
+} tl_session;
+
+/* Some bits in the replicator's arena. */
+typedef struct tl_encoding {
+  const tl_key *base, *older;
+  uint32_t offset, bits, next;
+  const tl_key *key;
+} tl_encoding;
+
+typedef struct tl_record {
+  uint32_t slot, offset, bits;
+  uint32_t age; /* if not 0, a late record's prefix comes before the bits */
+} tl_record;
+
+typedef struct tl_datagram {
+  tl_session *session;
+  uint32_t offset, size;
+} tl_datagram;
+
+typedef struct tl_replicator {
+  tl_world *world;
+  tl_rules *rules;
+  tl_tracks tracks;
+  TL_ARRAY(tl_session *) sessions;
+  tl_map session_of; /* client id to its place in `sessions` + 1 */
+  tl_client_id last_client_id;
+  double now;
+  tl_key *blank;
+  bool has_team_fields;
+  uint64_t state_bits, tier_bits[TL_TIERS_MAX];
+  tl_host_stats stats;
+  tl_tier_stats tier_stats[TL_TIERS_MAX];
+
+  /* Scratch, for one tick or one client. */
+  tl_indexes arrivals;
+  tl_words seen;
+  tl_heap heap;
+  tl_bytes arena;
+  TL_ARRAY(tl_encoding) encodings;
+  TL_ARRAY(tl_record) records;
+  tl_bytes outbox;
+  TL_ARRAY(tl_datagram) datagrams;
+} tl_replicator;
+
+/* replicator.c. It takes over the rules, even if it fails. */
+bool tl_replicator_init(tl_replicator *replicator, tl_world *world, tl_rules *rules);
+void tl_replicator_destroy(tl_replicator *replicator);
+bool tl_replicator_set_rules(tl_replicator *replicator, tl_rules *rules);
+
+/* Fills the outbox, which tl_replicator_flush then hands to the sessions' transports. */
+void tl_replicator_tick(tl_replicator *replicator, double now);
+void tl_replicator_flush(tl_replicator *replicator);
+
+/* session.c */
+tl_session *tl_session_open(tl_replicator *replicator, const char *identity, const char *role);
+void tl_session_close(tl_replicator *replicator, tl_session *session);
+tl_session *tl_session_find(const tl_replicator *replicator, tl_client_id id);
+void tl_session_set_avatar(tl_replicator *replicator, tl_session *session, uint32_t entity);
+
+/* acks.c. False if the datagram is malformed. */
+bool tl_session_receive(tl_replicator *replicator, tl_session *session, const uint8_t *bytes, size_t size, double now);
+
+/* views.c: decides what a client sees, and marks the slots that need a record */
+void tl_session_update_view(tl_replicator *replicator, tl_session *session);
+
+/* slots.c */
+bool tl_slot_open(tl_replicator *replicator, tl_session *session, uint32_t entity, unsigned tier, unsigned audience);
+void tl_slot_move(tl_replicator *replicator, tl_session *session, uint32_t slot, unsigned tier, unsigned audience);
+void tl_slot_end(tl_replicator *replicator, tl_session *session, uint32_t slot);
+void tl_slot_free(tl_replicator *replicator, tl_session *session, uint32_t slot);
+
+static inline void tl_slot_mark_pending(tl_session *session, uint32_t slot, int64_t tick) {
+  if (tl_bit_test(session->pending.items, slot)) return;
+  tl_bit_set(session->pending.items, slot);
+  session->slots.items[slot].waiting_since = tick;
+}
+
+static inline tl_key *tl_slot_key(const tl_replicator *replicator, const tl_slot *slot) {
+  return replicator->tracks.all.items[slot->track].key;
+}
+
+/* records.c. False when out of memory. */
+bool tl_record_encode(tl_replicator *replicator, const tl_session *session, uint32_t slot, tl_record *record);
+size_t tl_record_width(const tl_record *record);
+void tl_record_write(const tl_replicator *replicator, const tl_record *record, tl_writer *writer);
+
+/* schedule.c: encodes into `records`, in slot order, the pending slots that fit in about `bytes` */
+void tl_session_schedule(tl_replicator *replicator, tl_session *session, size_t bytes, tl_head *head);
+
+/* packets.c */
+void tl_session_write(tl_replicator *replicator, tl_session *session);
+
+/* bulk.c */
+void tl_bulk_want(tl_replicator *replicator, tl_session *session, uint32_t slot);
+void tl_bulk_send(tl_replicator *replicator, tl_session *session);
+void tl_bulk_release(tl_memory *memory, tl_slot *slot);

@@ -1,0 +1,103 @@
+#include "replicate/rules.h"
+
+#include <math.h>
+#include <stdio.h>
+
+/* Rounding a gliding keyframe may use up this share of the tolerance; the rest is left for drift. */
+#define GLIDE_ROUNDING_SHARE 0.4
+
+tl_rules *tl_rules_create(const tl_schema *schema, double tick_rate) {
+  tl_rules *rules = tl_allocate(&(tl_memory){0}, sizeof *rules);
+  if (!rules) return NULL;
+  rules->schema = schema;
+  rules->tick_rate = tick_rate;
+  rules->views = tl_allocate(&rules->memory, schema->kinds.count * sizeof *rules->views);
+  if (rules->views) return rules;
+  tl_rules_destroy(rules);
+  return NULL;
+}
+
+void tl_rules_destroy(tl_rules *rules) {
+  if (!rules) return;
+  tl_memory memory = rules->memory;
+  for (uint32_t t = 0; t < rules->tier_count; t++) tl_release(&memory, rules->tiers[t].plans);
+  tl_release(&memory, rules->views);
+  tl_release(&memory, rules);
+}
+
+tl_tier *tl_rules_add_tier(tl_rules *rules, const char *name) {
+  const tl_schema *schema = rules->schema;
+  size_t field_count = 0;
+  for (uint32_t k = 0; k < schema->kinds.count; k++) field_count += schema->kinds.items[k].fields.count;
+  tl_plan *plans =
+      tl_allocate(&rules->memory, schema->kinds.count * sizeof *plans + field_count * sizeof(tl_precision));
+  if (!plans) return NULL;
+  tl_precision *precision = (tl_precision *)(plans + schema->kinds.count);
+  for (uint32_t k = 0; k < schema->kinds.count; k++) {
+    plans[k] = (tl_plan){.matches = true, .precisions = precision};
+    for (uint32_t f = 0; f < schema->kinds.items[k].fields.count; f++) *precision++ = (tl_precision){0, 1, 1};
+  }
+  tl_tier *tier = &rules->tiers[rules->tier_count++];
+  *tier = (tl_tier){.within_squared = HUGE_VAL, .weight = 1, .period = TL_TICK_PARTS, .plans = plans};
+  snprintf(tier->name, sizeof tier->name, "%s", name);
+  return tier;
+}
+
+void tl_tier_set_rate(const tl_rules *rules, tl_tier *tier, double rate) {
+  tier->period = llround(tl_bound(rules->tick_rate / rate, 1, TL_PERIOD_MAX) * TL_TICK_PARTS);
+}
+
+/* The coarsest grain whose rounding errs by no more than `error`. An angle's must divide its circle. */
+static uint16_t grain_for(const tl_field *field, double error) {
+  int64_t grain = (int64_t)tl_bound(2 * error / sqrt(field->width) + 1e-9, 1, TL_GRAIN_MAX);
+  if (field->type == TL_QUAT) grain = tl_clamp(grain, 1, (int64_t)(field->per_unit / 4));
+  while (field->circle % grain) grain--;
+  return (uint16_t)grain;
+}
+
+bool tl_tier_set_tolerance(tl_tier *tier, const tl_kind *kind, unsigned f, double tolerance) {
+  const tl_field *field = &kind->fields.items[f];
+  if (!tl_is_smooth(field->type) && field->type != TL_INT) return false;
+  /* Unit quaternions that are an angle apart lie this far from each other. */
+  if (field->type == TL_QUAT) tolerance = 2 * sin(fmin(tolerance, 180) * TL_PI / 720);
+  double steps = tolerance * field->per_unit;
+  /* Within the rounding of a single step there is nothing to save. */
+  if (steps < (field->type == TL_INT ? 1 : sqrt(field->width))) steps = 0;
+  tier->plans[kind->index].precisions[f] =
+      (tl_precision){steps, grain_for(field, steps * GLIDE_ROUNDING_SHARE), grain_for(field, steps)};
+  return true;
+}
+
+static bool has_tier_for(const tl_rules *rules, uint32_t kind) {
+  for (uint32_t t = 0; t < rules->tier_count; t++)
+    if (rules->tiers[t].plans[kind].matches) return true;
+  return false;
+}
+
+static bool add_default_tier(tl_rules *rules) {
+  uint64_t left_out[TL_KINDS_MAX / 64] = {0};
+  bool is_needed = false;
+  for (uint32_t k = 0; k < rules->schema->kinds.count; k++)
+    if (!has_tier_for(rules, k)) tl_bit_set(left_out, k), is_needed = true;
+  tl_tier *tier = is_needed ? tl_rules_add_tier(rules, "default") : NULL;
+  for (uint32_t k = 0; tier && k < rules->schema->kinds.count; k++) tier->plans[k].matches = tl_bit_test(left_out, k);
+  return tier || !is_needed;
+}
+
+bool tl_rules_finish(tl_rules *rules) {
+  if (!add_default_tier(rules)) return false;
+  rules->fastest_period = INT64_MAX;
+  rules->view_decides_alone = true;
+  for (uint32_t t = 0; t < rules->tier_count; t++) {
+    rules->fastest_period = tl_min(rules->fastest_period, rules->tiers[t].period);
+    rules->uses_distance |= isfinite(rules->tiers[t].within_squared) != 0;
+    rules->view_decides_alone &= !rules->tiers[t].always;
+  }
+  for (uint32_t k = 0; k < rules->schema->kinds.count; k++) {
+    const tl_view *view = &rules->views[k];
+    if (view->shape == TL_VIEW_ALL) continue;
+    rules->uses_distance = true;
+    rules->reach = fmax(rules->reach, fmax(view->reach[0], view->reach[1]));
+  }
+  return true;
+}

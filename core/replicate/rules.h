@@ -1,0 +1,66 @@
+/* A policy, compiled: what the replicator reads on its hot path. */
+#pragma once
+
+#include "world/key.h"
+
+enum { TL_TICK_PARTS = 256 }; /* periods are in parts of a tick, so that any rate comes out true */
+
+/* An entity enters a view at its edge, and leaves it at the edge plus the margin. */
+typedef struct tl_view {
+  enum { TL_VIEW_ALL, TL_VIEW_RADIUS, TL_VIEW_BOX } shape;
+  double reach[3]; /* the radius, or half the box */
+  double margin;
+} tl_view;
+
+/* How one tier treats one field of one kind. */
+typedef struct tl_precision {
+  double tolerance; /* in steps; 0 is exact */
+  uint16_t glide_grain, step_grain;
+} tl_precision;
+
+/* How one tier treats one kind. */
+typedef struct tl_plan {
+  bool matches;
+  uint64_t immediate; /* fields whose change does not wait for the rate */
+  tl_precision *precisions;
+} tl_plan;
+
+typedef struct tl_tier {
+  char name[TL_NAME_MAX + 1];
+  double within_squared; /* infinite where there is no bound */
+  double weight;
+  int64_t period;
+  bool always;
+  tl_plan *plans; /* by kind */
+} tl_tier;
+
+typedef struct tl_rules {
+  tl_memory memory;
+  const tl_schema *schema;
+  double tick_rate;
+  tl_view *views; /* by kind */
+  uint32_t tier_count;
+  tl_tier tiers[TL_TIERS_MAX];
+  /* Set by tl_rules_finish: */
+  int64_t fastest_period;
+  double reach; /* across the ground, of the widest bounded view */
+  bool uses_distance, view_decides_alone;
+} tl_rules;
+
+/* No view and no tiers. NULL when out of memory. */
+tl_rules *tl_rules_create(const tl_schema *schema, double tick_rate);
+void tl_rules_destroy(tl_rules *rules);
+
+/* A tier for every kind, at any distance, exact, every tick. NULL when out of memory; the last place is kept free. */
+tl_tier *tl_rules_add_tier(tl_rules *rules, const char *name);
+void tl_tier_set_rate(const tl_rules *rules, tl_tier *tier, double rate);
+
+/* In the field's own unit, or degrees for a quaternion. False if the field's type has no distance. */
+bool tl_tier_set_tolerance(tl_tier *tier, const tl_kind *kind, unsigned field, double tolerance);
+
+/* Adds a tier for whatever the others leave out. False when out of memory. */
+bool tl_rules_finish(tl_rules *rules);
+
+static inline uint32_t tl_whole_ticks(int64_t period) {
+  return (uint32_t)((period + TL_TICK_PARTS - 1) / TL_TICK_PARTS);
+}

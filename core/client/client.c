@@ -1,0 +1,90 @@
+#include "client/client.h"
+
+#define DELAY_MAX 2.0
+/* The longest that a packet waits for one it overtook, and the wait while the host's clock is unknown. */
+#define HOLD_MAX 0.25
+#define FIRST_HOLD 0.03
+
+tl_client *tl_client_create(const tl_client_port *port, void *transport) {
+  tl_client *client = tl_allocate(&(tl_memory){0}, sizeof *client);
+  if (!client) return NULL;
+  client->port = port;
+  client->transport = transport;
+  client->inbox = (tl_inbox){.memory = &client->memory, .context = client, .deliver = tl_client_decode};
+  client->clock.delay_max = DELAY_MAX;
+  client->drawn_tick = (double)TL_NEVER;
+  client->fastest_period = 1;
+  return client;
+}
+
+void tl_client_destroy(tl_client *client) {
+  if (!client) return;
+  tl_memory *memory = &client->memory;
+  if (client->transport) client->port->close(client->transport);
+  while (client->replicas.count) tl_replica_destroy(client, client->replicas.items[0]);
+  for (uint32_t k = 0; client->nodes && k < client->schema->kinds.count; k++)
+    tl_pool_destroy(memory, &client->nodes[k]);
+  tl_schema_destroy(client->schema);
+  tl_inbox_destroy(&client->inbox);
+  tl_receiver_destroy(memory, &client->receiver);
+  tl_map_destroy(memory, &client->place_of);
+  void *blocks[] = {client->nodes,        client->blank,
+                    client->slots.items,  client->replicas.items,
+                    client->noted.items,  client->updates.items,
+                    client->events.items, client->heap.items,
+                    client->ids.items,    client->reading.items.items};
+  for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(memory, blocks[i]);
+  tl_release(&(tl_memory){0}, client);
+}
+
+void tl_client_disconnect(tl_client *client, const char *reason) {
+  if (client->stats.connection == TL_DISCONNECTED) return;
+  client->stats.connection = TL_DISCONNECTED;
+  client->stats.reason = reason;
+  tl_client_push_event(client, (tl_event){.type = TL_EVENT_ERROR, .text = reason});
+}
+
+void tl_client_receive(tl_client *client, const uint8_t *bytes, size_t size, double now) {
+  if (client->stats.connection == TL_DISCONNECTED) return;
+  tl_reader reader = {.bytes = bytes, .size = size, .bits = TL_SEQUENCE_BITS};
+  bool is_timed = !tl_take(&reader, 1) && client->clock.samples;
+  int64_t tick = tl_expand(tl_take(&reader, TL_TICK_BITS), TL_TICK_BITS, client->newest_tick);
+  double sent = is_timed ? (double)tick / client->tick_rate : 0;
+  double wait = is_timed ? tl_clock_overdue(&client->clock, sent) - now : FIRST_HOLD + 4 * client->clock.deviation;
+  tl_arrival arrival = tl_inbox_receive(&client->inbox, bytes, size, now, now + tl_bound(wait, 0, HOLD_MAX));
+  /* One that came too late says the most about jitter. */
+  if (arrival == TL_ARRIVAL_LATE && is_timed && tick <= client->newest_tick) tl_clock_sample(&client->clock, sent, now);
+  client->stats.dropped += arrival == TL_ARRIVAL_MALFORMED || arrival == TL_ARRIVAL_REPEATED;
+  if (arrival == TL_ARRIVAL_REPEATED) return;
+  client->stats.wire_bytes += tl_wire_size(size, client->datagrams++);
+  client->stats.packets++;
+}
+
+void tl_client_acknowledge(tl_client *client, double now) {
+  if (client->stats.connection == TL_DISCONNECTED) return;
+  uint8_t bytes[TL_PAYLOAD_MAX + TL_WRITER_SLACK];
+  tl_inbox_release(&client->inbox, now);
+  size_t size = tl_inbox_write_ack(&client->inbox, now, bytes);
+  if (size) client->port->send(client->transport, bytes, size);
+}
+
+void tl_client_frame(tl_client *client) {
+  if (!client->transport) return;
+  double now = client->port->pump(client->transport);
+  tl_client_acknowledge(client, now);
+  if (!client->clock.samples) return;
+  client->clock.cover = (client->fastest_period + 1) / client->tick_rate;
+  tl_clock_advance(&client->clock, now);
+  client->drawn_tick = client->clock.drawn * client->tick_rate;
+  tl_client_announce(client);
+}
+
+const tl_client_stats *tl_client_statistics(tl_client *client) {
+  tl_client_stats *stats = &client->stats;
+  stats->state_bytes = tl_whole_bytes(client->state_bits);
+  stats->loss = client->inbox.loss;
+  stats->jitter = client->clock.deviation;
+  stats->delay = tl_clock_delay(&client->clock);
+  stats->time = client->clock.drawn;
+  return stats;
+}

@@ -1,0 +1,142 @@
+/* The client's core: datagrams and the time go in; states, events and acknowledgements come out. */
+#pragma once
+
+#include "base/heap.h"
+#include "base/map.h"
+#include "client/clock.h"
+#include "link/inbox.h"
+#include "link/stream.h"
+#include "tidelock/client.h"
+#include "world/reading.h"
+
+/* A keyframe as received. After it lie the tl_key, a slope for each smooth lane, and a ramp for each smooth field. */
+typedef struct tl_node {
+  struct tl_node *older, *newer;
+  int64_t sequence; /* of its packet */
+  int64_t animation_began, animation_before;
+} tl_node;
+
+/* The fields of a replica that may travel apart from its keyframes. */
+typedef struct tl_bulk_field {
+  tl_blob *streamed; /* what the next difference refers to */
+  tl_blob *shown;    /* the newest, whichever way it came */
+  int64_t streamed_tick, shown_tick;
+} tl_bulk_field;
+
+/* One stay of one entity in the client's view. It outlives its slot until the playback has passed its end. */
+typedef struct tl_replica {
+  tl_id id;
+  const tl_kind *kind;
+  tl_node *oldest, *newest;
+  int64_t began, ended, born; /* ticks; `ended` is INT64_MAX while it has a slot */
+  int64_t doubt;              /* if not 0, a newborn's first move may have been lost by this packet */
+  struct tl_replica *earlier; /* a stay of the same id that is still being drawn */
+  uint32_t place;             /* in the client's list */
+  tl_bulk_field *bulk;        /* by field, once any has travelled apart */
+  uint64_t awaited;           /* bulk fields that must arrive before the entity is shown */
+  bool is_announced, is_noted;
+  int64_t announced_sequence; /* of the last node whose animation was told */
+  /* A correction of what was already drawn fades from the moment that it came. */
+  double corrected_at, fade_ticks;
+  int64_t corrected_jump;
+  double corrections[];
+} tl_replica;
+
+typedef struct tl_update {
+  uint32_t slot;
+  tl_node *node; /* or NULL */
+  tl_id enters;  /* or 0 */
+  int64_t born, ended;
+} tl_update;
+
+/* What a transport does for a client. */
+typedef struct tl_client_port {
+  void (*send)(void *transport, const uint8_t *bytes, size_t size);
+  double (*pump)(void *transport); /* takes in what has arrived, and returns the time */
+  void (*close)(void *transport);
+} tl_client_port;
+
+struct tl_client {
+  tl_memory memory;
+  const tl_client_port *port;
+  void *transport;
+  tl_inbox inbox;
+  tl_receiver receiver;
+  tl_clock clock;
+  tl_client_stats stats;
+  uint64_t state_bits, datagrams;
+
+  tl_schema *schema; /* NULL until the host's hello */
+  double tick_rate;
+  unsigned glide_shift;
+  tl_pool *nodes; /* by kind */
+  tl_key *blank;
+  int64_t newest_tick, complete[TL_TIERS_MAX];
+  uint32_t fastest_period;
+  double drawn_tick;
+
+  TL_ARRAY(tl_replica *) slots, replicas;
+  TL_ARRAY(tl_replica *) noted; /* those with an event to come; has room for all */
+  tl_map place_of;              /* id to the place of its newest replica + 1 */
+  TL_ARRAY(tl_update) updates;
+  tl_ring events;
+  tl_heap heap;
+  TL_ARRAY(tl_id) ids;
+  tl_reading reading;
+};
+
+static inline tl_key *tl_node_key(const tl_node *node) { return (tl_key *)(node + 1); }
+
+/* In steps a tick: how a lane goes on from its keyframe. */
+static inline double *tl_node_slopes(const tl_node *node, const tl_kind *kind) {
+  return (double *)((char *)tl_node_key(node) + tl_key_size(kind));
+}
+
+/* In ticks: how long before its keyframe a field leaves the earlier path and heads for it. */
+static inline double *tl_node_ramps(const tl_node *node, const tl_kind *kind) {
+  return tl_node_slopes(node, kind) + kind->smooth_lanes;
+}
+
+static inline size_t tl_node_size(const tl_kind *kind) {
+  return sizeof(tl_node) + tl_key_size(kind) + sizeof(double) * (kind->smooth_lanes + kind->smooth_count);
+}
+
+/* client.c. NULL when out of memory. */
+tl_client *tl_client_create(const tl_client_port *port, void *transport);
+void tl_client_receive(tl_client *client, const uint8_t *bytes, size_t size, double now);
+void tl_client_acknowledge(tl_client *client, double now);
+
+/* `reason` is a code that lasts; the first one stands. */
+void tl_client_disconnect(tl_client *client, const char *reason);
+
+/* decode.c: the inbox's receiver */
+bool tl_client_decode(void *client, const uint8_t *bytes, size_t size, double arrived);
+
+/* messages.c */
+void tl_client_take_messages(tl_client *client);
+
+/* replicas.c */
+tl_replica *tl_replica_find(const tl_client *client, tl_id id);
+tl_replica *tl_replica_begin(tl_client *client, const tl_update *update);
+void tl_replica_add(tl_client *client, tl_replica *replica, tl_node *node, int64_t acknowledged);
+void tl_replica_end(tl_client *client, tl_replica *replica, int64_t tick);
+void tl_replica_destroy(tl_client *client, tl_replica *replica);
+bool tl_replica_has_bulk(tl_client *client, tl_replica *replica);
+void tl_replica_show_bulk(tl_client *client, tl_replica *replica);
+void tl_node_release(tl_client *client, tl_node *node);
+
+/* events.c */
+void tl_client_note(tl_client *client, tl_replica *replica);
+void tl_client_push_event(tl_client *client, tl_event event);
+void tl_client_announce(tl_client *client);
+
+/* path.c: the path through a replica's keyframes. Times are in ticks, values in steps. */
+void tl_path_extend(const tl_client *client, tl_replica *replica, tl_node *node);
+const tl_node *tl_path_node_at(const tl_replica *replica, double tick);
+void tl_path_draw(const tl_client *client, const tl_replica *replica, const tl_node *node, double *values,
+                  double *slopes);
+void tl_path_newest(const tl_client *client, const tl_replica *replica, double *values);
+
+/* states.c */
+bool tl_replica_is_drawn(const tl_client *client, const tl_replica *replica);
+const char *tl_animation_name(const tl_kind *kind, int64_t state);

@@ -1,0 +1,150 @@
+/* Reads a packet whole before applying any of it, so that a malformed one changes nothing. */
+#include "client/client.h"
+#include "world/key_codec.h"
+
+#define TICKS_MAX TL_BIT(48)
+
+static tl_replica *replica_in(const tl_client *client, uint32_t slot) {
+  return slot < client->slots.capacity ? client->slots.items[slot] : NULL;
+}
+
+static void read_node(tl_client *client, tl_reader *reader, tl_key_context *context, int64_t tick, bool is_plain,
+                      tl_update *update) {
+  tl_pool *pool = &client->nodes[context->kind->index];
+  update->node = tl_pool_take(&client->memory, pool);
+  reader->failed |= !update->node;
+  if (!update->node) return;
+  tl_key *key = tl_node_key(memset(update->node, 0, pool->block_size));
+  key->tick = tick;
+  context->glide_shift = client->glide_shift;
+  context->memory = &client->memory;
+  tl_key_read(reader, context, key, is_plain);
+}
+
+static void read_entry(tl_client *client, tl_reader *reader, int64_t tick, tl_update *update) {
+  update->enters = tl_take_number(reader, 10);
+  uint64_t kind = tl_take(reader, tl_bit_length(client->schema->kinds.count - 1));
+  if (tl_take(reader, 1)) update->born = tick - (int64_t)tl_take_bounded(reader, 0, TICKS_MAX);
+  const tl_replica *known = replica_in(client, update->slot);
+  reader->failed |=
+      !update->enters || kind >= client->schema->kinds.count ||
+      (known && (known->id != update->enters || known->kind->index != kind || tick < tl_node_key(known->newest)->tick));
+  if (reader->failed) return;
+  read_node(client, reader, &(tl_key_context){.kind = &client->schema->kinds.items[kind], .base = client->blank}, tick,
+            false, update);
+}
+
+static void read_difference(tl_client *client, tl_reader *reader, const tl_head *head, int64_t tick, bool is_plain,
+                            tl_update *update) {
+  const tl_replica *replica = replica_in(client, update->slot);
+  const tl_node *base = replica ? replica->oldest : NULL;
+  while (base && base->newer && base->newer->sequence <= head->acknowledged) base = base->newer;
+  reader->failed |= !base || base->sequence > head->acknowledged || tick < tl_node_key(replica->newest)->tick;
+  if (!base || reader->failed) return;
+  tl_key_context context = {
+      .kind = replica->kind, .base = tl_node_key(base), .older = base->older ? tl_node_key(base->older) : NULL};
+  read_node(client, reader, &context, tick, is_plain, update);
+}
+
+static void read_record(tl_client *client, tl_reader *reader, const tl_head *head, tl_update *update) {
+  int64_t tick = head->tick;
+  bool is_plain = tl_take(reader, 1);
+  if (!is_plain && !tl_take(reader, 1)) {
+    tl_special special = (tl_special)tl_take(reader, 2);
+    tick -= (int64_t)tl_take_bounded(reader, 0, TICKS_MAX);
+    if (special == TL_RECORD_LEAVE) update->ended = tick;
+    if (special == TL_RECORD_BRIEF) update->ended = head->tick - (int64_t)tl_take_bounded(reader, 0, TICKS_MAX);
+    if (special == TL_RECORD_ENTER || special == TL_RECORD_BRIEF) read_entry(client, reader, tick, update);
+    if (special != TL_RECORD_LATE) return;
+    is_plain = tl_take(reader, 1);
+    reader->failed |= !is_plain && !tl_take(reader, 1);
+  }
+  read_difference(client, reader, head, tick, is_plain, update);
+}
+
+static void read_records(tl_client *client, tl_reader *reader, const tl_head *head) {
+  unsigned order = (unsigned)tl_take_bounded(reader, 0, 24);
+  for (uint64_t slot = 0; !reader->failed && !tl_at_end(reader); slot++) {
+    slot += tl_take_bounded(reader, order, TL_SLOTS_MAX);
+    tl_update update = {.slot = (uint32_t)slot, .born = TL_NEVER, .ended = INT64_MAX};
+    reader->failed |= slot >= TL_SLOTS_MAX || !tl_push(&client->memory, &client->updates, update);
+    if (!reader->failed) read_record(client, reader, head, &client->updates.items[client->updates.count - 1]);
+  }
+}
+
+static void apply_update(tl_client *client, const tl_head *head, const tl_update *update) {
+  tl_replica *replica = replica_in(client, update->slot);
+  if (update->node) {
+    update->node->sequence = head->sequence;
+    client->stats.updates++;
+    if (replica) {
+      tl_replica_add(client, replica, update->node, head->acknowledged);
+    } else if (!(replica = tl_replica_begin(client, update))) {
+      tl_node_release(client, update->node);
+      tl_client_disconnect(client, "OUT_OF_MEMORY");
+    }
+  }
+  if (!replica || update->ended == INT64_MAX) return;
+  tl_replica_end(client, replica, update->ended);
+  client->slots.items[update->slot] = NULL;
+}
+
+/* A newborn is drawn once the tick after its birth has come through whole, so that it never hangs and then leaps. */
+static void settle_doubts(tl_client *client, const tl_head *head) {
+  bool follows_gap = head->sequence != client->inbox.ack.newest + 1;
+  for (uint32_t i = 0; i < client->noted.count; i++) {
+    tl_replica *replica = client->noted.items[i];
+    bool awaits_repair = replica->doubt > replica->newest->sequence;
+    if (!replica->doubt || replica->newest->sequence == head->sequence ||
+        (awaits_repair && head->acknowledged < replica->doubt))
+      continue;
+    if (follows_gap)
+      replica->doubt = head->sequence;
+    else if (head->tick > replica->born + 1 || (head->tick > replica->born && head->body == TL_BODY_NONE))
+      replica->doubt = 0;
+  }
+}
+
+static void take_head(tl_client *client, const tl_head *head, double arrived) {
+  client->inbox.ack.known = head->acknowledged;
+  client->newest_tick = head->tick;
+  if (head->has_report) {
+    client->stats.rtt = head->report.rtt_ms / 1000.0;
+    client->fastest_period = head->report.fastest_period;
+  }
+  /* Only the packets that follow the scheduling know what it deferred. */
+  for (unsigned tier = 0; head->body != TL_BODY_CHUNK && tier < TL_TIERS_MAX; tier++)
+    client->complete[tier] =
+        tl_max(client->complete[tier], head->tick - (head->lagging >> tier & 1 ? head->lags[tier] : 0));
+  if (client->schema) tl_clock_sample(&client->clock, (double)head->tick / client->tick_rate, arrived);
+}
+
+bool tl_client_decode(void *context, const uint8_t *bytes, size_t size, double arrived) {
+  tl_client *client = context;
+  if (client->stats.connection == TL_DISCONNECTED) return false;
+  tl_reader reader = {.bytes = bytes, .size = size};
+  tl_head head;
+  tl_head_read(&reader, client->inbox.ack.newest, client->newest_tick, &head);
+  reader.failed |= head.tick < client->newest_tick || head.acknowledged < client->inbox.ack.known ||
+                   head.acknowledged > client->inbox.ack.newest;
+  /* The hello was lost; the host sends these again. */
+  if (!reader.failed && head.body == TL_BODY_RECORDS && !client->schema) return false;
+  size_t body_start = reader.bits;
+  client->updates.count = 0;
+  if (!reader.failed && head.body == TL_BODY_RECORDS) read_records(client, &reader, &head);
+  if (!reader.failed && head.body == TL_BODY_NONE) reader.failed = !tl_at_end(&reader);
+  if (!reader.failed && head.body == TL_BODY_CHUNK)
+    reader.failed = !tl_receiver_read(&client->memory, &client->receiver, &reader);
+  if (reader.failed) {
+    for (uint32_t i = 0; i < client->updates.count; i++) tl_node_release(client, client->updates.items[i].node);
+    client->stats.dropped++;
+    return false;
+  }
+  if (head.body == TL_BODY_RECORDS) client->state_bits += reader.bits - body_start;
+  if (head.body == TL_BODY_CHUNK && client->schema) client->state_bits += 8 * (size - tl_whole_bytes(reader.bits));
+  for (uint32_t i = 0; i < client->updates.count; i++) apply_update(client, &head, &client->updates.items[i]);
+  if (head.body == TL_BODY_CHUNK) tl_client_take_messages(client);
+  settle_doubts(client, &head);
+  take_head(client, &head, arrived);
+  return true;
+}

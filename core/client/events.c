@@ -1,0 +1,70 @@
+/* Tells the game of spawns, animations and despawns as the playback reaches them. */
+#include "client/client.h"
+
+enum { EVENTS_MAX = 1 << 17 };
+
+void tl_client_push_event(tl_client *client, tl_event event) {
+  tl_ring *events = &client->events;
+  if (events->tail - events->head == EVENTS_MAX) events->head++, client->stats.lost_events++;
+  if (tl_ring_reserve(&client->memory, events, tl_event, 1))
+    *tl_ring_at(events, tl_event, events->tail++) = event;
+  else
+    client->stats.lost_events++;
+}
+
+const tl_event *tl_client_next_event(tl_client *client) {
+  tl_ring *events = &client->events;
+  return events->head == events->tail ? NULL : tl_ring_at(events, tl_event, events->head++);
+}
+
+void tl_client_note(tl_client *client, tl_replica *replica) {
+  if (!replica->is_noted) client->noted.items[client->noted.count++] = replica;
+  replica->is_noted = true;
+}
+
+static void tell(tl_client *client, const tl_replica *replica, tl_event_type type, const char *text) {
+  tl_client_push_event(client, (tl_event){type, replica->id, replica->kind->name, text});
+}
+
+/* Returns whether a change still lies ahead. */
+static bool tell_animations(tl_client *client, tl_replica *replica) {
+  const tl_kind *kind = replica->kind;
+  if (kind->animation == TL_NO_FIELD) return false;
+  for (const tl_node *node = replica->oldest; node; node = node->newer) {
+    const tl_key *key = tl_node_key(node);
+    int64_t state = key->lanes[kind->fields.items[kind->animation].lane].number;
+    if (node->sequence <= replica->announced_sequence || node->animation_began != key->tick ||
+        node->animation_before == state)
+      continue;
+    if ((double)key->tick > client->drawn_tick) return true;
+    tell(client, replica, TL_EVENT_ANIMATION, tl_animation_name(kind, state));
+    replica->announced_sequence = node->sequence;
+  }
+  return false;
+}
+
+/* Returns whether there is more to tell later. */
+static bool announce(tl_client *client, tl_replica *replica) {
+  bool is_over = (double)replica->ended <= client->drawn_tick;
+  if (!replica->is_announced) {
+    bool waits = replica->doubt || replica->awaited || replica->earlier || (double)replica->began > client->drawn_tick;
+    if (waits && !is_over) return true;
+    if (waits) return tl_replica_destroy(client, replica), false;
+    tell(client, replica, TL_EVENT_SPAWN, NULL);
+    replica->is_announced = true;
+  }
+  bool has_more = tell_animations(client, replica);
+  if (!is_over) return replica->is_noted = has_more || replica->ended != INT64_MAX;
+  tell(client, replica, TL_EVENT_DESPAWN, NULL);
+  tl_replica_destroy(client, replica);
+  return false;
+}
+
+void tl_client_announce(tl_client *client) {
+  uint32_t kept = 0;
+  for (uint32_t i = 0; i < client->noted.count; i++) {
+    tl_replica *replica = client->noted.items[i];
+    if (announce(client, replica)) client->noted.items[kept++] = replica;
+  }
+  client->noted.count = kept;
+}

@@ -1,0 +1,55 @@
+/* The host's reliable messages. One that cannot be read ends the connection, since the stream cannot go on past it. */
+#include "client/client.h"
+#include "world/key_codec.h"
+
+static const char *take_hello(tl_client *client, tl_reader *message) {
+  if (tl_take(message, 16) != TL_PROTOCOL_VERSION) return "WRONG_VERSION";
+  double tick_rate = tl_take_double(message);
+  tl_client_id id = tl_take_wide(message, 64);
+  tl_schema *schema;
+  if (!(tick_rate >= 1 && tick_rate <= 1000) || tl_schema_read(message, &schema, NULL) != TL_OK)
+    return "MALFORMED_MESSAGE";
+  client->schema = schema;
+  client->tick_rate = tick_rate;
+  client->glide_shift = tl_glide_shift(tick_rate);
+  client->blank = tl_blank_key(&client->memory);
+  client->nodes = tl_allocate(&client->memory, schema->kinds.count * sizeof *client->nodes);
+  if (!client->blank || !client->nodes) return "OUT_OF_MEMORY";
+  for (uint32_t k = 0; k < schema->kinds.count; k++)
+    client->nodes[k].block_size = tl_node_size(&schema->kinds.items[k]);
+  client->stats.id = id;
+  client->stats.connection = TL_CONNECTED;
+  return NULL;
+}
+
+static const char *take_bulk(tl_client *client, tl_reader *message) {
+  uint64_t slot = tl_take_number(message, 6);
+  int64_t tick = (int64_t)tl_take_bounded(message, 16, TL_BIT(48));
+  uint64_t fields = tl_take_number(message, 4);
+  tl_replica *replica = slot < client->slots.capacity ? client->slots.items[slot] : NULL;
+  /* The entity left while its message was under way. */
+  if (!replica) return NULL;
+  if (fields & ~replica->kind->bulk) return "MALFORMED_MESSAGE";
+  if (!tl_replica_has_bulk(client, replica)) return "OUT_OF_MEMORY";
+  TL_EACH_BIT (f, fields) {
+    tl_bulk_field *bulk = &replica->bulk[f];
+    tl_blob *blob = tl_take_difference(message, &client->memory, bulk->streamed, TL_BLOB_MAX);
+    message->failed |= !tl_blob_is_valid(&replica->kind->fields.items[f], blob);
+    if (!message->failed) tl_blob_assign(&client->memory, &bulk->streamed, blob), bulk->streamed_tick = tick;
+    tl_blob_release(&client->memory, blob);
+  }
+  tl_replica_show_bulk(client, replica);
+  return message->failed ? "MALFORMED_MESSAGE" : NULL;
+}
+
+void tl_client_take_messages(tl_client *client) {
+  tl_reader message;
+  while (client->stats.connection != TL_DISCONNECTED && tl_receiver_peek(&client->receiver, &message)) {
+    uint64_t type = tl_take(&message, 8);
+    const char *failure = "MALFORMED_MESSAGE";
+    if (!message.failed && type == TL_MESSAGE_HELLO && !client->schema) failure = take_hello(client, &message);
+    if (!message.failed && type == TL_MESSAGE_BULK && client->schema) failure = take_bulk(client, &message);
+    if (failure) tl_client_disconnect(client, failure);
+    tl_receiver_drop(&client->receiver, &message);
+  }
+}

@@ -1,0 +1,144 @@
+/* The lives of replicas, and the keyframes that they keep for baselines and for playback. */
+#include "client/client.h"
+
+/* A client that does not draw keeps no more of the past than this. */
+#define HISTORY_SECONDS 4.0
+
+tl_replica *tl_replica_find(const tl_client *client, tl_id id) {
+  uint64_t place = tl_map_get(&client->place_of, id);
+  return place ? client->replicas.items[place - 1] : NULL;
+}
+
+void tl_node_release(tl_client *client, tl_node *node) {
+  if (!node) return;
+  const tl_key *key = tl_node_key(node);
+  tl_key_release_blobs(&client->memory, key, &client->schema->kinds.items[key->kind]);
+  tl_pool_give(&client->nodes[key->kind], node);
+}
+
+static void drop_oldest(tl_client *client, tl_replica *replica) {
+  tl_node *node = replica->oldest;
+  replica->oldest = node->newer;
+  if (node->newer) node->newer->older = NULL;
+  tl_node_release(client, node);
+}
+
+bool tl_replica_has_bulk(tl_client *client, tl_replica *replica) {
+  if (replica->bulk) return true;
+  replica->bulk = tl_allocate(&client->memory, replica->kind->fields.count * sizeof *replica->bulk);
+  if (replica->bulk) tl_replica_show_bulk(client, replica);
+  return replica->bulk;
+}
+
+/* Of the value in the newest keyframe and the one that the stream brought, the later is shown. */
+void tl_replica_show_bulk(tl_client *client, tl_replica *replica) {
+  const tl_kind *kind = replica->kind;
+  const tl_key *key = tl_node_key(replica->newest);
+  TL_EACH_BIT (f, kind->bulk) {
+    tl_bulk_field *bulk = &replica->bulk[f];
+    if (!(key->apart >> f & 1)) {
+      tl_blob_assign(&client->memory, &bulk->shown, key->lanes[kind->fields.items[f].lane].blob);
+      /* A hidden field may come back unchanged, and then nothing is streamed again. */
+      bulk->shown_tick = kind->visible[key->audience] >> f & 1 ? key->tick : TL_NEVER;
+    } else if (bulk->streamed && bulk->streamed_tick >= bulk->shown_tick) {
+      tl_blob_assign(&client->memory, &bulk->shown, bulk->streamed);
+      bulk->shown_tick = bulk->streamed_tick;
+    } else {
+      continue;
+    }
+    replica->awaited &= ~TL_BIT(f);
+  }
+}
+
+static void follow_animation(tl_client *client, tl_replica *replica, tl_node *node) {
+  const tl_kind *kind = replica->kind;
+  if (kind->animation == TL_NO_FIELD) return;
+  unsigned lane = kind->fields.items[kind->animation].lane;
+  const tl_node *last = replica->newest ? replica->newest : node;
+  int64_t before = tl_node_key(last)->lanes[lane].number;
+  bool begins = last == node || before != tl_node_key(node)->lanes[lane].number;
+  node->animation_began = begins ? tl_node_key(node)->tick : last->animation_began;
+  node->animation_before = begins ? before : last->animation_before;
+  if (begins) tl_client_note(client, replica);
+}
+
+static void append(tl_client *client, tl_replica *replica, tl_node *node) {
+  if (tl_node_key(node)->apart && replica->newest && !tl_replica_has_bulk(client, replica))
+    tl_client_disconnect(client, "OUT_OF_MEMORY");
+  follow_animation(client, replica, node);
+  tl_path_extend(client, replica, node);
+  if (replica->bulk) tl_replica_show_bulk(client, replica);
+}
+
+void tl_replica_add(tl_client *client, tl_replica *replica, tl_node *node, int64_t acknowledged) {
+  if (tl_node_key(node)->tick > replica->born) replica->doubt = 0;
+  append(client, replica, node);
+  double needed_from = fmax(client->drawn_tick, (double)client->newest_tick - HISTORY_SECONDS * client->tick_rate);
+  for (const tl_node *second; (second = replica->oldest->newer) && second->newer;) {
+    if (second->newer->sequence > acknowledged || (double)tl_node_key(second)->tick > needed_from) break;
+    drop_oldest(client, replica);
+  }
+}
+
+tl_replica *tl_replica_begin(tl_client *client, const tl_update *update) {
+  tl_memory *memory = &client->memory;
+  const tl_key *key = tl_node_key(update->node);
+  const tl_kind *kind = &client->schema->kinds.items[key->kind];
+  if (!tl_reserve(memory, &client->slots, update->slot + 1) ||
+      !tl_reserve(memory, &client->replicas, client->replicas.count + 1) ||
+      !tl_reserve(memory, &client->noted, client->replicas.count + 1) || !tl_map_reserve(memory, &client->place_of, 1))
+    return NULL;
+  tl_replica *replica = tl_allocate(memory, sizeof *replica + kind->smooth_lanes * sizeof *replica->corrections);
+  if (!replica) return NULL;
+  *replica = (tl_replica){.id = update->enters,
+                          .kind = kind,
+                          .began = key->tick,
+                          .ended = INT64_MAX,
+                          .born = update->born,
+                          .awaited = key->apart};
+  if (replica->born == key->tick && kind->position != TL_NO_FIELD) replica->doubt = update->node->sequence;
+  replica->place = client->replicas.count;
+  client->slots.items[update->slot] = client->replicas.items[client->replicas.count++] = replica;
+
+  /* Stays of one id are kept newest first. The end of one may be heard of after the start of the next. */
+  tl_replica *newest = tl_replica_find(client, replica->id), **link = &newest;
+  while (*link && (*link)->began > replica->began) link = &(*link)->earlier;
+  replica->earlier = *link;
+  *link = replica;
+  tl_map_put(memory, &client->place_of, replica->id, newest->place + 1);
+  append(client, replica, update->node);
+  tl_client_note(client, replica);
+  return replica;
+}
+
+void tl_replica_end(tl_client *client, tl_replica *replica, int64_t tick) {
+  replica->ended = tick;
+  replica->doubt = 0;
+  tl_client_note(client, replica);
+}
+
+static void unlink_stay(tl_client *client, tl_replica *replica) {
+  tl_replica *newest = tl_replica_find(client, replica->id), **link = &newest;
+  while (*link != replica) link = &(*link)->earlier;
+  *link = replica->earlier;
+  if (newest)
+    tl_map_put(&client->memory, &client->place_of, replica->id, newest->place + 1);
+  else
+    tl_map_remove(&client->place_of, replica->id);
+}
+
+void tl_replica_destroy(tl_client *client, tl_replica *replica) {
+  tl_memory *memory = &client->memory;
+  unlink_stay(client, replica);
+  tl_replica *last = client->replicas.items[client->replicas.count - 1];
+  if (tl_replica_find(client, last->id) == last) tl_map_put(memory, &client->place_of, last->id, replica->place + 1);
+  client->replicas.items[last->place = replica->place] = last;
+  client->replicas.count--;
+  while (replica->oldest) drop_oldest(client, replica);
+  for (uint32_t f = 0; replica->bulk && f < replica->kind->fields.count; f++) {
+    tl_blob_release(memory, replica->bulk[f].streamed);
+    tl_blob_release(memory, replica->bulk[f].shown);
+  }
+  tl_release(memory, replica->bulk);
+  tl_release(memory, replica);
+}

@@ -1,0 +1,127 @@
+/* What the game reads: the newest state of an entity, and the state to draw. */
+#include "client/client.h"
+
+#define BLEND_SECONDS 0.2
+
+enum { LANES_MAX = TL_FIELDS_MAX * TL_WIDTH_MAX, ANCESTORS_MAX = 16 };
+
+typedef struct source {
+  const tl_client *client;
+  const tl_replica *replica;
+  const tl_key *key;
+  bool is_drawn;
+} source;
+
+static bool is_held(const tl_replica *replica) { return replica->ended == INT64_MAX && !replica->awaited; }
+
+bool tl_replica_is_drawn(const tl_client *client, const tl_replica *replica) {
+  return replica->is_announced && client->drawn_tick < (double)replica->ended;
+}
+
+static const tl_replica *find(const tl_client *client, tl_id id, bool drawn) {
+  const tl_replica *replica = tl_replica_find(client, id);
+  while (drawn && replica && !tl_replica_is_drawn(client, replica)) replica = replica->earlier;
+  return replica && (drawn || is_held(replica)) ? replica : NULL;
+}
+
+/* A ref written before its target's birth meant an earlier entity of that id. */
+static bool resolves(void *context, unsigned field, tl_id id) {
+  const source *from = context;
+  const tl_replica *target = find(from->client, id, from->is_drawn);
+  int64_t written = from->key->apart >> field & 1 ? from->replica->bulk[field].shown_tick : from->key->tick;
+  return target && target->born <= written;
+}
+
+static const tl_node *evaluate(const tl_client *client, const tl_replica *replica, bool drawn, double *values,
+                               double *slopes) {
+  if (!drawn) return tl_path_newest(client, replica, values), replica->newest;
+  const tl_node *node = tl_path_node_at(replica, client->drawn_tick);
+  tl_path_draw(client, replica, node, values, slopes);
+  return node;
+}
+
+static void add_position(const tl_kind *kind, const double *steps, double scale, double *sum) {
+  const tl_field *field = kind->fields.items;
+  for (unsigned i = 0; kind->position != TL_NO_FIELD && i < field->width; i++)
+    sum[i] += steps[i] * scale / field->per_unit;
+}
+
+static void add_ancestors(const tl_client *client, tl_id parent, bool drawn, double *position) {
+  const tl_replica *replica;
+  for (int depth = 0; parent && depth < ANCESTORS_MAX && (replica = find(client, parent, drawn)); depth++) {
+    double values[LANES_MAX], slopes[LANES_MAX];
+    parent = tl_node_key(evaluate(client, replica, drawn, values, slopes))->parent;
+    add_position(replica->kind, values, 1, position);
+  }
+}
+
+const char *tl_animation_name(const tl_kind *kind, int64_t state) {
+  const char *name = tl_value_name(&kind->fields.items[kind->animation], state);
+  return name ? name : "idle";
+}
+
+static const tl_animation *read_animation(tl_client *client, const tl_kind *kind, const tl_node *node) {
+  const tl_key *key = tl_node_key(node);
+  if (kind->animation == TL_NO_FIELD || !(kind->visible[key->audience] >> kind->animation & 1)) return NULL;
+  int64_t state = key->lanes[kind->fields.items[kind->animation].lane].number;
+  double time = fmax(client->drawn_tick - (double)node->animation_began, 0) / client->tick_rate;
+  client->reading.animation =
+      (tl_animation){.field = kind->fields.items[kind->animation].name,
+                     .state = tl_animation_name(kind, state),
+                     .previous = tl_animation_name(kind, node->animation_before),
+                     .time = time,
+                     .blend = state == node->animation_before ? 1 : fmin(time / BLEND_SECONDS, 1),
+                     .rate = 1};
+  return &client->reading.animation;
+}
+
+static const tl_state *read_state(tl_client *client, tl_id id, bool drawn) {
+  const tl_replica *replica = find(client, id, drawn);
+  if (!replica) return NULL;
+  const tl_kind *kind = replica->kind;
+  double values[LANES_MAX], slopes[LANES_MAX];
+  const tl_node *node = evaluate(client, replica, drawn, values, slopes);
+  const tl_key *key = tl_node_key(node);
+  const tl_lane *lanes = key->lanes;
+  tl_lane with_bulk[LANES_MAX];
+  if (key->apart) {
+    if (!replica->bulk) return NULL;
+    lanes = memcpy(with_bulk, lanes, kind->lane_count * sizeof *lanes);
+    TL_EACH_BIT (f, key->apart) with_bulk[kind->fields.items[f].lane].blob = replica->bulk[f].shown;
+  }
+  source from = {client, replica, key, drawn};
+  client->reading.resolves = resolves;
+  client->reading.context = &from;
+  bool is_filled =
+      tl_reading_fill(&client->memory, &client->reading, kind, kind->visible[key->audience], values, lanes);
+  client->reading.context = NULL;
+  if (!is_filled) return NULL;
+
+  tl_state *state = &client->reading.state;
+  state->id = id;
+  state->owner = key->owner;
+  state->parent = key->parent;
+  add_position(kind, values, 1, state->world_position);
+  add_ancestors(client, key->parent, drawn, state->world_position);
+  if (!drawn) return state;
+  add_position(kind, slopes, client->tick_rate, state->velocity);
+  state->animation = read_animation(client, kind, node);
+  return state;
+}
+
+const tl_state *tl_client_get(tl_client *client, tl_id id) { return read_state(client, id, false); }
+const tl_state *tl_client_sample(tl_client *client, tl_id id) { return read_state(client, id, true); }
+
+const tl_id *tl_client_entities(tl_client *client, bool drawn, size_t *count) {
+  *count = 0;
+  if (!tl_reserve(&client->memory, &client->ids, client->replicas.count) ||
+      !tl_reserve(&client->memory, &client->heap, client->replicas.count))
+    return NULL;
+  for (uint32_t i = 0; i < client->replicas.count; i++) {
+    const tl_replica *replica = client->replicas.items[i];
+    if (find(client, replica->id, drawn) == replica)
+      tl_heap_push(&client->memory, &client->heap, (int64_t)replica->id, 0);
+  }
+  while (client->heap.count) client->ids.items[(*count)++] = (tl_id)tl_heap_pop(&client->heap).rank;
+  return client->ids.items;
+}

@@ -1,0 +1,35 @@
+/* The `tidelock` command: a Lua state that runs scripts/cli/main.lua. */
+#include <lualib.h>
+#include <stdio.h>
+
+#include "host/command/native.h"
+#include "lua/embedded.h"
+
+static int run(lua_State *L) {
+  char **arguments = lua_touserdata(L, 1);
+  luaL_openlibs(L);
+  luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
+  tl_scripts_preload(L, tl_command_scripts);
+  luaL_requiref(L, "tidelock", luaopen_tidelock, false);
+  luaL_requiref(L, "cli.native", tl_open_native, false);
+  lua_getglobal(L, "require");
+  lua_pushliteral(L, "cli.main");
+  lua_call(L, 1, 1);
+  lua_newtable(L);
+  for (int i = 1; arguments[0] && arguments[i]; i++) lua_pushstring(L, arguments[i]), lua_rawseti(L, -2, i);
+  lua_call(L, 1, 1);
+  return 1;
+}
+
+int main(int count, char **arguments) {
+  (void)count;
+  lua_State *L = luaL_newstate();
+  if (!L) return fputs("tidelock: out of memory\n", stderr), 1;
+  lua_pushcfunction(L, run);
+  lua_pushlightuserdata(L, arguments);
+  bool has_failed = lua_pcall(L, 1, 1, 0) != LUA_OK;
+  if (has_failed) fprintf(stderr, "tidelock: %s\n", lua_isstring(L, -1) ? lua_tostring(L, -1) : "unknown error");
+  int status = has_failed ? 1 : (int)lua_tointeger(L, -1);
+  lua_close(L);
+  return status;
+}

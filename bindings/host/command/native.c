@@ -1,0 +1,90 @@
+#include "host/command/native.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define CROWD "tidelock.crowd"
+
+static volatile sig_atomic_t was_interrupted;
+
+static void note_interrupt(int number) {
+  was_interrupted = 1;
+  /* A second one ends the process, in case the first is never looked at. */
+  signal(number, SIG_DFL);
+}
+
+static int catch_interrupts(lua_State *L) {
+  (void)L;
+  signal(SIGINT, note_interrupt);
+  signal(SIGTERM, note_interrupt);
+  return 0;
+}
+
+static int interrupted(lua_State *L) { return lua_pushboolean(L, was_interrupted), 1; }
+static int now(lua_State *L) { return lua_pushnumber(L, tl_now()), 1; }
+static int is_terminal(lua_State *L) { return lua_pushboolean(L, isatty(STDERR_FILENO)), 1; }
+
+static int same_file(lua_State *L) {
+  struct stat a, b;
+  bool both_exist = !stat(luaL_checkstring(L, 1), &a) && !stat(luaL_checkstring(L, 2), &b);
+  return lua_pushboolean(L, both_exist && a.st_dev == b.st_dev && a.st_ino == b.st_ino), 1;
+}
+
+/* Writes a new file that only its owner can read; one that exists is left alone. */
+static int create_secret(lua_State *L) {
+  size_t size;
+  const char *path = luaL_checkstring(L, 1), *text = luaL_checklstring(L, 2, &size);
+  int file = open(path, O_WRONLY | O_CREAT | O_EXCL, 0600);
+  if (file < 0) return luaL_fileresult(L, false, path);
+  bool is_written = write(file, text, size) == (ssize_t)size && !fsync(file);
+  int results = luaL_fileresult(L, is_written, path);
+  close(file);
+  if (!is_written) unlink(path);
+  return results;
+}
+
+tl_crowd *tl_lua_check_crowd(lua_State *L, int index) { return luaL_checkudata(L, index, CROWD); }
+
+static int crowd_create(lua_State *L) {
+  tl_host *host = tl_lua_check_host(L, 1)->host;
+  lua_Integer count = luaL_checkinteger(L, 2);
+  luaL_argcheck(L, count > 0 && count <= host->options.max_entities, 2, "out of range");
+  tl_error error;
+  return tl_crowd_init(tl_lua_new_object(L, CROWD, sizeof(tl_crowd)), host, (size_t)count, &error) == TL_OK
+             ? 1
+             : tl_lua_fail(L, &error);
+}
+
+static int crowd_step(lua_State *L) {
+  tl_crowd *crowd = tl_lua_check_crowd(L, 1);
+  tl_error error;
+  tl_crowd_move(crowd);
+  return tl_crowd_publish(crowd, tl_lua_check_host(L, 2)->host, &error) == TL_OK ? 0 : tl_lua_fail(L, &error);
+}
+
+static int crowd_id(lua_State *L) {
+  const tl_crowd *crowd = tl_lua_check_crowd(L, 1);
+  lua_Integer number = luaL_checkinteger(L, 2);
+  luaL_argcheck(L, number >= 1 && (size_t)number <= crowd->count, 2, "out of range");
+  return lua_pushinteger(L, (lua_Integer)crowd->ids[number - 1]), 1;
+}
+
+static int crowd_release(lua_State *L) { return tl_crowd_destroy(tl_lua_check_crowd(L, 1)), 0; }
+
+int tl_open_native(lua_State *L) {
+  static const luaL_Reg functions[] = {{"catch_interrupts", catch_interrupts},
+                                       {"interrupted", interrupted},
+                                       {"now", now},
+                                       {"is_terminal", is_terminal},
+                                       {"same_file", same_file},
+                                       {"create_secret", create_secret},
+                                       {"crowd", crowd_create},
+                                       {"json", tl_lua_json},
+                                       {"bench", tl_lua_bench},
+                                       {NULL, NULL}};
+  tl_lua_define(L, CROWD, (const luaL_Reg[]){{"step", crowd_step}, {"id", crowd_id}, {NULL, NULL}}, crowd_release);
+  luaL_newlib(L, functions);
+  return 1;
+}

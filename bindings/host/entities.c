@@ -1,0 +1,62 @@
+/* The public calls on entities. The world checks values; what involves clients is checked here. */
+#include <inttypes.h>
+
+#include "base/error.h"
+#include "host/host.h"
+
+static tl_status require_session(tl_host *host, tl_client_id id, tl_session **session, tl_error *error) {
+  *session = tl_session_find(&host->replicator, id);
+  return *session ? TL_OK : tl_fail(error, TL_NOT_FOUND, "no client has id %" PRId64, (int64_t)id);
+}
+
+static tl_status check_owner(tl_host *host, const tl_field_value *fields, size_t count, tl_error *error) {
+  for (size_t i = 0; i < count; i++) {
+    int64_t owner;
+    tl_session *session;
+    if (!fields[i].name || strcmp(fields[i].name, "owner") != 0 ||
+        tl_value_to_integer(&fields[i].value, &owner, NULL) != TL_OK || !owner)
+      continue;
+    TL_TRY(require_session(host, (tl_client_id)owner, &session, error));
+    session->owns_more = true;
+  }
+  return TL_OK;
+}
+
+tl_status tl_host_spawn(tl_host *host, const char *kind, const tl_field_value *fields, size_t count, tl_id *id,
+                        tl_error *error) {
+  TL_TRY(check_owner(host, fields, count, error));
+  return tl_world_spawn(&host->world, kind, fields, count, id, error);
+}
+
+tl_status tl_host_set(tl_host *host, tl_id id, const tl_field_value *fields, size_t count, tl_error *error) {
+  TL_TRY(check_owner(host, fields, count, error));
+  return tl_world_set(&host->world, id, fields, count, error);
+}
+
+tl_status tl_host_set_columns(tl_host *host, const tl_id *ids, size_t id_count, const tl_column *columns,
+                              size_t column_count, tl_error *error) {
+  return tl_world_set_columns(&host->world, ids, id_count, columns, column_count, error);
+}
+
+tl_status tl_host_teleport(tl_host *host, tl_id id, tl_value position, tl_error *error) {
+  return tl_world_teleport(&host->world, id, position, error);
+}
+
+tl_status tl_host_despawn(tl_host *host, tl_id id, tl_error *error) {
+  return tl_world_despawn(&host->world, id, error);
+}
+
+tl_status tl_host_set_owner(tl_host *host, tl_id id, tl_client_id owner, tl_error *error) {
+  return tl_host_set(host, id, &(tl_field_value){"owner", tl_int((int64_t)owner)}, 1, error);
+}
+
+tl_status tl_host_set_avatar(tl_host *host, tl_client_id client, tl_id avatar, tl_error *error) {
+  tl_session *session;
+  uint32_t index = 0;
+  TL_TRY(require_session(host, client, &session, error));
+  if (avatar) TL_TRY(tl_world_require(&host->world, avatar, &index, error));
+  tl_session_set_avatar(&host->replicator, session, index);
+  return TL_OK;
+}
+
+const tl_state *tl_host_get(tl_host *host, tl_id id) { return tl_world_get(&host->world, id); }

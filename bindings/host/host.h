@@ -1,0 +1,46 @@
+#pragma once
+
+#include "replicate/replicator.h"
+#include "uv/loop.h"
+
+typedef struct tl_listener tl_listener;
+
+struct tl_host {
+  tl_memory memory;
+  tl_host_options options; /* with defaults filled in, and its own copy of the policy's path */
+  tl_world world;
+  tl_replicator replicator;
+  tl_host_stats stats;
+  uint64_t policy_version;
+  uv_loop_t *loop;
+  uv_timer_t *timer; /* NULL once a simulation keeps the time */
+  double next_tick_at;
+  tl_watch *watch;
+  tl_listener *listeners;
+  uint64_t reads; /* datagrams, by all listeners */
+};
+
+/* host.c */
+__attribute__((format(printf, 2, 3))) void tl_host_log(tl_host *host, const char *format, ...);
+bool tl_host_has_room(const tl_host *host);
+
+/* Opens a session and runs the game's join. An `avatar` that is given wins over the game's. NULL if there is no room.
+ */
+tl_session *tl_host_admit(tl_host *host, const char *identity, const char *role, tl_id avatar, void *transport,
+                          void (*send)(void *transport, const uint8_t *bytes, size_t size));
+void tl_host_dismiss(tl_host *host, tl_session *session);
+
+/* ticker.c */
+tl_status tl_ticker_start(tl_host *host, tl_error *error);
+void tl_ticker_stop(tl_host *host);
+
+/* Runs the game's tick and replicates. The datagrams then wait for tl_replicator_flush. */
+void tl_host_step(tl_host *host, double now);
+
+/* reload.c */
+tl_status tl_host_first_rules(tl_host *host, tl_rules **rules, tl_error *error);
+void tl_host_watch_policy(tl_host *host);
+
+/* listener.c */
+void tl_listeners_update(tl_host *host, double now);
+void tl_listeners_close(tl_host *host);

@@ -1,0 +1,148 @@
+#include "host/sim.h"
+
+#include "base/error.h"
+
+tl_status tl_sim_init(tl_sim *sim, tl_host *host, uint64_t seed, tl_error *error) {
+  if (!host->timer || host->listeners) return tl_fail(error, TL_INVALID, "the host is already listening or simulated");
+  tl_ticker_stop(host);
+  *sim = (tl_sim){.host = host, .seed = seed, .now = (double)host->world.tick / host->options.tick_rate};
+  return TL_OK;
+}
+
+static void destroy_link(tl_sim_link *link) {
+  tl_memory *memory = &link->sim->memory;
+  tl_wire_destroy(memory, &link->down);
+  tl_wire_destroy(memory, &link->up);
+  tl_inbox_destroy(&link->inbox);
+  tl_release(memory, link);
+}
+
+void tl_sim_destroy(tl_sim *sim) {
+  for (uint32_t i = 0; i < sim->links.count; i++) {
+    tl_sim_link *link = sim->links.items[i];
+    if (link->client) link->client->transport = NULL, tl_client_disconnect(link->client, "HOST_CLOSED");
+    tl_session_close(&sim->host->replicator, link->session);
+    destroy_link(link);
+  }
+  tl_release(&sim->memory, sim->links.items);
+  *sim = (tl_sim){0};
+}
+
+static void send_down(void *transport, const uint8_t *bytes, size_t size) {
+  tl_sim_link *link = transport;
+  uint8_t tapped[TL_PAYLOAD_MAX];
+  if (link->tap) size = link->tap(link->tap_context, memcpy(tapped, bytes, size), size), bytes = tapped;
+  if (size) tl_wire_send(&link->sim->memory, &link->down, bytes, size, link->sim->now);
+}
+
+static void send_up(void *transport, const uint8_t *bytes, size_t size) {
+  tl_sim_link *link = transport;
+  tl_wire_send(&link->sim->memory, &link->up, bytes, size, link->sim->now);
+}
+
+static double pump(void *transport) {
+  tl_sim_link *link = transport;
+  uint8_t bytes[TL_PAYLOAD_MAX];
+  size_t size;
+  double arrived;
+  while (tl_wire_receive(&link->down, link->sim->now, bytes, &size, &arrived)) {
+    if (link->client)
+      tl_client_receive(link->client, bytes, size, arrived);
+    else
+      tl_inbox_receive(&link->inbox, bytes, size, arrived, arrived + 2 * link->down.conditions.jitter);
+  }
+  return link->sim->now;
+}
+
+/* The host hears of it on its next tick, so that no callback runs from a destructor. */
+static void hang_up(void *transport) {
+  tl_sim_link *link = transport;
+  link->client = NULL;
+  link->tap = NULL;
+  link->has_left = true;
+}
+
+static bool read_head_only(void *context, const uint8_t *bytes, size_t size, double arrived) {
+  (void)arrived;
+  tl_inbox *inbox = context;
+  tl_head head;
+  tl_head_read(&(tl_reader){.bytes = bytes, .size = size}, inbox->ack.newest, 0, &head);
+  inbox->ack.known = head.acknowledged;
+  return true;
+}
+
+tl_status tl_sim_connect(tl_sim *sim, const tl_client_info *who, tl_conditions conditions, bool decodes,
+                         tl_sim_link **made, tl_error *error) {
+  static const tl_client_port port = {send_up, pump, hang_up};
+  uint32_t avatar;
+  if (who->avatar) TL_TRY(tl_world_require(&sim->host->world, who->avatar, &avatar, error));
+  if (!tl_host_has_room(sim->host))
+    return tl_fail(error, TL_LIMIT, "the host is at its limit of %u clients", sim->host->options.max_clients);
+  tl_sim_link *link =
+      tl_reserve(&sim->memory, &sim->links, sim->links.count + 1) ? tl_allocate(&sim->memory, sizeof *link) : NULL;
+  if (!link) return tl_fail_memory(error);
+  *link =
+      (tl_sim_link){.sim = sim, .inbox = {.memory = &sim->memory, .context = &link->inbox, .deliver = read_head_only}};
+  if (decodes) link->client = tl_client_create(&port, link);
+  if (!decodes || link->client)
+    link->session = tl_host_admit(sim->host, who->identity, who->role, who->avatar, link, send_down);
+  if (!link->session) return tl_client_destroy(link->client), destroy_link(link), tl_fail_memory(error);
+  uint64_t stream = tl_mix(sim->seed) + 2 * link->session->id;
+  link->down = (tl_wire){.conditions = conditions, .random = tl_mix(stream)};
+  link->up = (tl_wire){.conditions = conditions, .random = tl_mix(stream + 1)};
+  if (link->client) link->client->stats.id = link->session->id;
+  *made = sim->links.items[sim->links.count++] = link;
+  return TL_OK;
+}
+
+static double next_tick_time(const tl_sim *sim) {
+  return (double)(sim->host->world.tick + 1) / sim->host->options.tick_rate;
+}
+
+void tl_sim_deliver_to_host(tl_sim *sim) {
+  sim->now = next_tick_time(sim);
+  uint32_t kept = 0;
+  for (uint32_t i = 0; i < sim->links.count; i++) {
+    tl_sim_link *link = sim->links.items[i];
+    if (link->has_left) {
+      tl_host_dismiss(sim->host, link->session);
+      destroy_link(link);
+      continue;
+    }
+    sim->links.items[kept++] = link;
+    uint8_t bytes[TL_PAYLOAD_MAX];
+    size_t size;
+    double arrived;
+    while (tl_wire_receive(&link->up, sim->now, bytes, &size, &arrived))
+      tl_session_receive(&sim->host->replicator, link->session, bytes, size, arrived);
+  }
+  sim->links.count = kept;
+}
+
+void tl_sim_draw(tl_sim *sim) {
+  tl_replicator_flush(&sim->host->replicator);
+  for (uint32_t i = 0; i < sim->links.count; i++) {
+    tl_sim_link *link = sim->links.items[i];
+    if (link->client) {
+      tl_client_frame(link->client);
+      continue;
+    }
+    uint8_t bytes[TL_PAYLOAD_MAX + TL_WRITER_SLACK];
+    tl_inbox_release(&link->inbox, pump(link));
+    size_t size = tl_inbox_write_ack(&link->inbox, sim->now, bytes);
+    if (size) send_up(link, bytes, size);
+  }
+}
+
+void tl_sim_tick_host(tl_sim *sim) { tl_host_step(sim->host, sim->now); }
+
+void tl_sim_frame(tl_sim *sim, double seconds) {
+  double end = sim->now + seconds;
+  while (next_tick_time(sim) <= end + 1e-7) {
+    tl_sim_deliver_to_host(sim);
+    tl_sim_tick_host(sim);
+    tl_replicator_flush(&sim->host->replicator);
+  }
+  sim->now = fmax(end, sim->now);
+  tl_sim_draw(sim);
+}

@@ -1,0 +1,44 @@
+/* Runs a host and its clients in virtual time over simulated links. The packets are the real ones, less encryption. */
+#pragma once
+
+#include "client/client.h"
+#include "host/host.h"
+#include "link/wire.h"
+
+typedef struct tl_sim tl_sim;
+
+typedef struct tl_sim_link {
+  tl_sim *sim;
+  tl_session *session;
+  tl_client *client; /* NULL for a link that only acknowledges, as load */
+  tl_inbox inbox;    /* of such a link */
+  tl_wire down, up;
+  bool has_left;
+  /* If set, sees each datagram for the client as it is sent, and may change it or (with size 0) drop it. */
+  size_t (*tap)(void *context, uint8_t bytes[TL_PAYLOAD_MAX], size_t size);
+  void *tap_context;
+} tl_sim_link;
+
+struct tl_sim {
+  tl_memory memory;
+  tl_host *host;
+  uint64_t seed;
+  double now;
+  TL_ARRAY(tl_sim_link *) links;
+};
+
+/* The host stops keeping real time. Destroy the simulation before it; clients may outlive both. */
+tl_status tl_sim_init(tl_sim *sim, tl_host *host, uint64_t seed, tl_error *error);
+void tl_sim_destroy(tl_sim *sim);
+
+/* With `decodes`, the link has a client, which the caller destroys. */
+tl_status tl_sim_connect(tl_sim *sim, const tl_client_info *who, tl_conditions conditions, bool decodes,
+                         tl_sim_link **link, tl_error *error);
+
+/* A tick is these three in turn, apart so that the host's share can be timed. */
+void tl_sim_deliver_to_host(tl_sim *sim);
+void tl_sim_tick_host(tl_sim *sim);
+void tl_sim_draw(tl_sim *sim);
+
+/* Lets time pass, with the ticks that fall in it, and then draws one frame. */
+void tl_sim_frame(tl_sim *sim, double seconds);

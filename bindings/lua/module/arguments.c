@@ -1,0 +1,77 @@
+#include <sodium.h>
+
+#include "lua/module/module.h"
+
+void tl_lua_check_options(lua_State *L, int index, const char *what, const char *const *names) {
+  if (!lua_istable(L, index)) luaL_error(L, "%s: expected a table, got %s", what, luaL_typename(L, index));
+  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
+    const char *const *name = names;
+    while (*name && (lua_type(L, -2) != LUA_TSTRING || strcmp(*name, lua_tostring(L, -2)) != 0)) name++;
+    if (!*name) luaL_error(L, "%s: unknown option \"%s\"", what, luaL_tolstring(L, -2, NULL));
+  }
+}
+
+/* Pushes the option, and returns whether it is there. */
+static bool push_option(lua_State *L, int index, const char *name, int type) {
+  lua_pushstring(L, name);
+  int found = lua_rawget(L, index);
+  if (found != LUA_TNIL && found != type)
+    luaL_error(L, "%s: expected a %s, got %s", name, lua_typename(L, type), lua_typename(L, found));
+  return found != LUA_TNIL;
+}
+
+double tl_lua_number_option(lua_State *L, int index, const char *name, double fallback, double low, double high) {
+  bool is_given = push_option(L, index, name, LUA_TNUMBER);
+  double number = is_given ? lua_tonumber(L, -1) : fallback;
+  if (is_given && !(number >= low && number <= high))
+    luaL_error(L, "%s must be from %f to %f, got %f", name, low, high, number);
+  lua_pop(L, 1);
+  return number;
+}
+
+int64_t tl_lua_integer_option(lua_State *L, int index, const char *name, int64_t fallback, int64_t low, int64_t high) {
+  int is_whole = 1;
+  bool is_given = push_option(L, index, name, LUA_TNUMBER);
+  int64_t integer = is_given ? lua_tointegerx(L, -1, &is_whole) : fallback;
+  if (is_given && (!is_whole || integer < low || integer > high))
+    luaL_error(L, "%s must be a whole number from %I to %I, got %s", name, (lua_Integer)low, (lua_Integer)high,
+               lua_tostring(L, -1));
+  lua_pop(L, 1);
+  return integer;
+}
+
+const char *tl_lua_string_option(lua_State *L, int index, const char *name, const char *fallback) {
+  size_t length = 0;
+  const char *text = push_option(L, index, name, LUA_TSTRING) ? lua_tolstring(L, -1, &length) : NULL;
+  if (text && strlen(text) != length) luaL_error(L, "%s must not hold a zero byte", name);
+  lua_pop(L, 1);
+  return text ? text : fallback;
+}
+
+bool tl_lua_boolean_option(lua_State *L, int index, const char *name) {
+  bool is_true = push_option(L, index, name, LUA_TBOOLEAN) && lua_toboolean(L, -1);
+  lua_pop(L, 1);
+  return is_true;
+}
+
+void tl_lua_key_option(lua_State *L, int index, uint8_t key[TL_KEY_BYTES]) {
+  size_t length = 0, size = 0;
+  const char *text = push_option(L, index, "key", LUA_TSTRING) ? lua_tolstring(L, -1, &length) : "";
+  if (length == TL_KEY_BYTES)
+    memcpy(key, text, length);
+  else if (sodium_hex2bin(key, TL_KEY_BYTES, text, length, " \t\r\n", &size, NULL) || size != TL_KEY_BYTES)
+    luaL_error(L, "key: expected 32 bytes or 64 hex digits");
+  lua_pop(L, 1);
+}
+
+tl_id tl_lua_check_id(lua_State *L, int index) {
+  if (lua_type(L, index) != LUA_TNUMBER) luaL_typeerror(L, index, "id");
+  return (tl_id)luaL_checkinteger(L, index);
+}
+
+int tl_lua_fail(lua_State *L, const tl_error *error) {
+  if (error->status != TL_IO && error->status != TL_BAD_POLICY) return luaL_error(L, "%s", error->message);
+  lua_pushnil(L);
+  lua_pushstring(L, error->message);
+  return 2;
+}

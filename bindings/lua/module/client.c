@@ -1,0 +1,112 @@
+#include <sodium.h>
+
+#include "lua/module/module.h"
+#include "uv/connection.h"
+
+tl_lua_client *tl_lua_check_client(lua_State *L, int index) {
+  tl_lua_client *self = luaL_checkudata(L, index, TL_LUA_CLIENT);
+  if (!self->client) luaL_error(L, "the client is closed");
+  return self;
+}
+
+static tl_client *client_of(lua_State *L) { return tl_lua_check_client(L, 1)->client; }
+
+int tl_lua_connect(lua_State *L) {
+  tl_lua_check_options(L, 1, "tl.connect", (const char *[]){"token", NULL});
+  size_t length = 0, size = 0;
+  const char *text = lua_getfield(L, 1, "token") == LUA_TSTRING ? lua_tolstring(L, -1, &length) : "";
+  uint8_t token[TL_TOKEN_BYTES];
+  if (length == sizeof token)
+    memcpy(token, text, length);
+  else if (sodium_base642bin(token, sizeof token, text, length, " \t\r\n", &size, NULL,
+                             sodium_base64_VARIANT_ORIGINAL) ||
+           size != sizeof token)
+    return luaL_error(L, "token: expected 2048 bytes, plain or in base64");
+  tl_lua_module *module = tl_lua_module_of(L);
+  tl_lua_client *self = tl_lua_new_object(L, TL_LUA_CLIENT, sizeof *self);
+  self->module = module;
+  tl_error error;
+  tl_client_options options = {.size = sizeof options, .token = token, .loop = module->loop};
+  return tl_connection_open(&options, 0, &self->client, &error) == TL_OK ? 1 : tl_lua_fail(L, &error);
+}
+
+static int release(lua_State *L) {
+  tl_lua_client *self = luaL_checkudata(L, 1, TL_LUA_CLIENT);
+  tl_client_destroy(self->client);
+  self->client = NULL;
+  if (lua_getiuservalue(L, 1, 1) == LUA_TTABLE) lua_pushnil(L), lua_rawsetp(L, -2, self);
+  return 0;
+}
+
+static int get(lua_State *L) {
+  tl_lua_push_state(L, tl_client_get(client_of(L), tl_lua_check_id(L, 2)), false);
+  return 1;
+}
+
+static int sample(lua_State *L) {
+  tl_lua_push_state(L, tl_client_sample(client_of(L), tl_lua_check_id(L, 2)), true);
+  return 1;
+}
+
+static int entities(lua_State *L) {
+  size_t count;
+  const tl_id *ids =
+      tl_client_entities(client_of(L), luaL_checkoption(L, 2, "held", (const char *[]){"held", "drawn", NULL}), &count);
+  lua_createtable(L, (int)count, 0);
+  for (size_t i = 0; i < count; i++) lua_pushinteger(L, (lua_Integer)ids[i]), lua_rawseti(L, -2, (lua_Integer)i + 1);
+  return 1;
+}
+
+static int events(lua_State *L) {
+  static const char *const types[] = {"spawn", "despawn", "animation", "error"};
+  lua_newtable(L);
+  const tl_event *event;
+  for (lua_Integer i = 1; (event = tl_client_next_event(client_of(L))); i++) {
+    lua_createtable(L, 0, 4);
+    tl_lua_set_string(L, "type", types[event->type]);
+    if (event->id) tl_lua_set_integer(L, "id", event->id);
+    tl_lua_set_string(L, "kind", event->kind);
+    tl_lua_set_string(L, event->type == TL_EVENT_ERROR ? "code" : "state", event->text);
+    lua_rawseti(L, -2, i);
+  }
+  return 1;
+}
+
+static int stats(lua_State *L) {
+  static const char *const connections[] = {"connecting", "connected", "disconnected"};
+  const tl_client_stats *s = tl_client_statistics(client_of(L));
+  lua_createtable(L, 0, 16);
+  tl_lua_set_string(L, "connection", connections[s->connection]);
+  tl_lua_set_string(L, "reason", s->reason);
+  tl_lua_set_integer(L, "state_bytes", s->state_bytes);
+  tl_lua_set_integer(L, "wire_bytes", s->wire_bytes);
+  tl_lua_set_integer(L, "packets", s->packets);
+  tl_lua_set_integer(L, "updates", s->updates);
+  tl_lua_set_integer(L, "dropped", s->dropped);
+  tl_lua_set_integer(L, "lost_events", s->lost_events);
+  tl_lua_set_number(L, "rtt", s->rtt);
+  tl_lua_set_number(L, "jitter", s->jitter);
+  tl_lua_set_number(L, "loss", s->loss);
+  tl_lua_set_number(L, "delay", s->delay);
+  tl_lua_set_number(L, "time", s->time);
+  return 1;
+}
+
+static int index_client(lua_State *L) {
+  const tl_lua_client *self = lua_touserdata(L, 1);
+  if (lua_type(L, 2) != LUA_TSTRING || strcmp(lua_tostring(L, 2), "id") != 0)
+    return lua_rawget(L, lua_upvalueindex(1)), 1;
+  if (!self->client || !self->client->stats.id) return 0;
+  return lua_pushinteger(L, (lua_Integer)self->client->stats.id), 1;
+}
+
+void tl_lua_define_client(lua_State *L) {
+  static const luaL_Reg methods[] = {{"get", get},       {"sample", sample}, {"entities", entities},
+                                     {"events", events}, {"stats", stats},   {"close", release},
+                                     {NULL, NULL}};
+  tl_lua_define(L, TL_LUA_CLIENT, methods, release);
+  lua_getfield(L, -1, "__index");
+  lua_pushcclosure(L, index_client, 1);
+  lua_setfield(L, -2, "__index");
+  lua_pop(L, 1);
+}

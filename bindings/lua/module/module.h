@@ -1,0 +1,79 @@
+/* The `tidelock` Lua module. */
+#pragma once
+
+#include "host/sim.h"
+#include "lua/values.h"
+
+#define TL_LUA_HOST "tidelock.host"
+#define TL_LUA_CLIENT "tidelock.client"
+#define TL_LUA_SIM "tidelock.sim"
+
+/* One for each Lua state. Its user values are a weak table of its objects by address, and a callback's error. */
+typedef struct tl_lua_module {
+  uv_loop_t *loop;
+  lua_State *driver; /* the thread inside tl.run or a simulation, on which callbacks run; else NULL */
+  bool is_running, has_failed;
+} tl_lua_module;
+
+/* Its user values are the table of callbacks, and the client tables by id. */
+typedef struct tl_lua_host {
+  tl_host *host;
+  tl_lua_module *module;
+  tl_sim sim;
+} tl_lua_host;
+
+/* If simulated, its user values are the table by which its simulation keeps it alive, and its tap. */
+typedef struct tl_lua_client {
+  tl_client *client;
+  tl_lua_module *module;
+  bool is_simulated;
+} tl_lua_client;
+
+TL_API int luaopen_tidelock(lua_State *L);
+
+/* module.c */
+tl_lua_module *tl_lua_module_of(lua_State *L);
+void tl_lua_define(lua_State *L, const char *name, const luaL_Reg *methods, lua_CFunction close);
+
+/* Pushes a zeroed object that callbacks can find by its address. */
+void *tl_lua_new_object(lua_State *L, const char *type, size_t size);
+bool tl_lua_push_object(lua_State *L, const void *address);
+
+/* Between these, callbacks run on L. The second raises the first error that one of them raised. */
+void tl_lua_begin_driving(lua_State *L, tl_lua_module *module);
+void tl_lua_end_driving(lua_State *L, tl_lua_module *module);
+
+/* Calls `function` protected, with `argument` as a light userdata. */
+void tl_lua_call_back(tl_lua_module *module, lua_CFunction function, void *argument);
+
+/* arguments.c. Options are members of the table at `index`; a string stays valid while that table holds it. */
+void tl_lua_check_options(lua_State *L, int index, const char *what, const char *const *names);
+double tl_lua_number_option(lua_State *L, int index, const char *name, double fallback, double low, double high);
+int64_t tl_lua_integer_option(lua_State *L, int index, const char *name, int64_t fallback, int64_t low, int64_t high);
+const char *tl_lua_string_option(lua_State *L, int index, const char *name, const char *fallback);
+bool tl_lua_boolean_option(lua_State *L, int index, const char *name);
+void tl_lua_key_option(lua_State *L, int index, uint8_t key[TL_KEY_BYTES]);
+tl_id tl_lua_check_id(lua_State *L, int index);
+
+/* Raises on misuse; for a failure that a caller should expect, pushes nil and the message, and returns 2. */
+int tl_lua_fail(lua_State *L, const tl_error *error);
+
+/* schema.c: pushes a userdata that owns the schema */
+const tl_schema *tl_lua_to_schema(lua_State *L, int index);
+
+/* host.c */
+void tl_lua_define_host(lua_State *L);
+int tl_lua_host_create(lua_State *L);
+tl_lua_host *tl_lua_check_host(lua_State *L, int index);
+
+/* game.c: points the options' callbacks at the functions in the host's table of callbacks */
+void tl_lua_route_callbacks(lua_State *L, int callbacks, tl_lua_host *self, tl_host_options *options);
+
+/* client.c */
+void tl_lua_define_client(lua_State *L);
+int tl_lua_connect(lua_State *L);
+tl_lua_client *tl_lua_check_client(lua_State *L, int index);
+
+/* sim.c */
+void tl_lua_define_sim(lua_State *L);
+int tl_lua_sim_create(lua_State *L);

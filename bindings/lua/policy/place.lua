@@ -1,0 +1,177 @@
+-- A value in the policy's table, which knows where it stands and how to complain in a designer's words.
+
+---@class PolicyProblem
+---@field path PolicyPath
+---@field text string
+
+---@class PolicyPlace
+---@field value any
+---@field path PolicyPath
+---@field label string what a message calls the enclosing section
+---@field errors PolicyProblem[]
+---@field warnings PolicyProblem[]
+local Place = {}
+Place.__index = Place
+
+local PROBLEMS_MAX = 20
+local QUOTE_MAX = 60
+
+---@param policy any
+---@return PolicyPlace
+function Place.root(policy)
+  return setmetatable({ value = policy, path = {}, label = "", errors = {}, warnings = {} }, Place)
+end
+
+---@param key string|integer
+---@param label? string
+---@return PolicyPlace
+function Place:at(key, label)
+  local path = { table.unpack(self.path) }
+  path[#path + 1] = key
+  local child = { path = path, label = label or self.label, errors = self.errors, warnings = self.warnings }
+  if type(self.value) == "table" then child.value = rawget(self.value, key) end
+  return setmetatable(child, Place)
+end
+
+---@param value any
+---@return string
+function Place.show(value)
+  if type(value) == "string" then return '"' .. value:sub(1, QUOTE_MAX):gsub("%c", "?") .. '"' end
+  if value == nil then return "nothing" end
+  if type(value) == "table" or type(value) == "function" then return "a " .. type(value) end
+  return value ~= value and "NaN" or tostring(value)
+end
+
+---@param place PolicyPlace
+---@param list PolicyProblem[]
+---@param text string
+local function add(place, list, text)
+  if #list < PROBLEMS_MAX then
+    list[#list + 1] = { path = place.path, text = place.label == "" and text or place.label .. ": " .. text }
+  end
+end
+
+---@param format string
+---@return nil
+function Place:fail(format, ...) add(self, self.errors, format:format(...)) end
+
+---@param format string
+function Place:warn(format, ...) add(self, self.warnings, format:format(...)) end
+
+---Complains that the value is not what was wanted.
+---@param wanted string
+---@return nil
+function Place:expected(wanted)
+  local key, name = self.path[#self.path], self.path[#self.path - 1]
+  local subject = type(key) == "string" and key or ("item %s of %s"):format(key, name)
+  return self:fail("%s must be %s, not %s", subject, wanted, Place.show(self.value))
+end
+
+---The number of single edits, swaps included, between two words.
+---@param a string
+---@param b string
+---@return integer
+local function distance(a, b)
+  local before, above = {}, {}
+  for j = 0, #b do
+    above[j] = j
+  end
+  for i = 1, #a do
+    local row = { [0] = i }
+    for j = 1, #b do
+      row[j] = math.min(above[j] + 1, row[j - 1] + 1, above[j - 1] + (a:byte(i) == b:byte(j) and 0 or 1))
+      if i > 1 and j > 1 and a:byte(i) == b:byte(j - 1) and a:byte(i - 1) == b:byte(j) then
+        row[j] = math.min(row[j], before[j - 2] + 1)
+      end
+    end
+    before, above = above, row
+  end
+  return above[#b]
+end
+
+---@param word any
+---@param known string[]
+---@return string
+function Place.hint(word, known)
+  local best, best_distance = nil, 3
+  for _, name in ipairs(type(word) == "string" and #word <= QUOTE_MAX and known or {}) do
+    local edits = math.abs(#word - #name) < best_distance and distance(word:lower(), name:lower()) or best_distance
+    if edits < best_distance and edits < #word then
+      best, best_distance = name, edits
+    end
+  end
+  if best then return (' (did you mean "%s"?)'):format(best) end
+  return #known > 0 and #known <= 12 and (" (known: %s)"):format(table.concat(known, ", ")) or ""
+end
+
+---Whether `word` is among `known`; complains if not.
+---@param what string
+---@param word any
+---@param known string[]
+---@return boolean
+function Place:knows(what, word, known)
+  for _, name in ipairs(known) do
+    if name == word then return true end
+  end
+  self:fail("unknown %s %s%s", what, Place.show(word), Place.hint(word, known))
+  return false
+end
+
+---The members of a table whose keys must be among `known`, in the order of their keys.
+---@param what string
+---@param known string[]
+---@return { key: string, place: PolicyPlace }[]
+function Place:members(what, known)
+  local keys, members = {}, {}
+  if self.value ~= nil and type(self.value) ~= "table" then self:expected("a table") end
+  for key in next, type(self.value) == "table" and self.value or {} do
+    keys[#keys + 1] = type(key) == "string" and key or nil
+    if type(key) ~= "string" then
+      self:at(key):fail("%s needs a name, as in name = value", Place.show(rawget(self.value, key)))
+    end
+  end
+  table.sort(keys)
+  for _, key in ipairs(keys) do
+    local place = self:at(key)
+    if place:knows(what, key, known) then members[#members + 1] = { key = key, place = place } end
+  end
+  return members
+end
+
+---The items of a list. With `or_one`, a lone value counts as a list of it.
+---@param or_one? boolean
+---@return PolicyPlace[]
+function Place:items(or_one)
+  local items, count = {}, 0
+  if self.value == nil then return items end
+  if type(self.value) ~= "table" then return { or_one and self or self:expected("a list in braces") } end
+  for _ in next, self.value do
+    count = count + 1
+  end
+  for index = 1, count do
+    if rawget(self.value, index) == nil then return { self:expected("a list with no names and no gaps") } end
+    items[index] = self:at(index)
+  end
+  return items
+end
+
+---@param low number
+---@param high? number
+---@return number?
+function Place:number(low, high)
+  local value = self.value
+  if value == nil or (type(value) == "number" and value >= low and value <= (high or 1e15)) then return value end
+  if high then return self:expected(("a number from %g to %g"):format(low, high)) end
+  return self:expected(low > 0 and "a number above 0" or "a number, 0 or more")
+end
+
+---@return number?
+function Place:positive() return self:number(1e-9) end
+
+---@return boolean?
+function Place:boolean()
+  if self.value == nil or type(self.value) == "boolean" then return self.value end
+  return self:expected("true or false")
+end
+
+return Place

@@ -1,0 +1,45 @@
+#include "uv/loop.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+uv_loop_t *tl_loop_create(void) {
+  uv_loop_t *loop = malloc(sizeof *loop);
+  if (loop && !uv_loop_init(loop)) return loop;
+  free(loop);
+  return NULL;
+}
+
+void tl_loop_destroy(uv_loop_t *loop) {
+  if (!loop) return;
+  uv_run(loop, UV_RUN_NOWAIT);
+  if (!uv_loop_close(loop)) free(loop);
+}
+
+static void stop_loop(uv_timer_t *timer) { uv_stop(timer->loop); }
+
+void tl_loop_run(uv_loop_t *loop, double seconds) {
+  uv_timer_t *timer = seconds > 0 ? tl_timer_create(loop, NULL) : NULL;
+  if (timer) tl_timer_arm(timer, stop_loop, tl_now() + seconds);
+  uv_run(loop, timer ? UV_RUN_DEFAULT : UV_RUN_NOWAIT);
+  tl_handle_close(timer);
+}
+
+static void free_handle(uv_handle_t *handle) { free(handle); }
+
+void tl_handle_close(void *handle) {
+  if (handle) uv_close(handle, free_handle);
+}
+
+uv_timer_t *tl_timer_create(uv_loop_t *loop, void *data) {
+  uv_timer_t *timer = malloc(sizeof *timer);
+  if (!timer) return NULL;
+  uv_timer_init(loop, timer);
+  timer->data = data;
+  return timer;
+}
+
+void tl_timer_arm(uv_timer_t *timer, uv_timer_cb fire, double deadline) {
+  uv_update_time(timer->loop);
+  uv_timer_start(timer, fire, (uint64_t)tl_bound(ceil((deadline - tl_now()) * 1000), 1, 1e15), 0);
+}

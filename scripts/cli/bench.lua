@@ -1,0 +1,48 @@
+local native = require("cli.native")
+local report = require("cli.support.report")
+local world = require("cli.support.world")
+
+---@type Command
+return {
+  summary = "Measures the host's time and bytes for a crowd, over simulated links",
+  options = {
+    { name = "policy", value = "FILE", help = "the policy to measure", required = true },
+    { name = "entities", value = "N", help = "people in the crowd", default = 10000, range = { 1, 1e6 }, whole = true },
+    {
+      name = "clients",
+      value = "N",
+      help = "of whom this many are players",
+      default = 1000,
+      range = { 1, 16384 },
+      whole = true,
+    },
+    {
+      name = "threads",
+      value = "N",
+      help = "the host's threads; it has one",
+      default = 1,
+      range = { 1, 1 },
+      whole = true,
+    },
+    { name = "json", help = "print JSON" },
+  },
+  run = function(values)
+    if values.clients > values.entities then error("--clients cannot be more than --entities", 0) end
+    local host = world.host({ policy = values.policy })
+    local figures, seconds, errors = native.bench(host, native.crowd(host, values.entities), values.clients)
+    for index, tick in ipairs(seconds) do
+      seconds[index] = tick * 1000
+    end
+    figures.tick_ms_median, figures.tick_ms_p99 = report.percentiles(seconds, 0.5, 0.99)
+    figures.visible_mean, figures.peak_rss_mb =
+      report.round(figures.visible_mean, 1), report.round(figures.peak_rss_mb, 1)
+    figures.position_error_p95 = {}
+    for tier, distances in pairs(errors) do
+      figures.position_error_p95[tier] = report.percentiles(distances, 0.95)
+    end
+    for axis, coordinate in ipairs(figures.entity0) do
+      figures.entity0[axis] = report.round(coordinate, 6)
+    end
+    report.print(figures, values.json)
+  end,
+}

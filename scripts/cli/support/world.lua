@@ -1,0 +1,24 @@
+-- The host that the crowd and the traces play in.
+local tl = require("tidelock")
+
+local world = {}
+
+world.schema = {
+  player = {
+    position = { type = "position", step = 0.01 },
+    yaw = { type = "angle", step = 1 },
+    animation = "animation",
+    health = { type = "int", min = 0, max = 100 },
+  },
+}
+
+---Creates a host, or fails with the cause alone.
+---@param options table as for tl.host; the schema is the one above unless given
+---@return tidelock.Host
+function world.host(options)
+  options.schema = options.schema or world.schema
+  local host, cause = tl.host(options)
+  return host or error(cause, 0)
+end
+
+return world

@@ -1,4 +1,5 @@
 local Player = require("cli.support.player")
+local csv = require("cli.support.csv")
 local native = require("cli.native")
 local read_trace = require("cli.support.trace")
 local report = require("cli.support.report")
@@ -22,7 +23,7 @@ local function start(values)
   local player = Player.new(read_trace(values.trace), values.tick_rate, values.teleport)
   local playing, viewer = { player = player, actor_of = {}, truth = {} }, nil
   for _, actor in ipairs(values.viewer and player.actors or {}) do
-    if tostring(actor.track.id) == values.viewer then viewer = actor end
+    if actor.track.id == values.viewer then viewer = actor end
   end
   if values.viewer and not viewer then error(('--viewer: the trace has no id "%s"'):format(values.viewer), 0) end
 
@@ -68,7 +69,8 @@ local function play(playing, dump)
       local state, actor = assert(client:sample(id)), playing.actor_of[id]
       local x, y, z = table.unpack(state.position)
       if dump then
-        dump:write(("%.6f,%.6f,%s,%.4f,%.4f,%.4f,%.3f\n"):format(now, time, actor.track.id, x, y, z, state.yaw))
+        local name = csv.quote(actor.track.id)
+        dump:write(("%.6f,%.6f,%s,%.4f,%.4f,%.4f,%.3f\n"):format(now, time, name, x, y, z, state.yaw))
       end
       local real = is_scored and true_pose(playing, actor, time * player.rate)
       if real then

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -24,7 +25,15 @@ static int catch_interrupts(lua_State *L) {
 
 static int interrupted(lua_State *L) { return lua_pushboolean(L, was_interrupted), 1; }
 static int now(lua_State *L) { return lua_pushnumber(L, tl_now()), 1; }
-static int is_terminal(lua_State *L) { return lua_pushboolean(L, isatty(STDERR_FILENO)), 1; }
+
+/* Raises the limit on open files toward the number wanted, and returns how many of them are allowed. */
+static int allow_open_files(lua_State *L) {
+  rlim_t wanted = (rlim_t)luaL_checkinteger(L, 1);
+  struct rlimit limit;
+  if (getrlimit(RLIMIT_NOFILE, &limit) || limit.rlim_cur >= wanted) return lua_settop(L, 1), 1;
+  struct rlimit raised = {.rlim_cur = wanted < limit.rlim_max ? wanted : limit.rlim_max, .rlim_max = limit.rlim_max};
+  return lua_pushinteger(L, (lua_Integer)(setrlimit(RLIMIT_NOFILE, &raised) ? limit : raised).rlim_cur), 1;
+}
 
 static int same_file(lua_State *L) {
   struct stat a, b;
@@ -77,7 +86,7 @@ int tl_open_native(lua_State *L) {
   static const luaL_Reg functions[] = {{"catch_interrupts", catch_interrupts},
                                        {"interrupted", interrupted},
                                        {"now", now},
-                                       {"is_terminal", is_terminal},
+                                       {"allow_open_files", allow_open_files},
                                        {"same_file", same_file},
                                        {"create_secret", create_secret},
                                        {"crowd", crowd_create},

@@ -74,7 +74,7 @@ function options.help(name, command)
   local lines = { ("usage: tidelock %s%s [OPTIONS]"):format(name, operand), "", command.summary, "" }
   for _, option in ipairs(command.options) do
     local note = option.required and " (required)" or option.default and (" (default %s)"):format(option.default) or ""
-    lines[#lines + 1] = ("  --%-22s %s%s"):format(option.name .. " " .. (option.value or ""), option.help, note)
+    lines[#lines + 1] = ("  --%-23s %s%s"):format(option.name .. " " .. (option.value or ""), option.help, note)
   end
   return table.concat(lines, "\n") .. "\n"
 end

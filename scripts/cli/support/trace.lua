@@ -1,33 +1,194 @@
 -- Reads a movement trace: CSV with the columns time, id, x, y, and perhaps z and yaw.
+local csv = require("cli.support.csv")
+local find_header = require("cli.support.header")
+local read_text = require("cli.support.text")
 
 ---@class Track
----@field id integer as in the file
----@field rows number[][] time, x, y, z, yaw; in order of time
+---@field id string as in the file
+---@field rows number[][] time, x, y, z, yaw, and the row's line; in order of time
 
-local COLUMNS = { "time", "x", "y", "z", "yaw" }
+---@class TraceCell
+---@field line integer
+---@field column string
+---@field text string
+
+local NUMBERS = { "time", "x", "y", "z", "yaw" }
+local LINE = #NUMBERS + 1
+local MAGNITUDE_MAX = 1e10
+
+-- Every tick of a gap is played, so one mistyped time could take days.
+local GAP_MAX = 3600
+
+---@class TraceReader
+---@field path string
+---@field header TraceHeader
+---@field marks table<string, TraceCell> the first cell that has each decimal mark
+---@field has_decimal_comma boolean whether some comma cannot be a thousands separator
+local Reader = {}
+Reader.__index = Reader
+
+---@param line number
+---@param column string?
+---@param format string
+function Reader:fail(line, column, format, ...)
+  local place = column and ('column %d ("%s"): '):format(self.header.columns[column], column) or ""
+  error(("%s:%d: %s%s"):format(self.path, line, place, format:format(...):gsub("%c", " ")), 0)
+end
+
+---@param line integer
+---@param cells string[]
+---@param column string
+---@return string
+function Reader:cell(line, cells, column)
+  local text = cells[self.header.columns[column]] or ""
+  if text:find("\u{A0}", 1, true) then text = text:gsub("^\u{A0}", ""):gsub("\u{A0}$", "") end
+  if text == "" then self:fail(line, column, "the value is missing") end
+  return text
+end
+
+---@param line integer
+---@param column string
+---@param text string
+---@return number
+function Reader:number(line, column, text)
+  local mark = text:match("[.,]")
+  local number = not text:find("[xX]") and tonumber((text:gsub(",", "."):gsub("^\u{2212}", "-")))
+  if not number then
+    self:fail(line, column, '"%s" is not a plain number, such as -1234.5', text:sub(1, 40))
+  elseif math.abs(number + 0.0) > MAGNITUDE_MAX then
+    self:fail(line, column, "%s is out of range (at most %g either way)", text:sub(1, 40), MAGNITUDE_MAX)
+  end
+  if mark and not self.marks[mark] then self.marks[mark] = { line = line, column = column, text = text } end
+  if mark == "," and not text:find("^[^%d,]*[1-9]%d?%d?,%d%d%d$") then self.has_decimal_comma = true end
+  return number + 0.0
+end
+
+---"1,234" is read as a fraction only where the file shows that its commas are decimal marks.
+function Reader:check_marks()
+  local comma, point = self.marks[","], self.marks["."]
+  if comma and point then
+    local cause = '"%s" has a comma, but "%s" on line %d has a point; use one decimal mark and no thousands separator'
+    self:fail(comma.line, comma.column, cause, comma.text, point.text, point.line)
+  elseif comma and not self.has_decimal_comma and self.header.delimiter ~= ";" then
+    local cause = '"%s" could be a fraction or thousands; use a decimal point and no thousands separator'
+    self:fail(comma.line, comma.column, cause, comma.text)
+  end
+end
+
+---Blank rows, comments, and the header again where files were joined.
+---@param cells string[]
+---@return boolean
+function Reader:is_filler(cells)
+  local time = self.header.columns.time
+  if cells[time] == self.header.cells[time] then return true end
+  return table.concat(cells, "", 2) == "" and (cells[1] == "" or cells[1]:sub(1, 1) == "#")
+end
+
+---@param line integer
+---@param cells string[]
+---@return number[]
+function Reader:row(line, cells)
+  local width, row = #self.header.cells, { 0.0, 0.0, 0.0, 0.0, 0.0, line }
+  if table.concat(cells, "", width + 1) ~= "" then
+    self:fail(line, nil, "the row has %d cells, but the header has %d", #cells, width)
+  end
+  for index, column in ipairs(NUMBERS) do
+    if self.header.columns[column] then row[index] = self:number(line, column, self:cell(line, cells, column)) end
+  end
+  return row
+end
+
+---@param text string from the header on
+---@return Track[]
+function Reader:tracks(text)
+  local tracks, by_id = {}, {}
+  for offset, cells in csv.rows(text, self.header.delimiter) do
+    local line = self.header.line + offset - 1
+    if not cells then
+      self:fail(line, nil, "a quote is never closed")
+    elseif not self:is_filler(cells) then
+      local id = self:cell(line, cells, "id")
+      if not by_id[id] then
+        by_id[id] = { id = id, rows = {} }
+        table.insert(tracks, by_id[id])
+      end
+      table.insert(by_id[id].rows, self:row(line, cells))
+    end
+  end
+  if #tracks == 0 then self:fail(self.header.line, nil, "there are no rows below the header") end
+  return tracks
+end
+
+---Sorts by time where that is needed, and drops rows that only repeat another.
+---@param track Track
+function Reader:order(track)
+  local rows, kept = track.rows, {}
+  for index = 2, #rows do
+    if rows[index][1] < rows[index - 1][1] then
+      table.sort(rows, function(a, b) return a[1] < b[1] or (a[1] == b[1] and a[LINE] < b[LINE]) end)
+      break
+    end
+  end
+  for _, row in ipairs(rows) do
+    local last = kept[#kept]
+    if not last or last[1] ~= row[1] then
+      kept[#kept + 1] = row
+    else
+      for index, column in ipairs(NUMBERS) do
+        if row[index] ~= last[index] then
+          self:fail(row[LINE], column, 'id "%s" has another value at this time, on line %d', track.id, last[LINE])
+        end
+      end
+    end
+  end
+  track.rows = kept
+end
+
+---A gap that is too long cannot lie inside a span of that length, so only each span's ends are compared.
+---@param tracks Track[]
+function Reader:check_gaps(tracks)
+  local spans, by_number = {}, {}
+  for _, track in ipairs(tracks) do
+    for _, row in ipairs(track.rows) do
+      local span = by_number[row[1] // GAP_MAX]
+      if not span then
+        span = { first = row, last = row }
+        by_number[row[1] // GAP_MAX], spans[#spans + 1] = span, span
+      end
+      if row[1] < span.first[1] then span.first = row end
+      if row[1] > span.last[1] then span.last = row end
+    end
+  end
+  table.sort(spans, function(a, b) return a.first[1] < b.first[1] end)
+  for index = 2, #spans do
+    local before, after = spans[index - 1].last, spans[index].first
+    if after[1] - before[1] > GAP_MAX then
+      local cause = "nothing happens for %.10g seconds after line %d (at most %d; times are in seconds)"
+      self:fail(after[LINE], "time", cause, after[1] - before[1], before[LINE], GAP_MAX)
+    end
+  end
+end
+
+---@param a Track
+---@param b Track
+---@return boolean
+local function is_id_before(a, b)
+  local first, second = tonumber(a.id) or math.huge, tonumber(b.id) or math.huge
+  return first < second or (first == second and a.id < b.id)
+end
 
 ---@param path string
----@return Track[] tracks in order of id
+---@return Track[] tracks in order of id, numbers before names
 return function(path)
-  local file = assert(io.open(path))
-  local at, tracks, by_id = {}, {}, {}
-  for name in file:read("l"):gmatch("[^,]+") do
-    at[#at + 1], at[name] = name, #at + 1
+  local text = read_text(path)
+  local header = find_header(path, text)
+  local reader = setmetatable({ path = path, header = header, marks = {}, has_decimal_comma = false }, Reader)
+  local tracks = reader:tracks(text:sub(header.start))
+  reader:check_marks()
+  for _, track in ipairs(tracks) do
+    reader:order(track)
   end
-  for line in file:lines() do
-    local cells, row = {}, {}
-    for cell in line:gmatch("[^,]+") do
-      cells[#cells + 1] = tonumber(cell)
-    end
-    for index, name in ipairs(COLUMNS) do
-      row[index] = cells[at[name]] or 0
-    end
-    local id = cells[at.id]
-    if not by_id[id] then
-      by_id[id] = { id = id, rows = {} }
-      tracks[#tracks + 1] = by_id[id]
-    end
-    table.insert(by_id[id].rows, row)
-  end
+  reader:check_gaps(tracks)
+  table.sort(tracks, is_id_before)
   return tracks
 end

@@ -1,4 +1,5 @@
 -- The host that the crowd and the traces play in.
+local attempt = require("cli.support.attempt")
 local tl = require("tidelock")
 
 local world = {}
@@ -17,8 +18,7 @@ world.schema = {
 ---@return tidelock.Host
 function world.host(options)
   options.schema = options.schema or world.schema
-  local host, cause = tl.host(options)
-  return host or error(cause, 0)
+  return attempt(tl.host, options)
 end
 
 return world

@@ -1,0 +1,58 @@
+-- What `serve` can put in a world without a game script. Each is a set of a game's callbacks.
+local Player = require("cli.support.player")
+local attempt = require("cli.support.attempt")
+local native = require("cli.native")
+local read_trace = require("cli.support.trace")
+
+local CROWD_STEPS_PER_SECOND = 60
+
+local extras = {}
+
+---People who walk about. Each client sees from one of them, or is a spectator once all are taken.
+---@param count integer
+---@return tidelock.Callbacks
+function extras.crowd(count)
+  local crowd, steps_due, free, lent = nil, 0, {}, {}
+  return {
+    start = function(host)
+      local is_spawned, result = pcall(attempt, native.crowd, host, count)
+      if not is_spawned then error("--crowd: " .. result, 0) end
+      crowd = result
+      for number = count, 1, -1 do
+        free[#free + 1] = crowd:id(number)
+      end
+    end,
+    tick = function(host, dt)
+      steps_due = steps_due + dt * CROWD_STEPS_PER_SECOND
+      while crowd and steps_due > 1 - 1e-9 do
+        crowd:step(host)
+        steps_due = steps_due - 1
+      end
+    end,
+    join = function(_, client)
+      lent[client.id] = table.remove(free)
+      return lent[client.id]
+    end,
+    leave = function(_, client)
+      free[#free + 1], lent[client.id] = lent[client.id], nil
+    end,
+  }
+end
+
+---A movement trace, which starts again when it ends.
+---@param path string
+---@param tick_rate number
+---@param teleport number
+---@return tidelock.Callbacks
+function extras.trace(path, tick_rate, teleport)
+  local tracks = read_trace(path)
+  local player = Player.new(tracks, tick_rate, teleport)
+  return {
+    tick = function(host)
+      player:step(host)
+      if player.tick > player.last then player = Player.new(tracks, tick_rate, teleport) end
+    end,
+  }
+end
+
+return extras

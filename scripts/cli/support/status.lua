@@ -1,0 +1,94 @@
+-- The line of figures that `serve` prints each second.
+local report = require("cli.support.report")
+
+---@class Status
+---@field host tidelock.Host
+---@field since number when the last line was made
+---@field wire_bytes integer sent by then
+---@field version integer the policy that the tiers are counted under
+---@field tiers_since number
+---@field tiers tidelock.TierStats[] as they stood at tiers_since
+---@field tick_seconds number[]
+local Status = {}
+Status.__index = Status
+
+---@param bytes number
+---@return string
+local function rate(bytes)
+  if bytes < 1e3 then return ("%.0f B/s"):format(bytes) end
+  return bytes < 1e6 and ("%.1f kB/s"):format(bytes / 1e3) or ("%.2f MB/s"):format(bytes / 1e6)
+end
+
+---@param host tidelock.Host
+---@param now number
+---@return Status
+function Status.new(host, now)
+  local self = { host = host, since = now, wire_bytes = 0, tiers = {}, tiers_since = now, tick_seconds = {} }
+  self.version = host:policy_version()
+  return setmetatable(self, Status)
+end
+
+---Call it before each tick: it notes how long the one before took.
+---@param now number
+function Status:observe(now)
+  table.insert(self.tick_seconds, self.host:stats().tick_seconds)
+  self:follow_reload(now)
+end
+
+---A reload starts the tiers' counts again.
+---@param now number
+function Status:follow_reload(now)
+  local version = self.host:policy_version()
+  if version ~= self.version then
+    self.version, self.tiers, self.tiers_since = version, {}, now
+  end
+end
+
+---The host times whole ticks only, so a tier's part is estimated from its share of the updates.
+---@param tiers tidelock.TierStats[]
+---@param seconds number
+---@param tick_ms number
+---@return string
+function Status:describe_tiers(tiers, seconds, tick_ms)
+  local function growth(index, name) return tiers[index][name] - (self.tiers[index] and self.tiers[index][name] or 0) end
+  local updates, parts = 0, {}
+  for index in ipairs(tiers) do
+    updates = updates + growth(index, "updates")
+  end
+  for index, tier in ipairs(tiers) do
+    local share = growth(index, "updates") / math.max(updates, 1)
+    parts[index] = (" | %s %s ~%.2f ms"):format(
+      tier.name,
+      rate(growth(index, "state_bytes") / seconds),
+      share * tick_ms
+    )
+  end
+  return table.concat(parts)
+end
+
+Status.LEGEND = "each second: the median tick and all bytes sent; for each tier, its state bytes and"
+  .. " (~) its part of the tick, estimated from its share of the updates"
+
+---The figures since the last line.
+---@param now number
+---@return string
+function Status:line(now)
+  self:follow_reload(now)
+  local stats = self.host:stats()
+  for index, seconds in ipairs(self.tick_seconds) do
+    self.tick_seconds[index] = seconds * 1000
+  end
+  local tick_ms = report.percentiles(self.tick_seconds, 0.5)
+  local line = ("policy %d, %d clients, tick %.2f ms, %s%s"):format(
+    self.version,
+    stats.clients,
+    tick_ms,
+    rate((stats.wire_bytes - self.wire_bytes) / (now - self.since)),
+    self:describe_tiers(stats.tiers, math.max(now - self.tiers_since, 1e-3), tick_ms)
+  )
+  self.since, self.wire_bytes, self.tick_seconds = now, stats.wire_bytes, {}
+  self.tiers_since, self.tiers = now, stats.tiers
+  return line
+end
+
+return Status

@@ -1,0 +1,34 @@
+-- Reads a text file as UTF-8 with plain line feeds, however it was saved.
+
+---@param bytes string
+---@param format string how string.unpack reads one unit
+---@return string
+local function from_utf16(bytes, format)
+  local characters, high = {}, 0
+  for at = 1, #bytes - 1, 2 do
+    local unit = format:unpack(bytes, at)
+    if unit & 0xFC00 == 0xD800 then
+      high = unit & 0x3FF
+    else
+      characters[#characters + 1] = utf8.char(unit & 0xFC00 == 0xDC00 and 0x10000 + (high << 10 | unit & 0x3FF) or unit)
+    end
+  end
+  return table.concat(characters)
+end
+
+---@param path string
+---@return string
+return function(path)
+  local file <close>, cause = io.open(path, "rb")
+  if not file then error(cause, 0) end
+  local text, failure = file:read("a")
+  if not text then error(("%s: %s"):format(path, failure), 0) end
+  -- Without a byte order mark, UTF-16 shows in the zero half of its first letter.
+  if text:find("^\255\254") or text:find("^[^\0]\0") then
+    text = from_utf16(text, "<I2")
+  elseif text:find("^\254\255") or text:find("^\0[^\0]") then
+    text = from_utf16(text, ">I2")
+  end
+  if text:find("\0", 1, true) then error(path .. ": not a text file; save it as CSV in UTF-8", 0) end
+  return (text:gsub("^\u{FEFF}", ""):gsub("\26$", ""):gsub("\r\r?\n", "\n"):gsub("\r", "\n"))
+end

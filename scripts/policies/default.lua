@@ -1,0 +1,30 @@
+-- A policy says what each player is sent, how often and how exactly.
+-- Save it while the host runs and it takes effect at once. After a mistake the old policy stays, and the host
+-- prints the line and the cause. Distances are in the game's own unit (metres here), and angles in degrees.
+return {
+  -- What a player can see from their avatar. Without a view, they see everything.
+  view = {
+    radius = 100, -- or a rectangle around the avatar: box = { 80, 45 }
+    margin = 5, -- what is in view stays until it is this much further out, so that nothing flickers at the edge
+    -- Some kinds can be seen from further away:
+    -- kinds = { dragon = { radius = 400 } },
+  },
+
+  -- Each entity in view takes the first tier that matches it.
+  --
+  --   name       what the host's figures call the tier
+  --   kind       matches only this kind, or these: "boss", { "boss", "mount" }
+  --   within     matches only this close to the avatar
+  --   rate       updates a second, at most; where rate and tolerance disagree, the rate wins
+  --   tolerance  how far off each field may be before an update is sent; a field that is not listed is exact.
+  --              Whatever comes to rest settles on its exact value, and then costs nothing.
+  --   immediate  fields whose changes do not wait for the rate: { "health" }
+  --   weight     how much the tier counts when not everything can be sent at once; 1 unless given
+  --   always     true shows what matches even outside the view
+  tiers = {
+    -- { name = "boss", kind = "boss", rate = 30, weight = 4, always = true },
+    { name = "near", within = 20, rate = 60, tolerance = { position = 0.05, yaw = 3 } },
+    { name = "mid", within = 50, rate = 30, tolerance = { position = 0.15, yaw = 8 } },
+    { name = "far", rate = 10, tolerance = { position = 0.5, yaw = 20 } },
+  },
+}

@@ -75,3 +75,8 @@ foreach(target tidelock_host_parts tidelock_module_parts tidelock_module tideloc
   target_include_directories(${target} PRIVATE ${private_headers})
   target_link_libraries(${target} PRIVATE tidelock_client)
 endforeach()
+
+add_executable(tidelock_example_embed examples/embed.c)
+set_target_properties(tidelock_example_embed PROPERTIES
+  OUTPUT_NAME embed RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+target_link_libraries(tidelock_example_embed PRIVATE Tidelock::host)

@@ -29,11 +29,11 @@ end
 function Scene.new(options)
   local self = setmetatable({ tick_rate = options.tick_rate or 60, seed = options.seed or 1 }, Scene)
   self.folder = options.policy and Folder.new()
-  self.host = tl.host({
+  self.host = assert(tl.host({
     schema = options.schema or Scene.SCHEMA,
     policy = options.policy and self.folder:write("policy.lua", options.policy),
     tick_rate = self.tick_rate,
-  })
+  }))
   self.sim = tl.sim(self.host, { seed = self.seed })
   math.randomseed(self.seed)
   return self
@@ -43,7 +43,6 @@ function Scene:close()
   self.host:close()
   if self.folder then self.folder:remove() end
 end
-Scene.__close = Scene.close
 
 local function overlay(base, changes)
   local merged = {}
@@ -58,8 +57,9 @@ end
 -- Calls body(scene, host, sim) in a fresh scene for each of `options.seeds` seeds. A failure names its seed.
 function Scene.each_seed(options, body)
   for seed = 1, options.seeds or 5 do
-    local scene <close> = Scene.new(overlay(options, { seed = seed }))
+    local scene = Scene.new(overlay(options, { seed = seed }))
     local ok, failure = pcall(body, scene, scene.host, scene.sim)
+    scene:close()
     if not ok then error(("seed %d: %s"):format(seed, type(failure) == "table" and failure.message or failure), 0) end
   end
 end

@@ -63,7 +63,8 @@ static void follow_animation(tl_client *client, tl_replica *replica, tl_node *no
 }
 
 static void append(tl_client *client, tl_replica *replica, tl_node *node) {
-  if (tl_node_key(node)->apart && replica->newest && !tl_replica_has_bulk(client, replica))
+  /* An awaited field may shrink into a keyframe before the stream brings it. */
+  if ((tl_node_key(node)->apart || replica->awaited) && replica->newest && !tl_replica_has_bulk(client, replica))
     tl_client_disconnect(client, "OUT_OF_MEMORY");
   follow_animation(client, replica, node);
   tl_path_extend(client, replica, node);

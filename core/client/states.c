@@ -24,12 +24,12 @@ static const tl_replica *find(const tl_client *client, tl_id id, bool drawn) {
   return replica && (drawn || is_held(replica)) ? replica : NULL;
 }
 
-/* A ref written before its target's birth meant an earlier entity of that id. */
+/* A ref written before its target's birth, or after its end, meant another entity of that id. */
 static bool resolves(void *context, unsigned field, tl_id id) {
   const source *from = context;
   const tl_replica *target = find(from->client, id, from->is_drawn);
   int64_t written = from->key->apart >> field & 1 ? from->replica->bulk[field].shown_tick : from->key->tick;
-  return target && target->born <= written;
+  return target && target->born <= written && written < target->ended;
 }
 
 static const tl_node *evaluate(const tl_client *client, const tl_replica *replica, bool drawn, double *values,

@@ -7,6 +7,10 @@
 #define FADE_SECONDS 0.08
 #define DRIFT_FADE_SECONDS 0.6
 #define DRIFT_SHARE 0.03
+/* A slower tier is corrected further and more rarely, so it takes this many of its periods. */
+#define SLOW_FADE_PERIODS 2.0
+/* How fast a slope follows steps that differ from it by no more than their rounding. */
+#define ROUNDING_GAIN 0.2
 
 enum { LANES_MAX = TL_FIELDS_MAX * TL_WIDTH_MAX };
 
@@ -50,6 +54,11 @@ static void slerp(const double *from, const double *move, double share, double *
   for (unsigned i = 0; i < 4; i++) values[i] = from[i] * early + to[i] * late;
 }
 
+/* Whether rounding alone can explain a step that is not the one expected. */
+static bool is_rounding(tl_form form, double step, double expected) {
+  return form.mode == TL_STEPPING && fabs(step - expected) <= form.grain;
+}
+
 static double age_limit(const tl_client *client, const tl_node *node, tl_mode mode) {
   const tl_key *key = tl_node_key(node);
   if (node->newer) return HUGE_VAL;
@@ -69,7 +78,12 @@ static void trace_field(const tl_client *client, const tl_kind *kind, unsigned f
     double from[TL_WIDTH_MAX] = {0}, move[TL_WIDTH_MAX] = {0}, share = (age - ramp_age) / ramp;
     run_on(node, kind, field, ramp_age, from);
     move_to(field, from, tl_node_key(next), move);
-    for (unsigned i = 0; i < field->width; i++) values[i] = from[i] + move[i] * share, slopes[i] = move[i] / ramp;
+    for (unsigned i = 0; i < field->width; i++) {
+      double steady = tl_node_slopes(next, kind)[field->lane + i];
+      values[i] = from[i] + move[i] * share;
+      slopes[i] =
+          is_rounding(tl_key_forms(tl_node_key(next), kind)[f], move[i], steady * ramp) ? steady : move[i] / ramp;
+    }
     if (field->type == TL_QUAT) slerp(from, move, share, values);
     return;
   }
@@ -154,7 +168,10 @@ static bool join_field(const tl_client *client, const tl_kind *kind, unsigned f,
   bool has_hint = dot(slopes, slopes, field->width) > 0;
   run_on(last, kind, field, last_mode == TL_STEPPING ? 0 : gap, from);
   double sign = move_to(field, from, key, miss);
-  for (unsigned i = 0; form.mode == TL_STEPPING && !has_hint && i < field->width; i++) slopes[i] = sign * miss[i] / gap;
+  for (unsigned i = 0; form.mode == TL_STEPPING && !has_hint && i < field->width; i++) {
+    double gain = last_mode == TL_STEPPING && is_rounding(form, miss[i], last_slopes[i] * gap) ? ROUNDING_GAIN : 1;
+    slopes[i] = sign * (last_slopes[i] + (miss[i] / gap - last_slopes[i]) * gain);
+  }
   for (unsigned i = 0; i < field->width; i++) turn[i] = sign * slopes[i] - last_slopes[i];
   /* The paths cross where the velocity changed, which is when a walk began even if that keyframe never came. */
   double turn_squared = dot(turn, turn, field->width),
@@ -191,4 +208,8 @@ void tl_path_extend(const tl_client *client, tl_replica *replica, tl_node *node)
   replica->corrected_at = client->drawn_tick;
   replica->corrected_jump = tl_node_key(drawn)->jumped;
   replica->fade_ticks = (is_drift ? DRIFT_FADE_SECONDS : FADE_SECONDS) * client->tick_rate;
+  double period = (double)tl_max(tl_node_key(last)->period, tl_node_key(node)->period);
+  if (period > client->fastest_period)
+    replica->fade_ticks =
+        tl_bound(SLOW_FADE_PERIODS * period, replica->fade_ticks, DRIFT_FADE_SECONDS * client->tick_rate);
 }

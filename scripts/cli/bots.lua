@@ -61,7 +61,7 @@ local function summarize(bots)
       state_bytes = state_bytes + stats.state_bytes
       table.insert(round_trips, stats.rtt)
     end
-    local reason = stats.reason or (bot.seconds == 0 and "no_answer")
+    local reason = stats.reason or (bot.seconds == 0 and "NO_ANSWER")
     if reason then reasons[reason] = (reasons[reason] or 0) + 1 end
   end
   figures.reasons = next(reasons) and reasons
@@ -96,7 +96,7 @@ return {
     end
     if figures.connected == 0 then
       local cause = "no bot could connect to %s: %s (is a host there, with this key and room for more?)"
-      error(cause:format(values.connect, bots[1].stats.reason or "no answer"), 0)
+      error(cause:format(values.connect, bots[1].stats.reason or "NO_ANSWER"), 0)
     end
     report.print(figures, values.json)
   end,

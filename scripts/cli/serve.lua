@@ -69,14 +69,27 @@ return {
     { name = "key", value = "FILE", help = "the secret behind tokens; created if missing", default = "tidelock.key" },
     { name = "crowd", value = "N", help = "add people who walk about", range = { 1, 1e6 }, whole = true },
     { name = "trace", value = "FILE", help = "play this CSV of time, id, x, y, z and yaw, over and over" },
-    { name = "teleport", value = "D", help = "a longer step in a trace is a teleport", default = 3, range = { 0, 1e15 } },
+    {
+      name = "teleport",
+      value = "D",
+      help = "a longer step in a trace is a teleport",
+      default = 3,
+      range = { 0, 1e15 },
+    },
     { name = "seconds", value = "S", help = "stop after this long", range = { 0, 1e9 } },
     { name = "tick-rate", value = "HZ", help = "ticks a second", default = 60, range = { 1, 1000 } },
-    { name = "max-clients", value = "N", help = "the player limit", default = 16384, range = { 1, 2 ^ 20 }, whole = true },
+    {
+      name = "max-clients",
+      value = "N",
+      help = "the player limit",
+      default = 16384,
+      range = { 1, 2 ^ 20 },
+      whole = true,
+    },
   },
   run = function(values)
     local status ---@type Status
-    local host <close> = create_host(values, { tick = function() status:observe(native.now()) end })
+    local host = create_host(values, { tick = function() status:observe(native.now()) end })
     local listening = { address = values.listen, public_address = values.public_address }
     listening.key = key.read_or_create(values.key)
     local address = attempt(host.listen, host, listening)
@@ -85,5 +98,6 @@ return {
     print("listening on " .. address)
     status = Status.new(host, native.now())
     run(status, values.seconds or math.huge)
+    host:close()
   end,
 }

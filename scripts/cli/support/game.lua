@@ -4,7 +4,7 @@ local attempt = require("cli.support.attempt")
 local KEYS = { "schema", "start", "tick", "join", "leave" }
 
 ---@param path string
----@return tidelock.HostOptions
+---@return tidelock.Game
 return function(path)
   local folder = path:match("^(.*)/") or "."
   package.path = ("%s/?.lua;%s/?/init.lua;%s"):format(folder, folder, package.path)

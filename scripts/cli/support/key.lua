@@ -12,9 +12,10 @@ local key = {}
 ---@param path string
 ---@return string hex
 function key.read(path)
-  local file <close>, cause = io.open(path, "rb")
+  local file, cause = io.open(path, "rb")
   if not file then error("--key: " .. cause, 0) end
   local hex = (file:read(READ_MAX) or ""):gsub("^\239\187\191", ""):match("^%s*(%x+)%s*$")
+  file:close()
   if not hex or #hex ~= DIGITS then error(("--key: %s does not hold %d hex digits"):format(path, DIGITS), 0) end
   return hex
 end
@@ -22,8 +23,10 @@ end
 ---@param path string
 ---@return string hex
 function key.read_or_create(path)
-  local file <close>, _, code = io.open(path, "rb")
-  if not file and code == NO_SUCH_FILE then
+  local file, _, code = io.open(path, "rb")
+  if file then
+    file:close()
+  elseif code == NO_SUCH_FILE then
     local is_created, cause = native.create_secret(path, attempt(tl.key) .. "\n")
     if not is_created then error("--key: " .. cause, 0) end
     io.stderr:write(("tidelock: created the key %s\n"):format(path))

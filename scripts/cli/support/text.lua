@@ -7,10 +7,12 @@ local function from_utf16(bytes, format)
   local characters, high = {}, 0
   for at = 1, #bytes - 1, 2 do
     local unit = format:unpack(bytes, at)
-    if unit & 0xFC00 == 0xD800 then
-      high = unit & 0x3FF
+    if unit < 0xD800 or unit > 0xDFFF then
+      characters[#characters + 1] = utf8.char(unit)
+    elseif unit < 0xDC00 then
+      high = unit - 0xD800
     else
-      characters[#characters + 1] = utf8.char(unit & 0xFC00 == 0xDC00 and 0x10000 + (high << 10 | unit & 0x3FF) or unit)
+      characters[#characters + 1] = utf8.char(0x10000 + high * 0x400 + unit - 0xDC00)
     end
   end
   return table.concat(characters)
@@ -19,9 +21,10 @@ end
 ---@param path string
 ---@return string
 return function(path)
-  local file <close>, cause = io.open(path, "rb")
+  local file, cause = io.open(path, "rb")
   if not file then error(cause, 0) end
   local text, failure = file:read("a")
+  file:close()
   if not text then error(("%s: %s"):format(path, failure), 0) end
   -- Without a byte order mark, UTF-16 shows in the zero half of its first letter.
   if text:find("^\255\254") or text:find("^[^\0]\0") then

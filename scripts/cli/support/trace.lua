@@ -75,13 +75,13 @@ function Reader:check_marks()
   end
 end
 
----Blank rows, comments, and the header again where files were joined.
+---Blank rows, comments, Markdown fences, and the header again where files were joined.
 ---@param cells string[]
 ---@return boolean
 function Reader:is_filler(cells)
   local time = self.header.columns.time
   if cells[time] == self.header.cells[time] then return true end
-  return table.concat(cells, "", 2) == "" and (cells[1] == "" or cells[1]:sub(1, 1) == "#")
+  return table.concat(cells, "", 2) == "" and (cells[1] == "" or cells[1]:find("^[#`]") ~= nil)
 end
 
 ---@param line integer
@@ -150,10 +150,11 @@ function Reader:check_gaps(tracks)
   local spans, by_number = {}, {}
   for _, track in ipairs(tracks) do
     for _, row in ipairs(track.rows) do
-      local span = by_number[row[1] // GAP_MAX]
+      local number = math.floor(row[1] / GAP_MAX)
+      local span = by_number[number]
       if not span then
         span = { first = row, last = row }
-        by_number[row[1] // GAP_MAX], spans[#spans + 1] = span, span
+        by_number[number], spans[#spans + 1] = span, span
       end
       if row[1] < span.first[1] then span.first = row end
       if row[1] > span.last[1] then span.last = row end

@@ -1,0 +1,269 @@
+---@meta tidelock
+-- Types of the `tidelock` module, for editors and lua-language-server. Times are seconds, and angles degrees.
+-- Misuse raises an error; an expected failure returns nil and a message.
+
+---@alias tidelock.Type
+---| "bool" | "int" | "float" | "angle" | "vec2" | "vec3" | "quat" | "position"
+---| "enum" | "flags" | "string" | "bytes" | "ref" | "list" | "map" | "animation"
+
+---@class tidelock.Item
+---@field type tidelock.Type
+---@field step? number
+---@field min? number
+---@field max? number
+---@field values? string[] the names of an enum, of flags or of animation states
+
+---@class tidelock.Field: tidelock.Item
+---@field of? tidelock.Type|tidelock.Item what a list or map holds
+---@field to? "all"|"owner"|"team"|"host"
+---@field team? boolean marks the field that `to = "team"` compares
+---@field dimensions? 2|3 of a position
+
+---@alias tidelock.Schema table<string, table<string, tidelock.Type|tidelock.Field>> fields by name, by kind
+
+---@class tidelock.State
+---@field id integer
+---@field kind string
+---@field owner? integer
+---@field parent? integer
+---@field layer? integer
+---@field [string] any the kind's own fields
+
+---@class tidelock.Animation
+---@field state string
+---@field previous? string
+---@field time number
+---@field blend number the weight of `state` against `previous`
+---@field rate number
+
+---@class tidelock.Sample: tidelock.State
+---@field velocity? number[]
+---@field world_position? number[]
+---@field animation? tidelock.Animation
+
+---The same table from join to leave, so a game can keep its own notes in it.
+---@class tidelock.ClientInfo
+---@field id integer
+---@field identity string
+---@field role string
+---@field avatar? integer
+---@field [string] any
+
+---@class tidelock.Callbacks
+---@field start? fun(host: tidelock.Host)
+---@field tick? fun(host: tidelock.Host, dt: number)
+---@field join? fun(host: tidelock.Host, client: tidelock.ClientInfo): integer? returns the avatar
+---@field leave? fun(host: tidelock.Host, client: tidelock.ClientInfo)
+
+---What a script for `tidelock serve` returns.
+---@class tidelock.Game: tidelock.Callbacks
+---@field schema tidelock.Schema
+
+---@class tidelock.HostOptions: tidelock.Game
+---@field policy? string a file's path
+---@field tick_rate? number
+---@field max_entities? integer
+---@field max_clients? integer
+---@field log? fun(host: tidelock.Host, line: string)
+
+---@class tidelock.ListenOptions
+---@field key string 32 bytes or 64 hex digits
+---@field address? string
+---@field public_address? string
+---@field transport? "udp"
+
+---Counted since the policy was last loaded.
+---@class tidelock.TierStats
+---@field name string
+---@field state_bytes integer
+---@field updates integer
+
+---@class tidelock.HostStats
+---@field ticks integer
+---@field entities integer
+---@field clients integer
+---@field state_bytes integer
+---@field wire_bytes integer
+---@field packets integer
+---@field malformed integer
+---@field forged integer
+---@field replayed integer
+---@field denied integer
+---@field allocations integer
+---@field tick_seconds number of the last tick, without the game's callback and the sockets
+---@field tiers tidelock.TierStats[]
+
+---@class tidelock.Host
+local Host = {}
+
+---@param kind string
+---@param fields? table<string, any>
+---@return integer? id nil if the world is full
+---@return string? message
+function Host:spawn(kind, fields) end
+
+---@param id integer
+---@param fields table<string, any>
+function Host:set(id, fields) end
+
+---@param id integer
+---@return tidelock.State?
+function Host:get(id) end
+
+---@param id integer
+---@param position number[]
+function Host:teleport(id, position) end
+
+---@param id integer
+function Host:despawn(id) end
+
+---@param id integer
+---@param client_id? integer nil gives it back to the host
+function Host:set_owner(id, client_id) end
+
+---@param client_id integer
+---@param id? integer nil makes the client a spectator
+function Host:set_avatar(client_id, id) end
+
+---@return integer? version
+---@return string? message
+function Host:reload() end
+
+---@return integer
+function Host:policy_version() end
+
+---@param options tidelock.ListenOptions
+---@return string? address with its real port
+---@return string? message
+function Host:listen(options) end
+
+---@return tidelock.HostStats
+function Host:stats() end
+
+function Host:close() end
+
+---@class tidelock.Event
+---@field type "spawn"|"despawn"|"animation"|"error"
+---@field id? integer
+---@field kind? string
+---@field state? string of an animation
+---@field code? string of an error
+
+---@class tidelock.ClientStats
+---@field connection "connecting"|"connected"|"disconnected"
+---@field reason? string why it is disconnected
+---@field state_bytes integer
+---@field wire_bytes integer
+---@field packets integer
+---@field updates integer
+---@field dropped integer
+---@field lost_events integer
+---@field rtt number
+---@field jitter number
+---@field loss number
+---@field delay number
+---@field time number the host's time being drawn
+
+---@class tidelock.Client
+---@field id? integer once the host has told it
+local Client = {}
+
+---The newest state received.
+---@param id integer
+---@return tidelock.State?
+function Client:get(id) end
+
+---The state to draw now.
+---@param id integer
+---@return tidelock.Sample?
+function Client:sample(id) end
+
+---@param which? "held"|"drawn"
+---@return integer[] ids sorted
+function Client:entities(which) end
+
+---Drains the events.
+---@return tidelock.Event[]
+function Client:events() end
+
+---@return tidelock.ClientStats
+function Client:stats() end
+
+function Client:close() end
+
+---@class tidelock.Conditions
+---@field latency? number one way
+---@field jitter? number
+---@field loss? number
+---@field duplicate? number
+---@field bandwidth? number|false bytes a second; false lifts the limit
+
+---@class tidelock.SimClientOptions: tidelock.Conditions
+---@field avatar? integer
+---@field identity? string
+---@field role? string
+---@field tap? fun(datagram: string): string|false|nil sees what the client is sent; may replace it, or drop it
+
+---@class tidelock.Sim
+local Sim = {}
+
+---@param options? tidelock.SimClientOptions
+---@return tidelock.Client? client nil if the host is full
+---@return string? message
+function Sim:connect(options) end
+
+---@param client tidelock.Client
+---@param conditions tidelock.Conditions
+function Sim:link(client, conditions) end
+
+---Each client draws one frame a tick.
+---@param ticks? integer
+function Sim:step(ticks) end
+
+---Runs the ticks that fall within that time, and draws one frame.
+---@param seconds number
+function Sim:frame(seconds) end
+
+---@return number
+function Sim:now() end
+
+---@class tidelock.TokenOptions
+---@field key string
+---@field address string
+---@field identity? string
+---@field role? string
+---@field expires_in? number
+---@field timeout? number
+
+---@class tidelock
+---@field version string
+local tl = {}
+
+---@param options tidelock.HostOptions
+---@return tidelock.Host? host nil if the policy cannot be loaded
+---@return string? message
+function tl.host(options) end
+
+---Puts the host on virtual time.
+---@param host tidelock.Host
+---@param options? { seed?: integer }
+---@return tidelock.Sim
+function tl.sim(host, options) end
+
+---@param options { token: string }
+---@return tidelock.Client?
+---@return string? message
+function tl.connect(options) end
+
+---Drives every host and client in real time.
+---@param seconds number
+function tl.run(seconds) end
+
+---@return string hex
+function tl.key() end
+
+---@param options tidelock.TokenOptions
+---@return string base64
+function tl.token(options) end
+
+return tl

@@ -1,0 +1,46 @@
+-- Other people's recordings are kept outside the project, with a scorer that shares no code with it.
+local Folder = require("spec.support.folder")
+local command = require("spec.support.command")
+local json = require("dkjson")
+
+local TRACES = "../shared/traces/"
+local LATENCY = 0.05
+
+local function succeeds(line) return os.execute(line .. " >/dev/null 2>&1") end
+local can_score = succeeds("test -f " .. TRACES .. "score.py") and succeeds("command -v python3")
+local check = can_score and it or pending
+
+describe("the standard run on a recorded trace", function()
+  for _, trace in ipairs({
+    { name = "quake_4v4", tick_rate = 30, bytes = 750 },
+    { name = "crowd_corridor", tick_rate = 25, bytes = 600 },
+    { name = "soccer_goal", tick_rate = 20, bytes = 400 },
+  }) do
+    check("keeps " .. trace.name .. " within its bytes and errors", function()
+      local folder = Folder.new()
+      finally(function() folder:remove() end)
+      local path, dump = TRACES .. trace.name .. ".csv", folder.path .. "/dump.csv"
+      -- stylua: ignore
+      local figures = command.figures({
+        "sim", "--trace", path, "--tick-rate", trace.tick_rate, "--policy", TRACES .. "spectator.lua",
+        "--latency", LATENCY, "--jitter", 0.01, "--loss", 0.02, "--seed", 1, "--json", "--dump", dump,
+      })
+      local scorer = assert(io.popen(("python3 %sscore.py %s '%s' %d"):format(TRACES, path, dump, trace.tick_rate)))
+      local score = json.decode(scorer:read("a"))
+      assert(scorer:close())
+      score.state_bytes_per_second = figures.state_bytes_per_second
+      for name, most in pairs({
+        state_bytes_per_second = trace.bytes,
+        error_p95 = 0.05,
+        error_p99 = 0.15,
+        yaw_error_p95 = 3,
+        missing_share = 0.01,
+        ghost_share = 0.01,
+        lag_p50 = LATENCY + math.max(0.1, 2.5 / trace.tick_rate),
+      }) do
+        assert.is_true(score[name] <= most, ("%s is %s, over %s"):format(name, score[name], most))
+      end
+      assert.near(score.error_p95, figures.error_p95, 0.002)
+    end)
+  end
+end)

@@ -25,6 +25,8 @@ void tl_sim_destroy(tl_sim *sim) {
     destroy_link(link);
   }
   tl_release(&sim->memory, sim->links.items);
+  tl_release(&sim->memory, sim->letters.items);
+  tl_release(&sim->memory, sim->letter_bytes.items);
   *sim = (tl_sim){0};
 }
 
@@ -99,7 +101,7 @@ static double next_tick_time(const tl_sim *sim) {
   return (double)(sim->host->world.tick + 1) / sim->host->options.tick_rate;
 }
 
-void tl_sim_deliver_to_host(tl_sim *sim) {
+void tl_sim_collect_for_host(tl_sim *sim) {
   sim->now = next_tick_time(sim);
   uint32_t kept = 0;
   for (uint32_t i = 0; i < sim->links.count; i++) {
@@ -110,11 +112,12 @@ void tl_sim_deliver_to_host(tl_sim *sim) {
       continue;
     }
     sim->links.items[kept++] = link;
-    uint8_t bytes[TL_PAYLOAD_MAX];
-    size_t size;
-    double arrived;
-    while (tl_wire_receive(&link->up, sim->now, bytes, &size, &arrived))
-      tl_session_receive(&sim->host->replicator, link->session, bytes, size, arrived);
+    tl_sim_letter letter = {.session = link->session};
+    while (tl_reserve(&sim->memory, &sim->letter_bytes, sim->letter_bytes.count + TL_PAYLOAD_MAX) &&
+           tl_wire_receive(&link->up, sim->now, sim->letter_bytes.items + sim->letter_bytes.count, &letter.size,
+                           &letter.arrived) &&
+           tl_push(&sim->memory, &sim->letters, letter))
+      sim->letter_bytes.count += (uint32_t)letter.size;
   }
   sim->links.count = kept;
 }
@@ -134,12 +137,22 @@ void tl_sim_draw(tl_sim *sim) {
   }
 }
 
-void tl_sim_tick_host(tl_sim *sim) { tl_host_step(sim->host, sim->now); }
+void tl_sim_tick_host(tl_sim *sim) {
+  const uint8_t *bytes = sim->letter_bytes.items;
+  for (uint32_t i = 0; i < sim->letters.count; bytes += sim->letters.items[i++].size) {
+    const tl_sim_letter *letter = &sim->letters.items[i];
+    if (i + 8 < sim->letters.count)
+      __builtin_prefetch(&letter[8].session->sequence), __builtin_prefetch(&letter[8].session->packets);
+    tl_session_receive(&sim->host->replicator, letter->session, bytes, letter->size, letter->arrived);
+  }
+  sim->letters.count = sim->letter_bytes.count = 0;
+  tl_host_step(sim->host, sim->now);
+}
 
 void tl_sim_frame(tl_sim *sim, double seconds) {
   double end = sim->now + seconds;
   while (next_tick_time(sim) <= end + 1e-7) {
-    tl_sim_deliver_to_host(sim);
+    tl_sim_collect_for_host(sim);
     tl_sim_tick_host(sim);
     tl_replicator_flush(&sim->host->replicator);
   }

@@ -19,12 +19,21 @@ typedef struct tl_sim_link {
   void *tap_context;
 } tl_sim_link;
 
+/* A datagram that has reached the host and waits for its tick. */
+typedef struct tl_sim_letter {
+  tl_session *session;
+  size_t size;
+  double arrived;
+} tl_sim_letter;
+
 struct tl_sim {
   tl_memory memory;
   tl_host *host;
   uint64_t seed;
   double now;
   TL_ARRAY(tl_sim_link *) links;
+  TL_ARRAY(tl_sim_letter) letters;
+  tl_bytes letter_bytes;
 };
 
 /* The host stops keeping real time. Destroy the simulation before it; clients may outlive both. */
@@ -36,7 +45,7 @@ tl_status tl_sim_connect(tl_sim *sim, const tl_client_info *who, tl_conditions c
                          tl_sim_link **link, tl_error *error);
 
 /* A tick is these three in turn, apart so that the host's share can be timed. */
-void tl_sim_deliver_to_host(tl_sim *sim);
+void tl_sim_collect_for_host(tl_sim *sim);
 void tl_sim_tick_host(tl_sim *sim);
 void tl_sim_draw(tl_sim *sim);
 

@@ -10,7 +10,7 @@
 #define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)0)
 #endif
 
-enum { CHUNK_HEADER = 16, CHUNK_BYTES_MAX = 1 << 20 };
+enum { CHUNK_BYTES_MAX = 1 << 20 };
 
 void *tl_allocate(tl_memory *memory, size_t size) {
   memory->allocations++;
@@ -81,12 +81,13 @@ bool tl_ring_grow(tl_memory *memory, tl_ring *ring, size_t more, size_t item_siz
 static bool add_chunk(tl_memory *memory, tl_pool *pool) {
   size_t count = pool->block_count < 16 ? 16 : pool->block_count;
   if (count > CHUNK_BYTES_MAX / pool->block_size) count = CHUNK_BYTES_MAX / pool->block_size + 1;
-  char *chunk = tl_allocate(memory, CHUNK_HEADER + count * pool->block_size);
+  char *chunk = tl_allocate(memory, TL_CACHE_LINE + count * pool->block_size);
   if (!chunk) return false;
   memcpy(chunk, &pool->chunks, sizeof pool->chunks);
   pool->chunks = chunk;
   pool->block_count += count;
-  while (count--) tl_pool_give(pool, chunk + CHUNK_HEADER + count * pool->block_size);
+  char *first = chunk + TL_CACHE_LINE - (uintptr_t)chunk % TL_CACHE_LINE;
+  while (count--) tl_pool_give(pool, first + count * pool->block_size);
   return true;
 }
 
@@ -94,7 +95,7 @@ void *tl_pool_take(tl_memory *memory, tl_pool *pool) {
   if (!pool->free_blocks && !add_chunk(memory, pool)) return NULL;
   void **block = pool->free_blocks;
   ASAN_UNPOISON_MEMORY_REGION(block, pool->block_size);
-  if (block) pool->free_blocks = *block;
+  if (block) tl_prefetch(pool->free_blocks = *block, (size_t)2 * TL_CACHE_LINE);
   return block;
 }
 

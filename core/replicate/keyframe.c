@@ -19,33 +19,45 @@ static bool holds_exactly(const tl_key *key, const tl_entity *entity, const tl_f
   return same;
 }
 
-/* Between the entity and what a client draws from the key, in steps. */
-static double error_squared(const tl_tracks *tracks, const tl_key *key, const tl_entity *entity, const tl_kind *kind,
-                            const tl_field *field, tl_form form) {
-  const int32_t *velocities = tl_key_velocities(key, kind);
-  int64_t age = tracks->world->tick - key->tick;
-  double glide = (double)(form.grain * age * TL_FINE) / (double)(1 << tracks->glide_shift), sum = 0, opposite = 0;
-  for (unsigned i = field->lane; i < field->lane + field->width; i++) {
-    double miss = (double)(entity->lanes[i].number - key->lanes[i].number * TL_FINE) - velocities[i] * glide;
-    if (field->circle) miss = (double)tl_turn((int64_t)miss, field->circle * TL_FINE);
-    sum += miss * miss;
-    if (field->type == TL_QUAT) opposite += pow(2 * (double)entity->lanes[i].number - miss, 2);
+/* Whether what a client draws from the key is within the tolerance. It also raises the track's bounds. */
+TL_INLINE bool is_on_track(const tl_field *field, unsigned width, const tl_tracks *tracks, tl_track *track,
+                           const tl_entity *entity, const tl_kind *kind, tl_form form, const tl_precision *precision) {
+  const tl_key *key = track->key;
+  double scale = (double)(form.grain * TL_FINE) / (double)(1 << tracks->glide_shift),
+         age = (double)(tracks->world->tick - key->tick);
+  double misses[2] = {0}, drifts[2] = {0};
+  /* The second of each is for the opposite quaternion, which is the same rotation. */
+  for (unsigned side = 0; side < (width == 4 ? 2U : 1U); side++) {
+    for (unsigned i = field->lane; i < field->lane + width; i++) {
+      int64_t sign = side ? -1 : 1;
+      double velocity = tl_key_velocities(key, kind)[i] * scale;
+      double miss = (double)(sign * entity->lanes[i].number - key->lanes[i].number * TL_FINE) - velocity * age;
+      double drift = (double)sign * tl_motions(entity, kind)[i].change - velocity;
+      if (width == 1 && field->circle) miss = (double)tl_turn((int64_t)miss, field->circle * TL_FINE);
+      misses[side] += miss * miss, drifts[side] += drift * drift;
+    }
   }
-  return (field->type == TL_QUAT && opposite < sum ? opposite : sum) / (TL_FINE * TL_FINE);
+  unsigned side = width == 4 && misses[1] < misses[0];
+  float error = precision->tolerance > 0 ? (float)sqrt(misses[side]) * precision->per_tolerance : 0;
+  float drift = (float)sqrt(drifts[side]) * precision->per_tolerance;
+  track->error = error > track->error ? error : track->error;
+  track->drift = drift > track->drift ? drift : track->drift;
+  return precision->tolerance > 0 && error <= 1;
 }
 
 static tl_need smooth_need(const tl_tracks *tracks, tl_track *track, const tl_entity *entity, const tl_kind *kind,
-                           unsigned f, double tolerance) {
+                           unsigned f, const tl_precision *precision) {
   const tl_field *field = &kind->fields.items[f];
   const tl_key *key = track->key;
   tl_form form = tl_key_forms(key, kind)[f];
   int64_t now = tracks->world->tick;
   if (form.mode == TL_STEPPING) return TL_NEED_KEY;
+  bool is_close = TL_BY_WIDTH(field, is_on_track, tracks, track, entity, kind, form, precision);
   if (form.mode == TL_RESTING && holds_exactly(key, entity, field)) return TL_NEED_NOTHING;
   if (now - tl_step_ticks(entity, kind)[f] >= tracks->settle_ticks) return TL_NEED_KEY;
   if (form.mode == TL_GLIDING && now - key->tick >= TL_GLIDE_TICKS_MAX) return TL_NEED_KEY;
-  if (tolerance > 0 && error_squared(tracks, key, entity, kind, field, form) <= tolerance * tolerance)
-    return TL_NEED_WATCHING;
+  if (is_close) return TL_NEED_WATCHING;
+  track->error = 1;
   /* One more tick tells a leap from the start of a walk, which a slow tier could not put right for a whole period. */
   bool is_unclear = entity->coasting >> f & 1 && !has_velocity(field, tl_motions(entity, kind));
   if (!is_unclear || track->was_postponed || key->period == 1) return TL_NEED_KEY;
@@ -66,7 +78,7 @@ static tl_need discrete_need(const tl_tracks *tracks, tl_track *track, const tl_
     if (same_discrete(field, now, sent))
       track->stale &= ~TL_BIT(f);
     else if (tolerance == 0 || fabs((double)now.number - (double)sent.number) > tolerance ||
-             tracks->world->tick - track->stale_tick >= tracks->settle_ticks)
+             (uint32_t)tracks->world->tick - track->stale_tick >= tracks->settle_ticks)
       return TL_NEED_KEY;
   }
   return track->stale ? TL_NEED_WATCHING : TL_NEED_NOTHING;
@@ -78,19 +90,45 @@ static bool has_news(const tl_tracks *tracks, const tl_entity *entity, const tl_
   return fields & ~kind->smooth;
 }
 
-tl_need tl_track_need(const tl_tracks *tracks, tl_track *track, const tl_entity *entity, const tl_kind *kind) {
+static bool is_forced(const tl_tracks *tracks, const tl_entity *entity, const tl_kind *kind, const tl_plan *plan,
+                      uint64_t changed) {
+  return entity->flags & (TL_JUMPED | TL_RESTATED) ||
+         (changed & plan->immediate && has_news(tracks, entity, kind, changed & plan->immediate));
+}
+
+/* The error cannot grow faster than the drift, nor the drift faster than the entity swerves. So on most ticks these
+ * two numbers show that the key is good without reading it. */
+bool tl_track_is_doubtful(const tl_tracks *tracks, tl_track *track, const tl_entity *entity,
+                          const tl_swerves *swerves) {
+  const tl_kind *kind = tl_kind_of(tracks->world, entity);
   const tl_plan *plan = &tl_tier_at(tracks->rules, track->tier)->plans[entity->kind];
   uint64_t visible = kind->visible[track->audience], changed = entity->changed & visible;
   int64_t now = tracks->world->tick;
-  if (changed & ~kind->smooth) track->stale |= changed & ~kind->smooth, track->stale_tick = now;
-  if (entity->flags & (TL_JUMPED | TL_RESTATED) || has_news(tracks, entity, kind, changed & plan->immediate))
-    return TL_NEED_KEY;
-  if (now * TL_TICK_PARTS < track->next_allowed) return TL_NEED_WATCHING;
+  if (changed & ~kind->smooth) track->stale |= changed & ~kind->smooth, track->stale_tick = (uint32_t)now;
+  if (is_forced(tracks, entity, kind, plan, changed)) return true;
+  if (now * TL_TICK_PARTS < track->next_allowed) return false;
+  float swerve = 0;
+  TL_EACH_BIT (f, swerves->fields & visible) {
+    float size = swerves->sizes[f] * plan->precisions[f].per_tolerance;
+    swerve = size > swerve ? size : swerve;
+  }
+  track->error += track->drift += swerve;
+  return (track->stale != 0) | (track->error >= 1) | !track->sure_ticks--;
+}
+
+tl_need tl_track_need(const tl_tracks *tracks, tl_track *track, const tl_entity *entity, const tl_kind *kind) {
+  const tl_plan *plan = &tl_tier_at(tracks->rules, track->tier)->plans[entity->kind];
+  uint64_t visible = kind->visible[track->audience];
+  track->error = track->drift = 0;
+  track->sure_ticks = 0;
+  if (is_forced(tracks, entity, kind, plan, entity->changed & visible)) return TL_NEED_KEY;
   tl_need need = track->stale ? discrete_need(tracks, track, entity, kind, plan) : TL_NEED_NOTHING;
   TL_EACH_BIT (f, visible & kind->smooth) {
     if (need == TL_NEED_KEY) return need;
-    need = (tl_need)tl_max(need, smooth_need(tracks, track, entity, kind, (unsigned)f, plan->precisions[f].tolerance));
+    need = (tl_need)tl_max(need, smooth_need(tracks, track, entity, kind, (unsigned)f, &plan->precisions[f]));
   }
+  /* Coming to rest, and a new policy, are noticed when this runs out. */
+  if (need == TL_NEED_WATCHING) track->sure_ticks = (uint8_t)tl_min(tracks->settle_ticks / 2, UINT8_MAX);
   return need;
 }
 

@@ -21,11 +21,12 @@ static void put_special(tl_writer *writer, tl_special special, int64_t age) {
   tl_put_number(writer, (uint64_t)age, 0);
 }
 
-static tl_key_context context_for(const tl_replicator *replicator, const tl_key *key, const tl_key *base,
+static tl_key_context context_for(const tl_replicator *replicator, const tl_key *key, int64_t age, const tl_key *base,
                                   const tl_key *older) {
   return (tl_key_context){.kind = &replicator->world->schema->kinds.items[key->kind],
                           .base = base,
                           .older = older,
+                          .tick = replicator->world->tick - age,
                           .glide_shift = replicator->tracks.glide_shift,
                           .jumps_after = base->tick};
 }
@@ -48,7 +49,7 @@ static void put_entry(const tl_replicator *replicator, const tl_slot *slot, tl_w
   bool tells_birth = (entity->id_was_chosen && world->schema->has_refs) || entity->born == world->tick - age;
   tl_put(writer, tells_birth, 1);
   if (tells_birth) tl_put_number(writer, (uint64_t)(world->tick - age - entity->born), 0);
-  tl_key_context context = context_for(replicator, key, replicator->blank, NULL);
+  tl_key_context context = context_for(replicator, key, age, replicator->blank, NULL);
   context.jumps_after = slot->entered;
   tl_key_write(writer, &context, key, tl_key_compare(&context, key));
 }
@@ -63,20 +64,25 @@ static bool encode_difference(tl_replicator *replicator, tl_key *key, const tl_k
           : 0;
   for (uint32_t at = first; at; at = encodings[at - 1].next) {
     const tl_encoding *cached = &encodings[at - 1];
-    if (cached->base == base && (!cached->older || cached->older == older))
+    if (cached->base == base && cached->age == record->age && (!cached->older || cached->older == older))
       return record->offset = cached->offset, record->bits = cached->bits, true;
   }
   tl_writer writer;
   if (!begin(replicator, &writer)) return false;
-  tl_key_context context = context_for(replicator, key, base, older);
+  tl_key_context context = context_for(replicator, key, record->age, base, older);
   tl_key_changes changes = tl_key_compare(&context, key);
   bool is_plain = !changes.fields && !changes.header;
   tl_put(&writer, is_plain ? 1 : 2, is_plain ? 1 : 2);
   tl_key_write(&writer, &context, key, changes);
   finish(replicator, &writer, record);
-  /* Only steps are predicted from the older baseline; the blank key stands for having none. */
-  tl_encoding made = {
-      base, tl_key_has_mode(base, context.kind, TL_STEPPING) ? older : NULL, record->offset, record->bits, first, key};
+  /* Only steps are predicted from the older baseline. */
+  tl_encoding made = {base,
+                      tl_key_has_mode(base, context.kind, TL_STEPPING) ? older : NULL,
+                      record->offset,
+                      record->bits,
+                      record->age,
+                      first,
+                      key};
   if (tl_push(replicator->world->memory, &replicator->encodings, made)) key->encodings = replicator->encodings.count;
   return true;
 }

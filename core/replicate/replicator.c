@@ -61,41 +61,83 @@ bool tl_replicator_set_rules(tl_replicator *replicator, tl_rules *rules) {
   return true;
 }
 
-static void update_entity(tl_replicator *replicator, uint32_t index) {
+static void screen_entity(tl_replicator *replicator, uint32_t index) {
   tl_world *world = replicator->world;
   tl_entity *entity = &world->entities.items[index];
   if (entity->flags & TL_DESPAWNED) {
-    tl_bit_clear(world->awake.items, index);
-    if (entity->tracks)
-      tl_tracks_update(&replicator->tracks, index);
-    else
-      tl_world_reclaim(world, index);
+    tl_tracks_screen(&replicator->tracks, entity, NULL);
+    if (!entity->tracks) tl_world_reclaim(world, index);
     return;
   }
   int team = tl_kind_of(world, entity)->team;
   if (replicator->has_team_fields && team != TL_NO_FIELD && entity->changed >> team & 1) entity->flags |= TL_ARRIVED;
-  tl_world_advance(world, index);
-  if (!tl_tracks_update(&replicator->tracks, index) && !entity->coasting) tl_bit_clear(world->awake.items, index);
+  tl_swerves swerves;
+  tl_world_advance(world, index, &swerves);
+  if (tl_tracks_screen(&replicator->tracks, entity, &swerves) || entity->coasting)
+    tl_bit_set(world->awake.items, index);
   if (entity->flags & TL_ARRIVED) replicator->arrivals.items[replicator->arrivals.count++] = index;
-  entity->changed = 0;
-  entity->flags &= TL_ARRIVED;
+}
+
+static void update_entities(tl_replicator *replicator, uint32_t word) {
+  tl_world *world = replicator->world;
+  uint64_t awake = world->awake.items[word];
+  world->awake.items[word] = 0;
+  TL_EACH_BIT (bit, awake) screen_entity(replicator, word * 64 + (uint32_t)bit);
+  tl_tracks_update(&replicator->tracks);
+  TL_EACH_BIT (bit, awake) {
+    tl_entity *entity = &world->entities.items[word * 64 + (uint32_t)bit];
+    entity->changed = 0;
+    entity->flags &= TL_ARRIVED | TL_DESPAWNED;
+  }
+}
+
+static void warm_session(const tl_session *session) {
+  tl_prefetch(session->watched.items, (size_t)tl_min(session->slots.count + 16, 1024) * sizeof *session->watched.items);
+  __builtin_prefetch(session->pending.items);
+  __builtin_prefetch(tl_ring_at(&session->packets, tl_sent_packet, session->packets.head));
+  __builtin_prefetch(tl_ring_at(&session->packets, tl_sent_packet, session->packets.tail));
+  if (!session->flights.capacity) return;
+  tl_prefetch(tl_ring_at(&session->flights, tl_flight, session->flights.head), (size_t)3 * TL_CACHE_LINE);
+  tl_prefetch(tl_ring_at(&session->flights, tl_flight, session->flights.tail), (size_t)3 * TL_CACHE_LINE);
+}
+
+/* A pipeline: each stage prefetches for the next, which reaches that session a turn later. */
+static void serve_sessions(tl_replicator *replicator) {
+  tl_session **sessions = replicator->sessions.items;
+  uint32_t count = replicator->sessions.count;
+  for (uint32_t i = 0; i < count + 4; i++) {
+    if (i < count) tl_prefetch(sessions[i], offsetof(tl_session, eyes));
+    if (i - 1 < count) warm_session(sessions[i - 1]);
+    if (i - 2 < count) tl_session_warm_flights(sessions[i - 2]), tl_session_find_signals(replicator, sessions[i - 2]);
+    if (i - 3 < count) {
+      tl_session_settle(replicator, sessions[i - 3]);
+      tl_session_take_signals(replicator, sessions[i - 3]);
+      tl_session_warm_pending(replicator, sessions[i - 3]);
+    }
+    if (i - 4 < count) tl_session_write(replicator, sessions[i - 4]);
+  }
+  tl_replicator_release_retired(replicator);
 }
 
 void tl_replicator_tick(tl_replicator *replicator, double now) {
   tl_world *world = replicator->world;
-  uint32_t words = (world->entities.count + 63) / 64;
+  uint32_t words = (uint32_t)tl_min((world->entities.count + 63) / 64, world->awake.capacity);
   if (!tl_reserve(world->memory, &replicator->arrivals, world->entities.count) ||
-      !tl_reserve(world->memory, &replicator->seen, words))
+      !tl_reserve(world->memory, &replicator->seen, words + 1))
     return;
   replicator->now = now;
   world->tick++;
-  for (uint32_t word = 0; word < words && word < world->awake.capacity; word++)
-    TL_EACH_BIT (bit, world->awake.items[word]) update_entity(replicator, word * 64 + (uint32_t)bit);
-
-  for (uint32_t i = 0; i < replicator->sessions.count; i++) {
-    tl_session_update_view(replicator, replicator->sessions.items[i]);
-    tl_session_write(replicator, replicator->sessions.items[i]);
+  for (uint32_t word = 0; word < words; word++) {
+    if (word + 1 < words && world->awake.items[word + 1])
+      tl_tracks_warm(&replicator->tracks, (word + 1) * 64, world->awake.items[word + 1]);
+    if (world->awake.items[word]) update_entities(replicator, word);
   }
+  for (uint32_t i = 0; i < replicator->sessions.count; i++) {
+    if (i + 4 < replicator->sessions.count)
+      tl_prefetch(&replicator->sessions.items[i + 4]->id, (size_t)2 * TL_CACHE_LINE);
+    tl_session_update_view(replicator, replicator->sessions.items[i]);
+  }
+  serve_sessions(replicator);
 
   while (replicator->arrivals.count)
     world->entities.items[replicator->arrivals.items[--replicator->arrivals.count]].flags = 0;

@@ -39,6 +39,12 @@ typedef struct tl_slot {
   tl_bulk *bulk;
 } tl_slot;
 
+/* What a routine look at a slot reads: its tier stands while the squared distance stays between these. */
+typedef struct tl_band {
+  uint32_t entity;
+  float low, high;
+} tl_band;
+
 typedef struct tl_flight {
   tl_key *key; /* NULL for a leave */
   uint32_t slot;
@@ -48,7 +54,7 @@ typedef struct tl_flight {
 typedef struct tl_sent_packet {
   double time;
   uint32_t flights;
-  bool has_chunk;
+  bool has_chunk, was_lost;
 } tl_sent_packet;
 
 typedef struct tl_eye {
@@ -59,12 +65,15 @@ typedef struct tl_eye {
 typedef struct tl_session {
   TL_ARRAY(tl_slot) slots;
   tl_indexes watched; /* each slot's track, or 0: the dense array that a tick scans */
+  TL_ARRAY(tl_band) bands;
+  tl_words signalled; /* within a tick */
   tl_words pending;   /* slots with a record to send */
   uint32_t gliding_count, free_from;
   tl_map slot_of; /* entity index to slot + 1 */
 
   int64_t sequence, acknowledged; /* the last packet sent, and the last whose fate is known */
-  tl_ring packets, flights;       /* a packet's position is its sequence less 1 */
+  double answered_at;             /* when that was learnt, had the client answered at once */
+  tl_ring packets, flights;       /* a packet's position is its sequence less 1; they stay until settled */
   int64_t sent_tick, report_tick, acknowledged_tick;
   bool owes_heartbeat;
   double rtt;
@@ -87,7 +96,7 @@ typedef struct tl_session {
 /* Some bits in the replicator's arena. */
 typedef struct tl_encoding {
   const tl_key *base, *older;
-  uint32_t offset, bits, next;
+  uint32_t offset, bits, age, next;
   const tl_key *key;
 } tl_encoding;
 
@@ -116,6 +125,8 @@ typedef struct tl_replicator {
   tl_tier_stats tier_stats[TL_TIERS_MAX];
 
   /* Scratch, for one tick or one client. */
+  tl_key *retired[256]; /* baselines to release, once they are in the cache */
+  uint32_t retired_count;
   tl_indexes arrivals;
   tl_words seen;
   tl_heap heap;
@@ -144,8 +155,15 @@ void tl_session_set_avatar(tl_replicator *replicator, tl_session *session, uint3
 /* acks.c. False if the datagram is malformed. */
 bool tl_session_receive(tl_replicator *replicator, tl_session *session, const uint8_t *bytes, size_t size, double now);
 
-/* views.c: decides what a client sees, and marks the slots that need a record */
+/* Acts on the fates that have been learnt. The first prefetches for the second. */
+void tl_session_warm_flights(const tl_session *session);
+void tl_session_settle(tl_replicator *replicator, tl_session *session);
+void tl_replicator_release_retired(tl_replicator *replicator);
+
+/* views.c: decides what a client sees, finds the slots whose tracks have news, and acts on that news */
 void tl_session_update_view(tl_replicator *replicator, tl_session *session);
+void tl_session_find_signals(const tl_replicator *replicator, tl_session *session);
+void tl_session_take_signals(tl_replicator *replicator, tl_session *session);
 
 /* slots.c */
 bool tl_slot_open(tl_replicator *replicator, tl_session *session, uint32_t entity, unsigned tier, unsigned audience);
@@ -159,6 +177,11 @@ static inline void tl_slot_mark_pending(tl_session *session, uint32_t slot, int6
   session->slots.items[slot].waiting_since = tick;
 }
 
+static inline void tl_prefetch_slot(const tl_session *session, uint64_t slot) {
+  __builtin_prefetch(&session->slots.items[slot]);
+  __builtin_prefetch(&session->slots.items[slot].joined);
+}
+
 static inline tl_key *tl_slot_key(const tl_replicator *replicator, const tl_slot *slot) {
   return replicator->tracks.all.items[slot->track].key;
 }
@@ -169,6 +192,7 @@ size_t tl_record_width(const tl_record *record);
 void tl_record_write(const tl_replicator *replicator, const tl_record *record, tl_writer *writer);
 
 /* schedule.c: encodes into `records`, in slot order, the pending slots that fit in about `bytes` */
+void tl_session_warm_pending(const tl_replicator *replicator, const tl_session *session);
 void tl_session_schedule(tl_replicator *replicator, tl_session *session, size_t bytes, tl_head *head);
 
 /* packets.c */

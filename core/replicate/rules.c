@@ -3,6 +3,10 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "world/value.h"
+
+#define EXACT 1e6F
+
 /* Rounding a gliding keyframe may use up this share of the tolerance; the rest is left for drift. */
 #define GLIDE_ROUNDING_SHARE 0.4
 
@@ -35,7 +39,7 @@ tl_tier *tl_rules_add_tier(tl_rules *rules, const char *name) {
   tl_precision *precision = (tl_precision *)(plans + schema->kinds.count);
   for (uint32_t k = 0; k < schema->kinds.count; k++) {
     plans[k] = (tl_plan){.matches = true, .precisions = precision};
-    for (uint32_t f = 0; f < schema->kinds.items[k].fields.count; f++) *precision++ = (tl_precision){0, 1, 1};
+    for (uint32_t f = 0; f < schema->kinds.items[k].fields.count; f++) *precision++ = (tl_precision){0, 1, 1, EXACT};
   }
   tl_tier *tier = &rules->tiers[rules->tier_count++];
   *tier = (tl_tier){.within_squared = HUGE_VAL, .weight = 1, .period = TL_TICK_PARTS, .plans = plans};
@@ -64,7 +68,8 @@ bool tl_tier_set_tolerance(tl_tier *tier, const tl_kind *kind, unsigned f, doubl
   /* Within the rounding of a single step there is nothing to save. */
   if (steps < (field->type == TL_INT ? 1 : sqrt(field->width))) steps = 0;
   tier->plans[kind->index].precisions[f] =
-      (tl_precision){steps, grain_for(field, steps * GLIDE_ROUNDING_SHARE), grain_for(field, steps)};
+      (tl_precision){steps, grain_for(field, steps * GLIDE_ROUNDING_SHARE), grain_for(field, steps),
+                     steps > 0 ? (float)(1 / (steps * TL_FINE)) : EXACT};
   return true;
 }
 
@@ -97,6 +102,9 @@ bool tl_rules_finish(tl_rules *rules) {
     const tl_view *view = &rules->views[k];
     if (view->shape == TL_VIEW_ALL) continue;
     rules->uses_distance = true;
+    double corner = view->reach[0] * view->reach[0];
+    if (view->shape == TL_VIEW_BOX) corner += view->reach[1] * view->reach[1] + view->reach[2] * view->reach[2];
+    rules->farthest_squared = fmax(rules->farthest_squared, corner);
     rules->reach = fmax(rules->reach, fmax(view->reach[0], view->reach[1]));
   }
   return true;

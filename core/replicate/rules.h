@@ -16,6 +16,7 @@ typedef struct tl_view {
 typedef struct tl_precision {
   double tolerance; /* in steps; 0 is exact */
   uint16_t glide_grain, step_grain;
+  float per_tolerance; /* tolerances in a fine step; very many if exact */
 } tl_precision;
 
 /* How one tier treats one kind. */
@@ -43,7 +44,8 @@ typedef struct tl_rules {
   tl_tier tiers[TL_TIERS_MAX];
   /* Set by tl_rules_finish: */
   int64_t fastest_period;
-  double reach; /* across the ground, of the widest bounded view */
+  double reach;            /* across the ground, of the widest bounded view */
+  double farthest_squared; /* at which a bounded view takes an entity in */
   bool uses_distance, view_decides_alone;
 } tl_rules;
 

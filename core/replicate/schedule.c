@@ -3,6 +3,18 @@
 
 /* Allowed for a record's slot number. */
 enum { ADDRESS_BITS = 8 };
+/* More would push one another out of the cache. */
+enum { WARMED_SLOTS_MAX = 1024 };
+
+void tl_session_warm_pending(const tl_replicator *replicator, const tl_session *session) {
+  for (uint32_t first = 0; first < session->slots.count && first < WARMED_SLOTS_MAX; first += 64) {
+    TL_EACH_BIT (bit, session->pending.items[first / 64]) {
+      const tl_slot *slot = &session->slots.items[first + bit];
+      tl_prefetch_key(tl_slot_key(replicator, slot));
+      tl_prefetch_key(slot->acknowledged[0]);
+    }
+  }
+}
 
 static bool add_record(tl_replicator *replicator, const tl_session *session, uint32_t slot, int64_t *bits_left) {
   tl_record record;
@@ -13,12 +25,7 @@ static bool add_record(tl_replicator *replicator, const tl_session *session, uin
 
 static bool add_all(tl_replicator *replicator, const tl_session *session, int64_t bits_left) {
   for (uint32_t first = 0; first < session->slots.count; first += 64) {
-    uint64_t pending = session->pending.items[first / 64];
-    TL_EACH_BIT (bit, pending) {
-      const tl_slot *slot = &session->slots.items[first + bit];
-      __builtin_prefetch(tl_slot_key(replicator, slot));
-    }
-    TL_EACH_BIT (bit, pending)
+    TL_EACH_BIT (bit, session->pending.items[first / 64])
       if (bits_left <= 0 || !add_record(replicator, session, first + (uint32_t)bit, &bits_left)) return false;
   }
   return true;

@@ -20,13 +20,9 @@ static bool queue_hello(const tl_replicator *replicator, tl_session *session) {
 static void destroy(tl_memory *memory, tl_session *session) {
   tl_sender_destroy(memory, &session->sender);
   tl_map_destroy(memory, &session->slot_of);
-  void *blocks[] = {session->slots.items,
-                    session->watched.items,
-                    session->pending.items,
-                    session->packets.items,
-                    session->flights.items,
-                    session->bulk_waiting.items,
-                    session};
+  void *blocks[] = {session->slots.items,   session->watched.items,      session->pending.items,
+                    session->bands.items,   session->signalled.items,    session->packets.items,
+                    session->flights.items, session->bulk_waiting.items, session};
   for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(memory, blocks[i]);
 }
 

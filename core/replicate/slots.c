@@ -8,7 +8,8 @@ static bool find_free(tl_memory *memory, tl_session *session, uint32_t *slot) {
   if (*slot < session->slots.count) return true;
   size_t words = *slot / 64 + 1;
   if (*slot == TL_SLOTS_MAX || !tl_reserve(memory, &session->slots, words * 64) ||
-      !tl_reserve(memory, &session->watched, words * 64) || !tl_reserve(memory, &session->pending, words))
+      !tl_reserve(memory, &session->watched, words * 64) || !tl_reserve(memory, &session->bands, words * 64) ||
+      !tl_reserve(memory, &session->pending, words) || !tl_reserve(memory, &session->signalled, words))
     return false;
   session->slots.count++;
   return true;
@@ -28,6 +29,7 @@ bool tl_slot_open(tl_replicator *replicator, tl_session *session, uint32_t entit
                                          .entered = world->tick,
                                          .joined = world->tick};
   session->watched.items[slot] = track;
+  session->bands.items[slot] = (tl_band){.entity = entity};
   tl_map_put(world->memory, &session->slot_of, entity, slot + 1);
   tl_slot_mark_pending(session, slot, world->tick);
   return true;
@@ -61,6 +63,7 @@ void tl_slot_end(tl_replicator *replicator, tl_session *session, uint32_t index)
   const tl_entity *entity = &replicator->world->entities.items[slot->entity];
   tl_map_remove(&session->slot_of, slot->entity);
   session->watched.items[index] = 0;
+  session->bands.items[index] = (tl_band){0, -1, INFINITY};
   session->gliding_count -= slot->glides;
   slot->glides = false;
   if (!slot->was_sent) {

@@ -8,7 +8,8 @@ bool tl_tracks_init(tl_tracks *tracks, tl_world *world, double tick_rate) {
   tracks->settle_ticks = tl_max(2, llround(SETTLE_SECONDS * tick_rate));
   tracks->keys = tl_allocate(world->memory, world->schema->kinds.count * sizeof *tracks->keys);
   for (uint32_t k = 0; tracks->keys && k < world->schema->kinds.count; k++)
-    tracks->keys[k].block_size = tl_key_size(&world->schema->kinds.items[k]);
+    tracks->keys[k].block_size =
+        (tl_key_size(&world->schema->kinds.items[k]) + TL_CACHE_LINE - 1) / TL_CACHE_LINE * TL_CACHE_LINE;
   return tracks->keys && tl_push(world->memory, &tracks->all, (tl_track){0}) &&
          tl_reserve(world->memory, &tracks->signals, 1);
 }
@@ -22,6 +23,7 @@ void tl_tracks_destroy(tl_tracks *tracks) {
   tl_release(memory, tracks->all.items);
   tl_release(memory, tracks->signals.items);
   tl_release(memory, tracks->signalled.items);
+  tl_release(memory, tracks->doubtful.items);
 }
 
 void tl_tracks_free_key(tl_tracks *tracks, tl_key *key) {
@@ -44,6 +46,7 @@ static bool renew_key(tl_tracks *tracks, tl_track *track, const tl_entity *entit
   tl_tracks_release_key(tracks, track->key);
   track->key = key;
   track->stale = 0;
+  track->sure_ticks = 0;
   track->was_postponed = false;
   int64_t now = tracks->world->tick * TL_TICK_PARTS, period = tl_tier_at(tracks->rules, track->tier)->period;
   /* The keyframe of a jump has no velocity yet, so the next may follow at once. The part of a tick by which an
@@ -62,21 +65,53 @@ static void merge_followers(tl_tracks *tracks, uint32_t leader) {
   }
 }
 
-bool tl_tracks_update(tl_tracks *tracks, uint32_t index) {
-  const tl_entity *entity = &tracks->world->entities.items[index];
-  const tl_kind *kind = tl_kind_of(tracks->world, entity);
+bool tl_tracks_screen(tl_tracks *tracks, const tl_entity *entity, const tl_swerves *swerves) {
   bool stays_awake = false;
   for (uint32_t at = entity->tracks; at; at = tracks->all.items[at].next) {
     tl_track *track = &tracks->all.items[at];
     if (entity->flags & (TL_ARRIVED | TL_DESPAWNED)) signal_track(tracks, at, TL_SIGNAL_REVIEW);
-    if (entity->flags & TL_DESPAWNED || track->merges) continue;
-    tl_need need = tl_track_need(tracks, track, entity, kind);
-    stays_awake |= need != TL_NEED_NOTHING;
+    if (entity->flags & TL_DESPAWNED) continue;
+    if (tl_track_is_doubtful(tracks, track, entity, swerves))
+      tracks->doubtful.items[tracks->doubtful.count++] = at, tl_prefetch_key(track->key);
+    else
+      stays_awake = true;
+  }
+  return stays_awake;
+}
+
+void tl_tracks_update(tl_tracks *tracks) {
+  for (uint32_t i = 0; i < tracks->doubtful.count; i++) {
+    uint32_t at = tracks->doubtful.items[i];
+    tl_track *track = &tracks->all.items[at];
+    const tl_entity *entity = &tracks->world->entities.items[track->entity];
+    const tl_kind *kind = tl_kind_of(tracks->world, entity);
+    tl_need need = track->merges ? TL_NEED_NOTHING : tl_track_need(tracks, track, entity, kind);
+    if (need != TL_NEED_NOTHING) tl_bit_set(tracks->world->awake.items, track->entity);
     if (need != TL_NEED_KEY || !renew_key(tracks, track, entity, kind)) continue;
     signal_track(tracks, at, TL_SIGNAL_KEY);
     merge_followers(tracks, at);
   }
-  return stays_awake;
+  tracks->doubtful.count = 0;
+}
+
+void tl_tracks_warm(const tl_tracks *tracks, uint32_t first, uint64_t entities) {
+  const tl_track *all = tracks->all.items;
+  uint32_t cursors[64], count = 0;
+  TL_EACH_BIT (bit, entities) {
+    const tl_entity *entity = &tracks->world->entities.items[first + bit];
+    tl_prefetch(entity->lanes, (size_t)3 * TL_CACHE_LINE);
+    cursors[count] = entity->tracks;
+    count += entity->tracks != 0;
+  }
+  /* The lists are walked abreast, so that their misses overlap. */
+  while (count) {
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < count; i++)
+      __builtin_prefetch(&all[cursors[i]]), __builtin_prefetch(&all[cursors[i]].roughness);
+    for (uint32_t i = 0; i < count; i++) cursors[i] = all[cursors[i]].next;
+    for (uint32_t i = 0; i < count; i++) cursors[kept] = cursors[i], kept += cursors[i] != 0;
+    count = kept;
+  }
 }
 
 static uint32_t new_track(tl_tracks *tracks) {
@@ -85,7 +120,7 @@ static uint32_t new_track(tl_tracks *tracks) {
   tl_memory *memory = tracks->world->memory;
   size_t count = (size_t)tracks->all.count + 1;
   if (!tl_reserve(memory, &tracks->all, count) || !tl_reserve(memory, &tracks->signals, count) ||
-      !tl_reserve(memory, &tracks->signalled, count))
+      !tl_reserve(memory, &tracks->signalled, count) || !tl_reserve(memory, &tracks->doubtful, count))
     return 0;
   return tracks->all.count++;
 }

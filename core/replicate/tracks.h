@@ -12,16 +12,18 @@
 enum { TL_SIGNAL_KEY = 1, TL_SIGNAL_REVIEW = 2 };
 
 typedef struct tl_track {
-  tl_key *key;
+  uint32_t next;
+  uint8_t tier, audience;
+  bool steps : 1, was_postponed : 1;
+  bool merges : 1;      /* its viewers move to an older track on this tick */
+  uint8_t sure_ticks;   /* for so long the two bounds below stand in for reading the key */
+  float error, drift;   /* at most, in tolerances and tolerances a tick */
   int64_t next_allowed; /* in parts of a tick */
   uint64_t stale;       /* discrete fields that may differ from the key */
-  int64_t stale_tick;   /* when one of them last changed */
-  uint32_t entity, next, viewers;
-
+  tl_key *key;
+  uint32_t stale_tick; /* the low bits of when one of those fields last changed */
+  uint32_t entity, viewers;
   float roughness; /* keyframes that gliding needs in a period */
-  uint8_t tier, audience;
-  bool steps, was_postponed;
-  bool merges; /* its viewers move to an older track on this tick */
 } tl_track;
 
 typedef struct tl_tracks {
@@ -33,8 +35,11 @@ typedef struct tl_tracks {
   uint32_t first_free;
   tl_bytes signals;     /* by track */
   tl_indexes signalled; /* has room for every track */
+  tl_indexes doubtful;  /* likewise */
   tl_pool *keys;        /* by kind */
 } tl_tracks;
+
+static inline void tl_prefetch_key(const tl_key *key) { tl_prefetch(key, (size_t)2 * TL_CACHE_LINE); }
 
 /* Tracks outlive a policy, and follow the new one's tier of their number until their viewers move. */
 static inline const tl_tier *tl_tier_at(const tl_rules *rules, unsigned tier) {
@@ -49,9 +54,15 @@ static inline void tl_tracks_release_key(tl_tracks *tracks, tl_key *key) {
   if (key && !--key->references) tl_tracks_free_key(tracks, key);
 }
 
-/* Makes this tick's keyframes of an entity. Returns whether the next tick must look again even if nothing is set. */
-bool tl_tracks_update(tl_tracks *tracks, uint32_t entity);
+/* Sets aside those of an entity's tracks that may need a keyframe. Returns whether the next tick must look again. */
+bool tl_tracks_screen(tl_tracks *tracks, const tl_entity *entity, const tl_swerves *swerves);
+
+/* Makes the keyframes of the tracks that were set aside, and wakes the entities that are not yet at rest. */
+void tl_tracks_update(tl_tracks *tracks);
 void tl_tracks_clear_signals(tl_tracks *tracks);
+
+/* Prefetches what updating some of 64 neighbouring entities will read. */
+void tl_tracks_warm(const tl_tracks *tracks, uint32_t first, uint64_t entities);
 
 /* Views an entity from now on. With `held`, which the viewer has already, the track may go on from that keyframe;
  * otherwise its keyframe is the present. 0 when out of memory. */
@@ -60,6 +71,7 @@ void tl_tracks_leave(tl_tracks *tracks, uint32_t track);
 
 /* keyframe.c */
 typedef enum tl_need { TL_NEED_NOTHING, TL_NEED_WATCHING, TL_NEED_KEY } tl_need;
+bool tl_track_is_doubtful(const tl_tracks *tracks, tl_track *track, const tl_entity *entity, const tl_swerves *swerves);
 tl_need tl_track_need(const tl_tracks *tracks, tl_track *track, const tl_entity *entity, const tl_kind *kind);
 tl_key *tl_track_make_key(tl_tracks *tracks, tl_track *track, const tl_entity *entity, const tl_kind *kind);
 

@@ -5,6 +5,9 @@
 #define TIER_HYSTERESIS 1.05
 /* With more arrivals than this, searching the grid is cheaper than trying each. */
 enum { ARRIVALS_MAX = 512 };
+/* A view is four cells wide; it straddles a fifth, and by rounding perhaps a sixth. */
+enum { CELLS_ACROSS_MAX = 6 };
+#define CELL_SLACK 1.01
 
 typedef struct viewer {
   tl_replicator *replicator;
@@ -89,7 +92,21 @@ static unsigned audience_of(const viewer *v, uint32_t index) {
   return audience;
 }
 
-TL_INLINE void review(const viewer *v, uint32_t index) {
+/* A little narrower than the truth, so that rounding only ever causes a needless review. */
+static void set_band(const viewer *v, uint32_t index) {
+  const tl_slot *slot = &v->session->slots.items[index];
+  const tl_place *place = &v->places[slot->entity];
+  const tl_view *view = &v->rules->views[place->kind];
+  double low = -1, high = v->rules->tiers[slot->tier].within_squared * TIER_HYSTERESIS * TIER_HYSTERESIS;
+  for (unsigned t = 0; t < slot->tier; t++)
+    if (v->rules->tiers[t].plans[place->kind].matches) low = fmax(low, v->rules->tiers[t].within_squared);
+  if (view->shape != TL_VIEW_ALL)
+    high = fmin(high, pow(fmin(fmin(view->reach[0], view->reach[1]), view->reach[2]) + view->margin, 2));
+  if (!place->has_position) low = -1, high = HUGE_VAL;
+  v->session->bands.items[index] = (tl_band){slot->entity, (float)(low * (1 + 1e-6)), (float)(high * (1 - 1e-6))};
+}
+
+static void review(const viewer *v, uint32_t index) {
   const tl_slot *slot = &v->session->slots.items[index];
   const tl_tracks *tracks = &v->replicator->tracks;
   bool was_asked = tracks->signals.items[slot->track] & TL_SIGNAL_REVIEW;
@@ -102,6 +119,7 @@ TL_INLINE void review(const viewer *v, uint32_t index) {
   unsigned audience = audience_of(v, slot->entity);
   if (tier != slot->tier || audience != slot->audience || (was_asked && tracks->all.items[slot->track].merges))
     tl_slot_move(v->replicator, v->session, index, tier, audience);
+  if (slot->state == TL_SLOT_VIEWED) set_band(v, index);
 }
 
 /* Newcomers are taken in the order of their ids, so that nothing hidden can sway their slots. */
@@ -127,29 +145,71 @@ static void search_bucket(const viewer *v, uint32_t bucket) {
     if (!tl_bit_test(seen, at) && decide(v, at, TL_NO_TIER) != TL_NO_TIER) nominate(v, at);
 }
 
-static void search_around(const viewer *v, const tl_eye *eye) {
-  const tl_grid *grid = &v->replicator->world->grid;
-  double reach = v->rules->reach;
-  int64_t left = tl_grid_cell(grid, eye->at[0] - reach), right = tl_grid_cell(grid, eye->at[0] + reach);
-  int64_t bottom = tl_grid_cell(grid, eye->at[1] - reach), top = tl_grid_cell(grid, eye->at[1] + reach);
-  for (int64_t y = bottom; y <= top; y++)
-    for (int64_t x = left; x <= right; x++) search_bucket(v, tl_grid_bucket(grid, x, y, eye->layer));
+TL_INLINE double distance_squared(const tl_place *place, const tl_eye *eye) {
+  double x = place->at[0] - eye->at[0], y = place->at[1] - eye->at[1], z = place->at[2] - eye->at[2];
+  return x * x + y * y + z * z;
 }
 
-static void refresh(const viewer *v) {
+static void search_around(const viewer *v, const tl_eye *eye) {
+  const tl_grid *grid = &v->replicator->world->grid;
+  const uint64_t *seen = v->replicator->seen.items;
+  double reach = v->rules->reach, farthest = v->rules->farthest_squared;
+  int64_t left = tl_grid_cell(grid, eye->at[0] - reach), right = tl_grid_cell(grid, eye->at[0] + reach);
+  int64_t bottom = tl_grid_cell(grid, eye->at[1] - reach), top = tl_grid_cell(grid, eye->at[1] + reach);
+  uint32_t cursors[CELLS_ACROSS_MAX * CELLS_ACROSS_MAX], count = 0;
+  for (int64_t y = bottom; y <= top && y < bottom + CELLS_ACROSS_MAX; y++)
+    for (int64_t x = left; x <= right && x < left + CELLS_ACROSS_MAX; x++) {
+      double across = tl_grid_gap(grid, x, eye->at[0]), along = tl_grid_gap(grid, y, eye->at[1]);
+      cursors[count] = grid->heads.items[tl_grid_bucket(grid, x, y, eye->layer)];
+      count += across * across + along * along <= CELL_SLACK * farthest * grid->cells_per_unit * grid->cells_per_unit;
+    }
+  /* The buckets are walked abreast, so that their misses overlap. Place 0 ends each, and counts as seen. */
+  for (uint32_t kept; count; count = kept) {
+    kept = 0;
+    for (uint32_t i = 0; i < count; i++) {
+      uint32_t at = cursors[i];
+      const tl_place *place = &v->places[at];
+      if ((distance_squared(place, eye) <= farthest) & !tl_bit_test(seen, at) &&
+          decide(v, at, TL_NO_TIER) != TL_NO_TIER)
+        nominate(v, at);
+      cursors[kept] = place->next;
+      kept += place->next != 0;
+    }
+  }
+}
+
+static void refresh(const viewer *v, bool is_routine) {
   tl_session *session = v->session;
   uint64_t *seen = v->replicator->seen.items;
-  for (uint32_t i = 0; i < session->slots.count; i++) {
-    if (!session->watched.items[i]) continue;
-    review(v, i);
-    if (session->watched.items[i]) tl_bit_set(seen, session->slots.items[i].entity);
+  const tl_band *bands = session->bands.items;
+  tl_prefetch(bands, (size_t)tl_min(session->slots.count, 1024) * sizeof *bands);
+  for (uint32_t first = 0; first < session->slots.count; first += 64) {
+    uint64_t doubtful = 0;
+    for (uint32_t i = first; i < first + 64 && i < session->slots.count; i++) {
+      double squared = distance_squared(&v->places[bands[i].entity], session->eyes);
+      doubtful |=
+          (uint64_t)((!is_routine | (squared <= bands[i].low) | (squared >= bands[i].high)) & (bands[i].entity != 0))
+          << i % 64;
+      tl_bit_set(seen, bands[i].entity);
+    }
+    TL_EACH_BIT (bit, doubtful) {
+      tl_prefetch_slot(session, first + bit);
+      __builtin_prefetch(&v->replicator->tracks.all.items[session->watched.items[first + bit]]);
+      tl_prefetch(&v->entities[bands[first + bit].entity], sizeof(tl_entity));
+    }
+    TL_EACH_BIT (bit, doubtful) {
+      tl_bit_clear(seen, bands[first + bit].entity);
+      review(v, first + (uint32_t)bit);
+      tl_bit_set(seen, bands[first + bit].entity);
+    }
   }
+  tl_bit_set(seen, 0);
   search_bucket(v, TL_BUCKET_EVERYWHERE);
   for (uint32_t i = 0; v->rules->reach > 0 && i < session->eye_count; i++) search_around(v, &session->eyes[i]);
   for (uint32_t cell = 0; !session->eye_count && cell <= v->replicator->world->grid.cell_mask; cell++)
     search_bucket(v, TL_BUCKET_FIRST_CELL + cell);
   if (session->avatar && !tl_bit_test(seen, session->avatar)) nominate(v, session->avatar);
-  for (uint32_t i = 0; i < session->slots.count; i++) seen[session->slots.items[i].entity / 64] = 0;
+  for (uint32_t i = 0; i < session->slots.count; i++) seen[bands[i].entity / 64] = 0;
 }
 
 /* A client whose avatar despawns goes on seeing from where it was. */
@@ -169,42 +229,54 @@ static void follow_avatar(const viewer *v) {
   session->eye_count = 1;
 }
 
-static void take_signals(const viewer *v) {
-  tl_session *session = v->session;
-  int64_t tick = v->replicator->world->tick;
-  for (uint32_t first = 0; first < session->slots.count; first += 64) {
+static viewer viewer_of(tl_replicator *replicator, tl_session *session) {
+  return (viewer){replicator, session, replicator->rules, replicator->world->grid.places.items,
+                  replicator->world->entities.items};
+}
+
+void tl_session_find_signals(const tl_replicator *replicator, tl_session *session) {
+  const uint8_t *signals = replicator->tracks.signals.items;
+  for (uint32_t first = 0; replicator->tracks.signalled.count && first < session->slots.count; first += 64) {
     const uint32_t *watched = session->watched.items + first;
-    const uint8_t *signals = v->replicator->tracks.signals.items;
     uint64_t signalled = 0;
-    for (uint32_t i = 0; i < 64; i += 8) {
+    for (uint32_t i = 0; i < 64 && first + i < session->slots.count; i += 8) {
       uint64_t eight = 0;
       for (uint32_t j = 0; j < 8; j++) eight |= (uint64_t)signals[watched[i + j]] << 8 * j;
       /* Gathers one bit from each byte. */
       signalled |= ((eight | eight >> 1) & 0x0101010101010101U) * 0x0102040810204080U >> 56 << i;
     }
-    TL_EACH_BIT (bit, signalled)
-      __builtin_prefetch(&session->slots.items[first + bit]),
-          __builtin_prefetch(&v->replicator->tracks.all.items[watched[bit]]);
+    session->signalled.items[first / 64] = signalled;
     TL_EACH_BIT (bit, signalled) {
+      tl_prefetch_slot(session, first + bit);
+      __builtin_prefetch(&replicator->tracks.all.items[watched[bit]]);
+    }
+  }
+}
+
+void tl_session_take_signals(tl_replicator *replicator, tl_session *session) {
+  viewer v = viewer_of(replicator, session);
+  for (uint32_t first = 0; replicator->tracks.signalled.count && first < session->slots.count; first += 64) {
+    TL_EACH_BIT (bit, session->signalled.items[first / 64]) {
       uint32_t slot = first + (uint32_t)bit;
-      unsigned signal = v->replicator->tracks.signals.items[watched[bit]];
-      if (signal & TL_SIGNAL_KEY) tl_slot_mark_pending(session, slot, tick);
-      if (signal & TL_SIGNAL_REVIEW) review(v, slot);
+      unsigned signal = replicator->tracks.signals.items[session->watched.items[slot]];
+      if (signal & TL_SIGNAL_KEY) tl_slot_mark_pending(session, slot, replicator->world->tick);
+      if (signal & TL_SIGNAL_REVIEW) review(&v, slot);
     }
   }
 }
 
 void tl_session_update_view(tl_replicator *replicator, tl_session *session) {
   const tl_world *world = replicator->world;
-  viewer v = {replicator, session, replicator->rules, world->grid.places.items, world->entities.items};
+  viewer v = viewer_of(replicator, session);
   follow_avatar(&v);
-  if (replicator->tracks.signalled.count) take_signals(&v);
+
   uint64_t interval = (uint64_t)fmax(1, REFRESH_SECONDS * v.rules->tick_rate);
   bool is_its_turn =
       v.rules->uses_distance && session->eye_count && ((uint64_t)world->tick + session->id) % interval == 0;
   if (session->must_refresh || is_its_turn || replicator->arrivals.count > ARRIVALS_MAX) {
+    bool is_routine = !session->must_refresh && session->eye_count == 1;
     session->must_refresh = false;
-    refresh(&v);
+    refresh(&v, is_routine);
   } else {
     for (uint32_t i = 0; i < replicator->arrivals.count; i++)
       if (decide(&v, replicator->arrivals.items[i], TL_NO_TIER) != TL_NO_TIER)

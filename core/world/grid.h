@@ -26,6 +26,12 @@ static inline int64_t tl_grid_cell(const tl_grid *grid, double coordinate) {
   return (int64_t)(tl_bound(coordinate * grid->cells_per_unit, -0x1p40, 0x1p40) + 0x1p41);
 }
 
+/* How many cells' widths lie between a coordinate and a row or column of cells. */
+static inline double tl_grid_gap(const tl_grid *grid, int64_t cell, double coordinate) {
+  double offset = tl_bound(coordinate * grid->cells_per_unit, -0x1p40, 0x1p40) + 0x1p41 - (double)cell;
+  return offset < 0 ? -offset : offset > 1 ? offset - 1 : 0;
+}
+
 static inline uint32_t tl_grid_bucket(const tl_grid *grid, int64_t x, int64_t y, uint32_t layer) {
   uint64_t row = ((uint64_t)y + ((uint64_t)layer << 32)) * 0x9E3779B97F4A7C15U >> 32;
   return TL_BUCKET_FIRST_CELL + (uint32_t)((row + (uint64_t)x) & grid->cell_mask);

@@ -94,7 +94,7 @@ TL_INLINE bool code_header(coder c, const tl_key_context *context, tl_key *key) 
   tl_client_id owner = code_if_changed(c, key->owner, base->owner, 6, UINT64_MAX);
   tl_id parent = code_if_changed(c, key->parent, base->parent, 10, UINT64_MAX);
   bool jumped = code_bits(c, key->jumped > context->jumps_after, 1);
-  uint64_t jump_age = jumped ? code_number(c, (uint64_t)(key->tick - key->jumped), 0, TL_BIT(48)) : 0;
+  uint64_t jump_age = jumped ? code_number(c, (uint64_t)(context->tick - key->jumped), 0, TL_BIT(48)) : 0;
   if (c.reads) {
     key->tier = (uint8_t)tier, key->period = period & 0xFFFFFF, key->audience = (uint8_t)audience;
     key->owner = owner, key->parent = parent;
@@ -129,11 +129,10 @@ TL_INLINE tl_form code_form(coder c, tl_form form, tl_form base) {
 }
 
 /* Where the acknowledged keyframes expect each lane to have moved, in steps. */
-TL_INLINE void predict_moves(const tl_key_context *context, unsigned f, const tl_field *field, int64_t tick,
-                             int64_t *moves) {
+TL_INLINE void predict_moves(const tl_key_context *context, unsigned f, const tl_field *field, int64_t *moves) {
   const tl_key *base = context->base, *older = context->older;
   tl_form form = tl_key_forms(base, context->kind)[f];
-  int64_t age = tick - base->tick;
+  int64_t age = context->tick - base->tick;
   if (form.mode == TL_GLIDING) {
     const int32_t *velocities = tl_key_velocities(base, context->kind) + field->lane;
     for (unsigned i = 0; i < field->width; i++)
@@ -164,7 +163,7 @@ TL_INLINE void code_velocities(coder c, const tl_key_context *context, unsigned 
   int32_t *velocities = tl_key_velocities(key, kind) + field->lane;
   const int32_t *base_velocities = tl_key_velocities(context->base, kind) + field->lane;
   bool continues = form.mode == TL_GLIDING && base_form.mode == TL_GLIDING && !starts_afresh;
-  int64_t age = tl_clamp(key->tick - context->base->tick, 2, TL_GLIDE_TICKS_MAX);
+  int64_t age = tl_clamp(context->tick - context->base->tick, 2, TL_GLIDE_TICKS_MAX);
   for (unsigned i = 0; i < field->width; i++) {
     int64_t expected = 0;
     /* Under steady acceleration the velocity changes by twice the miss over the age. */
@@ -195,7 +194,7 @@ TL_INLINE void code_smooth(coder c, const tl_key_context *context, unsigned f, t
   int64_t moves[TL_WIDTH_MAX] = {0}, guesses[TL_WIDTH_MAX], misses[TL_WIDTH_MAX] = {0}, largest_move = 0;
   uint64_t all_misses = 0;
   require(c, circle * grain == field->circle);
-  if (!jumped) predict_moves(context, f, field, key->tick, moves);
+  if (!jumped) predict_moves(context, f, field, moves);
   for (unsigned i = 0; i < field->width; i++) {
     guesses[i] = tl_divide(base_lanes[i].number + moves[i], grain);
     largest_move = tl_max(largest_move, tl_abs(moves[i]));
@@ -268,5 +267,7 @@ void tl_key_read(tl_reader *reader, const tl_key_context *context, tl_key *key, 
   key->kind = context->kind->index;
   key->tier = base->tier, key->period = base->period, key->audience = base->audience;
   key->owner = base->owner, key->parent = base->parent, key->jumped = base->jumped;
-  code_key((coder){.reader = reader, .reads = true}, context, key, (tl_key_changes){0}, is_plain);
+  tl_key_context dated = *context;
+  dated.tick = key->tick;
+  code_key((coder){.reader = reader, .reads = true}, &dated, key, (tl_key_changes){0}, is_plain);
 }

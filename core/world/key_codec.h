@@ -9,6 +9,7 @@ typedef struct tl_key_context {
   const tl_kind *kind;
   const tl_key *base;  /* never NULL: an entering entity has the blank key */
   const tl_key *older; /* the one before, or NULL */
+  int64_t tick;        /* of the keyframe as this client will date it; for writing */
   unsigned glide_shift;
   int64_t jumps_after; /* an earlier teleport is not told */
   tl_memory *memory;   /* for reading */

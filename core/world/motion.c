@@ -21,21 +21,22 @@ static void follow_sign(const tl_lane *lanes, tl_motion *motions) {
 }
 
 /* Returns whether the field moved at all. */
-static bool advance_field(const tl_field *field, const tl_lane *lanes, tl_motion *motions, bool follows_jump,
-                          int64_t tick, int64_t *step_tick) {
-  float changes[TL_WIDTH_MAX], size = 0, last_size = 0;
+TL_INLINE bool advance_field(const tl_field *field, unsigned width, const tl_lane *lanes, tl_motion *motions,
+                             bool follows_jump, int64_t tick, int64_t *step_tick, float *swerve) {
+  float changes[TL_WIDTH_MAX], size = 0, last_size = 0, swerve_squared = 0;
   bool stepped = false, rounded = true;
-  for (unsigned i = 0; i < field->width; i++)
+  for (unsigned i = 0; i < width; i++)
     stepped |= (lanes[i].number + TL_FINE / 2) >> TL_FINE_BITS != (motions[i].previous + TL_FINE / 2) >> TL_FINE_BITS;
-  if (field->type == TL_QUAT) follow_sign(lanes, motions);
-  for (unsigned i = 0; i < field->width; i++) {
+  if (width == 4) follow_sign(lanes, motions);
+  for (unsigned i = 0; i < width; i++) {
     changes[i] = (float)tl_turn(lanes[i].number - motions[i].previous, field->circle * TL_FINE);
     size += fabsf(changes[i]);
     last_size += fabsf(motions[i].change);
+    swerve_squared += (changes[i] - motions[i].change) * (changes[i] - motions[i].change);
     rounded &= is_whole_step(lanes[i].number) & is_whole_step(motions[i].previous);
   }
   bool is_leap = size > LEAP_RATIO * last_size && !follows_jump;
-  for (unsigned i = 0; i < field->width; i++) {
+  for (unsigned i = 0; i < width; i++) {
     float surprise = changes[i] - motions[i].velocity;
     if (rounded && size > 0 && last_size > 0 && fabsf(surprise) <= TL_FINE + 1)
       motions[i].velocity += surprise * ROUNDED_GAIN;
@@ -44,7 +45,8 @@ static bool advance_field(const tl_field *field, const tl_lane *lanes, tl_motion
     motions[i].change = changes[i];
     motions[i].previous = lanes[i].number;
   }
-  if (stepped) *step_tick = tick;
+  *step_tick = stepped ? tick : *step_tick;
+  *swerve = sqrtf(swerve_squared);
   return size > 0;
 }
 
@@ -66,24 +68,25 @@ static void move_place(tl_world *world, uint32_t index) {
     move_place(world, child);
 }
 
-void tl_world_advance(tl_world *world, uint32_t index) {
+void tl_world_advance(tl_world *world, uint32_t index, tl_swerves *swerves) {
   tl_entity *entity = &world->entities.items[index];
   const tl_kind *kind = tl_kind_of(world, entity);
-  tl_motion *motions = tl_motions(entity, kind);
-  int64_t *step_ticks = tl_step_ticks(entity, kind);
-  bool jumps = entity->flags & TL_JUMPED;
-  uint64_t moved = 0;
-  if (jumps) entity->jumped = world->tick;
-  TL_EACH_BIT (f, jumps ? kind->smooth : (entity->changed | entity->coasting) & kind->smooth) {
+  int64_t *step_ticks = tl_step_ticks(entity, kind), tick = world->tick;
+  bool jumps = entity->flags & TL_JUMPED, follows_jump = entity->jumped == tick - 1;
+  if (jumps) entity->jumped = tick;
+  swerves->fields = jumps ? 0 : (entity->changed | entity->coasting) & kind->smooth;
+  entity->coasting = 0;
+  TL_EACH_BIT (f, jumps ? kind->smooth : swerves->fields) {
     const tl_field *field = &kind->fields.items[f];
     const tl_lane *lanes = entity->lanes + field->lane;
+    tl_motion *motions = tl_motions(entity, kind) + field->lane;
+    bool moved = false;
     if (jumps)
-      restart_field(field, lanes, motions + field->lane), step_ticks[f] = TL_NEVER;
-    else if (advance_field(field, lanes, motions + field->lane, entity->jumped == world->tick - 1, world->tick,
-                           &step_ticks[f]))
-      moved |= TL_BIT(f);
+      restart_field(field, lanes, motions), step_ticks[f] = TL_NEVER;
+    else
+      moved = TL_BY_WIDTH(field, advance_field, lanes, motions, follows_jump, tick, &step_ticks[f], &swerves->sizes[f]);
+    entity->coasting |= (uint64_t)moved << f;
   }
-  entity->coasting = moved;
   if (entity->flags & TL_ARRIVED || (entity->changed & 1 && kind->position != TL_NO_FIELD)) move_place(world, index);
 }
 

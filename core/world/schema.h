@@ -55,6 +55,12 @@ struct tl_schema {
   bool has_refs;
 };
 
+/* Calls an inlined function with the field and its width, which is a constant in the common cases. */
+#define TL_BY_WIDTH(field, function, ...)                  \
+  ((field)->width == 3   ? function(field, 3, __VA_ARGS__) \
+   : (field)->width == 1 ? function(field, 1, __VA_ARGS__) \
+                         : function(field, (field)->width, __VA_ARGS__))
+
 extern const char *const tl_type_names[TL_TYPE_COUNT + 1];
 
 static inline bool tl_is_smooth(tl_type type) { return type >= TL_FLOAT && type <= TL_POSITION; }

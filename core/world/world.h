@@ -103,5 +103,9 @@ void tl_world_mark_family(tl_world *world, uint32_t index, unsigned flags);
 void tl_world_position(const tl_world *world, uint32_t index, double at[3]);
 
 /* motion.c: takes in an awake entity's changes, once a tick */
-void tl_world_advance(tl_world *world, uint32_t index);
+typedef struct tl_swerves {
+  uint64_t fields;
+  float sizes[TL_FIELDS_MAX]; /* how far each of those fields' change differs from the last tick's */
+} tl_swerves;
+void tl_world_advance(tl_world *world, uint32_t index, tl_swerves *swerves);
 bool tl_world_refile(tl_world *world);

@@ -79,9 +79,10 @@ static void run_tick(bench *b, int tick) {
   if (tick <= LAST_TICK) tl_crowd_move(b->crowd);
   memcpy(positions_at(b, tick), b->crowd->positions, 3 * b->crowd->count * sizeof(double));
   tl_error error;
+  tl_sim_collect_for_host(b->sim);
   double start = cpu_seconds();
   if (tl_crowd_publish(b->crowd, b->host, &error) != TL_OK) tl_lua_fail(b->L, &error);
-  tl_sim_deliver_to_host(b->sim);
+
   tl_sim_tick_host(b->sim);
   double seconds = cpu_seconds() - start;
   tl_sim_draw(b->sim);

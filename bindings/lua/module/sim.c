@@ -128,7 +128,7 @@ static int step(lua_State *L) {
   luaL_argcheck(L, ticks >= 0, 2, "ticks must not be negative");
   tl_lua_begin_driving(L, owner->module);
   for (; ticks && !owner->module->has_failed; ticks--) {
-    tl_sim_deliver_to_host(&owner->sim);
+    tl_sim_collect_for_host(&owner->sim);
     tl_sim_tick_host(&owner->sim);
     tl_sim_draw(&owner->sim);
   }

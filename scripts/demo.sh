@@ -37,11 +37,14 @@ clean_up() {
 trap clean_up EXIT
 cp scripts/policies/default.lua "$folder/policy.lua"
 
-# The host picks a free port, and says which once it listens.
+# The host picks a free port, and says which once it listens. In a process group of its own, it outlasts a Ctrl-C,
+# so that the bots leave first; its time limit ends it should this script be killed.
 mkfifo "$folder/address"
+set -m
 "$tidelock" serve --crowd "$people" --policy "$folder/policy.lua" --listen 127.0.0.1:0 --key "$folder/demo.key" \
-  >"$folder/address" &
+  --seconds $((10#0${seconds%.*} + 30)) >"$folder/address" &
 host=$!
+set +m
 exec 3<"$folder/address"
 read -r _ _ address <&3
 

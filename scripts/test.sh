@@ -10,7 +10,8 @@ lua=("$(command -v lua5.4)")
 if [[ ${TIDELOCK_SANITIZE:-} == *address* ]]; then
   # Unlike LD_PRELOAD, the loader's option is not inherited by the shell tools that specs run.
   loader=$(ldd "${lua[0]}" | awk '$1 ~ /^\/.*\/ld/ { print $1 }')
-  lua=("$loader" --preload "$("${CC:-cc}" -print-file-name=libasan.so)" "${lua[0]}")
+  runtime=$(ldd "$TIDELOCK_BUILD/lua/tidelock.so" | awk '$1 ~ /^libasan/ { print $1 }')
+  lua=("$loader" --preload "$runtime" "${lua[0]}")
 fi
 busted=/usr/bin/busted
 [[ -f $busted ]] || busted=$(command -v busted)

@@ -3,8 +3,22 @@
 -- Misuse raises an error; an expected failure returns nil and a message.
 
 ---@alias tidelock.Type
----| "bool" | "int" | "float" | "angle" | "vec2" | "vec3" | "quat" | "position"
----| "enum" | "flags" | "string" | "bytes" | "ref" | "list" | "map" | "animation"
+---| "bool"
+---| "int"
+---| "float"
+---| "angle"
+---| "vec2"
+---| "vec3"
+---| "quat"
+---| "position"
+---| "enum"
+---| "flags"
+---| "string"
+---| "bytes"
+---| "ref"
+---| "list"
+---| "map"
+---| "animation"
 
 ---@class tidelock.Item
 ---@field type tidelock.Type

@@ -123,11 +123,12 @@ return {
     { name = "json", help = "print JSON" },
   },
   run = function(values)
-    local playing, dump, cause = start(values), nil, nil
+    local playing, dump = start(values), nil
     if values.dump then
       if native.same_file(values.dump, values.trace) or native.same_file(values.dump, values.policy or "") then
         error("--dump would overwrite an input: " .. values.dump, 0)
       end
+      local cause
       dump, cause = io.open(values.dump, "w")
       if not dump then error(cause, 0) end
       dump:write("now,time,id,x,y,z,yaw\n")

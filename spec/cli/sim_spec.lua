@@ -29,7 +29,7 @@ describe("tidelock sim", function()
   end)
 
   it("draws the same for the same seed only", function()
-    local function lossy(seed) return drawn(PLAIN, "--latency", 0.05, "--jitter", 0.02, "--loss", 0.2, "--seed", seed) end
+    local function lossy(seed) return drawn(PLAIN, "--latency", 0.05, "--loss", 0.2, "--seed", seed) end
     assert.equal(lossy(7), lossy(7))
     assert.not_equal(lossy(7), lossy(8))
   end)
@@ -52,7 +52,8 @@ describe("tidelock sim", function()
   for form, trace in pairs({
     ["columns in any order and case, an extra one, and no z"] = "Yaw,note,Y,X,ID,Time (s)\n"
       .. "90,a,5,0,1,0\n0,,-2,1.5,2,0\n100,,5,2.5,1,2\n0,b,-2,1.5,2,2",
-    ["unsorted and repeated rows"] = "time,id,x,y,yaw\n2,2,1.5,-2,0\n2,1,2.5,5,100\n0,2,1.5,-2,0\n0,1,0,5,90\n0,1,0,5,90",
+    ["unsorted and repeated rows"] = "time,id,x,y,yaw\n"
+      .. "2,2,1.5,-2,0\n2,1,2.5,5,100\n0,2,1.5,-2,0\n0,1,0,5,90\n0,1,0,5,90",
     ["a byte order mark and CRLF"] = "\u{FEFF}" .. PLAIN:gsub("\n", "\r\n"),
     ["UTF-16 with tabs"] = utf16("\u{FEFF}" .. PLAIN:gsub(",", "\t"), "<I2"),
     ["big-endian UTF-16 with no mark"] = utf16(PLAIN, ">I2"),

@@ -30,7 +30,7 @@ function csv.rows(text, delimiter)
     local first_line, cells = line, {}
     repeat
       at = text:match("^ *()", at)
-      local quoted, rest, ending = "", nil, nil ---@type string?, string?, string?
+      local quoted = "" ---@type string?
       if text:sub(at, at) == '"' then
         quoted, at = read_quoted(text, at + 1)
         if not quoted then
@@ -39,8 +39,8 @@ function csv.rows(text, delimiter)
         end
         line = line + select(2, quoted:gsub("\n", ""))
       end
-      rest, ending, at = text:match(plain, at)
-      cells[#cells + 1] = trim(quoted .. rest)
+      local rest, ending, after = text:match(plain, at)
+      cells[#cells + 1], at = trim(quoted .. rest), after
     until ending ~= delimiter
     line = line + 1
     return first_line, cells

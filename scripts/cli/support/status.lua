@@ -50,18 +50,15 @@ end
 ---@param tick_ms number
 ---@return string
 function Status:describe_tiers(tiers, seconds, tick_ms)
-  local function growth(index, name) return tiers[index][name] - (self.tiers[index] and self.tiers[index][name] or 0) end
+  local function growth(index, name) return tiers[index][name] - ((self.tiers[index] or {})[name] or 0) end
   local updates, parts = 0, {}
   for index in ipairs(tiers) do
     updates = updates + growth(index, "updates")
   end
   for index, tier in ipairs(tiers) do
     local share = growth(index, "updates") / math.max(updates, 1)
-    parts[index] = (" | %s %s ~%.2f ms"):format(
-      tier.name,
-      rate(growth(index, "state_bytes") / seconds),
-      share * tick_ms
-    )
+    local bytes = rate(growth(index, "state_bytes") / seconds)
+    parts[index] = (" | %s %s ~%.2f ms"):format(tier.name, bytes, share * tick_ms)
   end
   return table.concat(parts)
 end

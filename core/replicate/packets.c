@@ -164,7 +164,8 @@ void tl_session_write(tl_replicator *replicator, tl_session *session) {
   if (session->sender.cut >= session->hello_end) send_records(&p);
   if (session->bulk_waiting.count) tl_bulk_send(replicator, session);
   if (!is_greeting) send_chunks(&p);
-  if (session->sent_tick == replicator->world->tick) return;
+  /* Records mean nothing to a client that lost the hello, so only a heartbeat can draw its answer. */
+  if (session->sent_tick == replicator->world->tick && !is_greeting) return;
   double interval = session->gliding_count ? GLIDING_HEARTBEAT_SECONDS : HEARTBEAT_SECONDS;
   if ((session->owes_heartbeat || has_passed(replicator, session->sent_tick, interval)) &&
       begin_packet(&p, TL_BODY_NONE))

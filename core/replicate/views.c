@@ -273,14 +273,16 @@ void tl_session_update_view(tl_replicator *replicator, tl_session *session) {
   uint64_t interval = (uint64_t)fmax(1, REFRESH_SECONDS * v.rules->tick_rate);
   bool is_its_turn =
       v.rules->uses_distance && session->eye_count && ((uint64_t)world->tick + session->id) % interval == 0;
-  if (session->must_refresh || is_its_turn || replicator->arrivals.count > ARRIVALS_MAX) {
+  bool refreshes = session->must_refresh || is_its_turn || replicator->arrivals.count > ARRIVALS_MAX;
+  if (refreshes) {
     bool is_routine = !session->must_refresh && session->eye_count == 1;
     session->must_refresh = false;
     refresh(&v, is_routine);
-  } else {
-    for (uint32_t i = 0; i < replicator->arrivals.count; i++)
-      if (decide(&v, replicator->arrivals.items[i], TL_NO_TIER) != TL_NO_TIER)
-        nominate(&v, replicator->arrivals.items[i]);
+  }
+  for (uint32_t i = 0; i < replicator->arrivals.count; i++) {
+    uint32_t index = replicator->arrivals.items[i];
+    /* A refresh has found all but the new parents of those in view. */
+    if ((!refreshes || v.entities[index].parent) && decide(&v, index, TL_NO_TIER) != TL_NO_TIER) nominate(&v, index);
   }
   admit_nominees(&v);
 }

@@ -47,7 +47,9 @@ static bool serve(tl_replicator *replicator, tl_session *session, uint32_t index
   tl_slot *slot = &session->slots.items[index];
   if (slot->bulk->stream_end > session->sender.delivered) return true;
   if (slot->state != TL_SLOT_VIEWED) return false;
-  if (!slot->acknowledged[0] || session->sender.bytes.count > BACKLOG_MAX) return true;
+  if (!slot->acknowledged[0] || session->sender.bytes.count > BACKLOG_MAX ||
+      tl_slot_must_wait(replicator, session, slot))
+    return true;
   const tl_key *key = tl_slot_key(replicator, slot);
   const tl_kind *kind = &replicator->world->schema->kinds.items[key->kind];
   uint64_t fields = 0;

@@ -29,13 +29,17 @@ typedef struct tl_slot {
   uint32_t entity, track;
   uint8_t state, tier, audience;
   bool was_sent : 1;
+  bool frees_id : 1;       /* it counts in `freed_ids` */
   bool glides : 1;         /* as last sent */
   uint32_t last_sequence;  /* the low bits of the packet with its last record */
   tl_key *acknowledged[2]; /* the newest first */
   tl_key *sent;            /* in flight or acknowledged; NULL if it was lost */
   int64_t waiting_since;   /* while pending */
   int64_t entered;         /* once the slot ends, when it did */
-  int64_t joined;          /* its present track */
+  union {
+    int64_t joined; /* its present track */
+    tl_id left_id;  /* while leaving */
+  };
   tl_bulk *bulk;
 } tl_slot;
 
@@ -70,6 +74,7 @@ typedef struct tl_session {
   tl_words pending;   /* slots with a record to send */
   uint32_t gliding_count, free_from;
   tl_map slot_of; /* entity index to slot + 1 */
+  tl_map freed_ids; /* each chosen id to how many of its despawns the client has yet to hear of */
 
   int64_t sequence, acknowledged; /* the last packet sent, and the last whose fate is known */
   double answered_at;             /* when that was learnt, had the client answered at once */
@@ -184,6 +189,13 @@ static inline void tl_prefetch_slot(const tl_session *session, uint64_t slot) {
 
 static inline tl_key *tl_slot_key(const tl_replicator *replicator, const tl_slot *slot) {
   return replicator->tracks.all.items[slot->track].key;
+}
+
+/* A ref to a reused id waits until the client knows that the earlier entity is gone. */
+static inline bool tl_slot_must_wait(const tl_replicator *replicator, const tl_session *session, const tl_slot *slot) {
+  if (!session->freed_ids.count || slot->state != TL_SLOT_VIEWED) return false;
+  const tl_key *key = tl_slot_key(replicator, slot);
+  return tl_points_into(&replicator->world->schema->kinds.items[key->kind], key->lanes, &session->freed_ids);
 }
 
 /* records.c. False when out of memory. */

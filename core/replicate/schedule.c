@@ -17,6 +17,7 @@ void tl_session_warm_pending(const tl_replicator *replicator, const tl_session *
 }
 
 static bool add_record(tl_replicator *replicator, const tl_session *session, uint32_t slot, int64_t *bits_left) {
+  if (tl_slot_must_wait(replicator, session, &session->slots.items[slot])) return true;
   tl_record record;
   if (!tl_record_encode(replicator, session, slot, &record)) return false;
   *bits_left -= (int64_t)tl_record_width(&record) + ADDRESS_BITS;

@@ -20,6 +20,7 @@ static bool queue_hello(const tl_replicator *replicator, tl_session *session) {
 static void destroy(tl_memory *memory, tl_session *session) {
   tl_sender_destroy(memory, &session->sender);
   tl_map_destroy(memory, &session->slot_of);
+  tl_map_destroy(memory, &session->freed_ids);
   void *blocks[] = {session->slots.items,   session->watched.items,      session->pending.items,
                     session->bands.items,   session->signalled.items,    session->packets.items,
                     session->flights.items, session->bulk_waiting.items, session};

@@ -58,6 +58,14 @@ void tl_slot_move(tl_replicator *replicator, tl_session *session, uint32_t index
     tl_slot_mark_pending(session, index, replicator->world->tick);
 }
 
+static void count_freed_id(tl_memory *memory, tl_session *session, tl_id id, int change) {
+  uint64_t count = tl_map_get(&session->freed_ids, id) + (uint64_t)change;
+  if (count)
+    tl_map_put(memory, &session->freed_ids, id, count);
+  else
+    tl_map_remove(&session->freed_ids, id);
+}
+
 void tl_slot_end(tl_replicator *replicator, tl_session *session, uint32_t index) {
   tl_slot *slot = &session->slots.items[index];
   const tl_entity *entity = &replicator->world->entities.items[slot->entity];
@@ -71,7 +79,11 @@ void tl_slot_end(tl_replicator *replicator, tl_session *session, uint32_t index)
     return;
   }
   slot->state = entity->flags & TL_DESPAWNED && !slot->acknowledged[0] ? TL_SLOT_DYING : TL_SLOT_LEAVING;
+  slot->frees_id = entity->flags & TL_DESPAWNED && entity->id_was_chosen && replicator->world->schema->has_refs &&
+                   tl_map_reserve(replicator->world->memory, &session->freed_ids, 1);
+  if (slot->frees_id) count_freed_id(replicator->world->memory, session, entity->id, 1);
   if (slot->state == TL_SLOT_LEAVING) {
+    slot->left_id = entity->id;
     tl_tracks_leave(&replicator->tracks, slot->track);
     slot->track = 0;
     slot->entered = replicator->world->tick;
@@ -81,6 +93,10 @@ void tl_slot_end(tl_replicator *replicator, tl_session *session, uint32_t index)
 
 void tl_slot_free(tl_replicator *replicator, tl_session *session, uint32_t index) {
   tl_slot *slot = &session->slots.items[index];
+  if (slot->frees_id) {
+    tl_id id = slot->state == TL_SLOT_LEAVING ? slot->left_id : replicator->world->entities.items[slot->entity].id;
+    count_freed_id(replicator->world->memory, session, id, -1);
+  }
   tl_tracks_leave(&replicator->tracks, slot->track);
   tl_tracks_release_key(&replicator->tracks, slot->acknowledged[0]);
   tl_tracks_release_key(&replicator->tracks, slot->acknowledged[1]);

@@ -46,10 +46,13 @@ TL_INLINE sight look(const viewer *v, const tl_place *place, bool is_held) {
   return seen;
 }
 
+static bool has_slot(const viewer *v, uint32_t index) { return tl_map_get(&v->session->slot_of, index); }
+
 /* A child's position means nothing without its parents, so they come with it. */
 static bool carries_one_in_view(const viewer *v, uint32_t parent, bool is_held) {
   for (uint32_t child = v->entities[parent].first_child; child; child = v->entities[child].next_sibling)
-    if (look(v, &v->places[child], is_held).in_view || carries_one_in_view(v, child, is_held)) return true;
+    if (look(v, &v->places[child], is_held || has_slot(v, child)).in_view || carries_one_in_view(v, child, is_held))
+      return true;
   return false;
 }
 
@@ -273,16 +276,18 @@ void tl_session_update_view(tl_replicator *replicator, tl_session *session) {
   uint64_t interval = (uint64_t)fmax(1, REFRESH_SECONDS * v.rules->tick_rate);
   bool is_its_turn =
       v.rules->uses_distance && session->eye_count && ((uint64_t)world->tick + session->id) % interval == 0;
-  bool refreshes = session->must_refresh || is_its_turn || replicator->arrivals.count > ARRIVALS_MAX;
-  if (refreshes) {
+  if (session->must_refresh || is_its_turn || replicator->arrivals.count > ARRIVALS_MAX) {
     bool is_routine = !session->must_refresh && session->eye_count == 1;
     session->must_refresh = false;
     refresh(&v, is_routine);
+  } else {
+    for (uint32_t i = 0; i < replicator->arrivals.count; i++)
+      if (decide(&v, replicator->arrivals.items[i], TL_NO_TIER) != TL_NO_TIER)
+        nominate(&v, replicator->arrivals.items[i]);
   }
-  for (uint32_t i = 0; i < replicator->arrivals.count; i++) {
-    uint32_t index = replicator->arrivals.items[i];
-    /* A refresh has found all but the new parents of those in view. */
-    if ((!refreshes || v.entities[index].parent) && decide(&v, index, TL_NO_TIER) != TL_NO_TIER) nominate(&v, index);
-  }
+  /* A child that is in view already may have taken a parent that is not. */
+  for (uint32_t i = 0; i < replicator->arrivals.count; i++)
+    if (v.entities[replicator->arrivals.items[i]].parent && has_slot(&v, replicator->arrivals.items[i]))
+      nominate(&v, replicator->arrivals.items[i]);
   admit_nominees(&v);
 }

@@ -56,6 +56,16 @@ static bool points_at(const tl_field *field, tl_lane lane, tl_id id) {
   return false;
 }
 
+bool tl_points_into(const tl_kind *kind, const tl_lane *lanes, const tl_map *ids) {
+  TL_EACH_BIT (f, kind->refs) {
+    const tl_field *field = &kind->fields.items[f];
+    tl_id target;
+    for (tl_element cursor = {0}; next_target(field, lanes[field->lane], &cursor, &target);)
+      if (tl_map_get(ids, target)) return true;
+  }
+  return false;
+}
+
 bool tl_world_clear_refs_to(tl_world *world, uint32_t target) {
   tl_id id = world->entities.items[target].id;
   for (tl_indexes *referrers = &world->entities.items[target].referrers; referrers->count; referrers->count--) {

@@ -95,6 +95,7 @@ tl_status tl_world_set_columns(tl_world *world, const tl_id *ids, size_t id_coun
 tl_status tl_world_check_refs(tl_world *world, const tl_field *field, tl_lane lane, tl_error *error);
 bool tl_world_hold_refs(tl_world *world, uint32_t holder, const tl_field *field, tl_lane lane);
 void tl_world_drop_refs(tl_world *world, uint32_t holder, const tl_field *field, tl_lane lane);
+bool tl_points_into(const tl_kind *kind, const tl_lane *lanes, const tl_map *ids);
 bool tl_world_clear_refs_to(tl_world *world, uint32_t target);
 tl_status tl_world_check_parent(const tl_world *world, uint32_t child, uint32_t parent, tl_error *error);
 void tl_world_set_parent(tl_world *world, uint32_t child, uint32_t parent);

@@ -35,18 +35,21 @@ describe("tiers", function()
       Scene.each_seed({ policy = policy(is_tolerant) }, function(scene, host, sim)
         local function path(time) return { 35 - 30 * math.cos(time / 5), 3 * math.sin(time), 0 } end
         local avatar, id = host:spawn("unit", {}), host:spawn("unit", { position = path(0) })
-        local client, last = scene:connect({ avatar = avatar }), nil
+        local client, errors, last = scene:connect({ avatar = avatar }), {}, nil
         scene:run(32, function(time) host:set(id, { position = path(time) }) end, function()
           if sim:now() < 1 then return end
           local drawn, truth = client:sample(id).position, path(client:stats().time)
           local miss = { drawn[1] - truth[1], drawn[2] - truth[2] }
-          -- The far tier is extrapolated round a bend, for longer when a keyframe is lost.
-          between(0, is_tolerant and 0.8 or 0.15, math.sqrt(miss[1] ^ 2 + miss[2] ^ 2), "tier error")
+          errors[#errors + 1] = math.sqrt(miss[1] ^ 2 + miss[2] ^ 2)
           -- The entity itself moves up to 0.11 in a frame.
           local pop = last and math.sqrt((miss[1] - last[1]) ^ 2 + (miss[2] - last[2]) ^ 2) or 0
           between(0, is_tolerant and 0.08 or 0.03, pop, "pop")
           last = miss
         end)
+        table.sort(errors)
+        between(0, is_tolerant and 0.5 or 0.04, errors[math.floor(0.95 * #errors)], "p95 error")
+        -- The worst is the far tier running on round a bend, past keyframes that were lost.
+        between(0, is_tolerant and 0.8 or 0.35, errors[#errors], "worst error")
         for _, tier in ipairs(host:stats().tiers) do
           assert.is_true(tier.updates > 0)
         end

@@ -101,10 +101,12 @@ static void trace(const tl_client *client, const tl_replica *replica, const tl_n
                   double *slopes) {
   const tl_kind *kind = replica->kind;
   for (unsigned f = 0; f < kind->smooth_count; f++) {
-    unsigned lane = kind->fields.items[f].lane;
-    trace_field(client, kind, f, node, values + lane, slopes + lane);
+    const tl_field *field = &kind->fields.items[f];
+    double traced[TL_WIDTH_MAX] = {0};
+    trace_field(client, kind, f, node, traced, slopes + field->lane);
+    for (unsigned i = 0; i < field->width; i++)
+      values[field->lane + i] = traced[i] + replica->corrections[field->lane + i] * left;
   }
-  for (unsigned i = 0; left > 0 && i < kind->smooth_lanes; i++) values[i] += replica->corrections[i] * left;
 }
 
 /* Brings values back to what the field can hold. */

@@ -120,7 +120,7 @@ void tl_replica_end(tl_client *client, tl_replica *replica, int64_t tick) {
 
 static void unlink_stay(tl_client *client, tl_replica *replica) {
   tl_replica *newest = tl_replica_find(client, replica->id), **link = &newest;
-  while (*link != replica) link = &(*link)->earlier;
+  while (*link && *link != replica) link = &(*link)->earlier;
   *link = replica->earlier;
   if (newest)
     tl_map_put(&client->memory, &client->place_of, replica->id, newest->place + 1);

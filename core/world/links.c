@@ -141,7 +141,7 @@ void tl_world_position(const tl_world *world, uint32_t index, double at[3]) {
     const tl_entity *entity = &world->entities.items[index];
     const tl_kind *kind = tl_kind_of(world, entity);
     const tl_field *field = kind->fields.items;
-    for (unsigned i = 0; kind->position != TL_NO_FIELD && i < field->width; i++)
+    for (unsigned i = 0; kind->position != TL_NO_FIELD && i < field->width && i < 3; i++)
       at[i] += (double)tl_steps_of(field, entity->lanes[i].number) / field->per_unit;
   }
 }

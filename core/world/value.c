@@ -85,7 +85,7 @@ static tl_status named_flags(const tl_field *field, const tl_value *value, int64
   uint64_t mask = 0;
   for (size_t i = 0; i < value->count; i++) {
     const tl_value *name = &value->as.items[i * stride];
-    int64_t bit;
+    int64_t bit = 0;
     TL_TRY(find_name(field, name, &bit, error));
     if (stride == 2 && name[1].type != TL_VALUE_BOOL) return wrong_type("a boolean for each flag", &name[1], error);
     if (stride == 1 || name[1].integer) mask |= TL_BIT(bit);

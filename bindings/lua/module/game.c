@@ -54,7 +54,7 @@ static int call_game(lua_State *L) {
   if (!lua_isinteger(L, -1))
     return luaL_error(L, "join must return an entity's id or nothing, not a %s", luaL_typename(L, -1));
   c->avatar = (tl_id)lua_tointeger(L, -1);
-  if (!c->client->avatar) lua_setfield(L, 3, "avatar");
+  if (c->client && !c->client->avatar) lua_setfield(L, 3, "avatar");
   return 0;
 }
 

@@ -39,13 +39,13 @@ end
 ---@param visit fun(path: string[], line: integer)
 local function each_member(source, visit)
   local path, counts, nesting = { "" }, {}, {}
-  local at, line, last_text, starts_member, key = 1, 1, "", false, nil
+  local at, line, last_text, starts_member = 1, 1, "", false
   while at <= #source do
     local stop, kind, text = scan(source, at)
     local depth = #counts
     if kind and starts_member and kind ~= "}" then
       starts_member = false
-      key = source:match("^([%a_][%w_]*)%s*=[^=]", at) or source:match("^%[%s*[\"']([^\"'\n]*)", at)
+      local key = source:match("^([%a_][%w_]*)%s*=[^=]", at) or source:match("^%[%s*[\"']([^\"'\n]*)", at)
       if not key then counts[depth] = counts[depth] + 1 end
       path[depth + 1] = key or tostring(counts[depth])
       visit(path, line)

@@ -73,7 +73,7 @@ typedef struct tl_session {
   tl_words signalled; /* within a tick */
   tl_words pending;   /* slots with a record to send */
   uint32_t gliding_count, free_from;
-  tl_map slot_of; /* entity index to slot + 1 */
+  tl_map slot_of;   /* entity index to slot + 1 */
   tl_map freed_ids; /* each chosen id to how many of its despawns the client has yet to hear of */
 
   int64_t sequence, acknowledged; /* the last packet sent, and the last whose fate is known */

@@ -42,6 +42,6 @@ static void reload_on_save(void *context) {
 void tl_host_watch_policy(tl_host *host) {
   tl_error error;
   if (host->options.policy &&
-      tl_watch_open(host->loop, host->options.policy, reload_on_save, host, &host->watch, &error) != TL_OK)
+      tl_watch_open(host->loop, &host->options.policy, 1, reload_on_save, host, &host->watch, &error) != TL_OK)
     tl_host_log(host, "%s: saving it will not reload it", error.message);
 }

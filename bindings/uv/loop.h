@@ -34,8 +34,9 @@ tl_status tl_socket_open(uv_loop_t *loop, tl_address *address, tl_receive_datagr
 /* What the system has no room for is lost, like any datagram. */
 void tl_socket_send(tl_socket *socket, const tl_address *to, const uint8_t *bytes, size_t size);
 
-/* watch.c: calls `changed` once a burst of writes to the file has ended. Close it with tl_watch_close. */
+/* watch.c: calls `changed` once a burst of writes to the files has ended. They need not exist yet, nor their folders.
+   The paths are copied, and `changed` may close the watch. */
 typedef struct tl_watch tl_watch;
-tl_status tl_watch_open(uv_loop_t *loop, const char *path, void (*changed)(void *context), void *context,
-                        tl_watch **watch, tl_error *error);
+tl_status tl_watch_open(uv_loop_t *loop, const char *const *paths, size_t count, void (*changed)(void *context),
+                        void *context, tl_watch **watch, tl_error *error);
 void tl_watch_close(tl_watch *watch);

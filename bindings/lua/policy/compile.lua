@@ -62,6 +62,6 @@ return function(policy, source, file, kinds)
     root:fail("a policy must return a table, not %s", Place.show(policy))
   end
   local compiled = { views = read_view(root:at("view", "view"), schema), tiers = read_tiers(root:at("tiers"), schema) }
-  if #root.errors > 0 then error(table.concat(describe(root.errors, source, file), "\n\t"), 0) end
+  if #root.errors > 0 then error(table.concat(describe(root.errors, source[1].source, file), "\n\t"), 0) end
   return compiled
 end

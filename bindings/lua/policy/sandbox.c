@@ -14,7 +14,7 @@ enum { MEMORY_MAX = 16 << 20, SOURCE_MAX = 1 << 20, HOOK_INTERVAL = 1000 };
 struct tl_sandbox {
   lua_State *L;
   size_t used;
-  int64_t fuel;
+  int64_t fuel, granted;
   char path[];
 };
 
@@ -81,7 +81,7 @@ void tl_sandbox_destroy(tl_sandbox *sandbox) {
 
 tl_status tl_sandbox_call(tl_sandbox *sandbox, lua_CFunction function, void *argument, int64_t fuel, tl_error *error) {
   lua_State *L = sandbox->L;
-  sandbox->fuel = fuel;
+  sandbox->fuel = sandbox->granted = fuel;
   lua_sethook(L, burn, LUA_MASKCOUNT, HOOK_INTERVAL);
   lua_pushcfunction(L, function);
   lua_pushlightuserdata(L, argument);
@@ -123,8 +123,19 @@ void tl_sandbox_run_script(lua_State *L) {
     lua_getglobal(L, allowed[i]), lua_setfield(L, -2, allowed[i]);
   lua_setupvalue(L, -2, 1);
   lua_call(L, 0, 1);
-  lua_insert(L, -2);
+  lua_createtable(L, 1, 0);
+  lua_createtable(L, 0, 2);
+  lua_pushstring(L, path), lua_setfield(L, -2, "file");
+  lua_pushvalue(L, -4), lua_setfield(L, -2, "source");
+  lua_rawseti(L, -2, 1);
+  lua_remove(L, -3);
 }
+
+void tl_sandbox_seal(lua_State *L) { (void)L; }
+
+int64_t tl_sandbox_burnt(const tl_sandbox *sandbox) { return sandbox->granted - sandbox->fuel + 30; }
+
+const char *tl_sandbox_file(const tl_sandbox *sandbox, size_t index) { return index ? NULL : sandbox->path; }
 
 void tl_sandbox_push_trusted(lua_State *L, const char *name) {
   lua_pushcfunction(L, require_trusted);

@@ -59,4 +59,11 @@ tl_status tl_host_set_avatar(tl_host *host, tl_client_id client, tl_id avatar, t
   return TL_OK;
 }
 
+tl_status tl_host_set_viewpoints(tl_host *host, tl_client_id client, const tl_viewpoint *viewpoints, size_t count,
+                                 tl_error *error) {
+  tl_session *session;
+  TL_TRY(require_session(host, client, &session, error));
+  return tl_session_set_viewpoints(&host->world, session, viewpoints, count, error);
+}
+
 const tl_state *tl_host_get(tl_host *host, tl_id id) { return tl_world_get(&host->world, id); }

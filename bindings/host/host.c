@@ -27,9 +27,10 @@ static tl_status take_options(tl_host *host, const tl_host_options *given, tl_er
 static tl_status start(tl_host *host, const tl_host_options *given, tl_error *error) {
   TL_TRY(take_options(host, given, error));
   TL_TRY(tl_world_init(&host->world, &host->memory, host->options.schema, host->options.max_entities, error));
-  tl_rules *rules;
-  TL_TRY(tl_host_first_rules(host, &rules, error));
-  if (!tl_replicator_init(&host->replicator, &host->world, rules)) return tl_fail_memory(error);
+  TL_TRY(tl_host_load_policy(host, host->policies, error));
+  host->policies[0]->version = ++host->last_version;
+  if (!tl_replicator_init(&host->replicator, &host->world, host->policies[0]->rules)) return tl_fail_memory(error);
+  tl_host_check_policy(host);
   host->loop = host->options.loop ? host->options.loop : tl_loop_create();
   if (!host->loop) return tl_fail(error, TL_IO, "cannot create an event loop");
   return tl_ticker_start(host, error);
@@ -49,6 +50,8 @@ void tl_host_destroy(tl_host *host) {
   tl_ticker_stop(host);
   if (!host->options.loop) tl_loop_destroy(host->loop);
   tl_replicator_destroy(&host->replicator);
+  for (size_t i = 0; i < TL_POLICIES_KEPT; i++) tl_policy_destroy(host->policies[i]);
+  tl_release(&host->memory, host->watched_paths.items);
   tl_world_destroy(&host->world);
   tl_release(&host->memory, (void *)host->options.policy);
   tl_release(&(tl_memory){0}, host);
@@ -105,6 +108,8 @@ const tl_host_stats *tl_host_statistics(tl_host *host) {
   stats->entities = host->world.live_count;
   stats->clients = replicator->sessions.count;
   stats->state_bytes = tl_whole_bytes(replicator->state_bits);
+  stats->policy_calls = host->retired_calls + host->policies[0]->calls;
+  stats->policy_error = host->policy_error.status == TL_OK ? NULL : host->policy_error.message;
   stats->allocations = host->memory.allocations;
   for (size_t t = 0; t < stats->tier_count; t++)
     host->replicator.tier_stats[t].state_bytes = tl_whole_bytes(replicator->tier_bits[t]);

@@ -1,9 +1,24 @@
 #pragma once
 
+#include <stdatomic.h>
+
+#include "lua/policy/policy.h"
 #include "replicate/replicator.h"
 #include "uv/loop.h"
 
 typedef struct tl_listener tl_listener;
+
+enum { TL_POLICIES_KEPT = 4 };
+
+/* Loads a saved policy on a thread of its own, so that no tick waits for it. */
+typedef struct tl_loader {
+  uv_thread_t thread;
+  bool is_running, is_wanted;
+  atomic_bool is_done;
+  tl_policy *policy;
+  tl_status status;
+  tl_error error;
+} tl_loader;
 
 struct tl_host {
   tl_memory memory;
@@ -11,7 +26,12 @@ struct tl_host {
   tl_world world;
   tl_replicator replicator;
   tl_host_stats stats;
-  uint64_t policy_version;
+  tl_policy *policies[TL_POLICIES_KEPT]; /* the one in force, then those to go back to */
+  uint64_t last_version, retired_calls;
+  bool has_told_failure;
+  tl_error policy_error;
+  tl_loader loader;
+  tl_bytes watched_paths; /* each ended by a zero */
   uv_loop_t *loop;
   uv_timer_t *timer; /* NULL once a simulation keeps the time */
   double next_tick_at;
@@ -37,9 +57,19 @@ void tl_ticker_stop(tl_host *host);
 /* Runs the game's tick and replicates. The datagrams then wait for tl_replicator_flush. */
 void tl_host_step(tl_host *host, double now);
 
+/* versions.c */
+tl_status tl_host_load_policy(const tl_host *host, tl_policy **policy, tl_error *error);
+
+/* Takes over the policy, and makes it the next version if `status` says that it loaded. */
+tl_status tl_host_adopt_policy(tl_host *host, tl_policy *policy, tl_status status, tl_error *error);
+
+/* After a tick: logs what the policy had to say, and goes back a version if it failed. */
+void tl_host_check_policy(tl_host *host);
+
 /* reload.c */
-tl_status tl_host_first_rules(tl_host *host, tl_rules **rules, tl_error *error);
-void tl_host_watch_policy(tl_host *host);
+void tl_host_watch_policy(tl_host *host, const tl_policy *attempt);
+void tl_host_poll_loader(tl_host *host);
+void tl_host_abandon_loader(tl_host *host);
 
 /* listener.c */
 void tl_listeners_update(tl_host *host, double now);

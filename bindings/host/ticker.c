@@ -12,11 +12,13 @@ void tl_host_step(tl_host *host, double now) {
   double start = tl_now();
   tl_replicator_tick(&host->replicator, now);
   host->replicator.stats.tick_seconds = tl_now() - start;
+  tl_host_check_policy(host);
 }
 
 static void tick_now(tl_host *host) {
   double now = tl_now();
   tl_listeners_update(host, now);
+  tl_host_poll_loader(host);
   tl_host_step(host, now);
   tl_replicator_flush(&host->replicator);
 }
@@ -36,13 +38,14 @@ tl_status tl_ticker_start(tl_host *host, tl_error *error) {
   if (!host->timer) return tl_fail_memory(error);
   host->next_tick_at = tl_now();
   if (host->options.loop) tl_timer_arm(host->timer, fire, 0);
-  tl_host_watch_policy(host);
+  tl_host_watch_policy(host, host->policies[0]);
   return TL_OK;
 }
 
 void tl_ticker_stop(tl_host *host) {
   tl_handle_close(host->timer);
   tl_watch_close(host->watch);
+  tl_host_abandon_loader(host);
   host->timer = NULL;
   host->watch = NULL;
 }

@@ -1,6 +1,5 @@
 #include "client/client.h"
 
-#define DELAY_MAX 2.0
 /* The longest that a packet waits for one it overtook, and the wait while the host's clock is unknown. */
 #define HOLD_MAX 0.25
 #define FIRST_HOLD 0.03
@@ -11,7 +10,7 @@ tl_client *tl_client_create(const tl_client_port *port, void *transport) {
   client->port = port;
   client->transport = transport;
   client->inbox = (tl_inbox){.memory = &client->memory, .context = client, .deliver = tl_client_decode};
-  client->clock.delay_max = DELAY_MAX;
+  client->clock.delay_max = TL_DELAY_MAX;
   client->drawn_tick = (double)TL_NEVER;
   client->fastest_period = 1;
   return client;

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define TL_DELAY_MAX 2.0
+
 typedef struct tl_clock {
   uint64_t samples;
   double offset;    /* the host's time less ours, as an average packet arrives */

@@ -111,6 +111,9 @@ static void take_head(tl_client *client, const tl_head *head, double arrived) {
   if (head->has_report) {
     client->stats.rtt = head->report.rtt_ms / 1000.0;
     client->fastest_period = head->report.fastest_period;
+    client->inbox.ack_interval = head->report.up_interval_ms / 1000.0;
+    client->clock.delay_min = head->report.delay_min_ms / 1000.0;
+    client->clock.delay_max = head->report.delay_max_ms ? head->report.delay_max_ms / 1000.0 : TL_DELAY_MAX;
   }
   /* Only the packets that follow the scheduling know what it deferred. */
   for (unsigned tier = 0; head->body != TL_BODY_CHUNK && tier < TL_TIERS_MAX; tier++)

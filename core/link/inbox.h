@@ -31,6 +31,7 @@ typedef struct tl_inbox {
   tl_ack ack;     /* the receiver advances `known` */
   int64_t passed; /* nothing through this sequence is taken any more */
   double newest_arrived, acked_at, loss;
+  double ack_interval, next_ack_at; /* the policy's packet rate */
   bool ack_is_due;
   TL_ARRAY(tl_held) held; /* by sequence; the entries past the count keep their buffers */
 } tl_inbox;

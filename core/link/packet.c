@@ -17,6 +17,9 @@ void tl_head_write(tl_writer *writer, const tl_head *head) {
   if (head->has_report) {
     tl_put_number(writer, head->report.rtt_ms, 7);
     tl_put_number(writer, head->report.fastest_period, 1);
+    tl_put_number(writer, head->report.up_interval_ms, 0);
+    tl_put_number(writer, head->report.delay_min_ms, 0);
+    tl_put_number(writer, head->report.delay_max_ms, 0);
   }
   tl_put_number(writer, head->lagging, 0);
   TL_EACH_BIT (tier, head->lagging) tl_put_number(writer, head->lags[tier], 3);
@@ -40,6 +43,9 @@ void tl_head_read(tl_reader *reader, int64_t near_sequence, int64_t near_tick, t
   if (head->has_report) {
     head->report.rtt_ms = (uint32_t)tl_take_bounded(reader, 7, UINT32_MAX);
     head->report.fastest_period = (uint32_t)tl_take_bounded(reader, 1, TL_PERIOD_MAX);
+    head->report.up_interval_ms = (uint32_t)tl_take_bounded(reader, 0, UINT16_MAX);
+    head->report.delay_min_ms = (uint32_t)tl_take_bounded(reader, 0, UINT16_MAX);
+    head->report.delay_max_ms = (uint32_t)tl_take_bounded(reader, 0, UINT16_MAX);
   }
   head->lagging = (uint32_t)tl_take_bounded(reader, 0, UINT32_MAX);
   TL_EACH_BIT (tier, head->lagging) head->lags[tier] = (uint32_t)tl_take_bounded(reader, 3, TL_LAG_MAX);

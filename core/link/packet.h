@@ -10,7 +10,7 @@ enum {
   TL_SEQUENCE_BITS = 15,
   TL_TICK_BITS = 16,
   TL_WINDOW = 2048, /* packets that may be unacknowledged */
-  TL_HEAD_BYTES_MAX = 224,
+  TL_HEAD_BYTES_MAX = 240,
   TL_FRAGMENT_HEAD = 3,
   TL_FRAGMENT_BYTES = TL_PAYLOAD_MAX - TL_FRAGMENT_HEAD,
   TL_FRAGMENTS_MAX = 16,
@@ -27,7 +27,8 @@ typedef enum tl_special { TL_RECORD_LATE, TL_RECORD_ENTER, TL_RECORD_LEAVE, TL_R
 /* What the host tells now and then. */
 typedef struct tl_report {
   uint32_t rtt_ms;
-  uint32_t fastest_period; /* in ticks */
+  uint32_t fastest_period;                             /* in ticks */
+  uint32_t up_interval_ms, delay_min_ms, delay_max_ms; /* the policy's terms; 0 where it has none */
 } tl_report;
 
 typedef struct tl_head {

@@ -15,12 +15,22 @@ void tl_sender_finish(tl_sender *sender, const tl_writer *writer) {
   sender->bytes.count += SIZE_BYTES + size;
 }
 
+static tl_chunk *first_waiting(const tl_ring *chunks) {
+  for (uint64_t at = chunks->head; at != chunks->tail; at++)
+    if (tl_ring_at(chunks, tl_chunk, at)->state == TL_CHUNK_WAITING) return tl_ring_at(chunks, tl_chunk, at);
+  return NULL;
+}
+
+bool tl_sender_has_work(const tl_sender *sender) {
+  const tl_ring *chunks = &sender->chunks;
+  return (sender->cut < tl_sender_end(sender) && chunks->tail - chunks->head < TL_CHUNK_WINDOW) ||
+         first_waiting(chunks);
+}
+
 tl_chunk *tl_sender_next(tl_memory *memory, tl_sender *sender, size_t most) {
   tl_ring *chunks = &sender->chunks;
-  for (uint64_t at = chunks->head; at != chunks->tail; at++) {
-    tl_chunk *chunk = tl_ring_at(chunks, tl_chunk, at);
-    if (chunk->state == TL_CHUNK_WAITING) return chunk;
-  }
+  tl_chunk *waiting = first_waiting(chunks);
+  if (waiting) return waiting;
   uint64_t uncut = tl_sender_end(sender) - sender->cut;
   if (!uncut || !most || chunks->tail - chunks->head == TL_CHUNK_WINDOW ||
       !tl_ring_reserve(memory, chunks, tl_chunk, 1))

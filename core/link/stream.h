@@ -31,6 +31,8 @@ static inline uint64_t tl_sender_end(const tl_sender *sender) { return sender->d
 bool tl_sender_begin(tl_memory *memory, tl_sender *sender, tl_message type, size_t most, tl_writer *writer);
 void tl_sender_finish(tl_sender *sender, const tl_writer *writer);
 
+bool tl_sender_has_work(const tl_sender *sender);
+
 /* The next chunk to send, cutting one of at most `most` bytes if none waits; NULL if there is none or no room for it.
  */
 tl_chunk *tl_sender_next(tl_memory *memory, tl_sender *sender, size_t most);

@@ -40,8 +40,11 @@ void tl_session_warm_flights(const tl_session *session) {
 static void measure_rtt(const tl_replicator *replicator, tl_session *session, double sent) {
   if (isnan(sent)) return;
   bool is_first = session->acknowledged_tick == TL_NEVER;
+  double up_rate = session->pacer.throttle.up_rate;
+  tl_congestion_sample(&session->congestion, sent, session->answered_at,
+                       (up_rate > 0 ? 1 / up_rate : 0) + 1 / replicator->rules->tick_rate);
   session->rtt += (fmax(session->answered_at - sent, 0) - session->rtt) * (is_first ? 1 : RTT_GAIN);
-  if (is_first) session->report_tick = TL_NEVER;
+  if (is_first) session->report_tick = TL_NEVER, session->wants_throttle = true;
   session->acknowledged_tick = replicator->world->tick;
 }
 
@@ -56,6 +59,7 @@ void tl_session_settle(tl_replicator *replicator, tl_session *session) {
       else
         land(replicator, session, flight);
     }
+    tl_congestion_settle(&session->congestion, packet->bytes, packet->was_lost);
     if (packet->has_chunk) tl_sender_resolve(&session->sender, sequence, !packet->was_lost);
     if (sequence == session->acknowledged) measure_rtt(replicator, session, packet->time);
   }

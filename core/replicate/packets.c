@@ -9,6 +9,7 @@
 enum {
   STATE_BYTES_PER_TICK = 32 * TL_PAYLOAD_MAX,
   CHUNKS_PER_TICK = 16,
+  CHUNK_OVERHEAD = 3,
   PACKET_BYTES_MAX = TL_HEAD_BYTES_MAX + TL_KEY_BYTES_MAX + 128
 };
 _Static_assert(PACKET_BYTES_MAX <= TL_FRAGMENTS_MAX * TL_FRAGMENT_BYTES, "any record must fit in one packet");
@@ -19,6 +20,8 @@ typedef struct packet {
   tl_head head;
   tl_writer writer;
   tl_sent_packet sent;
+  tl_allowance allowance;
+  bool is_short; /* something had to wait */
 } packet;
 
 /* The last place in the window is for a heartbeat, which repeats until the client answers. */
@@ -26,6 +29,19 @@ static bool is_stalled(const tl_session *session) { return session->sequence - s
 
 static bool has_passed(const tl_replicator *replicator, int64_t since, double seconds) {
   return (double)(replicator->world->tick - since) >= floor(seconds * replicator->rules->tick_rate + 1e-6);
+}
+
+static uint32_t milliseconds(double seconds) { return (uint32_t)fmin(seconds * 1000 + 0.5, 1e9); }
+
+static tl_report report_for(const tl_rules *rules, const tl_session *session) {
+  const tl_throttle *throttle = &session->pacer.throttle;
+  double between_packets =
+      throttle->down_rate > 0 ? fmin(ceil(rules->tick_rate / throttle->down_rate - 1e-9), TL_PERIOD_MAX) : 1;
+  return (tl_report){.rtt_ms = milliseconds(session->rtt),
+                     .fastest_period = (uint32_t)fmax(tl_whole_ticks(rules->fastest_period), between_packets),
+                     .up_interval_ms = throttle->up_rate > 0 ? milliseconds(1 / throttle->up_rate) : 0,
+                     .delay_min_ms = milliseconds(throttle->delay_min),
+                     .delay_max_ms = milliseconds(throttle->delay_max)};
 }
 
 static bool begin_packet(packet *p, tl_body body) {
@@ -44,8 +60,7 @@ static bool begin_packet(packet *p, tl_body body) {
   head->has_full_tick = head->tick - session->acknowledged_tick >= (int64_t)TL_BIT(TL_TICK_BITS - 2);
   head->has_report = head->has_full_tick || has_passed(replicator, session->report_tick, REPORT_SECONDS);
   if (head->has_report) {
-    head->report =
-        (tl_report){(uint32_t)fmin(session->rtt * 1000 + 0.5, 1e9), tl_whole_ticks(replicator->rules->fastest_period)};
+    head->report = report_for(replicator->rules, session);
     session->report_tick = head->tick;
   }
   p->sent = (tl_sent_packet){.time = is_stalled(session) ? NAN : replicator->now};
@@ -59,7 +74,13 @@ static void add_datagram(packet *p, size_t size) {
   replicator->datagrams.items[replicator->datagrams.count++] =
       (tl_datagram){p->session, replicator->outbox.count, (uint32_t)size};
   replicator->outbox.count += (uint32_t)size;
-  replicator->stats.wire_bytes += tl_wire_size(size, p->session->datagrams++);
+  size_t wire_size = tl_wire_size(size, p->session->datagrams++);
+  tl_pacer_spend(&p->session->pacer, wire_size);
+  p->allowance.bytes -= (int64_t)wire_size;
+  p->allowance.indivisible = tl_min(p->allowance.indivisible, p->allowance.bytes);
+  p->allowance.datagrams--;
+  p->sent.bytes += (uint16_t)wire_size;
+  replicator->stats.wire_bytes += wire_size;
   replicator->stats.packets++;
 }
 
@@ -84,8 +105,10 @@ static void finish_packet(packet *p) {
     add_datagram(p, size);
   else
     add_fragments(p, size);
-  if (p->head.sequence > session->sequence)
+  if (p->head.sequence > session->sequence) {
     *tl_ring_at(&session->packets, tl_sent_packet, session->packets.tail++) = p->sent;
+    session->congestion.in_flight += p->sent.bytes;
+  }
   session->sequence = p->head.sequence;
   session->sent_tick = p->head.tick;
   /* A packet's loss shows only when a later one arrives. */
@@ -111,6 +134,8 @@ static void note_flight(packet *p, uint32_t index, size_t bits) {
   if (slot->state != TL_SLOT_VIEWED) return;
   session->gliding_count += (uint32_t)key->glides - slot->glides;
   slot->glides = key->glides;
+  slot->sent_tier = key->tier;
+  slot->restates = false;
   if (key->apart) tl_bulk_want(replicator, session, index);
 }
 
@@ -133,41 +158,84 @@ static uint32_t write_records(packet *p, const tl_record *records, uint32_t coun
   return written;
 }
 
+static bool may_send(const packet *p) { return p->allowance.datagrams > 0 && !is_stalled(p->session); }
+
 static void send_records(packet *p) {
   tl_replicator *replicator = p->replicator;
   tl_session *session = p->session;
-  int64_t room = TL_WINDOW - 1 - (session->sequence - session->acknowledged);
-  tl_session_schedule(replicator, session, (size_t)tl_clamp(room * TL_PAYLOAD_MAX / 4, 0, STATE_BYTES_PER_TICK),
-                      &p->head);
+  if (!may_send(p)) p->allowance.bytes = p->allowance.indivisible = 0;
+  p->is_short |= !tl_session_schedule(replicator, session, &p->allowance, &p->head);
   uint32_t count = replicator->records.count;
   if (!tl_ring_reserve(replicator->world->memory, &session->flights, tl_flight, count)) return;
-  for (uint32_t done = 0; done < count && !is_stalled(session) && begin_packet(p, TL_BODY_RECORDS); finish_packet(p))
+  for (uint32_t done = 0; done < count && may_send(p) && begin_packet(p, TL_BODY_RECORDS); finish_packet(p))
     done += write_records(p, replicator->records.items + done, count - done);
 }
 
-static void send_chunks(packet *p) {
-  tl_sender *sender = &p->session->sender;
-  for (int sent = 0; sent < CHUNKS_PER_TICK && sender->bytes.count && !is_stalled(p->session); sent++) {
-    tl_chunk *chunk = tl_sender_next(p->replicator->world->memory, sender, TL_CHUNK_BYTES_MAX);
-    if (!chunk || !begin_packet(p, TL_BODY_CHUNK)) return;
-    if (chunk->offset >= p->session->hello_end) p->replicator->state_bits += 8 * (uint64_t)chunk->size;
-    tl_sender_write(sender, chunk, p->head.sequence, &p->writer);
+/* Returns whether a chunk is left waiting for bytes. */
+static bool send_chunks(packet *p) {
+  tl_session *session = p->session;
+  const tl_allowance *allowance = &p->allowance;
+  for (int sent = 0; sent < CHUNKS_PER_TICK && tl_sender_has_work(&session->sender); sent++) {
+    int64_t room = allowance->bytes - TL_DATAGRAM_OVERHEAD - CHUNK_OVERHEAD;
+    if (!may_send(p) || allowance->bytes < allowance->worthwhile) return p->is_short = true;
+    tl_chunk *chunk = tl_sender_next(p->replicator->world->memory, &session->sender, (size_t)tl_max(room, 0));
+    if (chunk && chunk->size > room && chunk->size + TL_DATAGRAM_OVERHEAD + CHUNK_OVERHEAD > allowance->indivisible)
+      return p->is_short = true;
+    if (!chunk || !begin_packet(p, TL_BODY_CHUNK)) break;
+    if (chunk->offset >= session->hello_end) p->replicator->state_bits += 8 * (uint64_t)chunk->size;
+    tl_sender_write(&session->sender, chunk, p->head.sequence, &p->writer);
     p->sent.has_chunk = true;
     finish_packet(p);
   }
+  return false;
+}
+
+/* When bytes are short, the stream gets one sending in three, and while it is its turn the records wait. */
+static void send_state(packet *p) {
+  tl_session *session = p->session;
+  if (session->bulk_waiting.count) tl_bulk_send(p->replicator, session);
+  if (session->chunks_owed >= 2) {
+    bool is_left = send_chunks(p), has_sent = session->sent_tick == p->replicator->world->tick;
+    if (has_sent || !is_left) session->chunks_owed = 0;
+    if (is_left) p->allowance.bytes = p->allowance.indivisible = 0;
+    send_records(p);
+    return;
+  }
+  send_records(p);
+  if (session->sender.bytes.count && send_chunks(p) && session->sent_tick == p->replicator->world->tick)
+    session->chunks_owed++;
+}
+
+/* Records mean nothing to a client that lost the hello, so then only a heartbeat can draw its answer. */
+static bool needs_heartbeat(const packet *p, bool is_greeting) {
+  const tl_session *session = p->session;
+  if (session->sent_tick == p->replicator->world->tick) return is_greeting;
+  if (p->is_short) return has_passed(p->replicator, session->sent_tick, HEARTBEAT_SECONDS);
+  return session->owes_heartbeat || has_passed(p->replicator, session->sent_tick,
+                                               session->gliding_count ? GLIDING_HEARTBEAT_SECONDS : HEARTBEAT_SECONDS);
 }
 
 void tl_session_write(tl_replicator *replicator, tl_session *session) {
+  if (!session->has_throttle) return;
+  int64_t places = TL_WINDOW - 1 - (session->sequence - session->acknowledged);
   packet p = {.replicator = replicator, .session = session};
+  p.allowance = (tl_allowance){STATE_BYTES_PER_TICK, 0, INT64_MAX / 16, INT64_MAX};
+  tl_pacer_allow(replicator->world->memory, &session->pacer, replicator->world->tick, replicator->rules->tick_rate,
+                 &p.allowance);
+  int64_t budgeted = p.allowance.bytes;
+  p.allowance.bytes = tl_min(p.allowance.bytes, places * TL_PAYLOAD_MAX / 4);
+  tl_congestion_allow(&session->congestion, replicator->now, &p.allowance);
+  bool is_link_the_limit = p.allowance.bytes < budgeted;
+  uint64_t wire_bytes = replicator->stats.wire_bytes;
+
   bool is_greeting = session->sender.delivered < session->hello_end;
+  bool is_throttled = session->pacer.throttle.budget > 0 || session->pacer.throttle.down_rate > 0;
   if (is_greeting) send_chunks(&p);
-  if (session->sender.cut >= session->hello_end) send_records(&p);
-  if (session->bulk_waiting.count) tl_bulk_send(replicator, session);
-  if (!is_greeting) send_chunks(&p);
-  /* Records mean nothing to a client that lost the hello, so only a heartbeat can draw its answer. */
-  if (session->sent_tick == replicator->world->tick && !is_greeting) return;
-  double interval = session->gliding_count ? GLIDING_HEARTBEAT_SECONDS : HEARTBEAT_SECONDS;
-  if ((session->owes_heartbeat || has_passed(replicator, session->sent_tick, interval)) &&
-      begin_packet(&p, TL_BODY_NONE))
-    finish_packet(&p);
+  if (!is_greeting || (session->sender.cut >= session->hello_end && !is_throttled)) send_state(&p);
+  session->congestion.was_blocked |= p.is_short && is_link_the_limit;
+
+  /* A budget that is being saved up is not spent on heartbeats. A full window is, as only an answer can empty it. */
+  budgeted -= (int64_t)(replicator->stats.wire_bytes - wire_bytes);
+  if (budgeted < TL_DATAGRAM_OVERHEAD || p.allowance.datagrams <= 0 || (p.is_short && !is_link_the_limit)) return;
+  if (needs_heartbeat(&p, is_greeting) && begin_packet(&p, TL_BODY_NONE)) finish_packet(&p);
 }

@@ -1,10 +1,13 @@
 #include "replicate/replicator.h"
 #include "world/key_codec.h"
 
+/* Views move to new rules a few at a time, so that no tick is stretched. */
+#define MIGRATION_SECONDS 0.35
+enum { MIGRATED_SLOTS_MIN = 4096 };
+
 bool tl_replicator_init(tl_replicator *replicator, tl_world *world, tl_rules *rules) {
   *replicator = (tl_replicator){.world = world, .blank = tl_blank_key(world->memory)};
-  for (uint32_t k = 0; k < world->schema->kinds.count; k++)
-    replicator->has_team_fields |= (world->schema->kinds.items[k].audiences & TL_AS_TEAM) != 0;
+
   bool has_tracks = tl_tracks_init(&replicator->tracks, world, rules->tick_rate);
   return tl_replicator_set_rules(replicator, rules) && has_tracks && replicator->blank;
 }
@@ -14,7 +17,6 @@ void tl_replicator_destroy(tl_replicator *replicator) {
   tl_memory *memory = replicator->world->memory;
   while (replicator->sessions.count) tl_session_close(replicator, replicator->sessions.items[0]);
   tl_tracks_destroy(&replicator->tracks);
-  tl_rules_destroy(replicator->rules);
   tl_map_destroy(memory, &replicator->session_of);
   void *blocks[] = {replicator->sessions.items,  replicator->blank,         replicator->arrivals.items,
                     replicator->seen.items,      replicator->heap.items,    replicator->arena.items,
@@ -45,18 +47,19 @@ static bool fit_grid(tl_world *world, const tl_rules *rules) {
 }
 
 bool tl_replicator_set_rules(tl_replicator *replicator, tl_rules *rules) {
-  if (!fit_grid(replicator->world, rules)) return tl_rules_destroy(rules), false;
-  tl_rules_destroy(replicator->rules);
+  if (!fit_grid(replicator->world, rules)) return false;
   replicator->tracks.rules = replicator->rules = rules;
   memset(replicator->tier_stats, 0, sizeof replicator->tier_stats);
   memset(replicator->tier_bits, 0, sizeof replicator->tier_bits);
   for (uint32_t t = 0; t < rules->tier_count; t++)
     memcpy(replicator->tier_stats[t].name, rules->tiers[t].name, sizeof rules->tiers[t].name);
+  replicator->slot_count = 0;
   replicator->stats.tiers = replicator->tier_stats;
   replicator->stats.tier_count = rules->tier_count;
   for (uint32_t i = 0; i < replicator->sessions.count; i++) {
-    replicator->sessions.items[i]->must_refresh = true;
+    replicator->sessions.items[i]->has_old_rules = replicator->sessions.items[i]->wants_throttle = true;
     replicator->sessions.items[i]->report_tick = TL_NEVER;
+    replicator->slot_count += replicator->sessions.items[i]->slots.count;
   }
   return true;
 }
@@ -69,8 +72,7 @@ static void screen_entity(tl_replicator *replicator, uint32_t index) {
     if (!entity->tracks) tl_world_reclaim(world, index);
     return;
   }
-  int team = tl_kind_of(world, entity)->team;
-  if (replicator->has_team_fields && team != TL_NO_FIELD && entity->changed >> team & 1) entity->flags |= TL_ARRIVED;
+  if (entity->changed & replicator->rules->watched[entity->kind]) entity->flags |= TL_ARRIVED;
   tl_swerves swerves;
   tl_world_advance(world, index, &swerves);
   if (tl_tracks_screen(&replicator->tracks, entity, &swerves) || entity->coasting)
@@ -91,6 +93,45 @@ static void update_entities(tl_replicator *replicator, uint32_t word) {
   }
 }
 
+/* Children are decided with their parents. Each arrival's spot lets a view pass over it quickly. */
+static void gather_arrivals(tl_replicator *replicator) {
+  tl_world *world = replicator->world;
+  tl_entity *entities = world->entities.items;
+  tl_indexes *arrivals = &replicator->arrivals;
+  for (uint32_t i = 0; i < arrivals->count; i++) {
+    for (uint32_t child = entities[arrivals->items[i]].first_child; child; child = entities[child].next_sibling) {
+      if (entities[child].flags & TL_ARRIVED) continue;
+      entities[child].flags |= TL_ARRIVED;
+      arrivals->items[arrivals->count++] = child;
+      tl_tracks_ask_review(&replicator->tracks, &entities[child]);
+    }
+  }
+  for (uint32_t i = 0; i < arrivals->count && i < TL_ARRIVALS_MAX; i++) {
+    const tl_place *place = &world->grid.places.items[arrivals->items[i]];
+    bool is_unbounded =
+        place->bucket == TL_BUCKET_EVERYWHERE || place->has_children || entities[arrivals->items[i]].parent;
+    replicator->spots[i] = (tl_arrival_spot){{place->at[0], place->at[1], place->at[2]},
+                                             is_unbounded ? HUGE_VAL : replicator->rules->farthest_squared};
+  }
+}
+
+static void update_views(tl_replicator *replicator) {
+  tl_session **sessions = replicator->sessions.items;
+  uint32_t count = replicator->sessions.count, first = replicator->first_turn;
+  replicator->migration_left =
+      tl_max(MIGRATED_SLOTS_MIN,
+             (int64_t)((double)replicator->slot_count / (MIGRATION_SECONDS * replicator->rules->tick_rate)));
+  tl_verdicts_begin_tick(replicator->rules, replicator->world->tick);
+  for (uint32_t i = 0; i < count; i++) {
+    uint32_t turn = (first + i) % count;
+    if (turn + 4 < count) tl_prefetch(&sessions[turn + 4]->pacer, (size_t)4 * TL_CACHE_LINE);
+    bool had_time = replicator->rules->time_spent < 0.5;
+    tl_session_update_throttle(replicator, sessions[turn]);
+    tl_session_update_view(replicator, sessions[turn]);
+    if (had_time && replicator->rules->time_spent >= 0.5) replicator->first_turn = turn + 1;
+  }
+}
+
 static void warm_session(const tl_session *session) {
   tl_prefetch(session->watched.items, (size_t)tl_min(session->slots.count + 16, 1024) * sizeof *session->watched.items);
   __builtin_prefetch(session->pending.items);
@@ -106,7 +147,7 @@ static void serve_sessions(tl_replicator *replicator) {
   tl_session **sessions = replicator->sessions.items;
   uint32_t count = replicator->sessions.count;
   for (uint32_t i = 0; i < count + 4; i++) {
-    if (i < count) tl_prefetch(sessions[i], offsetof(tl_session, eyes));
+    if (i < count) tl_prefetch(sessions[i], offsetof(tl_session, eye_room));
     if (i - 1 < count) warm_session(sessions[i - 1]);
     if (i - 2 < count) tl_session_warm_flights(sessions[i - 2]), tl_session_find_signals(replicator, sessions[i - 2]);
     if (i - 3 < count) {
@@ -132,11 +173,8 @@ void tl_replicator_tick(tl_replicator *replicator, double now) {
       tl_tracks_warm(&replicator->tracks, (word + 1) * 64, world->awake.items[word + 1]);
     if (world->awake.items[word]) update_entities(replicator, word);
   }
-  for (uint32_t i = 0; i < replicator->sessions.count; i++) {
-    if (i + 4 < replicator->sessions.count)
-      tl_prefetch(&replicator->sessions.items[i + 4]->id, (size_t)2 * TL_CACHE_LINE);
-    tl_session_update_view(replicator, replicator->sessions.items[i]);
-  }
+  gather_arrivals(replicator);
+  update_views(replicator);
   serve_sessions(replicator);
 
   while (replicator->arrivals.count)

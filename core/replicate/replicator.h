@@ -3,11 +3,15 @@
 #pragma once
 
 #include "base/heap.h"
+#include "link/congestion.h"
 #include "link/stream.h"
 #include "replicate/tracks.h"
 #include "tidelock/host.h"
 
-enum { TL_NO_TIER = 255, TL_EYES_MAX = 8, TL_IDENTITY_MAX = 127, TL_ROLE_MAX = 63 };
+enum { TL_IDENTITY_MAX = 127, TL_ROLE_MAX = 63 };
+
+/* What a datagram of records usually takes beside them: the seal and the head. */
+enum { TL_DATAGRAM_OVERHEAD = 30 };
 
 /* A slot is the number by which one client knows one entity. It is reused only after the client has heard it end. */
 typedef enum tl_slot_state {
@@ -27,7 +31,10 @@ typedef struct tl_bulk {
 
 typedef struct tl_slot {
   uint32_t entity, track;
-  uint8_t state, tier, audience;
+  uint8_t state, tier, sent_tier;
+  unsigned audience : 2;
+  bool is_withheld : 1; /* until the policy has had time to say whether it is still seen */
+  bool restates : 1;    /* its next record is absolute */
   bool was_sent : 1;
   bool frees_id : 1;       /* it counts in `freed_ids` */
   bool glides : 1;         /* as last sent */
@@ -58,12 +65,14 @@ typedef struct tl_flight {
 typedef struct tl_sent_packet {
   double time;
   uint32_t flights;
+  uint16_t bytes; /* on the wire */
   bool has_chunk, was_lost;
 } tl_sent_packet;
 
 typedef struct tl_eye {
   double at[3];
-  uint32_t layer;
+  uint32_t layer, index;
+  tl_id entity; /* that a viewpoint follows, at that index; or 0 */
 } tl_eye;
 
 typedef struct tl_session {
@@ -73,7 +82,7 @@ typedef struct tl_session {
   tl_words signalled; /* within a tick */
   tl_words pending;   /* slots with a record to send */
   uint32_t gliding_count, free_from;
-  tl_map slot_of; /* entity index to slot + 1 */
+  tl_map slot_of;   /* entity index to slot + 1 */
   tl_map freed_ids; /* each chosen id to how many of its despawns the client has yet to hear of */
 
   int64_t sequence, acknowledged; /* the last packet sent, and the last whose fate is known */
@@ -86,13 +95,21 @@ typedef struct tl_session {
   tl_sender sender;
   uint64_t hello_end;
   tl_indexes bulk_waiting;
+  uint32_t chunks_owed; /* when bytes are short, the stream goes first now and then */
+  tl_congestion congestion;
+  tl_pacer pacer;
 
   tl_client_id id;
   tl_id avatar_id;
   uint32_t avatar, eye_count; /* with no eye it is a spectator, which sees all */
   bool must_refresh;
+  bool is_waiting;    /* for a verdict */
+  bool has_old_rules; /* in its view */
+  bool has_throttle, wants_throttle, has_avatar_eye;
   bool owns_more; /* than its avatar, perhaps */
-  tl_eye eyes[TL_EYES_MAX];
+  uint32_t viewpoint_count;
+  const tl_eye *eyes;                     /* those in use, within the room */
+  tl_eye eye_room[1 + TL_VIEWPOINTS_MAX]; /* the avatar's comes first */
   void *transport;
   void (*send)(void *transport, const uint8_t *bytes, size_t size);
   char identity[TL_IDENTITY_MAX + 1], role[TL_ROLE_MAX + 1];
@@ -115,6 +132,13 @@ typedef struct tl_datagram {
   uint32_t offset, size;
 } tl_datagram;
 
+/* With more arrivals than this, searching the grid is cheaper than trying each. */
+enum { TL_ARRIVALS_MAX = 512 };
+
+typedef struct tl_arrival_spot {
+  double at[3], reach_squared;
+} tl_arrival_spot;
+
 typedef struct tl_replicator {
   tl_world *world;
   tl_rules *rules;
@@ -124,7 +148,9 @@ typedef struct tl_replicator {
   tl_client_id last_client_id;
   double now;
   tl_key *blank;
-  bool has_team_fields;
+  uint32_t first_turn;    /* the session whose view goes first, so that all get their share of Lua */
+  uint64_t slot_count;    /* of all sessions, when the rules came */
+  int64_t migration_left; /* on this tick, in slots: how many more may move to new rules */
   uint64_t state_bits, tier_bits[TL_TIERS_MAX];
   tl_host_stats stats;
   tl_tier_stats tier_stats[TL_TIERS_MAX];
@@ -133,6 +159,7 @@ typedef struct tl_replicator {
   tl_key *retired[256]; /* baselines to release, once they are in the cache */
   uint32_t retired_count;
   tl_indexes arrivals;
+  tl_arrival_spot spots[TL_ARRIVALS_MAX];
   tl_words seen;
   tl_heap heap;
   tl_bytes arena;
@@ -142,7 +169,7 @@ typedef struct tl_replicator {
   TL_ARRAY(tl_datagram) datagrams;
 } tl_replicator;
 
-/* replicator.c. It takes over the rules, even if it fails. */
+/* replicator.c. It borrows the rules until it is given others. */
 bool tl_replicator_init(tl_replicator *replicator, tl_world *world, tl_rules *rules);
 void tl_replicator_destroy(tl_replicator *replicator);
 bool tl_replicator_set_rules(tl_replicator *replicator, tl_rules *rules);
@@ -155,7 +182,19 @@ void tl_replicator_flush(tl_replicator *replicator);
 tl_session *tl_session_open(tl_replicator *replicator, const char *identity, const char *role);
 void tl_session_close(tl_replicator *replicator, tl_session *session);
 tl_session *tl_session_find(const tl_replicator *replicator, tl_client_id id);
+
+static inline bool tl_session_has(const tl_session *session, uint32_t entity) {
+  return tl_map_get(&session->slot_of, entity);
+}
+
+/* eyes.c */
 void tl_session_set_avatar(tl_replicator *replicator, tl_session *session, uint32_t entity);
+tl_status tl_session_set_viewpoints(const tl_world *world, tl_session *session, const tl_viewpoint *viewpoints,
+                                    size_t count, tl_error *error);
+void tl_session_follow_eyes(const tl_world *world, tl_session *session);
+
+/* throttle.c */
+void tl_session_update_throttle(tl_replicator *replicator, tl_session *session);
 
 /* acks.c. False if the datagram is malformed. */
 bool tl_session_receive(tl_replicator *replicator, tl_session *session, const uint8_t *bytes, size_t size, double now);
@@ -191,8 +230,9 @@ static inline tl_key *tl_slot_key(const tl_replicator *replicator, const tl_slot
   return replicator->tracks.all.items[slot->track].key;
 }
 
-/* A ref to a reused id waits until the client knows that the earlier entity is gone. */
+/* Beside a withheld entity, a ref to a reused id waits: until the client knows that the earlier entity is gone. */
 static inline bool tl_slot_must_wait(const tl_replicator *replicator, const tl_session *session, const tl_slot *slot) {
+  if (slot->is_withheld) return true;
   if (!session->freed_ids.count || slot->state != TL_SLOT_VIEWED) return false;
   const tl_key *key = tl_slot_key(replicator, slot);
   return tl_points_into(&replicator->world->schema->kinds.items[key->kind], key->lanes, &session->freed_ids);
@@ -203,9 +243,9 @@ bool tl_record_encode(tl_replicator *replicator, const tl_session *session, uint
 size_t tl_record_width(const tl_record *record);
 void tl_record_write(const tl_replicator *replicator, const tl_record *record, tl_writer *writer);
 
-/* schedule.c: encodes into `records`, in slot order, the pending slots that fit in about `bytes` */
+/* schedule.c: encodes into `records`, in slot order, the pending slots that fit; returns whether all did */
 void tl_session_warm_pending(const tl_replicator *replicator, const tl_session *session);
-void tl_session_schedule(tl_replicator *replicator, tl_session *session, size_t bytes, tl_head *head);
+bool tl_session_schedule(tl_replicator *replicator, tl_session *session, const tl_allowance *allowance, tl_head *head);
 
 /* packets.c */
 void tl_session_write(tl_replicator *replicator, tl_session *session);

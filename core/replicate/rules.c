@@ -6,6 +6,7 @@
 #include "world/value.h"
 
 #define EXACT 1e6F
+#define REFRESH_SECONDS 0.1
 
 /* Rounding a gliding keyframe may use up this share of the tolerance; the rest is left for drift. */
 #define GLIDE_ROUNDING_SHARE 0.4
@@ -16,15 +17,28 @@ tl_rules *tl_rules_create(const tl_schema *schema, double tick_rate) {
   rules->schema = schema;
   rules->tick_rate = tick_rate;
   rules->views = tl_allocate(&rules->memory, schema->kinds.count * sizeof *rules->views);
-  if (rules->views) return rules;
+  rules->watched = tl_allocate(&rules->memory, schema->kinds.count * sizeof *rules->watched);
+  if (rules->views && rules->watched) return rules;
   tl_rules_destroy(rules);
   return NULL;
+}
+
+static void release_plans(tl_memory *memory, tl_plan *plans, uint32_t count) {
+  for (const tl_plan *plan = plans; plan < plans + count; plan++) {
+    for (uint32_t i = 0; i < plan->conditions.count; i++) tl_blob_release(memory, plan->conditions.items[i].text);
+    tl_release(memory, plan->conditions.items);
+  }
+  tl_release(memory, plans);
 }
 
 void tl_rules_destroy(tl_rules *rules) {
   if (!rules) return;
   tl_memory memory = rules->memory;
-  for (uint32_t t = 0; t < rules->tier_count; t++) tl_release(&memory, rules->tiers[t].plans);
+  for (uint32_t t = 0; t < rules->tier_count; t++)
+    release_plans(&memory, rules->tiers[t].plans, rules->schema->kinds.count);
+  tl_map_destroy(&memory, &rules->verdicts.edges);
+  tl_release(&memory, rules->verdicts.branches.items);
+  tl_release(&memory, rules->watched);
   tl_release(&memory, rules->views);
   tl_release(&memory, rules);
 }
@@ -42,7 +56,7 @@ tl_tier *tl_rules_add_tier(tl_rules *rules, const char *name) {
     for (uint32_t f = 0; f < schema->kinds.items[k].fields.count; f++) *precision++ = (tl_precision){0, 1, 1, EXACT};
   }
   tl_tier *tier = &rules->tiers[rules->tier_count++];
-  *tier = (tl_tier){.within_squared = HUGE_VAL, .weight = 1, .period = TL_TICK_PARTS, .plans = plans};
+  *tier = (tl_tier){.within_squared = HUGE_VAL, .leave_squared = HUGE_VAL, .period = TL_TICK_PARTS, .plans = plans};
   snprintf(tier->name, sizeof tier->name, "%s", name);
   return tier;
 }
@@ -73,9 +87,19 @@ bool tl_tier_set_tolerance(tl_tier *tier, const tl_kind *kind, unsigned f, doubl
   return true;
 }
 
+bool tl_tier_add_condition(tl_rules *rules, tl_tier *tier, const tl_kind *kind, tl_condition condition) {
+  tl_plan *plan = &tier->plans[kind->index];
+  if (!tl_push(&rules->memory, &plan->conditions, condition))
+    return tl_blob_release(&rules->memory, condition.text), false;
+  rules->watched[kind->index] |= TL_BIT(condition.field) & ~kind->smooth;
+  plan->reads_smooth |= kind->smooth >> condition.field & 1;
+  rules->rereads |= plan->reads_smooth;
+  return true;
+}
+
 static bool has_tier_for(const tl_rules *rules, uint32_t kind) {
-  for (uint32_t t = 0; t < rules->tier_count; t++)
-    if (rules->tiers[t].plans[kind].matches) return true;
+  for (const tl_tier *tier = rules->tiers; tier < rules->tiers + rules->tier_count; tier++)
+    if (tier->plans[kind].matches && !tier->plans[kind].conditions.count && tier->owned == TL_OWNED_OR_NOT) return true;
   return false;
 }
 
@@ -86,20 +110,37 @@ static bool add_default_tier(tl_rules *rules) {
     if (!has_tier_for(rules, k)) tl_bit_set(left_out, k), is_needed = true;
   tl_tier *tier = is_needed ? tl_rules_add_tier(rules, "default") : NULL;
   for (uint32_t k = 0; tier && k < rules->schema->kinds.count; k++) tier->plans[k].matches = tl_bit_test(left_out, k);
+  if (tier) tier->is_fallback = true;
   return tier || !is_needed;
 }
 
-bool tl_rules_finish(tl_rules *rules) {
-  if (!add_default_tier(rules)) return false;
-  rules->fastest_period = INT64_MAX;
-  rules->view_decides_alone = true;
-  for (uint32_t t = 0; t < rules->tier_count; t++) {
-    rules->fastest_period = tl_min(rules->fastest_period, rules->tiers[t].period);
-    rules->uses_distance |= isfinite(rules->tiers[t].within_squared) != 0;
-    rules->view_decides_alone &= !rules->tiers[t].always;
+/* Unless the tiers by distance have weights of their own, each weighs less than the one inside it, and the less the
+ * slower it is. So a client that is short of bytes loses far detail first. */
+static void fill_weights(tl_rules *rules) {
+  const tl_tier *inner = NULL;
+  bool is_weighed = false;
+  for (const tl_tier *tier = rules->tiers; tier < rules->tiers + rules->tier_count; tier++)
+    is_weighed |= isfinite(tier->within_squared) && tier->weight > 0;
+  for (tl_tier *tier = rules->tiers; tier < rules->tiers + rules->tier_count; tier++) {
+    bool is_outer = inner && !is_weighed && tier->within_squared > inner->within_squared;
+    if (tier->weight == 0)
+      tier->weight = is_outer ? inner->weight * fmin((double)inner->period / (double)tier->period, 1) / 2 : 1;
+    tier->weight = fmax(tier->weight, 0.001);
+    if (isfinite(tier->within_squared)) inner = tier;
+    rules->heaviest = fmax(rules->heaviest, tier->weight);
   }
-  for (uint32_t k = 0; k < rules->schema->kinds.count; k++) {
-    const tl_view *view = &rules->views[k];
+}
+
+static void watch_teams(tl_rules *rules) {
+  const tl_kind *kinds = rules->schema->kinds.items, *end = kinds + rules->schema->kinds.count;
+  bool has_team_fields = false;
+  for (const tl_kind *kind = kinds; kind < end; kind++) has_team_fields |= (kind->audiences & TL_AS_TEAM) != 0;
+  for (const tl_kind *kind = kinds; has_team_fields && kind < end; kind++)
+    if (kind->team != TL_NO_FIELD) rules->watched[kind->index] |= TL_BIT(kind->team);
+}
+
+static void measure_views(tl_rules *rules) {
+  for (const tl_view *view = rules->views; view < rules->views + rules->schema->kinds.count; view++) {
     if (view->shape == TL_VIEW_ALL) continue;
     rules->uses_distance = true;
     double corner = view->reach[0] * view->reach[0];
@@ -107,5 +148,22 @@ bool tl_rules_finish(tl_rules *rules) {
     rules->farthest_squared = fmax(rules->farthest_squared, corner);
     rules->reach = fmax(rules->reach, fmax(view->reach[0], view->reach[1]));
   }
+}
+
+bool tl_rules_finish(tl_rules *rules) {
+  if (!add_default_tier(rules)) return false;
+  rules->refresh_ticks = (int64_t)fmax(1, REFRESH_SECONDS * rules->tick_rate);
+  rules->fastest_period = INT64_MAX;
+  rules->view_decides_alone = !rules->classify;
+  for (const tl_tier *tier = rules->tiers; tier < rules->tiers + rules->tier_count; tier++) {
+    /* The fallback is seldom used, and must not shorten the delay that the policy's own tiers need. */
+    if (!tier->is_fallback || rules->tier_count == 1)
+      rules->fastest_period = tl_min(rules->fastest_period, tier->period);
+    rules->uses_distance |= isfinite(tier->within_squared) != 0;
+    rules->view_decides_alone &= !tier->always && !tier->keep;
+  }
+  fill_weights(rules);
+  watch_teams(rules);
+  measure_views(rules);
   return true;
 }

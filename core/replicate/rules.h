@@ -1,6 +1,8 @@
 /* A policy, compiled: what the replicator reads on its hot path. */
 #pragma once
 
+#include "link/pacer.h"
+#include "replicate/verdicts.h"
 #include "world/key.h"
 
 enum { TL_TICK_PARTS = 256 }; /* periods are in parts of a tick, so that any rate comes out true */
@@ -19,21 +21,38 @@ typedef struct tl_precision {
   float per_tolerance; /* tolerances in a fine step; very many if exact */
 } tl_precision;
 
+/* One value or range that a tier accepts of a field. A tier needs one met for each field that has any. */
+typedef struct tl_condition {
+  uint32_t field;
+  int64_t low, high; /* in steps */
+  uint64_t bits;     /* of flags, instead: any of these */
+  tl_blob *text;     /* of a string, instead */
+} tl_condition;
+
 /* How one tier treats one kind. */
 typedef struct tl_plan {
-  bool matches;
+  bool matches, reads_smooth;
   uint64_t immediate; /* fields whose change does not wait for the rate */
   tl_precision *precisions;
+  TL_ARRAY(tl_condition) conditions;
 } tl_plan;
 
 typedef struct tl_tier {
   char name[TL_NAME_MAX + 1];
   double within_squared; /* infinite where there is no bound */
-  double weight;
+  double leave_squared;  /* that bound for an entity that is in the tier */
+  double weight;         /* 0 until tl_rules_finish, unless the policy gave one */
   int64_t period;
-  bool always;
+  enum { TL_OWNED_OR_NOT, TL_OWNED, TL_NOT_OWNED } owned; /* by the client that looks */
+  bool always, keep, is_fallback;
   tl_plan *plans; /* by kind */
 } tl_tier;
+
+typedef struct tl_link_facts {
+  tl_client_id client;
+  const char *role, *identity;
+  double rtt, loss, jitter;
+} tl_link_facts;
 
 typedef struct tl_rules {
   tl_memory memory;
@@ -42,7 +61,20 @@ typedef struct tl_rules {
   tl_view *views; /* by kind */
   uint32_t tier_count;
   tl_tier tiers[TL_TIERS_MAX];
+  tl_throttle throttle;
+
+  /* The policy's functions, if it has them. Each adds to `time_spent`, and may put off its answer. */
+  void *context;
+  unsigned (*classify)(void *context, tl_question *question);
+  bool (*choose_throttle)(void *context, const tl_link_facts *link, tl_throttle *throttle);
+  double time_spent; /* on this tick, as a share of what a tick allows */
+  tl_verdicts verdicts;
+  uint64_t *watched; /* by kind: discrete fields whose change may alter who sees what */
+  bool rereads;      /* a smooth field may too, so views need their routine refresh */
+
   /* Set by tl_rules_finish: */
+  int64_t refresh_ticks;
+  double heaviest;
   int64_t fastest_period;
   double reach;            /* across the ground, of the widest bounded view */
   double farthest_squared; /* at which a bounded view takes an entity in */
@@ -59,6 +91,9 @@ void tl_tier_set_rate(const tl_rules *rules, tl_tier *tier, double rate);
 
 /* In the field's own unit, or degrees for a quaternion. False if the field's type has no distance. */
 bool tl_tier_set_tolerance(tl_tier *tier, const tl_kind *kind, unsigned field, double tolerance);
+
+/* Takes over the condition's text. False when out of memory. */
+bool tl_tier_add_condition(tl_rules *rules, tl_tier *tier, const tl_kind *kind, tl_condition condition);
 
 /* Adds a tier for whatever the others leave out. False when out of memory. */
 bool tl_rules_finish(tl_rules *rules);

@@ -21,9 +21,11 @@ static void destroy(tl_memory *memory, tl_session *session) {
   tl_sender_destroy(memory, &session->sender);
   tl_map_destroy(memory, &session->slot_of);
   tl_map_destroy(memory, &session->freed_ids);
-  void *blocks[] = {session->slots.items,   session->watched.items,      session->pending.items,
-                    session->bands.items,   session->signalled.items,    session->packets.items,
-                    session->flights.items, session->bulk_waiting.items, session};
+  void *blocks[] = {session->slots.items,           session->watched.items,
+                    session->pending.items,         session->bands.items,
+                    session->pacer.spendings.items, session->signalled.items,
+                    session->packets.items,         session->flights.items,
+                    session->bulk_waiting.items,    session};
   for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(memory, blocks[i]);
 }
 
@@ -32,7 +34,8 @@ tl_session *tl_session_open(tl_replicator *replicator, const char *identity, con
   tl_session *session = tl_allocate(memory, sizeof *session);
   if (!session) return NULL;
   session->id = replicator->last_client_id + 1;
-  session->must_refresh = true;
+  session->must_refresh = session->wants_throttle = true;
+  session->eyes = session->eye_room;
   session->sent_tick = session->report_tick = session->acknowledged_tick = TL_NEVER;
   snprintf(session->identity, sizeof session->identity, "%s", identity);
   snprintf(session->role, sizeof session->role, "%s", role);
@@ -71,15 +74,4 @@ void tl_session_close(tl_replicator *replicator, tl_session *session) {
   tl_map_put(memory, &replicator->session_of, last->id, place);
   tl_map_remove(&replicator->session_of, session->id);
   destroy(memory, session);
-}
-
-void tl_session_set_avatar(tl_replicator *replicator, tl_session *session, uint32_t index) {
-  tl_world *world = replicator->world;
-  const tl_entity *entity = &world->entities.items[index];
-  session->owns_more |= session->avatar && session->avatar != index;
-  session->avatar = index;
-  session->avatar_id = entity->id;
-  session->eye_count = 0;
-  session->must_refresh = true;
-  if (index && !entity->owner) tl_world_set_owner(world, index, session->id);
 }

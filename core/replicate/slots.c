@@ -25,7 +25,7 @@ bool tl_slot_open(tl_replicator *replicator, tl_session *session, uint32_t entit
                                          .track = track,
                                          .state = TL_SLOT_VIEWED,
                                          .tier = (uint8_t)tier,
-                                         .audience = (uint8_t)audience,
+                                         .audience = audience & 3,
                                          .entered = world->tick,
                                          .joined = world->tick};
   session->watched.items[slot] = track;
@@ -53,7 +53,7 @@ void tl_slot_move(tl_replicator *replicator, tl_session *session, uint32_t index
   tl_tracks_leave(tracks, slot->track);
   session->watched.items[index] = slot->track = track;
   slot->tier = (uint8_t)tier;
-  slot->audience = (uint8_t)audience;
+  slot->audience = audience & 3;
   if (!has_it_all && slot->sent != tl_slot_key(replicator, slot))
     tl_slot_mark_pending(session, index, replicator->world->tick);
 }
@@ -78,7 +78,9 @@ void tl_slot_end(tl_replicator *replicator, tl_session *session, uint32_t index)
     tl_slot_free(replicator, session, index);
     return;
   }
-  slot->state = entity->flags & TL_DESPAWNED && !slot->acknowledged[0] ? TL_SLOT_DYING : TL_SLOT_LEAVING;
+  slot->state =
+      entity->flags & TL_DESPAWNED && !slot->acknowledged[0] && !slot->is_withheld ? TL_SLOT_DYING : TL_SLOT_LEAVING;
+  slot->is_withheld = false;
   slot->frees_id = entity->flags & TL_DESPAWNED && entity->id_was_chosen && replicator->world->schema->has_refs &&
                    tl_map_reserve(replicator->world->memory, &session->freed_ids, 1);
   if (slot->frees_id) count_freed_id(replicator->world->memory, session, entity->id, 1);

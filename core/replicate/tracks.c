@@ -36,6 +36,10 @@ static void signal_track(tl_tracks *tracks, uint32_t track, unsigned signal) {
   tracks->signals.items[track] |= (uint8_t)signal;
 }
 
+void tl_tracks_ask_review(tl_tracks *tracks, const tl_entity *entity) {
+  for (uint32_t at = entity->tracks; at; at = tracks->all.items[at].next) signal_track(tracks, at, TL_SIGNAL_REVIEW);
+}
+
 void tl_tracks_clear_signals(tl_tracks *tracks) {
   while (tracks->signalled.count) tracks->signals.items[tracks->signalled.items[--tracks->signalled.count]] = 0;
 }
@@ -66,11 +70,11 @@ static void merge_followers(tl_tracks *tracks, uint32_t leader) {
 }
 
 bool tl_tracks_screen(tl_tracks *tracks, const tl_entity *entity, const tl_swerves *swerves) {
+  if (entity->flags & (TL_ARRIVED | TL_DESPAWNED)) tl_tracks_ask_review(tracks, entity);
+  if (entity->flags & TL_DESPAWNED) return false;
   bool stays_awake = false;
   for (uint32_t at = entity->tracks; at; at = tracks->all.items[at].next) {
     tl_track *track = &tracks->all.items[at];
-    if (entity->flags & (TL_ARRIVED | TL_DESPAWNED)) signal_track(tracks, at, TL_SIGNAL_REVIEW);
-    if (entity->flags & TL_DESPAWNED) continue;
     if (tl_track_is_doubtful(tracks, track, entity, swerves))
       tracks->doubtful.items[tracks->doubtful.count++] = at, tl_prefetch_key(track->key);
     else

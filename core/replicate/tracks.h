@@ -59,6 +59,7 @@ bool tl_tracks_screen(tl_tracks *tracks, const tl_entity *entity, const tl_swerv
 
 /* Makes the keyframes of the tracks that were set aside, and wakes the entities that are not yet at rest. */
 void tl_tracks_update(tl_tracks *tracks);
+void tl_tracks_ask_review(tl_tracks *tracks, const tl_entity *entity);
 void tl_tracks_clear_signals(tl_tracks *tracks);
 
 /* Prefetches what updating some of 64 neighbouring entities will read. */

@@ -125,19 +125,27 @@ void tl_world_set_owner(tl_world *world, uint32_t index, tl_client_id owner) {
   tl_world_mark(world, index, TL_ARRIVED | TL_RESTATED);
 }
 
-const tl_state *tl_world_get(tl_world *world, tl_id id) {
-  uint32_t index = tl_world_find(world, id);
-  if (!index) return NULL;
-  const tl_entity *entity = &world->entities.items[index];
+static bool read_fields(tl_world *world, const tl_entity *entity, uint64_t fields) {
   const tl_kind *kind = tl_kind_of(world, entity);
   double steps[TL_FIELDS_MAX * TL_WIDTH_MAX];
-  TL_EACH_BIT (f, kind->smooth) {
+  TL_EACH_BIT (f, kind->smooth & fields) {
     const tl_field *field = &kind->fields.items[f];
     for (unsigned i = field->lane; i < field->lane + field->width; i++)
       steps[i] = (double)tl_steps_of(field, entity->lanes[i].number);
   }
-  uint64_t all = kind->fields.count ? UINT64_MAX >> (64 - kind->fields.count) : 0;
-  if (!tl_reading_fill(world->memory, &world->reading, kind, all, steps, entity->lanes)) return NULL;
+  return tl_reading_fill(world->memory, &world->reading, kind, fields, steps, entity->lanes);
+}
+
+const tl_value *tl_world_get_field(tl_world *world, uint32_t index, unsigned field) {
+  return read_fields(world, &world->entities.items[index], TL_BIT(field)) ? &world->reading.fields[0].value : NULL;
+}
+
+const tl_state *tl_world_get(tl_world *world, tl_id id) {
+  uint32_t index = tl_world_find(world, id);
+  if (!index) return NULL;
+  const tl_entity *entity = &world->entities.items[index];
+  uint32_t count = tl_kind_of(world, entity)->fields.count;
+  if (!read_fields(world, entity, count ? UINT64_MAX >> (64 - count) : 0)) return NULL;
   tl_state *state = &world->reading.state;
   state->id = id;
   state->owner = entity->owner;

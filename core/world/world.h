@@ -42,7 +42,7 @@ typedef struct tl_world {
   tl_memory *memory;
   tl_schema *schema;
   int64_t tick; /* the last one sent; changes belong to the next */
-  uint32_t live_count, live_max;
+  uint32_t live_count, live_max, child_count;
   tl_id last_id;
   TL_ARRAY(tl_entity) entities;
   tl_indexes free_indexes, column_indexes;
@@ -79,6 +79,7 @@ void tl_world_reclaim(tl_world *world, uint32_t index);
 void tl_world_mark(tl_world *world, uint32_t index, unsigned flags);
 void tl_world_set_owner(tl_world *world, uint32_t index, tl_client_id owner);
 const tl_state *tl_world_get(tl_world *world, tl_id id);
+const tl_value *tl_world_get_field(tl_world *world, uint32_t index, unsigned field); /* NULL when out of memory */
 
 /* edit.c: checked writes */
 tl_status tl_world_spawn(tl_world *world, const char *kind, const tl_field_value *fields, size_t count, tl_id *id,

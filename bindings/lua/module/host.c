@@ -30,7 +30,10 @@ int tl_lua_host_create(lua_State *L) {
   self->module = module;
   tl_lua_route_callbacks(L, 1, self, &options);
   tl_error error;
-  if (tl_host_create(&options, &self->host, &error) != TL_OK) return tl_lua_fail(L, &error);
+  bool drives = tl_lua_begin_if_idle(L, module);
+  tl_status status = tl_host_create(&options, &self->host, &error);
+  if (drives) tl_lua_end_driving(L, module);
+  if (status != TL_OK) return tl_lua_fail(L, &error);
   if (lua_getfield(L, 1, "start") == LUA_TNIL) return lua_pop(L, 1), 1;
   lua_pushvalue(L, -2);
   lua_call(L, 1, 0);
@@ -102,6 +105,35 @@ static int set_avatar(lua_State *L) {
   return finish(L, tl_host_set_avatar(host_of(L), tl_lua_check_id(L, 2), optional_id(L, 3), &error), &error);
 }
 
+static tl_viewpoint to_viewpoint(lua_State *L, int index) {
+  if (!lua_istable(L, index)) {
+    if (!lua_isinteger(L, index) || !lua_tointeger(L, index))
+      luaL_argerror(L, 3, "a viewpoint is an entity's id or a position");
+    return (tl_viewpoint){.entity = (tl_id)lua_tointeger(L, index)};
+  }
+  tl_viewpoint viewpoint = {.layer = (uint32_t)tl_lua_integer_option(L, index, "layer", 0, 0, UINT32_MAX)};
+  size_t count = lua_rawlen(L, index);
+  luaL_argcheck(L, count == 2 || count == 3, 3, "a position has 2 or 3 numbers");
+  for (size_t axis = 0; axis < count; axis++, lua_pop(L, 1)) {
+    luaL_argcheck(L, lua_rawgeti(L, index, (lua_Integer)axis + 1) == LUA_TNUMBER, 3, "a position holds numbers");
+    viewpoint.position[axis] = lua_tonumber(L, -1);
+  }
+  return viewpoint;
+}
+
+static int set_viewpoints(lua_State *L) {
+  tl_client_id client = tl_lua_check_id(L, 2);
+  luaL_checktype(L, 3, LUA_TTABLE);
+  size_t count = lua_rawlen(L, 3);
+  tl_viewpoint viewpoints[TL_VIEWPOINTS_MAX];
+  for (size_t i = 0; i < count && i < TL_VIEWPOINTS_MAX; i++, lua_pop(L, 1)) {
+    lua_rawgeti(L, 3, (lua_Integer)i + 1);
+    viewpoints[i] = to_viewpoint(L, lua_gettop(L));
+  }
+  tl_error error;
+  return finish(L, tl_host_set_viewpoints(host_of(L), client, viewpoints, count, &error), &error);
+}
+
 static int policy_version(lua_State *L) {
   lua_pushinteger(L, (lua_Integer)tl_host_policy_version(host_of(L)));
   return 1;
@@ -109,7 +141,11 @@ static int policy_version(lua_State *L) {
 
 static int reload(lua_State *L) {
   tl_error error;
-  return tl_host_reload(host_of(L), &error) == TL_OK ? policy_version(L) : tl_lua_fail(L, &error);
+  const tl_lua_host *self = tl_lua_check_host(L, 1);
+  bool drives = tl_lua_begin_if_idle(L, self->module);
+  tl_status status = tl_host_reload(self->host, &error);
+  if (drives) tl_lua_end_driving(L, self->module);
+  return status == TL_OK ? policy_version(L) : tl_lua_fail(L, &error);
 }
 
 static int listen_on(lua_State *L) {
@@ -143,6 +179,9 @@ static int stats(lua_State *L) {
   tl_lua_set_integer(L, "replayed", s->replayed);
   tl_lua_set_integer(L, "denied", s->denied);
   tl_lua_set_integer(L, "allocations", s->allocations);
+  tl_lua_set_integer(L, "policy_calls", s->policy_calls);
+  tl_lua_set_integer(L, "rollbacks", s->rollbacks);
+  tl_lua_set_string(L, "policy_error", s->policy_error);
   tl_lua_set_number(L, "tick_seconds", s->tick_seconds);
   lua_newtable(L);
   for (size_t t = 0; t < s->tier_count; t++) {
@@ -164,6 +203,7 @@ void tl_lua_define_host(lua_State *L) {
                                      {"despawn", despawn},
                                      {"set_owner", set_owner},
                                      {"set_avatar", set_avatar},
+                                     {"set_viewpoints", set_viewpoints},
                                      {"reload", reload},
                                      {"policy_version", policy_version},
                                      {"listen", listen_on},

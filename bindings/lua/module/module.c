@@ -60,6 +60,12 @@ void tl_lua_begin_driving(lua_State *L, tl_lua_module *module) {
   module->driver = L;
 }
 
+bool tl_lua_begin_if_idle(lua_State *L, tl_lua_module *module) {
+  if (module->driver) return false;
+  tl_lua_begin_driving(L, module);
+  return true;
+}
+
 static int add_traceback(lua_State *L) {
   if (lua_type(L, 1) == LUA_TSTRING) luaL_traceback(L, L, lua_tostring(L, 1), 1);
   return 1;

@@ -41,6 +41,7 @@ bool tl_lua_push_object(lua_State *L, const void *address);
 
 /* Between these, callbacks run on L. The second raises the first error that one of them raised. */
 void tl_lua_begin_driving(lua_State *L, tl_lua_module *module);
+bool tl_lua_begin_if_idle(lua_State *L, tl_lua_module *module); /* for calls that a callback may make too */
 void tl_lua_end_driving(lua_State *L, tl_lua_module *module);
 
 /* Calls `function` protected, with `argument` as a light userdata. */

@@ -122,6 +122,11 @@ static int change_link(lua_State *L) {
   return 0;
 }
 
+static int queue_delay(lua_State *L) {
+  const tl_sim_link *link = link_of(L);
+  return lua_pushnumber(L, tl_wire_queue_delay(&link->down, link->sim->now)), 1;
+}
+
 static int step(lua_State *L) {
   tl_lua_host *owner = owner_of(L);
   lua_Integer ticks = luaL_optinteger(L, 2, 1);
@@ -149,8 +154,13 @@ static int frame(lua_State *L) {
 static int now(lua_State *L) { return lua_pushnumber(L, owner_of(L)->sim.now), 1; }
 
 void tl_lua_define_sim(lua_State *L) {
-  static const luaL_Reg methods[] = {
-      {"connect", connect_client}, {"link", change_link}, {"step", step}, {"frame", frame}, {"now", now}, {NULL, NULL}};
+  static const luaL_Reg methods[] = {{"connect", connect_client},
+                                     {"link", change_link},
+                                     {"queue_delay", queue_delay},
+                                     {"step", step},
+                                     {"frame", frame},
+                                     {"now", now},
+                                     {NULL, NULL}};
   tl_lua_define(L, TL_LUA_SIM, methods, NULL);
   lua_pop(L, 1);
 }

@@ -1,7 +1,9 @@
--- Checks a policy's table against the schema, and gives it back in the plain form that policy.c reads.
+-- Checks a policy's table against the schema, and gives it back in the plain form that rules.c reads.
 local Place = require("policy.place")
+local read_throttle = require("policy.throttle")
 local read_tiers = require("policy.tiers")
 local read_view = require("policy.view")
+local warn_of_unreachable = require("policy.reach")
 
 ---@class PolicyField
 ---@field name string
@@ -17,44 +19,97 @@ local read_view = require("policy.view")
 ---@field kind_names string[]
 ---@field kind_index table<string, integer>
 ---@field field_names string[]
+---@field holders table<string, { kind: integer, index: integer, field: PolicyField }[]> by field name
 
-local SECTIONS = { "view", "tiers" }
+---@alias PolicySources { file: string, source: string }[]
+
+local SECTIONS = { "view", "tiers", "classify", "throttle" }
 
 ---@param kinds PolicyKind[]
 ---@return PolicySchema
 local function index_schema(kinds)
-  local schema, seen = { kinds = kinds, kind_names = {}, kind_index = {}, field_names = {} }, {}
-  for index, kind in ipairs(kinds) do
-    schema.kind_names[index], schema.kind_index[kind.name] = kind.name, index
-    for _, field in ipairs(kind) do
-      if not seen[field.name] then table.insert(schema.field_names, field.name) end
-      seen[field.name] = true
+  local schema = { kinds = kinds, kind_names = {}, kind_index = {}, field_names = {}, holders = {} }
+  for k, kind in ipairs(kinds) do
+    schema.kind_names[k], schema.kind_index[kind.name] = kind.name, k
+    for f, field in ipairs(kind) do
+      if not schema.holders[field.name] then table.insert(schema.field_names, field.name) end
+      schema.holders[field.name] = schema.holders[field.name] or {}
+      table.insert(schema.holders[field.name], { kind = k, index = f, field = field })
     end
   end
   return schema
 end
 
+---Puts before each problem the file and line that fit it best.
 ---@param problems PolicyProblem[]
----@param source string
----@param file string
+---@param sources PolicySources
+---@param prefix string
 ---@return string[]
-local function describe(problems, source, file)
-  local paths, messages = {}, {}
+local function describe(problems, sources, prefix)
+  local paths, messages, best = {}, {}, {}
   for index, problem in ipairs(problems) do
     paths[index] = problem.path
   end
-  for index, line in ipairs(#paths > 0 and require("policy.locate")(source, paths) or {}) do
-    messages[index] = ("%s:%d: %s"):format(file, line, problems[index].text)
+  for _, file in ipairs(#paths > 0 and sources or {}) do
+    local lines, scores = require("policy.locate")(file.source, paths)
+    for index, problem in ipairs(problems) do
+      if scores[index] > (best[index] or -1) then
+        messages[index], best[index] =
+          ("%s:%d: %s%s"):format(file.file, lines[index], prefix, problem.text), scores[index]
+      end
+    end
   end
   return messages
 end
 
+---Gives a function that stops a running policy, with the place of one of its sections.
+---@param place PolicyPlace
+---@param sources PolicySources
+---@return fun(text: string)
+local function stopper(place, sources)
+  local where = describe({ { path = place.path, text = "" } }, sources, "")[1]
+  return function(text) error(where .. text, 0) end
+end
+
+---@param place PolicyPlace
+---@param tiers CompiledTier[]
+---@param sources PolicySources
+---@return (fun(entity, viewer, client): integer|false|nil)? which answers with a tier's number
+local function wrap_classify(place, tiers, sources)
+  local classify, numbers, names = place.value, {}, {}
+  if type(classify) ~= "function" then return classify ~= nil and place:expected("a function") or nil end
+  for number, tier in ipairs(tiers) do
+    numbers[tier.name], names[number] = number, tier.name
+  end
+  local stop = stopper(place, sources)
+  return function(entity, viewer, client)
+    local answer = classify(entity, viewer, client)
+    if not answer or numbers[answer] then return answer and numbers[answer] end
+    if type(answer) == "string" then
+      stop("classify: unknown tier " .. Place.show(answer) .. Place.hint(answer, names))
+    end
+    stop("classify must return a tier's name, false or nil, not " .. Place.show(answer))
+  end
+end
+
+---@param place PolicyPlace
+---@param sources PolicySources
+---@return fun(link, client): CompiledThrottle
+local function wrap_throttle(place, sources)
+  local choose, stop = place.value, stopper(place, sources)
+  return function(link, client)
+    local answer = Place.root({ throttle = choose(link, client) }):at("throttle", "throttle")
+    local throttle = read_throttle(answer)
+    if answer.errors[1] then stop(answer.errors[1].text) end
+    return throttle
+  end
+end
+
 ---@param policy any
----@param source string
----@param file string
+---@param sources PolicySources
 ---@param kinds PolicyKind[]
----@return { views: CompiledView[], tiers: CompiledTier[] }
-return function(policy, source, file, kinds)
+---@return table
+return function(policy, sources, kinds)
   local root, schema = Place.root(policy), index_schema(kinds)
   if type(policy) == "table" then
     root:members("section", SECTIONS)
@@ -62,6 +117,16 @@ return function(policy, source, file, kinds)
     root:fail("a policy must return a table, not %s", Place.show(policy))
   end
   local compiled = { views = read_view(root:at("view", "view"), schema), tiers = read_tiers(root:at("tiers"), schema) }
-  if #root.errors > 0 then error(table.concat(describe(root.errors, source[1].source, file), "\n\t"), 0) end
+  compiled.classify = wrap_classify(root:at("classify"), compiled.tiers, sources)
+  local throttle = root:at("throttle", "throttle")
+  if type(throttle.value) == "function" then
+    compiled.choose_throttle = wrap_throttle(throttle, sources)
+  else
+    compiled.throttle = read_throttle(throttle)
+  end
+  if #root.errors > 0 then error(table.concat(describe(root.errors, sources, ""), "\n\t"), 0) end
+  -- `classify` can name any tier.
+  if not compiled.classify then warn_of_unreachable(compiled.tiers, compiled.views) end
+  compiled.warnings = describe(root.warnings, sources, "warning: ")
   return compiled
 end

@@ -73,6 +73,7 @@ end
 ---@param source string
 ---@param paths PolicyPath[]
 ---@return integer[] lines
+---@return integer[] scores how well each line fits
 return function(source, paths)
   local lines, scores = {}, {}
   each_member(source, function(found, line)
@@ -94,7 +95,7 @@ return function(source, paths)
     end
   end)
   for p = 1, #paths do
-    lines[p] = lines[p] or 1
+    lines[p], scores[p] = lines[p] or 1, scores[p] or 0
   end
-  return lines
+  return lines, scores
 end

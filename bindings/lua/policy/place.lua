@@ -46,8 +46,11 @@ end
 ---@param list PolicyProblem[]
 ---@param text string
 local function add(place, list, text)
-  if #list < PROBLEMS_MAX then
-    list[#list + 1] = { path = place.path, text = place.label == "" and text or place.label .. ": " .. text }
+  text = place.label == "" and text or place.label .. ": " .. text
+  local last = list[#list]
+  -- A field that several kinds have is checked once for each.
+  if #list < PROBLEMS_MAX and not (last and last.text == text) then
+    list[#list + 1] = { path = place.path, text = text }
   end
 end
 
@@ -161,6 +164,7 @@ end
 function Place:number(low, high)
   local value = self.value
   if value == nil or (type(value) == "number" and value >= low and value <= (high or 1e15)) then return value end
+  if high == math.huge then return self:expected("a number") end
   if high then return self:expected(("a number from %g to %g"):format(low, high)) end
   return self:expected(low > 0 and "a number above 0" or "a number, 0 or more")
 end

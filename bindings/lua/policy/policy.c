@@ -1,18 +1,10 @@
-/* Hands a policy's table to the checker in compile.lua, and copies the plain result into rules. */
+/* Runs a policy's script, and hands its table to the checker in compile.lua. */
 #include "lua/policy/policy.h"
 
-#include <math.h>
-
 #include "base/error.h"
-#include "lua/policy/sandbox.h"
 #include "lua/values.h"
 
-enum { LOAD_FUEL = 20000000 };
-
-typedef struct compilation {
-  const char *path;
-  tl_rules *rules;
-} compilation;
+enum { LOAD_FUEL = 100 * TL_FUEL_PER_MS, WARNING_BYTES_MAX = 16384 };
 
 static void push_field(lua_State *L, const tl_field *field) {
   lua_createtable(L, 0, 3);
@@ -36,77 +28,40 @@ static void push_schema(lua_State *L, const tl_schema *schema) {
   }
 }
 
-/* These read the table on top of the stack. */
-static double number_at(lua_State *L, const char *name, double fallback) {
-  double number = lua_getfield(L, -1, name) == LUA_TNUMBER ? lua_tonumber(L, -1) : fallback;
-  lua_pop(L, 1);
-  return number;
-}
-
-static bool flag_at(lua_State *L, const char *name) {
-  lua_getfield(L, -1, name);
-  bool is_set = lua_toboolean(L, -1);
-  lua_pop(L, 1);
-  return is_set;
-}
-
-static void read_view(lua_State *L, tl_view *view) {
-  double radius = number_at(L, "radius", 0);
-  view->shape = radius > 0 ? TL_VIEW_RADIUS : flag_at(L, "width") ? TL_VIEW_BOX : TL_VIEW_ALL;
-  view->margin = number_at(L, "margin", 0);
-  view->reach[0] = number_at(L, "width", 2 * radius) / 2;
-  view->reach[1] = number_at(L, "depth", 2 * radius) / 2;
-  view->reach[2] = number_at(L, "height", HUGE_VAL) / 2;
-}
-
-static void read_plan(lua_State *L, tl_tier *tier, const tl_kind *kind) {
-  for (uint32_t f = 0; f < kind->fields.count; f++, lua_pop(L, 1)) {
-    if (lua_rawgeti(L, -1, f + 1) != LUA_TTABLE) continue;
-    tl_tier_set_tolerance(tier, kind, f, number_at(L, "tolerance", 0));
-    if (flag_at(L, "immediate")) tier->plans[kind->index].immediate |= TL_BIT(f);
-  }
-}
-
-static void read_tier(lua_State *L, tl_rules *rules) {
-  lua_getfield(L, -1, "name");
-  tl_tier *tier = tl_rules_add_tier(rules, lua_tostring(L, -1));
-  lua_pop(L, 1);
-  if (!tier) {
-    luaL_error(L, "out of memory");
-    return;
-  }
-  tl_tier_set_rate(rules, tier, number_at(L, "rate", rules->tick_rate));
-  tier->within_squared = pow(number_at(L, "within", HUGE_VAL), 2);
-  tier->weight = number_at(L, "weight", 1);
-  tier->always = flag_at(L, "always");
-  lua_getfield(L, -1, "plans");
-  for (uint32_t k = 0; k < rules->schema->kinds.count; k++, lua_pop(L, 1)) {
-    tier->plans[k].matches = lua_rawgeti(L, -1, k + 1) == LUA_TTABLE;
-    if (tier->plans[k].matches) read_plan(L, tier, &rules->schema->kinds.items[k]);
-  }
-  lua_pop(L, 1);
+void tl_policy_warn(tl_policy *policy, const char *text) {
+  if (policy->warnings.count < WARNING_BYTES_MAX)
+    tl_append(&policy->rules->memory, &policy->warnings, text, strlen(text) + 1);
 }
 
 static int compile(lua_State *L) {
-  const compilation *job = lua_touserdata(L, 1);
-  tl_rules *rules = job->rules;
+  tl_policy *policy = lua_touserdata(L, 1);
   tl_sandbox_push_trusted(L, "policy.compile");
   tl_sandbox_run_script(L);
-  lua_pushstring(L, job->path);
-  push_schema(L, rules->schema);
-  lua_call(L, 4, 1);
-  lua_getfield(L, -1, "views");
-  for (uint32_t k = 0; k < rules->schema->kinds.count; k++, lua_pop(L, 1))
-    if (lua_rawgeti(L, -1, k + 1) == LUA_TTABLE) read_view(L, &rules->views[k]);
-  lua_getfield(L, -2, "tiers");
-  for (int t = 1; t < TL_TIERS_MAX && lua_rawgeti(L, -1, t) == LUA_TTABLE; t++, lua_pop(L, 1)) read_tier(L, rules);
+  tl_sandbox_seal(L);
+  push_schema(L, policy->rules->schema);
+  lua_call(L, 3, 1);
+  tl_policy_read_rules(L, policy->rules);
+  tl_policy_bind(L, policy);
+  lua_getfield(L, -1, "warnings");
+  for (int i = 1; lua_rawgeti(L, -1, i) == LUA_TSTRING; i++, lua_pop(L, 1)) tl_policy_warn(policy, lua_tostring(L, -1));
   return 0;
 }
 
-tl_status tl_policy_compile(const char *path, tl_rules *rules, tl_error *error) {
-  tl_sandbox *sandbox;
-  TL_TRY(tl_sandbox_create(path, &sandbox, error));
-  tl_status status = tl_sandbox_call(sandbox, compile, &(compilation){path, rules}, LOAD_FUEL, error);
-  tl_sandbox_destroy(sandbox);
-  return status;
+tl_status tl_policy_load(const char *path, const tl_schema *schema, double tick_rate, tl_policy **loaded,
+                         tl_error *error) {
+  tl_policy *policy = *loaded = tl_allocate(&(tl_memory){0}, sizeof *policy);
+  if (!policy || !(policy->rules = tl_rules_create(schema, tick_rate))) return tl_fail_memory(error);
+  if (path) {
+    TL_TRY(tl_sandbox_create(path, &policy->sandbox, error));
+    TL_TRY(tl_sandbox_call(policy->sandbox, compile, policy, LOAD_FUEL, error));
+  }
+  return tl_rules_finish(policy->rules) ? TL_OK : tl_fail_memory(error);
+}
+
+void tl_policy_destroy(tl_policy *policy) {
+  if (!policy) return;
+  tl_sandbox_destroy(policy->sandbox);
+  if (policy->rules) tl_release(&policy->rules->memory, policy->warnings.items);
+  tl_rules_destroy(policy->rules);
+  tl_release(&(tl_memory){0}, policy);
 }

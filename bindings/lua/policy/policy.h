@@ -1,6 +1,34 @@
+/* One version of a policy: its compiled rules, and the sandbox that holds its functions. */
 #pragma once
 
+#include "lua/policy/sandbox.h"
 #include "replicate/rules.h"
 
-/* Runs a policy file in a fresh sandbox, checks it against the rules' schema, and adds its view and tiers to them. */
-tl_status tl_policy_compile(const char *path, tl_rules *rules, tl_error *error);
+typedef struct tl_policy {
+  tl_rules *rules;
+  tl_sandbox *sandbox;
+  uint64_t version, calls;
+  int classify, throttle, subjects; /* references in the sandbox's registry */
+  tl_question *question;            /* while `classify` runs */
+  /* With an earlier version to go back to, a failure puts off all answers until then; with none, it hides. */
+  bool has_fallback, has_failed;
+  tl_error failure;
+  tl_bytes warnings; /* not yet logged, each ended by a zero */
+} tl_policy;
+
+/* With no path, everything is sent exactly. It touches nothing shared, so it may run on any thread. Even on failure
+ * there may be a policy to destroy, whose sandbox knows the files that were read. */
+tl_status tl_policy_load(const char *path, const tl_schema *schema, double tick_rate, tl_policy **policy,
+                         tl_error *error);
+void tl_policy_destroy(tl_policy *policy);
+void tl_policy_warn(tl_policy *policy, const char *text);
+
+/* rules.c: these read the table on top of the stack, as compile.lua gives it */
+void tl_policy_read_rules(lua_State *L, tl_rules *rules);
+void tl_policy_read_throttle(lua_State *L, tl_throttle *throttle);
+
+/* calls.c: takes the functions from that table */
+void tl_policy_bind(lua_State *L, tl_policy *policy);
+
+/* subjects.c: pushes a table of what `classify` is given, by subject from 1 */
+void tl_policy_push_subjects(lua_State *L, tl_policy *policy);

@@ -1,8 +1,14 @@
 -- Checks a policy's `tiers`.
+local read_conditions = require("policy.conditions")
 
 ---@class CompiledField
 ---@field tolerance? number
 ---@field immediate? boolean
+---@field when? CompiledCondition[]
+
+---@class CompiledPlan
+---@field matches boolean
+---@field fields table<integer, CompiledField>
 
 ---@class CompiledTier
 ---@field name string
@@ -10,39 +16,58 @@
 ---@field within? number
 ---@field weight? number
 ---@field always? boolean
----@field plans table<integer, table<integer, CompiledField>> by kind and field; a kind that cannot match has none
+---@field keep? boolean
+---@field owned? boolean
+---@field margin? number
+---@field plans CompiledPlan[] by kind
+---@field place PolicyPlace
 
 local TIERS_MAX = 31
 local NAME_MAX = 63
-local KEYS = { "name", "kind", "within", "rate", "tolerance", "weight", "always", "immediate" }
+local KEYS =
+  { "name", "kind", "when", "owned", "within", "margin", "rate", "tolerance", "immediate", "weight", "always", "keep" }
 local HAS_DISTANCE = { int = true, float = true, angle = true, vec2 = true, vec3 = true, quat = true, position = true }
 
 ---@param place PolicyPlace
 ---@param schema PolicySchema
----@return table<integer, table>
+---@return CompiledPlan[]
 local function read_kinds(place, schema)
   local plans = {}
-  for index in ipairs(place.value == nil and schema.kinds or {}) do
-    plans[index] = {}
+  for index in ipairs(schema.kinds) do
+    plans[index] = { matches = place.value == nil, fields = {} }
   end
   for _, item in ipairs(place:items(true)) do
-    if item:knows("kind", item.value, schema.kind_names) then plans[schema.kind_index[item.value]] = {} end
+    if item:knows("kind", item.value, schema.kind_names) then plans[schema.kind_index[item.value]].matches = true end
   end
   return plans
 end
 
----Calls `visit` for the field of that name in each kind that the tier can match.
+---Calls `visit` for the field of that name in each kind, since `classify` may put any kind in the tier.
 ---@param tier CompiledTier
 ---@param schema PolicySchema
 ---@param name string
----@param visit fun(settings: CompiledField, field: PolicyField)
+---@param visit fun(settings: CompiledField, field: PolicyField, plan: CompiledPlan)
 local function each_field(tier, schema, name, visit)
-  for k, kind in ipairs(schema.kinds) do
-    for f, field in ipairs(tier.plans[k] and kind or {}) do
-      if field.name == name then
-        tier.plans[k][f] = tier.plans[k][f] or {}
-        visit(tier.plans[k][f], field)
-      end
+  for _, holder in ipairs(schema.holders[name]) do
+    local plan = tier.plans[holder.kind]
+    plan.fields[holder.index] = plan.fields[holder.index] or {}
+    visit(plan.fields[holder.index], holder.field, plan)
+  end
+end
+
+---A kind that lacks a tested field does not match.
+---@param place PolicyPlace
+---@param tier CompiledTier
+---@param schema PolicySchema
+local function read_when(place, tier, schema)
+  for _, member in ipairs(place:members("field", schema.field_names)) do
+    local has_field = {}
+    each_field(tier, schema, member.key, function(settings, field, plan)
+      has_field[plan] = true
+      if plan.matches then settings.when = read_conditions(member.place, field) end
+    end)
+    for _, plan in ipairs(tier.plans) do
+      plan.matches = plan.matches and has_field[plan] == true
     end
   end
 end
@@ -53,9 +78,9 @@ end
 local function read_fields(place, tier, schema)
   for _, member in ipairs(place:at("tolerance"):members("field", schema.field_names)) do
     local tolerance, unfit = member.place:number(0), nil
-    each_field(tier, schema, member.key, function(settings, field)
+    each_field(tier, schema, member.key, function(settings, field, plan)
       settings.tolerance = tolerance
-      if not HAS_DISTANCE[field.type] then unfit = field.type end
+      if plan.matches and not HAS_DISTANCE[field.type] then unfit = field.type end
     end)
     if unfit then member.place:fail('"%s" is of type %s, which cannot have a tolerance', member.key, unfit) end
   end
@@ -86,8 +111,13 @@ local function read_tier(place, index, schema)
     within = place:at("within"):number(0),
     weight = place:at("weight"):number(0.001, 1000000),
     always = place:at("always"):boolean(),
+    keep = place:at("keep"):boolean(),
+    owned = place:at("owned"):boolean(),
+    margin = place:at("margin"):number(0),
+    place = place,
     plans = read_kinds(place:at("kind"), schema),
   }
+  read_when(place:at("when"), tier, schema)
   read_fields(place, tier, schema)
   return tier
 end

@@ -45,6 +45,15 @@ typedef struct tl_column {
   const double *values;
 } tl_column;
 
+#define TL_VIEWPOINTS_MAX 8
+
+/* An entity to follow, or with none a fixed place. */
+typedef struct tl_viewpoint {
+  tl_id entity;
+  double position[3];
+  uint32_t layer;
+} tl_viewpoint;
+
 typedef struct tl_tier_stats {
   char name[64];
   uint64_t state_bytes, updates; /* since the policy was last loaded */
@@ -59,6 +68,9 @@ typedef struct tl_host_stats {
   double tick_seconds;                       /* of the last tick, without the game's callback and the sockets */
   const tl_tier_stats *tiers;
   size_t tier_count;
+  uint64_t policy_calls;    /* of its Lua functions */
+  uint64_t rollbacks;       /* to an earlier policy */
+  const char *policy_error; /* the last one since a policy loaded, or NULL */
 } tl_host_stats;
 
 TL_API tl_status tl_host_create(const tl_host_options *options, tl_host **host, tl_error *error);
@@ -85,6 +97,10 @@ TL_API tl_status tl_host_set_owner(tl_host *host, tl_id id, tl_client_id owner, 
 
 /* The entity that a client sees from. It becomes the client's own if it has no owner. */
 TL_API tl_status tl_host_set_avatar(tl_host *host, tl_client_id client, tl_id avatar, tl_error *error);
+
+/* Replaces the places that a client sees from beside its avatar. A client with neither is a spectator. */
+TL_API tl_status tl_host_set_viewpoints(tl_host *host, tl_client_id client, const tl_viewpoint *viewpoints,
+                                        size_t count, tl_error *error);
 
 /* The quantized state; NULL if there is no such entity. */
 TL_API const tl_state *tl_host_get(tl_host *host, tl_id id);

@@ -95,7 +95,10 @@ function Decoder:take(bytes)
   local tick, acknowledged, body = reader:expand(16, self.tick), sequence - 1 - reader:number(3), reader:u(2)
   if reader:bit() then
     if reader:bit() then tick = reader:u(32) * 65536 + tick % 65536 end
-    if reader:bit() then self.report = { rtt_ms = reader:number(7), fastest_period = reader:number(1) } end
+    if reader:bit() then
+      self.report = { rtt_ms = reader:number(7), fastest_period = reader:number(1) }
+      self.terms = { up_interval_ms = reader:number(0), least_ms = reader:number(0), most_ms = reader:number(0) }
+    end
     local lagging = reader:number(0)
     for tier = 0, 31 do
       lags[tier] = lagging >> tier & 1 == 1 and reader:number(3) or nil

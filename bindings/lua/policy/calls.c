@@ -1,0 +1,86 @@
+/* Calls a running policy's functions for the replicator. */
+#include "lua/policy/policy.h"
+#include "lua/values.h"
+
+/* For one call, and for all those of a tick. */
+enum { TICK_FUEL = 2 * TL_FUEL_PER_MS };
+
+typedef struct call {
+  tl_policy *policy;
+  const tl_link_facts *link;
+  tl_throttle throttle;
+  unsigned verdict;
+} call;
+
+static bool run(lua_CFunction function, call *c) {
+  tl_policy *policy = c->policy;
+  if (policy->has_failed && policy->has_fallback) return false;
+  policy->calls++;
+  tl_error later_failure;
+  bool has_passed = tl_sandbox_call(policy->sandbox, function, c, TICK_FUEL,
+                                    policy->has_failed ? &later_failure : &policy->failure) == TL_OK;
+  policy->rules->time_spent += (double)tl_sandbox_burnt(policy->sandbox) / TICK_FUEL;
+  policy->has_failed |= !has_passed;
+  return has_passed;
+}
+
+static int call_classify(lua_State *L) {
+  call *c = lua_touserdata(L, 1);
+  lua_rawgeti(L, LUA_REGISTRYINDEX, c->policy->subjects);
+  lua_rawgeti(L, LUA_REGISTRYINDEX, c->policy->classify);
+  for (int which = 1; which <= TL_SUBJECTS; which++) lua_rawgeti(L, 2, which);
+  lua_call(L, TL_SUBJECTS, 1);
+  c->verdict = lua_isinteger(L, -1) ? (unsigned)lua_tointeger(L, -1) - 1
+               : lua_isnil(L, -1)   ? TL_VERDICT_NONE
+                                    : TL_NO_TIER;
+  return 0;
+}
+
+static unsigned classify(void *context, tl_question *question) {
+  call c = {.policy = context};
+  c.policy->question = question;
+  bool has_passed = run(call_classify, &c);
+  c.policy->question = NULL;
+  return has_passed ? c.verdict : c.policy->has_fallback ? TL_VERDICT_WAIT : TL_NO_TIER;
+}
+
+static int call_throttle(lua_State *L) {
+  call *c = lua_touserdata(L, 1);
+  lua_rawgeti(L, LUA_REGISTRYINDEX, c->policy->throttle);
+  lua_createtable(L, 0, 4);
+  tl_lua_set_number(L, "rtt", c->link->rtt);
+  tl_lua_set_number(L, "loss", c->link->loss);
+  tl_lua_set_number(L, "jitter", c->link->jitter);
+  tl_lua_set_string(L, "role", c->link->role);
+  lua_createtable(L, 0, 3);
+  tl_lua_set_integer(L, "id", c->link->client);
+  tl_lua_set_string(L, "role", c->link->role);
+  tl_lua_set_string(L, "identity", c->link->identity);
+  lua_call(L, 2, 1);
+  tl_policy_read_throttle(L, &c->throttle);
+  return 0;
+}
+
+/* If it fails with nothing to go back to, the client keeps the throttle that it has. */
+static bool choose_throttle(void *context, const tl_link_facts *link, tl_throttle *throttle) {
+  call c = {.policy = context, .link = link};
+  if (!run(call_throttle, &c)) return !c.policy->has_fallback;
+  *throttle = c.throttle;
+  return true;
+}
+
+/* Pops what it refers to; LUA_REFNIL if the table has no such function. */
+static int refer_to(lua_State *L, const char *name) {
+  lua_getfield(L, -1, name);
+  return luaL_ref(L, LUA_REGISTRYINDEX);
+}
+
+void tl_policy_bind(lua_State *L, tl_policy *policy) {
+  policy->classify = refer_to(L, "classify");
+  policy->throttle = refer_to(L, "choose_throttle");
+  tl_policy_push_subjects(L, policy);
+  policy->subjects = luaL_ref(L, LUA_REGISTRYINDEX);
+  policy->rules->context = policy;
+  if (policy->classify != LUA_REFNIL) policy->rules->classify = classify;
+  if (policy->throttle != LUA_REFNIL) policy->rules->choose_throttle = choose_throttle;
+}

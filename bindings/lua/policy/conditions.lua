@@ -1,0 +1,80 @@
+-- Checks a `when`: what each field must be. A list means any of its values.
+
+---@class CompiledCondition
+---@field low? number
+---@field high? number
+---@field bit? integer of flags, from 0
+---@field text? string
+
+---@alias ConditionReader fun(place: PolicyPlace, field: PolicyField): CompiledCondition?, CompiledCondition?
+
+---@param place PolicyPlace
+---@param field PolicyField
+---@return integer? index from 0
+local function find_value(place, field)
+  for index, name in ipairs(field.values or {}) do
+    if name == place.value then return index - 1 end
+  end
+  place:knows(field.name, place.value, field.values or {})
+end
+
+---@type ConditionReader
+local function read_number(place)
+  local value = place.value
+  if type(value) == "number" and value == value then return { low = value, high = value } end
+  if type(value) ~= "table" then return place:expected("a number, or a range such as { min = 1, max = 5 }") end
+  place:members("key", { "min", "max" })
+  local low, high = place:at("min"):number(-math.huge, math.huge), place:at("max"):number(-math.huge, math.huge)
+  if low and high and low > high then place:fail("min is above max") end
+  return { low = low, high = high }
+end
+
+---@type ConditionReader
+local function read_name(place, field)
+  local index = find_value(place, field)
+  return index and { low = index, high = index }
+end
+
+---@type table<string, ConditionReader>
+local READERS = {
+  int = read_number,
+  float = read_number,
+  angle = read_number,
+  enum = read_name,
+  animation = read_name,
+  bool = function(place)
+    local number = place:boolean() and 1 or 0
+    return { low = number, high = number }
+  end,
+  ref = function(place)
+    if place:boolean() then return { high = -1 }, { low = 1 } end
+    return { low = 0, high = 0 }
+  end,
+  flags = function(place, field)
+    if not field.values then return read_number(place, field) end
+    local bit = find_value(place, field)
+    return bit and { bit = bit }
+  end,
+  string = function(place)
+    if type(place.value) == "string" then return { text = place.value } end
+    return place:expected("text in quotes")
+  end,
+}
+
+---@param place PolicyPlace
+---@param field PolicyField
+---@return CompiledCondition[]
+return function(place, field)
+  local read, conditions = READERS[field.type], {}
+  if not read then
+    place:fail('"%s" is of type %s, which `when` cannot test', field.name, field.type)
+    return conditions
+  end
+  local is_list = type(place.value) == "table" and rawget(place.value, 1) ~= nil
+  for _, item in ipairs(is_list and place:items() or { place }) do
+    local first, second = read(item, field)
+    conditions[#conditions + 1] = first
+    conditions[#conditions + 1] = second
+  end
+  return conditions
+end

@@ -1,0 +1,57 @@
+/* Savings spread the budget evenly over a second, and a ledger of the last second makes it a hard cap. */
+#include "link/pacer.h"
+
+#include <math.h>
+
+#include "link/packet.h"
+
+/* A datagram is worth its overhead at this share of a second's budget. A larger one that jitter moved into the next
+ * second would show there as an excess. */
+#define WORTHWHILE_SHARE 0.04
+#define WORTHWHILE_MIN 64
+
+typedef struct spending {
+  int64_t tick, bytes;
+} spending;
+
+static void allow_bytes(tl_memory *memory, tl_pacer *pacer, int64_t tick, double tick_rate, tl_allowance *allowance) {
+  tl_ring *ledger = &pacer->spendings;
+  for (; ledger->head != ledger->tail; ledger->head++) {
+    const spending *oldest = tl_ring_at(ledger, spending, ledger->head);
+    if ((double)(tick - oldest->tick) < tick_rate) break;
+    pacer->last_second -= oldest->bytes;
+  }
+  double budget = pacer->throttle.budget, worthwhile = fmax(budget * WORTHWHILE_SHARE, WORTHWHILE_MIN);
+  double most = worthwhile + 2 * budget / tick_rate;
+  pacer->bytes_saved = fmin(pacer->bytes_saved + budget / tick_rate, most);
+  int64_t room = (int64_t)budget - pacer->last_second;
+  if (tl_ring_reserve(memory, ledger, spending, 1))
+    *tl_ring_at(ledger, spending, ledger->tail++) = (spending){tick, 0};
+  else
+    room = 0;
+  allowance->bytes = tl_min(allowance->bytes, tl_min(room, (int64_t)pacer->bytes_saved));
+  allowance->worthwhile = tl_max(allowance->worthwhile, (int64_t)fmin(worthwhile, TL_PAYLOAD_MAX));
+  /* What is larger than the whole budget follows a silent second, and its debt is paid off afterward. */
+  if (pacer->bytes_saved < most)
+    allowance->indivisible = tl_min(allowance->indivisible, allowance->bytes);
+  else if (pacer->last_second || !room)
+    allowance->indivisible = tl_min(allowance->indivisible, room);
+}
+
+void tl_pacer_allow(tl_memory *memory, tl_pacer *pacer, int64_t tick, double tick_rate, tl_allowance *allowance) {
+  if (pacer->throttle.budget > 0) allow_bytes(memory, pacer, tick, tick_rate, allowance);
+  if (pacer->throttle.down_rate == 0) return;
+  double earned = pacer->throttle.down_rate / tick_rate;
+  /* Only the fraction of a datagram carries over. */
+  pacer->datagrams_saved = fmin(pacer->datagrams_saved + earned, earned + 0.999);
+  allowance->datagrams = tl_min(allowance->datagrams, (int64_t)floor(pacer->datagrams_saved + 1e-9));
+  allowance->bytes = tl_min(allowance->bytes, allowance->datagrams * TL_PAYLOAD_MAX);
+}
+
+void tl_pacer_spend(tl_pacer *pacer, size_t bytes) {
+  if (pacer->throttle.down_rate > 0) pacer->datagrams_saved--;
+  if (pacer->throttle.budget == 0) return;
+  tl_ring_at(&pacer->spendings, spending, pacer->spendings.tail - 1)->bytes += (int64_t)bytes;
+  pacer->last_second += (int64_t)bytes;
+  pacer->bytes_saved -= (double)bytes;
+}

@@ -1,0 +1,31 @@
+/* Holds a connection to the policy's budget and packet rate. Sizes are wire bytes. */
+#pragma once
+
+#include "base/memory.h"
+
+/* What the policy asks for one client. 0 is no limit, or the default. */
+typedef struct tl_throttle {
+  double budget;             /* bytes a second */
+  double down_rate, up_rate; /* datagrams a second */
+  double refresh;            /* seconds between full restatements */
+  double delay_min, delay_max;
+} tl_throttle;
+
+/* What may be sent on this tick. */
+typedef struct tl_allowance {
+  int64_t bytes;
+  int64_t worthwhile;  /* with less than this, wait rather than send a part of what is due */
+  int64_t indivisible; /* one thing that cannot be cut may be this large */
+  int64_t datagrams;
+} tl_allowance;
+
+typedef struct tl_pacer {
+  tl_throttle throttle;
+  double bytes_saved, datagrams_saved;
+  int64_t last_second; /* the sum of `spendings` */
+  tl_ring spendings;
+} tl_pacer;
+
+/* Call once a tick. It narrows `allowance`. */
+void tl_pacer_allow(tl_memory *memory, tl_pacer *pacer, int64_t tick, double tick_rate, tl_allowance *allowance);
+void tl_pacer_spend(tl_pacer *pacer, size_t bytes);

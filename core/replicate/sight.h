@@ -1,0 +1,27 @@
+/* Whether one client sees one entity, in which tier and as which audience. */
+#pragma once
+
+#include "replicate/replicator.h"
+
+typedef struct tl_viewer {
+  tl_replicator *replicator;
+  tl_session *session;
+  tl_rules *rules;
+  const tl_place *places;
+  const tl_entity *entities;
+} tl_viewer;
+
+typedef struct tl_decision {
+  unsigned tier; /* or TL_NO_TIER, or TL_VERDICT_WAIT */
+  /* Until a watched field changes, it stands while the squared distance to a lone eye stays between these. */
+  double low, high;
+} tl_decision;
+
+/* `current` is the tier that the client has it in, or TL_NO_TIER. */
+tl_decision tl_sight_decide(const tl_viewer *viewer, uint32_t entity, unsigned current);
+unsigned tl_sight_audience(const tl_viewer *viewer, uint32_t entity);
+
+static inline double tl_distance_squared(const double a[3], const double b[3]) {
+  double x = a[0] - b[0], y = a[1] - b[1], z = a[2] - b[2];
+  return x * x + y * y + z * z;
+}

@@ -1,0 +1,56 @@
+/* Remembers the policy's `classify` by the values that it read, as a decision tree: each node names the next thing
+ * that the rule reads, and each leaf holds its answer. So a thousand pairs with the same two teams cost one call.
+ *
+ * A smooth field changes too often for that. It branches by entity instead, and the leaves below it expire. */
+#pragma once
+
+#include "world/world.h"
+
+/* Beside a tier's number. */
+enum { TL_VERDICT_WAIT = 253, TL_VERDICT_NONE = 254, TL_NO_TIER = 255 };
+
+typedef enum tl_subject { TL_OF_ENTITY, TL_OF_VIEWER, TL_OF_CLIENT, TL_SUBJECTS } tl_subject;
+
+/* What can be read beside a field, which goes by its index. */
+enum {
+  TL_READ_ID = TL_FIELDS_MAX,
+  TL_READ_OWNER,
+  TL_READ_LAYER,
+  TL_READ_PARENT,
+  TL_READ_SAMENESS,
+  TL_READ_ROLE,
+  TL_READ_IDENTITY,
+  TL_READABLES
+};
+
+typedef struct tl_question {
+  tl_world *world;
+  uint32_t entities[2]; /* by subject; a spectator's viewer is 0 */
+  tl_client_id client;
+  const char *role, *identity;
+  uint32_t read_count;
+  uint16_t reads[TL_SUBJECTS * TL_READABLES];
+} tl_question;
+
+/* The rule must report all that it reads. */
+void tl_question_note(tl_question *question, tl_subject subject, unsigned readable);
+
+typedef struct tl_branch {
+  int64_t answered; /* the tick, in a leaf that expires */
+  uint16_t read;
+  uint8_t verdict;
+  bool is_leaf, expires;
+} tl_branch;
+
+typedef struct tl_verdicts {
+  TL_ARRAY(tl_branch) branches; /* from 1 */
+  tl_map edges;
+  int64_t lifetime; /* in ticks; it grows while the rule has more calls than time */
+  bool was_short;
+} tl_verdicts;
+
+struct tl_rules;
+
+/* A tier, TL_NO_TIER to hide, TL_VERDICT_NONE, or TL_VERDICT_WAIT if there is no time to ask on this tick. */
+unsigned tl_verdict_for(struct tl_rules *rules, tl_question *question, bool *expires);
+void tl_verdicts_begin_tick(struct tl_rules *rules, int64_t tick);

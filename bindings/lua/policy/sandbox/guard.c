@@ -1,0 +1,42 @@
+/* Lends Lua's own functions to the script, each behind a guard, since no hook fires while one runs. */
+#include "lua/policy/sandbox/state.h"
+
+enum { CALL_FUEL = 4, BYTES_READ_PER_FUEL = 2 };
+
+/* Where a function wants a number it takes a string too, and reads all of it. */
+static void charge_numerals(lua_State *L) {
+  for (int i = lua_gettop(L); i > 1; i--)
+    if (lua_type(L, i) == LUA_TSTRING) tl_meter_burn(L, (double)lua_rawlen(L, i) / TL_BYTES_PER_FUEL);
+}
+
+/* The original runs in this same frame, so that its errors name the function and the script's line. */
+static int call_guarded(lua_State *L) {
+  const tl_guarded *function = lua_touserdata(L, lua_upvalueindex(2));
+  tl_meter_burn(L, CALL_FUEL + lua_gettop(L));
+  if (function->guard) function->guard(L);
+  if (function->guard != tl_guard_bytes) charge_numerals(L);
+  int results = lua_tocfunction(L, lua_upvalueindex(1))(L);
+  if (results > 1) tl_meter_burn(L, results);
+  return results;
+}
+
+void tl_guard_wrap(lua_State *L, const tl_guarded *function) {
+  lua_pushlightuserdata(L, (void *)function);
+  lua_pushcclosure(L, call_guarded, 2);
+}
+
+void tl_guard_set(lua_State *L, int from, const tl_guarded *functions) {
+  from = lua_absindex(L, from);
+  for (; functions->name; functions++) {
+    lua_getfield(L, from, functions->name);
+    tl_guard_wrap(L, functions);
+    lua_setfield(L, -2, functions->name);
+  }
+}
+
+void tl_guard_bytes(lua_State *L) {
+  double size = 0;
+  for (int i = lua_gettop(L); i > 0; i--)
+    if (lua_type(L, i) == LUA_TSTRING) size += (double)lua_rawlen(L, i);
+  if (size > 0) tl_meter_burn(L, size / BYTES_READ_PER_FUEL);
+}

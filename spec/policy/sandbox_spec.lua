@@ -1,0 +1,159 @@
+local RUNAWAYS = require("spec.policy.runaways")
+local Scene = require("spec.support.scene")
+
+describe("the sandbox", function()
+  local scene, path, id, client
+
+  before_each(function()
+    scene = Scene.new({ policy = "return {}" })
+    path = scene.folder.path .. "/policy.lua"
+    id = scene.host:spawn("unit", { health = 1 })
+    client = scene:connect({ avatar = id, loss = 0 })
+    scene:run(0.5)
+  end)
+
+  after_each(function() scene:close() end)
+
+  local function refusal(source)
+    scene.folder:write("policy.lua", source)
+    local version, message = scene.host:reload()
+    assert.is_nil(version)
+    return message
+  end
+
+  local function assert_has(part, message) assert.matches(part, message, 1, true) end
+
+  -- The text of what `body` returns in a policy, which can only get out as an error.
+  local function evaluate(body)
+    return refusal(('error("<<" .. tostring((function() %s end)()) .. ">>")'):format(body)):match("<<(.*)>>")
+  end
+
+  local function assert_replicating()
+    scene.host:set(id, { health = 7 })
+    scene:run(0.5)
+    assert.equal(7, client:get(id).health)
+  end
+
+  local names = {}
+  for name in pairs(RUNAWAYS) do
+    names[#names + 1] = name
+  end
+  table.sort(names)
+
+  for _, name in ipairs(names) do
+    local source, words = RUNAWAYS[name][1], RUNAWAYS[name][2] or "the policy runs too long"
+
+    it("stops " .. name .. " while loading", function()
+      local message = refusal("\n" .. source .. "\nreturn {}")
+      assert_has(path .. ":2: ", message:match("[^\n]*"))
+      assert_has(words, message)
+      assert.equal(1, scene.host:policy_version())
+      assert_replicating()
+    end)
+  end
+
+  it("stops a loop at the same step every time", function()
+    local source = "local t = {} for i = 1, 1e9 do\n" .. ('t[i % 9] = { "k" .. i } pairs(t)\n'):rep(500) .. "end"
+    local first = refusal(source)
+    assert_has("runs too long\n", first)
+    for _ = 1, 3 do
+      assert.equal(first, refusal(source))
+    end
+  end)
+
+  it(
+    "stops a source that takes too long to parse",
+    function() assert_has("runs too long", refusal("local a a = a" .. (" or a"):rep(200000))) end
+  )
+
+  it("limits the memory in use, and not the garbage", function()
+    local fill = 'local s, t = ("x"):rep(1e4), {} for i = 1, 2000 do t[%s] = s .. i end return {}'
+    assert_has(path .. ":1: the policy runs out of memory", refusal(fill:format("i")))
+    scene:reload(fill:format("1"))
+  end)
+
+  it("says what is withheld, and reads other unknown globals as nil", function()
+    for name in ("io os debug package load loadfile dofile collectgarbage rawset"):gmatch("%S+") do
+      assert_has(('%s:1: "%s" is not available'):format(path, name), refusal("return " .. name))
+    end
+    assert.equal("nil", evaluate("return unknown or math.random or math.randomseed or string.dump"))
+    assert.equal("3", evaluate("Count = 1 Count = Count + 2 return _G.Count"))
+  end)
+
+  it("refuses bytecode", function()
+    assert_has("must be text", refusal(string.dump(function() end)))
+  end)
+
+  it("traces an error through the script's own calls, and no others", function()
+    local expected = "@:2: no\n\t@:2: in function 'inner'\n\t@:4: in the file's main part"
+    assert.equal(expected:gsub("@", path), refusal('local function inner()\nerror("no", 0)\nend\ninner()'))
+    assert.equal(path .. ":2: unexpected symbol near '='", refusal("\n= 1"))
+  end)
+
+  it("keeps the checker out of the script's reach", function()
+    assert.equal("false", evaluate('return getmetatable("") or getmetatable(_G)'))
+    assert_has("protected", refusal("setmetatable(_G, {})"))
+    local vandal = "for _, l in ipairs({ string, table, math }) do for k in pairs(l) do l[k] = error end end\n"
+    assert_has('(did you mean "view"?)', refusal(vandal .. "return { veiw = {} }"))
+  end)
+
+  it("finds a mistake at the end of the largest policy", function()
+    local filler = ("{ 1, 2, 3 }, -- padding\n"):rep(43000)
+    assert_has(path .. ":43002: ", refusal("local _ = {\n" .. filler .. "} return { veiw = {} }"))
+  end)
+
+  it("goes through tables in the order of their keys", function()
+    local t = 'local t, s = { "x", "y", b = 1, a = 1, ab = 1, [-1] = 1, [1.5] = 1, [true] = 1, [false] = 1 }, "" '
+    for _, loop in ipairs({ "pairs(t)", "next, t" }) do
+      local body = t .. "for k in " .. loop .. ' do s = s .. tostring(k) .. " " t[k], t.ab = nil end return s'
+      assert.equal("false true -1 1 1.5 2 a b ", evaluate(body))
+    end
+    assert_has("its order would be random", refusal("pairs({ [{}] = 1 })"))
+  end)
+
+  it("sorts stably", function()
+    local body = "local t = { 31, 12, 33, 14, 25, 16, 37 } table.sort(t, %s) return table.concat(t, ' ')"
+    assert.equal("12 14 16 25 31 33 37", evaluate(body:format("nil")))
+    assert.equal("31 33 37 25 12 14 16", evaluate(body:format("function(a, b) return a // 10 > b // 10 end")))
+  end)
+
+  it("shows no address", function()
+    assert.equal("table function", evaluate('return tostring({}) .. (" %s"):format(type)'))
+    assert_has("%p is not available", refusal('string.format("%5p", "")'))
+  end)
+
+  it("gives what plain Lua gives", function()
+    for _, body in ipairs({
+      "return select(2, pcall(error, { 4 }))[1] + select(3, pcall(math.modf, 1.5))",
+      'return select(2, xpcall(error, string.upper, "no", 0)) .. select(2, xpcall(math.max, error, 1, 5))',
+      "local m = { __index = { a = 2 } } local t = setmetatable({}, m) return getmetatable(t) == m and t.a",
+      "local s = {} setmetatable(setmetatable({}, {}), { __newindex = s }).a = 3 return s.a",
+      'return setmetatable({}, { __tostring = function() return "me" end })',
+      'return ("%5.1f%%|%-3s|%q"):format(2, true, "a") .. "10" + 1',
+      'local s = "" for _, c in utf8.codes("añ") do s = s .. c end return s .. utf8.len("añ") .. utf8.char(241)',
+      'local s = "" for k, v in ("a=1, b=2"):gmatch("(%w+)=(%w+)") do s = s .. v .. k end return s',
+      "local t = table.pack(1, 2, 3) table.insert(t, 1, table.remove(t)) return table.concat(t, ',')",
+    }) do
+      assert.equal(tostring(assert(load(body))()), evaluate(body))
+    end
+  end)
+
+  it("matches random patterns as plain Lua does", function()
+    local parts = { "a", "b", ".", "%a", "%S", "[ab]", "[^]a]", "[a-c%d]", "*", "+", "-", "?", "^", "$", "()", "%bab" }
+    for _ = 1, 20 do
+      local calls = {}
+      for index = 1, 20 do
+        local pattern = math.random(4) == 1 and "%f[a]" or ""
+        for _ = 1, math.random(5) do
+          pattern = pattern .. parts[math.random(#parts)]
+        end
+        calls[index] = ('string.gsub("aab 1]bab", %q, "_") .. (string.find("ab-a", %q, -3) or 0)'):format(
+          pattern,
+          pattern
+        )
+      end
+      local body = "return " .. table.concat(calls, " .. ")
+      assert.equal(assert(load(body))(), evaluate(body))
+    end
+  end)
+end)

@@ -90,8 +90,6 @@ describe("a policy's files", function()
   end)
 
   describe("when saved", function()
-    local function listen() assert(scene.host:listen({ address = "127.0.0.1:0", key = ("k"):rep(32) })) end
-
     local function assert_reloads_once(command)
       local version = scene.host:policy_version()
       shell(command)
@@ -105,18 +103,26 @@ describe("a policy's files", function()
 
     before_each(function()
       scene.host:close()
-      scene.host = assert(tl.host({ schema = Scene.SCHEMA, policy = folder.path .. "/policy.lua" }))
+      scene.host =
+        assert(tl.host({ schema = Scene.SCHEMA, policy = folder.path .. "/policy.lua", log = function() end }))
+      assert(scene.host:listen({ address = "127.0.0.1:0", key = ("k"):rep(32) }))
     end)
 
     it("reload it once, however the editor writes", function()
-      listen()
       assert_reloads_once("printf 'return' > policy.lua && printf ' {}' >> policy.lua")
       assert_reloads_once("echo 'return {}' > new && mv new policy.lua")
       assert_reloads_once("rm policy.lua && echo 'return {}' > policy.lua")
     end)
 
+    it("reload it when a required file appears in a new folder, or changes", function()
+      assert_refused("No such", 'return require("a.b.c")')
+      assert_reloads_once("mkdir -p a/b && echo 'return {}' > a/b/c.lua")
+      assert_reloads_once("echo >> a/b/c.lua")
+      assert_reloads_once("cp -r a new && mv a old && mv new a")
+      assert_reloads_once("echo >> a/b/c.lua")
+    end)
+
     it("reload it through a symlink, wherever that points by then", function()
-      listen()
       for _, name in ipairs({ "a.lua", "b.lua" }) do
         local target = outside:write(name, "return {}")
         assert_reloads_once(("ln -sf '%s' policy.lua"):format(target))

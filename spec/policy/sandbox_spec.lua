@@ -1,14 +1,19 @@
 local RUNAWAYS = require("spec.policy.runaways")
 local Scene = require("spec.support.scene")
+local tl = require("tidelock")
 
 describe("the sandbox", function()
-  local scene, path, id, client
+  local scene, path, id, avatar, client
 
   before_each(function()
     scene = Scene.new({ policy = "return {}" })
     path = scene.folder.path .. "/policy.lua"
+    scene.host:close()
+    scene.host = assert(tl.host({ schema = Scene.SCHEMA, policy = path, log = function() end }))
+    scene.sim = tl.sim(scene.host, { seed = 1 })
     id = scene.host:spawn("unit", { health = 1 })
-    client = scene:connect({ avatar = id, loss = 0 })
+    avatar = scene.host:spawn("unit", {})
+    client = scene:connect({ avatar = avatar, loss = 0 })
     scene:run(0.5)
   end)
 
@@ -34,6 +39,14 @@ describe("the sandbox", function()
     assert.equal(7, client:get(id).health)
   end
 
+  -- The message with which a policy is rolled back, whose classify has `body` on line 2.
+  local function failure_in_rule(body)
+    scene:reload("return { classify = function()\n" .. body .. "\nend }")
+    assert_replicating()
+    assert.equal(1, scene.host:policy_version())
+    return scene.host:stats().policy_error
+  end
+
   local names = {}
   for name in pairs(RUNAWAYS) do
     names[#names + 1] = name
@@ -50,7 +63,26 @@ describe("the sandbox", function()
       assert.equal(1, scene.host:policy_version())
       assert_replicating()
     end)
+
+    it("stops " .. name .. " in a rule", function()
+      local message = failure_in_rule(source)
+      assert_has(path .. ":2: ", message:match("[^\n]*"))
+      assert_has(words, message)
+      assert_has("\n\t" .. path .. ":2: in ", message)
+    end)
   end
+
+  it("lets no rule set a global, old or new, or require a new file", function()
+    assert_has(':2: a rule may not set the global "seen"', failure_in_rule("seen = true"))
+    assert_has(':2: a rule may not set the global "math"', failure_in_rule("_G.math = nil"))
+    scene.folder:write("late.lua", "return 1")
+    assert_has(':2: a rule may not require "late"', failure_in_rule('require("late")'))
+  end)
+
+  it(
+    "falls back on the clock for work that fuel cannot see",
+    function() assert_has("stopped by the clock", failure_in_rule('local a = ("\\0"):rep(1e5) while a <= a do end')) end
+  )
 
   it("stops a loop at the same step every time", function()
     local source = "local t = {} for i = 1, 1e9 do\n" .. ('t[i % 9] = { "k" .. i } pairs(t)\n'):rep(500) .. "end"

@@ -64,7 +64,7 @@ void tl_client_acknowledge(tl_client *client, double now) {
   uint8_t bytes[TL_PAYLOAD_MAX + TL_WRITER_SLACK];
   tl_inbox_release(&client->inbox, now);
   size_t size = tl_inbox_write_ack(&client->inbox, now, bytes);
-  if (size) client->port->send(client->transport, bytes, size);
+  if (size) client->port->send(client->transport, bytes, size), client->stats.packets_sent++;
 }
 
 void tl_client_frame(tl_client *client) {

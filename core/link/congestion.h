@@ -10,7 +10,7 @@
 /* The least round trip of each of a run of intervals. */
 typedef struct tl_trend {
   double began;
-  float least, last, rise, largest_rise;
+  float least, last, rise, largest_rises[2];
   uint32_t rises;
   double rising_since;
   uint64_t delivered_then;
@@ -20,13 +20,14 @@ typedef struct tl_congestion {
   int64_t in_flight, window; /* wire bytes; a window of 0 is open */
   uint64_t delivered;
   float base; /* the round trip with no queue */
-  float last_sample, jitter, loss;
+  float last_sample, jitter, loss, packet_size;
   bool has_base, was_blocked, was_cut;
   tl_trend quick, slow;
   /* With a window: */
   double settled_at; /* only packets sent since then show its effect; infinite while more than it is in flight */
   double blocked_at;
-  float growth;
+  float pace, saved;  /* bytes a second, and bytes that may go now: a window sent at once would itself be a queue */
+  float growth, rate; /* the rate is what the link was last seen to carry, in bytes a second */
   int64_t window_before_cut;
 } tl_congestion;
 
@@ -34,4 +35,5 @@ void tl_congestion_settle(tl_congestion *congestion, size_t bytes, bool was_lost
 
 /* `ack_interval` is how long the client may sit on an acknowledgement. */
 void tl_congestion_sample(tl_congestion *congestion, double sent_at, double answered_at, double ack_interval);
-void tl_congestion_allow(tl_congestion *congestion, double now, tl_allowance *allowance);
+void tl_congestion_spend(tl_congestion *congestion, size_t bytes);
+void tl_congestion_allow(tl_congestion *congestion, double now, double tick_rate, tl_allowance *allowance);

@@ -24,7 +24,7 @@ static void allow_bytes(tl_memory *memory, tl_pacer *pacer, int64_t tick, double
   double budget = pacer->throttle.budget, worthwhile = fmax(budget * WORTHWHILE_SHARE, WORTHWHILE_MIN);
   double most = worthwhile + 2 * budget / tick_rate;
   pacer->bytes_saved = fmin(pacer->bytes_saved + budget / tick_rate, most);
-  int64_t room = (int64_t)budget - pacer->last_second;
+  int64_t room = (int64_t)(budget - (worthwhile - budget * WORTHWHILE_SHARE)) - pacer->last_second;
   if (tl_ring_reserve(memory, ledger, spending, 1))
     *tl_ring_at(ledger, spending, ledger->tail++) = (spending){tick, 0};
   else

@@ -107,7 +107,7 @@ static void finish_packet(packet *p) {
     add_fragments(p, size);
   if (p->head.sequence > session->sequence) {
     *tl_ring_at(&session->packets, tl_sent_packet, session->packets.tail++) = p->sent;
-    session->congestion.in_flight += p->sent.bytes;
+    tl_congestion_spend(&session->congestion, p->sent.bytes);
   }
   session->sequence = p->head.sequence;
   session->sent_tick = p->head.tick;
@@ -224,7 +224,7 @@ void tl_session_write(tl_replicator *replicator, tl_session *session) {
                  &p.allowance);
   int64_t budgeted = p.allowance.bytes;
   p.allowance.bytes = tl_min(p.allowance.bytes, places * TL_PAYLOAD_MAX / 4);
-  tl_congestion_allow(&session->congestion, replicator->now, &p.allowance);
+  tl_congestion_allow(&session->congestion, replicator->now, replicator->rules->tick_rate, &p.allowance);
   bool is_link_the_limit = p.allowance.bytes < budgeted;
   uint64_t wire_bytes = replicator->stats.wire_bytes;
 

@@ -124,7 +124,7 @@ static void fill_weights(tl_rules *rules) {
   for (tl_tier *tier = rules->tiers; tier < rules->tiers + rules->tier_count; tier++) {
     bool is_outer = inner && !is_weighed && tier->within_squared > inner->within_squared;
     if (tier->weight == 0)
-      tier->weight = is_outer ? inner->weight * fmin((double)inner->period / (double)tier->period, 1) / 2 : 1;
+      tier->weight = is_outer ? inner->weight * fmin((double)inner->period / (double)tier->period, 1) / 4 : 1;
     tier->weight = fmax(tier->weight, 0.001);
     if (isfinite(tier->within_squared)) inner = tier;
     rules->heaviest = fmax(rules->heaviest, tier->weight);

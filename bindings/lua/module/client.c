@@ -81,6 +81,7 @@ static int stats(lua_State *L) {
   tl_lua_set_integer(L, "state_bytes", s->state_bytes);
   tl_lua_set_integer(L, "wire_bytes", s->wire_bytes);
   tl_lua_set_integer(L, "packets", s->packets);
+  tl_lua_set_integer(L, "packets_sent", s->packets_sent);
   tl_lua_set_integer(L, "updates", s->updates);
   tl_lua_set_integer(L, "dropped", s->dropped);
   tl_lua_set_integer(L, "lost_events", s->lost_events);

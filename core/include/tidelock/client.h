@@ -32,7 +32,7 @@ typedef struct tl_client_stats {
   const char *reason;   /* why it is disconnected, else NULL */
   uint64_t state_bytes; /* received about entities */
   uint64_t wire_bytes;  /* received in whole UDP payloads */
-  uint64_t packets;
+  uint64_t packets, packets_sent;
   uint64_t updates;     /* keyframes received */
   uint64_t dropped;     /* datagrams that were malformed, forged or replayed */
   uint64_t lost_events; /* pushed out of a queue that nobody drained */

@@ -1,5 +1,6 @@
 -- Checks a policy's table against the schema, and gives it back in the plain form that rules.c reads.
 local Place = require("policy.place")
+local locate = require("policy.locate")
 local read_throttle = require("policy.throttle")
 local read_tiers = require("policy.tiers")
 local read_view = require("policy.view")
@@ -51,7 +52,7 @@ local function describe(problems, sources, prefix)
     paths[index] = problem.path
   end
   for _, file in ipairs(#paths > 0 and sources or {}) do
-    local lines, scores = require("policy.locate")(file.source, paths)
+    local lines, scores = locate(file.source, paths)
     for index, problem in ipairs(problems) do
       if scores[index] > (best[index] or -1) then
         messages[index], best[index] =

@@ -70,6 +70,10 @@ return function(place, field)
     place:fail('"%s" is of type %s, which `when` cannot test', field.name, field.type)
     return conditions
   end
+  if type(place.value) == "table" and next(place.value) == nil then
+    place:fail("%s needs a value, a list of values, or a range such as { min = 1, max = 5 }", field.name)
+    return conditions
+  end
   local is_list = type(place.value) == "table" and rawget(place.value, 1) ~= nil
   for _, item in ipairs(is_list and place:items() or { place }) do
     local first, second = read(item, field)

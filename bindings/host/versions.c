@@ -31,8 +31,17 @@ static void log_warnings(tl_host *host) {
   tl_release(&host->memory, warnings.items);
 }
 
+/* A classify shows which fields it reads only as each view moves to it. Until then, those that the last one read must
+ * go on hiding on the tick that they change. */
+static bool switch_rules(tl_host *host, tl_rules *rules) {
+  const tl_rules *old = host->policies[0]->rules;
+  for (uint32_t k = 0; rules->classify && old->classify && k < rules->schema->kinds.count; k++)
+    rules->watched[k] |= old->watched[k];
+  return tl_replicator_set_rules(&host->replicator, rules);
+}
+
 tl_status tl_host_adopt_policy(tl_host *host, tl_policy *policy, tl_status status, tl_error *error) {
-  if (status == TL_OK && !tl_replicator_set_rules(&host->replicator, policy->rules)) status = tl_fail_memory(error);
+  if (status == TL_OK && !switch_rules(host, policy->rules)) status = tl_fail_memory(error);
   if (status != TL_OK) {
     host->policy_error = *error;
     tl_host_watch_policy(host, policy);
@@ -54,7 +63,7 @@ tl_status tl_host_adopt_policy(tl_host *host, tl_policy *policy, tl_status statu
 }
 
 static bool roll_back(tl_host *host) {
-  if (!host->policies[1] || !tl_replicator_set_rules(&host->replicator, host->policies[1]->rules)) return false;
+  if (!host->policies[1] || !switch_rules(host, host->policies[1]->rules)) return false;
   count_calls(host);
   drop_current(host);
   host->policies[0]->has_fallback = host->policies[1] != NULL;

@@ -122,8 +122,8 @@ tl_decision tl_sight_decide(const tl_viewer *v, uint32_t index, unsigned current
   tl_decision decision = {TL_NO_TIER, -1, view_bound(&v->rules->views[place->kind])};
   if (!seen.in_view && (!seen.in_layer || (!is_held && place->bucket != TL_BUCKET_EVERYWHERE))) return decision;
   match_list(v, index, current, seen, &decision, &expires);
-  bool may_stay = is_held && reaches_out_of_view(tl_tier_at(v->rules, current), true);
-  if (v->rules->classify && (decision.tier != TL_NO_TIER || may_stay)) {
+  /* What the list lets go of, classify may yet put in a tier that keeps it. */
+  if (v->rules->classify && (decision.tier != TL_NO_TIER || is_held)) {
     unsigned verdict = classify(v, index, &expires);
     bool is_out_of_reach =
         verdict < TL_TIERS_MAX && !seen.in_view && !reaches_out_of_view(&v->rules->tiers[verdict], is_held);

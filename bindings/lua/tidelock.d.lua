@@ -106,6 +106,9 @@
 ---@field allocations integer
 ---@field tick_seconds number of the last tick, without the game's callback and the sockets
 ---@field tiers tidelock.TierStats[]
+---@field policy_calls integer of the policy's Lua functions
+---@field rollbacks integer to an earlier version of the policy
+---@field policy_error? string the last one since a policy loaded
 
 ---@class tidelock.Host
 local Host = {}
@@ -138,6 +141,14 @@ function Host:set_owner(id, client_id) end
 ---@param client_id integer
 ---@param id? integer nil makes the client a spectator
 function Host:set_avatar(client_id, id) end
+
+---An entity's id, or a fixed place such as `{ x, y, z, layer = 2 }`.
+---@alias tidelock.Viewpoint integer|{ [integer]: number, layer?: integer }
+
+---Replaces the places that a client sees from, beside its avatar.
+---@param client_id integer
+---@param viewpoints tidelock.Viewpoint[] up to 8
+function Host:set_viewpoints(client_id, viewpoints) end
 
 ---@return integer? version
 ---@return string? message
@@ -229,6 +240,10 @@ function Sim:connect(options) end
 ---@param client tidelock.Client
 ---@param conditions tidelock.Conditions
 function Sim:link(client, conditions) end
+
+---@param client tidelock.Client
+---@return number seconds that a datagram sent to it now would wait for the link's bandwidth
+function Sim:queue_delay(client) end
 
 ---Each client draws one frame a tick.
 ---@param ticks? integer

@@ -1,6 +1,9 @@
 -- A policy says what each player is sent, how often and how exactly.
 -- Save it while the host runs and it takes effect at once. After a mistake the old policy stays, and the host
 -- prints the line and the cause. Distances are in the game's own unit (metres here), and angles in degrees.
+-- docs/policy.md explains every key.
+
+---@type tidelock.Policy
 return {
   -- What a player can see from their avatar. Without a view, they see everything.
   view = {
@@ -14,17 +17,28 @@ return {
   --
   --   name       what the host's figures call the tier
   --   kind       matches only this kind, or these: "boss", { "boss", "mount" }
+  --   when       matches only while fields have these values: { stance = "fighting", health = { max = 20 } }
+  --   owned      true matches only what the player owns
   --   within     matches only this close to the avatar
   --   rate       updates a second, at most; where rate and tolerance disagree, the rate wins
   --   tolerance  how far off each field may be before an update is sent; a field that is not listed is exact.
   --              Whatever comes to rest settles on its exact value, and then costs nothing.
   --   immediate  fields whose changes do not wait for the rate: { "health" }
-  --   weight     how much the tier counts when not everything can be sent at once; 1 unless given
+  --   weight     how much the tier counts when not everything can be sent at once; by default, far counts less
   --   always     true shows what matches even outside the view
+  --   keep       true leaves what was once seen on the client when it goes out of view
   tiers = {
     -- { name = "boss", kind = "boss", rate = 30, weight = 4, always = true },
     { name = "near", within = 20, rate = 60, tolerance = { position = 0.05, yaw = 3 } },
     { name = "mid", within = 50, rate = 30, tolerance = { position = 0.15, yaw = 8 } },
     { name = "far", rate = 10, tolerance = { position = 0.5, yaw = 20 } },
   },
+
+  -- For what a list cannot say. Return a tier's name, false to hide, or nothing to leave it to the list.
+  -- classify = function(entity, viewer)
+  --   if entity.stealthed and entity.team ~= viewer.team then return false end
+  -- end,
+
+  -- The most bytes a second that one player is sent.
+  -- throttle = { budget = 32000 },
 }

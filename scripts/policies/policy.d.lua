@@ -1,0 +1,65 @@
+---@meta
+-- The policy table, for editors that use the Lua language server. Put `---@type tidelock.Policy` above `return {`.
+
+---@class (exact) tidelock.Policy
+---@field view? tidelock.View what a client can see; everything, without one
+---@field tiers? tidelock.Tier[] the first match wins
+---@field classify? tidelock.Classify
+---@field throttle? tidelock.Throttle|tidelock.ChooseThrottle
+
+---@class (exact) tidelock.ViewShape
+---@field radius? number
+---@field box? number[] the whole width and depth, and perhaps height, centred on the viewer
+---@field margin? number how much further out what is in view stays
+
+---@class (exact) tidelock.View: tidelock.ViewShape
+---@field kinds? table<string, tidelock.ViewShape> other shapes for some kinds
+
+---@alias tidelock.Test boolean|number|string|{ min?: number, max?: number }
+
+---@class (exact) tidelock.Tier
+---@field name? string for `classify` and the statistics
+---@field kind? string|string[] matches only these kinds
+---@field when? table<string, tidelock.Test|tidelock.Test[]> matches only while each field has one of these values
+---@field owned? boolean matches only what the client owns, or only what it does not
+---@field within? number matches only this close
+---@field margin? number how far past `within` an entity keeps the tier; 5% of it by default
+---@field rate? number updates a second, at most
+---@field tolerance? table<string, number> how far off each field may be; others are exact
+---@field immediate? string|string[] fields whose changes do not wait for the rate
+---@field weight? number its share when not everything can be sent
+---@field always? boolean shows what matches even out of view
+---@field keep? boolean what was once seen stays on the client out of view
+
+---An entity's fields, to read. For a client with no avatar, all of the viewer's are nil.
+---@class tidelock.PolicyEntity
+---@field id integer
+---@field kind string
+---@field layer integer
+---@field owner? integer
+---@field parent? integer
+---@field [string] any
+
+---@class (exact) tidelock.PolicyClient
+---@field id integer
+---@field role string
+---@field identity string
+
+---Returns a tier's name, false to hide the entity, or nil to leave it to the list.
+---@alias tidelock.Classify
+---| fun(entity: tidelock.PolicyEntity, viewer: tidelock.PolicyEntity, client: tidelock.PolicyClient): string|false|nil
+
+---@class (exact) tidelock.Throttle
+---@field budget? number wire bytes a second for one client, at least 200
+---@field packet_rate? number|{ down?: number, up?: number } packets a second
+---@field refresh? number seconds in which everything is sent again
+---@field delay? { min?: number, max?: number } bounds on the client's playback delay, in seconds
+
+---@class (exact) tidelock.Link
+---@field rtt number the round trip in seconds
+---@field loss number the share of packets lost, from 0 to 1
+---@field jitter number seconds
+---@field role string
+
+---Asked about twice a second for each client.
+---@alias tidelock.ChooseThrottle fun(link: tidelock.Link, client: tidelock.PolicyClient): tidelock.Throttle?

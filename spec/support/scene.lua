@@ -25,11 +25,13 @@ function Scene.policy(rate, is_tolerant, view)
   return source:format(view or "nil", rate, tolerance)
 end
 
--- Options: schema, policy (Lua source), tick_rate, seed. Seeds math.random too.
+-- Options: schema, policy (Lua source), tick_rate, seed. Seeds math.random too. The host's lines gather in `log`.
 function Scene.new(options)
   local self = setmetatable({ tick_rate = options.tick_rate or 60, seed = options.seed or 1 }, Scene)
   self.folder = options.policy and Folder.new()
+  self.log = {}
   self.host = assert(tl.host({
+    log = function(_, line) table.insert(self.log, line) end,
     schema = options.schema or Scene.SCHEMA,
     policy = options.policy and self.folder:write("policy.lua", options.policy),
     tick_rate = self.tick_rate,

@@ -1,0 +1,110 @@
+local Scene = require("spec.support.scene")
+local Stage = require("spec.policy.support.stage")
+local spawn_at, settles_on, tier_of = Stage.spawn_at, Stage.settles_on, Stage.tier_of
+
+local function read(path)
+  local file = assert(io.open(path))
+  local text = file:read("a")
+  file:close()
+  return text
+end
+
+local function play_quietly(source, body)
+  Stage.play(source, function(scene, ...)
+    body(scene, ...)
+    assert.same({}, scene.log)
+  end, 1)
+end
+
+local function play_stock(name, body) play_quietly(read("scripts/policies/" .. name .. ".lua"), body) end
+
+describe("the stock policy", function()
+  for name, tiers in pairs({
+    default = { [19] = "near", [49] = "mid", [99] = "far", [101] = "" },
+    mmo = { [99] = "near", [101] = "mid", [499] = "mid", [501] = "far", [1001] = "" },
+    shooter = { [39] = "close", [5000] = "distant" },
+    viewport = { [47] = "screen", [49] = "" },
+    slow_link = { [19] = "near", [59] = "far", [61] = "" },
+  }) do
+    it(name .. " loads with no warning, and tiers by distance", function()
+      play_stock(name, function(scene, host)
+        for x, tier in pairs(tiers) do
+          assert.equal(tier, tier_of(scene, spawn_at(host, "player", x)))
+        end
+      end)
+    end)
+  end
+
+  it("mmo updates 60, 30 and 10 times a second", function()
+    play_stock("mmo", function(scene, host)
+      local ids = { spawn_at(host, "player", 50), spawn_at(host, "player", 300), spawn_at(host, "player", 700) }
+      local function hurt()
+        for _, id in ipairs(ids) do
+          host:set(id, { health = math.random(1e6) })
+        end
+      end
+      scene:run(1, hurt)
+      local before = host:stats().tiers
+      scene:run(4, hurt)
+      for index, rate in pairs({ [2] = 60, [3] = 30, [4] = 10 }) do
+        local updates = host:stats().tiers[index].updates - before[index].updates
+        -- Lost updates are sent again.
+        Scene.assert_between(0.95 * rate, 1.2 * rate, updates / 4, before[index].name)
+      end
+    end)
+  end)
+
+  it("shooter keeps players close to the present, and spectators smooth", function()
+    play_stock("shooter", function(scene, _, client)
+      local spectator = scene:connect({ role = "spectator" })
+      scene:run(4)
+      Scene.assert_between(0.01, 0.11, client:stats().delay, "a player's delay")
+      Scene.assert_between(0.19, 0.5, spectator:stats().delay, "a spectator's delay")
+    end)
+  end)
+
+  it("viewport shows a box, and a player's own units beyond it", function()
+    play_stock("viewport", function(scene, host, client, avatar)
+      local corner, own =
+        host:spawn("player", { position = { 47, 30 } }), spawn_at(host, "player", 900, { owner = client.id })
+      host:spawn("player", { position = { 0, 31 } })
+      settles_on(scene, client, { avatar, corner, own })
+    end)
+  end)
+
+  it("slow_link stays in its budget and converges over a round trip of 5 s", function()
+    play_stock("slow_link", function(scene, host, _, avatar)
+      local client, ids = scene:connect({ avatar = avatar, latency = 2.5 }), { avatar }
+      for i = 2, 60 do
+        ids[i] = spawn_at(host, "player", i - 30)
+      end
+      local function wander(time)
+        for i = 2, 60 do
+          host:set(ids[i], { position = { i - 30, 10 * math.sin(time + i), 0 } })
+        end
+      end
+      scene:run(15, wander)
+      local before = client:stats().wire_bytes
+      scene:run(10, wander)
+      Scene.assert_between(200, 2100, (client:stats().wire_bytes - before) / 10, "bytes a second")
+      scene:run(25)
+      scene:assert_mirrored(client, ids)
+    end)
+  end)
+end)
+
+describe("the policy manual", function()
+  it("has samples that run with no warning", function()
+    local count = 0
+    for sample in read("docs/policy.md"):gmatch("```lua\n(.-)```") do
+      count = count + 1
+      play_quietly(
+        sample,
+        function(scene, host, client, avatar)
+          settles_on(scene, client, { avatar, spawn_at(host, "player", 30), spawn_at(host, "boss", 300) })
+        end
+      )
+    end
+    assert.equal(5, count)
+  end)
+end)

@@ -1,0 +1,132 @@
+local Stage = require("spec.policy.support.stage")
+local spawn_at, tier_of, settles_on = Stage.spawn_at, Stage.tier_of, Stage.settles_on
+
+describe("a tier", function()
+  it("matches by kind, and the first match wins", function()
+    local policy =
+      [[return { tiers = { { name = "boss", kind = "boss" }, { name = "things", kind = { "boss", "chest" } },
+      { name = "near", within = 20 }, { name = "far" } } }]]
+    Stage.play(policy, function(scene, host)
+      for _, case in ipairs({ "boss 90 boss", "chest 1 things", "player 19 near", "player 21 far" }) do
+        local kind, x, tier = case:match("(%a+) (%d+) (%a+)")
+        assert.equal(tier, tier_of(scene, spawn_at(host, kind, tonumber(x))))
+      end
+    end)
+  end)
+
+  -- The test, then values that meet it and values that do not.
+  for _, case in ipairs({
+    { "stealthed = true", { true }, { false } },
+    { "stealthed = false", { false }, { true } },
+    { "team = 2", { 2 }, { 1, 3 } },
+    { "team = { 2, 4 }", { 2, 4 }, { 3, 5 } },
+    { "team = { min = 2, max = 4 }", { 2, 4 }, { 1, 5 } },
+    { "team = { max = 2.5 }", { -9, 2 }, { 3 } },
+    { "team = { 0, { min = 7 } }", { 0, 7 }, { 6 } },
+    { "team = 9007199254740993", { 9007199254740993 }, { 9007199254740992 } },
+    { "speed = { min = 1.5 }", { 1.5, 80 }, { 1.499 } },
+    { "yaw = { min = 90, max = 270 }", { 90, 270 }, { 89, 271 } },
+    { 'stance = { "alert", "fighting" }', { "alert", "fighting" }, { "calm" } },
+    { 'status = "burning"', { { "burning" }, { "wet", "burning" } }, { { "wet" } } },
+    { 'name = { "king", "" }', { "king", "" }, { "kings" } },
+    { "target = true", { 1 }, { false } },
+  }) do
+    it("follows when = { " .. case[1] .. " }", function()
+      local policy = ('return { tiers = { { name = "yes", when = { %s } }, { name = "no" } } }'):format(case[1])
+      Stage.play(policy, function(scene, host)
+        local id, field = spawn_at(host, "player", 5), case[1]:match("%a+")
+        for turn = 1, 2 do
+          host:set(id, { [field] = case[2][turn] or case[2][1] })
+          assert.equal("yes", tier_of(scene, id))
+          host:set(id, { [field] = case[3][turn] or case[3][1] })
+          assert.equal("no", tier_of(scene, id))
+        end
+        assert.equal("no", tier_of(scene, spawn_at(host, "chest", 5)))
+        assert.equal(0, host:stats().policy_calls)
+      end, 1)
+    end)
+  end
+
+  it("needs every field of its `when`", function()
+    local policy = 'return { tiers = { { name = "yes", when = { team = 2, stealthed = true } }, { name = "no" } } }'
+    Stage.play(policy, function(scene, host)
+      assert.equal("no", tier_of(scene, spawn_at(host, "player", 5, { team = 2 })))
+      assert.equal("no", tier_of(scene, spawn_at(host, "player", 5, { stealthed = true })))
+      assert.equal("yes", tier_of(scene, spawn_at(host, "player", 5, { team = 2, stealthed = true })))
+    end)
+  end)
+
+  it("follows ownership, in view and out of it", function()
+    local policy = [[return { view = { radius = 50 },
+      tiers = { { name = "mine", owned = true, always = true }, { name = "theirs", owned = false } } }]]
+    Stage.play(policy, function(scene, host, client, avatar)
+      local near, far = spawn_at(host, "chest", 5), spawn_at(host, "chest", 5000)
+      for _, owner in ipairs({ false, client.id, false }) do
+        host:set(near, { owner = owner })
+        host:set(far, { owner = owner })
+        assert.equal(owner and "mine" or "theirs", tier_of(scene, near))
+        settles_on(scene, client, { avatar, near, owner and far or nil })
+      end
+    end)
+  end)
+
+  it("with `always` shows what matches from anywhere, while it matches", function()
+    local policy = [[return { view = { radius = 50 },
+      tiers = { { name = "hurt", when = { health = { min = 1, max = 20 } }, always = true }, { name = "rest" } } }]]
+    Stage.play(policy, function(scene, host, client, avatar)
+      local far = spawn_at(host, "boss", 9000)
+      for _, health in ipairs({ 100, 20, 21, 1 }) do
+        host:set(far, { health = health })
+        settles_on(scene, client, { avatar, health <= 20 and far or nil })
+      end
+    end)
+  end)
+
+  it("with `keep` leaves what was seen on the client, up to date, until it despawns", function()
+    local policy = 'return { view = { radius = 50 }, tiers = { { kind = "chest", keep = true }, { name = "rest" } } }'
+    Stage.play(policy, function(scene, host, client, avatar)
+      local chest, boss = spawn_at(host, "chest", 10), spawn_at(host, "boss", 10)
+      spawn_at(host, "chest", -500)
+      settles_on(scene, client, { avatar, chest, boss })
+      host:teleport(avatar, { 500, 0, 0 })
+      host:set(chest, { health = 7 })
+      settles_on(scene, client, { avatar, chest })
+      scene:reload(policy)
+      settles_on(scene, client, { avatar, chest })
+      host:despawn(chest)
+      settles_on(scene, client, { avatar })
+    end)
+  end)
+
+  it("sends an `immediate` field at once, and others at its rate", function()
+    Stage.play('return { tiers = { { rate = 1, immediate = { "health" } } } }', function(scene, host, client)
+      local id, seen = spawn_at(host, "player", 5), { health = {}, team = {} }
+      scene:run(1)
+      scene.sim:link(client, { loss = 0, jitter = 0 })
+      for field, values in pairs(seen) do
+        for value = 1, 20 do
+          host:set(id, { [field] = value })
+          scene:run(0.1)
+          if client:get(id)[field] == value then values[#values + 1] = value end
+        end
+      end
+      assert.equal(20, #seen.health)
+      assert.is_true(#seen.team <= 3)
+    end)
+  end)
+
+  for _, case in ipairs({
+    { "nil", 0.9, "near" },
+    { "3", 2.9, "near" },
+    { "3", 4, "near+far" },
+    { "0", 0.9, "near+far" },
+  }) do
+    it(("with margin = %s puts what sways %g over its bound in %s"):format(table.unpack(case)), function()
+      local policy = 'return { tiers = { { name = "near", within = 20, margin = %s }, { name = "far" } } }'
+      Stage.play(policy:format(case[1]), function(scene, host)
+        local function sway(time) return 20 + case[2] * math.sin(12 * time) end
+        assert.equal(case[3], tier_of(scene, spawn_at(host, "player", 19), sway))
+      end)
+    end)
+  end
+end)

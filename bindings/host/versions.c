@@ -36,7 +36,8 @@ static void log_warnings(tl_host *host) {
 static bool switch_rules(tl_host *host, tl_rules *rules) {
   const tl_rules *old = host->policies[0]->rules;
   for (uint32_t k = 0; rules->classify && old->classify && k < rules->schema->kinds.count; k++)
-    rules->watched[k] |= old->watched[k];
+    for (int subject = TL_OF_ENTITY; subject <= TL_OF_VIEWER; subject++)
+      rules->watched[k][subject] |= old->watched[k][subject];
   return tl_replicator_set_rules(&host->replicator, rules);
 }
 

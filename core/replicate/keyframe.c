@@ -127,7 +127,7 @@ tl_need tl_track_need(const tl_tracks *tracks, tl_track *track, const tl_entity 
     if (need == TL_NEED_KEY) return need;
     need = (tl_need)tl_max(need, smooth_need(tracks, track, entity, kind, (unsigned)f, &plan->precisions[f]));
   }
-  /* Coming to rest, and a new policy, are noticed when this runs out. */
+  /* Coming to rest is noticed when this runs out. */
   if (need == TL_NEED_WATCHING) track->sure_ticks = (uint8_t)tl_min(tracks->settle_ticks / 2, UINT8_MAX);
   return need;
 }

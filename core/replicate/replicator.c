@@ -2,7 +2,7 @@
 #include "world/key_codec.h"
 
 /* Views move to new rules a few at a time, so that no tick is stretched. */
-#define MIGRATION_SECONDS 0.35
+#define MIGRATION_SECONDS 0.33
 enum { MIGRATED_SLOTS_MIN = 4096 };
 
 bool tl_replicator_init(tl_replicator *replicator, tl_world *world, tl_rules *rules) {
@@ -18,10 +18,10 @@ void tl_replicator_destroy(tl_replicator *replicator) {
   while (replicator->sessions.count) tl_session_close(replicator, replicator->sessions.items[0]);
   tl_tracks_destroy(&replicator->tracks);
   tl_map_destroy(memory, &replicator->session_of);
-  void *blocks[] = {replicator->sessions.items,  replicator->blank,         replicator->arrivals.items,
-                    replicator->seen.items,      replicator->heap.items,    replicator->arena.items,
-                    replicator->encodings.items, replicator->records.items, replicator->outbox.items,
-                    replicator->datagrams.items};
+  void *blocks[] = {replicator->sessions.items, replicator->blank,           replicator->arrivals.items,
+                    replicator->spots.items,    replicator->seen.items,      replicator->heap.items,
+                    replicator->arena.items,    replicator->encodings.items, replicator->records.items,
+                    replicator->outbox.items,   replicator->datagrams.items};
   for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(memory, blocks[i]);
 }
 
@@ -48,7 +48,8 @@ static bool fit_grid(tl_world *world, const tl_rules *rules) {
 
 bool tl_replicator_set_rules(tl_replicator *replicator, tl_rules *rules) {
   if (!fit_grid(replicator->world, rules)) return false;
-  replicator->tracks.rules = replicator->rules = rules;
+  tl_tracks_set_rules(&replicator->tracks, rules);
+  replicator->rules = rules;
   memset(replicator->tier_stats, 0, sizeof replicator->tier_stats);
   memset(replicator->tier_bits, 0, sizeof replicator->tier_bits);
   for (uint32_t t = 0; t < rules->tier_count; t++)
@@ -72,12 +73,14 @@ static void screen_entity(tl_replicator *replicator, uint32_t index) {
     if (!entity->tracks) tl_world_reclaim(world, index);
     return;
   }
-  if (entity->changed & replicator->rules->watched[entity->kind]) entity->flags |= TL_ARRIVED;
+  const uint64_t *watched = replicator->rules->watched[entity->kind];
+  if (entity->changed & watched[TL_OF_ENTITY]) entity->flags |= TL_ALTERED;
+  if (entity->changed & watched[TL_OF_VIEWER]) entity->flags |= TL_ARRIVED;
   tl_swerves swerves;
   tl_world_advance(world, index, &swerves);
   if (tl_tracks_screen(&replicator->tracks, entity, &swerves) || entity->coasting)
     tl_bit_set(world->awake.items, index);
-  if (entity->flags & TL_ARRIVED) replicator->arrivals.items[replicator->arrivals.count++] = index;
+  if (entity->flags & (TL_ARRIVED | TL_ALTERED)) replicator->arrivals.items[replicator->arrivals.count++] = index;
 }
 
 static void update_entities(tl_replicator *replicator, uint32_t word) {
@@ -89,7 +92,7 @@ static void update_entities(tl_replicator *replicator, uint32_t word) {
   TL_EACH_BIT (bit, awake) {
     tl_entity *entity = &world->entities.items[word * 64 + (uint32_t)bit];
     entity->changed = 0;
-    entity->flags &= TL_ARRIVED | TL_DESPAWNED;
+    entity->flags &= TL_ARRIVED | TL_ALTERED | TL_DESPAWNED;
   }
 }
 
@@ -100,18 +103,24 @@ static void gather_arrivals(tl_replicator *replicator) {
   tl_indexes *arrivals = &replicator->arrivals;
   for (uint32_t i = 0; i < arrivals->count; i++) {
     for (uint32_t child = entities[arrivals->items[i]].first_child; child; child = entities[child].next_sibling) {
-      if (entities[child].flags & TL_ARRIVED) continue;
-      entities[child].flags |= TL_ARRIVED;
+      if (entities[child].flags & (TL_ARRIVED | TL_ALTERED)) continue;
+      entities[child].flags |= TL_ALTERED;
       arrivals->items[arrivals->count++] = child;
       tl_tracks_ask_review(&replicator->tracks, &entities[child]);
     }
   }
-  for (uint32_t i = 0; i < arrivals->count && i < TL_ARRIVALS_MAX; i++) {
-    const tl_place *place = &world->grid.places.items[arrivals->items[i]];
-    bool is_unbounded =
-        place->bucket == TL_BUCKET_EVERYWHERE || place->has_children || entities[arrivals->items[i]].parent;
-    replicator->spots[i] = (tl_arrival_spot){{place->at[0], place->at[1], place->at[2]},
-                                             is_unbounded ? HUGE_VAL : replicator->rules->farthest_squared};
+  replicator->spots.count = 0;
+  for (uint32_t i = 0; i < arrivals->count; i++) {
+    uint32_t index = arrivals->items[i];
+    tl_place *place = &world->grid.places.items[index];
+    bool is_unbounded = place->bucket == TL_BUCKET_EVERYWHERE || place->has_children || entities[index].parent;
+    /* One that only altered, and was hidden from nobody, has no new viewers to find. */
+    if (!is_unbounded && !place->was_refused && !(entities[index].flags & TL_ARRIVED)) continue;
+    place->was_refused = false;
+    replicator->spots.items[replicator->spots.count++] =
+        (tl_arrival_spot){{place->at[0], place->at[1], place->at[2]},
+                          is_unbounded ? HUGE_VAL : replicator->rules->farthest_squared,
+                          index};
   }
 }
 
@@ -164,13 +173,16 @@ void tl_replicator_tick(tl_replicator *replicator, double now) {
   tl_world *world = replicator->world;
   uint32_t words = (uint32_t)tl_min((world->entities.count + 63) / 64, world->awake.capacity);
   if (!tl_reserve(world->memory, &replicator->arrivals, world->entities.count) ||
+      !tl_reserve(world->memory, &replicator->spots, world->entities.count) ||
       !tl_reserve(world->memory, &replicator->seen, words + 1))
     return;
   replicator->now = now;
   world->tick++;
   for (uint32_t word = 0; word < words; word++) {
-    if (word + 1 < words && world->awake.items[word + 1])
-      tl_tracks_warm(&replicator->tracks, (word + 1) * 64, world->awake.items[word + 1]);
+    uint32_t ahead[64], count = 0;
+    TL_EACH_BIT (bit, word + 1 < words ? world->awake.items[word + 1] : 0)
+      ahead[count++] = (word + 1) * 64 + (uint32_t)bit;
+    if (count) tl_tracks_warm(&replicator->tracks, ahead, count, false);
     if (world->awake.items[word]) update_entities(replicator, word);
   }
   gather_arrivals(replicator);

@@ -137,6 +137,7 @@ enum { TL_ARRIVALS_MAX = 512 };
 
 typedef struct tl_arrival_spot {
   double at[3], reach_squared;
+  uint32_t entity;
 } tl_arrival_spot;
 
 typedef struct tl_replicator {
@@ -159,7 +160,7 @@ typedef struct tl_replicator {
   tl_key *retired[256]; /* baselines to release, once they are in the cache */
   uint32_t retired_count;
   tl_indexes arrivals;
-  tl_arrival_spot spots[TL_ARRIVALS_MAX];
+  TL_ARRAY(tl_arrival_spot) spots;
   tl_words seen;
   tl_heap heap;
   tl_bytes arena;

@@ -91,7 +91,7 @@ bool tl_tier_add_condition(tl_rules *rules, tl_tier *tier, const tl_kind *kind, 
   tl_plan *plan = &tier->plans[kind->index];
   if (!tl_push(&rules->memory, &plan->conditions, condition))
     return tl_blob_release(&rules->memory, condition.text), false;
-  rules->watched[kind->index] |= TL_BIT(condition.field) & ~kind->smooth;
+  rules->watched[kind->index][TL_OF_ENTITY] |= TL_BIT(condition.field) & ~kind->smooth;
   plan->reads_smooth |= kind->smooth >> condition.field & 1;
   rules->rereads |= plan->reads_smooth;
   return true;
@@ -136,7 +136,7 @@ static void watch_teams(tl_rules *rules) {
   bool has_team_fields = false;
   for (const tl_kind *kind = kinds; kind < end; kind++) has_team_fields |= (kind->audiences & TL_AS_TEAM) != 0;
   for (const tl_kind *kind = kinds; has_team_fields && kind < end; kind++)
-    if (kind->team != TL_NO_FIELD) rules->watched[kind->index] |= TL_BIT(kind->team);
+    if (kind->team != TL_NO_FIELD) rules->watched[kind->index][TL_OF_VIEWER] |= TL_BIT(kind->team);
 }
 
 static void measure_views(tl_rules *rules) {

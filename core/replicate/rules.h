@@ -69,8 +69,9 @@ typedef struct tl_rules {
   bool (*choose_throttle)(void *context, const tl_link_facts *link, tl_throttle *throttle);
   double time_spent; /* on this tick, as a share of what a tick allows */
   tl_verdicts verdicts;
-  uint64_t *watched; /* by kind: discrete fields whose change may alter who sees what */
-  bool rereads;      /* a smooth field may too, so views need their routine refresh */
+  /* By kind: discrete fields whose change may alter who sees the entity, and what it sees as an avatar. */
+  uint64_t (*watched)[2];
+  bool rereads; /* a smooth field may too, so views need their routine refresh */
 
   /* Set by tl_rules_finish: */
   int64_t refresh_ticks;

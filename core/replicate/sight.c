@@ -78,7 +78,8 @@ static unsigned classify(const tl_viewer *v, uint32_t index, bool *expires) {
   for (uint32_t at = index; at; at = v->entities[at].parent) {
     question.entities[TL_OF_ENTITY] = at;
     unsigned found = tl_verdict_for(v->rules, &question, expires);
-    if (found == TL_NO_TIER || found == TL_VERDICT_WAIT) return found;
+    if (found == TL_NO_TIER || found == TL_VERDICT_WAIT)
+      return question.world->grid.places.items[index].was_refused = true, found;
     if (at == index) verdict = found;
   }
   return verdict;

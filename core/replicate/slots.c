@@ -19,7 +19,7 @@ bool tl_slot_open(tl_replicator *replicator, tl_session *session, uint32_t entit
   tl_world *world = replicator->world;
   uint32_t slot;
   if (!find_free(world->memory, session, &slot) || !tl_map_reserve(world->memory, &session->slot_of, 1)) return false;
-  uint32_t track = tl_tracks_join(&replicator->tracks, entity, tier, audience, NULL);
+  uint32_t track = tl_tracks_join(&replicator->tracks, entity, tier, audience, world->tick, NULL);
   if (!track) return false;
   session->slots.items[slot] = (tl_slot){.entity = entity,
                                          .track = track,
@@ -41,7 +41,10 @@ void tl_slot_move(tl_replicator *replicator, tl_session *session, uint32_t index
   tl_key *key = tl_slot_key(replicator, slot);
   bool is_demotion = audience == slot->audience && !tracks->all.items[slot->track].merges &&
                      tl_whole_ticks(replicator->rules->tiers[tier].period) >= key->period;
-  uint32_t track = tl_tracks_join(tracks, slot->entity, tier, audience, is_demotion ? key : NULL);
+  /* A keyframe from while the client saw the entity hides nothing, but must not be older than the one that it has. */
+  int64_t now = replicator->world->tick;
+  int64_t earliest = audience == slot->audience ? tl_min(tl_max(key->tick, slot->joined) + 1, now) : now;
+  uint32_t track = tl_tracks_join(tracks, slot->entity, tier, audience, earliest, is_demotion ? key : NULL);
   if (!track) {
     session->must_refresh = true;
     tl_slot_end(replicator, session, index);
@@ -49,7 +52,7 @@ void tl_slot_move(tl_replicator *replicator, tl_session *session, uint32_t index
   }
   bool has_it_all = slot->sent == key && audience == slot->audience &&
                     tl_key_is_settled(tracks, key, &replicator->world->entities.items[slot->entity]);
-  if (tracks->all.items[track].key != key) slot->joined = replicator->world->tick;
+  if (tracks->all.items[track].key != key && tracks->all.items[track].key->tick < earliest) slot->joined = now;
   tl_tracks_leave(tracks, slot->track);
   session->watched.items[index] = slot->track = track;
   slot->tier = (uint8_t)tier;

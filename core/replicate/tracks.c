@@ -14,6 +14,30 @@ bool tl_tracks_init(tl_tracks *tracks, tl_world *world, double tick_rate) {
          tl_reserve(world->memory, &tracks->signals, 1);
 }
 
+static uint8_t likest_tier(const tl_rules *rules, const tl_tier *old) {
+  uint8_t best = 0;
+  double least = HUGE_VAL;
+  for (uint8_t t = 0; t < rules->tier_count; t++) {
+    const tl_tier *tier = &rules->tiers[t];
+    double bounds = fabs(log((fmin(tier->within_squared, 1e30) + 1e-9) / (fmin(old->within_squared, 1e30) + 1e-9)));
+    double unlikeness =
+        fabs(log((double)tier->period / (double)old->period)) + bounds + (strcmp(tier->name, old->name) != 0);
+    if (unlikeness < least) least = unlikeness, best = t;
+  }
+  return best;
+}
+
+void tl_tracks_set_rules(tl_tracks *tracks, const tl_rules *rules) {
+  uint8_t successors[TL_TIERS_MAX] = {0};
+  for (uint32_t t = 0; tracks->rules && t < tracks->rules->tier_count; t++)
+    successors[t] = likest_tier(rules, &tracks->rules->tiers[t]);
+  for (uint32_t at = 1; at < tracks->all.count; at++) {
+    tracks->all.items[at].tier = successors[tracks->all.items[at].tier];
+    tracks->all.items[at].sure_ticks = 0;
+  }
+  tracks->rules = rules;
+}
+
 void tl_tracks_destroy(tl_tracks *tracks) {
   if (!tracks->world) return;
   tl_memory *memory = tracks->world->memory;
@@ -70,7 +94,7 @@ static void merge_followers(tl_tracks *tracks, uint32_t leader) {
 }
 
 bool tl_tracks_screen(tl_tracks *tracks, const tl_entity *entity, const tl_swerves *swerves) {
-  if (entity->flags & (TL_ARRIVED | TL_DESPAWNED)) tl_tracks_ask_review(tracks, entity);
+  if (entity->flags & (TL_ARRIVED | TL_ALTERED | TL_DESPAWNED)) tl_tracks_ask_review(tracks, entity);
   if (entity->flags & TL_DESPAWNED) return false;
   bool stays_awake = false;
   for (uint32_t at = entity->tracks; at; at = tracks->all.items[at].next) {
@@ -98,11 +122,11 @@ void tl_tracks_update(tl_tracks *tracks) {
   tracks->doubtful.count = 0;
 }
 
-void tl_tracks_warm(const tl_tracks *tracks, uint32_t first, uint64_t entities) {
+void tl_tracks_warm(const tl_tracks *tracks, uint32_t *entities, uint32_t entity_count, bool with_keys) {
   const tl_track *all = tracks->all.items;
-  uint32_t cursors[64], count = 0;
-  TL_EACH_BIT (bit, entities) {
-    const tl_entity *entity = &tracks->world->entities.items[first + bit];
+  uint32_t *cursors = entities, count = 0;
+  for (uint32_t i = 0; i < entity_count; i++) {
+    const tl_entity *entity = &tracks->world->entities.items[entities[i]];
     tl_prefetch(entity->lanes, (size_t)3 * TL_CACHE_LINE);
     cursors[count] = entity->tracks;
     count += entity->tracks != 0;
@@ -112,6 +136,7 @@ void tl_tracks_warm(const tl_tracks *tracks, uint32_t first, uint64_t entities) 
     uint32_t kept = 0;
     for (uint32_t i = 0; i < count; i++)
       __builtin_prefetch(&all[cursors[i]]), __builtin_prefetch(&all[cursors[i]].roughness);
+    for (uint32_t i = 0; with_keys && i < count; i++) __builtin_prefetch(all[cursors[i]].key);
     for (uint32_t i = 0; i < count; i++) cursors[i] = all[cursors[i]].next;
     for (uint32_t i = 0; i < count; i++) cursors[kept] = cursors[i], kept += cursors[i] != 0;
     count = kept;
@@ -137,7 +162,8 @@ static void free_track(tl_tracks *tracks, uint32_t at) {
   tracks->first_free = at;
 }
 
-uint32_t tl_tracks_join(tl_tracks *tracks, uint32_t index, unsigned tier, unsigned audience, tl_key *held) {
+uint32_t tl_tracks_join(tl_tracks *tracks, uint32_t index, unsigned tier, unsigned audience, int64_t earliest,
+                        tl_key *held) {
   tl_world *world = tracks->world;
   tl_entity *entity = &world->entities.items[index];
   const tl_kind *kind = tl_kind_of(world, entity);
@@ -145,7 +171,7 @@ uint32_t tl_tracks_join(tl_tracks *tracks, uint32_t index, unsigned tier, unsign
   for (uint32_t at = entity->tracks; at; last = at, at = tracks->all.items[at].next) {
     tl_track *track = &tracks->all.items[at];
     if (track->tier != tier || track->audience != audience || track->merges) continue;
-    if (track->key == held || track->key->tick == world->tick || tl_key_is_settled(tracks, track->key, entity))
+    if (track->key == held || track->key->tick >= earliest || tl_key_is_settled(tracks, track->key, entity))
       return track->viewers++, at;
   }
   uint32_t at = new_track(tracks);

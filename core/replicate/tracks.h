@@ -41,12 +41,15 @@ typedef struct tl_tracks {
 
 static inline void tl_prefetch_key(const tl_key *key) { tl_prefetch(key, (size_t)2 * TL_CACHE_LINE); }
 
-/* Tracks outlive a policy, and follow the new one's tier of their number until their viewers move. */
+/* A slot keeps the number of an earlier policy's tier until it is next reviewed. */
 static inline const tl_tier *tl_tier_at(const tl_rules *rules, unsigned tier) {
   return &rules->tiers[tier < rules->tier_count ? tier : rules->tier_count - 1];
 }
 
 bool tl_tracks_init(tl_tracks *tracks, tl_world *world, double tick_rate);
+
+/* Each track goes on in the new tier that is most like its old one, so that few viewers need to move. */
+void tl_tracks_set_rules(tl_tracks *tracks, const tl_rules *rules);
 void tl_tracks_destroy(tl_tracks *tracks);
 void tl_tracks_free_key(tl_tracks *tracks, tl_key *key);
 
@@ -62,12 +65,13 @@ void tl_tracks_update(tl_tracks *tracks);
 void tl_tracks_ask_review(tl_tracks *tracks, const tl_entity *entity);
 void tl_tracks_clear_signals(tl_tracks *tracks);
 
-/* Prefetches what updating some of 64 neighbouring entities will read. */
-void tl_tracks_warm(const tl_tracks *tracks, uint32_t first, uint64_t entities);
+/* Prefetches the rows and tracks of up to 64 entities, and perhaps their keys. It uses up the array. */
+void tl_tracks_warm(const tl_tracks *tracks, uint32_t *entities, uint32_t count, bool with_keys);
 
-/* Views an entity from now on. With `held`, which the viewer has already, the track may go on from that keyframe;
- * otherwise its keyframe is the present. 0 when out of memory. */
-uint32_t tl_tracks_join(tl_tracks *tracks, uint32_t entity, unsigned tier, unsigned audience, tl_key *held);
+/* Views an entity through a track whose keyframe is from `earliest` on, or is settled. If there is none, a new track
+ * goes on from `held`, which the viewer has already, or else from the present. 0 when out of memory. */
+uint32_t tl_tracks_join(tl_tracks *tracks, uint32_t entity, unsigned tier, unsigned audience, int64_t earliest,
+                        tl_key *held);
 void tl_tracks_leave(tl_tracks *tracks, uint32_t track);
 
 /* keyframe.c */

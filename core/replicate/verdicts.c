@@ -39,7 +39,7 @@ static uint64_t value_of(const tl_question *question, unsigned read) {
     case TL_READ_SAMENESS: return question->entities[TL_OF_ENTITY] == question->entities[TL_OF_VIEWER];
     default: break;
   }
-  const tl_kind *kind = tl_kind_of(world, entity);
+  const tl_kind *kind = &world->schema->kinds.items[world->grid.places.items[question->entities[subject]].kind];
   if (kind->smooth >> readable & 1) return tl_mix(entity->id) + (uint64_t)entity->jumped;
   tl_lane lane = entity->lanes[kind->fields.items[readable].lane];
   if (!(kind->bulk >> readable & 1)) return (uint64_t)lane.number;
@@ -76,7 +76,7 @@ static bool watch_reads(tl_rules *rules, const tl_question *question) {
     if (subject == TL_OF_CLIENT || field >= TL_FIELDS_MAX) continue;
     const tl_kind *kind = tl_kind_of(question->world, &question->world->entities.items[question->entities[subject]]);
     expires |= kind->smooth >> field & 1;
-    rules->watched[kind->index] |= TL_BIT(field) & ~kind->smooth;
+    rules->watched[kind->index][subject] |= TL_BIT(field) & ~kind->smooth;
   }
   rules->rereads |= expires;
   return expires;

@@ -24,6 +24,7 @@ static bool would_enter(const tl_viewer *v, uint32_t entity) {
 static void review(const tl_viewer *v, uint32_t index) {
   tl_slot *slot = &v->session->slots.items[index];
   const tl_tracks *tracks = &v->replicator->tracks;
+  slot->tier = tracks->all.items[slot->track].tier;
   bool was_asked = tracks->signals.items[slot->track] & TL_SIGNAL_REVIEW || slot->is_withheld;
   bool is_gone = was_asked && v->entities[slot->entity].flags & TL_DESPAWNED;
   tl_decision decision = is_gone ? (tl_decision){.tier = TL_NO_TIER} : decide(v, slot->entity, slot->tier);
@@ -48,6 +49,10 @@ static void nominate(const tl_viewer *v, uint32_t index) {
 }
 
 static void admit_nominees(const tl_viewer *v) {
+  uint32_t entities[64], count = 0;
+  for (; count < TL_COUNT(entities) && count < v->replicator->heap.count; count++)
+    entities[count] = (uint32_t)v->replicator->heap.items[count].item;
+  if (count) tl_tracks_warm(&v->replicator->tracks, entities, count, true);
   while (v->replicator->heap.count) {
     uint32_t index = (uint32_t)tl_heap_pop(&v->replicator->heap).item;
     unsigned tier = tl_session_has(v->session, index) ? TL_NO_TIER : decide(v, index, TL_NO_TIER).tier;
@@ -60,6 +65,12 @@ static void search_bucket(const tl_viewer *v, uint32_t bucket) {
   const uint64_t *seen = v->replicator->seen.items;
   for (uint32_t at = v->replicator->world->grid.heads.items[bucket]; at; at = v->places[at].next)
     if (!tl_bit_test(seen, at) && would_enter(v, at)) nominate(v, at);
+}
+
+static void try_candidates(const tl_viewer *v, const uint32_t *entities, uint32_t count) {
+  for (uint32_t i = 0; i < count; i++) __builtin_prefetch(v->entities[entities[i]].lanes);
+  for (uint32_t i = 0; i < count; i++)
+    if (would_enter(v, entities[i])) nominate(v, entities[i]);
 }
 
 static void search_around(const tl_viewer *v, const tl_eye *eye) {
@@ -75,18 +86,23 @@ static void search_around(const tl_viewer *v, const tl_eye *eye) {
       cursors[count] = grid->heads.items[tl_grid_bucket(grid, x, y, eye->layer)];
       count += across * across + along * along <= CELL_SLACK * farthest * grid->cells_per_unit * grid->cells_per_unit;
     }
+  uint32_t candidates[64], candidate_count = 0;
   /* The buckets are walked abreast, so that their misses overlap. Place 0 ends each, and counts as seen. */
   for (uint32_t kept; count; count = kept) {
     kept = 0;
     for (uint32_t i = 0; i < count; i++) {
       uint32_t at = cursors[i];
       const tl_place *place = &v->places[at];
-      if ((tl_distance_squared(place->at, eye->at) <= farthest) & !tl_bit_test(seen, at) && would_enter(v, at))
-        nominate(v, at);
+      if ((tl_distance_squared(place->at, eye->at) <= farthest) & !tl_bit_test(seen, at)) {
+        __builtin_prefetch(&v->entities[candidates[candidate_count++] = at]);
+        if (candidate_count == TL_COUNT(candidates))
+          try_candidates(v, candidates, candidate_count), candidate_count = 0;
+      }
       cursors[kept] = place->next;
       kept += place->next != 0;
     }
   }
+  try_candidates(v, candidates, candidate_count);
 }
 
 static void refresh(const tl_viewer *v, bool is_routine) {
@@ -103,11 +119,12 @@ static void refresh(const tl_viewer *v, bool is_routine) {
           << i % 64;
       tl_bit_set(seen, bands[i].entity);
     }
+    uint32_t entities[64], count = 0;
     TL_EACH_BIT (bit, doubtful) {
       tl_prefetch_slot(session, first + bit);
-      __builtin_prefetch(&v->replicator->tracks.all.items[session->watched.items[first + bit]]);
-      tl_prefetch(&v->entities[bands[first + bit].entity], sizeof(tl_entity));
+      tl_prefetch(&v->entities[entities[count++] = bands[first + bit].entity], sizeof(tl_entity));
     }
+    tl_tracks_warm(&v->replicator->tracks, entities, count, true);
     TL_EACH_BIT (bit, doubtful) {
       tl_bit_clear(seen, bands[first + bit].entity);
       review(v, first + (uint32_t)bit);
@@ -141,6 +158,7 @@ void tl_session_find_signals(const tl_replicator *replicator, tl_session *sessio
     }
     session->signalled.items[first / 64] = signalled;
     TL_EACH_BIT (bit, signalled) {
+      if (signals[watched[bit]] & TL_SIGNAL_REVIEW) __builtin_prefetch(&session->bands.items[first + bit]);
       tl_prefetch_slot(session, first + bit);
       __builtin_prefetch(&replicator->tracks.all.items[watched[bit]]);
     }
@@ -161,13 +179,12 @@ void tl_session_take_signals(tl_replicator *replicator, tl_session *session) {
 
 static void try_arrivals(const tl_viewer *v, bool has_refreshed) {
   const tl_session *session = v->session;
-  const tl_indexes *arrivals = &v->replicator->arrivals;
-  const tl_arrival_spot *spots = v->replicator->spots;
-  bool has_spots = session->eye_count == 1 && arrivals->count <= TL_ARRIVALS_MAX;
+  const tl_arrival_spot *spots = v->replicator->spots.items;
+  bool has_one_eye = session->eye_count == 1;
   const tl_eye eye = *session->eyes;
-  for (uint32_t i = 0; i < arrivals->count; i++) {
-    if (has_spots && tl_distance_squared(spots[i].at, eye.at) > spots[i].reach_squared) continue;
-    uint32_t index = arrivals->items[i];
+  for (uint32_t i = 0; i < v->replicator->spots.count; i++) {
+    if (has_one_eye && tl_distance_squared(spots[i].at, eye.at) > spots[i].reach_squared) continue;
+    uint32_t index = spots[i].entity;
     /* A refresh has found all but the new parent of a child that is in view already. */
     bool is_child = v->entities[index].parent;
     if (!is_child && has_refreshed) continue;
@@ -184,7 +201,7 @@ void tl_session_update_view(tl_replicator *replicator, tl_session *session) {
   bool has_turns = (v.rules->uses_distance && session->eye_count) || v.rules->rereads;
   bool is_its_turn = has_turns && ((uint64_t)world->tick + session->id) % (uint64_t)v.rules->refresh_ticks == 0;
   bool refreshes = !is_routine || (is_its_turn && !session->has_old_rules) || session->is_waiting ||
-                   replicator->arrivals.count > TL_ARRIVALS_MAX;
+                   replicator->spots.count > TL_ARRIVALS_MAX;
   session->must_refresh = session->is_waiting = false;
   if (refreshes) refresh(&v, is_routine && session->eye_count == 1);
   if (!refreshes || world->child_count) try_arrivals(&v, refreshes);

@@ -12,6 +12,7 @@ typedef struct tl_place {
   uint32_t next, previous, bucket, layer;
   uint16_t kind;
   bool has_position, has_children;
+  bool was_refused; /* by the policy, to some client in range, since it last arrived or altered */
 } tl_place;
 
 typedef struct tl_grid {

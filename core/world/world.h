@@ -10,6 +10,7 @@ enum {
   TL_JUMPED = 1,   /* spawned, teleported or given another parent: no path leads here */
   TL_ARRIVED = 2,  /* who sees it, and how, must be decided on this tick */
   TL_RESTATED = 4, /* needs a keyframe at once, whatever the lanes say */
+  TL_ALTERED = 16, /* like an arrival, but it has not moved and its own view stands */
   TL_DESPAWNED = 8 /* stays until reclaimed */
 };
 

@@ -73,9 +73,10 @@ end
 ---@param source string
 ---@param paths PolicyPath[]
 ---@return integer[] lines
+---@return integer[] scores how well each line fits
 return function(source, paths)
   local lines, scores = {}, {}
-  each_member(source, function(found, line)
+  each_member(source:gsub("\r\n?", "\n"), function(found, line)
     for p, wanted in ipairs(paths) do
       local score = found[1] == "return" and #found == 1 and 1 or 0
       for length = #wanted, 1, -1 do
@@ -94,7 +95,7 @@ return function(source, paths)
     end
   end)
   for p = 1, #paths do
-    lines[p] = lines[p] or 1
+    lines[p], scores[p] = lines[p] or 1, scores[p] or 0
   end
-  return lines
+  return lines, scores
 end

@@ -180,6 +180,7 @@ function Host:close() end
 ---@field state_bytes integer
 ---@field wire_bytes integer
 ---@field packets integer
+---@field packets_sent integer
 ---@field updates integer
 ---@field dropped integer
 ---@field lost_events integer

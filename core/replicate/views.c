@@ -79,7 +79,7 @@ static void search_around(const tl_viewer *v, const tl_eye *eye) {
   double reach = v->rules->reach, farthest = v->rules->farthest_squared;
   int64_t left = tl_grid_cell(grid, eye->at[0] - reach), right = tl_grid_cell(grid, eye->at[0] + reach);
   int64_t bottom = tl_grid_cell(grid, eye->at[1] - reach), top = tl_grid_cell(grid, eye->at[1] + reach);
-  uint32_t cursors[CELLS_ACROSS_MAX * CELLS_ACROSS_MAX], count = 0;
+  uint32_t cursors[CELLS_ACROSS_MAX * CELLS_ACROSS_MAX] = {0}, count = 0;
   for (int64_t y = bottom; y <= top && y < bottom + CELLS_ACROSS_MAX; y++)
     for (int64_t x = left; x <= right && x < left + CELLS_ACROSS_MAX; x++) {
       double across = tl_grid_gap(grid, x, eye->at[0]), along = tl_grid_gap(grid, y, eye->at[1]);

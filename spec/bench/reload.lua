@@ -8,7 +8,7 @@ local BEFORE = [[return { view = { radius = 100 }, tiers = {
   { within = 50, rate = 30, tolerance = { position = 0.15 } },
   { rate = 10, tolerance = { position = 0.5 } },
 } }]]
--- Every tier changes, one is added, the view grows, and the hiding of a beacon shows when each client has the new version.
+-- Every tier changes, one is added and the view grows. The hiding of a beacon shows when a client has the new version.
 local AFTER = [[return { view = { radius = 110 }, tiers = {
   { within = 1, rate = 60 },
   { within = 25, rate = 60, tolerance = { position = 0.04 } },

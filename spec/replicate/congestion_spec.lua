@@ -10,22 +10,24 @@ local function loaded_link(scene, count, link)
   end
   local function change()
     for _, id in ipairs(ids) do
-      scene.host:set(id, { count = math.random(1 << 30) })
+      scene.host:set(id, { count = math.random(1e9) })
     end
   end
-  return client, function(seconds)
-    local bytes, worst = client:stats().wire_bytes, 0
-    scene:run(seconds, change, function() worst = math.max(worst, scene.sim:queue_delay(client)) end)
-    return (client:stats().wire_bytes - bytes) / seconds, worst
-  end
+  return client,
+    function(seconds)
+      local bytes, worst = client:stats().wire_bytes, 0
+      scene:run(seconds, change, function() worst = math.max(worst, scene.sim:queue_delay(client)) end)
+      return (client:stats().wire_bytes - bytes) / seconds, worst
+    end
 end
 
 describe("congestion control", function()
   for _, case in ipairs({ { 15, 0.05, 0.01 }, { 60, 0.05, 0 }, { 60, 0.01, 0.002 }, { 150, 0.1, 0.01 } }) do
     local count, latency, jitter = table.unpack(case)
-    it(("empties the queue of a link cut to a quarter, and recovers (%d entities, %g s)"):format(count, latency), function()
+    it(("drains a link cut to a quarter, and recovers (%d entities, %g s)"):format(count, latency), function()
       Scene.each_seed(OPTIONS, function(scene, _, sim)
-        local client, run = loaded_link(scene, count, { latency = latency, jitter = jitter, loss = 0.02, duplicate = 0 })
+        local client, run =
+          loaded_link(scene, count, { latency = latency, jitter = jitter, loss = 0.02, duplicate = 0 })
         run(2)
         local needed = run(2)
         sim:link(client, { bandwidth = needed / 4 })
@@ -51,7 +53,11 @@ describe("congestion control", function()
     end)
   end)
 
-  for name, link in pairs({ loss = { loss = 0.3 }, jitter = { jitter = 0.045 }, ["a longer route"] = { latency = 0.15 } }) do
+  for name, link in pairs({
+    loss = { loss = 0.3 },
+    jitter = { jitter = 0.045 },
+    ["a longer route"] = { latency = 0.15 },
+  }) do
     it(("does not take %s for congestion"):format(name), function()
       Scene.each_seed(OPTIONS, function(scene, host, sim)
         local client, run = loaded_link(scene, 30, { jitter = 0.01 })

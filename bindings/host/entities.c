@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "host/host.h"
 
-static tl_status require_session(tl_host *host, tl_client_id id, tl_session **session, tl_error *error) {
+tl_status tl_host_require_session(tl_host *host, tl_client_id id, tl_session **session, tl_error *error) {
   *session = tl_session_find(&host->replicator, id);
   return *session ? TL_OK : tl_fail(error, TL_NOT_FOUND, "no client has id %" PRId64, (int64_t)id);
 }
@@ -16,7 +16,7 @@ static tl_status check_owner(tl_host *host, const tl_field_value *fields, size_t
     if (!fields[i].name || strcmp(fields[i].name, "owner") != 0 ||
         tl_value_to_integer(&fields[i].value, &owner, NULL) != TL_OK || !owner)
       continue;
-    TL_TRY(require_session(host, (tl_client_id)owner, &session, error));
+    TL_TRY(tl_host_require_session(host, (tl_client_id)owner, &session, error));
     session->owns_more = true;
   }
   return TL_OK;
@@ -53,7 +53,7 @@ tl_status tl_host_set_owner(tl_host *host, tl_id id, tl_client_id owner, tl_erro
 tl_status tl_host_set_avatar(tl_host *host, tl_client_id client, tl_id avatar, tl_error *error) {
   tl_session *session;
   uint32_t index = 0;
-  TL_TRY(require_session(host, client, &session, error));
+  TL_TRY(tl_host_require_session(host, client, &session, error));
   if (avatar) TL_TRY(tl_world_require(&host->world, avatar, &index, error));
   tl_session_set_avatar(&host->replicator, session, index);
   return TL_OK;
@@ -62,7 +62,7 @@ tl_status tl_host_set_avatar(tl_host *host, tl_client_id client, tl_id avatar, t
 tl_status tl_host_set_viewpoints(tl_host *host, tl_client_id client, const tl_viewpoint *viewpoints, size_t count,
                                  tl_error *error) {
   tl_session *session;
-  TL_TRY(require_session(host, client, &session, error));
+  TL_TRY(tl_host_require_session(host, client, &session, error));
   return tl_session_set_viewpoints(&host->world, session, viewpoints, count, error);
 }
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "host/rewind.h"
 
 enum { ENTITIES_DEFAULT = 1000000, CLIENTS_DEFAULT = 16384, ENTITIES_MAX = 1 << 26, CLIENTS_MAX = 1 << 20 };
 
@@ -30,6 +31,7 @@ static tl_status start(tl_host *host, const tl_host_options *given, tl_error *er
   TL_TRY(tl_host_load_policy(host, host->policies, error));
   host->policies[0]->version = ++host->last_version;
   if (!tl_replicator_init(&host->replicator, &host->world, host->policies[0]->rules)) return tl_fail_memory(error);
+  TL_TRY(tl_host_copy_types(host, error));
   tl_host_check_policy(host);
   host->loop = host->options.loop ? host->options.loop : tl_loop_create();
   if (!host->loop) return tl_fail(error, TL_IO, "cannot create an event loop");
@@ -52,6 +54,11 @@ void tl_host_destroy(tl_host *host) {
   tl_replicator_destroy(&host->replicator);
   for (size_t i = 0; i < TL_POLICIES_KEPT; i++) tl_policy_destroy(host->policies[i]);
   tl_release(&host->memory, host->watched_paths.items);
+  tl_host_destroy_history(host);
+  tl_release(&host->memory, host->event_bytes.items);
+  tl_unpacked_destroy(&host->memory, &host->unpacked);
+  tl_schema_destroy(host->input_types);
+  tl_schema_destroy(host->event_types);
   tl_world_destroy(&host->world);
   tl_release(&host->memory, (void *)host->options.policy);
   tl_release(&(tl_memory){0}, host);
@@ -74,8 +81,9 @@ void tl_host_log(tl_host *host, const char *format, ...) {
 
 bool tl_host_has_room(const tl_host *host) { return host->replicator.sessions.count < host->options.max_clients; }
 
-static tl_client_info info_of(const tl_session *session) {
-  return (tl_client_info){session->id, session->avatar_id, session->identity, session->role};
+tl_client_info tl_host_client_info(const tl_host *host, const tl_session *session) {
+  return (tl_client_info){session->id, tl_world_find(&host->world, session->avatar_id) ? session->avatar_id : 0,
+                          session->identity, session->role};
 }
 
 tl_session *tl_host_admit(tl_host *host, const char *identity, const char *role, tl_id avatar, void *transport,
@@ -85,7 +93,7 @@ tl_session *tl_host_admit(tl_host *host, const char *identity, const char *role,
   session->transport = transport;
   session->send = send;
   if (avatar) tl_host_set_avatar(host, session->id, avatar, NULL);
-  tl_client_info info = info_of(session);
+  tl_client_info info = tl_host_client_info(host, session);
   tl_id offered = host->options.join ? host->options.join(host->options.context, host, &info) : 0;
   tl_error error;
   if (offered && !avatar && tl_host_set_avatar(host, session->id, offered, &error) != TL_OK)
@@ -94,8 +102,8 @@ tl_session *tl_host_admit(tl_host *host, const char *identity, const char *role,
 }
 
 void tl_host_dismiss(tl_host *host, tl_session *session) {
-  tl_client_info info = info_of(session);
-  if (!tl_world_find(&host->world, info.avatar)) info.avatar = 0;
+  tl_client_info info = tl_host_client_info(host, session);
+
   if (host->options.leave) host->options.leave(host->options.context, host, &info);
   tl_session_close(&host->replicator, session);
 }

@@ -31,6 +31,11 @@ struct tl_host {
   bool has_told_failure;
   tl_error policy_error;
   tl_loader loader;
+  tl_schema *input_types, *event_types;
+  tl_unpacked unpacked;
+  tl_bytes event_bytes;
+  int64_t step_quiet_until; /* the tick until which a failing step is not logged again */
+  struct tl_history *history;
   tl_bytes watched_paths; /* each ended by a zero */
   uv_loop_t *loop;
   uv_timer_t *timer; /* NULL once a simulation keeps the time */
@@ -42,6 +47,8 @@ struct tl_host {
 
 /* host.c */
 __attribute__((format(printf, 2, 3))) void tl_host_log(tl_host *host, const char *format, ...);
+tl_client_info tl_host_client_info(const tl_host *host, const tl_session *session);
+tl_status tl_host_require_session(tl_host *host, tl_client_id id, tl_session **session, tl_error *error);
 bool tl_host_has_room(const tl_host *host);
 
 /* Opens a session and runs the game's join. An `avatar` that is given wins over the game's. NULL if there is no room.
@@ -70,6 +77,12 @@ void tl_host_check_policy(tl_host *host);
 void tl_host_watch_policy(tl_host *host, const tl_policy *attempt);
 void tl_host_poll_loader(tl_host *host);
 void tl_host_abandon_loader(tl_host *host);
+
+/* messages.c */
+tl_status tl_host_copy_types(tl_host *host, tl_error *error);
+
+/* Runs the step and the game's callbacks for the inputs and events that are due. */
+void tl_host_take_messages(tl_host *host);
 
 /* listener.c */
 void tl_listeners_update(tl_host *host, double now);

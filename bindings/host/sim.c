@@ -30,16 +30,19 @@ void tl_sim_destroy(tl_sim *sim) {
   *sim = (tl_sim){0};
 }
 
-static void send_down(void *transport, const uint8_t *bytes, size_t size) {
-  tl_sim_link *link = transport;
+static void send_over(tl_sim_link *link, tl_wire *wire, const uint8_t *bytes, size_t size) {
   uint8_t tapped[TL_PAYLOAD_MAX];
-  if (link->tap) size = link->tap(link->tap_context, memcpy(tapped, bytes, size), size), bytes = tapped;
-  if (size) tl_wire_send(&link->sim->memory, &link->down, bytes, size, link->sim->now);
+  if (link->tap)
+    size = link->tap(link->tap_context, wire == &link->up, memcpy(tapped, bytes, size), size), bytes = tapped;
+  if (size) tl_wire_send(&link->sim->memory, wire, bytes, size, link->sim->now);
 }
 
-static void send_up(void *transport, const uint8_t *bytes, size_t size) {
-  tl_sim_link *link = transport;
-  tl_wire_send(&link->sim->memory, &link->up, bytes, size, link->sim->now);
+static void send_down(void *link, const uint8_t *bytes, size_t size) {
+  send_over(link, &((tl_sim_link *)link)->down, bytes, size);
+}
+
+static void send_up(void *link, const uint8_t *bytes, size_t size) {
+  send_over(link, &((tl_sim_link *)link)->up, bytes, size);
 }
 
 static double pump(void *transport) {
@@ -101,7 +104,16 @@ static double next_tick_time(const tl_sim *sim) {
   return (double)(sim->host->world.tick + 1) / sim->host->options.tick_rate;
 }
 
+/* What a client was given since its last frame leaves before time moves on. */
+static void send_news(tl_sim *sim) {
+  for (uint32_t i = 0; i < sim->links.count; i++) {
+    tl_client *client = sim->links.items[i]->client;
+    if (client && client->post.has_news) tl_client_acknowledge(client, sim->now);
+  }
+}
+
 void tl_sim_collect_for_host(tl_sim *sim) {
+  send_news(sim);
   sim->now = next_tick_time(sim);
   uint32_t kept = 0;
   for (uint32_t i = 0; i < sim->links.count; i++) {
@@ -132,8 +144,8 @@ void tl_sim_draw(tl_sim *sim) {
     }
     uint8_t bytes[TL_PAYLOAD_MAX + TL_WRITER_SLACK];
     tl_inbox_release(&link->inbox, pump(link));
-    size_t size = tl_inbox_write_ack(&link->inbox, sim->now, bytes);
-    if (size) send_up(link, bytes, size);
+    tl_writer writer = {.bytes = bytes};
+    if (tl_inbox_write_ack(&link->inbox, sim->now, false, &writer)) send_up(link, bytes, tl_whole_bytes(writer.bits));
   }
 }
 
@@ -151,6 +163,7 @@ void tl_sim_tick_host(tl_sim *sim) {
 
 void tl_sim_frame(tl_sim *sim, double seconds) {
   double end = sim->now + seconds;
+  send_news(sim);
   while (next_tick_time(sim) <= end + 1e-7) {
     tl_sim_collect_for_host(sim);
     tl_sim_tick_host(sim);

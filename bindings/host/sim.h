@@ -14,8 +14,8 @@ typedef struct tl_sim_link {
   tl_inbox inbox;    /* of such a link */
   tl_wire down, up;
   bool has_left;
-  /* If set, sees each datagram for the client as it is sent, and may change it or (with size 0) drop it. */
-  size_t (*tap)(void *context, uint8_t bytes[TL_PAYLOAD_MAX], size_t size);
+  /* If set, sees each datagram as it is sent, and may change it or (with size 0) drop it. */
+  size_t (*tap)(void *context, bool is_up, uint8_t bytes[TL_PAYLOAD_MAX], size_t size);
   void *tap_context;
 } tl_sim_link;
 

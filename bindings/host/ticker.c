@@ -1,6 +1,8 @@
 /* Ticks a host in real time, against absolute deadlines so that its rate comes out true. */
 #include "base/error.h"
+#include "host/animation.h"
 #include "host/host.h"
+#include "host/rewind.h"
 
 /* Ticks that are later than this are skipped rather than hurried through. */
 #define CATCH_UP_SECONDS 0.25
@@ -8,8 +10,11 @@
 enum { TICKS_PER_TURN = 4, PUMP_TURNS_MAX = 4096 };
 
 void tl_host_step(tl_host *host, double now) {
+  tl_host_take_messages(host);
   if (host->options.tick) host->options.tick(host->options.context, host, 1 / host->options.tick_rate);
   double start = tl_now();
+  tl_host_animate(host);
+  tl_host_record_history(host);
   tl_replicator_tick(&host->replicator, now);
   host->replicator.stats.tick_seconds = tl_now() - start;
   tl_host_check_policy(host);

@@ -5,7 +5,8 @@
 #include "host/host.h"
 
 tl_status tl_host_load_policy(const tl_host *host, tl_policy **policy, tl_error *error) {
-  return tl_policy_load(host->options.policy, host->world.schema, host->options.tick_rate, policy, error);
+  return tl_policy_load(host->options.policy, host->world.schema, host->options.tick_rate, host->options.step != NULL,
+                        policy, error);
 }
 
 uint64_t tl_host_policy_version(const tl_host *host) { return host->policies[0]->version; }

@@ -4,6 +4,8 @@
 #define HOLD_MAX 0.25
 #define FIRST_HOLD 0.03
 
+enum { DATAGRAMS_AT_ONCE = 16 };
+
 tl_client *tl_client_create(const tl_client_port *port, void *transport) {
   tl_client *client = tl_allocate(&(tl_memory){0}, sizeof *client);
   if (!client) return NULL;
@@ -21,6 +23,9 @@ void tl_client_destroy(tl_client *client) {
   tl_memory *memory = &client->memory;
   if (client->transport) client->port->close(client->transport);
   while (client->replicas.count) tl_replica_destroy(client, client->replicas.items[0]);
+  tl_client_drop_events(client);
+  tl_client_post_destroy(client);
+  tl_animation_destroy_client(client);
   for (uint32_t k = 0; client->nodes && k < client->schema->kinds.count; k++)
     tl_pool_destroy(memory, &client->nodes[k]);
   tl_schema_destroy(client->schema);
@@ -61,10 +66,16 @@ void tl_client_receive(tl_client *client, const uint8_t *bytes, size_t size, dou
 
 void tl_client_acknowledge(tl_client *client, double now) {
   if (client->stats.connection == TL_DISCONNECTED) return;
-  uint8_t bytes[TL_PAYLOAD_MAX + TL_WRITER_SLACK];
   tl_inbox_release(&client->inbox, now);
-  size_t size = tl_inbox_write_ack(&client->inbox, now, bytes);
-  if (size) client->port->send(client->transport, bytes, size), client->stats.packets_sent++;
+  for (int sent = 0; sent < DATAGRAMS_AT_ONCE; sent++) {
+    uint8_t bytes[TL_PAYLOAD_MAX + TL_WRITER_SLACK];
+    tl_writer writer = {.bytes = bytes};
+    bool has_more = tl_client_has_upstream(client, now);
+    if (!tl_inbox_write_ack(&client->inbox, now, has_more, &writer)) return;
+    if (has_more) tl_client_write_upstream(client, now, &writer);
+    client->port->send(client->transport, bytes, tl_whole_bytes(writer.bits));
+    client->stats.packets_sent++;
+  }
 }
 
 void tl_client_frame(tl_client *client) {
@@ -76,11 +87,14 @@ void tl_client_frame(tl_client *client) {
   tl_clock_advance(&client->clock, now);
   client->drawn_tick = client->clock.drawn * client->tick_rate;
   tl_client_announce(client);
+  tl_client_deliver_letters(client);
+  tl_prediction_update(client, now);
 }
 
 const tl_client_stats *tl_client_statistics(tl_client *client) {
   tl_client_stats *stats = &client->stats;
   stats->state_bytes = tl_whole_bytes(client->state_bits);
+  stats->tick_rate = client->tick_rate;
   stats->loss = client->inbox.loss;
   stats->jitter = client->clock.deviation;
   stats->delay = tl_clock_delay(&client->clock);

@@ -4,6 +4,7 @@
 #include "base/heap.h"
 #include "base/map.h"
 #include "client/clock.h"
+#include "client/post.h"
 #include "link/inbox.h"
 #include "link/stream.h"
 #include "tidelock/client.h"
@@ -49,6 +50,11 @@ typedef struct tl_update {
   int64_t born, ended;
 } tl_update;
 
+typedef struct tl_queued_event {
+  tl_event event;
+  tl_blob *fields; /* of a message, packed */
+} tl_queued_event;
+
 /* What a transport does for a client. */
 typedef struct tl_client_port {
   void (*send)(void *transport, const uint8_t *bytes, size_t size);
@@ -83,6 +89,8 @@ struct tl_client {
   tl_heap heap;
   TL_ARRAY(tl_id) ids;
   tl_reading reading;
+  tl_report report; /* the host's latest */
+  tl_client_post post;
 };
 
 static inline tl_key *tl_node_key(const tl_node *node) { return (tl_key *)(node + 1); }
@@ -127,8 +135,12 @@ void tl_node_release(tl_client *client, tl_node *node);
 
 /* events.c */
 void tl_client_note(tl_client *client, tl_replica *replica);
-void tl_client_push_event(tl_client *client, tl_event event);
 void tl_client_announce(tl_client *client);
+
+/* queue.c */
+void tl_client_push_event(tl_client *client, tl_event event);
+void tl_client_push_message(tl_client *client, tl_id about, tl_blob *fields); /* takes over the blob */
+void tl_client_drop_events(tl_client *client);
 
 /* path.c: the path through a replica's keyframes. Times are in ticks, values in steps. */
 void tl_path_extend(const tl_client *client, tl_replica *replica, tl_node *node);
@@ -140,3 +152,7 @@ void tl_path_newest(const tl_client *client, const tl_replica *replica, double *
 /* states.c */
 bool tl_replica_is_drawn(const tl_client *client, const tl_replica *replica);
 const char *tl_animation_name(const tl_kind *kind, int64_t state);
+
+/* animation/playback.c. Taking a message returns false if it is malformed. */
+bool tl_animation_take_message(tl_client *client, tl_message type, tl_reader *message);
+void tl_animation_destroy_client(tl_client *client);

@@ -109,6 +109,7 @@ static void take_head(tl_client *client, const tl_head *head, double arrived) {
   client->inbox.ack.known = head->acknowledged;
   client->newest_tick = head->tick;
   if (head->has_report) {
+    client->report = head->report;
     client->stats.rtt = head->report.rtt_ms / 1000.0;
     client->fastest_period = head->report.fastest_period;
     client->inbox.ack_interval = head->report.up_interval_ms / 1000.0;
@@ -116,17 +117,25 @@ static void take_head(tl_client *client, const tl_head *head, double arrived) {
     client->clock.delay_max = head->report.delay_max_ms ? head->report.delay_max_ms / 1000.0 : TL_DELAY_MAX;
   }
   /* Only the packets that follow the scheduling know what it deferred. */
-  for (unsigned tier = 0; head->body != TL_BODY_CHUNK && tier < TL_TIERS_MAX; tier++)
+  for (unsigned tier = 0; head->body <= TL_BODY_RECORDS && tier < TL_TIERS_MAX; tier++)
     client->complete[tier] =
         tl_max(client->complete[tier], head->tick - (head->lagging >> tier & 1 ? head->lags[tier] : 0));
+  if (head->has_receipt && client->schema) tl_client_take_receipt(client, head);
   if (client->schema) tl_clock_sample(&client->clock, (double)head->tick / client->tick_rate, arrived);
+}
+
+static void take_loose(tl_client *client, const tl_reader *packet) {
+  tl_reader message;
+  for (size_t at = tl_whole_bytes(packet->bits); tl_loose_peek(packet->bytes + at, packet->size - at, &message);
+       at += TL_LOOSE_SIZE_BYTES + message.size)
+    client->stats.dropped += tl_take(&message, 8) != TL_MESSAGE_EVENT || !tl_client_take_letter(client, &message);
 }
 
 bool tl_client_decode(void *context, const uint8_t *bytes, size_t size, double arrived) {
   tl_client *client = context;
   if (client->stats.connection == TL_DISCONNECTED) return false;
   tl_reader reader = {.bytes = bytes, .size = size};
-  tl_head head;
+  tl_head head = {0};
   tl_head_read(&reader, client->inbox.ack.newest, client->newest_tick, &head);
   reader.failed |= head.tick < client->newest_tick || head.acknowledged < client->inbox.ack.known ||
                    head.acknowledged > client->inbox.ack.newest;
@@ -144,9 +153,10 @@ bool tl_client_decode(void *context, const uint8_t *bytes, size_t size, double a
     return false;
   }
   if (head.body == TL_BODY_RECORDS) client->state_bits += reader.bits - body_start;
-  if (head.body == TL_BODY_CHUNK && client->schema) client->state_bits += 8 * (size - tl_whole_bytes(reader.bits));
+
   for (uint32_t i = 0; i < client->updates.count; i++) apply_update(client, &head, &client->updates.items[i]);
   if (head.body == TL_BODY_CHUNK) tl_client_take_messages(client);
+  if (head.body == TL_BODY_LOOSE) take_loose(client, &reader);
   settle_doubts(client, &head);
   take_head(client, &head, arrived);
   return true;

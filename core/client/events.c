@@ -1,29 +1,13 @@
 /* Tells the game of spawns, animations and despawns as the playback reaches them. */
 #include "client/client.h"
 
-enum { EVENTS_MAX = 1 << 17 };
-
-void tl_client_push_event(tl_client *client, tl_event event) {
-  tl_ring *events = &client->events;
-  if (events->tail - events->head == EVENTS_MAX) events->head++, client->stats.lost_events++;
-  if (tl_ring_reserve(&client->memory, events, tl_event, 1))
-    *tl_ring_at(events, tl_event, events->tail++) = event;
-  else
-    client->stats.lost_events++;
-}
-
-const tl_event *tl_client_next_event(tl_client *client) {
-  tl_ring *events = &client->events;
-  return events->head == events->tail ? NULL : tl_ring_at(events, tl_event, events->head++);
-}
-
 void tl_client_note(tl_client *client, tl_replica *replica) {
   if (!replica->is_noted) client->noted.items[client->noted.count++] = replica;
   replica->is_noted = true;
 }
 
 static void tell(tl_client *client, const tl_replica *replica, tl_event_type type, const char *text) {
-  tl_client_push_event(client, (tl_event){type, replica->id, replica->kind->name, text});
+  tl_client_push_event(client, (tl_event){.type = type, .id = replica->id, .kind = replica->kind->name, .text = text});
 }
 
 /* Returns whether a change still lies ahead. */

@@ -7,7 +7,7 @@ static const char *take_hello(tl_client *client, tl_reader *message) {
   double tick_rate = tl_take_double(message);
   tl_client_id id = tl_take_wide(message, 64);
   tl_schema *schema;
-  if (!(tick_rate >= 1 && tick_rate <= 1000) || tl_schema_read(message, &schema, NULL) != TL_OK)
+  if (!(tick_rate >= 1 && tick_rate <= 1000) || tl_schema_read(message, TL_BLOB_MAX, &schema, NULL) != TL_OK)
     return "MALFORMED_MESSAGE";
   client->schema = schema;
   client->tick_rate = tick_rate;
@@ -17,12 +17,17 @@ static const char *take_hello(tl_client *client, tl_reader *message) {
   if (!client->blank || !client->nodes) return "OUT_OF_MEMORY";
   for (uint32_t k = 0; k < schema->kinds.count; k++)
     client->nodes[k].block_size = tl_node_size(&schema->kinds.items[k]);
+  tl_schema **types[] = {&client->post.input_types, &client->post.event_types};
+  for (size_t i = 0; i < TL_COUNT(types); i++)
+    if (tl_take(message, 1) && tl_schema_read(message, TL_EVENT_BYTES_MAX, types[i], NULL) != TL_OK)
+      return "MALFORMED_MESSAGE";
   client->stats.id = id;
   client->stats.connection = TL_CONNECTED;
   return NULL;
 }
 
 static const char *take_bulk(tl_client *client, tl_reader *message) {
+  client->state_bits += 8 * message->size;
   uint64_t slot = tl_take_number(message, 6);
   int64_t tick = (int64_t)tl_take_bounded(message, 16, TL_BIT(48));
   uint64_t fields = tl_take_number(message, 4);
@@ -42,13 +47,33 @@ static const char *take_bulk(tl_client *client, tl_reader *message) {
   return message->failed ? "MALFORMED_MESSAGE" : NULL;
 }
 
+static bool take_complaint(tl_client *client, tl_reader *message) {
+  static const char *const codes[] = {"INVALID_INPUT", "INVALID_EVENT", "RATE_LIMITED"};
+  uint64_t code = tl_take(message, 8);
+  if (code < TL_COUNT(codes)) tl_client_push_event(client, (tl_event){.type = TL_EVENT_ERROR, .text = codes[code]});
+  return code < TL_COUNT(codes);
+}
+
+/* Returns why the connection must end, or NULL. */
+static const char *take_message(tl_client *client, tl_reader *message) {
+  tl_message type = (tl_message)tl_take(message, 8);
+  if (message->failed || (type == TL_MESSAGE_HELLO) != !client->schema) return "MALFORMED_MESSAGE";
+  bool is_sound = false;
+  switch (type) {
+    case TL_MESSAGE_HELLO: return take_hello(client, message);
+    case TL_MESSAGE_BULK: return take_bulk(client, message);
+    case TL_MESSAGE_EVENT: is_sound = tl_client_take_letter(client, message); break;
+    case TL_MESSAGE_COMPLAINT: is_sound = take_complaint(client, message); break;
+    case TL_MESSAGE_ANIMATIONS:
+    case TL_MESSAGE_PLAY: is_sound = tl_animation_take_message(client, type, message); break;
+  }
+  return is_sound ? NULL : "MALFORMED_MESSAGE";
+}
+
 void tl_client_take_messages(tl_client *client) {
   tl_reader message;
   while (client->stats.connection != TL_DISCONNECTED && tl_receiver_peek(&client->receiver, &message)) {
-    uint64_t type = tl_take(&message, 8);
-    const char *failure = "MALFORMED_MESSAGE";
-    if (!message.failed && type == TL_MESSAGE_HELLO && !client->schema) failure = take_hello(client, &message);
-    if (!message.failed && type == TL_MESSAGE_BULK && client->schema) failure = take_bulk(client, &message);
+    const char *failure = take_message(client, &message);
     if (failure) tl_client_disconnect(client, failure);
     tl_receiver_drop(&client->receiver, &message);
   }

@@ -37,6 +37,7 @@ static const tl_node *evaluate(const tl_client *client, const tl_replica *replic
   if (!drawn) return tl_path_newest(client, replica, values), replica->newest;
   const tl_node *node = tl_path_node_at(replica, client->drawn_tick);
   tl_path_draw(client, replica, node, values, slopes);
+  tl_prediction_draw(client, replica, values, slopes);
   return node;
 }
 
@@ -83,7 +84,14 @@ static const tl_state *read_state(tl_client *client, tl_id id, bool drawn) {
   const tl_node *node = evaluate(client, replica, drawn, values, slopes);
   const tl_key *key = tl_node_key(node);
   const tl_lane *lanes = key->lanes;
-  tl_lane with_bulk[LANES_MAX];
+  tl_lane with_bulk[LANES_MAX], with_prediction[LANES_MAX];
+  const tl_lane *predicted = drawn ? tl_prediction_draw(client, replica, values, slopes) : NULL;
+  if (predicted) {
+    memcpy(with_prediction, predicted, kind->lane_count * sizeof *lanes);
+    TL_EACH_BIT (f, kind->bulk | kind->refs)
+      with_prediction[kind->fields.items[f].lane] = lanes[kind->fields.items[f].lane];
+    lanes = with_prediction;
+  }
   if (key->apart) {
     if (!replica->bulk) return NULL;
     lanes = memcpy(with_bulk, lanes, kind->lane_count * sizeof *lanes);

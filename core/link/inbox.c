@@ -91,15 +91,16 @@ tl_arrival tl_inbox_receive(tl_inbox *inbox, const uint8_t *bytes, size_t size, 
   return arrival;
 }
 
-size_t tl_inbox_write_ack(tl_inbox *inbox, double now, uint8_t bytes[TL_PAYLOAD_MAX + TL_WRITER_SLACK]) {
-  if (!inbox->ack.newest || (!inbox->ack_is_due && now < inbox->acked_at + ACK_REPEAT_SECONDS)) return 0;
-  if (now + 1e-6 < inbox->next_ack_at) return 0;
+bool tl_inbox_write_ack(tl_inbox *inbox, double now, bool more, tl_writer *writer) {
+  if (!inbox->ack.newest || (!more && !inbox->ack_is_due && now < inbox->acked_at + ACK_REPEAT_SECONDS)) return false;
+  if (now + 1e-6 < inbox->next_ack_at) return false;
   /* Frames seldom fall on the interval, so lateness is given back. */
   inbox->next_ack_at = fmax(inbox->next_ack_at, now - inbox->ack_interval / 2) + inbox->ack_interval;
   inbox->ack_is_due = false;
   inbox->acked_at = now;
   inbox->ack.held_ms = (uint32_t)tl_bound((now - inbox->newest_arrived) * 1000 + 0.5, 0, 1e9);
-  return tl_ack_write(&inbox->ack, bytes);
+  tl_ack_write(&inbox->ack, writer);
+  return true;
 }
 
 void tl_inbox_destroy(tl_inbox *inbox) {

@@ -40,6 +40,6 @@ typedef struct tl_inbox {
 tl_arrival tl_inbox_receive(tl_inbox *inbox, const uint8_t *bytes, size_t size, double now, double deadline);
 void tl_inbox_release(tl_inbox *inbox, double now);
 
-/* Returns the size of the acknowledgement to send now, or 0. */
-size_t tl_inbox_write_ack(tl_inbox *inbox, double now, uint8_t bytes[TL_PAYLOAD_MAX + TL_WRITER_SLACK]);
+/* Starts a packet with the acknowledgement, if one is due or there is `more` to send, and the packet rate allows. */
+bool tl_inbox_write_ack(tl_inbox *inbox, double now, bool more, tl_writer *writer);
 void tl_inbox_destroy(tl_inbox *inbox);

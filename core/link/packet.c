@@ -2,13 +2,31 @@
 
 enum { FULL_TICK_BITS = 48 };
 
+static void put_receipt(tl_writer *writer, const tl_receipt *receipt) {
+  tl_put(writer, receipt->received, TL_COUNTER_BITS);
+  tl_put_number(writer, receipt->backlog, 0);
+  tl_put_number(writer, tl_low_bits(receipt->next_chunk, TL_COUNTER_BITS), 0);
+  tl_put_number(writer, receipt->early_chunks, 0);
+  tl_put_number(writer, receipt->avatar_slot, 2);
+  if (receipt->avatar_slot) tl_put_number(writer, receipt->avatar_age, 0);
+}
+
+static void take_receipt(tl_reader *reader, tl_receipt *receipt) {
+  receipt->received = tl_take(reader, TL_COUNTER_BITS);
+  receipt->backlog = tl_take_bounded(reader, 0, TL_INPUTS_MAX);
+  receipt->next_chunk = tl_take_bounded(reader, 0, UINT16_MAX);
+  receipt->early_chunks = tl_take_number(reader, 0);
+  receipt->avatar_slot = (uint32_t)tl_take_bounded(reader, 2, TL_SLOTS_MAX);
+  receipt->avatar_age = receipt->avatar_slot ? tl_take_bounded(reader, 0, TL_BIT(FULL_TICK_BITS)) : 0;
+}
+
 void tl_head_write(tl_writer *writer, const tl_head *head) {
   tl_put(writer, (uint64_t)head->sequence, TL_SEQUENCE_BITS);
   tl_put(writer, 0, 1); /* not a fragment */
   tl_put(writer, (uint64_t)head->tick, TL_TICK_BITS);
   tl_put_number(writer, (uint64_t)(head->sequence - head->acknowledged - 1), 3);
   tl_put(writer, head->body, 2);
-  bool has_more = head->has_full_tick || head->has_report || head->lagging;
+  bool has_more = head->has_full_tick || head->has_report || head->lagging || head->has_receipt;
   tl_put(writer, has_more, 1);
   if (!has_more) return;
   tl_put(writer, head->has_full_tick, 1);
@@ -20,9 +38,14 @@ void tl_head_write(tl_writer *writer, const tl_head *head) {
     tl_put_number(writer, head->report.up_interval_ms, 0);
     tl_put_number(writer, head->report.delay_min_ms, 0);
     tl_put_number(writer, head->report.delay_max_ms, 0);
+    tl_put(writer, head->report.has_prediction, 1);
+    if (head->report.has_prediction)
+      tl_put_bytes(writer, &head->report.snap_distance, sizeof(float)), tl_put_number(writer, head->report.fade_ms, 7);
   }
   tl_put_number(writer, head->lagging, 0);
   TL_EACH_BIT (tier, head->lagging) tl_put_number(writer, head->lags[tier], 3);
+  tl_put(writer, head->has_receipt, 1);
+  if (head->has_receipt) put_receipt(writer, &head->receipt);
 }
 
 void tl_head_read(tl_reader *reader, int64_t near_sequence, int64_t near_tick, tl_head *head) {
@@ -32,8 +55,8 @@ void tl_head_read(tl_reader *reader, int64_t near_sequence, int64_t near_tick, t
   head->tick = tl_expand(low_tick, TL_TICK_BITS, near_tick);
   head->acknowledged = head->sequence - 1 - (int64_t)tl_take_bounded(reader, 3, TL_WINDOW - 1);
   head->body = (tl_body)tl_take(reader, 2);
-  reader->failed |= head->body > TL_BODY_CHUNK;
-  head->has_full_tick = head->has_report = false;
+
+  head->has_full_tick = head->has_report = head->has_receipt = false;
   head->lagging = 0;
   if (!tl_take(reader, 1)) return;
   head->has_full_tick = tl_take(reader, 1);
@@ -46,43 +69,45 @@ void tl_head_read(tl_reader *reader, int64_t near_sequence, int64_t near_tick, t
     head->report.up_interval_ms = (uint32_t)tl_take_bounded(reader, 0, UINT16_MAX);
     head->report.delay_min_ms = (uint32_t)tl_take_bounded(reader, 0, UINT16_MAX);
     head->report.delay_max_ms = (uint32_t)tl_take_bounded(reader, 0, UINT16_MAX);
+    head->report.has_prediction = tl_take(reader, 1);
+    tl_take_bytes(reader, &head->report.snap_distance, head->report.has_prediction ? sizeof(float) : 0);
+    head->report.fade_ms = head->report.has_prediction ? (uint32_t)tl_take_bounded(reader, 7, UINT16_MAX) : 0;
   }
   head->lagging = (uint32_t)tl_take_bounded(reader, 0, UINT32_MAX);
   TL_EACH_BIT (tier, head->lagging) head->lags[tier] = (uint32_t)tl_take_bounded(reader, 3, TL_LAG_MAX);
+  head->has_receipt = tl_take(reader, 1);
+  if (head->has_receipt) take_receipt(reader, &head->receipt);
 }
 
 static bool was_received(const tl_ack *ack, int64_t sequence) {
   return tl_bit_test(ack->received, (uint64_t)sequence % TL_WINDOW);
 }
 
-size_t tl_ack_write(const tl_ack *ack, uint8_t bytes[TL_PAYLOAD_MAX + TL_WRITER_SLACK]) {
-  tl_writer writer = {.bytes = bytes};
-  tl_put(&writer, (uint64_t)ack->newest, TL_SEQUENCE_BITS);
-  tl_put_number(&writer, ack->held_ms, 3);
+void tl_ack_write(const tl_ack *ack, tl_writer *writer) {
+  tl_put(writer, (uint64_t)ack->newest, TL_SEQUENCE_BITS);
+  tl_put_number(writer, ack->held_ms, 3);
   int64_t oldest_missing = ack->known + 1;
   while (oldest_missing <= ack->newest && was_received(ack, oldest_missing)) oldest_missing++;
   for (int64_t at = ack->newest; at >= oldest_missing;) {
-    tl_put(&writer, 1, 1);
+    tl_put(writer, 1, 1);
     for (int received = 1; received >= 0; received--) {
       int64_t start = at--;
       while (at >= oldest_missing && was_received(ack, at) == received) at--;
-      tl_put_number(&writer, (uint64_t)(start - at - 1), received ? 1 : 0);
+      tl_put_number(writer, (uint64_t)(start - at - 1), received ? 1 : 0);
     }
   }
-  tl_put(&writer, 0, 1);
-  return tl_whole_bytes(writer.bits);
+  tl_put(writer, 0, 1);
 }
 
-bool tl_ack_read(const uint8_t *bytes, size_t size, int64_t sent, tl_ack *ack) {
-  tl_reader reader = {.bytes = bytes, .size = size};
-  ack->newest = tl_expand(tl_take(&reader, TL_SEQUENCE_BITS), TL_SEQUENCE_BITS, ack->known);
-  ack->held_ms = (uint32_t)tl_take_bounded(&reader, 3, UINT32_MAX);
+bool tl_ack_read(tl_reader *reader, int64_t sent, tl_ack *ack) {
+  ack->newest = tl_expand(tl_take(reader, TL_SEQUENCE_BITS), TL_SEQUENCE_BITS, ack->known);
+  ack->held_ms = (uint32_t)tl_take_bounded(reader, 3, UINT32_MAX);
   if (ack->newest > sent) return false;
   for (int64_t at = ack->known + 1; at <= ack->newest; at++) tl_bit_set(ack->received, (uint64_t)at % TL_WINDOW);
-  for (int64_t at = ack->newest; tl_take(&reader, 1) && !reader.failed;) {
-    at -= 1 + (int64_t)tl_take_bounded(&reader, 1, TL_WINDOW);
-    int64_t end = at - 1 - (int64_t)tl_take_bounded(&reader, 0, TL_WINDOW);
+  for (int64_t at = ack->newest; tl_take(reader, 1) && !reader->failed;) {
+    at -= 1 + (int64_t)tl_take_bounded(reader, 1, TL_WINDOW);
+    int64_t end = at - 1 - (int64_t)tl_take_bounded(reader, 0, TL_WINDOW);
     for (; at > end && at > ack->known; at--) tl_bit_clear(ack->received, (uint64_t)at % TL_WINDOW);
   }
-  return !reader.failed && tl_at_end(&reader);
+  return !reader->failed;
 }

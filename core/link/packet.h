@@ -10,7 +10,11 @@ enum {
   TL_SEQUENCE_BITS = 15,
   TL_TICK_BITS = 16,
   TL_WINDOW = 2048, /* packets that may be unacknowledged */
-  TL_HEAD_BYTES_MAX = 240,
+  TL_HEAD_BYTES_MAX = 288,
+  TL_COUNTER_BITS = 16, /* of an input's sequence and a chunk's number */
+  TL_INPUTS_MAX = 8192, /* that are not yet applied */
+  TL_DRAWN_BITS = 24,
+  TL_DRAWN_PARTS = 16, /* of a tick, in an input's time */
   TL_FRAGMENT_HEAD = 3,
   TL_FRAGMENT_BYTES = TL_PAYLOAD_MAX - TL_FRAGMENT_HEAD,
   TL_FRAGMENTS_MAX = 16,
@@ -18,8 +22,16 @@ enum {
   TL_LAG_MAX = 1 << 20
 };
 
-typedef enum tl_body { TL_BODY_NONE, TL_BODY_RECORDS, TL_BODY_CHUNK } tl_body;
-typedef enum tl_message { TL_MESSAGE_HELLO, TL_MESSAGE_BULK } tl_message;
+typedef enum tl_body { TL_BODY_NONE, TL_BODY_RECORDS, TL_BODY_CHUNK, TL_BODY_LOOSE } tl_body;
+typedef enum tl_message {
+  TL_MESSAGE_HELLO,
+  TL_MESSAGE_BULK,
+  TL_MESSAGE_EVENT,
+  TL_MESSAGE_COMPLAINT,
+  TL_MESSAGE_ANIMATIONS,
+  TL_MESSAGE_PLAY
+} tl_message;
+typedef enum tl_complaint { TL_INVALID_INPUT, TL_INVALID_EVENT, TL_RATE_LIMITED } tl_complaint;
 
 /* A record starts with 1 if plain, 01 if it lists changes, else 00 and one of these in two bits. */
 typedef enum tl_special { TL_RECORD_LATE, TL_RECORD_ENTER, TL_RECORD_LEAVE, TL_RECORD_BRIEF } tl_special;
@@ -29,12 +41,24 @@ typedef struct tl_report {
   uint32_t rtt_ms;
   uint32_t fastest_period;                             /* in ticks */
   uint32_t up_interval_ms, delay_min_ms, delay_max_ms; /* the policy's terms; 0 where it has none */
+  bool has_prediction;
+  float snap_distance;
+  uint32_t fade_ms;
 } tl_report;
+
+/* The host's answer to what a client sent. */
+typedef struct tl_receipt {
+  uint64_t received, backlog; /* the low bits of the input through which all have come; how many of those still wait */
+  uint64_t next_chunk, early_chunks; /* the low bits of the first that is missing; a bit for each after it that came */
+  uint32_t avatar_slot;              /* + 1; 0 if the avatar is not predicted */
+  uint64_t avatar_age;               /* of the keyframe that holds its present state */
+} tl_receipt;
 
 typedef struct tl_head {
   int64_t sequence, tick;
   int64_t acknowledged; /* the host knows the fate of every packet through this one */
-  bool has_full_tick, has_report;
+  bool has_full_tick, has_report, has_receipt;
+  tl_receipt receipt;
   tl_report report;
   uint32_t lagging;            /* tiers that are not complete through `tick` */
   uint32_t lags[TL_TIERS_MAX]; /* and by how many ticks */
@@ -53,10 +77,10 @@ typedef struct tl_ack {
   uint64_t received[TL_WINDOW / 64];
 } tl_ack;
 
-size_t tl_ack_write(const tl_ack *ack, uint8_t bytes[TL_PAYLOAD_MAX + TL_WRITER_SLACK]);
+void tl_ack_write(const tl_ack *ack, tl_writer *writer);
 
 /* Completes `ack`, whose `known` is given. False if malformed, or if it speaks of a packet after `sent`. */
-bool tl_ack_read(const uint8_t *bytes, size_t size, int64_t sent, tl_ack *ack);
+bool tl_ack_read(tl_reader *reader, int64_t sent, tl_ack *ack);
 
 /* The UDP payload that carries `size` bytes as a connection's datagram number `count`. */
 static inline size_t tl_wire_size(size_t size, uint64_t count) {

@@ -1,6 +1,6 @@
 #include "link/stream.h"
 
-enum { SIZE_BYTES = 4, CHUNK_NUMBER_BITS = 16 };
+enum { SIZE_BYTES = 4 };
 
 bool tl_sender_begin(tl_memory *memory, tl_sender *sender, tl_message type, size_t most, tl_writer *writer) {
   if (!tl_reserve(memory, &sender->bytes, sender->bytes.count + SIZE_BYTES + 1 + most + TL_WRITER_SLACK)) return false;
@@ -13,6 +13,12 @@ void tl_sender_finish(tl_sender *sender, const tl_writer *writer) {
   uint32_t size = (uint32_t)tl_whole_bytes(writer->bits);
   memcpy(writer->bytes - SIZE_BYTES, &size, SIZE_BYTES);
   sender->bytes.count += SIZE_BYTES + size;
+}
+
+bool tl_sender_add(tl_memory *memory, tl_sender *sender, const uint8_t *message, size_t size) {
+  return tl_reserve(memory, &sender->bytes, sender->bytes.count + SIZE_BYTES + size) &&
+         tl_append(memory, &sender->bytes, &(uint32_t){(uint32_t)size}, SIZE_BYTES) &&
+         tl_append(memory, &sender->bytes, message, size);
 }
 
 static tl_chunk *first_waiting(const tl_ring *chunks) {
@@ -45,7 +51,7 @@ tl_chunk *tl_sender_next(tl_memory *memory, tl_sender *sender, size_t most) {
 void tl_sender_write(tl_sender *sender, tl_chunk *chunk, int64_t sequence, tl_writer *writer) {
   const tl_ring *chunks = &sender->chunks;
   uint64_t index = (uint64_t)(chunk - (tl_chunk *)chunks->items);
-  tl_put(writer, chunks->head + ((index - chunks->head) & (chunks->capacity - 1)), CHUNK_NUMBER_BITS);
+  tl_put(writer, chunks->head + ((index - chunks->head) & (chunks->capacity - 1)), TL_COUNTER_BITS);
   size_t start = tl_whole_bytes(writer->bits);
   memcpy(writer->bytes + start, sender->bytes.items + (chunk->offset - sender->delivered), chunk->size);
   writer->bits = 8 * (start + chunk->size);
@@ -53,17 +59,40 @@ void tl_sender_write(tl_sender *sender, tl_chunk *chunk, int64_t sequence, tl_wr
   chunk->state = TL_CHUNK_FLYING;
 }
 
-void tl_sender_resolve(tl_sender *sender, int64_t sequence, bool was_received) {
+static void drop_delivered(tl_sender *sender) {
   tl_ring *chunks = &sender->chunks;
-  size_t delivered = 0;
-  for (uint64_t at = chunks->head; at != chunks->tail; at++) {
-    tl_chunk *chunk = tl_ring_at(chunks, tl_chunk, at);
+  size_t size = 0;
+  for (; chunks->head != chunks->tail && tl_ring_at(chunks, tl_chunk, chunks->head)->state == TL_CHUNK_DELIVERED;
+       chunks->head++)
+    size += tl_ring_at(chunks, tl_chunk, chunks->head)->size;
+  tl_drop_front(&sender->bytes, size);
+  sender->delivered += size;
+}
+
+void tl_sender_resolve(tl_sender *sender, int64_t sequence, bool was_received) {
+  for (uint64_t at = sender->chunks.head; at != sender->chunks.tail; at++) {
+    tl_chunk *chunk = tl_ring_at(&sender->chunks, tl_chunk, at);
     if (chunk->state == TL_CHUNK_FLYING && chunk->sequence == sequence)
       chunk->state = was_received ? TL_CHUNK_DELIVERED : TL_CHUNK_WAITING;
-    if (at == chunks->head && chunk->state == TL_CHUNK_DELIVERED) delivered += chunk->size, chunks->head++;
   }
-  tl_drop_front(&sender->bytes, delivered);
-  sender->delivered += delivered;
+  drop_delivered(sender);
+}
+
+void tl_sender_acknowledge(tl_sender *sender, uint64_t next_low_bits, uint64_t early) {
+  int64_t next = tl_expand(next_low_bits, TL_COUNTER_BITS, (int64_t)sender->chunks.head);
+  for (uint64_t at = sender->chunks.head; at != sender->chunks.tail; at++) {
+    int64_t ahead = (int64_t)at - next;
+    if (ahead < 0 || (ahead > 0 && ahead <= 64 && early >> (ahead - 1) & 1))
+      tl_ring_at(&sender->chunks, tl_chunk, at)->state = TL_CHUNK_DELIVERED;
+  }
+  drop_delivered(sender);
+}
+
+void tl_sender_expire(tl_sender *sender, int64_t before) {
+  for (uint64_t at = sender->chunks.head; at != sender->chunks.tail; at++) {
+    tl_chunk *chunk = tl_ring_at(&sender->chunks, tl_chunk, at);
+    if (chunk->state == TL_CHUNK_FLYING && chunk->sequence < before) chunk->state = TL_CHUNK_WAITING;
+  }
 }
 
 void tl_sender_destroy(tl_memory *memory, tl_sender *sender) {
@@ -72,14 +101,14 @@ void tl_sender_destroy(tl_memory *memory, tl_sender *sender) {
 }
 
 bool tl_receiver_read(tl_memory *memory, tl_receiver *receiver, tl_reader *packet) {
-  int64_t number = tl_expand(tl_take(packet, CHUNK_NUMBER_BITS), CHUNK_NUMBER_BITS, receiver->next_chunk);
+  int64_t number = tl_expand(tl_take(packet, TL_COUNTER_BITS), TL_COUNTER_BITS, receiver->next_chunk);
   size_t start = tl_whole_bytes(packet->bits);
-  if (start >= packet->size || number < receiver->next_chunk || number >= receiver->next_chunk + TL_CHUNK_WINDOW)
-    return false;
+  if (start >= packet->size || number >= receiver->next_chunk + TL_CHUNK_WINDOW) return false;
+  if (number < receiver->next_chunk || receiver->early[number % TL_CHUNK_WINDOW]) return true;
   size_t size = packet->size - start, waiting = size;
   for (size_t i = 0; i < TL_CHUNK_WINDOW; i++) waiting += tl_blob_size(receiver->early[i]);
   tl_blob **chunk = &receiver->early[number % TL_CHUNK_WINDOW];
-  if (*chunk || !tl_reserve(memory, &receiver->bytes, receiver->bytes.count + waiting) ||
+  if (!tl_reserve(memory, &receiver->bytes, receiver->bytes.count + waiting) ||
       !tl_blob_create(memory, packet->bytes + start, size, chunk))
     return false;
   for (; *(chunk = &receiver->early[receiver->next_chunk % TL_CHUNK_WINDOW]); receiver->next_chunk++) {
@@ -87,6 +116,13 @@ bool tl_receiver_read(tl_memory *memory, tl_receiver *receiver, tl_reader *packe
     tl_blob_assign(memory, chunk, NULL);
   }
   return true;
+}
+
+uint64_t tl_receiver_early(const tl_receiver *receiver) {
+  uint64_t early = 0;
+  for (int64_t ahead = 1; ahead < TL_CHUNK_WINDOW; ahead++)
+    early |= (uint64_t)(receiver->early[(receiver->next_chunk + ahead) % TL_CHUNK_WINDOW] != NULL) << (ahead - 1);
+  return early;
 }
 
 bool tl_receiver_peek(const tl_receiver *receiver, tl_reader *message) {

@@ -31,6 +31,9 @@ static inline uint64_t tl_sender_end(const tl_sender *sender) { return sender->d
 bool tl_sender_begin(tl_memory *memory, tl_sender *sender, tl_message type, size_t most, tl_writer *writer);
 void tl_sender_finish(tl_sender *sender, const tl_writer *writer);
 
+/* A whole message, with its type in the first byte. */
+bool tl_sender_add(tl_memory *memory, tl_sender *sender, const uint8_t *message, size_t size);
+
 bool tl_sender_has_work(const tl_sender *sender);
 
 /* The next chunk to send, cutting one of at most `most` bytes if none waits; NULL if there is none or no room for it.
@@ -38,6 +41,10 @@ bool tl_sender_has_work(const tl_sender *sender);
 tl_chunk *tl_sender_next(tl_memory *memory, tl_sender *sender, size_t most);
 void tl_sender_write(tl_sender *sender, tl_chunk *chunk, int64_t sequence, tl_writer *writer);
 void tl_sender_resolve(tl_sender *sender, int64_t sequence, bool was_received);
+
+/* For a client, whose packets have no sequence: it writes a chunk under the time, and hears of chunks by number. */
+void tl_sender_acknowledge(tl_sender *sender, uint64_t next_low_bits, uint64_t early);
+void tl_sender_expire(tl_sender *sender, int64_t before);
 void tl_sender_destroy(tl_memory *memory, tl_sender *sender);
 
 typedef struct tl_receiver {
@@ -48,6 +55,9 @@ typedef struct tl_receiver {
 
 /* Takes in the chunk that fills the rest of a packet. False if malformed or out of memory. */
 bool tl_receiver_read(tl_memory *memory, tl_receiver *receiver, tl_reader *packet);
+
+/* A bit for each chunk after the next that has come already. */
+uint64_t tl_receiver_early(const tl_receiver *receiver);
 
 /* The oldest whole message, to be dropped after use. One past the size limit comes as a failed reader. */
 bool tl_receiver_peek(const tl_receiver *receiver, tl_reader *message);

@@ -67,7 +67,10 @@ void tl_session_settle(tl_replicator *replicator, tl_session *session) {
 
 bool tl_session_receive(tl_replicator *replicator, tl_session *session, const uint8_t *bytes, size_t size, double now) {
   tl_ack ack = {.known = session->acknowledged};
-  if (!tl_ack_read(bytes, size, session->sequence, &ack)) return replicator->stats.malformed++, false;
+  tl_reader reader = {.bytes = bytes, .size = size};
+  if (!tl_ack_read(&reader, session->sequence, &ack) ||
+      (!tl_at_end(&reader) && !tl_post_read(replicator, session, &reader)))
+    return replicator->stats.malformed++, false;
   if (ack.newest > ack.known) session->answered_at = now - ack.held_ms / 1000.0;
   for (; session->acknowledged < ack.newest; session->acknowledged++)
     if (!tl_bit_test(ack.received, (uint64_t)(session->acknowledged + 1) % TL_WINDOW))

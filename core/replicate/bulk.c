@@ -40,6 +40,7 @@ static void send_fields(tl_replicator *replicator, tl_session *session, uint32_t
   tl_sender_finish(&session->sender, &writer);
   slot->bulk->stream_end = tl_sender_end(&session->sender);
   replicator->tier_bits[slot->tier] += writer.bits;
+  replicator->state_bits += writer.bits;
 }
 
 /* Returns whether the slot needs looking at again. */

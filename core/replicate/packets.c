@@ -41,7 +41,10 @@ static tl_report report_for(const tl_rules *rules, const tl_session *session) {
                      .fastest_period = (uint32_t)fmax(tl_whole_ticks(rules->fastest_period), between_packets),
                      .up_interval_ms = throttle->up_rate > 0 ? milliseconds(1 / throttle->up_rate) : 0,
                      .delay_min_ms = milliseconds(throttle->delay_min),
-                     .delay_max_ms = milliseconds(throttle->delay_max)};
+                     .delay_max_ms = milliseconds(throttle->delay_max),
+                     .has_prediction = rules->predicts,
+                     .snap_distance = (float)rules->snap_distance,
+                     .fade_ms = milliseconds(rules->fade_time)};
 }
 
 static bool begin_packet(packet *p, tl_body body) {
@@ -63,6 +66,8 @@ static bool begin_packet(packet *p, tl_body body) {
     head->report = report_for(replicator->rules, session);
     session->report_tick = head->tick;
   }
+  head->has_receipt =
+      (session->post || replicator->rules->predicts) && tl_post_receipt(replicator, session, &head->receipt);
   p->sent = (tl_sent_packet){.time = is_stalled(session) ? NAN : replicator->now};
   p->writer = (tl_writer){.bytes = replicator->outbox.items + replicator->outbox.count};
   tl_head_write(&p->writer, head);
@@ -158,6 +163,8 @@ static uint32_t write_records(packet *p, const tl_record *records, uint32_t coun
   return written;
 }
 
+static int64_t overhead(const packet *p) { return tl_session_overhead(p->replicator, p->session); }
+
 static bool may_send(const packet *p) { return p->allowance.datagrams > 0 && !is_stalled(p->session); }
 
 static void send_records(packet *p) {
@@ -176,18 +183,32 @@ static bool send_chunks(packet *p) {
   tl_session *session = p->session;
   const tl_allowance *allowance = &p->allowance;
   for (int sent = 0; sent < CHUNKS_PER_TICK && tl_sender_has_work(&session->sender); sent++) {
-    int64_t room = allowance->bytes - TL_DATAGRAM_OVERHEAD - CHUNK_OVERHEAD;
+    int64_t room = allowance->bytes - overhead(p) - CHUNK_OVERHEAD;
     if (!may_send(p) || allowance->bytes < allowance->worthwhile) return p->is_short = true;
     tl_chunk *chunk = tl_sender_next(p->replicator->world->memory, &session->sender, (size_t)tl_max(room, 0));
-    if (chunk && chunk->size > room && chunk->size + TL_DATAGRAM_OVERHEAD + CHUNK_OVERHEAD > allowance->indivisible)
+    if (chunk && chunk->size > room && chunk->size + overhead(p) + CHUNK_OVERHEAD > allowance->indivisible)
       return p->is_short = true;
     if (!chunk || !begin_packet(p, TL_BODY_CHUNK)) break;
-    if (chunk->offset >= session->hello_end) p->replicator->state_bits += 8 * (uint64_t)chunk->size;
+
     tl_sender_write(&session->sender, chunk, p->head.sequence, &p->writer);
     p->sent.has_chunk = true;
     finish_packet(p);
   }
   return false;
+}
+
+/* They wait while there is no room, and are never sent twice. */
+static void send_loose(packet *p) {
+  tl_bytes *loose = &p->session->post->loose_out;
+  while (may_send(p)) {
+    int64_t room = tl_min(tl_max(p->allowance.bytes, p->allowance.indivisible) - overhead(p), TL_CHUNK_BYTES_MAX);
+    size_t size = tl_loose_prefix(loose->items, loose->count, (size_t)tl_max(room, 0));
+    if (!size || !begin_packet(p, TL_BODY_LOOSE)) return;
+    tl_put(&p->writer, 0, (unsigned)(-p->writer.bits % 8));
+    tl_put_bytes(&p->writer, loose->items, size);
+    tl_drop_front(loose, size);
+    finish_packet(p);
+  }
 }
 
 /* When bytes are short, the stream gets one sending in three, and while it is its turn the records wait. */
@@ -216,6 +237,7 @@ static bool needs_heartbeat(const packet *p, bool is_greeting) {
 }
 
 void tl_session_write(tl_replicator *replicator, tl_session *session) {
+  if (session->post) tl_post_dispatch(replicator, session);
   if (!session->has_throttle) return;
   int64_t places = TL_WINDOW - 1 - (session->sequence - session->acknowledged);
   packet p = {.replicator = replicator, .session = session};
@@ -231,11 +253,12 @@ void tl_session_write(tl_replicator *replicator, tl_session *session) {
   bool is_greeting = session->sender.delivered < session->hello_end;
   bool is_throttled = session->pacer.throttle.budget > 0 || session->pacer.throttle.down_rate > 0;
   if (is_greeting) send_chunks(&p);
+  if (!is_greeting && session->post) send_loose(&p);
   if (!is_greeting || (session->sender.cut >= session->hello_end && !is_throttled)) send_state(&p);
   session->congestion.was_blocked |= p.is_short && is_link_the_limit;
 
   /* A budget that is being saved up is not spent on heartbeats. A full window is, as only an answer can empty it. */
   budgeted -= (int64_t)(replicator->stats.wire_bytes - wire_bytes);
-  if (budgeted < TL_DATAGRAM_OVERHEAD || p.allowance.datagrams <= 0 || (p.is_short && !is_link_the_limit)) return;
+  if (budgeted < overhead(&p) || p.allowance.datagrams <= 0 || (p.is_short && !is_link_the_limit)) return;
   if (needs_heartbeat(&p, is_greeting) && begin_packet(&p, TL_BODY_NONE)) finish_packet(&p);
 }

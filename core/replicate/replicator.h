@@ -5,6 +5,7 @@
 #include "base/heap.h"
 #include "link/congestion.h"
 #include "link/stream.h"
+#include "replicate/post.h"
 #include "replicate/tracks.h"
 #include "tidelock/host.h"
 
@@ -96,6 +97,7 @@ typedef struct tl_session {
   uint64_t hello_end;
   tl_indexes bulk_waiting;
   uint32_t chunks_owed; /* when bytes are short, the stream goes first now and then */
+  tl_post *post;        /* NULL until it has messages or inputs */
   tl_congestion congestion;
   tl_pacer pacer;
 
@@ -149,6 +151,7 @@ typedef struct tl_replicator {
   tl_client_id last_client_id;
   double now;
   tl_key *blank;
+  const tl_schema *input_types, *event_types; /* or NULL */
   uint32_t first_turn;    /* the session whose view goes first, so that all get their share of Lua */
   uint64_t slot_count;    /* of all sessions, when the rules came */
   int64_t migration_left; /* on this tick, in slots: how many more may move to new rules */
@@ -187,6 +190,9 @@ tl_session *tl_session_find(const tl_replicator *replicator, tl_client_id id);
 static inline bool tl_session_has(const tl_session *session, uint32_t entity) {
   return tl_map_get(&session->slot_of, entity);
 }
+
+/* post.c. NULL when out of memory. */
+tl_post *tl_session_post(tl_replicator *replicator, tl_session *session);
 
 /* eyes.c */
 void tl_session_set_avatar(tl_replicator *replicator, tl_session *session, uint32_t entity);

@@ -16,6 +16,7 @@ tl_rules *tl_rules_create(const tl_schema *schema, double tick_rate) {
   if (!rules) return NULL;
   rules->schema = schema;
   rules->tick_rate = tick_rate;
+  rules->snap_distance = 2, rules->fade_time = 0.1, rules->rewind_max = 0.5;
   rules->views = tl_allocate(&rules->memory, schema->kinds.count * sizeof *rules->views);
   rules->watched = tl_allocate(&rules->memory, schema->kinds.count * sizeof *rules->watched);
   if (rules->views && rules->watched) return rules;
@@ -150,6 +151,15 @@ static void measure_views(tl_rules *rules) {
   }
 }
 
+static bool add_avatar_tier(tl_rules *rules) {
+  rules->avatar_tier = (uint8_t)rules->tier_count;
+  tl_tier *tier = tl_rules_add_tier(rules, "predicted");
+  if (!tier) return false;
+  for (uint32_t k = 0; k < rules->schema->kinds.count; k++) tier->plans[k].matches = false;
+  tier->weight = 4 * rules->heaviest;
+  return true;
+}
+
 bool tl_rules_finish(tl_rules *rules) {
   if (!add_default_tier(rules)) return false;
   rules->refresh_ticks = (int64_t)fmax(1, REFRESH_SECONDS * rules->tick_rate);
@@ -165,5 +175,5 @@ bool tl_rules_finish(tl_rules *rules) {
   fill_weights(rules);
   watch_teams(rules);
   measure_views(rules);
-  return true;
+  return !rules->predicts || add_avatar_tier(rules);
 }

@@ -62,6 +62,10 @@ typedef struct tl_rules {
   uint32_t tier_count;
   tl_tier tiers[TL_TIERS_MAX];
   tl_throttle throttle;
+  bool predicts;                   /* the host has a step, so each avatar goes to its client exactly, every tick */
+  uint8_t avatar_tier;             /* for that; set by tl_rules_finish */
+  double snap_distance, fade_time; /* a predicted position's error: beyond the first it snaps, else it fades */
+  double rewind_max;               /* seconds */
 
   /* The policy's functions, if it has them. Each adds to `time_spent`, and may put off its answer. */
   void *context;

@@ -21,7 +21,9 @@ void tl_session_warm_pending(const tl_replicator *replicator, const tl_session *
 }
 
 /* The bits of records that so many wire bytes hold. */
-static int64_t bits_in(int64_t bytes) { return 8 * (bytes - (1 + bytes / TL_PAYLOAD_MAX) * TL_DATAGRAM_OVERHEAD); }
+static int64_t bits_in(const choice *c, int64_t bytes) {
+  return 8 * (bytes - (1 + bytes / TL_PAYLOAD_MAX) * tl_session_overhead(c->replicator, c->session));
+}
 
 static bool add_record(choice *c, uint32_t slot, int64_t bits_max) {
   tl_record record;
@@ -73,8 +75,8 @@ static void rank_pending(const choice *c, bool will_send, tl_head *head) {
 static void add_most_urgent(choice *c, const tl_allowance *allowance, tl_head *head) {
   tl_heap *heap = &c->replicator->heap;
   rank_pending(c, allowance->bytes >= allowance->worthwhile, head);
-  int64_t bits_max = bits_in(tl_max(allowance->bytes, allowance->indivisible));
-  for (; heap->count && add_record(c, (uint32_t)heap->items[0].item, bits_max); bits_max = bits_in(allowance->bytes))
+  int64_t bits_max = bits_in(c, tl_max(allowance->bytes, allowance->indivisible));
+  for (; heap->count && add_record(c, (uint32_t)heap->items[0].item, bits_max); bits_max = bits_in(c, allowance->bytes))
     tl_heap_pop(heap);
   for (; heap->count; heap->count--)
     note_deferred(c->replicator, &c->session->slots.items[heap->items[heap->count - 1].item], head);
@@ -97,7 +99,7 @@ static void sort_records(tl_replicator *replicator) {
 bool tl_session_schedule(tl_replicator *replicator, tl_session *session, const tl_allowance *allowance, tl_head *head) {
   choice c = {replicator, session, 0, tl_bit_length(session->slots.count) + 2};
   replicator->records.count = 0;
-  if (add_all(&c, bits_in(allowance->bytes))) return true;
+  if (add_all(&c, bits_in(&c, allowance->bytes))) return true;
   replicator->records.count = 0, c.bits = 0;
   add_most_urgent(&c, allowance, head);
   sort_records(replicator);

@@ -4,14 +4,19 @@
 
 static bool queue_hello(const tl_replicator *replicator, tl_session *session) {
   const tl_world *world = replicator->world;
+  const tl_schema *types[] = {replicator->input_types, replicator->event_types};
+  size_t most = 32 + tl_schema_bytes_max(world->schema);
+  for (size_t i = 0; i < TL_COUNT(types); i++) most += types[i] ? tl_schema_bytes_max(types[i]) : 0;
   tl_writer writer;
-  if (!tl_sender_begin(world->memory, &session->sender, TL_MESSAGE_HELLO, 32 + tl_schema_bytes_max(world->schema),
-                       &writer))
-    return false;
+  if (!tl_sender_begin(world->memory, &session->sender, TL_MESSAGE_HELLO, most, &writer)) return false;
   tl_put(&writer, TL_PROTOCOL_VERSION, 16);
   tl_put_double(&writer, replicator->rules->tick_rate);
   tl_put_wide(&writer, session->id, 64);
   tl_schema_write(world->schema, &writer);
+  for (size_t i = 0; i < TL_COUNT(types); i++) {
+    tl_put(&writer, types[i] != NULL, 1);
+    if (types[i]) tl_schema_write(types[i], &writer);
+  }
   tl_sender_finish(&session->sender, &writer);
   session->hello_end = tl_sender_end(&session->sender);
   return true;
@@ -19,6 +24,7 @@ static bool queue_hello(const tl_replicator *replicator, tl_session *session) {
 
 static void destroy(tl_memory *memory, tl_session *session) {
   tl_sender_destroy(memory, &session->sender);
+  tl_post_destroy(memory, session->post);
   tl_map_destroy(memory, &session->slot_of);
   tl_map_destroy(memory, &session->freed_ids);
   void *blocks[] = {session->slots.items,           session->watched.items,

@@ -130,6 +130,8 @@ tl_decision tl_sight_decide(const tl_viewer *v, uint32_t index, unsigned current
         verdict < TL_TIERS_MAX && !seen.in_view && !reaches_out_of_view(&v->rules->tiers[verdict], is_held);
     if (verdict != TL_VERDICT_NONE && !is_out_of_reach) decision.tier = verdict;
   }
+  if (v->rules->predicts && index == v->session->avatar && decision.tier < TL_TIERS_MAX)
+    decision.tier = v->rules->avatar_tier;
   if (!place->has_position) decision.low = -1, decision.high = HUGE_VAL;
   if (expires || !seen.in_view || decision.tier == TL_VERDICT_WAIT) decision.high = -1;
   return decision;

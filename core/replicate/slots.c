@@ -72,6 +72,7 @@ static void count_freed_id(tl_memory *memory, tl_session *session, tl_id id, int
 void tl_slot_end(tl_replicator *replicator, tl_session *session, uint32_t index) {
   tl_slot *slot = &session->slots.items[index];
   const tl_entity *entity = &replicator->world->entities.items[slot->entity];
+  if (session->post) tl_post_slot_ends(replicator, session, index);
   tl_map_remove(&session->slot_of, slot->entity);
   session->watched.items[index] = 0;
   session->bands.items[index] = (tl_band){0, -1, INFINITY};
@@ -98,6 +99,7 @@ void tl_slot_end(tl_replicator *replicator, tl_session *session, uint32_t index)
 
 void tl_slot_free(tl_replicator *replicator, tl_session *session, uint32_t index) {
   tl_slot *slot = &session->slots.items[index];
+  if (session->post) tl_post_slot_is_freed(session, index);
   if (slot->frees_id) {
     tl_id id = slot->state == TL_SLOT_LEAVING ? slot->left_id : replicator->world->entities.items[slot->entity].id;
     count_freed_id(replicator->world->memory, session, id, -1);

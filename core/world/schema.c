@@ -132,7 +132,7 @@ static tl_status set_bounds(tl_field *field, tl_error *error) {
   int64_t names = (int64_t)options->value_count;
   field->low = INT64_MIN, field->high = INT64_MAX;
   if (tl_is_smooth(type)) field->low = -TL_STEPS_MAX, field->high = TL_STEPS_MAX;
-  if (tl_is_text(type)) field->low = 0, field->high = TL_BLOB_MAX;
+  if (tl_is_text(type)) field->low = 0, field->high = field->blob_max;
   if (type == TL_BOOL) field->low = 0, field->high = 1;
   if (type == TL_ENUM) field->low = 0, field->high = names - 1;
   if (type == TL_ANIMATION) field->low = 0, field->high = 255;
@@ -202,7 +202,7 @@ tl_status tl_schema_add_field(tl_schema *schema, const char *kind_name, const ch
                               const tl_field_options *options, tl_error *error) {
   tl_kind *kind = (tl_kind *)tl_schema_find(schema, kind_name);
   if (!kind) return tl_fail(error, TL_INVALID, "unknown kind \"%s\"", kind_name ? kind_name : "");
-  tl_field field = {0};
+  tl_field field = {.blob_max = schema->blob_max};
   TL_TRY(tl_options_read(&field.options, sizeof field.options, options, error));
   tl_status status = describe_field(kind, name, &field, error);
   if (status != TL_OK) return tl_error_prefix(error, "%s.%s: ", kind->name, name ? name : ""), status;

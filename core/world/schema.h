@@ -34,6 +34,7 @@ typedef struct tl_field {
   int64_t circle;    /* steps in a turn of an angle, else 0 */
   int64_t low, high; /* bounds in steps, as an integer, or on length */
   double per_unit;   /* steps in a unit */
+  uint32_t blob_max;
   tl_field_options options;
   char name[TL_NAME_MAX + 1];
 } tl_field;
@@ -52,6 +53,7 @@ typedef struct tl_kind {
 struct tl_schema {
   tl_memory memory;
   TL_ARRAY(tl_kind) kinds;
+  uint32_t blob_max; /* the largest string, list or map */
   bool has_refs;
 };
 
@@ -77,5 +79,5 @@ tl_status tl_schema_check(const tl_schema *schema, tl_error *error);
 /* The wire form, in schema_wire.c. */
 size_t tl_schema_bytes_max(const tl_schema *schema);
 void tl_schema_write(const tl_schema *schema, tl_writer *writer);
-tl_status tl_schema_read(tl_reader *reader, tl_schema **schema, tl_error *error);
-tl_status tl_schema_copy(const tl_schema *schema, tl_schema **copy, tl_error *error);
+tl_status tl_schema_read(tl_reader *reader, uint32_t blob_max, tl_schema **schema, tl_error *error);
+tl_status tl_schema_copy(const tl_schema *schema, uint32_t blob_max, tl_schema **copy, tl_error *error);

@@ -153,8 +153,8 @@ static int compare_keys(const void *left, const void *right) {
   return order ? order : (a->count > b->count) - (a->count < b->count);
 }
 
-static tl_status too_large(tl_error *error) {
-  return tl_fail(error, TL_LIMIT, "the value is over the limit of %d bytes", TL_BLOB_MAX);
+static tl_status too_large(const tl_field *field, tl_error *error) {
+  return tl_fail(error, TL_LIMIT, "the value is over the limit of %u bytes", field->blob_max);
 }
 
 static tl_status append_pairs(tl_memory *memory, tl_bytes *bytes, const tl_field *field, tl_value *pairs, size_t count,
@@ -163,7 +163,7 @@ static tl_status append_pairs(tl_memory *memory, tl_bytes *bytes, const tl_field
     if (pairs[2 * i].type != TL_VALUE_BYTES) return wrong_type("a string as each key", &pairs[2 * i], error);
   qsort(pairs, count, 2 * sizeof *pairs, compare_keys);
   for (const tl_value *key = pairs; key < pairs + 2 * count; key += 2) {
-    if (bytes->count > TL_BLOB_MAX || key->count > TL_BLOB_MAX) return too_large(error);
+    if (bytes->count > field->blob_max || key->count > field->blob_max) return too_large(field, error);
     if (!append_text(memory, bytes, key)) return tl_fail_memory(error);
     tl_status status = key > pairs && !compare_keys(key - 2, key)
                            ? tl_fail(error, TL_INVALID, "given twice")
@@ -179,7 +179,7 @@ static tl_status append_collection(tl_memory *memory, tl_bytes *bytes, const tl_
   if ((value->type == TL_VALUE_LIST || value->type == TL_VALUE_MAP) && !value->count) return TL_OK;
   if (value->type != (field->type == TL_MAP ? TL_VALUE_MAP : TL_VALUE_LIST))
     return wrong_type(field->type == TL_MAP ? "a map with string keys" : "a list", value, error);
-  if (value->count > TL_BLOB_MAX) return too_large(error);
+  if (value->count > field->blob_max) return too_large(field, error);
   if (field->type == TL_MAP) {
     size_t size = sizeof(tl_value) * 2 * value->count;
     tl_value *pairs = tl_allocate(memory, size);
@@ -188,7 +188,7 @@ static tl_status append_collection(tl_memory *memory, tl_bytes *bytes, const tl_
     tl_release(memory, pairs);
     return status;
   }
-  for (uint32_t i = 0; i < value->count && bytes->count <= TL_BLOB_MAX; i++) {
+  for (uint32_t i = 0; i < value->count && bytes->count <= field->blob_max; i++) {
     tl_status status = append_element(memory, bytes, field, &value->as.items[i], error);
     if (status != TL_OK) return tl_error_prefix(error, "item %u: ", i + 1), status;
   }
@@ -205,7 +205,7 @@ tl_status tl_value_to_lanes(tl_memory *memory, const tl_field *field, const tl_v
   }
   tl_bytes bytes = {0};
   tl_status status = append_collection(memory, &bytes, field, value, error);
-  if (status == TL_OK && bytes.count > TL_BLOB_MAX) status = too_large(error);
+  if (status == TL_OK && bytes.count > field->blob_max) status = too_large(field, error);
   if (status == TL_OK && !tl_blob_create(memory, bytes.items, bytes.count, &lanes->blob))
     status = tl_fail_memory(error);
   tl_release(memory, bytes.items);

@@ -7,7 +7,7 @@
 tl_status tl_world_init(tl_world *world, tl_memory *memory, const tl_schema *schema, uint32_t live_max,
                         tl_error *error) {
   *world = (tl_world){.memory = memory, .live_max = live_max};
-  TL_TRY(tl_schema_copy(schema, &world->schema, error));
+  TL_TRY(tl_schema_copy(schema, TL_BLOB_MAX, &world->schema, error));
   world->rows = tl_allocate(memory, world->schema->kinds.count * sizeof *world->rows);
   if (!world->rows || !tl_push(memory, &world->entities, (tl_entity){0}) ||
       !tl_reserve(memory, &world->grid.places, 1) || !tl_grid_reset(memory, &world->grid, 0))

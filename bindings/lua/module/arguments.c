@@ -70,7 +70,8 @@ tl_id tl_lua_check_id(lua_State *L, int index) {
 }
 
 int tl_lua_fail(lua_State *L, const tl_error *error) {
-  if (error->status != TL_IO && error->status != TL_BAD_POLICY) return luaL_error(L, "%s", error->message);
+  if (error->status != TL_IO && error->status != TL_FULL && error->status != TL_BAD_POLICY)
+    return luaL_error(L, "%s", error->message);
   lua_pushnil(L);
   lua_pushstring(L, error->message);
   return 2;

@@ -32,6 +32,8 @@ int tl_lua_connect(lua_State *L) {
 
 static int release(lua_State *L) {
   tl_lua_client *self = luaL_checkudata(L, 1, TL_LUA_CLIENT);
+  if (self->client && (self->is_tapping || self->client->post.prediction.is_stepping))
+    return luaL_error(L, "a client cannot be closed from its own step or tap");
   tl_client_destroy(self->client);
   self->client = NULL;
   if (lua_getiuservalue(L, 1, 1) == LUA_TTABLE) lua_pushnil(L), lua_rawsetp(L, -2, self);
@@ -58,7 +60,7 @@ static int entities(lua_State *L) {
 }
 
 static int events(lua_State *L) {
-  static const char *const types[] = {"spawn", "despawn", "animation", "error"};
+  static const char *const types[] = {"spawn", "despawn", "animation", "error", "event"};
   lua_newtable(L);
   const tl_event *event;
   for (lua_Integer i = 1; (event = tl_client_next_event(client_of(L))); i++) {
@@ -67,6 +69,11 @@ static int events(lua_State *L) {
     if (event->id) tl_lua_set_integer(L, "id", event->id);
     tl_lua_set_string(L, "kind", event->kind);
     tl_lua_set_string(L, event->type == TL_EVENT_ERROR ? "code" : "state", event->text);
+    if (event->message) {
+      tl_lua_set_string(L, "name", event->message->kind);
+      tl_lua_push_fields(L, event->message);
+      lua_setfield(L, -2, "fields");
+    }
     lua_rawseti(L, -2, i);
   }
   return 1;
@@ -85,6 +92,10 @@ static int stats(lua_State *L) {
   tl_lua_set_integer(L, "updates", s->updates);
   tl_lua_set_integer(L, "dropped", s->dropped);
   tl_lua_set_integer(L, "lost_events", s->lost_events);
+  if (s->avatar) tl_lua_set_integer(L, "avatar", s->avatar);
+  tl_lua_set_integer(L, "corrections", s->corrections);
+  tl_lua_set_integer(L, "resets", s->resets);
+  tl_lua_set_number(L, "tick_rate", s->tick_rate);
   tl_lua_set_number(L, "rtt", s->rtt);
   tl_lua_set_number(L, "jitter", s->jitter);
   tl_lua_set_number(L, "loss", s->loss);

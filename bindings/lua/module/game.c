@@ -7,6 +7,7 @@ typedef struct call {
   const tl_lua_host *self;
   const char *name;
   const tl_client_info *client;
+  const tl_state *message;
   const char *line;
   double dt;
   tl_id avatar;
@@ -49,7 +50,8 @@ static int call_game(lua_State *L) {
   if (lua_getfield(L, -1, c->name) == LUA_TNIL) return 0;
   lua_pushvalue(L, 2);
   lua_pushvalue(L, 3);
-  lua_call(L, 2, 1);
+  if (c->message) lua_pushstring(L, c->message->kind), tl_lua_push_fields(L, c->message);
+  lua_call(L, c->message ? 4 : 2, 1);
   if (strcmp(c->name, "join") != 0 || lua_isnil(L, -1)) return 0;
   if (!lua_isinteger(L, -1))
     return luaL_error(L, "join must return an entity's id or nothing, not a %s", luaL_typename(L, -1));
@@ -78,6 +80,16 @@ static void leave(void *context, tl_host *host, const tl_client_info *client) {
   dispatch((call){context, "leave", .client = client});
 }
 
+static void input(void *context, tl_host *host, const tl_client_info *client, const tl_state *message) {
+  (void)host;
+  dispatch((call){context, "input", .client = client, .message = message});
+}
+
+static void event(void *context, tl_host *host, const tl_client_info *client, const tl_state *message) {
+  (void)host;
+  dispatch((call){context, "event", .client = client, .message = message});
+}
+
 static void log_line(void *context, const char *line) { dispatch((call){context, "log", .line = line}); }
 
 static bool has_callback(lua_State *L, int callbacks, const char *name) {
@@ -93,8 +105,11 @@ void tl_lua_route_callbacks(lua_State *L, int callbacks, tl_lua_host *self, tl_h
   has_callback(L, callbacks, "start");
   if (has_callback(L, callbacks, "tick")) options->tick = tick;
   if (has_callback(L, callbacks, "log")) options->log = log_line;
-  if (has_callback(L, callbacks, "join") | has_callback(L, callbacks, "leave"))
-    options->join = join, options->leave = leave;
+  if (has_callback(L, callbacks, "input")) options->input = input;
+  if (has_callback(L, callbacks, "event")) options->event = event;
+  /* These two also make and drop each client's table. */
+  has_callback(L, callbacks, "join"), has_callback(L, callbacks, "leave");
+  options->join = join, options->leave = leave;
   lua_pushvalue(L, callbacks);
   lua_setiuservalue(L, -2, CALLBACKS);
   lua_newtable(L);

@@ -13,20 +13,28 @@ static int finish(lua_State *L, tl_status status, const tl_error *error) {
 }
 
 int tl_lua_host_create(lua_State *L) {
-  tl_lua_check_options(L, 1, "tl.host",
-                       (const char *[]){"schema", "policy", "tick_rate", "max_entities", "max_clients", "start", "tick",
-                                        "join", "leave", "log", NULL});
+  tl_lua_check_options(
+      L, 1, "tl.host",
+      (const char *[]){"schema", "policy", "tick_rate", "max_entities", "max_clients", "start", "tick", "join", "leave",
+                       "log", "inputs", "events", "step", "input", "event", "history", NULL});
   lua_settop(L, 1);
   tl_lua_module *module = tl_lua_module_of(L);
   lua_getfield(L, 1, "schema");
   tl_host_options options = {.size = sizeof options,
-                             .schema = tl_lua_to_schema(L, 2),
+                             .schema = tl_lua_to_schema(L, 2, "schema"),
+                             .keeps_history = tl_lua_boolean_option(L, 1, "history"),
                              .policy = tl_lua_string_option(L, 1, "policy", NULL),
                              .tick_rate = tl_lua_number_option(L, 1, "tick_rate", 0, 1, 1000),
                              .max_entities = (uint32_t)tl_lua_integer_option(L, 1, "max_entities", 0, 1, UINT32_MAX),
                              .max_clients = (uint32_t)tl_lua_integer_option(L, 1, "max_clients", 0, 1, UINT32_MAX),
                              .loop = module->loop};
+  if (lua_getfield(L, 1, "inputs") != LUA_TNIL) options.inputs = tl_lua_to_schema(L, lua_gettop(L), "inputs");
+  if (lua_getfield(L, 1, "events") != LUA_TNIL) options.events = tl_lua_to_schema(L, lua_gettop(L), "events");
+  lua_getfield(L, 1, "step");
+  options.step = tl_lua_to_step(L, lua_gettop(L), &options.step_context);
   tl_lua_host *self = tl_lua_new_object(L, TL_LUA_HOST, sizeof *self);
+  lua_pushvalue(L, -2);
+  lua_setiuservalue(L, -2, 3);
   self->module = module;
   tl_lua_route_callbacks(L, 1, self, &options);
   tl_error error;

@@ -2,6 +2,9 @@
 
 #include <sodium.h>
 
+#include "lua/module/animation.h"
+#include "lua/module/rewind.h"
+
 #define MODULE_KEY "tidelock.module"
 
 enum { OBJECTS = 1, FAILURE = 2 };
@@ -32,13 +35,22 @@ void tl_lua_define(lua_State *L, const char *name, const luaL_Reg *methods, lua_
   luaL_newmetatable(L, name);
   lua_newtable(L);
   luaL_setfuncs(L, methods, 0);
+  lua_pushvalue(L, -1);
+  lua_setfield(L, -3, "methods");
   lua_setfield(L, -2, "__index");
   tl_lua_set_string(L, "__metatable", name);
   if (close) luaL_setfuncs(L, (const luaL_Reg[]){{"__gc", close}, {"__close", close}, {NULL, NULL}}, 0);
 }
 
+void tl_lua_add_methods(lua_State *L, const char *type, const luaL_Reg *methods) {
+  luaL_getmetatable(L, type);
+  lua_getfield(L, -1, "methods");
+  luaL_setfuncs(L, methods, 0);
+  lua_pop(L, 2);
+}
+
 void *tl_lua_new_object(lua_State *L, const char *type, size_t size) {
-  void *object = memset(lua_newuserdatauv(L, size, 2), 0, size);
+  void *object = memset(lua_newuserdatauv(L, size, 4), 0, size);
   luaL_setmetatable(L, type);
   push_module_value(L, OBJECTS);
   lua_pushvalue(L, -2);
@@ -96,12 +108,16 @@ void tl_lua_end_driving(lua_State *L, tl_lua_module *module) {
   lua_error(L);
 }
 
-static void draw_remote_clients(lua_State *L) {
+/* Pushes a list of them, since a step may make or close objects while they are drawn. */
+static void push_remote_clients(lua_State *L) {
+  lua_newtable(L);
   push_module_value(L, OBJECTS);
+  lua_Integer count = 0;
   for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
     const tl_lua_client *object = luaL_testudata(L, -1, TL_LUA_CLIENT);
-    if (object && object->client && !object->is_simulated) tl_client_frame(object->client);
+    if (object && object->client && !object->is_simulated) lua_pushvalue(L, -1), lua_rawseti(L, -5, ++count);
   }
+  lua_pop(L, 1);
 }
 
 static int run(lua_State *L) {
@@ -113,7 +129,13 @@ static int run(lua_State *L) {
   tl_loop_run(module->loop, seconds);
   module->is_running = false;
   tl_lua_end_driving(L, module);
-  draw_remote_clients(L);
+  push_remote_clients(L);
+  tl_lua_begin_driving(L, module);
+  for (lua_Integer i = 1; lua_rawgeti(L, -1, i) == LUA_TUSERDATA; i++, lua_pop(L, 1)) {
+    const tl_lua_client *object = lua_touserdata(L, -1);
+    if (object->client) tl_client_frame(object->client);
+  }
+  tl_lua_end_driving(L, module);
   return 0;
 }
 
@@ -168,6 +190,10 @@ static void create_module(lua_State *L) {
   tl_lua_define_host(L);
   tl_lua_define_client(L);
   tl_lua_define_sim(L);
+  tl_lua_define_step(L);
+  tl_lua_define_messages(L);
+  tl_lua_define_animation(L);
+  tl_lua_define_rewind(L);
   lua_setfield(L, LUA_REGISTRYINDEX, MODULE_KEY);
 }
 
@@ -177,6 +203,7 @@ int luaopen_tidelock(lua_State *L) {
                                        {"connect", tl_lua_connect},
                                        {"run", run},
                                        {"key", key},
+                                       {"walk", tl_lua_walk},
                                        {"token", token},
                                        {NULL, NULL}};
   if (lua_getfield(L, LUA_REGISTRYINDEX, MODULE_KEY) == LUA_TNIL) create_module(L);

@@ -15,18 +15,18 @@ typedef struct tl_lua_module {
   bool is_running, has_failed;
 } tl_lua_module;
 
-/* Its user values are the table of callbacks, and the client tables by id. */
+/* Its user values are the table of callbacks, the client tables by id, and its step. */
 typedef struct tl_lua_host {
   tl_host *host;
   tl_lua_module *module;
   tl_sim sim;
 } tl_lua_host;
 
-/* If simulated, its user values are the table by which its simulation keeps it alive, and its tap. */
+/* Its user values are the table by which a simulation keeps it alive, its tap, its step, and its upward tap. */
 typedef struct tl_lua_client {
   tl_client *client;
   tl_lua_module *module;
-  bool is_simulated;
+  bool is_simulated, is_tapping;
 } tl_lua_client;
 
 TL_API int luaopen_tidelock(lua_State *L);
@@ -34,6 +34,9 @@ TL_API int luaopen_tidelock(lua_State *L);
 /* module.c */
 tl_lua_module *tl_lua_module_of(lua_State *L);
 void tl_lua_define(lua_State *L, const char *name, const luaL_Reg *methods, lua_CFunction close);
+
+/* For a file that adds to a type which is defined already. */
+void tl_lua_add_methods(lua_State *L, const char *type, const luaL_Reg *methods);
 
 /* Pushes a zeroed object that callbacks can find by its address. */
 void *tl_lua_new_object(lua_State *L, const char *type, size_t size);
@@ -60,7 +63,7 @@ tl_id tl_lua_check_id(lua_State *L, int index);
 int tl_lua_fail(lua_State *L, const tl_error *error);
 
 /* schema.c: pushes a userdata that owns the schema */
-const tl_schema *tl_lua_to_schema(lua_State *L, int index);
+const tl_schema *tl_lua_to_schema(lua_State *L, int index, const char *what);
 
 /* host.c */
 void tl_lua_define_host(lua_State *L);
@@ -74,6 +77,15 @@ void tl_lua_route_callbacks(lua_State *L, int callbacks, tl_lua_host *self, tl_h
 void tl_lua_define_client(lua_State *L);
 int tl_lua_connect(lua_State *L);
 tl_lua_client *tl_lua_check_client(lua_State *L, int index);
+
+/* messages.c */
+void tl_lua_define_messages(lua_State *L);
+void tl_lua_push_fields(lua_State *L, const tl_state *message);
+
+/* step.c. The first pushes what must be kept alive while the step is in use; nil gives NULL. */
+tl_step *tl_lua_to_step(lua_State *L, int index, void **context);
+int tl_lua_walk(lua_State *L);
+void tl_lua_define_step(lua_State *L);
 
 /* sim.c */
 void tl_lua_define_sim(lua_State *L);

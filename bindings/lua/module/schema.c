@@ -88,19 +88,19 @@ static int read_field(lua_State *L) {
   return lua_gettop(L);
 }
 
-static void read_kind(lua_State *L, int index, tl_schema *schema, const char *kind) {
+static void read_kind(lua_State *L, int index, tl_schema *schema, const char *what, const char *kind) {
   tl_error error;
-  if (tl_schema_add_kind(schema, kind, &error) != TL_OK) luaL_error(L, "schema: %s", error.message);
-  const names *fields = sorted_keys(L, index, lua_pushfstring(L, "schema: %s", kind));
+  if (tl_schema_add_kind(schema, kind, &error) != TL_OK) luaL_error(L, "%s: %s", what, error.message);
+  const names *fields = sorted_keys(L, index, lua_pushfstring(L, "%s: %s", what, kind));
   for (size_t i = 0, top = (size_t)lua_gettop(L); i < fields->count; i++, lua_settop(L, (int)top)) {
     tl_field_options options = {.size = sizeof options};
     lua_pushcfunction(L, read_field);
     lua_getfield(L, index, fields->items[i]);
     lua_pushlightuserdata(L, &options);
     if (lua_pcall(L, 2, LUA_MULTRET, 0) != LUA_OK)
-      luaL_error(L, "schema: %s.%s: %s", kind, fields->items[i], lua_tostring(L, -1));
+      luaL_error(L, "%s: %s.%s: %s", what, kind, fields->items[i], lua_tostring(L, -1));
     if (tl_schema_add_field(schema, kind, fields->items[i], &options, &error) != TL_OK)
-      luaL_error(L, "schema: %s", error.message);
+      luaL_error(L, "%s: %s", what, error.message);
   }
 }
 
@@ -111,17 +111,17 @@ static int release(lua_State *L) {
   return 0;
 }
 
-const tl_schema *tl_lua_to_schema(lua_State *L, int index) {
+const tl_schema *tl_lua_to_schema(lua_State *L, int index, const char *what) {
   tl_schema **box = lua_newuserdatauv(L, sizeof(tl_schema *), 0);
   *box = NULL;
   tl_lua_define(L, SCHEMA_BOX, (const luaL_Reg[]){{NULL, NULL}}, release);
   lua_setmetatable(L, -2);
   int top = lua_gettop(L);
   if (tl_schema_create(box, NULL) != TL_OK) luaL_error(L, "out of memory");
-  const names *kinds = sorted_keys(L, index, "schema");
+  const names *kinds = sorted_keys(L, index, what);
   for (size_t i = 0; i < kinds->count; i++, lua_settop(L, top + 1)) {
     lua_getfield(L, index, kinds->items[i]);
-    read_kind(L, top + 2, *box, kinds->items[i]);
+    read_kind(L, top + 2, *box, what, kinds->items[i]);
   }
   lua_settop(L, top);
   return *box;

@@ -2,12 +2,13 @@
  */
 #include "lua/module/module.h"
 
-enum { HOST = 1, MEMBERS = 2, TAP = 2 };
+enum { HOST = 1, MEMBERS = 2, TAP = 2, TAP_UP = 4 };
 
 typedef struct tapping {
-  const tl_lua_client *client;
+  tl_lua_client *client;
   uint8_t *bytes;
   size_t size;
+  bool is_up;
 } tapping;
 
 static tl_lua_host *owner_of(lua_State *L) {
@@ -49,7 +50,7 @@ static tl_conditions read_conditions(lua_State *L, int index, tl_conditions old)
 static int call_tap(lua_State *L) {
   tapping *t = lua_touserdata(L, 1);
   if (!tl_lua_push_object(L, t->client)) return 0;
-  lua_getiuservalue(L, -1, TAP);
+  if (lua_getiuservalue(L, -1, t->is_up ? TAP_UP : TAP) == LUA_TNIL) return 0;
   lua_pushlstring(L, (const char *)t->bytes, t->size);
   lua_call(L, 1, 1);
   if (lua_isboolean(L, -1) && !lua_toboolean(L, -1)) t->size = 0;
@@ -60,10 +61,12 @@ static int call_tap(lua_State *L) {
   return 0;
 }
 
-static size_t tap(void *context, uint8_t bytes[TL_PAYLOAD_MAX], size_t size) {
-  tapping t = {.client = context, .size = size};
+static size_t tap(void *context, bool is_up, uint8_t bytes[TL_PAYLOAD_MAX], size_t size) {
+  tapping t = {.client = context, .size = size, .is_up = is_up};
   t.bytes = bytes;
+  t.client->is_tapping = true;
   tl_lua_call_back(t.client->module, call_tap, &t);
+  t.client->is_tapping = false;
   return t.size;
 }
 
@@ -73,20 +76,26 @@ static const char *short_text(lua_State *L, const char *name, const char *fallba
   return text;
 }
 
+static bool keep_tap(lua_State *L, const char *name, int place) {
+  int type = lua_getfield(L, 2, name);
+  if (type != LUA_TNIL && type != LUA_TFUNCTION)
+    luaL_error(L, "%s: expected a function, got %s", name, luaL_typename(L, -1));
+  lua_setiuservalue(L, -2, place);
+  return type == LUA_TFUNCTION;
+}
+
 static int connect_client(lua_State *L) {
   if (lua_isnoneornil(L, 2)) lua_settop(L, 1), lua_newtable(L);
   tl_lua_check_options(L, 2, "sim:connect",
-                       (const char *[]){"avatar", "identity", "role", "tap", "latency", "jitter", "loss", "duplicate",
-                                        "bandwidth", NULL});
+                       (const char *[]){"avatar", "identity", "role", "tap", "tap_up", "latency", "jitter", "loss",
+                                        "duplicate", "bandwidth", NULL});
   tl_client_info who = {.avatar = (tl_id)tl_lua_integer_option(L, 2, "avatar", 0, INT64_MIN, INT64_MAX),
                         .identity = short_text(L, "identity", "", TL_IDENTITY_MAX),
                         .role = short_text(L, "role", "player", TL_ROLE_MAX)};
   tl_conditions conditions = read_conditions(L, 2, (tl_conditions){0});
   tl_lua_client *self = tl_lua_new_object(L, TL_LUA_CLIENT, sizeof *self);
-  int tap_type = lua_getfield(L, 2, "tap");
-  if (tap_type != LUA_TNIL && tap_type != LUA_TFUNCTION)
-    return luaL_error(L, "tap: expected a function, got %s", luaL_typename(L, -1));
-  lua_setiuservalue(L, -2, TAP);
+  bool is_tapped = keep_tap(L, "tap", TAP);
+  is_tapped |= keep_tap(L, "tap_up", TAP_UP);
   tl_lua_host *owner = owner_of(L);
   self->module = owner->module;
   self->is_simulated = true;
@@ -95,8 +104,7 @@ static int connect_client(lua_State *L) {
   tl_error error;
   tl_lua_begin_driving(L, owner->module);
   tl_status status = tl_sim_connect(&owner->sim, &who, conditions, true, &link, &error);
-  if (status == TL_OK)
-    self->client = link->client, link->tap = tap_type == LUA_TNIL ? NULL : tap, link->tap_context = self;
+  if (status == TL_OK) self->client = link->client, link->tap = is_tapped ? tap : NULL, link->tap_context = self;
   tl_lua_end_driving(L, owner->module);
   if (status == TL_LIMIT) return lua_pushnil(L), lua_pushstring(L, error.message), 2;
   if (status != TL_OK) return tl_lua_fail(L, &error);

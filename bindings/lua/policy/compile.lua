@@ -24,7 +24,7 @@ local warn_of_unreachable = require("policy.reach")
 
 ---@alias PolicySources { file: string, source: string }[]
 
-local SECTIONS = { "view", "tiers", "classify", "throttle" }
+local SECTIONS = { "view", "tiers", "classify", "throttle", "prediction", "rewind" }
 
 ---@param kinds PolicyKind[]
 ---@return PolicySchema
@@ -125,6 +125,11 @@ return function(policy, sources, kinds)
   else
     compiled.throttle = read_throttle(throttle)
   end
+  local prediction, rewind = root:at("prediction", "prediction"), root:at("rewind", "rewind")
+  prediction:members("key", { "snap", "fade" })
+  rewind:members("key", { "max" })
+  compiled.snap_distance, compiled.fade_time = prediction:at("snap"):number(0), prediction:at("fade"):number(0, 10)
+  compiled.rewind_max = rewind:at("max"):number(0, 5)
   if #root.errors > 0 then error(table.concat(describe(root.errors, sources, ""), "\n\t"), 0) end
   -- `classify` can name any tier.
   if not compiled.classify then warn_of_unreachable(compiled.tiers, compiled.views) end

@@ -47,10 +47,11 @@ static int compile(lua_State *L) {
   return 0;
 }
 
-tl_status tl_policy_load(const char *path, const tl_schema *schema, double tick_rate, tl_policy **loaded,
+tl_status tl_policy_load(const char *path, const tl_schema *schema, double tick_rate, bool predicts, tl_policy **loaded,
                          tl_error *error) {
   tl_policy *policy = *loaded = tl_allocate(&(tl_memory){0}, sizeof *policy);
   if (!policy || !(policy->rules = tl_rules_create(schema, tick_rate))) return tl_fail_memory(error);
+  policy->rules->predicts = predicts;
   if (path) {
     TL_TRY(tl_sandbox_create(path, &policy->sandbox, error));
     TL_TRY(tl_sandbox_call(policy->sandbox, compile, policy, LOAD_FUEL, error));

@@ -18,7 +18,7 @@ typedef struct tl_policy {
 
 /* With no path, everything is sent exactly. It touches nothing shared, so it may run on any thread. Even on failure
  * there may be a policy to destroy, whose sandbox knows the files that were read. */
-tl_status tl_policy_load(const char *path, const tl_schema *schema, double tick_rate, tl_policy **policy,
+tl_status tl_policy_load(const char *path, const tl_schema *schema, double tick_rate, bool predicts, tl_policy **policy,
                          tl_error *error);
 void tl_policy_destroy(tl_policy *policy);
 void tl_policy_warn(tl_policy *policy, const char *text);

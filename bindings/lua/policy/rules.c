@@ -100,11 +100,14 @@ void tl_policy_read_throttle(lua_State *L, tl_throttle *throttle) {
 
 void tl_policy_read_rules(lua_State *L, tl_rules *rules) {
   int top = lua_gettop(L);
+  rules->snap_distance = number_at(L, "snap_distance", rules->snap_distance);
+  rules->fade_time = number_at(L, "fade_time", rules->fade_time);
+  rules->rewind_max = number_at(L, "rewind_max", rules->rewind_max);
   lua_getfield(L, top, "views");
   for (uint32_t k = 0; k < rules->schema->kinds.count; k++, lua_pop(L, 1))
     if (lua_rawgeti(L, -1, k + 1) == LUA_TTABLE) read_view(L, &rules->views[k]);
   lua_getfield(L, top, "tiers");
-  for (int t = 1; t < TL_TIERS_MAX && lua_rawgeti(L, -1, t) == LUA_TTABLE; t++, lua_pop(L, 1)) read_tier(L, rules);
+  for (int t = 1; t < TL_TIERS_MAX - 1 && lua_rawgeti(L, -1, t) == LUA_TTABLE; t++, lua_pop(L, 1)) read_tier(L, rules);
   if (lua_getfield(L, top, "throttle") == LUA_TTABLE) tl_policy_read_throttle(L, &rules->throttle);
   lua_settop(L, top);
 }

@@ -22,7 +22,7 @@ local read_conditions = require("policy.conditions")
 ---@field plans CompiledPlan[] by kind
 ---@field place PolicyPlace
 
-local TIERS_MAX = 31
+local TIERS_MAX = 30
 local NAME_MAX = 63
 local KEYS =
   { "name", "kind", "when", "owned", "within", "margin", "rate", "tolerance", "immediate", "weight", "always", "keep" }

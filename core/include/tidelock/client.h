@@ -16,14 +16,21 @@ typedef struct tl_client_options {
 
 typedef enum tl_connection { TL_CONNECTING, TL_CONNECTED, TL_DISCONNECTED } tl_connection;
 
-typedef enum tl_event_type { TL_EVENT_SPAWN, TL_EVENT_DESPAWN, TL_EVENT_ANIMATION, TL_EVENT_ERROR } tl_event_type;
+typedef enum tl_event_type {
+  TL_EVENT_SPAWN,
+  TL_EVENT_DESPAWN,
+  TL_EVENT_ANIMATION,
+  TL_EVENT_ERROR,
+  TL_EVENT_MESSAGE
+} tl_event_type;
 
 /* Events come when the playback reaches them. Their strings last until the next call on the client. */
 typedef struct tl_event {
   tl_event_type type;
   tl_id id;
   const char *kind;
-  const char *text; /* the animation's state, or the error's code */
+  const char *text;        /* the animation's state, or the error's code */
+  const tl_state *message; /* an event of the game's, which may be about the entity `id` */
 } tl_event;
 
 typedef struct tl_client_stats {
@@ -40,6 +47,10 @@ typedef struct tl_client_stats {
   double loss;  /* the recent share of the host's packets that never came */
   double delay; /* how long a state waits between arriving and being drawn */
   double time;  /* the host's time being drawn: its tick count over its tick rate */
+  double tick_rate;
+  tl_id avatar;         /* if the host has a step */
+  uint64_t corrections; /* times that the host's answer changed the predicted motion */
+  uint64_t resets;      /* times that inputs outlived the history */
 } tl_client_stats;
 
 TL_API tl_status tl_client_connect(const tl_client_options *options, tl_client **client, tl_error *error);

@@ -30,6 +30,12 @@ typedef struct tl_host_options {
   tl_id (*join)(void *context, tl_host *host, const tl_client_info *client); /* returns the avatar, or 0 */
   void (*leave)(void *context, tl_host *host, const tl_client_info *client);
   void (*log)(void *context, const char *line); /* reloads and their errors; standard error by default */
+  const tl_schema *inputs, *events;             /* each kind in them is one type of input or event */
+  tl_step *step; /* applied to a client's avatar for each of its inputs, before `input` */
+  void *step_context;
+  void (*input)(void *context, tl_host *host, const tl_client_info *client, const tl_state *input); /* before `tick` */
+  void (*event)(void *context, tl_host *host, const tl_client_info *client, const tl_state *event);
+  bool keeps_history; /* for the calls in rewind.h; a host with inputs always does */
 } tl_host_options;
 
 typedef struct tl_listen_options {

@@ -3,6 +3,7 @@
 
 #include "tidelock/client.h"
 #include "tidelock/host.h"
+#include "tidelock/messages.h"
 #include "tidelock/token.h"
 
 #endif

@@ -22,6 +22,7 @@ typedef enum tl_status {
   TL_NOT_FOUND, /* no such entity or client, or no longer */
   TL_LIMIT,     /* past a documented limit */
   TL_NO_MEMORY,
+  TL_FULL,       /* a queue has no room: try again later */
   TL_BAD_POLICY, /* the message has file, line and cause */
   TL_IO          /* the operating system refused */
 } tl_status;
@@ -88,6 +89,13 @@ typedef struct tl_state {
   double velocity[3];            /* of a sample: units a second, relative to the parent */
   const tl_animation *animation; /* of a sample, if the kind has such a field */
 } tl_state;
+
+#define TL_CHANGES_MAX 64
+
+/* Moves an avatar by one input. It writes up to TL_CHANGES_MAX fields to `changes`, and returns how many. A host and
+ * its clients run the same one, so it must depend on its arguments alone, and call nothing on either. */
+typedef size_t tl_step(void *context, const tl_state *avatar, const tl_state *input, double dt,
+                       tl_field_value *changes);
 
 TL_API tl_value tl_bool(bool value);
 TL_API tl_value tl_int(int64_t value);

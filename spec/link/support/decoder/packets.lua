@@ -98,11 +98,13 @@ function Decoder:take(bytes)
     if reader:bit() then
       self.report = { rtt_ms = reader:number(7), fastest_period = reader:number(1) }
       self.terms = { up_interval_ms = reader:number(0), least_ms = reader:number(0), most_ms = reader:number(0) }
+      assert(not reader:bit(), "this host has no step")
     end
     local lagging = reader:number(0)
     for tier = 0, 31 do
       lags[tier] = lagging >> tier & 1 == 1 and reader:number(3) or nil
     end
+    assert(not reader:bit(), "this client sends nothing that needs a receipt")
   end
   if body == RECORDS and not self.kinds then return end
   self.sequence, self.tick = sequence, tick

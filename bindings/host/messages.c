@@ -1,0 +1,94 @@
+/* A host's side of events and inputs. */
+#include "tidelock/messages.h"
+
+#include <inttypes.h>
+
+#include "base/error.h"
+#include "host/host.h"
+
+/* An event's type, tick and entity. */
+enum { EVENT_HEAD_BYTES_MAX = 32 };
+
+static tl_status copy_types(const tl_schema *given, const char *what, tl_schema **copy, tl_error *error) {
+  if (!given || !given->kinds.count) return TL_OK;
+  tl_status status = tl_schema_copy(given, TL_EVENT_BYTES_MAX, copy, error);
+  if (status != TL_OK) tl_error_prefix(error, "%s: ", what);
+  return status;
+}
+
+tl_status tl_host_copy_types(tl_host *host, tl_error *error) {
+  TL_TRY(copy_types(host->options.inputs, "inputs", &host->input_types, error));
+  TL_TRY(copy_types(host->options.events, "events", &host->event_types, error));
+  if (host->options.step && !host->input_types) return tl_fail(error, TL_INVALID, "a step needs inputs");
+  host->options.keeps_history |= host->input_types != NULL;
+  host->replicator.input_types = host->input_types;
+  host->replicator.event_types = host->event_types;
+  return TL_OK;
+}
+
+static void step_avatar(tl_host *host, tl_id avatar, const tl_state *input) {
+  const tl_state *state = tl_host_get(host, avatar);
+  if (!state) return;
+  tl_field_value changes[TL_CHANGES_MAX];
+  size_t count = host->options.step(host->options.step_context, state, input, 1 / host->options.tick_rate, changes);
+  tl_error error;
+  if (tl_host_set(host, avatar, changes, count < TL_CHANGES_MAX ? count : TL_CHANGES_MAX, &error) == TL_OK ||
+      host->world.tick < host->step_quiet_until)
+    return;
+  host->step_quiet_until = host->world.tick + (int64_t)host->options.tick_rate;
+  tl_host_log(host, "step: %s", error.message);
+}
+
+void tl_host_take_messages(tl_host *host) {
+  tl_replicator *replicator = &host->replicator;
+  const tl_host_options *options = &host->options;
+  for (uint32_t i = 0; (host->input_types || host->event_types) && i < replicator->sessions.count; i++) {
+    tl_session *session = replicator->sessions.items[i];
+    if (!session->post) continue;
+    tl_post_begin_tick(replicator, session);
+    const tl_state *message;
+    while ((message = tl_post_next_input(replicator, session, &host->unpacked))) {
+      if (options->step) step_avatar(host, session->avatar_id, message);
+      tl_client_info client = tl_host_client_info(host, session);
+      if (options->input) options->input(options->context, host, &client, message);
+    }
+    while ((message = tl_post_next_event(replicator, session, &host->unpacked))) {
+      tl_client_info client = tl_host_client_info(host, session);
+      if (options->event) options->event(options->context, host, &client, message);
+    }
+  }
+}
+
+static tl_status pack_event(tl_host *host, const char *name, const tl_field_value *fields, size_t count,
+                            const tl_send_options *options, tl_blob **message, tl_error *error) {
+  tl_bytes *bytes = &host->event_bytes;
+  if (!tl_reserve(&host->memory, bytes, EVENT_HEAD_BYTES_MAX + TL_WRITER_SLACK)) return tl_fail_memory(error);
+  tl_writer writer = {.bytes = bytes->items};
+  tl_put(&writer, TL_MESSAGE_EVENT, 8);
+  tl_put(&writer, (uint64_t)host->world.tick + 1, 48);
+  tl_put_number(&writer, options->about, 0);
+  bytes->count = (uint32_t)tl_whole_bytes(writer.bits);
+  TL_TRY(tl_message_pack(&host->memory, host->event_types, "event", name, fields, count,
+                         options->unreliable ? TL_LOOSE_BYTES_MAX : TL_EVENT_BYTES_MAX, bytes, error));
+  return tl_blob_create(&host->memory, bytes->items, bytes->count, message) ? TL_OK : tl_fail_memory(error);
+}
+
+tl_status tl_host_send(tl_host *host, const char *name, const tl_field_value *fields, size_t count,
+                       const tl_send_options *given, tl_error *error) {
+  tl_replicator *replicator = &host->replicator;
+  tl_send_options options = {0};
+  tl_session *only = NULL;
+  uint32_t index;
+  tl_blob *message;
+  if (given) TL_TRY(tl_options_read(&options, sizeof options, given, error));
+  if (options.to) TL_TRY(tl_host_require_session(host, options.to, &only, error));
+  if (options.about) TL_TRY(tl_world_require(&host->world, options.about, &index, error));
+  TL_TRY(pack_event(host, name, fields, count, &options, &message, error));
+  tl_session **sessions = only ? &only : replicator->sessions.items;
+  tl_client_id first_full = 0;
+  for (uint32_t i = 0; i < (only ? 1 : replicator->sessions.count); i++)
+    if (!tl_post_send(replicator, sessions[i], message, options.about, options.unreliable) && !first_full)
+      first_full = sessions[i]->id;
+  tl_blob_release(&host->memory, message);
+  return first_full ? tl_fail(error, TL_FULL, "the queue of events for client %" PRIu64 " is full", first_full) : TL_OK;
+}

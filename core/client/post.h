@@ -1,0 +1,72 @@
+/* What a client sends beside acknowledgements, the host's events until they are due, and the predicted avatar. */
+#pragma once
+
+#include "link/loose.h"
+#include "link/stream.h"
+#include "tidelock/messages.h"
+#include "world/message.h"
+
+struct tl_replica;
+
+typedef struct tl_sent_input {
+  int64_t drawn;
+  double sent_at;
+  tl_blob *outcome; /* the avatar's lanes after it, as predicted */
+  uint8_t size, copies;
+  uint8_t bytes[TL_INPUT_BYTES_MAX];
+} tl_sent_input;
+
+typedef struct tl_letter {
+  int64_t tick;
+  tl_id about;
+  tl_blob *fields;
+} tl_letter;
+
+typedef struct tl_prediction {
+  tl_step *step;
+  void *context;
+  const tl_kind *kind;     /* the avatar's */
+  tl_blob *base, *present; /* its lanes before the inputs that are not yet applied, and after them */
+  int64_t jumped;
+  bool must_replay, must_snap, is_stepping;
+  double error[3], velocity[3]; /* of the position, in steps; the error is added to what is drawn, and fades */
+  double stepped_at;
+  tl_reading reading;
+  tl_unpacked input;
+} tl_prediction;
+
+typedef struct tl_client_post {
+  tl_schema *input_types, *event_types;
+  tl_sender sender;
+  tl_bytes loose, scratch; /* unreliable messages, each after a u16 size */
+  uint16_t loose_serial;
+  tl_ring inputs; /* a position is a sequence less 1 */
+  uint64_t received;
+  bool has_news, has_overflowed;
+  double now; /* of the last frame */
+  tl_ring letters;
+  size_t waiting_bytes, letter_bytes; /* of those, and of the events that the game has yet to take */
+  tl_unpacked unpacked;
+  tl_prediction prediction;
+} tl_client_post;
+
+/* upstream.c */
+bool tl_client_has_upstream(tl_client *client, double now);
+void tl_client_write_upstream(tl_client *client, double now, tl_writer *writer);
+void tl_client_take_receipt(tl_client *client, const tl_head *head);
+void tl_client_post_destroy(tl_client *client);
+
+/* letters.c. Taking one returns false if it is malformed. */
+bool tl_client_take_letter(tl_client *client, tl_reader *message);
+void tl_client_deliver_letters(tl_client *client);
+
+/* prediction.c */
+void tl_prediction_learn(tl_client *client, const struct tl_replica *avatar);
+void tl_prediction_update(tl_client *client, double now);
+void tl_prediction_advance(tl_client *client, tl_sent_input *input);
+void tl_prediction_forget(tl_client *client);
+
+/* If that is the predicted avatar, replaces what is drawn of it, and returns its lanes, of which only those that are
+ * not bulk hold. Otherwise NULL. */
+const tl_lane *tl_prediction_draw(const tl_client *client, const struct tl_replica *replica, double *values,
+                                  double *slopes);

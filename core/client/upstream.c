@@ -1,0 +1,192 @@
+/* A client's inputs and events. Each input goes in several packets in a row, so that a loss costs no round trip. */
+#include "base/error.h"
+#include "client/client.h"
+
+#define HISTORY_SECONDS 8.0
+
+enum {
+  COPIES = 8,
+  QUEUE_BYTES_MAX = 4 << 20,
+  LOOSE_QUEUE_BYTES_MAX = 16384,
+  INPUT_HEAD_BYTES = 16,
+  SECTION_HEAD_BYTES = 6
+};
+
+static tl_status require_connected(const tl_client *client, tl_error *error) {
+  if (client->post.prediction.is_stepping) return tl_fail(error, TL_INVALID, "a step cannot send");
+  return client->stats.connection == TL_CONNECTED ? TL_OK : tl_fail(error, TL_FULL, "the client is not connected");
+}
+
+tl_status tl_client_send(tl_client *client, const char *name, const tl_field_value *fields, size_t count,
+                         const tl_send_options *given, tl_error *error) {
+  tl_client_post *post = &client->post;
+  tl_memory *memory = &client->memory;
+  tl_send_options options = {0};
+  if (given) TL_TRY(tl_options_read(&options, sizeof options, given, error));
+  TL_TRY(require_connected(client, error));
+  tl_bytes *message = &post->scratch;
+  message->count = 0;
+  if (!tl_push(memory, message, TL_MESSAGE_EVENT)) return tl_fail_memory(error);
+  TL_TRY(tl_message_pack(memory, post->event_types, "event", name, fields, count,
+                         options.unreliable ? TL_LOOSE_BYTES_MAX : TL_EVENT_BYTES_MAX, message, error));
+  if (options.unreliable ? post->loose.count > LOOSE_QUEUE_BYTES_MAX
+                         : post->sender.bytes.count + message->count > QUEUE_BYTES_MAX)
+    return tl_fail(error, TL_FULL, "the queue of events is full");
+  bool is_queued = options.unreliable ? tl_loose_append(memory, &post->loose, message->items, message->count)
+                                      : tl_sender_add(memory, &post->sender, message->items, message->count);
+  post->has_news = true;
+  return is_queued ? TL_OK : tl_fail_memory(error);
+}
+
+/* Its outcome is where the prediction now starts from. */
+static void retire_oldest(tl_client *client) {
+  tl_prediction *prediction = &client->post.prediction;
+  tl_sent_input *input = tl_ring_at(&client->post.inputs, tl_sent_input, client->post.inputs.head++);
+  if (input->outcome) tl_blob_assign(&client->memory, &prediction->base, input->outcome);
+  tl_blob_assign(&client->memory, &input->outcome, NULL);
+}
+
+static void forget_old_inputs(tl_client *client, int64_t drawn) {
+  tl_client_post *post = &client->post;
+  tl_ring *inputs = &post->inputs;
+  int64_t oldest = drawn - (int64_t)(HISTORY_SECONDS * client->tick_rate * TL_DRAWN_PARTS);
+  while (inputs->head != inputs->tail && (inputs->tail - inputs->head >= TL_INPUTS_MAX ||
+                                          tl_ring_at(inputs, tl_sent_input, inputs->head)->drawn < oldest)) {
+    /* One that the host has is no loss: its answer only never came. */
+    client->stats.resets += !post->has_overflowed && inputs->head >= post->received;
+    post->has_overflowed |= inputs->head >= post->received;
+    retire_oldest(client);
+  }
+}
+
+tl_status tl_client_input(tl_client *client, const char *name, const tl_field_value *fields, size_t count,
+                          uint64_t *sequence, tl_error *error) {
+  tl_client_post *post = &client->post;
+  TL_TRY(require_connected(client, error));
+  post->scratch.count = 0;
+  TL_TRY(tl_message_pack(&client->memory, post->input_types, "input", name, fields, count, TL_INPUT_BYTES_MAX,
+                         &post->scratch, error));
+  if (!tl_ring_reserve(&client->memory, &post->inputs, tl_sent_input, 1)) return tl_fail_memory(error);
+  int64_t drawn =
+      llround((client->clock.is_drawing ? client->drawn_tick : (double)client->newest_tick) * TL_DRAWN_PARTS);
+  forget_old_inputs(client, drawn);
+  tl_sent_input *input = tl_ring_at(&post->inputs, tl_sent_input, post->inputs.tail++);
+  *input = (tl_sent_input){.drawn = drawn, .size = (uint8_t)post->scratch.count};
+  memcpy(input->bytes, post->scratch.items, input->size);
+  post->has_news = true;
+  if (sequence) *sequence = post->inputs.tail;
+  tl_prediction_advance(client, input);
+  return TL_OK;
+}
+
+/* What was sent before this should have been answered by now. */
+static double overdue_before(const tl_client *client, double now) {
+  return now - (1.25 * client->stats.rtt + 4 * client->clock.deviation + 0.05 +
+                2.0 * client->fastest_period / client->tick_rate);
+}
+
+static uint64_t first_unreceived(const tl_client_post *post) {
+  return post->received > post->inputs.head ? post->received : post->inputs.head;
+}
+
+static bool is_due(const tl_sent_input *input, double now, double overdue) {
+  return !input->copies || (input->copies < COPIES && input->sent_at < now) || input->sent_at < overdue;
+}
+
+static bool has_due_inputs(const tl_client *client, double now) {
+  const tl_client_post *post = &client->post;
+  double overdue = overdue_before(client, now);
+  for (uint64_t at = post->inputs.tail; at > first_unreceived(post); at--)
+    if (is_due(tl_ring_at(&post->inputs, tl_sent_input, at - 1), now, overdue)) return true;
+  return false;
+}
+
+bool tl_client_has_upstream(tl_client *client, double now) {
+  tl_client_post *post = &client->post;
+  if (!client->schema) return false;
+  tl_sender_expire(&post->sender, llround(overdue_before(client, now) * 1000));
+  return post->loose.count || tl_sender_has_work(&post->sender) || has_due_inputs(client, now);
+}
+
+static size_t room_in(const tl_writer *writer) {
+  return (size_t)tl_max(TL_PAYLOAD_MAX - SECTION_HEAD_BYTES - (int64_t)tl_whole_bytes(writer->bits), 0);
+}
+
+static void write_inputs(tl_client *client, double now, tl_writer *writer) {
+  tl_client_post *post = &client->post;
+  int64_t drawn = tl_ring_at(&post->inputs, tl_sent_input, first_unreceived(post))->drawn;
+  tl_put(writer, post->inputs.head + 1, TL_COUNTER_BITS);
+  tl_put(writer, (uint64_t)drawn, TL_DRAWN_BITS);
+  double overdue = overdue_before(client, now);
+  const tl_sent_input *last = NULL;
+  for (uint64_t at = first_unreceived(post), next = post->inputs.head; at != post->inputs.tail; at++) {
+    tl_sent_input *input = tl_ring_at(&post->inputs, tl_sent_input, at);
+    if (!is_due(input, now, overdue)) continue;
+    if (room_in(writer) < (size_t)INPUT_HEAD_BYTES + input->size) break;
+    bool differs = !last || last->size != input->size || memcmp(last->bytes, input->bytes, input->size) != 0;
+    tl_put(writer, 1, 1);
+    tl_put_number(writer, at - next, 0);
+    tl_put_number(writer, tl_zigzag(input->drawn - drawn), 5);
+    tl_put(writer, differs, 1);
+    if (differs) tl_put_number(writer, input->size, 2), tl_put_bytes(writer, input->bytes, input->size);
+    input->copies = (uint8_t)tl_min(input->copies + 1, COPIES);
+    input->sent_at = now;
+    last = input, drawn = input->drawn, next = at + 1;
+  }
+  tl_put(writer, 0, 1);
+}
+
+void tl_client_write_upstream(tl_client *client, double now, tl_writer *writer) {
+  tl_client_post *post = &client->post;
+  bool has_inputs = has_due_inputs(client, now);
+  tl_put(writer, has_inputs, 1);
+  if (has_inputs) write_inputs(client, now, writer);
+
+  size_t loose = tl_loose_prefix(post->loose.items, post->loose.count, room_in(writer));
+  tl_put(writer, loose > 0, 1);
+  if (loose) {
+    tl_put(writer, ++post->loose_serial, TL_COUNTER_BITS);
+    tl_put_number(writer, loose, 5);
+    tl_put_bytes(writer, post->loose.items, loose);
+    tl_drop_front(&post->loose, loose);
+  }
+
+  tl_chunk *chunk = tl_sender_next(&client->memory, &post->sender, room_in(writer));
+  bool has_chunk = chunk && chunk->size <= room_in(writer);
+  tl_put(writer, has_chunk, 1);
+  if (has_chunk) tl_sender_write(&post->sender, chunk, llround(now * 1000), writer);
+  post->has_news = false;
+}
+
+void tl_client_take_receipt(tl_client *client, const tl_head *head) {
+  tl_client_post *post = &client->post;
+  const tl_receipt *receipt = &head->receipt;
+  tl_sender_acknowledge(&post->sender, receipt->next_chunk, receipt->early_chunks);
+  int64_t received = tl_expand(receipt->received, TL_COUNTER_BITS, (int64_t)post->inputs.head);
+  if (received < (int64_t)receipt->backlog || (uint64_t)received > post->inputs.tail) return;
+  post->received = (uint64_t)received;
+  uint64_t applied = post->received - receipt->backlog;
+  while (post->inputs.head < applied) retire_oldest(client);
+  if (applied < post->inputs.head || !receipt->avatar_slot) return;
+  post->has_overflowed = false;
+  const tl_replica *avatar =
+      receipt->avatar_slot <= client->slots.capacity ? client->slots.items[receipt->avatar_slot - 1] : NULL;
+  if (avatar && tl_node_key(avatar->newest)->tick >= head->tick - (int64_t)receipt->avatar_age)
+    tl_prediction_learn(client, avatar);
+}
+
+void tl_client_post_destroy(tl_client *client) {
+  tl_client_post *post = &client->post;
+  tl_memory *memory = &client->memory;
+  tl_prediction_forget(client);
+  for (uint64_t at = post->letters.head; at != post->letters.tail; at++)
+    tl_blob_release(memory, tl_ring_at(&post->letters, tl_letter, at)->fields);
+  tl_unpacked_destroy(memory, &post->unpacked);
+  tl_unpacked_destroy(memory, &post->prediction.input);
+  tl_sender_destroy(memory, &post->sender);
+  tl_schema_destroy(post->input_types);
+  tl_schema_destroy(post->event_types);
+  void *blocks[] = {post->loose.items, post->scratch.items, post->inputs.items, post->letters.items,
+                    post->prediction.reading.items.items};
+  for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(memory, blocks[i]);
+}

@@ -1,0 +1,66 @@
+/* A client's messages in both directions, and its inputs. */
+#pragma once
+
+#include "link/loose.h"
+#include "link/stream.h"
+#include "world/message.h"
+
+struct tl_replicator;
+struct tl_session;
+
+/* A message that waits for the tick to say who sees its entity, or for the client to have that entity. */
+typedef struct tl_parcel {
+  tl_blob *message; /* with its type in the first byte */
+  tl_id about;
+  uint32_t slot; /* + 1, once known */
+  enum { TL_PARCEL_NEW, TL_PARCEL_WAITING, TL_PARCEL_READY, TL_PARCEL_VOID } state;
+  bool is_loose; /* unreliable */
+} tl_parcel;
+
+typedef struct tl_input {
+  int64_t drawn; /* what the client was drawing, in 16ths of a tick */
+  uint8_t size;  /* 0 until it has arrived */
+  uint8_t bytes[TL_INPUT_BYTES_MAX];
+} tl_input;
+
+typedef struct tl_post {
+  tl_ring parcels;
+  size_t parcel_bytes;
+  tl_bytes loose_out, loose_in; /* unreliable messages, each after a u16 size */
+  tl_receiver receiver;
+  uint16_t loose_serial;
+  int64_t heard_tick; /* when the client last sent more than an acknowledgement */
+  int64_t complained_tick;
+
+  tl_ring inputs;    /* a position is a sequence less 1, so the head counts those that are done with */
+  uint64_t received; /* all through this sequence */
+  double *credits;   /* by kind of input */
+  double drawn_tick; /* of the last input applied; 0 before any */
+  uint64_t backlog;  /* a second ago */
+} tl_post;
+
+/* post.c. A parcel about an entity goes only if the client sees it, and only after it. It retains the message.
+ * False if the client's queue is full. Call it between ticks. */
+bool tl_post_send(struct tl_replicator *replicator, struct tl_session *session, tl_blob *message, tl_id about,
+                  bool is_loose);
+void tl_post_complain(struct tl_replicator *replicator, struct tl_session *session, tl_complaint complaint);
+void tl_post_dispatch(struct tl_replicator *replicator, struct tl_session *session);
+
+/* Before a slot stops being viewed, and before it is freed. */
+void tl_post_slot_ends(struct tl_replicator *replicator, struct tl_session *session, uint32_t slot);
+void tl_post_slot_is_freed(struct tl_session *session, uint32_t slot);
+void tl_post_destroy(tl_memory *memory, tl_post *post);
+
+/* upstream.c: what follows the acknowledgement in a client's packet. False if malformed. */
+bool tl_post_read(struct tl_replicator *replicator, struct tl_session *session, tl_reader *reader);
+
+/* What a datagram takes beside its body. */
+int64_t tl_session_overhead(const struct tl_replicator *replicator, const struct tl_session *session);
+
+/* Whether the next packet's head should answer for what came upstream, and with what. */
+bool tl_post_receipt(const struct tl_replicator *replicator, const struct tl_session *session, tl_receipt *receipt);
+
+/* inputs.c. Each gives the next one that is due on this tick, or NULL. */
+void tl_post_begin_tick(struct tl_replicator *replicator, struct tl_session *session);
+const tl_state *tl_post_next_input(struct tl_replicator *replicator, struct tl_session *session, tl_unpacked *into);
+const tl_state *tl_post_next_event(struct tl_replicator *replicator, struct tl_session *session, tl_unpacked *into);

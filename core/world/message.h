@@ -1,0 +1,22 @@
+/* The fields of an event or input, packed whole: number(2) of its kind, then for each field in lane order either
+ * signed(4) of each lane in steps, or number(4) of a size and that many bytes. */
+#pragma once
+
+#include "world/reading.h"
+
+enum { TL_EVENT_BYTES_MAX = 1 << 20, TL_LOOSE_BYTES_MAX = 850, TL_INPUT_BYTES_MAX = 120 };
+
+/* Appends to `bytes`. `what` is "event" or "input", for messages; `schema` may be NULL. */
+tl_status tl_message_pack(tl_memory *memory, const tl_schema *schema, const char *what, const char *name,
+                          const tl_field_value *fields, size_t count, size_t most, tl_bytes *bytes, tl_error *error);
+
+typedef struct tl_unpacked {
+  const tl_kind *kind;
+  tl_lane lanes[TL_FIELDS_MAX * TL_WIDTH_MAX];
+  tl_reading reading;
+} tl_unpacked;
+
+/* NULL if the bytes are malformed or a value is out of range. The state lasts until `into` is next used. */
+const tl_state *tl_message_unpack(tl_memory *memory, const tl_schema *schema, const uint8_t *bytes, size_t size,
+                                  tl_unpacked *into);
+void tl_unpacked_destroy(tl_memory *memory, tl_unpacked *unpacked);

@@ -48,15 +48,15 @@ static void retire_oldest(tl_client *client) {
 
 static void forget_old_inputs(tl_client *client, int64_t drawn) {
   tl_client_post *post = &client->post;
-  tl_ring *inputs = &post->inputs;
-  int64_t oldest = drawn - (int64_t)(HISTORY_SECONDS * client->tick_rate * TL_DRAWN_PARTS);
-  while (inputs->head != inputs->tail && (inputs->tail - inputs->head >= TL_INPUTS_MAX ||
-                                          tl_ring_at(inputs, tl_sent_input, inputs->head)->drawn < oldest)) {
-    /* One that the host has is no loss: its answer only never came. */
-    client->stats.resets += !post->has_overflowed && inputs->head >= post->received;
-    post->has_overflowed |= inputs->head >= post->received;
-    retire_oldest(client);
+  int64_t history = (int64_t)(HISTORY_SECONDS * client->tick_rate * TL_DRAWN_PARTS), age = 0;
+  for (tl_ring *inputs = &post->inputs; inputs->head != inputs->tail; retire_oldest(client)) {
+    age = drawn - tl_ring_at(inputs, tl_sent_input, inputs->head)->drawn;
+    if (age <= history && inputs->tail - inputs->head < TL_INPUTS_MAX) break;
+    client->stats.resets += !post->has_overflowed;
+    post->has_overflowed = true;
   }
+  /* One outage is one reset, however many inputs it costs. */
+  if (age < history * 3 / 4) post->has_overflowed = false;
 }
 
 tl_status tl_client_input(tl_client *client, const char *name, const tl_field_value *fields, size_t count,
@@ -129,7 +129,7 @@ static void write_inputs(tl_client *client, double now, tl_writer *writer) {
     tl_put_number(writer, tl_zigzag(input->drawn - drawn), 5);
     tl_put(writer, differs, 1);
     if (differs) tl_put_number(writer, input->size, 2), tl_put_bytes(writer, input->bytes, input->size);
-    input->copies = (uint8_t)tl_min(input->copies + 1, COPIES);
+    input->copies = (uint8_t)(input->copies % COPIES + 1);
     input->sent_at = now;
     last = input, drawn = input->drawn, next = at + 1;
   }
@@ -168,7 +168,6 @@ void tl_client_take_receipt(tl_client *client, const tl_head *head) {
   uint64_t applied = post->received - receipt->backlog;
   while (post->inputs.head < applied) retire_oldest(client);
   if (applied < post->inputs.head || !receipt->avatar_slot) return;
-  post->has_overflowed = false;
   const tl_replica *avatar =
       receipt->avatar_slot <= client->slots.capacity ? client->slots.items[receipt->avatar_slot - 1] : NULL;
   if (avatar && tl_node_key(avatar->newest)->tick >= head->tick - (int64_t)receipt->avatar_age)

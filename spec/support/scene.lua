@@ -25,27 +25,6 @@ function Scene.policy(rate, is_tolerant, view)
   return source:format(view or "nil", rate, tolerance)
 end
 
--- Options: schema, policy (Lua source), tick_rate, seed. Seeds math.random too. The host's lines gather in `log`.
-function Scene.new(options)
-  local self = setmetatable({ tick_rate = options.tick_rate or 60, seed = options.seed or 1 }, Scene)
-  self.folder = options.policy and Folder.new()
-  self.log = {}
-  self.host = assert(tl.host({
-    log = function(_, line) table.insert(self.log, line) end,
-    schema = options.schema or Scene.SCHEMA,
-    policy = options.policy and self.folder:write("policy.lua", options.policy),
-    tick_rate = self.tick_rate,
-  }))
-  self.sim = tl.sim(self.host, { seed = self.seed })
-  math.randomseed(self.seed)
-  return self
-end
-
-function Scene:close()
-  self.host:close()
-  if self.folder then self.folder:remove() end
-end
-
 local function overlay(base, changes)
   local merged = {}
   for _, source in ipairs({ base, changes or {} }) do
@@ -54,6 +33,28 @@ local function overlay(base, changes)
     end
   end
   return merged
+end
+
+-- Options: schema, policy (Lua source), tick_rate, seed, and in `host` more for tl.host.
+-- Seeds math.random too. The host's lines gather in `log`.
+function Scene.new(options)
+  local self = setmetatable({ tick_rate = options.tick_rate or 60, seed = options.seed or 1 }, Scene)
+  self.folder = options.policy and Folder.new()
+  self.log = {}
+  self.host = assert(tl.host(overlay({
+    log = function(_, line) table.insert(self.log, line) end,
+    schema = options.schema or Scene.SCHEMA,
+    policy = options.policy and self.folder:write("policy.lua", options.policy),
+    tick_rate = self.tick_rate,
+  }, options.host)))
+  self.sim = tl.sim(self.host, { seed = self.seed })
+  math.randomseed(self.seed)
+  return self
+end
+
+function Scene:close()
+  self.host:close()
+  if self.folder then self.folder:remove() end
 end
 
 -- Calls body(scene, host, sim) in a fresh scene for each of `options.seeds` seeds. A failure names its seed.

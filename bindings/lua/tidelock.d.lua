@@ -55,6 +55,11 @@
 ---@field world_position? number[]
 ---@field animation? tidelock.Animation
 
+---Gives the avatar's fields that one input changes.
+---@alias tidelock.Step userdata|fun(state: tidelock.State, name: string, fields: table<string, any>, dt: number): table?
+
+---@alias tidelock.Listener fun(host: tidelock.Host, client: tidelock.ClientInfo, name: string, fields: table<string, any>)
+
 ---The same table from join to leave, so a game can keep its own notes in it.
 ---@class tidelock.ClientInfo
 ---@field id integer
@@ -72,6 +77,12 @@
 ---What a script for `tidelock serve` returns.
 ---@class tidelock.Game: tidelock.Callbacks
 ---@field schema tidelock.Schema
+---@field inputs? tidelock.Schema
+---@field events? tidelock.Schema
+---@field step? tidelock.Step
+---@field input? tidelock.Listener
+---@field event? tidelock.Listener
+---@field history? boolean keeps the recent past, as a host with inputs always does
 
 ---@class tidelock.HostOptions: tidelock.Game
 ---@field policy? string a file's path
@@ -162,16 +173,25 @@ function Host:policy_version() end
 ---@return string? message
 function Host:listen(options) end
 
+---@param name string
+---@param fields? table<string, any>
+---@param options? { to?: integer, about?: integer, unreliable?: boolean }
+---@return true? sent nil if a client's queue is full
+---@return string? message
+function Host:send(name, fields, options) end
+
 ---@return tidelock.HostStats
 function Host:stats() end
 
 function Host:close() end
 
 ---@class tidelock.Event
----@field type "spawn"|"despawn"|"animation"|"error"
+---@field type "spawn"|"despawn"|"animation"|"event"|"error"
 ---@field id? integer
 ---@field kind? string
 ---@field state? string of an animation
+---@field name? string of an event
+---@field fields? table<string, any> of an event
 ---@field code? string of an error
 
 ---@class tidelock.ClientStats
@@ -183,6 +203,10 @@ function Host:close() end
 ---@field updates integer
 ---@field dropped integer
 ---@field lost_events integer
+---@field tick_rate number
+---@field avatar? integer if the host has a step
+---@field corrections integer
+---@field resets integer
 ---@field rtt number
 ---@field jitter number
 ---@field loss number
@@ -211,6 +235,22 @@ function Client:entities(which) end
 ---@return tidelock.Event[]
 function Client:events() end
 
+---@param name string
+---@param fields? table<string, any>
+---@return integer? sequence nil until the client is connected
+---@return string? message
+function Client:input(name, fields) end
+
+---@param step? tidelock.Step
+function Client:predict(step) end
+
+---@param name string
+---@param fields? table<string, any>
+---@param options? { unreliable?: boolean }
+---@return true? sent nil until the client is connected, or if its queue is full
+---@return string? message
+function Client:send(name, fields, options) end
+
 ---@return tidelock.ClientStats
 function Client:stats() end
 
@@ -228,6 +268,7 @@ function Client:close() end
 ---@field identity? string
 ---@field role? string
 ---@field tap? fun(datagram: string): string|false|nil sees what the client is sent; may replace it, or drop it
+---@field tap_up? fun(datagram: string): string|false|nil the same for what the client sends
 
 ---@class tidelock.Sim
 local Sim = {}
@@ -294,5 +335,9 @@ function tl.key() end
 ---@param options tidelock.TokenOptions
 ---@return string base64
 function tl.token(options) end
+
+---@param options? { input?: string, max_speed?: number, acceleration?: number, friction?: number }
+---@return tidelock.Step
+function tl.walk(options) end
 
 return tl

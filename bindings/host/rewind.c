@@ -1,0 +1,102 @@
+/* The public calls on the past, and their checks. */
+#include "host/rewind.h"
+
+#include <inttypes.h>
+
+#include "base/error.h"
+#include "host/host.h"
+#include "replicate/rewind.h"
+
+static tl_status require_history(tl_host *host, tl_error *error) {
+  if (!host->history) host->history = tl_history_create(&host->world);
+  return host->history ? TL_OK : tl_fail_memory(error);
+}
+
+void tl_host_record_history(tl_host *host) {
+  if (!host->options.keeps_history || require_history(host, NULL) != TL_OK) return;
+  if (host->replicator.rules->rewind_max > 0)
+    tl_history_record(host->history, &host->world, tl_rewind_span(host->replicator.rules));
+  else
+    tl_history_clear(host->history, &host->world);
+}
+
+void tl_host_destroy_history(tl_host *host) {
+  tl_history_destroy(host->history, &host->world);
+  host->history = NULL;
+}
+
+static tl_status require_session(const tl_host *host, tl_client_id id, const tl_session **session, tl_error *error) {
+  *session = tl_session_find(&host->replicator, id);
+  return *session ? TL_OK : tl_fail(error, TL_NOT_FOUND, "no client has id %" PRId64, (int64_t)id);
+}
+
+static bool is_finite(const double vector[3]) {
+  return isfinite(vector[0]) && isfinite(vector[1]) && isfinite(vector[2]);
+}
+
+static tl_status read_ray(const tl_query *query, tl_search *search, tl_error *error) {
+  double length = hypot(hypot(query->direction[0], query->direction[1]), query->direction[2]);
+  if (!isfinite(length) || length == 0) return tl_fail(error, TL_INVALID, "direction must be finite and not zero");
+  if (!(query->range >= 0)) return tl_fail(error, TL_INVALID, "range must not be negative, got %g", query->range);
+  for (unsigned i = 0; i < 3; i++) search->heading[i] = query->direction[i] / length;
+  search->range = query->range > 0 ? query->range : HUGE_VAL;
+  return TL_OK;
+}
+
+static tl_status read_query(const tl_host *host, const tl_query *given, tl_search *search, tl_error *error) {
+  tl_query query;
+  TL_TRY(tl_options_read(&query, sizeof query, given, error));
+  if (!is_finite(query.from)) return tl_fail(error, TL_INVALID, "from must be finite");
+  if (!isfinite(query.radius) || query.radius < 0)
+    return tl_fail(error, TL_INVALID, "radius must be finite and not negative, got %g", query.radius);
+  if (query.kind && !(search->kind = tl_schema_find(host->world.schema, query.kind)))
+    return tl_fail(error, TL_INVALID, "unknown kind \"%.100s\"", query.kind);
+  if (query.client) TL_TRY(require_session(host, query.client, &search->session, error));
+  memcpy(search->from, query.from, sizeof query.from);
+  search->radius = query.radius;
+  if (query.has_layer)
+    search->layer = query.layer;
+  else if (search->session && search->session->avatar)
+    search->layer = host->world.grid.places.items[search->session->avatar].layer;
+  return search->is_ray ? read_ray(&query, search, error) : TL_OK;
+}
+
+static tl_status run_query(tl_host *host, const tl_query *query, bool is_ray, tl_hits *hits, tl_error *error) {
+  tl_search search = {.is_ray = is_ray};
+  TL_TRY(read_query(host, query, &search, error));
+  TL_TRY(require_history(host, error));
+  if (!tl_rewind_search(&host->replicator, host->history, &search)) return tl_fail_memory(error);
+  *hits = (tl_hits){host->history->hits.items, host->history->hits.count};
+  return TL_OK;
+}
+
+tl_status tl_host_raycast(tl_host *host, const tl_query *query, tl_hits *hits, tl_error *error) {
+  return run_query(host, query, true, hits, error);
+}
+
+tl_status tl_host_overlap(tl_host *host, const tl_query *query, tl_hits *hits, tl_error *error) {
+  return run_query(host, query, false, hits, error);
+}
+
+tl_status tl_host_get_past(tl_host *host, tl_id id, double seconds, const tl_state **state, tl_error *error) {
+  if (!(seconds >= 0)) return tl_fail(error, TL_INVALID, "seconds must not be negative, got %g", seconds);
+  if (!host->options.keeps_history)
+    return tl_fail(error, TL_INVALID, "the host keeps no history: give it inputs, or the option history");
+  if (!host->history || !host->history->oldest_tick) return *state = tl_host_get(host, id), TL_OK;
+  double wanted = (double)host->world.tick - seconds * host->options.tick_rate;
+  /* A whole number of ticks, given in seconds, must not fall just short of a teleport. */
+  if (fabs(wanted - round(wanted)) < 1e-6) wanted = round(wanted);
+  double tick = tl_rewind_cap(&host->replicator, host->history, wanted);
+  uint32_t index = tl_world_find(&host->world, id);
+  *state = index ? tl_history_get(host->history, &host->world, index, tick) : NULL;
+  return TL_OK;
+}
+
+tl_status tl_host_lag(tl_host *host, tl_client_id client, double *seconds, tl_error *error) {
+  const tl_session *session;
+  TL_TRY(require_session(host, client, &session, error));
+  double tick;
+  bool is_past = host->history && tl_rewind_tick(&host->replicator, host->history, session, &tick);
+  *seconds = is_past ? ((double)host->world.tick - tick) / host->options.tick_rate : 0;
+  return TL_OK;
+}

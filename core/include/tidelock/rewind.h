@@ -1,0 +1,43 @@
+/* Lag compensation: the world as it was, and as a client was drawing it. A host remembers the past if it has inputs or
+ * `keeps_history`, for as long as its policy's `rewind.max`. */
+#ifndef TIDELOCK_REWIND_H
+#define TIDELOCK_REWIND_H
+
+#include "tidelock/host.h"
+
+/* Zero is the default of every member but size. */
+typedef struct tl_query {
+  size_t size;
+  double from[3];
+  double direction[3], range; /* of a ray. The direction has any length; a range of 0 has no end. */
+  double radius;              /* how near to the ray, or to `from`, an entity's position must be */
+  /* Search what this client was drawing when it sent its last applied input, less its avatar. With 0, the present. */
+  tl_client_id client;
+  const char *kind; /* only this one */
+  bool has_layer;   /* without it, the layer is that of the client's avatar, or 0 */
+  uint32_t layer;
+} tl_query;
+
+typedef struct tl_hit {
+  tl_id id;
+  const char *kind;
+  double distance;    /* along the ray to where it passes nearest, or from the centre */
+  double position[3]; /* in the world, at the time searched */
+} tl_hit;
+
+/* The nearest comes first. The hits last until the host's next query, so their entities may be changed meanwhile. */
+typedef struct tl_hits {
+  const tl_hit *items;
+  size_t count;
+} tl_hits;
+
+TL_API tl_status tl_host_raycast(tl_host *host, const tl_query *query, tl_hits *hits, tl_error *error);
+TL_API tl_status tl_host_overlap(tl_host *host, const tl_query *query, tl_hits *hits, tl_error *error);
+
+/* The state that long before the last tick, or at the cap. It is NULL if the entity was not there then, or is gone. */
+TL_API tl_status tl_host_get_past(tl_host *host, tl_id id, double seconds, const tl_state **state, tl_error *error);
+
+/* How long before the last tick a query for this client looks. */
+TL_API tl_status tl_host_lag(tl_host *host, tl_client_id client, double *seconds, tl_error *error);
+
+#endif

@@ -1,0 +1,196 @@
+#include "world/history.h"
+
+/* True from its tick until the entity's next. */
+struct tl_snapshot {
+  tl_snapshot *older; /* of the same entity */
+  tl_snapshot *next;  /* in the order taken */
+  int64_t tick;
+  tl_pose pose;
+  tl_client_id owner;
+  tl_id parent;
+  uint16_t kind;
+  bool is_queued, is_final;
+  tl_lane lanes[];
+};
+
+/* An entity at a fractional tick: `share` of the way from one snapshot to another, which may be the same. */
+typedef struct moment {
+  const tl_snapshot *from, *to;
+  double share;
+} moment;
+
+tl_history *tl_history_create(tl_world *world) {
+  uint32_t kind_count = world->schema->kinds.count;
+  tl_history *history = tl_allocate(world->memory, sizeof *history + kind_count * sizeof(tl_pool));
+  if (!history) return NULL;
+  history->pools = (tl_pool *)(history + 1);
+  for (uint32_t k = 0; k < kind_count; k++)
+    history->pools[k].block_size = sizeof(tl_snapshot) + world->schema->kinds.items[k].lane_count * sizeof(tl_lane);
+  return history;
+}
+
+static void release(tl_history *history, tl_world *world, tl_snapshot *snapshot) {
+  const tl_kind *kind = &world->schema->kinds.items[snapshot->kind];
+  TL_EACH_BIT (f, kind->bulk) tl_blob_release(world->memory, snapshot->lanes[kind->fields.items[f].lane].blob);
+  tl_pool_give(&history->pools[snapshot->kind], snapshot);
+}
+
+/* A snapshot that is as old as the oldest tick makes the one before it needless. */
+static void forget_before(tl_history *history, tl_world *world, int64_t tick) {
+  while (history->first && history->first->tick <= tick) {
+    tl_snapshot *snapshot = history->first;
+    history->first = snapshot->next;
+    if (snapshot->older) release(history, world, snapshot->older);
+    snapshot->older = NULL;
+    snapshot->is_queued = false;
+    if (snapshot->is_final) release(history, world, snapshot);
+  }
+}
+
+static void end_life(tl_history *history, tl_world *world, uint32_t index) {
+  tl_snapshot *snapshot = history->newest.items[index];
+  history->newest.items[index] = NULL;
+  if (!snapshot) return;
+  snapshot->is_final = true;
+  if (!snapshot->is_queued) release(history, world, snapshot);
+}
+
+void tl_history_clear(tl_history *history, tl_world *world) {
+  for (uint32_t index = 0; index < history->newest.count; index++) end_life(history, world, index);
+  forget_before(history, world, INT64_MAX);
+  history->newest.count = 0;
+  history->oldest_tick = 0;
+}
+
+void tl_history_destroy(tl_history *history, tl_world *world) {
+  if (!history) return;
+  tl_history_clear(history, world);
+  for (uint32_t k = 0; k < world->schema->kinds.count; k++) tl_pool_destroy(world->memory, &history->pools[k]);
+  tl_release(world->memory, history->newest.items);
+  tl_release(world->memory, history->hits.items);
+  tl_release(world->memory, history);
+}
+
+static tl_snapshot *take_snapshot(tl_history *history, tl_world *world, uint32_t index) {
+  const tl_entity *entity = &world->entities.items[index];
+  const tl_kind *kind = tl_kind_of(world, entity);
+  tl_snapshot *older = history->newest.items[index];
+  if (older && older->tick > world->tick) return older;
+  tl_snapshot *snapshot = tl_pool_take(world->memory, &history->pools[entity->kind]);
+  if (!snapshot) return NULL;
+  *snapshot = (tl_snapshot){
+      .older = older,
+      .tick = world->tick + 1,
+      .pose = {.jumped = older ? older->pose.jumped : TL_NEVER, .layer = world->grid.places.items[index].layer},
+      .owner = entity->owner,
+      .parent = world->entities.items[entity->parent].id,
+      .kind = entity->kind,
+      .is_queued = true};
+  tl_world_position(world, index, snapshot->pose.at);
+  memcpy(snapshot->lanes, entity->lanes, kind->lane_count * sizeof(tl_lane));
+  TL_EACH_BIT (f, kind->bulk) tl_blob_retain(snapshot->lanes[kind->fields.items[f].lane].blob);
+  *(history->first ? &history->last->next : &history->first) = snapshot;
+  return history->last = history->newest.items[index] = snapshot;
+}
+
+/* Children are recorded with their parent, so that a position in the world never needs a parent that may be gone. */
+static bool record_family(tl_history *history, tl_world *world, uint32_t index, bool jumps) {
+  tl_snapshot *snapshot = take_snapshot(history, world, index);
+  if (!snapshot) return false;
+  if (jumps) snapshot->pose.jumped = snapshot->tick;
+  const tl_entity *entities = world->entities.items;
+  for (uint32_t child = entities[index].first_child; child; child = entities[child].next_sibling)
+    if (!record_family(history, world, child, jumps)) return false;
+  return true;
+}
+
+static bool record_changes(tl_history *history, tl_world *world) {
+  uint32_t words = (uint32_t)tl_min((world->entities.count + 63) / 64, world->awake.capacity);
+  for (uint32_t word = 0; word < words; word++) {
+    TL_EACH_BIT (bit, world->awake.items[word]) {
+      uint32_t index = word * 64 + (uint32_t)bit;
+      const tl_entity *entity = &world->entities.items[index];
+      if (entity->flags & TL_DESPAWNED)
+        end_life(history, world, index);
+      else if ((entity->changed || entity->flags) && !record_family(history, world, index, entity->flags & TL_JUMPED))
+        return false;
+    }
+  }
+  return true;
+}
+
+static bool record_everything(tl_history *history, tl_world *world) {
+  history->oldest_tick = world->tick + 1;
+  for (uint32_t index = 1; index < world->entities.count; index++) {
+    const tl_entity *entity = &world->entities.items[index];
+    if (entity->lanes && !(entity->flags & TL_DESPAWNED) && !take_snapshot(history, world, index)) return false;
+  }
+  return true;
+}
+
+void tl_history_record(tl_history *history, tl_world *world, int64_t span) {
+  bool has_room = tl_reserve(world->memory, &history->newest, world->entities.count);
+  if (has_room) history->newest.count = world->entities.count;
+  if (!has_room || !(history->oldest_tick ? record_changes : record_everything)(history, world)) {
+    tl_history_clear(history, world);
+    return;
+  }
+  history->oldest_tick = tl_max(history->oldest_tick, world->tick + 1 - span);
+  forget_before(history, world, history->oldest_tick);
+}
+
+static bool find_moment(const tl_history *history, uint32_t index, double tick, moment *found) {
+  if (index >= history->newest.count || tick < (double)history->oldest_tick) return false;
+  const tl_snapshot *from = history->newest.items[index], *to = NULL;
+  while (from && (double)from->tick > tick) to = from, from = from->older;
+  if (!from) return false;
+  /* A change takes one tick, however long the rest before it was. */
+  bool is_under_way = to && tick > (double)(to->tick - 1) && to->pose.jumped == from->pose.jumped;
+  *found = is_under_way ? (moment){from, to, tick - (double)(to->tick - 1)} : (moment){from, from, 0};
+  return true;
+}
+
+static void place_between(moment now, double at[3]) {
+  for (unsigned i = 0; i < 3; i++)
+    at[i] = now.from->pose.at[i] + (now.to->pose.at[i] - now.from->pose.at[i]) * now.share;
+}
+
+bool tl_history_pose(const tl_history *history, uint32_t index, double tick, tl_pose *pose) {
+  moment now;
+  if (!find_moment(history, index, tick, &now)) return false;
+  *pose = now.from->pose;
+  place_between(now, pose->at);
+  return true;
+}
+
+/* In steps. Angles and quaternions turn the short way. */
+static void blend_field(const tl_field *field, moment now, double *steps) {
+  const tl_lane *from = now.from->lanes + field->lane, *to = now.to->lanes + field->lane;
+  double agreement = 0, length_squared = 0;
+  for (unsigned i = 0; field->type == TL_QUAT && i < 4; i++) agreement += (double)from[i].number * (double)to[i].number;
+  for (unsigned i = 0; i < field->width; i++) {
+    int64_t start = tl_steps_of(field, from[i].number), end = tl_steps_of(field, to[i].number);
+    steps[i] = (double)start + (double)tl_turn((agreement < 0 ? -end : end) - start, field->circle) * now.share;
+    length_squared += steps[i] * steps[i];
+  }
+  if (field->circle) steps[0] -= (double)field->circle * floor(steps[0] / (double)field->circle);
+  for (unsigned i = 0; field->type == TL_QUAT && now.share > 0 && i < field->width; i++)
+    steps[i] *= field->per_unit / sqrt(length_squared);
+}
+
+const tl_state *tl_history_get(const tl_history *history, tl_world *world, uint32_t index, double tick) {
+  moment now;
+  if (!find_moment(history, index, tick, &now)) return NULL;
+  const tl_kind *kind = &world->schema->kinds.items[now.from->kind];
+  double steps[TL_FIELDS_MAX * TL_WIDTH_MAX] = {0};
+  TL_EACH_BIT (f, kind->smooth) blend_field(&kind->fields.items[f], now, steps + kind->fields.items[f].lane);
+  uint64_t fields = kind->fields.count ? UINT64_MAX >> (64 - kind->fields.count) : 0;
+  if (!tl_reading_fill(world->memory, &world->reading, kind, fields, steps, now.from->lanes)) return NULL;
+  tl_state *state = &world->reading.state;
+  state->id = world->entities.items[index].id;
+  state->owner = now.from->owner;
+  state->parent = now.from->parent;
+  state->layer = now.from->pose.layer;
+  place_between(now, state->world_position);
+  return state;
+}

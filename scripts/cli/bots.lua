@@ -2,9 +2,13 @@ local attempt = require("cli.support.attempt")
 local key = require("cli.support.key")
 local native = require("cli.native")
 local report = require("cli.support.report")
+local run_script = require("cli.support.script")
 local tl = require("tidelock")
 
 local POLL_SECONDS = 0.1
+
+-- Turns that are later than this are skipped rather than hurried through.
+local CATCH_UP_SECONDS = 0.25
 
 -- Open files beside the bots' sockets: the standard streams and the event loop's own.
 local SPARE_FILES = 32
@@ -14,6 +18,15 @@ local SPARE_FILES = 32
 ---@field started number
 ---@field seconds number for how long it has been connected, its handshake included
 ---@field stats tidelock.ClientStats
+---@field play? fun(events: tidelock.Event[], dt: number) what the script gave for it
+
+---@param path string
+---@return tidelock.BotScript
+local function load_script(path)
+  local script = run_script(path)
+  if type(script) == "function" then return script end
+  error(("%s: a bot script returns a function of the client, not %s"):format(path, type(script)), 0)
+end
 
 ---@param values table<string, any>
 ---@return Bot[]
@@ -32,19 +45,51 @@ local function connect(values)
   return bots
 end
 
+---@param bot Bot
+---@param number integer
+---@param script tidelock.BotScript
+local function take_turn(bot, number, script)
+  bot.play = bot.play or attempt(script, bot.client, number)
+  if type(bot.play) ~= "function" then
+    error(("a bot script's function returns the one to call on each tick, not %s"):format(type(bot.play)), 0)
+  end
+  -- What the script returns is no failure of the command's.
+  attempt(function() bot.play(bot.client:events(), 1 / bot.stats.tick_rate) end)
+end
+
 ---@param bots Bot[]
----@return boolean any_left
-local function poll(bots)
-  local now, any_left = native.now(), false
-  for _, bot in ipairs(bots) do
+---@param script? tidelock.BotScript
+---@return number? seconds until the next poll; nil if no bot is left
+local function poll(bots, script)
+  local now, interval = native.now(), nil
+  for number, bot in ipairs(bots) do
     if bot.stats.connection ~= "disconnected" then
-      bot.client:events()
-      bot.stats, any_left = bot.client:stats(), true
+      bot.stats, interval = bot.client:stats(), interval or POLL_SECONDS
+      if not script then
+        bot.client:events()
+      elseif bot.client.id and bot.stats.connection == "connected" then
+        take_turn(bot, number, script)
+        interval = 1 / bot.stats.tick_rate
+      end
       -- A bot that came and went between two polls has an id to show for it.
       if bot.client.id then bot.seconds = now - bot.started end
     end
   end
-  return any_left
+  return interval
+end
+
+---Polls against absolute deadlines, so that a script gives as many inputs as the host has ticks.
+---@param bots Bot[]
+---@param script? tidelock.BotScript
+---@param seconds number
+local function run(bots, script, seconds)
+  local due = native.now()
+  local deadline, interval = due + seconds, POLL_SECONDS ---@type number, number?
+  repeat
+    due = math.max(due + interval, native.now() - CATCH_UP_SECONDS)
+    attempt(tl.run, math.max(math.min(due, deadline) - native.now(), 0))
+    interval = poll(bots, script)
+  until not interval or native.now() >= deadline or native.interrupted()
 end
 
 ---@param bots Bot[]
@@ -75,7 +120,8 @@ end
 
 ---@type Command
 return {
-  summary = "Connects real clients to a host, and reports what they received",
+  summary = "Connects real clients to a host, and reports what they received; a script can play each one",
+  operand = "BOT.lua",
   options = {
     { name = "connect", value = "ADDRESS", help = "the host's public address", default = "127.0.0.1:4000" },
     { name = "key", value = "FILE", help = "the host's key, to issue tokens with", default = "tidelock.key" },
@@ -84,12 +130,10 @@ return {
     { name = "json", help = "print JSON" },
   },
   run = function(values)
+    local script = values.operand and load_script(values.operand)
     local bots = connect(values)
     native.catch_interrupts()
-    local deadline = native.now() + values.seconds
-    repeat
-      tl.run(math.max(math.min(POLL_SECONDS, deadline - native.now()), 0))
-    until not poll(bots) or native.now() >= deadline or native.interrupted()
+    run(bots, script, values.seconds)
     local figures = summarize(bots)
     for _, bot in ipairs(bots) do
       bot.client:close()

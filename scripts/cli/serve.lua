@@ -33,6 +33,10 @@ local function create_host(values, observer)
   if values.trace then table.insert(parts, extras.trace(values.trace, values.tick_rate, values.teleport)) end
   return world.host({
     schema = game.schema,
+    inputs = game.inputs,
+    events = game.events,
+    step = game.step,
+    history = game.history,
     policy = values.policy,
     tick_rate = values.tick_rate,
     max_clients = values.max_clients,
@@ -40,6 +44,8 @@ local function create_host(values, observer)
     tick = chain(parts, "tick"),
     join = chain(parts, "join"),
     leave = chain(parts, "leave"),
+    input = game.input,
+    event = game.event,
   })
 end
 

@@ -142,6 +142,7 @@ describe("over UDP,", function()
       ["game.lua: a game script returns a table"] = "local game = {}",
       ["game.lua: schema must be a table, not nil"] = "return {}",
       ["game.lua: tick must be a function, not number"] = "return { schema = {}, tick = 60 }",
+      ["game.lua: inputs must be a table, not function"] = "return { schema = {}, inputs = print }",
       ['game.lua: unknown key "update"'] = "return { schema = {}, update = print }",
       ["game.lua:1: module 'absent' not found"] = 'require("absent")',
       ['schema: cat.age: unknown type "years"'] = 'return { schema = { cat = { age = "years" } } }',
@@ -187,6 +188,41 @@ describe("over UDP,", function()
       local figures = json.decode(bots:finish().stdout)
       assert.same({ 2, 2 }, { figures.connected, figures.disconnects })
       assert.same({ SERVER_FULL = 1, HOST_CLOSED = 2 }, figures.reasons)
+    end)
+
+    it("lets a script play each bot, with the host's tick as its turn", function()
+      serve(
+        folder:write(
+          "game.lua",
+          [[return { schema = { cat = {} }, events = { hello = { number = "int", dt = "float" } },
+            event = function(_, client, _, fields)
+              io.stderr:write(("%s is %d at %.2f\n"):format(client.identity, fields.number, fields.dt))
+            end }]]
+        ),
+        "--tick-rate",
+        20
+      )
+      local script = folder:write(
+        "bot.lua",
+        [[return function(client, number)
+          return function(_, dt) client:send("hello", { number = number, dt = dt }) end
+        end]]
+      )
+      local bots = command.start(bots_arguments(script, "--count", 2, "--seconds", 30))
+      finally(function() bots:finish("TERM") end)
+      host:await("bot 1 is 1 at 0%.05")
+      host:await("bot 2 is 2 at 0%.05")
+    end)
+
+    it("says what is wrong with a script", function()
+      serve()
+      for cause, source in pairs({
+        ["bot.lua: a bot script returns a function of the client, not table"] = "return {}",
+        ["returns the one to call on each tick, not nil"] = "return function() end",
+        ["bot.lua:1: stuck"] = 'return function() return function() error("stuck") end end',
+      }) do
+        assert.matches(cause, command.refusal(bots_arguments(folder:write("bot.lua", source))), 1, true)
+      end
     end)
 
     it("fails with a cause when its key is not the host's", function()

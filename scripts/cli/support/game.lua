@@ -1,21 +1,22 @@
 -- Loads a game script.
-local attempt = require("cli.support.attempt")
+local run_script = require("cli.support.script")
 
-local KEYS = { "schema", "start", "tick", "join", "leave" }
+local KEYS = { "schema", "inputs", "events", "step", "history", "start", "tick", "join", "leave", "input", "event" }
+
+-- The others are functions, but for `step`, which tl.host checks.
+local TYPES = { schema = "table", inputs = "table", events = "table", history = "boolean" }
 
 ---@param path string
 ---@return tidelock.Game
 return function(path)
-  local folder = path:match("^(.*)/") or "."
-  package.path = ("%s/?.lua;%s/?/init.lua;%s"):format(folder, folder, package.path)
-  local game = attempt(attempt(loadfile, path, "t"))
+  local game = run_script(path)
   if type(game) ~= "table" then
     error(("%s: a game script returns a table, as in return { schema = ... }, not %s"):format(path, type(game)), 0)
   end
   local known = {}
   for _, name in ipairs(KEYS) do
-    local wanted, given = name == "schema" and "table" or "function", type(game[name])
-    if given ~= wanted and (given ~= "nil" or name == "schema") then
+    local wanted, given = TYPES[name] or "function", type(game[name])
+    if given ~= wanted and name ~= "step" and (given ~= "nil" or name == "schema") then
       error(("%s: %s must be a %s, not %s"):format(path, name, wanted, given), 0)
     end
     known[name] = game[name]

@@ -1,0 +1,30 @@
+-- The arena's policy. Save it while the host runs, and it takes effect at once.
+
+---@type tidelock.Policy
+return {
+  view = { radius = 45, margin = 3 },
+  tiers = {
+    { name = "near", within = 20, rate = 60, tolerance = { position = 0.05, yaw = 3 } },
+    { name = "far", rate = 15, tolerance = { position = 0.2, yaw = 10 }, immediate = { "health" } },
+  },
+  animation = {
+    states = {
+      idle = { loop = true },
+      walk = { loop = true, speed = 1.5 },
+      run = { loop = true, speed = 6 },
+      attack = { length = 0.3, blend = 0.05 },
+      hit = { length = 0.2, blend = 0.05 },
+      death = { length = 1, hold = true },
+    },
+    rules = {
+      { when = { health = 0 }, state = "death" },
+      { faster_than = 4, state = "run" },
+      { faster_than = 0.5, state = "walk" },
+      { state = "idle" },
+    },
+  },
+  -- A player's own position fades to where the host says it is, unless that is further off than `snap`.
+  prediction = { snap = 2, fade = 0.1 },
+  -- A shot is judged by what its shooter saw, if that was no longer ago than this.
+  rewind = { max = 0.5 },
+}

@@ -140,12 +140,14 @@ void tl_lua_set_string(lua_State *L, const char *name, const char *value) {
 }
 
 static void push_animation(lua_State *L, const tl_animation *animation) {
-  lua_createtable(L, 0, 5);
+  lua_createtable(L, 0, 7);
   tl_lua_set_string(L, "state", animation->state);
   tl_lua_set_string(L, "previous", animation->previous);
   tl_lua_set_number(L, "time", animation->time);
   tl_lua_set_number(L, "blend", animation->blend);
   tl_lua_set_number(L, "rate", animation->rate);
+  tl_lua_set_integer(L, "frame", animation->frame);
+  lua_pushboolean(L, animation->loop), lua_setfield(L, -2, "loop");
 }
 
 /* A field of the game's own keeps its name. */

@@ -1,6 +1,7 @@
 /* The client's core: datagrams and the time go in; states, events and acknowledgements come out. */
 #pragma once
 
+#include "animation/playback.h"
 #include "base/heap.h"
 #include "base/map.h"
 #include "client/clock.h"
@@ -14,7 +15,6 @@
 typedef struct tl_node {
   struct tl_node *older, *newer;
   int64_t sequence; /* of its packet */
-  int64_t animation_began, animation_before;
 } tl_node;
 
 /* The fields of a replica that may travel apart from its keyframes. */
@@ -36,7 +36,7 @@ typedef struct tl_replica {
   tl_bulk_field *bulk;        /* by field, once any has travelled apart */
   uint64_t awaited;           /* bulk fields that must arrive before the entity is shown */
   bool is_announced, is_noted;
-  int64_t announced_sequence; /* of the last node whose animation was told */
+  tl_playback playback;
   /* A correction of what was already drawn fades from the moment that it came. */
   double corrected_at, fade_ticks;
   int64_t corrected_jump;
@@ -91,6 +91,7 @@ struct tl_client {
   tl_reading reading;
   tl_report report; /* the host's latest */
   tl_client_post post;
+  tl_repertoire repertoire;
 };
 
 static inline tl_key *tl_node_key(const tl_node *node) { return (tl_key *)(node + 1); }
@@ -151,8 +152,7 @@ void tl_path_newest(const tl_client *client, const tl_replica *replica, double *
 
 /* states.c */
 bool tl_replica_is_drawn(const tl_client *client, const tl_replica *replica);
-const char *tl_animation_name(const tl_kind *kind, int64_t state);
 
-/* animation/playback.c. Taking a message returns false if it is malformed. */
+/* animation/messages.c. Taking a message returns false if it is malformed. */
 bool tl_animation_take_message(tl_client *client, tl_message type, tl_reader *message);
 void tl_animation_destroy_client(tl_client *client);

@@ -6,25 +6,8 @@ void tl_client_note(tl_client *client, tl_replica *replica) {
   replica->is_noted = true;
 }
 
-static void tell(tl_client *client, const tl_replica *replica, tl_event_type type, const char *text) {
-  tl_client_push_event(client, (tl_event){.type = type, .id = replica->id, .kind = replica->kind->name, .text = text});
-}
-
-/* Returns whether a change still lies ahead. */
-static bool tell_animations(tl_client *client, tl_replica *replica) {
-  const tl_kind *kind = replica->kind;
-  if (kind->animation == TL_NO_FIELD) return false;
-  for (const tl_node *node = replica->oldest; node; node = node->newer) {
-    const tl_key *key = tl_node_key(node);
-    int64_t state = key->lanes[kind->fields.items[kind->animation].lane].number;
-    if (node->sequence <= replica->announced_sequence || node->animation_began != key->tick ||
-        node->animation_before == state)
-      continue;
-    if ((double)key->tick > client->drawn_tick) return true;
-    tell(client, replica, TL_EVENT_ANIMATION, tl_animation_name(kind, state));
-    replica->announced_sequence = node->sequence;
-  }
-  return false;
+static void tell(tl_client *client, const tl_replica *replica, tl_event_type type) {
+  tl_client_push_event(client, (tl_event){.type = type, .id = replica->id, .kind = replica->kind->name});
 }
 
 /* Returns whether there is more to tell later. */
@@ -34,12 +17,12 @@ static bool announce(tl_client *client, tl_replica *replica) {
     bool waits = replica->doubt || replica->awaited || replica->earlier || (double)replica->began > client->drawn_tick;
     if (waits && !is_over) return true;
     if (waits) return tl_replica_destroy(client, replica), false;
-    tell(client, replica, TL_EVENT_SPAWN, NULL);
+    tell(client, replica, TL_EVENT_SPAWN);
     replica->is_announced = true;
   }
-  bool has_more = tell_animations(client, replica);
+  bool has_more = tl_playback_advance(client, replica);
   if (!is_over) return replica->is_noted = has_more || replica->ended != INT64_MAX;
-  tell(client, replica, TL_EVENT_DESPAWN, NULL);
+  tell(client, replica, TL_EVENT_DESPAWN);
   tl_replica_destroy(client, replica);
   return false;
 }

@@ -50,16 +50,13 @@ void tl_replica_show_bulk(tl_client *client, tl_replica *replica) {
   }
 }
 
-static void follow_animation(tl_client *client, tl_replica *replica, tl_node *node) {
+static void follow_animation(tl_client *client, tl_replica *replica, const tl_node *node) {
   const tl_kind *kind = replica->kind;
-  if (kind->animation == TL_NO_FIELD) return;
+  if (kind->animation == TL_NO_FIELD || !replica->newest) return;
+  const tl_key *key = tl_node_key(node), *last = tl_node_key(replica->newest);
   unsigned lane = kind->fields.items[kind->animation].lane;
-  const tl_node *last = replica->newest ? replica->newest : node;
-  int64_t before = tl_node_key(last)->lanes[lane].number;
-  bool begins = last == node || before != tl_node_key(node)->lanes[lane].number;
-  node->animation_began = begins ? tl_node_key(node)->tick : last->animation_began;
-  node->animation_before = begins ? before : last->animation_before;
-  if (begins) tl_client_note(client, replica);
+  if (key->animated != last->animated || key->lanes[lane].number != last->lanes[lane].number)
+    tl_client_note(client, replica);
 }
 
 static void append(tl_client *client, tl_replica *replica, tl_node *node) {
@@ -141,5 +138,6 @@ void tl_replica_destroy(tl_client *client, tl_replica *replica) {
     tl_blob_release(memory, replica->bulk[f].shown);
   }
   tl_release(memory, replica->bulk);
+  tl_release(memory, replica->playback.cues.items);
   tl_release(memory, replica);
 }

@@ -1,8 +1,6 @@
 /* What the game reads: the newest state of an entity, and the state to draw. */
 #include "client/client.h"
 
-#define BLEND_SECONDS 0.2
-
 enum { LANES_MAX = TL_FIELDS_MAX * TL_WIDTH_MAX, ANCESTORS_MAX = 16 };
 
 typedef struct source {
@@ -56,26 +54,6 @@ static void add_ancestors(const tl_client *client, tl_id parent, bool drawn, dou
   }
 }
 
-const char *tl_animation_name(const tl_kind *kind, int64_t state) {
-  const char *name = tl_value_name(&kind->fields.items[kind->animation], state);
-  return name ? name : "idle";
-}
-
-static const tl_animation *read_animation(tl_client *client, const tl_kind *kind, const tl_node *node) {
-  const tl_key *key = tl_node_key(node);
-  if (kind->animation == TL_NO_FIELD || !(kind->visible[key->audience] >> kind->animation & 1)) return NULL;
-  int64_t state = key->lanes[kind->fields.items[kind->animation].lane].number;
-  double time = fmax(client->drawn_tick - (double)node->animation_began, 0) / client->tick_rate;
-  client->reading.animation =
-      (tl_animation){.field = kind->fields.items[kind->animation].name,
-                     .state = tl_animation_name(kind, state),
-                     .previous = tl_animation_name(kind, node->animation_before),
-                     .time = time,
-                     .blend = state == node->animation_before ? 1 : fmin(time / BLEND_SECONDS, 1),
-                     .rate = 1};
-  return &client->reading.animation;
-}
-
 static const tl_state *read_state(tl_client *client, tl_id id, bool drawn) {
   const tl_replica *replica = find(client, id, drawn);
   if (!replica) return NULL;
@@ -113,7 +91,7 @@ static const tl_state *read_state(tl_client *client, tl_id id, bool drawn) {
   add_ancestors(client, key->parent, drawn, state->world_position);
   if (!drawn) return state;
   add_position(kind, slopes, client->tick_rate, state->velocity);
-  state->animation = read_animation(client, kind, node);
+  state->animation = tl_playback_read(client, replica, state->velocity);
   return state;
 }
 

@@ -65,7 +65,9 @@ static tl_need smooth_need(const tl_tracks *tracks, tl_track *track, const tl_en
   return TL_NEED_WATCHING;
 }
 
-static bool same_discrete(const tl_field *field, tl_lane a, tl_lane b) {
+static bool same_discrete(const tl_field *field, const tl_key *key, const tl_entity *entity) {
+  tl_lane a = key->lanes[field->lane], b = entity->lanes[field->lane];
+  if (field->type == TL_ANIMATION && key->animated != (int64_t)entity->animated) return false;
   return tl_is_bulk(field->type) ? tl_blob_equal(a.blob, b.blob) : a.number == b.number;
 }
 
@@ -75,7 +77,7 @@ static tl_need discrete_need(const tl_tracks *tracks, tl_track *track, const tl_
     const tl_field *field = &kind->fields.items[f];
     tl_lane now = entity->lanes[field->lane], sent = track->key->lanes[field->lane];
     double tolerance = plan->precisions[f].tolerance;
-    if (same_discrete(field, now, sent))
+    if (same_discrete(field, track->key, entity))
       track->stale &= ~TL_BIT(f);
     else if (tolerance == 0 || fabs((double)now.number - (double)sent.number) > tolerance ||
              (uint32_t)tracks->world->tick - track->stale_tick >= tracks->settle_ticks)
@@ -138,9 +140,7 @@ bool tl_key_is_settled(const tl_tracks *tracks, const tl_key *key, const tl_enti
     return false;
   TL_EACH_BIT (f, kind->visible[key->audience]) {
     const tl_field *field = &kind->fields.items[f];
-    if (!(kind->smooth >> f & 1 ? holds_exactly(key, entity, field)
-                                : same_discrete(field, key->lanes[field->lane], entity->lanes[field->lane])))
-      return false;
+    if (!(kind->smooth >> f & 1 ? holds_exactly(key, entity, field) : same_discrete(field, key, entity))) return false;
   }
   return true;
 }
@@ -234,6 +234,7 @@ tl_key *tl_track_make_key(tl_tracks *tracks, tl_track *track, const tl_entity *e
   TL_EACH_BIT (f, kind->visible[key->audience] & ~kind->smooth) {
     unsigned lane = kind->fields.items[f].lane;
     key->lanes[lane] = entity->lanes[lane];
+    if ((int)f == kind->animation) key->animated = entity->animated;
     if (kind->bulk >> f & 1 && tl_blob_size(tl_blob_retain(key->lanes[lane].blob)) > kind->inline_max)
       key->apart |= TL_BIT(f);
   }

@@ -1,4 +1,6 @@
 #include "replicate/replicator.h"
+
+#include "animation/animator.h"
 #include "world/key_codec.h"
 
 /* Views move to new rules a few at a time, so that no tick is stretched. */
@@ -48,6 +50,7 @@ static bool fit_grid(tl_world *world, const tl_rules *rules) {
 
 bool tl_replicator_set_rules(tl_replicator *replicator, tl_rules *rules) {
   if (!fit_grid(replicator->world, rules)) return false;
+  if (!tl_animator_set_rules(replicator, rules)) return fit_grid(replicator->world, replicator->rules), false;
   tl_tracks_set_rules(&replicator->tracks, rules);
   replicator->rules = rules;
   memset(replicator->tier_stats, 0, sizeof replicator->tier_stats);

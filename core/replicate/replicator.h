@@ -152,9 +152,10 @@ typedef struct tl_replicator {
   double now;
   tl_key *blank;
   const tl_schema *input_types, *event_types; /* or NULL */
-  uint32_t first_turn;    /* the session whose view goes first, so that all get their share of Lua */
-  uint64_t slot_count;    /* of all sessions, when the rules came */
-  int64_t migration_left; /* on this tick, in slots: how many more may move to new rules */
+  uint32_t first_turn;     /* the session whose view goes first, so that all get their share of Lua */
+  uint32_t first_animated; /* likewise, the word of entities that is animated first */
+  uint64_t slot_count;     /* of all sessions, when the rules came */
+  int64_t migration_left;  /* on this tick, in slots: how many more may move to new rules */
   uint64_t state_bits, tier_bits[TL_TIERS_MAX];
   tl_host_stats stats;
   tl_tier_stats tier_stats[TL_TIERS_MAX];

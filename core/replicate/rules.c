@@ -19,17 +19,29 @@ tl_rules *tl_rules_create(const tl_schema *schema, double tick_rate) {
   rules->snap_distance = 2, rules->fade_time = 0.1, rules->rewind_max = 0.5;
   rules->views = tl_allocate(&rules->memory, schema->kinds.count * sizeof *rules->views);
   rules->watched = tl_allocate(&rules->memory, schema->kinds.count * sizeof *rules->watched);
-  if (rules->views && rules->watched) return rules;
+  rules->mappings = tl_allocate(&rules->memory, schema->kinds.count * sizeof *rules->mappings);
+  if (rules->views && rules->watched && rules->mappings) return rules;
   tl_rules_destroy(rules);
   return NULL;
 }
 
+static void release_conditions(tl_memory *memory, const tl_when *conditions) {
+  for (uint32_t i = 0; i < conditions->count; i++) tl_blob_release(memory, conditions->items[i].text);
+  tl_release(memory, conditions->items);
+}
+
 static void release_plans(tl_memory *memory, tl_plan *plans, uint32_t count) {
-  for (const tl_plan *plan = plans; plan < plans + count; plan++) {
-    for (uint32_t i = 0; i < plan->conditions.count; i++) tl_blob_release(memory, plan->conditions.items[i].text);
-    tl_release(memory, plan->conditions.items);
-  }
+  for (uint32_t k = 0; k < count; k++) release_conditions(memory, &plans[k].conditions);
   tl_release(memory, plans);
+}
+
+static void release_mappings(tl_memory *memory, tl_mapping *mappings, uint32_t count) {
+  for (uint32_t k = 0; mappings && k < count; k++) {
+    for (uint32_t i = 0; i < mappings[k].rules.count; i++)
+      release_conditions(memory, &mappings[k].rules.items[i].conditions);
+    tl_release(memory, mappings[k].rules.items);
+  }
+  tl_release(memory, mappings);
 }
 
 void tl_rules_destroy(tl_rules *rules) {
@@ -37,6 +49,8 @@ void tl_rules_destroy(tl_rules *rules) {
   tl_memory memory = rules->memory;
   for (uint32_t t = 0; t < rules->tier_count; t++)
     release_plans(&memory, rules->tiers[t].plans, rules->schema->kinds.count);
+  release_mappings(&memory, rules->mappings, rules->schema->kinds.count);
+  tl_repertoire_destroy(&memory, &rules->repertoire);
   tl_map_destroy(&memory, &rules->verdicts.edges);
   tl_release(&memory, rules->verdicts.branches.items);
   tl_release(&memory, rules->watched);
@@ -96,6 +110,24 @@ bool tl_tier_add_condition(tl_rules *rules, tl_tier *tier, const tl_kind *kind, 
   plan->reads_smooth |= kind->smooth >> condition.field & 1;
   rules->rereads |= plan->reads_smooth;
   return true;
+}
+
+static bool meets(const tl_condition *condition, const tl_field *field, tl_lane lane) {
+  if (tl_is_text(field->type)) return tl_blob_equal(lane.blob, condition->text);
+  if (condition->bits) return ((uint64_t)lane.number & condition->bits) != 0;
+  int64_t value = tl_is_smooth(field->type) ? tl_steps_of(field, lane.number) : lane.number;
+  return value >= condition->low && value <= condition->high;
+}
+
+bool tl_when_holds(const tl_when *conditions, const tl_kind *kind, const tl_lane *lanes) {
+  uint64_t asked = 0, met = 0;
+  for (uint32_t i = 0; i < conditions->count; i++) {
+    const tl_condition *condition = &conditions->items[i];
+    const tl_field *field = &kind->fields.items[condition->field];
+    asked |= TL_BIT(condition->field);
+    met |= (uint64_t)meets(condition, field, lanes[field->lane]) << condition->field;
+  }
+  return asked == met;
 }
 
 static bool has_tier_for(const tl_rules *rules, uint32_t kind) {

@@ -1,6 +1,7 @@
 /* A policy, compiled: what the replicator reads on its hot path. */
 #pragma once
 
+#include "animation/clips.h"
 #include "link/pacer.h"
 #include "replicate/verdicts.h"
 #include "world/key.h"
@@ -28,13 +29,14 @@ typedef struct tl_condition {
   uint64_t bits;     /* of flags, instead: any of these */
   tl_blob *text;     /* of a string, instead */
 } tl_condition;
+typedef TL_ARRAY(tl_condition) tl_when;
 
 /* How one tier treats one kind. */
 typedef struct tl_plan {
   bool matches, reads_smooth;
   uint64_t immediate; /* fields whose change does not wait for the rate */
   tl_precision *precisions;
-  TL_ARRAY(tl_condition) conditions;
+  tl_when conditions;
 } tl_plan;
 
 typedef struct tl_tier {
@@ -47,6 +49,23 @@ typedef struct tl_tier {
   bool always, keep, is_fallback;
   tl_plan *plans; /* by kind */
 } tl_tier;
+
+typedef struct tl_mapping_rule {
+  tl_when conditions;
+  double faster_than;
+  uint8_t state;
+} tl_mapping_rule;
+
+/* How one kind's base animation state is chosen. With neither rules nor a function, the game sets it. */
+typedef struct tl_mapping {
+  TL_ARRAY(tl_mapping_rule) rules;
+  double hysteresis; /* a share of the speed */
+  bool is_function, reads_speed;
+  uint64_t fields_read; /* by the function, so far */
+} tl_mapping;
+
+/* The mapping functions of one tick stop at this much `time_spent`. */
+#define TL_MAPPING_SHARE 0.5
 
 typedef struct tl_link_facts {
   tl_client_id client;
@@ -66,11 +85,15 @@ typedef struct tl_rules {
   uint8_t avatar_tier;             /* for that; set by tl_rules_finish */
   double snap_distance, fade_time; /* a predicted position's error: beyond the first it snaps, else it fades */
   double rewind_max;               /* seconds */
+  tl_repertoire repertoire;
+  tl_mapping *mappings; /* by kind */
+  bool has_mappings;
 
   /* The policy's functions, if it has them. Each adds to `time_spent`, and may put off its answer. */
   void *context;
   unsigned (*classify)(void *context, tl_question *question);
   bool (*choose_throttle)(void *context, const tl_link_facts *link, tl_throttle *throttle);
+  void (*choose_animation)(void *context, tl_question *question, double speed, uint8_t *state);
   double time_spent; /* on this tick, as a share of what a tick allows */
   tl_verdicts verdicts;
   /* By kind: discrete fields whose change may alter who sees the entity, and what it sees as an avatar. */
@@ -99,6 +122,8 @@ bool tl_tier_set_tolerance(tl_tier *tier, const tl_kind *kind, unsigned field, d
 
 /* Takes over the condition's text. False when out of memory. */
 bool tl_tier_add_condition(tl_rules *rules, tl_tier *tier, const tl_kind *kind, tl_condition condition);
+
+bool tl_when_holds(const tl_when *conditions, const tl_kind *kind, const tl_lane *lanes);
 
 /* Adds a tier for whatever the others leave out. False when out of memory. */
 bool tl_rules_finish(tl_rules *rules);

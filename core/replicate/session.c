@@ -1,6 +1,6 @@
 #include <stdio.h>
 
-#include "replicate/replicator.h"
+#include "animation/animator.h"
 
 static bool queue_hello(const tl_replicator *replicator, tl_session *session) {
   const tl_world *world = replicator->world;
@@ -18,6 +18,7 @@ static bool queue_hello(const tl_replicator *replicator, tl_session *session) {
     if (types[i]) tl_schema_write(types[i], &writer);
   }
   tl_sender_finish(&session->sender, &writer);
+  if (!tl_animator_greet(replicator, session)) return false;
   session->hello_end = tl_sender_end(&session->sender);
   return true;
 }

@@ -38,24 +38,6 @@ static bool carries_one_in_view(const tl_viewer *v, uint32_t parent, bool is_hel
   return false;
 }
 
-static bool meets(const tl_condition *condition, const tl_field *field, tl_lane lane) {
-  if (tl_is_text(field->type)) return tl_blob_equal(lane.blob, condition->text);
-  if (condition->bits) return ((uint64_t)lane.number & condition->bits) != 0;
-  int64_t value = tl_is_smooth(field->type) ? tl_steps_of(field, lane.number) : lane.number;
-  return value >= condition->low && value <= condition->high;
-}
-
-static bool meets_all(const tl_plan *plan, const tl_entity *entity, const tl_kind *kind) {
-  uint64_t asked = 0, met = 0;
-  for (uint32_t i = 0; i < plan->conditions.count; i++) {
-    const tl_condition *condition = &plan->conditions.items[i];
-    const tl_field *field = &kind->fields.items[condition->field];
-    asked |= TL_BIT(condition->field);
-    met |= (uint64_t)meets(condition, field, entity->lanes[field->lane]) << condition->field;
-  }
-  return asked == met;
-}
-
 /* Apart from distance. */
 static bool tier_matches(const tl_viewer *v, const tl_tier *tier, uint32_t index, bool *expires) {
   const tl_plan *plan = &tier->plans[v->places[index].kind];
@@ -64,7 +46,8 @@ static bool tier_matches(const tl_viewer *v, const tl_tier *tier, uint32_t index
       (tier->owned != TL_OWNED_OR_NOT && (entity->owner == v->session->id) != (tier->owned == TL_OWNED)))
     return false;
   *expires |= plan->reads_smooth;
-  return !plan->conditions.count || meets_all(plan, entity, tl_kind_of(v->replicator->world, entity));
+  return !plan->conditions.count ||
+         tl_when_holds(&plan->conditions, tl_kind_of(v->replicator->world, entity), entity->lanes);
 }
 
 /* A child is hidden with its parent, whose place and id it would give away. */

@@ -20,6 +20,7 @@ enum {
   TL_READ_SAMENESS,
   TL_READ_ROLE,
   TL_READ_IDENTITY,
+  TL_READ_SPEED, /* only by the mapping to animation states */
   TL_READABLES
 };
 

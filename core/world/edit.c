@@ -109,6 +109,7 @@ static void apply(tl_world *world, const edit *change, uint32_t index) {
     else
       memcpy(lanes, staged, field->width * sizeof *lanes);
     entity->changed |= TL_BIT(f);
+    if (field->type == TL_ANIMATION) tl_bit_set(world->restless.items, index);
     tl_world_mark(world, index, 0);
   }
   if (change->has_owner) tl_world_set_owner(world, index, (tl_client_id)change->owner);

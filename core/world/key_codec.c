@@ -80,6 +80,7 @@ tl_key_changes tl_key_compare(const tl_key_context *context, const tl_key *key) 
     unsigned lane = kind->fields.items[f].lane;
     fields |= (uint64_t)(key->lanes[lane].number != base->lanes[lane].number) << f;
   }
+  if (key->animated != base->animated) fields |= TL_BIT(kind->animation);
   bool header = key->tier != base->tier || key->period != base->period || key->audience != base->audience ||
                 key->owner != base->owner || key->parent != base->parent || key->jumped > context->jumps_after;
   return (tl_key_changes){fields & visible, header};
@@ -226,6 +227,18 @@ TL_INLINE int64_t code_discrete(coder c, const tl_field *field, int64_t value, i
   return (int64_t)((uint64_t)base + (uint64_t)tl_unzigzag(difference));
 }
 
+/* Unlike other fields, it may be listed with its old value: the state has started again. */
+TL_INLINE void code_animation(coder c, const tl_key_context *context, const tl_field *field, tl_key *key, bool listed) {
+  int64_t state = context->base->lanes[field->lane].number, animated = context->base->animated;
+  if (listed) {
+    state += code_signed(c, key->lanes[field->lane].number - state, 2);
+    uint64_t age = code_number(c, (uint64_t)(context->tick - tl_animation_began(key->animated)), 1, TL_BIT(48));
+    animated = (context->tick - (int64_t)age) * 2 + (int64_t)code_bits(c, tl_animation_is_logged(key->animated), 1);
+  }
+  require(c, state >= field->low && state <= field->high);
+  if (c.reads) key->lanes[field->lane].number = state, key->animated = animated;
+}
+
 TL_INLINE void code_bulk(coder c, const tl_key_context *context, unsigned f, tl_key *key, bool listed) {
   const tl_field *field = &context->kind->fields.items[f];
   bool was_apart = context->base->apart >> f & 1, is_apart = listed ? code_bits(c, key->apart >> f & 1, 1) : was_apart;
@@ -250,6 +263,10 @@ TL_INLINE void code_key(coder c, const tl_key_context *context, tl_key *key, tl_
   TL_EACH_BIT (f, visible & kind->smooth) code_smooth(c, context, (unsigned)f, key, listed >> f & 1, jumped);
   TL_EACH_BIT (f, (c.reads ? visible : listed) & ~kind->smooth & ~kind->bulk) {
     const tl_field *field = &kind->fields.items[f];
+    if (field->type == TL_ANIMATION) {
+      code_animation(c, context, field, key, listed >> f & 1);
+      continue;
+    }
     int64_t value = context->base->lanes[field->lane].number;
     if (listed >> f & 1) value = code_discrete(c, field, key->lanes[field->lane].number, value);
     require(c, value >= field->low && value <= field->high);
@@ -264,7 +281,7 @@ void tl_key_write(tl_writer *writer, const tl_key_context *context, const tl_key
 
 void tl_key_read(tl_reader *reader, const tl_key_context *context, tl_key *key, bool is_plain) {
   const tl_key *base = context->base;
-  key->kind = context->kind->index;
+  key->kind = context->kind->index, key->animated = 0;
   key->tier = base->tier, key->period = base->period, key->audience = base->audience;
   key->owner = base->owner, key->parent = base->parent, key->jumped = base->jumped;
   tl_key_context dated = *context;

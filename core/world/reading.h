@@ -17,8 +17,3 @@ typedef struct tl_reading {
  * `lanes`. False when out of memory. */
 bool tl_reading_fill(tl_memory *memory, tl_reading *reading, const tl_kind *kind, uint64_t visible, const double *steps,
                      const tl_lane *lanes);
-
-/* The name of an enum's or animation's value; NULL if it has none. */
-static inline const char *tl_value_name(const tl_field *field, int64_t value) {
-  return (uint64_t)value < field->options.value_count ? field->options.values[value] : NULL;
-}

@@ -135,7 +135,7 @@ static tl_status set_bounds(tl_field *field, tl_error *error) {
   if (tl_is_text(type)) field->low = 0, field->high = field->blob_max;
   if (type == TL_BOOL) field->low = 0, field->high = 1;
   if (type == TL_ENUM) field->low = 0, field->high = names - 1;
-  if (type == TL_ANIMATION) field->low = 0, field->high = 255;
+  if (type == TL_ANIMATION) field->low = 0, field->high = TL_STATES_MAX - 1;
   if (type == TL_FLAGS && names && names < 64) field->low = 0, field->high = (int64_t)(TL_BIT(names) - 1);
   if (!options->has_min && !options->has_max) return TL_OK;
 

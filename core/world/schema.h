@@ -10,6 +10,7 @@ enum {
   TL_KINDS_MAX = 1024,
   TL_NAME_MAX = 63,
   TL_ENUM_MAX = 1024,
+  TL_STATES_MAX = 256, /* of an animation */
   TL_WIDTH_MAX = 4,
   TL_NO_FIELD = -1,
   TL_TYPE_COUNT = TL_ANIMATION + 1
@@ -35,6 +36,7 @@ typedef struct tl_field {
   int64_t low, high; /* bounds in steps, as an integer, or on length */
   double per_unit;   /* steps in a unit */
   uint32_t blob_max;
+  const char *const *states; /* of an animation, if a policy names them: by number, with gaps */
   tl_field_options options;
   char name[TL_NAME_MAX + 1];
 } tl_field;
@@ -69,6 +71,16 @@ static inline bool tl_is_smooth(tl_type type) { return type >= TL_FLOAT && type 
 static inline bool tl_is_text(tl_type type) { return type == TL_STRING || type == TL_BYTES; }
 static inline bool tl_is_collection(tl_type type) { return type == TL_LIST || type == TL_MAP; }
 static inline bool tl_is_bulk(tl_type type) { return tl_is_text(type) || tl_is_collection(type); }
+
+/* An `animated` is twice the tick on which an animation state began, plus 1 if a message tells of that start. */
+static inline int64_t tl_animation_began(int64_t animated) { return animated >> 1; }
+static inline bool tl_animation_is_logged(int64_t animated) { return animated & 1; }
+
+/* The name of an enum's or animation's value; NULL if it has none. */
+static inline const char *tl_value_name(const tl_field *field, int64_t value) {
+  if (field->states) return (uint64_t)value < TL_STATES_MAX ? field->states[value] : NULL;
+  return (uint64_t)value < field->options.value_count ? field->options.values[value] : NULL;
+}
 
 const tl_kind *tl_schema_find(const tl_schema *schema, const char *name);
 int tl_kind_find(const tl_kind *kind, const char *name);

@@ -72,9 +72,10 @@ static tl_status smooth_to_lanes(const tl_field *field, const tl_value *value, t
 
 static tl_status find_name(const tl_field *field, const tl_value *name, int64_t *index, tl_error *error) {
   if (name->type != TL_VALUE_BYTES) return wrong_type("a name", name, error);
-  for (size_t i = 0; i < field->options.value_count; i++) {
-    const char *known = field->options.values[i];
-    if (strlen(known) == name->count && !memcmp(known, name->as.bytes, name->count)) return *index = (int64_t)i, TL_OK;
+  for (size_t i = 0; i < (field->states ? TL_STATES_MAX : field->options.value_count); i++) {
+    const char *known = tl_value_name(field, (int64_t)i);
+    if (known && strlen(known) == name->count && !memcmp(known, name->as.bytes, name->count))
+      return *index = (int64_t)i, TL_OK;
   }
   return tl_fail(error, TL_INVALID, "unknown value \"%.*s\"", (int)tl_min(name->count, 100), name->as.bytes);
 }

@@ -33,8 +33,9 @@ void tl_world_destroy(tl_world *world) {
     if (world->entities.items[i].lanes) release_contents(world, &world->entities.items[i]);
   for (uint32_t k = 0; world->rows && k < world->schema->kinds.count; k++) tl_pool_destroy(memory, &world->rows[k]);
   void *blocks[] = {
-      world->rows,        world->entities.items,    world->free_indexes.items, world->column_indexes.items,
-      world->awake.items, world->grid.places.items, world->grid.heads.items,   world->reading.items.items};
+      world->rows,         world->entities.items,    world->free_indexes.items, world->column_indexes.items,
+      world->awake.items,  world->grid.places.items, world->grid.heads.items,   world->reading.items.items,
+      world->actors.items, world->restless.items};
   for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(memory, blocks[i]);
   tl_map_destroy(memory, &world->index_of);
   tl_schema_destroy(world->schema);
@@ -54,7 +55,8 @@ tl_status tl_world_reserve(tl_world *world, const tl_kind *kind, tl_error *error
   if (row) tl_pool_give(&world->rows[kind->index], row);
   bool reserved = row && tl_reserve(memory, &world->entities, count) &&
                   tl_reserve(memory, &world->free_indexes, count) && tl_reserve(memory, &world->grid.places, count) &&
-                  tl_reserve(memory, &world->awake, count / 64 + 1) && tl_map_reserve(memory, &world->index_of, 1) &&
+                  tl_reserve(memory, &world->awake, count / 64 + 1) && tl_reserve(memory, &world->actors, count) &&
+                  tl_reserve(memory, &world->restless, count / 64 + 1) && tl_map_reserve(memory, &world->index_of, 1) &&
                   (count <= world->grid.cell_mask + 1 || tl_world_refile(world));
   return reserved ? TL_OK : tl_fail_memory(error);
 }
@@ -82,6 +84,8 @@ uint32_t tl_world_add(tl_world *world, const tl_kind *kind, tl_id chosen_id) {
                         .id = id,
                         .id_was_chosen = chosen_id != 0};
   set_defaults(entity, kind);
+  world->actors.items[index] = (tl_actor){0};
+  if (kind->animation != TL_NO_FIELD) tl_bit_set(world->restless.items, index);
   world->grid.places.items[index] = (tl_place){.kind = kind->index, .has_position = kind->position != TL_NO_FIELD};
   tl_map_put(world->memory, &world->index_of, id, index);
   world->live_count++;

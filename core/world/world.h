@@ -14,7 +14,7 @@ enum {
   TL_DESPAWNED = 8 /* stays until reclaimed */
 };
 
-enum { TL_PARENT_DEPTH_MAX = 16 };
+enum { TL_PARENT_DEPTH_MAX = 16, TL_ANIMATED_BITS = 56 };
 
 /* One smooth lane's movement, in fine steps a tick. */
 typedef struct tl_motion {
@@ -36,8 +36,19 @@ typedef struct tl_entity {
   tl_id id;
   uint32_t first_child, next_sibling;
   tl_indexes referrers; /* once for each ref that points here */
-  bool id_was_chosen;
+  uint64_t animated : TL_ANIMATED_BITS;
+  bool id_was_chosen : 1;
 } tl_entity;
+
+/* What decides an entity's animation. Ticks of 32 bits are the low bits. */
+typedef struct tl_actor {
+  int64_t shot_ends; /* INT64_MAX if it holds */
+  float speed;
+  uint32_t measured, asked;
+  uint8_t base, shown;
+  bool has_shot;
+  bool must_ask : 1, has_drifted : 1; /* what the mapping function reads has changed: for good, or smoothly */
+} tl_actor;
 
 typedef struct tl_world {
   tl_memory *memory;
@@ -47,7 +58,9 @@ typedef struct tl_world {
   tl_id last_id;
   TL_ARRAY(tl_entity) entities;
   tl_indexes free_indexes, column_indexes;
-  tl_words awake; /* entities that the next tick must visit */
+  tl_words awake;            /* entities that the next tick must visit */
+  TL_ARRAY(tl_actor) actors; /* by index */
+  tl_words restless;         /* entities whose animation the next tick must look at */
   tl_map index_of;
   tl_pool *rows; /* by kind */
   tl_grid grid;

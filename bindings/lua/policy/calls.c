@@ -9,7 +9,7 @@ typedef struct call {
   tl_policy *policy;
   const tl_link_facts *link;
   tl_throttle throttle;
-  unsigned verdict;
+  unsigned verdict; /* or an animation state */
 } call;
 
 static bool run(lua_CFunction function, call *c) {
@@ -42,6 +42,26 @@ static unsigned classify(void *context, tl_question *question) {
   bool has_passed = run(call_classify, &c);
   c.policy->question = NULL;
   return has_passed ? c.verdict : c.policy->has_fallback ? TL_VERDICT_WAIT : TL_NO_TIER;
+}
+
+static int call_mapping(lua_State *L) {
+  call *c = lua_touserdata(L, 1);
+  const tl_question *question = c->policy->question;
+  lua_rawgeti(L, LUA_REGISTRYINDEX, c->policy->subjects);
+  lua_rawgeti(L, LUA_REGISTRYINDEX, c->policy->mappings);
+  lua_rawgeti(L, -1, question->world->entities.items[question->entities[TL_OF_ENTITY]].kind + 1);
+  lua_getfield(L, -1, "choose");
+  lua_rawgeti(L, 2, TL_OF_ENTITY + 1);
+  lua_call(L, 1, 1);
+  c->verdict = (unsigned)lua_tointeger(L, -1);
+  return 0;
+}
+
+static void choose_animation(void *context, tl_question *question, double speed, uint8_t *state) {
+  call c = {.policy = context};
+  c.policy->question = question, c.policy->speed = &speed;
+  if (run(call_mapping, &c)) *state = (uint8_t)c.verdict;
+  c.policy->question = NULL, c.policy->speed = NULL;
 }
 
 static int call_throttle(lua_State *L) {
@@ -78,9 +98,13 @@ static int refer_to(lua_State *L, const char *name) {
 void tl_policy_bind(lua_State *L, tl_policy *policy) {
   policy->classify = refer_to(L, "classify");
   policy->throttle = refer_to(L, "choose_throttle");
+  lua_getfield(L, -1, "animation");
+  policy->mappings = refer_to(L, "kinds");
+  lua_pop(L, 1);
   tl_policy_push_subjects(L, policy);
   policy->subjects = luaL_ref(L, LUA_REGISTRYINDEX);
   policy->rules->context = policy;
+  policy->rules->choose_animation = choose_animation;
   if (policy->classify != LUA_REFNIL) policy->rules->classify = classify;
   if (policy->throttle != LUA_REFNIL) policy->rules->choose_throttle = choose_throttle;
 }

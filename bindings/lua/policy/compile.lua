@@ -1,6 +1,7 @@
 -- Checks a policy's table against the schema, and gives it back in the plain form that rules.c reads.
 local Place = require("policy.place")
 local locate = require("policy.locate")
+local read_animation = require("policy.animation")
 local read_throttle = require("policy.throttle")
 local read_tiers = require("policy.tiers")
 local read_view = require("policy.view")
@@ -10,6 +11,7 @@ local warn_of_unreachable = require("policy.reach")
 ---@field name string
 ---@field type string
 ---@field values? string[]
+---@field ids? table<string, integer> of animation states
 
 ---@class PolicyKind
 ---@field name string
@@ -24,7 +26,7 @@ local warn_of_unreachable = require("policy.reach")
 
 ---@alias PolicySources { file: string, source: string }[]
 
-local SECTIONS = { "view", "tiers", "classify", "throttle", "prediction", "rewind" }
+local SECTIONS = { "view", "tiers", "classify", "throttle", "animation", "prediction", "rewind" }
 
 ---@param kinds PolicyKind[]
 ---@return PolicySchema
@@ -117,7 +119,13 @@ return function(policy, sources, kinds)
   else
     root:fail("a policy must return a table, not %s", Place.show(policy))
   end
+  local animation = read_animation(
+    root:at("animation", "animation"),
+    schema,
+    function(at) return stopper(at, sources) end
+  )
   local compiled = { views = read_view(root:at("view", "view"), schema), tiers = read_tiers(root:at("tiers"), schema) }
+  compiled.animation = animation
   compiled.classify = wrap_classify(root:at("classify"), compiled.tiers, sources)
   local throttle = root:at("throttle", "throttle")
   if type(throttle.value) == "function" then

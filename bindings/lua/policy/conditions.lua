@@ -13,7 +13,7 @@
 ---@return integer? index from 0
 local function find_value(place, field)
   for index, name in ipairs(field.values or {}) do
-    if name == place.value then return index - 1 end
+    if name == place.value then return field.ids and field.ids[name] or index - 1 end
   end
   place:knows(field.name, place.value, field.values or {})
 end

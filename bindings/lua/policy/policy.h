@@ -8,8 +8,9 @@ typedef struct tl_policy {
   tl_rules *rules;
   tl_sandbox *sandbox;
   uint64_t version, calls;
-  int classify, throttle, subjects; /* references in the sandbox's registry */
-  tl_question *question;            /* while `classify` runs */
+  int classify, throttle, mappings, subjects; /* references in the sandbox's registry */
+  tl_question *question;                      /* while `classify` or a mapping runs */
+  const double *speed;                        /* while a mapping runs */
   /* With an earlier version to go back to, a failure puts off all answers until then; with none, it hides. */
   bool has_fallback, has_failed;
   tl_error failure;
@@ -26,6 +27,12 @@ void tl_policy_warn(tl_policy *policy, const char *text);
 /* rules.c: these read the table on top of the stack, as compile.lua gives it */
 void tl_policy_read_rules(lua_State *L, tl_rules *rules);
 void tl_policy_read_throttle(lua_State *L, tl_throttle *throttle);
+tl_condition tl_policy_read_condition(lua_State *L, tl_rules *rules, const tl_kind *kind, uint32_t f);
+double tl_policy_number(lua_State *L, const char *name, double fallback);
+bool tl_policy_flag(lua_State *L, const char *name);
+
+/* animation.c: likewise */
+void tl_policy_read_animation(lua_State *L, tl_rules *rules);
 
 /* calls.c: takes the functions from that table */
 void tl_policy_bind(lua_State *L, tl_policy *policy);

@@ -9,7 +9,8 @@ typedef struct subject {
 
 static const subject *check_subject(lua_State *L) {
   const subject *self = lua_touserdata(L, 1);
-  if (!self->policy->question) luaL_error(L, "an entity, viewer or client can be read only inside classify");
+  if (!self->policy->question)
+    luaL_error(L, "an entity, viewer or client can be read only inside classify or animation rules");
   return self;
 }
 
@@ -36,8 +37,8 @@ static void warn_if_unknown(lua_State *L, tl_policy *policy, const char *name) {
   for (uint32_t k = 0; k < schema->kinds.count; k++)
     if (tl_kind_find(&schema->kinds.items[k], name) != TL_NO_FIELD) return;
   luaL_where(L, 1);
-  tl_policy_warn(policy,
-                 lua_pushfstring(L, "%swarning: classify reads \"%s\", which no kind has", lua_tostring(L, -1), name));
+  tl_policy_warn(policy, lua_pushfstring(L, "%swarning: %s reads \"%s\", which no kind has", lua_tostring(L, -1),
+                                         policy->speed ? "animation" : "classify", name));
 }
 
 static int read_entity(lua_State *L, const subject *self, const char *name) {
@@ -54,6 +55,10 @@ static int read_entity(lua_State *L, const subject *self, const char *name) {
     const tl_value *value = tl_world_get_field(world, index, (unsigned)field);
     if (!value) return luaL_error(L, "out of memory");
     return tl_lua_push_value(L, value), 1;
+  }
+  if (self->policy->speed && !strcmp(name, "speed")) {
+    tl_question_note(question, TL_OF_ENTITY, TL_READ_SPEED);
+    return lua_pushnumber(L, *self->policy->speed), 1;
   }
   if (!strcmp(name, "kind")) return lua_pushstring(L, kind->name), 1;
   const uint64_t values[] = {entity->id, entity->owner, world->grid.places.items[index].layer,

@@ -71,9 +71,11 @@ typedef struct tl_field_value {
 typedef struct tl_animation {
   const char *field; /* the name of the field that this plays */
   const char *state, *previous;
-  double time;  /* since `state` began */
-  double blend; /* the weight of `state` against `previous`, 0 to 1 */
-  double rate;
+  double time;    /* in the clip: it wraps or stops at the length, if the state has one */
+  double blend;   /* the weight of `state` against `previous`, 0 to 1 */
+  double rate;    /* how fast to play it, for the speed at which the entity is drawn */
+  uint32_t frame; /* at `time`, from 0 */
+  bool loop;
 } tl_animation;
 
 /* An entity as read. The library owns it: it lasts until the next call on the same host or client. */

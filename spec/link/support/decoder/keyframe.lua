@@ -91,6 +91,9 @@ function read.discrete(reader, field, listed, b)
   if field.type == "bool" then return { 1 - b[1] } end
   if field.type == "ref" then return { reader:number(10) } end
   if field.type == "flags" then return { b[1] ~ reader:number(2) } end
+  if field.type == "animation" then
+    return { b[1] + reader:signed(2), age = reader:number(1), is_logged = reader:bit() }
+  end
   return { b[1] + Reader.unzigzag(1 + reader:number(field.type == "int" and 3 or 1)) }
 end
 

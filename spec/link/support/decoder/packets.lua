@@ -5,6 +5,7 @@ local fields = require("spec.link.support.decoder.fields")
 local keyframe = require("spec.link.support.decoder.keyframe")
 
 local RECORDS, CHUNK = 1, 2
+local HELLO, PLAY = 0, 5
 local SPECIALS = { [0] = "late", "enter", "leave", "brief" }
 
 local Decoder = {}
@@ -16,8 +17,18 @@ function Decoder.new()
   return setmetatable(self, Decoder)
 end
 
+-- "On the wire" in docs/animation.md.
+function Decoder:read_play(reader)
+  local _, tick = reader:number(10), reader:number(16)
+  reader:u(8)
+  if reader:number(4) > 0 then reader:u(8) end
+  assert(tick <= self.tick and reader:is_at_end(), "a play of another layout")
+end
+
 function Decoder:read_message(reader)
-  if reader:u(8) == 0 then
+  local message = reader:u(8)
+  if message == PLAY then return self:read_play(reader) end
+  if message == HELLO then
     assert(reader:u(16) == 1, "another version")
     self.shift = Reader.length(math.floor(reader:double()) // 4)
     self.id = reader:u(64)

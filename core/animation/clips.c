@@ -1,0 +1,64 @@
+#include "animation/clips.h"
+
+#define STOCK(name, ...) \
+  { name, .blend = TL_DEFAULT_BLEND, .fps = TL_DEFAULT_FPS, __VA_ARGS__ }
+
+/* In the order of a schema's own names. */
+static const tl_clip stock[] = {STOCK("idle", .loop = true),
+                                STOCK("walk", .loop = true),
+                                STOCK("run", .loop = true),
+                                STOCK("attack", .length = 0.6),
+                                STOCK("cast", .length = 1),
+                                STOCK("hit", .length = 0.3),
+                                STOCK("death", .length = 1.5, .hold = true, .priority = 10),
+                                STOCK("jump", .length = 0.8),
+                                STOCK("crouch", .loop = true),
+                                STOCK("use", .length = 1),
+                                STOCK("fall", .loop = true),
+                                STOCK("swim", .loop = true)};
+
+tl_clip_set *tl_repertoire_add_set(tl_memory *memory, tl_repertoire *repertoire) {
+  tl_clip_set *set = repertoire->set_count < TL_CLIP_SETS_MAX ? tl_allocate(memory, sizeof *set) : NULL;
+  if (set) repertoire->sets[repertoire->set_count++] = set;
+  return set;
+}
+
+void tl_clip_set_put(tl_clip_set *set, uint8_t state, const tl_clip *clip) {
+  set->clips[state] = *clip;
+  set->names[state] = set->clips[state].name;
+}
+
+void tl_repertoire_destroy(tl_memory *memory, tl_repertoire *repertoire) {
+  while (repertoire->set_count) tl_release(memory, repertoire->sets[--repertoire->set_count]);
+}
+
+static const tl_clip_set *set_for(const tl_repertoire *repertoire, const tl_kind *kind) {
+  unsigned number = repertoire->set_of[kind->index];
+  return number ? repertoire->sets[number - 1] : NULL;
+}
+
+static const tl_clip *find_clip(const tl_clip_set *set, unsigned state) {
+  if (set) return set->names[state] ? &set->clips[state] : NULL;
+  return state < TL_COUNT(stock) ? &stock[state] : NULL;
+}
+
+const tl_clip *tl_clip_of(const tl_repertoire *repertoire, const tl_kind *kind, uint8_t state) {
+  const tl_clip *clip = find_clip(set_for(repertoire, kind), state);
+  return clip ? clip : &stock[0];
+}
+
+int tl_state_named(const tl_repertoire *repertoire, const tl_kind *kind, const char *name) {
+  const tl_clip_set *set = set_for(repertoire, kind);
+  for (unsigned state = 0; state < TL_STATES_MAX; state++) {
+    const tl_clip *clip = find_clip(set, state);
+    if (clip && !strcmp(clip->name, name)) return (int)state;
+  }
+  return -1;
+}
+
+void tl_repertoire_name_fields(const tl_repertoire *repertoire, tl_schema *schema) {
+  for (tl_kind *kind = schema->kinds.items; kind < schema->kinds.items + schema->kinds.count; kind++) {
+    const tl_clip_set *set = set_for(repertoire, kind);
+    if (kind->animation != TL_NO_FIELD) kind->fields.items[kind->animation].states = set ? set->names : NULL;
+  }
+}

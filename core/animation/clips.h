@@ -1,0 +1,48 @@
+/* What the animation states of each kind are called, and how they play. A host and its clients hold the same. */
+#pragma once
+
+#include "world/schema.h"
+
+enum { TL_CLIP_SETS_MAX = 32 };
+
+#define TL_DEFAULT_BLEND 0.2
+#define TL_DEFAULT_FPS 30
+
+typedef struct tl_clip {
+  char name[TL_NAME_MAX + 1];
+  double length, speed; /* 0 where it has none */
+  double blend, fps;
+  bool loop;
+  bool hold; /* this and the priority stay on the host */
+  int priority;
+} tl_clip;
+
+typedef struct tl_clip_set {
+  const char *names[TL_STATES_MAX]; /* NULL where there is no such state */
+  tl_clip clips[TL_STATES_MAX];
+} tl_clip_set;
+
+typedef struct tl_repertoire {
+  tl_clip_set *sets[TL_CLIP_SETS_MAX];
+  uint32_t set_count;
+  uint8_t set_of[TL_KINDS_MAX]; /* from 1; 0 for the stock states */
+} tl_repertoire;
+
+/* NULL when out of memory or places. */
+tl_clip_set *tl_repertoire_add_set(tl_memory *memory, tl_repertoire *repertoire);
+void tl_clip_set_put(tl_clip_set *set, uint8_t state, const tl_clip *clip);
+void tl_repertoire_destroy(tl_memory *memory, tl_repertoire *repertoire);
+
+/* A state that is not known plays as idle. */
+const tl_clip *tl_clip_of(const tl_repertoire *repertoire, const tl_kind *kind, uint8_t state);
+
+/* -1 if there is none of that name. */
+int tl_state_named(const tl_repertoire *repertoire, const tl_kind *kind, const char *name);
+
+/* Has the schema's animation fields read and take these names, which it borrows. */
+void tl_repertoire_name_fields(const tl_repertoire *repertoire, tl_schema *schema);
+
+/* The wire form. Reading fails the reader if it is malformed, and when out of memory. */
+size_t tl_repertoire_bytes_max(const tl_repertoire *repertoire);
+void tl_repertoire_write(const tl_repertoire *repertoire, const tl_schema *schema, tl_writer *writer);
+void tl_repertoire_read(tl_memory *memory, tl_repertoire *repertoire, const tl_schema *schema, tl_reader *reader);

@@ -39,6 +39,38 @@ return {
   --   if entity.stealthed and entity.team ~= viewer.team then return false end
   -- end,
 
+  -- What to show for each entity whose kind has a field of type "animation". docs/animation.md explains every key.
+  animation = {
+    -- The game starts those that do not loop with host:play. `speed` is the one at which a clip looks right.
+    states = {
+      idle = { loop = true },
+      walk = { loop = true, speed = 1.5 },
+      run = { loop = true, speed = 6 },
+      crouch = { loop = true },
+      fall = { loop = true },
+      swim = { loop = true },
+      attack = { length = 0.6, blend = 0.05 },
+      cast = { length = 1 },
+      hit = { length = 0.3, blend = 0.05 },
+      jump = { length = 0.8 },
+      use = { length = 1 },
+      death = { length = 1.5, hold = true, priority = 10 },
+    },
+    -- The first rule that matches wins. Without rules, the game sets the field itself.
+    rules = {
+      -- { when = { swimming = true }, state = "swim" },
+      { faster_than = 5, state = "run" },
+      { faster_than = 1, state = "walk" },
+      { state = "idle" },
+    },
+  },
+
   -- The most bytes a second that one player is sent.
   -- throttle = { budget = 32000 },
+
+  -- When a player's own movement was predicted wrongly: beyond this distance it snaps, else it fades in this time.
+  -- prediction = { snap = 2, fade = 0.1 },
+
+  -- How many seconds into the past a shot may be judged.
+  -- rewind = { max = 0.5 },
 }

@@ -18,4 +18,9 @@ return {
 
   -- In a packed city the far tier slows down first.
   throttle = { budget = 64000 },
+
+  -- With the twelve stock states; default.lua shows how to name others.
+  animation = {
+    rules = { { faster_than = 5, state = "run" }, { faster_than = 1, state = "walk" }, { state = "idle" } },
+  },
 }

@@ -6,6 +6,9 @@
 ---@field tiers? tidelock.Tier[] the first match wins
 ---@field classify? tidelock.Classify
 ---@field throttle? tidelock.Throttle|tidelock.ChooseThrottle
+---@field animation? tidelock.AnimationPolicy
+---@field prediction? tidelock.PredictionPolicy
+---@field rewind? tidelock.RewindPolicy
 
 ---@class (exact) tidelock.ViewShape
 ---@field radius? number
@@ -63,3 +66,36 @@
 
 ---Asked about twice a second for each client.
 ---@alias tidelock.ChooseThrottle fun(link: tidelock.Link, client: tidelock.PolicyClient): tidelock.Throttle?
+
+---@class (exact) tidelock.AnimationState
+---@field id? integer its number, from 0 to 255
+---@field loop? boolean
+---@field length? number seconds; a one-shot without it lasts until the next
+---@field hold? boolean a one-shot stays on its last frame; by default only `death` does
+---@field priority? integer a one-shot does not interrupt a higher one; 0 by default
+---@field blend? number seconds in which it fades in; 0.2 by default
+---@field speed? number at which it plays at rate 1
+---@field fps? number frames a second; 30 by default
+
+---@class (exact) tidelock.AnimationRule
+---@field state string
+---@field when? table<string, tidelock.Test|tidelock.Test[]> matches only while each field has one of these values
+---@field faster_than? number matches only above this speed across the ground
+
+---@class tidelock.AnimatedEntity: tidelock.PolicyEntity
+---@field speed number across the ground, unless the kind has a field of this name
+
+---@class (exact) tidelock.AnimationMapping
+---@field states? table<string, tidelock.AnimationState> the twelve stock ones by default
+---@field rules? tidelock.AnimationRule[]|fun(entity: tidelock.AnimatedEntity): string? the first match wins
+---@field hysteresis? number the share by which speed must fall below a threshold to leave its state; 0.1 by default
+
+---@class (exact) tidelock.AnimationPolicy: tidelock.AnimationMapping
+---@field kinds? table<string, tidelock.AnimationMapping> other states or rules for some kinds
+
+---@class (exact) tidelock.PredictionPolicy
+---@field snap? number a predicted position that is further off than this snaps; 2 by default
+---@field fade? number the time constant with which a smaller error fades; 0.1 s by default
+
+---@class (exact) tidelock.RewindPolicy
+---@field max? number how far into the past a query may look; 0.5 s by default, and at most 5

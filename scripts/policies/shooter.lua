@@ -22,4 +22,9 @@ return {
     -- A player would rather see a rare stutter than aim at the past.
     return { budget = 96000, delay = { max = 0.1 } }
   end,
+
+  -- With the twelve stock states; default.lua shows how to name others.
+  animation = {
+    rules = { { faster_than = 5, state = "run" }, { faster_than = 1, state = "walk" }, { state = "idle" } },
+  },
 }

@@ -20,4 +20,9 @@ return {
     if link.rtt > 0.4 or link.loss > 0.1 then return { budget = 4000, packet_rate = 10, delay = { min = 0.25 } } end
     return { budget = 8000, packet_rate = 20 }
   end,
+
+  -- With the twelve stock states; default.lua shows how to name others.
+  animation = {
+    rules = { { faster_than = 5, state = "run" }, { faster_than = 1, state = "walk" }, { state = "idle" } },
+  },
 }

@@ -20,4 +20,9 @@ return {
   },
 
   throttle = { budget = 32000, packet_rate = 30 },
+
+  -- With the twelve stock states; default.lua shows how to name others.
+  animation = {
+    rules = { { faster_than = 5, state = "run" }, { faster_than = 1, state = "walk" }, { state = "idle" } },
+  },
 }

@@ -67,7 +67,8 @@ static void take_written(tl_replicator *replicator, uint32_t index) {
   if (lane->number == actor->shown) return;
   if (!tl_mapping_exists(&replicator->rules->mappings[kind->index])) actor->base = (uint8_t)lane->number;
   lane->number = actor->shown;
-  if (tl_animation_began(entity->animated) <= replicator->world->tick) entity->changed &= ~TL_BIT(kind->animation);
+  if (tl_animation_began((int64_t)entity->animated) <= replicator->world->tick)
+    entity->changed &= ~TL_BIT(kind->animation);
 }
 
 bool tl_animator_play(tl_replicator *replicator, uint32_t index, uint8_t state) {

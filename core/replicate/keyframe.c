@@ -234,7 +234,7 @@ tl_key *tl_track_make_key(tl_tracks *tracks, tl_track *track, const tl_entity *e
   TL_EACH_BIT (f, kind->visible[key->audience] & ~kind->smooth) {
     unsigned lane = kind->fields.items[f].lane;
     key->lanes[lane] = entity->lanes[lane];
-    if ((int)f == kind->animation) key->animated = entity->animated;
+    if ((int)f == kind->animation) key->animated = (int64_t)entity->animated;
     if (kind->bulk >> f & 1 && tl_blob_size(tl_blob_retain(key->lanes[lane].blob)) > kind->inline_max)
       key->apart |= TL_BIT(f);
   }

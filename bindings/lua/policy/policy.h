@@ -8,8 +8,9 @@ typedef struct tl_policy {
   tl_rules *rules;
   tl_sandbox *sandbox;
   uint64_t version, calls;
-  int classify, throttle, subjects; /* references in the sandbox's registry */
-  tl_question *question;            /* while `classify` runs */
+  int classify, throttle, mappings, subjects; /* references in the sandbox's registry */
+  tl_question *question;                      /* while `classify` or a mapping runs */
+  const double *speed;                        /* while a mapping runs */
   /* With an earlier version to go back to, a failure puts off all answers until then; with none, it hides. */
   bool has_fallback, has_failed;
   tl_error failure;
@@ -18,7 +19,7 @@ typedef struct tl_policy {
 
 /* With no path, everything is sent exactly. It touches nothing shared, so it may run on any thread. Even on failure
  * there may be a policy to destroy, whose sandbox knows the files that were read. */
-tl_status tl_policy_load(const char *path, const tl_schema *schema, double tick_rate, tl_policy **policy,
+tl_status tl_policy_load(const char *path, const tl_schema *schema, double tick_rate, bool predicts, tl_policy **policy,
                          tl_error *error);
 void tl_policy_destroy(tl_policy *policy);
 void tl_policy_warn(tl_policy *policy, const char *text);
@@ -26,6 +27,12 @@ void tl_policy_warn(tl_policy *policy, const char *text);
 /* rules.c: these read the table on top of the stack, as compile.lua gives it */
 void tl_policy_read_rules(lua_State *L, tl_rules *rules);
 void tl_policy_read_throttle(lua_State *L, tl_throttle *throttle);
+tl_condition tl_policy_read_condition(lua_State *L, tl_rules *rules, const tl_kind *kind, uint32_t f);
+double tl_policy_number(lua_State *L, const char *name, double fallback);
+bool tl_policy_flag(lua_State *L, const char *name);
+
+/* animation.c: likewise */
+void tl_policy_read_animation(lua_State *L, tl_rules *rules);
 
 /* calls.c: takes the functions from that table */
 void tl_policy_bind(lua_State *L, tl_policy *policy);

@@ -52,7 +52,7 @@ set(private_headers core bindings ${LUA_INCLUDE_DIRS})
 # All that a client needs; there is no Lua in it.
 add_library(tidelock_client STATIC ${core_sources} ${uv_sources})
 target_include_directories(tidelock_client PUBLIC core/include PRIVATE core bindings)
-target_link_libraries(tidelock_client PUBLIC PkgConfig::UV PkgConfig::SODIUM m)
+target_link_libraries(tidelock_client PUBLIC PkgConfig::UV PkgConfig::SODIUM PkgConfig::JANSSON m)
 
 # The Lua module must use its interpreter's Lua, so the library is linked by each program instead.
 add_library(tidelock_host_parts OBJECT ${host_sources} ${policy_sources} ${tl_policy_scripts})
@@ -80,3 +80,15 @@ add_executable(tidelock_example_embed examples/embed.c)
 set_target_properties(tidelock_example_embed PROPERTIES
   OUTPUT_NAME embed RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
 target_link_libraries(tidelock_example_embed PRIVATE Tidelock::host)
+
+# Programs that specs and benchmarks run, for parts that Lua does not reach.
+if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
+  foreach(source bench/authority.c formats/support/peer_format.c link/support/mesh_scenes.c)
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(tidelock_spec_${name} spec/${source})
+    set_target_properties(tidelock_spec_${name} PROPERTIES
+      OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/spec)
+    target_include_directories(tidelock_spec_${name} PRIVATE core bindings)
+    target_link_libraries(tidelock_spec_${name} PRIVATE tidelock_host)
+  endforeach()
+endif()

@@ -34,6 +34,9 @@ tl_status tl_socket_open(uv_loop_t *loop, tl_address *address, tl_receive_datagr
 /* What the system has no room for is lost, like any datagram. */
 void tl_socket_send(tl_socket *socket, const tl_address *to, const uint8_t *bytes, size_t size);
 
+/* Does nothing unless `to` is a broadcast address. */
+void tl_socket_allow_broadcast_to(tl_socket *socket, const tl_address *to);
+
 /* watch.c: calls `changed` once a burst of writes to the files has ended. They need not exist yet, nor their folders.
    The paths are copied, and `changed` may close the watch. */
 typedef struct tl_watch tl_watch;

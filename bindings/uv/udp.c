@@ -1,8 +1,11 @@
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "uv/loop.h"
+#include "uv/system_address.h"
 
 /* The system's default drops most of a burst from a thousand clients. */
 enum { BUFFER_BYTES = 4 << 20 };
@@ -12,33 +15,6 @@ struct tl_socket {
   tl_receive_datagram *receive;
   uint8_t bytes[TL_DATAGRAM_MAX + 1]; /* one more, so that a longer datagram shows as too long */
 };
-
-typedef union system_address {
-  struct sockaddr any;
-  struct sockaddr_in four;
-  struct sockaddr_in6 six;
-} system_address;
-
-static tl_address from_system(const system_address *system) {
-  tl_address address = {.family = system->any.sa_family == AF_INET6 ? 2 : 1, .port = ntohs(system->four.sin_port)};
-  if (address.family == 2)
-    memcpy(address.bytes, &system->six.sin6_addr, 16);
-  else
-    memcpy(address.bytes, &system->four.sin_addr, 4);
-  return address;
-}
-
-static system_address to_system(const tl_address *address) {
-  system_address system;
-  memset(&system, 0, sizeof system);
-  system.any.sa_family = address->family == 2 ? AF_INET6 : AF_INET;
-  system.four.sin_port = htons(address->port);
-  if (address->family == 2)
-    memcpy(&system.six.sin6_addr, address->bytes, 16);
-  else
-    memcpy(&system.four.sin_addr, address->bytes, 4);
-  return system;
-}
 
 static bool parse(const char *text, tl_address *address) {
   const char *colon = strrchr(text, ':');
@@ -106,4 +82,18 @@ void tl_socket_send(tl_socket *socket, const tl_address *to, const uint8_t *byte
   system_address system = to_system(to);
   uv_buf_t buffer = uv_buf_init((char *)bytes, (unsigned)size);
   uv_udp_try_send(&socket->handle, &buffer, 1, &system.any);
+}
+
+/* Only the system knows its subnets' broadcast addresses: it refuses to connect to them. Connecting sends nothing. */
+static bool is_broadcast(const tl_address *address) {
+  system_address system = to_system(address);
+  int probe = socket(system.any.sa_family, SOCK_DGRAM, 0);
+  if (probe < 0) return false;
+  bool is_refused = connect(probe, &system.any, system_size(&system)) && errno == EACCES;
+  close(probe);
+  return is_refused || (address->family == 1 && system.four.sin_addr.s_addr == INADDR_BROADCAST);
+}
+
+void tl_socket_allow_broadcast_to(tl_socket *socket, const tl_address *to) {
+  if (is_broadcast(to)) uv_udp_set_broadcast(&socket->handle, 1);
 }

@@ -1,0 +1,37 @@
+local PROGRAM = (os.getenv("TIDELOCK_BUILD") or "build") .. "/spec/mesh_scenes"
+
+-- Returns what the listener saw, and what the dialler saw.
+local function play(scene)
+  local pipe = assert(io.popen(("'%s' %s"):format(PROGRAM, scene)))
+  local output = pipe:read("a")
+  assert(pipe:close())
+  return output:match("^listener (.*)\ndialler (.*)\n$")
+end
+
+describe("a mesh", function()
+  it("carries lines both ways up to the cap, and ends the link past it", function()
+    local listener, dialler = play("lines")
+    assert.equal("up:in line:one line: line:#59999 down:LINE_TOO_LONG", listener)
+    assert.matches("^up:out line:two down:%u+$", dialler)
+  end)
+
+  it("redials after a close, and until a listener is back", function()
+    local _, dialler = play("redial")
+    assert.equal("up:out down:CLOSED up:out down:ENDED up:out", dialler)
+  end)
+
+  it(
+    "ends a link whose queue is full, and can be destroyed by a line",
+    function() assert.same({ "up:in down:QUEUE_FULL", "up:out line:#60000" }, { play("flood") }) end
+  )
+
+  it(
+    "refuses a link too many, and keeps the others",
+    function() assert.same({ "up:in down:TOO_MANY_LINKS", "up:out" }, { play("crowd") }) end
+  )
+
+  it(
+    "survives writing to a side that has gone",
+    function() assert.same({ "up:in", "up:out down:BROKEN" }, { play("vanish") }) end
+  )
+end)

@@ -30,7 +30,9 @@ tl_status tl_host_spawn(tl_host *host, const char *kind, const tl_field_value *f
 
 tl_status tl_host_set(tl_host *host, tl_id id, const tl_field_value *fields, size_t count, tl_error *error) {
   TL_TRY(check_owner(host, fields, count, error));
-  return tl_world_set(&host->world, id, fields, count, error);
+  TL_TRY(tl_world_set(&host->world, id, fields, count, error));
+  tl_host_claim_fields(host, id, fields, count);
+  return TL_OK;
 }
 
 tl_status tl_host_set_columns(tl_host *host, const tl_id *ids, size_t id_count, const tl_column *columns,
@@ -43,7 +45,9 @@ tl_status tl_host_teleport(tl_host *host, tl_id id, tl_value position, tl_error 
 }
 
 tl_status tl_host_despawn(tl_host *host, tl_id id, tl_error *error) {
-  return tl_world_despawn(&host->world, id, error);
+  TL_TRY(tl_world_despawn(&host->world, id, error));
+  tl_host_forget_entity(host, id);
+  return TL_OK;
 }
 
 tl_status tl_host_set_owner(tl_host *host, tl_id id, tl_client_id owner, tl_error *error) {

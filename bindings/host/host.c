@@ -55,6 +55,7 @@ void tl_host_destroy(tl_host *host) {
   for (size_t i = 0; i < TL_POLICIES_KEPT; i++) tl_policy_destroy(host->policies[i]);
   tl_release(&host->memory, host->watched_paths.items);
   tl_host_destroy_history(host);
+  tl_host_destroy_authority(host);
   tl_release(&host->memory, host->event_bytes.items);
   tl_unpacked_destroy(&host->memory, &host->unpacked);
   tl_schema_destroy(host->input_types);
@@ -79,6 +80,12 @@ void tl_host_log(tl_host *host, const char *format, ...) {
     fprintf(stderr, "tidelock: %s\n", line);
 }
 
+void tl_host_log_rarely(tl_host *host, const char *what, const char *message) {
+  if (host->world.tick < host->quiet_until) return;
+  host->quiet_until = host->world.tick + (int64_t)host->options.tick_rate;
+  tl_host_log(host, "%s: %s", what, message);
+}
+
 bool tl_host_has_room(const tl_host *host) { return host->replicator.sessions.count < host->options.max_clients; }
 
 tl_client_info tl_host_client_info(const tl_host *host, const tl_session *session) {
@@ -87,11 +94,13 @@ tl_client_info tl_host_client_info(const tl_host *host, const tl_session *sessio
 }
 
 tl_session *tl_host_admit(tl_host *host, const char *identity, const char *role, tl_id avatar, void *transport,
-                          void (*send)(void *transport, const uint8_t *bytes, size_t size)) {
+                          void (*send)(void *transport, const uint8_t *bytes, size_t size),
+                          void (*hang_up)(void *transport)) {
   tl_session *session = tl_host_has_room(host) ? tl_session_open(&host->replicator, identity, role) : NULL;
   if (!session) return NULL;
   session->transport = transport;
   session->send = send;
+  session->hang_up = hang_up;
   if (avatar) tl_host_set_avatar(host, session->id, avatar, NULL);
   tl_client_info info = tl_host_client_info(host, session);
   tl_id offered = host->options.join ? host->options.join(host->options.context, host, &info) : 0;
@@ -105,6 +114,8 @@ void tl_host_dismiss(tl_host *host, tl_session *session) {
   tl_client_info info = tl_host_client_info(host, session);
 
   if (host->options.leave) host->options.leave(host->options.context, host, &info);
+  tl_host_despawn_belongings(host, session);
+  tl_host_forget_client(host, session->id);
   tl_session_close(&host->replicator, session);
 }
 

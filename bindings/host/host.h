@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "host/authority.h"
 #include "lua/policy/policy.h"
 #include "replicate/replicator.h"
 #include "uv/loop.h"
@@ -34,7 +35,9 @@ struct tl_host {
   tl_schema *input_types, *event_types;
   tl_unpacked unpacked;
   tl_bytes event_bytes;
-  int64_t step_quiet_until; /* the tick until which a failing step is not logged again */
+  int64_t quiet_until; /* the tick until which tl_host_log_rarely says nothing */
+  tl_authority authority;
+  uint32_t first_taker;
   struct tl_history *history;
   tl_bytes watched_paths; /* each ended by a zero */
   uv_loop_t *loop;
@@ -47,6 +50,7 @@ struct tl_host {
 
 /* host.c */
 __attribute__((format(printf, 2, 3))) void tl_host_log(tl_host *host, const char *format, ...);
+void tl_host_log_rarely(tl_host *host, const char *what, const char *message); /* for what can fail on every tick */
 tl_client_info tl_host_client_info(const tl_host *host, const tl_session *session);
 tl_status tl_host_require_session(tl_host *host, tl_client_id id, tl_session **session, tl_error *error);
 bool tl_host_has_room(const tl_host *host);
@@ -54,7 +58,8 @@ bool tl_host_has_room(const tl_host *host);
 /* Opens a session and runs the game's join. An `avatar` that is given wins over the game's. NULL if there is no room.
  */
 tl_session *tl_host_admit(tl_host *host, const char *identity, const char *role, tl_id avatar, void *transport,
-                          void (*send)(void *transport, const uint8_t *bytes, size_t size));
+                          void (*send)(void *transport, const uint8_t *bytes, size_t size),
+                          void (*hang_up)(void *transport));
 void tl_host_dismiss(tl_host *host, tl_session *session);
 
 /* ticker.c */

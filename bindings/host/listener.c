@@ -22,11 +22,14 @@ static bool has_room(void *context) { return tl_host_has_room(((tl_listener *)co
 
 static void send_payload(void *peer, const uint8_t *bytes, size_t size) { tl_netcode_peer_send(peer, bytes, size); }
 
+static void hang_up(void *peer) { ((tl_netcode_peer *)peer)->is_unwanted = true; }
+
 static void *admit(void *context, tl_netcode_peer *peer, const uint8_t user_data[TL_USER_DATA_BYTES]) {
   char identity[TL_IDENTITY_MAX + 1] = {0}, role[TL_ROLE_MAX + 1] = {0};
   memcpy(identity, user_data, TL_IDENTITY_MAX);
   memcpy(role, user_data + TL_USER_DATA_ROLE_AT, TL_ROLE_MAX);
-  return tl_host_admit(((tl_listener *)context)->host, identity, *role ? role : "player", 0, peer, send_payload);
+  return tl_host_admit(((tl_listener *)context)->host, identity, *role ? role : "player", 0, peer, send_payload,
+                       hang_up);
 }
 
 static void take_payload(void *context, void *session, const uint8_t *bytes, size_t size) {

@@ -8,6 +8,8 @@
 
 /* An event's type, tick and entity. */
 enum { EVENT_HEAD_BYTES_MAX = 32 };
+/* From one client; the rest wait. */
+enum { MESSAGES_PER_TICK = 512 };
 
 static tl_status copy_types(const tl_schema *given, const char *what, tl_schema **copy, tl_error *error) {
   if (!given || !given->kinds.count) return TL_OK;
@@ -32,31 +34,59 @@ static void step_avatar(tl_host *host, tl_id avatar, const tl_state *input) {
   tl_field_value changes[TL_CHANGES_MAX];
   size_t count = host->options.step(host->options.step_context, state, input, 1 / host->options.tick_rate, changes);
   tl_error error;
-  if (tl_host_set(host, avatar, changes, count < TL_CHANGES_MAX ? count : TL_CHANGES_MAX, &error) == TL_OK ||
-      host->world.tick < host->step_quiet_until)
-    return;
-  host->step_quiet_until = host->world.tick + (int64_t)host->options.tick_rate;
-  tl_host_log(host, "step: %s", error.message);
+  if (tl_host_set(host, avatar, changes, count < TL_CHANGES_MAX ? count : TL_CHANGES_MAX, &error) != TL_OK)
+    tl_host_log_rarely(host, "step", error.message);
 }
 
+static void take_inputs(tl_host *host, tl_session *session) {
+  const tl_host_options *options = &host->options;
+  tl_post_begin_tick(&host->replicator, session);
+  for (const tl_state *input; (input = tl_post_next_input(&host->replicator, session, &host->unpacked));) {
+    if (options->step) step_avatar(host, session->avatar_id, input);
+    tl_client_info client = tl_host_client_info(host, session);
+    if (options->input) options->input(options->context, host, &client, input);
+  }
+}
+
+static void take_event(tl_host *host, tl_session *session, const tl_reader *message) {
+  bool is_event = message->size > 1 && message->size <= 1 + TL_EVENT_BYTES_MAX && message->bytes[0] == TL_MESSAGE_EVENT;
+  const tl_state *event = is_event ? tl_message_unpack(&host->memory, host->event_types, message->bytes + 1,
+                                                       message->size - 1, &host->unpacked)
+                                   : NULL;
+  tl_client_info client = tl_host_client_info(host, session);
+  if (event && host->options.event) host->options.event(host->options.context, host, &client, event);
+  if (event) return;
+  tl_post_complain(&host->replicator, session, TL_INVALID_EVENT);
+  host->replicator.stats.malformed++;
+}
+
+static void take_from(tl_host *host, tl_session *session) {
+  tl_post *post = session->post;
+  if (post->kick_tick && host->world.tick >= post->kick_tick) session->hang_up(session->transport);
+  if (!post->kick_tick) take_inputs(host, session);
+  tl_reader message;
+  for (int left = MESSAGES_PER_TICK; left && !post->kick_tick && tl_post_peek(post, &message);
+       left--, tl_post_drop(post, &message)) {
+    tl_reader order = message;
+    if (!message.size || message.bytes[0] != TL_MESSAGE_ORDER)
+      take_event(host, session, &message);
+    else if (!tl_host_take_order(host, session, &order) && !post->loose_in.count)
+      return;
+  }
+}
+
+/* The policy's functions for writes have a tick's time of their own. Who goes first moves on while that runs out. */
 void tl_host_take_messages(tl_host *host) {
   tl_replicator *replicator = &host->replicator;
-  const tl_host_options *options = &host->options;
-  for (uint32_t i = 0; (host->input_types || host->event_types) && i < replicator->sessions.count; i++) {
-    tl_session *session = replicator->sessions.items[i];
-    if (!session->post) continue;
-    tl_post_begin_tick(replicator, session);
-    const tl_state *message;
-    while ((message = tl_post_next_input(replicator, session, &host->unpacked))) {
-      if (options->step) step_avatar(host, session->avatar_id, message);
-      tl_client_info client = tl_host_client_info(host, session);
-      if (options->input) options->input(options->context, host, &client, message);
-    }
-    while ((message = tl_post_next_event(replicator, session, &host->unpacked))) {
-      tl_client_info client = tl_host_client_info(host, session);
-      if (options->event) options->event(options->context, host, &client, message);
-    }
+  uint32_t count = replicator->has_posts ? replicator->sessions.count : 0, first = host->first_taker;
+  replicator->rules->time_spent = 0;
+  for (uint32_t i = 0; i < count; i++) {
+    tl_session *session = replicator->sessions.items[(first + i) % count];
+    bool had_time = replicator->rules->time_spent < 1;
+    if (session->post) take_from(host, session);
+    if (had_time && replicator->rules->time_spent >= 1) host->first_taker = (first + i + 1) % count;
   }
+  replicator->rules->time_spent = 0;
 }
 
 static tl_status pack_event(tl_host *host, const char *name, const tl_field_value *fields, size_t count,
@@ -68,8 +98,8 @@ static tl_status pack_event(tl_host *host, const char *name, const tl_field_valu
   tl_put(&writer, (uint64_t)host->world.tick + 1, 48);
   tl_put_number(&writer, options->about, 0);
   bytes->count = (uint32_t)tl_whole_bytes(writer.bits);
-  TL_TRY(tl_message_pack(&host->memory, host->event_types, "event", name, fields, count,
-                         options->unreliable ? TL_LOOSE_BYTES_MAX : TL_EVENT_BYTES_MAX, bytes, error));
+  TL_TRY(tl_message_pack(&host->memory, host->event_types, TL_EVENT_FORM(options->unreliable), name, fields, count,
+                         bytes, error));
   return tl_blob_create(&host->memory, bytes->items, bytes->count, message) ? TL_OK : tl_fail_memory(error);
 }
 

@@ -67,6 +67,12 @@ static void hang_up(void *transport) {
   link->has_left = true;
 }
 
+static void kick(void *transport) {
+  tl_sim_link *link = transport;
+  if (link->client) link->client->transport = NULL, tl_client_disconnect(link->client, "KICKED");
+  hang_up(link);
+}
+
 static bool read_head_only(void *context, const uint8_t *bytes, size_t size, double arrived) {
   (void)arrived;
   tl_inbox *inbox = context;
@@ -90,7 +96,7 @@ tl_status tl_sim_connect(tl_sim *sim, const tl_client_info *who, tl_conditions c
       (tl_sim_link){.sim = sim, .inbox = {.memory = &sim->memory, .context = &link->inbox, .deliver = read_head_only}};
   if (decodes) link->client = tl_client_create(&port, link);
   if (!decodes || link->client)
-    link->session = tl_host_admit(sim->host, who->identity, who->role, who->avatar, link, send_down);
+    link->session = tl_host_admit(sim->host, who->identity, who->role, who->avatar, link, send_down, kick);
   if (!link->session) return tl_client_destroy(link->client), destroy_link(link), tl_fail_memory(error);
   uint64_t stream = tl_mix(sim->seed) + 2 * link->session->id;
   link->down = (tl_wire){.conditions = conditions, .random = tl_mix(stream)};

@@ -118,6 +118,10 @@
 ---@field tick_seconds number of the last tick, without the game's callback and the sockets
 ---@field tiers tidelock.TierStats[]
 ---@field policy_calls integer of the policy's Lua functions
+---@field refusals table<string, integer> by code
+---@field conflicts table<string, { kept: integer, replaced: integer, merged: integer }> by strategy
+---@field kicks integer
+---@field snapshots integer
 ---@field rollbacks integer to an earlier version of the policy
 ---@field policy_error? string the last one since a policy loaded
 
@@ -186,7 +190,8 @@ function Host:stats() end
 function Host:close() end
 
 ---@class tidelock.Event
----@field type "spawn"|"despawn"|"animation"|"event"|"error"
+---@field type "spawn"|"despawn"|"animation"|"event"|"created"|"error"
+---@field sequence? integer of the write that it answers
 ---@field id? integer
 ---@field kind? string
 ---@field state? string of an animation
@@ -208,6 +213,8 @@ function Host:close() end
 ---@field avatar? integer if the host has a step
 ---@field corrections integer
 ---@field resets integer
+---@field acknowledged integer
+---@field desyncs integer
 ---@field rtt number
 ---@field jitter number
 ---@field loss number

@@ -177,3 +177,11 @@ void tl_lua_push_state(lua_State *L, const tl_state *state, bool is_sample) {
   offer_vector(L, state, "world_position", state->world_position);
   if (state->animation) push_animation(L, state->animation), lua_setfield(L, -2, state->animation->field);
 }
+
+void tl_lua_push_fields(lua_State *L, const tl_state *message) {
+  lua_createtable(L, 0, (int)message->field_count);
+  for (uint32_t i = 0; i < message->field_count; i++) {
+    tl_lua_push_value(L, &message->fields[i].value);
+    lua_setfield(L, -2, message->fields[i].name);
+  }
+}

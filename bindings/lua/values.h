@@ -19,6 +19,7 @@ tl_value tl_lua_to_value(lua_State *L, int index, const char *name, tl_lua_room 
 void tl_lua_to_fields(lua_State *L, int index, tl_lua_room *room);
 
 void tl_lua_push_value(lua_State *L, const tl_value *value);
+void tl_lua_push_fields(lua_State *L, const tl_state *message);
 void tl_lua_push_state(lua_State *L, const tl_state *state, bool is_sample);
 
 /* Set a member of the table on top of the stack. */

@@ -24,6 +24,8 @@ void tl_client_destroy(tl_client *client) {
   if (client->transport) client->port->close(client->transport);
   while (client->replicas.count) tl_replica_destroy(client, client->replicas.items[0]);
   tl_client_drop_events(client);
+  tl_client_orders_destroy(client);
+  tl_unpacked_destroy(memory, &client->orders_unpacked);
   tl_client_post_destroy(client);
   tl_animation_destroy_client(client);
   for (uint32_t k = 0; client->nodes && k < client->schema->kinds.count; k++)
@@ -89,6 +91,7 @@ void tl_client_frame(tl_client *client) {
   tl_client_announce(client);
   tl_client_deliver_letters(client);
   tl_prediction_update(client, now);
+  tl_client_age_overlays(client);
 }
 
 const tl_client_stats *tl_client_statistics(tl_client *client) {

@@ -5,6 +5,7 @@
 #include "base/heap.h"
 #include "base/map.h"
 #include "client/clock.h"
+#include "client/orders.h"
 #include "client/post.h"
 #include "link/inbox.h"
 #include "link/stream.h"
@@ -34,6 +35,7 @@ typedef struct tl_replica {
   struct tl_replica *earlier; /* a stay of the same id that is still being drawn */
   uint32_t place;             /* in the client's list */
   tl_bulk_field *bulk;        /* by field, once any has travelled apart */
+  uint64_t last_order;        /* the sequence of the client's last write of it */
   uint64_t awaited;           /* bulk fields that must arrive before the entity is shown */
   bool is_announced, is_noted;
   tl_playback playback;
@@ -91,6 +93,8 @@ struct tl_client {
   tl_reading reading;
   tl_report report; /* the host's latest */
   tl_client_post post;
+  tl_orders orders;
+  tl_unpacked orders_unpacked;
   tl_repertoire repertoire;
 };
 
@@ -120,6 +124,11 @@ void tl_client_disconnect(tl_client *client, const char *reason);
 
 /* decode.c: the inbox's receiver */
 bool tl_client_decode(void *client, const uint8_t *bytes, size_t size, double arrived);
+
+/* audit.c. A baseline is the newest node that the host knows to have come; NULL if there is none. */
+const tl_node *tl_replica_baseline(const tl_replica *replica, int64_t acknowledged);
+void tl_client_audit(tl_client *client, const tl_head *head);
+void tl_client_ask_for_snapshot(tl_client *client);
 
 /* messages.c */
 void tl_client_take_messages(tl_client *client);

@@ -25,10 +25,7 @@ static void read_entry(tl_client *client, tl_reader *reader, int64_t tick, tl_up
   update->enters = tl_take_number(reader, 10);
   uint64_t kind = tl_take(reader, tl_bit_length(client->schema->kinds.count - 1));
   if (tl_take(reader, 1)) update->born = tick - (int64_t)tl_take_bounded(reader, 0, TICKS_MAX);
-  const tl_replica *known = replica_in(client, update->slot);
-  reader->failed |=
-      !update->enters || kind >= client->schema->kinds.count ||
-      (known && (known->id != update->enters || known->kind->index != kind || tick < tl_node_key(known->newest)->tick));
+  reader->failed |= !update->enters || kind >= client->schema->kinds.count;
   if (reader->failed) return;
   read_node(client, reader, &(tl_key_context){.kind = &client->schema->kinds.items[kind], .base = client->blank}, tick,
             false, update);
@@ -37,9 +34,8 @@ static void read_entry(tl_client *client, tl_reader *reader, int64_t tick, tl_up
 static void read_difference(tl_client *client, tl_reader *reader, const tl_head *head, int64_t tick, bool is_plain,
                             tl_update *update) {
   const tl_replica *replica = replica_in(client, update->slot);
-  const tl_node *base = replica ? replica->oldest : NULL;
-  while (base && base->newer && base->newer->sequence <= head->acknowledged) base = base->newer;
-  reader->failed |= !base || base->sequence > head->acknowledged || tick < tl_node_key(replica->newest)->tick;
+  const tl_node *base = tl_replica_baseline(replica, head->acknowledged);
+  reader->failed |= !base || tick < tl_node_key(replica->newest)->tick;
   if (!base || reader->failed) return;
   tl_key_context context = {
       .kind = replica->kind, .base = tl_node_key(base), .older = base->older ? tl_node_key(base->older) : NULL};
@@ -74,6 +70,13 @@ static void read_records(tl_client *client, tl_reader *reader, const tl_head *he
 
 static void apply_update(tl_client *client, const tl_head *head, const tl_update *update) {
   tl_replica *replica = replica_in(client, update->slot);
+  /* Only a state that had gone wrong disagrees with an entry. */
+  if (replica && update->enters &&
+      (replica->id != update->enters || replica->kind->index != tl_node_key(update->node)->kind ||
+       tl_node_key(update->node)->tick < tl_node_key(replica->newest)->tick)) {
+    tl_replica_end(client, replica, tl_node_key(update->node)->tick);
+    client->slots.items[update->slot] = replica = NULL;
+  }
   if (update->node) {
     update->node->sequence = head->sequence;
     client->stats.updates++;
@@ -141,15 +144,19 @@ bool tl_client_decode(void *context, const uint8_t *bytes, size_t size, double a
                    head.acknowledged > client->inbox.ack.newest;
   /* The hello was lost; the host sends these again. */
   if (!reader.failed && head.body == TL_BODY_RECORDS && !client->schema) return false;
+  if (!reader.failed && head.has_audit && client->schema) tl_client_audit(client, &head);
+  bool has_records = !reader.failed && head.body == TL_BODY_RECORDS;
   size_t body_start = reader.bits;
   client->updates.count = 0;
-  if (!reader.failed && head.body == TL_BODY_RECORDS) read_records(client, &reader, &head);
+  if (has_records) read_records(client, &reader, &head);
   if (!reader.failed && head.body == TL_BODY_NONE) reader.failed = !tl_at_end(&reader);
   if (!reader.failed && head.body == TL_BODY_CHUNK)
     reader.failed = !tl_receiver_read(&client->memory, &client->receiver, &reader);
   if (reader.failed) {
     for (uint32_t i = 0; i < client->updates.count; i++) tl_node_release(client, client->updates.items[i].node);
     client->stats.dropped++;
+    /* A wrong baseline can make sound records unreadable. */
+    if (has_records) tl_client_ask_for_snapshot(client);
     return false;
   }
   if (head.body == TL_BODY_RECORDS) client->state_bits += reader.bits - body_start;

@@ -50,6 +50,7 @@ static const char *take_bulk(tl_client *client, tl_reader *message) {
 static bool take_complaint(tl_client *client, tl_reader *message) {
   static const char *const codes[] = {"INVALID_INPUT", "INVALID_EVENT", "RATE_LIMITED"};
   uint64_t code = tl_take(message, 8);
+  if (code == TL_KICKED) return tl_client_disconnect(client, "KICKED"), true;
   if (code < TL_COUNT(codes)) tl_client_push_event(client, (tl_event){.type = TL_EVENT_ERROR, .text = codes[code]});
   return code < TL_COUNT(codes);
 }
@@ -64,6 +65,8 @@ static const char *take_message(tl_client *client, tl_reader *message) {
     case TL_MESSAGE_BULK: return take_bulk(client, message);
     case TL_MESSAGE_EVENT: is_sound = tl_client_take_letter(client, message); break;
     case TL_MESSAGE_COMPLAINT: is_sound = take_complaint(client, message); break;
+    case TL_MESSAGE_ANSWER: is_sound = tl_client_take_answer(client, message); break;
+    case TL_MESSAGE_ORDER: break;
     case TL_MESSAGE_ANIMATIONS:
     case TL_MESSAGE_PLAY: is_sound = tl_animation_take_message(client, type, message); break;
   }

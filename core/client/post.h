@@ -51,6 +51,7 @@ typedef struct tl_client_post {
 } tl_client_post;
 
 /* upstream.c */
+tl_status tl_client_require_connected(const tl_client *client, tl_error *error);
 bool tl_client_has_upstream(tl_client *client, double now);
 void tl_client_write_upstream(tl_client *client, double now, tl_writer *writer);
 void tl_client_take_receipt(tl_client *client, const tl_head *head);

@@ -75,6 +75,8 @@ static const tl_state *read_state(tl_client *client, tl_id id, bool drawn) {
     lanes = memcpy(with_bulk, lanes, kind->lane_count * sizeof *lanes);
     TL_EACH_BIT (f, key->apart) with_bulk[kind->fields.items[f].lane].blob = replica->bulk[f].shown;
   }
+  if (replica->last_order > client->orders.given.head)
+    tl_client_overlay(client, replica, drawn, values, &lanes, with_bulk);
   source from = {client, replica, key, drawn};
   client->reading.resolves = resolves;
   client->reading.context = &from;

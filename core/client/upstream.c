@@ -12,7 +12,7 @@ enum {
   SECTION_HEAD_BYTES = 6
 };
 
-static tl_status require_connected(const tl_client *client, tl_error *error) {
+tl_status tl_client_require_connected(const tl_client *client, tl_error *error) {
   if (client->post.prediction.is_stepping) return tl_fail(error, TL_INVALID, "a step cannot send");
   return client->stats.connection == TL_CONNECTED ? TL_OK : tl_fail(error, TL_FULL, "the client is not connected");
 }
@@ -23,12 +23,12 @@ tl_status tl_client_send(tl_client *client, const char *name, const tl_field_val
   tl_memory *memory = &client->memory;
   tl_send_options options = {0};
   if (given) TL_TRY(tl_options_read(&options, sizeof options, given, error));
-  TL_TRY(require_connected(client, error));
+  TL_TRY(tl_client_require_connected(client, error));
   tl_bytes *message = &post->scratch;
   message->count = 0;
   if (!tl_push(memory, message, TL_MESSAGE_EVENT)) return tl_fail_memory(error);
-  TL_TRY(tl_message_pack(memory, post->event_types, "event", name, fields, count,
-                         options.unreliable ? TL_LOOSE_BYTES_MAX : TL_EVENT_BYTES_MAX, message, error));
+  TL_TRY(tl_message_pack(memory, post->event_types, TL_EVENT_FORM(options.unreliable), name, fields, count, message,
+                         error));
   if (options.unreliable ? post->loose.count > LOOSE_QUEUE_BYTES_MAX
                          : post->sender.bytes.count + message->count > QUEUE_BYTES_MAX)
     return tl_fail(error, TL_FULL, "the queue of events is full");
@@ -62,10 +62,10 @@ static void forget_old_inputs(tl_client *client, int64_t drawn) {
 tl_status tl_client_input(tl_client *client, const char *name, const tl_field_value *fields, size_t count,
                           uint64_t *sequence, tl_error *error) {
   tl_client_post *post = &client->post;
-  TL_TRY(require_connected(client, error));
+  TL_TRY(tl_client_require_connected(client, error));
   post->scratch.count = 0;
-  TL_TRY(tl_message_pack(&client->memory, post->input_types, "input", name, fields, count, TL_INPUT_BYTES_MAX,
-                         &post->scratch, error));
+  TL_TRY(tl_message_pack(&client->memory, post->input_types, &(tl_message_form){"input", TL_INPUT_BYTES_MAX}, name,
+                         fields, count, &post->scratch, error));
   if (!tl_ring_reserve(&client->memory, &post->inputs, tl_sent_input, 1)) return tl_fail_memory(error);
   int64_t drawn =
       llround((client->clock.is_drawing ? client->drawn_tick : (double)client->newest_tick) * TL_DRAWN_PARTS);
@@ -104,6 +104,7 @@ static bool has_due_inputs(const tl_client *client, double now) {
 bool tl_client_has_upstream(tl_client *client, double now) {
   tl_client_post *post = &client->post;
   if (!client->schema) return false;
+  tl_client_repeat_orders(client, now);
   tl_sender_expire(&post->sender, llround(overdue_before(client, now) * 1000));
   return post->loose.count || tl_sender_has_work(&post->sender) || has_due_inputs(client, now);
 }
@@ -161,6 +162,7 @@ void tl_client_write_upstream(tl_client *client, double now, tl_writer *writer) 
 void tl_client_take_receipt(tl_client *client, const tl_head *head) {
   tl_client_post *post = &client->post;
   const tl_receipt *receipt = &head->receipt;
+  tl_client_take_answered(client, head);
   tl_sender_acknowledge(&post->sender, receipt->next_chunk, receipt->early_chunks);
   int64_t received = tl_expand(receipt->received, TL_COUNTER_BITS, (int64_t)post->inputs.head);
   if (received < (int64_t)receipt->backlog || (uint64_t)received > post->inputs.tail) return;

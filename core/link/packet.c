@@ -9,6 +9,8 @@ static void put_receipt(tl_writer *writer, const tl_receipt *receipt) {
   tl_put_number(writer, receipt->early_chunks, 0);
   tl_put_number(writer, receipt->avatar_slot, 2);
   if (receipt->avatar_slot) tl_put_number(writer, receipt->avatar_age, 0);
+  tl_put_number(writer, tl_low_bits(receipt->ordered, TL_COUNTER_BITS), 0);
+  tl_put_number(writer, receipt->ordered_age, 0);
 }
 
 static void take_receipt(tl_reader *reader, tl_receipt *receipt) {
@@ -18,6 +20,8 @@ static void take_receipt(tl_reader *reader, tl_receipt *receipt) {
   receipt->early_chunks = tl_take_number(reader, 0);
   receipt->avatar_slot = (uint32_t)tl_take_bounded(reader, 2, TL_SLOTS_MAX);
   receipt->avatar_age = receipt->avatar_slot ? tl_take_bounded(reader, 0, TL_BIT(FULL_TICK_BITS)) : 0;
+  receipt->ordered = tl_take_bounded(reader, 0, UINT16_MAX);
+  receipt->ordered_age = tl_take_bounded(reader, 0, TL_BIT(FULL_TICK_BITS));
 }
 
 void tl_head_write(tl_writer *writer, const tl_head *head) {
@@ -26,7 +30,7 @@ void tl_head_write(tl_writer *writer, const tl_head *head) {
   tl_put(writer, (uint64_t)head->tick, TL_TICK_BITS);
   tl_put_number(writer, (uint64_t)(head->sequence - head->acknowledged - 1), 3);
   tl_put(writer, head->body, 2);
-  bool has_more = head->has_full_tick || head->has_report || head->lagging || head->has_receipt;
+  bool has_more = head->has_full_tick || head->has_report || head->lagging || head->has_receipt || head->has_audit;
   tl_put(writer, has_more, 1);
   if (!has_more) return;
   tl_put(writer, head->has_full_tick, 1);
@@ -46,6 +50,12 @@ void tl_head_write(tl_writer *writer, const tl_head *head) {
   TL_EACH_BIT (tier, head->lagging) tl_put_number(writer, head->lags[tier], 3);
   tl_put(writer, head->has_receipt, 1);
   if (head->has_receipt) put_receipt(writer, &head->receipt);
+  tl_put(writer, head->has_audit, 1);
+  if (!head->has_audit) return;
+  tl_put_number(writer, head->audit.first, 5);
+  tl_put_number(writer, head->audit.count, 5);
+  tl_put(writer, head->audit.sum, 32);
+  tl_put(writer, head->audit.is_last, 1);
 }
 
 void tl_head_read(tl_reader *reader, int64_t near_sequence, int64_t near_tick, tl_head *head) {
@@ -56,7 +66,7 @@ void tl_head_read(tl_reader *reader, int64_t near_sequence, int64_t near_tick, t
   head->acknowledged = head->sequence - 1 - (int64_t)tl_take_bounded(reader, 3, TL_WINDOW - 1);
   head->body = (tl_body)tl_take(reader, 2);
 
-  head->has_full_tick = head->has_report = head->has_receipt = false;
+  head->has_full_tick = head->has_report = head->has_receipt = head->has_audit = false;
   head->lagging = 0;
   if (!tl_take(reader, 1)) return;
   head->has_full_tick = tl_take(reader, 1);
@@ -77,6 +87,12 @@ void tl_head_read(tl_reader *reader, int64_t near_sequence, int64_t near_tick, t
   TL_EACH_BIT (tier, head->lagging) head->lags[tier] = (uint32_t)tl_take_bounded(reader, 3, TL_LAG_MAX);
   head->has_receipt = tl_take(reader, 1);
   if (head->has_receipt) take_receipt(reader, &head->receipt);
+  head->has_audit = tl_take(reader, 1);
+  if (!head->has_audit) return;
+  head->audit.first = (uint32_t)tl_take_bounded(reader, 5, TL_SLOTS_MAX);
+  head->audit.count = (uint32_t)tl_take_bounded(reader, 5, TL_SLOTS_MAX);
+  head->audit.sum = (uint32_t)tl_take(reader, 32);
+  head->audit.is_last = tl_take(reader, 1);
 }
 
 static bool was_received(const tl_ack *ack, int64_t sequence) {

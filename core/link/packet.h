@@ -10,7 +10,7 @@ enum {
   TL_SEQUENCE_BITS = 15,
   TL_TICK_BITS = 16,
   TL_WINDOW = 2048, /* packets that may be unacknowledged */
-  TL_HEAD_BYTES_MAX = 288,
+  TL_HEAD_BYTES_MAX = 312,
   TL_COUNTER_BITS = 16, /* of an input's sequence and a chunk's number */
   TL_INPUTS_MAX = 8192, /* that are not yet applied */
   TL_DRAWN_BITS = 24,
@@ -29,9 +29,11 @@ typedef enum tl_message {
   TL_MESSAGE_EVENT,
   TL_MESSAGE_COMPLAINT,
   TL_MESSAGE_ANIMATIONS,
-  TL_MESSAGE_PLAY
+  TL_MESSAGE_PLAY,
+  TL_MESSAGE_ORDER,
+  TL_MESSAGE_ANSWER
 } tl_message;
-typedef enum tl_complaint { TL_INVALID_INPUT, TL_INVALID_EVENT, TL_RATE_LIMITED } tl_complaint;
+typedef enum tl_complaint { TL_INVALID_INPUT, TL_INVALID_EVENT, TL_RATE_LIMITED, TL_KICKED } tl_complaint;
 
 /* A record starts with 1 if plain, 01 if it lists changes, else 00 and one of these in two bits. */
 typedef enum tl_special { TL_RECORD_LATE, TL_RECORD_ENTER, TL_RECORD_LEAVE, TL_RECORD_BRIEF } tl_special;
@@ -52,12 +54,20 @@ typedef struct tl_receipt {
   uint64_t next_chunk, early_chunks; /* the low bits of the first that is missing; a bit for each after it that came */
   uint32_t avatar_slot;              /* + 1; 0 if the avatar is not predicted */
   uint64_t avatar_age;               /* of the keyframe that holds its present state */
+  uint64_t ordered, ordered_age;     /* the low bits of the last order dealt with, and how many ticks ago that was */
 } tl_receipt;
+
+/* The checksum of the acknowledged keyframes in a run of slots. */
+typedef struct tl_audit {
+  uint32_t first, count, sum;
+  bool is_last; /* the host has no slots after these */
+} tl_audit;
 
 typedef struct tl_head {
   int64_t sequence, tick;
   int64_t acknowledged; /* the host knows the fate of every packet through this one */
-  bool has_full_tick, has_report, has_receipt;
+  bool has_full_tick, has_report, has_receipt, has_audit;
+  tl_audit audit;
   tl_receipt receipt;
   tl_report report;
   uint32_t lagging;            /* tiers that are not complete through `tick` */

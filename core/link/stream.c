@@ -126,17 +126,20 @@ uint64_t tl_receiver_early(const tl_receiver *receiver) {
 }
 
 bool tl_receiver_peek(const tl_receiver *receiver, tl_reader *message) {
-  uint32_t size;
-  if (receiver->bytes.count < SIZE_BYTES) return false;
-  memcpy(&size, receiver->bytes.items, SIZE_BYTES);
+  uint32_t size, left = receiver->bytes.count - receiver->dropped;
+  if (left < SIZE_BYTES) return false;
+  const uint8_t *start = receiver->bytes.items + receiver->dropped;
+  memcpy(&size, start, SIZE_BYTES);
   bool too_large = size > TL_MESSAGE_BYTES_MAX;
-  *message =
-      (tl_reader){.bytes = receiver->bytes.items + SIZE_BYTES, .size = too_large ? 0 : size, .failed = too_large};
-  return message->size <= receiver->bytes.count - SIZE_BYTES;
+  *message = (tl_reader){.bytes = start + SIZE_BYTES, .size = too_large ? 0 : size, .failed = too_large};
+  return message->size <= left - SIZE_BYTES;
 }
 
 void tl_receiver_drop(tl_receiver *receiver, const tl_reader *message) {
-  tl_drop_front(&receiver->bytes, SIZE_BYTES + message->size);
+  receiver->dropped += (uint32_t)(SIZE_BYTES + message->size);
+  if (receiver->dropped < receiver->bytes.count / 2) return;
+  tl_drop_front(&receiver->bytes, receiver->dropped);
+  receiver->dropped = 0;
 }
 
 void tl_receiver_destroy(tl_memory *memory, tl_receiver *receiver) {

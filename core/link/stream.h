@@ -49,6 +49,7 @@ void tl_sender_destroy(tl_memory *memory, tl_sender *sender);
 
 typedef struct tl_receiver {
   tl_bytes bytes;
+  uint32_t dropped; /* of those; they go once they are half, so that many small messages cost little */
   int64_t next_chunk;
   tl_blob *early[TL_CHUNK_WINDOW];
 } tl_receiver;

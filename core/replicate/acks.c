@@ -19,6 +19,9 @@ static void land(tl_replicator *replicator, tl_session *session, const tl_flight
   __builtin_prefetch(replicator->retired[replicator->retired_count++] = slot->acknowledged[1]);
   slot->acknowledged[1] = slot->acknowledged[0];
   slot->acknowledged[0] = flight->key;
+  if (!slot->absolutes_owed || !flight->is_absolute) return;
+  bool steps = tl_key_has_mode(flight->key, &replicator->world->schema->kinds.items[flight->key->kind], TL_STEPPING);
+  slot->absolutes_owed = steps ? (slot->absolutes_owed - 1U) & 3 : 0;
 }
 
 static void lose(tl_replicator *replicator, tl_session *session, const tl_flight *flight, int64_t sequence) {

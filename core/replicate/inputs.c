@@ -50,24 +50,16 @@ const tl_state *tl_post_next_input(tl_replicator *replicator, tl_session *sessio
   return NULL;
 }
 
-const tl_state *tl_post_next_event(tl_replicator *replicator, tl_session *session, tl_unpacked *into) {
-  tl_post *post = session->post;
-  for (;;) {
-    tl_reader message;
-    bool is_loose = tl_loose_peek(post->loose_in.items, post->loose_in.count, &message);
-    if (!is_loose && !tl_receiver_peek(&post->receiver, &message)) return NULL;
-    bool is_event = message.size > 1 && message.size <= 1 + TL_EVENT_BYTES_MAX && message.bytes[0] == TL_MESSAGE_EVENT;
-    const tl_state *state = is_event ? tl_message_unpack(replicator->world->memory, replicator->event_types,
-                                                         message.bytes + 1, message.size - 1, into)
-                                     : NULL;
-    if (is_loose)
-      tl_drop_front(&post->loose_in, TL_LOOSE_SIZE_BYTES + message.size);
-    else if (message.failed)
-      post->receiver.bytes.count = 0;
-    else
-      tl_receiver_drop(&post->receiver, &message);
-    if (state) return state;
-    tl_post_complain(replicator, session, TL_INVALID_EVENT);
-    replicator->stats.malformed++;
-  }
+bool tl_post_peek(const tl_post *post, tl_reader *message) {
+  return tl_loose_peek(post->loose_in.items, post->loose_in.count, message) ||
+         tl_receiver_peek(&post->receiver, message);
+}
+
+void tl_post_drop(tl_post *post, const tl_reader *message) {
+  if (post->loose_in.count)
+    tl_drop_front(&post->loose_in, TL_LOOSE_SIZE_BYTES + message->size);
+  else if (message->failed)
+    post->receiver.bytes.count = post->receiver.dropped = 0;
+  else
+    tl_receiver_drop(&post->receiver, message);
 }

@@ -5,6 +5,7 @@
 #define HEARTBEAT_SECONDS 0.1
 #define GLIDING_HEARTBEAT_SECONDS 0.05
 #define REPORT_SECONDS 0.25
+#define AUDIT_SECONDS 1.0
 
 enum {
   STATE_BYTES_PER_TICK = 32 * TL_PAYLOAD_MAX,
@@ -66,6 +67,8 @@ static bool begin_packet(packet *p, tl_body body) {
     head->report = report_for(replicator->rules, session);
     session->report_tick = head->tick;
   }
+  head->has_audit = session->slots.count && has_passed(replicator, session->audit_tick, AUDIT_SECONDS);
+  if (head->has_audit) tl_session_audit(replicator, session, &head->audit), session->audit_tick = head->tick;
   head->has_receipt =
       (session->post || replicator->rules->predicts) && tl_post_receipt(replicator, session, &head->receipt);
   p->sent = (tl_sent_packet){.time = is_stalled(session) ? NAN : replicator->now};
@@ -126,7 +129,7 @@ static void note_flight(packet *p, uint32_t index, size_t bits) {
   tl_slot *slot = &session->slots.items[index];
   tl_key *key = tl_slot_key(replicator, slot);
   *tl_ring_at(&session->flights, tl_flight, session->flights.tail++) =
-      (tl_flight){key, index, slot->state != TL_SLOT_VIEWED};
+      (tl_flight){key, index, slot->state != TL_SLOT_VIEWED, slot->absolutes_owed > 0};
   p->sent.flights++;
   tl_bit_clear(session->pending.items, index);
   slot->last_sequence = (uint32_t)p->head.sequence;

@@ -12,6 +12,7 @@ tl_post *tl_session_post(tl_replicator *replicator, tl_session *session) {
   if (session->post) return session->post;
   size_t kinds = replicator->input_types ? replicator->input_types->kinds.count : 0;
   tl_post *post = session->post = tl_allocate(replicator->world->memory, sizeof *post + kinds * sizeof(double));
+  replicator->has_posts = true;
   if (post) *post = (tl_post){.heard_tick = TL_NEVER, .complained_tick = TL_NEVER, .credits = (double *)(post + 1)};
   return post;
 }

@@ -31,6 +31,8 @@ typedef struct tl_post {
   uint16_t loose_serial;
   int64_t heard_tick; /* when the client last sent more than an acknowledgement */
   int64_t complained_tick;
+  int64_t ordered, ordered_tick; /* the last order dealt with, and when */
+  int64_t kick_tick;             /* when it is to be dropped, or 0 */
 
   tl_ring inputs;    /* a position is a sequence less 1, so the head counts those that are done with */
   uint64_t received; /* all through this sequence */
@@ -60,7 +62,10 @@ int64_t tl_session_overhead(const struct tl_replicator *replicator, const struct
 /* Whether the next packet's head should answer for what came upstream, and with what. */
 bool tl_post_receipt(const struct tl_replicator *replicator, const struct tl_session *session, tl_receipt *receipt);
 
-/* inputs.c. Each gives the next one that is due on this tick, or NULL. */
+/* inputs.c. The next input is one that is due on this tick, or NULL. */
 void tl_post_begin_tick(struct tl_replicator *replicator, struct tl_session *session);
 const tl_state *tl_post_next_input(struct tl_replicator *replicator, struct tl_session *session, tl_unpacked *into);
-const tl_state *tl_post_next_event(struct tl_replicator *replicator, struct tl_session *session, tl_unpacked *into);
+
+/* The client's next message, unreliable ones first, which stays until it is dropped. */
+bool tl_post_peek(const tl_post *post, tl_reader *message);
+void tl_post_drop(tl_post *post, const tl_reader *message);

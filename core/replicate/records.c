@@ -90,7 +90,7 @@ static bool encode_difference(tl_replicator *replicator, tl_key *key, const tl_k
 bool tl_record_encode(tl_replicator *replicator, const tl_session *session, uint32_t index, tl_record *record) {
   const tl_slot *slot = &session->slots.items[index];
   *record = (tl_record){.slot = index};
-  if (slot->state == TL_SLOT_VIEWED && slot->acknowledged[0] && !slot->restates) {
+  if (slot->state == TL_SLOT_VIEWED && slot->acknowledged[0] && !slot->restates && !slot->absolutes_owed) {
     tl_key *key = tl_slot_key(replicator, slot);
     record->age = (uint32_t)tl_min(age_of(replicator, slot, key), UINT32_MAX);
     return encode_difference(replicator, key, slot->acknowledged[0],

@@ -34,8 +34,9 @@ typedef struct tl_slot {
   uint32_t entity, track;
   uint8_t state, tier, sent_tier;
   unsigned audience : 2;
-  bool is_withheld : 1; /* until the policy has had time to say whether it is still seen */
-  bool restates : 1;    /* its next record is absolute */
+  bool is_withheld : 1;        /* until the policy has had time to say whether it is still seen */
+  unsigned absolutes_owed : 2; /* its records are absolute until so many have been acknowledged */
+  bool restates : 1;           /* its next record is absolute */
   bool was_sent : 1;
   bool frees_id : 1;       /* it counts in `freed_ids` */
   bool glides : 1;         /* as last sent */
@@ -60,7 +61,7 @@ typedef struct tl_band {
 typedef struct tl_flight {
   tl_key *key; /* NULL for a leave */
   uint32_t slot;
-  bool ends_slot;
+  bool ends_slot, is_absolute;
 } tl_flight;
 
 typedef struct tl_sent_packet {
@@ -90,6 +91,8 @@ typedef struct tl_session {
   double answered_at;             /* when that was learnt, had the client answered at once */
   tl_ring packets, flights;       /* a packet's position is its sequence less 1; they stay until settled */
   int64_t sent_tick, report_tick, acknowledged_tick;
+  int64_t audit_tick, restated_tick;
+  uint32_t audit_from;
   bool owes_heartbeat;
   double rtt;
   uint64_t datagrams;
@@ -114,6 +117,7 @@ typedef struct tl_session {
   tl_eye eye_room[1 + TL_VIEWPOINTS_MAX]; /* the avatar's comes first */
   void *transport;
   void (*send)(void *transport, const uint8_t *bytes, size_t size);
+  void (*hang_up)(void *transport); /* has the session closed before the next tick */
   char identity[TL_IDENTITY_MAX + 1], role[TL_ROLE_MAX + 1];
 } tl_session;
 
@@ -151,6 +155,7 @@ typedef struct tl_replicator {
   tl_client_id last_client_id;
   double now;
   tl_key *blank;
+  bool has_posts;                             /* some session has had one */
   const tl_schema *input_types, *event_types; /* or NULL */
   uint32_t first_turn;     /* the session whose view goes first, so that all get their share of Lua */
   uint32_t first_animated; /* likewise, the word of entities that is animated first */
@@ -200,6 +205,10 @@ void tl_session_set_avatar(tl_replicator *replicator, tl_session *session, uint3
 tl_status tl_session_set_viewpoints(const tl_world *world, tl_session *session, const tl_viewpoint *viewpoints,
                                     size_t count, tl_error *error);
 void tl_session_follow_eyes(const tl_world *world, tl_session *session);
+
+/* audit.c */
+void tl_session_audit(const tl_replicator *replicator, tl_session *session, tl_audit *audit);
+void tl_session_restate(tl_replicator *replicator, tl_session *session);
 
 /* throttle.c */
 void tl_session_update_throttle(tl_replicator *replicator, tl_session *session);

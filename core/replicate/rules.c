@@ -54,6 +54,8 @@ void tl_rules_destroy(tl_rules *rules) {
   tl_map_destroy(&memory, &rules->verdicts.edges);
   tl_release(&memory, rules->verdicts.branches.items);
   tl_release(&memory, rules->watched);
+  tl_release(&memory, rules->authority.kinds);
+  tl_release(&memory, rules->authority.priorities.items);
   tl_release(&memory, rules->views);
   tl_release(&memory, rules);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "animation/clips.h"
+#include "authority/rules.h"
 #include "link/pacer.h"
 #include "replicate/verdicts.h"
 #include "world/key.h"
@@ -81,6 +82,7 @@ typedef struct tl_rules {
   uint32_t tier_count;
   tl_tier tiers[TL_TIERS_MAX];
   tl_throttle throttle;
+  tl_authority_rules authority;
   bool predicts;                   /* the host has a step, so each avatar goes to its client exactly, every tick */
   uint8_t avatar_tier;             /* for that; set by tl_rules_finish */
   double snap_distance, fade_time; /* a predicted position's error: beyond the first it snaps, else it fades */

@@ -43,7 +43,8 @@ tl_session *tl_session_open(tl_replicator *replicator, const char *identity, con
   session->id = replicator->last_client_id + 1;
   session->must_refresh = session->wants_throttle = true;
   session->eyes = session->eye_room;
-  session->sent_tick = session->report_tick = session->acknowledged_tick = TL_NEVER;
+  session->audit_tick = replicator->world->tick - (int64_t)(session->id % (uint64_t)replicator->rules->tick_rate);
+  session->restated_tick = session->sent_tick = session->report_tick = session->acknowledged_tick = TL_NEVER;
   snprintf(session->identity, sizeof session->identity, "%s", identity);
   snprintf(session->role, sizeof session->role, "%s", role);
   if (!queue_hello(replicator, session) || !tl_map_reserve(memory, &replicator->session_of, 1) ||

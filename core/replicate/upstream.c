@@ -1,7 +1,7 @@
 /* Reads what a client sends beside its acknowledgement, and answers it. docs/messages.md has the layout. */
 #include "replicate/replicator.h"
 
-enum { LOOSE_QUEUE_BYTES_MAX = 16384, RECEIPT_BYTES = 8 };
+enum { LOOSE_QUEUE_BYTES_MAX = 16384, RECEIPT_BYTES = 10 };
 
 /* Where that input belongs; NULL if it is done with, or too far ahead. */
 static tl_input *place_for(tl_memory *memory, tl_post *post, uint64_t sequence) {
@@ -51,7 +51,7 @@ static void read_loose(tl_memory *memory, tl_post *post, tl_reader *reader) {
 
 bool tl_post_read(tl_replicator *replicator, tl_session *session, tl_reader *reader) {
   tl_world *world = replicator->world;
-  tl_post *post = replicator->input_types || replicator->event_types ? tl_session_post(replicator, session) : NULL;
+  tl_post *post = tl_session_post(replicator, session);
   if (!post) return false;
   post->heard_tick = world->tick;
   session->owes_heartbeat = true;
@@ -59,7 +59,7 @@ bool tl_post_read(tl_replicator *replicator, tl_session *session, tl_reader *rea
   if (tl_take(reader, 1) && !reader->failed) read_loose(world->memory, post, reader);
   if (!tl_take(reader, 1) || reader->failed) return !reader->failed && tl_at_end(reader);
   /* With no room the chunk goes unanswered, and comes again. */
-  return post->receiver.bytes.count > TL_MESSAGE_BYTES_MAX + TL_PAYLOAD_MAX ||
+  return post->receiver.bytes.count - post->receiver.dropped > TL_MESSAGE_BYTES_MAX + TL_PAYLOAD_MAX ||
          tl_receiver_read(world->memory, &post->receiver, reader);
 }
 
@@ -80,8 +80,7 @@ static void name_avatar(const tl_replicator *replicator, const tl_session *sessi
 }
 
 int64_t tl_session_overhead(const tl_replicator *replicator, const tl_session *session) {
-  return TL_DATAGRAM_OVERHEAD +
-         (replicator->input_types || (session->post && replicator->event_types) ? RECEIPT_BYTES : 0);
+  return TL_DATAGRAM_OVERHEAD + (replicator->input_types || session->post ? RECEIPT_BYTES : 0);
 }
 
 bool tl_post_receipt(const tl_replicator *replicator, const tl_session *session, tl_receipt *receipt) {
@@ -93,6 +92,8 @@ bool tl_post_receipt(const tl_replicator *replicator, const tl_session *session,
   *receipt = (tl_receipt){0};
   if (predicts) name_avatar(replicator, session, receipt);
   if (!post) return true;
+  receipt->ordered = (uint64_t)post->ordered;
+  receipt->ordered_age = post->ordered ? (uint64_t)(replicator->world->tick - post->ordered_tick) : 0;
   receipt->received = post->received;
   receipt->backlog = post->received - post->inputs.head;
   receipt->next_chunk = (uint64_t)post->receiver.next_chunk;

@@ -71,6 +71,7 @@ TL_INLINE void write_column(const tl_field *shared, unsigned width, tl_world *wo
       lanes[j].number = number;
     }
     entity->changed |= differences ? bit : 0;
+    entity->version += differences != 0;
     if (width == 1 && field.type == TL_ANIMATION && differences) tl_bit_set(world->restless.items, indexes[i]);
   }
 }

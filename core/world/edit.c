@@ -96,6 +96,7 @@ static bool hold_refs(tl_world *world, const edit *change, uint32_t holder) {
 
 static void apply(tl_world *world, const edit *change, uint32_t index) {
   tl_entity *entity = &world->entities.items[index];
+  uint64_t version = entity->version + (change->index != 0);
   TL_EACH_BIT (f, change->staged) {
     const tl_field *field = &change->kind->fields.items[f];
     tl_lane *lanes = entity->lanes + field->lane;
@@ -109,6 +110,7 @@ static void apply(tl_world *world, const edit *change, uint32_t index) {
     else
       memcpy(lanes, staged, field->width * sizeof *lanes);
     entity->changed |= TL_BIT(f);
+    entity->version = version;
     if (field->type == TL_ANIMATION) tl_bit_set(world->restless.items, index);
     tl_world_mark(world, index, 0);
   }

@@ -2,6 +2,9 @@
 
 #include "base/error.h"
 
+/* Events and inputs have schemas of their own, with larger blobs. */
+static bool is_write(const tl_schema *schema) { return schema->blob_max == TL_BLOB_MAX; }
+
 static void release_blobs(tl_memory *memory, const tl_kind *kind, tl_lane *lanes) {
   TL_EACH_BIT (f, kind ? kind->bulk : 0) tl_blob_assign(memory, &lanes[kind->fields.items[f].lane].blob, NULL);
 }
@@ -32,32 +35,35 @@ static void put_field(tl_writer *writer, const tl_field *field, const tl_lane *l
   }
 }
 
-static tl_status put_all(tl_memory *memory, const tl_kind *kind, const tl_lane *lanes, uint64_t staged, size_t most,
-                         tl_bytes *bytes, tl_error *error) {
+static tl_status put_all(tl_memory *memory, const tl_kind *kind, const tl_lane *lanes, uint64_t staged, bool is_sparse,
+                         size_t most, tl_bytes *bytes, tl_error *error) {
   size_t room = 16 * ((size_t)kind->lane_count + 2);
   TL_EACH_BIT (f, kind->bulk) room += tl_blob_size(lanes[kind->fields.items[f].lane].blob);
   if (!tl_reserve(memory, bytes, bytes->count + room)) return tl_fail_memory(error);
   tl_writer writer = {.bytes = bytes->items + bytes->count};
   tl_put_number(&writer, kind->index, 2);
-  for (uint32_t f = 0; f < kind->fields.count; f++)
-    put_field(&writer, &kind->fields.items[f], lanes + kind->fields.items[f].lane, staged >> f & 1);
+  for (uint32_t f = 0; f < kind->fields.count; f++) {
+    if (is_sparse) tl_put(&writer, staged >> f, 1);
+    if (!is_sparse || staged >> f & 1)
+      put_field(&writer, &kind->fields.items[f], lanes + kind->fields.items[f].lane, staged >> f & 1);
+  }
   size_t size = tl_whole_bytes(writer.bits);
   if (size > most) return tl_fail(error, TL_LIMIT, "%s: %zu bytes is over the limit of %zu", kind->name, size, most);
   bytes->count += (uint32_t)size;
   return TL_OK;
 }
 
-tl_status tl_message_pack(tl_memory *memory, const tl_schema *schema, const char *what, const char *name,
-                          const tl_field_value *fields, size_t count, size_t most, tl_bytes *bytes, tl_error *error) {
+tl_status tl_message_pack(tl_memory *memory, const tl_schema *schema, const tl_message_form *form, const char *name,
+                          const tl_field_value *fields, size_t count, tl_bytes *bytes, tl_error *error) {
   const tl_kind *kind = schema ? tl_schema_find(schema, name) : NULL;
-  if (!kind) return tl_fail(error, TL_INVALID, "unknown %s \"%.100s\"", what, name ? name : "");
+  if (!kind) return tl_fail(error, TL_INVALID, "unknown %s \"%.100s\"", form->what, name ? name : "");
   tl_lane lanes[TL_FIELDS_MAX * TL_WIDTH_MAX] = {0};
   uint64_t staged = 0;
   tl_status status = TL_OK;
   for (size_t i = 0; i < count && status == TL_OK; i++)
     if ((status = stage(memory, kind, &fields[i], &staged, lanes, error)) != TL_OK)
       tl_error_prefix(error, "%s.%.100s: ", kind->name, fields[i].name ? fields[i].name : "");
-  if (status == TL_OK) status = put_all(memory, kind, lanes, staged, most, bytes, error);
+  if (status == TL_OK) status = put_all(memory, kind, lanes, staged, is_write(schema), form->bytes_max, bytes, error);
   release_blobs(memory, kind, lanes);
   return status;
 }
@@ -87,10 +93,15 @@ const tl_state *tl_message_unpack(tl_memory *memory, const tl_schema *schema, co
   const tl_kind *kind = into->kind = &schema->kinds.items[tl_take_bounded(&reader, 2, schema->kinds.count - 1)];
   memset(into->lanes, 0, kind->lane_count * sizeof *into->lanes);
   double steps[TL_FIELDS_MAX * TL_WIDTH_MAX];
-  for (const tl_field *field = kind->fields.items; field && field < kind->fields.items + kind->fields.count; field++)
+  into->fields = 0;
+  for (uint32_t f = 0; f < kind->fields.count; f++) {
+    if (is_write(schema) && !tl_take(&reader, 1)) continue;
+    const tl_field *field = &kind->fields.items[f];
     take_field(memory, &reader, field, into->lanes + field->lane, steps + field->lane);
-  uint64_t all = kind->fields.count ? UINT64_MAX >> (64 - kind->fields.count) : 0;
-  if (reader.failed || !tl_at_end(&reader) || !tl_reading_fill(memory, &into->reading, kind, all, steps, into->lanes))
+    into->fields |= TL_BIT(f);
+  }
+  if (reader.failed || !tl_at_end(&reader) ||
+      !tl_reading_fill(memory, &into->reading, kind, into->fields, steps, into->lanes))
     return NULL;
   return &into->reading.state;
 }

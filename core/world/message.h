@@ -1,17 +1,27 @@
 /* The fields of an event or input, packed whole: number(2) of its kind, then for each field in lane order either
- * signed(4) of each lane in steps, or number(4) of a size and that many bytes. */
+ * signed(4) of each lane in steps, or number(4) of a size and that many bytes. In a write, each field comes after a
+ * bit that says whether it is there. */
 #pragma once
 
 #include "world/reading.h"
 
 enum { TL_EVENT_BYTES_MAX = 1 << 20, TL_LOOSE_BYTES_MAX = 850, TL_INPUT_BYTES_MAX = 120 };
 
-/* Appends to `bytes`. `what` is "event" or "input", for messages; `schema` may be NULL. */
-tl_status tl_message_pack(tl_memory *memory, const tl_schema *schema, const char *what, const char *name,
-                          const tl_field_value *fields, size_t count, size_t most, tl_bytes *bytes, tl_error *error);
+typedef struct tl_message_form {
+  const char *what; /* for errors: "event", "input" or "kind" */
+  size_t bytes_max;
+} tl_message_form;
+
+#define TL_EVENT_FORM(is_loose) (&(tl_message_form){"event", (is_loose) ? TL_LOOSE_BYTES_MAX : TL_EVENT_BYTES_MAX})
+#define TL_WRITE_FORM (&(tl_message_form){"kind", TL_BLOB_MAX + 4096})
+
+/* Appends to `bytes`; `schema` may be NULL. */
+tl_status tl_message_pack(tl_memory *memory, const tl_schema *schema, const tl_message_form *form, const char *name,
+                          const tl_field_value *fields, size_t count, tl_bytes *bytes, tl_error *error);
 
 typedef struct tl_unpacked {
   const tl_kind *kind;
+  uint64_t fields; /* those that it has */
   tl_lane lanes[TL_FIELDS_MAX * TL_WIDTH_MAX];
   tl_reading reading;
 } tl_unpacked;

@@ -81,6 +81,7 @@ uint32_t tl_world_add(tl_world *world, const tl_kind *kind, tl_id chosen_id) {
   *entity = (tl_entity){.lanes = memset(tl_pool_take(world->memory, rows), 0, rows->block_size),
                         .kind = kind->index,
                         .born = world->tick + 1,
+                        .version = 1,
                         .id = id,
                         .id_was_chosen = chosen_id != 0};
   set_defaults(entity, kind);
@@ -126,6 +127,7 @@ void tl_world_mark(tl_world *world, uint32_t index, unsigned flags) {
 void tl_world_set_owner(tl_world *world, uint32_t index, tl_client_id owner) {
   if (world->entities.items[index].owner == owner) return;
   world->entities.items[index].owner = owner;
+  world->entities.items[index].owned_since = world->tick + 1;
   tl_world_mark(world, index, TL_ARRIVED | TL_RESTATED);
 }
 

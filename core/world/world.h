@@ -27,11 +27,12 @@ typedef struct tl_entity {
   tl_lane *lanes;    /* then a tl_motion for each smooth lane, then when each smooth field last changed its step */
   uint64_t changed;  /* fields written with a new value since the last tick */
   uint64_t coasting; /* smooth fields that changed on the last tick */
-  uint32_t tracks;   /* the replicator's */
+  uint64_t version;
+  uint32_t tracks; /* the replicator's */
   uint32_t parent;
   uint16_t kind;
   uint8_t flags;
-  int64_t jumped, born, died; /* ticks */
+  int64_t jumped, born, died, owned_since; /* ticks */
   tl_client_id owner;
   tl_id id;
   uint32_t first_child, next_sibling;

@@ -9,6 +9,9 @@
 ---@field animation? tidelock.AnimationPolicy
 ---@field prediction? tidelock.PredictionPolicy
 ---@field rewind? tidelock.RewindPolicy
+---@field writes? table<string, tidelock.WriteRule|tidelock.CheckWrite> by kind; with no rule a client writes nothing
+---@field refusals? { kick?: integer }
+---@field conflicts? tidelock.ConflictPolicy
 
 ---@class (exact) tidelock.ViewShape
 ---@field radius? number
@@ -99,3 +102,31 @@
 
 ---@class (exact) tidelock.RewindPolicy
 ---@field max? number how far into the past a query may look; 0.5 s by default, and at most 5
+
+---True accepts, false refuses, and a table is written instead.
+---@alias tidelock.CheckWrite fun(entity: table?, changes: table<string, any>, client: table): boolean|table|nil
+
+---@class (exact) tidelock.WriteRule
+---@field fields? string[]
+---@field bounds? table<string, { min?: number|number[], max?: number|number[] }>
+---@field max_speed? number
+---@field rate? number writes a second, for each client
+---@field check? tidelock.CheckWrite
+---@field spawn? boolean|integer how many one client may have spawned at once
+---@field request? boolean clients may take one that the host owns
+---@field shared? boolean any client may write one that the host owns
+---@field on_leave? "return"|"despawn"
+
+---@alias tidelock.Contender { value: any, time: number, writer: string, priority: number }
+---@alias tidelock.Merge fun(held: tidelock.Contender, incoming: tidelock.Contender): { value: any }
+---@alias tidelock.Strategy "timestamp"|"priority"|"last_write"|tidelock.Merge
+
+---@class (exact) tidelock.KindConflicts
+---@field default? tidelock.Strategy
+---@field fields? table<string, tidelock.Strategy>
+
+---@class (exact) tidelock.ConflictPolicy
+---@field default? tidelock.Strategy
+---@field window? number seconds within which two writes conflict; 5 by default
+---@field priorities? table<string, number> by role, by peer, or for "host"
+---@field kinds? table<string, tidelock.Strategy|tidelock.KindConflicts>

@@ -9,7 +9,7 @@ end
 
 describe("damaged states and plays", function()
   it("leave a client readable, and others unharmed", function()
-    cast.each_seed({ link = Scene.CLEAN, seeds = 10 }, function(scene, host, sound, id)
+    cast.each_seed({ corrupts = true, link = Scene.CLEAN, seeds = 10 }, function(scene, host, sound, id)
       local damaged, played = {}, {}
       for round = 1, 10 do
         damaged[round] = scene:connect({ tap = flip_a_bit })

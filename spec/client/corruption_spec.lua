@@ -46,31 +46,34 @@ end
 
 describe("a damaged datagram", function()
   it("never crashes a client, nor troubles another", function()
-    Scene.each_seed({ schema = schema, policy = Scene.policy(60, true), seeds = 8 }, function(scene, host)
-      local ids, victims, bystander = {}, {}, scene:connect()
-      for i = 1, 6 do
-        ids[i] = host:spawn("unit", {})
-      end
-      for i = 1, 10 do
-        victims[i] =
-          scene:connect({ tap = function(bytes) return math.random(2 * i) == 1 and damage(bytes) or nil end })
-      end
-      scene:run(3, function() stir(host, ids) end, function()
-        for _, victim in ipairs(victims) do
-          for _, id in ipairs(victim:entities()) do
-            victim:get(id)
-            victim:sample(id)
-          end
-          victim:events()
+    Scene.each_seed(
+      { corrupts = true, schema = schema, policy = Scene.policy(60, true), seeds = 8 },
+      function(scene, host)
+        local ids, victims, bystander = {}, {}, scene:connect()
+        for i = 1, 6 do
+          ids[i] = host:spawn("unit", {})
         end
-      end)
-      scene:run(3)
-      scene:assert_mirrored(bystander, ids)
-    end)
+        for i = 1, 10 do
+          victims[i] =
+            scene:connect({ tap = function(bytes) return math.random(2 * i) == 1 and damage(bytes) or nil end })
+        end
+        scene:run(3, function() stir(host, ids) end, function()
+          for _, victim in ipairs(victims) do
+            for _, id in ipairs(victim:entities()) do
+              victim:get(id)
+              victim:sample(id)
+            end
+            victim:events()
+          end
+        end)
+        scene:run(3)
+        scene:assert_mirrored(bystander, ids)
+      end
+    )
   end)
 
   it("is counted and dropped when it is too short, and the client recovers", function()
-    Scene.each_seed({}, function(scene, host)
+    Scene.each_seed({ corrupts = true }, function(scene, host)
       local id, cut = host:spawn("unit", {}), 0
       local function tap(bytes)
         if cut == 20 or math.random(3) > 1 then return end

@@ -61,7 +61,11 @@ end
 function Scene.each_seed(options, body)
   for seed = 1, options.seeds or 5 do
     local scene = Scene.new(overlay(options, { seed = seed }))
-    local ok, failure = pcall(body, scene, scene.host, scene.sim)
+    local ok, failure = pcall(function()
+      body(scene, scene.host, scene.sim)
+      -- A snapshot would hide a fault in replication.
+      if not options.corrupts then assert.equal(0, scene.host:stats().snapshots, "a client asked for a snapshot") end
+    end)
     scene:close()
     if not ok then error(("seed %d: %s"):format(seed, type(failure) == "table" and failure.message or failure), 0) end
   end

@@ -60,13 +60,14 @@ static int entities(lua_State *L) {
 }
 
 static int events(lua_State *L) {
-  static const char *const types[] = {"spawn", "despawn", "animation", "error", "event"};
+  static const char *const types[] = {"spawn", "despawn", "animation", "error", "event", "created"};
   lua_newtable(L);
   const tl_event *event;
   for (lua_Integer i = 1; (event = tl_client_next_event(client_of(L))); i++) {
     lua_createtable(L, 0, 4);
     tl_lua_set_string(L, "type", types[event->type]);
     if (event->id) tl_lua_set_integer(L, "id", event->id);
+    if (event->sequence) tl_lua_set_integer(L, "sequence", event->sequence);
     tl_lua_set_string(L, "kind", event->kind);
     tl_lua_set_string(L, event->type == TL_EVENT_ERROR ? "code" : "state", event->text);
     if (event->message) {
@@ -94,6 +95,8 @@ static int stats(lua_State *L) {
   tl_lua_set_integer(L, "lost_events", s->lost_events);
   if (s->avatar) tl_lua_set_integer(L, "avatar", s->avatar);
   tl_lua_set_integer(L, "corrections", s->corrections);
+  tl_lua_set_integer(L, "acknowledged", s->acknowledged);
+  tl_lua_set_integer(L, "desyncs", s->desyncs);
   tl_lua_set_integer(L, "resets", s->resets);
   tl_lua_set_number(L, "tick_rate", s->tick_rate);
   tl_lua_set_number(L, "rtt", s->rtt);

@@ -1,3 +1,4 @@
+#include "lua/module/authority.h"
 #include "lua/module/module.h"
 
 tl_lua_host *tl_lua_check_host(lua_State *L, int index) {
@@ -188,6 +189,9 @@ static int stats(lua_State *L) {
   tl_lua_set_integer(L, "denied", s->denied);
   tl_lua_set_integer(L, "allocations", s->allocations);
   tl_lua_set_integer(L, "policy_calls", s->policy_calls);
+  tl_lua_set_integer(L, "kicks", s->kicks);
+  tl_lua_set_integer(L, "snapshots", s->snapshots);
+  tl_lua_add_authority_stats(L, host_of(L));
   tl_lua_set_integer(L, "rollbacks", s->rollbacks);
   tl_lua_set_string(L, "policy_error", s->policy_error);
   tl_lua_set_number(L, "tick_seconds", s->tick_seconds);

@@ -1,4 +1,5 @@
 /* The methods that send events and inputs. */
+#include "lua/module/authority.h"
 #include "lua/module/module.h"
 
 enum { STEP = 3 };
@@ -69,16 +70,9 @@ static int client_predict(lua_State *L) {
 }
 
 void tl_lua_define_messages(lua_State *L) {
+  tl_lua_define_authority(L);
   tl_lua_add_methods(L, TL_LUA_HOST, (const luaL_Reg[]){{"send", host_send}, {NULL, NULL}});
   tl_lua_add_methods(
       L, TL_LUA_CLIENT,
       (const luaL_Reg[]){{"send", client_send}, {"input", client_input}, {"predict", client_predict}, {NULL, NULL}});
-}
-
-void tl_lua_push_fields(lua_State *L, const tl_state *message) {
-  lua_createtable(L, 0, (int)message->field_count);
-  for (uint32_t i = 0; i < message->field_count; i++) {
-    tl_lua_push_value(L, &message->fields[i].value);
-    lua_setfield(L, -2, message->fields[i].name);
-  }
 }

@@ -12,12 +12,11 @@ typedef struct call {
   unsigned verdict; /* or an animation state */
 } call;
 
-static bool run(lua_CFunction function, call *c) {
-  tl_policy *policy = c->policy;
+bool tl_policy_run(tl_policy *policy, lua_CFunction function, void *argument) {
   if (policy->has_failed && policy->has_fallback) return false;
   policy->calls++;
   tl_error later_failure;
-  bool has_passed = tl_sandbox_call(policy->sandbox, function, c, TICK_FUEL,
+  bool has_passed = tl_sandbox_call(policy->sandbox, function, argument, TICK_FUEL,
                                     policy->has_failed ? &later_failure : &policy->failure) == TL_OK;
   policy->rules->time_spent += (double)tl_sandbox_burnt(policy->sandbox) / TICK_FUEL;
   policy->has_failed |= !has_passed;
@@ -39,7 +38,7 @@ static int call_classify(lua_State *L) {
 static unsigned classify(void *context, tl_question *question) {
   call c = {.policy = context};
   c.policy->question = question;
-  bool has_passed = run(call_classify, &c);
+  bool has_passed = tl_policy_run(c.policy, call_classify, &c);
   c.policy->question = NULL;
   return has_passed ? c.verdict : c.policy->has_fallback ? TL_VERDICT_WAIT : TL_NO_TIER;
 }
@@ -60,7 +59,7 @@ static int call_mapping(lua_State *L) {
 static void choose_animation(void *context, tl_question *question, double speed, uint8_t *state) {
   call c = {.policy = context};
   c.policy->question = question, c.policy->speed = &speed;
-  if (run(call_mapping, &c)) *state = (uint8_t)c.verdict;
+  if (tl_policy_run(c.policy, call_mapping, &c)) *state = (uint8_t)c.verdict;
   c.policy->question = NULL, c.policy->speed = NULL;
 }
 
@@ -84,7 +83,7 @@ static int call_throttle(lua_State *L) {
 /* If it fails with nothing to go back to, the client keeps the throttle that it has. */
 static bool choose_throttle(void *context, const tl_link_facts *link, tl_throttle *throttle) {
   call c = {.policy = context, .link = link};
-  if (!run(call_throttle, &c)) return !c.policy->has_fallback;
+  if (!tl_policy_run(c.policy, call_throttle, &c)) return !c.policy->has_fallback;
   *throttle = c.throttle;
   return true;
 }

@@ -2,9 +2,11 @@
 local Place = require("policy.place")
 local locate = require("policy.locate")
 local read_animation = require("policy.animation")
+local read_conflicts = require("policy.conflicts")
 local read_throttle = require("policy.throttle")
 local read_tiers = require("policy.tiers")
 local read_view = require("policy.view")
+local read_writes = require("policy.writes")
 local warn_of_unreachable = require("policy.reach")
 
 ---@class PolicyField
@@ -26,7 +28,8 @@ local warn_of_unreachable = require("policy.reach")
 
 ---@alias PolicySources { file: string, source: string }[]
 
-local SECTIONS = { "view", "tiers", "classify", "throttle", "animation", "prediction", "rewind" }
+local SECTIONS =
+  { "view", "tiers", "classify", "throttle", "animation", "prediction", "rewind", "writes", "refusals", "conflicts" }
 
 ---@param kinds PolicyKind[]
 ---@return PolicySchema
@@ -108,6 +111,23 @@ local function wrap_throttle(place, sources)
   end
 end
 
+---A kind that `conflicts` lists has several writers, unless its rule says otherwise.
+---@param root PolicyPlace
+---@param schema PolicySchema
+---@param sources PolicySources
+---@param compiled table
+local function read_authority(root, schema, sources, compiled)
+  local function stopper_at(place) return stopper(place, sources) end
+  compiled.writes = read_writes(root:at("writes", "writes"), schema, stopper_at)
+  compiled.conflicts = read_conflicts(root:at("conflicts", "conflicts"), schema, stopper_at)
+  for kind, rule in pairs(compiled.writes) do
+    if rule.shared == nil then rule.shared = compiled.conflicts.named[kind] end
+  end
+  local refusals = root:at("refusals", "refusals")
+  refusals:members("key", { "kick" })
+  compiled.kick_after = refusals:at("kick"):number(1, 1e9)
+end
+
 ---@param policy any
 ---@param sources PolicySources
 ---@param kinds PolicyKind[]
@@ -138,6 +158,7 @@ return function(policy, sources, kinds)
   rewind:members("key", { "max" })
   compiled.snap_distance, compiled.fade_time = prediction:at("snap"):number(0), prediction:at("fade"):number(0, 10)
   compiled.rewind_max = rewind:at("max"):number(0, 5)
+  read_authority(root, schema, sources, compiled)
   if #root.errors > 0 then error(table.concat(describe(root.errors, sources, ""), "\n\t"), 0) end
   -- `classify` can name any tier.
   if not compiled.classify then warn_of_unreachable(compiled.tiers, compiled.views) end

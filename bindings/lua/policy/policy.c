@@ -2,6 +2,7 @@
 #include "lua/policy/policy.h"
 
 #include "base/error.h"
+#include "lua/policy/authority.h"
 #include "lua/values.h"
 
 enum { LOAD_FUEL = 100 * TL_FUEL_PER_MS, WARNING_BYTES_MAX = 16384 };
@@ -41,6 +42,7 @@ static int compile(lua_State *L) {
   push_schema(L, policy->rules->schema);
   lua_call(L, 3, 1);
   tl_policy_read_rules(L, policy->rules);
+  tl_policy_read_authority(L, policy);
   tl_policy_bind(L, policy);
   lua_getfield(L, -1, "warnings");
   for (int i = 1; lua_rawgeti(L, -1, i) == LUA_TSTRING; i++, lua_pop(L, 1)) tl_policy_warn(policy, lua_tostring(L, -1));

@@ -8,9 +8,9 @@ typedef struct tl_policy {
   tl_rules *rules;
   tl_sandbox *sandbox;
   uint64_t version, calls;
-  int classify, throttle, mappings, subjects; /* references in the sandbox's registry */
-  tl_question *question;                      /* while `classify` or a mapping runs */
-  const double *speed;                        /* while a mapping runs */
+  int classify, throttle, mappings, writes, conflicts, subjects; /* references in the sandbox's registry */
+  tl_question *question;                                         /* while `classify` or a mapping runs */
+  const double *speed;                                           /* while a mapping runs */
   /* With an earlier version to go back to, a failure puts off all answers until then; with none, it hides. */
   bool has_fallback, has_failed;
   tl_error failure;
@@ -34,7 +34,8 @@ bool tl_policy_flag(lua_State *L, const char *name);
 /* animation.c: likewise */
 void tl_policy_read_animation(lua_State *L, tl_rules *rules);
 
-/* calls.c: takes the functions from that table */
+/* calls.c: the first calls into a running policy, meters it and notes a failure; the second takes its functions */
+bool tl_policy_run(tl_policy *policy, lua_CFunction function, void *argument);
 void tl_policy_bind(lua_State *L, tl_policy *policy);
 
 /* subjects.c: pushes a table of what `classify` is given, by subject from 1 */

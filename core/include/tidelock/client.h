@@ -21,7 +21,8 @@ typedef enum tl_event_type {
   TL_EVENT_DESPAWN,
   TL_EVENT_ANIMATION,
   TL_EVENT_ERROR,
-  TL_EVENT_MESSAGE
+  TL_EVENT_MESSAGE,
+  TL_EVENT_CREATED
 } tl_event_type;
 
 /* Events come when the playback reaches them. Their strings last until the next call on the client. */
@@ -31,6 +32,7 @@ typedef struct tl_event {
   const char *kind;
   const char *text;        /* the animation's state, or the error's code */
   const tl_state *message; /* an event of the game's, which may be about the entity `id` */
+  uint64_t sequence;       /* of the write that it answers */
 } tl_event;
 
 typedef struct tl_client_stats {
@@ -48,9 +50,11 @@ typedef struct tl_client_stats {
   double delay; /* how long a state waits between arriving and being drawn */
   double time;  /* the host's time being drawn: its tick count over its tick rate */
   double tick_rate;
-  tl_id avatar;         /* if the host has a step */
-  uint64_t corrections; /* times that the host's answer changed the predicted motion */
-  uint64_t resets;      /* times that inputs outlived the history */
+  tl_id avatar;          /* if the host has a step */
+  uint64_t corrections;  /* times that the host's answer changed the predicted motion */
+  uint64_t resets;       /* times that inputs outlived the history */
+  uint64_t acknowledged; /* the host has dealt with every write through this sequence */
+  uint64_t desyncs;      /* times that its state was found wrong, and a snapshot asked for */
 } tl_client_stats;
 
 TL_API tl_status tl_client_connect(const tl_client_options *options, tl_client **client, tl_error *error);

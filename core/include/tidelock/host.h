@@ -74,9 +74,10 @@ typedef struct tl_host_stats {
   double tick_seconds;                       /* of the last tick, without the game's callback and the sockets */
   const tl_tier_stats *tiers;
   size_t tier_count;
-  uint64_t policy_calls;    /* of its Lua functions */
-  uint64_t rollbacks;       /* to an earlier policy */
-  const char *policy_error; /* the last one since a policy loaded, or NULL */
+  uint64_t policy_calls;     /* of its Lua functions */
+  uint64_t rollbacks;        /* to an earlier policy */
+  const char *policy_error;  /* the last one since a policy loaded, or NULL */
+  uint64_t kicks, snapshots; /* clients dropped for refused writes; states sent again on request */
 } tl_host_stats;
 
 TL_API tl_status tl_host_create(const tl_host_options *options, tl_host **host, tl_error *error);

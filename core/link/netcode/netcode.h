@@ -103,6 +103,7 @@ typedef struct tl_netcode_peer {
   double began, received_at, sent_at;
   void *session; /* NULL until it is connected */
   bool is_confirmed;
+  bool is_unwanted; /* the next update drops it */
   tl_replay replay;
   uint8_t up_key[TL_KEY_BYTES], down_key[TL_KEY_BYTES];
 } tl_netcode_peer;

@@ -179,6 +179,11 @@ tl_verdict tl_netcode_server_receive(tl_netcode_server *server, const tl_address
   return TL_ACCEPTED;
 }
 
+static void say_goodbye(tl_netcode_peer *peer) {
+  for (int copy = 0; peer->session && copy < TL_DISCONNECT_COPIES; copy++)
+    send_sealed(peer, TL_NETCODE_DISCONNECT, NULL, 0);
+}
+
 static bool has_timed_out(const tl_netcode_peer *peer, double now) {
   if (!peer->session) return now - peer->began > (peer->timeout > 0 ? peer->timeout : HANDSHAKE_SECONDS_MAX);
   return peer->timeout > 0 && now - peer->received_at > peer->timeout;
@@ -187,7 +192,8 @@ static bool has_timed_out(const tl_netcode_peer *peer, double now) {
 void tl_netcode_server_update(tl_netcode_server *server) {
   for (uint32_t i = server->peers.count; i--;) {
     tl_netcode_peer *peer = server->peers.items[i];
-    if (has_timed_out(peer, server->now))
+    if (peer->is_unwanted) say_goodbye(peer);
+    if (peer->is_unwanted || has_timed_out(peer, server->now))
       drop_peer(peer);
     else if (peer->session && server->now - peer->sent_at >
                                   (peer->is_confirmed ? TL_NETCODE_KEEP_ALIVE_SECONDS : TL_NETCODE_RESEND_SECONDS))
@@ -203,8 +209,7 @@ void tl_netcode_server_update(tl_netcode_server *server) {
 void tl_netcode_server_stop(tl_netcode_server *server) {
   while (server->peers.count) {
     tl_netcode_peer *peer = server->peers.items[0];
-    for (int copy = 0; peer->session && copy < TL_DISCONNECT_COPIES; copy++)
-      send_sealed(peer, TL_NETCODE_DISCONNECT, NULL, 0);
+    say_goodbye(peer);
     remove_peer(peer);
   }
   tl_release(server->memory, server->peers.items);

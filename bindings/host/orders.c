@@ -1,0 +1,159 @@
+/* Carries out what a client asks, in order, and answers what it does not simply do. */
+#include "host/host.h"
+
+/* A kicked client is told why, and dropped this long after a round trip. */
+#define KICK_SECONDS 0.5
+
+static void send_answer(const tl_write *write, tl_answer answer) {
+  tl_host *host = write->host;
+  uint8_t bytes[48];
+  tl_writer writer = {.bytes = bytes};
+  tl_put(&writer, TL_MESSAGE_ANSWER | answer << 8, 16);
+  tl_put(&writer, (uint64_t)write->order.sequence, 48);
+  tl_put(&writer, (uint64_t)host->world.tick + 1, 48);
+  tl_put_number(&writer, write->order.id, 10);
+  tl_blob *message;
+  if (tl_blob_create(&host->memory, bytes, tl_whole_bytes(writer.bits), &message))
+    tl_post_send(&host->replicator, write->session, message, 0, false);
+  tl_blob_release(&host->memory, message);
+}
+
+static void strike(tl_host *host, tl_session *session) {
+  uint32_t most = host->replicator.rules->authority.kick_after;
+  tl_standing *standing = tl_host_standing(host, session);
+  if (!standing || ++standing->strikes < most || !most) return;
+  session->post->kick_tick = host->world.tick + 1 + (int64_t)((KICK_SECONDS + session->rtt) * host->options.tick_rate);
+  session->post->complained_tick = TL_NEVER;
+  tl_post_complain(&host->replicator, session, TL_KICKED);
+  host->replicator.stats.kicks++;
+}
+
+static void note_writer(const tl_write *write, tl_ledger *ledger, uint64_t version_before) {
+  uint64_t version = write->host->world.entities.items[write->index].version;
+  if (version != version_before) ledger->writer = write->session->id, ledger->written_version = version;
+}
+
+static tl_answer set(tl_write *write) {
+  tl_answer answer = tl_write_check(write);
+  if (answer != TL_ANSWER_DONE) return answer;
+  tl_world *world = &write->host->world;
+  tl_ledger *ledger = tl_host_ledger(write->host, write->index);
+  if (!ledger) return TL_ANSWER_STALE;
+  uint64_t version = world->entities.items[write->index].version;
+  if (!world->entities.items[write->index].owner)
+    answer = tl_write_contested(write, ledger);
+  else if (tl_world_set(world, write->order.id, write->fields, write->count, NULL) != TL_OK)
+    answer = TL_ANSWER_INVALID_STATE;
+  note_writer(write, ledger, version);
+  return answer == TL_ANSWER_DONE && write->was_changed ? TL_ANSWER_CLAMPED : answer;
+}
+
+static uint32_t count_spawned(const tl_write *write, tl_standing *standing) {
+  const tl_world *world = &write->host->world;
+  uint32_t kept = 0, of_kind = 0;
+  for (uint32_t i = 0; i < standing->spawned.count; i++) {
+    uint32_t index = tl_world_find(world, standing->spawned.items[i]);
+    if (index) standing->spawned.items[kept++] = standing->spawned.items[i];
+    of_kind += index && world->entities.items[index].kind == write->kind->index;
+  }
+  standing->spawned.count = kept;
+  return of_kind;
+}
+
+/* It appears in its owner's layer. */
+static tl_answer spawn(tl_write *write) {
+  tl_host *host = write->host;
+  tl_standing *standing = tl_host_standing(host, write->session);
+  if (!write->rule->spawn_max) return TL_ANSWER_INVALID_OWNERSHIP;
+  if (!standing || count_spawned(write, standing) >= write->rule->spawn_max ||
+      !tl_reserve(&host->memory, &standing->spawned, standing->spawned.count + 1))
+    return TL_ANSWER_RATE_LIMITED;
+  tl_answer answer = tl_write_check(write);
+  if (answer != TL_ANSWER_DONE) return answer;
+  write->fields[write->count++] = (tl_field_value){"owner", tl_int((int64_t)write->session->id)};
+  write->fields[write->count++] =
+      (tl_field_value){"layer", tl_int(write->session->eye_count ? write->session->eyes->layer : 0)};
+  if (tl_host_spawn(host, write->kind->name, write->fields, write->count, &write->order.id, NULL) != TL_OK)
+    return TL_ANSWER_STALE;
+  standing->spawned.items[standing->spawned.count++] = write->order.id;
+  write->index = tl_world_find(&host->world, write->order.id);
+  tl_ledger *ledger = tl_host_ledger(host, write->index);
+  if (ledger) note_writer(write, ledger, 0);
+  return TL_ANSWER_DONE;
+}
+
+/* Existence comes before ownership, and what the client cannot see does not exist for it. */
+static tl_answer act_on_entity(tl_write *write) {
+  tl_host *host = write->host;
+  tl_verb verb = write->order.verb;
+  write->index = tl_world_find(&host->world, write->order.id);
+  if (!write->index || !tl_session_has(write->session, write->index)) return TL_ANSWER_UNKNOWN_ACTOR;
+  const tl_entity *entity = &host->world.entities.items[write->index];
+  if (entity->born > write->order.seen || (verb == TL_ORDER_SET && write->kind->index != entity->kind))
+    return TL_ANSWER_UNKNOWN_ACTOR;
+  write->rule = tl_host_rule(host, entity->kind);
+  bool is_mine = entity->owner == write->session->id;
+  bool is_open = !entity->owner &&
+                 (verb == TL_ORDER_SET ? write->rule->is_shared : verb == TL_ORDER_TAKE && write->rule->is_requestable);
+  /* The owner changed after the client last heard, which is no fault of its own. */
+  write->is_excused = entity->owned_since > write->order.seen || (verb == TL_ORDER_TAKE && write->rule->is_requestable);
+  if (!is_mine && !is_open) return TL_ANSWER_INVALID_OWNERSHIP;
+  if (verb == TL_ORDER_SET) return entity->owned_since > write->order.seen ? TL_ANSWER_STALE : set(write);
+  bool is_allowed = verb == TL_ORDER_DESPAWN ? write->rule->spawn_max > 0 : write->rule->is_requestable;
+  if (!is_allowed) return TL_ANSWER_INVALID_OWNERSHIP;
+  tl_status status = verb == TL_ORDER_DESPAWN
+                         ? tl_host_despawn(host, entity->id, NULL)
+                         : tl_host_set_owner(host, entity->id, verb == TL_ORDER_TAKE ? write->session->id : 0, NULL);
+  return status == TL_OK ? TL_ANSWER_DONE : TL_ANSWER_STALE;
+}
+
+static bool unpack(tl_write *write, const tl_reader *message) {
+  tl_host *host = write->host;
+  write->packed = message->bytes + message->bits / 8;
+  write->packed_size = message->size - message->bits / 8;
+  const tl_state *state = tl_message_unpack(&host->memory, host->world.schema, write->packed, write->packed_size,
+                                            &host->authority.unpacked);
+  if (!state) return false;
+  write->kind = host->authority.unpacked.kind;
+  write->rule = tl_host_rule(host, write->kind->index);
+  memcpy(write->fields, state->fields, (write->count = state->field_count) * sizeof *write->fields);
+  return true;
+}
+
+static tl_answer carry_out(tl_write *write, const tl_reader *message) {
+  tl_verb verb = write->order.verb;
+  if (verb == TL_ORDER_SNAPSHOT) return tl_session_restate(&write->host->replicator, write->session), TL_ANSWER_DONE;
+  if ((verb == TL_ORDER_SET || verb == TL_ORDER_SPAWN) && !unpack(write, message)) return TL_ANSWER_INVALID_STATE;
+  return verb == TL_ORDER_SPAWN ? spawn(write) : act_on_entity(write);
+}
+
+bool tl_host_take_order(tl_host *host, tl_session *session, tl_reader *message) {
+  tl_post *post = session->post;
+  tl_write write = {.host = host, .session = session};
+  tl_order_read(message, post->ordered, host->world.tick, &write.order);
+  host->replicator.stats.malformed += message->failed;
+  if (message->failed || write.order.sequence != post->ordered + 1) return true;
+  const tl_policy *policy = host->policies[0];
+  if (policy->rules->time_spent >= 1 || (policy->has_failed && policy->has_fallback)) return false;
+  post->ordered++;
+  post->ordered_tick = post->heard_tick = host->world.tick + 1;
+  session->owes_heartbeat = true;
+  tl_answer answer = carry_out(&write, message);
+  if (answer != TL_ANSWER_DONE || write.order.verb == TL_ORDER_SPAWN) send_answer(&write, answer);
+  if (answer == TL_ANSWER_DONE) return true;
+  host->authority.refusals[answer]++;
+  if (answer >= TL_ANSWER_INVALID_OWNERSHIP && !write.is_excused) strike(host, session);
+  return true;
+}
+
+void tl_host_despawn_belongings(tl_host *host, const tl_session *session) {
+  const tl_world *world = &host->world;
+  uint32_t avatar = tl_world_find(world, session->avatar_id);
+  for (uint32_t i = session->owns_more ? 1 : avatar; i && i < (session->owns_more ? world->entities.count : avatar + 1);
+       i++) {
+    const tl_entity *entity = &world->entities.items[i];
+    if (entity->owner == session->id && !(entity->flags & TL_DESPAWNED) &&
+        tl_host_rule(host, entity->kind)->despawns_on_leave)
+      tl_host_despawn(host, entity->id, NULL);
+  }
+}

@@ -1,0 +1,36 @@
+/* Checks the acknowledged state against the host's checksum, and asks for a snapshot when they differ. */
+#include "client/client.h"
+#include "world/checksum.h"
+
+const tl_node *tl_replica_baseline(const tl_replica *replica, int64_t acknowledged) {
+  const tl_node *base = replica ? replica->oldest : NULL;
+  while (base && base->newer && base->newer->sequence <= acknowledged) base = base->newer;
+  return base && base->sequence <= acknowledged ? base : NULL;
+}
+
+void tl_client_ask_for_snapshot(tl_client *client) {
+  if (client->post.now < client->orders.snapshot_at) return;
+  client->orders.snapshot_at = client->post.now + 1.5 + 2 * client->stats.rtt;
+  if (tl_client_give_order(client, &(tl_order){.verb = TL_ORDER_SNAPSHOT}, NULL, NULL, 0, NULL, NULL) == TL_OK)
+    client->stats.desyncs++;
+}
+
+void tl_client_audit(tl_client *client, const tl_head *head) {
+  uint64_t sum = 0;
+  for (uint32_t slot = head->audit.first; slot < head->audit.first + head->audit.count && slot < client->slots.capacity;
+       slot++) {
+    const tl_replica *replica = client->slots.items[slot];
+    const tl_node *base = tl_replica_baseline(replica, head->acknowledged);
+    if (base) sum = tl_key_checksum(sum, replica->id, tl_node_key(base), replica->kind);
+  }
+  if (sum >> 32 != head->audit.sum) {
+    tl_client_ask_for_snapshot(client);
+    return;
+  }
+  /* No snapshot would clear a slot that the host has never used. */
+  for (uint32_t slot = head->audit.first + head->audit.count; head->audit.is_last && slot < client->slots.capacity;
+       slot++) {
+    if (client->slots.items[slot]) tl_replica_end(client, client->slots.items[slot], head->tick);
+    client->slots.items[slot] = NULL;
+  }
+}

@@ -1,0 +1,150 @@
+/* An order goes in the reliable stream. A small one is also repeated unreliably, so that a loss costs no round trip. */
+#include <inttypes.h>
+
+#include "base/error.h"
+#include "client/client.h"
+
+enum { REPEATS = 4, REPEATED_BYTES_MAX = 128, REPEATED_MAX = 16, QUEUE_BYTES_MAX = 4 << 20 };
+
+static tl_given *given_at(const tl_client *client, uint64_t position) {
+  return tl_ring_at(&client->orders.given, tl_given, position);
+}
+
+void tl_client_retire_order(tl_client *client) {
+  tl_given *given = given_at(client, client->orders.given.head++);
+  TL_EACH_BIT (f, given->lanes ? given->fields & given->kind->bulk : 0)
+    tl_blob_release(&client->memory, given->lanes[given->kind->fields.items[f].lane].blob);
+  tl_release(&client->memory, given->lanes);
+  tl_blob_release(&client->memory, given->message);
+}
+
+void tl_client_orders_destroy(tl_client *client) {
+  while (client->orders.given.head != client->orders.given.tail) tl_client_retire_order(client);
+  tl_release(&client->memory, client->orders.given.items);
+}
+
+/* Read back from the bytes, so that it shows just what the host will hold. Out of memory, it is not shown early. */
+static void keep_fields(tl_client *client, tl_given *given, const uint8_t *bytes, size_t size) {
+  tl_unpacked *unpacked = &client->orders_unpacked;
+  if (!tl_message_unpack(&client->memory, client->schema, bytes, size, unpacked)) return;
+  given->lanes = tl_allocate(&client->memory, given->kind->lane_count * sizeof *given->lanes);
+  if (!given->lanes) return;
+  memcpy(given->lanes, unpacked->lanes, given->kind->lane_count * sizeof *given->lanes);
+  given->fields = unpacked->fields;
+  TL_EACH_BIT (f, given->fields & given->kind->bulk)
+    tl_blob_retain(given->lanes[given->kind->fields.items[f].lane].blob);
+}
+
+tl_status tl_client_give_order(tl_client *client, tl_order *order, const tl_kind *kind, const tl_field_value *fields,
+                               size_t count, uint64_t *sequence, tl_error *error) {
+  tl_memory *memory = &client->memory;
+  tl_ring *ring = &client->orders.given;
+  tl_bytes *bytes = &client->post.scratch;
+  if (ring->tail - ring->head >= TL_ORDERS_MAX || client->post.sender.bytes.count > QUEUE_BYTES_MAX)
+    return tl_fail(error, TL_FULL, "too many writes are unanswered");
+  if (!tl_reserve(memory, bytes, TL_ORDER_HEAD_BYTES_MAX) || !tl_ring_reserve(memory, ring, tl_given, 1))
+    return tl_fail_memory(error);
+  order->sequence = (int64_t)ring->tail + 1;
+  double host_time = client->clock.is_drawing ? client->post.now + client->clock.offset + client->stats.rtt / 2
+                                              : (double)client->newest_tick / client->tick_rate;
+  order->date = llround(host_time * client->tick_rate * TL_DRAWN_PARTS);
+  tl_writer writer = {.bytes = bytes->items};
+  tl_order_write(&writer, order);
+  uint32_t head = bytes->count = (uint32_t)(writer.bits / 8);
+
+  if (kind) TL_TRY(tl_message_pack(memory, client->schema, TL_WRITE_FORM, kind->name, fields, count, bytes, error));
+  if (!tl_sender_add(memory, &client->post.sender, bytes->items, bytes->count)) return tl_fail_memory(error);
+
+  tl_given *given = given_at(client, ring->tail++);
+  *given = (tl_given){.id = order->id, .seen = order->seen, .answered = INT64_MAX, .kind = kind};
+  if (bytes->count <= REPEATED_BYTES_MAX) tl_blob_create(memory, bytes->items, bytes->count, &given->message);
+  if (kind && order->verb == TL_ORDER_SET) keep_fields(client, given, bytes->items + head, bytes->count - head);
+  client->orders.repeats_left = REPEATS + 1;
+  client->post.has_news = true;
+  if (sequence) *sequence = ring->tail;
+  return TL_OK;
+}
+
+void tl_client_repeat_orders(tl_client *client, double now) {
+  tl_orders *orders = &client->orders;
+  if (!orders->repeats_left || now <= orders->repeated_at || client->post.loose.count > TL_PAYLOAD_MAX) return;
+  orders->repeats_left--;
+  orders->repeated_at = now;
+  uint64_t first =
+      orders->given.tail - orders->answered > REPEATED_MAX ? orders->given.tail - REPEATED_MAX : orders->answered;
+  for (uint64_t at = first; at < orders->given.tail; at++) {
+    tl_given *given = given_at(client, at);
+    if (given->message && given->repeats++ <= REPEATS)
+      tl_loose_append(&client->memory, &client->post.loose, given->message->bytes, given->message->size);
+  }
+}
+
+static tl_status order_entity(tl_client *client, tl_verb verb, tl_id id, const tl_field_value *fields, size_t count,
+                              uint64_t *sequence, tl_error *error) {
+  TL_TRY(tl_client_require_connected(client, error));
+  tl_replica *replica = tl_replica_find(client, id);
+  if (!replica || replica->ended != INT64_MAX) {
+    tl_client_push_event(
+        client, (tl_event){.type = TL_EVENT_ERROR, .id = id, .text = tl_answer_codes[TL_ANSWER_UNKNOWN_ACTOR]});
+    return tl_fail(error, TL_NOT_FOUND, "UNKNOWN_ACTOR: the client has no entity with id %" PRId64, (int64_t)id);
+  }
+  const tl_key *key = tl_node_key(replica->newest);
+  tl_order order = {.verb = verb, .id = id, .seen = key->tick};
+  TL_TRY(tl_client_give_order(client, &order, verb == TL_ORDER_SET ? replica->kind : NULL, fields, count, sequence,
+                              error));
+  replica->last_order = client->orders.given.tail;
+  given_at(client, replica->last_order - 1)->owner = key->owner;
+  return TL_OK;
+}
+
+tl_status tl_client_set(tl_client *client, tl_id id, const tl_field_value *fields, size_t count, uint64_t *sequence,
+                        tl_error *error) {
+  return order_entity(client, TL_ORDER_SET, id, fields, count, sequence, error);
+}
+
+tl_status tl_client_despawn(tl_client *client, tl_id id, uint64_t *sequence, tl_error *error) {
+  return order_entity(client, TL_ORDER_DESPAWN, id, NULL, 0, sequence, error);
+}
+
+tl_status tl_client_own(tl_client *client, tl_id id, bool owned, uint64_t *sequence, tl_error *error) {
+  return order_entity(client, owned ? TL_ORDER_TAKE : TL_ORDER_GIVE, id, NULL, 0, sequence, error);
+}
+
+tl_status tl_client_spawn(tl_client *client, const char *name, const tl_field_value *fields, size_t count,
+                          uint64_t *sequence, tl_error *error) {
+  TL_TRY(tl_client_require_connected(client, error));
+  const tl_kind *kind = tl_schema_find(client->schema, name);
+  if (!kind) return tl_fail(error, TL_INVALID, "unknown kind \"%.100s\"", name ? name : "");
+  return tl_client_give_order(client, &(tl_order){.verb = TL_ORDER_SPAWN, .seen = client->newest_tick}, kind, fields,
+                              count, sequence, error);
+}
+
+void tl_client_take_answered(tl_client *client, const tl_head *head) {
+  tl_orders *orders = &client->orders;
+  int64_t answered = tl_expand(head->receipt.ordered, TL_COUNTER_BITS, (int64_t)orders->answered);
+  for (; (int64_t)orders->answered < answered && orders->answered < orders->given.tail; orders->answered++) {
+    tl_given *given = given_at(client, orders->answered);
+    given->answered = tl_min(given->answered, head->tick - (int64_t)head->receipt.ordered_age);
+    tl_blob_assign(&client->memory, &given->message, NULL);
+  }
+  client->stats.acknowledged = orders->answered;
+}
+
+bool tl_client_take_answer(tl_client *client, tl_reader *message) {
+  const tl_ring *ring = &client->orders.given;
+  uint64_t answer = tl_take(message, 8), sequence = tl_take(message, 48);
+  int64_t tick = (int64_t)tl_take(message, 48);
+  tl_id id = tl_take_number(message, 10);
+  if (message->failed || answer >= TL_ANSWERS) return false;
+  if (answer != TL_ANSWER_DONE && sequence > ring->head && sequence <= ring->tail) {
+    tl_given *given = given_at(client, sequence - 1);
+    given->is_undone = true;
+    given->answered = tl_min(given->answered, tick);
+  }
+  bool is_done = answer == TL_ANSWER_DONE;
+  tl_client_push_event(client, (tl_event){.type = is_done ? TL_EVENT_CREATED : TL_EVENT_ERROR,
+                                          .id = id,
+                                          .text = is_done ? NULL : tl_answer_codes[answer],
+                                          .sequence = sequence});
+  return true;
+}

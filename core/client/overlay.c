@@ -1,0 +1,53 @@
+/* Shows a client its own writes until the host's state can take over without a step back. */
+#include "client/client.h"
+
+/* A write that changed nothing brings no keyframe, so the wait for one ends. */
+#define KEYFRAME_WAIT_SECONDS 1.0
+
+/* The host refuses what was written before the client knew of a teleport or a change of owner. */
+static bool is_overtaken(const tl_given *given, const tl_key *newest) {
+  bool moves = given->kind->position != TL_NO_FIELD && given->fields & 1;
+  return newest->owner != given->owner || (moves && newest->jumped > given->seen);
+}
+
+static bool is_shown(const tl_client *client, const tl_given *given, const tl_replica *replica, bool drawn) {
+  if (!given->lanes || !replica || replica->kind != given->kind) return false;
+  const tl_key *newest = tl_node_key(replica->newest);
+  if (drawn && client->drawn_tick < (double)given->answered) return true;
+  if (given->is_undone || is_overtaken(given, newest) || newest->tick >= given->answered) return false;
+  return client->drawn_tick < (double)given->answered + (KEYFRAME_WAIT_SECONDS + client->stats.rtt) * client->tick_rate;
+}
+
+void tl_client_age_overlays(tl_client *client) {
+  tl_orders *orders = &client->orders;
+  for (uint64_t at = orders->given.head; at != orders->given.tail; at++) {
+    tl_given *given = tl_ring_at(&orders->given, tl_given, at);
+    const tl_replica *replica = tl_replica_find(client, given->id);
+    if (replica && given->lanes && !given->is_undone && is_overtaken(given, tl_node_key(replica->newest))) {
+      given->is_undone = true;
+      given->answered = tl_min(given->answered, tl_node_key(replica->newest)->tick);
+    }
+    if (at == orders->given.head && at < orders->answered && !is_shown(client, given, replica, true))
+      tl_client_retire_order(client);
+  }
+}
+
+void tl_client_overlay(const tl_client *client, const tl_replica *replica, bool drawn, double *values,
+                       const tl_lane **lanes, tl_lane *room) {
+  const tl_kind *kind = replica->kind;
+  uint64_t decided = 0;
+  for (uint64_t at = replica->last_order; at > client->orders.given.head; at--) {
+    const tl_given *given = tl_ring_at(&client->orders.given, tl_given, at - 1);
+    if (given->id != replica->id || !(given->fields & ~decided)) continue;
+    bool shows = is_shown(client, given, replica, drawn);
+    if (shows && *lanes != room) *lanes = memcpy(room, *lanes, kind->lane_count * sizeof *room);
+    TL_EACH_BIT (f, shows ? given->fields & ~decided : 0) {
+      const tl_field *field = &kind->fields.items[f];
+      room[field->lane] = given->lanes[field->lane];
+      for (unsigned i = field->lane; kind->smooth >> f & 1 && i < field->lane + field->width; i++)
+        values[i] = (double)given->lanes[i].number;
+    }
+    /* Once the host's state has taken over from a write, the ones before it are past too. */
+    if (shows || !given->is_undone) decided |= given->fields;
+  }
+}

@@ -33,10 +33,9 @@ describe("a conflict", function()
         assert.same(winner == "slow" and {} or { "CONFLICT" }, writers.refusals(slow))
         local decision = host:decisions()[1]
         decision.time = nil
-        assert.same(
-          { id = id, field = "label", strategy = strategy, outcome = outcome, held_by = quick.id, written_by = slow.id },
-          decision
-        )
+        local expected = { id = id, field = "label", strategy = strategy, outcome = outcome }
+        expected.held_by, expected.written_by = quick.id, slow.id
+        assert.same(expected, decision)
         assert.same({}, host:decisions())
       end)
     end)
@@ -87,12 +86,13 @@ describe("a conflict", function()
 
   it("has its mistakes named with their line", function()
     writers.each_seed(policy('"priority"'), function(scene, host)
+      local function writes(rule) return ("return { writes = {\n door = { %s } } }"):format(rule) end
       for source, message in pairs({
-        [policy('"priorty"')] = ':2: conflicts: unknown strategy "priorty" (did you mean "priority"?)',
-        ['return { writes = {\n door = { fields = { "opn" } } } }'] = ':2: writes of door: unknown field "opn" (did you mean "open"?)',
-        ["return { writes = {\n door = { max_speed = 1 } } }"] = ":2: writes of door: the kind has no position, so it has no speed",
+        [policy('"priorty"')] = 'conflicts: unknown strategy "priorty" (did you mean "priority"?)',
+        [writes('fields = { "opn" }')] = 'writes of door: unknown field "opn" (did you mean "open"?)',
+        [writes("max_speed = 1")] = "writes of door: the kind has no position, so it has no speed",
       }) do
-        assert.equal(scene.folder:write("policy.lua", source) .. message, select(2, host:reload()))
+        assert.equal(scene.folder:write("policy.lua", source) .. ":2: " .. message, select(2, host:reload()))
       end
     end)
   end)

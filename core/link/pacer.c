@@ -5,10 +5,11 @@
 
 #include "link/packet.h"
 
-/* A datagram is worth its overhead at this share of a second's budget. A larger one that jitter moved into the next
- * second would show there as an excess. */
+/* A datagram is worth its overhead at this share of a second's budget. */
 #define WORTHWHILE_SHARE 0.04
 #define WORTHWHILE_MIN 64
+/* A budget is spread over a little more than a second, so that it holds in the seconds that jitter makes. */
+#define LEDGER_SECONDS 1.05
 
 typedef struct spending {
   int64_t tick, bytes;
@@ -18,13 +19,13 @@ static void allow_bytes(tl_memory *memory, tl_pacer *pacer, int64_t tick, double
   tl_ring *ledger = &pacer->spendings;
   for (; ledger->head != ledger->tail; ledger->head++) {
     const spending *oldest = tl_ring_at(ledger, spending, ledger->head);
-    if ((double)(tick - oldest->tick) < tick_rate) break;
+    if ((double)(tick - oldest->tick) < floor(LEDGER_SECONDS * tick_rate + 1e-9)) break;
     pacer->last_second -= oldest->bytes;
   }
   double budget = pacer->throttle.budget, worthwhile = fmax(budget * WORTHWHILE_SHARE, WORTHWHILE_MIN);
   double most = worthwhile + 2 * budget / tick_rate;
-  pacer->bytes_saved = fmin(pacer->bytes_saved + budget / tick_rate, most);
-  int64_t room = (int64_t)(budget - (worthwhile - budget * WORTHWHILE_SHARE)) - pacer->last_second;
+  pacer->bytes_saved = fmin(pacer->bytes_saved + budget / LEDGER_SECONDS / tick_rate, most);
+  int64_t room = (int64_t)budget - pacer->last_second;
   if (tl_ring_reserve(memory, ledger, spending, 1))
     *tl_ring_at(ledger, spending, ledger->tail++) = (spending){tick, 0};
   else

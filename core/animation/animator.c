@@ -52,7 +52,7 @@ static void start(tl_replicator *replicator, uint32_t index, uint8_t state, bool
   tl_entity *entity = &world->entities.items[index];
   const tl_kind *kind = tl_kind_of(world, entity);
   entity->lanes[kind->fields.items[kind->animation].lane].number = world->actors.items[index].shown = state;
-  entity->animated = (uint64_t)((world->tick + 1) * 2 + is_logged) & (TL_BIT(TL_ANIMATED_BITS) - 1);
+  entity->animated = tl_animated(world->tick + 1, is_logged);
   entity->changed |= TL_BIT(kind->animation);
   tl_world_mark(world, index, 0);
   if (is_logged) log_start(replicator, index);
@@ -67,8 +67,7 @@ static void take_written(tl_replicator *replicator, uint32_t index) {
   if (lane->number == actor->shown) return;
   if (!tl_mapping_exists(&replicator->rules->mappings[kind->index])) actor->base = (uint8_t)lane->number;
   lane->number = actor->shown;
-  if (tl_animation_began((int64_t)entity->animated) <= replicator->world->tick)
-    entity->changed &= ~TL_BIT(kind->animation);
+  if (tl_animation_began(entity->animated) <= replicator->world->tick) entity->changed &= ~TL_BIT(kind->animation);
 }
 
 bool tl_animator_play(tl_replicator *replicator, uint32_t index, uint8_t state) {

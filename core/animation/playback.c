@@ -23,10 +23,8 @@ static void show(const tl_client *client, tl_playback *playback, tl_cue cue) {
   playback->blends_from = fmax((double)cue.tick, client->drawn_tick - 1);
 }
 
-static tl_cue cue_of(const tl_replica *replica, const tl_node *node) {
-  const tl_key *key = tl_node_key(node);
-  int64_t state = key->lanes[replica->kind->fields.items[replica->kind->animation].lane].number;
-  return (tl_cue){.tick = tl_animation_began(key->animated), .ends = INT64_MAX, .state = (uint8_t)state};
+static int64_t lane_of(const tl_replica *replica, const tl_node *node) {
+  return tl_node_key(node)->lanes[replica->kind->fields.items[replica->kind->animation].lane].number;
 }
 
 static bool is_visible(const tl_replica *replica, const tl_node *node) {
@@ -51,11 +49,12 @@ static outlook follow_keyframes(tl_client *client, tl_replica *replica, double u
   outlook ahead = {0};
   for (const tl_node *node = replica->oldest; node; node = node->newer) {
     if (node->sequence < playback->passed_sequence || !is_visible(replica, node)) continue;
-    tl_cue cue = cue_of(replica, node);
+    int64_t lane = lane_of(replica, node);
+    tl_cue cue = {.tick = tl_animation_began(lane), .ends = INT64_MAX, .state = tl_animation_state(lane)};
     if (!playback->has_begun) begin(playback, cue);
     if ((double)cue.tick > until) return ahead.has_more = true, ahead;
     playback->passed_sequence = node->sequence;
-    bool is_logged = tl_animation_is_logged(tl_node_key(node)->animated);
+    bool is_logged = tl_animation_is_logged(lane);
     bool corrects = cue.tick == playback->shown.tick && cue.state != playback->shown.state && !is_logged;
     if (cue.tick <= playback->shown.tick && !corrects) continue;
     ahead.has_more = ahead.awaits_message =

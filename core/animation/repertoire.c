@@ -48,7 +48,7 @@ static void renumber_entity(tl_world *world, uint32_t index, const tl_repertoire
   int shown = renumber(old, new, kind, actor->shown);
   if (shown != actor->shown) {
     /* No message will tell of this number, so the keyframe must. */
-    entity->animated &= TL_BIT(TL_ANIMATED_BITS) - 2;
+    entity->animated &= ~(int64_t)TL_ANIMATED_LOGGED;
     entity->changed |= TL_BIT(kind->animation);
     tl_world_mark(world, index, 0);
   }

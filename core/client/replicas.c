@@ -53,9 +53,8 @@ void tl_replica_show_bulk(tl_client *client, tl_replica *replica) {
 static void follow_animation(tl_client *client, tl_replica *replica, const tl_node *node) {
   const tl_kind *kind = replica->kind;
   if (kind->animation == TL_NO_FIELD || !replica->newest) return;
-  const tl_key *key = tl_node_key(node), *last = tl_node_key(replica->newest);
   unsigned lane = kind->fields.items[kind->animation].lane;
-  if (key->animated != last->animated || key->lanes[lane].number != last->lanes[lane].number)
+  if (tl_node_key(node)->lanes[lane].number != tl_node_key(replica->newest)->lanes[lane].number)
     tl_client_note(client, replica);
 }
 

@@ -67,7 +67,7 @@ static tl_need smooth_need(const tl_tracks *tracks, tl_track *track, const tl_en
 
 static bool same_discrete(const tl_field *field, const tl_key *key, const tl_entity *entity) {
   tl_lane a = key->lanes[field->lane], b = entity->lanes[field->lane];
-  if (field->type == TL_ANIMATION && key->animated != (int64_t)entity->animated) return false;
+  if (field->type == TL_ANIMATION) b.number += entity->animated;
   return tl_is_bulk(field->type) ? tl_blob_equal(a.blob, b.blob) : a.number == b.number;
 }
 
@@ -234,7 +234,7 @@ tl_key *tl_track_make_key(tl_tracks *tracks, tl_track *track, const tl_entity *e
   TL_EACH_BIT (f, kind->visible[key->audience] & ~kind->smooth) {
     unsigned lane = kind->fields.items[f].lane;
     key->lanes[lane] = entity->lanes[lane];
-    if ((int)f == kind->animation) key->animated = (int64_t)entity->animated;
+    if ((int)f == kind->animation) key->lanes[lane].number += entity->animated;
     if (kind->bulk >> f & 1 && tl_blob_size(tl_blob_retain(key->lanes[lane].blob)) > kind->inline_max)
       key->apart |= TL_BIT(f);
   }

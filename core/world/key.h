@@ -29,8 +29,7 @@ typedef struct tl_key {
   uint32_t references;
   uint32_t encodings; /* the replicator's cache of this tick */
   int64_t tick;
-  int64_t jumped;   /* the tick of the last spawn or teleport */
-  int64_t animated; /* 0 unless the audience sees an animation */
+  int64_t jumped; /* the tick of the last spawn or teleport */
   tl_client_id owner;
   tl_id parent;
   uint64_t apart;       /* bulk fields that travel outside the keyframe */

@@ -80,7 +80,6 @@ tl_key_changes tl_key_compare(const tl_key_context *context, const tl_key *key) 
     unsigned lane = kind->fields.items[f].lane;
     fields |= (uint64_t)(key->lanes[lane].number != base->lanes[lane].number) << f;
   }
-  if (key->animated != base->animated) fields |= TL_BIT(kind->animation);
   bool header = key->tier != base->tier || key->period != base->period || key->audience != base->audience ||
                 key->owner != base->owner || key->parent != base->parent || key->jumped > context->jumps_after;
   return (tl_key_changes){fields & visible, header};
@@ -227,16 +226,13 @@ TL_INLINE int64_t code_discrete(coder c, const tl_field *field, int64_t value, i
   return (int64_t)((uint64_t)base + (uint64_t)tl_unzigzag(difference));
 }
 
-/* Unlike other fields, it may be listed with its old value: the state has started again. */
-TL_INLINE void code_animation(coder c, const tl_key_context *context, const tl_field *field, tl_key *key, bool listed) {
-  int64_t state = context->base->lanes[field->lane].number, animated = context->base->animated;
-  if (listed) {
-    state += code_signed(c, key->lanes[field->lane].number - state, 2);
-    uint64_t age = code_number(c, (uint64_t)(context->tick - tl_animation_began(key->animated)), 1, TL_BIT(48));
-    animated = (context->tick - (int64_t)age) * 2 + (int64_t)code_bits(c, tl_animation_is_logged(key->animated), 1);
-  }
-  require(c, state >= field->low && state <= field->high);
-  if (c.reads) key->lanes[field->lane].number = state, key->animated = animated;
+/* The state may be the same as before, having started again. */
+TL_INLINE int64_t code_animation(coder c, int64_t tick, int64_t lane, int64_t base) {
+  int64_t state = tl_animation_state(base) + code_signed(c, tl_animation_state(lane) - tl_animation_state(base), 2);
+  require(c, state >= 0 && state < TL_STATES_MAX);
+  uint64_t age = code_number(c, (uint64_t)(tick - tl_animation_began(lane)), 1, (uint64_t)tl_max(tick, 0));
+  return tl_animated(tl_clamp(tick - (int64_t)age, 0, TL_BIT(52)), code_bits(c, tl_animation_is_logged(lane), 1)) +
+         state;
 }
 
 TL_INLINE void code_bulk(coder c, const tl_key_context *context, unsigned f, tl_key *key, bool listed) {
@@ -263,13 +259,11 @@ TL_INLINE void code_key(coder c, const tl_key_context *context, tl_key *key, tl_
   TL_EACH_BIT (f, visible & kind->smooth) code_smooth(c, context, (unsigned)f, key, listed >> f & 1, jumped);
   TL_EACH_BIT (f, (c.reads ? visible : listed) & ~kind->smooth & ~kind->bulk) {
     const tl_field *field = &kind->fields.items[f];
-    if (field->type == TL_ANIMATION) {
-      code_animation(c, context, field, key, listed >> f & 1);
-      continue;
-    }
-    int64_t value = context->base->lanes[field->lane].number;
-    if (listed >> f & 1) value = code_discrete(c, field, key->lanes[field->lane].number, value);
-    require(c, value >= field->low && value <= field->high);
+    int64_t value = context->base->lanes[field->lane].number, own = key->lanes[field->lane].number;
+    if (listed >> f & 1)
+      value = field->type == TL_ANIMATION ? code_animation(c, context->tick, own, value)
+                                          : code_discrete(c, field, own, value);
+    require(c, field->type == TL_ANIMATION || (value >= field->low && value <= field->high));
     if (c.reads) key->lanes[field->lane].number = value;
   }
   TL_EACH_BIT (f, visible & kind->bulk) code_bulk(c, context, (unsigned)f, key, listed >> f & 1);
@@ -281,7 +275,7 @@ void tl_key_write(tl_writer *writer, const tl_key_context *context, const tl_key
 
 void tl_key_read(tl_reader *reader, const tl_key_context *context, tl_key *key, bool is_plain) {
   const tl_key *base = context->base;
-  key->kind = context->kind->index, key->animated = 0;
+  key->kind = context->kind->index;
   key->tier = base->tier, key->period = base->period, key->audience = base->audience;
   key->owner = base->owner, key->parent = base->parent, key->jumped = base->jumped;
   tl_key_context dated = *context;

@@ -34,6 +34,7 @@ static void read_flags(tl_reading *reading, const tl_field *field, tl_value *val
 
 static void read_discrete(tl_reading *reading, const tl_field *field, unsigned index, int64_t number, tl_value *value) {
   value->type = field->scalar == TL_BOOL ? TL_VALUE_BOOL : TL_VALUE_INT;
+  if (field->type == TL_ANIMATION) number = tl_animation_state(number);
   value->integer = number;
   if (field->scalar == TL_REF) {
     if (!number || (reading->resolves && !reading->resolves(reading->context, index, (tl_id)number)))

@@ -72,9 +72,15 @@ static inline bool tl_is_text(tl_type type) { return type == TL_STRING || type =
 static inline bool tl_is_collection(tl_type type) { return type == TL_LIST || type == TL_MAP; }
 static inline bool tl_is_bulk(tl_type type) { return tl_is_text(type) || tl_is_collection(type); }
 
-/* An `animated` is twice the tick on which an animation state began, plus 1 if a message tells of that start. */
-static inline int64_t tl_animation_began(int64_t animated) { return animated >> 1; }
-static inline bool tl_animation_is_logged(int64_t animated) { return animated & 1; }
+/* In a keyframe, an animation's lane has more above the state: a bit that is set if a message tells of its start, and
+ * then the tick of that start. The world keeps that part beside the lane, as `animated`. */
+enum { TL_ANIMATED_LOGGED = TL_STATES_MAX, TL_ANIMATED_TICK = 2 * TL_STATES_MAX };
+static inline uint8_t tl_animation_state(int64_t lane) { return (uint8_t)lane; }
+static inline bool tl_animation_is_logged(int64_t lane) { return lane & TL_ANIMATED_LOGGED; }
+static inline int64_t tl_animation_began(int64_t lane) { return lane / TL_ANIMATED_TICK; }
+static inline int64_t tl_animated(int64_t began, bool is_logged) {
+  return began * TL_ANIMATED_TICK + (is_logged ? TL_ANIMATED_LOGGED : 0);
+}
 
 /* The name of an enum's or animation's value; NULL if it has none. */
 static inline const char *tl_value_name(const tl_field *field, int64_t value) {

@@ -14,7 +14,7 @@ enum {
   TL_DESPAWNED = 8 /* stays until reclaimed */
 };
 
-enum { TL_PARENT_DEPTH_MAX = 16, TL_ANIMATED_BITS = 56 };
+enum { TL_PARENT_DEPTH_MAX = 16 };
 
 /* One smooth lane's movement, in fine steps a tick. */
 typedef struct tl_motion {
@@ -31,13 +31,13 @@ typedef struct tl_entity {
   uint32_t parent;
   uint16_t kind;
   uint8_t flags;
+  bool id_was_chosen;
   int64_t jumped, born, died; /* ticks */
   tl_client_id owner;
   tl_id id;
+  int64_t animated; /* 0 until its first tick */
   uint32_t first_child, next_sibling;
   tl_indexes referrers; /* once for each ref that points here */
-  uint64_t animated : TL_ANIMATED_BITS;
-  bool id_was_chosen : 1;
 } tl_entity;
 
 /* What decides an entity's animation. Ticks of 32 bits are the low bits. */

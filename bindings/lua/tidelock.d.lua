@@ -49,6 +49,8 @@
 ---@field time number
 ---@field blend number the weight of `state` against `previous`
 ---@field rate number
+---@field frame integer
+---@field loop boolean
 
 ---@class tidelock.Sample: tidelock.State
 ---@field velocity? number[]
@@ -179,6 +181,12 @@ function Host:listen(options) end
 ---@return true? sent nil if a client's queue is full
 ---@return string? message
 function Host:send(name, fields, options) end
+
+---Starts a one-shot animation.
+---@param id integer
+---@param state string
+---@return boolean started false if one of higher priority is playing
+function Host:play(id, state) end
 
 ---@return tidelock.HostStats
 function Host:stats() end

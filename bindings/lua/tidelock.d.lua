@@ -58,9 +58,9 @@
 ---@field animation? tidelock.Animation
 
 ---Gives the avatar's fields that one input changes.
----@alias tidelock.Step userdata|fun(state: tidelock.State, name: string, fields: table<string, any>, dt: number): table?
+---@alias tidelock.Step userdata|fun(state: tidelock.State, name: string, fields: table, dt: number): table?
 
----@alias tidelock.Listener fun(host: tidelock.Host, client: tidelock.ClientInfo, name: string, fields: table<string, any>)
+---@alias tidelock.Listener fun(host: tidelock.Host, client: tidelock.ClientInfo, name: string, fields: table)
 
 ---The same table from join to leave, so a game can keep its own notes in it.
 ---@class tidelock.ClientInfo

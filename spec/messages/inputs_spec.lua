@@ -95,7 +95,8 @@ describe("inputs", function()
   -- Kind 1 is "move". Its x has the bit length `length` above order 4, so that 7 is within range and 8 beyond it.
   local function move(length) return 3 + 2 ^ (3 + length) + 2 ^ (3 + 2 * length + 4) end
 
-  for name, case in pairs({ sound = { 1, 7, 1 }, ["from the future"] = { 5000, 7, 0 }, ["out of range"] = { 1, 8, 0 } }) do
+  local cases = { sound = { 1, 7, 1 }, ["from the future"] = { 5000, 7, 0 }, ["out of range"] = { 1, 8, 0 } }
+  for name, case in pairs(cases) do
     it(("are checked by the host too: %s"):format(name), function()
       Scene.each_seed(game.options(heard), function(scene)
         local forged

@@ -49,6 +49,8 @@
 ---@field time number
 ---@field blend number the weight of `state` against `previous`
 ---@field rate number
+---@field frame integer
+---@field loop boolean
 
 ---@class tidelock.Sample: tidelock.State
 ---@field velocity? number[]
@@ -56,9 +58,9 @@
 ---@field animation? tidelock.Animation
 
 ---Gives the avatar's fields that one input changes.
----@alias tidelock.Step userdata|fun(state: tidelock.State, name: string, fields: table<string, any>, dt: number): table?
+---@alias tidelock.Step userdata|fun(state: tidelock.State, name: string, fields: table, dt: number): table?
 
----@alias tidelock.Listener fun(host: tidelock.Host, client: tidelock.ClientInfo, name: string, fields: table<string, any>)
+---@alias tidelock.Listener fun(host: tidelock.Host, client: tidelock.ClientInfo, name: string, fields: table)
 
 ---The same table from join to leave, so a game can keep its own notes in it.
 ---@class tidelock.ClientInfo
@@ -183,6 +185,12 @@ function Host:listen(options) end
 ---@return true? sent nil if a client's queue is full
 ---@return string? message
 function Host:send(name, fields, options) end
+
+---Starts a one-shot animation.
+---@param id integer
+---@param state string
+---@return boolean started false if one of higher priority is playing
+function Host:play(id, state) end
 
 ---@return tidelock.HostStats
 function Host:stats() end

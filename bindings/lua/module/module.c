@@ -3,6 +3,7 @@
 #include <sodium.h>
 
 #include "lua/module/animation.h"
+#include "lua/module/peer.h"
 #include "lua/module/rewind.h"
 
 #define MODULE_KEY "tidelock.module"
@@ -194,6 +195,7 @@ static void create_module(lua_State *L) {
   tl_lua_define_messages(L);
   tl_lua_define_animation(L);
   tl_lua_define_rewind(L);
+  tl_lua_define_peer(L);
   lua_setfield(L, LUA_REGISTRYINDEX, MODULE_KEY);
 }
 
@@ -201,6 +203,8 @@ int luaopen_tidelock(lua_State *L) {
   static const luaL_Reg functions[] = {{"host", tl_lua_host_create},
                                        {"sim", tl_lua_sim_create},
                                        {"connect", tl_lua_connect},
+                                       {"peer", tl_lua_peer_create},
+                                       {"key_pair", tl_lua_key_pair},
                                        {"run", run},
                                        {"key", key},
                                        {"walk", tl_lua_walk},

@@ -80,7 +80,6 @@ tl_lua_client *tl_lua_check_client(lua_State *L, int index);
 
 /* messages.c */
 void tl_lua_define_messages(lua_State *L);
-void tl_lua_push_fields(lua_State *L, const tl_state *message);
 
 /* step.c. The first pushes what must be kept alive while the step is in use; nil gives NULL. */
 tl_step *tl_lua_to_step(lua_State *L, int index, void **context);

@@ -1,0 +1,114 @@
+/* Loads and reloads a peer's policy, and sums it up so that peers can tell when theirs differ. */
+#include <sodium.h>
+#include <stdio.h>
+
+#include "authority/rules.h"
+#include "base/error.h"
+#include "host/peer.h"
+
+enum { WATCHED_FILES_MAX = 256, TICK_RATE = 60 /* a policy's tiers are checked against one, and never used */ };
+
+static tl_status make_schema(tl_schema **schema, tl_error *error) {
+  static const struct {
+    const char *name;
+    tl_type type, of;
+    uint32_t dimensions;
+  } fields[] = {{"position", TL_POSITION, TL_BOOL, 2},
+                {"animation", TL_STRING, TL_BOOL, 0},
+                {"state", TL_STRING, TL_BOOL, 0},
+                {"stats", TL_MAP, TL_FLOAT, 0},
+                {"romance", TL_MAP, TL_FLOAT, 0}};
+  TL_TRY(tl_schema_create(schema, error));
+  TL_TRY(tl_schema_add_kind(*schema, "character", error));
+  for (size_t i = 0; i < TL_COUNT(fields); i++) {
+    tl_field_options options = {
+        .size = sizeof options, .type = fields[i].type, .of = fields[i].of, .dimensions = fields[i].dimensions};
+    TL_TRY(tl_schema_add_field(*schema, "character", fields[i].name, &options, error));
+  }
+  return TL_OK;
+}
+
+static const char *file_of(const tl_policy *policy, size_t index) {
+  return policy && policy->sandbox ? tl_sandbox_file(policy->sandbox, index) : NULL;
+}
+
+/* Paths differ between machines, so only contents count; and the expiry, as it too decides what is shown. */
+static void sum_up(tl_peer *peer) {
+  crypto_hash_sha256_state sum;
+  crypto_hash_sha256_init(&sum);
+  uint8_t chunk[4096];
+  for (int i = 0; i < 8; i++) chunk[i] = (uint8_t)(peer->ledger.expire_after >> 8 * i);
+  crypto_hash_sha256_update(&sum, chunk, 8);
+  const char *path;
+  for (size_t i = 0; (path = file_of(peer->policy, i)); i++) {
+    FILE *file = fopen(path, "rb");
+    if (!file) continue;
+    while (!feof(file) && !ferror(file)) crypto_hash_sha256_update(&sum, chunk, fread(chunk, 1, sizeof chunk, file));
+    fclose(file);
+  }
+  crypto_hash_sha256_final(&sum, peer->ledger.digest);
+}
+
+static void report(const tl_peer *peer, const char *code, const char *text) {
+  tl_ledger_report(&peer->ledger, (tl_peer_event){.type = TL_PEER_EVENT_POLICY, .code = code, .text = text});
+}
+
+static void reload_saved(void *context) {
+  tl_error error;
+  if (tl_peer_reload(context, &error) == TL_OK)
+    report(context, "RELOADED", NULL);
+  else
+    report(context, "FAILED", error.message);
+}
+
+/* The files of a failed attempt count too, as the fix may be saved in one of them. */
+static void watch(tl_peer *peer, const tl_policy *failed) {
+  const char *paths[WATCHED_FILES_MAX], *path;
+  size_t count = 0;
+  for (size_t i = 0; count < WATCHED_FILES_MAX && (path = file_of(peer->policy, i)); i++) paths[count++] = path;
+  for (size_t i = 1; count < WATCHED_FILES_MAX && (path = file_of(failed, i)); i++) paths[count++] = path;
+  if (!peer->loop || !count) return;
+  tl_watch *before = peer->watch;
+  tl_error error;
+  peer->watch = NULL;
+  if (tl_watch_open(peer->loop, paths, count, reload_saved, peer, &peer->watch, &error) != TL_OK)
+    report(peer, "UNWATCHED", error.message);
+  tl_watch_close(before);
+}
+
+static void adopt(tl_peer *peer, tl_policy *policy) {
+  tl_ledger *ledger = &peer->ledger;
+  tl_policy_destroy(peer->policy);
+  peer->policy = policy;
+  const tl_authority_rules *rules = &policy->rules->authority;
+  ledger->strategy = rules->kinds ? rules->kinds[0].strategy : TL_BY_TIMESTAMP;
+  ledger->window = rules->kinds ? rules->window : 5 * TL_SECOND;
+  for (int i = 0; i < ledger->member_count; i++)
+    ledger->members[i].priority = tl_priority_of(rules, ledger->members[i].name);
+  ledger->counts.policy_version++;
+  sum_up(peer);
+  tl_ledger_refold(ledger);
+  tl_ledger_compare_policies(ledger);
+  ledger->ungreeted = ledger->linked;
+  ledger->has_unsent = true;
+  tl_peer_wake(peer);
+}
+
+static tl_status load(tl_peer *peer, tl_error *error) {
+  tl_policy *policy;
+  tl_status status = tl_policy_load(peer->policy_path, peer->schema, TICK_RATE, false, &policy, error);
+  if (status == TL_OK) adopt(peer, policy);
+  watch(peer, status == TL_OK ? NULL : policy);
+  if (status != TL_OK) tl_policy_destroy(policy);
+  return status;
+}
+
+tl_status tl_peer_open_policy(tl_peer *peer, const char *path, tl_error *error) {
+  if (path && !(peer->policy_path = tl_copy_string(&peer->ledger.memory, path))) return tl_fail_memory(error);
+  TL_TRY(make_schema(&peer->schema, error));
+  return load(peer, error);
+}
+
+tl_status tl_peer_reload(tl_peer *peer, tl_error *error) {
+  return peer->policy_path ? load(peer, error) : tl_fail(error, TL_BAD_POLICY, "the peer has no policy file");
+}

@@ -1,0 +1,194 @@
+/* Keeps the set of writes: adds, holds and expires them. */
+#include "authority/peer_ledger.h"
+
+#include <sodium.h>
+
+#include "base/error.h"
+
+/* With only its newest kept, a busy writer whose clock is ahead would never have one fall due. */
+enum { HELD_MAX = 4 };
+
+static uint64_t key_of(const tl_ledger *ledger, const char *id) {
+  uint64_t key;
+  crypto_shorthash((uint8_t *)&key, (const uint8_t *)id, strlen(id), ledger->hash_key);
+  return key;
+}
+
+static tl_ledger_entry *entry_at(const tl_ledger *ledger, uint64_t key) {
+  return (tl_ledger_entry *)(uintptr_t)tl_map_get(&ledger->index, key);
+}
+
+tl_ledger_entry *tl_ledger_find(const tl_ledger *ledger, const char *id) {
+  tl_ledger_entry *entry = entry_at(ledger, key_of(ledger, id));
+  return entry && !strcmp(entry->writes->state->id, id) ? entry : NULL;
+}
+
+static void drop_write(tl_ledger *ledger, tl_ledger_write **place) {
+  tl_ledger_write *write = *place;
+  *place = write->next;
+  tl_release(&ledger->memory, write->state);
+  tl_release(&ledger->memory, write);
+}
+
+static void destroy_entry(tl_ledger *ledger, tl_ledger_entry *entry) {
+  while (entry->writes) drop_write(ledger, &entry->writes);
+  tl_release(&ledger->memory, entry->merged);
+  tl_release(&ledger->memory, entry);
+}
+
+void tl_ledger_destroy(tl_ledger *ledger) {
+  for (uint32_t i = 0; i < ledger->entries.count; i++) destroy_entry(ledger, ledger->entries.items[i]);
+  tl_release(&ledger->memory, (void *)ledger->entries.items);
+  tl_release(&ledger->memory, ledger->payload.items);
+  tl_release(&ledger->memory, ledger->relayed.items);
+  tl_release(&ledger->memory, ledger->line.items);
+  tl_map_destroy(&ledger->memory, &ledger->index);
+  sodium_memzero(ledger, sizeof *ledger);
+}
+
+static int64_t expiry_of(const tl_ledger *ledger, int64_t time) {
+  return ledger->expire_after ? time + ledger->expire_after : INT64_MAX;
+}
+
+static void schedule(tl_ledger *ledger, const tl_ledger_write *write) {
+  ledger->next_due = tl_min(ledger->next_due, write->is_held ? write->time : expiry_of(ledger, write->time));
+}
+
+bool tl_ledger_is_news(const tl_ledger *ledger, const char *id, uint8_t writer, int64_t time) {
+  if (expiry_of(ledger, time) <= ledger->now) return false;
+  const tl_ledger_entry *entry = tl_ledger_find(ledger, id);
+  uint32_t held = 0;
+  bool has_later = false;
+  for (const tl_ledger_write *write = entry ? entry->writes : NULL; write; write = write->next) {
+    if (write->writer != writer) continue;
+    if (write->time == time || (write->time > time && !write->is_held)) return false;
+    held += write->is_held;
+    has_later |= write->time > time;
+  }
+  return time <= ledger->now || held < HELD_MAX || !has_later;
+}
+
+/* A write that counts ends its writer's earlier ones; one that is held may push out the last that was. */
+static void make_way(tl_ledger *ledger, tl_ledger_entry *entry, const tl_ledger_write *fresh) {
+  uint32_t held = 0;
+  for (tl_ledger_write **place = &entry->writes; *place != fresh;) {
+    const tl_ledger_write *write = *place;
+    if (write->writer == fresh->writer && (!fresh->is_held || (write->is_held && ++held == HELD_MAX)))
+      drop_write(ledger, place);
+    else
+      place = &(*place)->next;
+  }
+}
+
+static tl_status entry_for(tl_ledger *ledger, const char *id, tl_ledger_entry **entry) {
+  uint64_t key = key_of(ledger, id);
+  if ((*entry = entry_at(ledger, key))) return strcmp((*entry)->writes->state->id, id) != 0 ? TL_LIMIT : TL_OK;
+  if (ledger->entries.count >= ledger->max_characters) return TL_LIMIT;
+  if (!tl_map_reserve(&ledger->memory, &ledger->index, 1) ||
+      !tl_reserve(&ledger->memory, &ledger->entries, ledger->entries.count + 1) ||
+      !(*entry = tl_allocate(&ledger->memory, sizeof **entry)))
+    return TL_NO_MEMORY;
+  (*entry)->key = key;
+  ledger->entries.items[ledger->entries.count++] = *entry;
+  tl_map_put(&ledger->memory, &ledger->index, key, (uintptr_t)*entry);
+  return TL_OK;
+}
+
+static bool comes_before(const tl_ledger_write *a, const tl_ledger_write *b) {
+  return a->time != b->time ? a->time < b->time : a->writer < b->writer;
+}
+
+tl_status tl_ledger_add(tl_ledger *ledger, const tl_ledger_write *write, bool is_local) {
+  tl_ledger_entry *entry = NULL;
+  tl_ledger_write *fresh = tl_allocate(&ledger->memory, sizeof *fresh);
+  tl_status status = fresh ? entry_for(ledger, write->state->id, &entry) : TL_NO_MEMORY;
+  if (status != TL_OK) {
+    tl_release(&ledger->memory, write->state);
+    tl_release(&ledger->memory, fresh);
+    return status;
+  }
+  *fresh = *write;
+  fresh->is_held = !is_local && fresh->time > ledger->now;
+  tl_ledger_write **place = &entry->writes;
+  while (*place && comes_before(*place, fresh)) place = &(*place)->next;
+  fresh->next = *place;
+  *place = fresh;
+  make_way(ledger, entry, fresh);
+  schedule(ledger, fresh);
+  ledger->has_unsent |= fresh->unsent != 0;
+  if (!fresh->is_held && tl_ledger_fold(ledger, entry, fresh) && !is_local) tl_ledger_announce(ledger, entry);
+  return TL_OK;
+}
+
+/* After all that this peer has shown or written, however its clock has moved. */
+static int64_t date_write(const tl_ledger *ledger, const char *id) {
+  const tl_ledger_entry *entry = id ? tl_ledger_find(ledger, id) : NULL;
+  int64_t time = ledger->now;
+  for (const tl_ledger_write *write = entry ? entry->writes : NULL; write; write = write->next)
+    if (!write->is_held || write->writer == ledger->self) time = tl_max(time, write->time + 1);
+  return time;
+}
+
+tl_status tl_ledger_set(tl_ledger *ledger, const tl_peer_state *state, tl_error *error) {
+  tl_ledger_write write = {.time = date_write(ledger, state->id), .writer = ledger->self, .unsent = ledger->linked};
+  tl_peer_state dated = *state;
+  dated.updated = tl_peer_time_from(write.time);
+  tl_peer_fault fault = tl_peer_state_copy(&ledger->memory, &dated, &write.state);
+  if (fault == TL_PEER_NO_MEMORY) return tl_fail_memory(error);
+  if (fault) return tl_fail(error, TL_INVALID, "the character cannot be shared: %s", tl_peer_fault_name(fault));
+  tl_status status = tl_ledger_add(ledger, &write, true);
+  if (status == TL_LIMIT) return tl_fail(error, TL_LIMIT, "max_characters is %u", ledger->max_characters);
+  return status == TL_OK ? TL_OK : tl_fail_memory(error);
+}
+
+/* False when nothing of the character is left. */
+static bool age_entry(tl_ledger *ledger, tl_ledger_entry *entry) {
+  bool has_changed = false, has_expired = false;
+  for (tl_ledger_write *write = entry->writes; write && write->time <= ledger->now; write = write->next) {
+    if (!write->is_held) continue;
+    write->is_held = false;
+    make_way(ledger, entry, write);
+    has_changed |= tl_ledger_fold(ledger, entry, write);
+  }
+  bool stays_shown = false;
+  for (const tl_ledger_write *write = entry->writes; write; write = write->next)
+    stays_shown |= !write->is_held && expiry_of(ledger, write->time) > ledger->now;
+  if (entry->shown && !stays_shown)
+    tl_ledger_report(ledger, (tl_peer_event){.type = TL_PEER_EVENT_EXPIRE, .id = entry->shown->id});
+  for (; entry->writes && expiry_of(ledger, entry->writes->time) <= ledger->now; has_expired = true)
+    drop_write(ledger, &entry->writes);
+  if (has_expired) has_changed |= tl_ledger_fold(ledger, entry, NULL);
+  if (has_changed && entry->shown) tl_ledger_announce(ledger, entry);
+  for (const tl_ledger_write *write = entry->writes; write; write = write->next) schedule(ledger, write);
+  return entry->writes != NULL;
+}
+
+void tl_ledger_advance(tl_ledger *ledger, int64_t now) {
+  ledger->now = now;
+  if (now < ledger->next_due) return;
+  ledger->next_due = INT64_MAX;
+  for (uint32_t i = ledger->entries.count; i--;) {
+    tl_ledger_entry *entry = ledger->entries.items[i];
+    if (age_entry(ledger, entry)) continue;
+    ledger->entries.items[i] = ledger->entries.items[--ledger->entries.count];
+    tl_map_remove(&ledger->index, entry->key);
+    destroy_entry(ledger, entry);
+  }
+}
+
+void tl_ledger_measure(tl_ledger *ledger) {
+  tl_peer_counts *counts = &ledger->counts;
+  counts->characters = counts->held = counts->other_policies = 0;
+  counts->links = (uint32_t)__builtin_popcount(ledger->linked);
+  counts->character_bytes = ledger->index.capacity * sizeof(tl_map_entry) + ledger->entries.capacity * sizeof(void *);
+  for (uint32_t i = 0; i < ledger->entries.count; i++) {
+    const tl_ledger_entry *entry = ledger->entries.items[i];
+    counts->characters += entry->shown != NULL;
+    counts->character_bytes += sizeof *entry + (entry->merged ? tl_peer_state_size(entry->merged) : 0);
+    for (const tl_ledger_write *write = entry->writes; write; write = write->next) {
+      counts->held += write->is_held;
+      counts->character_bytes += sizeof *write + tl_peer_state_size(write->state);
+    }
+  }
+  for (int i = 0; i < ledger->member_count; i++) counts->other_policies += ledger->members[i].has_other_policy;
+}

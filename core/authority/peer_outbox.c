@@ -1,0 +1,77 @@
+/* Signs and sends. A character written many times between two flushes costs one signature. */
+#include "authority/peer_ledger.h"
+
+/* No two messages share a stamp, which is how a replay is told. */
+static bool sign(tl_ledger *ledger, const char *type, const uint8_t *payload, size_t size) {
+  ledger->last_stamp = tl_max(ledger->now, ledger->last_stamp + 1);
+  tl_peer_envelope envelope = {type, ledger->members[ledger->self].name,   NULL, payload,
+                               size, tl_peer_time_from(ledger->last_stamp)};
+  ledger->line.count = 0;
+  return !tl_peer_sign(&ledger->memory, &envelope, &ledger->keys, &ledger->line);
+}
+
+bool tl_ledger_write_hello(tl_ledger *ledger) {
+  return sign(ledger, TL_LEDGER_HELLO, ledger->digest, sizeof ledger->digest);
+}
+
+static bool sign_write(tl_ledger *ledger, const tl_ledger_write *write) {
+  tl_bytes *payload = &ledger->payload, *relayed = &ledger->relayed;
+  payload->count = relayed->count = 0;
+  if (tl_peer_state_write(&ledger->memory, write->state, payload)) return false;
+  if (write->writer == ledger->self) return sign(ledger, TL_PEER_STATE_SYNC, payload->items, payload->count);
+  tl_peer_envelope original = {
+      TL_PEER_STATE_SYNC, ledger->members[write->writer].name, NULL, payload->items, payload->count, write->signed_at};
+  return tl_append(&ledger->memory, relayed, write->signature, sizeof write->signature) &&
+         !tl_peer_envelope_write(&ledger->memory, &original, relayed) &&
+         sign(ledger, TL_LEDGER_RELAY, relayed->items, relayed->count);
+}
+
+static void send_line(tl_ledger *ledger, uint8_t members) {
+  TL_EACH_BIT (member, members) {
+    ledger->counts.sent++;
+    ledger->send(ledger->context, (uint8_t)member, ledger->line.items, ledger->line.count);
+  }
+}
+
+/* A writer gets its own writes back too, in case it has restarted. */
+void tl_ledger_exchange(tl_ledger *ledger, uint8_t members) {
+  for (uint32_t i = 0; i < ledger->entries.count; i++)
+    for (tl_ledger_write *write = ledger->entries.items[i]->writes; write; write = write->next)
+      write->unsent |= members;
+  ledger->ungreeted |= members;
+  ledger->has_unsent = true;
+}
+
+static uint32_t flush_entry(tl_ledger *ledger, const tl_ledger_entry *entry, uint8_t ready) {
+  uint32_t signatures = 0;
+  for (tl_ledger_write *write = entry->writes; write; write = write->next) {
+    uint8_t members = write->unsent & ready;
+    write->unsent &= (uint8_t)(ledger->linked & ~ready);
+    ledger->has_unsent |= write->unsent != 0;
+    if (!members) continue;
+    signatures++;
+    if (sign_write(ledger, write))
+      send_line(ledger, members);
+    else
+      tl_ledger_report(ledger, (tl_peer_event){.type = TL_PEER_EVENT_LINK, .id = write->state->id, .code = "UNSENT"});
+  }
+  return signatures;
+}
+
+void tl_ledger_flush(tl_ledger *ledger, uint8_t ready, uint32_t budget) {
+  /* The second test is for a clock that was set back. */
+  if (ledger->now >= ledger->next_exchange || ledger->next_exchange - ledger->now > ledger->interval) {
+    ledger->next_exchange = ledger->now + ledger->interval;
+    tl_ledger_exchange(ledger, ledger->linked);
+  }
+  if (!ledger->has_unsent) return;
+  if (ledger->ungreeted & ready && tl_ledger_write_hello(ledger)) send_line(ledger, ledger->ungreeted & ready);
+  ledger->ungreeted &= (uint8_t)(ledger->linked & ~ready);
+  ledger->has_unsent = ledger->ungreeted != 0;
+  uint32_t left = ledger->entries.count;
+  for (uint32_t signatures = 0; left && signatures < budget; left--) {
+    if (ledger->cursor >= ledger->entries.count) ledger->cursor = 0;
+    signatures += flush_entry(ledger, ledger->entries.items[ledger->cursor++], ready);
+  }
+  ledger->has_unsent |= left > 0;
+}

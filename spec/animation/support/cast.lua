@@ -37,12 +37,15 @@ end
 
 -- Calls body(scene, host, client, id) once the client draws the actor. Beside the policy's options: link, seeds.
 function cast.each_seed(options, body)
-  Scene.each_seed({ schema = cast.SCHEMA, policy = cast.policy(options), seeds = options.seeds }, function(scene, host)
-    local id, client = host:spawn("actor", {}), scene:connect(options.link or cast.BAD)
-    scene:run(3)
-    client:events()
-    body(scene, host, client, id)
-  end)
+  Scene.each_seed(
+    { schema = cast.SCHEMA, policy = cast.policy(options), corrupts = options.corrupts, seeds = options.seeds },
+    function(scene, host)
+      local id, client = host:spawn("actor", {}), scene:connect(options.link or cast.BAD)
+      scene:run(3)
+      client:events()
+      body(scene, host, client, id)
+    end
+  )
 end
 
 -- Drains the states that the client has told of, except `skipped`.

@@ -64,7 +64,7 @@ end)
 for _, id in ipairs({ "fox", "newt", "owl" }) do
   print(("%s is %s, says %s"):format(id, peer:get(id).state, peer:get(id).writer))
 end
-local cat = peer:get("cat")
+local cat = assert(peer:get("cat"))
 print(("cat is %s: food %g, joy %g, rest %g"):format(cat.state, cat.stats.food, cat.stats.joy, cat.stats.rest))
 
 -- The others may still need this peer's writes.

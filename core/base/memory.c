@@ -10,11 +10,14 @@
 #define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)0)
 #endif
 
-enum { CHUNK_BYTES_MAX = 1 << 20 };
+enum { CHUNK_BYTES_MAX = 1 << 20, ALIGNED_BYTES_MIN = 1 << 16 };
 
 void *tl_allocate(tl_memory *memory, size_t size) {
   memory->allocations++;
-  return calloc(1, size ? size : 1);
+  if (size < ALIGNED_BYTES_MIN) return calloc(1, size ? size : 1);
+  /* The items of a large array then straddle no more cache lines than they must. */
+  void *block = aligned_alloc(TL_CACHE_LINE, (size + TL_CACHE_LINE - 1) / TL_CACHE_LINE * TL_CACHE_LINE);
+  return block ? memset(block, 0, size) : NULL;
 }
 
 void tl_release(tl_memory *memory, void *block) {

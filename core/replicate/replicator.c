@@ -5,7 +5,7 @@
 
 /* Views move to new rules a few at a time, so that no tick is stretched. */
 #define MIGRATION_SECONDS 0.33
-enum { MIGRATED_SLOTS_MIN = 4096 };
+enum { MIGRATED_SLOTS_MIN = 4096, CACHED_BYTES_MAX = 1 << 19, PLACES_PER_VIEWER = 32 };
 
 bool tl_replicator_init(tl_replicator *replicator, tl_world *world, tl_rules *rules) {
   *replicator = (tl_replicator){.world = world, .blank = tl_blank_key(world->memory)};
@@ -134,6 +134,10 @@ static void update_views(tl_replicator *replicator) {
       tl_max(MIGRATED_SLOTS_MIN,
              (int64_t)((double)replicator->slot_count / (MIGRATION_SECONDS * replicator->rules->tick_rate)));
   tl_verdicts_begin_tick(replicator->rules, replicator->world->tick);
+  /* With many viewers, their refreshes will read most places, and fetching those in order is far quicker. */
+  size_t place_bytes = replicator->world->entities.count * sizeof(tl_place);
+  if (place_bytes <= CACHED_BYTES_MAX && count * PLACES_PER_VIEWER > replicator->world->entities.count)
+    tl_prefetch(replicator->world->grid.places.items, place_bytes);
   for (uint32_t i = 0; i < count; i++) {
     uint32_t turn = (first + i) % count;
     if (turn + 4 < count) tl_prefetch(&sessions[turn + 4]->pacer, (size_t)4 * TL_CACHE_LINE);

@@ -127,7 +127,7 @@ void tl_tracks_warm(const tl_tracks *tracks, uint32_t *entities, uint32_t entity
   uint32_t *cursors = entities, count = 0;
   for (uint32_t i = 0; i < entity_count; i++) {
     const tl_entity *entity = &tracks->world->entities.items[entities[i]];
-    tl_prefetch(entity->lanes, (size_t)3 * TL_CACHE_LINE);
+    tl_prefetch(entity->lanes, (size_t)2 * TL_CACHE_LINE);
     cursors[count] = entity->tracks;
     count += entity->tracks != 0;
   }

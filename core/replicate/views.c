@@ -50,8 +50,10 @@ static void nominate(const tl_viewer *v, uint32_t index) {
 
 static void admit_nominees(const tl_viewer *v) {
   uint32_t entities[64], count = 0;
-  for (; count < TL_COUNT(entities) && count < v->replicator->heap.count; count++)
+  for (; count < TL_COUNT(entities) && count < v->replicator->heap.count; count++) {
     entities[count] = (uint32_t)v->replicator->heap.items[count].item;
+    tl_map_prefetch(&v->session->slot_of, entities[count]);
+  }
   if (count) tl_tracks_warm(&v->replicator->tracks, entities, count, true);
   while (v->replicator->heap.count) {
     uint32_t index = (uint32_t)tl_heap_pop(&v->replicator->heap).item;
@@ -122,7 +124,7 @@ static void refresh(const tl_viewer *v, bool is_routine) {
     uint32_t entities[64], count = 0;
     TL_EACH_BIT (bit, doubtful) {
       tl_prefetch_slot(session, first + bit);
-      tl_prefetch(&v->entities[entities[count++] = bands[first + bit].entity], sizeof(tl_entity));
+      __builtin_prefetch(&v->entities[entities[count++] = bands[first + bit].entity]);
     }
     tl_tracks_warm(&v->replicator->tracks, entities, count, true);
     TL_EACH_BIT (bit, doubtful) {

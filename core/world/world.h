@@ -24,18 +24,20 @@ typedef struct tl_motion {
 } tl_motion;
 
 typedef struct tl_entity {
+  /* The first cache line holds what every tick reads. */
   tl_lane *lanes;    /* then a tl_motion for each smooth lane, then when each smooth field last changed its step */
   uint64_t changed;  /* fields written with a new value since the last tick */
   uint64_t coasting; /* smooth fields that changed on the last tick */
   uint64_t version;
+  tl_id id;
+  int64_t jumped;  /* a tick */
   uint32_t tracks; /* the replicator's */
   uint32_t parent;
   uint16_t kind;
   uint8_t flags;
   bool id_was_chosen;
-  int64_t jumped, born, died, owned_since; /* ticks */
+  int64_t born, died, owned_since; /* ticks */
   tl_client_id owner;
-  tl_id id;
   int64_t animated; /* 0 until its first tick */
   uint32_t first_child, next_sibling;
   tl_indexes referrers; /* once for each ref that points here */

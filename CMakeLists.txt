@@ -43,7 +43,8 @@ embed_lua(tl_command_scripts ${PROJECT_SOURCE_DIR}/scripts cli)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS core/*.c)
 file(GLOB uv_sources CONFIGURE_DEPENDS bindings/uv/*.c)
-file(GLOB host_sources CONFIGURE_DEPENDS bindings/host/*.c bindings/lua/*.c)
+file(GLOB host_sources CONFIGURE_DEPENDS bindings/host/*.c bindings/lua/*.c
+  bindings/host/authority/*.c bindings/host/peer/*.c)
 file(GLOB_RECURSE policy_sources CONFIGURE_DEPENDS bindings/lua/policy/*.c)
 file(GLOB module_sources CONFIGURE_DEPENDS bindings/lua/module/*.c)
 file(GLOB command_sources CONFIGURE_DEPENDS bindings/host/command/*.c)

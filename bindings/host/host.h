@@ -2,7 +2,7 @@
 
 #include <stdatomic.h>
 
-#include "host/authority.h"
+#include "host/authority/authority.h"
 #include "lua/policy/policy.h"
 #include "replicate/replicator.h"
 #include "uv/loop.h"

@@ -1,6 +1,6 @@
 /* Writes and reads a peer's characters. */
 #include "base/error.h"
-#include "host/peer.h"
+#include "host/peer/peer.h"
 
 static tl_peer_stats stats_in(const tl_stat *stats, uint32_t count, tl_peer_stat *room) {
   for (uint32_t i = 0; i < count; i++) room[i] = (tl_peer_stat){stats[i].name, stats[i].value};

@@ -1,6 +1,6 @@
 /* Puts two characters to the policy's function, and checks what it makes of them. */
 #include "base/error.h"
-#include "host/peer.h"
+#include "host/peer/peer.h"
 #include "lua/policy/authority.h"
 
 enum { FIELDS = 5 };

@@ -49,21 +49,21 @@ struct tl_peer {
   tl_stat stats[2][TL_PEER_STATS_MAX];
 };
 
-/* peer_events.c */
+/* events.c */
 void tl_peer_queue_event(void *context, const tl_peer_event *event);
 
-/* peer_policy.c */
+/* policy.c */
 tl_status tl_peer_open_policy(tl_peer *peer, const char *path, tl_error *error);
 
-/* peer_merge.c */
+/* merge.c */
 bool tl_peer_merge(void *context, const tl_ledger_side *held, const tl_ledger_side *incoming, tl_outcome *outcome,
                    tl_peer_state **merged);
 
-/* peer_links.c */
+/* links.c */
 tl_status tl_peer_open_links(tl_peer *peer, const tl_peer_options *options, tl_error *error);
 int64_t tl_peer_wall_time(void);
 void tl_peer_wake(tl_peer *peer); /* there may be something to send */
 
-/* peer_beacon.c */
+/* beacon.c */
 tl_status tl_peer_open_beacon(tl_peer *peer, const tl_peer_options *options, uint16_t port, tl_error *error);
 void tl_peer_tend_beacon(tl_peer *peer);

@@ -4,7 +4,7 @@
 
 #include "authority/rules.h"
 #include "base/error.h"
-#include "host/peer.h"
+#include "host/peer/peer.h"
 
 enum { WATCHED_FILES_MAX = 256, TICK_RATE = 60 /* a policy's tiers are checked against one, and never used */ };
 

@@ -1,6 +1,6 @@
 /* Runs a peer over TCP: learns who is at the end of each link, and sends when there is something to send. */
 #include "base/error.h"
-#include "host/peer.h"
+#include "host/peer/peer.h"
 
 /* A long exchange goes in slices, so that it neither stalls the loop nor overflows a slow link. */
 enum { SIGNATURES_A_TURN = 32, QUEUED_MAX = 1 << 18, SECONDS_TO_IDENTIFY = 5 };

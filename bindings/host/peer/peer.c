@@ -1,5 +1,5 @@
 /* Makes and ends a peer, and drives one whose messages the caller carries. */
-#include "host/peer.h"
+#include "host/peer/peer.h"
 
 #include <math.h>
 #include <sodium.h>

@@ -1,6 +1,6 @@
 /* Discovery. It is unsigned, so it only suggests where to dial a member; the keys still decide who is there. */
 #include "base/error.h"
-#include "host/peer.h"
+#include "host/peer/peer.h"
 
 enum { SECONDS_BETWEEN = 5 };
 

@@ -1,5 +1,5 @@
 /* A peer's queue of events. When nobody drains it, the oldest are lost. */
-#include "host/peer.h"
+#include "host/peer/peer.h"
 
 void tl_peer_queue_event(void *context, const tl_peer_event *event) {
   tl_peer *peer = context;

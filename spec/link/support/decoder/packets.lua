@@ -116,7 +116,9 @@ function Decoder:take(bytes)
       lags[tier] = lagging >> tier & 1 == 1 and reader:number(3) or nil
     end
     assert(not reader:bit(), "this client sends nothing that needs a receipt")
-    if reader:bit() then self.audit = { first = reader:number(5), count = reader:number(5), sum = reader:u(32), is_last = reader:bit() } end
+    if reader:bit() then
+      self.audit = { first = reader:number(5), count = reader:number(5), sum = reader:u(32), is_last = reader:bit() }
+    end
   end
   if body == RECORDS and not self.kinds then return end
   self.sequence, self.tick = sequence, tick

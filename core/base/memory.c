@@ -10,19 +10,25 @@
 #define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)0)
 #endif
 
-enum { CHUNK_BYTES_MAX = 1 << 20, ALIGNED_BYTES_MIN = 1 << 16 };
+/* A new chunk is touched whole, and a larger one would stretch its tick. */
+enum { CHUNK_BYTES_MAX = 1 << 17, ALIGNED_BYTES_MIN = 1 << 16 };
 
+/* A large block starts on a cache line, so that its items straddle no more than they must. It comes from calloc all
+ * the same, which touches no page before its use. The byte before a block says how far it was moved. */
 void *tl_allocate(tl_memory *memory, size_t size) {
   memory->allocations++;
-  if (size < ALIGNED_BYTES_MIN) return calloc(1, size ? size : 1);
-  /* The items of a large array then straddle no more cache lines than they must. */
-  void *block = aligned_alloc(TL_CACHE_LINE, (size + TL_CACHE_LINE - 1) / TL_CACHE_LINE * TL_CACHE_LINE);
-  return block ? memset(block, 0, size) : NULL;
+  size_t alignment = size < ALIGNED_BYTES_MIN ? _Alignof(max_align_t) : TL_CACHE_LINE;
+  uint8_t *start = size <= SIZE_MAX - alignment ? calloc(1, size + alignment) : NULL;
+  if (!start) return NULL;
+  size_t shift = alignment - (uintptr_t)start % alignment;
+  start[shift - 1] = (uint8_t)shift;
+  return start + shift;
 }
 
 void tl_release(tl_memory *memory, void *block) {
   (void)memory;
-  free(block);
+  uint8_t *bytes = block;
+  if (bytes) free(bytes - bytes[-1]);
 }
 
 char *tl_copy_string(tl_memory *memory, const char *text) {

@@ -3,6 +3,8 @@
 /* A field that has kept its step this long is at rest, and is sent exactly. */
 #define SETTLE_SECONDS 0.3
 
+enum { ROOM_FACTOR = 4 };
+
 bool tl_tracks_init(tl_tracks *tracks, tl_world *world, double tick_rate) {
   *tracks = (tl_tracks){.world = world, .glide_shift = tl_glide_shift(tick_rate)};
   tracks->settle_ticks = tl_max(2, llround(SETTLE_SECONDS * tick_rate));
@@ -148,7 +150,9 @@ static uint32_t new_track(tl_tracks *tracks) {
   if (at) return tracks->first_free = tracks->all.items[at].next, at;
   tl_memory *memory = tracks->world->memory;
   size_t count = (size_t)tracks->all.count + 1;
-  if (!tl_reserve(memory, &tracks->all, count) || !tl_reserve(memory, &tracks->signals, count) ||
+  /* Moving the array stretches a tick, while room that is never used costs only addresses. */
+  size_t room = count > tracks->all.capacity ? ROOM_FACTOR * count : count;
+  if (!tl_reserve(memory, &tracks->all, room) || !tl_reserve(memory, &tracks->signals, count) ||
       !tl_reserve(memory, &tracks->signalled, count) || !tl_reserve(memory, &tracks->doubtful, count))
     return 0;
   return tracks->all.count++;

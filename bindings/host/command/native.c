@@ -57,7 +57,7 @@ static int create_secret(lua_State *L) {
 tl_crowd *tl_lua_check_crowd(lua_State *L, int index) { return luaL_checkudata(L, index, CROWD); }
 
 static int crowd_create(lua_State *L) {
-  tl_host *host = tl_lua_check_host(L, 1)->host;
+  tl_host *host = tl_lua_host_of(L);
   lua_Integer count = luaL_checkinteger(L, 2);
   luaL_argcheck(L, count > 0 && count <= host->options.max_entities, 2, "out of range");
   tl_error error;

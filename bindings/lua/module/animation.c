@@ -4,7 +4,7 @@
 #include "tidelock/animation.h"
 
 static int play(lua_State *L) {
-  tl_host *host = tl_lua_check_host(L, 1)->host;
+  tl_host *host = tl_lua_host_of(L);
   tl_id id = tl_lua_check_id(L, 2);
   luaL_checktype(L, 3, LUA_TSTRING);
   const char *state = lua_tostring(L, 3);

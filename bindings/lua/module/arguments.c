@@ -69,10 +69,14 @@ tl_id tl_lua_check_id(lua_State *L, int index) {
   return (tl_id)luaL_checkinteger(L, index);
 }
 
-int tl_lua_fail(lua_State *L, const tl_error *error) {
-  if (error->status != TL_IO && error->status != TL_FULL && error->status != TL_BAD_POLICY)
-    return luaL_error(L, "%s", error->message);
+int tl_lua_decline(lua_State *L, const tl_error *error) {
   lua_pushnil(L);
   lua_pushstring(L, error->message);
   return 2;
+}
+
+int tl_lua_fail(lua_State *L, const tl_error *error) {
+  if (error->status != TL_IO && error->status != TL_FULL && error->status != TL_BAD_POLICY)
+    return luaL_error(L, "%s", error->message);
+  return tl_lua_decline(L, error);
 }

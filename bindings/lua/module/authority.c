@@ -5,11 +5,9 @@
 
 /* An entity that has just gone is no misuse. */
 static int finish(lua_State *L, tl_status status, const uint64_t *sequence, const tl_error *error) {
-  if (status == TL_NOT_FOUND) return lua_pushnil(L), lua_pushstring(L, error->message), 2;
+  if (status == TL_NOT_FOUND) return tl_lua_decline(L, error);
   return status == TL_OK ? (lua_pushinteger(L, (lua_Integer)*sequence), 1) : tl_lua_fail(L, error);
 }
-
-static tl_client *client_of(lua_State *L) { return tl_lua_check_client(L, 1)->client; }
 
 static int write_fields(lua_State *L, const char *kind) {
   tl_id id = kind ? 0 : tl_lua_check_id(L, 2);
@@ -18,8 +16,8 @@ static int write_fields(lua_State *L, const char *kind) {
   if (!kind || !lua_isnoneornil(L, 3)) tl_lua_to_fields(L, 3, &room);
   uint64_t sequence = 0;
   tl_error error;
-  tl_status status = kind ? tl_client_spawn(client_of(L), kind, room.fields, room.field_count, &sequence, &error)
-                          : tl_client_set(client_of(L), id, room.fields, room.field_count, &sequence, &error);
+  tl_status status = kind ? tl_client_spawn(tl_lua_client_of(L), kind, room.fields, room.field_count, &sequence, &error)
+                          : tl_client_set(tl_lua_client_of(L), id, room.fields, room.field_count, &sequence, &error);
   return finish(L, status, &sequence, &error);
 }
 
@@ -29,13 +27,14 @@ static int spawn(lua_State *L) { return write_fields(L, luaL_checkstring(L, 2));
 static int despawn(lua_State *L) {
   uint64_t sequence = 0;
   tl_error error;
-  return finish(L, tl_client_despawn(client_of(L), tl_lua_check_id(L, 2), &sequence, &error), &sequence, &error);
+  return finish(L, tl_client_despawn(tl_lua_client_of(L), tl_lua_check_id(L, 2), &sequence, &error), &sequence, &error);
 }
 
 static int own(lua_State *L, bool owned) {
   uint64_t sequence = 0;
   tl_error error;
-  return finish(L, tl_client_own(client_of(L), tl_lua_check_id(L, 2), owned, &sequence, &error), &sequence, &error);
+  return finish(L, tl_client_own(tl_lua_client_of(L), tl_lua_check_id(L, 2), owned, &sequence, &error), &sequence,
+                &error);
 }
 
 static int request(lua_State *L) { return own(L, true); }
@@ -44,7 +43,7 @@ static int release(lua_State *L) { return own(L, false); }
 static int version(lua_State *L) {
   uint64_t number = 0, writer = 0;
   tl_error error;
-  if (tl_host_version(tl_lua_check_host(L, 1)->host, tl_lua_check_id(L, 2), &number, &writer, &error) != TL_OK)
+  if (tl_host_version(tl_lua_host_of(L), tl_lua_check_id(L, 2), &number, &writer, &error) != TL_OK)
     return tl_lua_fail(L, &error);
   lua_pushinteger(L, (lua_Integer)number);
   if (writer) lua_pushinteger(L, (lua_Integer)writer);
@@ -54,7 +53,7 @@ static int version(lua_State *L) {
 static int decisions(lua_State *L) {
   lua_newtable(L);
   const tl_conflict *conflict;
-  for (lua_Integer i = 1; (conflict = tl_host_next_conflict(tl_lua_check_host(L, 1)->host)); i++) {
+  for (lua_Integer i = 1; (conflict = tl_host_next_conflict(tl_lua_host_of(L))); i++) {
     lua_createtable(L, 0, 7);
     tl_lua_set_integer(L, "id", conflict->id);
     tl_lua_set_string(L, "field", conflict->field);

@@ -9,8 +9,6 @@ tl_lua_client *tl_lua_check_client(lua_State *L, int index) {
   return self;
 }
 
-static tl_client *client_of(lua_State *L) { return tl_lua_check_client(L, 1)->client; }
-
 int tl_lua_connect(lua_State *L) {
   tl_lua_check_options(L, 1, "tl.connect", (const char *[]){"token", NULL});
   size_t length = 0, size = 0;
@@ -41,19 +39,19 @@ static int release(lua_State *L) {
 }
 
 static int get(lua_State *L) {
-  tl_lua_push_state(L, tl_client_get(client_of(L), tl_lua_check_id(L, 2)), false);
+  tl_lua_push_state(L, tl_client_get(tl_lua_client_of(L), tl_lua_check_id(L, 2)), false);
   return 1;
 }
 
 static int sample(lua_State *L) {
-  tl_lua_push_state(L, tl_client_sample(client_of(L), tl_lua_check_id(L, 2)), true);
+  tl_lua_push_state(L, tl_client_sample(tl_lua_client_of(L), tl_lua_check_id(L, 2)), true);
   return 1;
 }
 
 static int entities(lua_State *L) {
   size_t count;
-  const tl_id *ids =
-      tl_client_entities(client_of(L), luaL_checkoption(L, 2, "held", (const char *[]){"held", "drawn", NULL}), &count);
+  const tl_id *ids = tl_client_entities(
+      tl_lua_client_of(L), luaL_checkoption(L, 2, "held", (const char *[]){"held", "drawn", NULL}), &count);
   lua_createtable(L, (int)count, 0);
   for (size_t i = 0; i < count; i++) lua_pushinteger(L, (lua_Integer)ids[i]), lua_rawseti(L, -2, (lua_Integer)i + 1);
   return 1;
@@ -63,7 +61,7 @@ static int events(lua_State *L) {
   static const char *const types[] = {"spawn", "despawn", "animation", "error", "event", "created"};
   lua_newtable(L);
   const tl_event *event;
-  for (lua_Integer i = 1; (event = tl_client_next_event(client_of(L))); i++) {
+  for (lua_Integer i = 1; (event = tl_client_next_event(tl_lua_client_of(L))); i++) {
     lua_createtable(L, 0, 4);
     tl_lua_set_string(L, "type", types[event->type]);
     if (event->id) tl_lua_set_integer(L, "id", event->id);
@@ -82,7 +80,7 @@ static int events(lua_State *L) {
 
 static int stats(lua_State *L) {
   static const char *const connections[] = {"connecting", "connected", "disconnected"};
-  const tl_client_stats *s = tl_client_statistics(client_of(L));
+  const tl_client_stats *s = tl_client_statistics(tl_lua_client_of(L));
   lua_createtable(L, 0, 16);
   tl_lua_set_string(L, "connection", connections[s->connection]);
   tl_lua_set_string(L, "reason", s->reason);

@@ -7,8 +7,6 @@ tl_lua_host *tl_lua_check_host(lua_State *L, int index) {
   return self;
 }
 
-static tl_host *host_of(lua_State *L) { return tl_lua_check_host(L, 1)->host; }
-
 static int finish(lua_State *L, tl_status status, const tl_error *error) {
   return status == TL_OK ? 0 : tl_lua_fail(L, error);
 }
@@ -65,13 +63,13 @@ static int spawn(lua_State *L) {
   tl_lua_room room;
   room.field_count = 0;
   if (!lua_isnoneornil(L, 3)) tl_lua_to_fields(L, 3, &room);
-  tl_host *host = host_of(L);
+  tl_host *host = tl_lua_host_of(L);
   tl_id id;
   tl_error error;
   if (tl_host_spawn(host, kind, room.fields, room.field_count, &id, &error) == TL_OK)
     return lua_pushinteger(L, (lua_Integer)id), 1;
   if (error.status != TL_LIMIT || host->world.live_count < host->world.live_max) return tl_lua_fail(L, &error);
-  return lua_pushnil(L), lua_pushstring(L, error.message), 2;
+  return tl_lua_decline(L, &error);
 }
 
 static int set(lua_State *L) {
@@ -79,11 +77,11 @@ static int set(lua_State *L) {
   tl_lua_room room;
   tl_lua_to_fields(L, 3, &room);
   tl_error error;
-  return finish(L, tl_host_set(host_of(L), id, room.fields, room.field_count, &error), &error);
+  return finish(L, tl_host_set(tl_lua_host_of(L), id, room.fields, room.field_count, &error), &error);
 }
 
 static int get(lua_State *L) {
-  tl_lua_push_state(L, tl_host_get(host_of(L), tl_lua_check_id(L, 2)), false);
+  tl_lua_push_state(L, tl_host_get(tl_lua_host_of(L), tl_lua_check_id(L, 2)), false);
   return 1;
 }
 
@@ -92,12 +90,12 @@ static int teleport(lua_State *L) {
   tl_lua_room room;
   tl_value position = tl_lua_to_value(L, 3, "position", &room);
   tl_error error;
-  return finish(L, tl_host_teleport(host_of(L), id, position, &error), &error);
+  return finish(L, tl_host_teleport(tl_lua_host_of(L), id, position, &error), &error);
 }
 
 static int despawn(lua_State *L) {
   tl_error error;
-  return finish(L, tl_host_despawn(host_of(L), tl_lua_check_id(L, 2), &error), &error);
+  return finish(L, tl_host_despawn(tl_lua_host_of(L), tl_lua_check_id(L, 2), &error), &error);
 }
 
 static uint64_t optional_id(lua_State *L, int index) {
@@ -106,12 +104,12 @@ static uint64_t optional_id(lua_State *L, int index) {
 
 static int set_owner(lua_State *L) {
   tl_error error;
-  return finish(L, tl_host_set_owner(host_of(L), tl_lua_check_id(L, 2), optional_id(L, 3), &error), &error);
+  return finish(L, tl_host_set_owner(tl_lua_host_of(L), tl_lua_check_id(L, 2), optional_id(L, 3), &error), &error);
 }
 
 static int set_avatar(lua_State *L) {
   tl_error error;
-  return finish(L, tl_host_set_avatar(host_of(L), tl_lua_check_id(L, 2), optional_id(L, 3), &error), &error);
+  return finish(L, tl_host_set_avatar(tl_lua_host_of(L), tl_lua_check_id(L, 2), optional_id(L, 3), &error), &error);
 }
 
 static tl_viewpoint to_viewpoint(lua_State *L, int index) {
@@ -140,11 +138,11 @@ static int set_viewpoints(lua_State *L) {
     viewpoints[i] = to_viewpoint(L, lua_gettop(L));
   }
   tl_error error;
-  return finish(L, tl_host_set_viewpoints(host_of(L), client, viewpoints, count, &error), &error);
+  return finish(L, tl_host_set_viewpoints(tl_lua_host_of(L), client, viewpoints, count, &error), &error);
 }
 
 static int policy_version(lua_State *L) {
-  lua_pushinteger(L, (lua_Integer)tl_host_policy_version(host_of(L)));
+  lua_pushinteger(L, (lua_Integer)tl_host_policy_version(tl_lua_host_of(L)));
   return 1;
 }
 
@@ -169,13 +167,13 @@ static int listen_on(lua_State *L) {
                                .public_address = tl_lua_string_option(L, 2, "public_address", NULL),
                                .key = key};
   tl_error error;
-  if (tl_host_listen(host_of(L), &options, &bound, &error) != TL_OK) return tl_lua_fail(L, &error);
+  if (tl_host_listen(tl_lua_host_of(L), &options, &bound, &error) != TL_OK) return tl_lua_fail(L, &error);
   lua_pushstring(L, bound);
   return 1;
 }
 
 static int stats(lua_State *L) {
-  const tl_host_stats *s = tl_host_statistics(host_of(L));
+  const tl_host_stats *s = tl_host_statistics(tl_lua_host_of(L));
   lua_newtable(L);
   tl_lua_set_integer(L, "ticks", s->ticks);
   tl_lua_set_integer(L, "entities", s->entities);
@@ -191,7 +189,7 @@ static int stats(lua_State *L) {
   tl_lua_set_integer(L, "policy_calls", s->policy_calls);
   tl_lua_set_integer(L, "kicks", s->kicks);
   tl_lua_set_integer(L, "snapshots", s->snapshots);
-  tl_lua_add_authority_stats(L, host_of(L));
+  tl_lua_add_authority_stats(L, tl_lua_host_of(L));
   tl_lua_set_integer(L, "rollbacks", s->rollbacks);
   tl_lua_set_string(L, "policy_error", s->policy_error);
   tl_lua_set_number(L, "tick_seconds", s->tick_seconds);

@@ -32,8 +32,7 @@ static int host_send(lua_State *L) {
   const char *name = check_message(L, &room);
   tl_send_options options = read_options(L, "host:send", (const char *[]){"to", "about", "unreliable", NULL});
   tl_error error;
-  return finish(L, tl_host_send(tl_lua_check_host(L, 1)->host, name, room.fields, room.field_count, &options, &error),
-                &error);
+  return finish(L, tl_host_send(tl_lua_host_of(L), name, room.fields, room.field_count, &options, &error), &error);
 }
 
 static int client_send(lua_State *L) {
@@ -41,9 +40,7 @@ static int client_send(lua_State *L) {
   const char *name = check_message(L, &room);
   tl_send_options options = read_options(L, "client:send", (const char *[]){"unreliable", NULL});
   tl_error error;
-  return finish(
-      L, tl_client_send(tl_lua_check_client(L, 1)->client, name, room.fields, room.field_count, &options, &error),
-      &error);
+  return finish(L, tl_client_send(tl_lua_client_of(L), name, room.fields, room.field_count, &options, &error), &error);
 }
 
 static int client_input(lua_State *L) {
@@ -62,7 +59,7 @@ static int client_predict(lua_State *L) {
   lua_settop(L, 2);
   void *context;
   tl_step *step = tl_lua_to_step(L, 2, &context);
-  tl_client *client = tl_lua_check_client(L, 1)->client;
+  tl_client *client = tl_lua_client_of(L);
   if (client->post.prediction.is_stepping) return luaL_error(L, "a step cannot replace itself");
   lua_setiuservalue(L, 1, STEP);
   tl_client_predict(client, step, context);

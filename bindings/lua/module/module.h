@@ -61,6 +61,7 @@ tl_id tl_lua_check_id(lua_State *L, int index);
 
 /* Raises on misuse; for a failure that a caller should expect, pushes nil and the message, and returns 2. */
 int tl_lua_fail(lua_State *L, const tl_error *error);
+int tl_lua_decline(lua_State *L, const tl_error *error); /* nil and the message, whatever the status */
 
 /* schema.c: pushes a userdata that owns the schema */
 const tl_schema *tl_lua_to_schema(lua_State *L, int index, const char *what);
@@ -69,6 +70,7 @@ const tl_schema *tl_lua_to_schema(lua_State *L, int index, const char *what);
 void tl_lua_define_host(lua_State *L);
 int tl_lua_host_create(lua_State *L);
 tl_lua_host *tl_lua_check_host(lua_State *L, int index);
+static inline tl_host *tl_lua_host_of(lua_State *L) { return tl_lua_check_host(L, 1)->host; }
 
 /* game.c: points the options' callbacks at the functions in the host's table of callbacks */
 void tl_lua_route_callbacks(lua_State *L, int callbacks, tl_lua_host *self, tl_host_options *options);
@@ -77,6 +79,7 @@ void tl_lua_route_callbacks(lua_State *L, int callbacks, tl_lua_host *self, tl_h
 void tl_lua_define_client(lua_State *L);
 int tl_lua_connect(lua_State *L);
 tl_lua_client *tl_lua_check_client(lua_State *L, int index);
+static inline tl_client *tl_lua_client_of(lua_State *L) { return tl_lua_check_client(L, 1)->client; }
 
 /* messages.c */
 void tl_lua_define_messages(lua_State *L);

@@ -89,10 +89,7 @@ static int receive(lua_State *L) {
   const tl_lua_peer *self = tl_lua_check_peer(L);
   tl_error error;
   if (tl_peer_receive(self->peer, (const uint8_t *)message, size, &error) == TL_OK) return lua_pushboolean(L, true), 1;
-  if (!self->is_manual) return tl_lua_fail(L, &error);
-  lua_pushnil(L);
-  lua_pushstring(L, error.message);
-  return 2;
+  return self->is_manual ? tl_lua_decline(L, &error) : tl_lua_fail(L, &error);
 }
 
 void tl_lua_define_peer(lua_State *L) {

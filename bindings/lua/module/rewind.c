@@ -6,8 +6,6 @@
 
 enum { QUERY = 2 };
 
-static tl_host *host_of(lua_State *L) { return tl_lua_check_host(L, 1)->host; }
-
 static void vector_option(lua_State *L, const char *name, double vector[3]) {
   lua_pushstring(L, name);
   size_t count = lua_rawget(L, QUERY) == LUA_TTABLE ? lua_rawlen(L, -1) : 0;
@@ -58,7 +56,8 @@ static int raycast(lua_State *L) {
   if (query.range == 0) return luaL_error(L, "range must be above 0");
   tl_hits hits;
   tl_error error;
-  return tl_host_raycast(host_of(L), &query, &hits, &error) == TL_OK ? push_hits(L, hits) : tl_lua_fail(L, &error);
+  return tl_host_raycast(tl_lua_host_of(L), &query, &hits, &error) == TL_OK ? push_hits(L, hits)
+                                                                            : tl_lua_fail(L, &error);
 }
 
 static int overlap(lua_State *L) {
@@ -66,13 +65,14 @@ static int overlap(lua_State *L) {
   tl_query query = read_query(L);
   tl_hits hits;
   tl_error error;
-  return tl_host_overlap(host_of(L), &query, &hits, &error) == TL_OK ? push_hits(L, hits) : tl_lua_fail(L, &error);
+  return tl_host_overlap(tl_lua_host_of(L), &query, &hits, &error) == TL_OK ? push_hits(L, hits)
+                                                                            : tl_lua_fail(L, &error);
 }
 
 static int get_past(lua_State *L) {
   const tl_state *state;
   tl_error error;
-  if (tl_host_get_past(host_of(L), tl_lua_check_id(L, 2), luaL_checknumber(L, 3), &state, &error) != TL_OK)
+  if (tl_host_get_past(tl_lua_host_of(L), tl_lua_check_id(L, 2), luaL_checknumber(L, 3), &state, &error) != TL_OK)
     return tl_lua_fail(L, &error);
   tl_lua_push_state(L, state, false);
   return 1;
@@ -81,7 +81,7 @@ static int get_past(lua_State *L) {
 static int lag(lua_State *L) {
   double seconds;
   tl_error error;
-  if (tl_host_lag(host_of(L), tl_lua_check_id(L, 2), &seconds, &error) != TL_OK) return tl_lua_fail(L, &error);
+  if (tl_host_lag(tl_lua_host_of(L), tl_lua_check_id(L, 2), &seconds, &error) != TL_OK) return tl_lua_fail(L, &error);
   lua_pushnumber(L, seconds);
   return 1;
 }

@@ -106,7 +106,7 @@ static int connect_client(lua_State *L) {
   tl_status status = tl_sim_connect(&owner->sim, &who, conditions, true, &link, &error);
   if (status == TL_OK) self->client = link->client, link->tap = is_tapped ? tap : NULL, link->tap_context = self;
   tl_lua_end_driving(L, owner->module);
-  if (status == TL_LIMIT) return lua_pushnil(L), lua_pushstring(L, error.message), 2;
+  if (status == TL_LIMIT) return tl_lua_decline(L, &error);
   if (status != TL_OK) return tl_lua_fail(L, &error);
   lua_getiuservalue(L, 1, MEMBERS);
   lua_pushvalue(L, -2);

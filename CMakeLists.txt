@@ -1,95 +1,132 @@
 cmake_minimum_required(VERSION 3.16)
-project(Tidelock VERSION 0.1.0 LANGUAGES C)
+# A VERSION here would also become that of a parent project that has none.
+project(Tidelock LANGUAGES C DESCRIPTION "State sync engine for multiplayer games")
+file(STRINGS core/include/tidelock/types.h version_line REGEX "^#define TL_VERSION ")
+string(REGEX MATCH "([0-9]+)[.][0-9]+[.][0-9]+" PROJECT_VERSION "${version_line}")
+set(PROJECT_VERSION_MAJOR ${CMAKE_MATCH_1})
+string(COMPARE EQUAL ${CMAKE_SOURCE_DIR} ${PROJECT_SOURCE_DIR} is_top_level)
 
 option(TIDELOCK_WERROR "Treat warnings as errors" OFF)
+option(TIDELOCK_WEB "WebSocket, HTTP and TLS, through libwebsockets and OpenSSL" ON)
+option(TIDELOCK_INSTALL "Build all of Tidelock, and give it install rules" ${is_top_level})
 set(TIDELOCK_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
-if(NOT CMAKE_BUILD_TYPE AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
-  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+if(is_top_level)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+  endif()
+elseif(NOT TIDELOCK_INSTALL)
+  # A parent project builds only what it links.
+  set_property(DIRECTORY PROPERTY EXCLUDE_FROM_ALL ON)
 endif()
 
 set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_UNITY_BUILD OFF)
 
-# With contraction off, the same world gives the same bytes on every processor.
-add_compile_options(-Wall -Wextra -Wconversion -ffp-contract=off -fno-math-errno)
+# With exact arithmetic, whatever flags a game brings, the same world gives the same bytes on every processor.
+set(portable_flags -Wall -Wextra -Wconversion -fno-fast-math -ffp-contract=off -fno-math-errno)
 if(TIDELOCK_WERROR)
-  add_compile_options(-Werror)
+  list(APPEND portable_flags -Werror)
 endif()
+add_compile_options(${portable_flags})
 if(TIDELOCK_SANITIZE)
-  add_compile_options(-fsanitize=${TIDELOCK_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g)
+  add_compile_options(-fsanitize=${TIDELOCK_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -g1)
   add_link_options(-fsanitize=${TIDELOCK_SANITIZE})
 endif()
 
 find_package(PkgConfig REQUIRED)
-pkg_search_module(LUA REQUIRED IMPORTED_TARGET lua5.4 lua-5.4 lua54 lua>=5.4)
-pkg_check_modules(UV REQUIRED IMPORTED_TARGET libuv)
-pkg_check_modules(SODIUM REQUIRED IMPORTED_TARGET libsodium)
-pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+include(bindings/lua/lua.cmake)
+set(client_needs libuv libsodium jansson)
+if(TIDELOCK_WEB)
+  set(web_needs libwebsockets>=4.1 openssl>=1.1.1)
+  pkg_check_modules(TIDELOCK_WEB_NEEDS QUIET ${web_needs})
+  if(TIDELOCK_WEB_NEEDS_FOUND)
+    list(APPEND client_needs ${web_needs})
+  else()
+    message(STATUS "libwebsockets or OpenSSL is absent: building without WebSocket, HTTP and TLS")
+    set(TIDELOCK_WEB OFF)
+  endif()
+endif()
+pkg_check_modules(TIDELOCK_CLIENT_NEEDS REQUIRED IMPORTED_TARGET ${client_needs})
 
-# Builds the Lua files under root/folder into a C file, whose path goes in the variable named by `symbol`.
-function(embed_lua symbol root folder)
-  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${root}/${folder}/*.lua)
-  list(FILTER files EXCLUDE REGEX "\\.d\\.lua$")
+# Builds files below `root` into a C file, whose path goes in the variable named by `symbol`.
+function(tidelock_embed_files symbol root files)
   set(script ${PROJECT_SOURCE_DIR}/bindings/lua/embed.cmake)
   set(output ${PROJECT_BINARY_DIR}/${symbol}.c)
   add_custom_command(OUTPUT ${output} DEPENDS ${files} ${script} VERBATIM
-    COMMAND ${CMAKE_COMMAND} -DOUTPUT=${output} -DSYMBOL=${symbol} -DROOT=${root} "-DFILES=${files}" -P ${script})
+    COMMAND ${CMAKE_COMMAND} -DOUTPUT=${output} -DSYMBOL=${symbol} -DROOT=${root} "-DFILES=${files}" ${ARGN}
+    -P ${script})
   set(${symbol} ${output} PARENT_SCOPE)
 endfunction()
-embed_lua(tl_policy_scripts ${PROJECT_SOURCE_DIR}/bindings/lua policy)
-embed_lua(tl_command_scripts ${PROJECT_SOURCE_DIR}/scripts cli)
+
+macro(tidelock_embed_lua symbol root folder)
+  file(GLOB_RECURSE lua_files CONFIGURE_DEPENDS ${root}/${folder}/*.lua)
+  list(FILTER lua_files EXCLUDE REGEX "[.]d[.]lua$")
+  tidelock_embed_files(${symbol} ${root} "${lua_files}")
+endmacro()
+tidelock_embed_lua(tl_policy_scripts ${PROJECT_SOURCE_DIR}/bindings/lua policy)
+tidelock_embed_lua(tl_command_scripts ${PROJECT_SOURCE_DIR}/scripts cli)
+tidelock_embed_lua(tl_module_scripts ${PROJECT_SOURCE_DIR}/bindings/lua tidelock)
+file(GLOB_RECURSE starter_files CONFIGURE_DEPENDS scripts/starter/* bindings/lua/*.d.lua scripts/policies/*.d.lua
+  scripts/cli/bot.d.lua)
+tidelock_embed_files(tl_starter_files ${PROJECT_SOURCE_DIR} "${starter_files}" -DKEEP_NAMES=ON)
+include(bindings/web/web.cmake)
+tidelock_embed_files(tl_web_files ${web_package} "${web_page_files}")
+file(GLOB inspector_files CONFIGURE_DEPENDS bindings/web/inspector/*)
+tidelock_embed_files(tl_inspector_files ${PROJECT_SOURCE_DIR}/bindings/web/inspector "${inspector_files}")
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS core/*.c)
-file(GLOB uv_sources CONFIGURE_DEPENDS bindings/uv/*.c)
-file(GLOB host_sources CONFIGURE_DEPENDS bindings/host/*.c bindings/lua/*.c
-  bindings/host/authority/*.c bindings/host/peer/*.c)
+file(GLOB uv_sources CONFIGURE_DEPENDS bindings/uv/*.c bindings/uv/channel/*.c bindings/mailbox/*.c)
+file(GLOB host_sources CONFIGURE_DEPENDS bindings/host/*.c bindings/lua/*.c bindings/host/inspector/*.c
+  bindings/host/authority/*.c bindings/host/dialect/*.c bindings/host/listen/*.c bindings/host/peer/*.c
+  bindings/host/recording/*.c)
 file(GLOB_RECURSE policy_sources CONFIGURE_DEPENDS bindings/lua/policy/*.c)
 file(GLOB module_sources CONFIGURE_DEPENDS bindings/lua/module/*.c)
 file(GLOB command_sources CONFIGURE_DEPENDS bindings/host/command/*.c)
-set(private_headers core bindings ${LUA_INCLUDE_DIRS})
+if(TIDELOCK_WEB)
+  file(GLOB web_sources CONFIGURE_DEPENDS bindings/uv/channel/web/*.c)
+  list(APPEND uv_sources ${web_sources})
+  set_source_files_properties(bindings/uv/channel/without_web.c PROPERTIES COMPILE_DEFINITIONS TIDELOCK_WEB)
+endif()
 
-# All that a client needs; there is no Lua in it.
-add_library(tidelock_client STATIC ${core_sources} ${uv_sources})
-target_include_directories(tidelock_client PUBLIC core/include PRIVATE core bindings)
-target_link_libraries(tidelock_client PUBLIC PkgConfig::UV PkgConfig::SODIUM PkgConfig::JANSSON m)
+# Each source is compiled once. The client's parts have no Lua in them.
+add_library(tidelock_client_parts OBJECT ${core_sources} ${uv_sources})
+add_library(tidelock_host_parts OBJECT ${host_sources} ${policy_sources} ${tl_policy_scripts} ${tl_web_files}
+  ${tl_inspector_files})
+add_dependencies(tidelock_host_parts tidelock_web)
+add_library(tidelock_module_parts OBJECT ${module_sources} ${tl_module_scripts})
+include(scripts/package/libraries.cmake)
 
-# The Lua module must use its interpreter's Lua, so the library is linked by each program instead.
-add_library(tidelock_host_parts OBJECT ${host_sources} ${policy_sources} ${tl_policy_scripts})
-add_library(tidelock_module_parts OBJECT ${module_sources})
-add_library(tidelock_host STATIC $<TARGET_OBJECTS:tidelock_host_parts>)
-target_link_libraries(tidelock_host PUBLIC tidelock_client PkgConfig::LUA)
-add_library(Tidelock::client ALIAS tidelock_client)
-add_library(Tidelock::host ALIAS tidelock_host)
-
+# The module must use its interpreter's Lua, so it links none.
 add_library(tidelock_module MODULE $<TARGET_OBJECTS:tidelock_module_parts> $<TARGET_OBJECTS:tidelock_host_parts>)
 set_target_properties(tidelock_module PROPERTIES
   PREFIX "" OUTPUT_NAME tidelock LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lua)
+target_link_libraries(tidelock_module PRIVATE tidelock_client)
+tidelock_export_only(tidelock_module luaopen_tidelock)
 # libuv runs code at exit, and sanitizers name symbols then.
 target_link_options(tidelock_module PRIVATE -Wl,-z,nodelete)
 
-add_executable(tidelock ${command_sources} ${tl_command_scripts} $<TARGET_OBJECTS:tidelock_module_parts>)
-target_link_libraries(tidelock PRIVATE tidelock_host PkgConfig::JANSSON)
+add_executable(tidelock ${command_sources} ${tl_command_scripts} ${tl_starter_files}
+  $<TARGET_OBJECTS:tidelock_module_parts>)
+target_link_libraries(tidelock PRIVATE tidelock_host)
 
-foreach(target tidelock_host_parts tidelock_module_parts tidelock_module tidelock)
-  target_include_directories(${target} PRIVATE ${private_headers})
-  target_link_libraries(${target} PRIVATE tidelock_client)
+foreach(target tidelock_client_parts tidelock_host_parts tidelock_module_parts tidelock)
+  target_include_directories(${target} PRIVATE core/include core bindings)
+  target_link_libraries(${target} PRIVATE PkgConfig::TIDELOCK_CLIENT_NEEDS)
 endforeach()
+target_link_libraries(tidelock_host_parts PRIVATE PkgConfig::TIDELOCK_HOST_NEEDS)
+target_link_libraries(tidelock_module_parts PRIVATE PkgConfig::TIDELOCK_HOST_NEEDS)
 
-add_executable(tidelock_example_embed examples/embed.c)
-set_target_properties(tidelock_example_embed PROPERTIES
-  OUTPUT_NAME embed RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
-target_link_libraries(tidelock_example_embed PRIVATE Tidelock::host)
-
-# Programs that specs and benchmarks run, for parts that Lua does not reach.
-if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
-  foreach(source bench/authority.c formats/support/peer_format.c link/support/mesh_scenes.c)
-    get_filename_component(name ${source} NAME_WE)
-    add_executable(tidelock_spec_${name} spec/${source})
-    set_target_properties(tidelock_spec_${name} PROPERTIES
-      OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/spec)
-    target_include_directories(tidelock_spec_${name} PRIVATE core bindings)
-    target_link_libraries(tidelock_spec_${name} PRIVATE tidelock_host)
-  endforeach()
+if(TIDELOCK_INSTALL)
+  include(scripts/package/install.cmake)
+endif()
+if(TIDELOCK_INSTALL AND is_top_level)
+  include(scripts/package/debian.cmake)
+endif()
+if(is_top_level)
+  add_subdirectory(examples)
+  add_subdirectory(spec)
 endif()

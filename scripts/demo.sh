@@ -42,11 +42,12 @@ cp scripts/policies/default.lua "$folder/policy.lua"
 mkfifo "$folder/address"
 set -m
 "$tidelock" serve --crowd "$people" --policy "$folder/policy.lua" --listen 127.0.0.1:0 --key "$folder/demo.key" \
-  --seconds $((10#0${seconds%.*} + 30)) >"$folder/address" &
+  --inspect --seconds $((10#0${seconds%.*} + 30)) >"$folder/address" &
 host=$!
 set +m
 exec 3<"$folder/address"
 read -r _ _ address <&3
+read -r _ _ inspector <&3
 
 cat <<TEXT
 
@@ -54,6 +55,10 @@ $people people walk about, and $bots bots watch them over encrypted UDP at $addr
 Edit and save this policy, and watch the figures change (try the far tier's rate, or a typing mistake):
 
   $folder/policy.lua
+
+Open the inspector to see what each bot is sent, and why:
+
+  $inspector
 
 TEXT
 "$tidelock" bots --connect "$address" --key "$folder/demo.key" --count "$bots" --seconds "$seconds"

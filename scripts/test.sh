@@ -1,12 +1,21 @@
 #!/usr/bin/env bash
-# Installs what is lacking, builds, and runs the specs. Arguments go to busted.
-# TIDELOCK_BUILD names the build folder; TIDELOCK_SANITIZE and TIDELOCK_WERROR set the CMake options of those names.
+# Installs what is lacking, builds, and runs the specs. Arguments go to busted; with none, the files run side by side.
+# TIDELOCK_LUA, TIDELOCK_SANITIZE and TIDELOCK_WERROR set the CMake options of those names.
+# TIDELOCK_TARGETS lists the CMake targets to build, if not all.
+# TIDELOCK_BUILD names the build folder, by default build, or build-luajit with TIDELOCK_LUA=luajit.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/support/setup.sh
-install_and_build lua5.4 lua-busted lua-socket lua-dkjson
+packages=("$LUA_PROGRAM" lua-busted lua-socket lua-dkjson openssl chromium g++)
+packages+=(git ccache file dpkg-dev luarocks lua5.1)
+if [[ $TIDELOCK_LUA != luajit && -z ${TIDELOCK_SANITIZE:-} ]]; then
+  packages+=(qemu-user libc6-dev-arm64-cross libgcc-12-dev-arm64-cross)
+fi
+if [[ $TIDELOCK_LUA == luajit ]]; then packages+=(lua-compat53 love xvfb xdotool); fi
+install_and_build "${packages[@]}"
+install_node_tools
 
-lua=("$(command -v lua5.4)")
+lua=("$(command -v "$LUA_PROGRAM")")
 if [[ ${TIDELOCK_SANITIZE:-} == *address* ]]; then
   # Unlike LD_PRELOAD, the loader's option is not inherited by the shell tools that specs run.
   loader=$(ldd "${lua[0]}" | awk '$1 ~ /^\/.*\/ld/ { print $1 }')
@@ -18,8 +27,36 @@ busted=/usr/bin/busted
 
 tally=$(mktemp)
 trap 'rm -f "$tally"' EXIT
+export TIDELOCK_TALLY=$tally
+run=("${lua[@]}" "$busted" --helper=spec/support/tally.lua)
+
+# Takes the command, with a file as its last word. The output is shown only if that fails.
+run_file() {
+  local output TIMEFORMAT=$'\n%1R %1U %1S'
+  if output=$({ time "$@"; } 2>&1); then
+    awk -v file="${*: -1}" '{ printf "%5.1f s, %5.1f of CPU  %s\n", $1, $2 + $3, file }' <<<"${output##*$'\n'}"
+  else
+    printf 'FAILED  %s\n%s\n' "${*: -1}" "$output"
+    return 1
+  fi
+}
+export -f run_file
+
+# The longest come first, so that none of them is left to run alone at the end.
+list_files() {
+  {
+    grep -v '^#' spec/support/longest.txt
+    find spec -name node_modules -prune -o -name '*_spec.lua' -print | sort
+  } | awk '!seen[$0]++'
+}
+
 status=0
-TIDELOCK_TALLY=$tally "${lua[@]}" "$busted" --helper=spec/support/tally.lua "$@" || status=$?
+if (($#)); then
+  "${run[@]}" "$@" || status=$?
+else
+  # One more than there are cores, since many specs wait on sockets more than they compute.
+  list_files | xargs -n 1 -P "$(($(getconf _NPROCESSORS_ONLN) + 1))" bash -c 'run_file "$@"' run_file "${run[@]}" || status=$?
+fi
 passed=$(grep -c passed "$tally" || true)
 failed=$(grep -c failed "$tally" || true)
 # A crash, or a leak found at exit, is a failure that no spec reports.

@@ -1,11 +1,13 @@
 #include "host/animation.h"
 
-#include "animation/animator.h"
 #include "base/error.h"
 #include "host/host.h"
+#include "replicate/animator.h"
 #include "tidelock/animation.h"
 
-void tl_host_animate(tl_host *host) { tl_animator_tick(&host->replicator); }
+void tl_host_animate(tl_host *host) {
+  if (!host->replayed) tl_animator_tick(&host->replicator);
+}
 
 tl_status tl_host_play(tl_host *host, tl_id id, const char *state, bool *started, tl_error *error) {
   uint32_t index;

@@ -1,13 +1,6 @@
 /* The public calls on entities. The world checks values; what involves clients is checked here. */
-#include <inttypes.h>
-
 #include "base/error.h"
 #include "host/host.h"
-
-tl_status tl_host_require_session(tl_host *host, tl_client_id id, tl_session **session, tl_error *error) {
-  *session = tl_session_find(&host->replicator, id);
-  return *session ? TL_OK : tl_fail(error, TL_NOT_FOUND, "no client has id %" PRId64, (int64_t)id);
-}
 
 static tl_status check_owner(tl_host *host, const tl_field_value *fields, size_t count, tl_error *error) {
   for (size_t i = 0; i < count; i++) {
@@ -52,22 +45,6 @@ tl_status tl_host_despawn(tl_host *host, tl_id id, tl_error *error) {
 
 tl_status tl_host_set_owner(tl_host *host, tl_id id, tl_client_id owner, tl_error *error) {
   return tl_host_set(host, id, &(tl_field_value){"owner", tl_int((int64_t)owner)}, 1, error);
-}
-
-tl_status tl_host_set_avatar(tl_host *host, tl_client_id client, tl_id avatar, tl_error *error) {
-  tl_session *session;
-  uint32_t index = 0;
-  TL_TRY(tl_host_require_session(host, client, &session, error));
-  if (avatar) TL_TRY(tl_world_require(&host->world, avatar, &index, error));
-  tl_session_set_avatar(&host->replicator, session, index);
-  return TL_OK;
-}
-
-tl_status tl_host_set_viewpoints(tl_host *host, tl_client_id client, const tl_viewpoint *viewpoints, size_t count,
-                                 tl_error *error) {
-  tl_session *session;
-  TL_TRY(tl_host_require_session(host, client, &session, error));
-  return tl_session_set_viewpoints(&host->world, session, viewpoints, count, error);
 }
 
 const tl_state *tl_host_get(tl_host *host, tl_id id) { return tl_world_get(&host->world, id); }

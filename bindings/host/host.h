@@ -3,11 +3,14 @@
 #include <stdatomic.h>
 
 #include "host/authority/authority.h"
+#include "link/netcode/netcode.h"
 #include "lua/policy/policy.h"
 #include "replicate/replicator.h"
 #include "uv/loop.h"
+#include "uv/watch.h"
 
 typedef struct tl_listener tl_listener;
+typedef struct tl_attachment tl_attachment;
 
 enum { TL_POLICIES_KEPT = 4 };
 
@@ -21,6 +24,18 @@ typedef struct tl_loader {
   tl_error error;
 } tl_loader;
 
+typedef struct tl_empty_seat {
+  tl_client_id id;
+  double kept_until;
+} tl_empty_seat;
+
+/* The places of the clients that will reconnect. */
+typedef struct tl_seats {
+  tl_map by_ticket; /* a ticket's keyed hash to its client's id */
+  TL_ARRAY(tl_empty_seat) empty;
+  uint8_t hash_key[16];
+} tl_seats;
+
 struct tl_host {
   tl_memory memory;
   tl_host_options options; /* with defaults filled in, and its own copy of the policy's path */
@@ -28,6 +43,7 @@ struct tl_host {
   tl_replicator replicator;
   tl_host_stats stats;
   tl_policy *policies[TL_POLICIES_KEPT]; /* the one in force, then those to go back to */
+  tl_policy_limits policy_limits;
   uint64_t last_version, retired_calls;
   bool has_told_failure;
   tl_error policy_error;
@@ -39,28 +55,43 @@ struct tl_host {
   tl_authority authority;
   uint32_t first_taker;
   struct tl_history *history;
+  struct tl_recorder *recorder;
+  const void *replayed; /* the recording that has taken over the world; it may since have been closed */
+  struct tl_explainer *explainer;
+  struct tl_inspector *inspector;
   tl_bytes watched_paths; /* each ended by a zero */
   uv_loop_t *loop;
   uv_timer_t *timer; /* NULL once a simulation keeps the time */
   double next_tick_at;
   tl_watch *watch;
   tl_listener *listeners;
-  uint64_t reads; /* datagrams, by all listeners */
+  TL_ARRAY(struct tl_foreigner *) foreigners;
+  TL_ARRAY(tl_attachment *) attachments;
+  tl_spent spent;
+  tl_seats seats;
+  tl_quota reports; /* lines logged about connections */
+  uint64_t reads;   /* messages, by all listeners */
 };
 
-/* host.c */
-__attribute__((format(printf, 2, 3))) void tl_host_log(tl_host *host, const char *format, ...);
+/* log.c */
+__attribute__((format(printf, 3, 4))) void tl_host_log(tl_host *host, tl_log_level level, const char *format, ...);
 void tl_host_log_rarely(tl_host *host, const char *what, const char *message); /* for what can fail on every tick */
+
+/* clients.c */
 tl_client_info tl_host_client_info(const tl_host *host, const tl_session *session);
 tl_status tl_host_require_session(tl_host *host, tl_client_id id, tl_session **session, tl_error *error);
 bool tl_host_has_room(const tl_host *host);
 
-/* Opens a session and runs the game's join. An `avatar` that is given wins over the game's. NULL if there is no room.
- */
-tl_session *tl_host_admit(tl_host *host, const char *identity, const char *role, tl_id avatar, void *transport,
-                          void (*send)(void *transport, const uint8_t *bytes, size_t size),
-                          void (*hang_up)(void *transport));
+/* Opens a session and runs the game's join. A given `avatar` wins over the game's. NULL if there is no room. */
+tl_session *tl_host_admit(tl_host *host, const char *identity, const char *role, tl_id avatar,
+                          const tl_carrier *carrier, void *transport);
 void tl_host_dismiss(tl_host *host, tl_session *session);
+
+/* kick.c. The session must have a post. */
+void tl_host_kick_session(tl_host *host, tl_session *session, const char *cause);
+
+/* limits.c: checks those among the options, and fills in their defaults */
+tl_status tl_host_take_limits(tl_host *host, tl_host_options *options, tl_error *error);
 
 /* ticker.c */
 tl_status tl_ticker_start(tl_host *host, tl_error *error);
@@ -89,6 +120,18 @@ tl_status tl_host_copy_types(tl_host *host, tl_error *error);
 /* Runs the step and the game's callbacks for the inputs and events that are due. */
 void tl_host_take_messages(tl_host *host);
 
-/* listener.c */
+/* attached.c. The first takes in their packets, and lets go of those that have ended. */
+void tl_attachments_update(tl_host *host);
+void tl_attachments_destroy(tl_host *host);
+
+/* listen/listener.c */
 void tl_listeners_update(tl_host *host, double now);
+void tl_listeners_flush(tl_host *host);
 void tl_listeners_close(tl_host *host);
+
+/* dialect/foreigner.c. The first takes what they have said, and lets go of those that have ended. */
+void tl_foreigners_update(tl_host *host);
+void tl_foreigners_destroy(tl_host *host);
+
+/* dialect/deeds.c. After its inputs have run, and before any client is told what came of them. */
+void tl_foreigner_note_processed(struct tl_foreigner *self);

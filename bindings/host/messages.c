@@ -4,23 +4,24 @@
 #include <inttypes.h>
 
 #include "base/error.h"
-#include "host/host.h"
+#include "host/recording/recording.h"
 
 /* An event's type, tick and entity. */
 enum { EVENT_HEAD_BYTES_MAX = 32 };
 /* From one client; the rest wait. */
 enum { MESSAGES_PER_TICK = 512 };
 
-static tl_status copy_types(const tl_schema *given, const char *what, tl_schema **copy, tl_error *error) {
+static tl_status copy_types(const tl_host *host, const tl_schema *given, const char *what, tl_schema **copy,
+                            tl_error *error) {
   if (!given || !given->kinds.count) return TL_OK;
-  tl_status status = tl_schema_copy(given, TL_EVENT_BYTES_MAX, copy, error);
+  tl_status status = tl_schema_copy(host->memory.allocator, given, TL_EVENT_BYTES_MAX, copy, error);
   if (status != TL_OK) tl_error_prefix(error, "%s: ", what);
   return status;
 }
 
 tl_status tl_host_copy_types(tl_host *host, tl_error *error) {
-  TL_TRY(copy_types(host->options.inputs, "inputs", &host->input_types, error));
-  TL_TRY(copy_types(host->options.events, "events", &host->event_types, error));
+  TL_TRY(copy_types(host, host->options.inputs, "inputs", &host->input_types, error));
+  TL_TRY(copy_types(host, host->options.events, "events", &host->event_types, error));
   if (host->options.step && !host->input_types) return tl_fail(error, TL_INVALID, "a step needs inputs");
   host->options.keeps_history |= host->input_types != NULL;
   host->replicator.input_types = host->input_types;
@@ -41,45 +42,55 @@ static void step_avatar(tl_host *host, tl_id avatar, const tl_state *input) {
 static void take_inputs(tl_host *host, tl_session *session) {
   const tl_host_options *options = &host->options;
   tl_post_begin_tick(&host->replicator, session);
-  for (const tl_state *input; (input = tl_post_next_input(&host->replicator, session, &host->unpacked));) {
+  for (const tl_state *input;
+       !session->post->kick_tick && (input = tl_post_next_input(&host->replicator, session, &host->unpacked));) {
+    tl_recorder_take(host, session, TL_NOTE_INPUT, &host->unpacked);
     if (options->step) step_avatar(host, session->avatar_id, input);
     tl_client_info client = tl_host_client_info(host, session);
     if (options->input) options->input(options->context, host, &client, input);
   }
 }
 
-static void take_event(tl_host *host, tl_session *session, const tl_reader *message) {
-  bool is_event = message->size > 1 && message->size <= 1 + TL_EVENT_BYTES_MAX && message->bytes[0] == TL_MESSAGE_EVENT;
+/* False if it must wait for memory. */
+static bool take_event(tl_host *host, tl_session *session, const tl_reader *message) {
+  bool is_event =
+      message->size > 1 && message->size <= 1 + host->options.max_event && message->bytes[0] == TL_MESSAGE_EVENT;
+  tl_watch_memory();
   const tl_state *event = is_event ? tl_message_unpack(&host->memory, host->event_types, message->bytes + 1,
                                                        message->size - 1, &host->unpacked)
                                    : NULL;
+  if (!event && tl_memory_ran_out()) return false;
   tl_client_info client = tl_host_client_info(host, session);
+  if (event) tl_recorder_take(host, session, TL_NOTE_EVENT, &host->unpacked);
   if (event && host->options.event) host->options.event(host->options.context, host, &client, event);
-  if (event) return;
+  if (event) return true;
   tl_post_complain(&host->replicator, session, TL_INVALID_EVENT);
   host->replicator.stats.malformed++;
+  return true;
 }
 
 static void take_from(tl_host *host, tl_session *session) {
   tl_post *post = session->post;
-  if (post->kick_tick && host->world.tick >= post->kick_tick) session->hang_up(session->transport);
+  if (post->kick_tick && host->world.tick >= post->kick_tick && session->carrier)
+    session->carrier->hang_up(session->transport);
   if (!post->kick_tick) take_inputs(host, session);
+  if (session->is_foreign) tl_foreigner_note_processed(session->transport);
   tl_reader message;
   for (int left = MESSAGES_PER_TICK; left && !post->kick_tick && tl_post_peek(post, &message);
        left--, tl_post_drop(post, &message)) {
     tl_reader order = message;
-    if (!message.size || message.bytes[0] != TL_MESSAGE_ORDER)
-      take_event(host, session, &message);
-    else if (!tl_host_take_order(host, session, &order) && !post->loose_in.count)
-      return;
+    bool is_order = message.size && message.bytes[0] == TL_MESSAGE_ORDER;
+    bool is_taken = is_order ? tl_host_take_order(host, session, &order) : take_event(host, session, &message);
+    if (!is_taken && !post->loose_in.count) return;
   }
 }
 
 /* The policy's functions for writes have a tick's time of their own. Who goes first moves on while that runs out. */
 void tl_host_take_messages(tl_host *host) {
   tl_replicator *replicator = &host->replicator;
-  uint32_t count = replicator->has_posts ? replicator->sessions.count : 0, first = host->first_taker;
   replicator->rules->time_spent = 0;
+  tl_foreigners_update(host);
+  uint32_t count = replicator->has_posts ? replicator->sessions.count : 0, first = host->first_taker;
   for (uint32_t i = 0; i < count; i++) {
     tl_session *session = replicator->sessions.items[(first + i) % count];
     bool had_time = replicator->rules->time_spent < 1;
@@ -97,9 +108,11 @@ static tl_status pack_event(tl_host *host, const char *name, const tl_field_valu
   tl_put(&writer, TL_MESSAGE_EVENT, 8);
   tl_put(&writer, (uint64_t)host->world.tick + 1, 48);
   tl_put_number(&writer, options->about, 0);
-  bytes->count = (uint32_t)tl_whole_bytes(writer.bits);
-  TL_TRY(tl_message_pack(&host->memory, host->event_types, TL_EVENT_FORM(options->unreliable), name, fields, count,
-                         bytes, error));
+  uint32_t head = bytes->count = (uint32_t)tl_whole_bytes(writer.bits);
+  tl_message_form *form = TL_EVENT_FORM(options->unreliable);
+  if (form->bytes_max > host->options.max_event) form->bytes_max = host->options.max_event;
+  TL_TRY(tl_message_pack(&host->memory, host->event_types, form, name, fields, count, bytes, error));
+  tl_recorder_send(host, options, bytes->items + head, bytes->count - head);
   return tl_blob_create(&host->memory, bytes->items, bytes->count, message) ? TL_OK : tl_fail_memory(error);
 }
 
@@ -116,9 +129,12 @@ tl_status tl_host_send(tl_host *host, const char *name, const tl_field_value *fi
   TL_TRY(pack_event(host, name, fields, count, &options, &message, error));
   tl_session **sessions = only ? &only : replicator->sessions.items;
   tl_client_id first_full = 0;
+  tl_watch_memory();
   for (uint32_t i = 0; i < (only ? 1 : replicator->sessions.count); i++)
     if (!tl_post_send(replicator, sessions[i], message, options.about, options.unreliable) && !first_full)
       first_full = sessions[i]->id;
-  tl_blob_release(&host->memory, message);
-  return first_full ? tl_fail(error, TL_FULL, "the queue of events for client %" PRIu64 " is full", first_full) : TL_OK;
+  tl_blob_release(message);
+  if (!first_full) return TL_OK;
+  return tl_fail(error, TL_FULL, "the queue of events for client %" PRIu64 " is %s", first_full,
+                 tl_memory_ran_out() ? "out of memory" : "full");
 }

@@ -40,9 +40,11 @@ void tl_host_poll_loader(tl_host *host) {
     uv_thread_join(&loader->thread);
     loader->is_running = false;
     if (tl_host_adopt_policy(host, loader->policy, loader->status, &loader->error) == TL_OK)
-      tl_host_log(host, "%s: reloaded as version %" PRIu64, host->options.policy, tl_host_policy_version(host));
+      tl_host_log(host, TL_LOG_INFO, "%s: reloaded as version %" PRIu64, host->options.policy,
+                  tl_host_policy_version(host));
     else
-      tl_host_log(host, "%s (version %" PRIu64 " stays)", loader->error.message, tl_host_policy_version(host));
+      tl_host_log(host, TL_LOG_ERROR, "%s (version %" PRIu64 " stays)", loader->error.message,
+                  tl_host_policy_version(host));
   }
 }
 
@@ -72,17 +74,18 @@ static size_t add_files(const tl_policy *policy, const char **paths, size_t coun
 void tl_host_watch_policy(tl_host *host, const tl_policy *attempt) {
   const char *paths[WATCHED_FILES_MAX];
   size_t count = add_files(attempt, paths, add_files(host->policies[0], paths, 0));
-  if (!host->timer || !count) return;
+  if (!host->timer || !host->options.policy || !count) return;
   tl_bytes joined = {0}, *watched = &host->watched_paths;
   for (size_t i = 0; i < count; i++) tl_append(&host->memory, &joined, paths[i], strlen(paths[i]) + 1);
   bool is_same = host->watch && joined.count && joined.count == watched->count &&
                  !memcmp(joined.items, watched->items, joined.count);
-  tl_release(&host->memory, watched->items);
+  tl_release(watched->items);
   *watched = joined;
   if (is_same) return;
   tl_watch_close(host->watch);
   host->watch = NULL;
   tl_error error;
-  if (tl_watch_open(host->loop, paths, count, start_loader, host, &host->watch, &error) != TL_OK)
-    tl_host_log(host, "%s: saving it will not reload it", error.message);
+  if (tl_watch_open(host->memory.allocator, host->loop, paths, count, start_loader, host, &host->watch, &error) !=
+      TL_OK)
+    tl_host_log(host, TL_LOG_WARNING, "%s: saving it will not reload it", error.message);
 }

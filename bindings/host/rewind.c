@@ -1,8 +1,6 @@
 /* The public calls on the past, and their checks. */
 #include "host/rewind.h"
 
-#include <inttypes.h>
-
 #include "base/error.h"
 #include "host/host.h"
 #include "replicate/rewind.h"
@@ -25,11 +23,6 @@ void tl_host_destroy_history(tl_host *host) {
   host->history = NULL;
 }
 
-static tl_status require_session(const tl_host *host, tl_client_id id, const tl_session **session, tl_error *error) {
-  *session = tl_session_find(&host->replicator, id);
-  return *session ? TL_OK : tl_fail(error, TL_NOT_FOUND, "no client has id %" PRId64, (int64_t)id);
-}
-
 static bool is_finite(const double vector[3]) {
   return isfinite(vector[0]) && isfinite(vector[1]) && isfinite(vector[2]);
 }
@@ -43,7 +36,7 @@ static tl_status read_ray(const tl_query *query, tl_search *search, tl_error *er
   return TL_OK;
 }
 
-static tl_status read_query(const tl_host *host, const tl_query *given, tl_search *search, tl_error *error) {
+static tl_status read_query(tl_host *host, const tl_query *given, tl_search *search, tl_error *error) {
   tl_query query;
   TL_TRY(tl_options_read(&query, sizeof query, given, error));
   if (!is_finite(query.from)) return tl_fail(error, TL_INVALID, "from must be finite");
@@ -51,7 +44,9 @@ static tl_status read_query(const tl_host *host, const tl_query *given, tl_searc
     return tl_fail(error, TL_INVALID, "radius must be finite and not negative, got %g", query.radius);
   if (query.kind && !(search->kind = tl_schema_find(host->world.schema, query.kind)))
     return tl_fail(error, TL_INVALID, "unknown kind \"%.100s\"", query.kind);
-  if (query.client) TL_TRY(require_session(host, query.client, &search->session, error));
+  tl_session *session = NULL;
+  if (query.client) TL_TRY(tl_host_require_session(host, query.client, &session, error));
+  search->session = session;
   memcpy(search->from, query.from, sizeof query.from);
   search->radius = query.radius;
   if (query.has_layer)
@@ -78,23 +73,28 @@ tl_status tl_host_overlap(tl_host *host, const tl_query *query, tl_hits *hits, t
   return run_query(host, query, false, hits, error);
 }
 
-tl_status tl_host_get_past(tl_host *host, tl_id id, double seconds, const tl_state **state, tl_error *error) {
-  if (!(seconds >= 0)) return tl_fail(error, TL_INVALID, "seconds must not be negative, got %g", seconds);
-  if (!host->options.keeps_history)
-    return tl_fail(error, TL_INVALID, "the host keeps no history: give it inputs, or the option history");
-  if (!host->history || !host->history->oldest_tick) return *state = tl_host_get(host, id), TL_OK;
+static const tl_state *read_past(tl_host *host, tl_id id, double seconds) {
+  if (!host->history || !host->history->oldest_tick) return tl_host_get(host, id);
   double wanted = (double)host->world.tick - seconds * host->options.tick_rate;
   /* A whole number of ticks, given in seconds, must not fall just short of a teleport. */
   if (fabs(wanted - round(wanted)) < 1e-6) wanted = round(wanted);
   double tick = tl_rewind_cap(&host->replicator, host->history, wanted);
   uint32_t index = tl_world_find(&host->world, id);
-  *state = index ? tl_history_get(host->history, &host->world, index, tick) : NULL;
-  return TL_OK;
+  return index ? tl_history_get(host->history, &host->world, index, tick) : NULL;
+}
+
+tl_status tl_host_get_past(tl_host *host, tl_id id, double seconds, const tl_state **state, tl_error *error) {
+  if (!(seconds >= 0)) return tl_fail(error, TL_INVALID, "seconds must not be negative, got %g", seconds);
+  if (!host->options.keeps_history)
+    return tl_fail(error, TL_INVALID, "the host keeps no history: give it inputs, or the option history");
+  tl_watch_memory();
+  *state = read_past(host, id, seconds);
+  return !*state && tl_memory_ran_out() ? tl_fail_memory(error) : TL_OK;
 }
 
 tl_status tl_host_lag(tl_host *host, tl_client_id client, double *seconds, tl_error *error) {
-  const tl_session *session;
-  TL_TRY(require_session(host, client, &session, error));
+  tl_session *session;
+  TL_TRY(tl_host_require_session(host, client, &session, error));
   double tick;
   bool is_past = host->history && tl_rewind_tick(&host->replicator, host->history, session, &tick);
   *seconds = is_past ? ((double)host->world.tick - tick) / host->options.tick_rate : 0;

@@ -3,37 +3,42 @@
 #include "base/error.h"
 
 tl_status tl_sim_init(tl_sim *sim, tl_host *host, uint64_t seed, tl_error *error) {
-  if (!host->timer || host->listeners) return tl_fail(error, TL_INVALID, "the host is already listening or simulated");
+  if (!host->timer || host->listeners || host->attachments.count)
+    return tl_fail(error, TL_INVALID, "the host is already listening or simulated");
   tl_ticker_stop(host);
   *sim = (tl_sim){.host = host, .seed = seed, .now = (double)host->world.tick / host->options.tick_rate};
   return TL_OK;
 }
 
 static void destroy_link(tl_sim_link *link) {
-  tl_memory *memory = &link->sim->memory;
-  tl_wire_destroy(memory, &link->down);
-  tl_wire_destroy(memory, &link->up);
+  tl_wire_destroy(&link->down);
+  tl_wire_destroy(&link->up);
   tl_inbox_destroy(&link->inbox);
-  tl_release(memory, link);
+  tl_release(link);
 }
 
 void tl_sim_destroy(tl_sim *sim) {
   for (uint32_t i = 0; i < sim->links.count; i++) {
     tl_sim_link *link = sim->links.items[i];
-    if (link->client) link->client->transport = NULL, tl_client_disconnect(link->client, "HOST_CLOSED");
+    if (link->client) {
+      link->client->transport = NULL;
+      tl_client_disconnect(link->client, "HOST_CLOSED");
+    }
     tl_session_close(&sim->host->replicator, link->session);
     destroy_link(link);
   }
-  tl_release(&sim->memory, sim->links.items);
-  tl_release(&sim->memory, sim->letters.items);
-  tl_release(&sim->memory, sim->letter_bytes.items);
+  tl_release(sim->links.items);
+  tl_release(sim->letters.items);
+  tl_release(sim->letter_bytes.items);
   *sim = (tl_sim){0};
 }
 
 static void send_over(tl_sim_link *link, tl_wire *wire, const uint8_t *bytes, size_t size) {
   uint8_t tapped[TL_PAYLOAD_MAX];
-  if (link->tap)
-    size = link->tap(link->tap_context, wire == &link->up, memcpy(tapped, bytes, size), size), bytes = tapped;
+  if (link->tap) {
+    size = link->tap(link->tap_context, wire == &link->up, memcpy(tapped, bytes, size), size);
+    bytes = tapped;
+  }
   if (size) tl_wire_send(&link->sim->memory, wire, bytes, size, link->sim->now);
 }
 
@@ -52,7 +57,7 @@ static double pump(void *transport) {
   double arrived;
   while (tl_wire_receive(&link->down, link->sim->now, bytes, &size, &arrived)) {
     if (link->client)
-      tl_client_receive(link->client, bytes, size, arrived);
+      tl_client_take_packet(link->client, bytes, size, arrived);
     else
       tl_inbox_receive(&link->inbox, bytes, size, arrived, arrived + 2 * link->down.conditions.jitter);
   }
@@ -69,7 +74,10 @@ static void hang_up(void *transport) {
 
 static void kick(void *transport) {
   tl_sim_link *link = transport;
-  if (link->client) link->client->transport = NULL, tl_client_disconnect(link->client, "KICKED");
+  if (link->client) {
+    link->client->transport = NULL;
+    tl_client_disconnect(link->client, "KICKED");
+  }
   hang_up(link);
 }
 
@@ -85,6 +93,7 @@ static bool read_head_only(void *context, const uint8_t *bytes, size_t size, dou
 tl_status tl_sim_connect(tl_sim *sim, const tl_client_info *who, tl_conditions conditions, bool decodes,
                          tl_sim_link **made, tl_error *error) {
   static const tl_client_port port = {send_up, pump, hang_up};
+  static const tl_carrier carrier = {.send = send_down, .hang_up = kick};
   uint32_t avatar;
   if (who->avatar) TL_TRY(tl_world_require(&sim->host->world, who->avatar, &avatar, error));
   if (!tl_host_has_room(sim->host))
@@ -94,16 +103,27 @@ tl_status tl_sim_connect(tl_sim *sim, const tl_client_info *who, tl_conditions c
   if (!link) return tl_fail_memory(error);
   *link =
       (tl_sim_link){.sim = sim, .inbox = {.memory = &sim->memory, .context = &link->inbox, .deliver = read_head_only}};
-  if (decodes) link->client = tl_client_create(&port, link);
+  if (decodes) link->client = tl_client_create(NULL, &port, link);
   if (!decodes || link->client)
-    link->session = tl_host_admit(sim->host, who->identity, who->role, who->avatar, link, send_down, kick);
-  if (!link->session) return tl_client_destroy(link->client), destroy_link(link), tl_fail_memory(error);
+    link->session = tl_host_admit(sim->host, who->identity, who->role, who->avatar, &carrier, link);
+  if (!link->session) {
+    tl_client_destroy(link->client);
+    destroy_link(link);
+    return tl_fail_memory(error);
+  }
   uint64_t stream = tl_mix(sim->seed) + 2 * link->session->id;
   link->down = (tl_wire){.conditions = conditions, .random = tl_mix(stream)};
   link->up = (tl_wire){.conditions = conditions, .random = tl_mix(stream + 1)};
   if (link->client) link->client->stats.id = link->session->id;
   *made = sim->links.items[sim->links.count++] = link;
   return TL_OK;
+}
+
+void tl_sim_undo_connect(tl_sim *sim) {
+  tl_sim_link *link = sim->links.items[--sim->links.count];
+  tl_client_destroy(link->client);
+  tl_host_dismiss(sim->host, link->session);
+  destroy_link(link);
 }
 
 static double next_tick_time(const tl_sim *sim) {
@@ -159,8 +179,10 @@ void tl_sim_tick_host(tl_sim *sim) {
   const uint8_t *bytes = sim->letter_bytes.items;
   for (uint32_t i = 0; i < sim->letters.count; bytes += sim->letters.items[i++].size) {
     const tl_sim_letter *letter = &sim->letters.items[i];
-    if (i + 8 < sim->letters.count)
-      __builtin_prefetch(&letter[8].session->sequence), __builtin_prefetch(&letter[8].session->packets);
+    if (i + 8 < sim->letters.count) {
+      __builtin_prefetch(&letter[8].session->sequence);
+      __builtin_prefetch(&letter[8].session->packets);
+    }
     tl_session_receive(&sim->host->replicator, letter->session, bytes, letter->size, letter->arrived);
   }
   sim->letters.count = sim->letter_bytes.count = 0;

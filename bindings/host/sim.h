@@ -44,6 +44,9 @@ void tl_sim_destroy(tl_sim *sim);
 tl_status tl_sim_connect(tl_sim *sim, const tl_client_info *who, tl_conditions conditions, bool decodes,
                          tl_sim_link **link, tl_error *error);
 
+/* Destroys the client that has just connected, which leaves at once. */
+void tl_sim_undo_connect(tl_sim *sim);
+
 /* A tick is these three in turn, apart so that the host's share can be timed. */
 void tl_sim_collect_for_host(tl_sim *sim);
 void tl_sim_tick_host(tl_sim *sim);

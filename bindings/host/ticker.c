@@ -2,30 +2,37 @@
 #include "base/error.h"
 #include "host/animation.h"
 #include "host/host.h"
+#include "host/inspector/inspector.h"
+#include "host/recording/recording.h"
 #include "host/rewind.h"
 
 /* Ticks that are later than this are skipped rather than hurried through. */
 #define CATCH_UP_SECONDS 0.25
 
-enum { TICKS_PER_TURN = 4, PUMP_TURNS_MAX = 4096 };
+enum { TICKS_PER_TURN = 4, SPARE_READS = 4096, READS_PER_CLIENT = 16 };
 
 void tl_host_step(tl_host *host, double now) {
   tl_host_take_messages(host);
+  double game_start = tl_now();
   if (host->options.tick) host->options.tick(host->options.context, host, 1 / host->options.tick_rate);
   double start = tl_now();
   tl_host_animate(host);
   tl_host_record_history(host);
+  tl_recorder_tick(host);
   tl_replicator_tick(&host->replicator, now);
   host->replicator.stats.tick_seconds = tl_now() - start;
   tl_host_check_policy(host);
+  if (host->inspector) tl_inspector_after_tick(host->inspector, start - game_start);
 }
 
 static void tick_now(tl_host *host) {
   double now = tl_now();
   tl_listeners_update(host, now);
+  tl_attachments_update(host);
   tl_host_poll_loader(host);
   tl_host_step(host, now);
   tl_replicator_flush(&host->replicator);
+  tl_listeners_flush(host);
 }
 
 static void fire(uv_timer_t *timer) {
@@ -39,7 +46,7 @@ static void fire(uv_timer_t *timer) {
 }
 
 tl_status tl_ticker_start(tl_host *host, tl_error *error) {
-  host->timer = tl_timer_create(host->loop, host);
+  host->timer = tl_timer_create(host->memory.allocator, host->loop, host);
   if (!host->timer) return tl_fail_memory(error);
   host->next_tick_at = tl_now();
   if (host->options.loop) tl_timer_arm(host->timer, fire, 0);
@@ -58,17 +65,17 @@ void tl_ticker_stop(tl_host *host) {
 void tl_host_run(tl_host *host, double seconds) {
   if (host->options.loop || !host->timer) return;
   tl_timer_arm(host->timer, fire, host->next_tick_at);
-  tl_loop_run(host->loop, seconds);
+  tl_loop_run(host->memory.allocator, host->loop, seconds);
   uv_timer_stop(host->timer);
 }
 
 void tl_host_tick(tl_host *host) {
   if (host->options.loop || !host->timer) return;
-  /* A turn of the loop reads only a few datagrams. */
-  for (int turn = 0; turn < PUMP_TURNS_MAX; turn++) {
-    uint64_t reads = host->reads;
+  /* A turn of the loop reads only so much, and a flood must not keep the tick from the game. */
+  uint64_t reads, most = host->reads + SPARE_READS + READS_PER_CLIENT * (uint64_t)host->replicator.sessions.count;
+  do {
+    reads = host->reads;
     uv_run(host->loop, UV_RUN_NOWAIT);
-    if (host->reads == reads) break;
-  }
+  } while (host->reads != reads && host->reads < most);
   tick_now(host);
 }

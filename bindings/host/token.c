@@ -1,13 +1,16 @@
-#include <sodium.h>
+/* Keys, and the tokens that let a client in. */
+#include <math.h>
 #include <time.h>
 
+#include "base/crypto.h"
 #include "base/error.h"
 #include "host/host.h"
+#include "uv/address.h"
 
 #define SECONDS_MAX 1e9
 
 tl_status tl_key_generate(uint8_t key[TL_KEY_BYTES], tl_error *error) {
-  if (sodium_init() < 0) return tl_fail(error, TL_IO, "libsodium cannot start");
+  TL_TRY(tl_crypto_start(error));
   randombytes_buf(key, TL_KEY_BYTES);
   return TL_OK;
 }
@@ -31,7 +34,7 @@ tl_status tl_token_issue(const tl_token_options *given, uint8_t bytes[TL_TOKEN_B
   tl_private_token token = {.grant.address_count = 1};
   TL_TRY(tl_options_read(&options, sizeof options, given, error));
   if (!options.key) return tl_fail(error, TL_INVALID, "a token needs a key");
-  if (sodium_init() < 0) return tl_fail(error, TL_IO, "libsodium cannot start");
+  TL_TRY(tl_crypto_start(error));
   TL_TRY(tl_address_parse(options.address, token.grant.addresses, error));
   TL_TRY(put_text(token.user_data, TL_IDENTITY_MAX, "identity", options.identity, error));
   TL_TRY(put_text(token.user_data + TL_USER_DATA_ROLE_AT, TL_ROLE_MAX, "role", options.role, error));

@@ -6,7 +6,7 @@
 
 tl_status tl_host_load_policy(const tl_host *host, tl_policy **policy, tl_error *error) {
   return tl_policy_load(host->options.policy, host->world.schema, host->options.tick_rate, host->options.step != NULL,
-                        policy, error);
+                        host->policy_limits, policy, error);
 }
 
 uint64_t tl_host_policy_version(const tl_host *host) { return host->policies[0]->version; }
@@ -28,8 +28,8 @@ static void log_warnings(tl_host *host) {
   tl_bytes warnings = host->policies[0]->warnings;
   host->policies[0]->warnings = (tl_bytes){0};
   for (size_t at = 0; at < warnings.count; at += strlen((char *)warnings.items + at) + 1)
-    tl_host_log(host, "%s", warnings.items + at);
-  tl_release(&host->memory, warnings.items);
+    tl_host_log(host, TL_LOG_WARNING, "%s", warnings.items + at);
+  tl_release(warnings.items);
 }
 
 /* A classify shows which fields it reads only as each view moves to it. Until then, those that the last one read must
@@ -74,18 +74,23 @@ static bool roll_back(tl_host *host) {
 }
 
 void tl_host_check_policy(tl_host *host) {
+  if (host->policies[0]->is_starved) {
+    host->policies[0]->is_starved = false;
+    tl_host_log_rarely(host, "the policy's functions must wait", "the host is out of memory");
+  }
   if (host->policies[0]->warnings.count) log_warnings(host);
   tl_policy *policy = host->policies[0];
   if (!policy->has_failed || host->has_told_failure) return;
   uint64_t version = policy->version;
   host->policy_error = policy->failure;
   if (roll_back(host)) {
-    tl_host_log(host, "version %" PRIu64 " failed, so version %" PRIu64 " is back: %s", version,
+    tl_host_log(host, TL_LOG_ERROR, "version %" PRIu64 " failed, so version %" PRIu64 " is back: %s", version,
                 tl_host_policy_version(host), host->policy_error.message);
     return;
   }
   policy->has_fallback = false;
   host->has_told_failure = true;
-  tl_host_log(host, "version %" PRIu64 " failed with none to go back to; what classify cannot decide is hidden: %s",
-              version, host->policy_error.message);
+  tl_host_log(host, TL_LOG_ERROR,
+              "version %" PRIu64 " failed with none to go back to; what classify cannot decide is hidden: %s", version,
+              host->policy_error.message);
 }

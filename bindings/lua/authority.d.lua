@@ -4,7 +4,7 @@
 ---@class tidelock.Client
 local Client = {}
 
----@param id integer
+---@param id tidelock.Id
 ---@param fields table<string, any>
 ---@return integer? sequence
 ---@return string? message
@@ -16,17 +16,17 @@ function Client:set(id, fields) end
 ---@return string? message
 function Client:spawn(kind, fields) end
 
----@param id integer
+---@param id tidelock.Id
 ---@return integer? sequence
 ---@return string? message
 function Client:despawn(id) end
 
----@param id integer
+---@param id tidelock.Id
 ---@return integer? sequence
 ---@return string? message
 function Client:request(id) end
 
----@param id integer
+---@param id tidelock.Id
 ---@return integer? sequence
 ---@return string? message
 function Client:release(id) end
@@ -43,7 +43,7 @@ function Client:release(id) end
 ---@class tidelock.Host
 local Host = {}
 
----@param id integer
+---@param id tidelock.Id
 ---@return integer version
 ---@return integer? writer nil for the host
 function Host:version(id) end

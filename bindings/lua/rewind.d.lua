@@ -29,7 +29,7 @@ function Host:raycast(ray) end
 ---@return tidelock.Hit[] hits nearest first
 function Host:overlap(query) end
 
----@param id integer
+---@param id tidelock.Id
 ---@param seconds number before the last tick
 ---@return tidelock.State?
 function Host:get_past(id, seconds) end

@@ -2,6 +2,9 @@
 -- Types of the `tidelock` module, for editors and lua-language-server. Times are seconds, and angles degrees.
 -- Misuse raises an error; an expected failure returns nil and a message.
 
+---Under LuaJIT, an id or any other integer of 2^53 or more is a decimal string, also where a result says `integer`.
+---@alias tidelock.Id integer|string
+
 ---@alias tidelock.Type
 ---| "bool"
 ---| "int"
@@ -84,20 +87,59 @@
 ---@field step? tidelock.Step
 ---@field input? tidelock.Listener
 ---@field event? tidelock.Listener
+---@field admit? fun(host: tidelock.Host, client: tidelock.Admission): boolean? whether a dialect's client may join
+---@field dialects? table<tidelock.Dialect, tidelock.Mapping>
 ---@field history? boolean keeps the recent past, as a host with inputs always does
+---@field max_entities? integer
+---@field max_fields? integer in a kind
+---@field max_state? integer bytes in one entity's strings, lists and maps
+---@field max_event? integer bytes
+---@field max_json_depth? integer of a dialect's message
+---@field max_policy_source? integer bytes
+---@field max_policy_memory? integer bytes
+---@field max_policy_load? number seconds' worth of fuel
+---@field max_policy_call? number seconds' worth of fuel
 
 ---@class tidelock.HostOptions: tidelock.Game
 ---@field policy? string a file's path
 ---@field tick_rate? number
----@field max_entities? integer
 ---@field max_clients? integer
----@field log? fun(host: tidelock.Host, line: string)
+---@field threads? integer that share each tick
+---@field grace? number how long a client that will reconnect keeps its place
+---@field latency_warning? number a longer round trip is logged
+---@field log? fun(host: tidelock.Host, line: string, level: "info"|"warning"|"error")
+
+---@alias tidelock.Transport "udp"|"tcp"|"websocket"
 
 ---@class tidelock.ListenOptions
----@field key string 32 bytes or 64 hex digits
+---@field key? string 32 bytes or 64 hex digits; a dialect has none
+---@field dialect? tidelock.Dialect
+---@field mapping? tidelock.Mapping
 ---@field address? string
 ---@field public_address? string
----@field transport? "udp"
+---@field transport? tidelock.Transport
+---@field certificate? string a PEM file, which puts a stream under TLS
+---@field private_key? string the certificate's
+---@field origins? string[] other sites whose pages may connect; "*" is any
+---@field files? string a folder to serve over HTTP
+---@field guests? "local"|"any" who may fetch a token from /token
+---@field max_handshakes? integer
+---@field max_per_address? integer
+---@field max_message? integer
+---@field max_rate? integer
+---@field read_timeout? number
+---@field write_timeout? number
+---@field ping_interval? number
+
+---@class tidelock.ConnectOptions
+---@field token? string 2,048 bytes, plain or in base64
+---@field send? fun(bytes: string) in place of a token, on the game's own transport; it cannot use the client
+---@field transport? tidelock.Transport
+---@field address? string of a stream, where that is not the token's
+---@field tls? boolean
+---@field trusted? string a PEM file of authorities, in place of the system's
+---@field renew? fun(client: tidelock.Client): string|false|nil a fresh token, false for none, or nil to answer later
+---@field attempts? integer to reconnect, in a row
 
 ---Counted since the policy was last loaded.
 ---@class tidelock.TierStats
@@ -116,6 +158,9 @@
 ---@field forged integer
 ---@field replayed integer
 ---@field denied integer
+---@field dropped integer
+---@field limited integer
+---@field reconnections integer
 ---@field allocations integer
 ---@field tick_seconds number of the last tick, without the game's callback and the sockets
 ---@field tiers tidelock.TierStats[]
@@ -136,36 +181,42 @@ local Host = {}
 ---@return string? message
 function Host:spawn(kind, fields) end
 
----@param id integer
+---@param id tidelock.Id
 ---@param fields table<string, any>
 function Host:set(id, fields) end
 
----@param id integer
+---@param id tidelock.Id
 ---@return tidelock.State?
 function Host:get(id) end
 
----@param id integer
+---@param id tidelock.Id
 ---@param position number[]
 function Host:teleport(id, position) end
 
----@param id integer
+---@param id tidelock.Id
 function Host:despawn(id) end
 
----@param id integer
+---@param id tidelock.Id
 ---@param client_id? integer nil gives it back to the host
 function Host:set_owner(id, client_id) end
 
 ---@param client_id integer
----@param id? integer nil makes the client a spectator
+---@param id? tidelock.Id nil makes the client a spectator
 function Host:set_avatar(client_id, id) end
 
 ---An entity's id, or a fixed place such as `{ x, y, z, layer = 2 }`.
----@alias tidelock.Viewpoint integer|{ [integer]: number, layer?: integer }
+---@alias tidelock.Viewpoint tidelock.Id|{ [integer]: number, layer?: integer }
 
 ---Replaces the places that a client sees from, beside its avatar.
 ---@param client_id integer
 ---@param viewpoints tidelock.Viewpoint[] up to 8
 function Host:set_viewpoints(client_id, viewpoints) end
+
+---Tells the client that it is KICKED, and soon drops it with no grace period.
+---@param client_id integer
+---@return true? kicked nil if it has left
+---@return string? message
+function Host:kick(client_id) end
 
 ---@return integer? version
 ---@return string? message
@@ -181,13 +232,13 @@ function Host:listen(options) end
 
 ---@param name string
 ---@param fields? table<string, any>
----@param options? { to?: integer, about?: integer, unreliable?: boolean }
+---@param options? { to?: integer, about?: tidelock.Id, unreliable?: boolean }
 ---@return true? sent nil if a client's queue is full
 ---@return string? message
 function Host:send(name, fields, options) end
 
 ---Starts a one-shot animation.
----@param id integer
+---@param id tidelock.Id
 ---@param state string
 ---@return boolean started false if one of higher priority is playing
 function Host:play(id, state) end
@@ -208,8 +259,8 @@ function Host:close() end
 ---@field code? string of an error
 
 ---@class tidelock.ClientStats
----@field connection "connecting"|"connected"|"disconnected"
----@field reason? string why it is disconnected
+---@field connection "connecting"|"connected"|"reconnecting"|"disconnected"
+---@field reason? string why it is disconnected or reconnecting
 ---@field state_bytes integer
 ---@field wire_bytes integer
 ---@field packets integer
@@ -220,6 +271,7 @@ function Host:close() end
 ---@field tick_rate number
 ---@field avatar? integer if the host has a step
 ---@field corrections integer
+---@field reconnections integer
 ---@field resets integer
 ---@field acknowledged integer
 ---@field desyncs integer
@@ -234,12 +286,12 @@ function Host:close() end
 local Client = {}
 
 ---The newest state received.
----@param id integer
+---@param id tidelock.Id
 ---@return tidelock.State?
 function Client:get(id) end
 
 ---The state to draw now.
----@param id integer
+---@param id tidelock.Id
 ---@return tidelock.Sample?
 function Client:sample(id) end
 
@@ -270,17 +322,25 @@ function Client:send(name, fields, options) end
 ---@return tidelock.ClientStats
 function Client:stats() end
 
+---Answers the `renew` function later.
+---@param token? string nil if there is none this time
+---@return true? taken nil if the client is not waiting for one
+---@return string? message
+function Client:renew(token) end
+
 function Client:close() end
 
 ---@class tidelock.Conditions
+---@field link? "lan"|"wifi"|"mobile"|"satellite"|"tor" sets all the others, but for those given too
 ---@field latency? number one way
 ---@field jitter? number
 ---@field loss? number
+---@field burst? number the mean seconds of an outage, which is how the loss then comes
 ---@field duplicate? number
 ---@field bandwidth? number|false bytes a second; false lifts the limit
 
 ---@class tidelock.SimClientOptions: tidelock.Conditions
----@field avatar? integer
+---@field avatar? tidelock.Id
 ---@field identity? string
 ---@field role? string
 ---@field tap? fun(datagram: string): string|false|nil sees what the client is sent; may replace it, or drop it
@@ -336,7 +396,12 @@ function tl.host(options) end
 ---@return tidelock.Sim
 function tl.sim(host, options) end
 
----@param options { token: string }
+---Starts a game on a simulated network, and gives busted's `assert` sees, tier, converged and bandwidth.
+---@param options tidelock.ScenarioOptions
+---@return tidelock.Scenario
+function tl.scenario(options) end
+
+---@param options tidelock.ConnectOptions
 ---@return tidelock.Client?
 ---@return string? message
 function tl.connect(options) end
@@ -355,5 +420,8 @@ function tl.token(options) end
 ---@param options? { input?: string, max_speed?: number, acceleration?: number, friction?: number }
 ---@return tidelock.Step
 function tl.walk(options) end
+
+---@type tidelock.Formats
+tl.formats = nil
 
 return tl

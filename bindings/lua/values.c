@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "world/value.h"
 
 /* A list of vectors or of sets of flags is as deep as a field goes. */
 enum { DEPTH_MAX = 2, ITEMS_MAX = 1 << 17 };
@@ -33,7 +34,7 @@ static tl_value convert_table(const conversion *c, int index, int depth) {
   bool is_list = true;
   for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1), count++)
     is_list &= lua_isinteger(L, -2) && (lua_Unsigned)lua_tointeger(L, -2) - 1 < length;
-  if (count > ITEMS_MAX) luaL_error(L, "%s: %I items is over the limit", c->name, (lua_Integer)count);
+  if (count > ITEMS_MAX) luaL_error(L, "%s: %d items is over the limit", c->name, (int)count);
   is_list &= count == length;
   tl_value *items = take_room(c, is_list ? count : 2 * count);
   for (size_t i = 0; is_list && i < count; i++, lua_pop(L, 1)) {
@@ -59,12 +60,15 @@ static tl_value convert(const conversion *c, int index, int depth) {
     case LUA_TNIL: return (tl_value){.type = TL_VALUE_NIL};
     case LUA_TBOOLEAN: return tl_bool(lua_toboolean(L, index));
     case LUA_TNUMBER:
+      if (tl_lua_is_rounded(L, index)) return tl_rounded(lua_tonumber(L, index));
       return lua_isinteger(L, index) ? tl_int(lua_tointeger(L, index)) : tl_number(lua_tonumber(L, index));
     case LUA_TTABLE: return convert_table(c, index, depth);
     case LUA_TSTRING: {
       const char *bytes = lua_tolstring(L, index, &size);
-      return (tl_value){
-          .type = TL_VALUE_BYTES, .count = size > UINT32_MAX ? UINT32_MAX : (uint32_t)size, .as.bytes = bytes};
+      return (tl_value){.type = TL_VALUE_BYTES,
+                        .count = size > UINT32_MAX ? UINT32_MAX : (uint32_t)size,
+                        .integer = tl_lua_is_wide(L, index) ? lua_tointeger(L, index) : 0,
+                        .as.bytes = bytes};
     }
     default: luaL_error(L, "%s: a %s cannot be replicated", c->name, luaL_typename(L, index));
   }

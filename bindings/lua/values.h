@@ -1,8 +1,7 @@
 /* Between Lua's values and the library's. All of these may raise. */
 #pragma once
 
-#include <lauxlib.h>
-
+#include "lua/compat.h"
 #include "tidelock/types.h"
 
 enum { TL_LUA_FIELDS_MAX = 72 };

@@ -1,130 +1,141 @@
-/* A client on a UDP socket. */
+/* A client on a real network: its upkeep, and its attempts to connect. */
 #include "uv/connection.h"
 
-#include <sodium.h>
-#include <stdlib.h>
-
+#include "base/crypto.h"
 #include "base/error.h"
-#include "client/client.h"
-#include "uv/loop.h"
+#include "uv/route.h"
 
 #define UPKEEP_SECONDS (1.0 / 60)
+/* A client that only listens still takes in each packet at once, but plays and answers half as often. */
+#define LISTENING_UPKEEP_SECONDS (1.0 / 30)
+#define LISTENING_AFTER_SECONDS 1.0
+#define BACKLOG_SECONDS 0.05
 
-/* libuv reads this many datagrams at most in a turn. */
-enum { READS_PER_TURN = 32, TURNS_MAX = 256 };
+enum { TURNS_MAX = 256 };
 
-typedef struct connection {
-  tl_client *client;
-  uv_loop_t *loop, *own_loop;
-  uv_timer_t *timer;
-  tl_socket *sockets[2]; /* IPv4, IPv6 */
-  double idle_seconds, drawn_at;
-  uint64_t reads;
-  tl_netcode_client netcode;
-} connection;
-
-static void send_datagram(void *context, const tl_address *to, const uint8_t *bytes, size_t size) {
-  tl_socket *socket = ((connection *)context)->sockets[to->family - 1];
-  if (socket) tl_socket_send(socket, to, bytes, size);
-}
-
-static void take_datagram(void *context, const tl_address *from, const uint8_t *bytes, size_t size) {
-  connection *self = context;
-  double now = tl_now();
-  tl_opened payload;
+void tl_dialler_take(tl_dialler *self, tl_stage stage, const uint8_t *bytes, size_t size, double now) {
   self->reads++;
-  self->client->stats.dropped +=
-      tl_netcode_client_receive(&self->netcode, from, bytes, size, now, &payload) != TL_ACCEPTED;
-  if (payload.size) tl_client_receive(self->client, payload.bytes, payload.size, now);
+  tl_clock_turn(&self->client->clock, now, BACKLOG_SECONDS);
+  if (stage == TL_ESTABLISHED && !self->is_established) {
+    self->is_established = true;
+    tl_client_gain_link(self->client);
+  }
+  if (size) tl_client_take_packet(self->client, bytes, size, now);
 }
 
-static void keep_up(connection *self, double now) {
-  tl_netcode_client_update(&self->netcode, now);
-  if (self->netcode.stage == TL_ENDED)
-    tl_client_disconnect(self->client, self->netcode.reason);
-  else if (self->client->stats.connection == TL_DISCONNECTED)
-    tl_netcode_client_stop(&self->netcode, now);
+static void close_route(tl_dialler *self, bool says_goodbye) {
+  if (self->is_open) self->route->close(self, says_goodbye);
+  self->is_open = self->is_established = false;
+}
+
+static tl_status open_route(tl_dialler *self, const tl_public_token *token, tl_error *error) {
+  self->is_open = true;
+  tl_status status = self->route->open(self, token, error);
+  if (status != TL_OK) close_route(self, false);
+  return status;
+}
+
+static void keep_up(tl_dialler *self, double now) {
+  const char *ending = self->is_open ? self->route->update(self, now) : NULL;
+  if (ending) close_route(self, false), tl_client_lose_link(self->client, ending, now);
+  if (self->client->stats.connection == TL_DISCONNECTED)
+    close_route(self, true);
+  else if (tl_client_wants_token(self->client, now))
+    self->options.renew(self->options.context, self->client);
+}
+
+static double upkeep_interval(tl_dialler *self, double now) {
+  if (!self->is_established || self->client->was_sampled || self->client->post.has_news) self->busy_at = now;
+  self->client->was_sampled = false;
+  return now - self->busy_at > LISTENING_AFTER_SECONDS ? LISTENING_UPKEEP_SECONDS : UPKEEP_SECONDS;
 }
 
 static void fire(uv_timer_t *timer) {
-  connection *self = timer->data;
+  tl_dialler *self = timer->data;
   double now = tl_now();
-  tl_timer_arm(timer, fire, now + UPKEEP_SECONDS - 0.001);
+  tl_clock_turn(&self->client->clock, now, BACKLOG_SECONDS);
+  tl_timer_arm(timer, fire, now + upkeep_interval(self, now) - 0.001);
   if (now - self->drawn_at >= self->idle_seconds) tl_client_frame(self->client);
   tl_client_acknowledge(self->client, now);
   keep_up(self, now);
 }
 
 static void port_send(void *transport, const uint8_t *bytes, size_t size) {
-  tl_netcode_client_send(&((connection *)transport)->netcode, bytes, size, tl_now());
+  tl_dialler *self = transport;
+  if (self->is_established) self->route->send(self, bytes, size);
 }
 
 static double port_pump(void *transport) {
-  connection *self = transport;
+  tl_dialler *self = transport;
   for (int turn = 0; self->own_loop && turn < TURNS_MAX; turn++) {
     self->reads = 0;
     uv_run(self->own_loop, UV_RUN_NOWAIT);
-    if (self->reads < READS_PER_TURN) break;
+    /* One turn drains a UDP socket. */
+    if (!self->reads || self->options.transport == TL_UDP) break;
   }
   self->drawn_at = tl_now();
+  tl_clock_turn(&self->client->clock, self->drawn_at, BACKLOG_SECONDS);
   if (self->own_loop) keep_up(self, self->drawn_at);
   return self->drawn_at;
 }
 
 static void port_close(void *transport) {
-  connection *self = transport;
-  tl_netcode_client_stop(&self->netcode, tl_now());
+  tl_dialler *self = transport;
+  close_route(self, true);
   tl_handle_close(self->timer);
-  tl_handle_close(self->sockets[0]);
-  tl_handle_close(self->sockets[1]);
   tl_loop_destroy(self->own_loop);
+  tl_release((void *)self->options.address);
+  tl_release((void *)self->options.trusted);
   sodium_memzero(self, sizeof *self);
-  free(self);
+  tl_release(self);
 }
 
-static bool is_loopback(const tl_address *address) {
-  static const uint8_t six[16] = {[15] = 1};
-  return address->family == 1 ? address->bytes[0] == 127 : !memcmp(address->bytes, six, sizeof six);
+static const tl_client_port port = {port_send, port_pump, port_close};
+
+static tl_status read_token(const uint8_t *bytes, tl_public_token *token, tl_error *error) {
+  return bytes && tl_token_read(bytes, token) ? TL_OK
+                                              : tl_fail(error, TL_INVALID, "token: not a Tidelock connect token");
 }
 
-/* A client of a host on this machine is not reachable from outside either. */
-static tl_status open_sockets(connection *self, tl_error *error) {
-  const tl_grant *grant = &self->netcode.token.grant;
-  tl_status status = TL_OK;
-  for (uint16_t family = 1; family <= 2; family++) {
-    bool is_used = false, stays_local = true;
-    for (uint32_t i = 0; i < grant->address_count; i++)
-      if (grant->addresses[i].family == family) is_used = true, stays_local &= is_loopback(&grant->addresses[i]);
-    if (!is_used) continue;
-    tl_address local = {.family = family};
-    if (stays_local) tl_address_parse(family == 1 ? "127.0.0.1:0" : "[::1]:0", &local, NULL);
-    status = tl_socket_open(self->loop, &local, take_datagram, self, &self->sockets[family - 1], error);
-  }
-  return self->sockets[0] || self->sockets[1] ? TL_OK : status;
+static tl_status check_options(const tl_client_options *options, tl_error *error) {
+  TL_TRY(tl_allocator_check(options->allocator, error));
+  if ((unsigned)options->transport > TL_WEBSOCKET) return tl_fail(error, TL_INVALID, "transport is not known");
+  if (options->transport == TL_UDP && (options->address || options->tls))
+    return tl_fail(error, TL_INVALID, "address and tls are for the tcp and websocket transports");
+  if (options->send && (options->token || options->transport || options->renew))
+    return tl_fail(error, TL_INVALID, "a client with send takes no token, transport or renew");
+  if (options->trusted && !options->tls) return tl_fail(error, TL_INVALID, "trusted needs tls");
+  return tl_crypto_start(error);
 }
 
-static tl_status start(connection *self, const tl_client_options *options, tl_error *error) {
-  if (!options->token || !tl_token_read(options->token, &self->netcode.token))
-    return tl_fail(error, TL_INVALID, "token: not a Tidelock connect token");
-  if (sodium_init() < 0) return tl_fail(error, TL_IO, "libsodium cannot start");
-  self->loop = options->loop ? options->loop : (self->own_loop = tl_loop_create());
-  if (!self->loop || (options->loop && !(self->timer = tl_timer_create(self->loop, self))))
+static tl_status start(tl_dialler *self, const tl_client_options *options, tl_error *error) {
+  const tl_allocator *allocator = self->client->memory.allocator;
+  tl_public_token token = {0};
+  if (!options->send) TL_TRY(read_token(options->token, &token, error));
+  self->options = *options;
+  self->options.address = options->address ? tl_copy_string(allocator, options->address) : NULL;
+  self->options.trusted = options->trusted ? tl_copy_string(allocator, options->trusted) : NULL;
+  self->loop = options->loop || options->send ? options->loop : (self->own_loop = tl_loop_create(options->allocator));
+  if ((!self->loop && !options->send) ||
+      (options->loop && !(self->timer = tl_timer_create(options->allocator, self->loop, self))) ||
+      !self->options.address != !options->address || !self->options.trusted != !options->trusted)
     return tl_fail_memory(error);
-  TL_TRY(open_sockets(self, error));
-  self->netcode.context = self;
-  self->netcode.send = send_datagram;
-  tl_netcode_client_start(&self->netcode, tl_now());
+  if (options->renew)
+    self->ticket =
+        tl_client_allow_retries(self->client, options->attempts ? options->attempts : TL_ATTEMPTS_DEFAULT, &token);
+  self->route = options->send ? &tl_caller_route : options->transport == TL_UDP ? &tl_datagram_route : &tl_line_route;
   if (self->timer) tl_timer_arm(self->timer, fire, 0);
-  return TL_OK;
+  return open_route(self, &token, error);
 }
 
 tl_status tl_connection_open(const tl_client_options *given, double idle_seconds, tl_client **client, tl_error *error) {
-  static const tl_client_port port = {port_send, port_pump, port_close};
   tl_client_options options;
+  *client = NULL;
   TL_TRY(tl_options_read(&options, sizeof options, given, error));
-  connection *self = calloc(1, sizeof *self);
-  *client = self ? tl_client_create(&port, self) : NULL;
-  if (!*client) return free(self), tl_fail_memory(error);
+  TL_TRY(check_options(&options, error));
+  tl_dialler *self = tl_allocate_from(options.allocator, sizeof *self);
+  *client = self ? tl_client_create(options.allocator, &port, self) : NULL;
+  if (!*client) return tl_release(self), tl_fail_memory(error);
   self->client = *client;
   self->idle_seconds = idle_seconds;
   tl_status status = start(self, &options, error);
@@ -134,4 +145,23 @@ tl_status tl_connection_open(const tl_client_options *given, double idle_seconds
 
 tl_status tl_client_connect(const tl_client_options *options, tl_client **client, tl_error *error) {
   return tl_connection_open(options, 1, client, error);
+}
+
+tl_status tl_client_receive(tl_client *client, const uint8_t *bytes, size_t size, tl_error *error) {
+  tl_dialler *self = client->port == &port ? client->transport : NULL;
+  if (!self || !self->options.send) return tl_fail(error, TL_INVALID, "only a client with send is handed packets");
+  if (size > TL_PAYLOAD_MAX)
+    return tl_fail(error, TL_LIMIT, "a packet of %zu bytes is over the limit of %d", size, TL_PAYLOAD_MAX);
+  if (self->is_open) tl_dialler_take(self, TL_ESTABLISHED, bytes, size, tl_now());
+  return TL_OK;
+}
+
+tl_status tl_client_renew(tl_client *client, const uint8_t *bytes, tl_error *error) {
+  tl_public_token token;
+  if (bytes) TL_TRY(read_token(bytes, &token, error));
+  if (client->port != &port || !tl_client_accept_token(client))
+    return tl_fail(error, TL_FULL, "the client is not waiting for a token");
+  if (!bytes || open_route(client->transport, &token, NULL) != TL_OK)
+    tl_client_lose_link(client, bytes ? "NO_ANSWER" : "NO_TOKEN", tl_now());
+  return TL_OK;
 }

@@ -1,38 +1,39 @@
 #include "uv/loop.h"
 
 #include <math.h>
-#include <stdlib.h>
 
-uv_loop_t *tl_loop_create(void) {
-  uv_loop_t *loop = malloc(sizeof *loop);
+uv_loop_t *tl_loop_create(const tl_allocator *allocator) {
+  uv_loop_t *loop = tl_allocate_from(allocator, sizeof *loop);
   if (loop && !uv_loop_init(loop)) return loop;
-  free(loop);
+  tl_release(loop);
   return NULL;
 }
 
 void tl_loop_destroy(uv_loop_t *loop) {
   if (!loop) return;
   uv_run(loop, UV_RUN_NOWAIT);
-  if (!uv_loop_close(loop)) free(loop);
+  /* A name lookup that has begun cannot be called off. */
+  while (loop->active_reqs.count) uv_run(loop, UV_RUN_ONCE);
+  if (!uv_loop_close(loop)) tl_release(loop);
 }
 
 static void stop_loop(uv_timer_t *timer) { uv_stop(timer->loop); }
 
-void tl_loop_run(uv_loop_t *loop, double seconds) {
-  uv_timer_t *timer = seconds > 0 ? tl_timer_create(loop, NULL) : NULL;
+void tl_loop_run(const tl_allocator *allocator, uv_loop_t *loop, double seconds) {
+  uv_timer_t *timer = seconds > 0 ? tl_timer_create(allocator, loop, NULL) : NULL;
   if (timer) tl_timer_arm(timer, stop_loop, tl_now() + seconds);
   uv_run(loop, timer ? UV_RUN_DEFAULT : UV_RUN_NOWAIT);
   tl_handle_close(timer);
 }
 
-static void free_handle(uv_handle_t *handle) { free(handle); }
+static void free_handle(uv_handle_t *handle) { tl_release(handle); }
 
 void tl_handle_close(void *handle) {
   if (handle) uv_close(handle, free_handle);
 }
 
-uv_timer_t *tl_timer_create(uv_loop_t *loop, void *data) {
-  uv_timer_t *timer = malloc(sizeof *timer);
+uv_timer_t *tl_timer_create(const tl_allocator *allocator, uv_loop_t *loop, void *data) {
+  uv_timer_t *timer = tl_allocate_from(allocator, sizeof *timer);
   if (!timer) return NULL;
   uv_timer_init(loop, timer);
   timer->data = data;

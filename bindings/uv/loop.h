@@ -1,45 +1,37 @@
-/* libuv handles that can be let go at any moment: each frees itself once the loop has closed it. */
+/* The clocks, and libuv handles that can be let go at any moment: each frees itself once the loop has closed it. */
 #pragma once
 
+#include <time.h>
 #include <uv.h>
 
-#include "link/netcode/netcode.h"
+#include "base/memory.h"
+#include "base/numbers.h"
 
 static inline double tl_now(void) { return (double)uv_hrtime() / 1e9; }
 
-/* A loop of one's own. Destroying it finishes closing the handles that were let go. */
-uv_loop_t *tl_loop_create(void);
-void tl_loop_destroy(uv_loop_t *loop);
-void tl_loop_run(uv_loop_t *loop, double seconds);
+/* The processor time of the calling thread. */
+static inline double tl_thread_seconds(void) {
+  struct timespec time = {0};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
 
-/* For a handle at the start of a malloc'd block. NULL is allowed. */
+static inline int64_t tl_unix_nanoseconds(void) {
+  uv_timeval64_t time;
+  uv_gettimeofday(&time);
+  return time.tv_sec * 1000000000 + (int64_t)time.tv_usec * 1000;
+}
+
+/* A loop of one's own. Destroying it finishes closing the handles that were let go, and waits for a name
+   lookup that is under way. */
+uv_loop_t *tl_loop_create(const tl_allocator *allocator);
+void tl_loop_destroy(uv_loop_t *loop);
+void tl_loop_run(const tl_allocator *allocator, uv_loop_t *loop, double seconds);
+
+/* For a handle at the start of a block from tl_allocate_from. NULL is allowed. */
 void tl_handle_close(void *handle);
 
-uv_timer_t *tl_timer_create(uv_loop_t *loop, void *data);
+uv_timer_t *tl_timer_create(const tl_allocator *allocator, uv_loop_t *loop, void *data);
 
 /* Fires once, no sooner than `deadline` on tl_now's clock less a millisecond, and never in this turn of the loop. */
 void tl_timer_arm(uv_timer_t *timer, uv_timer_cb fire, double deadline);
-
-/* udp.c */
-typedef struct tl_socket tl_socket;
-typedef void tl_receive_datagram(void *context, const tl_address *from, const uint8_t *bytes, size_t size);
-
-tl_status tl_address_parse(const char *text, tl_address *address, tl_error *error);
-void tl_address_format(const tl_address *address, char text[TL_ADDRESS_TEXT_MAX]);
-
-/* `address` gets the port that was bound. */
-tl_status tl_socket_open(uv_loop_t *loop, tl_address *address, tl_receive_datagram *receive, void *context,
-                         tl_socket **socket, tl_error *error);
-
-/* What the system has no room for is lost, like any datagram. */
-void tl_socket_send(tl_socket *socket, const tl_address *to, const uint8_t *bytes, size_t size);
-
-/* Does nothing unless `to` is a broadcast address. */
-void tl_socket_allow_broadcast_to(tl_socket *socket, const tl_address *to);
-
-/* watch.c: calls `changed` once a burst of writes to the files has ended. They need not exist yet, nor their folders.
-   The paths are copied, and `changed` may close the watch. */
-typedef struct tl_watch tl_watch;
-tl_status tl_watch_open(uv_loop_t *loop, const char *const *paths, size_t count, void (*changed)(void *context),
-                        void *context, tl_watch **watch, tl_error *error);
-void tl_watch_close(tl_watch *watch);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -55,9 +54,6 @@ static void tend(uv_timer_t *timer);
 static void serve_link(uv_poll_t *handle, int status, int events);
 
 static void tend_soon(tl_mesh *mesh) { tl_timer_arm(&mesh->timer, tend, 0); }
-static bool would_block(void) { return errno == EAGAIN || errno == EINTR; }
-static bool is_same(const tl_address *one, const tl_address *other) { return !memcmp(one, other, sizeof *one); }
-
 static mesh_link *find_link(const tl_mesh *mesh, tl_mesh_link id) {
   for (mesh_link *link = mesh->links; link; link = link->next)
     if (link->id == id && link->phase == UP) return link;
@@ -66,14 +62,14 @@ static mesh_link *find_link(const tl_mesh *mesh, tl_mesh_link id) {
 
 static mesh_target *find_target(const tl_mesh *mesh, const tl_address *address) {
   for (uint32_t index = 0; index < mesh->targets.count; index++)
-    if (is_same(&mesh->targets.items[index].address, address)) return &mesh->targets.items[index];
+    if (tl_address_equal(&mesh->targets.items[index].address, address)) return &mesh->targets.items[index];
   return NULL;
 }
 
 /* Takes the descriptor, even when it fails. */
 static mesh_link *add_link(tl_mesh *mesh, int descriptor, const tl_address *remote, bool dialled) {
   if (descriptor < 0) return NULL;
-  mesh_link *link = malloc(sizeof *link);
+  mesh_link *link = tl_allocate(&mesh->memory, sizeof *link);
   if (link)
     *link = (mesh_link){.mesh = mesh,
                         .next = mesh->links,
@@ -83,7 +79,7 @@ static mesh_link *add_link(tl_mesh *mesh, int descriptor, const tl_address *remo
                         .dialled = dialled,
                         .started = tl_now()};
   if (!link || uv_poll_init_socket(mesh->timer.loop, &link->handle, descriptor)) {
-    free(link);
+    tl_release(link);
     close(descriptor);
     return NULL;
   }
@@ -92,8 +88,8 @@ static mesh_link *add_link(tl_mesh *mesh, int descriptor, const tl_address *remo
 
 static void free_link(mesh_link *link) {
   link->phase = DOWN;
-  tl_release(&link->mesh->memory, link->queue.items);
-  tl_release(&link->mesh->memory, link->partial_line.items);
+  tl_release(link->queue.items);
+  tl_release(link->partial_line.items);
   tl_handle_close(link);
   close(link->descriptor);
 }
@@ -113,7 +109,7 @@ static void announce(mesh_link *link) {
 
 static void flush(mesh_link *link) {
   ssize_t sent = tl_tcp_send(link->descriptor, link->queue.items, link->queue.count);
-  if (sent < 0 && !would_block()) {
+  if (sent < 0 && !tl_tcp_would_block()) {
     end_link(link, TL_MESH_BROKEN);
     return;
   }
@@ -135,14 +131,14 @@ static void take_piece(mesh_link *link, const uint8_t *bytes, size_t size, bool 
     tl_bytes line = link->partial_line;
     link->partial_line = (tl_bytes){0};
     mesh->options.line(mesh->options.context, link->id, line.items, line.count);
-    tl_release(&mesh->memory, line.items);
+    tl_release(line.items);
   }
 }
 
 static void receive(mesh_link *link) {
   uint8_t bytes[READ_BYTES];
   ssize_t size = recv(link->descriptor, bytes, sizeof bytes, 0);
-  if (!size || (size < 0 && !would_block())) end_link(link, size ? TL_MESH_BROKEN : TL_MESH_ENDED);
+  if (!size || (size < 0 && !tl_tcp_would_block())) end_link(link, size ? TL_MESH_BROKEN : TL_MESH_ENDED);
   for (ssize_t at = 0; at < size && link->phase == UP;) {
     const uint8_t *newline = memchr(bytes + at, '\n', (size_t)(size - at));
     ssize_t end = newline ? newline - bytes : size;
@@ -168,7 +164,7 @@ static void accept_link(uv_poll_t *listener, int status, int events) {
   tl_mesh *mesh = listener->data;
   tl_address remote;
   int descriptor = tl_tcp_accept(mesh->listener_descriptor, &remote);
-  if (status < 0 || (descriptor < 0 && !would_block())) {
+  if (status < 0 || (descriptor < 0 && !tl_tcp_would_block())) {
     /* Out of descriptors, the listener stays readable, and would spin. */
     uv_poll_stop(listener);
     tl_timer_arm(&mesh->timer, tend, tl_now() + mesh->options.retry_min);
@@ -215,7 +211,7 @@ static void dial_target(tl_mesh *mesh, mesh_target *target, double now) {
   target->due = INFINITY;
   /* An address that was forgotten and is wanted again may still have its link. */
   for (mesh_link *link = mesh->links; link; link = link->next)
-    if (link->dialled && is_same(&link->remote, &target->address)) return;
+    if (link->dialled && tl_address_equal(&link->remote, &target->address)) return;
   mesh_link *link = add_link(mesh, tl_tcp_dial(&target->address), &target->address, true);
   if (link)
     uv_poll_start(&link->handle, UV_WRITABLE, serve_link);
@@ -240,23 +236,10 @@ static void tend(uv_timer_t *timer) {
 }
 
 static tl_status start_listening(tl_mesh *mesh, tl_address *address, tl_error *error) {
-  int descriptor = tl_tcp_listen(address);
-  if (descriptor < 0) {
-    const char *cause = uv_strerror(uv_translate_sys_error(errno));
-    char text[TL_ADDRESS_TEXT_MAX];
-    tl_address_format(address, text);
-    return tl_fail(error, TL_IO, "cannot listen on %s: %s", text, cause);
-  }
-  uv_poll_t *listener = malloc(sizeof *listener);
-  if (!listener || uv_poll_init_socket(mesh->timer.loop, listener, descriptor)) {
-    free(listener);
-    close(descriptor);
-    return tl_fail_memory(error);
-  }
-  listener->data = mesh;
-  mesh->listener = listener;
-  mesh->listener_descriptor = descriptor;
-  uv_poll_start(listener, UV_READABLE, accept_link);
+  TL_TRY(tl_tcp_serve(mesh->memory.allocator, mesh->timer.loop, address, &mesh->listener_descriptor, &mesh->listener,
+                      error));
+  mesh->listener->data = mesh;
+  uv_poll_start(mesh->listener, UV_READABLE, accept_link);
   return TL_OK;
 }
 
@@ -272,8 +255,9 @@ static tl_mesh_options with_defaults(tl_mesh_options options) {
 
 tl_status tl_mesh_open(uv_loop_t *loop, tl_address *listen, const tl_mesh_options *options, tl_mesh **opened,
                        tl_error *error) {
-  tl_mesh *mesh = calloc(1, sizeof *mesh);
+  tl_mesh *mesh = tl_allocate_from(options->allocator, sizeof *mesh);
   if (!mesh) return tl_fail_memory(error);
+  mesh->memory.allocator = options->allocator;
   uv_timer_init(loop, &mesh->timer);
   mesh->options = with_defaults(*options);
   tl_status status = listen ? start_listening(mesh, listen, error) : TL_OK;
@@ -296,7 +280,7 @@ void tl_mesh_destroy(tl_mesh *mesh) {
     tl_handle_close(mesh->listener);
     close(mesh->listener_descriptor);
   }
-  tl_release(&mesh->memory, mesh->targets.items);
+  tl_release(mesh->targets.items);
   tl_handle_close(mesh);
 }
 

@@ -2,6 +2,7 @@
    Callbacks come only from the loop, never from inside a call below, and may make any of these calls. */
 #pragma once
 
+#include "uv/address.h"
 #include "uv/loop.h"
 
 typedef struct tl_mesh tl_mesh;
@@ -29,6 +30,7 @@ typedef struct tl_mesh_options {
   size_t queue_max;            /* bytes that may wait on one link: 4 MiB */
   uint32_t links_max;          /* accepted links, and separately addresses to dial: 32 */
   double retry_min, retry_max; /* seconds before redialling, doubling from 0.1 to 5 */
+  const tl_allocator *allocator;
   void *context;
   void (*up)(void *context, tl_mesh_link link, const tl_address *remote, bool dialled);
   /* Without its newline, and valid only during the call. */

@@ -3,7 +3,9 @@
 
 #include <string.h>
 
-#include "uv/loop.h"
+#include <uv.h>
+
+#include "link/netcode/address.h"
 
 typedef union system_address {
   struct sockaddr any;
@@ -12,8 +14,9 @@ typedef union system_address {
 } system_address;
 
 static inline tl_address from_system(const system_address *system) {
-  tl_address address = {.family = system->any.sa_family == AF_INET6 ? 2 : 1, .port = ntohs(system->four.sin_port)};
-  if (address.family == 2)
+  tl_address address = {.family = system->any.sa_family == AF_INET6 ? TL_IPV6 : TL_IPV4,
+                        .port = ntohs(system->four.sin_port)};
+  if (address.family == TL_IPV6)
     memcpy(address.bytes, &system->six.sin6_addr, 16);
   else
     memcpy(address.bytes, &system->four.sin_addr, 4);
@@ -23,9 +26,9 @@ static inline tl_address from_system(const system_address *system) {
 static inline system_address to_system(const tl_address *address) {
   system_address system;
   memset(&system, 0, sizeof system);
-  system.any.sa_family = address->family == 2 ? AF_INET6 : AF_INET;
+  system.any.sa_family = address->family == TL_IPV6 ? AF_INET6 : AF_INET;
   system.four.sin_port = htons(address->port);
-  if (address->family == 2)
+  if (address->family == TL_IPV6)
     memcpy(&system.six.sin6_addr, address->bytes, 16);
   else
     memcpy(&system.four.sin_addr, address->bytes, 4);

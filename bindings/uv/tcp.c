@@ -3,11 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <netinet/tcp.h>
+#include <poll.h>
+#include <stdlib.h>
 #include <unistd.h>
 
+#include "base/error.h"
 #include "uv/system_address.h"
 
-enum { BACKLOG = 64, PROBE_SECONDS = 5, SILENCE_SECONDS = 20 };
+enum { BACKLOG = 4096, PROBE_SECONDS = 5, SILENCE_SECONDS = 20, UNSENT_BYTES = 16 << 10, DISCARDS_MAX = 256 };
 
 static void set_option(int descriptor, int level, int name, int value) {
   setsockopt(descriptor, level, name, &value, sizeof value);
@@ -35,7 +38,7 @@ static int prepare(int descriptor) {
   return descriptor;
 }
 
-int tl_tcp_listen(tl_address *address) {
+static int open_listener(tl_address *address) {
   system_address system = to_system(address);
   socklen_t size = system_size(&system);
   int descriptor = prepare(socket(system.any.sa_family, SOCK_STREAM, 0));
@@ -44,6 +47,26 @@ int tl_tcp_listen(tl_address *address) {
     return abandon(descriptor);
   *address = from_system(&system);
   return descriptor;
+}
+
+tl_status tl_tcp_serve(const tl_allocator *allocator, uv_loop_t *loop, tl_address *address, int *listener,
+                       uv_poll_t **poll, tl_error *error) {
+  int descriptor = open_listener(address);
+  if (descriptor < 0) {
+    const char *cause = uv_strerror(uv_translate_sys_error(errno));
+    char text[TL_ADDRESS_TEXT_MAX];
+    tl_address_format(address, text);
+    return tl_fail(error, TL_IO, "cannot listen on %s: %s", text, cause);
+  }
+  uv_poll_t *handle = tl_allocate_from(allocator, sizeof *handle);
+  if (!handle || uv_poll_init_socket(loop, handle, descriptor)) {
+    tl_release(handle);
+    close(descriptor);
+    return tl_fail_memory(error);
+  }
+  *listener = descriptor;
+  *poll = handle;
+  return TL_OK;
 }
 
 int tl_tcp_accept(int listener, tl_address *remote) {
@@ -68,9 +91,56 @@ bool tl_tcp_is_connected(int descriptor) {
     return false;
   /* A socket that keeps dialling a closed port of its own machine is at last given that port, and reaches itself. */
   tl_address near = from_system(&local), far = from_system(&remote);
-  return memcmp(&near, &far, sizeof near) != 0;
+  return !tl_address_equal(&near, &far);
+}
+
+const char *tl_tcp_failure(int descriptor) {
+  int cause = 0;
+  getsockopt(descriptor, SOL_SOCKET, SO_ERROR, &cause, &(socklen_t){sizeof cause});
+  return uv_strerror(cause ? uv_translate_sys_error(cause) : UV_ECONNREFUSED);
+}
+
+static void limit_unsent(int descriptor, int bytes) {
+#ifdef TCP_NOTSENT_LOWAT
+  set_option(descriptor, IPPROTO_TCP, TCP_NOTSENT_LOWAT, bytes);
+#else
+  (void)descriptor, (void)bytes;
+#endif
+}
+
+void tl_tcp_suit_players(int descriptor) {
+  limit_unsent(descriptor, UNSENT_BYTES);
+#ifdef TCP_USER_TIMEOUT
+  /* It would also end a link whose reader only pauses, as a page in a background tab does. */
+  set_option(descriptor, IPPROTO_TCP, TCP_USER_TIMEOUT, 0);
+#endif
+}
+
+void tl_tcp_take_all(int descriptor) { limit_unsent(descriptor, INT32_MAX); }
+
+void tl_tcp_cork(int descriptor, bool is_corked) {
+#ifdef TCP_CORK
+  set_option(descriptor, IPPROTO_TCP, TCP_CORK, is_corked);
+#else
+  (void)descriptor, (void)is_corked;
+#endif
+}
+
+int tl_tcp_events(int descriptor) {
+  struct pollfd asked = {descriptor, POLLIN | POLLOUT, 0};
+  poll(&asked, 1, 0);
+  return (asked.revents & POLLIN ? UV_READABLE : 0) | (asked.revents & POLLOUT ? UV_WRITABLE : 0) |
+         (asked.revents & (POLLERR | POLLHUP) ? UV_DISCONNECT : 0);
 }
 
 ssize_t tl_tcp_send(int descriptor, const uint8_t *bytes, size_t size) {
   return send(descriptor, bytes, size, MSG_NOSIGNAL);
+}
+
+bool tl_tcp_would_block(void) { return errno == EAGAIN || errno == EWOULDBLOCK || errno == EINTR; }
+
+void tl_tcp_close(int descriptor) {
+  uint8_t unread[1 << 14];
+  for (int turn = 0; turn < DISCARDS_MAX && recv(descriptor, unread, sizeof unread, 0) > 0;) turn++;
+  close(descriptor);
 }

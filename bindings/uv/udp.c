@@ -1,62 +1,66 @@
+#define _GNU_SOURCE  // NOLINT: the name is the C library's
 #include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/error.h"
-#include "uv/loop.h"
 #include "uv/system_address.h"
+#include "uv/udp.h"
 
 /* The system's default drops most of a burst from a thousand clients. */
 enum { BUFFER_BYTES = 4 << 20 };
 
+/* A turn of the loop must read all that came during a tick, and yet end under a flood. */
+enum { READS_PER_TURN = 4096 };
+
 struct tl_socket {
   uv_udp_t handle;
   tl_receive_datagram *receive;
-  uint8_t bytes[TL_DATAGRAM_MAX + 1]; /* one more, so that a longer datagram shows as too long */
+  uv_os_fd_t file;
 };
 
-static bool parse(const char *text, tl_address *address) {
-  const char *colon = strrchr(text, ':');
-  if (!colon || !colon[1] || strlen(colon) > 6 || colon[1 + strspn(colon + 1, "0123456789")]) return false;
-  long port = strtol(colon + 1, NULL, 10);
-  bool is_six = *text == '[' && colon[-1] == ']';
-  char host[TL_ADDRESS_TEXT_MAX];
-  snprintf(host, sizeof host, "%.*s", (int)(colon - text) - 2 * is_six, text + is_six);
-  *address = (tl_address){.family = is_six ? 2 : 1, .port = (uint16_t)port};
-  return port <= UINT16_MAX &&
-         !uv_inet_pton(is_six ? AF_INET6 : AF_INET, strcmp(host, "localhost") ? host : "127.0.0.1", address->bytes);
+typedef struct envelopes {
+  struct mmsghdr headers[TL_BATCH_MAX];
+  struct iovec contents[TL_BATCH_MAX];
+  system_address addresses[TL_BATCH_MAX];
+} envelopes;
+
+static void address_envelope(envelopes *all, unsigned index, socklen_t address_size, void *bytes, size_t size) {
+  all->contents[index] = (struct iovec){bytes, size};
+  all->headers[index].msg_hdr = (struct msghdr){.msg_name = &all->addresses[index],
+                                                .msg_namelen = address_size,
+                                                .msg_iov = &all->contents[index],
+                                                .msg_iovlen = 1};
 }
 
-tl_status tl_address_parse(const char *text, tl_address *address, tl_error *error) {
-  if (text && parse(text, address)) return TL_OK;
-  return tl_fail(error, TL_INVALID, "address \"%.100s\" is not of the form 127.0.0.1:4000 or [::1]:4000",
-                 text ? text : "");
+/* With no buffer, libuv only says that there is something to read. By itself it would stop after 32 datagrams. */
+static void lend_nothing(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer) {
+  (void)handle, (void)suggested;
+  *buffer = uv_buf_init(NULL, 0);
 }
 
-void tl_address_format(const tl_address *address, char text[TL_ADDRESS_TEXT_MAX]) {
-  char host[INET6_ADDRSTRLEN];
-  uv_inet_ntop(address->family == 2 ? AF_INET6 : AF_INET, address->bytes, host, sizeof host);
-  snprintf(text, TL_ADDRESS_TEXT_MAX, address->family == 2 ? "[%s]:%u" : "%s:%u", host, address->port);
+/* Returns whether there may be more. A receiver may close the socket. */
+static bool take_batch(tl_socket *socket) {
+  uint8_t bytes[TL_BATCH_MAX][TL_DATAGRAM_MAX + 1]; /* one more, so that a longer datagram shows as too long */
+  envelopes in;
+  for (unsigned i = 0; i < TL_BATCH_MAX; i++) address_envelope(&in, i, sizeof *in.addresses, bytes[i], sizeof *bytes);
+  int count = recvmmsg(socket->file, in.headers, TL_BATCH_MAX, 0, NULL);
+  for (int i = 0; i < count; i++) {
+    tl_address from = from_system(&in.addresses[i]);
+    socket->receive(socket->handle.data, &from, bytes[i], in.headers[i].msg_len);
+    if (uv_is_closing((uv_handle_t *)socket)) return false;
+  }
+  return count == TL_BATCH_MAX;
 }
 
-static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer) {
-  (void)suggested;
-  tl_socket *socket = (tl_socket *)handle;
-  *buffer = uv_buf_init((char *)socket->bytes, sizeof socket->bytes);
+static void take_datagrams(uv_udp_t *handle, ssize_t size, const uv_buf_t *buffer, const struct sockaddr *from,
+                           unsigned flags) {
+  (void)size, (void)buffer, (void)from, (void)flags;
+  for (int reads = 0; reads < READS_PER_TURN && take_batch((tl_socket *)handle);) reads += TL_BATCH_MAX;
 }
 
-static void take_datagram(uv_udp_t *handle, ssize_t size, const uv_buf_t *buffer, const struct sockaddr *from,
-                          unsigned flags) {
-  (void)flags;
-  if (size < 0 || !from) return;
-  tl_address address = from_system((const system_address *)from);
-  ((tl_socket *)handle)->receive(handle->data, &address, (const uint8_t *)buffer->base, (size_t)size);
-}
-
-tl_status tl_socket_open(uv_loop_t *loop, tl_address *address, tl_receive_datagram *receive, void *context,
-                         tl_socket **opened, tl_error *error) {
-  tl_socket *socket = malloc(sizeof *socket);
+tl_status tl_socket_open(const tl_allocator *allocator, uv_loop_t *loop, tl_address *address,
+                         tl_receive_datagram *receive, void *context, tl_socket **opened, tl_error *error) {
+  tl_socket *socket = tl_allocate_from(allocator, sizeof *socket);
   if (!socket) return tl_fail_memory(error);
   uv_udp_init(loop, &socket->handle);
   socket->handle.data = context;
@@ -64,7 +68,8 @@ tl_status tl_socket_open(uv_loop_t *loop, tl_address *address, tl_receive_datagr
   system_address system = to_system(address);
   int size = sizeof system, failure = uv_udp_bind(&socket->handle, &system.any, 0);
   if (!failure) failure = uv_udp_getsockname(&socket->handle, &system.any, &size);
-  if (!failure) failure = uv_udp_recv_start(&socket->handle, lend_buffer, take_datagram);
+  if (!failure) failure = uv_fileno((uv_handle_t *)socket, &socket->file);
+  if (!failure) failure = uv_udp_recv_start(&socket->handle, lend_nothing, take_datagrams);
   if (failure) {
     char text[TL_ADDRESS_TEXT_MAX];
     tl_address_format(address, text);
@@ -80,8 +85,27 @@ tl_status tl_socket_open(uv_loop_t *loop, tl_address *address, tl_receive_datagr
 
 void tl_socket_send(tl_socket *socket, const tl_address *to, const uint8_t *bytes, size_t size) {
   system_address system = to_system(to);
-  uv_buf_t buffer = uv_buf_init((char *)bytes, (unsigned)size);
-  uv_udp_try_send(&socket->handle, &buffer, 1, &system.any);
+  sendto(socket->file, bytes, size, 0, &system.any, system_size(&system));
+}
+
+void tl_batch_send(tl_batch *batch) {
+  envelopes out;
+  for (unsigned i = 0; i < batch->count; i++) {
+    tl_outgoing *datagram = &batch->datagrams[i];
+    out.addresses[i] = to_system(&datagram->to);
+    address_envelope(&out, i, system_size(&out.addresses[i]), datagram->bytes, datagram->size);
+  }
+  /* The system stops at one that it cannot send, which must not cost the others. */
+  for (unsigned done = 0; done < batch->count;)
+    done += (unsigned)tl_max(sendmmsg(batch->socket->file, out.headers + done, batch->count - done, 0), 1);
+  batch->count = 0;
+}
+
+tl_outgoing *tl_batch_add(tl_batch *batch, tl_socket *socket, const tl_address *to) {
+  if (batch->count == TL_BATCH_MAX || (batch->count && batch->socket != socket)) tl_batch_send(batch);
+  batch->socket = socket;
+  batch->datagrams[batch->count].to = *to;
+  return &batch->datagrams[batch->count++];
 }
 
 /* Only the system knows its subnets' broadcast addresses: it refuses to connect to them. Connecting sends nothing. */
@@ -91,7 +115,7 @@ static bool is_broadcast(const tl_address *address) {
   if (probe < 0) return false;
   bool is_refused = connect(probe, &system.any, system_size(&system)) && errno == EACCES;
   close(probe);
-  return is_refused || (address->family == 1 && system.four.sin_addr.s_addr == INADDR_BROADCAST);
+  return is_refused || (address->family == TL_IPV4 && system.four.sin_addr.s_addr == INADDR_BROADCAST);
 }
 
 void tl_socket_allow_broadcast_to(tl_socket *socket, const tl_address *to) {

@@ -2,12 +2,11 @@
    holds it, so that a folder which appears later, or a symlink which is pointed elsewhere, counts as a change too. */
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/error.h"
-#include "uv/loop.h"
+#include "uv/watch.h"
 
 #define QUIET_SECONDS 0.02
 
@@ -21,6 +20,7 @@ typedef struct entry {
 } entry;
 
 struct tl_watch {
+  const tl_allocator *allocator;
   uv_loop_t *loop;
   uv_timer_t *timer;
   entry *entries;
@@ -41,7 +41,7 @@ static void take_event(uv_fs_event_t *handle, const char *name, int events, int 
 
 static int watch_entry(tl_watch *watch, const char *folder, const char *name) {
   size_t size = strlen(name) + 1;
-  entry *added = calloc(1, sizeof *added + size);
+  entry *added = tl_allocate_from(watch->allocator, sizeof *added + size);
   if (!added) return UV_ENOMEM;
   memcpy(added->name, name, size);
   uv_fs_event_init(watch->loop, &added->handle);
@@ -75,7 +75,8 @@ static int watch_path(tl_watch *watch, const char *path, int links) {
   int failure = 0;
   for (size_t start = strspn(path, "/"), end; path[start]; start = end + strspn(path + end, "/")) {
     end = start + strcspn(path + start, "/");
-    memcpy(step, path, end), step[end] = 0;
+    memcpy(step, path, end);
+    step[end] = 0;
     failure = watch_entry(watch, folder, step + start);
     if (!failure) failure = watch_link_target(watch, folder, step, links);
     if (access(step, F_OK)) break;
@@ -105,16 +106,16 @@ static void report(uv_timer_t *timer) {
   watch->changed(watch->context);
 }
 
-tl_status tl_watch_open(uv_loop_t *loop, const char *const *paths, size_t count, void (*changed)(void *context),
-                        void *context, tl_watch **opened, tl_error *error) {
+tl_status tl_watch_open(const tl_allocator *allocator, uv_loop_t *loop, const char *const *paths, size_t count,
+                        void (*changed)(void *context), void *context, tl_watch **opened, tl_error *error) {
   size_t size = 0;
   for (size_t i = 0; i < count; i++) size += strlen(paths[i]) + 1;
-  tl_watch *watch = calloc(1, sizeof *watch + size);
+  tl_watch *watch = tl_allocate_from(allocator, sizeof *watch + size);
   if (!watch) return tl_fail_memory(error);
-  *watch = (tl_watch){.loop = loop, .changed = changed, .context = context, .count = count};
+  *watch = (tl_watch){.allocator = allocator, .loop = loop, .changed = changed, .context = context, .count = count};
   char *end = watch->paths;
   for (size_t i = 0; i < count; i++) end = stpcpy(end, paths[i]) + 1;
-  watch->timer = tl_timer_create(loop, watch);
+  watch->timer = tl_timer_create(allocator, loop, watch);
   tl_status status = watch->timer ? watch_paths(watch, error) : tl_fail_memory(error);
   if (status != TL_OK) return tl_watch_close(watch), status;
   *opened = watch;
@@ -125,5 +126,5 @@ void tl_watch_close(tl_watch *watch) {
   if (!watch) return;
   close_entries(watch->entries);
   tl_handle_close(watch->timer);
-  free(watch);
+  tl_release(watch);
 }

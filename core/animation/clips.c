@@ -28,8 +28,8 @@ void tl_clip_set_put(tl_clip_set *set, uint8_t state, const tl_clip *clip) {
   set->names[state] = set->clips[state].name;
 }
 
-void tl_repertoire_destroy(tl_memory *memory, tl_repertoire *repertoire) {
-  while (repertoire->set_count) tl_release(memory, repertoire->sets[--repertoire->set_count]);
+void tl_repertoire_destroy(tl_repertoire *repertoire) {
+  while (repertoire->set_count) tl_release(repertoire->sets[--repertoire->set_count]);
 }
 
 static const tl_clip_set *set_for(const tl_repertoire *repertoire, const tl_kind *kind) {
@@ -61,4 +61,14 @@ void tl_repertoire_name_fields(const tl_repertoire *repertoire, tl_schema *schem
     const tl_clip_set *set = set_for(repertoire, kind);
     if (kind->animation != TL_NO_FIELD) kind->fields.items[kind->animation].states = set ? set->names : NULL;
   }
+}
+
+uint32_t tl_clip_format_id(const tl_clip *clip, bool is_quantized) {
+  static const char *const names[2][11] = {
+      {"idle", "walk", "run", "attack", "cast", "hit", "death", "jump", "crouch", "use"},
+      {"idle", "walk", "run", "jump", "fall", "swim", "attack", "cast"}};
+  if (clip->format_ids[is_quantized]) return clip->format_ids[is_quantized] - 1;
+  for (uint32_t id = 0; names[is_quantized][id]; id++)
+    if (!strcmp(names[is_quantized][id], clip->name)) return id;
+  return 0;
 }

@@ -13,8 +13,9 @@ typedef struct tl_clip {
   double length, speed; /* 0 where it has none */
   double blend, fps;
   bool loop;
-  bool hold; /* this and the priority stay on the host */
+  bool hold; /* this and what follows stay on the host */
   int priority;
+  uint32_t format_ids[2]; /* + 1, in animation packets and in quantized ones; 0 goes by the name */
 } tl_clip;
 
 typedef struct tl_clip_set {
@@ -31,10 +32,13 @@ typedef struct tl_repertoire {
 /* NULL when out of memory or places. */
 tl_clip_set *tl_repertoire_add_set(tl_memory *memory, tl_repertoire *repertoire);
 void tl_clip_set_put(tl_clip_set *set, uint8_t state, const tl_clip *clip);
-void tl_repertoire_destroy(tl_memory *memory, tl_repertoire *repertoire);
+void tl_repertoire_destroy(tl_repertoire *repertoire);
 
 /* A state that is not known plays as idle. */
 const tl_clip *tl_clip_of(const tl_repertoire *repertoire, const tl_kind *kind, uint8_t state);
+
+/* Its id in animation packets, or in quantized ones. A state that the format lacks is idle. */
+uint32_t tl_clip_format_id(const tl_clip *clip, bool is_quantized);
 
 /* -1 if there is none of that name. */
 int tl_state_named(const tl_repertoire *repertoire, const tl_kind *kind, const char *name);

@@ -45,7 +45,7 @@ bool tl_ledger_fold(tl_ledger *ledger, tl_ledger_entry *entry, const tl_ledger_w
     tl_ledger_side incoming = side_of(ledger, write);
     tl_peer_state *made = NULL;
     if (leader && decide(ledger, &held, &incoming, write == fresh || leader == fresh, &made) == TL_KEPT) continue;
-    tl_release(&ledger->memory, merged);
+    tl_release(merged);
     merged = made;
     held = incoming;
     leader = write;
@@ -53,7 +53,7 @@ bool tl_ledger_fold(tl_ledger *ledger, tl_ledger_entry *entry, const tl_ledger_w
   }
   bool has_changed = !entry->shown != !leader || entry->time != held.claim.time || entry->writer != held.claim.rank ||
                      !are_same(entry->merged, merged);
-  tl_release(&ledger->memory, entry->merged);
+  tl_release(entry->merged);
   entry->merged = merged;
   entry->shown = held.state;
   entry->time = held.claim.time;
@@ -63,12 +63,14 @@ bool tl_ledger_fold(tl_ledger *ledger, tl_ledger_entry *entry, const tl_ledger_w
 }
 
 void tl_ledger_announce(const tl_ledger *ledger, const tl_ledger_entry *entry) {
+  if (!entry->shown) return;
   tl_ledger_report(
       ledger, (tl_peer_event){
                   .type = TL_PEER_EVENT_CHANGE, .id = entry->shown->id, .peer = ledger->members[entry->writer].name});
 }
 
 void tl_ledger_refold(tl_ledger *ledger) {
+  ledger->must_refold = false;
   for (uint32_t i = 0; i < ledger->entries.count; i++)
     if (tl_ledger_fold(ledger, ledger->entries.items[i], NULL)) tl_ledger_announce(ledger, ledger->entries.items[i]);
 }

@@ -51,7 +51,7 @@ static const char *take_write(tl_ledger *ledger, const tl_peer_message *message,
     code = code_of(tl_peer_verify(&ledger->memory, message, ledger->members[writer].key));
   if (code || !is_news) {
     ledger->counts.duplicates += !code;
-    tl_release(&ledger->memory, write.state);
+    tl_release(write.state);
     return code;
   }
   tl_status status = tl_ledger_add(ledger, &write, false);
@@ -73,7 +73,7 @@ static const char *take_relay(tl_ledger *ledger, const tl_peer_envelope *relay, 
     memcpy(original->public_key, ledger->members[writer].key, TL_PEER_KEY_SIZE);
     code = take_write(ledger, original, (uint8_t)writer, sender);
   }
-  tl_release(&ledger->memory, original);
+  tl_release(original);
   return code;
 }
 
@@ -114,6 +114,6 @@ const char *tl_ledger_receive(tl_ledger *ledger, const uint8_t *line, size_t siz
     tl_ledger_report(
         ledger,
         (tl_peer_event){.type = TL_PEER_EVENT_REFUSAL, .peer = fault ? NULL : message->envelope.from, .code = code});
-  if (!fault) tl_release(&ledger->memory, message);
+  if (!fault) tl_release(message);
   return code;
 }

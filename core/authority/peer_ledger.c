@@ -23,26 +23,26 @@ tl_ledger_entry *tl_ledger_find(const tl_ledger *ledger, const char *id) {
   return entry && !strcmp(entry->writes->state->id, id) ? entry : NULL;
 }
 
-static void drop_write(tl_ledger *ledger, tl_ledger_write **place) {
+static void drop_write(tl_ledger_write **place) {
   tl_ledger_write *write = *place;
   *place = write->next;
-  tl_release(&ledger->memory, write->state);
-  tl_release(&ledger->memory, write);
+  tl_release(write->state);
+  tl_release(write);
 }
 
-static void destroy_entry(tl_ledger *ledger, tl_ledger_entry *entry) {
-  while (entry->writes) drop_write(ledger, &entry->writes);
-  tl_release(&ledger->memory, entry->merged);
-  tl_release(&ledger->memory, entry);
+static void destroy_entry(tl_ledger_entry *entry) {
+  while (entry->writes) drop_write(&entry->writes);
+  tl_release(entry->merged);
+  tl_release(entry);
 }
 
 void tl_ledger_destroy(tl_ledger *ledger) {
-  for (uint32_t i = 0; i < ledger->entries.count; i++) destroy_entry(ledger, ledger->entries.items[i]);
-  tl_release(&ledger->memory, (void *)ledger->entries.items);
-  tl_release(&ledger->memory, ledger->payload.items);
-  tl_release(&ledger->memory, ledger->relayed.items);
-  tl_release(&ledger->memory, ledger->line.items);
-  tl_map_destroy(&ledger->memory, &ledger->index);
+  for (uint32_t i = 0; i < ledger->entries.count; i++) destroy_entry(ledger->entries.items[i]);
+  tl_release((void *)ledger->entries.items);
+  tl_release(ledger->payload.items);
+  tl_release(ledger->relayed.items);
+  tl_release(ledger->line.items);
+  tl_map_destroy(&ledger->index);
   sodium_memzero(ledger, sizeof *ledger);
 }
 
@@ -69,12 +69,12 @@ bool tl_ledger_is_news(const tl_ledger *ledger, const char *id, uint8_t writer, 
 }
 
 /* A write that counts ends its writer's earlier ones; one that is held may push out the last that was. */
-static void make_way(tl_ledger *ledger, tl_ledger_entry *entry, const tl_ledger_write *fresh) {
+static void make_way(tl_ledger_entry *entry, const tl_ledger_write *fresh) {
   uint32_t held = 0;
   for (tl_ledger_write **place = &entry->writes; *place != fresh;) {
     const tl_ledger_write *write = *place;
     if (write->writer == fresh->writer && (!fresh->is_held || (write->is_held && ++held == HELD_MAX)))
-      drop_write(ledger, place);
+      drop_write(place);
     else
       place = &(*place)->next;
   }
@@ -103,8 +103,8 @@ tl_status tl_ledger_add(tl_ledger *ledger, const tl_ledger_write *write, bool is
   tl_ledger_write *fresh = tl_allocate(&ledger->memory, sizeof *fresh);
   tl_status status = fresh ? entry_for(ledger, write->state->id, &entry) : TL_NO_MEMORY;
   if (status != TL_OK) {
-    tl_release(&ledger->memory, write->state);
-    tl_release(&ledger->memory, fresh);
+    tl_release(write->state);
+    tl_release(fresh);
     return status;
   }
   *fresh = *write;
@@ -113,7 +113,7 @@ tl_status tl_ledger_add(tl_ledger *ledger, const tl_ledger_write *write, bool is
   while (*place && comes_before(*place, fresh)) place = &(*place)->next;
   fresh->next = *place;
   *place = fresh;
-  make_way(ledger, entry, fresh);
+  make_way(entry, fresh);
   schedule(ledger, fresh);
   ledger->has_unsent |= fresh->unsent != 0;
   if (!fresh->is_held && tl_ledger_fold(ledger, entry, fresh) && !is_local) tl_ledger_announce(ledger, entry);
@@ -147,7 +147,7 @@ static bool age_entry(tl_ledger *ledger, tl_ledger_entry *entry) {
   for (tl_ledger_write *write = entry->writes; write && write->time <= ledger->now; write = write->next) {
     if (!write->is_held) continue;
     write->is_held = false;
-    make_way(ledger, entry, write);
+    make_way(entry, write);
     has_changed |= tl_ledger_fold(ledger, entry, write);
   }
   bool stays_shown = false;
@@ -156,7 +156,7 @@ static bool age_entry(tl_ledger *ledger, tl_ledger_entry *entry) {
   if (entry->shown && !stays_shown)
     tl_ledger_report(ledger, (tl_peer_event){.type = TL_PEER_EVENT_EXPIRE, .id = entry->shown->id});
   for (; entry->writes && expiry_of(ledger, entry->writes->time) <= ledger->now; has_expired = true)
-    drop_write(ledger, &entry->writes);
+    drop_write(&entry->writes);
   if (has_expired) has_changed |= tl_ledger_fold(ledger, entry, NULL);
   if (has_changed && entry->shown) tl_ledger_announce(ledger, entry);
   for (const tl_ledger_write *write = entry->writes; write; write = write->next) schedule(ledger, write);
@@ -165,6 +165,7 @@ static bool age_entry(tl_ledger *ledger, tl_ledger_entry *entry) {
 
 void tl_ledger_advance(tl_ledger *ledger, int64_t now) {
   ledger->now = now;
+  if (ledger->must_refold) tl_ledger_refold(ledger);
   if (now < ledger->next_due) return;
   ledger->next_due = INT64_MAX;
   for (uint32_t i = ledger->entries.count; i--;) {
@@ -172,7 +173,7 @@ void tl_ledger_advance(tl_ledger *ledger, int64_t now) {
     if (age_entry(ledger, entry)) continue;
     ledger->entries.items[i] = ledger->entries.items[--ledger->entries.count];
     tl_map_remove(&ledger->index, entry->key);
-    destroy_entry(ledger, entry);
+    destroy_entry(entry);
   }
 }
 

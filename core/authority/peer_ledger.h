@@ -76,7 +76,8 @@ typedef struct tl_ledger {
   int64_t next_due;          /* no write falls due or expires before this */
   uint8_t linked, ungreeted; /* a bit for each member */
   bool has_unsent;
-  uint32_t cursor; /* where sending goes on */
+  bool must_refold; /* a conflict was decided without the policy's function, for want of memory */
+  uint32_t cursor;  /* where sending goes on */
   tl_bytes payload, relayed, line;
   tl_peer_counts counts;
 } tl_ledger;

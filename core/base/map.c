@@ -9,7 +9,7 @@ bool tl_map_reserve(tl_memory *memory, tl_map *map, uint32_t more) {
   if (!tl_grow(memory, &grown.entries, &grown.capacity, (size_t)wanted, sizeof *grown.entries)) return false;
   for (uint32_t i = 0; i < map->capacity; i++)
     if (map->entries[i].value) *tl_map_probe(&grown, map->entries[i].key) = map->entries[i];
-  tl_release(memory, map->entries);
+  tl_release(map->entries);
   *map = grown;
   return true;
 }
@@ -41,7 +41,13 @@ void tl_map_clear(tl_map *map) {
   map->count = 0;
 }
 
-void tl_map_destroy(tl_memory *memory, tl_map *map) {
-  tl_release(memory, map->entries);
+void tl_map_destroy(tl_map *map) {
+  tl_release(map->entries);
   *map = (tl_map){0};
+}
+
+bool tl_map_count(tl_memory *memory, tl_map *map, uint64_t key, int change) {
+  uint64_t count = tl_map_get(map, key) + (uint64_t)change;
+  if (!count) tl_map_remove(map, key);
+  return !count || tl_map_put(memory, map, key, count);
 }

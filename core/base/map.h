@@ -34,5 +34,8 @@ static inline uint64_t tl_map_get(const tl_map *map, uint64_t key) {
 bool tl_map_reserve(tl_memory *memory, tl_map *map, uint32_t more);
 bool tl_map_put(tl_memory *memory, tl_map *map, uint64_t key, uint64_t value);
 void tl_map_remove(tl_map *map, uint64_t key);
+
+/* For a map of counts: one that reaches 0 is removed. Only a new key can fail. */
+bool tl_map_count(tl_memory *memory, tl_map *map, uint64_t key, int change);
 void tl_map_clear(tl_map *map);
-void tl_map_destroy(tl_memory *memory, tl_map *map);
+void tl_map_destroy(tl_map *map);

@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/error.h"
+#include "base/numbers.h"
+
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
 #else
@@ -11,29 +14,61 @@
 #endif
 
 /* A new chunk is touched whole, and a larger one would stretch its tick. */
-enum { CHUNK_BYTES_MAX = 1 << 17, ALIGNED_BYTES_MIN = 1 << 16 };
+enum { CHUNK_BYTES_MAX = 1 << 17, ALIGNED_BYTES_MIN = 1 << 9 };
+
+/* What lies just before a block. The C library's alignment always leaves room for it. */
+typedef struct origin {
+  const tl_allocator *allocator;
+  void *start;
+} origin;
+_Static_assert(sizeof(origin) <= _Alignof(max_align_t), "an origin fits before an aligned block");
+
+tl_status tl_allocator_check(const tl_allocator *allocator, tl_error *error) {
+  if (!allocator || (allocator->allocate && allocator->release)) return TL_OK;
+  return tl_fail(error, TL_INVALID, "an allocator needs both allocate and release");
+}
 
 /* A large block starts on a cache line, so that its items straddle no more than they must. It comes from calloc all
- * the same, which touches no page before its use. The byte before a block says how far it was moved. */
-void *tl_allocate(tl_memory *memory, size_t size) {
-  memory->allocations++;
+ * the same, which touches no page before its use. */
+void *tl_allocate_from(const tl_allocator *allocator, size_t size) {
   size_t alignment = size < ALIGNED_BYTES_MIN ? _Alignof(max_align_t) : TL_CACHE_LINE;
-  uint8_t *start = size <= SIZE_MAX - alignment ? calloc(1, size + alignment) : NULL;
-  if (!start) return NULL;
-  size_t shift = alignment - (uintptr_t)start % alignment;
-  start[shift - 1] = (uint8_t)shift;
-  return start + shift;
+  size_t whole = size + alignment + (allocator ? sizeof(origin) : 0);
+  if (whole < size) return errno = ENOMEM, NULL;
+  char *start = allocator ? allocator->allocate(allocator->context, whole) : calloc(1, whole);
+  if (!start) return errno = ENOMEM, NULL;
+  char *block = start + sizeof(origin) + -((uintptr_t)start + sizeof(origin)) % alignment;
+  ((origin *)block)[-1] = (origin){allocator, start};
+  return allocator ? memset(block, 0, size) : block;
 }
 
-void tl_release(tl_memory *memory, void *block) {
-  (void)memory;
-  uint8_t *bytes = block;
-  if (bytes) free(bytes - bytes[-1]);
+void *tl_allocate(tl_memory *memory, size_t size) {
+  __atomic_fetch_add(&memory->allocations, 1, __ATOMIC_RELAXED);
+  return tl_allocate_from(memory->allocator, size);
 }
 
-char *tl_copy_string(tl_memory *memory, const char *text) {
+void tl_release(void *block) {
+  if (!block) return;
+  origin from = ((origin *)block)[-1];
+  if (from.allocator)
+    from.allocator->release(from.allocator->context, from.start);
+  else
+    free(from.start);
+}
+
+void *tl_resize(const tl_allocator *allocator, void *block, size_t old_size, size_t size) {
+  if (!size) return allocator ? tl_release(block) : free(block), NULL;
+  void *moved = allocator ? tl_allocate_from(allocator, size) : realloc(block, size);
+  if (!moved) return block && size <= old_size ? block : NULL;
+  if (allocator && block) {
+    memcpy(moved, block, size < old_size ? size : old_size);
+    tl_release(block);
+  }
+  return moved;
+}
+
+char *tl_copy_string(const tl_allocator *allocator, const char *text) {
   size_t size = strlen(text) + 1;
-  char *copy = tl_allocate(memory, size);
+  char *copy = tl_allocate_from(allocator, size);
   return copy ? memcpy(copy, text, size) : NULL;
 }
 
@@ -54,7 +89,7 @@ bool tl_grow(tl_memory *memory, void *items_address, uint32_t *capacity, size_t 
   if (!items) return false;
   memcpy(&old, items_address, sizeof old);
   if (old) memcpy(items, old, *capacity * item_size);
-  tl_release(memory, old);
+  tl_release(old);
   memcpy(items_address, &items, sizeof items);
   *capacity = (uint32_t)grown;
   return true;
@@ -81,7 +116,7 @@ bool tl_ring_grow(tl_memory *memory, tl_ring *ring, size_t more, size_t item_siz
   for (uint64_t at = ring->head; at != ring->tail; at++)
     memcpy(items + (at & (grown - 1)) * item_size, (char *)ring->items + (at & (ring->capacity - 1)) * item_size,
            item_size);
-  tl_release(memory, ring->items);
+  tl_release(ring->items);
   ring->items = items;
   ring->capacity = (uint32_t)grown;
   return true;
@@ -104,20 +139,26 @@ void *tl_pool_take(tl_memory *memory, tl_pool *pool) {
   if (!pool->free_blocks && !add_chunk(memory, pool)) return NULL;
   void **block = pool->free_blocks;
   ASAN_UNPOISON_MEMORY_REGION(block, pool->block_size);
-  if (block) tl_prefetch(pool->free_blocks = *block, (size_t)2 * TL_CACHE_LINE);
+  if (!block) return NULL;
+  pool->free_blocks = block[0];
+  pool->free_count--;
+  if (pool->block_size >= 2 * sizeof *block)
+    tl_prefetch(pool->given[pool->free_count % TL_COUNT(pool->given)] = block[1], (size_t)2 * TL_CACHE_LINE);
   return block;
 }
 
 void tl_pool_give(tl_pool *pool, void *block) {
-  memcpy(block, &pool->free_blocks, sizeof pool->free_blocks);
-  pool->free_blocks = block;
+  void **earlier = &pool->given[pool->free_count++ % TL_COUNT(pool->given)];
+  ((void **)block)[0] = pool->free_blocks;
+  if (pool->block_size >= 2 * sizeof block) ((void **)block)[1] = *earlier;
+  pool->free_blocks = *earlier = block;
   ASAN_POISON_MEMORY_REGION(block, pool->block_size);
 }
 
-void tl_pool_destroy(tl_memory *memory, tl_pool *pool) {
+void tl_pool_destroy(tl_pool *pool) {
   while (pool->chunks) {
     void **chunk = pool->chunks;
     pool->chunks = *chunk;
-    tl_release(memory, chunk);
+    tl_release(chunk);
   }
 }

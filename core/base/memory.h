@@ -1,9 +1,12 @@
 /* Counted allocation, and the containers built on it. */
 #pragma once
 
+#include <errno.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#include "tidelock/types.h"
 
 enum { TL_CACHE_LINE = 64 };
 
@@ -13,13 +16,26 @@ static inline __attribute__((always_inline)) void tl_prefetch(const void *start,
 }
 
 typedef struct tl_memory {
+  const tl_allocator *allocator; /* NULL for the C library's */
   uint64_t allocations;
 } tl_memory;
 
-/* Zeroed; NULL when out of memory. */
+/* A reader fails alike for bad bytes and for want of memory. These tell which: call the first before it, and the second
+ * after. They go by errno, so they also hear of a library's allocations. */
+static inline void tl_watch_memory(void) { errno = 0; }
+static inline bool tl_memory_ran_out(void) { return errno == ENOMEM; }
+
+tl_status tl_allocator_check(const tl_allocator *allocator, tl_error *error);
+
+/* Zeroed; NULL when out of memory. A block knows its allocator. Only the first is counted. */
 void *tl_allocate(tl_memory *memory, size_t size);
-void tl_release(tl_memory *memory, void *block);
-char *tl_copy_string(tl_memory *memory, const char *text);
+void *tl_allocate_from(const tl_allocator *allocator, size_t size);
+char *tl_copy_string(const tl_allocator *allocator, const char *text);
+void tl_release(void *block);
+
+/* As realloc, for blocks that only this call handles: new room is not zeroed, a size of 0 releases, and shrinking
+ * cannot fail. The allocator's own alignment is not relied on. */
+void *tl_resize(const tl_allocator *allocator, void *block, size_t old_size, size_t size);
 
 /* A growing array whose new room is zeroed. Growth moves the items. */
 #define TL_ARRAY(type)        \
@@ -57,10 +73,11 @@ bool tl_ring_grow(tl_memory *memory, tl_ring *ring, size_t more, size_t item_siz
 
 /* Blocks of one size that never move and are not zeroed. */
 typedef struct tl_pool {
-  size_t block_size, block_count;
+  size_t block_size, block_count, free_count;
   void *free_blocks, *chunks;
+  void *given[8]; /* the last few. Each free block names an earlier one, to be fetched before its turn. */
 } tl_pool;
 
 void *tl_pool_take(tl_memory *memory, tl_pool *pool);
 void tl_pool_give(tl_pool *pool, void *block);
-void tl_pool_destroy(tl_memory *memory, tl_pool *pool);
+void tl_pool_destroy(tl_pool *pool);

@@ -4,7 +4,22 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* The browser client is built for size. */
+#ifdef __OPTIMIZE_SIZE__
+#define TL_INLINE static inline
+#else
 #define TL_INLINE static inline __attribute__((always_inline))
+#endif
+
+/* Compiles a hot function a second time, for processors with AVX2 and BMI2; the loader picks one. Both give the same
+ * results, as nothing is fused. A sanitizer is not yet running when the loader asks. */
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && __GNUC__ >= 12 && \
+    !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#define TL_CLONED __attribute__((target_clones("arch=x86-64-v3", "default")))
+#else
+#define TL_CLONED
+#endif
+
 #define TL_COUNT(array) (sizeof(array) / sizeof *(array))
 #define TL_BIT(index) ((uint64_t)1 << (index))
 #define TL_PI 3.141592653589793
@@ -24,6 +39,8 @@ static inline int64_t tl_clamp(int64_t value, int64_t low, int64_t high) { retur
 static inline double tl_bound(double value, double low, double high) {
   return value < low ? low : value > high ? high : value;
 }
+
+static inline double tl_square(double value) { return value * value; }
 
 static inline unsigned tl_bit_length(uint64_t value) { return value ? 64 - (unsigned)__builtin_clzll(value) : 0; }
 

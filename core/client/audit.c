@@ -3,9 +3,11 @@
 #include "world/checksum.h"
 
 const tl_node *tl_replica_baseline(const tl_replica *replica, int64_t acknowledged) {
-  const tl_node *base = replica ? replica->oldest : NULL;
-  while (base && base->newer && base->newer->sequence <= acknowledged) base = base->newer;
-  return base && base->sequence <= acknowledged ? base : NULL;
+  if (!replica) return NULL;
+  if (replica->newest->sequence <= acknowledged) return replica->newest;
+  const tl_node *base = replica->oldest;
+  while (base->newer && base->newer->sequence <= acknowledged) base = base->newer;
+  return base->sequence <= acknowledged ? base : NULL;
 }
 
 void tl_client_ask_for_snapshot(tl_client *client) {
@@ -17,9 +19,10 @@ void tl_client_ask_for_snapshot(tl_client *client) {
 
 void tl_client_audit(tl_client *client, const tl_head *head) {
   uint64_t sum = 0;
-  for (uint32_t slot = head->audit.first; slot < head->audit.first + head->audit.count && slot < client->slots.capacity;
-       slot++) {
-    const tl_replica *replica = client->slots.items[slot];
+  uint32_t end = (uint32_t)tl_min(head->audit.first + head->audit.count, client->slots.capacity);
+  for (uint32_t slot = head->audit.first; slot < end; slot++) tl_client_warm_slot(client, slot);
+  for (uint32_t slot = head->audit.first; slot < end; slot++) {
+    const tl_replica *replica = tl_replica_in(client, slot);
     const tl_node *base = tl_replica_baseline(replica, head->acknowledged);
     if (base) sum = tl_key_checksum(sum, replica->id, tl_node_key(base), replica->kind);
   }
@@ -29,8 +32,6 @@ void tl_client_audit(tl_client *client, const tl_head *head) {
   }
   /* No snapshot would clear a slot that the host has never used. */
   for (uint32_t slot = head->audit.first + head->audit.count; head->audit.is_last && slot < client->slots.capacity;
-       slot++) {
-    if (client->slots.items[slot]) tl_replica_end(client, client->slots.items[slot], head->tick);
-    client->slots.items[slot] = NULL;
-  }
+       slot++)
+    tl_client_vacate(client, slot, head->tick);
 }

@@ -4,43 +4,84 @@
 #define HOLD_MAX 0.25
 #define FIRST_HOLD 0.03
 
-enum { DATAGRAMS_AT_ONCE = 16 };
+enum { DATAGRAMS_AT_ONCE = 16, PASTS_MAX = 4 };
 
-tl_client *tl_client_create(const tl_client_port *port, void *transport) {
-  tl_client *client = tl_allocate(&(tl_memory){0}, sizeof *client);
-  if (!client) return NULL;
+static void begin(tl_client *client, const tl_allocator *allocator, const tl_client_port *port, void *transport) {
+  client->memory.allocator = allocator;
   client->port = port;
   client->transport = transport;
   client->inbox = (tl_inbox){.memory = &client->memory, .context = client, .deliver = tl_client_decode};
   client->clock.delay_max = TL_DELAY_MAX;
   client->drawn_tick = (double)TL_NEVER;
   client->fastest_period = 1;
+}
+
+tl_client *tl_client_create(const tl_allocator *allocator, const tl_client_port *port, void *transport) {
+  tl_client *client = tl_allocate_from(allocator, sizeof *client);
+  if (client) begin(client, allocator, port, transport);
   return client;
+}
+
+static void forget_distant_past(tl_client *client) {
+  tl_client *last = client;
+  for (int kept = 0; kept < PASTS_MAX && last->past; kept++) last = last->past;
+  if (!last->past) return;
+  client->stats.lost_events += last->past->events.tail - last->past->events.head;
+  tl_client_destroy(last->past);
+  last->past = NULL;
+}
+
+/* Queued events point into the schema that they came with, so the old state lives on beside the new. */
+bool tl_client_start_over(tl_client *client) {
+  tl_client *past = tl_allocate(&client->memory, sizeof *past);
+  if (!past) return false;
+  tl_client_announce_the_end(client);
+  *past = *client;
+  memset(client, 0, sizeof *client);
+  begin(client, past->memory.allocator, past->port, past->transport);
+  past->transport = NULL;
+  client->past = past;
+  client->stats = past->stats;
+  client->stats.avatar = client->stats.acknowledged = 0;
+  client->state_bits = past->state_bits;
+  client->tick_rate = past->tick_rate;
+  client->retry = past->retry;
+  tl_client_predict(client, past->post.prediction.step, past->post.prediction.context);
+  forget_distant_past(client);
+  return true;
 }
 
 void tl_client_destroy(tl_client *client) {
   if (!client) return;
-  tl_memory *memory = &client->memory;
   if (client->transport) client->port->close(client->transport);
+  tl_client_destroy(client->past);
   while (client->replicas.count) tl_replica_destroy(client, client->replicas.items[0]);
   tl_client_drop_events(client);
   tl_client_orders_destroy(client);
-  tl_unpacked_destroy(memory, &client->orders_unpacked);
+  tl_unpacked_destroy(&client->orders_unpacked);
   tl_client_post_destroy(client);
-  tl_animation_destroy_client(client);
-  for (uint32_t k = 0; client->nodes && k < client->schema->kinds.count; k++)
-    tl_pool_destroy(memory, &client->nodes[k]);
+  tl_repertoire_destroy(&client->repertoire);
+  for (uint32_t k = 0; client->pools && k < client->schema->kinds.count; k++) {
+    tl_pool_destroy(&client->pools[k].nodes);
+    tl_pool_destroy(&client->pools[k].replicas);
+  }
   tl_schema_destroy(client->schema);
   tl_inbox_destroy(&client->inbox);
-  tl_receiver_destroy(memory, &client->receiver);
-  tl_map_destroy(memory, &client->place_of);
-  void *blocks[] = {client->nodes,        client->blank,
-                    client->slots.items,  client->replicas.items,
-                    client->noted.items,  client->updates.items,
-                    client->events.items, client->heap.items,
-                    client->ids.items,    client->reading.items.items};
-  for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(memory, blocks[i]);
-  tl_release(&(tl_memory){0}, client);
+  tl_receiver_destroy(&client->receiver);
+  tl_map_destroy(&client->place_of);
+  void *blocks[] = {client->pools,
+                    client->blank,
+                    client->slots.items,
+                    client->replicas.items,
+                    client->noted.items,
+                    client->updates.items,
+                    client->events.items,
+                    client->heap.items,
+                    client->ids.items,
+                    client->unsorted_ids.items,
+                    client->reading.items.items};
+  for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
+  tl_release(client);
 }
 
 void tl_client_disconnect(tl_client *client, const char *reason) {
@@ -50,7 +91,7 @@ void tl_client_disconnect(tl_client *client, const char *reason) {
   tl_client_push_event(client, (tl_event){.type = TL_EVENT_ERROR, .text = reason});
 }
 
-void tl_client_receive(tl_client *client, const uint8_t *bytes, size_t size, double now) {
+void tl_client_take_packet(tl_client *client, const uint8_t *bytes, size_t size, double now) {
   if (client->stats.connection == TL_DISCONNECTED) return;
   tl_reader reader = {.bytes = bytes, .size = size, .bits = TL_SEQUENCE_BITS};
   bool is_timed = !tl_take(&reader, 1) && client->clock.samples;
@@ -96,7 +137,7 @@ void tl_client_frame(tl_client *client) {
 
 const tl_client_stats *tl_client_statistics(tl_client *client) {
   tl_client_stats *stats = &client->stats;
-  stats->state_bytes = tl_whole_bytes(client->state_bits);
+  stats->state_bytes = (client->state_bits + 7) / 8;
   stats->tick_rate = client->tick_rate;
   stats->loss = client->inbox.loss;
   stats->jitter = client->clock.deviation;

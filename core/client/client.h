@@ -1,12 +1,13 @@
 /* The client's core: datagrams and the time go in; states, events and acknowledgements come out. */
 #pragma once
 
-#include "animation/playback.h"
 #include "base/heap.h"
 #include "base/map.h"
 #include "client/clock.h"
 #include "client/orders.h"
+#include "client/playback.h"
 #include "client/post.h"
+#include "client/retry.h"
 #include "link/inbox.h"
 #include "link/stream.h"
 #include "tidelock/client.h"
@@ -45,6 +46,17 @@ typedef struct tl_replica {
   double corrections[];
 } tl_replica;
 
+/* What the host's number for an entity stands for. */
+typedef struct tl_seat {
+  tl_replica *replica;   /* or NULL */
+  const tl_node *newest; /* the replica's, so that both can be fetched at once */
+} tl_seat;
+
+/* Where one kind's blocks come from. A client's lie together, however many clients a process has. */
+typedef struct tl_kind_pools {
+  tl_pool nodes, replicas;
+} tl_kind_pools;
+
 typedef struct tl_update {
   uint32_t slot;
   tl_node *node; /* or NULL */
@@ -77,25 +89,30 @@ struct tl_client {
   tl_schema *schema; /* NULL until the host's hello */
   double tick_rate;
   unsigned glide_shift;
-  tl_pool *nodes; /* by kind */
+  tl_kind_pools *pools; /* by kind */
   tl_key *blank;
   int64_t newest_tick, complete[TL_TIERS_MAX];
   uint32_t fastest_period;
   double drawn_tick;
+  bool was_sampled; /* since its transport last looked */
+  bool has_doubts;  /* some replica may */
 
-  TL_ARRAY(tl_replica *) slots, replicas;
+  TL_ARRAY(tl_seat) slots;
+  TL_ARRAY(tl_replica *) replicas;
   TL_ARRAY(tl_replica *) noted; /* those with an event to come; has room for all */
   tl_map place_of;              /* id to the place of its newest replica + 1 */
   TL_ARRAY(tl_update) updates;
   tl_ring events;
   tl_heap heap;
-  TL_ARRAY(tl_id) ids;
+  TL_ARRAY(tl_id) ids, unsorted_ids; /* as last listed */
   tl_reading reading;
   tl_report report; /* the host's latest */
   tl_client_post post;
   tl_orders orders;
   tl_unpacked orders_unpacked;
   tl_repertoire repertoire;
+  tl_retry retry;
+  tl_client *past; /* as it was on an earlier link, until the game has taken those events */
 };
 
 static inline tl_key *tl_node_key(const tl_node *node) { return (tl_key *)(node + 1); }
@@ -114,10 +131,32 @@ static inline size_t tl_node_size(const tl_kind *kind) {
   return sizeof(tl_node) + tl_key_size(kind) + sizeof(double) * (kind->smooth_lanes + kind->smooth_count);
 }
 
+static inline size_t tl_replica_size(const tl_kind *kind) {
+  return sizeof(tl_replica) + sizeof(double) * kind->smooth_lanes;
+}
+
+static inline tl_replica *tl_replica_in(const tl_client *client, uint64_t slot) {
+  return slot < client->slots.capacity ? client->slots.items[slot].replica : NULL;
+}
+
+static inline tl_replica *tl_replica_find(const tl_client *client, tl_id id) {
+  uint64_t place = tl_map_get(&client->place_of, id);
+  return place ? client->replicas.items[place - 1] : NULL;
+}
+
+static inline const tl_node *tl_path_node_at(const tl_replica *replica, double tick) {
+  const tl_node *node = replica->newest;
+  while (node->older && (double)tl_node_key(node)->tick > tick) node = node->older;
+  return node;
+}
+
 /* client.c. NULL when out of memory. */
-tl_client *tl_client_create(const tl_client_port *port, void *transport);
-void tl_client_receive(tl_client *client, const uint8_t *bytes, size_t size, double now);
+tl_client *tl_client_create(const tl_allocator *allocator, const tl_client_port *port, void *transport);
+void tl_client_take_packet(tl_client *client, const uint8_t *bytes, size_t size, double now);
 void tl_client_acknowledge(tl_client *client, double now);
+
+/* Forgets the host's world and link, keeping the totals and the step. False when out of memory. */
+bool tl_client_start_over(tl_client *client);
 
 /* `reason` is a code that lasts; the first one stands. */
 void tl_client_disconnect(tl_client *client, const char *reason);
@@ -130,22 +169,29 @@ const tl_node *tl_replica_baseline(const tl_replica *replica, int64_t acknowledg
 void tl_client_audit(tl_client *client, const tl_head *head);
 void tl_client_ask_for_snapshot(tl_client *client);
 
+/* warm.c: prefetching, as a client that has slept since its last packet has nothing in its cache */
+enum { TL_WARMED_AT_ONCE = 16 };
+void tl_client_warm_slots(const tl_client *client);
+void tl_client_warm_slot(const tl_client *client, uint32_t slot);
+void tl_client_warm_past(const tl_client *client); /* the oldest keyframes of those that a packet updates */
+void tl_client_warm_noted(const tl_client *client, uint32_t first); /* TL_WARMED_AT_ONCE of them */
+
 /* messages.c */
 void tl_client_take_messages(tl_client *client);
 
 /* replicas.c */
-tl_replica *tl_replica_find(const tl_client *client, tl_id id);
 tl_replica *tl_replica_begin(tl_client *client, const tl_update *update);
 void tl_replica_add(tl_client *client, tl_replica *replica, tl_node *node, int64_t acknowledged);
-void tl_replica_end(tl_client *client, tl_replica *replica, int64_t tick);
+void tl_client_vacate(tl_client *client, uint32_t slot, int64_t tick); /* ends the replica that is in it, if any */
 void tl_replica_destroy(tl_client *client, tl_replica *replica);
 bool tl_replica_has_bulk(tl_client *client, tl_replica *replica);
-void tl_replica_show_bulk(tl_client *client, tl_replica *replica);
+void tl_replica_show_bulk(tl_replica *replica);
 void tl_node_release(tl_client *client, tl_node *node);
 
 /* events.c */
 void tl_client_note(tl_client *client, tl_replica *replica);
 void tl_client_announce(tl_client *client);
+void tl_client_announce_the_end(tl_client *client);
 
 /* queue.c */
 void tl_client_push_event(tl_client *client, tl_event event);
@@ -154,7 +200,6 @@ void tl_client_drop_events(tl_client *client);
 
 /* path.c: the path through a replica's keyframes. Times are in ticks, values in steps. */
 void tl_path_extend(const tl_client *client, tl_replica *replica, tl_node *node);
-const tl_node *tl_path_node_at(const tl_replica *replica, double tick);
 void tl_path_draw(const tl_client *client, const tl_replica *replica, const tl_node *node, double *values,
                   double *slopes);
 void tl_path_newest(const tl_client *client, const tl_replica *replica, double *values);
@@ -162,6 +207,6 @@ void tl_path_newest(const tl_client *client, const tl_replica *replica, double *
 /* states.c */
 bool tl_replica_is_drawn(const tl_client *client, const tl_replica *replica);
 
-/* animation/messages.c. Taking a message returns false if it is malformed. */
+/* cues.c. Taking a message returns false if it is malformed. */
 bool tl_animation_take_message(tl_client *client, tl_message type, tl_reader *message);
-void tl_animation_destroy_client(tl_client *client);
+void tl_animation_hand_over(tl_client *client, tl_replica *ended); /* the cues of later stays */

@@ -13,9 +13,19 @@
 #define FASTEST 1.25
 /* Further behind than this, it skips instead of hurrying. */
 #define SKIP_SECONDS 0.5
+#define PAUSE_SECONDS 0.1
+
+bool tl_clock_turn(tl_clock *clock, double now, double backlog) {
+  bool has_paused = clock->turned_at > 0 && now - clock->turned_at > PAUSE_SECONDS;
+  if (has_paused) clock->backlog_until = now + backlog;
+  clock->turned_at = now;
+  return has_paused;
+}
 
 void tl_clock_sample(tl_clock *clock, double host_time, double arrived) {
   double surprise = host_time - arrived - clock->offset;
+  /* A little is still taken, so that a thread which always pauses follows a clock that drifts. */
+  if (clock->samples && arrived < clock->backlog_until) surprise = fmax(surprise, -clock->deviation);
   if (!clock->samples++ || surprise > SKIP_SECONDS) {
     clock->offset += surprise;
     clock->deviation = FIRST_DEVIATION;

@@ -4,13 +4,9 @@
 
 #define TICKS_MAX TL_BIT(48)
 
-static tl_replica *replica_in(const tl_client *client, uint32_t slot) {
-  return slot < client->slots.capacity ? client->slots.items[slot] : NULL;
-}
-
 static void read_node(tl_client *client, tl_reader *reader, tl_key_context *context, int64_t tick, bool is_plain,
                       tl_update *update) {
-  tl_pool *pool = &client->nodes[context->kind->index];
+  tl_pool *pool = &client->pools[context->kind->index].nodes;
   update->node = tl_pool_take(&client->memory, pool);
   reader->failed |= !update->node;
   if (!update->node) return;
@@ -33,10 +29,12 @@ static void read_entry(tl_client *client, tl_reader *reader, int64_t tick, tl_up
 
 static void read_difference(tl_client *client, tl_reader *reader, const tl_head *head, int64_t tick, bool is_plain,
                             tl_update *update) {
-  const tl_replica *replica = replica_in(client, update->slot);
+  tl_client_warm_slot(client, update->slot);
+  const tl_replica *replica = tl_replica_in(client, update->slot);
   const tl_node *base = tl_replica_baseline(replica, head->acknowledged);
   reader->failed |= !base || tick < tl_node_key(replica->newest)->tick;
   if (!base || reader->failed) return;
+  tl_prefetch(base->older, base->older ? sizeof *base + tl_key_size(replica->kind) : 0);
   tl_key_context context = {
       .kind = replica->kind, .base = tl_node_key(base), .older = base->older ? tl_node_key(base->older) : NULL};
   read_node(client, reader, &context, tick, is_plain, update);
@@ -46,6 +44,7 @@ static void read_record(tl_client *client, tl_reader *reader, const tl_head *hea
   int64_t tick = head->tick;
   bool is_plain = tl_take(reader, 1);
   if (!is_plain && !tl_take(reader, 1)) {
+    reader->failed |= !tl_take(reader, 1);
     tl_special special = (tl_special)tl_take(reader, 2);
     tick -= (int64_t)tl_take_bounded(reader, 0, TICKS_MAX);
     if (special == TL_RECORD_LEAVE) update->ended = tick;
@@ -58,10 +57,17 @@ static void read_record(tl_client *client, tl_reader *reader, const tl_head *hea
   read_difference(client, reader, head, tick, is_plain, update);
 }
 
+static uint64_t read_skips(tl_reader *reader) {
+  uint64_t count = 0;
+  for (; !reader->failed && !tl_low_bits(tl_peek(reader), TL_SKIP_BITS); count++) tl_take(reader, TL_SKIP_BITS);
+  return count;
+}
+
 static void read_records(tl_client *client, tl_reader *reader, const tl_head *head) {
-  unsigned order = (unsigned)tl_take_bounded(reader, 0, 24);
+  bool is_dense = tl_take(reader, 1);
+  unsigned order = is_dense ? 0 : (unsigned)tl_take_bounded(reader, 1, 24);
   for (uint64_t slot = 0; !reader->failed && !tl_at_end(reader); slot++) {
-    slot += tl_take_bounded(reader, order, TL_SLOTS_MAX);
+    slot += is_dense ? read_skips(reader) : tl_take_bounded(reader, order, TL_SLOTS_MAX);
     tl_update update = {.slot = (uint32_t)slot, .born = TL_NEVER, .ended = INT64_MAX};
     reader->failed |= slot >= TL_SLOTS_MAX || !tl_push(&client->memory, &client->updates, update);
     if (!reader->failed) read_record(client, reader, head, &client->updates.items[client->updates.count - 1]);
@@ -69,13 +75,13 @@ static void read_records(tl_client *client, tl_reader *reader, const tl_head *he
 }
 
 static void apply_update(tl_client *client, const tl_head *head, const tl_update *update) {
-  tl_replica *replica = replica_in(client, update->slot);
+  tl_replica *replica = tl_replica_in(client, update->slot);
   /* Only a state that had gone wrong disagrees with an entry. */
   if (replica && update->enters &&
       (replica->id != update->enters || replica->kind->index != tl_node_key(update->node)->kind ||
        tl_node_key(update->node)->tick < tl_node_key(replica->newest)->tick)) {
-    tl_replica_end(client, replica, tl_node_key(update->node)->tick);
-    client->slots.items[update->slot] = replica = NULL;
+    tl_client_vacate(client, update->slot, tl_node_key(update->node)->tick);
+    replica = NULL;
   }
   if (update->node) {
     update->node->sequence = head->sequence;
@@ -85,22 +91,23 @@ static void apply_update(tl_client *client, const tl_head *head, const tl_update
     } else if (!(replica = tl_replica_begin(client, update))) {
       tl_node_release(client, update->node);
       tl_client_disconnect(client, "OUT_OF_MEMORY");
+      return;
     }
+    client->slots.items[update->slot] = (tl_seat){replica, update->node};
   }
-  if (!replica || update->ended == INT64_MAX) return;
-  tl_replica_end(client, replica, update->ended);
-  client->slots.items[update->slot] = NULL;
+  if (update->ended != INT64_MAX) tl_client_vacate(client, update->slot, update->ended);
 }
 
 /* A newborn is drawn once the tick after its birth has come through whole, so that it never hangs and then leaps. */
 static void settle_doubts(tl_client *client, const tl_head *head) {
   bool follows_gap = head->sequence != client->inbox.ack.newest + 1;
+  client->has_doubts = false;
   for (uint32_t i = 0; i < client->noted.count; i++) {
     tl_replica *replica = client->noted.items[i];
+    if (!replica->doubt) continue;
+    client->has_doubts = true;
     bool awaits_repair = replica->doubt > replica->newest->sequence;
-    if (!replica->doubt || replica->newest->sequence == head->sequence ||
-        (awaits_repair && head->acknowledged < replica->doubt))
-      continue;
+    if (replica->newest->sequence == head->sequence || (awaits_repair && head->acknowledged < replica->doubt)) continue;
     if (follows_gap)
       replica->doubt = head->sequence;
     else if (head->tick > replica->born + 1 || (head->tick > replica->born && head->body == TL_BODY_NONE))
@@ -137,6 +144,7 @@ static void take_loose(tl_client *client, const tl_reader *packet) {
 bool tl_client_decode(void *context, const uint8_t *bytes, size_t size, double arrived) {
   tl_client *client = context;
   if (client->stats.connection == TL_DISCONNECTED) return false;
+  tl_client_warm_slots(client);
   tl_reader reader = {.bytes = bytes, .size = size};
   tl_head head = {0};
   tl_head_read(&reader, client->inbox.ack.newest, client->newest_tick, &head);
@@ -161,10 +169,11 @@ bool tl_client_decode(void *context, const uint8_t *bytes, size_t size, double a
   }
   if (head.body == TL_BODY_RECORDS) client->state_bits += reader.bits - body_start;
 
+  tl_client_warm_past(client);
   for (uint32_t i = 0; i < client->updates.count; i++) apply_update(client, &head, &client->updates.items[i]);
   if (head.body == TL_BODY_CHUNK) tl_client_take_messages(client);
   if (head.body == TL_BODY_LOOSE) take_loose(client, &reader);
-  settle_doubts(client, &head);
+  if (client->has_doubts) settle_doubts(client, &head);
   take_head(client, &head, arrived);
   return true;
 }

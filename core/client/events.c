@@ -30,8 +30,17 @@ static bool announce(tl_client *client, tl_replica *replica) {
 void tl_client_announce(tl_client *client) {
   uint32_t kept = 0;
   for (uint32_t i = 0; i < client->noted.count; i++) {
+    if (i % TL_WARMED_AT_ONCE == 0) tl_client_warm_noted(client, i);
     tl_replica *replica = client->noted.items[i];
     if (announce(client, replica)) client->noted.items[kept++] = replica;
   }
   client->noted.count = kept;
+}
+
+void tl_client_announce_the_end(tl_client *client) {
+  client->drawn_tick = fmax(client->drawn_tick, (double)client->newest_tick + 1);
+  tl_client_announce(client);
+  tl_client_deliver_letters(client);
+  for (uint32_t i = 0; i < client->replicas.count; i++)
+    if (client->replicas.items[i]->is_announced) tell(client, client->replicas.items[i], TL_EVENT_DESPAWN);
 }

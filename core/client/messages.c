@@ -7,22 +7,28 @@ static const char *take_hello(tl_client *client, tl_reader *message) {
   double tick_rate = tl_take_double(message);
   tl_client_id id = tl_take_wide(message, 64);
   tl_schema *schema;
-  if (!(tick_rate >= 1 && tick_rate <= 1000) || tl_schema_read(message, TL_BLOB_MAX, &schema, NULL) != TL_OK)
+  if (!(tick_rate >= 1 && tick_rate <= 1000) ||
+      tl_schema_read(client->memory.allocator, message, TL_BLOB_MAX, &schema, NULL) != TL_OK)
     return "MALFORMED_MESSAGE";
   client->schema = schema;
   client->tick_rate = tick_rate;
   client->glide_shift = tl_glide_shift(tick_rate);
   client->blank = tl_blank_key(&client->memory);
-  client->nodes = tl_allocate(&client->memory, schema->kinds.count * sizeof *client->nodes);
-  if (!client->blank || !client->nodes) return "OUT_OF_MEMORY";
-  for (uint32_t k = 0; k < schema->kinds.count; k++)
-    client->nodes[k].block_size = tl_node_size(&schema->kinds.items[k]);
+  client->pools = tl_allocate(&client->memory, schema->kinds.count * sizeof *client->pools);
+  if (!client->blank || !client->pools) return "OUT_OF_MEMORY";
+  for (uint32_t k = 0; k < schema->kinds.count; k++) {
+    client->pools[k].nodes.block_size = tl_node_size(&schema->kinds.items[k]);
+    client->pools[k].replicas.block_size = tl_replica_size(&schema->kinds.items[k]);
+  }
   tl_schema **types[] = {&client->post.input_types, &client->post.event_types};
   for (size_t i = 0; i < TL_COUNT(types); i++)
-    if (tl_take(message, 1) && tl_schema_read(message, TL_EVENT_BYTES_MAX, types[i], NULL) != TL_OK)
+    if (tl_take(message, 1) &&
+        tl_schema_read(client->memory.allocator, message, TL_EVENT_BYTES_MAX, types[i], NULL) != TL_OK)
       return "MALFORMED_MESSAGE";
   client->stats.id = id;
+  client->stats.reconnections += client->stats.connection == TL_RECONNECTING;
   client->stats.connection = TL_CONNECTED;
+  client->stats.reason = NULL;
   return NULL;
 }
 
@@ -31,7 +37,7 @@ static const char *take_bulk(tl_client *client, tl_reader *message) {
   uint64_t slot = tl_take_number(message, 6);
   int64_t tick = (int64_t)tl_take_bounded(message, 16, TL_BIT(48));
   uint64_t fields = tl_take_number(message, 4);
-  tl_replica *replica = slot < client->slots.capacity ? client->slots.items[slot] : NULL;
+  tl_replica *replica = tl_replica_in(client, slot);
   /* The entity left while its message was under way. */
   if (!replica) return NULL;
   if (fields & ~replica->kind->bulk) return "MALFORMED_MESSAGE";
@@ -40,10 +46,10 @@ static const char *take_bulk(tl_client *client, tl_reader *message) {
     tl_bulk_field *bulk = &replica->bulk[f];
     tl_blob *blob = tl_take_difference(message, &client->memory, bulk->streamed, TL_BLOB_MAX);
     message->failed |= !tl_blob_is_valid(&replica->kind->fields.items[f], blob);
-    if (!message->failed) tl_blob_assign(&client->memory, &bulk->streamed, blob), bulk->streamed_tick = tick;
-    tl_blob_release(&client->memory, blob);
+    if (!message->failed) tl_blob_assign(&bulk->streamed, blob), bulk->streamed_tick = tick;
+    tl_blob_release(blob);
   }
-  tl_replica_show_bulk(client, replica);
+  tl_replica_show_bulk(replica);
   return message->failed ? "MALFORMED_MESSAGE" : NULL;
 }
 
@@ -76,8 +82,9 @@ static const char *take_message(tl_client *client, tl_reader *message) {
 void tl_client_take_messages(tl_client *client) {
   tl_reader message;
   while (client->stats.connection != TL_DISCONNECTED && tl_receiver_peek(&client->receiver, &message)) {
+    tl_watch_memory();
     const char *failure = take_message(client, &message);
-    if (failure) tl_client_disconnect(client, failure);
+    if (failure) tl_client_disconnect(client, tl_memory_ran_out() ? "OUT_OF_MEMORY" : failure);
     tl_receiver_drop(&client->receiver, &message);
   }
 }

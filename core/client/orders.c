@@ -13,14 +13,14 @@ static tl_given *given_at(const tl_client *client, uint64_t position) {
 void tl_client_retire_order(tl_client *client) {
   tl_given *given = given_at(client, client->orders.given.head++);
   TL_EACH_BIT (f, given->lanes ? given->fields & given->kind->bulk : 0)
-    tl_blob_release(&client->memory, given->lanes[given->kind->fields.items[f].lane].blob);
-  tl_release(&client->memory, given->lanes);
-  tl_blob_release(&client->memory, given->message);
+    tl_blob_release(given->lanes[given->kind->fields.items[f].lane].blob);
+  tl_release(given->lanes);
+  tl_blob_release(given->message);
 }
 
 void tl_client_orders_destroy(tl_client *client) {
   while (client->orders.given.head != client->orders.given.tail) tl_client_retire_order(client);
-  tl_release(&client->memory, client->orders.given.items);
+  tl_release(client->orders.given.items);
 }
 
 /* Read back from the bytes, so that it shows just what the host will hold. Out of memory, it is not shown early. */
@@ -125,7 +125,7 @@ void tl_client_take_answered(tl_client *client, const tl_head *head) {
   for (; (int64_t)orders->answered < answered && orders->answered < orders->given.tail; orders->answered++) {
     tl_given *given = given_at(client, orders->answered);
     given->answered = tl_min(given->answered, head->tick - (int64_t)head->receipt.ordered_age);
-    tl_blob_assign(&client->memory, &given->message, NULL);
+    tl_blob_assign(&given->message, NULL);
   }
   client->stats.acknowledged = orders->answered;
 }

@@ -1,4 +1,5 @@
 /* A field follows its keyframe's slope until the next keyframe's ramp begins, then heads straight for that keyframe. */
+#include "base/series.h"
 #include "client/client.h"
 
 /* How long a path runs on past the last tick that the host has vouched for. */
@@ -25,18 +26,29 @@ static double dot(const double *a, const double *b, unsigned width) {
   return sum;
 }
 
-/* The move from `from` to a keyframe's value. Returns -1 if that took the quaternion's opposite, else 1. */
-static double move_to(const tl_field *field, const double *from, const tl_key *key, double *move) {
-  for (unsigned i = 0; i < field->width; i++) move[i] = (double)key->lanes[field->lane + i].number;
-  double sign = field->type == TL_QUAT && dot(from, move, 4) < 0 ? -1 : 1;
-  for (unsigned i = 0; i < field->width; i++) move[i] = short_way(field, sign * move[i] - from[i]);
+TL_INLINE double move_lanes(const tl_field *field, unsigned width, const double *from, const tl_key *key,
+                            double *move) {
+  for (unsigned i = 0; i < width; i++) move[i] = (double)key->lanes[field->lane + i].number;
+  double sign = width == 4 && field->type == TL_QUAT && dot(from, move, 4) < 0 ? -1 : 1;
+  for (unsigned i = 0; i < width; i++) move[i] = sign * move[i] - from[i];
+  if (width == 1) move[0] = short_way(field, move[0]);
   return sign;
 }
 
+/* The move from `from` to a keyframe's value. Returns -1 if that took the quaternion's opposite, else 1. */
+static double move_to(const tl_field *field, const double *from, const tl_key *key, double *move) {
+  return move_lanes(field, field->width, from, key, move);
+}
+
+TL_INLINE void run_lanes(const tl_field *field, unsigned width, const tl_node *node, const tl_kind *kind, double age,
+                         double *values) {
+  const tl_lane *lanes = tl_node_key(node)->lanes + field->lane;
+  const double *slopes = tl_node_slopes(node, kind) + field->lane;
+  for (unsigned i = 0; i < width; i++) values[i] = (double)lanes[i].number + slopes[i] * age;
+}
+
 static void run_on(const tl_node *node, const tl_kind *kind, const tl_field *field, double age, double *values) {
-  for (unsigned i = 0; i < field->width; i++)
-    values[i] =
-        (double)tl_node_key(node)->lanes[field->lane + i].number + tl_node_slopes(node, kind)[field->lane + i] * age;
+  run_lanes(field, field->width, node, kind, age, values);
 }
 
 static bool is_cut(const tl_node *node, const tl_node *next) {
@@ -48,9 +60,8 @@ static bool is_cut(const tl_node *node, const tl_node *next) {
 static void slerp(const double *from, const double *move, double share, double *values) {
   double to[4] = {from[0] + move[0], from[1] + move[1], from[2] + move[2], from[3] + move[3]};
   double lengths = sqrt(dot(from, from, 4) * dot(to, to, 4));
-  double angle = lengths > 0 ? acos(tl_bound(dot(from, to, 4) / lengths, -1, 1)) : 0;
-  double early = angle > 1e-4 ? sin((1 - share) * angle) / sin(angle) : 1 - share;
-  double late = angle > 1e-4 ? sin(share * angle) / sin(angle) : share;
+  double cosine = lengths > 0 ? tl_bound(dot(from, to, 4) / lengths, 0, 1) : 1;
+  double early = tl_sine_ratio(1 - share, cosine), late = tl_sine_ratio(share, cosine);
   for (unsigned i = 0; i < 4; i++) values[i] = from[i] * early + to[i] * late;
 }
 
@@ -59,71 +70,83 @@ static bool is_rounding(tl_form form, double step, double expected) {
   return form.mode == TL_STEPPING && fabs(step - expected) <= form.grain;
 }
 
-static double age_limit(const tl_client *client, const tl_node *node, tl_mode mode) {
-  const tl_key *key = tl_node_key(node);
-  if (node->newer) return HUGE_VAL;
+TL_INLINE double age_limit(const tl_client *client, const tl_key *key, tl_mode mode) {
   int64_t vouched = mode == TL_STEPPING ? key->period : tl_max(client->complete[key->tier] - key->tick, 0);
   return (double)vouched + EXTRAPOLATION_SECONDS * client->tick_rate;
 }
 
-static void trace_field(const tl_client *client, const tl_kind *kind, unsigned f, const tl_node *node, double *values,
-                        double *slopes) {
-  const tl_field *field = &kind->fields.items[f];
+/* A replica at the drawn time, which is after `node`, with the share of its correction that is `left`. */
+typedef struct moment {
+  const tl_client *client;
+  const tl_replica *replica;
+  const tl_node *node;
+  double left;
+} moment;
+
+TL_INLINE void trace_field(const tl_field *field, unsigned width, unsigned f, moment at, double *restrict values,
+                           double *restrict slopes) {
+  const tl_kind *kind = at.replica->kind;
+  const tl_node *node = at.node, *next = node->newer;
   const tl_key *key = tl_node_key(node);
-  const tl_node *next = node->newer;
-  double age = client->drawn_tick - (double)key->tick;
+  double age = at.client->drawn_tick - (double)key->tick;
   double ramp = next ? tl_node_ramps(next, kind)[f] : 0,
          ramp_age = next ? (double)(tl_node_key(next)->tick - key->tick) - ramp : 0;
   if (ramp > 0 && age > ramp_age) {
     double from[TL_WIDTH_MAX] = {0}, move[TL_WIDTH_MAX] = {0}, share = (age - ramp_age) / ramp;
-    run_on(node, kind, field, ramp_age, from);
-    move_to(field, from, tl_node_key(next), move);
-    for (unsigned i = 0; i < field->width; i++) {
+    run_lanes(field, width, node, kind, ramp_age, from);
+    move_lanes(field, width, from, tl_node_key(next), move);
+    tl_form form = tl_key_forms(tl_node_key(next), kind)[f];
+    for (unsigned i = 0; i < width; i++) {
       double steady = tl_node_slopes(next, kind)[field->lane + i];
       values[i] = from[i] + move[i] * share;
-      slopes[i] =
-          is_rounding(tl_key_forms(tl_node_key(next), kind)[f], move[i], steady * ramp) ? steady : move[i] / ramp;
+      slopes[i] = is_rounding(form, move[i], steady * ramp) ? steady : move[i] / ramp;
     }
-    if (field->type == TL_QUAT) slerp(from, move, share, values);
-    return;
+    if (width == 4 && field->type == TL_QUAT) slerp(from, move, share, values);
+  } else {
+    double limit = next ? HUGE_VAL : age_limit(at.client, key, (tl_mode)tl_key_forms(key, kind)[f].mode);
+    run_lanes(field, width, node, kind, tl_bound(age, 0, limit), values);
+    for (unsigned i = 0; i < width; i++) slopes[i] = age < limit ? tl_node_slopes(node, kind)[field->lane + i] : 0;
   }
-  double limit = age_limit(client, node, (tl_mode)tl_key_forms(key, kind)[f].mode);
-  run_on(node, kind, field, tl_bound(age, 0, limit), values);
-  for (unsigned i = 0; i < field->width; i++) slopes[i] = age < limit ? tl_node_slopes(node, kind)[field->lane + i] : 0;
+  for (unsigned i = 0; i < width; i++) values[i] += at.replica->corrections[field->lane + i] * at.left;
 }
 
-static double correction_left(const tl_client *client, const tl_replica *replica, const tl_node *node) {
-  if (replica->fade_ticks == 0 || replica->corrected_jump != tl_node_key(node)->jumped) return 0;
-  return fmax(1 - (client->drawn_tick - replica->corrected_at) / replica->fade_ticks, 0);
+TL_INLINE double correction_left(const tl_client *client, const tl_replica *replica, const tl_node *node) {
+  double passed = client->drawn_tick - replica->corrected_at;
+  if (replica->fade_ticks == 0 || passed >= replica->fade_ticks) return 0;
+  return replica->corrected_jump == tl_node_key(node)->jumped ? 1 - passed / replica->fade_ticks : 0;
 }
 
 static void trace(const tl_client *client, const tl_replica *replica, const tl_node *node, double left, double *values,
                   double *slopes) {
-  const tl_kind *kind = replica->kind;
-  for (unsigned f = 0; f < kind->smooth_count; f++) {
-    const tl_field *field = &kind->fields.items[f];
-    double traced[TL_WIDTH_MAX] = {0};
-    trace_field(client, kind, f, node, traced, slopes + field->lane);
-    for (unsigned i = 0; i < field->width; i++)
-      values[field->lane + i] = traced[i] + replica->corrections[field->lane + i] * left;
+  for (unsigned f = 0; f < replica->kind->smooth_count; f++) {
+    const tl_field *field = &replica->kind->fields.items[f];
+    TL_BY_WIDTH(field, trace_field, f, (moment){client, replica, node, left}, values + field->lane,
+                slopes + field->lane);
   }
 }
 
 /* Brings values back to what the field can hold. */
-static void confine(const tl_field *field, double *values, bool is_moving) {
-  if (field->circle) values[0] -= (double)field->circle * floor(values[0] / (double)field->circle);
-  double length = field->type == TL_QUAT && is_moving ? sqrt(dot(values, values, 4)) / field->per_unit : 0;
-  for (unsigned i = 0; i < field->width; i++)
-    values[i] = length > 0 ? values[i] / length : tl_bound(values[i], (double)field->low, (double)field->high);
+TL_INLINE void confine(const tl_field *field, unsigned width, double *values, bool is_moving) {
+  double circle = (double)field->circle, low = (double)field->low, high = (double)field->high;
+  if (width == 1 && field->circle && (values[0] < 0 || values[0] >= circle))
+    values[0] -= circle * floor(values[0] / circle);
+  double length =
+      width == 4 && field->type == TL_QUAT && is_moving ? sqrt(dot(values, values, 4)) / field->per_unit : 0;
+  for (unsigned i = 0; i < width; i++) values[i] = length > 0 ? values[i] / length : tl_bound(values[i], low, high);
 }
 
-void tl_path_draw(const tl_client *client, const tl_replica *replica, const tl_node *node, double *values,
-                  double *slopes) {
-  double left = correction_left(client, replica, node);
-  trace(client, replica, node, left, values, slopes);
+TL_INLINE void draw_field(const tl_field *field, unsigned width, unsigned f, moment at, double *restrict values,
+                          double *restrict slopes) {
+  trace_field(field, width, f, at, values, slopes);
+  confine(field, width, values, at.left > 0 || dot(slopes, slopes, width) > 0);
+}
+
+void tl_path_draw(const tl_client *client, const tl_replica *replica, const tl_node *node, double *restrict values,
+                  double *restrict slopes) {
+  moment at = {client, replica, node, correction_left(client, replica, node)};
   for (unsigned f = 0; f < replica->kind->smooth_count; f++) {
     const tl_field *field = &replica->kind->fields.items[f];
-    confine(field, values + field->lane, left > 0 || dot(slopes + field->lane, slopes + field->lane, field->width) > 0);
+    TL_BY_WIDTH(field, draw_field, f, at, values + field->lane, slopes + field->lane);
   }
 }
 
@@ -139,18 +162,11 @@ void tl_path_newest(const tl_client *client, const tl_replica *replica, double *
           form.mode == TL_GLIDING ? tl_glide(tl_key_velocities(key, kind)[i], form.grain, age, client->glide_shift) : 0;
       values[i] = (double)(key->lanes[i].number + glided);
     }
-    confine(field, values + field->lane, form.mode == TL_GLIDING);
+    confine(field, field->width, values + field->lane, form.mode == TL_GLIDING);
   }
 }
 
-const tl_node *tl_path_node_at(const tl_replica *replica, double tick) {
-  const tl_node *node = replica->newest;
-  while (node->older && (double)tl_node_key(node)->tick > tick) node = node->older;
-  return node;
-}
-
-/* Sets a new keyframe's slopes and ramp for one field. Returns whether it only puts right the drift of a steady path.
- */
+/* Sets a new keyframe's slopes and ramp for one field. Returns whether it only corrects a steady path's drift. */
 static bool join_field(const tl_client *client, const tl_kind *kind, unsigned f, tl_node *node) {
   const tl_field *field = &kind->fields.items[f];
   const tl_key *key = tl_node_key(node);

@@ -1,5 +1,6 @@
 /* Runs the avatar ahead of the host. When the host's state after an input differs from what was predicted for it, the
  * later inputs are replayed from that state. Both sides round after every step, so the same step never differs. */
+#include "base/series.h"
 #include "client/client.h"
 
 /* With no input for this long, the avatar is drawn as standing. */
@@ -25,14 +26,14 @@ static tl_blob *snapshot(tl_client *client, const tl_kind *kind, const tl_lane *
 static void forget_outcomes(tl_client *client) {
   tl_ring *inputs = &client->post.inputs;
   for (uint64_t at = inputs->head; at != inputs->tail; at++)
-    tl_blob_assign(&client->memory, &tl_ring_at(inputs, tl_sent_input, at)->outcome, NULL);
+    tl_blob_assign(&tl_ring_at(inputs, tl_sent_input, at)->outcome, NULL);
 }
 
 void tl_prediction_forget(tl_client *client) {
   tl_prediction *prediction = &client->post.prediction;
   forget_outcomes(client);
-  tl_blob_assign(&client->memory, &prediction->base, NULL);
-  tl_blob_assign(&client->memory, &prediction->present, NULL);
+  tl_blob_assign(&prediction->base, NULL);
+  tl_blob_assign(&prediction->present, NULL);
   memset(prediction->error, 0, sizeof prediction->error);
   client->stats.avatar = 0;
 }
@@ -57,13 +58,13 @@ void tl_prediction_learn(tl_client *client, const tl_replica *avatar) {
   prediction->kind = avatar->kind;
   tl_blob *truth = snapshot(client, avatar->kind, key->lanes);
   if (truth && !tl_blob_equal(truth, prediction->base)) {
-    tl_blob_assign(&client->memory, &prediction->base, truth);
+    tl_blob_assign(&prediction->base, truth);
     forget_outcomes(client);
     prediction->must_replay = true;
     prediction->must_snap |= key->jumped != prediction->jumped;
   }
   prediction->jumped = key->jumped;
-  tl_blob_release(&client->memory, truth);
+  tl_blob_release(truth);
 }
 
 static const tl_state *read_avatar(tl_client *client, const tl_replica *avatar, const tl_blob *from) {
@@ -79,7 +80,9 @@ static const tl_state *read_avatar(tl_client *client, const tl_replica *avatar, 
   }
   tl_reading *reading = &client->post.prediction.reading;
   if (!tl_reading_fill(&client->memory, reading, kind, kind->visible[key->audience], steps, lanes)) return NULL;
-  reading->state.id = avatar->id, reading->state.owner = key->owner, reading->state.parent = key->parent;
+  reading->state.id = avatar->id;
+  reading->state.owner = key->owner;
+  reading->state.parent = key->parent;
   return &reading->state;
 }
 
@@ -111,10 +114,10 @@ static void take_step(tl_client *client, const tl_replica *avatar, tl_sent_input
   if (next && apply(client, kind, changes, count, lanes_of(next))) {
     for (unsigned i = 0; i < dimensions(kind); i++)
       prediction->velocity[i] = (double)(lanes_of(next)[i].number - lanes_of(prediction->present)[i].number);
-    tl_blob_assign(&client->memory, &prediction->present, next);
+    tl_blob_assign(&prediction->present, next);
   }
-  tl_blob_release(&client->memory, next);
-  tl_blob_assign(&client->memory, &input->outcome, prediction->present);
+  tl_blob_release(next);
+  tl_blob_assign(&input->outcome, prediction->present);
 }
 
 /* What is drawn stays where it was, and the difference becomes an error that fades. */
@@ -125,7 +128,7 @@ static void absorb(tl_client *client, const tl_kind *kind, const tl_blob *before
   double squared = 0;
   for (unsigned i = 0; i < dimensions(kind); i++) {
     prediction->error[i] += (double)(old[i].number - now[i].number);
-    squared += pow(prediction->error[i] / kind->fields.items[0].per_unit, 2);
+    squared += tl_square(prediction->error[i] / kind->fields.items[0].per_unit);
   }
   if (prediction->must_snap || sqrt(squared) > client->report.snap_distance)
     memset(prediction->error, 0, sizeof prediction->error);
@@ -140,7 +143,7 @@ static void replay(tl_client *client, const tl_replica *avatar) {
   for (uint64_t at = inputs->head; at != inputs->tail; at++)
     take_step(client, avatar, tl_ring_at(inputs, tl_sent_input, at));
   if (before) absorb(client, avatar->kind, before);
-  tl_blob_release(&client->memory, before);
+  tl_blob_release(before);
   prediction->must_snap = false;
 }
 
@@ -162,10 +165,10 @@ void tl_prediction_update(tl_client *client, double now) {
   client->post.now = now;
   const tl_replica *avatar = find_avatar(client);
   if (!avatar && client->stats.avatar) tl_prediction_forget(client);
-  if (!prediction->step) tl_blob_assign(&client->memory, &prediction->present, NULL);
+  if (!prediction->step) tl_blob_assign(&prediction->present, NULL);
   if (!avatar || !prediction->step || !prediction->base) return;
   for (unsigned i = 0; i < 3; i++)
-    prediction->error[i] *= fade > 0 && fabs(prediction->error[i]) > 1e-3 ? exp(-fmax(elapsed, 0) / fade) : 0;
+    prediction->error[i] *= fade > 0 && fabs(prediction->error[i]) > 1e-3 ? tl_decay(fmax(elapsed, 0) / fade) : 0;
   if (prediction->must_replay || !prediction->present) replay(client, avatar);
 }
 

@@ -6,7 +6,7 @@ enum { EVENTS_MAX = 1 << 17, EVENT_BYTES_MAX = 64 << 20 };
 static void drop_oldest(tl_client *client) {
   tl_blob *fields = tl_ring_at(&client->events, tl_queued_event, client->events.head++)->fields;
   client->post.letter_bytes -= tl_blob_size(fields);
-  tl_blob_release(&client->memory, fields);
+  tl_blob_release(fields);
 }
 
 static void push(tl_client *client, tl_queued_event queued) {
@@ -18,8 +18,9 @@ static void push(tl_client *client, tl_queued_event queued) {
     *tl_ring_at(events, tl_queued_event, events->tail++) = queued;
     client->post.letter_bytes += tl_blob_size(queued.fields);
   } else {
-    tl_blob_release(&client->memory, queued.fields);
+    tl_blob_release(queued.fields);
     client->stats.lost_events++;
+    tl_client_disconnect(client, "OUT_OF_MEMORY");
   }
 }
 
@@ -30,12 +31,18 @@ void tl_client_push_message(tl_client *client, tl_id about, tl_blob *fields) {
 }
 
 const tl_event *tl_client_next_event(tl_client *client) {
+  const tl_event *earlier = client->past ? tl_client_next_event(client->past) : NULL;
+  if (earlier || (client->past && client->past->events.head != client->past->events.tail)) return earlier;
+  tl_client_destroy(client->past);
+  client->past = NULL;
   while (client->events.head != client->events.tail) {
     tl_queued_event *queued = tl_ring_at(&client->events, tl_queued_event, client->events.head);
     const tl_blob *fields = queued->fields;
+    tl_watch_memory();
     if (fields)
       queued->event.message = tl_message_unpack(&client->memory, client->post.event_types, fields->bytes, fields->size,
                                                 &client->post.unpacked);
+    if (fields && !queued->event.message && tl_memory_ran_out()) return NULL;
     drop_oldest(client);
     if (queued->event.type != TL_EVENT_MESSAGE || queued->event.message) return &queued->event;
     client->stats.dropped++;

@@ -4,16 +4,11 @@
 /* A client that does not draw keeps no more of the past than this. */
 #define HISTORY_SECONDS 4.0
 
-tl_replica *tl_replica_find(const tl_client *client, tl_id id) {
-  uint64_t place = tl_map_get(&client->place_of, id);
-  return place ? client->replicas.items[place - 1] : NULL;
-}
-
 void tl_node_release(tl_client *client, tl_node *node) {
   if (!node) return;
   const tl_key *key = tl_node_key(node);
-  tl_key_release_blobs(&client->memory, key, &client->schema->kinds.items[key->kind]);
-  tl_pool_give(&client->nodes[key->kind], node);
+  tl_key_release_blobs(key, &client->schema->kinds.items[key->kind]);
+  tl_pool_give(&client->pools[key->kind].nodes, node);
 }
 
 static void drop_oldest(tl_client *client, tl_replica *replica) {
@@ -26,22 +21,22 @@ static void drop_oldest(tl_client *client, tl_replica *replica) {
 bool tl_replica_has_bulk(tl_client *client, tl_replica *replica) {
   if (replica->bulk) return true;
   replica->bulk = tl_allocate(&client->memory, replica->kind->fields.count * sizeof *replica->bulk);
-  if (replica->bulk) tl_replica_show_bulk(client, replica);
+  if (replica->bulk) tl_replica_show_bulk(replica);
   return replica->bulk;
 }
 
 /* Of the value in the newest keyframe and the one that the stream brought, the later is shown. */
-void tl_replica_show_bulk(tl_client *client, tl_replica *replica) {
+void tl_replica_show_bulk(tl_replica *replica) {
   const tl_kind *kind = replica->kind;
   const tl_key *key = tl_node_key(replica->newest);
   TL_EACH_BIT (f, kind->bulk) {
     tl_bulk_field *bulk = &replica->bulk[f];
     if (!(key->apart >> f & 1)) {
-      tl_blob_assign(&client->memory, &bulk->shown, key->lanes[kind->fields.items[f].lane].blob);
+      tl_blob_assign(&bulk->shown, key->lanes[kind->fields.items[f].lane].blob);
       /* A hidden field may come back unchanged, and then nothing is streamed again. */
       bulk->shown_tick = kind->visible[key->audience] >> f & 1 ? key->tick : TL_NEVER;
     } else if (bulk->streamed && bulk->streamed_tick >= bulk->shown_tick) {
-      tl_blob_assign(&client->memory, &bulk->shown, bulk->streamed);
+      tl_blob_assign(&bulk->shown, bulk->streamed);
       bulk->shown_tick = bulk->streamed_tick;
     } else {
       continue;
@@ -64,7 +59,7 @@ static void append(tl_client *client, tl_replica *replica, tl_node *node) {
     tl_client_disconnect(client, "OUT_OF_MEMORY");
   follow_animation(client, replica, node);
   tl_path_extend(client, replica, node);
-  if (replica->bulk) tl_replica_show_bulk(client, replica);
+  if (replica->bulk) tl_replica_show_bulk(replica);
 }
 
 void tl_replica_add(tl_client *client, tl_replica *replica, tl_node *node, int64_t acknowledged) {
@@ -85,8 +80,9 @@ tl_replica *tl_replica_begin(tl_client *client, const tl_update *update) {
       !tl_reserve(memory, &client->replicas, client->replicas.count + 1) ||
       !tl_reserve(memory, &client->noted, client->replicas.count + 1) || !tl_map_reserve(memory, &client->place_of, 1))
     return NULL;
-  tl_replica *replica = tl_allocate(memory, sizeof *replica + kind->smooth_lanes * sizeof *replica->corrections);
+  tl_replica *replica = tl_pool_take(memory, &client->pools[key->kind].replicas);
   if (!replica) return NULL;
+  memset(replica->corrections, 0, kind->smooth_lanes * sizeof *replica->corrections);
   *replica = (tl_replica){.id = update->enters,
                           .kind = kind,
                           .began = key->tick,
@@ -94,8 +90,9 @@ tl_replica *tl_replica_begin(tl_client *client, const tl_update *update) {
                           .born = update->born,
                           .awaited = key->apart};
   if (replica->born == key->tick && kind->position != TL_NO_FIELD) replica->doubt = update->node->sequence;
+  client->has_doubts |= replica->doubt != 0;
   replica->place = client->replicas.count;
-  client->slots.items[update->slot] = client->replicas.items[client->replicas.count++] = replica;
+  client->replicas.items[client->replicas.count++] = replica;
 
   /* Stays of one id are kept newest first. The end of one may be heard of after the start of the next. */
   tl_replica *newest = tl_replica_find(client, replica->id), **link = &newest;
@@ -108,9 +105,13 @@ tl_replica *tl_replica_begin(tl_client *client, const tl_update *update) {
   return replica;
 }
 
-void tl_replica_end(tl_client *client, tl_replica *replica, int64_t tick) {
+void tl_client_vacate(tl_client *client, uint32_t slot, int64_t tick) {
+  tl_replica *replica = tl_replica_in(client, slot);
+  if (!replica) return;
+  client->slots.items[slot] = (tl_seat){0};
   replica->ended = tick;
   replica->doubt = 0;
+  tl_animation_hand_over(client, replica);
   tl_client_note(client, replica);
 }
 
@@ -133,10 +134,10 @@ void tl_replica_destroy(tl_client *client, tl_replica *replica) {
   client->replicas.count--;
   while (replica->oldest) drop_oldest(client, replica);
   for (uint32_t f = 0; replica->bulk && f < replica->kind->fields.count; f++) {
-    tl_blob_release(memory, replica->bulk[f].streamed);
-    tl_blob_release(memory, replica->bulk[f].shown);
+    tl_blob_release(replica->bulk[f].streamed);
+    tl_blob_release(replica->bulk[f].shown);
   }
-  tl_release(memory, replica->bulk);
-  tl_release(memory, replica->playback.cues.items);
-  tl_release(memory, replica);
+  tl_release(replica->bulk);
+  tl_release(replica->playback.cues.items);
+  tl_pool_give(&client->pools[replica->kind->index].replicas, replica);
 }

@@ -16,7 +16,7 @@ bool tl_replica_is_drawn(const tl_client *client, const tl_replica *replica) {
   return replica->is_announced && client->drawn_tick < (double)replica->ended;
 }
 
-static const tl_replica *find(const tl_client *client, tl_id id, bool drawn) {
+TL_INLINE const tl_replica *find(const tl_client *client, tl_id id, bool drawn) {
   const tl_replica *replica = tl_replica_find(client, id);
   while (drawn && replica && !tl_replica_is_drawn(client, replica)) replica = replica->earlier;
   return replica && (drawn || is_held(replica)) ? replica : NULL;
@@ -30,19 +30,31 @@ static bool resolves(void *context, unsigned field, tl_id id) {
   return target && target->born <= written && written < target->ended;
 }
 
-static const tl_node *evaluate(const tl_client *client, const tl_replica *replica, bool drawn, double *values,
-                               double *slopes) {
+TL_INLINE const tl_node *evaluate(const tl_client *client, const tl_replica *replica, bool drawn, double *values,
+                                  double *slopes) {
   if (!drawn) return tl_path_newest(client, replica, values), replica->newest;
   const tl_node *node = tl_path_node_at(replica, client->drawn_tick);
   tl_path_draw(client, replica, node, values, slopes);
-  tl_prediction_draw(client, replica, values, slopes);
   return node;
 }
 
-static void add_position(const tl_kind *kind, const double *steps, double scale, double *sum) {
+TL_INLINE const tl_lane *predict(const tl_client *client, const tl_replica *replica, bool drawn, double *values,
+                                 double *slopes) {
+  return drawn && replica->id == client->stats.avatar ? tl_prediction_draw(client, replica, values, slopes) : NULL;
+}
+
+TL_INLINE void add_units(const tl_field *field, unsigned width, const double *steps, double scale, double *sum) {
+  double per_unit = field->per_unit;
+  for (unsigned i = 0; i < width; i++) sum[i] += steps[i] * scale / per_unit;
+}
+
+TL_INLINE void add_position(const tl_kind *kind, const double *steps, double scale, double *sum) {
   const tl_field *field = kind->fields.items;
-  for (unsigned i = 0; kind->position != TL_NO_FIELD && i < field->width; i++)
-    sum[i] += steps[i] * scale / field->per_unit;
+  if (kind->position == TL_NO_FIELD) return;
+  if (field->width == 3)
+    add_units(field, 3, steps, scale, sum);
+  else
+    add_units(field, 2, steps, scale, sum);
 }
 
 static void add_ancestors(const tl_client *client, tl_id parent, bool drawn, double *position) {
@@ -50,11 +62,12 @@ static void add_ancestors(const tl_client *client, tl_id parent, bool drawn, dou
   for (int depth = 0; parent && depth < ANCESTORS_MAX && (replica = find(client, parent, drawn)); depth++) {
     double values[LANES_MAX], slopes[LANES_MAX];
     parent = tl_node_key(evaluate(client, replica, drawn, values, slopes))->parent;
+    predict(client, replica, drawn, values, slopes);
     add_position(replica->kind, values, 1, position);
   }
 }
 
-static const tl_state *read_state(tl_client *client, tl_id id, bool drawn) {
+TL_INLINE const tl_state *read_state(tl_client *client, tl_id id, bool drawn) {
   const tl_replica *replica = find(client, id, drawn);
   if (!replica) return NULL;
   const tl_kind *kind = replica->kind;
@@ -63,25 +76,29 @@ static const tl_state *read_state(tl_client *client, tl_id id, bool drawn) {
   const tl_key *key = tl_node_key(node);
   const tl_lane *lanes = key->lanes;
   tl_lane with_bulk[LANES_MAX], with_prediction[LANES_MAX];
-  const tl_lane *predicted = drawn ? tl_prediction_draw(client, replica, values, slopes) : NULL;
+  const tl_lane *predicted = predict(client, replica, drawn, values, slopes);
   if (predicted) {
     memcpy(with_prediction, predicted, kind->lane_count * sizeof *lanes);
     TL_EACH_BIT (f, kind->bulk | kind->refs)
       with_prediction[kind->fields.items[f].lane] = lanes[kind->fields.items[f].lane];
     lanes = with_prediction;
   }
+  uint64_t visible = kind->visible[key->audience];
   if (key->apart) {
     if (!replica->bulk) return NULL;
     lanes = memcpy(with_bulk, lanes, kind->lane_count * sizeof *lanes);
-    TL_EACH_BIT (f, key->apart) with_bulk[kind->fields.items[f].lane].blob = replica->bulk[f].shown;
+    TL_EACH_BIT (f, key->apart) {
+      with_bulk[kind->fields.items[f].lane].blob = replica->bulk[f].shown;
+      /* A private field that has yet to come is absent, as it was before, and not empty. */
+      if (replica->bulk[f].shown_tick == TL_NEVER) visible &= ~TL_BIT(f);
+    }
   }
   if (replica->last_order > client->orders.given.head)
     tl_client_overlay(client, replica, drawn, values, &lanes, with_bulk);
   source from = {client, replica, key, drawn};
   client->reading.resolves = resolves;
   client->reading.context = &from;
-  bool is_filled =
-      tl_reading_fill(&client->memory, &client->reading, kind, kind->visible[key->audience], values, lanes);
+  bool is_filled = tl_reading_fill(&client->memory, &client->reading, kind, visible, values, lanes);
   client->reading.context = NULL;
   if (!is_filled) return NULL;
 
@@ -90,26 +107,40 @@ static const tl_state *read_state(tl_client *client, tl_id id, bool drawn) {
   state->owner = key->owner;
   state->parent = key->parent;
   add_position(kind, values, 1, state->world_position);
-  add_ancestors(client, key->parent, drawn, state->world_position);
+  if (key->parent) add_ancestors(client, key->parent, drawn, state->world_position);
   if (!drawn) return state;
   add_position(kind, slopes, client->tick_rate, state->velocity);
-  state->animation = tl_playback_read(client, replica, state->velocity);
+  state->animation = tl_playback_read(client, replica, node, state->velocity);
   return state;
 }
 
 const tl_state *tl_client_get(tl_client *client, tl_id id) { return read_state(client, id, false); }
-const tl_state *tl_client_sample(tl_client *client, tl_id id) { return read_state(client, id, true); }
+const tl_state *tl_client_sample(tl_client *client, tl_id id) {
+  client->was_sampled = true;
+  return read_state(client, id, true);
+}
 
+/* Most frames list the same entities as the last, and then nothing is sorted. */
 const tl_id *tl_client_entities(tl_client *client, bool drawn, size_t *count) {
+  tl_memory *memory = &client->memory;
+  uint32_t most = client->replicas.count, listed = 0;
   *count = 0;
-  if (!tl_reserve(&client->memory, &client->ids, client->replicas.count) ||
-      !tl_reserve(&client->memory, &client->heap, client->replicas.count))
+  if (!tl_reserve(memory, &client->ids, most) || !tl_reserve(memory, &client->unsorted_ids, most) ||
+      !tl_reserve(memory, &client->heap, most))
     return NULL;
-  for (uint32_t i = 0; i < client->replicas.count; i++) {
+  tl_id *unsorted = client->unsorted_ids.items;
+  bool is_same = true, has_one_stay_each = client->place_of.count == most;
+  for (uint32_t i = 0; i < most; i++) {
     const tl_replica *replica = client->replicas.items[i];
-    if (find(client, replica->id, drawn) == replica)
-      tl_heap_push(&client->memory, &client->heap, (int64_t)replica->id, 0);
+    bool is_there = drawn ? tl_replica_is_drawn(client, replica) : is_held(replica);
+    if (!is_there || (!has_one_stay_each && find(client, replica->id, drawn) != replica)) continue;
+    is_same = is_same && listed < client->unsorted_ids.count && unsorted[listed] == replica->id;
+    unsorted[listed++] = replica->id;
   }
-  while (client->heap.count) client->ids.items[(*count)++] = (tl_id)tl_heap_pop(&client->heap).rank;
+  if (!is_same || listed != client->unsorted_ids.count) {
+    for (uint32_t i = 0; i < listed; i++) tl_heap_push(memory, &client->heap, (int64_t)unsorted[i], 0);
+    for (uint32_t i = 0; i < listed; i++) client->ids.items[i] = (tl_id)tl_heap_pop(&client->heap).rank;
+  }
+  *count = client->ids.count = client->unsorted_ids.count = listed;
   return client->ids.items;
 }

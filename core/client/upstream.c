@@ -42,8 +42,8 @@ tl_status tl_client_send(tl_client *client, const char *name, const tl_field_val
 static void retire_oldest(tl_client *client) {
   tl_prediction *prediction = &client->post.prediction;
   tl_sent_input *input = tl_ring_at(&client->post.inputs, tl_sent_input, client->post.inputs.head++);
-  if (input->outcome) tl_blob_assign(&client->memory, &prediction->base, input->outcome);
-  tl_blob_assign(&client->memory, &input->outcome, NULL);
+  if (input->outcome) tl_blob_assign(&prediction->base, input->outcome);
+  tl_blob_assign(&input->outcome, NULL);
 }
 
 static void forget_old_inputs(tl_client *client, int64_t drawn) {
@@ -89,15 +89,17 @@ static uint64_t first_unreceived(const tl_client_post *post) {
   return post->received > post->inputs.head ? post->received : post->inputs.head;
 }
 
-static bool is_due(const tl_sent_input *input, double now, double overdue) {
-  return !input->copies || (input->copies < COPIES && input->sent_at < now) || input->sent_at < overdue;
+/* Copies in quick succession would be lost together. */
+static bool is_due(const tl_client *client, const tl_sent_input *input, double now, double overdue) {
+  return !input->copies || (input->copies < COPIES && input->sent_at < now - fmin(0.5 / client->tick_rate, 0.008)) ||
+         input->sent_at < overdue;
 }
 
 static bool has_due_inputs(const tl_client *client, double now) {
   const tl_client_post *post = &client->post;
   double overdue = overdue_before(client, now);
   for (uint64_t at = post->inputs.tail; at > first_unreceived(post); at--)
-    if (is_due(tl_ring_at(&post->inputs, tl_sent_input, at - 1), now, overdue)) return true;
+    if (is_due(client, tl_ring_at(&post->inputs, tl_sent_input, at - 1), now, overdue)) return true;
   return false;
 }
 
@@ -122,17 +124,22 @@ static void write_inputs(tl_client *client, double now, tl_writer *writer) {
   const tl_sent_input *last = NULL;
   for (uint64_t at = first_unreceived(post), next = post->inputs.head; at != post->inputs.tail; at++) {
     tl_sent_input *input = tl_ring_at(&post->inputs, tl_sent_input, at);
-    if (!is_due(input, now, overdue)) continue;
+    if (!is_due(client, input, now, overdue)) continue;
     if (room_in(writer) < (size_t)INPUT_HEAD_BYTES + input->size) break;
     bool differs = !last || last->size != input->size || memcmp(last->bytes, input->bytes, input->size) != 0;
     tl_put(writer, 1, 1);
     tl_put_number(writer, at - next, 0);
     tl_put_number(writer, tl_zigzag(input->drawn - drawn), 5);
     tl_put(writer, differs, 1);
-    if (differs) tl_put_number(writer, input->size, 2), tl_put_bytes(writer, input->bytes, input->size);
+    if (differs) {
+      tl_put_number(writer, input->size, 2);
+      tl_put_bytes(writer, input->bytes, input->size);
+    }
     input->copies = (uint8_t)(input->copies % COPIES + 1);
     input->sent_at = now;
-    last = input, drawn = input->drawn, next = at + 1;
+    last = input;
+    drawn = input->drawn;
+    next = at + 1;
   }
   tl_put(writer, 0, 1);
 }
@@ -170,24 +177,22 @@ void tl_client_take_receipt(tl_client *client, const tl_head *head) {
   uint64_t applied = post->received - receipt->backlog;
   while (post->inputs.head < applied) retire_oldest(client);
   if (applied < post->inputs.head || !receipt->avatar_slot) return;
-  const tl_replica *avatar =
-      receipt->avatar_slot <= client->slots.capacity ? client->slots.items[receipt->avatar_slot - 1] : NULL;
+  const tl_replica *avatar = tl_replica_in(client, receipt->avatar_slot - 1);
   if (avatar && tl_node_key(avatar->newest)->tick >= head->tick - (int64_t)receipt->avatar_age)
     tl_prediction_learn(client, avatar);
 }
 
 void tl_client_post_destroy(tl_client *client) {
   tl_client_post *post = &client->post;
-  tl_memory *memory = &client->memory;
   tl_prediction_forget(client);
   for (uint64_t at = post->letters.head; at != post->letters.tail; at++)
-    tl_blob_release(memory, tl_ring_at(&post->letters, tl_letter, at)->fields);
-  tl_unpacked_destroy(memory, &post->unpacked);
-  tl_unpacked_destroy(memory, &post->prediction.input);
-  tl_sender_destroy(memory, &post->sender);
+    tl_blob_release(tl_ring_at(&post->letters, tl_letter, at)->fields);
+  tl_unpacked_destroy(&post->unpacked);
+  tl_unpacked_destroy(&post->prediction.input);
+  tl_sender_destroy(&post->sender);
   tl_schema_destroy(post->input_types);
   tl_schema_destroy(post->event_types);
   void *blocks[] = {post->loose.items, post->scratch.items, post->inputs.items, post->letters.items,
                     post->prediction.reading.items.items};
-  for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(memory, blocks[i]);
+  for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
 }

@@ -8,9 +8,7 @@
 #include <stddef.h>
 #include <string.h>
 
-#include "base/numbers.h"
-
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "words are copied to the wire as they are");
+#include "base/little_endian.h"
 
 /* A writer stores whole words and checks nothing: its buffer needs this much room past the last bit. */
 enum { TL_WRITER_SLACK = 8 };

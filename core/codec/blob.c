@@ -12,14 +12,14 @@ bool tl_blob_create(tl_memory *memory, const void *bytes, size_t size, tl_blob *
   return true;
 }
 
-void tl_blob_release(tl_memory *memory, tl_blob *blob) {
-  if (blob && !--blob->references) tl_release(memory, blob);
+void tl_blob_release(tl_blob *blob) {
+  if (blob && !__atomic_sub_fetch(&blob->references, 1, __ATOMIC_ACQ_REL)) tl_release(blob);
 }
 
-void tl_blob_assign(tl_memory *memory, tl_blob **holder, tl_blob *blob) {
+void tl_blob_assign(tl_blob **holder, tl_blob *blob) {
   tl_blob *old = *holder;
   *holder = tl_blob_retain(blob);
-  tl_blob_release(memory, old);
+  tl_blob_release(old);
 }
 
 bool tl_blob_equal(const tl_blob *a, const tl_blob *b) {
@@ -66,7 +66,9 @@ void tl_put_difference(tl_writer *writer, const tl_blob *old, const tl_blob *blo
       if (length < FAR_MATCH) length = 0;
     }
     if (!length) {
-      at++, literal++, cursor++;
+      at++;
+      literal++;
+      cursor++;
       continue;
     }
     put_literal(writer, blob->bytes + at - literal, literal);
@@ -98,6 +100,6 @@ tl_blob *tl_take_difference(tl_reader *reader, tl_memory *memory, const tl_blob 
     at += length;
   }
   if (!reader->failed) return blob;
-  tl_blob_release(memory, blob);
+  tl_blob_release(blob);
   return NULL;
 }

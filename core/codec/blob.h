@@ -19,14 +19,14 @@ typedef struct tl_blob {
 static inline uint32_t tl_blob_size(const tl_blob *blob) { return blob ? blob->size : 0; }
 
 static inline tl_blob *tl_blob_retain(tl_blob *blob) {
-  if (blob) blob->references++;
+  if (blob) __atomic_fetch_add(&blob->references, 1, __ATOMIC_RELAXED);
   return blob;
 }
 
 /* False when out of memory. With no `bytes` the blob is zeroed. */
 bool tl_blob_create(tl_memory *memory, const void *bytes, size_t size, tl_blob **blob);
-void tl_blob_release(tl_memory *memory, tl_blob *blob);
-void tl_blob_assign(tl_memory *memory, tl_blob **holder, tl_blob *blob);
+void tl_blob_release(tl_blob *blob);
+void tl_blob_assign(tl_blob **holder, tl_blob *blob);
 bool tl_blob_equal(const tl_blob *a, const tl_blob *b);
 
 static inline size_t tl_difference_bytes_max(size_t size) { return size + size / 2 + 16; }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/memory.h"
+#include "tidelock/peer.h"
 
 enum {
   TL_PEER_TEXT_MAX = 255,     /* bytes in an id, a name or a type */
@@ -57,10 +58,7 @@ tl_peer_time tl_peer_time_from(int64_t unix_nanoseconds);
 int64_t tl_peer_time_nanoseconds(tl_peer_time time);
 
 /* peer_character.c */
-typedef struct tl_peer_stat {
-  const char *name;
-  double value;
-} tl_peer_stat;
+typedef tl_stat tl_peer_stat;
 
 typedef struct tl_peer_stats {
   const tl_peer_stat *items;
@@ -83,8 +81,6 @@ size_t tl_peer_state_size(const tl_peer_state *state);
 /* peer_payload.c. These two need sorted maps, as in a copy. The checksum is lower-case hex. */
 tl_peer_fault tl_peer_state_checksum(tl_memory *memory, const tl_peer_state *state, char text[TL_PEER_CHECKSUM_TEXT]);
 tl_peer_fault tl_peer_state_write(tl_memory *memory, const tl_peer_state *state, tl_bytes *out);
-/* Checks the checksum too. Gives a block as tl_peer_state_copy does. */
-tl_peer_fault tl_peer_state_read(tl_memory *memory, const uint8_t *json, size_t size, tl_peer_state **state);
 
 /* peer_envelope.c */
 typedef struct tl_peer_keys {
@@ -118,7 +114,7 @@ tl_peer_fault tl_peer_sign(tl_memory *memory, const tl_peer_envelope *envelope, 
 tl_peer_fault tl_peer_parse(tl_memory *memory, const uint8_t *line, size_t size, tl_peer_message **message);
 tl_peer_fault tl_peer_verify(tl_memory *memory, const tl_peer_message *message, const uint8_t pinned[TL_PEER_KEY_SIZE]);
 
-/* peer_payload.c: tl_peer_state_read of the payload, or WRONG_TYPE. */
+/* peer_payload.c: checks the type and the checksum, and gives a block as tl_peer_state_copy does. */
 tl_peer_fault tl_peer_state_open(tl_memory *memory, const tl_peer_envelope *envelope, tl_peer_state **state);
 
 /* peer_discovery.c: the payload of a bare envelope of type TL_PEER_DISCOVERY. */

@@ -62,7 +62,7 @@ tl_peer_fault tl_peer_state_copy(tl_memory *memory, const tl_peer_state *state, 
   block->animation = tl_peer_text_pack(&room, state->animation);
   block->state = tl_peer_text_pack(&room, state->state);
   if (!pack_stats(&block->game_stats, game, &room) || !pack_stats(&block->romance_stats, romance, &room)) {
-    tl_release(memory, block);
+    tl_release(block);
     return TL_PEER_BAD_FIELD;
   }
   *copy = block;

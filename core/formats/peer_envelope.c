@@ -79,7 +79,7 @@ tl_peer_fault tl_peer_parse(tl_memory *memory, const uint8_t *line, size_t size,
   }
   json_decref(root);
   if (fault)
-    tl_release(memory, read);
+    tl_release(read);
   else
     *message = read;
   return fault;
@@ -93,6 +93,6 @@ tl_peer_fault tl_peer_verify(tl_memory *memory, const tl_peer_message *message,
   tl_peer_fault fault = tl_peer_envelope_write(memory, &message->envelope, &canonical);
   if (!fault && crypto_sign_ed25519_verify_detached(message->signature, canonical.items, canonical.count, pinned))
     fault = TL_PEER_BAD_SIGNATURE;
-  tl_release(memory, canonical.items);
+  tl_release(canonical.items);
   return fault;
 }

@@ -46,7 +46,7 @@ tl_peer_fault tl_peer_state_write(tl_memory *memory, const tl_peer_state *state,
 tl_peer_fault tl_peer_state_checksum(tl_memory *memory, const tl_peer_state *state, char text[TL_PEER_CHECKSUM_TEXT]) {
   tl_bytes scratch = {0};
   tl_peer_fault fault = write_summed(memory, state, &scratch, text);
-  tl_release(memory, scratch.items);
+  tl_release(scratch.items);
   return fault;
 }
 
@@ -62,7 +62,7 @@ static tl_peer_stats get_stats(tl_peer_fault *fault, const json_t *root, const c
   return stats;
 }
 
-tl_peer_fault tl_peer_state_read(tl_memory *memory, const uint8_t *json, size_t size, tl_peer_state **state) {
+static tl_peer_fault read_state(tl_memory *memory, const uint8_t *json, size_t size, tl_peer_state **state) {
   tl_peer_fault fault = TL_PEER_SOUND;
   tl_peer_text id, animation, current, claimed;
   tl_peer_stat game[TL_PEER_STATS_MAX], romance[TL_PEER_STATS_MAX];
@@ -84,7 +84,7 @@ tl_peer_fault tl_peer_state_read(tl_memory *memory, const uint8_t *json, size_t 
   if (!fault) fault = tl_peer_state_checksum(memory, copy, checksum);
   if (!fault && strcmp(checksum, claimed) != 0) fault = TL_PEER_BAD_CHECKSUM;
   if (fault)
-    tl_release(memory, copy);
+    tl_release(copy);
   else
     *state = copy;
   return fault;
@@ -92,5 +92,5 @@ tl_peer_fault tl_peer_state_read(tl_memory *memory, const uint8_t *json, size_t 
 
 tl_peer_fault tl_peer_state_open(tl_memory *memory, const tl_peer_envelope *envelope, tl_peer_state **state) {
   if (strcmp(envelope->type, TL_PEER_STATE_SYNC) != 0) return TL_PEER_WRONG_TYPE;
-  return tl_peer_state_read(memory, envelope->payload, envelope->payload_size, state);
+  return read_state(memory, envelope->payload, envelope->payload_size, state);
 }

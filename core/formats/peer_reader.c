@@ -4,23 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "formats/json_text.h"
 #include "formats/peer_json.h"
 
 /* The format needs 2; the rest is for fields that it ignores. */
 enum { DEPTH_MAX = 8 };
-
-/* jansson recurses, and its own limit is too deep for a small stack. */
-static bool is_too_deep(const uint8_t *bytes, size_t size) {
-  int depth = 0;
-  bool is_quoted = false;
-  for (size_t at = 0; at < size && depth <= DEPTH_MAX; at++) {
-    uint8_t byte = bytes[at];
-    if (byte == '\\') at++;
-    if (byte == '"') is_quoted = !is_quoted;
-    if (!is_quoted) depth += (byte == '{' || byte == '[') - (byte == '}' || byte == ']');
-  }
-  return depth > DEPTH_MAX;
-}
 
 static tl_peer_fault fault_of(const json_error_t *error) {
   switch (json_error_code(error)) {
@@ -34,12 +22,12 @@ static tl_peer_fault fault_of(const json_error_t *error) {
 
 json_t *tl_peer_load(tl_peer_fault *fault, const uint8_t *bytes, size_t size) {
   if (size > TL_PEER_LINE_MAX) tl_peer_blame(fault, TL_PEER_TOO_LARGE);
-  if (!*fault && is_too_deep(bytes, size)) *fault = TL_PEER_TOO_DEEP;
+  if (!*fault && tl_json_is_deeper(bytes, size, DEPTH_MAX)) *fault = TL_PEER_TOO_DEEP;
   if (*fault) return NULL;
   /* As integers, -0 would lose its sign and 1e20 written plainly would overflow. */
   size_t flags = JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL;
   json_error_t error = {0};
-  json_t *root = json_loadb((const char *)bytes, size, flags, &error);
+  json_t *root = tl_json_load((const char *)bytes, size, flags, &error);
   if (!root) *fault = fault_of(&error);
   return root;
 }

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "link/packet.h"
+#include "base/numbers.h"
 
 #define QUICK_SECONDS 0.05
 #define SLOW_SECONDS 1.0
@@ -39,11 +39,16 @@ static bool follow(const tl_congestion *congestion, tl_trend *trend, float rtt, 
   float rise = trend->least - trend->last;
   if (rise <= noise) return restart(congestion, trend, now, trend->least), true;
   /* The first rise may hold the time before the link changed, so delivery is measured from its end. */
-  if (!trend->rises++) trend->rising_since = now, trend->delivered_then = congestion->delivered;
+  if (!trend->rises++) {
+    trend->rising_since = now;
+    trend->delivered_then = congestion->delivered;
+  }
   trend->rise += rise;
   trend->largest_rises[1] = fmaxf(trend->largest_rises[1], fminf(trend->largest_rises[0], rise));
   trend->largest_rises[0] = fmaxf(trend->largest_rises[0], rise);
-  trend->began = now, trend->last = trend->least, trend->least = INFINITY;
+  trend->began = now;
+  trend->last = trend->least;
+  trend->least = INFINITY;
   return true;
 }
 

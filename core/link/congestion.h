@@ -1,8 +1,7 @@
 /* Follows what a link really carries. It reads the round trip and not loss, which on a radio link means nothing.
  *
  * A round trip that keeps rising is a queue filling. From then on a window bounds the bytes in flight to what the link
- * delivers in one empty round trip and a little more. The window grows while there is no queue, and goes when unused.
- */
+ * delivers in one empty round trip and a little more. It grows while there is no queue, and goes when unused. */
 #pragma once
 
 #include "link/pacer.h"

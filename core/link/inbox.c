@@ -104,6 +104,6 @@ bool tl_inbox_write_ack(tl_inbox *inbox, double now, bool more, tl_writer *write
 }
 
 void tl_inbox_destroy(tl_inbox *inbox) {
-  for (uint32_t i = 0; i < inbox->held.capacity; i++) tl_release(inbox->memory, inbox->held.items[i].bytes.items);
-  tl_release(inbox->memory, inbox->held.items);
+  for (uint32_t i = 0; i < inbox->held.capacity; i++) tl_release(inbox->held.items[i].bytes.items);
+  tl_release(inbox->held.items);
 }

@@ -15,7 +15,7 @@ static inline bool tl_loose_append(tl_memory *memory, tl_bytes *run, const uint8
 /* The first message, if it is whole. */
 static inline bool tl_loose_peek(const uint8_t *run, size_t size, tl_reader *message) {
   if (size < TL_LOOSE_SIZE_BYTES) return false;
-  *message = (tl_reader){.bytes = run + TL_LOOSE_SIZE_BYTES, .size = (size_t)(run[0] | run[1] << 8)};
+  *message = (tl_reader){.bytes = run + TL_LOOSE_SIZE_BYTES, .size = (size_t)tl_load_le(run, TL_LOOSE_SIZE_BYTES)};
   return message->size <= size - TL_LOOSE_SIZE_BYTES;
 }
 

@@ -10,6 +10,8 @@
 #define WORTHWHILE_MIN 64
 /* A budget is spread over a little more than a second, so that it holds in the seconds that jitter makes. */
 #define LEDGER_SECONDS 1.05
+/* Records are chosen before their packet's head is written, which may then be this much longer than is usual. */
+#define RESERVE_BYTES 32
 
 typedef struct spending {
   int64_t tick, bytes;
@@ -25,7 +27,7 @@ static void allow_bytes(tl_memory *memory, tl_pacer *pacer, int64_t tick, double
   double budget = pacer->throttle.budget, worthwhile = fmax(budget * WORTHWHILE_SHARE, WORTHWHILE_MIN);
   double most = worthwhile + 2 * budget / tick_rate;
   pacer->bytes_saved = fmin(pacer->bytes_saved + budget / LEDGER_SECONDS / tick_rate, most);
-  int64_t room = (int64_t)budget - pacer->last_second;
+  int64_t room = (int64_t)budget - RESERVE_BYTES - pacer->last_second;
   if (tl_ring_reserve(memory, ledger, spending, 1))
     *tl_ring_at(ledger, spending, ledger->tail++) = (spending){tick, 0};
   else

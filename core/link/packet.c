@@ -24,7 +24,7 @@ static void take_receipt(tl_reader *reader, tl_receipt *receipt) {
   receipt->ordered_age = tl_take_bounded(reader, 0, TL_BIT(FULL_TICK_BITS));
 }
 
-void tl_head_write(tl_writer *writer, const tl_head *head) {
+TL_CLONED void tl_head_write(tl_writer *writer, const tl_head *head) {
   tl_put(writer, (uint64_t)head->sequence, TL_SEQUENCE_BITS);
   tl_put(writer, 0, 1); /* not a fragment */
   tl_put(writer, (uint64_t)head->tick, TL_TICK_BITS);
@@ -43,8 +43,10 @@ void tl_head_write(tl_writer *writer, const tl_head *head) {
     tl_put_number(writer, head->report.delay_min_ms, 0);
     tl_put_number(writer, head->report.delay_max_ms, 0);
     tl_put(writer, head->report.has_prediction, 1);
-    if (head->report.has_prediction)
-      tl_put_bytes(writer, &head->report.snap_distance, sizeof(float)), tl_put_number(writer, head->report.fade_ms, 7);
+    if (head->report.has_prediction) {
+      tl_put_bytes(writer, &head->report.snap_distance, sizeof(float));
+      tl_put_number(writer, head->report.fade_ms, 7);
+    }
   }
   tl_put_number(writer, head->lagging, 0);
   TL_EACH_BIT (tier, head->lagging) tl_put_number(writer, head->lags[tier], 3);
@@ -115,7 +117,7 @@ void tl_ack_write(const tl_ack *ack, tl_writer *writer) {
   tl_put(writer, 0, 1);
 }
 
-bool tl_ack_read(tl_reader *reader, int64_t sent, tl_ack *ack) {
+TL_CLONED bool tl_ack_read(tl_reader *reader, int64_t sent, tl_ack *ack) {
   ack->newest = tl_expand(tl_take(reader, TL_SEQUENCE_BITS), TL_SEQUENCE_BITS, ack->known);
   ack->held_ms = (uint32_t)tl_take_bounded(reader, 3, UINT32_MAX);
   if (ack->newest > sent) return false;

@@ -5,8 +5,8 @@
 #include "world/key.h"
 
 enum {
-  TL_PROTOCOL_VERSION = 1,
-  TL_PAYLOAD_MAX = 1200,
+  TL_PROTOCOL_VERSION = 2,
+  TL_PAYLOAD_MAX = TL_PACKET_BYTES_MAX,
   TL_SEQUENCE_BITS = 15,
   TL_TICK_BITS = 16,
   TL_WINDOW = 2048, /* packets that may be unacknowledged */
@@ -37,6 +37,9 @@ typedef enum tl_complaint { TL_INVALID_INPUT, TL_INVALID_EVENT, TL_RATE_LIMITED,
 
 /* A record starts with 1 if plain, 01 if it lists changes, else 00 and one of these in two bits. */
 typedef enum tl_special { TL_RECORD_LATE, TL_RECORD_ENTER, TL_RECORD_LEAVE, TL_RECORD_BRIEF } tl_special;
+
+/* In a dense body no record has an address, and each slot that is skipped takes zero bits that begin no record. */
+enum { TL_SPECIAL_BITS = 5, TL_SKIP_BITS = 3 };
 
 /* What the host tells now and then. */
 typedef struct tl_report {

@@ -95,9 +95,9 @@ void tl_sender_expire(tl_sender *sender, int64_t before) {
   }
 }
 
-void tl_sender_destroy(tl_memory *memory, tl_sender *sender) {
-  tl_release(memory, sender->bytes.items);
-  tl_release(memory, sender->chunks.items);
+void tl_sender_destroy(tl_sender *sender) {
+  tl_release(sender->bytes.items);
+  tl_release(sender->chunks.items);
 }
 
 bool tl_receiver_read(tl_memory *memory, tl_receiver *receiver, tl_reader *packet) {
@@ -113,7 +113,7 @@ bool tl_receiver_read(tl_memory *memory, tl_receiver *receiver, tl_reader *packe
     return false;
   for (; *(chunk = &receiver->early[receiver->next_chunk % TL_CHUNK_WINDOW]); receiver->next_chunk++) {
     tl_append(memory, &receiver->bytes, (*chunk)->bytes, (*chunk)->size);
-    tl_blob_assign(memory, chunk, NULL);
+    tl_blob_assign(chunk, NULL);
   }
   return true;
 }
@@ -142,7 +142,7 @@ void tl_receiver_drop(tl_receiver *receiver, const tl_reader *message) {
   receiver->dropped = 0;
 }
 
-void tl_receiver_destroy(tl_memory *memory, tl_receiver *receiver) {
-  tl_release(memory, receiver->bytes.items);
-  for (size_t i = 0; i < TL_CHUNK_WINDOW; i++) tl_blob_release(memory, receiver->early[i]);
+void tl_receiver_destroy(tl_receiver *receiver) {
+  tl_release(receiver->bytes.items);
+  for (size_t i = 0; i < TL_CHUNK_WINDOW; i++) tl_blob_release(receiver->early[i]);
 }

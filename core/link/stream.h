@@ -36,8 +36,7 @@ bool tl_sender_add(tl_memory *memory, tl_sender *sender, const uint8_t *message,
 
 bool tl_sender_has_work(const tl_sender *sender);
 
-/* The next chunk to send, cutting one of at most `most` bytes if none waits; NULL if there is none or no room for it.
- */
+/* The next chunk to send, cutting one of up to `most` bytes if none waits; NULL if there is none or no room. */
 tl_chunk *tl_sender_next(tl_memory *memory, tl_sender *sender, size_t most);
 void tl_sender_write(tl_sender *sender, tl_chunk *chunk, int64_t sequence, tl_writer *writer);
 void tl_sender_resolve(tl_sender *sender, int64_t sequence, bool was_received);
@@ -45,7 +44,7 @@ void tl_sender_resolve(tl_sender *sender, int64_t sequence, bool was_received);
 /* For a client, whose packets have no sequence: it writes a chunk under the time, and hears of chunks by number. */
 void tl_sender_acknowledge(tl_sender *sender, uint64_t next_low_bits, uint64_t early);
 void tl_sender_expire(tl_sender *sender, int64_t before);
-void tl_sender_destroy(tl_memory *memory, tl_sender *sender);
+void tl_sender_destroy(tl_sender *sender);
 
 typedef struct tl_receiver {
   tl_bytes bytes;
@@ -63,4 +62,4 @@ uint64_t tl_receiver_early(const tl_receiver *receiver);
 /* The oldest whole message, to be dropped after use. One past the size limit comes as a failed reader. */
 bool tl_receiver_peek(const tl_receiver *receiver, tl_reader *message);
 void tl_receiver_drop(tl_receiver *receiver, const tl_reader *message);
-void tl_receiver_destroy(tl_memory *memory, tl_receiver *receiver);
+void tl_receiver_destroy(tl_receiver *receiver);

@@ -8,12 +8,14 @@ typedef struct tl_conditions {
   double latency, jitter; /* a datagram takes the latency, give or take up to the jitter */
   double loss, duplicate; /* shares */
   double bandwidth;       /* wire bytes a second; 0 for no limit */
+  double burst;           /* the mean seconds of an outage, which is how the loss then comes; 0 for single losses */
 } tl_conditions;
 
 typedef struct tl_wire {
   tl_conditions conditions;
   uint64_t random;
-  double busy_until;
+  double busy_until, sent_at;
+  bool is_out;
   tl_heap arrivals; /* ranked by microsecond; each item is a position in `queue` */
   tl_ring queue;    /* of 8-byte words: a datagram's size and copies left, then its bytes */
 } tl_wire;
@@ -28,4 +30,4 @@ bool tl_wire_receive(tl_wire *wire, double now, uint8_t bytes[TL_PAYLOAD_MAX], s
 static inline double tl_wire_queue_delay(const tl_wire *wire, double now) {
   return wire->busy_until > now ? wire->busy_until - now : 0;
 }
-void tl_wire_destroy(tl_memory *memory, tl_wire *wire);
+void tl_wire_destroy(tl_wire *wire);

@@ -38,7 +38,8 @@ void tl_session_restate(tl_replicator *replicator, tl_session *session) {
     /* One that is ending has its last record under way, and must not have two. */
     if (slot->state != TL_SLOT_FREE && slot->state != TL_SLOT_VIEWED) continue;
     /* The client may hold something in a slot that should be empty. */
-    if (slot->state == TL_SLOT_FREE) *slot = (tl_slot){.state = TL_SLOT_LEAVING, .entered = tick};
+    if (slot->state == TL_SLOT_FREE)
+      *slot = (tl_slot){.state = TL_SLOT_LEAVING}, session->annexes.items[i].entered = tick;
     /* Steps are predicted from two baselines, and both may be wrong. */
     if (slot->state == TL_SLOT_VIEWED) slot->absolutes_owed = 2;
     tl_slot_mark_pending(session, i, tick);

@@ -20,11 +20,15 @@ static void trim_backlog(tl_replicator *replicator, tl_session *session) {
   post->backlog = post->received - post->inputs.head;
 }
 
+double tl_most_credit(const tl_replicator *replicator) {
+  return 1 + fmax(CREDIT_SECONDS * replicator->rules->tick_rate, 1);
+}
+
 void tl_post_begin_tick(tl_replicator *replicator, tl_session *session) {
   if (!replicator->input_types) return;
   double rate = replicator->rules->tick_rate, *credits = session->post->credits;
   for (uint32_t k = 0; k < replicator->input_types->kinds.count; k++)
-    credits[k] = fmin(credits[k] + 1, 1 + fmax(CREDIT_SECONDS * rate, 1));
+    credits[k] = fmin(credits[k] + 1, tl_most_credit(replicator));
   if (replicator->world->tick % (int64_t)rate == 0) trim_backlog(replicator, session);
 }
 
@@ -34,7 +38,9 @@ const tl_state *tl_post_next_input(tl_replicator *replicator, tl_session *sessio
   for (; post->inputs.head < post->received; post->inputs.head++) {
     const tl_input *input = tl_ring_at(&post->inputs, tl_input, post->inputs.head);
     if (!input->size) continue;
+    tl_watch_memory();
     const tl_state *state = tl_message_unpack(world->memory, replicator->input_types, input->bytes, input->size, into);
+    if (!state && tl_memory_ran_out()) return NULL;
     double drawn = (double)input->drawn / TL_DRAWN_PARTS;
     if (!state || drawn > (double)world->tick + FUTURE_SECONDS * replicator->rules->tick_rate) {
       tl_post_complain(replicator, session, TL_INVALID_INPUT);

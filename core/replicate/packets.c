@@ -6,6 +6,8 @@
 #define GLIDING_HEARTBEAT_SECONDS 0.05
 #define REPORT_SECONDS 0.25
 #define AUDIT_SECONDS 1.0
+#define STREAM_QUEUE_SECONDS 0.25
+#define STREAM_PROBE_SECONDS 0.5
 
 enum {
   STATE_BYTES_PER_TICK = 32 * TL_PAYLOAD_MAX,
@@ -16,6 +18,7 @@ enum {
 _Static_assert(PACKET_BYTES_MAX <= TL_FRAGMENTS_MAX * TL_FRAGMENT_BYTES, "any record must fit in one packet");
 
 typedef struct packet {
+  tl_worker *worker;
   tl_replicator *replicator;
   tl_session *session;
   tl_head head;
@@ -29,7 +32,7 @@ typedef struct packet {
 static bool is_stalled(const tl_session *session) { return session->sequence - session->acknowledged >= TL_WINDOW - 1; }
 
 static bool has_passed(const tl_replicator *replicator, int64_t since, double seconds) {
-  return (double)(replicator->world->tick - since) >= floor(seconds * replicator->rules->tick_rate + 1e-6);
+  return replicator->world->tick - since >= (int64_t)(seconds * replicator->rules->tick_rate + 1e-6);
 }
 
 static uint32_t milliseconds(double seconds) { return (uint32_t)fmin(seconds * 1000 + 0.5, 1e9); }
@@ -52,8 +55,8 @@ static bool begin_packet(packet *p, tl_body body) {
   tl_replicator *replicator = p->replicator;
   tl_session *session = p->session;
   tl_memory *memory = replicator->world->memory;
-  if (!tl_reserve(memory, &replicator->outbox, (size_t)replicator->outbox.count + 3 * (size_t)PACKET_BYTES_MAX) ||
-      !tl_reserve(memory, &replicator->datagrams, replicator->datagrams.count + TL_FRAGMENTS_MAX) ||
+  if (!tl_reserve(memory, &p->worker->outbox, (size_t)p->worker->outbox.count + 3 * (size_t)PACKET_BYTES_MAX) ||
+      !tl_reserve(memory, &p->worker->datagrams, p->worker->datagrams.count + TL_FRAGMENTS_MAX) ||
       !tl_ring_reserve(memory, &session->packets, tl_sent_packet, 1))
     return false;
   tl_head *head = &p->head;
@@ -68,32 +71,34 @@ static bool begin_packet(packet *p, tl_body body) {
     session->report_tick = head->tick;
   }
   head->has_audit = session->slots.count && has_passed(replicator, session->audit_tick, AUDIT_SECONDS);
-  if (head->has_audit) tl_session_audit(replicator, session, &head->audit), session->audit_tick = head->tick;
+  if (head->has_audit) {
+    tl_session_audit(replicator, session, &head->audit);
+    session->audit_tick = head->tick;
+  }
   head->has_receipt =
       (session->post || replicator->rules->predicts) && tl_post_receipt(replicator, session, &head->receipt);
   p->sent = (tl_sent_packet){.time = is_stalled(session) ? NAN : replicator->now};
-  p->writer = (tl_writer){.bytes = replicator->outbox.items + replicator->outbox.count};
+  p->writer = (tl_writer){.bytes = p->worker->outbox.items + p->worker->outbox.count};
   tl_head_write(&p->writer, head);
   return true;
 }
 
 static void add_datagram(packet *p, size_t size) {
-  tl_replicator *replicator = p->replicator;
-  replicator->datagrams.items[replicator->datagrams.count++] =
-      (tl_datagram){p->session, replicator->outbox.count, (uint32_t)size};
-  replicator->outbox.count += (uint32_t)size;
+  p->worker->datagrams.items[p->worker->datagrams.count++] =
+      (tl_datagram){p->session, p->worker->outbox.count, (uint32_t)size};
+  p->worker->outbox.count += (uint32_t)size;
   size_t wire_size = tl_wire_size(size, p->session->datagrams++);
   tl_pacer_spend(&p->session->pacer, wire_size);
   p->allowance.bytes -= (int64_t)wire_size;
   p->allowance.indivisible = tl_min(p->allowance.indivisible, p->allowance.bytes);
   p->allowance.datagrams--;
   p->sent.bytes += (uint16_t)wire_size;
-  replicator->stats.wire_bytes += wire_size;
-  replicator->stats.packets++;
+  p->worker->tally.wire_bytes += wire_size;
+  p->worker->tally.packets++;
 }
 
 static void add_fragments(packet *p, size_t size) {
-  tl_bytes *outbox = &p->replicator->outbox;
+  tl_bytes *outbox = &p->worker->outbox;
   size_t last = (size - 1) / TL_FRAGMENT_BYTES;
   outbox->count += (uint32_t)size;
   for (size_t index = 0; index <= last; index++) {
@@ -123,49 +128,6 @@ static void finish_packet(packet *p) {
   session->owes_heartbeat = p->head.body != TL_BODY_NONE;
 }
 
-static void note_flight(packet *p, uint32_t index, size_t bits) {
-  tl_replicator *replicator = p->replicator;
-  tl_session *session = p->session;
-  tl_slot *slot = &session->slots.items[index];
-  tl_key *key = tl_slot_key(replicator, slot);
-  *tl_ring_at(&session->flights, tl_flight, session->flights.tail++) =
-      (tl_flight){key, index, slot->state != TL_SLOT_VIEWED, slot->absolutes_owed > 0};
-  p->sent.flights++;
-  tl_bit_clear(session->pending.items, index);
-  slot->last_sequence = (uint32_t)p->head.sequence;
-  slot->was_sent = true;
-  slot->sent = key;
-  replicator->tier_bits[slot->tier] += bits;
-  if (!key) return;
-  key->references++;
-  replicator->tier_stats[slot->tier].updates++;
-  if (slot->state != TL_SLOT_VIEWED) return;
-  session->gliding_count += (uint32_t)key->glides - slot->glides;
-  slot->glides = key->glides;
-  slot->sent_tier = key->tier;
-  slot->restates = false;
-  if (key->apart) tl_bulk_want(replicator, session, index);
-}
-
-/* Returns how many of the records went in. */
-static uint32_t write_records(packet *p, const tl_record *records, uint32_t count) {
-  tl_writer *writer = &p->writer;
-  size_t start = writer->bits;
-  unsigned order = tl_bit_length((records[count - 1].slot + 1 - count) / count);
-  tl_put_number(writer, order, 0);
-  uint32_t written = 0;
-  for (uint32_t next_slot = 0; written < count; next_slot = records[written++].slot + 1) {
-    const tl_record *record = &records[written];
-    size_t width = tl_number_width(record->slot - next_slot, order) + tl_record_width(record);
-    if (written && writer->bits + width > (size_t)8 * TL_PAYLOAD_MAX) break;
-    tl_put_number(writer, record->slot - next_slot, order);
-    tl_record_write(p->replicator, record, writer);
-    note_flight(p, record->slot, width);
-  }
-  p->replicator->state_bits += writer->bits - start;
-  return written;
-}
-
 static int64_t overhead(const packet *p) { return tl_session_overhead(p->replicator, p->session); }
 
 static bool may_send(const packet *p) { return p->allowance.datagrams > 0 && !is_stalled(p->session); }
@@ -174,11 +136,12 @@ static void send_records(packet *p) {
   tl_replicator *replicator = p->replicator;
   tl_session *session = p->session;
   if (!may_send(p)) p->allowance.bytes = p->allowance.indivisible = 0;
-  p->is_short |= !tl_session_schedule(replicator, session, &p->allowance, &p->head);
-  uint32_t count = replicator->records.count;
+  p->is_short |= !tl_session_schedule(p->worker, session, &p->allowance, &p->head);
+  uint32_t count = p->worker->records.count;
   if (!tl_ring_reserve(replicator->world->memory, &session->flights, tl_flight, count)) return;
   for (uint32_t done = 0; done < count && may_send(p) && begin_packet(p, TL_BODY_RECORDS); finish_packet(p))
-    done += write_records(p, replicator->records.items + done, count - done);
+    done += p->sent.flights = tl_records_pack(p->worker, session, p->worker->records.items + done, count - done,
+                                              p->head.sequence, &p->writer);
 }
 
 /* Returns whether a chunk is left waiting for bytes. */
@@ -217,7 +180,7 @@ static void send_loose(packet *p) {
 /* When bytes are short, the stream gets one sending in three, and while it is its turn the records wait. */
 static void send_state(packet *p) {
   tl_session *session = p->session;
-  if (session->bulk_waiting.count) tl_bulk_send(p->replicator, session);
+  if (session->bulk_waiting.count) tl_bulk_send(p->worker, session);
   if (session->chunks_owed >= 2) {
     bool is_left = send_chunks(p), has_sent = session->sent_tick == p->replicator->world->tick;
     if (has_sent || !is_left) session->chunks_owed = 0;
@@ -239,29 +202,48 @@ static bool needs_heartbeat(const packet *p, bool is_greeting) {
                                                session->gliding_count ? GLIDING_HEARTBEAT_SECONDS : HEARTBEAT_SECONDS);
 }
 
-void tl_session_write(tl_replicator *replicator, tl_session *session) {
+/* A stream queues all that its reader has not reached. So sending waits for the reader, who then gets the newest. */
+static bool is_backed_up(const tl_replicator *replicator, const tl_session *session) {
+  if (!session->carrier->is_stream || session->packets.head == session->packets.tail) return false;
+  double up_rate = session->pacer.throttle.up_rate;
+  return replicator->now - tl_ring_at(&session->packets, tl_sent_packet, session->packets.head)->time >
+         session->congestion.base + 4 * session->congestion.jitter + (up_rate > 0 ? 1 / up_rate : 0) +
+             STREAM_QUEUE_SECONDS;
+}
+
+void tl_session_write(tl_worker *worker, tl_session *session) {
+  tl_replicator *replicator = worker->replicator;
   if (session->post) tl_post_dispatch(replicator, session);
-  if (!session->has_throttle) return;
+  if (!session->has_throttle || session->is_blocked) return;
+  if (session->is_foreign) return tl_session_translate(worker, session);
+  bool must_wait = is_backed_up(replicator, session);
+  if (must_wait && !has_passed(replicator, session->sent_tick, STREAM_PROBE_SECONDS)) return;
   int64_t places = TL_WINDOW - 1 - (session->sequence - session->acknowledged);
-  packet p = {.replicator = replicator, .session = session};
+  packet p;
+  p.worker = worker;
+  p.replicator = replicator;
+  p.session = session;
+  p.is_short = false;
+  p.head.lagging = 0;
   p.allowance = (tl_allowance){STATE_BYTES_PER_TICK, 0, INT64_MAX / 16, INT64_MAX};
   tl_pacer_allow(replicator->world->memory, &session->pacer, replicator->world->tick, replicator->rules->tick_rate,
                  &p.allowance);
   int64_t budgeted = p.allowance.bytes;
   p.allowance.bytes = tl_min(p.allowance.bytes, places * TL_PAYLOAD_MAX / 4);
   tl_congestion_allow(&session->congestion, replicator->now, replicator->rules->tick_rate, &p.allowance);
+  if (must_wait) p.allowance.bytes = p.allowance.indivisible = 0;
   bool is_link_the_limit = p.allowance.bytes < budgeted;
-  uint64_t wire_bytes = replicator->stats.wire_bytes;
+  uint64_t wire_bytes = worker->tally.wire_bytes;
 
   bool is_greeting = session->sender.delivered < session->hello_end;
   bool is_throttled = session->pacer.throttle.budget > 0 || session->pacer.throttle.down_rate > 0;
   if (is_greeting) send_chunks(&p);
   if (!is_greeting && session->post) send_loose(&p);
   if (!is_greeting || (session->sender.cut >= session->hello_end && !is_throttled)) send_state(&p);
-  session->congestion.was_blocked |= p.is_short && is_link_the_limit;
+  session->congestion.was_blocked |= session->is_short_of_link = p.is_short && is_link_the_limit;
 
   /* A budget that is being saved up is not spent on heartbeats. A full window is, as only an answer can empty it. */
-  budgeted -= (int64_t)(replicator->stats.wire_bytes - wire_bytes);
+  budgeted -= (int64_t)(worker->tally.wire_bytes - wire_bytes);
   if (budgeted < overhead(&p) || p.allowance.datagrams <= 0 || (p.is_short && !is_link_the_limit)) return;
   if (needs_heartbeat(&p, is_greeting) && begin_packet(&p, TL_BODY_NONE)) finish_packet(&p);
 }

@@ -1,5 +1,4 @@
-/* Holds a client's messages until it may have them. One that waits holds up those behind it, which keeps their order.
- */
+/* Holds a client's messages until it may have them. One that waits holds up the rest, which keeps their order. */
 #include "replicate/replicator.h"
 
 enum {
@@ -13,17 +12,20 @@ tl_post *tl_session_post(tl_replicator *replicator, tl_session *session) {
   size_t kinds = replicator->input_types ? replicator->input_types->kinds.count : 0;
   tl_post *post = session->post = tl_allocate(replicator->world->memory, sizeof *post + kinds * sizeof(double));
   replicator->has_posts = true;
-  if (post) *post = (tl_post){.heard_tick = TL_NEVER, .complained_tick = TL_NEVER, .credits = (double *)(post + 1)};
+  if (!post) return NULL;
+  *post = (tl_post){.heard_tick = TL_NEVER, .complained_tick = TL_NEVER, .credits = (double *)(post + 1)};
+  /* An event about a hidden entity can lead here, so nothing that the client sees may depend on when that was. */
+  for (size_t k = 0; k < kinds; k++) post->credits[k] = tl_most_credit(replicator);
   return post;
 }
 
-void tl_post_destroy(tl_memory *memory, tl_post *post) {
+void tl_post_destroy(tl_post *post) {
   if (!post) return;
   for (uint64_t at = post->parcels.head; at != post->parcels.tail; at++)
-    tl_blob_release(memory, tl_ring_at(&post->parcels, tl_parcel, at)->message);
-  tl_receiver_destroy(memory, &post->receiver);
+    tl_blob_release(tl_ring_at(&post->parcels, tl_parcel, at)->message);
+  tl_receiver_destroy(&post->receiver);
   void *blocks[] = {post->parcels.items, post->loose_out.items, post->loose_in.items, post->inputs.items, post};
-  for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(memory, blocks[i]);
+  for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
 }
 
 /* Whether this tick may yet bring the entity into the client's view. */
@@ -35,8 +37,9 @@ static bool may_come_into_view(const tl_replicator *replicator, const tl_session
 
 bool tl_post_send(tl_replicator *replicator, tl_session *session, tl_blob *message, tl_id about, bool is_loose) {
   uint32_t index = about ? tl_world_find(replicator->world, about) : 0;
-  tl_parcel parcel = {message, about, (uint32_t)tl_map_get(&session->slot_of, index),
-                      about ? TL_PARCEL_NEW : TL_PARCEL_READY, is_loose};
+  tl_parcel parcel = {
+      message,  about, (uint32_t)tl_map_get(&session->slot_of, index), about ? TL_PARCEL_NEW : TL_PARCEL_READY,
+      is_loose, index};
   if (about && !parcel.slot && !may_come_into_view(replicator, session, index)) return true;
   tl_post *post = tl_session_post(replicator, session);
   size_t cost = message->size + sizeof parcel;
@@ -59,7 +62,7 @@ void tl_post_complain(tl_replicator *replicator, tl_session *session, tl_complai
     return;
   session->post->complained_tick = world->tick;
   tl_post_send(replicator, session, message, 0, false);
-  tl_blob_release(world->memory, message);
+  tl_blob_release(message);
 }
 
 void tl_post_slot_ends(tl_replicator *replicator, tl_session *session, uint32_t index) {
@@ -88,7 +91,7 @@ void tl_post_slot_is_freed(tl_session *session, uint32_t index) {
 
 static void advance(const tl_replicator *replicator, const tl_session *session, tl_parcel *parcel) {
   if (parcel->state == TL_PARCEL_NEW && !parcel->slot) {
-    uint32_t index = tl_world_find(replicator->world, parcel->about);
+    uint32_t index = tl_world_find(replicator->world, parcel->about) == parcel->entity ? parcel->entity : 0;
     parcel->slot = (uint32_t)tl_map_get(&session->slot_of, index);
     if (!parcel->slot && !(index && session->is_waiting)) parcel->state = TL_PARCEL_VOID;
   }
@@ -100,6 +103,7 @@ static void advance(const tl_replicator *replicator, const tl_session *session, 
 
 static bool hand_over(tl_memory *memory, tl_session *session, const tl_parcel *parcel) {
   const tl_blob *message = parcel->message;
+  if (session->is_foreign) return session->carrier->translator->post(session->transport, message) || parcel->is_loose;
   if (parcel->is_loose) return tl_loose_append(memory, &session->post->loose_out, message->bytes, message->size);
   /* The rest waits here, shared between clients, rather than in each one's stream. */
   return session->sender.bytes.count <= STREAM_BYTES_MAX &&
@@ -119,7 +123,7 @@ void tl_post_dispatch(tl_replicator *replicator, tl_session *session) {
     is_held_up |= parcel->state != TL_PARCEL_VOID && !parcel->is_loose;
     if (parcel->state != TL_PARCEL_VOID || at != parcels->head) continue;
     post->parcel_bytes -= parcel->message->size + sizeof *parcel;
-    tl_blob_release(memory, parcel->message);
+    tl_blob_release(parcel->message);
     parcels->head++;
   }
 }

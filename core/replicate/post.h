@@ -14,7 +14,8 @@ typedef struct tl_parcel {
   tl_id about;
   uint32_t slot; /* + 1, once known */
   enum { TL_PARCEL_NEW, TL_PARCEL_WAITING, TL_PARCEL_READY, TL_PARCEL_VOID } state;
-  bool is_loose; /* unreliable */
+  bool is_loose;   /* unreliable */
+  uint32_t entity; /* the index of `about`, whose id may be given to another */
 } tl_parcel;
 
 typedef struct tl_input {
@@ -29,10 +30,12 @@ typedef struct tl_post {
   tl_bytes loose_out, loose_in; /* unreliable messages, each after a u16 size */
   tl_receiver receiver;
   uint16_t loose_serial;
-  int64_t heard_tick; /* when the client last sent more than an acknowledgement */
+  int64_t heard_tick;             /* when the client last sent more than an acknowledgement */
+  int64_t loose_tick, input_tick; /* likewise, the last unreliable messages that were taken, and inputs */
   int64_t complained_tick;
   int64_t ordered, ordered_tick; /* the last order dealt with, and when */
   int64_t kick_tick;             /* when it is to be dropped, or 0 */
+  const char *kick_cause;        /* for the log */
 
   tl_ring inputs;    /* a position is a sequence less 1, so the head counts those that are done with */
   uint64_t received; /* all through this sequence */
@@ -51,7 +54,7 @@ void tl_post_dispatch(struct tl_replicator *replicator, struct tl_session *sessi
 /* Before a slot stops being viewed, and before it is freed. */
 void tl_post_slot_ends(struct tl_replicator *replicator, struct tl_session *session, uint32_t slot);
 void tl_post_slot_is_freed(struct tl_session *session, uint32_t slot);
-void tl_post_destroy(tl_memory *memory, tl_post *post);
+void tl_post_destroy(tl_post *post);
 
 /* upstream.c: what follows the acknowledgement in a client's packet. False if malformed. */
 bool tl_post_read(struct tl_replicator *replicator, struct tl_session *session, tl_reader *reader);
@@ -63,6 +66,7 @@ int64_t tl_session_overhead(const struct tl_replicator *replicator, const struct
 bool tl_post_receipt(const struct tl_replicator *replicator, const struct tl_session *session, tl_receipt *receipt);
 
 /* inputs.c. The next input is one that is due on this tick, or NULL. */
+double tl_most_credit(const struct tl_replicator *replicator); /* in inputs of one name */
 void tl_post_begin_tick(struct tl_replicator *replicator, struct tl_session *session);
 const tl_state *tl_post_next_input(struct tl_replicator *replicator, struct tl_session *session, tl_unpacked *into);
 

@@ -1,30 +1,39 @@
 #include "replicate/replicator.h"
 
-#include "animation/animator.h"
+#include "replicate/animator.h"
 #include "world/key_codec.h"
-
-/* Views move to new rules a few at a time, so that no tick is stretched. */
-#define MIGRATION_SECONDS 0.33
-enum { MIGRATED_SLOTS_MIN = 4096, CACHED_BYTES_MAX = 1 << 19, PLACES_PER_VIEWER = 32 };
 
 bool tl_replicator_init(tl_replicator *replicator, tl_world *world, tl_rules *rules) {
   *replicator = (tl_replicator){.world = world, .blank = tl_blank_key(world->memory)};
+  replicator->workers = tl_allocate(world->memory, (size_t)tl_max(world->crew.size, 1) * sizeof(tl_worker));
+  bool is_ready =
+      tl_tracks_init(&replicator->tracks, world, rules->tick_rate) && replicator->blank && replicator->workers;
+  replicator->tracks.is_shared = world->crew.size > 1;
+  for (uint32_t i = 0; is_ready && i < tl_worker_count(replicator); i++) {
+    replicator->workers[i].replicator = replicator;
+    is_ready = tl_hand_init(&replicator->workers[i].hand, &replicator->tracks);
+  }
+  return is_ready && tl_replicator_set_rules(replicator, rules);
+}
 
-  bool has_tracks = tl_tracks_init(&replicator->tracks, world, rules->tick_rate);
-  return tl_replicator_set_rules(replicator, rules) && has_tracks && replicator->blank;
+static void destroy_worker(tl_worker *worker) {
+  tl_hand_destroy(&worker->hand);
+  void *blocks[] = {worker->seen.items,    worker->candidates.items, worker->heap.items,
+                    worker->arena.items,   worker->encoded.items,    worker->encodings.items,
+                    worker->records.items, worker->outbox.items,     worker->datagrams.items};
+  for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
 }
 
 void tl_replicator_destroy(tl_replicator *replicator) {
   if (!replicator->world) return;
-  tl_memory *memory = replicator->world->memory;
   while (replicator->sessions.count) tl_session_close(replicator, replicator->sessions.items[0]);
+  for (uint32_t i = 0; i < tl_worker_count(replicator); i++) destroy_worker(&replicator->workers[i]);
   tl_tracks_destroy(&replicator->tracks);
-  tl_map_destroy(memory, &replicator->session_of);
-  void *blocks[] = {replicator->sessions.items, replicator->blank,           replicator->arrivals.items,
-                    replicator->spots.items,    replicator->seen.items,      replicator->heap.items,
-                    replicator->arena.items,    replicator->encodings.items, replicator->records.items,
-                    replicator->outbox.items,   replicator->datagrams.items};
-  for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(memory, blocks[i]);
+  tl_map_destroy(&replicator->session_of);
+  void *blocks[] = {replicator->sessions.items, replicator->blank,      replicator->arrivals.items,
+                    replicator->spots.items,    replicator->workers,    replicator->errands.items,
+                    replicator->deferred.items, replicator->turns.items};
+  for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
 }
 
 static bool is_seen_from_anywhere(const tl_rules *rules, uint32_t kind) {
@@ -68,144 +77,48 @@ bool tl_replicator_set_rules(tl_replicator *replicator, tl_rules *rules) {
   return true;
 }
 
-static void screen_entity(tl_replicator *replicator, uint32_t index) {
-  tl_world *world = replicator->world;
-  tl_entity *entity = &world->entities.items[index];
-  if (entity->flags & TL_DESPAWNED) {
-    tl_tracks_screen(&replicator->tracks, entity, NULL);
-    if (!entity->tracks) tl_world_reclaim(world, index);
-    return;
-  }
-  const uint64_t *watched = replicator->rules->watched[entity->kind];
-  if (entity->changed & watched[TL_OF_ENTITY]) entity->flags |= TL_ALTERED;
-  if (entity->changed & watched[TL_OF_VIEWER]) entity->flags |= TL_ARRIVED;
-  tl_swerves swerves;
-  tl_world_advance(world, index, &swerves);
-  if (tl_tracks_screen(&replicator->tracks, entity, &swerves) || entity->coasting)
-    tl_bit_set(world->awake.items, index);
-  if (entity->flags & (TL_ARRIVED | TL_ALTERED)) replicator->arrivals.items[replicator->arrivals.count++] = index;
+static bool find_room(tl_replicator *replicator) {
+  tl_memory *memory = replicator->world->memory;
+  uint32_t entities = replicator->world->entities.count, sessions = replicator->sessions.count;
+  bool has_room =
+      tl_reserve(memory, &replicator->arrivals, entities) && tl_reserve(memory, &replicator->spots, entities) &&
+      tl_reserve(memory, &replicator->errands, entities / 64 + 1) &&
+      tl_reserve(memory, &replicator->deferred, sessions) && tl_reserve(memory, &replicator->turns, sessions);
+  for (tl_worker *worker = replicator->workers; has_room && worker != replicator->workers + tl_worker_count(replicator);
+       worker++)
+    has_room = tl_hand_begin_tick(&worker->hand) && tl_reserve(memory, &worker->seen, entities);
+  return has_room;
 }
 
-static void update_entities(tl_replicator *replicator, uint32_t word) {
-  tl_world *world = replicator->world;
-  uint64_t awake = world->awake.items[word];
-  world->awake.items[word] = 0;
-  TL_EACH_BIT (bit, awake) screen_entity(replicator, word * 64 + (uint32_t)bit);
-  tl_tracks_update(&replicator->tracks);
-  TL_EACH_BIT (bit, awake) {
-    tl_entity *entity = &world->entities.items[word * 64 + (uint32_t)bit];
-    entity->changed = 0;
-    entity->flags &= TL_ARRIVED | TL_ALTERED | TL_DESPAWNED;
+static void add_up(tl_replicator *replicator, tl_tally *tally) {
+  replicator->state_bits += tally->state_bits;
+  replicator->stats.wire_bytes += tally->wire_bytes;
+  replicator->stats.packets += tally->packets;
+  for (unsigned t = 0; t < TL_TIERS_MAX; t++) {
+    replicator->tier_bits[t] += tally->tier_bits[t];
+    replicator->tier_stats[t].updates += tally->tier_updates[t];
   }
+  *tally = (tl_tally){0};
 }
 
-/* Children are decided with their parents. Each arrival's spot lets a view pass over it quickly. */
-static void gather_arrivals(tl_replicator *replicator) {
-  tl_world *world = replicator->world;
-  tl_entity *entities = world->entities.items;
-  tl_indexes *arrivals = &replicator->arrivals;
-  for (uint32_t i = 0; i < arrivals->count; i++) {
-    for (uint32_t child = entities[arrivals->items[i]].first_child; child; child = entities[child].next_sibling) {
-      if (entities[child].flags & (TL_ARRIVED | TL_ALTERED)) continue;
-      entities[child].flags |= TL_ALTERED;
-      arrivals->items[arrivals->count++] = child;
-      tl_tracks_ask_review(&replicator->tracks, &entities[child]);
-    }
-  }
-  replicator->spots.count = 0;
-  for (uint32_t i = 0; i < arrivals->count; i++) {
-    uint32_t index = arrivals->items[i];
-    tl_place *place = &world->grid.places.items[index];
-    bool is_unbounded = place->bucket == TL_BUCKET_EVERYWHERE || place->has_children || entities[index].parent;
-    /* One that only altered, and was hidden from nobody, has no new viewers to find. */
-    if (!is_unbounded && !place->was_refused && !(entities[index].flags & TL_ARRIVED)) continue;
-    place->was_refused = false;
-    replicator->spots.items[replicator->spots.count++] =
-        (tl_arrival_spot){{place->at[0], place->at[1], place->at[2]},
-                          is_unbounded ? HUGE_VAL : replicator->rules->farthest_squared,
-                          index};
-  }
-}
-
-static void update_views(tl_replicator *replicator) {
-  tl_session **sessions = replicator->sessions.items;
-  uint32_t count = replicator->sessions.count, first = replicator->first_turn;
-  replicator->migration_left =
-      tl_max(MIGRATED_SLOTS_MIN,
-             (int64_t)((double)replicator->slot_count / (MIGRATION_SECONDS * replicator->rules->tick_rate)));
-  tl_verdicts_begin_tick(replicator->rules, replicator->world->tick);
-  /* With many viewers, their refreshes will read most places, and fetching those in order is far quicker. */
-  size_t place_bytes = replicator->world->entities.count * sizeof(tl_place);
-  if (place_bytes <= CACHED_BYTES_MAX && count * PLACES_PER_VIEWER > replicator->world->entities.count)
-    tl_prefetch(replicator->world->grid.places.items, place_bytes);
-  for (uint32_t i = 0; i < count; i++) {
-    uint32_t turn = (first + i) % count;
-    if (turn + 4 < count) tl_prefetch(&sessions[turn + 4]->pacer, (size_t)4 * TL_CACHE_LINE);
-    bool had_time = replicator->rules->time_spent < 0.5;
-    tl_session_update_throttle(replicator, sessions[turn]);
-    tl_session_update_view(replicator, sessions[turn]);
-    if (had_time && replicator->rules->time_spent >= 0.5) replicator->first_turn = turn + 1;
-  }
-}
-
-static void warm_session(const tl_session *session) {
-  tl_prefetch(session->watched.items, (size_t)tl_min(session->slots.count + 16, 1024) * sizeof *session->watched.items);
-  __builtin_prefetch(session->pending.items);
-  __builtin_prefetch(tl_ring_at(&session->packets, tl_sent_packet, session->packets.head));
-  __builtin_prefetch(tl_ring_at(&session->packets, tl_sent_packet, session->packets.tail));
-  if (!session->flights.capacity) return;
-  tl_prefetch(tl_ring_at(&session->flights, tl_flight, session->flights.head), (size_t)3 * TL_CACHE_LINE);
-  tl_prefetch(tl_ring_at(&session->flights, tl_flight, session->flights.tail), (size_t)3 * TL_CACHE_LINE);
-}
-
-/* A pipeline: each stage prefetches for the next, which reaches that session a turn later. */
-static void serve_sessions(tl_replicator *replicator) {
-  tl_session **sessions = replicator->sessions.items;
-  uint32_t count = replicator->sessions.count;
-  for (uint32_t i = 0; i < count + 4; i++) {
-    if (i < count) tl_prefetch(sessions[i], offsetof(tl_session, eye_room));
-    if (i - 1 < count) warm_session(sessions[i - 1]);
-    if (i - 2 < count) tl_session_warm_flights(sessions[i - 2]), tl_session_find_signals(replicator, sessions[i - 2]);
-    if (i - 3 < count) {
-      tl_session_settle(replicator, sessions[i - 3]);
-      tl_session_take_signals(replicator, sessions[i - 3]);
-      tl_session_warm_pending(replicator, sessions[i - 3]);
-    }
-    if (i - 4 < count) tl_session_write(replicator, sessions[i - 4]);
-  }
-  tl_replicator_release_retired(replicator);
+static void end_tick(tl_replicator *replicator, tl_worker *worker) {
+  tl_tracks_lower_signals(&worker->hand);
+  add_up(replicator, &worker->tally);
+  worker->arena.count = worker->encodings.count = worker->candidates.count = 0;
 }
 
 void tl_replicator_tick(tl_replicator *replicator, double now) {
   tl_world *world = replicator->world;
-  uint32_t words = (uint32_t)tl_min((world->entities.count + 63) / 64, world->awake.capacity);
-  if (!tl_reserve(world->memory, &replicator->arrivals, world->entities.count) ||
-      !tl_reserve(world->memory, &replicator->spots, world->entities.count) ||
-      !tl_reserve(world->memory, &replicator->seen, words + 1))
-    return;
+  tl_worker *workers = replicator->workers;
+  uint32_t count = tl_worker_count(replicator);
+  if (!find_room(replicator)) return;
   replicator->now = now;
   world->tick++;
-  for (uint32_t word = 0; word < words; word++) {
-    uint32_t ahead[64], count = 0;
-    TL_EACH_BIT (bit, word + 1 < words ? world->awake.items[word + 1] : 0)
-      ahead[count++] = (word + 1) * 64 + (uint32_t)bit;
-    if (count) tl_tracks_warm(&replicator->tracks, ahead, count, false);
-    if (world->awake.items[word]) update_entities(replicator, word);
-  }
-  gather_arrivals(replicator);
-  update_views(replicator);
-  serve_sessions(replicator);
-
+  tl_replicator_update_entities(replicator);
+  for (uint32_t i = 0; i < count; i++) tl_tracks_raise_signals(&workers[i].hand);
+  tl_replicator_serve_sessions(replicator);
+  for (uint32_t i = 0; i < count; i++) end_tick(replicator, &workers[i]);
+  for (uint32_t i = 1; i < count; i++) tl_hands_even_out(&workers[i - 1].hand, &workers[i].hand);
   while (replicator->arrivals.count)
     world->entities.items[replicator->arrivals.items[--replicator->arrivals.count]].flags = 0;
-  tl_tracks_clear_signals(&replicator->tracks);
-  replicator->arena.count = replicator->encodings.count = 0;
-}
-
-void tl_replicator_flush(tl_replicator *replicator) {
-  for (uint32_t i = 0; i < replicator->datagrams.count; i++) {
-    const tl_datagram *datagram = &replicator->datagrams.items[i];
-    datagram->session->send(datagram->session->transport, replicator->outbox.items + datagram->offset, datagram->size);
-  }
-  replicator->datagrams.count = replicator->outbox.count = 0;
 }

@@ -3,140 +3,41 @@
 #pragma once
 
 #include "base/heap.h"
-#include "link/congestion.h"
-#include "link/stream.h"
-#include "replicate/post.h"
+#include "replicate/session.h"
 #include "replicate/tracks.h"
-#include "tidelock/host.h"
 
-enum { TL_IDENTITY_MAX = 127, TL_ROLE_MAX = 63 };
-
-/* What a datagram of records usually takes beside them: the seal and the head. */
-enum { TL_DATAGRAM_OVERHEAD = 30 };
-
-/* A slot is the number by which one client knows one entity. It is reused only after the client has heard it end. */
-typedef enum tl_slot_state {
-  TL_SLOT_FREE,
-  TL_SLOT_VIEWED,
-  TL_SLOT_LEAVING, /* out of view */
-  TL_SLOT_DYING,   /* despawned before the client was known to have it, so it keeps its track */
-  TL_SLOT_DRAINING /* gone, but a bulk message still names it */
-} tl_slot_state;
-
-/* What a slot was sent of the fields that travel apart. */
-typedef struct tl_bulk {
-  uint64_t stream_end; /* the last message is delivered once the stream has come this far */
-  bool is_waiting;
-  tl_blob *sent[TL_FIELDS_MAX];
-} tl_bulk;
-
-typedef struct tl_slot {
-  uint32_t entity, track;
-  uint8_t state, tier, sent_tier;
-  unsigned audience : 2;
-  bool is_withheld : 1;        /* until the policy has had time to say whether it is still seen */
-  unsigned absolutes_owed : 2; /* its records are absolute until so many have been acknowledged */
-  bool restates : 1;           /* its next record is absolute */
-  bool was_sent : 1;
-  bool frees_id : 1;       /* it counts in `freed_ids` */
-  bool glides : 1;         /* as last sent */
-  uint32_t last_sequence;  /* the low bits of the packet with its last record */
-  tl_key *acknowledged[2]; /* the newest first */
-  tl_key *sent;            /* in flight or acknowledged; NULL if it was lost */
-  int64_t waiting_since;   /* while pending */
-  int64_t entered;         /* once the slot ends, when it did */
-  union {
-    int64_t joined; /* its present track */
-    tl_id left_id;  /* while leaving */
-  };
-  tl_bulk *bulk;
-} tl_slot;
-
-/* What a routine look at a slot reads: its tier stands while the squared distance stays between these. */
-typedef struct tl_band {
-  uint32_t entity;
-  float low, high;
-} tl_band;
-
-typedef struct tl_flight {
-  tl_key *key; /* NULL for a leave */
-  uint32_t slot;
-  bool ends_slot, is_absolute;
-} tl_flight;
-
-typedef struct tl_sent_packet {
-  double time;
-  uint32_t flights;
-  uint16_t bytes; /* on the wire */
-  bool has_chunk, was_lost;
-} tl_sent_packet;
-
-typedef struct tl_eye {
-  double at[3];
-  uint32_t layer, index;
-  tl_id entity; /* that a viewpoint follows, at that index; or 0 */
-} tl_eye;
-
-typedef struct tl_session {
-  TL_ARRAY(tl_slot) slots;
-  tl_indexes watched; /* each slot's track, or 0: the dense array that a tick scans */
-  TL_ARRAY(tl_band) bands;
-  tl_words signalled; /* within a tick */
-  tl_words pending;   /* slots with a record to send */
-  uint32_t gliding_count, free_from;
-  tl_map slot_of;   /* entity index to slot + 1 */
-  tl_map freed_ids; /* each chosen id to how many of its despawns the client has yet to hear of */
-
-  int64_t sequence, acknowledged; /* the last packet sent, and the last whose fate is known */
-  double answered_at;             /* when that was learnt, had the client answered at once */
-  tl_ring packets, flights;       /* a packet's position is its sequence less 1; they stay until settled */
-  int64_t sent_tick, report_tick, acknowledged_tick;
-  int64_t audit_tick, restated_tick;
-  uint32_t audit_from;
-  bool owes_heartbeat;
-  double rtt;
-  uint64_t datagrams;
-  tl_sender sender;
-  uint64_t hello_end;
-  tl_indexes bulk_waiting;
-  uint32_t chunks_owed; /* when bytes are short, the stream goes first now and then */
-  tl_post *post;        /* NULL until it has messages or inputs */
-  tl_congestion congestion;
-  tl_pacer pacer;
-
-  tl_client_id id;
-  tl_id avatar_id;
-  uint32_t avatar, eye_count; /* with no eye it is a spectator, which sees all */
-  bool must_refresh;
-  bool is_waiting;    /* for a verdict */
-  bool has_old_rules; /* in its view */
-  bool has_throttle, wants_throttle, has_avatar_eye;
-  bool owns_more; /* than its avatar, perhaps */
-  uint32_t viewpoint_count;
-  const tl_eye *eyes;                     /* those in use, within the room */
-  tl_eye eye_room[1 + TL_VIEWPOINTS_MAX]; /* the avatar's comes first */
-  void *transport;
-  void (*send)(void *transport, const uint8_t *bytes, size_t size);
-  void (*hang_up)(void *transport); /* has the session closed before the next tick */
-  char identity[TL_IDENTITY_MAX + 1], role[TL_ROLE_MAX + 1];
-} tl_session;
-
-/* Some bits in the replicator's arena. */
+/* Some bits in a worker's arena. */
 typedef struct tl_encoding {
-  const tl_key *base, *older;
+  const tl_key *key, *base, *older;
   uint32_t offset, bits, age, next;
-  const tl_key *key;
+  bool needs_older;
 } tl_encoding;
 
-typedef struct tl_record {
-  uint32_t slot, offset, bits;
-  uint32_t age; /* if not 0, a late record's prefix comes before the bits */
-} tl_record;
+/* What was sent on this tick. */
+typedef struct tl_tally {
+  uint64_t state_bits, wire_bytes, packets;
+  uint64_t tier_bits[TL_TIERS_MAX], tier_updates[TL_TIERS_MAX];
+} tl_tally;
 
-typedef struct tl_datagram {
-  tl_session *session;
-  uint32_t offset, size;
-} tl_datagram;
+/* One thread's scratch. A function that takes a worker may run on any thread, for a session or entity that no other is
+ * working on; one that takes the replicator runs alone, and borrows the first worker. */
+typedef struct tl_worker {
+  _Alignas(TL_CACHE_LINE) struct tl_replicator *replicator;
+  tl_hand hand;
+  tl_bytes seen; /* by entity: `stamp` if the client being surveyed has it */
+  uint8_t stamp;
+  tl_indexes candidates;
+  tl_heap heap;
+  tl_bytes arena;
+  tl_indexes encoded; /* by track, its newest encoding + 1; perhaps from an earlier tick */
+  TL_ARRAY(tl_encoding) encodings;
+  TL_ARRAY(tl_record) records;
+  tl_bytes outbox;
+  TL_ARRAY(tl_datagram) datagrams;
+  tl_tally tally;
+  uint32_t retired_count;
+  tl_key *retired[256]; /* baselines to release, once they are in the cache */
+} tl_worker;
 
 /* With more arrivals than this, searching the grid is cheaper than trying each. */
 enum { TL_ARRIVALS_MAX = 512 };
@@ -150,7 +51,8 @@ typedef struct tl_replicator {
   tl_world *world;
   tl_rules *rules;
   tl_tracks tracks;
-  TL_ARRAY(tl_session *) sessions;
+  TL_ARRAY(tl_session *) sessions; /* neighbours together, as they read the same keyframes */
+  uint32_t unsorted_count;
   tl_map session_of; /* client id to its place in `sessions` + 1 */
   tl_client_id last_client_id;
   double now;
@@ -165,19 +67,21 @@ typedef struct tl_replicator {
   tl_host_stats stats;
   tl_tier_stats tier_stats[TL_TIERS_MAX];
 
-  /* Scratch, for one tick or one client. */
-  tl_key *retired[256]; /* baselines to release, once they are in the cache */
-  uint32_t retired_count;
+  tl_worker *workers; /* one for each of the world's crew */
+
+  /* Scratch, for one tick. */
+  tl_shares shares;
+  uint32_t last_turn; /* on which Lua still had time */
+  tl_words errands;   /* entities */
+  tl_bytes deferred;  /* by turn: sessions that wait for the one thread */
+  TL_ARRAY(tl_session *) turns;
   tl_indexes arrivals;
   TL_ARRAY(tl_arrival_spot) spots;
-  tl_words seen;
-  tl_heap heap;
-  tl_bytes arena;
-  TL_ARRAY(tl_encoding) encodings;
-  TL_ARRAY(tl_record) records;
-  tl_bytes outbox;
-  TL_ARRAY(tl_datagram) datagrams;
 } tl_replicator;
+
+static inline uint32_t tl_worker_count(const tl_replicator *replicator) {
+  return replicator->workers ? (uint32_t)tl_max(replicator->world->crew.size, 1) : 0;
+}
 
 /* replicator.c. It borrows the rules until it is given others. */
 bool tl_replicator_init(tl_replicator *replicator, tl_world *world, tl_rules *rules);
@@ -188,14 +92,18 @@ bool tl_replicator_set_rules(tl_replicator *replicator, tl_rules *rules);
 void tl_replicator_tick(tl_replicator *replicator, double now);
 void tl_replicator_flush(tl_replicator *replicator);
 
+/* entities.c and rounds.c: the two halves of a tick */
+void tl_replicator_update_entities(tl_replicator *replicator);
+void tl_replicator_serve_sessions(tl_replicator *replicator);
+
 /* session.c */
+void tl_sessions_sort(tl_replicator *replicator);
 tl_session *tl_session_open(tl_replicator *replicator, const char *identity, const char *role);
 void tl_session_close(tl_replicator *replicator, tl_session *session);
-tl_session *tl_session_find(const tl_replicator *replicator, tl_client_id id);
 
-static inline bool tl_session_has(const tl_session *session, uint32_t entity) {
-  return tl_map_get(&session->slot_of, entity);
-}
+/* Readies it for a new connection, to which all is sent anew. If that runs out of memory, close it. */
+bool tl_session_restart(tl_replicator *replicator, tl_session *session);
+tl_session *tl_session_find(const tl_replicator *replicator, tl_client_id id);
 
 /* post.c. NULL when out of memory. */
 tl_post *tl_session_post(tl_replicator *replicator, tl_session *session);
@@ -211,63 +119,97 @@ void tl_session_audit(const tl_replicator *replicator, tl_session *session, tl_a
 void tl_session_restate(tl_replicator *replicator, tl_session *session);
 
 /* throttle.c */
-void tl_session_update_throttle(tl_replicator *replicator, tl_session *session);
+bool tl_session_update_throttle(const tl_replicator *replicator, tl_session *session); /* true if Lua must be asked */
+void tl_session_ask_throttle(tl_replicator *replicator, tl_session *session);
 
 /* acks.c. False if the datagram is malformed. */
 bool tl_session_receive(tl_replicator *replicator, tl_session *session, const uint8_t *bytes, size_t size, double now);
 
 /* Acts on the fates that have been learnt. The first prefetches for the second. */
 void tl_session_warm_flights(const tl_session *session);
-void tl_session_settle(tl_replicator *replicator, tl_session *session);
-void tl_replicator_release_retired(tl_replicator *replicator);
+void tl_session_settle(tl_worker *worker, tl_session *session);
+void tl_worker_release_retired(tl_worker *worker);
 
-/* views.c: decides what a client sees, finds the slots whose tracks have news, and acts on that news */
-void tl_session_update_view(tl_replicator *replicator, tl_session *session);
-void tl_session_find_signals(const tl_replicator *replicator, tl_session *session);
-void tl_session_take_signals(tl_replicator *replicator, tl_session *session);
+/* signals.c: finds the slots whose tracks have news, and has them sent or reviewed */
+void tl_session_take_signals(const tl_replicator *replicator, tl_session *session);
 
-/* slots.c */
+/* survey.c: finds, by distance alone, the slots to review and the entities that may enter */
+bool tl_session_has_turn(const tl_replicator *replicator, const tl_session *session); /* for its routine refresh */
+void tl_session_survey(tl_worker *worker, tl_session *session, bool migrates);
+
+/* views.c: decides those. The first prefetches for the second. */
+void tl_session_warm_revision(const tl_replicator *replicator, const tl_session *session);
+void tl_session_revise(tl_replicator *replicator, tl_session *session);
+
+/* slots.c. Only a slot that has no track may be freed on any thread. */
 bool tl_slot_open(tl_replicator *replicator, tl_session *session, uint32_t entity, unsigned tier, unsigned audience);
 void tl_slot_move(tl_replicator *replicator, tl_session *session, uint32_t slot, unsigned tier, unsigned audience);
 void tl_slot_end(tl_replicator *replicator, tl_session *session, uint32_t slot);
-void tl_slot_free(tl_replicator *replicator, tl_session *session, uint32_t slot);
+void tl_slot_free(tl_worker *worker, tl_session *session, uint32_t slot);
 
-static inline void tl_slot_mark_pending(tl_session *session, uint32_t slot, int64_t tick) {
-  if (tl_bit_test(session->pending.items, slot)) return;
-  tl_bit_set(session->pending.items, slot);
-  session->slots.items[slot].waiting_since = tick;
+/* An epoch is a power of two of ticks, and lasts one to two seconds. */
+static inline unsigned tl_epoch_shift(const tl_replicator *replicator) { return replicator->tracks.glide_shift + 2; }
+
+TL_INLINE uint32_t tl_slot_recent_bits(const tl_slot *slot, uint32_t tick, unsigned epoch_shift) {
+  uint32_t epochs = (tick - (slot->sent_tick & UINT32_MAX << epoch_shift)) >> epoch_shift;
+  return slot->recent_bits >> (epochs < 31 ? epochs : 31);
 }
 
-static inline void tl_prefetch_slot(const tl_session *session, uint64_t slot) {
-  __builtin_prefetch(&session->slots.items[slot]);
-  __builtin_prefetch(&session->slots.items[slot].joined);
+TL_INLINE void tl_slot_count_sent(tl_slot *slot, uint32_t bits, uint32_t tick, unsigned epoch_shift) {
+  slot->recent_bits = tl_slot_recent_bits(slot, tick, epoch_shift) + bits;
+  slot->sent_tick = tick;
+  slot->was_sent = true;
+}
+
+/* Has a slot that is viewed sent whole. */
+static inline void tl_slot_restate(const tl_replicator *replicator, tl_session *session, uint32_t slot) {
+  if (session->slots.items[slot].state != TL_SLOT_VIEWED) return;
+  session->slots.items[slot].restates = true;
+  tl_slot_mark_pending(session, slot, replicator->world->tick);
 }
 
 static inline tl_key *tl_slot_key(const tl_replicator *replicator, const tl_slot *slot) {
   return replicator->tracks.all.items[slot->track].key;
 }
 
-/* Beside a withheld entity, a ref to a reused id waits: until the client knows that the earlier entity is gone. */
+/* slots.c: a ref to a reused id waits until the client knows that the earlier entity is gone */
+bool tl_slot_awaits_leaving(const tl_replicator *replicator, const tl_session *session, const tl_slot *slot);
+
 static inline bool tl_slot_must_wait(const tl_replicator *replicator, const tl_session *session, const tl_slot *slot) {
   if (slot->is_withheld) return true;
-  if (!session->freed_ids.count || slot->state != TL_SLOT_VIEWED) return false;
-  const tl_key *key = tl_slot_key(replicator, slot);
-  return tl_points_into(&replicator->world->schema->kinds.items[key->kind], key->lanes, &session->freed_ids);
+  return session->freed_ids.count && tl_slot_awaits_leaving(replicator, session, slot);
 }
 
-/* records.c. False when out of memory. */
-bool tl_record_encode(tl_replicator *replicator, const tl_session *session, uint32_t slot, tl_record *record);
-size_t tl_record_width(const tl_record *record);
-void tl_record_write(const tl_replicator *replicator, const tl_record *record, tl_writer *writer);
-
 /* schedule.c: encodes into `records`, in slot order, the pending slots that fit; returns whether all did */
-void tl_session_warm_pending(const tl_replicator *replicator, const tl_session *session);
-bool tl_session_schedule(tl_replicator *replicator, tl_session *session, const tl_allowance *allowance, tl_head *head);
+void tl_session_warm_pending(const tl_worker *worker, const tl_session *session);
+bool tl_session_schedule(tl_worker *worker, tl_session *session, const tl_allowance *allowance, tl_head *head);
+
+/* pack.c: puts records in a packet and notes them as under way; returns how many went in */
+uint32_t tl_records_pack(tl_worker *worker, tl_session *session, const tl_record *records, uint32_t count,
+                         int64_t sequence, tl_writer *writer);
 
 /* packets.c */
-void tl_session_write(tl_replicator *replicator, tl_session *session);
+void tl_session_write(tl_worker *worker, tl_session *session);
+
+/* standing.c: why a slot that is viewed was not sent on the last tick, and what it costs */
+typedef enum tl_silence {
+  TL_SILENCE_NONE,
+  TL_SILENCE_REST,
+  TL_SILENCE_TOLERANCE,
+  TL_SILENCE_RATE,
+  TL_SILENCE_BUDGET,
+  TL_SILENCE_LINK,
+  TL_SILENCE_POLICY
+} tl_silence;
+tl_silence tl_slot_silence(const tl_replicator *replicator, const tl_session *session, uint32_t slot);
+double tl_slot_bytes_per_second(const tl_replicator *replicator, const tl_session *session, uint32_t slot);
+
+/* translate.c */
+bool tl_record_translate(tl_worker *worker, const tl_session *session, uint32_t slot, tl_record *record);
+void tl_session_translate(tl_worker *worker, tl_session *session);
+double tl_session_refresh(const tl_session *session); /* seconds, or 0 */
 
 /* bulk.c */
 void tl_bulk_want(tl_replicator *replicator, tl_session *session, uint32_t slot);
-void tl_bulk_send(tl_replicator *replicator, tl_session *session);
-void tl_bulk_release(tl_memory *memory, tl_slot *slot);
+void tl_bulk_send(tl_worker *worker, tl_session *session);
+void tl_bulk_release(tl_annex *annex);

@@ -101,7 +101,8 @@ static bool search_view(const tl_replicator *replicator, tl_history *history, co
     double allowance = tolerance_of(world, tier, index);
     tl_pose pose;
     if (is_past) {
-      if ((double)slot->entered > tick || !tl_history_pose(history, index, tick, &pose) || pose.layer != search->layer)
+      if ((double)session->annexes.items[slot - session->slots.items].entered > tick ||
+          !tl_history_pose(history, index, tick, &pose) || pose.layer != search->layer)
         continue;
       allowance += swerve_before(history, index, tick, tl_whole_ticks(tier->period), pose);
     } else {

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "base/series.h"
 #include "world/value.h"
 
 #define EXACT 1e6F
@@ -12,11 +13,14 @@
 #define GLIDE_ROUNDING_SHARE 0.4
 
 tl_rules *tl_rules_create(const tl_schema *schema, double tick_rate) {
-  tl_rules *rules = tl_allocate(&(tl_memory){0}, sizeof *rules);
+  tl_rules *rules = tl_allocate_from(schema->memory.allocator, sizeof *rules);
   if (!rules) return NULL;
+  rules->memory.allocator = schema->memory.allocator;
   rules->schema = schema;
   rules->tick_rate = tick_rate;
-  rules->snap_distance = 2, rules->fade_time = 0.1, rules->rewind_max = 0.5;
+  rules->snap_distance = 2;
+  rules->fade_time = 0.1;
+  rules->rewind_max = 0.5;
   rules->views = tl_allocate(&rules->memory, schema->kinds.count * sizeof *rules->views);
   rules->watched = tl_allocate(&rules->memory, schema->kinds.count * sizeof *rules->watched);
   rules->mappings = tl_allocate(&rules->memory, schema->kinds.count * sizeof *rules->mappings);
@@ -25,39 +29,36 @@ tl_rules *tl_rules_create(const tl_schema *schema, double tick_rate) {
   return NULL;
 }
 
-static void release_conditions(tl_memory *memory, const tl_when *conditions) {
-  for (uint32_t i = 0; i < conditions->count; i++) tl_blob_release(memory, conditions->items[i].text);
-  tl_release(memory, conditions->items);
+static void release_conditions(const tl_when *conditions) {
+  for (uint32_t i = 0; i < conditions->count; i++) tl_blob_release(conditions->items[i].text);
+  tl_release(conditions->items);
 }
 
-static void release_plans(tl_memory *memory, tl_plan *plans, uint32_t count) {
-  for (uint32_t k = 0; k < count; k++) release_conditions(memory, &plans[k].conditions);
-  tl_release(memory, plans);
+static void release_plans(tl_plan *plans, uint32_t count) {
+  for (uint32_t k = 0; k < count; k++) release_conditions(&plans[k].conditions);
+  tl_release(plans);
 }
 
-static void release_mappings(tl_memory *memory, tl_mapping *mappings, uint32_t count) {
+static void release_mappings(tl_mapping *mappings, uint32_t count) {
   for (uint32_t k = 0; mappings && k < count; k++) {
-    for (uint32_t i = 0; i < mappings[k].rules.count; i++)
-      release_conditions(memory, &mappings[k].rules.items[i].conditions);
-    tl_release(memory, mappings[k].rules.items);
+    for (uint32_t i = 0; i < mappings[k].rules.count; i++) release_conditions(&mappings[k].rules.items[i].conditions);
+    tl_release(mappings[k].rules.items);
   }
-  tl_release(memory, mappings);
+  tl_release(mappings);
 }
 
 void tl_rules_destroy(tl_rules *rules) {
   if (!rules) return;
-  tl_memory memory = rules->memory;
-  for (uint32_t t = 0; t < rules->tier_count; t++)
-    release_plans(&memory, rules->tiers[t].plans, rules->schema->kinds.count);
-  release_mappings(&memory, rules->mappings, rules->schema->kinds.count);
-  tl_repertoire_destroy(&memory, &rules->repertoire);
-  tl_map_destroy(&memory, &rules->verdicts.edges);
-  tl_release(&memory, rules->verdicts.branches.items);
-  tl_release(&memory, rules->watched);
-  tl_release(&memory, rules->authority.kinds);
-  tl_release(&memory, rules->authority.priorities.items);
-  tl_release(&memory, rules->views);
-  tl_release(&memory, rules);
+  for (uint32_t t = 0; t < rules->tier_count; t++) release_plans(rules->tiers[t].plans, rules->schema->kinds.count);
+  release_mappings(rules->mappings, rules->schema->kinds.count);
+  tl_repertoire_destroy(&rules->repertoire);
+  tl_map_destroy(&rules->verdicts.edges);
+  tl_release(rules->verdicts.branches.items);
+  tl_release(rules->watched);
+  tl_release(rules->authority.kinds);
+  tl_release(rules->authority.priorities.items);
+  tl_release(rules->views);
+  tl_release(rules);
 }
 
 tl_tier *tl_rules_add_tier(tl_rules *rules, const char *name) {
@@ -94,7 +95,7 @@ bool tl_tier_set_tolerance(tl_tier *tier, const tl_kind *kind, unsigned f, doubl
   const tl_field *field = &kind->fields.items[f];
   if (!tl_is_smooth(field->type) && field->type != TL_INT) return false;
   /* Unit quaternions that are an angle apart lie this far from each other. */
-  if (field->type == TL_QUAT) tolerance = 2 * sin(fmin(tolerance, 180) * TL_PI / 720);
+  if (field->type == TL_QUAT) tolerance = 2 * tl_sine(fmin(tolerance, 180) * TL_PI / 720);
   double steps = tolerance * field->per_unit;
   /* Within the rounding of a single step there is nothing to save. */
   if (steps < (field->type == TL_INT ? 1 : sqrt(field->width))) steps = 0;
@@ -106,8 +107,7 @@ bool tl_tier_set_tolerance(tl_tier *tier, const tl_kind *kind, unsigned f, doubl
 
 bool tl_tier_add_condition(tl_rules *rules, tl_tier *tier, const tl_kind *kind, tl_condition condition) {
   tl_plan *plan = &tier->plans[kind->index];
-  if (!tl_push(&rules->memory, &plan->conditions, condition))
-    return tl_blob_release(&rules->memory, condition.text), false;
+  if (!tl_push(&rules->memory, &plan->conditions, condition)) return tl_blob_release(condition.text), false;
   rules->watched[kind->index][TL_OF_ENTITY] |= TL_BIT(condition.field) & ~kind->smooth;
   plan->reads_smooth |= kind->smooth >> condition.field & 1;
   rules->rereads |= plan->reads_smooth;

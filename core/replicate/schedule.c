@@ -1,21 +1,24 @@
 /* Chooses what goes in this tick's packets. When not all fits, priority is weight times time waited. */
-#include "replicate/replicator.h"
+#include "replicate/records.h"
 
 /* More would push one another out of the cache. */
 enum { WARMED_SLOTS_MAX = 1024 };
 
 typedef struct choice {
-  tl_replicator *replicator;
+  tl_worker *worker;
+  const tl_replicator *replicator;
   const tl_session *session;
   int64_t bits, address_bits;
 } choice;
 
-void tl_session_warm_pending(const tl_replicator *replicator, const tl_session *session) {
+TL_CLONED void tl_session_warm_pending(const tl_worker *worker, const tl_session *session) {
+  const tl_track *tracks = worker->replicator->tracks.all.items;
   for (uint32_t first = 0; first < session->slots.count && first < WARMED_SLOTS_MAX; first += 64) {
+    const tl_slot *slots = session->slots.items + first;
     TL_EACH_BIT (bit, session->pending.items[first / 64]) {
-      const tl_slot *slot = &session->slots.items[first + bit];
-      tl_prefetch_key(tl_slot_key(replicator, slot));
-      tl_prefetch_key(slot->acknowledged[0]);
+      tl_prefetch_key(tracks[slots[bit].track].key);
+      tl_prefetch_key(slots[bit].acknowledged[0]);
+      tl_prefetch_key(slots[bit].acknowledged[1]);
     }
   }
 }
@@ -27,44 +30,88 @@ static int64_t bits_in(const choice *c, int64_t bytes) {
 
 static bool add_record(choice *c, uint32_t slot, int64_t bits_max) {
   tl_record record;
-  if (c->bits >= bits_max || !tl_record_encode(c->replicator, c->session, slot, &record)) return false;
+  if (c->bits >= bits_max || !tl_record_encode(c->worker, c->session, slot, &record)) return false;
   int64_t bits = c->bits + (int64_t)tl_record_width(&record) + c->address_bits;
-  if (bits > bits_max || !tl_push(c->replicator->world->memory, &c->replicator->records, record)) return false;
+  if (bits > bits_max || !tl_push(c->replicator->world->memory, &c->worker->records, record)) return false;
   c->bits = bits;
   return true;
 }
 
-static bool add_all(choice *c, int64_t bits_max) {
-  const tl_session *session = c->session;
-  for (uint32_t first = 0; first < session->slots.count; first += 64) {
-    TL_EACH_BIT (bit, session->pending.items[first / 64]) {
-      uint32_t slot = first + (uint32_t)bit;
-      if (!tl_slot_must_wait(c->replicator, session, &session->slots.items[slot]) && !add_record(c, slot, bits_max))
-        return false;
+static bool add_word_with_care(choice *c, uint32_t first, uint64_t slots, int64_t bits_max) {
+  TL_EACH_BIT (bit, slots) {
+    uint32_t slot = first + (uint32_t)bit;
+    if (!tl_slot_must_wait(c->replicator, c->session, &c->session->slots.items[slot]) && !add_record(c, slot, bits_max))
+      return false;
+  }
+  return true;
+}
+
+/* Nearly every record is a plain difference, and most have been made for another client. */
+TL_INLINE bool add_word(choice *c, uint32_t first, uint64_t pending, int64_t bits_max) {
+  tl_worker *worker = c->worker;
+  if (!tl_reserve(c->replicator->world->memory, &worker->records, worker->records.count + 64)) return false;
+  const tl_track *tracks = c->replicator->tracks.all.items;
+  const tl_slot *slots = c->session->slots.items + first;
+  const int64_t tick = c->replicator->world->tick;
+  tl_encoded encoded = tl_encoded_of(worker);
+  tl_record *start = worker->records.items + worker->records.count, *record = start;
+  uint64_t bits = 0;
+  for (; pending; pending &= pending - 1, bits += record++->bits) {
+    uint32_t bit = (uint32_t)__builtin_ctzll(pending);
+    const tl_slot *slot = &slots[bit];
+    tl_key *key = tracks[slot->track].key;
+    if (__builtin_expect(tl_slot_is_plain(slot) && key->tick == tick, true)) {
+      record->key = key;
+      record->slot = first + bit;
+      record->age = 0;
+      uint32_t newest = tl_encoded_first(&encoded, slot->track, key);
+      if (tl_encoded_find(&encoded, newest, slot, record)) continue;
+      if (!tl_record_encode_difference(worker, slot, key, newest, record)) return false;
+    } else if (slot->is_withheld) {
+      break;
+    } else if (tl_record_encode(worker, c->session, first + bit, record)) {
+      bits += tl_record_width(record) - record->bits;
+    } else {
+      return false;
     }
+    encoded = tl_encoded_of(worker);
+  }
+  worker->records.count += (uint32_t)(record - start);
+  c->bits += (int64_t)bits + (record - start) * c->address_bits;
+  return c->bits <= bits_max && add_word_with_care(c, first, pending, bits_max);
+}
+
+TL_CLONED static bool add_all(choice *c, int64_t bits_max) {
+  const tl_session *session = c->session;
+  bool needs_care = session->is_foreign || session->freed_ids.count;
+  for (uint32_t first = 0; first < session->slots.count; first += 64) {
+    uint64_t pending = session->pending.items[first / 64];
+    if (pending && !(needs_care || c->bits >= bits_max ? add_word_with_care(c, first, pending, bits_max)
+                                                       : add_word(c, first, pending, bits_max)))
+      return false;
   }
   return true;
 }
 
 static void note_deferred(const tl_replicator *replicator, const tl_slot *slot, tl_head *head) {
   if (!slot->glides) return;
-  int64_t lag = tl_min(replicator->world->tick - slot->waiting_since + 1, TL_LAG_MAX);
+  int64_t lag = tl_min(tl_slot_waited(slot, replicator->world->tick), TL_LAG_MAX);
   head->lags[slot->sent_tier] =
       (uint32_t)tl_max(head->lagging >> slot->sent_tier & 1 ? head->lags[slot->sent_tier] : 0, lag);
   head->lagging |= 1U << slot->sent_tier;
 }
 
 static void rank_pending(const choice *c, bool will_send, tl_head *head) {
-  tl_replicator *replicator = c->replicator;
+  const tl_replicator *replicator = c->replicator;
   for (uint32_t first = 0; first < c->session->slots.count; first += 64) {
     TL_EACH_BIT (bit, c->session->pending.items[first / 64]) {
       const tl_slot *slot = &c->session->slots.items[first + bit];
       /* A leave is a few bits, and until it goes the client shows what it should not. */
       double weight = slot->state == TL_SLOT_LEAVING ? replicator->rules->heaviest
                                                      : tl_tier_at(replicator->rules, slot->tier)->weight;
-      double priority = weight * (double)(replicator->world->tick - slot->waiting_since + 1);
+      double priority = weight * (double)(tl_slot_waited(slot, replicator->world->tick));
       if (!will_send || tl_slot_must_wait(replicator, c->session, slot) ||
-          !tl_heap_push(replicator->world->memory, &replicator->heap, -(int64_t)fmin(priority * 0x1p20, 0x1p62),
+          !tl_heap_push(replicator->world->memory, &c->worker->heap, -(int64_t)fmin(priority * 0x1p20, 0x1p62),
                         first + bit))
         note_deferred(replicator, slot, head);
     }
@@ -73,7 +120,7 @@ static void rank_pending(const choice *c, bool will_send, tl_head *head) {
 
 /* Nothing overtakes the most urgent record, or a large one would never find room. */
 static void add_most_urgent(choice *c, const tl_allowance *allowance, tl_head *head) {
-  tl_heap *heap = &c->replicator->heap;
+  tl_heap *heap = &c->worker->heap;
   rank_pending(c, allowance->bytes >= allowance->worthwhile, head);
   int64_t bits_max = bits_in(c, tl_max(allowance->bytes, allowance->indivisible));
   for (; heap->count && add_record(c, (uint32_t)heap->items[0].item, bits_max); bits_max = bits_in(c, allowance->bytes))
@@ -83,25 +130,26 @@ static void add_most_urgent(choice *c, const tl_allowance *allowance, tl_head *h
 }
 
 /* The heap has room, as it held all of these a moment ago. The sorted copy is built behind the original. */
-static void sort_records(tl_replicator *replicator) {
-  tl_memory *memory = replicator->world->memory;
-  uint32_t count = replicator->records.count;
-  if (!count || !tl_reserve(memory, &replicator->records, 2 * (size_t)count)) {
-    replicator->records.count = 0;
+static void sort_records(tl_worker *worker) {
+  tl_memory *memory = worker->replicator->world->memory;
+  uint32_t count = worker->records.count;
+  if (!count || !tl_reserve(memory, &worker->records, 2 * (size_t)count)) {
+    worker->records.count = 0;
     return;
   }
-  tl_record *records = replicator->records.items;
+  tl_record *records = worker->records.items;
   memcpy(records + count, records, count * sizeof *records);
-  for (uint32_t i = 0; i < count; i++) tl_heap_push(memory, &replicator->heap, records[i].slot, i);
-  for (uint32_t i = 0; i < count; i++) records[i] = records[count + tl_heap_pop(&replicator->heap).item];
+  for (uint32_t i = 0; i < count; i++) tl_heap_push(memory, &worker->heap, records[i].slot, i);
+  for (uint32_t i = 0; i < count; i++) records[i] = records[count + tl_heap_pop(&worker->heap).item];
 }
 
-bool tl_session_schedule(tl_replicator *replicator, tl_session *session, const tl_allowance *allowance, tl_head *head) {
-  choice c = {replicator, session, 0, tl_bit_length(session->slots.count) + 2};
-  replicator->records.count = 0;
+bool tl_session_schedule(tl_worker *worker, tl_session *session, const tl_allowance *allowance, tl_head *head) {
+  choice c = {worker, worker->replicator, session, 0, tl_bit_length(session->slots.count) + 2};
+  worker->records.count = 0;
   if (add_all(&c, bits_in(&c, allowance->bytes))) return true;
-  replicator->records.count = 0, c.bits = 0;
+  worker->records.count = 0;
+  c.bits = 0;
   add_most_urgent(&c, allowance, head);
-  sort_records(replicator);
+  sort_records(worker);
   return false;
 }

@@ -1,6 +1,6 @@
 #include <stdio.h>
 
-#include "animation/animator.h"
+#include "replicate/animator.h"
 
 static bool queue_hello(const tl_replicator *replicator, tl_session *session) {
   const tl_world *world = replicator->world;
@@ -23,17 +23,39 @@ static bool queue_hello(const tl_replicator *replicator, tl_session *session) {
   return true;
 }
 
-static void destroy(tl_memory *memory, tl_session *session) {
-  tl_sender_destroy(memory, &session->sender);
-  tl_post_destroy(memory, session->post);
-  tl_map_destroy(memory, &session->slot_of);
-  tl_map_destroy(memory, &session->freed_ids);
-  void *blocks[] = {session->slots.items,           session->watched.items,
-                    session->pending.items,         session->bands.items,
-                    session->pacer.spendings.items, session->signalled.items,
-                    session->packets.items,         session->flights.items,
-                    session->bulk_waiting.items,    session};
-  for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(memory, blocks[i]);
+static bool begin_connection(tl_replicator *replicator, tl_session *session) {
+  session->must_refresh = session->wants_throttle = true;
+  session->audit_tick = replicator->world->tick - (int64_t)(session->id % (uint64_t)replicator->rules->tick_rate);
+  session->restated_tick = session->sent_tick = session->report_tick = session->acknowledged_tick = TL_NEVER;
+  session->marked_tick = replicator->world->tick;
+  return queue_hello(replicator, session) &&
+         tl_ring_reserve(replicator->world->memory, &session->packets, tl_sent_packet, 64);
+}
+
+static void end_connection(tl_replicator *replicator, tl_session *session) {
+  for (uint64_t at = session->flights.head; at != session->flights.tail; at++)
+    tl_hand_release_key(&replicator->workers->hand, tl_ring_at(&session->flights, tl_flight, at)->key);
+  for (uint32_t slot = 0; slot < session->slots.count; slot++) {
+    tl_bulk_release(&session->annexes.items[slot]);
+    tl_slot_free(replicator->workers, session, slot);
+  }
+  tl_sender_destroy(&session->sender);
+  tl_post_destroy(session->post);
+  tl_map_destroy(&session->slot_of);
+  tl_map_destroy(&session->freed_ids);
+  tl_map_destroy(&session->freed_births);
+  void *blocks[] = {session->slots.items,   session->watched.items,         session->pending.items,
+                    session->bands.items,   session->pacer.spendings.items, session->signalled.items,
+                    session->packets.items, session->flights.items,         session->bulk_waiting.items,
+                    session->annexes.items};
+  for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
+  memset(session, 0, offsetof(tl_session, id));
+  session->has_throttle = false;
+}
+
+bool tl_session_restart(tl_replicator *replicator, tl_session *session) {
+  end_connection(replicator, session);
+  return begin_connection(replicator, session);
 }
 
 tl_session *tl_session_open(tl_replicator *replicator, const char *identity, const char *role) {
@@ -41,17 +63,14 @@ tl_session *tl_session_open(tl_replicator *replicator, const char *identity, con
   tl_session *session = tl_allocate(memory, sizeof *session);
   if (!session) return NULL;
   session->id = replicator->last_client_id + 1;
-  session->must_refresh = session->wants_throttle = true;
   session->eyes = session->eye_room;
-  session->audit_tick = replicator->world->tick - (int64_t)(session->id % (uint64_t)replicator->rules->tick_rate);
-  session->restated_tick = session->sent_tick = session->report_tick = session->acknowledged_tick = TL_NEVER;
   snprintf(session->identity, sizeof session->identity, "%s", identity);
   snprintf(session->role, sizeof session->role, "%s", role);
-  if (!queue_hello(replicator, session) || !tl_map_reserve(memory, &replicator->session_of, 1) ||
-      !tl_ring_reserve(memory, &session->packets, tl_sent_packet, 64) ||
+  if (!begin_connection(replicator, session) || !tl_map_reserve(memory, &replicator->session_of, 1) ||
       !tl_push(memory, &replicator->sessions, session))
-    return destroy(memory, session), NULL;
+    return end_connection(replicator, session), tl_release(session), NULL;
   tl_map_put(memory, &replicator->session_of, ++replicator->last_client_id, replicator->sessions.count);
+  replicator->unsorted_count++;
   return session;
 }
 
@@ -70,16 +89,37 @@ static void return_entities(tl_world *world, const tl_session *session) {
 void tl_session_close(tl_replicator *replicator, tl_session *session) {
   tl_memory *memory = replicator->world->memory;
   return_entities(replicator->world, session);
-  for (uint64_t at = session->flights.head; at != session->flights.tail; at++)
-    tl_tracks_release_key(&replicator->tracks, tl_ring_at(&session->flights, tl_flight, at)->key);
-  for (uint32_t slot = 0; slot < session->slots.count; slot++) {
-    tl_bulk_release(memory, &session->slots.items[slot]);
-    tl_slot_free(replicator, session, slot);
-  }
+  end_connection(replicator, session);
   uint64_t place = tl_map_get(&replicator->session_of, session->id);
   tl_session *last = replicator->sessions.items[--replicator->sessions.count];
   replicator->sessions.items[place - 1] = last;
   tl_map_put(memory, &replicator->session_of, last->id, place);
   tl_map_remove(&replicator->session_of, session->id);
-  destroy(memory, session);
+  tl_release(session);
+}
+
+static uint64_t spread_bits(uint64_t bits) {
+  bits = (bits | bits << 8) & 0x00FF00FF;
+  bits = (bits | bits << 4) & 0x0F0F0F0F;
+  return bits = (bits | bits << 2) & 0x33333333, (bits | bits << 1) & 0x55555555;
+}
+
+/* By layer, and then along a Z curve through the grid's cells. */
+void tl_sessions_sort(tl_replicator *replicator) {
+  const tl_grid *grid = &replicator->world->grid;
+  tl_memory *memory = replicator->world->memory;
+  tl_heap *heap = &replicator->workers->heap;
+  uint32_t count = replicator->sessions.count;
+  if (!tl_reserve(memory, heap, count)) return;
+  replicator->unsorted_count = 0;
+  for (uint32_t i = 0; i < count; i++) {
+    const tl_eye *eye = replicator->sessions.items[i]->eyes;
+    uint64_t x = (uint16_t)tl_grid_cell(grid, eye->at[0]), y = (uint16_t)tl_grid_cell(grid, eye->at[1]);
+    uint64_t place = (uint64_t)(eye->layer & 1023) << 32 | spread_bits(y) << 1 | spread_bits(x);
+    tl_heap_push(memory, heap, (int64_t)(place << 20 | i), (uintptr_t)replicator->sessions.items[i]);
+  }
+  for (uint32_t i = 0; i < count; i++) {
+    tl_session *session = replicator->sessions.items[i] = (tl_session *)(uintptr_t)tl_heap_pop(heap).item;
+    tl_map_put(memory, &replicator->session_of, session->id, i + 1);
+  }
 }

@@ -8,14 +8,9 @@ TL_INLINE bool is_inside(const tl_view *view, const double offset[3], double squ
           fabs(offset[2]) <= view->reach[2] + margin);
 }
 
-typedef struct sight {
-  double squared; /* the distance to the nearest eye */
-  bool in_layer, in_view;
-} sight;
-
-TL_INLINE sight look(const tl_viewer *v, const tl_place *place, bool is_held) {
+TL_INLINE tl_sight look(const tl_viewer *v, const tl_place *place, bool is_held) {
   const tl_session *session = v->session;
-  sight seen = {HUGE_VAL, false, false};
+  tl_sight seen = {HUGE_VAL, false, false};
   if (!session->eye_count) seen.in_layer = seen.in_view = !place->layer;
   for (const tl_eye *eye = session->eyes; eye < session->eyes + session->eye_count; eye++) {
     if (!place->has_position) seen.in_layer = seen.in_view |= !place->layer || place->layer == eye->layer;
@@ -29,14 +24,7 @@ TL_INLINE sight look(const tl_viewer *v, const tl_place *place, bool is_held) {
   return seen;
 }
 
-/* A child's position means nothing without its parents, so they come with it. */
-static bool carries_one_in_view(const tl_viewer *v, uint32_t parent, bool is_held) {
-  for (uint32_t child = v->entities[parent].first_child; child; child = v->entities[child].next_sibling)
-    if (look(v, &v->places[child], is_held || tl_session_has(v->session, child)).in_view ||
-        carries_one_in_view(v, child, is_held))
-      return true;
-  return false;
-}
+tl_sight tl_sight_look(const tl_viewer *v, uint32_t index, bool is_held) { return look(v, &v->places[index], is_held); }
 
 /* Apart from distance. */
 static bool tier_matches(const tl_viewer *v, const tl_tier *tier, uint32_t index, bool *expires) {
@@ -56,7 +44,9 @@ static unsigned classify(const tl_viewer *v, uint32_t index, bool *expires) {
   tl_question question;
   question.world = v->replicator->world;
   question.entities[TL_OF_VIEWER] = session->avatar;
-  question.client = session->id, question.role = session->role, question.identity = session->identity;
+  question.client = session->id;
+  question.role = session->role;
+  question.identity = session->identity;
   unsigned verdict = TL_VERDICT_NONE;
   for (uint32_t at = index; at; at = v->entities[at].parent) {
     question.entities[TL_OF_ENTITY] = at;
@@ -68,10 +58,24 @@ static unsigned classify(const tl_viewer *v, uint32_t index, bool *expires) {
   return verdict;
 }
 
+/* A child's position means nothing without its parents, so they come with it. One that is hidden brings no one. */
+static bool carries_one_in_view(const tl_viewer *v, uint32_t parent, bool is_held, bool *expires) {
+  for (uint32_t child = v->entities[parent].first_child; child; child = v->entities[child].next_sibling) {
+    bool has_child = tl_session_has(v->session, child);
+    if (look(v, &v->places[child], is_held || has_child).in_view) {
+      unsigned verdict = v->rules->classify ? classify(v, child, expires) : TL_VERDICT_NONE;
+      if (verdict == TL_VERDICT_WAIT ? has_child : verdict != TL_NO_TIER) return true;
+    } else if (carries_one_in_view(v, child, is_held, expires)) {
+      return true;
+    }
+  }
+  return false;
+}
+
 static bool reaches_out_of_view(const tl_tier *tier, bool is_held) { return tier->always || (tier->keep && is_held); }
 
 /* The first tier that matches; where distance rules out them all, the last that matches otherwise. */
-static void match_list(const tl_viewer *v, uint32_t index, unsigned current, sight seen, tl_decision *decision,
+static void match_list(const tl_viewer *v, uint32_t index, unsigned current, tl_sight seen, tl_decision *decision,
                        bool *expires) {
   double last_low = -1;
   for (unsigned t = 0; t < v->rules->tier_count; t++) {
@@ -100,9 +104,10 @@ static double view_bound(const tl_view *view) {
 tl_decision tl_sight_decide(const tl_viewer *v, uint32_t index, unsigned current) {
   const tl_place *place = &v->places[index];
   bool is_held = current != TL_NO_TIER, expires = false;
-  sight seen = look(v, place, is_held);
+  tl_sight seen = look(v, place, is_held);
   if (!seen.in_view)
-    seen.in_view = index == v->session->avatar || (place->has_children && carries_one_in_view(v, index, is_held));
+    seen.in_view =
+        index == v->session->avatar || (place->has_children && carries_one_in_view(v, index, is_held, &expires));
   tl_decision decision = {TL_NO_TIER, -1, view_bound(&v->rules->views[place->kind])};
   if (!seen.in_view && (!seen.in_layer || (!is_held && place->bucket != TL_BUCKET_EVERYWHERE))) return decision;
   match_list(v, index, current, seen, &decision, &expires);
@@ -116,7 +121,7 @@ tl_decision tl_sight_decide(const tl_viewer *v, uint32_t index, unsigned current
   if (v->rules->predicts && index == v->session->avatar && decision.tier < TL_TIERS_MAX)
     decision.tier = v->rules->avatar_tier;
   if (!place->has_position) decision.low = -1, decision.high = HUGE_VAL;
-  if (expires || !seen.in_view || decision.tier == TL_VERDICT_WAIT) decision.high = -1;
+  if (expires || !seen.in_view || decision.tier == TL_VERDICT_WAIT || v->entities[index].parent) decision.high = -1;
   return decision;
 }
 

@@ -3,6 +3,9 @@
 
 #include "replicate/replicator.h"
 
+/* A survey measures in floats, so bands are narrower than the truth by this share. */
+#define TL_BAND_SLACK 0x1p-11
+
 typedef struct tl_viewer {
   tl_replicator *replicator;
   tl_session *session;
@@ -10,6 +13,18 @@ typedef struct tl_viewer {
   const tl_place *places;
   const tl_entity *entities;
 } tl_viewer;
+
+static inline tl_viewer tl_viewer_of(tl_replicator *replicator, tl_session *session) {
+  return (tl_viewer){replicator, session, replicator->rules, replicator->world->grid.places.items,
+                     replicator->world->entities.items};
+}
+
+typedef struct tl_sight {
+  double squared; /* the distance to the nearest eye */
+  bool in_layer, in_view;
+} tl_sight;
+
+tl_sight tl_sight_look(const tl_viewer *viewer, uint32_t entity, bool is_held);
 
 typedef struct tl_decision {
   unsigned tier; /* or TL_NO_TIER, or TL_VERDICT_WAIT */

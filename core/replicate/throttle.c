@@ -5,19 +5,7 @@
 /* The rest of a tick's time for Lua is kept for `classify`. */
 #define TIME_SHARE 0.5
 
-static void ask(tl_replicator *replicator, tl_session *session) {
-  tl_rules *rules = replicator->rules;
-  tl_throttle throttle = rules->throttle;
-  if (rules->choose_throttle) {
-    tl_link_facts link = {session->id,
-                          session->role,
-                          session->identity,
-                          session->rtt,
-                          session->congestion.loss,
-                          session->congestion.jitter};
-    throttle = session->pacer.throttle;
-    if (rules->time_spent >= TIME_SHARE || !rules->choose_throttle(rules->context, &link, &throttle)) return;
-  }
+static void adopt(tl_session *session, tl_throttle throttle) {
   const tl_throttle *old = &session->pacer.throttle;
   if (throttle.up_rate != old->up_rate || throttle.down_rate != old->down_rate ||
       throttle.delay_min != old->delay_min || throttle.delay_max != old->delay_max)
@@ -29,19 +17,35 @@ static void ask(tl_replicator *replicator, tl_session *session) {
 
 static void restate(const tl_replicator *replicator, tl_session *session) {
   int64_t tick = replicator->world->tick;
-  int64_t interval = tl_max(1, llround(session->pacer.throttle.refresh * replicator->rules->tick_rate));
+  int64_t interval = tl_max(1, llround(tl_session_refresh(session) * replicator->rules->tick_rate));
   for (int64_t slot = (tick + (int64_t)session->id) % interval; slot < session->slots.count; slot += interval) {
-    if (session->slots.items[slot].state != TL_SLOT_VIEWED) continue;
-    session->slots.items[slot].restates = true;
-    tl_slot_mark_pending(session, (uint32_t)slot, tick);
+    tl_slot_restate(replicator, session, (uint32_t)slot);
+    if (session->is_foreign && session->slots.items[slot].state == TL_SLOT_LEAVING)
+      tl_slot_mark_pending(session, (uint32_t)slot, tick);
   }
 }
 
-void tl_session_update_throttle(tl_replicator *replicator, tl_session *session) {
+void tl_session_ask_throttle(tl_replicator *replicator, tl_session *session) {
+  tl_rules *rules = replicator->rules;
+  tl_link_facts link = {session->id,
+                        session->role,
+                        session->identity,
+                        session->rtt,
+                        session->congestion.loss,
+                        session->congestion.jitter};
+  tl_throttle throttle = session->pacer.throttle;
+  if (rules->time_spent < TIME_SHARE && rules->choose_throttle(rules->context, &link, &throttle))
+    adopt(session, throttle);
+}
+
+bool tl_session_update_throttle(const tl_replicator *replicator, tl_session *session) {
   const tl_rules *rules = replicator->rules;
   if (rules->choose_throttle)
     session->wants_throttle |=
         ((uint64_t)replicator->world->tick + session->id) % (uint64_t)fmax(1, ASK_SECONDS * rules->tick_rate) == 0;
-  if (session->wants_throttle) ask(replicator, session);
-  if (session->pacer.throttle.refresh > 0) restate(replicator, session);
+  else if (session->wants_throttle)
+    adopt(session, rules->throttle);
+  if (session->pacer.throttle.refresh > 0 || (session->is_foreign && !session->carrier->is_stream))
+    restate(replicator, session);
+  return session->wants_throttle;
 }

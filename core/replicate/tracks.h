@@ -6,38 +6,64 @@
 #pragma once
 
 #include "replicate/rules.h"
-#include "world/world.h"
+#include "world/motion.h"
 
 /* What a track asks of its viewers on this tick. */
-enum { TL_SIGNAL_KEY = 1, TL_SIGNAL_REVIEW = 2 };
+enum { TL_SIGNAL_KEY = 1, TL_SIGNAL_REVIEW = 2, TL_SIGNAL_MERGE = 4, TL_SIGNAL_BITS = 3 };
+
+/* Beside an audience: viewers that predict nothing, but hold each keyframe until the next. Their keyframes rest, with
+ * velocities in fine steps a tick that are only told. */
+enum { TL_AS_HOLDER = TL_AUDIENCES };
 
 typedef struct tl_track {
-  uint32_t next;
+  _Alignas(TL_CACHE_LINE) uint32_t next; /* of the entity's; once it merges, the one that it merges into */
   uint8_t tier, audience;
-  bool steps : 1, was_postponed : 1;
-  bool merges : 1;      /* its viewers move to an older track on this tick */
-  uint8_t sure_ticks;   /* for so long the two bounds below stand in for reading the key */
-  float error, drift;   /* at most, in tolerances and tolerances a tick */
+  bool is_held : 1, steps : 1, was_postponed : 1;
+  bool merges : 1;    /* its viewers move to an older track on this tick */
+  uint8_t sure_ticks; /* for so long the two bounds below stand in for reading the key */
+  float error,
+      drift; /* at most, in tolerances and tolerances a tick; an error of 1 has the key read as soon as may be */
   int64_t next_allowed; /* in parts of a tick */
   uint64_t stale;       /* discrete fields that may differ from the key */
   tl_key *key;
   uint32_t stale_tick; /* the low bits of when one of those fields last changed */
   uint32_t entity, viewers;
   float roughness; /* keyframes that gliding needs in a period */
+  uint8_t stagger; /* ticks that it has yet to fall behind */
 } tl_track;
+
+/* What screening needs of the rules, for one kind. */
+typedef struct tl_sieve {
+  uint64_t eventful;                              /* fields whose change may do more than move the entity */
+  tl_swerves weights[TL_TIERS_MAX][TL_AUDIENCES]; /* tolerances in a fine step of each swerve */
+} tl_sieve;
+
+/* An entity that only moves, on its way through screening. */
+typedef struct tl_mover {
+  uint32_t track, swerves; /* the next to screen, and an index */
+} tl_mover;
 
 typedef struct tl_tracks {
   tl_world *world;
   const tl_rules *rules;
+  tl_sieve *sieves; /* by kind */
   unsigned glide_shift;
+  double per_glide; /* fine steps a tick, in a gliding velocity of one step */
   int64_t settle_ticks;
   TL_ARRAY(tl_track) all; /* from 1 */
   uint32_t first_free;
-  tl_bytes signals;     /* by track */
-  tl_indexes signalled; /* has room for every track */
-  tl_indexes doubtful;  /* likewise */
-  tl_pool *keys;        /* by kind */
+  tl_bytes signals; /* by track */
+  bool has_signals;
+  bool is_shared; /* several threads count references */
 } tl_tracks;
+
+/* What one thread needs of its own to work on tracks. */
+typedef struct tl_hand {
+  tl_tracks *tracks;
+  tl_pool *keys;        /* by kind */
+  tl_indexes signalled; /* a track above its signal's bits */
+  tl_indexes doubtful;
+} tl_hand;
 
 static inline void tl_prefetch_key(const tl_key *key) { tl_prefetch(key, (size_t)2 * TL_CACHE_LINE); }
 
@@ -51,34 +77,57 @@ bool tl_tracks_init(tl_tracks *tracks, tl_world *world, double tick_rate);
 /* Each track goes on in the new tier that is most like its old one, so that few viewers need to move. */
 void tl_tracks_set_rules(tl_tracks *tracks, const tl_rules *rules);
 void tl_tracks_destroy(tl_tracks *tracks);
-void tl_tracks_free_key(tl_tracks *tracks, tl_key *key);
 
-static inline void tl_tracks_release_key(tl_tracks *tracks, tl_key *key) {
-  if (key && !--key->references) tl_tracks_free_key(tracks, key);
+bool tl_hand_init(tl_hand *hand, tl_tracks *tracks);
+void tl_hand_destroy(tl_hand *hand); /* only with all the others, as keys move between them */
+bool tl_hand_begin_tick(tl_hand *hand);
+void tl_hand_free_key(tl_hand *hand, tl_key *key);
+
+/* Keys are freed by whichever hand lets go last, so one may run dry while another hoards. */
+void tl_hands_even_out(tl_hand *a, tl_hand *b);
+
+static inline tl_key *tl_hand_retain_key(const tl_hand *hand, tl_key *key) {
+  if (hand->tracks->is_shared)
+    __atomic_fetch_add(&key->references, 1, __ATOMIC_RELAXED);
+  else
+    key->references++;
+  return key;
 }
 
-/* Sets aside those of an entity's tracks that may need a keyframe. Returns whether the next tick must look again. */
-bool tl_tracks_screen(tl_tracks *tracks, const tl_entity *entity, const tl_swerves *swerves);
+static inline void tl_hand_release_key(tl_hand *hand, tl_key *key) {
+  if (key && !(hand->tracks->is_shared ? __atomic_sub_fetch(&key->references, 1, __ATOMIC_ACQ_REL) : --key->references))
+    tl_hand_free_key(hand, key);
+}
 
-/* Makes the keyframes of the tracks that were set aside, and wakes the entities that are not yet at rest. */
-void tl_tracks_update(tl_tracks *tracks);
-void tl_tracks_ask_review(tl_tracks *tracks, const tl_entity *entity);
-void tl_tracks_clear_signals(tl_tracks *tracks);
+/* These touch only the entities given. Screening sets aside the tracks that may need a keyframe, and returns whether
+ * the next tick must look again, as it always must at movers. Updating makes those keyframes, and wakes the entities
+ * that are not yet at rest. */
+bool tl_tracks_screen(tl_hand *hand, const tl_entity *entity, const tl_swerves *swerves);
+void tl_tracks_screen_movers(tl_hand *hand, const tl_sieve *sieve, const tl_swerves *swerves, tl_mover *movers,
+                             size_t count); /* of one kind; it uses up the array */
+void tl_tracks_update(tl_hand *hand);
+
+/* A hand's signals show once they are raised, and last until they are lowered, which frees the tracks that merged. */
+void tl_tracks_ask_review(tl_hand *hand, const tl_entity *entity);
+void tl_tracks_raise_signals(tl_hand *hand);
+void tl_tracks_lower_signals(tl_hand *hand);
 
 /* Prefetches the rows and tracks of up to 64 entities, and perhaps their keys. It uses up the array. */
 void tl_tracks_warm(const tl_tracks *tracks, uint32_t *entities, uint32_t count, bool with_keys);
 
 /* Views an entity through a track whose keyframe is from `earliest` on, or is settled. If there is none, a new track
  * goes on from `held`, which the viewer has already, or else from the present. 0 when out of memory. */
-uint32_t tl_tracks_join(tl_tracks *tracks, uint32_t entity, unsigned tier, unsigned audience, int64_t earliest,
+uint32_t tl_tracks_join(tl_hand *hand, uint32_t entity, unsigned tier, unsigned audience, int64_t earliest,
                         tl_key *held);
-void tl_tracks_leave(tl_tracks *tracks, uint32_t track);
+void tl_tracks_leave(tl_hand *hand, uint32_t track);
 
-/* keyframe.c */
+/* need.c */
 typedef enum tl_need { TL_NEED_NOTHING, TL_NEED_WATCHING, TL_NEED_KEY } tl_need;
-bool tl_track_is_doubtful(const tl_tracks *tracks, tl_track *track, const tl_entity *entity, const tl_swerves *swerves);
+void tl_sieve_init(tl_sieve *sieve, const tl_rules *rules, const tl_kind *kind);
 tl_need tl_track_need(const tl_tracks *tracks, tl_track *track, const tl_entity *entity, const tl_kind *kind);
-tl_key *tl_track_make_key(tl_tracks *tracks, tl_track *track, const tl_entity *entity, const tl_kind *kind);
 
 /* Whether a keyframe is the entity's exact state, at rest. */
 bool tl_key_is_settled(const tl_tracks *tracks, const tl_key *key, const tl_entity *entity);
+
+/* keyframe.c */
+tl_key *tl_track_make_key(tl_hand *hand, tl_track *track, const tl_entity *entity, const tl_kind *kind);

@@ -1,22 +1,36 @@
 /* Reads what a client sends beside its acknowledgement, and answers it. docs/messages.md has the layout. */
 #include "replicate/replicator.h"
 
+/* A client numbers on through an outage, so after this long its counters may be anywhere ahead. It is longer than the
+ * client keeps its inputs, and than a datagram is under way. */
+#define OUTAGE_SECONDS 30.0
+
 enum { LOOSE_QUEUE_BYTES_MAX = 16384, RECEIPT_BYTES = 10 };
 
 /* Where that input belongs; NULL if it is done with, or too far ahead. */
 static tl_input *place_for(tl_memory *memory, tl_post *post, uint64_t sequence) {
   tl_ring *inputs = &post->inputs;
   if (sequence <= post->received || sequence - inputs->head > TL_INPUTS_MAX) return NULL;
-  if (sequence > inputs->tail && !tl_ring_reserve(memory, inputs, tl_input, sequence - inputs->tail)) return NULL;
+  if (sequence > inputs->tail && !tl_ring_reserve(memory, inputs, tl_input, (size_t)(sequence - inputs->tail)))
+    return NULL;
   while (inputs->tail < sequence) tl_ring_at(inputs, tl_input, inputs->tail++)->size = 0;
   return tl_ring_at(inputs, tl_input, sequence - 1);
 }
 
-static void read_inputs(tl_world *world, tl_post *post, tl_reader *reader) {
-  int64_t first = tl_expand(tl_take(reader, TL_COUNTER_BITS), TL_COUNTER_BITS, (int64_t)post->received);
+static bool follows_outage(const tl_replicator *replicator, int64_t tick, int64_t last) {
+  return (double)(tick - last) > OUTAGE_SECONDS * replicator->rules->tick_rate;
+}
+
+static void read_inputs(const tl_replicator *replicator, tl_post *post, tl_reader *reader) {
+  const tl_world *world = replicator->world;
+  uint64_t low_bits = tl_take(reader, TL_COUNTER_BITS);
   tl_input input = {.drawn = tl_expand(tl_take(reader, TL_DRAWN_BITS), TL_DRAWN_BITS, world->tick * TL_DRAWN_PARTS)};
+  bool is_ahead = follows_outage(replicator, input.drawn / TL_DRAWN_PARTS, post->input_tick);
+  int64_t first = is_ahead ? (int64_t)(post->received + 1 + tl_low_bits(low_bits - post->received - 1, TL_COUNTER_BITS))
+                           : tl_expand(low_bits, TL_COUNTER_BITS, (int64_t)post->received);
   reader->failed |= first < 1;
   if (reader->failed) return;
+  post->input_tick = world->tick;
   /* The client has given up on all before its first. */
   tl_ring *inputs = &post->inputs;
   uint64_t sequence = (uint64_t)first - 1;
@@ -37,16 +51,18 @@ static void read_inputs(tl_world *world, tl_post *post, tl_reader *reader) {
 }
 
 /* A datagram that came twice, or after a later one, is left out. */
-static void read_loose(tl_memory *memory, tl_post *post, tl_reader *reader) {
+static void read_loose(const tl_replicator *replicator, tl_post *post, tl_reader *reader) {
   uint16_t serial = (uint16_t)tl_take(reader, TL_COUNTER_BITS);
   uint8_t bytes[TL_PAYLOAD_MAX];
   size_t size = (size_t)tl_take_bounded(reader, 5, sizeof bytes);
   tl_take_bytes(reader, bytes, size);
   reader->failed |= tl_loose_prefix(bytes, size, size) != size;
-  if (reader->failed || (int16_t)(serial - post->loose_serial) <= 0 || post->loose_in.count > LOOSE_QUEUE_BYTES_MAX)
-    return;
+  int64_t tick = replicator->world->tick;
+  bool is_new = (int16_t)(serial - post->loose_serial) > 0 || follows_outage(replicator, tick, post->loose_tick);
+  if (reader->failed || !is_new || post->loose_in.count > LOOSE_QUEUE_BYTES_MAX) return;
   post->loose_serial = serial;
-  tl_append(memory, &post->loose_in, bytes, size);
+  post->loose_tick = tick;
+  tl_append(replicator->world->memory, &post->loose_in, bytes, size);
 }
 
 bool tl_post_read(tl_replicator *replicator, tl_session *session, tl_reader *reader) {
@@ -55,8 +71,8 @@ bool tl_post_read(tl_replicator *replicator, tl_session *session, tl_reader *rea
   if (!post) return false;
   post->heard_tick = world->tick;
   session->owes_heartbeat = true;
-  if (tl_take(reader, 1)) read_inputs(world, post, reader);
-  if (tl_take(reader, 1) && !reader->failed) read_loose(world->memory, post, reader);
+  if (tl_take(reader, 1)) read_inputs(replicator, post, reader);
+  if (tl_take(reader, 1) && !reader->failed) read_loose(replicator, post, reader);
   if (!tl_take(reader, 1) || reader->failed) return !reader->failed && tl_at_end(reader);
   /* With no room the chunk goes unanswered, and comes again. */
   return post->receiver.bytes.count - post->receiver.dropped > TL_MESSAGE_BYTES_MAX + TL_PAYLOAD_MAX ||
@@ -80,7 +96,8 @@ static void name_avatar(const tl_replicator *replicator, const tl_session *sessi
 }
 
 int64_t tl_session_overhead(const tl_replicator *replicator, const tl_session *session) {
-  return TL_DATAGRAM_OVERHEAD + (replicator->input_types || session->post ? RECEIPT_BYTES : 0);
+  bool has_spoken = session->post && session->post->heard_tick != TL_NEVER;
+  return TL_DATAGRAM_OVERHEAD + (replicator->input_types || has_spoken ? RECEIPT_BYTES : 0);
 }
 
 bool tl_post_receipt(const tl_replicator *replicator, const tl_session *session, tl_receipt *receipt) {

@@ -84,7 +84,10 @@ static bool watch_reads(tl_rules *rules, const tl_question *question) {
 
 static void remember(tl_rules *rules, const tl_question *question, tl_branch leaf) {
   tl_verdicts *verdicts = &rules->verdicts;
-  if (verdicts->branches.count > BRANCHES_MAX) verdicts->branches.count = 0, tl_map_clear(&verdicts->edges);
+  if (verdicts->branches.count > BRANCHES_MAX) {
+    verdicts->branches.count = 0;
+    tl_map_clear(&verdicts->edges);
+  }
   if (!tl_reserve(&rules->memory, &verdicts->branches, verdicts->branches.count + question->read_count + 2) ||
       !tl_map_reserve(&rules->memory, &verdicts->edges, question->read_count + 1))
     return;

@@ -1,26 +1,94 @@
-/* Writes numeric fields of many entities with one lookup for each. */
+/* Writes numeric fields of many entities: all is checked, and then all is written, each by the whole crew. */
 #include <inttypes.h>
 
 #include "base/error.h"
 #include "tidelock/host.h"
 #include "world/world.h"
 
-/* Entities are written this many at a time, column by column, while their rows are in the cache. */
-enum { BATCH = 64 };
+enum {
+  BATCH = 64,        /* entities that are written column by column, while their rows are in the cache */
+  SHARED_MIN = 2048, /* fewer are not worth waking the crew for */
+  STRIPE_BITS = 9,   /* a cache line of a bit set */
+  IDS_AHEAD = 16
+};
 
-static tl_status find_entities(tl_world *world, const tl_id *ids, size_t count, tl_error *error) {
-  if (!tl_reserve(world->memory, &world->column_indexes, count)) return tl_fail_memory(error);
-  uint32_t *indexes = world->column_indexes.items;
-  const tl_entity *entities = world->entities.items;
-  for (size_t i = 0; i < count; i++) {
+/* Added to a number within SMALL of zero, it leaves the nearest whole number in the low bits. */
+#define ROUNDER 0x1.8p52
+#define SMALL 0x1p50
+
+typedef double pair __attribute__((vector_size(16), aligned(8), may_alias));
+typedef int64_t whole_pair __attribute__((vector_size(16)));
+typedef int32_t pair_mask __attribute__((vector_size(16)));
+
+typedef struct column {
+  const tl_field *field;
+  const double *values;
+  uint64_t bit; /* 0 if a later column has the same field */
+} column;
+
+typedef struct table {
+  tl_world *world;
+  const tl_id *ids;
+  const tl_kind *kind;
+  uint32_t count, column_count, parts;
+  column columns[TL_FIELDS_MAX];
+  tl_shares shares;
+  atomic_bool has_strangers;
+  atomic_ullong unusual; /* columns that the quick test does not vouch for */
+} table;
+
+/* Returns where it stopped: at an id that is unknown or of another kind, or else at the end. */
+static uint32_t find_entities(const table *t, uint32_t first, uint32_t end) {
+  uint32_t *indexes = t->world->column_indexes.items;
+  const tl_entity *entities = t->world->entities.items;
+  const tl_id *ids = t->ids;
+  uint16_t kind = t->kind->index;
+  for (size_t i = first; i < end; i++) {
+    if (i + IDS_AHEAD < end) __builtin_prefetch(&entities[indexes[i + IDS_AHEAD]]);
     /* Callers tend to pass the same ids every tick. */
-    const tl_entity *last_time = &world->entities.items[indexes[i]];
-    if (!ids[i] || last_time->id != ids[i] || last_time->flags & TL_DESPAWNED)
-      TL_TRY(tl_world_require(world, ids[i], &indexes[i], error));
-    if (entities[indexes[i]].kind != entities[indexes[0]].kind)
-      return tl_fail(error, TL_INVALID, "entity %" PRId64 " is of another kind than the first", (int64_t)ids[i]);
+    const tl_entity *entity = &entities[indexes[i]];
+    if (__builtin_expect(!ids[i] || entity->id != ids[i] || entity->flags & TL_DESPAWNED, 0)) {
+      if (!(indexes[i] = tl_world_find(t->world, ids[i]))) return (uint32_t)i;
+      entity = &entities[indexes[i]];
+    }
+    if (entity->kind != kind) return (uint32_t)i;
   }
-  return TL_OK;
+  return end;
+}
+
+TL_INLINE pair_mask fits(pair numbers, double low, double high, bool must_be_whole) {
+  pair_mask mask = (pair_mask)(numbers >= low) & (pair_mask)(numbers <= high);
+  return must_be_whole ? mask & (pair_mask)(numbers + ROUNDER - ROUNDER == numbers) : mask;
+}
+
+TL_INLINE bool all_fit(const double *values, size_t count, double low, double high, bool must_be_whole) {
+  pair_mask mask = fits((pair){values[count - 1], values[count - 1]}, low, high, must_be_whole);
+#pragma GCC unroll 4
+  for (size_t i = 0; i < count / 2; i++) mask &= fits(((const pair *)values)[i], low, high, must_be_whole);
+  return mask[0] & mask[2];
+}
+
+/* Whether the values are in range, and small enough for the quick conversions. */
+TL_INLINE bool are_usual(const tl_field *field, const double *values, size_t count) {
+  bool is_smooth = tl_is_smooth(field->type);
+  double most = is_smooth ? SMALL / TL_FINE : SMALL;
+  double low = fmax((double)field->low, -most) / field->per_unit,
+         high = fmin((double)field->high, most) / field->per_unit;
+  if (field->type == TL_QUAT) return false;
+  return is_smooth ? all_fit(values, count, low, high, false) : all_fit(values, count, low, high, true);
+}
+
+TL_CLONED static void check_quickly(void *argument, uint32_t member) {
+  (void)member;
+  table *t = argument;
+  for (uint32_t first, end; tl_shares_take(&t->shares, &first, &end);) {
+    if (find_entities(t, first, end) != end) t->has_strangers = true;
+    for (uint32_t c = 0; c < t->column_count; c++) {
+      size_t width = t->columns[c].field->width;
+      if (!are_usual(t->columns[c].field, t->columns[c].values + first * width, (end - first) * width))
+        t->unusual |= TL_BIT(c);
+    }
+  }
 }
 
 static tl_status to_lanes(tl_world *world, const tl_field *field, const double *numbers, tl_lane *lanes,
@@ -31,77 +99,162 @@ static tl_status to_lanes(tl_world *world, const tl_field *field, const double *
   return tl_value_to_lanes(world->memory, field, &value, lanes, error);
 }
 
-/* A quick test; where it says no, each value is checked properly. */
-static bool all_fit(const tl_field *field, const double *values, size_t count) {
-  double low = fmax((double)field->low / field->per_unit, -0x1p50),
-         high = fmin((double)field->high / field->per_unit, 0x1p50);
-  bool is_smooth = tl_is_smooth(field->type);
-  for (size_t i = 0; i < count; i++)
-    if (!(values[i] >= low && values[i] <= high) || (!is_smooth && (double)(int64_t)values[i] != values[i]))
-      return false;
-  return field->type != TL_QUAT;
-}
-
-static tl_status check_column(tl_world *world, const tl_field *field, const double *values, const tl_id *ids,
-                              size_t count, tl_error *error) {
-  if (tl_is_bulk(field->type) || field->type == TL_REF || !values)
-    return tl_fail(error, TL_INVALID, "%s: a column needs a numeric field and its values", field->name);
-  if (all_fit(field, values, count * field->width)) return TL_OK;
-  for (size_t i = 0; i < count; i++) {
+static tl_status check_values(const table *t, const column *c, tl_error *error) {
+  for (size_t i = 0; i < t->count; i++) {
     tl_lane lanes[TL_WIDTH_MAX];
-    tl_status status = to_lanes(world, field, values + i * field->width, lanes, error);
+    tl_status status = to_lanes(t->world, c->field, c->values + i * c->field->width, lanes, error);
     if (status != TL_OK)
-      return tl_error_prefix(error, "%s of entity %" PRId64 ": ", field->name, (int64_t)ids[i]), status;
+      return tl_error_prefix(error, "%s of entity %" PRId64 ": ", c->field->name, (int64_t)t->ids[i]), status;
   }
   return TL_OK;
 }
 
-/* The field is copied, so that the compiler knows that writing lanes cannot change it. */
-TL_INLINE void write_column(const tl_field *shared, unsigned width, tl_world *world, uint64_t bit,
-                            const double *numbers, const uint32_t *indexes, size_t count) {
-  const tl_field field = *shared;
-  for (size_t i = 0; i < count; i++, numbers += width) {
-    tl_entity *entity = &world->entities.items[indexes[i]];
-    tl_lane normalized[TL_WIDTH_MAX] = {0}, *lanes = entity->lanes + field.lane;
-    if (width == 4) to_lanes(world, shared, numbers, normalized, NULL);
-    int64_t differences = 0;
-    for (unsigned j = 0; j < width; j++) {
-      int64_t number = width == 4 ? normalized[j].number : tl_number_to_lane(&field, numbers[j]);
-      differences |= lanes[j].number ^ number;
-      lanes[j].number = number;
-    }
-    entity->changed |= differences ? bit : 0;
-    entity->version += differences != 0;
-    if (width == 1 && field.type == TL_ANIMATION && differences) tl_bit_set(world->restless.items, indexes[i]);
+static tl_status check(table *t, tl_error *error) {
+  tl_crew_share(&t->world->crew, &t->shares, t->count, SHARED_MIN, check_quickly, t);
+  if (t->has_strangers) {
+    tl_id id = t->ids[find_entities(t, 0, t->count)];
+    TL_TRY(tl_world_require(t->world, id, &(uint32_t){0}, error));
+    return tl_fail(error, TL_INVALID, "entity %" PRId64 " is of another kind than the first", (int64_t)id);
   }
+  TL_EACH_BIT (c, t->unusual) TL_TRY(check_values(t, &t->columns[c], error));
+  return TL_OK;
+}
+
+typedef struct batch {
+  size_t count;
+  uint32_t positions[BATCH]; /* in the table */
+  tl_lane *rows[BATCH];
+  uint64_t changed[BATCH];
+} batch;
+
+static void write_unusual(tl_world *world, column c, batch *b) {
+  size_t width = c.field->width;
+  for (size_t i = 0; i < b->count; i++) {
+    tl_lane lanes[TL_WIDTH_MAX] = {0}, *row = b->rows[i] + c.field->lane;
+    to_lanes(world, c.field, c.values + b->positions[i] * width, lanes, NULL);
+    if (memcmp(row, lanes, width * sizeof *row) != 0) b->changed[i] |= c.bit;
+    memcpy(row, lanes, width * sizeof *row);
+  }
+}
+
+TL_INLINE void write_discrete(column c, batch *b) {
+  size_t lane = c.field->lane;
+#pragma GCC unroll 4
+  for (size_t i = 0, count = b->count; i < count; i++) {
+    int64_t number = (int64_t)c.values[b->positions[i]];
+    if (__builtin_expect(b->rows[i][lane].number != number, 0))
+      b->rows[i][lane].number = number, b->changed[i] |= c.bit;
+  }
+}
+
+/* Rounds down, as tl_number_to_lane does. */
+TL_INLINE whole_pair floor_pair(pair numbers) {
+  pair raised = numbers + ROUNDER;
+  return (whole_pair)raised - (whole_pair)(pair){ROUNDER, ROUNDER} + (whole_pair)(raised - ROUNDER > numbers);
+}
+
+TL_INLINE void write_smooth(const tl_field *field, unsigned width, column c, batch *b) {
+  double scale = field->per_unit * TL_FINE;
+  int64_t circle = width == 1 ? field->circle * TL_FINE : 0;
+  size_t lane = field->lane;
+  for (size_t i = 0, count = b->count; i < count; i++) {
+    const double *numbers = c.values + (size_t)b->positions[i] * width;
+    tl_lane *row = b->rows[i] + lane;
+    int64_t differences = 0;
+    if (width > 1) {
+      whole_pair fine = floor_pair(*(const pair *)numbers * scale), old;
+      memcpy(&old, row, sizeof old);
+      memcpy(row, &fine, sizeof fine);
+      differences = (old ^ fine)[0] | (old ^ fine)[1];
+    }
+    if (width % 2) {
+      int64_t fine = floor_pair((pair){numbers[width - 1] * scale})[0];
+      if (__builtin_expect((uint64_t)fine >= (uint64_t)circle, 0) && circle) fine = tl_modulo(fine, circle);
+      differences |= row[width - 1].number ^ fine;
+      row[width - 1].number = fine;
+    }
+    b->changed[i] |= -(uint64_t)(differences != 0) & c.bit;
+  }
+}
+
+TL_CLONED static void write_batch(const table *t, batch *b) {
+  tl_world *world = t->world;
+  tl_entity *entities = world->entities.items;
+  const uint32_t *indexes = world->column_indexes.items;
+  size_t count = b->count;
+  for (size_t i = 0; i < count; i++) __builtin_prefetch(b->rows[i] = entities[indexes[b->positions[i]]].lanes);
+  memset(b->changed, 0, sizeof b->changed);
+  for (uint32_t at = 0; at < t->column_count; at++) {
+    column c = t->columns[at];
+    if (!c.bit) continue;
+    if (t->unusual >> at & 1)
+      write_unusual(world, c, b);
+    else if (tl_is_smooth(c.field->type))
+      TL_BY_WIDTH(c.field, write_smooth, c, b);
+    else
+      write_discrete(c, b);
+  }
+  uint64_t animation = t->kind->animation == TL_NO_FIELD ? 0 : TL_BIT(t->kind->animation), *awake = world->awake.items;
+  for (size_t i = 0; i < count; i++) {
+    size_t index = indexes[b->positions[i]];
+    uint64_t changed = b->changed[i], has_changed = changed != 0;
+    entities[index].changed |= changed;
+    entities[index].version += has_changed;
+    awake[index / 64] |= has_changed << index % 64;
+    if (__builtin_expect((changed & animation) != 0, 0)) tl_bit_set(world->restless.items, index);
+  }
+}
+
+/* Each part takes stripes of the world, not of the table. So an entity that is named twice is written in order, and no
+ * two threads write to one cache line of a bit set. */
+static void write_parts(void *argument, uint32_t member) {
+  (void)member;
+  table *t = argument;
+  const uint32_t *indexes = t->world->column_indexes.items, count = t->count, parts = t->parts;
+  batch b;
+  for (uint32_t part, end; tl_shares_take(&t->shares, &part, &end);)
+    for (uint32_t at = 0; at < count;) {
+      size_t taken = 0;
+      if (parts == 1) {
+        for (uint32_t i = 0; i < BATCH; i++) b.positions[i] = at + i;
+        at += (uint32_t)(taken = (size_t)tl_min(BATCH, count - at));
+      }
+      for (; at < count && taken < BATCH; at++) {
+        uint32_t owner = (uint32_t)((uint64_t)((indexes[at] >> STRIPE_BITS) * 0x9E3779B9U) * parts >> 32);
+        b.positions[taken] = at;
+        taken += owner - part < end - part;
+      }
+      b.count = taken;
+      write_batch(t, &b);
+    }
+}
+
+static tl_status add_column(table *t, const tl_column *given, tl_error *error) {
+  const char *name = given->name ? given->name : "";
+  int f = tl_kind_find(t->kind, name);
+  if (f == TL_NO_FIELD) return tl_fail(error, TL_INVALID, "%s.%.100s: unknown field", t->kind->name, name);
+  const tl_field *field = &t->kind->fields.items[f];
+  if (tl_is_bulk(field->type) || field->type == TL_REF || !given->values)
+    return tl_fail(error, TL_INVALID, "%s: a column needs a numeric field and its values", field->name);
+  for (uint32_t c = 0; c < t->column_count; c++) t->columns[c].bit &= ~TL_BIT(f);
+  t->columns[t->column_count++] = (column){field, given->values, TL_BIT(f)};
+  return TL_OK;
 }
 
 tl_status tl_world_set_columns(tl_world *world, const tl_id *ids, size_t id_count, const tl_column *columns,
                                size_t column_count, tl_error *error) {
   if (!id_count) return TL_OK;
   if (column_count > TL_FIELDS_MAX) return tl_fail(error, TL_INVALID, "more than %d columns", TL_FIELDS_MAX);
-  TL_TRY(find_entities(world, ids, id_count, error));
-  const uint32_t *indexes = world->column_indexes.items;
-  const tl_kind *kind = tl_kind_of(world, &world->entities.items[indexes[0]]);
-  int fields[TL_FIELDS_MAX];
-  for (size_t c = 0; c < column_count; c++) {
-    const char *name = columns[c].name ? columns[c].name : "";
-    fields[c] = tl_kind_find(kind, name);
-    if (fields[c] == TL_NO_FIELD) return tl_fail(error, TL_INVALID, "%s.%.100s: unknown field", kind->name, name);
-    TL_TRY(check_column(world, &kind->fields.items[fields[c]], columns[c].values, ids, id_count, error));
-  }
-  for (size_t first = 0; first < id_count; first += BATCH) {
-    size_t count = id_count - first < BATCH ? id_count - first : BATCH;
-    for (size_t i = first + BATCH; i < first + (size_t)2 * BATCH && i < id_count; i++)
-      tl_prefetch(world->entities.items[indexes[i]].lanes, (size_t)2 * TL_CACHE_LINE);
-    for (size_t c = 0; c < column_count; c++) {
-      const tl_field *field = &kind->fields.items[fields[c]];
-      TL_BY_WIDTH(field, write_column, world, TL_BIT(fields[c]), columns[c].values + first * field->width,
-                  indexes + first, count);
-    }
-    for (size_t i = first; i < first + count; i++)
-      world->awake.items[indexes[i] / 64] |= (uint64_t)(world->entities.items[indexes[i]].changed != 0)
-                                             << indexes[i] % 64;
-  }
+  if (!tl_reserve(world->memory, &world->column_indexes, id_count)) return tl_fail_memory(error);
+  uint32_t first;
+  TL_TRY(tl_world_require(world, *ids, &first, error));
+  table t = {.world = world,
+             .ids = ids,
+             .kind = tl_kind_of(world, &world->entities.items[first]),
+             .count = (uint32_t)id_count,
+             .parts = id_count > SHARED_MIN && world->crew.size > 1 ? world->crew.size : 1};
+  for (size_t c = 0; c < column_count; c++) TL_TRY(add_column(&t, &columns[c], error));
+  TL_TRY(check(&t, error));
+  tl_crew_share(&world->crew, &t.shares, t.parts, 1, write_parts, &t);
   return TL_OK;
 }

@@ -9,7 +9,7 @@ typedef struct edit {
   uint32_t index; /* 0 in a spawn */
   uint64_t staged;
   tl_lane lanes[TL_FIELDS_MAX * TL_WIDTH_MAX];
-  bool has_id, has_owner, has_parent, has_layer;
+  bool has_owner, has_parent, has_layer;
   int64_t id, owner, layer;
   uint32_t parent;
 } edit;
@@ -41,7 +41,10 @@ static tl_status stage_reserved(const tl_world *world, edit *change, const tl_fi
   const tl_value *value = &given->value;
   if (!strcmp(given->name, "id")) return stage_id(world, change, value, error);
   if (!strcmp(given->name, "parent")) return stage_parent(world, change, value, error);
-  if (!strcmp(given->name, "owner")) return change->has_owner = true, optional_integer(value, &change->owner, error);
+  if (!strcmp(given->name, "owner")) {
+    change->has_owner = true;
+    return optional_integer(value, &change->owner, error);
+  }
   if (!strcmp(given->name, "layer")) {
     change->has_layer = true;
     TL_TRY(optional_integer(value, &change->layer, error));
@@ -77,8 +80,9 @@ static tl_status stage(tl_world *world, edit *change, const tl_field_value *fiel
   TL_EACH_BIT (f, current ? kind->bulk : kind->bulk & change->staged)
     size += tl_blob_size(
         (change->staged & TL_BIT(f) || !current ? change->lanes : current)[kind->fields.items[f].lane].blob);
-  if (size <= TL_BLOB_MAX) return TL_OK;
-  return tl_fail(error, TL_LIMIT, "%s: a state of %zu bytes is over the limit of %d", kind->name, size, TL_BLOB_MAX);
+  if (size <= world->state_max) return TL_OK;
+  return tl_fail(error, TL_LIMIT, "%s: a state of %zu bytes is over the limit of %u", kind->name, size,
+                 world->state_max);
 }
 
 /* Registers the staged refs, all or none. */
@@ -106,7 +110,7 @@ static void apply(tl_world *world, const edit *change, uint32_t index) {
     if (is_bulk ? tl_blob_equal(lanes->blob, staged->blob) : !memcmp(lanes, staged, field->width * sizeof *lanes))
       continue;
     if (is_bulk)
-      tl_blob_assign(world->memory, &lanes->blob, staged->blob);
+      tl_blob_assign(&lanes->blob, staged->blob);
     else
       memcpy(lanes, staged, field->width * sizeof *lanes);
     entity->changed |= TL_BIT(f);
@@ -140,8 +144,7 @@ static tl_status write_fields(tl_world *world, const tl_kind *kind, uint32_t *in
   edit change = {.kind = kind, .index = *index};
   tl_status status = stage(world, &change, fields, count, error);
   if (status == TL_OK) status = commit(world, &change, error);
-  TL_EACH_BIT (f, change.staged & kind->bulk)
-    tl_blob_release(world->memory, change.lanes[kind->fields.items[f].lane].blob);
+  TL_EACH_BIT (f, change.staged & kind->bulk) tl_blob_release(change.lanes[kind->fields.items[f].lane].blob);
   *index = change.index;
   return status;
 }
@@ -160,6 +163,16 @@ tl_status tl_world_set(tl_world *world, tl_id id, const tl_field_value *fields, 
   uint32_t index;
   TL_TRY(tl_world_require(world, id, &index, error));
   return write_fields(world, tl_kind_of(world, &world->entities.items[index]), &index, fields, count, error);
+}
+
+tl_status tl_world_set_lanes(tl_world *world, uint32_t index, uint64_t fields, const tl_lane *lanes, tl_error *error) {
+  const tl_kind *kind = tl_kind_of(world, &world->entities.items[index]);
+  edit change = {.kind = kind, .index = index, .staged = fields};
+  memcpy(change.lanes, lanes, kind->lane_count * sizeof *lanes);
+  TL_EACH_BIT (f, fields & kind->refs)
+    TL_TRY(tl_world_check_refs(world, &kind->fields.items[f], lanes[kind->fields.items[f].lane], error));
+  TL_TRY(stage(world, &change, NULL, 0, error));
+  return commit(world, &change, error);
 }
 
 tl_status tl_world_teleport(tl_world *world, tl_id id, tl_value position, tl_error *error) {

@@ -4,16 +4,17 @@
 
 void tl_grid_file(tl_grid *grid, uint32_t index, uint32_t bucket) {
   tl_place *places = grid->places.items, *place = &places[index];
+  tl_spot *spots = grid->spots.items, *spot = &spots[index];
   if (place->bucket == bucket) return;
   if (place->bucket) {
-    *(place->previous ? &places[place->previous].next : &grid->heads.items[place->bucket]) = place->next;
-    if (place->next) places[place->next].previous = place->previous;
+    *(place->previous ? &spots[place->previous].next : &grid->heads.items[place->bucket]) = spot->next;
+    if (spot->next) places[spot->next].previous = place->previous;
   }
   place->bucket = bucket;
   if (!bucket) return;
   place->previous = 0;
-  place->next = grid->heads.items[bucket];
-  if (place->next) places[place->next].previous = index;
+  spot->next = grid->heads.items[bucket];
+  if (spot->next) places[spot->next].previous = index;
   grid->heads.items[bucket] = index;
 }
 

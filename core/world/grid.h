@@ -9,18 +9,30 @@ enum { TL_BUCKET_EVERYWHERE = 1, TL_BUCKET_FIRST_CELL = 2 };
 
 typedef struct tl_place {
   double at[3];
-  uint32_t next, previous, bucket, layer;
+  uint32_t previous, bucket, layer;
   uint16_t kind;
   bool has_position, has_children;
   bool was_refused; /* by the policy, to some client in range, since it last arrived or altered */
 } tl_place;
 
+/* What a search reads of a place, in a third of the room. Its rounding must only ever cause a closer look. */
+typedef struct tl_spot {
+  float at[3];
+  uint32_t next; /* in its bucket */
+} tl_spot;
+
 typedef struct tl_grid {
+  TL_ARRAY(tl_spot) spots;   /* by entity index */
   TL_ARRAY(tl_place) places; /* by entity index */
   tl_indexes heads;          /* by bucket */
   uint32_t cell_mask;
   double cells_per_unit; /* 0 puts all in one cell */
 } tl_grid;
+
+/* Call it whenever a place has moved. */
+static inline void tl_grid_copy_spot(tl_grid *grid, uint32_t index) {
+  for (int axis = 0; axis < 3; axis++) grid->spots.items[index].at[axis] = (float)grid->places.items[index].at[axis];
+}
 
 static inline int64_t tl_grid_cell(const tl_grid *grid, double coordinate) {
   /* Shifted to be positive, where the cast rounds down. */

@@ -1,9 +1,9 @@
 #include "world/history.h"
 
 /* True from its tick until the entity's next. */
-struct tl_snapshot {
-  tl_snapshot *older; /* of the same entity */
-  tl_snapshot *next;  /* in the order taken */
+struct tl_past_state {
+  tl_past_state *older; /* of the same entity */
+  tl_past_state *next;  /* in the order taken */
   int64_t tick;
   tl_pose pose;
   tl_client_id owner;
@@ -15,7 +15,7 @@ struct tl_snapshot {
 
 /* An entity at a fractional tick: `share` of the way from one snapshot to another, which may be the same. */
 typedef struct moment {
-  const tl_snapshot *from, *to;
+  const tl_past_state *from, *to;
   double share;
 } moment;
 
@@ -25,20 +25,20 @@ tl_history *tl_history_create(tl_world *world) {
   if (!history) return NULL;
   history->pools = (tl_pool *)(history + 1);
   for (uint32_t k = 0; k < kind_count; k++)
-    history->pools[k].block_size = sizeof(tl_snapshot) + world->schema->kinds.items[k].lane_count * sizeof(tl_lane);
+    history->pools[k].block_size = sizeof(tl_past_state) + world->schema->kinds.items[k].lane_count * sizeof(tl_lane);
   return history;
 }
 
-static void release(tl_history *history, tl_world *world, tl_snapshot *snapshot) {
+static void release(tl_history *history, tl_world *world, tl_past_state *snapshot) {
   const tl_kind *kind = &world->schema->kinds.items[snapshot->kind];
-  TL_EACH_BIT (f, kind->bulk) tl_blob_release(world->memory, snapshot->lanes[kind->fields.items[f].lane].blob);
+  TL_EACH_BIT (f, kind->bulk) tl_blob_release(snapshot->lanes[kind->fields.items[f].lane].blob);
   tl_pool_give(&history->pools[snapshot->kind], snapshot);
 }
 
 /* A snapshot that is as old as the oldest tick makes the one before it needless. */
 static void forget_before(tl_history *history, tl_world *world, int64_t tick) {
   while (history->first && history->first->tick <= tick) {
-    tl_snapshot *snapshot = history->first;
+    tl_past_state *snapshot = history->first;
     history->first = snapshot->next;
     if (snapshot->older) release(history, world, snapshot->older);
     snapshot->older = NULL;
@@ -48,7 +48,7 @@ static void forget_before(tl_history *history, tl_world *world, int64_t tick) {
 }
 
 static void end_life(tl_history *history, tl_world *world, uint32_t index) {
-  tl_snapshot *snapshot = history->newest.items[index];
+  tl_past_state *snapshot = history->newest.items[index];
   history->newest.items[index] = NULL;
   if (!snapshot) return;
   snapshot->is_final = true;
@@ -65,20 +65,20 @@ void tl_history_clear(tl_history *history, tl_world *world) {
 void tl_history_destroy(tl_history *history, tl_world *world) {
   if (!history) return;
   tl_history_clear(history, world);
-  for (uint32_t k = 0; k < world->schema->kinds.count; k++) tl_pool_destroy(world->memory, &history->pools[k]);
-  tl_release(world->memory, history->newest.items);
-  tl_release(world->memory, history->hits.items);
-  tl_release(world->memory, history);
+  for (uint32_t k = 0; k < world->schema->kinds.count; k++) tl_pool_destroy(&history->pools[k]);
+  tl_release(history->newest.items);
+  tl_release(history->hits.items);
+  tl_release(history);
 }
 
-static tl_snapshot *take_snapshot(tl_history *history, tl_world *world, uint32_t index) {
+static tl_past_state *take_snapshot(tl_history *history, tl_world *world, uint32_t index) {
   const tl_entity *entity = &world->entities.items[index];
   const tl_kind *kind = tl_kind_of(world, entity);
-  tl_snapshot *older = history->newest.items[index];
+  tl_past_state *older = history->newest.items[index];
   if (older && older->tick > world->tick) return older;
-  tl_snapshot *snapshot = tl_pool_take(world->memory, &history->pools[entity->kind]);
+  tl_past_state *snapshot = tl_pool_take(world->memory, &history->pools[entity->kind]);
   if (!snapshot) return NULL;
-  *snapshot = (tl_snapshot){
+  *snapshot = (tl_past_state){
       .older = older,
       .tick = world->tick + 1,
       .pose = {.jumped = older ? older->pose.jumped : TL_NEVER, .layer = world->grid.places.items[index].layer},
@@ -95,7 +95,7 @@ static tl_snapshot *take_snapshot(tl_history *history, tl_world *world, uint32_t
 
 /* Children are recorded with their parent, so that a position in the world never needs a parent that may be gone. */
 static bool record_family(tl_history *history, tl_world *world, uint32_t index, bool jumps) {
-  tl_snapshot *snapshot = take_snapshot(history, world, index);
+  tl_past_state *snapshot = take_snapshot(history, world, index);
   if (!snapshot) return false;
   if (jumps) snapshot->pose.jumped = snapshot->tick;
   const tl_entity *entities = world->entities.items;
@@ -141,7 +141,7 @@ void tl_history_record(tl_history *history, tl_world *world, int64_t span) {
 
 static bool find_moment(const tl_history *history, uint32_t index, double tick, moment *found) {
   if (index >= history->newest.count || tick < (double)history->oldest_tick) return false;
-  const tl_snapshot *from = history->newest.items[index], *to = NULL;
+  const tl_past_state *from = history->newest.items[index], *to = NULL;
   while (from && (double)from->tick > tick) to = from, from = from->older;
   if (!from) return false;
   /* A change takes one tick, however long the rest before it was. */

@@ -4,14 +4,14 @@
 #include "tidelock/rewind.h"
 #include "world/world.h"
 
-typedef struct tl_snapshot tl_snapshot;
+typedef struct tl_past_state tl_past_state;
 
 typedef struct tl_history {
-  int64_t oldest_tick;            /* that can be read; 0 while nothing is recorded */
-  TL_ARRAY(tl_snapshot *) newest; /* by entity index */
-  tl_snapshot *first, *last;      /* those younger than the oldest tick, in the order taken */
-  tl_pool *pools;                 /* by kind */
-  TL_ARRAY(tl_hit) hits;          /* of the last query */
+  int64_t oldest_tick;              /* that can be read; 0 while nothing is recorded */
+  TL_ARRAY(tl_past_state *) newest; /* by entity index */
+  tl_past_state *first, *last;      /* those younger than the oldest tick, in the order taken */
+  tl_pool *pools;                   /* by kind */
+  TL_ARRAY(tl_hit) hits;            /* of the last query */
 } tl_history;
 
 typedef struct tl_pose {

@@ -27,16 +27,15 @@ typedef struct tl_form {
 
 typedef struct tl_key {
   uint32_t references;
-  uint32_t encodings; /* the replicator's cache of this tick */
+  uint32_t period; /* the tier's, in whole ticks */
   int64_t tick;
   int64_t jumped; /* the tick of the last spawn or teleport */
   tl_client_id owner;
   tl_id parent;
-  uint64_t apart;       /* bulk fields that travel outside the keyframe */
-  uint32_t period : 24; /* the tier's, in whole ticks */
-  bool glides : 1;      /* some field does */
+  uint64_t apart; /* bulk fields that travel outside the keyframe */
   uint16_t kind;
   uint8_t tier, audience;
+  bool glides;     /* some field does */
   tl_lane lanes[]; /* in whole steps; then a velocity for each smooth lane, then a form for each smooth field */
 } tl_key;
 
@@ -70,6 +69,6 @@ static inline int64_t tl_glide(int32_t velocity, int64_t grain, int64_t age, uns
   return (velocity * grain * tl_min(age, TL_GLIDE_TICKS_MAX) + (((int64_t)1 << shift) >> 1)) >> shift;
 }
 
-static inline void tl_key_release_blobs(tl_memory *memory, const tl_key *key, const tl_kind *kind) {
-  TL_EACH_BIT (f, kind->bulk) tl_blob_release(memory, key->lanes[kind->fields.items[f].lane].blob);
+static inline void tl_key_release_blobs(const tl_key *key, const tl_kind *kind) {
+  TL_EACH_BIT (f, kind->bulk) tl_blob_release(key->lanes[kind->fields.items[f].lane].blob);
 }

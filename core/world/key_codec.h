@@ -18,7 +18,7 @@ typedef struct tl_key_context {
 /* A zeroed key that is large enough for any kind, to be the base of absolute keyframes. */
 tl_key *tl_blank_key(tl_memory *memory);
 
-/* What a keyframe changes beyond the lanes that were already moving. With nothing, its record is a plain one. */
+/* What a keyframe changes beyond the fields that were already moving. With nothing, its record is a plain one. */
 typedef struct tl_key_changes {
   uint64_t fields;
   bool header;
@@ -26,6 +26,9 @@ typedef struct tl_key_changes {
 
 tl_key_changes tl_key_compare(const tl_key_context *context, const tl_key *key);
 void tl_key_write(tl_writer *writer, const tl_key_context *context, const tl_key *key, tl_key_changes changes);
+
+/* Adds the bits that tl_key_write would spend on each field, and in the last place those that belong to none. */
+void tl_key_measure(const tl_key_context *context, const tl_key *key, uint32_t bits[TL_FIELDS_MAX + 1]);
 
 /* `key` comes zeroed but for its tick. Even after a failure its blobs are the caller's to release. */
 void tl_key_read(tl_reader *reader, const tl_key_context *context, tl_key *key, bool is_plain);

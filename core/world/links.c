@@ -56,12 +56,24 @@ static bool points_at(const tl_field *field, tl_lane lane, tl_id id) {
   return false;
 }
 
-bool tl_points_into(const tl_kind *kind, const tl_lane *lanes, const tl_map *ids) {
+bool tl_refers_to(const tl_kind *kind, const tl_lane *lanes, tl_id id) {
+  TL_EACH_BIT (f, kind->refs)
+    if (points_at(&kind->fields.items[f], lanes[kind->fields.items[f].lane], id)) return true;
+  return false;
+}
+
+static bool is_successor(const tl_world *world, tl_id id, const tl_map *births) {
+  int64_t born = (int64_t)tl_map_get(births, id);
+  uint32_t index = born ? tl_world_find(world, id) : 0;
+  return born && (!index || world->entities.items[index].born != born);
+}
+
+bool tl_points_to_successor(const tl_world *world, const tl_kind *kind, const tl_lane *lanes, const tl_map *births) {
   TL_EACH_BIT (f, kind->refs) {
     const tl_field *field = &kind->fields.items[f];
     tl_id target;
     for (tl_element cursor = {0}; next_target(field, lanes[field->lane], &cursor, &target);)
-      if (tl_map_get(ids, target)) return true;
+      if (is_successor(world, target, births)) return true;
   }
   return false;
 }
@@ -78,12 +90,13 @@ bool tl_world_clear_refs_to(tl_world *world, uint32_t target) {
       if (!points_at(field, *lane, id)) continue;
       if (tl_is_collection(field->type)) {
         if (!tl_blob_without_ref(world->memory, field, lane->blob, id, &cleared.blob)) return false;
-        tl_blob_release(world->memory, lane->blob);
+        tl_blob_release(lane->blob);
       }
       *lane = cleared;
       holder->changed |= TL_BIT(f);
       /* The ref may be given the same id again, which clients must hear of though the lane is unchanged. */
-      tl_world_mark(world, index, world->entities.items[target].id_was_chosen ? TL_RESTATED : 0);
+      holder->unlinked = (holder->flags & TL_UNLINKED ? holder->unlinked : 0) | TL_BIT(f);
+      tl_world_mark(world, index, world->entities.items[target].id_was_chosen ? TL_UNLINKED : 0);
     }
   }
   return true;

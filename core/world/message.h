@@ -29,4 +29,4 @@ typedef struct tl_unpacked {
 /* NULL if the bytes are malformed or a value is out of range. The state lasts until `into` is next used. */
 const tl_state *tl_message_unpack(tl_memory *memory, const tl_schema *schema, const uint8_t *bytes, size_t size,
                                   tl_unpacked *into);
-void tl_unpacked_destroy(tl_memory *memory, tl_unpacked *unpacked);
+void tl_unpacked_destroy(tl_unpacked *unpacked);

@@ -1,15 +1,20 @@
-/* Works out velocities from successive values, and keeps the grid up to date. */
-#include "world/world.h"
+#include "world/motion.h"
 
 /* A change this many times the last is taken for a leap, which predicts nothing. */
 #define LEAP_RATIO 4.0F
 /* How fast a velocity follows values that the game has already rounded to whole steps. */
 #define ROUNDED_GAIN 0.25F
 
-static bool is_whole_step(int64_t fine) { return ((fine + 1) & (TL_FINE - 1)) <= 1; }
+static bool is_whole_step(int64_t fine) { return !((fine + 1) & (TL_FINE - 2)); }
 
-static void restart_field(const tl_field *field, const tl_lane *lanes, tl_motion *motions) {
-  for (unsigned i = 0; i < field->width; i++) motions[i] = (tl_motion){.previous = lanes[i].number};
+void tl_world_restart(tl_world *world, uint32_t index) {
+  tl_entity *entity = &world->entities.items[index];
+  const tl_kind *kind = tl_kind_of(world, entity);
+  entity->jumped = world->tick;
+  entity->coasting = 0;
+  for (unsigned i = 0; i < kind->smooth_lanes; i++)
+    tl_motions(entity, kind)[i] = (tl_motion){.previous = entity->lanes[i].number};
+  for (unsigned f = 0; f < kind->smooth_count; f++) tl_step_ticks(entity, kind)[f] = TL_NEVER;
 }
 
 /* q and -q are one rotation: a flip of sign must not count as movement. */
@@ -21,73 +26,134 @@ static void follow_sign(const tl_lane *lanes, tl_motion *motions) {
 }
 
 /* Returns whether the field moved at all. */
-TL_INLINE bool advance_field(const tl_field *field, unsigned width, const tl_lane *lanes, tl_motion *motions,
-                             bool follows_jump, int64_t tick, int64_t *step_tick, float *swerve) {
+TL_INLINE bool advance_field(unsigned width, int64_t circle, const tl_entity *entity, const tl_lane *lanes,
+                             tl_motion *motions, int64_t tick, int64_t *step_tick, float *swerve) {
   float changes[TL_WIDTH_MAX], size = 0, last_size = 0, swerve_squared = 0;
-  bool stepped = false, rounded = true;
-  for (unsigned i = 0; i < width; i++)
-    stepped |= (lanes[i].number + TL_FINE / 2) >> TL_FINE_BITS != (motions[i].previous + TL_FINE / 2) >> TL_FINE_BITS;
-  if (width == 4) follow_sign(lanes, motions);
+  int64_t numbers[TL_WIDTH_MAX], crossings = 0;
   for (unsigned i = 0; i < width; i++) {
-    changes[i] = (float)tl_turn(lanes[i].number - motions[i].previous, field->circle * TL_FINE);
-    size += fabsf(changes[i]);
-    last_size += fabsf(motions[i].change);
-    swerve_squared += (changes[i] - motions[i].change) * (changes[i] - motions[i].change);
-    rounded &= is_whole_step(lanes[i].number) & is_whole_step(motions[i].previous);
+    numbers[i] = lanes[i].number;
+    crossings |= (numbers[i] + TL_FINE / 2) ^ (motions[i].previous + TL_FINE / 2);
   }
-  bool is_leap = size > LEAP_RATIO * last_size && !follows_jump;
+  *step_tick = (uint64_t)crossings >= TL_FINE ? tick : *step_tick;
+  if (width == 4) follow_sign(lanes, motions);
+  bool is_rounded = __builtin_expect(is_whole_step(*numbers), 0);
+  for (unsigned i = 0; is_rounded && i < width; i++)
+    is_rounded = is_whole_step(numbers[i]) && is_whole_step(motions[i].previous);
   for (unsigned i = 0; i < width; i++) {
-    float surprise = changes[i] - motions[i].velocity;
-    if (rounded && size > 0 && last_size > 0 && fabsf(surprise) <= TL_FINE + 1)
-      motions[i].velocity += surprise * ROUNDED_GAIN;
+    changes[i] =
+        (float)(width == 1 ? tl_short_way(*numbers - motions->previous, circle) : numbers[i] - motions[i].previous);
+    float turn = changes[i] - motions[i].change;
+    size = i ? size + fabsf(changes[i]) : fabsf(changes[i]);
+    last_size = i ? last_size + fabsf(motions[i].change) : fabsf(motions[i].change);
+    swerve_squared = i ? swerve_squared + turn * turn : turn * turn;
+    if (i == width - 1) *swerve = width == 1 ? fabsf(turn) : sqrtf(swerve_squared);
+    motions[i].change = changes[i];
+    motions[i].previous = numbers[i];
+  }
+  bool is_leap = __builtin_expect(size > LEAP_RATIO * last_size, 0) && entity->jumped != tick - 1;
+  for (unsigned i = 0; i < width; i++) {
+    if (is_rounded && size > 0 && last_size > 0 && fabsf(changes[i] - motions[i].velocity) <= TL_FINE + 1)
+      motions[i].velocity += (changes[i] - motions[i].velocity) * ROUNDED_GAIN;
     else if (!is_leap)
       motions[i].velocity = changes[i];
-    motions[i].change = changes[i];
-    motions[i].previous = lanes[i].number;
   }
-  *step_tick = stepped ? tick : *step_tick;
-  *swerve = sqrtf(swerve_squared);
   return size > 0;
 }
 
-static void file_place(tl_world *world, uint32_t index) {
-  tl_grid *grid = &world->grid;
-  const tl_place *place = &grid->places.items[index];
-  uint32_t bucket = TL_BUCKET_EVERYWHERE;
-  if (place->has_position && !tl_bit_test(world->everywhere, place->kind))
-    bucket = tl_grid_bucket(grid, tl_grid_cell(grid, place->at[0]), tl_grid_cell(grid, place->at[1]), place->layer);
-  if (bucket != place->bucket) tl_grid_file(grid, index, bucket);
+typedef struct batch {
+  tl_world *world;
+  const tl_kind *kind;
+  const uint32_t *indexes;
+  size_t count;
+  tl_swerves *swerves;
+} batch;
+
+/* One field of all the entities, so that the schema is read once and not for each. */
+TL_INLINE void advance_column(const batch *b, size_t f, unsigned width) {
+  const tl_field *field = &b->kind->fields.items[f];
+  tl_entity *entities = b->world->entities.items;
+  int64_t tick = b->world->tick, circle = field->circle * TL_FINE;
+  size_t lane = field->lane, motions = b->kind->lane_count + lane * sizeof(tl_motion) / sizeof(tl_lane);
+  size_t step_tick = b->kind->lane_count + b->kind->smooth_lanes * sizeof(tl_motion) / sizeof(tl_lane) + f;
+  float *greatest = (float *)b->swerves + (f < TL_SWERVES ? f : TL_SWERVES - 1);
+  uint64_t bit = TL_BIT(f);
+  for (const uint32_t *at = b->indexes, *end = at + b->count; at != end; at++, greatest += TL_SWERVES) {
+    tl_entity *entity = &entities[*at];
+    if (!((entity->changed | entity->coasting) & bit)) continue;
+    tl_lane *row = entity->lanes;
+    float swerve = 0;
+    bool moved = advance_field(width, circle, entity, row + lane, (tl_motion *)(row + motions), tick,
+                               &row[step_tick].number, &swerve);
+    entity->coasting = moved ? entity->coasting | bit : entity->coasting & ~bit;
+    *greatest = swerve > *greatest ? swerve : *greatest;
+  }
 }
 
-static void move_place(tl_world *world, uint32_t index) {
+/* Apart, so that each loop has all the registers. */
+TL_CLONED static void advance_scalars(const batch *b, size_t f) { advance_column(b, f, 1); }
+TL_CLONED static void advance_pairs(const batch *b, size_t f) { advance_column(b, f, 2); }
+TL_CLONED static void advance_triples(const batch *b, size_t f) { advance_column(b, f, 3); }
+TL_CLONED static void advance_quats(const batch *b, size_t f) { advance_column(b, f, 4); }
+
+/* tl_world_position, for those without a parent. */
+TL_CLONED static void shift_places(const batch *b, uint64_t *displaced) {
+  tl_grid grid = b->world->grid;
+  const tl_entity *entities = b->world->entities.items;
+  double per_unit = b->kind->fields.items->per_unit;
+  bool has_height = b->kind->fields.items->width == 3;
+  for (const uint32_t *index = b->indexes, *end = index + b->count; index != end; index++) {
+    const tl_entity *entity = &entities[*index];
+    tl_place *place = &grid.places.items[*index];
+    if (!(entity->changed & 1)) continue;
+    if (!entity->parent && !place->has_children) {
+      for (unsigned i = 0; i < 3; i++)
+        place->at[i] =
+            i < 2 || has_height ? (double)((entity->lanes[i].number + TL_FINE / 2) >> TL_FINE_BITS) / per_unit : 0;
+      tl_grid_copy_spot(&grid, *index);
+      uint32_t bucket =
+          tl_grid_bucket(&grid, tl_grid_cell(&grid, place->at[0]), tl_grid_cell(&grid, place->at[1]), place->layer);
+      if (place->bucket == bucket || place->bucket == TL_BUCKET_EVERYWHERE) continue;
+    }
+    tl_bit_set(displaced, *index);
+  }
+}
+
+void tl_world_advance(tl_world *world, const uint32_t *indexes, size_t count, tl_swerves *swerves,
+                      uint64_t *displaced) {
+  static void (*const by_width[])(const batch *, size_t) = {advance_scalars, advance_pairs, advance_triples,
+                                                            advance_quats};
+  const tl_entity *entities = world->entities.items;
+  batch b = {world, tl_kind_of(world, &entities[*indexes]), indexes, count, swerves};
+  uint64_t fields = 0;
+  for (size_t i = 0; i < count; i++) {
+    const tl_entity *entity = &entities[indexes[i]];
+    fields |= entity->changed | entity->coasting;
+    swerves[i] = (tl_swerves){0};
+    tl_prefetch(entity->lanes, (size_t)2 * TL_CACHE_LINE);
+    __builtin_prefetch(&world->grid.places.items[indexes[i]]);
+  }
+  TL_EACH_BIT (f, fields & b.kind->smooth) by_width[b.kind->fields.items[f].width - 1](&b, (size_t)f);
+  if (fields & 1 && b.kind->position != TL_NO_FIELD) shift_places(&b, displaced);
+}
+
+static uint32_t bucket_for(const tl_world *world, const tl_place *place) {
+  const tl_grid *grid = &world->grid;
+  if (!place->has_position || tl_bit_test(world->everywhere, place->kind)) return TL_BUCKET_EVERYWHERE;
+  return tl_grid_bucket(grid, tl_grid_cell(grid, place->at[0]), tl_grid_cell(grid, place->at[1]), place->layer);
+}
+
+static void file_place(tl_world *world, uint32_t index) {
+  tl_grid_file(&world->grid, index, bucket_for(world, &world->grid.places.items[index]));
+}
+
+void tl_world_place(tl_world *world, uint32_t index) {
   tl_world_position(world, index, world->grid.places.items[index].at);
+  tl_grid_copy_spot(&world->grid, index);
   file_place(world, index);
   if (!world->grid.places.items[index].has_children) return;
   const tl_entity *entities = world->entities.items;
   for (uint32_t child = entities[index].first_child; child; child = entities[child].next_sibling)
-    move_place(world, child);
-}
-
-void tl_world_advance(tl_world *world, uint32_t index, tl_swerves *swerves) {
-  tl_entity *entity = &world->entities.items[index];
-  const tl_kind *kind = tl_kind_of(world, entity);
-  int64_t *step_ticks = tl_step_ticks(entity, kind), tick = world->tick;
-  bool jumps = entity->flags & TL_JUMPED, follows_jump = entity->jumped == tick - 1;
-  if (jumps) entity->jumped = tick;
-  swerves->fields = jumps ? 0 : (entity->changed | entity->coasting) & kind->smooth;
-  entity->coasting = 0;
-  TL_EACH_BIT (f, jumps ? kind->smooth : swerves->fields) {
-    const tl_field *field = &kind->fields.items[f];
-    const tl_lane *lanes = entity->lanes + field->lane;
-    tl_motion *motions = tl_motions(entity, kind) + field->lane;
-    bool moved = false;
-    if (jumps)
-      restart_field(field, lanes, motions), step_ticks[f] = TL_NEVER;
-    else
-      moved = TL_BY_WIDTH(field, advance_field, lanes, motions, follows_jump, tick, &step_ticks[f], &swerves->sizes[f]);
-    entity->coasting |= (uint64_t)moved << f;
-  }
-  if (entity->flags & TL_ARRIVED || (entity->changed & 1 && kind->position != TL_NO_FIELD)) move_place(world, index);
+    tl_world_place(world, child);
 }
 
 bool tl_world_refile(tl_world *world) {

@@ -15,10 +15,18 @@ static tl_value *take_items(tl_reading *reading, size_t count) {
   return items;
 }
 
-static void read_smooth(const tl_field *field, const double *steps, tl_value *value) {
-  value->type = field->width == 1 ? TL_VALUE_NUMBER : TL_VALUE_VECTOR;
-  value->count = field->width;
-  for (unsigned i = 0; i < field->width; i++) value->as.vector[i] = steps[i] / field->per_unit;
+TL_INLINE void read_smooth(const tl_field *field, unsigned width, const double *steps, tl_value *value) {
+  double per_unit = field->per_unit;
+  value->type = width == 1 ? TL_VALUE_NUMBER : TL_VALUE_VECTOR;
+  value->count = width;
+  for (unsigned i = 0; i < width; i++) value->as.vector[i] = steps[i] / per_unit;
+}
+
+TL_INLINE void read_plain(const tl_field *field, int64_t number, tl_value *value) {
+  value->integer = field->type == TL_ANIMATION ? tl_animation_state(number) : number;
+  const char *name = tl_value_name(field, value->integer);
+  value->type = name ? TL_VALUE_BYTES : field->scalar == TL_BOOL ? TL_VALUE_BOOL : TL_VALUE_INT;
+  if (name) value->as.bytes = name, value->count = (uint32_t)strlen(name);
 }
 
 static void read_flags(tl_reading *reading, const tl_field *field, tl_value *value) {
@@ -33,18 +41,11 @@ static void read_flags(tl_reading *reading, const tl_field *field, tl_value *val
 }
 
 static void read_discrete(tl_reading *reading, const tl_field *field, unsigned index, int64_t number, tl_value *value) {
-  value->type = field->scalar == TL_BOOL ? TL_VALUE_BOOL : TL_VALUE_INT;
-  if (field->type == TL_ANIMATION) number = tl_animation_state(number);
-  value->integer = number;
-  if (field->scalar == TL_REF) {
-    if (!number || (reading->resolves && !reading->resolves(reading->context, index, (tl_id)number)))
-      *value = (tl_value){.type = TL_VALUE_NIL};
-  } else if (has_named_flags(field)) {
-    read_flags(reading, field, value);
-  } else if (tl_value_name(field, number)) {
-    *value = tl_string(tl_value_name(field, number));
-    value->integer = number;
-  }
+  read_plain(field, number, value);
+  if (has_named_flags(field)) read_flags(reading, field, value);
+  if (field->scalar != TL_REF) return;
+  if (!number || (reading->resolves && !reading->resolves(reading->context, index, (tl_id)number)))
+    *value = (tl_value){.type = TL_VALUE_NIL};
 }
 
 static size_t count_elements(const tl_field *field, const tl_blob *blob) {
@@ -66,7 +67,7 @@ static void read_collection(tl_reading *reading, const tl_field *field, unsigned
     } else if (tl_is_smooth(field->scalar)) {
       double steps[TL_WIDTH_MAX];
       for (unsigned i = 0; i < TL_WIDTH_MAX; i++) steps[i] = (double)element.lanes[i].number;
-      read_smooth(field, steps, item);
+      read_smooth(field, field->width, steps, item);
     } else {
       read_discrete(reading, field, index, element.lanes[0].number, item);
     }
@@ -83,30 +84,46 @@ static size_t items_needed(const tl_kind *kind, uint64_t fields, const tl_lane *
   return needed;
 }
 
+/* The fields that are more than numbers or a name. */
+static bool read_elaborate(tl_memory *memory, tl_reading *reading, const tl_kind *kind, uint64_t visible,
+                           uint64_t fields, const tl_lane *lanes) {
+  reading->items.count = 0;
+  size_t needed = items_needed(kind, fields, lanes);
+  if (!tl_reserve(memory, &reading->items, needed)) return false;
+  TL_EACH_BIT (f, fields) {
+    const tl_field *field = &kind->fields.items[f];
+    tl_value *value = &reading->fields[__builtin_popcountll(visible & (TL_BIT(f) - 1))].value;
+    if (tl_is_text(field->type)) {
+      const tl_blob *blob = lanes[field->lane].blob;
+      *value = (tl_value){.type = TL_VALUE_BYTES, .count = tl_blob_size(blob)};
+      value->as.bytes = blob ? (const char *)blob->bytes : "";
+    } else if (tl_is_collection(field->type)) {
+      read_collection(reading, field, (unsigned)f, lanes[field->lane].blob, value);
+    } else {
+      read_discrete(reading, field, (unsigned)f, lanes[field->lane].number, value);
+    }
+  }
+  return true;
+}
+
 bool tl_reading_fill(tl_memory *memory, tl_reading *reading, const tl_kind *kind, uint64_t visible, const double *steps,
                      const tl_lane *lanes) {
-  reading->items.count = 0;
-  size_t needed = items_needed(kind, visible & ~kind->smooth, lanes);
-  if (!tl_reserve(memory, &reading->items, needed)) return false;
+  const tl_field *fields = kind->fields.items;
   tl_field_value *out = reading->fields;
+  uint64_t elaborate = 0;
   TL_EACH_BIT (f, visible) {
-    const tl_field *field = &kind->fields.items[f];
+    const tl_field *field = &fields[f];
     out->name = field->name;
-    if (tl_is_smooth(field->type)) {
-      read_smooth(field, steps + field->lane, &out->value);
-    } else if (tl_is_text(field->type)) {
-      const tl_blob *blob = lanes[field->lane].blob;
-      out->value = (tl_value){.type = TL_VALUE_BYTES, .count = tl_blob_size(blob)};
-      out->value.as.bytes = blob ? (const char *)blob->bytes : "";
-    } else if (tl_is_collection(field->type)) {
-      read_collection(reading, field, (unsigned)f, lanes[field->lane].blob, &out->value);
-    } else {
-      read_discrete(reading, field, (unsigned)f, lanes[field->lane].number, &out->value);
-    }
+    if (tl_is_smooth(field->type))
+      TL_BY_WIDTH(field, read_smooth, steps + field->lane, &out->value);
+    else if (tl_is_bulk(field->type) || field->type == TL_REF || field->type == TL_FLAGS)
+      elaborate |= TL_BIT(f);
+    else
+      read_plain(field, lanes[field->lane].number, &out->value);
     out++;
   }
-  reading->state =
-      (tl_state){.kind = kind->name, .fields = reading->fields, .field_count = (uint32_t)(out - reading->fields)};
-  if (kind->position != TL_NO_FIELD && visible & 1) reading->state.dimensions = kind->fields.items[0].width;
-  return true;
+  tl_state *state = &reading->state;
+  *state = (tl_state){.kind = kind->name, .fields = reading->fields, .field_count = (uint32_t)(out - reading->fields)};
+  if (kind->position != TL_NO_FIELD && visible & 1) state->dimensions = fields[0].width;
+  return !elaborate || read_elaborate(memory, reading, kind, visible, elaborate, lanes);
 }

@@ -14,21 +14,23 @@ static const char *const reserved_names[] = {"id", "kind", "owner", "layer", "pa
 static const char *const animation_states[] = {"idle",  "walk", "run",    "attack", "cast", "hit",
                                                "death", "jump", "crouch", "use",    "fall", "swim"};
 
-tl_status tl_schema_create(tl_schema **schema, tl_error *error) {
-  *schema = tl_allocate(&(tl_memory){0}, sizeof **schema);
-  return *schema ? TL_OK : tl_fail_memory(error);
+tl_status tl_schema_create_from(const tl_allocator *allocator, tl_schema **schema, tl_error *error) {
+  if (!(*schema = tl_allocate_from(allocator, sizeof **schema))) return tl_fail_memory(error);
+  (*schema)->memory.allocator = allocator;
+  return TL_OK;
 }
+
+tl_status tl_schema_create(tl_schema **schema, tl_error *error) { return tl_schema_create_from(NULL, schema, error); }
 
 void tl_schema_destroy(tl_schema *schema) {
   if (!schema) return;
-  tl_memory memory = schema->memory;
   for (uint32_t k = 0; k < schema->kinds.count; k++) {
     tl_kind *kind = &schema->kinds.items[k];
-    for (uint32_t f = 0; f < kind->fields.count; f++) tl_release(&memory, (void *)kind->fields.items[f].options.values);
-    tl_release(&memory, kind->fields.items);
+    for (uint32_t f = 0; f < kind->fields.count; f++) tl_release((void *)kind->fields.items[f].options.values);
+    tl_release(kind->fields.items);
   }
-  tl_release(&memory, schema->kinds.items);
-  tl_release(&memory, schema);
+  tl_release(schema->kinds.items);
+  tl_release(schema);
 }
 
 const tl_kind *tl_schema_find(const tl_schema *schema, const char *name) {
@@ -60,7 +62,11 @@ static void lay_out(tl_kind *kind) {
     tl_field *field = &laid.fields.items[f];
     field->lane = laid.lane_count;
     laid.lane_count = (uint16_t)(laid.lane_count + (tl_is_bulk(field->type) ? 1 : field->width));
-    if (tl_is_smooth(field->type)) laid.smooth |= TL_BIT(f), laid.smooth_count++, laid.smooth_lanes = laid.lane_count;
+    if (tl_is_smooth(field->type)) {
+      laid.smooth |= TL_BIT(f);
+      laid.smooth_count++;
+      laid.smooth_lanes = laid.lane_count;
+    }
     if (tl_is_bulk(field->type)) laid.bulk |= TL_BIT(f);
     if (field->scalar == TL_REF) laid.refs |= TL_BIT(f);
     if (field->type == TL_POSITION) laid.position = f;
@@ -104,20 +110,36 @@ static tl_status check_type(const tl_kind *kind, const tl_field_options *options
   return TL_OK;
 }
 
+typedef struct step_range {
+  double usual, finest, coarsest;
+} step_range;
+
+static step_range steps_for(tl_type type) {
+  switch (type) {
+    case TL_POSITION: return (step_range){0.01, 1e-12, 1e12};
+    case TL_ANGLE: return (step_range){0.1, 1e-6, 180};
+    case TL_QUAT: return (step_range){0.0001, 1e-12, 0.25};
+    default: return (step_range){0.001, 1e-12, 1e12};
+  }
+}
+
 static tl_status set_step(tl_field *field, tl_error *error) {
   tl_type type = field->scalar;
   double step = field->options.step;
   field->per_unit = 1;
   if (!tl_is_smooth(type)) return step == 0 ? TL_OK : tl_fail(error, TL_INVALID, "this type has no step");
-  if (step == 0) step = type == TL_POSITION ? 0.01 : type == TL_ANGLE ? 0.1 : type == TL_QUAT ? 0.0001 : 0.001;
-  double finest = type == TL_ANGLE ? 1e-6 : 1e-12, coarsest = type == TL_ANGLE ? 180 : type == TL_QUAT ? 0.25 : 1e12;
-  if (!(step >= finest && step <= coarsest))
-    return tl_fail(error, TL_INVALID, "step must be from %g to %g, got %g", finest, coarsest, step);
+  step_range range = steps_for(type);
+  if (step == 0) step = range.usual;
+  if (!(step >= range.finest && step <= range.coarsest))
+    return tl_fail(error, TL_INVALID, "step must be from %g to %g, got %g", range.finest, range.coarsest, step);
   field->per_unit = 1 / step;
   /* Dividing by a whole number gives back the very decimals that were written. */
   if (fabs(field->per_unit - round(field->per_unit)) < 1e-12 * field->per_unit)
     field->per_unit = round(field->per_unit);
-  if (type == TL_ANGLE) field->circle = llround(360 / step), field->per_unit = (double)field->circle / 360;
+  if (type == TL_ANGLE) {
+    field->circle = llround(360 / step);
+    field->per_unit = (double)field->circle / 360;
+  }
   return TL_OK;
 }
 
@@ -130,13 +152,17 @@ static tl_status set_bounds(tl_field *field, tl_error *error) {
   const tl_field_options *options = &field->options;
   tl_type type = field->scalar;
   int64_t names = (int64_t)options->value_count;
-  field->low = INT64_MIN, field->high = INT64_MAX;
+  field->low = INT64_MIN;
+  field->high = INT64_MAX;
   if (tl_is_smooth(type)) field->low = -TL_STEPS_MAX, field->high = TL_STEPS_MAX;
   if (tl_is_text(type)) field->low = 0, field->high = field->blob_max;
   if (type == TL_BOOL) field->low = 0, field->high = 1;
   if (type == TL_ENUM) field->low = 0, field->high = names - 1;
   if (type == TL_ANIMATION) field->low = 0, field->high = TL_STATES_MAX - 1;
-  if (type == TL_FLAGS && names && names < 64) field->low = 0, field->high = (int64_t)(TL_BIT(names) - 1);
+  if (type == TL_FLAGS && names && names < 64) {
+    field->low = 0;
+    field->high = (int64_t)(TL_BIT(names) - 1);
+  }
   if (!options->has_min && !options->has_max) return TL_OK;
 
   bool is_number = type == TL_INT || (tl_is_smooth(type) && type != TL_ANGLE && type != TL_QUAT);
@@ -177,6 +203,16 @@ static bool own_values(tl_memory *memory, tl_field_options *options) {
   return values || !count;
 }
 
+static uint8_t width_of(tl_type scalar, const tl_field_options *options) {
+  if (options->type == TL_POSITION) return options->dimensions == 2 ? 2 : 3;
+  switch (scalar) {
+    case TL_QUAT: return 4;
+    case TL_VEC3: return 3;
+    case TL_VEC2: return 2;
+    default: return 1;
+  }
+}
+
 static tl_status describe_field(const tl_kind *kind, const char *name, tl_field *field, tl_error *error) {
   tl_field_options *options = &field->options;
   TL_TRY(check_name(name, error));
@@ -189,8 +225,7 @@ static tl_status describe_field(const tl_kind *kind, const char *name, tl_field 
   memcpy(field->name, name, strlen(name));
   field->type = options->type;
   field->scalar = tl_is_collection(options->type) ? options->of : options->type;
-  field->width = field->scalar == TL_QUAT ? 4 : field->scalar == TL_VEC3 ? 3 : field->scalar == TL_VEC2 ? 2 : 1;
-  if (field->type == TL_POSITION) field->width = options->dimensions == 2 ? 2 : 3;
+  field->width = width_of(field->scalar, options);
   TL_TRY(check_values(field, error));
   if (field->type == TL_ANIMATION)
     options->values = animation_states, options->value_count = TL_COUNT(animation_states);

@@ -88,6 +88,7 @@ static inline const char *tl_value_name(const tl_field *field, int64_t value) {
   return (uint64_t)value < field->options.value_count ? field->options.values[value] : NULL;
 }
 
+tl_status tl_schema_create_from(const tl_allocator *allocator, tl_schema **schema, tl_error *error);
 const tl_kind *tl_schema_find(const tl_schema *schema, const char *name);
 int tl_kind_find(const tl_kind *kind, const char *name);
 
@@ -97,5 +98,7 @@ tl_status tl_schema_check(const tl_schema *schema, tl_error *error);
 /* The wire form, in schema_wire.c. */
 size_t tl_schema_bytes_max(const tl_schema *schema);
 void tl_schema_write(const tl_schema *schema, tl_writer *writer);
-tl_status tl_schema_read(tl_reader *reader, uint32_t blob_max, tl_schema **schema, tl_error *error);
-tl_status tl_schema_copy(const tl_schema *schema, uint32_t blob_max, tl_schema **copy, tl_error *error);
+tl_status tl_schema_read(const tl_allocator *allocator, tl_reader *reader, uint32_t blob_max, tl_schema **schema,
+                         tl_error *error);
+tl_status tl_schema_copy(const tl_allocator *allocator, const tl_schema *schema, uint32_t blob_max, tl_schema **copy,
+                         tl_error *error);

@@ -101,24 +101,26 @@ static tl_status take_kinds(tl_reader *reader, tl_schema *schema, value_names *n
   return reader->failed ? tl_fail(error, TL_INVALID, "the schema is cut short") : tl_schema_check(schema, error);
 }
 
-tl_status tl_schema_read(tl_reader *reader, uint32_t blob_max, tl_schema **schema, tl_error *error) {
-  TL_TRY(tl_schema_create(schema, error));
+tl_status tl_schema_read(const tl_allocator *allocator, tl_reader *reader, uint32_t blob_max, tl_schema **schema,
+                         tl_error *error) {
+  TL_TRY(tl_schema_create_from(allocator, schema, error));
   (*schema)->blob_max = blob_max;
   value_names *names = tl_allocate(&(*schema)->memory, sizeof *names);
   tl_status status = names ? take_kinds(reader, *schema, names, error) : tl_fail_memory(error);
-  tl_release(&(*schema)->memory, names);
+  tl_release(names);
   if (status != TL_OK) tl_schema_destroy(*schema), *schema = NULL;
   return status;
 }
 
-tl_status tl_schema_copy(const tl_schema *schema, uint32_t blob_max, tl_schema **copy, tl_error *error) {
+tl_status tl_schema_copy(const tl_allocator *allocator, const tl_schema *schema, uint32_t blob_max, tl_schema **copy,
+                         tl_error *error) {
   TL_TRY(tl_schema_check(schema, error));
-  tl_memory memory = {0};
+  tl_memory memory = {.allocator = allocator};
   tl_writer writer = {tl_allocate(&memory, tl_schema_bytes_max(schema) + TL_WRITER_SLACK), 0};
   if (!writer.bytes) return tl_fail_memory(error);
   tl_schema_write(schema, &writer);
-  tl_status status =
-      tl_schema_read(&(tl_reader){.bytes = writer.bytes, .size = tl_whole_bytes(writer.bits)}, blob_max, copy, error);
-  tl_release(&memory, writer.bytes);
+  tl_status status = tl_schema_read(allocator, &(tl_reader){.bytes = writer.bytes, .size = tl_whole_bytes(writer.bits)},
+                                    blob_max, copy, error);
+  tl_release(writer.bytes);
   return status;
 }

@@ -12,6 +12,9 @@ tl_value tl_vec2(double x, double y) { return (tl_value){.type = TL_VALUE_VECTOR
 tl_value tl_vec3(double x, double y, double z) {
   return (tl_value){.type = TL_VALUE_VECTOR, .count = 3, .as.vector = {x, y, z}};
 }
+tl_value tl_quat(double x, double y, double z, double w) {
+  return (tl_value){.type = TL_VALUE_VECTOR, .count = 4, .as.vector = {x, y, z, w}};
+}
 tl_value tl_string(const char *terminated) {
   if (!terminated) return (tl_value){.type = TL_VALUE_NIL};
   return (tl_value){.type = TL_VALUE_BYTES, .count = (uint32_t)strlen(terminated), .as.bytes = terminated};
@@ -25,10 +28,13 @@ static tl_status wrong_type(const char *expected, const tl_value *value, tl_erro
 }
 
 tl_status tl_value_to_integer(const tl_value *value, int64_t *integer, tl_error *error) {
-  if (value->type == TL_VALUE_INT) return *integer = value->integer, TL_OK;
+  if (value->type == TL_VALUE_INT || (value->type == TL_VALUE_BYTES && tl_is_wide(value->integer)))
+    return *integer = value->integer, TL_OK;
   if (value->type != TL_VALUE_NUMBER) return wrong_type("an integer", value, error);
   double number = value->as.number;
   if (isnan(number)) return tl_fail(error, TL_INVALID, "expected an integer, got NaN");
+  if (value->integer == TL_ROUNDED)
+    return tl_fail(error, TL_INVALID, "%.0f may have lost digits as a number: give it as a decimal string", number);
   if (!(fabs(number) < 0x1p63) || number != floor(number))
     return tl_fail(error, TL_INVALID, "expected an integer, got %.15g", number);
   return *integer = (int64_t)number, TL_OK;
@@ -58,7 +64,8 @@ static tl_status to_components(const tl_field *field, const tl_value *value, dou
 static tl_status smooth_to_lanes(const tl_field *field, const tl_value *value, tl_lane *lanes, tl_error *error) {
   double numbers[TL_WIDTH_MAX] = {0}, length = 1;
   TL_TRY(to_components(field, value, numbers, error));
-  if (field->scalar == TL_QUAT) length = hypot(hypot(numbers[0], numbers[1]), hypot(numbers[2], numbers[3]));
+  if (field->scalar == TL_QUAT)
+    length = sqrt(tl_square(numbers[0]) + tl_square(numbers[1]) + tl_square(numbers[2]) + tl_square(numbers[3]));
   if (!(length > 1e-9 && length < 1e9))
     return tl_fail(error, TL_INVALID, "a quaternion of length %g is no rotation", length);
   for (unsigned i = 0; i < field->width; i++) {
@@ -186,7 +193,7 @@ static tl_status append_collection(tl_memory *memory, tl_bytes *bytes, const tl_
     tl_value *pairs = tl_allocate(memory, size);
     if (!pairs) return tl_fail_memory(error);
     tl_status status = append_pairs(memory, bytes, field, memcpy(pairs, value->as.items, size), value->count, error);
-    tl_release(memory, pairs);
+    tl_release(pairs);
     return status;
   }
   for (uint32_t i = 0; i < value->count && bytes->count <= field->blob_max; i++) {
@@ -209,7 +216,7 @@ tl_status tl_value_to_lanes(tl_memory *memory, const tl_field *field, const tl_v
   if (status == TL_OK && bytes.count > field->blob_max) status = too_large(field, error);
   if (status == TL_OK && !tl_blob_create(memory, bytes.items, bytes.count, &lanes->blob))
     status = tl_fail_memory(error);
-  tl_release(memory, bytes.items);
+  tl_release(bytes.items);
   return status;
 }
 
@@ -261,6 +268,6 @@ bool tl_blob_without_ref(tl_memory *memory, const tl_field *field, const tl_blob
          append_varint(memory, &bytes, (tl_id)target == id ? 0 : tl_zigzag(target));
   }
   ok = ok && tl_blob_create(memory, bytes.items, bytes.count, copy);
-  tl_release(memory, bytes.items);
+  tl_release(bytes.items);
   return ok;
 }

@@ -39,8 +39,8 @@ static inline int64_t tl_number_to_lane(const tl_field *field, double number) {
   return field->circle ? tl_modulo(fine, field->circle * TL_FINE) : fine;
 }
 
-/* Checks a value and gives the field's lanes, smooth ones fine. The caller owns a blob. Messages lack the field's name.
- */
+/* Checks a value and gives the field's lanes, smooth ones in TL_FINE parts of a step. The caller owns a blob among
+ * them. An error's message lacks the field's name. */
 tl_status tl_value_to_lanes(tl_memory *memory, const tl_field *field, const tl_value *value, tl_lane *lanes,
                             tl_error *error);
 tl_status tl_value_to_integer(const tl_value *value, int64_t *integer, tl_error *error);
@@ -56,3 +56,11 @@ bool tl_blob_is_valid(const tl_field *field, const tl_blob *blob);
 
 /* A copy of a collection of refs with those to `id` emptied. */
 bool tl_blob_without_ref(tl_memory *memory, const tl_field *field, const tl_blob *blob, tl_id id, tl_blob **copy);
+
+/* For a language whose numbers are all doubles. It gives an integer that none holds safely as TL_VALUE_BYTES with
+ * `integer` set, which serves as either; and marks a number of that size, which then serves as no integer. */
+#define TL_ROUNDED INT64_MIN
+static inline bool tl_is_wide(int64_t integer) { return integer >= INT64_C(1) << 53 || integer <= -(INT64_C(1) << 53); }
+static inline tl_value tl_rounded(double number) {
+  return (tl_value){.type = TL_VALUE_NUMBER, .integer = TL_ROUNDED, .as.number = number};
+}

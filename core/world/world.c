@@ -6,11 +6,12 @@
 
 tl_status tl_world_init(tl_world *world, tl_memory *memory, const tl_schema *schema, uint32_t live_max,
                         tl_error *error) {
-  *world = (tl_world){.memory = memory, .live_max = live_max};
-  TL_TRY(tl_schema_copy(schema, TL_BLOB_MAX, &world->schema, error));
+  *world = (tl_world){.memory = memory, .live_max = live_max, .state_max = TL_BLOB_MAX};
+  TL_TRY(tl_schema_copy(memory->allocator, schema, TL_BLOB_MAX, &world->schema, error));
   world->rows = tl_allocate(memory, world->schema->kinds.count * sizeof *world->rows);
   if (!world->rows || !tl_push(memory, &world->entities, (tl_entity){0}) ||
-      !tl_reserve(memory, &world->grid.places, 1) || !tl_grid_reset(memory, &world->grid, 0))
+      !tl_reserve(memory, &world->grid.places, 1) || !tl_reserve(memory, &world->grid.spots, 1) ||
+      !tl_grid_reset(memory, &world->grid, 0))
     return tl_fail_memory(error);
   for (uint32_t k = 0; k < world->schema->kinds.count; k++) {
     const tl_kind *kind = &world->schema->kinds.items[k];
@@ -22,22 +23,21 @@ tl_status tl_world_init(tl_world *world, tl_memory *memory, const tl_schema *sch
 
 static void release_contents(tl_world *world, tl_entity *entity) {
   const tl_kind *kind = tl_kind_of(world, entity);
-  TL_EACH_BIT (f, kind->bulk) tl_blob_release(world->memory, entity->lanes[kind->fields.items[f].lane].blob);
-  tl_release(world->memory, entity->referrers.items);
+  TL_EACH_BIT (f, kind->bulk) tl_blob_release(entity->lanes[kind->fields.items[f].lane].blob);
+  tl_release(entity->referrers.items);
   tl_pool_give(&world->rows[entity->kind], entity->lanes);
 }
 
 void tl_world_destroy(tl_world *world) {
-  tl_memory *memory = world->memory;
   for (uint32_t i = 1; i < world->entities.count; i++)
     if (world->entities.items[i].lanes) release_contents(world, &world->entities.items[i]);
-  for (uint32_t k = 0; world->rows && k < world->schema->kinds.count; k++) tl_pool_destroy(memory, &world->rows[k]);
+  for (uint32_t k = 0; world->rows && k < world->schema->kinds.count; k++) tl_pool_destroy(&world->rows[k]);
   void *blocks[] = {
       world->rows,         world->entities.items,    world->free_indexes.items, world->column_indexes.items,
       world->awake.items,  world->grid.places.items, world->grid.heads.items,   world->reading.items.items,
-      world->actors.items, world->restless.items};
-  for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(memory, blocks[i]);
-  tl_map_destroy(memory, &world->index_of);
+      world->actors.items, world->restless.items,    world->grid.spots.items};
+  for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
+  tl_map_destroy(&world->index_of);
   tl_schema_destroy(world->schema);
 }
 
@@ -55,8 +55,9 @@ tl_status tl_world_reserve(tl_world *world, const tl_kind *kind, tl_error *error
   if (row) tl_pool_give(&world->rows[kind->index], row);
   bool reserved = row && tl_reserve(memory, &world->entities, count) &&
                   tl_reserve(memory, &world->free_indexes, count) && tl_reserve(memory, &world->grid.places, count) &&
-                  tl_reserve(memory, &world->awake, count / 64 + 1) && tl_reserve(memory, &world->actors, count) &&
-                  tl_reserve(memory, &world->restless, count / 64 + 1) && tl_map_reserve(memory, &world->index_of, 1) &&
+                  tl_reserve(memory, &world->grid.spots, count) && tl_reserve(memory, &world->awake, count / 64 + 1) &&
+                  tl_reserve(memory, &world->actors, count) && tl_reserve(memory, &world->restless, count / 64 + 1) &&
+                  tl_map_reserve(memory, &world->index_of, 1) &&
                   (count <= world->grid.cell_mask + 1 || tl_world_refile(world));
   return reserved ? TL_OK : tl_fail_memory(error);
 }

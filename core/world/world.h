@@ -1,17 +1,19 @@
 /* The host's entities. They are addressed by index, from 1; an index is reused only once it has been reclaimed. */
 #pragma once
 
+#include "base/crew.h"
 #include "base/map.h"
 #include "world/grid.h"
 #include "world/reading.h"
 
 /* What has happened to an entity since the last tick. */
 enum {
-  TL_JUMPED = 1,   /* spawned, teleported or given another parent: no path leads here */
-  TL_ARRIVED = 2,  /* who sees it, and how, must be decided on this tick */
-  TL_RESTATED = 4, /* needs a keyframe at once, whatever the lanes say */
-  TL_ALTERED = 16, /* like an arrival, but it has not moved and its own view stands */
-  TL_DESPAWNED = 8 /* stays until reclaimed */
+  TL_JUMPED = 1,    /* spawned, teleported or given another parent: no path leads here */
+  TL_ARRIVED = 2,   /* who sees it, and how, must be decided on this tick */
+  TL_RESTATED = 4,  /* needs a keyframe at once, whatever the lanes say */
+  TL_ALTERED = 16,  /* like an arrival, but it has not moved and its own view stands */
+  TL_UNLINKED = 32, /* the fields in `unlinked` need a keyframe at once, whatever their lanes say */
+  TL_DESPAWNED = 8  /* stays until reclaimed */
 };
 
 enum { TL_PARENT_DEPTH_MAX = 16 };
@@ -39,6 +41,7 @@ typedef struct tl_entity {
   int64_t born, died, owned_since; /* ticks */
   tl_client_id owner;
   int64_t animated; /* 0 until its first tick */
+  uint64_t unlinked;
   uint32_t first_child, next_sibling;
   tl_indexes referrers; /* once for each ref that points here */
 } tl_entity;
@@ -55,9 +58,11 @@ typedef struct tl_actor {
 
 typedef struct tl_world {
   tl_memory *memory;
+  tl_crew crew;
   tl_schema *schema;
   int64_t tick; /* the last one sent; changes belong to the next */
   uint32_t live_count, live_max, child_count;
+  uint32_t state_max; /* bytes in an entity's bulk fields */
   tl_id last_id;
   TL_ARRAY(tl_entity) entities;
   tl_indexes free_indexes, column_indexes;
@@ -79,6 +84,12 @@ static inline tl_motion *tl_motions(const tl_entity *entity, const tl_kind *kind
 }
 static inline int64_t *tl_step_ticks(const tl_entity *entity, const tl_kind *kind) {
   return (int64_t *)(tl_motions(entity, kind) + kind->smooth_lanes);
+}
+static inline bool tl_has_velocity(const tl_field *field, const tl_motion *motions) {
+  if (motions[field->lane].velocity != 0) return true;
+  for (unsigned i = 1; i < field->width; i++)
+    if (motions[field->lane + i].velocity != 0) return true;
+  return false;
 }
 static inline uint32_t tl_world_find(const tl_world *world, tl_id id) {
   return (uint32_t)tl_map_get(&world->index_of, id);
@@ -104,6 +115,9 @@ tl_status tl_world_spawn(tl_world *world, const char *kind, const tl_field_value
 tl_status tl_world_set(tl_world *world, tl_id id, const tl_field_value *fields, size_t count, tl_error *error);
 tl_status tl_world_teleport(tl_world *world, tl_id id, tl_value position, tl_error *error);
 
+/* For lanes that are known to be in range, smooth ones fine. It retains the blobs. */
+tl_status tl_world_set_lanes(tl_world *world, uint32_t index, uint64_t fields, const tl_lane *lanes, tl_error *error);
+
 /* columns.c */
 struct tl_column;
 tl_status tl_world_set_columns(tl_world *world, const tl_id *ids, size_t id_count, const struct tl_column *columns,
@@ -113,7 +127,9 @@ tl_status tl_world_set_columns(tl_world *world, const tl_id *ids, size_t id_coun
 tl_status tl_world_check_refs(tl_world *world, const tl_field *field, tl_lane lane, tl_error *error);
 bool tl_world_hold_refs(tl_world *world, uint32_t holder, const tl_field *field, tl_lane lane);
 void tl_world_drop_refs(tl_world *world, uint32_t holder, const tl_field *field, tl_lane lane);
-bool tl_points_into(const tl_kind *kind, const tl_lane *lanes, const tl_map *ids);
+bool tl_refers_to(const tl_kind *kind, const tl_lane *lanes, tl_id id);
+/* Whether a ref has one of these ids, and means another entity than the one born on that id's tick. */
+bool tl_points_to_successor(const tl_world *world, const tl_kind *kind, const tl_lane *lanes, const tl_map *births);
 bool tl_world_clear_refs_to(tl_world *world, uint32_t target);
 tl_status tl_world_check_parent(const tl_world *world, uint32_t child, uint32_t parent, tl_error *error);
 void tl_world_set_parent(tl_world *world, uint32_t child, uint32_t parent);
@@ -121,10 +137,5 @@ void tl_world_orphan_children(tl_world *world, uint32_t parent);
 void tl_world_mark_family(tl_world *world, uint32_t index, unsigned flags);
 void tl_world_position(const tl_world *world, uint32_t index, double at[3]);
 
-/* motion.c: takes in an awake entity's changes, once a tick */
-typedef struct tl_swerves {
-  uint64_t fields;
-  float sizes[TL_FIELDS_MAX]; /* how far each of those fields' change differs from the last tick's */
-} tl_swerves;
-void tl_world_advance(tl_world *world, uint32_t index, tl_swerves *swerves);
+/* motion.c */
 bool tl_world_refile(tl_world *world);

@@ -1,8 +1,17 @@
 -- A bot script: circles the nearest living player, and shoots at where it draws them.
 local movement = require("movement")
 
-local SECONDS_BETWEEN_SHOTS, SECONDS_BETWEEN_SWERVES = 0.5, 1.5
-local FAVOURITE_DISTANCE = 10
+local SECONDS_BETWEEN_SHOTS, SECONDS_BETWEEN_SWERVES = 0.9, 1.5
+-- A bot holds its fire until a person would have it on their screen.
+local FAVOURITE_DISTANCE, FIRING_DISTANCE = 8, 12
+-- Its aim sways by a little more than a body's radius, so that some shots miss.
+local SWAY = 0.44
+local DEATHS_BETWEEN_REMARKS = 4
+local REMARKS = { "good shot", "ouch", "I blame the latency", "that was behind me", "again!", "well aimed" }
+
+-- LuaJIT's math.atan ignores a second argument.
+---@diagnostic disable-next-line: deprecated
+local atan2 = math.atan2 or math.atan
 
 ---@param client tidelock.Client
 ---@param me tidelock.Sample
@@ -15,7 +24,7 @@ local function find_enemy(client, me)
     local x, y = other.position[1] - me.position[1], other.position[2] - me.position[2]
     local distance = math.sqrt(x * x + y * y)
     if id ~= me.id and other.health > 0 and distance < nearest then
-      bearing, nearest = math.atan(y, x), distance
+      bearing, nearest = atan2(y, x), distance
     end
   end
   return bearing, nearest
@@ -25,22 +34,26 @@ end
 return function(client, number)
   client:predict(movement.step)
   -- Each bot has its own rhythm, so that they do not all fire on one tick.
-  local now, fires_at = number * 0.37, 0
+  local now, fires_at, deaths = number * 0.37, 0, 0
   return function(events, dt)
     now = now + dt
     local avatar = client:stats().avatar
     local me = avatar and client:sample(avatar)
     if not me then return end
     for _, event in ipairs(events) do
-      if event.name == "kill" and event.fields.victim == me.name then client:send("chat", { text = "good shot" }) end
+      if event.name == "kill" and event.fields.victim == me.name then
+        local remark = REMARKS[(number + deaths) % #REMARKS + 1]
+        if deaths % DEATHS_BETWEEN_REMARKS == 0 then client:send("chat", { text = remark }) end
+        deaths = deaths + 1
+      end
     end
 
     local enemy, distance = find_enemy(client, me)
-    local facing = enemy or math.atan(-me.position[2], -me.position[1])
+    local facing = enemy or atan2(-me.position[2], -me.position[1])
     -- The shot goes before the move, so that it leaves from where it was aimed.
-    if enemy and me.health > 0 and now >= fires_at then
+    if enemy and distance < FIRING_DISTANCE and me.health > 0 and now >= fires_at then
       fires_at = now + SECONDS_BETWEEN_SHOTS
-      client:input("shoot", { yaw = math.deg(enemy) })
+      client:input("shoot", { yaw = math.deg(enemy + atan2(SWAY * math.sin(5 * now), distance)) })
     end
     local side = math.floor(now / SECONDS_BETWEEN_SWERVES) % 2 * 2 - 1
     local heading = facing + side * math.rad(distance > FAVOURITE_DISTANCE and 45 or 100)

@@ -2,7 +2,8 @@
 
 ---@type tidelock.Policy
 return {
-  view = { radius = 45, margin = 3 },
+  -- The view spans the diagonal, since the scoreboard lists only those who are seen.
+  view = { radius = 57, margin = 3 },
   tiers = {
     { name = "near", within = 20, rate = 60, tolerance = { position = 0.05, yaw = 3 } },
     { name = "far", rate = 15, tolerance = { position = 0.2, yaw = 10 }, immediate = { "health" } },
@@ -14,7 +15,7 @@ return {
       run = { loop = true, speed = 6 },
       attack = { length = 0.3, blend = 0.05 },
       hit = { length = 0.2, blend = 0.05 },
-      death = { length = 1, hold = true },
+      death = { length = 1, hold = true, priority = 1 },
     },
     rules = {
       { when = { health = 0 }, state = "death" },

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs three peers on this machine, and prints what each ends up seeing. It needs a build.
-# LUA is the command that starts Lua 5.4.
+# LUA is the command that starts the Lua of that build: lua5.4, or luajit.
 set -euo pipefail
 here=$(dirname "$0")
 export LUA_CPATH="${TIDELOCK_BUILD:-$here/../../build}/lua/?.so;;"

@@ -19,23 +19,33 @@ return {
     {
       name = "threads",
       value = "N",
-      help = "the host's threads; it has one",
+      help = "the host's threads; with more than one, a tick's time is wall time",
       default = 1,
-      range = { 1, 1 },
+      range = { 1, 64 },
       whole = true,
+    },
+    { name = "moving", value = "N", help = "only this many of the people move", range = { 0, 1e6 }, whole = true },
+    {
+      name = "side",
+      value = "METRES",
+      help = "of the square, which otherwise grows with the crowd",
+      range = { 1, 1e5 },
     },
     { name = "json", help = "print JSON" },
   },
   run = function(values)
     if values.clients > values.entities then error("--clients cannot be more than --entities", 0) end
-    local host = world.host({ policy = values.policy })
-    local figures, seconds, errors = native.bench(host, native.crowd(host, values.entities), values.clients)
+    if (values.moving or 0) > values.entities then error("--moving cannot be more than --entities", 0) end
+    local host = world.host({ policy = values.policy, threads = values.threads })
+    local crowd = native.crowd(host, values.entities, values.moving, values.side)
+    local figures, seconds, errors = native.bench(host, crowd, values.clients)
     for index, tick in ipairs(seconds) do
       seconds[index] = tick * 1000
     end
     figures.tick_ms_median, figures.tick_ms_p99 = report.percentiles(seconds, 0.5, 0.99)
-    figures.visible_mean, figures.peak_rss_mb =
-      report.round(figures.visible_mean, 1), report.round(figures.peak_rss_mb, 1)
+    for _, name in ipairs({ "visible_mean", "peak_rss_mb", "history_mb", "datagrams_per_client_second" }) do
+      figures[name] = report.round(figures[name], 1)
+    end
     figures.position_error_p95 = {}
     for tier, distances in pairs(errors) do
       figures.position_error_p95[tier] = report.percentiles(distances, 0.95)

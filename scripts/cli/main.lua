@@ -2,7 +2,7 @@
 local options = require("cli.support.options")
 local tl = require("tidelock")
 
-local COMMANDS = { "serve", "bots", "token", "sim", "bench" }
+local COMMANDS = { "init", "check", "serve", "replay", "bots", "token", "sim", "tune", "bench", "encode", "decode" }
 
 ---@return string
 local function overview()
@@ -16,6 +16,8 @@ end
 ---@param arguments string[]
 ---@return integer status
 return function(arguments)
+  -- Another program may wait for a line, and LuaJIT's print does not flush.
+  io.stdout:setvbuf("line")
   local name = table.remove(arguments, 1)
   if name == "--help" or name == "-h" or name == "help" then
     io.write(overview())

@@ -12,7 +12,39 @@ function Crowd:step(host) end
 ---@return integer id
 function Crowd:id(number) end
 
+---Compares what a simulated client draws with the host's own state at the time shown.
+---@class Gauge
+local Gauge = {}
+
+---Call at the end of the host's `tick` callback.
+function Gauge:note() end
+
+---Call after each frame. It drains the client's events.
+---@param from number the host's time before which nothing counts
+---@return number time the host's time being drawn
+function Gauge:frame(from) end
+
+---The position error since the last call.
+---@return number? mean
+---@return number? worst
+function Gauge:recent() end
+
+---@return table<string, tidelock.Type> types of the fields measured, by name
+function Gauge:fields() end
+
+---@param shares number[] rising
+---@param field? string all positions by default
+---@param tier? integer its place in the host's statistics; all by default
+---@return number[]? errors nil if nothing was measured
+---@return integer? samples
+function Gauge:percentiles(shares, field, tier) end
+
 local native = {}
+
+---@param host tidelock.Host
+---@param client tidelock.Client
+---@return Gauge
+function native.gauge(host, client) end
 
 ---From here on the first SIGINT or SIGTERM only makes `interrupted` true.
 function native.catch_interrupts() end
@@ -22,6 +54,9 @@ function native.interrupted() end
 
 ---@return number seconds on a steady clock
 function native.now() end
+
+---@return string bytes what standard input has ready, without waiting
+function native.read_typed() end
 
 ---@param wanted integer
 ---@return integer allowed
@@ -39,14 +74,44 @@ function native.same_file(a, b) end
 ---@return string? message
 function native.create_secret(path, text) end
 
+---Writes a new file; one that exists is left alone.
+---@param path string
+---@param text string
+---@return true?
+---@return string? message
+function native.create_file(path, text) end
+
+---@param path string
+---@return true?
+---@return string? message
+function native.create_folder(path) end
+
+---@return string path of this program
+function native.executable() end
+
+---@return table<string, string> texts by path in the source tree
+function native.starter_files() end
+
+---@param path string
+---@param schema tidelock.Schema
+---@param is_guess boolean the game's own kinds and fields are not known
+---@return string[] findings each as "file:line: text"
+function native.check_policy(path, schema, is_guess) end
+
 ---@param host tidelock.Host
 ---@param count integer
+---@param moving? integer all of them unless given
+---@param side? number of their square
 ---@return Crowd
-function native.crowd(host, count) end
+function native.crowd(host, count, moving, side) end
 
 ---@param value any
 ---@return string
 function native.json(value) end
+
+---@param integer integer under LuaJIT it may be a string of digits
+---@return userdata boxed which `json` writes as a number
+function native.json_integer(integer) end
 
 ---@param host tidelock.Host
 ---@param crowd Crowd
@@ -55,5 +120,22 @@ function native.json(value) end
 ---@return number[] tick_seconds
 ---@return table<string, number[]> errors by tier
 function native.bench(host, crowd, clients) end
+
+---Takes JSON to hex, and raises the cause if it cannot.
+---@param format tidelock.Format
+---@param line string
+---@param options tidelock.FormatOptions
+---@return string
+function native.encode_line(format, line, options) end
+
+---Takes hex to JSON, and raises the cause if it cannot.
+---@param format tidelock.Format
+---@param line string
+---@param options tidelock.FormatOptions
+---@return string
+function native.decode_line(format, line, options) end
+
+---@return string[] names of the limits of tl.host that a game script may set
+function native.game_limits() end
 
 return native

@@ -1,9 +1,13 @@
+local Log = require("cli.support.log")
 local Status = require("cli.support.status")
 local attempt = require("cli.support.attempt")
 local extras = require("cli.support.extras")
 local key = require("cli.support.key")
+local listeners = require("cli.support.listeners")
 local load_game = require("cli.support.game")
 local native = require("cli.native")
+local recordings = require("cli.support.recording")
+local swarm = require("cli.support.swarm")
 local tl = require("tidelock")
 local world = require("cli.support.world")
 
@@ -24,10 +28,11 @@ local function chain(parts, name)
 end
 
 ---@param values table<string, any>
+---@param game tidelock.Game|{}
 ---@param observer tidelock.Callbacks
+---@param log Log
 ---@return tidelock.Host
-local function create_host(values, observer)
-  local game = values.operand and load_game(values.operand) or {}
+local function create_host(values, game, observer, log)
   local parts = { observer, game }
   if values.crowd then table.insert(parts, extras.crowd(values.crowd)) end
   if values.trace then table.insert(parts, extras.trace(values.trace, values.tick_rate, values.teleport)) end
@@ -40,25 +45,59 @@ local function create_host(values, observer)
     policy = values.policy,
     tick_rate = values.tick_rate,
     max_clients = values.max_clients,
+    max_entities = game.max_entities,
+    max_fields = game.max_fields,
+    max_state = game.max_state,
+    max_event = game.max_event,
+    max_json_depth = game.max_json_depth,
+    max_policy_source = game.max_policy_source,
+    max_policy_memory = game.max_policy_memory,
+    max_policy_load = game.max_policy_load,
+    max_policy_call = game.max_policy_call,
+    grace = values.grace,
+    threads = values.threads,
     start = chain(parts, "start"),
     tick = chain(parts, "tick"),
     join = chain(parts, "join"),
     leave = chain(parts, "leave"),
     input = game.input,
     event = game.event,
+    admit = game.admit,
+    log = function(_, line, level) log:write(level, line) end,
   })
+end
+
+---A recording is a whole world, so it takes the game's place.
+---@param values table<string, any>
+---@return tidelock.Game|{}
+local function choose_game(values)
+  if not (values.trace and recordings.is_one(values.trace)) then
+    return values.operand and load_game(values.operand) or {}
+  end
+  if values.operand or values.crowd then error("--trace with a recording excludes a game script and --crowd", 0) end
+  local recording = recordings.open(values.trace)
+  values.trace = nil
+  return extras.recording(recording, values.tick_rate)
+end
+
+---@param game_path? string
+---@return tidelock.BotScript
+local function load_bot_script(game_path)
+  if not game_path then error("--bots needs a game script, with a bot.lua beside it", 0) end
+  return swarm.load_script((game_path:match("^.*/") or "") .. "bot.lua")
 end
 
 ---@param status Status
 ---@param seconds number
-local function run(status, seconds)
+---@param log Log
+local function run(status, seconds, log)
   local now = native.now()
   local deadline, line_due = now + seconds, now + 1
   while now < deadline and not native.interrupted() do
     attempt(tl.run, math.min(SLICE_SECONDS, deadline - now, line_due - now))
     now = native.now()
     if now >= line_due then
-      io.stderr:write(status:line(now) .. "\n")
+      log:write("info", status:line(now))
       line_due = line_due + math.floor(now - line_due) + 1
     end
   end
@@ -66,15 +105,42 @@ end
 
 ---@type Command
 return {
-  summary = "Hosts a world over encrypted UDP, and reloads its policy on each save",
+  summary = "Hosts a world over UDP, TCP and WebSocket, and reloads its policy on each save",
   operand = "GAME.lua",
   options = {
     { name = "policy", value = "FILE", help = "the policy; with none, everything is sent exactly" },
     { name = "listen", value = "ADDRESS", help = "port 0 picks a free one", default = "127.0.0.1:4000" },
     { name = "public-address", value = "ADDRESS", help = "the one that tokens name, where that differs" },
     { name = "key", value = "FILE", help = "the secret behind tokens; created if missing", default = "tidelock.key" },
+    { name = "tcp", value = "ADDRESS", help = "also take TCP clients there" },
+    { name = "web", value = "ADDRESS", help = "also take WebSockets there, serve pages, and give guests tokens" },
+    { name = "files", value = "FOLDER", help = "the pages; by default web, beside the game script" },
+    { name = "origins", value = "LIST", help = "other sites whose pages may connect, with commas between, or *" },
+    { name = "public-guests", help = "give guest tokens to anyone, and not only on this machine" },
+    { name = "no-guests", help = "give guest tokens to nobody" },
+    { name = "certificate", value = "FILE", help = "put TCP and the web under TLS with this PEM chain" },
+    { name = "private-key", value = "FILE", help = "the certificate's key" },
+    {
+      name = "grace",
+      value = "S",
+      help = "how long a lost player may take to return",
+      default = 30,
+      range = { 0, 1e9 },
+    },
+    {
+      name = "bots",
+      value = "N",
+      help = "add players, run by bot.lua beside the game script",
+      range = { 1, 16384 },
+      whole = true,
+    },
+    { name = "component", value = "ADDRESS", help = "take clients of the component protocol there, by TCP" },
+    { name = "actor", value = "ADDRESS", help = "likewise the actor protocol, by WebSocket" },
+    { name = "quantized", value = "ADDRESS", help = "likewise quantized packets, by UDP" },
+    { name = "animation", value = "ADDRESS", help = "likewise animation packets, by UDP" },
     { name = "crowd", value = "N", help = "add people who walk about", range = { 1, 1e6 }, whole = true },
-    { name = "trace", value = "FILE", help = "play this CSV of time, id, x, y, z and yaw, over and over" },
+    { name = "trace", value = "FILE", help = "play a recording, or a CSV of time, id, x, y, z and yaw, over and over" },
+    { name = "record", value = "FILE", help = "write the game to this new file, for replay and sim" },
     {
       name = "teleport",
       value = "D",
@@ -82,7 +148,24 @@ return {
       default = 3,
       range = { 0, 1e15 },
     },
+    { name = "inspect", help = "serve the inspector's page and /metrics on loopback, and print the address" },
+    { name = "inspect-address", value = "ADDRESS", help = "likewise, at this fixed address" },
+    {
+      name = "log-level",
+      value = "LEVEL",
+      help = "the least that is logged: info, warning or error",
+      default = "info",
+    },
+    { name = "log-format", value = "FORMAT", help = "text or json", default = "text" },
     { name = "seconds", value = "S", help = "stop after this long", range = { 0, 1e9 } },
+    {
+      name = "threads",
+      value = "N",
+      help = "share each tick among these",
+      default = 1,
+      range = { 1, 64 },
+      whole = true,
+    },
     { name = "tick-rate", value = "HZ", help = "ticks a second", default = 60, range = { 1, 1000 } },
     {
       name = "max-clients",
@@ -94,16 +177,26 @@ return {
     },
   },
   run = function(values)
+    local log = Log.new(values.log_level, values.log_format)
     local status ---@type Status
-    local host = create_host(values, { tick = function() status:observe(native.now()) end })
-    local listening = { address = values.listen, public_address = values.public_address }
-    listening.key = key.read_or_create(values.key)
-    local address = attempt(host.listen, host, listening)
+    local bots, script = {}, values.bots and load_bot_script(values.operand)
+    local function tick()
+      status:observe(native.now())
+      swarm.poll(bots, script)
+    end
+    local game = choose_game(values)
+    local host = create_host(values, game, { tick = tick }, log)
+    local secret = key.read_or_create(values.key, log)
+    local public_address, lines = listeners.open(host, values, secret, game.dialects or {})
+    if values.bots then bots = swarm.connect(values.bots, secret, public_address) end
+    if values.record then attempt(host.record, host, values.record) end
     native.catch_interrupts()
-    io.stderr:write(("tidelock: %s\n"):format(Status.LEGEND))
-    print("listening on " .. address)
+    log:write("info", Status.LEGEND)
+    print(table.concat(lines, "\n"))
     status = Status.new(host, native.now())
-    run(status, values.seconds or math.huge)
+    run(status, values.seconds or math.huge, log)
+    local is_recorded, cause = host:stop_recording()
     host:close()
+    if not is_recorded then error(cause, 0) end
   end,
 }

@@ -76,6 +76,7 @@
 ---@field length? number seconds; a one-shot without it lasts until the next
 ---@field hold? boolean a one-shot stays on its last frame; by default only `death` does
 ---@field priority? integer a one-shot does not interrupt a higher one; 0 by default
+---@field formats? { animation?: integer, quantized?: integer } its ids for clients that speak a dialect
 ---@field blend? number seconds in which it fades in; 0.2 by default
 ---@field speed? number at which it plays at rate 1
 ---@field fps? number frames a second; 30 by default

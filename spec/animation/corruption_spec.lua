@@ -1,10 +1,11 @@
 local Scene = require("spec.support.scene")
 local cast = require("spec.animation.support.cast")
+local compat = require("spec.support.compat")
 
 local function flip_a_bit(bytes)
   if math.random(8) > 1 then return bytes end
   local at = math.random(#bytes)
-  return bytes:sub(1, at - 1) .. string.char(bytes:byte(at) ~ 1 << math.random(0, 7)) .. bytes:sub(at + 1)
+  return bytes:sub(1, at - 1) .. string.char(compat.bxor(bytes:byte(at), 2 ^ math.random(0, 7))) .. bytes:sub(at + 1)
 end
 
 describe("damaged states and plays", function()

@@ -1,6 +1,7 @@
 -- Other people's recordings are kept outside the project.
 local Scene = require("spec.support.scene")
 local cast = require("spec.animation.support.cast")
+local shell = require("spec.support.shell")
 
 local TRACE = "../shared/traces/quake_4v4_animation.csv"
 local TICK_RATE = 30
@@ -9,7 +10,7 @@ local states = {}
 for frame = 0, 255 do states["frame" .. frame] = { id = frame } end
 return { tiers = { { rate = 10 } }, animation = { states = states } }]]
 
-local check = os.execute("test -f " .. TRACE) and it or pending
+local check = shell.succeeds("test -f " .. TRACE) and it or pending
 
 -- Gives the rows in which a player's state changes, and each player's run of states.
 local function read_transitions()

@@ -1,4 +1,5 @@
 local Scene = require("spec.support.scene")
+local binary = require("spec.support.compat").binary
 local writers = require("spec.support.writers")
 
 local function policy(door)
@@ -71,7 +72,7 @@ describe("a conflict", function()
       -- A clock that leads by 300 ticks, made by raising the tick in each of the host's packets.
       local function run_ahead(bytes)
         forged = forged + 1
-        return bytes:sub(1, 2) .. string.pack("<I2", string.unpack("<I2", bytes, 3) + 300) .. bytes:sub(5)
+        return bytes:sub(1, 2) .. binary.pack("<I2", binary.unpack("<I2", bytes, 3) + 300) .. bytes:sub(5)
       end
       local cheat, honest = writers.join(scene, { tap = run_ahead, loss = 0 }), writers.join(scene, Scene.CLEAN)
       assert.is_true(forged > 0 and cheat:stats().time > honest:stats().time + 4)

@@ -1,5 +1,6 @@
 local Folder = require("spec.support.folder")
 local Loopback = require("spec.link.support.loopback")
+local files = require("spec.support.files")
 
 describe("the manual's policy over UDP", function()
   local net, folder
@@ -12,9 +13,7 @@ describe("the manual's policy over UDP", function()
   end)
 
   it("relays a write, and kicks a client that keeps breaking it", function()
-    local manual = assert(io.open("docs/authority.md"))
-    local policy = folder:write("policy.lua", manual:read("a"):match("```lua\n(.-)```"))
-    manual:close()
+    local policy = folder:write("policy.lua", files.read("docs/authority.md"):match("```lua\n(.-)```"))
     local player = { position = "position", yaw = "angle", name = "string", gold = "int" }
     local schema =
       { player = player, bolt = { position = "position" }, door = { open = "bool" }, board = { points = "int" } }

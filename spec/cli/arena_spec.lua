@@ -41,13 +41,13 @@ describe("the arena", function()
       seats[number] = { client = client, counts = counts, watch = watch }
     end
     sim:step(120)
-    for tick = 1, 35 * 60 do
+    for tick = 1, 45 * 60 do
       for number, seat in ipairs(seats) do
         local events = seat.client:events()
         seat.watch(events)
         seat.play = seat.play or bot(seat.client, number)
         -- The last seconds are a truce, for the news to reach everyone.
-        if tick <= 30 * 60 then seat.play(events, 1 / 60) end
+        if tick <= 40 * 60 then seat.play(events, 1 / 60) end
       end
       sim:step()
     end
@@ -63,9 +63,11 @@ describe("the arena", function()
     for _, seat in ipairs(seats) do
       local counts = seat.counts
       assert.same({ kills, 0 }, { counts.kill, counts.error })
-      for _, name in ipairs({ "respawn", "death", "chat", "tracer", "attack", "hit", "run" }) do
+      for _, name in ipairs({ "respawn", "death", "tracer", "attack", "hit", "run" }) do
         assert.is_true(counts[name] >= kills * 0.75, ("%d of %s"):format(counts[name], name))
       end
+      -- A bot remarks on its first death, and on every fourth after it.
+      assert.is_true(counts.chat >= kills / 4, counts.chat .. " remarks")
       -- Bots aim at what they draw, so most shots land, and three are a kill.
       assert.is_true(kills * 3 > counts.attack * 0.6)
     end

@@ -12,6 +12,40 @@ describe("tidelock bench", function()
     end
   end)
 
+  local function crowd(policy, ...)
+    local path = "spec/bench/" .. policy .. ".lua"
+    return command.figures({ "bench", "--policy", path, "--entities", 1000, "--clients", 8, "--json", ... })
+  end
+
+  for _, policy in ipairs({ "tolerant", "exact" }) do
+    it("spends one datagram a tick on the " .. policy .. " crowd, with 28 bytes at most around the state", function()
+      local figures = crowd(policy)
+      local datagrams = figures.datagrams_per_client_second
+      assert.near(55, datagrams, 5)
+      assert.near(23, (figures.wire_bytes_per_client_second - figures.state_bytes_per_client_second) / datagrams, 5)
+    end)
+  end
+
+  it("spends 300 bytes a second at most on a still world", function()
+    local figures = crowd("tolerant", "--moving", 0)
+    assert.same({ 0, 0 }, { figures.state_bytes_per_client_second, figures.mismatches })
+    assert.near(150, figures.wire_bytes_per_client_second, 150)
+    -- Any rarer, and a real link would add keep-alives that are not counted here.
+    assert.is_true(figures.datagrams_per_client_second > 2)
+  end)
+
+  it("moves only some of a crowd, in a square of a given side", function()
+    local figures = crowd("tolerant", "--moving", 10, "--side", 50)
+    assert.same({ 1000, 0 }, { figures.visible_mean, figures.mismatches })
+    assert.near(200, figures.state_bytes_per_client_second, 190)
+    assert.near(0, figures.position_error_p95.near, 0.05)
+  end)
+
+  it("refuses more movers than entities", function()
+    local cause = command.refusal({ "bench", "--policy", POLICY, "--entities", 2, "--clients", 1, "--moving", 3 })
+    assert.equal("--moving cannot be more than --entities", cause)
+  end)
+
   it("refuses more clients than entities", function()
     local cause = command.refusal({ "bench", "--policy", POLICY, "--entities", 2, "--clients", 3 })
     assert.equal("--clients cannot be more than --entities", cause)

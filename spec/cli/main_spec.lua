@@ -3,7 +3,7 @@ local command = require("spec.support.command")
 describe("the tidelock command", function()
   it("lists its commands, each of which has help", function()
     local overview = command.output({ "--help" })
-    for _, name in ipairs({ "serve", "bots", "token", "sim", "bench" }) do
+    for _, name in ipairs({ "serve", "bots", "token", "sim", "bench", "encode", "decode" }) do
       assert.matches("\n  " .. name .. " ", overview)
       assert.matches("^usage: tidelock " .. name, command.output({ name, "--help" }))
     end

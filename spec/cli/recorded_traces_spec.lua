@@ -2,19 +2,19 @@
 local Folder = require("spec.support.folder")
 local command = require("spec.support.command")
 local json = require("dkjson")
+local shell = require("spec.support.shell")
 
 local TRACES = "../shared/traces/"
 local LATENCY = 0.05
 
-local function succeeds(line) return os.execute(line .. " >/dev/null 2>&1") end
-local can_score = succeeds("test -f " .. TRACES .. "score.py") and succeeds("command -v python3")
+local can_score = shell.succeeds("test -f " .. TRACES .. "score.py && command -v python3")
 local check = can_score and it or pending
 
 describe("the standard run on a recorded trace", function()
   for _, trace in ipairs({
-    { name = "quake_4v4", tick_rate = 30, bytes = 750 },
-    { name = "crowd_corridor", tick_rate = 25, bytes = 600 },
-    { name = "soccer_goal", tick_rate = 20, bytes = 400 },
+    { name = "quake_4v4", tick_rate = 30, bytes = 550 },
+    { name = "crowd_corridor", tick_rate = 25, bytes = 400 },
+    { name = "soccer_goal", tick_rate = 20, bytes = 260 },
   }) do
     check("keeps " .. trace.name .. " within its bytes and errors", function()
       local folder = Folder.new()
@@ -25,9 +25,8 @@ describe("the standard run on a recorded trace", function()
         "sim", "--trace", path, "--tick-rate", trace.tick_rate, "--policy", TRACES .. "spectator.lua",
         "--latency", LATENCY, "--jitter", 0.01, "--loss", 0.02, "--seed", 1, "--json", "--dump", dump,
       })
-      local scorer = assert(io.popen(("python3 %sscore.py %s '%s' %d"):format(TRACES, path, dump, trace.tick_rate)))
-      local score = json.decode(scorer:read("a"))
-      assert(scorer:close())
+      local scorer = ("python3 %sscore.py %s '%s' %d"):format(TRACES, path, dump, trace.tick_rate)
+      local score = json.decode(shell.output(scorer))
       score.state_bytes_per_second = figures.state_bytes_per_second
       for name, most in pairs({
         state_bytes_per_second = trace.bytes,

@@ -1,10 +1,16 @@
 local Folder = require("spec.support.folder")
 local command = require("spec.support.command")
+local compat = require("spec.support.compat")
 
 local PLAIN = "time,id,x,y,z,yaw\n0,1,0,5,0,90\n0,2,1.5,-2,0,0\n2,1,2.5,5,0,100\n2,2,1.5,-2,0,0\n"
 
 local function utf16(text, format)
-  return (text:gsub(utf8.charpattern, function(character) return format:pack(utf8.codepoint(character)) end))
+  return (
+    text:gsub(
+      "[^\128-\191][\128-\191]*",
+      function(character) return compat.binary.pack(format, compat.utf8.codepoint(character)) end
+    )
+  )
 end
 
 describe("tidelock sim", function()
@@ -41,6 +47,12 @@ describe("tidelock sim", function()
     assert.is_nil(dump:find("Far"))
   end)
 
+  it("rounds a tie to even, on either Lua", function()
+    local trace = folder:write("trace.csv", "time,id,x,y\n0,1,0,0\n10.24,1,0,0\n")
+    assert.equal(10.25, command.figures({ "sim", "--trace", trace, "--json" }).seconds)
+    assert.matches("^trace.csv: 10.2 s ", command.output({ "sim", "--trace", trace }))
+  end)
+
   it("refuses an unknown viewer, a missing trace, and a dump over its input", function()
     local trace = folder:write("trace.csv", PLAIN)
     assert.equal('--viewer: the trace has no id "9"', command.refusal({ "sim", "--trace", trace, "--viewer", 9 }))
@@ -58,6 +70,8 @@ describe("tidelock sim", function()
     ["UTF-16 with tabs"] = utf16("\u{FEFF}" .. PLAIN:gsub(",", "\t"), "<I2"),
     ["big-endian UTF-16 with no mark"] = utf16(PLAIN, ">I2"),
     ["semicolons and decimal commas"] = PLAIN:gsub(",", ";"):gsub("%.", ","),
+    ["a row of units"] = PLAIN:gsub("\n", "\n[s],,m,m,m,deg\n", 1),
+    ["an empty z"] = PLAIN:gsub(",0,(%d+)\n", ",,%1\n"),
     ["quotes and spaces"] = PLAIN:gsub("[^,\n]+", ' "%0" '),
     ["a title and blank rows"] = 'Match 3, 5" pitch\n\n' .. PLAIN:gsub("\n", "\n\n,,,,,\n"),
   }) do
@@ -69,6 +83,8 @@ describe("tidelock sim", function()
     ['2: the header has no column "y"'] = "Title\ntime,id,x\n0,1,2\n",
     ['1: columns 3 and 5 are both "x"'] = "time,id,x,y,X\n",
     ['1: column "time (ms)" must be in seconds'] = "time (ms),id,x,y\n",
+    ['2: column 1 ("time"): the unit must be seconds, not "ms"'] = "time,id,x,y\nms,,m,m\n0,1,0,0\n",
+    ['2: column 5 ("z"): the value is missing'] = "time,id,x,y,z\n0,1,0,0,\n1,1,0,0,2\n",
     ["1: there are no rows"] = "time,id,x,y\n",
     ['3: column 4 ("y"): the value is missing'] = "time,id,x,y\n\n0,1,2\n",
     ['4: column 3 ("x"): "NaN" is not a plain number'] = 'time,id,x,y\n0,"a\nb",0,0\n0,1,NaN,0\n',

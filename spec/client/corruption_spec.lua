@@ -1,4 +1,5 @@
 local Scene = require("spec.support.scene")
+local compat = require("spec.support.compat")
 
 local schema = {
   unit = {
@@ -23,7 +24,9 @@ end
 local function damage(bytes)
   local way = math.random(4)
   if way == 1 then return bytes:sub(1, math.random(#bytes)) end
-  if way == 2 then return (bytes:sub(1, math.random(#bytes)) .. string.pack("jj", math.random(0), -1)):sub(1, 1200) end
+  if way == 2 then
+    return (bytes:sub(1, math.random(#bytes)) .. compat.binary.pack("jj", compat.random_int64(), -1)):sub(1, 1200)
+  end
   return flip_bit(bytes)
 end
 

@@ -1,4 +1,5 @@
 local Scene = require("spec.support.scene")
+local compat = require("spec.support.compat")
 local between = Scene.assert_between
 
 local function short_way(degrees) return (degrees + 180) % 360 - 180 end
@@ -144,7 +145,7 @@ describe("a quaternion", function()
         if sim:now() > 2 then
           local q = client:sample(id).facing
           between(0.999, 1.001, math.sqrt(q[3] ^ 2 + q[4] ^ 2), "quaternion length")
-          local miss = short_way(2 * math.deg(math.atan(q[3], q[4])) - 600 * client:stats().time)
+          local miss = short_way(2 * math.deg(compat.atan2(q[3], q[4])) - 600 * client:stats().time)
           between(-0.05, 0.05, miss, "slerp error")
         end
       end

@@ -1,21 +1,21 @@
 local Folder = require("spec.support.folder")
 local json = require("dkjson")
+local shell = require("spec.support.shell")
 
-local PROGRAM = (os.getenv("TIDELOCK_BUILD") or "build") .. "/spec/peer_format"
+local PROGRAM = shell.BUILD .. "/spec/peer_format"
 local VECTORS = "../shared/formats/vectors/"
 local SEED, OTHER_SEED = ("a1"):rep(32), ("b2"):rep(32)
 
 local function ask(operation, lines, seed)
   local folder = Folder.new()
   local input = folder:write("input", table.concat(lines, "\n") .. "\n")
-  local pipe = assert(io.popen(("'%s' %s %s <'%s'"):format(PROGRAM, operation, seed or SEED, input)))
+  local output, status = shell.run(("'%s' %s %s <'%s'"):format(PROGRAM, operation, seed or SEED, input))
   local answers = {}
-  for line in pipe:lines() do
+  for line in output:gmatch("([^\n]*)\n") do
     answers[#answers + 1] = line
   end
-  local succeeded = pipe:close()
   folder:remove()
-  assert(succeeded and #answers == #lines, "peer_format failed")
+  assert(status == 0 and #answers == #lines, "peer_format failed")
   return answers
 end
 
@@ -39,7 +39,7 @@ local function unhex(hex)
 end
 
 describe("the peer format's vectors", function()
-  local check = os.execute("test -d " .. VECTORS) and it or pending
+  local check = shell.succeeds("test -d " .. VECTORS) and it or pending
 
   check("give every checksum", function()
     local cases = {}
@@ -199,8 +199,8 @@ describe("the peer format", function()
         { "1970-01-01T05:30:00.000000001+05:30", "1 1970-01-01T05:30:00.000000001+05:30" },
         { "1969-12-31T23:59:59.50-00:00", "-500000000 1969-12-31T23:59:59.5Z" },
         { "2000-02-29T00:00:00.000Z", "951782400000000000 2000-02-29T00:00:00Z" },
-        { "0000-01-01T00:00:00Z", math.mininteger .. " 0000-01-01T00:00:00Z" },
-        { "9999-12-31T23:59:59-23:59", math.maxinteger .. " 9999-12-31T23:59:59-23:59" },
+        { "0000-01-01T00:00:00Z", "-9223372036854775808 0000-01-01T00:00:00Z" },
+        { "9999-12-31T23:59:59-23:59", "9223372036854775807 9999-12-31T23:59:59-23:59" },
         { "1900-02-29T00:00:00Z", "BAD_TIME" },
         { "2000-01-01T24:00:00Z", "BAD_TIME" },
         { "2000-01-01T00:00:00.Z", "BAD_TIME" },

@@ -1,9 +1,10 @@
 local Loopback = require("spec.link.support.loopback")
 local Relay = require("spec.link.support.relay")
+local compat = require("spec.support.compat")
 
 local PAYLOAD, ROUNDS = 5, 10
 
-local function is_payload(bytes) return bytes:byte() & 15 == PAYLOAD end
+local function is_payload(bytes) return bytes:byte() % 16 == PAYLOAD end
 
 -- Each gives, for a sound datagram, the bad ones to send before it and after it.
 local DAMAGE = {
@@ -14,7 +15,7 @@ local DAMAGE = {
   forged = function(bytes)
     local far_ahead = "\x85" .. ("\x7f"):rep(8) .. bytes:sub(3)
     local as_goodbye = string.char(bytes:byte() + 1) .. bytes:sub(2)
-    return { bytes:sub(1, -2) .. string.char(bytes:byte(-1) ~ 1), bytes .. "x", far_ahead, as_goodbye }, {}
+    return { bytes:sub(1, -2) .. string.char(compat.bxor(bytes:byte(-1), 1)), bytes .. "x", far_ahead, as_goodbye }, {}
   end,
   replayed = function(bytes) return {}, { bytes, bytes } end,
 }
@@ -100,7 +101,7 @@ describe("bad datagrams", function()
     for _, direction in ipairs({ "up", "down" }) do
       local forward, seen = relay[direction], {}
       relay[direction] = function(self, bytes)
-        local kind = bytes:byte() & 15
+        local kind = bytes:byte() % 16
         for _ = 1, seen[kind] and 2 or 0 do
           forward(self, bytes)
         end

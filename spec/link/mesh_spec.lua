@@ -1,10 +1,10 @@
-local PROGRAM = (os.getenv("TIDELOCK_BUILD") or "build") .. "/spec/mesh_scenes"
+local shell = require("spec.support.shell")
+
+local PROGRAM = shell.BUILD .. "/spec/mesh_scenes"
 
 -- Returns what the listener saw, and what the dialler saw.
 local function play(scene)
-  local pipe = assert(io.popen(("'%s' %s"):format(PROGRAM, scene)))
-  local output = pipe:read("a")
-  assert(pipe:close())
+  local output = shell.output(("'%s' %s"):format(PROGRAM, scene))
   return output:match("^listener (.*)\ndialler (.*)\n$")
 end
 

@@ -1,5 +1,6 @@
 local Decoder = require("spec.link.support.decoder.packets")
 local Folder = require("spec.support.folder")
+local compat = require("spec.support.compat")
 local tl = require("tidelock")
 
 local POLICY = [[return {
@@ -42,7 +43,7 @@ local random = math.random
 local function change_something(host, ids, client)
   local id = ids[random(#ids)]
   local changes = {
-    { health = random(0, 100), gold = random(math.mininteger, math.maxinteger), alive = random(2) == 1 },
+    { health = random(0, 100), gold = compat.random_int64(), alive = random(2) == 1 },
     { stance = random(0, 2), marks = random(0, 3), animation = random(0, 11), target = ids[random(4)] },
     { name = ("a name that is mostly the same "):rep(random(2) == 1 and 2 or 60) .. random(99) },
     { path = { { random(9), -1.5 }, { 0, random(999) } }, notes = { a = "x", ["k" .. random(3)] = "note" } },
@@ -55,7 +56,7 @@ end
 -- Odd units sweep through both tiers and out of view; even ones twitch nearby.
 local function move(host, ids, tick)
   for i = 2, #ids do
-    local x, y = table.unpack(host:get(ids[i]).position)
+    local x, y = compat.unpack(host:get(ids[i]).position)
     if i % 2 == 1 then
       host:set(ids[i], { position = { 8 * i * math.sin(tick / 90 + i), i, 0 }, yaw = tick * (i - 6) })
     elseif random(60) == 1 then
@@ -71,9 +72,12 @@ describe("a decoder that follows docs/protocol.md", function()
     it(("ends with the host's states under loss at %d Hz"):format(tick_rate), function()
       math.randomseed(seed)
       local folder = Folder.new()
-      finally(function() folder:remove() end)
-      local host <close> =
+      local host =
         assert(tl.host({ schema = SCHEMA, policy = folder:write("policy.lua", POLICY), tick_rate = tick_rate }))
+      finally(function()
+        host:close()
+        folder:remove()
+      end)
       local sim, decoder, ids = tl.sim(host, { seed = seed }), Decoder.new(), {}
       for i = 1, 10 do
         ids[i] = host:spawn("unit", { position = { i, 0, 0 } })
@@ -103,7 +107,7 @@ describe("a decoder that follows docs/protocol.md", function()
         if not expected.owner then expected.gold = nil end
         assert.same(expected, decoder:get(id))
       end
-      for form in ("resting stepping gliding plain listing late enter leave brief bulk fragment"):gmatch("%a+") do
+      for form in ("resting stepping gliding plain listing late enter leave brief skip bulk fragment"):gmatch("%a+") do
         assert.is_true(decoder.seen[form], form)
       end
     end)

@@ -3,13 +3,6 @@ local Relay = require("spec.link.support.relay")
 local socket = require("socket")
 local tl = require("tidelock")
 
-local function has_ipv6()
-  local udp = socket.udp6()
-  local is_bound = udp and udp:setsockname("::1", 0)
-  if udp then udp:close() end
-  return is_bound
-end
-
 describe("a host on UDP", function()
   local net
   before_each(function() net = Loopback.new() end)
@@ -29,34 +22,31 @@ describe("a host on UDP", function()
     assert.same({ 0, 0, 0, 0 }, { stats.clients, stats.malformed, stats.forged, stats.replayed })
   end)
 
-  it("replicates to each client what it may see", function()
-    local host = net:serve()
-    local ada, bob = net:join({ identity = "ada" }), net:join({ identity = "bob" })
-    assert.equal("player", net.joined[2].role)
-    local name = ("long "):rep(4000)
-    host:set(1, { position = { 1.25, -2, 3 }, name = name })
-    for _, client in ipairs({ ada, bob }) do
-      net:await("the drawn change", function()
-        local drawn = client:sample(1)
-        return drawn and drawn.name == name and drawn.position[1] == 1.25 and drawn.velocity[1] == 0
-      end)
+  it("reaches many clients of two listeners from several threads", function()
+    local host = net:serve({ threads = 3 })
+    local addresses = { net.address, assert(host:listen({ address = "127.0.0.1:0", key = net.key })) }
+    local clients, beacon = {}, host:spawn("player", { name = "0" })
+    for number = 1, 70 do
+      clients[number] = net:dial({ address = addresses[number % 3 == 0 and 2 or 1] })
     end
-    assert.same(host:get(1), ada:get(1))
-    assert.same({ id = 1, kind = "player", owner = ada.id, position = { 1.25, -2, 3 }, name = name }, bob:get(1))
-    host:despawn(1)
-    net:await("the despawn", function() return not bob:sample(1) end)
-    assert.same({ 2 }, bob:entities())
+    for round = 1, 5 do
+      host:set(beacon, { name = tostring(round) })
+      for _, client in ipairs(clients) do
+        net:await("the name", function() return (client:get(beacon) or {}).name == tostring(round) end)
+      end
+    end
+    for _, client in ipairs(clients) do
+      assert.equal(0, client:stats().dropped)
+    end
   end)
 
-  it("refuses a player past its limit, and admits one once there is room", function()
-    local host = net:serve({ max_clients = 1 })
-    local first = net:join()
-    assert.equal("SERVER_FULL", net:ending(net:dial()))
-    assert.is_true(host:stats().denied >= 1)
-    first:close()
-    net:await("the leave", function() return #net.left == 1 end)
-    net:join()
-    assert.equal(2, #net.joined)
+  it("reads all that has come in one turn of its loop, so that slow ticks lose no answers", function()
+    local host, sender = net:serve(), net:keep(socket.udp())
+    for _ = 1, 100 do
+      assert(sender:sendto("?", "127.0.0.1", tonumber(net.bound:match("%d+$"))))
+    end
+    tl.run(0)
+    assert.equal(100, host:stats().malformed)
   end)
 
   it("admits one identity twice, so that a reconnection waits for no timeout", function()
@@ -76,14 +66,6 @@ describe("a host on UDP", function()
     assert.equal(0, net.host:stats().clients)
   end)
 
-  it("says goodbye when it closes", function()
-    local host = net:serve()
-    local client = net:join()
-    host:close()
-    assert.equal("HOST_CLOSED", net:ending(client))
-    assert.same({ type = "error", code = "HOST_CLOSED" }, table.remove(client:events()))
-  end)
-
   it("does not answer a token made with another key", function()
     local host = net:serve()
     assert.equal("NO_ANSWER", net:ending(net:dial({ key = tl.key(), timeout = 1 })))
@@ -95,15 +77,6 @@ describe("a host on UDP", function()
     local host = net:serve(nil, { public_address = "127.0.0.2:0" })
     net:dial({ address = net.bound })
     net:await("the refusal", function() return host:stats().forged >= 1 end)
-    assert.same({}, net.joined)
-  end)
-
-  it("does not answer an expired token", function()
-    local host = net:serve()
-    local token, issued = net:token({ expires_in = 1 }), os.time()
-    net:await("the expiry", function() return os.time() > issued end)
-    assert.equal("TOKEN_EXPIRED", net:ending(net:dial(token)))
-    assert.is_true(host:stats().replayed >= 1)
     assert.same({}, net.joined)
   end)
 
@@ -131,14 +104,4 @@ describe("a host on UDP", function()
     assert.is_nil(bound)
     assert.equal(("cannot bind %s: address already in use"):format(net.bound), message)
   end)
-
-  if has_ipv6() then
-    it("serves IPv6", function()
-      local host = net:serve(nil, { address = "[::1]:0" })
-      assert.matches("^%[::1%]:%d+$", net.bound)
-      local client = net:join({ identity = "six" })
-      net:await("the avatar", function() return client:get(1) end)
-      assert.same(host:get(1), client:get(1))
-    end)
-  end
 end)

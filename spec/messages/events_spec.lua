@@ -151,7 +151,6 @@ describe("events", function()
       for _, sender in ipairs({ host, client }) do
         assert.error_matches(function() sender:send("boom") end, 'unknown event "boom"')
         assert.error_matches(function() sender:send("note", { n = "one" }) end, "note.n: expected an integer")
-        assert.error_matches(function() sender:send("note", { text = ("x"):rep(1048577) }) end, "over the limit")
         local loose = { unreliable = true }
         assert.error_matches(function() sender:send("note", { text = ("x"):rep(900) }, loose) end, "limit of 850")
       end

@@ -1,4 +1,5 @@
 local Scene = require("spec.support.scene")
+local compat = require("spec.support.compat")
 local game = require("spec.support.game")
 local tl = require("tidelock")
 
@@ -89,7 +90,7 @@ describe("inputs", function()
       local at = math.floor((index - 1) / 8) + 1
       bytes[at] = (bytes[at] or 0) + bit * 2 ^ ((index - 1) % 8)
     end
-    return string.char(table.unpack(bytes))
+    return string.char(compat.unpack(bytes))
   end
 
   -- Kind 1 is "move". Its x has the bit length `length` above order 4, so that 7 is within range and 8 beyond it.
@@ -119,7 +120,9 @@ describe("inputs", function()
   end
 
   it("survive any corruption on the way up, and another client is unharmed", function()
-    Scene.each_seed(game.options(heard, { step = tl.walk() }), function(scene, host)
+    local options = game.options(heard, { step = tl.walk() })
+    options.corrupts = true
+    Scene.each_seed(options, function(scene, host)
       local is_corrupting = false
       local function corrupt(bytes)
         local at = math.random(#bytes)
@@ -141,6 +144,7 @@ describe("inputs", function()
       end
       game.assert_in_order(300, others)
       assert.is_true(host:stats().malformed > 0)
+      assert.equal(0, other:stats().desyncs)
     end)
   end)
 end)

@@ -1,6 +1,7 @@
 -- Fields, owners, layers, viewpoints and the policy change at random; a naive model says what each client should hold.
 local Scene = require("spec.support.scene")
 local Stage = require("spec.policy.support.stage")
+local compat = require("spec.support.compat")
 
 local POLICY = [[return { view = { radius = %d }, tiers = {
   { name = "mine", owned = true, always = %s },
@@ -26,7 +27,7 @@ local function reload(scene, rules)
 end
 
 local function is_in_reach(host, rules, watcher, entity)
-  local eyes = { table.unpack(watcher.viewpoints) }
+  local eyes = { compat.unpack(watcher.viewpoints) }
   eyes[#eyes + 1] = watcher.avatar
   if #eyes == 0 then return (entity.layer or 0) == 0 end
   local is_always = (rules.shows_owned and entity.owner == watcher.client.id)

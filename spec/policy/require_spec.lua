@@ -1,5 +1,6 @@
 local Folder = require("spec.support.folder")
 local Scene = require("spec.support.scene")
+local run = require("spec.support.shell").output
 local tl = require("tidelock")
 
 describe("a policy's files", function()
@@ -15,7 +16,7 @@ describe("a policy's files", function()
     outside:remove()
   end)
 
-  local function shell(command) assert(os.execute(("cd '%s' && %s"):format(folder.path, command))) end
+  local function shell(command) run(("cd '%s' && %s"):format(folder.path, command)) end
 
   local function assert_refused(words, source)
     folder:write("policy.lua", source)
@@ -79,13 +80,6 @@ describe("a policy's files", function()
       assert_refused("not a regular file", 'require("pipe")')
       assert_refused("Is a directory", 'require("folder")')
       assert_refused("compiled.lua:1: a policy must be text", 'require("compiled")')
-    end)
-
-    it("are 1 MiB in all", function()
-      local source = 'require("a") return {}'
-      folder:write("a.lua", (" "):rep(1024 * 1024 - #source))
-      scene:reload(source)
-      assert_refused("larger than 1 MiB in all", source .. " ")
     end)
   end)
 

@@ -1,5 +1,6 @@
 local RUNAWAYS = require("spec.policy.runaways")
 local Scene = require("spec.support.scene")
+local compat = require("spec.support.compat")
 local tl = require("tidelock")
 
 describe("the sandbox", function()
@@ -40,8 +41,8 @@ describe("the sandbox", function()
   end
 
   -- The message with which a policy is rolled back, whose classify has `body` on line 2.
-  local function failure_in_rule(body)
-    scene:reload("return { classify = function()\n" .. body .. "\nend }")
+  local function failure_in_rule(body, preamble)
+    scene:reload((preamble or "") .. "return { classify = function()\n" .. body .. "\nend }")
     assert_replicating()
     assert.equal(1, scene.host:policy_version())
     return scene.host:stats().policy_error
@@ -79,10 +80,20 @@ describe("the sandbox", function()
     assert_has(':2: a rule may not require "late"', failure_in_rule('require("late")'))
   end)
 
-  it(
-    "falls back on the clock for work that fuel cannot see",
-    function() assert_has("stopped by the clock", failure_in_rule('local a = ("\\0"):rep(1e5) while a <= a do end')) end
-  )
+  -- 4,000 numbers to which LuaJIT gives one place in a table.
+  local COLLIDING = [[local function key(i)
+    local high = bit.lshift(0x3ff00000 + i, 1)
+    return 1 + i / 2 ^ 20 + bit.bxor(high, bit.rol(high, 14)) % 2 ^ 32 / 2 ^ 52
+  end
+  local t, missing = {}, key(0)
+  for i = 1, 4000 do t[key(i)] = true end ]]
+  local LOOKUPS = "local t, k, _ = t, missing while true do " .. ("_ = t[k] "):rep(50) .. "end"
+
+  it("falls back on the clock for work that fuel cannot see", function()
+    local message = compat.IS_LUAJIT and failure_in_rule(LOOKUPS, COLLIDING)
+      or failure_in_rule('local a = ("\\0"):rep(1e5) while a <= a do end')
+    assert_has("stopped by the clock", message)
+  end)
 
   it("stops a loop at the same step every time", function()
     local source = "local t = {} for i = 1, 1e9 do\n" .. ('t[i % 9] = { "k" .. i } pairs(t)\n'):rep(500) .. "end"
@@ -146,12 +157,13 @@ describe("the sandbox", function()
   it("sorts stably", function()
     local body = "local t = { 31, 12, 33, 14, 25, 16, 37 } table.sort(t, %s) return table.concat(t, ' ')"
     assert.equal("12 14 16 25 31 33 37", evaluate(body:format("nil")))
-    assert.equal("31 33 37 25 12 14 16", evaluate(body:format("function(a, b) return a // 10 > b // 10 end")))
+    assert.equal("31 33 37 25 12 14 16", evaluate(body:format("function(a, b) return a - a % 10 > b - b % 10 end")))
   end)
 
   it("shows no address", function()
     assert.equal("table function", evaluate('return tostring({}) .. (" %s"):format(type)'))
     assert_has("%p is not available", refusal('string.format("%5p", "")'))
+    assert_has("no literal form", refusal('string.format("%q", {})'))
   end)
 
   it("gives what plain Lua gives", function()
@@ -162,13 +174,85 @@ describe("the sandbox", function()
       "local s = {} setmetatable(setmetatable({}, {}), { __newindex = s }).a = 3 return s.a",
       'return setmetatable({}, { __tostring = function() return "me" end })',
       'return ("%5.1f%%|%-3s|%q"):format(2, true, "a") .. "10" + 1',
-      'local s = "" for _, c in utf8.codes("añ") do s = s .. c end return s .. utf8.len("añ") .. utf8.char(241)',
       'local s = "" for k, v in ("a=1, b=2"):gmatch("(%w+)=(%w+)") do s = s .. v .. k end return s',
-      "local t = table.pack(1, 2, 3) table.insert(t, 1, table.remove(t)) return table.concat(t, ',')",
+      "local t = { 1, 2, 3 } table.insert(t, 1, table.remove(t)) return table.concat(table.move(t, 1, 2, 3), ',')",
     }) do
       assert.equal(tostring(assert(load(body))()), evaluate(body))
     end
   end)
+
+  it("has 5.4's functions under either Lua", function()
+    assert.equal(
+      "3 1 nil",
+      evaluate('local t = table.pack(1, nil, 3) return ("%s %s %s"):format(t.n, table.unpack(t, 1, 2))')
+    )
+    assert.equal("5", evaluate('return rawlen({ 1, 2 }) + rawlen("abc")'))
+    assert.equal("true", evaluate("return math.atan(1, -1) == math.pi * 3 / 4 and math.atan(1) == math.pi / 4"))
+    assert.equal("7", evaluate("for _, v in ipairs(setmetatable({}, { __index = { 7 } })) do return v end"))
+    assert.equal("bc", evaluate('return ("abc"):sub(2, 2 ^ 40)'))
+    assert.equal("1000000000000001", evaluate("return 1000000000000001"))
+  end)
+
+  it("names the function and the line of a bad argument", function()
+    assert_has(path .. ":2: bad argument #1 to 'floor' (number expected, got table)", refusal("\nmath.floor({})"))
+    assert_has(path .. ":2: bad argument #1 to 'remove' (table expected, got", refusal("\ntable.remove(1)"))
+    assert_has(path .. ":2: bad argument #1 to 'len' (string expected, got table)", refusal("\nstring.len({})"))
+    assert_has(path .. ":2: bad argument #1 to ", failure_in_rule("return math.floor({})"))
+    assert_has(path .. ":2: no\n", failure_in_rule('return error("no")'))
+  end)
+
+  it("takes other bytes than ASCII in strings and comments alone", function()
+    local texts = '"é\\"é" .. \'é"\' .. [==[é]]é]==] .. "é\\z\n é" --[=[ ]] é\n]=] -- é 1LL\n'
+    assert.equal('é"éé"é]]ééé', evaluate("return " .. texts))
+    assert_has(path .. ":4: unexpected symbol near '<\\195>'", refusal("local _ = " .. texts .. "é = 1"))
+    assert_has(path .. ":1: unfinished string", refusal('local _ = "a\nlocal _ = "é"'))
+    assert_has("a curly quote", refusal("return { tiers = { { name = “all” } } }"))
+  end)
+
+  it("has no number that is an FFI object, and skips no first line", function()
+    for _, number in ipairs({ "1LL", "0x1ull", "2i", "1.I", "1e+1i" }) do
+      assert_has(path .. ":2: malformed number near", refusal("\nreturn " .. number))
+    end
+    assert_has(path .. ":1: unexpected symbol near '#'", refusal("#'\nreturn 1LL"))
+    assert.equal("1", evaluate("local x1i = 1 return x1i"))
+  end)
+
+  if compat.IS_LUAJIT then
+    it("withholds what only LuaJIT has, but for bit", function()
+      for name in ("ffi jit getfenv setfenv newproxy module gcinfo loadstring utf8"):gmatch("%S+") do
+        assert_has(('%s:1: "%s" is not available'):format(path, name), refusal("return " .. name))
+      end
+      for name in ("ffi jit jit.util string.buffer table.new"):gmatch("%S+") do
+        assert_has(path .. ":1: cannot require", refusal(("return require(%q)"):format(name)))
+      end
+      assert.equal("nil", evaluate('return table.foreach or table.maxn or ("").dump'))
+      assert.equal("4", evaluate("return bit.band(6, 12)"))
+    end)
+
+    it("leaves the game's own state compiling, and without a hook", function()
+      failure_in_rule("while true do end")
+      tl.run(0)
+      assert.is_true((require("jit").status()))
+      assert.is_nil(debug.gethook())
+    end)
+
+    it("names the line of a stack overflow, whatever room that leaves for the handler", function()
+      for locals = 50, 60 do
+        local source = "local function f() local " .. ("a, "):rep(locals) .. "b return 1 + f() end f()"
+        assert_has(path .. ":1: stack overflow", refusal(source))
+      end
+    end)
+
+    it("refuses a bound that may have lost digits", function()
+      local source = 'return { tiers = { { name = "all", when = { health = 9007199254740993 } } } }'
+      assert_has("9007199254740992 may have lost digits", refusal(source))
+    end)
+  else
+    it("has utf8", function()
+      local body = 'local s = "" for _, c in utf8.codes("añ") do s = s .. c end return s .. utf8.len("añ")'
+      assert.equal("972412ñ", evaluate(body .. " .. utf8.char(241)"))
+    end)
+  end
 
   it("matches random patterns as plain Lua does", function()
     local parts = { "a", "b", ".", "%a", "%S", "[ab]", "[^]a]", "[a-c%d]", "*", "+", "-", "?", "^", "$", "()", "%bab" }

@@ -1,13 +1,7 @@
 local Scene = require("spec.support.scene")
 local Stage = require("spec.policy.support.stage")
+local files = require("spec.support.files")
 local spawn_at, settles_on, tier_of = Stage.spawn_at, Stage.settles_on, Stage.tier_of
-
-local function read(path)
-  local file = assert(io.open(path))
-  local text = file:read("a")
-  file:close()
-  return text
-end
 
 local function play_quietly(source, body)
   Stage.play(source, function(scene, ...)
@@ -16,7 +10,7 @@ local function play_quietly(source, body)
   end, 1)
 end
 
-local function play_stock(name, body) play_quietly(read("scripts/policies/" .. name .. ".lua"), body) end
+local function play_stock(name, body) play_quietly(files.read("scripts/policies/" .. name .. ".lua"), body) end
 
 describe("the stock policy", function()
   for name, tiers in pairs({
@@ -31,6 +25,36 @@ describe("the stock policy", function()
         for x, tier in pairs(tiers) do
           assert.equal(tier, tier_of(scene, spawn_at(host, "player", x)))
         end
+      end)
+    end)
+  end
+
+  -- Both Luas must give these, which change with the policy or the protocol.
+  for name, expected in pairs({
+    default = 112524939,
+    mmo = 3648904146,
+    shooter = 3191071158,
+    viewport = 2253610407,
+    slow_link = 1461574576,
+  }) do
+    it(name .. " gives the same packets under either Lua", function()
+      play_stock(name, function(scene, host, _, avatar)
+        local digest, ids = 0, {}
+        local function tap(datagram)
+          for at = 1, #datagram do
+            digest = (digest * 257 + datagram:byte(at)) % 4294967291
+          end
+        end
+        scene:connect({ avatar = avatar, tap = tap })
+        for i = 1, 20 do
+          ids[i] = spawn_at(host, "player", i * i * 2)
+        end
+        scene:run(3, function(time)
+          for i, id in ipairs(ids) do
+            host:set(id, { position = { i * i * 2, time * i, 0 }, yaw = time * 40, health = math.floor(time * i) })
+          end
+        end)
+        assert.equal(expected, digest)
       end)
     end)
   end
@@ -96,7 +120,7 @@ end)
 describe("the policy manual", function()
   it("has samples that run with no warning", function()
     local count = 0
-    for sample in read("docs/policy.md"):gmatch("```lua\n(.-)```") do
+    for sample in files.read("docs/policy.md"):gmatch("```lua\n(.-)```") do
       count = count + 1
       play_quietly(
         sample,

@@ -1,4 +1,6 @@
 local Stage = require("spec.policy.support.stage")
+local compat = require("spec.support.compat")
+
 local spawn_at, tier_of, settles_on = Stage.spawn_at, Stage.tier_of, Stage.settles_on
 
 describe("a tier", function()
@@ -14,6 +16,9 @@ describe("a tier", function()
     end)
   end)
 
+  local WIDE = compat.int64("9007199254740993")
+  local function source_of(integer) return ("%q"):format(integer) end
+
   -- The test, then values that meet it and values that do not.
   for _, case in ipairs({
     { "stealthed = true", { true }, { false } },
@@ -23,7 +28,12 @@ describe("a tier", function()
     { "team = { min = 2, max = 4 }", { 2, 4 }, { 1, 5 } },
     { "team = { max = 2.5 }", { -9, 2 }, { 3 } },
     { "team = { 0, { min = 7 } }", { 0, 7 }, { 6 } },
-    { "team = 9007199254740993", { 9007199254740993 }, { 9007199254740992 } },
+    { "team = " .. source_of(WIDE), { WIDE }, { compat.int64("9007199254740992") } },
+    {
+      ("team = { min = %s }"):format(source_of(WIDE)),
+      { WIDE, compat.MAX_INT64 },
+      { compat.int64("9007199254740992"), 1 },
+    },
     { "speed = { min = 1.5 }", { 1.5, 80 }, { 1.499 } },
     { "yaw = { min = 90, max = 270 }", { 90, 270 }, { 89, 271 } },
     { 'stance = { "alert", "fighting" }', { "alert", "fighting" }, { "calm" } },
@@ -121,7 +131,7 @@ describe("a tier", function()
     { "3", 4, "near+far" },
     { "0", 0.9, "near+far" },
   }) do
-    it(("with margin = %s puts what sways %g over its bound in %s"):format(table.unpack(case)), function()
+    it(("with margin = %s puts what sways %g over its bound in %s"):format(compat.unpack(case)), function()
       local policy = 'return { tiers = { { name = "near", within = 20, margin = %s }, { name = "far" } } }'
       Stage.play(policy:format(case[1]), function(scene, host)
         local function sway(time) return 20 + case[2] * math.sin(12 * time) end

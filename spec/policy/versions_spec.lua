@@ -1,4 +1,5 @@
 local Stage = require("spec.policy.support.stage")
+local files = require("spec.support.files")
 local spawn_at, settles_on, assert_contains = Stage.spawn_at, Stage.settles_on, Stage.assert_contains
 
 local FRAGILE = [[local function rank(entity)
@@ -21,7 +22,7 @@ describe("a version that fails while running", function()
       assert.same({ spawn = 2, despawn = 0 }, Stage.count_events(client))
       assert.same({ 1, 1, 1 }, { host:policy_version(), host:stats().rollbacks, #scene.log })
       local message = host:stats().policy_error
-      assert.matches("policy.lua:2: attempt to index a number value.*\n.*policy.lua:5", message)
+      assert.matches("policy.lua:2: attempt to index .*a number value.*\n.*policy.lua:5", message)
       assert.equal("version 2 failed, so version 1 is back: " .. message, scene.log[1])
       scene:reload(Stage.STEALTH)
       assert.same({ 3 }, { host:policy_version(), host:stats().policy_error })
@@ -133,10 +134,7 @@ describe("reloading", function()
 
   local function resident_kilobytes()
     collectgarbage()
-    local file = assert(io.open("/proc/self/status"))
-    local size = tonumber(file:read("a"):match("VmRSS:%s*(%d+)"))
-    file:close()
-    return size
+    return tonumber(files.read("/proc/self/status"):match("VmRSS:%s*(%d+)"))
   end
 
   it("a thousand times keeps memory flat, and respawns nothing", function()

@@ -1,4 +1,5 @@
 local Scene = require("spec.support.scene")
+local compat = require("spec.support.compat")
 local between = Scene.assert_between
 
 local schema = {
@@ -13,7 +14,7 @@ local schema = {
 local function noise(size)
   local words = {}
   for i = 1, math.ceil(size / 8) do
-    words[i] = string.pack("j", math.random(0))
+    words[i] = compat.binary.pack("j", compat.random_int64())
   end
   return table.concat(words):sub(1, size)
 end

@@ -1,4 +1,5 @@
 local Scene = require("spec.support.scene")
+local compat = require("spec.support.compat")
 
 local OPTIONS = { schema = { unit = { count = "int" } }, seeds = 3 }
 
@@ -23,7 +24,7 @@ end
 
 describe("congestion control", function()
   for _, case in ipairs({ { 15, 0.05, 0.01 }, { 60, 0.05, 0 }, { 60, 0.01, 0.002 }, { 150, 0.1, 0.01 } }) do
-    local count, latency, jitter = table.unpack(case)
+    local count, latency, jitter = compat.unpack(case)
     it(("drains a link cut to a quarter, and recovers (%d entities, %g s)"):format(count, latency), function()
       Scene.each_seed(OPTIONS, function(scene, _, sim)
         local client, run =

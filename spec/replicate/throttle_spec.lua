@@ -1,4 +1,5 @@
 local Scene = require("spec.support.scene")
+local compat = require("spec.support.compat")
 
 local SCHEMA = {
   unit = { position = "position", count = "int", text = "string" },
@@ -58,7 +59,7 @@ end
 
 describe("a budget", function()
   for _, case in ipairs({ { 500, 60, 50 }, { 2000, 60, 200 }, { 2000, 10, 1200 }, { 8000, 128, 400 } }) do
-    local budget, tick_rate, count = table.unpack(case)
+    local budget, tick_rate, count = compat.unpack(case)
     it(("of %d at %d Hz holds in every second against ten times the offer"):format(budget, tick_rate), function()
       local source = policy(("{ budget = %d }"):format(budget), "{ rate = 128 }")
       Scene.each_seed({ schema = SCHEMA, policy = source, tick_rate = tick_rate, seeds = 2 }, function(scene, host)

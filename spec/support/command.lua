@@ -1,17 +1,19 @@
 -- Runs the `tidelock` command as a user does.
 local Folder = require("spec.support.folder")
+local compat = require("spec.support.compat")
 local json = require("dkjson")
+local shell = require("spec.support.shell")
 local socket = require("socket")
 
-local EXECUTABLE = (os.getenv("TIDELOCK_BUILD") or "build") .. "/tidelock"
+local EXECUTABLE = shell.BUILD .. "/tidelock"
 local PATIENCE_SECONDS = 30
 
 local command = {}
 
 local function shell_line(arguments)
   local words = {}
-  for index, word in ipairs({ EXECUTABLE, table.unpack(arguments) }) do
-    words[index] = "'" .. tostring(word):gsub("'", [['\'']]) .. "'"
+  for index, word in ipairs({ EXECUTABLE, compat.unpack(arguments) }) do
+    words[index] = shell.quote(word)
   end
   return table.concat(words, " ")
 end
@@ -23,11 +25,11 @@ Process.__index = Process
 function command.start(arguments, prelude)
   local folder = Folder.new()
   local line = ("%s\necho $$; exec %s 2>'%s'"):format(prelude or "", shell_line(arguments), folder:write("stderr", ""))
-  local pipe = assert(io.popen(line))
-  return setmetatable({ folder = folder, pipe = pipe, id = pipe:read("l") }, Process)
+  local job = shell.start(line)
+  return setmetatable({ folder = folder, job = job, id = job:read_line() }, Process)
 end
 
-function Process:read_line() return self.pipe:read("l") end
+function Process:read_line() return self.job:read_line() end
 
 -- Waits for a pattern on standard error, and returns its captures.
 function Process:await(pattern)
@@ -43,9 +45,8 @@ end
 function Process:finish(signal)
   if self.result then return self.result end
   if signal then os.execute(("kill -%s %s"):format(signal, self.id)) end
-  local stdout = self.pipe:read("a")
-  local _, how, code = self.pipe:close()
-  self.result = { status = how == "exit" and code or how, stdout = stdout, stderr = self.folder:read("stderr") }
+  local stdout, status = self.job:finish()
+  self.result = { status = status > 128 and "signal" or status, stdout = stdout, stderr = self.folder:read("stderr") }
   self.folder:remove()
   return self.result
 end

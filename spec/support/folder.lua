@@ -1,30 +1,17 @@
 -- A temporary folder for one spec.
+local files = require("spec.support.files")
+local shell = require("spec.support.shell")
+
 local Folder = {}
 Folder.__index = Folder
 
-function Folder.new()
-  local pipe = assert(io.popen("mktemp -d"))
-  local path = pipe:read("l")
-  assert(pipe:close())
-  return setmetatable({ path = path }, Folder)
-end
+function Folder.new() return setmetatable({ path = shell.output("exec mktemp -d"):match("[^\n]+") }, Folder) end
 
 -- Returns the file's path.
-function Folder:write(name, text)
-  local path = self.path .. "/" .. name
-  local file = assert(io.open(path, "wb"))
-  assert(file:write(text))
-  assert(file:close())
-  return path
-end
+function Folder:write(name, text) return files.write(self.path .. "/" .. name, text) end
 
-function Folder:read(name)
-  local file = assert(io.open(self.path .. "/" .. name, "rb"))
-  local text = file:read("a")
-  file:close()
-  return text
-end
+function Folder:read(name) return files.read(self.path .. "/" .. name) end
 
-function Folder:remove() assert(os.execute(("rm -r '%s'"):format(self.path))) end
+function Folder:remove() shell.output("exec rm -r " .. shell.quote(self.path)) end
 
 return Folder

@@ -1,7 +1,9 @@
 -- A simulated host with its policy file, closed again however the spec ends.
 local Folder = require("spec.support.folder")
 local assert = require("luassert")
+local equal = require("spec.support.equal")
 local tl = require("tidelock")
+local word = require("spec.support.word")
 
 local Scene = {}
 Scene.__index = Scene
@@ -88,21 +90,10 @@ function Scene:run(seconds, change, watch)
   end
 end
 
-local function equal(a, b)
-  if type(a) ~= "table" or type(b) ~= "table" then return a == b end
-  for key, value in pairs(a) do
-    if not equal(value, b[key]) then return false end
-  end
-  for key in pairs(b) do
-    if a[key] == nil then return false end
-  end
-  return true
-end
-
 -- The client holds these entities and no others, each as the host has it, or as `filter` leaves that.
 function Scene:assert_mirrored(client, ids, filter)
   local sorted = table.move(ids, 1, #ids, 1, {})
-  table.sort(sorted)
+  table.sort(sorted, function(a, b) return word.of(a) < word.of(b) end)
   assert.same(sorted, client:entities())
   assert.same(sorted, client:entities("drawn"))
   for _, id in ipairs(sorted) do

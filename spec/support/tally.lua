@@ -1,7 +1,7 @@
 -- A busted helper that notes each result as it comes, so that scripts/test.sh can count them even after a crash.
 local busted = require("busted")
 
-local tally = assert(io.open(assert(os.getenv("TIDELOCK_TALLY")), "w"))
+local tally = assert(io.open(assert(os.getenv("TIDELOCK_TALLY")), "a"))
 tally:setvbuf("line")
 
 busted.subscribe({ "test", "end" }, function(_, _, status)

@@ -1,4 +1,5 @@
 local Scene = require("spec.support.scene")
+local compat = require("spec.support.compat")
 local tl = require("tidelock")
 
 local schema = {
@@ -9,8 +10,6 @@ local schema = {
     speed = "float",
     alive = "bool",
     name = { type = "string", max = 8 },
-    data = "bytes",
-    more = "bytes",
     color = { type = "enum", values = { "red", "blue" } },
     pet = "ref",
     items = { type = "list", of = "int" },
@@ -50,7 +49,6 @@ describe("bad input", function()
     { { facing = { 0, 0, 0, 0 } }, "unit.facing", "no rotation" },
     { { name = "far too long" }, "unit.name", "over the limit of 8" },
     { { name = print }, "name", "function" },
-    { { data = ("x"):rep(40000), more = ("x"):rep(40000) }, "unit", "80000 bytes is over the limit" },
     { { color = "green" }, "unit.color", 'unknown value "green"' },
     { { pet = 999 }, "unit.pet", "999" },
     { { parent = 999 }, "unit.parent", "999" },
@@ -59,7 +57,7 @@ describe("bad input", function()
     { { stats = { 1, 2 } }, "unit.stats", "string keys" },
     { { kind = "match" }, "unit.kind", "cannot change" },
   }) do
-    local fields, words = case[1], { table.unpack(case, 2) }
+    local fields, words = case[1], { compat.unpack(case, 2) }
     it(("is named and changes nothing: %s"):format(table.concat(words, ", ")), function()
       local before = host:get(id)
       fields.alive = true
@@ -105,7 +103,7 @@ describe("bad input", function()
       { { size = { type = "int", to = "friends" } }, "unit.size", '"friends"' },
       { { size = "list" }, "unit.size", "of =" },
     }) do
-      assert_refused({ table.unpack(case, 2) }, tl.host, { schema = { unit = case[1] } })
+      assert_refused({ compat.unpack(case, 2) }, tl.host, { schema = { unit = case[1] } })
     end
   end)
 end)

@@ -1,9 +1,10 @@
 local Scene = require("spec.support.scene")
+local compat = require("spec.support.compat")
 
 -- Each type with two values that it holds exactly.
 local cases = {
   { { type = "bool" }, true, false },
-  { { type = "int" }, math.maxinteger, math.mininteger },
+  { { type = "int" }, compat.MAX_INT64, compat.MIN_INT64 },
   { { type = "float" }, -12345.678, 0.001 },
   { { type = "angle" }, 359.9, 0.1 },
   { { type = "vec2" }, { 1.5, -2.25 }, { 0, 1e6 } },
@@ -38,7 +39,7 @@ end
 
 describe("a field", function()
   for _, case in ipairs(cases) do
-    local field, a, b = table.unpack(case)
+    local field, a, b = compat.unpack(case)
     local name = field.type .. (field.dimensions and " in 2D" or "")
     it(("of type %s reaches a client"):format(name), function() assert_round_trip(field, a, b) end)
     if not case.is_alone then
@@ -103,7 +104,8 @@ end)
 describe("an id", function()
   it("may be any 64 bits, and the host's own avoid those chosen", function()
     Scene.each_seed({}, function(scene, host)
-      local ids, client = { math.maxinteger, math.mininteger, -1, 9007199254740993, 1, 2 }, scene:connect()
+      local ids, client =
+        { compat.MAX_INT64, compat.MIN_INT64, -1, compat.int64("9007199254740993"), 1, 2 }, scene:connect()
       for i, id in ipairs(ids) do
         assert.equal(id, host:spawn("unit", { id = id, health = i }))
       end

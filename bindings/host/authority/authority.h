@@ -66,6 +66,9 @@ void tl_host_destroy_authority(tl_host *host);
 
 /* orders.c. False if it must wait for a tick with time for Lua. */
 bool tl_host_take_order(tl_host *host, tl_session *session, tl_reader *message);
+bool tl_host_may_write(const tl_host *host);
+tl_answer tl_host_carry_out(tl_host *host, tl_session *session, const tl_order *order, const tl_reader *fields);
+void tl_host_count_refusal(tl_host *host, tl_session *session, tl_answer answer, bool is_excused);
 void tl_host_despawn_belongings(tl_host *host, const tl_session *session);
 
 /* checks.c */

@@ -35,31 +35,30 @@ const tl_kind_authority *tl_host_rule(const tl_host *host, unsigned kind) {
 }
 
 void tl_host_forget_entity(tl_host *host, tl_id id) {
-  tl_release(&host->memory, (void *)(uintptr_t)tl_map_get(&host->authority.ledgers, id));
+  tl_release((void *)(uintptr_t)tl_map_get(&host->authority.ledgers, id));
   tl_map_remove(&host->authority.ledgers, id);
 }
 
-static void release_standing(tl_host *host, uint64_t address) {
+static void release_standing(uint64_t address) {
   tl_standing *standing = (tl_standing *)(uintptr_t)address;
-  if (standing) tl_release(&host->memory, standing->spawned.items);
-  tl_release(&host->memory, standing);
+  if (standing) tl_release(standing->spawned.items);
+  tl_release(standing);
 }
 
 void tl_host_forget_client(tl_host *host, tl_client_id id) {
-  release_standing(host, tl_map_get(&host->authority.standings, id));
+  release_standing(tl_map_get(&host->authority.standings, id));
   tl_map_remove(&host->authority.standings, id);
 }
 
 void tl_host_destroy_authority(tl_host *host) {
   tl_authority *authority = &host->authority;
   for (uint32_t i = 0; i < authority->ledgers.capacity; i++)
-    tl_release(&host->memory, (void *)(uintptr_t)authority->ledgers.entries[i].value);
-  for (uint32_t i = 0; i < authority->standings.capacity; i++)
-    release_standing(host, authority->standings.entries[i].value);
-  tl_map_destroy(&host->memory, &authority->ledgers);
-  tl_map_destroy(&host->memory, &authority->standings);
-  tl_unpacked_destroy(&host->memory, &authority->unpacked);
-  tl_release(&host->memory, authority->conflicts.items);
+    tl_release((void *)(uintptr_t)authority->ledgers.entries[i].value);
+  for (uint32_t i = 0; i < authority->standings.capacity; i++) release_standing(authority->standings.entries[i].value);
+  tl_map_destroy(&authority->ledgers);
+  tl_map_destroy(&authority->standings);
+  tl_unpacked_destroy(&authority->unpacked);
+  tl_release(authority->conflicts.items);
 }
 
 tl_status tl_host_version(tl_host *host, tl_id id, uint64_t *version, tl_client_id *writer, tl_error *error) {

@@ -1,9 +1,6 @@
 /* Carries out what a client asks, in order, and answers what it does not simply do. */
 #include "host/host.h"
 
-/* A kicked client is told why, and dropped this long after a round trip. */
-#define KICK_SECONDS 0.5
-
 static void send_answer(const tl_write *write, tl_answer answer) {
   tl_host *host = write->host;
   uint8_t bytes[48];
@@ -15,22 +12,22 @@ static void send_answer(const tl_write *write, tl_answer answer) {
   tl_blob *message;
   if (tl_blob_create(&host->memory, bytes, tl_whole_bytes(writer.bits), &message))
     tl_post_send(&host->replicator, write->session, message, 0, false);
-  tl_blob_release(&host->memory, message);
+  tl_blob_release(message);
 }
 
 static void strike(tl_host *host, tl_session *session) {
   uint32_t most = host->replicator.rules->authority.kick_after;
   tl_standing *standing = tl_host_standing(host, session);
-  if (!standing || ++standing->strikes < most || !most) return;
-  session->post->kick_tick = host->world.tick + 1 + (int64_t)((KICK_SECONDS + session->rtt) * host->options.tick_rate);
-  session->post->complained_tick = TL_NEVER;
-  tl_post_complain(&host->replicator, session, TL_KICKED);
-  host->replicator.stats.kicks++;
+  if (standing && ++standing->strikes >= most && most)
+    tl_host_kick_session(host, session, "too many of its writes were refused");
 }
 
 static void note_writer(const tl_write *write, tl_ledger *ledger, uint64_t version_before) {
   uint64_t version = write->host->world.entities.items[write->index].version;
-  if (version != version_before) ledger->writer = write->session->id, ledger->written_version = version;
+  if (version != version_before) {
+    ledger->writer = write->session->id;
+    ledger->written_version = version;
+  }
 }
 
 static tl_answer set(tl_write *write) {
@@ -123,26 +120,43 @@ static bool unpack(tl_write *write, const tl_reader *message) {
 static tl_answer carry_out(tl_write *write, const tl_reader *message) {
   tl_verb verb = write->order.verb;
   if (verb == TL_ORDER_SNAPSHOT) return tl_session_restate(&write->host->replicator, write->session), TL_ANSWER_DONE;
+  if (write->host->replayed) return TL_ANSWER_STALE; /* The past cannot be changed. */
   if ((verb == TL_ORDER_SET || verb == TL_ORDER_SPAWN) && !unpack(write, message)) return TL_ANSWER_INVALID_STATE;
   return verb == TL_ORDER_SPAWN ? spawn(write) : act_on_entity(write);
 }
 
+void tl_host_count_refusal(tl_host *host, tl_session *session, tl_answer answer, bool is_excused) {
+  host->authority.refusals[answer]++;
+  if (answer >= TL_ANSWER_INVALID_OWNERSHIP && !is_excused) strike(host, session);
+}
+
+bool tl_host_may_write(const tl_host *host) {
+  const tl_policy *policy = host->policies[0];
+  return policy->rules->time_spent < 1 && !(policy->has_failed && policy->has_fallback);
+}
+
+tl_answer tl_host_carry_out(tl_host *host, tl_session *session, const tl_order *order, const tl_reader *fields) {
+  tl_write write = {.host = host, .session = session, .order = *order};
+  tl_watch_memory();
+  tl_answer answer = carry_out(&write, fields);
+  /* The host's want of memory must not count toward a kick. */
+  if (answer >= TL_ANSWER_INVALID_OWNERSHIP && tl_memory_ran_out()) answer = TL_ANSWER_STALE;
+  if (!session->is_foreign && (answer != TL_ANSWER_DONE || order->verb == TL_ORDER_SPAWN)) send_answer(&write, answer);
+  if (answer != TL_ANSWER_DONE) tl_host_count_refusal(host, session, answer, write.is_excused);
+  return answer;
+}
+
 bool tl_host_take_order(tl_host *host, tl_session *session, tl_reader *message) {
   tl_post *post = session->post;
-  tl_write write = {.host = host, .session = session};
-  tl_order_read(message, post->ordered, host->world.tick, &write.order);
+  tl_order order;
+  tl_order_read(message, post->ordered, host->world.tick, &order);
   host->replicator.stats.malformed += message->failed;
-  if (message->failed || write.order.sequence != post->ordered + 1) return true;
-  const tl_policy *policy = host->policies[0];
-  if (policy->rules->time_spent >= 1 || (policy->has_failed && policy->has_fallback)) return false;
+  if (message->failed || order.sequence != post->ordered + 1) return true;
+  if (!tl_host_may_write(host)) return false;
   post->ordered++;
   post->ordered_tick = post->heard_tick = host->world.tick + 1;
   session->owes_heartbeat = true;
-  tl_answer answer = carry_out(&write, message);
-  if (answer != TL_ANSWER_DONE || write.order.verb == TL_ORDER_SPAWN) send_answer(&write, answer);
-  if (answer == TL_ANSWER_DONE) return true;
-  host->authority.refusals[answer]++;
-  if (answer >= TL_ANSWER_INVALID_OWNERSHIP && !write.is_excused) strike(host, session);
+  tl_host_carry_out(host, session, &order, message);
   return true;
 }
 

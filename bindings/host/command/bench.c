@@ -19,14 +19,16 @@ typedef struct bench {
   tl_host *host;
   tl_sim *sim;
   tl_crowd *crowd;
-  double *history; /* the true positions of the last ticks */
+  double *history;     /* the true positions of those who move, in the last ticks */
+  uint32_t *person_of; /* by id, from the first */
   size_t client_count, decoder_count;
   tl_sim_link *decoders[DECODERS];
   double visible_sum, visible_samples;
   int times, errors; /* stack indexes of the lists of results */
 } bench;
 
-static double cpu_seconds(void) {
+static double seconds_used(const tl_host *host) {
+  if (host->world.crew.size > 1) return tl_now();
   struct timespec time;
   clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
   return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
@@ -39,7 +41,14 @@ static void append(lua_State *L, int list, double number) {
 }
 
 static double *positions_at(const bench *b, int64_t tick) {
-  return b->history + (size_t)tick % HISTORY * 3 * b->crowd->count;
+  return b->history + (size_t)tick % HISTORY * 3 * b->crowd->moving;
+}
+
+static size_t history_bytes(const bench *b) { return sizeof(double) * HISTORY * 3 * b->crowd->moving; }
+
+static void index_people(bench *b) {
+  b->person_of = lua_newuserdatauv(b->L, sizeof *b->person_of * b->crowd->count, 0);
+  for (uint32_t i = 0; i < b->crowd->count; i++) b->person_of[b->crowd->ids[i] - b->crowd->ids[0]] = i;
 }
 
 static void connect_clients(bench *b) {
@@ -57,14 +66,17 @@ static void connect_clients(bench *b) {
 static void measure_errors(bench *b, const tl_sim_link *link) {
   double drawn = link->client->drawn_tick, share = drawn - floor(drawn);
   if (drawn < (double)(b->host->world.tick - HISTORY + 1)) return;
-  const double *before = positions_at(b, (int64_t)drawn), *after = positions_at(b, (int64_t)drawn + 1);
   for (uint32_t i = 0; i < link->session->slots.count; i++) {
     const tl_slot *slot = &link->session->slots.items[i];
     tl_id id = b->host->world.entities.items[slot->entity].id;
     const tl_state *state = slot->state == TL_SLOT_VIEWED ? tl_client_sample(link->client, id) : NULL;
     if (!state) continue;
+    size_t person = b->person_of[id - b->crowd->ids[0]];
+    bool moves = person < b->crowd->moving;
+    const double *before = moves ? positions_at(b, (int64_t)drawn) : b->crowd->positions,
+                 *after = moves ? positions_at(b, (int64_t)drawn + 1) : before;
     double squared = 0;
-    for (size_t axis = 0, at = 3 * (id - b->crowd->ids[0]); axis < 3; axis++, at++)
+    for (size_t axis = 0, at = 3 * person; axis < 3; axis++, at++)
       squared += pow(state->world_position[axis] - (before[at] + (after[at] - before[at]) * share), 2);
     luaL_getsubtable(b->L, b->errors, tl_tier_at(b->host->replicator.rules, slot->tier)->name);
     append(b->L, -1, sqrt(squared));
@@ -72,19 +84,20 @@ static void measure_errors(bench *b, const tl_sim_link *link) {
   }
   size_t held;
   tl_client_entities(link->client, false, &held);
-  b->visible_sum += (double)held, b->visible_samples++;
+  b->visible_sum += (double)held;
+  b->visible_samples++;
 }
 
 static void run_tick(bench *b, int tick) {
   if (tick <= LAST_TICK) tl_crowd_move(b->crowd);
-  memcpy(positions_at(b, tick), b->crowd->positions, 3 * b->crowd->count * sizeof(double));
+  memcpy(positions_at(b, tick), b->crowd->positions, 3 * b->crowd->moving * sizeof(double));
   tl_error error;
   tl_sim_collect_for_host(b->sim);
-  double start = cpu_seconds();
+  double start = seconds_used(b->host);
   if (tl_crowd_publish(b->crowd, b->host, &error) != TL_OK) tl_lua_fail(b->L, &error);
 
   tl_sim_tick_host(b->sim);
-  double seconds = cpu_seconds() - start;
+  double seconds = seconds_used(b->host) - start;
   tl_sim_draw(b->sim);
   if (tick <= WARM_TICK || tick > LAST_TICK) return;
   append(b->L, b->times, seconds);
@@ -142,6 +155,8 @@ static void push_results(const bench *b, const tl_host_stats *warm, const tl_hos
                     round((double)(last->state_bytes - warm->state_bytes) / client_seconds));
   tl_lua_set_number(L, "wire_bytes_per_client_second",
                     round((double)(last->wire_bytes - warm->wire_bytes) / client_seconds));
+  tl_lua_set_number(L, "datagrams_per_client_second", (double)(last->packets - warm->packets) / client_seconds);
+  tl_lua_set_number(L, "history_mb", (double)history_bytes(b) / (1 << 20));
   tl_lua_set_number(L, "visible_mean", b->visible_sum / b->visible_samples);
   tl_lua_set_number(L, "peak_rss_mb", (double)usage.ru_maxrss / 1024);
   tl_lua_set_integer(L, "mismatches", mismatches);
@@ -160,7 +175,8 @@ int tl_lua_bench(lua_State *L) {
              .crowd = tl_lua_check_crowd(L, 2),
              .client_count = (size_t)luaL_checkinteger(L, 3)};
   luaL_argcheck(L, b.client_count >= 1 && b.client_count <= b.crowd->count, 3, "out of range");
-  b.history = lua_newuserdatauv(L, sizeof(double) * HISTORY * 3 * b.crowd->count, 0);
+  b.history = lua_newuserdatauv(L, history_bytes(&b), 0);
+  index_people(&b);
   lua_newtable(L), b.times = lua_gettop(L);
   lua_newtable(L), b.errors = lua_gettop(L);
   tl_error error;

@@ -18,8 +18,9 @@ static double draw(tl_crowd *crowd) {
   return (bits ^ bits >> 14) * 0x1p-32;
 }
 
-tl_status tl_crowd_init(tl_crowd *crowd, tl_host *host, size_t count, tl_error *error) {
-  *crowd = (tl_crowd){.count = count, .random = 1, .side = 1250 * sqrt((double)count / 10000)};
+tl_status tl_crowd_scatter(tl_crowd *crowd, size_t count, size_t moving, double side, tl_error *error) {
+  *crowd = (tl_crowd){
+      .count = count, .moving = moving, .random = 1, .side = side > 0 ? side : 1250 * sqrt((double)count / 10000)};
   crowd->walkers = calloc(count, sizeof *crowd->walkers);
   crowd->ids = calloc(count, sizeof *crowd->ids);
   crowd->positions = calloc(count, 6 * sizeof(double));
@@ -32,9 +33,25 @@ tl_status tl_crowd_init(tl_crowd *crowd, tl_host *host, size_t count, tl_error *
     crowd->positions[3 * i + 1] = draw(crowd) * crowd->side;
     crowd->walkers[i].heading = draw(crowd) * FULL_TURN;
     crowd->healths[i] = 100;
-    TL_TRY(tl_host_spawn(host, "player", NULL, 0, &crowd->ids[i], error));
   }
-  return tl_crowd_publish(crowd, host, error);
+  return TL_OK;
+}
+
+static tl_status publish_first(const tl_crowd *crowd, size_t count, tl_host *host, tl_error *error) {
+  const tl_column columns[] = {{"position", crowd->positions},
+                               {"yaw", crowd->yaws},
+                               {"animation", crowd->animations},
+                               {"health", crowd->healths}};
+  return count ? tl_host_set_columns(host, crowd->ids, count, columns, TL_COUNT(columns), error) : TL_OK;
+}
+
+/* Those who move are spread evenly among the others, so that they do not lie together in the host's memory. */
+tl_status tl_crowd_spawn(tl_crowd *crowd, tl_host *host, tl_error *error) {
+  for (size_t born = 0, mover = 0, rester = crowd->moving; born < crowd->count; born++) {
+    bool moves = (uint64_t)mover * crowd->count < (uint64_t)(born + 1) * crowd->moving;
+    TL_TRY(tl_host_spawn(host, "player", NULL, 0, &crowd->ids[moves ? mover++ : rester++], error));
+  }
+  return publish_first(crowd, crowd->count, host, error);
 }
 
 void tl_crowd_destroy(tl_crowd *crowd) {
@@ -61,7 +78,7 @@ static void turn_by(tl_walker *walker, double radians) {
 }
 
 void tl_crowd_move(tl_crowd *crowd) {
-  for (size_t i = 0; i < crowd->count; i++) {
+  for (size_t i = 0; i < crowd->moving; i++) {
     tl_walker *walker = &crowd->walkers[i];
     double *at = crowd->positions + 3 * i;
     if (!walker->ticks_left) change_mind(crowd, walker, &crowd->healths[i]);
@@ -82,9 +99,5 @@ void tl_crowd_move(tl_crowd *crowd) {
 }
 
 tl_status tl_crowd_publish(const tl_crowd *crowd, tl_host *host, tl_error *error) {
-  const tl_column columns[] = {{"position", crowd->positions},
-                               {"yaw", crowd->yaws},
-                               {"animation", crowd->animations},
-                               {"health", crowd->healths}};
-  return tl_host_set_columns(host, crowd->ids, crowd->count, columns, TL_COUNT(columns), error);
+  return publish_first(crowd, crowd->moving, host, error);
 }

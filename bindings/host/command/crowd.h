@@ -9,7 +9,7 @@ typedef struct tl_walker {
 } tl_walker;
 
 typedef struct tl_crowd {
-  size_t count;
+  size_t count, moving; /* the first so many move, and the rest are never written again */
   uint32_t random;
   double side;
   tl_walker *walkers;
@@ -17,8 +17,12 @@ typedef struct tl_crowd {
   double *positions, *yaws, *animations, *healths;
 } tl_crowd;
 
+/* Places the people. A `side` of 0 gives the workload's own. */
+tl_status tl_crowd_scatter(tl_crowd *crowd, size_t count, size_t moving, double side, tl_error *error);
+
 /* Spawns entities of kind "player", which needs the fields position, yaw, animation and health. */
-tl_status tl_crowd_init(tl_crowd *crowd, tl_host *host, size_t count, tl_error *error);
+tl_status tl_crowd_spawn(tl_crowd *crowd, tl_host *host, tl_error *error);
+
 void tl_crowd_destroy(tl_crowd *crowd);
 void tl_crowd_move(tl_crowd *crowd);
 tl_status tl_crowd_publish(const tl_crowd *crowd, tl_host *host, tl_error *error);

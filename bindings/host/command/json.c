@@ -1,16 +1,31 @@
 #include <jansson.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "host/command/native.h"
 
 enum { DEPTH_MAX = 8 };
 
+int tl_lua_json_integer(lua_State *L) {
+  lua_Integer integer = luaL_checkinteger(L, 1);
+  *(lua_Integer *)lua_newuserdatauv(L, sizeof integer, 0) = integer;
+  return 1;
+}
+
+/* A whole float is written as an integer, since LuaJIT cannot tell the two apart. */
+static json_t *convert_number(lua_State *L, int index) {
+  if (lua_isinteger(L, index)) return json_integer(lua_tointeger(L, index));
+  double number = lua_tonumber(L, index);
+  return number == trunc(number) && fabs(number) < 0x1p53 ? json_integer((json_int_t)number) : json_real(number);
+}
+
 /* Raises nothing, so that no JSON value leaks. What JSON cannot hold becomes null. */
 static json_t *convert(lua_State *L, int index, int depth) {
   json_t *json = NULL;
   if (lua_isboolean(L, index)) json = json_boolean(lua_toboolean(L, index));
-  if (lua_type(L, index) == LUA_TNUMBER)
-    json = lua_isinteger(L, index) ? json_integer(lua_tointeger(L, index)) : json_real(lua_tonumber(L, index));
+  if (lua_type(L, index) == LUA_TNUMBER) json = convert_number(L, index);
+  if (lua_type(L, index) == LUA_TUSERDATA && lua_rawlen(L, index) == sizeof(lua_Integer))
+    json = json_integer(*(const lua_Integer *)lua_touserdata(L, index));
   if (lua_type(L, index) == LUA_TSTRING) json = json_stringn(lua_tostring(L, index), lua_rawlen(L, index));
   if (!lua_istable(L, index) || depth == DEPTH_MAX || !lua_checkstack(L, 3)) return json ? json : json_null();
   lua_Integer length = (lua_Integer)lua_rawlen(L, index);

@@ -1,5 +1,4 @@
 /* The `tidelock` command: a Lua state that runs scripts/cli/main.lua. */
-#include <lualib.h>
 #include <stdio.h>
 
 #include "host/command/native.h"
@@ -8,13 +7,12 @@
 static int run(lua_State *L) {
   char **arguments = lua_touserdata(L, 1);
   luaL_openlibs(L);
-  luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
-  tl_scripts_preload(L, tl_command_scripts);
   luaL_requiref(L, "tidelock", luaopen_tidelock, false);
-  luaL_requiref(L, "cli.native", tl_open_native, false);
-  lua_getglobal(L, "require");
-  lua_pushliteral(L, "cli.main");
-  lua_call(L, 1, 1);
+  lua_newtable(L);
+  tl_lua_add_private(L, tl_command_scripts);
+  tl_lua_add_private(L, tl_policy_scripts);
+  lua_pushcfunction(L, tl_open_native), lua_call(L, 0, 1), lua_setfield(L, -2, "cli.native");
+  tl_lua_require_private(L, -1, "cli.main");
   lua_newtable(L);
   for (int i = 1; arguments[0] && arguments[i]; i++) lua_pushstring(L, arguments[i]), lua_rawseti(L, -2, i);
   lua_call(L, 1, 1);

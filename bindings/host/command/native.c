@@ -1,6 +1,7 @@
 #include "host/command/native.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -26,6 +27,16 @@ static int catch_interrupts(lua_State *L) {
 static int interrupted(lua_State *L) { return lua_pushboolean(L, was_interrupted), 1; }
 static int now(lua_State *L) { return lua_pushnumber(L, tl_now()), 1; }
 
+/* What standard input has ready. A job in the background that read its terminal would be stopped. */
+static int read_typed(lua_State *L) {
+  char bytes[4096];
+  pid_t foreground = tcgetpgrp(STDIN_FILENO);
+  struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
+  bool is_ready = (foreground < 0 || foreground == getpgrp()) && poll(&input, 1, 0) > 0 && input.revents & POLLIN;
+  ssize_t size = is_ready ? read(STDIN_FILENO, bytes, sizeof bytes) : 0;
+  return lua_pushlstring(L, bytes, size > 0 ? (size_t)size : 0), 1;
+}
+
 /* Raises the limit on open files toward the number wanted, and returns how many of them are allowed. */
 static int allow_open_files(lua_State *L) {
   rlim_t wanted = (rlim_t)luaL_checkinteger(L, 1);
@@ -41,11 +52,10 @@ static int same_file(lua_State *L) {
   return lua_pushboolean(L, both_exist && a.st_dev == b.st_dev && a.st_ino == b.st_ino), 1;
 }
 
-/* Writes a new file that only its owner can read; one that exists is left alone. */
-static int create_secret(lua_State *L) {
+int tl_lua_create_file(lua_State *L, unsigned mode) {
   size_t size;
   const char *path = luaL_checkstring(L, 1), *text = luaL_checklstring(L, 2, &size);
-  int file = open(path, O_WRONLY | O_CREAT | O_EXCL, 0600);
+  int file = open(path, O_WRONLY | O_CREAT | O_EXCL, mode);
   if (file < 0) return luaL_fileresult(L, false, path);
   bool is_written = write(file, text, size) == (ssize_t)size && !fsync(file);
   int results = luaL_fileresult(L, is_written, path);
@@ -54,14 +64,21 @@ static int create_secret(lua_State *L) {
   return results;
 }
 
+static int create_secret(lua_State *L) { return tl_lua_create_file(L, 0600); }
+
 tl_crowd *tl_lua_check_crowd(lua_State *L, int index) { return luaL_checkudata(L, index, CROWD); }
 
 static int crowd_create(lua_State *L) {
   tl_host *host = tl_lua_host_of(L);
   lua_Integer count = luaL_checkinteger(L, 2);
   luaL_argcheck(L, count > 0 && count <= host->options.max_entities, 2, "out of range");
+  lua_Integer moving = luaL_optinteger(L, 3, count);
+  luaL_argcheck(L, moving >= 0 && moving <= count, 3, "out of range");
+  double side = luaL_optnumber(L, 4, 0);
+  tl_crowd *crowd = tl_lua_new_object(L, CROWD, sizeof(tl_crowd));
   tl_error error;
-  return tl_crowd_init(tl_lua_new_object(L, CROWD, sizeof(tl_crowd)), host, (size_t)count, &error) == TL_OK
+  return tl_crowd_scatter(crowd, (size_t)count, (size_t)moving, side, &error) == TL_OK &&
+                 tl_crowd_spawn(crowd, host, &error) == TL_OK
              ? 1
              : tl_lua_fail(L, &error);
 }
@@ -82,18 +99,32 @@ static int crowd_id(lua_State *L) {
 
 static int crowd_release(lua_State *L) { return tl_crowd_destroy(tl_lua_check_crowd(L, 1)), 0; }
 
+static int game_limits(lua_State *L) {
+  static const char *const names[] = {TL_LUA_GAME_LIMITS(TL_LUA_LIMIT_NAME)};
+  lua_newtable(L);
+  for (size_t i = 0; i < TL_COUNT(names); i++) lua_pushstring(L, names[i]), lua_rawseti(L, -2, (lua_Integer)i + 1);
+  return 1;
+}
+
 int tl_open_native(lua_State *L) {
   static const luaL_Reg functions[] = {{"catch_interrupts", catch_interrupts},
                                        {"interrupted", interrupted},
                                        {"now", now},
+                                       {"game_limits", game_limits},
+                                       {"read_typed", read_typed},
                                        {"allow_open_files", allow_open_files},
                                        {"same_file", same_file},
                                        {"create_secret", create_secret},
                                        {"crowd", crowd_create},
                                        {"json", tl_lua_json},
+                                       {"json_integer", tl_lua_json_integer},
                                        {"bench", tl_lua_bench},
+                                       {"encode_line", tl_lua_encode_line},
+                                       {"decode_line", tl_lua_decode_line},
                                        {NULL, NULL}};
   tl_lua_define(L, CROWD, (const luaL_Reg[]){{"step", crowd_step}, {"id", crowd_id}, {NULL, NULL}}, crowd_release);
   luaL_newlib(L, functions);
+  tl_lua_add_workbench(L);
+  tl_lua_add_gauge(L);
   return 1;
 }

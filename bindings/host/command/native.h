@@ -2,15 +2,24 @@
 #pragma once
 
 #include "host/command/crowd.h"
+#include "lua/module/formats.h"
 #include "lua/module/module.h"
 
 int tl_open_native(lua_State *L);
 
 /* native.c */
 tl_crowd *tl_lua_check_crowd(lua_State *L, int index);
+int tl_lua_create_file(lua_State *L, unsigned mode); /* from a path and a text; one that exists is left alone */
+
+/* workbench.c: adds to the table on top */
+void tl_lua_add_workbench(lua_State *L);
 
 /* json.c */
 int tl_lua_json(lua_State *L);
+int tl_lua_json_integer(lua_State *L);
+
+/* gauge.c: adds its constructor to the table on top */
+void tl_lua_add_gauge(lua_State *L);
 
 /* bench.c */
 int tl_lua_bench(lua_State *L);

@@ -12,7 +12,7 @@ static void hear(void *context, const tl_address *from, const uint8_t *bytes, si
   tl_peer_discovery heard;
   if (tl_peer_parse(&ledger->memory, bytes, size, &message)) return;
   tl_peer_fault fault = tl_peer_discovery_open(&message->envelope, &heard);
-  tl_release(&ledger->memory, message);
+  tl_release(message);
   if (fault || !heard.tcp_port || strcmp(heard.network_id, beacon->own.network_id) != 0) return;
   int member = tl_ledger_member_named(ledger, heard.peer_id);
   if (member < 0 || member == ledger->self || (ledger->linked | peer->addressed) & TL_BIT(member)) return;
@@ -55,7 +55,7 @@ tl_status tl_peer_open_beacon(tl_peer *peer, const tl_peer_options *options, uin
   tl_address address;
   TL_TRY(tl_address_parse(options->discovery_listen, &address, error));
   if (options->discovery_announce) TL_TRY(tl_address_parse(options->discovery_announce, &beacon->target, error));
-  TL_TRY(tl_socket_open(peer->loop, &address, hear, peer, &beacon->socket, error));
+  TL_TRY(tl_socket_open(options->allocator, peer->loop, &address, hear, peer, &beacon->socket, error));
   if (options->discovery_announce) tl_socket_allow_broadcast_to(beacon->socket, &beacon->target);
   tl_address_format(&address, beacon->address);
   peer->ledger.counts.discovery_address = beacon->address;

@@ -24,7 +24,7 @@ tl_status tl_peer_set(tl_peer *peer, const tl_character *character, tl_error *er
                          .game_stats = stats_in(character->stats, character->stat_count, room[0]),
                          .romance_stats = stats_in(character->romance, character->romance_count, room[1])};
   /* Only the time moves: ageing the ledger now could free what the caller has just read and is writing back. */
-  if (!peer->send) peer->ledger.now = tl_peer_wall_time();
+  if (!peer->send) peer->ledger.now = tl_unix_nanoseconds();
   TL_TRY(tl_ledger_set(&peer->ledger, &state, error));
   tl_peer_wake(peer);
   return TL_OK;

@@ -18,12 +18,12 @@ void tl_peer_queue_event(void *context, const tl_peer_event *event) {
     room += length;
   }
   *copy = (tl_peer_event){event->type, texts[0], texts[1], texts[2], texts[3]};
-  if (is_full) tl_release(&peer->ledger.memory, peer->events[peer->first_event++ % TL_PEER_EVENTS_MAX]);
+  if (is_full) tl_release(peer->events[peer->first_event++ % TL_PEER_EVENTS_MAX]);
   peer->events[peer->next_event++ % TL_PEER_EVENTS_MAX] = copy;
 }
 
 const tl_peer_event *tl_peer_next_event(tl_peer *peer) {
-  tl_release(&peer->ledger.memory, peer->taken_event);
+  tl_release(peer->taken_event);
   peer->taken_event =
       peer->first_event == peer->next_event ? NULL : peer->events[peer->first_event++ % TL_PEER_EVENTS_MAX];
   return peer->taken_event;

@@ -5,12 +5,6 @@
 /* A long exchange goes in slices, so that it neither stalls the loop nor overflows a slow link. */
 enum { SIGNATURES_A_TURN = 32, QUEUED_MAX = 1 << 18, SECONDS_TO_IDENTIFY = 5 };
 
-int64_t tl_peer_wall_time(void) {
-  uv_timeval64_t time = {0};
-  uv_gettimeofday(&time);
-  return time.tv_sec * TL_SECOND + (int64_t)time.tv_usec * 1000;
-}
-
 static void tend(uv_timer_t *timer) {
   tl_peer *peer = timer->data;
   tl_ledger *ledger = &peer->ledger;
@@ -18,7 +12,7 @@ static void tend(uv_timer_t *timer) {
   TL_EACH_BIT (member, ledger->linked) {
     if (tl_mesh_queued(peer->mesh, peer->routes[member]) < QUEUED_MAX) ready |= (uint8_t)TL_BIT(member);
   }
-  tl_ledger_advance(ledger, tl_peer_wall_time());
+  tl_ledger_advance(ledger, tl_unix_nanoseconds());
   tl_ledger_flush(ledger, ready, SIGNATURES_A_TURN);
   tl_peer_tend_beacon(peer);
   double now = tl_now();
@@ -65,7 +59,7 @@ static void link_up(void *context, tl_mesh_link id, const tl_address *remote, bo
   (void)remote;
   tl_peer *peer = context;
   tl_peer_link *link = link_of(peer, 0);
-  tl_ledger_advance(&peer->ledger, tl_peer_wall_time());
+  tl_ledger_advance(&peer->ledger, tl_unix_nanoseconds());
   if (!link || !tl_ledger_write_hello(&peer->ledger)) {
     tl_mesh_close(peer->mesh, id);
     return;
@@ -79,7 +73,7 @@ static void take_line(void *context, tl_mesh_link id, const uint8_t *bytes, size
   tl_peer *peer = context;
   tl_peer_link *link = link_of(peer, id);
   uint8_t sender = 0;
-  tl_ledger_advance(&peer->ledger, tl_peer_wall_time());
+  tl_ledger_advance(&peer->ledger, tl_unix_nanoseconds());
   if (tl_ledger_receive(&peer->ledger, bytes, size, &sender)) return;
   if (link && link->member < 0) {
     link->member = sender;
@@ -107,12 +101,17 @@ static void send_line(void *context, uint8_t member, const uint8_t *bytes, size_
 
 tl_status tl_peer_open_links(tl_peer *peer, const tl_peer_options *options, tl_error *error) {
   peer->ledger.send = send_line;
-  peer->loop = options->loop ? options->loop : (peer->own_loop = tl_loop_create());
-  if (!peer->loop || !(peer->timer = tl_timer_create(peer->loop, peer))) return tl_fail_memory(error);
+  peer->loop = options->loop ? options->loop : (peer->own_loop = tl_loop_create(options->allocator));
+  if (!peer->loop || !(peer->timer = tl_timer_create(options->allocator, peer->loop, peer)))
+    return tl_fail_memory(error);
   tl_address own = {0}, other;
   if (options->listen) TL_TRY(tl_address_parse(options->listen, &own, error));
-  tl_mesh_options mesh = {
-      .links_max = TL_PEER_LINKS_MAX, .context = peer, .up = link_up, .line = take_line, .down = link_down};
+  tl_mesh_options mesh = {.links_max = TL_PEER_LINKS_MAX,
+                          .allocator = options->allocator,
+                          .context = peer,
+                          .up = link_up,
+                          .line = take_line,
+                          .down = link_down};
   TL_TRY(tl_mesh_open(peer->loop, options->listen ? &own : NULL, &mesh, &peer->mesh, error));
   if (options->listen) {
     tl_address_format(&own, peer->address);
@@ -130,5 +129,5 @@ tl_status tl_peer_open_links(tl_peer *peer, const tl_peer_options *options, tl_e
 }
 
 void tl_peer_run(tl_peer *peer, double seconds) {
-  if (peer->loop) tl_loop_run(peer->loop, seconds);
+  if (peer->loop) tl_loop_run(peer->ledger.memory.allocator, peer->loop, seconds);
 }

@@ -1,5 +1,4 @@
 /* Puts two characters to the policy's function, and checks what it makes of them. */
-#include "base/error.h"
 #include "host/peer/peer.h"
 #include "lua/policy/authority.h"
 
@@ -107,7 +106,8 @@ bool tl_peer_merge(void *context, const tl_ledger_side *held, const tl_ledger_si
   if (!tl_policy_resolve(peer->policy, peer->schema->kinds.items, TL_NO_FIELD, &a, &b, outcome, &value))
     failure = peer->policy->failure.message;
   else if (*outcome == TL_MERGED && !read_merged(peer, &value, *incoming->state, merged))
-    failure = "the merged value is not a character";
+    failure = tl_memory_ran_out() ? "out of memory" : "the merged value is not a character";
+  peer->ledger.must_refold |= failure && tl_memory_ran_out();
   if (failure)
     tl_ledger_report(&peer->ledger,
                      (tl_peer_event){TL_PEER_EVENT_POLICY, incoming->state->id, NULL, "FAILED", failure});

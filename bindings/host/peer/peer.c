@@ -40,15 +40,16 @@ static tl_status check_options(tl_peer_options *options, tl_error *error) {
   for (size_t i = 0; i < options->member_count; i++) uses_sockets |= options->members[i].address != NULL;
   if (options->send && uses_sockets)
     return tl_fail(error, TL_INVALID, "a peer with its own transport has no addresses");
-  return TL_OK;
+  return tl_allocator_check(options->allocator, error);
 }
 
 static tl_status add_member(tl_ledger *ledger, const char *name, const uint8_t *key, tl_error *error) {
   if (!name || !*name || strlen(name) > TL_LEDGER_NAME_MAX)
     return tl_fail(error, TL_INVALID, "a peer's name must have from 1 to %d bytes", TL_LEDGER_NAME_MAX);
-  if (tl_peer_envelope_write(&ledger->memory, &(tl_peer_envelope){.type = TL_LEDGER_HELLO, .from = name},
-                             &ledger->line))
-    return tl_fail(error, TL_INVALID, "a peer's name must be UTF-8");
+  tl_peer_fault fault = tl_peer_envelope_write(
+      &ledger->memory, &(tl_peer_envelope){.type = TL_LEDGER_HELLO, .from = name}, &ledger->line);
+  if (fault == TL_PEER_NO_MEMORY) return tl_fail_memory(error);
+  if (fault) return tl_fail(error, TL_INVALID, "a peer's name must be UTF-8");
   if (!key) return tl_fail(error, TL_INVALID, "peer \"%s\" needs a key", name);
   if (tl_ledger_member_named(ledger, name) >= 0) return tl_fail(error, TL_INVALID, "two peers are named \"%s\"", name);
   tl_ledger_member *member = &ledger->members[ledger->member_count++];
@@ -100,8 +101,9 @@ tl_status tl_peer_create(const tl_peer_options *given, tl_peer **created, tl_err
   tl_peer_options options;
   TL_TRY(tl_options_read(&options, sizeof options, given, error));
   TL_TRY(check_options(&options, error));
-  tl_peer *peer = calloc(1, sizeof *peer);
+  tl_peer *peer = tl_allocate_from(options.allocator, sizeof *peer);
   if (!peer) return tl_fail_memory(error);
+  peer->ledger.memory.allocator = options.allocator;
   tl_status status = start(peer, &options, error);
   if (status == TL_OK)
     *created = peer;
@@ -120,9 +122,9 @@ void tl_peer_destroy(tl_peer *peer) {
   tl_policy_destroy(peer->policy);
   tl_schema_destroy(peer->schema);
   while (tl_peer_next_event(peer)) continue;
-  tl_release(&peer->ledger.memory, peer->policy_path);
+  tl_release(peer->policy_path);
   tl_ledger_destroy(&peer->ledger);
-  free(peer);
+  tl_release(peer);
 }
 
 tl_status tl_peer_advance(tl_peer *peer, double time, tl_error *error) {
@@ -137,7 +139,9 @@ tl_status tl_peer_receive(tl_peer *peer, const uint8_t *bytes, size_t size, tl_e
   if (!peer->send) return tl_fail(error, TL_INVALID, "only a peer with its own transport is handed messages");
   uint8_t sender;
   const char *code = tl_ledger_receive(&peer->ledger, bytes, size, &sender);
-  return code ? tl_fail(error, TL_INVALID, "%s", code) : TL_OK;
+  if (!code) return TL_OK;
+  return tl_fail(error, strcmp(code, tl_peer_fault_name(TL_PEER_NO_MEMORY)) != 0 ? TL_INVALID : TL_NO_MEMORY, "%s",
+                 code);
 }
 
 const tl_peer_counts *tl_peer_statistics(tl_peer *peer) {

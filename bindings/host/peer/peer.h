@@ -4,6 +4,8 @@
 #include "authority/peer_ledger.h"
 #include "lua/policy/policy.h"
 #include "uv/mesh.h"
+#include "uv/udp.h"
+#include "uv/watch.h"
 
 enum { TL_PEER_EVENTS_MAX = 1024, TL_PEER_LINKS_MAX = 32 };
 
@@ -61,7 +63,6 @@ bool tl_peer_merge(void *context, const tl_ledger_side *held, const tl_ledger_si
 
 /* links.c */
 tl_status tl_peer_open_links(tl_peer *peer, const tl_peer_options *options, tl_error *error);
-int64_t tl_peer_wall_time(void);
 void tl_peer_wake(tl_peer *peer); /* there may be something to send */
 
 /* beacon.c */

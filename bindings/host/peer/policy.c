@@ -4,11 +4,12 @@
 
 #include "authority/rules.h"
 #include "base/error.h"
+#include "base/little_endian.h"
 #include "host/peer/peer.h"
 
 enum { WATCHED_FILES_MAX = 256, TICK_RATE = 60 /* a policy's tiers are checked against one, and never used */ };
 
-static tl_status make_schema(tl_schema **schema, tl_error *error) {
+static tl_status make_schema(const tl_allocator *allocator, tl_schema **schema, tl_error *error) {
   static const struct {
     const char *name;
     tl_type type, of;
@@ -18,7 +19,7 @@ static tl_status make_schema(tl_schema **schema, tl_error *error) {
                 {"state", TL_STRING, TL_BOOL, 0},
                 {"stats", TL_MAP, TL_FLOAT, 0},
                 {"romance", TL_MAP, TL_FLOAT, 0}};
-  TL_TRY(tl_schema_create(schema, error));
+  TL_TRY(tl_schema_create_from(allocator, schema, error));
   TL_TRY(tl_schema_add_kind(*schema, "character", error));
   for (size_t i = 0; i < TL_COUNT(fields); i++) {
     tl_field_options options = {
@@ -37,7 +38,7 @@ static void sum_up(tl_peer *peer) {
   crypto_hash_sha256_state sum;
   crypto_hash_sha256_init(&sum);
   uint8_t chunk[4096];
-  for (int i = 0; i < 8; i++) chunk[i] = (uint8_t)(peer->ledger.expire_after >> 8 * i);
+  tl_store_le(chunk, (uint64_t)peer->ledger.expire_after, 8);
   crypto_hash_sha256_update(&sum, chunk, 8);
   const char *path;
   for (size_t i = 0; (path = file_of(peer->policy, i)); i++) {
@@ -71,7 +72,8 @@ static void watch(tl_peer *peer, const tl_policy *failed) {
   tl_watch *before = peer->watch;
   tl_error error;
   peer->watch = NULL;
-  if (tl_watch_open(peer->loop, paths, count, reload_saved, peer, &peer->watch, &error) != TL_OK)
+  if (tl_watch_open(peer->ledger.memory.allocator, peer->loop, paths, count, reload_saved, peer, &peer->watch,
+                    &error) != TL_OK)
     report(peer, "UNWATCHED", error.message);
   tl_watch_close(before);
 }
@@ -96,7 +98,8 @@ static void adopt(tl_peer *peer, tl_policy *policy) {
 
 static tl_status load(tl_peer *peer, tl_error *error) {
   tl_policy *policy;
-  tl_status status = tl_policy_load(peer->policy_path, peer->schema, TICK_RATE, false, &policy, error);
+  tl_status status =
+      tl_policy_load(peer->policy_path, peer->schema, TICK_RATE, false, TL_POLICY_LIMITS, &policy, error);
   if (status == TL_OK) adopt(peer, policy);
   watch(peer, status == TL_OK ? NULL : policy);
   if (status != TL_OK) tl_policy_destroy(policy);
@@ -104,8 +107,8 @@ static tl_status load(tl_peer *peer, tl_error *error) {
 }
 
 tl_status tl_peer_open_policy(tl_peer *peer, const char *path, tl_error *error) {
-  if (path && !(peer->policy_path = tl_copy_string(&peer->ledger.memory, path))) return tl_fail_memory(error);
-  TL_TRY(make_schema(&peer->schema, error));
+  if (path && !(peer->policy_path = tl_copy_string(peer->ledger.memory.allocator, path))) return tl_fail_memory(error);
+  TL_TRY(make_schema(peer->ledger.memory.allocator, &peer->schema, error));
   return load(peer, error);
 }
 

@@ -1,6 +1,6 @@
 /* host:play. */
 #pragma once
 
-#include <lua.h>
+#include "lua/compat.h"
 
 void tl_lua_define_animation(lua_State *L);

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <lauxlib.h>
-
+#include "lua/compat.h"
 #include "tidelock/host.h"
 
 void tl_lua_define_authority(lua_State *L);

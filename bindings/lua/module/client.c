@@ -1,57 +1,39 @@
-#include <sodium.h>
-
 #include "lua/module/module.h"
-#include "uv/connection.h"
 
 tl_lua_client *tl_lua_check_client(lua_State *L, int index) {
-  tl_lua_client *self = luaL_checkudata(L, index, TL_LUA_CLIENT);
+  tl_lua_client *self = tl_lua_check_object(L, index, TL_LUA_CLIENT);
   if (!self->client) luaL_error(L, "the client is closed");
+  if (self->is_sending) luaL_error(L, "a client cannot be used from its own send");
   return self;
 }
 
-int tl_lua_connect(lua_State *L) {
-  tl_lua_check_options(L, 1, "tl.connect", (const char *[]){"token", NULL});
-  size_t length = 0, size = 0;
-  const char *text = lua_getfield(L, 1, "token") == LUA_TSTRING ? lua_tolstring(L, -1, &length) : "";
-  uint8_t token[TL_TOKEN_BYTES];
-  if (length == sizeof token)
-    memcpy(token, text, length);
-  else if (sodium_base642bin(token, sizeof token, text, length, " \t\r\n", &size, NULL,
-                             sodium_base64_VARIANT_ORIGINAL) ||
-           size != sizeof token)
-    return luaL_error(L, "token: expected 2048 bytes, plain or in base64");
-  tl_lua_module *module = tl_lua_module_of(L);
-  tl_lua_client *self = tl_lua_new_object(L, TL_LUA_CLIENT, sizeof *self);
-  self->module = module;
-  tl_error error;
-  tl_client_options options = {.size = sizeof options, .token = token, .loop = module->loop};
-  return tl_connection_open(&options, 0, &self->client, &error) == TL_OK ? 1 : tl_lua_fail(L, &error);
-}
-
 static int release(lua_State *L) {
-  tl_lua_client *self = luaL_checkudata(L, 1, TL_LUA_CLIENT);
-  if (self->client && (self->is_tapping || self->client->post.prediction.is_stepping))
-    return luaL_error(L, "a client cannot be closed from its own step or tap");
+  tl_lua_client *self = tl_lua_check_closing(L, TL_LUA_CLIENT);
+  if (self->client && (self->is_tapping || self->is_sending || self->client->post.prediction.is_stepping))
+    return luaL_error(L, "a client cannot be closed from its own step or tap, or its send");
   tl_client_destroy(self->client);
   self->client = NULL;
   if (lua_getiuservalue(L, 1, 1) == LUA_TTABLE) lua_pushnil(L), lua_rawsetp(L, -2, self);
   return 0;
 }
 
-static int get(lua_State *L) {
-  tl_lua_push_state(L, tl_client_get(tl_lua_client_of(L), tl_lua_check_id(L, 2)), false);
+static int read_state(lua_State *L, bool is_sample) {
+  tl_watch_memory();
+  const tl_state *state = (is_sample ? tl_client_sample : tl_client_get)(tl_lua_client_of(L), tl_lua_check_id(L, 2));
+  tl_lua_check_found(L, state);
+  tl_lua_push_state(L, state, is_sample);
   return 1;
 }
 
-static int sample(lua_State *L) {
-  tl_lua_push_state(L, tl_client_sample(tl_lua_client_of(L), tl_lua_check_id(L, 2)), true);
-  return 1;
-}
+static int get(lua_State *L) { return read_state(L, false); }
+static int sample(lua_State *L) { return read_state(L, true); }
 
 static int entities(lua_State *L) {
   size_t count;
+  tl_watch_memory();
   const tl_id *ids = tl_client_entities(
       tl_lua_client_of(L), luaL_checkoption(L, 2, "held", (const char *[]){"held", "drawn", NULL}), &count);
+  tl_lua_check_found(L, ids);
   lua_createtable(L, (int)count, 0);
   for (size_t i = 0; i < count; i++) lua_pushinteger(L, (lua_Integer)ids[i]), lua_rawseti(L, -2, (lua_Integer)i + 1);
   return 1;
@@ -79,7 +61,7 @@ static int events(lua_State *L) {
 }
 
 static int stats(lua_State *L) {
-  static const char *const connections[] = {"connecting", "connected", "disconnected"};
+  static const char *const connections[] = {"connecting", "connected", "disconnected", "reconnecting"};
   const tl_client_stats *s = tl_client_statistics(tl_lua_client_of(L));
   lua_createtable(L, 0, 16);
   tl_lua_set_string(L, "connection", connections[s->connection]);
@@ -95,6 +77,7 @@ static int stats(lua_State *L) {
   tl_lua_set_integer(L, "corrections", s->corrections);
   tl_lua_set_integer(L, "acknowledged", s->acknowledged);
   tl_lua_set_integer(L, "desyncs", s->desyncs);
+  tl_lua_set_integer(L, "reconnections", s->reconnections);
   tl_lua_set_integer(L, "resets", s->resets);
   tl_lua_set_number(L, "tick_rate", s->tick_rate);
   tl_lua_set_number(L, "rtt", s->rtt);

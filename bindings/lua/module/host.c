@@ -1,21 +1,60 @@
 #include "lua/module/authority.h"
 #include "lua/module/module.h"
 
-tl_lua_host *tl_lua_check_host(lua_State *L, int index) {
-  tl_lua_host *self = luaL_checkudata(L, index, TL_LUA_HOST);
+static tl_lua_host *check_open(lua_State *L, tl_lua_host *self) {
   if (!self->host) luaL_error(L, "the host is closed");
+  if (self->module->sending == self) luaL_error(L, "the host cannot be used from an attached client's send");
   return self;
+}
+
+tl_lua_host *tl_lua_check_host(lua_State *L, int index) {
+  return check_open(L, tl_lua_check_object(L, index, TL_LUA_HOST));
+}
+
+tl_host *tl_lua_host_even_if_interrupted(lua_State *L) {
+  return check_open(L, luaL_checkudata(L, 1, TL_LUA_HOST))->host;
 }
 
 static int finish(lua_State *L, tl_status status, const tl_error *error) {
   return status == TL_OK ? 0 : tl_lua_fail(L, error);
 }
 
+/* In C, 0 is the default. */
+static double seconds_or_none(lua_State *L, const char *name) {
+  double seconds = tl_lua_number_option(L, 1, name, NAN, 0, 1e9);
+  return isnan(seconds) ? 0 : seconds > 0 ? seconds : -1;
+}
+
+static uint32_t count_limit(lua_State *L, const char *name) {
+  return (uint32_t)tl_lua_integer_option(L, 1, name, 0, 1, UINT32_MAX);
+}
+
+static double fuel_limit(lua_State *L, const char *name) { return tl_lua_number_option(L, 1, name, 0, 0.0001, 60); }
+
+#define READ_LIMIT(name, type) options.name = type##_limit(L, #name);
+
 int tl_lua_host_create(lua_State *L) {
-  tl_lua_check_options(
-      L, 1, "tl.host",
-      (const char *[]){"schema", "policy", "tick_rate", "max_entities", "max_clients", "start", "tick", "join", "leave",
-                       "log", "inputs", "events", "step", "input", "event", "history", NULL});
+  tl_lua_check_options(L, 1, "tl.host",
+                       (const char *[]){"schema",
+                                        "policy",
+                                        "tick_rate",
+                                        "max_clients",
+                                        "start",
+                                        "tick",
+                                        "join",
+                                        "leave",
+                                        "log",
+                                        "inputs",
+                                        "events",
+                                        "step",
+                                        "input",
+                                        "event",
+                                        "history",
+                                        "grace",
+                                        "latency_warning",
+                                        "admit",
+                                        "threads",
+                                        TL_LUA_GAME_LIMITS(TL_LUA_LIMIT_NAME) NULL});
   lua_settop(L, 1);
   tl_lua_module *module = tl_lua_module_of(L);
   lua_getfield(L, 1, "schema");
@@ -24,9 +63,12 @@ int tl_lua_host_create(lua_State *L) {
                              .keeps_history = tl_lua_boolean_option(L, 1, "history"),
                              .policy = tl_lua_string_option(L, 1, "policy", NULL),
                              .tick_rate = tl_lua_number_option(L, 1, "tick_rate", 0, 1, 1000),
-                             .max_entities = (uint32_t)tl_lua_integer_option(L, 1, "max_entities", 0, 1, UINT32_MAX),
-                             .max_clients = (uint32_t)tl_lua_integer_option(L, 1, "max_clients", 0, 1, UINT32_MAX),
+                             .max_clients = count_limit(L, "max_clients"),
+                             .grace = seconds_or_none(L, "grace"),
+                             .latency_warning = seconds_or_none(L, "latency_warning"),
+                             .threads = (uint32_t)tl_lua_integer_option(L, 1, "threads", 0, 1, TL_CREW_MAX),
                              .loop = module->loop};
+  TL_LUA_GAME_LIMITS(READ_LIMIT)
   if (lua_getfield(L, 1, "inputs") != LUA_TNIL) options.inputs = tl_lua_to_schema(L, lua_gettop(L), "inputs");
   if (lua_getfield(L, 1, "events") != LUA_TNIL) options.events = tl_lua_to_schema(L, lua_gettop(L), "events");
   lua_getfield(L, 1, "step");
@@ -43,15 +85,16 @@ int tl_lua_host_create(lua_State *L) {
   if (status != TL_OK) return tl_lua_fail(L, &error);
   if (lua_getfield(L, 1, "start") == LUA_TNIL) return lua_pop(L, 1), 1;
   lua_pushvalue(L, -2);
-  lua_call(L, 1, 0);
+  tl_lua_call(L, 1, 0);
   return 1;
 }
 
 static int release(lua_State *L) {
-  tl_lua_host *self = luaL_checkudata(L, 1, TL_LUA_HOST);
-  /* The collector takes a host out of the table of objects first, and none of its callbacks can be running then. */
-  if (self->host && self->module->driver && tl_lua_push_object(L, self))
-    return luaL_error(L, "a host cannot be closed from a callback");
+  tl_lua_host *self = tl_lua_check_closing(L, TL_LUA_HOST);
+  /* The collector takes a host out of the table of objects first, and none of its callbacks can be running then. But a
+   * finalizer may have brought it back, and given it a client with a tap. */
+  if (self->host && self->module->driver && (self->is_stepping || tl_lua_push_object(L, self)))
+    return tl_lua_collect_later(L), luaL_error(L, "a host cannot be closed from a callback");
   if (self->sim.host) tl_sim_destroy(&self->sim);
   tl_host_destroy(self->host);
   self->host = NULL;
@@ -63,7 +106,7 @@ static int spawn(lua_State *L) {
   tl_lua_room room;
   room.field_count = 0;
   if (!lua_isnoneornil(L, 3)) tl_lua_to_fields(L, 3, &room);
-  tl_host *host = tl_lua_host_of(L);
+  tl_host *host = tl_lua_host_even_if_interrupted(L);
   tl_id id;
   tl_error error;
   if (tl_host_spawn(host, kind, room.fields, room.field_count, &id, &error) == TL_OK)
@@ -81,7 +124,10 @@ static int set(lua_State *L) {
 }
 
 static int get(lua_State *L) {
-  tl_lua_push_state(L, tl_host_get(tl_lua_host_of(L), tl_lua_check_id(L, 2)), false);
+  tl_watch_memory();
+  const tl_state *state = tl_host_get(tl_lua_host_of(L), tl_lua_check_id(L, 2));
+  tl_lua_check_found(L, state);
+  tl_lua_push_state(L, state, false);
   return 1;
 }
 
@@ -95,7 +141,7 @@ static int teleport(lua_State *L) {
 
 static int despawn(lua_State *L) {
   tl_error error;
-  return finish(L, tl_host_despawn(tl_lua_host_of(L), tl_lua_check_id(L, 2), &error), &error);
+  return finish(L, tl_host_despawn(tl_lua_host_even_if_interrupted(L), tl_lua_check_id(L, 2), &error), &error);
 }
 
 static uint64_t optional_id(lua_State *L, int index) {
@@ -114,7 +160,8 @@ static int set_avatar(lua_State *L) {
 
 static tl_viewpoint to_viewpoint(lua_State *L, int index) {
   if (!lua_istable(L, index)) {
-    if (!lua_isinteger(L, index) || !lua_tointeger(L, index))
+    luaL_argcheck(L, !tl_lua_is_rounded(L, index), 3, "an id " TL_LUA_ROUNDED);
+    if (!tl_lua_is_integer(L, index) || !lua_tointeger(L, index))
       luaL_argerror(L, 3, "a viewpoint is an entity's id or a position");
     return (tl_viewpoint){.entity = (tl_id)lua_tointeger(L, index)};
   }
@@ -141,6 +188,11 @@ static int set_viewpoints(lua_State *L) {
   return finish(L, tl_host_set_viewpoints(tl_lua_host_of(L), client, viewpoints, count, &error), &error);
 }
 
+static int kick(lua_State *L) {
+  tl_error error;
+  return tl_lua_true_or_decline(L, tl_host_kick(tl_lua_host_of(L), tl_lua_check_id(L, 2), &error), &error);
+}
+
 static int policy_version(lua_State *L) {
   lua_pushinteger(L, (lua_Integer)tl_host_policy_version(tl_lua_host_of(L)));
   return 1;
@@ -153,23 +205,6 @@ static int reload(lua_State *L) {
   tl_status status = tl_host_reload(self->host, &error);
   if (drives) tl_lua_end_driving(L, self->module);
   return status == TL_OK ? policy_version(L) : tl_lua_fail(L, &error);
-}
-
-static int listen_on(lua_State *L) {
-  tl_lua_check_options(L, 2, "host:listen", (const char *[]){"address", "public_address", "key", "transport", NULL});
-  const char *transport = tl_lua_string_option(L, 2, "transport", "udp"), *bound;
-  if (strcmp(transport, "udp") != 0)
-    return luaL_error(L, "transport: \"%s\" is not known; there is \"udp\"", transport);
-  uint8_t key[TL_KEY_BYTES];
-  tl_lua_key_option(L, 2, key);
-  tl_listen_options options = {.size = sizeof options,
-                               .address = tl_lua_string_option(L, 2, "address", NULL),
-                               .public_address = tl_lua_string_option(L, 2, "public_address", NULL),
-                               .key = key};
-  tl_error error;
-  if (tl_host_listen(tl_lua_host_of(L), &options, &bound, &error) != TL_OK) return tl_lua_fail(L, &error);
-  lua_pushstring(L, bound);
-  return 1;
 }
 
 static int stats(lua_State *L) {
@@ -185,6 +220,9 @@ static int stats(lua_State *L) {
   tl_lua_set_integer(L, "forged", s->forged);
   tl_lua_set_integer(L, "replayed", s->replayed);
   tl_lua_set_integer(L, "denied", s->denied);
+  tl_lua_set_integer(L, "dropped", s->dropped);
+  tl_lua_set_integer(L, "limited", s->limited);
+  tl_lua_set_integer(L, "reconnections", s->reconnections);
   tl_lua_set_integer(L, "allocations", s->allocations);
   tl_lua_set_integer(L, "policy_calls", s->policy_calls);
   tl_lua_set_integer(L, "kicks", s->kicks);
@@ -214,9 +252,9 @@ void tl_lua_define_host(lua_State *L) {
                                      {"set_owner", set_owner},
                                      {"set_avatar", set_avatar},
                                      {"set_viewpoints", set_viewpoints},
+                                     {"kick", kick},
                                      {"reload", reload},
                                      {"policy_version", policy_version},
-                                     {"listen", listen_on},
                                      {"stats", stats},
                                      {"close", release},
                                      {NULL, NULL}};

@@ -23,16 +23,14 @@ static tl_send_options read_options(lua_State *L, const char *what, const char *
   return options;
 }
 
-static int finish(lua_State *L, tl_status status, const tl_error *error) {
-  return status == TL_OK ? (lua_pushboolean(L, true), 1) : tl_lua_fail(L, error);
-}
-
 static int host_send(lua_State *L) {
   tl_lua_room room;
   const char *name = check_message(L, &room);
   tl_send_options options = read_options(L, "host:send", (const char *[]){"to", "about", "unreliable", NULL});
   tl_error error;
-  return finish(L, tl_host_send(tl_lua_host_of(L), name, room.fields, room.field_count, &options, &error), &error);
+  return tl_lua_finish(
+      L, tl_host_send(tl_lua_host_even_if_interrupted(L), name, room.fields, room.field_count, &options, &error),
+      &error);
 }
 
 static int client_send(lua_State *L) {
@@ -40,7 +38,8 @@ static int client_send(lua_State *L) {
   const char *name = check_message(L, &room);
   tl_send_options options = read_options(L, "client:send", (const char *[]){"unreliable", NULL});
   tl_error error;
-  return finish(L, tl_client_send(tl_lua_client_of(L), name, room.fields, room.field_count, &options, &error), &error);
+  return tl_lua_finish(L, tl_client_send(tl_lua_client_of(L), name, room.fields, room.field_count, &options, &error),
+                       &error);
 }
 
 static int client_input(lua_State *L) {

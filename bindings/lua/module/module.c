@@ -1,14 +1,16 @@
 #include "lua/module/module.h"
 
-#include <sodium.h>
-
 #include "lua/module/animation.h"
+#include "lua/module/formats.h"
 #include "lua/module/peer.h"
 #include "lua/module/rewind.h"
 
 #define MODULE_KEY "tidelock.module"
 
 enum { OBJECTS = 1, FAILURE = 2 };
+
+/* With this much stack, entering a callback allocates nothing that would let the collector run. */
+enum { CALLBACK_ROOM = 2 * LUA_MINSTACK };
 
 tl_lua_module *tl_lua_module_of(lua_State *L) {
   lua_getfield(L, LUA_REGISTRYINDEX, MODULE_KEY);
@@ -40,7 +42,9 @@ void tl_lua_define(lua_State *L, const char *name, const luaL_Reg *methods, lua_
   lua_setfield(L, -3, "methods");
   lua_setfield(L, -2, "__index");
   tl_lua_set_string(L, "__metatable", name);
-  if (close) luaL_setfuncs(L, (const luaL_Reg[]){{"__gc", close}, {"__close", close}, {NULL, NULL}}, 0);
+  if (!close) return;
+  tl_lua_push_finalizer(L, close), lua_setfield(L, -2, "__gc");
+  lua_pushcfunction(L, close), lua_setfield(L, -2, "__close");
 }
 
 void tl_lua_add_methods(lua_State *L, const char *type, const luaL_Reg *methods) {
@@ -50,14 +54,23 @@ void tl_lua_add_methods(lua_State *L, const char *type, const luaL_Reg *methods)
   lua_pop(L, 2);
 }
 
+static void list_object(lua_State *L) {
+  tl_lua_module_of(L);
+  push_module_value(L, OBJECTS);
+  lua_pushvalue(L, -2);
+  lua_rawsetp(L, -2, lua_touserdata(L, -1));
+  lua_pop(L, 1);
+}
+
 void *tl_lua_new_object(lua_State *L, const char *type, size_t size) {
   void *object = memset(lua_newuserdatauv(L, size, 4), 0, size);
   luaL_setmetatable(L, type);
-  push_module_value(L, OBJECTS);
-  lua_pushvalue(L, -2);
-  lua_rawsetp(L, -2, object);
-  lua_pop(L, 1);
+  list_object(L);
   return object;
+}
+
+void tl_lua_ensure_release(lua_State *L) {
+  if (tl_lua_is_finalizing(L)) luaL_checkstack(L, 3, NULL), list_object(L);
 }
 
 bool tl_lua_push_object(lua_State *L, const void *address) {
@@ -69,7 +82,7 @@ bool tl_lua_push_object(lua_State *L, const void *address) {
 
 void tl_lua_begin_driving(lua_State *L, tl_lua_module *module) {
   if (module->driver) luaL_error(L, "this cannot be called from a callback");
-  luaL_checkstack(L, 8, NULL);
+  luaL_checkstack(L, CALLBACK_ROOM, NULL);
   module->driver = L;
 }
 
@@ -88,10 +101,8 @@ void tl_lua_call_back(tl_lua_module *module, lua_CFunction function, void *argum
   lua_State *L = module->driver;
   if (!L || !lua_checkstack(L, 4)) return;
   int top = lua_gettop(L);
-  lua_pushcfunction(L, add_traceback);
-  lua_pushcfunction(L, function);
-  lua_pushlightuserdata(L, argument);
-  if (lua_pcall(L, 1, 0, top + 1) != LUA_OK && !module->has_failed) {
+  tl_lua_mark_calling(L);
+  if (tl_lua_gate_call(L, &module->gate, function, argument) != LUA_OK && !module->has_failed) {
     keep_failure(L);
     module->has_failed = true;
     if (module->is_running) uv_stop(module->loop);
@@ -125,9 +136,10 @@ static int run(lua_State *L) {
   double seconds = luaL_checknumber(L, 1);
   luaL_argcheck(L, seconds >= 0, 1, "seconds must not be negative");
   tl_lua_module *module = tl_lua_module_of(L);
+  tl_lua_check_uninterrupted(L, NULL);
   tl_lua_begin_driving(L, module);
   module->is_running = true;
-  tl_loop_run(module->loop, seconds);
+  tl_loop_run(NULL, module->loop, seconds);
   module->is_running = false;
   tl_lua_end_driving(L, module);
   push_remote_clients(L);
@@ -140,37 +152,11 @@ static int run(lua_State *L) {
   return 0;
 }
 
-static int key(lua_State *L) {
-  uint8_t bytes[TL_KEY_BYTES];
-  tl_error error;
-  if (tl_key_generate(bytes, &error) != TL_OK) return tl_lua_fail(L, &error);
-  char hex[2 * TL_KEY_BYTES + 1];
-  lua_pushstring(L, sodium_bin2hex(hex, sizeof hex, bytes, sizeof bytes));
-  return 1;
-}
-
-static int token(lua_State *L) {
-  tl_lua_check_options(L, 1, "tl.token",
-                       (const char *[]){"key", "address", "identity", "role", "expires_in", "timeout", NULL});
-  uint8_t key_bytes[TL_KEY_BYTES], bytes[TL_TOKEN_BYTES];
-  tl_lua_key_option(L, 1, key_bytes);
-  tl_token_options options = {.size = sizeof options,
-                              .key = key_bytes,
-                              .address = tl_lua_string_option(L, 1, "address", NULL),
-                              .identity = tl_lua_string_option(L, 1, "identity", NULL),
-                              .role = tl_lua_string_option(L, 1, "role", NULL),
-                              .expires_in = tl_lua_number_option(L, 1, "expires_in", 0, 1, 1e9),
-                              .timeout = tl_lua_number_option(L, 1, "timeout", 0, 1, 1e9)};
-  tl_error error;
-  if (tl_token_issue(&options, bytes, &error) != TL_OK) return tl_lua_fail(L, &error);
-  char text[sodium_base64_ENCODED_LEN(TL_TOKEN_BYTES, sodium_base64_VARIANT_ORIGINAL)];
-  lua_pushstring(L, sodium_bin2base64(text, sizeof text, bytes, sizeof bytes, sodium_base64_VARIANT_ORIGINAL));
-  return 1;
-}
-
-/* Finalizers run newest first, so every host and client is closed by now. */
+/* Finalizers run newest first, so all that is open by now was made by one of them. */
 static int close_module(lua_State *L) {
   tl_lua_module *module = lua_touserdata(L, 1);
+  if (lua_getiuservalue(L, 1, OBJECTS) == LUA_TTABLE && !module->driver)
+    for (lua_pushnil(L); lua_next(L, 2); lua_settop(L, 3)) luaL_callmeta(L, 4, "__gc");
   if (!module->is_running) tl_loop_destroy(module->loop);
   module->loop = NULL;
   return 0;
@@ -187,31 +173,37 @@ static void create_module(lua_State *L) {
   tl_lua_set_string(L, "__mode", "v");
   lua_setmetatable(L, -2);
   lua_setiuservalue(L, -2, OBJECTS);
-  if (!(module->loop = tl_loop_create())) luaL_error(L, "cannot create an event loop");
+  tl_lua_gate_open(L, &module->gate, add_traceback);
+  if (!(module->loop = tl_loop_create(NULL))) luaL_error(L, "cannot create an event loop: %s", strerror(errno));
   tl_lua_define_host(L);
   tl_lua_define_client(L);
+  tl_lua_define_network(L);
+  tl_lua_define_attach(L);
+  tl_lua_define_explain(L);
+  tl_lua_define_inspector(L);
   tl_lua_define_sim(L);
   tl_lua_define_step(L);
   tl_lua_define_messages(L);
   tl_lua_define_animation(L);
   tl_lua_define_rewind(L);
   tl_lua_define_peer(L);
+  tl_lua_define_formats(L);
   lua_setfield(L, LUA_REGISTRYINDEX, MODULE_KEY);
 }
 
 int luaopen_tidelock(lua_State *L) {
-  static const luaL_Reg functions[] = {{"host", tl_lua_host_create},
-                                       {"sim", tl_lua_sim_create},
-                                       {"connect", tl_lua_connect},
-                                       {"peer", tl_lua_peer_create},
-                                       {"key_pair", tl_lua_key_pair},
-                                       {"run", run},
-                                       {"key", key},
-                                       {"walk", tl_lua_walk},
-                                       {"token", token},
-                                       {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"host", tl_lua_host_create},  {"sim", tl_lua_sim_create},
+                                       {"connect", tl_lua_connect},   {"peer", tl_lua_peer_create},
+                                       {"key_pair", tl_lua_key_pair}, {"run", run},
+                                       {"key", tl_lua_key},           {"walk", tl_lua_walk},
+                                       {"token", tl_lua_token},       {NULL, NULL}};
   if (lua_getfield(L, LUA_REGISTRYINDEX, MODULE_KEY) == LUA_TNIL) create_module(L);
   luaL_newlib(L, functions);
+  tl_lua_add_animation_buffer(L);
+  tl_lua_add_scenario(L);
+  tl_lua_add_recording(L);
   tl_lua_set_string(L, "version", TL_VERSION);
+  tl_lua_push_formats(L);
+  lua_setfield(L, -2, "formats");
   return 1;
 }

@@ -3,15 +3,15 @@
 #include "authority/conflict.h"
 
 tl_lua_peer *tl_lua_check_peer(lua_State *L) {
-  tl_lua_peer *self = luaL_checkudata(L, 1, TL_LUA_PEER);
+  tl_lua_peer *self = tl_lua_check_object(L, 1, TL_LUA_PEER);
   if (!self->peer) luaL_error(L, "the peer is closed");
   return self;
 }
 
 static int release(lua_State *L) {
-  tl_lua_peer *self = luaL_checkudata(L, 1, TL_LUA_PEER);
+  tl_lua_peer *self = tl_lua_check_closing(L, TL_LUA_PEER);
   tl_peer_destroy(self->peer);
-  tl_release(&(tl_memory){0}, self->outbox.items);
+  tl_release(self->outbox.items);
   *self = (tl_lua_peer){0};
   return 0;
 }

@@ -116,6 +116,7 @@ const tl_schema *tl_lua_to_schema(lua_State *L, int index, const char *what) {
   *box = NULL;
   tl_lua_define(L, SCHEMA_BOX, (const luaL_Reg[]){{NULL, NULL}}, release);
   lua_setmetatable(L, -2);
+  tl_lua_ensure_release(L);
   int top = lua_gettop(L);
   if (tl_schema_create(box, NULL) != TL_OK) luaL_error(L, "out of memory");
   const names *kinds = sorted_keys(L, index, what);

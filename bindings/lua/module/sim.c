@@ -1,5 +1,4 @@
-/* tl.sim. The object's user values are its host, which holds the simulation, and a table of that host and its clients.
- */
+/* tl.sim. Its user values are its host, which holds the simulation, and a table of that host and its clients. */
 #include "lua/module/module.h"
 
 enum { HOST = 1, MEMBERS = 2, TAP = 2, TAP_UP = 4 };
@@ -19,6 +18,17 @@ static tl_lua_host *owner_of(lua_State *L) {
   return owner;
 }
 
+static void begin_stepping(lua_State *L, tl_lua_host *owner) {
+  tl_lua_check_uninterrupted(L, NULL);
+  tl_lua_begin_driving(L, owner->module);
+  owner->is_stepping = true;
+}
+
+static void end_stepping(lua_State *L, tl_lua_host *owner) {
+  owner->is_stepping = false;
+  tl_lua_end_driving(L, owner->module);
+}
+
 int tl_lua_sim_create(lua_State *L) {
   tl_lua_host *owner = tl_lua_check_host(L, 1);
   if (owner->module->driver) return luaL_error(L, "this cannot be called from a callback");
@@ -36,10 +46,24 @@ int tl_lua_sim_create(lua_State *L) {
   return tl_sim_init(&owner->sim, owner->host, seed, &error) == TL_OK ? 1 : tl_lua_fail(L, &error);
 }
 
+/* A named link replaces all the old conditions, and those given beside it change it. */
+static tl_conditions read_named_link(lua_State *L, int index, tl_conditions old) {
+  static const char *const names[] = {"lan", "wifi", "mobile", "satellite", "tor", NULL};
+  static const tl_conditions links[] = {
+      {.latency = 0.001, .jitter = 0.0005},
+      {.latency = 0.015, .jitter = 0.008, .loss = 0.01, .burst = 0.04},
+      {.latency = 0.05, .jitter = 0.025, .loss = 0.03, .burst = 0.12, .bandwidth = 250000},
+      {.latency = 0.3, .jitter = 0.02, .loss = 0.02, .burst = 0.25, .bandwidth = 125000},
+      {.latency = 0.4, .jitter = 0.15, .loss = 0.02, .burst = 0.5, .bandwidth = 50000}};
+  return tl_lua_string_option(L, index, "link", NULL) ? links[tl_lua_choice_option(L, index, "link", names)] : old;
+}
+
 static tl_conditions read_conditions(lua_State *L, int index, tl_conditions old) {
+  old = read_named_link(L, index, old);
   tl_conditions conditions = {.latency = tl_lua_number_option(L, index, "latency", old.latency, 0, 3600),
                               .jitter = tl_lua_number_option(L, index, "jitter", old.jitter, 0, 3600),
                               .loss = tl_lua_number_option(L, index, "loss", old.loss, 0, 1),
+                              .burst = tl_lua_number_option(L, index, "burst", old.burst, 0, 3600),
                               .duplicate = tl_lua_number_option(L, index, "duplicate", old.duplicate, 0, 1)};
   bool is_lifted = lua_getfield(L, index, "bandwidth") == LUA_TBOOLEAN && !lua_toboolean(L, -1);
   lua_pop(L, 1);
@@ -52,7 +76,7 @@ static int call_tap(lua_State *L) {
   if (!tl_lua_push_object(L, t->client)) return 0;
   if (lua_getiuservalue(L, -1, t->is_up ? TAP_UP : TAP) == LUA_TNIL) return 0;
   lua_pushlstring(L, (const char *)t->bytes, t->size);
-  lua_call(L, 1, 1);
+  tl_lua_call(L, 1, 1);
   if (lua_isboolean(L, -1) && !lua_toboolean(L, -1)) t->size = 0;
   if (lua_type(L, -1) != LUA_TSTRING) return 0;
   if (lua_rawlen(L, -1) > TL_PAYLOAD_MAX) return luaL_error(L, "tap: a datagram has at most %d bytes", TL_PAYLOAD_MAX);
@@ -76,27 +100,22 @@ static const char *short_text(lua_State *L, const char *name, const char *fallba
   return text;
 }
 
-static bool keep_tap(lua_State *L, const char *name, int place) {
-  int type = lua_getfield(L, 2, name);
-  if (type != LUA_TNIL && type != LUA_TFUNCTION)
-    luaL_error(L, "%s: expected a function, got %s", name, luaL_typename(L, -1));
-  lua_setiuservalue(L, -2, place);
-  return type == LUA_TFUNCTION;
-}
-
 static int connect_client(lua_State *L) {
   if (lua_isnoneornil(L, 2)) lua_settop(L, 1), lua_newtable(L);
   tl_lua_check_options(L, 2, "sim:connect",
                        (const char *[]){"avatar", "identity", "role", "tap", "tap_up", "latency", "jitter", "loss",
-                                        "duplicate", "bandwidth", NULL});
+                                        "duplicate", "bandwidth", "burst", "link", NULL});
   tl_client_info who = {.avatar = (tl_id)tl_lua_integer_option(L, 2, "avatar", 0, INT64_MIN, INT64_MAX),
                         .identity = short_text(L, "identity", "", TL_IDENTITY_MAX),
                         .role = short_text(L, "role", "player", TL_ROLE_MAX)};
   tl_conditions conditions = read_conditions(L, 2, (tl_conditions){0});
   tl_lua_client *self = tl_lua_new_object(L, TL_LUA_CLIENT, sizeof *self);
-  bool is_tapped = keep_tap(L, "tap", TAP);
-  is_tapped |= keep_tap(L, "tap_up", TAP_UP);
+  bool is_tapped = tl_lua_keep_function(L, 2, "tap", TAP);
+  is_tapped |= tl_lua_keep_function(L, 2, "tap_up", TAP_UP);
   tl_lua_host *owner = owner_of(L);
+  lua_getiuservalue(L, 1, MEMBERS);
+  lua_pushvalue(L, -2);
+  lua_rawsetp(L, -2, self);
   self->module = owner->module;
   self->is_simulated = true;
 
@@ -104,13 +123,19 @@ static int connect_client(lua_State *L) {
   tl_error error;
   tl_lua_begin_driving(L, owner->module);
   tl_status status = tl_sim_connect(&owner->sim, &who, conditions, true, &link, &error);
-  if (status == TL_OK) self->client = link->client, link->tap = is_tapped ? tap : NULL, link->tap_context = self;
+  if (status == TL_OK && !owner->module->has_failed) {
+    self->client = link->client;
+    link->tap = is_tapped ? tap : NULL;
+    link->tap_context = self;
+  } else {
+    /* The caller gets no client, so none may stay and hold the avatar. */
+    if (status == TL_OK) tl_sim_undo_connect(&owner->sim);
+    lua_pushnil(L);
+    lua_rawsetp(L, -2, self);
+  }
   tl_lua_end_driving(L, owner->module);
   if (status == TL_LIMIT) return tl_lua_decline(L, &error);
   if (status != TL_OK) return tl_lua_fail(L, &error);
-  lua_getiuservalue(L, 1, MEMBERS);
-  lua_pushvalue(L, -2);
-  lua_rawsetp(L, -2, self);
   lua_setiuservalue(L, -2, 1);
   return 1;
 }
@@ -123,7 +148,8 @@ static tl_sim_link *link_of(lua_State *L) {
 }
 
 static int change_link(lua_State *L) {
-  tl_lua_check_options(L, 3, "sim:link", (const char *[]){"latency", "jitter", "loss", "duplicate", "bandwidth", NULL});
+  tl_lua_check_options(L, 3, "sim:link",
+                       (const char *[]){"latency", "jitter", "loss", "duplicate", "bandwidth", "burst", "link", NULL});
   tl_conditions conditions = read_conditions(L, 3, link_of(L)->down.conditions);
   tl_sim_link *link = link_of(L);
   link->down.conditions = link->up.conditions = conditions;
@@ -139,13 +165,13 @@ static int step(lua_State *L) {
   tl_lua_host *owner = owner_of(L);
   lua_Integer ticks = luaL_optinteger(L, 2, 1);
   luaL_argcheck(L, ticks >= 0, 2, "ticks must not be negative");
-  tl_lua_begin_driving(L, owner->module);
+  begin_stepping(L, owner);
   for (; ticks && !owner->module->has_failed; ticks--) {
     tl_sim_collect_for_host(&owner->sim);
     tl_sim_tick_host(&owner->sim);
     tl_sim_draw(&owner->sim);
   }
-  tl_lua_end_driving(L, owner->module);
+  end_stepping(L, owner);
   return 0;
 }
 
@@ -153,9 +179,9 @@ static int frame(lua_State *L) {
   tl_lua_host *owner = owner_of(L);
   double seconds = luaL_checknumber(L, 2);
   luaL_argcheck(L, seconds >= 0 && seconds <= 3600, 2, "seconds must be from 0 to 3600");
-  tl_lua_begin_driving(L, owner->module);
+  begin_stepping(L, owner);
   tl_sim_frame(&owner->sim, seconds);
-  tl_lua_end_driving(L, owner->module);
+  end_stepping(L, owner);
   return 0;
 }
 

@@ -3,8 +3,6 @@
 
 #include "lua/module/module.h"
 
-#define STEP "tidelock.step"
-
 enum { FUNCTION = 1, CHANGES = 2, ANCHORS = 3 };
 
 typedef struct step {
@@ -30,7 +28,7 @@ static int call_function(lua_State *L) {
   lua_pushstring(L, s->input->kind);
   tl_lua_push_fields(L, s->input);
   lua_pushnumber(L, s->dt);
-  lua_call(L, 4, 1);
+  tl_lua_call(L, 4, 1);
   if (lua_isnil(L, 3)) return 0;
   if (!lua_istable(L, 3))
     return luaL_error(L, "step must return a table of changed fields or nothing, not a %s", luaL_typename(L, 3));
@@ -52,7 +50,7 @@ static size_t run_function(void *context, const tl_state *avatar, const tl_state
 }
 
 tl_step *tl_lua_to_step(lua_State *L, int index, void **context) {
-  step *self = luaL_testudata(L, index, STEP);
+  step *self = luaL_testudata(L, index, TL_LUA_STEP);
   if (self || lua_isnoneornil(L, index)) {
     *context = self ? &self->walk : NULL;
     lua_pushvalue(L, index);
@@ -60,7 +58,7 @@ tl_step *tl_lua_to_step(lua_State *L, int index, void **context) {
   }
   if (!lua_isfunction(L, index))
     luaL_error(L, "step: expected a function or the result of tl.walk, got %s", luaL_typename(L, index));
-  *context = self = tl_lua_new_object(L, STEP, sizeof *self);
+  *context = self = tl_lua_new_object(L, TL_LUA_STEP, sizeof *self);
   self->module = tl_lua_module_of(L);
   lua_pushvalue(L, index);
   lua_setiuservalue(L, -2, FUNCTION);
@@ -70,7 +68,7 @@ tl_step *tl_lua_to_step(lua_State *L, int index, void **context) {
 int tl_lua_walk(lua_State *L) {
   if (lua_isnoneornil(L, 1)) lua_settop(L, 0), lua_newtable(L);
   tl_lua_check_options(L, 1, "tl.walk", (const char *[]){"input", "max_speed", "acceleration", "friction", NULL});
-  step *self = tl_lua_new_object(L, STEP, sizeof *self);
+  step *self = tl_lua_new_object(L, TL_LUA_STEP, sizeof *self);
   snprintf(self->input, sizeof self->input, "%s", tl_lua_string_option(L, 1, "input", "move"));
   self->walk = (tl_walk){self->input, tl_lua_number_option(L, 1, "max_speed", 6, 0, 1e12),
                          tl_lua_number_option(L, 1, "acceleration", 40, 0, HUGE_VAL),
@@ -79,6 +77,6 @@ int tl_lua_walk(lua_State *L) {
 }
 
 void tl_lua_define_step(lua_State *L) {
-  tl_lua_define(L, STEP, (const luaL_Reg[]){{NULL, NULL}}, NULL);
+  tl_lua_define(L, TL_LUA_STEP, (const luaL_Reg[]){{NULL, NULL}}, NULL);
   lua_pop(L, 1);
 }

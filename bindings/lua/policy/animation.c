@@ -15,7 +15,9 @@ static void read_set(lua_State *L, tl_rules *rules) {
                     .fps = tl_policy_number(L, "fps", TL_DEFAULT_FPS),
                     .loop = tl_policy_flag(L, "loop"),
                     .hold = tl_policy_flag(L, "hold"),
-                    .priority = (int)tl_policy_number(L, "priority", 0)};
+                    .priority = (int)tl_policy_number(L, "priority", 0),
+                    .format_ids = {(uint32_t)(tl_policy_number(L, "animation_id", -1) + 1),
+                                   (uint32_t)(tl_policy_number(L, "quantized_id", -1) + 1)}};
     lua_getfield(L, -1, "name");
     snprintf(clip.name, sizeof clip.name, "%s", lua_tostring(L, -1));
     lua_pop(L, 1);

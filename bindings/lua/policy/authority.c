@@ -89,7 +89,10 @@ void tl_policy_read_authority(lua_State *L, tl_policy *policy) {
     kinds[k] = (tl_kind_authority){.strategy = strategy_at(L, top + 4, TL_NO_FIELD), .fields = field};
     for (int f = 0; f < (int)schema->kinds.items[k].fields.count; f++, field++) {
       field->strategy = strategy_at(L, top + 4, f);
-      for (int i = 0; i < TL_WIDTH_MAX; i++) field->low[i] = -HUGE_VAL, field->high[i] = HUGE_VAL;
+      for (int i = 0; i < TL_WIDTH_MAX; i++) {
+        field->low[i] = -HUGE_VAL;
+        field->high[i] = HUGE_VAL;
+      }
     }
     if (lua_rawgeti(L, top + 1, k + 1) == LUA_TTABLE) read_rule(L, &schema->kinds.items[k], &kinds[k]);
   }
@@ -162,7 +165,8 @@ static int call_check(lua_State *L) {
   if (!lua_istable(L, -1)) return 0;
   tl_lua_room *room = answer_room(L);
   tl_lua_to_fields(L, lua_gettop(L), room);
-  q->fields = room->fields, q->count = room->field_count;
+  q->fields = room->fields;
+  q->count = room->field_count;
   keep_answer(L);
   return 0;
 }
@@ -171,6 +175,7 @@ bool tl_policy_check_write(tl_policy *policy, const tl_kind *kind, const tl_stat
                            const tl_field_value **fields, size_t *count) {
   question q = {.policy = policy, .kind = kind, .entity = entity, .client = client, .fields = *fields, .count = *count};
   if (!tl_policy_run(policy, call_check, &q) || !q.is_accepted) return false;
-  *fields = q.fields, *count = q.count;
+  *fields = q.fields;
+  *count = q.count;
   return true;
 }

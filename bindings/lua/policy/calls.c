@@ -1,9 +1,7 @@
 /* Calls a running policy's functions for the replicator. */
 #include "lua/policy/policy.h"
 #include "lua/values.h"
-
-/* For one call, and for all those of a tick. */
-enum { TICK_FUEL = 2 * TL_FUEL_PER_MS };
+#include "uv/loop.h"
 
 typedef struct call {
   tl_policy *policy;
@@ -16,10 +14,16 @@ bool tl_policy_run(tl_policy *policy, lua_CFunction function, void *argument) {
   if (policy->has_failed && policy->has_fallback) return false;
   policy->calls++;
   tl_error later_failure;
-  bool has_passed = tl_sandbox_call(policy->sandbox, function, argument, TICK_FUEL,
+  double start = policy->is_timed ? tl_now() : 0;
+  tl_watch_memory();
+  bool has_passed = tl_sandbox_call(policy->sandbox, function, argument, policy->call_fuel,
                                     policy->has_failed ? &later_failure : &policy->failure) == TL_OK;
-  policy->rules->time_spent += (double)tl_sandbox_burnt(policy->sandbox) / TICK_FUEL;
-  policy->has_failed |= !has_passed;
+  if (policy->is_timed) policy->seconds += tl_now() - start;
+  policy->rules->time_spent += (double)tl_sandbox_burnt(policy->sandbox) / (double)policy->call_fuel;
+  /* The machine's want of memory is not the policy's fault, and may be over by the next tick. */
+  policy->is_starved = !has_passed && tl_memory_ran_out();
+  if (policy->is_starved) policy->rules->time_spent += 1;
+  policy->has_failed |= !has_passed && !policy->is_starved;
   return has_passed;
 }
 
@@ -40,7 +44,20 @@ static unsigned classify(void *context, tl_question *question) {
   c.policy->question = question;
   bool has_passed = tl_policy_run(c.policy, call_classify, &c);
   c.policy->question = NULL;
-  return has_passed ? c.verdict : c.policy->has_fallback ? TL_VERDICT_WAIT : TL_NO_TIER;
+  return has_passed ? c.verdict : c.policy->has_fallback || c.policy->is_starved ? TL_VERDICT_WAIT : TL_NO_TIER;
+}
+
+unsigned tl_policy_trace_classify(tl_policy *policy, tl_question *question, char line[TL_PLACE_MAX]) {
+  call c = {.policy = policy};
+  question->read_count = 0;
+  policy->question = question;
+  bool has_passed = tl_sandbox_trace(policy->sandbox, call_classify, &c, policy->call_fuel, line, NULL) == TL_OK;
+  policy->question = NULL;
+  return has_passed ? c.verdict : TL_NO_TIER;
+}
+
+const char *tl_policy_place(const tl_policy *policy, unsigned part) {
+  return policy->sandbox ? tl_sandbox_listed(policy->sandbox, policy->places, part + 1) : NULL;
 }
 
 static int call_mapping(lua_State *L) {
@@ -58,9 +75,11 @@ static int call_mapping(lua_State *L) {
 
 static void choose_animation(void *context, tl_question *question, double speed, uint8_t *state) {
   call c = {.policy = context};
-  c.policy->question = question, c.policy->speed = &speed;
+  c.policy->question = question;
+  c.policy->speed = &speed;
   if (tl_policy_run(c.policy, call_mapping, &c)) *state = (uint8_t)c.verdict;
-  c.policy->question = NULL, c.policy->speed = NULL;
+  c.policy->question = NULL;
+  c.policy->speed = NULL;
 }
 
 static int call_throttle(lua_State *L) {
@@ -96,6 +115,7 @@ static int refer_to(lua_State *L, const char *name) {
 
 void tl_policy_bind(lua_State *L, tl_policy *policy) {
   policy->classify = refer_to(L, "classify");
+  policy->places = refer_to(L, "places");
   policy->throttle = refer_to(L, "choose_throttle");
   lua_getfield(L, -1, "animation");
   policy->mappings = refer_to(L, "kinds");

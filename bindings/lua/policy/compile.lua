@@ -12,6 +12,8 @@ local warn_of_unreachable = require("policy.reach")
 ---@class PolicyField
 ---@field name string
 ---@field type string
+---@field min? number
+---@field max? number
 ---@field values? string[]
 ---@field ids? table<string, integer> of animation states
 
@@ -30,6 +32,8 @@ local warn_of_unreachable = require("policy.reach")
 
 local SECTIONS =
   { "view", "tiers", "classify", "throttle", "animation", "prediction", "rewind", "writes", "refusals", "conflicts" }
+
+local THROTTLE_PLACE = 33
 
 ---@param kinds PolicyKind[]
 ---@return PolicySchema
@@ -66,6 +70,33 @@ local function describe(problems, sources, prefix)
     end
   end
   return messages
+end
+
+---Where each tier, the throttle and each kind's view stand, at the indexes that policy.h gives them.
+---@param root PolicyPlace
+---@param schema PolicySchema
+---@param tiers CompiledTier[]
+---@param sources PolicySources
+---@return table<integer, string>
+local function find_places(root, schema, tiers, sources)
+  local parts, problems, indexes, places = { [THROTTLE_PLACE] = root:at("throttle") }, {}, {}, {}
+  for index, tier in ipairs(tiers) do
+    parts[index] = tier.place
+  end
+  for index, name in ipairs(schema.kind_names) do
+    local own = root:at("view"):at("kinds"):at(name)
+    parts[THROTTLE_PLACE + index] = own.value and own or root:at("view")
+  end
+  for index, part in pairs(parts) do
+    if part.value then
+      table.insert(problems, { path = part.path, text = "" })
+      table.insert(indexes, index)
+    end
+  end
+  for at, message in ipairs(describe(problems, sources, "")) do
+    places[indexes[at]] = message:sub(1, -3)
+  end
+  return places
 end
 
 ---Gives a function that stops a running policy, with the place of one of its sections.
@@ -131,9 +162,10 @@ end
 ---@param policy any
 ---@param sources PolicySources
 ---@param kinds PolicyKind[]
+---@param is_checking? boolean lists every error in `errors`, instead of raising the first few
 ---@return table
-return function(policy, sources, kinds)
-  local root, schema = Place.root(policy), index_schema(kinds)
+return function(policy, sources, kinds, is_checking)
+  local root, schema = Place.root(policy, is_checking and math.huge or nil), index_schema(kinds)
   if type(policy) == "table" then
     root:members("section", SECTIONS)
   else
@@ -159,9 +191,11 @@ return function(policy, sources, kinds)
   compiled.snap_distance, compiled.fade_time = prediction:at("snap"):number(0), prediction:at("fade"):number(0, 10)
   compiled.rewind_max = rewind:at("max"):number(0, 5)
   read_authority(root, schema, sources, compiled)
-  if #root.errors > 0 then error(table.concat(describe(root.errors, sources, ""), "\n\t"), 0) end
+  compiled.errors = describe(root.errors, sources, "")
+  if #root.errors > 0 and not is_checking then error(table.concat(compiled.errors, "\n\t"), 0) end
   -- `classify` can name any tier.
   if not compiled.classify then warn_of_unreachable(compiled.tiers, compiled.views) end
   compiled.warnings = describe(root.warnings, sources, "warning: ")
+  compiled.places = find_places(root, schema, compiled.tiers, sources)
   return compiled
 end

@@ -1,8 +1,9 @@
 -- Checks a `when`: what each field must be. A list means any of its values.
+local integers = require("policy.integers")
 
 ---@class CompiledCondition
----@field low? number
----@field high? number
+---@field low? number|string under LuaJIT, a large integer is a decimal string
+---@field high? number|string
 ---@field bit? integer of flags, from 0
 ---@field text? string
 
@@ -18,14 +19,28 @@ local function find_value(place, field)
   place:knows(field.name, place.value, field.values or {})
 end
 
+---@param place PolicyPlace
+---@param field PolicyField
+---@return number|string|nil
+local function read_bound(place, field)
+  if integers.is_wide(place.value) then return place.value end
+  local number = place:number(-math.huge, math.huge)
+  if number and integers.is_rounded(number) and (field.type == "int" or field.type == "flags") then
+    place:fail("%.0f may have lost digits as a number: give it as a decimal string", number)
+  end
+  return number
+end
+
 ---@type ConditionReader
-local function read_number(place)
+local function read_number(place, field)
   local value = place.value
-  if type(value) == "number" and value == value then return { low = value, high = value } end
+  if type(value) == "number" and value == value or integers.is_wide(value) then
+    return { low = read_bound(place, field), high = value }
+  end
   if type(value) ~= "table" then return place:expected("a number, or a range such as { min = 1, max = 5 }") end
   place:members("key", { "min", "max" })
-  local low, high = place:at("min"):number(-math.huge, math.huge), place:at("max"):number(-math.huge, math.huge)
-  if low and high and low > high then place:fail("min is above max") end
+  local low, high = read_bound(place:at("min"), field), read_bound(place:at("max"), field)
+  if low and high and not integers.at_most(low, high) then place:fail("min is above max") end
   return { low = low, high = high }
 end
 
@@ -58,6 +73,10 @@ local READERS = {
   string = function(place)
     if type(place.value) == "string" then return { text = place.value } end
     return place:expected("text in quotes")
+  end,
+  unknown = function(place, field)
+    local is_word = type(place.value) == "string" or type(place.value) == "boolean"
+    return is_word and { text = tostring(place.value) } or read_number(place, field)
   end,
 }
 

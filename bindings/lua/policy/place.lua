@@ -10,6 +10,7 @@
 ---@field label string what a message calls the enclosing section
 ---@field errors PolicyProblem[]
 ---@field warnings PolicyProblem[]
+---@field noted { room: number, [string]: true } the problems so far, and how many a list may have
 local Place = {}
 Place.__index = Place
 
@@ -17,18 +18,21 @@ local PROBLEMS_MAX = 20
 local QUOTE_MAX = 60
 
 ---@param policy any
+---@param room? number for problems; by default, as many as suit a log
 ---@return PolicyPlace
-function Place.root(policy)
-  return setmetatable({ value = policy, path = {}, label = "", errors = {}, warnings = {} }, Place)
+function Place.root(policy, room)
+  local noted = { room = room or PROBLEMS_MAX }
+  return setmetatable({ value = policy, path = {}, label = "", errors = {}, warnings = {}, noted = noted }, Place)
 end
 
 ---@param key string|integer
 ---@param label? string
 ---@return PolicyPlace
 function Place:at(key, label)
-  local path = { table.unpack(self.path) }
+  local path = table.move(self.path, 1, #self.path, 1, {})
   path[#path + 1] = key
-  local child = { path = path, label = label or self.label, errors = self.errors, warnings = self.warnings }
+  local child =
+    { path = path, label = label or self.label, errors = self.errors, warnings = self.warnings, noted = self.noted }
   if type(self.value) == "table" then child.value = rawget(self.value, key) end
   return setmetatable(child, Place)
 end
@@ -47,11 +51,14 @@ end
 ---@param text string
 local function add(place, list, text)
   text = place.label == "" and text or place.label .. ": " .. text
-  local last = list[#list]
+  if #list >= place.noted.room then return end
   -- A field that several kinds have is checked once for each.
-  if #list < PROBLEMS_MAX and not (last and last.text == text) then
-    list[#list + 1] = { path = place.path, text = text }
+  local mark = text
+  for _, key in ipairs(place.path) do
+    mark = mark .. "\0" .. Place.show(key)
   end
+  if not place.noted[mark] then list[#list + 1] = { path = place.path, text = text } end
+  place.noted[mark] = true
 end
 
 ---@param format string

@@ -5,12 +5,14 @@
 #include "lua/policy/authority.h"
 #include "lua/values.h"
 
-enum { LOAD_FUEL = 100 * TL_FUEL_PER_MS, WARNING_BYTES_MAX = 16384 };
+enum { WARNING_BYTES_MAX = 16384 };
 
 static void push_field(lua_State *L, const tl_field *field) {
   lua_createtable(L, 0, 3);
   tl_lua_set_string(L, "name", field->name);
   tl_lua_set_string(L, "type", tl_type_names[field->type]);
+  if (field->options.has_min) tl_lua_set_number(L, "min", field->options.min);
+  if (field->options.has_max) tl_lua_set_number(L, "max", field->options.max);
   if (!field->options.value_count) return;
   lua_newtable(L);
   for (size_t i = 0; i < field->options.value_count; i++)
@@ -18,7 +20,7 @@ static void push_field(lua_State *L, const tl_field *field) {
   lua_setfield(L, -2, "values");
 }
 
-static void push_schema(lua_State *L, const tl_schema *schema) {
+void tl_policy_push_schema(lua_State *L, const tl_schema *schema) {
   lua_newtable(L);
   for (uint32_t k = 0; k < schema->kinds.count; k++) {
     const tl_kind *kind = &schema->kinds.items[k];
@@ -39,7 +41,7 @@ static int compile(lua_State *L) {
   tl_sandbox_push_trusted(L, "policy.compile");
   tl_sandbox_run_script(L);
   tl_sandbox_seal(L);
-  push_schema(L, policy->rules->schema);
+  tl_policy_push_schema(L, policy->rules->schema);
   lua_call(L, 3, 1);
   tl_policy_read_rules(L, policy->rules);
   tl_policy_read_authority(L, policy);
@@ -49,22 +51,35 @@ static int compile(lua_State *L) {
   return 0;
 }
 
-tl_status tl_policy_load(const char *path, const tl_schema *schema, double tick_rate, bool predicts, tl_policy **loaded,
-                         tl_error *error) {
-  tl_policy *policy = *loaded = tl_allocate(&(tl_memory){0}, sizeof *policy);
+static tl_status load(const char *path, const tl_policy_file *files, size_t count, const tl_schema *schema,
+                      double tick_rate, bool predicts, tl_policy_limits limits, tl_policy **loaded, tl_error *error) {
+  tl_policy *policy = *loaded = tl_allocate_from(schema->memory.allocator, sizeof *policy);
   if (!policy || !(policy->rules = tl_rules_create(schema, tick_rate))) return tl_fail_memory(error);
   policy->rules->predicts = predicts;
+  policy->call_fuel = limits.call_fuel;
+  limits.allocator = schema->memory.allocator;
   if (path) {
-    TL_TRY(tl_sandbox_create(path, &policy->sandbox, error));
-    TL_TRY(tl_sandbox_call(policy->sandbox, compile, policy, LOAD_FUEL, error));
+    TL_TRY(tl_sandbox_create(path, limits, &policy->sandbox, error));
+    tl_sandbox_give_files(policy->sandbox, files, count);
+    TL_TRY(tl_sandbox_call(policy->sandbox, compile, policy, limits.load_fuel, error));
   }
   return tl_rules_finish(policy->rules) ? TL_OK : tl_fail_memory(error);
+}
+
+tl_status tl_policy_load(const char *path, const tl_schema *schema, double tick_rate, bool predicts,
+                         tl_policy_limits limits, tl_policy **loaded, tl_error *error) {
+  return load(path, NULL, 0, schema, tick_rate, predicts, limits, loaded, error);
+}
+
+tl_status tl_policy_load_given(const tl_policy_file *files, size_t count, const tl_schema *schema, double tick_rate,
+                               tl_policy_limits limits, tl_policy **loaded, tl_error *error) {
+  return load(count ? files[0].name : NULL, files, count, schema, tick_rate, false, limits, loaded, error);
 }
 
 void tl_policy_destroy(tl_policy *policy) {
   if (!policy) return;
   tl_sandbox_destroy(policy->sandbox);
-  if (policy->rules) tl_release(&policy->rules->memory, policy->warnings.items);
+  tl_release(policy->warnings.items);
   tl_rules_destroy(policy->rules);
-  tl_release(&(tl_memory){0}, policy);
+  tl_release(policy);
 }

@@ -1,4 +1,5 @@
 -- Warns of tiers that can never match.
+local at_most = require("policy.integers").at_most
 
 ---Whether every value that `later` accepts of a field, `earlier` accepts too.
 ---@param earlier CompiledCondition[]
@@ -8,8 +9,8 @@ local function accepts_all(earlier, later)
   for _, b in ipairs(later or { {} }) do
     local is_covered = false
     for _, a in ipairs(earlier) do
-      local is_inside = (a.low or -math.huge) <= (b.low or -math.huge)
-        and (a.high or math.huge) >= (b.high or math.huge)
+      local is_inside = at_most(a.low or -math.huge, b.low or -math.huge)
+        and at_most(b.high or math.huge, a.high or math.huge)
       is_covered = is_covered or (is_inside and a.text == b.text and a.bit == b.bit)
     end
     if not is_covered then return false end
@@ -22,6 +23,7 @@ end
 ---@param kind integer
 ---@return boolean
 local function shadows(earlier, later, kind)
+  if earlier.is_faulty then return false end
   if not earlier.plans[kind].matches or (earlier.owned ~= nil and earlier.owned ~= later.owned) then return false end
   if (earlier.within or math.huge) < (later.within or math.huge) then return false end
   -- Out of view the earlier tier may not apply.
@@ -60,6 +62,6 @@ return function(tiers, views)
       local found = plan.matches and obstacle(tiers, index, kind, views[kind])
       reason, can_match = found or reason, can_match or (plan.matches and not found)
     end
-    if not can_match then tier.place:warn("it can never match: %s", reason) end
+    if not can_match and not tier.is_faulty then tier.place:warn("it can never match: %s", reason) end
   end
 end

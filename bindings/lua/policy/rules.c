@@ -29,11 +29,11 @@ static void read_view(lua_State *L, tl_view *view) {
 /* A bound in the field's steps. An integer may be too large for a double. */
 static int64_t bound_at(lua_State *L, const char *name, const tl_field *field, int64_t none, double (*inward)(double)) {
   int64_t bound = none;
-  if (lua_getfield(L, -1, name) == LUA_TNUMBER) {
+  if (lua_getfield(L, -1, name) == LUA_TNUMBER || tl_lua_is_wide(L, -1)) {
     double steps = lua_tonumber(L, -1) * field->per_unit;
     bound = (int64_t)tl_bound(tl_is_smooth(field->type) ? floor(steps + 0.5) : inward(steps), -0x1p63,
                               0x1.fffffffffffffp62);
-    if (lua_isinteger(L, -1) && !tl_is_smooth(field->type)) bound = lua_tointeger(L, -1);
+    if (tl_lua_is_integer(L, -1) && !tl_is_smooth(field->type)) bound = lua_tointeger(L, -1);
   }
   lua_pop(L, 1);
   return bound;

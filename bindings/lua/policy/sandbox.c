@@ -1,16 +1,11 @@
 #include "lua/policy/sandbox.h"
 
-#include <lualib.h>
-#include <stdlib.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/error.h"
 #include "lua/embedded.h"
 #include "lua/policy/sandbox/state.h"
-
-/* A step this large (as a power of two) finishes each collection at once. When a gradual one ends depends on the order
-   of hash tables, which would leak into what is allocated, and so into fuel. */
-enum { WHOLE_COLLECTION = 30 };
 
 static int require_trusted(lua_State *L) {
   const char *name = luaL_checkstring(L, 1);
@@ -25,33 +20,47 @@ static int require_trusted(lua_State *L) {
   return 1;
 }
 
-/* The state's real globals are for trusted code alone. */
+/* The state's real globals are for trusted code alone. LuaJIT compiles nothing until its `jit` library is opened, and
+   must not: no hook fires in compiled code. */
 static int open_libraries(lua_State *L) {
   static const luaL_Reg libraries[] = {{LUA_GNAME, luaopen_base},
                                        {"math", luaopen_math},
                                        {"string", luaopen_string},
                                        {"table", luaopen_table},
-                                       {"utf8", luaopen_utf8}};
+                                       TL_LUA_OWN_LIBRARY};
   for (size_t i = 0; i < sizeof libraries / sizeof *libraries; i++)
     luaL_requiref(L, libraries[i].name, libraries[i].func, true);
   luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
   tl_scripts_preload(L, tl_policy_scripts);
   lua_register(L, "require", require_trusted);
   tl_environment_open(L);
+  tl_lua_gate_open(L, &tl_sandbox_of(L)->gate, tl_report_error);
   return 0;
 }
 
-tl_status tl_sandbox_create(const char *path, tl_sandbox **made, tl_error *error) {
-  tl_sandbox *sandbox = calloc(1, sizeof *sandbox);
+static void word_refusal(char words[TL_REFUSAL_MAX], const char *before, uint32_t bytes, const char *after) {
+  bool is_round = bytes % (1 << 20) == 0;
+  snprintf(words, TL_REFUSAL_MAX, "%s %u %s%s", before, is_round ? bytes >> 20 : bytes, is_round ? "MiB" : "bytes",
+           after);
+}
+
+tl_status tl_sandbox_create(const char *path, tl_policy_limits limits, tl_sandbox **made, tl_error *error) {
+  tl_sandbox *sandbox = tl_allocate_from(limits.allocator, sizeof *sandbox);
   if (!sandbox) return tl_fail_memory(error);
+  sandbox->limits = limits;
+  word_refusal(sandbox->file_too_large, "larger than", limits.source, "");
+  word_refusal(sandbox->files_too_large, "the policy's files are larger than", limits.source, " in all");
+  word_refusal(sandbox->out_of_memory, "the policy runs out of memory (it may use", limits.memory, ")");
   sandbox->meter.is_trusted = true;
-  sandbox->files[sandbox->file_count++] = strdup(path);
+  sandbox->files[sandbox->file_count++] = tl_copy_string(limits.allocator, path);
   if (sandbox->files[0]) sandbox->L = lua_newstate(tl_meter_resize, sandbox);
   if (!sandbox->L) return tl_sandbox_destroy(sandbox), tl_fail_memory(error);
-  *(tl_sandbox **)lua_getextraspace(sandbox->L) = sandbox;
-  lua_gc(sandbox->L, LUA_GCINC, 0, 0, WHOLE_COLLECTION);
-  lua_pushcfunction(sandbox->L, open_libraries);
-  if (lua_pcall(sandbox->L, 0, 0, 0) != LUA_OK) return tl_sandbox_destroy(sandbox), tl_fail_memory(error);
+  tl_lua_keep_context(sandbox->L, sandbox);
+  /* When a gradual collection ends depends on the order of hash tables, which would leak into what is allocated, and so
+     into fuel. */
+  tl_lua_collect_at_once(sandbox->L);
+  if (tl_lua_cpcall(sandbox->L, open_libraries, NULL) != LUA_OK)
+    return tl_sandbox_destroy(sandbox), tl_fail_memory(error);
   *made = sandbox;
   return TL_OK;
 }
@@ -59,24 +68,40 @@ tl_status tl_sandbox_create(const char *path, tl_sandbox **made, tl_error *error
 void tl_sandbox_destroy(tl_sandbox *sandbox) {
   if (!sandbox) return;
   if (sandbox->L) lua_close(sandbox->L);
-  for (size_t i = 0; i < sandbox->file_count; i++) free(sandbox->files[i]);
-  free(sandbox);
+  for (size_t i = 0; i < sandbox->file_count; i++) tl_release(sandbox->files[i]);
+  tl_release(sandbox);
 }
 
 tl_status tl_sandbox_call(tl_sandbox *sandbox, lua_CFunction function, void *argument, int64_t fuel, tl_error *error) {
   lua_State *L = sandbox->L;
   sandbox->is_syntax_error = false;
   sandbox->failure.status = TL_OK;
-  tl_meter_start(sandbox, fuel);
-  lua_pushcfunction(L, tl_report_error);
-  lua_pushcfunction(L, function);
-  lua_pushlightuserdata(L, argument);
-  int result = lua_pcall(L, 1, 0, 1);
+  tl_meter_start(sandbox, fuel, __builtin_frame_address(0));
+  int result = tl_lua_gate_call(L, &sandbox->gate, function, argument);
   lua_settop(L, 0);
   const char *stopped = sandbox->meter.stopped;
   if (result == LUA_OK && !stopped) return TL_OK;
+  /* No handler has run, for want of memory or of stack. */
+  if (TL_LUAJIT && sandbox->failure.status == TL_OK && (stopped || result == LUA_ERRERR))
+    tl_report(sandbox, stopped ? stopped : "stack overflow");
   if (sandbox->failure.status != TL_OK) return tl_fail(error, TL_BAD_POLICY, "%s", sandbox->failure.message);
   return tl_fail(error, TL_BAD_POLICY, "%s: %s", sandbox->files[0], stopped ? stopped : "out of memory");
+}
+
+tl_status tl_sandbox_trace(tl_sandbox *sandbox, lua_CFunction function, void *argument, int64_t fuel,
+                           char line[TL_PLACE_MAX], tl_error *error) {
+  *(sandbox->traced_line = line) = 0;
+  tl_status status = tl_sandbox_call(sandbox, function, argument, fuel, error);
+  sandbox->traced_line = NULL;
+  return status;
+}
+
+const char *tl_sandbox_listed(tl_sandbox *sandbox, int reference, unsigned index) {
+  lua_State *L = sandbox->L;
+  lua_rawgeti(L, LUA_REGISTRYINDEX, reference);
+  const char *text = lua_rawgeti(L, -1, index) == LUA_TSTRING ? lua_tostring(L, -1) : NULL;
+  lua_pop(L, 2);
+  return text;
 }
 
 int64_t tl_sandbox_burnt(const tl_sandbox *sandbox) { return sandbox->meter.burnt; }

@@ -10,11 +10,13 @@
 ---@field blend? number
 ---@field fps? number
 ---@field priority? number
+---@field animation_id? integer
+---@field quantized_id? integer
 
 local STATES_MAX = 256
 local NAME_MAX = 63
 local SECONDS_MAX = 86400
-local KEYS = { "id", "loop", "hold", "length", "speed", "blend", "fps", "priority" }
+local KEYS = { "id", "loop", "hold", "length", "speed", "blend", "fps", "priority", "formats" }
 
 ---@param place PolicyPlace
 ---@param low integer
@@ -22,7 +24,7 @@ local KEYS = { "id", "loop", "hold", "length", "speed", "blend", "fps", "priorit
 ---@return integer?
 local function whole_number(place, low, high)
   local number = place:number(low, high)
-  return number and (math.tointeger(number) or place:expected("a whole number"))
+  return number and (number % 1 == 0 and math.floor(number) or place:expected("a whole number"))
 end
 
 ---@param place PolicyPlace
@@ -30,6 +32,7 @@ end
 ---@return CompiledState
 local function read_state(place, name)
   place:members("key", KEYS)
+  place:at("formats"):members("format", { "animation", "quantized" })
   if #name == 0 or #name > NAME_MAX or name:find("\0", 1, true) then
     place:fail("a state's name has 1 to %d bytes", NAME_MAX)
   end
@@ -43,6 +46,8 @@ local function read_state(place, name)
     blend = place:at("blend"):number(0, SECONDS_MAX),
     fps = place:at("fps"):number(0.001, 1000),
     priority = whole_number(place:at("priority"), -1000000, 1000000),
+    animation_id = whole_number(place:at("formats"):at("animation"), 0, 9),
+    quantized_id = whole_number(place:at("formats"):at("quantized"), 0, 65535),
   }
   if state.loop and state.hold then place:fail("a state cannot both loop and hold") end
   if state.hold == nil then state.hold = name == "death" end

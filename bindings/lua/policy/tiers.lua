@@ -21,12 +21,14 @@ local read_conditions = require("policy.conditions")
 ---@field margin? number
 ---@field plans CompiledPlan[] by kind
 ---@field place PolicyPlace
+---@field is_faulty? boolean it has errors, so what it would match is not known
 
 local TIERS_MAX = 30
 local NAME_MAX = 63
 local KEYS =
   { "name", "kind", "when", "owned", "within", "margin", "rate", "tolerance", "immediate", "weight", "always", "keep" }
-local HAS_DISTANCE = { int = true, float = true, angle = true, vec2 = true, vec3 = true, quat = true, position = true }
+local HAS_DISTANCE =
+  { int = true, float = true, angle = true, vec2 = true, vec3 = true, quat = true, position = true, unknown = true }
 
 ---@param place PolicyPlace
 ---@param schema PolicySchema
@@ -132,7 +134,9 @@ return function(place, schema)
       item:fail("a policy has at most %d tiers", TIERS_MAX)
       break
     end
+    local errors_before = #place.errors
     local tier = read_tier(item, index, schema)
+    tier.is_faulty = #place.errors > errors_before
     if taken[tier.name] then item:at("name"):fail("another tier has this name") end
     tiers[index], taken[tier.name] = tier, true
   end

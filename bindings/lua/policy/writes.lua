@@ -11,7 +11,7 @@
 ---@field despawns? boolean
 
 local KEYS = { "fields", "bounds", "max_speed", "rate", "check", "shared", "spawn", "request", "on_leave" }
-local HAS_BOUNDS = { int = true, float = true, angle = true, vec2 = true, vec3 = true, position = true }
+local HAS_BOUNDS = { int = true, float = true, angle = true, vec2 = true, vec3 = true, position = true, unknown = true }
 local SPAWN_MAX = 64
 
 ---One number stands for every component.

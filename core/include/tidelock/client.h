@@ -6,15 +6,30 @@
 
 typedef struct tl_client tl_client;
 
+/* Zero is the default of every member but size, and token or send. */
 typedef struct tl_client_options {
   size_t size;
   const uint8_t *token; /* TL_TOKEN_BYTES */
   /* The caller's libuv loop, which it must run once more after tl_client_destroy. With NULL the client has its own,
    * and tl_client_frame pumps it. */
   struct uv_loop_s *loop;
+  tl_transport transport;
+  /* Of a stream, where that is not the token's: "play.example:443". A WebSocket's path may follow. */
+  const char *address;
+  bool tls;            /* the host's certificate must be for that address */
+  const char *trusted; /* a PEM file of the authorities to trust, in place of the system's */
+  /* With this, a client whose link is lost tries again. It is called for each attempt, and must not destroy the
+   * client. Answer it, then or within 10 seconds, by tl_client_renew. */
+  void (*renew)(void *context, tl_client *client);
+  void *context;     /* for `renew` and `send` */
+  uint32_t attempts; /* in a row, before it gives up; 10 by default */
+  const tl_allocator *allocator;
+  /* In place of a token, for a client that its host has attached (see attach.h). Takes one packet of up to
+   * TL_PACKET_BYTES_MAX, and must call nothing on this client. */
+  void (*send)(void *context, const uint8_t *bytes, size_t size);
 } tl_client_options;
 
-typedef enum tl_connection { TL_CONNECTING, TL_CONNECTED, TL_DISCONNECTED } tl_connection;
+typedef enum tl_connection { TL_CONNECTING, TL_CONNECTED, TL_DISCONNECTED, TL_RECONNECTING } tl_connection;
 
 typedef enum tl_event_type {
   TL_EVENT_SPAWN,
@@ -38,7 +53,7 @@ typedef struct tl_event {
 typedef struct tl_client_stats {
   tl_client_id id; /* 0 until connected */
   tl_connection connection;
-  const char *reason;   /* why it is disconnected, else NULL */
+  const char *reason;   /* why it is disconnected or reconnecting, else NULL */
   uint64_t state_bytes; /* received about entities */
   uint64_t wire_bytes;  /* received in whole UDP payloads */
   uint64_t packets, packets_sent;
@@ -55,10 +70,19 @@ typedef struct tl_client_stats {
   uint64_t resets;       /* times that inputs outlived the history */
   uint64_t acknowledged; /* the host has dealt with every write through this sequence */
   uint64_t desyncs;      /* times that its state was found wrong, and a snapshot asked for */
+  uint64_t reconnections;
 } tl_client_stats;
 
+/* Starts connecting, and returns at once: `connection` in the statistics tells how that ends. */
 TL_API tl_status tl_client_connect(const tl_client_options *options, tl_client **client, tl_error *error);
 TL_API void tl_client_destroy(tl_client *client);
+
+/* Gives a client the fresh token that it asked for, or with NULL says that there is none this time.
+ * TL_FULL if it is not waiting for one. */
+TL_API tl_status tl_client_renew(tl_client *client, const uint8_t *token, tl_error *error);
+
+/* Gives a client with `send` one packet from its host. */
+TL_API tl_status tl_client_receive(tl_client *client, const uint8_t *bytes, size_t size, tl_error *error);
 
 /* Moves the playback to the present. Call it once before drawing each frame. */
 TL_API void tl_client_frame(tl_client *client);
@@ -67,13 +91,14 @@ TL_API void tl_client_frame(tl_client *client);
 TL_API const tl_state *tl_client_get(tl_client *client, tl_id id);
 TL_API const tl_state *tl_client_sample(tl_client *client, tl_id id);
 
-/* The sorted ids that tl_client_get knows, or with `drawn` those of tl_client_sample.
+/* The ids that tl_client_get knows, or with `drawn` those of tl_client_sample, sorted as signed numbers.
  * The array lasts until this is next called. */
 TL_API const tl_id *tl_client_entities(tl_client *client, bool drawn, size_t *count);
 
 /* Takes the oldest event; NULL when there is none. */
 TL_API const tl_event *tl_client_next_event(tl_client *client);
 
+/* Lasts until the next call on the client. */
 TL_API const tl_client_stats *tl_client_statistics(tl_client *client);
 
 #endif

@@ -13,6 +13,16 @@ typedef struct tl_client_info {
   const char *identity, *role;
 } tl_client_info;
 
+/* A client that speaks a dialect, and so has shown no token. The last two members are the game's to change. */
+typedef struct tl_admission {
+  const char *dialect, *address;
+  const char *name;   /* what it calls itself, unchecked; NULL if its format has no such thing */
+  char identity[128]; /* at first the name, or else the address */
+  char role[64];      /* at first "player" */
+} tl_admission;
+
+typedef enum tl_log_level { TL_LOG_INFO = 1, TL_LOG_WARNING, TL_LOG_ERROR } tl_log_level;
+
 /* Zero is the default of every member but size and schema. A callback may call anything on the host except
  * tl_host_destroy, tl_host_tick and tl_host_run. */
 typedef struct tl_host_options {
@@ -29,20 +39,59 @@ typedef struct tl_host_options {
   void (*tick)(void *context, tl_host *host, double dt);                     /* before each tick is sent */
   tl_id (*join)(void *context, tl_host *host, const tl_client_info *client); /* returns the avatar, or 0 */
   void (*leave)(void *context, tl_host *host, const tl_client_info *client);
-  void (*log)(void *context, const char *line); /* reloads and their errors; standard error by default */
+  void (*log)(void *context, const char *line); /* reloads, warnings, dropped clients; standard error by default */
   const tl_schema *inputs, *events;             /* each kind in them is one type of input or event */
   tl_step *step; /* applied to a client's avatar for each of its inputs, before `input` */
   void *step_context;
   void (*input)(void *context, tl_host *host, const tl_client_info *client, const tl_state *input); /* before `tick` */
   void (*event)(void *context, tl_host *host, const tl_client_info *client, const tl_state *event);
   bool keeps_history; /* for the calls in rewind.h; a host with inputs always does */
+  /* A negative number turns either of these off. */
+  double grace;           /* how long a client that will reconnect keeps its place; 30 by default */
+  double latency_warning; /* a longer round trip is logged; 0.5 by default */
+  bool (*admit)(void *context, tl_host *host, tl_admission *client); /* needed to listen in a dialect; before `join` */
+  void (*leveled_log)(void *context, tl_log_level level, const char *line); /* takes the place of `log` */
+  /* How many share each tick, the caller's included: up to 64, and 1 by default. Callbacks stay on the caller's. */
+  uint32_t threads;
+  /* These four can only be lowered: their defaults are the most that the protocol carries. */
+  uint32_t max_fields;     /* in a kind; 64 */
+  uint32_t max_state;      /* bytes in one entity's strings, lists and maps; 64 KiB */
+  uint32_t max_event;      /* bytes, packed; 1 MiB */
+  uint32_t max_json_depth; /* of a dialect's message; 32 */
+
+  uint32_t max_policy_source; /* bytes in all its files; 1 MiB by default, up to 16 MiB */
+  uint32_t max_policy_memory; /* bytes in use; 16 MiB by default, from 1 MiB to 1 GiB */
+  double max_policy_load;     /* seconds' worth of fuel to load; 0.1 by default, from 0.0001 to 60 */
+  double max_policy_call;     /* likewise for one call of a rule, and for a tick's calls; 0.002 by default */
+  const tl_allocator *allocator;
 } tl_host_options;
 
+typedef enum tl_guests { TL_GUESTS_NONE, TL_GUESTS_LOCAL, TL_GUESTS_ANY } tl_guests;
+
+/* Zero is the default of every member but size and key. */
 typedef struct tl_listen_options {
   size_t size;
   const char *address;        /* to bind; port 0 picks a free one; "127.0.0.1:4000" by default */
   const char *public_address; /* the one in tokens, where that differs */
   const uint8_t *key;         /* TL_KEY_BYTES */
+  tl_transport transport;
+  const char *certificate, *private_key; /* PEM files, which put a stream under TLS */
+
+  /* A WebSocket listener also speaks HTTP. */
+  const char *origins; /* other sites whose pages may connect: "https://a.example https://b.example", or "*" */
+  const char *files;   /* a folder to serve */
+  tl_guests guests;    /* who may fetch a guest's token from /token */
+
+  uint32_t max_handshakes;  /* under way; on a stream 1,024 by default, on UDP max_clients more */
+  uint32_t max_per_address; /* connections; by default 64 on a stream, but for loopback, and no limit on UDP */
+  uint32_t max_message;     /* bytes, on a stream; 4,096 by default */
+  uint32_t max_rate;        /* messages a second from one client; 4,000 by default */
+  double read_timeout;      /* for a stream's handshake, and for each message from its first byte; 5 by default */
+  double write_timeout;     /* for a stream's client to read what it is sent; 10 by default */
+  double ping_interval;     /* on a stream; 1 by default */
+
+  /* See dialects.h. It needs no key, and decides the transport. Some of the defaults above are then its own. */
+  const struct tl_dialect_options *dialect;
 } tl_listen_options;
 
 /* One field of many entities. `values` has as many numbers for each entity as the field has components. */
@@ -77,7 +126,10 @@ typedef struct tl_host_stats {
   uint64_t policy_calls;     /* of its Lua functions */
   uint64_t rollbacks;        /* to an earlier policy */
   const char *policy_error;  /* the last one since a policy loaded, or NULL */
-  uint64_t kicks, snapshots; /* clients dropped for refused writes; states sent again on request */
+  uint64_t kicks, snapshots; /* clients kicked, by the game or the policy; states sent again on request */
+  uint64_t dropped;          /* streams refused or ended by the host, each with a logged cause */
+  uint64_t limited;          /* messages ignored for max_rate */
+  uint64_t reconnections;    /* clients that came back to their place */
 } tl_host_stats;
 
 TL_API tl_status tl_host_create(const tl_host_options *options, tl_host **host, tl_error *error);
@@ -108,6 +160,10 @@ TL_API tl_status tl_host_set_avatar(tl_host *host, tl_client_id client, tl_id av
 /* Replaces the places that a client sees from beside its avatar. A client with neither is a spectator. */
 TL_API tl_status tl_host_set_viewpoints(tl_host *host, tl_client_id client, const tl_viewpoint *viewpoints,
                                         size_t count, tl_error *error);
+
+/* Tells a client that it is KICKED, and takes nothing more from it. It is dropped, with no grace period, after about
+ * half a second and a round trip at most, and `leave` runs. One that is away leaves on the next tick, untold. */
+TL_API tl_status tl_host_kick(tl_host *host, tl_client_id client, tl_error *error);
 
 /* The quantized state; NULL if there is no such entity. */
 TL_API const tl_state *tl_host_get(tl_host *host, tl_id id);

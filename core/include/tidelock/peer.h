@@ -36,6 +36,7 @@ typedef struct tl_peer_options {
   /* With this the peer has no sockets and no clock: see tl_peer_advance. It must call nothing on this peer. */
   void (*send)(void *context, const char *to, const uint8_t *bytes, size_t size);
   void *context;
+  const tl_allocator *allocator;
 } tl_peer_options;
 
 typedef struct tl_stat {

@@ -2,11 +2,19 @@
 #define TIDELOCK_H
 
 #include "tidelock/animation.h"
+#include "tidelock/animation_buffer.h"
+#include "tidelock/attach.h"
 #include "tidelock/authority.h"
 #include "tidelock/client.h"
+#include "tidelock/dialects.h"
+#include "tidelock/explain.h"
+#include "tidelock/formats.h"
 #include "tidelock/host.h"
+#include "tidelock/inspector.h"
+#include "tidelock/mailbox.h"
 #include "tidelock/messages.h"
 #include "tidelock/peer.h"
+#include "tidelock/recording.h"
 #include "tidelock/rewind.h"
 #include "tidelock/token.h"
 

@@ -1,5 +1,12 @@
 /* Statuses, ids and values: what every other header shares.
- * Times are seconds, angles degrees, distances the game's own unit; z is up. */
+ * Times are seconds, angles degrees, distances the game's own unit; z is up.
+ *
+ * A struct that begins with `size` may grow at its end: zero it, and set that to its sizeof. One that the library hands
+ * out singly, by pointer, may grow too. No other struct ever changes, and an enum only gains values.
+ *
+ * One thread at a time may call on a host, client, peer or other object, and its callbacks run on that thread.
+ * Different objects may be on different threads, unless they share a libuv loop. A call that takes no object, or only a
+ * state, may come from any thread. Other threads reach a running host, client or peer through mailbox.h. */
 #ifndef TIDELOCK_TYPES_H
 #define TIDELOCK_TYPES_H
 
@@ -7,7 +14,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define TL_VERSION "0.1.0"
+#define TL_VERSION "1.0.0"
 
 #ifdef __cplusplus
 #define TL_API extern "C" __attribute__((visibility("default")))
@@ -15,7 +22,11 @@
 #define TL_API __attribute__((visibility("default")))
 #endif
 
-/* A call that does not return TL_OK has changed nothing. */
+/* The TL_VERSION of the library that is running, which may be newer than these headers. */
+TL_API const char *tl_version(void);
+
+/* A call that does not return TL_OK has changed nothing, unless its comment says so. One that gives NULL for "none"
+ * also gives NULL when memory runs out, and then sets errno to ENOMEM. */
 typedef enum tl_status {
   TL_OK = 0,
   TL_INVALID,   /* a wrong argument: correct the call */
@@ -36,7 +47,20 @@ typedef struct tl_error {
 typedef uint64_t tl_id;        /* an entity; 0 is none */
 typedef uint64_t tl_client_id; /* a connected client; 0 is the host */
 
+typedef enum tl_transport { TL_UDP, TL_TCP, TL_WEBSOCKET } tl_transport;
+
+/* The most bytes in a packet on a transport of the embedder's, either way. */
+#define TL_PACKET_BYTES_MAX 1200
+
 struct uv_loop_s;
+
+/* Where a host, client or peer gets its memory, its policy's included. The functions may be called from any of its
+ * threads at once. The struct is not copied: it must outlast the object, and the closing of that on a caller's loop. */
+typedef struct tl_allocator {
+  void *(*allocate)(void *context, size_t size); /* NULL refuses; any alignment will do */
+  void (*release)(void *context, void *block);
+  void *context;
+} tl_allocator;
 
 typedef enum tl_value_type {
   TL_VALUE_NIL,
@@ -50,7 +74,7 @@ typedef enum tl_value_type {
 } tl_value_type;
 
 /* An enum or animation reads as its name and named flags as a map of those set; each has its number in `integer`.
- * They are written in either form. */
+ * They are written in either form. For bytes, a list or a map, set `type`, `count` and `as` yourself. */
 typedef struct tl_value {
   tl_value_type type;
   uint32_t count;
@@ -104,6 +128,7 @@ TL_API tl_value tl_int(int64_t value);
 TL_API tl_value tl_number(double value);
 TL_API tl_value tl_vec2(double x, double y);
 TL_API tl_value tl_vec3(double x, double y, double z);
+TL_API tl_value tl_quat(double x, double y, double z, double w);
 TL_API tl_value tl_string(const char *terminated); /* borrows its argument */
 
 /* NULL if the state has no such field. */

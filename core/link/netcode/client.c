@@ -14,7 +14,8 @@ static void send_sealed(tl_netcode_client *client, tl_netcode_type type, const u
 
 static void speak(tl_netcode_client *client, double now) {
   if (client->stage == TL_RESPONDING)
-    send_sealed(client, TL_NETCODE_RESPONSE, client->challenge, TL_CHALLENGE_BYTES, now);
+    send_sealed(client, TL_NETCODE_RESPONSE, client->challenge,
+                client->ticket ? sizeof client->challenge : TL_CHALLENGE_BYTES, now);
   if (client->stage == TL_ESTABLISHED) send_sealed(client, TL_NETCODE_KEEP_ALIVE, (const uint8_t[8]){0}, 8, now);
   if (client->stage == TL_REQUESTING)
     client->send(client->context, host_address(client), client->token.request, TL_REQUEST_BYTES);
@@ -31,6 +32,7 @@ static void try_address(tl_netcode_client *client, uint32_t index, double now) {
 
 void tl_netcode_client_start(tl_netcode_client *client, double now) {
   client->began = now;
+  if (client->ticket) memcpy(client->challenge + TL_CHALLENGE_BYTES, client->ticket, TL_TICKET_BYTES);
   try_address(client, 0, now);
 }
 
@@ -48,13 +50,14 @@ static void give_up_address(tl_netcode_client *client, const char *reason, doubl
 
 tl_verdict tl_netcode_client_receive(tl_netcode_client *client, const tl_address *from, const uint8_t *bytes,
                                      size_t size, double now, tl_opened *payload) {
-  bool is_host = !memcmp(from, host_address(client), sizeof *from);
+  bool is_host = tl_address_equal(from, host_address(client));
   tl_verdict verdict =
       tl_netcode_open(bytes, size, is_host ? client->token.grant.down_key : NULL, &client->replay, payload);
   if (verdict != TL_ACCEPTED) return payload->size = 0, verdict;
   tl_netcode_type type = payload->type;
-  if (type == TL_NETCODE_DENIED && client->stage <= TL_RESPONDING) {
-    give_up_address(client, "SERVER_FULL", now);
+  /* A copy of the request may meet the expiry after the handshake has begun. */
+  if (type == TL_NETCODE_DENIED && client->stage <= (payload->size ? TL_REQUESTING : TL_RESPONDING)) {
+    give_up_address(client, tl_ending_code(payload->size ? payload->bytes[0] : TL_ENDING_SERVER_FULL), now);
   } else if (type == TL_NETCODE_CHALLENGE && client->stage == TL_REQUESTING) {
     memcpy(client->challenge, payload->bytes, TL_CHALLENGE_BYTES);
     client->stage = TL_RESPONDING;

@@ -2,7 +2,10 @@
 #pragma once
 
 #include "base/map.h"
+#include "link/ending.h"
+#include "link/netcode/address.h"
 #include "link/packet.h"
+#include "link/quota.h"
 #include "tidelock/token.h"
 
 #define TL_NETCODE_VERSION "NETCODE 1.02"
@@ -11,7 +14,6 @@
 #define TL_NETCODE_KEEP_ALIVE_SECONDS 0.5
 
 enum {
-  TL_ADDRESS_TEXT_MAX = 64,
   TL_TOKEN_ADDRESSES_MAX = 32,
   TL_TOKEN_NONCE_BYTES = 24,
   TL_SEALED_TOKEN_BYTES = 1024,
@@ -19,6 +21,7 @@ enum {
   TL_USER_DATA_ROLE_AT = 128,
   TL_MAC_BYTES = 16,
   TL_CHALLENGE_BYTES = 308,
+  TL_TICKET_BYTES = 16, /* the secret by which a client that reconnects claims its place */
   TL_REQUEST_BYTES = 1078,
   TL_DATAGRAM_MAX = 1 + 8 + TL_PAYLOAD_MAX + TL_MAC_BYTES,
   TL_REPLAY_WINDOW = 1024,
@@ -35,14 +38,17 @@ typedef enum tl_netcode_type {
   TL_NETCODE_DISCONNECT
 } tl_netcode_type;
 
-typedef enum tl_verdict { TL_ACCEPTED, TL_MALFORMED, TL_FORGED, TL_REPLAYED, TL_DENIED } tl_verdict;
+typedef enum tl_stage { TL_REQUESTING, TL_RESPONDING, TL_ESTABLISHED, TL_ENDED } tl_stage;
 
-/* It has no padding, so it can be compared and hashed as bytes. */
-typedef struct tl_address {
-  uint8_t bytes[16]; /* in network order; IPv4 uses the first four */
-  uint16_t port;
-  uint16_t family; /* 1 for IPv4, 2 for IPv6 */
-} tl_address;
+typedef enum tl_verdict {
+  TL_ACCEPTED,
+  TL_MALFORMED,
+  TL_FORGED,
+  TL_REPLAYED,
+  TL_EXPIRED,
+  TL_DENIED,
+  TL_LIMITED
+} tl_verdict;
 
 /* What both halves of a token say. */
 typedef struct tl_grant {
@@ -64,10 +70,23 @@ typedef struct tl_public_token {
   uint8_t request[TL_REQUEST_BYTES];
 } tl_public_token;
 
+/* grant.c: the parts of a token that need no cryptography */
+enum {
+  TL_PREAMBLE_BYTES = sizeof TL_NETCODE_VERSION + 8,
+  TL_TOKEN_ASSOCIATED_BYTES = TL_PREAMBLE_BYTES + 8, /* the preamble and the expiry, as they stand in a request */
+  TL_SEALED_PART_BYTES = TL_TOKEN_NONCE_BYTES + TL_SEALED_TOKEN_BYTES
+};
+void tl_put_preamble(tl_writer *writer);
+bool tl_take_preamble(tl_reader *reader);
+void tl_put_grant(tl_writer *writer, const tl_grant *grant);
+bool tl_take_grant(tl_reader *reader, tl_grant *grant);
+bool tl_token_read(const uint8_t bytes[TL_TOKEN_BYTES], tl_public_token *token);
+
 /* token.c. The caller fills the addresses, the timeout and the user data; ids and keys are drawn here. */
 void tl_token_write(tl_private_token *token, const uint8_t key[TL_KEY_BYTES], uint64_t created, uint64_t expires,
                     uint8_t bytes[TL_TOKEN_BYTES]);
-bool tl_token_read(const uint8_t bytes[TL_TOKEN_BYTES], tl_public_token *token);
+
+/* An expired token is read like an accepted one. */
 tl_verdict tl_request_open(const uint8_t *bytes, size_t size, const uint8_t key[TL_KEY_BYTES], uint64_t unix_time,
                            tl_private_token *token, uint64_t *expires);
 
@@ -91,6 +110,25 @@ tl_verdict tl_netcode_open(const uint8_t *datagram, size_t size, const uint8_t k
 
 typedef void tl_send_datagram(void *context, const tl_address *to, const uint8_t *bytes, size_t size);
 
+/* spent.c */
+typedef struct tl_spent_token {
+  uint64_t mac, expires;
+} tl_spent_token;
+
+typedef struct tl_spent {
+  TL_ARRAY(tl_spent_token) tokens;
+  tl_map macs;
+  uint64_t expired_at;
+} tl_spent;
+
+tl_spent_token tl_spent_token_of(const uint8_t request[TL_REQUEST_BYTES], uint64_t expires);
+static inline bool tl_spent_has(const tl_spent *spent, tl_spent_token token) {
+  return tl_map_get(&spent->macs, token.mac);
+}
+bool tl_spent_add(tl_memory *memory, tl_spent *spent, tl_spent_token token);
+void tl_spent_expire(tl_spent *spent, uint64_t unix_time);
+void tl_spent_destroy(tl_spent *spent);
+
 /* server.c */
 typedef struct tl_netcode_server tl_netcode_server;
 
@@ -104,6 +142,7 @@ typedef struct tl_netcode_peer {
   void *session; /* NULL until it is connected */
   bool is_confirmed;
   bool is_unwanted; /* the next update drops it */
+  tl_quota quota;
   tl_replay replay;
   uint8_t up_key[TL_KEY_BYTES], down_key[TL_KEY_BYTES];
 } tl_netcode_peer;
@@ -111,37 +150,44 @@ typedef struct tl_netcode_peer {
 typedef struct tl_netcode_hooks {
   void *context;
   tl_send_datagram *send;
+  bool (*is_named)(void *context, const tl_grant *grant);
   bool (*has_room)(void *context);
-  void *(*connect)(void *context, tl_netcode_peer *peer, const uint8_t user_data[TL_USER_DATA_BYTES]); /* NULL denies */
+  /* `ticket` may be NULL. Returning NULL denies. */
+  void *(*connect)(void *context, tl_netcode_peer *peer, const uint8_t user_data[TL_USER_DATA_BYTES],
+                   const uint8_t *ticket);
   void (*receive)(void *context, void *session, const uint8_t *bytes, size_t size);
-  void (*disconnect)(void *context, void *session);
+  void (*disconnect)(void *context, void *session, bool has_timed_out);
 } tl_netcode_hooks;
-
-typedef struct tl_spent_token {
-  uint64_t mac, expires;
-} tl_spent_token;
 
 struct tl_netcode_server {
   tl_memory *memory;
   tl_netcode_hooks hooks;
-  tl_address address;
-  uint32_t clients_max;
+  const uint8_t *key;
+  tl_spent *spent; /* shared with the host's other listeners */
+  uint32_t clients_max, handshakes_max, rate_max;
+  uint32_t per_address_max; /* or 0 */
   double now;
   uint64_t unix_time, sequence, challenge_sequence;
   TL_ARRAY(tl_netcode_peer *) peers;
   tl_map place_of;  /* an address's keyed hash to its peer's place + 1 */
   tl_map connected; /* client ids */
-  TL_ARRAY(tl_spent_token) spent;
-  tl_map spent_macs;
-  uint8_t key[TL_KEY_BYTES], challenge_key[TL_KEY_BYTES], hash_key[16];
+  tl_map crowding;  /* a network's keyed hash to how many of its peers are connected */
+  uint8_t challenge_key[TL_KEY_BYTES], hash_key[16];
 };
 
-/* The caller has set memory, hooks, address, clients_max and key; it keeps `now` and `unix_time` current. */
+/* The caller has set the members before `now`, and keeps `now` and `unix_time` current. */
 void tl_netcode_server_start(tl_netcode_server *server);
 tl_verdict tl_netcode_server_receive(tl_netcode_server *server, const tl_address *from, const uint8_t *bytes,
                                      size_t size);
 void tl_netcode_server_update(tl_netcode_server *server);
-void tl_netcode_peer_send(tl_netcode_peer *peer, const uint8_t *bytes, size_t size);
+
+/* Makes a payload's datagram for the caller to send, and returns its size. It changes only that peer, and may call the
+ * `send` hook first. */
+size_t tl_netcode_peer_seal(tl_netcode_peer *peer, const uint8_t *bytes, size_t size,
+                            uint8_t datagram[TL_DATAGRAM_MAX]);
+
+/* Ends its connection without a word, and without calling the disconnect hook. */
+void tl_netcode_peer_retire(tl_netcode_peer *peer);
 
 /* Tells every client, without calling the disconnect hook. */
 void tl_netcode_server_stop(tl_netcode_server *server);
@@ -150,17 +196,18 @@ void tl_netcode_server_stop(tl_netcode_server *server);
 typedef struct tl_netcode_client {
   void *context;
   tl_send_datagram *send;
-  enum { TL_REQUESTING, TL_RESPONDING, TL_ESTABLISHED, TL_ENDED } stage;
+  const uint8_t *ticket; /* or NULL */
+  tl_stage stage;
   const char *reason; /* once ended */
   tl_public_token token;
   uint32_t address_index;
   uint64_t sequence;
   double began, received_at, sent_at;
   tl_replay replay;
-  uint8_t challenge[TL_CHALLENGE_BYTES];
+  uint8_t challenge[TL_CHALLENGE_BYTES + TL_TICKET_BYTES]; /* the ticket goes back behind it */
 } tl_netcode_client;
 
-/* The caller has set context, send and token. */
+/* The caller has set context, send, ticket and token. */
 void tl_netcode_client_start(tl_netcode_client *client, double now);
 
 /* `payload->size` is 0 unless the datagram carried one. */

@@ -44,8 +44,10 @@ static void mark_seen(tl_replay *replay, uint64_t sequence) {
 
 static bool has_right_size(const tl_opened *opened) {
   switch (opened->type) {
-    case TL_NETCODE_CHALLENGE:
-    case TL_NETCODE_RESPONSE: return opened->size == TL_CHALLENGE_BYTES;
+    case TL_NETCODE_DENIED: return opened->size <= 1;
+    case TL_NETCODE_CHALLENGE: return opened->size == TL_CHALLENGE_BYTES;
+    case TL_NETCODE_RESPONSE:
+      return opened->size == TL_CHALLENGE_BYTES || opened->size == TL_CHALLENGE_BYTES + TL_TICKET_BYTES;
     case TL_NETCODE_KEEP_ALIVE: return opened->size == 8;
     case TL_NETCODE_PAYLOAD: return opened->size > 0;
     default: return opened->size == 0;

@@ -5,7 +5,7 @@
 /* A handshake ends by this time even if its token never times out. */
 #define HANDSHAKE_SECONDS_MAX 60.0
 
-enum { CHALLENGE_TEXT_BYTES = TL_CHALLENGE_BYTES - 8 - TL_MAC_BYTES, HANDSHAKES_MIN = 1024 };
+enum { CHALLENGE_TEXT_BYTES = TL_CHALLENGE_BYTES - 8 - TL_MAC_BYTES };
 
 void tl_netcode_server_start(tl_netcode_server *server) {
   randombytes_buf(server->challenge_key, sizeof server->challenge_key);
@@ -16,35 +16,49 @@ void tl_netcode_server_start(tl_netcode_server *server) {
   server->sequence = server->sequence >> 2 | TL_BIT(63);
 }
 
-static uint64_t hash_of(const tl_netcode_server *server, const tl_address *address) {
-  uint64_t hash;
-  crypto_shorthash((uint8_t *)&hash, (const uint8_t *)address, sizeof *address, server->hash_key);
-  return hash;
+static tl_netcode_peer *find_peer(const tl_netcode_server *server, const tl_address *address) {
+  uint64_t place = tl_map_get(&server->place_of, tl_address_hash(address, server->hash_key));
+  return place ? server->peers.items[place - 1] : NULL;
 }
 
-static tl_netcode_peer *find_peer(const tl_netcode_server *server, const tl_address *address) {
-  uint64_t place = tl_map_get(&server->place_of, hash_of(server, address));
-  return place ? server->peers.items[place - 1] : NULL;
+static void count_out(tl_netcode_peer *peer) {
+  tl_netcode_server *server = peer->server;
+  tl_map_count(server->memory, &server->crowding, tl_network_hash(&peer->address, server->hash_key), -1);
+  tl_map_remove(&server->connected, peer->client_id);
+}
+
+/* The keys stay a moment, so that what is still under way is not taken for forgeries. */
+void tl_netcode_peer_retire(tl_netcode_peer *peer) {
+  count_out(peer);
+  peer->session = NULL;
+  peer->client_id = ~peer->client_id;
+  peer->token_mac = ~peer->token_mac;
+  peer->began = peer->server->now;
+  peer->timeout = 1;
 }
 
 static void remove_peer(tl_netcode_peer *peer) {
   tl_netcode_server *server = peer->server;
   tl_netcode_peer *last = server->peers.items[--server->peers.count];
   server->peers.items[last->place = peer->place] = last;
-  tl_map_put(server->memory, &server->place_of, hash_of(server, &last->address), last->place + 1);
-  tl_map_remove(&server->place_of, hash_of(server, &peer->address));
-  if (peer->session) tl_map_remove(&server->connected, peer->client_id);
+  tl_map_put(server->memory, &server->place_of, tl_address_hash(&last->address, server->hash_key), last->place + 1);
+  tl_map_remove(&server->place_of, tl_address_hash(&peer->address, server->hash_key));
+  if (peer->session) count_out(peer);
   sodium_memzero(peer, sizeof *peer);
-  tl_release(server->memory, peer);
+  tl_release(peer);
+}
+
+static size_t seal(tl_netcode_peer *peer, tl_netcode_type type, const uint8_t *bytes, size_t size,
+                   uint8_t datagram[TL_DATAGRAM_MAX]) {
+  uint64_t sequence = type < TL_NETCODE_KEEP_ALIVE ? peer->server->sequence++ : peer->sequence++;
+  peer->sent_at = peer->server->now;
+  return tl_netcode_seal(type, sequence, peer->down_key, bytes, size, datagram);
 }
 
 static void send_sealed(tl_netcode_peer *peer, tl_netcode_type type, const uint8_t *bytes, size_t size) {
-  tl_netcode_server *server = peer->server;
+  const tl_netcode_hooks *hooks = &peer->server->hooks;
   uint8_t datagram[TL_DATAGRAM_MAX];
-  uint64_t sequence = type < TL_NETCODE_KEEP_ALIVE ? server->sequence++ : peer->sequence++;
-  server->hooks.send(server->hooks.context, &peer->address, datagram,
-                     tl_netcode_seal(type, sequence, peer->down_key, bytes, size, datagram));
-  peer->sent_at = server->now;
+  hooks->send(hooks->context, &peer->address, datagram, seal(peer, type, bytes, size, datagram));
 }
 
 static void send_keep_alive(tl_netcode_peer *peer) {
@@ -52,9 +66,10 @@ static void send_keep_alive(tl_netcode_peer *peer) {
   send_sealed(peer, TL_NETCODE_KEEP_ALIVE, (const uint8_t *)body, sizeof body);
 }
 
-void tl_netcode_peer_send(tl_netcode_peer *peer, const uint8_t *bytes, size_t size) {
+size_t tl_netcode_peer_seal(tl_netcode_peer *peer, const uint8_t *bytes, size_t size,
+                            uint8_t datagram[TL_DATAGRAM_MAX]) {
   if (!peer->is_confirmed) send_keep_alive(peer);
-  send_sealed(peer, TL_NETCODE_PAYLOAD, bytes, size);
+  return seal(peer, TL_NETCODE_PAYLOAD, bytes, size, datagram);
 }
 
 static tl_verdict deny(tl_netcode_peer *peer) {
@@ -62,6 +77,7 @@ static tl_verdict deny(tl_netcode_peer *peer) {
   return TL_DENIED;
 }
 
+/* It is sealed with the address, or one that a player got at home would vouch for an address that it forges. */
 static void send_challenge(tl_netcode_peer *peer, const tl_private_token *token) {
   tl_netcode_server *server = peer->server;
   uint8_t body[TL_CHALLENGE_BYTES] = {0}, nonce[12], *text = body + 8;
@@ -69,8 +85,8 @@ static void send_challenge(tl_netcode_peer *peer, const tl_private_token *token)
   memcpy(text, &token->client_id, 8);
   memcpy(text + 8, token->user_data, TL_USER_DATA_BYTES);
   tl_netcode_nonce(server->challenge_sequence++, nonce);
-  crypto_aead_chacha20poly1305_ietf_encrypt(text, NULL, text, CHALLENGE_TEXT_BYTES, NULL, 0, NULL, nonce,
-                                            server->challenge_key);
+  crypto_aead_chacha20poly1305_ietf_encrypt(text, NULL, text, CHALLENGE_TEXT_BYTES, (const uint8_t *)&peer->address,
+                                            sizeof peer->address, NULL, nonce, server->challenge_key);
   send_sealed(peer, TL_NETCODE_CHALLENGE, body, sizeof body);
 }
 
@@ -78,13 +94,11 @@ static void send_challenge(tl_netcode_peer *peer, const tl_private_token *token)
 static tl_netcode_peer *add_peer(tl_netcode_server *server, const tl_address *from, const tl_private_token *token,
                                  tl_spent_token spent) {
   tl_memory *memory = server->memory;
-  if (server->peers.count - server->connected.count >= server->clients_max + HANDSHAKES_MIN ||
-      !tl_reserve(memory, &server->peers, server->peers.count + 1) ||
-      !tl_reserve(memory, &server->spent, server->spent.count + 1) || !tl_map_reserve(memory, &server->place_of, 1) ||
-      !tl_map_reserve(memory, &server->spent_macs, 1))
+  if (server->peers.count - server->connected.count >= server->handshakes_max ||
+      !tl_reserve(memory, &server->peers, server->peers.count + 1) || !tl_map_reserve(memory, &server->place_of, 1))
     return NULL;
   tl_netcode_peer *peer = tl_allocate(memory, sizeof *peer);
-  if (!peer) return NULL;
+  if (!peer || !tl_spent_add(memory, server->spent, spent)) return tl_release(peer), NULL;
   *peer = (tl_netcode_peer){.server = server,
                             .address = *from,
                             .client_id = token->client_id,
@@ -95,29 +109,30 @@ static tl_netcode_peer *add_peer(tl_netcode_server *server, const tl_address *fr
   memcpy(peer->up_key, token->grant.up_key, TL_KEY_BYTES);
   memcpy(peer->down_key, token->grant.down_key, TL_KEY_BYTES);
   server->peers.items[server->peers.count++] = peer;
-  server->spent.items[server->spent.count++] = spent;
-  tl_map_put(memory, &server->place_of, hash_of(server, from), server->peers.count);
-  tl_map_put(memory, &server->spent_macs, spent.mac, 1);
+  tl_map_put(memory, &server->place_of, tl_address_hash(from, server->hash_key), server->peers.count);
   return peer;
 }
 
-static bool names_this_server(const tl_netcode_server *server, const tl_grant *grant) {
-  for (uint32_t i = 0; i < grant->address_count; i++)
-    if (!memcmp(&grant->addresses[i], &server->address, sizeof server->address)) return true;
-  return false;
+/* A denial with a body is not in the standard, whose clients ignore it. */
+static tl_verdict tell_of_expiry(tl_netcode_server *server, const tl_address *from, const tl_grant *grant) {
+  uint8_t datagram[TL_DATAGRAM_MAX], ending = TL_ENDING_TOKEN_EXPIRED;
+  server->hooks.send(server->hooks.context, from, datagram,
+                     tl_netcode_seal(TL_NETCODE_DENIED, server->sequence++, grant->down_key, &ending, 1, datagram));
+  return TL_EXPIRED;
 }
 
 static tl_verdict take_request(tl_netcode_server *server, tl_netcode_peer *peer, const tl_address *from,
                                const uint8_t *bytes, size_t size) {
   tl_private_token token;
-  tl_spent_token spent;
-  tl_verdict verdict = tl_request_open(bytes, size, server->key, server->unix_time, &token, &spent.expires);
-  if (verdict != TL_ACCEPTED) return verdict;
-  if (!names_this_server(server, &token.grant)) return TL_FORGED;
+  uint64_t expires;
+  tl_verdict verdict = tl_request_open(bytes, size, server->key, server->unix_time, &token, &expires);
+  if (verdict != TL_ACCEPTED && verdict != TL_EXPIRED) return verdict;
+  if (!server->hooks.is_named(server->hooks.context, &token.grant)) return TL_FORGED;
+  if (verdict == TL_EXPIRED) return tell_of_expiry(server, from, &token.grant);
   if ((peer && peer->session) || tl_map_get(&server->connected, token.client_id)) return TL_REPLAYED;
-  memcpy(&spent.mac, bytes + size - sizeof spent.mac, sizeof spent.mac);
+  tl_spent_token spent = tl_spent_token_of(bytes, expires);
   if (!peer || peer->token_mac != spent.mac) {
-    if (tl_map_get(&server->spent_macs, spent.mac)) return TL_REPLAYED;
+    if (tl_spent_has(server->spent, spent)) return TL_REPLAYED;
     if (peer) remove_peer(peer);
     if (!(peer = add_peer(server, from, &token, spent))) return TL_DENIED;
   }
@@ -126,21 +141,25 @@ static tl_verdict take_request(tl_netcode_server *server, tl_netcode_peer *peer,
   return TL_ACCEPTED;
 }
 
-static tl_verdict take_response(tl_netcode_peer *peer, const uint8_t *body) {
+static tl_verdict take_response(tl_netcode_peer *peer, const uint8_t *body, const uint8_t *ticket) {
   tl_netcode_server *server = peer->server;
   uint8_t text[CHALLENGE_TEXT_BYTES], nonce[12];
   uint64_t sequence;
   memcpy(&sequence, body, sizeof sequence);
   tl_netcode_nonce(sequence, nonce);
-  if (crypto_aead_chacha20poly1305_ietf_decrypt(text, NULL, NULL, body + 8, TL_CHALLENGE_BYTES - 8, NULL, 0, nonce,
+  if (crypto_aead_chacha20poly1305_ietf_decrypt(text, NULL, NULL, body + 8, TL_CHALLENGE_BYTES - 8,
+                                                (const uint8_t *)&peer->address, sizeof peer->address, nonce,
                                                 server->challenge_key) ||
       memcmp(text, &peer->client_id, sizeof peer->client_id) != 0)
     return TL_FORGED;
   if (peer->session) return peer->is_confirmed ? TL_REPLAYED : TL_ACCEPTED;
   if (tl_map_get(&server->connected, peer->client_id)) return TL_REPLAYED;
-  if (!server->hooks.has_room(server->hooks.context) || !tl_map_reserve(server->memory, &server->connected, 1) ||
-      !(peer->session = server->hooks.connect(server->hooks.context, peer, text + 8)))
+  uint64_t network = tl_network_hash(&peer->address, server->hash_key);
+  if ((server->per_address_max && tl_map_get(&server->crowding, network) >= server->per_address_max) ||
+      !tl_map_reserve(server->memory, &server->connected, 1) || !tl_map_reserve(server->memory, &server->crowding, 1) ||
+      !(peer->session = server->hooks.connect(server->hooks.context, peer, text + 8, ticket)))
     return deny(peer);
+  tl_map_count(server->memory, &server->crowding, network, 1);
   tl_map_put(server->memory, &server->connected, peer->client_id, 1);
   peer->received_at = server->now;
   send_keep_alive(peer);
@@ -148,7 +167,7 @@ static tl_verdict take_response(tl_netcode_peer *peer, const uint8_t *body) {
 }
 
 static void drop_peer(tl_netcode_peer *peer) {
-  if (peer->session) peer->server->hooks.disconnect(peer->server->hooks.context, peer->session);
+  if (peer->session) peer->server->hooks.disconnect(peer->server->hooks.context, peer->session, !peer->is_unwanted);
   remove_peer(peer);
 }
 
@@ -159,22 +178,20 @@ tl_verdict tl_netcode_server_receive(tl_netcode_server *server, const tl_address
   tl_opened opened;
   tl_verdict verdict = tl_netcode_open(bytes, size, peer ? peer->up_key : NULL, peer ? &peer->replay : NULL, &opened);
   if (verdict != TL_ACCEPTED || !peer) return verdict;
-  if (opened.type == TL_NETCODE_RESPONSE) return take_response(peer, opened.bytes);
+  if (opened.type == TL_NETCODE_RESPONSE)
+    return take_response(peer, opened.bytes,
+                         opened.size > TL_CHALLENGE_BYTES ? opened.bytes + TL_CHALLENGE_BYTES : NULL);
   if (opened.type < TL_NETCODE_KEEP_ALIVE) return TL_MALFORMED;
   if (!peer->session) return TL_ACCEPTED;
   peer->received_at = server->now;
   peer->is_confirmed = true;
+  if (opened.type == TL_NETCODE_PAYLOAD && tl_quota_spend(&peer->quota, server->rate_max, server->now) > 1)
+    return TL_LIMITED;
   if (opened.type == TL_NETCODE_PAYLOAD)
     server->hooks.receive(server->hooks.context, peer->session, opened.bytes, opened.size);
   if (opened.type == TL_NETCODE_DISCONNECT) {
-    /* The keys stay a moment, so that the other copies of the goodbye are not taken for forgeries. */
-    server->hooks.disconnect(server->hooks.context, peer->session);
-    tl_map_remove(&server->connected, peer->client_id);
-    peer->session = NULL;
-    peer->client_id = ~peer->client_id;
-    peer->token_mac = ~peer->token_mac;
-    peer->began = server->now;
-    peer->timeout = 1;
+    server->hooks.disconnect(server->hooks.context, peer->session, false);
+    tl_netcode_peer_retire(peer);
   }
   return TL_ACCEPTED;
 }
@@ -199,11 +216,6 @@ void tl_netcode_server_update(tl_netcode_server *server) {
                                   (peer->is_confirmed ? TL_NETCODE_KEEP_ALIVE_SECONDS : TL_NETCODE_RESEND_SECONDS))
       send_keep_alive(peer);
   }
-  for (uint32_t i = server->spent.count; i--;) {
-    if (server->spent.items[i].expires > server->unix_time) continue;
-    tl_map_remove(&server->spent_macs, server->spent.items[i].mac);
-    server->spent.items[i] = server->spent.items[--server->spent.count];
-  }
 }
 
 void tl_netcode_server_stop(tl_netcode_server *server) {
@@ -212,10 +224,8 @@ void tl_netcode_server_stop(tl_netcode_server *server) {
     say_goodbye(peer);
     remove_peer(peer);
   }
-  tl_release(server->memory, server->peers.items);
-  tl_release(server->memory, server->spent.items);
-  tl_map_destroy(server->memory, &server->place_of);
-  tl_map_destroy(server->memory, &server->connected);
-  tl_map_destroy(server->memory, &server->spent_macs);
-  sodium_memzero(server->key, sizeof server->key);
+  tl_release(server->peers.items);
+  tl_map_destroy(&server->place_of);
+  tl_map_destroy(&server->connected);
+  tl_map_destroy(&server->crowding);
 }

@@ -1,4 +1,5 @@
 -- What `serve` can put in a world without a game script. Each is a set of a game's callbacks.
+local Deck = require("cli.replay.deck")
 local Player = require("cli.support.player")
 local attempt = require("cli.support.attempt")
 local native = require("cli.native")
@@ -52,6 +53,22 @@ function extras.trace(path, tick_rate, teleport)
       player:step(host)
       if player.tick > player.last then player = Player.new(tracks, tick_rate, teleport) end
     end,
+  }
+end
+
+---A recording, which starts again when it ends.
+---@param recording tidelock.Recording
+---@param tick_rate number
+---@return tidelock.Game
+function extras.recording(recording, tick_rate)
+  local about = recording:about()
+  local deck = Deck.new(recording, about.tick_rate / tick_rate, true)
+  return {
+    schema = about.schema,
+    inputs = about.inputs,
+    events = about.events,
+    start = function(host) deck:seek(host, 0) end,
+    tick = function(host) deck:tick(host) end,
   }
 end
 

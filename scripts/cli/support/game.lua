@@ -1,10 +1,28 @@
 -- Loads a game script.
+local native = require("cli.native")
 local run_script = require("cli.support.script")
 
-local KEYS = { "schema", "inputs", "events", "step", "history", "start", "tick", "join", "leave", "input", "event" }
+local KEYS = {
+  "schema",
+  "inputs",
+  "events",
+  "step",
+  "history",
+  "start",
+  "tick",
+  "join",
+  "leave",
+  "input",
+  "event",
+  "admit",
+  "dialects",
+}
+for _, name in ipairs(native.game_limits()) do
+  KEYS[#KEYS + 1] = name
+end
 
--- The others are functions, but for `step`, which tl.host checks.
-local TYPES = { schema = "table", inputs = "table", events = "table", history = "boolean" }
+-- The others are limits or functions, but for `step`, which tl.host checks.
+local TYPES = { schema = "table", inputs = "table", events = "table", history = "boolean", dialects = "table" }
 
 ---@param path string
 ---@return tidelock.Game
@@ -15,7 +33,7 @@ return function(path)
   end
   local known = {}
   for _, name in ipairs(KEYS) do
-    local wanted, given = TYPES[name] or "function", type(game[name])
+    local wanted, given = TYPES[name] or name:find("^max_") and "number" or "function", type(game[name])
     if given ~= wanted and name ~= "step" and (given ~= "nil" or name == "schema") then
       error(("%s: %s must be a %s, not %s"):format(path, name, wanted, given), 0)
     end

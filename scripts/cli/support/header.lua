@@ -19,6 +19,15 @@ local UNITS = {
   yaw = { wanted = "degrees", deg = true, degrees = true, ["°"] = true },
 }
 
+local headers = {}
+
+---@param column string
+---@param unit string in lower case
+---@return string? wanted nil if the unit will do
+function headers.wanted_unit(column, unit)
+  return UNITS[column] and not UNITS[column][unit] and UNITS[column].wanted or nil
+end
+
 ---@param header TraceHeader
 local function name_columns(header)
   for index, cell in ipairs(header.cells) do
@@ -27,7 +36,7 @@ local function name_columns(header)
     if KNOWN[name] and (unit or rest == "") then
       if header.columns[name] then
         header.flaw = ('columns %d and %d are both "%s"'):format(header.columns[name], index, name)
-      elseif unit and UNITS[name] and not UNITS[name][unit] then
+      elseif unit and headers.wanted_unit(name, unit) then
         header.flaw = ('column "%s" must be in %s'):format(cell, UNITS[name].wanted)
       end
       header.columns[name], header.found = index, header.found + 1
@@ -46,9 +55,9 @@ end
 ---@param path string
 ---@param text string
 ---@return TraceHeader
-return function(path, text)
+function headers.find(path, text)
   local best, line = nil, 0
-  for start, content in text:gmatch("()([^\n]*)") do
+  for start, content in text:gmatch("()([^\n]*)\n?") do
     line = line + 1
     for _, delimiter in ipairs(DELIMITERS) do
       local _, cells = csv.rows(content, delimiter)()
@@ -65,3 +74,5 @@ return function(path, text)
   local cause = best and ('%d: the header has no column "%s"'):format(best.line, missing_column(best)) or "1: no header"
   error(("%s:%s (a trace has the columns time, id, x, y, and perhaps z and yaw)"):format(path, cause), 0)
 end
+
+return headers

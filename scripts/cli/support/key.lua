@@ -1,4 +1,5 @@
 -- The file that holds the secret which a host shares with whoever issues its tokens.
+local Log = require("cli.support.log")
 local attempt = require("cli.support.attempt")
 local native = require("cli.native")
 local tl = require("tidelock")
@@ -21,15 +22,17 @@ function key.read(path)
 end
 
 ---@param path string
+---@param log? Log
 ---@return string hex
-function key.read_or_create(path)
+function key.read_or_create(path, log)
   local file, _, code = io.open(path, "rb")
   if file then
     file:close()
   elseif code == NO_SUCH_FILE then
     local is_created, cause = native.create_secret(path, attempt(tl.key) .. "\n")
     if not is_created then error("--key: " .. cause, 0) end
-    io.stderr:write(("tidelock: created the key %s\n"):format(path))
+    log = log or Log.new("info", "text")
+    log:write("info", "created the key " .. path)
   end
   return key.read(path)
 end

@@ -1,4 +1,5 @@
 -- Reads a command's arguments, and writes its help.
+local portable = require("cli.support.portable")
 
 ---@class Option
 ---@field name string as typed, without the dashes
@@ -8,10 +9,13 @@
 ---@field required? boolean
 ---@field range? number[] lowest and highest; makes the value a number
 ---@field whole? boolean
+---@field many? boolean it may be given again, and the value is a list
 
 ---@class Command
 ---@field summary string
----@field operand? string what the help calls the one optional argument that has no dashes
+---@field operand? string what the help calls the one argument that has no dashes
+---@field note? string ends the help
+---@field needs_operand? boolean
 ---@field options Option[]
 ---@field run fun(values: table<string, any>): integer?
 
@@ -25,9 +29,9 @@ local function refuse(format, ...) error(format:format(...), 0) end
 ---@return string|number
 local function convert(option, text)
   if not option.range then return text end
-  local number, low, high = tonumber(text), option.range[1], option.range[2]
-  if number and option.whole then number = math.tointeger(number) end
-  if number and number >= low and number <= high then return number end
+  local number, low, high =
+    (option.whole and portable.integer or portable.number)(text), option.range[1], option.range[2]
+  if number and tonumber(number) >= low and tonumber(number) <= high then return number end
   local kind = option.whole and "whole number" or "number"
   error(('--%s takes a %s from %.15g to %.15g, not "%s"'):format(option.name, kind, low, high, text), 0)
 end
@@ -49,8 +53,13 @@ function options.parse(command, arguments)
     elseif option and option.value then
       local text = attached or table.remove(arguments, 1)
       if not text or known[text] then refuse("--%s needs a value: %s", option.name, option.value) end
-      if given[option] then refuse("--%s is given twice", option.name) end
-      given[option] = convert(option, text)
+      if given[option] and not option.many then refuse("--%s is given twice", option.name) end
+      if option.many then
+        given[option] = given[option] or {}
+        table.insert(given[option], convert(option, text))
+      else
+        given[option] = convert(option, text)
+      end
     elseif option and not attached then
       given[option] = true
     elseif command.operand and not values.operand and argument:sub(1, 1) ~= "-" then
@@ -63,6 +72,7 @@ function options.parse(command, arguments)
     if option.required and not given[option] then refuse("--%s %s is required", option.name, option.value) end
     values[option.name:gsub("-", "_")] = given[option] or option.default
   end
+  if command.needs_operand and (values.operand or "") == "" then refuse("%s is required", command.operand) end
   return values
 end
 
@@ -70,12 +80,13 @@ end
 ---@param command Command
 ---@return string
 function options.help(name, command)
-  local operand = command.operand and (" [%s]"):format(command.operand) or ""
+  local operand = command.operand and (command.needs_operand and " %s" or " [%s]"):format(command.operand) or ""
   local lines = { ("usage: tidelock %s%s [OPTIONS]"):format(name, operand), "", command.summary, "" }
   for _, option in ipairs(command.options) do
     local note = option.required and " (required)" or option.default and (" (default %s)"):format(option.default) or ""
     lines[#lines + 1] = ("  --%-23s %s%s"):format(option.name .. " " .. (option.value or ""), option.help, note)
   end
+  if command.note then lines[#lines + 1] = "\n" .. command.note end
   return table.concat(lines, "\n") .. "\n"
 end
 

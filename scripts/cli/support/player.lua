@@ -5,14 +5,11 @@
 ---@field first integer the tick of the trace's clock on which it spawns
 ---@field last integer
 ---@field row integer where the last look-up ended
+---@field will_teleport boolean between that row and the next
 ---@field entity? integer
----@field pose? number[] as last set
 
----@class TracePlayer
+---@class TracePlayer: Playback
 ---@field actors Actor[] in order of their first tick
----@field first integer
----@field last integer
----@field tick integer the last one played
 ---@field rate number
 ---@field teleport number
 ---@field alive Actor[]
@@ -27,18 +24,20 @@ Player.__index = Player
 function Player.new(tracks, rate, teleport)
   local self = {
     actors = {},
-    first = math.maxinteger,
-    last = math.mininteger,
+    first = math.huge,
+    last = -math.huge,
     rate = rate,
     teleport = teleport,
     alive = {},
+    names = {},
+    entities = {},
     waiting = 1,
   }
   local order = {}
   for index, track in ipairs(tracks) do
     local first, last = math.ceil(track.rows[1][1] * rate - 1e-6), math.floor(track.rows[#track.rows][1] * rate + 1e-6)
     if first <= last then
-      table.insert(self.actors, { track = track, first = first, last = last, row = 1 })
+      table.insert(self.actors, { track = track, first = first, last = last, row = 1, will_teleport = false })
       order[track], self.first, self.last = index, math.min(self.first, first), math.max(self.last, last)
     end
   end
@@ -51,47 +50,44 @@ function Player.new(tracks, rate, teleport)
   return setmetatable(self, Player)
 end
 
----@param degrees number
----@return number
-function Player.turn(degrees) return (degrees + 180) % 360 - 180 end
-
----@param a number[] time, x, y, z, yaw
----@param b number[]
----@return number
-function Player.distance(a, b) return math.sqrt((a[2] - b[2]) ^ 2 + (a[3] - b[3]) ^ 2 + (a[4] - b[4]) ^ 2) end
-
----@param a number[]
----@param b number[]
----@param share number
----@return number[]
-function Player.blend(a, b, share)
-  local pose = { [5] = a[5] + Player.turn(b[5] - a[5]) * share }
-  for i = 1, 4 do
-    pose[i] = a[i] + (b[i] - a[i]) * share
-  end
-  return pose
+---@param a? number[] time, x, y, z, yaw
+---@param b? number[]
+---@return boolean
+function Player:is_teleport(a, b)
+  if not (a and b) then return false end
+  local x, y, z = b[2] - a[2], b[3] - a[3], b[4] - a[4]
+  return math.sqrt(x * x + y * y + z * z) > self.teleport
 end
 
----The trace at one of the actor's ticks, and whether a teleport lies between it and the tick asked for before.
+-- One table serves every actor, since `tune` plays a trace many times over.
+local position = {}
+local fields = { position = position }
+
+---Puts the trace at the present tick into `fields`.
 ---@param actor Actor
----@param tick integer
----@return number[] pose
----@return boolean teleported
-function Player:advance(actor, tick)
-  local rows, time, teleported = actor.track.rows, tick / self.rate, false
-  while rows[actor.row + 1] and rows[actor.row + 1][1] <= time + 1e-9 do
-    teleported = teleported or Player.distance(rows[actor.row], rows[actor.row + 1]) > self.teleport
-    actor.row = actor.row + 1
-  end
+---@return boolean teleported since the actor's last tick
+function Player:advance(actor)
+  local rows, time, teleported = actor.track.rows, self.tick / self.rate, false
   local a, b = rows[actor.row], rows[actor.row + 1]
-  if not b or Player.distance(a, b) > self.teleport then return a, teleported end
-  return Player.blend(a, b, math.max(time - a[1], 0) / (b[1] - a[1])), teleported
+  if not actor.entity then actor.will_teleport = self:is_teleport(a, b) end
+  while b and b[1] <= time + 1e-9 do
+    teleported, actor.row = teleported or actor.will_teleport, actor.row + 1
+    a, b = b, rows[actor.row + 1]
+    actor.will_teleport = self:is_teleport(a, b)
+  end
+  if not b or actor.will_teleport then b = a end
+  local share = b ~= a and time > a[1] and (time - a[1]) / (b[1] - a[1]) or 0
+  for axis = 1, 3 do
+    local from = a[axis + 1]
+    position[axis] = from + (b[axis + 1] - from) * share
+  end
+  fields.yaw = a[5] + ((b[5] - a[5] + 180) % 360 - 180) * share
+  return teleported
 end
 
----Sets the next tick's state. `observe` sees each actor after it has moved.
+---Sets the next tick's state.
 ---@param host tidelock.Host
----@param observe? fun(actor: Actor, teleported: boolean)
-function Player:step(host, observe)
+function Player:step(host)
   self.tick = self.tick + 1
   while self.actors[self.waiting] and self.actors[self.waiting].first <= self.tick do
     table.insert(self.alive, self.actors[self.waiting])
@@ -102,16 +98,15 @@ function Player:step(host, observe)
     if self.tick > actor.last then
       host:despawn(actor.entity)
     else
-      local pose, teleported = self:advance(actor, self.tick)
-      local fields = { position = { pose[2], pose[3], pose[4] }, yaw = pose[5] }
+      local teleported = self:advance(actor)
       if actor.entity then
         host:set(actor.entity, fields)
       else
         actor.entity = assert(host:spawn("player", fields))
+        self.names[actor.entity], self.entities[actor.track.id] = actor.track.id, actor.entity
       end
       if teleported then host:teleport(actor.entity, fields.position) end
-      actor.pose, alive[#alive + 1] = pose, actor
-      if observe then observe(actor, teleported) end
+      alive[#alive + 1] = actor
     end
   end
   self.alive = alive

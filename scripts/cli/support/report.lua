@@ -1,5 +1,6 @@
 -- Prints a command's figures.
 local native = require("cli.native")
+local portable = require("cli.support.portable")
 
 local report = {}
 
@@ -21,7 +22,7 @@ function report.percentiles(values, ...)
   for index, share in ipairs({ ... }) do
     results[index] = report.round(values[math.floor(share * (#values - 1)) + 1] or 0, 4)
   end
-  return table.unpack(results)
+  return portable.unpack(results)
 end
 
 ---@param value any

@@ -49,18 +49,20 @@ end
 ---@param seconds number
 ---@param tick_ms number
 ---@return string
+---@return table[] figures
 function Status:describe_tiers(tiers, seconds, tick_ms)
   local function growth(index, name) return tiers[index][name] - ((self.tiers[index] or {})[name] or 0) end
-  local updates, parts = 0, {}
+  local updates, parts, figures = 0, {}, {}
   for index in ipairs(tiers) do
     updates = updates + growth(index, "updates")
   end
   for index, tier in ipairs(tiers) do
     local share = growth(index, "updates") / math.max(updates, 1)
-    local bytes = rate(growth(index, "state_bytes") / seconds)
-    parts[index] = (" | %s %s ~%.2f ms"):format(tier.name, bytes, share * tick_ms)
+    local bytes = growth(index, "state_bytes") / seconds
+    parts[index] = (" | %s %s ~%.2f ms"):format(tier.name, rate(bytes), share * tick_ms)
+    figures[index] = { name = tier.name, state_bytes_per_second = bytes }
   end
-  return table.concat(parts)
+  return table.concat(parts), figures
 end
 
 Status.LEGEND = "each second: the median tick and all bytes sent; for each tier, its state bytes and"
@@ -69,6 +71,7 @@ Status.LEGEND = "each second: the median tick and all bytes sent; for each tier,
 ---The figures since the last line.
 ---@param now number
 ---@return string
+---@return table figures the same, for a program
 function Status:line(now)
   self:follow_reload(now)
   local stats = self.host:stats()
@@ -76,16 +79,19 @@ function Status:line(now)
     self.tick_seconds[index] = seconds * 1000
   end
   local tick_ms = report.percentiles(self.tick_seconds, 0.5)
+  local bytes = (stats.wire_bytes - self.wire_bytes) / (now - self.since)
+  local tiers_text, tiers = self:describe_tiers(stats.tiers, math.max(now - self.tiers_since, 1e-3), tick_ms)
   local line = ("policy %d, %d clients, tick %.2f ms, %s%s"):format(
     self.version,
     stats.clients,
     tick_ms,
-    rate((stats.wire_bytes - self.wire_bytes) / (now - self.since)),
-    self:describe_tiers(stats.tiers, math.max(now - self.tiers_since, 1e-3), tick_ms)
+    rate(bytes),
+    tiers_text
   )
   self.since, self.wire_bytes, self.tick_seconds = now, stats.wire_bytes, {}
   self.tiers_since, self.tiers = now, stats.tiers
-  return line
+  return line,
+    { policy = self.version, clients = stats.clients, tick_ms = tick_ms, wire_bytes_per_second = bytes, tiers = tiers }
 end
 
 return Status

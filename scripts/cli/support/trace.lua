@@ -1,6 +1,7 @@
 -- Reads a movement trace: CSV with the columns time, id, x, y, and perhaps z and yaw.
 local csv = require("cli.support.csv")
-local find_header = require("cli.support.header")
+local headers = require("cli.support.header")
+local portable = require("cli.support.portable")
 local read_text = require("cli.support.text")
 
 ---@class Track
@@ -13,6 +14,7 @@ local read_text = require("cli.support.text")
 ---@field text string
 
 local NUMBERS = { "time", "x", "y", "z", "yaw" }
+local OPTIONAL = { z = true, yaw = true } -- such a column may be empty throughout
 local LINE = #NUMBERS + 1
 local MAGNITUDE_MAX = 1e10
 
@@ -24,6 +26,8 @@ local GAP_MAX = 3600
 ---@field header TraceHeader
 ---@field marks table<string, TraceCell> the first cell that has each decimal mark
 ---@field has_decimal_comma boolean whether some comma cannot be a thousands separator
+---@field first_empty table<string, integer> a line, by column
+---@field is_filled table<string, boolean> by column
 local Reader = {}
 Reader.__index = Reader
 
@@ -52,7 +56,7 @@ end
 ---@return number
 function Reader:number(line, column, text)
   local mark = text:match("[.,]")
-  local number = not text:find("[xX]") and tonumber((text:gsub(",", "."):gsub("^\u{2212}", "-")))
+  local number = not text:find("[xX]") and portable.number((text:gsub(",", "."):gsub("^\u{2212}", "-")))
   if not number then
     self:fail(line, column, '"%s" is not a plain number, such as -1234.5', text:sub(1, 40))
   elseif math.abs(number + 0.0) > MAGNITUDE_MAX then
@@ -84,6 +88,23 @@ function Reader:is_filler(cells)
   return table.concat(cells, "", 2) == "" and (cells[1] == "" or cells[1]:find("^[#`]") ~= nil)
 end
 
+---Whether a row only gives the columns' units, as some tools write below the header.
+---@param line integer
+---@param cells string[]
+---@return boolean
+function Reader:is_units(line, cells)
+  for _, column in ipairs(NUMBERS) do
+    if (cells[self.header.columns[column]] or ""):find("%d") then return false end
+  end
+  if (cells[self.header.columns.time] or "") == "" then return false end
+  for _, column in ipairs(NUMBERS) do
+    local unit = (cells[self.header.columns[column]] or ""):lower():gsub("[][()]", "")
+    local wanted = unit:find("[^-]") and headers.wanted_unit(column, unit)
+    if wanted then self:fail(line, column, 'the unit must be %s, not "%s"', wanted, unit:sub(1, 40)) end
+  end
+  return true
+end
+
 ---@param line integer
 ---@param cells string[]
 ---@return number[]
@@ -93,7 +114,15 @@ function Reader:row(line, cells)
     self:fail(line, nil, "the row has %d cells, but the header has %d", #cells, width)
   end
   for index, column in ipairs(NUMBERS) do
-    if self.header.columns[column] then row[index] = self:number(line, column, self:cell(line, cells, column)) end
+    local place = self.header.columns[column]
+    if place and OPTIONAL[column] and (cells[place] or "") == "" then
+      self.first_empty[column] = self.first_empty[column] or line
+    elseif place then
+      row[index], self.is_filled[column] = self:number(line, column, self:cell(line, cells, column)), true
+    end
+    if self.first_empty[column] and self.is_filled[column] then
+      self:fail(self.first_empty[column], column, "the value is missing")
+    end
   end
   return row
 end
@@ -106,7 +135,7 @@ function Reader:tracks(text)
     local line = self.header.line + offset - 1
     if not cells then
       self:fail(line, nil, "a quote is never closed")
-    elseif not self:is_filler(cells) then
+    elseif not self:is_filler(cells) and (tracks[1] or not self:is_units(line, cells)) then
       local id = self:cell(line, cells, "id")
       if not by_id[id] then
         by_id[id] = { id = id, rows = {} }
@@ -174,7 +203,8 @@ end
 ---@param b Track
 ---@return boolean
 local function is_id_before(a, b)
-  local first, second = tonumber(a.id) or math.huge, tonumber(b.id) or math.huge
+  -- As floats, which is all that LuaJIT has.
+  local first, second = (portable.number(a.id) or math.huge) + 0.0, (portable.number(b.id) or math.huge) + 0.0
   return first < second or (first == second and a.id < b.id)
 end
 
@@ -182,8 +212,10 @@ end
 ---@return Track[] tracks in order of id, numbers before names
 return function(path)
   local text = read_text(path)
-  local header = find_header(path, text)
-  local reader = setmetatable({ path = path, header = header, marks = {}, has_decimal_comma = false }, Reader)
+  local header = headers.find(path, text)
+  local reader =
+    { path = path, header = header, marks = {}, has_decimal_comma = false, first_empty = {}, is_filled = {} }
+  setmetatable(reader, Reader)
   local tracks = reader:tracks(text:sub(header.start))
   reader:check_marks()
   for _, track in ipairs(tracks) do

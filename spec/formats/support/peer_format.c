@@ -44,7 +44,7 @@ static tl_peer_fault checksum(const char *line, size_t size) {
   tl_peer_state *state = state_of(&fault, json_object_get(root, "value"));
   char text[TL_PEER_CHECKSUM_TEXT];
   if (!fault) fault = tl_peer_state_checksum(&memory, state, text);
-  tl_release(&memory, state);
+  tl_release(state);
   json_decref(root);
   return fault ? fault : say(text);
 }
@@ -55,7 +55,7 @@ static tl_peer_fault sign_state(tl_peer_envelope envelope, const tl_peer_state *
   envelope.payload = payload.items;
   envelope.payload_size = payload.count;
   if (!fault) fault = tl_peer_sign(&memory, &envelope, &keys, &answer);
-  tl_release(&memory, payload.items);
+  tl_release(payload.items);
   return fault;
 }
 
@@ -76,7 +76,7 @@ static tl_peer_fault sign(const char *line, size_t size) {
                                tl_peer_get_time(&fault, value, "timestamp")};
   tl_peer_state *state = payload ? NULL : state_of(&fault, json_object_get(value, "state"));
   if (!fault) fault = state ? sign_state(envelope, state) : tl_peer_sign(&memory, &envelope, &keys, &answer);
-  tl_release(&memory, state);
+  tl_release(state);
   json_decref(root);
   return fault;
 }
@@ -89,8 +89,8 @@ static tl_peer_fault reopen(const char *line, size_t size) {
   if (!fault) fault = tl_peer_verify(&memory, message, keys.public_key);
   if (!fault) fault = tl_peer_state_open(&memory, &message->envelope, &state);
   if (!fault) fault = sign_state(message->envelope, state);
-  tl_release(&memory, state);
-  tl_release(&memory, message);
+  tl_release(state);
+  tl_release(message);
   return fault;
 }
 
@@ -99,7 +99,7 @@ static tl_peer_fault payload(const char *line, size_t size) {
   tl_peer_fault fault = tl_peer_parse(&memory, (const uint8_t *)line, size, &message);
   if (!fault) fault = tl_peer_verify(&memory, message, keys.public_key);
   if (!fault) fault = say((const char *)message->envelope.payload);
-  tl_release(&memory, message);
+  tl_release(message);
   return fault;
 }
 
@@ -153,6 +153,6 @@ int main(int count, char **arguments) {
     puts(fault ? tl_peer_fault_name(fault) : "");
   }
   free(line);
-  tl_release(&memory, answer.items);
+  tl_release(answer.items);
   return 0;
 }

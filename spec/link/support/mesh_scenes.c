@@ -58,7 +58,7 @@ static void on_down(void *context, tl_mesh_link link, tl_mesh_cause cause) {
 }
 
 static void await(const int *counter, int wanted) {
-  for (double end = tl_now() + PATIENCE_SECONDS; *counter < wanted && tl_now() < end;) tl_loop_run(loop, 0.002);
+  for (double end = tl_now() + PATIENCE_SECONDS; *counter < wanted && tl_now() < end;) tl_loop_run(NULL, loop, 0.002);
 }
 
 static void open_side(side *self, tl_mesh_options options) {
@@ -101,7 +101,7 @@ static void redial(void) {
   await(&listener.ups, 2);
   tl_mesh_destroy(listener.mesh);
   await(&dialler.downs, 2);
-  tl_loop_run(loop, 0.05);
+  tl_loop_run(NULL, loop, 0.05);
   open_side(&listener, (tl_mesh_options){0});
   await(&dialler.ups, 3);
   await(&listener.ups, 3);
@@ -138,7 +138,8 @@ int main(int count, char **arguments) {
     const char *name;
     void (*play)(void);
   } scenes[] = {{"lines", lines}, {"redial", redial}, {"flood", flood}, {"crowd", crowd}, {"vanish", vanish}};
-  if (count != 2 || tl_address_parse("127.0.0.1:0", &address, NULL) != TL_OK || !(loop = tl_loop_create())) return 2;
+  if (count != 2 || tl_address_parse("127.0.0.1:0", &address, NULL) != TL_OK || !(loop = tl_loop_create(NULL)))
+    return 2;
   signal(SIGPIPE, SIG_DFL);
   for (size_t index = 0; index < sizeof scenes / sizeof *scenes; index++)
     if (!strcmp(scenes[index].name, arguments[1])) scenes[index].play();

@@ -1,4 +1,6 @@
 /* pairs, next and table.sort with one outcome. Lua's own depend on a random seed, on addresses and on the clock. */
+#include <limits.h>
+
 #include "lua/policy/sandbox/state.h"
 
 enum { STEP_FUEL = 8, EMPTY_BYTES_PER_FUEL = 256 };
@@ -65,6 +67,7 @@ int tl_stable_sort(lua_State *L) {
   luaL_checktype(L, 1, LUA_TTABLE);
   if (!lua_isnoneornil(L, 2)) luaL_checktype(L, 2, LUA_TFUNCTION);
   lua_settop(L, 2);
+  if (TL_LUAJIT) tl_meter_check_depth(L);
   lua_Integer count = luaL_len(L, 1);
   if (count < 2) return 0;
   tl_meter_burn(L, (double)count * STEP_FUEL);
@@ -111,6 +114,7 @@ static int next_pair(lua_State *L) {
 int tl_ordered_pairs(lua_State *L) {
   luaL_checkany(L, 1);
   lua_settop(L, 1);
+  if (TL_LUAJIT) tl_meter_check_depth(L);
   if (luaL_getmetafield(L, 1, "__pairs") != LUA_TNIL) return lua_insert(L, 1), lua_call(L, 1, 3), 3;
   begin_traversal(L);
   lua_newtable(L);

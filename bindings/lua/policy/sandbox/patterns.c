@@ -25,7 +25,9 @@ static bool is_in_class(int byte, int letter) {
                                       ispunct, isspace, isupper, isalnum, isxdigit};
   if (tolower(letter) == 'z') return !byte == (letter == 'z');
   const char *known = memchr(letters, tolower(letter), sizeof letters - 1);
-  return known ? !tests[known - letters](byte) == !!isupper(letter) : byte == letter;
+  if (!known) return byte == letter;
+  bool is_member = tests[known - letters](byte) && !(TL_LUAJIT && byte > 127); /* LuaJIT knows no locales */
+  return is_member != !!isupper(letter);
 }
 
 /* An item is the part of a pattern that stands for one byte. */
@@ -121,12 +123,15 @@ static search begin_search(lua_State *L) {
 }
 
 static lua_Integer start_of(const search *search) {
+  tl_guard_narrow(search->L, 3, 3);
   lua_Integer start = luaL_optinteger(search->L, 3, 1);
   return start > 0 ? start - 1 : start == 0 || start < -search->size ? 0 : search->size + start;
 }
 
 /* Rehearses up to `most` matches, each of which costs `match_steps` more. */
 static void rehearse_all(search *search, lua_Integer at, bool may_anchor, lua_Integer most, ptrdiff_t match_steps) {
+  if (TL_LUAJIT && memchr(search->pattern, 0, (size_t)(search->pattern_end - search->pattern)))
+    luaL_error(search->L, "LuaJIT ends a pattern at a zero byte; write %%z for one");
   bool is_anchored = may_anchor && *search->pattern == '^';
   for (ptrdiff_t last_end = NO_MATCH; at <= search->size && most > 0;) {
     ptrdiff_t end = rehearse(search, search->pattern + is_anchored, (ptrdiff_t)at, 0);
@@ -172,11 +177,13 @@ void tl_guard_match(lua_State *L) {
 
 void tl_guard_gmatch(lua_State *L) {
   search search = begin_search(L);
+  if (TL_LUAJIT) luaL_argcheck(L, !start_of(&search), 3, "LuaJIT's gmatch takes no position");
   rehearse_all(&search, start_of(&search), false, LUA_MAXINTEGER, 8);
 }
 
 void tl_guard_gsub(lua_State *L) {
   search search = begin_search(L);
+  tl_guard_narrow(L, 4, 4);
   ptrdiff_t replacement = lua_type(L, 3) == LUA_TSTRING ? (ptrdiff_t)lua_rawlen(L, 3) : 8;
   rehearse_all(&search, 0, true, luaL_optinteger(L, 4, LUA_MAXINTEGER), 2 + replacement);
 }

@@ -8,6 +8,9 @@
 /* Lua nests at most 200 C functions, so the search reaches the script behind them. */
 enum { LEVELS_SEARCHED = 256, LINES_MAX = 10, MESSAGE_MAX = 1000 };
 
+/* After a stack overflow, LuaJIT's handler may stand higher than lua_getstack can count. */
+enum { FIRST_LEVEL = TL_LUAJIT };
+
 __attribute__((format(printf, 2, 3))) static void append(tl_error *failure, const char *format, ...) {
   size_t size = strlen(failure->message);
   va_list arguments;
@@ -36,20 +39,32 @@ static const char *take_file(const tl_sandbox *sandbox, const char **message) {
   return NULL;
 }
 
-static void append_traceback(lua_State *L, tl_error *failure) {
-  lua_Debug frame;
-  for (int level = 0, lines = 0; next_frame(L, &level, &frame); lines++) {
+/* The frame that LuaJIT has dropped. Moves `message` past a place in the built-in code that was blamed instead. */
+static bool recall_frame(const tl_line *last, lua_Debug *frame, const char **message) {
+  if (!last->source) return false;
+  *frame = (lua_Debug){.source = last->source,
+                       .currentline = last->number,
+                       .linedefined = last->function_line,
+                       .what = last->function_line ? "Lua" : "main"};
+  int size = 0;
+  sscanf(*message, "policy.%*[a-z.]:%*[0-9]: %n", &size);
+  return *message += size, true;
+}
+
+/* From `frame`, and then from `level` outward. */
+static void append_traceback(lua_State *L, tl_error *failure, int level, lua_Debug *frame) {
+  for (int lines = 0; !lines || next_frame(L, &level, frame); lines++) {
     if (lines == LINES_MAX) {
       append(failure, "\n\t...");
       return;
     }
-    append(failure, "\n\t%s:%d: in ", frame.source + 1, frame.currentline);
-    if (*frame.what == 'm')
+    append(failure, "\n\t%s:%d: in ", frame->source + 1, frame->currentline);
+    if (*frame->what == 'm')
       append(failure, "the file's main part");
-    else if (frame.name)
-      append(failure, "function '%.60s'", frame.name);
+    else if (frame->name)
+      append(failure, "function '%.60s'", frame->name);
     else
-      append(failure, "the function at line %d", frame.linedefined);
+      append(failure, "the function at line %d", frame->linedefined);
   }
 }
 
@@ -58,7 +73,9 @@ void tl_report(tl_sandbox *sandbox, const char *message) {
   failure->status = TL_BAD_POLICY;
   *failure->message = 0;
   lua_Debug frame;
-  bool is_running = !sandbox->is_syntax_error && next_frame(sandbox->L, &(int){0}, &frame);
+  int level = FIRST_LEVEL;
+  bool is_running = !sandbox->is_syntax_error &&
+                    (next_frame(sandbox->L, &level, &frame) || recall_frame(&sandbox->meter.last, &frame, &message));
   const char *file = take_file(sandbox, &message);
   if (file)
     append(failure, "%s", file);
@@ -67,7 +84,7 @@ void tl_report(tl_sandbox *sandbox, const char *message) {
   else if (sandbox->meter.stopped || sandbox->is_syntax_error)
     append(failure, "%s: ", sandbox->files[0]);
   append(failure, "%.*s", is_running ? MESSAGE_MAX : (int)sizeof failure->message, message);
-  if (is_running) append_traceback(sandbox->L, failure);
+  if (is_running) append_traceback(sandbox->L, failure, level, &frame);
 }
 
 /* An error's __tostring is never called: it is more of the script that has just failed. */

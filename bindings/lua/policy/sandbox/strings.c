@@ -22,11 +22,17 @@ static void guard_format(lua_State *L) {
     double number = lua_tonumber(L, argument);
     if (isfinite(number)) frexp(number, &exponent);
     tl_meter_burn(L, CONVERSION_FUEL + 2 * abs(exponent));
+    /* LuaJIT would quote the address. */
+    if (TL_LUAJIT && format[at] == 'q')
+      luaL_argcheck(L, lua_type(L, argument) <= LUA_TSTRING, argument, "value has no literal form");
     if (format[at] == 's') tl_push_text(L, argument), lua_replace(L, argument);
   }
 }
 
+static void guard_span(lua_State *L) { tl_guard_narrow(L, 2, 3); }
+
 static void guard_rep(lua_State *L) {
+  tl_guard_narrow(L, 2, 2);
   size_t size, separator;
   luaL_checklstring(L, 1, &size);
   luaL_optlstring(L, 3, "", &separator);
@@ -46,14 +52,14 @@ static int next_match(lua_State *L) {
 
 static int each_match(lua_State *L) {
   tl_guard_gmatch(L);
-  lua_tocfunction(L, lua_upvalueindex(1))(L);
+  tl_guard_call_original(L);
   lua_pushcclosure(L, next_match, 1);
   return 1;
 }
 
 static int each_code(lua_State *L) {
   static const tl_guarded step = {"", tl_guard_bytes};
-  int results = lua_tocfunction(L, lua_upvalueindex(1))(L);
+  int results = tl_guard_call_original(L);
   lua_pushvalue(L, -results);
   tl_guard_wrap(L, &step);
   lua_replace(L, -results - 1);
@@ -70,7 +76,7 @@ static void push_library(lua_State *L, const char *name, const tl_guarded *lent,
 }
 
 static void push_string_library(lua_State *L) {
-  static const tl_guarded lent[] = {{"byte", NULL},
+  static const tl_guarded lent[] = {{"byte", TL_LUAJIT ? guard_span : NULL},
                                     {"char", tl_guard_bytes},
                                     {"find", tl_guard_find},
                                     {"format", guard_format},
@@ -80,7 +86,7 @@ static void push_string_library(lua_State *L) {
                                     {"match", tl_guard_match},
                                     {"rep", guard_rep},
                                     {"reverse", tl_guard_bytes},
-                                    {"sub", NULL},
+                                    {"sub", TL_LUAJIT ? guard_span : NULL},
                                     {"upper", tl_guard_bytes},
                                     {NULL, NULL}};
   push_library(L, "string", lent, (luaL_Reg){"gmatch", each_match});
@@ -102,22 +108,26 @@ static void protect_methods(lua_State *L) {
       {"__pow", tl_guard_bytes}, {"__unm", tl_guard_bytes},  {NULL, NULL}};
   lua_pushliteral(L, "");
   lua_getmetatable(L, -1);
-  tl_guard_set(L, -1, arithmetic);
+  if (!TL_LUAJIT) tl_guard_set(L, -1, arithmetic);
   push_string_library(L), lua_getglobal(L, "string");
   lua_pushcclosure(L, find_method, 2), lua_setfield(L, -2, "__index");
   lua_pushboolean(L, false), lua_setfield(L, -2, "__metatable");
   lua_pop(L, 2);
 }
 
-void tl_strings_open(lua_State *L) {
+static void open_utf8(lua_State *L) {
   static const tl_guarded utf8[] = {{"char", tl_guard_bytes},
                                     {"codepoint", tl_guard_bytes},
                                     {"len", tl_guard_bytes},
                                     {"offset", tl_guard_bytes},
                                     {NULL, NULL}};
-  push_string_library(L), lua_setfield(L, -2, "string");
   push_library(L, "utf8", utf8, (luaL_Reg){"codes", each_code});
   lua_getglobal(L, "utf8"), lua_getfield(L, -1, "charpattern"), lua_setfield(L, -3, "charpattern"), lua_pop(L, 1);
   lua_setfield(L, -2, "utf8");
+}
+
+void tl_strings_open(lua_State *L) {
+  push_string_library(L), lua_setfield(L, -2, "string");
+  if (!TL_LUAJIT) open_utf8(L);
   protect_methods(L);
 }

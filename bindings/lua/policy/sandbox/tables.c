@@ -17,12 +17,17 @@ static void charge_items(lua_State *L, lua_Integer first, lua_Integer last, doub
 static void guard_concat(lua_State *L) {
   lua_Integer length = length_of_list(L);
   tl_guard_bytes(L);
+  tl_guard_narrow(L, 3, 4);
   charge_items(L, luaL_optinteger(L, 3, 1), luaL_optinteger(L, 4, length), JOINED_ITEM_FUEL);
 }
 
 static void guard_insert(lua_State *L) {
   lua_Integer length = length_of_list(L);
-  if (lua_gettop(L) == 3 && luaL_checkinteger(L, 2) > 0) charge_items(L, lua_tointeger(L, 2), length, ITEM_FUEL);
+  if (lua_gettop(L) != 3) return;
+  lua_Integer position = luaL_checkinteger(L, 2);
+  /* LuaJIT would shift all the way down to any position. */
+  if (TL_LUAJIT) luaL_argcheck(L, position > 0 && position <= length + 1, 2, "position out of bounds");
+  if (position > 0) charge_items(L, position, length, ITEM_FUEL);
 }
 
 static void guard_move(lua_State *L) { charge_items(L, luaL_checkinteger(L, 2), luaL_checkinteger(L, 3), ITEM_FUEL); }
@@ -34,6 +39,7 @@ static void guard_remove(lua_State *L) {
 
 static void guard_unpack(lua_State *L) {
   lua_Integer length = length_of_list(L);
+  tl_guard_narrow(L, 2, 3);
   charge_items(L, luaL_optinteger(L, 2, 1), luaL_optinteger(L, 3, length), ITEM_FUEL);
 }
 

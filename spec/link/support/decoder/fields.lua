@@ -1,10 +1,11 @@
 -- The schema in the hello, and what a field's lanes and bytes mean.
 local Reader = require("spec.link.support.decoder.reader")
+local word = require("spec.support.word")
 
 local function words(text)
   local list = {}
-  for word in text:gmatch("%S+") do
-    list[#list + 1] = word
+  for name in text:gmatch("%S+") do
+    list[#list + 1] = name
   end
   return list
 end
@@ -60,7 +61,7 @@ function fields.from_lanes(field, lanes)
     return field.width == 1 and value[1] or value
   elseif field.scalar == "flags" and field.names[1] then
     for i, name in ipairs(field.names) do
-      value[name] = lanes[1] >> i - 1 & 1 == 1 or nil
+      value[name] = Reader.has_bit(lanes[1], i - 1) or nil
     end
     return value
   elseif field.scalar == "bool" then
@@ -73,11 +74,11 @@ function fields.from_bytes(field, bytes)
   if field.scalar == field.type then return bytes end
   local reader, items = Reader.new(bytes), {}
   while not reader:is_at_end() do
-    local key, lanes = field.type == "map" and reader:text(reader:varint()) or #items + 1, {}
+    local key, lanes = field.type == "map" and reader:text(tonumber(reader:varint())) or #items + 1, {}
     for i = 1, BULK[field.scalar] and 0 or field.width do
-      lanes[i] = Reader.unzigzag(reader:varint())
+      lanes[i] = word.value(Reader.unzigzag(reader:varint()))
     end
-    items[key] = BULK[field.scalar] and reader:text(reader:varint()) or fields.from_lanes(field, lanes)
+    items[key] = BULK[field.scalar] and reader:text(tonumber(reader:varint())) or fields.from_lanes(field, lanes)
   end
   return items
 end

@@ -1,7 +1,8 @@
 -- "Keyframes" in docs/protocol.md. A keyframe holds its header by name and its fields by number.
 local Reader = require("spec.link.support.decoder.reader")
+local word = require("spec.support.word")
 
-local length = Reader.length
+local floor, length = math.floor, Reader.length
 local OTHER_MODES = {
   resting = { "gliding", "stepping" },
   stepping = { "resting", "gliding" },
@@ -14,13 +15,14 @@ local keyframe = {}
 
 keyframe.blank = { tick = 0, tier = 0, period = 0, audience = 0, owner = 0, parent = 0, jumped = -math.huge }
 
-local function divide(value, divisor) return (value + divisor // 2) // divisor end
-local function turn(value, circle) return circle == 0 and value or (value + circle // 2) % circle - circle // 2 end
+local function half(value) return floor(value / 2) end
+local function divide(value, divisor) return floor((value + half(divisor)) / divisor) end
+local function turn(value, circle) return circle == 0 and value or (value + half(circle)) % circle - half(circle) end
 local function clamp(value, low, high) return math.min(math.max(value, low), high) end
 
 function keyframe.glide(field, lane, age, shift)
   if field.mode ~= "gliding" then return 0 end
-  return divide(field.velocities[lane] * field.grain * math.min(age, 32768), 1 << shift)
+  return divide(field.velocities[lane] * field.grain * math.min(age, 32768), 2 ^ shift)
 end
 
 local function read_form(reader, b)
@@ -29,30 +31,43 @@ local function read_form(reader, b)
   return mode, 1 + (b.mode == "resting" and reader:number(2) or reader:changed(2, b.grain - 1))
 end
 
--- `o` is given only where there is a trend.
-local function predict(context, field, b, o)
-  local moves, largest = {}, 0
+-- For each lane, the move in the base's grains and the order of its miss. `o` is given only where there is a trend.
+local function forecast(context, field, b, o)
+  local moves, orders, largest = {}, {}, 0
   for i = 1, field.width do
-    local move = keyframe.glide(b, i, context.age, context.shift)
-    if o then
-      local span = context.base.tick - context.older.tick
-      move = divide(turn(b[i] - o[i], field.circle) * math.min(context.age, 4096), span)
-      if field.circle > 0 then move = move < 0 and -(-move // 2) or move // 2 end
+    if b.mode == "gliding" then
+      moves[i] = divide(b.velocities[i] * math.min(context.age, 32768), 2 ^ context.shift)
+      orders[i] = b.velocities[i] == 0 and 0 or math.min(field.width, 2)
+    elseif o then
+      local span = math.min(context.base.tick - context.older.tick, 32768)
+      local ratio = floor(math.min(context.age, 4096) * (field.circle > 0 and 32768 or 65536) / (span * b.grain))
+      local stride = turn(turn(b[i] - o[i], field.circle), 2 ^ 32)
+      moves[i], orders[i] = divide(stride * ratio, 65536), stride == 0 and 0 or nil
+      largest = math.max(largest, math.abs(moves[i]))
+    else
+      moves[i], orders[i] = 0, 3
     end
-    moves[i] = context.jumps and 0 or move
-    largest = math.max(largest, math.abs(moves[i]))
   end
-  return moves, largest
+  for i = 1, field.width do
+    orders[i] = orders[i] or math.max(half(length(largest) + 1), 2)
+  end
+  return moves, orders
 end
 
-local function read_velocity(reader, context, new, b, lane, miss, afresh)
-  if new.mode == "gliding" and b.mode == "gliding" and not afresh then
-    return divide(b.velocities[lane] * b.grain, new.grain)
-      + divide(clamp(miss, -64, 64) * (2 << context.shift), clamp(context.age, 2, 32768))
-      + reader:signed(2)
+local function read_velocities(reader, context, new, b, misses, afresh)
+  local goes_on = not afresh and new.mode == b.mode
+  local is_new = not goes_on and new.mode ~= "resting"
+  local stated, velocities = is_new and (#misses == 1 and 3 or reader:number(2)), {}
+  for i, miss in ipairs(misses) do
+    velocities[i] = is_new and reader:signed(miss == 0 and 0 or stated) or 0
+    if goes_on and new.mode == "gliding" then
+      local m, gain = clamp(miss, -64, 64), floor(384 * 2 ^ context.shift / clamp(context.age, 2, 32768))
+      velocities[i] = divide(b.velocities[i] * b.grain, new.grain)
+        + divide(m * gain, 256)
+        + reader:signed(half(length(math.abs(m)) + 1))
+    end
   end
-  local has_hint = new.mode == "stepping" and (afresh or b.mode ~= "stepping")
-  return (new.mode == "gliding" or has_hint) and reader:signed(3) or 0
+  return velocities
 end
 
 local read = {}
@@ -63,26 +78,22 @@ function read.smooth(reader, field, listed, b, context, o)
   local trend = b.mode == "stepping" and o and o.mode == "stepping"
   trend = trend and base.jumped <= older.tick and older.tick < base.tick
   local afresh = context.jumps or b.mode == "resting"
-  local new, misses = { mode = b.mode, grain = b.grain, velocities = {} }, {}
+  local new, misses, moves, orders = { mode = b.mode, grain = b.grain }, {}, {}, {}
   if listed then
     new.mode, new.grain = read_form(reader, b)
   end
-  local moves, largest = predict(context, field, b, trend and o)
-  local stated = afresh and reader:number(2)
-  for i, move in ipairs(moves) do
-    new[i], misses[i] = b[i], 0
-    if listed or not trend or b[i] ~= o[i] then
-      local order = stated
-        or b.mode == "gliding" and 2 + math.max(length(b.grain) - length(new.grain), 0)
-        or clamp(length(divide(math.abs(move) + largest, new.grain)) - (field.circle > 0 and 1 or 3), 1, 48)
-      misses[i] = reader:signed(order)
-      local grains = divide(b[i] + move, new.grain) + misses[i]
-      new[i] = (field.circle > 0 and grains % (field.circle // new.grain) or grains) * new.grain
-    end
+  local circle, added = floor(field.circle / new.grain), math.max(length(b.grain) - length(new.grain), 0)
+  if afresh then
+    added = circle > 0 and length(floor(circle / 8)) or reader:number(2)
+  else
+    moves, orders = forecast(context, field, b, trend and o)
   end
-  for i, miss in ipairs(misses) do
-    new.velocities[i] = read_velocity(reader, context, new, b, i, miss, afresh)
+  for i = 1, field.width do
+    misses[i] = reader:signed(math.min((orders[i] or 0) + added, 50))
+    local grains = divide(b[i] + (moves[i] or 0) * b.grain, new.grain) + misses[i]
+    new[i] = (circle > 0 and grains % circle or grains) * new.grain
   end
+  new.velocities = read_velocities(reader, context, new, b, misses, afresh)
   return new
 end
 
@@ -90,11 +101,11 @@ function read.discrete(reader, field, listed, b)
   if not listed then return b end
   if field.type == "bool" then return { 1 - b[1] } end
   if field.type == "ref" then return { reader:number(10) } end
-  if field.type == "flags" then return { b[1] ~ reader:number(2) } end
+  if field.type == "flags" then return { word.value(word.bxor(word.of(b[1]), reader:wide_number(2))) } end
   if field.type == "animation" then
     return { b[1] + reader:signed(2), age = reader:number(1), is_logged = reader:bit() }
   end
-  return { b[1] + Reader.unzigzag(1 + reader:number(field.type == "int" and 3 or 1)) }
+  return { word.value(word.of(b[1]) + Reader.unzigzag(1 + reader:wide_number(field.type == "int" and 3 or 1))) }
 end
 
 function read.bulk(reader, _, listed, b)
@@ -127,7 +138,7 @@ function keyframe.read(reader, context, is_plain)
   end
   context.age, context.jumps = key.tick - base.tick, has_header and reader:bit()
   if context.jumps then key.jumped = key.tick - reader:number(0) end
-  local function is_visible(field) return field.to ~= 3 and key.audience & field.to == field.to end
+  local function is_visible(field) return field.to ~= 3 and word.band(key.audience, field.to) == field.to end
   local listed = is_plain and {} or read_list(reader, context.kind, is_visible)
   for _, class in ipairs({ "smooth", "discrete", "bulk" }) do
     for f, field in ipairs(context.kind) do

@@ -1,6 +1,7 @@
 -- A second reader of the host's packets, which follows docs/protocol.md so that the page cannot drift from the wire.
 -- It expects sound packets in order, with gaps.
 local Reader = require("spec.link.support.decoder.reader")
+local binary = require("spec.support.compat").binary
 local fields = require("spec.link.support.decoder.fields")
 local keyframe = require("spec.link.support.decoder.keyframe")
 
@@ -29,15 +30,15 @@ function Decoder:read_message(reader)
   local message = reader:u(8)
   if message == PLAY then return self:read_play(reader) end
   if message == HELLO then
-    assert(reader:u(16) == 1, "another version")
-    self.shift = Reader.length(math.floor(reader:double()) // 4)
+    assert(reader:u(16) == 2, "another version")
+    self.shift = Reader.length(math.floor(reader:double() / 4))
     self.id = reader:u(64)
     self.kinds = fields.read_kinds(reader)
     return
   end
   local slot, tick, mask = self.slots[reader:number(6)], reader:number(16), reader:number(4)
   for f = 1, slot and #slot.kind or 0 do
-    if mask >> f - 1 & 1 == 1 then
+    if Reader.has_bit(mask, f - 1) then
       slot.streamed[f] = { tick = tick, bytes = reader:difference(slot.streamed[f] and slot.streamed[f].bytes or "") }
       self.seen.bulk = true
     end
@@ -46,12 +47,12 @@ end
 
 function Decoder:read_chunk(reader)
   local number = reader:expand(16, self.next_chunk)
-  self.chunks[number] = reader.bytes:sub((reader.at + 7) // 8 + 1)
+  self.chunks[number] = reader.bytes:sub(math.ceil(reader.at / 8) + 1)
   while self.chunks[self.next_chunk] do
     self.stream, self.next_chunk = self.stream .. self.chunks[self.next_chunk], self.next_chunk + 1
   end
-  while #self.stream >= 4 and #self.stream >= 4 + string.unpack("<I4", self.stream) do
-    local message, rest = string.unpack("<s4", self.stream)
+  while #self.stream >= 4 and #self.stream >= 4 + binary.unpack("<I4", self.stream) do
+    local message, rest = binary.unpack("<s4", self.stream)
     self.stream = self.stream:sub(rest)
     self:read_message(Reader.new(message))
   end
@@ -69,8 +70,9 @@ end
 
 function Decoder:read_record(reader, index, acknowledged)
   local tick, slot = self.tick, self.slots[index]
-  local form = reader:bit() and "plain" or reader:bit() and "listing" or SPECIALS[reader:u(2)]
-  self.seen[form] = true
+  local form = reader:bit() and "plain" or reader:bit() and "listing" or reader:bit() and SPECIALS[reader:u(2)]
+  self.seen[form or "skip"] = true
+  if not form then return end
   if form ~= "plain" and form ~= "listing" then tick = tick - reader:number(0) end
   if form == "late" then form = reader:bit() and "plain" or assert(reader:bit()) and "listing" end
   if form == "brief" then reader:number(0) end
@@ -113,7 +115,7 @@ function Decoder:take(bytes)
     end
     local lagging = reader:number(0)
     for tier = 0, 31 do
-      lags[tier] = lagging >> tier & 1 == 1 and reader:number(3) or nil
+      lags[tier] = Reader.has_bit(lagging, tier) and reader:number(3) or nil
     end
     assert(not reader:bit(), "this client sends nothing that needs a receipt")
     if reader:bit() then
@@ -123,9 +125,9 @@ function Decoder:take(bytes)
   if body == RECORDS and not self.kinds then return end
   self.sequence, self.tick = sequence, tick
   if body == CHUNK then return self:read_chunk(reader) end
-  local order, index = body == RECORDS and reader:number(0), -1
+  local order, index = body == RECORDS and not reader:bit() and reader:number(1), -1
   while not reader:is_at_end() do
-    index = index + 1 + reader:number(order)
+    index = index + 1 + (order and reader:number(order) or 0)
     self:read_record(reader, index, acknowledged)
   end
   for tier = 0, 31 do
@@ -137,7 +139,8 @@ function Decoder:value_of(slot, f)
   local key, field, lanes = slot[#slot], slot.kind[f], {}
   if key[f].is_apart then return fields.from_bytes(field, slot.streamed[f].bytes) end
   if field.class == "bulk" then return fields.from_bytes(field, key[f].bytes) end
-  for i = 1, field.width do
+  if field.class == "discrete" then lanes = key[f] end
+  for i = 1, field.class == "smooth" and field.width or 0 do
     lanes[i] = key[f][i] + keyframe.glide(key[f], i, math.max(self.complete[key.tier] - key.tick, 0), self.shift)
   end
   if field.type == "ref" and not self:slot_of(lanes[1]) then return nil end

@@ -1,39 +1,51 @@
 -- The codings under "Notation" in docs/protocol.md.
+local binary = require("spec.support.compat").binary
+local word = require("spec.support.word")
+
 local Reader = {}
 Reader.__index = Reader
 
 function Reader.new(bytes) return setmetatable({ bytes = bytes, at = 0 }, Reader) end
 
-function Reader.unzigzag(value) return value >> 1 ~ -(value & 1) end
+function Reader.unzigzag(value) return word.bxor(word.rshift(value, 1), -word.band(value, 1)) end
 
-function Reader.length(value) return value == 0 and 0 or 1 + Reader.length(value >> 1) end
+function Reader.length(value) return value == 0 and 0 or 1 + Reader.length(math.floor(value / 2)) end
 
-function Reader:u(width)
-  local value = 0
+function Reader.has_bit(mask, place) return word.band(word.rshift(word.of(mask), place), 1) == 1 end
+
+function Reader:bit()
+  local byte, place = self.bytes:byte(math.floor(self.at / 8) + 1), self.at % 8
+  self.at = self.at + 1
+  return byte / 2 ^ place % 2 >= 1
+end
+
+function Reader:wide_u(width)
+  local value = word.of(0)
   for i = 0, width - 1 do
-    value = value | (self.bytes:byte(self.at // 8 + 1) >> self.at % 8 & 1) << i
-    self.at = self.at + 1
+    if self:bit() then value = value + word.lshift(1, i) end
   end
   return value
 end
 
-function Reader:bit() return self:u(1) == 1 end
+function Reader:u(width) return word.value(self:wide_u(width)) end
 
-function Reader:number(order)
+function Reader:wide_number(order)
   local zeroes = 0
   while not self:bit() do
     zeroes = zeroes + 1
   end
-  if zeroes == 0 then return self:u(order) end
-  return (1 << zeroes + order - 1) + self:u(zeroes + order - 1)
+  if zeroes == 0 then return self:wide_u(order) end
+  return word.lshift(1, zeroes + order - 1) + self:wide_u(zeroes + order - 1)
 end
 
-function Reader:signed(order) return Reader.unzigzag(self:number(order)) end
+function Reader:number(order) return word.value(self:wide_number(order)) end
+
+function Reader:signed(order) return word.value(Reader.unzigzag(self:wide_number(order))) end
 
 function Reader:changed(order, old) return self:bit() and self:number(order) or old end
 
 function Reader:expand(width, near)
-  local half = 1 << width - 1
+  local half = math.floor(2 ^ (width - 1))
   return near + (self:u(width) - near + half) % (2 * half) - half
 end
 
@@ -45,13 +57,13 @@ function Reader:text(size)
   return table.concat(bytes)
 end
 
-function Reader:double() return (string.unpack("<d", self:text(8))) end
+function Reader:double() return (binary.unpack("<d", self:text(8))) end
 
 function Reader:name() return self:text(self:u(6)) end
 
 function Reader:varint()
-  local low = self:u(7)
-  return self:bit() and low | self:varint() << 7 or low
+  local low = self:wide_u(7)
+  return self:bit() and low + word.lshift(self:varint(), 7) or low
 end
 
 function Reader:difference(old)
@@ -68,7 +80,7 @@ end
 
 function Reader:is_at_end()
   local left = 8 * #self.bytes - self.at
-  return left == 0 or (left < 8 and self.bytes:byte(-1) >> 8 - left == 0)
+  return left == 0 or (left < 8 and self.bytes:byte(-1) < 2 ^ (8 - left))
 end
 
 return Reader

@@ -1,0 +1,60 @@
+/* A host's clients: their comings and goings, and where they look from. */
+#include <inttypes.h>
+
+#include "base/error.h"
+#include "host/host.h"
+#include "host/recording/recording.h"
+
+tl_status tl_host_require_session(tl_host *host, tl_client_id id, tl_session **session, tl_error *error) {
+  *session = tl_session_find(&host->replicator, id);
+  return *session ? TL_OK : tl_fail(error, TL_NOT_FOUND, "no client has id %" PRId64, (int64_t)id);
+}
+
+bool tl_host_has_room(const tl_host *host) { return host->replicator.sessions.count < host->options.max_clients; }
+
+tl_client_info tl_host_client_info(const tl_host *host, const tl_session *session) {
+  return (tl_client_info){session->id, tl_world_find(&host->world, session->avatar_id) ? session->avatar_id : 0,
+                          session->identity, session->role};
+}
+
+tl_session *tl_host_admit(tl_host *host, const char *identity, const char *role, tl_id avatar,
+                          const tl_carrier *carrier, void *transport) {
+  tl_session *session = tl_host_has_room(host) ? tl_session_open(&host->replicator, identity, role) : NULL;
+  if (!session) return NULL;
+  session->transport = transport;
+  session->carrier = carrier;
+  session->is_foreign = carrier->translator != NULL;
+  if (avatar) tl_host_set_avatar(host, session->id, avatar, NULL);
+  tl_client_info info = tl_host_client_info(host, session);
+  tl_id offered = host->options.join ? host->options.join(host->options.context, host, &info) : 0;
+  tl_error error;
+  if (offered && !avatar && tl_host_set_avatar(host, session->id, offered, &error) != TL_OK)
+    tl_host_log(host, TL_LOG_ERROR, "join: the avatar is not valid: %s", error.message);
+  return session;
+}
+
+void tl_host_dismiss(tl_host *host, tl_session *session) {
+  tl_client_info info = tl_host_client_info(host, session);
+
+  if (host->options.leave) host->options.leave(host->options.context, host, &info);
+  tl_recorder_leave(host, session);
+  tl_host_despawn_belongings(host, session);
+  tl_host_forget_client(host, session->id);
+  tl_session_close(&host->replicator, session);
+}
+
+tl_status tl_host_set_avatar(tl_host *host, tl_client_id client, tl_id avatar, tl_error *error) {
+  tl_session *session;
+  uint32_t index = 0;
+  TL_TRY(tl_host_require_session(host, client, &session, error));
+  if (avatar) TL_TRY(tl_world_require(&host->world, avatar, &index, error));
+  tl_session_set_avatar(&host->replicator, session, index);
+  return TL_OK;
+}
+
+tl_status tl_host_set_viewpoints(tl_host *host, tl_client_id client, const tl_viewpoint *viewpoints, size_t count,
+                                 tl_error *error) {
+  tl_session *session;
+  TL_TRY(tl_host_require_session(host, client, &session, error));
+  return tl_session_set_viewpoints(&host->world, session, viewpoints, count, error);
+}

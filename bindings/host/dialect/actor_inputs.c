@@ -1,0 +1,94 @@
+/* Revision 2: an owner sends keys, actions and the mouse, which become the game's inputs. */
+#include "host/dialect/actor.h"
+
+enum { INPUTS_MAX = 120, FIXED_VALUES = 4 };
+
+static bool lists(const json_t *array, const char *name) {
+  for (size_t i = 0; i < json_array_size(array); i++)
+    if (tl_actor_is_text(json_array_get(array, i), name)) return true;
+  return false;
+}
+
+/* Down from the input that presses it until the one that releases it. A tap within one input counts for that one. */
+static bool is_down(const tl_actor_keys *before, const json_t *keys, const char *key, tl_actor_keys *after) {
+  bool is_pressed = lists(json_object_get(keys, "pressed"), key), is_held = is_pressed;
+  for (uint32_t i = 0; i < before->count; i++) is_held |= before->names[i] == key;
+  is_held = is_held && !lists(json_object_get(keys, "released"), key);
+  if (is_held && after->count < TL_ACTOR_HELD_MAX) after->names[after->count++] = key;
+  return is_pressed || is_held;
+}
+
+static size_t read_input(tl_foreigner *self, const json_t *input, tl_field_value *values) {
+  const tl_phrasebook *book = self->book;
+  tl_actor_client *client = tl_actor_client_of(self);
+  tl_actor_keys held = {0};
+  tl_field_value *next = values;
+  for (const tl_phrase *phrase = book->phrases.items; phrase != book->phrases.items + book->phrases.count; phrase++) {
+    const char *key = tl_actor_after(TL_ACTOR_KEY, phrase->name),
+               *action = tl_actor_after(TL_ACTOR_ACTION, phrase->name);
+    if (key)
+      *next++ =
+          (tl_field_value){phrase->name, tl_bool(is_down(&client->held, json_object_get(input, "keys"), key, &held))};
+    if (action) *next++ = (tl_field_value){phrase->name, tl_bool(lists(json_object_get(input, "actions"), action))};
+  }
+  client->held = held;
+  *next++ = (tl_field_value){"deltaTime", tl_number(json_number_value(json_object_get(input, "deltaTime")))};
+  const json_t *mouse = json_object_get(input, "mouse");
+  if (!json_is_object(mouse)) return (size_t)(next - values);
+  *next++ = (tl_field_value){"mouse.position", tl_actor_vector(json_object_get(mouse, "position"))};
+  *next++ = (tl_field_value){"mouse.buttons", tl_int((int64_t)json_number_value(json_object_get(mouse, "buttons")))};
+  *next++ = (tl_field_value){"mouse.delta", tl_vec2(json_number_value(json_object_get(mouse, "deltaX")),
+                                                    json_number_value(json_object_get(mouse, "deltaY")))};
+  return (size_t)(next - values);
+}
+
+static bool has_inputs(const tl_phrasebook *book) {
+  for (uint32_t i = 0; i < book->phrases.count; i++)
+    if (book->phrases.items[i].of == TL_MAPPED_INPUT) return true;
+  return false;
+}
+
+/* All of a message's inputs go in, or none. */
+static tl_intake queue_inputs(tl_foreigner *self, const json_t *inputs, uint64_t previous, uint64_t sequence) {
+  tl_post *post = self->session->post;
+  tl_bytes *room = &self->book->scratch;
+  uint64_t start = post->received;
+  if (!tl_reserve(&self->host->memory, room, (self->book->phrases.count + FIXED_VALUES) * sizeof(tl_field_value)))
+    return TL_INPUT_TOO_MANY;
+  tl_field_value *values = (tl_field_value *)room->items;
+  for (size_t i = 0; i < json_array_size(inputs); i++) {
+    size_t count = read_input(self, json_array_get(inputs, i), values);
+    tl_intake intake = tl_foreigner_input(self, values, count, previous | TL_ACTOR_PARTIAL);
+    if (intake > TL_INPUT_UNMAPPED) {
+      post->inputs.tail = self->sequences.tail = post->received = start;
+      return intake;
+    }
+  }
+  if (post->received == start) return TL_INPUT_UNMAPPED;
+  *tl_ring_at(&self->sequences, uint64_t, post->received - 1) = sequence;
+  return TL_INPUT_TAKEN;
+}
+
+static const char *fault_of(const tl_foreigner *self, tl_id id, const json_t *inputs) {
+  if (!has_inputs(self->book)) return "the game takes no inputs";
+  if (id != self->session->avatar_id) return "inputs are for the client's avatar alone";
+  return json_array_size(inputs) > INPUTS_MAX ? "a message holds at most 120 inputs" : NULL;
+}
+
+void tl_actor_take_inputs(tl_foreigner *self, tl_id id, json_t *message) {
+  const json_t *inputs = json_object_get(message, "inputs");
+  const char *fault = fault_of(self, id, inputs);
+  if (fault) return tl_actor_refuse_offence(self, message, "INVALID_INPUT", fault);
+  tl_actor_rein *rein = tl_actor_take_rein(self, id);
+  tl_intake intake = queue_inputs(self, inputs, rein->sequence, tl_actor_sequence(message));
+  rein->sequence = tl_actor_sequence(message);
+  rein->is_by_input = true;
+  rein->agreed = 0;
+  if (intake == TL_INPUT_UNMAPPED) tl_actor_acknowledge(self, message);
+  if (intake <= TL_INPUT_UNMAPPED) return;
+  tl_actor_correct(self, rein);
+  if (intake == TL_INPUT_INVALID)
+    tl_actor_refuse_offence(self, message, "INVALID_INPUT", "a value is out of the game's range");
+  else
+    tl_actor_refuse(self, message, "RATE_LIMITED", "too many inputs wait");
+}

@@ -1,0 +1,133 @@
+/* A foreign client's life. Its messages wait for the tick, where the game and the policy's functions may run. */
+#include <stdio.h>
+
+#include "host/dialect/dialect.h"
+#include "host/listen/listener.h"
+#include "uv/address.h"
+
+/* What is over the rate is ignored, until the sender is this many seconds' worth ahead. */
+#define FLOOD_SECONDS 5.0
+
+enum { INBOX_BYTES_MAX = 1 << 21 };
+
+tl_foreigner *tl_foreigner_create(tl_phrasebook *book, const tl_passage *passage, void *transport) {
+  tl_host *host = book->host;
+  tl_foreigner *self = tl_reserve(&host->memory, &host->foreigners, host->foreigners.count + 1)
+                           ? tl_allocate(&host->memory, sizeof *self + book->dialect->state_size)
+                           : NULL;
+  if (!self) return NULL;
+  self->host = host;
+  self->book = book;
+  self->passage = passage;
+  self->transport = transport;
+  return host->foreigners.items[host->foreigners.count++] = self;
+}
+
+void tl_foreigner_send(tl_foreigner *self, const uint8_t *bytes, size_t size) {
+  if (self->has_ended) return;
+  self->passage->send(self->transport, bytes, size);
+  self->unbilled += size + self->passage->framing;
+  self->host->replicator.stats.wire_bytes += size + self->passage->framing;
+  self->host->replicator.stats.packets++;
+}
+
+/* The log may run the game's code, so it waits for a safe moment. */
+void tl_foreigner_drop(tl_foreigner *self, const char *cause) {
+  if (!self->has_ended && cause) snprintf(self->cause, sizeof self->cause, "%s", cause);
+  self->has_ended = true;
+}
+
+static void hang_up(void *self) { tl_foreigner_drop(self, ((tl_foreigner *)self)->session->post->kick_cause); }
+
+bool tl_foreigner_seat(tl_foreigner *self, const char *identity, const char *role) {
+  static const tl_carrier carriers[] = {{.hang_up = hang_up, .translator = &tl_foreign_translator},
+                                        {.hang_up = hang_up, .translator = &tl_foreign_translator, .is_stream = true}};
+  tl_host *host = self->host;
+  self->session = tl_host_admit(host, identity, role, 0, &carriers[self->book->dialect->transport != TL_UDP], self);
+  if (self->session && tl_session_post(&host->replicator, self->session)) return true;
+  host->replicator.stats.denied++;
+  if (self->session) tl_host_dismiss(host, self->session), self->session = NULL;
+  tl_foreigner_drop(self, "the host is full");
+  return false;
+}
+
+bool tl_foreigner_admit(tl_foreigner *self, const char *name) {
+  if (self->session) return true;
+  tl_host *host = self->host;
+  char address[TL_ADDRESS_TEXT_MAX];
+  tl_address_format(&self->remote, address);
+  tl_admission admission = {self->book->dialect->name, address, name, .role = "player"};
+  snprintf(admission.identity, sizeof admission.identity, "%s", name ? name : address);
+  if (!host->options.admit(host->options.context, host, &admission))
+    return tl_foreigner_drop(self, "the game did not admit it"), false;
+  admission.identity[TL_IDENTITY_MAX] = admission.role[TL_ROLE_MAX] = 0;
+  return tl_foreigner_seat(self, admission.identity, admission.role);
+}
+
+void tl_foreigner_restate(tl_foreigner *self, tl_id id) {
+  uint32_t place = (uint32_t)tl_map_get(&self->session->slot_of, tl_world_find(&self->host->world, id));
+  if (place) tl_slot_restate(&self->host->replicator, self->session, place - 1);
+}
+
+void tl_foreigner_receive(tl_foreigner *self, const uint8_t *bytes, size_t size) {
+  tl_host *host = self->host;
+  host->reads++;
+  if (self->has_ended) return;
+  double ahead = self->listener ? tl_quota_spend(&self->quota, self->listener->options.max_rate, tl_now()) : 0;
+  if (ahead > FLOOD_SECONDS) tl_foreigner_drop(self, "it sends more messages than max_rate");
+  if (ahead > 1 || self->inbox.count + size > INBOX_BYTES_MAX) {
+    host->replicator.stats.limited++;
+    return;
+  }
+  if (!tl_reserve(&host->memory, &self->inbox, self->inbox.count + sizeof(uint32_t) + size))
+    return tl_foreigner_drop(self, TL_FOREIGNER_NO_MEMORY);
+  tl_append(&host->memory, &self->inbox, &(uint32_t){(uint32_t)size}, sizeof(uint32_t));
+  tl_append(&host->memory, &self->inbox, bytes, size);
+}
+
+static bool may_speak(const tl_foreigner *self) {
+  return !self->has_ended && (!self->session || !self->session->post->kick_tick) && tl_host_may_write(self->host);
+}
+
+/* The game may hand this client more bytes meanwhile, so they are taken from a buffer that cannot move. */
+static void take_messages(tl_foreigner *self) {
+  const tl_dialect_kind *dialect = self->book->dialect;
+  if (!self->session && !dialect->greets && !self->has_ended) tl_foreigner_admit(self, NULL);
+  tl_bytes waiting = self->inbox;
+  self->inbox = (tl_bytes){0};
+  uint32_t at = 0, size;
+  for (; at < waiting.count && may_speak(self); at += (uint32_t)sizeof size + size) {
+    memcpy(&size, waiting.items + at, sizeof size);
+    dialect->take(self, waiting.items + at + sizeof size, size);
+  }
+  if (at) tl_drop_front(&waiting, at);
+  if (self->inbox.count && !tl_append(&self->host->memory, &waiting, self->inbox.items, self->inbox.count))
+    tl_foreigner_drop(self, TL_FOREIGNER_NO_MEMORY);
+  tl_release(self->inbox.items);
+  self->inbox = waiting;
+}
+
+static void destroy(tl_foreigner *self) {
+  self->passage->close(self->transport);
+  tl_release(self->inbox.items);
+  tl_release(self->sequences.items);
+  tl_release(self);
+}
+
+void tl_foreigners_update(tl_host *host) {
+  for (uint32_t i = 0, count = host->foreigners.count; i < count; i++)
+    take_messages(host->foreigners.items[(i + (uint64_t)host->world.tick) % count]);
+  for (uint32_t i = host->foreigners.count; i--;) {
+    tl_foreigner *self = host->foreigners.items[i];
+    if (!self->has_ended) continue;
+    if (self->listener && *self->cause) tl_listener_report(self->listener, &self->remote, self->session, self->cause);
+    if (self->session) tl_host_dismiss(host, self->session);
+    host->foreigners.items[i] = host->foreigners.items[--host->foreigners.count];
+    destroy(self);
+  }
+}
+
+void tl_foreigners_destroy(tl_host *host) {
+  while (host->foreigners.count) destroy(host->foreigners.items[--host->foreigners.count]);
+  tl_release(host->foreigners.items);
+}

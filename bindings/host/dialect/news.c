@@ -1,0 +1,193 @@
+/* Puts what the scheduler has for a client into the terms of its format. */
+#include "host/dialect/dialect.h"
+
+enum { LANES_MAX = TL_FIELDS_MAX * TL_WIDTH_MAX };
+
+const tl_told_field *tl_news_field(const tl_news *news, const char *name) {
+  for (uint32_t i = 0; i < news->count; i++)
+    if (!strcmp(news->fields[i].name, name)) return &news->fields[i];
+  return NULL;
+}
+
+double tl_news_number(const tl_news *news, const char *name, double fallback) {
+  const tl_told_field *field = tl_news_field(news, name);
+  return !field                                 ? fallback
+         : field->value.type == TL_VALUE_NUMBER ? field->value.as.number
+                                                : (double)field->value.integer;
+}
+
+int64_t tl_news_integer(const tl_news *news, const char *name, int64_t fallback) {
+  const tl_told_field *field = tl_news_field(news, name);
+  if (!field) return fallback;
+  return field->value.type == TL_VALUE_NUMBER ? llround(tl_bound(field->value.as.number, -0x1p62, 0x1p62))
+                                              : field->value.integer;
+}
+
+bool tl_news_has_changes(const tl_news *news) {
+  bool found = news->is_whole;
+  for (uint32_t i = 0; i < news->count; i++) found |= news->fields[i].has_changed;
+  return found;
+}
+
+static bool sees(void *context, unsigned field, tl_id id) {
+  (void)field;
+  const tl_foreigner *self = context;
+  return tl_session_has(self->session, tl_world_find(&self->host->world, id));
+}
+
+static void add_fields(const tl_foreigner *self, const tl_kind *kind, const tl_state *state, uint64_t changed,
+                       tl_news *news) {
+  size_t count;
+  const tl_phrase *phrase = tl_phrases_of(self->book, kind, &count);
+  for (news->count = 0; count; count--, phrase++) {
+    const tl_value *value = tl_state_field(state, kind->fields.items[phrase->field].name);
+    if (!value) continue;
+    tl_told_field *told = &news->fields[news->count++];
+    *told = (tl_told_field){phrase->name, *value, news->is_whole || changed >> phrase->field & 1,
+                            &kind->fields.items[phrase->field]};
+    if (phrase->is_measured) {
+      memcpy(told->value.as.vector, news->velocity, sizeof news->velocity);
+      told->has_changed = news->has_new_velocity;
+    }
+    if (phrase->shape == TL_SHAPE_VECTOR && value->count == 2) told->value.as.vector[2] = 0;
+    if (phrase->shape == TL_SHAPE_ANIMATION)
+      told->value.integer = tl_clip_format_id(news->clip, self->book->options.dialect == TL_DIALECT_QUANTIZED);
+  }
+}
+
+static uint64_t differences(const tl_kind *kind, const tl_key *key, const tl_key *last) {
+  uint64_t changed = ~kind->visible[last->audience];
+  for (unsigned f = 0; f < kind->fields.count; f++) {
+    const tl_field *field = &kind->fields.items[f];
+    const tl_lane *a = key->lanes + field->lane, *b = last->lanes + field->lane;
+    changed |=
+        (uint64_t)(kind->bulk >> f & 1 ? !tl_blob_equal(a->blob, b->blob) : memcmp(a, b, field->width * sizeof *a) != 0)
+        << f;
+  }
+  return changed | (kind->position != TL_NO_FIELD && (key->parent || last->parent));
+}
+
+static void add_motion(const tl_host *host, const tl_kind *kind, const tl_key *key, const tl_key *last, tl_news *news) {
+  const tl_field *position = kind->fields.items;
+  for (unsigned i = 0; kind->position != TL_NO_FIELD && i < position->width; i++) {
+    int32_t velocity = tl_key_velocities(key, kind)[i];
+    news->velocity[i] = velocity * host->options.tick_rate / TL_FINE / position->per_unit;
+    news->has_new_velocity |= news->is_whole || !last || velocity != tl_key_velocities(last, kind)[i];
+  }
+}
+
+static void add_clip(const tl_host *host, const tl_kind *kind, int64_t lane, tl_news *news) {
+  news->clip = tl_clip_of(&host->replicator.rules->repertoire, kind, tl_animation_state(lane));
+  news->clip_time = (double)(host->world.tick - tl_animation_began(lane)) / host->options.tick_rate;
+}
+
+static void add_parents(const tl_foreigner *self, const tl_kind *kind, tl_id parent, double *steps) {
+  uint32_t index = tl_world_find(&self->host->world, parent);
+  if (kind->position == TL_NO_FIELD || !index || !tl_session_has(self->session, index)) return;
+  double at[3];
+  tl_world_position(&self->host->world, index, at);
+  for (unsigned i = 0; i < kind->fields.items->width; i++) steps[i] += round(at[i] * kind->fields.items->per_unit);
+}
+
+static bool read_key(const tl_foreigner *self, const tl_slot *slot, const tl_key *key, tl_news *news) {
+  tl_host *host = self->host;
+  const tl_kind *kind = &host->world.schema->kinds.items[key->kind];
+  const tl_key *last = slot->acknowledged[0];
+  /* An input is acknowledged beside the avatar's state, which must then be the one that came of it. */
+  bool is_present = news->is_avatar && self->has_processed;
+  const tl_entity *entity = &host->world.entities.items[slot->entity];
+  const tl_lane *lanes = is_present ? entity->lanes : key->lanes;
+  uint64_t visible = kind->visible[key->audience];
+  double steps[LANES_MAX] = {0};
+  TL_EACH_BIT (f, kind->smooth) {
+    const tl_field *field = &kind->fields.items[f];
+    for (unsigned i = field->lane; i < field->lane + field->width; i++)
+      steps[i] = (double)(is_present ? tl_steps_of(field, lanes[i].number) : lanes[i].number);
+  }
+  add_parents(self, kind, key->parent, steps);
+  tl_reading *reading = &self->book->reading;
+  reading->resolves = sees;
+  reading->context = (void *)self;
+  if (!tl_reading_fill(&host->memory, reading, kind, visible, steps, lanes)) return false;
+  news->kind = kind->name;
+  news->owner = key->owner;
+  news->has_new_owner = last && last->owner != key->owner;
+  add_motion(host, kind, key, last, news);
+  if (kind->animation != TL_NO_FIELD && visible >> kind->animation & 1)
+    add_clip(host, kind, lanes[kind->fields.items[kind->animation].lane].number + (is_present ? entity->animated : 0),
+             news);
+  add_fields(self, kind, &reading->state, last ? differences(kind, key, last) : 0, news);
+  return true;
+}
+
+static tl_news_type type_of(const tl_slot *slot) {
+  return slot->state != TL_SLOT_VIEWED ? TL_NEWS_LEAVE : slot->acknowledged[0] ? TL_NEWS_UPDATE : TL_NEWS_ENTER;
+}
+
+static bool encode(void *transport, const tl_slot *slot, tl_bytes *out) {
+  const tl_foreigner *self = transport;
+  tl_host *host = self->host;
+  if (self->is_paused) return false;
+  tl_news news;
+  memset(&news, 0, offsetof(tl_news, fields));
+  news.type = type_of(slot);
+  bool is_leave = news.type == TL_NEWS_LEAVE;
+  news.is_whole = news.type != TL_NEWS_UPDATE || slot->restates;
+  news.id = is_leave ? slot->left_id : host->world.entities.items[slot->entity].id;
+  news.is_avatar = !is_leave && slot->entity == self->session->avatar;
+  if (!is_leave) tl_host_version(host, news.id, &(uint64_t){0}, &news.writer, NULL);
+  if (!read_key(self, slot, is_leave ? slot->acknowledged[0] : tl_slot_key(&host->replicator, slot), &news))
+    return false;
+  return !news.count || self->book->dialect->encode(self, &news, out);
+}
+
+static bool wants_all(void *transport) {
+  tl_foreigner *self = transport;
+  if (self->book->dialect->prepare) self->book->dialect->prepare(self);
+  return self->wants_all && !self->is_paused;
+}
+
+/* Leaves go first, since an id may leave and come again within a tick. */
+static size_t send_pieces(void *transport, const tl_record *records, uint32_t count) {
+  tl_foreigner *self = transport;
+  tl_phrasebook *book = self->book;
+  book->pieces.count = 0;
+  if (!tl_reserve(&self->host->memory, &book->pieces, count)) return tl_foreigner_drop(self, "out of memory"), 0;
+  for (int are_leaves = 1; are_leaves >= 0; are_leaves--)
+    for (const tl_record *record = records; record != records + count; record++) {
+      tl_news_type type = type_of(&self->session->slots.items[record->slot]);
+      if (record->bits && (type == TL_NEWS_LEAVE) == are_leaves)
+        book->pieces.items[book->pieces.count++] =
+            (tl_piece){type, self->host->replicator.workers->arena.items + record->offset,
+                       record->bits / 8 - TL_TRANSLATED_OVERHEAD};
+    }
+  bool was_whole = self->wants_all && !self->is_paused;
+  book->dialect->send(self, book->pieces.items, book->pieces.count);
+  if (was_whole) self->wants_all = false;
+  size_t bytes = self->unbilled;
+  self->unbilled = 0;
+  return bytes;
+}
+
+/* Of the native messages, only the game's events can mean something here. */
+static bool post(void *transport, const tl_blob *message) {
+  tl_foreigner *self = transport;
+  tl_phrasebook *book = self->book;
+  tl_reader reader = {.bytes = message->bytes, .size = message->size};
+  if (tl_take(&reader, 8) != TL_MESSAGE_EVENT) return true;
+  tl_take(&reader, 48);
+  tl_news news = {.type = TL_NEWS_EVENT, .is_whole = true, .id = tl_take_number(&reader, 0)};
+  size_t start = tl_whole_bytes(reader.bits);
+  const tl_state *event = tl_message_unpack(&self->host->memory, self->host->event_types, message->bytes + start,
+                                            message->size - start, &book->unpacked);
+  if (!event) return false;
+  news.kind = event->kind;
+  add_fields(self, book->unpacked.kind, event, 0, &news);
+  if (!news.count) return true;
+  book->event.count = 0;
+  if (self->session->is_blocked || self->is_paused || !book->dialect->encode(self, &news, &book->event)) return false;
+  if (book->event.count) book->dialect->send(self, &(tl_piece){TL_NEWS_EVENT, book->event.items, book->event.count}, 1);
+  return true;
+}
+
+const tl_translator tl_foreign_translator = {encode, wants_all, send_pieces, post};

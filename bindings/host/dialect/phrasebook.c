@@ -1,0 +1,123 @@
+/* Checks the game's mapping between its fields and a format's. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "host/dialect/dialect.h"
+
+static const char *const mapped_names[] = {"kind", "input", "event"};
+
+const tl_dialect_kind *tl_dialect_of(const tl_dialect_options *options) {
+  static const tl_dialect_kind *const kinds[] = {&tl_component_dialect, &tl_actor_dialect, &tl_quantized_dialect,
+                                                 &tl_animation_dialect};
+  return options && options->size > offsetof(tl_dialect_options, dialect) && (size_t)options->dialect < TL_COUNT(kinds)
+             ? kinds[options->dialect]
+             : NULL;
+}
+
+static bool stands_for(const tl_format_field *known, const char *name) {
+  size_t length = strlen(known->name);
+  return known->name[length - 1] == '.' ? !strncmp(known->name, name, length) && name[length]
+                                        : !strcmp(known->name, name);
+}
+
+static tl_status find_format_field(const tl_dialect_kind *dialect, const tl_mapped_field *given, tl_shape *shape,
+                                   tl_error *error) {
+  char list[1024] = "";
+  for (const tl_format_field *known = dialect->fields; known->name; known++) {
+    if (!(known->uses >> given->of & 1)) continue;
+    if (stands_for(known, given->format_field)) return *shape = known->shape, TL_OK;
+    size_t used = strlen(list);
+    snprintf(list + used, sizeof list - used, "%s%s%s", used ? ", " : "", known->name,
+             known->name[strlen(known->name) - 1] == '.' ? "NAME" : "");
+  }
+  if (!*list) return tl_fail(error, TL_INVALID, "the format has no %ss", mapped_names[given->of]);
+  return tl_fail(error, TL_INVALID, "the format has no such field; there are %s", list);
+}
+
+static bool fits(tl_shape shape, tl_type type) {
+  switch (shape) {
+    case TL_SHAPE_NUMBER: return type <= TL_ANGLE || type == TL_ENUM || type == TL_FLAGS || type == TL_REF;
+    case TL_SHAPE_VECTOR: return type == TL_POSITION || type == TL_VEC2 || type == TL_VEC3;
+    case TL_SHAPE_TEXT: return tl_is_text(type) || type == TL_ENUM;
+    case TL_SHAPE_ANIMATION: return type == TL_ANIMATION;
+    default: return true;
+  }
+}
+
+static tl_status add_phrase(tl_phrasebook *book, const tl_mapped_field *given, tl_error *error) {
+  static const char *const shapes[] = {"a number", "a vector", "text", "an animation"};
+  const tl_host *host = book->host;
+  const tl_schema *schemas[] = {host->world.schema, host->input_types, host->event_types};
+  tl_phrase phrase = {.of = given->of,
+                      .kind = schemas[given->of] ? tl_schema_find(schemas[given->of], given->name) : NULL};
+  if (!phrase.kind) return tl_fail(error, TL_INVALID, "the game has no such %s", mapped_names[given->of]);
+  if (snprintf(phrase.name, sizeof phrase.name, "%s", given->format_field) >= (int)sizeof phrase.name)
+    return tl_fail(error, TL_INVALID, "the name is over %zu bytes", sizeof phrase.name - 1);
+  TL_TRY(find_format_field(book->dialect, given, &phrase.shape, error));
+  int field = tl_kind_find(phrase.kind, given->field);
+  if (field == TL_NO_FIELD)
+    return tl_fail(error, TL_INVALID, "the %s has no field \"%.100s\"", mapped_names[given->of], given->field);
+  phrase.field = (unsigned)field;
+  tl_type type = phrase.kind->fields.items[field].type;
+  if (!fits(phrase.shape, type))
+    return tl_fail(error, TL_INVALID, "it takes %s, and \"%s\" is of type %s", shapes[phrase.shape], given->field,
+                   tl_type_names[type]);
+  phrase.is_measured = type == TL_POSITION && given->of == TL_MAPPED_KIND && !strcmp(phrase.name, "velocity");
+  unsigned siblings = 0;
+  for (const tl_phrase *other = book->phrases.items; other != book->phrases.items + book->phrases.count; other++) {
+    if (other->kind == phrase.kind && !strcmp(other->name, phrase.name))
+      return tl_fail(error, TL_INVALID, "given twice");
+    siblings += other->kind == phrase.kind;
+  }
+  if (siblings == TL_FIELDS_MAX) return tl_fail(error, TL_LIMIT, "at most %d fields are mapped", TL_FIELDS_MAX);
+  return tl_push(&book->host->memory, &book->phrases, phrase) ? TL_OK : tl_fail_memory(error);
+}
+
+static int compare_phrases(const void *first, const void *second) {
+  const tl_phrase *a = first, *b = second;
+  if (a->of != b->of) return (int)a->of - (int)b->of;
+  return a->kind != b->kind ? a->kind->index - b->kind->index : strcmp(a->name, b->name);
+}
+
+static tl_status read_options(tl_dialect_options *options, const tl_dialect_options *given, tl_error *error) {
+  TL_TRY(tl_options_read(options, sizeof *options, given, error));
+  if (options->step == 0) options->step = 100;
+  if (options->quadrant == 0) options->quadrant = 102400;
+  if (!(options->step > 0 && options->quadrant >= options->step && options->quadrant / options->step <= INT16_MAX))
+    return tl_fail(error, TL_INVALID, "a quadrant must hold from 1 to 32767 steps");
+  return options->field_count && options->fields ? TL_OK : tl_fail(error, TL_INVALID, "a dialect needs mapped fields");
+}
+
+tl_status tl_phrasebook_init(tl_phrasebook *book, tl_host *host, const tl_dialect_options *given, tl_error *error) {
+  book->host = host;
+  TL_TRY(read_options(&book->options, given, error));
+  if (!(book->dialect = tl_dialect_of(given))) return tl_fail(error, TL_INVALID, "dialect is not known");
+  for (const tl_mapped_field *field = given->fields; field != given->fields + given->field_count; field++) {
+    if ((unsigned)field->of > TL_MAPPED_EVENT || !field->name || !field->format_field || !field->field)
+      return tl_fail(error, TL_INVALID, "a mapped field needs all of its members");
+    tl_status status = add_phrase(book, field, error);
+    if (status == TL_OK) continue;
+    tl_error_prefix(error, "dialect %s, %s %.100s, \"%.100s\": ", book->dialect->name, mapped_names[field->of],
+                    field->name, field->format_field);
+    return status;
+  }
+  book->options.fields = NULL;
+  qsort(book->phrases.items, book->phrases.count, sizeof(tl_phrase), compare_phrases);
+  return TL_OK;
+}
+
+void tl_phrasebook_destroy(tl_phrasebook *book) {
+  if (!book->host) return;
+  tl_unpacked_destroy(&book->unpacked);
+  void *blocks[] = {book->phrases.items, book->reading.items.items, book->scratch.items, book->event.items,
+                    book->pieces.items};
+  for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
+}
+
+const tl_phrase *tl_phrases_of(const tl_phrasebook *book, const tl_kind *kind, size_t *count) {
+  const tl_phrase *first = book->phrases.items, *end = first + book->phrases.count;
+  while (first != end && first->kind != kind) first++;
+  for (*count = 0; first + *count != end && first[*count].kind == kind;) ++*count;
+  return first;
+}

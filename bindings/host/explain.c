@@ -1,0 +1,215 @@
+/* Finds what decides an entity's fate at one client, and says it in a designer's words. */
+#include "tidelock/explain.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/error.h"
+#include "host/host.h"
+#include "replicate/sight.h"
+
+typedef struct tl_explainer {
+  tl_explanation result;
+  char text[2048], cause_line[TL_PLACE_MAX], tier_line[TL_PLACE_MAX];
+} explainer;
+
+typedef struct inquiry {
+  explainer *out;
+  tl_policy *policy;
+  tl_viewer viewer;
+  uint32_t index;
+  const tl_slot *slot; /* or NULL */
+  tl_sight sight;
+  unsigned verdict; /* of classify */
+  uint32_t subject; /* the entity that it was about: this one, or a parent that it hid */
+  char verdict_line[TL_PLACE_MAX];
+} inquiry;
+
+__attribute__((format(printf, 2, 3))) static void say(const inquiry *q, const char *format, ...) {
+  size_t size = strlen(q->out->text);
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(q->out->text + size, sizeof q->out->text - size, format, arguments);
+  va_end(arguments);
+}
+
+/* Ends a sentence with the line, and returns a copy of that. */
+static const char *cite(const inquiry *q, const char *line, char copy[TL_PLACE_MAX]) {
+  if (!line || !*line) return say(q, "."), NULL;
+  say(q, " (%s).", line);
+  snprintf(copy, TL_PLACE_MAX, "%s", line);
+  return copy;
+}
+
+static void blame(const inquiry *q, const char *cause, const char *line) {
+  q->out->result.cause = cause;
+  q->out->result.cause_line = cite(q, line, q->out->cause_line);
+}
+
+static void ask_classify(inquiry *q) {
+  const tl_session *session = q->viewer.session;
+  tl_question question = {
+      q->viewer.replicator->world, {0, session->avatar}, session->id, session->role, session->identity, 0, {0}};
+  q->verdict = TL_VERDICT_NONE;
+  for (uint32_t at = q->index; at && q->viewer.rules->classify && q->verdict != TL_NO_TIER;
+       at = q->viewer.entities[at].parent) {
+    char line[TL_PLACE_MAX];
+    question.entities[TL_OF_ENTITY] = at;
+    unsigned verdict = tl_policy_trace_classify(q->policy, &question, line);
+    if (at == q->index || verdict == TL_NO_TIER) {
+      q->verdict = verdict;
+      q->subject = at;
+      memcpy(q->verdict_line, line, sizeof line);
+    }
+  }
+}
+
+static void describe_view(const inquiry *q, const char *relation) {
+  unsigned kind = q->viewer.places[q->index].kind;
+  const tl_view *view = &q->viewer.rules->views[kind];
+  say(q, "it is %.4g away, %s the view's ", q->out->result.distance, relation);
+  if (view->shape == TL_VIEW_RADIUS)
+    say(q, "radius of %g", view->reach[0]);
+  else
+    say(q, "box of %g by %g", 2 * view->reach[0], 2 * view->reach[1]);
+  if (q->slot && view->shape == TL_VIEW_RADIUS && q->out->result.distance > view->reach[0])
+    say(q, " with its margin of %g", view->margin);
+  blame(q, "view", tl_policy_place(q->policy, TL_PLACE_VIEWS + kind));
+}
+
+static bool has_tier_that_reaches(const inquiry *q) {
+  const tl_entity *entity = &q->viewer.entities[q->index];
+  for (uint32_t t = 0; t < q->viewer.rules->tier_count; t++) {
+    const tl_tier *tier = &q->viewer.rules->tiers[t];
+    const tl_plan *plan = &tier->plans[entity->kind];
+    if (tier->always && plan->matches &&
+        tl_when_holds(&plan->conditions, tl_kind_of(q->viewer.replicator->world, entity), entity->lanes))
+      return true;
+  }
+  return false;
+}
+
+static void explain_hiding(const inquiry *q) {
+  say(q, " is hidden from client %" PRIu64 ": ", q->viewer.session->id);
+  bool is_in_reach = q->sight.in_view || q->index == q->viewer.session->avatar || has_tier_that_reaches(q);
+  if (q->viewer.entities[q->index].born > q->viewer.replicator->world->tick) {
+    say(q, "it has been spawned since the last tick");
+    q->out->result.distance = -1;
+    blame(q, "pending", NULL);
+  } else if (!q->sight.in_layer) {
+    say(q, "it is in layer %u, where the client has no viewpoint", q->viewer.places[q->index].layer);
+    blame(q, "layer", NULL);
+  } else if (!is_in_reach) {
+    describe_view(q, "outside");
+  } else if (q->verdict == TL_NO_TIER) {
+    say(q, "classify returned false");
+    if (q->subject != q->index) say(q, " for its parent %" PRId64, (int64_t)q->viewer.entities[q->subject].id);
+    blame(q, "classify", q->verdict_line);
+  } else {
+    say(q, "nothing hides it now, but the client's view has not yet taken it in");
+    blame(q, "pending", NULL);
+  }
+}
+
+static void explain_showing(const inquiry *q, const tl_tier *tier) {
+  const tl_place *place = &q->viewer.places[q->index];
+  const tl_session *session = q->viewer.session;
+  say(q, " is visible to client %" PRIu64 ": ", session->id);
+  if (q->index == session->avatar) {
+    say(q, "it is the client's avatar");
+    blame(q, "avatar", NULL);
+  } else if (!session->eye_count) {
+    say(q, "a client with no avatar and no viewpoint sees everything");
+    blame(q, "spectator", NULL);
+  } else if (!place->has_position || q->viewer.rules->views[place->kind].shape == TL_VIEW_ALL) {
+    say(q, place->has_position ? "the policy gives its kind no view" : "it has no position"),
+        blame(q, "everywhere", NULL);
+  } else if (q->sight.in_view) {
+    describe_view(q, "inside");
+  } else if (tier->always || tier->keep) {
+    say(q, "it is out of view, but its tier has %s", tier->always ? "always" : "keep");
+    blame(q, "tier", tl_policy_place(q->policy, (unsigned)(tier - q->viewer.rules->tiers)));
+  } else {
+    say(q,
+        place->has_children ? "it carries an entity that is in view" : "it has left the view, which has yet to notice");
+    blame(q, place->has_children ? "child" : "pending", NULL);
+  }
+}
+
+static void explain_tier(const inquiry *q, const tl_tier *tier) {
+  unsigned number = (unsigned)(tier - q->viewer.rules->tiers);
+  const tl_kind *kind = tl_kind_of(q->viewer.replicator->world, &q->viewer.entities[q->index]);
+  say(q, "\nIts tier is \"%s\": up to %.3g updates a second", q->out->result.tier = tier->name,
+      q->viewer.rules->tick_rate * TL_TICK_PARTS / (double)tier->period);
+  bool is_exact = true;
+  for (unsigned f = 0; f < kind->fields.count; f++) {
+    const tl_field *field = &kind->fields.items[f];
+    double steps = tier->plans[kind->index].precisions[f].tolerance;
+    if (steps == 0) continue;
+    double units = field->type == TL_INT ? steps : steps / field->per_unit;
+    say(q, ", %s within %.3g", field->name, field->type == TL_QUAT ? asin(units / 2) * 720 / TL_PI : units);
+    is_exact = false;
+  }
+  say(q, "%s%s", is_exact ? ", exact" : "", q->verdict == number ? ", as classify says" : "");
+  q->out->result.tier_line =
+      cite(q, q->verdict == number ? q->verdict_line : tl_policy_place(q->policy, number), q->out->tier_line);
+}
+
+static void explain_sending(const inquiry *q) {
+  static const char *const statuses[][2] = {
+      [TL_SILENCE_NONE] = {"sent", ""},
+      [TL_SILENCE_REST] = {"rest", "it has not changed"},
+      [TL_SILENCE_TOLERANCE] = {"tolerance", "the client's picture is within the tolerance"},
+      [TL_SILENCE_RATE] = {"rate", "it has changed, but its tier's rate allows no update yet"},
+      [TL_SILENCE_BUDGET] = {"budget", "the client's budget went to entities that weigh more or have waited longer"},
+      [TL_SILENCE_LINK] = {"link", "the client's link can take no more"},
+      [TL_SILENCE_POLICY] = {"policy", "the policy's functions have not had time to answer"}};
+  const tl_replicator *replicator = q->viewer.replicator;
+  tl_explanation *result = &q->out->result;
+  uint32_t slot = (uint32_t)(q->slot - q->viewer.session->slots.items);
+  tl_silence silence = tl_slot_silence(replicator, q->viewer.session, slot);
+  result->status = statuses[silence][0];
+  result->bytes_per_second = tl_slot_bytes_per_second(replicator, q->viewer.session, slot);
+  if (q->slot->was_sent)
+    result->last_sent = ((uint32_t)replicator->world->tick - q->slot->sent_tick) / replicator->rules->tick_rate;
+  if (silence == TL_SILENCE_NONE)
+    say(q, "\nIt was sent on the last tick");
+  else if (q->slot->was_sent)
+    say(q, "\nIt was last sent %.2f s ago, and not now because %s", result->last_sent, statuses[silence][1]);
+  else
+    say(q, "\nIt has not been sent yet, because %s", statuses[silence][1]);
+  cite(q, silence == TL_SILENCE_BUDGET ? tl_policy_place(q->policy, TL_PLACE_THROTTLE) : NULL, (char[TL_PLACE_MAX]){0});
+  say(q, " It costs %.0f bytes a second.", result->bytes_per_second);
+}
+
+tl_status tl_host_explain(tl_host *host, tl_id id, tl_client_id client, const tl_explanation **explanation,
+                          tl_error *error) {
+  tl_session *session;
+  inquiry q = {.policy = host->policies[0]};
+  TL_TRY(tl_world_require(&host->world, id, &q.index, error));
+  TL_TRY(tl_host_require_session(host, client, &session, error));
+  if (!host->explainer && !(host->explainer = tl_allocate(&host->memory, sizeof *host->explainer)))
+    return tl_fail_memory(error);
+  uint64_t place = tl_map_get(&session->slot_of, q.index);
+  q.out = host->explainer;
+  q.viewer = tl_viewer_of(&host->replicator, session);
+  q.slot = place ? &session->slots.items[place - 1] : NULL;
+  q.sight = tl_sight_look(&q.viewer, q.index, q.slot != NULL);
+  q.out->result = (tl_explanation){.visible = q.slot != NULL,
+                                   .distance = isfinite(q.sight.squared) ? sqrt(q.sight.squared) : -1,
+                                   .text = q.out->text,
+                                   .last_sent = -1};
+  *q.out->text = 0;
+  *explanation = &q.out->result;
+  tl_watch_memory();
+  ask_classify(&q);
+  if (tl_memory_ran_out()) return tl_fail_memory(error);
+  say(&q, "%s %" PRId64, tl_kind_of(&host->world, &host->world.entities.items[q.index])->name, (int64_t)id);
+  if (!q.slot) return explain_hiding(&q), TL_OK;
+  const tl_tier *tier = tl_tier_at(host->replicator.rules, host->replicator.tracks.all.items[q.slot->track].tier);
+  explain_showing(&q, tier);
+  explain_tier(&q, tier);
+  explain_sending(&q);
+  return TL_OK;
+}

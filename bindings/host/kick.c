@@ -1,0 +1,24 @@
+/* Drops a client, for the game or for the policy. The tick hangs up on it later, so any callback may ask. */
+#include "base/error.h"
+#include "host/host.h"
+
+/* A kicked client is told why, and dropped this long after a round trip. */
+#define KICK_SECONDS 0.5
+
+void tl_host_kick_session(tl_host *host, tl_session *session, const char *cause) {
+  tl_post *post = session->post;
+  if (post->kick_tick) return;
+  post->kick_tick = host->world.tick + 1 + (int64_t)((KICK_SECONDS + session->rtt) * host->options.tick_rate);
+  post->kick_cause = cause;
+  post->complained_tick = TL_NEVER;
+  tl_post_complain(&host->replicator, session, TL_KICKED);
+  host->replicator.stats.kicks++;
+}
+
+tl_status tl_host_kick(tl_host *host, tl_client_id client, tl_error *error) {
+  tl_session *session;
+  TL_TRY(tl_host_require_session(host, client, &session, error));
+  if (!tl_session_post(&host->replicator, session)) return tl_fail_memory(error);
+  tl_host_kick_session(host, session, "the game kicked it");
+  return TL_OK;
+}

@@ -1,0 +1,101 @@
+/* Joins a UDP socket, the netcode server and a host. */
+#include <time.h>
+
+#include "host/listen/listener.h"
+#include "uv/udp.h"
+
+enum { SPARE_HANDSHAKES = 1024 };
+
+typedef struct datagram_listener {
+  tl_listener common;
+  tl_socket *socket;
+  tl_netcode_server server;
+} datagram_listener;
+
+static tl_host *host_of(void *context) { return ((tl_listener *)context)->host; }
+
+static void send_datagram(void *context, const tl_address *to, const uint8_t *bytes, size_t size) {
+  tl_socket_send(((datagram_listener *)context)->socket, to, bytes, size);
+}
+
+static bool is_named(void *context, const tl_grant *grant) { return tl_host_is_named(host_of(context), grant); }
+static bool has_room(void *context) { return tl_host_may_have_seat(host_of(context)); }
+
+static void send_payloads(const uint8_t *outbox, const tl_datagram *datagrams, uint32_t count) {
+  tl_batch batch;
+  batch.count = 0;
+  for (const tl_datagram *payload = datagrams; payload != datagrams + count; payload++) {
+    tl_netcode_peer *peer = payload->session->transport;
+    tl_outgoing *datagram =
+        tl_batch_add(&batch, ((datagram_listener *)peer->server->hooks.context)->socket, &peer->address);
+    datagram->size = tl_netcode_peer_seal(peer, outbox + payload->offset, payload->size, datagram->bytes);
+  }
+  tl_batch_send(&batch);
+}
+
+static void hang_up(void *peer) { ((tl_netcode_peer *)peer)->is_unwanted = true; }
+static void detach(void *peer) { tl_netcode_peer_retire(peer); }
+
+static void *admit(void *context, tl_netcode_peer *peer, const uint8_t user_data[TL_USER_DATA_BYTES],
+                   const uint8_t *ticket) {
+  static const tl_carrier carrier = {.send_many = send_payloads, .hang_up = hang_up, .detach = detach};
+  return tl_host_seat(host_of(context), user_data, ticket, &carrier, peer);
+}
+
+static void take_payload(void *context, void *session, const uint8_t *bytes, size_t size) {
+  tl_session_receive(&host_of(context)->replicator, session, bytes, size, ((datagram_listener *)context)->server.now);
+}
+
+static void dismiss(void *context, void *session, bool has_timed_out) {
+  tl_host_unseat(host_of(context), session, has_timed_out);
+}
+
+static void set_time(datagram_listener *self, double now) {
+  self->server.now = now;
+  self->server.unix_time = (uint64_t)time(NULL);
+}
+
+static void take_datagram(void *context, const tl_address *from, const uint8_t *bytes, size_t size) {
+  datagram_listener *self = context;
+  tl_host_stats *stats = &host_of(self)->replicator.stats;
+  host_of(self)->reads++;
+  set_time(self, tl_now());
+  tl_verdict verdict = tl_netcode_server_receive(&self->server, from, bytes, size);
+  stats->malformed += verdict == TL_MALFORMED;
+  stats->forged += verdict == TL_FORGED;
+  stats->replayed += verdict == TL_REPLAYED || verdict == TL_EXPIRED;
+  stats->denied += verdict == TL_DENIED;
+  stats->limited += verdict == TL_LIMITED;
+}
+
+static tl_status open_socket(tl_listener *listener, tl_address *local, tl_error *error) {
+  datagram_listener *self = (datagram_listener *)listener;
+  tl_host *host = listener->host;
+  const tl_listen_options *options = &listener->options;
+  self->server =
+      (tl_netcode_server){.memory = &host->memory,
+                          .hooks = {self, send_datagram, is_named, has_room, admit, take_payload, dismiss},
+                          .key = listener->key,
+                          .spent = &host->spent,
+                          .clients_max = host->options.max_clients,
+                          .handshakes_max = options->max_handshakes ? options->max_handshakes
+                                                                    : host->options.max_clients + SPARE_HANDSHAKES,
+                          .per_address_max = options->max_per_address,
+                          .rate_max = options->max_rate};
+  tl_netcode_server_start(&self->server);
+  return tl_socket_open(host->memory.allocator, host->loop, local, take_datagram, self, &self->socket, error);
+}
+
+static void update(tl_listener *listener, double now) {
+  datagram_listener *self = (datagram_listener *)listener;
+  set_time(self, now);
+  tl_netcode_server_update(&self->server);
+}
+
+static void close_socket(tl_listener *listener) {
+  datagram_listener *self = (datagram_listener *)listener;
+  tl_netcode_server_stop(&self->server);
+  tl_handle_close(self->socket);
+}
+
+const tl_listener_kind tl_datagram_listener = {sizeof(datagram_listener), open_socket, update, NULL, close_socket};

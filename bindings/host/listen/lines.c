@@ -1,0 +1,214 @@
+/* The host's end of the protocol on TCP and WebSocket. */
+#include <sodium.h>
+#include <time.h>
+
+#include "host/listen/listener.h"
+#include "link/line.h"
+
+/* What is over the rate counts as lost, until the sender is this many seconds' worth ahead. */
+#define FLOOD_SECONDS 5.0
+
+typedef struct line_listener line_listener;
+
+typedef struct line {
+  line_listener *listener;
+  tl_channel *channel; /* NULL once it has ended; the next update frees it */
+  tl_session *session;
+  tl_address remote;
+  tl_quota quota;
+  double timeout, heard_at, pinged_at;
+  uint8_t ping[TL_PING_BYTES];
+  bool awaits_pong, is_kicked;
+} line;
+
+struct line_listener {
+  tl_listener common;
+  tl_channel_server *server;
+  TL_ARRAY(line *) lines;
+};
+
+static tl_host *host_of(const line *self) { return self->listener->common.host; }
+
+static void say_goodbye(line *self, tl_ending ending) {
+  if (!self->channel) return;
+  tl_channel_send(self->channel, (uint8_t[]){TL_LINE_GOODBYE, (uint8_t)ending}, 2);
+  tl_channel_close(self->channel);
+  self->channel = NULL;
+}
+
+static void unseat(line *self, bool was_accident) {
+  tl_session *session = self->session;
+  self->session = NULL;
+  if (session) tl_host_unseat(host_of(self), session, was_accident);
+}
+
+static void drop(line *self, tl_ending ending, const char *cause) {
+  say_goodbye(self, ending);
+  tl_listener_report(&self->listener->common, &self->remote, self->session, cause);
+  unseat(self, ending == TL_ENDING_TIMED_OUT);
+}
+
+static void send_payload(void *transport, const uint8_t *bytes, size_t size) {
+  uint8_t message[TL_LINE_MESSAGE_MAX];
+  message[0] = TL_LINE_PAYLOAD;
+  memcpy(message + 1, bytes, size);
+  tl_channel_send(((line *)transport)->channel, message, 1 + size);
+}
+
+static void hang_up(void *transport) { ((line *)transport)->is_kicked = true; }
+
+static void detach(void *transport) {
+  ((line *)transport)->session = NULL;
+  say_goodbye(transport, TL_ENDING_REPLACED);
+}
+
+static void admit(line *self, const tl_private_token *token, tl_spent_token spent, const uint8_t *ticket) {
+  static const tl_carrier carrier = {.send = send_payload, .hang_up = hang_up, .detach = detach, .is_stream = true};
+  tl_host *host = host_of(self);
+  if (!tl_spent_add(&host->memory, &host->spent, spent) ||
+      !(self->session = tl_host_seat(host, token->user_data, ticket, &carrier, self))) {
+    host->replicator.stats.denied++;
+    drop(self, TL_ENDING_SERVER_FULL, "the host is full");
+    return;
+  }
+  self->timeout = token->grant.timeout > 0 ? token->grant.timeout : HUGE_VAL;
+  tl_channel_settle(self->channel);
+  tl_channel_send(self->channel, (uint8_t[]){TL_LINE_GREETING}, 1);
+}
+
+static void take_token(line *self, const uint8_t *greeting, const uint8_t *ticket) {
+  tl_host *host = host_of(self);
+  tl_host_stats *stats = &host->replicator.stats;
+  const uint8_t *request = greeting + TL_GREETING_REQUEST_AT;
+  tl_private_token token;
+  uint64_t expires = 0;
+  tl_verdict verdict =
+      tl_request_open(request, TL_REQUEST_BYTES, self->listener->common.key, (uint64_t)time(NULL), &token, &expires);
+  tl_spent_token spent = tl_spent_token_of(request, expires);
+  if ((verdict != TL_ACCEPTED && verdict != TL_EXPIRED) ||
+      sodium_memcmp(token.grant.up_key, greeting + TL_GREETING_KEY_AT, TL_KEY_BYTES))
+    stats->forged++, drop(self, TL_ENDING_TOKEN_REFUSED, "its token was not made with this key");
+  else if (!tl_host_is_named(host, &token.grant))
+    stats->forged++, drop(self, TL_ENDING_TOKEN_REFUSED, "its token is for another address");
+  else if (verdict == TL_EXPIRED)
+    stats->replayed++, drop(self, TL_ENDING_TOKEN_EXPIRED, "its token has expired");
+  else if (tl_spent_has(&host->spent, spent))
+    stats->replayed++, drop(self, TL_ENDING_TOKEN_REFUSED, "its token has been used");
+  else
+    admit(self, &token, spent, ticket);
+  sodium_memzero(&token, sizeof token);
+}
+
+static void drop_as_malformed(line *self) {
+  host_of(self)->replicator.stats.malformed++;
+  drop(self, TL_ENDING_MALFORMED_MESSAGE, "it sent what is not a Tidelock message");
+}
+
+static void take_greeting(line *self, const uint8_t *bytes, size_t size) {
+  bool is_greeting = size >= TL_GREETING_REQUEST_AT && bytes[0] == TL_LINE_GREETING;
+  if (is_greeting && tl_load_le(bytes + 1, 2) != TL_PROTOCOL_VERSION)
+    drop(self, TL_ENDING_WRONG_VERSION, "it speaks another version of the protocol");
+  else if (is_greeting && (size == TL_GREETING_BYTES || size == TL_GREETING_BYTES + TL_TICKET_BYTES))
+    take_token(self, bytes, size > TL_GREETING_BYTES ? bytes + TL_GREETING_BYTES : NULL);
+  else
+    drop_as_malformed(self);
+}
+
+static void take_message(void *owner, const uint8_t *bytes, size_t size) {
+  line *self = owner;
+  tl_host *host = host_of(self);
+  double now = self->heard_at = tl_now();
+  double ahead = tl_quota_spend(&self->quota, self->listener->common.options.max_rate, now);
+  host->reads++;
+  if (!self->session) {
+    take_greeting(self, bytes, size);
+  } else if (ahead > FLOOD_SECONDS) {
+    drop(self, TL_ENDING_RATE_LIMITED, "it sends more messages than max_rate");
+  } else if (size && size <= TL_LINE_MESSAGE_MAX && bytes[0] == TL_LINE_PAYLOAD) {
+    host->replicator.stats.limited += ahead > 1;
+    if (size > 1 && ahead <= 1) tl_session_receive(&host->replicator, self->session, bytes + 1, size - 1, now);
+  } else if (size == TL_PING_BYTES && bytes[0] == TL_LINE_PONG) {
+    self->awaits_pong &= memcmp(bytes + 1, self->ping + 1, size - 1) != 0;
+  } else if (size && bytes[0] == TL_LINE_GOODBYE) {
+    tl_channel_close(self->channel);
+    self->channel = NULL;
+    unseat(self, false);
+  } else {
+    drop_as_malformed(self);
+  }
+}
+
+static void *take_channel(void *context, tl_channel *channel, const tl_address *remote) {
+  line_listener *listener = context;
+  tl_memory *memory = &listener->common.host->memory;
+  line *self =
+      tl_reserve(memory, &listener->lines, listener->lines.count + 1) ? tl_allocate(memory, sizeof *self) : NULL;
+  if (!self) return NULL;
+  *self = (line){listener, channel, .remote = *remote, .timeout = listener->common.options.read_timeout};
+  self->heard_at = self->pinged_at = tl_now();
+  return listener->lines.items[listener->lines.count++] = self;
+}
+
+static void lose_channel(void *owner, tl_channel_fault fault, const char *cause) {
+  line *self = owner;
+  self->channel = NULL;
+  if (fault != TL_CHANNEL_LOST) tl_listener_report(&self->listener->common, &self->remote, self->session, cause);
+  unseat(self, true);
+}
+
+/* The system's buffers hide for long that a client has stopped reading, but it cannot echo what it has not read. */
+static void ping(line *self, double now) {
+  self->ping[0] = TL_LINE_PING;
+  randombytes_buf(self->ping + 1, sizeof self->ping - 1);
+  self->awaits_pong = tl_channel_send(self->channel, self->ping, sizeof self->ping);
+  self->pinged_at = now;
+}
+
+static void keep_up(line *self, double now) {
+  const tl_listen_options *options = &self->listener->common.options;
+  if (self->is_kicked && self->session) {
+    drop(self, TL_ENDING_KICKED, self->session->post->kick_cause);
+  } else if (now - self->heard_at > self->timeout) {
+    drop(self, TL_ENDING_TIMED_OUT, self->session ? "it has fallen silent" : "it sent no token within read_timeout");
+  } else if (self->awaits_pong && now - self->pinged_at > options->write_timeout) {
+    drop(self, TL_ENDING_TIMED_OUT, "it has not read its messages within write_timeout");
+  } else if (self->session) {
+    self->session->is_blocked = tl_channel_backlog(self->channel) > 0;
+    if (!self->awaits_pong && now - self->pinged_at >= options->ping_interval) ping(self, now);
+  }
+}
+
+static void update(tl_listener *common, double now) {
+  line_listener *listener = (line_listener *)common;
+  for (uint32_t i = listener->lines.count; i--;) {
+    line *self = listener->lines.items[i];
+    if (self->channel) keep_up(self, now);
+    if (self->channel) continue;
+    listener->lines.items[i] = listener->lines.items[--listener->lines.count];
+    tl_release(self);
+  }
+}
+
+static void flush(tl_listener *common) {
+  const line_listener *listener = (line_listener *)common;
+  for (uint32_t i = 0; i < listener->lines.count; i++)
+    if (listener->lines.items[i]->channel) tl_channel_flush(listener->lines.items[i]->channel);
+}
+
+static tl_status open_server(tl_listener *common, tl_address *local, tl_error *error) {
+  tl_channel_server_options options = tl_listener_channel_options(common);
+  options.hooks = (tl_channel_hooks){.opened = take_channel, .message = take_message, .closed = lose_channel};
+  return tl_channel_listen(common->host->loop, local, &options, &((line_listener *)common)->server, error);
+}
+
+static void close_server(tl_listener *common) {
+  line_listener *listener = (line_listener *)common;
+  for (uint32_t i = 0; i < listener->lines.count; i++) {
+    say_goodbye(listener->lines.items[i], TL_ENDING_HOST_CLOSED);
+    tl_release(listener->lines.items[i]);
+  }
+  tl_release(listener->lines.items);
+  tl_channel_server_close(listener->server);
+}
+
+const tl_listener_kind tl_line_listener = {sizeof(line_listener), open_server, update, flush, close_server};

@@ -1,0 +1,210 @@
+#include "host/listen/listener.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+#include "base/crypto.h"
+#include "base/error.h"
+#include "host/dialect/dialect.h"
+#include "link/line.h"
+
+#define REPORTS_A_SECOND 20.0
+
+enum { HANDSHAKES = 1024, MESSAGE_BYTES = 4096, MESSAGES_A_SECOND = 4000 };
+
+static tl_status take_seconds(double *seconds, double fallback, const char *name, tl_error *error) {
+  if (!(*seconds >= 0 && *seconds <= 1e9)) return tl_fail(error, TL_INVALID, "%s must be from 0 to 1e9", name);
+  if (*seconds == 0) *seconds = fallback;
+  return TL_OK;
+}
+
+static tl_status take_limits(tl_listen_options *options, tl_error *error) {
+  TL_TRY(take_seconds(&options->read_timeout, 5, "read_timeout", error));
+  TL_TRY(take_seconds(&options->write_timeout, 10, "write_timeout", error));
+  TL_TRY(take_seconds(&options->ping_interval, 1, "ping_interval", error));
+  if (!options->max_rate) options->max_rate = MESSAGES_A_SECOND;
+  if (!options->max_message) options->max_message = MESSAGE_BYTES;
+  if (!options->dialect && options->max_message < TL_LINE_MESSAGE_MAX)
+    return tl_fail(error, TL_INVALID, "max_message must be at least %d, which clients send", TL_LINE_MESSAGE_MAX);
+  return TL_OK;
+}
+
+static tl_status take_dialect(const tl_host *host, tl_listen_options *options, tl_error *error) {
+  const tl_dialect_kind *dialect = tl_dialect_of(options->dialect);
+  if (!dialect) return tl_fail(error, TL_INVALID, "dialect is not known");
+  if (!host->options.admit)
+    return tl_fail(error, TL_INVALID, "the %s format has no credentials, so the game needs an admit function",
+                   dialect->name);
+  if (options->key || options->guests || options->public_address)
+    return tl_fail(error, TL_INVALID, "a dialect has no tokens, so it takes no key, guests or public_address");
+  if (options->transport && options->transport != dialect->transport)
+    return tl_fail(error, TL_INVALID, "the %s format does not go over that transport", dialect->name);
+  options->transport = dialect->transport;
+  if (!options->max_message) options->max_message = dialect->message_max;
+  if (!options->max_rate) options->max_rate = dialect->rate_max;
+  if (options->read_timeout == 0) options->read_timeout = 10;
+  return TL_OK;
+}
+
+static const tl_listener_kind *kind_for(const tl_listen_options *options) {
+  if (options->transport == TL_UDP) return options->dialect ? &tl_foreign_datagram_listener : &tl_datagram_listener;
+  return options->dialect ? &tl_foreign_stream_listener : &tl_line_listener;
+}
+
+static tl_status check_options(const tl_host *host, const tl_listen_options *options, tl_error *error) {
+  if (!options->key && !options->dialect) return tl_fail(error, TL_INVALID, "listening needs a key");
+  if (!host->timer) return tl_fail(error, TL_INVALID, "a simulated host cannot listen");
+  if ((unsigned)options->transport > TL_WEBSOCKET) return tl_fail(error, TL_INVALID, "transport is not known");
+  if (!options->certificate != !options->private_key)
+    return tl_fail(error, TL_INVALID, "TLS needs both a certificate and its private_key");
+  if (options->certificate && options->transport == TL_UDP)
+    return tl_fail(error, TL_INVALID, "UDP takes no certificate");
+  if ((options->origins || options->files || options->guests) && options->transport != TL_WEBSOCKET)
+    return tl_fail(error, TL_INVALID, "origins, files and guests are for the websocket transport");
+  return tl_crypto_start(error);
+}
+
+static tl_status read_addresses(tl_listener *listener, tl_address *local, tl_error *error) {
+  const tl_listen_options *options = &listener->options;
+  TL_TRY(tl_address_parse(options->address ? options->address : "127.0.0.1:4000", local, error));
+  if (options->dialect) return TL_OK;
+  if (options->public_address) return tl_address_parse(options->public_address, &listener->public, error);
+  listener->public = *local;
+  if (!sodium_is_zero(local->bytes, sizeof local->bytes)) return TL_OK;
+  const tl_listener *earlier = listener->host->listeners;
+  while (earlier && !earlier->public.family) earlier = earlier->next;
+  if (earlier && options->transport != TL_UDP) {
+    listener->public = earlier->public;
+    return TL_OK;
+  }
+  return tl_fail(error, TL_INVALID, "listening on %s needs the public address that tokens will name", options->address);
+}
+
+static bool keep_copy(const tl_allocator *allocator, const char **text, const char *given) {
+  return !given || (*text = tl_copy_string(allocator, given));
+}
+
+static tl_status start(tl_listener *listener, const tl_listen_options *options, tl_error *error) {
+  const tl_allocator *allocator = listener->host->memory.allocator;
+  tl_address local;
+  listener->options = *options;
+  listener->options.origins = listener->options.files = NULL;
+  if (options->key) memcpy(listener->key, options->key, TL_KEY_BYTES);
+  if (!keep_copy(allocator, &listener->options.origins, options->origins) ||
+      !keep_copy(allocator, &listener->options.files, options->files))
+    return tl_fail_memory(error);
+  TL_TRY(read_addresses(listener, &local, error));
+  TL_TRY(listener->kind->open(listener, &local, error));
+  if (!listener->public.port) listener->public.port = local.port;
+  tl_address_format(&local, listener->bound);
+  return TL_OK;
+}
+
+static void destroy(tl_listener *listener) {
+  listener->kind->close(listener);
+  tl_release((void *)listener->options.origins);
+  tl_release((void *)listener->options.files);
+  sodium_memzero(listener->key, sizeof listener->key);
+  tl_release(listener);
+}
+
+tl_status tl_host_listen(tl_host *host, const tl_listen_options *given, const char **bound, tl_error *error) {
+  tl_listen_options options;
+  TL_TRY(tl_options_read(&options, sizeof options, given, error));
+  if (options.dialect) TL_TRY(take_dialect(host, &options, error));
+  TL_TRY(check_options(host, &options, error));
+  TL_TRY(take_limits(&options, error));
+  const tl_listener_kind *kind = kind_for(&options);
+  tl_listener *listener = tl_allocate(&host->memory, kind->size);
+  if (!listener) return tl_fail_memory(error);
+  listener->host = host;
+  listener->kind = kind;
+  tl_status status = start(listener, &options, error);
+  if (status != TL_OK) return destroy(listener), status;
+  listener->next = host->listeners;
+  host->listeners = listener;
+  if (bound) *bound = listener->bound;
+  return TL_OK;
+}
+
+bool tl_host_is_named(const tl_host *host, const tl_grant *grant) {
+  for (const tl_listener *listener = host->listeners; listener; listener = listener->next)
+    for (uint32_t i = 0; i < grant->address_count; i++)
+      if (tl_address_equal(&grant->addresses[i], &listener->public)) return true;
+  return false;
+}
+
+void tl_listener_report(tl_listener *listener, const tl_address *remote, const tl_session *session, const char *cause) {
+  tl_host *host = listener->host;
+  host->replicator.stats.dropped++;
+  if (tl_quota_spend(&host->reports, REPORTS_A_SECOND, tl_now()) > 1) return;
+  char address[TL_ADDRESS_TEXT_MAX];
+  tl_address_format(remote, address);
+  if (session)
+    tl_host_log(host, TL_LOG_WARNING, "dropped client %" PRIu64 " (\"%s\") at %s: %s", session->id, session->identity,
+                address, cause);
+  else
+    tl_host_log(host, TL_LOG_WARNING, "dropped a connection from %s: %s", address, cause);
+}
+
+static void report_refusal(void *listener, const tl_address *remote, const char *cause) {
+  tl_listener_report(listener, remote, NULL, cause);
+}
+
+tl_channel_server_options tl_listener_channel_options(tl_listener *listener) {
+  const tl_listen_options *options = &listener->options;
+  return (tl_channel_server_options){
+      .terms = {.is_websocket = options->transport == TL_WEBSOCKET,
+                .message_max = options->max_message,
+                .read_timeout = options->read_timeout,
+                .write_timeout = options->write_timeout,
+                .allocator = listener->host->memory.allocator},
+      .certificate = options->certificate,
+      .private_key = options->private_key,
+      .handshakes_max = options->max_handshakes ? options->max_handshakes : HANDSHAKES,
+      .per_address_max = options->max_per_address ? options->max_per_address : TL_PER_ADDRESS_DEFAULT,
+      .exempts_loopback = !options->max_per_address,
+      .context = listener,
+      .refused = report_refusal,
+      .allows_upgrade = tl_site_allows_origin,
+      .request = tl_site_answer};
+}
+
+/* Each client is looked at once a second, and is warned of again only after it has recovered. */
+static void warn_of_latency(tl_host *host) {
+  double most = host->options.latency_warning;
+  uint32_t stride = (uint32_t)host->options.tick_rate;
+  for (uint32_t i = (uint32_t)(host->world.tick % stride); most > 0 && i < host->replicator.sessions.count;
+       i += stride) {
+    tl_session *session = host->replicator.sessions.items[i];
+    bool was_late = session->is_late;
+    session->is_late = session->rtt > most * (was_late ? 0.8 : 1);
+    if (session->is_late && !was_late && tl_quota_spend(&host->reports, REPORTS_A_SECOND, tl_now()) <= 1)
+      tl_host_log(host, TL_LOG_WARNING,
+                  "warning: client %" PRIu64 " (\"%s\") has a high latency: a round trip takes %.0f ms", session->id,
+                  session->identity, session->rtt * 1000);
+  }
+}
+
+void tl_listeners_update(tl_host *host, double now) {
+  for (tl_listener *listener = host->listeners; listener; listener = listener->next)
+    listener->kind->update(listener, now);
+  tl_spent_expire(&host->spent, (uint64_t)time(NULL));
+  tl_seats_update(host, now);
+  warn_of_latency(host);
+}
+
+void tl_listeners_flush(tl_host *host) {
+  for (tl_listener *listener = host->listeners; listener; listener = listener->next)
+    if (listener->kind->flush) listener->kind->flush(listener);
+}
+
+void tl_listeners_close(tl_host *host) {
+  while (host->listeners) {
+    tl_listener *listener = host->listeners;
+    host->listeners = listener->next;
+    destroy(listener);
+  }
+  tl_spent_destroy(&host->spent);
+  tl_seats_destroy(host);
+}

@@ -1,0 +1,57 @@
+/* Where clients come in. Each transport has a kind of listener, whose struct starts with the common one. */
+#pragma once
+
+#include "host/host.h"
+#include "uv/channel.h"
+
+enum { TL_PER_ADDRESS_DEFAULT = 64 };
+
+typedef struct tl_listener_kind {
+  size_t size;
+  /* Binds, and puts the real port in `local`. If it fails, `close` is still called. */
+  tl_status (*open)(tl_listener *listener, tl_address *local, tl_error *error);
+  void (*update)(tl_listener *listener, double now); /* before each tick */
+  void (*flush)(tl_listener *listener);              /* after it; may be NULL */
+  void (*close)(tl_listener *listener);              /* tells the clients, but not the game */
+} tl_listener_kind;
+
+struct tl_listener {
+  tl_listener *next;
+  tl_host *host;
+  const tl_listener_kind *kind;
+  tl_listen_options options; /* with defaults; of its pointers only `origins` and `files` outlast `open` */
+  tl_address public;         /* its port is 0 until `open` has bound, unless it was given */
+  uint8_t key[TL_KEY_BYTES];
+  uint64_t guest_count;
+  char bound[TL_ADDRESS_TEXT_MAX];
+};
+
+extern const tl_listener_kind tl_datagram_listener, tl_line_listener, tl_foreign_datagram_listener,
+    tl_foreign_stream_listener;
+
+/* listener.c. A token for any of a host's listeners is good at all that have its key. */
+bool tl_host_is_named(const tl_host *host, const tl_grant *grant);
+
+/* Logs why a connection was refused or dropped, unless too many have been just now. `session` may be NULL. */
+void tl_listener_report(tl_listener *listener, const tl_address *remote, const tl_session *session, const char *cause);
+
+/* Everything about a channel server but its hooks, which get the listener as their context. */
+tl_channel_server_options tl_listener_channel_options(tl_listener *listener);
+
+/* seats.c */
+
+/* Whether a newcomer's handshake should go on: on a full host it may be a player who is coming back. */
+bool tl_host_may_have_seat(const tl_host *host);
+
+/* Gives the holder of a token its session: the one that `ticket` holds, or else a new one. NULL if there is no room. */
+tl_session *tl_host_seat(tl_host *host, const uint8_t user_data[TL_USER_DATA_BYTES], const uint8_t *ticket,
+                         const tl_carrier *carrier, void *transport);
+
+/* The session's transport is gone. If that was an accident, a client with a ticket has the grace period to return. */
+void tl_host_unseat(tl_host *host, tl_session *session, bool was_accident);
+void tl_seats_update(tl_host *host, double now);
+void tl_seats_destroy(tl_host *host);
+
+/* site.c: the hooks of a WebSocket listener's HTTP side, whose context is the listener */
+bool tl_site_allows_origin(void *listener, const tl_http_request *request);
+void tl_site_answer(void *listener, const tl_http_request *request, tl_http_exchange *exchange);

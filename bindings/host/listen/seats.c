@@ -1,0 +1,95 @@
+/* Keeps a player's session from one connection to the next. A client that will reconnect presents the same secret
+ * ticket with each token, since an identity may be connected twice and so cannot say which player is meant. */
+#include <sodium.h>
+
+#include "host/listen/listener.h"
+
+static uint64_t hash_of(tl_seats *seats, const uint8_t *ticket) {
+  uint64_t hash;
+  if (!seats->by_ticket.count) randombytes_buf(seats->hash_key, sizeof seats->hash_key);
+  crypto_shorthash((uint8_t *)&hash, ticket, TL_TICKET_BYTES, seats->hash_key);
+  return hash;
+}
+
+bool tl_host_may_have_seat(const tl_host *host) { return tl_host_has_room(host) || host->seats.by_ticket.count; }
+
+static void stop_waiting(tl_seats *seats, tl_client_id id) {
+  for (uint32_t i = 0; i < seats->empty.count; i++)
+    if (seats->empty.items[i].id == id) seats->empty.items[i] = seats->empty.items[--seats->empty.count];
+}
+
+static void give_up(tl_host *host, tl_session *session) {
+  if (session->ticket) tl_map_remove(&host->seats.by_ticket, session->ticket);
+  tl_host_dismiss(host, session);
+}
+
+static bool is_being_kicked(const tl_session *session) { return session->post && session->post->kick_tick; }
+
+void tl_host_unseat(tl_host *host, tl_session *session, bool was_accident) {
+  session->carrier = NULL;
+  session->transport = NULL;
+  if (was_accident && session->ticket && host->options.grace > 0 && !is_being_kicked(session) &&
+      tl_session_restart(&host->replicator, session) &&
+      tl_push(&host->memory, &host->seats.empty, ((tl_empty_seat){session->id, tl_now() + host->options.grace})))
+    session->is_blocked = true;
+  else
+    give_up(host, session);
+}
+
+/* Each token that a guest fetches may have another name. */
+static bool is_same_player(const tl_session *session, const char *identity, const char *role) {
+  return !strcmp(session->role, role) && (!strcmp(session->identity, identity) || !strcmp(role, "guest"));
+}
+
+/* The old connection may not have timed out yet. */
+static bool reclaim(tl_host *host, tl_session *session, const char *identity, const char *role) {
+  bool was_away = !session->carrier;
+  if (was_away)
+    stop_waiting(&host->seats, session->id);
+  else
+    session->carrier->detach(session->transport);
+  session->carrier = NULL;
+  if (is_same_player(session, identity, role) && !is_being_kicked(session) &&
+      (was_away || tl_session_restart(&host->replicator, session)))
+    return true;
+  give_up(host, session);
+  return false;
+}
+
+tl_session *tl_host_seat(tl_host *host, const uint8_t user_data[TL_USER_DATA_BYTES], const uint8_t *ticket,
+                         const tl_carrier *carrier, void *transport) {
+  char identity[TL_IDENTITY_MAX + 1] = {0}, role[TL_ROLE_MAX + 1] = "player";
+  memcpy(identity, user_data, TL_IDENTITY_MAX);
+  if (user_data[TL_USER_DATA_ROLE_AT]) memcpy(role, user_data + TL_USER_DATA_ROLE_AT, TL_ROLE_MAX);
+  tl_seats *seats = &host->seats;
+  tl_session *session =
+      ticket ? tl_session_find(&host->replicator, tl_map_get(&seats->by_ticket, hash_of(seats, ticket))) : NULL;
+  if (session && reclaim(host, session, identity, role)) {
+    session->carrier = carrier;
+    session->transport = transport;
+    session->is_blocked = false;
+    host->replicator.stats.reconnections++;
+    return session;
+  }
+  if (ticket && !tl_map_reserve(&host->memory, &seats->by_ticket, 1)) return NULL;
+  session = tl_host_admit(host, identity, role, 0, carrier, transport);
+  if (session && ticket)
+    tl_map_put(&host->memory, &seats->by_ticket, session->ticket = hash_of(seats, ticket), session->id);
+  return session;
+}
+
+void tl_seats_update(tl_host *host, double now) {
+  tl_seats *seats = &host->seats;
+  for (uint32_t i = seats->empty.count; i--;) {
+    tl_empty_seat seat = seats->empty.items[i];
+    tl_session *session = tl_session_find(&host->replicator, seat.id);
+    if (now < seat.kept_until && !is_being_kicked(session)) continue;
+    seats->empty.items[i] = seats->empty.items[--seats->empty.count];
+    give_up(host, session);
+  }
+}
+
+void tl_seats_destroy(tl_host *host) {
+  tl_map_destroy(&host->seats.by_ticket);
+  tl_release(host->seats.empty.items);
+}

@@ -1,0 +1,107 @@
+#include "mailbox/arena.h"
+
+#include <string.h>
+
+enum { CHUNK_BYTES = 1 << 16, ALIGNMENT = 8, DEPTH_MAX = 4 };
+
+struct tl_arena_chunk {
+  tl_arena_chunk *next;
+  size_t capacity;
+  _Alignas(ALIGNMENT) char bytes[];
+};
+
+void tl_arena_rewind(tl_arena *arena) {
+  *arena = (tl_arena){.allocator = arena->allocator, .limit = arena->limit, .first = arena->first};
+}
+
+void tl_arena_destroy(tl_arena *arena) {
+  for (tl_arena_chunk *next; arena->first; arena->first = next) {
+    next = arena->first->next;
+    tl_release(arena->first);
+  }
+}
+
+/* A spare chunk that is too small is replaced, so that rounds of odd sizes do not pile chunks up. */
+static bool open_chunk(tl_arena *arena, size_t size) {
+  tl_arena_chunk **link = arena->current ? &arena->current->next : &arena->first;
+  if (!*link || (*link)->capacity < size) {
+    size_t capacity = size > CHUNK_BYTES ? size : CHUNK_BYTES;
+    tl_arena_chunk *chunk = tl_allocate_from(arena->allocator, sizeof *chunk + capacity);
+    if (!chunk) return false;
+    chunk->next = *link ? (*link)->next : NULL, chunk->capacity = capacity;
+    tl_release(*link);
+    *link = chunk;
+  }
+  arena->current = *link;
+  arena->offset = 0;
+  return true;
+}
+
+void *tl_arena_copy(tl_arena *arena, const void *items, size_t count, size_t item_size) {
+  if (!items || arena->status != TL_OK) return NULL;
+  if (arena->used > arena->limit || count > (arena->limit - arena->used) / item_size)
+    return arena->status = TL_FULL, NULL;
+  size_t size = (count * item_size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+  if ((!arena->current || size > arena->current->capacity - arena->offset) && !open_chunk(arena, size))
+    return arena->status = TL_NO_MEMORY, NULL;
+  char *copy = arena->current->bytes + arena->offset;
+  arena->offset += size;
+  arena->used += size;
+  return memcpy(copy, items, count * item_size);
+}
+
+const char *tl_arena_string(tl_arena *arena, const char *text) {
+  return text ? tl_arena_copy(arena, text, strlen(text) + 1, 1) : NULL;
+}
+
+static void deepen(tl_arena *arena, tl_value *value, int depth) {
+  if (value->type == TL_VALUE_BYTES) value->as.bytes = tl_arena_copy(arena, value->as.bytes, value->count, 1);
+  if (value->type != TL_VALUE_LIST && value->type != TL_VALUE_MAP) return;
+  if (depth == DEPTH_MAX) arena->status = TL_INVALID;
+  size_t count = (size_t)value->count * (value->type == TL_VALUE_MAP ? 2 : 1);
+  tl_value *items = tl_arena_copy(arena, value->as.items, count, sizeof *items);
+  for (size_t i = 0; items && i < count; i++) deepen(arena, &items[i], depth + 1);
+  value->as.items = items;
+}
+
+const tl_field_value *tl_arena_fields(tl_arena *arena, const tl_field_value *fields, size_t count) {
+  tl_field_value *copy = tl_arena_copy(arena, fields, count, sizeof *copy);
+  for (size_t i = 0; copy && i < count; i++) {
+    copy[i].name = tl_arena_string(arena, copy[i].name);
+    deepen(arena, &copy[i].value, 0);
+  }
+  return copy;
+}
+
+const tl_state *tl_arena_state(tl_arena *arena, const tl_state *state) {
+  tl_state *copy = tl_arena_copy(arena, state, 1, sizeof *copy);
+  if (!copy) return NULL;
+  copy->kind = tl_arena_string(arena, state->kind);
+  copy->fields = tl_arena_fields(arena, state->fields, state->field_count);
+  tl_animation *animation = tl_arena_copy(arena, state->animation, 1, sizeof *animation);
+  if (animation) {
+    animation->field = tl_arena_string(arena, animation->field);
+    animation->state = tl_arena_string(arena, animation->state);
+    animation->previous = tl_arena_string(arena, animation->previous);
+  }
+  copy->animation = animation;
+  return copy;
+}
+
+static const tl_stat *copy_stats(tl_arena *arena, const tl_stat *stats, uint32_t count) {
+  tl_stat *copy = tl_arena_copy(arena, stats, count, sizeof *copy);
+  for (uint32_t i = 0; copy && i < count; i++) copy[i].name = tl_arena_string(arena, copy[i].name);
+  return copy;
+}
+
+const tl_character *tl_arena_character(tl_arena *arena, const tl_character *character) {
+  tl_character *copy = tl_arena_copy(arena, character, 1, sizeof *copy);
+  if (!copy) return NULL;
+  copy->id = tl_arena_string(arena, character->id);
+  copy->state = tl_arena_string(arena, character->state);
+  copy->animation = tl_arena_string(arena, character->animation);
+  copy->writer = tl_arena_string(arena, character->writer);
+  copy->stats = copy_stats(arena, character->stats, character->stat_count);
+  copy->romance = copy_stats(arena, character->romance, character->romance_count);
+  return copy;
+}

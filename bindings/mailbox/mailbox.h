@@ -1,0 +1,71 @@
+/* A mailbox's parts, and what each kind of owner supplies. */
+#pragma once
+
+#include <stdatomic.h>
+#include <uv.h>
+
+#include "mailbox/arena.h"
+#include "tidelock/mailbox.h"
+
+typedef enum tl_errand_type {
+  TL_ERRAND_SPAWN = 1 << 0,
+  TL_ERRAND_SET = 1 << 1,
+  TL_ERRAND_DESPAWN = 1 << 2,
+  TL_ERRAND_SEND = 1 << 3,
+  TL_ERRAND_INPUT = 1 << 4,
+  TL_ERRAND_CHARACTER = 1 << 5,
+  TL_ERRAND_CALL = 1 << 6
+} tl_errand_type;
+
+/* A call that was posted. */
+typedef struct tl_errand {
+  struct tl_errand *next;
+  tl_errand_type type;
+  const char *call_name; /* for errors */
+  tl_id id;
+  const char *name;
+  const tl_field_value *fields;
+  size_t count;
+  tl_send_options options;
+  const tl_character *character;
+  void (*call)(void *context);
+  void *context;
+} tl_errand;
+
+typedef struct tl_tray {
+  tl_arena arena;
+  tl_errand *first, *last;
+} tl_tray;
+
+/* A snapshot, with what it is made of. */
+typedef struct tl_edition {
+  tl_snapshot snapshot;
+  atomic_uint holders;
+  tl_memory memory;
+  tl_arena arena;
+  TL_ARRAY(const tl_state *) states;
+  TL_ARRAY(const tl_character *) characters;
+} tl_edition;
+
+typedef struct tl_owner_kind {
+  const char *name;
+  unsigned errands; /* the types that `run` takes */
+  tl_status (*run)(void *owner, const tl_errand *errand, tl_error *error);
+  bool (*fill)(void *owner, tl_edition *edition); /* false when out of memory */
+} tl_owner_kind;
+
+struct tl_mailbox {
+  const tl_owner_kind *kind;
+  void *owner;
+  uv_mutex_t mutex; /* over `filling` and `newest` */
+  tl_tray filling, emptying;
+  tl_edition *newest, *spare;
+  bool is_delivering;
+};
+
+tl_status tl_mailbox_create(const tl_owner_kind *kind, void *owner, const tl_allocator *allocator, size_t max_bytes,
+                            tl_mailbox **mailbox, tl_error *error);
+
+/* snapshots.c. These copy; a NULL means that memory ran out, and they give false. */
+bool tl_edition_add_state(tl_edition *edition, const tl_state *state);
+bool tl_edition_add_character(tl_edition *edition, const tl_character *character);

@@ -1,0 +1,31 @@
+#include "uv/address.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <uv.h>
+
+#include "base/error.h"
+
+static bool parse(const char *text, tl_address *address) {
+  const char *colon = strrchr(text, ':');
+  if (!colon || !colon[1] || strlen(colon) > 6 || colon[1 + strspn(colon + 1, "0123456789")]) return false;
+  long port = strtol(colon + 1, NULL, 10);
+  bool is_six = *text == '[' && colon[-1] == ']';
+  char host[TL_ADDRESS_TEXT_MAX];
+  snprintf(host, sizeof host, "%.*s", (int)(colon - text) - 2 * is_six, text + is_six);
+  *address = (tl_address){.family = is_six ? TL_IPV6 : TL_IPV4, .port = (uint16_t)port};
+  return port <= UINT16_MAX &&
+         !uv_inet_pton(is_six ? AF_INET6 : AF_INET, strcmp(host, "localhost") ? host : "127.0.0.1", address->bytes);
+}
+
+tl_status tl_address_parse(const char *text, tl_address *address, tl_error *error) {
+  if (text && parse(text, address)) return TL_OK;
+  return tl_fail(error, TL_INVALID, "address \"%.100s\" is not of the form 127.0.0.1:4000 or [::1]:4000",
+                 text ? text : "");
+}
+
+void tl_address_format(const tl_address *address, char text[TL_ADDRESS_TEXT_MAX]) {
+  char host[INET6_ADDRSTRLEN];
+  uv_inet_ntop(address->family == TL_IPV6 ? AF_INET6 : AF_INET, address->bytes, host, sizeof host);
+  snprintf(text, TL_ADDRESS_TEXT_MAX, address->family == TL_IPV6 ? "[%s]:%u" : "%s:%u", host, address->port);
+}

@@ -1,0 +1,105 @@
+/* Channels carry whole messages over a stream: TCP with a little-endian u32 length before each, or WebSocket; either
+ * may be under TLS. A WebSocket server also answers plain HTTP.
+ *
+ * Hooks run only from the loop, never from a call here, and may make any call here. */
+#pragma once
+
+#include "uv/address.h"
+#include "uv/loop.h"
+
+typedef struct tl_channel tl_channel;
+typedef struct tl_channel_server tl_channel_server;
+
+typedef enum tl_channel_fault {
+  TL_CHANNEL_UNREACHABLE, /* dialling failed */
+  TL_CHANNEL_UNTRUSTED,   /* TLS failed, as with a wrong certificate */
+  TL_CHANNEL_LOST,        /* the other end went away */
+  TL_CHANNEL_BROKE_LIMIT  /* a message too large or malformed, or a timeout */
+} tl_channel_fault;
+
+typedef struct tl_channel_hooks {
+  /* TLS and the upgrade are done. Returns the owner that the other hooks get, or NULL to close it. */
+  void *(*opened)(void *context, tl_channel *channel, const tl_address *remote);
+  void (*message)(void *owner, const uint8_t *bytes, size_t size);
+  /* The last hook; the channel is gone. A dialled one that never opened gets the context as its owner. */
+  void (*closed)(void *owner, tl_channel_fault fault, const char *cause);
+  void (*pong)(void *owner); /* may be NULL */
+} tl_channel_hooks;
+
+/* A timeout of 0 never passes. */
+typedef struct tl_channel_terms {
+  bool is_websocket;
+  bool is_text;         /* WebSocket messages go as text */
+  uint32_t message_max; /* a longer one ends the channel once its length is known, before any of it is kept */
+  double read_timeout;  /* for TLS and the upgrade together, and then for each message from its first byte */
+  double write_timeout; /* for waiting bytes of which the system takes none */
+  const tl_allocator *allocator;
+} tl_channel_terms;
+
+/* Absent headers are "". */
+typedef struct tl_http_request {
+  const char *method;
+  const char *path;  /* decoded */
+  const char *query; /* its arguments, each decoded and ended by a zero byte, then one more zero */
+  const char *host, *origin, *authorization;
+  bool is_forwarded; /* it has an X-Forwarded-For header */
+  tl_address remote;
+} tl_http_request;
+
+typedef struct tl_http_exchange tl_http_exchange;
+
+typedef struct tl_channel_server_options {
+  tl_channel_terms terms;
+  const char *certificate, *private_key; /* PEM files, for TLS; or NULL */
+  uint32_t handshakes_max;               /* unsettled connections, as HTTP ones always are; the oldest goes */
+  uint32_t per_address_max;              /* of all its connections; 0 for no limit */
+  bool exempts_loopback;                 /* from that limit */
+  void *context;
+  tl_channel_hooks hooks;
+  /* A connection ended before it was opened, for a limit, a timeout, its origin or TLS. */
+  void (*refused)(void *context, const tl_address *remote, const char *cause);
+  bool (*allows_upgrade)(void *context, const tl_http_request *request); /* NULL allows all */
+  /* Must call tl_http_respond before it returns. With NULL, every request gets 404. */
+  void (*request)(void *context, const tl_http_request *request, tl_http_exchange *exchange);
+} tl_channel_server_options;
+
+/* `address` gets the port that was bound. */
+tl_status tl_channel_listen(uv_loop_t *loop, tl_address *address, const tl_channel_server_options *options,
+                            tl_channel_server **server, tl_error *error);
+
+/* Close its opened channels first. No hook runs after this. NULL is allowed. */
+void tl_channel_server_close(tl_channel_server *server);
+
+/* `headers` is NULL, or names and values in turn, ended by NULL; one with a control character is left out. All is
+ * copied. HEAD gets no body, and the connection ends after the answer. */
+void tl_http_respond(tl_http_exchange *exchange, int status, const char *content_type, const char *const *headers,
+                     const void *body, size_t size);
+
+typedef struct tl_channel_dial_options {
+  tl_channel_terms terms;
+  const char *address; /* "name:port", "127.0.0.1:port" or "[::1]:port"; for a WebSocket, a path may follow */
+  bool uses_tls;       /* the certificate must be for that name or address */
+  const char *trusted; /* a PEM file of the authorities to trust in place of the system's; or NULL */
+  void *context;
+  tl_channel_hooks hooks;
+} tl_channel_dial_options;
+
+tl_status tl_channel_dial(uv_loop_t *loop, const tl_channel_dial_options *options, tl_channel **channel,
+                          tl_error *error);
+
+/* Its handshake is over, so it no longer counts toward `handshakes_max`. */
+void tl_channel_settle(tl_channel *channel);
+
+/* Queues a message, to be flushed; false when out of memory. The caller bounds the backlog. */
+bool tl_channel_send(tl_channel *channel, const uint8_t *bytes, size_t size);
+
+/* Hands what is queued to the system, in as few writes as it can; the rest follows as the loop runs. */
+void tl_channel_flush(tl_channel *channel);
+size_t tl_channel_backlog(const tl_channel *channel);
+
+/* A WebSocket's own ping, which the `pong` hook answers. Does nothing on TCP. */
+void tl_channel_ping(tl_channel *channel);
+
+/* What is queued goes first if the system takes it at once, even if the loop only runs to finish closing. No hook runs
+ * after this. NULL is allowed. */
+void tl_channel_close(tl_channel *channel);

@@ -1,0 +1,117 @@
+/* What the parts of a channel share. A carrier moves bytes between the socket and two queues, which hold messages as
+   TCP frames them whatever the wire; hooks, limits and timeouts work on those queues alone. */
+#pragma once
+
+#include "base/little_endian.h"
+#include "uv/channel.h"
+#include "uv/channel/queue.h"
+
+enum { TL_LENGTH_BYTES = 4, TL_READ_BYTES = 1 << 16 };
+
+static inline size_t tl_length_read(const uint8_t *at) { return (size_t)tl_load_le(at, TL_LENGTH_BYTES); }
+static inline void tl_length_write(uint8_t *at, size_t length) { tl_store_le(at, length, TL_LENGTH_BYTES); }
+
+#define TL_CLOSED_BY_PEER "the other end closed the connection"
+
+typedef struct tl_tls tl_tls;
+typedef struct tl_web tl_web;
+typedef struct tl_dialling tl_dialling;
+
+typedef struct tl_carrier {
+  /* Takes one bounded turn, and runs none of the channel's hooks. */
+  void (*serve)(tl_channel *channel, int events);
+  /* Writes until the system takes no more, and says in `is_blocked` whether that happened. */
+  void (*write)(tl_channel *channel);
+  /* Says goodbye and lets go of the socket. */
+  void (*release)(tl_channel *channel);
+} tl_carrier;
+
+struct tl_channel {
+  uv_timer_t timer; /* closing it frees the channel */
+  uv_poll_t *poll;
+  int descriptor, events;
+  const tl_carrier *carrier;
+  tl_channel_terms terms;
+  tl_channel_hooks hooks;
+  void *owner; /* the context, until it is opened */
+  tl_address remote;
+
+  tl_queue input, output;
+  size_t held; /* bytes that have left `output` but not reached the system */
+  bool is_connected, is_ready, is_opened, is_closed;
+  bool is_blocked;    /* it waits for the socket to be writable */
+  bool cannot_write;  /* what the other end sent before it went is still to be read */
+  bool is_in_message; /* the carrier has part of one that `input` does not show */
+  bool is_answered;   /* it was an HTTP request, so its end is no refusal */
+  bool has_pong, owes_ping;
+  double reading_since, blocked_since, timer_due; /* INFINITY when not */
+
+  tl_channel_fault fault;
+  char cause[200]; /* set once it has failed */
+
+  tl_channel_server *server;
+  tl_channel *older, *newer; /* among the server's handshakes */
+  bool is_handshake, is_counted;
+  tl_dialling *dialling;
+
+  tl_tls *tls;
+  struct ssl_st *session;
+  tl_web *web;
+  struct lws *peer;
+  size_t unfinished; /* bytes at the end of `input`, of a WebSocket message whose end is to come */
+  size_t unsent;     /* bytes at the start of `output`, of one whose start has gone */
+};
+
+/* channel.c */
+tl_channel *tl_channel_create(uv_loop_t *loop, const tl_channel_terms *terms, const tl_channel_hooks *hooks,
+                              void *context);
+bool tl_channel_watch(tl_channel *channel, int descriptor);
+void tl_channel_unwatch(tl_channel *channel);
+void tl_channel_wake(tl_channel *channel);
+
+/* Only notes the first failure; tl_channel_end tells of it and closes, and is for the loop's callbacks alone. */
+__attribute__((format(printf, 3, 4))) void tl_channel_fail(tl_channel *channel, tl_channel_fault fault,
+                                                           const char *format, ...);
+void tl_channel_end(tl_channel *channel);
+
+/* Fails the channel if a message of that size is too long. */
+bool tl_channel_admits(tl_channel *channel, uint64_t size);
+
+/* stream.c */
+extern const tl_carrier tl_stream_carrier;
+
+/* server.c */
+const tl_channel_server_options *tl_server_options(const tl_channel_server *server);
+void tl_server_forget(tl_channel *channel);
+
+/* dial.c */
+struct tl_dialling {
+  uv_getaddrinfo_t lookup;
+  tl_channel *channel; /* NULL once closed */
+  bool is_looking_up;
+  struct addrinfo *found, *next;
+  double next_due; /* when an address that is silent makes way for the next */
+  char name[256], port[6], authority[264];
+  char path[];
+};
+
+/* After a failure to connect; false when no address is left. */
+bool tl_dial_next(tl_channel *channel);
+void tl_dial_forget(tl_channel *channel);
+
+/* web/tls.c; or without_web.c, as for all below */
+tl_status tl_tls_for_server(const char *certificate, const char *private_key, tl_tls **tls, tl_error *error);
+tl_status tl_tls_for_client(const char *trusted, tl_tls **tls, tl_error *error);
+tl_tls *tl_tls_share(tl_tls *tls);
+void tl_tls_release(tl_tls *tls);
+const tl_carrier *tl_tls_carrier(void);
+
+/* web/context.c. A server has a context of its own, and the channels dialled on a loop share one. */
+tl_status tl_web_for_server(tl_tls *tls, tl_web **web, tl_error *error);
+tl_status tl_web_for_client(uv_loop_t *loop, bool uses_tls, tl_web **web, tl_error *error);
+tl_web *tl_web_share(tl_web *web);
+void tl_web_release(tl_web *web);
+
+/* web/websocket.c. Each sets the carrier, or fails the channel. */
+void tl_web_adopt(tl_channel *channel, int descriptor);
+void tl_web_dial(tl_channel *channel);

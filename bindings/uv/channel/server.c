@@ -1,0 +1,170 @@
+/* Accepts connections, and bounds how many there are. */
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/crypto.h"
+#include "base/error.h"
+#include "base/map.h"
+#include "uv/channel/internal.h"
+#include "uv/tcp.h"
+
+#define PAUSE_SECONDS 0.1
+
+enum { ACCEPTS_PER_TURN = 32 };
+
+struct tl_channel_server {
+  uv_timer_t timer; /* ends a pause in accepting */
+  uv_poll_t *poll;  /* NULL once closed */
+  int descriptor;
+  tl_channel_server_options options;
+  tl_tls *tls;
+  tl_web *web;
+  tl_channel *oldest, *newest;
+  uint32_t handshakes;
+  tl_memory memory;
+  tl_map counts; /* of connections, by network */
+  uint8_t secret[crypto_shorthash_KEYBYTES];
+};
+
+const tl_channel_server_options *tl_server_options(const tl_channel_server *server) { return &server->options; }
+
+static void count_address(tl_channel_server *server, tl_channel *channel) {
+  const tl_channel_server_options *options = &server->options;
+  if (!options->per_address_max || (options->exempts_loopback && tl_address_is_loopback(&channel->remote))) return;
+  uint64_t key = tl_network_hash(&channel->remote, server->secret);
+  uint32_t count = (uint32_t)tl_map_get(&server->counts, key);
+  if (count >= options->per_address_max)
+    tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "too many connections from this address: the limit is %u", count);
+  else if (!(channel->is_counted = tl_map_put(&server->memory, &server->counts, key, count + 1)))
+    tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "out of memory");
+}
+
+static void begin_handshake(tl_channel_server *server, tl_channel *channel) {
+  channel->is_handshake = true;
+  channel->older = server->newest;
+  *(server->newest ? &server->newest->newer : &server->oldest) = channel;
+  server->newest = channel;
+  server->handshakes++;
+}
+
+void tl_channel_settle(tl_channel *channel) {
+  if (!channel->is_handshake) return;
+  tl_channel_server *server = channel->server;
+  channel->is_handshake = false;
+  *(channel->older ? &channel->older->newer : &server->oldest) = channel->newer;
+  *(channel->newer ? &channel->newer->older : &server->newest) = channel->older;
+  server->handshakes--;
+}
+
+void tl_server_forget(tl_channel *channel) {
+  tl_channel_settle(channel);
+  if (!channel->is_counted) return;
+  tl_channel_server *server = channel->server;
+  tl_map_count(&server->memory, &server->counts, tl_network_hash(&channel->remote, server->secret), -1);
+}
+
+static void admit(tl_channel_server *server, int descriptor, tl_address remote) {
+  const tl_channel_server_options *options = &server->options;
+  tl_channel *channel = tl_channel_create(server->timer.loop, &options->terms, &options->hooks, options->context);
+  if (!channel) return (void)close(descriptor);
+  channel->server = server;
+  channel->remote = tl_address_unmapped(&remote);
+  channel->is_connected = true;
+  channel->tls = tl_tls_share(server->tls);
+  channel->web = tl_web_share(server->web);
+  begin_handshake(server, channel);
+  count_address(server, channel);
+  if (*channel->cause) {
+    close(descriptor);
+  } else if (channel->web) {
+    tl_web_adopt(channel, descriptor);
+  } else {
+    channel->carrier = channel->tls ? tl_tls_carrier() : &tl_stream_carrier;
+    channel->is_blocked = true; /* so that it gets a first turn */
+    tl_channel_watch(channel, descriptor);
+  }
+  if (!*channel->cause) {
+    if (!options->handshakes_max || server->handshakes <= options->handshakes_max) return;
+    channel = server->oldest;
+    tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "too many handshakes at once: the limit is %u",
+                    options->handshakes_max);
+  }
+  tl_channel_end(channel);
+}
+
+static void accept_some(uv_poll_t *poll, int status, int events);
+
+static void resume(uv_timer_t *timer) {
+  uv_poll_start(((tl_channel_server *)timer->data)->poll, UV_READABLE, accept_some);
+}
+
+static void accept_some(uv_poll_t *poll, int status, int events) {
+  (void)events;
+  tl_channel_server *server = poll->data;
+  /* A burst must not push out its own first members before they have had a few turns. */
+  uint32_t limit = server->options.handshakes_max;
+  uint32_t turns = limit && limit / 8 < ACCEPTS_PER_TURN ? limit / 8 + 1 : ACCEPTS_PER_TURN;
+  while (turns-- && server->poll) {
+    tl_address remote;
+    int descriptor = status < 0 ? -1 : tl_tcp_accept(server->descriptor, &remote);
+    if (descriptor >= 0) {
+      admit(server, descriptor, remote);
+    } else if (status == 0 && (tl_tcp_would_block() || errno == ECONNABORTED)) {
+      return;
+    } else {
+      /* Out of descriptors, the listener stays readable, and would spin. */
+      uv_poll_stop(poll);
+      tl_timer_arm(&server->timer, resume, tl_now() + PAUSE_SECONDS);
+      return;
+    }
+  }
+}
+
+static tl_status start(tl_channel_server *server, tl_address *address, tl_error *error) {
+  const tl_channel_server_options *options = &server->options;
+  TL_TRY(tl_crypto_start(error));
+  crypto_shorthash_keygen(server->secret);
+  if (!options->certificate != !options->private_key)
+    return tl_fail(error, TL_INVALID, "TLS needs both a certificate and a private key");
+  if (options->certificate) TL_TRY(tl_tls_for_server(options->certificate, options->private_key, &server->tls, error));
+  if (options->terms.is_websocket) TL_TRY(tl_web_for_server(server->tls, &server->web, error));
+  TL_TRY(
+      tl_tcp_serve(options->terms.allocator, server->timer.loop, address, &server->descriptor, &server->poll, error));
+  server->poll->data = server;
+  resume(&server->timer);
+  return TL_OK;
+}
+
+tl_status tl_channel_listen(uv_loop_t *loop, tl_address *address, const tl_channel_server_options *options,
+                            tl_channel_server **opened, tl_error *error) {
+  tl_channel_server *server = tl_allocate_from(options->terms.allocator, sizeof *server);
+  if (!server) return tl_fail_memory(error);
+  uv_timer_init(loop, &server->timer);
+  server->timer.data = server;
+  server->options = *options;
+  server->memory.allocator = options->terms.allocator;
+  tl_status status = start(server, address, error);
+  if (status == TL_OK)
+    *opened = server;
+  else
+    tl_channel_server_close(server);
+  return status;
+}
+
+static void free_server(uv_handle_t *timer) {
+  tl_channel_server *server = timer->data;
+  tl_web_release(server->web);
+  tl_tls_release(server->tls);
+  tl_map_destroy(&server->counts);
+  tl_release(server);
+}
+
+void tl_channel_server_close(tl_channel_server *server) {
+  if (!server) return;
+  while (server->oldest) tl_channel_close(server->oldest);
+  tl_handle_close(server->poll);
+  if (server->poll) close(server->descriptor);
+  server->poll = NULL;
+  uv_close((uv_handle_t *)&server->timer, free_server);
+}

@@ -1,0 +1,76 @@
+/* The carrier for TCP under TLS. */
+#include <openssl/err.h>
+
+#include "uv/channel/web/web.h"
+#include "uv/tcp.h"
+
+/* A read takes a whole record, so that nothing waits inside OpenSSL where polling cannot see it. */
+enum { RECORD_BYTES = SSL3_RT_MAX_PLAIN_LENGTH };
+
+static void note_stop(tl_channel *channel, int result) {
+  int cause = SSL_get_error(channel->session, result);
+  if (cause == SSL_ERROR_WANT_WRITE) channel->is_blocked = true;
+  if (cause == SSL_ERROR_WANT_WRITE || cause == SSL_ERROR_WANT_READ) return;
+  tl_tls_explain(channel);
+  tl_channel_fail(channel, TL_CHANNEL_LOST, TL_CLOSED_BY_PEER);
+  ERR_clear_error();
+}
+
+static bool shake_hands(tl_channel *channel) {
+  if (!channel->session) {
+    if (!tl_tls_bind(channel, SSL_new(tl_tls_context(channel->tls)), channel->descriptor)) return false;
+    SSL_set_rfd(channel->session, channel->descriptor);
+    (channel->dialling ? SSL_set_connect_state : SSL_set_accept_state)(channel->session);
+  }
+  int result = SSL_do_handshake(channel->session);
+  if (result != 1) note_stop(channel, result);
+  return result == 1;
+}
+
+static void serve(tl_channel *channel, int events) {
+  ERR_clear_error();
+  if (events & UV_WRITABLE) channel->is_blocked = false;
+  if (!channel->is_ready && !(channel->is_ready = shake_hands(channel))) return;
+  if (!(events & UV_READABLE)) return;
+  uint8_t bytes[RECORD_BYTES];
+  /* A small record counts for more than its size, as each takes a decryption. */
+  for (int spent = 0, size; spent < TL_READ_BYTES; spent += size + 256) {
+    size = SSL_read(channel->session, bytes, sizeof bytes);
+    if (size <= 0) {
+      note_stop(channel, size);
+      break;
+    }
+    if (!tl_queue_add(&channel->input, bytes, (size_t)size))
+      return tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "out of memory");
+  }
+  channel->is_in_message = tl_tls_is_in_record(channel->session);
+}
+
+static void write_queue(tl_channel *channel) {
+  tl_queue *output = &channel->output;
+  while (output->size) {
+    ERR_clear_error();
+    int sent = SSL_write(channel->session, tl_queue_front(output),
+                         output->size < RECORD_BYTES ? (int)output->size : RECORD_BYTES);
+    if (sent <= 0) {
+      channel->cannot_write = SSL_get_error(channel->session, sent) != SSL_ERROR_WANT_WRITE;
+      ERR_clear_error();
+      break;
+    }
+    tl_queue_drop(output, (size_t)sent);
+  }
+  channel->is_blocked = output->size > 0;
+}
+
+static void release(tl_channel *channel) {
+  if (channel->is_ready && !*channel->cause && !channel->is_blocked) SSL_shutdown(channel->session);
+  ERR_clear_error();
+  SSL_free(channel->session);
+  channel->session = NULL;
+  tl_tcp_close(channel->descriptor);
+}
+
+const tl_carrier *tl_tls_carrier(void) {
+  static const tl_carrier carrier = {serve, write_queue, release};
+  return &carrier;
+}

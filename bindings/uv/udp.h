@@ -1,0 +1,38 @@
+/* UDP sockets. tl_handle_close closes one. */
+#pragma once
+
+#include "link/netcode/netcode.h"
+#include "uv/address.h"
+#include "uv/loop.h"
+
+typedef struct tl_socket tl_socket;
+typedef void tl_receive_datagram(void *context, const tl_address *from, const uint8_t *bytes, size_t size);
+
+/* `address` gets the port that was bound. */
+tl_status tl_socket_open(const tl_allocator *allocator, uv_loop_t *loop, tl_address *address,
+                         tl_receive_datagram *receive, void *context, tl_socket **socket, tl_error *error);
+
+/* From any thread. What the system has no room for is lost, like any datagram. */
+void tl_socket_send(tl_socket *socket, const tl_address *to, const uint8_t *bytes, size_t size);
+
+enum { TL_BATCH_MAX = 16 };
+
+typedef struct tl_outgoing {
+  tl_address to;
+  size_t size;
+  uint8_t bytes[TL_DATAGRAM_MAX];
+} tl_outgoing;
+
+/* Datagrams that leave by one system call. It starts with a count of 0. */
+typedef struct tl_batch {
+  unsigned count;
+  tl_socket *socket;
+  tl_outgoing datagrams[TL_BATCH_MAX];
+} tl_batch;
+
+/* Returns a datagram to fill. What the batch holds is sent first if it is full, or is for another socket. */
+tl_outgoing *tl_batch_add(tl_batch *batch, tl_socket *socket, const tl_address *to);
+void tl_batch_send(tl_batch *batch);
+
+/* Does nothing unless `to` is a broadcast address. */
+void tl_socket_allow_broadcast_to(tl_socket *socket, const tl_address *to);

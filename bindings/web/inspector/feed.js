@@ -1,0 +1,133 @@
+// The socket to the host. bindings/host/inspector has the other end: probe.c for the bytes, report.c for the JSON.
+
+/**
+ * @typedef {{ id: bigint, x: number, y: number }} Dot
+ * @typedef {Dot & { missX: number, missY: number, error: number, tier: number, isDrawn: boolean }} Seen
+ * @typedef {ReturnType<typeof readView>} View
+ * @typedef {ReturnType<typeof readWorld>} World
+ * @typedef {{ time: number, version: number, rollback: number }} Mark
+ * @typedef {{ name: string, rate: number, within: number, bytes: number, fallback: number }} Tier
+ * @typedef {{ name: string, fields: string[] }} Kind
+ * @typedef {{ id: number, identity: string, role: string }} Client
+ * @typedef {{ entity: string, client: number, text?: string, tier?: string, failure?: string }} Explanation
+ * @typedef {{ entity: string, field: string, strategy: string, outcome: string, heldBy: number, writtenBy: number,
+ *   time: number }} Decision
+ *
+ * @typedef {object} Figures
+ * @property {number} entities
+ * @property {number} version
+ * @property {number} tickRate
+ * @property {string | null} policy
+ * @property {string | null} error
+ * @property {number[][]} moments those not yet told, each with the columns of MOMENT
+ * @property {Mark[]} marks likewise
+ * @property {Tier[]} tiers
+ * @property {number[][]} samples a kind, a field and its bits
+ * @property {Record<string, number>} refusals
+ * @property {number} conflicts
+ * @property {Decision[]} decisions the newest first
+ * @property {Kind[]} [kinds] only at first
+ * @property {Client[]} [clients] only when they have changed
+ *
+ * @typedef {object} Listener
+ * @property {(isLive: boolean) => void} link
+ * @property {(figures: Figures) => void} figures
+ * @property {(explanation: Explanation) => void} explanation
+ * @property {(view: View) => void} view
+ * @property {(world: World) => void} world
+ */
+
+export const MOMENT = {
+  time: 0, wire: 1, state: 2, tick: 3, tickMost: 4, rtt: 5, rttMost: 6, loss: 7, lossMost: 8, game: 9, policy: 10,
+};
+
+const VIEW_MESSAGE = 1;
+const RETRY_MS = 2000;
+
+/** @param {DataView} data */
+function readView(data) {
+  const [eyeCount, x, y, shape, reachX, reachY, rtt, loss, budget] = new Float64Array(data.buffer, 24, 9);
+  /** @type {Seen[]} */
+  const seen = [];
+  for (let at = 96; at < data.byteLength; at += 40) {
+    const [missX, missY, missZ] = [24, 28, 32].map((offset) => data.getFloat32(at + offset, true));
+    seen.push({
+      id: data.getBigInt64(at, true),
+      x: data.getFloat64(at + 8, true),
+      y: data.getFloat64(at + 16, true),
+      missX,
+      missY,
+      error: Math.hypot(missX, missY, missZ),
+      tier: data.getUint8(at + 38),
+      isDrawn: data.getUint8(at + 39) !== 0,
+    });
+  }
+  const eye = eyeCount ? { x, y, reachX, reachY, isBox: shape === 2 } : null;
+  const client = Number(data.getBigUint64(8, true));
+  return { client, avatar: data.getBigInt64(16, true), eye, rtt, loss, budget, seen };
+}
+
+/** @param {DataView} data */
+function readWorld(data) {
+  const [left, bottom, right, top, leftOut] = new Float64Array(data.buffer, 8, 5);
+  /** @type {Dot[]} */
+  const dots = [];
+  for (let at = 48; at < data.byteLength; at += 16)
+    dots.push({ id: data.getBigInt64(at, true), x: data.getFloat32(at + 8, true), y: data.getFloat32(at + 12, true) });
+  return { bounds: left <= right ? [left, bottom, right, top] : null, leftOut, dots };
+}
+
+export class Feed {
+  /** @type {WebSocket | undefined} */
+  #socket;
+  #wish = new ArrayBuffer(48);
+  #listener;
+
+  /** @param {Listener} listener */
+  constructor(listener) {
+    this.#listener = listener;
+    // A tab in the background costs the host nothing.
+    document.addEventListener("visibilitychange", () => (document.hidden ? this.#close() : this.#open()));
+    this.#open();
+  }
+
+  /**
+   * @param {number} client whose view to show, or 0
+   * @param {bigint} entity to explain, or 0
+   * @param {number[]} box left, bottom, right and top of the part of the world to show
+   */
+  ask(client, entity, box) {
+    new BigInt64Array(this.#wish).set([BigInt(client), entity]);
+    new Float64Array(this.#wish, 16).set(box);
+    if (this.#socket?.readyState === WebSocket.OPEN) this.#socket.send(this.#wish);
+  }
+
+  #open() {
+    if (this.#socket || document.hidden) return;
+    const socket = (this.#socket = new WebSocket(`ws://${location.host}/${location.search}`));
+    socket.binaryType = "arraybuffer";
+    socket.onopen = () => {
+      socket.send(this.#wish);
+      this.#listener.link(true);
+    };
+    socket.onmessage = ({ data }) => this.#take(new DataView(data));
+    socket.onclose = () => {
+      this.#socket = undefined;
+      this.#listener.link(false);
+      setTimeout(() => this.#open(), RETRY_MS);
+    };
+  }
+
+  #close() {
+    if (this.#socket) Object.assign(this.#socket, { onclose: null, onmessage: null }).close();
+    this.#socket = undefined;
+  }
+
+  /** @param {DataView} data */
+  #take(data) {
+    if (data.getUint8(0) === VIEW_MESSAGE) return this.#listener.view(readView(data));
+    if (data.getUint8(0) !== "{".charCodeAt(0)) return this.#listener.world(readWorld(data));
+    const message = JSON.parse(new TextDecoder().decode(data));
+    return message.type === "figures" ? this.#listener.figures(message) : this.#listener.explanation(message);
+  }
+}

@@ -1,0 +1,150 @@
+/* A client on a WebSocket that JavaScript holds. */
+#include "link/line.h"
+#include "link/wire.h"
+#include "web/web.h"
+
+/* A hidden page draws nothing, so the client then draws by itself. */
+#define IDLE_SECONDS 0.25
+/* After the thread was blocked, what arrived meanwhile is handed over within this. */
+#define BACKLOG_SECONDS 0.25
+
+TL_IMPORT(now) double js_now(void);
+TL_IMPORT(send) void js_send(const uint8_t *bytes, size_t size, bool may_be_lost);
+TL_IMPORT(hangUp) void js_hang_up(void);
+TL_IMPORT(askForToken) void js_ask_for_token(void);
+
+tl_client *tl_web_client;
+
+static struct {
+  tl_line line;
+  bool has_line, is_excused;
+  uint32_t attempts_max;
+  double turned_at, drawn_at;
+  tl_memory memory;
+  tl_wire up, down;
+  uint8_t incoming[TL_TOKEN_BYTES]; /* a token or a message */
+} self;
+
+_Static_assert(sizeof self.incoming > TL_LINE_MESSAGE_MAX, "a message that is too long must still look so");
+
+/* A pause is excused once for each silence, since the timers of a hidden page are always late. */
+static double begin_turn(void) {
+  double now = js_now(), earliest = now + BACKLOG_SECONDS - self.line.token.grant.timeout;
+  double backlog = BACKLOG_SECONDS + self.down.conditions.latency + self.down.conditions.jitter;
+  if (tl_clock_turn(&tl_web_client->clock, now, backlog) && !self.is_excused && self.line.received_at < earliest)
+    self.line.received_at = earliest, self.is_excused = true;
+  return self.turned_at = now;
+}
+
+static bool is_clear(const tl_wire *wire) {
+  const tl_conditions *conditions = &wire->conditions;
+  return !wire->arrivals.count && conditions->latency + conditions->jitter + conditions->loss == 0;
+}
+
+static void run_wires(double now) {
+  uint8_t bytes[TL_PAYLOAD_MAX];
+  size_t size;
+  double arrived;
+  while (tl_wire_receive(&self.down, now, bytes, &size, &arrived))
+    tl_client_take_packet(tl_web_client, bytes, size, arrived);
+  while (tl_wire_receive(&self.up, now, bytes, &size, &arrived)) tl_line_send(&self.line, bytes, size, now);
+}
+
+static void empty_wire(tl_wire *wire) {
+  tl_wire_destroy(wire);
+  *wire = (tl_wire){.conditions = wire->conditions, .random = wire->random};
+}
+
+static void watch_line(double now) {
+  if (!self.has_line) return;
+  tl_line_update(&self.line, now);
+  if (tl_web_client->stats.connection == TL_DISCONNECTED) tl_line_stop(&self.line, now);
+  if (self.line.stage != TL_ENDED) return;
+  self.has_line = false;
+  empty_wire(&self.up), empty_wire(&self.down);
+  js_hang_up();
+  tl_client_lose_link(tl_web_client, self.line.reason, now);
+}
+
+static void line_send(void *context, const uint8_t *bytes, size_t size) {
+  (void)context;
+  js_send(bytes, size, bytes[0] == TL_LINE_PAYLOAD);
+}
+
+static void port_send(void *transport, const uint8_t *bytes, size_t size) {
+  (void)transport;
+  if (is_clear(&self.up))
+    tl_line_send(&self.line, bytes, size, self.turned_at);
+  else if (self.line.stage == TL_ESTABLISHED)
+    tl_wire_send(&self.memory, &self.up, bytes, size, self.turned_at);
+}
+
+static double port_pump(void *transport) {
+  (void)transport;
+  self.drawn_at = begin_turn();
+  run_wires(self.drawn_at);
+  return self.drawn_at;
+}
+
+static void port_close(void *transport) {
+  (void)transport;
+  if (self.has_line) tl_line_stop(&self.line, js_now());
+}
+
+TL_EXPORT(create) bool tl_web_create(bool retries, int32_t attempts) {
+  static const tl_client_port port = {port_send, port_pump, port_close};
+  self.attempts_max = !retries ? 0 : attempts < 0 ? TL_ATTEMPTS_DEFAULT : (uint32_t)attempts;
+  self.down.random = 1;
+  return (tl_web_client = tl_client_create(NULL, &port, &self));
+}
+
+TL_EXPORT(destroy) void tl_web_destroy(void) { tl_client_destroy(tl_web_client); }
+TL_EXPORT(incoming) uint8_t *tl_web_incoming(void) { return self.incoming; }
+TL_EXPORT(incomingSize) size_t tl_web_incoming_size(void) { return sizeof self.incoming; }
+TL_EXPORT(connection) tl_connection tl_web_connection(void) { return tl_web_client->stats.connection; }
+
+/* Takes a token of that size from `incoming`. If it is one and was awaited, JavaScript is to open a socket. */
+TL_EXPORT(dial) bool tl_web_dial(size_t size) {
+  bool is_first = tl_web_client->stats.connection == TL_CONNECTING;
+  if (!is_first && !tl_client_accept_token(tl_web_client)) return false;
+  double now = begin_turn();
+  self.line = (tl_line){.send = line_send, .ticket = self.line.ticket};
+  if (size != TL_TOKEN_BYTES || !tl_token_read(self.incoming, &self.line.token))
+    return tl_client_lose_link(tl_web_client, "NO_TOKEN", now), false;
+  if (is_first && self.attempts_max)
+    self.line.ticket = tl_client_allow_retries(tl_web_client, self.attempts_max, &self.line.token);
+  tl_line_start(&self.line, now);
+  self.is_excused = false;
+  return self.has_line = true;
+}
+
+TL_EXPORT(opened) void tl_web_opened(void) { tl_line_greet(&self.line, begin_turn()); }
+TL_EXPORT(closed) void tl_web_closed(void) { tl_line_lose(&self.line, NULL); }
+
+/* Takes a message of that size from `incoming`. */
+TL_EXPORT(receive) void tl_web_receive(size_t message_size) {
+  double now = begin_turn();
+  bool was_established = self.line.stage == TL_ESTABLISHED;
+  size_t size = tl_line_receive(&self.line, self.incoming, message_size, now);
+  self.is_excused = false;
+  if (!was_established && self.line.stage == TL_ESTABLISHED) tl_client_gain_link(tl_web_client);
+  if (size && is_clear(&self.down))
+    tl_client_take_packet(tl_web_client, self.incoming + 1, size, now);
+  else if (size)
+    tl_wire_send(&self.memory, &self.down, self.incoming + 1, size, now);
+}
+
+TL_EXPORT(keepUp) void tl_web_keep_up(void) {
+  if (js_now() - self.drawn_at >= IDLE_SECONDS) tl_client_frame(tl_web_client);
+  double now = begin_turn();
+  run_wires(now);
+  tl_client_acknowledge(tl_web_client, now);
+  watch_line(now);
+  if (tl_client_wants_token(tl_web_client, now)) js_ask_for_token();
+}
+
+TL_EXPORT(frame) void tl_web_frame(void) { tl_client_frame(tl_web_client); }
+
+TL_EXPORT(simulate) void tl_web_simulate(double latency, double jitter, double loss) {
+  self.up.conditions = self.down.conditions = (tl_conditions){.latency = latency, .jitter = jitter, .loss = loss};
+}

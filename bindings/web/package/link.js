@@ -1,0 +1,198 @@
+// Carries messages between a WebSocket and the module, which decides when to dial and to hang up.
+import { mismatch } from "./checks.js";
+import { Core } from "./core.js";
+
+const UPKEEP_MS = 16;
+// Simulated delays are as exact as the timer.
+const SIMULATING_UPKEEP_MS = 4;
+// Past this, payloads are dropped as a network would, and the protocol sends again what matters.
+const BUFFERED_BYTES_MAX = 1 << 18;
+// Of tl_connection.
+const CONNECTING = 0;
+const DISCONNECTED = 2;
+
+/** @param {unknown} token */
+function tokenBytes(token) {
+  if (token instanceof Uint8Array) return token;
+  if (typeof token !== "string") throw mismatch("token", "a base64 string or a Uint8Array", token);
+  try {
+    return Uint8Array.from(atob(token), (character) => character.charCodeAt(0));
+  } catch {
+    throw new TypeError("token: not base64");
+  }
+}
+
+/**
+ * @param {string} code
+ * @param {unknown} cause
+ */
+function refusal(code, cause) {
+  const detail = cause instanceof Error ? ` (${cause.message})` : "";
+  return Object.assign(new Error(`cannot connect: ${code}${detail}`, cause ? { cause } : {}), { code });
+}
+
+export class Link {
+  core = new Core();
+  /** While the module runs the game's code, which must not enter it again. */
+  isBusy = false;
+  #url;
+  #token;
+  #platform;
+  /** @type {WebSocket | undefined} */
+  #socket;
+  /** @type {unknown} what Node says of a socket that failed */
+  #socketError;
+  /** @type {ReturnType<typeof setInterval> | undefined} */
+  #timer;
+  /** @type {(() => void) | undefined} */
+  #settle;
+  #period = 0;
+  #requests = 0;
+  #isFlushing = false;
+
+  /**
+   * @param {string} url
+   * @param {import("./tidelock.js").ConnectOptions["token"]} token
+   * @param {import("./platform.js").Platform} platform
+   */
+  constructor(url, token, platform) {
+    this.#url = url;
+    this.#token = token;
+    this.#platform = platform;
+  }
+
+  /** @param {number} attempts negative for the default */
+  async open(attempts) {
+    const { core } = this;
+    await core.instantiate(this.#platform.module, {
+      send: this.#send.bind(this),
+      hangUp: () => this.#hangUp(),
+      askForToken: () => queueMicrotask(() => this.#redial()),
+    });
+    if (!core.exports.create(typeof this.#token === "function", attempts)) throw refusal("OUT_OF_MEMORY", undefined);
+    const token = await this.#fetchToken().catch((error) => Promise.reject(refusal("NO_TOKEN", error)));
+    if (!this.#dial(tokenBytes(token))) throw new TypeError("token: not a Tidelock connect token");
+    this.#repeat(UPKEEP_MS);
+    await new Promise((resolve) => (this.#settle = () => resolve(undefined)));
+    core.exports.stats();
+    const { reason } = core.results.pop();
+    // A client that was admitted and at once let go has the host's last words to read.
+    core.exports.id();
+    if (core.results.pop() === undefined) throw refusal(reason, this.#socketError);
+  }
+
+  close() {
+    this.core.exports.destroy();
+    this.#stop();
+  }
+
+  /**
+   * @param {number} latency
+   * @param {number} jitter
+   * @param {number} loss
+   */
+  simulate(latency, jitter, loss) {
+    this.core.exports.simulate(latency, jitter, loss);
+    if (this.#timer !== undefined) this.#repeat(latency + jitter ? SIMULATING_UPKEEP_MS : UPKEEP_MS);
+  }
+
+  /** Sends what the game has given, once it has given all that it will for now. */
+  flush() {
+    if (this.#isFlushing) return;
+    this.#isFlushing = true;
+    queueMicrotask(() => {
+      this.#isFlushing = false;
+      this.#keepUp();
+    });
+  }
+
+  /** @param {number} milliseconds */
+  #repeat(milliseconds) {
+    if (milliseconds === this.#period) return;
+    this.#period = milliseconds;
+    clearInterval(this.#timer);
+    this.#timer = setInterval(() => this.#keepUp(), milliseconds);
+  }
+
+  #stop() {
+    clearInterval(this.#timer);
+    this.#timer = undefined;
+    this.#hangUp();
+  }
+
+  // Messages drive this as well as the timer, which a hidden page throttles.
+  #keepUp() {
+    if (this.#timer === undefined) return;
+    const { exports, results } = this.core;
+    this.isBusy = true;
+    results.forgetNames();
+    exports.keepUp();
+    this.isBusy = false;
+    const connection = exports.connection();
+    if (connection !== CONNECTING) this.#settle?.();
+    if (connection === DISCONNECTED) this.#stop();
+  }
+
+  async #fetchToken() {
+    const token = this.#token;
+    return typeof token === "function" ? token() : token;
+  }
+
+  async #redial() {
+    const request = ++this.#requests;
+    const token = await this.#fetchToken()
+      .then(tokenBytes)
+      .catch(() => new Uint8Array());
+    if (request === this.#requests && this.#timer !== undefined) this.#dial(token);
+  }
+
+  /**
+   * Returns its size, though no more of it is given than the module has room for.
+   * @param {Uint8Array} bytes
+   */
+  #give(bytes) {
+    const { exports } = this.core;
+    this.core.bytesAt(exports.incoming()).set(bytes.subarray(0, exports.incomingSize()));
+    return bytes.length;
+  }
+
+  /** @param {Uint8Array} token */
+  #dial(token) {
+    const { exports } = this.core;
+    if (!exports.dial(this.#give(token))) return false;
+    const socket = (this.#socket = this.#platform.openSocket(this.#url));
+    socket.binaryType = "arraybuffer";
+    socket.onopen = () => exports.opened();
+    socket.onerror = (event) => (this.#socketError = /** @type {ErrorEvent} */ (event).error);
+    socket.onclose = () => {
+      exports.closed();
+      this.#keepUp();
+    };
+    socket.onmessage = ({ data }) => {
+      exports.receive(typeof data === "string" ? 0 : this.#give(new Uint8Array(data)));
+      this.#keepUp();
+    };
+    return true;
+  }
+
+  /**
+   * @param {number} address
+   * @param {number} size
+   * @param {number} mayBeLost
+   */
+  #send(address, size, mayBeLost) {
+    const socket = this.#socket;
+    if (!socket || socket.readyState !== socket.OPEN) return;
+    if (!mayBeLost || socket.bufferedAmount < BUFFERED_BYTES_MAX) socket.send(this.core.bytesAt(address, size).slice());
+  }
+
+  #hangUp() {
+    const socket = this.#socket;
+    if (!socket) return;
+    this.#socket = undefined;
+    socket.onopen = socket.onmessage = socket.onclose = null;
+    // Node raises an error that nothing listens for.
+    socket.onerror = () => {};
+    this.#platform.closeSocket(socket);
+  }
+}

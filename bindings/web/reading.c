@@ -1,0 +1,150 @@
+/* What the game reads, as JavaScript values. */
+#include "web/web.h"
+
+#define SAFE_INTEGER_MAX (((int64_t)1 << 53) - 1)
+
+void tl_web_push_integer(uint64_t bits) {
+  int64_t value = (int64_t)bits;
+  if (value >= -SAFE_INTEGER_MAX && value <= SAFE_INTEGER_MAX)
+    js_push_number((double)value);
+  else
+    js_push_big_int(value);
+}
+
+static void push_numbers(const double *numbers, uint32_t count) {
+  js_push_array();
+  for (uint32_t i = 0; i < count; i++) js_push_number(numbers[i]), js_append();
+}
+
+static void set_integer(const char *key, uint64_t value) { js_push_name(key), tl_web_push_integer(value), js_assign(); }
+static void set_number(const char *key, double value) { js_push_name(key), js_push_number(value), js_assign(); }
+
+static void offer_id(const char *key, uint64_t id) {
+  if (id) set_integer(key, id);
+}
+
+static void offer_name(const char *key, const char *name) {
+  if (name) js_push_name(key), js_push_name(name), js_assign();
+}
+
+static void push_value(const tl_value *value, tl_type scalar) {
+  switch (value->type) {
+    case TL_VALUE_NIL: js_push_null(); break;
+    case TL_VALUE_BOOL: js_push_boolean(value->integer != 0); break;
+    case TL_VALUE_INT: tl_web_push_integer((uint64_t)value->integer); break;
+    case TL_VALUE_NUMBER: js_push_number(value->as.number); break;
+    case TL_VALUE_VECTOR: push_numbers(value->as.vector, value->count); break;
+    case TL_VALUE_BYTES: (scalar == TL_BYTES ? js_push_bytes : js_push_text)(value->as.bytes, value->count); break;
+    case TL_VALUE_LIST:
+      js_push_array();
+      for (uint32_t i = 0; i < value->count; i++) push_value(&value->as.items[i], scalar), js_append();
+      break;
+    case TL_VALUE_MAP:
+      js_push_object();
+      for (uint32_t i = 0; i < 2 * value->count; i += 2)
+        push_value(&value->as.items[i], TL_STRING), push_value(&value->as.items[i + 1], scalar), js_assign();
+      break;
+  }
+}
+
+/* A value does not say whether it is text, but its name lies in the schema's field, which does. */
+static void set_fields(const tl_state *state) {
+  for (const tl_field_value *read = state->fields; read < state->fields + state->field_count; read++) {
+    const tl_field *field = (const tl_field *)(read->name - offsetof(tl_field, name));
+    js_push_name(read->name), push_value(&read->value, field->scalar), js_assign();
+  }
+}
+
+void tl_web_push_fields(const tl_state *message) { js_push_object(), set_fields(message); }
+
+static void set_animation(const tl_animation *animation) {
+  js_push_name(animation->field);
+  js_push_object();
+  offer_name("state", animation->state);
+  offer_name("previous", animation->previous);
+  set_number("time", animation->time);
+  set_number("blend", animation->blend);
+  set_number("rate", animation->rate);
+  set_number("frame", animation->frame);
+  js_push_name("loop"), js_push_boolean(animation->loop), js_assign();
+  js_assign();
+}
+
+/* A field of the game's own keeps its name. */
+static void offer_vector(const tl_state *state, const char *key, const double *numbers) {
+  if (state->dimensions && !tl_state_field(state, key))
+    js_push_name(key), push_numbers(numbers, state->dimensions), js_assign();
+}
+
+void tl_web_push_state(const tl_state *state, bool is_sample) {
+  js_push_object();
+  set_integer("id", state->id);
+  offer_name("kind", state->kind);
+  offer_id("owner", state->owner);
+  offer_id("parent", state->parent);
+  set_fields(state);
+  if (!is_sample) return;
+  offer_vector(state, "velocity", state->velocity);
+  offer_vector(state, "worldPosition", state->world_position);
+  if (state->animation) set_animation(state->animation);
+}
+
+/* Pushes nothing if there is no such entity. */
+TL_EXPORT(state) void tl_web_state(tl_id id, bool is_sample) {
+  const tl_state *state = (is_sample ? tl_client_sample : tl_client_get)(tl_web_client, id);
+  if (state) tl_web_push_state(state, is_sample);
+}
+
+TL_EXPORT(id) void tl_web_id(void) {
+  if (tl_web_client->stats.id) tl_web_push_integer(tl_web_client->stats.id);
+}
+
+TL_EXPORT(entities) void tl_web_entities(bool drawn) {
+  size_t count;
+  const tl_id *ids = tl_client_entities(tl_web_client, drawn, &count);
+  js_push_array();
+  for (size_t i = 0; i < count; i++) tl_web_push_integer(ids[i]), js_append();
+}
+
+TL_EXPORT(events) void tl_web_events(void) {
+  static const char *const types[] = {"spawn", "despawn", "animation", "error", "event", "created"};
+  js_push_array();
+  for (const tl_event *event; (event = tl_client_next_event(tl_web_client)); js_append()) {
+    js_push_object();
+    offer_name("type", types[event->type]);
+    offer_id("id", event->id);
+    offer_id("sequence", event->sequence);
+    offer_name("kind", event->kind);
+    offer_name(event->type == TL_EVENT_ERROR ? "code" : "state", event->text);
+    if (!event->message) continue;
+    offer_name("name", event->message->kind);
+    js_push_name("fields"), tl_web_push_fields(event->message), js_assign();
+  }
+}
+
+TL_EXPORT(stats) void tl_web_stats(void) {
+  static const char *const connections[] = {"connecting", "connected", "disconnected", "reconnecting"};
+  const tl_client_stats *s = tl_client_statistics(tl_web_client);
+  js_push_object();
+  offer_name("connection", connections[s->connection]);
+  offer_name("reason", s->reason);
+  offer_id("avatar", s->avatar);
+  set_integer("stateBytes", s->state_bytes);
+  set_integer("wireBytes", s->wire_bytes);
+  set_integer("packets", s->packets);
+  set_integer("packetsSent", s->packets_sent);
+  set_integer("updates", s->updates);
+  set_integer("dropped", s->dropped);
+  set_integer("lostEvents", s->lost_events);
+  set_integer("corrections", s->corrections);
+  set_integer("resets", s->resets);
+  set_integer("acknowledged", s->acknowledged);
+  set_integer("desyncs", s->desyncs);
+  set_integer("reconnections", s->reconnections);
+  set_number("tickRate", s->tick_rate);
+  set_number("rtt", s->rtt);
+  set_number("jitter", s->jitter);
+  set_number("loss", s->loss);
+  set_number("delay", s->delay);
+  set_number("time", s->time);
+}

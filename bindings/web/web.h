@@ -1,0 +1,35 @@
+/* The client as a WebAssembly module. An instance holds one client, so its state is static. */
+#pragma once
+
+#include "client/client.h"
+
+#define TL_EXPORT(name) __attribute__((export_name(#name)))
+#define TL_IMPORT(name) __attribute__((import_module("tidelock"), import_name(#name)))
+
+/* Values reach JavaScript on a stack that it keeps. A name is terminated, and stays put until more is received. */
+TL_IMPORT(pushNull) void js_push_null(void);
+TL_IMPORT(pushBoolean) void js_push_boolean(bool value);
+TL_IMPORT(pushNumber) void js_push_number(double value);
+TL_IMPORT(pushBigInt) void js_push_big_int(int64_t value);
+TL_IMPORT(pushName) void js_push_name(const char *name);
+TL_IMPORT(pushText) void js_push_text(const char *bytes, size_t size);
+TL_IMPORT(pushBytes) void js_push_bytes(const char *bytes, size_t size);
+TL_IMPORT(pushArray) void js_push_array(void);
+TL_IMPORT(pushObject) void js_push_object(void);
+TL_IMPORT(append) void js_append(void); /* the top value, to the array below it */
+TL_IMPORT(assign) void js_assign(void); /* the top value, by the key below it, to the object below that */
+
+/* link.c */
+extern tl_client *tl_web_client;
+
+/* reading.c */
+void tl_web_push_integer(uint64_t value);
+void tl_web_push_state(const tl_state *state, bool is_sample);
+void tl_web_push_fields(const tl_state *message);
+
+/* arguments.c: what JavaScript has given since it last began */
+const char *tl_web_name(void);
+const tl_field_value *tl_web_fields(size_t *count);
+
+/* Pushes the message of a failure, and returns the status. */
+tl_status tl_web_finish(tl_status status, const tl_error *error);

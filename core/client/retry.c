@@ -1,0 +1,64 @@
+#include "client/client.h"
+
+#define FIRST_WAIT 0.25
+#define LONGEST_WAIT 10.0
+#define TOKEN_PATIENCE 10.0
+
+const uint8_t *tl_client_allow_retries(tl_client *client, uint32_t attempts_max, const tl_public_token *first) {
+  client->retry.attempts_max = attempts_max;
+  /* The end of the sealed part would do for randomness, but others may have seen that. */
+  return memcpy(client->retry.ticket, first->grant.down_key, TL_TICKET_BYTES);
+}
+
+static bool may_pass(const char *reason) {
+  static const char *const passing[] = {"TIMED_OUT",   "CONNECTION_LOST", "NO_ANSWER",
+                                        "SERVER_FULL", "TOKEN_EXPIRED",   "NO_TOKEN"};
+  for (size_t i = 0; i < TL_COUNT(passing); i++)
+    if (!strcmp(reason, passing[i])) return true;
+  return false;
+}
+
+/* Clients that lost one host together must not come back together. */
+static double backoff(const tl_retry *retry) {
+  uint64_t seed;
+  memcpy(&seed, retry->ticket, sizeof seed);
+  double share = (double)(tl_mix(seed + retry->attempts) >> 11) * 0x1p-53;
+  return fmin(FIRST_WAIT * (double)TL_BIT(tl_min(retry->attempts, 16)), LONGEST_WAIT) * (1 - share / 4);
+}
+
+void tl_client_lose_link(tl_client *client, const char *reason, double now) {
+  tl_retry *retry = &client->retry;
+  tl_connection connection = client->stats.connection;
+  retry->stage = TL_RETRY_IDLE;
+  if (connection == TL_CONNECTED) retry->attempts = 0;
+  if ((connection != TL_CONNECTED && connection != TL_RECONNECTING) || retry->attempts >= retry->attempts_max ||
+      !may_pass(reason)) {
+    tl_client_disconnect(client, reason);
+    return;
+  }
+  client->stats.connection = TL_RECONNECTING;
+  client->stats.reason = reason;
+  retry->stage = TL_RETRY_WAITING;
+  retry->due_at = now + backoff(retry);
+  retry->attempts++;
+}
+
+bool tl_client_wants_token(tl_client *client, double now) {
+  tl_retry *retry = &client->retry;
+  if (retry->stage == TL_RETRY_IDLE || now < retry->due_at) return false;
+  if (retry->stage == TL_RETRY_ASKING) return tl_client_lose_link(client, "NO_TOKEN", now), false;
+  retry->stage = TL_RETRY_ASKING;
+  retry->due_at = now + TOKEN_PATIENCE;
+  return true;
+}
+
+bool tl_client_accept_token(tl_client *client) {
+  if (client->retry.stage != TL_RETRY_ASKING) return false;
+  client->retry.stage = TL_RETRY_IDLE;
+  return true;
+}
+
+void tl_client_gain_link(tl_client *client) {
+  if (client->stats.connection == TL_RECONNECTING && !tl_client_start_over(client))
+    tl_client_disconnect(client, "OUT_OF_MEMORY");
+}

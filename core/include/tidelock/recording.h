@@ -1,0 +1,76 @@
+/* Writes a host's history to a file, and plays such a file into another host. A recording's ticks count from 1. */
+#ifndef TIDELOCK_RECORDING_H
+#define TIDELOCK_RECORDING_H
+
+#include "tidelock/host.h"
+
+typedef struct tl_recording tl_recording;
+
+typedef enum tl_recording_ending { TL_RECORDING_WHOLE, TL_RECORDING_CUT, TL_RECORDING_DAMAGED } tl_recording_ending;
+
+/* The counts are of the part that is whole. It lasts as long as the recording. */
+typedef struct tl_recording_info {
+  uint32_t version; /* of the format */
+  tl_recording_ending ending;
+  const char *problem;                       /* where it is cut or damaged, or NULL */
+  const tl_schema *schema, *inputs, *events; /* for tl_host_options; NULL where it has none */
+  double tick_rate;
+  uint64_t ticks, bytes, spawns, most_entities;
+} tl_recording_info;
+
+typedef struct tl_policy_file {
+  const char *name; /* within the policy's folder */
+  const char *source;
+  size_t size;
+} tl_policy_file;
+
+typedef enum tl_note_type {
+  TL_NOTE_JOIN,
+  TL_NOTE_LEAVE,
+  TL_NOTE_AVATAR,
+  TL_NOTE_INPUT,
+  TL_NOTE_EVENT, /* from a client */
+  TL_NOTE_SEND,  /* an event from the host */
+  TL_NOTE_POLICY
+} tl_note_type;
+
+/* Something that happened beside the entities' changes. It lasts for the callback that it is given to. */
+typedef struct tl_note {
+  tl_note_type type;
+  uint64_t tick;
+  tl_client_id client; /* in a send, 0 is all */
+  tl_id entity;        /* the avatar, or what a send is about */
+  const char *identity, *role;
+  const tl_state *message;
+  bool unreliable;
+  uint64_t version;            /* of a policy */
+  const tl_policy_file *files; /* the policy, then what it requires; none if the host had no policy */
+  size_t file_count;
+} tl_note;
+
+/* Records from the next tick on, to a file that must not exist. A write that fails is logged, and ends only the
+ * recording. */
+TL_API tl_status tl_host_record(tl_host *host, const char *path, tl_error *error);
+
+/* Ends the recording, if there is one, as tl_host_destroy does. It fails if any write did. */
+TL_API tl_status tl_host_stop_recording(tl_host *host, tl_error *error);
+
+/* A file that is cut short or damaged opens up to that place: see `ending`. */
+TL_API tl_status tl_recording_open(const char *path, tl_recording **recording, tl_error *error);
+TL_API void tl_recording_close(tl_recording *recording);
+TL_API const tl_recording_info *tl_recording_about(const tl_recording *recording);
+
+/* Visits every note in order, until `visit` returns false. It must not use the recording. */
+TL_API tl_status tl_recording_scan(tl_recording *recording, bool (*visit)(void *context, const tl_note *note),
+                                   void *context, tl_error *error);
+
+/* These make the host's world the recording's, so the host needs its kinds and fields. A host with no policy file takes
+ * the recorded policies. A failure may leave the world between two ticks.
+ *
+ * The first cuts to a tick; at 0 the world is empty. The second plays on, by a number of ticks that need not be whole,
+ * and stops at the end. */
+TL_API tl_status tl_recording_seek(tl_recording *recording, tl_host *host, uint64_t tick, tl_error *error);
+TL_API tl_status tl_recording_advance(tl_recording *recording, tl_host *host, double ticks, tl_error *error);
+TL_API double tl_recording_position(const tl_recording *recording); /* in ticks */
+
+#endif

@@ -1,0 +1,48 @@
+/* A line is the protocol on a stream of messages, in netcode's place. Each message starts with its type.
+ * docs/protocol.md has the layouts. This is the client's end; it does no I/O and needs no cryptography. */
+#pragma once
+
+#include "link/netcode/netcode.h"
+
+typedef enum tl_line_type {
+  TL_LINE_GREETING, /* from the host, with no body, it says that the client is admitted */
+  TL_LINE_PAYLOAD,
+  TL_LINE_PING,
+  TL_LINE_PONG,
+  TL_LINE_GOODBYE
+} tl_line_type;
+
+enum {
+  TL_GREETING_REQUEST_AT = 3,
+  TL_GREETING_KEY_AT = TL_GREETING_REQUEST_AT + TL_REQUEST_BYTES,
+  TL_GREETING_BYTES = TL_GREETING_KEY_AT + TL_KEY_BYTES, /* a ticket may follow */
+  TL_PING_BYTES = 5,
+  TL_LINE_MESSAGE_MAX = 1 + TL_PAYLOAD_MAX
+};
+
+typedef struct tl_line {
+  void *context;
+  void (*send)(void *context, const uint8_t *bytes, size_t size);
+  tl_public_token token;
+  const uint8_t *ticket; /* or NULL */
+  tl_stage stage;        /* requesting until the stream opens */
+  const char *reason;    /* once ended */
+  double received_at, sent_at;
+} tl_line;
+
+/* The caller has set context, send, token and ticket, and begins to open the stream. */
+void tl_line_start(tl_line *line, double now);
+void tl_line_greet(tl_line *line, double now); /* once the stream is open */
+
+/* Returns the size of the payload, which starts at the message's second byte; 0 if it carried none. */
+size_t tl_line_receive(tl_line *line, const uint8_t *bytes, size_t size, double now);
+void tl_line_send(tl_line *line, const uint8_t *bytes, size_t size, double now);
+
+/* Take in what has arrived first, or a pause of the caller's own looks like the host's silence. */
+void tl_line_update(tl_line *line, double now);
+
+/* The stream ended or never opened. `reason` is NULL, or a code that lasts. */
+void tl_line_lose(tl_line *line, const char *reason);
+
+/* Says goodbye, so that the host keeps no place for the client. */
+void tl_line_stop(tl_line *line, double now);

@@ -1,0 +1,17 @@
+/* Addresses as keys of a table. The secret keeps others from choosing ones that collide. */
+#include <sodium.h>
+
+#include "link/netcode/address.h"
+
+uint64_t tl_address_hash(const tl_address *address, const uint8_t secret[16]) {
+  uint64_t hash;
+  crypto_shorthash((uint8_t *)&hash, (const uint8_t *)address, sizeof *address, secret);
+  return hash;
+}
+
+uint64_t tl_network_hash(const tl_address *address, const uint8_t secret[16]) {
+  tl_address network = *address;
+  network.port = 0;
+  if (!tl_address_is_mapped(&network)) memset(network.bytes + 8, 0, 8);
+  return tl_address_hash(&network, secret);
+}

@@ -1,0 +1,126 @@
+#include "replicate/animator.h"
+
+enum { PLAY_BYTES_MAX = 64 };
+
+static const tl_clip *clip_of(const tl_replicator *replicator, const tl_kind *kind, uint8_t state) {
+  return tl_clip_of(&replicator->rules->repertoire, kind, state);
+}
+
+/* A private field goes only where a keyframe already takes it, and not on a tick that may change who that is. */
+static bool may_know(const tl_world *world, const tl_session *session, uint32_t index) {
+  const tl_entity *entity = &world->entities.items[index];
+  const tl_kind *kind = tl_kind_of(world, entity);
+  if (kind->visible[0] >> kind->animation & 1) return true;
+  if (kind->visible[TL_AS_OWNER] >> kind->animation & 1) return entity->owner == session->id;
+  const tl_entity *subjects[] = {entity, &world->entities.items[session->avatar]};
+  for (size_t i = 0; i < TL_COUNT(subjects); i++) {
+    int team = tl_kind_of(world, subjects[i])->team;
+    if (team != TL_NO_FIELD && subjects[i]->changed >> team & 1) return false;
+  }
+  uint64_t slot = tl_map_get(&session->slot_of, index);
+  return slot && kind->visible[session->slots.items[slot - 1].audience] >> kind->animation & 1;
+}
+
+static void log_start(tl_replicator *replicator, uint32_t index) {
+  tl_world *world = replicator->world;
+  const tl_entity *entity = &world->entities.items[index];
+  const tl_actor *actor = &world->actors.items[index];
+  int64_t tick = world->tick + 1;
+  /* A return to a state that is logged has a message of its own. */
+  bool returns = actor->has_shot && actor->shot_ends != INT64_MAX &&
+                 clip_of(replicator, tl_kind_of(world, entity), actor->base)->loop;
+  uint8_t bytes[PLAY_BYTES_MAX + TL_WRITER_SLACK];
+  tl_writer writer = {.bytes = bytes};
+  tl_put(&writer, TL_MESSAGE_PLAY, 8);
+  tl_put_number(&writer, entity->id, 10);
+  tl_put_number(&writer, (uint64_t)tick, 16);
+  tl_put(&writer, actor->shown, 8);
+  tl_put_number(&writer, returns ? (uint64_t)(actor->shot_ends - tick) : 0, 4);
+  if (returns) tl_put(&writer, actor->base, 8);
+  tl_blob *message;
+  if (!replicator->sessions.count || !tl_blob_create(world->memory, bytes, tl_whole_bytes(writer.bits), &message))
+    return;
+  for (uint32_t i = 0; i < replicator->sessions.count; i++) {
+    tl_session *session = replicator->sessions.items[i];
+    if (may_know(world, session, index)) tl_post_send(replicator, session, message, entity->id, false);
+  }
+  tl_blob_release(message);
+}
+
+void tl_animator_start(tl_replicator *replicator, uint32_t index, uint8_t state, bool is_logged) {
+  tl_world *world = replicator->world;
+  tl_entity *entity = &world->entities.items[index];
+  const tl_kind *kind = tl_kind_of(world, entity);
+  entity->lanes[kind->fields.items[kind->animation].lane].number = world->actors.items[index].shown = state;
+  entity->animated = tl_animated(world->tick + 1, is_logged);
+  entity->changed |= TL_BIT(kind->animation);
+  tl_world_mark(world, index, 0);
+  if (is_logged) log_start(replicator, index);
+}
+
+/* What the game wrote to the field is its wish for the base state. */
+static void take_written(tl_replicator *replicator, uint32_t index) {
+  tl_entity *entity = &replicator->world->entities.items[index];
+  tl_actor *actor = &replicator->world->actors.items[index];
+  const tl_kind *kind = tl_kind_of(replicator->world, entity);
+  tl_lane *lane = &entity->lanes[kind->fields.items[kind->animation].lane];
+  if (lane->number == actor->shown) return;
+  if (!tl_mapping_exists(&replicator->rules->mappings[kind->index])) actor->base = (uint8_t)lane->number;
+  lane->number = actor->shown;
+  if (tl_animation_began(entity->animated) <= replicator->world->tick) entity->changed &= ~TL_BIT(kind->animation);
+}
+
+bool tl_animator_play(tl_replicator *replicator, uint32_t index, uint8_t state) {
+  tl_world *world = replicator->world;
+  tl_actor *actor = &world->actors.items[index];
+  const tl_kind *kind = tl_kind_of(world, &world->entities.items[index]);
+  const tl_clip *clip = clip_of(replicator, kind, state);
+  int64_t tick = world->tick + 1;
+  take_written(replicator, index);
+  uint8_t rival = actor->has_shot && actor->shot_ends > tick ? actor->shown : actor->base;
+  if (!clip->loop && clip->priority < clip_of(replicator, kind, rival)->priority) return false;
+  actor->has_shot = !clip->loop;
+  actor->shot_ends = clip->hold || clip->length == 0
+                         ? INT64_MAX
+                         : tick + tl_max(1, llround(clip->length * replicator->rules->tick_rate));
+  if (clip->loop) actor->base = state, actor->must_ask = true;
+  tl_animator_start(replicator, index, state, true);
+  tl_bit_set(world->restless.items, index);
+  return true;
+}
+
+/* Returns whether the next tick must look again. */
+static bool animate(tl_replicator *replicator, uint32_t index) {
+  tl_world *world = replicator->world;
+  const tl_entity *entity = &world->entities.items[index];
+  const tl_kind *kind = tl_kind_of(world, entity);
+  if (!entity->lanes || entity->flags & TL_DESPAWNED || kind->animation == TL_NO_FIELD) return false;
+  tl_actor *actor = &world->actors.items[index];
+  take_written(replicator, index);
+  bool is_unsettled = tl_mapping_apply(replicator->rules, world, index);
+  if (!actor->has_shot && actor->base == actor->shown && entity->animated) return is_unsettled;
+  const tl_clip *base = clip_of(replicator, kind, actor->base);
+  if (actor->has_shot && actor->shot_ends > world->tick + 1 &&
+      clip_of(replicator, kind, actor->shown)->priority >= base->priority)
+    return is_unsettled || actor->shot_ends != INT64_MAX;
+  actor->has_shot = false;
+  tl_animator_start(replicator, index, actor->base, !base->loop && entity->animated);
+  return is_unsettled;
+}
+
+void tl_animator_tick(tl_replicator *replicator) {
+  tl_world *world = replicator->world;
+  tl_rules *rules = replicator->rules;
+  uint32_t words = (uint32_t)tl_min((world->entities.count + 63) / 64, world->restless.capacity);
+  rules->time_spent = 0;
+  for (uint32_t i = 0, word = words ? replicator->first_animated % words : 0; i < words;
+       i++, word = word + 1 < words ? word + 1 : 0) {
+    uint64_t due = world->restless.items[word] | (rules->has_mappings ? world->awake.items[word] : 0), again = 0;
+    if (!due) continue;
+    bool had_time = rules->time_spent < TL_MAPPING_SHARE;
+    TL_EACH_BIT (bit, due) again |= (uint64_t)animate(replicator, word * 64 + (uint32_t)bit) << bit;
+    world->restless.items[word] = again;
+    /* Those that had to wait for the mapping function go first next time. */
+    if (had_time && rules->time_spent >= TL_MAPPING_SHARE) replicator->first_animated = word + (i == 0);
+  }
+}

@@ -1,0 +1,153 @@
+/* The first half of a tick: each entity that is awake takes in its changes, and gets the keyframes that it needs.
+ * Workers take whole words of entities. What reaches beyond one entity is left as an errand for the one thread. */
+#include "replicate/replicator.h"
+
+enum {
+  WORDS_PER_SHARE = 8, /* a cache line of each bit set */
+  BATCH_MIN = 64,
+  BATCH_MAX = BATCH_MIN + 64
+};
+
+static void leave_errand(tl_replicator *replicator, uint32_t index) { tl_bit_set(replicator->errands.items, index); }
+
+/* Returns whether the entity is still to be advanced and screened. */
+static bool take_events(tl_worker *worker, uint32_t index) {
+  tl_replicator *replicator = worker->replicator;
+  tl_world *world = replicator->world;
+  tl_entity *entity = &world->entities.items[index];
+  const uint64_t *watched = replicator->rules->watched[entity->kind];
+  if (entity->flags & TL_DESPAWNED) {
+    tl_tracks_ask_review(&worker->hand, entity);
+    tl_bit_clear(world->awake.items, index);
+    if (!entity->tracks) leave_errand(replicator, index);
+    return false;
+  }
+  if (entity->changed & watched[TL_OF_ENTITY]) entity->flags |= TL_ALTERED;
+  if (entity->changed & watched[TL_OF_VIEWER]) entity->flags |= TL_ARRIVED;
+  if (entity->flags & (TL_ARRIVED | TL_ALTERED))
+    tl_tracks_ask_review(&worker->hand, entity), leave_errand(replicator, index);
+  if (!(entity->flags & TL_JUMPED)) return true;
+  tl_world_restart(world, index);
+  leave_errand(replicator, index);
+  if (!tl_tracks_screen(&worker->hand, entity, &(tl_swerves){0})) tl_bit_clear(world->awake.items, index);
+  return false;
+}
+
+/* Entities of one kind that have neither jumped nor died. */
+static void update_alike(tl_worker *worker, const uint32_t *indexes, size_t count) {
+  tl_replicator *replicator = worker->replicator;
+  tl_world *world = replicator->world;
+  tl_entity *entities = world->entities.items;
+  const tl_sieve *sieve = &replicator->tracks.sieves[entities[*indexes].kind];
+  tl_swerves swerves[BATCH_MAX];
+  tl_mover movers[BATCH_MAX], *mover = movers;
+  tl_world_advance(world, indexes, count, swerves, replicator->errands.items);
+  for (uint32_t i = 0; i < count; i++) {
+    tl_entity *entity = &entities[indexes[i]];
+    if (__builtin_expect(!(entity->flags | (entity->changed & sieve->eventful)) && entity->coasting, 1)) {
+      *mover = (tl_mover){entity->tracks, i};
+      mover += entity->tracks != 0;
+    } else if (!tl_tracks_screen(&worker->hand, entity, &swerves[i]) && !entity->coasting) {
+      tl_bit_clear(world->awake.items, indexes[i]);
+    }
+  }
+  tl_tracks_screen_movers(&worker->hand, sieve, swerves, movers, (size_t)(mover - movers));
+}
+
+/* Brings those of the first one's kind to the front, and returns how many they are. */
+static size_t gather_alike(const tl_entity *entities, uint32_t *indexes, size_t count) {
+  size_t alike = 1;
+  for (size_t i = 1; i < count; i++) {
+    uint32_t index = indexes[i];
+    indexes[i] = indexes[alike];
+    indexes[alike] = index;
+    alike += entities[index].kind == entities[*indexes].kind;
+  }
+  return alike;
+}
+
+static void update_batch(tl_worker *worker, const uint32_t *indexes, size_t count) {
+  tl_entity *entities = worker->replicator->world->entities.items;
+  const tl_track *tracks = worker->replicator->tracks.all.items;
+  uint32_t plain[BATCH_MAX], *end = plain, kinds_differ = 0, kind = entities[*indexes].kind;
+  for (size_t i = 0; i < count; i++) {
+    const tl_entity *entity = &entities[indexes[i]];
+    __builtin_prefetch(&tracks[entity->tracks]);
+    kinds_differ |= entity->kind ^ kind;
+    const uint64_t *watched = worker->replicator->rules->watched[entity->kind];
+    bool has_events = entity->flags | (entity->changed & (watched[TL_OF_ENTITY] | watched[TL_OF_VIEWER]));
+    if (!__builtin_expect(has_events, 0) || take_events(worker, indexes[i])) *end++ = indexes[i];
+  }
+  for (uint32_t *first = plain; first != end;) {
+    size_t left = (size_t)(end - first), alike = kinds_differ ? gather_alike(entities, first, left) : left;
+    update_alike(worker, first, alike);
+    first += alike;
+  }
+  tl_tracks_update(&worker->hand);
+  for (size_t i = 0; i < count; i++) {
+    entities[indexes[i]].changed = 0;
+    entities[indexes[i]].flags &= TL_ARRIVED | TL_ALTERED | TL_DESPAWNED;
+  }
+}
+
+static void update_words(void *argument, uint32_t member) {
+  tl_replicator *replicator = argument;
+  const uint64_t *awake = replicator->world->awake.items;
+  const tl_entity *entities = replicator->world->entities.items;
+  uint32_t indexes[BATCH_MAX];
+  for (uint32_t word, end; tl_shares_take(&replicator->shares, &word, &end);)
+    while (word < end) {
+      size_t count = 0;
+      for (; word < end && count < BATCH_MIN; word++)
+        TL_EACH_BIT (bit, awake[word]) __builtin_prefetch(&entities[indexes[count++] = word * 64 + (uint32_t)bit]);
+      if (count) update_batch(&replicator->workers[member], indexes, count);
+    }
+}
+
+static void run_errand(tl_replicator *replicator, uint32_t index) {
+  tl_world *world = replicator->world;
+  unsigned flags = world->entities.items[index].flags;
+  if (flags & TL_DESPAWNED) return tl_world_reclaim(world, index);
+  tl_world_place(world, index);
+  if (flags & (TL_ARRIVED | TL_ALTERED)) replicator->arrivals.items[replicator->arrivals.count++] = index;
+}
+
+/* Children are decided with their parents. Each arrival's spot lets a view pass over it quickly. */
+static void gather_arrivals(tl_replicator *replicator) {
+  tl_world *world = replicator->world;
+  tl_entity *entities = world->entities.items;
+  tl_indexes *arrivals = &replicator->arrivals;
+  for (uint32_t i = 0; i < arrivals->count; i++) {
+    for (uint32_t child = entities[arrivals->items[i]].first_child; child; child = entities[child].next_sibling) {
+      if (entities[child].flags & (TL_ARRIVED | TL_ALTERED)) continue;
+      entities[child].flags |= TL_ALTERED;
+      arrivals->items[arrivals->count++] = child;
+      tl_tracks_ask_review(&replicator->workers->hand, &entities[child]);
+    }
+  }
+  replicator->spots.count = 0;
+  for (uint32_t i = 0; i < arrivals->count; i++) {
+    uint32_t index = arrivals->items[i];
+    tl_place *place = &world->grid.places.items[index];
+    bool is_unbounded = place->bucket == TL_BUCKET_EVERYWHERE || entities[index].parent;
+    /* One that only altered, and was hidden from nobody, has no new viewers to find. */
+    if (!is_unbounded && !place->was_refused && !(entities[index].flags & TL_ARRIVED)) continue;
+    place->was_refused = false;
+    replicator->spots.items[replicator->spots.count++] =
+        (tl_arrival_spot){{place->at[0], place->at[1], place->at[2]},
+                          is_unbounded || place->has_children ? HUGE_VAL : replicator->rules->farthest_squared,
+                          index};
+  }
+}
+
+void tl_replicator_update_entities(tl_replicator *replicator) {
+  tl_world *world = replicator->world;
+  uint32_t words = (uint32_t)tl_min((world->entities.count + 63) / 64, world->awake.capacity);
+  tl_crew_share(&world->crew, &replicator->shares, words, WORDS_PER_SHARE, update_words, replicator);
+  for (uint32_t word = 0; word < words; word++) {
+    if (!replicator->errands.items[word]) continue;
+    TL_EACH_BIT (bit, replicator->errands.items[word]) run_errand(replicator, word * 64 + (uint32_t)bit);
+    replicator->errands.items[word] = 0;
+  }
+  gather_arrivals(replicator);
+}

@@ -1,0 +1,34 @@
+/* How one slot stands, for a person who asks. Nothing here changes what is sent. */
+#include "replicate/replicator.h"
+
+static tl_silence why_it_waits(const tl_session *session, const tl_slot *slot) {
+  const tl_throttle *throttle = &session->pacer.throttle;
+  if (slot->is_withheld || !session->has_throttle) return TL_SILENCE_POLICY;
+  bool is_throttled = throttle->budget > 0 || throttle->down_rate > 0;
+  bool is_link_short =
+      session->is_blocked || session->is_short_of_link || session->sequence - session->acknowledged >= TL_WINDOW / 2;
+  return is_throttled && !is_link_short ? TL_SILENCE_BUDGET : TL_SILENCE_LINK;
+}
+
+tl_silence tl_slot_silence(const tl_replicator *replicator, const tl_session *session, uint32_t index) {
+  const tl_slot *slot = &session->slots.items[index];
+  const tl_world *world = replicator->world;
+  if (slot->was_sent && slot->sent_tick == (uint32_t)world->tick) return TL_SILENCE_NONE;
+  if (slot->is_withheld || tl_bit_test(session->pending.items, index)) return why_it_waits(session, slot);
+  tl_track track = replicator->tracks.all.items[slot->track];
+  const tl_entity *entity = &world->entities.items[slot->entity];
+  track.was_postponed = true;
+  tl_need need = tl_track_need(&replicator->tracks, &track, entity, tl_kind_of(world, entity));
+  return need == TL_NEED_KEY ? TL_SILENCE_RATE : need == TL_NEED_WATCHING ? TL_SILENCE_TOLERANCE : TL_SILENCE_REST;
+}
+
+double tl_slot_bytes_per_second(const tl_replicator *replicator, const tl_session *session, uint32_t index) {
+  const tl_slot *slot = &session->slots.items[index];
+  int64_t tick = replicator->world->tick, entered = session->annexes.items[index].entered;
+  unsigned shift = tl_epoch_shift(replicator);
+  double epoch = (double)TL_BIT(shift), ticks = (double)(tick - tl_max(entered, tick >> shift << shift) + 1);
+  /* Each earlier epoch counts for half of the one after it. */
+  for (int64_t end = tick >> shift << shift, halves = 1; end > entered && halves < 16; end -= (int64_t)epoch, halves++)
+    ticks += fmin(epoch, (double)(end - entered)) / (double)TL_BIT(halves);
+  return tl_slot_recent_bits(slot, (uint32_t)tick, shift) / 8.0 / fmax(ticks / replicator->rules->tick_rate, 0.25);
+}

@@ -1,0 +1,175 @@
+/* Looks around a client for what may have entered its view, left it, or changed its tier. It only measures distances,
+ * so any thread can do it; views.c then decides the few that it finds. */
+#include "base/lanes4.h"
+#include "replicate/sight.h"
+
+/* A view is four cells wide; it straddles a fifth, and by rounding perhaps a sixth. */
+enum { CELLS_ACROSS_MAX = 6 };
+#define CELL_SLACK 1.01
+
+static void add_candidate(tl_worker *worker, tl_session *session, uint32_t index) {
+  const tl_world *world = worker->replicator->world;
+  __builtin_prefetch(&world->entities.items[index]);
+  if (!tl_push(world->memory, &worker->candidates, index)) session->must_refresh = true;
+}
+
+typedef struct rough_eye {
+  tl_floats at[3];
+  float doubt; /* how far off rounding may put a squared distance, beyond TL_BAND_SLACK of it */
+} rough_eye;
+
+static rough_eye roughly(const tl_eye *eye) {
+  rough_eye rough;
+  for (int axis = 0; axis < 3; axis++) rough.at[axis] = (tl_floats){0} + (float)eye->at[axis];
+  double error = (fabs(eye->at[0]) + fabs(eye->at[1]) + fabs(eye->at[2])) * 0x1p-22;
+  rough.doubt = (float)fmin(error * error * 4 / TL_BAND_SLACK, 0x1p100);
+  return rough;
+}
+
+TL_INLINE tl_floats squared_distances(const tl_spot *spots, const uint32_t indexes[4], const rough_eye *eye) {
+  tl_floats a = tl_load_floats(&spots[indexes[0]]), b = tl_load_floats(&spots[indexes[1]]);
+  tl_floats c = tl_load_floats(&spots[indexes[2]]), d = tl_load_floats(&spots[indexes[3]]);
+  tl_floats first = TL_SHUFFLE(a, b, 0, 4, 1, 5), second = TL_SHUFFLE(c, d, 0, 4, 1, 5);
+  tl_floats x = TL_SHUFFLE(first, second, 0, 1, 4, 5) - eye->at[0],
+            y = TL_SHUFFLE(first, second, 2, 3, 6, 7) - eye->at[1];
+  tl_floats z = TL_SHUFFLE(TL_SHUFFLE(a, b, 2, 6, 3, 7), TL_SHUFFLE(c, d, 2, 6, 3, 7), 0, 1, 4, 5) - eye->at[2];
+  return x * x + y * y + z * z;
+}
+
+static void search_bucket(tl_worker *worker, tl_session *session, uint32_t bucket) {
+  const tl_grid *grid = &worker->replicator->world->grid;
+  for (uint32_t at = grid->heads.items[bucket]; at; at = grid->spots.items[at].next)
+    if (worker->seen.items[at] != worker->stamp) add_candidate(worker, session, at);
+}
+
+TL_INLINE uint32_t find_cells(const tl_replicator *replicator, const tl_eye *eye, uint32_t *heads) {
+  const tl_grid *grid = &replicator->world->grid;
+  double reach = replicator->rules->reach, across[CELLS_ACROSS_MAX];
+  double most = CELL_SLACK * replicator->rules->farthest_squared * grid->cells_per_unit * grid->cells_per_unit;
+  int64_t left = tl_grid_cell(grid, eye->at[0] - reach), bottom = tl_grid_cell(grid, eye->at[1] - reach);
+  int64_t width = tl_min(tl_grid_cell(grid, eye->at[0] + reach) - left + 1, CELLS_ACROSS_MAX);
+  int64_t top = tl_min(tl_grid_cell(grid, eye->at[1] + reach), bottom + CELLS_ACROSS_MAX - 1);
+  for (int64_t x = 0; x < width; x++) across[x] = tl_square(tl_grid_gap(grid, left + x, eye->at[0]));
+  uint32_t count = 0;
+  for (int64_t y = bottom; y <= top; y++) {
+    double left_over = most - tl_square(tl_grid_gap(grid, y, eye->at[1]));
+    for (int64_t x = 0; x < width; x++) {
+      heads[count] = grid->heads.items[tl_grid_bucket(grid, left + x, y, eye->layer)];
+      count += across[x] <= left_over;
+    }
+  }
+  return count;
+}
+
+/* `unseen` has room for a last four. */
+TL_CLONED static void try_unseen(tl_worker *worker, tl_session *session, const rough_eye *eye, uint32_t *unseen,
+                                 size_t count) {
+  const tl_spot *spots = worker->replicator->world->grid.spots.items;
+  float farthest = (float)fmin(worker->replicator->rules->farthest_squared * (1 + TL_BAND_SLACK) + eye->doubt, 0x1p127);
+  memset(unseen + count, 0, 3 * sizeof *unseen);
+  for (size_t first = 0; first < count; first += 4) {
+    tl_masks is_near = squared_distances(spots, unseen + first, eye) <= farthest;
+    if (!tl_any_of(is_near)) continue;
+    for (size_t i = 0; i < 4; i++)
+      if (is_near[i] && unseen[first + i]) add_candidate(worker, session, unseen[first + i]);
+  }
+}
+
+/* The buckets are walked abreast, so that their misses overlap. Spot 0 ends each, and counts as seen. */
+TL_CLONED static void search_around(tl_worker *worker, tl_session *session, const tl_eye *eye) {
+  enum { CELLS_MAX = CELLS_ACROSS_MAX * CELLS_ACROSS_MAX, UNSEEN_MAX = 256 };
+  const tl_spot *spots = worker->replicator->world->grid.spots.items;
+  const uint8_t *seen = worker->seen.items, stamp = worker->stamp;
+  const rough_eye rough = roughly(eye);
+  uint32_t cursors[CELLS_MAX], unseen[UNSEEN_MAX + CELLS_MAX + 3];
+  size_t unseen_count = 0;
+  for (size_t count = find_cells(worker->replicator, eye, cursors), kept; count; count = kept) {
+    kept = 0;
+    for (size_t i = 0; i < count; i++) {
+      uint32_t at = unseen[unseen_count] = cursors[i];
+      unseen_count += seen[at] != stamp;
+      kept += (cursors[kept] = spots[at].next) != 0;
+    }
+    if (unseen_count >= UNSEEN_MAX) {
+      try_unseen(worker, session, &rough, unseen, unseen_count);
+      unseen_count = 0;
+    }
+  }
+  try_unseen(worker, session, &rough, unseen, unseen_count);
+}
+
+TL_CLONED static void check_bands(tl_worker *worker, tl_session *session, bool is_routine) {
+  const tl_world *world = worker->replicator->world;
+  const tl_spot *spots = world->grid.spots.items;
+  const rough_eye eye = roughly(session->eyes);
+  uint8_t *seen = worker->seen.items, stamp = worker->stamp;
+  const tl_bands *bands = session->bands.items, *end = bands + (session->slots.count + 3) / 4;
+  float doubt = is_routine ? eye.doubt : INFINITY;
+  for (uint32_t first = 0; bands < end; first += 32) {
+    tl_masks doubtful = {0}, bits = {1, 2, 4, 8};
+    for (const tl_bands *last = end - bands < 8 ? end : bands + 8; bands < last;
+         bands++, bits = (tl_masks)((tl_unsigneds)bits << 4)) {
+      const tl_bands four = *bands;
+      tl_floats squared = squared_distances(spots, four.entities, &eye);
+      tl_masks is_sure = (squared - doubt > tl_load_floats(four.low)) & (squared + doubt < tl_load_floats(four.high));
+      doubtful |= ~is_sure & ((tl_masks)tl_load_floats(four.entities) != 0) & bits;
+      for (int i = 0; i < 4; i++) seen[four.entities[i]] = stamp;
+    }
+    session->signalled.items[first / 64] |= (uint64_t)tl_any_of(doubtful) << first % 64;
+    TL_EACH_BIT (bit, tl_any_of(doubtful)) {
+      uint32_t entity = session->bands.items[(first + bit) / 4].entities[bit % 4];
+      tl_prefetch_slot(session, first + bit);
+      __builtin_prefetch(&world->entities.items[entity]);
+      __builtin_prefetch(&world->grid.places.items[entity]);
+    }
+  }
+}
+
+static void refresh(tl_worker *worker, tl_session *session, bool is_routine) {
+  const tl_replicator *replicator = worker->replicator;
+  if (!++worker->stamp) {
+    memset(worker->seen.items, 0, worker->seen.capacity);
+    worker->stamp = 1;
+  }
+  worker->seen.items[0] = worker->stamp;
+  check_bands(worker, session, is_routine);
+  search_bucket(worker, session, TL_BUCKET_EVERYWHERE);
+  for (uint32_t i = 0; replicator->rules->reach > 0 && i < session->eye_count; i++)
+    search_around(worker, session, &session->eyes[i]);
+  for (uint32_t cell = 0; !session->eye_count && cell <= replicator->world->grid.cell_mask; cell++)
+    search_bucket(worker, session, TL_BUCKET_FIRST_CELL + cell);
+  if (worker->seen.items[session->avatar] != worker->stamp) add_candidate(worker, session, session->avatar);
+}
+
+/* A refresh has found all but the new parent of a child that is in view already. */
+static void search_arrivals(tl_worker *worker, tl_session *session, bool has_refreshed) {
+  const tl_replicator *replicator = worker->replicator;
+  const tl_arrival_spot *spots = replicator->spots.items;
+  bool has_one_eye = session->eye_count == 1;
+  const tl_eye eye = *session->eyes;
+  for (uint32_t i = 0; i < replicator->spots.count; i++) {
+    if (has_one_eye && tl_distance_squared(spots[i].at, eye.at) > spots[i].reach_squared) continue;
+    if (!has_refreshed || replicator->world->entities.items[spots[i].entity].parent)
+      add_candidate(worker, session, spots[i].entity);
+  }
+}
+
+bool tl_session_has_turn(const tl_replicator *replicator, const tl_session *session) {
+  const tl_rules *rules = replicator->rules;
+  return ((rules->uses_distance && session->eye_count) || rules->rereads) &&
+         ((uint64_t)replicator->world->tick + session->id) % (uint64_t)rules->refresh_ticks == 0;
+}
+
+void tl_session_survey(tl_worker *worker, tl_session *session, bool migrates) {
+  const tl_replicator *replicator = worker->replicator;
+  bool is_routine = !session->must_refresh && !migrates;
+  bool refreshes = !is_routine || (session->has_turn && !session->has_old_rules) || session->is_waiting ||
+                   replicator->spots.count > TL_ARRIVALS_MAX;
+  session->must_refresh = session->is_waiting = false;
+  session->candidates = &worker->candidates;
+  session->first_candidate = worker->candidates.count;
+  if (refreshes) refresh(worker, session, is_routine && session->eye_count == 1);
+  if (replicator->spots.count && (!refreshes || replicator->world->child_count))
+    search_arrivals(worker, session, refreshes);
+  session->candidate_count = worker->candidates.count - session->first_candidate;
+}

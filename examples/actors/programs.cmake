@@ -1,0 +1,10 @@
+include(CheckLanguage)
+check_language(CXX)
+if(NOT CMAKE_CXX_COMPILER)
+  message(STATUS "The actors example is left out: it needs a C++ compiler")
+  unset(CMAKE_CXX_COMPILER CACHE) # so that one installed later is found
+  return()
+endif()
+enable_language(CXX)
+example_program(actors client actors/main.cpp actors/mirror.cpp)
+set_target_properties(tidelock_example_actors PROPERTIES CXX_STANDARD 17 CXX_STANDARD_REQUIRED ON CXX_EXTENSIONS OFF)

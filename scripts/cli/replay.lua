@@ -1,0 +1,102 @@
+local Deck = require("cli.replay.deck")
+local attempt = require("cli.support.attempt")
+local key = require("cli.support.key")
+local listeners = require("cli.support.listeners")
+local look = require("cli.replay.look")
+local native = require("cli.native")
+local recordings = require("cli.support.recording")
+local serve = require("cli.serve")
+local tl = require("tidelock")
+
+-- How long a typed line or an interrupt may go unnoticed.
+local SLICE_SECONDS = 0.05
+local AS_IN_SERVE = " listen public-address key tcp web origins public-guests no-guests certificate private-key"
+  .. " seconds max-clients "
+
+---@type Option[]
+local OPTIONS = {
+  { name = "info", help = "only print its length, entities, inputs and policies" },
+  { name = "notes", help = "only print its joins, inputs, events and policies, as lines of JSON" },
+  { name = "speed", value = "X", help = "times real time", default = 1, range = Deck.SPEEDS },
+  { name = "seek", value = "S", help = "start this many seconds in", default = 0, range = { 0, 1e9 } },
+  { name = "paused", help = "start paused" },
+  { name = "loop", help = "start again at the end" },
+  { name = "policy", value = "FILE", help = "in place of the recorded policies" },
+  { name = "viewer", value = "ID", help = "clients see from this entity", range = { -2 ^ 63, 2 ^ 63 }, whole = true },
+  { name = "files", value = "FOLDER", help = "the pages for --web" },
+}
+for _, option in ipairs(serve.options) do
+  if AS_IN_SERVE:find((" %s "):format(option.name), 1, true) then OPTIONS[#OPTIONS + 1] = option end
+end
+
+---@param line string
+local function tell(line) io.stderr:write(line .. "\n") end
+
+---@param values table<string, any>
+---@param deck Deck
+---@return tidelock.Host
+local function create_host(values, deck)
+  local watchers = {}
+  return attempt(tl.host, {
+    schema = deck.about.schema,
+    inputs = deck.about.inputs,
+    events = deck.about.events,
+    tick_rate = deck.about.tick_rate,
+    max_entities = 2 ^ 26,
+    policy = values.policy,
+    max_clients = values.max_clients,
+    join = function(_, client) watchers[client.id] = true end,
+    leave = function(_, client) watchers[client.id] = nil end,
+    tick = function(host)
+      if deck:tick(host) then tell(deck:status()) end
+      for id in pairs(values.viewer and watchers or {}) do
+        host:set_viewpoints(id, { host:get(values.viewer) and values.viewer })
+      end
+    end,
+  })
+end
+
+---@param host tidelock.Host
+---@param deck Deck
+---@param deadline number
+local function run(host, deck, deadline)
+  local typed = ""
+  while native.now() < deadline and not native.interrupted() do
+    attempt(tl.run, math.max(0, math.min(SLICE_SECONDS, deadline - native.now())))
+    typed = typed .. native.read_typed()
+    for line in typed:gmatch("([^\n]*)\n") do
+      if line:lower():find("^%s*quit%s*$") then return end
+      tell(deck:obey(host, line))
+    end
+    typed = typed:match("^.*\n(.*)$") or typed:sub(1, 256)
+  end
+end
+
+---@type Command
+return {
+  summary = "Serves a recording to clients, or says what is in it",
+  operand = "FILE",
+  note = ("While it plays, %s."):format(Deck.HELP),
+  options = OPTIONS,
+  run = function(values)
+    local path = values.operand or error("replay needs a file, as written by serve --record", 0)
+    if values.info or values.notes then
+      local recording = attempt(tl.recording, path)
+      if values.info then look.summary(recording) end
+      if values.notes then look.notes(recording) end
+      return recording:about().ending == "damaged" and 1 or 0
+    end
+    local deck = Deck.new((recordings.open(path)), values.speed, values.loop)
+    if values.seek > deck:length() then error(("--seek: the recording is %.2f s long"):format(deck:length()), 0) end
+    local host = create_host(values, deck)
+    deck.is_paused = values.paused
+    deck:seek(host, values.seek)
+    values.operand = nil -- It is no game script, with pages beside it.
+    local _, lines = listeners.open(host, values, key.read_or_create(values.key), {})
+    native.catch_interrupts()
+    tell(("%s; %s"):format(deck:status(), Deck.HELP))
+    print(table.concat(lines, "\n"))
+    run(host, deck, native.now() + (values.seconds or math.huge))
+    host:close()
+  end,
+}

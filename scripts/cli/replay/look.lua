@@ -1,0 +1,110 @@
+-- Prints what is in a recording.
+local attempt = require("cli.support.attempt")
+local native = require("cli.native")
+local portable = require("cli.support.portable")
+local unicode = require("cli.support.unicode")
+
+local AVATARS_SHOWN = 12
+
+local look = {}
+
+---A file's text must not steer the terminal.
+---@param format string
+local function say(format, ...) print((portable.format(format, ...):gsub("%c", "?"):gsub("\xC2[\x80-\x9F]", "?"))) end
+
+---@param counts table<string, integer>
+---@return string
+local function tally(counts)
+  local parts = {}
+  for name, count in pairs(counts) do
+    parts[#parts + 1] = ("%s %d"):format(name, count)
+  end
+  table.sort(parts)
+  return parts[1] and table.concat(parts, ", ") or "none"
+end
+
+---@param recording tidelock.Recording
+function look.summary(recording)
+  local about, counts, joins, policies, kinds = recording:about(), { input = {}, event = {}, send = {} }, 0, {}, {}
+  local avatars = {}
+  attempt(recording.scan, recording, function(note)
+    local own, names = counts[note.type], {}
+    if own then own[note.name] = (own[note.name] or 0) + 1 end
+    if note.type == "join" then joins = joins + 1 end
+    if note.type == "avatar" and note.entity and #avatars < AVATARS_SHOWN then
+      table.insert(avatars, portable.digits(note.entity))
+    end
+    if note.type ~= "policy" then return end
+    for index, file in ipairs(note.files) do
+      names[index] = file.name
+    end
+    local files = names[1] and table.concat(names, ", ") or "none, so all is sent exactly"
+    policies[#policies + 1] =
+      portable.format("version %d from %.2f s: %s", note.version, (note.tick - 1) / about.tick_rate, files)
+  end)
+  for kind in pairs(about.schema or {}) do
+    kinds[#kinds + 1] = kind
+  end
+  table.sort(kinds)
+  say("file      %d bytes, %s", about.bytes, about.problem or "whole")
+  if not about.schema then return end
+  say("length    %.2f s: %d ticks at %g a second", about.ticks / about.tick_rate, about.ticks, about.tick_rate)
+  say("entities  %d in all, at most %d at once (%s)", about.spawns, about.most_entities, table.concat(kinds, ", "))
+  say("clients   %d", joins)
+  if avatars[1] then say("avatars   %s%s", table.concat(avatars, ", "), #avatars == AVATARS_SHOWN and ", ..." or "") end
+  say("inputs    %s", tally(counts.input))
+  say("events    from clients: %s; from the host: %s", tally(counts.event), tally(counts.send))
+  for _, line in ipairs(policies) do
+    say("policy    %s", line)
+  end
+end
+
+---JSON holds only UTF-8, so other bytes are given in hex.
+---@param value any
+---@return any
+local function as_text(value)
+  if type(value) == "string" and unicode.find_fault(value) then
+    return "hex:" .. value:gsub(".", function(byte) return ("%02x"):format(byte:byte()) end)
+  end
+  if type(value) ~= "table" then return value end
+  local copy = {}
+  for key, item in pairs(value) do
+    copy[as_text(key)] = as_text(item)
+  end
+  return copy
+end
+
+---Under LuaJIT a large integer is a string, and only its field's type tells it from a text.
+---@param value any
+---@return any
+local function as_integers(value)
+  if type(value) == "string" then return native.json_integer(assert(portable.integer(value))) end
+  for key, item in pairs(type(value) == "table" and value or {}) do
+    value[key] = as_integers(item)
+  end
+  return value
+end
+
+---@param note tidelock.Note
+---@param about tidelock.RecordingInfo
+---@return string
+local function note_as_json(note, about)
+  note.client, note.entity = as_integers(note.client), as_integers(note.entity)
+  local kind = (note.type == "input" and about.inputs or about.events or {})[note.name]
+  for name, field in pairs(note.fields and kind or {}) do
+    local scalar = field.of or field.type
+    if scalar == "int" or scalar == "ref" or (scalar == "flags" or scalar == "enum") and not field.values then
+      note.fields[name] = as_integers(note.fields[name])
+    end
+  end
+  return (native.json(as_text(note)):gsub("\n%s*", " "))
+end
+
+---@param recording tidelock.Recording
+function look.notes(recording)
+  local about = recording:about()
+  attempt(recording.scan, recording, function(note) print(note_as_json(note, about)) end)
+  if about.problem then io.stderr:write(("tidelock: %s\n"):format(about.problem)) end
+end
+
+return look

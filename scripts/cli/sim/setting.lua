@@ -1,0 +1,102 @@
+-- The options that `sim` and `tune` share: what is played, to whom, and over which link.
+local attempt = require("cli.support.attempt")
+local native = require("cli.native")
+local open_source = require("cli.support.source")
+local tl = require("tidelock")
+local world = require("cli.support.world")
+
+---@class Setting
+---@field source Source
+---@field tick_rate number
+---@field link tidelock.SimClientOptions
+---@field seed integer
+---@field viewer? string
+
+local setting = {}
+
+local LINK = { "link", "latency", "jitter", "loss", "burst" }
+
+---@param before Option[]
+---@param after Option[]
+---@return Option[]
+function setting.options(before, after)
+  local all =
+    { { name = "trace", value = "FILE", help = "a recording, or CSV of time, id, x, y, z and yaw", required = true } }
+  local shared = {
+    { name = "link", value = "NAME", help = "lan, wifi, mobile, satellite or tor; the next four change it" },
+    { name = "latency", value = "S", help = "seconds each way", range = { 0, 60 } },
+    { name = "jitter", value = "S", help = "seconds more or less", range = { 0, 60 } },
+    { name = "loss", value = "SHARE", help = "of datagrams, each way", range = { 0, 1 } },
+    { name = "burst", value = "S", help = "loss comes in outages of this mean length", range = { 0, 60 } },
+    { name = "seed", value = "N", help = "of the network's chances", default = 1, range = { 0, 2 ^ 53 }, whole = true },
+    {
+      name = "teleport",
+      value = "D",
+      help = "a longer step between rows is a teleport",
+      default = 3,
+      range = { 0, 1e15 },
+    },
+    { name = "viewer", value = "ID", help = "see from this entity, not as a spectator" },
+  }
+  for _, list in ipairs({ before, shared, after }) do
+    table.move(list, 1, #list, #all + 1, all)
+  end
+  return all
+end
+
+---@param values table<string, any>
+---@param usual_rate fun(source: Source): number the tick rate if none is given
+---@return Setting
+function setting.read(values, usual_rate)
+  local source, link = open_source(values.trace, values.teleport), {}
+  if values.viewer and not source.has(values.viewer) then
+    error(('--viewer: the trace has no id "%s"'):format(values.viewer), 0)
+  end
+  for _, name in ipairs(LINK) do
+    link[name] = values[name]
+  end
+  -- The library knows the links' names, and a wrong one should fail before any file is touched.
+  local host = world.host({})
+  local sim = tl.sim(host)
+  attempt(sim.connect, sim, link)
+  host:close()
+  local tick_rate = values.tick_rate or usual_rate(source)
+  return { source = source, tick_rate = tick_rate, link = link, seed = values.seed, viewer = values.viewer }
+end
+
+---@param self Setting
+---@return string
+function setting.describe(self)
+  local link = { self.link.link and self.link.link .. " link" }
+  for index = 2, #LINK do
+    local value = self.link[LINK[index]]
+    if value then link[#link + 1] = ("%s %g"):format(LINK[index], value) end
+  end
+  local viewer, network = self.viewer and "id " .. self.viewer or "a spectator", table.concat(link, ", ")
+  return ("%g ticks a second, seen by %s; %s"):format(self.tick_rate, viewer, link[1] and network or "a perfect link")
+end
+
+---@param flag string
+---@param path? string a file to be written
+---@param inputs string[]
+function setting.protect(flag, path, inputs)
+  for _, input in ipairs(path and inputs or {}) do
+    if path and native.same_file(path, input) then error(("%s would overwrite an input: %s"):format(flag, path), 0) end
+  end
+end
+
+---@param path string
+---@return file*
+function setting.create(path)
+  local file, cause = io.open(path, "wb")
+  return file or error(cause, 0)
+end
+
+---@param file file*
+---@param path string
+---@param text string the last of it
+function setting.finish(file, path, text)
+  if not (file:write(text) and file:flush() and file:close()) then error(path .. ": cannot be written", 0) end
+end
+
+return setting

@@ -1,0 +1,73 @@
+-- Opens a recording for a command.
+local attempt = require("cli.support.attempt")
+local portable = require("cli.support.portable")
+local tl = require("tidelock")
+
+local MAGIC = "\x89TLREC"
+
+local recordings = {}
+
+---Goes by the first bytes, whatever the name. A pipe is left unread.
+---@param path string
+---@return boolean
+function recordings.is_one(path)
+  local file = io.open(path, "rb")
+  if not file then return false end
+  local has_magic = file:seek("set") ~= nil and file:read(#MAGIC) == MAGIC
+  file:close()
+  return has_magic
+end
+
+---Warns of a cut or damage, and fails if nothing comes before it.
+---@param path string
+---@return tidelock.Recording
+---@return tidelock.RecordingInfo
+function recordings.open(path)
+  local recording = attempt(tl.recording, path)
+  local about = recording:about()
+  if about.ticks == 0 then error(("%s: %s"):format(path, about.problem or "it has no ticks"), 0) end
+  if about.problem then io.stderr:write(("tidelock: %s: %s\n"):format(path, about.problem)) end
+  return recording, about
+end
+
+---@param path string
+---@return Source
+function recordings.source(path)
+  local recording, about = recordings.open(path)
+  local function has(name)
+    local id, is_found = portable.integer(name), false
+    local host = attempt(tl.host, { schema = about.schema, log = function() end })
+    for tick = 1, id and about.ticks or 0 do
+      attempt(tick == 1 and recording.seek or recording.advance, recording, host, 1)
+      is_found = host:get(id or 0) ~= nil
+      if is_found then break end
+    end
+    host:close()
+    return is_found
+  end
+  local function play(tick_rate)
+    local speed = about.tick_rate / tick_rate
+    return {
+      first = 1,
+      last = math.ceil(about.ticks / speed),
+      tick = 0,
+      names = {},
+      entities = setmetatable({}, { __index = function(_, name) return portable.integer(name) end }),
+      begin = function(_, host) attempt(recording.seek, recording, host, 0) end,
+      step = function(self, host)
+        self.tick = self.tick + 1
+        attempt(self.tick == 1 and recording.seek or recording.advance, recording, host, self.tick == 1 and 1 or speed)
+      end,
+    }
+  end
+  return {
+    schema = about.schema,
+    events = about.events,
+    tick_rate = about.tick_rate,
+    is_recording = true,
+    has = has,
+    play = play,
+  }
+end
+
+return recordings

@@ -1,0 +1,181 @@
+local Draft = require("cli.tune.draft")
+local Search = require("cli.tune.search")
+local Space = require("cli.tune.space")
+local grid = require("cli.support.grid")
+local native = require("cli.native")
+local new_progress = require("cli.support.progress")
+local play = require("cli.sim.run")
+local portable = require("cli.support.portable")
+local report = require("cli.support.report")
+local rewrite = require("cli.tune.rewrite")
+local setting = require("cli.sim.setting")
+local verdict = require("cli.tune.verdict")
+
+---What `--json` prints. The figures of a run are those of `sim`.
+---@class TuneResult
+---@field budget number
+---@field out string
+---@field tick_rate number
+---@field tiers TierValues[]
+---@field original table<string, any>
+---@field tuned table<string, any>
+---@field tolerances_alone? table<string, any>
+---@field rates_alone? table<string, any>
+---@field curve table<string, any>[]
+
+local OTHER_SEEDS = 3
+local MARGIN_MIN = 0.003
+local ATTEMPTS_MAX = 4
+
+---Runs versions of a policy, each once for a seed.
+---@param draft Draft
+---@param chosen Setting
+---@param space Space
+---@return fun(knobs: Knobs, seed?: integer): Trial try
+---@return Trial[] trials those on the setting's own seed, so far
+local function new_bench(draft, chosen, space)
+  local known, trials, count, progress = {}, {}, 0, new_progress()
+  local function tell(share) progress("trial %d: %.0f%% of the trace played", count, share * 100) end
+  return function(knobs, seed)
+    local tiers = space:at(knobs)
+    local source = rewrite(draft, tiers)
+    local key = (seed and portable.digits(seed) or "own") .. source
+    if not known[key] then
+      local path = os.tmpname()
+      count = count + 1
+      setting.finish(setting.create(path), path, draft:bundle(source))
+      local has_run, run = pcall(play, chosen, { policy = path, seed = seed, quiet = true, progress = tell })
+      os.remove(path)
+      if not has_run then error(run, 0) end
+      known[key] = {
+        knobs = knobs,
+        tiers = tiers,
+        figures = run.figures,
+        bytes = math.max(run.figures.state_bytes_per_second, 0.01),
+      }
+      trials[#trials + 1] = not seed and known[key] or nil
+    end
+    return { knobs = knobs, tiers = tiers, figures = known[key].figures, bytes = known[key].bytes }
+  end,
+    trials
+end
+
+---Other seeds lose other packets, so the search aims below the budget by as much as they differ.
+---@param space Space
+---@param try fun(knobs: Knobs, seed?: integer): Trial
+---@param budget number
+---@param seed integer
+---@return Trial best
+---@return Search
+local function find(space, try, budget, seed)
+  local search = Search.new(space, try, budget * (1 - 2 * MARGIN_MIN))
+  local best = search:run()
+  for _ = 1, ATTEMPTS_MAX do
+    if not best then break end
+    local low, high = best.bytes, best.bytes
+    for offset = 1, OTHER_SEEDS do
+      local bytes = try(best.knobs, tonumber(seed) < 2 ^ 52 and seed + offset or seed - offset).bytes
+      low, high = math.min(low, bytes), math.max(high, bytes)
+    end
+    local likely_most = high + math.max(high - low, high * MARGIN_MIN)
+    if likely_most <= budget then return best, search end
+    search.aim = best.bytes * budget / likely_most * (1 - MARGIN_MIN)
+    best = search:run()
+  end
+  local cause = "--budget %g cannot be met with room for chance: even at a rate of %g, with tolerances %d times "
+    .. "as loose, this costs %s state bytes a second. Raise the budget, or show less with a view"
+  error(cause:format(budget, space.least, Search.LOOSE_MAX, grid.number(search:cheapest().bytes)), 0)
+end
+
+---@param values table<string, any>
+---@param draft Draft
+---@return string
+local function choose_output(values, draft)
+  -- A policy finds what it requires beside it.
+  local stem = next(draft.modules) and values.policy or values.policy:match("[^/]*$")
+  local out = values.out or stem:gsub("%.lua$", "") .. ".tuned.lua"
+  local inputs = { values.trace, values.policy }
+  for name in pairs(draft.modules) do
+    inputs[#inputs + 1] = draft:module_path(name)
+  end
+  setting.protect("--out", out, inputs)
+  if native.same_file(out, out) and not values.force then
+    error(out .. " exists; name another with --out, or replace it with --force", 0)
+  end
+  local folder = out:match("^.*/") or "./"
+  if not native.same_file(folder, folder) then error(("--out: there is no folder %s"):format(folder), 0) end
+  return out
+end
+
+---@param values table<string, any>
+local function tune(values)
+  local chosen = setting.read(values, function(source) return source.tick_rate or 60 end)
+  local original = play(chosen, { policy = values.policy }).figures
+  if not next(original.fields) then
+    error("there is no error to measure: the client draws nothing after the first second", 0)
+  end
+  local draft = Draft.open(values.policy)
+  local out, space =
+    choose_output(values, draft), Space.new(draft.tiers, original.fields, chosen.tick_rate, values.min_rate)
+  local try, trials = new_bench(draft, chosen, space)
+  local best, search = find(space, try, values.budget, chosen.seed)
+  search:survey(best)
+  local result = { ---@type TuneResult
+    budget = values.budget,
+    out = out,
+    tick_rate = chosen.tick_rate,
+    tiers = best.tiers,
+    original = original,
+    tuned = best.figures,
+    tolerances_alone = search.alone.loose and search.alone.loose.figures,
+    rates_alone = search.alone.slow and search.alone.slow.figures,
+    curve = verdict.curve(trials, best.figures),
+  }
+  local source, computed = rewrite(draft, best.tiers)
+  local title, conditions = values.trace:match("[^/]*$"), setting.describe(chosen)
+  local heading = ("-- Tuned for %g state bytes a second on %s\n-- at %s.\n"):format(
+    values.budget,
+    (title:gsub("%c", " ")),
+    (conditions:gsub("%c", " "))
+  )
+  setting.finish(setting.create(out), out, heading .. source:gsub("^%-%- Tuned for [^\n]*\n%-%- at [^\n]*\n", ""))
+  if computed[1] then
+    local note = "%s has no plain number for %s, so the last lines of %s set that.\n"
+    io.stderr:write(note:format(values.policy, table.concat(computed, ", "), out))
+  end
+  if next(draft.modules) then io.stderr:write(("%s needs the files that it requires beside it.\n"):format(out)) end
+  if values.json then return report.print(result, true) end
+  io.write(title, " at ", conditions, "\n\n", verdict.text(result, draft.tiers))
+  io.write(("\nWrote %s. To compare it in `sim`, give --tick-rate %g.\n"):format(out, chosen.tick_rate))
+end
+
+---@type Command
+return {
+  summary = "Searches a policy's rates and tolerances for the least error within a budget, and writes a new policy",
+  options = setting.options({
+    { name = "policy", value = "FILE", help = "where to start; it is left alone", required = true },
+    {
+      name = "budget",
+      value = "BYTES",
+      help = "state bytes a second, as `sim` counts them",
+      required = true,
+      range = { 1, 1e12 },
+    },
+    {
+      name = "min-rate",
+      value = "HZ",
+      help = "for the fastest tier, whose rate sets the delay",
+      default = 1,
+      range = { 1, 1000 },
+    },
+    { name = "out", value = "FILE", help = "the new policy; NAME.tuned.lua by default" },
+    { name = "force", help = "replace that file if it exists" },
+    {
+      name = "tick-rate",
+      value = "HZ",
+      help = "the trace's own by default, or 60 if that is unclear",
+      range = { 1, 1000 },
+    },
+  }, { { name = "json", help = "print JSON" } }),
+  run = tune,
+}

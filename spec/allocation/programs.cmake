@@ -1,0 +1,10 @@
+# The product, unchanged, with the linker leading its allocations through runner/famine.c.
+file(GLOB runner_sources CONFIGURE_DEPENDS allocation/runner/*.c)
+spec_program(starve ${runner_sources} $<TARGET_OBJECTS:tidelock_module_parts>)
+set(protected_calls lua_pcallk)
+if(TIDELOCK_LUA STREQUAL "luajit")
+  set(protected_calls lua_pcall lua_cpcall)
+endif()
+foreach(symbol malloc calloc realloc strdup free lua_newstate ${protected_calls})
+  target_link_options(tidelock_spec_starve PRIVATE -Wl,--wrap=${symbol})
+endforeach()

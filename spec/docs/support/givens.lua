@@ -1,0 +1,75 @@
+-- What a sample that is not a whole program takes for granted, by words that only it contains.
+-- `before` and `after` surround it; `prepare` is shell code, run first in the page's folder.
+local HOST = [[
+local tl = require("tidelock")
+local host, key = tl.host({ schema = { player = { position = "position" } } }), tl.key()
+]]
+
+local CONNECTS = [[
+for _ = 1, 600 do if not client.id then tl.run(0.05) end end
+assert(client:stats().connection == "connected", client:stats().reason)
+]]
+
+local TRACE = [[awk 'BEGIN { print "time,id,x,y,z,yaw"
+  for (t = 0; t < 90; t++) for (id = 7; id < 9; id++)
+    print t / 30 "," id "," id * sin(t / 20) "," t / 9 ",0," t }' >match.csv
+for name in old new policy; do echo 'return { tiers = { { name = "all", rate = 10 } } }' >$name.lua; done]]
+
+return {
+  ["dialects = {\n  actor = {"] = {
+    before = [[return { admit = function() return true end,
+      schema = { player = { position = "position", yaw = "angle", health = "int" } },
+      inputs = { move = { right = "bool", jump = "bool" } },]],
+    after = "}",
+  },
+  ['certificate = "chain.pem"'] = {
+    prepare = [[openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=localhost \
+      -addext subjectAltName=DNS:localhost -out chain.pem -keyout key.pem; export SSL_CERT_FILE=chain.pem]],
+    before = HOST,
+    after = CONNECTS,
+  },
+  ["log_in()"] = {
+    before = HOST .. [[local address = host:listen({ address = "127.0.0.1:0", key = key })
+      local function log_in() return tl.token({ key = key, address = address }) end]],
+    after = CONNECTS,
+  },
+  ['host:attach({ dialect = "quantized"'] = {
+    before = HOST .. 'local mapping, bytes = { kinds = { player = { position = "position" } } }, "\\0"',
+    after = "assert(id == 1)",
+  },
+  ['id = "76561197960287930"'] = { before = HOST, only = "luajit" },
+  ['client:send("chat"'] = { after = 'sim:step(60) assert(client:events()[2].fields.text == "hi")' },
+  ["key_of_b"] = {
+    prepare = "echo 'return {}' >policy.lua",
+    before = 'local tl = require("tidelock") local key_of_b = select(2, tl.key_pair())',
+    after = 'assert(peer:get("cat").writer == "a")',
+  },
+  ['if name ~= "shoot"'] = {
+    before = [[local tl = require("tidelock")
+      local host = tl.host({ schema = { player = { position = "position", health = "int" } },
+        inputs = { shoot = { aim = "vec3" } },]],
+    after = [[})
+      local target, sim = host:spawn("player", { position = { 9, 0, 0 }, health = 5 }), tl.sim(host)
+      local client = sim:connect({ avatar = host:spawn("player") })
+      sim:step(60) client:input("shoot", { aim = { 1, 0, 0 } }) sim:step(30)
+      assert(host:get(target).health == 0)]],
+  },
+  ["rewind = { max"] = { before = "return {", after = "}" },
+  ["local schema = {\n  player"] = { after = "return { schema = schema }" },
+  ["tl_state_update_decode(bytes"] = {
+    before = [[#include <stdio.h>
+      #include <tidelock/tidelock.h>
+      int main(void) { const uint8_t bytes[1] = {0}; size_t size = 1;]],
+    after = "else return 1; }",
+  },
+  ["--trace match.csv --tick-rate 30"] = { prepare = TRACE },
+  ["time,id,x,y,z,yaw"] = { run = "tidelock sim --trace sample.csv" },
+  ["hidng"] = {
+    prepare = "tidelock init .; sed -i 's/15, rate/15, rat/; s/entity.hiding/entity.hidng/' policy.lua",
+  },
+  ['it("shows a wolf nearby"'] = { run = "tidelock init wolf; cd wolf; cp ../sample.lua spec/wolf_spec.lua; busted" },
+  ['name = "wolves", kind = "wolf"'] = { run = [[sed '/name = "near"/r sample.lua' policy.lua >wolves.lua]] },
+  ['it("gives distant wolves'] = {
+    run = "sed -i '$d' spec/policy_spec.lua; (cat sample.lua; echo 'end)') >>spec/policy_spec.lua; busted",
+  },
+}

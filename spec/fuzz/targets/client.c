@@ -1,0 +1,111 @@
+/* A hostile host, behind the encryption, against a client that acts and reads all that it is shown. */
+#include "../game.h"
+
+enum { PACKET, FRAME, MESSAGE, RECONNECT, VERBS };
+
+static double now;
+
+static void discard(void *transport, const uint8_t *bytes, size_t size) {
+  (void)transport;
+  CHECK(size <= TL_PAYLOAD_MAX);
+  touch_bytes(bytes, size);
+}
+
+static double tell_time(void *transport) { return (void)transport, now; }
+static void hang_up(void *transport) { (void)transport; }
+
+/* As if it had come in chunks, whose sizes few mutations would keep right. */
+static void take_message(tl_client *client, const pieces *piece) {
+  tl_bytes *stream = &client->receiver.bytes;
+  CHECK(tl_append(&client->memory, stream, &(uint32_t){(uint32_t)piece->size}, 4));
+  CHECK(!piece->size || tl_append(&client->memory, stream, piece->body, piece->size));
+  tl_client_take_messages(client);
+}
+
+static void run(const uint8_t *bytes, size_t size) {
+  static const tl_client_port port = {discard, tell_time, hang_up};
+  tl_client *client = tl_client_create(NULL, &port, &now);
+  now = 0;
+  player_predict(client);
+  EACH_PIECE(piece, bytes, size) {
+    unsigned verb = piece.verb % VERBS;
+    if (verb == PACKET && piece.size && piece.size <= TL_PAYLOAD_MAX)
+      tl_client_take_packet(client, piece.body, piece.size, now);
+    if (verb == MESSAGE) take_message(client, &piece);
+    if (verb == RECONNECT && client->stats.connection == TL_CONNECTED) {
+      CHECK(tl_client_start_over(client));
+      client->stats.connection = TL_RECONNECTING;
+    }
+    if (verb != FRAME) continue;
+    now += (double)piece_word(&piece, 0, 1) * TICK_SECONDS / 4;
+    tl_client_frame(client);
+    player_look(client);
+    if (piece.size > 1) player_act(client, piece.body[1]);
+  }
+  tl_client_frame(client);
+  player_look(client);
+  tl_client_destroy(client);
+}
+
+typedef struct tapping {
+  bool unpacks;
+  unsigned loses_every, count;
+  tl_receiver receiver;
+} tapping;
+
+/* Sows the messages that a chunk completes, and leaves its packet with no body. */
+static void sow_unpacked(tapping *tap, tl_reader *packet, tl_head *head) {
+  CHECK(tl_receiver_read(&heap, &tap->receiver, packet));
+  for (tl_reader message; tl_receiver_peek(&tap->receiver, &message); tl_receiver_drop(&tap->receiver, &message))
+    sow_piece(MESSAGE, message.bytes, message.size);
+  uint8_t bytes[TL_PAYLOAD_MAX];
+  tl_writer writer = {.bytes = bytes};
+  head->body = TL_BODY_NONE;
+  tl_head_write(&writer, head);
+  sow_piece(PACKET, bytes, tl_whole_bytes(writer.bits));
+}
+
+static size_t overhear(void *context, bool is_up, uint8_t bytes[TL_PAYLOAD_MAX], size_t size) {
+  tapping *tap = context;
+  if (is_up) return size;
+  if (tap->loses_every && ++tap->count % tap->loses_every == 0) return 0;
+  tl_reader packet = {.bytes = bytes, .size = size};
+  tl_head head = {0};
+  tl_head_read(&packet, 0, 0, &head);
+  if (tap->unpacks && !packet.failed && head.body == TL_BODY_CHUNK)
+    sow_unpacked(tap, &packet, &head);
+  else
+    sow_piece(PACKET, bytes, size);
+  return size;
+}
+
+static void sow_game(bool has_policy, unsigned ticks, tapping tap) {
+  static const char crowded[1400] = "too much for one datagram";
+  tl_host *host = game_host(has_policy);
+  tl_sim sim;
+  MUST(tl_sim_init(&sim, host, 1, &failure));
+  tl_sim_link *link = game_join(&sim, true);
+  tl_client *client = link->client;
+  link->tap = overhear, link->tap_context = &tap;
+  player_predict(client);
+  if (!tap.unpacks)
+    tl_host_set(host, CHEST, VALUES({"note", {TL_VALUE_BYTES, sizeof crowded, .as.bytes = crowded}}), NULL);
+  for (unsigned tick = 0; tick < ticks; tick++) {
+    tl_sim_frame(&sim, TICK_SECONDS);
+    player_act(client, tick);
+    sow_piece(FRAME, (uint8_t[]){4, (uint8_t)tick}, 2);
+  }
+  CHECK(client->stats.connection == TL_CONNECTED && client->stats.updates);
+  tl_sim_destroy(&sim);
+  tl_client_destroy(client);
+  game_end(host);
+  tl_receiver_destroy(&tap.receiver);
+  end_seed();
+}
+
+static void sow(void) {
+  for (unsigned i = 0; i < 8; i++)
+    sow_game(i % 4, 4 + 5 * i, (tapping){.unpacks = i % 3 != 2, .loses_every = i % 2 ? 0 : 5});
+}
+
+const fuzz_target client_target = {"client", run, sow};

@@ -1,0 +1,102 @@
+/* A hostile client, behind the encryption, against a host. An honest client beside it must come to no harm. */
+#include "../game.h"
+
+enum { PACKET, TICK, MESSAGE, VERBS };
+enum { HOSTILE_ID = 1, TICKS_MAX = 80 };
+
+typedef struct match {
+  tl_sim sim;
+  tl_host *host;
+  tl_sim_link *first;
+  tl_client *honest;
+} match;
+
+static void begin(match *game, bool first_decodes) {
+  game->host = game_host(true);
+  MUST(tl_sim_init(&game->sim, game->host, 1, &failure));
+  game->first = game_join(&game->sim, first_decodes);
+  game->honest = game_join(&game->sim, true)->client;
+}
+
+static void tick(match *game) {
+  tl_sim_frame(&game->sim, TICK_SECONDS);
+  if (game->host->world.tick % 4 == 0) player_look(game->honest);
+  if (game->host->world.tick % 8 == 3) player_act(game->honest, 3);
+}
+
+static void finish(match *game) {
+  player_look(game->honest);
+  const tl_client_stats *stats = tl_client_statistics(game->honest);
+  CHECK(stats->connection == TL_CONNECTED && !stats->dropped && !stats->desyncs);
+  tl_sim_destroy(&game->sim);
+  tl_client_destroy(game->honest);
+  game_end(game->host);
+}
+
+static size_t drop_upstream(void *context, bool is_up, uint8_t bytes[TL_PAYLOAD_MAX], size_t size) {
+  return (void)context, (void)bytes, is_up ? 0 : size;
+}
+
+/* As if it had come in chunks, whose sizes few mutations would keep right. */
+static void take_message(tl_host *host, tl_session *session, const pieces *piece) {
+  tl_bytes *stream = &tl_session_post(&host->replicator, session)->receiver.bytes;
+  CHECK(tl_append(&host->memory, stream, &(uint32_t){(uint32_t)piece->size}, 4));
+  CHECK(!piece->size || tl_append(&host->memory, stream, piece->body, piece->size));
+}
+
+static void run(const uint8_t *bytes, size_t size) {
+  match game;
+  begin(&game, false);
+  game.first->tap = drop_upstream;
+  EACH_PIECE(piece, bytes, size) {
+    tl_session *session = tl_session_find(&game.host->replicator, HOSTILE_ID);
+    unsigned verb = piece.verb % VERBS;
+    if (verb == PACKET && session && piece.size && piece.size <= TL_PAYLOAD_MAX)
+      tl_session_receive(&game.host->replicator, session, piece.body, piece.size, game.sim.now);
+    if (verb == MESSAGE && session) take_message(game.host, session, &piece);
+    if (verb == TICK && game.host->world.tick < TICKS_MAX) tick(&game);
+  }
+  tick(&game), tick(&game);
+  finish(&game);
+}
+
+static size_t overhear(void *context, bool is_up, uint8_t bytes[TL_PAYLOAD_MAX], size_t size) {
+  if (is_up && !context) sow_piece(PACKET, bytes, size);
+  return size;
+}
+
+/* What the client has put in its reliable stream since `offset`. */
+static uint64_t sow_messages(const tl_sender *sender, uint64_t offset) {
+  for (uint32_t size; offset < tl_sender_end(sender); offset += sizeof size + size) {
+    const uint8_t *message = sender->bytes.items + (offset - sender->delivered);
+    memcpy(&size, message, sizeof size);
+    sow_piece(MESSAGE, message + sizeof size, size);
+  }
+  return offset;
+}
+
+static void sow_game(unsigned first_turn, unsigned ticks, bool as_messages) {
+  match game;
+  begin(&game, true);
+  tl_client *client = game.first->client;
+  game.first->tap = overhear, game.first->tap_context = as_messages ? &game : NULL;
+  player_predict(client);
+  uint64_t offset = 0;
+  for (unsigned turn = first_turn; turn < first_turn + ticks; turn++) {
+    sow_piece(TICK, NULL, 0);
+    tick(&game);
+    player_act(client, turn);
+    if (as_messages) offset = sow_messages(&client->post.sender, offset);
+    tl_client_acknowledge(client, game.sim.now);
+  }
+  finish(&game);
+  tl_client_destroy(client);
+  end_seed();
+}
+
+static void sow(void) {
+  for (unsigned turn = 0; turn < 12; turn += 2) sow_game(turn, 4, false), sow_game(turn, 4, true);
+  sow_game(0, 36, false), sow_game(0, 14, true);
+}
+
+const fuzz_target host_target = {"host", run, sow};

@@ -1,0 +1,109 @@
+/* Opens a recording, scans it, and plays it into a host that a client watches. */
+#include "recording/tape.h"
+
+#include <unistd.h>
+
+#include "../game.h"
+
+/* A first byte of the magic's makes the input the file itself. Otherwise each piece is a block, with its type as the
+ * verb, and is given its size and checksums. */
+enum { TICKS_PLAYED = 24 };
+
+static tl_bytes bind_blocks(const uint8_t *bytes, size_t size) {
+  tl_bytes file = {0};
+  uint8_t lead[TL_LEAD_BYTES] = TL_RECORDING_MAGIC;
+  tl_store_le(lead + 8, TL_RECORDING_VERSION, 4);
+  tl_store_le(lead + 12, tl_block_checksum(0, lead, 12), 4);
+  CHECK(tl_append(&heap, &file, lead, sizeof lead));
+  EACH_PIECE(piece, bytes, size) {
+    uint8_t head[TL_BLOCK_HEAD_BYTES] = {(uint8_t)piece.verb};
+    tl_store_le(head + 1, piece.size, 4);
+    tl_store_le(head + 5, tl_block_checksum(file.count, piece.body, piece.size), 4);
+    tl_store_le(head + 9, tl_block_checksum(file.count, head, 9), 4);
+    CHECK(tl_append(&heap, &file, head, sizeof head) &&
+          (!piece.size || tl_append(&heap, &file, piece.body, piece.size)));
+  }
+  return file;
+}
+
+static bool touch_note(void *context, const tl_note *note) {
+  (void)context, touch_text(note->identity), touch_text(note->role), touch_state(note->message);
+  for (size_t i = 0; i < note->file_count; i++)
+    touch_text(note->files[i].name), touch_bytes(note->files[i].source, note->files[i].size);
+  return true;
+}
+
+static void play(tl_recording *recording, const tl_recording_info *info) {
+  tl_host_options options = {.size = sizeof options,
+                             .schema = info->schema,
+                             .tick_rate = info->tick_rate,
+                             .log = game_options().log,
+                             .events = info->events};
+  tl_host *host;
+  tl_sim sim;
+  if (tl_host_create(&options, &host, &failure) != TL_OK) return;
+  MUST(tl_sim_init(&sim, host, 1, &failure));
+  tl_client *client = game_join(&sim, true)->client;
+  for (unsigned turn = 0; turn < TICKS_PLAYED && tl_recording_position(recording) < (double)info->ticks; turn++) {
+    if (tl_recording_advance(recording, host, turn % 4 ? 1.5 : 0.5, &failure) != TL_OK) break;
+    tl_sim_frame(&sim, 1 / info->tick_rate);
+  }
+  for (uint64_t part = 2; part; part--) {
+    tl_recording_seek(recording, host, info->ticks * part / 2, &failure);
+    tl_sim_frame(&sim, 1 / info->tick_rate);
+  }
+  player_look(client);
+  CHECK(client->stats.connection == TL_CONNECTED && !client->stats.dropped);
+  tl_sim_destroy(&sim);
+  tl_client_destroy(client);
+  game_end(host);
+}
+
+static void run(const uint8_t *bytes, size_t size) {
+  bool is_bare = size && *bytes == (uint8_t)*TL_RECORDING_MAGIC;
+  tl_bytes bound = is_bare ? (tl_bytes){0} : bind_blocks(bytes, size);
+  const char *path = is_bare ? as_file(bytes, size) : as_file(bound.items, bound.count);
+  tl_release(bound.items);
+  tl_recording *recording;
+  if (tl_recording_open(path, &recording, &failure) != TL_OK) return;
+  const tl_recording_info *info = tl_recording_about(recording);
+  touch_text(info->problem);
+  MUST(tl_recording_scan(recording, touch_note, NULL, &failure));
+  if (info->ticks) play(recording, info);
+  tl_recording_close(recording);
+}
+
+static tl_bytes record(bool has_policy, double tick_rate, unsigned ticks) {
+  char folder[] = "/tmp/tidelock-fuzz-XXXXXX", path[sizeof folder + 8];
+  CHECK(mkdtemp(folder));
+  snprintf(path, sizeof path, "%s/seed", folder);
+  tl_host *host = game_host(has_policy);
+  tl_sim sim;
+  host->options.tick_rate = tick_rate; /* A full state is due every so many seconds. */
+  MUST(tl_sim_init(&sim, host, 1, &failure));
+  MUST(tl_host_record(host, path, &failure));
+  tl_client *client = game_join(&sim, true)->client;
+  for (unsigned turn = 0; turn < ticks; turn++) tl_sim_frame(&sim, 1 / tick_rate), player_act(client, turn);
+  tl_client_destroy(client);
+  tl_sim_frame(&sim, 1 / tick_rate);
+  tl_sim_destroy(&sim);
+  game_end(host);
+  tl_bytes file = read_file(path);
+  CHECK(!unlink(path) && !rmdir(folder));
+  return file;
+}
+
+static void sow(void) {
+  for (unsigned i = 0; i < 4; i++) {
+    tl_bytes file = record(i == 3, i % 2 ? 1 / TICK_SECONDS : 1, 2 + 4 * i);
+    if (!i) sow_bytes(file.items, file.count), end_seed();
+    for (size_t at = TL_LEAD_BYTES, size; at < file.count; at += TL_BLOCK_HEAD_BYTES + size) {
+      size = tl_load_le(file.items + at + 1, 4);
+      sow_piece(file.items[at], file.items + at + TL_BLOCK_HEAD_BYTES, size);
+    }
+    end_seed();
+    tl_release(file.items);
+  }
+}
+
+const fuzz_target recording_target = {"recording", run, sow};

@@ -1,0 +1,151 @@
+/* Events, one-shots and inputs come at most once, in order, and only where they may. What is reliable comes, unless
+ * the connection was lost or its entity went out of sight. */
+#include "model.h"
+
+static const field text_field = {.options.type = TL_BYTES, .scalar = TL_BYTES};
+
+void send_letter(dice *d, int about) {
+  bool is_secret = about != NONE && the.places[about].is_ghost;
+  if (the.letter_count == LETTERS_MAX) return;
+  letter l = {.tick = the.tick, .to = NONE, .about = about, .life = about == NONE ? 0 : the.places[about].now.life};
+  l.is_reliable = chance(d, 0.8);
+  l.text = invent_text(d, (uint32_t)below(d, l.is_reliable && chance(d, 0.05) ? 3000 : 30));
+  const player *p = &the.players[below(d, the.player_count)];
+  if (chance(d, 0.3) && p->id) l.to = p->index;
+  tl_field_value fields[] = {{"serial", tl_int(is_secret ? NONE : the.letter_count)}, {"text", l.text}};
+  tl_send_options options = {.size = sizeof options,
+                             .to = l.to == NONE ? 0 : p->id,
+                             .about = about == NONE ? 0 : the.places[about].id,
+                             .unreliable = !l.is_reliable};
+  if (!is_secret)
+    trace("event %d: to %d, about %d", the.letter_count, l.to, about), the.letters[the.letter_count++] = l;
+  MUST(tl_host_send(the.host, "letter", fields, TL_COUNT(fields), &options, &last_error));
+}
+
+/* What is said of an entity as it despawns goes to those who saw it last. */
+static const moment *last_sight(int index, uint32_t life, int tick) {
+  const moment *m = &the.history[tick][index];
+  if (!m->state || m->state->life != life) m = &the.history[tick - 1][index];
+  return m->state && m->state->life == life ? m : &the.history[0][index];
+}
+
+static bool is_owed(const player *p, const letter *l) {
+  return l->is_reliable && (l->to == NONE || l->to == p->index) && p->connected_tick && p->connected_tick < l->tick &&
+         (l->about == NONE || was_due(p, l->about, l->life, l->tick, false));
+}
+
+static int first_owed(const player *p, int end) {
+  for (int serial = p->next_letter; serial < end; serial++)
+    if (is_owed(p, &the.letters[serial])) return serial;
+  return NONE;
+}
+
+static void hear_letter(player *p, const tl_event *event) {
+  int serial = (int)tl_state_field(event->message, "serial")->integer;
+  if (serial < 0 || serial >= the.letter_count) return fail("event", "player %d hears of a hidden entity", p->index);
+  letter *l = &the.letters[serial];
+  counted.events++;
+  trace("player %d hears event %d", p->index, serial);
+  if ((l->to != NONE && l->to != p->index) ||
+      (l->about != NONE && !last_sight(l->about, l->life, l->tick)->sight[p->index]))
+    fail("event", "player %d hears event %d, which is not for it", p->index, serial);
+  if (event->id != (l->about == NONE ? 0 : the.places[l->about].id) ||
+      !is_like(&text_field, tl_state_field(event->message, "text"), &l->text, &(likeness){0}))
+    fail("event", "player %d hears event %d altered", p->index, serial);
+  if (l->heard_by >> p->index & 1) fail("event", "player %d hears event %d twice", p->index, serial);
+  l->heard_by |= 1U << p->index;
+  if (!l->is_reliable) return;
+  if (serial < p->next_letter) fail("event", "player %d hears event %d after a later one", p->index, serial);
+  if (first_owed(p, serial) != NONE) fail("event", "player %d missed event %d", p->index, first_owed(p, serial));
+  p->next_letter = serial + 1;
+}
+
+static bool is_play_owed(const player *p, int index, int number) {
+  const play *shot = &the.places[index].plays[number];
+  return was_due(p, index, shot->life, shot->tick, true);
+}
+
+/* A play may come just before the change that takes the player out of its field's audience. */
+static bool may_hear_play(const player *p, int index, int number) {
+  const play *shot = &the.places[index].plays[number];
+  const moment *m = last_sight(index, shot->life, shot->tick);
+  unsigned sight = m->sight[p->index], before = the.history[shot->tick - 1][index].sight[p->index];
+  return sight && is_in_audience(&kind_of(m->state)->fields[kind_of(m->state)->animation], sight | before);
+}
+
+/* A one-shot has only its name, so every play that it could be is followed. */
+static void hear_one_shot(player *p, int index, int name) {
+  uint64_t cursors = 0;
+  bool is_reachable = false;
+  counted.one_shots++;
+  trace("player %d hears %d play %s", p->index, index, one_shots[name]);
+  for (int number = 0; number < the.places[index].play_count; number++) {
+    is_reachable |= p->bonds[index].cursors >> number & 1;
+    if (is_reachable && the.places[index].plays[number].name == name && may_hear_play(p, index, number))
+      cursors |= TL_BIT(number + 1);
+    is_reachable &= !is_play_owed(p, index, number);
+  }
+  p->bonds[index].cursors = cursors;
+  if (!cursors) fail("one-shot", "player %d hears entity %d play %s out of turn", p->index, index, one_shots[name]);
+}
+
+void check_events(player *p) {
+  for (const tl_event *event; (event = tl_client_next_event(p->client));) {
+    int index = place_of(event->id);
+    if (event->type == TL_EVENT_MESSAGE) hear_letter(p, event);
+    if (event->type == TL_EVENT_ERROR && strcmp(event->text, "RATE_LIMITED") != 0 &&
+        !(p->has_run_ahead && !strcmp(event->text, "INVALID_INPUT")))
+      fail("connection", "player %d is told %s", p->index, event->text);
+    if (event->id && (index == NONE || the.places[index].is_ghost))
+      return fail("sight", "player %d is told of a hidden entity", p->index);
+    for (int name = 0; event->type == TL_EVENT_ANIMATION && name < (int)TL_COUNT(one_shots); name++)
+      if (!strcmp(event->text, one_shots[name])) hear_one_shot(p, index, name);
+  }
+}
+
+static bool has_heard_plays(const player *p, int index) {
+  for (int number = the.places[index].play_count; !(p->bonds[index].cursors >> number & 1); number--)
+    if (!number || is_play_owed(p, index, number - 1)) return false;
+  return true;
+}
+
+bool has_heard_all(const player *p, bool complains) {
+  int serial = first_owed(p, the.letter_count), index = 0;
+  while (index < the.place_count && has_heard_plays(p, index)) index++;
+  bool is_heard = tl_max(p->heard, p->forgiven) == p->sent;
+  if (complains && serial != NONE) fail("event", "player %d never hears event %d", p->index, serial);
+  if (complains && index < the.place_count) fail("one-shot", "player %d never hears entity %d play", p->index, index);
+  if (complains && !is_heard) fail("upstream", "the host never hears player %d's last event", p->index);
+  return serial == NONE && index == the.place_count && is_heard;
+}
+
+void send_upstream(player *p) {
+  dice *d = &p->dice;
+  if (chance(d, 0.3)) {
+    tl_field_value serial = {"serial", tl_int(++p->inputs_sent)};
+    MUST(tl_client_input(p->client, "letter", &serial, 1, NULL, &last_error));
+  }
+  if (!chance(d, 2 / the.tick_rate)) return;
+  tl_field_value fields[] = {{"serial", tl_int(++p->sent)},
+                             {"text", invent_text(d, (uint32_t)below(d, chance(d, 0.05) ? 3000 : 30))}};
+  MUST(tl_client_send(p->client, "letter", fields, TL_COUNT(fields), NULL, &last_error));
+}
+
+void on_event(void *context, tl_host *host, const tl_client_info *client, const tl_state *event) {
+  (void)context, (void)host;
+  player *p = player_named(client->identity);
+  int64_t serial = tl_state_field(event, "serial")->integer;
+  counted.events++;
+  if (serial <= p->heard || serial > tl_max(p->heard, p->forgiven) + 1)
+    fail("upstream", "player %d's event %" PRId64 " follows %" PRId64, p->index, serial, p->heard);
+  p->heard = serial;
+}
+
+void on_input(void *context, tl_host *host, const tl_client_info *client, const tl_state *input) {
+  (void)context, (void)host;
+  player *p = player_named(client->identity);
+  int64_t serial = tl_state_field(input, "serial")->integer;
+  if (serial <= p->inputs_heard || serial > p->inputs_sent)
+    fail("upstream", "player %d's input %" PRId64 " follows %" PRId64, p->index, serial, p->inputs_heard);
+  p->inputs_heard = serial;
+}

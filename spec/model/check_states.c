@@ -1,0 +1,151 @@
+/* Holds what the host and its clients give out against the model's history. Only the tick of a state, and whether it
+ * is moving or came apart, is taken from inside the client. */
+#include "client/client.h"
+#include "model.h"
+
+typedef struct reading {
+  likeness how;
+  const player *p;
+  bool is_drawn, is_final;
+  int tick;
+} reading;
+
+static const tl_replica *replica_of(const reading *r, tl_id id) {
+  const tl_replica *replica = tl_replica_find(r->p->client, id);
+  while (replica && r->is_drawn && !tl_replica_is_drawn(r->p->client, replica)) replica = replica->earlier;
+  return replica;
+}
+
+static const moment *moment_at(int64_t tick, int index) {
+  return &the.history[tick >= 0 && tick <= the.tick ? tick : 0][index];
+}
+
+static uint32_t life_at(int64_t tick, int index) {
+  const state *s = moment_at(tick, index)->state;
+  return s ? s->life : 0;
+}
+
+/* A ref may read as nil until all has come, but never as another entity that has the id. */
+static bool judge_ref(const likeness *how, tl_id read, tl_id written) {
+  const reading *r = (const reading *)how;
+  const tl_replica *target = written ? replica_of(r, written) : NULL;
+  if (!read) return !r->is_final || !target || target->ended != INT64_MAX;
+  int index = place_of(read);
+  return read == written && target && life_at(tl_node_key(target->newest)->tick, index) == life_at(r->tick, index);
+}
+
+static tl_id parent_id(const state *s) { return s->parent == NONE ? 0 : the.places[s->parent].id; }
+
+void check_host(void) {
+  for (int index = the.tick % 4; index < the.place_count; index += 4) {
+    const state *s = the.history[the.tick][index].state;
+    const tl_state *read = tl_host_get(the.host, the.places[index].id);
+    if (!read != !s || (s && (read->owner != s->owner || read->parent != parent_id(s) || read->layer != s->layer)))
+      return fail("host", "entity %d has the wrong life, owner, parent or layer", index);
+    for (int i = 0; s && i < kind_of(s)->field_count; i++) {
+      const field *f = &kind_of(s)->fields[i];
+      const tl_value *value = tl_state_field(read, f->name);
+      if (!value || !is_like(f, value, &s->values[i], &(likeness){0}))
+        return fail("host", "entity %d has a %s that was not written", index, f->name);
+    }
+  }
+}
+
+/* A large value travels on its own, so it may be from any tick of this life on which the player could see it. */
+static bool was_ever(reading r, int index, int which, const tl_value *value) {
+  uint32_t life = life_at(r.tick, index);
+  for (r.tick = the.tick; r.tick > 0; r.tick--) {
+    const moment *m = moment_at(r.tick, index);
+    if (!m->state || m->state->life != life) continue;
+    const field *f = &kind_of(m->state)->fields[which];
+    if (is_in_audience(f, m->sight[r.p->index]) && is_like(f, value, &m->state->values[which], &r.how)) return true;
+  }
+  return false;
+}
+
+/* What is drawn lies between keyframes, and a glide runs on from one, so the keyframe answers for both. */
+static bool is_true_motion(reading r, const field *f, const tl_kind *k, const tl_key *key, tl_value value,
+                           const tl_value *written) {
+  int which = tl_kind_find(k, f->name);
+  const tl_field *laid = &k->fields.items[which];
+  tl_mode mode = (tl_mode)tl_key_forms(key, k)[which].mode;
+  for (unsigned i = 0; i < f->width; i++) {
+    if (!isfinite(value.as.vector[i])) return false;
+    if (r.is_drawn || mode == TL_GLIDING)
+      value.as.vector[i] = (double)key->lanes[laid->lane + i].number / laid->per_unit;
+  }
+  r.how.slack = mode == TL_RESTING ? 0 : f->tolerance + 1e-9;
+  return is_like(f, &value, written, &r.how);
+}
+
+static void check_state(reading r, tl_id id) {
+  int index = place_of(id), who = r.p->index;
+  const tl_replica *replica = replica_of(&r, id);
+  const tl_state *read = (r.is_drawn ? tl_client_sample : tl_client_get)(r.p->client, id);
+  if (index == NONE || !read) return fail("state", "player %d lists an entity %" PRIu64 " that is not", who, id);
+  const tl_key *key = tl_node_key(r.is_drawn ? tl_path_node_at(replica, r.p->client->drawn_tick) : replica->newest);
+  const moment *m = moment_at(r.tick = (int)key->tick, index);
+  const state *s = m->state;
+  counted.states++;
+  if (!s || strcmp(read->kind, kind_of(s)->name) != 0 || read->owner != s->owner || read->parent != parent_id(s))
+    return fail("state", "player %d has entity %d as of tick %d with the wrong life, owner or parent", who, index,
+                r.tick);
+  if (!m->sight[who])
+    return fail("sight", "player %d has entity %d as of tick %d, when it was hidden", who, index, r.tick);
+  for (int i = 0; i < kind_of(s)->field_count; i++) {
+    const field *f = &kind_of(s)->fields[i];
+    const tl_value *value = tl_state_field(read, f->name);
+    bool is_apart = key->apart && key->apart >> tl_kind_find(replica->kind, f->name) & 1;
+    if (value ? !is_in_audience(f, m->sight[who]) : is_in_audience(f, m->sight[who]) && !is_apart)
+      return fail("audience", "player %d %s %d.%s as of tick %d", who, value ? "has" : "lacks", index, f->name, r.tick);
+    if (value && !(is_apart                     ? was_ever(r, index, i, value)
+                   : is_smooth(f->options.type) ? is_true_motion(r, f, replica->kind, key, *value, &s->values[i])
+                                                : is_like(f, value, &s->values[i], &r.how)))
+      return fail(f->scalar == TL_REF ? "ref" : "state", "player %d %s a %d.%s that the host did not have on tick %d%s",
+                  who, r.is_drawn ? "draws" : "has", index, f->name, r.tick, is_apart ? " or any other" : "");
+  }
+}
+
+void check_held(player *p) {
+  for (int is_drawn = 0; is_drawn < 2; is_drawn++) {
+    size_t count;
+    const tl_id *ids = tl_client_entities(p->client, is_drawn, &count);
+    for (size_t i = 0; i < count; i++) check_state((reading){{0, judge_ref}, p, .is_drawn = is_drawn}, ids[i]);
+  }
+}
+
+/* Returns the name of what differs from the host's present state, or NULL. */
+static const char *find_difference(const player *p, int index, bool is_drawn) {
+  const moment *m = moment_at(the.tick, index);
+  const state *s = m->state;
+  const tl_state *read = (is_drawn ? tl_client_sample : tl_client_get)(p->client, the.places[index].id);
+  if (!read) return p->bonds[index].due_since ? "absence" : NULL;
+  reading r = {{0, judge_ref}, p, is_drawn, true, the.tick};
+  if (!m->sight[p->index] || life_at(tl_node_key(replica_of(&r, read->id)->newest)->tick, index) != s->life)
+    return "presence";
+  if (read->owner != s->owner || read->parent != parent_id(s)) return "owner or parent";
+  const tl_state *truth = tl_host_get(the.host, read->id);
+  for (int i = 0; i < kind_of(s)->field_count; i++) {
+    field exact = kind_of(s)->fields[i];
+    const tl_value *value = tl_state_field(read, exact.name);
+    if (!is_drawn) exact.options.step = 0;
+    if (!value != !is_in_audience(&exact, m->sight[p->index]) ||
+        (value && !is_like(&exact, value, tl_state_field(truth, exact.name), &r.how)))
+      return kind_of(s)->fields[i].name;
+  }
+  return NULL;
+}
+
+bool has_converged(player *p, bool complains) {
+  if (!p->connected_tick || tl_client_statistics(p->client)->id != p->id) {
+    if (complains) fail("healing", "player %d is not connected", p->index);
+    return false;
+  }
+  for (int i = 0; i < 2 * the.place_count; i++) {
+    const char *difference = find_difference(p, i / 2, i % 2);
+    if (difference && complains)
+      fail("healing", "player %d %s entity %d wrong: %s", p->index, i % 2 ? "draws" : "has", i / 2, difference);
+    if (difference) return false;
+  }
+  return true;
+}

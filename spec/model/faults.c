@@ -1,0 +1,104 @@
+/* Faults to plant between the library's files, one for each thing that a check must notice. */
+#include <sodium.h>
+
+#include <signal.h>
+
+#include "../support/wrap.h"
+#include "client/client.h"
+#include "model.h"
+#include "replicate/sight.h"
+
+// clang-format off
+#define FAULTS(X)                                                                                           \
+  X(lost_write) X(wrong_value) X(wrong_motion) X(no_hiding) X(wide_audience) X(stale_ref) X(doubled_event)  \
+  X(dropped_event) X(doubled_one_shot) X(dropped_one_shot) X(doubled_upstream) X(overspending) X(hoarding)  \
+  X(leak) X(no_settling) X(telling_timing) X(no_authentication) X(wrong_checksum) X(crash)
+// clang-format on
+#define AS_ENUM(name) FAULT_##name,
+#define AS_NAME(name) #name,
+
+static enum { FAULTS(AS_ENUM) NO_FAULT } planted = NO_FAULT;
+
+bool is_fault(const char *name) {
+  static const char *const names[] = {FAULTS(AS_NAME)};
+  for (planted = 0; planted < NO_FAULT && strcmp(names[planted], name) != 0;) planted++;
+  return planted != NO_FAULT;
+}
+
+static bool strikes(unsigned fault) { return planted == fault && the.tick % 8 == 7; }
+
+WRAP(tl_status, tl_world_teleport, tl_world *world, tl_id id, tl_value position, tl_error *error) {
+  return planted == FAULT_lost_write ? TL_OK : REAL(tl_world_teleport)(world, id, position, error);
+}
+
+WRAP(tl_key *, tl_track_make_key, tl_hand *hand, tl_track *track, const tl_entity *entity, const tl_kind *k) {
+  tl_key *key = REAL(tl_track_make_key)(hand, track, entity, k);
+  if (strikes(FAULT_wrong_value) && k->team != TL_NO_FIELD) key->lanes[k->fields.items[k->team].lane].number++;
+  if (strikes(FAULT_wrong_motion) && k->position != TL_NO_FIELD && tl_key_forms(key, k)->mode == TL_RESTING)
+    key->lanes->number++;
+  return key;
+}
+
+WRAP(tl_need, tl_track_need, const tl_tracks *tracks, tl_track *track, const tl_entity *entity, const tl_kind *k) {
+  if (planted == FAULT_no_settling && the.is_healing) return TL_NEED_NOTHING;
+  if (planted == FAULT_telling_timing && entity->changed & ~k->visible[track->audience]) return TL_NEED_KEY;
+  return REAL(tl_track_need)(tracks, track, entity, k);
+}
+
+WRAP(tl_decision, tl_sight_decide, const tl_viewer *v, uint32_t index, unsigned current) {
+  tl_decision decision = REAL(tl_sight_decide)(v, index, current);
+  if (planted == FAULT_no_hiding && decision.tier == TL_NO_TIER) decision.tier = current;
+  return decision;
+}
+
+WRAP(unsigned, tl_sight_audience, const tl_viewer *v, uint32_t index) {
+  return REAL(tl_sight_audience)(v, index) | (planted == FAULT_wide_audience ? TL_AS_OWNER : 0);
+}
+
+WRAP(tl_replica *, tl_replica_begin, tl_client *client, const tl_update *update) {
+  tl_replica *replica = REAL(tl_replica_begin)(client, update);
+  if (planted == FAULT_stale_ref) replica->born = TL_NEVER, replica->doubt = 0;
+  return replica;
+}
+
+WRAP(bool, tl_points_to_successor, const tl_world *w, const tl_kind *k, const tl_lane *lanes, const tl_map *births) {
+  return planted != FAULT_stale_ref && REAL(tl_points_to_successor)(w, k, lanes, births);
+}
+
+WRAP(bool, tl_post_send, tl_replicator *replicator, tl_session *session, tl_blob *message, tl_id about, bool is_loose) {
+  bool is_play = *message->bytes == TL_MESSAGE_PLAY;
+  if (strikes(is_play ? FAULT_dropped_one_shot : FAULT_dropped_event)) return true;
+  if (strikes(is_play ? FAULT_doubled_one_shot : FAULT_doubled_event))
+    REAL(tl_post_send)(replicator, session, message, about, is_loose);
+  return REAL(tl_post_send)(replicator, session, message, about, is_loose);
+}
+
+WRAP(tl_status, tl_client_send, tl_client *client, const char *name, const tl_field_value *fields, size_t count,
+     const tl_send_options *options, tl_error *error) {
+  if (strikes(FAULT_doubled_upstream)) REAL(tl_client_send)(client, name, fields, count, options, error);
+  return REAL(tl_client_send)(client, name, fields, count, options, error);
+}
+
+WRAP(void, tl_pacer_allow, tl_memory *memory, tl_pacer *pacer, int64_t tick, double rate, tl_allowance *allowance) {
+  static void *hoard;
+  tl_allowance unlimited = *allowance;
+  REAL(tl_pacer_allow)(memory, pacer, tick, rate, allowance);
+  if (planted == FAULT_overspending) *allowance = unlimited;
+  if (planted == FAULT_crash) raise(SIGABRT);
+  if (planted != FAULT_hoarding && planted != FAULT_leak) return;
+  void **block = tl_allocate(memory, planted == FAULT_leak ? sizeof hoard : 32768);
+  *block = hoard, hoard = block;
+}
+
+WRAP(int, crypto_aead_chacha20poly1305_ietf_decrypt, uint8_t *text, unsigned long long *size, uint8_t *unused,
+     const uint8_t *sealed, unsigned long long sealed_size, const uint8_t *extra, unsigned long long extra_size,
+     const uint8_t *nonce, const uint8_t *key) {
+  int status = REAL(crypto_aead_chacha20poly1305_ietf_decrypt)(text, size, unused, sealed, sealed_size, extra,
+                                                               extra_size, nonce, key);
+  return planted == FAULT_no_authentication ? 0 : status;
+}
+
+WRAP(void, tl_session_audit, const tl_replicator *replicator, tl_session *session, tl_audit *audit) {
+  REAL(tl_session_audit)(replicator, session, audit);
+  audit->sum += planted == FAULT_wrong_checksum;
+}

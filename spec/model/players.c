@@ -1,0 +1,134 @@
+/* Clients that join, stall, come back and leave, through the public calls. */
+#include <stdlib.h>
+
+#include "model.h"
+
+static void issue_token(const player *p, uint8_t token[TL_TOKEN_BYTES]) {
+  char identity[16];
+  snprintf(identity, sizeof identity, "%d", p->index);
+  tl_token_options options = {.size = sizeof options,
+                              .key = the.key,
+                              .address = "127.0.0.1:4000",
+                              .identity = identity,
+                              .role = p->is_admin ? "admin" : NULL,
+                              .timeout = p->timeout};
+  MUST(tl_token_issue(&options, token, &last_error));
+}
+
+static void renew(void *context, tl_client *client) {
+  uint8_t token[TL_TOKEN_BYTES];
+  issue_token(context, token);
+  MUST(tl_client_renew(client, token, &last_error));
+}
+
+player *player_named(const char *identity) { return &the.players[strtol(identity, NULL, 10)]; }
+
+void add_player(void) {
+  player *p = &the.players[the.player_count];
+  *p = (player){.index = the.player_count++, .dice = roll(&the.dice), .avatar = NONE};
+  dice *d = &p->dice;
+  p->is_calm = the.is_duel && p->index;
+  p->is_admin = chance(d, 0.2);
+  p->clock_start = between(d, 1, 1e6);
+  p->clock_rate = 1 + ONE_OF(d, 0, 1e-4, -1e-4, 0.02, -0.02);
+  p->timeout = p->is_calm ? 10 : ONE_OF(d, 1, 2, 2, 10);
+  p->bonds = take((size_t)the.place_count * sizeof *p->bonds);
+  p->bytes = take(TICKS_MAX * sizeof *p->bytes);
+  p->datagrams = take(TICKS_MAX * sizeof *p->datagrams);
+  p->digests = take(TICKS_MAX * sizeof *p->digests);
+  for (int i = 0; i < the.place_count; i++) p->bonds[i].cursors = 1;
+  uint8_t token[TL_TOKEN_BYTES];
+  issue_token(p, token);
+  become(p);
+  change_weather(p);
+  tl_client_options options = {.size = sizeof options, .token = token, .renew = renew, .context = p, .attempts = 1000};
+  MUST(tl_client_connect(&options, &p->client, &last_error));
+}
+
+void remove_player(player *p) {
+  become(p);
+  tl_client_destroy(p->client);
+  p->client = NULL;
+}
+
+void choose_avatar(player *p) {
+  int index = living_place(&the.dice);
+  place *body = &the.places[index == NONE ? 0 : index];
+  if (index == NONE || body->now.kind || (body->is_foreign && !p->index)) return;
+  p->avatar = index;
+  p->eyes[0] = (eye){.is_open = true, .layer = body->now.layer};
+  locate(index, p->eyes[0].at);
+  if (!body->now.owner) body->now.owner = p->id, body->has_changed = true;
+  trace("player %d has avatar %d", p->index, index);
+  MUST(tl_host_set_avatar(the.host, p->id, body->id, &last_error));
+}
+
+void choose_viewpoint(dice *d, player *p) {
+  eye *e = &p->eyes[1];
+  *e = (eye){.is_open = chance(d, 0.6) || (the.is_bounded && !p->eyes[0].is_open)};
+  e->layer = chance(d, 0.1);
+  for (int i = 0; i < 2; i++) e->at[i] = between(d, -40, 40);
+  tl_viewpoint viewpoint = {.position = {e->at[0], e->at[1]}, .layer = e->layer};
+  trace("player %d has %d viewpoints", p->index, e->is_open);
+  MUST(tl_host_set_viewpoints(the.host, p->id, &viewpoint, e->is_open, &last_error));
+}
+
+tl_id on_join(void *context, tl_host *host, const tl_client_info *client) {
+  (void)context, (void)host;
+  player *p = player_named(client->identity);
+  if (p->id) fail("connection", "player %d joins twice", p->index);
+  p->id = client->id;
+  trace("player %d joins as client %" PRIu64, p->index, p->id);
+  choose_avatar(p);
+  if (the.is_bounded && p->avatar == NONE) choose_viewpoint(&the.dice, p);
+  return 0;
+}
+
+void on_leave(void *context, tl_host *host, const tl_client_info *client) {
+  (void)context, (void)host;
+  player *p = player_named(client->identity);
+  trace("player %d leaves", p->index);
+  for (place *owned = the.places; owned != the.places + the.place_count; owned++)
+    if (owned->now.owner == p->id) owned->now.owner = 0, owned->has_changed = true;
+  for (int i = 0; i < the.place_count; i++) p->bonds[i] = (bond){.cursors = p->bonds[i].cursors};
+  p->id = 0, p->avatar = NONE;
+  memset(p->eyes, 0, sizeof p->eyes);
+}
+
+/* Returns whether the client goes on. Only a first connection may fail for good. */
+static bool follow_connection(player *p, const tl_client_stats *stats) {
+  if (stats->connection == TL_DISCONNECTED) {
+    if (stats->id || (strcmp(stats->reason, "NO_ANSWER") != 0 && strcmp(stats->reason, "TIMED_OUT") != 0))
+      fail("connection", "player %d was disconnected: %s", p->index, stats->reason);
+    return remove_player(p), false;
+  }
+  if (stats->desyncs) fail("desync", "player %d found its state wrong", p->index);
+  bool is_new = stats->reconnections != p->reconnections;
+  if (p->connected_tick && (stats->connection != TL_CONNECTED || is_new)) {
+    trace("player %d lost its link", p->index);
+    p->connected_tick = 0, p->forgiven = p->sent;
+  }
+  if (stats->connection == TL_CONNECTED && !p->connected_tick)
+    p->connected_tick = the.tick, p->drawn_time = -HUGE_VAL, trace("player %d is connected", p->index);
+  counted.reconnections += is_new;
+  p->reconnections = stats->reconnections;
+  if (p->connected_tick && !(stats->time >= p->drawn_time)) fail("state", "player %d draws backward", p->index);
+  p->drawn_time = stats->time;
+  p->has_run_ahead |= stats->time > (the.tick - 1) / the.tick_rate + 1;
+  return true;
+}
+
+void run_player(player *p) {
+  if (!p->client) return;
+  dice *d = &p->dice;
+  bool is_troubled = !p->is_calm && !the.is_healing;
+  if (is_troubled ? chance(d, 0.6 / the.tick_rate) : the.is_healing) change_weather(p);
+  if (is_troubled && chance(d, 0.1 / the.tick_rate)) p->stalled_until = the.now + ONE_OF(d, 0.15, 0.6, 2.5);
+  if (is_troubled && the.now < p->stalled_until) return;
+  become(p);
+  tl_client_frame(p->client);
+  if (!follow_connection(p, tl_client_statistics(p->client))) return;
+  check_events(p);
+  check_held(p);
+  if (p->connected_tick && !the.is_healing) send_upstream(p);
+}

@@ -1,0 +1,18 @@
+cmake_minimum_required(VERSION 3.16)
+project(Harbour C)
+find_package(Tidelock 1.0 REQUIRED COMPONENTS ${NEEDED})
+file(COPY ${Tidelock_POLICY_DIR}/default.lua DESTINATION .)
+
+function(program name source)
+  add_executable(${name} ../${source})
+  target_link_libraries(${name} PRIVATE ${ARGN})
+endfunction()
+
+program(watcher watcher.c Tidelock::client)
+program(watcher_static watcher.c Tidelock::client_static)
+program(game game.c Tidelock::host)
+if(TARGET Tidelock::host_static)
+  program(game_static game.c Tidelock::host_static)
+  program(both game.c Tidelock::client Tidelock::host)
+  program(both_static game.c Tidelock::client_static Tidelock::host_static)
+endif()

@@ -1,0 +1,5 @@
+return {
+  classify = function(boat)
+    if boat.name == "Ghost" then return false end
+  end,
+}

@@ -1,0 +1,3 @@
+import { finish, join, token } from "./support.js";
+
+finish(await join({ token }));

@@ -1,0 +1,33 @@
+local files = require("spec.support.files")
+local runs = require("spec.bench.suite.runs")
+local shell = require("spec.support.shell")
+
+local function run(words)
+  local output, status = shell.run(shell.INTERPRETER .. " spec/bench/suite/main.lua " .. words .. " 2>&1")
+  return status, output
+end
+
+describe("the benchmark", function()
+  -- The row of peers needs a package that only spec/bench/run.sh installs.
+  it("gives figures beside their targets, at small sizes", function()
+    local status, output = run("--small crowd threads scale rest dense still udp client plot")
+    assert(status == 0, output)
+    assert.equal(5, select(2, output:gsub("mismatches +0 += 0 +met", "")))
+    assert.matches("bots connected at the end +10 += 10 +met", output)
+    assert.matches("entities drawn +200 += 200 +met", output)
+    assert.matches("<polyline", files.read(output:match("Wrote (%S+)")))
+  end)
+
+  it(
+    "has a yardstick that sends the workload's known bytes",
+    function()
+      assert.equal(10458, runs.figures("%s 1000 100", runs.program("spec/baseline")).state_bytes_per_client_second)
+    end
+  )
+
+  it("names a row that it lacks", function()
+    local status, output = run("crwod")
+    assert.equal(2, status)
+    assert.matches('there is no row "crwod"', output)
+  end)
+end)

@@ -1,0 +1,2 @@
+-- The C API alone: see runner/embedder.c.
+require("runner").embed()

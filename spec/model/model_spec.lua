@@ -1,0 +1,88 @@
+local compat = require("spec.support.compat")
+local shell = require("spec.support.shell")
+
+local PROGRAM = shell.BUILD .. "/spec/model"
+
+local function run(line)
+  local output, status = shell.run(line .. " 2>&1")
+  return output, status == 0
+end
+
+-- The counts of a run that must find nothing.
+local function passes(arguments)
+  local output, has_passed = run(PROGRAM .. " " .. arguments)
+  assert(has_passed, output)
+  local counts = {}
+  for name, count in output:gmatch("([%a_]+) (%d+)") do
+    counts[name] = tonumber(count)
+  end
+  return counts
+end
+
+describe("a host and its clients on a faulty network", function()
+  it("agree with the model, and are sent nothing that depends on a secret", function()
+    local counts = passes("--seeds 40")
+    assert.equal(40, counts.seeds)
+    for _, name in ipairs({ "states", "events", "one_shots", "reconnections", "reloads", "damaged", "compared" }) do
+      assert(counts[name] > 0, name)
+    end
+  end)
+
+  for seed, case in pairs({
+    [351] = "a ref to an id that was reused after its entity left the view",
+    [550] = "a packet with a long head, at the edge of a budget",
+    [833] = "an event about a hidden entity, before any other",
+    [1145] = "a client's first input, after such an event",
+    [1938] = "one-shots of a reused id, before the end of its last life is heard of",
+    [4041] = "a short life with a ref to a reused id",
+    [5419] = "a held child that comes back into view, far from its parent",
+  }) do
+    it("get past " .. case, function() assert.equal(1, passes("--seed " .. seed).seeds) end)
+  end
+
+  it("play a seed the same way each time", function()
+    local function play()
+      local output = run(PROGRAM .. " --seed 3 --verbose")
+      -- LuaJIT hashes at random, so a policy's heap differs by a few bytes.
+      return compat.IS_LUAJIT and output:gsub("peak_bytes %d+", "") or output
+    end
+    assert.is_true(play() == play())
+  end)
+end)
+
+describe("the model", function()
+  for _, case in ipairs({
+    { "lost_write", "host" },
+    { "wrong_value", "state" },
+    { "wrong_motion", "state" },
+    { "no_hiding", "sight" },
+    { "wide_audience", "audience" },
+    { "stale_ref", "ref" },
+    { "doubled_event", "event" },
+    { "dropped_event", "event" },
+    { "doubled_one_shot", "one-shot" },
+    { "dropped_one_shot", "one-shot" },
+    { "doubled_upstream", "upstream" },
+    { "overspending", "budget" },
+    { "hoarding", "memory" },
+    { "leak", "leak" },
+    { "no_settling", "healing" },
+    { "telling_timing", "secrecy" },
+    { "no_authentication", "damage" },
+    { "wrong_checksum", "desync" },
+    { "crash", "crash" },
+  }) do
+    local fault, check = compat.unpack(case)
+    it(("finds %s by its %s check"):format(fault, check), function()
+      local output, has_passed = run(("%s --plant %s --seeds 100"):format(PROGRAM, fault))
+      assert.is_false(has_passed)
+      assert.equal(check, output:match("seed %d+, tick %d+: ([%a-]+): "), output)
+    end)
+  end
+
+  it("prints a command that replays a failure alone", function()
+    local output = run(PROGRAM .. " --seed 5 --seeds 100 --plant overspending")
+    local failure, replay = output:match("(seed %d+, [^\n]+)\n  replay: ([^\n]+)")
+    assert.equal(failure, run(replay):match("^[^\n]+"))
+  end)
+end)

@@ -6,6 +6,13 @@
 
 #include "link/pacer.h"
 
+typedef struct tl_sent_packet {
+  double time;
+  uint32_t flights;
+  uint16_t bytes; /* on the wire */
+  bool has_chunk, was_lost;
+} tl_sent_packet;
+
 /* The least round trip of each of a run of intervals. */
 typedef struct tl_trend {
   double began;

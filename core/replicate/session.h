@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "link/congestion.h"
+#include "link/shares.h"
 #include "link/stream.h"
 #include "replicate/post.h"
 #include "tidelock/host.h"
@@ -76,13 +77,6 @@ typedef struct tl_flight {
   bool ends_slot, is_absolute;
 } tl_flight;
 
-typedef struct tl_sent_packet {
-  double time;
-  uint32_t flights;
-  uint16_t bytes; /* on the wire */
-  bool has_chunk, was_lost;
-} tl_sent_packet;
-
 typedef struct tl_eye {
   double at[3];
   uint32_t layer, index;
@@ -150,8 +144,8 @@ typedef struct tl_session {
   tl_sender sender;
   uint64_t hello_end;
   tl_indexes bulk_waiting;
-  uint32_t chunks_owed; /* when bytes are short, the stream goes first now and then */
-  tl_post *post;        /* NULL until it has messages or inputs */
+  tl_shares shares;
+  tl_post *post; /* NULL until it has messages or inputs */
   tl_congestion congestion;
   tl_pacer pacer;
 

@@ -181,16 +181,16 @@ static void send_loose(packet *p) {
 static void send_state(packet *p) {
   tl_session *session = p->session;
   if (session->bulk_waiting.count) tl_bulk_send(p->worker, session);
-  if (session->shares.chunks_owed >= 2) {
+  if (session->fair_queue.chunks_owed >= 2) {
     bool is_left = send_chunks(p), has_sent = session->sent_tick == p->replicator->world->tick;
-    if (has_sent || !is_left) session->shares.chunks_owed = 0;
+    if (has_sent || !is_left) session->fair_queue.chunks_owed = 0;
     if (is_left) p->allowance.bytes = p->allowance.indivisible = 0;
     send_records(p);
     return;
   }
   send_records(p);
   if (session->sender.bytes.count && send_chunks(p) && session->sent_tick == p->replicator->world->tick)
-    session->shares.chunks_owed++;
+    session->fair_queue.chunks_owed++;
 }
 
 /* Records mean nothing to a client that lost the hello, so then only a heartbeat can draw its answer. */

@@ -3,7 +3,7 @@
 
 #include "base/map.h"
 #include "link/congestion.h"
-#include "link/shares.h"
+#include "link/fair_queue.h"
 #include "link/stream.h"
 #include "replicate/post.h"
 #include "tidelock/host.h"
@@ -144,7 +144,7 @@ typedef struct tl_session {
   tl_sender sender;
   uint64_t hello_end;
   tl_indexes bulk_waiting;
-  tl_shares shares;
+  tl_fair_queue fair_queue;
   tl_post *post; /* NULL until it has messages or inputs */
   tl_congestion congestion;
   tl_pacer pacer;

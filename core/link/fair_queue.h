@@ -3,6 +3,6 @@
 
 #include <stdint.h>
 
-typedef struct tl_shares {
+typedef struct tl_fair_queue {
   uint32_t chunks_owed; /* when bytes are short, the stream goes first now and then */
-} tl_shares;
+} tl_fair_queue;

@@ -66,8 +66,10 @@ tl_session *tl_session_open(tl_replicator *replicator, const char *identity, con
   session->eyes = session->eye_room;
   snprintf(session->identity, sizeof session->identity, "%s", identity);
   snprintf(session->role, sizeof session->role, "%s", role);
-  if (!begin_connection(replicator, session) || !tl_map_reserve(memory, &replicator->session_of, 1) ||
-      !tl_push(memory, &replicator->sessions, session))
+  /* With room for every client as an owner, giving one an avatar cannot fail. */
+  if (!begin_connection(replicator, session) ||
+      !tl_world_reserve_owners(replicator->world, replicator->sessions.count + 1) ||
+      !tl_map_reserve(memory, &replicator->session_of, 1) || !tl_push(memory, &replicator->sessions, session))
     return end_connection(replicator, session), tl_release(session), NULL;
   tl_map_put(memory, &replicator->session_of, ++replicator->last_client_id, replicator->sessions.count);
   replicator->unsorted_count++;
@@ -80,10 +82,7 @@ tl_session *tl_session_find(const tl_replicator *replicator, tl_client_id id) {
 }
 
 static void return_entities(tl_world *world, const tl_session *session) {
-  uint32_t avatar = tl_world_find(world, session->avatar_id);
-  if (world->entities.items[avatar].owner == session->id) tl_world_set_owner(world, avatar, 0);
-  for (uint32_t i = 1; session->owns_more && i < world->entities.count; i++)
-    if (world->entities.items[i].owner == session->id) tl_world_set_owner(world, i, 0);
+  for (uint32_t index; (index = tl_world_first_owned(world, session->id));) tl_world_set_owner(world, index, 0);
 }
 
 void tl_session_close(tl_replicator *replicator, tl_session *session) {

@@ -167,6 +167,7 @@ typedef struct tl_session {
   uint32_t first_candidate, candidate_count;
   const tl_eye *eyes;                     /* those in use, within the room */
   tl_eye eye_room[1 + TL_VIEWPOINTS_MAX]; /* the avatar's comes first */
+  uint32_t empty_seat;                    /* its place among those that wait, while its client is away */
   uint64_t ticket;                        /* a hash of it, or 0 */
   char identity[TL_IDENTITY_MAX + 1], role[TL_ROLE_MAX + 1];
 } tl_session;

@@ -128,6 +128,7 @@ static void apply(tl_world *world, const edit *change, uint32_t index) {
 }
 
 static tl_status commit(tl_world *world, edit *change, tl_error *error) {
+  if (change->owner && !tl_world_reserve_owners(world, 1)) return tl_fail_memory(error);
   if (!change->index) TL_TRY(tl_world_reserve(world, change->kind, error));
   uint32_t index = change->index ? change->index : tl_world_add(world, change->kind, (tl_id)change->id);
   if (!hold_refs(world, change, index)) {

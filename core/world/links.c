@@ -13,8 +13,28 @@ static bool next_target(const tl_field *field, tl_lane lane, tl_element *cursor,
   return false;
 }
 
-static tl_indexes *referrers_of(tl_world *world, tl_id target) {
-  return &world->entities.items[tl_world_find(world, target)].referrers;
+static uint64_t referral_key(uint32_t target, uint32_t holder) { return (uint64_t)target << 32 | holder; }
+
+static bool add_referral(tl_world *world, uint32_t target, uint32_t holder) {
+  tl_indexes *referrers = &world->entities.items[target].referrers;
+  uint64_t key = referral_key(target, holder), referral = tl_map_get(&world->referrals, key);
+  if (!referral) {
+    referral = (uint64_t)referrers->count << 32;
+    if (!tl_map_reserve(world->memory, &world->referrals, 1) || !tl_push(world->memory, referrers, holder))
+      return false;
+  }
+  return tl_map_put(world->memory, &world->referrals, key, referral + 1);
+}
+
+static void drop_referral(tl_world *world, uint32_t target, uint32_t holder) {
+  tl_indexes *referrers = &world->entities.items[target].referrers;
+  uint64_t key = referral_key(target, holder), referral = tl_map_get(&world->referrals, key);
+  if ((uint32_t)referral > 1) tl_map_put(world->memory, &world->referrals, key, referral - 1);
+  if ((uint32_t)referral != 1) return;
+  uint32_t last = referrers->items[referral >> 32] = referrers->items[--referrers->count];
+  tl_map_entry *moved = tl_map_probe(&world->referrals, referral_key(target, last));
+  moved->value = referral >> 32 << 32 | (uint32_t)moved->value;
+  tl_map_remove(&world->referrals, key);
 }
 
 tl_status tl_world_check_refs(tl_world *world, const tl_field *field, tl_lane lane, tl_error *error) {
@@ -27,12 +47,8 @@ tl_status tl_world_check_refs(tl_world *world, const tl_field *field, tl_lane la
 
 static void drop_first(tl_world *world, uint32_t holder, const tl_field *field, tl_lane lane, size_t count) {
   tl_id target;
-  for (tl_element cursor = {0}; count-- && next_target(field, lane, &cursor, &target);) {
-    tl_indexes *referrers = referrers_of(world, target);
-    uint32_t at = referrers->count;
-    while (at && referrers->items[at - 1] != holder) at--;
-    if (at) referrers->items[at - 1] = referrers->items[--referrers->count];
-  }
+  for (tl_element cursor = {0}; count-- && next_target(field, lane, &cursor, &target);)
+    drop_referral(world, tl_world_find(world, target), holder);
 }
 
 void tl_world_drop_refs(tl_world *world, uint32_t holder, const tl_field *field, tl_lane lane) {
@@ -42,10 +58,9 @@ void tl_world_drop_refs(tl_world *world, uint32_t holder, const tl_field *field,
 bool tl_world_hold_refs(tl_world *world, uint32_t holder, const tl_field *field, tl_lane lane) {
   tl_id target;
   size_t held = 0;
-  for (tl_element cursor = {0}; next_target(field, lane, &cursor, &target); held++) {
-    tl_indexes *referrers = referrers_of(world, target);
-    if (!tl_push(world->memory, referrers, holder)) return drop_first(world, holder, field, lane, held), false;
-  }
+  for (tl_element cursor = {0}; next_target(field, lane, &cursor, &target); held++)
+    if (!add_referral(world, tl_world_find(world, target), holder))
+      return drop_first(world, holder, field, lane, held), false;
   return true;
 }
 
@@ -98,6 +113,7 @@ bool tl_world_clear_refs_to(tl_world *world, uint32_t target) {
       holder->unlinked = (holder->flags & TL_UNLINKED ? holder->unlinked : 0) | TL_BIT(f);
       tl_world_mark(world, index, world->entities.items[target].id_was_chosen ? TL_UNLINKED : 0);
     }
+    tl_map_remove(&world->referrals, referral_key(target, index));
   }
   return true;
 }
@@ -111,6 +127,7 @@ static unsigned generations_below(const tl_world *world, uint32_t index) {
 }
 
 tl_status tl_world_check_parent(const tl_world *world, uint32_t child, uint32_t parent, tl_error *error) {
+  if (world->entities.items[child].parent == parent) return TL_OK;
   unsigned depth = generations_below(world, child);
   for (uint32_t above = parent; above; above = world->entities.items[above].parent, depth++)
     if (above == child) return tl_fail(error, TL_INVALID, "an entity cannot be its own ancestor");
@@ -130,18 +147,19 @@ void tl_world_mark_family(tl_world *world, uint32_t index, unsigned flags) {
 void tl_world_set_parent(tl_world *world, uint32_t index, uint32_t parent) {
   tl_entity *entities = world->entities.items, *child = &entities[index];
   tl_place *places = world->grid.places.items;
+  tl_ties *ties = world->ties.items;
   if (child->parent == parent) return;
   if (child->parent) {
-    uint32_t *link = &entities[child->parent].first_child;
-    while (*link != index) link = &entities[*link].next_sibling;
-    *link = child->next_sibling;
+    uint32_t previous = ties[child->next_sibling].previous_sibling = ties[index].previous_sibling;
+    *(previous ? &entities[previous].next_sibling : &entities[child->parent].first_child) = child->next_sibling;
     places[child->parent].has_children = entities[child->parent].first_child != 0;
   }
   world->child_count += (uint32_t)(parent != 0) - (child->parent != 0);
   child->parent = parent;
   child->next_sibling = entities[parent].first_child;
   if (parent) {
-    entities[parent].first_child = index;
+    ties[index].previous_sibling = 0;
+    ties[child->next_sibling].previous_sibling = entities[parent].first_child = index;
     places[parent].has_children = true;
     places[index].layer = places[parent].layer;
   }

@@ -35,9 +35,11 @@ void tl_world_destroy(tl_world *world) {
   void *blocks[] = {
       world->rows,         world->entities.items,    world->free_indexes.items, world->column_indexes.items,
       world->awake.items,  world->grid.places.items, world->grid.heads.items,   world->reading.items.items,
-      world->actors.items, world->restless.items,    world->grid.spots.items};
+      world->actors.items, world->restless.items,    world->grid.spots.items,   world->ties.items};
   for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
   tl_map_destroy(&world->index_of);
+  tl_map_destroy(&world->first_owned);
+  tl_map_destroy(&world->referrals);
   tl_schema_destroy(world->schema);
 }
 
@@ -57,7 +59,7 @@ tl_status tl_world_reserve(tl_world *world, const tl_kind *kind, tl_error *error
                   tl_reserve(memory, &world->free_indexes, count) && tl_reserve(memory, &world->grid.places, count) &&
                   tl_reserve(memory, &world->grid.spots, count) && tl_reserve(memory, &world->awake, count / 64 + 1) &&
                   tl_reserve(memory, &world->actors, count) && tl_reserve(memory, &world->restless, count / 64 + 1) &&
-                  tl_map_reserve(memory, &world->index_of, 1) &&
+                  tl_reserve(memory, &world->ties, count) && tl_map_reserve(memory, &world->index_of, 1) &&
                   (count <= world->grid.cell_mask + 1 || tl_world_refile(world));
   return reserved ? TL_OK : tl_fail_memory(error);
 }
@@ -105,6 +107,7 @@ tl_status tl_world_despawn(tl_world *world, tl_id id, tl_error *error) {
     tl_world_drop_refs(world, index, &kind->fields.items[f], entity->lanes[kind->fields.items[f].lane]);
   tl_world_orphan_children(world, index);
   tl_world_set_parent(world, index, 0);
+  tl_world_unlist_owned(world, index);
   tl_grid_file(&world->grid, index, 0);
   tl_map_remove(&world->index_of, id);
   world->live_count--;
@@ -123,13 +126,6 @@ void tl_world_reclaim(tl_world *world, uint32_t index) {
 void tl_world_mark(tl_world *world, uint32_t index, unsigned flags) {
   world->entities.items[index].flags |= (uint8_t)flags;
   tl_bit_set(world->awake.items, index);
-}
-
-void tl_world_set_owner(tl_world *world, uint32_t index, tl_client_id owner) {
-  if (world->entities.items[index].owner == owner) return;
-  world->entities.items[index].owner = owner;
-  world->entities.items[index].owned_since = world->tick + 1;
-  tl_world_mark(world, index, TL_ARRIVED | TL_RESTATED);
 }
 
 static bool read_fields(tl_world *world, const tl_entity *entity, uint64_t fields) {

@@ -43,8 +43,13 @@ typedef struct tl_entity {
   int64_t animated; /* 0 until its first tick */
   uint64_t unlinked;
   uint32_t first_child, next_sibling;
-  tl_indexes referrers; /* once for each ref that points here */
+  tl_indexes referrers; /* each entity with a ref that points here */
 } tl_entity;
+
+/* An entity's neighbours in lists, which a tick seldom reads. */
+typedef struct tl_ties {
+  uint32_t previous_sibling, previous_owned, next_owned;
+} tl_ties;
 
 /* What decides an entity's animation. Ticks of 32 bits are the low bits. */
 typedef struct tl_actor {
@@ -69,8 +74,11 @@ typedef struct tl_world {
   tl_words awake;            /* entities that the next tick must visit */
   TL_ARRAY(tl_actor) actors; /* by index */
   tl_words restless;         /* entities whose animation the next tick must look at */
+  TL_ARRAY(tl_ties) ties;    /* by index */
   tl_map index_of;
-  tl_pool *rows; /* by kind */
+  tl_map first_owned; /* by client */
+  tl_map referrals;   /* a target and a referrer, to its place among the referrers above the number of its refs */
+  tl_pool *rows;      /* by kind */
   tl_grid grid;
   uint64_t everywhere[TL_KINDS_MAX / 64]; /* kinds that are seen from any distance */
   tl_reading reading;
@@ -105,9 +113,21 @@ uint32_t tl_world_add(tl_world *world, const tl_kind *kind, tl_id chosen_id); /*
 tl_status tl_world_despawn(tl_world *world, tl_id id, tl_error *error);
 void tl_world_reclaim(tl_world *world, uint32_t index);
 void tl_world_mark(tl_world *world, uint32_t index, unsigned flags);
-void tl_world_set_owner(tl_world *world, uint32_t index, tl_client_id owner);
 const tl_state *tl_world_get(tl_world *world, tl_id id);
 const tl_value *tl_world_get_field(tl_world *world, uint32_t index, unsigned field); /* NULL when out of memory */
+
+/* owners.c. Before an entity is given to a client that owns none, room must be reserved for one more owner. */
+bool tl_world_reserve_owners(tl_world *world, uint32_t more);
+void tl_world_set_owner(tl_world *world, uint32_t index, tl_client_id owner);
+void tl_world_unlist_owned(tl_world *world, uint32_t index); /* as it despawns */
+
+/* A client's live entities, until 0. */
+static inline uint32_t tl_world_first_owned(const tl_world *world, tl_client_id owner) {
+  return (uint32_t)tl_map_get(&world->first_owned, owner);
+}
+static inline uint32_t tl_world_next_owned(const tl_world *world, uint32_t index) {
+  return world->ties.items[index].next_owned;
+}
 
 /* edit.c: checked writes */
 tl_status tl_world_spawn(tl_world *world, const char *kind, const tl_field_value *fields, size_t count, tl_id *id,

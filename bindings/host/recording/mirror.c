@@ -165,6 +165,7 @@ static tl_status update(const tl_showing *showing, const tl_figure *figure, uint
   tl_world *world = &showing->host->world;
   const tl_entity *entity = &world->entities.items[index];
   TL_TRY(set_fields(showing, figure, index, share, error));
+  if (figure->owner && !tl_world_reserve_owners(world, 1)) return tl_fail_memory(error);
   if (showing->is_cut || figure->news & TL_NEWS_LINKS || entity->born > world->tick)
     tl_world_set_owner(world, index, figure->owner);
   if (world->entities.items[entity->parent].id != figure->parent ||

@@ -62,7 +62,8 @@ static tl_answer spawn(tl_write *write) {
   tl_host *host = write->host;
   tl_standing *standing = tl_host_standing(host, write->session);
   if (!write->rule->spawn_max) return TL_ANSWER_INVALID_OWNERSHIP;
-  if (!standing || count_spawned(write, standing) >= write->rule->spawn_max ||
+  uint32_t most = write->rule->spawn_max;
+  if (!standing || (standing->spawned.count >= most && count_spawned(write, standing) >= most) ||
       !tl_reserve(&host->memory, &standing->spawned, standing->spawned.count + 1))
     return TL_ANSWER_RATE_LIMITED;
   tl_answer answer = tl_write_check(write);
@@ -162,12 +163,9 @@ bool tl_host_take_order(tl_host *host, tl_session *session, tl_reader *message) 
 
 void tl_host_despawn_belongings(tl_host *host, const tl_session *session) {
   const tl_world *world = &host->world;
-  uint32_t avatar = tl_world_find(world, session->avatar_id);
-  for (uint32_t i = session->owns_more ? 1 : avatar; i && i < (session->owns_more ? world->entities.count : avatar + 1);
-       i++) {
-    const tl_entity *entity = &world->entities.items[i];
-    if (entity->owner == session->id && !(entity->flags & TL_DESPAWNED) &&
-        tl_host_rule(host, entity->kind)->despawns_on_leave)
-      tl_host_despawn(host, entity->id, NULL);
+  for (uint32_t index = tl_world_first_owned(world, session->id), next; index; index = next) {
+    const tl_entity *entity = &world->entities.items[index];
+    next = tl_world_next_owned(world, index);
+    if (tl_host_rule(host, entity->kind)->despawns_on_leave) tl_host_despawn(host, entity->id, NULL);
   }
 }

@@ -87,7 +87,10 @@ static void check_state(reading r, tl_id id) {
   const moment *m = moment_at(r.tick = (int)key->tick, index);
   const state *s = m->state;
   counted.states++;
-  if (!s || strcmp(read->kind, kind_of(s)->name) != 0 || read->owner != s->owner || read->parent != parent_id(s))
+  /* While the game is not shown its parent, a child has none, and its position is the world's. */
+  bool is_detached = s && parent_id(s) && !read->parent;
+  if (!s || strcmp(read->kind, kind_of(s)->name) != 0 || read->owner != s->owner ||
+      (is_detached ? key->parent : read->parent) != parent_id(s))
     return fail("state", "player %d has entity %d as of tick %d with the wrong life, owner or parent", who, index,
                 r.tick);
   if (!m->sight[who])
@@ -98,6 +101,7 @@ static void check_state(reading r, tl_id id) {
     bool is_apart = key->apart && key->apart >> tl_kind_find(replica->kind, f->name) & 1;
     if (value ? !is_in_audience(f, m->sight[who]) : is_in_audience(f, m->sight[who]) && !is_apart)
       return fail("audience", "player %d %s %d.%s as of tick %d", who, value ? "has" : "lacks", index, f->name, r.tick);
+    if (is_detached && f->options.type == TL_POSITION) continue;
     if (value && !(is_apart                     ? was_ever(r, index, i, value)
                    : is_smooth(f->options.type) ? is_true_motion(r, f, replica->kind, key, *value, &s->values[i])
                                                 : is_like(f, value, &s->values[i], &r.how)))

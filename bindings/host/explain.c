@@ -102,6 +102,10 @@ static void explain_hiding(const inquiry *q) {
     blame(q, "layer", NULL);
   } else if (!is_in_reach) {
     describe_view(q, "outside");
+  } else if (tl_sight_unknown_parent(&q->viewer, q->index)) {
+    say(q, "the client may not know where its parent %" PRId64 " is",
+        (int64_t)q->viewer.entities[tl_sight_unknown_parent(&q->viewer, q->index)].id);
+    blame(q, "parent", NULL);
   } else if (q->verdict == TL_NO_TIER) {
     say(q, "classify returned false");
     if (q->subject != q->index) say(q, " for its parent %" PRId64, (int64_t)q->viewer.entities[q->subject].id);
@@ -127,13 +131,15 @@ static void explain_showing(const inquiry *q, const tl_tier *tier) {
         blame(q, "everywhere", NULL);
   } else if (q->sight.in_view) {
     describe_view(q, "inside");
+  } else if (tl_parents_tiers(&session->parents, q->index)) {
+    say(q, "it carries an entity that is in view");
+    blame(q, "child", NULL);
   } else if (tier->always || tier->keep) {
     say(q, "it is out of view, but its tier has %s", tier->always ? "always" : "keep");
     blame(q, "tier", tl_policy_place(q->policy, (unsigned)(tier - q->viewer.rules->tiers)));
   } else {
-    say(q,
-        place->has_children ? "it carries an entity that is in view" : "it has left the view, which has yet to notice");
-    blame(q, place->has_children ? "child" : "pending", NULL);
+    say(q, "it has left the view, which has yet to notice");
+    blame(q, "pending", NULL);
   }
 }
 

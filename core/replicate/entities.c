@@ -27,6 +27,7 @@ static bool take_events(tl_worker *worker, uint32_t index) {
   if (entity->flags & (TL_ARRIVED | TL_ALTERED))
     tl_tracks_ask_review(&worker->hand, entity), leave_errand(replicator, index);
   if (!(entity->flags & TL_JUMPED)) return true;
+  worker->saw_motion = true;
   tl_world_restart(world, index);
   leave_errand(replicator, index);
   if (!tl_tracks_screen(&worker->hand, entity, &(tl_swerves){0})) tl_bit_clear(world->awake.items, index);
@@ -41,9 +42,11 @@ static void update_alike(tl_worker *worker, const uint32_t *indexes, size_t coun
   const tl_sieve *sieve = &replicator->tracks.sieves[entities[*indexes].kind];
   tl_swerves swerves[BATCH_MAX];
   tl_mover movers[BATCH_MAX], *mover = movers;
+  uint64_t changed = 0;
   tl_world_advance(world, indexes, count, swerves, replicator->errands.items);
   for (uint32_t i = 0; i < count; i++) {
     tl_entity *entity = &entities[indexes[i]];
+    changed |= entity->changed;
     if (__builtin_expect(!(entity->flags | (entity->changed & sieve->eventful)) && entity->coasting, 1)) {
       *mover = (tl_mover){entity->tracks, i};
       mover += entity->tracks != 0;
@@ -51,6 +54,7 @@ static void update_alike(tl_worker *worker, const uint32_t *indexes, size_t coun
       tl_bit_clear(world->awake.items, indexes[i]);
     }
   }
+  worker->saw_motion |= (changed & tl_kind_of(world, &entities[*indexes])->smooth) != 0;
   tl_tracks_screen_movers(&worker->hand, sieve, swerves, movers, (size_t)(mover - movers));
 }
 
@@ -108,46 +112,26 @@ static void run_errand(tl_replicator *replicator, uint32_t index) {
   tl_world *world = replicator->world;
   unsigned flags = world->entities.items[index].flags;
   if (flags & TL_DESPAWNED) return tl_world_reclaim(world, index);
+  if (flags & (TL_ARRIVED | TL_ALTERED)) {
+    tl_replicator_choose_level(replicator, index);
+    replicator->arrivals.entities.items[replicator->arrivals.entities.count++] = index;
+  }
   tl_world_place(world, index);
-  if (flags & (TL_ARRIVED | TL_ALTERED)) replicator->arrivals.items[replicator->arrivals.count++] = index;
-}
-
-/* Children are decided with their parents. Each arrival's spot lets a view pass over it quickly. */
-static void gather_arrivals(tl_replicator *replicator) {
-  tl_world *world = replicator->world;
-  tl_entity *entities = world->entities.items;
-  tl_indexes *arrivals = &replicator->arrivals;
-  for (uint32_t i = 0; i < arrivals->count; i++) {
-    for (uint32_t child = entities[arrivals->items[i]].first_child; child; child = entities[child].next_sibling) {
-      if (entities[child].flags & (TL_ARRIVED | TL_ALTERED)) continue;
-      entities[child].flags |= TL_ALTERED;
-      arrivals->items[arrivals->count++] = child;
-      tl_tracks_ask_review(&replicator->workers->hand, &entities[child]);
-    }
-  }
-  replicator->spots.count = 0;
-  for (uint32_t i = 0; i < arrivals->count; i++) {
-    uint32_t index = arrivals->items[i];
-    tl_place *place = &world->grid.places.items[index];
-    bool is_unbounded = place->bucket == TL_BUCKET_EVERYWHERE || entities[index].parent;
-    /* One that only altered, and was hidden from nobody, has no new viewers to find. */
-    if (!is_unbounded && !place->was_refused && !(entities[index].flags & TL_ARRIVED)) continue;
-    place->was_refused = false;
-    replicator->spots.items[replicator->spots.count++] =
-        (tl_arrival_spot){{place->at[0], place->at[1], place->at[2]},
-                          is_unbounded || place->has_children ? HUGE_VAL : replicator->rules->farthest_squared,
-                          index};
-  }
 }
 
 void tl_replicator_update_entities(tl_replicator *replicator) {
   tl_world *world = replicator->world;
   uint32_t words = (uint32_t)tl_min((world->entities.count + 63) / 64, world->awake.capacity);
+  tl_replicator_update_filing(replicator, words);
   tl_crew_share(&world->crew, &replicator->shares, words, WORDS_PER_SHARE, update_words, replicator);
   for (uint32_t word = 0; word < words; word++) {
     if (!replicator->errands.items[word]) continue;
     TL_EACH_BIT (bit, replicator->errands.items[word]) run_errand(replicator, word * 64 + (uint32_t)bit);
     replicator->errands.items[word] = 0;
   }
-  gather_arrivals(replicator);
+  tl_arrivals_gather(replicator);
+  for (uint32_t i = 0; i < tl_worker_count(replicator); i++) {
+    if (replicator->workers[i].saw_motion) replicator->stirred_tick = world->tick;
+    replicator->workers[i].saw_motion = false;
+  }
 }

@@ -1,6 +1,6 @@
 /* Where a client sees from: its avatar, and the viewpoints that the game gives it. */
 #include "base/error.h"
-#include "replicate/replicator.h"
+#include "replicate/sight.h"
 
 static void renumber(tl_session *session) {
   session->eye_count = session->has_avatar_eye + session->viewpoint_count;
@@ -49,6 +49,7 @@ tl_status tl_session_set_viewpoints(const tl_world *world, tl_session *session, 
   for (size_t i = 0; i < count; i++) {
     tl_eye *eye = &session->eye_room[1 + i];
     is_same_set &= eye->layer == eyes[i].layer && eye->entity == eyes[i].entity;
+    if (tl_distance_squared(eye->at, eyes[i].at) > 0) session->refreshed_tick = TL_NEVER;
     *eye = eyes[i];
   }
   session->viewpoint_count = (uint32_t)count;

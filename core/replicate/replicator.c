@@ -30,36 +30,17 @@ void tl_replicator_destroy(tl_replicator *replicator) {
   for (uint32_t i = 0; i < tl_worker_count(replicator); i++) destroy_worker(&replicator->workers[i]);
   tl_tracks_destroy(&replicator->tracks);
   tl_map_destroy(&replicator->session_of);
-  void *blocks[] = {replicator->sessions.items, replicator->blank,      replicator->arrivals.items,
-                    replicator->spots.items,    replicator->workers,    replicator->errands.items,
-                    replicator->deferred.items, replicator->turns.items};
+  tl_arrivals_destroy(&replicator->arrivals);
+  void *blocks[] = {replicator->sessions.items,  replicator->blank,      replicator->drifted.items,
+                    replicator->postponed.items, replicator->workers,    replicator->errands.items,
+                    replicator->deferred.items,  replicator->turns.items};
   for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
 }
 
-static bool is_seen_from_anywhere(const tl_rules *rules, uint32_t kind) {
-  bool found = rules->views[kind].shape == TL_VIEW_ALL;
-  for (uint32_t t = 0; t < rules->tier_count; t++)
-    found |= rules->tiers[t].always && rules->tiers[t].plans[kind].matches;
-  return found;
-}
-
-static bool fit_grid(tl_world *world, const tl_rules *rules) {
-  uint64_t everywhere[TL_COUNT(world->everywhere)] = {0};
-  for (uint32_t k = 0; k < world->schema->kinds.count; k++)
-    if (is_seen_from_anywhere(rules, k)) tl_bit_set(everywhere, k);
-  double cells_per_unit = rules->reach > 0 ? 2 / rules->reach : 0;
-  if (cells_per_unit == world->grid.cells_per_unit && !memcmp(everywhere, world->everywhere, sizeof everywhere))
-    return true;
-  if (!tl_world_refile(world)) return false;
-  /* The first filing found the memory, so this one cannot fail. */
-  memcpy(world->everywhere, everywhere, sizeof everywhere);
-  world->grid.cells_per_unit = cells_per_unit;
-  return tl_world_refile(world);
-}
-
 bool tl_replicator_set_rules(tl_replicator *replicator, tl_rules *rules) {
-  if (!fit_grid(replicator->world, rules)) return false;
-  if (!tl_animator_set_rules(replicator, rules)) return fit_grid(replicator->world, replicator->rules), false;
+  if (!tl_animator_set_rules(replicator, rules)) return false;
+  replicator->must_refile |= !replicator->rules || !tl_rules_file_alike(replicator->rules, rules);
+  if (replicator->rules) tl_verdicts_forget(&replicator->rules->verdicts);
   tl_tracks_set_rules(&replicator->tracks, rules);
   replicator->rules = rules;
   memset(replicator->tier_stats, 0, sizeof replicator->tier_stats);
@@ -67,6 +48,7 @@ bool tl_replicator_set_rules(tl_replicator *replicator, tl_rules *rules) {
   for (uint32_t t = 0; t < rules->tier_count; t++)
     memcpy(replicator->tier_stats[t].name, rules->tiers[t].name, sizeof rules->tiers[t].name);
   replicator->slot_count = 0;
+  replicator->stirred_tick = replicator->world->tick + 1;
   replicator->stats.tiers = replicator->tier_stats;
   replicator->stats.tier_count = rules->tier_count;
   for (uint32_t i = 0; i < replicator->sessions.count; i++) {
@@ -80,10 +62,11 @@ bool tl_replicator_set_rules(tl_replicator *replicator, tl_rules *rules) {
 static bool find_room(tl_replicator *replicator) {
   tl_memory *memory = replicator->world->memory;
   uint32_t entities = replicator->world->entities.count, sessions = replicator->sessions.count;
-  bool has_room =
-      tl_reserve(memory, &replicator->arrivals, entities) && tl_reserve(memory, &replicator->spots, entities) &&
-      tl_reserve(memory, &replicator->errands, entities / 64 + 1) &&
-      tl_reserve(memory, &replicator->deferred, sessions) && tl_reserve(memory, &replicator->turns, sessions);
+  bool has_room = tl_arrivals_reserve(memory, &replicator->arrivals, entities) &&
+                  tl_reserve(memory, &replicator->drifted, entities / 64 + 1) &&
+                  tl_reserve(memory, &replicator->errands, entities / 64 + 1) &&
+                  tl_reserve(memory, &replicator->deferred, sessions) &&
+                  tl_reserve(memory, &replicator->turns, sessions);
   for (tl_worker *worker = replicator->workers; has_room && worker != replicator->workers + tl_worker_count(replicator);
        worker++)
     has_room = tl_hand_begin_tick(&worker->hand) && tl_reserve(memory, &worker->seen, entities);
@@ -119,6 +102,6 @@ void tl_replicator_tick(tl_replicator *replicator, double now) {
   tl_replicator_serve_sessions(replicator);
   for (uint32_t i = 0; i < count; i++) end_tick(replicator, &workers[i]);
   for (uint32_t i = 1; i < count; i++) tl_hands_even_out(&workers[i - 1].hand, &workers[i].hand);
-  while (replicator->arrivals.count)
-    world->entities.items[replicator->arrivals.items[--replicator->arrivals.count]].flags = 0;
+  for (tl_indexes *arrived = &replicator->arrivals.entities; arrived->count;)
+    world->entities.items[arrived->items[--arrived->count]].flags = 0;
 }

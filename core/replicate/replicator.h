@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/heap.h"
+#include "replicate/arrivals.h"
 #include "replicate/session.h"
 #include "replicate/tracks.h"
 
@@ -35,17 +36,10 @@ typedef struct tl_worker {
   tl_bytes outbox;
   TL_ARRAY(tl_datagram) datagrams;
   tl_tally tally;
+  bool saw_motion; /* on this tick */
   uint32_t retired_count;
   tl_key *retired[256]; /* baselines to release, once they are in the cache */
 } tl_worker;
-
-/* With more arrivals than this, searching the grid is cheaper than trying each. */
-enum { TL_ARRIVALS_MAX = 512 };
-
-typedef struct tl_arrival_spot {
-  double at[3], reach_squared;
-  uint32_t entity;
-} tl_arrival_spot;
 
 typedef struct tl_replicator {
   tl_world *world;
@@ -62,7 +56,11 @@ typedef struct tl_replicator {
   uint32_t first_turn;     /* the session whose view goes first, so that all get their share of Lua */
   uint32_t first_animated; /* likewise, the word of entities that is animated first */
   uint64_t slot_count;     /* of all sessions, when the rules came */
-  int64_t migration_left;  /* on this tick, in slots: how many more may move to new rules */
+  int64_t migration_left;  /* on this tick, in slots: how many more may move to new rules before their turn */
+  int64_t stirred_tick;    /* the last after which a routine refresh could find anything new */
+  bool rereads;            /* as the rules had it when the tick began */
+  bool must_refile;        /* for new rules */
+  tl_words drifted;        /* entities with a change to a smooth field that a `when` has yet to test */
   uint64_t state_bits, tier_bits[TL_TIERS_MAX];
   tl_host_stats stats;
   tl_tier_stats tier_stats[TL_TIERS_MAX];
@@ -75,8 +73,8 @@ typedef struct tl_replicator {
   tl_words errands;   /* entities */
   tl_bytes deferred;  /* by turn: sessions that wait for the one thread */
   TL_ARRAY(tl_session *) turns;
-  tl_indexes arrivals;
-  TL_ARRAY(tl_arrival_spot) spots;
+  tl_arrivals arrivals;
+  tl_heap postponed; /* slots of the session being revised, the deepest in its family first */
 } tl_replicator;
 
 static inline uint32_t tl_worker_count(const tl_replicator *replicator) {
@@ -95,6 +93,11 @@ void tl_replicator_flush(tl_replicator *replicator);
 /* entities.c and rounds.c: the two halves of a tick */
 void tl_replicator_update_entities(tl_replicator *replicator);
 void tl_replicator_serve_sessions(tl_replicator *replicator);
+
+/* filing.c. The first begins a tick, and the second is for an entity that has arrived or altered. */
+void tl_replicator_update_filing(tl_replicator *replicator, uint32_t words);
+void tl_replicator_choose_level(tl_replicator *replicator, uint32_t index);
+bool tl_rules_file_alike(const tl_rules *a, const tl_rules *b);
 
 /* session.c */
 void tl_sessions_sort(tl_replicator *replicator);
@@ -137,7 +140,16 @@ void tl_session_take_signals(const tl_replicator *replicator, tl_session *sessio
 bool tl_session_has_turn(const tl_replicator *replicator, const tl_session *session); /* for its routine refresh */
 void tl_session_survey(tl_worker *worker, tl_session *session, bool migrates);
 
-/* views.c: decides those. The first prefetches for the second. */
+static inline void tl_session_add_candidate(tl_worker *worker, tl_session *session, uint32_t index) {
+  const tl_world *world = worker->replicator->world;
+  __builtin_prefetch(&world->entities.items[index]);
+  if (!tl_push(world->memory, &worker->candidates, index)) session->must_refresh = true;
+}
+
+/* rounds.c: whether a view with old rules is to move to the new ones on this tick */
+bool tl_session_migrates(const tl_replicator *replicator, const tl_session *session);
+
+/* views.c: decides what a survey found. The first prefetches for the second. */
 void tl_session_warm_revision(const tl_replicator *replicator, const tl_session *session);
 void tl_session_revise(tl_replicator *replicator, tl_session *session);
 

@@ -3,10 +3,20 @@
  * sets those clients aside, has one thread revise them in the same order, and then writes them. */
 #include "replicate/replicator.h"
 
-/* Views move to new rules a few at a time, so that no tick is stretched. */
+/* Views move to new rules in turn over this long, so that no tick is stretched. The turns go by the clock and not by
+ * when the rules came, so reloads cannot put one off. In a small world views need not wait for theirs. */
 #define MIGRATION_SECONDS 0.33
 
 enum { MIGRATED_SLOTS_MIN = 4096, SESSIONS_PER_SHARE = 16, SORTING_TICKS = 256, WARMED_SLOTS_MAX = 1024 };
+
+static int64_t migration_ticks(const tl_replicator *replicator) {
+  return (int64_t)fmax(1, MIGRATION_SECONDS * replicator->rules->tick_rate + 0.5);
+}
+
+bool tl_session_migrates(const tl_replicator *replicator, const tl_session *session) {
+  return session->must_refresh || (replicator->migration_left > 0 && !session->is_waiting) ||
+         ((uint64_t)replicator->world->tick + session->id) % (uint64_t)migration_ticks(replicator) == 0;
+}
 
 static void warm_session(const tl_session *session) { tl_prefetch(session, offsetof(tl_session, eye_room[1])); }
 
@@ -120,9 +130,9 @@ void tl_replicator_serve_sessions(tl_replicator *replicator) {
   if (!count) return;
   if (count > SESSIONS_PER_SHARE && (world->tick % SORTING_TICKS == 0 || replicator->unsorted_count > count / 4))
     tl_sessions_sort(replicator);
-  replicator->migration_left =
-      tl_max(MIGRATED_SLOTS_MIN,
-             (int64_t)((double)replicator->slot_count / (MIGRATION_SECONDS * replicator->rules->tick_rate)));
+  replicator->migration_left = MIGRATED_SLOTS_MIN - (int64_t)replicator->slot_count / migration_ticks(replicator);
+  replicator->stirred_tick = tl_max(replicator->stirred_tick, replicator->rules->verdicts.stale_tick);
+  replicator->rereads = replicator->rules->rereads;
   uint32_t first = replicator->first_turn % count;
   memcpy(replicator->turns.items, replicator->sessions.items + first, (count - first) * sizeof(tl_session *));
   memcpy(replicator->turns.items + count - first, replicator->sessions.items, first * sizeof(tl_session *));

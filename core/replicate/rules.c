@@ -24,7 +24,8 @@ tl_rules *tl_rules_create(const tl_schema *schema, double tick_rate) {
   rules->views = tl_allocate(&rules->memory, schema->kinds.count * sizeof *rules->views);
   rules->watched = tl_allocate(&rules->memory, schema->kinds.count * sizeof *rules->watched);
   rules->mappings = tl_allocate(&rules->memory, schema->kinds.count * sizeof *rules->mappings);
-  if (rules->views && rules->watched && rules->mappings) return rules;
+  rules->scopes = tl_allocate(&rules->memory, schema->kinds.count * sizeof *rules->scopes);
+  if (rules->views && rules->scopes && rules->watched && rules->mappings) return rules;
   tl_rules_destroy(rules);
   return NULL;
 }
@@ -52,8 +53,8 @@ void tl_rules_destroy(tl_rules *rules) {
   for (uint32_t t = 0; t < rules->tier_count; t++) release_plans(rules->tiers[t].plans, rules->schema->kinds.count);
   release_mappings(rules->mappings, rules->schema->kinds.count);
   tl_repertoire_destroy(&rules->repertoire);
-  tl_map_destroy(&rules->verdicts.edges);
-  tl_release(rules->verdicts.branches.items);
+  tl_verdicts_forget(&rules->verdicts);
+  tl_release(rules->scopes);
   tl_release(rules->watched);
   tl_release(rules->authority.kinds);
   tl_release(rules->authority.priorities.items);
@@ -109,8 +110,10 @@ bool tl_tier_add_condition(tl_rules *rules, tl_tier *tier, const tl_kind *kind, 
   tl_plan *plan = &tier->plans[kind->index];
   if (!tl_push(&rules->memory, &plan->conditions, condition)) return tl_blob_release(condition.text), false;
   rules->watched[kind->index][TL_OF_ENTITY] |= TL_BIT(condition.field) & ~kind->smooth;
-  plan->reads_smooth |= kind->smooth >> condition.field & 1;
-  rules->rereads |= plan->reads_smooth;
+  tl_scope *scope = &rules->scopes[kind->index];
+  scope->conditional |= 1U << (tier - rules->tiers);
+  scope->smooth_tested |= TL_BIT(condition.field) & kind->smooth;
+  rules->tests_smooth |= scope->smooth_tested != 0;
   return true;
 }
 
@@ -174,17 +177,6 @@ static void watch_teams(tl_rules *rules) {
     if (kind->team != TL_NO_FIELD) rules->watched[kind->index][TL_OF_VIEWER] |= TL_BIT(kind->team);
 }
 
-static void measure_views(tl_rules *rules) {
-  for (const tl_view *view = rules->views; view < rules->views + rules->schema->kinds.count; view++) {
-    if (view->shape == TL_VIEW_ALL) continue;
-    rules->uses_distance = true;
-    double corner = view->reach[0] * view->reach[0];
-    if (view->shape == TL_VIEW_BOX) corner += view->reach[1] * view->reach[1] + view->reach[2] * view->reach[2];
-    rules->farthest_squared = fmax(rules->farthest_squared, corner);
-    rules->reach = fmax(rules->reach, fmax(view->reach[0], view->reach[1]));
-  }
-}
-
 static bool add_avatar_tier(tl_rules *rules) {
   rules->avatar_tier = (uint8_t)rules->tier_count;
   tl_tier *tier = tl_rules_add_tier(rules, "predicted");
@@ -208,6 +200,6 @@ bool tl_rules_finish(tl_rules *rules) {
   }
   fill_weights(rules);
   watch_teams(rules);
-  measure_views(rules);
+  tl_rules_measure_reach(rules);
   return !rules->predicts || add_avatar_tier(rules);
 }

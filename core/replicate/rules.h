@@ -34,7 +34,7 @@ typedef TL_ARRAY(tl_condition) tl_when;
 
 /* How one tier treats one kind. */
 typedef struct tl_plan {
-  bool matches, reads_smooth;
+  bool matches;
   uint64_t immediate; /* fields whose change does not wait for the rate */
   tl_precision *precisions;
   tl_when conditions;
@@ -48,8 +48,22 @@ typedef struct tl_tier {
   int64_t period;
   enum { TL_OWNED_OR_NOT, TL_OWNED, TL_NOT_OWNED } owned; /* by the client that looks */
   bool always, keep, is_fallback;
+  uint8_t level;  /* of the grid, with `always`; TL_LEVELS if it needs none */
   tl_plan *plans; /* by kind */
 } tl_tier;
+
+/* How far a client searches one level of the grid. */
+typedef struct tl_level {
+  double reach;            /* across the ground */
+  double farthest_squared; /* in any direction */
+} tl_level;
+
+/* What decides from how far one kind is seen. */
+typedef struct tl_scope {
+  uint32_t always, conditional; /* tiers for it that have `always`, and a `when` */
+  uint64_t smooth_tested;       /* fields, by a `when` */
+  uint8_t level;                /* of its view */
+} tl_scope;
 
 typedef struct tl_mapping_rule {
   tl_when conditions;
@@ -78,7 +92,8 @@ typedef struct tl_rules {
   tl_memory memory;
   const tl_schema *schema;
   double tick_rate;
-  tl_view *views; /* by kind */
+  tl_view *views;   /* by kind */
+  tl_scope *scopes; /* likewise */
   uint32_t tier_count;
   tl_tier tiers[TL_TIERS_MAX];
   tl_throttle throttle;
@@ -100,14 +115,16 @@ typedef struct tl_rules {
   tl_verdicts verdicts;
   /* By kind: discrete fields whose change may alter who sees the entity, and what it sees as an avatar. */
   uint64_t (*watched)[2];
-  bool rereads; /* a smooth field may too, so views need their routine refresh */
+  bool rereads;      /* `classify` has read a smooth field, so views need their routine refresh */
+  bool tests_smooth; /* a `when` names one */
 
   /* Set by tl_rules_finish: */
   int64_t refresh_ticks;
   double heaviest;
   int64_t fastest_period;
-  double reach;            /* across the ground, of the widest bounded view */
-  double farthest_squared; /* at which a bounded view takes an entity in */
+  uint32_t level_count;
+  tl_level levels[TL_LEVELS];
+  bool shows_owned, shows_owned_within; /* a tier has `owned` and `always`; and `within` too */
   bool uses_distance, view_decides_alone;
 } tl_rules;
 
@@ -129,6 +146,9 @@ bool tl_when_holds(const tl_when *conditions, const tl_kind *kind, const tl_lane
 
 /* Adds a tier for whatever the others leave out. False when out of memory. */
 bool tl_rules_finish(tl_rules *rules);
+
+/* reach.c: the last step of that */
+void tl_rules_measure_reach(tl_rules *rules);
 
 static inline uint32_t tl_whole_ticks(int64_t period) {
   return (uint32_t)((period + TL_TICK_PARTS - 1) / TL_TICK_PARTS);

@@ -42,6 +42,7 @@ static void end_connection(tl_replicator *replicator, tl_session *session) {
   tl_sender_destroy(&session->sender);
   tl_post_destroy(session->post);
   tl_map_destroy(&session->slot_of);
+  tl_map_destroy(&session->parents.map);
   tl_map_destroy(&session->freed_ids);
   tl_map_destroy(&session->freed_births);
   void *blocks[] = {session->slots.items,   session->watched.items,         session->pending.items,
@@ -103,7 +104,7 @@ static uint64_t spread_bits(uint64_t bits) {
   return bits = (bits | bits << 2) & 0x33333333, (bits | bits << 1) & 0x55555555;
 }
 
-/* By layer, and then along a Z curve through the grid's cells. */
+/* By layer, and then along a Z curve through the cells of the grid's fullest level. */
 void tl_sessions_sort(tl_replicator *replicator) {
   const tl_grid *grid = &replicator->world->grid;
   tl_memory *memory = replicator->world->memory;
@@ -111,9 +112,12 @@ void tl_sessions_sort(tl_replicator *replicator) {
   uint32_t count = replicator->sessions.count;
   if (!tl_reserve(memory, heap, count)) return;
   replicator->unsorted_count = 0;
+  unsigned level = TL_LEVEL_LAYER;
+  for (unsigned other = 1; other < TL_LEVELS; other++)
+    if (grid->counts[other] > grid->counts[level]) level = other;
   for (uint32_t i = 0; i < count; i++) {
     const tl_eye *eye = replicator->sessions.items[i]->eyes;
-    uint64_t x = (uint16_t)tl_grid_cell(grid, eye->at[0]), y = (uint16_t)tl_grid_cell(grid, eye->at[1]);
+    uint64_t x = (uint16_t)tl_grid_cell(grid, level, eye->at[0]), y = (uint16_t)tl_grid_cell(grid, level, eye->at[1]);
     uint64_t place = (uint64_t)(eye->layer & 1023) << 32 | spread_bits(y) << 1 | spread_bits(x);
     tl_heap_push(memory, heap, (int64_t)(place << 20 | i), (uintptr_t)replicator->sessions.items[i]);
   }

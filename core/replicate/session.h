@@ -5,6 +5,7 @@
 #include "link/congestion.h"
 #include "link/fair_queue.h"
 #include "link/stream.h"
+#include "replicate/parents.h"
 #include "replicate/post.h"
 #include "tidelock/host.h"
 #include "world/key.h"
@@ -126,9 +127,11 @@ typedef struct tl_session {
   tl_words signalled; /* within a tick: slots whose tracks have news, and then those to review */
   tl_words pending;   /* slots with a record to send */
   uint32_t gliding_count, free_from;
-  tl_map slot_of;      /* entity index to slot + 1 */
-  tl_map freed_ids;    /* each chosen id to how many of its leavings the client has yet to hear of */
-  tl_map freed_births; /* and to the birth of the first entity among those */
+  tl_map slot_of; /* entity index to slot + 1 */
+  tl_parents parents;
+  int64_t refreshed_tick; /* its view, or TL_NEVER if it is due again though nothing moves */
+  tl_map freed_ids;       /* each chosen id to how many of its leavings the client has yet to hear of */
+  tl_map freed_births;    /* and to the birth of the first entity among those */
 
   int64_t sequence, acknowledged; /* the last packet sent, and the last whose fate is known */
   double answered_at;             /* when that was learnt, had the client answered at once */
@@ -158,8 +161,8 @@ typedef struct tl_session {
   bool is_foreign; /* its carrier has a translator */
   bool is_late;    /* its latency has been warned of */
   bool must_refresh, has_turn;
-  bool is_waiting;    /* for a verdict */
-  bool has_old_rules; /* in its view */
+  bool is_waiting, was_waiting; /* for a verdict; the second on the last tick */
+  bool has_old_rules;           /* in its view */
   bool has_throttle, wants_throttle, has_avatar_eye;
   bool owns_more; /* than its avatar, perhaps */
   uint32_t viewpoint_count;

@@ -27,15 +27,10 @@ TL_INLINE tl_sight look(const tl_viewer *v, const tl_place *place, bool is_held)
 tl_sight tl_sight_look(const tl_viewer *v, uint32_t index, bool is_held) { return look(v, &v->places[index], is_held); }
 
 /* Apart from distance. */
-static bool tier_matches(const tl_viewer *v, const tl_tier *tier, uint32_t index, bool *expires) {
-  const tl_plan *plan = &tier->plans[v->places[index].kind];
-  const tl_entity *entity = &v->entities[index];
-  if (!plan->matches ||
-      (tier->owned != TL_OWNED_OR_NOT && (entity->owner == v->session->id) != (tier->owned == TL_OWNED)))
-    return false;
-  *expires |= plan->reads_smooth;
-  return !plan->conditions.count ||
-         tl_when_holds(&plan->conditions, tl_kind_of(v->replicator->world, entity), entity->lanes);
+static bool tier_matches(const tl_viewer *v, unsigned t, uint32_t index) {
+  const tl_tier *tier = &v->rules->tiers[t];
+  return tier->plans[v->places[index].kind].matches && v->places[index].tiers_met >> t & 1 &&
+         (tier->owned == TL_OWNED_OR_NOT || (v->entities[index].owner == v->session->id) == (tier->owned == TL_OWNED));
 }
 
 /* A child is hidden with its parent, whose place and id it would give away. */
@@ -51,77 +46,122 @@ static unsigned classify(const tl_viewer *v, uint32_t index, bool *expires) {
   for (uint32_t at = index; at; at = v->entities[at].parent) {
     question.entities[TL_OF_ENTITY] = at;
     unsigned found = tl_verdict_for(v->rules, &question, expires);
-    if (found == TL_NO_TIER || found == TL_VERDICT_WAIT)
-      return question.world->grid.places.items[index].was_refused = true, found;
+    if (found == TL_NO_TIER || found == TL_VERDICT_WAIT) return found;
     if (at == index) verdict = found;
   }
   return verdict;
 }
 
-/* A child's position means nothing without its parents, so they come with it. One that is hidden brings no one. */
-static bool carries_one_in_view(const tl_viewer *v, uint32_t parent, bool is_held, bool *expires) {
-  for (uint32_t child = v->entities[parent].first_child; child; child = v->entities[child].next_sibling) {
-    bool has_child = tl_session_has(v->session, child);
-    if (look(v, &v->places[child], is_held || has_child).in_view) {
-      unsigned verdict = v->rules->classify ? classify(v, child, expires) : TL_VERDICT_NONE;
-      if (verdict == TL_VERDICT_WAIT ? has_child : verdict != TL_NO_TIER) return true;
-    } else if (carries_one_in_view(v, child, is_held, expires)) {
-      return true;
-    }
+static bool shows_position(const tl_viewer *v, uint32_t index) {
+  const uint64_t *visible = v->replicator->world->schema->kinds.items[v->places[index].kind].visible;
+  return v->places[index].has_position && (visible[0] & 1 || visible[tl_sight_audience(v, index)] & 1);
+}
+
+uint32_t tl_sight_unknown_parent(const tl_viewer *v, uint32_t index) {
+  /* A family shares a layer, but one with no position in layer 0 is seen from the others too. */
+  bool may_cross_layers =
+      !v->places[index].has_position && index != v->session->avatar && !tl_parents_tiers(&v->session->parents, index);
+  for (uint32_t at = v->entities[index].parent; at; at = v->entities[at].parent) {
+    if (!v->places[at].has_position) continue;
+    if (may_cross_layers && !look(v, &v->places[at], false).in_layer) return at;
+    if (!shows_position(v, at) && shows_position(v, index)) return at;
   }
-  return false;
+  return 0;
 }
 
 static bool reaches_out_of_view(const tl_tier *tier, bool is_held) { return tier->always || (tier->keep && is_held); }
 
-/* The first tier that matches; where distance rules out them all, the last that matches otherwise. */
-static void match_list(const tl_viewer *v, uint32_t index, unsigned current, tl_sight seen, tl_decision *decision,
-                       bool *expires) {
+/* The first tier that matches; where distance rules out them all, the last that matches otherwise.
+ * Returns whether coming into view might change that. */
+static bool match_list(const tl_viewer *v, uint32_t index, unsigned current, tl_sight seen, tl_decision *decision) {
   double last_low = -1;
+  bool minds_view = false;
   for (unsigned t = 0; t < v->rules->tier_count; t++) {
     const tl_tier *tier = &v->rules->tiers[t];
     if (tier->is_fallback && decision->tier != TL_NO_TIER) break;
-    if ((!seen.in_view && !reaches_out_of_view(tier, current != TL_NO_TIER)) || !tier_matches(v, tier, index, expires))
+    if (!tier_matches(v, t, index)) continue;
+    if (!seen.in_view && !reaches_out_of_view(tier, current != TL_NO_TIER)) {
+      minds_view = true;
       continue;
+    }
     double bound = t == current ? tier->leave_squared : tier->within_squared;
     if (seen.squared <= bound) {
-      *decision = (tl_decision){t, decision->low, fmin(decision->high, tier->leave_squared)};
-      return;
+      decision->tier = t;
+      decision->high = fmin(decision->high, tier->leave_squared);
+      return minds_view;
     }
     last_low = decision->low;
     decision->low = fmax(decision->low, tier->within_squared);
-    if (seen.in_view || (tier->keep && current != TL_NO_TIER)) decision->tier = t;
+    if (seen.in_view || (tier->keep && current != TL_NO_TIER))
+      decision->tier = t;
+    else
+      last_low = decision->low, minds_view = true;
   }
   /* Within the last tier's bound or beyond it makes no difference. */
   decision->low = last_low;
+  return minds_view;
 }
 
-static double view_bound(const tl_view *view) {
+/* Squared distances: within the first an entity is sure to stay in view, and beyond the second to stay out. */
+static double inner_bound(const tl_view *view) {
   double reach = fmin(fmin(view->reach[0], view->reach[1]), view->reach[2]) + view->margin;
   return view->shape == TL_VIEW_ALL ? HUGE_VAL : reach * reach;
 }
 
+static double outer_bound(const tl_view *view) {
+  double squared = 0;
+  for (int axis = 0; axis < (view->shape == TL_VIEW_BOX ? 3 : 1); axis++)
+    squared += tl_square(view->reach[axis] + view->margin);
+  return squared;
+}
+
+/* Whether the first tier places the entity better: by rate, then by tolerance, and then by weight. */
+static bool is_finer(const tl_tier *a, const tl_tier *b, const tl_place *place) {
+  if (a->period != b->period) return a->period < b->period;
+  double first = place->has_position ? a->plans[place->kind].precisions->tolerance : 0;
+  double second = place->has_position ? b->plans[place->kind].precisions->tolerance : 0;
+  return first != second ? first < second : a->weight > b->weight;
+}
+
+/* A child is drawn no better than its parents are. So one with a position is in the finest of its own tier and those
+ * that its children need, and needs that of its parent. One without only passes on what its children need. */
+static void serve_children(const tl_viewer *v, const tl_place *place, uint64_t needed, tl_decision *decision) {
+  unsigned finest = place->has_position ? decision->tier : TL_ANY_TIER;
+  TL_EACH_BIT (t, needed & (TL_BIT(v->rules->tier_count) - 1))
+    if (finest == TL_ANY_TIER || is_finer(&v->rules->tiers[t], &v->rules->tiers[finest], place)) finest = (unsigned)t;
+  decision->parents_tier = finest;
+  if (place->has_position) decision->tier = finest;
+}
+
 tl_decision tl_sight_decide(const tl_viewer *v, uint32_t index, unsigned current) {
-  const tl_place *place = &v->places[index];
+  tl_place *place = &v->replicator->world->grid.places.items[index];
+  const tl_view *view = &v->rules->views[place->kind];
   bool is_held = current != TL_NO_TIER, expires = false;
+  /* A child's position means nothing without its parents, so they are in view for as long as the client has it. */
+  uint64_t needed = tl_parents_tiers(&v->session->parents, index);
   tl_sight seen = look(v, place, is_held);
-  if (!seen.in_view)
-    seen.in_view =
-        index == v->session->avatar || (place->has_children && carries_one_in_view(v, index, is_held, &expires));
-  tl_decision decision = {TL_NO_TIER, -1, view_bound(&v->rules->views[place->kind])};
-  if (!seen.in_view && (!seen.in_layer || (!is_held && place->bucket != TL_BUCKET_EVERYWHERE))) return decision;
-  match_list(v, index, current, seen, &decision, &expires);
+  tl_decision decision = {TL_NO_TIER, -1, seen.in_view && !needed ? inner_bound(view) : HUGE_VAL, TL_ANY_TIER};
+  seen.in_view |= needed || index == v->session->avatar;
+  if (!seen.in_view && (!seen.in_layer || (!is_held && !(v->rules->scopes[place->kind].always & place->tiers_met))))
+    return decision;
+  if (v->entities[index].parent && tl_sight_unknown_parent(v, index)) return place->was_refused = true, decision;
+  bool minds_view = match_list(v, index, current, seen, &decision);
   /* What the list lets go of, classify may yet put in a tier that keeps it. */
   if (v->rules->classify && (decision.tier != TL_NO_TIER || is_held)) {
     unsigned verdict = classify(v, index, &expires);
     bool is_out_of_reach =
         verdict < TL_TIERS_MAX && !seen.in_view && !reaches_out_of_view(&v->rules->tiers[verdict], is_held);
     if (verdict != TL_VERDICT_NONE && !is_out_of_reach) decision.tier = verdict;
+    if (verdict == TL_NO_TIER || verdict == TL_VERDICT_WAIT) place->was_refused = true;
+    minds_view |= is_out_of_reach;
   }
-  if (v->rules->predicts && index == v->session->avatar && decision.tier < TL_TIERS_MAX)
-    decision.tier = v->rules->avatar_tier;
+  if (decision.tier < TL_TIERS_MAX) {
+    serve_children(v, place, needed, &decision);
+    if (v->rules->predicts && index == v->session->avatar) decision.tier = v->rules->avatar_tier;
+  }
+  if (minds_view) decision.low = fmax(decision.low, outer_bound(view));
   if (!place->has_position) decision.low = -1, decision.high = HUGE_VAL;
-  if (expires || !seen.in_view || decision.tier == TL_VERDICT_WAIT || v->entities[index].parent) decision.high = -1;
+  if (expires || decision.tier == TL_VERDICT_WAIT) decision.high = -1;
   return decision;
 }
 

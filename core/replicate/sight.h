@@ -30,10 +30,14 @@ typedef struct tl_decision {
   unsigned tier; /* or TL_NO_TIER, or TL_VERDICT_WAIT */
   /* Until a watched field changes, it stands while the squared distance to a lone eye stays between these. */
   double low, high;
+  unsigned parents_tier; /* that it needs its parent in, or TL_ANY_TIER */
 } tl_decision;
 
 /* `current` is the tier that the client has it in, or TL_NO_TIER. */
 tl_decision tl_sight_decide(const tl_viewer *viewer, uint32_t entity, unsigned current);
+
+/* The first of its parents that the client lacks the layer or the position of, so that it could not be placed; or 0. */
+uint32_t tl_sight_unknown_parent(const tl_viewer *viewer, uint32_t entity);
 unsigned tl_sight_audience(const tl_viewer *viewer, uint32_t entity);
 
 static inline double tl_distance_squared(const double a[3], const double b[3]) {

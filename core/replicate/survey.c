@@ -7,12 +7,6 @@
 enum { CELLS_ACROSS_MAX = 6 };
 #define CELL_SLACK 1.01
 
-static void add_candidate(tl_worker *worker, tl_session *session, uint32_t index) {
-  const tl_world *world = worker->replicator->world;
-  __builtin_prefetch(&world->entities.items[index]);
-  if (!tl_push(world->memory, &worker->candidates, index)) session->must_refresh = true;
-}
-
 typedef struct rough_eye {
   tl_floats at[3];
   float doubt; /* how far off rounding may put a squared distance, beyond TL_BAND_SLACK of it */
@@ -36,25 +30,29 @@ TL_INLINE tl_floats squared_distances(const tl_spot *spots, const uint32_t index
   return x * x + y * y + z * z;
 }
 
-static void search_bucket(tl_worker *worker, tl_session *session, uint32_t bucket) {
-  const tl_grid *grid = &worker->replicator->world->grid;
-  for (uint32_t at = grid->heads.items[bucket]; at; at = grid->spots.items[at].next)
-    if (worker->seen.items[at] != worker->stamp) add_candidate(worker, session, at);
+static void try_once(tl_worker *worker, tl_session *session, uint32_t index) {
+  if (worker->seen.items[index] != worker->stamp) tl_session_add_candidate(worker, session, index);
+  worker->seen.items[index] = worker->stamp;
 }
 
-TL_INLINE uint32_t find_cells(const tl_replicator *replicator, const tl_eye *eye, uint32_t *heads) {
+static void search_bucket(tl_worker *worker, tl_session *session, uint32_t bucket) {
+  const tl_grid *grid = &worker->replicator->world->grid;
+  for (uint32_t at = grid->heads.items[bucket]; at; at = grid->spots.items[at].next) try_once(worker, session, at);
+}
+
+TL_INLINE uint32_t find_cells(const tl_replicator *replicator, const tl_eye *eye, unsigned level, uint32_t *heads) {
   const tl_grid *grid = &replicator->world->grid;
-  double reach = replicator->rules->reach, across[CELLS_ACROSS_MAX];
-  double most = CELL_SLACK * replicator->rules->farthest_squared * grid->cells_per_unit * grid->cells_per_unit;
-  int64_t left = tl_grid_cell(grid, eye->at[0] - reach), bottom = tl_grid_cell(grid, eye->at[1] - reach);
-  int64_t width = tl_min(tl_grid_cell(grid, eye->at[0] + reach) - left + 1, CELLS_ACROSS_MAX);
-  int64_t top = tl_min(tl_grid_cell(grid, eye->at[1] + reach), bottom + CELLS_ACROSS_MAX - 1);
-  for (int64_t x = 0; x < width; x++) across[x] = tl_square(tl_grid_gap(grid, left + x, eye->at[0]));
+  double reach = replicator->rules->levels[level].reach, across[CELLS_ACROSS_MAX];
+  double most = CELL_SLACK * replicator->rules->levels[level].farthest_squared * tl_square(grid->cells_per_unit[level]);
+  int64_t left = tl_grid_cell(grid, level, eye->at[0] - reach), bottom = tl_grid_cell(grid, level, eye->at[1] - reach);
+  int64_t width = tl_min(tl_grid_cell(grid, level, eye->at[0] + reach) - left + 1, CELLS_ACROSS_MAX);
+  int64_t top = tl_min(tl_grid_cell(grid, level, eye->at[1] + reach), bottom + CELLS_ACROSS_MAX - 1);
+  for (int64_t x = 0; x < width; x++) across[x] = tl_square(tl_grid_gap(grid, level, left + x, eye->at[0]));
   uint32_t count = 0;
   for (int64_t y = bottom; y <= top; y++) {
-    double left_over = most - tl_square(tl_grid_gap(grid, y, eye->at[1]));
+    double left_over = most - tl_square(tl_grid_gap(grid, level, y, eye->at[1]));
     for (int64_t x = 0; x < width; x++) {
-      heads[count] = grid->heads.items[tl_grid_bucket(grid, left + x, y, eye->layer)];
+      heads[count] = grid->heads.items[tl_grid_bucket(grid, level, left + x, y, eye->layer)];
       count += across[x] <= left_over;
     }
   }
@@ -62,28 +60,29 @@ TL_INLINE uint32_t find_cells(const tl_replicator *replicator, const tl_eye *eye
 }
 
 /* `unseen` has room for a last four. */
-TL_CLONED static void try_unseen(tl_worker *worker, tl_session *session, const rough_eye *eye, uint32_t *unseen,
-                                 size_t count) {
+TL_CLONED static void try_unseen(tl_worker *worker, tl_session *session, const rough_eye *eye, unsigned level,
+                                 uint32_t *unseen, size_t count) {
   const tl_spot *spots = worker->replicator->world->grid.spots.items;
-  float farthest = (float)fmin(worker->replicator->rules->farthest_squared * (1 + TL_BAND_SLACK) + eye->doubt, 0x1p127);
+  float farthest = (float)fmin(
+      worker->replicator->rules->levels[level].farthest_squared * (1 + TL_BAND_SLACK) + eye->doubt, 0x1p127);
   memset(unseen + count, 0, 3 * sizeof *unseen);
   for (size_t first = 0; first < count; first += 4) {
     tl_masks is_near = squared_distances(spots, unseen + first, eye) <= farthest;
     if (!tl_any_of(is_near)) continue;
     for (size_t i = 0; i < 4; i++)
-      if (is_near[i] && unseen[first + i]) add_candidate(worker, session, unseen[first + i]);
+      if (is_near[i] && unseen[first + i]) tl_session_add_candidate(worker, session, unseen[first + i]);
   }
 }
 
 /* The buckets are walked abreast, so that their misses overlap. Spot 0 ends each, and counts as seen. */
-TL_CLONED static void search_around(tl_worker *worker, tl_session *session, const tl_eye *eye) {
+TL_CLONED static void search_around(tl_worker *worker, tl_session *session, const tl_eye *eye, unsigned level) {
   enum { CELLS_MAX = CELLS_ACROSS_MAX * CELLS_ACROSS_MAX, UNSEEN_MAX = 256 };
   const tl_spot *spots = worker->replicator->world->grid.spots.items;
   const uint8_t *seen = worker->seen.items, stamp = worker->stamp;
   const rough_eye rough = roughly(eye);
   uint32_t cursors[CELLS_MAX], unseen[UNSEEN_MAX + CELLS_MAX + 3];
   size_t unseen_count = 0;
-  for (size_t count = find_cells(worker->replicator, eye, cursors), kept; count; count = kept) {
+  for (size_t count = find_cells(worker->replicator, eye, level, cursors), kept; count; count = kept) {
     kept = 0;
     for (size_t i = 0; i < count; i++) {
       uint32_t at = unseen[unseen_count] = cursors[i];
@@ -91,11 +90,11 @@ TL_CLONED static void search_around(tl_worker *worker, tl_session *session, cons
       kept += (cursors[kept] = spots[at].next) != 0;
     }
     if (unseen_count >= UNSEEN_MAX) {
-      try_unseen(worker, session, &rough, unseen, unseen_count);
+      try_unseen(worker, session, &rough, level, unseen, unseen_count);
       unseen_count = 0;
     }
   }
-  try_unseen(worker, session, &rough, unseen, unseen_count);
+  try_unseen(worker, session, &rough, level, unseen, unseen_count);
 }
 
 TL_CLONED static void check_bands(tl_worker *worker, tl_session *session, bool is_routine) {
@@ -125,51 +124,58 @@ TL_CLONED static void check_bands(tl_worker *worker, tl_session *session, bool i
   }
 }
 
-static void refresh(tl_worker *worker, tl_session *session, bool is_routine) {
+static void search_owned(tl_worker *worker, tl_session *session) {
+  const tl_world *world = worker->replicator->world;
+  for (uint32_t at = tl_world_first_owned(world, session->id); at; at = tl_world_next_owned(world, at))
+    try_once(worker, session, at);
+}
+
+/* What is seen from any distance comes into no view by moving, so a routine refresh leaves it out. */
+static void search_afar(tl_worker *worker, tl_session *session) {
+  const tl_world *world = worker->replicator->world;
+  search_bucket(worker, session, TL_BUCKET_EVERYWHERE);
+  for (const tl_eye *eye = session->eyes; eye < session->eyes + session->eye_count; eye++)
+    search_bucket(worker, session, tl_grid_bucket_at(&world->grid, TL_LEVEL_LAYER, eye->at, eye->layer));
+  uint32_t words = (uint32_t)tl_min((world->entities.count + 63) / 64, world->grid.in_first_layer.capacity);
+  for (uint32_t word = 0; !session->eye_count && word < words; word++)
+    TL_EACH_BIT (bit, world->grid.in_first_layer.items[word]) try_once(worker, session, word * 64 + (uint32_t)bit);
+}
+
+static void refresh(tl_worker *worker, tl_session *session, bool is_routine, bool looks_afar) {
   const tl_replicator *replicator = worker->replicator;
+  const tl_rules *rules = replicator->rules;
   if (!++worker->stamp) {
     memset(worker->seen.items, 0, worker->seen.capacity);
     worker->stamp = 1;
   }
   worker->seen.items[0] = worker->stamp;
+  session->refreshed_tick = replicator->world->tick;
   check_bands(worker, session, is_routine);
-  search_bucket(worker, session, TL_BUCKET_EVERYWHERE);
-  for (uint32_t i = 0; replicator->rules->reach > 0 && i < session->eye_count; i++)
-    search_around(worker, session, &session->eyes[i]);
-  for (uint32_t cell = 0; !session->eye_count && cell <= replicator->world->grid.cell_mask; cell++)
-    search_bucket(worker, session, TL_BUCKET_FIRST_CELL + cell);
-  if (worker->seen.items[session->avatar] != worker->stamp) add_candidate(worker, session, session->avatar);
-}
-
-/* A refresh has found all but the new parent of a child that is in view already. */
-static void search_arrivals(tl_worker *worker, tl_session *session, bool has_refreshed) {
-  const tl_replicator *replicator = worker->replicator;
-  const tl_arrival_spot *spots = replicator->spots.items;
-  bool has_one_eye = session->eye_count == 1;
-  const tl_eye eye = *session->eyes;
-  for (uint32_t i = 0; i < replicator->spots.count; i++) {
-    if (has_one_eye && tl_distance_squared(spots[i].at, eye.at) > spots[i].reach_squared) continue;
-    if (!has_refreshed || replicator->world->entities.items[spots[i].entity].parent)
-      add_candidate(worker, session, spots[i].entity);
-  }
+  if (looks_afar) search_afar(worker, session);
+  if (looks_afar ? rules->shows_owned : rules->shows_owned_within) search_owned(worker, session);
+  for (unsigned level = TL_LEVEL_LAYER + 1; level < rules->level_count; level++)
+    for (uint32_t i = 0; replicator->world->grid.counts[level] && i < session->eye_count; i++)
+      search_around(worker, session, &session->eyes[i], level);
+  try_once(worker, session, session->avatar);
 }
 
 bool tl_session_has_turn(const tl_replicator *replicator, const tl_session *session) {
   const tl_rules *rules = replicator->rules;
-  return ((rules->uses_distance && session->eye_count) || rules->rereads) &&
+  return ((rules->uses_distance && session->eye_count) || replicator->rereads) &&
+         session->refreshed_tick <= replicator->stirred_tick &&
          ((uint64_t)replicator->world->tick + session->id) % (uint64_t)rules->refresh_ticks == 0;
 }
 
 void tl_session_survey(tl_worker *worker, tl_session *session, bool migrates) {
   const tl_replicator *replicator = worker->replicator;
   bool is_routine = !session->must_refresh && !migrates;
-  bool refreshes = !is_routine || (session->has_turn && !session->has_old_rules) || session->is_waiting ||
-                   replicator->spots.count > TL_ARRIVALS_MAX;
+  bool looks_afar = !is_routine || session->is_waiting || (session->has_turn && replicator->rereads);
+  session->was_waiting = session->is_waiting;
   session->must_refresh = session->is_waiting = false;
   session->candidates = &worker->candidates;
   session->first_candidate = worker->candidates.count;
-  if (refreshes) refresh(worker, session, is_routine && session->eye_count == 1);
-  if (replicator->spots.count && (!refreshes || replicator->world->child_count))
-    search_arrivals(worker, session, refreshes);
+  if (looks_afar || session->has_turn) refresh(worker, session, is_routine && session->eye_count == 1, looks_afar);
+  if (!looks_afar && replicator->arrivals.chained.count)
+    tl_arrivals_search(worker, session, session->has_turn ? 1U << TL_LEVEL_LAYER : UINT32_MAX);
   session->candidate_count = worker->candidates.count - session->first_candidate;
 }

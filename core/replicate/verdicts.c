@@ -4,7 +4,8 @@
 /* Renewing an answer may use only this much of a tick's time for Lua, since a missing one holds up an entity. */
 #define RENEWAL_SHARE 0.6
 
-enum { BRANCHES_MAX = 1 << 20 };
+/* In one tree, which then takes 12 MiB. */
+enum { BRANCHES_MAX = 1 << 18 };
 
 void tl_question_note(tl_question *question, tl_subject subject, unsigned readable) {
   uint16_t read = (uint16_t)(subject * TL_READABLES + readable);
@@ -56,16 +57,29 @@ static uint64_t kinds_of(const tl_question *question) {
 /* For one parent, no two values share a key; an edge names its parent, to tell apart those of two that do. */
 static uint64_t edge_key(uint32_t parent, uint64_t value) { return value + parent * 0x9E3779B97F4A7C15U; }
 
-static uint32_t child_of(const tl_verdicts *verdicts, uint32_t parent, uint64_t value) {
-  uint64_t edge = tl_map_get(&verdicts->edges, edge_key(parent, value));
+static uint32_t child_of(const tl_tree *tree, uint32_t parent, uint64_t value) {
+  uint64_t edge = tl_map_get(&tree->edges, edge_key(parent, value));
   return edge >> 32 == parent ? (uint32_t)edge : 0;
 }
 
-static const tl_branch *find_leaf(const tl_verdicts *verdicts, const tl_question *question) {
-  uint32_t at = child_of(verdicts, 0, kinds_of(question));
-  while (at && !verdicts->branches.items[at].is_leaf)
-    at = child_of(verdicts, at, value_of(question, verdicts->branches.items[at].read));
-  return at ? &verdicts->branches.items[at] : NULL;
+/* It leaves in the question what the rule read on the way there. */
+TL_INLINE const tl_branch *find_leaf(const tl_tree *tree, tl_question *question) {
+  uint32_t at = child_of(tree, 0, kinds_of(question)), count = 0;
+  while (at && !tree->branches.items[at].is_leaf)
+    at = child_of(tree, at, value_of(question, question->reads[count++] = tree->branches.items[at].read));
+  question->read_count = count;
+  return at ? &tree->branches.items[at] : NULL;
+}
+
+static bool has_changed_since(const tl_question *question, int64_t tick) {
+  for (uint32_t i = 0; i < question->read_count; i++) {
+    unsigned subject = question->reads[i] / TL_READABLES, field = question->reads[i] % TL_READABLES;
+    if (subject == TL_OF_CLIENT || field >= TL_FIELDS_MAX) continue;
+    const tl_entity *entity = &question->world->entities.items[question->entities[subject]];
+    const tl_kind *kind = tl_kind_of(question->world, entity);
+    if (kind->smooth >> field & 1 && tl_step_ticks(entity, kind)[field] > tick) return true;
+  }
+  return false;
 }
 
 /* Has changes to what the rule read reported. Returns whether it read a smooth field. */
@@ -83,38 +97,51 @@ static bool watch_reads(tl_rules *rules, const tl_question *question) {
 }
 
 static void remember(tl_rules *rules, const tl_question *question, tl_branch leaf) {
-  tl_verdicts *verdicts = &rules->verdicts;
-  if (verdicts->branches.count > BRANCHES_MAX) {
-    verdicts->branches.count = 0;
-    tl_map_clear(&verdicts->edges);
+  tl_tree *tree = &rules->verdicts.tree;
+  uint32_t more = question->read_count + 2;
+  if (tree->branches.count + more > BRANCHES_MAX) {
+    tl_tree full = *tree;
+    *tree = rules->verdicts.old_tree;
+    rules->verdicts.old_tree = full;
+    tree->branches.count = 0;
+    tl_map_clear(&tree->edges);
   }
-  if (!tl_reserve(&rules->memory, &verdicts->branches, verdicts->branches.count + question->read_count + 2) ||
-      !tl_map_reserve(&rules->memory, &verdicts->edges, question->read_count + 1))
+  if (!tl_reserve(&rules->memory, &tree->branches, tree->branches.count + more) ||
+      !tl_map_reserve(&rules->memory, &tree->edges, more))
     return;
   uint32_t parent = 0;
   uint64_t value = kinds_of(question);
   for (uint32_t i = 0; i <= question->read_count; i++) {
     tl_branch wanted = i < question->read_count ? (tl_branch){.read = question->reads[i]} : leaf;
-    uint32_t at = child_of(verdicts, parent, value);
+    uint32_t at = child_of(tree, parent, value);
     /* Past a smooth field the rule may take another turn than last time. */
-    if (!at || verdicts->branches.items[at].is_leaf != wanted.is_leaf ||
-        verdicts->branches.items[at].read != wanted.read) {
-      at = ++verdicts->branches.count;
-      tl_map_put(&rules->memory, &verdicts->edges, edge_key(parent, value), (uint64_t)parent << 32 | at);
+    if (!at || tree->branches.items[at].is_leaf != wanted.is_leaf || tree->branches.items[at].read != wanted.read) {
+      at = ++tree->branches.count;
+      tl_map_put(&rules->memory, &tree->edges, edge_key(parent, value), (uint64_t)parent << 32 | at);
     }
-    verdicts->branches.items[parent = at] = wanted;
+    tree->branches.items[parent = at] = wanted;
     if (!wanted.is_leaf) value = value_of(question, wanted.read);
   }
 }
 
+static bool recall(tl_rules *rules, tl_question *question, tl_branch *leaf) {
+  const tl_branch *found = find_leaf(&rules->verdicts.tree, question);
+  if (found) return *leaf = *found, true;
+  found = find_leaf(&rules->verdicts.old_tree, question);
+  if (found) remember(rules, question, *leaf = *found);
+  return found;
+}
+
 unsigned tl_verdict_for(tl_rules *rules, tl_question *question, bool *expires) {
-  const tl_branch *leaf = find_leaf(&rules->verdicts, question);
+  tl_verdicts *verdicts = &rules->verdicts;
   int64_t tick = question->world->tick;
-  if (leaf) {
-    *expires |= leaf->expires;
-    if (!leaf->expires || tick - leaf->answered < rules->verdicts.lifetime) return leaf->verdict;
-    rules->verdicts.was_short |= rules->time_spent >= RENEWAL_SHARE;
-    if (rules->time_spent >= RENEWAL_SHARE) return leaf->verdict;
+  tl_branch leaf;
+  if (recall(rules, question, &leaf)) {
+    *expires |= leaf.expires;
+    if (!leaf.expires || !has_changed_since(question, leaf.answered)) return leaf.verdict;
+    bool is_due = tick - leaf.answered >= verdicts->lifetime, is_short = rules->time_spent >= RENEWAL_SHARE;
+    verdicts->was_short |= is_due && is_short;
+    if (!is_due || is_short) return verdicts->stale_tick = tick, leaf.verdict;
   }
   if (rules->time_spent >= 1) return TL_VERDICT_WAIT;
   question->read_count = 0;
@@ -125,6 +152,17 @@ unsigned tl_verdict_for(tl_rules *rules, tl_question *question, bool *expires) {
   *expires |= answer.expires;
   remember(rules, question, answer);
   return verdict;
+}
+
+static void destroy_tree(tl_tree *tree) {
+  tl_map_destroy(&tree->edges);
+  tl_release(tree->branches.items);
+  *tree = (tl_tree){0};
+}
+
+void tl_verdicts_forget(tl_verdicts *verdicts) {
+  destroy_tree(&verdicts->tree);
+  destroy_tree(&verdicts->old_tree);
 }
 
 void tl_verdicts_begin_tick(tl_rules *rules, int64_t tick) {

@@ -1,7 +1,10 @@
 /* Remembers the policy's `classify` by the values that it read, as a decision tree: each node names the next thing
  * that the rule reads, and each leaf holds its answer. So a thousand pairs with the same two teams cost one call.
  *
- * A smooth field changes too often for that. It branches by entity instead, and the leaves below it expire. */
+ * A smooth field changes too often for that. It branches by entity instead, and the leaves below it expire once it has
+ * changed.
+ *
+ * When the tree is full it becomes the old one, and a new one begins. Answers that are used again are copied over. */
 #pragma once
 
 #include "world/world.h"
@@ -43,10 +46,15 @@ typedef struct tl_branch {
   bool is_leaf, expires;
 } tl_branch;
 
-typedef struct tl_verdicts {
+typedef struct tl_tree {
   TL_ARRAY(tl_branch) branches; /* from 1 */
   tl_map edges;
-  int64_t lifetime; /* in ticks; it grows while the rule has more calls than time */
+} tl_tree;
+
+typedef struct tl_verdicts {
+  tl_tree tree, old_tree;
+  int64_t stale_tick; /* the last on which an answer was given that a change may have overtaken */
+  int64_t lifetime;   /* in ticks; it grows while the rule has more calls than time */
   bool was_short;
 } tl_verdicts;
 
@@ -54,4 +62,5 @@ struct tl_rules;
 
 /* A tier, TL_NO_TIER to hide, TL_VERDICT_NONE, or TL_VERDICT_WAIT if there is no time to ask on this tick. */
 unsigned tl_verdict_for(struct tl_rules *rules, tl_question *question, bool *expires);
+void tl_verdicts_forget(tl_verdicts *verdicts); /* and frees their memory */
 void tl_verdicts_begin_tick(struct tl_rules *rules, int64_t tick);

@@ -7,40 +7,95 @@ static tl_decision decide(const tl_viewer *v, uint32_t entity, unsigned current)
   return decision;
 }
 
-static bool would_enter(const tl_viewer *v, uint32_t entity) {
-  return decide(v, entity, TL_NO_TIER).tier < TL_TIERS_MAX;
+static void review(const tl_viewer *v, uint32_t index, bool may_postpone);
+static void admit(const tl_viewer *v, uint32_t entity);
+
+/* A parent is reviewed after the children that it may gain or lose on this tick. Its slot is marked until then. */
+static void postpone(const tl_viewer *v, uint32_t index) {
+  tl_session *session = v->session;
+  if (tl_bit_test(session->signalled.items, index)) return;
+  int64_t depth = 0;
+  for (uint32_t at = session->slots.items[index].entity; at; at = v->entities[at].parent) depth++;
+  if (tl_heap_push(v->replicator->world->memory, &v->replicator->postponed, -depth, index))
+    tl_bit_set(session->signalled.items, index);
+  else
+    review(v, index, false);
+}
+
+static void review_later(const tl_viewer *v, uint32_t entity) {
+  uint32_t place = entity ? (uint32_t)tl_map_get(&v->session->slot_of, entity) : 0;
+  if (place) postpone(v, place - 1);
+}
+
+/* Notes what the entity needs of a parent, or of none, and brings that parent in. False when out of memory. */
+static bool link_to(const tl_viewer *v, uint32_t entity, uint32_t parent, unsigned tier) {
+  tl_session *session = v->session;
+  uint32_t changed[2];
+  if (!parent && !session->parents.map.count) return true;
+  bool is_linked = tl_parents_link(v->replicator->world->memory, &session->parents, entity, parent, tier, changed);
+  review_later(v, changed[0]);
+  review_later(v, changed[1]);
+  if (is_linked && parent && !tl_session_has(session, parent)) admit(v, parent);
+  session->must_refresh |= !is_linked;
+  return is_linked;
+}
+
+/* Parents get their slots first, so that they are sent first. */
+static void admit(const tl_viewer *v, uint32_t entity) {
+  tl_decision decision = decide(v, entity, TL_NO_TIER);
+  if (decision.tier >= TL_TIERS_MAX || !link_to(v, entity, v->entities[entity].parent, decision.parents_tier)) return;
+  /* It gets its band from the next refresh. */
+  v->session->refreshed_tick = TL_NEVER;
+  if (tl_slot_open(v->replicator, v->session, entity, decision.tier, tl_sight_audience(v, entity))) return;
+  v->session->must_refresh = true;
+  link_to(v, entity, 0, TL_ANY_TIER);
+}
+
+/* Children that the client still has are hidden with it. */
+static void let_go(const tl_viewer *v, uint32_t entity) {
+  link_to(v, entity, 0, TL_ANY_TIER);
+  if (!tl_parents_tiers(&v->session->parents, entity)) return;
+  for (uint32_t child = v->entities[entity].first_child; child; child = v->entities[child].next_sibling)
+    review_later(v, child);
+}
+
+static void carry_out(const tl_viewer *v, uint32_t index, tl_decision decision) {
+  tl_session *session = v->session;
+  tl_slot *slot = &session->slots.items[index];
+  uint32_t entity = slot->entity, parent = v->entities[entity].parent;
+  /* One whose parent has yet to get a slot asks again. */
+  double high = parent && !tl_session_has(session, parent) ? -1 : decision.high;
+  tl_slot_set_band(session, index, entity, (float)(decision.low * (1 + TL_BAND_SLACK)),
+                   (float)(high * (1 - TL_BAND_SLACK)));
+  slot->is_withheld = decision.tier == TL_VERDICT_WAIT;
+  if (slot->is_withheld) {
+    if (tl_parents_of(&session->parents, entity) != parent) link_to(v, entity, 0, TL_ANY_TIER);
+    return;
+  }
+  unsigned audience = tl_sight_audience(v, entity);
+  if (decision.tier != slot->tier || audience != slot->audience)
+    tl_slot_move(v->replicator, session, index, decision.tier, audience);
+  if (slot->state == TL_SLOT_VIEWED)
+    link_to(v, entity, parent, decision.parents_tier);
+  else
+    let_go(v, entity);
+}
+
+static void review(const tl_viewer *v, uint32_t index, bool may_postpone) {
+  tl_slot *slot = &v->session->slots.items[index];
+  uint32_t entity = slot->entity;
+  if (may_postpone && tl_parents_tiers(&v->session->parents, entity)) return postpone(v, index);
+  slot->tier = v->replicator->tracks.all.items[slot->track].tier;
+  bool is_gone = v->entities[entity].flags & TL_DESPAWNED;
+  tl_decision decision = is_gone ? (tl_decision){.tier = TL_NO_TIER} : decide(v, entity, slot->tier);
+  if (decision.tier != TL_NO_TIER) return carry_out(v, index, decision);
+  /* A child may yet enter and keep it. One that was never sent ends at once, so that hidden children sway no slot. */
+  if (may_postpone && v->places[entity].has_children && slot->was_sent) return postpone(v, index);
+  tl_slot_end(v->replicator, v->session, index);
+  let_go(v, entity);
 }
 
 /* Newcomers are taken in the order of their ids, so that nothing hidden can sway their slots. */
-static void nominate(const tl_viewer *v, uint32_t index) {
-  tl_replicator *replicator = v->replicator;
-  for (; index; index = v->entities[index].parent)
-    if (!tl_heap_push(replicator->world->memory, &replicator->workers->heap, (int64_t)v->entities[index].id, index))
-      v->session->must_refresh = true;
-}
-
-static void review(const tl_viewer *v, uint32_t index) {
-  tl_slot *slot = &v->session->slots.items[index];
-  const tl_tracks *tracks = &v->replicator->tracks;
-  slot->tier = tracks->all.items[slot->track].tier;
-  bool is_gone = v->entities[slot->entity].flags & TL_DESPAWNED;
-  tl_decision decision = is_gone ? (tl_decision){.tier = TL_NO_TIER} : decide(v, slot->entity, slot->tier);
-  if (decision.tier == TL_NO_TIER) {
-    tl_slot_end(v->replicator, v->session, index);
-    return;
-  }
-  tl_slot_set_band(v->session, index, slot->entity, (float)(decision.low * (1 + TL_BAND_SLACK)),
-                   (float)(decision.high * (1 - TL_BAND_SLACK)));
-  slot->is_withheld = decision.tier == TL_VERDICT_WAIT;
-  if (slot->is_withheld) return;
-  /* A child that was held out of view has come without its parent. */
-  uint32_t parent = v->entities[slot->entity].parent;
-  if (parent && !tl_session_has(v->session, parent)) nominate(v, parent);
-  unsigned audience = tl_sight_audience(v, slot->entity);
-  if (decision.tier != slot->tier || audience != slot->audience)
-    tl_slot_move(v->replicator, v->session, index, decision.tier, audience);
-}
-
 static void admit_nominees(const tl_viewer *v) {
   uint32_t entities[64], count = 0;
   for (; count < TL_COUNT(entities) && count < v->replicator->workers->heap.count; count++) {
@@ -50,34 +105,48 @@ static void admit_nominees(const tl_viewer *v) {
   if (count) tl_tracks_warm(&v->replicator->tracks, entities, count, true);
   while (v->replicator->workers->heap.count) {
     uint32_t index = (uint32_t)tl_heap_pop(&v->replicator->workers->heap).item;
-    unsigned tier = tl_session_has(v->session, index) ? TL_NO_TIER : decide(v, index, TL_NO_TIER).tier;
-    if (tier < TL_TIERS_MAX && !tl_slot_open(v->replicator, v->session, index, tier, tl_sight_audience(v, index)))
-      v->session->must_refresh = true;
+    if (!tl_session_has(v->session, index)) admit(v, index);
   }
 }
 
-static void review_marked(const tl_viewer *v) {
+static void review_marked(const tl_viewer *v, uint64_t start) {
   tl_session *session = v->session;
-  for (uint32_t first = 0; first < session->slots.count; first += 64) {
-    uint64_t marked = session->signalled.items[first / 64];
-    uint32_t entities[64], count = 0;
-    session->signalled.items[first / 64] = 0;
+  uint32_t words = (session->slots.count + 63) / 64;
+  for (uint32_t i = 0, word = start && words ? (uint32_t)(start % words) : 0; i < words;
+       i++, word = word + 1 < words ? word + 1 : 0) {
+    uint64_t marked = session->signalled.items[word];
+    uint32_t entities[64], count = 0, first = word * 64;
+    session->signalled.items[word] = 0;
     TL_EACH_BIT (bit, marked) entities[count++] = session->slots.items[first + bit].entity;
     if (count) tl_tracks_warm(&v->replicator->tracks, entities, count, true);
     TL_EACH_BIT (bit, marked) {
       uint32_t slot = first + (uint32_t)bit;
       if (session->slots.items[slot].state == TL_SLOT_DEAD) tl_slot_free(v->replicator->workers, session, slot);
-      if (session->slots.items[slot].state == TL_SLOT_VIEWED) review(v, slot);
+      if (session->slots.items[slot].state == TL_SLOT_VIEWED) review(v, slot, true);
     }
   }
 }
 
-/* A child that is in view already may have a new parent. */
-static void try_candidates(const tl_viewer *v) {
-  const tl_session *session = v->session;
-  for (uint32_t i = 0; i < session->candidate_count; i++) {
-    uint32_t index = session->candidates->items[session->first_candidate + i];
-    if (tl_session_has(session, index) ? v->entities[index].parent != 0 : would_enter(v, index)) nominate(v, index);
+static void review_postponed(const tl_viewer *v) {
+  tl_session *session = v->session;
+  while (v->replicator->postponed.count) {
+    uint32_t slot = (uint32_t)tl_heap_pop(&v->replicator->postponed).item;
+    if (!tl_bit_test(session->signalled.items, slot)) continue;
+    tl_bit_clear(session->signalled.items, slot);
+    if (session->slots.items[slot].state == TL_SLOT_VIEWED) review(v, slot, false);
+  }
+}
+
+static void nominate_candidates(const tl_viewer *v, uint64_t start) {
+  tl_session *session = v->session;
+  uint32_t count = session->candidate_count;
+  for (uint32_t i = 0, at = start && count ? (uint32_t)(start % count) : 0; i < count;
+       i++, at = at + 1 < count ? at + 1 : 0) {
+    uint32_t index = session->candidates->items[session->first_candidate + at];
+    if (tl_session_has(session, index) || decide(v, index, TL_NO_TIER).tier >= TL_TIERS_MAX) continue;
+    if (!tl_heap_push(v->replicator->world->memory, &v->replicator->workers->heap, (int64_t)v->entities[index].id,
+                      index))
+      session->must_refresh = true;
   }
 }
 
@@ -101,14 +170,20 @@ void tl_session_warm_revision(const tl_replicator *replicator, const tl_session 
 
 void tl_session_revise(tl_replicator *replicator, tl_session *session) {
   tl_viewer v = tl_viewer_of(replicator, session);
-  bool migrates = session->has_old_rules && (session->must_refresh || replicator->migration_left > 0);
+  bool migrates = session->has_old_rules && tl_session_migrates(replicator, session);
   if (session->wants_throttle) tl_session_ask_throttle(replicator, session);
   if (session->has_old_rules) tl_session_survey(replicator->workers, session, migrates);
-  review_marked(&v);
-  try_candidates(&v);
+  /* While Lua is short of time each tick starts elsewhere, or a reload could forget the first answers before the last
+   * were ever asked for. */
+  uint64_t start = session->was_waiting ? tl_mix((uint64_t)replicator->world->tick) : 0;
+  bool are_newcomers_first = start >> 63;
+  if (are_newcomers_first) nominate_candidates(&v, start);
+  review_marked(&v, start);
+  if (!are_newcomers_first) nominate_candidates(&v, start);
   /* Opening a slot is several times the work of moving one. */
   if (migrates)
     session->has_old_rules = false,
     replicator->migration_left -= session->slots.count + 2 * (int64_t)replicator->workers->heap.count;
   admit_nominees(&v);
+  review_postponed(&v);
 }

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-void tl_grid_file(tl_grid *grid, uint32_t index, uint32_t bucket) {
+static void move_to(tl_grid *grid, uint32_t index, uint32_t bucket) {
   tl_place *places = grid->places.items, *place = &places[index];
   tl_spot *spots = grid->spots.items, *spot = &spots[index];
   if (place->bucket == bucket) return;
@@ -18,9 +18,32 @@ void tl_grid_file(tl_grid *grid, uint32_t index, uint32_t bucket) {
   grid->heads.items[bucket] = index;
 }
 
+void tl_grid_file(tl_grid *grid, uint32_t index) {
+  const tl_place *place = &grid->places.items[index];
+  if (place->layer)
+    tl_bit_clear(grid->in_first_layer.items, index);
+  else
+    tl_bit_set(grid->in_first_layer.items, index);
+  move_to(grid, index,
+          place->has_position || place->layer ? tl_grid_bucket_at(grid, place->level, place->at, place->layer)
+                                              : TL_BUCKET_EVERYWHERE);
+}
+
+void tl_grid_set_level(tl_grid *grid, uint32_t index, uint8_t level) {
+  tl_place *place = &grid->places.items[index];
+  grid->counts[place->level] -= place->level != TL_LEVEL_LAYER;
+  grid->counts[place->level = level] += level != TL_LEVEL_LAYER;
+}
+
+void tl_grid_remove(tl_grid *grid, uint32_t index) {
+  tl_grid_set_level(grid, index, TL_LEVEL_LAYER);
+  tl_bit_clear(grid->in_first_layer.items, index);
+  move_to(grid, index, 0);
+}
+
 bool tl_grid_reset(tl_memory *memory, tl_grid *grid, uint32_t count) {
   uint32_t cells = (uint32_t)TL_BIT(tl_bit_length(count | 255));
-  if (!tl_reserve(memory, &grid->heads, cells + TL_BUCKET_FIRST_CELL)) return false;
+  if (!tl_reserve(memory, &grid->heads, 2 * (size_t)cells + TL_BUCKET_FIRST_CELL)) return false;
   memset(grid->heads.items, 0, grid->heads.capacity * sizeof *grid->heads.items);
   grid->cell_mask = cells - 1;
   for (uint32_t i = 0; i < grid->places.capacity; i++) grid->places.items[i].bucket = 0;

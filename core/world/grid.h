@@ -1,16 +1,22 @@
-/* Where entities are: an unbounded grid of columns, hashed into buckets that are threaded through the places. */
+/* Where entities are: an unbounded grid of columns, hashed into buckets that are threaded through the places. It has
+ * levels with cells of different sizes, so that what is seen from afar does not widen the search for the rest. */
 #pragma once
 
 #include "base/memory.h"
 #include "base/numbers.h"
 
-/* Bucket 0 is no bucket. The next lists what every view must consider, wherever it is. */
+/* Bucket 0 is no bucket. The next lists what is seen from every layer: what is in layer 0 and has no position. */
 enum { TL_BUCKET_EVERYWHERE = 1, TL_BUCKET_FIRST_CELL = 2 };
+
+/* The first level has one cell for each layer. The later a level, the smaller its cells. */
+enum { TL_LEVEL_LAYER = 0, TL_LEVELS = 16 };
 
 typedef struct tl_place {
   double at[3];
   uint32_t previous, bucket, layer;
+  uint32_t tiers_met; /* a bit for each tier, unless the entity fails its `when` */
   uint16_t kind;
+  uint8_t level;
   bool has_position, has_children;
   bool was_refused; /* by the policy, to some client in range, since it last arrived or altered */
 } tl_place;
@@ -25,8 +31,10 @@ typedef struct tl_grid {
   TL_ARRAY(tl_spot) spots;   /* by entity index */
   TL_ARRAY(tl_place) places; /* by entity index */
   tl_indexes heads;          /* by bucket */
+  tl_words in_first_layer;   /* by entity index */
   uint32_t cell_mask;
-  double cells_per_unit; /* 0 puts all in one cell */
+  double cells_per_unit[TL_LEVELS];
+  uint32_t counts[TL_LEVELS]; /* of places, in all levels but the first */
 } tl_grid;
 
 /* Call it whenever a place has moved. */
@@ -34,24 +42,36 @@ static inline void tl_grid_copy_spot(tl_grid *grid, uint32_t index) {
   for (int axis = 0; axis < 3; axis++) grid->spots.items[index].at[axis] = (float)grid->places.items[index].at[axis];
 }
 
-static inline int64_t tl_grid_cell(const tl_grid *grid, double coordinate) {
+static inline int64_t tl_grid_cell(const tl_grid *grid, unsigned level, double coordinate) {
   /* Shifted to be positive, where the cast rounds down. */
-  return (int64_t)(tl_bound(coordinate * grid->cells_per_unit, -0x1p40, 0x1p40) + 0x1p41);
+  return (int64_t)(tl_bound(coordinate * grid->cells_per_unit[level], -0x1p40, 0x1p40) + 0x1p41);
 }
 
 /* How many cells' widths lie between a coordinate and a row or column of cells. */
-static inline double tl_grid_gap(const tl_grid *grid, int64_t cell, double coordinate) {
-  double offset = tl_bound(coordinate * grid->cells_per_unit, -0x1p40, 0x1p40) + 0x1p41 - (double)cell;
+static inline double tl_grid_gap(const tl_grid *grid, unsigned level, int64_t cell, double coordinate) {
+  double offset = tl_bound(coordinate * grid->cells_per_unit[level], -0x1p40, 0x1p40) + 0x1p41 - (double)cell;
   return offset < 0 ? -offset : offset > 1 ? offset - 1 : 0;
 }
 
-static inline uint32_t tl_grid_bucket(const tl_grid *grid, int64_t x, int64_t y, uint32_t layer) {
-  uint64_t row = ((uint64_t)y + ((uint64_t)layer << 32)) * 0x9E3779B97F4A7C15U >> 32;
-  return TL_BUCKET_FIRST_CELL + (uint32_t)((row + (uint64_t)x) & grid->cell_mask);
+static inline uint32_t tl_grid_hash(unsigned level, int64_t x, int64_t y, uint32_t layer) {
+  uint64_t row = ((uint64_t)y + ((uint64_t)level << 24) + ((uint64_t)layer << 32)) * 0x9E3779B97F4A7C15U >> 32;
+  return (uint32_t)(row + (uint64_t)x);
 }
 
-/* Moves a place to a bucket, or with 0 out of the grid. */
-void tl_grid_file(tl_grid *grid, uint32_t index, uint32_t bucket);
+/* A layer's one cell may hold a whole world, so those have buckets of their own. */
+static inline uint32_t tl_grid_bucket(const tl_grid *grid, unsigned level, int64_t x, int64_t y, uint32_t layer) {
+  uint32_t first = TL_BUCKET_FIRST_CELL + (level == TL_LEVEL_LAYER ? grid->cell_mask + 1 : 0);
+  return first + (tl_grid_hash(level, x, y, layer) & grid->cell_mask);
+}
+
+static inline uint32_t tl_grid_bucket_at(const tl_grid *grid, unsigned level, const double at[3], uint32_t layer) {
+  return tl_grid_bucket(grid, level, tl_grid_cell(grid, level, at[0]), tl_grid_cell(grid, level, at[1]), layer);
+}
+
+/* Moves a place to the bucket for its level, layer and position. */
+void tl_grid_file(tl_grid *grid, uint32_t index);
+void tl_grid_set_level(tl_grid *grid, uint32_t index, uint8_t level); /* file it afterward */
+void tl_grid_remove(tl_grid *grid, uint32_t index);
 
 /* Empties every bucket, and makes enough of them for `count` places. */
 bool tl_grid_reset(tl_memory *memory, tl_grid *grid, uint32_t count);

@@ -154,7 +154,6 @@ void tl_world_set_parent(tl_world *world, uint32_t index, uint32_t parent) {
     *(previous ? &entities[previous].next_sibling : &entities[child->parent].first_child) = child->next_sibling;
     places[child->parent].has_children = entities[child->parent].first_child != 0;
   }
-  world->child_count += (uint32_t)(parent != 0) - (child->parent != 0);
   child->parent = parent;
   child->next_sibling = entities[parent].first_child;
   if (parent) {

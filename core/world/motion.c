@@ -110,9 +110,7 @@ TL_CLONED static void shift_places(const batch *b, uint64_t *displaced) {
         place->at[i] =
             i < 2 || has_height ? (double)((entity->lanes[i].number + TL_FINE / 2) >> TL_FINE_BITS) / per_unit : 0;
       tl_grid_copy_spot(&grid, *index);
-      uint32_t bucket =
-          tl_grid_bucket(&grid, tl_grid_cell(&grid, place->at[0]), tl_grid_cell(&grid, place->at[1]), place->layer);
-      if (place->bucket == bucket || place->bucket == TL_BUCKET_EVERYWHERE) continue;
+      if (place->bucket == tl_grid_bucket_at(&grid, place->level, place->at, place->layer)) continue;
     }
     tl_bit_set(displaced, *index);
   }
@@ -136,20 +134,10 @@ void tl_world_advance(tl_world *world, const uint32_t *indexes, size_t count, tl
   if (fields & 1 && b.kind->position != TL_NO_FIELD) shift_places(&b, displaced);
 }
 
-static uint32_t bucket_for(const tl_world *world, const tl_place *place) {
-  const tl_grid *grid = &world->grid;
-  if (!place->has_position || tl_bit_test(world->everywhere, place->kind)) return TL_BUCKET_EVERYWHERE;
-  return tl_grid_bucket(grid, tl_grid_cell(grid, place->at[0]), tl_grid_cell(grid, place->at[1]), place->layer);
-}
-
-static void file_place(tl_world *world, uint32_t index) {
-  tl_grid_file(&world->grid, index, bucket_for(world, &world->grid.places.items[index]));
-}
-
 void tl_world_place(tl_world *world, uint32_t index) {
   tl_world_position(world, index, world->grid.places.items[index].at);
   tl_grid_copy_spot(&world->grid, index);
-  file_place(world, index);
+  tl_grid_file(&world->grid, index);
   if (!world->grid.places.items[index].has_children) return;
   const tl_entity *entities = world->entities.items;
   for (uint32_t child = entities[index].first_child; child; child = entities[child].next_sibling)
@@ -159,6 +147,7 @@ void tl_world_place(tl_world *world, uint32_t index) {
 bool tl_world_refile(tl_world *world) {
   if (!tl_grid_reset(world->memory, &world->grid, world->entities.count)) return false;
   for (uint32_t i = 1; i < world->entities.count; i++)
-    if (world->entities.items[i].lanes && !(world->entities.items[i].flags & TL_DESPAWNED)) file_place(world, i);
+    if (world->entities.items[i].lanes && !(world->entities.items[i].flags & TL_DESPAWNED))
+      tl_grid_file(&world->grid, i);
   return true;
 }

@@ -66,7 +66,7 @@ typedef struct tl_world {
   tl_crew crew;
   tl_schema *schema;
   int64_t tick; /* the last one sent; changes belong to the next */
-  uint32_t live_count, live_max, child_count;
+  uint32_t live_count, live_max;
   uint32_t state_max; /* bytes in an entity's bulk fields */
   tl_id last_id;
   TL_ARRAY(tl_entity) entities;
@@ -80,7 +80,6 @@ typedef struct tl_world {
   tl_map referrals;   /* a target and a referrer, to its place among the referrers above the number of its refs */
   tl_pool *rows;      /* by kind */
   tl_grid grid;
-  uint64_t everywhere[TL_KINDS_MAX / 64]; /* kinds that are seen from any distance */
   tl_reading reading;
 } tl_world;
 

@@ -43,17 +43,23 @@ static bool is_in_view(const player *p, const place *target, double beyond) {
   return false;
 }
 
-/* A parent comes with a child that is in view. */
-static void find_near(const player *p, bool *is_due) {
+/* A parent comes with a child that is in view or kept, and may stay with one that an earlier policy showed. */
+static void find_near(const player *p, const moment *before, bool *is_due) {
   for (int index = 0; index < the.place_count; index++) {
     const place *target = &the.places[index];
-    if (!target->now.life || is_cloaked(&the.policy, p, index) || !is_in_view(p, target, the.policy.margin + EDGE))
+    if (!target->now.life) continue;
+    bool was_held = target->born != the.tick && before[index].sight[p->index];
+    bool stays = was_held && (target->now.kind == the.policy.keep || the.tick <= migrated_tick());
+    if (is_cloaked(&the.policy, p, index) || !is_in_view(p, target, stays ? HUGE_VAL : the.policy.margin + EDGE))
       continue;
+    if (!is_in_view(p, target, the.policy.margin + EDGE)) {
+      for (int at = target->now.parent; at != NONE; at = the.places[at].now.parent) p->bonds[at].reached = the.tick;
+      continue;
+    }
     for (int at = index; at != NONE; at = the.places[at].now.parent) p->bonds[at].reached = the.tick;
     if (!is_in_view(p, target, -EDGE)) continue;
     is_due[index] = true;
-    for (int at = index; at != NONE && target->now.kind != the.policy.always; at = the.places[at].now.parent)
-      is_due[at] = true;
+    for (int at = index; at != NONE; at = the.places[at].now.parent) is_due[at] = true;
   }
 }
 
@@ -76,7 +82,7 @@ static void record_sight(player *p, moment *now, const moment *before) {
   }
   for (int index = 0; index < the.place_count; index++)
     if (the.places[index].born == the.tick) p->bonds[index] = (bond){.cursors = p->bonds[index].cursors};
-  find_near(p, is_due);
+  find_near(p, before, is_due);
   for (int index = 0; index < the.place_count; index++) {
     const place *target = &the.places[index];
     const kind *k = kind_of(&target->now);

@@ -10,9 +10,10 @@ struct tl_replica;
 
 typedef struct tl_sent_input {
   int64_t drawn;
-  double sent_at;
+  double first_sent_at, sent_at;
   tl_blob *outcome; /* the avatar's lanes after it, as predicted */
-  uint8_t size, copies;
+  bool was_sent;
+  uint8_t size;
   uint8_t bytes[TL_INPUT_BYTES_MAX];
 } tl_sent_input;
 

@@ -1,11 +1,18 @@
-/* A client's inputs and events. Each input goes in several packets in a row, so that a loss costs no round trip. */
+/* A client's inputs and events. Each input is repeated until the host has it, so that a loss costs no round trip. */
 #include "base/error.h"
 #include "client/client.h"
 
+/* Inputs are kept this long after their receipt was due. The host counts on their being gone within 30 s. */
 #define HISTORY_SECONDS 8.0
+#define HISTORY_SECONDS_MAX 25.0
+/* An input whose receipt is overdue goes this often, and a chunk waits no longer than this for its own. */
+#define OVERDUE_INPUT_SECONDS 0.1
+#define CHUNK_SECONDS 1.0
+/* Both wait longer when so much is unanswered that they would go over this rate. */
+#define RESENT_BYTES_A_SECOND 12000.0
 
 enum {
-  COPIES = 8,
+  INPUT_USUAL_HEAD_BYTES = 2,
   QUEUE_BYTES_MAX = 4 << 20,
   LOOSE_QUEUE_BYTES_MAX = 16384,
   INPUT_HEAD_BYTES = 16,
@@ -48,7 +55,8 @@ static void retire_oldest(tl_client *client) {
 
 static void forget_old_inputs(tl_client *client, int64_t drawn) {
   tl_client_post *post = &client->post;
-  int64_t history = (int64_t)(HISTORY_SECONDS * client->tick_rate * TL_DRAWN_PARTS), age = 0;
+  double seconds = fmin(HISTORY_SECONDS + client->stats.rtt, HISTORY_SECONDS_MAX);
+  int64_t history = (int64_t)(seconds * client->tick_rate * TL_DRAWN_PARTS), age = 0;
   for (tl_ring *inputs = &post->inputs; inputs->head != inputs->tail; retire_oldest(client)) {
     age = drawn - tl_ring_at(inputs, tl_sent_input, inputs->head)->drawn;
     if (age <= history && inputs->tail - inputs->head < TL_INPUTS_MAX) break;
@@ -89,10 +97,17 @@ static uint64_t first_unreceived(const tl_client_post *post) {
   return post->received > post->inputs.head ? post->received : post->inputs.head;
 }
 
-/* Copies in quick succession would be lost together. */
+/* The gaps between copies grow with the input's age. A single loss then costs a frame, and a burst of them half its
+ * length again. Copies in quick succession would be lost together. */
 static bool is_due(const tl_client *client, const tl_sent_input *input, double now, double overdue) {
-  return !input->copies || (input->copies < COPIES && input->sent_at < now - fmin(0.5 / client->tick_rate, 0.008)) ||
-         input->sent_at < overdue;
+  if (!input->was_sent) return true;
+  const tl_client_post *post = &client->post;
+  double gap = (input->sent_at - input->first_sent_at) * 0.4;
+  if (input->first_sent_at < overdue) {
+    double unanswered = (double)(post->inputs.tail - first_unreceived(post)) * (INPUT_USUAL_HEAD_BYTES + input->size);
+    gap = fmax(OVERDUE_INPUT_SECONDS, unanswered / RESENT_BYTES_A_SECOND);
+  }
+  return now - input->sent_at > fmax(gap, fmin(0.5 / client->tick_rate, 0.008));
 }
 
 static bool has_due_inputs(const tl_client *client, double now) {
@@ -107,7 +122,8 @@ bool tl_client_has_upstream(tl_client *client, double now) {
   tl_client_post *post = &client->post;
   if (!client->schema) return false;
   tl_client_repeat_orders(client, now);
-  tl_sender_expire(&post->sender, llround(overdue_before(client, now) * 1000));
+  double patience = CHUNK_SECONDS + (double)(post->sender.cut - post->sender.delivered) / RESENT_BYTES_A_SECOND;
+  tl_sender_expire(&post->sender, llround(fmax(overdue_before(client, now), now - patience) * 1000));
   return post->loose.count || tl_sender_has_work(&post->sender) || has_due_inputs(client, now);
 }
 
@@ -135,7 +151,8 @@ static void write_inputs(tl_client *client, double now, tl_writer *writer) {
       tl_put_number(writer, input->size, 2);
       tl_put_bytes(writer, input->bytes, input->size);
     }
-    input->copies = (uint8_t)(input->copies % COPIES + 1);
+    if (!input->was_sent) input->first_sent_at = now;
+    input->was_sent = true;
     input->sent_at = now;
     last = input;
     drawn = input->drawn;

@@ -10,12 +10,11 @@ enum {
 tl_post *tl_session_post(tl_replicator *replicator, tl_session *session) {
   if (session->post) return session->post;
   size_t kinds = replicator->input_types ? replicator->input_types->kinds.count : 0;
-  tl_post *post = session->post = tl_allocate(replicator->world->memory, sizeof *post + kinds * sizeof(double));
+  tl_post *post = session->post = tl_allocate(replicator->world->memory, sizeof *post + kinds * sizeof *post->accounts);
   replicator->has_posts = true;
   if (!post) return NULL;
-  *post = (tl_post){.heard_tick = TL_NEVER, .complained_tick = TL_NEVER, .credits = (double *)(post + 1)};
-  /* An event about a hidden entity can lead here, so nothing that the client sees may depend on when that was. */
-  for (size_t k = 0; k < kinds; k++) post->credits[k] = tl_most_credit(replicator);
+  *post = (tl_post){.heard_tick = TL_NEVER, .complained_tick = TL_NEVER};
+  tl_post_open_accounts(replicator, post);
   return post;
 }
 

@@ -24,6 +24,17 @@ typedef struct tl_input {
   uint8_t bytes[TL_INPUT_BYTES_MAX];
 } tl_input;
 
+/* The inputs of one name from one client. */
+typedef struct tl_input_account {
+  double credit;     /* how many may be applied at once */
+  double bank;       /* earned on ticks for which none came, and spent at a bounded rate */
+  uint32_t waiting;  /* to be applied */
+  uint32_t skipping; /* the oldest, which are not among those */
+  int64_t drawn;     /* of the newest; TL_NEVER before any */
+  int64_t arrived;   /* the tick on which that came */
+  int64_t even;      /* the last tick on which no more waited than the bank could pay for */
+} tl_input_account;
+
 typedef struct tl_post {
   tl_ring parcels;
   size_t parcel_bytes;
@@ -39,9 +50,11 @@ typedef struct tl_post {
 
   tl_ring inputs;    /* a position is a sequence less 1, so the head counts those that are done with */
   uint64_t received; /* all through this sequence */
-  double *credits;   /* by kind of input */
-  double drawn_tick; /* of the last input applied; 0 before any */
-  uint64_t backlog;  /* a second ago */
+  uint64_t counted;  /* likewise, those that the accounts know of */
+  uint64_t awaited;  /* the newest when one before it was found missing */
+  int64_t awaited_since;
+  double drawn_tick;           /* of the last input applied; 0 before any */
+  tl_input_account accounts[]; /* by kind of input */
 } tl_post;
 
 /* post.c. A parcel about an entity goes only if the client sees it, and only after it. It retains the message.
@@ -66,7 +79,7 @@ int64_t tl_session_overhead(const struct tl_replicator *replicator, const struct
 bool tl_post_receipt(const struct tl_replicator *replicator, const struct tl_session *session, tl_receipt *receipt);
 
 /* inputs.c. The next input is one that is due on this tick, or NULL. */
-double tl_most_credit(const struct tl_replicator *replicator); /* in inputs of one name */
+void tl_post_open_accounts(const struct tl_replicator *replicator, tl_post *post);
 void tl_post_begin_tick(struct tl_replicator *replicator, struct tl_session *session);
 const tl_state *tl_post_next_input(struct tl_replicator *replicator, struct tl_session *session, tl_unpacked *into);
 

@@ -103,8 +103,7 @@ int64_t tl_session_overhead(const tl_replicator *replicator, const tl_session *s
 bool tl_post_receipt(const tl_replicator *replicator, const tl_session *session, tl_receipt *receipt) {
   const tl_post *post = session->post;
   bool predicts = replicator->rules->predicts && session->avatar;
-  if (!predicts &&
-      !(post && ((double)(replicator->world->tick - post->heard_tick) < replicator->rules->tick_rate || post->backlog)))
+  if (!predicts && !(post && (double)(replicator->world->tick - post->heard_tick) < replicator->rules->tick_rate))
     return false;
   *receipt = (tl_receipt){0};
   if (predicts) name_avatar(replicator, session, receipt);

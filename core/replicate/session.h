@@ -132,6 +132,7 @@ typedef struct tl_session {
   int64_t refreshed_tick; /* its view, or TL_NEVER if it is due again though nothing moves */
   tl_map freed_ids;       /* each chosen id to how many of its leavings the client has yet to hear of */
   tl_map freed_births;    /* and to the birth of the first entity among those */
+  bool has_seen_child;
 
   int64_t sequence, acknowledged; /* the last packet sent, and the last whose fate is known */
   double answered_at;             /* when that was learnt, had the client answered at once */

@@ -4,6 +4,7 @@
 static tl_decision decide(const tl_viewer *v, uint32_t entity, unsigned current) {
   tl_decision decision = tl_sight_decide(v, entity, current);
   v->session->is_waiting |= decision.tier == TL_VERDICT_WAIT;
+  if (decision.tier < TL_TIERS_MAX && v->entities[entity].parent) v->session->has_seen_child = true;
   return decision;
 }
 

@@ -77,7 +77,7 @@ bool tl_refers_to(const tl_kind *kind, const tl_lane *lanes, tl_id id) {
   return false;
 }
 
-static bool is_successor(const tl_world *world, tl_id id, const tl_map *births) {
+bool tl_is_successor(const tl_world *world, tl_id id, const tl_map *births) {
   int64_t born = (int64_t)tl_map_get(births, id);
   uint32_t index = born ? tl_world_find(world, id) : 0;
   return born && (!index || world->entities.items[index].born != born);
@@ -88,7 +88,7 @@ bool tl_points_to_successor(const tl_world *world, const tl_kind *kind, const tl
     const tl_field *field = &kind->fields.items[f];
     tl_id target;
     for (tl_element cursor = {0}; next_target(field, lanes[field->lane], &cursor, &target);)
-      if (is_successor(world, target, births)) return true;
+      if (tl_is_successor(world, target, births)) return true;
   }
   return false;
 }

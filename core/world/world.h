@@ -147,7 +147,8 @@ tl_status tl_world_check_refs(tl_world *world, const tl_field *field, tl_lane la
 bool tl_world_hold_refs(tl_world *world, uint32_t holder, const tl_field *field, tl_lane lane);
 void tl_world_drop_refs(tl_world *world, uint32_t holder, const tl_field *field, tl_lane lane);
 bool tl_refers_to(const tl_kind *kind, const tl_lane *lanes, tl_id id);
-/* Whether a ref has one of these ids, and means another entity than the one born on that id's tick. */
+/* Whether an id, or some ref, is one of these, and means another entity than the one born on that id's tick. */
+bool tl_is_successor(const tl_world *world, tl_id id, const tl_map *births);
 bool tl_points_to_successor(const tl_world *world, const tl_kind *kind, const tl_lane *lanes, const tl_map *births);
 bool tl_world_clear_refs_to(tl_world *world, uint32_t target);
 tl_status tl_world_check_parent(const tl_world *world, uint32_t child, uint32_t parent, tl_error *error);

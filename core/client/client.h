@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "client/clock.h"
 #include "client/orders.h"
+#include "client/parents.h"
 #include "client/playback.h"
 #include "client/post.h"
 #include "client/retry.h"
@@ -36,6 +37,7 @@ typedef struct tl_replica {
   struct tl_replica *earlier; /* a stay of the same id that is still being drawn */
   uint32_t place;             /* in the client's list */
   tl_bulk_field *bulk;        /* by field, once any has travelled apart */
+  tl_hold *hold;              /* once it has been given a new parent */
   uint64_t last_order;        /* the sequence of the client's last write of it */
   uint64_t awaited;           /* bulk fields that must arrive before the entity is shown */
   bool is_announced, is_noted;
@@ -105,6 +107,7 @@ struct tl_client {
   tl_ring events;
   tl_heap heap;
   TL_ARRAY(tl_id) ids, unsorted_ids; /* as last listed */
+  tl_parents parents;
   tl_reading reading;
   tl_report report; /* the host's latest */
   tl_client_post post;
@@ -148,6 +151,11 @@ static inline const tl_node *tl_path_node_at(const tl_replica *replica, double t
   const tl_node *node = replica->newest;
   while (node->older && (double)tl_node_key(node)->tick > tick) node = node->older;
   return node;
+}
+
+/* A change of parent counts as a jump, so the parent has been the same since the last. */
+static inline tl_space tl_node_space(const tl_replica *replica, const tl_node *node) {
+  return (tl_space){tl_node_key(node)->parent, tl_max(tl_node_key(node)->jumped, replica->began)};
 }
 
 /* client.c. NULL when out of memory. */
@@ -200,12 +208,13 @@ void tl_client_drop_events(tl_client *client);
 
 /* path.c: the path through a replica's keyframes. Times are in ticks, values in steps. */
 void tl_path_extend(const tl_client *client, tl_replica *replica, tl_node *node);
-void tl_path_draw(const tl_client *client, const tl_replica *replica, const tl_node *node, double *values,
+void tl_path_draw(const tl_client *client, const tl_replica *replica, const tl_node *node, double tick, double *values,
                   double *slopes);
 void tl_path_newest(const tl_client *client, const tl_replica *replica, double *values);
 
 /* states.c */
 bool tl_replica_is_drawn(const tl_client *client, const tl_replica *replica);
+tl_pose tl_replica_pose(const tl_client *client, const tl_replica *replica, double tick); /* or TL_NEWEST */
 
 /* cues.c. Taking a message returns false if it is malformed. */
 bool tl_animation_take_message(tl_client *client, tl_message type, tl_reader *message);

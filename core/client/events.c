@@ -10,20 +10,31 @@ static void tell(tl_client *client, const tl_replica *replica, tl_event_type typ
   tl_client_push_event(client, (tl_event){.type = type, .id = replica->id, .kind = replica->kind->name});
 }
 
+/* Returns whether the game knows of it. Its parents are told of first; `depth` ends a loop of them. */
+static bool spawn(tl_client *client, tl_replica *replica, int depth) {
+  if (replica->is_announced) return true;
+  if (replica->doubt || replica->awaited || replica->earlier || (double)replica->began > client->drawn_tick)
+    return false;
+  tl_replica *parent;
+  if (tl_replica_awaits_parent(client, replica, &parent) &&
+      !(parent && depth < TL_ANCESTORS_MAX && spawn(client, parent, depth + 1)))
+    return false;
+  tell(client, replica, TL_EVENT_SPAWN);
+  return replica->is_announced = true;
+}
+
 /* Returns whether there is more to tell later. */
 static bool announce(tl_client *client, tl_replica *replica) {
   bool is_over = (double)replica->ended <= client->drawn_tick;
-  if (!replica->is_announced) {
-    bool waits = replica->doubt || replica->awaited || replica->earlier || (double)replica->began > client->drawn_tick;
-    if (waits && !is_over) return true;
-    if (waits) return tl_replica_destroy(client, replica), false;
-    tell(client, replica, TL_EVENT_SPAWN);
-    replica->is_announced = true;
+  if (!spawn(client, replica, 0)) {
+    if (is_over) tl_replica_retire(client, replica);
+    return !is_over;
   }
   bool has_more = tl_playback_advance(client, replica);
+  has_more |= tl_replica_follow_parent(client, replica);
   if (!is_over) return replica->is_noted = has_more || replica->ended != INT64_MAX;
   tell(client, replica, TL_EVENT_DESPAWN);
-  tl_replica_destroy(client, replica);
+  tl_replica_retire(client, replica);
   return false;
 }
 
@@ -35,6 +46,7 @@ void tl_client_announce(tl_client *client) {
     if (announce(client, replica)) client->noted.items[kept++] = replica;
   }
   client->noted.count = kept;
+  tl_client_sweep_anchors(client);
 }
 
 void tl_client_announce_the_end(tl_client *client) {

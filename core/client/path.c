@@ -75,12 +75,12 @@ TL_INLINE double age_limit(const tl_client *client, const tl_key *key, tl_mode m
   return (double)vouched + EXTRAPOLATION_SECONDS * client->tick_rate;
 }
 
-/* A replica at the drawn time, which is after `node`, with the share of its correction that is `left`. */
+/* A replica at a tick, which is after `node`, with the share of its correction that is `left`. */
 typedef struct moment {
   const tl_client *client;
   const tl_replica *replica;
   const tl_node *node;
-  double left;
+  double tick, left;
 } moment;
 
 TL_INLINE void trace_field(const tl_field *field, unsigned width, unsigned f, moment at, double *restrict values,
@@ -88,7 +88,7 @@ TL_INLINE void trace_field(const tl_field *field, unsigned width, unsigned f, mo
   const tl_kind *kind = at.replica->kind;
   const tl_node *node = at.node, *next = node->newer;
   const tl_key *key = tl_node_key(node);
-  double age = at.client->drawn_tick - (double)key->tick;
+  double age = at.tick - (double)key->tick;
   double ramp = next ? tl_node_ramps(next, kind)[f] : 0,
          ramp_age = next ? (double)(tl_node_key(next)->tick - key->tick) - ramp : 0;
   if (ramp > 0 && age > ramp_age) {
@@ -120,7 +120,7 @@ static void trace(const tl_client *client, const tl_replica *replica, const tl_n
                   double *slopes) {
   for (unsigned f = 0; f < replica->kind->smooth_count; f++) {
     const tl_field *field = &replica->kind->fields.items[f];
-    TL_BY_WIDTH(field, trace_field, f, (moment){client, replica, node, left}, values + field->lane,
+    TL_BY_WIDTH(field, trace_field, f, (moment){client, replica, node, client->drawn_tick, left}, values + field->lane,
                 slopes + field->lane);
   }
 }
@@ -141,9 +141,9 @@ TL_INLINE void draw_field(const tl_field *field, unsigned width, unsigned f, mom
   confine(field, width, values, at.left > 0 || dot(slopes, slopes, width) > 0);
 }
 
-void tl_path_draw(const tl_client *client, const tl_replica *replica, const tl_node *node, double *restrict values,
-                  double *restrict slopes) {
-  moment at = {client, replica, node, correction_left(client, replica, node)};
+void tl_path_draw(const tl_client *client, const tl_replica *replica, const tl_node *node, double tick,
+                  double *restrict values, double *restrict slopes) {
+  moment at = {client, replica, node, tick, correction_left(client, replica, node)};
   for (unsigned f = 0; f < replica->kind->smooth_count; f++) {
     const tl_field *field = &replica->kind->fields.items[f];
     TL_BY_WIDTH(field, draw_field, f, at, values + field->lane, slopes + field->lane);

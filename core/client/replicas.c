@@ -58,6 +58,7 @@ static void append(tl_client *client, tl_replica *replica, tl_node *node) {
   if ((tl_node_key(node)->apart || replica->awaited) && replica->newest && !tl_replica_has_bulk(client, replica))
     tl_client_disconnect(client, "OUT_OF_MEMORY");
   follow_animation(client, replica, node);
+  if (tl_node_key(node)->parent) tl_replica_expect_parent(client, replica, node);
   tl_path_extend(client, replica, node);
   if (replica->bulk) tl_replica_show_bulk(replica);
 }
@@ -131,13 +132,14 @@ void tl_replica_destroy(tl_client *client, tl_replica *replica) {
   tl_replica *last = client->replicas.items[client->replicas.count - 1];
   if (tl_replica_find(client, last->id) == last) tl_map_put(memory, &client->place_of, last->id, replica->place + 1);
   client->replicas.items[last->place = replica->place] = last;
-  client->replicas.count--;
+  if (!--client->replicas.count) tl_parents_destroy(&client->parents);
   while (replica->oldest) drop_oldest(client, replica);
   for (uint32_t f = 0; replica->bulk && f < replica->kind->fields.count; f++) {
     tl_blob_release(replica->bulk[f].streamed);
     tl_blob_release(replica->bulk[f].shown);
   }
   tl_release(replica->bulk);
+  tl_release(replica->hold);
   tl_release(replica->playback.cues.items);
   tl_pool_give(&client->pools[replica->kind->index].replicas, replica);
 }

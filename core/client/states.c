@@ -1,7 +1,7 @@
 /* What the game reads: the newest state of an entity, and the state to draw. */
 #include "client/client.h"
 
-enum { LANES_MAX = TL_FIELDS_MAX * TL_WIDTH_MAX, ANCESTORS_MAX = 16 };
+enum { LANES_MAX = TL_FIELDS_MAX * TL_WIDTH_MAX };
 
 typedef struct source {
   const tl_client *client;
@@ -10,7 +10,16 @@ typedef struct source {
   bool is_drawn;
 } source;
 
-static bool is_held(const tl_replica *replica) { return replica->ended == INT64_MAX && !replica->awaited; }
+static bool has_place(const tl_client *client, const tl_replica *replica) {
+  if (!tl_node_key(replica->newest)->parent) return true;
+  tl_pose pose = {.space = tl_node_space(replica, replica->newest)};
+  return tl_pose_to_world(client, replica, TL_NEWEST, &pose) != TL_UNPLACED;
+}
+
+static bool is_held(const tl_client *client, const tl_replica *replica) {
+  return replica->ended == INT64_MAX && !replica->awaited &&
+         (!client->parents.has_children || has_place(client, replica));
+}
 
 bool tl_replica_is_drawn(const tl_client *client, const tl_replica *replica) {
   return replica->is_announced && client->drawn_tick < (double)replica->ended;
@@ -19,7 +28,7 @@ bool tl_replica_is_drawn(const tl_client *client, const tl_replica *replica) {
 TL_INLINE const tl_replica *find(const tl_client *client, tl_id id, bool drawn) {
   const tl_replica *replica = tl_replica_find(client, id);
   while (drawn && replica && !tl_replica_is_drawn(client, replica)) replica = replica->earlier;
-  return replica && (drawn || is_held(replica)) ? replica : NULL;
+  return replica && (drawn || is_held(client, replica)) ? replica : NULL;
 }
 
 /* A ref written before its target's birth, or after its end, meant another entity of that id. */
@@ -30,11 +39,11 @@ static bool resolves(void *context, unsigned field, tl_id id) {
   return target && target->born <= written && written < target->ended;
 }
 
-TL_INLINE const tl_node *evaluate(const tl_client *client, const tl_replica *replica, bool drawn, double *values,
-                                  double *slopes) {
+TL_INLINE const tl_node *evaluate(const tl_client *client, const tl_replica *replica, bool drawn, double tick,
+                                  double *values, double *slopes) {
   if (!drawn) return tl_path_newest(client, replica, values), replica->newest;
-  const tl_node *node = tl_path_node_at(replica, client->drawn_tick);
-  tl_path_draw(client, replica, node, values, slopes);
+  const tl_node *node = tl_path_node_at(replica, tick);
+  tl_path_draw(client, replica, node, tick, values, slopes);
   return node;
 }
 
@@ -57,14 +66,40 @@ TL_INLINE void add_position(const tl_kind *kind, const double *steps, double sca
     add_units(field, 2, steps, scale, sum);
 }
 
-static void add_ancestors(const tl_client *client, tl_id parent, bool drawn, double *position) {
-  const tl_replica *replica;
-  for (int depth = 0; parent && depth < ANCESTORS_MAX && (replica = find(client, parent, drawn)); depth++) {
-    double values[LANES_MAX], slopes[LANES_MAX];
-    parent = tl_node_key(evaluate(client, replica, drawn, values, slopes))->parent;
-    predict(client, replica, drawn, values, slopes);
-    add_position(replica->kind, values, 1, position);
+tl_pose tl_replica_pose(const tl_client *client, const tl_replica *replica, double tick) {
+  const tl_kind *kind = replica->kind;
+  bool drawn = tick != TL_NEWEST;
+  double values[LANES_MAX], slopes[LANES_MAX];
+  const tl_node *node = evaluate(client, replica, drawn, tick, values, slopes);
+  const tl_key *key = tl_node_key(node);
+  tl_pose pose = {.space = tl_node_space(replica, node),
+                  .is_private = kind->position != TL_NO_FIELD && !(kind->visible[key->audience] & 1)};
+  predict(client, replica, drawn, values, slopes);
+  tl_lane room[LANES_MAX];
+  const tl_lane *lanes = key->lanes;
+  if (replica->last_order > client->orders.given.head) tl_client_overlay(client, replica, drawn, values, &lanes, room);
+  add_position(kind, values, 1, pose.at);
+  return pose;
+}
+
+/* A state never names a parent that the game is not shown: its position is then the world's. */
+static tl_placing place_child(tl_client *client, const tl_replica *replica, bool drawn, tl_space space) {
+  tl_state *state = &client->reading.state;
+  tl_pose pose = {.space = space};
+  memcpy(pose.at, state->world_position, sizeof pose.at);
+  tl_placing placing = tl_pose_to_world(client, replica, drawn ? client->drawn_tick : TL_NEWEST, &pose);
+  if (pose.is_private || placing == TL_UNPLACED) {
+    state->parent = space.parent;
+    state->dimensions = 0;
+    memset(state->world_position, 0, sizeof state->world_position);
+    return placing;
   }
+  memcpy(state->world_position, pose.at, sizeof pose.at);
+  if (placing == TL_PLACED)
+    state->parent = space.parent;
+  else
+    memcpy(client->reading.fields[0].value.as.vector, pose.at, state->dimensions * sizeof *pose.at);
+  return placing;
 }
 
 TL_INLINE const tl_state *read_state(tl_client *client, tl_id id, bool drawn) {
@@ -72,7 +107,7 @@ TL_INLINE const tl_state *read_state(tl_client *client, tl_id id, bool drawn) {
   if (!replica) return NULL;
   const tl_kind *kind = replica->kind;
   double values[LANES_MAX], slopes[LANES_MAX];
-  const tl_node *node = evaluate(client, replica, drawn, values, slopes);
+  const tl_node *node = evaluate(client, replica, drawn, client->drawn_tick, values, slopes);
   const tl_key *key = tl_node_key(node);
   const tl_lane *lanes = key->lanes;
   tl_lane with_bulk[LANES_MAX], with_prediction[LANES_MAX];
@@ -105,11 +140,10 @@ TL_INLINE const tl_state *read_state(tl_client *client, tl_id id, bool drawn) {
   tl_state *state = &client->reading.state;
   state->id = id;
   state->owner = key->owner;
-  state->parent = key->parent;
   add_position(kind, values, 1, state->world_position);
-  if (key->parent) add_ancestors(client, key->parent, drawn, state->world_position);
+  bool stands = key->parent && place_child(client, replica, drawn, tl_node_space(replica, node)) == TL_HELD;
   if (!drawn) return state;
-  add_position(kind, slopes, client->tick_rate, state->velocity);
+  if (!stands) add_position(kind, slopes, client->tick_rate, state->velocity);
   state->animation = tl_playback_read(client, replica, node, state->velocity);
   return state;
 }
@@ -132,7 +166,7 @@ const tl_id *tl_client_entities(tl_client *client, bool drawn, size_t *count) {
   bool is_same = true, has_one_stay_each = client->place_of.count == most;
   for (uint32_t i = 0; i < most; i++) {
     const tl_replica *replica = client->replicas.items[i];
-    bool is_there = drawn ? tl_replica_is_drawn(client, replica) : is_held(replica);
+    bool is_there = drawn ? tl_replica_is_drawn(client, replica) : is_held(client, replica);
     if (!is_there || (!has_one_stay_each && find(client, replica->id, drawn) != replica)) continue;
     is_same = is_same && listed < client->unsorted_ids.count && unsorted[listed] == replica->id;
     unsorted[listed++] = replica->id;

@@ -51,6 +51,7 @@ typedef struct tl_replicator {
   tl_client_id last_client_id;
   double now;
   tl_key *blank;
+  uint32_t serial;                            /* of the parcels that are sent now. It wraps. */
   bool has_posts;                             /* some session has had one */
   const tl_schema *input_types, *event_types; /* or NULL */
   uint32_t first_turn;     /* the session whose view goes first, so that all get their share of Lua */

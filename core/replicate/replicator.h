@@ -147,6 +147,13 @@ static inline void tl_session_add_candidate(tl_worker *worker, tl_session *sessi
   if (!tl_push(world->memory, &worker->candidates, index)) session->must_refresh = true;
 }
 
+/* Whether the next tick may bring the entity into the client's view. */
+static inline bool tl_session_may_gain(const tl_replicator *replicator, const tl_session *session, uint32_t index) {
+  const tl_entity *entity = &replicator->world->entities.items[index];
+  return entity->flags & TL_ARRIVED || entity->changed & replicator->rules->watched[entity->kind][TL_OF_ENTITY] ||
+         session->must_refresh;
+}
+
 /* rounds.c: whether a view with old rules is to move to the new ones on this tick */
 bool tl_session_migrates(const tl_replicator *replicator, const tl_session *session);
 

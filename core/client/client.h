@@ -9,6 +9,7 @@
 #include "client/playback.h"
 #include "client/post.h"
 #include "client/retry.h"
+#include "link/drain.h"
 #include "link/inbox.h"
 #include "link/stream.h"
 #include "tidelock/client.h"
@@ -115,6 +116,7 @@ struct tl_client {
   tl_unpacked orders_unpacked;
   tl_repertoire repertoire;
   tl_retry retry;
+  tl_drain drain;
   tl_client *past; /* as it was on an earlier link, until the game has taken those events */
 };
 

@@ -10,7 +10,6 @@ static tl_status check_owner(tl_host *host, const tl_field_value *fields, size_t
         tl_value_to_integer(&fields[i].value, &owner, NULL) != TL_OK || !owner)
       continue;
     TL_TRY(tl_host_require_session(host, (tl_client_id)owner, &session, error));
-    session->owns_more = true;
   }
   return TL_OK;
 }

@@ -131,7 +131,7 @@ static void explain_showing(const inquiry *q, const tl_tier *tier) {
         blame(q, "everywhere", NULL);
   } else if (q->sight.in_view) {
     describe_view(q, "inside");
-  } else if (tl_parents_tiers(&session->parents, q->index)) {
+  } else if (tl_family_tiers(&session->family, q->index)) {
     say(q, "it carries an entity that is in view");
     blame(q, "child", NULL);
   } else if (tier->always || tier->keep) {

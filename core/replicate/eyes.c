@@ -11,7 +11,6 @@ static void renumber(tl_session *session) {
 void tl_session_set_avatar(tl_replicator *replicator, tl_session *session, uint32_t index) {
   tl_world *world = replicator->world;
   const tl_entity *entity = &world->entities.items[index];
-  session->owns_more |= session->avatar && session->avatar != index;
   session->avatar = index;
   session->avatar_id = entity->id;
   session->has_avatar_eye = world->grid.places.items[index].has_position;

@@ -42,7 +42,7 @@ static void end_connection(tl_replicator *replicator, tl_session *session) {
   tl_sender_destroy(&session->sender);
   tl_post_destroy(session->post);
   tl_map_destroy(&session->slot_of);
-  tl_map_destroy(&session->parents.map);
+  tl_map_destroy(&session->family.map);
   tl_map_destroy(&session->freed_ids);
   tl_map_destroy(&session->freed_births);
   void *blocks[] = {session->slots.items,   session->watched.items,         session->pending.items,

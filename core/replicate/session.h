@@ -5,7 +5,7 @@
 #include "link/congestion.h"
 #include "link/fair_queue.h"
 #include "link/stream.h"
-#include "replicate/parents.h"
+#include "replicate/family.h"
 #include "replicate/post.h"
 #include "tidelock/host.h"
 #include "world/key.h"
@@ -128,7 +128,7 @@ typedef struct tl_session {
   tl_words pending;   /* slots with a record to send */
   uint32_t gliding_count, free_from;
   tl_map slot_of; /* entity index to slot + 1 */
-  tl_parents parents;
+  tl_family family;
   int64_t refreshed_tick; /* its view, or TL_NEVER if it is due again though nothing moves */
   tl_map freed_ids;       /* each chosen id to how many of its leavings the client has yet to hear of */
   tl_map freed_births;    /* and to the birth of the first entity among those */
@@ -165,7 +165,6 @@ typedef struct tl_session {
   bool is_waiting, was_waiting; /* for a verdict; the second on the last tick */
   bool has_old_rules;           /* in its view */
   bool has_throttle, wants_throttle, has_avatar_eye;
-  bool owns_more; /* than its avatar, perhaps */
   uint32_t viewpoint_count;
   const tl_indexes *candidates; /* on this tick, a worker's list, of which these are its own: */
   uint32_t first_candidate, candidate_count;

@@ -60,7 +60,7 @@ static bool shows_position(const tl_viewer *v, uint32_t index) {
 uint32_t tl_sight_unknown_parent(const tl_viewer *v, uint32_t index) {
   /* A family shares a layer, but one with no position in layer 0 is seen from the others too. */
   bool may_cross_layers =
-      !v->places[index].has_position && index != v->session->avatar && !tl_parents_tiers(&v->session->parents, index);
+      !v->places[index].has_position && index != v->session->avatar && !tl_family_tiers(&v->session->family, index);
   for (uint32_t at = v->entities[index].parent; at; at = v->entities[at].parent) {
     if (!v->places[at].has_position) continue;
     if (may_cross_layers && !look(v, &v->places[at], false).in_layer) return at;
@@ -138,7 +138,7 @@ tl_decision tl_sight_decide(const tl_viewer *v, uint32_t index, unsigned current
   const tl_view *view = &v->rules->views[place->kind];
   bool is_held = current != TL_NO_TIER, expires = false;
   /* A child's position means nothing without its parents, so they are in view for as long as the client has it. */
-  uint64_t needed = tl_parents_tiers(&v->session->parents, index);
+  uint64_t needed = tl_family_tiers(&v->session->family, index);
   tl_sight seen = look(v, place, is_held);
   tl_decision decision = {TL_NO_TIER, -1, seen.in_view && !needed ? inner_bound(view) : HUGE_VAL, TL_ANY_TIER};
   seen.in_view |= needed || index == v->session->avatar;

@@ -32,8 +32,8 @@ static void review_later(const tl_viewer *v, uint32_t entity) {
 static bool link_to(const tl_viewer *v, uint32_t entity, uint32_t parent, unsigned tier) {
   tl_session *session = v->session;
   uint32_t changed[2];
-  if (!parent && !session->parents.map.count) return true;
-  bool is_linked = tl_parents_link(v->replicator->world->memory, &session->parents, entity, parent, tier, changed);
+  if (!parent && !session->family.map.count) return true;
+  bool is_linked = tl_family_link(v->replicator->world->memory, &session->family, entity, parent, tier, changed);
   review_later(v, changed[0]);
   review_later(v, changed[1]);
   if (is_linked && parent && !tl_session_has(session, parent)) admit(v, parent);
@@ -55,7 +55,7 @@ static void admit(const tl_viewer *v, uint32_t entity) {
 /* Children that the client still has are hidden with it. */
 static void let_go(const tl_viewer *v, uint32_t entity) {
   link_to(v, entity, 0, TL_ANY_TIER);
-  if (!tl_parents_tiers(&v->session->parents, entity)) return;
+  if (!tl_family_tiers(&v->session->family, entity)) return;
   for (uint32_t child = v->entities[entity].first_child; child; child = v->entities[child].next_sibling)
     review_later(v, child);
 }
@@ -70,7 +70,7 @@ static void carry_out(const tl_viewer *v, uint32_t index, tl_decision decision) 
                    (float)(high * (1 - TL_BAND_SLACK)));
   slot->is_withheld = decision.tier == TL_VERDICT_WAIT;
   if (slot->is_withheld) {
-    if (tl_parents_of(&session->parents, entity) != parent) link_to(v, entity, 0, TL_ANY_TIER);
+    if (tl_family_parent(&session->family, entity) != parent) link_to(v, entity, 0, TL_ANY_TIER);
     return;
   }
   unsigned audience = tl_sight_audience(v, entity);
@@ -85,7 +85,7 @@ static void carry_out(const tl_viewer *v, uint32_t index, tl_decision decision) 
 static void review(const tl_viewer *v, uint32_t index, bool may_postpone) {
   tl_slot *slot = &v->session->slots.items[index];
   uint32_t entity = slot->entity;
-  if (may_postpone && tl_parents_tiers(&v->session->parents, entity)) return postpone(v, index);
+  if (may_postpone && tl_family_tiers(&v->session->family, entity)) return postpone(v, index);
   slot->tier = v->replicator->tracks.all.items[slot->track].tier;
   bool is_gone = v->entities[entity].flags & TL_DESPAWNED;
   tl_decision decision = is_gone ? (tl_decision){.tier = TL_NO_TIER} : decide(v, entity, slot->tier);

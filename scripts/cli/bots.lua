@@ -25,13 +25,14 @@ end
 ---@param bots Bot[]
 ---@return table<string, any>
 local function summarize(bots)
-  local figures = { bots = #bots, connected = 0, disconnects = 0 }
+  local figures = { bots = #bots, connected = 0, disconnects = 0, reconnections = 0 }
   local seconds, wire_bytes, state_bytes, round_trips, reasons = 0, 0, 0, {}, {}
   for _, bot in ipairs(bots) do
     local stats = bot.stats
     if bot.seconds > 0 then
       figures.connected = figures.connected + 1
       figures.disconnects = figures.disconnects + (stats.connection == "disconnected" and 1 or 0)
+      figures.reconnections = figures.reconnections + stats.reconnections
       seconds, wire_bytes = seconds + bot.seconds, wire_bytes + stats.wire_bytes
       state_bytes = state_bytes + stats.state_bytes
       table.insert(round_trips, stats.rtt)

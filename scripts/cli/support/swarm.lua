@@ -37,7 +37,8 @@ function swarm.connect(count, secret, address, route)
     error(cause:format(count, count + SPARE_FILES, files), 0)
   end
   for number = 1, count do
-    options.token = attempt(tl.token, { key = secret, address = address, identity = "bot " .. number })
+    local login = { key = secret, address = address, identity = "bot " .. number }
+    options.token, options.renew = attempt(tl.token, login), function() return tl.token(login) end
     local client = attempt(tl.connect, options)
     bots[number] = { client = client, started = native.now(), seconds = 0, stats = client:stats() }
   end

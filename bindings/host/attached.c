@@ -49,14 +49,17 @@ tl_status tl_host_attach(tl_host *host, const tl_attach_options *given, tl_clien
   return (options.dialect ? tl_foreigner_attach : attach_native)(host, &options, client, error);
 }
 
+bool tl_session_is_attached(const tl_session *session) {
+  return session->is_foreign ? tl_foreigner_is_attached(session->transport) : session->carrier == &carrier;
+}
+
 static tl_status find(tl_host *host, tl_client_id client, tl_session **session, tl_error *error) {
   TL_TRY(tl_host_require_session(host, client, session, error));
-  bool is_attached =
-      (*session)->is_foreign ? tl_foreigner_is_attached((*session)->transport) : (*session)->carrier == &carrier;
-  return is_attached ? TL_OK : tl_fail(error, TL_INVALID, "that client was not attached");
+  return tl_session_is_attached(*session) ? TL_OK : tl_fail(error, TL_INVALID, "that client was not attached");
 }
 
 static tl_status keep_packet(tl_host *host, tl_attachment *self, const uint8_t *bytes, size_t size, tl_error *error) {
+  if (self->has_ended) return TL_OK;
   size_t wanted = self->inbox.count + sizeof(arrival) + size;
   if (wanted > INBOX_BYTES_MAX) return host->replicator.stats.limited++, TL_OK;
   if (!tl_reserve(&host->memory, &self->inbox, wanted)) return tl_fail_memory(error);
@@ -105,10 +108,8 @@ static void destroy(tl_host *host, uint32_t index) {
 void tl_attachments_update(tl_host *host) {
   for (uint32_t i = host->attachments.count; i--;) {
     tl_attachment *self = host->attachments.items[i];
-    if (!self->has_ended) {
-      take_packets(host, self);
-      continue;
-    }
+    take_packets(host, self);
+    if (!self->has_ended || (self->session && tl_host_has_messages_from(host, self->session))) continue;
     if (self->session) tl_host_dismiss(host, self->session);
     destroy(host, i);
   }

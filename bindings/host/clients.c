@@ -10,7 +10,9 @@ tl_status tl_host_require_session(tl_host *host, tl_client_id id, tl_session **s
   return *session ? TL_OK : tl_fail(error, TL_NOT_FOUND, "no client has id %" PRId64, (int64_t)id);
 }
 
-bool tl_host_has_room(const tl_host *host) { return host->replicator.sessions.count < host->options.max_clients; }
+bool tl_host_has_room(const tl_host *host) {
+  return !host->is_closing && host->replicator.sessions.count < host->options.max_clients;
+}
 
 tl_client_info tl_host_client_info(const tl_host *host, const tl_session *session) {
   return (tl_client_info){session->id, tl_world_find(&host->world, session->avatar_id) ? session->avatar_id : 0,
@@ -33,9 +35,14 @@ tl_session *tl_host_admit(tl_host *host, const char *identity, const char *role,
   return session;
 }
 
-void tl_host_dismiss(tl_host *host, tl_session *session) {
-  tl_client_info info = tl_host_client_info(host, session);
+bool tl_host_has_messages_from(const tl_host *host, const tl_session *session) {
+  tl_reader message;
+  return !host->is_closing && session->post && !session->post->kick_tick && tl_post_peek(session->post, &message);
+}
 
+void tl_host_dismiss(tl_host *host, tl_session *session) {
+  if (host->is_closing) return tl_session_close(&host->replicator, session);
+  tl_client_info info = tl_host_client_info(host, session);
   if (host->options.leave) host->options.leave(host->options.context, host, &info);
   tl_recorder_leave(host, session);
   tl_host_despawn_belongings(host, session);

@@ -2,7 +2,6 @@
 #include "host/host.h"
 
 #include "base/error.h"
-#include "host/inspector/inspector.h"
 #include "host/recording/recording.h"
 #include "host/rewind.h"
 #include "uv/crew.h"
@@ -52,16 +51,16 @@ tl_status tl_host_create(const tl_host_options *given, tl_host **host, tl_error 
 
 void tl_host_destroy(tl_host *host) {
   if (!host) return;
-  tl_host_stop_recording(host, NULL);
+  tl_host_drain_fully(host);
   tl_foreigners_destroy(host);
   tl_attachments_destroy(host);
   tl_listeners_close(host);
-  tl_inspector_close(host->inspector);
   tl_ticker_stop(host);
   if (!host->options.loop) tl_loop_destroy(host->loop);
   tl_replicator_destroy(&host->replicator);
   for (size_t i = 0; i < TL_POLICIES_KEPT; i++) tl_policy_destroy(host->policies[i]);
   tl_release(host->watched_paths.items);
+  tl_release(host->departures.items);
   tl_release(host->explainer);
   tl_host_destroy_history(host);
   tl_host_destroy_authority(host);

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "host/authority/authority.h"
+#include "link/drain.h"
 #include "link/netcode/netcode.h"
 #include "lua/policy/policy.h"
 #include "replicate/replicator.h"
@@ -27,6 +28,7 @@ typedef struct tl_loader {
 typedef struct tl_empty_seat {
   tl_client_id id;
   double kept_until;
+  bool has_left; /* for good, and only its last messages are still to be taken */
 } tl_empty_seat;
 
 /* The places of the clients that will reconnect. */
@@ -35,6 +37,24 @@ typedef struct tl_seats {
   TL_ARRAY(tl_empty_seat) empty;
   uint8_t hash_key[16];
 } tl_seats;
+
+/* A client that is being kicked, or whose host is closing, and has reliable events still to get. */
+typedef struct tl_departure {
+  tl_client_id id;
+  uint64_t parcels_end, stream_end; /* of what it is owed; the second is known once those parcels are in the stream */
+  uint32_t copies;                  /* sent with no hope of an answer */
+  bool is_new;
+  tl_drain drain;
+} tl_departure;
+
+/* How fast the host is really ticked, over spans of real time. */
+typedef struct tl_tick_meter {
+  double began;
+  uint32_t ticks;
+  double owed; /* ticks that the game may yet make up */
+  int streak;  /* spans in a row that were too fast, or if negative too slow */
+  double quiet_until;
+} tl_tick_meter;
 
 struct tl_host {
   tl_memory memory;
@@ -62,7 +82,11 @@ struct tl_host {
   tl_bytes watched_paths; /* each ended by a zero */
   uv_loop_t *loop;
   uv_timer_t *timer; /* NULL once a simulation keeps the time */
-  double next_tick_at;
+  double next_tick_at, ticked_at;
+  tl_tick_meter meter;
+  TL_ARRAY(tl_departure) departures;
+  bool is_closing;
+  bool is_unattended; /* the embedder is blocked, and hands over no packets */
   tl_watch *watch;
   tl_listener *listeners;
   TL_ARRAY(struct tl_foreigner *) foreigners;
@@ -87,8 +111,30 @@ tl_session *tl_host_admit(tl_host *host, const char *identity, const char *role,
                           const tl_carrier *carrier, void *transport);
 void tl_host_dismiss(tl_host *host, tl_session *session);
 
+/* Whether events or writes have come from it that the game is still to get. */
+bool tl_host_has_messages_from(const tl_host *host, const tl_session *session);
+
 /* kick.c. The session must have a post. */
 void tl_host_kick_session(tl_host *host, tl_session *session, const char *cause);
+
+/* Once the game has had its say on the tick of the kick. */
+void tl_host_tell_of_kick(tl_host *host, tl_session *session);
+
+/* departures.c. Adding one returns false when out of memory. The update comes before each tick is replicated. */
+bool tl_departures_add(tl_host *host, const tl_session *session);
+void tl_departures_update(tl_host *host, double now);
+bool tl_session_is_flushed(const tl_session *session);
+
+/* closing.c */
+void tl_host_drain_fully(tl_host *host); /* blocks */
+
+/* Starts to drain, and blocks for the few ticks that repeat what attached clients are owed. Returns whether any is. */
+bool tl_host_repeat_to_attached(tl_host *host);
+void tl_host_let_attached_go(tl_host *host);
+void tl_host_let_go(tl_host *host, tl_session *session); /* of a closing host */
+
+/* tick_meter.c: call it on each tick in real time */
+void tl_host_meter_tick(tl_host *host, double now);
 
 /* limits.c: checks those among the options, and fills in their defaults */
 tl_status tl_host_take_limits(tl_host *host, tl_host_options *options, tl_error *error);
@@ -96,6 +142,9 @@ tl_status tl_host_take_limits(tl_host *host, tl_host_options *options, tl_error 
 /* ticker.c */
 tl_status tl_ticker_start(tl_host *host, tl_error *error);
 void tl_ticker_stop(tl_host *host);
+
+/* A whole tick of a host on real time, now. With `polls` it first reads the sockets, without the loop. */
+void tl_ticker_tick(tl_host *host, bool polls);
 
 /* Runs the game's tick and replicates. The datagrams then wait for tl_replicator_flush. */
 void tl_host_step(tl_host *host, double now);
@@ -122,9 +171,11 @@ void tl_host_take_messages(tl_host *host);
 
 /* attached.c. The first takes in their packets, and lets go of those that have ended. */
 void tl_attachments_update(tl_host *host);
+bool tl_session_is_attached(const tl_session *session);
 void tl_attachments_destroy(tl_host *host);
 
 /* listen/listener.c */
+void tl_listeners_poll(tl_host *host);
 void tl_listeners_update(tl_host *host, double now);
 void tl_listeners_flush(tl_host *host);
 void tl_listeners_close(tl_host *host);

@@ -2,17 +2,28 @@
 #include "base/error.h"
 #include "host/host.h"
 
-/* A kicked client is told why, and dropped this long after a round trip. */
+/* A kicked client that is owed nothing else is told why, and dropped this long after a round trip. */
 #define KICK_SECONDS 0.5
+
+static void set_deadline(tl_host *host, tl_session *session) {
+  session->post->kick_tick = host->world.tick + 1 + (int64_t)((KICK_SECONDS + session->rtt) * host->options.tick_rate);
+}
+
+void tl_host_tell_of_kick(tl_host *host, tl_session *session) {
+  if (tl_session_is_flushed(session)) set_deadline(host, session);
+  session->post->complained_tick = TL_NEVER;
+  tl_post_complain(&host->replicator, session, TL_KICKED);
+}
 
 void tl_host_kick_session(tl_host *host, tl_session *session, const char *cause) {
   tl_post *post = session->post;
-  if (post->kick_tick) return;
-  post->kick_tick = host->world.tick + 1 + (int64_t)((KICK_SECONDS + session->rtt) * host->options.tick_rate);
+  if (post->kick_tick || host->is_closing) return;
+  post->kick_tick = INT64_MAX;
   post->kick_cause = cause;
-  post->complained_tick = TL_NEVER;
-  tl_post_complain(&host->replicator, session, TL_KICKED);
   host->replicator.stats.kicks++;
+  if (tl_departures_add(host, session)) return;
+  tl_host_tell_of_kick(host, session);
+  set_deadline(host, session);
 }
 
 tl_status tl_host_kick(tl_host *host, tl_client_id client, tl_error *error) {

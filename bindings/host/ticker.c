@@ -11,7 +11,15 @@
 
 enum { TICKS_PER_TURN = 4, SPARE_READS = 4096, READS_PER_CLIENT = 16 };
 
+/* The game is over, and its last world is served to those who are still owed events. */
+static void step_closing(tl_host *host, double now) {
+  tl_departures_update(host, now);
+  tl_replicator_tick(&host->replicator, now);
+  tl_host_check_policy(host);
+}
+
 void tl_host_step(tl_host *host, double now) {
+  if (host->is_closing) return step_closing(host, now);
   tl_host_take_messages(host);
   double game_start = tl_now();
   if (host->options.tick) host->options.tick(host->options.context, host, 1 / host->options.tick_rate);
@@ -19,14 +27,17 @@ void tl_host_step(tl_host *host, double now) {
   tl_host_animate(host);
   tl_host_record_history(host);
   tl_recorder_tick(host);
+  tl_departures_update(host, now);
   tl_replicator_tick(&host->replicator, now);
   host->replicator.stats.tick_seconds = tl_now() - start;
   tl_host_check_policy(host);
   if (host->inspector) tl_inspector_after_tick(host->inspector, start - game_start);
 }
 
-static void tick_now(tl_host *host) {
-  double now = tl_now();
+void tl_ticker_tick(tl_host *host, bool polls) {
+  if (polls) tl_listeners_poll(host);
+  double now = host->ticked_at = tl_now();
+  if (!host->is_closing) tl_host_meter_tick(host, now);
   tl_listeners_update(host, now);
   tl_attachments_update(host);
   tl_host_poll_loader(host);
@@ -40,7 +51,8 @@ static void fire(uv_timer_t *timer) {
   if (tl_now() - host->next_tick_at > CATCH_UP_SECONDS) host->next_tick_at = tl_now();
   for (int i = 0; i < TICKS_PER_TURN && host->next_tick_at <= tl_now() + 0.001; i++) {
     host->next_tick_at += 1 / host->options.tick_rate;
-    tick_now(host);
+    /* Timers run before sockets, and a stall of the host's own is not its clients' silence. */
+    tl_ticker_tick(host, !i && tl_now() - host->ticked_at > 1 / host->options.tick_rate + CATCH_UP_SECONDS);
   }
   tl_timer_arm(timer, fire, host->next_tick_at);
 }
@@ -77,5 +89,5 @@ void tl_host_tick(tl_host *host) {
     reads = host->reads;
     uv_run(host->loop, UV_RUN_NOWAIT);
   } while (host->reads != reads && host->reads < most);
-  tick_now(host);
+  tl_ticker_tick(host, false);
 }

@@ -246,6 +246,7 @@ function Host:play(id, state) end
 ---@return tidelock.HostStats
 function Host:stats() end
 
+---Says goodbye to each client once that has its reliable events, within a bounded wait.
 function Host:close() end
 
 ---@class tidelock.Event
@@ -328,6 +329,7 @@ function Client:stats() end
 ---@return string? message
 function Client:renew(token) end
 
+---Says goodbye once the host has its reliable events and writes, within a bounded wait.
 function Client:close() end
 
 ---@class tidelock.Conditions

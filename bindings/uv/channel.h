@@ -1,7 +1,7 @@
 /* Channels carry whole messages over a stream: TCP with a little-endian u32 length before each, or WebSocket; either
  * may be under TLS. A WebSocket server also answers plain HTTP.
  *
- * Hooks run only from the loop, never from a call here, and may make any call here. */
+ * Hooks run only from the loop, never from a call here but tl_channel_poll, and may make any call here. */
 #pragma once
 
 #include "uv/address.h"
@@ -96,6 +96,9 @@ bool tl_channel_send(tl_channel *channel, const uint8_t *bytes, size_t size);
 /* Hands what is queued to the system, in as few writes as it can; the rest follows as the loop runs. */
 void tl_channel_flush(tl_channel *channel);
 size_t tl_channel_backlog(const tl_channel *channel);
+
+/* Reads and writes what it can without the loop, and runs the hooks. Not for a hook to call. */
+void tl_channel_poll(tl_channel *channel);
 
 /* A WebSocket's own ping, which the `pong` hook answers. Does nothing on TCP. */
 void tl_channel_ping(tl_channel *channel);

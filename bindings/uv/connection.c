@@ -11,16 +11,22 @@
 #define LISTENING_AFTER_SECONDS 1.0
 #define BACKLOG_SECONDS 0.05
 
-enum { TURNS_MAX = 256 };
+enum { TURNS_MAX = 256, DRAIN_MILLISECONDS = 2 };
+
+static void begin_turn(tl_dialler *self, double now) {
+  self->has_paused |= tl_silence_turn(&self->silence, self->client, now, BACKLOG_SECONDS);
+}
 
 void tl_dialler_take(tl_dialler *self, tl_stage stage, const uint8_t *bytes, size_t size, double now) {
   self->reads++;
-  tl_clock_turn(&self->client->clock, now, BACKLOG_SECONDS);
+  begin_turn(self, now);
   if (stage == TL_ESTABLISHED && !self->is_established) {
     self->is_established = true;
+    tl_silence_start(&self->silence, self->timeout, self->options.transport != TL_UDP, now);
     tl_client_gain_link(self->client);
   }
   if (size) tl_client_take_packet(self->client, bytes, size, now);
+  tl_silence_hear(&self->silence, self->client, now);
 }
 
 static void close_route(tl_dialler *self, bool says_goodbye) {
@@ -30,14 +36,28 @@ static void close_route(tl_dialler *self, bool says_goodbye) {
 
 static tl_status open_route(tl_dialler *self, const tl_public_token *token, tl_error *error) {
   self->is_open = true;
+  self->timeout = token->grant.timeout;
   tl_status status = self->route->open(self, token, error);
   if (status != TL_OK) close_route(self, false);
   return status;
 }
 
-static void keep_up(tl_dialler *self, double now) {
+static void poll_route(tl_dialler *self) {
+  if (self->is_open && self->route->poll) self->route->poll(self);
+}
+
+/* A loop runs timers before sockets, and what waited through a pause may hold the host's last words. */
+static void watch_route(tl_dialler *self, double now) {
+  if (self->has_paused) poll_route(self);
+  self->has_paused = false;
   const char *ending = self->is_open ? self->route->update(self, now) : NULL;
+  if (!ending && self->is_established && tl_silence_has_timed_out(&self->silence, self->client, now))
+    ending = "TIMED_OUT";
   if (ending) close_route(self, false), tl_client_lose_link(self->client, ending, now);
+}
+
+static void keep_up(tl_dialler *self, double now) {
+  watch_route(self, now);
   if (self->client->stats.connection == TL_DISCONNECTED)
     close_route(self, true);
   else if (tl_client_wants_token(self->client, now))
@@ -53,7 +73,7 @@ static double upkeep_interval(tl_dialler *self, double now) {
 static void fire(uv_timer_t *timer) {
   tl_dialler *self = timer->data;
   double now = tl_now();
-  tl_clock_turn(&self->client->clock, now, BACKLOG_SECONDS);
+  begin_turn(self, now);
   tl_timer_arm(timer, fire, now + upkeep_interval(self, now) - 0.001);
   if (now - self->drawn_at >= self->idle_seconds) tl_client_frame(self->client);
   tl_client_acknowledge(self->client, now);
@@ -74,13 +94,46 @@ static double port_pump(void *transport) {
     if (!self->reads || self->options.transport == TL_UDP) break;
   }
   self->drawn_at = tl_now();
-  tl_clock_turn(&self->client->clock, self->drawn_at, BACKLOG_SECONDS);
-  if (self->own_loop) keep_up(self, self->drawn_at);
+  begin_turn(self, self->drawn_at);
+  if (self->own_loop)
+    keep_up(self, self->drawn_at);
+  else if (self->has_paused)
+    watch_route(self, self->drawn_at);
   return self->drawn_at;
+}
+
+bool tl_connection_repeat(tl_client *client) {
+  tl_sender *sender = &client->post.sender;
+  for (int copies = 0; !tl_client_drain(client);) {
+    if (tl_sender_has_work(sender))
+      uv_sleep(DRAIN_MILLISECONDS);
+    else if (++copies == TL_DRAIN_COPIES)
+      return true;
+    else
+      tl_sender_expire(sender, INT64_MAX);
+  }
+  return false;
+}
+
+void tl_connection_detach(tl_client *client) {
+  close_route(client->transport, false);
+  tl_client_disconnect(client, "CLOSED");
+}
+
+/* The caller's loop may be in the middle of a turn, so it is left alone. */
+static void drain(tl_dialler *self) {
+  if (!self->is_established) return;
+  if (!self->route->poll) return (void)tl_connection_repeat(self->client);
+  while (!tl_client_drain(self->client)) {
+    uv_sleep(DRAIN_MILLISECONDS);
+    poll_route(self);
+    watch_route(self, tl_now());
+  }
 }
 
 static void port_close(void *transport) {
   tl_dialler *self = transport;
+  drain(self);
   close_route(self, true);
   tl_handle_close(self->timer);
   tl_loop_destroy(self->own_loop);
@@ -147,9 +200,14 @@ tl_status tl_client_connect(const tl_client_options *options, tl_client **client
   return tl_connection_open(options, 1, client, error);
 }
 
+bool tl_connection_is_attached(const tl_client *client) {
+  return client->port == &port && ((const tl_dialler *)client->transport)->options.send;
+}
+
 tl_status tl_client_receive(tl_client *client, const uint8_t *bytes, size_t size, tl_error *error) {
-  tl_dialler *self = client->port == &port ? client->transport : NULL;
-  if (!self || !self->options.send) return tl_fail(error, TL_INVALID, "only a client with send is handed packets");
+  tl_dialler *self = client->transport;
+  if (!tl_connection_is_attached(client))
+    return tl_fail(error, TL_INVALID, "only a client with send is handed packets");
   if (size > TL_PAYLOAD_MAX)
     return tl_fail(error, TL_LIMIT, "a packet of %zu bytes is over the limit of %d", size, TL_PAYLOAD_MAX);
   if (self->is_open) tl_dialler_take(self, TL_ESTABLISHED, bytes, size, tl_now());

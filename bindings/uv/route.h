@@ -1,7 +1,7 @@
 /* A client's connection, and the routes that it can take to the host. Each attempt opens its route anew. */
 #pragma once
 
-#include "client/client.h"
+#include "client/silence.h"
 #include "link/line.h"
 #include "uv/channel.h"
 #include "uv/udp.h"
@@ -19,6 +19,9 @@ typedef struct tl_dialler {
   double busy_at; /* when it last connected, was sampled or had something to say */
   uint64_t reads;
   bool is_open, is_established;
+  bool has_paused; /* since it last looked for what had arrived */
+  int32_t timeout;
+  tl_silence silence;
   union {
     struct {
       tl_socket *sockets[2]; /* IPv4, IPv6 */
@@ -34,11 +37,12 @@ typedef struct tl_dialler {
 struct tl_route {
   tl_status (*open)(tl_dialler *dialler, const tl_public_token *token, tl_error *error); /* closed even if it fails */
   void (*send)(tl_dialler *dialler, const uint8_t *bytes, size_t size);
+  void (*poll)(tl_dialler *dialler);                      /* takes in what has arrived, without the loop; may be NULL */
   const char *(*update)(tl_dialler *dialler, double now); /* returns why it has ended, or NULL */
   void (*close)(tl_dialler *dialler, bool says_goodbye);
 };
 
 extern const tl_route tl_datagram_route, tl_line_route, tl_caller_route;
 
-/* A route calls this for each message that it takes in, with the payload if there was one. */
+/* A route calls this for each of the host's messages that it takes in, with the payload if there was one. */
 void tl_dialler_take(tl_dialler *dialler, tl_stage stage, const uint8_t *bytes, size_t size, double now);

@@ -18,4 +18,4 @@ static const char *update(tl_dialler *self, double now) {
 
 static void close_link(tl_dialler *self, bool says_goodbye) { (void)self, (void)says_goodbye; }
 
-const tl_route tl_caller_route = {open_link, send_payload, update, close_link};
+const tl_route tl_caller_route = {open_link, send_payload, NULL, update, close_link};

@@ -10,9 +10,10 @@ static void take_datagram(void *context, const tl_address *from, const uint8_t *
   tl_dialler *self = context;
   double now = tl_now();
   tl_opened payload;
-  self->client->stats.dropped +=
-      tl_netcode_client_receive(&self->netcode, from, bytes, size, now, &payload) != TL_ACCEPTED;
-  tl_dialler_take(self, self->netcode.stage, payload.bytes, payload.size, now);
+  if (tl_netcode_client_receive(&self->netcode, from, bytes, size, now, &payload) == TL_ACCEPTED)
+    tl_dialler_take(self, self->netcode.stage, payload.bytes, payload.size, now);
+  else
+    self->client->stats.dropped++;
 }
 
 /* A client of a host on this machine is not reachable from outside either. */
@@ -40,6 +41,11 @@ static void send_payload(tl_dialler *self, const uint8_t *bytes, size_t size) {
   tl_netcode_client_send(&self->netcode, bytes, size, tl_now());
 }
 
+static void poll_sockets(tl_dialler *self) {
+  for (size_t i = 0; i < TL_COUNT(self->sockets); i++)
+    if (self->sockets[i]) tl_socket_poll(self->sockets[i]);
+}
+
 static const char *update(tl_dialler *self, double now) {
   tl_netcode_client_update(&self->netcode, now);
   return self->netcode.reason;
@@ -53,4 +59,4 @@ static void close_sockets(tl_dialler *self, bool says_goodbye) {
   }
 }
 
-const tl_route tl_datagram_route = {open_sockets, send_payload, update, close_sockets};
+const tl_route tl_datagram_route = {open_sockets, send_payload, poll_sockets, update, close_sockets};

@@ -54,6 +54,10 @@ static void send_payload(tl_dialler *self, const uint8_t *bytes, size_t size) {
     tl_line_send(&self->line, bytes, size, tl_now());
 }
 
+static void poll_channel(tl_dialler *self) {
+  if (self->channel) tl_channel_poll(self->channel);
+}
+
 static const char *update(tl_dialler *self, double now) {
   tl_line_update(&self->line, now);
   return self->line.reason;
@@ -65,4 +69,4 @@ static void hang_up(tl_dialler *self, bool says_goodbye) {
   self->channel = NULL;
 }
 
-const tl_route tl_line_route = {dial, send_payload, update, hang_up};
+const tl_route tl_line_route = {dial, send_payload, poll_channel, update, hang_up};

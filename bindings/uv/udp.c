@@ -52,10 +52,14 @@ static bool take_batch(tl_socket *socket) {
   return count == TL_BATCH_MAX;
 }
 
+void tl_socket_poll(tl_socket *socket) {
+  for (int reads = 0; reads < READS_PER_TURN && take_batch(socket);) reads += TL_BATCH_MAX;
+}
+
 static void take_datagrams(uv_udp_t *handle, ssize_t size, const uv_buf_t *buffer, const struct sockaddr *from,
                            unsigned flags) {
   (void)size, (void)buffer, (void)from, (void)flags;
-  for (int reads = 0; reads < READS_PER_TURN && take_batch((tl_socket *)handle);) reads += TL_BATCH_MAX;
+  tl_socket_poll((tl_socket *)handle);
 }
 
 tl_status tl_socket_open(const tl_allocator *allocator, uv_loop_t *loop, tl_address *address,

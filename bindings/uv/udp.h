@@ -12,6 +12,9 @@ typedef void tl_receive_datagram(void *context, const tl_address *from, const ui
 tl_status tl_socket_open(const tl_allocator *allocator, uv_loop_t *loop, tl_address *address,
                          tl_receive_datagram *receive, void *context, tl_socket **socket, tl_error *error);
 
+/* Takes in what has arrived, without the loop. Not for the socket's own receiver. */
+void tl_socket_poll(tl_socket *socket);
+
 /* From any thread. What the system has no room for is lost, like any datagram. */
 void tl_socket_send(tl_socket *socket, const tl_address *to, const uint8_t *bytes, size_t size);
 

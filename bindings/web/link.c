@@ -1,4 +1,5 @@
 /* A client on a WebSocket that JavaScript holds. */
+#include "client/silence.h"
 #include "link/line.h"
 #include "link/wire.h"
 #include "web/web.h"
@@ -17,9 +18,10 @@ tl_client *tl_web_client;
 
 static struct {
   tl_line line;
+  tl_silence silence;
   bool has_line, is_excused;
   uint32_t attempts_max;
-  double turned_at, drawn_at;
+  double turned_at, drawn_at, judged_after;
   tl_memory memory;
   tl_wire up, down;
   uint8_t incoming[TL_TOKEN_BYTES]; /* a token or a message */
@@ -31,8 +33,11 @@ _Static_assert(sizeof self.incoming > TL_LINE_MESSAGE_MAX, "a message that is to
 static double begin_turn(void) {
   double now = js_now(), earliest = now + BACKLOG_SECONDS - self.line.token.grant.timeout;
   double backlog = BACKLOG_SECONDS + self.down.conditions.latency + self.down.conditions.jitter;
-  if (tl_clock_turn(&tl_web_client->clock, now, backlog) && !self.is_excused && self.line.received_at < earliest)
+  bool had_overslept = self.silence.has_overslept;
+  if (tl_silence_turn(&self.silence, tl_web_client, now, backlog) && !self.is_excused &&
+      self.line.received_at < earliest)
     self.line.received_at = earliest, self.is_excused = true;
+  if (self.silence.has_overslept && !had_overslept) self.judged_after = now + backlog;
   return self.turned_at = now;
 }
 
@@ -55,9 +60,13 @@ static void empty_wire(tl_wire *wire) {
   *wire = (tl_wire){.conditions = wire->conditions, .random = wire->random};
 }
 
-static void watch_line(double now) {
+/* What waited through a pause comes in later turns, and may hold the host's last words. Only a frame cannot wait. */
+static void watch_line(double now, bool is_frame) {
   if (!self.has_line) return;
   tl_line_update(&self.line, now);
+  if (self.line.stage == TL_ESTABLISHED && (is_frame || now >= self.judged_after) &&
+      tl_silence_has_timed_out(&self.silence, tl_web_client, now))
+    tl_line_lose(&self.line, "TIMED_OUT");
   if (tl_web_client->stats.connection == TL_DISCONNECTED) tl_line_stop(&self.line, now);
   if (self.line.stage != TL_ENDED) return;
   self.has_line = false;
@@ -127,11 +136,15 @@ TL_EXPORT(receive) void tl_web_receive(size_t message_size) {
   bool was_established = self.line.stage == TL_ESTABLISHED;
   size_t size = tl_line_receive(&self.line, self.incoming, message_size, now);
   self.is_excused = false;
-  if (!was_established && self.line.stage == TL_ESTABLISHED) tl_client_gain_link(tl_web_client);
+  if (!was_established && self.line.stage == TL_ESTABLISHED) {
+    tl_silence_start(&self.silence, self.line.token.grant.timeout, true, now);
+    tl_client_gain_link(tl_web_client);
+  }
   if (size && is_clear(&self.down))
     tl_client_take_packet(tl_web_client, self.incoming + 1, size, now);
   else if (size)
     tl_wire_send(&self.memory, &self.down, self.incoming + 1, size, now);
+  tl_silence_hear(&self.silence, tl_web_client, now);
 }
 
 TL_EXPORT(keepUp) void tl_web_keep_up(void) {
@@ -139,11 +152,16 @@ TL_EXPORT(keepUp) void tl_web_keep_up(void) {
   double now = begin_turn();
   run_wires(now);
   tl_client_acknowledge(tl_web_client, now);
-  watch_line(now);
+  watch_line(now, false);
   if (tl_client_wants_token(tl_web_client, now)) js_ask_for_token();
 }
 
-TL_EXPORT(frame) void tl_web_frame(void) { tl_client_frame(tl_web_client); }
+TL_EXPORT(frame) void tl_web_frame(void) {
+  tl_client_frame(tl_web_client);
+  watch_line(self.turned_at, true);
+}
+
+TL_EXPORT(drain) bool tl_web_drain(void) { return tl_client_drain(tl_web_client); }
 
 TL_EXPORT(simulate) void tl_web_simulate(double latency, double jitter, double loss) {
   self.up.conditions = self.down.conditions = (tl_conditions){.latency = latency, .jitter = jitter, .loss = loss};

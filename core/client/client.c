@@ -84,10 +84,25 @@ void tl_client_destroy(tl_client *client) {
   tl_release(client);
 }
 
+/* Nothing more will come, so the game is told at once of all that waits for the playback. */
+static void play_out(tl_client *client) {
+  tl_clock_finish(&client->clock, (double)(client->newest_tick + 1) / client->tick_rate);
+  client->drawn_tick = fmax(client->drawn_tick, (double)client->newest_tick + 1);
+  for (uint32_t i = 0; i < client->noted.count; i++) client->noted.items[i]->doubt = 0;
+  tl_client_announce(client);
+  /* The packet that is being read may hold events of a later tick. */
+  double drawn_tick = client->drawn_tick;
+  client->drawn_tick = HUGE_VAL;
+  tl_client_deliver_letters(client);
+  client->drawn_tick = drawn_tick;
+}
+
 void tl_client_disconnect(tl_client *client, const char *reason) {
   if (client->stats.connection == TL_DISCONNECTED) return;
   client->stats.connection = TL_DISCONNECTED;
   client->stats.reason = reason;
+  /* Memory can run out in the middle of any change. */
+  if (client->tick_rate > 0 && strcmp(reason, "OUT_OF_MEMORY") != 0) play_out(client);
   tl_client_push_event(client, (tl_event){.type = TL_EVENT_ERROR, .text = reason});
 }
 
@@ -98,6 +113,10 @@ void tl_client_take_packet(tl_client *client, const uint8_t *bytes, size_t size,
   int64_t tick = tl_expand(tl_take(&reader, TL_TICK_BITS), TL_TICK_BITS, client->newest_tick);
   double sent = is_timed ? (double)tick / client->tick_rate : 0;
   double wait = is_timed ? tl_clock_overdue(&client->clock, sent) - now : FIRST_HOLD + 4 * client->clock.deviation;
+  if (is_timed && client->clock.held > 0) {
+    tl_clock_resume(&client->clock, sent);
+    client->drawn_tick = client->clock.drawn * client->tick_rate;
+  }
   tl_arrival arrival = tl_inbox_receive(&client->inbox, bytes, size, now, now + tl_bound(wait, 0, HOLD_MAX));
   /* One that came too late says the most about jitter. */
   if (arrival == TL_ARRIVAL_LATE && is_timed && tick <= client->newest_tick) tl_clock_sample(&client->clock, sent, now);
@@ -108,12 +127,14 @@ void tl_client_take_packet(tl_client *client, const uint8_t *bytes, size_t size,
 }
 
 void tl_client_acknowledge(tl_client *client, double now) {
-  if (client->stats.connection == TL_DISCONNECTED) return;
+  /* A host that kicked it waits to hear that the last packet came. */
+  bool is_connected = client->stats.connection != TL_DISCONNECTED;
+  if (!is_connected && !client->inbox.ack_is_due) return;
   tl_inbox_release(&client->inbox, now);
   for (int sent = 0; sent < DATAGRAMS_AT_ONCE; sent++) {
     uint8_t bytes[TL_PAYLOAD_MAX + TL_WRITER_SLACK];
     tl_writer writer = {.bytes = bytes};
-    bool has_more = tl_client_has_upstream(client, now);
+    bool has_more = is_connected && tl_client_has_upstream(client, now);
     if (!tl_inbox_write_ack(&client->inbox, now, has_more, &writer)) return;
     if (has_more) tl_client_write_upstream(client, now, &writer);
     client->port->send(client->transport, bytes, tl_whole_bytes(writer.bits));

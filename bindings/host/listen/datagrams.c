@@ -92,10 +92,13 @@ static void update(tl_listener *listener, double now) {
   tl_netcode_server_update(&self->server);
 }
 
+static void poll_socket(tl_listener *listener) { tl_socket_poll(((datagram_listener *)listener)->socket); }
+
 static void close_socket(tl_listener *listener) {
   datagram_listener *self = (datagram_listener *)listener;
   tl_netcode_server_stop(&self->server);
   tl_handle_close(self->socket);
 }
 
-const tl_listener_kind tl_datagram_listener = {sizeof(datagram_listener), open_socket, update, NULL, close_socket};
+const tl_listener_kind tl_datagram_listener = {
+    sizeof(datagram_listener), open_socket, update, NULL, close_socket, poll_socket};

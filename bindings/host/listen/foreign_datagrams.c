@@ -96,6 +96,8 @@ static tl_status open_socket(tl_listener *common, tl_address *local, tl_error *e
                          : status;
 }
 
+static void poll_socket(tl_listener *listener) { tl_socket_poll(((foreign_listener *)listener)->socket); }
+
 static void close_socket(tl_listener *common) {
   foreign_listener *listener = (foreign_listener *)common;
   tl_handle_close(listener->socket);
@@ -104,5 +106,5 @@ static void close_socket(tl_listener *common) {
   tl_phrasebook_destroy(&listener->book);
 }
 
-const tl_listener_kind tl_foreign_datagram_listener = {sizeof(foreign_listener), open_socket, update, NULL,
-                                                       close_socket};
+const tl_listener_kind tl_foreign_datagram_listener = {
+    sizeof(foreign_listener), open_socket, update, NULL, close_socket, poll_socket};

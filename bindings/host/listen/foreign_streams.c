@@ -91,6 +91,11 @@ static void flush(tl_listener *listener) {
     if (stream_at(listener, i)) tl_channel_flush(stream_at(listener, i)->channel);
 }
 
+static void poll_channels(tl_listener *listener) {
+  for (uint32_t i = 0; i < listener->host->foreigners.count; i++)
+    if (stream_at(listener, i)) tl_channel_poll(stream_at(listener, i)->channel);
+}
+
 static tl_status open_server(tl_listener *common, tl_address *local, tl_error *error) {
   stream_listener *listener = (stream_listener *)common;
   tl_status status = tl_phrasebook_init(&listener->book, common->host, common->options.dialect, error);
@@ -107,4 +112,5 @@ static void close_server(tl_listener *common) {
   tl_phrasebook_destroy(&listener->book);
 }
 
-const tl_listener_kind tl_foreign_stream_listener = {sizeof(stream_listener), open_server, update, flush, close_server};
+const tl_listener_kind tl_foreign_stream_listener = {
+    sizeof(stream_listener), open_server, update, flush, close_server, poll_channels};

@@ -18,7 +18,7 @@ typedef struct line {
   tl_quota quota;
   double timeout, heard_at, pinged_at;
   uint8_t ping[TL_PING_BYTES];
-  bool awaits_pong, is_kicked;
+  bool awaits_pong, is_unwanted;
 } line;
 
 struct line_listener {
@@ -55,7 +55,7 @@ static void send_payload(void *transport, const uint8_t *bytes, size_t size) {
   tl_channel_send(((line *)transport)->channel, message, 1 + size);
 }
 
-static void hang_up(void *transport) { ((line *)transport)->is_kicked = true; }
+static void hang_up(void *transport) { ((line *)transport)->is_unwanted = true; }
 
 static void detach(void *transport) {
   ((line *)transport)->session = NULL;
@@ -164,13 +164,27 @@ static void ping(line *self, double now) {
   self->pinged_at = now;
 }
 
+/* A token with a long timeout is for a client that may be busy for that long, and reads nothing meanwhile. */
+static double pong_timeout(const line *self) {
+  const tl_listener *listener = &self->listener->common;
+  return listener->has_write_timeout || isinf(self->timeout) ? listener->options.write_timeout
+                                                             : fmax(listener->options.write_timeout, self->timeout);
+}
+
+static void let_go(line *self) {
+  const tl_post *post = self->session->post;
+  if (post && post->kick_tick) return drop(self, TL_ENDING_KICKED, post->kick_cause);
+  say_goodbye(self, TL_ENDING_HOST_CLOSED);
+  unseat(self, false);
+}
+
 static void keep_up(line *self, double now) {
   const tl_listen_options *options = &self->listener->common.options;
-  if (self->is_kicked && self->session) {
-    drop(self, TL_ENDING_KICKED, self->session->post->kick_cause);
+  if (self->is_unwanted && self->session) {
+    let_go(self);
   } else if (now - self->heard_at > self->timeout) {
     drop(self, TL_ENDING_TIMED_OUT, self->session ? "it has fallen silent" : "it sent no token within read_timeout");
-  } else if (self->awaits_pong && now - self->pinged_at > options->write_timeout) {
+  } else if (self->awaits_pong && now - self->pinged_at > pong_timeout(self)) {
     drop(self, TL_ENDING_TIMED_OUT, "it has not read its messages within write_timeout");
   } else if (self->session) {
     self->session->is_blocked = tl_channel_backlog(self->channel) > 0;
@@ -195,6 +209,12 @@ static void flush(tl_listener *common) {
     if (listener->lines.items[i]->channel) tl_channel_flush(listener->lines.items[i]->channel);
 }
 
+static void poll_channels(tl_listener *common) {
+  const line_listener *listener = (line_listener *)common;
+  for (uint32_t i = 0; i < listener->lines.count; i++)
+    if (listener->lines.items[i]->channel) tl_channel_poll(listener->lines.items[i]->channel);
+}
+
 static tl_status open_server(tl_listener *common, tl_address *local, tl_error *error) {
   tl_channel_server_options options = tl_listener_channel_options(common);
   options.hooks = (tl_channel_hooks){.opened = take_channel, .message = take_message, .closed = lose_channel};
@@ -211,4 +231,5 @@ static void close_server(tl_listener *common) {
   tl_channel_server_close(listener->server);
 }
 
-const tl_listener_kind tl_line_listener = {sizeof(line_listener), open_server, update, flush, close_server};
+const tl_listener_kind tl_line_listener = {sizeof(line_listener), open_server,  update, flush,
+                                           close_server,          poll_channels};

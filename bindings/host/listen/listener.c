@@ -113,12 +113,14 @@ tl_status tl_host_listen(tl_host *host, const tl_listen_options *given, const ch
   TL_TRY(tl_options_read(&options, sizeof options, given, error));
   if (options.dialect) TL_TRY(take_dialect(host, &options, error));
   TL_TRY(check_options(host, &options, error));
+  bool has_write_timeout = options.write_timeout != 0;
   TL_TRY(take_limits(&options, error));
   const tl_listener_kind *kind = kind_for(&options);
   tl_listener *listener = tl_allocate(&host->memory, kind->size);
   if (!listener) return tl_fail_memory(error);
   listener->host = host;
   listener->kind = kind;
+  listener->has_write_timeout = has_write_timeout;
   tl_status status = start(listener, &options, error);
   if (status != TL_OK) return destroy(listener), status;
   listener->next = host->listeners;
@@ -184,6 +186,10 @@ static void warn_of_latency(tl_host *host) {
                   "warning: client %" PRIu64 " (\"%s\") has a high latency: a round trip takes %.0f ms", session->id,
                   session->identity, session->rtt * 1000);
   }
+}
+
+void tl_listeners_poll(tl_host *host) {
+  for (tl_listener *listener = host->listeners; listener; listener = listener->next) listener->kind->poll(listener);
 }
 
 void tl_listeners_update(tl_host *host, double now) {

@@ -13,6 +13,7 @@ typedef struct tl_listener_kind {
   void (*update)(tl_listener *listener, double now); /* before each tick */
   void (*flush)(tl_listener *listener);              /* after it; may be NULL */
   void (*close)(tl_listener *listener);              /* tells the clients, but not the game */
+  void (*poll)(tl_listener *listener);               /* takes in what has arrived, without the loop */
 } tl_listener_kind;
 
 struct tl_listener {
@@ -22,6 +23,7 @@ struct tl_listener {
   tl_listen_options options; /* with defaults; of its pointers only `origins` and `files` outlast `open` */
   tl_address public;         /* its port is 0 until `open` has bound, unless it was given */
   uint8_t key[TL_KEY_BYTES];
+  bool has_write_timeout; /* of the game's choosing */
   uint64_t guest_count;
   char bound[TL_ADDRESS_TEXT_MAX];
 };

@@ -4,6 +4,9 @@
 
 #include "host/listen/listener.h"
 
+/* A tick takes only so many of one client's messages, and its last ones wait no longer than this. */
+#define LAST_MESSAGES_SECONDS 10.0
+
 static uint64_t hash_of(tl_seats *seats, const uint8_t *ticket) {
   uint64_t hash;
   if (!seats->by_ticket.count) randombytes_buf(seats->hash_key, sizeof seats->hash_key);
@@ -11,11 +14,14 @@ static uint64_t hash_of(tl_seats *seats, const uint8_t *ticket) {
   return hash;
 }
 
-bool tl_host_may_have_seat(const tl_host *host) { return tl_host_has_room(host) || host->seats.by_ticket.count; }
+bool tl_host_may_have_seat(const tl_host *host) {
+  return tl_host_has_room(host) || (host->seats.by_ticket.count && !host->is_closing);
+}
 
-static void stop_waiting(tl_seats *seats, tl_client_id id) {
-  for (uint32_t i = 0; i < seats->empty.count; i++)
-    if (seats->empty.items[i].id == id) seats->empty.items[i] = seats->empty.items[--seats->empty.count];
+static void stop_waiting(tl_host *host, const tl_session *session) {
+  tl_empty_seat last = host->seats.empty.items[session->empty_seat] =
+      host->seats.empty.items[--host->seats.empty.count];
+  tl_session_find(&host->replicator, last.id)->empty_seat = session->empty_seat;
 }
 
 static void give_up(tl_host *host, tl_session *session) {
@@ -25,15 +31,23 @@ static void give_up(tl_host *host, tl_session *session) {
 
 static bool is_being_kicked(const tl_session *session) { return session->post && session->post->kick_tick; }
 
+static bool keep_seat(tl_host *host, tl_session *session, double seconds, bool has_left) {
+  session->is_blocked = true;
+  session->empty_seat = host->seats.empty.count;
+  return tl_push(&host->memory, &host->seats.empty, ((tl_empty_seat){session->id, tl_now() + seconds, has_left}));
+}
+
 void tl_host_unseat(tl_host *host, tl_session *session, bool was_accident) {
   session->carrier = NULL;
   session->transport = NULL;
-  if (was_accident && session->ticket && host->options.grace > 0 && !is_being_kicked(session) &&
-      tl_session_restart(&host->replicator, session) &&
-      tl_push(&host->memory, &host->seats.empty, ((tl_empty_seat){session->id, tl_now() + host->options.grace})))
-    session->is_blocked = true;
-  else
-    give_up(host, session);
+  if (was_accident && session->ticket && host->options.grace > 0 && !is_being_kicked(session) && !host->is_closing) {
+    if (tl_session_restart(&host->replicator, session) && keep_seat(host, session, host->options.grace, false)) return;
+  } else if (tl_host_has_messages_from(host, session) && keep_seat(host, session, LAST_MESSAGES_SECONDS, true)) {
+    if (session->ticket) tl_map_remove(&host->seats.by_ticket, session->ticket);
+    session->ticket = 0;
+    return;
+  }
+  give_up(host, session);
 }
 
 /* Each token that a guest fetches may have another name. */
@@ -45,7 +59,7 @@ static bool is_same_player(const tl_session *session, const char *identity, cons
 static bool reclaim(tl_host *host, tl_session *session, const char *identity, const char *role) {
   bool was_away = !session->carrier;
   if (was_away)
-    stop_waiting(&host->seats, session->id);
+    stop_waiting(host, session);
   else
     session->carrier->detach(session->transport);
   session->carrier = NULL;
@@ -58,6 +72,7 @@ static bool reclaim(tl_host *host, tl_session *session, const char *identity, co
 
 tl_session *tl_host_seat(tl_host *host, const uint8_t user_data[TL_USER_DATA_BYTES], const uint8_t *ticket,
                          const tl_carrier *carrier, void *transport) {
+  if (host->is_closing) return NULL;
   char identity[TL_IDENTITY_MAX + 1] = {0}, role[TL_ROLE_MAX + 1] = "player";
   memcpy(identity, user_data, TL_IDENTITY_MAX);
   if (user_data[TL_USER_DATA_ROLE_AT]) memcpy(role, user_data + TL_USER_DATA_ROLE_AT, TL_ROLE_MAX);
@@ -83,8 +98,9 @@ void tl_seats_update(tl_host *host, double now) {
   for (uint32_t i = seats->empty.count; i--;) {
     tl_empty_seat seat = seats->empty.items[i];
     tl_session *session = tl_session_find(&host->replicator, seat.id);
-    if (now < seat.kept_until && !is_being_kicked(session)) continue;
-    seats->empty.items[i] = seats->empty.items[--seats->empty.count];
+    bool is_awaited = seat.has_left ? tl_host_has_messages_from(host, session) : !is_being_kicked(session);
+    if (now < seat.kept_until && is_awaited) continue;
+    stop_waiting(host, session);
     give_up(host, session);
   }
 }

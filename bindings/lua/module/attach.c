@@ -21,12 +21,26 @@ static int call_send(lua_State *L) {
   return 0;
 }
 
+/* The transport of an object that is closed may be gone, so an error there is only a lost packet. */
+static void call_sender(tl_lua_module *module, bool is_open, lua_CFunction function, void *argument) {
+  bool had_failed = module->has_failed;
+  module->has_failed |= !is_open;
+  tl_lua_call_back(module, function, argument);
+  if (!is_open) module->has_failed = had_failed;
+}
+
+static int finish_receiving_closed(lua_State *L, bool is_taken) {
+  return is_taken ? (lua_pushboolean(L, true), 1) : (lua_pushnil(L), lua_pushliteral(L, "it is closed"), 2);
+}
+
 static void send_message(void *context, const uint8_t *bytes, size_t size) {
   sender *self = context;
   self->bytes = bytes, self->size = size;
-  self->host->module->sending = self->host;
-  tl_lua_call_back(self->host->module, call_send, self);
-  self->host->module->sending = NULL;
+  tl_lua_module *module = self->host->module;
+  const tl_lua_host *outer = module->sending;
+  module->sending = self->host;
+  call_sender(module, self->host->host, call_send, self);
+  module->sending = outer;
 }
 
 static int attach(lua_State *L) {
@@ -57,6 +71,13 @@ static int attach(lua_State *L) {
 static int receive(lua_State *L) {
   size_t size;
   const char *bytes = luaL_checklstring(L, 3, &size);
+  const tl_lua_host *self = luaL_checkudata(L, 1, TL_LUA_HOST);
+  if (self->lingering.has_begun) {
+    tl_client_id client = tl_lua_check_id(L, 2);
+    tl_host *host = self->module->sending == self ? NULL : self->lingering.host;
+    return finish_receiving_closed(L,
+                                   host && tl_host_receive(host, client, (const uint8_t *)bytes, size, NULL) == TL_OK);
+  }
   tl_error error;
   return tl_lua_true_or_decline(
       L, tl_host_receive(tl_lua_host_of(L), tl_lua_check_id(L, 2), (const uint8_t *)bytes, size, &error), &error);
@@ -85,14 +106,19 @@ static int call_client_send(lua_State *L) {
 void tl_lua_client_send(void *context, const uint8_t *bytes, size_t size) {
   tl_lua_client *self = context;
   self->is_sending = true;
-  tl_lua_call_back(self->module, call_client_send, &(packet){self, bytes, size});
+  call_sender(self->module, self->client, call_client_send, &(packet){self, bytes, size});
   self->is_sending = false;
 }
 
 static int client_receive(lua_State *L) {
   size_t size;
   const char *bytes = luaL_checklstring(L, 2, &size);
-  const tl_lua_client *self = tl_lua_check_client(L, 1);
+  const tl_lua_client *self = luaL_checkudata(L, 1, TL_LUA_CLIENT);
+  if (self->lingering.has_begun) {
+    tl_client *client = self->is_sending ? NULL : self->lingering.client;
+    return finish_receiving_closed(L, client && tl_client_receive(client, (const uint8_t *)bytes, size, NULL) == TL_OK);
+  }
+  tl_lua_check_client(L, 1);
   if (self->client->post.prediction.is_stepping) return luaL_error(L, "a client cannot receive from its own step");
   tl_error error;
   bool drives = tl_lua_begin_if_idle(L, self->module);

@@ -95,9 +95,7 @@ static int release(lua_State *L) {
    * finalizer may have brought it back, and given it a client with a tap. */
   if (self->host && self->module->driver && (self->is_stepping || tl_lua_push_object(L, self)))
     return tl_lua_collect_later(L), luaL_error(L, "a host cannot be closed from a callback");
-  if (self->sim.host) tl_sim_destroy(&self->sim);
-  tl_host_destroy(self->host);
-  self->host = NULL;
+  tl_lua_close_host(L, self);
   return 0;
 }
 

@@ -132,6 +132,22 @@ static void push_remote_clients(lua_State *L) {
   lua_pop(L, 1);
 }
 
+bool tl_lua_has_open_objects(lua_State *L) {
+  int top = lua_gettop(L);
+  bool is_found = false;
+  push_module_value(L, OBJECTS);
+  for (lua_pushnil(L); !is_found && lua_next(L, top + 1); lua_pop(L, 1)) {
+    const tl_lua_host *host = luaL_testudata(L, -1, TL_LUA_HOST);
+    const tl_lua_client *client = luaL_testudata(L, -1, TL_LUA_CLIENT);
+    const tl_lua_peer *peer = luaL_testudata(L, -1, TL_LUA_PEER);
+    is_found = (host && (host->host || host->lingering.host) && !host->sim.host) ||
+               (client && (client->client || client->lingering.client) && !client->is_simulated) ||
+               (peer && peer->peer);
+  }
+  lua_settop(L, top);
+  return is_found;
+}
+
 static int run(lua_State *L) {
   double seconds = luaL_checknumber(L, 1);
   luaL_argcheck(L, seconds >= 0, 1, "seconds must not be negative");
@@ -157,7 +173,10 @@ static int close_module(lua_State *L) {
   tl_lua_module *module = lua_touserdata(L, 1);
   if (lua_getiuservalue(L, 1, OBJECTS) == LUA_TTABLE && !module->driver)
     for (lua_pushnil(L); lua_next(L, 2); lua_settop(L, 3)) luaL_callmeta(L, 4, "__gc");
-  if (!module->is_running) tl_loop_destroy(module->loop);
+  if (!module->is_running) {
+    tl_lua_await_closed(module);
+    tl_loop_destroy(module->loop);
+  }
   module->loop = NULL;
   return 0;
 }

@@ -11,13 +11,30 @@
 #define TL_LUA_SIM "tidelock.sim"
 #define TL_LUA_STEP "tidelock.step"
 
+/* A host or client that is closed to Lua, and still has reliable events to deliver. */
+typedef struct tl_lua_closed {
+  tl_host *host;
+  tl_client *client;
+  struct tl_lua_lingering *owner; /* while the game's own transport still serves it */
+} tl_lua_closed;
+
+/* A closed object goes on using a transport of the game's until it has drained, or is closed again or collected. */
+typedef struct tl_lua_lingering {
+  bool has_begun;
+  tl_host *host;
+  tl_client *client;
+} tl_lua_lingering;
+
 /* One for each Lua state. Its user values are a weak table of its objects by address, and a callback's error. */
 typedef struct tl_lua_module {
   uv_loop_t *loop;
   lua_State *driver; /* the thread inside tl.run or a simulation, on which callbacks run; else NULL */
   tl_lua_gate gate;
-  bool is_running, has_failed;
+  bool is_running, has_failed, is_checking;
   const struct tl_lua_host *sending; /* whose tick is calling an attached client's `send` */
+  TL_ARRAY(tl_lua_closed) closed;
+  tl_memory memory;
+  uv_timer_t *closing_timer; /* while there are any */
 } tl_lua_module;
 
 /* Its user values are the table of callbacks, the client tables by id, its step, and these by client id: */
@@ -27,6 +44,7 @@ typedef struct tl_lua_host {
   tl_lua_module *module;
   tl_sim sim;
   bool is_stepping; /* its simulation */
+  tl_lua_lingering lingering;
 } tl_lua_host;
 
 /* Its user values are the table by which a simulation keeps it alive, its tap or `renew`, its step, and its upward tap
@@ -36,6 +54,7 @@ typedef struct tl_lua_client {
   tl_client *client;
   tl_lua_module *module;
   bool is_simulated, is_tapping, is_sending;
+  tl_lua_lingering lingering;
 } tl_lua_client;
 
 TL_API int luaopen_tidelock(lua_State *L);
@@ -61,6 +80,17 @@ void tl_lua_end_driving(lua_State *L, tl_lua_module *module);
 
 /* Calls `function` protected, with `argument` as a light userdata. */
 void tl_lua_call_back(tl_lua_module *module, lua_CFunction function, void *argument);
+
+/* Whether a real host, client or peer is open or on the game's transport, and so needs the loop to keep running. */
+bool tl_lua_has_open_objects(lua_State *L);
+
+/* closing.c. The first two may be called again. */
+void tl_lua_close_host(lua_State *L, tl_lua_host *self);
+void tl_lua_close_client(lua_State *L, tl_lua_client *self);
+void tl_lua_await_closed(tl_lua_module *module); /* runs the loop until none is left */
+
+/* Blocks until the closed hosts have let go of their ports. Returns whether there were any. */
+bool tl_lua_finish_closed_hosts(tl_lua_module *module);
 
 /* finalizers.c */
 bool tl_lua_is_finalizing(lua_State *L);

@@ -65,7 +65,11 @@ static int listen_on(lua_State *L) {
                                .ping_interval = tl_lua_number_option(L, 2, "ping_interval", 0, 0.001, 1e9)};
   const char *bound;
   tl_error error;
-  if (tl_host_listen(tl_lua_host_of(L), &options, &bound, &error) != TL_OK) return tl_lua_fail(L, &error);
+  tl_host *host = tl_lua_host_of(L);
+  tl_status status = tl_host_listen(host, &options, &bound, &error);
+  if (status == TL_IO && tl_lua_finish_closed_hosts(tl_lua_module_of(L)))
+    status = tl_host_listen(host, &options, &bound, &error);
+  if (status != TL_OK) return tl_lua_fail(L, &error);
   lua_pushstring(L, bound);
   return 1;
 }

@@ -9,6 +9,8 @@
 
 /* Enough to read all that the system can hold for a socket that has broken. */
 enum { LAST_TURNS = 512 };
+/* Enough for what waited through a pause, and yet an end under a flood. */
+enum { POLL_TURNS = 64 };
 
 static void on_poll(uv_poll_t *poll, int status, int events);
 static void on_timer(uv_timer_t *timer);
@@ -134,11 +136,20 @@ static void check_deadlines(tl_channel *channel, double now) {
                   channel->is_opened ? "a message" : "the handshake", terms->read_timeout);
 }
 
+static int ready_events(const tl_channel *channel) {
+  return channel->poll ? tl_tcp_events(channel->descriptor) & channel->events : 0;
+}
+
+void tl_channel_poll(tl_channel *channel) {
+  for (int turn = 0, events = UV_READABLE; turn < POLL_TURNS && events & UV_READABLE; turn++)
+    if ((events = ready_events(channel))) on_poll(channel->poll, 0, events);
+}
+
 static void on_timer(uv_timer_t *timer) {
   tl_channel *channel = timer->data;
   channel->timer_due = INFINITY;
   /* Timers run before sockets are polled, and a pause at this end is not the other's fault. */
-  int events = channel->poll ? tl_tcp_events(channel->descriptor) & channel->events : 0;
+  int events = ready_events(channel);
   if (events) on_poll(channel->poll, 0, events);
   if (channel->is_closed) return;
   check_deadlines(channel, tl_now());

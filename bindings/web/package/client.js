@@ -35,6 +35,7 @@ export class Client {
   #link;
   /** @type {Map<string, Columns>} */
   #queries = new Map();
+  #closed = Promise.resolve();
 
   /** @param {Link} link */
   constructor(link) {
@@ -208,8 +209,9 @@ export class Client {
   }
 
   close() {
-    if (this.#link) this.#alone((_, link) => link.close());
+    if (this.#link) this.#closed = this.#alone((_, link) => link.close());
     this.#link = undefined;
     this.#queries.clear();
+    return this.#closed;
   }
 }

@@ -46,6 +46,8 @@ export class Link {
   #timer;
   /** @type {(() => void) | undefined} */
   #settle;
+  /** @type {(() => void) | undefined} ends a close that waits for the host */
+  #finish;
   #period = 0;
   #requests = 0;
   #isFlushing = false;
@@ -81,9 +83,23 @@ export class Link {
     if (core.results.pop() === undefined) throw refusal(reason, this.#socketError);
   }
 
+  /** @returns {Promise<void>} */
   close() {
-    this.core.exports.destroy();
-    this.#stop();
+    const { exports } = this.core;
+    exports.predict(false);
+    return new Promise((resolve) => {
+      const finish = () => {
+        globalThis.removeEventListener?.("pagehide", finish);
+        this.#finish = undefined;
+        exports.destroy();
+        this.#stop();
+        resolve();
+      };
+      // A page that is leaving runs no more, but the browser still sends what the socket was given.
+      if (exports.drain() || globalThis.event?.type === "pagehide") return finish();
+      this.#finish = finish;
+      globalThis.addEventListener?.("pagehide", finish);
+    });
   }
 
   /**
@@ -130,7 +146,8 @@ export class Link {
     this.isBusy = false;
     const connection = exports.connection();
     if (connection !== CONNECTING) this.#settle?.();
-    if (connection === DISCONNECTED) this.#stop();
+    if (this.#finish && exports.drain()) this.#finish();
+    else if (connection === DISCONNECTED) this.#stop();
   }
 
   async #fetchToken() {

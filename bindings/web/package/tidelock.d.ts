@@ -183,7 +183,8 @@ export interface Client {
   release(id: Id): number | undefined;
   /** Makes both directions of the link worse. */
   simulate(conditions?: Conditions): void;
-  close(): void;
+  /** Says goodbye once the host has its reliable events and writes, within a bounded wait. It never rejects. */
+  close(): Promise<void>;
 }
 
 export interface ConnectOptions {

@@ -75,7 +75,13 @@ typedef struct tl_client_stats {
 
 /* Starts connecting, and returns at once: `connection` in the statistics tells how that ends. */
 TL_API tl_status tl_client_connect(const tl_client_options *options, tl_client **client, tl_error *error);
+
+/* Says goodbye. If the host has yet to acknowledge reliable events or writes, it first blocks until it has: for 2
+ * seconds without progress or 10 in all, and three round trips. */
 TL_API void tl_client_destroy(tl_client *client);
+
+/* That wait without blocking: keep driving the client, and destroy it once this returns true. It ends reconnection. */
+TL_API bool tl_client_drain(tl_client *client);
 
 /* Gives a client the fresh token that it asked for, or with NULL says that there is none this time.
  * TL_FULL if it is not waiting for one. */

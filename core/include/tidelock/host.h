@@ -24,7 +24,7 @@ typedef struct tl_admission {
 typedef enum tl_log_level { TL_LOG_INFO = 1, TL_LOG_WARNING, TL_LOG_ERROR } tl_log_level;
 
 /* Zero is the default of every member but size and schema. A callback may call anything on the host except
- * tl_host_destroy, tl_host_tick and tl_host_run. */
+ * tl_host_destroy, tl_host_drain, tl_host_tick and tl_host_run. */
 typedef struct tl_host_options {
   size_t size;
   const tl_schema *schema;
@@ -87,7 +87,8 @@ typedef struct tl_listen_options {
   uint32_t max_message;     /* bytes, on a stream; 4,096 by default */
   uint32_t max_rate;        /* messages a second from one client; 4,000 by default */
   double read_timeout;      /* for a stream's handshake, and for each message from its first byte; 5 by default */
-  double write_timeout;     /* for a stream's client to read what it is sent; 10 by default */
+  double write_timeout;     /* for a stream's client to read what it is sent; by default 10, or its token's timeout if
+                               longer */
   double ping_interval;     /* on a stream; 1 by default */
 
   /* See dialects.h. It needs no key, and decides the transport. Some of the defaults above are then its own. */
@@ -133,7 +134,14 @@ typedef struct tl_host_stats {
 } tl_host_stats;
 
 TL_API tl_status tl_host_create(const tl_host_options *options, tl_host **host, tl_error *error);
+
+/* Says goodbye to the clients. If any has yet to acknowledge reliable events, it first blocks until it has: for 2
+ * seconds without an answer or 10 in all, and three round trips. */
 TL_API void tl_host_destroy(tl_host *host);
+
+/* That wait without blocking: keep driving the host, and destroy it once this returns true. The first call ends the
+ * game for good: nobody joins, the recording stops, and of the callbacks only the log runs. */
+TL_API bool tl_host_drain(tl_host *host);
 
 /* `bound`, if given, receives the address with its real port, and lasts as long as the host. */
 TL_API tl_status tl_host_listen(tl_host *host, const tl_listen_options *options, const char **bound, tl_error *error);
@@ -161,8 +169,9 @@ TL_API tl_status tl_host_set_avatar(tl_host *host, tl_client_id client, tl_id av
 TL_API tl_status tl_host_set_viewpoints(tl_host *host, tl_client_id client, const tl_viewpoint *viewpoints,
                                         size_t count, tl_error *error);
 
-/* Tells a client that it is KICKED, and takes nothing more from it. It is dropped, with no grace period, after about
- * half a second and a round trip at most, and `leave` runs. One that is away leaves on the next tick, untold. */
+/* Takes nothing more from a client, and tells it that it is KICKED after the events sent to it through this tick. It
+ * is dropped, with no grace period, once it has those, within the bounds of tl_host_destroy; with none under way, after
+ * half a second and a round trip at most. Then `leave` runs. One that is away leaves on the next tick, untold. */
 TL_API tl_status tl_host_kick(tl_host *host, tl_client_id client, tl_error *error);
 
 /* The quantized state; NULL if there is no such entity. */

@@ -1,0 +1,1 @@
+spec_program(stalls client/support/stalls.c)

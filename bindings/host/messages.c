@@ -75,6 +75,7 @@ static void take_from(tl_host *host, tl_session *session) {
     session->carrier->hang_up(session->transport);
   if (!post->kick_tick) take_inputs(host, session);
   if (session->is_foreign) tl_foreigner_note_processed(session->transport);
+  if (post->has_open_runs) tl_host_follow_runs(host, session);
   tl_reader message;
   for (int left = MESSAGES_PER_TICK; left && !post->kick_tick && tl_post_peek(post, &message);
        left--, tl_post_drop(post, &message)) {
@@ -89,6 +90,7 @@ static void take_from(tl_host *host, tl_session *session) {
 void tl_host_take_messages(tl_host *host) {
   tl_replicator *replicator = &host->replicator;
   replicator->rules->time_spent = 0;
+  tl_host_keep_time(host);
   tl_foreigners_update(host);
   uint32_t count = replicator->has_posts ? replicator->sessions.count : 0, first = host->first_taker;
   for (uint32_t i = 0; i < count; i++) {

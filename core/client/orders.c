@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "client/client.h"
 
+#define OFFSET_SECONDS 1.0
+
 enum { REPEATS = 4, REPEATED_BYTES_MAX = 128, REPEATED_MAX = 16, QUEUE_BYTES_MAX = 4 << 20 };
 
 static tl_given *given_at(const tl_client *client, uint64_t position) {
@@ -35,6 +37,19 @@ static void keep_fields(tl_client *client, tl_given *given, const uint8_t *bytes
     tl_blob_retain(given->lanes[given->kind->fields.items[f].lane].blob);
 }
 
+/* The host judges speed by the steps between dates, and ignores a step back. So dates run at the pace of our own clock,
+ * and follow a change of latency by a jump now and then. */
+static double host_time(tl_client *client) {
+  tl_orders *orders = &client->orders;
+  double now = client->post.now;
+  if (!client->clock.is_drawing) return (double)client->newest_tick / client->tick_rate;
+  if (now >= orders->offset_until) {
+    orders->offset = client->clock.offset + client->stats.rtt / 2;
+    orders->offset_until = now + OFFSET_SECONDS;
+  }
+  return now + orders->offset;
+}
+
 tl_status tl_client_give_order(tl_client *client, tl_order *order, const tl_kind *kind, const tl_field_value *fields,
                                size_t count, uint64_t *sequence, tl_error *error) {
   tl_memory *memory = &client->memory;
@@ -45,9 +60,7 @@ tl_status tl_client_give_order(tl_client *client, tl_order *order, const tl_kind
   if (!tl_reserve(memory, bytes, TL_ORDER_HEAD_BYTES_MAX) || !tl_ring_reserve(memory, ring, tl_given, 1))
     return tl_fail_memory(error);
   order->sequence = (int64_t)ring->tail + 1;
-  double host_time = client->clock.is_drawing ? client->post.now + client->clock.offset + client->stats.rtt / 2
-                                              : (double)client->newest_tick / client->tick_rate;
-  order->date = llround(host_time * client->tick_rate * TL_DRAWN_PARTS);
+  order->date = llround(host_time(client) * client->tick_rate * TL_DRAWN_PARTS);
   tl_writer writer = {.bytes = bytes->items};
   tl_order_write(&writer, order);
   uint32_t head = bytes->count = (uint32_t)(writer.bits / 8);
@@ -130,6 +143,22 @@ void tl_client_take_answered(tl_client *client, const tl_head *head) {
   client->stats.acknowledged = orders->answered;
 }
 
+static bool moves(const tl_given *given) {
+  return given->lanes && given->kind->position != TL_NO_FIELD && given->fields & 1;
+}
+
+static void undo(tl_given *given, int64_t tick) {
+  given->is_undone = true;
+  given->answered = tl_min(given->answered, tick);
+}
+
+/* They went on from a place that the host refused. While they showed, so would every move that the game made next. */
+static void undo_later_moves(tl_client *client, uint64_t sequence, int64_t tick) {
+  tl_id id = given_at(client, sequence - 1)->id;
+  for (uint64_t at = sequence; at != client->orders.given.tail; at++)
+    if (given_at(client, at)->id == id && moves(given_at(client, at))) undo(given_at(client, at), tick);
+}
+
 bool tl_client_take_answer(tl_client *client, tl_reader *message) {
   const tl_ring *ring = &client->orders.given;
   uint64_t answer = tl_take(message, 8), sequence = tl_take(message, 48);
@@ -138,8 +167,9 @@ bool tl_client_take_answer(tl_client *client, tl_reader *message) {
   if (message->failed || answer >= TL_ANSWERS) return false;
   if (answer != TL_ANSWER_DONE && sequence > ring->head && sequence <= ring->tail) {
     tl_given *given = given_at(client, sequence - 1);
-    given->is_undone = true;
-    given->answered = tl_min(given->answered, tick);
+    if (answer == TL_ANSWER_INVALID_STATE && !given->is_undone && moves(given))
+      undo_later_moves(client, sequence, tick);
+    undo(given, tick);
   }
   bool is_done = answer == TL_ANSWER_DONE;
   tl_client_push_event(client, (tl_event){.type = is_done ? TL_EVENT_CREATED : TL_EVENT_ERROR,

@@ -25,6 +25,7 @@ typedef struct tl_orders {
   uint64_t answered;
   int repeats_left;
   double repeated_at, snapshot_at;
+  double offset, offset_until; /* the host's time less ours, by which orders are dated; and how long it stands */
 } tl_orders;
 
 /* orders.c. `kind` is that of the fields, or NULL. */

@@ -75,8 +75,9 @@ tl_status tl_client_input(tl_client *client, const char *name, const tl_field_va
   TL_TRY(tl_message_pack(&client->memory, post->input_types, &(tl_message_form){"input", TL_INPUT_BYTES_MAX}, name,
                          fields, count, &post->scratch, error));
   if (!tl_ring_reserve(&client->memory, &post->inputs, tl_sent_input, 1)) return tl_fail_memory(error);
-  int64_t drawn =
-      llround((client->clock.is_drawing ? client->drawn_tick : (double)client->newest_tick) * TL_DRAWN_PARTS);
+  /* Dates run on while the picture is held, so that they show how long an outage was. */
+  double tick = client->drawn_tick + client->clock.held * client->tick_rate;
+  int64_t drawn = llround((client->clock.is_drawing ? tick : (double)client->newest_tick) * TL_DRAWN_PARTS);
   forget_old_inputs(client, drawn);
   tl_sent_input *input = tl_ring_at(&post->inputs, tl_sent_input, post->inputs.tail++);
   *input = (tl_sent_input){.drawn = drawn, .size = (uint8_t)post->scratch.count};

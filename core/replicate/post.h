@@ -45,6 +45,7 @@ typedef struct tl_post {
   int64_t loose_tick, input_tick; /* likewise, the last unreliable messages that were taken, and inputs */
   int64_t complained_tick;
   int64_t ordered, ordered_tick; /* the last order dealt with, and when */
+  bool has_open_runs;            /* of refusals, whose first answer has yet to arrive */
   int64_t kick_tick;             /* when it is to be dropped, or 0 */
   const char *kick_cause;        /* for the log */
 

@@ -6,6 +6,11 @@
 #include "replicate/replicator.h"
 #include "tidelock/authority.h"
 
+/* The longest outage that a connection outlives, and the recovery from it. */
+#define TL_LATE_SECONDS_MAX 12.0
+/* Writes and distance are saved up for this long, so that uneven frames are not refused. */
+#define TL_SAVING_SECONDS 0.5
+
 enum { TL_CONFLICTS_KEPT = 1024 };
 
 /* A field's last write that stood. */
@@ -15,23 +20,55 @@ typedef struct tl_holding {
   char writer[TL_ROLE_MAX + 1];
 } tl_holding;
 
+/* Two token buckets, and a write pays from both. The first runs on its writer's clock, and holds little. The second
+ * runs on the host's, and holds enough for an outage: so dates that lie gain no more than a real outage would. */
+typedef struct tl_savings {
+  double dated, dated_at;
+  double real, real_at;
+} tl_savings;
+
 /* Kept for an entity once a client has written it, or the host has written one that clients share. */
 typedef struct tl_ledger {
   tl_client_id writer;
   uint64_t written_version; /* a later one is the host's */
-  double distance_saved;
-  int64_t saved_tick;
+  tl_savings distance;
+  tl_client_id mover;    /* on whose dates that runs */
   tl_holding holdings[]; /* by field */
 } tl_ledger;
+
+/* Why a write was refused. The first two do not depend on what was written before. */
+typedef enum tl_cause {
+  TL_NOT_OWNER,
+  TL_FORBIDDEN,
+  TL_OUT_OF_BOUNDS,
+  TL_TOO_FAST,
+  TL_TOO_OFTEN,
+  TL_TOO_MANY,
+  TL_CHECK_FAILED,
+  TL_CAUSES,
+  TL_EXCUSED
+} tl_cause;
+
+/* Refusals with one cause. Its times are the ticks', in seconds. */
+typedef struct tl_run {
+  tl_id id;                 /* of the first */
+  double began_at, last_at; /* when the first and the last were written */
+  double known_at;          /* by when the client has the first answer; 0 before any run */
+  enum { TL_RUN_ANSWERED, TL_RUN_QUEUED, TL_RUN_SENT } answer;
+  uint64_t answer_end; /* among the parcels, and then in the stream */
+  bool is_unbroken;    /* no write of that entity has stood since */
+} tl_run;
 
 /* Kept for a client once it has given an order. */
 typedef struct tl_standing {
   uint32_t strikes;
+  double date;                   /* of its last write, in seconds */
+  double clock;                  /* the sum of the steps forward between dates */
+  double lead;                   /* by which its dates may be ahead */
+  double silence, silence_ended; /* of a dialect's client: how long the last was, while it may be catching up */
+  tl_run runs[TL_CAUSES];
   TL_ARRAY(tl_id) spawned;
-  struct {
-    double writes;
-    int64_t tick;
-  } saved[]; /* by kind */
+  tl_savings writes[]; /* by kind */
 } tl_standing;
 
 typedef struct tl_authority {
@@ -39,12 +76,14 @@ typedef struct tl_authority {
   tl_unpacked unpacked;
   uint64_t refusals[TL_ANSWERS], outcomes[TL_STRATEGIES][TL_OUTCOMES];
   tl_ring conflicts;
+  double started_at, stalled; /* the real time of tick 0, and how much more has passed than the ticks account for */
 } tl_authority;
 
 /* A write on its way through the checks, each of which may change its fields. */
 typedef struct tl_write {
   tl_host *host;
   tl_session *session;
+  tl_standing *standing;
   tl_order order;
   uint32_t index; /* 0 in a spawn */
   const tl_kind *kind;
@@ -53,7 +92,8 @@ typedef struct tl_write {
   size_t count;
   const uint8_t *packed; /* as the client sent them */
   size_t packed_size;
-  bool was_changed, is_excused;
+  bool was_changed;
+  tl_cause cause; /* if it is refused */
 } tl_write;
 
 /* ledgers.c. The first two give NULL when out of memory. */
@@ -68,8 +108,20 @@ void tl_host_destroy_authority(tl_host *host);
 bool tl_host_take_order(tl_host *host, tl_session *session, tl_reader *message);
 bool tl_host_may_write(const tl_host *host);
 tl_answer tl_host_carry_out(tl_host *host, tl_session *session, const tl_order *order, const tl_reader *fields);
-void tl_host_count_refusal(tl_host *host, tl_session *session, tl_answer answer, bool is_excused);
 void tl_host_despawn_belongings(tl_host *host, const tl_session *session);
+
+/* dates.c. The host's seconds are those of its ticks and of its stalls; it keeps them at the start of each tick. */
+void tl_host_keep_time(tl_host *host);
+double tl_host_seconds(const tl_host *host);
+double tl_host_tick_seconds(const tl_host *host); /* without the stalls */
+
+/* Sets the standing's date and clock. A dialect's write needs no order. NULL when out of memory. */
+tl_standing *tl_host_date_write(tl_host *host, const tl_session *session, const tl_order *order);
+
+/* strikes.c. A refusal is counted after its answer has been posted. Runs are followed on each tick while open. */
+void tl_host_count_refusal(tl_host *host, tl_session *session, tl_answer answer, tl_cause cause, tl_id id);
+void tl_standing_note_success(tl_standing *standing, tl_id id);
+void tl_host_follow_runs(tl_host *host, tl_session *session);
 
 /* checks.c */
 tl_answer tl_write_check(tl_write *write);

@@ -2,24 +2,30 @@
 #include "host/host.h"
 #include "lua/policy/authority.h"
 
-/* Writes and distance are saved up for this long, so that what the network bunched up is not refused. */
-#define SAVING_SECONDS 0.5
+static void top_up(double *saved, double *since, double now, double per_second, double most) {
+  *saved = fmin(*saved + per_second * fmax(now - *since, 0), most);
+  *since = now;
+}
 
-static double top_up(const tl_host *host, double saved, int64_t *since, double per_second, double least) {
-  double seconds = (double)(host->world.tick - *since) / host->options.tick_rate;
-  *since = host->world.tick;
-  return fmin(saved + per_second * seconds, fmax(per_second * SAVING_SECONDS, least));
+static bool spend(const tl_write *write, tl_savings *savings, double cost, double per_second, double least) {
+  const tl_standing *standing = write->standing;
+  top_up(&savings->dated, &savings->dated_at, standing->clock, per_second,
+         fmax(per_second * (TL_SAVING_SECONDS + standing->silence), least));
+  top_up(&savings->real, &savings->real_at, tl_host_seconds(write->host), per_second,
+         per_second * TL_LATE_SECONDS_MAX + least);
+  if (cost > fmin(savings->dated, savings->real) + 1e-9) return false;
+  savings->dated -= cost;
+  savings->real -= cost;
+  return true;
 }
 
 static bool is_within_rate(const tl_write *write) {
-  if (write->rule->rate == 0) return true;
-  tl_standing *standing = tl_host_standing(write->host, write->session);
-  if (!standing) return false;
-  double *saved = &standing->saved[write->kind->index].writes;
-  *saved = top_up(write->host, *saved, &standing->saved[write->kind->index].tick, write->rule->rate, 1);
-  if (*saved < 1 - 1e-9) return false;
-  --*saved;
-  return true;
+  return write->rule->rate == 0 || spend(write, &write->standing->writes[write->kind->index], 1, write->rule->rate, 1);
+}
+
+static tl_answer refuse(tl_write *write, tl_cause cause) {
+  write->cause = cause;
+  return cause == TL_TOO_OFTEN ? TL_ANSWER_RATE_LIMITED : TL_ANSWER_INVALID_STATE;
 }
 
 static bool sees(const tl_write *write, const tl_value *target) {
@@ -35,16 +41,16 @@ static bool sees_targets(const tl_write *write, const tl_value *value) {
   return seen;
 }
 
-static tl_answer check_field(const tl_write *write, const tl_field_value *given) {
+static tl_answer check_field(tl_write *write, const tl_field_value *given) {
   int f = tl_kind_find(write->kind, given->name);
   const tl_field *field = &write->kind->fields.items[f];
   const tl_value *value = &given->value;
-  if (!(write->rule->writable >> f & 1)) return TL_ANSWER_INVALID_STATE;
+  if (!(write->rule->writable >> f & 1)) return refuse(write, TL_FORBIDDEN);
   if (field->scalar == TL_REF && !sees_targets(write, value)) return TL_ANSWER_UNKNOWN_ACTOR;
   for (unsigned i = 0; (field->type == TL_INT || tl_is_smooth(field->type)) && i < field->width; i++) {
     double number = field->type == TL_INT ? (double)value->integer : value->as.vector[i];
     if (number < write->rule->fields[f].low[i] || number > write->rule->fields[f].high[i])
-      return TL_ANSWER_INVALID_STATE;
+      return refuse(write, TL_OUT_OF_BOUNDS);
   }
   return TL_ANSWER_DONE;
 }
@@ -66,11 +72,15 @@ static bool is_within_speed(const tl_write *write) {
     squared +=
         pow(write->fields[0].value.as.vector[i] - (double)tl_steps_of(field, lanes[i].number) / field->per_unit, 2);
   /* Rounding to the step lengthens a path a little. */
-  ledger->distance_saved = top_up(write->host, ledger->distance_saved, &ledger->saved_tick,
-                                  write->rule->max_speed * 1.02, 2 / field->per_unit);
-  if (sqrt(squared) > ledger->distance_saved) return false;
-  ledger->distance_saved -= sqrt(squared);
-  return true;
+  double speed = write->rule->max_speed * 1.02, least = 2 / field->per_unit;
+  /* A dialect's stream loses nothing in a silence, so what follows one comes in the usual strides. */
+  const tl_carrier *carrier = write->session->carrier;
+  if (carrier && carrier->is_stream && sqrt(squared) > fmax(speed * TL_SAVING_SECONDS, least)) return false;
+  /* Two clients' dates cannot be compared, so the host's clock measures the time between them. */
+  if (ledger->mover != write->session->id)
+    ledger->distance.dated_at = write->standing->clock - (tl_host_seconds(write->host) - ledger->distance.real_at);
+  ledger->mover = write->session->id;
+  return spend(write, &ledger->distance, sqrt(squared), speed, least);
 }
 
 static tl_answer ask_policy(tl_write *write) {
@@ -80,7 +90,7 @@ static tl_answer ask_policy(tl_write *write) {
   const tl_state *entity = write->index ? tl_host_get(host, write->order.id) : NULL;
   tl_policy *policy = host->policies[0];
   if (!tl_policy_check_write(policy, write->kind, entity, &client, &fields, &write->count))
-    return policy->has_failed ? TL_ANSWER_STALE : TL_ANSWER_INVALID_STATE;
+    return policy->has_failed ? TL_ANSWER_STALE : refuse(write, TL_CHECK_FAILED);
   if (fields == write->fields) return TL_ANSWER_DONE;
   /* The answer is kept past the policy's next call, so it goes through the same packing as a client's. */
 
@@ -102,13 +112,13 @@ static tl_answer ask_policy(tl_write *write) {
 
 tl_answer tl_write_check(tl_write *write) {
   const tl_entity *entity = &write->host->world.entities.items[write->index];
-  if (!write->rule->has_rule) return TL_ANSWER_INVALID_STATE;
+  if (!write->rule->has_rule) return refuse(write, TL_FORBIDDEN);
   if (moves(write) && (entity->flags & TL_JUMPED || entity->jumped > write->order.seen)) return TL_ANSWER_STALE;
-  if (!is_within_rate(write)) return TL_ANSWER_RATE_LIMITED;
+  if (!is_within_rate(write)) return refuse(write, TL_TOO_OFTEN);
   for (size_t i = 0; i < write->count; i++) {
     tl_answer answer = check_field(write, &write->fields[i]);
     if (answer != TL_ANSWER_DONE) return answer;
   }
-  if (!is_within_speed(write)) return TL_ANSWER_INVALID_STATE;
+  if (!is_within_speed(write)) return refuse(write, TL_TOO_FAST);
   return write->rule->has_check ? ask_policy(write) : TL_ANSWER_DONE;
 }

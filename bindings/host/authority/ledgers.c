@@ -15,7 +15,7 @@ tl_ledger *tl_host_ledger(tl_host *host, uint32_t index) {
   size_t size = sizeof(tl_ledger) + tl_kind_of(&host->world, entity)->fields.count * sizeof(tl_holding);
   bool is_new;
   tl_ledger *ledger = find_or_add(host, &host->authority.ledgers, entity->id, size, &is_new);
-  if (ledger && is_new) ledger->saved_tick = TL_NEVER;
+  if (ledger && is_new) ledger->distance.real_at = (double)entity->born / host->options.tick_rate - TL_SAVING_SECONDS;
   return ledger;
 }
 
@@ -23,8 +23,9 @@ tl_standing *tl_host_standing(tl_host *host, const tl_session *session) {
   uint32_t kinds = host->world.schema->kinds.count;
   bool is_new;
   tl_standing *standing = find_or_add(host, &host->authority.standings, session->id,
-                                      sizeof *standing + kinds * sizeof *standing->saved, &is_new);
-  for (uint32_t k = 0; standing && is_new && k < kinds; k++) standing->saved[k].tick = TL_NEVER;
+                                      sizeof *standing + kinds * sizeof *standing->writes, &is_new);
+  for (uint32_t k = 0; standing && is_new && k < kinds; k++)
+    standing->writes[k] = (tl_savings){.dated_at = -HUGE_VAL, .real_at = -HUGE_VAL};
   return standing;
 }
 

@@ -15,13 +15,6 @@ static void send_answer(const tl_write *write, tl_answer answer) {
   tl_blob_release(message);
 }
 
-static void strike(tl_host *host, tl_session *session) {
-  uint32_t most = host->replicator.rules->authority.kick_after;
-  tl_standing *standing = tl_host_standing(host, session);
-  if (standing && ++standing->strikes >= most && most)
-    tl_host_kick_session(host, session, "too many of its writes were refused");
-}
-
 static void note_writer(const tl_write *write, tl_ledger *ledger, uint64_t version_before) {
   uint64_t version = write->host->world.entities.items[write->index].version;
   if (version != version_before) {
@@ -41,6 +34,7 @@ static tl_answer set(tl_write *write) {
     answer = tl_write_contested(write, ledger);
   else if (tl_world_set(world, write->order.id, write->fields, write->count, NULL) != TL_OK)
     answer = TL_ANSWER_INVALID_STATE;
+  write->cause = TL_OUT_OF_BOUNDS; /* What the world refuses is past one of its limits. */
   note_writer(write, ledger, version);
   return answer == TL_ANSWER_DONE && write->was_changed ? TL_ANSWER_CLAMPED : answer;
 }
@@ -60,10 +54,11 @@ static uint32_t count_spawned(const tl_write *write, tl_standing *standing) {
 /* It appears in its owner's layer. */
 static tl_answer spawn(tl_write *write) {
   tl_host *host = write->host;
-  tl_standing *standing = tl_host_standing(host, write->session);
+  tl_standing *standing = write->standing;
   if (!write->rule->spawn_max) return TL_ANSWER_INVALID_OWNERSHIP;
   uint32_t most = write->rule->spawn_max;
-  if (!standing || (standing->spawned.count >= most && count_spawned(write, standing) >= most) ||
+  write->cause = TL_TOO_MANY;
+  if ((standing->spawned.count >= most && count_spawned(write, standing) >= most) ||
       !tl_reserve(&host->memory, &standing->spawned, standing->spawned.count + 1))
     return TL_ANSWER_RATE_LIMITED;
   tl_answer answer = tl_write_check(write);
@@ -94,7 +89,8 @@ static tl_answer act_on_entity(tl_write *write) {
   bool is_open = !entity->owner &&
                  (verb == TL_ORDER_SET ? write->rule->is_shared : verb == TL_ORDER_TAKE && write->rule->is_requestable);
   /* The owner changed after the client last heard, which is no fault of its own. */
-  write->is_excused = entity->owned_since > write->order.seen || (verb == TL_ORDER_TAKE && write->rule->is_requestable);
+  bool is_excused = entity->owned_since > write->order.seen || (verb == TL_ORDER_TAKE && write->rule->is_requestable);
+  write->cause = is_excused ? TL_EXCUSED : TL_NOT_OWNER;
   if (!is_mine && !is_open) return TL_ANSWER_INVALID_OWNERSHIP;
   if (verb == TL_ORDER_SET) return entity->owned_since > write->order.seen ? TL_ANSWER_STALE : set(write);
   bool is_allowed = verb == TL_ORDER_DESPAWN ? write->rule->spawn_max > 0 : write->rule->is_requestable;
@@ -121,14 +117,10 @@ static bool unpack(tl_write *write, const tl_reader *message) {
 static tl_answer carry_out(tl_write *write, const tl_reader *message) {
   tl_verb verb = write->order.verb;
   if (verb == TL_ORDER_SNAPSHOT) return tl_session_restate(&write->host->replicator, write->session), TL_ANSWER_DONE;
+  if (!write->standing) return TL_ANSWER_STALE;
   if (write->host->replayed) return TL_ANSWER_STALE; /* The past cannot be changed. */
   if ((verb == TL_ORDER_SET || verb == TL_ORDER_SPAWN) && !unpack(write, message)) return TL_ANSWER_INVALID_STATE;
   return verb == TL_ORDER_SPAWN ? spawn(write) : act_on_entity(write);
-}
-
-void tl_host_count_refusal(tl_host *host, tl_session *session, tl_answer answer, bool is_excused) {
-  host->authority.refusals[answer]++;
-  if (answer >= TL_ANSWER_INVALID_OWNERSHIP && !is_excused) strike(host, session);
 }
 
 bool tl_host_may_write(const tl_host *host) {
@@ -137,13 +129,15 @@ bool tl_host_may_write(const tl_host *host) {
 }
 
 tl_answer tl_host_carry_out(tl_host *host, tl_session *session, const tl_order *order, const tl_reader *fields) {
-  tl_write write = {.host = host, .session = session, .order = *order};
+  tl_write write = {.host = host, .session = session, .order = *order, .cause = TL_FORBIDDEN};
   tl_watch_memory();
+  write.standing = tl_host_date_write(host, session, order);
   tl_answer answer = carry_out(&write, fields);
   /* The host's want of memory must not count toward a kick. */
   if (answer >= TL_ANSWER_INVALID_OWNERSHIP && tl_memory_ran_out()) answer = TL_ANSWER_STALE;
   if (!session->is_foreign && (answer != TL_ANSWER_DONE || order->verb == TL_ORDER_SPAWN)) send_answer(&write, answer);
-  if (answer != TL_ANSWER_DONE) tl_host_count_refusal(host, session, answer, write.is_excused);
+  if (answer != TL_ANSWER_DONE) tl_host_count_refusal(host, session, answer, write.cause, order->id);
+  if (answer <= TL_ANSWER_CONFLICT && write.standing) tl_standing_note_success(write.standing, order->id);
   return answer;
 }
 

@@ -18,6 +18,7 @@ static void refuse_malformed(tl_foreigner *self, const json_t *message, const ch
 static bool is_within_rate(tl_foreigner *self) {
   tl_actor_client *client = tl_actor_client_of(self);
   double now = tl_actor_now(self);
+  if (tl_backlog_excuses(&client->backlog, MESSAGE_RATE, now)) return true;
   tl_quota spent = client->messages;
   if (tl_quota_spend(&spent, MESSAGE_RATE, now) <= 1) return client->messages = spent, true;
   client->was_limited = true;
@@ -62,8 +63,16 @@ static tl_answer check_owner(tl_foreigner *self, tl_id id, const json_t *claimed
   tl_answer answer = tl_foreigner_check_owner(self, count ? id : 0);
   if (answer != TL_ANSWER_DONE || tl_actor_is_text(claimed, tl_actor_client_of(self)->id)) return answer;
   if (json_is_null(claimed) && !world->entities.items[index].owner) return answer;
-  tl_host_count_refusal(self->host, self->session, TL_ANSWER_INVALID_OWNERSHIP, false);
+  tl_host_count_refusal(self->host, self->session, TL_ANSWER_INVALID_OWNERSHIP, TL_NOT_OWNER, id);
   return TL_ANSWER_INVALID_OWNERSHIP;
+}
+
+/* Whether the message may have left before the client knew that the actor has another owner. */
+static bool has_just_lost(const tl_foreigner *self, tl_id id) {
+  const tl_world *world = &self->host->world;
+  const tl_entity *entity = &world->entities.items[tl_world_find(world, id)];
+  return entity->owner != self->session->id && entity->owned_since > entity->born &&
+         (double)(world->tick - entity->owned_since) < TL_BACKLOG_SILENCE_MAX * self->host->options.tick_rate;
 }
 
 static void take_deed(tl_foreigner *self, tl_actor_type type, json_t *message) {
@@ -72,8 +81,8 @@ static void take_deed(tl_foreigner *self, tl_actor_type type, json_t *message) {
   if (answer == TL_ANSWER_UNKNOWN_ACTOR)
     return tl_actor_refuse(self, message, "UNKNOWN_ACTOR", "there is no such actor");
   if (answer != TL_ANSWER_DONE)
-    return tl_actor_refuse_offence(self, message, "INVALID_OWNERSHIP",
-                                   "the actor, or the ownerId, is not this client's");
+    return (has_just_lost(self, id) ? tl_actor_refuse : tl_actor_refuse_offence)(
+        self, message, "INVALID_OWNERSHIP", "the actor, or the ownerId, is not this client's");
   const tl_actor_rein *rein = tl_actor_rein_of(self, id);
   if (rein && tl_actor_sequence(message) <= rein->sequence)
     return tl_actor_refuse_offence(self, message, "INVALID_SEQUENCE", "an actor's sequence must increase");

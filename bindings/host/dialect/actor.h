@@ -35,15 +35,14 @@ typedef struct tl_actor_client {
   bool has_snapshot, wants_snapshot, was_limited;
   double snapshot_at, limited_at;
   tl_quota messages, excesses, offences;
+  tl_backlog backlog;
   tl_actor_keys held;
   uint32_t rein_count;
   tl_actor_rein reins[TL_ACTOR_REINS_MAX];
 } tl_actor_client;
 
 static inline tl_actor_client *tl_actor_client_of(const tl_foreigner *self) { return (tl_actor_client *)self->state; }
-static inline double tl_actor_now(const tl_foreigner *self) {
-  return (double)self->host->world.tick / self->host->options.tick_rate;
-}
+static inline double tl_actor_now(const tl_foreigner *self) { return tl_host_seconds(self->host); }
 
 /* What follows the prefix; NULL if the name does not start so. */
 static inline const char *tl_actor_after(const char *prefix, const char *name) {

@@ -1,8 +1,6 @@
 /* Turns what a foreign client says into the same inputs and writes that a native one gives. */
 #include "host/dialect/dialect.h"
 
-enum { WAITING_INPUTS_MAX = 1024 };
-
 typedef struct converted {
   tl_field_value fields[TL_FIELDS_MAX];
   size_t count;
@@ -70,7 +68,7 @@ static tl_intake queue_input(tl_foreigner *self, const tl_kind *type, const conv
   if (tl_message_pack(&host->memory, host->input_types, &(tl_message_form){"input", TL_INPUT_BYTES_MAX}, type->name,
                       input->fields, input->count, bytes, NULL) != TL_OK)
     return TL_INPUT_INVALID;
-  if (inputs->tail - inputs->head >= WAITING_INPUTS_MAX || !tl_ring_reserve(&host->memory, inputs, tl_input, 1) ||
+  if (inputs->tail - inputs->head >= TL_INPUTS_MAX || !tl_ring_reserve(&host->memory, inputs, tl_input, 1) ||
       !tl_ring_reserve(&host->memory, &self->sequences, uint64_t, 1))
     return TL_INPUT_TOO_MANY;
   tl_input *queued = tl_ring_at(inputs, tl_input, inputs->tail++);
@@ -133,7 +131,8 @@ tl_answer tl_foreigner_check_owner(tl_foreigner *self, tl_id id) {
       told && (entity->owner ? entity->owner == self->session->id : tl_host_rule(host, entity->kind)->is_shared);
   if (is_open) return TL_ANSWER_DONE;
   tl_answer answer = told ? TL_ANSWER_INVALID_OWNERSHIP : TL_ANSWER_UNKNOWN_ACTOR;
-  tl_host_count_refusal(host, self->session, answer, told && entity->owned_since > told->tick);
+  tl_host_count_refusal(host, self->session, answer,
+                        told && entity->owned_since > told->tick ? TL_EXCUSED : TL_NOT_OWNER, id);
   return answer;
 }
 
@@ -149,7 +148,8 @@ tl_answer tl_foreigner_write(tl_foreigner *self, tl_id id, const tl_field_value 
   packed->count = 0;
   if (!write.count || tl_message_pack(&host->memory, host->world.schema, TL_WRITE_FORM, kind->name, write.fields,
                                       write.count, packed, NULL) != TL_OK)
-    return tl_host_count_refusal(host, self->session, TL_ANSWER_INVALID_STATE, false), TL_ANSWER_INVALID_STATE;
+    return tl_host_count_refusal(host, self->session, TL_ANSWER_INVALID_STATE, TL_FORBIDDEN, id),
+           TL_ANSWER_INVALID_STATE;
   tl_order order = {TL_ORDER_SET, .id = id, .date = host->world.tick * TL_DRAWN_PARTS, .seen = told->tick};
   answer = tl_host_carry_out(host, self->session, &order, &(tl_reader){.bytes = packed->items, .size = packed->count});
   return answer == TL_ANSWER_DONE && write.has_left_out ? TL_ANSWER_CLAMPED : answer;

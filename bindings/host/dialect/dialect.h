@@ -2,6 +2,7 @@
  * writes. It deals only in the format's own field names; the phrasebook knows which schema fields those stand for. */
 #pragma once
 
+#include "host/backlog.h"
 #include "host/host.h"
 #include "tidelock/dialects.h"
 
@@ -127,6 +128,7 @@ struct tl_foreigner {
   char cause[200]; /* for the log */
   tl_bytes inbox;  /* messages, each after a u32 size */
   tl_quota quota;
+  tl_backlog backlog;
   tl_ring sequences; /* of the inputs that wait, at the same positions */
   size_t unbilled;   /* bytes sent since the pacer was last told */
   _Alignas(max_align_t) uint8_t state[];

@@ -69,11 +69,15 @@ void tl_foreigner_restate(tl_foreigner *self, tl_id id) {
   if (place) tl_slot_restate(&self->host->replicator, self->session, place - 1);
 }
 
+static double spend_quota(tl_foreigner *self, double rate, double now) {
+  return tl_backlog_excuses(&self->backlog, rate, now) ? 0 : tl_quota_spend(&self->quota, rate, now);
+}
+
 void tl_foreigner_receive(tl_foreigner *self, const uint8_t *bytes, size_t size) {
   tl_host *host = self->host;
   host->reads++;
   if (self->has_ended) return;
-  double ahead = self->listener ? tl_quota_spend(&self->quota, self->listener->options.max_rate, tl_now()) : 0;
+  double ahead = self->listener ? spend_quota(self, self->listener->options.max_rate, tl_now()) : 0;
   if (ahead > FLOOD_SECONDS) tl_foreigner_drop(self, "it sends more messages than max_rate");
   if (ahead > 1 || self->inbox.count + size > INBOX_BYTES_MAX) {
     host->replicator.stats.limited++;
@@ -85,8 +89,10 @@ void tl_foreigner_receive(tl_foreigner *self, const uint8_t *bytes, size_t size)
   tl_append(&host->memory, &self->inbox, bytes, size);
 }
 
+/* What a client said before it closed still counts, but not what one said before it was dropped. */
 static bool may_speak(const tl_foreigner *self) {
-  return !self->has_ended && (!self->session || !self->session->post->kick_tick) && tl_host_may_write(self->host);
+  return (!self->has_ended || (self->session && !*self->cause)) &&
+         (!self->session || !self->session->post->kick_tick) && tl_host_may_write(self->host);
 }
 
 /* The game may hand this client more bytes meanwhile, so they are taken from a buffer that cannot move. */

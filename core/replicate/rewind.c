@@ -2,10 +2,13 @@
 
 #include <stdlib.h>
 
+#include "world/nearby.h"
+
 /* A swerve shows in a slow tier's picture for a period until it is sent, and two more while the correction fades. With
  * the period before it, that is how many are compared. */
 enum { PERIODS_COMPARED = 4 };
 #define COMPARED_SECONDS_MAX 2.0
+#define ROUNDING_SHARE 1e-9
 
 int64_t tl_rewind_span(const tl_rules *rules) {
   uint32_t slowest = 0;
@@ -72,14 +75,29 @@ static bool try_target(const tl_world *world, tl_history *history, const tl_sear
   return tl_push(world->memory, &history->hits, hit);
 }
 
-static bool search_world(const tl_world *world, tl_history *history, const tl_search *search) {
-  for (uint32_t index = 1; index < world->entities.count; index++) {
-    if (!is_candidate(world, search, index)) continue;
-    double at[3];
-    tl_world_position(world, index, at);
-    if (!try_target(world, history, search, index, at, 0)) return false;
+typedef struct world_search {
+  const tl_world *world;
+  tl_history *history;
+  const tl_search *search;
+} world_search;
+
+static bool try_as_it_is(void *context, uint32_t index) {
+  const world_search *self = context;
+  if (!is_candidate(self->world, self->search, index)) return true;
+  double at[3];
+  tl_world_position(self->world, index, at);
+  return try_target(self->world, self->history, self->search, index, at, 0);
+}
+
+static bool search_world(tl_world *world, tl_history *history, const tl_search *search) {
+  double low[2], high[2];
+  for (unsigned i = 0; i < 2; i++) {
+    double from = search->from[i], to = search->heading[i] == 0 ? from : from + search->heading[i] * search->range;
+    double margin = search->radius + (fabs(from) + fabs(to) + search->radius) * ROUNDING_SHARE;
+    low[i] = fmin(from, to) - margin;
+    high[i] = fmax(from, to) + margin;
   }
-  return true;
+  return tl_world_visit_nearby(world, search->layer, low, high, try_as_it_is, &(world_search){world, history, search});
 }
 
 static bool shows_position(const tl_world *world, const tl_slot *slot) {
@@ -124,5 +142,11 @@ bool tl_rewind_search(const tl_replicator *replicator, tl_history *history, cons
   if (!(search->session ? search_view(replicator, history, search) : search_world(replicator->world, history, search)))
     return false;
   if (history->hits.count > 1) qsort(history->hits.items, history->hits.count, sizeof(tl_hit), compare_hits);
+  /* One that was found twice lies next to itself. */
+  tl_hit *hits = history->hits.items;
+  uint32_t kept = 0;
+  for (uint32_t i = 0; i < history->hits.count; i++)
+    if (!kept || hits[i].id != hits[kept - 1].id) hits[kept++] = hits[i];
+  history->hits.count = kept;
   return true;
 }

@@ -256,5 +256,7 @@ tl_status tl_world_set_columns(tl_world *world, const tl_id *ids, size_t id_coun
   for (size_t c = 0; c < column_count; c++) TL_TRY(add_column(&t, &columns[c], error));
   TL_TRY(check(&t, error));
   tl_crew_share(&world->crew, &t.shares, t.parts, 1, write_parts, &t);
+  for (size_t i = 0; i < id_count && tl_world_lists_writes(world); i++)
+    tl_world_list_write(world, world->column_indexes.items[i]);
   return TL_OK;
 }

@@ -18,14 +18,14 @@ static void move_to(tl_grid *grid, uint32_t index, uint32_t bucket) {
   grid->heads.items[bucket] = index;
 }
 
-void tl_grid_file(tl_grid *grid, uint32_t index) {
+void tl_grid_file_at(tl_grid *grid, uint32_t index, const double at[3]) {
   const tl_place *place = &grid->places.items[index];
   if (place->layer)
     tl_bit_clear(grid->in_first_layer.items, index);
   else
     tl_bit_set(grid->in_first_layer.items, index);
   move_to(grid, index,
-          place->has_position || place->layer ? tl_grid_bucket_at(grid, place->level, place->at, place->layer)
+          place->has_position || place->layer ? tl_grid_bucket_at(grid, place->level, at, place->layer)
                                               : TL_BUCKET_EVERYWHERE);
 }
 

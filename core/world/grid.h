@@ -68,8 +68,12 @@ static inline uint32_t tl_grid_bucket_at(const tl_grid *grid, unsigned level, co
   return tl_grid_bucket(grid, level, tl_grid_cell(grid, level, at[0]), tl_grid_cell(grid, level, at[1]), layer);
 }
 
-/* Moves a place to the bucket for its level, layer and position. */
-void tl_grid_file(tl_grid *grid, uint32_t index);
+/* Moves a place to the bucket for its level and layer, and for a position or its own. */
+void tl_grid_file_at(tl_grid *grid, uint32_t index, const double at[3]);
+static inline void tl_grid_file(tl_grid *grid, uint32_t index) {
+  tl_grid_file_at(grid, index, grid->places.items[index].at);
+}
+
 void tl_grid_set_level(tl_grid *grid, uint32_t index, uint8_t level); /* file it afterward */
 void tl_grid_remove(tl_grid *grid, uint32_t index);
 

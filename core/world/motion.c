@@ -146,6 +146,7 @@ void tl_world_place(tl_world *world, uint32_t index) {
 
 bool tl_world_refile(tl_world *world) {
   if (!tl_grid_reset(world->memory, &world->grid, world->entities.count)) return false;
+  world->written_tick = 0;
   for (uint32_t i = 1; i < world->entities.count; i++)
     if (world->entities.items[i].lanes && !(world->entities.items[i].flags & TL_DESPAWNED))
       tl_grid_file(&world->grid, i);

@@ -32,19 +32,11 @@ void tl_world_destroy(tl_world *world) {
   for (uint32_t i = 1; i < world->entities.count; i++)
     if (world->entities.items[i].lanes) release_contents(world, &world->entities.items[i]);
   for (uint32_t k = 0; world->rows && k < world->schema->kinds.count; k++) tl_pool_destroy(&world->rows[k]);
-  void *blocks[] = {world->rows,
-                    world->entities.items,
-                    world->free_indexes.items,
-                    world->column_indexes.items,
-                    world->awake.items,
-                    world->grid.places.items,
-                    world->grid.heads.items,
-                    world->reading.items.items,
-                    world->actors.items,
-                    world->restless.items,
-                    world->grid.spots.items,
-                    world->ties.items,
-                    world->grid.in_first_layer.items};
+  void *blocks[] = {
+      world->rows,          world->entities.items,           world->free_indexes.items, world->column_indexes.items,
+      world->awake.items,   world->grid.places.items,        world->grid.heads.items,   world->reading.items.items,
+      world->actors.items,  world->restless.items,           world->grid.spots.items,   world->ties.items,
+      world->written.items, world->grid.in_first_layer.items};
   for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
   tl_map_destroy(&world->index_of);
   tl_map_destroy(&world->first_owned);
@@ -136,6 +128,7 @@ void tl_world_reclaim(tl_world *world, uint32_t index) {
 void tl_world_mark(tl_world *world, uint32_t index, unsigned flags) {
   world->entities.items[index].flags |= (uint8_t)flags;
   tl_bit_set(world->awake.items, index);
+  if (tl_world_lists_writes(world)) tl_world_list_write(world, index);
 }
 
 static bool read_fields(tl_world *world, const tl_entity *entity, uint64_t fields) {

@@ -80,6 +80,8 @@ typedef struct tl_world {
   tl_map referrals;   /* a target and a referrer, to its place among the referrers above the number of its refs */
   tl_pool *rows;      /* by kind */
   tl_grid grid;
+  tl_indexes written;   /* entities, since the grid was last searched between ticks */
+  int64_t written_tick; /* the one that those writes belong to, if the list has them all */
   tl_reading reading;
 } tl_world;
 
@@ -156,6 +158,10 @@ void tl_world_set_parent(tl_world *world, uint32_t child, uint32_t parent);
 void tl_world_orphan_children(tl_world *world, uint32_t parent);
 void tl_world_mark_family(tl_world *world, uint32_t index, unsigned flags);
 void tl_world_position(const tl_world *world, uint32_t index, double at[3]);
+
+/* nearby.c */
+static inline bool tl_world_lists_writes(const tl_world *world) { return world->written_tick == world->tick + 1; }
+void tl_world_list_write(tl_world *world, uint32_t index);
 
 /* motion.c */
 bool tl_world_refile(tl_world *world);

@@ -40,6 +40,14 @@ function Stage.spawn_at(host, kind, x, fields)
   return host:spawn(kind, fields)
 end
 
+-- The host's state of an entity, with the `world_position` that a client would draw.
+function Stage.located(host, id)
+  local state = host:get(id)
+  local above = state.parent and Stage.located(host, state.parent).world_position or { 0, 0, 0 }
+  state.world_position = { state.position[1] + above[1], state.position[2] + above[2], state.position[3] + above[3] }
+  return state
+end
+
 -- Layers are the host's business, and are not sent.
 function Stage.drop_layer(state) state.layer = nil end
 

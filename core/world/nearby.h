@@ -1,0 +1,11 @@
+/* Finds entities by where they are now, between ticks. The grid is brought up to date only for those who ask. */
+#pragma once
+
+#include "world/world.h"
+
+typedef bool tl_visit(void *context, uint32_t index); /* false stops the search */
+
+/* Visits at least the live entities of a layer that are in a rectangle across the ground, which may be infinite. It may
+ * visit others, and one more than once. Returns false if it was stopped. */
+bool tl_world_visit_nearby(tl_world *world, uint32_t layer, const double low[2], const double high[2], tl_visit *visit,
+                           void *context);

@@ -13,7 +13,7 @@ foreach(source abuse/support/challenges.c abuse/support/endless_flood.c bench/au
   spec_program(${name} ${source})
 endforeach()
 
-foreach(name baseline frame inspector loopback walk)
+foreach(name baseline frame inspector links loopback walk)
   spec_program(${name} bench/${name}.c ${PROJECT_SOURCE_DIR}/bindings/host/command/crowd.c)
 endforeach()
 

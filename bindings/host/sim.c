@@ -2,6 +2,14 @@
 
 #include "base/error.h"
 
+const char *const tl_link_names[] = {"lan", "wifi", "mobile", "satellite", "tor", NULL};
+const tl_conditions tl_named_links[] = {
+    {.latency = 0.001, .jitter = 0.0005},
+    {.latency = 0.015, .jitter = 0.008, .loss = 0.01, .burst = 0.04},
+    {.latency = 0.05, .jitter = 0.025, .loss = 0.03, .burst = 0.12, .bandwidth = 250000},
+    {.latency = 0.3, .jitter = 0.02, .loss = 0.02, .burst = 0.25, .bandwidth = 125000},
+    {.latency = 0.4, .jitter = 0.15, .loss = 0.02, .burst = 0.5, .bandwidth = 50000}};
+
 tl_status tl_sim_init(tl_sim *sim, tl_host *host, uint64_t seed, tl_error *error) {
   if (!host->timer || host->listeners || host->attachments.count)
     return tl_fail(error, TL_INVALID, "the host is already listening or simulated");

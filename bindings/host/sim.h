@@ -7,6 +7,10 @@
 
 typedef struct tl_sim tl_sim;
 
+/* The named links. The names end with NULL. */
+extern const char *const tl_link_names[];
+extern const tl_conditions tl_named_links[];
+
 typedef struct tl_sim_link {
   tl_sim *sim;
   tl_session *session;

@@ -3,164 +3,262 @@
 #include <math.h>
 
 #include "base/numbers.h"
+#include "base/series.h"
 
-#define QUICK_SECONDS 0.05
-#define SLOW_SECONDS 1.0
-#define PASSING_MAX 0.05F
-#define QUEUE_HIGH 0.025F
-#define QUEUE_LOW 0.003F
-/* The window holds this much beyond the empty round trip. */
-#define SLACK_SECONDS 0.015
-#define FIRST_GROWTH 0.008F
-#define UNUSED_SECONDS 3.0
-#define JITTER_GAIN 0.03F
+/* A capacity is never taken to be less than this, and a drain or a silence slows to half of it at most. */
+#define CAPACITY_MIN 500.0F
+#define RATE_MIN (CAPACITY_MIN / 2)
+#define CRUISE_GAIN 0.9F
+#define TRIAL_GAIN 0.92F
+#define QUEUE_TOLERATED 0.02F
+#define UNUSED_SECONDS 10.0
+#define SILENCE_SECONDS 1.0
 #define LOSS_GAIN 0.01F
-#define SIZE_GAIN 0.3F
+#define JITTER_GAIN 0.03F
+#define ROUND_TRIP_GAIN 0.05F
+/* A datagram is worth its overhead at this much of the rate, within bounds. */
+#define WORTHWHILE_SECONDS 0.025F
 
-enum { ACK_BYTES = 24, WORTHWHILE_BYTES = 64, WINDOW_MIN = 128, WINDOW_MAX = 1 << 30 };
+enum { WORTHWHILE_MIN = 64, WORTHWHILE_MAX = 256 };
 
-void tl_congestion_settle(tl_congestion *congestion, size_t bytes, bool was_lost) {
-  congestion->in_flight -= (int64_t)bytes;
-  if (!was_lost) congestion->delivered += bytes;
-  congestion->packet_size += ((float)bytes - congestion->packet_size) * SIZE_GAIN;
-  congestion->loss += ((float)was_lost - congestion->loss) * LOSS_GAIN;
+static void set_capacity(tl_congestion *congestion, double capacity) {
+  congestion->link.capacity = (float)tl_bound(capacity, CAPACITY_MIN, 1e9);
 }
 
-static void restart(const tl_congestion *congestion, tl_trend *trend, double now, float last) {
-  *trend = (tl_trend){
-      .began = now, .least = INFINITY, .last = last, .rising_since = now, .delivered_then = congestion->delivered};
+static bool is_limiting(const tl_congestion *congestion, double now) {
+  return congestion->link.capacity && now - congestion->blocked_at < 1 + congestion->link.round_trip;
 }
 
-/* Returns whether the sample ended an interval. */
-static bool follow(const tl_congestion *congestion, tl_trend *trend, float rtt, double now, double seconds,
-                   float noise) {
-  if (rtt < trend->least) trend->least = rtt;
-  if (now - trend->began < seconds) return false;
-  float rise = trend->least - trend->last;
-  if (rise <= noise) return restart(congestion, trend, now, trend->least), true;
-  /* The first rise may hold the time before the link changed, so delivery is measured from its end. */
-  if (!trend->rises++) {
-    trend->rising_since = now;
-    trend->delivered_then = congestion->delivered;
+static void note_overuse(tl_congestion *congestion, double now) {
+  tl_bottleneck *link = &congestion->link;
+  if (!is_limiting(congestion, now) || congestion->sent_rate > 1.3F * link->capacity) {
+    link->narrowed_at = now;
+    congestion->probe.next_large_at = now + 2;
   }
-  trend->rise += rise;
-  trend->largest_rises[1] = fmaxf(trend->largest_rises[1], fminf(trend->largest_rises[0], rise));
-  trend->largest_rises[0] = fmaxf(trend->largest_rises[0], rise);
-  trend->began = now;
-  trend->last = trend->least;
-  trend->least = INFINITY;
-  return true;
+  link->rate_before = fmaxf(link->rate_before, congestion->sent_rate);
+  congestion->blocked_at = congestion->loss_counts_from = now;
+  congestion->probe.successes = 0;
 }
 
-/* On a slow link a packet and its answer take time to pass even with no queue. */
-static float passing_time(const tl_congestion *congestion) {
-  return fminf((congestion->packet_size + ACK_BYTES) / congestion->rate, PASSING_MAX);
+static void begin_drain(tl_congestion *congestion, tl_milestone delivered, double now) {
+  note_overuse(congestion, now);
+  congestion->drain = (tl_backoff){.before = congestion->drain.before,
+                                 .start = delivered,
+                                 .began = now,
+                                 .capacity_before = congestion->link.capacity,
+                                 .peak = congestion->delay.level};
+  congestion->phase = TL_DRAINING;
+  congestion->began = now;
+  congestion->ends = congestion->probe.next_at = HUGE_VAL;
+  congestion->link.is_policed = false;
 }
 
-static void set_window(tl_congestion *congestion, double bytes, double now, double ack_interval) {
-  congestion->window = (int64_t)tl_bound(bytes, WINDOW_MIN, WINDOW_MAX);
-  congestion->pace = (float)((double)congestion->window / (congestion->base + passing_time(congestion) + ack_interval));
-  congestion->settled_at = HUGE_VAL;
-  restart(congestion, &congestion->quick, now, congestion->quick.last);
+/* While the queue lasts, what is delivered is what the link carries. */
+static void measure_capacity(tl_congestion *congestion, tl_milestone delivered) {
+  const tl_backoff *drain = &congestion->drain;
+  float jitter = congestion->delay.jitter;
+  tl_milestone since = delivered.time - drain->start.time > 0.1 + 4 * jitter ? drain->start : drain->before;
+  /* A capacity that was known is given up only as far as jitter cannot explain. */
+  double seconds = delivered.time - since.time - (drain->capacity_before ? jitter : 0);
+  double rate = (double)(delivered.bytes - since.bytes) / fmax(seconds, 0.01);
+  set_capacity(congestion, drain->capacity_before ? fmin(rate, 0.95 * drain->capacity_before) : rate);
 }
 
-static float delivery_rate(const tl_congestion *congestion, const tl_trend *trend, double now) {
-  return (float)fmax((double)(congestion->delivered - trend->delivered_then) / fmax(now - trend->rising_since, 1e-3),
-                     WINDOW_MIN);
+/* Both the queue that was seen and the one that has grown since, which is what is in flight, must have gone. */
+static void end_drain_if_empty(tl_congestion *congestion, double now) {
+  const tl_bottleneck *link = &congestion->link;
+  double drained = (now - congestion->began) * (1 - fmaxf(TL_DRAIN_GAIN, RATE_MIN / link->capacity));
+  double on_the_way = link->capacity * (link->round_trip + now - congestion->answered_at);
+  if (drained < fminf(congestion->drain.peak - congestion->delay.base, 1) ||
+      ((double)(congestion->sent - congestion->settled) > on_the_way && now < congestion->ends))
+    return;
+  congestion->phase = TL_CRUISING;
+  congestion->ends = now;
+  congestion->drain.is_unchecked = true;
+  tl_delay_forget(&congestion->delay);
+  tl_policer_restart(&congestion->policer);
 }
 
-static double fitting_window(const tl_congestion *congestion, double ack_interval) {
-  return congestion->rate * (congestion->base + passing_time(congestion) + SLACK_SECONDS + ack_interval);
-}
-
-/* A longer route shows as a rise for each direction, a filling queue as many. */
-static bool is_filling(const tl_congestion *congestion, const tl_trend *trend, float beyond_largest) {
-  return trend->rise - trend->largest_rises[0] - trend->largest_rises[1] > beyond_largest &&
-         trend->last - congestion->base > 2 * (QUEUE_HIGH + congestion->jitter);
-}
-
-static void watch_open_link(tl_congestion *congestion, float rtt, double now, double ack_interval) {
-  const tl_trend *filling = NULL;
-  if (follow(congestion, &congestion->quick, rtt, now, QUICK_SECONDS, 0.001F) &&
-      is_filling(congestion, &congestion->quick, 0.015F + 3 * congestion->jitter))
-    filling = &congestion->quick;
-  if (follow(congestion, &congestion->slow, rtt, now, SLOW_SECONDS, 0.002F + congestion->jitter / 2)) {
-    if (is_filling(congestion, &congestion->slow, 0.005F + congestion->jitter / 2)) filling = &congestion->slow;
-    if (!congestion->slow.rises) congestion->base = congestion->slow.last;
+/* Unhindered, only a level that keeps rising is overuse. At a limit any rise is drained, which tells whether it is. */
+static void follow_level(tl_congestion *congestion, tl_milestone delivered, double now) {
+  tl_delay *delay = &congestion->delay;
+  tl_backoff *drain = &congestion->drain;
+  bool is_high = delay->level > delay->base + delay->margin + QUEUE_TOLERATED;
+  bool is_new_route = drain->is_unchecked && is_high &&
+                      fabsf(delay->level - drain->peak) < delay->margin + (drain->peak - delay->base) / 4;
+  if (!is_new_route && (is_limiting(congestion, now) ? is_high : delay->rises == TL_RISES_MAX)) {
+    begin_drain(congestion, delivered, now);
+    return measure_capacity(congestion, delivered);
   }
-  if (!filling) return;
-  congestion->was_cut = false;
-  congestion->growth = FIRST_GROWTH;
-  congestion->blocked_at = now;
-  congestion->rate = delivery_rate(congestion, filling, now);
-  set_window(congestion, fitting_window(congestion, ack_interval), now, ack_interval);
+  if (is_new_route && drain->capacity_before) congestion->link.capacity = drain->capacity_before;
+  if (drain->is_unchecked) tl_delay_rebase(delay), congestion->probe.next_at = now;
+  drain->is_unchecked = false;
+  drain->before = delivered;
 }
 
-static void steer_window(tl_congestion *congestion, double now, double ack_interval) {
-  tl_trend *trend = &congestion->quick;
-  float least = trend->least, queue = least - congestion->base - passing_time(congestion);
-  double window = (double)congestion->window;
-  bool is_high = queue > QUEUE_HIGH + congestion->jitter, is_low = queue < QUEUE_LOW + congestion->jitter / 2;
-  float rate = delivery_rate(congestion, trend, now);
-  congestion->rate = is_high ? rate : fmaxf(congestion->rate, rate);
-  if (is_high && congestion->was_cut && least > 0.95F * trend->last) {
-    /* Less in flight did not shorten the trip, so it was the route that grew. */
-    window = (double)congestion->window_before_cut * least / fmaxf(congestion->base, 0.01F);
-    congestion->base = least;
-    is_high = false;
-  } else if (is_high) {
-    congestion->window_before_cut = congestion->window;
-    window = fmin(fitting_window(congestion, ack_interval), 0.9 * window);
-  } else if (is_low && congestion->was_blocked) {
-    /* The growth is in seconds of sending, which is all the queue that it can add. */
-    window += congestion->rate * congestion->growth;
+/* Returns whether the probe accounts for the delay. Far more than it put there means that the link has narrowed. */
+static bool follow_probe(tl_congestion *congestion, const tl_transit *transit, double now) {
+  tl_probe *probe = &congestion->probe;
+  const tl_delay *delay = &congestion->delay;
+  if (tl_probe_follow(probe, delay, transit)) {
+    congestion->saved -= tl_probe_judge(probe, &congestion->link, delay, congestion->sent, now);
+    set_capacity(congestion, congestion->link.capacity);
+    congestion->phase = TL_CRUISING;
+    congestion->ends = probe->ends;
   }
-  congestion->growth = is_low ? fminf(congestion->growth * 1.6F, congestion->base + 0.05F) : FIRST_GROWTH;
-  if (congestion->was_blocked) congestion->blocked_at = now;
-  congestion->was_blocked = false;
-  congestion->was_cut = is_high;
-  trend->last = least;
-  set_window(congestion, window, now, ack_interval);
-  if (now - congestion->blocked_at < UNUSED_SECONDS + 2 * congestion->base) return;
-  congestion->window = 0;
-  restart(congestion, &congestion->slow, now, least);
+  return transit->seconds - delay->base < probe->size + 0.1F + 4 * delay->jitter;
 }
 
-void tl_congestion_sample(tl_congestion *congestion, double sent_at, double answered_at, double ack_interval) {
-  float rtt = (float)fmax(answered_at - sent_at, 0);
-  if (!congestion->has_base) {
-    congestion->has_base = true;
-    congestion->base = congestion->last_sample = rtt;
-    restart(congestion, &congestion->quick, answered_at, rtt);
-    restart(congestion, &congestion->slow, answered_at, rtt);
+static void follow_transit(tl_congestion *congestion, const tl_transit *transit, double now) {
+  tl_delay *delay = &congestion->delay;
+  tl_backoff *drain = &congestion->drain;
+  /* The time is a mean, so it goes with the middle packet. */
+  uint64_t bytes = congestion->delivered - congestion->delivered_by_last_report;
+  tl_milestone delivered = {tl_transit_arrived_at(transit),
+                            congestion->delivered - (bytes - bytes / transit->count) / 2};
+  if (transit->sent_at < drain->began) {
+    drain->peak += (transit->seconds - drain->peak) / 2;
+    return measure_capacity(congestion, delivered);
   }
+  if (congestion->phase == TL_DRAINING) {
+    /* The first packets of a drain show how long it must be. */
+    if (isinf(congestion->ends))
+      congestion->ends = transit->sent_at + (transit->seconds - delay->base) / (1 - TL_DRAIN_GAIN);
+    return;
+  }
+  if (congestion->phase == TL_PROBING ? transit->sent_at >= congestion->began && follow_probe(congestion, transit, now)
+                                      : congestion->phase == TL_CRUISING && transit->sent_at < congestion->ends) {
+    drain->before = delivered;
+    return;
+  }
+  float base = delay->base;
+  if (!tl_delay_follow(delay, transit)) return;
+  follow_level(congestion, delivered, now);
+  /* A queue that is still going would hide a probe's. */
+  if (delay->base < base - delay->margin) congestion->probe.next_at = fmax(congestion->probe.next_at, now + 0.5);
+}
+
+static void begin_trial(tl_congestion *congestion, double now) {
+  congestion->phase = TL_TRYING;
+  congestion->began = now;
+  congestion->ends = now + tl_policer_trial_seconds(&congestion->policer);
+  congestion->saved = 0;
+  congestion->packets = congestion->probe.successes = 0;
+}
+
+static void end_trial(tl_congestion *congestion, double now) {
+  tl_bottleneck *link = &congestion->link;
+  float rate = tl_policer_rate(&congestion->policer);
+  congestion->phase = TL_CRUISING;
+  congestion->ends = congestion->loss_counts_from = congestion->probe.next_at = now;
+  link->is_policed = tl_policer_judge(&congestion->policer);
+  if (!link->is_policed) return;
+  note_overuse(congestion, now);
+  set_capacity(congestion, 0.97 * rate);
+  link->empty_bucket = (tl_milestone){now, congestion->sent};
+  congestion->probe.next_at = now + 1;
+}
+
+static void follow_loss(tl_congestion *congestion, const tl_sent_packet *packet, double now) {
+  tl_policer *policer = &congestion->policer;
+  if (congestion->phase == TL_TRYING && packet->time >= congestion->began)
+    return packet->time < congestion->ends ? tl_policer_try(policer, packet->was_lost) : end_trial(congestion, now);
+  if (congestion->phase == TL_PROBING && packet->time >= congestion->began && packet->was_lost)
+    congestion->probe.lost_bytes += packet->bytes;
+  if (congestion->phase == TL_DRAINING || packet->time < congestion->loss_counts_from ||
+      !tl_policer_follow(policer, packet->time, packet->bytes, packet->was_lost) || congestion->phase == TL_TRYING)
+    return;
+  /* A deep queue that is full stops rising, and drops the rest. */
+  const tl_delay *delay = &congestion->delay;
+  if (delay->level < delay->base + delay->margin + 0.1F) return begin_trial(congestion, now);
+  begin_drain(congestion, congestion->drain.before, now);
+  set_capacity(congestion, tl_policer_rate(policer));
+}
+
+void tl_congestion_settle(tl_congestion *congestion, const tl_sent_packet *packet, int64_t sequence, double now) {
+  congestion->settled += packet->bytes;
+  congestion->loss += ((float)packet->was_lost - congestion->loss) * LOSS_GAIN;
+  if (!isnan(packet->time)) follow_loss(congestion, packet, now);
+  if (packet->was_lost) return;
+  congestion->delivered += packet->bytes;
+  tl_delay_count(&congestion->delay, packet->time);
+  if (sequence != congestion->reported_sequence) return;
+  tl_transit transit;
+  if (tl_delay_take_report(&congestion->delay, congestion->report, &transit)) follow_transit(congestion, &transit, now);
+  congestion->delivered_by_last_report = congestion->delivered;
+}
+
+void tl_congestion_take_round_trip(tl_congestion *congestion, double sent_at, double answered_at) {
+  tl_bottleneck *link = &congestion->link;
+  float seconds = (float)fmax(answered_at - sent_at, 1e-4), queue = congestion->delay.last - congestion->delay.base;
+  if (!link->round_trip) link->round_trip = congestion->last_round_trip = seconds;
+  if (queue < congestion->delay.margin) link->round_trip += (seconds - link->round_trip) * ROUND_TRIP_GAIN;
   /* A filling queue only ever lengthens the trip, so jitter is read from the falls, which are half of all changes. */
-  if (!congestion->window)
-    congestion->jitter += (2 * fmaxf(fminf(congestion->last_sample - rtt, 0.1F), 0) - congestion->jitter) * JITTER_GAIN;
-  congestion->last_sample = rtt;
-  congestion->base = fminf(congestion->base, rtt);
-  if (!congestion->window) {
-    watch_open_link(congestion, rtt, answered_at, ack_interval);
-  } else if (sent_at >= congestion->settled_at) {
-    congestion->quick.least = fminf(congestion->quick.least, rtt);
-    if (sent_at - congestion->settled_at >= QUICK_SECONDS + 4 * congestion->jitter)
-      steer_window(congestion, answered_at, ack_interval);
+  float fall = (float)tl_bound(congestion->last_round_trip - seconds, 0, 0.1 + 2 * congestion->jitter);
+  if (congestion->phase == TL_CRUISING) congestion->jitter += (2 * fall - congestion->jitter) * JITTER_GAIN;
+  congestion->last_round_trip = seconds;
+  congestion->answered_at = answered_at;
+  congestion->silence = 0;
+}
+
+static void cruise(tl_congestion *congestion, double now) {
+  tl_bottleneck *link = &congestion->link;
+  if (congestion->was_blocked && now >= congestion->probe.next_at) {
+    congestion->phase = TL_PROBING;
+    congestion->began = now;
+    tl_probe_begin(&congestion->probe, link, &congestion->delay, (double)congestion->sent + congestion->saved, now);
+  } else if (now - congestion->blocked_at > UNUSED_SECONDS + 2 * link->round_trip) {
+    *link = (tl_bottleneck){.round_trip = link->round_trip};
   }
 }
 
-void tl_congestion_spend(tl_congestion *congestion, size_t bytes) {
-  congestion->in_flight += (int64_t)bytes;
-  if (congestion->window) congestion->saved -= (float)bytes;
+/* 0 for no limit. */
+static float next_rate(tl_congestion *congestion, double now) {
+  const tl_bottleneck *link = &congestion->link;
+  if (congestion->was_blocked) congestion->blocked_at = now;
+  if (congestion->phase == TL_DRAINING) end_drain_if_empty(congestion, now);
+  if (congestion->phase == TL_CRUISING && link->capacity) cruise(congestion, now);
+  congestion->was_blocked = false;
+  if (congestion->phase == TL_TRYING) {
+    if (congestion->packets < TL_TRIAL_PACKETS)
+      congestion->ends = fmax(congestion->ends, fmin(now + 1e-3, congestion->began + TL_TRIAL_SECONDS_MAX));
+    if (now < congestion->ends) return fmaxf(TRIAL_GAIN * tl_policer_rate(&congestion->policer), RATE_MIN);
+  }
+  float gain = congestion->phase == TL_DRAINING ? TL_DRAIN_GAIN : 0;
+  if (congestion->phase == TL_PROBING)
+    gain = tl_probe_gain(&congestion->probe, link, (double)congestion->sent + congestion->saved, now);
+  /* A policer makes no queue that a lower rate would have to drain. */
+  return link->capacity * (gain ? gain : link->is_policed ? 1 : CRUISE_GAIN);
 }
 
-void tl_congestion_allow(tl_congestion *congestion, double now, double tick_rate, tl_allowance *allowance) {
-  if (!congestion->window) return;
-  int64_t room = congestion->window - congestion->in_flight;
-  if (room >= 0 && isinf(congestion->settled_at)) congestion->settled_at = now;
-  float earned = congestion->pace / (float)tick_rate, most = earned + fmaxf(earned / 4, WORTHWHILE_BYTES);
-  congestion->saved = fminf(congestion->saved + earned, most);
-  allowance->bytes = tl_min(allowance->bytes, tl_min(room, (int64_t)congestion->saved));
-  allowance->worthwhile = tl_max(allowance->worthwhile, WORTHWHILE_BYTES);
-  if (room < congestion->window / 4 || congestion->saved < most)
-    allowance->indivisible = tl_min(allowance->indivisible, allowance->bytes);
+/* With no answers the link may be dead or very slow, so the rate falls until one comes. */
+static float slow_for_silence(tl_congestion *congestion, float rate, float tick, double ack_interval) {
+  float trip = congestion->link.round_trip, spent = (float)(congestion->sent - congestion->sent_by_last_tick);
+  double overdue = congestion->silence - (SILENCE_SECONDS + trip + ack_interval);
+  congestion->sent_by_last_tick = congestion->sent;
+  congestion->silence += tick;
+  if (overdue > 0 && trip) return fmaxf(congestion->sent_rate * (float)tl_decay(overdue), RATE_MIN);
+  congestion->sent_rate += (spent / tick - congestion->sent_rate) * fminf(tick, 1);
+  return rate;
+}
+
+void tl_congestion_allow(tl_congestion *congestion, const tl_throttle *throttle, double now, double tick_rate,
+                         tl_allowance *allowance) {
+  float tick = 1 / (float)tick_rate, capacity = congestion->link.capacity;
+  float rate =
+      slow_for_silence(congestion, next_rate(congestion, now), tick, throttle->up_rate > 0 ? 1 / throttle->up_rate : 0);
+  if (!rate) {
+    congestion->saved = INFINITY;
+    return;
+  }
+  rate = fmaxf(rate, RATE_MIN);
+  /* A budget may ask for larger datagrams than this rate can save up for. A trial needs many small ones. */
+  float usual = congestion->phase == TL_TRYING ? 0 : capacity ? fminf(rate, capacity) : rate;
+  allowance->worthwhile =
+      tl_clamp((int64_t)(WORTHWHILE_SECONDS * usual), WORTHWHILE_MIN, tl_max(allowance->worthwhile, WORTHWHILE_MAX));
+  float interval = fmaxf(tick, throttle->down_rate > 0 ? 1 / (float)throttle->down_rate : 0);
+  float most = rate * interval + (float)allowance->worthwhile;
+  congestion->saved = fminf(congestion->saved + rate * tick, most);
+  allowance->bytes = tl_min(allowance->bytes, (int64_t)congestion->saved);
+  if (congestion->saved < most) allowance->indivisible = tl_min(allowance->indivisible, allowance->bytes);
 }

@@ -3,6 +3,10 @@
 #include <math.h>
 
 #define ACK_REPEAT_SECONDS 0.25
+#define REPORT_SECONDS 0.03
+#define PATIENCE_MAX 2.5
+/* The first packets say nothing yet of the jitter, and the hello is among them. */
+#define FIRST_PATIENCE 0.3
 #define LOSS_GAIN (1.0 / 256)
 
 static void note_fate(tl_inbox *inbox, int64_t sequence, bool was_received) {
@@ -13,6 +17,10 @@ static void note_fate(tl_inbox *inbox, int64_t sequence, bool was_received) {
 
 static void pass_on(tl_inbox *inbox, int64_t sequence, const uint8_t *bytes, size_t size, double arrived) {
   if (!inbox->deliver(inbox->context, bytes, size, arrived)) return;
+  if (!inbox->ack.newest) inbox->first_arrived = arrived;
+  inbox->arrival_sum_ms += (arrived - inbox->first_arrived) * 1000;
+  inbox->arrival_sum_ms -= floor(inbox->arrival_sum_ms / 65536) * 65536;
+  inbox->patience *= 0.997;
   while (++inbox->ack.newest < sequence) note_fate(inbox, inbox->ack.newest, false);
   note_fate(inbox, sequence, true);
   inbox->passed = sequence;
@@ -73,8 +81,13 @@ tl_arrival tl_inbox_receive(tl_inbox *inbox, const uint8_t *bytes, size_t size, 
   tl_reader reader = {.bytes = bytes, .size = size};
   int64_t sequence = tl_expand(tl_take(&reader, TL_SEQUENCE_BITS), TL_SEQUENCE_BITS, inbox->passed);
   if (sequence > inbox->ack.newest + TL_WINDOW || sequence <= 0) return TL_ARRIVAL_MALFORMED;
-  if (sequence <= inbox->passed)
-    return tl_bit_test(inbox->ack.received, (uint64_t)sequence % TL_WINDOW) ? TL_ARRIVAL_REPEATED : TL_ARRIVAL_LATE;
+  if (sequence <= inbox->passed) {
+    if (tl_bit_test(inbox->ack.received, (uint64_t)sequence % TL_WINDOW)) return TL_ARRIVAL_REPEATED;
+    /* About one packet in a hundred may be late. */
+    inbox->patience = fmin(1.3 * inbox->patience + 0.01, PATIENCE_MAX);
+    return TL_ARRIVAL_LATE;
+  }
+  deadline = fmax(deadline, now + (inbox->passed ? inbox->patience : FIRST_PATIENCE));
 
   tl_arrival arrival = TL_ARRIVAL_TAKEN;
   if (tl_take(&reader, 1)) {
@@ -96,9 +109,12 @@ bool tl_inbox_write_ack(tl_inbox *inbox, double now, bool more, tl_writer *write
   if (now + 1e-6 < inbox->next_ack_at) return false;
   /* Frames seldom fall on the interval, so lateness is given back. */
   inbox->next_ack_at = fmax(inbox->next_ack_at, now - inbox->ack_interval / 2) + inbox->ack_interval;
-  inbox->ack_is_due = false;
   inbox->acked_at = now;
   inbox->ack.held_ms = (uint32_t)tl_bound((now - inbox->newest_arrived) * 1000 + 0.5, 0, 1e9);
+  inbox->ack.has_arrivals = now >= inbox->reported_at + REPORT_SECONDS && inbox->ack_is_due;
+  if (inbox->ack.has_arrivals) inbox->reported_at = now;
+  inbox->ack.arrival_sum_ms = (uint16_t)inbox->arrival_sum_ms;
+  inbox->ack_is_due = false;
   tl_ack_write(&inbox->ack, writer);
   return true;
 }

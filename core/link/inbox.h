@@ -31,12 +31,14 @@ typedef struct tl_inbox {
   tl_ack ack;     /* the receiver advances `known` */
   int64_t passed; /* nothing through this sequence is taken any more */
   double newest_arrived, acked_at, loss;
+  double first_arrived, arrival_sum_ms, reported_at;
+  double patience; /* the least wait for a packet that was overtaken; it grows while packets come too late */
   double ack_interval, next_ack_at; /* the policy's packet rate */
   bool ack_is_due;
   TL_ARRAY(tl_held) held; /* by sequence; the entries past the count keep their buffers */
 } tl_inbox;
 
-/* `deadline` is when a packet sent just before this one should be given up. */
+/* `deadline` is when a packet sent just before this one is overdue. */
 tl_arrival tl_inbox_receive(tl_inbox *inbox, const uint8_t *bytes, size_t size, double now, double deadline);
 void tl_inbox_release(tl_inbox *inbox, double now);
 

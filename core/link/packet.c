@@ -114,7 +114,11 @@ void tl_ack_write(const tl_ack *ack, tl_writer *writer) {
       tl_put_number(writer, (uint64_t)(start - at - 1), received ? 1 : 0);
     }
   }
-  tl_put(writer, 0, 1);
+  tl_put(writer, ack->has_arrivals, 1);
+  if (!ack->has_arrivals) return;
+  /* No run is this long. */
+  tl_put_number(writer, TL_WINDOW, 1);
+  tl_put(writer, ack->arrival_sum_ms, 16);
 }
 
 TL_CLONED bool tl_ack_read(tl_reader *reader, int64_t sent, tl_ack *ack) {
@@ -122,8 +126,15 @@ TL_CLONED bool tl_ack_read(tl_reader *reader, int64_t sent, tl_ack *ack) {
   ack->held_ms = (uint32_t)tl_take_bounded(reader, 3, UINT32_MAX);
   if (ack->newest > sent) return false;
   for (int64_t at = ack->known + 1; at <= ack->newest; at++) tl_bit_set(ack->received, (uint64_t)at % TL_WINDOW);
+  ack->has_arrivals = false;
   for (int64_t at = ack->newest; tl_take(reader, 1) && !reader->failed;) {
-    at -= 1 + (int64_t)tl_take_bounded(reader, 1, TL_WINDOW);
+    int64_t run = (int64_t)tl_take_bounded(reader, 1, TL_WINDOW);
+    if (run == TL_WINDOW) {
+      ack->has_arrivals = true;
+      ack->arrival_sum_ms = (uint16_t)tl_take(reader, 16);
+      break;
+    }
+    at -= 1 + run;
     int64_t end = at - 1 - (int64_t)tl_take_bounded(reader, 0, TL_WINDOW);
     for (; at > end && at > ack->known; at--) tl_bit_clear(ack->received, (uint64_t)at % TL_WINDOW);
   }

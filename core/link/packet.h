@@ -87,6 +87,8 @@ void tl_head_read(tl_reader *reader, int64_t near_sequence, int64_t near_tick, t
 typedef struct tl_ack {
   int64_t newest, known;
   uint32_t held_ms; /* since `newest` arrived */
+  bool has_arrivals;
+  uint16_t arrival_sum_ms; /* the low bits of the sum, over all packets taken, of how long after the first each came */
   uint64_t received[TL_WINDOW / 64];
 } tl_ack;
 

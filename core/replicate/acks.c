@@ -79,9 +79,7 @@ void tl_session_warm_flights(const tl_session *session) {
 static void measure_rtt(const tl_replicator *replicator, tl_session *session, double sent) {
   if (isnan(sent)) return;
   bool is_first = session->acknowledged_tick == TL_NEVER;
-  double up_rate = session->pacer.throttle.up_rate;
-  tl_congestion_sample(&session->congestion, sent, session->answered_at,
-                       (up_rate > 0 ? 1 / up_rate : 0) + 1 / replicator->rules->tick_rate);
+  tl_congestion_take_round_trip(&session->congestion, sent, session->answered_at);
   session->rtt += (fmax(session->answered_at - sent, 0) - session->rtt) * (is_first ? 1 : RTT_GAIN);
   if (is_first) session->report_tick = TL_NEVER, session->wants_throttle = true;
   /* An answer may come long after its packet, so the present tick says nothing of what the client has. */
@@ -98,7 +96,7 @@ void tl_session_settle(tl_worker *worker, tl_session *session) {
     if (!packet->was_lost) land_all(worker, session, packet->flights);
     for (uint32_t i = 0; packet->was_lost && i < packet->flights; i++)
       lose(worker, session, tl_ring_at(&session->flights, tl_flight, session->flights.head++), sequence);
-    tl_congestion_settle(&session->congestion, packet->bytes, packet->was_lost);
+    tl_congestion_settle(&session->congestion, packet, sequence, worker->replicator->now);
     if (packet->has_chunk) tl_sender_resolve(&session->sender, sequence, !packet->was_lost);
     if (sequence == session->acknowledged) measure_rtt(worker->replicator, session, packet->time);
   }
@@ -112,6 +110,7 @@ bool tl_session_receive(tl_replicator *replicator, tl_session *session, const ui
       (!tl_at_end(&reader) && !tl_post_read(replicator, session, &reader)))
     return replicator->stats.malformed++, false;
   if (ack.newest > ack.known) session->answered_at = now - ack.held_ms / 1000.0;
+  if (ack.newest > ack.known && ack.has_arrivals) tl_congestion_take_report(&session->congestion, &ack);
   for (; session->acknowledged < ack.newest; session->acknowledged++)
     if (!tl_bit_test(ack.received, (uint64_t)(session->acknowledged + 1) % TL_WINDOW))
       tl_ring_at(&session->packets, tl_sent_packet, (uint64_t)session->acknowledged)->was_lost = true;

@@ -4,6 +4,7 @@
 
 #define HEARTBEAT_SECONDS 0.1
 #define GLIDING_HEARTBEAT_SECONDS 0.05
+#define SHORT_HEARTBEAT_SECONDS 0.3
 #define REPORT_SECONDS 0.25
 #define AUDIT_SECONDS 1.0
 #define STREAM_QUEUE_SECONDS 0.25
@@ -197,7 +198,7 @@ static void send_state(packet *p) {
 static bool needs_heartbeat(const packet *p, bool is_greeting) {
   const tl_session *session = p->session;
   if (session->sent_tick == p->replicator->world->tick) return is_greeting;
-  if (p->is_short) return has_passed(p->replicator, session->sent_tick, HEARTBEAT_SECONDS);
+  if (p->is_short) return has_passed(p->replicator, session->sent_tick, SHORT_HEARTBEAT_SECONDS);
   return session->owes_heartbeat || has_passed(p->replicator, session->sent_tick,
                                                session->gliding_count ? GLIDING_HEARTBEAT_SECONDS : HEARTBEAT_SECONDS);
 }
@@ -207,7 +208,7 @@ static bool is_backed_up(const tl_replicator *replicator, const tl_session *sess
   if (!session->carrier->is_stream || session->packets.head == session->packets.tail) return false;
   double up_rate = session->pacer.throttle.up_rate;
   return replicator->now - tl_ring_at(&session->packets, tl_sent_packet, session->packets.head)->time >
-         session->congestion.base + 4 * session->congestion.jitter + (up_rate > 0 ? 1 / up_rate : 0) +
+         session->congestion.link.round_trip + 4 * session->congestion.jitter + (up_rate > 0 ? 1 / up_rate : 0) +
              STREAM_QUEUE_SECONDS;
 }
 
@@ -230,7 +231,8 @@ void tl_session_write(tl_worker *worker, tl_session *session) {
                  &p.allowance);
   int64_t budgeted = p.allowance.bytes;
   p.allowance.bytes = tl_min(p.allowance.bytes, places * TL_PAYLOAD_MAX / 4);
-  tl_congestion_allow(&session->congestion, replicator->now, replicator->rules->tick_rate, &p.allowance);
+  tl_congestion_allow(&session->congestion, &session->pacer.throttle, replicator->now, replicator->rules->tick_rate,
+                      &p.allowance);
   if (must_wait) p.allowance.bytes = p.allowance.indivisible = 0;
   bool is_link_the_limit = p.allowance.bytes < budgeted;
   uint64_t wire_bytes = worker->tally.wire_bytes;

@@ -48,14 +48,9 @@ int tl_lua_sim_create(lua_State *L) {
 
 /* A named link replaces all the old conditions, and those given beside it change it. */
 static tl_conditions read_named_link(lua_State *L, int index, tl_conditions old) {
-  static const char *const names[] = {"lan", "wifi", "mobile", "satellite", "tor", NULL};
-  static const tl_conditions links[] = {
-      {.latency = 0.001, .jitter = 0.0005},
-      {.latency = 0.015, .jitter = 0.008, .loss = 0.01, .burst = 0.04},
-      {.latency = 0.05, .jitter = 0.025, .loss = 0.03, .burst = 0.12, .bandwidth = 250000},
-      {.latency = 0.3, .jitter = 0.02, .loss = 0.02, .burst = 0.25, .bandwidth = 125000},
-      {.latency = 0.4, .jitter = 0.15, .loss = 0.02, .burst = 0.5, .bandwidth = 50000}};
-  return tl_lua_string_option(L, index, "link", NULL) ? links[tl_lua_choice_option(L, index, "link", names)] : old;
+  return tl_lua_string_option(L, index, "link", NULL)
+             ? tl_named_links[tl_lua_choice_option(L, index, "link", tl_link_names)]
+             : old;
 }
 
 static tl_conditions read_conditions(lua_State *L, int index, tl_conditions old) {

@@ -1,0 +1,113 @@
+#include "link/delay.h"
+
+#include <math.h>
+
+#include "base/numbers.h"
+
+#define INTERVAL_MIN 0.05
+#define INTERVAL_MAX 1.0
+#define GAIN 0.025F
+/* An interval's level is known to within about this, unless that takes too long. */
+#define PRECISION 0.02F
+#define RISE_MIN 0.012F
+/* In standard errors: a change that is not chance. */
+#define SIGNIFICANT 3.0F
+/* A level that creeps up more slowly than this, in seconds a second, is taken for a change of route. */
+#define CREEP_MIN 0.004
+
+/* The sum of more may have wrapped. */
+enum { REPORTED_MAX = 512, SETTLING_PACKETS = 64 };
+
+void tl_delay_count(tl_delay *delay, double sent_at) {
+  if (!delay->packets && !delay->unreported) delay->origin = delay->last_sent_at = sent_at;
+  delay->sent_sum += sent_at - delay->origin;
+  delay->unreported++;
+}
+
+/* Only a change of direction counts, which a queue and a new route do not make. One spike counts for little. */
+static void measure_jitter(tl_delay *delay, const tl_transit *transit) {
+  float count = (float)transit->count, change = transit->seconds - delay->last;
+  float gain = fmaxf(count / (float)delay->packets, GAIN);
+  float turn = change * delay->last_change < 0 ? fminf(fabsf(change), fabsf(delay->last_change)) : 0;
+  float most = delay->packets < SETTLING_PACKETS ? INFINITY : 5 * delay->jitter + 0.01F;
+  float surprise = fminf(2 * turn * sqrtf(count), most) - delay->jitter;
+  if (turn || fabsf(transit->seconds - delay->base) < 4 * delay->margin || !delay->margin)
+    delay->jitter += surprise * gain;
+  float spacing = (float)tl_bound((transit->sent_at - delay->last_sent_at) / count, 0, INTERVAL_MAX / 4);
+  delay->spacing += (spacing - delay->spacing) * fminf(3 * gain, 1);
+  delay->last = transit->seconds;
+  delay->last_change = change;
+  delay->last_sent_at = transit->sent_at;
+}
+
+bool tl_delay_take_report(tl_delay *delay, uint16_t arrival_sum_ms, tl_transit *transit) {
+  uint32_t count = delay->unreported;
+  double sent_sum = delay->sent_sum;
+  uint16_t low_bits = (uint16_t)(arrival_sum_ms - delay->last_report);
+  delay->last_report = arrival_sum_ms;
+  delay->sent_sum = delay->unreported = 0;
+  delay->packets = (uint32_t)tl_min((int64_t)delay->packets + count, INT32_MAX);
+  if (!count || count > REPORTED_MAX || isnan(sent_sum)) return false;
+  double arrival_sum =
+      (double)tl_expand(low_bits, 16, (int64_t)(1000 * (sent_sum + count * (double)delay->last))) / 1000;
+  *transit = (tl_transit){delay->origin + sent_sum / count, (float)((arrival_sum - sent_sum) / count), count};
+  measure_jitter(delay, transit);
+  return true;
+}
+
+float tl_delay_time_to_see(const tl_delay *delay, float change) {
+  double packets = fmax(tl_square(1.5 * SIGNIFICANT * delay->jitter / change), 3);
+  return (float)tl_bound(packets * delay->spacing, 2 * INTERVAL_MIN, INTERVAL_MAX);
+}
+
+void tl_delay_rebase(tl_delay *delay) {
+  delay->base = delay->level;
+  delay->rises = 0;
+}
+
+static float level_after(const tl_delay *delay, uint32_t rises) {
+  return rises ? delay->risen[rises - 1] : delay->base;
+}
+
+static void take_level(tl_delay *delay, float seconds, double now) {
+  float level = delay->level;
+  if (level > level_after(delay, delay->rises) + delay->margin) {
+    delay->rises += delay->rises < TL_RISES_MAX;
+    delay->risen[delay->rises - 1] = level;
+    delay->rose_at = now;
+    return;
+  }
+  while (delay->rises && level < (level_after(delay, delay->rises) + level_after(delay, delay->rises - 1)) / 2)
+    delay->rises--;
+  if (level < delay->base - delay->margin ||
+      (delay->rises && now - delay->rose_at > tl_bound(delay->margin / CREEP_MIN, 2, 8))) {
+    tl_delay_rebase(delay);
+  } else if (!delay->rises) {
+    /* The base follows upward slowly, so as not to hide a queue. */
+    bool may_hurry = level < delay->base || delay->packets < 4 * SETTLING_PACKETS;
+    delay->base += (level - delay->base) * fminf(seconds / (may_hurry ? 2 : 8), 0.3F);
+  }
+}
+
+bool tl_delay_follow(tl_delay *delay, const tl_transit *transit) {
+  double now = tl_transit_arrived_at(transit);
+  float count = (float)transit->count,
+        memory = fmaxf((float)tl_square(2 * delay->jitter / PRECISION), 0.25F / delay->spacing);
+  delay->recent_count = fminf(delay->recent_count, memory) + count;
+  delay->recent += (transit->seconds - delay->recent) * count / delay->recent_count;
+  if (!delay->count) delay->began = now, delay->sum = 0;
+  delay->sum += transit->seconds * count;
+  delay->count += transit->count;
+  float seconds = (float)(now - delay->began), level = delay->sum / (float)delay->count;
+  if (seconds < INTERVAL_MIN) return false;
+
+  float error = delay->jitter / sqrtf((float)delay->count), margin = RISE_MIN + SIGNIFICANT * error;
+  bool is_plain = fabsf(level - level_after(delay, delay->rises)) > 1.5F * margin;
+  if (error > PRECISION && seconds < INTERVAL_MAX && !is_plain) return false;
+  delay->count = 0;
+  delay->level = level;
+  delay->margin = margin;
+  if (fabsf(level - delay->recent) > margin) delay->recent = level;
+  take_level(delay, seconds, now);
+  return true;
+}

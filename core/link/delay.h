@@ -1,0 +1,58 @@
+/* Tells a queue that is filling from jitter and from a longer route, by how long packets take to reach the client.
+ *
+ * The client reports the sum of the times at which its packets arrived. That gives their mean transit time, less a
+ * constant, whatever happens on the way back. Transit times are averaged over intervals that are long enough for the
+ * link's jitter. A longer route raises that level once, and a filling queue again and again. Times are in seconds. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* More rises than a change of route can explain. */
+enum { TL_RISES_MAX = 3 };
+
+/* The means of the packets that arrived between two reports. */
+typedef struct tl_transit {
+  double sent_at;
+  float seconds;
+  uint32_t count;
+} tl_transit;
+
+typedef struct tl_delay {
+  double origin, sent_sum; /* when the first packet to arrive was sent; the sum of the times since then */
+  uint32_t unreported, packets;
+  uint16_t last_report;
+  float last, last_change;
+  double last_sent_at;
+  float jitter;  /* of one packet, about its standard deviation */
+  float spacing; /* the mean time between packets */
+
+  double began; /* the present interval */
+  float sum;
+  uint32_t count;
+  float level, margin; /* of the last one; a change beyond the margin is not chance */
+
+  float base;                 /* the level with no queue */
+  float recent, recent_count; /* the plain mean of the last while, and how many packets it stands for */
+  float risen[TL_RISES_MAX];  /* the level after each rise that still stands */
+  uint32_t rises;
+  double rose_at;
+} tl_delay;
+
+/* Takes each packet that arrived, in order; and then the client's report as of the last of them. */
+void tl_delay_count(tl_delay *delay, double sent_at);
+bool tl_delay_take_report(tl_delay *delay, uint16_t arrival_sum_ms, tl_transit *transit);
+
+/* Returns whether an interval has ended. */
+bool tl_delay_follow(tl_delay *delay, const tl_transit *transit);
+
+/* Starts the recent mean afresh. */
+static inline void tl_delay_forget(tl_delay *delay) { delay->recent_count = 0, delay->count = 0; }
+
+/* Takes the last level for that of a new route. */
+void tl_delay_rebase(tl_delay *delay);
+
+/* How long packets must be watched to show a change of this size for certain. */
+float tl_delay_time_to_see(const tl_delay *delay, float change);
+
+static inline double tl_transit_arrived_at(const tl_transit *transit) { return transit->sent_at + transit->seconds; }

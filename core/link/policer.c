@@ -1,0 +1,77 @@
+#include "link/policer.h"
+
+#include <math.h>
+
+#include "base/numbers.h"
+
+#define LOSS_TOLERATED 0.06F
+#define SUSPICION_SECONDS 0.5
+#define EXPECTATION_SECONDS 30.0
+
+/* In packets. A long run is an outage, and counts as a short one. */
+enum { RUN_MAX = 6, EXCESS_NOTICED = 4, EXCESS_SUSPECT = 14, EXCESS_MAX = 20, RUNS_MIN = 4 };
+
+static void count(tl_policer *policer, tl_losses *losses, bool was_lost) {
+  policer->run = was_lost ? policer->run + 1 : 0;
+  losses->packets++;
+  losses->lost += was_lost;
+  losses->runs += policer->run == 1;
+}
+
+static float share_lost(const tl_losses *losses) { return (float)losses->lost / fmaxf((float)losses->packets, 1); }
+
+bool tl_policer_follow(tl_policer *policer, double sent_at, uint32_t bytes, bool was_lost) {
+  policer->expected *= (float)fmax(1 - (sent_at - policer->last) / EXPECTATION_SECONDS, 0);
+  policer->last = sent_at;
+  /* The rate is measured from a loss, when a policer's bucket is empty. */
+  if (policer->excess < EXCESS_NOTICED) {
+    policer->since = sent_at;
+    policer->delivered = 0;
+    policer->before = (tl_losses){0};
+  }
+  count(policer, &policer->before, was_lost);
+  if (!was_lost) policer->delivered += bytes;
+  if (policer->run > RUN_MAX) return false;
+  float surprise = (float)was_lost - fminf(LOSS_TOLERATED + 1.25F * policer->expected, 0.75F);
+  policer->excess = (float)tl_bound(policer->excess + surprise, 0, EXCESS_MAX);
+  return was_lost && policer->excess >= EXCESS_SUSPECT && policer->before.runs >= RUNS_MIN &&
+         sent_at - policer->since >= SUSPICION_SECONDS;
+}
+
+float tl_policer_rate(const tl_policer *policer) {
+  return (float)((double)policer->delivered / fmax(policer->last - policer->since, SUSPICION_SECONDS));
+}
+
+/* Long enough for chance to have lost several more runs. */
+float tl_policer_trial_seconds(const tl_policer *policer) {
+  return (float)tl_bound(2.5 * (policer->last - policer->since) / policer->before.runs, 0.15, TL_TRIAL_SECONDS_MAX);
+}
+
+void tl_policer_try(tl_policer *policer, bool was_lost) {
+  /* The first may still find the bucket empty. */
+  if (policer->is_trying)
+    count(policer, &policer->in_trial, was_lost);
+  else
+    policer->run = 0;
+  policer->is_trying = true;
+}
+
+bool tl_policer_judge(tl_policer *policer) {
+  const tl_losses *trial = &policer->in_trial;
+  float before = share_lost(&policer->before), after = share_lost(trial);
+  bool is_found = trial->packets && after < before / 4;
+  /* A trial that met an outage shows nothing. */
+  bool is_spoilt = !trial->packets || (trial->runs == 1 && trial->lost >= 3);
+  if (is_found)
+    policer->expected = 0;
+  else if (!is_spoilt)
+    policer->expected = fminf(before, (before + after) / 2);
+  tl_policer_restart(policer);
+  return is_found;
+}
+
+void tl_policer_restart(tl_policer *policer) {
+  policer->excess = 0;
+  policer->is_trying = false;
+  policer->in_trial = (tl_losses){0};
+}

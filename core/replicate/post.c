@@ -27,28 +27,29 @@ void tl_post_destroy(tl_post *post) {
   for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
 }
 
-/* Whether this tick may yet bring the entity into the client's view. */
-static bool may_come_into_view(const tl_replicator *replicator, const tl_session *session, uint32_t index) {
-  const tl_entity *entity = &replicator->world->entities.items[index];
-  return entity->flags & TL_ARRIVED || entity->changed & replicator->rules->watched[entity->kind][TL_OF_ENTITY] ||
-         session->must_refresh;
-}
-
 bool tl_post_send(tl_replicator *replicator, tl_session *session, tl_blob *message, tl_id about, bool is_loose) {
   uint32_t index = about ? tl_world_find(replicator->world, about) : 0;
-  tl_parcel parcel = {
-      message,  about, (uint32_t)tl_map_get(&session->slot_of, index), about ? TL_PARCEL_NEW : TL_PARCEL_READY,
-      is_loose, index};
-  if (about && !parcel.slot && !may_come_into_view(replicator, session, index)) return true;
+  tl_parcel parcel = {.message = message,
+                      .about = about,
+                      .slot = (uint32_t)tl_map_get(&session->slot_of, index),
+                      .serial = replicator->serial,
+                      .state = about ? TL_PARCEL_NEW : TL_PARCEL_READY,
+                      .is_loose = is_loose,
+                      .entity = index};
+  if (about && !parcel.slot && !tl_session_may_gain(replicator, session, index)) return true;
+  return tl_post_queue(replicator, session, parcel);
+}
+
+bool tl_post_queue(tl_replicator *replicator, tl_session *session, tl_parcel parcel) {
   tl_post *post = tl_session_post(replicator, session);
-  size_t cost = message->size + sizeof parcel;
+  size_t cost = parcel.message->size + sizeof parcel;
   if (!post || post->parcel_bytes + session->sender.bytes.count + cost > QUEUE_BYTES_MAX ||
-      (is_loose && post->loose_out.count > LOOSE_QUEUE_BYTES_MAX) ||
+      (parcel.is_loose && post->loose_out.count > LOOSE_QUEUE_BYTES_MAX) ||
       !tl_ring_reserve(replicator->world->memory, &post->parcels, tl_parcel, 1))
     return false;
   *tl_ring_at(&post->parcels, tl_parcel, post->parcels.tail++) = parcel;
   post->parcel_bytes += cost;
-  tl_blob_retain(message);
+  tl_blob_retain(parcel.message);
   return true;
 }
 

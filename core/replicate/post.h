@@ -8,12 +8,15 @@
 struct tl_replicator;
 struct tl_session;
 
+enum { TL_PARCEL_NEW, TL_PARCEL_WAITING, TL_PARCEL_READY, TL_PARCEL_VOID };
+
 /* A message that waits for the tick to say who sees its entity, or for the client to have that entity. */
 typedef struct tl_parcel {
   tl_blob *message; /* with its type in the first byte */
   tl_id about;
-  uint32_t slot; /* + 1, once known */
-  enum { TL_PARCEL_NEW, TL_PARCEL_WAITING, TL_PARCEL_READY, TL_PARCEL_VOID } state;
+  uint32_t slot;   /* + 1, once known */
+  uint32_t serial; /* orders it among those of its tick */
+  uint8_t state;
   bool is_loose;   /* unreliable */
   uint32_t entity; /* the index of `about`, whose id may be given to another */
 } tl_parcel;
@@ -62,6 +65,8 @@ typedef struct tl_post {
  * False if the client's queue is full. Call it between ticks. */
 bool tl_post_send(struct tl_replicator *replicator, struct tl_session *session, tl_blob *message, tl_id about,
                   bool is_loose);
+/* Its last step, which a tick may take too, before it writes to the client. */
+bool tl_post_queue(struct tl_replicator *replicator, struct tl_session *session, tl_parcel parcel);
 void tl_post_complain(struct tl_replicator *replicator, struct tl_session *session, tl_complaint complaint);
 void tl_post_dispatch(struct tl_replicator *replicator, struct tl_session *session);
 

@@ -26,7 +26,8 @@ static tl_key_context context_for(const tl_replicator *replicator, const tl_key 
                           .jumps_after = base->tick};
 }
 
-static void put_entry(const tl_replicator *replicator, const tl_slot *slot, int64_t entered, tl_writer *writer) {
+static void put_entry(const tl_replicator *replicator, const tl_session *session, const tl_slot *slot, int64_t entered,
+                      tl_writer *writer) {
   const tl_world *world = replicator->world;
   const tl_entity *entity = &world->entities.items[slot->entity];
   const tl_key *key = tl_slot_key(replicator, slot);
@@ -35,8 +36,9 @@ static void put_entry(const tl_replicator *replicator, const tl_slot *slot, int6
   if (slot->state == TL_SLOT_DYING) tl_put_number(writer, (uint64_t)(world->tick - entity->died), 0);
   tl_put_number(writer, entity->id, 10);
   tl_put(writer, entity->kind, tl_bit_length(world->schema->kinds.count - 1));
-  /* A chosen id can come again, and its birth tells which refs mean this entity. */
-  bool tells_birth = (entity->id_was_chosen && world->schema->has_refs) || entity->born == world->tick - age;
+  /* A chosen id can come again, and its birth tells which refs and children mean this entity. */
+  bool tells_birth = (entity->id_was_chosen && (world->schema->has_refs || session->has_seen_child)) ||
+                     entity->born == world->tick - age;
   tl_put(writer, tells_birth, 1);
   if (tells_birth) tl_put_number(writer, (uint64_t)(world->tick - age - entity->born), 0);
   tl_key_context context = context_for(replicator, key, age, replicator->blank, NULL);
@@ -73,7 +75,7 @@ static bool encode_whole(tl_worker *worker, const tl_session *session, tl_record
   if (slot->state == TL_SLOT_LEAVING)
     tl_put_special(&writer, TL_RECORD_LEAVE, worker->replicator->world->tick - entered);
   else
-    put_entry(worker->replicator, slot, entered, &writer);
+    put_entry(worker->replicator, session, slot, entered, &writer);
   finish(worker, &writer, record);
   return true;
 }

@@ -89,7 +89,9 @@ bool tl_slot_awaits_leaving(const tl_replicator *replicator, const tl_session *s
   const tl_world *world = replicator->world;
   const tl_key *key = tl_slot_key(replicator, slot);
   const tl_kind *kind = &world->schema->kinds.items[key->kind];
-  if (!tl_points_to_successor(world, kind, key->lanes, &session->freed_births)) return false;
+  if (!tl_is_successor(world, key->parent, &session->freed_births) &&
+      !tl_points_to_successor(world, kind, key->lanes, &session->freed_births))
+    return false;
   if (slot->state == TL_SLOT_VIEWED) return true;
   /* Others may wait for a short life in turn, so it waits only for what ended before it. */
   for (uint32_t i = 0; i < session->slots.count; i++) {
@@ -98,7 +100,7 @@ bool tl_slot_awaits_leaving(const tl_replicator *replicator, const tl_session *s
     int64_t ended =
         other->state == TL_SLOT_LEAVING ? session->annexes.items[i].entered : world->entities.items[other->entity].died;
     if (ended <= key->tick && ended < world->entities.items[slot->entity].died &&
-        tl_refers_to(kind, key->lanes, id_freed_by(world, other)))
+        (key->parent == id_freed_by(world, other) || tl_refers_to(kind, key->lanes, id_freed_by(world, other))))
       return true;
   }
   return false;
@@ -120,8 +122,7 @@ void tl_slot_end(tl_replicator *replicator, tl_session *session, uint32_t index)
   slot->state =
       entity->flags & TL_DESPAWNED && !slot->acknowledged[0] && !slot->is_withheld ? TL_SLOT_DYING : TL_SLOT_LEAVING;
   slot->is_withheld = false;
-  slot->frees_id = entity->id_was_chosen && replicator->world->schema->has_refs &&
-                   free_id(replicator->world->memory, session, entity);
+  slot->frees_id = entity->id_was_chosen && free_id(replicator->world->memory, session, entity);
   if (slot->state == TL_SLOT_LEAVING) {
     slot->left_id = entity->id;
     tl_tracks_leave(&replicator->workers->hand, slot->track);

@@ -4,7 +4,7 @@
 
 #include "base/numbers.h"
 
-#define LOSS_TOLERATED 0.06F
+#define LOSS_TOLERATED 0.075F
 #define SUSPICION_SECONDS 0.5
 #define EXPECTATION_SECONDS 30.0
 

@@ -151,7 +151,6 @@ void tl_client_frame(tl_client *client) {
   tl_clock_advance(&client->clock, now);
   client->drawn_tick = client->clock.drawn * client->tick_rate;
   tl_client_announce(client);
-  tl_client_deliver_letters(client);
   tl_prediction_update(client, now);
   tl_client_age_overlays(client);
 }

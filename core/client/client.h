@@ -41,7 +41,12 @@ typedef struct tl_replica {
   tl_hold *hold;              /* once it has been given a new parent */
   uint64_t last_order;        /* the sequence of the client's last write of it */
   uint64_t awaited;           /* bulk fields that must arrive before the entity is shown */
+  uint32_t letters;           /* about it, that have yet to be told */
   bool is_announced, is_noted;
+  bool is_missed;                 /* it ended before it could be shown */
+  bool awaits_marker, has_marker; /* which follows the last reliable event about it */
+  bool hides_last_values;         /* no frame has shown them yet */
+  bool has_late_values;           /* they came as it ended, so its newest state is kept until its despawn */
   tl_playback playback;
   /* A correction of what was already drawn fades from the moment that it came. */
   double corrected_at, fade_ticks;
@@ -65,6 +70,7 @@ typedef struct tl_update {
   tl_node *node; /* or NULL */
   tl_id enters;  /* or 0 */
   int64_t born, ended;
+  bool awaits_marker;
 } tl_update;
 
 typedef struct tl_queued_event {
@@ -97,8 +103,9 @@ struct tl_client {
   int64_t newest_tick, complete[TL_TIERS_MAX];
   uint32_t fastest_period;
   double drawn_tick;
-  bool was_sampled; /* since its transport last looked */
-  bool has_doubts;  /* some replica may */
+  int64_t drawn_sequence; /* the newest packet as of the last frame */
+  bool was_sampled;       /* since its transport last looked */
+  bool has_doubts;        /* some replica may */
 
   TL_ARRAY(tl_seat) slots;
   TL_ARRAY(tl_replica *) replicas;
@@ -147,6 +154,11 @@ static inline tl_replica *tl_replica_in(const tl_client *client, uint64_t slot) 
 static inline tl_replica *tl_replica_find(const tl_client *client, tl_id id) {
   uint64_t place = tl_map_get(&client->place_of, id);
   return place ? client->replicas.items[place - 1] : NULL;
+}
+
+/* Whether all that the host says of it has come. */
+static inline bool tl_replica_is_closed(const tl_replica *replica) {
+  return replica->ended != INT64_MAX && (!replica->awaits_marker || replica->has_marker);
 }
 
 static inline const tl_node *tl_path_node_at(const tl_replica *replica, double tick) {
@@ -215,7 +227,6 @@ void tl_path_draw(const tl_client *client, const tl_replica *replica, const tl_n
 void tl_path_newest(const tl_client *client, const tl_replica *replica, double *values);
 
 /* states.c */
-bool tl_replica_is_drawn(const tl_client *client, const tl_replica *replica);
 tl_pose tl_replica_pose(const tl_client *client, const tl_replica *replica, double tick); /* or TL_NEWEST */
 
 /* cues.c. Taking a message returns false if it is malformed. */

@@ -47,6 +47,13 @@ static void read_record(tl_client *client, tl_reader *reader, const tl_head *hea
     reader->failed |= !tl_take(reader, 1);
     tl_special special = (tl_special)tl_take(reader, 2);
     tick -= (int64_t)tl_take_bounded(reader, 0, TICKS_MAX);
+    if (special == TL_RECORD_LATE && tick == head->tick) {
+      update->awaits_marker = true;
+      reader->failed |= tl_take(reader, 3) != 4;
+      special = (tl_special)tl_take(reader, 2);
+      tick -= (int64_t)tl_take_bounded(reader, 0, TICKS_MAX);
+      reader->failed |= special != TL_RECORD_LEAVE && special != TL_RECORD_BRIEF;
+    }
     if (special == TL_RECORD_LEAVE) update->ended = tick;
     if (special == TL_RECORD_BRIEF) update->ended = head->tick - (int64_t)tl_take_bounded(reader, 0, TICKS_MAX);
     if (special == TL_RECORD_ENTER || special == TL_RECORD_BRIEF) read_entry(client, reader, tick, update);
@@ -95,6 +102,7 @@ static void apply_update(tl_client *client, const tl_head *head, const tl_update
     }
     client->slots.items[update->slot] = (tl_seat){replica, update->node};
   }
+  if (replica && update->awaits_marker) replica->awaits_marker = true;
   if (update->ended != INT64_MAX) tl_client_vacate(client, update->slot, update->ended);
 }
 
@@ -134,11 +142,11 @@ static void take_head(tl_client *client, const tl_head *head, double arrived) {
   if (client->schema) tl_clock_sample(&client->clock, (double)head->tick / client->tick_rate, arrived);
 }
 
-static void take_loose(tl_client *client, const tl_reader *packet) {
+static void take_loose(tl_client *client, const tl_head *head, const tl_reader *packet) {
   tl_reader message;
   for (size_t at = tl_whole_bytes(packet->bits); tl_loose_peek(packet->bytes + at, packet->size - at, &message);
        at += TL_LOOSE_SIZE_BYTES + message.size)
-    client->stats.dropped += tl_take(&message, 8) != TL_MESSAGE_EVENT || !tl_client_take_letter(client, &message);
+    client->stats.dropped += tl_take(&message, 8) != TL_MESSAGE_EVENT || !tl_client_take_letter(client, &message, head);
 }
 
 bool tl_client_decode(void *context, const uint8_t *bytes, size_t size, double arrived) {
@@ -172,7 +180,7 @@ bool tl_client_decode(void *context, const uint8_t *bytes, size_t size, double a
   tl_client_warm_past(client);
   for (uint32_t i = 0; i < client->updates.count; i++) apply_update(client, &head, &client->updates.items[i]);
   if (head.body == TL_BODY_CHUNK) tl_client_take_messages(client);
-  if (head.body == TL_BODY_LOOSE) take_loose(client, &reader);
+  if (head.body == TL_BODY_LOOSE) take_loose(client, &head, &reader);
   if (client->has_doubts) settle_doubts(client, &head);
   take_head(client, &head, arrived);
   return true;

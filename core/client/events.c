@@ -1,4 +1,5 @@
-/* Tells the game of spawns, animations and despawns as the playback reaches them. */
+/* Tells the game of spawns, animations, events and despawns as the playback reaches them, in the order of their ticks.
+ * Within a tick, spawns come first and despawns last. */
 #include "client/client.h"
 
 void tl_client_note(tl_client *client, tl_replica *replica) {
@@ -10,49 +11,99 @@ static void tell(tl_client *client, const tl_replica *replica, tl_event_type typ
   tl_client_push_event(client, (tl_event){.type = type, .id = replica->id, .kind = replica->kind->name});
 }
 
+static bool is_over(const tl_client *client, const tl_replica *replica) {
+  return (double)replica->ended <= client->drawn_tick;
+}
+
 /* Returns whether the game knows of it. Its parents are told of first; `depth` ends a loop of them. */
 static bool spawn(tl_client *client, tl_replica *replica, int depth) {
   if (replica->is_announced) return true;
-  if (replica->doubt || replica->awaited || replica->earlier || (double)replica->began > client->drawn_tick)
+  if (replica->doubt || replica->earlier || replica->is_missed || (double)replica->began > client->drawn_tick)
     return false;
   tl_replica *parent;
-  if (tl_replica_awaits_parent(client, replica, &parent) &&
-      !(parent && depth < TL_ANCESTORS_MAX && spawn(client, parent, depth + 1)))
+  if (replica->awaited || (tl_replica_awaits_parent(client, replica, &parent) &&
+                           !(parent && depth < TL_ANCESTORS_MAX && spawn(client, parent, depth + 1)))) {
+    replica->is_missed = is_over(client, replica);
     return false;
+  }
   tell(client, replica, TL_EVENT_SPAWN);
   return replica->is_announced = true;
 }
 
-/* Returns whether there is more to tell later. */
-static bool announce(tl_client *client, tl_replica *replica) {
-  bool is_over = (double)replica->ended <= client->drawn_tick;
-  if (!spawn(client, replica, 0)) {
-    if (is_over) tl_replica_retire(client, replica);
-    return !is_over;
+/* Returns whether it is gone. The next stay of its id may then begin. */
+static bool despawn(tl_client *client, tl_replica *replica) {
+  if (!tl_replica_is_closed(replica) || replica->letters ||
+      !(replica->is_announced ? !replica->hides_last_values : replica->is_missed))
+    return false;
+  if (replica->is_announced) {
+    tl_playback_advance(client, replica);
+    tell(client, replica, TL_EVENT_DESPAWN);
   }
+  tl_replica *next = tl_replica_find(client, replica->id);
+  while (next && next->earlier != replica) next = next->earlier;
+  int64_t ended = replica->ended;
+  tl_replica_retire(client, replica);
+  if (next && next->began <= ended) spawn(client, next, 0);
+  return true;
+}
+
+/* The heap is kept with room for each replica twice. */
+static void tell_what_is_due(tl_client *client) {
+  tl_heap *due = &client->heap;
+  tl_replica **noted = client->noted.items;
+  for (uint32_t i = 0; i < client->noted.count; i++) {
+    if (i % TL_WARMED_AT_ONCE == 0) tl_client_warm_noted(client, i);
+    const tl_replica *replica = noted[i];
+    if (!replica->is_announced && (double)replica->began <= client->drawn_tick)
+      tl_heap_push(&client->memory, due, 2 * tl_min(replica->began, replica->ended), i);
+    if (is_over(client, replica)) tl_heap_push(&client->memory, due, 2 * replica->ended + 1, i);
+  }
+  while (due->count) {
+    tl_ranked next = tl_heap_pop(due);
+    tl_client_deliver_letters(client, (double)(next.rank - 1) / 2);
+    if (!(next.rank & 1))
+      spawn(client, noted[next.item], 0);
+    else if (despawn(client, noted[next.item]))
+      noted[next.item] = NULL;
+  }
+  tl_client_deliver_letters(client, client->drawn_tick);
+}
+
+/* Returns whether there is more to tell later. */
+static bool follow(tl_client *client, tl_replica *replica) {
+  if (!replica->is_announced) return true;
   bool has_more = tl_playback_advance(client, replica);
   has_more |= tl_replica_follow_parent(client, replica);
-  if (!is_over) return replica->is_noted = has_more || replica->ended != INT64_MAX;
-  tell(client, replica, TL_EVENT_DESPAWN);
-  tl_replica_retire(client, replica);
-  return false;
+  /* This frame shows them. */
+  if (client->drawn_tick >= (double)tl_node_key(replica->newest)->tick) replica->hides_last_values = false;
+  return replica->is_noted = has_more || replica->ended != INT64_MAX;
 }
 
 void tl_client_announce(tl_client *client) {
+  tell_what_is_due(client);
   uint32_t kept = 0;
   for (uint32_t i = 0; i < client->noted.count; i++) {
-    if (i % TL_WARMED_AT_ONCE == 0) tl_client_warm_noted(client, i);
     tl_replica *replica = client->noted.items[i];
-    if (announce(client, replica)) client->noted.items[kept++] = replica;
+    if (replica && follow(client, replica)) client->noted.items[kept++] = replica;
   }
   client->noted.count = kept;
+  client->drawn_sequence = client->inbox.ack.newest;
   tl_client_sweep_anchors(client);
 }
 
+/* Nothing more will come, so nothing is waited for. Each round tells of at least one stay of each id. */
 void tl_client_announce_the_end(tl_client *client) {
   client->drawn_tick = fmax(client->drawn_tick, (double)client->newest_tick + 1);
-  tl_client_announce(client);
-  tl_client_deliver_letters(client);
-  for (uint32_t i = 0; i < client->replicas.count; i++)
-    if (client->replicas.items[i]->is_announced) tell(client, client->replicas.items[i], TL_EVENT_DESPAWN);
+  for (uint32_t i = 0; i < client->replicas.count; i++) {
+    tl_replica *replica = client->replicas.items[i];
+    replica->doubt = 0;
+    replica->awaits_marker = replica->hides_last_values = false;
+    replica->ended = tl_min(replica->ended, (int64_t)client->drawn_tick);
+    tl_client_note(client, replica);
+  }
+  if (client->slots.items) memset(client->slots.items, 0, client->slots.capacity * sizeof *client->slots.items);
+  for (uint32_t left = UINT32_MAX; client->replicas.count < left;) {
+    left = client->replicas.count;
+    tl_client_announce(client);
+  }
 }

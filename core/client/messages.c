@@ -69,9 +69,11 @@ static const char *take_message(tl_client *client, tl_reader *message) {
   switch (type) {
     case TL_MESSAGE_HELLO: return take_hello(client, message);
     case TL_MESSAGE_BULK: return take_bulk(client, message);
-    case TL_MESSAGE_EVENT: is_sound = tl_client_take_letter(client, message); break;
+    case TL_MESSAGE_EVENT: is_sound = tl_client_take_letter(client, message, NULL); break;
+    case TL_MESSAGE_END: is_sound = tl_client_take_marker(client, message); break;
     case TL_MESSAGE_COMPLAINT: is_sound = take_complaint(client, message); break;
     case TL_MESSAGE_ANSWER: is_sound = tl_client_take_answer(client, message); break;
+    case TL_MESSAGE_PART:
     case TL_MESSAGE_ORDER: break;
     case TL_MESSAGE_ANIMATIONS:
     case TL_MESSAGE_PLAY: is_sound = tl_animation_take_message(client, type, message); break;
@@ -79,11 +81,19 @@ static const char *take_message(tl_client *client, tl_reader *message) {
   return is_sound ? NULL : "MALFORMED_MESSAGE";
 }
 
+static const char *take_message_or_part(tl_client *client, tl_reader *message) {
+  if (!message->size || message->bytes[0] != TL_MESSAGE_PART) return take_message(client, message);
+  tl_reader whole;
+  tl_take(message, 8);
+  if (!tl_receiver_take_part(&client->memory, &client->receiver, message, &whole)) return "MALFORMED_MESSAGE";
+  return whole.size ? take_message(client, &whole) : NULL;
+}
+
 void tl_client_take_messages(tl_client *client) {
   tl_reader message;
   while (client->stats.connection != TL_DISCONNECTED && tl_receiver_peek(&client->receiver, &message)) {
     tl_watch_memory();
-    const char *failure = take_message(client, &message);
+    const char *failure = take_message_or_part(client, &message);
     if (failure) tl_client_disconnect(client, tl_memory_ran_out() ? "OUT_OF_MEMORY" : failure);
     tl_receiver_drop(&client->receiver, &message);
   }

@@ -38,7 +38,7 @@ static tl_pose stack(const tl_pose *child, const tl_pose *parent) {
 /* A later stay of the id may have come before the end of this one. */
 static bool is_shown(const tl_client *client, const tl_replica *stay, bool drawn) {
   const tl_replica *shown = tl_replica_find(client, stay->id);
-  while (drawn && shown && !tl_replica_is_drawn(client, shown)) shown = shown->earlier;
+  while (drawn && shown && !shown->is_announced) shown = shown->earlier;
   return shown == stay && (drawn || stay->ended == INT64_MAX);
 }
 

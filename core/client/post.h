@@ -20,7 +20,9 @@ typedef struct tl_sent_input {
 typedef struct tl_letter {
   int64_t tick;
   tl_id about;
+  struct tl_replica *stay; /* of that entity; or NULL */
   tl_blob *fields;
+  bool is_loose;
 } tl_letter;
 
 typedef struct tl_prediction {
@@ -58,9 +60,10 @@ void tl_client_write_upstream(tl_client *client, double now, tl_writer *writer);
 void tl_client_take_receipt(tl_client *client, const tl_head *head);
 void tl_client_post_destroy(tl_client *client);
 
-/* letters.c. Taking one returns false if it is malformed. */
-bool tl_client_take_letter(tl_client *client, tl_reader *message);
-void tl_client_deliver_letters(tl_client *client);
+/* letters.c. Taking a message returns false if it is malformed. An unreliable one comes with its packet's head. */
+bool tl_client_take_letter(tl_client *client, tl_reader *message, const tl_head *loose_in);
+bool tl_client_take_marker(tl_client *client, tl_reader *message);
+void tl_client_deliver_letters(tl_client *client, double through_tick);
 
 /* prediction.c */
 void tl_prediction_learn(tl_client *client, const struct tl_replica *avatar);

@@ -79,7 +79,9 @@ tl_replica *tl_replica_begin(tl_client *client, const tl_update *update) {
   const tl_kind *kind = &client->schema->kinds.items[key->kind];
   if (!tl_reserve(memory, &client->slots, update->slot + 1) ||
       !tl_reserve(memory, &client->replicas, client->replicas.count + 1) ||
-      !tl_reserve(memory, &client->noted, client->replicas.count + 1) || !tl_map_reserve(memory, &client->place_of, 1))
+      !tl_reserve(memory, &client->noted, client->replicas.count + 1) ||
+      !tl_reserve(memory, &client->heap, 2 * (size_t)client->replicas.count + 2) ||
+      !tl_map_reserve(memory, &client->place_of, 1))
     return NULL;
   tl_replica *replica = tl_pool_take(memory, &client->pools[key->kind].replicas);
   if (!replica) return NULL;
@@ -106,12 +108,23 @@ tl_replica *tl_replica_begin(tl_client *client, const tl_update *update) {
   return replica;
 }
 
+static bool has_unseen_values(const tl_client *client, const tl_replica *replica) {
+  const tl_node *seen = replica->newest;
+  while (seen && (seen->sequence > client->drawn_sequence || (double)tl_node_key(seen)->tick > client->drawn_tick))
+    seen = seen->older;
+  const tl_key *last = tl_node_key(replica->newest);
+  return !replica->is_announced || !seen || (last->apart && seen != replica->newest) ||
+         tl_key_differs_discretely(tl_node_key(seen), last, replica->kind);
+}
+
 void tl_client_vacate(tl_client *client, uint32_t slot, int64_t tick) {
   tl_replica *replica = tl_replica_in(client, slot);
   if (!replica) return;
   client->slots.items[slot] = (tl_seat){0};
   replica->ended = tick;
   replica->doubt = 0;
+  replica->hides_last_values = has_unseen_values(client, replica);
+  replica->has_late_values = replica->hides_last_values && replica->newest->sequence > client->drawn_sequence;
   tl_animation_hand_over(client, replica);
   tl_client_note(client, replica);
 }

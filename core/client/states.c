@@ -17,17 +17,13 @@ static bool has_place(const tl_client *client, const tl_replica *replica) {
 }
 
 static bool is_held(const tl_client *client, const tl_replica *replica) {
-  return replica->ended == INT64_MAX && !replica->awaited &&
+  return (replica->ended == INT64_MAX || replica->has_late_values) && !replica->awaited &&
          (!client->parents.has_children || has_place(client, replica));
-}
-
-bool tl_replica_is_drawn(const tl_client *client, const tl_replica *replica) {
-  return replica->is_announced && client->drawn_tick < (double)replica->ended;
 }
 
 TL_INLINE const tl_replica *find(const tl_client *client, tl_id id, bool drawn) {
   const tl_replica *replica = tl_replica_find(client, id);
-  while (drawn && replica && !tl_replica_is_drawn(client, replica)) replica = replica->earlier;
+  while (drawn && replica && !replica->is_announced) replica = replica->earlier;
   return replica && (drawn || is_held(client, replica)) ? replica : NULL;
 }
 
@@ -42,6 +38,8 @@ static bool resolves(void *context, unsigned field, tl_id id) {
 TL_INLINE const tl_node *evaluate(const tl_client *client, const tl_replica *replica, bool drawn, double tick,
                                   double *values, double *slopes) {
   if (!drawn) return tl_path_newest(client, replica, values), replica->newest;
+  /* One whose despawn waits for something stays where it ended. */
+  tick = fmin(tick, (double)replica->ended);
   const tl_node *node = tl_path_node_at(replica, tick);
   tl_path_draw(client, replica, node, tick, values, slopes);
   return node;
@@ -166,7 +164,7 @@ const tl_id *tl_client_entities(tl_client *client, bool drawn, size_t *count) {
   bool is_same = true, has_one_stay_each = client->place_of.count == most;
   for (uint32_t i = 0; i < most; i++) {
     const tl_replica *replica = client->replicas.items[i];
-    bool is_there = drawn ? tl_replica_is_drawn(client, replica) : is_held(client, replica);
+    bool is_there = drawn ? replica->is_announced : is_held(client, replica);
     if (!is_there || (!has_one_stay_each && find(client, replica->id, drawn) != replica)) continue;
     is_same = is_same && listed < client->unsorted_ids.count && unsorted[listed] == replica->id;
     unsorted[listed++] = replica->id;

@@ -43,10 +43,10 @@ static void note_overuse(tl_congestion *congestion, double now) {
 static void begin_drain(tl_congestion *congestion, tl_milestone delivered, double now) {
   note_overuse(congestion, now);
   congestion->drain = (tl_backoff){.before = congestion->drain.before,
-                                 .start = delivered,
-                                 .began = now,
-                                 .capacity_before = congestion->link.capacity,
-                                 .peak = congestion->delay.level};
+                                   .start = delivered,
+                                   .began = now,
+                                   .capacity_before = congestion->link.capacity,
+                                   .peak = congestion->delay.level};
   congestion->phase = TL_DRAINING;
   congestion->began = now;
   congestion->ends = congestion->probe.next_at = HUGE_VAL;

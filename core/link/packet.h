@@ -11,8 +11,9 @@ enum {
   TL_TICK_BITS = 16,
   TL_WINDOW = 2048, /* packets that may be unacknowledged */
   TL_HEAD_BYTES_MAX = 312,
-  TL_COUNTER_BITS = 16, /* of an input's sequence and a chunk's number */
-  TL_INPUTS_MAX = 8192, /* that are not yet applied */
+  TL_COUNTER_BITS = 16,    /* of an input's sequence and a chunk's number */
+  TL_INPUTS_MAX = 8192,    /* that are not yet applied */
+  TL_EVENT_TICK_BYTES = 6, /* which follow an event's type */
   TL_DRAWN_BITS = 24,
   TL_DRAWN_PARTS = 16, /* of a tick, in an input's time */
   TL_FRAGMENT_HEAD = 3,
@@ -31,7 +32,9 @@ typedef enum tl_message {
   TL_MESSAGE_ANIMATIONS,
   TL_MESSAGE_PLAY,
   TL_MESSAGE_ORDER,
-  TL_MESSAGE_ANSWER
+  TL_MESSAGE_ANSWER,
+  TL_MESSAGE_PART,
+  TL_MESSAGE_END
 } tl_message;
 typedef enum tl_complaint { TL_INVALID_INPUT, TL_INVALID_EVENT, TL_RATE_LIMITED, TL_KICKED } tl_complaint;
 

@@ -21,6 +21,23 @@ bool tl_sender_add(tl_memory *memory, tl_sender *sender, const uint8_t *message,
          tl_append(memory, &sender->bytes, message, size);
 }
 
+bool tl_sender_add_part(tl_memory *memory, tl_sender *sender, tl_stream_lane lane, const tl_blob *message,
+                        uint32_t *added, size_t most) {
+  size_t left = message->size - *added;
+  size_t size = tl_message_needs_parts(left, most) ? (size_t)tl_max((int64_t)most, TL_PART_BYTES_MIN) : left;
+  if (size == message->size) {
+    if (!tl_sender_add(memory, sender, message->bytes, size)) return false;
+  } else {
+    tl_writer writer;
+    if (!tl_sender_begin(memory, sender, TL_MESSAGE_PART, 1 + size, &writer)) return false;
+    tl_put(&writer, (uint64_t)lane << 1 | (size == left), 8);
+    tl_put_bytes(&writer, message->bytes + *added, size);
+    tl_sender_finish(sender, &writer);
+  }
+  *added += (uint32_t)size;
+  return true;
+}
+
 static tl_chunk *first_waiting(const tl_ring *chunks) {
   for (uint64_t at = chunks->head; at != chunks->tail; at++)
     if (tl_ring_at(chunks, tl_chunk, at)->state == TL_CHUNK_WAITING) return tl_ring_at(chunks, tl_chunk, at);
@@ -98,6 +115,7 @@ void tl_sender_expire(tl_sender *sender, int64_t before) {
 void tl_sender_destroy(tl_sender *sender) {
   tl_release(sender->bytes.items);
   tl_release(sender->chunks.items);
+  tl_blob_release(sender->value);
 }
 
 bool tl_receiver_read(tl_memory *memory, tl_receiver *receiver, tl_reader *packet) {
@@ -142,7 +160,20 @@ void tl_receiver_drop(tl_receiver *receiver, const tl_reader *message) {
   receiver->dropped = 0;
 }
 
+bool tl_receiver_take_part(tl_memory *memory, tl_receiver *receiver, tl_reader *part, tl_reader *whole) {
+  uint64_t head = tl_take(part, 8);
+  if (part->failed || head >> 1 >= TL_STREAM_LANES) return false;
+  tl_bytes *parts = &receiver->parts[head >> 1];
+  size_t start = part->bits / 8, size = part->size - start;
+  if (!size || parts->count + size > TL_MESSAGE_BYTES_MAX || !tl_append(memory, parts, part->bytes + start, size))
+    return false;
+  *whole = (tl_reader){.bytes = parts->items, .size = head & 1 ? parts->count : 0};
+  if (head & 1) parts->count = 0;
+  return true;
+}
+
 void tl_receiver_destroy(tl_receiver *receiver) {
+  for (size_t lane = 0; lane < TL_STREAM_LANES; lane++) tl_release(receiver->parts[lane].items);
   tl_release(receiver->bytes.items);
   for (size_t i = 0; i < TL_CHUNK_WINDOW; i++) tl_blob_release(receiver->early[i]);
 }

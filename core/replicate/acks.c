@@ -62,7 +62,7 @@ static void land_all(tl_worker *worker, tl_session *session, uint32_t count) {
 
 static void lose(tl_worker *worker, tl_session *session, const tl_flight *flight, int64_t sequence) {
   tl_slot *slot = &session->slots.items[flight->slot];
-  if (slot->last_sequence == (uint32_t)sequence) {
+  if (slot->last_sequence == (uint32_t)sequence && !(flight->ends_slot && tl_slot_give_up(session, flight->slot))) {
     slot->sent = NULL;
     tl_slot_mark_pending(session, flight->slot, worker->replicator->world->tick);
   }

@@ -110,6 +110,16 @@ static void fill_held_fields(const tl_tracks *tracks, tl_key *key, const tl_enti
         (int32_t)tl_bound(tl_motions(entity, kind)[i].velocity, -TL_VELOCITY_MAX, TL_VELOCITY_MAX);
 }
 
+TL_INLINE void fill_discrete_fields(tl_key *key, const tl_entity *entity, const tl_kind *kind) {
+  TL_EACH_BIT (f, kind->visible[key->audience] & ~kind->smooth) {
+    unsigned lane = kind->fields.items[f].lane;
+    key->lanes[lane] = entity->lanes[lane];
+    if ((int)f == kind->animation) key->lanes[lane].number += entity->animated;
+    if (kind->bulk >> f & 1 && tl_blob_size(tl_blob_retain(key->lanes[lane].blob)) > kind->inline_max)
+      key->apart |= TL_BIT(f);
+  }
+}
+
 TL_CLONED tl_key *tl_track_make_key(tl_hand *hand, tl_track *track, const tl_entity *entity, const tl_kind *kind) {
   const tl_tracks *tracks = hand->tracks;
   const tl_world *world = tracks->world;
@@ -132,12 +142,41 @@ TL_CLONED tl_key *tl_track_make_key(tl_hand *hand, tl_track *track, const tl_ent
     choose_coding(tracks, track, entity, kind, tier);
     fill_smooth_fields(tracks, track, key, entity, kind, &tier->plans[kind->index]);
   }
-  TL_EACH_BIT (f, kind->visible[key->audience] & ~kind->smooth) {
-    unsigned lane = kind->fields.items[f].lane;
-    key->lanes[lane] = entity->lanes[lane];
-    if ((int)f == kind->animation) key->lanes[lane].number += entity->animated;
-    if (kind->bulk >> f & 1 && tl_blob_size(tl_blob_retain(key->lanes[lane].blob)) > kind->inline_max)
-      key->apart |= TL_BIT(f);
-  }
+  fill_discrete_fields(key, entity, kind);
   return key;
+}
+
+static void come_to_rest(const tl_tracks *tracks, tl_key *key, const tl_kind *kind, int64_t tick) {
+  for (unsigned f = 0; f < kind->smooth_count; f++) {
+    const tl_field *field = &kind->fields.items[f];
+    tl_form *form = &tl_key_forms(key, kind)[f];
+    for (unsigned i = field->lane; i < field->lane + field->width; i++) {
+      int64_t *steps = &key->lanes[i].number;
+      if (form->mode == TL_GLIDING)
+        *steps += tl_glide(tl_key_velocities(key, kind)[i], form->grain, tick - key->tick, tracks->glide_shift);
+      *steps = field->circle ? tl_modulo(*steps, field->circle) : tl_clamp(*steps, -TL_STEPS_MAX, TL_STEPS_MAX);
+      tl_key_velocities(key, kind)[i] = 0;
+    }
+    *form = (tl_form){0};
+  }
+  key->glides = false;
+  key->tick = tick;
+}
+
+/* The entity's own motion is not used: it has lost its parent, and may have been moved out of sight on this tick. */
+void tl_tracks_finish(tl_hand *hand, uint32_t at) {
+  const tl_world *world = hand->tracks->world;
+  tl_track *track = &hand->tracks->all.items[at];
+  const tl_entity *entity = &world->entities.items[track->entity];
+  const tl_kind *kind = tl_kind_of(world, entity);
+  tl_key *key = track->key->tick < entity->died ? tl_pool_take(world->memory, &hand->keys[kind->index]) : NULL;
+  if (!key) return;
+  memcpy(key, track->key, hand->keys[kind->index].block_size);
+  key->references = 1;
+  key->apart = 0;
+  fill_discrete_fields(key, entity, kind);
+  if (!tl_key_differs_discretely(key, track->key, kind)) return tl_hand_release_key(hand, key);
+  come_to_rest(hand->tracks, key, kind, entity->died);
+  tl_hand_release_key(hand, track->key);
+  track->key = key;
 }

@@ -10,6 +10,7 @@ static tl_key *note_unusual(tl_worker *worker, tl_session *session, tl_flight *f
   flight->ends_slot = slot->state != TL_SLOT_VIEWED;
   flight->is_absolute = slot->absolutes_owed > 0;
   slot->restates = false;
+  if (!slot->was_sent && session->freed_ids.count) tl_slot_note_entry(worker->replicator, session, flight->slot);
   return flight->key = tl_slot_key(worker->replicator, slot);
 }
 

@@ -133,28 +133,29 @@ static int64_t overhead(const packet *p) { return tl_session_overhead(p->replica
 
 static bool may_send(const packet *p) { return p->allowance.datagrams > 0 && !is_stalled(p->session); }
 
-static void send_records(packet *p) {
+/* Each of these returns whether something is left waiting for bytes. */
+static bool send_records(packet *p) {
   tl_replicator *replicator = p->replicator;
   tl_session *session = p->session;
   if (!may_send(p)) p->allowance.bytes = p->allowance.indivisible = 0;
-  p->is_short |= !tl_session_schedule(p->worker, session, &p->allowance, &p->head);
+  bool is_left = !tl_session_schedule(p->worker, session, &p->allowance, &p->head);
   uint32_t count = p->worker->records.count;
-  if (!tl_ring_reserve(replicator->world->memory, &session->flights, tl_flight, count)) return;
+  if (!tl_ring_reserve(replicator->world->memory, &session->flights, tl_flight, count)) return is_left;
   for (uint32_t done = 0; done < count && may_send(p) && begin_packet(p, TL_BODY_RECORDS); finish_packet(p))
     done += p->sent.flights = tl_records_pack(p->worker, session, p->worker->records.items + done, count - done,
                                               p->head.sequence, &p->writer);
+  return is_left;
 }
 
-/* Returns whether a chunk is left waiting for bytes. */
 static bool send_chunks(packet *p) {
   tl_session *session = p->session;
   const tl_allowance *allowance = &p->allowance;
   for (int sent = 0; sent < CHUNKS_PER_TICK && tl_sender_has_work(&session->sender); sent++) {
     int64_t room = allowance->bytes - overhead(p) - CHUNK_OVERHEAD;
-    if (!may_send(p) || allowance->bytes < allowance->worthwhile) return p->is_short = true;
+    int64_t uncut = (int64_t)(tl_sender_end(&session->sender) - session->sender.cut);
+    if (!may_send(p) || (allowance->bytes < allowance->worthwhile && (!uncut || uncut > room))) return true;
     tl_chunk *chunk = tl_sender_next(p->replicator->world->memory, &session->sender, (size_t)tl_max(room, 0));
-    if (chunk && chunk->size > room && chunk->size + overhead(p) + CHUNK_OVERHEAD > allowance->indivisible)
-      return p->is_short = true;
+    if (chunk && chunk->size > room && chunk->size + overhead(p) + CHUNK_OVERHEAD > allowance->indivisible) return true;
     if (!chunk || !begin_packet(p, TL_BODY_CHUNK)) break;
 
     tl_sender_write(&session->sender, chunk, p->head.sequence, &p->writer);
@@ -164,34 +165,68 @@ static bool send_chunks(packet *p) {
   return false;
 }
 
-/* They wait while there is no room, and are never sent twice. */
-static void send_loose(packet *p) {
+/* They are never sent twice. */
+static bool send_loose(packet *p) {
   tl_bytes *loose = &p->session->post->loose_out;
-  while (may_send(p)) {
-    int64_t room = tl_min(tl_max(p->allowance.bytes, p->allowance.indivisible) - overhead(p), TL_CHUNK_BYTES_MAX);
+  while (loose->count && may_send(p)) {
+    int64_t room = tl_min(p->allowance.bytes - overhead(p), TL_CHUNK_BYTES_MAX);
     size_t size = tl_loose_prefix(loose->items, loose->count, (size_t)tl_max(room, 0));
-    if (!size || !begin_packet(p, TL_BODY_LOOSE)) return;
+    if (size < loose->count && p->allowance.bytes < p->allowance.worthwhile) break;
+    tl_reader first;
+    if (!size && tl_loose_peek(loose->items, loose->count, &first) &&
+        (int64_t)(TL_LOOSE_SIZE_BYTES + first.size) + overhead(p) <= p->allowance.indivisible)
+      size = TL_LOOSE_SIZE_BYTES + first.size;
+    if (!size || !begin_packet(p, TL_BODY_LOOSE)) break;
     tl_put(&p->writer, 0, (unsigned)(-p->writer.bits % 8));
     tl_put_bytes(&p->writer, loose->items, size);
     tl_drop_front(loose, size);
     finish_packet(p);
   }
+  return loose->count;
 }
 
-/* When bytes are short, the stream gets one sending in three, and while it is its turn the records wait. */
-static void send_state(packet *p) {
+/* Messages enter the stream only as it is about to send them, so that events and large values take turns. */
+static void fill_stream(packet *p) {
   tl_session *session = p->session;
-  if (session->bulk_waiting.count) tl_bulk_send(p->worker, session);
-  if (session->fair_queue.chunks_owed >= 2) {
-    bool is_left = send_chunks(p), has_sent = session->sent_tick == p->replicator->world->tick;
-    if (has_sent || !is_left) session->fair_queue.chunks_owed = 0;
+  tl_fair_queue *queue = &session->fair_queue;
+  tl_sender *sender = &session->sender;
+  int64_t sendable = tl_clamp(p->allowance.bytes, p->allowance.worthwhile, CHUNKS_PER_TICK * TL_CHUNK_BYTES_MAX);
+  int64_t end = (int64_t)sender->cut + sendable, start = (int64_t)tl_sender_end(sender);
+  bool has_events = tl_post_has_ready(session), has_values = false;
+  int64_t room = tl_max(end - start, 0),
+          for_values = has_events ? tl_clamp((room + queue->events_lead) / 2, 0, room) : room;
+  if (session->bulk_waiting.count) has_values = tl_bulk_admit(p->worker, session, (size_t)for_values);
+  int64_t middle = (int64_t)tl_sender_end(sender);
+  if (has_events && room > for_values)
+    tl_post_admit(p->replicator->world->memory, session, (size_t)(room - for_values));
+  if (has_events && !has_values && end > (int64_t)tl_sender_end(sender))
+    tl_post_admit(p->replicator->world->memory, session, (size_t)(end - (int64_t)tl_sender_end(sender)));
+  queue->is_stream_shared = has_values && tl_post_has_ready(session);
+  queue->events_lead += (int32_t)((int64_t)tl_sender_end(sender) - middle - (middle - start));
+  if (!queue->is_stream_shared) queue->events_lead = 0;
+}
+
+/* While the kind whose turn it is waits for more bytes, so do the others. */
+static void send_in_turn(packet *p) {
+  tl_session *session = p->session;
+  tl_fair_queue *queue = &session->fair_queue;
+  if (session->post || session->bulk_waiting.count) fill_stream(p);
+  unsigned kinds = 1U << TL_TRAFFIC_RECORDS, waiting = 0;
+  if (session->post && session->post->loose_out.count && session->sender.delivered >= session->hello_end)
+    kinds |= 1U << TL_TRAFFIC_LOOSE;
+  if (session->sender.bytes.count) kinds |= 1U << TL_TRAFFIC_STREAM;
+  for (tl_traffic kind; kinds; kinds &= ~(1U << kind)) {
+    kind = tl_fair_queue_next(queue, kinds);
+    int64_t before = p->allowance.bytes;
+    bool is_left = kind == TL_TRAFFIC_RECORDS  ? send_records(p)
+                   : kind == TL_TRAFFIC_STREAM ? send_chunks(p)
+                                               : send_loose(p);
+    tl_fair_queue_charge(queue, kind, tl_max(before - p->allowance.bytes, 0));
+    waiting |= (unsigned)is_left << kind;
     if (is_left) p->allowance.bytes = p->allowance.indivisible = 0;
-    send_records(p);
-    return;
   }
-  send_records(p);
-  if (session->sender.bytes.count && send_chunks(p) && session->sent_tick == p->replicator->world->tick)
-    session->fair_queue.chunks_owed++;
+  tl_fair_queue_settle(queue, waiting);
+  p->is_short |= waiting != 0;
 }
 
 /* Records mean nothing to a client that lost the hello, so then only a heartbeat can draw its answer. */
@@ -239,9 +274,8 @@ void tl_session_write(tl_worker *worker, tl_session *session) {
 
   bool is_greeting = session->sender.delivered < session->hello_end;
   bool is_throttled = session->pacer.throttle.budget > 0 || session->pacer.throttle.down_rate > 0;
-  if (is_greeting) send_chunks(&p);
-  if (!is_greeting && session->post) send_loose(&p);
-  if (!is_greeting || (session->sender.cut >= session->hello_end && !is_throttled)) send_state(&p);
+  if (is_greeting) p.is_short = send_chunks(&p);
+  if (!is_greeting || (session->sender.cut >= session->hello_end && !is_throttled)) send_in_turn(&p);
   session->congestion.was_blocked |= session->is_short_of_link = p.is_short && is_link_the_limit;
 
   /* A budget that is being saved up is not spent on heartbeats. A full window is, as only an answer can empty it. */

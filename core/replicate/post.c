@@ -1,11 +1,13 @@
-/* Holds a client's messages until it may have them. One that waits holds up the rest, which keeps their order. */
+/* Holds a client's messages until it may have them. A reliable one that waits holds up the rest, which keeps their
+ * order. The parcels about each slot are chained, so that the work follows them and not the length of the queue. */
 #include "replicate/replicator.h"
 
-enum {
-  QUEUE_BYTES_MAX = 4 << 20,
-  LOOSE_QUEUE_BYTES_MAX = 16384,
-  STREAM_BYTES_MAX = 2 * TL_CHUNK_WINDOW * TL_CHUNK_BYTES_MAX
-};
+/* An unreliable event that has waited this long for room, beyond two round trips for its entity, is dropped. */
+#define STALE_SECONDS 1.0
+
+enum { QUEUE_BYTES_MAX = 4 << 20, LOOSE_QUEUE_BYTES_MAX = 16384 };
+
+static tl_parcel *parcel_at(const tl_post *post, uint64_t at) { return tl_ring_at(&post->parcels, tl_parcel, at); }
 
 tl_post *tl_session_post(tl_replicator *replicator, tl_session *session) {
   if (session->post) return session->post;
@@ -18,12 +20,19 @@ tl_post *tl_session_post(tl_replicator *replicator, tl_session *session) {
   return post;
 }
 
+static void release_parcels(tl_ring *parcels) {
+  for (uint64_t at = parcels->head; at != parcels->tail; at++)
+    tl_blob_release(tl_ring_at(parcels, tl_parcel, at)->message);
+  tl_release(parcels->items);
+}
+
 void tl_post_destroy(tl_post *post) {
   if (!post) return;
-  for (uint64_t at = post->parcels.head; at != post->parcels.tail; at++)
-    tl_blob_release(tl_ring_at(&post->parcels, tl_parcel, at)->message);
+  release_parcels(&post->parcels);
+  release_parcels(&post->loose_parcels);
   tl_receiver_destroy(&post->receiver);
-  void *blocks[] = {post->parcels.items, post->loose_out.items, post->loose_in.items, post->inputs.items, post};
+  void *blocks[] = {post->by_slot.items,  post->ended.items,  post->loose_out.items,
+                    post->loose_in.items, post->inputs.items, post};
   for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
 }
 
@@ -41,14 +50,18 @@ bool tl_post_send(tl_replicator *replicator, tl_session *session, tl_blob *messa
 }
 
 bool tl_post_queue(tl_replicator *replicator, tl_session *session, tl_parcel parcel) {
+  tl_memory *memory = replicator->world->memory;
   tl_post *post = tl_session_post(replicator, session);
-  size_t cost = parcel.message->size + sizeof parcel;
-  if (!post || post->parcel_bytes + session->sender.bytes.count + cost > QUEUE_BYTES_MAX ||
+  if (!post) return false;
+  tl_ring *parcels = parcel.is_loose ? &post->loose_parcels : &post->parcels;
+  size_t cost = parcel.message->size + sizeof parcel,
+         *bytes = parcel.is_loose ? &post->loose_bytes : &post->parcel_bytes;
+  if (*bytes + session->sender.bytes.count + cost > QUEUE_BYTES_MAX ||
       (parcel.is_loose && post->loose_out.count > LOOSE_QUEUE_BYTES_MAX) ||
-      !tl_ring_reserve(replicator->world->memory, &post->parcels, tl_parcel, 1))
+      !tl_ring_reserve(memory, parcels, tl_parcel, 1))
     return false;
-  *tl_ring_at(&post->parcels, tl_parcel, post->parcels.tail++) = parcel;
-  post->parcel_bytes += cost;
+  *tl_ring_at(parcels, tl_parcel, parcels->tail++) = parcel;
+  *bytes += cost;
   tl_blob_retain(parcel.message);
   return true;
 }
@@ -65,65 +78,198 @@ void tl_post_complain(tl_replicator *replicator, tl_session *session, tl_complai
   tl_blob_release(message);
 }
 
-void tl_post_slot_ends(tl_replicator *replicator, tl_session *session, uint32_t index) {
-  const tl_slot *slot = &session->slots.items[index];
-  bool has_died = replicator->world->entities.items[slot->entity].flags & TL_DESPAWNED && !slot->is_withheld;
-  tl_ring *parcels = &session->post->parcels;
-  for (uint64_t at = parcels->head; at != parcels->tail; at++) {
-    tl_parcel *parcel = tl_ring_at(parcels, tl_parcel, at);
-    if (parcel->slot != index + 1 || parcel->state > TL_PARCEL_WAITING) continue;
-    /* What is said of an entity on the tick that it hides is hidden with it. */
-    bool was_seen = has_died || parcel->state == TL_PARCEL_WAITING;
-    parcel->state = was_seen && slot->acknowledged[0] ? TL_PARCEL_READY
-                    : has_died && slot->was_sent      ? TL_PARCEL_WAITING
-                                                      : TL_PARCEL_VOID;
-  }
+/* Chains hold positions + 1. These give the newest queued parcel about a slot, and the one before another; or 0. */
+static uint64_t newest_about(const tl_post *post, uint32_t slot) {
+  uint64_t place = slot < post->by_slot.capacity ? post->by_slot.items[slot].newest : 0;
+  return place > post->parcels.head ? place : 0;
 }
 
-/* What still waits on a slot is about a short life, which the client has now heard of. */
-void tl_post_slot_is_freed(tl_session *session, uint32_t index) {
-  tl_ring *parcels = &session->post->parcels;
-  for (uint64_t at = parcels->head; at != parcels->tail; at++) {
-    tl_parcel *parcel = tl_ring_at(parcels, tl_parcel, at);
-    if (parcel->slot == index + 1 && parcel->state == TL_PARCEL_WAITING) parcel->state = TL_PARCEL_READY;
-  }
+static uint64_t before(const tl_post *post, uint64_t place) {
+  uint32_t back = parcel_at(post, place - 1)->back;
+  return back && place - back > post->parcels.head ? place - back : 0;
 }
 
-static void advance(const tl_replicator *replicator, const tl_session *session, tl_parcel *parcel) {
-  if (parcel->state == TL_PARCEL_NEW && !parcel->slot) {
-    uint32_t index = tl_world_find(replicator->world, parcel->about) == parcel->entity ? parcel->entity : 0;
-    parcel->slot = (uint32_t)tl_map_get(&session->slot_of, index);
-    if (!parcel->slot && !(index && session->is_waiting)) parcel->state = TL_PARCEL_VOID;
+static void chain(tl_post *post, uint32_t slot, uint64_t place) {
+  uint64_t later = 0, earlier = newest_about(post, slot);
+  for (; earlier > place; earlier = before(post, earlier)) later = earlier;
+  parcel_at(post, place - 1)->back = earlier ? (uint32_t)(place - earlier) : 0;
+  parcel_at(post, place - 1)->is_chained = true;
+  if (later)
+    parcel_at(post, later - 1)->back = (uint32_t)(later - place);
+  else
+    post->by_slot.items[slot].newest = place;
+}
+
+/* What is said of an entity on the tick that it hides is hidden with it. */
+void tl_post_slot_ends(tl_replicator *replicator, tl_session *session, uint32_t slot) {
+  tl_post *post = session->post;
+  for (uint64_t place = newest_about(post, slot); place; place = before(post, place)) {
+    tl_parcel *parcel = parcel_at(post, place - 1);
+    if (parcel->state == TL_PARCEL_NEW)
+      parcel->state = session->annexes.items[slot].has_died ? TL_PARCEL_WAITING : TL_PARCEL_VOID;
   }
-  if (parcel->state > TL_PARCEL_WAITING || !parcel->slot) return;
+  if (!session->is_foreign) tl_push(replicator->world->memory, &post->ended, slot);
+}
+
+/* A client that has heard a slot end had the entity if it acknowledged a keyframe, or if the end brought one. */
+void tl_post_slot_is_freed(tl_session *session, uint32_t slot) {
+  tl_post *post = session->post;
+  const tl_slot *freed = &session->slots.items[slot];
+  bool was_had = freed->acknowledged[0] || (session->annexes.items[slot].has_died && freed->was_sent);
+  for (uint64_t place = newest_about(post, slot); place; place = before(post, place)) {
+    tl_parcel *parcel = parcel_at(post, place - 1);
+    if (parcel->state <= TL_PARCEL_WAITING) parcel->state = was_had ? TL_PARCEL_READY : TL_PARCEL_VOID;
+    parcel->slot = 0;
+  }
+  if (slot < post->by_slot.capacity) post->by_slot.items[slot] = (tl_slot_messages){0};
+}
+
+/* Finds the slot of a new parcel's entity, or voids it. Returns whether it has one. */
+static bool find_slot(const tl_replicator *replicator, const tl_session *session, tl_parcel *parcel) {
+  if (parcel->slot) {
+    const tl_slot *slot = &session->slots.items[parcel->slot - 1];
+    if (slot->entity == parcel->entity &&
+        (slot->state == TL_SLOT_VIEWED || session->annexes.items[parcel->slot - 1].has_died))
+      return true;
+    parcel->state = TL_PARCEL_VOID;
+    return false;
+  }
+  uint32_t index = tl_world_find(replicator->world, parcel->about) == parcel->entity ? parcel->entity : 0;
+  parcel->slot = (uint32_t)tl_map_get(&session->slot_of, index);
+  if (!parcel->slot && !(index && session->is_waiting)) parcel->state = TL_PARCEL_VOID;
+  return parcel->slot;
+}
+
+/* A parcel follows its entity's entry, and the end of any earlier entity of that id. */
+static void advance(const tl_session *session, tl_parcel *parcel) {
   const tl_slot *slot = &session->slots.items[parcel->slot - 1];
-  if (parcel->state == TL_PARCEL_NEW && !slot->is_withheld) parcel->state = TL_PARCEL_WAITING;
-  if (parcel->state == TL_PARCEL_WAITING && slot->acknowledged[0]) parcel->state = TL_PARCEL_READY;
+  if (parcel->state == TL_PARCEL_NEW && !(slot->state == TL_SLOT_VIEWED && slot->is_withheld))
+    parcel->state = TL_PARCEL_WAITING;
+  if (parcel->state == TL_PARCEL_WAITING && slot->acknowledged[0] &&
+      (session->is_foreign || !tl_slot_earlier_stay(session, parcel->slot - 1, parcel->about)))
+    parcel->state = TL_PARCEL_READY;
 }
 
-static bool hand_over(tl_memory *memory, tl_session *session, const tl_parcel *parcel) {
+static void file_new_parcels(const tl_replicator *replicator, tl_session *session) {
+  tl_post *post = session->post;
+  uint64_t at = post->undecided - post->parcels.head <= post->parcels.tail - post->parcels.head ? post->undecided
+                                                                                                : post->parcels.head;
+  for (post->undecided = at; at != post->parcels.tail; at++) {
+    tl_parcel *parcel = parcel_at(post, at);
+    if (parcel->state == TL_PARCEL_NEW && !parcel->is_chained && find_slot(replicator, session, parcel) &&
+        tl_reserve(replicator->world->memory, &post->by_slot, parcel->slot))
+      chain(post, parcel->slot - 1, at + 1);
+    if (parcel->state == TL_PARCEL_NEW && parcel->is_chained) advance(session, parcel);
+    if (parcel->state != TL_PARCEL_NEW && at == post->undecided) post->undecided++;
+  }
+}
+
+static bool add_end_marker(tl_memory *memory, tl_session *session, tl_id id) {
+  tl_writer writer;
+  if (!tl_sender_begin(memory, &session->sender, TL_MESSAGE_END, 24, &writer)) return false;
+  tl_put_number(&writer, id, 10);
+  tl_sender_finish(&session->sender, &writer);
+  return true;
+}
+
+/* A slot's last record may overtake the messages about it, so it tells the client to wait for a marker behind them. */
+static void mark_ends(const tl_replicator *replicator, tl_session *session) {
+  tl_post *post = session->post;
+  while (post->ended.count) {
+    uint32_t slot = post->ended.items[--post->ended.count];
+    const tl_slot *ending = &session->slots.items[slot];
+    if ((ending->state != TL_SLOT_LEAVING && ending->state != TL_SLOT_DYING) || slot >= post->by_slot.capacity)
+      continue;
+    uint64_t place = newest_about(post, slot);
+    while (place && parcel_at(post, place - 1)->state == TL_PARCEL_VOID) place = before(post, place);
+    if (place) parcel_at(post, place - 1)->is_last = true;
+    session->annexes.items[slot].has_marker =
+        place || (post->by_slot.items[slot].stream_end > session->sender.delivered &&
+                  add_end_marker(replicator->world->memory, session, tl_slot_id(replicator->world, ending)));
+  }
+}
+
+static bool is_stale(const tl_replicator *replicator, const tl_session *session, const uint8_t *bytes, size_t size) {
+  tl_reader message = {.bytes = bytes, .size = size, .bits = 8};
+  int64_t age = replicator->world->tick - (int64_t)tl_take(&message, 8 * TL_EVENT_TICK_BYTES);
+  double seconds = STALE_SECONDS + (tl_take_number(&message, 0) ? 2 * session->rtt : 0);
+  return (double)age > seconds * replicator->rules->tick_rate;
+}
+
+static void drop_stale_loose(const tl_replicator *replicator, tl_session *session) {
+  tl_bytes *run = &session->post->loose_out;
+  size_t stale = 0;
+  tl_reader message;
+  while (tl_loose_peek(run->items + stale, run->count - stale, &message) &&
+         is_stale(replicator, session, message.bytes, message.size))
+    stale += TL_LOOSE_SIZE_BYTES + message.size;
+  tl_drop_front(run, stale);
+}
+
+/* Returns whether the parcel is done with. */
+static bool pass_on_loose(const tl_replicator *replicator, tl_session *session, tl_parcel *parcel) {
   const tl_blob *message = parcel->message;
-  if (session->is_foreign) return session->carrier->translator->post(session->transport, message) || parcel->is_loose;
-  if (parcel->is_loose) return tl_loose_append(memory, &session->post->loose_out, message->bytes, message->size);
-  /* The rest waits here, shared between clients, rather than in each one's stream. */
-  return session->sender.bytes.count <= STREAM_BYTES_MAX &&
-         tl_sender_add(memory, &session->sender, message->bytes, message->size);
+  if (parcel->state <= TL_PARCEL_WAITING && find_slot(replicator, session, parcel)) advance(session, parcel);
+  if (parcel->state <= TL_PARCEL_WAITING) return is_stale(replicator, session, message->bytes, message->size);
+  if (parcel->state == TL_PARCEL_VOID) return true;
+  if (session->is_foreign) return session->carrier->translator->post(session->transport, message), true;
+  return tl_loose_append(replicator->world->memory, &session->post->loose_out, message->bytes, message->size);
+}
+
+static void dispatch_loose(const tl_replicator *replicator, tl_session *session) {
+  tl_post *post = session->post;
+  tl_ring *parcels = &post->loose_parcels;
+  uint64_t kept = parcels->head;
+  if (post->loose_out.count) drop_stale_loose(replicator, session);
+  for (uint64_t at = parcels->head; at != parcels->tail; at++) {
+    tl_parcel *parcel = tl_ring_at(parcels, tl_parcel, at);
+    if (!pass_on_loose(replicator, session, parcel)) {
+      *tl_ring_at(parcels, tl_parcel, kept++) = *parcel;
+      continue;
+    }
+    post->loose_bytes -= parcel->message->size + sizeof *parcel;
+    tl_blob_release(parcel->message);
+  }
+  parcels->tail = kept;
+}
+
+/* The oldest reliable parcel, if it may go. */
+static tl_parcel *next_ready(tl_session *session) {
+  tl_post *post = session->post;
+  for (; post->parcels.head != post->parcels.tail; post->parcels.head++) {
+    tl_parcel *parcel = parcel_at(post, post->parcels.head);
+    if (parcel->state == TL_PARCEL_WAITING) advance(session, parcel);
+    if (parcel->state != TL_PARCEL_VOID) return parcel->state == TL_PARCEL_READY ? parcel : NULL;
+    post->parcel_bytes -= parcel->message->size + sizeof *parcel;
+    tl_blob_release(parcel->message);
+  }
+  return NULL;
 }
 
 void tl_post_dispatch(tl_replicator *replicator, tl_session *session) {
-  tl_memory *memory = replicator->world->memory;
+  file_new_parcels(replicator, session);
+  mark_ends(replicator, session);
+  for (tl_parcel *parcel; (parcel = next_ready(session)) && session->is_foreign &&
+                          session->carrier->translator->post(session->transport, parcel->message);)
+    parcel->state = TL_PARCEL_VOID;
+  dispatch_loose(replicator, session);
+}
+
+bool tl_post_has_ready(tl_session *session) { return session->post && next_ready(session); }
+
+void tl_post_admit(tl_memory *memory, tl_session *session, size_t bytes) {
   tl_post *post = session->post;
-  tl_ring *parcels = &post->parcels;
-  bool is_held_up = false;
-  for (uint64_t at = parcels->head; at != parcels->tail; at++) {
-    tl_parcel *parcel = tl_ring_at(parcels, tl_parcel, at);
-    advance(replicator, session, parcel);
-    if (parcel->state == TL_PARCEL_READY && (parcel->is_loose || !is_held_up) && hand_over(memory, session, parcel))
-      parcel->state = TL_PARCEL_VOID;
-    is_held_up |= parcel->state != TL_PARCEL_VOID && !parcel->is_loose;
-    if (parcel->state != TL_PARCEL_VOID || at != parcels->head) continue;
-    post->parcel_bytes -= parcel->message->size + sizeof *parcel;
-    tl_blob_release(parcel->message);
-    parcels->head++;
+  tl_sender *sender = &session->sender;
+  uint64_t end = tl_sender_end(sender) + bytes;
+  for (tl_parcel *parcel; post && (parcel = next_ready(session)) && tl_sender_end(sender) < end;) {
+    if (post->admitted < parcel->message->size &&
+        !tl_sender_add_part(memory, sender, TL_LANE_EVENTS, parcel->message, &post->admitted,
+                            (size_t)(end - tl_sender_end(sender))))
+      return;
+    if (post->admitted < parcel->message->size || (parcel->is_last && !add_end_marker(memory, session, parcel->about)))
+      return;
+    if (parcel->slot) post->by_slot.items[parcel->slot - 1].stream_end = tl_sender_end(sender);
+    post->admitted = 0;
+    parcel->state = TL_PARCEL_VOID;
   }
 }

@@ -17,9 +17,20 @@ typedef struct tl_parcel {
   uint32_t slot;   /* + 1, once known */
   uint32_t serial; /* orders it among those of its tick */
   uint8_t state;
-  bool is_loose;   /* unreliable */
-  uint32_t entity; /* the index of `about`, whose id may be given to another */
+  bool is_loose; /* unreliable */
+  bool is_chained;
+  bool is_last; /* about a slot that has ended */
+  union {
+    uint32_t entity; /* the index of `about`, whose id may be given to another */
+    uint32_t back;   /* once chained, how far back the parcel before it about that slot is; or 0 */
+  };
 } tl_parcel;
+
+/* The reliable messages about one slot. */
+typedef struct tl_slot_messages {
+  uint64_t newest;     /* parcel's position + 1 */
+  uint64_t stream_end; /* of the last that is in the stream */
+} tl_slot_messages;
 
 typedef struct tl_input {
   int64_t drawn; /* what the client was drawing, in 16ths of a tick */
@@ -39,8 +50,12 @@ typedef struct tl_input_account {
 } tl_input_account;
 
 typedef struct tl_post {
-  tl_ring parcels;
-  size_t parcel_bytes;
+  tl_ring parcels, loose_parcels;
+  size_t parcel_bytes, loose_bytes;
+  uint64_t undecided; /* no parcel before this one is new */
+  uint32_t admitted;  /* bytes of the oldest parcel that are in the stream */
+  TL_ARRAY(tl_slot_messages) by_slot;
+  tl_indexes ended;             /* slots, on this tick */
   tl_bytes loose_out, loose_in; /* unreliable messages, each after a u16 size */
   tl_receiver receiver;
   uint16_t loose_serial;
@@ -69,6 +84,10 @@ bool tl_post_send(struct tl_replicator *replicator, struct tl_session *session, 
 bool tl_post_queue(struct tl_replicator *replicator, struct tl_session *session, tl_parcel parcel);
 void tl_post_complain(struct tl_replicator *replicator, struct tl_session *session, tl_complaint complaint);
 void tl_post_dispatch(struct tl_replicator *replicator, struct tl_session *session);
+
+/* Reliable messages wait here, shared between clients, until the stream is about to send them. */
+bool tl_post_has_ready(struct tl_session *session);
+void tl_post_admit(tl_memory *memory, struct tl_session *session, size_t bytes);
 
 /* Before a slot stops being viewed, and before it is freed. */
 void tl_post_slot_ends(struct tl_replicator *replicator, struct tl_session *session, uint32_t slot);

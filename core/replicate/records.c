@@ -72,6 +72,8 @@ static bool encode_whole(tl_worker *worker, const tl_session *session, tl_record
   int64_t entered = session->annexes.items[record->slot].entered;
   tl_writer writer;
   if (!begin(worker, &writer)) return false;
+  /* No record is late by nothing, so this says that the end which follows has a marker. */
+  if (session->annexes.items[record->slot].has_marker) tl_put_special(&writer, TL_RECORD_LATE, 0);
   if (slot->state == TL_SLOT_LEAVING)
     tl_put_special(&writer, TL_RECORD_LEAVE, worker->replicator->world->tick - entered);
   else

@@ -164,7 +164,6 @@ void tl_session_revise(tl_replicator *replicator, tl_session *session);
 /* slots.c. Only a slot that has no track may be freed on any thread. */
 bool tl_slot_open(tl_replicator *replicator, tl_session *session, uint32_t entity, unsigned tier, unsigned audience);
 void tl_slot_move(tl_replicator *replicator, tl_session *session, uint32_t slot, unsigned tier, unsigned audience);
-void tl_slot_end(tl_replicator *replicator, tl_session *session, uint32_t slot);
 void tl_slot_free(tl_worker *worker, tl_session *session, uint32_t slot);
 
 /* An epoch is a power of two of ticks, and lasts one to two seconds. */
@@ -192,7 +191,21 @@ static inline tl_key *tl_slot_key(const tl_replicator *replicator, const tl_slot
   return replicator->tracks.all.items[slot->track].key;
 }
 
-/* slots.c: a ref to a reused id waits until the client knows that the earlier entity is gone */
+/* endings.c. A slot that has ended may leave its track at once, or once its last values have gone. */
+void tl_slot_end(tl_replicator *replicator, tl_session *session, uint32_t slot);
+void tl_slot_leave(const tl_replicator *replicator, tl_session *session, uint32_t slot);
+void tl_slot_unchain_id(const tl_replicator *replicator, tl_session *session, uint32_t slot);
+tl_id tl_slot_id(const tl_world *world, const tl_slot *slot);
+
+/* The slot + 1 of the last stay of an id before this slot's, if the client has yet to hear it end; or 0. */
+uint32_t tl_slot_earlier_stay(const tl_session *session, uint32_t slot, tl_id id);
+
+/* A short life is dropped if it has long had no room, or if it was lost and a later life of its id has been sent. */
+bool tl_slot_expire(const tl_replicator *replicator, tl_session *session, uint32_t slot);
+void tl_slot_note_entry(const tl_replicator *replicator, tl_session *session, uint32_t slot);
+bool tl_slot_give_up(tl_session *session, uint32_t slot);
+
+/* A reused id, and a ref to one, waits until the client cannot take it for the earlier entity. */
 bool tl_slot_awaits_leaving(const tl_replicator *replicator, const tl_session *session, const tl_slot *slot);
 
 static inline bool tl_slot_must_wait(const tl_replicator *replicator, const tl_session *session, const tl_slot *slot) {
@@ -231,5 +244,6 @@ double tl_session_refresh(const tl_session *session); /* seconds, or 0 */
 
 /* bulk.c */
 void tl_bulk_want(tl_replicator *replicator, tl_session *session, uint32_t slot);
-void tl_bulk_send(tl_worker *worker, tl_session *session);
+/* Adds about so many bytes to the stream, and returns whether more are ready. */
+bool tl_bulk_admit(tl_worker *worker, tl_session *session, size_t bytes);
 void tl_bulk_release(tl_annex *annex);

@@ -7,7 +7,7 @@ enum { WARMED_SLOTS_MAX = 1024 };
 typedef struct choice {
   tl_worker *worker;
   const tl_replicator *replicator;
-  const tl_session *session;
+  tl_session *session;
   int64_t bits, address_bits;
 } choice;
 
@@ -106,9 +106,11 @@ static void rank_pending(const choice *c, bool will_send, tl_head *head) {
   for (uint32_t first = 0; first < c->session->slots.count; first += 64) {
     TL_EACH_BIT (bit, c->session->pending.items[first / 64]) {
       const tl_slot *slot = &c->session->slots.items[first + bit];
+      if (slot->state == TL_SLOT_DYING && tl_slot_expire(replicator, c->session, first + (uint32_t)bit)) continue;
       /* A leave is a few bits, and until it goes the client shows what it should not. */
-      double weight = slot->state == TL_SLOT_LEAVING ? replicator->rules->heaviest
-                                                     : tl_tier_at(replicator->rules, slot->tier)->weight;
+      double weight = slot->state != TL_SLOT_VIEWED && slot->was_sent
+                          ? replicator->rules->heaviest
+                          : tl_tier_at(replicator->rules, slot->tier)->weight;
       double priority = weight * (double)(tl_slot_waited(slot, replicator->world->tick));
       if (!will_send || tl_slot_must_wait(replicator, c->session, slot) ||
           !tl_heap_push(replicator->world->memory, &c->worker->heap, -(int64_t)fmin(priority * 0x1p20, 0x1p62),

@@ -20,7 +20,7 @@ typedef enum tl_slot_state {
   TL_SLOT_FREE,
   TL_SLOT_VIEWED,
   TL_SLOT_LEAVING, /* out of view */
-  TL_SLOT_DYING,   /* despawned before the client was known to have it, so it keeps its track */
+  TL_SLOT_DYING,   /* despawned before the client was known to have its last values, so it keeps its track */
   TL_SLOT_DEAD,    /* likewise, and the client has heard; it is freed on this tick */
   TL_SLOT_DRAINING /* gone, but a bulk message still names it */
 } tl_slot_state;
@@ -39,7 +39,7 @@ typedef struct tl_slot {
   uint8_t state, tier, sent_tier, audience;
   bool was_sent;
   bool glides;   /* as last sent */
-  bool frees_id; /* it counts in `freed_ids` */
+  bool frees_id; /* it is chained in `freed_ids` */
   union {
     struct {
       bool is_withheld : 1;       /* until the policy has had time to say whether it is still seen */
@@ -64,6 +64,10 @@ typedef struct tl_slot {
 typedef struct tl_annex {
   int64_t entered; /* once the slot ends, when it did */
   tl_bulk *bulk;
+  uint32_t earlier;  /* once it ends, the slot + 1 of the stay of its id that ended before; or 0 */
+  bool has_died;     /* and the client may know */
+  bool has_marker;   /* its end follows messages about it, in the stream */
+  bool is_overtaken; /* a later entity of its id has been sent */
 } tl_annex;
 
 /* What a routine look reads of four slots: a tier stands while the squared distance stays between its two bounds. */
@@ -130,7 +134,7 @@ typedef struct tl_session {
   tl_map slot_of; /* entity index to slot + 1 */
   tl_family family;
   int64_t refreshed_tick; /* its view, or TL_NEVER if it is due again though nothing moves */
-  tl_map freed_ids;       /* each chosen id to how many of its leavings the client has yet to hear of */
+  tl_map freed_ids;       /* each chosen id to the newest slot + 1 whose end the client has yet to hear of */
   tl_map freed_births;    /* and to the birth of the first entity among those */
   bool has_seen_child;
 

@@ -71,77 +71,13 @@ void tl_slot_move(tl_replicator *replicator, tl_session *session, uint32_t index
     tl_slot_mark_pending(session, index, replicator->world->tick);
 }
 
-/* Even one that only leaves the view may despawn, and have its id reused, before the client hears. */
-static bool free_id(tl_memory *memory, tl_session *session, const tl_entity *entity) {
-  if (!tl_map_reserve(memory, &session->freed_ids, 1) || !tl_map_reserve(memory, &session->freed_births, 1))
-    return false;
-  if (!tl_map_get(&session->freed_ids, entity->id))
-    tl_map_put(memory, &session->freed_births, entity->id, (uint64_t)entity->born);
-  return tl_map_count(memory, &session->freed_ids, entity->id, 1);
-}
-
-static tl_id id_freed_by(const tl_world *world, const tl_slot *slot) {
-  return slot->state == TL_SLOT_LEAVING ? slot->left_id : world->entities.items[slot->entity].id;
-}
-
-bool tl_slot_awaits_leaving(const tl_replicator *replicator, const tl_session *session, const tl_slot *slot) {
-  if (slot->state != TL_SLOT_VIEWED && slot->state != TL_SLOT_DYING) return false;
-  const tl_world *world = replicator->world;
-  const tl_key *key = tl_slot_key(replicator, slot);
-  const tl_kind *kind = &world->schema->kinds.items[key->kind];
-  if (!tl_is_successor(world, key->parent, &session->freed_births) &&
-      !tl_points_to_successor(world, kind, key->lanes, &session->freed_births))
-    return false;
-  if (slot->state == TL_SLOT_VIEWED) return true;
-  /* Others may wait for a short life in turn, so it waits only for what ended before it. */
-  for (uint32_t i = 0; i < session->slots.count; i++) {
-    const tl_slot *other = &session->slots.items[i];
-    if (!other->frees_id) continue;
-    int64_t ended =
-        other->state == TL_SLOT_LEAVING ? session->annexes.items[i].entered : world->entities.items[other->entity].died;
-    if (ended <= key->tick && ended < world->entities.items[slot->entity].died &&
-        (key->parent == id_freed_by(world, other) || tl_refers_to(kind, key->lanes, id_freed_by(world, other))))
-      return true;
-  }
-  return false;
-}
-
-void tl_slot_end(tl_replicator *replicator, tl_session *session, uint32_t index) {
-  tl_slot *slot = &session->slots.items[index];
-  const tl_entity *entity = &replicator->world->entities.items[slot->entity];
-  if (session->post) tl_post_slot_ends(replicator, session, index);
-  tl_map_remove(&session->slot_of, slot->entity);
-  session->watched.items[index] = 0;
-  tl_slot_set_band(session, index, 0, -INFINITY, INFINITY);
-  session->gliding_count -= slot->glides;
-  slot->glides = false;
-  if (!slot->was_sent) {
-    tl_slot_free(replicator->workers, session, index);
-    return;
-  }
-  slot->state =
-      entity->flags & TL_DESPAWNED && !slot->acknowledged[0] && !slot->is_withheld ? TL_SLOT_DYING : TL_SLOT_LEAVING;
-  slot->is_withheld = false;
-  slot->frees_id = entity->id_was_chosen && free_id(replicator->world->memory, session, entity);
-  if (slot->state == TL_SLOT_LEAVING) {
-    slot->left_id = entity->id;
-    tl_tracks_leave(&replicator->workers->hand, slot->track);
-    slot->track = 0;
-    session->annexes.items[index].entered = replicator->world->tick;
-  }
-  tl_slot_mark_pending(session, index, replicator->world->tick);
-}
-
 void tl_slot_free(tl_worker *worker, tl_session *session, uint32_t index) {
   const tl_replicator *replicator = worker->replicator;
   tl_annex *annex = &session->annexes.items[index];
   tl_slot *slot = &session->slots.items[index];
   if (session->post) tl_post_slot_is_freed(session, index);
-  if (slot->frees_id) {
-    tl_id id = id_freed_by(replicator->world, slot);
-    tl_map_count(replicator->world->memory, &session->freed_ids, id, -1);
-    if (!tl_map_get(&session->freed_ids, id)) tl_map_remove(&session->freed_births, id);
-  }
+  if (slot->frees_id) tl_slot_unchain_id(replicator, session, index);
+  *annex = (tl_annex){.bulk = annex->bulk};
   tl_tracks_leave(&worker->hand, slot->track);
   tl_hand_release_key(&worker->hand, slot->acknowledged[0]);
   tl_hand_release_key(&worker->hand, slot->acknowledged[1]);

@@ -119,6 +119,10 @@ void tl_tracks_warm(const tl_tracks *tracks, uint32_t *entities, uint32_t count,
  * goes on from `held`, which the viewer has already, or else from the present. 0 when out of memory. */
 uint32_t tl_tracks_join(tl_hand *hand, uint32_t entity, unsigned tier, unsigned audience, int64_t earliest,
                         tl_key *held);
+
+/* Gives a despawned entity's track its last discrete values, in a keyframe that rests where its viewers would see it.
+ */
+void tl_tracks_finish(tl_hand *hand, uint32_t track);
 void tl_tracks_leave(tl_hand *hand, uint32_t track);
 
 /* need.c */

@@ -48,7 +48,7 @@ static void land(tl_worker *worker, tl_session *session, const tl_record *record
   tl_slot_count_sent(slot, record->bits, (uint32_t)replicator->world->tick, tl_epoch_shift(replicator));
   worker->tally.tier_bits[slot->tier] += record->bits;
   worker->tally.state_bits += record->bits;
-  if (slot->state != TL_SLOT_VIEWED) {
+  if (slot->state == TL_SLOT_LEAVING) {
     if (session->carrier->is_stream || slot->absolutes_owed++ == LEAVE_REPEATS)
       tl_slot_free(worker, session, record->slot);
     return;
@@ -58,6 +58,7 @@ static void land(tl_worker *worker, tl_session *session, const tl_record *record
   slot->acknowledged[0] = slot->sent = key;
   slot->restates = false;
   worker->tally.tier_updates[slot->tier] += record->bits != 0;
+  if (slot->state == TL_SLOT_DYING) tl_slot_leave(replicator, session, record->slot);
 }
 
 void tl_session_translate(tl_worker *worker, tl_session *session) {

@@ -72,3 +72,13 @@ static inline int64_t tl_glide(int32_t velocity, int64_t grain, int64_t age, uns
 static inline void tl_key_release_blobs(const tl_key *key, const tl_kind *kind) {
   TL_EACH_BIT (f, kind->bulk) tl_blob_release(key->lanes[kind->fields.items[f].lane].blob);
 }
+
+/* Whether two keyframes of an entity differ in a field that is not smooth, and that the second shows. */
+static inline bool tl_key_differs_discretely(const tl_key *a, const tl_key *b, const tl_kind *kind) {
+  TL_EACH_BIT (f, kind->visible[b->audience] & ~kind->smooth) {
+    const tl_field *field = &kind->fields.items[f];
+    const tl_lane *first = a->lanes + field->lane, *second = b->lanes + field->lane;
+    if (kind->bulk >> f & 1 ? !tl_blob_equal(first->blob, second->blob) : first->number != second->number) return true;
+  }
+  return false;
+}

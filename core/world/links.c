@@ -71,9 +71,13 @@ static bool points_at(const tl_field *field, tl_lane lane, tl_id id) {
   return false;
 }
 
-bool tl_refers_to(const tl_kind *kind, const tl_lane *lanes, tl_id id) {
-  TL_EACH_BIT (f, kind->refs)
-    if (points_at(&kind->fields.items[f], lanes[kind->fields.items[f].lane], id)) return true;
+bool tl_any_ref(const tl_kind *kind, const tl_lane *lanes, tl_ref_test *test, const void *context) {
+  TL_EACH_BIT (f, kind->refs) {
+    const tl_field *field = &kind->fields.items[f];
+    tl_id target;
+    for (tl_element cursor = {0}; next_target(field, lanes[field->lane], &cursor, &target);)
+      if (test(context, target)) return true;
+  }
   return false;
 }
 

@@ -148,7 +148,8 @@ tl_status tl_world_set_columns(tl_world *world, const tl_id *ids, size_t id_coun
 tl_status tl_world_check_refs(tl_world *world, const tl_field *field, tl_lane lane, tl_error *error);
 bool tl_world_hold_refs(tl_world *world, uint32_t holder, const tl_field *field, tl_lane lane);
 void tl_world_drop_refs(tl_world *world, uint32_t holder, const tl_field *field, tl_lane lane);
-bool tl_refers_to(const tl_kind *kind, const tl_lane *lanes, tl_id id);
+typedef bool tl_ref_test(const void *context, tl_id target);
+bool tl_any_ref(const tl_kind *kind, const tl_lane *lanes, tl_ref_test *test, const void *context);
 /* Whether an id, or some ref, is one of these, and means another entity than the one born on that id's tick. */
 bool tl_is_successor(const tl_world *world, tl_id id, const tl_map *births);
 bool tl_points_to_successor(const tl_world *world, const tl_kind *kind, const tl_lane *lanes, const tl_map *births);

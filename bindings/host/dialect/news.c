@@ -121,7 +121,7 @@ static bool read_key(const tl_foreigner *self, const tl_slot *slot, const tl_key
 }
 
 static tl_news_type type_of(const tl_slot *slot) {
-  return slot->state != TL_SLOT_VIEWED ? TL_NEWS_LEAVE : slot->acknowledged[0] ? TL_NEWS_UPDATE : TL_NEWS_ENTER;
+  return slot->state == TL_SLOT_LEAVING ? TL_NEWS_LEAVE : slot->acknowledged[0] ? TL_NEWS_UPDATE : TL_NEWS_ENTER;
 }
 
 static bool encode(void *transport, const tl_slot *slot, tl_bytes *out) {

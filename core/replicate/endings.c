@@ -1,0 +1,163 @@
+/* How a slot ends, so that a client hears of each entity's last values, and of the lives of one id in their order.
+ *
+ * The ended slots of a chosen id that the client has yet to acknowledge are chained, the newest first. */
+#include "replicate/replicator.h"
+
+/* An entity that despawns before there was room to send it is still sent, unless it has been in view this long. */
+#define UNSENT_SECONDS 0.5
+
+static bool is_recent(const tl_replicator *replicator, int64_t tick) {
+  return (double)(replicator->world->tick - tick) <= UNSENT_SECONDS * replicator->rules->tick_rate;
+}
+
+static tl_annex *annex_of(const tl_session *session, uint32_t place) { return &session->annexes.items[place - 1]; }
+
+tl_id tl_slot_id(const tl_world *world, const tl_slot *slot) {
+  return slot->state == TL_SLOT_LEAVING ? slot->left_id : world->entities.items[slot->entity].id;
+}
+
+uint32_t tl_slot_earlier_stay(const tl_session *session, uint32_t slot, tl_id id) {
+  if (session->slots.items[slot].state != TL_SLOT_VIEWED) return session->annexes.items[slot].earlier;
+  return (uint32_t)tl_map_get(&session->freed_ids, id);
+}
+
+/* Even one that only leaves the view may despawn, and have its id reused, before the client hears. */
+static bool chain_id(tl_memory *memory, tl_session *session, uint32_t slot, const tl_entity *entity) {
+  if (!tl_map_reserve(memory, &session->freed_ids, 1) || !tl_map_reserve(memory, &session->freed_births, 1))
+    return false;
+  uint32_t earlier = session->annexes.items[slot].earlier = (uint32_t)tl_map_get(&session->freed_ids, entity->id);
+  if (!earlier) tl_map_put(memory, &session->freed_births, entity->id, (uint64_t)entity->born);
+  tl_map_put(memory, &session->freed_ids, entity->id, slot + 1);
+  return true;
+}
+
+void tl_slot_unchain_id(const tl_replicator *replicator, tl_session *session, uint32_t slot) {
+  tl_id id = tl_slot_id(replicator->world, &session->slots.items[slot]);
+  uint32_t newest = (uint32_t)tl_map_get(&session->freed_ids, id), *link = &newest;
+  while (*link != slot + 1) link = &annex_of(session, *link)->earlier;
+  *link = session->annexes.items[slot].earlier;
+  if (newest) return (void)tl_map_put(replicator->world->memory, &session->freed_ids, id, newest);
+  tl_map_remove(&session->freed_ids, id);
+  tl_map_remove(&session->freed_births, id);
+}
+
+/* Whether the client may lack the last discrete values of a despawned entity, which its track now holds. */
+static bool owes_last_values(tl_replicator *replicator, const tl_session *session, const tl_slot *slot) {
+  tl_tracks_finish(&replicator->workers->hand, slot->track);
+  const tl_key *last = tl_slot_key(replicator, slot), *known = slot->acknowledged[0];
+  const tl_kind *kind = &replicator->world->schema->kinds.items[last->kind];
+  const tl_bulk *bulk = session->annexes.items[slot - session->slots.items].bulk;
+  return !known || (bulk && bulk->is_waiting) || tl_key_differs_discretely(known, last, kind) ||
+         (slot->sent != known && (!slot->sent || tl_key_differs_discretely(slot->sent, last, kind)));
+}
+
+void tl_slot_leave(const tl_replicator *replicator, tl_session *session, uint32_t index) {
+  tl_slot *slot = &session->slots.items[index];
+  slot->state = TL_SLOT_LEAVING;
+  slot->left_id = replicator->world->entities.items[slot->entity].id;
+  tl_tracks_leave(&replicator->workers->hand, slot->track);
+  slot->track = 0;
+  session->annexes.items[index].entered = replicator->world->tick;
+  tl_slot_mark_pending(session, index, replicator->world->tick);
+}
+
+void tl_slot_end(tl_replicator *replicator, tl_session *session, uint32_t index) {
+  tl_slot *slot = &session->slots.items[index];
+  tl_annex *annex = &session->annexes.items[index];
+  const tl_entity *entity = &replicator->world->entities.items[slot->entity];
+  annex->has_died = entity->flags & TL_DESPAWNED && !slot->is_withheld;
+  if (session->post) tl_post_slot_ends(replicator, session, index);
+  tl_map_remove(&session->slot_of, slot->entity);
+  session->watched.items[index] = 0;
+  tl_slot_set_band(session, index, 0, -INFINITY, INFINITY);
+  session->gliding_count -= slot->glides;
+  slot->glides = slot->is_withheld = false;
+  bool may_follow = annex->has_died && !session->is_foreign && is_recent(replicator, session->sent_tick);
+  if (!slot->was_sent && !may_follow) return tl_slot_free(replicator->workers, session, index);
+
+  /* A dialect sends the last values and then the leave, which must not fall on a new entity of that id. */
+  bool may_linger = annex->has_died && !(session->is_foreign && tl_world_find(replicator->world, entity->id));
+  slot->state = TL_SLOT_DYING;
+  slot->frees_id = entity->id_was_chosen && chain_id(replicator->world->memory, session, index, entity);
+  if (!may_linger || !owes_last_values(replicator, session, slot)) {
+    tl_slot_leave(replicator, session, index);
+  } else if (slot->acknowledged[0] && tl_slot_key(replicator, slot)->apart && !session->is_foreign) {
+    /* Large values go first, by the stream. */
+    tl_bulk_want(replicator, session, index);
+    slot->is_withheld = annex->bulk && annex->bulk->is_waiting;
+  }
+  tl_slot_mark_pending(session, index, replicator->world->tick);
+}
+
+static void drop(tl_session *session, uint32_t index) {
+  session->slots.items[index].state = TL_SLOT_DEAD;
+  tl_bit_clear(session->pending.items, index);
+  tl_bit_set(session->signalled.items, index);
+}
+
+static bool is_unknown_life(const tl_slot *slot) { return slot->state == TL_SLOT_DYING && !slot->acknowledged[0]; }
+
+bool tl_slot_expire(const tl_replicator *replicator, tl_session *session, uint32_t index) {
+  const tl_slot *slot = &session->slots.items[index];
+  const tl_annex *annex = &session->annexes.items[index];
+  if (slot->state != TL_SLOT_DYING || slot->was_sent || annex->has_marker || is_recent(replicator, annex->entered))
+    return false;
+  return drop(session, index), true;
+}
+
+void tl_slot_note_entry(const tl_replicator *replicator, tl_session *session, uint32_t index) {
+  tl_id id = tl_slot_id(replicator->world, &session->slots.items[index]);
+  for (uint32_t place = tl_slot_earlier_stay(session, index, id); place; place = annex_of(session, place)->earlier)
+    annex_of(session, place)->is_overtaken = true;
+}
+
+bool tl_slot_give_up(tl_session *session, uint32_t index) {
+  if (!is_unknown_life(&session->slots.items[index]) || !session->annexes.items[index].is_overtaken) return false;
+  return drop(session, index), true;
+}
+
+/* A short life that the client may not know of goes first. With events about it, it must also be known to have come. */
+static bool awaits_earlier_life(const tl_world *world, const tl_session *session, const tl_slot *slot) {
+  uint32_t index = (uint32_t)(slot - session->slots.items);
+  for (uint32_t place = tl_slot_earlier_stay(session, index, tl_slot_id(world, slot)); place;
+       place = annex_of(session, place)->earlier)
+    if (is_unknown_life(&session->slots.items[place - 1]) &&
+        (tl_bit_test(session->pending.items, place - 1) || annex_of(session, place)->has_marker))
+      return true;
+  return false;
+}
+
+typedef struct referrer {
+  const tl_world *world;
+  const tl_session *session;
+  const tl_slot *slot;
+  int64_t key_tick;
+} referrer;
+
+/* Others may wait for a short life in turn, so it waits only for what ended before it. */
+static bool awaits_target(const void *context, tl_id id) {
+  const referrer *r = context;
+  const tl_entity *entities = r->world->entities.items;
+  for (uint32_t place = (uint32_t)tl_map_get(&r->session->freed_ids, id); place;
+       place = annex_of(r->session, place)->earlier) {
+    const tl_slot *other = &r->session->slots.items[place - 1];
+    int64_t ended =
+        other->state == TL_SLOT_LEAVING ? annex_of(r->session, place)->entered : entities[other->entity].died;
+    if (ended <= r->key_tick && ended < entities[r->slot->entity].died) return true;
+  }
+  return false;
+}
+
+bool tl_slot_awaits_leaving(const tl_replicator *replicator, const tl_session *session, const tl_slot *slot) {
+  if (slot->state != TL_SLOT_VIEWED && slot->state != TL_SLOT_DYING) return false;
+  const tl_world *world = replicator->world;
+  const tl_key *key = tl_slot_key(replicator, slot);
+  const tl_kind *kind = &world->schema->kinds.items[key->kind];
+  if (!slot->was_sent && !session->is_foreign && awaits_earlier_life(world, session, slot)) return true;
+  if (!tl_is_successor(world, key->parent, &session->freed_births) &&
+      !tl_points_to_successor(world, kind, key->lanes, &session->freed_births))
+    return false;
+  referrer r = {world, session, slot, key->tick};
+  return slot->state == TL_SLOT_VIEWED || awaits_target(&r, key->parent) ||
+         tl_any_ref(kind, key->lanes, awaits_target, &r);
+}

@@ -87,14 +87,7 @@ void tl_client_destroy(tl_client *client) {
 /* Nothing more will come, so the game is told at once of all that waits for the playback. */
 static void play_out(tl_client *client) {
   tl_clock_finish(&client->clock, (double)(client->newest_tick + 1) / client->tick_rate);
-  client->drawn_tick = fmax(client->drawn_tick, (double)client->newest_tick + 1);
-  for (uint32_t i = 0; i < client->noted.count; i++) client->noted.items[i]->doubt = 0;
-  tl_client_announce(client);
-  /* The packet that is being read may hold events of a later tick. */
-  double drawn_tick = client->drawn_tick;
-  client->drawn_tick = HUGE_VAL;
-  tl_client_deliver_letters(client);
-  client->drawn_tick = drawn_tick;
+  tl_client_announce_the_rest(client);
 }
 
 void tl_client_disconnect(tl_client *client, const char *reason) {

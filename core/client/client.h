@@ -213,6 +213,9 @@ void tl_node_release(tl_client *client, tl_node *node);
 /* events.c */
 void tl_client_note(tl_client *client, tl_replica *replica);
 void tl_client_announce(tl_client *client);
+
+/* When nothing more will come: all that has, with no more waiting; and then also a despawn for whatever is left. */
+void tl_client_announce_the_rest(tl_client *client);
 void tl_client_announce_the_end(tl_client *client);
 
 /* queue.c */

@@ -91,19 +91,31 @@ void tl_client_announce(tl_client *client) {
   tl_client_sweep_anchors(client);
 }
 
-/* Nothing more will come, so nothing is waited for. Each round tells of at least one stay of each id. */
-void tl_client_announce_the_end(tl_client *client) {
-  client->drawn_tick = fmax(client->drawn_tick, (double)client->newest_tick + 1);
-  for (uint32_t i = 0; i < client->replicas.count; i++) {
-    tl_replica *replica = client->replicas.items[i];
-    replica->doubt = 0;
-    replica->awaits_marker = replica->hides_last_values = false;
-    replica->ended = tl_min(replica->ended, (int64_t)client->drawn_tick);
-    tl_client_note(client, replica);
-  }
-  if (client->slots.items) memset(client->slots.items, 0, client->slots.capacity * sizeof *client->slots.items);
+/* Each round lets another stay of each id begin. */
+static void announce_all_stays(tl_client *client) {
   for (uint32_t left = UINT32_MAX; client->replicas.count < left;) {
     left = client->replicas.count;
     tl_client_announce(client);
   }
+}
+
+void tl_client_announce_the_rest(tl_client *client) {
+  client->drawn_tick = fmax(client->drawn_tick, (double)client->newest_tick + 1);
+  for (uint32_t i = 0; i < client->noted.count; i++) {
+    tl_replica *replica = client->noted.items[i];
+    replica->doubt = 0;
+    replica->awaits_marker = replica->hides_last_values = false;
+  }
+  announce_all_stays(client);
+  for (uint32_t i = 0; i < client->noted.count; i++)
+    client->noted.items[i]->is_missed = !client->noted.items[i]->is_announced;
+  /* The packet that is being read may hold events of a later tick. */
+  tl_client_deliver_letters(client, HUGE_VAL);
+  announce_all_stays(client);
+}
+
+void tl_client_announce_the_end(tl_client *client) {
+  tl_client_announce_the_rest(client);
+  for (uint32_t i = 0; i < client->replicas.count; i++)
+    if (client->replicas.items[i]->is_announced) tell(client, client->replicas.items[i], TL_EVENT_DESPAWN);
 }

@@ -6,6 +6,7 @@
 
 #define LOSS_TOLERATED 0.075F
 #define SUSPICION_SECONDS 0.5
+#define OUTAGE_SECONDS 0.9
 #define EXPECTATION_SECONDS 30.0
 
 /* In packets. A long run is an outage, and counts as a short one. */
@@ -31,6 +32,9 @@ bool tl_policer_follow(tl_policer *policer, double sent_at, uint32_t bytes, bool
   }
   count(policer, &policer->before, was_lost);
   if (!was_lost) policer->delivered += bytes;
+  if (!was_lost) policer->passed_at = sent_at;
+  /* A rate that was measured across an outage would be too low. */
+  if (sent_at - policer->passed_at > OUTAGE_SECONDS) policer->excess = 0;
   if (policer->run > RUN_MAX) return false;
   float surprise = (float)was_lost - fminf(LOSS_TOLERATED + 1.25F * policer->expected, 0.75F);
   policer->excess = (float)tl_bound(policer->excess + surprise, 0, EXCESS_MAX);

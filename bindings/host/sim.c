@@ -31,6 +31,7 @@ void tl_sim_destroy(tl_sim *sim) {
     if (link->client) {
       link->client->transport = NULL;
       tl_client_disconnect(link->client, "HOST_CLOSED");
+      if (link->owns_client) tl_client_destroy(link->client);
     }
     tl_session_close(&sim->host->replicator, link->session);
     destroy_link(link);
@@ -85,6 +86,7 @@ static void kick(void *transport) {
   if (link->client) {
     link->client->transport = NULL;
     tl_client_disconnect(link->client, "KICKED");
+    if (link->owns_client) tl_client_destroy(link->client);
   }
   hang_up(link);
 }
@@ -127,6 +129,12 @@ tl_status tl_sim_connect(tl_sim *sim, const tl_client_info *who, tl_conditions c
   return TL_OK;
 }
 
+void tl_sim_close_client(tl_client *client) {
+  tl_sim_link *link = client->transport;
+  if (link) link->tap = NULL, link->owns_client = true;
+  if (!link || tl_client_drain(client)) tl_client_destroy(client);
+}
+
 void tl_sim_undo_connect(tl_sim *sim) {
   tl_sim_link *link = sim->links.items[--sim->links.count];
   tl_client_destroy(link->client);
@@ -152,7 +160,8 @@ void tl_sim_collect_for_host(tl_sim *sim) {
   uint32_t kept = 0;
   for (uint32_t i = 0; i < sim->links.count; i++) {
     tl_sim_link *link = sim->links.items[i];
-    if (link->has_left) {
+    if (link->client && link->owns_client && tl_client_drain(link->client)) tl_client_destroy(link->client);
+    if (link->has_left && !tl_host_has_messages_from(sim->host, link->session)) {
       tl_host_dismiss(sim->host, link->session);
       destroy_link(link);
       continue;

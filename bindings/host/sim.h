@@ -18,6 +18,7 @@ typedef struct tl_sim_link {
   tl_inbox inbox;    /* of such a link */
   tl_wire down, up;
   bool has_left;
+  bool owns_client; /* which is closed, and is destroyed once it has drained */
   /* If set, sees each datagram as it is sent, and may change it or (with size 0) drop it. */
   size_t (*tap)(void *context, bool is_up, uint8_t bytes[TL_PAYLOAD_MAX], size_t size);
   void *tap_context;
@@ -47,6 +48,9 @@ void tl_sim_destroy(tl_sim *sim);
 /* With `decodes`, the link has a client, which the caller destroys. */
 tl_status tl_sim_connect(tl_sim *sim, const tl_client_info *who, tl_conditions conditions, bool decodes,
                          tl_sim_link **link, tl_error *error);
+
+/* In place of tl_client_destroy: the client first delivers its reliable events, as the simulation goes on. */
+void tl_sim_close_client(tl_client *client);
 
 /* Destroys the client that has just connected, which leaves at once. */
 void tl_sim_undo_connect(tl_sim *sim);

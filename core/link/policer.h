@@ -14,9 +14,9 @@ typedef struct tl_losses {
 } tl_losses;
 
 typedef struct tl_policer {
-  float excess;   /* packets lost beyond what is expected */
-  float expected; /* a share of the packets */
-  uint32_t run;   /* of lost packets, so far */
+  float excess;     /* packets lost beyond what is expected */
+  float expected;   /* a share of the packets */
+  uint32_t run;     /* of lost packets, so far */
   double passed_at; /* when the last packet to get through was sent */
   double since, last;
   uint64_t delivered; /* bytes, of those sent between these times */

@@ -73,6 +73,15 @@ describe("in a simulation", function()
       end)
     end)
 
+    it("a client's close over " .. name .. " comes after its events", function()
+      each_seed(function(scene, _, client, heard)
+        send_notes(client, 1000, 10)
+        client:close()
+        scene:run(8)
+        assert.same(numbers(1000, "left"), heard)
+      end)
+    end)
+
     it("a host's close over " .. name .. " comes after the events", function()
       for seed = 1, 5 do
         local scene = Scene.new({ seed = seed, policy = case.policy, host = { events = EVENTS } })

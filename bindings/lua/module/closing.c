@@ -128,7 +128,7 @@ void tl_lua_close_client(lua_State *L, tl_lua_client *self) {
   if (!client) return leave_transport(self->module, &self->lingering);
   self->client = NULL;
   tl_client_predict(client, NULL, NULL);
-  if (self->is_simulated) return tl_client_destroy(client);
+  if (self->is_simulated) return tl_sim_close_client(client);
   bool is_served = false;
   if (tl_connection_is_attached(client)) {
     driving before = begin_last_calls(L, self->module);

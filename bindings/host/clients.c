@@ -56,6 +56,7 @@ tl_status tl_host_set_avatar(tl_host *host, tl_client_id client, tl_id avatar, t
   TL_TRY(tl_host_require_session(host, client, &session, error));
   if (avatar) TL_TRY(tl_world_require(&host->world, avatar, &index, error));
   tl_session_set_avatar(&host->replicator, session, index);
+  tl_host_note_avatar(host, session);
   return TL_OK;
 }
 

@@ -45,7 +45,12 @@ static void take_inputs(tl_host *host, tl_session *session) {
   for (const tl_state *input;
        !session->post->kick_tick && (input = tl_post_next_input(&host->replicator, session, &host->unpacked));) {
     tl_recorder_take(host, session, TL_NOTE_INPUT, &host->unpacked);
-    if (options->step) step_avatar(host, session->avatar_id, input);
+    double known = session->is_foreign ? tl_host_event_tick(host, session) : session->post->drawn_tick;
+    tl_host_clear_refs(host, session, &host->unpacked, known);
+    if (options->step) {
+      step_avatar(host, session->avatar_id, input);
+      tl_host_clear_refs(host, session, &host->unpacked, known); /* It may have despawned one. */
+    }
     tl_client_info client = tl_host_client_info(host, session);
     if (options->input) options->input(options->context, host, &client, input);
   }
@@ -62,6 +67,7 @@ static bool take_event(tl_host *host, tl_session *session, const tl_reader *mess
   if (!event && tl_memory_ran_out()) return false;
   tl_client_info client = tl_host_client_info(host, session);
   if (event) tl_recorder_take(host, session, TL_NOTE_EVENT, &host->unpacked);
+  if (event) tl_host_clear_refs(host, session, &host->unpacked, tl_host_event_tick(host, session));
   if (event && host->options.event) host->options.event(host->options.context, host, &client, event);
   if (event) return true;
   tl_post_complain(&host->replicator, session, TL_INVALID_EVENT);
@@ -91,6 +97,7 @@ void tl_host_take_messages(tl_host *host) {
   tl_replicator *replicator = &host->replicator;
   replicator->rules->time_spent = 0;
   tl_host_keep_time(host);
+  tl_host_age_ids(host);
   tl_foreigners_update(host);
   uint32_t count = replicator->has_posts ? replicator->sessions.count : 0, first = host->first_taker;
   for (uint32_t i = 0; i < count; i++) {

@@ -62,10 +62,12 @@ typedef struct tl_post {
   int64_t heard_tick;             /* when the client last sent more than an acknowledgement */
   int64_t loose_tick, input_tick; /* likewise, the last unreliable messages that were taken, and inputs */
   int64_t complained_tick;
-  int64_t ordered, ordered_tick; /* the last order dealt with, and when */
-  bool has_open_runs;            /* of refusals, whose first answer has yet to arrive */
-  int64_t kick_tick;             /* when it is to be dropped, or 0 */
-  const char *kick_cause;        /* for the log */
+  int64_t acknowledged, answered_tick; /* the session's as last seen, and when it last moved or had nothing to await */
+  int64_t outage_began, outage_ended;  /* ticks, of the last time that it stood still for over a round trip */
+  int64_t ordered, ordered_tick;       /* the last order dealt with, and when */
+  bool has_open_runs;                  /* of refusals, whose first answer has yet to arrive */
+  int64_t kick_tick;                   /* when it is to be dropped, or 0 */
+  const char *kick_cause;              /* for the log */
 
   tl_ring inputs;    /* a position is a sequence less 1, so the head counts those that are done with */
   uint64_t received; /* all through this sequence */

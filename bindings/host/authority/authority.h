@@ -71,12 +71,22 @@ typedef struct tl_standing {
   tl_savings writes[]; /* by kind */
 } tl_standing;
 
+typedef struct tl_retired_id {
+  tl_id id;
+  int64_t tick;
+} tl_retired_id;
+
 typedef struct tl_authority {
   tl_map ledgers, standings; /* by entity id and by client id */
   tl_unpacked unpacked;
   uint64_t refusals[TL_ANSWERS], outcomes[TL_STRATEGIES][TL_OUTCOMES];
   tl_ring conflicts;
   double started_at, stalled; /* the real time of tick 0, and how much more has passed than the ticks account for */
+  tl_ring retired;            /* the ids of entities that despawned lately */
+  tl_map retirements;         /* how often each is among those */
+  tl_map avatars;             /* an entity to the client whose avatar it was made */
+  bool lacks_avatars;         /* some, for want of memory */
+  void (*avatar_changed)(void *context, const tl_client_info *client); /* for a binding; it runs no game code */
 } tl_authority;
 
 /* A write on its way through the checks, each of which may change its fields. */
@@ -122,6 +132,18 @@ tl_standing *tl_host_date_write(tl_host *host, const tl_session *session, const 
 void tl_host_count_refusal(tl_host *host, tl_session *session, tl_answer answer, tl_cause cause, tl_id id);
 void tl_standing_note_success(tl_standing *standing, tl_id id);
 void tl_host_follow_runs(tl_host *host, tl_session *session);
+
+/* refs.c. `known` is the tick through which the client had heard from the host when it made the message. An event has
+ * no date, so for one that has just come it is the earliest that is likely. */
+bool tl_host_may_name(const tl_host *host, const tl_session *session, tl_id id, double known);
+void tl_host_clear_refs(const tl_host *host, const tl_session *session, tl_unpacked *message, double known);
+double tl_host_event_tick(const tl_host *host, const tl_session *session);
+void tl_host_retire_id(tl_host *host, tl_id id);
+void tl_host_age_ids(tl_host *host); /* on each tick, before any message is taken */
+
+/* avatars.c. After a client is given an avatar or none, and after an entity despawns. */
+void tl_host_note_avatar(tl_host *host, const tl_session *session);
+void tl_host_forget_avatar(tl_host *host, tl_id id);
 
 /* checks.c */
 tl_answer tl_write_check(tl_write *write);

@@ -29,8 +29,12 @@ static tl_answer refuse(tl_write *write, tl_cause cause) {
 }
 
 static bool sees(const tl_write *write, const tl_value *target) {
-  return target->type == TL_VALUE_NIL ||
-         tl_session_has(write->session, tl_world_find(&write->host->world, (tl_id)target->integer));
+  const tl_host *host = write->host;
+  const tl_session *session = write->session;
+  double known = session->is_foreign
+                     ? tl_host_event_tick(host, session)
+                     : (double)write->order.date / TL_DRAWN_PARTS - session->rtt * host->options.tick_rate;
+  return target->type == TL_VALUE_NIL || tl_host_may_name(host, session, (tl_id)target->integer, known);
 }
 
 /* Whether a ref's target exists must not show in the answer, so a client may name only what it sees. */

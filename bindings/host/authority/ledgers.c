@@ -38,6 +38,8 @@ const tl_kind_authority *tl_host_rule(const tl_host *host, unsigned kind) {
 void tl_host_forget_entity(tl_host *host, tl_id id) {
   tl_release((void *)(uintptr_t)tl_map_get(&host->authority.ledgers, id));
   tl_map_remove(&host->authority.ledgers, id);
+  tl_host_retire_id(host, id);
+  tl_host_forget_avatar(host, id);
 }
 
 static void release_standing(uint64_t address) {
@@ -60,6 +62,9 @@ void tl_host_destroy_authority(tl_host *host) {
   tl_map_destroy(&authority->standings);
   tl_unpacked_destroy(&authority->unpacked);
   tl_release(authority->conflicts.items);
+  tl_release(authority->retired.items);
+  tl_map_destroy(&authority->retirements);
+  tl_map_destroy(&authority->avatars);
 }
 
 tl_status tl_host_version(tl_host *host, tl_id id, uint64_t *version, tl_client_id *writer, tl_error *error) {

@@ -117,10 +117,11 @@ void tl_foreigner_note_processed(tl_foreigner *self) {
   tl_foreigner_restate(self, self->session->avatar_id);
 }
 
-/* The entity as the client was last told of it; NULL if it has not been. */
+/* The entity as the client was last told of it; NULL if it has not been, or may mean an earlier one with that id. */
 static const tl_key *last_told(const tl_foreigner *self, tl_id id) {
   uint64_t place = tl_map_get(&self->session->slot_of, tl_world_find(&self->host->world, id));
-  return place ? self->session->slots.items[place - 1].acknowledged[0] : NULL;
+  bool is_meant = tl_host_may_name(self->host, self->session, id, tl_host_event_tick(self->host, self->session));
+  return is_meant ? self->session->slots.items[place - 1].acknowledged[0] : NULL;
 }
 
 tl_answer tl_foreigner_check_owner(tl_foreigner *self, tl_id id) {

@@ -2,6 +2,7 @@
 #include <sodium.h>
 #include <time.h>
 
+#include "host/backlog.h"
 #include "host/listen/listener.h"
 #include "link/line.h"
 
@@ -16,6 +17,7 @@ typedef struct line {
   tl_session *session;
   tl_address remote;
   tl_quota quota;
+  tl_backlog backlog;
   double timeout, heard_at, pinged_at;
   uint8_t ping[TL_PING_BYTES];
   bool awaits_pong, is_unwanted;
@@ -118,7 +120,8 @@ static void take_message(void *owner, const uint8_t *bytes, size_t size) {
   line *self = owner;
   tl_host *host = host_of(self);
   double now = self->heard_at = tl_now();
-  double ahead = tl_quota_spend(&self->quota, self->listener->common.options.max_rate, now);
+  double rate = self->listener->common.options.max_rate;
+  double ahead = tl_backlog_excuses(&self->backlog, rate, now) ? 0 : tl_quota_spend(&self->quota, rate, now);
   host->reads++;
   if (!self->session) {
     take_greeting(self, bytes, size);

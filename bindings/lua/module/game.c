@@ -13,6 +13,16 @@ typedef struct call {
   tl_id avatar;
 } call;
 
+/* In the table on top of the stack. It is set raw, so that no game code runs in the midst of a despawn. */
+static void set_avatar(lua_State *L, tl_id avatar) {
+  lua_pushliteral(L, "avatar");
+  if (avatar)
+    lua_pushinteger(L, (lua_Integer)avatar);
+  else
+    lua_pushnil(L);
+  lua_rawset(L, -3);
+}
+
 /* A client's table is the same from join to leave, so that the game can keep its own notes there. */
 static void push_client(lua_State *L, int host, const call *c) {
   lua_getiuservalue(L, host, CLIENTS);
@@ -24,15 +34,8 @@ static void push_client(lua_State *L, int host, const call *c) {
     tl_lua_set_string(L, "identity", c->client->identity);
     tl_lua_set_string(L, "role", c->client->role);
   }
-  if (c->client->avatar)
-    lua_pushinteger(L, (lua_Integer)c->client->avatar);
-  else
-    lua_pushnil(L);
-  lua_setfield(L, -2, "avatar");
-  if (strcmp(c->name, "leave") != 0)
-    lua_pushvalue(L, -1);
-  else
-    lua_pushnil(L);
+  set_avatar(L, c->client->avatar);
+  lua_pushvalue(L, -1);
   lua_rawseti(L, -3, id);
   lua_remove(L, -2);
 }
@@ -65,7 +68,6 @@ static int call_game(lua_State *L) {
   if (!tl_lua_is_integer(L, -1))
     return luaL_error(L, "join must return an entity's id or nothing, not a %s", luaL_typename(L, -1));
   c->avatar = (tl_id)lua_tointeger(L, -1);
-  if (c->client && !c->client->avatar) lua_setfield(L, 3, "avatar");
   return 0;
 }
 
@@ -74,19 +76,37 @@ static tl_id dispatch(call c) {
   return c.avatar;
 }
 
+/* With the name "leave", the table loses its avatar and is let go. */
+static int update_client(lua_State *L) {
+  const call *c = lua_touserdata(L, 1);
+  if (!tl_lua_push_object(L, c->self)) return 0;
+  lua_getiuservalue(L, 2, CLIENTS);
+  if (lua_rawgeti(L, 3, (lua_Integer)c->client->id) == LUA_TNIL) return 0;
+  set_avatar(L, c->name ? 0 : c->client->avatar);
+  if (c->name) lua_pushnil(L), lua_rawseti(L, 3, (lua_Integer)c->client->id);
+  return 0;
+}
+
+static void avatar_changed(void *context, const tl_client_info *client) {
+  call c = {context, .client = client};
+  tl_lua_call_back(c.self->module, update_client, &c);
+}
+
 static void tick(void *context, tl_host *host, double dt) {
   (void)host;
   dispatch((call){context, "tick", .dt = dt});
 }
 
 static tl_id join(void *context, tl_host *host, const tl_client_info *client) {
-  (void)host;
+  host->authority.avatar_changed = avatar_changed;
   return dispatch((call){context, "join", .client = client});
 }
 
 static void leave(void *context, tl_host *host, const tl_client_info *client) {
   (void)host;
-  dispatch((call){context, "leave", .client = client});
+  call c = {context, "leave", .client = client};
+  dispatch(c);
+  tl_lua_call_back(c.self->module, update_client, &c);
 }
 
 static void input(void *context, tl_host *host, const tl_client_info *client, const tl_state *message) {

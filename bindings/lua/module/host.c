@@ -137,9 +137,16 @@ static int teleport(lua_State *L) {
   return finish(L, tl_host_teleport(tl_lua_host_of(L), id, position, &error), &error);
 }
 
+/* This and set_avatar call back, to keep `client.avatar` current. */
 static int despawn(lua_State *L) {
   tl_error error;
-  return finish(L, tl_host_despawn(tl_lua_host_even_if_interrupted(L), tl_lua_check_id(L, 2), &error), &error);
+  tl_host *host = tl_lua_host_even_if_interrupted(L);
+  tl_id id = tl_lua_check_id(L, 2);
+  tl_lua_module *module = ((tl_lua_host *)lua_touserdata(L, 1))->module;
+  bool drives = tl_lua_begin_if_idle(L, module);
+  tl_status status = tl_host_despawn(host, id, &error);
+  if (drives) tl_lua_end_driving(L, module);
+  return finish(L, status, &error);
 }
 
 static uint64_t optional_id(lua_State *L, int index) {
@@ -153,7 +160,12 @@ static int set_owner(lua_State *L) {
 
 static int set_avatar(lua_State *L) {
   tl_error error;
-  return finish(L, tl_host_set_avatar(tl_lua_host_of(L), tl_lua_check_id(L, 2), optional_id(L, 3), &error), &error);
+  tl_id client = tl_lua_check_id(L, 2), avatar = optional_id(L, 3);
+  const tl_lua_host *self = tl_lua_check_host(L, 1);
+  bool drives = tl_lua_begin_if_idle(L, self->module);
+  tl_status status = tl_host_set_avatar(self->host, client, avatar, &error);
+  if (drives) tl_lua_end_driving(L, self->module);
+  return finish(L, status, &error);
 }
 
 static tl_viewpoint to_viewpoint(lua_State *L, int index) {

@@ -1,0 +1,84 @@
+/* Decides what an id in a client's message names: an entity that lives, that the client sees, and that it can have
+ * meant. If the id was lately another entity's, the message must have been made after the client had the new one. */
+#include "host/host.h"
+
+/* No message is under way for longer than an outage and the recovery from it. */
+#define REMEMBERED_SECONDS (2 * TL_LATE_SECONDS_MAX)
+/* Beside the round trip: how long an acknowledgement may take, and a client wait before it sends a message again. */
+#define SLACK_SECONDS 0.15
+
+static bool has_refs(const tl_schema *schema) { return schema && schema->has_refs; }
+
+static bool takes_refs(const tl_host *host) { return has_refs(host->input_types) || has_refs(host->event_types); }
+
+void tl_host_retire_id(tl_host *host, tl_id id) {
+  tl_authority *authority = &host->authority;
+  if (!takes_refs(host) && !has_refs(host->world.schema)) return;
+  if (tl_ring_reserve(&host->memory, &authority->retired, tl_retired_id, 1) &&
+      tl_map_count(&host->memory, &authority->retirements, id, 1))
+    *tl_ring_at(&authority->retired, tl_retired_id, authority->retired.tail++) = (tl_retired_id){id, host->world.tick};
+}
+
+static void watch_for_outage(const tl_host *host, const tl_session *session, tl_post *post) {
+  int64_t tick = host->world.tick;
+  if (session->acknowledged != post->acknowledged || session->acknowledged == session->sequence || !post->answered_tick)
+    post->acknowledged = session->acknowledged, post->answered_tick = tick;
+  if ((double)(tick - post->answered_tick) <= (session->rtt + SLACK_SECONDS) * host->options.tick_rate) return;
+  if (tick > post->outage_ended + (int64_t)host->options.tick_rate) post->outage_began = post->answered_tick;
+  post->outage_ended = tick;
+}
+
+void tl_host_age_ids(tl_host *host) {
+  tl_ring *retired = &host->authority.retired;
+  if (retired->head == retired->tail) return;
+  for (; retired->head != retired->tail; retired->head++) {
+    const tl_retired_id *oldest = tl_ring_at(retired, tl_retired_id, retired->head);
+    if ((double)(host->world.tick - oldest->tick) < REMEMBERED_SECONDS * host->options.tick_rate) break;
+    tl_map_count(&host->memory, &host->authority.retirements, oldest->id, -1);
+  }
+  /* A client's first message may be the one that an outage holds up. */
+  for (uint32_t i = 0; i < host->replicator.sessions.count; i++) {
+    tl_session *session = host->replicator.sessions.items[i];
+    tl_post *post = takes_refs(host) ? tl_session_post(&host->replicator, session) : session->post;
+    if (post && !session->is_foreign) watch_for_outage(host, session, post);
+  }
+}
+
+/* It may have been lost once on the way. */
+double tl_host_event_tick(const tl_host *host, const tl_session *session) {
+  return (double)host->world.tick - (2.25 * session->rtt + SLACK_SECONDS) * host->options.tick_rate;
+}
+
+bool tl_host_may_name(const tl_host *host, const tl_session *session, tl_id id, double known) {
+  uint32_t place = (uint32_t)tl_map_get(&session->slot_of, tl_world_find(&host->world, id));
+  if (!place || session->slots.items[place - 1].is_withheld) return false;
+  if (!tl_map_get(&host->authority.retirements, id)) return true;
+  const tl_post *post = session->post;
+  int64_t entered = session->annexes.items[place - 1].entered;
+  /* What entered during an outage reached the client only at its end. */
+  double round_trip = session->rtt * host->options.tick_rate;
+  bool was_held_up = entered <= post->outage_ended && (double)entered + round_trip >= (double)post->outage_began;
+  return session->slots.items[place - 1].acknowledged[0] &&
+         known >= (was_held_up ? (double)post->outage_ended - round_trip : (double)entered);
+}
+
+static void clear_ref(const tl_host *host, const tl_session *session, tl_value *ref, double known) {
+  if (ref->type != TL_VALUE_NIL && !tl_host_may_name(host, session, (tl_id)ref->integer, known))
+    *ref = (tl_value){.type = TL_VALUE_NIL};
+}
+
+void tl_host_clear_refs(const tl_host *host, const tl_session *session, tl_unpacked *message, double known) {
+  tl_reading *reading = &message->reading;
+  TL_EACH_BIT (f, message->kind->refs) {
+    tl_value *value = &reading->fields[f].value;
+    bool is_map = value->type == TL_VALUE_MAP;
+    if (!is_map && value->type != TL_VALUE_LIST) {
+      clear_ref(host, session, value, known);
+      continue;
+    }
+    for (size_t i = 0; i < value->count; i++) {
+      size_t at = (size_t)(value->as.items - reading->items.items) + (is_map ? 2 * i + 1 : i);
+      clear_ref(host, session, &reading->items.items[at], known);
+    }
+  }
+}

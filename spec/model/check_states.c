@@ -12,7 +12,7 @@ typedef struct reading {
 
 static const tl_replica *replica_of(const reading *r, tl_id id) {
   const tl_replica *replica = tl_replica_find(r->p->client, id);
-  while (replica && r->is_drawn && !tl_replica_is_drawn(r->p->client, replica)) replica = replica->earlier;
+  while (replica && r->is_drawn && !replica->is_announced) replica = replica->earlier;
   return replica;
 }
 

@@ -17,7 +17,8 @@ static void note_fate(tl_inbox *inbox, int64_t sequence, bool was_received) {
 
 static void pass_on(tl_inbox *inbox, int64_t sequence, const uint8_t *bytes, size_t size, double arrived) {
   if (!inbox->deliver(inbox->context, bytes, size, arrived)) return;
-  if (!inbox->ack.newest) inbox->first_arrived = arrived;
+  if (!inbox->has_taken) inbox->first_arrived = arrived;
+  inbox->has_taken = true;
   inbox->arrival_sum_ms += (arrived - inbox->first_arrived) * 1000;
   inbox->arrival_sum_ms -= floor(inbox->arrival_sum_ms / 65536) * 65536;
   inbox->patience *= 0.997;
@@ -87,7 +88,7 @@ tl_arrival tl_inbox_receive(tl_inbox *inbox, const uint8_t *bytes, size_t size, 
     inbox->patience = fmin(1.3 * inbox->patience + 0.01, PATIENCE_MAX);
     return TL_ARRIVAL_LATE;
   }
-  deadline = fmax(deadline, now + (inbox->passed ? inbox->patience : FIRST_PATIENCE));
+  deadline = fmax(deadline, now + (inbox->has_taken ? inbox->patience : FIRST_PATIENCE));
 
   tl_arrival arrival = TL_ARRIVAL_TAKEN;
   if (tl_take(&reader, 1)) {
@@ -113,7 +114,7 @@ bool tl_inbox_write_ack(tl_inbox *inbox, double now, bool more, tl_writer *write
   inbox->ack.held_ms = (uint32_t)tl_bound((now - inbox->newest_arrived) * 1000 + 0.5, 0, 1e9);
   inbox->ack.has_arrivals = now >= inbox->reported_at + REPORT_SECONDS && inbox->ack_is_due;
   if (inbox->ack.has_arrivals) inbox->reported_at = now;
-  inbox->ack.arrival_sum_ms = (uint16_t)inbox->arrival_sum_ms;
+  inbox->ack.arrival_sum_ms = (uint16_t)(uint32_t)(inbox->arrival_sum_ms + 0.4995);
   inbox->ack_is_due = false;
   tl_ack_write(&inbox->ack, writer);
   return true;

@@ -34,7 +34,7 @@ typedef struct tl_inbox {
   double first_arrived, arrival_sum_ms, reported_at;
   double patience; /* the least wait for a packet that was overtaken; it grows while packets come too late */
   double ack_interval, next_ack_at; /* the policy's packet rate */
-  bool ack_is_due;
+  bool ack_is_due, has_taken;
   TL_ARRAY(tl_held) held; /* by sequence; the entries past the count keep their buffers */
 } tl_inbox;
 

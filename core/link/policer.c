@@ -9,8 +9,8 @@
 #define OUTAGE_SECONDS 0.9
 #define EXPECTATION_SECONDS 30.0
 
-/* In packets. A long run is an outage, and counts as a short one. */
-enum { RUN_MAX = 6, EXCESS_NOTICED = 4, EXCESS_SUSPECT = 14, EXCESS_MAX = 20, RUNS_MIN = 4 };
+/* In packets. */
+enum { EXCESS_NOTICED = 4, EXCESS_SUSPECT = 14, EXCESS_MAX = 20, RUNS_MIN = 4 };
 
 static void count(tl_policer *policer, tl_losses *losses, bool was_lost) {
   policer->run = was_lost ? policer->run + 1 : 0;
@@ -35,8 +35,9 @@ bool tl_policer_follow(tl_policer *policer, double sent_at, uint32_t bytes, bool
   if (!was_lost) policer->passed_at = sent_at;
   /* A rate that was measured across an outage would be too low. */
   if (sent_at - policer->passed_at > OUTAGE_SECONDS) policer->excess = 0;
-  if (policer->run > RUN_MAX) return false;
-  float surprise = (float)was_lost - fminf(LOSS_TOLERATED + 1.25F * policer->expected, 0.75F);
+  /* A token bucket drops packets evenly, and a radio link in bursts, so the later ones of a run count for little. */
+  float weight = policer->run > 2 ? 0.15F : policer->run > 1 ? 0.6F : (float)was_lost;
+  float surprise = weight - (LOSS_TOLERATED + 1.1F * policer->expected);
   policer->excess = (float)tl_bound(policer->excess + surprise, 0, EXCESS_MAX);
   return was_lost && policer->excess >= EXCESS_SUSPECT && policer->before.runs >= RUNS_MIN &&
          sent_at - policer->since >= SUSPICION_SECONDS;

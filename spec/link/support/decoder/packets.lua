@@ -6,7 +6,7 @@ local fields = require("spec.link.support.decoder.fields")
 local keyframe = require("spec.link.support.decoder.keyframe")
 
 local RECORDS, CHUNK = 1, 2
-local HELLO, PLAY = 0, 5
+local HELLO, PLAY, PART, END = 0, 5, 8, 9
 local SPECIALS = { [0] = "late", "enter", "leave", "brief" }
 
 local Decoder = {}
@@ -14,6 +14,7 @@ Decoder.__index = Decoder
 
 function Decoder.new()
   local self = { sequence = 0, tick = 0, next_chunk = 0, stream = "", chunks = {}, slots = {}, complete = {} }
+  self.lanes = {}
   self.seen = {} -- the forms met so far, for a spec to check its own reach
   return setmetatable(self, Decoder)
 end
@@ -26,9 +27,19 @@ function Decoder:read_play(reader)
   assert(tick <= self.tick and reader:is_at_end(), "a play of another layout")
 end
 
+function Decoder:read_part(reader)
+  local is_last, lane = reader:bit(), reader:u(7)
+  self.lanes[lane] = (self.lanes[lane] or "") .. reader.bytes:sub(3)
+  if not is_last then return end
+  self:read_message(Reader.new(self.lanes[lane]))
+  self.lanes[lane] = nil
+end
+
 function Decoder:read_message(reader)
   local message = reader:u(8)
   if message == PLAY then return self:read_play(reader) end
+  if message == PART then return self:read_part(reader) end
+  if message == END then return assert(reader:number(10) > 0 and reader:is_at_end(), "an end of another layout") end
   if message == HELLO then
     assert(reader:u(16) == 2, "another version")
     self.shift = Reader.length(math.floor(reader:double() / 4))
@@ -74,6 +85,7 @@ function Decoder:read_record(reader, index, acknowledged)
   self.seen[form or "skip"] = true
   if not form then return end
   if form ~= "plain" and form ~= "listing" then tick = tick - reader:number(0) end
+  if form == "late" and tick == self.tick then return self:read_record(reader, index, acknowledged) end
   if form == "late" then form = reader:bit() and "plain" or assert(reader:bit()) and "listing" end
   if form == "brief" then reader:number(0) end
   if form == "enter" or form == "brief" then

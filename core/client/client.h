@@ -4,11 +4,14 @@
 #include "base/heap.h"
 #include "base/map.h"
 #include "client/clock.h"
+#include "client/merging.h"
 #include "client/orders.h"
+#include "client/overlay.h"
 #include "client/parents.h"
 #include "client/playback.h"
 #include "client/post.h"
 #include "client/retry.h"
+#include "client/writing.h"
 #include "link/drain.h"
 #include "link/inbox.h"
 #include "link/stream.h"
@@ -39,6 +42,7 @@ typedef struct tl_replica {
   uint32_t place;             /* in the client's list */
   tl_bulk_field *bulk;        /* by field, once any has travelled apart */
   tl_hold *hold;              /* once it has been given a new parent */
+  tl_writing *writing;        /* once the client has written a smooth field */
   uint64_t last_order;        /* the sequence of the client's last write of it */
   uint64_t awaited;           /* bulk fields that must arrive before the entity is shown */
   uint32_t letters;           /* about it, that have yet to be told */
@@ -118,7 +122,9 @@ struct tl_client {
   tl_parents parents;
   tl_reading reading;
   tl_report report; /* the host's latest */
+  tl_frames frames;
   tl_client_post post;
+  tl_input_rates input_rates;
   tl_orders orders;
   tl_unpacked orders_unpacked;
   tl_repertoire repertoire;
@@ -228,6 +234,8 @@ void tl_path_extend(const tl_client *client, tl_replica *replica, tl_node *node)
 void tl_path_draw(const tl_client *client, const tl_replica *replica, const tl_node *node, double tick, double *values,
                   double *slopes);
 void tl_path_newest(const tl_client *client, const tl_replica *replica, double *values);
+double tl_path_short_way(const tl_field *field, double difference);
+void tl_path_confine(const tl_field *field, double *values); /* to what the field can hold */
 
 /* states.c */
 tl_pose tl_replica_pose(const tl_client *client, const tl_replica *replica, double tick); /* or TL_NEWEST */

@@ -101,12 +101,10 @@ static tl_status order_entity(tl_client *client, tl_verb verb, tl_id id, const t
         client, (tl_event){.type = TL_EVENT_ERROR, .id = id, .text = tl_answer_codes[TL_ANSWER_UNKNOWN_ACTOR]});
     return tl_fail(error, TL_NOT_FOUND, "UNKNOWN_ACTOR: the client has no entity with id %" PRId64, (int64_t)id);
   }
-  const tl_key *key = tl_node_key(replica->newest);
-  tl_order order = {.verb = verb, .id = id, .seen = key->tick};
+  tl_order order = {.verb = verb, .id = id, .seen = tl_replica_seen(client, replica)};
   TL_TRY(tl_client_give_order(client, &order, verb == TL_ORDER_SET ? replica->kind : NULL, fields, count, sequence,
                               error));
-  replica->last_order = client->orders.given.tail;
-  given_at(client, replica->last_order - 1)->owner = key->owner;
+  tl_client_overlay_order(client, replica, given_at(client, client->orders.given.tail - 1));
   return TL_OK;
 }
 

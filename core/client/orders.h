@@ -2,6 +2,7 @@
 #pragma once
 
 #include "authority/order.h"
+#include "client/parents.h"
 #include "tidelock/authority.h"
 #include "world/message.h"
 
@@ -11,13 +12,15 @@ typedef struct tl_given {
   tl_id id;
   tl_client_id owner; /* of the entity, when this was given */
   int64_t seen;
+  tl_space space;   /* of its position */
   int64_t answered; /* the host's tick; INT64_MAX until known */
   bool is_undone;
   uint32_t repeats;
   tl_blob *message; /* until answered, if it is small enough to repeat */
   const tl_kind *kind;
   uint64_t fields;
-  tl_lane *lanes; /* of a set */
+  tl_lane *lanes;    /* of a set */
+  uint64_t previous; /* the sequence of the last order before it about the same replica, or 0 */
 } tl_given;
 
 typedef struct tl_orders {
@@ -36,10 +39,3 @@ void tl_client_take_answered(tl_client *client, const tl_head *head);
 bool tl_client_take_answer(tl_client *client, tl_reader *message);
 void tl_client_orders_destroy(tl_client *client);
 void tl_client_retire_order(tl_client *client);
-
-/* overlay.c */
-void tl_client_age_overlays(tl_client *client);
-
-/* Puts what the client has written over a state. `lanes` may be changed to point at `room`. */
-void tl_client_overlay(const tl_client *client, const struct tl_replica *replica, bool drawn, double *values,
-                       const tl_lane **lanes, tl_lane *room);

@@ -18,6 +18,28 @@ static bool is_shown(const tl_client *client, const tl_given *given, const tl_re
   return client->drawn_tick < (double)given->answered + (KEYFRAME_WAIT_SECONDS + client->stats.rtt) * client->tick_rate;
 }
 
+/* While a parent is not shown, states give the world's position, which the host would take for one in the parent. */
+static bool hides_parent(const tl_client *client, const tl_replica *replica) {
+  tl_pose newest = {.space = tl_node_space(replica, replica->newest)}, drawn = newest;
+  if (!newest.space.parent || replica->kind->position == TL_NO_FIELD) return false;
+  return tl_pose_to_world(client, replica, TL_NEWEST, &newest) != TL_PLACED ||
+         (replica->is_announced && tl_pose_to_world(client, replica, client->drawn_tick, &drawn) != TL_PLACED);
+}
+
+int64_t tl_replica_seen(const tl_client *client, const tl_replica *replica) {
+  const tl_key *key = tl_node_key(replica->newest);
+  return key->jumped != TL_NEVER && hides_parent(client, replica) ? key->jumped - 1 : key->tick;
+}
+
+void tl_client_overlay_order(tl_client *client, tl_replica *replica, tl_given *given) {
+  given->previous = replica->last_order;
+  replica->last_order = client->orders.given.tail;
+  given->owner = tl_node_key(replica->newest)->owner;
+  given->space = tl_node_space(replica, replica->newest);
+  if (hides_parent(client, replica)) given->fields &= ~TL_BIT(0);
+  if (given->fields & replica->kind->smooth) tl_writing_add(client, replica, given);
+}
+
 void tl_client_age_overlays(tl_client *client) {
   tl_orders *orders = &client->orders;
   for (uint64_t at = orders->given.head; at != orders->given.tail; at++) {
@@ -33,12 +55,13 @@ void tl_client_age_overlays(tl_client *client) {
 }
 
 void tl_client_overlay(const tl_client *client, const tl_replica *replica, bool drawn, double *values,
-                       const tl_lane **lanes, tl_lane *room) {
+                       const tl_lane **lanes, tl_lane *room, tl_space *space) {
   const tl_kind *kind = replica->kind;
   uint64_t decided = 0;
-  for (uint64_t at = replica->last_order; at > client->orders.given.head; at--) {
-    const tl_given *given = tl_ring_at(&client->orders.given, tl_given, at - 1);
-    if (given->id != replica->id || !(given->fields & ~decided)) continue;
+  const tl_given *given;
+  for (uint64_t at = replica->last_order; at > client->orders.given.head; at = given->previous) {
+    given = tl_ring_at(&client->orders.given, tl_given, at - 1);
+    if (!(given->fields & ~decided)) continue;
     bool shows = is_shown(client, given, replica, drawn);
     if (shows && *lanes != room) *lanes = memcpy(room, *lanes, kind->lane_count * sizeof *room);
     TL_EACH_BIT (f, shows ? given->fields & ~decided : 0) {
@@ -47,6 +70,7 @@ void tl_client_overlay(const tl_client *client, const tl_replica *replica, bool 
       for (unsigned i = field->lane; kind->smooth >> f & 1 && i < field->lane + field->width; i++)
         values[i] = (double)given->lanes[i].number;
     }
+    if (shows && kind->position != TL_NO_FIELD && given->fields & ~decided & 1) *space = given->space;
     /* Once the host's state has taken over from a write, the ones before it are past too. */
     if (shows || !given->is_undone) decided |= given->fields;
   }

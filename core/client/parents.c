@@ -150,6 +150,9 @@ void tl_client_sweep_anchors(tl_client *client) {
     for (const tl_node *node = tl_path_node_at(replica, client->drawn_tick); node; node = node->newer)
       mark_anchor(client, tl_node_space(replica, node));
   }
+  tl_space predicted[2];
+  tl_prediction_spaces(client, predicted);
+  for (size_t i = 0; i < TL_COUNT(predicted); i++) mark_anchor(client, predicted[i]);
   uint32_t count = parents->anchors.count;
   for (uint32_t i = 0; i < count; i++) tl_map_remove(&parents->anchor_of, parents->anchors.items[i].id);
   parents->anchors.count = 0;

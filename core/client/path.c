@@ -20,6 +20,8 @@ static double short_way(const tl_field *field, double difference) {
   return field->circle ? difference - circle * floor(difference / circle + 0.5) : difference;
 }
 
+double tl_path_short_way(const tl_field *field, double difference) { return short_way(field, difference); }
+
 static double dot(const double *a, const double *b, unsigned width) {
   double sum = 0;
   for (unsigned i = 0; i < width; i++) sum += a[i] * b[i];
@@ -134,6 +136,8 @@ TL_INLINE void confine(const tl_field *field, unsigned width, double *values, bo
       width == 4 && field->type == TL_QUAT && is_moving ? sqrt(dot(values, values, 4)) / field->per_unit : 0;
   for (unsigned i = 0; i < width; i++) values[i] = length > 0 ? values[i] / length : tl_bound(values[i], low, high);
 }
+
+void tl_path_confine(const tl_field *field, double *values) { confine(field, field->width, values, true); }
 
 TL_INLINE void draw_field(const tl_field *field, unsigned width, unsigned f, moment at, double *restrict values,
                           double *restrict slopes) {

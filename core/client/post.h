@@ -1,12 +1,11 @@
 /* What a client sends beside acknowledgements, the host's events until they are due, and the predicted avatar. */
 #pragma once
 
+#include "client/prediction.h"
 #include "link/loose.h"
 #include "link/stream.h"
 #include "tidelock/messages.h"
 #include "world/message.h"
-
-struct tl_replica;
 
 typedef struct tl_sent_input {
   int64_t drawn;
@@ -25,19 +24,6 @@ typedef struct tl_letter {
   bool is_loose;
 } tl_letter;
 
-typedef struct tl_prediction {
-  tl_step *step;
-  void *context;
-  const tl_kind *kind;     /* the avatar's */
-  tl_blob *base, *present; /* its lanes before the inputs that are not yet applied, and after them */
-  int64_t jumped;
-  bool must_replay, must_snap, is_stepping;
-  double error[3], velocity[3]; /* of the position, in steps; the error is added to what is drawn, and fades */
-  double stepped_at;
-  tl_reading reading;
-  tl_unpacked input;
-} tl_prediction;
-
 typedef struct tl_client_post {
   tl_schema *input_types, *event_types;
   tl_sender sender;
@@ -55,6 +41,7 @@ typedef struct tl_client_post {
 
 /* upstream.c */
 tl_status tl_client_require_connected(const tl_client *client, tl_error *error);
+bool tl_client_queue_input(tl_client *client, const uint8_t *bytes, size_t size); /* false when out of memory */
 bool tl_client_has_upstream(tl_client *client, double now);
 void tl_client_write_upstream(tl_client *client, double now, tl_writer *writer);
 void tl_client_take_receipt(tl_client *client, const tl_head *head);
@@ -64,14 +51,3 @@ void tl_client_post_destroy(tl_client *client);
 bool tl_client_take_letter(tl_client *client, tl_reader *message, const tl_head *loose_in);
 bool tl_client_take_marker(tl_client *client, tl_reader *message);
 void tl_client_deliver_letters(tl_client *client, double through_tick);
-
-/* prediction.c */
-void tl_prediction_learn(tl_client *client, const struct tl_replica *avatar);
-void tl_prediction_update(tl_client *client, double now);
-void tl_prediction_advance(tl_client *client, tl_sent_input *input);
-void tl_prediction_forget(tl_client *client);
-
-/* If that is the predicted avatar, replaces what is drawn of it, and returns its lanes, of which only those that are
- * not bulk hold. Otherwise NULL. */
-const tl_lane *tl_prediction_draw(const tl_client *client, const struct tl_replica *replica, double *values,
-                                  double *slopes);

@@ -153,6 +153,8 @@ void tl_replica_destroy(tl_client *client, tl_replica *replica) {
   }
   tl_release(replica->bulk);
   tl_release(replica->hold);
+  if (replica->writing) tl_release(replica->writing->smoothing);
+  tl_release(replica->writing);
   tl_release(replica->playback.cues.items);
   tl_pool_give(&client->pools[replica->kind->index].replicas, replica);
 }

@@ -46,8 +46,9 @@ TL_INLINE const tl_node *evaluate(const tl_client *client, const tl_replica *rep
 }
 
 TL_INLINE const tl_lane *predict(const tl_client *client, const tl_replica *replica, bool drawn, double *values,
-                                 double *slopes) {
-  return drawn && replica->id == client->stats.avatar ? tl_prediction_draw(client, replica, values, slopes) : NULL;
+                                 double *slopes, tl_space *space) {
+  return drawn && replica->id == client->stats.avatar ? tl_prediction_draw(client, replica, values, slopes, space)
+                                                      : NULL;
 }
 
 TL_INLINE void add_units(const tl_field *field, unsigned width, const double *steps, double scale, double *sum) {
@@ -72,10 +73,13 @@ tl_pose tl_replica_pose(const tl_client *client, const tl_replica *replica, doub
   const tl_key *key = tl_node_key(node);
   tl_pose pose = {.space = tl_node_space(replica, node),
                   .is_private = kind->position != TL_NO_FIELD && !(kind->visible[key->audience] & 1)};
-  predict(client, replica, drawn, values, slopes);
+  bool is_predicted = predict(client, replica, drawn, values, slopes, &pose.space);
   tl_lane room[LANES_MAX];
   const tl_lane *lanes = key->lanes;
-  if (replica->last_order > client->orders.given.head) tl_client_overlay(client, replica, drawn, values, &lanes, room);
+  if (replica->last_order > client->orders.given.head)
+    tl_client_overlay(client, replica, drawn, values, &lanes, room, &pose.space);
+  if (replica->writing && tick == client->drawn_tick)
+    tl_writing_draw(client, replica, is_predicted, values, &pose.space);
   add_position(kind, values, 1, pose.at);
   return pose;
 }
@@ -109,7 +113,8 @@ TL_INLINE const tl_state *read_state(tl_client *client, tl_id id, bool drawn) {
   const tl_key *key = tl_node_key(node);
   const tl_lane *lanes = key->lanes;
   tl_lane with_bulk[LANES_MAX], with_prediction[LANES_MAX];
-  const tl_lane *predicted = predict(client, replica, drawn, values, slopes);
+  tl_space space = tl_node_space(replica, node);
+  const tl_lane *predicted = predict(client, replica, drawn, values, slopes, &space);
   if (predicted) {
     memcpy(with_prediction, predicted, kind->lane_count * sizeof *lanes);
     TL_EACH_BIT (f, kind->bulk | kind->refs)
@@ -127,7 +132,8 @@ TL_INLINE const tl_state *read_state(tl_client *client, tl_id id, bool drawn) {
     }
   }
   if (replica->last_order > client->orders.given.head)
-    tl_client_overlay(client, replica, drawn, values, &lanes, with_bulk);
+    tl_client_overlay(client, replica, drawn, values, &lanes, with_bulk, &space);
+  if (replica->writing && drawn) tl_writing_draw(client, replica, predicted, values, &space);
   source from = {client, replica, key, drawn};
   client->reading.resolves = resolves;
   client->reading.context = &from;
@@ -139,8 +145,10 @@ TL_INLINE const tl_state *read_state(tl_client *client, tl_id id, bool drawn) {
   state->id = id;
   state->owner = key->owner;
   add_position(kind, values, 1, state->world_position);
-  bool stands = key->parent && place_child(client, replica, drawn, tl_node_space(replica, node)) == TL_HELD;
+  bool stands = space.parent && place_child(client, replica, drawn, space) == TL_HELD;
   if (!drawn) return state;
+  /* The playback waits for a silent host, but the prediction does not. */
+  stands |= client->clock.held > 0 && !predicted;
   if (!stands) add_position(kind, slopes, client->tick_rate, state->velocity);
   state->animation = tl_playback_read(client, replica, node, state->velocity);
   return state;

@@ -67,6 +67,21 @@ static void forget_old_inputs(tl_client *client, int64_t drawn) {
   if (age < history * 3 / 4) post->has_overflowed = false;
 }
 
+bool tl_client_queue_input(tl_client *client, const uint8_t *bytes, size_t size) {
+  tl_client_post *post = &client->post;
+  if (!tl_ring_reserve(&client->memory, &post->inputs, tl_sent_input, 1)) return false;
+  /* Dates run on while the picture is held, so that they show how long an outage was. */
+  double tick = client->drawn_tick + client->clock.held * client->tick_rate;
+  int64_t drawn = llround((client->clock.is_drawing ? tick : (double)client->newest_tick) * TL_DRAWN_PARTS);
+  forget_old_inputs(client, drawn);
+  tl_sent_input *input = tl_ring_at(&post->inputs, tl_sent_input, post->inputs.tail++);
+  *input = (tl_sent_input){.drawn = drawn, .size = (uint8_t)size};
+  memcpy(input->bytes, bytes, size);
+  post->has_news = true;
+  tl_prediction_advance(client, input);
+  return true;
+}
+
 tl_status tl_client_input(tl_client *client, const char *name, const tl_field_value *fields, size_t count,
                           uint64_t *sequence, tl_error *error) {
   tl_client_post *post = &client->post;
@@ -74,17 +89,9 @@ tl_status tl_client_input(tl_client *client, const char *name, const tl_field_va
   post->scratch.count = 0;
   TL_TRY(tl_message_pack(&client->memory, post->input_types, &(tl_message_form){"input", TL_INPUT_BYTES_MAX}, name,
                          fields, count, &post->scratch, error));
-  if (!tl_ring_reserve(&client->memory, &post->inputs, tl_sent_input, 1)) return tl_fail_memory(error);
-  /* Dates run on while the picture is held, so that they show how long an outage was. */
-  double tick = client->drawn_tick + client->clock.held * client->tick_rate;
-  int64_t drawn = llround((client->clock.is_drawing ? tick : (double)client->newest_tick) * TL_DRAWN_PARTS);
-  forget_old_inputs(client, drawn);
-  tl_sent_input *input = tl_ring_at(&post->inputs, tl_sent_input, post->inputs.tail++);
-  *input = (tl_sent_input){.drawn = drawn, .size = (uint8_t)post->scratch.count};
-  memcpy(input->bytes, post->scratch.items, input->size);
-  post->has_news = true;
-  if (sequence) *sequence = post->inputs.tail;
-  tl_prediction_advance(client, input);
+  bool waits;
+  if (!tl_client_offer_input(client, post->scratch.items, post->scratch.count, &waits)) return tl_fail_memory(error);
+  if (sequence) *sequence = post->inputs.tail + waits;
   return TL_OK;
 }
 
@@ -203,6 +210,7 @@ void tl_client_take_receipt(tl_client *client, const tl_head *head) {
 void tl_client_post_destroy(tl_client *client) {
   tl_client_post *post = &client->post;
   tl_prediction_forget(client);
+  tl_input_rates_destroy(&client->input_rates);
   for (uint64_t at = post->letters.head; at != post->letters.tail; at++)
     tl_blob_release(tl_ring_at(&post->letters, tl_letter, at)->fields);
   tl_unpacked_destroy(&post->unpacked);

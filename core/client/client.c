@@ -100,7 +100,10 @@ void tl_client_disconnect(tl_client *client, const char *reason) {
 }
 
 void tl_client_take_packet(tl_client *client, const uint8_t *bytes, size_t size, double now) {
-  if (client->stats.connection == TL_DISCONNECTED) return;
+  if (client->stats.connection == TL_DISCONNECTED) {
+    client->inbox.ack_is_due |= !strcmp(client->stats.reason, "KICKED");
+    return;
+  }
   tl_reader reader = {.bytes = bytes, .size = size, .bits = TL_SEQUENCE_BITS};
   bool is_timed = !tl_take(&reader, 1) && client->clock.samples;
   int64_t tick = tl_expand(tl_take(&reader, TL_TICK_BITS), TL_TICK_BITS, client->newest_tick);
@@ -120,7 +123,7 @@ void tl_client_take_packet(tl_client *client, const uint8_t *bytes, size_t size,
 }
 
 void tl_client_acknowledge(tl_client *client, double now) {
-  /* A host that kicked it waits to hear that the last packet came. */
+  /* A host that kicked it sends on until it hears that the last packet came. */
   bool is_connected = client->stats.connection != TL_DISCONNECTED;
   if (!is_connected && !client->inbox.ack_is_due) return;
   tl_inbox_release(&client->inbox, now);

@@ -102,14 +102,17 @@ void tl_clock_advance(tl_clock *clock, double now) {
     running = target;
   else
     running += tl_bound(error * fmin(STEERING * elapsed, 1), (SLOWEST - 1) * elapsed, (FASTEST - 1) * elapsed);
-  clock->drawn = running;
+  double furthest = clock->newest + clock->cover + OVERRUN_SECONDS;
+  clock->drawn = fmin(running, clock->is_drawing ? fmax(furthest, clock->drawn) : furthest);
   clock->held = running - clock->drawn;
   clock->is_drawing = true;
   clock->drawn_at = now;
 }
 
 void tl_clock_finish(tl_clock *clock, double host_time) {
-  clock->drawn = fmax(clock->drawn, host_time);
+  if (host_time <= clock->drawn) return;
+  clock->drawn = host_time;
+  clock->drawn_at = fmax(clock->drawn_at, clock->sampled_at);
   clock->is_drawing = true;
 }
 

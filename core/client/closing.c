@@ -14,8 +14,8 @@ bool tl_client_drain(tl_client *client) {
     tl_client_acknowledge(client, now);
     double answer_time = client->stats.rtt + client->fastest_period / client->tick_rate;
     if (owes_messages(client))
-      return tl_drain_has_expired(&client->retry.drain, client->post.sender.delivered, answer_time, now);
+      return tl_drain_has_expired(&client->drain, client->post.sender.delivered, answer_time, now);
   }
-  client->retry.drain = (tl_drain){0};
+  client->drain = (tl_drain){0};
   return true;
 }

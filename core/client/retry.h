@@ -1,8 +1,6 @@
-/* When a client whose link is lost tries again, and when one that is closing gives up. Each attempt needs a fresh
- * token. */
+/* When a client whose link is lost tries again. Each attempt needs a fresh token. */
 #pragma once
 
-#include "link/drain.h"
 #include "link/netcode/netcode.h"
 #include "tidelock/client.h"
 
@@ -13,7 +11,6 @@ typedef struct tl_retry {
   uint32_t attempts, attempts_max; /* since it was last connected; with no maximum it never retries */
   double due_at;
   uint8_t ticket[TL_TICKET_BYTES];
-  tl_drain drain;
 } tl_retry;
 
 /* Turns retrying on, and returns the ticket to present with every token, this first one too. */

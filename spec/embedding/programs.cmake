@@ -1,4 +1,4 @@
-foreach(name calls threads)
+foreach(name calls endings threads)
   spec_program(${name} embedding/support/${name}.c embedding/support/cast.c)
 endforeach()
 spec_program(allocator embedding/support/allocator.c embedding/support/cast.c)

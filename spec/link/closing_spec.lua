@@ -44,7 +44,7 @@ end
 describe("in a simulation", function()
   local CASES = {
     ["a lossy link"] = { link = { loss = 0.3 } },
-    satellite = { link = { link = "satellite" } },
+    tor = { link = { link = "tor" } },
     ["a short budget"] = { policy = 'return { tiers = { { name = "all" } }, throttle = { budget = 2000 } }' },
   }
   for name, case in pairs(CASES) do

@@ -41,6 +41,20 @@ describe("the JavaScript client", function()
   it("keeps up in bounded memory with no frames and no timers", function() play("hidden") end)
   it("tells a pause of its own from the host's silence", function() play("blocked") end)
 
+  it("stays connected through a load, and knows at once when a pause was too long", function()
+    game = start_game(project.folder, {})
+    local tokens = {}
+    for index, timeout in ipairs({ 1, 60, 1, 1, 10 }) do
+      tokens[index] = tl.token({ key = game.key, address = game.address, timeout = timeout })
+    end
+    project:run("loading", game.address, table.concat(tokens, ","))
+  end)
+
+  it("delivers its events before it closes, and is told the host's before a kick", function()
+    play("last_events")
+    assert.equal(300, game.counted)
+  end)
+
   it("tells why it was refused", function()
     game = start_game(project.folder, { max_clients = 1 })
     local expiring = tl.token({ key = game.key, address = game.address, expires_in = 1 })

@@ -12,7 +12,8 @@ typedef struct tl_attach_options {
   const struct tl_dialect_options *dialect;
   const char *identity, *role; /* empty and "player" by default */
   void *context;
-  /* Takes one whole message, with no framing. It runs within a tick, and must call nothing on the host. */
+  /* Takes one whole message, with no framing. It runs within a tick or tl_host_destroy, and must call nothing on the
+   * host. */
   void (*send)(void *context, const uint8_t *bytes, size_t size);
 } tl_attach_options;
 

@@ -87,8 +87,7 @@ typedef struct tl_listen_options {
   uint32_t max_message;     /* bytes, on a stream; 4,096 by default */
   uint32_t max_rate;        /* messages a second from one client; 4,000 by default */
   double read_timeout;      /* for a stream's handshake, and for each message from its first byte; 5 by default */
-  double write_timeout;     /* for a stream's client to read what it is sent; by default 10, or its token's timeout if
-                               longer */
+  double write_timeout;     /* for a stream's client to read; by default 10, or its token's timeout if longer */
   double ping_interval;     /* on a stream; 1 by default */
 
   /* See dialects.h. It needs no key, and decides the transport. Some of the defaults above are then its own. */

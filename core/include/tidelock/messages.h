@@ -22,7 +22,8 @@ TL_API tl_status tl_host_send(tl_host *host, const char *name, const tl_field_va
 TL_API tl_status tl_client_send(tl_client *client, const char *name, const tl_field_value *fields, size_t count,
                                 const tl_send_options *options, tl_error *error);
 
-/* One input is one tick's step, so give at most one of each name a tick. `sequence` may be NULL. */
+/* One input is one tick's step, so give at most one of each name a tick. Inputs given on every frame, faster than the
+ * ticks, are merged to one a tick. `sequence` may be NULL. */
 TL_API tl_status tl_client_input(tl_client *client, const char *name, const tl_field_value *fields, size_t count,
                                  uint64_t *sequence, tl_error *error);
 

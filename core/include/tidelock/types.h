@@ -110,7 +110,7 @@ typedef struct tl_state {
   const tl_field_value *fields; /* those that the reader may see */
   uint32_t field_count;
   uint32_t layer;                /* on the host */
-  uint32_t dimensions;           /* 2 or 3; 0 with no position */
+  uint32_t dimensions;           /* 2 or 3; 0 with no position, or under a parent whose position is private */
   double world_position[3];      /* the position with its parents' added */
   double velocity[3];            /* of a sample: units a second, relative to the parent */
   const tl_animation *animation; /* of a sample, if the kind has such a field */

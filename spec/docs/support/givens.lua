@@ -33,6 +33,16 @@ return {
       local function log_in() return tl.token({ key = key, address = address }) end]],
     after = CONNECTS,
   },
+  ["void load_connected("] = {
+    after = [[static void drop(void *context, const uint8_t *bytes, size_t size) {}
+      static void load(void) { thrd_yield(); }
+      int main(void) {
+        tl_client *client;
+        if (tl_client_connect(&(tl_client_options){sizeof(tl_client_options), .send = drop}, &client, NULL)) return 1;
+        load_connected(client, load);
+        tl_client_destroy(client);
+      }]],
+  },
   ['host:attach({ dialect = "quantized"'] = {
     before = HOST .. 'local mapping, bytes = { kinds = { player = { position = "position" } } }, "\\0"',
     after = "assert(id == 1)",

@@ -79,10 +79,19 @@ end
 
 function favours.shove(host, client) host:set(client.avatar, { position = { 0, 1, 0 } }) end
 function favours.flood(_, _, count, state) state.flood = count end
+function favours.count(_, _, _, state) state.counted = state.counted + 1 end
+
+function favours.kick(host, client, count)
+  for number = 1, count do
+    host:send("drop", { count = number }, { to = client.id })
+  end
+  host:kick(client.id)
+end
+
 function favours.play(host) host:play(compat.MAX_INT64, "attack") end
 
 return function(folder, options)
-  local state = { movers = {}, time = 0, flood = 0, joins = 0, leaves = 0 }
+  local state = { movers = {}, time = 0, flood = 0, counted = 0, joins = 0, leaves = 0 }
   local host = assert(tl.host({
     schema = {
       player = { position = "position", velocity = "vec3", name = "string" },

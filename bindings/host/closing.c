@@ -16,6 +16,7 @@ static void begin(tl_host *host) {
   for (uint32_t i = 0; i < host->replicator.sessions.count; i++) {
     tl_session *session = host->replicator.sessions.items[i];
     if (session->post && session->post->kick_tick == INT64_MAX) continue;
+    tl_sends_hasten(&host->replicator, session);
     bool is_kicked = session->post && session->post->kick_tick;
     if (is_kicked || !session->carrier || tl_session_is_flushed(session) || !tl_departures_add(host, session))
       tl_host_let_go(host, session);

@@ -18,6 +18,7 @@ void tl_host_tell_of_kick(tl_host *host, tl_session *session) {
 void tl_host_kick_session(tl_host *host, tl_session *session, const char *cause) {
   tl_post *post = session->post;
   if (post->kick_tick || host->is_closing) return;
+  tl_sends_hasten(&host->replicator, session);
   post->kick_tick = INT64_MAX;
   post->kick_cause = cause;
   host->replicator.stats.kicks++;

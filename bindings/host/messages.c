@@ -136,12 +136,8 @@ tl_status tl_host_send(tl_host *host, const char *name, const tl_field_value *fi
   if (options.to) TL_TRY(tl_host_require_session(host, options.to, &only, error));
   if (options.about) TL_TRY(tl_world_require(&host->world, options.about, &index, error));
   TL_TRY(pack_event(host, name, fields, count, &options, &message, error));
-  tl_session **sessions = only ? &only : replicator->sessions.items;
-  tl_client_id first_full = 0;
   tl_watch_memory();
-  for (uint32_t i = 0; i < (only ? 1 : replicator->sessions.count); i++)
-    if (!tl_post_send(replicator, sessions[i], message, options.about, options.unreliable) && !first_full)
-      first_full = sessions[i]->id;
+  tl_client_id first_full = tl_replicator_send(replicator, only, message, options.about, options.unreliable);
   tl_blob_release(message);
   if (!first_full) return TL_OK;
   return tl_fail(error, TL_FULL, "the queue of events for client %" PRIu64 " is %s", first_full,

@@ -7,11 +7,9 @@ static const tl_clip *clip_of(const tl_replicator *replicator, const tl_kind *ki
 }
 
 /* A private field goes only where a keyframe already takes it, and not on a tick that may change who that is. */
-static bool may_know(const tl_world *world, const tl_session *session, uint32_t index) {
+static bool is_told_as_teammate(const tl_world *world, const tl_session *session, uint32_t index) {
   const tl_entity *entity = &world->entities.items[index];
   const tl_kind *kind = tl_kind_of(world, entity);
-  if (kind->visible[0] >> kind->animation & 1) return true;
-  if (kind->visible[TL_AS_OWNER] >> kind->animation & 1) return entity->owner == session->id;
   const tl_entity *subjects[] = {entity, &world->entities.items[session->avatar]};
   for (size_t i = 0; i < TL_COUNT(subjects); i++) {
     int team = tl_kind_of(world, subjects[i])->team;
@@ -40,9 +38,16 @@ static void log_start(tl_replicator *replicator, uint32_t index) {
   tl_blob *message;
   if (!replicator->sessions.count || !tl_blob_create(world->memory, bytes, tl_whole_bytes(writer.bits), &message))
     return;
-  for (uint32_t i = 0; i < replicator->sessions.count; i++) {
-    tl_session *session = replicator->sessions.items[i];
-    if (may_know(world, session, index)) tl_post_send(replicator, session, message, entity->id, false);
+  const tl_kind *kind = tl_kind_of(world, entity);
+  if (kind->visible[0] >> kind->animation & 1) {
+    tl_replicator_send(replicator, NULL, message, entity->id, false);
+  } else if (kind->visible[TL_AS_OWNER] >> kind->animation & 1) {
+    tl_session *owner = tl_session_find(replicator, entity->owner);
+    if (owner) tl_replicator_send(replicator, owner, message, entity->id, false);
+  } else {
+    for (uint32_t i = 0; i < replicator->sessions.count; i++)
+      if (is_told_as_teammate(world, replicator->sessions.items[i], index))
+        tl_replicator_send(replicator, replicator->sessions.items[i], message, entity->id, false);
   }
   tl_blob_release(message);
 }

@@ -1,8 +1,8 @@
 /* One thread's keys and lists. */
 #include "replicate/tracks.h"
 
-/* A track is signalled at most for a keyframe or a merge, and twice for review. */
-enum { SIGNALS_PER_TRACK = 3, HOARD_MIN = 1024 };
+/* A track is signalled at most for a keyframe or a merge, and three times for review. */
+enum { SIGNALS_PER_TRACK = 4, HOARD_MIN = 1024 };
 
 bool tl_hand_init(tl_hand *hand, tl_tracks *tracks) {
   const tl_schema *schema = tracks->world->schema;

@@ -30,6 +30,7 @@ void tl_replicator_destroy(tl_replicator *replicator) {
   for (uint32_t i = 0; i < tl_worker_count(replicator); i++) destroy_worker(&replicator->workers[i]);
   tl_tracks_destroy(&replicator->tracks);
   tl_map_destroy(&replicator->session_of);
+  tl_sends_destroy(&replicator->sends);
   tl_arrivals_destroy(&replicator->arrivals);
   void *blocks[] = {replicator->sessions.items,  replicator->blank,      replicator->drifted.items,
                     replicator->postponed.items, replicator->workers,    replicator->errands.items,
@@ -98,8 +99,10 @@ void tl_replicator_tick(tl_replicator *replicator, double now) {
   replicator->now = now;
   world->tick++;
   tl_replicator_update_entities(replicator);
+  tl_sends_ask_review(replicator);
   for (uint32_t i = 0; i < count; i++) tl_tracks_raise_signals(&workers[i].hand);
   tl_replicator_serve_sessions(replicator);
+  tl_sends_clear(&replicator->sends);
   for (uint32_t i = 0; i < count; i++) end_tick(replicator, &workers[i]);
   for (uint32_t i = 1; i < count; i++) tl_hands_even_out(&workers[i - 1].hand, &workers[i].hand);
   for (tl_indexes *arrived = &replicator->arrivals.entities; arrived->count;)

@@ -4,6 +4,7 @@
 
 #include "base/heap.h"
 #include "replicate/arrivals.h"
+#include "replicate/sends.h"
 #include "replicate/session.h"
 #include "replicate/tracks.h"
 
@@ -51,6 +52,7 @@ typedef struct tl_replicator {
   tl_client_id last_client_id;
   double now;
   tl_key *blank;
+  tl_sends sends;
   uint32_t serial;                            /* of the parcels that are sent now. It wraps. */
   bool has_posts;                             /* some session has had one */
   const tl_schema *input_types, *event_types; /* or NULL */

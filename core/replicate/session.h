@@ -169,7 +169,9 @@ typedef struct tl_session {
   bool is_waiting, was_waiting; /* for a verdict; the second on the last tick */
   bool has_old_rules;           /* in its view */
   bool has_throttle, wants_throttle, has_avatar_eye;
+  bool is_out_of_order; /* its parcels, until its revision ends */
   uint32_t viewpoint_count;
+  int64_t direct_tick;          /* no message for this tick is deferred */
   const tl_indexes *candidates; /* on this tick, a worker's list, of which these are its own: */
   uint32_t first_candidate, candidate_count;
   const tl_eye *eyes;                     /* those in use, within the room */

@@ -1,9 +1,13 @@
 /* Keeps each client's slots in step with what it sees. This changes tracks and may run Lua, so one thread does it. */
 #include "replicate/sight.h"
 
+static void pick_up_messages(const tl_viewer *v, uint32_t entity) {
+  if (v->replicator->sends.all.count) tl_sends_pick_up(v->replicator, v->session, entity);
+}
+
 static tl_decision decide(const tl_viewer *v, uint32_t entity, unsigned current) {
   tl_decision decision = tl_sight_decide(v, entity, current);
-  v->session->is_waiting |= decision.tier == TL_VERDICT_WAIT;
+  if (decision.tier == TL_VERDICT_WAIT) v->session->is_waiting = true, pick_up_messages(v, entity);
   if (decision.tier < TL_TIERS_MAX && v->entities[entity].parent) v->session->has_seen_child = true;
   return decision;
 }
@@ -47,7 +51,8 @@ static void admit(const tl_viewer *v, uint32_t entity) {
   if (decision.tier >= TL_TIERS_MAX || !link_to(v, entity, v->entities[entity].parent, decision.parents_tier)) return;
   /* It gets its band from the next refresh. */
   v->session->refreshed_tick = TL_NEVER;
-  if (tl_slot_open(v->replicator, v->session, entity, decision.tier, tl_sight_audience(v, entity))) return;
+  if (tl_slot_open(v->replicator, v->session, entity, decision.tier, tl_sight_audience(v, entity)))
+    return pick_up_messages(v, entity);
   v->session->must_refresh = true;
   link_to(v, entity, 0, TL_ANY_TIER);
 }
@@ -85,6 +90,7 @@ static void carry_out(const tl_viewer *v, uint32_t index, tl_decision decision) 
 static void review(const tl_viewer *v, uint32_t index, bool may_postpone) {
   tl_slot *slot = &v->session->slots.items[index];
   uint32_t entity = slot->entity;
+  pick_up_messages(v, entity);
   if (may_postpone && tl_family_tiers(&v->session->family, entity)) return postpone(v, index);
   slot->tier = v->replicator->tracks.all.items[slot->track].tier;
   bool is_gone = v->entities[entity].flags & TL_DESPAWNED;
@@ -187,4 +193,5 @@ void tl_session_revise(tl_replicator *replicator, tl_session *session) {
     replicator->migration_left -= session->slots.count + 2 * (int64_t)replicator->workers->heap.count;
   admit_nominees(&v);
   review_postponed(&v);
+  if (session->is_out_of_order) tl_sends_restore_order(replicator, session);
 }

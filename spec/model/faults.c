@@ -1,4 +1,6 @@
-/* Faults to plant between the library's files, one for each thing that a check must notice. */
+/* Faults to plant between the library's files. */
+#include "faults.h"
+
 #include <sodium.h>
 
 #include <signal.h>
@@ -8,16 +10,9 @@
 #include "model.h"
 #include "replicate/sight.h"
 
-// clang-format off
-#define FAULTS(X)                                                                                           \
-  X(lost_write) X(wrong_value) X(wrong_motion) X(no_hiding) X(wide_audience) X(stale_ref) X(doubled_event)  \
-  X(dropped_event) X(doubled_one_shot) X(dropped_one_shot) X(doubled_upstream) X(overspending) X(hoarding)  \
-  X(leak) X(no_settling) X(telling_timing) X(no_authentication) X(wrong_checksum) X(crash)
-// clang-format on
-#define AS_ENUM(name) FAULT_##name,
 #define AS_NAME(name) #name,
 
-static enum { FAULTS(AS_ENUM) NO_FAULT } planted = NO_FAULT;
+fault planted = NO_FAULT;
 
 bool is_fault(const char *name) {
   static const char *const names[] = {FAULTS(AS_NAME)};
@@ -25,7 +20,7 @@ bool is_fault(const char *name) {
   return planted != NO_FAULT;
 }
 
-static bool strikes(unsigned fault) { return planted == fault && the.tick % 8 == 7; }
+static bool strikes(fault which) { return planted == which && the.tick % 8 == 7; }
 
 WRAP(tl_status, tl_world_teleport, tl_world *world, tl_id id, tl_value position, tl_error *error) {
   return planted == FAULT_lost_write ? TL_OK : REAL(tl_world_teleport)(world, id, position, error);

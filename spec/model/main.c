@@ -15,6 +15,8 @@ static const char usage[] =
     "Plays seeded games over a faulty network, and checks every client against a model.\n"
     "  --seed N     the first seed; 1 by default\n"
     "  --seeds N    how many; 1 by default\n"
+    "  --game G     only the random `worlds`, or only the `match` under a stock policy\n"
+    "  --check C    only the check of that name can fail\n"
     "  --threads N  the host's threads in the second world of each seed\n"
     "  --crowd      enough entities and clients for threads to share them\n"
     "  --vary WHAT  the two worlds also differ in `refs` to hidden entities, or in what other `watchers` see\n"
@@ -29,8 +31,8 @@ static bool read_number(const char *text, uint64_t *number) {
 
 static bool read_options(int count, char **arguments, uint64_t *first, uint64_t *seeds) {
   static const struct option options[] = {
-      {"seed", 1, 0, 's'}, {"seeds", 1, 0, 'n'}, {"threads", 1, 0, 't'}, {"crowd", 0, 0, 'c'},
-      {"vary", 1, 0, 'd'}, {"plant", 1, 0, 'p'}, {"verbose", 0, 0, 'v'}, {0}};
+      {"seed", 1, 0, 's'},  {"seeds", 1, 0, 'n'},   {"threads", 1, 0, 't'}, {"crowd", 0, 0, 'c'}, {"vary", 1, 0, 'd'},
+      {"plant", 1, 0, 'p'}, {"verbose", 0, 0, 'v'}, {"game", 1, 0, 'g'},    {"check", 1, 0, 'k'}, {0}};
   uint64_t threads = 0;
   bool is_sound = true;
   for (int option; is_sound && (option = getopt_long(count, arguments, "", options, NULL)) != -1;) {
@@ -41,6 +43,12 @@ static bool read_options(int count, char **arguments, uint64_t *first, uint64_t 
       case 'c': asked.is_crowd = true; break;
       case 'v': asked.is_verbose = true; break;
       case 'p': is_sound = is_fault(asked.fault = optarg); break;
+      case 'k': asked.only_check = optarg; break;
+      case 'g':
+        asked.skips_worlds = !strcmp(optarg, "match");
+        asked.skips_match = !strcmp(optarg, "worlds");
+        is_sound = asked.skips_worlds || asked.skips_match;
+        break;
       case 'd':
         asked.varies_refs |= !strcmp(optarg, "refs");
         asked.varies_watchers |= !strcmp(optarg, "watchers");
@@ -65,13 +73,17 @@ int main(int count, char **arguments) {
   uint64_t done = 0;
   for (; done < seeds && !(failures && asked.fault); done++) {
     setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_sec = HANG_SECONDS}, NULL);
-    failures += !run_seed(first + done);
+    failures += !((asked.skips_worlds || run_worlds(first + done)) && (asked.skips_match || run_match(first + done)));
   }
   unlink(path);
   printf("seeds %" PRIu64 ", failures %" PRIu64 ", ticks %" PRIu64 ", states %" PRIu64 ", events %" PRIu64
          ", one_shots %" PRIu64 ", reconnections %" PRIu64 ", reloads %" PRIu64 ", damaged %" PRIu64
-         ", compared %" PRIu64 ", peak_bytes %" PRIu64 "\n",
+         ", compared %" PRIu64 ", peak_bytes %" PRIu64,
          done, failures, counted.ticks, counted.states, counted.events, counted.one_shots, counted.reconnections,
          counted.reloads, counted.damaged, counted.compared, counted.peak_bytes);
+  printf(", frames %" PRIu64 ", changes %" PRIu64 ", floods %" PRIu64 ", mounts %" PRIu64 ", inputs %" PRIu64
+         ", strides %" PRIu64 ", deaths %" PRIu64 "\n",
+         counted.frames, counted.changes, counted.floods, counted.mounts, counted.inputs, counted.strides,
+         counted.deaths);
   return failures != 0;
 }

@@ -130,11 +130,13 @@ typedef struct settings {
   uint32_t threads; /* or 0 for the seed's choice */
   bool is_crowd, is_verbose;
   bool varies_refs, varies_watchers;
-  const char *fault, *policy_path;
+  bool skips_worlds, skips_match;
+  const char *fault, *only_check, *policy_path;
 } settings;
 
 typedef struct totals {
   uint64_t ticks, states, events, one_shots, reconnections, reloads, damaged, compared, peak_bytes;
+  uint64_t frames, changes, floods, mounts, inputs, strides, deaths; /* of matches */
 } totals;
 
 typedef struct world {
@@ -176,6 +178,7 @@ static inline bool is_in_audience(const field *f, unsigned sight) {
 /* report.c. Only a seed's first failure is told. */
 __attribute__((format(printf, 2, 3))) void fail(const char *check, const char *format, ...);
 __attribute__((format(printf, 1, 2))) void trace(const char *format, ...);
+void take_log(void *context, tl_log_level level, const char *line);
 void prepare_replay(const char *program, int count, char **arguments);
 extern tl_error last_error;
 #define MUST(call) ((call) == TL_OK || (fail("call", "%s: %s", #call, last_error.message), false))
@@ -185,8 +188,9 @@ void *take(size_t size);
 void rewind_arena(void);
 int64_t heap_bytes(void);
 
-/* run.c */
-bool run_seed(uint64_t seed);
+/* run.c and match/run.c: the two games of a seed */
+bool run_worlds(uint64_t seed);
+bool run_match(uint64_t seed);
 
 /* schema.c */
 tl_schema *invent_schema(void);

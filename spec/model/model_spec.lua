@@ -3,6 +3,8 @@ local shell = require("spec.support.shell")
 
 local PROGRAM = shell.BUILD .. "/spec/model"
 
+local MATCHES = 30
+
 local function run(line)
   local output, status = shell.run(line .. " 2>&1")
   return output, status == 0
@@ -21,7 +23,7 @@ end
 
 describe("a host and its clients on a faulty network", function()
   it("agree with the model, and are sent nothing that depends on a secret", function()
-    local counts = passes("--seeds 40")
+    local counts = passes("--game worlds --seeds 40")
     assert.equal(40, counts.seeds)
     for _, name in ipairs({ "states", "events", "one_shots", "reconnections", "reloads", "damaged", "compared" }) do
       assert(counts[name] > 0, name)
@@ -37,7 +39,7 @@ describe("a host and its clients on a faulty network", function()
     [4041] = "a short life with a ref to a reused id",
     [5419] = "a held child that comes back into view, far from its parent",
   }) do
-    it("get past " .. case, function() assert.equal(1, passes("--seed " .. seed).seeds) end)
+    it("get past " .. case, function() assert.equal(1, passes("--game worlds --seed " .. seed).seeds) end)
   end
 
   it("play a seed the same way each time", function()
@@ -47,6 +49,15 @@ describe("a host and its clients on a faulty network", function()
       return compat.IS_LUAJIT and output:gsub("peak_bytes %d+", "") or output
     end
     assert.is_true(play() == play())
+  end)
+end)
+
+describe("a match under a stock policy, on links that change", function()
+  it("keeps every player playing", function()
+    local counts = passes("--game match --seeds " .. MATCHES)
+    for _, name in ipairs({ "frames", "events", "changes", "floods", "mounts", "inputs", "strides", "deaths" }) do
+      assert(counts[name] > 0, name)
+    end
   end)
 end)
 
@@ -74,14 +85,41 @@ describe("the model", function()
   }) do
     local fault, check = compat.unpack(case)
     it(("finds %s by its %s check"):format(fault, check), function()
-      local output, has_passed = run(("%s --plant %s --seeds 100"):format(PROGRAM, fault))
+      local output, has_passed = run(("%s --game worlds --plant %s --seeds 100"):format(PROGRAM, fault))
       assert.is_false(has_passed)
       assert.equal(check, output:match("seed %d+, tick %d+: ([%a-]+): "), output)
     end)
   end
 
+  -- These are the seeds that pass above, so it is the fault that fails them.
+  for _, case in ipairs({
+    { "forgotten_entity", "wait", "to draw entity" },
+    { "frozen_state", "stall", "no state" },
+    { "starved_large", "share", "no large value" },
+    { "starved_reliable", "share", "no reliable event" },
+    { "starved_unreliable", "share", "no unreliable event" },
+    { "lagging_input", "input", "has waited" },
+    { "skipped_input", "input", "inputs skipped" },
+    { "doubled_step", "speed", "steps in" },
+    { "missing_parent", "space", "at a height of" },
+    { "stepping_avatar", "stride", "'s avatar moves" },
+    { "sudden_correction", "stride", "corrected avatar" },
+    { "missing_despawn", "order", "second spawn" },
+    { "early_despawn", "order", "before event" },
+    { "stale_health", "last-value", "with a health of" },
+  }) do
+    local fault, check, words = compat.unpack(case)
+    it(("finds %s in a match by its %s check"):format(fault, check), function()
+      local output, has_passed =
+        run(("%s --game match --plant %s --check %s --seeds %d"):format(PROGRAM, fault, check, MATCHES))
+      assert.is_false(has_passed)
+      assert.matches((": %s: "):format(check), output, 1, true)
+      assert.matches(words, output, 1, true)
+    end)
+  end
+
   it("prints a command that replays a failure alone", function()
-    local output = run(PROGRAM .. " --seed 5 --seeds 100 --plant overspending")
+    local output = run(PROGRAM .. " --game worlds --seed 5 --seeds 100 --plant overspending")
     local failure, replay = output:match("(seed %d+, [^\n]+)\n  replay: ([^\n]+)")
     assert.equal(failure, run(replay):match("^[^\n]+"))
   end)

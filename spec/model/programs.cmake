@@ -1,5 +1,6 @@
-file(GLOB model_sources CONFIGURE_DEPENDS model/*.c)
+file(GLOB_RECURSE model_sources CONFIGURE_DEPENDS model/*.c)
 spec_program(model ${model_sources})
+target_compile_definitions(tidelock_spec_model PRIVATE STOCK_POLICIES="${PROJECT_SOURCE_DIR}/scripts/policies")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${model_sources})
 foreach(source ${model_sources})
   file(STRINGS ${source} wraps REGEX "^WRAP[(]")

@@ -50,7 +50,8 @@ static void print_line(const char *format, va_list arguments) {
 }
 
 void fail(const char *check, const char *format, ...) {
-  if (the.has_failed) return;
+  if (the.has_failed || (asked.only_check && strcmp(check, asked.only_check) != 0 && strcmp(check, "call") != 0))
+    return;
   the.has_failed = true;
   printf("seed %" PRIu64 ", tick %d: %s: ", the.seed, the.tick, check);
   va_list arguments;
@@ -67,4 +68,10 @@ void trace(const char *format, ...) {
   va_start(arguments, format);
   print_line(format, arguments);
   va_end(arguments);
+}
+
+void take_log(void *context, tl_log_level level, const char *line) {
+  (void)context;
+  trace("log: %s", line);
+  if (level == TL_LOG_ERROR) fail("call", "the host logged: %s", line);
 }

@@ -1,14 +1,8 @@
-/* One seed: two worlds that differ only in secrets, each played through faults and then healed. */
+/* The first game of a seed: two worlds that differ only in secrets, each played through faults and then healed. */
 #include "model.h"
 
 #define SETTLE_SECONDS 1.5
 #define HEALING_SECONDS_MAX 100.0
-
-static void take_log(void *context, tl_log_level level, const char *line) {
-  (void)context;
-  trace("log: %s", line);
-  if (level == TL_LOG_ERROR) fail("call", "the host logged: %s", line);
-}
 
 static void invent_places(void) {
   dice *d = &the.dice;
@@ -121,7 +115,7 @@ static void compare_plaintext(const world *first) {
     }
 }
 
-bool run_seed(uint64_t seed) {
+bool run_worlds(uint64_t seed) {
   static world first;
   rewind_arena();
   play_world(seed, false);

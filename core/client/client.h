@@ -238,7 +238,7 @@ double tl_path_short_way(const tl_field *field, double difference);
 void tl_path_confine(const tl_field *field, double *values); /* to what the field can hold */
 
 /* states.c */
-tl_pose tl_replica_pose(const tl_client *client, const tl_replica *replica, double tick); /* or TL_NEWEST */
+tl_posture tl_replica_pose(const tl_client *client, const tl_replica *replica, double tick); /* or TL_NEWEST */
 
 /* cues.c. Taking a message returns false if it is malformed. */
 bool tl_animation_take_message(tl_client *client, tl_message type, tl_reader *message);

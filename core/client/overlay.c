@@ -20,7 +20,7 @@ static bool is_shown(const tl_client *client, const tl_given *given, const tl_re
 
 /* While a parent is not shown, states give the world's position, which the host would take for one in the parent. */
 static bool hides_parent(const tl_client *client, const tl_replica *replica) {
-  tl_pose newest = {.space = tl_node_space(replica, replica->newest)}, drawn = newest;
+  tl_posture newest = {.space = tl_node_space(replica, replica->newest)}, drawn = newest;
   if (!newest.space.parent || replica->kind->position == TL_NO_FIELD) return false;
   return tl_pose_to_world(client, replica, TL_NEWEST, &newest) != TL_PLACED ||
          (replica->is_announced && tl_pose_to_world(client, replica, client->drawn_tick, &drawn) != TL_PLACED);

@@ -29,10 +29,10 @@ static tl_anchor *find_anchor(const tl_client *client, tl_space space) {
   return NULL;
 }
 
-static tl_pose stack(const tl_pose *child, const tl_pose *parent) {
-  return (tl_pose){{child->at[0] + parent->at[0], child->at[1] + parent->at[1], child->at[2] + parent->at[2]},
-                   parent->space,
-                   child->is_private || parent->is_private};
+static tl_posture stack(const tl_posture *child, const tl_posture *parent) {
+  return (tl_posture){{child->at[0] + parent->at[0], child->at[1] + parent->at[1], child->at[2] + parent->at[2]},
+                      parent->space,
+                      child->is_private || parent->is_private};
 }
 
 /* A later stay of the id may have come before the end of this one. */
@@ -43,10 +43,10 @@ static bool is_shown(const tl_client *client, const tl_replica *stay, bool drawn
 }
 
 /* If the chain is broken, the one in it that changed parent last is held, and carries those below it. */
-tl_placing tl_pose_to_world(const tl_client *client, const tl_replica *replica, double tick, tl_pose *pose) {
+tl_placing tl_pose_to_world(const tl_client *client, const tl_replica *replica, double tick, tl_posture *pose) {
   bool drawn = tick != TL_NEWEST;
   tl_placing placing = TL_PLACED, if_broken = TL_UNPLACED;
-  tl_pose below = {0}, sum = *pose;
+  tl_posture below = {0}, sum = *pose;
   int64_t changed = INT64_MIN;
   for (int depth = 0; sum.space.parent; depth++) {
     if (replica && replica->hold && replica->hold->is_known[drawn] && sum.space.since > changed) {
@@ -58,7 +58,7 @@ tl_placing tl_pose_to_world(const tl_client *client, const tl_replica *replica, 
     const tl_anchor *anchor = replica ? NULL : find_anchor(client, sum.space);
     if ((!replica && !anchor) || depth == TL_ANCESTORS_MAX) return if_broken;
     if (!depth && (anchor || !is_shown(client, replica, drawn))) placing = TL_ANCHORED;
-    tl_pose above = anchor ? anchor->pose : tl_replica_pose(client, replica, tick);
+    tl_posture above = anchor ? anchor->pose : tl_replica_pose(client, replica, tick);
     below = sum;
     sum = stack(&below, &above);
   }
@@ -78,7 +78,7 @@ bool tl_replica_awaits_parent(const tl_client *client, const tl_replica *replica
 
 static void keep_pose(const tl_client *client, tl_replica *replica, bool drawn) {
   double tick = drawn ? client->drawn_tick : TL_NEWEST;
-  tl_pose pose = tl_replica_pose(client, replica, tick);
+  tl_posture pose = tl_replica_pose(client, replica, tick);
   if (tl_pose_to_world(client, replica, tick, &pose) == TL_UNPLACED) return;
   replica->hold->poses[drawn] = pose;
   replica->hold->is_known[drawn] = true;
@@ -118,7 +118,7 @@ static void file_anchor(tl_client *client, tl_anchor anchor) {
 static void leave_anchor(tl_client *client, const tl_replica *replica) {
   tl_parents *parents = &client->parents;
   double tick = (double)replica->ended;
-  tl_pose pose = tl_replica_pose(client, replica, tick);
+  tl_posture pose = tl_replica_pose(client, replica, tick);
   if (tl_pose_to_world(client, replica, tick, &pose) == TL_UNPLACED) return;
   if (tl_reserve(&client->memory, &parents->anchors, parents->anchors.count + 1) &&
       tl_map_reserve(&client->memory, &parents->anchor_of, 1))

@@ -22,15 +22,15 @@ typedef struct tl_space {
   int64_t since;
 } tl_space;
 
-typedef struct tl_pose {
+typedef struct tl_posture {
   double at[3]; /* in units */
   tl_space space;
   bool is_private; /* this client may not see some part of it */
-} tl_pose;
+} tl_posture;
 
 /* Where an entity last was in the world, for as long as its new parent is missing: as newest, and as drawn. */
 typedef struct tl_hold {
-  tl_pose poses[2];
+  tl_posture poses[2];
   bool is_known[2];
 } tl_hold;
 
@@ -38,7 +38,7 @@ typedef struct tl_hold {
 typedef struct tl_anchor {
   tl_id id;
   int64_t born, ended;
-  tl_pose pose;
+  tl_posture pose;
   uint32_t earlier; /* the place + 1 of another with this id */
   bool is_named;
 } tl_anchor;
@@ -60,7 +60,7 @@ typedef enum tl_placing {
 /* Brings a pose into the world's space at that tick. `replica` is whose it is, or NULL for a pose that is never held.
  */
 tl_placing tl_pose_to_world(const struct tl_client *client, const struct tl_replica *replica, double tick,
-                            tl_pose *pose);
+                            tl_posture *pose);
 
 /* Whether the drawn state lacks its parent. If that has come but is not announced, it is put in `unannounced`. */
 bool tl_replica_awaits_parent(const struct tl_client *client, const struct tl_replica *replica,

@@ -60,7 +60,7 @@ static const tl_replica *find_avatar(const tl_client *client) {
 }
 
 static bool is_known(const tl_client *client, tl_space space) {
-  return tl_pose_to_world(client, NULL, client->drawn_tick, &(tl_pose){.space = space}) != TL_UNPLACED;
+  return tl_pose_to_world(client, NULL, client->drawn_tick, &(tl_posture){.space = space}) != TL_UNPLACED;
 }
 
 /* Until a new parent has come, the prediction goes on in the old space. */

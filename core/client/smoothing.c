@@ -150,7 +150,7 @@ static void shorten_error(const tl_field *field, const double *values, double *e
 
 /* Where the origin of `from` is in `to` at that tick. False if that is unknown. */
 static bool find_shift(const tl_client *client, tl_space from, tl_space to, double tick, double shift[3]) {
-  tl_pose a = {.space = from}, b = {.space = to};
+  tl_posture a = {.space = from}, b = {.space = to};
   if (tl_pose_to_world(client, NULL, tick, &a) == TL_UNPLACED ||
       tl_pose_to_world(client, NULL, tick, &b) == TL_UNPLACED)
     return false;

@@ -12,7 +12,7 @@ typedef struct source {
 
 static bool has_place(const tl_client *client, const tl_replica *replica) {
   if (!tl_node_key(replica->newest)->parent) return true;
-  tl_pose pose = {.space = tl_node_space(replica, replica->newest)};
+  tl_posture pose = {.space = tl_node_space(replica, replica->newest)};
   return tl_pose_to_world(client, replica, TL_NEWEST, &pose) != TL_UNPLACED;
 }
 
@@ -65,14 +65,14 @@ TL_INLINE void add_position(const tl_kind *kind, const double *steps, double sca
     add_units(field, 2, steps, scale, sum);
 }
 
-tl_pose tl_replica_pose(const tl_client *client, const tl_replica *replica, double tick) {
+tl_posture tl_replica_pose(const tl_client *client, const tl_replica *replica, double tick) {
   const tl_kind *kind = replica->kind;
   bool drawn = tick != TL_NEWEST;
   double values[LANES_MAX], slopes[LANES_MAX];
   const tl_node *node = evaluate(client, replica, drawn, tick, values, slopes);
   const tl_key *key = tl_node_key(node);
-  tl_pose pose = {.space = tl_node_space(replica, node),
-                  .is_private = kind->position != TL_NO_FIELD && !(kind->visible[key->audience] & 1)};
+  tl_posture pose = {.space = tl_node_space(replica, node),
+                     .is_private = kind->position != TL_NO_FIELD && !(kind->visible[key->audience] & 1)};
   bool is_predicted = predict(client, replica, drawn, values, slopes, &pose.space);
   tl_lane room[LANES_MAX];
   const tl_lane *lanes = key->lanes;
@@ -87,7 +87,7 @@ tl_pose tl_replica_pose(const tl_client *client, const tl_replica *replica, doub
 /* A state never names a parent that the game is not shown: its position is then the world's. */
 static tl_placing place_child(tl_client *client, const tl_replica *replica, bool drawn, tl_space space) {
   tl_state *state = &client->reading.state;
-  tl_pose pose = {.space = space};
+  tl_posture pose = {.space = space};
   memcpy(pose.at, state->world_position, sizeof pose.at);
   tl_placing placing = tl_pose_to_world(client, replica, drawn ? client->drawn_tick : TL_NEWEST, &pose);
   if (pose.is_private || placing == TL_UNPLACED) {

@@ -15,8 +15,7 @@ void lend_policy(tl_host *host) {
     memcpy(watched, as_loaded.watched, watched_size);
   }
   tl_rules *rules = policy->rules;
-  tl_release(rules->verdicts.branches.items);
-  tl_map_destroy(&rules->verdicts.edges);
+  tl_verdicts_forget(&rules->verdicts);
   *rules = as_loaded;
   rules->schema = host->world.schema;
   memcpy(rules->watched, watched, watched_size);

@@ -26,7 +26,7 @@ static void set_capacity(tl_congestion *congestion, double capacity) {
 }
 
 static bool is_limiting(const tl_congestion *congestion, double now) {
-  return congestion->link.capacity && now - congestion->blocked_at < 1 + congestion->link.round_trip;
+  return congestion->link.capacity > 0 && now - congestion->blocked_at < 1 + congestion->link.round_trip;
 }
 
 static void note_overuse(tl_congestion *congestion, double now) {
@@ -59,9 +59,9 @@ static void measure_capacity(tl_congestion *congestion, tl_milestone delivered) 
   float jitter = congestion->delay.jitter;
   tl_milestone since = delivered.time - drain->start.time > 0.1 + 4 * jitter ? drain->start : drain->before;
   /* A capacity that was known is given up only as far as jitter cannot explain. */
-  double seconds = delivered.time - since.time - (drain->capacity_before ? jitter : 0);
+  double seconds = delivered.time - since.time - (drain->capacity_before > 0 ? jitter : 0);
   double rate = (double)(delivered.bytes - since.bytes) / fmax(seconds, 0.01);
-  set_capacity(congestion, drain->capacity_before ? fmin(rate, 0.95 * drain->capacity_before) : rate);
+  set_capacity(congestion, drain->capacity_before > 0 ? fmin(rate, 0.95 * drain->capacity_before) : rate);
 }
 
 /* Both the queue that was seen and the one that has grown since, which is what is in flight, must have gone. */
@@ -90,7 +90,7 @@ static void follow_level(tl_congestion *congestion, tl_milestone delivered, doub
     begin_drain(congestion, delivered, now);
     return measure_capacity(congestion, delivered);
   }
-  if (is_new_route && drain->capacity_before) congestion->link.capacity = drain->capacity_before;
+  if (is_new_route && drain->capacity_before > 0) congestion->link.capacity = drain->capacity_before;
   if (drain->is_unchecked) tl_delay_rebase(delay), congestion->probe.next_at = now;
   drain->is_unchecked = false;
   drain->before = delivered;
@@ -191,7 +191,7 @@ void tl_congestion_settle(tl_congestion *congestion, const tl_sent_packet *packe
 void tl_congestion_take_round_trip(tl_congestion *congestion, double sent_at, double answered_at) {
   tl_bottleneck *link = &congestion->link;
   float seconds = (float)fmax(answered_at - sent_at, 1e-4), queue = congestion->delay.last - congestion->delay.base;
-  if (!link->round_trip) link->round_trip = congestion->last_round_trip = seconds;
+  if (link->round_trip == 0) link->round_trip = congestion->last_round_trip = seconds;
   if (queue < congestion->delay.margin) link->round_trip += (seconds - link->round_trip) * ROUND_TRIP_GAIN;
   /* A filling queue only ever lengthens the trip, so jitter is read from the falls, which are half of all changes. */
   float fall = (float)tl_bound(congestion->last_round_trip - seconds, 0, 0.1 + 2 * congestion->jitter);
@@ -217,7 +217,7 @@ static float next_rate(tl_congestion *congestion, double now) {
   const tl_bottleneck *link = &congestion->link;
   if (congestion->was_blocked) congestion->blocked_at = now;
   if (congestion->phase == TL_DRAINING) end_drain_if_empty(congestion, now);
-  if (congestion->phase == TL_CRUISING && link->capacity) cruise(congestion, now);
+  if (congestion->phase == TL_CRUISING && link->capacity > 0) cruise(congestion, now);
   congestion->was_blocked = false;
   if (congestion->phase == TL_TRYING) {
     if (congestion->packets < TL_TRIAL_PACKETS)
@@ -228,7 +228,7 @@ static float next_rate(tl_congestion *congestion, double now) {
   if (congestion->phase == TL_PROBING)
     gain = tl_probe_gain(&congestion->probe, link, (double)congestion->sent + congestion->saved, now);
   /* A policer makes no queue that a lower rate would have to drain. */
-  return link->capacity * (gain ? gain : link->is_policed ? 1 : CRUISE_GAIN);
+  return link->capacity * (gain > 0 ? gain : link->is_policed ? 1 : CRUISE_GAIN);
 }
 
 /* With no answers the link may be dead or very slow, so the rate falls until one comes. */
@@ -237,7 +237,7 @@ static float slow_for_silence(tl_congestion *congestion, float rate, float tick,
   double overdue = congestion->silence - (SILENCE_SECONDS + trip + ack_interval);
   congestion->sent_by_last_tick = congestion->sent;
   congestion->silence += tick;
-  if (overdue > 0 && trip) return fmaxf(congestion->sent_rate * (float)tl_decay(overdue), RATE_MIN);
+  if (overdue > 0 && trip > 0) return fmaxf(congestion->sent_rate * (float)tl_decay(overdue), RATE_MIN);
   congestion->sent_rate += (spent / tick - congestion->sent_rate) * fminf(tick, 1);
   return rate;
 }
@@ -247,13 +247,13 @@ void tl_congestion_allow(tl_congestion *congestion, const tl_throttle *throttle,
   float tick = 1 / (float)tick_rate, capacity = congestion->link.capacity;
   float rate =
       slow_for_silence(congestion, next_rate(congestion, now), tick, throttle->up_rate > 0 ? 1 / throttle->up_rate : 0);
-  if (!rate) {
+  if (rate == 0) {
     congestion->saved = INFINITY;
     return;
   }
   rate = fmaxf(rate, RATE_MIN);
   /* A budget may ask for larger datagrams than this rate can save up for. A trial needs many small ones. */
-  float usual = congestion->phase == TL_TRYING ? 0 : capacity ? fminf(rate, capacity) : rate;
+  float usual = congestion->phase == TL_TRYING ? 0 : capacity > 0 ? fminf(rate, capacity) : rate;
   allowance->worthwhile =
       tl_clamp((int64_t)(WORTHWHILE_SECONDS * usual), WORTHWHILE_MIN, tl_max(allowance->worthwhile, WORTHWHILE_MAX));
   float interval = fmaxf(tick, throttle->down_rate > 0 ? 1 / (float)throttle->down_rate : 0);

@@ -31,7 +31,7 @@ static void measure_jitter(tl_delay *delay, const tl_transit *transit) {
   float turn = change * delay->last_change < 0 ? fminf(fabsf(change), fabsf(delay->last_change)) : 0;
   float most = delay->packets < SETTLING_PACKETS ? INFINITY : 5 * delay->jitter + 0.01F;
   float surprise = fminf(2 * turn * sqrtf(count), most) - delay->jitter;
-  if (turn || fabsf(transit->seconds - delay->base) < 4 * delay->margin || !delay->margin)
+  if (turn != 0 || fabsf(transit->seconds - delay->base) < 4 * delay->margin || delay->margin == 0)
     delay->jitter += surprise * gain;
   float spacing = (float)tl_bound((transit->sent_at - delay->last_sent_at) / count, 0, INTERVAL_MAX / 4);
   delay->spacing += (spacing - delay->spacing) * fminf(3 * gain, 1);

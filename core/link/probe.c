@@ -118,7 +118,7 @@ static float fail_at_queue(tl_probe *probe, tl_bottleneck *link, float queue, fl
 }
 
 float tl_probe_judge(tl_probe *probe, tl_bottleneck *link, const tl_delay *delay, uint64_t sent, double now) {
-  float size = probe->size, queue = probe->weight ? probe->weighted_queue / probe->weight : size;
+  float size = probe->size, queue = probe->weight > 0 ? probe->weighted_queue / probe->weight : size;
   float error = delay->jitter * sqrtf(1 / fmaxf(probe->weight, 0.1F) + 1 / fmaxf(delay->recent_count, 1));
   error = fmaxf(error, size / 10);
   probe->evidence = fmaxf(probe->evidence + (0.45F * size - queue) * size / (error * error), 0);

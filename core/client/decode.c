@@ -142,11 +142,11 @@ static void take_head(tl_client *client, const tl_head *head, double arrived) {
   if (client->schema) tl_clock_sample(&client->clock, (double)head->tick / client->tick_rate, arrived);
 }
 
-static void take_loose(tl_client *client, const tl_head *head, const tl_reader *packet) {
+static void take_loose(tl_client *client, const tl_reader *packet) {
   tl_reader message;
   for (size_t at = tl_whole_bytes(packet->bits); tl_loose_peek(packet->bytes + at, packet->size - at, &message);
        at += TL_LOOSE_SIZE_BYTES + message.size)
-    client->stats.dropped += tl_take(&message, 8) != TL_MESSAGE_EVENT || !tl_client_take_letter(client, &message, head);
+    client->stats.dropped += tl_take(&message, 8) != TL_MESSAGE_EVENT || !tl_client_take_letter(client, &message, true);
 }
 
 bool tl_client_decode(void *context, const uint8_t *bytes, size_t size, double arrived) {
@@ -180,7 +180,7 @@ bool tl_client_decode(void *context, const uint8_t *bytes, size_t size, double a
   tl_client_warm_past(client);
   for (uint32_t i = 0; i < client->updates.count; i++) apply_update(client, &head, &client->updates.items[i]);
   if (head.body == TL_BODY_CHUNK) tl_client_take_messages(client);
-  if (head.body == TL_BODY_LOOSE) take_loose(client, &head, &reader);
+  if (head.body == TL_BODY_LOOSE) take_loose(client, &reader);
   if (client->has_doubts) settle_doubts(client, &head);
   take_head(client, &head, arrived);
   return true;

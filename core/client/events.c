@@ -107,10 +107,10 @@ void tl_client_announce_the_rest(tl_client *client) {
     replica->awaits_marker = replica->hides_last_values = false;
   }
   announce_all_stays(client);
+  /* Events whose entities have yet to come are told too, as are those of a packet that is being read. */
+  tl_client_deliver_letters(client, HUGE_VAL);
   for (uint32_t i = 0; i < client->noted.count; i++)
     client->noted.items[i]->is_missed = !client->noted.items[i]->is_announced;
-  /* The packet that is being read may hold events of a later tick. */
-  tl_client_deliver_letters(client, HUGE_VAL);
   announce_all_stays(client);
 }
 

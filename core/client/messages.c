@@ -69,7 +69,7 @@ static const char *take_message(tl_client *client, tl_reader *message) {
   switch (type) {
     case TL_MESSAGE_HELLO: return take_hello(client, message);
     case TL_MESSAGE_BULK: return take_bulk(client, message);
-    case TL_MESSAGE_EVENT: is_sound = tl_client_take_letter(client, message, NULL); break;
+    case TL_MESSAGE_EVENT: is_sound = tl_client_take_letter(client, message, false); break;
     case TL_MESSAGE_END: is_sound = tl_client_take_marker(client, message); break;
     case TL_MESSAGE_COMPLAINT: is_sound = take_complaint(client, message); break;
     case TL_MESSAGE_ANSWER: is_sound = tl_client_take_answer(client, message); break;

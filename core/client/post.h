@@ -17,11 +17,11 @@ typedef struct tl_sent_input {
 } tl_sent_input;
 
 typedef struct tl_letter {
-  int64_t tick;
+  int64_t tick, arrived; /* the second is the newest tick as it came */
+  uint64_t serial;       /* in the order of arrival */
   tl_id about;
   struct tl_replica *stay; /* of that entity; or NULL */
   tl_blob *fields;
-  bool is_loose;
 } tl_letter;
 
 typedef struct tl_client_post {
@@ -33,7 +33,7 @@ typedef struct tl_client_post {
   uint64_t received;
   bool has_news, has_overflowed;
   double now; /* of the last frame */
-  tl_ring letters;
+  tl_ring letters, loose_letters;
   size_t waiting_bytes, letter_bytes; /* of those, and of the events that the game has yet to take */
   tl_unpacked unpacked;
   tl_prediction prediction;
@@ -47,7 +47,8 @@ void tl_client_write_upstream(tl_client *client, double now, tl_writer *writer);
 void tl_client_take_receipt(tl_client *client, const tl_head *head);
 void tl_client_post_destroy(tl_client *client);
 
-/* letters.c. Taking a message returns false if it is malformed. An unreliable one comes with its packet's head. */
-bool tl_client_take_letter(tl_client *client, tl_reader *message, const tl_head *loose_in);
+/* letters.c. Taking a message returns false if it is malformed. */
+bool tl_client_take_letter(tl_client *client, tl_reader *message, bool is_loose);
 bool tl_client_take_marker(tl_client *client, tl_reader *message);
 void tl_client_deliver_letters(tl_client *client, double through_tick);
+void tl_client_release_letters(tl_client *client);

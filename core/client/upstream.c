@@ -211,14 +211,12 @@ void tl_client_post_destroy(tl_client *client) {
   tl_client_post *post = &client->post;
   tl_prediction_forget(client);
   tl_input_rates_destroy(&client->input_rates);
-  for (uint64_t at = post->letters.head; at != post->letters.tail; at++)
-    tl_blob_release(tl_ring_at(&post->letters, tl_letter, at)->fields);
+  tl_client_release_letters(client);
   tl_unpacked_destroy(&post->unpacked);
   tl_unpacked_destroy(&post->prediction.input);
   tl_sender_destroy(&post->sender);
   tl_schema_destroy(post->input_types);
   tl_schema_destroy(post->event_types);
-  void *blocks[] = {post->loose.items, post->scratch.items, post->inputs.items, post->letters.items,
-                    post->prediction.reading.items.items};
+  void *blocks[] = {post->loose.items, post->scratch.items, post->inputs.items, post->prediction.reading.items.items};
   for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
 }

@@ -61,11 +61,11 @@ void tl_slot_leave(const tl_replicator *replicator, tl_session *session, uint32_
   tl_slot_mark_pending(session, index, replicator->world->tick);
 }
 
-void tl_slot_end(tl_replicator *replicator, tl_session *session, uint32_t index) {
+void tl_slot_end(tl_replicator *replicator, tl_session *session, uint32_t index, bool hides_last_values) {
   tl_slot *slot = &session->slots.items[index];
   tl_annex *annex = &session->annexes.items[index];
   const tl_entity *entity = &replicator->world->entities.items[slot->entity];
-  annex->has_died = entity->flags & TL_DESPAWNED && !slot->is_withheld;
+  annex->has_died = entity->flags & TL_DESPAWNED && !slot->is_withheld && (!hides_last_values || slot->acknowledged[0]);
   if (session->post) tl_post_slot_ends(replicator, session, index);
   tl_map_remove(&session->slot_of, slot->entity);
   session->watched.items[index] = 0;
@@ -76,7 +76,8 @@ void tl_slot_end(tl_replicator *replicator, tl_session *session, uint32_t index)
   if (!slot->was_sent && !may_follow) return tl_slot_free(replicator->workers, session, index);
 
   /* A dialect sends the last values and then the leave, which must not fall on a new entity of that id. */
-  bool may_linger = annex->has_died && !(session->is_foreign && tl_world_find(replicator->world, entity->id));
+  bool may_linger =
+      annex->has_died && !hides_last_values && !(session->is_foreign && tl_world_find(replicator->world, entity->id));
   slot->state = TL_SLOT_DYING;
   slot->frees_id = entity->id_was_chosen && chain_id(replicator->world->memory, session, index, entity);
   if (!may_linger || !owes_last_values(replicator, session, slot)) {

@@ -60,7 +60,7 @@ tl_status tl_session_set_viewpoints(const tl_world *world, tl_session *session, 
 static bool follow(const tl_world *world, tl_session *session, tl_eye *eye, uint32_t index, tl_id id) {
   const tl_entity *entity = &world->entities.items[index];
   const tl_place *place = &world->grid.places.items[index];
-  bool is_there = entity->id == id && !(entity->flags & TL_DESPAWNED);
+  bool is_there = id && entity->id == id && !(entity->flags & TL_DESPAWNED);
   session->must_refresh |= !is_there || entity->flags & TL_ARRIVED;
   if (is_there) memcpy(eye->at, place->at, sizeof eye->at), eye->layer = place->layer;
   return is_there;

@@ -174,9 +174,15 @@ void tl_tracks_finish(tl_hand *hand, uint32_t at) {
   memcpy(key, track->key, hand->keys[kind->index].block_size);
   key->references = 1;
   key->apart = 0;
+  come_to_rest(hand->tracks, key, kind, entity->died);
+  /* What was written for a new owner or team is not for the old one. */
+  key->audience &= (uint8_t)~entity->lost_audiences;
+  TL_EACH_BIT (f, kind->visible[track->key->audience] & ~kind->visible[key->audience]) {
+    const tl_field *field = &kind->fields.items[f];
+    memset(&key->lanes[field->lane], 0, (kind->smooth >> f & 1 ? field->width : 1) * sizeof *key->lanes);
+  }
   fill_discrete_fields(key, entity, kind);
   if (!tl_key_differs_discretely(key, track->key, kind)) return tl_hand_release_key(hand, key);
-  come_to_rest(hand->tracks, key, kind, entity->died);
   tl_hand_release_key(hand, track->key);
   track->key = key;
 }

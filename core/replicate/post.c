@@ -206,6 +206,27 @@ static void drop_stale_loose(const tl_replicator *replicator, tl_session *sessio
   tl_drop_front(run, stale);
 }
 
+/* Whether the parcel's entity ended on that tick, and another has had its id since. */
+static bool has_successor(const tl_world *world, const tl_session *session, const tl_parcel *parcel, int64_t tick) {
+  const tl_slot *slot = parcel->slot ? &session->slots.items[parcel->slot - 1] : NULL;
+  if (!slot || slot->state == TL_SLOT_VIEWED || !slot->frees_id) return false;
+  int64_t ended = slot->state == TL_SLOT_LEAVING ? session->annexes.items[parcel->slot - 1].entered
+                                                 : world->entities.items[slot->entity].died;
+  return ended == tick &&
+         (tl_world_find(world, parcel->about) || tl_map_get(&session->freed_ids, parcel->about) != parcel->slot);
+}
+
+/* One that a client could take to be about a successor is dated a tick early. */
+static bool append_loose(const tl_world *world, tl_session *session, const tl_parcel *parcel) {
+  const tl_blob *message = parcel->message;
+  tl_bytes *run = &session->post->loose_out;
+  if (!tl_loose_append(world->memory, run, message->bytes, message->size)) return false;
+  uint8_t *date = run->items + run->count - message->size + 1;
+  uint64_t tick = tl_load_le(date, TL_EVENT_TICK_BYTES);
+  if (has_successor(world, session, parcel, (int64_t)tick)) tl_store_le(date, tick - 1, TL_EVENT_TICK_BYTES);
+  return true;
+}
+
 /* Returns whether the parcel is done with. */
 static bool pass_on_loose(const tl_replicator *replicator, tl_session *session, tl_parcel *parcel) {
   const tl_blob *message = parcel->message;
@@ -213,7 +234,7 @@ static bool pass_on_loose(const tl_replicator *replicator, tl_session *session, 
   if (parcel->state <= TL_PARCEL_WAITING) return is_stale(replicator, session, message->bytes, message->size);
   if (parcel->state == TL_PARCEL_VOID) return true;
   if (session->is_foreign) return session->carrier->translator->post(session->transport, message), true;
-  return tl_loose_append(replicator->world->memory, &session->post->loose_out, message->bytes, message->size);
+  return append_loose(replicator->world, session, parcel);
 }
 
 static void dispatch_loose(const tl_replicator *replicator, tl_session *session) {

@@ -194,7 +194,7 @@ static inline tl_key *tl_slot_key(const tl_replicator *replicator, const tl_slot
 }
 
 /* endings.c. A slot that has ended may leave its track at once, or once its last values have gone. */
-void tl_slot_end(tl_replicator *replicator, tl_session *session, uint32_t slot);
+void tl_slot_end(tl_replicator *replicator, tl_session *session, uint32_t slot, bool hides_last_values);
 void tl_slot_leave(const tl_replicator *replicator, tl_session *session, uint32_t slot);
 void tl_slot_unchain_id(const tl_replicator *replicator, tl_session *session, uint32_t slot);
 tl_id tl_slot_id(const tl_world *world, const tl_slot *slot);

@@ -45,7 +45,7 @@ static bool sort(tl_replicator *replicator, tl_ring *parcels) {
     is_sorted &= serial_at(sends, parcels, first - 1) <= later;
     later = serial_at(sends, parcels, first - 1);
   }
-  uint64_t count = parcels->tail - first;
+  size_t count = (size_t)(parcels->tail - first);
   if (is_sorted) return true;
   if (!tl_reserve(memory, heap, count) || !tl_reserve(memory, &sends->sorting, count)) return false;
   for (uint64_t i = 0; i < count; i++) {

@@ -165,6 +165,13 @@ tl_decision tl_sight_decide(const tl_viewer *v, uint32_t index, unsigned current
   return decision;
 }
 
+bool tl_sight_hides_last_values(const tl_viewer *v, uint32_t index) {
+  bool expires = false;
+  if (index != v->session->avatar && !look(v, &v->places[index], true).in_layer) return true;
+  unsigned verdict = v->rules->classify ? classify(v, index, &expires) : TL_VERDICT_NONE;
+  return verdict == TL_NO_TIER || verdict == TL_VERDICT_WAIT;
+}
+
 static bool are_teammates(const tl_world *world, const tl_entity *a, const tl_entity *b) {
   const tl_kind *a_kind = tl_kind_of(world, a), *b_kind = tl_kind_of(world, b);
   if (b_kind->team == TL_NO_FIELD) return false;

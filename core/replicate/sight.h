@@ -36,6 +36,9 @@ typedef struct tl_decision {
 /* `current` is the tier that the client has it in, or TL_NO_TIER. */
 tl_decision tl_sight_decide(const tl_viewer *viewer, uint32_t entity, unsigned current);
 
+/* Of a despawned entity: whether what was written on its last tick would have hidden it. */
+bool tl_sight_hides_last_values(const tl_viewer *viewer, uint32_t entity);
+
 /* The first of its parents that the client lacks the layer or the position of, so that it could not be placed; or 0. */
 uint32_t tl_sight_unknown_parent(const tl_viewer *viewer, uint32_t entity);
 unsigned tl_sight_audience(const tl_viewer *viewer, uint32_t entity);

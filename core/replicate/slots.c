@@ -57,7 +57,7 @@ void tl_slot_move(tl_replicator *replicator, tl_session *session, uint32_t index
   uint32_t track = join(replicator, session, slot->entity, tier, audience, earliest, is_demotion ? key : NULL);
   if (!track) {
     session->must_refresh = true;
-    tl_slot_end(replicator, session, index);
+    tl_slot_end(replicator, session, index, false);
     return;
   }
   bool has_it_all = slot->sent == key && audience == slot->audience &&

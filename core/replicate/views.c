@@ -98,7 +98,7 @@ static void review(const tl_viewer *v, uint32_t index, bool may_postpone) {
   if (decision.tier != TL_NO_TIER) return carry_out(v, index, decision);
   /* A child may yet enter and keep it. One that was never sent ends at once, so that hidden children sway no slot. */
   if (may_postpone && v->places[entity].has_children && slot->was_sent) return postpone(v, index);
-  tl_slot_end(v->replicator, v->session, index);
+  tl_slot_end(v->replicator, v->session, index, is_gone && tl_sight_hides_last_values(v, entity));
   let_go(v, entity);
 }
 

@@ -112,6 +112,7 @@ bool tl_world_clear_refs_to(tl_world *world, uint32_t target) {
         tl_blob_release(lane->blob);
       }
       *lane = cleared;
+      if (holder->flags & TL_DESPAWNED) continue;
       holder->changed |= TL_BIT(f);
       /* The ref may be given the same id again, which clients must hear of though the lane is unchanged. */
       holder->unlinked = (holder->flags & TL_UNLINKED ? holder->unlinked : 0) | TL_BIT(f);

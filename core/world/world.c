@@ -105,8 +105,8 @@ tl_status tl_world_despawn(tl_world *world, tl_id id, tl_error *error) {
   if (!tl_world_clear_refs_to(world, index)) return tl_fail_memory(error);
   tl_entity *entity = &world->entities.items[index];
   const tl_kind *kind = tl_kind_of(world, entity);
-  TL_EACH_BIT (f, kind->refs)
-    tl_world_drop_refs(world, index, &kind->fields.items[f], entity->lanes[kind->fields.items[f].lane]);
+  entity->lost_audiences = (uint8_t)((entity->owned_since > world->tick ? TL_AS_OWNER : 0) |
+                                     (kind->team != TL_NO_FIELD && entity->changed >> kind->team & 1 ? TL_AS_TEAM : 0));
   tl_world_orphan_children(world, index);
   tl_world_set_parent(world, index, 0);
   tl_world_unlist_owned(world, index);
@@ -118,9 +118,14 @@ tl_status tl_world_despawn(tl_world *world, tl_id id, tl_error *error) {
   return TL_OK;
 }
 
+/* Its refs were held until now, as its last values must not name a later entity with a target's id. */
 void tl_world_reclaim(tl_world *world, uint32_t index) {
-  release_contents(world, &world->entities.items[index]);
-  world->entities.items[index] = (tl_entity){0};
+  tl_entity *entity = &world->entities.items[index];
+  const tl_kind *kind = tl_kind_of(world, entity);
+  TL_EACH_BIT (f, kind->refs)
+    tl_world_drop_refs(world, index, &kind->fields.items[f], entity->lanes[kind->fields.items[f].lane]);
+  release_contents(world, entity);
+  *entity = (tl_entity){0};
   tl_bit_clear(world->awake.items, index);
   world->free_indexes.items[world->free_indexes.count++] = index;
 }

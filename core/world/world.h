@@ -38,6 +38,7 @@ typedef struct tl_entity {
   uint16_t kind;
   uint8_t flags;
   bool id_was_chosen;
+  uint8_t lost_audiences;          /* which changed on the tick that it despawned */
   int64_t born, died, owned_since; /* ticks */
   tl_client_id owner;
   int64_t animated; /* 0 until its first tick */

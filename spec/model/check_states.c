@@ -25,13 +25,23 @@ static uint32_t life_at(int64_t tick, int index) {
   return s ? s->life : 0;
 }
 
+/* An entity's last values are dated at its despawn. */
+static bool is_last(const tl_replica *replica, const tl_key *key, int index) {
+  return moment_at(key->tick, index)->last && replica->began < key->tick;
+}
+
+static uint32_t life_of(const tl_replica *replica, int index) {
+  const tl_key *key = tl_node_key(replica->newest);
+  return life_at(key->tick - is_last(replica, key, index), index);
+}
+
 /* A ref may read as nil until all has come, but never as another entity that has the id. */
 static bool judge_ref(const likeness *how, tl_id read, tl_id written) {
   const reading *r = (const reading *)how;
   const tl_replica *target = written ? replica_of(r, written) : NULL;
   if (!read) return !r->is_final || !target || target->ended != INT64_MAX;
   int index = place_of(read);
-  return read == written && target && life_at(tl_node_key(target->newest)->tick, index) == life_at(r->tick, index);
+  return read == written && target && life_of(target, index) == life_at(r->tick, index);
 }
 
 static tl_id parent_id(const state *s) { return s->parent == NONE ? 0 : the.places[s->parent].id; }
@@ -52,13 +62,14 @@ void check_host(void) {
 }
 
 /* A large value travels on its own, so it may be from any tick of this life on which the player could see it. */
-static bool was_ever(reading r, int index, int which, const tl_value *value) {
-  uint32_t life = life_at(r.tick, index);
+static bool was_ever(reading r, int index, uint32_t life, int which, const tl_value *value) {
   for (r.tick = the.tick; r.tick > 0; r.tick--) {
     const moment *m = moment_at(r.tick, index);
-    if (!m->state || m->state->life != life) continue;
-    const field *f = &kind_of(m->state)->fields[which];
-    if (is_in_audience(f, m->sight[r.p->index]) && is_like(f, value, &m->state->values[which], &r.how)) return true;
+    const state *s = m->last && m->last->life == life ? m->last : m->state;
+    if (!s || s->life != life) continue;
+    const field *f = &kind_of(s)->fields[which];
+    unsigned sight = moment_at(r.tick - (s == m->last), index)->sight[r.p->index];
+    if (is_in_audience(f, sight) && is_like(f, value, &s->values[which], &r.how)) return true;
   }
   return false;
 }
@@ -78,6 +89,31 @@ static bool is_true_motion(reading r, const field *f, const tl_kind *k, const tl
   return is_like(f, &value, written, &r.how);
 }
 
+/* They go to those who saw it last, less what was written for a new owner or team. Smooth fields stay as they were. */
+static void check_last_values(reading r, int index, const tl_replica *replica, const tl_key *key,
+                              const tl_state *read) {
+  const moment *before = moment_at(r.tick - 1, index);
+  const state *s = moment_at(r.tick, index)->last;
+  const kind *k = kind_of(s);
+  int who = r.p->index;
+  unsigned sight = before->sight[who];
+  if (!sight) return fail("sight", "player %d has the last values of entity %d, which was hidden", who, index);
+  if (s->owner != before->state->owner) sight &= ~(unsigned)AS_OWNER;
+  if (k->team != NONE && s->values[k->team].integer != before->state->values[k->team].integer)
+    sight &= ~(unsigned)AS_TEAM;
+  for (int i = 0; i < k->field_count; i++) {
+    const field *f = &k->fields[i];
+    const tl_value *value = tl_state_field(read, f->name);
+    if (value && !is_in_audience(f, sight))
+      return fail("audience", "player %d has the last value of %d.%s", who, index, f->name);
+    if (!value || is_smooth(f->options.type) || i == k->animation) continue;
+    if (key->apart >> tl_kind_find(replica->kind, f->name) & 1 ? !was_ever(r, index, s->life, i, value)
+                                                               : !is_like(f, value, &s->values[i], &r.how))
+      return fail(f->scalar == TL_REF ? "ref" : "state", "player %d has a wrong last value of %d.%s", who, index,
+                  f->name);
+  }
+}
+
 static void check_state(reading r, tl_id id) {
   int index = place_of(id), who = r.p->index;
   const tl_replica *replica = replica_of(&r, id);
@@ -87,6 +123,7 @@ static void check_state(reading r, tl_id id) {
   const moment *m = moment_at(r.tick = (int)key->tick, index);
   const state *s = m->state;
   counted.states++;
+  if (is_last(replica, key, index)) return check_last_values(r, index, replica, key, read);
   /* While the game is not shown its parent, a child has none, and its position is the world's. */
   bool is_detached = s && parent_id(s) && !read->parent;
   if (!s || strcmp(read->kind, kind_of(s)->name) != 0 || read->owner != s->owner ||
@@ -102,7 +139,7 @@ static void check_state(reading r, tl_id id) {
     if (value ? !is_in_audience(f, m->sight[who]) : is_in_audience(f, m->sight[who]) && !is_apart)
       return fail("audience", "player %d %s %d.%s as of tick %d", who, value ? "has" : "lacks", index, f->name, r.tick);
     if (is_detached && f->options.type == TL_POSITION) continue;
-    if (value && !(is_apart                     ? was_ever(r, index, i, value)
+    if (value && !(is_apart                     ? was_ever(r, index, s->life, i, value)
                    : is_smooth(f->options.type) ? is_true_motion(r, f, replica->kind, key, *value, &s->values[i])
                                                 : is_like(f, value, &s->values[i], &r.how)))
       return fail(f->scalar == TL_REF ? "ref" : "state", "player %d %s a %d.%s that the host did not have on tick %d%s",
@@ -125,8 +162,7 @@ static const char *find_difference(const player *p, int index, bool is_drawn) {
   const tl_state *read = (is_drawn ? tl_client_sample : tl_client_get)(p->client, the.places[index].id);
   if (!read) return p->bonds[index].due_since ? "absence" : NULL;
   reading r = {{0, judge_ref}, p, is_drawn, true, the.tick};
-  if (!m->sight[p->index] || life_at(tl_node_key(replica_of(&r, read->id)->newest)->tick, index) != s->life)
-    return "presence";
+  if (!m->sight[p->index] || life_of(replica_of(&r, read->id), index) != s->life) return "presence";
   if (read->owner != s->owner || read->parent != parent_id(s)) return "owner or parent";
   const tl_state *truth = tl_host_get(the.host, read->id);
   for (int i = 0; i < kind_of(s)->field_count; i++) {

@@ -46,6 +46,8 @@ static void despawn(int index) {
     const kind *k = kind_of(&p->now);
     for (int i = 0; p->now.life && i < k->field_count; i++)
       if (k->fields[i].scalar == TL_REF) p->has_changed |= drop_refs(&p->now.values[i], the.places[index].id);
+    for (int i = 0; p->last.life && i < kind_of(&p->last)->field_count; i++)
+      if (kind_of(&p->last)->fields[i].scalar == TL_REF) drop_refs(&p->last.values[i], the.places[index].id);
     if (!p->now.life || p->now.parent != index) continue;
     double at[3];
     locate((int)(p - the.places), at);
@@ -54,6 +56,7 @@ static void despawn(int index) {
   }
   for (int i = 0; i < the.player_count; i++)
     if (the.players[i].avatar == index) the.players[i].avatar = NONE;
+  if (the.places[index].born != the.tick) the.places[index].last = the.places[index].now;
   the.places[index].now.life = 0;
   MUST(tl_host_despawn(the.host, the.places[index].id, &last_error));
 }

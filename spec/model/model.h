@@ -58,6 +58,7 @@ enum { MAY_SEE = 1, AS_OWNER = 2, AS_TEAM = 4 };
 
 typedef struct moment {
   const state *state; /* NULL if there is no entity */
+  const state *last;  /* of the one that despawned on this tick, as it did; or NULL */
   uint8_t sight[PLAYERS_MAX];
 } moment;
 
@@ -74,7 +75,7 @@ typedef struct play {
 /* An id, and the entity that has it now. */
 typedef struct place {
   tl_id id;
-  state now;
+  state now, last; /* the second is of a despawn on this tick */
   bool has_changed, is_foreign, is_ghost;
   int born, base, shot, shot_ends, play_count;
   int turns[2]; /* public plays and secret ones */

@@ -65,6 +65,9 @@ WRAP(uint64_t, uv_hrtime, void) {
   return (uint64_t)(1e9 * (current ? current->clock_start + the.now * current->clock_rate : 100 + the.now));
 }
 
+/* A close that blocks sleeps. */
+WRAP(void, uv_sleep, unsigned milliseconds) { the.now += milliseconds / 1000.0; }
+
 WRAP(time_t, time, time_t *copy) {
   time_t now = 1700000000 + (time_t)the.now;
   return copy ? *copy = now : now;

@@ -108,6 +108,8 @@ void record_tick(void) {
   const moment *before = the.history[the.tick - 1];
   for (int index = 0; index < the.place_count; index++) {
     place *p = &the.places[index];
+    if (p->last.life) now[index].last = memcpy(take(sizeof p->last), &p->last, sizeof p->last);
+    p->last.life = 0;
     if (!p->now.life) continue;
     int animation = kind_of(&p->now)->animation, shown = the.tick < p->shot_ends ? p->shot : p->base;
     if (animation != NONE && p->now.values[animation].integer != shown)

@@ -108,7 +108,7 @@ void tl_post_slot_ends(tl_replicator *replicator, tl_session *session, uint32_t 
     if (parcel->state == TL_PARCEL_NEW)
       parcel->state = session->annexes.items[slot].has_died ? TL_PARCEL_WAITING : TL_PARCEL_VOID;
   }
-  if (!session->is_foreign) tl_push(replicator->world->memory, &post->ended, slot);
+  if (!session->is_foreign) tl_heap_push(replicator->world->memory, &post->ended, slot, slot);
 }
 
 /* A client that has heard a slot end had the entity if it acknowledged a keyframe, or if the end brought one. */
@@ -176,7 +176,7 @@ static bool add_end_marker(tl_memory *memory, tl_session *session, tl_id id) {
 static void mark_ends(const tl_replicator *replicator, tl_session *session) {
   tl_post *post = session->post;
   while (post->ended.count) {
-    uint32_t slot = post->ended.items[--post->ended.count];
+    uint32_t slot = (uint32_t)tl_heap_pop(&post->ended).item;
     const tl_slot *ending = &session->slots.items[slot];
     if ((ending->state != TL_SLOT_LEAVING && ending->state != TL_SLOT_DYING) || slot >= post->by_slot.capacity)
       continue;

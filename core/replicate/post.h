@@ -1,6 +1,7 @@
 /* A client's messages in both directions, and its inputs. */
 #pragma once
 
+#include "base/heap.h"
 #include "link/loose.h"
 #include "link/stream.h"
 #include "world/message.h"
@@ -55,7 +56,7 @@ typedef struct tl_post {
   uint64_t undecided; /* no parcel before this one is new */
   uint32_t admitted;  /* bytes of the oldest parcel that are in the stream */
   TL_ARRAY(tl_slot_messages) by_slot;
-  tl_indexes ended;             /* slots, on this tick */
+  tl_heap ended;                /* slots, on this tick; in order, which nothing hidden can sway */
   tl_bytes loose_out, loose_in; /* unreliable messages, each after a u16 size */
   tl_receiver receiver;
   uint16_t loose_serial;

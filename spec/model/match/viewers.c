@@ -45,7 +45,9 @@ static void steer(viewer *v) {
   tl_field_value moved = {"position", *tl_state_field(cart, "position")};
   moved.value.as.vector[0] += 4 * x * CART_SPEED / the.tick_rate;
   moved.value.as.vector[1] += 4 * y * CART_SPEED / the.tick_rate;
-  MUST(tl_client_set(v->client, id_of(v->cart), &moved, 1, NULL, &last_error));
+  /* Its last values outlast its end by a frame. */
+  tl_status status = tl_client_set(v->client, id_of(v->cart), &moved, 1, NULL, &last_error);
+  if (status != TL_NOT_FOUND) MUST(status);
 }
 
 static void draw(viewer *v) {

@@ -39,7 +39,7 @@ typedef struct tl_replica {
   int64_t began, ended, born; /* ticks; `ended` is INT64_MAX while it has a slot */
   int64_t doubt;              /* if not 0, a newborn's first move may have been lost by this packet */
   struct tl_replica *earlier; /* a stay of the same id that is still being drawn */
-  uint32_t place;             /* in the client's list */
+  uint32_t place, slot;       /* in the client's list; and the host's number for it */
   tl_bulk_field *bulk;        /* by field, once any has travelled apart */
   tl_hold *hold;              /* once it has been given a new parent */
   tl_writing *writing;        /* once the client has written a smooth field */

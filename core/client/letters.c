@@ -74,8 +74,10 @@ bool tl_client_take_letter(tl_client *client, tl_reader *message, bool is_loose)
 }
 
 bool tl_client_take_marker(tl_client *client, tl_reader *message) {
-  tl_replica *stay = oldest_open_stay(client, tl_take_number(message, 10));
-  if (stay && !message->failed) stay->has_marker = true;
+  tl_replica *found = NULL, *stay = tl_replica_find(client, tl_take_number(message, 10));
+  for (uint64_t slot = tl_take_number(message, 6); stay; stay = stay->earlier)
+    if (is_open(stay) && stay->slot == slot) found = stay;
+  if (found && !message->failed) found->has_marker = true;
   return !message->failed;
 }
 

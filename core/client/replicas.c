@@ -88,6 +88,7 @@ tl_replica *tl_replica_begin(tl_client *client, const tl_update *update) {
   memset(replica->corrections, 0, kind->smooth_lanes * sizeof *replica->corrections);
   *replica = (tl_replica){.id = update->enters,
                           .kind = kind,
+                          .slot = update->slot,
                           .began = tl_min(key->tick, update->ended - 1),
                           .ended = INT64_MAX,
                           .born = update->born,

@@ -150,6 +150,9 @@ static bool awaits_target(const void *context, tl_id id) {
 }
 
 bool tl_slot_awaits_leaving(const tl_replicator *replicator, const tl_session *session, const tl_slot *slot) {
+  const tl_annex *annex = &session->annexes.items[slot - session->slots.items];
+  /* Its events go once its end is acknowledged, and must not find an earlier life still open. */
+  if (slot->state != TL_SLOT_VIEWED && slot->frees_id && annex->has_marker && annex->earlier) return true;
   if (slot->state != TL_SLOT_VIEWED && slot->state != TL_SLOT_DYING) return false;
   const tl_world *world = replicator->world;
   const tl_key *key = tl_slot_key(replicator, slot);

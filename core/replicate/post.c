@@ -119,7 +119,7 @@ void tl_post_slot_is_freed(tl_session *session, uint32_t slot) {
   for (uint64_t place = newest_about(post, slot); place; place = before(post, place)) {
     tl_parcel *parcel = parcel_at(post, place - 1);
     if (parcel->state <= TL_PARCEL_WAITING) parcel->state = was_had ? TL_PARCEL_READY : TL_PARCEL_VOID;
-    parcel->slot = 0;
+    parcel->is_chained = false;
   }
   if (slot < post->by_slot.capacity) post->by_slot.items[slot] = (tl_slot_messages){0};
 }
@@ -164,10 +164,11 @@ static void file_new_parcels(const tl_replicator *replicator, tl_session *sessio
   }
 }
 
-static bool add_end_marker(tl_memory *memory, tl_session *session, tl_id id) {
+static bool add_end_marker(tl_memory *memory, tl_session *session, tl_id id, uint32_t slot) {
   tl_writer writer;
-  if (!tl_sender_begin(memory, &session->sender, TL_MESSAGE_END, 24, &writer)) return false;
+  if (!tl_sender_begin(memory, &session->sender, TL_MESSAGE_END, 32, &writer)) return false;
   tl_put_number(&writer, id, 10);
+  tl_put_number(&writer, slot, 6);
   tl_sender_finish(&session->sender, &writer);
   return true;
 }
@@ -185,7 +186,7 @@ static void mark_ends(const tl_replicator *replicator, tl_session *session) {
     if (place) parcel_at(post, place - 1)->is_last = true;
     session->annexes.items[slot].has_marker =
         place || (post->by_slot.items[slot].stream_end > session->sender.delivered &&
-                  add_end_marker(replicator->world->memory, session, tl_slot_id(replicator->world, ending)));
+                  add_end_marker(replicator->world->memory, session, tl_slot_id(replicator->world, ending), slot));
   }
 }
 
@@ -287,9 +288,10 @@ void tl_post_admit(tl_memory *memory, tl_session *session, size_t bytes) {
         !tl_sender_add_part(memory, sender, TL_LANE_EVENTS, parcel->message, &post->admitted,
                             (size_t)(end - tl_sender_end(sender))))
       return;
-    if (post->admitted < parcel->message->size || (parcel->is_last && !add_end_marker(memory, session, parcel->about)))
+    if (post->admitted < parcel->message->size ||
+        (parcel->is_last && !add_end_marker(memory, session, parcel->about, parcel->slot - 1)))
       return;
-    if (parcel->slot) post->by_slot.items[parcel->slot - 1].stream_end = tl_sender_end(sender);
+    if (parcel->is_chained) post->by_slot.items[parcel->slot - 1].stream_end = tl_sender_end(sender);
     post->admitted = 0;
     parcel->state = TL_PARCEL_VOID;
   }

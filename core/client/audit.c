@@ -15,6 +15,12 @@ void tl_client_ask_for_snapshot(tl_client *client) {
   client->orders.snapshot_at = client->post.now + 1.5 + 2 * client->stats.rtt;
   if (tl_client_give_order(client, &(tl_order){.verb = TL_ORDER_SNAPSHOT}, NULL, NULL, 0, NULL, NULL) == TL_OK)
     client->stats.desyncs++;
+  for (uint32_t i = 0; i < client->noted.count; i++) client->noted.items[i]->awaits_marker = false;
+}
+
+void tl_client_disown_later_stays(tl_client *client, const tl_replica *replica) {
+  for (tl_replica *stay = tl_replica_find(client, replica->id); stay != replica; stay = stay->earlier)
+    if (!stay->is_announced && stay->began < tl_node_key(replica->newest)->tick) stay->is_missed = true;
 }
 
 void tl_client_audit(tl_client *client, const tl_head *head) {

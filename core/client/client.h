@@ -197,6 +197,9 @@ const tl_node *tl_replica_baseline(const tl_replica *replica, int64_t acknowledg
 void tl_client_audit(tl_client *client, const tl_head *head);
 void tl_client_ask_for_snapshot(tl_client *client);
 
+/* A snapshot has restated the replica, so a stay of its id that seemed to follow it was never real. */
+void tl_client_disown_later_stays(tl_client *client, const tl_replica *replica);
+
 /* warm.c: prefetching, as a client that has slept since its last packet has nothing in its cache */
 enum { TL_WARMED_AT_ONCE = 16 };
 void tl_client_warm_slots(const tl_client *client);

@@ -95,6 +95,7 @@ static void apply_update(tl_client *client, const tl_head *head, const tl_update
     client->stats.updates++;
     if (replica) {
       tl_replica_add(client, replica, update->node, head->acknowledged);
+      if (update->enters && client->stats.desyncs) tl_client_disown_later_stays(client, replica);
     } else if (!(replica = tl_replica_begin(client, update))) {
       tl_node_release(client, update->node);
       tl_client_disconnect(client, "OUT_OF_MEMORY");

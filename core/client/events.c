@@ -15,14 +15,22 @@ static bool is_over(const tl_client *client, const tl_replica *replica) {
   return (double)replica->ended <= client->drawn_tick;
 }
 
+/* Events keep their order, so those that hold back a parent's earlier life may be queued behind a child's. */
+static bool may_precede(const tl_replica *child, const tl_replica *parent) {
+  for (const tl_replica *stay = parent->earlier; stay && child->letters; stay = stay->earlier)
+    if (stay->letters || !tl_replica_is_closed(stay)) return true;
+  return false;
+}
+
 /* Returns whether the game knows of it. Its parents are told of first; `depth` ends a loop of them. */
 static bool spawn(tl_client *client, tl_replica *replica, int depth) {
   if (replica->is_announced) return true;
   if (replica->doubt || replica->earlier || replica->is_missed || (double)replica->began > client->drawn_tick)
     return false;
   tl_replica *parent;
-  if (replica->awaited || (tl_replica_awaits_parent(client, replica, &parent) &&
-                           !(parent && depth < TL_ANCESTORS_MAX && spawn(client, parent, depth + 1)))) {
+  if (replica->awaited ||
+      (tl_replica_awaits_parent(client, replica, &parent) &&
+       !(parent && depth < TL_ANCESTORS_MAX && (spawn(client, parent, depth + 1) || may_precede(replica, parent))))) {
     replica->is_missed = is_over(client, replica);
     return false;
   }

@@ -105,7 +105,9 @@ TL_INLINE void trace_field(const tl_field *field, unsigned width, unsigned f, mo
     }
     if (width == 4 && field->type == TL_QUAT) slerp(from, move, share, values);
   } else {
-    double limit = next ? HUGE_VAL : age_limit(at.client, key, (tl_mode)tl_key_forms(key, kind)[f].mode);
+    /* A later keyframe vouches for a glide. Steps do not run on through an outage that ends in a cut. */
+    tl_mode mode = (tl_mode)tl_key_forms(key, kind)[f].mode;
+    double limit = next && mode != TL_STEPPING ? HUGE_VAL : age_limit(at.client, key, mode);
     run_lanes(field, width, node, kind, tl_bound(age, 0, limit), values);
     for (unsigned i = 0; i < width; i++) slopes[i] = age < limit ? tl_node_slopes(node, kind)[field->lane + i] : 0;
   }

@@ -28,6 +28,8 @@ static double backoff(const tl_retry *retry) {
 
 void tl_client_lose_link(tl_client *client, const char *reason, double now) {
   tl_retry *retry = &client->retry;
+  /* A packet that was read later could be the hello, and pass for a new link's. */
+  if (client->stats.connection != TL_DISCONNECTED) tl_inbox_release(&client->inbox, HUGE_VAL);
   tl_connection connection = client->stats.connection;
   retry->stage = TL_RETRY_IDLE;
   if (connection == TL_CONNECTED) retry->attempts = 0;

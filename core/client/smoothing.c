@@ -7,6 +7,8 @@
 #define SHORTFALL_MAX 2.0
 /* The share by which a run that is too far behind goes faster. */
 #define HASTE 0.25
+/* And that by which any other goes slower. */
+#define DAWDLE 0.01
 /* A run goes on past a frame that lacked no more than this share of its move. */
 #define UNSEEN_SHARE 0.1
 /* A step this many times the last, and beyond the snap distance, is a teleport. */
@@ -53,11 +55,11 @@ static double dot(const double *a, const double *b, unsigned width) {
 }
 
 /* Where in a tick the game takes its steps is unknown. A run starts a whole tick behind, and comes forward whenever it
- * is more, so it settles on the least delay at which no frame runs out. */
+ * is more and otherwise drops back a little, so it settles on the least delay at which no frame runs out. */
 static void pass_time(tl_interpolation *source, unsigned lane_count, double ticks) {
   if (source->has_news && source->shortfall <= SHORTFALL_MAX)
     source->slack = fmin(source->slack + source->shortfall, 1);
-  double left = source->left - ticks, most = 1 + source->slack;
+  double left = source->left - ticks * (source->has_news ? 1 - DAWDLE : 1), most = 1 + source->slack;
   if (source->has_news && !source->is_running)
     left = 1;
   else if (left > most)
@@ -89,7 +91,7 @@ static void fade(const tl_client *client, tl_smoothing *smoothing) {
   double left = seconds > 0 ? tl_decay(elapsed / seconds) : 0;
   smoothing->excused *= left;
   for (unsigned i = 0; i < smoothing->kind->smooth_lanes; i++)
-    smoothing->error[i] *= fabs(smoothing->error[i]) > ERROR_MIN ? left : 0;
+    smoothing->error[i] *= fabs(smoothing->error[i]) * left > ERROR_MIN ? left : 0;
 }
 
 static void scale_field(tl_smoothing *smoothing, const tl_field *field, double factor) {

@@ -206,6 +206,12 @@ static void fill_stream(packet *p) {
   if (!queue->is_stream_shared) queue->events_lead = 0;
 }
 
+/* Under a packet rate, a small datagram uses up the turn of a full one. */
+static int64_t datagram_worth(const tl_throttle *throttle) {
+  if (!(throttle->down_rate > 0)) return 0;
+  return throttle->budget > 0 ? (int64_t)fmin(throttle->budget / throttle->down_rate, TL_PAYLOAD_MAX) : TL_PAYLOAD_MAX;
+}
+
 /* While the kind whose turn it is waits for more bytes, so do the others. */
 static void send_in_turn(packet *p) {
   tl_session *session = p->session;
@@ -217,11 +223,13 @@ static void send_in_turn(packet *p) {
   if (session->sender.bytes.count) kinds |= 1U << TL_TRAFFIC_STREAM;
   for (tl_traffic kind; kinds; kinds &= ~(1U << kind)) {
     kind = tl_fair_queue_next(queue, kinds);
-    int64_t before = p->allowance.bytes;
+    uint64_t bytes = p->worker->tally.wire_bytes, datagrams = session->datagrams;
     bool is_left = kind == TL_TRAFFIC_RECORDS  ? send_records(p)
                    : kind == TL_TRAFFIC_STREAM ? send_chunks(p)
                                                : send_loose(p);
-    tl_fair_queue_charge(queue, kind, tl_max(before - p->allowance.bytes, 0));
+    tl_fair_queue_charge(queue, kind,
+                         tl_max((int64_t)(p->worker->tally.wire_bytes - bytes),
+                                (int64_t)(session->datagrams - datagrams) * datagram_worth(&session->pacer.throttle)));
     waiting |= (unsigned)is_left << kind;
     if (is_left) p->allowance.bytes = p->allowance.indivisible = 0;
   }

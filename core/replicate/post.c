@@ -231,7 +231,8 @@ static bool append_loose(const tl_world *world, tl_session *session, const tl_pa
 /* Returns whether the parcel is done with. */
 static bool pass_on_loose(const tl_replicator *replicator, tl_session *session, tl_parcel *parcel) {
   const tl_blob *message = parcel->message;
-  if (parcel->state <= TL_PARCEL_WAITING && find_slot(replicator, session, parcel)) advance(session, parcel);
+  if (parcel->state <= TL_PARCEL_WAITING && find_slot(replicator, session, parcel))
+    advance(session, parcel), session->needs_births = true;
   if (parcel->state <= TL_PARCEL_WAITING) return is_stale(replicator, session, message->bytes, message->size);
   if (parcel->state == TL_PARCEL_VOID) return true;
   if (session->is_foreign) return session->carrier->translator->post(session->transport, message), true;

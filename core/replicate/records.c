@@ -36,8 +36,8 @@ static void put_entry(const tl_replicator *replicator, const tl_session *session
   if (slot->state == TL_SLOT_DYING) tl_put_number(writer, (uint64_t)(world->tick - entity->died), 0);
   tl_put_number(writer, entity->id, 10);
   tl_put(writer, entity->kind, tl_bit_length(world->schema->kinds.count - 1));
-  /* A chosen id can come again, and its birth tells which refs and children mean this entity. */
-  bool tells_birth = (entity->id_was_chosen && (world->schema->has_refs || session->has_seen_child)) ||
+  /* A chosen id can come again, and its birth tells which refs, children and unreliable events mean this entity. */
+  bool tells_birth = (entity->id_was_chosen && (world->schema->has_refs || session->needs_births)) ||
                      entity->born == world->tick - age;
   tl_put(writer, tells_birth, 1);
   if (tells_birth) tl_put_number(writer, (uint64_t)(world->tick - age - entity->born), 0);

@@ -136,7 +136,7 @@ typedef struct tl_session {
   int64_t refreshed_tick; /* its view, or TL_NEVER if it is due again though nothing moves */
   tl_map freed_ids;       /* each chosen id to the newest slot + 1 whose end the client has yet to hear of */
   tl_map freed_births;    /* and to the birth of the first entity among those */
-  bool has_seen_child;
+  bool needs_births;      /* it has had a child, or an unreliable event about an entity */
 
   int64_t sequence, acknowledged; /* the last packet sent, and the last whose fate is known */
   double answered_at;             /* when that was learnt, had the client answered at once */

@@ -8,7 +8,7 @@ static void pick_up_messages(const tl_viewer *v, uint32_t entity) {
 static tl_decision decide(const tl_viewer *v, uint32_t entity, unsigned current) {
   tl_decision decision = tl_sight_decide(v, entity, current);
   if (decision.tier == TL_VERDICT_WAIT) v->session->is_waiting = true, pick_up_messages(v, entity);
-  if (decision.tier < TL_TIERS_MAX && v->entities[entity].parent) v->session->has_seen_child = true;
+  if (decision.tier < TL_TIERS_MAX && v->entities[entity].parent) v->session->needs_births = true;
   return decision;
 }
 

@@ -153,7 +153,7 @@ describe("a child", function()
     end)
   end
 
-  it("has no place in the world for a client that may not see its parent's position", function()
+  it("is never placed for a client that may not see its parent's position", function()
     each_seed(nil, function(scene, host)
       local owner, other = scene:connect(), scene:connect()
       local ship = host:spawn("stealthy", { position = at(50), owner = owner.id })
@@ -161,9 +161,16 @@ describe("a child", function()
       local hat = host:spawn("thing", { parent = sailor })
       scene:run(2)
       assert.same(at(51), owner:sample(hat).world_position)
-      assert.same({ ship, at(1) }, { other:sample(sailor).parent, other:sample(sailor).position })
-      assert.is_nil(other:sample(sailor).world_position)
-      assert.is_nil(other:sample(hat).world_position)
+      assert.is_nil(other:sample(sailor))
+      host:set(ship, { owner = other.id })
+      scene:run(2, function()
+        for _, client in ipairs({ owner, other }) do
+          local place = (client:sample(hat) or {}).world_position
+          if place then assert.same(at(51), place) end
+        end
+      end)
+      assert.is_nil(owner:sample(hat))
+      assert.same(at(51), other:sample(hat).world_position)
     end)
   end)
 end)

@@ -106,7 +106,8 @@ static void play_world(uint64_t seed, bool is_second) {
 }
 
 static void compare_plaintext(const world *first) {
-  int last = (int)tl_min(first->tick, the.tick), players = the.is_duel ? 1 : the.player_count;
+  /* The last tick has the packets of closing too. */
+  int last = (int)tl_min(first->tick, the.tick) - 1, players = the.is_duel ? 1 : the.player_count;
   for (the.tick = 1; the.tick <= last && !the.has_failed; the.tick++)
     for (int i = 0; i < players; i++) {
       counted.compared += the.players[i].datagrams[the.tick];

@@ -32,9 +32,9 @@ describe("the stock policy", function()
   -- Both Luas must give these, which change with the policy or the protocol.
   for name, expected in pairs({
     default = 112524939,
-    mmo = 3648904146,
+    mmo = 1725581226,
     shooter = 3191071158,
-    viewport = 2253610407,
+    viewport = 3033356301,
     slow_link = 1461574576,
   }) do
     it(name .. " gives the same packets under either Lua", function()

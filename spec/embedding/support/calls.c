@@ -105,7 +105,7 @@ static void send_down(void *context, const uint8_t *bytes, size_t size) {
 
 static void send_up(void *context, const uint8_t *bytes, size_t size) {
   EXPECT(context == &player);
-  for (unsigned i = copies(); i; i--) MUST(tl_host_receive(host, player, bytes, size, &error));
+  for (unsigned i = copies(); i && !leavings; i--) MUST(tl_host_receive(host, player, bytes, size, &error));
 }
 
 static void attach(void) {

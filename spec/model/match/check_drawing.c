@@ -26,7 +26,8 @@ void check_space(const viewer *v, const tl_state *drawn) {
 static void check_stride(const viewer *v, double stride, double dt) {
   double walked = WALKING_SPEED * dt, fading = SNAP_DISTANCE * dt / FADE_SECONDS;
   bool is_corrected = the.now < v->walk.corrected_at + STEADY_SECONDS;
-  bool is_snap = is_corrected && stride > SNAP_DISTANCE - (1 + UNEVENNESS) * walked;
+  /* A snap also draws at once the steps that were being spread out. */
+  bool is_snap = is_corrected && stride > SNAP_DISTANCE - (1 + UNEVENNESS) * walked - 2 * WALKING_SPEED / the.tick_rate;
   counted.strides++;
   if (is_corrected ? stride > (1 + UNEVENNESS) * walked + fading && !is_snap
                    : fabs(stride - walked) > UNEVENNESS * walked)
@@ -43,8 +44,10 @@ void check_walk(viewer *v, double dt) {
   if (!drawn) return;
   const double *at = tl_state_field(drawn, "position")->as.vector;
   const thing *avatar = &game.things[v->avatar];
-  if (drawn->parent != id_of(avatar->parent) || integer_of(drawn, "stamp") < avatar->mounted)
+  if (drawn->parent != id_of(avatar->parent) || integer_of(drawn, "stamp") < avatar->mounted ||
+      v->walk.mounted != avatar->mounted)
     v->walk.steady_since = HUGE_VAL;
+  v->walk.mounted = avatar->mounted;
   v->walk.steady_since = fmin(v->walk.steady_since, the.now);
   if (the.now > v->walk.steady_since + STEADY_SECONDS)
     check_stride(v, hypot(at[0] - v->walk.at[0], at[1] - v->walk.at[1]), dt);

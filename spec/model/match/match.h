@@ -86,9 +86,8 @@ typedef struct viewer {
   given_input *inputs;
   int64_t given, applied, judged, steps, late_skips;
   struct {
-    double at[2], steady_since;
-    double corrected_at;
-
+    double at[2], steady_since, corrected_at;
+    int64_t mounted;
     uint64_t corrections;
   } walk;
 

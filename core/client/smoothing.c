@@ -178,13 +178,15 @@ static bool change_space(const tl_client *client, tl_smoothing *smoothing, tl_sp
 void tl_smoothing_correct(const tl_client *client, tl_smoothing *smoothing, tl_motion_state from, tl_motion_state to) {
   const tl_kind *kind = smoothing->kind;
   fade(client, smoothing);
+  /* The old parent may by now be a child of this entity, so it is located before the error changes. */
+  bool is_known = kind->position == TL_NO_FIELD || from.space.parent == to.space.parent ||
+                  change_space(client, smoothing, from.space, to.space);
   for (unsigned f = 0; f < kind->smooth_count; f++) {
     add_way_back(smoothing, &kind->fields.items[f], from.lanes, to.lanes, smoothing->error);
     shorten_error(&kind->fields.items[f], to.lanes, smoothing->error);
   }
   if (kind->position == TL_NO_FIELD) return;
   const tl_field *field = kind->fields.items;
-  bool is_known = from.space.parent == to.space.parent || change_space(client, smoothing, from.space, to.space);
   double distance = sqrt(dot(smoothing->error, smoothing->error, field->width)) / field->per_unit;
   if (!is_known || distance > snap_distance(client) + smoothing->excused) tl_smoothing_snap(smoothing, kind->smooth);
 }

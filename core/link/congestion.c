@@ -258,7 +258,9 @@ void tl_congestion_allow(tl_congestion *congestion, const tl_throttle *throttle,
       tl_clamp((int64_t)(WORTHWHILE_SECONDS * usual), WORTHWHILE_MIN, tl_max(allowance->worthwhile, WORTHWHILE_MAX));
   float interval = fmaxf(tick, throttle->down_rate > 0 ? 1 / (float)throttle->down_rate : 0);
   float most = rate * interval + (float)allowance->worthwhile;
-  congestion->saved = fminf(congestion->saved + rate * tick, most);
+  /* What is earned while a large datagram waits for its turn is not lost. */
+  float spare = congestion->blocked_at == now ? fminf(2 * rate * tick, TL_PAYLOAD_MAX) : 0;
+  congestion->saved = fminf(congestion->saved + rate * tick, most + spare);
   allowance->bytes = tl_min(allowance->bytes, (int64_t)congestion->saved);
   if (congestion->saved < most) allowance->indivisible = tl_min(allowance->indivisible, allowance->bytes);
 }

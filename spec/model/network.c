@@ -65,8 +65,8 @@ WRAP(uint64_t, uv_hrtime, void) {
   return (uint64_t)(1e9 * (current ? current->clock_start + the.now * current->clock_rate : 100 + the.now));
 }
 
-/* A close that blocks sleeps. */
-WRAP(void, uv_sleep, unsigned milliseconds) { the.now += milliseconds / 1000.0; }
+/* A close that blocks sleeps, and a player's holds up no one else. */
+WRAP(void, uv_sleep, unsigned milliseconds) { *(current ? &current->clock_start : &the.now) += milliseconds / 1000.0; }
 
 WRAP(time_t, time, time_t *copy) {
   time_t now = 1700000000 + (time_t)the.now;

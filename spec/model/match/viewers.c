@@ -7,7 +7,7 @@
 tl_walk walking = {.input = "move", .max_speed = WALKING_SPEED, .acceleration = 40, .friction = 30};
 
 void invent_viewer(viewer *v) {
-  *v = (viewer){.index = (int)(v - game.viewers), .dice = roll(&the.dice)};
+  *v = (viewer){.index = (int)(v - game.viewers), .dice = roll(&the.dice), .walk.steady_since = HUGE_VAL};
   dice *d = &v->dice;
   v->predicts = chance(d, 0.85);
   v->is_hasty = chance(d, 0.1);

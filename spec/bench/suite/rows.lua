@@ -1,6 +1,7 @@
 -- What is measured, and its targets.
 local compat = require("spec.support.compat")
 local files = require("spec.support.files")
+local links = require("spec.bench.suite.links")
 local plot = require("spec.bench.suite.plot")
 local runs = require("spec.bench.suite.runs")
 local sheet = require("spec.bench.suite.sheet")
@@ -172,6 +173,16 @@ row("client", "a frame that decodes, lists and samples 200 entities", function()
     local figures = runs.figures("%s %s %d", runs.program("spec/frame"), runs.policy(name), runs.size(6000))
     sheet.target(name .. ": entities drawn", figures.drawn_mean, "=", 200)
     sheet.target(name .. ": median frame, microseconds", figures.frame_us_median, "<=", 20)
+  end
+end)
+
+row("links", "dips, steps in latency, caps and policers, under each stock policy and three budgets", links)
+
+row("growth", "each operation at ten times its size", function()
+  local line = "LUA_CPATH='%s/lua/?.so' %s spec/bench/growth/main.lua %s"
+  sheet.remark("A cost that follows the work grows about 10 times, and a product or a square 100 times.")
+  for _, operation in ipairs(runs.figures(line, shell.BUILD, shell.INTERPRETER, runs.is_small and "--small" or "")) do
+    sheet.target(operation.name, operation.growth, "<=", 30)
   end
 end)
 

@@ -13,6 +13,7 @@
 #define QUEUE_TOLERATED 0.02F
 #define UNUSED_SECONDS 10.0
 #define SILENCE_SECONDS 1.0
+#define OUTAGE_SECONDS 0.5
 #define LOSS_GAIN 0.01F
 #define JITTER_GAIN 0.03F
 #define ROUND_TRIP_GAIN 0.05F
@@ -163,7 +164,9 @@ static void follow_loss(tl_congestion *congestion, const tl_sent_packet *packet,
   tl_policer *policer = &congestion->policer;
   if (congestion->phase == TL_TRYING && packet->time >= congestion->began)
     return packet->time < congestion->ends ? tl_policer_try(policer, packet->was_lost) : end_trial(congestion, now);
-  if (congestion->phase == TL_PROBING && packet->time >= congestion->began && packet->was_lost)
+  /* A policer's bucket can hide one probe, whose cost then shows in the next. */
+  if (congestion->phase == TL_PROBING && (packet->time >= congestion->began || congestion->probe.successes) &&
+      packet->was_lost)
     congestion->probe.lost_bytes += packet->bytes;
   if (congestion->phase == TL_DRAINING || packet->time < congestion->loss_counts_from ||
       !tl_policer_follow(policer, packet->time, packet->bytes, packet->was_lost) || congestion->phase == TL_TRYING)
@@ -177,7 +180,10 @@ static void follow_loss(tl_congestion *congestion, const tl_sent_packet *packet,
 
 void tl_congestion_settle(tl_congestion *congestion, const tl_sent_packet *packet, int64_t sequence, double now) {
   congestion->settled += packet->bytes;
-  congestion->loss += ((float)packet->was_lost - congestion->loss) * LOSS_GAIN;
+  /* An outage would pass for heavy loss long after its end. */
+  if (!packet->was_lost || packet->time - congestion->policer.passed_at < OUTAGE_SECONDS)
+    congestion->loss += ((float)packet->was_lost - congestion->loss) * LOSS_GAIN;
+  if (!packet->was_lost && !isnan(packet->time)) congestion->policer.passed_at = packet->time;
   if (!isnan(packet->time)) follow_loss(congestion, packet, now);
   if (packet->was_lost) return;
   congestion->delivered += packet->bytes;
@@ -201,12 +207,17 @@ void tl_congestion_take_round_trip(tl_congestion *congestion, double sent_at, do
   congestion->silence = 0;
 }
 
+/* Bytes that were sent, or are saved up and will be. */
+static double committed(const tl_congestion *congestion) {
+  return (double)congestion->sent + fminf(congestion->saved, congestion->usual_savings);
+}
+
 static void cruise(tl_congestion *congestion, double now) {
   tl_bottleneck *link = &congestion->link;
   if (congestion->was_blocked && now >= congestion->probe.next_at) {
     congestion->phase = TL_PROBING;
     congestion->began = now;
-    tl_probe_begin(&congestion->probe, link, &congestion->delay, (double)congestion->sent + congestion->saved, now);
+    tl_probe_begin(&congestion->probe, link, &congestion->delay, committed(congestion), now);
   } else if (now - congestion->blocked_at > UNUSED_SECONDS + 2 * link->round_trip) {
     *link = (tl_bottleneck){.round_trip = link->round_trip};
   }
@@ -225,8 +236,7 @@ static float next_rate(tl_congestion *congestion, double now) {
     if (now < congestion->ends) return fmaxf(TRIAL_GAIN * tl_policer_rate(&congestion->policer), RATE_MIN);
   }
   float gain = congestion->phase == TL_DRAINING ? TL_DRAIN_GAIN : 0;
-  if (congestion->phase == TL_PROBING)
-    gain = tl_probe_gain(&congestion->probe, link, (double)congestion->sent + congestion->saved, now);
+  if (congestion->phase == TL_PROBING) gain = tl_probe_gain(&congestion->probe, link, committed(congestion), now);
   /* A policer makes no queue that a lower rate would have to drain. */
   return link->capacity * (gain > 0 ? gain : link->is_policed ? 1 : CRUISE_GAIN);
 }
@@ -252,12 +262,14 @@ void tl_congestion_allow(tl_congestion *congestion, const tl_throttle *throttle,
     return;
   }
   rate = fmaxf(rate, RATE_MIN);
-  /* A budget may ask for larger datagrams than this rate can save up for. A trial needs many small ones. */
+  /* Neither this rate nor a budget may ask for larger datagrams than the other saves up. A trial needs small ones. */
   float usual = congestion->phase == TL_TRYING ? 0 : capacity > 0 ? fminf(rate, capacity) : rate;
+  if (throttle->budget > 0) usual = fminf(usual, (float)throttle->budget);
   allowance->worthwhile =
       tl_clamp((int64_t)(WORTHWHILE_SECONDS * usual), WORTHWHILE_MIN, tl_max(allowance->worthwhile, WORTHWHILE_MAX));
   float interval = fmaxf(tick, throttle->down_rate > 0 ? 1 / (float)throttle->down_rate : 0);
   float most = rate * interval + (float)allowance->worthwhile;
+  congestion->usual_savings = capacity * interval + (float)allowance->worthwhile;
   /* What is earned while a large datagram waits for its turn is not lost. */
   float spare = congestion->blocked_at == now ? fminf(2 * rate * tick, TL_PAYLOAD_MAX) : 0;
   congestion->saved = fminf(congestion->saved + rate * tick, most + spare);

@@ -40,7 +40,7 @@ typedef struct tl_congestion {
   uint16_t report;
   bool was_blocked; /* on the last tick */
   tl_congestion_phase phase;
-  float saved; /* bytes that may go now */
+  float saved, usual_savings; /* bytes that may go now; and the most of them that outlast a probe's burst */
   float loss, jitter, last_round_trip;
   float silence;   /* seconds of ticks since the last answer */
   float sent_rate; /* as of that answer */

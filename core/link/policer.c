@@ -5,6 +5,8 @@
 #include "base/numbers.h"
 
 #define LOSS_TOLERATED 0.075F
+#define SIZE_GAIN 0.05F
+#define SIZE_WEIGHT_MAX 2.0F
 #define SUSPICION_SECONDS 0.5
 #define OUTAGE_SECONDS 0.9
 #define EXPECTATION_SECONDS 30.0
@@ -32,15 +34,19 @@ bool tl_policer_follow(tl_policer *policer, double sent_at, uint32_t bytes, bool
   }
   count(policer, &policer->before, was_lost);
   if (!was_lost) policer->delivered += bytes;
-  if (!was_lost) policer->passed_at = sent_at;
   /* A rate that was measured across an outage would be too low. */
   if (sent_at - policer->passed_at > OUTAGE_SECONDS) policer->excess = 0;
   /* A token bucket drops packets evenly, and a radio link in bursts, so the later ones of a run count for little. */
   float weight = policer->run > 2 ? 0.15F : policer->run > 1 ? 0.6F : (float)was_lost;
-  float surprise = weight - (LOSS_TOLERATED + 1.1F * policer->expected);
+  /* It also drops the large ones first. */
+  policer->mean_bytes += ((float)bytes - policer->mean_bytes) * (policer->mean_bytes > 0 ? SIZE_GAIN : 1);
+  float surprise =
+      (weight - LOSS_TOLERATED - 1.1F * policer->expected) * fminf((float)bytes / policer->mean_bytes, SIZE_WEIGHT_MAX);
   policer->excess = (float)tl_bound(policer->excess + surprise, 0, EXCESS_MAX);
-  return was_lost && policer->excess >= EXCESS_SUSPECT && policer->before.runs >= RUNS_MIN &&
-         sent_at - policer->since >= SUSPICION_SECONDS;
+  /* Chance has fewer tries among few packets, so less is proof. */
+  double a_second = policer->before.packets / fmax(sent_at - policer->since, SUSPICION_SECONDS);
+  return was_lost && policer->excess >= fmin(EXCESS_NOTICED + 1 + a_second / 6, EXCESS_SUSPECT) &&
+         policer->before.runs >= RUNS_MIN && sent_at - policer->since >= SUSPICION_SECONDS;
 }
 
 float tl_policer_rate(const tl_policer *policer) {
@@ -49,7 +55,7 @@ float tl_policer_rate(const tl_policer *policer) {
 
 /* Long enough for chance to have lost several more runs. */
 float tl_policer_trial_seconds(const tl_policer *policer) {
-  return (float)tl_bound(2.5 * (policer->last - policer->since) / policer->before.runs, 0.15, TL_TRIAL_SECONDS_MAX);
+  return (float)tl_bound(4 * (policer->last - policer->since) / policer->before.runs, 0.15, TL_TRIAL_SECONDS_MAX);
 }
 
 void tl_policer_try(tl_policer *policer, bool was_lost) {
@@ -64,13 +70,13 @@ void tl_policer_try(tl_policer *policer, bool was_lost) {
 bool tl_policer_judge(tl_policer *policer) {
   const tl_losses *trial = &policer->in_trial;
   float before = share_lost(&policer->before), after = share_lost(trial);
-  bool is_found = trial->packets && after < before / 4;
+  bool is_found = trial->packets && after < before / 3;
   /* A trial that met an outage shows nothing. */
   bool is_spoilt = !trial->packets || (trial->runs == 1 && trial->lost >= 3);
   if (is_found)
     policer->expected = 0;
   else if (!is_spoilt)
-    policer->expected = fminf(before, (before + after) / 2);
+    policer->expected = fminf(before, (before + 3 * after) / 4);
   tl_policer_restart(policer);
   return is_found;
 }

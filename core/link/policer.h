@@ -16,6 +16,7 @@ typedef struct tl_losses {
 typedef struct tl_policer {
   float excess;     /* packets lost beyond what is expected */
   float expected;   /* a share of the packets */
+  float mean_bytes; /* of a packet */
   uint32_t run;     /* of lost packets, so far */
   double passed_at; /* when the last packet to get through was sent */
   double since, last;

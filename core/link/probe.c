@@ -39,7 +39,7 @@ void tl_probe_begin(tl_probe *probe, const tl_bottleneck *link, const tl_delay *
     probe->next_large_at = now + 1.5 * (now - link->narrowed_at);
     probe->successes = 1;
     probe->size = LARGE_SIZE;
-    probe->hold = tl_delay_time_to_see(delay, LARGE_SIZE);
+    probe->hold = tl_delay_time_to_see(delay, LARGE_SIZE / 1.6F);
   } else if (!probe->successes && !link->is_policed) {
     probe->hold = fmaxf(probe->hold, (float)tl_bound(link->round_trip / 2, 0.2, 0.4));
   }
@@ -86,14 +86,15 @@ static void pass(tl_probe *probe, tl_bottleneck *link, double now) {
   if (link->is_policed) seconds += probe->successes ? link->round_trip : PAUSE_MAX;
   if (!probe->successes) seconds *= 2;
   link->capacity *= was_spent(probe) ? 1 + probe->spent / seconds : HEADROOM * (1 + probe->spent / BURST_SECONDS_MAX);
-  if (link->capacity > RECOVERY_GAIN * probe->first_capacity) {
-    link->capacity = fmaxf(link->capacity, HEADROOM * link->rate_before);
-    link->rate_before = 0;
-  }
   probe->successes = was_spent(probe) ? probe->successes + 1 : 0;
   probe->evidence = 0;
   probe->ends = fmin(probe->ends, now);
   probe->next_at = now;
+  if (link->capacity <= RECOVERY_GAIN * probe->first_capacity) return;
+  /* Another probe would hide the queue that a wrong leap makes. */
+  if (HEADROOM * link->rate_before > link->capacity) probe->next_at = now + 2 * link->round_trip;
+  link->capacity = fmaxf(link->capacity, HEADROOM * link->rate_before);
+  link->rate_before = 0;
 }
 
 /* The bucket is empty again, so all that has passed since it last was is the policer's rate. */
@@ -122,7 +123,7 @@ float tl_probe_judge(tl_probe *probe, tl_bottleneck *link, const tl_delay *delay
   float error = delay->jitter * sqrtf(1 / fmaxf(probe->weight, 0.1F) + 1 / fmaxf(delay->recent_count, 1));
   error = fmaxf(error, size / 10);
   probe->evidence = fmaxf(probe->evidence + (0.45F * size - queue) * size / (error * error), 0);
-  bool was_dropped = link->is_policed && (float)probe->lost_bytes >= 0.4F * size * link->capacity;
+  bool was_dropped = link->is_policed && (float)probe->lost_bytes >= fminf(0.4F * size, 0.12F) * link->capacity;
   /* At a policer the hold is too short to see a small queue through the jitter. */
   if (link->is_policed ? !was_dropped && queue < 0.4F * size + 2 * error : probe->evidence > EVIDENCE_NEEDED)
     return pass(probe, link, now), 0;

@@ -55,7 +55,7 @@ float tl_policer_rate(const tl_policer *policer) {
 
 /* Long enough for chance to have lost several more runs. */
 float tl_policer_trial_seconds(const tl_policer *policer) {
-  return (float)tl_bound(4 * (policer->last - policer->since) / policer->before.runs, 0.15, TL_TRIAL_SECONDS_MAX);
+  return (float)tl_bound(3 * (policer->last - policer->since) / policer->before.runs, 0.15, TL_TRIAL_SECONDS_MAX);
 }
 
 void tl_policer_try(tl_policer *policer, bool was_lost) {
@@ -76,7 +76,7 @@ bool tl_policer_judge(tl_policer *policer) {
   if (is_found)
     policer->expected = 0;
   else if (!is_spoilt)
-    policer->expected = fminf(before, (before + 3 * after) / 4);
+    policer->expected = fminf(before, after < before / 2 ? after : (before + after) / 2);
   tl_policer_restart(policer);
   return is_found;
 }

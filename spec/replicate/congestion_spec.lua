@@ -70,4 +70,83 @@ describe("congestion control", function()
       end)
     end)
   end
+
+  for name, dip in pairs({ ["a dip"] = { bandwidth = 1500 }, ["an outage"] = { loss = 1 } }) do
+    for link, allowed in pairs({ mobile = 5, satellite = 6, tor = 8 }) do
+      it(("comes back from %s on %s"):format(name, link), function()
+        Scene.each_seed(OPTIONS, function(scene, _, sim)
+          local client, run = loaded_link(scene, 60, { duplicate = 0 })
+          sim:link(client, { link = link })
+          run(4)
+          local needed = run(3)
+          sim:link(client, dip)
+          local rate = run(3)
+          if dip.bandwidth then Scene.assert_between(200, needed / 2, rate, "the rate in the dip") end
+          sim:link(client, { link = link })
+          run(allowed - 1)
+          Scene.assert_between(0.8, 1.5, math.max(run(1), run(1)) / needed, "the share recovered")
+        end)
+      end)
+    end
+  end
+
+  it("uses a small budget whole once a link has widened far beyond it", function()
+    local policy = "return { throttle = { budget = 2000, packet_rate = 10 } }"
+    Scene.each_seed({ schema = OPTIONS.schema, policy = policy, seeds = 8 }, function(scene, _, sim)
+      local client, run = loaded_link(scene, 60, { latency = 0.3, jitter = 0.01, loss = 0, duplicate = 0 })
+      run(4)
+      local needed = run(3)
+      sim:link(client, { bandwidth = needed / 2 })
+      run(5)
+      sim:link(client, { bandwidth = false })
+      run(6)
+      for _ = 1, 5 do
+        Scene.assert_between(0.8, 1.2, run(2) / needed, "the share in use")
+      end
+    end)
+  end)
+
+  for count, share in pairs({ [15] = 0.6, [60] = 0.3, [150] = 0.7 }) do
+    it(("backs off for a policer, which makes no queue (%d entities)"):format(count), function()
+      Scene.each_seed(OPTIONS, function(scene, _, sim)
+        local limit, tokens, filled_at, sent, dropped = math.huge, 0, -1, 0, 0
+        local function police(bytes)
+          local size = #bytes + 19
+          if sim:now() > filled_at then tokens = math.min(tokens + (sim:now() - filled_at) * limit, 2500) end
+          filled_at, sent = sim:now(), sent + size
+          if tokens < size then
+            dropped = dropped + size
+            return false
+          end
+          tokens = tokens - size
+        end
+        local _, run = loaded_link(scene, count, { jitter = 0.01, loss = 0, duplicate = 0, tap = police })
+        run(2)
+        limit = run(2) * share
+        run(5)
+        sent, dropped = 0, 0
+        Scene.assert_between(0.85, 1.05, run(10) / limit, "the share of the limit in use")
+        Scene.assert_between(0, 0.1, dropped / sent, "the loss")
+      end)
+    end)
+  end
+
+  it("delivers a reliable event within four round trips at 5 s of latency and 1 s of jitter", function()
+    local options = { schema = OPTIONS.schema, host = { events = { note = {} } }, tick_rate = 20, seeds = 5 }
+    Scene.each_seed(options, function(scene, host)
+      local client, run = loaded_link(scene, 10, { latency = 5, jitter = 1, loss = 0.02, duplicate = 0 })
+      for _ = 1, 3 do
+        host:send("note", {})
+        local waited, has_come = 0, false
+        while not has_come do
+          run(1)
+          waited = waited + 1
+          Scene.assert_between(0, 40, waited, "the seconds waited")
+          for _, event in ipairs(client:events()) do
+            has_come = has_come or event.name == "note"
+          end
+        end
+      end
+    end)
+  end)
 end)

@@ -39,7 +39,9 @@ function Decoder:read_message(reader)
   local message = reader:u(8)
   if message == PLAY then return self:read_play(reader) end
   if message == PART then return self:read_part(reader) end
-  if message == END then return assert(reader:number(10) > 0 and reader:is_at_end(), "an end of another layout") end
+  if message == END then
+    return assert(reader:number(10) > 0 and reader:number(6) and reader:is_at_end(), "an end of another layout")
+  end
   if message == HELLO then
     assert(reader:u(16) == 2, "another version")
     self.shift = Reader.length(math.floor(reader:double() / 4))

@@ -43,6 +43,7 @@ typedef struct tl_host_options {
   const tl_schema *inputs, *events;             /* each kind in them is one type of input or event */
   tl_step *step; /* applied to a client's avatar for each of its inputs, before `input` */
   void *step_context;
+  /* In these two, a ref is TL_VALUE_NIL unless its target lives and that client sees it. */
   void (*input)(void *context, tl_host *host, const tl_client_info *client, const tl_state *input); /* before `tick` */
   void (*event)(void *context, tl_host *host, const tl_client_info *client, const tl_state *event);
   bool keeps_history; /* for the calls in rewind.h; a host with inputs always does */

@@ -29,6 +29,18 @@ static tl_anchor *find_anchor(const tl_client *client, tl_space space) {
   return NULL;
 }
 
+/* A child may be announced on a stay of its parent that turns out to have ended, as the parent left the view and came
+ * back. Until the new stay comes, that is the space that it has. */
+static tl_space or_last_stay(const tl_client *client, tl_space space) {
+  if (find_stay(client, space, true) || find_anchor(client, space)) return space;
+  int64_t ended = INT64_MIN + 1;
+  for (const tl_replica *stay = tl_replica_find(client, space.parent); stay; stay = stay->earlier)
+    if (stay->ended <= space.since) ended = tl_max(ended, stay->ended);
+  uint64_t place = tl_map_get(&client->parents.anchor_of, space.parent);
+  if (place) ended = tl_max(ended, client->parents.anchors.items[place - 1].ended);
+  return (tl_space){space.parent, tl_min(ended - 1, space.since)};
+}
+
 static tl_posture stack(const tl_posture *child, const tl_posture *parent) {
   return (tl_posture){{child->at[0] + parent->at[0], child->at[1] + parent->at[1], child->at[2] + parent->at[2]},
                       parent->space,
@@ -48,12 +60,14 @@ tl_placing tl_pose_to_world(const tl_client *client, const tl_replica *replica, 
   tl_placing placing = TL_PLACED, if_broken = TL_UNPLACED;
   tl_posture below = {0}, sum = *pose;
   int64_t changed = INT64_MIN;
+  bool is_on_screen = drawn && replica && replica->is_announced;
   for (int depth = 0; sum.space.parent; depth++) {
     if (replica && replica->hold && replica->hold->is_known[drawn] && sum.space.since > changed) {
       changed = sum.space.since;
       *pose = stack(&below, &replica->hold->poses[drawn]);
       if_broken = depth ? placing : TL_HELD;
     }
+    if (is_on_screen && if_broken == TL_UNPLACED) sum.space = or_last_stay(client, sum.space);
     replica = find_stay(client, sum.space, drawn);
     const tl_anchor *anchor = replica ? NULL : find_anchor(client, sum.space);
     if ((!replica && !anchor) || depth == TL_ANCESTORS_MAX) return if_broken;
@@ -135,7 +149,7 @@ void tl_replica_retire(tl_client *client, tl_replica *replica) {
 static void mark_anchor(tl_client *client, tl_space space) {
   if (!space.parent) return;
   client->parents.has_children = true;
-  tl_anchor *anchor = find_anchor(client, space);
+  tl_anchor *anchor = find_anchor(client, or_last_stay(client, space));
   if (anchor) anchor->is_named = true;
 }
 

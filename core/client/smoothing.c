@@ -9,6 +9,9 @@
 #define HASTE 0.25
 /* And that by which any other goes slower. */
 #define DAWDLE 0.01
+/* Frames of about a tick show how early a step may come only when they slip by one, so they drop back sooner. */
+#define SLIPPING_TICKS 0.25
+#define SLIPPING_DAWDLE 0.04
 /* A run goes on past a frame that lacked no more than this share of its move. */
 #define UNSEEN_SHARE 0.1
 /* A step this many times the last, and beyond the snap distance, is a teleport. */
@@ -59,7 +62,12 @@ static double dot(const double *a, const double *b, unsigned width) {
 static void pass_time(tl_interpolation *source, unsigned lane_count, double ticks) {
   if (source->has_news && source->shortfall <= SHORTFALL_MAX)
     source->slack = fmin(source->slack + source->shortfall, 1);
-  double left = source->left - ticks * (source->has_news ? 1 - DAWDLE : 1), most = 1 + source->slack;
+  bool may_slip = fabs(ticks - 1) < SLIPPING_TICKS && fabs(source->frame - 1) < SLIPPING_TICKS;
+  double dawdle = may_slip ? SLIPPING_DAWDLE : DAWDLE;
+  /* A step that was given for a short frame may be drawn in a long one. */
+  if (may_slip) source->slack = fmax(source->slack, fmin(fabs(ticks - source->frame) / 2, 0.1));
+  source->frame = ticks;
+  double left = source->left - ticks * (source->has_news ? 1 - dawdle : 1), most = 1 + source->slack;
   if (source->has_news && !source->is_running)
     left = 1;
   else if (left > most)
@@ -137,7 +145,7 @@ void tl_smoothing_step(const tl_client *client, tl_smoothing *smoothing, uint32_
   steps->left++;
   steps->has_news = true;
   /* Frames that keep step with the ticks never fall between two. */
-  if (client->frames.uneven) return;
+  if (client->frames.uneven || steps->is_running) return;
   scale(steps->lanes, kind->smooth_lanes, 0);
   *steps = (tl_interpolation){.lanes = steps->lanes};
 }

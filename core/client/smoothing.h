@@ -15,6 +15,7 @@ typedef struct tl_interpolation {
   double left;      /* in which to draw it */
   double slack;     /* how much more than a tick that may be, as steps have come late */
   double shortfall; /* by which the last frame ran out of steps */
+  double frame;     /* the length of the last */
   double distance;  /* of the last step, in units */
   bool is_running, has_news;
   double *lanes;

@@ -101,7 +101,9 @@ bool tl_delay_follow(tl_delay *delay, const tl_transit *transit) {
   float seconds = (float)(now - delay->began), level = delay->sum / (float)delay->count;
   if (seconds < INTERVAL_MIN) return false;
 
-  float error = delay->jitter / sqrtf((float)delay->count), margin = RISE_MIN + SIGNIFICANT * error;
+  /* The first packets may by chance show too little jitter. */
+  float doubt = 1 + SETTLING_PACKETS / 2.0F / (float)delay->packets;
+  float error = doubt * delay->jitter / sqrtf((float)delay->count), margin = RISE_MIN + SIGNIFICANT * error;
   bool is_plain = fabsf(level - level_after(delay, delay->rises)) > 1.5F * margin;
   if (error > PRECISION && seconds < INTERVAL_MAX && !is_plain) return false;
   delay->count = 0;

@@ -71,7 +71,7 @@ end
 
 describe("the player's own avatar", function()
   for when, ticks_first in pairs({ before = true, after = false }) do
-    it(("moves and turns evenly, at most a tick behind inputs given %s the frame"):format(when), function()
+    it(("moves and turns evenly, about a tick behind inputs given %s the frame"):format(when), function()
       each_rate(function(tick_rate, options)
         with_avatar(tick_rate, function(scene, client, avatar)
           local measure, steps = speedometer(client, avatar, true), 0
@@ -84,7 +84,7 @@ describe("the player's own avatar", function()
           function options.draw(dt)
             local drawn, is_going = measure(dt)
             local behind = steps - drawn.position[1] * tick_rate / SPEED
-            if is_going then Scene.assert_between(-0.2, 1.2, behind, "the delay in ticks") end
+            if is_going then Scene.assert_between(-0.2, 1.3, behind, "the delay in ticks") end
           end
           frames.run(scene, 2, options)
           frames.run(scene, 1, { rate = options.rate })

@@ -4,8 +4,6 @@
 
 #define WAIT_SECONDS 2.0
 #define WAIT_ROUND_TRIPS 3
-/* Each of the four kinds of traffic has a quarter, and half of that may go on headers. */
-#define SHARE 0.125
 /* Every stock policy has its heaviest tier by distance within this, and weighs a player's own entities twice that.
  * Its lightest tier weighs a 24th of it. A predicted avatar weighs four times the heaviest. */
 #define NEAR 20.0
@@ -44,7 +42,8 @@ static bool waits_its_turn(const viewer *v, int index) {
   for (; index != NONE; index = game.things[index].life ? game.things[index].parent : NONE) {
     const thing *t = &game.things[index];
     const acquaintance *a = &v->of[index];
-    if (t->last_letter > v->reliable && !(a->is_shown && a->life == t->life)) return true;
+    bool has_stayed = a->is_shown && a->life == t->life && !(game.lives[t->life].strayed >> v->index & 1);
+    if (t->last_letter > v->reliable && !has_stayed) return true;
   }
   return false;
 }
@@ -108,9 +107,9 @@ void check_waits(viewer *v) {
   bool is_owed = false;
   for (int index = 0; index < game.thing_count; index++) is_owed |= check_thing(v, index, delay);
   check_traffic(v, STATE, is_owed, 0, 0);
-  /* These two go in one stream, so each may be behind one of the other. */
-  check_traffic(v, LARGE, read_books(v), LARGE_BYTES + EVENT_BYTES, 0);
-  check_traffic(v, RELIABLE, v->turns_heard < v->turns_sent, LARGE_BYTES + EVENT_BYTES + bytes_before_letters(v),
-                delay);
+  /* These two go in one stream, so each may be behind one of the other, and behind what must be sent again. */
+  double stream_bytes = LARGE_BYTES + EVENT_BYTES + v->path.lost_bytes;
+  check_traffic(v, LARGE, read_books(v), stream_bytes, 0);
+  check_traffic(v, RELIABLE, v->turns_heard < v->turns_sent, stream_bytes + bytes_before_letters(v), delay);
   check_traffic(v, UNRELIABLE, true, EVENT_BYTES, delay);
 }

@@ -21,8 +21,7 @@ WRAP(tl_status, tl_host_set, tl_host *host, tl_id id, const tl_field_value *fiel
 
 WRAP(tl_status, tl_host_send, tl_host *host, const char *name, const tl_field_value *fields, size_t count,
      const tl_send_options *options, tl_error *error) {
-  if (has_set_in(options->unreliable ? FAULT_starved_unreliable : FAULT_starved_reliable) && !options->about)
-    return TL_OK;
+  if (has_set_in(options->unreliable ? FAULT_starved_unreliable : FAULT_starved_reliable)) return TL_OK;
   if (has_set_in(FAULT_early_despawn) && options->about) return TL_OK;
   return REAL(tl_host_send)(host, name, fields, count, options, error);
 }
@@ -42,6 +41,7 @@ WRAP(tl_status, tl_client_input, tl_client *client, const char *name, const tl_f
 }
 
 WRAP(void, tl_host_tick, tl_host *host) {
+  game.viewers->is_hasty |= planted == FAULT_doubled_step;
   if (has_set_in(FAULT_doubled_step) && the.tick % 4 == 0) REAL(tl_host_tick)(host);
   REAL(tl_host_tick)(host);
 }

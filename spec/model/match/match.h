@@ -9,6 +9,8 @@ enum { VIEWERS_MAX = 2, THINGS_MAX = 128, BOOKS = 4, LIVES_MAX = 1024, INPUTS_MA
 /* A value of the first size is too large for a keyframe. */
 enum { LARGE_BYTES = 800, FLOOD_BYTES = 200 };
 
+/* Each kind of traffic has at least a fifth of the link, and some of that goes on headers. */
+#define SHARE 0.125
 #define WALKING_SPEED 6.0
 /* Each life keeps one height in the world, a multiple of this. So a position in the wrong space shows at once, however
  * late or coarse it is. */
@@ -66,6 +68,7 @@ typedef struct path {
   bool is_polled; /* datagrams are read on ticks and frames, and not as they come */
   double changes_at, restored_at;
   double out_until;          /* a round trip after the last loss, which takes that long to repair */
+  double lost_bytes;         /* on the way down, which the stream may yet have to send again */
   double least, least_until; /* the lowest bandwidth lately, and when the host must have got over it */
 } path;
 

@@ -5,6 +5,7 @@
 /* After a dip the host has this long to find the bandwidth again: whichever is the longer. */
 #define RECOVERY_SECONDS 5.0
 #define RECOVERY_ROUND_TRIPS 10
+#define CAPACITY_MIN 500
 
 static void choose_link(viewer *v) {
   int count = 1;
@@ -80,6 +81,9 @@ void change_path(viewer *v) {
   }
   if (the.now >= p->changes_at) trouble(v), counted.changes++;
   double bandwidth = p->down.conditions.bandwidth > 0 ? p->down.conditions.bandwidth : HUGE_VAL;
+  /* Heavy loss that ends while the host tries a lower rate looks like a policer. */
+  if (p->down.conditions.loss >= 0.3 && p->down.conditions.loss < 1) bandwidth = CAPACITY_MIN;
+  p->lost_bytes = fmax(p->lost_bytes - SHARE * capacity(v) / the.tick_rate, 0);
   if (bandwidth <= p->least || the.now > p->least_until) {
     p->least = bandwidth;
     p->least_until = the.now + fmax(RECOVERY_SECONDS, RECOVERY_ROUND_TRIPS * round_trip(v));
@@ -99,7 +103,10 @@ static bool is_carried(viewer *v, tl_wire *wire, const uint8_t *bytes, size_t si
 
 void send_down(void *context, const uint8_t *bytes, size_t size) {
   viewer *v = context;
-  is_carried(v, &v->path.down, bytes, size);
+  bool is_dropped = tl_wire_queue_delay(&v->path.down, the.now) > 1;
+  /* Under a packet rate, even a small one takes a whole turn to send again. */
+  double turn = isinf(game.policy->packet_rate) ? 0 : fmin(capacity(v) / game.policy->packet_rate, TL_PAYLOAD_MAX);
+  if (!is_carried(v, &v->path.down, bytes, size) || is_dropped) v->path.lost_bytes += fmax((double)size, turn);
 }
 
 void send_up(void *context, const uint8_t *bytes, size_t size) {

@@ -129,7 +129,7 @@ static void take_head(tl_client *client, const tl_head *head, double arrived) {
   client->newest_tick = head->tick;
   if (head->has_report) {
     client->report = head->report;
-    client->stats.rtt = head->report.rtt_ms / 1000.0;
+    client->stats.rtt = client->inbox.round_trip = head->report.rtt_ms / 1000.0;
     client->fastest_period = head->report.fastest_period;
     client->inbox.ack_interval = head->report.up_interval_ms / 1000.0;
     client->clock.delay_min = head->report.delay_min_ms / 1000.0;

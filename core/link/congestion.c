@@ -14,14 +14,13 @@
 #define UNUSED_SECONDS 10.0
 #define SILENCE_SECONDS 1.0
 #define OUTAGE_SECONDS 0.5
-#define REORDERING_JITTER 0.04F
 #define LOSS_GAIN 0.01F
 #define JITTER_GAIN 0.03F
 #define ROUND_TRIP_GAIN 0.05F
 /* A datagram is worth its overhead at this much of the rate, within bounds. */
 #define WORTHWHILE_SECONDS 0.025F
 
-enum { GREETING_PACKETS = 32, LEARNING_PACKETS = 256, WORTHWHILE_MIN = 64, WORTHWHILE_MAX = 256 };
+enum { GREETING_PACKETS = 32, WORTHWHILE_MIN = 64, WORTHWHILE_MAX = 256 };
 
 static void set_capacity(tl_congestion *congestion, double capacity) {
   congestion->link.capacity = (float)tl_bound(capacity, CAPACITY_MIN, 1e9);
@@ -173,10 +172,10 @@ static void follow_loss(tl_congestion *congestion, const tl_sent_packet *packet,
       !tl_policer_follow(policer, packet->time, packet->bytes, packet->was_lost) || congestion->phase == TL_TRYING)
     return;
   const tl_delay *delay = &congestion->delay;
-  /* A new client also drops the packets that precede its hello, and those that jitter makes later than it expects. */
-  bool is_learning = delay->packets < (delay->jitter > REORDERING_JITTER ? LEARNING_PACKETS : GREETING_PACKETS);
+  /* A new client drops the packets that overtake its hello. */
+  bool is_new = delay->packets < GREETING_PACKETS;
   if (delay->level < delay->base + delay->margin + 0.1F)
-    return is_learning ? tl_policer_restart(policer) : begin_trial(congestion, now);
+    return is_new ? tl_policer_restart(policer) : begin_trial(congestion, now);
   /* A deep queue that is full stops rising, and drops the rest. */
   begin_drain(congestion, congestion->drain.before, now);
   set_capacity(congestion, tl_policer_rate(policer));

@@ -4,6 +4,7 @@
 
 #define ACK_REPEAT_SECONDS 0.25
 #define REPORT_SECONDS 0.03
+#define PATIENCE_ALLOWED 0.1
 #define PATIENCE_MAX 2.5
 /* The first packets say nothing yet of the jitter, and the hello is among them. */
 #define FIRST_PATIENCE 0.3
@@ -88,6 +89,8 @@ tl_arrival tl_inbox_receive(tl_inbox *inbox, const uint8_t *bytes, size_t size, 
     inbox->patience = fmin(1.3 * inbox->patience + 0.01, PATIENCE_MAX);
     return TL_ARRIVAL_LATE;
   }
+  /* A change of route makes many late at once, and must not make every later loss a long freeze. */
+  if (inbox->round_trip > 0) inbox->patience = fmin(inbox->patience, PATIENCE_ALLOWED + inbox->round_trip / 3);
   deadline = fmax(deadline, now + (inbox->has_taken ? inbox->patience : FIRST_PATIENCE));
 
   tl_arrival arrival = TL_ARRIVAL_TAKEN;

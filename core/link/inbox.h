@@ -32,7 +32,8 @@ typedef struct tl_inbox {
   int64_t passed; /* nothing through this sequence is taken any more */
   double newest_arrived, acked_at, loss;
   double first_arrived, arrival_sum_ms, reported_at;
-  double patience; /* the least wait for a packet that was overtaken; it grows while packets come too late */
+  double patience;   /* the least wait for a packet that was overtaken; it grows while packets come too late */
+  double round_trip; /* as the host reports it, or 0 */
   double ack_interval, next_ack_at; /* the policy's packet rate */
   bool ack_is_due, has_taken;
   TL_ARRAY(tl_held) held; /* by sequence; the entries past the count keep their buffers */

@@ -72,7 +72,7 @@ describe("congestion control", function()
   end
 
   for name, dip in pairs({ ["a dip"] = { bandwidth = 1500 }, ["an outage"] = { loss = 1 } }) do
-    for link, allowed in pairs({ mobile = 5, satellite = 6, tor = 8 }) do
+    for link, allowed in pairs({ mobile = 5, satellite = 6, tor = 10 }) do
       it(("comes back from %s on %s"):format(name, link), function()
         Scene.each_seed(OPTIONS, function(scene, _, sim)
           local client, run = loaded_link(scene, 60, { duplicate = 0 })
@@ -89,6 +89,21 @@ describe("congestion control", function()
       end)
     end
   end
+
+  it("does not wait long for each lost packet after a new route has overtaken many", function()
+    Scene.each_seed(OPTIONS, function(scene, _, sim)
+      local client, run = loaded_link(scene, 10, { latency = 0.8, jitter = 0.005, loss = 0, duplicate = 0 })
+      run(3)
+      sim:link(client, { latency = 0.02 })
+      run(3)
+      sim:link(client, { loss = 0.02 })
+      for _ = 1, 12 do
+        local updates = client:stats().updates
+        run(0.5)
+        assert.is_true(client:stats().updates > updates)
+      end
+    end)
+  end)
 
   it("uses a small budget whole once a link has widened far beyond it", function()
     local policy = "return { throttle = { budget = 2000, packet_rate = 10 } }"

@@ -85,7 +85,7 @@ static void take_level(tl_delay *delay, float seconds, double now) {
   } else if (!delay->rises) {
     /* The base follows upward slowly, so as not to hide a queue. */
     bool may_hurry = level < delay->base || delay->packets < 4 * SETTLING_PACKETS;
-    delay->base += (level - delay->base) * fminf(seconds / (may_hurry ? 2 : 8), 0.3F);
+    delay->base += (level - delay->base) * fminf(seconds / (may_hurry ? 2.0F : 8.0F), 0.3F);
   }
 }
 

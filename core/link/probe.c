@@ -126,8 +126,8 @@ float tl_probe_judge(tl_probe *probe, tl_bottleneck *link, const tl_delay *delay
   bool was_dropped = link->is_policed && (float)probe->lost_bytes >= fminf(0.4F * size, 0.12F) * link->capacity;
   /* At a policer the hold is too short to see a small queue through the jitter. */
   if (link->is_policed ? !was_dropped && queue < 0.4F * size + 2 * error : probe->evidence > EVIDENCE_NEEDED)
-    return pass(probe, link, now), 0;
+    return pass(probe, link, now), 0.0F;
   probe->successes = 0;
-  if (was_dropped) return fail_at_policer(probe, link, sent, now), 0;
+  if (was_dropped) return fail_at_policer(probe, link, sent, now), 0.0F;
   return fail_at_queue(probe, link, queue, error, now);
 }

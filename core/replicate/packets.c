@@ -167,6 +167,7 @@ static bool send_chunks(packet *p) {
 
 /* They are never sent twice. */
 static bool send_loose(packet *p) {
+  if (!p->session->post) return false;
   tl_bytes *loose = &p->session->post->loose_out;
   while (loose->count && may_send(p)) {
     int64_t room = tl_min(p->allowance.bytes - overhead(p), TL_CHUNK_BYTES_MAX);

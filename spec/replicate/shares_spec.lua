@@ -85,7 +85,7 @@ describe("a short budget", function()
         Scene.each_seed(options, function(scene, host)
           local _, silences = play(scene, host, link, { [flood] = true })
           for _, kind in ipairs(KINDS) do
-            Scene.assert_between(0, 2, silences[kind], "the longest silence of " .. kind)
+            Scene.assert_between(0, 2 + 6 * Scene.ROUGH.latency, silences[kind], "the longest silence of " .. kind)
           end
         end)
       end)

@@ -1,6 +1,6 @@
 -- Prints as JSON how many times more processor time each operation takes at ten times its size. That is about 10 where
 -- cost follows the work, and 100 for a product or a square.
--- From the project's root: LUA_CPATH='build/lua/?.so' lua5.4 spec/bench/growth/main.lua [--small] [PATTERN]
+-- From the project's root: LUA_CPATH='build/lua/?.so;;' lua5.4 spec/bench/growth/main.lua [--small] [PATTERN]
 local operations = require("spec.bench.growth.operations")
 
 local ROUNDS = 3

@@ -179,7 +179,8 @@ end)
 row("links", "dips, steps in latency, caps and policers, under each stock policy and three budgets", links)
 
 row("growth", "each operation at ten times its size", function()
-  local line = "LUA_CPATH='%s/lua/?.so;;' %s spec/bench/growth/main.lua %s"
+  -- The shell's tools inherit a sanitizer, and they leak.
+  local line = "ASAN_OPTIONS=detect_leaks=0 LUA_CPATH='%s/lua/?.so;;' %s spec/bench/growth/main.lua %s"
   sheet.remark("A cost that follows the work grows about 10 times, and a product or a square 100 times.")
   for _, operation in ipairs(runs.figures(line, shell.BUILD, shell.LUA, runs.is_small and "--small" or "")) do
     sheet.target(operation.name, operation.growth, "<=", 30)

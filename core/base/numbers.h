@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 /* The browser client is built for size. */
 #ifdef __OPTIMIZE_SIZE__
@@ -42,6 +43,12 @@ static inline double tl_bound(double value, double low, double high) {
 
 static inline double tl_square(double value) { return value * value; }
 
+static inline double tl_dot(const double *a, const double *b, unsigned width) {
+  double sum = 0;
+  for (unsigned i = 0; i < width; i++) sum += a[i] * b[i];
+  return sum;
+}
+
 static inline unsigned tl_bit_length(uint64_t value) { return value ? 64 - (unsigned)__builtin_clzll(value) : 0; }
 
 /* The remainder in [0, modulus). */
@@ -77,4 +84,14 @@ static inline uint64_t tl_mix(uint64_t value) {
   value = (value ^ value >> 30) * 0xBF58476D1CE4E5B9U;
   value = (value ^ value >> 27) * 0x94D049BB133111EBU;
   return value ^ value >> 31;
+}
+
+static inline uint64_t tl_hash_bytes(const void *bytes, size_t size) {
+  uint64_t hash = size;
+  for (size_t at = 0; at < size; at += 8) {
+    uint64_t word = 0;
+    memcpy(&word, (const uint8_t *)bytes + at, size - at < 8 ? size - at : 8);
+    hash = tl_mix(tl_mix(hash) ^ word);
+  }
+  return hash;
 }

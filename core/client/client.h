@@ -237,8 +237,12 @@ void tl_path_extend(const tl_client *client, tl_replica *replica, tl_node *node)
 void tl_path_draw(const tl_client *client, const tl_replica *replica, const tl_node *node, double tick, double *values,
                   double *slopes);
 void tl_path_newest(const tl_client *client, const tl_replica *replica, double *values);
-double tl_path_short_way(const tl_field *field, double difference);
 void tl_path_confine(const tl_field *field, double *values); /* to what the field can hold */
+
+static inline double tl_path_short_way(const tl_field *field, double difference) {
+  double circle = (double)field->circle;
+  return field->circle ? difference - circle * floor(difference / circle + 0.5) : difference;
+}
 
 /* states.c */
 tl_posture tl_replica_pose(const tl_client *client, const tl_replica *replica, double tick); /* or TL_NEWEST */

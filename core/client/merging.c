@@ -11,9 +11,9 @@ static uint64_t hash_discrete(const tl_unpacked *input) {
   uint64_t hash = 0;
   for (uint32_t f = kind->smooth_count; f < kind->fields.count; f++) {
     tl_lane lane = input->lanes[kind->fields.items[f].lane];
-    bool is_bulk = kind->bulk >> f & 1;
-    hash = tl_mix(hash + 1 + (is_bulk ? tl_blob_size(lane.blob) : (uint64_t)lane.number));
-    for (uint32_t i = 0; is_bulk && i < tl_blob_size(lane.blob); i++) hash = tl_mix(hash + 1 + lane.blob->bytes[i]);
+    uint64_t value = (uint64_t)lane.number;
+    if (kind->bulk >> f & 1) value = lane.blob ? tl_hash_bytes(lane.blob->bytes, lane.blob->size) : 0;
+    hash = tl_mix(hash + 1 + value);
   }
   return hash;
 }

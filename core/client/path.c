@@ -15,25 +15,12 @@
 
 enum { LANES_MAX = TL_FIELDS_MAX * TL_WIDTH_MAX };
 
-static double short_way(const tl_field *field, double difference) {
-  double circle = (double)field->circle;
-  return field->circle ? difference - circle * floor(difference / circle + 0.5) : difference;
-}
-
-double tl_path_short_way(const tl_field *field, double difference) { return short_way(field, difference); }
-
-static double dot(const double *a, const double *b, unsigned width) {
-  double sum = 0;
-  for (unsigned i = 0; i < width; i++) sum += a[i] * b[i];
-  return sum;
-}
-
 TL_INLINE double move_lanes(const tl_field *field, unsigned width, const double *from, const tl_key *key,
                             double *move) {
   for (unsigned i = 0; i < width; i++) move[i] = (double)key->lanes[field->lane + i].number;
-  double sign = width == 4 && field->type == TL_QUAT && dot(from, move, 4) < 0 ? -1 : 1;
+  double sign = width == 4 && field->type == TL_QUAT && tl_dot(from, move, 4) < 0 ? -1 : 1;
   for (unsigned i = 0; i < width; i++) move[i] = sign * move[i] - from[i];
-  if (width == 1) move[0] = short_way(field, move[0]);
+  if (width == 1) move[0] = tl_path_short_way(field, move[0]);
   return sign;
 }
 
@@ -61,8 +48,8 @@ static bool is_cut(const tl_node *node, const tl_node *next) {
 /* Bends a straight move between two quaternions onto the arc, at even speed. */
 static void slerp(const double *from, const double *move, double share, double *values) {
   double to[4] = {from[0] + move[0], from[1] + move[1], from[2] + move[2], from[3] + move[3]};
-  double lengths = sqrt(dot(from, from, 4) * dot(to, to, 4));
-  double cosine = lengths > 0 ? tl_bound(dot(from, to, 4) / lengths, 0, 1) : 1;
+  double lengths = sqrt(tl_dot(from, from, 4) * tl_dot(to, to, 4));
+  double cosine = lengths > 0 ? tl_bound(tl_dot(from, to, 4) / lengths, 0, 1) : 1;
   double early = tl_sine_ratio(1 - share, cosine), late = tl_sine_ratio(share, cosine);
   for (unsigned i = 0; i < 4; i++) values[i] = from[i] * early + to[i] * late;
 }
@@ -135,7 +122,7 @@ TL_INLINE void confine(const tl_field *field, unsigned width, double *values, bo
   if (width == 1 && field->circle && (values[0] < 0 || values[0] >= circle))
     values[0] -= circle * floor(values[0] / circle);
   double length =
-      width == 4 && field->type == TL_QUAT && is_moving ? sqrt(dot(values, values, 4)) / field->per_unit : 0;
+      width == 4 && field->type == TL_QUAT && is_moving ? sqrt(tl_dot(values, values, 4)) / field->per_unit : 0;
   for (unsigned i = 0; i < width; i++) values[i] = length > 0 ? values[i] / length : tl_bound(values[i], low, high);
 }
 
@@ -144,7 +131,7 @@ void tl_path_confine(const tl_field *field, double *values) { confine(field, fie
 TL_INLINE void draw_field(const tl_field *field, unsigned width, unsigned f, moment at, double *restrict values,
                           double *restrict slopes) {
   trace_field(field, width, f, at, values, slopes);
-  confine(field, width, values, at.left > 0 || dot(slopes, slopes, width) > 0);
+  confine(field, width, values, at.left > 0 || tl_dot(slopes, slopes, width) > 0);
 }
 
 void tl_path_draw(const tl_client *client, const tl_replica *replica, const tl_node *node, double tick,
@@ -189,7 +176,7 @@ static bool join_field(const tl_client *client, const tl_kind *kind, unsigned f,
   tl_mode last_mode = (tl_mode)tl_key_forms(last_key, kind)[f].mode;
   if (gap == 0 || !((kind->visible[key->audience] & kind->visible[last_key->audience]) >> f & 1)) return false;
 
-  bool has_hint = dot(slopes, slopes, field->width) > 0;
+  bool has_hint = tl_dot(slopes, slopes, field->width) > 0;
   run_on(last, kind, field, last_mode == TL_STEPPING ? 0 : gap, from);
   double sign = move_to(field, from, key, miss);
   for (unsigned i = 0; form.mode == TL_STEPPING && !has_hint && i < field->width; i++) {
@@ -198,12 +185,12 @@ static bool join_field(const tl_client *client, const tl_kind *kind, unsigned f,
   }
   for (unsigned i = 0; i < field->width; i++) turn[i] = sign * slopes[i] - last_slopes[i];
   /* The paths cross where the velocity changed, which is when a walk began even if that keyframe never came. */
-  double turn_squared = dot(turn, turn, field->width),
-         crossing = turn_squared > 0 ? dot(miss, turn, field->width) / turn_squared : 0;
+  double turn_squared = tl_dot(turn, turn, field->width),
+         crossing = turn_squared > 0 ? tl_dot(miss, turn, field->width) / turn_squared : 0;
   bool follows_closely = last_mode == TL_STEPPING || (gap <= key->period && crossing <= 0);
   tl_node_ramps(node, kind)[f] =
       follows_closely || (last_mode == TL_GLIDING && crossing <= 0) ? gap : tl_bound(crossing, 1, gap);
-  return form.mode == TL_GLIDING && turn_squared <= DRIFT_SHARE * DRIFT_SHARE * dot(slopes, slopes, field->width);
+  return form.mode == TL_GLIDING && turn_squared <= DRIFT_SHARE * DRIFT_SHARE * tl_dot(slopes, slopes, field->width);
 }
 
 void tl_path_extend(const tl_client *client, tl_replica *replica, tl_node *node) {
@@ -224,10 +211,10 @@ void tl_path_extend(const tl_client *client, tl_replica *replica, tl_node *node)
   trace(client, replica, drawn, 0, after, slopes);
   for (unsigned f = 0; f < kind->smooth_count; f++) {
     const tl_field *field = &kind->fields.items[f];
-    double sign = field->type == TL_QUAT && dot(before + field->lane, after + field->lane, 4) < 0 ? -1 : 1;
+    double sign = field->type == TL_QUAT && tl_dot(before + field->lane, after + field->lane, 4) < 0 ? -1 : 1;
     bool was_shown = kind->visible[tl_node_key(last)->audience] >> f & 1;
     for (unsigned i = field->lane; i < field->lane + field->width; i++)
-      replica->corrections[i] = was_shown ? short_way(field, sign * before[i] - after[i]) : 0;
+      replica->corrections[i] = was_shown ? tl_path_short_way(field, sign * before[i] - after[i]) : 0;
   }
   replica->corrected_at = client->drawn_tick;
   replica->corrected_jump = tl_node_key(drawn)->jumped;

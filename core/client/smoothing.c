@@ -51,12 +51,6 @@ static void scale(double *lanes, unsigned count, double factor) {
   for (unsigned i = 0; i < count; i++) lanes[i] *= factor;
 }
 
-static double dot(const double *a, const double *b, unsigned width) {
-  double sum = 0;
-  for (unsigned i = 0; i < width; i++) sum += a[i] * b[i];
-  return sum;
-}
-
 /* Where in a tick the game takes its steps is unknown. A run starts a whole tick behind, and comes forward whenever it
  * is more and otherwise drops back a little, so it settles on the least delay at which no frame runs out. */
 static void pass_time(tl_interpolation *source, unsigned lane_count, double ticks) {
@@ -116,7 +110,7 @@ void tl_smoothing_snap(tl_smoothing *smoothing, uint64_t fields) {
 static void add_way_back(tl_smoothing *smoothing, const tl_field *field, const double *from, const double *to,
                          double *offsets) {
   from += field->lane, to += field->lane, offsets += field->lane;
-  double sign = field->type == TL_QUAT && dot(from, to, 4) < 0 ? -1 : 1;
+  double sign = field->type == TL_QUAT && tl_dot(from, to, 4) < 0 ? -1 : 1;
   if (sign < 0) scale_field(smoothing, field, -1);
   for (unsigned i = 0; i < field->width; i++) offsets[i] += tl_path_short_way(field, sign * from[i] - to[i]);
 }
@@ -154,7 +148,7 @@ void tl_smoothing_step(const tl_client *client, tl_smoothing *smoothing, uint32_
 static void shorten_error(const tl_field *field, const double *values, double *error) {
   values += field->lane, error += field->lane;
   error[0] = tl_path_short_way(field, error[0]);
-  if (field->type != TL_QUAT || dot(values, values, 4) + dot(values, error, 4) >= 0) return;
+  if (field->type != TL_QUAT || tl_dot(values, values, 4) + tl_dot(values, error, 4) >= 0) return;
   for (unsigned i = 0; i < 4; i++) error[i] = -error[i] - 2 * values[i];
 }
 
@@ -195,7 +189,7 @@ void tl_smoothing_correct(const tl_client *client, tl_smoothing *smoothing, tl_m
   }
   if (kind->position == TL_NO_FIELD) return;
   const tl_field *field = kind->fields.items;
-  double distance = sqrt(dot(smoothing->error, smoothing->error, field->width)) / field->per_unit;
+  double distance = sqrt(tl_dot(smoothing->error, smoothing->error, field->width)) / field->per_unit;
   if (!is_known || distance > snap_distance(client) + smoothing->excused) tl_smoothing_snap(smoothing, kind->smooth);
 }
 

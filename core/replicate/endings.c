@@ -16,6 +16,12 @@ tl_id tl_slot_id(const tl_world *world, const tl_slot *slot) {
   return slot->state == TL_SLOT_LEAVING ? slot->left_id : world->entities.items[slot->entity].id;
 }
 
+int64_t tl_slot_ended_at(const tl_world *world, const tl_session *session, uint32_t index) {
+  const tl_slot *slot = &session->slots.items[index];
+  return slot->state == TL_SLOT_LEAVING ? session->annexes.items[index].entered
+                                        : world->entities.items[slot->entity].died;
+}
+
 uint32_t tl_slot_earlier_stay(const tl_session *session, uint32_t slot, tl_id id) {
   if (session->slots.items[slot].state != TL_SLOT_VIEWED) return session->annexes.items[slot].earlier;
   return (uint32_t)tl_map_get(&session->freed_ids, id);
@@ -141,9 +147,7 @@ static bool awaits_target(const void *context, tl_id id) {
   const tl_entity *entities = r->world->entities.items;
   for (uint32_t place = (uint32_t)tl_map_get(&r->session->freed_ids, id); place;
        place = annex_of(r->session, place)->earlier) {
-    const tl_slot *other = &r->session->slots.items[place - 1];
-    int64_t ended =
-        other->state == TL_SLOT_LEAVING ? annex_of(r->session, place)->entered : entities[other->entity].died;
+    int64_t ended = tl_slot_ended_at(r->world, r->session, place - 1);
     if (ended <= r->key_tick && ended < entities[r->slot->entity].died) return true;
   }
   return false;

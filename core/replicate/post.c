@@ -211,9 +211,7 @@ static void drop_stale_loose(const tl_replicator *replicator, tl_session *sessio
 static bool has_successor(const tl_world *world, const tl_session *session, const tl_parcel *parcel, int64_t tick) {
   const tl_slot *slot = parcel->slot ? &session->slots.items[parcel->slot - 1] : NULL;
   if (!slot || slot->state == TL_SLOT_VIEWED || !slot->frees_id) return false;
-  int64_t ended = slot->state == TL_SLOT_LEAVING ? session->annexes.items[parcel->slot - 1].entered
-                                                 : world->entities.items[slot->entity].died;
-  return ended == tick &&
+  return tl_slot_ended_at(world, session, parcel->slot - 1) == tick &&
          (tl_world_find(world, parcel->about) || tl_map_get(&session->freed_ids, parcel->about) != parcel->slot);
 }
 

@@ -198,6 +198,7 @@ void tl_slot_end(tl_replicator *replicator, tl_session *session, uint32_t slot, 
 void tl_slot_leave(const tl_replicator *replicator, tl_session *session, uint32_t slot);
 void tl_slot_unchain_id(const tl_replicator *replicator, tl_session *session, uint32_t slot);
 tl_id tl_slot_id(const tl_world *world, const tl_slot *slot);
+int64_t tl_slot_ended_at(const tl_world *world, const tl_session *session, uint32_t slot); /* a tick */
 
 /* The slot + 1 of the last stay of an id before this slot's, if the client has yet to hear it end; or 0. */
 uint32_t tl_slot_earlier_stay(const tl_session *session, uint32_t slot, tl_id id);

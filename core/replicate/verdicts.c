@@ -14,21 +14,11 @@ void tl_question_note(tl_question *question, tl_subject subject, unsigned readab
   question->reads[question->read_count++] = read;
 }
 
-static uint64_t hash_bytes(const void *bytes, size_t size) {
-  uint64_t hash = size;
-  for (size_t at = 0; at < size; at += 8) {
-    uint64_t word = 0;
-    memcpy(&word, (const uint8_t *)bytes + at, size - at < 8 ? size - at : 8);
-    hash = tl_mix(tl_mix(hash) ^ word);
-  }
-  return hash;
-}
-
 static uint64_t value_of(const tl_question *question, unsigned read) {
   unsigned subject = read / TL_READABLES, readable = read % TL_READABLES;
   if (subject == TL_OF_CLIENT) {
     const char *text = readable == TL_READ_ROLE ? question->role : question->identity;
-    return readable == TL_READ_ID ? question->client : hash_bytes(text, strlen(text));
+    return readable == TL_READ_ID ? question->client : tl_hash_bytes(text, strlen(text));
   }
   const tl_world *world = question->world;
   const tl_entity *entity = &world->entities.items[question->entities[subject]];
@@ -44,7 +34,7 @@ static uint64_t value_of(const tl_question *question, unsigned read) {
   if (kind->smooth >> readable & 1) return tl_mix(entity->id) + (uint64_t)entity->jumped;
   tl_lane lane = entity->lanes[kind->fields.items[readable].lane];
   if (!(kind->bulk >> readable & 1)) return (uint64_t)lane.number;
-  return lane.blob ? hash_bytes(lane.blob->bytes, lane.blob->size) : 0;
+  return lane.blob ? tl_hash_bytes(lane.blob->bytes, lane.blob->size) : 0;
 }
 
 /* The first branching is by the two kinds, after which a field's index means one field. */

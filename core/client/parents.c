@@ -29,10 +29,17 @@ static tl_anchor *find_anchor(const tl_client *client, tl_space space) {
   return NULL;
 }
 
+/* Returns whether there is a stay, or failing that an anchor. */
+static bool find_parent(const tl_client *client, tl_space space, bool drawn, const tl_replica **stay,
+                        const tl_anchor **anchor) {
+  *stay = find_stay(client, space, drawn);
+  *anchor = *stay ? NULL : find_anchor(client, space);
+  return *stay || *anchor;
+}
+
 /* A child may be announced on a stay of its parent that turns out to have ended, as the parent left the view and came
  * back. Until the new stay comes, that is the space that it has. */
-static tl_space or_last_stay(const tl_client *client, tl_space space) {
-  if (find_stay(client, space, true) || find_anchor(client, space)) return space;
+static tl_space in_last_stay(const tl_client *client, tl_space space) {
   int64_t ended = INT64_MIN + 1;
   for (const tl_replica *stay = tl_replica_find(client, space.parent); stay; stay = stay->earlier)
     if (stay->ended <= space.since) ended = tl_max(ended, stay->ended);
@@ -67,10 +74,11 @@ tl_placing tl_pose_to_world(const tl_client *client, const tl_replica *replica, 
       *pose = stack(&below, &replica->hold->poses[drawn]);
       if_broken = depth ? placing : TL_HELD;
     }
-    if (is_on_screen && if_broken == TL_UNPLACED) sum.space = or_last_stay(client, sum.space);
-    replica = find_stay(client, sum.space, drawn);
-    const tl_anchor *anchor = replica ? NULL : find_anchor(client, sum.space);
-    if ((!replica && !anchor) || depth == TL_ANCESTORS_MAX) return if_broken;
+    const tl_anchor *anchor;
+    bool is_found = find_parent(client, sum.space, drawn, &replica, &anchor);
+    if (!is_found && is_on_screen && if_broken == TL_UNPLACED)
+      is_found = find_parent(client, in_last_stay(client, sum.space), drawn, &replica, &anchor);
+    if (!is_found || depth == TL_ANCESTORS_MAX) return if_broken;
     if (!depth && (anchor || !is_shown(client, replica, drawn))) placing = TL_ANCHORED;
     tl_posture above = anchor ? anchor->pose : tl_replica_pose(client, replica, tick);
     below = sum;
@@ -149,7 +157,8 @@ void tl_replica_retire(tl_client *client, tl_replica *replica) {
 static void mark_anchor(tl_client *client, tl_space space) {
   if (!space.parent) return;
   client->parents.has_children = true;
-  tl_anchor *anchor = find_anchor(client, or_last_stay(client, space));
+  tl_anchor *anchor = find_anchor(client, space);
+  if (!anchor && !find_stay(client, space, true)) anchor = find_anchor(client, in_last_stay(client, space));
   if (anchor) anchor->is_named = true;
 }
 

@@ -10,7 +10,8 @@ typedef struct tl_field_authority {
 } tl_field_authority;
 
 typedef struct tl_kind_authority {
-  tl_strategy strategy; /* of the kind as a whole, which is what peers use */
+  tl_strategy strategy;  /* of the kind as a whole, which only peers use */
+  uint64_t named_fields; /* those that have a strategy of their own */
   uint64_t writable;
   double max_speed, rate; /* 0 for no limit */
   uint32_t spawn_max;     /* alive at once, for one client */

@@ -65,6 +65,16 @@ static void read_priorities(lua_State *L, tl_rules *rules) {
   lua_pop(L, 2);
 }
 
+static uint64_t read_named_fields(lua_State *L, int conflicts, uint32_t kind) {
+  uint64_t named = 0;
+  lua_getfield(L, conflicts, "named_fields");
+  lua_rawgeti(L, -1, kind + 1);
+  for (int f = 0; lua_rawgeti(L, -1, f + 1) == LUA_TBOOLEAN; f++, lua_pop(L, 1))
+    if (lua_toboolean(L, -1)) named |= TL_BIT(f);
+  lua_pop(L, 3);
+  return named;
+}
+
 void tl_policy_read_authority(lua_State *L, tl_policy *policy) {
   tl_rules *rules = policy->rules;
   const tl_schema *schema = rules->schema;
@@ -87,6 +97,7 @@ void tl_policy_read_authority(lua_State *L, tl_policy *policy) {
   for (uint32_t k = 0; k < schema->kinds.count; k++, lua_settop(L, top + 3)) {
     lua_rawgeti(L, top + 3, k + 1);
     kinds[k] = (tl_kind_authority){.strategy = strategy_at(L, top + 4, TL_NO_FIELD), .fields = field};
+    kinds[k].named_fields = read_named_fields(L, top + 2, k);
     for (int f = 0; f < (int)schema->kinds.items[k].fields.count; f++, field++) {
       field->strategy = strategy_at(L, top + 4, f);
       for (int i = 0; i < TL_WIDTH_MAX; i++) {

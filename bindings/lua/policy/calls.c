@@ -116,6 +116,7 @@ static int refer_to(lua_State *L, const char *name) {
 void tl_policy_bind(lua_State *L, tl_policy *policy) {
   policy->classify = refer_to(L, "classify");
   policy->places = refer_to(L, "places");
+  policy->sections = refer_to(L, "sections");
   policy->throttle = refer_to(L, "choose_throttle");
   lua_getfield(L, -1, "animation");
   policy->mappings = refer_to(L, "kinds");

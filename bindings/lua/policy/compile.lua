@@ -197,5 +197,9 @@ return function(policy, sources, kinds, is_checking)
   if not compiled.classify then warn_of_unreachable(compiled.tiers, compiled.views) end
   compiled.warnings = describe(root.warnings, sources, "warning: ")
   compiled.places = find_places(root, schema, compiled.tiers, sources)
+  compiled.sections = {}
+  for _, section in ipairs(SECTIONS) do
+    if root:at(section).value ~= nil then table.insert(compiled.sections, section) end
+  end
   return compiled
 end

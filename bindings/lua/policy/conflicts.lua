@@ -7,6 +7,7 @@
 ---@field priorities { name: string, priority: number }[]
 ---@field kinds table<integer, CompiledStrategy>[] by kind and field; field 0 is the whole kind
 ---@field named table<integer, boolean> the kinds that the policy lists
+---@field named_fields boolean[][] by kind and field, those that have a strategy of their own
 
 local NAMES = { "timestamp", "priority", "last_write" }
 local NUMBERS = { timestamp = 0, priority = 1, last_write = 2 }
@@ -68,12 +69,17 @@ end
 return function(place, schema, stopper)
   place:members("key", { "default", "window", "priorities", "kinds" })
   local default, kinds = read_strategy(place:at("default"), NUMBERS.timestamp, stopper), place:at("kinds")
-  local conflicts = { window = place:at("window"):number(0, 86400) or 5, kinds = {}, named = {} }
+  local conflicts = { window = place:at("window"):number(0, 86400) or 5, kinds = {}, named = {}, named_fields = {} }
   conflicts.priorities = read_priorities(place:at("priorities"))
   kinds:members("kind", schema.kind_names)
   for index, kind in ipairs(schema.kinds) do
     conflicts.kinds[index] = read_kind(kinds:at(kind.name), kind, default, stopper)
     conflicts.named[index] = kinds:at(kind.name).value ~= nil
+    local fields = kinds:at(kind.name):at("fields").value
+    conflicts.named_fields[index] = {}
+    for f, field in ipairs(kind) do
+      conflicts.named_fields[index][f] = type(fields) == "table" and rawget(fields, field.name) ~= nil
+    end
   end
   return conflicts
 end

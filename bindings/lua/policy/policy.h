@@ -10,8 +10,9 @@ typedef struct tl_policy {
   int64_t call_fuel;
   uint64_t version, calls;
   int classify, throttle, mappings, writes, conflicts, subjects, places; /* references in the sandbox's registry */
-  tl_question *question;                                                 /* while `classify` or a mapping runs */
-  const double *speed;                                                   /* while a mapping runs */
+  int sections;          /* likewise: the names of those that the policy has */
+  tl_question *question; /* while `classify` or a mapping runs */
+  const double *speed;   /* while a mapping runs */
   /* With an earlier version to go back to, a failure puts off all answers until then; with none, it hides. */
   bool has_fallback, has_failed;
   bool is_starved; /* the last call failed because the machine had no memory */

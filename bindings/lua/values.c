@@ -89,7 +89,8 @@ void tl_lua_to_fields(lua_State *L, int index, tl_lua_room *room) {
   for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
     size_t length = 0;
     c.name = lua_type(L, -2) == LUA_TSTRING ? lua_tolstring(L, -2, &length) : NULL;
-    if (!c.name || strlen(c.name) != length) luaL_argerror(L, index, "fields are named by strings");
+    if (!c.name || strlen(c.name) != length)
+      luaL_argerror(L, index, lua_pushfstring(L, "fields are named by strings, not [%s]", luaL_tolstring(L, -2, NULL)));
     if (room->field_count == TL_LUA_FIELDS_MAX) luaL_argerror(L, index, "more fields than any kind has");
     tl_value value = convert(&c, lua_gettop(L), 0);
     room->fields[room->field_count++] = (tl_field_value){c.name, value};

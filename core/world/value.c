@@ -24,6 +24,13 @@ static tl_status wrong_type(const char *expected, const tl_value *value, tl_erro
   static const char *const names[] = {"nil",      "a boolean", "an integer", "a number",
                                       "a vector", "a string",  "a list",     "a map"};
   const char *got = (size_t)value->type < TL_COUNT(names) ? names[value->type] : "an unknown type";
+  /* One stray key is enough to make a list a map. */
+  for (size_t i = 0; value->type == TL_VALUE_MAP && value->as.items && i < value->count; i++) {
+    const tl_value *key = &value->as.items[2 * i];
+    if (key->type == TL_VALUE_BYTES && key->as.bytes)
+      return tl_fail(error, TL_INVALID, "expected %s, got a map with the key \"%.*s\"", expected,
+                     (int)tl_min(key->count, 100), key->as.bytes);
+  }
   return tl_fail(error, TL_INVALID, "expected %s, got %s", expected, got);
 }
 

@@ -138,4 +138,8 @@ function native.decode_line(format, line, options) end
 ---@return string[] names of the limits of tl.host that a game script may set
 function native.game_limits() end
 
+---Raises if a game script's `dialects` has an unknown key, or a mapping of the wrong form.
+---@param dialects? table
+function native.check_dialects(dialects) end
+
 return native

@@ -153,6 +153,9 @@ describe("tidelock check", function()
     local result = command.run({ "check", "absent.lua" })
     assert.same({ 1, "absent.lua: error: No such file or directory" }, { result.status, result.stdout:match("[^\n]*") })
     local bad = folder:write("bad.lua", 'return { schema = { a = { b = "nit" } } }')
-    assert.equal(bad .. ': schema: a.b: unknown type "nit"', command.refusal({ "check", "p.lua", "--schema", bad }))
+    assert.equal(
+      bad .. ': schema: a.b: unknown type "nit" (did you mean "int"?)',
+      command.refusal({ "check", "p.lua", "--schema", bad })
+    )
   end)
 end)

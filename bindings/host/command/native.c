@@ -111,6 +111,7 @@ int tl_open_native(lua_State *L) {
                                        {"interrupted", interrupted},
                                        {"now", now},
                                        {"game_limits", game_limits},
+                                       {"check_dialects", tl_lua_check_dialects},
                                        {"read_typed", read_typed},
                                        {"allow_open_files", allow_open_files},
                                        {"same_file", same_file},

@@ -47,6 +47,8 @@ static int64_t required_integer(lua_State *L, const char *name, int64_t low, int
 
 static int push(lua_State *L) {
   luaL_checktype(L, 2, LUA_TTABLE);
+  tl_lua_check_options(L, 2, "packet",
+                       (const char *[]){"entity_id", "timestamp", "state", "state_name", "frame", "loop", NULL});
   tl_anim_packet packet = {.entity_id = (uint64_t)required_integer(L, "entity_id", INT64_MIN, INT64_MAX),
                            .timestamp = required_integer(L, "timestamp", INT64_MIN, INT64_MAX),
                            .state = (uint8_t)required_integer(L, "state", 0, UINT8_MAX),

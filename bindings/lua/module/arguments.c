@@ -4,15 +4,6 @@
 
 #include "lua/module/module.h"
 
-void tl_lua_check_options(lua_State *L, int index, const char *what, const char *const *names) {
-  if (!lua_istable(L, index)) luaL_error(L, "%s: expected a table, got %s", what, luaL_typename(L, index));
-  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
-    const char *const *name = names;
-    while (*name && (lua_type(L, -2) != LUA_TSTRING || strcmp(*name, lua_tostring(L, -2)) != 0)) name++;
-    if (!*name) luaL_error(L, "%s: unknown option \"%s\"", what, luaL_tolstring(L, -2, NULL));
-  }
-}
-
 /* Pushes the option, and returns whether it is there. */
 static bool push_option(lua_State *L, int index, const char *name, int type) {
   lua_pushstring(L, name);

@@ -143,6 +143,7 @@ static int call_admit(lua_State *L) {
   lua_getfield(L, -1, "admit");
   lua_pushvalue(L, 2), lua_pushvalue(L, 3);
   tl_lua_call(L, 2, 1);
+  tl_lua_check_options(L, 3, "admit: client", (const char *[]){"dialect", "address", "name", "identity", "role", NULL});
   take_text(L, 3, "identity", a->client->identity, sizeof a->client->identity);
   take_text(L, 3, "role", a->client->role, sizeof a->client->role);
   a->is_admitted = lua_toboolean(L, -1);

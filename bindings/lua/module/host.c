@@ -176,7 +176,7 @@ static tl_viewpoint to_viewpoint(lua_State *L, int index) {
     return (tl_viewpoint){.entity = (tl_id)lua_tointeger(L, index)};
   }
   tl_viewpoint viewpoint = {.layer = (uint32_t)tl_lua_integer_option(L, index, "layer", 0, 0, UINT32_MAX)};
-  size_t count = lua_rawlen(L, index);
+  size_t count = tl_lua_check_list(L, index, "viewpoint", (const char *[]){"layer", NULL});
   luaL_argcheck(L, count == 2 || count == 3, 3, "a position has 2 or 3 numbers");
   for (size_t axis = 0; axis < count; axis++, lua_pop(L, 1)) {
     luaL_argcheck(L, lua_rawgeti(L, index, (lua_Integer)axis + 1) == LUA_TNUMBER, 3, "a position holds numbers");
@@ -188,7 +188,7 @@ static tl_viewpoint to_viewpoint(lua_State *L, int index) {
 static int set_viewpoints(lua_State *L) {
   tl_client_id client = tl_lua_check_id(L, 2);
   luaL_checktype(L, 3, LUA_TTABLE);
-  size_t count = lua_rawlen(L, 3);
+  size_t count = tl_lua_check_list(L, 3, "viewpoints", NULL);
   tl_viewpoint viewpoints[TL_VIEWPOINTS_MAX];
   for (size_t i = 0; i < count && i < TL_VIEWPOINTS_MAX; i++, lua_pop(L, 1)) {
     lua_rawgeti(L, 3, (lua_Integer)i + 1);

@@ -112,8 +112,12 @@ void *tl_lua_check_closing(lua_State *L, const char *type);
 /* Has the finalizer of argument 1 run again, if this is that finalizer. */
 void tl_lua_collect_later(lua_State *L);
 
-/* arguments.c. Options are members of the table at `index`; a string stays valid while that table holds it. */
+/* keys.c. `names` ends with NULL. A list may have them beside its items, or with NULL none; its length is returned. */
 void tl_lua_check_options(lua_State *L, int index, const char *what, const char *const *names);
+size_t tl_lua_check_list(lua_State *L, int index, const char *what, const char *const *names);
+const char *tl_lua_hint(lua_State *L, const char *word, const char *const *names); /* pushes it; it may be empty */
+
+/* arguments.c. Options are members of the table at `index`; a string stays valid while that table holds it. */
 double tl_lua_number_option(lua_State *L, int index, const char *name, double fallback, double low, double high);
 int64_t tl_lua_integer_option(lua_State *L, int index, const char *name, int64_t fallback, int64_t low, int64_t high);
 const char *tl_lua_string_option(lua_State *L, int index, const char *name, const char *fallback);
@@ -172,6 +176,7 @@ static inline tl_client *tl_lua_client_of(lua_State *L) { return tl_lua_check_cl
 
 /* dialects.c. The options are NULL if the table names no dialect; what they point to stays on the stack. */
 const tl_dialect_options *tl_lua_dialect_option(lua_State *L, int index, tl_dialect_options *options);
+int tl_lua_check_dialects(lua_State *L); /* takes a game script's `dialects`, or nil */
 
 /* attach.c. The second is the `send` of a client whose context is its tl_lua_client. */
 void tl_lua_define_attach(lua_State *L);

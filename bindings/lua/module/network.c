@@ -26,7 +26,7 @@ static const char *origins_option(lua_State *L, int index) {
   int list = lua_gettop(L);
   if (!lua_istable(L, list)) luaL_error(L, "origins: expected a list of strings, got %s", luaL_typename(L, list));
   lua_pushliteral(L, "");
-  for (lua_Integer i = 1; i <= (lua_Integer)lua_rawlen(L, list); i++) {
+  for (lua_Integer i = 1, count = (lua_Integer)tl_lua_check_list(L, list, "origins", NULL); i <= count; i++) {
     if (lua_rawgeti(L, list, i) != LUA_TSTRING) luaL_error(L, "origins: expected a list of strings");
     lua_pushliteral(L, " ");
     lua_concat(L, 3);

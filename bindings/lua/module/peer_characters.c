@@ -22,7 +22,8 @@ static bool push_table(lua_State *L, const char *name) {
 
 static bool read_position(lua_State *L, tl_character *character) {
   if (!push_table(L, "position")) return false;
-  if (lua_rawlen(L, -1) != 2 || lua_rawgeti(L, -1, 1) != LUA_TNUMBER || lua_rawgeti(L, -2, 2) != LUA_TNUMBER)
+  if (tl_lua_check_list(L, -1, "position", NULL) != 2 || lua_rawgeti(L, -1, 1) != LUA_TNUMBER ||
+      lua_rawgeti(L, -2, 2) != LUA_TNUMBER)
     luaL_error(L, "position: expected two numbers");
   character->x = (float)lua_tonumber(L, -2);
   character->y = (float)lua_tonumber(L, -1);

@@ -43,7 +43,7 @@ static size_t read_members(lua_State *L, tl_peer_member *members, uint8_t (*keys
     int entry = lua_gettop(L);
     if (count == TL_PEERS_MAX - 1) luaL_error(L, "a peer needs from 1 to %d others", TL_PEERS_MAX - 1);
     if (lua_type(L, -2) != LUA_TSTRING || strlen(lua_tostring(L, -2)) != lua_rawlen(L, -2))
-      luaL_error(L, "peers are named by strings");
+      luaL_error(L, "peers are named by strings, not [%s]", luaL_tolstring(L, -2, NULL));
     const char *name = lua_tostring(L, -2);
     tl_lua_check_options(L, entry, name, (const char *[]){"key", "address", NULL});
     tl_lua_key_option(L, entry, keys[count]);

@@ -8,7 +8,7 @@ enum { QUERY = 2 };
 
 static void vector_option(lua_State *L, const char *name, double vector[3]) {
   lua_pushstring(L, name);
-  size_t count = lua_rawget(L, QUERY) == LUA_TTABLE ? lua_rawlen(L, -1) : 0;
+  size_t count = lua_rawget(L, QUERY) == LUA_TTABLE ? tl_lua_check_list(L, -1, name, NULL) : 0;
   bool is_vector = count == 2 || count == 3;
   for (size_t axis = 0; is_vector && axis < count; axis++, lua_pop(L, 1)) {
     is_vector = lua_rawgeti(L, -1, (lua_Integer)axis + 1) == LUA_TNUMBER;

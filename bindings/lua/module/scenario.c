@@ -25,7 +25,8 @@ static int create(lua_State *L) {
   tl_lua_require_private(L, lua_upvalueindex(1), "tidelock.scenario");
   lua_pushvalue(L, 1);
   lua_pushcfunction(L, list_shown);
-  lua_call(L, 2, 1);
+  lua_pushcfunction(L, tl_lua_check_dialects);
+  lua_call(L, 3, 1);
   return 1;
 }
 

@@ -20,7 +20,7 @@ static const names *sorted_keys(lua_State *L, int index, const char *what) {
   size_t count = 0;
   for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1), count++)
     if (lua_type(L, -2) != LUA_TSTRING)
-      luaL_error(L, "%s: expected names as keys, got a %s", what, luaL_typename(L, -2));
+      luaL_error(L, "%s: expected names as keys, got [%s]", what, luaL_tolstring(L, -2, NULL));
   names *keys = lua_newuserdatauv(L, sizeof *keys + count * sizeof *keys->items, 0);
   keys->count = 0;
   for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1))
@@ -32,14 +32,14 @@ static const names *sorted_keys(lua_State *L, int index, const char *what) {
 static int choose(lua_State *L, const char *what, const char *name, const char *const *choices) {
   for (int i = 0; choices[i]; i++)
     if (!strcmp(choices[i], name)) return i;
-  return luaL_error(L, "unknown %s \"%s\"", what, name);
+  return luaL_error(L, "unknown %s \"%s\"%s", what, name, tl_lua_hint(L, name, choices));
 }
 
 static void read_values(lua_State *L, int index, tl_field_options *options) {
   lua_pushliteral(L, "values");
   if (lua_rawget(L, index) == LUA_TNIL) return;
   if (!lua_istable(L, -1)) luaL_error(L, "values: expected a list of names, got %s", luaL_typename(L, -1));
-  options->value_count = lua_rawlen(L, -1);
+  options->value_count = tl_lua_check_list(L, -1, "values", NULL);
   const char **values = lua_newuserdatauv(L, options->value_count * sizeof *values, 0);
   for (size_t i = 0; i < options->value_count; i++, lua_pop(L, 1)) {
     if (lua_rawgeti(L, -2, (lua_Integer)i + 1) != LUA_TSTRING)
@@ -67,19 +67,20 @@ static tl_type read_type(lua_State *L, int index) {
 /* Takes the field's description and where to put it; returns what keeps its names alive. */
 static int read_field(lua_State *L) {
   tl_field_options *options = lua_touserdata(L, 2);
+  static const char *const keys[] = {"type", "of", "to", "team", "dimensions", "step", "min", "max", "values", NULL};
+  if (lua_istable(L, 1)) tl_lua_check_options(L, 1, "field", keys);
   options->type = read_type(L, 1);
   if (tl_is_collection(options->type)) {
     if (!lua_istable(L, 1) || lua_getfield(L, 1, "of") == LUA_TNIL)
       luaL_error(L, "say what it holds, as in of = \"int\"");
-    options->of = read_type(L, 3);
-    if (lua_istable(L, 3)) {
+    if (lua_istable(L, 3))
       tl_lua_check_options(L, 3, "of", (const char *[]){"type", "step", "min", "max", "values", NULL});
-      read_details(L, 3, options);
-    }
+    options->of = read_type(L, 3);
+    if (lua_istable(L, 3)) read_details(L, 3, options);
+  } else if (lua_istable(L, 1) && lua_getfield(L, 1, "of") != LUA_TNIL) {
+    luaL_error(L, "only a list or a map has \"of\"");
   }
   if (!lua_istable(L, 1)) return 0;
-  tl_lua_check_options(
-      L, 1, "field", (const char *[]){"type", "of", "to", "team", "dimensions", "step", "min", "max", "values", NULL});
   options->to = (tl_audience)choose(L, "audience", tl_lua_string_option(L, 1, "to", "all"),
                                     (const char *[]){"all", "owner", "team", "host", NULL});
   options->team = tl_lua_boolean_option(L, 1, "team");

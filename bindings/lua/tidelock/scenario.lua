@@ -44,9 +44,11 @@ end
 ---@param options? tidelock.JoinOptions
 ---@return tidelock.Client, integer?
 local function add_player(self, options)
+  if options ~= nil and type(options) ~= "table" then error("join: expected a table, got " .. type(options), 2) end
   local rest = copy(options or {}, {})
   local at = rest.at
   rest.at = nil
+  if at ~= nil and type(at) ~= "table" then error("at: expected a position, got " .. type(at), 2) end
   local client, message = self.sim:connect(rest)
   if not client then error(message, 2) end
   local info = self.hooks.newcomer
@@ -102,15 +104,25 @@ end
 
 ---@param options tidelock.ScenarioOptions
 ---@param list_shown function
+---@param check_dialects fun(dialects: any)
 ---@return table
-return function(options, list_shown)
-  local game = options.game or {}
+return function(options, list_shown, check_dialects)
+  local game = options.game
+  if game == nil then game = {} end
   if type(game) == "string" then game = run_script(game) end
   if type(game) ~= "table" then error("game: a game script returns a table, not " .. type(game), 3) end
-  local settings, hooks = copy(options, copy(game, {})), {}
+  local host_options, hooks = copy(options, {}), {}
+  host_options.game, host_options.seed = nil, nil
+  local settings = copy(host_options, copy(game, {}))
   if not settings.schema then error('a scenario needs a game, as in game = "game.lua", or a schema', 3) end
+  check_dialects(settings.dialects)
+  settings.dialects = nil
+  -- tl.host checks all the others, but sees only what stands in for these.
+  for _, name in ipairs({ "join", "tick" }) do
+    local given = type(settings[name])
+    if given ~= "nil" and given ~= "function" then error(("%s: expected a function, got %s"):format(name, given), 3) end
+  end
   local join, tick = settings.join, settings.tick
-  settings.game, settings.seed, settings.dialects = nil, nil, nil
   function settings.join(host, client)
     hooks.newcomer = client
     return join and join(host, client)

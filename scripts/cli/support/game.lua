@@ -40,9 +40,11 @@ return function(path)
     known[name] = game[name]
   end
   for name in pairs(game) do
-    if not known[name] then
+    if known[name] == nil then
       error(('%s: unknown key "%s" (there are %s)'):format(path, name, table.concat(KEYS, ", ")), 0)
     end
   end
+  local is_sound, cause = pcall(native.check_dialects, known.dialects)
+  if not is_sound then error(("%s: %s"):format(path, cause), 0) end
   return known
 end

@@ -29,10 +29,11 @@ typedef struct tl_channel_hooks {
 /* A timeout of 0 never passes. */
 typedef struct tl_channel_terms {
   bool is_websocket;
-  bool is_text;         /* WebSocket messages go as text */
-  uint32_t message_max; /* a longer one ends the channel once its length is known, before any of it is kept */
-  double read_timeout;  /* for TLS and the upgrade together, and then for each message from its first byte */
-  double write_timeout; /* for waiting bytes of which the system takes none */
+  bool is_text;          /* WebSocket messages go as text */
+  bool has_single_reads; /* the other end takes a message in one read, so no segment or TLS record may end within one */
+  uint32_t message_max;  /* a longer one ends the channel once its length is known, before any of it is kept */
+  double read_timeout;   /* for TLS and the upgrade together, and then for each message from its first byte */
+  double write_timeout;  /* for waiting bytes of which the system takes none */
   const tl_allocator *allocator;
 } tl_channel_terms;
 
@@ -96,6 +97,9 @@ bool tl_channel_send(tl_channel *channel, const uint8_t *bytes, size_t size);
 /* Hands what is queued to the system, in as few writes as it can; the rest follows as the loop runs. */
 void tl_channel_flush(tl_channel *channel);
 size_t tl_channel_backlog(const tl_channel *channel);
+
+/* The backlog, and the bytes that the system has taken but the other end has not acknowledged. */
+size_t tl_channel_undelivered(const tl_channel *channel);
 
 /* Reads and writes what it can without the loop, and runs the hooks. Not for a hook to call. */
 void tl_channel_poll(tl_channel *channel);

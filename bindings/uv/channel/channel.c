@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "uv/channel/internal.h"
+#include "uv/segments.h"
 #include "uv/tcp.h"
 
 /* Enough to read all that the system can hold for a socket that has broken. */
@@ -215,6 +216,10 @@ void tl_channel_flush(tl_channel *channel) {
 }
 
 size_t tl_channel_backlog(const tl_channel *channel) { return channel->output.size + channel->held; }
+
+size_t tl_channel_undelivered(const tl_channel *channel) {
+  return tl_channel_backlog(channel) + tl_segments_unacknowledged(channel->descriptor);
+}
 
 void tl_channel_ping(tl_channel *channel) {
   channel->owes_ping = channel->terms.is_websocket;

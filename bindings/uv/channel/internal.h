@@ -77,6 +77,17 @@ void tl_channel_end(tl_channel *channel);
 /* Fails the channel if a message of that size is too long. */
 bool tl_channel_admits(tl_channel *channel, uint64_t size);
 
+/* Of the next message in `output`, with its length; or of the rest of one whose start has gone. */
+static inline size_t tl_channel_next_size(const tl_channel *channel) {
+  return channel->unsent ? channel->unsent : TL_LENGTH_BYTES + tl_length_read(tl_queue_front(&channel->output));
+}
+
+/* Drops that many of those bytes. */
+static inline void tl_channel_note_sent(tl_channel *channel, size_t size) {
+  channel->unsent = tl_channel_next_size(channel) - size;
+  tl_queue_drop(&channel->output, size);
+}
+
 /* stream.c */
 extern const tl_carrier tl_stream_carrier;
 

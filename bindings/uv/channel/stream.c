@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "uv/channel/internal.h"
+#include "uv/segments.h"
 #include "uv/tcp.h"
 
 static void serve(tl_channel *channel, int events) {
@@ -16,9 +17,32 @@ static void serve(tl_channel *channel, int events) {
   if (size < 0 && !tl_tcp_would_block()) tl_channel_fail(channel, TL_CHANNEL_LOST, "%s", uv_strerror(-errno));
 }
 
+/* Each message has a write of its own, and shares a segment only with others that fit in it whole. One that the window
+ * has no room for would be cut to fit, so it waits for a later flush: no poll tells when a window opens. */
+static void write_messages(tl_channel *channel) {
+  tl_queue *output = &channel->output;
+  tl_segment_room room = tl_segments_room(channel->descriptor);
+  if (channel->is_closed) room.window = SIZE_MAX;
+  channel->is_blocked = false;
+  for (size_t filled = 0; output->size;) {
+    size_t size = tl_channel_next_size(channel);
+    if (size > room.window && room.segment > room.window) return;
+    size_t next = size < output->size ? TL_LENGTH_BYTES + tl_length_read(tl_queue_front(output) + size) : 0;
+    room.window -= size < room.window ? size : room.window;
+    filled += size;
+    bool is_last = !next || filled + next > room.segment || next > room.window;
+    ssize_t sent = tl_segments_send(channel->descriptor, tl_queue_front(output), size, is_last);
+    channel->cannot_write = sent < 0 && !tl_tcp_would_block();
+    if (sent > 0) tl_channel_note_sent(channel, (size_t)sent);
+    if ((channel->is_blocked = sent < (ssize_t)size)) return;
+    if (is_last) filled = 0;
+  }
+}
+
 static void write_queue(tl_channel *channel) {
   tl_queue *output = &channel->output;
   if (!output->size) return;
+  if (channel->terms.has_single_reads) return write_messages(channel);
   ssize_t sent = tl_tcp_send(channel->descriptor, tl_queue_front(output), output->size);
   if (sent > 0) tl_queue_drop(output, (size_t)sent);
   channel->cannot_write = sent < 0 && !tl_tcp_would_block();

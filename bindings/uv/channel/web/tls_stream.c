@@ -50,14 +50,17 @@ static void write_queue(tl_channel *channel) {
   tl_queue *output = &channel->output;
   while (output->size) {
     ERR_clear_error();
-    int sent = SSL_write(channel->session, tl_queue_front(output),
-                         output->size < RECORD_BYTES ? (int)output->size : RECORD_BYTES);
+    size_t size = channel->terms.has_single_reads ? tl_channel_next_size(channel) : output->size;
+    int sent = SSL_write(channel->session, tl_queue_front(output), size < RECORD_BYTES ? (int)size : RECORD_BYTES);
     if (sent <= 0) {
       channel->cannot_write = SSL_get_error(channel->session, sent) != SSL_ERROR_WANT_WRITE;
       ERR_clear_error();
       break;
     }
-    tl_queue_drop(output, (size_t)sent);
+    if (channel->terms.has_single_reads)
+      tl_channel_note_sent(channel, (size_t)sent);
+    else
+      tl_queue_drop(output, (size_t)sent);
   }
   channel->is_blocked = output->size > 0;
 }

@@ -47,7 +47,8 @@ typedef struct tl_tier {
   double weight;         /* 0 until tl_rules_finish, unless the policy gave one */
   int64_t period;
   enum { TL_OWNED_OR_NOT, TL_OWNED, TL_NOT_OWNED } owned; /* by the client that looks */
-  bool always, keep, is_fallback;
+  enum { TL_KEEP_NOT, TL_KEEP_FROZEN, TL_KEEP_LIVE } keep;
+  bool always, is_fallback;
   uint8_t level;  /* of the grid, with `always`; TL_LEVELS if it needs none */
   tl_plan *plans; /* by kind */
 } tl_tier;

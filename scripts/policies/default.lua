@@ -26,7 +26,7 @@ return {
   --   immediate  fields whose changes do not wait for the rate: { "health" }
   --   weight     how much the tier counts when not everything can be sent at once; by default, far counts less
   --   always     true shows what matches even outside the view
-  --   keep       true leaves what was once seen on the client when it goes out of view
+  --   keep       true leaves what goes out of view on the client, as it was last seen; "live" goes on updating it
   tiers = {
     -- { name = "boss", kind = "boss", rate = 30, weight = 4, always = true },
     { name = "near", within = 20, rate = 60, tolerance = { position = 0.05, yaw = 3 } },

@@ -35,7 +35,7 @@
 ---@field immediate? string|string[] fields whose changes do not wait for the rate
 ---@field weight? number its share when not everything can be sent
 ---@field always? boolean shows what matches even out of view
----@field keep? boolean what was once seen stays on the client out of view
+---@field keep? boolean|"live" out of view, the client keeps what it last saw; "live" goes on updating it
 
 ---An entity's fields, to read. For a client with no avatar, all of the viewer's are nil.
 ---@class tidelock.PolicyEntity

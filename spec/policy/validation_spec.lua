@@ -39,7 +39,7 @@ return {
     ["rate = 0 / 0"] = "rate must be a number above 0, not NaN",
     ["within = -1"] = "within must be a number, 0 or more, not -1",
     ["60"] = "60 needs a name, as in name = value",
-    ['keep = "yes"'] = 'keep must be true or false, not "yes"',
+    ['keep = "yes"'] = 'keep must be true, false or "live", not "yes"',
     ['kind = { "boss", "chset" }'] = 'unknown kind "chset" (did you mean "chest"?)',
     ['kind = "dragon"'] = 'unknown kind "dragon" (known: boss, chest, player, score)',
     ["tolerance = { postion = 1 }"] = 'unknown field "postion" (did you mean "position"?)',
@@ -66,7 +66,7 @@ return {
     ["return { view = { kinds = {\n bos = {} } } }"] = '2: view: unknown kind "bos" (did you mean "boss"?)',
     ['return { tiers = { { name = "a" },\n { name = "a" } } }'] = '2: tier "a": another tier has this name',
     ["return { throttle = {\n budget = 10 } }"] = "2: throttle: budget must be a number from 200 to 1e+12, not 10",
-    ["local t = { {},\n { keep = 1 } }\nreturn { tiers = t }"] = "2: tier 2: keep must be true or false, not 1",
+    ["local t = { {},\n { keep = 1 } }\nreturn { tiers = t }"] = '2: tier 2: keep must be true, false or "live", not 1',
     ["local p = {}\np.view = {\n radius = true }\nreturn p"] = "3: view: radius must be a number above 0, not true",
   }) do
     it("says " .. message, function() assert.same({ false, "policy.lua:" .. message }, { load(source) }) end)

@@ -81,7 +81,10 @@ static void read_tier(lua_State *L, tl_rules *rules) {
   tier->within_squared = within * within;
   tier->leave_squared = pow(within + tl_policy_number(L, "margin", within * MARGIN_SHARE), 2);
   tier->weight = tl_policy_number(L, "weight", 0);
-  tier->keep = tl_policy_flag(L, "keep");
+  tier->keep = lua_getfield(L, -1, "keep") == LUA_TSTRING ? TL_KEEP_LIVE
+               : lua_toboolean(L, -1)                     ? TL_KEEP_FROZEN
+                                                          : TL_KEEP_NOT;
+  lua_pop(L, 1);
   if (lua_getfield(L, -1, "owned") != LUA_TNIL) tier->owned = lua_toboolean(L, -1) ? TL_OWNED : TL_NOT_OWNED;
   lua_pop(L, 1);
   tier->always = tl_policy_flag(L, "always");

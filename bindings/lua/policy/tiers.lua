@@ -16,7 +16,7 @@ local read_conditions = require("policy.conditions")
 ---@field within? number
 ---@field weight? number
 ---@field always? boolean
----@field keep? boolean
+---@field keep? boolean|"live"
 ---@field owned? boolean
 ---@field margin? number
 ---@field plans CompiledPlan[] by kind
@@ -94,6 +94,14 @@ local function read_fields(place, tier, schema)
 end
 
 ---@param place PolicyPlace
+---@return boolean|"live"?
+local function read_keep(place)
+  local value = place.value
+  if value == nil or value == "live" or type(value) == "boolean" then return value end
+  place:expected('true, false or "live"')
+end
+
+---@param place PolicyPlace
 ---@param index integer
 ---@param schema PolicySchema
 ---@return CompiledTier
@@ -113,7 +121,7 @@ local function read_tier(place, index, schema)
     within = place:at("within"):number(0),
     weight = place:at("weight"):number(0.001, 1000000),
     always = place:at("always"):boolean(),
-    keep = place:at("keep"):boolean(),
+    keep = read_keep(place:at("keep")),
     owned = place:at("owned"):boolean(),
     margin = place:at("margin"):number(0),
     place = place,

@@ -1,8 +1,22 @@
 /* A host's lines for the game's log, or else for standard error. */
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 #include "host/host.h"
+
+/* Standard error may be a pipe whose reader has gone. What SIGPIPE does is the program's to say, so the one that this
+ * write raises is held back and taken. */
+static void write_quietly(const char *line) {
+  sigset_t broken_pipe, mask, pending;
+  sigemptyset(&broken_pipe);
+  sigaddset(&broken_pipe, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &broken_pipe, &mask);
+  sigpending(&pending);
+  if (fprintf(stderr, "tidelock: %s\n", line) < 0 && !sigismember(&pending, SIGPIPE))
+    sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
+  pthread_sigmask(SIG_SETMASK, &mask, NULL);
+}
 
 void tl_host_log(tl_host *host, tl_log_level level, const char *format, ...) {
   char line[sizeof(tl_error) + 256];
@@ -18,7 +32,7 @@ void tl_host_log(tl_host *host, tl_log_level level, const char *format, ...) {
   else if (host->options.log)
     host->options.log(host->options.context, line);
   else
-    fprintf(stderr, "tidelock: %s\n", line);
+    write_quietly(line);
 }
 
 void tl_host_log_rarely(tl_host *host, const char *what, const char *message) {

@@ -122,7 +122,9 @@
 ---@field private_key? string the certificate's
 ---@field origins? string[] other sites whose pages may connect; "*" is any
 ---@field files? string a folder to serve over HTTP
----@field guests? "local"|"any" who may fetch a token from /token
+---@field guests? "any" lets whoever can reach the port fetch a token from /token
+---@field tls_proxy? boolean a proxy adds TLS, so a stream with no certificate may listen off loopback
+---@field trusted_proxies? string[] addresses and CIDR ranges whose forwarding headers are believed
 ---@field max_handshakes? integer
 ---@field max_per_address? integer
 ---@field max_message? integer

@@ -5,6 +5,8 @@
 #pragma once
 
 #include "uv/address.h"
+#include "uv/channel/certificate.h"
+#include "uv/channel/proxies.h"
 #include "uv/loop.h"
 
 typedef struct tl_channel tl_channel;
@@ -37,13 +39,13 @@ typedef struct tl_channel_terms {
   const tl_allocator *allocator;
 } tl_channel_terms;
 
-/* Absent headers are "". */
+/* Absent headers are "". From a trusted proxy, `host` and `remote` are those that it forwards. */
 typedef struct tl_http_request {
   const char *method;
   const char *path;  /* decoded */
   const char *query; /* its arguments, each decoded and ended by a zero byte, then one more zero */
   const char *host, *origin, *authorization;
-  bool is_forwarded; /* it has an X-Forwarded-For header */
+  bool is_forwarded; /* it has X-Forwarded-For or X-Forwarded-Host, trusted or not */
   tl_address remote;
 } tl_http_request;
 
@@ -51,10 +53,10 @@ typedef struct tl_http_exchange tl_http_exchange;
 
 typedef struct tl_channel_server_options {
   tl_channel_terms terms;
-  const char *certificate, *private_key; /* PEM files, for TLS; or NULL */
-  uint32_t handshakes_max;               /* unsettled connections, as HTTP ones always are; the oldest goes */
-  uint32_t per_address_max;              /* of all its connections; 0 for no limit */
-  bool exempts_loopback;                 /* from that limit */
+  const tl_certificate *certificate; /* for TLS; or NULL */
+  uint32_t handshakes_max;           /* unsettled connections, as HTTP ones always are; the oldest goes */
+  uint32_t per_address_max;          /* of all its connections; 0 for no limit */
+  bool exempts_loopback;             /* from that limit */
   void *context;
   tl_channel_hooks hooks;
   /* A connection ended before it was opened, for a limit, a timeout, its origin or TLS. */
@@ -62,9 +64,12 @@ typedef struct tl_channel_server_options {
   bool (*allows_upgrade)(void *context, const tl_http_request *request); /* NULL allows all */
   /* Must call tl_http_respond before it returns. With NULL, every request gets 404. */
   void (*request)(void *context, const tl_http_request *request, tl_http_exchange *exchange);
+  const tl_proxies *proxies; /* or NULL; their clients count toward `per_address_max` in their place */
+  /* Each is NULL, or ends the cause of a refusal: of what looks like a proxy at its limit, and of an origin. */
+  const char *proxy_advice, *origin_advice;
 } tl_channel_server_options;
 
-/* `address` gets the port that was bound. */
+/* `address` gets the port that was bound. What the options point to must outlast the server. */
 tl_status tl_channel_listen(uv_loop_t *loop, tl_address *address, const tl_channel_server_options *options,
                             tl_channel_server **server, tl_error *error);
 

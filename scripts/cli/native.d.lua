@@ -58,6 +58,24 @@ function native.now() end
 ---@return string bytes what standard input has ready, without waiting
 function native.read_typed() end
 
+---From here on SIGHUP does not end the process.
+function native.catch_hangups() end
+
+---@return boolean has_come a SIGHUP, since the last call
+function native.take_hangup() end
+
+---The host logs what comes of it.
+---@param host tidelock.Host
+function native.reread_certificates(host) end
+
+---From here on `write_output` never waits for a reader, and SIGPIPE does not end the process. Call it once.
+function native.queue_output() end
+
+---@param stream "stdout"|"stderr"
+---@param text string
+---@return boolean is_taken
+function native.write_output(stream, text) end
+
 ---@param wanted integer
 ---@return integer allowed
 function native.allow_open_files(wanted) end

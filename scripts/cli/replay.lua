@@ -10,8 +10,8 @@ local tl = require("tidelock")
 
 -- How long a typed line or an interrupt may go unnoticed.
 local SLICE_SECONDS = 0.05
-local AS_IN_SERVE = " listen public-address key tcp web origins public-guests no-guests certificate private-key"
-  .. " seconds max-clients "
+local AS_IN_SERVE = " listen public-address key tcp web origins guests certificate private-key tls-proxy"
+  .. " trusted-proxies seconds max-clients "
 
 ---@type Option[]
 local OPTIONS = {
@@ -28,6 +28,7 @@ local OPTIONS = {
 for _, option in ipairs(serve.options) do
   if AS_IN_SERVE:find((" %s "):format(option.name), 1, true) then OPTIONS[#OPTIONS + 1] = option end
 end
+listeners.add_limits(OPTIONS)
 
 ---@param line string
 local function tell(line) io.stderr:write(line .. "\n") end

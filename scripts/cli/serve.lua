@@ -6,6 +6,7 @@ local key = require("cli.support.key")
 local listeners = require("cli.support.listeners")
 local load_game = require("cli.support.game")
 local native = require("cli.native")
+local output = require("cli.support.output")
 local recordings = require("cli.support.recording")
 local swarm = require("cli.support.swarm")
 local tl = require("tidelock")
@@ -87,13 +88,29 @@ local function load_bot_script(game_path)
   return swarm.load_script((game_path:match("^.*/") or "") .. "bot.lua")
 end
 
----@param status Status
----@param seconds number
+---@param host tidelock.Host
+---@param policy? string
 ---@param log Log
-local function run(status, seconds, log)
+local function reread_files(host, policy, log)
+  native.reread_certificates(host)
+  if not policy then return end
+  local version, cause = host:reload()
+  if version then
+    log:write("info", ("%s: reloaded as version %d"):format(policy, version))
+  else
+    log:write("error", ("%s (version %d stays)"):format(cause, host:policy_version()))
+  end
+end
+
+---@param host tidelock.Host
+---@param values table<string, any>
+---@param status Status
+---@param log Log
+local function run(host, values, status, log)
   local now = native.now()
-  local deadline, line_due = now + seconds, now + 1
+  local deadline, line_due = now + (values.seconds or math.huge), now + 1
   while now < deadline and not native.interrupted() do
+    if native.take_hangup() then reread_files(host, values.policy, log) end
     attempt(tl.run, math.min(SLICE_SECONDS, deadline - now, line_due - now))
     now = native.now()
     if now >= line_due then
@@ -104,7 +121,7 @@ local function run(status, seconds, log)
 end
 
 ---@type Command
-return {
+local command = {
   summary = "Hosts a world over UDP, TCP and WebSocket, and reloads its policy on each save",
   operand = "GAME.lua",
   options = {
@@ -113,13 +130,14 @@ return {
     { name = "public-address", value = "ADDRESS", help = "the one that tokens name, where that differs" },
     { name = "key", value = "FILE", help = "the secret behind tokens; created if missing", default = "tidelock.key" },
     { name = "tcp", value = "ADDRESS", help = "also take TCP clients there" },
-    { name = "web", value = "ADDRESS", help = "also take WebSockets there, serve pages, and give guests tokens" },
+    { name = "web", value = "ADDRESS", help = "also take WebSockets there, and serve pages" },
     { name = "files", value = "FOLDER", help = "the pages; by default web, beside the game script" },
     { name = "origins", value = "LIST", help = "other sites whose pages may connect, with commas between, or *" },
-    { name = "public-guests", help = "give guest tokens to anyone, and not only on this machine" },
-    { name = "no-guests", help = "give guest tokens to nobody" },
+    { name = "guests", help = "give a guest's token to anyone who can reach --web" },
     { name = "certificate", value = "FILE", help = "put TCP and the web under TLS with this PEM chain" },
     { name = "private-key", value = "FILE", help = "the certificate's key" },
+    { name = "tls-proxy", help = "a proxy adds TLS, so TCP and the web may be plain off loopback" },
+    { name = "trusted-proxies", value = "LIST", help = "addresses and CIDR ranges whose X-Forwarded-For is believed" },
     {
       name = "grace",
       value = "S",
@@ -177,6 +195,8 @@ return {
     },
   },
   run = function(values)
+    output.queue()
+    native.catch_hangups()
     local log = Log.new(values.log_level, values.log_format)
     local status ---@type Status
     local bots, script = {}, values.bots and load_bot_script(values.operand)
@@ -194,9 +214,11 @@ return {
     log:write("info", Status.LEGEND)
     print(table.concat(lines, "\n"))
     status = Status.new(host, native.now())
-    run(status, values.seconds or math.huge, log)
+    run(host, values, status, log)
     local is_recorded, cause = host:stop_recording()
     host:close()
     if not is_recorded then error(cause, 0) end
   end,
 }
+listeners.add_limits(command.options)
+return command

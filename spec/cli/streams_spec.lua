@@ -35,7 +35,7 @@ describe("tidelock serve with streams", function()
     end
   end)
 
-  for flag, status in pairs({ ["--grace=5"] = 200, ["--no-guests"] = 404 }) do
+  for flag, status in pairs({ ["--grace=5"] = 404, ["--guests"] = 200 }) do
     it(("answers %d for a guest's token with %s"):format(status, flag), function()
       host = command.start(serving("--web", "127.0.0.1:0", flag))
       host:read_line()
@@ -64,7 +64,7 @@ describe("tidelock serve with streams", function()
 
   it("names what is wrong with its options", function()
     key = folder:write("host.key", ("0"):rep(64))
-    assert.equal("--public-guests needs --web", command.refusal(serving("--public-guests")))
+    assert.equal("--guests needs --web", command.refusal(serving("--guests")))
     assert.matches("is not a folder", command.refusal(serving("--web", "127.0.0.1:0", "--files", key)))
     assert.matches("both a certificate", command.refusal(serving("--tcp", "127.0.0.1:0", "--certificate", key)))
     assert.matches(

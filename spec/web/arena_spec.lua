@@ -24,6 +24,7 @@ describe("the arena's page", function()
       "--web=" .. (options.address or "127.0.0.1:0"),
       "--key=" .. folder.path .. "/host.key",
       "--seconds=300",
+      "--guests",
       options.bots and "--bots=" .. options.bots,
     })
     hosts[#hosts + 1] = host

@@ -19,6 +19,7 @@ describe("the manual's page", function()
       "examples/arena/game.lua",
       "--listen=127.0.0.1:0",
       "--web=127.0.0.1:0",
+      "--guests",
       "--files=" .. folder.path,
       "--key=" .. folder.path .. "/.key",
       "--seconds=120",

@@ -79,7 +79,8 @@ describe("the JavaScript client", function()
   it("joins what `tidelock serve` serves", function()
     local key = project.folder.path .. "/key"
     local any = "127.0.0.1:0"
-    server = command.start({ "serve", "examples/carousel.lua", "--listen", any, "--web", any, "--key", key })
+    server =
+      command.start({ "serve", "examples/carousel.lua", "--listen", any, "--web", any, "--guests", "--key", key })
     server:read_line()
     project:run("served", assert(server:read_line():match("^web on http://(.*)/$")))
   end)

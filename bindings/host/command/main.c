@@ -1,5 +1,6 @@
 /* The `tidelock` command: a Lua state that runs scripts/cli/main.lua. */
 #include <stdio.h>
+#include <unistd.h>
 
 #include "host/command/native.h"
 #include "lua/embedded.h"
@@ -19,14 +20,19 @@ static int run(lua_State *L) {
   return 1;
 }
 
+static void tell_failure(const char *cause) {
+  const char *parts[] = {"tidelock: ", cause, "\n"};
+  for (size_t i = 0; i < TL_COUNT(parts); i++) tl_output_write(STDERR_FILENO, parts[i], strlen(parts[i]));
+}
+
 int main(int count, char **arguments) {
   (void)count;
   lua_State *L = luaL_newstate();
-  if (!L) return fputs("tidelock: out of memory\n", stderr), 1;
+  if (!L) return tell_failure("out of memory"), 1;
   lua_pushcfunction(L, run);
   lua_pushlightuserdata(L, arguments);
   bool has_failed = lua_pcall(L, 1, 1, 0) != LUA_OK;
-  if (has_failed) fprintf(stderr, "tidelock: %s\n", lua_isstring(L, -1) ? lua_tostring(L, -1) : "unknown error");
+  if (has_failed) tell_failure(lua_isstring(L, -1) ? lua_tostring(L, -1) : "unknown error");
   int status = has_failed ? 1 : (int)lua_tointeger(L, -1);
   lua_close(L);
   return status;

@@ -7,9 +7,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "host/listen/listener.h"
+
 #define CROWD "tidelock.crowd"
 
-static volatile sig_atomic_t was_interrupted;
+static volatile sig_atomic_t was_interrupted, has_hangup;
 
 static void note_interrupt(int number) {
   was_interrupted = 1;
@@ -25,6 +27,32 @@ static int catch_interrupts(lua_State *L) {
 }
 
 static int interrupted(lua_State *L) { return lua_pushboolean(L, was_interrupted), 1; }
+
+static void note_hangup(int number) {
+  (void)number;
+  has_hangup = 1;
+}
+
+static int catch_hangups(lua_State *L) {
+  (void)L;
+  signal(SIGHUP, note_hangup);
+  return 0;
+}
+
+static int take_hangup(lua_State *L) {
+  bool has_come = has_hangup;
+  if (has_come) has_hangup = 0;
+  return lua_pushboolean(L, has_come), 1;
+}
+
+static int reread_certificates(lua_State *L) {
+  const tl_lua_host *self = tl_lua_check_host(L, 1);
+  bool drives = tl_lua_begin_if_idle(L, self->module);
+  tl_host_reread_certificates(self->host);
+  if (drives) tl_lua_end_driving(L, self->module);
+  return 0;
+}
+
 static int now(lua_State *L) { return lua_pushnumber(L, tl_now()), 1; }
 
 /* What standard input has ready. A job in the background that read its terminal would be stopped. */
@@ -109,6 +137,11 @@ static int game_limits(lua_State *L) {
 int tl_open_native(lua_State *L) {
   static const luaL_Reg functions[] = {{"catch_interrupts", catch_interrupts},
                                        {"interrupted", interrupted},
+                                       {"catch_hangups", catch_hangups},
+                                       {"take_hangup", take_hangup},
+                                       {"reread_certificates", reread_certificates},
+                                       {"queue_output", tl_lua_queue_output},
+                                       {"write_output", tl_lua_write_output},
                                        {"now", now},
                                        {"game_limits", game_limits},
                                        {"check_dialects", tl_lua_check_dialects},

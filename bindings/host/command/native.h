@@ -14,6 +14,11 @@ int tl_lua_create_file(lua_State *L, unsigned mode); /* from a path and a text; 
 /* workbench.c: adds to the table on top */
 void tl_lua_add_workbench(lua_State *L);
 
+/* output.c. A write to STDOUT_FILENO or STDERR_FILENO; false if it is lost, as when too much waits for the reader. */
+bool tl_output_write(int descriptor, const char *bytes, size_t size);
+int tl_lua_queue_output(lua_State *L);
+int tl_lua_write_output(lua_State *L);
+
 /* json.c */
 int tl_lua_json(lua_State *L);
 int tl_lua_json_integer(lua_State *L);

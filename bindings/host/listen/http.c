@@ -18,7 +18,12 @@ bool tl_http_is_local(const tl_http_request *request) {
 
 bool tl_http_is_own_origin(const tl_http_request *request) {
   const char *scheme_end = strstr(request->origin, "://");
-  return !*request->origin || (scheme_end && !strcasecmp(scheme_end + 3, request->host));
+  if (!scheme_end) return !*request->origin;
+  size_t length = strlen(scheme_end + 3);
+  if (strncasecmp(scheme_end + 3, request->host, length) != 0) return false;
+  /* A browser leaves the usual port out, but a proxy may not. */
+  const char *port = request->host + length;
+  return !*port || !strcmp(port, strncasecmp(request->origin, "https:", 6) ? ":80" : ":443");
 }
 
 const char *tl_http_argument(const tl_http_request *request, const char *name) {

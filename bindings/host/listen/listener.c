@@ -61,6 +61,10 @@ static tl_status check_options(const tl_host *host, const tl_listen_options *opt
     return tl_fail(error, TL_INVALID, "UDP takes no certificate");
   if ((options->origins || options->files || options->guests) && options->transport != TL_WEBSOCKET)
     return tl_fail(error, TL_INVALID, "origins, files and guests are for the websocket transport");
+  if (options->guests != TL_GUESTS_NONE && options->guests != TL_GUESTS_ANY)
+    return tl_fail(error, TL_INVALID, "guests must be TL_GUESTS_NONE, or TL_GUESTS_ANY for all who can reach the port");
+  if ((options->tls_proxy || options->trusted_proxies) && options->transport == TL_UDP)
+    return tl_fail(error, TL_INVALID, "tls_proxy and trusted_proxies are for the tcp and websocket transports");
   return tl_crypto_start(error);
 }
 
@@ -80,6 +84,21 @@ static tl_status read_addresses(tl_listener *listener, tl_address *local, tl_err
   return tl_fail(error, TL_INVALID, "listening on %s needs the public address that tokens will name", options->address);
 }
 
+/* A dialect is exempt, as it is asked for by clients that have no TLS. */
+static tl_status secure_stream(tl_listener *listener, const tl_address *local, tl_error *error) {
+  const tl_listen_options *options = &listener->options;
+  const tl_allocator *allocator = listener->host->memory.allocator;
+  if (options->trusted_proxies)
+    TL_TRY(tl_proxies_parse(allocator, options->trusted_proxies, &listener->proxies, error));
+  if (options->certificate)
+    return tl_certificate_open(allocator, options->certificate, options->private_key, &listener->certificate, error);
+  if (options->tls_proxy || options->dialect || tl_address_is_loopback(local)) return TL_OK;
+  return tl_fail(error, TL_INVALID,
+                 "a stream on %s would cross the network unencrypted: give it a certificate and private_key "
+                 "(--certificate, --private-key), or set tls_proxy (--tls-proxy) if a proxy adds TLS",
+                 options->address);
+}
+
 static bool keep_copy(const tl_allocator *allocator, const char **text, const char *given) {
   return !given || (*text = tl_copy_string(allocator, given));
 }
@@ -94,6 +113,7 @@ static tl_status start(tl_listener *listener, const tl_listen_options *options, 
       !keep_copy(allocator, &listener->options.files, options->files))
     return tl_fail_memory(error);
   TL_TRY(read_addresses(listener, &local, error));
+  if (options->transport != TL_UDP) TL_TRY(secure_stream(listener, &local, error));
   TL_TRY(listener->kind->open(listener, &local, error));
   if (!listener->public.port) listener->public.port = local.port;
   tl_address_format(&local, listener->bound);
@@ -102,6 +122,8 @@ static tl_status start(tl_listener *listener, const tl_listen_options *options, 
 
 static void destroy(tl_listener *listener) {
   listener->kind->close(listener);
+  tl_certificate_close(listener->certificate);
+  tl_release(listener->proxies);
   tl_release((void *)listener->options.origins);
   tl_release((void *)listener->options.files);
   sodium_memzero(listener->key, sizeof listener->key);
@@ -161,15 +183,17 @@ tl_channel_server_options tl_listener_channel_options(tl_listener *listener) {
                 .read_timeout = options->read_timeout,
                 .write_timeout = options->write_timeout,
                 .allocator = listener->host->memory.allocator},
-      .certificate = options->certificate,
-      .private_key = options->private_key,
+      .certificate = listener->certificate,
       .handshakes_max = options->max_handshakes ? options->max_handshakes : HANDSHAKES,
       .per_address_max = options->max_per_address ? options->max_per_address : TL_PER_ADDRESS_DEFAULT,
       .exempts_loopback = !options->max_per_address,
       .context = listener,
       .refused = report_refusal,
       .allows_upgrade = tl_site_allows_origin,
-      .request = tl_site_answer};
+      .request = tl_site_answer,
+      .proxies = listener->proxies,
+      .proxy_advice = "; if it is your proxy, list it in trusted_proxies (--trusted-proxies)",
+      .origin_advice = TL_ORIGIN_ADVICE};
 }
 
 /* Each client is looked at once a second, and is warned of again only after it has recovered. */
@@ -193,8 +217,10 @@ void tl_listeners_poll(tl_host *host) {
 }
 
 void tl_listeners_update(tl_host *host, double now) {
-  for (tl_listener *listener = host->listeners; listener; listener = listener->next)
+  for (tl_listener *listener = host->listeners; listener; listener = listener->next) {
     listener->kind->update(listener, now);
+    tl_listener_follow_certificate(listener, now);
+  }
   tl_spent_expire(&host->spent, (uint64_t)time(NULL));
   tl_seats_update(host, now);
   warn_of_latency(host);

@@ -25,6 +25,8 @@ struct tl_listener {
   uint8_t key[TL_KEY_BYTES];
   bool has_write_timeout; /* of the game's choosing */
   uint64_t guest_count;
+  tl_certificate *certificate; /* NULL without TLS */
+  tl_proxies *proxies;
   char bound[TL_ADDRESS_TEXT_MAX];
 };
 
@@ -39,6 +41,10 @@ void tl_listener_report(tl_listener *listener, const tl_address *remote, const t
 
 /* Everything about a channel server but its hooks, which get the listener as their context. */
 tl_channel_server_options tl_listener_channel_options(tl_listener *listener);
+
+/* certificates.c: each logs what came of it */
+void tl_listener_follow_certificate(tl_listener *listener, double now);
+void tl_host_reread_certificates(tl_host *host);
 
 /* seats.c */
 
@@ -55,5 +61,8 @@ void tl_seats_update(tl_host *host, double now);
 void tl_seats_destroy(tl_host *host);
 
 /* site.c: the hooks of a WebSocket listener's HTTP side, whose context is the listener */
+#define TL_ORIGIN_ADVICE                                                                   \
+  "; list another site in origins (--origins), or if it is this one, have its proxy send " \
+  "X-Forwarded-Host and list that in trusted_proxies (--trusted-proxies)"
 bool tl_site_allows_origin(void *listener, const tl_http_request *request);
 void tl_site_answer(void *listener, const tl_http_request *request, tl_http_exchange *exchange);

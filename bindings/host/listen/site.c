@@ -89,16 +89,28 @@ static bool send_game_file(tl_listener *listener, const tl_http_request *request
   return is_file;
 }
 
+static void refuse_origin(tl_listener *listener, const tl_http_request *request, tl_http_exchange *exchange) {
+  char cause[400];
+  snprintf(cause, sizeof cause, "a request from origin \"%.100s\" is not allowed" TL_ORIGIN_ADVICE, request->origin);
+  tl_http_refuse(exchange, 403, "that origin is not in the host's list");
+  tl_listener_report(listener, &request->remote, NULL, cause);
+}
+
+/* A page of a listed origin may read why, so that it can show it. */
+static void refuse_guest(const tl_http_request *request, tl_http_exchange *exchange) {
+  static const char cause[] = "this host takes no guests: that needs serve --guests, or the listen option guests";
+  tl_http_send(exchange, 404, ".txt", request->origin, cause, sizeof cause - 1);
+}
+
 void tl_site_answer(void *context, const tl_http_request *request, tl_http_exchange *exchange) {
   tl_listener *listener = context;
-  tl_guests guests = listener->options.guests;
-  bool wants_token = guests && !strcmp(request->path, "/token");
+  bool wants_token = !strcmp(request->path, "/token");
   if (!tl_site_allows_origin(listener, request))
-    tl_http_refuse(exchange, 403, "that origin is not in the host's list");
-  else if (wants_token && guests != TL_GUESTS_ANY && !tl_http_is_local(request))
-    tl_http_refuse(exchange, 403, "guest tokens are given only on the host's own machine");
-  else if (wants_token)
+    refuse_origin(listener, request, exchange);
+  else if (wants_token && listener->options.guests)
     hand_out_token(listener, request, exchange);
+  else if (wants_token)
+    refuse_guest(request, exchange);
   else if (!send_client_file(request, exchange) && !send_game_file(listener, request, exchange))
     tl_http_refuse(exchange, 404, "there is no such page");
 }

@@ -15,19 +15,23 @@ static uint32_t count_option(lua_State *L, int index, const char *name) {
 }
 
 static tl_guests guests_option(lua_State *L, int index) {
-  if (!tl_lua_string_option(L, index, "guests", NULL)) return TL_GUESTS_NONE;
-  return tl_lua_choice_option(L, index, "guests", (const char *[]){"local", "any", NULL}) ? TL_GUESTS_ANY
-                                                                                          : TL_GUESTS_LOCAL;
+  const char *guests = tl_lua_string_option(L, index, "guests", NULL);
+  if (guests && strcmp(guests, "any") != 0)
+    luaL_error(L,
+               "guests: \"%s\" is not known; leave it out for none, or use \"any\" for all who can reach the port, "
+               "which on loopback is this machine and whoever a proxy lets through",
+               guests);
+  return guests ? TL_GUESTS_ANY : TL_GUESTS_NONE;
 }
 
 /* Leaves the joined list on the stack. */
-static const char *origins_option(lua_State *L, int index) {
-  if (lua_getfield(L, index, "origins") == LUA_TNIL) return NULL;
+static const char *words_option(lua_State *L, int index, const char *name) {
+  if (lua_getfield(L, index, name) == LUA_TNIL) return NULL;
   int list = lua_gettop(L);
-  if (!lua_istable(L, list)) luaL_error(L, "origins: expected a list of strings, got %s", luaL_typename(L, list));
+  if (!lua_istable(L, list)) luaL_error(L, "%s: expected a list of strings, got %s", name, luaL_typename(L, list));
   lua_pushliteral(L, "");
   for (lua_Integer i = 1, count = (lua_Integer)tl_lua_check_list(L, list, "origins", NULL); i <= count; i++) {
-    if (lua_rawgeti(L, list, i) != LUA_TSTRING) luaL_error(L, "origins: expected a list of strings");
+    if (lua_rawgeti(L, list, i) != LUA_TSTRING) luaL_error(L, "%s: expected a list of strings", name);
     lua_pushliteral(L, " ");
     lua_concat(L, 3);
   }
@@ -35,11 +39,13 @@ static const char *origins_option(lua_State *L, int index) {
 }
 
 static int listen_on(lua_State *L) {
-  tl_lua_check_options(
-      L, 2, "host:listen",
-      (const char *[]){"address", "public_address", "key", "transport", "certificate", "private_key", "origins",
-                       "files", "guests", "max_handshakes", "max_per_address", "max_message", "max_rate",
-                       "read_timeout", "write_timeout", "ping_interval", "dialect", "mapping", NULL});
+  tl_lua_check_options(L, 2, "host:listen", (const char *[]){"address",        "public_address",  "key",
+                                                             "transport",      "certificate",     "private_key",
+                                                             "origins",        "files",           "guests",
+                                                             "max_handshakes", "max_per_address", "max_message",
+                                                             "max_rate",       "read_timeout",    "write_timeout",
+                                                             "ping_interval",  "dialect",         "mapping",
+                                                             "tls_proxy",      "trusted_proxies", NULL});
   uint8_t key[TL_KEY_BYTES];
   tl_dialect_options room;
   const tl_dialect_options *dialect = tl_lua_dialect_option(L, 2, &room);
@@ -54,7 +60,9 @@ static int listen_on(lua_State *L) {
                                .guests = guests_option(L, 2),
                                .certificate = tl_lua_string_option(L, 2, "certificate", NULL),
                                .private_key = tl_lua_string_option(L, 2, "private_key", NULL),
-                               .origins = origins_option(L, 2),
+                               .origins = words_option(L, 2, "origins"),
+                               .tls_proxy = tl_lua_boolean_option(L, 2, "tls_proxy"),
+                               .trusted_proxies = words_option(L, 2, "trusted_proxies"),
                                .files = tl_lua_string_option(L, 2, "files", NULL),
                                .max_handshakes = count_option(L, 2, "max_handshakes"),
                                .max_per_address = count_option(L, 2, "max_per_address"),

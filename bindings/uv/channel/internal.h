@@ -47,11 +47,11 @@ struct tl_channel {
   double reading_since, blocked_since, timer_due; /* INFINITY when not */
 
   tl_channel_fault fault;
-  char cause[200]; /* set once it has failed */
+  char cause[320]; /* set once it has failed */
 
   tl_channel_server *server;
   tl_channel *older, *newer; /* among the server's handshakes */
-  bool is_handshake, is_counted;
+  bool is_handshake, is_counted, is_from_proxy;
   tl_dialling *dialling;
 
   tl_tls *tls;
@@ -94,6 +94,12 @@ extern const tl_carrier tl_stream_carrier;
 /* server.c */
 const tl_channel_server_options *tl_server_options(const tl_channel_server *server);
 void tl_server_forget(tl_channel *channel);
+
+/* For a request with a proxy's headers. A trusted proxy's channel becomes its client's, and may then fail the limit. */
+void tl_server_take_forwarding(tl_channel *channel, const char *forwarded_for);
+
+/* certificate.c: the pair in force, or NULL for NULL */
+tl_tls *tl_certificate_tls(const tl_certificate *certificate);
 
 /* dial.c */
 struct tl_dialling {

@@ -13,12 +13,14 @@
 
 enum { ACCEPTS_PER_TURN = 32 };
 
+/* Set in a network's count once it has sent a proxy's headers. */
+#define HAS_FORWARDED ((uint64_t)1 << 32)
+
 struct tl_channel_server {
   uv_timer_t timer; /* ends a pause in accepting */
   uv_poll_t *poll;  /* NULL once closed */
   int descriptor;
   tl_channel_server_options options;
-  tl_tls *tls;
   tl_web *web;
   tl_channel *oldest, *newest;
   uint32_t handshakes;
@@ -31,13 +33,25 @@ const tl_channel_server_options *tl_server_options(const tl_channel_server *serv
 
 static void count_address(tl_channel_server *server, tl_channel *channel) {
   const tl_channel_server_options *options = &server->options;
-  if (!options->per_address_max || (options->exempts_loopback && tl_address_is_loopback(&channel->remote))) return;
-  uint64_t key = tl_network_hash(&channel->remote, server->secret);
-  uint32_t count = (uint32_t)tl_map_get(&server->counts, key);
-  if (count >= options->per_address_max)
-    tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "too many connections from this address: the limit is %u", count);
+  if (!options->per_address_max || tl_proxies_include(options->proxies, &channel->remote)) return;
+  uint64_t key = tl_network_hash(&channel->remote, server->secret), count = tl_map_get(&server->counts, key);
+  if ((uint32_t)count >= options->per_address_max)
+    tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "too many connections from this address: the limit is %u%s",
+                    options->per_address_max,
+                    count & HAS_FORWARDED && options->proxy_advice ? options->proxy_advice : "");
   else if (!(channel->is_counted = tl_map_put(&server->memory, &server->counts, key, count + 1)))
     tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "out of memory");
+}
+
+void tl_server_take_forwarding(tl_channel *channel, const char *forwarded_for) {
+  tl_channel_server *server = channel->server;
+  if (channel->is_from_proxy && !channel->is_counted) {
+    channel->remote = tl_proxies_find_client(server->options.proxies, channel->remote, forwarded_for);
+    count_address(server, channel);
+  } else if (!channel->is_from_proxy && channel->is_counted) {
+    uint64_t key = tl_network_hash(&channel->remote, server->secret);
+    tl_map_probe(&server->counts, key)->value |= HAS_FORWARDED;
+  }
 }
 
 static void begin_handshake(tl_channel_server *server, tl_channel *channel) {
@@ -61,7 +75,12 @@ void tl_server_forget(tl_channel *channel) {
   tl_channel_settle(channel);
   if (!channel->is_counted) return;
   tl_channel_server *server = channel->server;
-  tl_map_count(&server->memory, &server->counts, tl_network_hash(&channel->remote, server->secret), -1);
+  uint64_t key = tl_network_hash(&channel->remote, server->secret);
+  tl_map_entry *entry = tl_map_probe(&server->counts, key);
+  if ((uint32_t)entry->value > 1)
+    entry->value--;
+  else
+    tl_map_remove(&server->counts, key);
 }
 
 static void admit(tl_channel_server *server, int descriptor, tl_address remote) {
@@ -71,10 +90,11 @@ static void admit(tl_channel_server *server, int descriptor, tl_address remote) 
   channel->server = server;
   channel->remote = tl_address_unmapped(&remote);
   channel->is_connected = true;
-  channel->tls = tl_tls_share(server->tls);
+  channel->is_from_proxy = tl_proxies_include(options->proxies, &channel->remote);
+  channel->tls = tl_tls_share(tl_certificate_tls(options->certificate));
   channel->web = tl_web_share(server->web);
   begin_handshake(server, channel);
-  count_address(server, channel);
+  if (!options->exempts_loopback || !tl_address_is_loopback(&channel->remote)) count_address(server, channel);
   if (*channel->cause) {
     close(descriptor);
   } else if (channel->web) {
@@ -125,10 +145,8 @@ static tl_status start(tl_channel_server *server, tl_address *address, tl_error 
   const tl_channel_server_options *options = &server->options;
   TL_TRY(tl_crypto_start(error));
   crypto_shorthash_keygen(server->secret);
-  if (!options->certificate != !options->private_key)
-    return tl_fail(error, TL_INVALID, "TLS needs both a certificate and a private key");
-  if (options->certificate) TL_TRY(tl_tls_for_server(options->certificate, options->private_key, &server->tls, error));
-  if (options->terms.is_websocket) TL_TRY(tl_web_for_server(server->tls, &server->web, error));
+  if (options->terms.is_websocket)
+    TL_TRY(tl_web_for_server(tl_certificate_tls(options->certificate), &server->web, error));
   TL_TRY(
       tl_tcp_serve(options->terms.allocator, server->timer.loop, address, &server->descriptor, &server->poll, error));
   server->poll->data = server;
@@ -155,7 +173,6 @@ tl_status tl_channel_listen(uv_loop_t *loop, tl_address *address, const tl_chann
 static void free_server(uv_handle_t *timer) {
   tl_channel_server *server = timer->data;
   tl_web_release(server->web);
-  tl_tls_release(server->tls);
   tl_map_destroy(&server->counts);
   tl_release(server);
 }

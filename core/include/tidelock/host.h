@@ -67,7 +67,7 @@ typedef struct tl_host_options {
   const tl_allocator *allocator;
 } tl_host_options;
 
-typedef enum tl_guests { TL_GUESTS_NONE, TL_GUESTS_LOCAL, TL_GUESTS_ANY } tl_guests;
+typedef enum tl_guests { TL_GUESTS_NONE, TL_GUESTS_ANY = 2 } tl_guests;
 
 /* Zero is the default of every member but size and key. */
 typedef struct tl_listen_options {
@@ -76,12 +76,12 @@ typedef struct tl_listen_options {
   const char *public_address; /* the one in tokens, where that differs */
   const uint8_t *key;         /* TL_KEY_BYTES */
   tl_transport transport;
-  const char *certificate, *private_key; /* PEM files, which put a stream under TLS */
+  const char *certificate, *private_key; /* PEM files, which put a stream under TLS; reread when they change */
 
   /* A WebSocket listener also speaks HTTP. */
   const char *origins; /* other sites whose pages may connect: "https://a.example https://b.example", or "*" */
   const char *files;   /* a folder to serve */
-  tl_guests guests;    /* who may fetch a guest's token from /token */
+  tl_guests guests;    /* with TL_GUESTS_ANY, whoever can reach the port may fetch a token from /token */
 
   uint32_t max_handshakes;  /* under way; on a stream 1,024 by default, on UDP max_clients more */
   uint32_t max_per_address; /* connections; by default 64 on a stream, but for loopback, and no limit on UDP */
@@ -93,6 +93,9 @@ typedef struct tl_listen_options {
 
   /* See dialects.h. It needs no key, and decides the transport. Some of the defaults above are then its own. */
   const struct tl_dialect_options *dialect;
+
+  bool tls_proxy;              /* a proxy adds TLS, so a stream with no certificate may listen off loopback */
+  const char *trusted_proxies; /* whose X-Forwarded-For and X-Forwarded-Host are believed: "10.0.0.2 fd00::/8" */
 } tl_listen_options;
 
 /* One field of many entities. `values` has as many numbers for each entity as the field has components. */

@@ -5,7 +5,24 @@ local native = require("cli.native")
 local listeners = {}
 
 local DIALECTS = { "component", "actor", "quantized", "animation" }
-local NEEDS_WEB = { "files", "origins", "public_guests", "no_guests" }
+local NEEDS_WEB = { "files", "origins", "guests" }
+local NEEDS_STREAM = { "certificate", "private_key", "tls_proxy", "trusted_proxies" }
+
+local COUNT, SECONDS = { 1, 2 ^ 31 - 1 }, { 0.001, 1e9 }
+-- None has a default here, as each kind of listener has its own.
+---@type Option[]
+local LIMITS = {
+  { name = "max-handshakes", value = "N", help = "connections not yet admitted", range = COUNT, whole = true },
+  { name = "max-per-address", value = "N", help = "connections from one address", range = COUNT, whole = true },
+  { name = "max-message", value = "BYTES", help = "the longest message on a stream", range = COUNT, whole = true },
+  { name = "max-rate", value = "N", help = "messages a second from one client", range = COUNT, whole = true },
+  { name = "read-timeout", value = "S", help = "for a stream's handshake, and for each message", range = SECONDS },
+  { name = "write-timeout", value = "S", help = "for a stream's client to read", range = SECONDS },
+  { name = "ping-interval", value = "S", help = "between pings on a stream", range = SECONDS },
+}
+
+---@param options Option[] a command's
+function listeners.add_limits(options) table.move(LIMITS, 1, #LIMITS, #options + 1, options) end
 
 ---@param values table<string, any>
 local function check(values)
@@ -14,11 +31,10 @@ local function check(values)
       error(("--%s needs --web"):format((name:gsub("_", "-"))), 0)
     end
   end
-  if values.public_guests and values.no_guests then error("--public-guests and --no-guests exclude each other", 0) end
-  if
-    (values.certificate or values.private_key) and not (values.tcp or values.web or values.component or values.actor)
-  then
-    error("--certificate and --private-key need a listener on a stream, such as --web", 0)
+  for _, name in ipairs(NEEDS_STREAM) do
+    if values[name] and not (values.tcp or values.web or values.component or values.actor) then
+      error(("--%s needs a listener on a stream, such as --web"):format((name:gsub("_", "-"))), 0)
+    end
   end
   if values.files and not native.same_file(values.files, values.files .. "/.") then
     error(("--files: %s is not a folder"):format(values.files), 0)
@@ -34,8 +50,28 @@ local function web_options(values)
     address = values.web,
     files = values.files or beside_game,
     origins = values.origins and { values.origins },
-    guests = values.public_guests and "any" or not values.no_guests and "local" or nil,
+    guests = values.guests and "any",
   }
+end
+
+---Adds the options that all listeners share.
+---@param host tidelock.Host
+---@param values table<string, any>
+---@param options table
+---@param is_stream boolean
+---@return string address
+local function listen(host, values, options, is_stream)
+  for _, limit in ipairs(LIMITS) do
+    local name = limit.name:gsub("-", "_")
+    options[name] = (is_stream or name ~= "max_message") and values[name] or nil
+  end
+  if is_stream then
+    options.certificate, options.private_key = values.certificate, values.private_key
+    options.tls_proxy = values.tls_proxy
+    options.trusted_proxies = values.trusted_proxies and { values.trusted_proxies }
+    native.allow_open_files(2 * values.max_clients + 2048)
+  end
+  return attempt(host.listen, host, options)
 end
 
 ---@param host tidelock.Host
@@ -46,11 +82,8 @@ end
 local function open_dialect(host, values, name, mapping)
   if not mapping then error(("--%s needs a game script with dialects = { %s = { ... } }"):format(name, name), 0) end
   local options = { dialect = name, mapping = mapping, address = values[name] }
-  if name == "component" or name == "actor" then
-    options.certificate, options.private_key = values.certificate, values.private_key
-    options.origins = name == "actor" and values.origins and { values.origins } or nil
-  end
-  return attempt(host.listen, host, options)
+  options.origins = name == "actor" and values.origins and { values.origins } or nil
+  return listen(host, values, options, name == "component" or name == "actor")
 end
 
 ---@param host tidelock.Host
@@ -62,12 +95,11 @@ end
 function listeners.open(host, values, secret, mappings)
   check(values)
   local bound =
-    attempt(host.listen, host, { address = values.listen, public_address = values.public_address, key = secret })
+    listen(host, values, { address = values.listen, public_address = values.public_address, key = secret }, false)
   local lines = { "listening on " .. bound }
   local function open_stream(options)
-    options.key, options.certificate, options.private_key = secret, values.certificate, values.private_key
-    native.allow_open_files(2 * values.max_clients + 2048)
-    return attempt(host.listen, host, options)
+    options.key = secret
+    return listen(host, values, options, true)
   end
   if values.tcp then table.insert(lines, "tcp on " .. open_stream({ transport = "tcp", address = values.tcp })) end
   if values.web then

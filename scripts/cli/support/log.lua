@@ -7,6 +7,7 @@ local RANKS = { info = 1, warning = 2, error = 3 }
 ---@class Log
 ---@field least integer the rank of the lowest level that is written
 ---@field is_json boolean
+---@field lost integer lines since the last that could be written
 local Log = {}
 Log.__index = Log
 
@@ -37,21 +38,31 @@ function Log.new(level, format)
   if format ~= "text" and format ~= "json" then
     error(('--log-format takes text or json, not "%s"'):format(format), 0)
   end
-  return setmetatable({ least = RANKS[level], is_json = format == "json" }, Log)
+  return setmetatable({ least = RANKS[level], is_json = format == "json", lost = 0 }, Log)
 end
 
----@param level "info"|"warning"|"error"
+---@param level string
 ---@param message string
----@param status? table the figures of a status line, which as text has no prefix
-function Log:write(level, message, status)
-  if RANKS[level] < self.least then return end
+---@param status? table
+---@return boolean is_taken
+function Log:put(level, message, status)
   local line = status and message or "tidelock: " .. message
   if self.is_json then
     line = native.json(
       repaired({ time = os.date("!%Y-%m-%dT%H:%M:%SZ"), level = level, message = message, status = status })
     )
   end
-  io.stderr:write(line .. "\n")
+  return native.write_output("stderr", line .. "\n")
+end
+
+---@param level "info"|"warning"|"error"
+---@param message string
+---@param status? table the figures of a status line, which as text has no prefix
+function Log:write(level, message, status)
+  if self.lost > 0 and self:put("error", ("lines lost while the log could not be written: %d"):format(self.lost)) then
+    self.lost = 0
+  end
+  if RANKS[level] >= self.least and not self:put(level, message, status) then self.lost = self.lost + 1 end
 end
 
 return Log

@@ -26,8 +26,8 @@ static const char *listen_as(tl_host *host, unsigned listener) {
   else
     options.dialect = game_dialect(dialects[listener]);
   if (listener == WEB_LINE)
-    options.guests = TL_GUESTS_LOCAL, options.origins = "https://game.example",
-    options.files = SOURCE_ROOT "/spec/fuzz";
+    options.guests = TL_GUESTS_ANY, options.trusted_proxies = "127.0.0.1 10.0.0.0/8",
+    options.origins = "https://game.example", options.files = SOURCE_ROOT "/spec/fuzz";
   MUST(tl_host_listen(host, &options, &bound, &failure));
   return bound;
 }
@@ -108,7 +108,8 @@ static void sow_visits(unsigned listener) {
 
 static void sow(void) {
   static const char *const requests[] = {
-      "GET /token?name=a%20b&x HTTP/1.1\r\nHost: localhost:1\r\nOrigin: https://game.example\r\n\r\n",
+      "GET /token?name=a%20b&x HTTP/1.1\r\nHost: localhost:1\r\nOrigin: https://game.example\r\n"
+      "X-Forwarded-For: [::2]:1, 192.0.2.1, 10.0.0.1\r\nX-Forwarded-Host: a.example, b\r\n\r\n",
       "HEAD /policy.lua HTTP/1.1\r\nHost: [::1]:1\r\nAuthorization: Bearer a\r\nX-Forwarded-For: b\r\n\r\n",
       "GET /tidelock/tidelock.js HTTP/1.0\r\n\r\n", "POST /targets/ HTTP/1.1\r\nContent-Length: 2\r\n\r\nhi"};
   sow_visits(LINE), sow_visits(WEB_LINE);

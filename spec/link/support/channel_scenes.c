@@ -22,6 +22,7 @@ typedef struct side {
 static char **arguments;
 static uv_loop_t *loop;
 static side host, guest;
+static tl_certificate *certificate;
 static tl_channel_server *server;
 static tl_channel_server_options serving;
 static tl_channel_terms terms = {.message_max = BIG};
@@ -129,6 +130,9 @@ static void listen_here(void) {
   tl_error error;
   snprintf(text, sizeof text, "%s:0", option("bind=", "127.0.0.1"));
   check(tl_address_parse(text, &address, &error), &error);
+  if (option("cert=", NULL) && !certificate)
+    check(tl_certificate_open(NULL, option("cert=", NULL), option("key=", NULL), &certificate, &error), &error);
+  serving.certificate = certificate;
   check(tl_channel_listen(loop, &address, &serving, &server, &error), &error);
 }
 
@@ -137,7 +141,7 @@ static void dial(void) {
   tl_error error;
   snprintf(text, sizeof text, "%s:%u%s", option("name=", option("bind=", "127.0.0.1")), address.port,
            option("path=", ""));
-  tl_channel_dial_options options = {terms, text, serving.certificate, option("trusted=", NULL), &guest, hooks};
+  tl_channel_dial_options options = {terms, text, option("cert=", NULL), option("trusted=", NULL), &guest, hooks};
   check(tl_channel_dial(loop, &options, &guest.channel, &error), &error);
 }
 
@@ -358,9 +362,7 @@ int main(int count, char **given) {
   signal(SIGPIPE, SIG_DFL);
   for (size_t i = 0; i < BIG; i++) pattern[i] = (uint8_t)('a' + i % 23);
   terms.is_websocket = option("ws", NULL);
-  serving = (tl_channel_server_options){
-      terms,     option("cert=", NULL), option("key=", NULL), .context = &host, .hooks = hooks, on_refused, on_upgrade,
-      on_request};
+  serving = (tl_channel_server_options){terms, .context = &host, .hooks = hooks, on_refused, on_upgrade, on_request};
   loop = tl_loop_create(NULL);
   for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++)
     if (!strcmp(given[1], scenes[i].name)) scenes[i].play();
@@ -369,6 +371,7 @@ int main(int count, char **given) {
   uv_run(loop, UV_RUN_NOWAIT);
   bool is_busy = uv_loop_alive(loop) && !loop->active_reqs.count;
   tl_loop_destroy(loop);
+  tl_certificate_close(certificate);
   printf("host%s\nguest%s\n", host.log, guest.log);
   return is_busy || signal(SIGPIPE, SIG_DFL) != SIG_DFL;
 }

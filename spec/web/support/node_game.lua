@@ -125,6 +125,6 @@ return function(folder, options)
   }))
   state.host, state.key = host, tl.key()
   state.address =
-    assert(host:listen({ transport = "websocket", address = "127.0.0.1:0", key = state.key, guests = "local" }))
+    assert(host:listen({ transport = "websocket", address = "127.0.0.1:0", key = state.key, guests = "any" }))
   return state
 end

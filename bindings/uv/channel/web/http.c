@@ -4,6 +4,8 @@
 
 #include "uv/channel/web/web.h"
 
+enum { TOO_MANY_REQUESTS = 429 };
+
 struct tl_http_exchange {
   tl_channel *channel;
   bool wants_body;
@@ -23,6 +25,22 @@ static const char *copy_header(request_text *text, struct lws *peer, enum lws_to
   return start;
 }
 
+/* In a chain of proxies, the first entry is the name that the browser asked for. */
+static const char *copy_forwarded_host(request_text *text, struct lws *peer) {
+  char *start = text->bytes + text->used;
+#ifdef LWS_WITH_CUSTOM_HEADERS
+  static const char name[] = "x-forwarded-host:";
+  int size = lws_hdr_custom_copy(peer, start, (int)sizeof text->bytes - text->used, name, sizeof name - 1);
+#else
+  int size = ((void)peer, 0);
+#endif
+  if (size <= 0) return "";
+  text->used += size + 1;
+  start += strspn(start, " \t");
+  start[strcspn(start, ", \t")] = 0;
+  return start;
+}
+
 static const char *copy_query(request_text *text, struct lws *peer) {
   char *start = text->bytes + text->used, *at = start, *end = text->bytes + sizeof text->bytes - 1;
   for (int index = 0; lws_hdr_copy_fragment(peer, at, (int)(end - at), WSI_TOKEN_HTTP_URI_ARGS, index) >= 0; index++)
@@ -31,7 +49,8 @@ static const char *copy_query(request_text *text, struct lws *peer) {
   return start;
 }
 
-static tl_http_request read_request(const tl_channel *channel, request_text *text) {
+/* Fails the channel if its proxy speaks for a client that has too many connections. */
+static tl_http_request read_request(tl_channel *channel, request_text *text) {
   static const struct {
     const char *name;
     enum lws_token_indexes token;
@@ -39,7 +58,7 @@ static tl_http_request read_request(const tl_channel *channel, request_text *tex
                  {"OPTIONS", WSI_TOKEN_OPTIONS_URI}, {"PUT", WSI_TOKEN_PUT_URI},   {"PATCH", WSI_TOKEN_PATCH_URI},
                  {"DELETE", WSI_TOKEN_DELETE_URI}};
   struct lws *peer = channel->peer;
-  tl_http_request request = {.path = "", .remote = channel->remote};
+  tl_http_request request = {.path = ""};
   text->used = 0;
   for (size_t i = 0; i < sizeof methods / sizeof *methods && !*request.path; i++) {
     request.method = methods[i].name;
@@ -48,20 +67,35 @@ static tl_http_request read_request(const tl_channel *channel, request_text *tex
   request.host = copy_header(text, peer, WSI_TOKEN_HOST);
   request.origin = copy_header(text, peer, WSI_TOKEN_ORIGIN);
   request.authorization = copy_header(text, peer, WSI_TOKEN_HTTP_AUTHORIZATION);
-  request.is_forwarded = lws_hdr_total_length(peer, WSI_TOKEN_X_FORWARDED_FOR) > 0;
+  const char *forwarded_for = copy_header(text, peer, WSI_TOKEN_X_FORWARDED_FOR);
+  const char *forwarded_host = copy_forwarded_host(text, peer);
+  request.is_forwarded = *forwarded_for || *forwarded_host;
+  if (request.is_forwarded) tl_server_take_forwarding(channel, forwarded_for);
+  if (channel->is_from_proxy && *forwarded_host) request.host = forwarded_host;
+  request.remote = channel->remote;
   request.query = copy_query(text, peer);
   return request;
 }
 
 static bool is_control(char letter) { return (uint8_t)letter < ' ' || letter == 127; }
 
+static bool is_over(const tl_channel *channel) { return channel->is_closed || channel->is_answered || *channel->cause; }
+
+/* Without an answer, the proxy would take the host for broken and send it nobody for a while. */
+static bool turns_away(const tl_channel *channel) {
+  if (*channel->cause) lws_return_http_status(channel->peer, TOO_MANY_REQUESTS, NULL);
+  return *channel->cause;
+}
+
 bool tl_http_allows_upgrade(tl_channel *channel) {
-  if (channel->is_closed || channel->is_answered) return false;
+  if (is_over(channel)) return false;
   const tl_channel_server_options *options = tl_server_options(channel->server);
   request_text text;
   tl_http_request request = read_request(channel, &text);
+  if (turns_away(channel)) return false;
   if (!options->allows_upgrade || options->allows_upgrade(options->context, &request)) return true;
-  tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "a WebSocket from origin \"%.100s\" is not allowed", request.origin);
+  tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "a WebSocket from origin \"%.100s\" is not allowed%s",
+                  request.origin, options->origin_advice ? options->origin_advice : "");
   for (char *at = channel->cause; *at; at++)
     if (is_control(*at) || (uint8_t)*at > 127) *at = '?';
   lws_return_http_status(channel->peer, HTTP_STATUS_FORBIDDEN, NULL);
@@ -69,10 +103,11 @@ bool tl_http_allows_upgrade(tl_channel *channel) {
 }
 
 void tl_http_answer(tl_channel *channel) {
-  if (channel->is_closed || channel->is_answered) return;
+  if (is_over(channel)) return;
   const tl_channel_server_options *options = tl_server_options(channel->server);
   request_text text;
   tl_http_request request = read_request(channel, &text);
+  if (turns_away(channel)) return;
   tl_http_exchange exchange = {channel, strcmp(request.method, "HEAD") != 0};
   if (options->request && *request.path) options->request(options->context, &request, &exchange);
   tl_http_respond(&exchange, 404, "text/plain", NULL, "Not found\n", 10);

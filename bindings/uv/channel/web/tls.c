@@ -109,6 +109,17 @@ static bool demand_name(SSL *session, tl_tls *tls, const char *name) {
          SSL_set1_verify_cert_store(session, SSL_CTX_get_cert_store(tl_tls_context(tls)));
 }
 
+/* libwebsockets makes its sessions with the certificate that the server began with. That one must be cleared, as
+   OpenSSL keeps one for each type of key. */
+static bool show_certificate(SSL *session, SSL_CTX *context) {
+  X509 *certificate = SSL_CTX_get0_certificate(context);
+  if (SSL_get_certificate(session) == certificate) return true;
+  STACK_OF(X509) *chain = NULL;
+  SSL_CTX_get0_chain_certs(context, &chain);
+  SSL_certs_clear(session);
+  return SSL_use_cert_and_key(session, certificate, SSL_CTX_get0_privatekey(context), chain, 1);
+}
+
 bool tl_tls_bind(tl_channel *channel, SSL *session, int descriptor) {
   static uv_once_t once = UV_ONCE_INIT;
   uv_once(&once, define_writer);
@@ -118,7 +129,9 @@ bool tl_tls_bind(tl_channel *channel, SSL *session, int descriptor) {
     BIO_set_data(writer, (void *)(intptr_t)descriptor);
     BIO_set_init(writer, 1);
     SSL_set0_wbio(session, writer);
-    if (!channel->dialling || demand_name(session, channel->tls, channel->dialling->name)) return true;
+    if (channel->dialling ? demand_name(session, channel->tls, channel->dialling->name)
+                          : show_certificate(session, tl_tls_context(channel->tls)))
+      return true;
   }
   tl_channel_fail(channel, TL_CHANNEL_UNTRUSTED, "TLS cannot start: %s", last_reason());
   return false;

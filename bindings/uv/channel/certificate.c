@@ -1,0 +1,99 @@
+/* The files are polled. A watch would miss a change that is made outside a container or on another machine. */
+#include <math.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "uv/channel/internal.h"
+
+#define POLL_SECONDS 0.2
+#define RETRY_SECONDS 5.0
+
+/* All zeroes for a path that leads to no regular file. */
+typedef struct file_stamp {
+  uint64_t device, inode, size;
+  uv_timespec_t modified, changed;
+} file_stamp;
+
+typedef struct pair_stamp {
+  file_stamp chain, key;
+} pair_stamp;
+
+struct tl_certificate {
+  tl_tls *tls;
+  char *chain, *key;
+  pair_stamp seen, tried;
+  double poll_due, retry_due;
+};
+
+static file_stamp stamp_file(const char *path) {
+  uv_fs_t request;
+  file_stamp stamp = {0};
+  const uv_stat_t *facts = &request.statbuf;
+  if (!uv_fs_stat(NULL, &request, path, NULL) && (facts->st_mode & S_IFMT) == S_IFREG)
+    stamp = (file_stamp){facts->st_dev, facts->st_ino, facts->st_size, facts->st_mtim, facts->st_ctim};
+  uv_fs_req_cleanup(&request);
+  return stamp;
+}
+
+static pair_stamp stamp_pair(const tl_certificate *self) {
+  return (pair_stamp){stamp_file(self->chain), stamp_file(self->key)};
+}
+
+static bool is_same(const pair_stamp *a, const pair_stamp *b) { return !memcmp(a, b, sizeof *a); }
+
+tl_status tl_certificate_open(const tl_allocator *allocator, const char *chain, const char *private_key,
+                              tl_certificate **certificate, tl_error *error) {
+  if (!chain || !private_key) return tl_fail(error, TL_INVALID, "TLS needs both a certificate and a private key");
+  tl_certificate *self = tl_allocate_from(allocator, sizeof *self);
+  if (!self || !(self->chain = tl_copy_string(allocator, chain)) ||
+      !(self->key = tl_copy_string(allocator, private_key)))
+    return tl_certificate_close(self), tl_fail_memory(error);
+  self->seen = self->tried = stamp_pair(self);
+  self->retry_due = INFINITY;
+  tl_status status = tl_tls_for_server(chain, private_key, &self->tls, error);
+  if (status != TL_OK) return tl_certificate_close(self), status;
+  *certificate = self;
+  return TL_OK;
+}
+
+void tl_certificate_close(tl_certificate *self) {
+  if (!self) return;
+  tl_tls_release(self->tls);
+  tl_release(self->chain);
+  tl_release(self->key);
+  tl_release(self);
+}
+
+tl_tls *tl_certificate_tls(const tl_certificate *self) { return self ? self->tls : NULL; }
+
+/* Opening a pipe would block the game. */
+static tl_status read_pair(const tl_certificate *self, tl_tls **tls, tl_error *error) {
+  const char *absent = !self->tried.chain.inode ? self->chain : !self->tried.key.inode ? self->key : NULL;
+  if (absent) return tl_fail(error, TL_IO, "cannot use %s: it is missing, out of reach or not a regular file", absent);
+  return tl_tls_for_server(self->chain, self->key, tls, error);
+}
+
+tl_renewal tl_certificate_reread(tl_certificate *self, double now, tl_error *error) {
+  self->seen = self->tried = stamp_pair(self);
+  self->retry_due = now + RETRY_SECONDS;
+  tl_tls *tls;
+  if (read_pair(self, &tls, error) != TL_OK) return TL_RENEWAL_FAILED;
+  tl_tls_release(self->tls);
+  self->tls = tls;
+  self->retry_due = INFINITY;
+  return TL_RENEWAL_DONE;
+}
+
+tl_renewal tl_certificate_update(tl_certificate *self, double now, tl_error *error) {
+  if (now < self->poll_due) return TL_RENEWAL_NONE;
+  self->poll_due = now + POLL_SECONDS;
+  pair_stamp before = self->seen;
+  self->seen = stamp_pair(self);
+  /* The two files are written one after the other, so they are read only once both have come to rest. */
+  if (!is_same(&self->seen, &before)) return TL_RENEWAL_NONE;
+  if (!is_same(&self->seen, &self->tried)) return tl_certificate_reread(self, now, error);
+  /* The cause may have lain elsewhere, as with no descriptor to spare. It has been told of once. */
+  bool has_recovered = now >= self->retry_due && tl_certificate_reread(self, now, error) == TL_RENEWAL_DONE;
+  return has_recovered ? TL_RENEWAL_DONE : TL_RENEWAL_NONE;
+}

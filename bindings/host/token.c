@@ -1,6 +1,5 @@
 /* Keys, and the tokens that let a client in. */
 #include <math.h>
-#include <time.h>
 
 #include "base/crypto.h"
 #include "base/error.h"
@@ -31,17 +30,19 @@ static tl_status whole_seconds(double *seconds, double fallback, const char *nam
 
 tl_status tl_token_issue(const tl_token_options *given, uint8_t bytes[TL_TOKEN_BYTES], tl_error *error) {
   tl_token_options options;
-  tl_private_token token = {.grant.address_count = 1};
+  tl_private_token token = {0};
   TL_TRY(tl_options_read(&options, sizeof options, given, error));
   if (!options.key) return tl_fail(error, TL_INVALID, "a token needs a key");
   TL_TRY(tl_crypto_start(error));
-  TL_TRY(tl_address_parse(options.address, token.grant.addresses, error));
+  TL_TRY(tl_address_parse_list(options.address, token.grant.addresses, TL_TOKEN_ADDRESSES_MAX,
+                               &token.grant.address_count, error));
   TL_TRY(put_text(token.user_data, TL_IDENTITY_MAX, "identity", options.identity, error));
   TL_TRY(put_text(token.user_data + TL_USER_DATA_ROLE_AT, TL_ROLE_MAX, "role", options.role, error));
   TL_TRY(whole_seconds(&options.expires_in, 30, "expires_in", error));
   TL_TRY(whole_seconds(&options.timeout, 10, "timeout", error));
   token.grant.timeout = (int32_t)options.timeout;
-  uint64_t now = (uint64_t)time(NULL);
+  uint64_t microseconds = (uint64_t)tl_unix_nanoseconds() / 1000, now = microseconds / 1000000;
+  tl_token_date(&token, microseconds);
   tl_token_write(&token, options.key, now, now + (uint64_t)options.expires_in, bytes);
   sodium_memzero(&token, sizeof token);
   return TL_OK;

@@ -116,7 +116,8 @@
 ---@field dialect? tidelock.Dialect
 ---@field mapping? tidelock.Mapping
 ---@field address? string
----@field public_address? string
+---@field public_address? string|string[] those that tokens name
+---@field token_lifetime? number the seconds that another service's tokens live
 ---@field transport? tidelock.Transport
 ---@field certificate? string a PEM file, which puts a stream under TLS
 ---@field private_key? string the certificate's
@@ -379,7 +380,7 @@ function Sim:now() end
 
 ---@class tidelock.TokenOptions
 ---@field key string
----@field address string
+---@field address string|string[] of one host
 ---@field identity? string
 ---@field role? string
 ---@field expires_in? number

@@ -19,9 +19,28 @@ static bool parse(const char *text, tl_address *address) {
 }
 
 tl_status tl_address_parse(const char *text, tl_address *address, tl_error *error) {
-  if (text && parse(text, address)) return TL_OK;
+  if (text && parse(text, address)) return *address = tl_address_unmapped(address), TL_OK;
   return tl_fail(error, TL_INVALID, "address \"%.100s\" is not of the form 127.0.0.1:4000 or [::1]:4000",
                  text ? text : "");
+}
+
+tl_status tl_address_parse_list(const char *text, tl_address *addresses, uint32_t most, uint32_t *count,
+                                tl_error *error) {
+  static const char separators[] = ", ";
+  const char *at = text ? text + strspn(text, separators) : "";
+  *count = 0;
+  do {
+    char item[2 * TL_ADDRESS_TEXT_MAX];
+    size_t length = strcspn(at, separators);
+    snprintf(item, sizeof item, "%.*s", (int)(length < sizeof item ? length : sizeof item), at);
+    at += length + strspn(at + length, separators);
+    tl_address address = {0};
+    TL_TRY(tl_address_parse(item, &address, error));
+    if (tl_address_is_among(&address, addresses, *count)) continue;
+    if (*count == most) return tl_fail(error, TL_INVALID, "a list of addresses may have at most %u", most);
+    addresses[(*count)++] = address;
+  } while (*at);
+  return TL_OK;
 }
 
 void tl_address_format(const tl_address *address, char text[TL_ADDRESS_TEXT_MAX]) {

@@ -20,7 +20,7 @@ static inline tl_address from_system(const system_address *system) {
     memcpy(address.bytes, &system->six.sin6_addr, 16);
   else
     memcpy(address.bytes, &system->four.sin_addr, 4);
-  return address;
+  return tl_address_unmapped(&address);
 }
 
 static inline system_address to_system(const tl_address *address) {
@@ -33,6 +33,11 @@ static inline system_address to_system(const tl_address *address) {
   else
     memcpy(&system.four.sin_addr, address->bytes, 4);
   return system;
+}
+
+/* Whether a socket on [::] also serves IPv4 is otherwise a setting of the system's. */
+static inline void serve_both_families(int descriptor) {
+  setsockopt(descriptor, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
 }
 
 static inline socklen_t system_size(const system_address *system) {

@@ -43,6 +43,7 @@ static int open_listener(tl_address *address) {
   socklen_t size = system_size(&system);
   int descriptor = prepare(socket(system.any.sa_family, SOCK_STREAM, 0));
   if (descriptor < 0) return -1;
+  if (address->family == TL_IPV6) serve_both_families(descriptor);
   if (bind(descriptor, &system.any, size) || listen(descriptor, BACKLOG) || getsockname(descriptor, &system.any, &size))
     return abandon(descriptor);
   *address = from_system(&system);

@@ -8,7 +8,7 @@
 typedef struct tl_socket tl_socket;
 typedef void tl_receive_datagram(void *context, const tl_address *from, const uint8_t *bytes, size_t size);
 
-/* `address` gets the port that was bound. */
+/* `address` gets the port that was bound. A socket on [::] serves IPv4 too. */
 tl_status tl_socket_open(const tl_allocator *allocator, uv_loop_t *loop, tl_address *address,
                          tl_receive_datagram *receive, void *context, tl_socket **socket, tl_error *error);
 
@@ -18,9 +18,17 @@ void tl_socket_poll(tl_socket *socket);
 /* From any thread. What the system has no room for is lost, like any datagram. */
 void tl_socket_send(tl_socket *socket, const tl_address *to, const uint8_t *bytes, size_t size);
 
+/* For the socket's receiver: where its datagram was written to. All zero if the socket has only one address. */
+tl_local_address tl_socket_written_to(const tl_socket *socket);
+
+/* As tl_socket_send. The other end takes answers only from the address that it wrote to. */
+void tl_socket_reply(tl_socket *socket, const tl_local_address *from, const tl_address *to, const uint8_t *bytes,
+                     size_t size);
+
 enum { TL_BATCH_MAX = 16 };
 
 typedef struct tl_outgoing {
+  tl_local_address from;
   tl_address to;
   size_t size;
   uint8_t bytes[TL_DATAGRAM_MAX];
@@ -34,7 +42,7 @@ typedef struct tl_batch {
 } tl_batch;
 
 /* Returns a datagram to fill. What the batch holds is sent first if it is full, or is for another socket. */
-tl_outgoing *tl_batch_add(tl_batch *batch, tl_socket *socket, const tl_address *to);
+tl_outgoing *tl_batch_add(tl_batch *batch, tl_socket *socket, const tl_local_address *from, const tl_address *to);
 void tl_batch_send(tl_batch *batch);
 
 /* Does nothing unless `to` is a broadcast address. */

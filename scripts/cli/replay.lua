@@ -11,7 +11,7 @@ local tl = require("tidelock")
 -- How long a typed line or an interrupt may go unnoticed.
 local SLICE_SECONDS = 0.05
 local AS_IN_SERVE = " listen public-address key tcp web origins guests certificate private-key tls-proxy"
-  .. " trusted-proxies seconds max-clients "
+  .. " trusted-proxies token-lifetime seconds max-clients "
 
 ---@type Option[]
 local OPTIONS = {

@@ -127,8 +127,19 @@ local command = {
   options = {
     { name = "policy", value = "FILE", help = "the policy; with none, everything is sent exactly" },
     { name = "listen", value = "ADDRESS", help = "port 0 picks a free one", default = "127.0.0.1:4000" },
-    { name = "public-address", value = "ADDRESS", help = "the one that tokens name, where that differs" },
+    {
+      name = "public-address",
+      value = "ADDRESS",
+      help = "the one that tokens name, where that differs; repeat it for several",
+      many = true,
+    },
     { name = "key", value = "FILE", help = "the secret behind tokens; created if missing", default = "tidelock.key" },
+    {
+      name = "token-lifetime",
+      value = "S",
+      help = "how long another service's tokens live, if not 30 s",
+      range = { 1, 1e10 },
+    },
     { name = "tcp", value = "ADDRESS", help = "also take TCP clients there" },
     { name = "web", value = "ADDRESS", help = "also take WebSockets there, and serve pages" },
     { name = "files", value = "FOLDER", help = "the pages; by default web, beside the game script" },

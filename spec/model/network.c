@@ -1,6 +1,5 @@
 /* Takes the place of the system's clock, randomness and UDP sockets, below the encryption. No datagram leaves. */
 #include <sodium.h>
-#include <time.h>
 
 #include "../support/wrap.h"
 #include "host/host.h"
@@ -68,9 +67,9 @@ WRAP(uint64_t, uv_hrtime, void) {
 /* A close that blocks sleeps, and a player's holds up no one else. */
 WRAP(void, uv_sleep, unsigned milliseconds) { *(current ? &current->clock_start : &the.now) += milliseconds / 1000.0; }
 
-WRAP(time_t, time, time_t *copy) {
-  time_t now = 1700000000 + (time_t)the.now;
-  return copy ? *copy = now : now;
+WRAP(int, uv_gettimeofday, uv_timeval64_t *time) {
+  *time = (uv_timeval64_t){1700000000 + (int64_t)the.now, (int32_t)(fmod(the.now, 1) * 1e6)};
+  return 0;
 }
 
 static void set_weather(dice *d, lane *l, bool is_fair) {
@@ -170,6 +169,14 @@ WRAP(void, tl_socket_send, tl_socket *socket, const tl_address *to, const uint8_
     carry(&socket->up, socket->port, bytes, size);
 }
 
+WRAP(tl_local_address, tl_socket_written_to, const tl_socket *socket) { return (void)socket, (tl_local_address){0}; }
+
+WRAP(void, tl_socket_reply, tl_socket *socket, const tl_local_address *from, const tl_address *to, const uint8_t *bytes,
+     size_t size) {
+  (void)from;
+  wrap_tl_socket_send(socket, to, bytes, size);
+}
+
 WRAP(void, tl_batch_send, tl_batch *batch) {
   for (const tl_outgoing *g = batch->datagrams; g != batch->datagrams + batch->count; g++)
     wrap_tl_socket_send(batch->socket, &g->to, g->bytes, g->size);
@@ -177,9 +184,10 @@ WRAP(void, tl_batch_send, tl_batch *batch) {
 }
 
 /* Each goes alone, so that a link's datagrams keep their order however threads share the batches. */
-WRAP(tl_outgoing *, tl_batch_add, tl_batch *batch, tl_socket *socket, const tl_address *to) {
+WRAP(tl_outgoing *, tl_batch_add, tl_batch *batch, tl_socket *socket, const tl_local_address *from,
+     const tl_address *to) {
   wrap_tl_batch_send(batch);
-  return REAL(tl_batch_add)(batch, socket, to);
+  return REAL(tl_batch_add)(batch, socket, from, to);
 }
 
 /* The game reloads its policy itself, on the tick that the seed says. */

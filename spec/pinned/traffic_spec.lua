@@ -10,6 +10,7 @@ local util = require("luassert.util")
 local PATIENCE_SECONDS = 20
 -- The address in the tokens. Nothing is sent there.
 local PUBLIC_ADDRESS = "127.0.0.1:4000"
+local EXPIRY_IN_TOKEN = 30
 local CHALLENGE, RESPONSE = 2, 3
 
 local opened
@@ -68,6 +69,25 @@ local function play_host(version, transport)
   assert.same({ 0, 0 }, { client:stats().dropped, client:stats().desyncs })
 end
 
+-- A listener takes only tokens that were issued since it was bound. These bear no date, so `token_lifetime` gives them
+-- one: just after `listen`, which is called with it. Returns what that returns, once the token is due.
+local function listen_in_time(token, listen)
+  local expiry, margin = compat.binary.unpack("<I8", mime.unb64(token), EXPIRY_IN_TOKEN), 0.05
+  while true do
+    local began = socket.gettime()
+    local address, stop = listen(expiry - began - margin)
+    if socket.gettime() < began + margin then
+      run_until(function() return socket.gettime() > began + margin + 0.001 end)
+      return address
+    end
+    margin = 2 * (socket.gettime() - began)
+    stop()
+  end
+end
+
+-- Without the sequence, whose length is the sender's choice.
+local function size_of(datagram) return #datagram - math.floor(datagram:byte() / 16) end
+
 local function answer_challenge(token, back)
   local front = keep(ends.listen("udp"))
   connect("udp", token, front)
@@ -80,13 +100,18 @@ local function play_client(version, transport)
   local steps, game = fixtures.lines(version, transport .. "_client.jsonl"), {}
   local options = dofile(fixtures.path(version, "game.lua"))(game)
   options.policy, options.latency_warning = fixtures.path(version, "writes.lua"), 0
-  local host, key = keep(tl.host(options)), fixtures.key(version)
-  local listening = { address = "127.0.0.1:0", public_address = PUBLIC_ADDRESS, key = key, transport = transport }
-  local back = keep(ends.dial(transport, assert(host:listen(listening))))
+  local host
+  local address = listen_in_time(steps[1].token, function(lifetime)
+    host = keep(tl.host(options))
+    local listening = { address = "127.0.0.1:0", public_address = PUBLIC_ADDRESS, transport = transport }
+    listening.key, listening.token_lifetime = fixtures.key(version), lifetime
+    return assert(host:listen(listening)), function() host:close() end
+  end)
+  local back = keep(ends.dial(transport, address))
   for _, step in ipairs(steps) do
     if step.answers then
       local answer = answer_challenge(steps[1].token, back)
-      assert.equal(#mime.unb64(step.answers), #answer)
+      assert.equal(size_of((mime.unb64(step.answers))), size_of(answer))
       back:send(answer)
     end
     if step.ticks then
@@ -122,23 +147,22 @@ for _, version in ipairs(fixtures.VERSIONS) do
     end
 
     it("is admitted by `serve` with its key file", function()
-      local key = fixtures.path(version, "key")
-      local host = command.start({
-        "serve",
-        "--key",
-        key,
-        "--listen",
-        "127.0.0.1:0",
-        "--public-address",
-        PUBLIC_ADDRESS,
-        "--crowd",
-        1,
-        "--seconds",
-        60,
-      })
+      local steps, host = fixtures.lines(version, "udp_client.jsonl"), nil
       finally(function() host:finish("TERM") end)
-      local back = keep(ends.dial("udp", host:read_line():match("127%.0%.0%.1:%d+")))
-      back:send((mime.unb64(fixtures.lines(version, "udp_client.jsonl")[2].send)))
+      local address = listen_in_time(steps[1].token, function(lifetime)
+        host = command.start({
+          "serve",
+          "--key=" .. fixtures.path(version, "key"),
+          "--listen=127.0.0.1:0",
+          "--public-address=" .. PUBLIC_ADDRESS,
+          ("--token-lifetime=%.3f"):format(lifetime),
+          "--crowd=1",
+          "--seconds=60",
+        })
+        return host:read_line():match("127%.0%.0%.1:%d+"), function() host:finish("TERM") end
+      end)
+      local back = keep(ends.dial("udp", address))
+      back:send((mime.unb64(steps[2].send)))
       await_message(back, CHALLENGE)
     end)
   end)

@@ -1,6 +1,4 @@
 /* Joins a UDP socket, the netcode server and a host. */
-#include <time.h>
-
 #include "host/listen/listener.h"
 #include "uv/udp.h"
 
@@ -14,8 +12,9 @@ typedef struct datagram_listener {
 
 static tl_host *host_of(void *context) { return ((tl_listener *)context)->host; }
 
-static void send_datagram(void *context, const tl_address *to, const uint8_t *bytes, size_t size) {
-  tl_socket_send(((datagram_listener *)context)->socket, to, bytes, size);
+static void send_datagram(void *context, const tl_local_address *from, const tl_address *to, const uint8_t *bytes,
+                          size_t size) {
+  tl_socket_reply(((datagram_listener *)context)->socket, from, to, bytes, size);
 }
 
 static bool is_named(void *context, const tl_grant *grant) { return tl_host_is_named(host_of(context), grant); }
@@ -27,7 +26,7 @@ static void send_payloads(const uint8_t *outbox, const tl_datagram *datagrams, u
   for (const tl_datagram *payload = datagrams; payload != datagrams + count; payload++) {
     tl_netcode_peer *peer = payload->session->transport;
     tl_outgoing *datagram =
-        tl_batch_add(&batch, ((datagram_listener *)peer->server->hooks.context)->socket, &peer->address);
+        tl_batch_add(&batch, ((datagram_listener *)peer->server->hooks.context)->socket, &peer->local, &peer->address);
     datagram->size = tl_netcode_peer_seal(peer, outbox + payload->offset, payload->size, datagram->bytes);
   }
   tl_batch_send(&batch);
@@ -50,21 +49,22 @@ static void dismiss(void *context, void *session, bool has_timed_out) {
   tl_host_unseat(host_of(context), session, has_timed_out);
 }
 
-static void set_time(datagram_listener *self, double now) {
-  self->server.now = now;
-  self->server.unix_time = (uint64_t)time(NULL);
+static void warn_of_token(void *context, const tl_address *from, tl_verdict verdict, const tl_token_stamp *stamp) {
+  tl_listener_warn_of_token(context, from, verdict, stamp);
 }
 
 static void take_datagram(void *context, const tl_address *from, const uint8_t *bytes, size_t size) {
   datagram_listener *self = context;
   tl_host_stats *stats = &host_of(self)->replicator.stats;
   host_of(self)->reads++;
-  set_time(self, tl_now());
+  self->server.now = tl_now();
+  self->server.clock = tl_listener_clock(&self->common);
+  self->server.local = tl_socket_written_to(self->socket);
   tl_verdict verdict = tl_netcode_server_receive(&self->server, from, bytes, size);
   stats->malformed += verdict == TL_MALFORMED;
   stats->forged += verdict == TL_FORGED;
-  stats->replayed += verdict == TL_REPLAYED || verdict == TL_EXPIRED;
-  stats->denied += verdict == TL_DENIED;
+  stats->replayed += verdict == TL_REPLAYED || verdict == TL_EXPIRED || verdict == TL_STALE;
+  stats->denied += verdict == TL_DENIED || verdict == TL_EARLY;
   stats->limited += verdict == TL_LIMITED;
 }
 
@@ -72,23 +72,24 @@ static tl_status open_socket(tl_listener *listener, tl_address *local, tl_error 
   datagram_listener *self = (datagram_listener *)listener;
   tl_host *host = listener->host;
   const tl_listen_options *options = &listener->options;
-  self->server =
-      (tl_netcode_server){.memory = &host->memory,
-                          .hooks = {self, send_datagram, is_named, has_room, admit, take_payload, dismiss},
-                          .key = listener->key,
-                          .spent = &host->spent,
-                          .clients_max = host->options.max_clients,
-                          .handshakes_max = options->max_handshakes ? options->max_handshakes
-                                                                    : host->options.max_clients + SPARE_HANDSHAKES,
-                          .per_address_max = options->max_per_address,
-                          .rate_max = options->max_rate};
+  self->server = (tl_netcode_server){
+      .memory = &host->memory,
+      .hooks = {self, send_datagram, is_named, has_room, admit, take_payload, dismiss, warn_of_token},
+      .key = listener->key,
+      .spent = &host->spent,
+      .clients_max = host->options.max_clients,
+      .handshakes_max =
+          options->max_handshakes ? options->max_handshakes : host->options.max_clients + SPARE_HANDSHAKES,
+      .per_address_max = options->max_per_address,
+      .token_lifetime = options->token_lifetime,
+      .rate_max = options->max_rate};
   tl_netcode_server_start(&self->server);
   return tl_socket_open(host->memory.allocator, host->loop, local, take_datagram, self, &self->socket, error);
 }
 
 static void update(tl_listener *listener, double now) {
   datagram_listener *self = (datagram_listener *)listener;
-  set_time(self, now);
+  self->server.now = now;
   tl_netcode_server_update(&self->server);
 }
 

@@ -20,12 +20,13 @@ typedef struct foreign_listener {
 typedef struct sender {
   foreign_listener *listener;
   tl_foreigner *foreigner;
+  tl_local_address local;
   double heard_at;
 } sender;
 
 static void send_datagram(void *transport, const uint8_t *bytes, size_t size) {
   const sender *self = transport;
-  tl_socket_send(self->listener->socket, &self->foreigner->remote, bytes, size);
+  tl_socket_reply(self->listener->socket, &self->local, &self->foreigner->remote, bytes, size);
 }
 
 static void destroy(void *transport) {
@@ -73,6 +74,7 @@ static void take_datagram(void *context, const tl_address *from, const uint8_t *
     host->replicator.stats.denied++;
   } else {
     self->heard_at = tl_now();
+    self->local = tl_socket_written_to(listener->socket);
     tl_foreigner_receive(self->foreigner, bytes, size);
   }
 }

@@ -1,6 +1,5 @@
 /* The host's end of the protocol on TCP and WebSocket. */
 #include <sodium.h>
-#include <time.h>
 
 #include "host/backlog.h"
 #include "host/listen/listener.h"
@@ -11,10 +10,19 @@
 
 typedef struct line_listener line_listener;
 
+/* A token that has been shown to be the client's, and for this host. */
+typedef struct applicant {
+  tl_token_stamp stamp;
+  int32_t timeout;
+  bool has_ticket;
+  uint8_t ticket[TL_TICKET_BYTES], user_data[TL_USER_DATA_BYTES];
+} applicant;
+
 typedef struct line {
   line_listener *listener;
   tl_channel *channel; /* NULL once it has ended; the next update frees it */
   tl_session *session;
+  applicant *early; /* while its token is not yet due */
   tl_address remote;
   tl_quota quota;
   tl_backlog backlog;
@@ -64,40 +72,82 @@ static void detach(void *transport) {
   say_goodbye(transport, TL_ENDING_REPLACED);
 }
 
-static void admit(line *self, const tl_private_token *token, tl_spent_token spent, const uint8_t *ticket) {
+static void admit(line *self, const applicant *token) {
   static const tl_carrier carrier = {.send = send_payload, .hang_up = hang_up, .detach = detach, .is_stream = true};
   tl_host *host = host_of(self);
-  if (!tl_spent_add(&host->memory, &host->spent, spent) ||
-      !(self->session = tl_host_seat(host, token->user_data, ticket, &carrier, self))) {
+  if (!tl_spent_reserve(&host->memory, &host->spent) ||
+      !(self->session =
+            tl_host_seat(host, token->user_data, token->has_ticket ? token->ticket : NULL, &carrier, self))) {
     host->replicator.stats.denied++;
     drop(self, TL_ENDING_SERVER_FULL, "the host is full");
     return;
   }
-  self->timeout = token->grant.timeout > 0 ? token->grant.timeout : HUGE_VAL;
+  tl_spent_add(&host->memory, &host->spent, &token->stamp);
+  self->timeout = token->timeout > 0 ? token->timeout : HUGE_VAL;
+  self->heard_at = tl_now();
   tl_channel_settle(self->channel);
   tl_channel_send(self->channel, (uint8_t[]){TL_LINE_GREETING}, 1);
 }
 
-static void take_token(line *self, const uint8_t *greeting, const uint8_t *ticket) {
+static void drop_as_untimely(line *self, tl_verdict verdict, const tl_token_stamp *stamp) {
+  char cause[TL_TOKEN_CAUSE_MAX];
+  tl_listener_explain_token(&self->listener->common, verdict, stamp, cause);
+  drop(self, TL_ENDING_TOKEN_REFUSED, cause);
+}
+
+/* Admits the client or drops it, and returns true; or returns false if its token is not yet due. */
+static bool decide(line *self, const applicant *token) {
   tl_host *host = host_of(self);
-  tl_host_stats *stats = &host->replicator.stats;
-  const uint8_t *request = greeting + TL_GREETING_REQUEST_AT;
-  tl_private_token token;
-  uint64_t expires = 0;
-  tl_verdict verdict =
-      tl_request_open(request, TL_REQUEST_BYTES, self->listener->common.key, (uint64_t)time(NULL), &token, &expires);
-  tl_spent_token spent = tl_spent_token_of(request, expires);
-  if ((verdict != TL_ACCEPTED && verdict != TL_EXPIRED) ||
-      sodium_memcmp(token.grant.up_key, greeting + TL_GREETING_KEY_AT, TL_KEY_BYTES))
-    stats->forged++, drop(self, TL_ENDING_TOKEN_REFUSED, "its token was not made with this key");
-  else if (!tl_host_is_named(host, &token.grant))
-    stats->forged++, drop(self, TL_ENDING_TOKEN_REFUSED, "its token is for another address");
+  tl_verdict verdict = tl_token_judge(&token->stamp, &host->spent, tl_listener_clock(&self->listener->common));
+  if (verdict == TL_EARLY) return false;
+  host->replicator.stats.replayed += verdict != TL_ACCEPTED;
+  if (verdict == TL_ACCEPTED)
+    admit(self, token);
   else if (verdict == TL_EXPIRED)
-    stats->replayed++, drop(self, TL_ENDING_TOKEN_EXPIRED, "its token has expired");
-  else if (tl_spent_has(&host->spent, spent))
-    stats->replayed++, drop(self, TL_ENDING_TOKEN_REFUSED, "its token has been used");
+    drop(self, TL_ENDING_TOKEN_EXPIRED, "its token has expired");
+  else if (verdict == TL_STALE)
+    drop_as_untimely(self, verdict, &token->stamp);
   else
-    admit(self, &token, spent, ticket);
+    drop(self, TL_ENDING_TOKEN_REFUSED, "its token has been used");
+  return true;
+}
+
+static void hold(line *self, const applicant *token) {
+  tl_listener_warn_of_token(&self->listener->common, &self->remote, TL_EARLY, &token->stamp);
+  self->early = tl_allocate(&host_of(self)->memory, sizeof *self->early);
+  if (self->early)
+    *self->early = *token;
+  else
+    drop(self, TL_ENDING_SERVER_FULL, "out of memory");
+}
+
+static void keep_holding(line *self, double now) {
+  if (decide(self, self->early)) {
+    tl_release(self->early);
+    self->early = NULL;
+  } else if (now - self->heard_at > self->timeout) {
+    host_of(self)->replicator.stats.denied++;
+    drop_as_untimely(self, TL_EARLY, &self->early->stamp);
+  }
+}
+
+static void take_token(line *self, const uint8_t *greeting, const uint8_t *ticket) {
+  const tl_listener *listener = &self->listener->common;
+  tl_host_stats *stats = &listener->host->replicator.stats;
+  tl_private_token token;
+  applicant shown = {.has_ticket = ticket};
+  if (tl_request_open(greeting + TL_GREETING_REQUEST_AT, TL_REQUEST_BYTES, listener->key,
+                      listener->options.token_lifetime, &token, &shown.stamp) != TL_ACCEPTED ||
+      sodium_memcmp(token.grant.up_key, greeting + TL_GREETING_KEY_AT, TL_KEY_BYTES)) {
+    stats->forged++, drop(self, TL_ENDING_TOKEN_REFUSED, "its token was not made with this key");
+  } else if (!tl_host_is_named(listener->host, &token.grant)) {
+    stats->forged++, drop(self, TL_ENDING_TOKEN_REFUSED, "its token is for another address");
+  } else {
+    shown.timeout = token.grant.timeout;
+    memcpy(shown.user_data, token.user_data, TL_USER_DATA_BYTES);
+    if (ticket) memcpy(shown.ticket, ticket, TL_TICKET_BYTES);
+    if (!decide(self, &shown)) hold(self, &shown);
+  }
   sodium_memzero(&token, sizeof token);
 }
 
@@ -123,14 +173,14 @@ static void take_message(void *owner, const uint8_t *bytes, size_t size) {
   double rate = self->listener->common.options.max_rate;
   double ahead = tl_backlog_excuses(&self->backlog, rate, now) ? 0 : tl_quota_spend(&self->quota, rate, now);
   host->reads++;
-  if (!self->session) {
+  if (!self->session && !self->early) {
     take_greeting(self, bytes, size);
   } else if (ahead > FLOOD_SECONDS) {
     drop(self, TL_ENDING_RATE_LIMITED, "it sends more messages than max_rate");
-  } else if (size && size <= TL_LINE_MESSAGE_MAX && bytes[0] == TL_LINE_PAYLOAD) {
+  } else if (self->session && size && size <= TL_LINE_MESSAGE_MAX && bytes[0] == TL_LINE_PAYLOAD) {
     host->replicator.stats.limited += ahead > 1;
     if (size > 1 && ahead <= 1) tl_session_receive(&host->replicator, self->session, bytes + 1, size - 1, now);
-  } else if (size == TL_PING_BYTES && bytes[0] == TL_LINE_PONG) {
+  } else if (self->session && size == TL_PING_BYTES && bytes[0] == TL_LINE_PONG) {
     self->awaits_pong &= memcmp(bytes + 1, self->ping + 1, size - 1) != 0;
   } else if (size && bytes[0] == TL_LINE_GOODBYE) {
     tl_channel_close(self->channel);
@@ -185,6 +235,8 @@ static void keep_up(line *self, double now) {
   const tl_listen_options *options = &self->listener->common.options;
   if (self->is_unwanted && self->session) {
     let_go(self);
+  } else if (self->early) {
+    keep_holding(self, now);
   } else if (now - self->heard_at > self->timeout) {
     drop(self, TL_ENDING_TIMED_OUT, self->session ? "it has fallen silent" : "it sent no token within read_timeout");
   } else if (self->awaits_pong && now - self->pinged_at > pong_timeout(self)) {
@@ -195,6 +247,11 @@ static void keep_up(line *self, double now) {
   }
 }
 
+static void free_line(line *self) {
+  tl_release(self->early);
+  tl_release(self);
+}
+
 static void update(tl_listener *common, double now) {
   line_listener *listener = (line_listener *)common;
   for (uint32_t i = listener->lines.count; i--;) {
@@ -202,7 +259,7 @@ static void update(tl_listener *common, double now) {
     if (self->channel) keep_up(self, now);
     if (self->channel) continue;
     listener->lines.items[i] = listener->lines.items[--listener->lines.count];
-    tl_release(self);
+    free_line(self);
   }
 }
 
@@ -228,7 +285,7 @@ static void close_server(tl_listener *common) {
   line_listener *listener = (line_listener *)common;
   for (uint32_t i = 0; i < listener->lines.count; i++) {
     say_goodbye(listener->lines.items[i], TL_ENDING_HOST_CLOSED);
-    tl_release(listener->lines.items[i]);
+    free_line(listener->lines.items[i]);
   }
   tl_release(listener->lines.items);
   tl_channel_server_close(listener->server);

@@ -1,7 +1,6 @@
 #include "host/listen/listener.h"
 
 #include <inttypes.h>
-#include <time.h>
 
 #include "base/crypto.h"
 #include "base/error.h"
@@ -35,8 +34,9 @@ static tl_status take_dialect(const tl_host *host, tl_listen_options *options, t
   if (!host->options.admit)
     return tl_fail(error, TL_INVALID, "the %s format has no credentials, so the game needs an admit function",
                    dialect->name);
-  if (options->key || options->guests || options->public_address)
-    return tl_fail(error, TL_INVALID, "a dialect has no tokens, so it takes no key, guests or public_address");
+  if (options->key || options->guests || options->public_address || options->token_lifetime != 0)
+    return tl_fail(error, TL_INVALID,
+                   "a dialect has no tokens, so it takes no key, guests, public_address or token_lifetime");
   if (options->transport && options->transport != dialect->transport)
     return tl_fail(error, TL_INVALID, "the %s format does not go over that transport", dialect->name);
   options->transport = dialect->transport;
@@ -68,22 +68,6 @@ static tl_status check_options(const tl_host *host, const tl_listen_options *opt
   return tl_crypto_start(error);
 }
 
-static tl_status read_addresses(tl_listener *listener, tl_address *local, tl_error *error) {
-  const tl_listen_options *options = &listener->options;
-  TL_TRY(tl_address_parse(options->address ? options->address : "127.0.0.1:4000", local, error));
-  if (options->dialect) return TL_OK;
-  if (options->public_address) return tl_address_parse(options->public_address, &listener->public, error);
-  listener->public = *local;
-  if (!sodium_is_zero(local->bytes, sizeof local->bytes)) return TL_OK;
-  const tl_listener *earlier = listener->host->listeners;
-  while (earlier && !earlier->public.family) earlier = earlier->next;
-  if (earlier && options->transport != TL_UDP) {
-    listener->public = earlier->public;
-    return TL_OK;
-  }
-  return tl_fail(error, TL_INVALID, "listening on %s needs the public address that tokens will name", options->address);
-}
-
 /* A dialect is exempt, as it is asked for by clients that have no TLS. */
 static tl_status secure_stream(tl_listener *listener, const tl_address *local, tl_error *error) {
   const tl_listen_options *options = &listener->options;
@@ -105,18 +89,19 @@ static bool keep_copy(const tl_allocator *allocator, const char **text, const ch
 
 static tl_status start(tl_listener *listener, const tl_listen_options *options, tl_error *error) {
   const tl_allocator *allocator = listener->host->memory.allocator;
-  tl_address local;
   listener->options = *options;
   listener->options.origins = listener->options.files = NULL;
   if (options->key) memcpy(listener->key, options->key, TL_KEY_BYTES);
   if (!keep_copy(allocator, &listener->options.origins, options->origins) ||
       !keep_copy(allocator, &listener->options.files, options->files))
     return tl_fail_memory(error);
-  TL_TRY(read_addresses(listener, &local, error));
-  if (options->transport != TL_UDP) TL_TRY(secure_stream(listener, &local, error));
-  TL_TRY(listener->kind->open(listener, &local, error));
-  if (!listener->public.port) listener->public.port = local.port;
-  tl_address_format(&local, listener->bound);
+  TL_TRY(tl_listener_take_lifetime(listener, error));
+  TL_TRY(tl_listener_read_addresses(listener, error));
+  TL_TRY(tl_listener_check_families(listener, error));
+  if (options->transport != TL_UDP) TL_TRY(secure_stream(listener, &listener->local, error));
+  TL_TRY(listener->kind->open(listener, &listener->local, error));
+  tl_listener_note_bound(listener);
+  tl_listener_start_clock(listener);
   return TL_OK;
 }
 
@@ -149,13 +134,6 @@ tl_status tl_host_listen(tl_host *host, const tl_listen_options *given, const ch
   host->listeners = listener;
   if (bound) *bound = listener->bound;
   return TL_OK;
-}
-
-bool tl_host_is_named(const tl_host *host, const tl_grant *grant) {
-  for (const tl_listener *listener = host->listeners; listener; listener = listener->next)
-    for (uint32_t i = 0; i < grant->address_count; i++)
-      if (tl_address_equal(&grant->addresses[i], &listener->public)) return true;
-  return false;
 }
 
 void tl_listener_report(tl_listener *listener, const tl_address *remote, const tl_session *session, const char *cause) {
@@ -221,7 +199,7 @@ void tl_listeners_update(tl_host *host, double now) {
     listener->kind->update(listener, now);
     tl_listener_follow_certificate(listener, now);
   }
-  tl_spent_expire(&host->spent, (uint64_t)time(NULL));
+  tl_spent_expire(&host->spent, tl_token_now());
   tl_seats_update(host, now);
   warn_of_latency(host);
 }

@@ -21,7 +21,11 @@ struct tl_listener {
   tl_host *host;
   const tl_listener_kind *kind;
   tl_listen_options options; /* with defaults; of its pointers only `origins` and `files` outlast `open` */
-  tl_address public;         /* its port is 0 until `open` has bound, unless it was given */
+  tl_address local;
+  tl_address public[TL_TOKEN_ADDRESSES_MAX]; /* a port is 0 until `open` has bound, unless it was given */
+  uint32_t public_count;                     /* 0 for a dialect */
+  double bound_at, running_since;            /* the same moment, by the wall clock and by tl_now */
+  double quiet_on_early, quiet_on_stale;     /* until when it logs no more of such tokens */
   uint8_t key[TL_KEY_BYTES];
   bool has_write_timeout; /* of the game's choosing */
   uint64_t guest_count;
@@ -33,8 +37,7 @@ struct tl_listener {
 extern const tl_listener_kind tl_datagram_listener, tl_line_listener, tl_foreign_datagram_listener,
     tl_foreign_stream_listener;
 
-/* listener.c. A token for any of a host's listeners is good at all that have its key. */
-bool tl_host_is_named(const tl_host *host, const tl_grant *grant);
+/* listener.c */
 
 /* Logs why a connection was refused or dropped, unless too many have been just now. `session` may be NULL. */
 void tl_listener_report(tl_listener *listener, const tl_address *remote, const tl_session *session, const char *cause);
@@ -45,6 +48,30 @@ tl_channel_server_options tl_listener_channel_options(tl_listener *listener);
 /* certificates.c: each logs what came of it */
 void tl_listener_follow_certificate(tl_listener *listener, double now);
 void tl_host_reread_certificates(tl_host *host);
+
+/* addresses.c. The first two come before `open`, and the third after it. */
+tl_status tl_listener_read_addresses(tl_listener *listener, tl_error *error);
+tl_status tl_listener_check_families(const tl_listener *listener, tl_error *error);
+void tl_listener_note_bound(tl_listener *listener);
+
+/* A token for any of a host's listeners is good at all that have its key. */
+bool tl_host_is_named(const tl_host *host, const tl_grant *grant);
+
+enum { TL_ADDRESS_LIST_MAX = TL_TOKEN_ADDRESSES_MAX * TL_ADDRESS_TEXT_MAX };
+void tl_listener_addresses_for_tokens(const tl_listener *listener, char text[TL_ADDRESS_LIST_MAX]);
+
+/* token_times.c */
+double tl_token_now(void); /* in Unix seconds */
+tl_status tl_listener_take_lifetime(tl_listener *listener, tl_error *error);
+void tl_listener_start_clock(tl_listener *listener); /* once it is bound */
+tl_token_clock tl_listener_clock(const tl_listener *listener);
+
+/* For a token that is stale or early. The warning is logged unless one like it has been just now. */
+enum { TL_TOKEN_CAUSE_MAX = 160 };
+void tl_listener_explain_token(const tl_listener *listener, tl_verdict verdict, const tl_token_stamp *stamp,
+                               char cause[TL_TOKEN_CAUSE_MAX]);
+void tl_listener_warn_of_token(tl_listener *listener, const tl_address *remote, tl_verdict verdict,
+                               const tl_token_stamp *stamp);
 
 /* seats.c */
 

@@ -30,17 +30,9 @@ bool tl_site_allows_origin(void *listener, const tl_http_request *request) {
   return tl_http_is_own_origin(request) || is_listed(((tl_listener *)listener)->options.origins, request->origin);
 }
 
-/* UDP's, if there is one, as a UDP client can go only where its token says. */
-static const tl_address *address_for_tokens(const tl_listener *listener) {
-  for (const tl_listener *other = listener->host->listeners; other; other = other->next)
-    if (other->kind == &tl_datagram_listener && !sodium_memcmp(other->key, listener->key, TL_KEY_BYTES))
-      return &other->public;
-  return &listener->public;
-}
-
 static void hand_out_token(tl_listener *listener, const tl_http_request *request, tl_http_exchange *exchange) {
-  char address[TL_ADDRESS_TEXT_MAX], numbered[32];
-  tl_address_format(address_for_tokens(listener), address);
+  char address[TL_ADDRESS_LIST_MAX], numbered[32];
+  tl_listener_addresses_for_tokens(listener, address);
   const char *name = tl_http_argument(request, "name");
   if (!name || !*name) {
     snprintf(numbered, sizeof numbered, "guest %" PRIu64, ++listener->guest_count);

@@ -30,7 +30,7 @@ static const char *words_option(lua_State *L, int index, const char *name) {
   int list = lua_gettop(L);
   if (!lua_istable(L, list)) luaL_error(L, "%s: expected a list of strings, got %s", name, luaL_typename(L, list));
   lua_pushliteral(L, "");
-  for (lua_Integer i = 1, count = (lua_Integer)tl_lua_check_list(L, list, "origins", NULL); i <= count; i++) {
+  for (lua_Integer i = 1, count = (lua_Integer)tl_lua_check_list(L, list, name, NULL); i <= count; i++) {
     if (lua_rawgeti(L, list, i) != LUA_TSTRING) luaL_error(L, "%s: expected a list of strings", name);
     lua_pushliteral(L, " ");
     lua_concat(L, 3);
@@ -38,14 +38,36 @@ static const char *words_option(lua_State *L, int index, const char *name) {
   return lua_tostring(L, -1);
 }
 
+static const char *addresses_option(lua_State *L, int index, const char *name) {
+  bool is_list = lua_getfield(L, index, name) == LUA_TTABLE;
+  lua_pop(L, 1);
+  return is_list ? words_option(L, index, name) : tl_lua_string_option(L, index, name, NULL);
+}
+
 static int listen_on(lua_State *L) {
-  tl_lua_check_options(L, 2, "host:listen", (const char *[]){"address",        "public_address",  "key",
-                                                             "transport",      "certificate",     "private_key",
-                                                             "origins",        "files",           "guests",
-                                                             "max_handshakes", "max_per_address", "max_message",
-                                                             "max_rate",       "read_timeout",    "write_timeout",
-                                                             "ping_interval",  "dialect",         "mapping",
-                                                             "tls_proxy",      "trusted_proxies", NULL});
+  tl_lua_check_options(L, 2, "host:listen",
+                       (const char *[]){"address",
+                                        "public_address",
+                                        "key",
+                                        "transport",
+                                        "certificate",
+                                        "private_key",
+                                        "origins",
+                                        "files",
+                                        "guests",
+                                        "max_handshakes",
+                                        "max_per_address",
+                                        "max_message",
+                                        "max_rate",
+                                        "read_timeout",
+                                        "write_timeout",
+                                        "ping_interval",
+                                        "dialect",
+                                        "mapping",
+                                        "tls_proxy",
+                                        "trusted_proxies",
+                                        "token_lifetime",
+                                        NULL});
   uint8_t key[TL_KEY_BYTES];
   tl_dialect_options room;
   const tl_dialect_options *dialect = tl_lua_dialect_option(L, 2, &room);
@@ -53,7 +75,7 @@ static int listen_on(lua_State *L) {
   if (has_key) tl_lua_key_option(L, 2, key);
   tl_listen_options options = {.size = sizeof options,
                                .address = tl_lua_string_option(L, 2, "address", NULL),
-                               .public_address = tl_lua_string_option(L, 2, "public_address", NULL),
+                               .public_address = addresses_option(L, 2, "public_address"),
                                .key = has_key ? key : NULL,
                                .dialect = dialect,
                                .transport = transport_option(L, 2),
@@ -68,6 +90,7 @@ static int listen_on(lua_State *L) {
                                .max_per_address = count_option(L, 2, "max_per_address"),
                                .max_message = count_option(L, 2, "max_message"),
                                .max_rate = count_option(L, 2, "max_rate"),
+                               .token_lifetime = tl_lua_number_option(L, 2, "token_lifetime", 0, 1, 1e10),
                                .read_timeout = tl_lua_number_option(L, 2, "read_timeout", 0, 0.001, 1e9),
                                .write_timeout = tl_lua_number_option(L, 2, "write_timeout", 0, 0.001, 1e9),
                                .ping_interval = tl_lua_number_option(L, 2, "ping_interval", 0, 0.001, 1e9)};
@@ -160,7 +183,7 @@ int tl_lua_token(lua_State *L) {
   tl_lua_key_option(L, 1, key_bytes);
   tl_token_options options = {.size = sizeof options,
                               .key = key_bytes,
-                              .address = tl_lua_string_option(L, 1, "address", NULL),
+                              .address = addresses_option(L, 1, "address"),
                               .identity = tl_lua_string_option(L, 1, "identity", NULL),
                               .role = tl_lua_string_option(L, 1, "role", NULL),
                               .expires_in = tl_lua_number_option(L, 1, "expires_in", 0, 1, 1e9),

@@ -73,7 +73,7 @@ typedef enum tl_guests { TL_GUESTS_NONE, TL_GUESTS_ANY = 2 } tl_guests;
 typedef struct tl_listen_options {
   size_t size;
   const char *address;        /* to bind; port 0 picks a free one; "127.0.0.1:4000" by default */
-  const char *public_address; /* the one in tokens, where that differs */
+  const char *public_address; /* those in tokens, where they differ: up to 32, with spaces or commas between */
   const uint8_t *key;         /* TL_KEY_BYTES */
   tl_transport transport;
   const char *certificate, *private_key; /* PEM files, which put a stream under TLS; reread when they change */
@@ -96,6 +96,9 @@ typedef struct tl_listen_options {
 
   bool tls_proxy;              /* a proxy adds TLS, so a stream with no certificate may listen off loopback */
   const char *trusted_proxies; /* whose X-Forwarded-For and X-Forwarded-Host are believed: "10.0.0.2 fd00::/8" */
+
+  /* The seconds that another service's tokens live, which dates them; by default the host's first listener's, or 30. */
+  double token_lifetime;
 } tl_listen_options;
 
 /* One field of many entities. `values` has as many numbers for each entity as the field has components. */

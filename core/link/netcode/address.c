@@ -10,8 +10,8 @@ uint64_t tl_address_hash(const tl_address *address, const uint8_t secret[16]) {
 }
 
 uint64_t tl_network_hash(const tl_address *address, const uint8_t secret[16]) {
-  tl_address network = *address;
+  tl_address network = tl_address_unmapped(address);
   network.port = 0;
-  if (!tl_address_is_mapped(&network)) memset(network.bytes + 8, 0, 8);
+  memset(network.bytes + 8, 0, 8);
   return tl_address_hash(&network, secret);
 }

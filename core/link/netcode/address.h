@@ -13,9 +13,28 @@ typedef struct tl_address {
   uint16_t port, family;
 } tl_address;
 
+/* The address of this machine that a datagram was written to, and so the one that answers must come from. All zero
+ * leaves the choice to the system. */
+typedef struct tl_local_address {
+  uint8_t bytes[16];
+  uint32_t family;
+  uint32_t interface_index; /* of a link-local one */
+} tl_local_address;
+
 static inline bool tl_address_equal(const tl_address *a, const tl_address *b) { return !memcmp(a, b, sizeof *a); }
 
-/* An IPv4 address as a socket for both families reports it. */
+static inline bool tl_address_is_among(const tl_address *address, const tl_address *others, uint32_t count) {
+  for (uint32_t i = 0; i < count; i++)
+    if (tl_address_equal(address, &others[i])) return true;
+  return false;
+}
+
+/* 0.0.0.0 or [::], which stand for all of a machine's addresses. */
+static inline bool tl_address_is_any(const tl_address *address) {
+  return !memcmp(address->bytes, (uint8_t[16]){0}, 16);
+}
+
+/* An IPv4 address as a socket for both families reports it. Sockets, text and tokens all give it as IPv4. */
 static inline bool tl_address_is_mapped(const tl_address *address) {
   return address->family == TL_IPV6 && !memcmp(address->bytes, (uint8_t[12]){[10] = 255, 255}, 12);
 }
@@ -25,6 +44,13 @@ static inline tl_address tl_address_unmapped(const tl_address *address) {
   tl_address four = {.family = TL_IPV4, .port = address->port};
   memcpy(four.bytes, address->bytes + 12, 4);
   return four;
+}
+
+static inline tl_address tl_address_mapped(const tl_address *address) {
+  if (address->family != TL_IPV4) return *address;
+  tl_address six = {.bytes = {[10] = 255, 255}, .family = TL_IPV6, .port = address->port};
+  memcpy(six.bytes + 12, address->bytes, 4);
+  return six;
 }
 
 static inline bool tl_address_is_loopback(const tl_address *address) {

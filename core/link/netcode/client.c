@@ -1,4 +1,9 @@
+#include <sodium.h>
+
 #include "link/netcode/netcode.h"
+
+/* Once one address has said that it is full, the others get this long to say otherwise. */
+#define AFTER_DENIAL_SECONDS 1.0
 
 static const tl_address *host_address(const tl_netcode_client *client) {
   return &client->token.grant.addresses[client->address_index];
@@ -12,28 +17,36 @@ static void send_sealed(tl_netcode_client *client, tl_netcode_type type, const u
   client->sent_at = now;
 }
 
-static void speak(tl_netcode_client *client, double now) {
-  if (client->stage == TL_RESPONDING)
-    send_sealed(client, TL_NETCODE_RESPONSE, client->challenge,
-                client->ticket ? sizeof client->challenge : TL_CHALLENGE_BYTES, now);
-  if (client->stage == TL_ESTABLISHED) send_sealed(client, TL_NETCODE_KEEP_ALIVE, (const uint8_t[8]){0}, 8, now);
-  if (client->stage == TL_REQUESTING)
-    client->send(client->context, host_address(client), client->token.request, TL_REQUEST_BYTES);
+static void send_request(tl_netcode_client *client, double now) {
+  client->send(client->context, host_address(client), client->token.request, TL_REQUEST_BYTES);
   client->sent_at = now;
 }
 
-static void try_address(tl_netcode_client *client, uint32_t index, double now) {
-  client->address_index = index;
-  client->stage = TL_REQUESTING;
-  client->received_at = now;
-  client->replay = (tl_replay){0};
-  speak(client, now);
+static void send_response(tl_netcode_client *client, double now) {
+  send_sealed(client, TL_NETCODE_RESPONSE, client->challenge,
+              client->ticket ? sizeof client->challenge : TL_CHALLENGE_BYTES, now);
+}
+
+/* Requests go to each address in turn, and the first to answer is the one. A response that is repeated has the request
+ * before it, since the host may have forgotten the handshake, or have restarted. */
+static void speak_again(tl_netcode_client *client, double now) {
+  if (client->stage == TL_ESTABLISHED) return send_sealed(client, TL_NETCODE_KEEP_ALIVE, (const uint8_t[8]){0}, 8, now);
+  if (client->stage == TL_REQUESTING)
+    client->address_index = (client->address_index + 1) % client->token.grant.address_count;
+  send_request(client, now);
+  if (client->stage == TL_RESPONDING) send_response(client, now);
 }
 
 void tl_netcode_client_start(tl_netcode_client *client, double now) {
+  /* The sequence is the nonce, and the token may have been tried before, by any process. A random start of six bytes
+   * keeps the tries apart. */
+  randombytes_buf(&client->sequence, sizeof client->sequence);
+  client->sequence = TL_BIT(40) + (client->sequence >> 17);
   client->began = now;
+  /* The last address gets a whole timeout too. */
+  client->received_at = now + TL_NETCODE_RESEND_SECONDS * (client->token.grant.address_count - 1);
   if (client->ticket) memcpy(client->challenge + TL_CHALLENGE_BYTES, client->ticket, TL_TICKET_BYTES);
-  try_address(client, 0, now);
+  send_request(client, now);
 }
 
 static void end(tl_netcode_client *client, const char *reason) {
@@ -41,28 +54,40 @@ static void end(tl_netcode_client *client, const char *reason) {
   client->reason = reason;
 }
 
-static void give_up_address(tl_netcode_client *client, const char *reason, double now) {
-  if (client->address_index + 1 < client->token.grant.address_count)
-    try_address(client, client->address_index + 1, now);
-  else
-    end(client, reason);
+/* Which of the token's addresses it is, of those that may speak now; or -1. */
+static int find_address(const tl_netcode_client *client, const tl_address *from) {
+  if (client->stage != TL_REQUESTING)
+    return tl_address_equal(from, host_address(client)) ? (int)client->address_index : -1;
+  for (uint32_t i = 0; i < client->token.grant.address_count; i++)
+    if (tl_address_equal(from, &client->token.grant.addresses[i])) return (int)i;
+  return -1;
+}
+
+static void take_denial(tl_netcode_client *client, int index, const tl_opened *denial, double now) {
+  if (denial->size) return end(client, tl_ending_code(denial->bytes[0]));
+  if (!client->denials) client->denied_at = now;
+  client->denials |= (uint32_t)TL_BIT(index);
+  client->stage = TL_REQUESTING;
+  if (client->denials == TL_BIT(client->token.grant.address_count) - 1) end(client, "SERVER_FULL");
 }
 
 tl_verdict tl_netcode_client_receive(tl_netcode_client *client, const tl_address *from, const uint8_t *bytes,
                                      size_t size, double now, tl_opened *payload) {
-  bool is_host = tl_address_equal(from, host_address(client));
+  int index = find_address(client, from);
   tl_verdict verdict =
-      tl_netcode_open(bytes, size, is_host ? client->token.grant.down_key : NULL, &client->replay, payload);
-  if (verdict != TL_ACCEPTED) return payload->size = 0, verdict;
+      tl_netcode_open(bytes, size, index >= 0 ? client->token.grant.down_key : NULL, &client->replay, payload);
+  if (verdict != TL_ACCEPTED || index < 0) return payload->size = 0, verdict;
   tl_netcode_type type = payload->type;
-  /* A copy of the request may meet the expiry after the handshake has begun. */
-  if (type == TL_NETCODE_DENIED && client->stage <= (payload->size ? TL_REQUESTING : TL_RESPONDING)) {
-    give_up_address(client, tl_ending_code(payload->size ? payload->bytes[0] : TL_ENDING_SERVER_FULL), now);
-  } else if (type == TL_NETCODE_CHALLENGE && client->stage == TL_REQUESTING) {
+  if (type == TL_NETCODE_DENIED && client->stage <= TL_RESPONDING) {
+    take_denial(client, index, payload, now);
+  } else if (type == TL_NETCODE_CHALLENGE && client->stage == TL_RESPONDING) {
     memcpy(client->challenge, payload->bytes, TL_CHALLENGE_BYTES);
+  } else if (type == TL_NETCODE_CHALLENGE && client->stage == TL_REQUESTING && !(client->denials & TL_BIT(index))) {
+    memcpy(client->challenge, payload->bytes, TL_CHALLENGE_BYTES);
+    client->address_index = (uint32_t)index;
     client->stage = TL_RESPONDING;
     client->received_at = now;
-    speak(client, now);
+    send_response(client, now);
   } else if (type == TL_NETCODE_KEEP_ALIVE && client->stage == TL_RESPONDING) {
     client->stage = TL_ESTABLISHED;
   } else if (type == TL_NETCODE_DISCONNECT && client->stage == TL_ESTABLISHED) {
@@ -77,14 +102,15 @@ void tl_netcode_client_update(tl_netcode_client *client, double now) {
   if (client->stage == TL_ENDED) return;
   bool is_established = client->stage == TL_ESTABLISHED;
   bool is_silent = client->token.grant.timeout > 0 && now - client->received_at > client->token.grant.timeout;
+  double patience = AFTER_DENIAL_SECONDS + TL_NETCODE_RESEND_SECONDS * client->token.grant.address_count;
   if (!is_established && now - client->began >= (double)(client->token.expires - client->token.created))
     end(client, "TOKEN_EXPIRED");
-  else if (is_silent && is_established)
-    end(client, "TIMED_OUT");
+  else if (client->stage == TL_REQUESTING && client->denials && (is_silent || now - client->denied_at > patience))
+    end(client, "SERVER_FULL");
   else if (is_silent)
-    give_up_address(client, "NO_ANSWER", now);
+    end(client, is_established ? "TIMED_OUT" : "NO_ANSWER");
   else if (now - client->sent_at >= (is_established ? TL_NETCODE_KEEP_ALIVE_SECONDS : TL_NETCODE_RESEND_SECONDS))
-    speak(client, now);
+    speak_again(client, now);
 }
 
 void tl_netcode_client_send(tl_netcode_client *client, const uint8_t *bytes, size_t size, double now) {

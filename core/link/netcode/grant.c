@@ -37,6 +37,7 @@ bool tl_take_grant(tl_reader *reader, tl_grant *grant) {
     for (unsigned i = 0; i < byte_count(address); i++)
       address->bytes[byte_at(address, i)] = (uint8_t)tl_take(reader, 8);
     address->port = (uint16_t)tl_take(reader, 16);
+    *address = tl_address_unmapped(address);
   }
   tl_take_bytes(reader, grant->up_key, TL_KEY_BYTES);
   tl_take_bytes(reader, grant->down_key, TL_KEY_BYTES);

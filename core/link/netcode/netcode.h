@@ -19,6 +19,7 @@ enum {
   TL_SEALED_TOKEN_BYTES = 1024,
   TL_USER_DATA_BYTES = 256,
   TL_USER_DATA_ROLE_AT = 128,
+  TL_USER_DATA_DATE_AT = 240,
   TL_MAC_BYTES = 16,
   TL_CHALLENGE_BYTES = 308,
   TL_TICKET_BYTES = 16, /* the secret by which a client that reconnects claims its place */
@@ -46,6 +47,8 @@ typedef enum tl_verdict {
   TL_FORGED,
   TL_REPLAYED,
   TL_EXPIRED,
+  TL_STALE, /* the token is older than the listener */
+  TL_EARLY, /* its time of issue is still to come */
   TL_DENIED,
   TL_LIMITED
 } tl_verdict;
@@ -86,9 +89,19 @@ bool tl_token_read(const uint8_t bytes[TL_TOKEN_BYTES], tl_public_token *token);
 void tl_token_write(tl_private_token *token, const uint8_t key[TL_KEY_BYTES], uint64_t created, uint64_t expires,
                     uint8_t bytes[TL_TOKEN_BYTES]);
 
-/* An expired token is read like an accepted one. */
-tl_verdict tl_request_open(const uint8_t *bytes, size_t size, const uint8_t key[TL_KEY_BYTES], uint64_t unix_time,
-                           tl_private_token *token, uint64_t *expires);
+/* Puts the time of issue in the user data, since the standard's own is not sealed and never reaches the host. */
+void tl_token_date(tl_private_token *token, uint64_t unix_microseconds);
+
+/* What tells a token from others, and when it is good, in Unix seconds. */
+typedef struct tl_token_stamp {
+  uint64_t mac;
+  double issued, expires;
+  bool is_dated; /* otherwise `issued` is a guess */
+} tl_token_stamp;
+
+/* A token with no date is taken to have been issued `lifetime` before its expiry. */
+tl_verdict tl_request_open(const uint8_t *bytes, size_t size, const uint8_t key[TL_KEY_BYTES], double lifetime,
+                           tl_private_token *token, tl_token_stamp *stamp);
 
 /* seal.c */
 typedef struct tl_replay {
@@ -111,22 +124,26 @@ tl_verdict tl_netcode_open(const uint8_t *datagram, size_t size, const uint8_t k
 typedef void tl_send_datagram(void *context, const tl_address *to, const uint8_t *bytes, size_t size);
 
 /* spent.c */
-typedef struct tl_spent_token {
-  uint64_t mac, expires;
-} tl_spent_token;
-
 typedef struct tl_spent {
-  TL_ARRAY(tl_spent_token) tokens;
+  TL_ARRAY(tl_token_stamp) tokens;
   tl_map macs;
-  uint64_t expired_at;
+  tl_token_stamp forgotten; /* the latest times of those that have expired */
+  double swept_at;
 } tl_spent;
 
-tl_spent_token tl_spent_token_of(const uint8_t request[TL_REQUEST_BYTES], uint64_t expires);
-static inline bool tl_spent_has(const tl_spent *spent, tl_spent_token token) {
-  return tl_map_get(&spent->macs, token.mac);
-}
-bool tl_spent_add(tl_memory *memory, tl_spent *spent, tl_spent_token token);
-void tl_spent_expire(tl_spent *spent, uint64_t unix_time);
+/* A listener's wall clock, in Unix seconds. */
+typedef struct tl_token_clock {
+  double now, bound_at;
+} tl_token_clock;
+
+/* Whether a token may connect now. It is good only from its issue, and only at a listener that was bound by then, so no
+ * token is good in two runs of a host, and nothing has to be kept from one to the next. */
+tl_verdict tl_token_judge(const tl_token_stamp *stamp, const tl_spent *spent, tl_token_clock clock);
+
+/* Adding cannot fail once room is reserved. */
+bool tl_spent_reserve(tl_memory *memory, tl_spent *spent);
+void tl_spent_add(tl_memory *memory, tl_spent *spent, const tl_token_stamp *stamp);
+void tl_spent_expire(tl_spent *spent, double unix_time);
 void tl_spent_destroy(tl_spent *spent);
 
 /* server.c */
@@ -135,7 +152,11 @@ typedef struct tl_netcode_server tl_netcode_server;
 typedef struct tl_netcode_peer {
   tl_netcode_server *server;
   tl_address address;
-  uint64_t client_id, sequence, token_mac;
+  tl_local_address local;
+  tl_token_stamp stamp;
+  struct tl_netcode_peer *older; /* the handshake before it with the same token */
+  uint64_t client_id, sequence;
+  uint64_t first_challenge; /* those before it were answered with a denial */
   uint32_t place;
   int32_t timeout;
   double began, received_at, sent_at;
@@ -149,7 +170,7 @@ typedef struct tl_netcode_peer {
 
 typedef struct tl_netcode_hooks {
   void *context;
-  tl_send_datagram *send;
+  void (*send)(void *context, const tl_local_address *from, const tl_address *to, const uint8_t *bytes, size_t size);
   bool (*is_named)(void *context, const tl_grant *grant);
   bool (*has_room)(void *context);
   /* `ticket` may be NULL. Returning NULL denies. */
@@ -157,6 +178,8 @@ typedef struct tl_netcode_hooks {
                    const uint8_t *ticket);
   void (*receive)(void *context, void *session, const uint8_t *bytes, size_t size);
   void (*disconnect)(void *context, void *session, bool has_timed_out);
+  /* A token is stale or early. May be NULL. */
+  void (*untimely)(void *context, const tl_address *from, tl_verdict verdict, const tl_token_stamp *stamp);
 } tl_netcode_hooks;
 
 struct tl_netcode_server {
@@ -166,16 +189,20 @@ struct tl_netcode_server {
   tl_spent *spent; /* shared with the host's other listeners */
   uint32_t clients_max, handshakes_max, rate_max;
   uint32_t per_address_max; /* or 0 */
+  double token_lifetime;
   double now;
-  uint64_t unix_time, sequence, challenge_sequence;
+  tl_token_clock clock;
+  tl_local_address local; /* of the datagram being received */
+  uint64_t sequence, challenge_sequence;
   TL_ARRAY(tl_netcode_peer *) peers;
   tl_map place_of;  /* an address's keyed hash to its peer's place + 1 */
+  tl_map newest_of; /* a token's mac to its newest handshake */
   tl_map connected; /* client ids */
   tl_map crowding;  /* a network's keyed hash to how many of its peers are connected */
   uint8_t challenge_key[TL_KEY_BYTES], hash_key[16];
 };
 
-/* The caller has set the members before `now`, and keeps `now` and `unix_time` current. */
+/* The caller has set the members before `now`, and keeps `now`, `clock` and `local` current. */
 void tl_netcode_server_start(tl_netcode_server *server);
 tl_verdict tl_netcode_server_receive(tl_netcode_server *server, const tl_address *from, const uint8_t *bytes,
                                      size_t size);
@@ -200,9 +227,10 @@ typedef struct tl_netcode_client {
   tl_stage stage;
   const char *reason; /* once ended */
   tl_public_token token;
-  uint32_t address_index;
+  uint32_t address_index; /* the one that was last asked, or that has answered */
+  uint32_t denials;       /* a bit for each address that is full */
   uint64_t sequence;
-  double began, received_at, sent_at;
+  double began, denied_at, received_at, sent_at;
   tl_replay replay;
   uint8_t challenge[TL_CHALLENGE_BYTES + TL_TICKET_BYTES]; /* the ticket goes back behind it */
 } tl_netcode_client;

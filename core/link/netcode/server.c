@@ -5,13 +5,20 @@
 /* A handshake ends by this time even if its token never times out. */
 #define HANDSHAKE_SECONDS_MAX 60.0
 
-enum { CHALLENGE_TEXT_BYTES = TL_CHALLENGE_BYTES - 8 - TL_MAC_BYTES };
+/* An ended peer's keys stay this long, so that what is still under way is not taken for forgeries. */
+enum { LINGER_SECONDS = 1 };
+
+/* Whoever overhears a request can repeat it from any number of addresses. */
+enum { HANDSHAKES_PER_TOKEN = 4 };
+
+/* A challenge holds the client id, the user data and the token's mac. */
+enum { CHALLENGE_TEXT_BYTES = TL_CHALLENGE_BYTES - 8 - TL_MAC_BYTES, CHALLENGE_MAC_AT = 8 + TL_USER_DATA_BYTES };
 
 void tl_netcode_server_start(tl_netcode_server *server) {
   randombytes_buf(server->challenge_key, sizeof server->challenge_key);
   randombytes_buf(server->hash_key, sizeof server->hash_key);
   /* Handshake packets share a key with the connection's, so they count in the upper half; and from a random start, so
-   * that two hosts in one token never meet. */
+   * that two listeners, or two runs of one, never meet. */
   randombytes_buf(&server->sequence, sizeof server->sequence);
   server->sequence = server->sequence >> 2 | TL_BIT(63);
 }
@@ -27,14 +34,30 @@ static void count_out(tl_netcode_peer *peer) {
   tl_map_remove(&server->connected, peer->client_id);
 }
 
-/* The keys stay a moment, so that what is still under way is not taken for forgeries. */
+static void linger(tl_netcode_peer *peer) {
+  peer->began = peer->server->now;
+  peer->timeout = LINGER_SECONDS;
+}
+
 void tl_netcode_peer_retire(tl_netcode_peer *peer) {
   count_out(peer);
   peer->session = NULL;
-  peer->client_id = ~peer->client_id;
-  peer->token_mac = ~peer->token_mac;
-  peer->began = peer->server->now;
-  peer->timeout = 1;
+  linger(peer);
+}
+
+static tl_netcode_peer *newest_handshake(const tl_netcode_server *server, uint64_t mac) {
+  return (tl_netcode_peer *)(uintptr_t)tl_map_get(&server->newest_of, mac);
+}
+
+/* Takes it off its token's list of handshakes, if it is there. */
+static void unlink_handshake(tl_netcode_peer *peer) {
+  tl_netcode_server *server = peer->server;
+  tl_netcode_peer *newest = newest_handshake(server, peer->stamp.mac);
+  for (tl_netcode_peer *newer = newest; newer; newer = newer->older)
+    if (newer->older == peer) newer->older = peer->older;
+  if (newest != peer) return;
+  tl_map_remove(&server->newest_of, peer->stamp.mac);
+  if (peer->older) tl_map_put(server->memory, &server->newest_of, peer->stamp.mac, (uintptr_t)peer->older);
 }
 
 static void remove_peer(tl_netcode_peer *peer) {
@@ -44,6 +67,7 @@ static void remove_peer(tl_netcode_peer *peer) {
   tl_map_put(server->memory, &server->place_of, tl_address_hash(&last->address, server->hash_key), last->place + 1);
   tl_map_remove(&server->place_of, tl_address_hash(&peer->address, server->hash_key));
   if (peer->session) count_out(peer);
+  unlink_handshake(peer);
   sodium_memzero(peer, sizeof *peer);
   tl_release(peer);
 }
@@ -58,7 +82,7 @@ static size_t seal(tl_netcode_peer *peer, tl_netcode_type type, const uint8_t *b
 static void send_sealed(tl_netcode_peer *peer, tl_netcode_type type, const uint8_t *bytes, size_t size) {
   const tl_netcode_hooks *hooks = &peer->server->hooks;
   uint8_t datagram[TL_DATAGRAM_MAX];
-  hooks->send(hooks->context, &peer->address, datagram, seal(peer, type, bytes, size, datagram));
+  hooks->send(hooks->context, &peer->local, &peer->address, datagram, seal(peer, type, bytes, size, datagram));
 }
 
 static void send_keep_alive(tl_netcode_peer *peer) {
@@ -72,9 +96,21 @@ size_t tl_netcode_peer_seal(tl_netcode_peer *peer, const uint8_t *bytes, size_t 
   return seal(peer, TL_NETCODE_PAYLOAD, bytes, size, datagram);
 }
 
+/* A denial with a body is not in the standard, whose clients ignore it. Other verdicts get no answer. */
+static tl_verdict refuse(tl_netcode_server *server, const tl_address *to, const uint8_t key[TL_KEY_BYTES],
+                         tl_verdict verdict) {
+  if (verdict != TL_DENIED && verdict != TL_EXPIRED && verdict != TL_STALE) return verdict;
+  uint8_t datagram[TL_DATAGRAM_MAX], ending = verdict == TL_STALE ? TL_ENDING_TOKEN_REFUSED : TL_ENDING_TOKEN_EXPIRED;
+  size_t size = tl_netcode_seal(TL_NETCODE_DENIED, server->sequence++, key, &ending, verdict != TL_DENIED, datagram);
+  server->hooks.send(server->hooks.context, &server->local, to, datagram, size);
+  return verdict;
+}
+
+/* Its client gives up, so a late copy of its response must not connect and spend the token. */
 static tl_verdict deny(tl_netcode_peer *peer) {
-  send_sealed(peer, TL_NETCODE_DENIED, NULL, 0);
-  return TL_DENIED;
+  peer->first_challenge = peer->server->challenge_sequence;
+  linger(peer);
+  return refuse(peer->server, &peer->address, peer->down_key, TL_DENIED);
 }
 
 /* It is sealed with the address, or one that a player got at home would vouch for an address that it forges. */
@@ -84,28 +120,39 @@ static void send_challenge(tl_netcode_peer *peer, const tl_private_token *token)
   memcpy(body, &server->challenge_sequence, 8);
   memcpy(text, &token->client_id, 8);
   memcpy(text + 8, token->user_data, TL_USER_DATA_BYTES);
+  memcpy(text + CHALLENGE_MAC_AT, &peer->stamp.mac, 8);
   tl_netcode_nonce(server->challenge_sequence++, nonce);
   crypto_aead_chacha20poly1305_ietf_encrypt(text, NULL, text, CHALLENGE_TEXT_BYTES, (const uint8_t *)&peer->address,
                                             sizeof peer->address, NULL, nonce, server->challenge_key);
   send_sealed(peer, TL_NETCODE_CHALLENGE, body, sizeof body);
 }
 
-/* The token is spent from here on: only this handshake may present it again. */
+/* A token's first handshakes keep their places, and the last place goes to whoever asked last. So copies of a request
+ * neither undo a handshake that came before them, nor shut out a client that comes after. */
+static void limit_handshakes(const tl_netcode_server *server, uint64_t mac) {
+  tl_netcode_peer *newest = newest_handshake(server, mac);
+  unsigned count = 0;
+  for (const tl_netcode_peer *peer = newest; peer; peer = peer->older) count++;
+  if (count == HANDSHAKES_PER_TOKEN) remove_peer(newest);
+}
+
 static tl_netcode_peer *add_peer(tl_netcode_server *server, const tl_address *from, const tl_private_token *token,
-                                 tl_spent_token spent) {
+                                 const tl_token_stamp *stamp) {
   tl_memory *memory = server->memory;
+  limit_handshakes(server, stamp->mac);
   if (server->peers.count - server->connected.count >= server->handshakes_max ||
-      !tl_reserve(memory, &server->peers, server->peers.count + 1) || !tl_map_reserve(memory, &server->place_of, 1))
+      !tl_reserve(memory, &server->peers, server->peers.count + 1) || !tl_map_reserve(memory, &server->place_of, 1) ||
+      !tl_map_reserve(memory, &server->newest_of, 1))
     return NULL;
   tl_netcode_peer *peer = tl_allocate(memory, sizeof *peer);
-  if (!peer || !tl_spent_add(memory, server->spent, spent)) return tl_release(peer), NULL;
+  if (!peer) return NULL;
   *peer = (tl_netcode_peer){.server = server,
                             .address = *from,
+                            .stamp = *stamp,
+                            .older = newest_handshake(server, stamp->mac),
                             .client_id = token->client_id,
-                            .token_mac = spent.mac,
-                            .place = server->peers.count,
-                            .timeout = token->grant.timeout,
-                            .began = server->now};
+                            .place = server->peers.count};
+  tl_map_put(memory, &server->newest_of, stamp->mac, (uintptr_t)peer);
   memcpy(peer->up_key, token->grant.up_key, TL_KEY_BYTES);
   memcpy(peer->down_key, token->grant.down_key, TL_KEY_BYTES);
   server->peers.items[server->peers.count++] = peer;
@@ -113,32 +160,40 @@ static tl_netcode_peer *add_peer(tl_netcode_server *server, const tl_address *fr
   return peer;
 }
 
-/* A denial with a body is not in the standard, whose clients ignore it. */
-static tl_verdict tell_of_expiry(tl_netcode_server *server, const tl_address *from, const tl_grant *grant) {
-  uint8_t datagram[TL_DATAGRAM_MAX], ending = TL_ENDING_TOKEN_EXPIRED;
-  server->hooks.send(server->hooks.context, from, datagram,
-                     tl_netcode_seal(TL_NETCODE_DENIED, server->sequence++, grant->down_key, &ending, 1, datagram));
-  return TL_EXPIRED;
-}
-
 static tl_verdict take_request(tl_netcode_server *server, tl_netcode_peer *peer, const tl_address *from,
                                const uint8_t *bytes, size_t size) {
+  const tl_netcode_hooks *hooks = &server->hooks;
   tl_private_token token;
-  uint64_t expires;
-  tl_verdict verdict = tl_request_open(bytes, size, server->key, server->unix_time, &token, &expires);
-  if (verdict != TL_ACCEPTED && verdict != TL_EXPIRED) return verdict;
-  if (!server->hooks.is_named(server->hooks.context, &token.grant)) return TL_FORGED;
-  if (verdict == TL_EXPIRED) return tell_of_expiry(server, from, &token.grant);
-  if ((peer && peer->session) || tl_map_get(&server->connected, token.client_id)) return TL_REPLAYED;
-  tl_spent_token spent = tl_spent_token_of(bytes, expires);
-  if (!peer || peer->token_mac != spent.mac) {
-    if (tl_spent_has(server->spent, spent)) return TL_REPLAYED;
+  tl_token_stamp stamp;
+  tl_verdict verdict = tl_request_open(bytes, size, server->key, server->token_lifetime, &token, &stamp);
+  if (verdict != TL_ACCEPTED) return verdict;
+  if (!hooks->is_named(hooks->context, &token.grant)) return TL_FORGED;
+  bool is_repeated = peer && peer->stamp.mac == stamp.mac;
+  if (peer && peer->session) return is_repeated && !peer->is_confirmed ? TL_ACCEPTED : TL_REPLAYED;
+  verdict = tl_token_judge(&stamp, server->spent, server->clock);
+  if ((verdict == TL_STALE || verdict == TL_EARLY) && hooks->untimely)
+    hooks->untimely(hooks->context, from, verdict, &stamp);
+  if (verdict != TL_ACCEPTED) return refuse(server, from, token.grant.down_key, verdict);
+  if (tl_map_get(&server->connected, token.client_id)) return TL_REPLAYED;
+  if (!hooks->has_room(hooks->context))
+    return is_repeated ? deny(peer) : refuse(server, from, token.grant.down_key, TL_DENIED);
+  if (!is_repeated) {
     if (peer) remove_peer(peer);
-    if (!(peer = add_peer(server, from, &token, spent))) return TL_DENIED;
+    if (!(peer = add_peer(server, from, &token, &stamp))) return TL_DENIED;
   }
-  if (!server->hooks.has_room(server->hooks.context)) return deny(peer);
+  peer->local = server->local;
+  peer->began = server->now;
+  peer->timeout = token.grant.timeout;
   send_challenge(peer, &token);
   return TL_ACCEPTED;
+}
+
+/* Only now is the token spent: its holder has shown that it has the keys, and is at that address. */
+static void spend_token(tl_netcode_peer *peer) {
+  tl_netcode_server *server = peer->server;
+  tl_spent_add(server->memory, server->spent, &peer->stamp);
+  unlink_handshake(peer);
+  for (tl_netcode_peer *other; (other = newest_handshake(server, peer->stamp.mac));) remove_peer(other);
 }
 
 static tl_verdict take_response(tl_netcode_peer *peer, const uint8_t *body, const uint8_t *ticket) {
@@ -150,15 +205,21 @@ static tl_verdict take_response(tl_netcode_peer *peer, const uint8_t *body, cons
   if (crypto_aead_chacha20poly1305_ietf_decrypt(text, NULL, NULL, body + 8, TL_CHALLENGE_BYTES - 8,
                                                 (const uint8_t *)&peer->address, sizeof peer->address, nonce,
                                                 server->challenge_key) ||
-      memcmp(text, &peer->client_id, sizeof peer->client_id) != 0)
+      memcmp(text + CHALLENGE_MAC_AT, &peer->stamp.mac, sizeof peer->stamp.mac) != 0)
     return TL_FORGED;
   if (peer->session) return peer->is_confirmed ? TL_REPLAYED : TL_ACCEPTED;
+  tl_verdict verdict = tl_token_judge(&peer->stamp, server->spent, server->clock);
+  if (verdict != TL_ACCEPTED) return refuse(server, &peer->address, peer->down_key, verdict);
   if (tl_map_get(&server->connected, peer->client_id)) return TL_REPLAYED;
+  if (sequence < peer->first_challenge) return refuse(server, &peer->address, peer->down_key, TL_DENIED);
+  peer->local = server->local;
   uint64_t network = tl_network_hash(&peer->address, server->hash_key);
   if ((server->per_address_max && tl_map_get(&server->crowding, network) >= server->per_address_max) ||
       !tl_map_reserve(server->memory, &server->connected, 1) || !tl_map_reserve(server->memory, &server->crowding, 1) ||
+      !tl_spent_reserve(server->memory, server->spent) ||
       !(peer->session = server->hooks.connect(server->hooks.context, peer, text + 8, ticket)))
     return deny(peer);
+  spend_token(peer);
   tl_map_count(server->memory, &server->crowding, network, 1);
   tl_map_put(server->memory, &server->connected, peer->client_id, 1);
   peer->received_at = server->now;
@@ -226,6 +287,7 @@ void tl_netcode_server_stop(tl_netcode_server *server) {
   }
   tl_release(server->peers.items);
   tl_map_destroy(&server->place_of);
+  tl_map_destroy(&server->newest_of);
   tl_map_destroy(&server->connected);
   tl_map_destroy(&server->crowding);
 }

@@ -1,6 +1,16 @@
 #include <sodium.h>
 
+#include "base/little_endian.h"
 #include "link/netcode/netcode.h"
+
+/* It keeps what another token service has in those bytes from being read as a time. */
+static const uint8_t date_marker[8] = {'T', 'L', 'I', 'S', 'S', 'U', 'E', 'D'};
+
+void tl_token_date(tl_private_token *token, uint64_t unix_microseconds) {
+  uint8_t *date = token->user_data + TL_USER_DATA_DATE_AT;
+  memcpy(date, date_marker, sizeof date_marker);
+  tl_store_le(date + sizeof date_marker, unix_microseconds, 8);
+}
 
 void tl_token_write(tl_private_token *token, const uint8_t key[TL_KEY_BYTES], uint64_t created, uint64_t expires,
                     uint8_t bytes[TL_TOKEN_BYTES]) {
@@ -28,11 +38,11 @@ void tl_token_write(tl_private_token *token, const uint8_t key[TL_KEY_BYTES], ui
   tl_put_grant(&writer, &token->grant);
 }
 
-tl_verdict tl_request_open(const uint8_t *bytes, size_t size, const uint8_t key[TL_KEY_BYTES], uint64_t unix_time,
-                           tl_private_token *token, uint64_t *expires) {
+tl_verdict tl_request_open(const uint8_t *bytes, size_t size, const uint8_t key[TL_KEY_BYTES], double lifetime,
+                           tl_private_token *token, tl_token_stamp *stamp) {
   tl_reader reader = {.bytes = bytes, .size = size, .bits = 8};
   if (size != TL_REQUEST_BYTES || !tl_take_preamble(&reader)) return TL_MALFORMED;
-  *expires = tl_take_wide(&reader, 64);
+  stamp->expires = (double)tl_take_wide(&reader, 64);
   const uint8_t *nonce = bytes + 1 + TL_TOKEN_ASSOCIATED_BYTES;
   uint8_t text[TL_SEALED_TOKEN_BYTES - TL_MAC_BYTES];
   if (crypto_aead_xchacha20poly1305_ietf_decrypt(text, NULL, NULL, nonce + TL_TOKEN_NONCE_BYTES, TL_SEALED_TOKEN_BYTES,
@@ -42,5 +52,9 @@ tl_verdict tl_request_open(const uint8_t *bytes, size_t size, const uint8_t key[
   token->client_id = tl_take_wide(&reader, 64);
   if (!tl_take_grant(&reader, &token->grant)) return TL_MALFORMED;
   tl_take_bytes(&reader, token->user_data, TL_USER_DATA_BYTES);
-  return *expires > unix_time ? TL_ACCEPTED : TL_EXPIRED;
+  const uint8_t *date = token->user_data + TL_USER_DATA_DATE_AT;
+  stamp->mac = tl_load_le(bytes + TL_REQUEST_BYTES - 8, 8);
+  stamp->is_dated = !memcmp(date, date_marker, sizeof date_marker);
+  stamp->issued = stamp->is_dated ? (double)tl_load_le(date + sizeof date_marker, 8) / 1e6 : stamp->expires - lifetime;
+  return TL_ACCEPTED;
 }

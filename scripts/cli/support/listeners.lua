@@ -90,12 +90,17 @@ end
 ---@param values table<string, any>
 ---@param secret string
 ---@param mappings table<string, tidelock.Mapping> by dialect
----@return string public_address the one that tokens name
+---@return string public_address those that tokens name, with commas between
 ---@return string[] lines that say where it listens
 function listeners.open(host, values, secret, mappings)
   check(values)
-  local bound =
-    listen(host, values, { address = values.listen, public_address = values.public_address, key = secret }, false)
+  local public = values.public_address and table.concat(values.public_address, ",")
+  local bound = listen(
+    host,
+    values,
+    { address = values.listen, public_address = public, key = secret, token_lifetime = values.token_lifetime },
+    false
+  )
   local lines = { "listening on " .. bound }
   local function open_stream(options)
     options.key = secret
@@ -116,7 +121,7 @@ function listeners.open(host, values, secret, mappings)
   if values.inspect or values.inspect_address then
     table.insert(lines, "inspector on " .. attempt(host.inspect, host, { address = values.inspect_address }))
   end
-  return ((values.public_address or bound):gsub(":0$", bound:match(":%d+$"))), lines
+  return ((public or bound):gsub(":0%f[, %z]", bound:match(":%d+$"))), lines
 end
 
 return listeners

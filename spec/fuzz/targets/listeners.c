@@ -3,6 +3,7 @@
 #include "../loopback.h"
 #include "../samples.h"
 #include "../tokens.h"
+#include "host/listen/listener.h"
 #include "link/line.h"
 #include "tidelock/dialects.h"
 #include "tidelock/inspector.h"
@@ -29,6 +30,8 @@ static const char *listen_as(tl_host *host, unsigned listener) {
     options.guests = TL_GUESTS_ANY, options.trusted_proxies = "127.0.0.1 10.0.0.0/8",
     options.origins = "https://game.example", options.files = SOURCE_ROOT "/spec/fuzz";
   MUST(tl_host_listen(host, &options, &bound, &failure));
+  /* The inputs' tokens are from 1970. */
+  host->listeners->running_since = -HUGE_VAL;
   return bound;
 }
 

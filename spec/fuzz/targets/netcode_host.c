@@ -21,8 +21,9 @@ static size_t replied;
 static tl_netcode_client *listening; /* while sowing */
 static tl_bytes reply;
 
-static void send_reply(void *context, const tl_address *to, const uint8_t *bytes, size_t size) {
-  (void)context, (void)to;
+static void send_reply(void *context, const tl_local_address *from, const tl_address *to, const uint8_t *bytes,
+                       size_t size) {
+  (void)context, (void)from, (void)to;
   replied += size;
   reply.count = 0;
   if (listening) CHECK(tl_append(&heap, &reply, bytes, size));
@@ -55,10 +56,15 @@ static void unseat(void *context, void *peer, bool has_timed_out) {
 
 static void start(void) {
   spent = (tl_spent){0}, sessions = 0;
-  server = (tl_netcode_server){&heap,         {NULL, send_reply, is_named, has_room, seat, echo, unseat},
-                               host_key,      &spent,
-                               CLIENTS_MAX,   .handshakes_max = 3,
-                               .rate_max = 8, .per_address_max = 1};
+  server = (tl_netcode_server){&heap,
+                               {NULL, send_reply, is_named, has_room, seat, echo, unseat, NULL},
+                               host_key,
+                               &spent,
+                               CLIENTS_MAX,
+                               .handshakes_max = 3,
+                               .rate_max = 8,
+                               .per_address_max = 1,
+                               .token_lifetime = 30};
   tl_netcode_server_start(&server);
 }
 
@@ -104,11 +110,12 @@ static void run(const uint8_t *bytes, size_t size) {
         receive(from, datagram, seal_piece(&piece, peer_at(from) ? peer_at(from)->up_key : host_key, datagram));
         break;
       default:
-        server.unix_time = (uint64_t)(server.now += (double)piece_word(&piece, 0, 1) / 8);
+        server.clock.now = server.now += (double)piece_word(&piece, 0, 1) / 8;
         tl_netcode_server_update(&server);
-        tl_spent_expire(&spent, server.unix_time);
+        tl_spent_expire(&spent, server.clock.now);
     }
     CHECK(server.connected.count == sessions && server.place_of.count == server.peers.count);
+    CHECK(server.newest_of.count <= server.peers.count - sessions);
   }
   stop();
 }

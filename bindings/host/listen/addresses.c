@@ -1,0 +1,71 @@
+/* The address that a listener binds, and those by which tokens name it. */
+#include <sodium.h>
+
+#include "base/error.h"
+#include "host/listen/listener.h"
+
+tl_status tl_listener_read_addresses(tl_listener *listener, tl_error *error) {
+  const tl_listen_options *options = &listener->options;
+  TL_TRY(tl_address_parse(options->address ? options->address : "127.0.0.1:4000", &listener->local, error));
+  if (options->dialect) return TL_OK;
+  if (options->public_address)
+    return tl_address_parse_list(options->public_address, listener->public, TL_TOKEN_ADDRESSES_MAX,
+                                 &listener->public_count, error);
+  listener->public[0] = listener->local;
+  listener->public_count = 1;
+  if (!tl_address_is_any(&listener->local)) return TL_OK;
+  const tl_listener *earlier = listener->host->listeners;
+  while (earlier && !earlier->public_count) earlier = earlier->next;
+  if (!earlier || options->transport == TL_UDP)
+    return tl_fail(error, TL_INVALID, "listening on %s needs the public address that tokens will name",
+                   options->address);
+  memcpy(listener->public, earlier->public, sizeof listener->public);
+  listener->public_count = earlier->public_count;
+  return TL_OK;
+}
+
+static bool covers_ipv4_of(const tl_address *six, const tl_address *four) {
+  return six->family == TL_IPV6 && tl_address_is_any(six) && four->family == TL_IPV4 && four->port == six->port;
+}
+
+tl_status tl_listener_check_families(const tl_listener *listener, tl_error *error) {
+  for (const tl_listener *other = listener->host->listeners; other; other = other->next)
+    if ((other->options.transport == TL_UDP) == (listener->options.transport == TL_UDP) &&
+        (covers_ipv4_of(&other->local, &listener->local) || covers_ipv4_of(&listener->local, &other->local)))
+      return tl_fail(error, TL_INVALID, "cannot listen on %s beside %s: [::] serves IPv4 too, so listen on it alone",
+                     listener->options.address ? listener->options.address : "the default address", other->bound);
+  return TL_OK;
+}
+
+void tl_listener_note_bound(tl_listener *listener) {
+  for (uint32_t i = 0; i < listener->public_count; i++)
+    if (!listener->public[i].port) listener->public[i].port = listener->local.port;
+  tl_address_format(&listener->local, listener->bound);
+}
+
+bool tl_host_is_named(const tl_host *host, const tl_grant *grant) {
+  for (const tl_listener *listener = host->listeners; listener; listener = listener->next)
+    for (uint32_t i = 0; i < grant->address_count; i++)
+      if (tl_address_is_among(&grant->addresses[i], listener->public, listener->public_count)) return true;
+  return false;
+}
+
+static void add_public(const tl_listener *listener, tl_grant *grant) {
+  for (uint32_t i = 0; i < listener->public_count && grant->address_count < TL_TOKEN_ADDRESSES_MAX; i++)
+    if (!tl_address_is_among(&listener->public[i], grant -> addresses, grant -> address_count))
+      grant->addresses[grant->address_count++] = listener->public[i];
+}
+
+/* UDP's, if there are any, as a UDP client can go only where its token says. */
+void tl_listener_addresses_for_tokens(const tl_listener *listener, char text[TL_ADDRESS_LIST_MAX]) {
+  tl_grant grant = {0};
+  for (const tl_listener *other = listener->host->listeners; other; other = other->next)
+    if (other->kind == &tl_datagram_listener && !sodium_memcmp(other->key, listener->key, TL_KEY_BYTES))
+      add_public(other, &grant);
+  if (!grant.address_count) add_public(listener, &grant);
+  for (uint32_t i = 0; i < grant.address_count; i++) {
+    if (i) *text++ = ' ';
+    tl_address_format(&grant.addresses[i], text);
+    text += strlen(text);
+  }
+}

@@ -18,8 +18,15 @@ local SCHEMA = {
   crate = { position = "position", label = { type = "string", max = 4000 }, hidden = "bool" },
   trigger = { position = "position" },
 }
-local INPUTS =
-  { move = { right = "bool", jump = "bool", aim = { type = "vec2", min = -100, max = 100 }, buttons = "int" } }
+local INPUTS = {
+  move = {
+    right = "bool",
+    jump = "bool",
+    aim = { type = "vec2", min = -100, max = 100 },
+    buttons = "int",
+    seconds = { type = "float", step = 0.0001 },
+  },
+}
 local MAPPING = {
   kinds = {
     player = { position = "position", rotation = "yaw", name = "name", ["properties.hp"] = "health" },
@@ -31,6 +38,7 @@ local MAPPING = {
       ["actions.jump"] = "jump",
       ["mouse.position"] = "aim",
       ["mouse.buttons"] = "buttons",
+      deltaTime = "seconds",
     },
   },
 }
@@ -161,8 +169,15 @@ describe("the actor dialect", function()
     assert.equal("actor:update", outline(messages))
     local updates, sequence = messages[1].updates, messages[1].updates[1].sequence
     table.sort(updates, function(x, y) return x.actorId < y.actorId end)
-    assert.same({ actorId = tostring(a), sequence = sequence, position = { x = 1, y = 2 } }, updates[1])
-    assert.same({ actorId = tostring(b), sequence = sequence, deltaState = { name = "b" } }, updates[2])
+    -- A client reads the position and rotation of every update.
+    assert.same({ actorId = tostring(a), sequence = sequence, position = { x = 1, y = 2 }, rotation = 0 }, updates[1])
+    assert.same({
+      actorId = tostring(b),
+      sequence = sequence,
+      position = { x = 0, y = 0 },
+      rotation = 0,
+      deltaState = { name = "b" },
+    }, updates[2])
     host:despawn(a)
     messages = ada.take(3)
     assert.same({ "actor:despawn", tostring(a) }, { outline(messages), messages[1].actorId })
@@ -276,9 +291,9 @@ describe("the actor dialect", function()
 
   it("replays inputs, and sends everyone the result under the client's sequence", function()
     local ada, bob = join("ada", "bob")
-    local inputs = { input({ "KeyD" }) }
-    for index = 2, 20 do
-      inputs[index] = input()
+    local inputs = {}
+    for index = 1, 20 do
+      inputs[index] = input({ "KeyD" })
     end
     ada.press(41, compat.unpack(inputs))
     local mine, theirs = ada.take(30), bob.take()
@@ -289,10 +304,44 @@ describe("the actor dialect", function()
     ada.press(42, input({}, { "KeyD" }, { actions = { "jump" }, mouse = { position = { x = 3, y = 4 }, buttons = 5 } }))
     local update = ada.take()[1].updates[1]
     assert.same({ 42, 20 }, { update.sequence, update.position.x })
-    assert.same({ right = false, jump = true, aim = { 3, 4 }, buttons = 5 }, heard[21])
+    assert.same({ right = false, jump = true, aim = { 3, 4 }, buttons = 5, seconds = 0.016 }, heard[21])
     ada.press(43, input({ "KeyD" }, { "KeyD" }), input())
     assert.equal(21, ada.take(3)[1].updates[1].position.x)
   end)
+
+  it("lets go of a key that is no longer listed as pressed", function()
+    local ada = join("ada")
+    ada.press(1, input({ "KeyD" }), input({ "KeyD" }), input(), input(), input())
+    ada.take(10)
+    assert.same({ 5, 2 }, { #heard, host:get(ada.avatar).position[1] })
+  end)
+
+  for _, rate in ipairs({ 60, 75, 144, 240 }) do
+    it(("keeps up with a display of %d frames a second, and loses no tap"):format(rate), function()
+      local ada, frames, answered = join("ada"), 0, 0
+      for tick = 1, 180 do
+        local inputs = {}
+        while frames < tick * rate / 60 do
+          frames = frames + 1
+          local frame = input({ "KeyD" }, {}, { actions = { frames % rate == 7 and "jump" or nil } })
+          frame.deltaTime = (frames % 2 == 0 and 0.95 or 1.05) / rate
+          table.insert(inputs, frame)
+        end
+        ada.press(tick, compat.unpack(inputs))
+        for _, message in ipairs(ada.take()) do
+          answered = message.sequence or message.updates[1].sequence
+        end
+        assert.is_true(tick - answered <= 1)
+      end
+      local jumps, seconds = 0, 0
+      for _, move in ipairs(heard) do
+        jumps, seconds = jumps + (move.jump and 1 or 0), seconds + move.seconds
+      end
+      assert.equal(3, jumps)
+      assert.near(3, seconds, 0.03)
+      assert.near(180, host:get(ada.avatar).position[1], 1)
+    end)
+  end
 
   it("applies none of a message's inputs if one is invalid", function()
     local ada = join("ada")
@@ -370,7 +419,7 @@ describe("the actor dialect", function()
       end
       assert.equal(client.actor, owners[name])
     end
-    assert.equal("ada", bob.actors[ada.actor].ownerId)
+    assert.equal("#" .. ada.id, bob.actors[ada.actor].ownerId)
     assert.equal("#1", bob.actors[tostring(native:entities()[1])].ownerId)
     twin.move(1, 5, { actorId = ada.actor })
     assert.equal("INVALID_OWNERSHIP", outline(twin.take()))

@@ -1,6 +1,11 @@
 /* Revision 2: an owner sends keys, actions and the mouse, which become the game's inputs. */
 #include "host/dialect/actor.h"
 
+/* A longer frame is one tick's, so that the jitter of a client at the host's rate costs it no input. */
+#define SHORT_FRAME_TICKS 0.9
+/* Inputs that were kept early are made up for by merging later ones, up to so many. */
+#define OWED_TICKS_MAX 1.5
+
 enum { INPUTS_MAX = 120, FIXED_VALUES = 4 };
 
 static bool lists(const json_t *array, const char *name) {
@@ -9,37 +14,51 @@ static bool lists(const json_t *array, const char *name) {
   return false;
 }
 
-/* Down from the input that presses it until the one that releases it. A tap within one input counts for that one. */
-static bool is_down(const tl_actor_keys *before, const json_t *keys, const char *key, tl_actor_keys *after) {
-  bool is_pressed = lists(json_object_get(keys, "pressed"), key), is_held = is_pressed;
-  for (uint32_t i = 0; i < before->count; i++) is_held |= before->names[i] == key;
-  is_held = is_held && !lists(json_object_get(keys, "released"), key);
-  if (is_held && after->count < TL_ACTOR_HELD_MAX) after->names[after->count++] = key;
-  return is_pressed || is_held;
-}
+static uint64_t add_to_hash(uint64_t hash, int64_t value) { return (hash ^ (uint64_t)value) * 0x100000001b3 + 1; }
 
-static size_t read_input(tl_foreigner *self, const json_t *input, tl_field_value *values) {
+/* `pressed` lists all the keys that are down, and a client need never list one as released. */
+static size_t read_input(const tl_foreigner *self, const json_t *input, tl_field_value *values, uint64_t *pressed) {
   const tl_phrasebook *book = self->book;
-  tl_actor_client *client = tl_actor_client_of(self);
-  tl_actor_keys held = {0};
+  const tl_actor_frames *frames = &tl_actor_client_of(self)->frames;
+  const json_t *keys = json_object_get(json_object_get(input, "keys"), "pressed"),
+               *mouse = json_object_get(input, "mouse");
   tl_field_value *next = values;
+  int64_t buttons = (int64_t)json_number_value(json_object_get(mouse, "buttons"));
+  *pressed = add_to_hash(0, buttons);
   for (const tl_phrase *phrase = book->phrases.items; phrase != book->phrases.items + book->phrases.count; phrase++) {
     const char *key = tl_actor_after(TL_ACTOR_KEY, phrase->name),
                *action = tl_actor_after(TL_ACTOR_ACTION, phrase->name);
-    if (key)
-      *next++ =
-          (tl_field_value){phrase->name, tl_bool(is_down(&client->held, json_object_get(input, "keys"), key, &held))};
-    if (action) *next++ = (tl_field_value){phrase->name, tl_bool(lists(json_object_get(input, "actions"), action))};
+    if (!key && !action) continue;
+    bool is_listed = key ? lists(keys, key) : lists(json_object_get(input, "actions"), action);
+    *next++ = (tl_field_value){phrase->name, tl_bool(is_listed)};
+    *pressed = add_to_hash(*pressed, is_listed);
   }
-  client->held = held;
-  *next++ = (tl_field_value){"deltaTime", tl_number(json_number_value(json_object_get(input, "deltaTime")))};
-  const json_t *mouse = json_object_get(input, "mouse");
+  *next++ = (tl_field_value){"deltaTime", tl_number(frames->delta_time)};
   if (!json_is_object(mouse)) return (size_t)(next - values);
   *next++ = (tl_field_value){"mouse.position", tl_actor_vector(json_object_get(mouse, "position"))};
-  *next++ = (tl_field_value){"mouse.buttons", tl_int((int64_t)json_number_value(json_object_get(mouse, "buttons")))};
-  *next++ = (tl_field_value){"mouse.delta", tl_vec2(json_number_value(json_object_get(mouse, "deltaX")),
-                                                    json_number_value(json_object_get(mouse, "deltaY")))};
+  *next++ = (tl_field_value){"mouse.buttons", tl_int(buttons)};
+  *next++ = (tl_field_value){"mouse.delta", tl_vec2(frames->mouse_delta[0], frames->mouse_delta[1])};
   return (size_t)(next - values);
+}
+
+static void add_frame(tl_actor_frames *frames, const json_t *input, double tick_rate) {
+  const json_t *mouse = json_object_get(input, "mouse");
+  double seconds = json_number_value(json_object_get(input, "deltaTime")), ticks = seconds * tick_rate;
+  frames->ticks += ticks > 0 && ticks < SHORT_FRAME_TICKS ? ticks : 1;
+  frames->delta_time += seconds;
+  frames->mouse_delta[0] += json_number_value(json_object_get(mouse, "deltaX"));
+  frames->mouse_delta[1] += json_number_value(json_object_get(mouse, "deltaY"));
+}
+
+/* A tick earns one input, so a faster display's would pile up. A frame that presses or releases something is kept. */
+static tl_intake take_frame(tl_foreigner *self, const json_t *input, tl_field_value *values, uint64_t sequence) {
+  tl_actor_frames *frames = &tl_actor_client_of(self)->frames;
+  add_frame(frames, input, self->host->options.tick_rate);
+  uint64_t pressed;
+  size_t count = read_input(self, input, values, &pressed);
+  if (frames->ticks < 0.5 && pressed == frames->pressed) return TL_INPUT_UNMAPPED;
+  *frames = (tl_actor_frames){.ticks = fmax(frames->ticks - 1, -OWED_TICKS_MAX), .pressed = pressed};
+  return tl_foreigner_input(self, values, count, sequence);
 }
 
 static bool has_inputs(const tl_phrasebook *book) {
@@ -57,8 +76,7 @@ static tl_intake queue_inputs(tl_foreigner *self, const json_t *inputs, uint64_t
     return TL_INPUT_TOO_MANY;
   tl_field_value *values = (tl_field_value *)room->items;
   for (size_t i = 0; i < json_array_size(inputs); i++) {
-    size_t count = read_input(self, json_array_get(inputs, i), values);
-    tl_intake intake = tl_foreigner_input(self, values, count, previous | TL_ACTOR_PARTIAL);
+    tl_intake intake = take_frame(self, json_array_get(inputs, i), values, previous | TL_ACTOR_PARTIAL);
     if (intake > TL_INPUT_UNMAPPED) {
       post->inputs.tail = self->sequences.tail = post->received = start;
       return intake;

@@ -17,17 +17,13 @@ static const tl_foreigner *speaker(const tl_host *host, tl_client_id id) {
   return foreigner && foreigner->book->dialect == &tl_actor_dialect ? foreigner : NULL;
 }
 
-/* A client finds its clientId on its own actors, and on no others, whatever the others have chosen. */
+/* A client finds its clientId on its own actors, and on no others. It learns no other's, so one can be a secret. */
 static void put_owner(tl_actor_writer *writer, const tl_foreigner *self, tl_client_id id) {
   if (!id) return tl_actor_put(writer, ",\"ownerId\":null");
-  const tl_foreigner *owner = speaker(self->host, id);
-  const char *own = tl_actor_client_of(self)->id, *name = own;
+  const char *own = tl_actor_client_of(self)->id;
   char alias[32];
-  if (owner != self) {
-    snprintf(alias, sizeof alias, "##%" PRIu64, id);
-    if (owner && tl_actor_client_of(owner)->shows_id) name = tl_actor_client_of(owner)->id;
-    if (!strcmp(name, own)) name = strcmp(alias + 1, own) ? alias + 1 : alias;
-  }
+  snprintf(alias, sizeof alias, "##%" PRIu64, id);
+  const char *name = id == self->session->id ? own : strcmp(alias + 1, own) ? alias + 1 : alias;
   tl_actor_put_text(writer, ",\"ownerId\":", name, strlen(name));
 }
 
@@ -91,15 +87,21 @@ static const char *delta_key(const tl_news *news, const char *name) {
   return rival && !tl_news_field(news, rival) ? name : NULL;
 }
 
+/* Clients read the position and rotation of every update without looking whether they are there. Only one that writes
+ * the actor's state itself is spared those that it wrote. */
+static bool has_pose(const tl_foreigner *self, const tl_news *news, const char *name, uint64_t bits) {
+  const tl_actor_rein *rein = tl_actor_rein_of(self, news->id);
+  const tl_told_field *told = tl_news_field(news, name);
+  return !rein || rein->is_by_input || news->owner != self->session->id || (told && bits >> (told - news->fields) & 1);
+}
+
 /* False if there is nothing to say. An owner cannot reconcile with part of a message, so it waits for the rest. */
 static bool put_update(tl_actor_writer *writer, const tl_foreigner *self, const tl_news *news) {
   uint64_t sequence = sequence_of(self, news), bits = news_bits(self, news);
   if (!bits || (sequence & TL_ACTOR_PARTIAL && news->owner == self->session->id)) return false;
   tl_actor_put_integer(writer, ",\"sequence\":", (int64_t)(sequence & ~TL_ACTOR_PARTIAL));
-  TL_EACH_BIT (i, bits) {
-    if (!strcmp(news->fields[i].name, "position")) put_position(writer, ",\"position\":", &news->fields[i]);
-    if (!strcmp(news->fields[i].name, "rotation")) put_rotation(writer, news);
-  }
+  if (has_pose(self, news, "position", bits)) put_position(writer, ",\"position\":", tl_news_field(news, "position"));
+  if (has_pose(self, news, "rotation", bits)) put_rotation(writer, news);
   bool has_delta = false;
   TL_EACH_BIT (i, bits) {
     const char *key = delta_key(news, news->fields[i].name);

@@ -63,7 +63,7 @@ for (const other of actors.filter((actor) => actor !== mine)) {
 }
 
 // Revision 2.
-const input = { timestamp: Date.now(), deltaTime: 1 / 60, keys: { pressed: ["KeyD"], released: [] } };
+const input = { timestamp: Date.now(), deltaTime: 1 / 60, keys: { pressed: ["d"], released: [] } };
 sendAbout("client:input", mine, { inputs: Array(10).fill(input) });
 console.log(`holding D for 10 ticks: at ${await outcome(mine)}`);
 socket.close();

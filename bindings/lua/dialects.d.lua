@@ -10,13 +10,15 @@
 ---@field events? table<string, table<string, string>>
 ---@field step? number of quantized positions
 ---@field quadrant? number likewise
+---@field queue? integer messages that a client can hold until its next frame
+---@field max_update? integer bytes of a component update
 
 ---The game may change `identity` and `role`.
 ---@class tidelock.Admission
 ---@field dialect tidelock.Dialect
 ---@field address string
 ---@field name? string what the client calls itself, unchecked
----@field identity string
+---@field identity string at first, the address
 ---@field role string
 
 ---@class tidelock.AttachOptions

@@ -233,7 +233,9 @@ static bool pass_on_loose(const tl_replicator *replicator, tl_session *session, 
     advance(session, parcel), session->needs_births = true;
   if (parcel->state <= TL_PARCEL_WAITING) return is_stale(replicator, session, message->bytes, message->size);
   if (parcel->state == TL_PARCEL_VOID) return true;
-  if (session->is_foreign) return session->carrier->translator->post(session->transport, message), true;
+  if (session->is_foreign)
+    return session->carrier->translator->post(session->transport, message) ||
+           is_stale(replicator, session, message->bytes, message->size);
   return append_loose(replicator->world, session, parcel);
 }
 

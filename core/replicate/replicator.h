@@ -34,6 +34,7 @@ typedef struct tl_worker {
   tl_indexes encoded; /* by track, its newest encoding + 1; perhaps from an earlier tick */
   TL_ARRAY(tl_encoding) encodings;
   TL_ARRAY(tl_record) records;
+  int64_t messages, messages_max; /* that those make for a foreign client, and that it has room for */
   tl_bytes outbox;
   TL_ARRAY(tl_datagram) datagrams;
   tl_tally tally;
@@ -243,7 +244,6 @@ double tl_slot_bytes_per_second(const tl_replicator *replicator, const tl_sessio
 /* translate.c */
 bool tl_record_translate(tl_worker *worker, const tl_session *session, uint32_t slot, tl_record *record);
 void tl_session_translate(tl_worker *worker, tl_session *session);
-double tl_session_refresh(const tl_session *session); /* seconds, or 0 */
 
 /* bulk.c */
 void tl_bulk_want(tl_replicator *replicator, tl_session *session, uint32_t slot);

@@ -97,10 +97,18 @@ typedef struct tl_record {
 /* A translated record's bits count this many bytes beside its own, for the framing. With no bits it says nothing. */
 enum { TL_TRANSLATED_OVERHEAD = 4 };
 
+/* What a translator asks of one tick. */
+typedef struct tl_demand {
+  bool wants_all;   /* that the client sees, whatever the budget */
+  bool may_lose;    /* what it is sent, and never say so */
+  int64_t messages; /* the most that it can take */
+} tl_demand;
+
 /* Speaks another format for a session. */
 typedef struct tl_translator {
-  bool (*encode)(void *transport, const tl_slot *slot, tl_bytes *out);       /* appends; false has the slot wait */
-  bool (*wants_all)(void *transport);                                        /* before each tick's scheduling */
+  /* Appends so many of the format's messages; false has the slot wait. */
+  bool (*encode)(void *transport, const tl_slot *slot, tl_bytes *out, uint32_t *messages);
+  tl_demand (*prepare)(void *transport);                                     /* before each tick's scheduling */
   size_t (*send)(void *transport, const tl_record *records, uint32_t count); /* returns the bytes to charge */
   bool (*post)(void *transport, const tl_blob *message);                     /* false has it wait */
 } tl_translator;
@@ -146,6 +154,7 @@ typedef struct tl_session {
   int64_t marked_sequence, marked_tick; /* no packet after the first is older than the second */
   int64_t audit_tick, restated_tick;
   uint32_t audit_from;
+  uint32_t refresh_from;                 /* the slot at which a foreign client's refresh goes on */
   bool owes_heartbeat, is_short_of_link; /* the second: on the last tick */
   double rtt;
   uint64_t datagrams;

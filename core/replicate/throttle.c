@@ -17,12 +17,9 @@ static void adopt(tl_session *session, tl_throttle throttle) {
 
 static void restate(const tl_replicator *replicator, tl_session *session) {
   int64_t tick = replicator->world->tick;
-  int64_t interval = tl_max(1, llround(tl_session_refresh(session) * replicator->rules->tick_rate));
-  for (int64_t slot = (tick + (int64_t)session->id) % interval; slot < session->slots.count; slot += interval) {
+  int64_t interval = tl_max(1, llround(session->pacer.throttle.refresh * replicator->rules->tick_rate));
+  for (int64_t slot = (tick + (int64_t)session->id) % interval; slot < session->slots.count; slot += interval)
     tl_slot_restate(replicator, session, (uint32_t)slot);
-    if (session->is_foreign && session->slots.items[slot].state == TL_SLOT_LEAVING)
-      tl_slot_mark_pending(session, (uint32_t)slot, tick);
-  }
 }
 
 void tl_session_ask_throttle(tl_replicator *replicator, tl_session *session) {
@@ -45,7 +42,6 @@ bool tl_session_update_throttle(const tl_replicator *replicator, tl_session *ses
         ((uint64_t)replicator->world->tick + session->id) % (uint64_t)fmax(1, ASK_SECONDS * rules->tick_rate) == 0;
   else if (session->wants_throttle)
     adopt(session, rules->throttle);
-  if (session->pacer.throttle.refresh > 0 || (session->is_foreign && !session->carrier->is_stream))
-    restate(replicator, session);
+  if (session->pacer.throttle.refresh > 0 && !session->is_foreign) restate(replicator, session);
   return session->wants_throttle;
 }

@@ -6,23 +6,51 @@
 
 enum { BYTES_PER_TICK = 1 << 18, LEAVE_REPEATS = 2 };
 
+/* The first record goes even if it is more messages than there is room for, or it might never. */
 bool tl_record_translate(tl_worker *worker, const tl_session *session, uint32_t slot, tl_record *record) {
   const tl_translator *translator = session->carrier->translator;
   tl_bytes *arena = &worker->arena;
+  uint32_t messages = 0;
   *record = (tl_record){.slot = slot, .offset = arena->count};
-  if (!translator->encode(session->transport, &session->slots.items[slot], arena))
+  if (!worker->records.count) worker->messages = 0; /* The scheduler may have started over. */
+  if (!translator->encode(session->transport, &session->slots.items[slot], arena, &messages) ||
+      (messages && worker->messages + (worker->messages ? messages : 1) > worker->messages_max))
     return arena->count = record->offset, false;
+  worker->messages += messages;
   if (arena->count > record->offset) record->bits = 8 * (arena->count - record->offset + TL_TRANSLATED_OVERHEAD);
   return true;
 }
 
-double tl_session_refresh(const tl_session *session) {
-  bool is_lossy = session->is_foreign && !session->carrier->is_stream;
-  return session->pacer.throttle.refresh > 0 ? session->pacer.throttle.refresh : is_lossy ? LOSSY_REFRESH_SECONDS : 0;
+/* A tick restates the slots that are a period's ticks apart. It takes at most half of the room, and goes on from there
+ * on the next: so a large view is refreshed more slowly, and its news does not wait for that. */
+static void refresh(const tl_replicator *replicator, tl_session *session, const tl_demand *demand) {
+  double seconds = session->pacer.throttle.refresh;
+  if (seconds == 0 && !demand->may_lose) return;
+  uint32_t period =
+      (uint32_t)fmax(1, round((seconds > 0 ? seconds : LOSSY_REFRESH_SECONDS) * replicator->rules->tick_rate));
+  uint32_t *next = &session->refresh_from;
+  for (int64_t left = (demand->messages + 1) / 2; left && *next < session->slots.count; left--, *next += period) {
+    tl_slot_restate(replicator, session, *next);
+    if (session->slots.items[*next].state == TL_SLOT_LEAVING)
+      tl_slot_mark_pending(session, *next, replicator->world->tick);
+  }
+  if (*next >= session->slots.count) *next = (*next + period - 1) % period;
 }
 
 static bool has_come_back(const tl_replicator *replicator, const tl_session *session, const tl_slot *slot) {
   return tl_session_has(session, tl_world_find(replicator->world, slot->left_id));
+}
+
+/* When not all fits, the leave of an id's earlier entity must still come first, or it would fall on the new one. */
+static void hasten_earlier(const tl_replicator *replicator, tl_session *session, uint32_t index) {
+  const tl_slot *slot = &session->slots.items[index];
+  for (uint32_t place = tl_slot_earlier_stay(session, index, tl_slot_id(replicator->world, slot)); place;
+       place = session->annexes.items[place - 1].earlier) {
+    tl_slot *earlier = &session->slots.items[place - 1];
+    if (earlier->state == TL_SLOT_DYING) tl_slot_leave(replicator, session, place - 1);
+    if (tl_slot_waited(earlier, replicator->world->tick) <= tl_slot_waited(slot, replicator->world->tick))
+      earlier->waiting_since = slot->waiting_since - 1;
+  }
 }
 
 /* These formats have no parents, so a child moves whenever its parent does. Each level lags by a tick at most. */
@@ -34,6 +62,7 @@ static void prepare(tl_worker *worker, tl_session *session, uint32_t index) {
     if (slot->absolutes_owed && has_come_back(replicator, session, slot)) tl_slot_free(worker, session, index);
     return;
   }
+  if (!slot->acknowledged[0]) hasten_earlier(replicator, session, index);
   for (uint32_t child = entities[slot->entity].first_child; child; child = entities[child].next_sibling) {
     uint32_t place = (uint32_t)tl_map_get(&session->slot_of, child);
     if (place) tl_slot_mark_pending(session, place - 1, replicator->world->tick);
@@ -41,7 +70,7 @@ static void prepare(tl_worker *worker, tl_session *session, uint32_t index) {
 }
 
 /* Where it may be lost, a leave is said again with the next refreshes; `absolutes_owed` counts those. */
-static void land(tl_worker *worker, tl_session *session, const tl_record *record) {
+static void land(tl_worker *worker, tl_session *session, const tl_record *record, bool may_lose) {
   const tl_replicator *replicator = worker->replicator;
   tl_slot *slot = &session->slots.items[record->slot];
   tl_bit_clear(session->pending.items, record->slot);
@@ -49,8 +78,10 @@ static void land(tl_worker *worker, tl_session *session, const tl_record *record
   worker->tally.tier_bits[slot->tier] += record->bits;
   worker->tally.state_bits += record->bits;
   if (slot->state == TL_SLOT_LEAVING) {
-    if (session->carrier->is_stream || slot->absolutes_owed++ == LEAVE_REPEATS)
-      tl_slot_free(worker, session, record->slot);
+    if (!may_lose || slot->absolutes_owed++ == LEAVE_REPEATS) return tl_slot_free(worker, session, record->slot);
+    /* What names a new entity of that id need not wait for the repeats. */
+    if (slot->frees_id) tl_slot_unchain_id(replicator, session, record->slot);
+    slot->frees_id = false;
     return;
   }
   tl_key *key = tl_hand_retain_key(&worker->hand, tl_slot_key(replicator, slot));
@@ -72,7 +103,10 @@ void tl_session_translate(tl_worker *worker, tl_session *session) {
   }
   tl_allowance allowance = {BYTES_PER_TICK, 0, INT64_MAX / 16, INT64_MAX};
   tl_pacer_allow(memory, &session->pacer, replicator->world->tick, replicator->rules->tick_rate, &allowance);
-  bool is_whole = translator->wants_all(session->transport);
+  tl_demand demand = translator->prepare(session->transport);
+  bool is_whole = demand.wants_all;
+  worker->messages_max = demand.messages;
+  refresh(replicator, session, &demand);
   if (is_whole) allowance = (tl_allowance){INT32_MAX / 2, 0, INT32_MAX / 2, 1};
   if (allowance.datagrams <= 0) allowance.bytes = allowance.indivisible = 0;
   for (uint32_t index = 0; is_whole && index < session->slots.count; index++)
@@ -83,7 +117,8 @@ void tl_session_translate(tl_worker *worker, tl_session *session) {
   uint32_t mark = worker->arena.count;
   tl_session_schedule(worker, session, &allowance, &(tl_head){0});
   size_t bytes = translator->send(session->transport, worker->records.items, worker->records.count);
-  for (uint32_t i = 0; i < worker->records.count; i++) land(worker, session, &worker->records.items[i]);
+  for (uint32_t i = 0; i < worker->records.count; i++)
+    land(worker, session, &worker->records.items[i], demand.may_lose);
   worker->arena.count = mark;
   if (bytes) tl_pacer_spend(&session->pacer, bytes);
 }

@@ -57,7 +57,7 @@ describe("the component dialect", function()
     return found
   end
 
-  it("sends each mapped component at first, then those that change, and nothing at rest", function()
+  it("sends each mapped component at first, then those that change, and nothing until a refresh", function()
     local client = start()
     host:spawn("rock")
     host:set(client.avatar, { position = { 1.5, -2, 9 }, health = 7, most = 10, gold = 3, name = "ada" })
@@ -70,7 +70,7 @@ describe("the component dialect", function()
       { position = pair(1.5, -2), health = pair(7, 10), item = binary.pack("<i8", 3), attack = none, title = "ada" }
     assert.same(all, updates[1].components)
     host:set(client.avatar, { health = 6, secret = true })
-    updates = client.take(600)
+    updates = client.take(100)
     assert.same({ 1, 1, { health = pair(6, 10) } }, { #updates, updates[1].sequence, updates[1].components })
     host:set(client.avatar, { secret = false })
     assert.same({}, client.take(5))

@@ -66,6 +66,7 @@ static void take(tl_foreigner *self, const uint8_t *bytes, size_t size) {
 
 const tl_dialect_kind tl_animation_dialect = {.name = "animation",
                                               .transport = TL_UDP,
+                                              .is_paced = true,
                                               .message_max = TL_PAYLOAD_MAX,
                                               .rate_max = 1000,
                                               .fields = fields,

@@ -1,10 +1,14 @@
-/* The component protocol: state updates go out, and input commands come in. */
+/* The component protocol: state updates go out, and input commands come in. A piece is one or more updates of an
+ * entity, each after its size. */
 
+#include "base/little_endian.h"
 #include "host/dialect/dialect.h"
 #include "tidelock/formats.h"
 
 #define DATA_PREFIX "data."
 #define SEQUENCE_NAME "input_sequence"
+/* A client gives up after 10 silent seconds. A small budget needs a silent one now and then, for what exceeds it. */
+#define HEARTBEAT_SECONDS 2.0
 
 enum {
   MESSAGE_MAX = 4096,
@@ -12,6 +16,7 @@ enum {
   TYPES = TL_COMPONENT_ITEM + 1,
   HEAD_BYTES = 23,
   SEQUENCE_AT = 17,
+  SIZE_BYTES = 2,
   LENGTH_BYTES = 6, /* of a component's name and data together */
   TOLD = TL_IN_KINDS | TL_IN_EVENTS,
   ANYWHERE = TOLD | TL_IN_INPUTS
@@ -37,6 +42,10 @@ static const tl_format_field fields[] = {{"position", TL_SHAPE_VECTOR, ANYWHERE}
 
 /* Where each component's members start in that list. */
 static const uint8_t first_field[TYPES + 1] = {0, 1, 2, 4, 7, 8, 10, 12, 13, 14};
+
+typedef struct component_client {
+  double sent_at;
+} component_client;
 
 static void put_member(const tl_news *news, const tl_told_field *told, unsigned member, tl_component *component) {
   int64_t integer = tl_news_integer(news, told->name, 0);
@@ -67,17 +76,15 @@ static tl_value member_of(const tl_component *component, unsigned member) {
 
 typedef struct parts {
   tl_named_data list[TYPES + 1 + TL_FIELDS_MAX];
-  size_t count, size;
+  size_t count;
   uint8_t data[TYPES][TL_COMPONENT_BYTES_MAX];
 } parts;
 
-/* A client drops a connection that announces a longer message. */
 static void add_part(parts *all, const char *name, const void *data, size_t size) {
-  size_t cost = LENGTH_BYTES + strlen(name) + size;
-  if (all->size + cost > MESSAGE_MAX) return;
   all->list[all->count++] = (tl_named_data){name, strlen(name), data, size};
-  all->size += cost;
 }
+
+static size_t size_of(const tl_named_data *part) { return LENGTH_BYTES + part->name_size + part->data_size; }
 
 static void add_component(parts *all, const tl_news *news, tl_component_type type) {
   tl_component component = {.type = type};
@@ -94,34 +101,73 @@ static void add_component(parts *all, const tl_news *news, tl_component_type typ
     add_part(all, tl_component_name(type), all->data[type], size);
 }
 
+static void add_data(parts *all, tl_phrasebook *book, const tl_told_field *told) {
+  add_part(all, told->name + strlen(DATA_PREFIX), told->value.as.bytes, told->value.count);
+  if (HEAD_BYTES + size_of(&all->list[all->count - 1]) <= tl_update_max(book)) return;
+  all->count--;
+  book->left_out = told->name;
+}
+
+/* The parts go in as few updates as will hold them, or in one if there are none. */
+static bool put_updates(const tl_foreigner *self, tl_id id, const parts *all, tl_bytes *out) {
+  const tl_named_data *part = all->list, *end = part + all->count;
+  do {
+    tl_state_update update = {.entity_id = id, .priority = USUAL_PRIORITY, .components = part};
+    size_t size = HEAD_BYTES;
+    for (; part != end && size + size_of(part) <= tl_update_max(self->book); update.count++) size += size_of(part++);
+    if (!tl_reserve(&self->host->memory, out, out->count + SIZE_BYTES + size)) return false;
+    uint8_t *at = out->items + out->count;
+    tl_store_le(at, size, SIZE_BYTES);
+    if (tl_state_update_encode(&update, at + SIZE_BYTES, size, &size, NULL) == TL_OK)
+      out->count += (uint32_t)(SIZE_BYTES + size);
+  } while (part != end);
+  return true;
+}
+
 static bool encode(const tl_foreigner *self, const tl_news *news, tl_bytes *out) {
   parts all;
   all.count = 0;
-  all.size = HEAD_BYTES;
   uint32_t processed = (uint32_t)self->processed;
   if (news->type != TL_NEWS_LEAVE) {
     for (tl_component_type type = 0; type <= TL_COMPONENT_ITEM; type++) add_component(&all, news, type);
     if (news->is_avatar && self->has_processed) add_part(&all, SEQUENCE_NAME, &processed, sizeof processed);
     for (const tl_told_field *told = news->fields; told < news->fields + news->count; told++)
-      if (told->has_changed && !strncmp(told->name, DATA_PREFIX, strlen(DATA_PREFIX)))
-        add_part(&all, told->name + strlen(DATA_PREFIX), told->value.as.bytes, told->value.count);
+      if (told->has_changed && !strncmp(told->name, DATA_PREFIX, strlen(DATA_PREFIX))) add_data(&all, self->book, told);
     if (!all.count) return true;
   }
-  tl_state_update update = {
-      .entity_id = news->id, .priority = USUAL_PRIORITY, .components = all.list, .count = all.count};
-  if (!tl_reserve(&self->host->memory, out, out->count + all.size)) return false;
-  if (tl_state_update_encode(&update, out->items + out->count, all.size, &all.size, NULL) == TL_OK)
-    out->count += (uint32_t)all.size;
-  return true;
+  return put_updates(self, news->id, &all, out);
+}
+
+static uint32_t count_messages(const uint8_t *bytes, size_t size) {
+  uint32_t count = 0;
+  for (size_t at = 0; at < size; at += SIZE_BYTES + tl_load_le(bytes + at, SIZE_BYTES)) count++;
+  return count;
+}
+
+static void send_update(tl_foreigner *self, uint8_t *bytes, size_t size, int64_t timestamp) {
+  tl_store_le(bytes, (uint64_t)timestamp, sizeof timestamp);
+  tl_store_le(bytes + SEQUENCE_AT, self->book->sequence++, sizeof self->book->sequence);
+  tl_foreigner_send(self, bytes, size);
+  ((component_client *)self->state)->sent_at = self->host->replicator.now;
+}
+
+/* An update of entity 0 with no components, which is what the format's own server sends on every tick. */
+static void send_heartbeat(tl_foreigner *self) {
+  uint8_t bytes[HEAD_BYTES];
+  size_t size;
+  if (tl_state_update_encode(&(tl_state_update){.priority = USUAL_PRIORITY}, bytes, sizeof bytes, &size, NULL) == TL_OK)
+    send_update(self, bytes, size, tl_unix_nanoseconds());
 }
 
 static void send_updates(tl_foreigner *self, tl_piece *pieces, size_t count) {
   int64_t now = count ? tl_unix_nanoseconds() : 0;
-  for (size_t i = 0; i < count; i++, self->book->sequence++) {
-    memcpy(pieces[i].bytes, &now, sizeof now);
-    memcpy(pieces[i].bytes + SEQUENCE_AT, &self->book->sequence, sizeof self->book->sequence);
-    tl_foreigner_send(self, pieces[i].bytes, pieces[i].size);
-  }
+  for (const tl_piece *piece = pieces; count; count--, piece++)
+    for (size_t at = 0, size; at < piece->size; at += SIZE_BYTES + size) {
+      size = tl_load_le(piece->bytes + at, SIZE_BYTES);
+      send_update(self, piece->bytes + at + SIZE_BYTES, size, now);
+    }
+  if (self->host->replicator.now - ((component_client *)self->state)->sent_at >= HEARTBEAT_SECONDS)
+    send_heartbeat(self);
 }
 
 /* Adds the component's members, if the data has its size. */
@@ -163,9 +209,13 @@ static void take(tl_foreigner *self, const uint8_t *bytes, size_t size) {
 
 const tl_dialect_kind tl_component_dialect = {.name = "component",
                                               .transport = TL_TCP,
+                                              .has_single_reads = true,
+                                              .is_paced = true,
                                               .message_max = MESSAGE_MAX,
                                               .rate_max = 1000,
                                               .fields = fields,
+                                              .state_size = sizeof(component_client),
                                               .encode = encode,
+                                              .count_messages = count_messages,
                                               .send = send_updates,
                                               .take = take};

@@ -61,7 +61,9 @@ typedef struct tl_dialect_kind {
   const char *name;
   tl_transport transport; /* of its listener */
   bool is_text;
+  bool has_single_reads; /* see tl_channel_terms */
   bool greets; /* the client speaks first, and `take` calls tl_foreigner_admit; the others are admitted as they come */
+  bool is_paced;                  /* its clients drop what overflows their `queue`, so they are also refreshed */
   uint32_t message_max, rate_max; /* the listener's defaults */
   const tl_format_field *fields;
   size_t state_size; /* zeroed, for each client */
@@ -69,6 +71,8 @@ typedef struct tl_dialect_kind {
   /* Appends to `out`, or nothing if the format has nothing to say of it. The scheduler may call this again or discard
    * the result, so it must change no state. False when out of memory. */
   bool (*encode)(const tl_foreigner *self, const tl_news *news, tl_bytes *out);
+  /* Optional: how many messages those bytes are, if not one. */
+  uint32_t (*count_messages)(const uint8_t *bytes, size_t size);
   /* Once a tick, unless the transport is blocked: the pieces that are not empty, leaves first. Events come alone. */
   void (*send)(tl_foreigner *self, tl_piece *pieces, size_t count);
   /* One message from the client, at the start of a tick. */
@@ -96,6 +100,8 @@ typedef struct tl_phrasebook {
   tl_dialect_options options;  /* with defaults; without its fields */
   TL_ARRAY(tl_phrase) phrases; /* sorted by what they are of, then kind, then name */
   uint32_t sequence;           /* for a format that counts its messages across all clients */
+  const char *left_out;        /* the name of a field that was too large to send */
+  bool has_warned;             /* of that */
   tl_reading reading;
   tl_unpacked unpacked;
   tl_bytes scratch; /* the dialect's, within one call of `send` or `take` */
@@ -103,12 +109,24 @@ typedef struct tl_phrasebook {
   TL_ARRAY(tl_piece) pieces;
 } tl_phrasebook;
 
+static inline uint32_t tl_update_max(const tl_phrasebook *book) {
+  return book->options.max_update ? book->options.max_update : book->dialect->message_max;
+}
+
 /* What a transport does for a foreigner. */
 typedef struct tl_passage {
   void (*send)(void *transport, const uint8_t *bytes, size_t size);
   void (*close)(void *transport); /* the foreigner is about to be freed */
   size_t framing;                 /* bytes that it adds to a message */
 } tl_passage;
+
+/* In messages. */
+typedef struct tl_pace {
+  double credit, reserved; /* the second is what events must leave of it for state */
+  double earned_at;
+  int64_t tick;       /* of that; 0 before the first */
+  size_t undelivered; /* the transport's to set, if it knows */
+} tl_pace;
 
 /* A client that speaks a dialect. */
 struct tl_foreigner {
@@ -129,6 +147,7 @@ struct tl_foreigner {
   tl_bytes inbox;  /* messages, each after a u32 size */
   tl_quota quota;
   tl_backlog backlog;
+  tl_pace pace;
   tl_ring sequences; /* of the inputs that wait, at the same positions */
   size_t unbilled;   /* bytes sent since the pacer was last told */
   _Alignas(max_align_t) uint8_t state[];
@@ -172,6 +191,9 @@ bool tl_news_has_changes(const tl_news *news);
 
 /* For the rest of the host. news.c: */
 extern const tl_translator tl_foreign_translator;
+
+/* pacing.c: how many messages may still go on this tick. Those that do are taken from the pace's credit. */
+int64_t tl_foreigner_room(tl_foreigner *self, bool is_for_events);
 
 /* phrasebook.c */
 const tl_dialect_kind *tl_dialect_of(const tl_dialect_options *options); /* NULL if it names none */

@@ -124,7 +124,16 @@ static tl_news_type type_of(const tl_slot *slot) {
   return slot->state == TL_SLOT_LEAVING ? TL_NEWS_LEAVE : slot->acknowledged[0] ? TL_NEWS_UPDATE : TL_NEWS_ENTER;
 }
 
-static bool encode(void *transport, const tl_slot *slot, tl_bytes *out) {
+static uint32_t messages_in(const tl_foreigner *self, const uint8_t *bytes, size_t size) {
+  return self->book->dialect->count_messages ? self->book->dialect->count_messages(bytes, size) : 1;
+}
+
+static void deliver(tl_foreigner *self, tl_piece *pieces, size_t count) {
+  for (size_t i = 0; i < count; i++) self->pace.credit -= messages_in(self, pieces[i].bytes, pieces[i].size);
+  self->book->dialect->send(self, pieces, count);
+}
+
+static bool encode(void *transport, const tl_slot *slot, tl_bytes *out, uint32_t *messages) {
   const tl_foreigner *self = transport;
   tl_host *host = self->host;
   if (self->is_paused) return false;
@@ -138,13 +147,18 @@ static bool encode(void *transport, const tl_slot *slot, tl_bytes *out) {
   if (!is_leave) tl_host_version(host, news.id, &(uint64_t){0}, &news.writer, NULL);
   if (!read_key(self, slot, is_leave ? slot->acknowledged[0] : tl_slot_key(&host->replicator, slot), &news))
     return false;
-  return !news.count || self->book->dialect->encode(self, &news, out);
+  uint32_t start = out->count;
+  if (news.count && !self->book->dialect->encode(self, &news, out)) return false;
+  *messages = out->count > start ? messages_in(self, out->items + start, out->count - start) : 0;
+  return true;
 }
 
-static bool wants_all(void *transport) {
+static tl_demand prepare(void *transport) {
   tl_foreigner *self = transport;
   if (self->book->dialect->prepare) self->book->dialect->prepare(self);
-  return self->wants_all && !self->is_paused;
+  return (tl_demand){.wants_all = self->wants_all && !self->is_paused,
+                     .may_lose = self->book->dialect->is_paced,
+                     .messages = tl_foreigner_room(self, false)};
 }
 
 /* Leaves go first, since an id may leave and come again within a tick. */
@@ -162,7 +176,7 @@ static size_t send_pieces(void *transport, const tl_record *records, uint32_t co
                        record->bits / 8 - TL_TRANSLATED_OVERHEAD};
     }
   bool was_whole = self->wants_all && !self->is_paused;
-  book->dialect->send(self, book->pieces.items, book->pieces.count);
+  deliver(self, book->pieces.items, book->pieces.count);
   if (was_whole) self->wants_all = false;
   size_t bytes = self->unbilled;
   self->unbilled = 0;
@@ -185,9 +199,11 @@ static bool post(void *transport, const tl_blob *message) {
   add_fields(self, book->unpacked.kind, event, 0, &news);
   if (!news.count) return true;
   book->event.count = 0;
-  if (self->session->is_blocked || self->is_paused || !book->dialect->encode(self, &news, &book->event)) return false;
-  if (book->event.count) book->dialect->send(self, &(tl_piece){TL_NEWS_EVENT, book->event.items, book->event.count}, 1);
+  if (self->session->is_blocked || self->is_paused || !tl_foreigner_room(self, true) ||
+      !book->dialect->encode(self, &news, &book->event))
+    return false;
+  if (book->event.count) deliver(self, &(tl_piece){TL_NEWS_EVENT, book->event.items, book->event.count}, 1);
   return true;
 }
 
-const tl_translator tl_foreign_translator = {encode, wants_all, send_pieces, post};
+const tl_translator tl_foreign_translator = {encode, prepare, send_pieces, post};

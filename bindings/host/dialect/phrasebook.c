@@ -5,6 +5,9 @@
 #include "base/error.h"
 #include "host/dialect/dialect.h"
 
+/* The component client's. A UDP socket with Linux's default buffer holds about as many small datagrams. */
+enum { QUEUE = 256, QUEUE_MIN = 8, UPDATE_MIN = 512 };
+
 static const char *const mapped_names[] = {"kind", "input", "event"};
 
 const tl_dialect_kind *tl_dialect_of(const tl_dialect_options *options) {
@@ -82,10 +85,19 @@ static int compare_phrases(const void *first, const void *second) {
 
 static tl_status read_options(tl_dialect_options *options, const tl_dialect_options *given, tl_error *error) {
   TL_TRY(tl_options_read(options, sizeof *options, given, error));
+  if (options->queue && options->dialect == TL_DIALECT_ACTOR)
+    return tl_fail(error, TL_INVALID, "the actor protocol's clients drop nothing, so it takes no queue");
+  if (options->max_update && options->dialect != TL_DIALECT_COMPONENT)
+    return tl_fail(error, TL_INVALID, "max_update is for the component protocol");
   if (options->step == 0) options->step = 100;
   if (options->quadrant == 0) options->quadrant = 102400;
   if (!(options->step > 0 && options->quadrant >= options->step && options->quadrant / options->step <= INT16_MAX))
     return tl_fail(error, TL_INVALID, "a quadrant must hold from 1 to 32767 steps");
+  if (!options->queue) options->queue = QUEUE;
+  if (options->queue < QUEUE_MIN) return tl_fail(error, TL_INVALID, "queue must be at least %d", QUEUE_MIN);
+  uint32_t most = tl_component_dialect.message_max;
+  if (options->max_update && (options->max_update < UPDATE_MIN || options->max_update > most))
+    return tl_fail(error, TL_INVALID, "max_update must be from %d to %u", UPDATE_MIN, most);
   return options->field_count && options->fields ? TL_OK : tl_fail(error, TL_INVALID, "a dialect needs mapped fields");
 }
 

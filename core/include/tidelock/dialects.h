@@ -21,13 +21,15 @@ typedef struct tl_mapped_field {
   const char *format_field, *field;
 } tl_mapped_field;
 
-/* What has no mapped field is not sent. Zero is the default of step and quadrant. */
+/* What has no mapped field is not sent. Zero is the default of each number. */
 typedef struct tl_dialect_options {
   size_t size;
   tl_dialect dialect;
   const tl_mapped_field *fields;
   size_t field_count;
   double step, quadrant; /* of quantized positions; 100 and 102,400 by default */
+  uint32_t queue;        /* messages that a client can hold until its next frame, which sets the pace; 256 by default */
+  uint32_t max_update;   /* bytes of a component update; by default 1,176 on a listener without TLS, and else 4,096 */
 } tl_dialect_options;
 
 #endif

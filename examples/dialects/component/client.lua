@@ -20,7 +20,7 @@ local function receive_update()
 end
 
 for sequence = 0, 3 do
-  local command = binary.pack("<I8I8I4s2s4", 0, os.time() * 1000000000, sequence, "move", binary.pack("<bb", 1, -1))
+  local command = binary.pack("<I8I8I4s2s4", 0, os.time() * 1000000000, sequence, "move", binary.pack("<bb", 127, -127))
   assert(tcp:send(binary.pack("<s4", command)))
   local update
   repeat

@@ -1,12 +1,16 @@
 -- A game script for clients of the component protocol: each steers a player by "move" commands.
 --   tidelock serve examples/dialects/component/game.lua --component 127.0.0.1:4001
 --   lua5.4 examples/dialects/component/client.lua 127.0.0.1 4001
-local STRIDE = 0.5
+-- A move is a signed byte for each axis, and 127 is a whole stride.
+local AXIS = { type = "int", min = -128, max = 127 }
+local STEP = 0.5 / 127
 
 ---@type tidelock.Game
 return {
-  schema = { player = { position = { type = "position", dimensions = 2 }, health = "float", full_health = "float" } },
-  inputs = { move = { x = { type = "int", min = -1, max = 1 }, y = { type = "int", min = -1, max = 1 } } },
+  schema = {
+    player = { position = { type = "position", dimensions = 2 }, health = "float", full_health = "float" },
+  },
+  inputs = { move = { x = AXIS, y = AXIS } },
   dialects = {
     component = {
       kinds = { player = { position = "position", ["health.current"] = "health", ["health.max"] = "full_health" } },
@@ -21,6 +25,6 @@ return {
   end,
   input = function(host, client, _, move)
     local at = assert(host:get(client.avatar)).position
-    host:set(client.avatar, { position = { at[1] + move.x * STRIDE, at[2] + move.y * STRIDE } })
+    host:set(client.avatar, { position = { at[1] + move.x * STEP, at[2] + move.y * STEP } })
   end,
 }

@@ -1,12 +1,31 @@
 #include "host/animation.h"
 
+#include <stdio.h>
+
 #include "base/error.h"
 #include "host/host.h"
 #include "replicate/animator.h"
 #include "tidelock/animation.h"
 
+/* Once for each kind and version. */
+static void warn_of_discards(tl_policy *policy) {
+  tl_rules *rules = policy->rules;
+  rules->has_untold_discard = false;
+  for (uint32_t k = 0; k < rules->schema->kinds.count; k++) {
+    if (rules->mappings[k].discard != TL_DISCARD_UNTOLD) continue;
+    rules->mappings[k].discard = TL_DISCARD_TOLD;
+    char line[sizeof(tl_error)];
+    snprintf(line, sizeof line,
+             "%s: warning: animation: the rules override a state that the game set for kind \"%s\" "
+             "(with override = false it would stand)",
+             tl_sandbox_file(policy->sandbox, 0), rules->schema->kinds.items[k].name);
+    tl_policy_warn(policy, line);
+  }
+}
+
 void tl_host_animate(tl_host *host) {
   if (!host->replayed) tl_animator_tick(&host->replicator);
+  if (host->policies[0]->rules->has_untold_discard) warn_of_discards(host->policies[0]);
 }
 
 tl_status tl_host_play(tl_host *host, tl_id id, const char *state, bool *started, tl_error *error) {

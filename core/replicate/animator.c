@@ -63,6 +63,15 @@ void tl_animator_start(tl_replicator *replicator, uint32_t index, uint8_t state,
   if (is_logged) log_start(replicator, index);
 }
 
+/* Whether the game's choice of a base state stands. The first that a mapping overrides is noted for the log. */
+static bool may_choose(tl_rules *rules, const tl_kind *kind, const tl_actor *actor, uint8_t state) {
+  tl_mapping *mapping = &rules->mappings[kind->index];
+  if (!tl_mapping_exists(mapping) || mapping->yields) return true;
+  if (state != actor->base && mapping->discard == TL_NO_DISCARD)
+    mapping->discard = TL_DISCARD_UNTOLD, rules->has_untold_discard = true;
+  return false;
+}
+
 /* What the game wrote to the field is its wish for the base state. */
 static void take_written(tl_replicator *replicator, uint32_t index) {
   tl_entity *entity = &replicator->world->entities.items[index];
@@ -70,7 +79,7 @@ static void take_written(tl_replicator *replicator, uint32_t index) {
   const tl_kind *kind = tl_kind_of(replicator->world, entity);
   tl_lane *lane = &entity->lanes[kind->fields.items[kind->animation].lane];
   if (lane->number == actor->shown) return;
-  if (!tl_mapping_exists(&replicator->rules->mappings[kind->index])) actor->base = (uint8_t)lane->number;
+  if (may_choose(replicator->rules, kind, actor, (uint8_t)lane->number)) actor->base = (uint8_t)lane->number;
   lane->number = actor->shown;
   if (tl_animation_began(entity->animated) <= replicator->world->tick) entity->changed &= ~TL_BIT(kind->animation);
 }
@@ -88,7 +97,14 @@ bool tl_animator_play(tl_replicator *replicator, uint32_t index, uint8_t state) 
   actor->shot_ends = clip->hold || clip->length == 0
                          ? INT64_MAX
                          : tick + tl_max(1, llround(clip->length * replicator->rules->tick_rate));
-  if (clip->loop) actor->base = state, actor->must_ask = true;
+  if (clip->loop) {
+    /* State 0 is how a game ends a one-shot that holds, so it gives the entity back to the mapping. */
+    if (state && may_choose(replicator->rules, kind, actor, state))
+      tl_bit_set(world->posed.items, index);
+    else
+      tl_bit_clear(world->posed.items, index);
+    actor->base = state, actor->must_ask = true;
+  }
   tl_animator_start(replicator, index, state, true);
   tl_bit_set(world->restless.items, index);
   return true;

@@ -58,6 +58,10 @@ bool tl_mapping_apply(tl_rules *rules, tl_world *world, uint32_t index) {
   const tl_entity *entity = &world->entities.items[index];
   tl_mapping *mapping = &rules->mappings[entity->kind];
   if (!tl_mapping_exists(mapping)) return false;
+  if (tl_bit_test(world->posed.items, index)) {
+    if (mapping->yields) return false;
+    tl_bit_clear(world->posed.items, index);
+  }
   tl_actor *actor = &world->actors.items[index];
   bool has_new_speed = measure_speed(rules, world, entity, actor);
   if (!mapping->is_function || is_function_due(rules, mapping, world, entity, actor, has_new_speed)) {

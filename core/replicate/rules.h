@@ -77,7 +77,9 @@ typedef struct tl_mapping {
   TL_ARRAY(tl_mapping_rule) rules;
   double hysteresis; /* a share of the speed */
   bool is_function, reads_speed;
-  uint64_t fields_read; /* by the function, so far */
+  bool yields; /* it leaves alone an entity whose animation the game has set */
+  enum { TL_NO_DISCARD, TL_DISCARD_UNTOLD, TL_DISCARD_TOLD } discard; /* of a state that the game set */
+  uint64_t fields_read;                                               /* by the function, so far */
 } tl_mapping;
 
 /* The mapping functions of one tick stop at this much `time_spent`. */
@@ -105,7 +107,7 @@ typedef struct tl_rules {
   double rewind_max;               /* seconds */
   tl_repertoire repertoire;
   tl_mapping *mappings; /* by kind */
-  bool has_mappings;
+  bool has_mappings, has_untold_discard;
 
   /* The policy's functions, if it has them. Each adds to `time_spent`, and may put off its answer. */
   void *context;

@@ -187,6 +187,8 @@ TL_CLONED static void write_batch(const table *t, batch *b) {
   for (uint32_t at = 0; at < t->column_count; at++) {
     column c = t->columns[at];
     if (!c.bit) continue;
+    if (c.field->type == TL_ANIMATION)
+      for (size_t i = 0; i < count; i++) tl_bit_set(world->posed.items, indexes[b->positions[i]]);
     if (t->unusual >> at & 1)
       write_unusual(world, c, b);
     else if (tl_is_smooth(c.field->type))

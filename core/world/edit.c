@@ -10,6 +10,7 @@ typedef struct edit {
   uint64_t staged;
   tl_lane lanes[TL_FIELDS_MAX * TL_WIDTH_MAX];
   bool has_owner, has_parent, has_layer;
+  bool is_written_back; /* it is a state as it was read, so a field that it repeats is no choice of the game's */
   int64_t id, owner, layer;
   uint32_t parent;
 } edit;
@@ -53,6 +54,7 @@ static tl_status stage_reserved(const tl_world *world, edit *change, const tl_fi
   }
   if (strcmp(given->name, "kind") != 0) return tl_fail(error, TL_INVALID, "unknown field");
   /* Accepted so that a state, as read, can be written back. */
+  change->is_written_back = true;
   bool is_same = value->type == TL_VALUE_BYTES && value->count == strlen(change->kind->name) &&
                  !memcmp(value->as.bytes, change->kind->name, value->count);
   return is_same ? TL_OK : tl_fail(error, TL_INVALID, "a kind cannot change");
@@ -106,6 +108,8 @@ static void apply(tl_world *world, const edit *change, uint32_t index) {
     tl_lane *lanes = entity->lanes + field->lane;
     const tl_lane *staged = change->lanes + field->lane;
     if (field->scalar == TL_REF) tl_world_drop_refs(world, index, field, *lanes);
+    if (field->type == TL_ANIMATION && (!change->is_written_back || lanes->number != staged->number))
+      tl_bit_set(world->posed.items, index);
     bool is_bulk = tl_is_bulk(field->type);
     if (is_bulk ? tl_blob_equal(lanes->blob, staged->blob) : !memcmp(lanes, staged, field->width * sizeof *lanes))
       continue;

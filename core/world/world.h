@@ -75,6 +75,7 @@ typedef struct tl_world {
   tl_words awake;            /* entities that the next tick must visit */
   TL_ARRAY(tl_actor) actors; /* by index */
   tl_words restless;         /* entities whose animation the next tick must look at */
+  tl_words posed;            /* entities whose animation the game has set, to whatever state */
   TL_ARRAY(tl_ties) ties;    /* by index */
   tl_map index_of;
   tl_map first_owned; /* by client */

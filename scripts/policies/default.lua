@@ -21,7 +21,7 @@ return {
   --   owned      true matches only what the player owns
   --   within     matches only this close to the avatar
   --   rate       updates a second, at most; where rate and tolerance disagree, the rate wins
-  --   tolerance  how far off each field may be before an update is sent; a field that is not listed is exact.
+  --   tolerance  how far off each field may be before an update is sent, by its name or its type's. The rest are exact.
   --              Whatever comes to rest settles on its exact value, and then costs nothing.
   --   immediate  fields whose changes do not wait for the rate: { "health" }
   --   weight     how much the tier counts when not everything can be sent at once; by default, far counts less
@@ -29,9 +29,9 @@ return {
   --   keep       true leaves what goes out of view on the client, as it was last seen; "live" goes on updating it
   tiers = {
     -- { name = "boss", kind = "boss", rate = 30, weight = 4, always = true },
-    { name = "near", within = 20, rate = 60, tolerance = { position = 0.05, yaw = 3 } },
-    { name = "mid", within = 50, rate = 30, tolerance = { position = 0.15, yaw = 8 } },
-    { name = "far", rate = 10, tolerance = { position = 0.5, yaw = 20 } },
+    { name = "near", within = 20, rate = 60, tolerance = { position = 0.05, angle = 3 } },
+    { name = "mid", within = 50, rate = 30, tolerance = { position = 0.15, angle = 8 } },
+    { name = "far", rate = 10, tolerance = { position = 0.5, angle = 20 } },
   },
 
   -- For what a list cannot say. Return a tier's name, false to hide, or nothing to leave it to the list.
@@ -56,13 +56,15 @@ return {
       use = { length = 1 },
       death = { length = 1.5, hold = true, priority = 10 },
     },
-    -- The first rule that matches wins. Without rules, the game sets the field itself.
+    -- The first rule that matches wins.
     rules = {
       -- { when = { swimming = true }, state = "swim" },
       { faster_than = 5, state = "run" },
       { faster_than = 1, state = "walk" },
       { state = "idle" },
     },
+    -- The rules leave an entity alone once the game has set its animation.
+    override = false,
   },
 
   -- The most bytes a second that one player is sent.

@@ -31,7 +31,7 @@
 ---@field within? number matches only this close
 ---@field margin? number how far past `within` an entity keeps the tier; 5% of it by default
 ---@field rate? number updates a second, at most
----@field tolerance? table<string, number> how far off each field may be; others are exact
+---@field tolerance? table<string, number> how far off each field may be, by its name or its type's; others are exact
 ---@field immediate? string|string[] fields whose changes do not wait for the rate
 ---@field weight? number its share when not everything can be sent
 ---@field always? boolean shows what matches even out of view
@@ -92,6 +92,7 @@
 ---@class (exact) tidelock.AnimationMapping
 ---@field states? table<string, tidelock.AnimationState> the twelve stock ones by default
 ---@field rules? tidelock.AnimationRule[]|fun(entity: tidelock.AnimatedEntity): string? the first match wins
+---@field override? boolean false has the rules leave an entity alone once the game has set its animation
 ---@field hysteresis? number the share by which speed must fall below a threshold to leave its state; 0.1 by default
 
 ---@class (exact) tidelock.AnimationPolicy: tidelock.AnimationMapping

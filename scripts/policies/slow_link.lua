@@ -1,5 +1,4 @@
 -- Satellite and poor mobile links, with round trips of up to 5 seconds. docs/policy.md explains every key.
--- It needs the fields `position` and `yaw`.
 
 ---@type tidelock.Policy
 return {
@@ -8,9 +7,9 @@ return {
 
   -- With loose tolerances, steady movement costs almost nothing: the client predicts it.
   tiers = {
-    { name = "mine", owned = true, rate = 10, tolerance = { position = 0.1, yaw = 5 }, weight = 2 },
-    { name = "near", within = 20, rate = 10, tolerance = { position = 0.25, yaw = 10 } },
-    { name = "far", rate = 2, tolerance = { position = 1, yaw = 45 } },
+    { name = "mine", owned = true, rate = 10, tolerance = { position = 0.1, angle = 5 }, weight = 2 },
+    { name = "near", within = 20, rate = 10, tolerance = { position = 0.25, angle = 10 } },
+    { name = "far", rate = 2, tolerance = { position = 1, angle = 45 } },
   },
 
   -- Asked about twice a second for each player. Every packet has a header, so fewer of them leave more for the world.
@@ -24,5 +23,6 @@ return {
   -- With the twelve stock states; default.lua shows how to name others.
   animation = {
     rules = { { faster_than = 5, state = "run" }, { faster_than = 1, state = "walk" }, { state = "idle" } },
+    override = false, -- a state that the game sets stands
   },
 }

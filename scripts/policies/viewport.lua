@@ -1,5 +1,5 @@
 -- A top-down game, where a player sees one screenful. docs/policy.md explains every key.
--- It needs the field `position`. For a free camera, the game calls host:set_viewpoints with the camera's place.
+-- For a free camera, the game calls host:set_viewpoints with the camera's place.
 
 -- What the screen shows, in the game's own unit.
 local WIDTH, DEPTH = 80, 45
@@ -24,5 +24,6 @@ return {
   -- With the twelve stock states; default.lua shows how to name others.
   animation = {
     rules = { { faster_than = 5, state = "run" }, { faster_than = 1, state = "walk" }, { state = "idle" } },
+    override = false, -- a state that the game sets stands
   },
 }

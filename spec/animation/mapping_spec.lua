@@ -156,3 +156,30 @@ describe("the policy's states", function()
     end)
   end
 end)
+
+describe("a state that the game sets against the policy's rules", function()
+  for way, choose in pairs({
+    set = function(host, id) host:set(id, { animation = "swim" }) end,
+    spawn = function(host) return host:spawn("actor", { animation = "swim" }) end,
+    play = function(host, id) host:play(id, "swim") end,
+  }) do
+    it("by " .. way .. " is overridden, which is logged once", function()
+      cast.each_seed({ seeds = 1 }, function(scene, host, _, id)
+        host:set(id, host:get(id))
+        host:play(id, "idle")
+        scene:run(0.1)
+        assert.same({}, scene.log)
+        for _ = 1, 3 do
+          id = choose(host, id) or id
+          scene:run(0.1)
+          assert.equal("idle", host:get(id).animation)
+        end
+        assert.equal(1, #scene.log)
+        assert.matches('the rules override a state that the game set for kind "actor"', scene.log[1], 1, true)
+        scene:reload(cast.policy({ kinds = "{ actor = { override = false } }" }))
+        cast.move(scene, id, 0.5, 2)
+        assert.equal("walk", host:get(id).animation)
+      end)
+    end)
+  end
+end)

@@ -47,6 +47,22 @@ describe("tidelock check", function()
     assert.same({ '1: error: tier 1: unknown key "withn" (did you mean "within"?)' }, lines)
   end)
 
+  for rules, shadowed in pairs({
+    ['{ state = "idle" },\n{ faster_than = 1, state = "walk" }'] = true,
+    ['{ faster_than = 1, state = "walk" },\n{ faster_than = 5, state = "run" }'] = true,
+    ['{ when = { level = { max = 9 } }, state = "walk" },\n{ when = { level = 0 }, state = "death" }'] = true,
+    ['{ faster_than = 5, state = "run" },\n{ faster_than = 1, state = "walk" }'] = false,
+    ['{ faster_than = 0, state = "walk" },\n{ state = "idle" }'] = false,
+    ['{ when = { stealthed = true }, state = "crouch" },\n{ faster_than = 5, state = "run" }'] = false,
+  }) do
+    it((shadowed and "warns" or "does not warn") .. " of the animation rules " .. rules:gsub("\n", " "), function()
+      local warning = "2: warning: animation: rule 2 can never match: rule 1 takes all that it would"
+      local source = "return { animation = { rules = { " .. rules .. " } } }"
+      assert.same({ shadowed and warning or nil }, (check(source, game)))
+      assert.same({ shadowed and warning or nil }, (check(source)))
+    end)
+  end
+
   it("passes with warnings alone", function() assert.equal(0, select(2, check("return { tiers = { {}, {} } }"))) end)
 
   it("takes any kind and field without a schema, and checks the rest", function()

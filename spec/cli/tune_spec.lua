@@ -64,6 +64,12 @@ describe("tidelock tune", function()
     assert.matches("-- rate = 60 is plenty", text, 1, true)
   end)
 
+  it("searches a tolerance that is given by type", function()
+    local _, text = halve("return { tiers = { { rate = 20, tolerance = { position = 0.02, angle = 0.7 } } } }")
+    assert.are_not.equal(0.7, tonumber((assert(text:match("angle = ([%d.]+)")))))
+    assert.is_nil(text:find("yaw"))
+  end)
+
   it("sets computed and required values at the end, and says so", function()
     folder:write("shared.lua", "return { position = 0.02, yaw = 2 }")
     local source =

@@ -59,6 +59,78 @@ describe("the stock policy", function()
     end)
   end
 
+  local STOCK = { "default", "mmo", "shooter", "viewport", "slow_link" }
+
+  local function play_with(kinds, text, body) Scene.each_seed({ schema = kinds, policy = text, seeds = 1 }, body) end
+
+  for _, name in ipairs(STOCK) do
+    local source = files.read("scripts/policies/" .. name .. ".lua")
+
+    it(name .. " loads with any schema that has a position", function()
+      for _, kind in ipairs({
+        { position = "position" },
+        { at = { type = "position", dimensions = 2 }, facing = "angle", pose = "animation" },
+        { at = "position", position = "string", angle = "bool", yaw = "string" },
+      }) do
+        play_with({ thing = kind }, source, function(scene) assert.same({}, scene.log) end)
+      end
+    end)
+
+    it(name .. " animates what the game does not, and no other", function()
+      play_with({ unit = { at = "position", pose = "animation" } }, source, function(scene, host)
+        local ids = { host:spawn("unit", { pose = "swim" }), host:spawn("unit", { pose = "idle" }) }
+        for index = 3, 6 do
+          ids[index] = host:spawn("unit", {})
+        end
+        local client, x = scene:connect({ avatar = ids[1] }), 0
+        local function poses_at(speed)
+          scene:run(1.5, function()
+            x = x + speed / 60
+            for _, id in ipairs(ids) do
+              host:set(id, { at = { x, 0, 0 } })
+            end
+          end)
+          local poses = {}
+          for index, id in ipairs(ids) do
+            poses[index] = client:get(id).pose
+          end
+          return table.concat(poses, " ")
+        end
+        assert.equal("swim idle walk walk walk walk", poses_at(2))
+        host:set(ids[3], { pose = "crouch" })
+        host:set(ids[4], { pose = "walk" })
+        host:play(ids[5], "fall")
+        host:set(ids[6], host:get(ids[6]))
+        host:play(ids[6], "hit")
+        assert.equal("swim idle crouch walk fall run", poses_at(7))
+        scene:reload(source)
+        host:play(ids[5], "idle")
+        host:despawn(ids[2])
+        scene:run(1.5)
+        ids[2] = host:spawn("unit", {})
+        assert.equal("swim run crouch walk run run", poses_at(7))
+        assert.same({}, scene.log)
+      end)
+    end)
+  end
+
+  it("default treats fields alike whatever they are called, and a field's name wins over its type's", function()
+    local function updates(source, place, turn)
+      local count
+      play_with({ unit = { [place] = "position", [turn] = "angle" } }, source, function(scene, host)
+        local id = host:spawn("unit", {})
+        scene:connect({ avatar = host:spawn("unit", {}), loss = 0 })
+        scene:run(3, function(time) host:set(id, { [place] = { math.sin(time), 0, 0 }, [turn] = 20 * time ^ 2 }) end)
+        count = host:stats().tiers[1].updates
+      end)
+      return count
+    end
+    local default = files.read("scripts/policies/default.lua")
+    local usual = updates(default, "position", "yaw")
+    assert.equal(usual, updates(default, "at", "facing"))
+    assert.is_true(updates(default:gsub("angle = 3", "angle = 3, facing = 0"), "at", "facing") > 2 * usual)
+  end)
+
   it("mmo updates 60, 30 and 10 times a second", function()
     play_stock("mmo", function(scene, host)
       local ids = { spawn_at(host, "player", 50), spawn_at(host, "player", 300), spawn_at(host, "player", 700) }

@@ -43,6 +43,7 @@ return {
     ['kind = { "boss", "chset" }'] = 'unknown kind "chset" (did you mean "chest"?)',
     ['kind = "dragon"'] = 'unknown kind "dragon" (known: boss, chest, player, score)',
     ["tolerance = { postion = 1 }"] = 'unknown field "postion" (did you mean "position"?)',
+    ["tolerance = { angel = 1 }"] = 'unknown field "angel" (did you mean "angle"?)',
     ["tolerance = 1"] = "tolerance must be a table, not 1",
     ["tolerance = { name = 1 }"] = '"name" is of type string, which cannot have a tolerance',
     ['immediate = { "helth" }'] = 'unknown field "helth" (did you mean "health"?)',

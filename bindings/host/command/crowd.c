@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "host/host.h"
+#include "replicate/animator.h"
 
 #define TICK_RATE 60
 #define FULL_TURN (2 * TL_PI)
@@ -37,12 +39,20 @@ tl_status tl_crowd_scatter(tl_crowd *crowd, size_t count, size_t moving, double 
   return TL_OK;
 }
 
+/* The crowd leaves its animation to a policy that has rules for it, unless it has taken that over already. */
+static bool sets_animation(const tl_crowd *crowd, const tl_host *host) {
+  uint32_t index = tl_world_find(&host->world, *crowd->ids);
+  return !tl_mapping_exists(&host->replicator.rules->mappings[host->world.entities.items[index].kind]) ||
+         tl_bit_test(host->world.posed.items, index);
+}
+
 static tl_status publish_first(const tl_crowd *crowd, size_t count, tl_host *host, tl_error *error) {
   const tl_column columns[] = {{"position", crowd->positions},
                                {"yaw", crowd->yaws},
-                               {"animation", crowd->animations},
-                               {"health", crowd->healths}};
-  return count ? tl_host_set_columns(host, crowd->ids, count, columns, TL_COUNT(columns), error) : TL_OK;
+                               {"health", crowd->healths},
+                               {"animation", crowd->animations}};
+  if (!count) return TL_OK;
+  return tl_host_set_columns(host, crowd->ids, count, columns, TL_COUNT(columns) - !sets_animation(crowd, host), error);
 }
 
 /* Those who move are spread evenly among the others, so that they do not lie together in the host's memory. */

@@ -48,6 +48,7 @@ static void read_mapping(lua_State *L, tl_rules *rules, const tl_kind *kind) {
   tl_mapping *mapping = &rules->mappings[kind->index];
   rules->repertoire.set_of[kind->index] = (uint8_t)tl_policy_number(L, "set", 0);
   mapping->hysteresis = tl_policy_number(L, "hysteresis", DEFAULT_HYSTERESIS);
+  mapping->yields = tl_policy_flag(L, "yields");
   mapping->is_function = tl_policy_flag(L, "choose");
   lua_getfield(L, -1, "rules");
   for (int i = 1; lua_rawgeti(L, -1, i) == LUA_TTABLE; i++, lua_pop(L, 1)) read_rule(L, rules, kind);

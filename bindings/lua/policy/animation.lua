@@ -7,10 +7,13 @@ local read_states = require("policy.states")
 ---@field state integer
 ---@field faster_than? number
 ---@field when table<integer, CompiledCondition[]> by field
+---@field place PolicyPlace
+---@field is_faulty boolean it has errors, so what it would match is not known
 
 ---@class CompiledMapping
 ---@field set? integer the states; the stock ones if there is none
 ---@field hysteresis? number
+---@field yields? boolean to a state that the game sets
 ---@field rules? CompiledRule[]
 ---@field choose? fun(entity: table): integer
 
@@ -47,6 +50,7 @@ end
 ---@param schema PolicySchema
 ---@return CompiledRule? rule unless it asks for a field that the kind lacks
 local function read_rule(place, kind, field, schema)
+  local failures_before = place.noted.failures
   place:members("key", { "state", "when", "faster_than" })
   local state, applies = place:at("state"), true
   local rule = { state = field.ids[state.value], faster_than = place:at("faster_than"):number(0), when = {} }
@@ -60,6 +64,7 @@ local function read_rule(place, kind, field, schema)
     if tested and index then rule.when[index] = read_conditions(member.place, tested) end
     applies = applies and tested ~= nil
   end
+  rule.place, rule.is_faulty = place, place.noted.failures > failures_before
   return applies and rule or nil
 end
 
@@ -85,9 +90,9 @@ end
 ---@return CompiledAnimation
 return function(place, schema, stopper)
   local compiled, numbers, stops = { sets = {}, kinds = {} }, {}, {}
-  place:members("key", { "states", "rules", "hysteresis", "kinds" })
+  place:members("key", { "states", "rules", "override", "hysteresis", "kinds" })
   for _, member in ipairs(place:at("kinds"):members("kind", schema.kind_names)) do
-    member.place:members("key", { "states", "rules", "hysteresis" })
+    member.place:members("key", { "states", "rules", "override", "hysteresis" })
     if not find_field(schema.kinds[schema.kind_index[member.key]], "type", "animation") then
       member.place:fail('kind "%s" has no field of type animation', member.key)
     end
@@ -106,6 +111,7 @@ return function(place, schema, stopper)
         numbers[states.value] = #compiled.sets
       end
       local mapping = { set = numbers[states.value], hysteresis = setting("hysteresis"):number(0, 0.9), rules = {} }
+      mapping.yields = setting("override"):boolean() == false
       name_states(field, compiled.sets[mapping.set])
       if type(rules.value) == "function" then
         stops[rules.value] = stops[rules.value] or stopper(rules)

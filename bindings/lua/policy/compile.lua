@@ -1,13 +1,13 @@
 -- Checks a policy's table against the schema, and gives it back in the plain form that rules.c reads.
 local Place = require("policy.place")
 local locate = require("policy.locate")
+local reach = require("policy.reach")
 local read_animation = require("policy.animation")
 local read_conflicts = require("policy.conflicts")
 local read_throttle = require("policy.throttle")
 local read_tiers = require("policy.tiers")
 local read_view = require("policy.view")
 local read_writes = require("policy.writes")
-local warn_of_unreachable = require("policy.reach")
 
 ---@class PolicyField
 ---@field name string
@@ -194,7 +194,8 @@ return function(policy, sources, kinds, is_checking)
   compiled.errors = describe(root.errors, sources, "")
   if #root.errors > 0 and not is_checking then error(table.concat(compiled.errors, "\n\t"), 0) end
   -- `classify` can name any tier.
-  if not compiled.classify then warn_of_unreachable(compiled.tiers, compiled.views) end
+  if not compiled.classify then reach.check_tiers(compiled.tiers, compiled.views) end
+  reach.check_animation(animation.kinds, #kinds)
   compiled.warnings = describe(root.warnings, sources, "warning: ")
   compiled.places = find_places(root, schema, compiled.tiers, sources)
   compiled.sections = {}

@@ -10,7 +10,7 @@
 ---@field label string what a message calls the enclosing section
 ---@field errors PolicyProblem[]
 ---@field warnings PolicyProblem[]
----@field noted { room: number, [string]: true } the problems so far, and how many a list may have
+---@field noted { room: number, failures: integer, [string]: true } the problems so far, and how many a list may have
 local Place = {}
 Place.__index = Place
 
@@ -21,7 +21,7 @@ local QUOTE_MAX = 60
 ---@param room? number for problems; by default, as many as suit a log
 ---@return PolicyPlace
 function Place.root(policy, room)
-  local noted = { room = room or PROBLEMS_MAX }
+  local noted = { room = room or PROBLEMS_MAX, failures = 0 }
   return setmetatable({ value = policy, path = {}, label = "", errors = {}, warnings = {}, noted = noted }, Place)
 end
 
@@ -63,7 +63,10 @@ end
 
 ---@param format string
 ---@return nil
-function Place:fail(format, ...) add(self, self.errors, format:format(...)) end
+function Place:fail(format, ...)
+  self.noted.failures = self.noted.failures + 1
+  add(self, self.errors, format:format(...))
+end
 
 ---@param format string
 function Place:warn(format, ...) add(self, self.warnings, format:format(...)) end

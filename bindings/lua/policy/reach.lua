@@ -1,5 +1,7 @@
--- Warns of tiers that can never match.
+-- Warns of tiers and animation rules that can never match.
 local at_most = require("policy.integers").at_most
+
+local reach = {}
 
 ---Whether every value that `later` accepts of a field, `earlier` accepts too.
 ---@param earlier CompiledCondition[]
@@ -55,7 +57,7 @@ end
 
 ---@param tiers CompiledTier[]
 ---@param views CompiledView[]
-return function(tiers, views)
+function reach.check_tiers(tiers, views)
   for index, tier in ipairs(tiers) do
     local reason, can_match = "no kind has all the fields that it tests", false
     for kind, plan in ipairs(tier.plans) do
@@ -65,3 +67,42 @@ return function(tiers, views)
     if not can_match and not tier.is_faulty then tier.place:warn("it can never match: %s", reason) end
   end
 end
+
+---@param rules CompiledRule[]
+---@param index integer
+---@return CompiledRule? earlier one that matches whenever this would
+local function find_shadow(rules, index)
+  local rule = rules[index]
+  for before = 1, index - 1 do
+    local earlier = rules[before]
+    local covers = not earlier.is_faulty and (earlier.faster_than or -1) <= (rule.faster_than or -1)
+    for field, conditions in pairs(earlier.when) do
+      covers = covers and accepts_all(conditions, rule.when[field])
+    end
+    if covers then return earlier end
+  end
+end
+
+---Kinds may share a rule, and it is of use if it can match one of them.
+---@param mappings table<integer, CompiledMapping>
+---@param kind_count integer
+function reach.check_animation(mappings, kind_count)
+  local shadowed, can_match = {}, {}
+  for kind = 1, kind_count do
+    local rules = mappings[kind] and mappings[kind].rules or {}
+    for index, rule in ipairs(rules) do
+      local earlier, id = find_shadow(rules, index), table.concat(rule.place.path, "\0")
+      can_match[id] = can_match[id] or not earlier or rule.is_faulty
+      shadowed[#shadowed + 1] = earlier and { id = id, place = rule.place, by = earlier.place }
+    end
+  end
+  for _, rule in ipairs(shadowed) do
+    local path, earlier = rule.place.path, rule.by.path
+    if not can_match[rule.id] then
+      rule.place:warn("rule %d can never match: rule %d takes all that it would", path[#path], earlier[#earlier])
+    end
+    can_match[rule.id] = true
+  end
+end
+
+return reach

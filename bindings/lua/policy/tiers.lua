@@ -27,8 +27,10 @@ local TIERS_MAX = 30
 local NAME_MAX = 63
 local KEYS =
   { "name", "kind", "when", "owned", "within", "margin", "rate", "tolerance", "immediate", "weight", "always", "keep" }
-local HAS_DISTANCE =
-  { int = true, float = true, angle = true, vec2 = true, vec3 = true, quat = true, position = true, unknown = true }
+local TYPES_WITH_DISTANCE, HAS_DISTANCE = { "position", "angle", "quat", "vec2", "vec3", "float", "int" }, {}
+for _, name in ipairs(TYPES_WITH_DISTANCE) do
+  HAS_DISTANCE[name] = true
+end
 
 ---@param place PolicyPlace
 ---@param schema PolicySchema
@@ -74,18 +76,37 @@ local function read_when(place, tier, schema)
   end
 end
 
+---A key is a field's name or a type's, and the first wins.
+---@param place PolicyPlace
+---@param tier CompiledTier
+---@param schema PolicySchema
+local function read_tolerance(place, tier, schema)
+  local keys, given = table.move(schema.field_names, 1, #schema.field_names, 1, {}), {}
+  for _, name in ipairs(TYPES_WITH_DISTANCE) do
+    keys[#keys + 1] = not schema.holders[name] and name or nil
+  end
+  for _, member in ipairs(place:members("field", keys)) do
+    given[member.key] = member.place:number(0)
+  end
+  for k, kind in ipairs(next(given) and schema.kinds or {}) do
+    local plan = tier.plans[k]
+    for f, field in ipairs(kind) do
+      local tolerance = given[field.name] or HAS_DISTANCE[field.type] and given[field.type]
+      if tolerance and (HAS_DISTANCE[field.type] or field.type == "unknown") then
+        plan.fields[f] = plan.fields[f] or {}
+        plan.fields[f].tolerance = tolerance
+      elseif tolerance and plan.matches and not HAS_DISTANCE[field.name] then
+        place:at(field.name):fail('"%s" is of type %s, which cannot have a tolerance', field.name, field.type)
+      end
+    end
+  end
+end
+
 ---@param place PolicyPlace
 ---@param tier CompiledTier
 ---@param schema PolicySchema
 local function read_fields(place, tier, schema)
-  for _, member in ipairs(place:at("tolerance"):members("field", schema.field_names)) do
-    local tolerance, unfit = member.place:number(0), nil
-    each_field(tier, schema, member.key, function(settings, field, plan)
-      settings.tolerance = tolerance
-      if plan.matches and not HAS_DISTANCE[field.type] then unfit = field.type end
-    end)
-    if unfit then member.place:fail('"%s" is of type %s, which cannot have a tolerance', member.key, unfit) end
-  end
+  read_tolerance(place:at("tolerance"), tier, schema)
   for _, item in ipairs(place:at("immediate"):items(true)) do
     if item:knows("field", item.value, schema.field_names) then
       each_field(tier, schema, item.value, function(settings) settings.immediate = true end)

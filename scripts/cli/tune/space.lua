@@ -13,7 +13,7 @@ local portable = require("cli.support.portable")
 ---@field tick_rate number
 ---@field least number the rate that the fastest tier may fall to
 ---@field fastest number the highest rate in effect
----@field fields string[] those whose tolerances are searched
+---@field fields string[] the keys of the tolerances that are searched
 local Space = {}
 Space.__index = Space
 
@@ -37,22 +37,29 @@ end
 ---@return Space
 function Space.new(tiers, measured, tick_rate, least_rate)
   local self, searched = { tiers = {}, tick_rate = tick_rate, fastest = 0, fields = {} }, {}
+  -- By each key that a tolerance may have: a field's name or a type's.
+  local has_error = {}
+  for name, field in pairs(measured) do
+    for _, key in ipairs({ name, field.type }) do
+      has_error[key] = has_error[key] or field.error_p99 > 0
+    end
+  end
   for index, tier in ipairs(tiers[1] and tiers or { { name = "all", tolerance = {} } }) do
     self.tiers[index] = { name = tier.name, rate = tier.rate, tolerance = {} }
     self.fastest = math.max(self.fastest, math.min(tier.rate or tick_rate, tick_rate))
     for name, value in pairs(tier.tolerance) do
       self.tiers[index].tolerance[name] = value
-      searched[name] = searched[name] or (value > 0 and measured[name]) or nil
+      searched[name] = searched[name] or (value > 0 and has_error[name] ~= nil) or nil
     end
   end
-  local has_none = not next(searched)
-  for name, field in pairs(measured) do
-    local has_error = field.error_p99 > 0
-    local first = has_none and has_error and FIRST_TOLERANCES[field.type]
+  for name, field in pairs(next(searched) and {} or measured) do
+    local first = field.error_p99 > 0 and FIRST_TOLERANCES[field.type]
     for _, tier in ipairs(first and self.tiers or {}) do
-      tier.tolerance[name] = first
+      tier.tolerance[name], searched[name] = first, true
     end
-    if first or (searched[name] and has_error) then table.insert(self.fields, name) end
+  end
+  for name in pairs(searched) do
+    if has_error[name] then table.insert(self.fields, name) end
   end
   self.least = math.min(least_rate, tick_rate)
   table.sort(self.fields)

@@ -14,6 +14,7 @@ fi
 if [[ $TIDELOCK_LUA == luajit ]]; then packages+=(lua-compat53 love xvfb xdotool); fi
 install_and_build "${packages[@]}"
 install_node_tools
+install_nginx
 
 lua=("$(command -v "$LUA_PROGRAM")")
 if [[ ${TIDELOCK_SANITIZE:-} == *address* ]]; then

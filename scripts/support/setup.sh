@@ -34,6 +34,15 @@ install_packages() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${lacking[@]}" >&2
 }
 
+# Debian starts a new nginx on port 80, and the specs need only the program.
+install_nginx() {
+  local earlier
+  earlier=$(PATH=$PATH:/usr/sbin command -v nginx || true)
+  install_packages nginx libnginx-mod-stream
+  [[ -z $earlier && -x /usr/sbin/nginx && -d /run/systemd/system ]] || return 0
+  if ((EUID == 0)); then systemctl disable --now nginx; else sudo systemctl disable --now nginx; fi
+}
+
 # Installs Node, and the packages that spec/web/package.json lists. A Node from elsewhere may conflict with Debian's.
 install_node_tools() { install_node_packages spec/web; }
 

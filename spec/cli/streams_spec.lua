@@ -43,6 +43,27 @@ describe("tidelock serve with streams", function()
     end)
   end
 
+  it("gives its limits to every listener, in replay too", function()
+    local game = [[return { schema = { dot = { position = "position" } }, admit = function() return true end,
+      dialects = { actor = { kinds = { dot = { position = "position" } } } } }]]
+    local any = "127.0.0.1:0"
+    local limits = { "--max-message=2000", "--read-timeout=0.2" }
+    host = command.start(serving(folder:write("game.lua", game), "--tcp", any, "--actor", any, compat.unpack(limits)))
+    host:read_line()
+    local tcp, actor = host:read_line():match("%d+$"), host:read_line():match("%d+$")
+    local callers = { assert(socket.connect("127.0.0.1", actor)), assert(socket.connect("127.0.0.1", tcp)) }
+    callers[2]:send("\209\7\0\0")
+    host:await("a message of 2001 bytes is too large: the limit is 2000")
+    host:await("the handshake took more than 0.2 s")
+    for _, caller in ipairs(callers) do
+      caller:close()
+    end
+    local help = command.output({ "replay", "--help" })
+    for flag in command.output({ "serve", "--help" }):match("%-%-max%-handshakes.*"):gmatch("%-%-%S+") do
+      assert.matches(flag, help, 1, true)
+    end
+  end)
+
   it("keeps a client's clock when the client's own thread pauses", function()
     host = command.start(serving("--crowd", 5, "--tcp", "127.0.0.1:0"))
     host:read_line()
@@ -65,6 +86,8 @@ describe("tidelock serve with streams", function()
   it("names what is wrong with its options", function()
     key = folder:write("host.key", ("0"):rep(64))
     assert.equal("--guests needs --web", command.refusal(serving("--guests")))
+    assert.matches("%-%-certificate.*%-%-tls%-proxy", command.refusal(serving("--web", "0.0.0.0:0")))
+    assert.matches("^%-%-tls%-proxy needs a listener", command.refusal(serving("--tls-proxy")))
     assert.matches("is not a folder", command.refusal(serving("--web", "127.0.0.1:0", "--files", key)))
     assert.matches("both a certificate", command.refusal(serving("--tcp", "127.0.0.1:0", "--certificate", key)))
     assert.matches(

@@ -3,8 +3,8 @@ local Stage = require("spec.docs.support.stage")
 local pages = require("spec.docs.support.pages")
 local shell = require("spec.support.shell")
 
--- These are output or another program's settings, or have specs of their own: spec/web and spec/package.
-local OTHER_LANGUAGES = { [""] = true, text = true, yaml = true, js = true, cmake = true }
+-- These are output or another program's settings, or have specs of their own: spec/web, spec/package and spec/cli.
+local OTHER_LANGUAGES = { [""] = true, text = true, yaml = true, js = true, cmake = true, nginx = true, ini = true }
 -- So have the commands that build, install, test or need two terminals.
 local OTHER_COMMANDS =
   { "cmake ", "luarocks ", "pkg-config ", "scripts/test.sh", "build/spec/", "spec/bench/", "another terminal", "TRACE" }

@@ -16,7 +16,7 @@ describe("the arena's page", function()
 
   local function serve(game, policy, options)
     options = options or {}
-    local host = command.start({
+    local arguments = {
       "serve",
       folder.path .. "/" .. game,
       "--policy=" .. folder.path .. "/" .. policy,
@@ -24,9 +24,10 @@ describe("the arena's page", function()
       "--web=" .. (options.address or "127.0.0.1:0"),
       "--key=" .. folder.path .. "/host.key",
       "--seconds=300",
-      "--guests",
       options.bots and "--bots=" .. options.bots,
-    })
+    }
+    if not options.has_no_guests then table.insert(arguments, "--guests") end
+    local host = command.start(arguments)
     hosts[#hosts + 1] = host
     host:read_line()
     host.address = (host:read_line() or ""):match("^web on http://(.+)/$") or error(host:finish("TERM").stderr)
@@ -250,6 +251,15 @@ describe("the arena's page", function()
     page:call("click", "#rejoin")
     page:await("document.body.dataset.connection === 'connected' && probe.label('carol')")
     assert.is_false(page:call("isVisible", "#notice"))
+  end)
+
+  it("says why it cannot join a host that takes no guests", function()
+    local host = serve("game.lua", "policy.lua", { has_no_guests = true })
+    local page = browser:open(("http://%s/"):format(host.address), SMALL)
+    finally(function() leave(page) end)
+    page:await("document.body.dataset.connection === 'disconnected'")
+    assert.matches("takes no guests: that needs serve --guests", page:text("#notice-reason"), 1, true)
+    host:finish("TERM")
   end)
 
   it("is smooth within a second of leaving the background, with no fast-forward and bounded memory", function()

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "uv/channel/internal.h"
 
-#define POLL_SECONDS 0.2
+#define POLL_SECONDS 0.1
 #define RETRY_SECONDS 5.0
 
 /* All zeroes for a path that leads to no regular file. */

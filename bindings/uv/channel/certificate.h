@@ -19,7 +19,7 @@ tl_status tl_certificate_open(const tl_allocator *allocator, const char *chain, 
 /* Its servers must be closed first. NULL is allowed. */
 void tl_certificate_close(tl_certificate *certificate);
 
-/* Call it often: it looks at the files a few times a second. */
+/* Call it often: it looks at the files ten times a second. */
 tl_renewal tl_certificate_update(tl_certificate *certificate, double now, tl_error *error);
 
 /* Reads the files, changed or not. */

@@ -21,15 +21,24 @@ bool tl_record_translate(tl_worker *worker, const tl_session *session, uint32_t 
   return true;
 }
 
-/* A tick restates the slots that are a period's ticks apart. It takes at most half of the room, and goes on from there
- * on the next: so a large view is refreshed more slowly, and its news does not wait for that. */
+/* A refresh gives way to news, but never stops. */
+static int64_t room_for_refresh(const tl_session *session, int64_t room) {
+  int64_t pending = 0;
+  for (uint32_t first = 0; first < session->slots.count; first += 64)
+    pending += __builtin_popcountll(session->pending.items[first / 64]);
+  return tl_max((room - pending) / 2, (room + 7) / 8);
+}
+
+/* A tick restates the slots that are a period's ticks apart. If it runs out of room, the next goes on from there, so a
+ * large view is refreshed more slowly. */
 static void refresh(const tl_replicator *replicator, tl_session *session, const tl_demand *demand) {
   double seconds = session->pacer.throttle.refresh;
   if (seconds == 0 && !demand->may_lose) return;
   uint32_t period =
       (uint32_t)fmax(1, round((seconds > 0 ? seconds : LOSSY_REFRESH_SECONDS) * replicator->rules->tick_rate));
   uint32_t *next = &session->refresh_from;
-  for (int64_t left = (demand->messages + 1) / 2; left && *next < session->slots.count; left--, *next += period) {
+  for (int64_t left = room_for_refresh(session, demand->messages); left && *next < session->slots.count;
+       left--, *next += period) {
     tl_slot_restate(replicator, session, *next);
     if (session->slots.items[*next].state == TL_SLOT_LEAVING)
       tl_slot_mark_pending(session, *next, replicator->world->tick);

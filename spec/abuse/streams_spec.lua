@@ -65,16 +65,11 @@ describe("a stream listener", function()
     local mapping = { kinds = { player = { position = "position" } } }
     net.bound = assert(host:listen({ dialect = "actor", address = "127.0.0.1:0", mapping = mapping }))
     local greedy = Raw.dial(net)
-    greedy:write(
-      "GET / HTTP/1.1\r\nHost: h\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
-        .. "Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\nSec-WebSocket-Version: 13\r\n\r\n"
-    )
-    net:await("the upgrade", function() return greedy:read() or greedy.received:find("\r\n\r\n") end)
-    local function say(text) greedy:write(binary.pack("BBI4", 0x81, 0x80 + #text, 0) .. text) end
-    say('{"type":"client:ready","clientId":"greedy","clientVersion":"1"}')
+    greedy:upgrade()
+    greedy:send_text('{"type":"client:ready","clientId":"greedy","clientVersion":"1"}')
     local first, snapshots = host:stats().ticks, 0
     Bystander.endure(net, honest, function()
-      say('{"type":"request_snapshot"}')
+      greedy:send_text('{"type":"request_snapshot"}')
       net:pass_ticks(1) -- The dialect drops a client that keeps above 120 messages a second.
       greedy:read()
       snapshots, greedy.received = snapshots + select(2, greedy.received:gsub("world:snapshot", "")), ""

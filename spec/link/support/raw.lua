@@ -61,6 +61,18 @@ function Raw.http(net, line, headers)
   return head and tonumber(head:match("^HTTP/%S+ (%d+)")), body, head and head:lower()
 end
 
+-- Makes it a WebSocket.
+function Raw:upgrade()
+  self:write(
+    "GET / HTTP/1.1\r\nHost: h\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
+      .. "Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\nSec-WebSocket-Version: 13\r\n\r\n"
+  )
+  self.net:await("the upgrade", function() return self:read() or self.received:find("\r\n\r\n") end)
+end
+
+-- Sends up to 125 bytes in a WebSocket's text frame.
+function Raw:send_text(text) return self:write(binary.pack("BBI4", 0x81, 0x80 + #text, 0) .. text) end
+
 function Raw:close() self.tcp:close() end
 
 return Raw

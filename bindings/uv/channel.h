@@ -31,7 +31,7 @@ typedef struct tl_channel_hooks {
 /* A timeout of 0 never passes. */
 typedef struct tl_channel_terms {
   bool is_websocket;
-  bool is_text;          /* WebSocket messages go as text */
+  bool is_text;          /* WebSocket messages are text both ways, and else binary */
   bool has_single_reads; /* the other end takes a message in one read, so no segment or TLS record may end within one */
   uint32_t message_max;  /* a longer one ends the channel once its length is known, before any of it is kept */
   double read_timeout;   /* for TLS and the upgrade together, and then for each message from its first byte */
@@ -67,6 +67,8 @@ typedef struct tl_channel_server_options {
   const tl_proxies *proxies; /* or NULL; their clients count toward `per_address_max` in their place */
   /* Each is NULL, or ends the cause of a refusal: of what looks like a proxy at its limit, and of an origin. */
   const char *proxy_advice, *origin_advice;
+  /* NULL, or told now and then why connections cannot be taken, and the remedy. It must not close the server. */
+  void (*starved)(void *context, const char *cause);
 } tl_channel_server_options;
 
 /* `address` gets the port that was bound. What the options point to must outlast the server. */

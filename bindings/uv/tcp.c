@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "uv/open_files.h"
 #include "uv/system_address.h"
 
 enum { BACKLOG = 4096, PROBE_SECONDS = 5, SILENCE_SECONDS = 20, UNSENT_BYTES = 16 << 10, DISCARDS_MAX = 256 };
@@ -24,6 +25,7 @@ static int abandon(int descriptor) {
 }
 
 static int prepare(int descriptor) {
+  tl_open_files_make_room(descriptor);
   if (descriptor < 0) return -1;
   if (fcntl(descriptor, F_SETFL, O_NONBLOCK) || fcntl(descriptor, F_SETFD, FD_CLOEXEC)) return abandon(descriptor);
   set_option(descriptor, SOL_SOCKET, SO_REUSEADDR, 1);

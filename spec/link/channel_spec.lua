@@ -6,7 +6,7 @@ local PROGRAM = shell.BUILD .. "/spec/channel_scenes"
 
 local UPGRADE = "GET /any/path HTTP/1.1\r\nHost: h\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
   .. "Sec-WebSocket-Key: AAECAwQFBgcICQoLDA0ODw==\r\nSec-WebSocket-Version: 13\r\n\r\n"
-local CONTINUATION, TEXT, BINARY, CLOSE, PING, FINAL = 0, 1, 2, 8, 9, 0x80
+local CONTINUATION, BINARY, CLOSE, PING, FINAL = 0, 2, 8, 9, 0x80
 local REFUSED = "UNREACHABLE(cannot connect: connection refused)"
 local TLS = " cert=@here.pem key=@here.key trusted=@here.pem"
 
@@ -169,15 +169,23 @@ describe("a channel", function()
   end)
 
   it(
-    "waits without spinning when out of descriptors",
-    function() assert.equal("spun=0 opened", (play("exhausted"))) end
+    "says once that it is out of descriptors, and waits without spinning",
+    function() assert.equal("starved(the process may have only 64 open files) spun=0 opened", (play("exhausted"))) end
   )
+
+  it("uses any descriptor and little memory, however high the limit on open files", function()
+    for _, limit in ipairs({ 9999999, 1073741816 }) do
+      local host = play("vast leave ws limit=" .. limit)
+      if host == "too few" then return pending("the hard limit on open files is under 2,700") end
+      assert.equal("opened 'a' 'b' LOST swollen=0", host)
+    end
+  end)
 
   it("takes messages split at every byte, or run together", function()
     local long = ("abcdefghijklmnopqrstuvw"):rep(9)
     local tcp = binary.pack("<s4s4s4s4", "one", "", long, "abcdef")
     local websocket = UPGRADE
-      .. frame(FINAL + TEXT, "one")
+      .. frame(FINAL + BINARY, "one")
       .. frame(FINAL + BINARY, "")
       .. frame(FINAL + BINARY, long)
       .. frame(BINARY, "ab")
@@ -189,8 +197,15 @@ describe("a channel", function()
       local host, reply = send(websocket .. frame(FINAL + CLOSE, "\3\232"), "ws step=" .. step)
       assert.equal("opened 'one' '' #207 'abcdef' LOST", host)
       assert.matches("^HTTP/1.1 101 ", reply)
-      if step == 1 then assert.matches("\138\2hi\136\2\3\232$", reply) end
+      assert.matches("\138\2hi\136\2\3\232$", reply)
     end
+  end)
+
+  it("takes frames that come with the upgrade, and has its last words heard under TLS", function()
+    files.write(folder .. "/sent", UPGRADE .. frame(FINAL + BINARY, "one") .. "\130\1x")
+    local host, reply = resend_securely()
+    assert.equal("opened 'one' BROKE_LIMIT(a WebSocket frame that is not masked)", host)
+    assert.matches("\r\n\r\n\136.\3\234a WebSocket frame that is not masked$", reply)
   end)
 
   it("refuses a claim of 4 GiB from its length alone", function()

@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "host/listen/listener.h"
+#include "uv/open_files.h"
 
 #define CROWD "tidelock.crowd"
 
@@ -67,11 +67,8 @@ static int read_typed(lua_State *L) {
 
 /* Raises the limit on open files toward the number wanted, and returns how many of them are allowed. */
 static int allow_open_files(lua_State *L) {
-  rlim_t wanted = (rlim_t)luaL_checkinteger(L, 1);
-  struct rlimit limit;
-  if (getrlimit(RLIMIT_NOFILE, &limit) || limit.rlim_cur >= wanted) return lua_settop(L, 1), 1;
-  struct rlimit raised = {.rlim_cur = wanted < limit.rlim_max ? wanted : limit.rlim_max, .rlim_max = limit.rlim_max};
-  return lua_pushinteger(L, (lua_Integer)(setrlimit(RLIMIT_NOFILE, &raised) ? limit : raised).rlim_cur), 1;
+  uint64_t limit = tl_open_files_allow((uint64_t)luaL_checkinteger(L, 1));
+  return lua_pushinteger(L, limit < INT32_MAX ? (lua_Integer)limit : INT32_MAX), 1;
 }
 
 static int same_file(lua_State *L) {

@@ -84,8 +84,8 @@ static void answer(void *inspector, const tl_http_request *request, tl_http_exch
     refuse(exchange, 404, "there is no such page");
 }
 
-static void ignore_refusal(void *inspector, const tl_address *remote, const char *cause) {
-  (void)inspector, (void)remote, (void)cause;
+static void report_shortage(void *inspector, const char *cause) {
+  tl_host_log(((tl_inspector *)inspector)->host, TL_LOG_ERROR, "the inspector cannot take a connection: %s", cause);
 }
 
 static tl_status start(tl_inspector *inspector, tl_address *address, tl_error *error) {
@@ -98,7 +98,7 @@ static tl_status start(tl_inspector *inspector, tl_address *address, tl_error *e
                                        .handshakes_max = 64,
                                        .context = inspector,
                                        .hooks = tl_page_hooks,
-                                       .refused = ignore_refusal,
+                                       .starved = report_shortage,
                                        .allows_upgrade = allows_upgrade,
                                        .request = answer};
   TL_TRY(tl_channel_listen(inspector->host->loop, address, &options, &inspector->server, error));

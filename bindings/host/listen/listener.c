@@ -153,6 +153,11 @@ static void report_refusal(void *listener, const tl_address *remote, const char 
   tl_listener_report(listener, remote, NULL, cause);
 }
 
+static void report_shortage(void *context, const char *cause) {
+  const tl_listener *listener = context;
+  tl_host_log(listener->host, TL_LOG_ERROR, "%s cannot take more connections: %s", listener->bound, cause);
+}
+
 tl_channel_server_options tl_listener_channel_options(tl_listener *listener) {
   const tl_listen_options *options = &listener->options;
   return (tl_channel_server_options){
@@ -167,6 +172,7 @@ tl_channel_server_options tl_listener_channel_options(tl_listener *listener) {
       .exempts_loopback = !options->max_per_address,
       .context = listener,
       .refused = report_refusal,
+      .starved = report_shortage,
       .allows_upgrade = tl_site_allows_origin,
       .request = tl_site_answer,
       .proxies = listener->proxies,

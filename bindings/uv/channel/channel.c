@@ -22,7 +22,7 @@ void tl_channel_fail(tl_channel *channel, tl_channel_fault fault, const char *fo
   va_start(arguments, format);
   vsnprintf(channel->cause, sizeof channel->cause, format, arguments);
   va_end(arguments);
-  channel->fault = fault == TL_CHANNEL_LOST && channel->dialling && !channel->is_ready ? TL_CHANNEL_UNREACHABLE : fault;
+  channel->fault = fault;
 }
 
 bool tl_channel_admits(tl_channel *channel, uint64_t size) {
@@ -34,11 +34,17 @@ bool tl_channel_admits(tl_channel *channel, uint64_t size) {
 
 void tl_channel_end(tl_channel *channel) {
   const tl_channel_server_options *options = channel->server ? tl_server_options(channel->server) : NULL;
-  tl_channel_close(channel);
-  if (channel->is_opened || !options)
-    channel->hooks.closed(channel->owner, channel->fault, channel->cause);
-  else if (options->refused && !channel->is_answered && channel->fault != TL_CHANNEL_LOST)
-    options->refused(options->context, &channel->remote, channel->cause);
+  bool was_opened = channel->is_opened, was_answered = channel->is_answered;
+  tl_channel_fault fault = channel->fault;
+  if (fault == TL_CHANNEL_LOST && channel->dialling && !channel->is_ready) fault = TL_CHANNEL_UNREACHABLE;
+  char cause[sizeof channel->cause];
+  memcpy(cause, channel->cause, sizeof cause);
+  bool lingers = options && channel->has_last_words && fault == TL_CHANNEL_BROKE_LIMIT && !was_answered;
+  (lingers ? tl_server_linger : tl_channel_close)(channel);
+  if (was_opened || !options)
+    channel->hooks.closed(channel->owner, fault, cause);
+  else if (options->refused && !was_answered && fault != TL_CHANNEL_LOST)
+    options->refused(options->context, &channel->remote, cause);
 }
 
 static double due(double since, double timeout) { return timeout > 0 ? since + timeout : INFINITY; }
@@ -163,7 +169,8 @@ tl_channel *tl_channel_create(uv_loop_t *loop, const tl_channel_terms *terms, co
   tl_channel *channel = tl_allocate_from(terms->allocator, sizeof *channel);
   if (!channel) return NULL;
   *channel = (tl_channel){.descriptor = -1, .terms = *terms, .hooks = *hooks, .owner = context};
-  channel->input.allocator = channel->output.allocator = terms->allocator;
+  channel->input = channel->output = channel->wire_input = channel->wire_output =
+      (tl_queue){.allocator = terms->allocator};
   channel->reading_since = tl_now();
   channel->blocked_since = channel->timer_due = INFINITY;
   uv_timer_init(loop, &channel->timer);
@@ -171,20 +178,20 @@ tl_channel *tl_channel_create(uv_loop_t *loop, const tl_channel_terms *terms, co
   return channel;
 }
 
-bool tl_channel_watch(tl_channel *channel, int descriptor) {
+void tl_channel_start(tl_channel *channel, int descriptor) {
   channel->descriptor = descriptor;
+  channel->carrier = channel->terms.is_websocket ? tl_web_carrier() : tl_stream_of(channel);
+  channel->is_blocked = true; /* so that it gets a first turn */
   tl_tcp_suit_players(descriptor);
   uv_poll_t *poll = tl_allocate_from(channel->terms.allocator, sizeof *poll);
   if (!poll || uv_poll_init_socket(channel->timer.loop, poll, descriptor)) {
     tl_release(poll);
-    tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "out of memory");
-    return false;
+    return tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "out of memory");
   }
   poll->data = channel;
   channel->poll = poll;
   channel->events = 0;
   wait_for_more(channel);
-  return true;
 }
 
 void tl_channel_unwatch(tl_channel *channel) {
@@ -202,10 +209,10 @@ bool tl_channel_send(tl_channel *channel, const uint8_t *bytes, size_t size) {
 }
 
 static void write_output(tl_channel *channel) {
-  if (channel->carrier && (channel->is_ready || channel->is_answered) && !channel->cannot_write)
-    channel->carrier->write(channel);
+  if (channel->has_stream && !channel->cannot_write) channel->carrier->write(channel);
   if (!channel->cannot_write) return;
   tl_queue_drop(&channel->output, channel->output.size);
+  tl_queue_drop(&channel->wire_output, channel->wire_output.size);
   channel->is_blocked = false;
 }
 
@@ -215,7 +222,7 @@ void tl_channel_flush(tl_channel *channel) {
   wait_for_more(channel);
 }
 
-size_t tl_channel_backlog(const tl_channel *channel) { return channel->output.size + channel->held; }
+size_t tl_channel_backlog(const tl_channel *channel) { return channel->output.size + channel->wire_output.size; }
 
 size_t tl_channel_undelivered(const tl_channel *channel) {
   return tl_channel_backlog(channel) + tl_segments_unacknowledged(channel->descriptor);
@@ -231,10 +238,11 @@ static void free_channel(uv_handle_t *timer) {
   tl_channel *channel = timer->data;
   if (channel->carrier) channel->carrier->release(channel);
   tl_dial_forget(channel);
-  tl_web_release(channel->web);
   tl_tls_release(channel->tls);
   tl_queue_release(&channel->input);
   tl_queue_release(&channel->output);
+  tl_queue_release(&channel->wire_input);
+  tl_queue_release(&channel->wire_output);
   tl_release(channel);
 }
 

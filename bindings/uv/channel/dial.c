@@ -35,13 +35,10 @@ static bool parse(tl_dialling *dialling, const char *text, bool allows_path) {
 
 static void connect_to(tl_channel *channel, const struct addrinfo *address) {
   channel->remote = from_system((const system_address *)address->ai_addr);
-  channel->is_blocked = true;
-  if (channel->web) return tl_web_dial(channel);
   int descriptor = tl_tcp_dial(&channel->remote);
   if (descriptor < 0)
     return tl_channel_fail(channel, TL_CHANNEL_UNREACHABLE, "cannot connect: %s", uv_strerror(-errno));
-  channel->carrier = channel->tls ? tl_tls_carrier() : &tl_stream_carrier;
-  tl_channel_watch(channel, descriptor);
+  tl_channel_start(channel, descriptor);
 }
 
 bool tl_dial_next(tl_channel *channel) {
@@ -98,7 +95,7 @@ static tl_status start(tl_channel *channel, const tl_channel_dial_options *optio
                    text);
   uv_loop_t *loop = channel->timer.loop;
   if (options->uses_tls) TL_TRY(tl_tls_for_client(options->trusted, &channel->tls, error));
-  if (options->terms.is_websocket) TL_TRY(tl_web_for_client(loop, options->uses_tls, &channel->web, error));
+  if (options->terms.is_websocket) TL_TRY(tl_web_check_built(error));
   /* A number needs no lookup, and so no thread. */
   struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICHOST};
   if (getaddrinfo(dialling->name, dialling->port, &hints, &dialling->found)) {

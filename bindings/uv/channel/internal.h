@@ -1,5 +1,5 @@
-/* What the parts of a channel share. A carrier moves bytes between the socket and two queues, which hold messages as
-   TCP frames them whatever the wire; hooks, limits and timeouts work on those queues alone. */
+/* What the parts of a channel share. A carrier moves bytes between the socket and `input` and `output`, which hold
+   messages as TCP frames them whatever the wire; hooks, limits and timeouts work on those queues alone. */
 #pragma once
 
 #include "base/little_endian.h"
@@ -37,12 +37,15 @@ struct tl_channel {
   tl_address remote;
 
   tl_queue input, output;
-  size_t held; /* bytes that have left `output` but not reached the system */
+  tl_queue wire_input, wire_output; /* the bytes of HTTP and WebSocket, as they are on the stream */
+  bool has_stream;                  /* any TLS handshake is over */
   bool is_connected, is_ready, is_opened, is_closed;
-  bool is_blocked;    /* it waits for the socket to be writable */
-  bool cannot_write;  /* what the other end sent before it went is still to be read */
-  bool is_in_message; /* the carrier has part of one that `input` does not show */
-  bool is_answered;   /* it was an HTTP request, so its end is no refusal */
+  bool is_blocked;     /* it waits for the socket to be writable */
+  bool cannot_write;   /* what the other end sent before it went is still to be read */
+  bool is_in_message;  /* the carrier has part of one that `input` does not show */
+  bool is_answered;    /* it has no owner and says no more, so its end is no refusal */
+  bool has_last_words; /* it has failed, and `wire_output` ends with why */
+  bool is_shut;        /* its answer or its last words have gone */
   bool has_pong, owes_ping;
   double reading_since, blocked_since, timer_due; /* INFINITY when not */
 
@@ -56,16 +59,27 @@ struct tl_channel {
 
   tl_tls *tls;
   struct ssl_st *session;
-  tl_web *web;
-  struct lws *peer;
+  bool is_taking_text;
   size_t unfinished; /* bytes at the end of `input`, of a WebSocket message whose end is to come */
   size_t unsent;     /* bytes at the start of `output`, of one whose start has gone */
 };
 
+/* What the carriers for TCP and TLS fill and drain, and tell when they can. */
+static inline tl_queue *tl_stream_input(tl_channel *channel) {
+  return channel->terms.is_websocket ? &channel->wire_input : &channel->input;
+}
+static inline tl_queue *tl_stream_output(tl_channel *channel) {
+  return channel->terms.is_websocket ? &channel->wire_output : &channel->output;
+}
+static inline void tl_stream_begin(tl_channel *channel) {
+  channel->has_stream = true;
+  channel->is_ready |= !channel->terms.is_websocket;
+}
+
 /* channel.c */
 tl_channel *tl_channel_create(uv_loop_t *loop, const tl_channel_terms *terms, const tl_channel_hooks *hooks,
                               void *context);
-bool tl_channel_watch(tl_channel *channel, int descriptor);
+void tl_channel_start(tl_channel *channel, int descriptor); /* gives it the socket, and a carrier */
 void tl_channel_unwatch(tl_channel *channel);
 void tl_channel_wake(tl_channel *channel);
 
@@ -93,7 +107,14 @@ extern const tl_carrier tl_stream_carrier;
 
 /* server.c */
 const tl_channel_server_options *tl_server_options(const tl_channel_server *server);
+tl_web *tl_server_web(const tl_channel_server *server);
 void tl_server_forget(tl_channel *channel);
+
+/* Keeps a failed channel among the handshakes, until the other end has read its last words and closed. */
+void tl_server_linger(tl_channel *channel);
+
+/* Fails the channel for want of a file descriptor. */
+void tl_server_starve(tl_channel *channel);
 
 /* For a request with a proxy's headers. A trusted proxy's channel becomes its client's, and may then fail the limit. */
 void tl_server_take_forwarding(tl_channel *channel, const char *forwarded_for);
@@ -102,6 +123,8 @@ void tl_server_take_forwarding(tl_channel *channel, const char *forwarded_for);
 tl_tls *tl_certificate_tls(const tl_certificate *certificate);
 
 /* dial.c */
+enum { TL_UPGRADE_PROOF_BYTES = 29 };
+
 struct tl_dialling {
   uv_getaddrinfo_t lookup;
   tl_channel *channel; /* NULL once closed */
@@ -109,6 +132,7 @@ struct tl_dialling {
   struct addrinfo *found, *next;
   double next_due; /* when an address that is silent makes way for the next */
   char name[256], port[6], authority[264];
+  char proof[TL_UPGRADE_PROOF_BYTES]; /* that a WebSocket's server must give; "" until it is asked */
   char path[];
 };
 
@@ -123,12 +147,14 @@ tl_tls *tl_tls_share(tl_tls *tls);
 void tl_tls_release(tl_tls *tls);
 const tl_carrier *tl_tls_carrier(void);
 
-/* web/context.c. A server has a context of its own, and the channels dialled on a loop share one. */
-tl_status tl_web_for_server(tl_tls *tls, tl_web **web, tl_error *error);
-tl_status tl_web_for_client(uv_loop_t *loop, bool uses_tls, tl_web **web, tl_error *error);
-tl_web *tl_web_share(tl_web *web);
-void tl_web_release(tl_web *web);
+static inline const tl_carrier *tl_stream_of(const tl_channel *channel) {
+  return channel->tls ? tl_tls_carrier() : &tl_stream_carrier;
+}
 
-/* web/websocket.c. Each sets the carrier, or fails the channel. */
-void tl_web_adopt(tl_channel *channel, int descriptor);
-void tl_web_dial(tl_channel *channel);
+/* web/context.c: a server's parser of requests */
+tl_status tl_web_create(tl_web **web, tl_error *error);
+void tl_web_destroy(tl_web *web);
+
+/* web/websocket.c */
+tl_status tl_web_check_built(tl_error *error);
+const tl_carrier *tl_web_carrier(void);

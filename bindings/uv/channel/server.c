@@ -1,5 +1,7 @@
 /* Accepts connections, and bounds how many there are. */
 #include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -7,11 +9,16 @@
 #include "base/error.h"
 #include "base/map.h"
 #include "uv/channel/internal.h"
+#include "uv/open_files.h"
 #include "uv/tcp.h"
 
 #define PAUSE_SECONDS 0.1
+#define QUIET_SECONDS 10.0 /* between warnings */
 
 enum { ACCEPTS_PER_TURN = 32 };
+
+/* No connection gets the last descriptors, so that a full host can still reload its policy and parse a request. */
+enum { RESERVED_FILES = 8 };
 
 /* Set in a network's count once it has sent a proxy's headers. */
 #define HAS_FORWARDED ((uint64_t)1 << 32)
@@ -24,12 +31,14 @@ struct tl_channel_server {
   tl_web *web;
   tl_channel *oldest, *newest;
   uint32_t handshakes;
+  double quiet_until;
   tl_memory memory;
   tl_map counts; /* of connections, by network */
   uint8_t secret[crypto_shorthash_KEYBYTES];
 };
 
 const tl_channel_server_options *tl_server_options(const tl_channel_server *server) { return &server->options; }
+tl_web *tl_server_web(const tl_channel_server *server) { return server->web; }
 
 static void count_address(tl_channel_server *server, tl_channel *channel) {
   const tl_channel_server_options *options = &server->options;
@@ -83,6 +92,38 @@ void tl_server_forget(tl_channel *channel) {
     tl_map_remove(&server->counts, key);
 }
 
+void tl_server_linger(tl_channel *channel) {
+  channel->is_opened = false;
+  channel->is_answered = true;
+  channel->reading_since = tl_now();
+  *channel->cause = 0;
+  tl_queue_release(&channel->input);
+  tl_queue_release(&channel->output);
+  if (!channel->is_handshake) begin_handshake(channel->server, channel);
+  tl_channel_flush(channel);
+}
+
+static void warn_of_shortage(tl_channel_server *server, int cause) {
+  double now = tl_now();
+  if (!server->options.starved || now < server->quiet_until) return;
+  server->quiet_until = now + QUIET_SECONDS;
+  char text[256];
+  if (cause == EMFILE)
+    snprintf(text, sizeof text,
+             "the process may have only %" PRIu64
+             " open files; raise the hard limit (ulimit -Hn, systemd's LimitNOFILE or docker's --ulimit nofile)",
+             tl_open_files_limit());
+  else
+    snprintf(text, sizeof text, "%s",
+             cause == ENFILE ? "the system is out of open files; raise fs.file-max" : uv_strerror(-cause));
+  server->options.starved(server->options.context, text);
+}
+
+void tl_server_starve(tl_channel *channel) {
+  tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "too many open files");
+  warn_of_shortage(channel->server, EMFILE);
+}
+
 static void admit(tl_channel_server *server, int descriptor, tl_address remote) {
   const tl_channel_server_options *options = &server->options;
   tl_channel *channel = tl_channel_create(server->timer.loop, &options->terms, &options->hooks, options->context);
@@ -92,18 +133,13 @@ static void admit(tl_channel_server *server, int descriptor, tl_address remote) 
   channel->is_connected = true;
   channel->is_from_proxy = tl_proxies_include(options->proxies, &channel->remote);
   channel->tls = tl_tls_share(tl_certificate_tls(options->certificate));
-  channel->web = tl_web_share(server->web);
   begin_handshake(server, channel);
   if (!options->exempts_loopback || !tl_address_is_loopback(&channel->remote)) count_address(server, channel);
-  if (*channel->cause) {
+  if ((uint64_t)descriptor + RESERVED_FILES >= tl_open_files_limit()) tl_server_starve(channel);
+  if (*channel->cause)
     close(descriptor);
-  } else if (channel->web) {
-    tl_web_adopt(channel, descriptor);
-  } else {
-    channel->carrier = channel->tls ? tl_tls_carrier() : &tl_stream_carrier;
-    channel->is_blocked = true; /* so that it gets a first turn */
-    tl_channel_watch(channel, descriptor);
-  }
+  else
+    tl_channel_start(channel, descriptor);
   if (!*channel->cause) {
     if (!options->handshakes_max || server->handshakes <= options->handshakes_max) return;
     channel = server->oldest;
@@ -134,9 +170,10 @@ static void accept_some(uv_poll_t *poll, int status, int events) {
       return;
     } else {
       /* Out of descriptors, the listener stays readable, and would spin. */
+      int cause = status < 0 ? -status : errno;
       uv_poll_stop(poll);
       tl_timer_arm(&server->timer, resume, tl_now() + PAUSE_SECONDS);
-      return;
+      return warn_of_shortage(server, cause);
     }
   }
 }
@@ -145,8 +182,7 @@ static tl_status start(tl_channel_server *server, tl_address *address, tl_error 
   const tl_channel_server_options *options = &server->options;
   TL_TRY(tl_crypto_start(error));
   crypto_shorthash_keygen(server->secret);
-  if (options->terms.is_websocket)
-    TL_TRY(tl_web_for_server(tl_certificate_tls(options->certificate), &server->web, error));
+  if (options->terms.is_websocket) TL_TRY(tl_web_create(&server->web, error));
   TL_TRY(
       tl_tcp_serve(options->terms.allocator, server->timer.loop, address, &server->descriptor, &server->poll, error));
   server->poll->data = server;
@@ -172,7 +208,7 @@ tl_status tl_channel_listen(uv_loop_t *loop, tl_address *address, const tl_chann
 
 static void free_server(uv_handle_t *timer) {
   tl_channel_server *server = timer->data;
-  tl_web_release(server->web);
+  tl_web_destroy(server->web);
   tl_map_destroy(&server->counts);
   tl_release(server);
 }

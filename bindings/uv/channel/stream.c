@@ -6,12 +6,12 @@
 #include "uv/tcp.h"
 
 static void serve(tl_channel *channel, int events) {
-  channel->is_ready = true;
+  tl_stream_begin(channel);
   if (events & UV_WRITABLE) channel->is_blocked = false;
   if (!(events & UV_READABLE)) return;
   uint8_t bytes[TL_READ_BYTES];
   ssize_t size = recv(channel->descriptor, bytes, sizeof bytes, 0);
-  if (size > 0 && !tl_queue_add(&channel->input, bytes, (size_t)size))
+  if (size > 0 && !tl_queue_add(tl_stream_input(channel), bytes, (size_t)size))
     tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "out of memory");
   if (size == 0) tl_channel_fail(channel, TL_CHANNEL_LOST, TL_CLOSED_BY_PEER);
   if (size < 0 && !tl_tcp_would_block()) tl_channel_fail(channel, TL_CHANNEL_LOST, "%s", uv_strerror(-errno));
@@ -40,7 +40,7 @@ static void write_messages(tl_channel *channel) {
 }
 
 static void write_queue(tl_channel *channel) {
-  tl_queue *output = &channel->output;
+  tl_queue *output = tl_stream_output(channel);
   if (!output->size) return;
   if (channel->terms.has_single_reads) return write_messages(channel);
   ssize_t sent = tl_tcp_send(channel->descriptor, tl_queue_front(output), output->size);

@@ -16,18 +16,14 @@ tl_status tl_tls_for_server(const char *certificate, const char *private_key, tl
   return lack("TLS", error);
 }
 tl_status tl_tls_for_client(const char *trusted, tl_tls **tls, tl_error *error) { return lack("TLS", error); }
-tl_status tl_web_for_server(tl_tls *tls, tl_web **web, tl_error *error) { return lack("WebSocket", error); }
-tl_status tl_web_for_client(uv_loop_t *loop, bool uses_tls, tl_web **web, tl_error *error) {
-  return lack("WebSocket", error);
-}
+tl_status tl_web_create(tl_web **web, tl_error *error) { return lack("WebSocket", error); }
+tl_status tl_web_check_built(tl_error *error) { return lack("WebSocket", error); }
 
 tl_tls *tl_tls_share(tl_tls *tls) { return NULL; }
-tl_web *tl_web_share(tl_web *web) { return NULL; }
+const tl_carrier *tl_web_carrier(void) { return NULL; }
 const tl_carrier *tl_tls_carrier(void) { return NULL; }
 void tl_tls_release(tl_tls *tls) {}
-void tl_web_release(tl_web *web) {}
-void tl_web_adopt(tl_channel *channel, int descriptor) {}
-void tl_web_dial(tl_channel *channel) {}
+void tl_web_destroy(tl_web *web) {}
 void tl_http_respond(tl_http_exchange *exchange, int status, const char *content_type, const char *const *headers,
                      const void *body, size_t size) {}
 

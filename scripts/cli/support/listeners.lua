@@ -69,7 +69,6 @@ local function listen(host, values, options, is_stream)
     options.certificate, options.private_key = values.certificate, values.private_key
     options.tls_proxy = values.tls_proxy
     options.trusted_proxies = values.trusted_proxies and { values.trusted_proxies }
-    native.allow_open_files(2 * values.max_clients + 2048)
   end
   return attempt(host.listen, host, options)
 end

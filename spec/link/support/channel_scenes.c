@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "uv/channel.h"
+#include "uv/open_files.h"
 #include "uv/tcp.h"
 
 enum { BIG = 3 << 20, CROWD = 100, PATIENCE_SECONDS = 20 };
@@ -310,16 +311,46 @@ static int count_turns(double seconds) {
   return turns;
 }
 
+static void on_starved(void *context, const char *cause) { NOTE((side *)context, " starved(%.39s)", cause); }
+
+/* The rest of the program takes every descriptor for a while. */
 static void exhausted(void) {
+  enum { LIMIT = 64 };
+  serving.starved = on_starved;
   listen_here();
-  int caller = tl_tcp_dial(&address);
-  struct rlimit before;
-  getrlimit(RLIMIT_NOFILE, &before);
-  setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, before.rlim_max});
-  NOTE(&host, " spun=%d", count_turns(0.2) > 20);
-  setrlimit(RLIMIT_NOFILE, &before);
+  int caller = tl_tcp_dial(&address), first = dup(caller);
+  setrlimit(RLIMIT_NOFILE, &(struct rlimit){LIMIT, LIMIT});
+  int taken[LIMIT] = {first}, count = 1;
+  while ((taken[count] = dup(caller)) >= 0) count++;
+  int turns = count_turns(0.25);
+  while (count) close(taken[--count]);
+  NOTE(&host, " spun=%d", turns > 20);
   await(&host.opens, 1);
   close(caller);
+}
+
+/* Stands in for a limit on open files that only root could set. A sanitizer calls it before it can check anything. */
+static long claimed_limit;
+long real_sysconf(int name) __asm__("__sysconf");
+__attribute__((visibility("default"), no_sanitize("address", "thread", "undefined"))) long sysconf(int name) {
+  return name == _SC_OPEN_MAX && claimed_limit ? claimed_limit : real_sysconf(name);
+}
+
+static long peak_kilobytes(void) {
+  struct rusage usage;
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_maxrss;
+}
+
+/* A visit on descriptors past 2,560. */
+static void vast(void) {
+  enum { TAKEN = 2600 };
+  long before = peak_kilobytes();
+  claimed_limit = strtol(option("limit=", "0"), NULL, 10);
+  if (tl_open_files_allow(TAKEN + 100) < TAKEN + 100) return (void)NOTE(&host, " too few");
+  for (int descriptor = 0; descriptor >= 0 && descriptor < TAKEN;) descriptor = dup(STDOUT_FILENO);
+  visit();
+  NOTE(&host, " swollen=%d", peak_kilobytes() - before > 50 << 10);
 }
 
 /* A bare socket sends standard input, `step` bytes a turn, and copies what it gets to the file `reply`.
@@ -353,10 +384,10 @@ int main(int count, char **given) {
   static const struct {
     const char *name;
     void (*play)(void);
-  } scenes[] = {{"echo", echo},           {"visit", visit},         {"goodbye", goodbye}, {"stall", stall},
-                {"too_large", too_large}, {"limit", limit},         {"crowd", crowd},     {"nobody", nobody},
-                {"abandon", abandon},     {"exhausted", exhausted}, {"raw", raw},         {"vanish", vanish},
-                {"serve", serve}};
+  } scenes[] = {
+      {"echo", echo},   {"visit", visit},   {"goodbye", goodbye}, {"stall", stall},     {"too_large", too_large},
+      {"limit", limit}, {"crowd", crowd},   {"nobody", nobody},   {"abandon", abandon}, {"exhausted", exhausted},
+      {"raw", raw},     {"vanish", vanish}, {"serve", serve},     {"vast", vast}};
   if (count < 2) return 2;
   arguments = given + 2;
   signal(SIGPIPE, SIG_DFL);

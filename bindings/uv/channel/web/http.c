@@ -1,10 +1,10 @@
 /* HTTP requests and their answers. Each connection serves one. */
+#include <errno.h>
 #include <math.h>
+#include <stdarg.h>
 #include <stdio.h>
 
 #include "uv/channel/web/web.h"
-
-enum { TOO_MANY_REQUESTS = 429 };
 
 struct tl_http_exchange {
   tl_channel *channel;
@@ -50,16 +50,14 @@ static const char *copy_query(request_text *text, struct lws *peer) {
 }
 
 /* Fails the channel if its proxy speaks for a client that has too many connections. */
-static tl_http_request read_request(tl_channel *channel, request_text *text) {
+static tl_http_request read_request(tl_channel *channel, struct lws *peer, request_text *text) {
   static const struct {
     const char *name;
     enum lws_token_indexes token;
   } methods[] = {{"GET", WSI_TOKEN_GET_URI},         {"HEAD", WSI_TOKEN_HEAD_URI}, {"POST", WSI_TOKEN_POST_URI},
                  {"OPTIONS", WSI_TOKEN_OPTIONS_URI}, {"PUT", WSI_TOKEN_PUT_URI},   {"PATCH", WSI_TOKEN_PATCH_URI},
                  {"DELETE", WSI_TOKEN_DELETE_URI}};
-  struct lws *peer = channel->peer;
   tl_http_request request = {.path = ""};
-  text->used = 0;
   for (size_t i = 0; i < sizeof methods / sizeof *methods && !*request.path; i++) {
     request.method = methods[i].name;
     request.path = copy_header(text, peer, methods[i].token);
@@ -79,38 +77,57 @@ static tl_http_request read_request(tl_channel *channel, request_text *text) {
 
 static bool is_control(char letter) { return (uint8_t)letter < ' ' || letter == 127; }
 
-static bool is_over(const tl_channel *channel) { return channel->is_closed || channel->is_answered || *channel->cause; }
+typedef struct reading {
+  tl_channel *channel;
+  tl_http_request request; /* with no path if it is malformed */
+  bool is_upgrade;
+  tl_upgrade_request upgrade;
+  request_text text;
+} reading;
 
-/* Without an answer, the proxy would take the host for broken and send it nobody for a while. */
-static bool turns_away(const tl_channel *channel) {
-  if (*channel->cause) lws_return_http_status(channel->peer, TOO_MANY_REQUESTS, NULL);
-  return *channel->cause;
+static void take_head(void *context, struct lws *head) {
+  reading *self = context;
+  request_text *text = &self->text;
+  self->is_upgrade = tl_upgrade_is_offered(copy_header(text, head, WSI_TOKEN_UPGRADE));
+  self->upgrade.connection = copy_header(text, head, WSI_TOKEN_CONNECTION);
+  self->upgrade.key = copy_header(text, head, WSI_TOKEN_KEY);
+  self->upgrade.version = copy_header(text, head, WSI_TOKEN_VERSION);
+  self->upgrade.protocols = copy_header(text, head, WSI_TOKEN_PROTOCOL);
+  self->request = read_request(self->channel, head, text);
 }
 
-bool tl_http_allows_upgrade(tl_channel *channel) {
-  if (is_over(channel)) return false;
+static void answer_upgrade(tl_channel *channel, const reading *given) {
   const tl_channel_server_options *options = tl_server_options(channel->server);
-  request_text text;
-  tl_http_request request = read_request(channel, &text);
-  if (turns_away(channel)) return false;
-  if (!options->allows_upgrade || options->allows_upgrade(options->context, &request)) return true;
-  tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "a WebSocket from origin \"%.100s\" is not allowed%s",
-                  request.origin, options->origin_advice ? options->origin_advice : "");
-  for (char *at = channel->cause; *at; at++)
-    if (is_control(*at) || (uint8_t)*at > 127) *at = '?';
-  lws_return_http_status(channel->peer, HTTP_STATUS_FORBIDDEN, NULL);
-  return false;
+  if (options->allows_upgrade && !options->allows_upgrade(options->context, &given->request))
+    tl_http_reject(channel, 403, "a WebSocket from origin \"%.100s\" is not allowed%s", given->request.origin,
+                   options->origin_advice ? options->origin_advice : "");
+  else if (!channel->is_closed)
+    tl_upgrade_grant(channel, &given->request, &given->upgrade);
 }
 
-void tl_http_answer(tl_channel *channel) {
-  if (is_over(channel)) return;
+static void answer(tl_channel *channel, const tl_http_request *request) {
   const tl_channel_server_options *options = tl_server_options(channel->server);
-  request_text text;
-  tl_http_request request = read_request(channel, &text);
-  if (turns_away(channel)) return;
-  tl_http_exchange exchange = {channel, strcmp(request.method, "HEAD") != 0};
-  if (options->request && *request.path) options->request(options->context, &request, &exchange);
+  tl_http_exchange exchange = {channel, strcmp(request->method, "HEAD") != 0};
+  if (options->request) options->request(options->context, request, &exchange);
   tl_http_respond(&exchange, 404, "text/plain", NULL, "Not found\n", 10);
+}
+
+/* Even a refusal is an answer, or a proxy would take the host for broken and send it nobody for a while. */
+void tl_http_take_request(tl_channel *channel, size_t size) {
+  if (*channel->cause) return;
+  reading given = {channel, .request.path = ""};
+  if (!tl_web_parse(tl_server_web(channel->server), tl_queue_front(&channel->wire_input), size, take_head, &given)) {
+    if (errno == EMFILE) tl_server_starve(channel);
+    tl_http_reject(channel, 503, "no room to read its request");
+  } else if (*channel->cause) {
+    tl_http_reject(channel, 429, "too many connections");
+  } else if (!*given.request.path) {
+    tl_http_reject(channel, 400, TL_MALFORMED_REQUEST);
+  } else if (given.is_upgrade) {
+    answer_upgrade(channel, &given);
+  } else {
+    answer(channel, &given.request);
+  }
 }
 
 static const char *status_phrase(int status) {
@@ -122,6 +139,10 @@ static const char *status_phrase(int status) {
     case 403: return "Forbidden";
     case 404: return "Not Found";
     case 405: return "Method Not Allowed";
+    case 426: return "Upgrade Required";
+    case 429: return "Too Many Requests";
+    case 431: return "Request Header Fields Too Large";
+    case 503: return "Service Unavailable";
     default: return "";
   }
 }
@@ -139,13 +160,9 @@ static bool add_header(tl_queue *output, const char *name, const char *value) {
   return add_text(output, name) && add_text(output, ": ") && add_text(output, value) && add_text(output, "\r\n");
 }
 
-void tl_http_respond(tl_http_exchange *exchange, int status, const char *content_type, const char *const *headers,
-                     const void *body, size_t size) {
-  tl_channel *channel = exchange->channel;
-  if (channel->is_answered) return;
-  channel->is_answered = true;
-  channel->reading_since = INFINITY;
-  tl_queue *output = &channel->output;
+static bool write_answer(const tl_http_exchange *exchange, int status, const char *content_type,
+                         const char *const *headers, const void *body, size_t size) {
+  tl_queue *output = &exchange->channel->wire_output;
   bool has_body = status != 204 && status != 304;
   char line[80], length[24];
   snprintf(line, sizeof line, "HTTP/1.1 %d %s\r\nConnection: close\r\n", status, status_phrase(status));
@@ -153,29 +170,29 @@ void tl_http_respond(tl_http_exchange *exchange, int status, const char *content
   bool fits = add_text(output, line) && add_header(output, "Content-Type", content_type) &&
               add_header(output, "Content-Length", has_body ? length : NULL);
   for (; fits && headers && *headers; headers += 2) fits = add_header(output, headers[0], headers[1]);
-  fits = fits && add_text(output, "\r\n") && tl_queue_add(output, body, has_body && exchange->wants_body ? size : 0);
-  if (!fits) tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "out of memory");
+  return fits && add_text(output, "\r\n") && tl_queue_add(output, body, has_body && exchange->wants_body ? size : 0);
 }
 
-static const tl_carrier *stream_of(const tl_channel *channel) {
-  return channel->tls ? tl_tls_carrier() : &tl_stream_carrier;
+void tl_http_respond(tl_http_exchange *exchange, int status, const char *content_type, const char *const *headers,
+                     const void *body, size_t size) {
+  tl_channel *channel = exchange->channel;
+  if (channel->is_answered) return;
+  channel->is_answered = true;
+  channel->reading_since = INFINITY;
+  if (!write_answer(exchange, status, content_type, headers, body, size))
+    tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "out of memory");
 }
 
-static void discard_input(tl_channel *channel, int events) {
-  stream_of(channel)->serve(channel, events);
-  tl_queue_drop(&channel->input, channel->input.size);
+void tl_http_reject(tl_channel *channel, int status, const char *format, ...) {
+  static const char *const versions[] = {"Upgrade", "websocket", "Sec-WebSocket-Version", "13", NULL};
+  char cause[sizeof channel->cause];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(cause, sizeof cause, format, arguments);
+  va_end(arguments);
+  for (char *at = cause; *at; at++)
+    if (is_control(*at) || (uint8_t)*at > 127) *at = '?';
+  tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "%s", cause);
+  channel->has_last_words =
+      write_answer(&(tl_http_exchange){channel, false}, status, NULL, status == 426 ? versions : NULL, NULL, 0);
 }
-
-/* Closing while a request's body is still coming would reset the connection, and the answer could be lost. */
-static void write_answer(tl_channel *channel) {
-  if (!channel->output.size) return;
-  stream_of(channel)->write(channel);
-  if (channel->output.size && !channel->cannot_write) return;
-  if (channel->session && !channel->cannot_write) SSL_shutdown(channel->session);
-  shutdown(channel->descriptor, SHUT_WR);
-  channel->reading_since = tl_now();
-}
-
-static void release(tl_channel *channel) { stream_of(channel)->release(channel); }
-
-const tl_carrier tl_answer_carrier = {discard_input, write_answer, release};

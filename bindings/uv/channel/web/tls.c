@@ -24,7 +24,7 @@ static tl_status refuse_file(SSL_CTX *context, const char *what, const char *pat
   return TL_IO;
 }
 
-void tl_tls_configure(SSL_CTX *context) {
+static void configure(SSL_CTX *context) {
   SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
   SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
 #ifdef SSL_OP_IGNORE_UNEXPECTED_EOF
@@ -39,7 +39,7 @@ void tl_tls_configure(SSL_CTX *context) {
 static SSL_CTX *create_context(void) {
   ERR_clear_error();
   SSL_CTX *context = SSL_CTX_new(TLS_method());
-  if (context) tl_tls_configure(context);
+  if (context) configure(context);
   return context;
 }
 
@@ -109,17 +109,6 @@ static bool demand_name(SSL *session, tl_tls *tls, const char *name) {
          SSL_set1_verify_cert_store(session, SSL_CTX_get_cert_store(tl_tls_context(tls)));
 }
 
-/* libwebsockets makes its sessions with the certificate that the server began with. That one must be cleared, as
-   OpenSSL keeps one for each type of key. */
-static bool show_certificate(SSL *session, SSL_CTX *context) {
-  X509 *certificate = SSL_CTX_get0_certificate(context);
-  if (SSL_get_certificate(session) == certificate) return true;
-  STACK_OF(X509) *chain = NULL;
-  SSL_CTX_get0_chain_certs(context, &chain);
-  SSL_certs_clear(session);
-  return SSL_use_cert_and_key(session, certificate, SSL_CTX_get0_privatekey(context), chain, 1);
-}
-
 bool tl_tls_bind(tl_channel *channel, SSL *session, int descriptor) {
   static uv_once_t once = UV_ONCE_INIT;
   uv_once(&once, define_writer);
@@ -129,9 +118,7 @@ bool tl_tls_bind(tl_channel *channel, SSL *session, int descriptor) {
     BIO_set_data(writer, (void *)(intptr_t)descriptor);
     BIO_set_init(writer, 1);
     SSL_set0_wbio(session, writer);
-    if (channel->dialling ? demand_name(session, channel->tls, channel->dialling->name)
-                          : show_certificate(session, tl_tls_context(channel->tls)))
-      return true;
+    if (!channel->dialling || demand_name(session, channel->tls, channel->dialling->name)) return true;
   }
   tl_channel_fail(channel, TL_CHANNEL_UNTRUSTED, "TLS cannot start: %s", last_reason());
   return false;
@@ -143,7 +130,7 @@ void tl_tls_explain(tl_channel *channel) {
     tl_channel_fail(channel, TL_CHANNEL_UNTRUSTED, "the certificate is not trusted: %s",
                     X509_verify_cert_error_string(verdict));
   else if (ERR_peek_error() && ERR_GET_LIB(ERR_peek_error()) != ERR_LIB_SYS)
-    tl_channel_fail(channel, channel->is_ready ? TL_CHANNEL_BROKE_LIMIT : TL_CHANNEL_UNTRUSTED, "TLS failed: %s",
+    tl_channel_fail(channel, channel->has_stream ? TL_CHANNEL_BROKE_LIMIT : TL_CHANNEL_UNTRUSTED, "TLS failed: %s",
                     last_reason());
 }
 

@@ -30,7 +30,8 @@ static bool shake_hands(tl_channel *channel) {
 static void serve(tl_channel *channel, int events) {
   ERR_clear_error();
   if (events & UV_WRITABLE) channel->is_blocked = false;
-  if (!channel->is_ready && !(channel->is_ready = shake_hands(channel))) return;
+  if (!channel->has_stream && !shake_hands(channel)) return;
+  tl_stream_begin(channel);
   if (!(events & UV_READABLE)) return;
   uint8_t bytes[RECORD_BYTES];
   /* A small record counts for more than its size, as each takes a decryption. */
@@ -40,14 +41,14 @@ static void serve(tl_channel *channel, int events) {
       note_stop(channel, size);
       break;
     }
-    if (!tl_queue_add(&channel->input, bytes, (size_t)size))
+    if (!tl_queue_add(tl_stream_input(channel), bytes, (size_t)size))
       return tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "out of memory");
   }
   channel->is_in_message = tl_tls_is_in_record(channel->session);
 }
 
 static void write_queue(tl_channel *channel) {
-  tl_queue *output = &channel->output;
+  tl_queue *output = tl_stream_output(channel);
   while (output->size) {
     ERR_clear_error();
     size_t size = channel->terms.has_single_reads ? tl_channel_next_size(channel) : output->size;
@@ -66,7 +67,8 @@ static void write_queue(tl_channel *channel) {
 }
 
 static void release(tl_channel *channel) {
-  if (channel->is_ready && !*channel->cause && !channel->is_blocked) SSL_shutdown(channel->session);
+  if (channel->has_stream && !channel->is_shut && !*channel->cause && !channel->is_blocked)
+    SSL_shutdown(channel->session);
   ERR_clear_error();
   SSL_free(channel->session);
   channel->session = NULL;

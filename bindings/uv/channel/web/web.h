@@ -1,5 +1,5 @@
-/* libwebsockets speaks HTTP and WebSocket on a channel's socket, but the channel does the polling and keeps the time.
-   So the library runs only when asked to, for one channel at a time, and lets go of a connection at once. */
+/* HTTP and WebSocket, above the carrier for TCP or for TLS. libwebsockets parses the head of each request, and is given
+   no connection: it takes unmasked frames, ends without a close code, and caps the descriptors that it will serve. */
 #pragma once
 
 #include <libwebsockets.h>
@@ -7,31 +7,36 @@
 
 #include "uv/channel/internal.h"
 
-enum { TL_HTTP_HEAD_BYTES = 16 << 10, TL_FRAME_BYTES = 1 << 16 };
+enum { TL_HTTP_HEAD_BYTES = 16 << 10 };
 
-struct tl_web {
-  struct lws_context *context;
-  struct lws_vhost *host;
-  tl_channel *current; /* whom the library's callbacks are about */
-  uint32_t users;
-  SSL_CTX *tls;
-  uv_loop_t *loop; /* only for dialled channels */
-  tl_web *next;
-};
+#define TL_MALFORMED_REQUEST "a malformed HTTP request"
 
-/* websocket.c */
-int tl_web_callback(struct lws *peer, enum lws_callback_reasons reason, void *user, void *in, size_t size);
+/* context.c. Calls `take` once with the parsed head, unless that is malformed. False if the library cannot try. */
+typedef void tl_head_taker(void *context, struct lws *head);
+bool tl_web_parse(tl_web *web, const uint8_t *bytes, size_t size, tl_head_taker *take, void *context);
 
-/* http.c */
-bool tl_http_allows_upgrade(tl_channel *channel);
-void tl_http_answer(tl_channel *channel);
+/* http.c. The first answers the request whose head is at the front of `wire_input`. The second fails the channel, and
+   tells the other end the status. */
+void tl_http_take_request(tl_channel *channel, size_t size);
+__attribute__((format(printf, 3, 4))) void tl_http_reject(tl_channel *channel, int status, const char *format, ...);
 
-/* Sends the answer in `output` on a socket that the library has let go of, then waits for the other end to close. */
-extern const tl_carrier tl_answer_carrier;
+/* upgrade.c: the opening handshake. Each of these makes the channel ready or fails it, but for the asking. */
+typedef struct tl_upgrade_request {
+  const char *connection, *key, *version, *protocols; /* headers; "" if absent */
+} tl_upgrade_request;
+
+bool tl_upgrade_is_offered(const char *upgrade_header);
+void tl_upgrade_grant(tl_channel *channel, const tl_http_request *request, const tl_upgrade_request *upgrade);
+void tl_upgrade_ask(tl_channel *channel);
+void tl_upgrade_take_answer(tl_channel *channel, size_t size);
+
+/* frames.c: from `wire_input` to `input`, and from `output` to `wire_output`. The second takes a bounded amount. */
+void tl_frames_take(tl_channel *channel);
+void tl_frames_make(tl_channel *channel);
+void tl_frames_close(tl_channel *channel); /* a normal closure */
 
 /* tls.c */
 static inline SSL_CTX *tl_tls_context(tl_tls *tls) { return (SSL_CTX *)tls; }
-void tl_tls_configure(SSL_CTX *context);
 
 /* Makes a session the channel's: says whom it must trust, and keeps its writes from raising SIGPIPE. */
 bool tl_tls_bind(tl_channel *channel, SSL *session, int descriptor);

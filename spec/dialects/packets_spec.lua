@@ -101,6 +101,28 @@ describe("a dialect without acknowledgements", function()
     assert.equal(2, host:stats().malformed)
   end)
 
+  for _, speed in ipairs({ 150, 500, 900 }) do
+    it(("lets a client walk at a max_speed of %d in whole metres, and no faster"):format(speed), function()
+      start(([[return { writes = { player = { fields = { "position" }, max_speed = %d } } }]]):format(speed))
+      local function is_refused(factor, angle)
+        local client, before = quantized(), host:stats().refusals.INVALID_STATE
+        client.take(60)
+        -- Ten packets a second, as the format's own client sends.
+        for packet = 1, 200 do
+          local metres = factor * speed / 100 * packet / 10
+          local x, y = math.floor(metres * math.cos(angle) + 0.5), math.floor(metres * math.sin(angle) + 0.5)
+          client.say(layouts.sync({ x, y, 0 }, 0, 0))
+          client.take(6)
+          if host:stats().refusals.INVALID_STATE > before then return true end
+        end
+        return false
+      end
+      for _, angle in ipairs({ 0, 0.2, 0.5, 0.7, math.pi / 4 }) do
+        assert.same({ false, true }, { is_refused(1, angle), is_refused(1.2, angle) }, angle)
+      end
+    end)
+  end
+
   it("gives each format its own id for a state, or the policy's", function()
     start([[return { animation = { states = {
       attack = { length = 9 }, jump = { length = 9 }, swim = { loop = true }, dive = { loop = true },

@@ -33,6 +33,7 @@ typedef struct tl_ledger {
   uint64_t written_version; /* a later one is the host's */
   tl_savings distance;
   tl_client_id mover;    /* on whose dates that runs */
+  double slack[3];       /* how far the position is ahead of the path that has been paid for */
   tl_holding holdings[]; /* by field */
 } tl_ledger;
 
@@ -61,6 +62,7 @@ typedef struct tl_run {
 
 /* Kept for a client once it has given an order. */
 typedef struct tl_standing {
+  double position_step; /* to which the client's format rounds positions; or 0 */
   uint32_t strikes;
   double date;                   /* of its last write, in seconds */
   double clock;                  /* the sum of the steps forward between dates */

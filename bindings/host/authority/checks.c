@@ -2,6 +2,10 @@
 #include "host/host.h"
 #include "lua/policy/authority.h"
 
+/* A path that a format has rounded to a coarse grid is a staircase, and longer than the one that was walked. So what is
+ * paid for is the smooth path of a point that trails it by up to this many steps. */
+#define SLACK_STEPS 1.5
+
 static void top_up(double *saved, double *since, double now, double per_second, double most) {
   *saved = fmin(*saved + per_second * fmax(now - *since, 0), most);
   *since = now;
@@ -71,20 +75,25 @@ static bool is_within_speed(const tl_write *write) {
   if (!ledger) return false;
   const tl_field *field = write->kind->fields.items;
   const tl_lane *lanes = write->host->world.entities.items[write->index].lanes;
-  double squared = 0;
-  for (unsigned i = 0; i < field->width; i++)
-    squared +=
-        pow(write->fields[0].value.as.vector[i] - (double)tl_steps_of(field, lanes[i].number) / field->per_unit, 2);
+  double step = write->standing->position_step, ahead[3] = {0}, squared = 0;
+  for (unsigned i = 0; i < field->width; i++) {
+    ahead[i] = write->fields[0].value.as.vector[i] - (double)tl_steps_of(field, lanes[i].number) / field->per_unit;
+    if (step > 0) ahead[i] += ledger->slack[i];
+    squared += pow(ahead[i], 2);
+  }
+  double slack = fmin(SLACK_STEPS * step, sqrt(squared)), distance = sqrt(squared) - slack;
   /* Rounding to the step lengthens a path a little. */
-  double speed = write->rule->max_speed * 1.02, least = 2 / field->per_unit;
+  double speed = write->rule->max_speed * 1.02, least = 2 * fmax(1 / field->per_unit, step);
   /* A dialect's stream loses nothing in a silence, so what follows one comes in the usual strides. */
   const tl_carrier *carrier = write->session->carrier;
-  if (carrier && carrier->is_stream && sqrt(squared) > fmax(speed * TL_SAVING_SECONDS, least)) return false;
+  if (carrier && carrier->is_stream && distance > fmax(speed * TL_SAVING_SECONDS, least)) return false;
   /* Two clients' dates cannot be compared, so the host's clock measures the time between them. */
   if (ledger->mover != write->session->id)
     ledger->distance.dated_at = write->standing->clock - (tl_host_seconds(write->host) - ledger->distance.real_at);
   ledger->mover = write->session->id;
-  return spend(write, &ledger->distance, sqrt(squared), speed, least);
+  if (!spend(write, &ledger->distance, distance, speed, least)) return false;
+  for (unsigned i = 0; i < field->width; i++) ledger->slack[i] = slack > 0 ? ahead[i] * slack / sqrt(squared) : 0;
+  return true;
 }
 
 static tl_answer ask_policy(tl_write *write) {

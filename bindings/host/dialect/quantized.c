@@ -79,6 +79,8 @@ static void take(tl_foreigner *self, const uint8_t *bytes, size_t size) {
                                    {"animation", tl_int(sync.motion.animation)},
                                    {"flags.falling", tl_bool(sync.is_falling)}};
   tl_id avatar = self->session->avatar_id;
+  tl_standing *standing = tl_host_standing(self->host, self->session);
+  if (standing) standing->position_step = grid.step;
   if (avatar && tl_foreigner_write(self, avatar, values, TL_COUNT(values)) > TL_ANSWER_CLAMPED)
     tl_foreigner_restate(self, avatar);
 }

@@ -32,7 +32,7 @@ describe("a component client that takes each message with one read", function()
       shell.quote(package.cpath),
       shell.LUA
     )
-    assert.equal("600 entities, 0 dropped\n", shell.output(isolated(program)))
+    assert.equal("600 entities\n", shell.output(isolated(program)))
   end)
 
   it("has a TLS record for each", function()

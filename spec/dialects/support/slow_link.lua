@@ -22,6 +22,6 @@ while client.count < CROWD or not client.entities[CROWD].b do
   client:read(tcp)
   client:frame()
 end
-print(("%d entities, %d dropped"):format(client.count, client.dropped))
+print(client.count .. " entities")
 tcp:close()
 host:close()

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "host/host.h"
+#include "uv/thread.h"
 
 enum { WATCHED_FILES_MAX = 256 };
 
@@ -19,7 +20,7 @@ static void start_loader(void *context) {
   loader->is_wanted = loader->is_running;
   if (loader->is_running) return;
   atomic_store(&loader->is_done, false);
-  loader->is_running = !uv_thread_create(&loader->thread, load, host);
+  loader->is_running = !tl_thread_start(&loader->thread, load, host);
   loader->is_wanted = !loader->is_running;
 }
 

@@ -1,9 +1,8 @@
 #include "uv/crew.h"
 
-#include <signal.h>
-
 #include "base/error.h"
 #include "uv/loop.h"
+#include "uv/thread.h"
 
 /* A tick's jobs follow one another sooner than a sleeping thread wakes, so a member looks for the next this long. */
 #define PATIENCE_SECONDS 0.001
@@ -65,17 +64,12 @@ static void run(void *context, tl_job *job, void *argument) {
   await_value(self, &self->is_done, &self->busy, 0);
 }
 
-/* The embedder's signals must reach its own threads. */
 static void start_threads(team *self, uint32_t count) {
-  sigset_t all, before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
   for (; self->started < count; self->started++) {
     member *next = &self->members[self->started];
     next->team = self;
-    if (uv_thread_create(&next->thread, work, next)) break;
+    if (tl_thread_start(&next->thread, work, next)) break;
   }
-  pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 tl_status tl_crew_start(tl_memory *memory, tl_crew *crew, uint32_t size, tl_error *error) {

@@ -1,5 +1,6 @@
 local Folder = require("spec.support.folder")
 local Loopback = require("spec.link.support.loopback")
+local shell = require("spec.support.shell")
 
 local function with_radius(radius) return ("return { view = { radius = %d } }\n"):format(radius) end
 
@@ -66,9 +67,89 @@ describe("saving the policy of a live host", function()
     expect_far(true)
   end)
 
+  it("through a hard link in another folder swaps it", function()
+    shell.output(("cd '%s'; mkdir outside; ln policy.lua outside/link.lua"):format(folder.path))
+    net:pass_ticks(8)
+    folder:write("outside/link.lua", with_radius(100))
+    expect_far(true)
+  end)
+
   it("is not mistaken for saving its neighbour", function()
     folder:write("other.lua", with_radius(100))
     net:pass_ticks(6)
     assert.same({}, lines)
+  end)
+end)
+
+describe("a policy that is deployed", function()
+  -- Changes the policy and then the file that it requires, each time waiting for a host and a peer to reload.
+  local WATCHER = [[
+    local tl, saves = require("tidelock"), { ... }
+    local path = table.remove(saves, 1) .. "/policy.lua"
+    local host = assert(tl.host({ schema = { dot = { position = "position" } }, policy = path, log = function() end }))
+    local secret, others = tl.key_pair(), { bo = { key = select(2, tl.key_pair()) } }
+    local peer = assert(tl.peer({ name = "ada", secret = secret, peers = others, policy = path }))
+    local function tier() return host:stats().tiers[1].name end
+    for _, save in ipairs(saves) do
+      local before, deadline, has_peer_reloaded = tier(), os.time() + 20, false
+      os.execute(save)
+      while not (has_peer_reloaded and tier() ~= before) do
+        assert(os.time() < deadline, "no reload after " .. save)
+        tl.run(0.02)
+        for _, event in ipairs(peer:events()) do
+          has_peer_reloaded = has_peer_reloaded or event.code == "RELOADED"
+        end
+      end
+      io.write(tier(), " ")
+    end]]
+  local folder
+
+  local function can(code) return shell.succeeds("unshare -rm sh -c " .. shell.quote(code) .. " 2>/dev/null") end
+
+  local function watch(prefix, setup, first, second)
+    local line = ("set -e; (cd %s; %s); exec %s %s %s/app %s %s"):format(
+      folder.path,
+      setup,
+      shell.LUA,
+      folder:write("watcher.lua", "package.cpath = '" .. shell.BUILD .. "/lua/?.so'\n" .. WATCHER),
+      folder.path,
+      shell.quote(("cd %s; %s"):format(folder.path, first)),
+      shell.quote(("cd %s; %s"):format(folder.path, second))
+    )
+    assert.equal("b1 b2 ", shell.output(prefix .. " sh -c " .. shell.quote(line)))
+  end
+
+  before_each(function()
+    folder = Folder.new()
+    shell.output(("cd %s; mkdir app source"):format(folder.path))
+    folder:write("source/policy.lua", 'return { tiers = { { name = "a" .. require("part") } } }')
+    folder:write("source/part.lua", "return 1")
+  end)
+  after_each(function() folder:remove() end)
+
+  local IN_PLACE = { [[text=$(sed 's/"a"/"b"/' source/policy.lua); echo "$text" >source/policy.lua]] }
+  IN_PLACE[2] = "echo return 2 >source/part.lua"
+
+  local with_mounts = can("mount -t tmpfs none /tmp") and it or pending
+  with_mounts("as single files that are bind-mounted reloads", function()
+    local setup = "for f in policy.lua part.lua; do touch app/$f; mount --bind source/$f app/$f; done"
+    watch("unshare -rm", setup, IN_PLACE[1], IN_PLACE[2])
+  end)
+
+  -- These limits belong to the new user namespace.
+  for _, limit in ipairs({ "watches", "instances" }) do
+    local forbid = "echo 0 >/proc/sys/user/max_inotify_" .. limit
+    local with_limit = can(forbid) and it or pending
+    with_limit(
+      "with no inotify " .. limit .. " left reloads",
+      function() watch("unshare -rm", forbid .. "; rmdir app; ln -s source app", IN_PLACE[1], IN_PLACE[2]) end
+    )
+  end
+
+  it("as a Kubernetes ConfigMap reloads", function()
+    local swap = "; cp -r source app/..%d; ln -s ..%d app/..new; mv -T app/..new app/..data; rm -rf app/..%d"
+    local function publish(version) return swap:format(version, version, version - 1) end
+    local setup = "ln -s ..data/policy.lua ..data/part.lua app" .. publish(1)
+    watch("", setup, IN_PLACE[1] .. publish(2), IN_PLACE[2] .. publish(3))
   end)
 end)

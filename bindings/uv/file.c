@@ -1,0 +1,52 @@
+#include "uv/file.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { WRITE_BYTES_MAX = 1 << 30 };
+
+static int take_status(uv_fs_t *request, int failure, uv_stat_t *status) {
+  *status = failure ? (uv_stat_t){0} : request->statbuf;
+  uv_fs_req_cleanup(request);
+  return failure;
+}
+
+int tl_file_stat(const char *path, uv_stat_t *status) {
+  uv_fs_t request;
+  return take_status(&request, uv_fs_stat(NULL, &request, path, NULL), status);
+}
+
+int tl_file_fstat(uv_file file, uv_stat_t *status) {
+  uv_fs_t request;
+  return take_status(&request, uv_fs_fstat(NULL, &request, file, NULL), status);
+}
+
+int tl_file_write(uv_file file, const void *bytes, size_t size, int64_t offset) {
+  for (size_t done = 0; done < size;) {
+    size_t part = size - done < WRITE_BYTES_MAX ? size - done : WRITE_BYTES_MAX;
+    uv_buf_t buffer = uv_buf_init((char *)bytes + done, (unsigned)part);
+    int wrote = TL_FS(write, file, &buffer, 1, offset < 0 ? -1 : offset + (int64_t)done);
+    if (wrote <= 0) return wrote ? wrote : UV_EIO;
+    done += (size_t)wrote;
+  }
+  return 0;
+}
+
+/* Some file systems have no such call. */
+int tl_file_sync(uv_file file) {
+  int failure = TL_FS(fsync, file);
+  return failure == UV_EINVAL || failure == UV_ENOTSUP || failure == UV_ENOSYS ? 0 : failure;
+}
+
+void tl_file_sync_folder(const char *path) {
+  char folder[PATH_MAX];
+  if (snprintf(folder, sizeof folder, "%.*s.", (int)tl_folder_size(path), path) >= PATH_MAX) return;
+  uv_file file = TL_FS(open, folder, UV_FS_O_RDONLY | UV_FS_O_DIRECTORY, 0);
+  if (file >= 0) tl_file_sync(file), TL_FS(close, file);
+}
+
+size_t tl_folder_size(const char *path) {
+  const char *slash = strrchr(path, '/');
+  return slash ? (size_t)(slash - path) + 1 : 0;
+}

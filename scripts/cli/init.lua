@@ -1,3 +1,4 @@
+local WholeFile = require("cli.support.whole_file")
 local attempt = require("cli.support.attempt")
 local native = require("cli.native")
 local portable = require("cli.support.portable")
@@ -61,7 +62,7 @@ end
 local function write_files(folder, files)
   local made = {}
   local function make(create, path, text)
-    local is_made, message = create(path, text)
+    local is_made, message = create(path, text, "new")
     if is_made then return table.insert(made, 1, path) end
     for _, undone in ipairs(made) do
       os.remove(undone)
@@ -73,8 +74,31 @@ local function write_files(folder, files)
     for slash in path:gmatch("[^/]()/") do
       if not exists(path:sub(1, slash - 1)) then make(native.create_folder, path:sub(1, slash - 1)) end
     end
-    make(native.create_file, path, file.text)
+    make(WholeFile.create, path, file.text)
   end
+end
+
+---A run that was killed has left some files just as they should be, and this one goes on from there.
+---@param folder string
+---@param files { name: string, text: string }[]
+---@return { name: string, text: string }[] wanted
+---@return string[] kept names of the folder's own settings
+local function sort_files(folder, files)
+  local wanted, kept, taken, done = {}, {}, {}, {}
+  for _, file in ipairs(files) do
+    local path = folder .. "/" .. file.name
+    if not exists(path) then
+      table.insert(wanted, file)
+    elseif WholeFile.read_start(path, #file.text + 1) == file.text then
+      table.insert(done, file.name)
+    else
+      table.insert(OPTIONAL[file.name] and kept or taken, file.name)
+    end
+  end
+  if wanted[1] and not taken[1] then return wanted, kept end
+  if not taken[1] then taken = done end
+  local more = taken[2] and (" and %d more of a project's files"):format(#taken - 1) or ""
+  error(("%s has %s%s already, so nothing was written; name a new folder"):format(folder, taken[1], more), 0)
 end
 
 local GUIDE = [[
@@ -102,18 +126,7 @@ return {
   options = {},
   run = function(values)
     local folder, module = values.operand:gsub("(.)/+$", "%1"), find_module()
-    local wanted, kept, taken = {}, {}, {}
-    for _, file in ipairs(list_files(module)) do
-      if exists(folder .. "/" .. file.name) then
-        table.insert(OPTIONAL[file.name] and kept or taken, file.name)
-      else
-        table.insert(wanted, file)
-      end
-    end
-    if taken[1] then
-      local more = taken[2] and (" and %d more of a project's files"):format(#taken - 1) or ""
-      error(("%s has %s%s already, so nothing was written; name a new folder"):format(folder, taken[1], more), 0)
-    end
+    local wanted, kept = sort_files(folder, list_files(module))
     attempt(write_files, folder, wanted)
     io.write(GUIDE:format(folder, quote(folder), own_command(), own_command()))
     for _, name in ipairs(kept) do

@@ -39,6 +39,25 @@ function Gauge:fields() end
 ---@return integer? samples
 function Gauge:percentiles(shares, field, tier) end
 
+---A file that is being written. Closing it before `finish` leaves nothing behind.
+---@class NativeFile
+local NativeFile = {}
+
+---@param text string
+---@return true?
+---@return string? cause
+function NativeFile:write(text) end
+
+---@return true?
+---@return string? cause
+---@return boolean? exists
+function NativeFile:finish() end
+
+---@return string path
+function NativeFile:temporary() end
+
+function NativeFile:close() end
+
 local native = {}
 
 ---@param host tidelock.Host
@@ -85,19 +104,26 @@ function native.allow_open_files(wanted) end
 ---@return boolean
 function native.same_file(a, b) end
 
----Writes a new file that only its owner can read.
 ---@param path string
----@param text string
----@return true?
----@return string? message
-function native.create_secret(path, text) end
+---@return number? bytes nil unless it is a regular file
+function native.file_size(path) end
 
----Writes a new file; one that exists is left alone.
+---Finds whether the path can be written, and leaves it as it is.
 ---@param path string
----@param text string
----@return true?
----@return string? message
-function native.create_file(path, text) end
+---@return string? target where its symlinks lead; empty for a pipe, a device or standard output
+---@return string? cause
+function native.check_writable(path) end
+
+---@param path string
+---@param mode "replace"|"new"|"secret"|"scratch" as in whole_file.h
+---@return NativeFile?
+---@return string? cause
+---@return boolean? exists
+function native.open_whole_file(path, mode) end
+
+---@param host tidelock.Host
+---@return string[] paths of its policy, and of each file that it asked for
+function native.policy_files(host) end
 
 ---@param path string
 ---@return true?

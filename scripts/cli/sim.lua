@@ -1,12 +1,14 @@
+local WholeFile = require("cli.support.whole_file")
 local grid = require("cli.support.grid")
 local new_progress = require("cli.support.progress")
 local page = require("cli.sim.page")
 local play = require("cli.sim.run")
-local portable = require("cli.support.portable")
 local report = require("cli.support.report")
 local setting = require("cli.sim.setting")
 local tables = require("cli.sim.tables")
-local world = require("cli.support.world")
+
+local DUMP = { flag = "--dump", name = "a dump", start = "now,time,id,x,y,z,yaw\n" }
+local REPORT = { flag = "--report", name = "a report", start = page.START }
 
 ---Each file's own name, unless two share one.
 ---@param paths string[]
@@ -24,18 +26,20 @@ end
 ---@param values table<string, any>
 ---@param policies string[]
 ---@param chosen Setting
-local function check(values, policies, chosen)
+---@return WholeFile? dump
+---@return WholeFile? report
+local function choose_outputs(values, policies, chosen)
   if values.dump and #policies > 1 then error("--dump takes the run of one --policy", 0) end
-  if values.dump and values.dump == values.report then error("--dump and --report name the same file", 0) end
-  local inputs = { values.trace, portable.unpack(policies) }
-  setting.protect("--dump", values.dump, inputs)
-  setting.protect("--report", values.report, inputs)
+  local inputs = { values.trace }
   -- A mistake in the last policy should not wait for the runs before it.
   for _, policy in ipairs(policies) do
-    world
-      .host({ schema = chosen.source.schema, policy = policy, tick_rate = chosen.tick_rate, log = function() end })
-      :close()
+    local paths = setting.policy_files(chosen, policy)
+    table.move(paths, 1, #paths, #inputs + 1, inputs)
   end
+  local dump = values.dump and WholeFile.new(DUMP, values.dump, inputs)
+  local html = values.report and WholeFile.new(REPORT, values.report, inputs)
+  if dump and html and dump:is_same(html) then error("--dump and --report name the same file", 0) end
+  return dump, html
 end
 
 ---@param runs NamedRun[]
@@ -53,9 +57,8 @@ local function simulate(values)
   local chosen, policies =
     setting.read(values, function(source) return source.is_recording and source.tick_rate or 60 end),
     values.policy or {}
-  check(values, policies, chosen)
-  local dump, html = values.dump and setting.create(values.dump), values.report and setting.create(values.report)
-  if dump then dump:write("now,time,id,x,y,z,yaw\n") end
+  local dump, html = choose_outputs(values, policies, chosen)
+  if dump then dump:write(DUMP.start) end
   local runs, progress = {}, new_progress()
   for index, name in
     ipairs(policies[1] and short_names(policies) or { chosen.source.is_recording and "as recorded" or "no policy" })
@@ -64,10 +67,10 @@ local function simulate(values)
     runs[index] = play(chosen, { policy = policies[index], dump = dump, progress = tell })
     runs[index].name = name
   end
-  if dump then setting.finish(dump, values.dump, "") end
+  if dump then dump:finish() end
   local title = values.trace:match("[^/]*$")
   local subtitle = ("%s s at %s"):format(grid.number(runs[1].figures.seconds), setting.describe(chosen))
-  if html then setting.finish(html, values.report, page(title, subtitle, runs)) end
+  if html then html:finish(page.html(title, subtitle, runs)) end
   if values.json then return print_json(runs, policies) end
   io.write(title, ": ", subtitle, "\n\n", grid.text(tables.totals(runs)), "\n", grid.text(tables.tiers(runs)))
 end

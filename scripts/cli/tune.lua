@@ -1,4 +1,5 @@
 local Draft = require("cli.tune.draft")
+local WholeFile = require("cli.support.whole_file")
 local Search = require("cli.tune.search")
 local Space = require("cli.tune.space")
 local grid = require("cli.support.grid")
@@ -26,6 +27,7 @@ local verdict = require("cli.tune.verdict")
 local OTHER_SEEDS = 3
 local MARGIN_MIN = 0.003
 local ATTEMPTS_MAX = 4
+local HEADING_START = "-- Tuned for "
 
 ---Runs versions of a policy, each once for a seed.
 ---@param draft Draft
@@ -41,12 +43,11 @@ local function new_bench(draft, chosen, space)
     local source = rewrite(draft, tiers)
     local key = (seed and portable.digits(seed) or "own") .. source
     if not known[key] then
-      local path = os.tmpname()
       count = count + 1
-      setting.finish(setting.create(path), path, draft:bundle(source))
-      local has_run, run = pcall(play, chosen, { policy = path, seed = seed, quiet = true, progress = tell })
-      os.remove(path)
-      if not has_run then error(run, 0) end
+      local run = WholeFile.with_temporary(
+        draft:bundle(source),
+        function(path) return play(chosen, { policy = path, seed = seed, quiet = true, progress = tell }) end
+      )
       known[key] = {
         knobs = knobs,
         tiers = tiers,
@@ -88,35 +89,31 @@ local function find(space, try, budget, seed)
 end
 
 ---@param values table<string, any>
----@param draft Draft
----@return string
-local function choose_output(values, draft)
+---@param chosen Setting
+---@return WholeFile
+local function choose_output(values, chosen)
+  local inputs = setting.policy_files(chosen, values.policy)
   -- A policy finds what it requires beside it.
-  local stem = next(draft.modules) and values.policy or values.policy:match("[^/]*$")
-  local out = values.out or stem:gsub("%.lua$", "") .. ".tuned.lua"
-  local inputs = { values.trace, values.policy }
-  for name in pairs(draft.modules) do
-    inputs[#inputs + 1] = draft:module_path(name)
+  local stem = inputs[2] and values.policy or values.policy:match("[^/]*$")
+  local path = values.out or stem:gsub("%.lua$", "") .. ".tuned.lua"
+  table.insert(inputs, values.trace)
+  if native.file_size(path) and not values.force then
+    error(path .. " exists; name another with --out, or replace it with --force", 0)
   end
-  setting.protect("--out", out, inputs)
-  if native.same_file(out, out) and not values.force then
-    error(out .. " exists; name another with --out, or replace it with --force", 0)
-  end
-  local folder = out:match("^.*/") or "./"
-  if not native.same_file(folder, folder) then error(("--out: there is no folder %s"):format(folder), 0) end
-  return out
+  local function is_policy(other) return (pcall(setting.policy_files, chosen, other)) end
+  return WholeFile.new({ flag = "--out", name = "a policy", start = HEADING_START, accepts = is_policy }, path, inputs)
 end
 
 ---@param values table<string, any>
 local function tune(values)
   local chosen = setting.read(values, function(source) return source.tick_rate or 60 end)
+  local output = choose_output(values, chosen)
   local original = play(chosen, { policy = values.policy }).figures
   if not next(original.fields) then
     error("there is no error to measure: the client draws nothing after the first second", 0)
   end
   local draft = Draft.open(values.policy)
-  local out, space =
-    choose_output(values, draft), Space.new(draft.tiers, original.fields, chosen.tick_rate, values.min_rate)
+  local out, space = output.path, Space.new(draft.tiers, original.fields, chosen.tick_rate, values.min_rate)
   local try, trials = new_bench(draft, chosen, space)
   local best, search = find(space, try, values.budget, chosen.seed)
   search:survey(best)
@@ -133,12 +130,13 @@ local function tune(values)
   }
   local source, computed = rewrite(draft, best.tiers)
   local title, conditions = values.trace:match("[^/]*$"), setting.describe(chosen)
-  local heading = ("-- Tuned for %g state bytes a second on %s\n-- at %s.\n"):format(
+  local heading = ("%s%g state bytes a second on %s\n-- at %s.\n"):format(
+    HEADING_START,
     values.budget,
     (title:gsub("%c", " ")),
     (conditions:gsub("%c", " "))
   )
-  setting.finish(setting.create(out), out, heading .. source:gsub("^%-%- Tuned for [^\n]*\n%-%- at [^\n]*\n", ""))
+  output:finish(heading .. source:gsub("^%-%- Tuned for [^\n]*\n%-%- at [^\n]*\n", ""))
   if computed[1] then
     local note = "%s has no plain number for %s, so the last lines of %s set that.\n"
     io.stderr:write(note:format(values.policy, table.concat(computed, ", "), out))
@@ -169,7 +167,7 @@ return {
       range = { 1, 1000 },
     },
     { name = "out", value = "FILE", help = "the new policy; NAME.tuned.lua by default" },
-    { name = "force", help = "replace that file if it exists" },
+    { name = "force", help = "replace that file if it is a policy" },
     {
       name = "tick-rate",
       value = "HZ",

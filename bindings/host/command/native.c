@@ -1,6 +1,5 @@
 #include "host/command/native.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/stat.h>
@@ -77,20 +76,6 @@ static int same_file(lua_State *L) {
   return lua_pushboolean(L, both_exist && a.st_dev == b.st_dev && a.st_ino == b.st_ino), 1;
 }
 
-int tl_lua_create_file(lua_State *L, unsigned mode) {
-  size_t size;
-  const char *path = luaL_checkstring(L, 1), *text = luaL_checklstring(L, 2, &size);
-  int file = open(path, O_WRONLY | O_CREAT | O_EXCL, mode);
-  if (file < 0) return luaL_fileresult(L, false, path);
-  bool is_written = write(file, text, size) == (ssize_t)size && !fsync(file);
-  int results = luaL_fileresult(L, is_written, path);
-  close(file);
-  if (!is_written) unlink(path);
-  return results;
-}
-
-static int create_secret(lua_State *L) { return tl_lua_create_file(L, 0600); }
-
 tl_crowd *tl_lua_check_crowd(lua_State *L, int index) { return luaL_checkudata(L, index, CROWD); }
 
 static int crowd_create(lua_State *L) {
@@ -145,7 +130,6 @@ int tl_open_native(lua_State *L) {
                                        {"read_typed", read_typed},
                                        {"allow_open_files", allow_open_files},
                                        {"same_file", same_file},
-                                       {"create_secret", create_secret},
                                        {"crowd", crowd_create},
                                        {"json", tl_lua_json},
                                        {"json_integer", tl_lua_json_integer},
@@ -156,6 +140,7 @@ int tl_open_native(lua_State *L) {
   tl_lua_define(L, CROWD, (const luaL_Reg[]){{"step", crowd_step}, {"id", crowd_id}, {NULL, NULL}}, crowd_release);
   luaL_newlib(L, functions);
   tl_lua_add_workbench(L);
+  tl_lua_add_files(L);
   tl_lua_add_gauge(L);
   return 1;
 }

@@ -9,7 +9,6 @@ int tl_open_native(lua_State *L);
 
 /* native.c */
 tl_crowd *tl_lua_check_crowd(lua_State *L, int index);
-int tl_lua_create_file(lua_State *L, unsigned mode); /* from a path and a text; one that exists is left alone */
 
 /* workbench.c: adds to the table on top */
 void tl_lua_add_workbench(lua_State *L);
@@ -18,6 +17,9 @@ void tl_lua_add_workbench(lua_State *L);
 bool tl_output_write(int descriptor, const char *bytes, size_t size);
 int tl_lua_queue_output(lua_State *L);
 int tl_lua_write_output(lua_State *L);
+
+/* files.c: adds to the table on top */
+void tl_lua_add_files(lua_State *L);
 
 /* json.c */
 int tl_lua_json(lua_State *L);

@@ -1,4 +1,4 @@
-/* What `init` and `check` need from C. */
+/* What `init`, `check`, `sim` and `tune` need from C. */
 #include <errno.h>
 #include <limits.h>
 #include <sys/stat.h>
@@ -6,8 +6,6 @@
 #include "host/command/native.h"
 #include "lua/embedded.h"
 #include "lua/policy/policy.h"
-
-static int create_file(lua_State *L) { return tl_lua_create_file(L, 0666); }
 
 static int create_folder(lua_State *L) {
   const char *path = luaL_checkstring(L, 1);
@@ -45,8 +43,17 @@ static int check_policy(lua_State *L) {
   return 1;
 }
 
+static int policy_files(lua_State *L) {
+  const tl_policy *policy = tl_lua_host_of(L)->policies[0];
+  const char *path;
+  lua_newtable(L);
+  for (size_t i = 0; policy->sandbox && (path = tl_sandbox_file(policy->sandbox, i)); i++)
+    lua_pushstring(L, path), lua_rawseti(L, -2, (lua_Integer)i + 1);
+  return 1;
+}
+
 void tl_lua_add_workbench(lua_State *L) {
-  static const luaL_Reg functions[] = {{"create_file", create_file},   {"create_folder", create_folder},
+  static const luaL_Reg functions[] = {{"policy_files", policy_files}, {"create_folder", create_folder},
                                        {"executable", executable},     {"starter_files", starter_files},
                                        {"check_policy", check_policy}, {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);

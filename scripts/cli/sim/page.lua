@@ -6,11 +6,17 @@ local tables = require("cli.sim.tables")
 -- Told apart with any colour vision.
 local COLOURS = { "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555" }
 
-local HEAD = [[
+local page = {}
+
+-- A file that begins so is a report, of this release or an earlier one.
+page.START = [[
 <!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
+]]
+
+local HEAD = [[
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <link rel="icon" href="data:,">
 <style>
@@ -112,9 +118,9 @@ end
 ---@param subtitle string
 ---@param runs NamedRun[]
 ---@return string html
-return function(title, subtitle, runs)
+function page.html(title, subtitle, runs)
   local parts = {
-    HEAD,
+    page.START .. HEAD,
     ("<title>%s</title>\n<h1>%s</h1><p>%s</p>"):format(escape(title), escape(title), escape(subtitle)),
     '<div class="cards">' .. each_run(runs, card) .. "</div><main>",
   }
@@ -135,3 +141,5 @@ return function(title, subtitle, runs)
   )
   return table.concat(parts, "\n") .. "</main></html>\n"
 end
+
+return page

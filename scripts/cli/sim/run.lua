@@ -9,7 +9,7 @@ local world = require("cli.support.world")
 ---@class RunOptions
 ---@field policy? string
 ---@field seed? integer in place of the setting's
----@field dump? file*
+---@field dump? WholeFile
 ---@field quiet? boolean drops the policy's warnings
 ---@field progress? fun(share: number)
 
@@ -68,7 +68,7 @@ local function start(setting, options)
 end
 
 ---@param playing Playing
----@param dump file*
+---@param dump WholeFile
 ---@param now number
 ---@param time number
 local function write_frame(playing, dump, now, time)

@@ -76,27 +76,16 @@ function setting.describe(self)
   return ("%g ticks a second, seen by %s; %s"):format(self.tick_rate, viewer, link[1] and network or "a perfect link")
 end
 
----@param flag string
----@param path? string a file to be written
----@param inputs string[]
-function setting.protect(flag, path, inputs)
-  for _, input in ipairs(path and inputs or {}) do
-    if path and native.same_file(path, input) then error(("%s would overwrite an input: %s"):format(flag, path), 0) end
-  end
-end
-
----@param path string
----@return file*
-function setting.create(path)
-  local file, cause = io.open(path, "wb")
-  return file or error(cause, 0)
-end
-
----@param file file*
----@param path string
----@param text string the last of it
-function setting.finish(file, path, text)
-  if not (file:write(text) and file:flush() and file:close()) then error(path .. ": cannot be written", 0) end
+---Fails if the policy does not load.
+---@param self Setting
+---@param policy string
+---@return string[] paths of the policy, and of each file that it asks for
+function setting.policy_files(self, policy)
+  local host =
+    world.host({ schema = self.source.schema, policy = policy, tick_rate = self.tick_rate, log = function() end })
+  local paths = native.policy_files(host)
+  host:close()
+  return paths
 end
 
 return setting

@@ -1,12 +1,13 @@
 -- The file that holds the secret which a host shares with whoever issues its tokens.
 local Log = require("cli.support.log")
+local WholeFile = require("cli.support.whole_file")
 local attempt = require("cli.support.attempt")
 local native = require("cli.native")
 local tl = require("tidelock")
+local unicode = require("cli.support.unicode")
 
 local DIGITS = 64
 local READ_MAX = 4096
-local NO_SUCH_FILE = 2
 
 local key = {}
 
@@ -15,24 +16,23 @@ local key = {}
 function key.read(path)
   local file, cause = io.open(path, "rb")
   if not file then error("--key: " .. cause, 0) end
-  local hex = (file:read(READ_MAX) or ""):gsub("^\239\187\191", ""):match("^%s*(%x+)%s*$")
+  local bytes, failure = file:read(READ_MAX)
   file:close()
+  if failure then error(("--key: %s: %s"):format(path, failure), 0) end
+  local hex = unicode.decode(bytes or ""):match("^%s*(%x+)%s*$")
   if not hex or #hex ~= DIGITS then error(("--key: %s does not hold %d hex digits"):format(path, DIGITS), 0) end
   return hex
 end
 
+---An empty file counts as none. If another process makes the key first, that is the one.
 ---@param path string
 ---@param log? Log
 ---@return string hex
 function key.read_or_create(path, log)
-  local file, _, code = io.open(path, "rb")
-  if file then
-    file:close()
-  elseif code == NO_SUCH_FILE then
-    local is_created, cause = native.create_secret(path, attempt(tl.key) .. "\n")
-    if not is_created then error("--key: " .. cause, 0) end
-    log = log or Log.new("info", "text")
-    log:write("info", "created the key " .. path)
+  if not native.same_file(path, path) or native.file_size(path) == 0 then
+    local is_created, cause, exists = WholeFile.create(path, attempt(tl.key) .. "\n", "secret")
+    if not (is_created or exists) then error("--key: " .. cause, 0) end
+    if is_created then (log or Log.new("info", "text")):write("info", "created the key " .. path) end
   end
   return key.read(path)
 end

@@ -41,4 +41,36 @@ end
 ---@return integer characters or bytes, if it is not UTF-8
 function unicode.length(text) return unicode.find_fault(text) and #text or #text:gsub("[\128-\191]", "") end
 
+---@param bytes string
+---@param is_big_endian boolean
+---@return string
+local function from_utf16(bytes, is_big_endian)
+  local characters, high = {}, 0
+  for at = 1, #bytes - 1, 2 do
+    local first, second = bytes:byte(at, at + 1)
+    local unit = is_big_endian and first * 256 + second or second * 256 + first
+    if unit < 0xD800 or unit > 0xDFFF then
+      characters[#characters + 1] = unicode.char(unit)
+    elseif unit < 0xDC00 then
+      high = unit - 0xD800
+    else
+      characters[#characters + 1] = unicode.char(0x10000 + high * 0x400 + unit - 0xDC00)
+    end
+  end
+  return table.concat(characters)
+end
+
+---@param text string in UTF-8 or UTF-16
+---@return string utf8 with no byte order mark
+function unicode.decode(text)
+  -- Without a byte order mark, UTF-16 shows in the zero half of its first letter.
+  local first, second = text:byte(1, 2)
+  if text:find("^\255\254") or first ~= 0 and second == 0 then
+    text = from_utf16(text, false)
+  elseif text:find("^\254\255") or first == 0 and second and second ~= 0 then
+    text = from_utf16(text, true)
+  end
+  return (text:gsub("^\u{FEFF}", ""))
+end
+
 return unicode

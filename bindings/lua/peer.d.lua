@@ -10,10 +10,11 @@
 ---@field interval? number between full exchanges: 1 to 600; 30 by default
 ---@field max_age? number of a message; 300 by default
 ---@field expire_after? number how long a write lasts; for ever by default
----@field max_characters? integer 1,024 by default
+---@field max_characters? integer by default `set` stops at 1,024, and there is room for that many a member
 ---@field log_decisions? boolean
 ---@field discovery? { listen: string, announce?: string, network?: string }
 ---@field manual? boolean no sockets and no clock: use `advance` and `receive`
+---@field plain? boolean the fixed format with no encryption, for talking to programs that know no other
 
 ---@class tidelock.CharacterFields
 ---@field state? string needed in the first write
@@ -39,6 +40,7 @@
 ---@field peer? string
 ---@field code? string
 ---@field text? string
+---@field field? string that has a strategy of its own
 
 ---@class tidelock.PeerStats
 ---@field address? string

@@ -91,7 +91,7 @@ static void free_link(mesh_link *link) {
   tl_release(link->queue.items);
   tl_release(link->partial_line.items);
   tl_handle_close(link);
-  close(link->descriptor);
+  tl_tcp_close(link->descriptor);
 }
 
 static void end_link(mesh_link *link, tl_mesh_cause cause) {
@@ -297,6 +297,8 @@ tl_status tl_mesh_dial(tl_mesh *mesh, const tl_address *address, tl_error *error
 void tl_mesh_forget(tl_mesh *mesh, const tl_address *address) {
   mesh_target *target = find_target(mesh, address);
   if (target) *target = mesh->targets.items[--mesh->targets.count];
+  for (mesh_link *link = mesh->links; link; link = link->next)
+    if (link->phase == DIALLING && tl_address_equal(&link->remote, address)) end_link(link, TL_MESH_CLOSED);
 }
 
 bool tl_mesh_send(tl_mesh *mesh, tl_mesh_link id, const uint8_t *bytes, size_t size) {

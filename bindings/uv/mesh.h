@@ -49,7 +49,7 @@ void tl_mesh_destroy(tl_mesh *mesh);
 /* Keeps a link to the address from now on. Asking again changes nothing. */
 tl_status tl_mesh_dial(tl_mesh *mesh, const tl_address *address, tl_error *error);
 
-/* Stops redialling the address. A link that is up stays up. */
+/* Stops dialling the address. A link that is up stays up. */
 void tl_mesh_forget(tl_mesh *mesh, const tl_address *address);
 
 /* Copies the line, which must hold no newline, and adds one. False if the link is down, or goes down for this. */

@@ -1,63 +1,155 @@
-/* Turns a character's writes into what is shown, oldest first, as every peer does. */
+/* Turns a character's writes into what is shown, as every peer does: for each field, the writers' latest changes of it
+   meet in turn, oldest first. A function for the whole kind does the same with their latest writes. */
 #include "authority/peer_ledger.h"
 
-static tl_ledger_side side_of(const tl_ledger *ledger, const tl_ledger_write *write) {
-  const tl_ledger_member *writer = &ledger->members[write->writer];
-  return (tl_ledger_side){write->state, writer->name, {write->time, write->writer, writer->priority}};
+typedef struct fold {
+  tl_ledger *ledger;
+  const tl_ledger_entry *entry;
+  tl_ledger_news news;
+  uint64_t reported[TL_OUTCOMES]; /* a bit for each pair of writers */
+  tl_peer_state state;            /* borrows from the writes, and from `merged` */
+  tl_peer_state *merged[TL_CHARACTER_FIELDS + 1];
+  tl_claim last; /* the latest of the writes that have a part in `state` */
+} fold;
+
+static bool is_later(const tl_claim *a, const tl_claim *b) {
+  return a->time != b->time ? a->time > b->time : a->rank > b->rank;
 }
 
-static bool are_same_stats(tl_peer_stats a, tl_peer_stats b) {
-  if (a.count != b.count) return false;
-  for (uint32_t i = 0; i < a.count; i++)
-    if (a.items[i].value != b.items[i].value || strcmp(a.items[i].name, b.items[i].name) != 0) return false;
-  return true;
+static void credit(fold *self, tl_claim claim) {
+  if (is_later(&claim, &self->last)) self->last = claim;
 }
 
-static bool are_same(const tl_peer_state *a, const tl_peer_state *b) {
-  if (!a || !b) return a == b;
-  return a->x == b->x && a->y == b->y && !strcmp(a->state, b->state) && !strcmp(a->animation, b->animation) &&
-         are_same_stats(a->game_stats, b->game_stats) && are_same_stats(a->romance_stats, b->romance_stats);
+static bool is_named(const tl_ledger *ledger, int field) {
+  return field != TL_CHARACTER_WHOLE && ledger->named_fields & TL_BIT(field);
 }
 
-static tl_outcome decide(tl_ledger *ledger, const tl_ledger_side *held, const tl_ledger_side *incoming, bool is_new,
-                         tl_peer_state **merged) {
-  if (!tl_claims_conflict(&held->claim, &incoming->claim, ledger->window)) return TL_REPLACED;
-  tl_strategy strategy = ledger->strategy;
-  tl_outcome outcome = TL_KEPT;
-  if (strategy == TL_BY_FUNCTION && !ledger->resolve(ledger->context, held, incoming, &outcome, merged))
-    strategy = TL_BY_TIMESTAMP;
-  if (strategy != TL_BY_FUNCTION)
-    outcome = tl_incoming_wins(strategy, &held->claim, &incoming->claim, ledger->window) ? TL_REPLACED : TL_KEPT;
-  if (!is_new) return outcome;
+/* One side for each writer, oldest first. */
+static size_t line_up(const fold *self, int field, tl_ledger_side sides[TL_PEERS_MAX]) {
+  const tl_ledger_write *latest[TL_PEERS_MAX] = {0};
+  uint8_t writers = 0;
+  for (const tl_ledger_write *write = self->entry->writes; write; write = write->next) {
+    const tl_ledger_write *other = latest[write->writer];
+    int64_t date = tl_ledger_date_of(write, field);
+    if (write->is_held || date == TL_LEDGER_NEVER || (other && tl_ledger_date_of(other, field) > date)) continue;
+    latest[write->writer] = write;
+    writers |= (uint8_t)TL_BIT(write->writer);
+  }
+  size_t count = 0;
+  TL_EACH_BIT (rank, writers) {
+    const tl_ledger_member *writer = &self->ledger->members[rank];
+    tl_ledger_side side = {
+        latest[rank]->state, writer->name, {tl_ledger_date_of(latest[rank], field), rank, writer->priority}};
+    size_t at = count++;
+    for (; at && is_later(&sides[at - 1].claim, &side.claim); at--) sides[at] = sides[at - 1];
+    sides[at] = side;
+  }
+  return count;
+}
+
+/* The fields that share the kind's strategy make one decision between two writers, however many they are. */
+static void report(fold *self, int field, const tl_ledger_side *held, const tl_ledger_side *incoming,
+                   tl_strategy strategy, tl_outcome outcome) {
+  tl_ledger *ledger = self->ledger;
+  bool is_new = field == TL_CHARACTER_WHOLE ? self->news.is_latest : self->news.fields & TL_BIT(field);
+  if (!is_new || (held->claim.rank != self->news.writer && incoming->claim.rank != self->news.writer)) return;
+  if (!is_named(ledger, field)) {
+    uint64_t pair = TL_BIT(held->claim.rank * TL_PEERS_MAX + incoming->claim.rank);
+    if (self->reported[outcome] & pair) return;
+    self->reported[outcome] |= pair;
+  }
   ledger->counts.conflicts[strategy][outcome]++;
   if (ledger->logs_decisions)
     tl_ledger_report(ledger, (tl_peer_event){TL_PEER_EVENT_DECISION, incoming->state->id, incoming->writer,
-                                             tl_outcome_names[outcome], held->writer});
+                                             tl_outcome_names[outcome], held->writer,
+                                             is_named(ledger, field) ? tl_character_field_names[field] : NULL});
+}
+
+static tl_outcome decide(fold *self, int field, const tl_ledger_side *held, const tl_ledger_side *incoming,
+                         tl_peer_state **merged) {
+  tl_ledger *ledger = self->ledger;
+  if (!tl_claims_conflict(&held->claim, &incoming->claim, ledger->window)) return TL_REPLACED;
+  tl_strategy strategy = is_named(ledger, field) ? ledger->field_strategies[field] : ledger->strategy;
+  tl_outcome outcome = TL_KEPT;
+  if (strategy == TL_BY_FUNCTION && !ledger->resolve(ledger->context, field, held, incoming, &outcome, merged))
+    strategy = TL_BY_TIMESTAMP;
+  if (strategy != TL_BY_FUNCTION)
+    outcome = tl_incoming_wins(strategy, &held->claim, &incoming->claim, ledger->window) ? TL_REPLACED : TL_KEPT;
+  report(self, field, held, incoming, strategy, outcome);
   return outcome;
 }
 
-bool tl_ledger_fold(tl_ledger *ledger, tl_ledger_entry *entry, const tl_ledger_write *fresh) {
-  tl_ledger_side held = {0};
-  tl_peer_state *merged = NULL;
-  const tl_ledger_write *leader = NULL;
-  for (const tl_ledger_write *write = entry->writes; write; write = write->next) {
-    if (write->is_held) continue;
-    tl_ledger_side incoming = side_of(ledger, write);
+static void settle(fold *self, int field) {
+  tl_ledger_side sides[TL_PEERS_MAX];
+  size_t count = line_up(self, field, sides);
+  if (!count) return;
+  tl_ledger_side held = sides[0];
+  tl_peer_state **merged = &self->merged[field - TL_CHARACTER_WHOLE];
+  for (size_t i = 1; i < count; i++) {
     tl_peer_state *made = NULL;
-    if (leader && decide(ledger, &held, &incoming, write == fresh || leader == fresh, &made) == TL_KEPT) continue;
-    tl_release(merged);
-    merged = made;
-    held = incoming;
-    leader = write;
-    if (merged) held.state = merged;
+    if (decide(self, field, &held, &sides[i], &made) == TL_KEPT) continue;
+    tl_release(*merged);
+    *merged = made;
+    held = sides[i];
+    if (made) held.state = made;
   }
-  bool has_changed = !entry->shown != !leader || entry->time != held.claim.time || entry->writer != held.claim.rank ||
-                     !are_same(entry->merged, merged);
+  credit(self, held.claim);
+  if (field == TL_CHARACTER_WHOLE)
+    self->state = *held.state;
+  else
+    tl_character_borrow(&self->state, held.state, field);
+}
+
+static bool changes_nothing(const tl_ledger_write *write) {
+  for (int field = 0; field < TL_CHARACTER_FIELDS; field++)
+    if (write->changed[field] == write->time) return false;
+  return true;
+}
+
+static void settle_all(fold *self) {
+  bool is_whole = self->ledger->strategy == TL_BY_FUNCTION;
+  if (is_whole) settle(self, TL_CHARACTER_WHOLE);
+  for (int field = 0; field < TL_CHARACTER_FIELDS; field++)
+    if (!is_whole || is_named(self->ledger, field)) settle(self, field);
+  for (const tl_ledger_write *write = self->entry->writes; write && !is_whole; write = write->next)
+    if (!write->is_held && changes_nothing(write)) credit(self, (tl_claim){.time = write->time, .rank = write->writer});
+}
+
+/* Gives the write that is shown as it stands, or else leaves a copy in `merged`. */
+static const tl_ledger_write *combine(fold *self, const tl_ledger_write *newest, tl_peer_state **merged) {
+  self->state = *newest->state; /* for a field whose changes have all expired */
+  settle_all(self);
+  const tl_ledger_write *shown = self->entry->writes;
+  while (shown && (shown->time != self->last.time || shown->writer != self->last.rank)) shown = shown->next;
+  if (shown && tl_character_differences(shown->state, &self->state)) shown = NULL;
+  if (!shown && tl_peer_state_copy(&self->ledger->memory, &self->state, merged)) {
+    self->ledger->must_refold = true;
+    shown = newest;
+  }
+  for (size_t i = 0; i < TL_COUNT(self->merged); i++) tl_release(self->merged[i]);
+  return shown;
+}
+
+bool tl_ledger_fold(tl_ledger *ledger, tl_ledger_entry *entry, tl_ledger_news news) {
+  const tl_ledger_write *shown = NULL;
+  size_t count = 0;
+  for (const tl_ledger_write *write = entry->writes; write; write = write->next)
+    if (!write->is_held) shown = write, count++;
+  tl_peer_state *merged = NULL;
+  tl_claim last = {0};
+  if (count > 1) {
+    fold self = {.ledger = ledger, .entry = entry, .news = news, .last.time = TL_LEDGER_NEVER};
+    shown = combine(&self, shown, &merged);
+    last = self.last;
+  }
+  if (shown) last = (tl_claim){.time = shown->time, .rank = shown->writer};
+  bool has_changed = !entry->shown != !count || entry->time != last.time || entry->writer != last.rank ||
+                     !entry->merged != !merged || (merged && tl_character_differences(entry->merged, merged));
   tl_release(entry->merged);
   entry->merged = merged;
-  entry->shown = held.state;
-  entry->time = held.claim.time;
-  entry->writer = (uint8_t)held.claim.rank;
+  entry->shown = shown ? shown->state : merged;
+  entry->time = last.time;
+  entry->writer = (uint8_t)last.rank;
   entry->version += has_changed;
   return has_changed;
 }
@@ -71,6 +163,8 @@ void tl_ledger_announce(const tl_ledger *ledger, const tl_ledger_entry *entry) {
 
 void tl_ledger_refold(tl_ledger *ledger) {
   ledger->must_refold = false;
-  for (uint32_t i = 0; i < ledger->entries.count; i++)
-    if (tl_ledger_fold(ledger, ledger->entries.items[i], NULL)) tl_ledger_announce(ledger, ledger->entries.items[i]);
+  for (uint32_t i = 0; i < ledger->entries.count; i++) {
+    tl_ledger_entry *entry = ledger->entries.items[i];
+    if (tl_ledger_fold(ledger, entry, (tl_ledger_news){0})) tl_ledger_announce(ledger, entry);
+  }
 }

@@ -54,36 +54,74 @@ static void schedule(tl_ledger *ledger, const tl_ledger_write *write) {
   ledger->next_due = tl_min(ledger->next_due, write->is_held ? write->time : expiry_of(ledger, write->time));
 }
 
-bool tl_ledger_is_news(const tl_ledger *ledger, const char *id, uint8_t writer, int64_t time) {
-  if (expiry_of(ledger, time) <= ledger->now) return false;
-  const tl_ledger_entry *entry = tl_ledger_find(ledger, id);
-  uint32_t held = 0;
-  bool has_later = false;
-  for (const tl_ledger_write *write = entry ? entry->writes : NULL; write; write = write->next) {
-    if (write->writer != writer) continue;
-    if (write->time == time || (write->time > time && !write->is_held)) return false;
-    held += write->is_held;
-    has_later |= write->time > time;
+/* Set against its writer's other writes that are due. A whole write gives way to any later one: it may be a plain
+   peer's second copy of a write that changed less. */
+static tl_ledger_news news_of(const tl_ledger_entry *entry, const tl_ledger_write *write) {
+  tl_ledger_news news = {write->writer, 0, true};
+  for (int field = 0; field < TL_CHARACTER_FIELDS; field++)
+    if (write->changed[field] != TL_LEDGER_NEVER) news.fields |= (uint8_t)TL_BIT(field);
+  for (const tl_ledger_write *other = entry->writes; other; other = other->next) {
+    if (other->writer != write->writer || other->time == write->time || other->is_held) continue;
+    bool is_later = other->time > write->time;
+    news.is_latest &= !is_later;
+    for (int field = 0; field < TL_CHARACTER_FIELDS; field++)
+      if (is_later ? write->is_whole || other->changed[field] >= write->changed[field]
+                   : other->changed[field] > write->changed[field])
+        news.fields &= (uint8_t)~TL_BIT(field);
   }
-  return time <= ledger->now || held < HELD_MAX || !has_later;
+  return news;
 }
 
-/* A write that counts ends its writer's earlier ones; one that is held may push out the last that was. */
+static bool is_needed(const tl_ledger_entry *entry, const tl_ledger_write *write) {
+  tl_ledger_news news = news_of(entry, write);
+  return news.is_latest || news.fields;
+}
+
+bool tl_ledger_is_news(const tl_ledger *ledger, const tl_ledger_write *write) {
+  if (expiry_of(ledger, write->time) <= ledger->now) return false;
+  const tl_ledger_entry *entry = tl_ledger_find(ledger, write->state->id);
+  if (!entry) return true;
+  uint32_t held = 0;
+  bool has_later = false;
+  for (const tl_ledger_write *other = entry->writes; other; other = other->next) {
+    if (other->writer != write->writer) continue;
+    if (other->time == write->time) return other->is_whole && !write->is_whole;
+    held += other->is_held;
+    has_later |= other->time > write->time;
+  }
+  return is_needed(entry, write) && (write->time <= ledger->now || held < HELD_MAX || !has_later);
+}
+
+/* A write that counts ends those of its writer that it leaves with nothing to say; one that is held may push out the
+   last that was. Either ends a whole copy of itself. */
 static void make_way(tl_ledger_entry *entry, const tl_ledger_write *fresh) {
   uint32_t held = 0;
-  for (tl_ledger_write **place = &entry->writes; *place != fresh;) {
+  for (tl_ledger_write **place = &entry->writes; *place;) {
     const tl_ledger_write *write = *place;
-    if (write->writer == fresh->writer && (!fresh->is_held || (write->is_held && ++held == HELD_MAX)))
+    if (write != fresh && write->writer == fresh->writer &&
+        (write->time == fresh->time ||
+         (fresh->is_held ? write->is_held && write->time < fresh->time && ++held == HELD_MAX
+                         : !is_needed(entry, write))))
       drop_write(place);
     else
       place = &(*place)->next;
   }
 }
 
-static tl_status entry_for(tl_ledger *ledger, const char *id, tl_ledger_entry **entry) {
+/* For a write that has just come to count. True if what is shown has changed. */
+static bool admit(tl_ledger *ledger, tl_ledger_entry *entry, const tl_ledger_write *fresh) {
+  tl_ledger_news news = news_of(entry, fresh);
+  for (const tl_ledger_write *other = entry->writes; other != fresh; other = other->next)
+    for (int field = 0; field < TL_CHARACTER_FIELDS && other->writer == fresh->writer && !other->is_held; field++)
+      if (other->changed[field] == fresh->changed[field]) news.fields &= (uint8_t)~TL_BIT(field);
+  make_way(entry, fresh);
+  return tl_ledger_fold(ledger, entry, news);
+}
+
+static tl_status entry_for(tl_ledger *ledger, const char *id, uint32_t limit, tl_ledger_entry **entry) {
   uint64_t key = key_of(ledger, id);
   if ((*entry = entry_at(ledger, key))) return strcmp((*entry)->writes->state->id, id) != 0 ? TL_LIMIT : TL_OK;
-  if (ledger->entries.count >= ledger->max_characters) return TL_LIMIT;
+  if (ledger->entries.count >= limit) return TL_LIMIT;
   if (!tl_map_reserve(&ledger->memory, &ledger->index, 1) ||
       !tl_reserve(&ledger->memory, &ledger->entries, ledger->entries.count + 1) ||
       !(*entry = tl_allocate(&ledger->memory, sizeof **entry)))
@@ -101,7 +139,8 @@ static bool comes_before(const tl_ledger_write *a, const tl_ledger_write *b) {
 tl_status tl_ledger_add(tl_ledger *ledger, const tl_ledger_write *write, bool is_local) {
   tl_ledger_entry *entry = NULL;
   tl_ledger_write *fresh = tl_allocate(&ledger->memory, sizeof *fresh);
-  tl_status status = fresh ? entry_for(ledger, write->state->id, &entry) : TL_NO_MEMORY;
+  uint32_t limit = is_local ? ledger->max_to_create : ledger->max_characters;
+  tl_status status = fresh ? entry_for(ledger, write->state->id, limit, &entry) : TL_NO_MEMORY;
   if (status != TL_OK) {
     tl_release(write->state);
     tl_release(fresh);
@@ -113,31 +152,57 @@ tl_status tl_ledger_add(tl_ledger *ledger, const tl_ledger_write *write, bool is
   while (*place && comes_before(*place, fresh)) place = &(*place)->next;
   fresh->next = *place;
   *place = fresh;
-  make_way(entry, fresh);
   schedule(ledger, fresh);
   ledger->has_unsent |= fresh->unsent != 0;
-  if (!fresh->is_held && tl_ledger_fold(ledger, entry, fresh) && !is_local) tl_ledger_announce(ledger, entry);
+  if (fresh->is_held)
+    make_way(entry, fresh);
+  else if (admit(ledger, entry, fresh) && !is_local)
+    tl_ledger_announce(ledger, entry);
   return TL_OK;
 }
 
 /* After all that this peer has shown or written, however its clock has moved. */
-static int64_t date_write(const tl_ledger *ledger, const char *id) {
-  const tl_ledger_entry *entry = id ? tl_ledger_find(ledger, id) : NULL;
+static int64_t date_write(const tl_ledger *ledger, const tl_ledger_entry *entry) {
   int64_t time = ledger->now;
   for (const tl_ledger_write *write = entry ? entry->writes : NULL; write; write = write->next)
     if (!write->is_held || write->writer == ledger->self) time = tl_max(time, write->time + 1);
   return time;
 }
 
-tl_status tl_ledger_set(tl_ledger *ledger, const tl_peer_state *state, tl_error *error) {
-  tl_ledger_write write = {.time = date_write(ledger, state->id), .writer = ledger->self, .unsent = ledger->linked};
+/* A field that still has the value which this peer gave it keeps its date, so that the earlier write can go. */
+static void date_fields(const tl_ledger_entry *entry, tl_ledger_write *write, unsigned given) {
+  unsigned changed = write->is_whole         ? TL_CHARACTER_EVERY_FIELD
+                     : entry && entry->shown ? tl_character_differences(entry->shown, write->state)
+                                             : given;
+  int64_t latest[TL_CHARACTER_FIELDS];
+  for (int field = 0; field < TL_CHARACTER_FIELDS; field++)
+    latest[field] = write->changed[field] = changed & TL_BIT(field) ? write->time : TL_LEDGER_NEVER;
+  for (const tl_ledger_write *own = entry ? entry->writes : NULL; own; own = own->next) {
+    if (own->writer != write->writer) continue;
+    unsigned differences = own->state == entry->shown ? changed : tl_character_differences(own->state, write->state);
+    for (int field = 0; field < TL_CHARACTER_FIELDS; field++) {
+      if (own->changed[field] <= latest[field]) continue;
+      latest[field] = own->changed[field];
+      write->changed[field] = differences & TL_BIT(field) ? TL_LEDGER_NEVER : latest[field];
+    }
+  }
+}
+
+tl_status tl_ledger_set(tl_ledger *ledger, const tl_peer_state *state, unsigned given, tl_error *error) {
+  const tl_ledger_entry *entry = state->id ? tl_ledger_find(ledger, state->id) : NULL;
+  /* Other programs decide whole characters, so a plain peer does too unless its policy asks for more. */
+  tl_ledger_write write = {.time = date_write(ledger, entry),
+                           .writer = ledger->self,
+                           .unsent = ledger->linked,
+                           .is_whole = ledger->is_plain && !ledger->named_fields};
   tl_peer_state dated = *state;
   dated.updated = tl_peer_time_from(write.time);
   tl_peer_fault fault = tl_peer_state_copy(&ledger->memory, &dated, &write.state);
   if (fault == TL_PEER_NO_MEMORY) return tl_fail_memory(error);
   if (fault) return tl_fail(error, TL_INVALID, "the character cannot be shared: %s", tl_peer_fault_name(fault));
+  date_fields(entry, &write, given);
   tl_status status = tl_ledger_add(ledger, &write, true);
-  if (status == TL_LIMIT) return tl_fail(error, TL_LIMIT, "max_characters is %u", ledger->max_characters);
+  if (status == TL_LIMIT) return tl_fail(error, TL_LIMIT, "max_characters is %u", ledger->max_to_create);
   return status == TL_OK ? TL_OK : tl_fail_memory(error);
 }
 
@@ -147,8 +212,7 @@ static bool age_entry(tl_ledger *ledger, tl_ledger_entry *entry) {
   for (tl_ledger_write *write = entry->writes; write && write->time <= ledger->now; write = write->next) {
     if (!write->is_held) continue;
     write->is_held = false;
-    make_way(entry, write);
-    has_changed |= tl_ledger_fold(ledger, entry, write);
+    has_changed |= admit(ledger, entry, write);
   }
   bool stays_shown = false;
   for (const tl_ledger_write *write = entry->writes; write; write = write->next)
@@ -157,7 +221,7 @@ static bool age_entry(tl_ledger *ledger, tl_ledger_entry *entry) {
     tl_ledger_report(ledger, (tl_peer_event){.type = TL_PEER_EVENT_EXPIRE, .id = entry->shown->id});
   for (; entry->writes && expiry_of(ledger, entry->writes->time) <= ledger->now; has_expired = true)
     drop_write(&entry->writes);
-  if (has_expired) has_changed |= tl_ledger_fold(ledger, entry, NULL);
+  if (has_expired) has_changed |= tl_ledger_fold(ledger, entry, (tl_ledger_news){0});
   if (has_changed && entry->shown) tl_ledger_announce(ledger, entry);
   for (const tl_ledger_write *write = entry->writes; write; write = write->next) schedule(ledger, write);
   return entry->writes != NULL;

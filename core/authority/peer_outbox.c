@@ -1,35 +1,68 @@
 /* Signs and sends. A character written many times between two flushes costs one signature. */
 #include "authority/peer_ledger.h"
+#include "base/little_endian.h"
 
 /* No two messages share a stamp, which is how a replay is told. */
-static bool sign(tl_ledger *ledger, const char *type, const uint8_t *payload, size_t size) {
+bool tl_ledger_sign(tl_ledger *ledger, const char *type, const char *to, const uint8_t *payload, size_t size) {
   ledger->last_stamp = tl_max(ledger->now, ledger->last_stamp + 1);
-  tl_peer_envelope envelope = {type, ledger->members[ledger->self].name,   NULL, payload,
+  tl_peer_envelope envelope = {type, ledger->members[ledger->self].name,   to, payload,
                                size, tl_peer_time_from(ledger->last_stamp)};
   ledger->line.count = 0;
   return !tl_peer_sign(&ledger->memory, &envelope, &ledger->keys, &ledger->line);
 }
 
-bool tl_ledger_write_hello(tl_ledger *ledger) {
-  return sign(ledger, TL_LEDGER_HELLO, ledger->digest, sizeof ledger->digest);
+bool tl_ledger_write_payload(tl_ledger *ledger, const tl_ledger_write *write) {
+  uint8_t dates[TL_LEDGER_DATES_SIZE];
+  for (int field = 0; field < TL_CHARACTER_FIELDS; field++)
+    tl_store_le(dates + 8 * field, (uint64_t)write->changed[field], 8);
+  ledger->payload.count = 0;
+  return (write->is_whole || tl_append(&ledger->memory, &ledger->payload, dates, sizeof dates)) &&
+         !tl_peer_state_write(&ledger->memory, write->state, &ledger->payload);
 }
 
 static bool sign_write(tl_ledger *ledger, const tl_ledger_write *write) {
   tl_bytes *payload = &ledger->payload, *relayed = &ledger->relayed;
-  payload->count = relayed->count = 0;
-  if (tl_peer_state_write(&ledger->memory, write->state, payload)) return false;
-  if (write->writer == ledger->self) return sign(ledger, TL_PEER_STATE_SYNC, payload->items, payload->count);
+  const char *type = write->is_whole ? TL_PEER_STATE_SYNC : TL_LEDGER_CHANGE;
+  relayed->count = 0;
+  if (!tl_ledger_write_payload(ledger, write)) return false;
+  if (write->writer == ledger->self) return tl_ledger_sign(ledger, type, NULL, payload->items, payload->count);
   tl_peer_envelope original = {
-      TL_PEER_STATE_SYNC, ledger->members[write->writer].name, NULL, payload->items, payload->count, write->signed_at};
+      type, ledger->members[write->writer].name, NULL, payload->items, payload->count, write->signed_at};
   return tl_append(&ledger->memory, relayed, write->signature, sizeof write->signature) &&
          !tl_peer_envelope_write(&ledger->memory, &original, relayed) &&
-         sign(ledger, TL_LEDGER_RELAY, relayed->items, relayed->count);
+         tl_ledger_sign(ledger, TL_LEDGER_RELAY, NULL, relayed->items, relayed->count);
 }
 
 static void send_line(tl_ledger *ledger, uint8_t members) {
   TL_EACH_BIT (member, members) {
     ledger->counts.sent++;
     ledger->send(ledger->context, (uint8_t)member, ledger->line.items, ledger->line.count);
+  }
+}
+
+static bool is_latest(const tl_ledger_write *write) {
+  for (const tl_ledger_write *later = write->next; later; later = later->next)
+    if (later->writer == write->writer) return false;
+  return true;
+}
+
+/* A program that knows only the fixed format passes over a state_change, so a plain peer repeats its own for it. */
+static bool send_write(tl_ledger *ledger, const tl_ledger_write *write, uint8_t members) {
+  if (!sign_write(ledger, write)) return false;
+  send_line(ledger, members);
+  if (!ledger->is_plain || write->is_whole || write->writer != ledger->self || !is_latest(write)) return true;
+  if (!tl_ledger_sign(ledger, TL_PEER_STATE_SYNC, NULL, ledger->payload.items + TL_LEDGER_DATES_SIZE,
+                      ledger->payload.count - TL_LEDGER_DATES_SIZE))
+    return false;
+  send_line(ledger, members);
+  return true;
+}
+
+/* Each names its recipient, so that a copy opens no plain link to another. */
+static void greet(tl_ledger *ledger, uint8_t members) {
+  TL_EACH_BIT (member, members) {
+    if (tl_ledger_sign(ledger, TL_LEDGER_HELLO, ledger->members[member].name, ledger->digest, sizeof ledger->digest))
+      send_line(ledger, (uint8_t)TL_BIT(member));
   }
 }
 
@@ -50,9 +83,7 @@ static uint32_t flush_entry(tl_ledger *ledger, const tl_ledger_entry *entry, uin
     ledger->has_unsent |= write->unsent != 0;
     if (!members) continue;
     signatures++;
-    if (sign_write(ledger, write))
-      send_line(ledger, members);
-    else
+    if (!send_write(ledger, write, members))
       tl_ledger_report(ledger, (tl_peer_event){.type = TL_PEER_EVENT_LINK, .id = write->state->id, .code = "UNSENT"});
   }
   return signatures;
@@ -65,7 +96,7 @@ void tl_ledger_flush(tl_ledger *ledger, uint8_t ready, uint32_t budget) {
     tl_ledger_exchange(ledger, ledger->linked);
   }
   if (!ledger->has_unsent) return;
-  if (ledger->ungreeted & ready && tl_ledger_write_hello(ledger)) send_line(ledger, ledger->ungreeted & ready);
+  greet(ledger, ledger->ungreeted & ready);
   ledger->ungreeted &= (uint8_t)(ledger->linked & ~ready);
   ledger->has_unsent = ledger->ungreeted != 0;
   uint32_t left = ledger->entries.count;

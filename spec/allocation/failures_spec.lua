@@ -17,6 +17,7 @@ local SWEEPS = {
   { "recording", c = 30, lua = 10 },
   { "peers", c = 5, lua = 2, policy = 2 },
   { "mesh", c = 1 },
+  { "mesh plain", c = 1 },
   { "formats", c = 30, lua = 10 },
   { "loopback udp", c = 3, lua = 1 },
   { "loopback tcp", c = 3 },

@@ -2,11 +2,12 @@ local Circle = require("spec.peers.support.circle")
 local mime = require("mime")
 local tl = require("tidelock")
 
-describe("a peer", function()
+-- Only plain messages can be tampered with. An encrypted one holds the same, and meets the same checks.
+describe("a plain peer", function()
   local circle, c
 
   before_each(function()
-    circle = Circle.new({ "a", "b", "c" }, nil, { max_characters = 2, interval = 600 })
+    circle = Circle.new({ "a", "b", "c" }, nil, { max_characters = 2, interval = 600, plain = true })
     c = circle.peers.c
     circle.peers.a:set("cat", { state = "calm" })
     circle:settle()

@@ -1,44 +1,13 @@
 local Circle = require("spec.peers.support.circle")
 local Folder = require("spec.support.folder")
+local Wire = require("spec.peers.support.wire")
 local socket = require("socket")
 local tl = require("tidelock")
 
-local LOOPBACK = "127.0.0.1:0"
-
-local function await(condition)
-  local deadline = socket.gettime() + 30
-  while not condition() do
-    assert(socket.gettime() < deadline, "timed out")
-    tl.run(0.01)
-  end
-end
-
-local function await_state(peer, id, state)
-  await(function() return (peer:get(id) or {}).state == state end)
-end
+local LOOPBACK, await, await_state, open = Wire.LOOPBACK, Wire.await, Wire.await_state, Wire.open
 
 describe("peers over TCP", function()
-  local opened
-
-  -- Only a change or a new link can make it send: the full exchange is ten minutes off.
-  local function open(name, addresses, extra)
-    local options = Circle.options(name, { "a", "b", "c" }, extra)
-    options.listen, options.interval = options.listen or LOOPBACK, 600
-    for other, address in pairs(addresses or {}) do
-      options.peers[other].address = address
-    end
-    opened[#opened + 1] = assert(tl.peer(options))
-    return opened[#opened], opened[#opened]:stats().address
-  end
-
-  before_each(function() opened = {} end)
-
-  after_each(function()
-    for _, peer in ipairs(opened) do
-      peer:close()
-    end
-    tl.run(0)
-  end)
+  after_each(Wire.close_all)
 
   it("send on change, through a peer in between", function()
     local b, address = open("b")
@@ -81,9 +50,9 @@ describe("peers over TCP", function()
   end)
 
   it("report bad lines, and change nothing", function()
-    local c, address = open("c")
+    local c, address = open("c", nil, { plain = true })
     local function signed(secret, state)
-      local writer = assert(tl.peer(Circle.options("a", { "c" }, { manual = true, secret = secret })))
+      local writer = assert(tl.peer(Circle.options("a", { "c" }, { manual = true, plain = true, secret = secret })))
       writer:advance(socket.gettime() - 1)
       writer:set("cat", { state = state })
       local message = writer:advance(socket.gettime())[1].message

@@ -16,15 +16,9 @@ static void hear(void *context, const tl_address *from, const uint8_t *bytes, si
   if (fault || !heard.tcp_port || strcmp(heard.network_id, beacon->own.network_id) != 0) return;
   int member = tl_ledger_member_named(ledger, heard.peer_id);
   if (member < 0 || member == ledger->self || (ledger->linked | peer->addressed) & TL_BIT(member)) return;
-  tl_address address = *from, *found = &beacon->found[member];
+  tl_address address = *from;
   address.port = heard.tcp_port;
-  if (beacon->has_found & TL_BIT(member)) {
-    if (found->port == address.port && !memcmp(found->bytes, address.bytes, sizeof address.bytes)) return;
-    tl_mesh_forget(peer->mesh, found);
-  }
-  if (tl_mesh_dial(peer->mesh, &address, NULL) != TL_OK) return;
-  *found = address;
-  beacon->has_found |= (uint8_t)TL_BIT(member);
+  tl_peer_move_member(peer, member, &address);
 }
 
 void tl_peer_tend_beacon(tl_peer *peer) {

@@ -1,4 +1,6 @@
 /* Writes and reads a peer's characters. */
+#include "host/peer/characters.h"
+
 #include "base/error.h"
 #include "host/peer/peer.h"
 
@@ -12,7 +14,7 @@ static const tl_stat *stats_out(tl_peer_stats stats, tl_stat *room) {
   return room;
 }
 
-tl_status tl_peer_set(tl_peer *peer, const tl_character *character, tl_error *error) {
+tl_status tl_peer_write(tl_peer *peer, const tl_character *character, bool has_position, tl_error *error) {
   if (character->stat_count > TL_PEER_STATS_MAX || character->romance_count > TL_PEER_STATS_MAX)
     return tl_fail(error, TL_LIMIT, "a map holds at most %d stats", TL_PEER_STATS_MAX);
   tl_peer_stat room[2][TL_PEER_STATS_MAX];
@@ -25,9 +27,17 @@ tl_status tl_peer_set(tl_peer *peer, const tl_character *character, tl_error *er
                          .romance_stats = stats_in(character->romance, character->romance_count, room[1])};
   /* Only the time moves: ageing the ledger now could free what the caller has just read and is writing back. */
   if (!peer->send) peer->ledger.now = tl_unix_nanoseconds();
-  TL_TRY(tl_ledger_set(&peer->ledger, &state, error));
+  unsigned given = (unsigned)has_position << TL_CHARACTER_POSITION | 1U << TL_CHARACTER_STATE |
+                   (unsigned)(character->animation != NULL) << TL_CHARACTER_ANIMATION |
+                   (unsigned)(character->stats != NULL) << TL_CHARACTER_STATS |
+                   (unsigned)(character->romance != NULL) << TL_CHARACTER_ROMANCE;
+  TL_TRY(tl_ledger_set(&peer->ledger, &state, given, error));
   tl_peer_wake(peer);
   return TL_OK;
+}
+
+tl_status tl_peer_set(tl_peer *peer, const tl_character *character, tl_error *error) {
+  return tl_peer_write(peer, character, true, error);
 }
 
 static const tl_character *show(tl_peer *peer, const tl_ledger_entry *entry) {

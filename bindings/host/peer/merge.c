@@ -1,11 +1,9 @@
-/* Puts two characters to the policy's function, and checks what it makes of them. */
+/* Puts two characters, or a field of each, to the policy's function, and checks what it makes of them. */
 #include "host/peer/peer.h"
 #include "lua/policy/authority.h"
 
-enum { FIELDS = 5 };
-
 typedef struct value_room {
-  tl_value fields[2 * FIELDS], stats[2][2 * TL_PEER_STATS_MAX];
+  tl_value fields[2 * TL_CHARACTER_FIELDS], stats[2][2 * TL_PEER_STATS_MAX];
 } value_room;
 
 typedef struct state_room {
@@ -22,15 +20,17 @@ static tl_value stats_value(tl_peer_stats stats, tl_value *items) {
   return (tl_value){.type = TL_VALUE_MAP, .count = stats.count, .as.items = items};
 }
 
-static tl_contender contender_of(const tl_ledger_side *side, value_room *room) {
+static tl_contender contender_of(const tl_ledger_side *side, int field, value_room *room) {
   const tl_peer_state *state = side->state;
-  const tl_value fields[2 * FIELDS] = {tl_string("position"),  tl_vec2(state->x, state->y),
-                                       tl_string("animation"), tl_string(state->animation),
-                                       tl_string("state"),     tl_string(state->state),
-                                       tl_string("stats"),     stats_value(state->game_stats, room->stats[0]),
-                                       tl_string("romance"),   stats_value(state->romance_stats, room->stats[1])};
-  memcpy(room->fields, fields, sizeof fields);
-  return (tl_contender){.value = {.type = TL_VALUE_MAP, .count = FIELDS, .as.items = room->fields},
+  const tl_value values[TL_CHARACTER_FIELDS] = {tl_vec2(state->x, state->y), tl_string(state->animation),
+                                                tl_string(state->state), stats_value(state->game_stats, room->stats[0]),
+                                                stats_value(state->romance_stats, room->stats[1])};
+  for (size_t i = 0; i < TL_CHARACTER_FIELDS; i++) {
+    room->fields[2 * i] = tl_string(tl_character_field_names[i]);
+    room->fields[2 * i + 1] = values[i];
+  }
+  tl_value whole = {.type = TL_VALUE_MAP, .count = TL_CHARACTER_FIELDS, .as.items = room->fields};
+  return (tl_contender){.value = field == TL_CHARACTER_WHOLE ? whole : values[field],
                         .time = (double)side->claim.time / 1e9,
                         .priority = side->claim.priority,
                         .writer = side->writer};
@@ -72,44 +72,62 @@ static bool read_position(const tl_value *value, tl_peer_state *state) {
   return true;
 }
 
-static bool is_named(const tl_value *key, const char *name) {
-  return key->type == TL_VALUE_BYTES && key->count == strlen(name) && !memcmp(key->as.bytes, name, key->count);
+/* TL_CHARACTER_FIELDS if there is none. */
+static int field_named(const tl_value *key) {
+  int field = 0;
+  for (; field < TL_CHARACTER_FIELDS; field++) {
+    const char *name = tl_character_field_names[field];
+    if (key->type == TL_VALUE_BYTES && key->count == strlen(name) && !memcmp(key->as.bytes, name, key->count)) break;
+  }
+  return field;
 }
 
-static bool read_field(const tl_value *key, const tl_value *value, state_room *room, tl_peer_state *state) {
-  if (is_named(key, "position")) return read_position(value, state);
-  if (is_named(key, "animation")) return read_text(value, room, &state->animation);
-  if (is_named(key, "state")) return read_text(value, room, &state->state);
-  if (is_named(key, "stats")) return read_stats(value, room, room->stats[0], &state->game_stats);
-  return is_named(key, "romance") && read_stats(value, room, room->stats[1], &state->romance_stats);
+static bool read_field(int field, const tl_value *value, state_room *room, tl_peer_state *state) {
+  switch (field) {
+    case TL_CHARACTER_POSITION: return read_position(value, state);
+    case TL_CHARACTER_ANIMATION: return read_text(value, room, &state->animation);
+    case TL_CHARACTER_STATE: return read_text(value, room, &state->state);
+    case TL_CHARACTER_STATS: return read_stats(value, room, room->stats[0], &state->game_stats);
+    case TL_CHARACTER_ROMANCE: return read_stats(value, room, room->stats[1], &state->romance_stats);
+    default: return false;
+  }
+}
+
+static bool read_fields(const tl_value *value, state_room *room, tl_peer_state *state) {
+  if (value->type != TL_VALUE_MAP) return false;
+  for (size_t i = 0; i < value->count; i++)
+    if (!read_field(field_named(&value->as.items[2 * i]), &value->as.items[2 * i + 1], room, state)) return false;
+  return true;
 }
 
 /* What the function leaves out is as the later write has it. */
-static bool read_merged(tl_peer *peer, const tl_value *value, tl_peer_state state, tl_peer_state **merged) {
+static bool read_merged(tl_peer *peer, int field, const tl_value *value, tl_peer_state state, tl_peer_state **merged) {
   state_room room;
   room.text_count = 0;
-  if (value->type != TL_VALUE_MAP) return false;
-  for (size_t i = 0; i < value->count; i++)
-    if (!read_field(&value->as.items[2 * i], &value->as.items[2 * i + 1], &room, &state)) return false;
-  return !tl_peer_state_copy(&peer->ledger.memory, &state, merged);
+  return (field == TL_CHARACTER_WHOLE ? read_fields(value, &room, &state) : read_field(field, value, &room, &state)) &&
+         !tl_peer_state_copy(&peer->ledger.memory, &state, merged);
 }
 
-bool tl_peer_merge(void *context, const tl_ledger_side *held, const tl_ledger_side *incoming, tl_outcome *outcome,
-                   tl_peer_state **merged) {
+bool tl_peer_merge(void *context, int field, const tl_ledger_side *held, const tl_ledger_side *incoming,
+                   tl_outcome *outcome, tl_peer_state **merged) {
   tl_peer *peer = context;
+  bool is_whole = field == TL_CHARACTER_WHOLE;
   value_room rooms[2];
-  tl_contender a = contender_of(held, &rooms[0]), b = contender_of(incoming, &rooms[1]);
+  tl_contender a = contender_of(held, field, &rooms[0]), b = contender_of(incoming, field, &rooms[1]);
   tl_value value;
   const char *failure = NULL;
   /* A failure must not outlast its call, or what is shown would depend on the order of arrival. */
   peer->policy->has_failed = false;
-  if (!tl_policy_resolve(peer->policy, peer->schema->kinds.items, TL_NO_FIELD, &a, &b, outcome, &value))
+  if (!tl_policy_resolve(peer->policy, peer->schema->kinds.items, is_whole ? TL_NO_FIELD : field, &a, &b, outcome,
+                         &value))
     failure = peer->policy->failure.message;
-  else if (*outcome == TL_MERGED && !read_merged(peer, &value, *incoming->state, merged))
-    failure = tl_memory_ran_out() ? "out of memory" : "the merged value is not a character";
+  else if (*outcome == TL_MERGED && !read_merged(peer, field, &value, *incoming->state, merged))
+    failure = tl_memory_ran_out() ? "out of memory"
+              : is_whole          ? "the merged value is not a character"
+                                  : "the merged value does not suit the field";
   peer->ledger.must_refold |= failure && tl_memory_ran_out();
   if (failure)
-    tl_ledger_report(&peer->ledger,
-                     (tl_peer_event){TL_PEER_EVENT_POLICY, incoming->state->id, NULL, "FAILED", failure});
+    tl_ledger_report(&peer->ledger, (tl_peer_event){TL_PEER_EVENT_POLICY, incoming->state->id, NULL, "FAILED", failure,
+                                                    is_whole ? NULL : tl_character_field_names[field]});
   return !failure;
 }

@@ -12,6 +12,8 @@ _Static_assert(sizeof((tl_peer_counts){0}.conflicts) == sizeof(uint64_t[TL_STRAT
 /* Any sum of two such times fits in 64 bits of nanoseconds. */
 #define SECONDS_MAX 4.5e9
 
+enum { DEFAULT_CHARACTERS = 1024 };
+
 static int64_t nanoseconds(double seconds) { return llround(seconds * 1e9); }
 
 tl_status tl_peer_public_key(const uint8_t secret[TL_PEER_KEY_BYTES], uint8_t key[TL_PEER_KEY_BYTES], tl_error *error) {
@@ -25,7 +27,6 @@ tl_status tl_peer_public_key(const uint8_t secret[TL_PEER_KEY_BYTES], uint8_t ke
 static tl_status check_options(tl_peer_options *options, tl_error *error) {
   if (options->interval == 0) options->interval = 30;
   if (options->max_age == 0) options->max_age = 300;
-  if (!options->max_characters) options->max_characters = 1024;
   if (!options->secret) return tl_fail(error, TL_INVALID, "a peer needs a secret");
   if (!options->members || !options->member_count || options->member_count >= TL_PEERS_MAX)
     return tl_fail(error, TL_INVALID, "a peer needs from 1 to %d others", TL_PEERS_MAX - 1);
@@ -55,7 +56,7 @@ static tl_status add_member(tl_ledger *ledger, const char *name, const uint8_t *
   tl_ledger_member *member = &ledger->members[ledger->member_count++];
   memcpy(member->name, name, strlen(name) + 1);
   memcpy(member->key, key, sizeof member->key);
-  member->forgotten = INT64_MIN;
+  member->forgotten = member->newest = INT64_MIN;
   for (int i = 0; i < TL_LEDGER_REMEMBERED; i++) member->stamps[i] = INT64_MIN;
   return TL_OK;
 }
@@ -65,8 +66,12 @@ static int by_name(const void *a, const void *b) {
 }
 
 static void send_to_caller(void *context, uint8_t member, const uint8_t *bytes, size_t size) {
-  const tl_peer *peer = context;
-  peer->send(peer->context, peer->ledger.members[member].name, bytes, size);
+  tl_peer *peer = context;
+  const char *to = peer->ledger.members[member].name;
+  if (peer->ledger.is_plain)
+    peer->send(peer->context, to, bytes, size);
+  else if (tl_peer_box(peer, member, bytes, size))
+    peer->send(peer->context, to, peer->outgoing.items, peer->outgoing.count);
 }
 
 static tl_status start(tl_peer *peer, const tl_peer_options *options, tl_error *error) {
@@ -81,7 +86,10 @@ static tl_status start(tl_peer *peer, const tl_peer_options *options, tl_error *
   ledger->interval = nanoseconds(options->interval);
   ledger->max_age = nanoseconds(options->max_age);
   ledger->expire_after = nanoseconds(options->expire_after);
-  ledger->max_characters = options->max_characters;
+  /* By default there is room for all that the members can create while apart, so that they still come to agree. */
+  ledger->max_to_create = options->max_characters ? options->max_characters : DEFAULT_CHARACTERS;
+  ledger->max_characters = ledger->max_to_create * (options->max_characters ? 1U : ledger->member_count);
+  ledger->is_plain = options->plain;
   ledger->logs_decisions = options->logs_decisions;
   ledger->context = peer;
   ledger->report = tl_peer_queue_event;
@@ -89,6 +97,7 @@ static tl_status start(tl_peer *peer, const tl_peer_options *options, tl_error *
   peer->send = options->send;
   peer->context = options->context;
   if (peer->send) {
+    if (!options->plain) TL_TRY(tl_peer_make_box_keys(peer, error));
     ledger->send = send_to_caller;
     ledger->linked = (uint8_t)((TL_BIT(ledger->member_count) - 1) & ~TL_BIT(ledger->self));
   } else {
@@ -123,7 +132,11 @@ void tl_peer_destroy(tl_peer *peer) {
   tl_schema_destroy(peer->schema);
   while (tl_peer_next_event(peer)) continue;
   tl_release(peer->policy_path);
+  tl_release(peer->outgoing.items);
+  tl_release(peer->decoded.items);
+  tl_release(peer->clear.items);
   tl_ledger_destroy(&peer->ledger);
+  sodium_memzero(peer, sizeof *peer);
   tl_release(peer);
 }
 
@@ -137,8 +150,9 @@ tl_status tl_peer_advance(tl_peer *peer, double time, tl_error *error) {
 
 tl_status tl_peer_receive(tl_peer *peer, const uint8_t *bytes, size_t size, tl_error *error) {
   if (!peer->send) return tl_fail(error, TL_INVALID, "only a peer with its own transport is handed messages");
-  uint8_t sender;
-  const char *code = tl_ledger_receive(&peer->ledger, bytes, size, &sender);
+  const char *code = tl_peer_refuse_other_mode(peer, bytes, size);
+  if (!code)
+    code = peer->ledger.is_plain ? tl_ledger_receive(&peer->ledger, bytes, size) : tl_peer_unbox(peer, bytes, size);
   if (!code) return TL_OK;
   return tl_fail(error, strcmp(code, tl_peer_fault_name(TL_PEER_NO_MEMORY)) != 0 ? TL_INVALID : TL_NO_MEMORY, "%s",
                  code);

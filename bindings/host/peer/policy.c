@@ -11,20 +11,19 @@ enum { WATCHED_FILES_MAX = 256, TICK_RATE = 60 /* a policy's tiers are checked a
 
 static tl_status make_schema(const tl_allocator *allocator, tl_schema **schema, tl_error *error) {
   static const struct {
-    const char *name;
     tl_type type, of;
     uint32_t dimensions;
-  } fields[] = {{"position", TL_POSITION, TL_BOOL, 2},
-                {"animation", TL_STRING, TL_BOOL, 0},
-                {"state", TL_STRING, TL_BOOL, 0},
-                {"stats", TL_MAP, TL_FLOAT, 0},
-                {"romance", TL_MAP, TL_FLOAT, 0}};
+  } fields[TL_CHARACTER_FIELDS] = {[TL_CHARACTER_POSITION] = {TL_POSITION, TL_BOOL, 2},
+                                   [TL_CHARACTER_ANIMATION] = {TL_STRING, TL_BOOL, 0},
+                                   [TL_CHARACTER_STATE] = {TL_STRING, TL_BOOL, 0},
+                                   [TL_CHARACTER_STATS] = {TL_MAP, TL_FLOAT, 0},
+                                   [TL_CHARACTER_ROMANCE] = {TL_MAP, TL_FLOAT, 0}};
   TL_TRY(tl_schema_create_from(allocator, schema, error));
   TL_TRY(tl_schema_add_kind(*schema, "character", error));
   for (size_t i = 0; i < TL_COUNT(fields); i++) {
     tl_field_options options = {
         .size = sizeof options, .type = fields[i].type, .of = fields[i].of, .dimensions = fields[i].dimensions};
-    TL_TRY(tl_schema_add_field(*schema, "character", fields[i].name, &options, error));
+    TL_TRY(tl_schema_add_field(*schema, "character", tl_character_field_names[i], &options, error));
   }
   return TL_OK;
 }
@@ -78,16 +77,45 @@ static void watch(tl_peer *peer, const tl_policy *failed) {
   tl_watch_close(before);
 }
 
+static bool heeds_priorities(tl_strategy strategy) { return strategy == TL_BY_PRIORITY || strategy == TL_BY_FUNCTION; }
+
+static void warn(const tl_peer *peer, const char *part, const char *cause) {
+  char text[sizeof(tl_error)];
+  snprintf(text, sizeof text, "%s: \"%s\" has no effect: %s", peer->policy_path, part, cause);
+  report(peer, "WARNING", text);
+}
+
+/* These are no errors, as one file may serve a host too, or peers with other members. */
+static void warn_of_unused(const tl_peer *peer) {
+  const tl_ledger *ledger = &peer->ledger;
+  const tl_policy *policy = peer->policy;
+  const char *section;
+  for (unsigned i = 1; policy->sandbox && (section = tl_sandbox_listed(policy->sandbox, policy->sections, i)); i++)
+    if (strcmp(section, "conflicts") != 0) warn(peer, section, "peers read only \"conflicts\"");
+  bool are_heeded = false;
+  for (int field = 0; field < TL_CHARACTER_FIELDS; field++)
+    are_heeded |= heeds_priorities(ledger->field_strategies[field]);
+  const tl_authority_rules *rules = &policy->rules->authority;
+  if (rules->priorities.count && !are_heeded) warn(peer, "priorities", "no strategy is \"priority\" or a function");
+  for (uint32_t i = 0; i < rules->priorities.count; i++)
+    if (tl_ledger_member_named(ledger, rules->priorities.items[i].name) < 0)
+      warn(peer, rules->priorities.items[i].name, "it has a priority, but no peer has that name");
+}
+
 static void adopt(tl_peer *peer, tl_policy *policy) {
   tl_ledger *ledger = &peer->ledger;
   tl_policy_destroy(peer->policy);
   peer->policy = policy;
   const tl_authority_rules *rules = &policy->rules->authority;
   ledger->strategy = rules->kinds ? rules->kinds[0].strategy : TL_BY_TIMESTAMP;
+  ledger->named_fields = rules->kinds ? (uint8_t)rules->kinds[0].named_fields : 0;
+  for (int field = 0; field < TL_CHARACTER_FIELDS; field++)
+    ledger->field_strategies[field] = rules->kinds ? rules->kinds[0].fields[field].strategy : TL_BY_TIMESTAMP;
   ledger->window = rules->kinds ? rules->window : 5 * TL_SECOND;
   for (int i = 0; i < ledger->member_count; i++)
     ledger->members[i].priority = tl_priority_of(rules, ledger->members[i].name);
   ledger->counts.policy_version++;
+  warn_of_unused(peer);
   sum_up(peer);
   tl_ledger_refold(ledger);
   tl_ledger_compare_policies(ledger);

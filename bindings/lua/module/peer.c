@@ -27,6 +27,7 @@ static int events(lua_State *L) {
     tl_lua_set_string(L, "peer", event->peer);
     tl_lua_set_string(L, "code", event->code);
     tl_lua_set_string(L, "text", event->text);
+    tl_lua_set_string(L, "field", event->field);
     lua_rawseti(L, -2, i);
   }
   return 1;

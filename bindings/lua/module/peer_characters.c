@@ -1,5 +1,6 @@
 /* A peer's methods that write and read characters. */
 #include "formats/peer.h"
+#include "host/peer/characters.h"
 #include "lua/module/peer.h"
 
 enum { ID = 2, FIELDS = 3 };
@@ -63,7 +64,7 @@ static int set(lua_State *L) {
     if (!given.romance) given.romance = shown->romance, given.romance_count = shown->romance_count;
   }
   tl_error error;
-  return tl_peer_set(peer, &given, &error) == TL_OK ? 0 : tl_lua_fail(L, &error);
+  return tl_peer_write(peer, &given, has_position, &error) == TL_OK ? 0 : tl_lua_fail(L, &error);
 }
 
 static void set_stats(lua_State *L, const char *name, const tl_stat *stats, uint32_t count) {

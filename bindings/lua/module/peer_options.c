@@ -77,7 +77,7 @@ int tl_lua_peer_create(lua_State *L) {
   tl_lua_check_options(
       L, 1, "tl.peer",
       (const char *[]){"name", "secret", "listen", "peers", "policy", "interval", "max_age", "expire_after",
-                       "max_characters", "log_decisions", "discovery", "manual", NULL});
+                       "max_characters", "log_decisions", "discovery", "manual", "plain", NULL});
   uint8_t secret[TL_PEER_KEY_BYTES], keys[TL_PEERS_MAX][TL_PEER_KEY_BYTES];
   tl_peer_member members[TL_PEERS_MAX];
   push_member(L, "secret");
@@ -93,6 +93,7 @@ int tl_lua_peer_create(lua_State *L) {
                              .expire_after = tl_lua_number_option(L, 1, "expire_after", 0, 0.001, 1e9),
                              .max_characters = (uint32_t)tl_lua_integer_option(L, 1, "max_characters", 0, 1, 65536),
                              .logs_decisions = tl_lua_boolean_option(L, 1, "log_decisions"),
+                             .plain = tl_lua_boolean_option(L, 1, "plain"),
                              .send = tl_lua_boolean_option(L, 1, "manual") ? post : NULL,
                              .loop = tl_lua_module_of(L)->loop};
   options.member_count = read_members(L, members, keys);

@@ -27,7 +27,7 @@ typedef struct tl_peer_options {
   double interval;         /* between full exchanges: 1 to 600; 30 by default */
   double max_age;          /* of a message: 1 or more; 300 by default */
   double expire_after;     /* how long a write lasts; for ever by default */
-  uint32_t max_characters; /* up to 65,536; 1,024 by default */
+  uint32_t max_characters; /* up to 65,536; by default 1,024 for tl_peer_set, and that many a member in all */
   bool logs_decisions;     /* as events */
   /* UDP addresses on which to hear other peers and at which to announce this one, and a name that must match. */
   const char *discovery_listen, *discovery_announce, *network;
@@ -37,6 +37,7 @@ typedef struct tl_peer_options {
   void (*send)(void *context, const char *to, const uint8_t *bytes, size_t size);
   void *context;
   const tl_allocator *allocator;
+  bool plain; /* the fixed format with no encryption, for talking to programs that know no other */
 } tl_peer_options;
 
 typedef struct tl_stat {
@@ -70,7 +71,8 @@ typedef struct tl_peer_event {
   const char *id;   /* of a character */
   const char *peer; /* in a refusal, only what the message claims */
   const char *code;
-  const char *text; /* a cause, or in a decision the writer that was challenged */
+  const char *text;  /* a cause, or in a decision the writer that was challenged */
+  const char *field; /* in a decision or a failure of a field's own strategy */
 } tl_peer_event;
 
 typedef struct tl_peer_counts {
@@ -94,7 +96,8 @@ TL_API void tl_peer_destroy(tl_peer *peer);
 /* Runs the peer's loop; with 0, only what is ready. */
 TL_API void tl_peer_run(tl_peer *peer, double seconds);
 
-/* Writes the whole character. It shows here at once, and is signed and sent when the peer next runs. */
+/* Writes the whole character. It shows here at once, and is signed and sent when the peer next runs. Only the fields
+ * that differ from what is shown contend with other peers' changes; of a new character, those that are not NULL. */
 TL_API tl_status tl_peer_set(tl_peer *peer, const tl_character *character, tl_error *error);
 
 /* What these give lasts until the next call on the peer; NULL if there is none. */

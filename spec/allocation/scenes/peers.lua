@@ -1,4 +1,4 @@
--- Peers in virtual time, with a conflict.
+-- Peers in virtual time, with encrypted messages and a conflict.
 local equal = require("spec.support.equal")
 local files = require("spec.support.files")
 local hunger = require("spec.allocation.support.hunger")
@@ -7,7 +7,10 @@ local tl = hunger.tl
 local EPOCH = 1700000000
 local folder = ...
 local POLICY = [[return {
-  conflicts = { kinds = { character = function(a, b) return a.value.state > b.value.state and a or b end } },
+  conflicts = { kinds = { character = {
+    default = function(a, b) return a.value.state > b.value.state and a or b end,
+    fields = { position = function(a, b) return { value = { a.value[1], b.value[2] } } end },
+  } } },
 }]]
 local policy = files.write(folder .. "/policy.lua", POLICY)
 local secrets, keys, peers = {}, {}, {}
@@ -37,7 +40,7 @@ for _, peer in pairs(peers) do
 end
 peers.ann:set("cat", { state = "asleep", stats = { hunger = 1, joy = 2 }, romance = { dog = 0.5 } })
 exchange(0.1)
-peers.ann:set("dog", { state = "sitting" })
+peers.ann:set("dog", { state = "sitting", position = { 3, 4 } })
 peers.bob:set("dog", { state = "running", position = { 1, 2 } })
 exchange(0.1)
 exchange(0.1)

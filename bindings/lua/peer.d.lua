@@ -9,7 +9,7 @@
 ---@field policy? string a path
 ---@field interval? number between full exchanges: 1 to 600; 30 by default
 ---@field max_age? number of a message; 300 by default
----@field expire_after? number how long a write lasts; for ever by default
+---@field expire_after? number how long a character outlasts its last write; for ever by default
 ---@field max_characters? integer by default `set` stops at 1,024, and there is room for that many a member
 ---@field log_decisions? boolean
 ---@field discovery? { listen: string, announce?: string, network?: string }

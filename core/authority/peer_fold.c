@@ -31,6 +31,7 @@ static size_t line_up(const fold *self, int field, tl_ledger_side sides[TL_PEERS
   for (const tl_ledger_write *write = self->entry->writes; write; write = write->next) {
     const tl_ledger_write *other = latest[write->writer];
     int64_t date = tl_ledger_date_of(write, field);
+    if (field == TL_CHARACTER_WHOLE && write->has_expired) continue;
     if (write->is_held || date == TL_LEDGER_NEVER || (other && tl_ledger_date_of(other, field) > date)) continue;
     latest[write->writer] = write;
     writers |= (uint8_t)TL_BIT(write->writer);
@@ -117,7 +118,7 @@ static void settle_all(fold *self) {
 
 /* Gives the write that is shown as it stands, or else leaves a copy in `merged`. */
 static const tl_ledger_write *combine(fold *self, const tl_ledger_write *newest, tl_peer_state **merged) {
-  self->state = *newest->state; /* for a field whose changes have all expired */
+  self->state = *newest->state; /* for a field that has no change on record */
   settle_all(self);
   const tl_ledger_write *shown = self->entry->writes;
   while (shown && (shown->time != self->last.time || shown->writer != self->last.rank)) shown = shown->next;

@@ -50,7 +50,18 @@ static int64_t expiry_of(const tl_ledger *ledger, int64_t time) {
   return ledger->expire_after ? time + ledger->expire_after : INT64_MAX;
 }
 
+static bool is_past_expiry(const tl_ledger *ledger, const tl_ledger_write *write) {
+  return expiry_of(ledger, write->time) <= ledger->now;
+}
+
+static bool stays_shown(const tl_ledger *ledger, const tl_ledger_entry *entry) {
+  for (const tl_ledger_write *write = entry->writes; write; write = write->next)
+    if (!write->is_held && !is_past_expiry(ledger, write)) return true;
+  return false;
+}
+
 static void schedule(tl_ledger *ledger, const tl_ledger_write *write) {
+  if (write->has_expired) return;
   ledger->next_due = tl_min(ledger->next_due, write->is_held ? write->time : expiry_of(ledger, write->time));
 }
 
@@ -78,8 +89,8 @@ static bool is_needed(const tl_ledger_entry *entry, const tl_ledger_write *write
 }
 
 bool tl_ledger_is_news(const tl_ledger *ledger, const tl_ledger_write *write) {
-  if (expiry_of(ledger, write->time) <= ledger->now) return false;
   const tl_ledger_entry *entry = tl_ledger_find(ledger, write->state->id);
+  if (is_past_expiry(ledger, write) && (write->is_whole || !entry || !stays_shown(ledger, entry))) return false;
   if (!entry) return true;
   uint32_t held = 0;
   bool has_later = false;
@@ -92,16 +103,15 @@ bool tl_ledger_is_news(const tl_ledger *ledger, const tl_ledger_write *write) {
   return is_needed(entry, write) && (write->time <= ledger->now || held < HELD_MAX || !has_later);
 }
 
-/* A write that counts ends those of its writer that it leaves with nothing to say; one that is held may push out the
-   last that was. Either ends a whole copy of itself. */
+/* A write that counts ends those of its writer that it leaves with nothing to say, and a whole copy of itself. One that
+   is held may push out the last that was. */
 static void make_way(tl_ledger_entry *entry, const tl_ledger_write *fresh) {
   uint32_t held = 0;
-  for (tl_ledger_write **place = &entry->writes; *place;) {
+  for (tl_ledger_write **place = &entry->writes; *place && !(fresh->is_held && *place == fresh);) {
     const tl_ledger_write *write = *place;
     if (write != fresh && write->writer == fresh->writer &&
-        (write->time == fresh->time ||
-         (fresh->is_held ? write->is_held && write->time < fresh->time && ++held == HELD_MAX
-                         : !is_needed(entry, write))))
+        (fresh->is_held ? write->is_held && ++held == HELD_MAX
+                        : write->time == fresh->time || !is_needed(entry, write)))
       drop_write(place);
     else
       place = &(*place)->next;
@@ -148,6 +158,7 @@ tl_status tl_ledger_add(tl_ledger *ledger, const tl_ledger_write *write, bool is
   }
   *fresh = *write;
   fresh->is_held = !is_local && fresh->time > ledger->now;
+  fresh->has_expired = is_past_expiry(ledger, fresh);
   tl_ledger_write **place = &entry->writes;
   while (*place && comes_before(*place, fresh)) place = &(*place)->next;
   fresh->next = *place;
@@ -206,22 +217,34 @@ tl_status tl_ledger_set(tl_ledger *ledger, const tl_peer_state *state, unsigned 
   return status == TL_OK ? TL_OK : tl_fail_memory(error);
 }
 
+/* Were changes to go one at a time, a field would fall back to one that they had beaten. True if any write is touched.
+ */
+static bool expire_writes(const tl_ledger *ledger, tl_ledger_entry *entry, bool is_kept) {
+  bool has_touched = false;
+  for (tl_ledger_write **place = &entry->writes; *place && is_past_expiry(ledger, *place);) {
+    tl_ledger_write *write = *place;
+    has_touched |= !write->has_expired || !is_kept;
+    write->has_expired = true;
+    if (is_kept && !write->is_whole)
+      place = &write->next;
+    else
+      drop_write(place);
+  }
+  return has_touched;
+}
+
 /* False when nothing of the character is left. */
 static bool age_entry(tl_ledger *ledger, tl_ledger_entry *entry) {
-  bool has_changed = false, has_expired = false;
+  bool has_changed = false;
   for (tl_ledger_write *write = entry->writes; write && write->time <= ledger->now; write = write->next) {
     if (!write->is_held) continue;
     write->is_held = false;
     has_changed |= admit(ledger, entry, write);
   }
-  bool stays_shown = false;
-  for (const tl_ledger_write *write = entry->writes; write; write = write->next)
-    stays_shown |= !write->is_held && expiry_of(ledger, write->time) > ledger->now;
-  if (entry->shown && !stays_shown)
+  bool is_kept = stays_shown(ledger, entry);
+  if (entry->shown && !is_kept)
     tl_ledger_report(ledger, (tl_peer_event){.type = TL_PEER_EVENT_EXPIRE, .id = entry->shown->id});
-  for (; entry->writes && expiry_of(ledger, entry->writes->time) <= ledger->now; has_expired = true)
-    drop_write(&entry->writes);
-  if (has_expired) has_changed |= tl_ledger_fold(ledger, entry, (tl_ledger_news){0});
+  if (expire_writes(ledger, entry, is_kept)) has_changed |= tl_ledger_fold(ledger, entry, (tl_ledger_news){0});
   if (has_changed && entry->shown) tl_ledger_announce(ledger, entry);
   for (const tl_ledger_write *write = entry->writes; write; write = write->next) schedule(ledger, write);
   return entry->writes != NULL;

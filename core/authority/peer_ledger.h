@@ -30,7 +30,8 @@ typedef struct tl_ledger_write {
   uint8_t writer;
   uint8_t unsent; /* a bit for each member */
   bool is_held;
-  bool is_whole; /* a state_sync, which cannot say what it changed and so changes every field */
+  bool has_expired; /* its changes stand for as long as another write keeps the character */
+  bool is_whole;    /* a state_sync, which cannot say what it changed and so changes every field */
 } tl_ledger_write;
 
 /* What a write adds to its writer's others. Only the conflicts in which that takes part are counted. */

@@ -75,9 +75,10 @@ void tl_ledger_exchange(tl_ledger *ledger, uint8_t members) {
   ledger->has_unsent = true;
 }
 
-static uint32_t flush_entry(tl_ledger *ledger, const tl_ledger_entry *entry, uint8_t ready) {
+static uint32_t flush_writes(tl_ledger *ledger, const tl_ledger_entry *entry, uint8_t ready, bool have_expired) {
   uint32_t signatures = 0;
   for (tl_ledger_write *write = entry->writes; write; write = write->next) {
+    if (write->has_expired != have_expired) continue;
     uint8_t members = write->unsent & ready;
     write->unsent &= (uint8_t)(ledger->linked & ~ready);
     ledger->has_unsent |= write->unsent != 0;
@@ -102,7 +103,10 @@ void tl_ledger_flush(tl_ledger *ledger, uint8_t ready, uint32_t budget) {
   uint32_t left = ledger->entries.count;
   for (uint32_t signatures = 0; left && signatures < budget; left--) {
     if (ledger->cursor >= ledger->entries.count) ledger->cursor = 0;
-    signatures += flush_entry(ledger, ledger->entries.items[ledger->cursor++], ready);
+    const tl_ledger_entry *entry = ledger->entries.items[ledger->cursor++];
+    /* An expired write is taken only by a peer that has the character, so it goes last. */
+    signatures += flush_writes(ledger, entry, ready, false);
+    signatures += flush_writes(ledger, entry, ready, true);
   }
   ledger->has_unsent |= left > 0;
 }

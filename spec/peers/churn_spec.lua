@@ -86,20 +86,21 @@ end
 describe("peers with strategies for fields", function()
   for seed = 1, SEEDS or 7 do
     local names, restarts, plain = names_for(seed), seed % 2 == 0, seed % 3 == 0
+    local expires = seed % 5 == 0
     it(("converge after loss and cuts, %d of them, seed %d"):format(#names, seed), function()
       math.randomseed(seed)
-      local circle = Circle.new(names, CONFLICTS, { plain = plain })
+      local circle = Circle.new(names, CONFLICTS, { plain = plain, expire_after = expires and 4 or nil, interval = 1 })
       finally(function() circle:close() end)
       local changes = churn(circle, restarts)
-      -- A plain copy that stood in for a write has to give way before the writes that it hid are taken again.
-      for _ = 1, plain and 2 or 1 do
-        circle:settle(30)
+      -- A write may be passed over until another has come: one that a plain copy hid, or one that has expired.
+      for _ = 1, (plain or expires) and 2 or 1 do
+        circle:settle(1)
       end
       for _, name in ipairs(names) do
         assert.same(Circle.view(circle.peers.a), Circle.view(circle.peers[name]))
       end
-      -- A restart may lose a change that nobody had heard.
-      for field in pairs(restarts and {} or changes) do
+      -- A restart or an expiry may lose a change that nobody had heard.
+      for field in pairs((restarts or expires) and {} or changes) do
         assert.same(expected_of(field, changes[field]), circle.peers.a:get("cat")[field])
       end
     end)

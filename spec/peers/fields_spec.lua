@@ -117,11 +117,28 @@ describe("peers that change a character's fields", function()
     assert.same({ "FAILED", "position" }, { event.code, event.field })
   end)
 
-  it("keep a field whose change has expired for as long as the character lasts", function()
+  it("keep a change past its expiry for as long as another writer keeps the character", function()
     open(nil, { expire_after = 15 })
-    at_once({ b, { state = "fed" } })
-    circle:settle(10)
-    assert.same({ "fed", "sit" }, { agreed().state, agreed().animation })
+    at_once({ b, { state = "fed" } }, { a, { position = { 2, 2 } } })
+    for step = 1, 4 do
+      a:set("cat", { position = { step, 0 } })
+      circle:settle(step == 1 and 13.85 or 1)
+      assert.same({ "fed", "sit" }, { agreed().state, agreed().animation })
+    end
+    circle:settle(15)
+    assert.same({ nil, 0 }, { agreed(), c:stats().characters })
+  end)
+
+  it("give a late joiner a change that has expired while the character has not", function()
+    open(nil, { expire_after = 15 })
+    b:set("cat", { state = "fed" })
+    circle:settle(4, apart)
+    a:set("cat", { position = { 2, 2 } })
+    circle:settle(1)
+    circle:settle(12)
+    c = circle:start("c")
+    circle:settle(1, function(from) return from == "a" end)
+    assert.equal("fed", agreed().state)
   end)
 
   it(

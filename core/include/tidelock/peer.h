@@ -26,7 +26,7 @@ typedef struct tl_peer_options {
   const char *policy;      /* a Lua file's path; with none, the latest write wins */
   double interval;         /* between full exchanges: 1 to 600; 30 by default */
   double max_age;          /* of a message: 1 or more; 300 by default */
-  double expire_after;     /* how long a write lasts; for ever by default */
+  double expire_after;     /* how long a character outlasts its last write; for ever by default */
   uint32_t max_characters; /* up to 65,536; by default 1,024 for tl_peer_set, and that many a member in all */
   bool logs_decisions;     /* as events */
   /* UDP addresses on which to hear other peers and at which to announce this one, and a name that must match. */

@@ -49,6 +49,12 @@ return {
   },
   ['id = "76561197960287930"'] = { before = HOST, only = "luajit" },
   ['client:send("chat"'] = { after = 'sim:step(60) assert(client:events()[2].fields.text == "hi")' },
+  ["kinds = { character = {"] = {
+    run = [[lua -e 'local tl = require("tidelock")
+local others = { b = { key = select(2, tl.key_pair()) } }
+local peer = assert(tl.peer({ name = "a", secret = tl.key_pair(), peers = others, policy = "sample.lua" }))
+assert(#peer:events() == 0)']],
+  },
   ["key_of_b"] = {
     prepare = "echo 'return {}' >policy.lua",
     before = 'local tl = require("tidelock") local key_of_b = select(2, tl.key_pair())',

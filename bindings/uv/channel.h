@@ -90,6 +90,10 @@ typedef struct tl_channel_dial_options {
   const char *trusted; /* a PEM file of the authorities to trust in place of the system's; or NULL */
   void *context;
   tl_channel_hooks hooks;
+  /* A channel goes to one address: `remote`, or if that is NULL the name's first. `also_found` is told of the name's
+   * others, from the loop and before any hook; it may be NULL. */
+  const tl_address *remote;
+  void (*also_found)(void *context, const tl_address *address);
 } tl_channel_dial_options;
 
 tl_status tl_channel_dial(uv_loop_t *loop, const tl_channel_dial_options *options, tl_channel **channel,

@@ -2,11 +2,18 @@
 #pragma once
 
 #include "client/silence.h"
-#include "link/line.h"
+#include "link/race.h"
 #include "uv/channel.h"
 #include "uv/udp.h"
 
 typedef struct tl_route tl_route;
+
+/* One of the host's addresses, and the stream to it while there is one. */
+typedef struct tl_candidate {
+  struct tl_dialler *dialler;
+  tl_channel *channel;
+  tl_address address;
+} tl_candidate;
 
 typedef struct tl_dialler {
   tl_client *client;
@@ -28,8 +35,9 @@ typedef struct tl_dialler {
       tl_netcode_client netcode;
     };
     struct {
-      tl_channel *channel;
+      tl_candidate candidates[TL_RACE_MAX];
       tl_line line;
+      tl_race race;
     };
   };
 } tl_dialler;

@@ -1,6 +1,6 @@
-/* A client on a WebSocket that JavaScript holds. */
+/* A client on the WebSockets that JavaScript holds. */
 #include "client/silence.h"
-#include "link/line.h"
+#include "link/race.h"
 #include "link/wire.h"
 #include "web/web.h"
 
@@ -10,16 +10,19 @@
 #define BACKLOG_SECONDS 0.25
 
 TL_IMPORT(now) double js_now(void);
-TL_IMPORT(send) void js_send(const uint8_t *bytes, size_t size, bool may_be_lost);
-TL_IMPORT(hangUp) void js_hang_up(void);
+/* The address is the token's, for a client that was given no URL; it has 4 bytes or 16. */
+TL_IMPORT(dial) bool js_dial(uint32_t index, const uint8_t *address, size_t size, uint16_t port);
+TL_IMPORT(send) void js_send(uint32_t index, const uint8_t *bytes, size_t size, bool may_be_lost);
+TL_IMPORT(hangUp) void js_hang_up(uint32_t index);
 TL_IMPORT(askForToken) void js_ask_for_token(void);
 
 tl_client *tl_web_client;
 
 static struct {
   tl_line line;
+  tl_race race;
   tl_silence silence;
-  bool has_line, is_excused;
+  bool has_dialled, has_line, is_excused;
   uint32_t attempts_max;
   double turned_at, drawn_at, judged_after;
   tl_memory memory;
@@ -63,7 +66,7 @@ static void empty_wire(tl_wire *wire) {
 /* What waited through a pause comes in later turns, and may hold the host's last words. Only a frame cannot wait. */
 static void watch_line(double now, bool is_frame) {
   if (!self.has_line) return;
-  tl_line_update(&self.line, now);
+  tl_race_update(&self.race, now);
   if (self.line.stage == TL_ESTABLISHED && (is_frame || now >= self.judged_after) &&
       tl_silence_has_timed_out(&self.silence, tl_web_client, now))
     tl_line_lose(&self.line, "TIMED_OUT");
@@ -71,13 +74,24 @@ static void watch_line(double now, bool is_frame) {
   if (self.line.stage != TL_ENDED) return;
   self.has_line = false;
   empty_wire(&self.up), empty_wire(&self.down);
-  js_hang_up();
+  for (uint32_t index = 0; index < self.race.dialled; index++) js_hang_up(index);
   tl_client_lose_link(tl_web_client, self.line.reason, now);
 }
 
 static void line_send(void *context, const uint8_t *bytes, size_t size) {
   (void)context;
-  js_send(bytes, size, bytes[0] == TL_LINE_PAYLOAD);
+  js_send(self.race.current, bytes, size, bytes[0] == TL_LINE_PAYLOAD);
+}
+
+static bool race_dial(void *context, uint32_t index) {
+  (void)context;
+  const tl_address *address = &self.line.token.grant.addresses[index];
+  return js_dial(index, address->bytes, address->family == TL_IPV6 ? 16 : 4, address->port);
+}
+
+static void race_hang_up(void *context, uint32_t index) {
+  (void)context;
+  js_hang_up(index);
 }
 
 static void port_send(void *transport, const uint8_t *bytes, size_t size) {
@@ -112,9 +126,11 @@ TL_EXPORT(incoming) uint8_t *tl_web_incoming(void) { return self.incoming; }
 TL_EXPORT(incomingSize) size_t tl_web_incoming_size(void) { return sizeof self.incoming; }
 TL_EXPORT(connection) tl_connection tl_web_connection(void) { return tl_web_client->stats.connection; }
 
-/* Takes a token of that size from `incoming`. If it is one and was awaited, JavaScript is to open a socket. */
-TL_EXPORT(dial) bool tl_web_dial(size_t size) {
-  bool is_first = tl_web_client->stats.connection == TL_CONNECTING;
+/* Takes a token of that size from `incoming`, and dials if it is one and was awaited. With no URLs it goes to the
+ * token's addresses. */
+TL_EXPORT(dial) bool tl_web_dial(size_t size, uint32_t url_count) {
+  bool is_first = !self.has_dialled;
+  self.has_dialled = true;
   if (!is_first && !tl_client_accept_token(tl_web_client)) return false;
   double now = begin_turn();
   self.line = (tl_line){.send = line_send, .ticket = self.line.ticket};
@@ -122,19 +138,22 @@ TL_EXPORT(dial) bool tl_web_dial(size_t size) {
     return tl_client_lose_link(tl_web_client, "NO_TOKEN", now), false;
   if (is_first && self.attempts_max)
     self.line.ticket = tl_client_allow_retries(tl_web_client, self.attempts_max, &self.line.token);
-  tl_line_start(&self.line, now);
+  self.race = (tl_race){.line = &self.line, .dial = race_dial, .hang_up = race_hang_up};
+  self.race.count = url_count ? (uint32_t)tl_min(url_count, TL_RACE_MAX) : self.line.token.grant.address_count;
+  tl_race_start(&self.race, now);
+  if (!race_dial(NULL, 0)) tl_race_closed(&self.race, 0, NULL, now);
   self.is_excused = false;
   return self.has_line = true;
 }
 
-TL_EXPORT(opened) void tl_web_opened(void) { tl_line_greet(&self.line, begin_turn()); }
-TL_EXPORT(closed) void tl_web_closed(void) { tl_line_lose(&self.line, NULL); }
+TL_EXPORT(opened) void tl_web_opened(uint32_t index) { tl_race_opened(&self.race, index, begin_turn()); }
+TL_EXPORT(closed) void tl_web_closed(uint32_t index) { tl_race_closed(&self.race, index, NULL, js_now()); }
 
 /* Takes a message of that size from `incoming`. */
-TL_EXPORT(receive) void tl_web_receive(size_t message_size) {
+TL_EXPORT(receive) void tl_web_receive(uint32_t index, size_t message_size) {
   double now = begin_turn();
   bool was_established = self.line.stage == TL_ESTABLISHED;
-  size_t size = tl_line_receive(&self.line, self.incoming, message_size, now);
+  size_t size = tl_race_receive(&self.race, index, self.incoming, message_size, now);
   self.is_excused = false;
   if (!was_established && self.line.stage == TL_ESTABLISHED) {
     tl_silence_start(&self.silence, self.line.token.grant.timeout, true, now);

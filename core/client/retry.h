@@ -9,6 +9,7 @@ enum { TL_ATTEMPTS_DEFAULT = 10 };
 typedef struct tl_retry {
   enum { TL_RETRY_IDLE, TL_RETRY_WAITING, TL_RETRY_ASKING } stage;
   uint32_t attempts, attempts_max; /* since it was last connected; with no maximum it never retries */
+  uint32_t refusals;               /* of its tokens, in a row */
   double due_at;
   uint8_t ticket[TL_TICKET_BYTES];
 } tl_retry;

@@ -21,7 +21,7 @@ void tl_line_start(tl_line *line, double now) {
 
 /* Anyone who overhears a UDP request has the sealed part. The key shows that the token was handed to this client. */
 void tl_line_greet(tl_line *line, double now) {
-  if (line->stage != TL_REQUESTING) return;
+  if (line->stage > TL_RESPONDING) return;
   uint8_t message[TL_GREETING_BYTES + TL_TICKET_BYTES] = {0, TL_PROTOCOL_VERSION & 255, TL_PROTOCOL_VERSION >> 8};
   memcpy(message + TL_GREETING_REQUEST_AT, line->token.request, TL_REQUEST_BYTES);
   memcpy(message + TL_GREETING_KEY_AT, line->token.grant.up_key, TL_KEY_BYTES);
@@ -30,17 +30,22 @@ void tl_line_greet(tl_line *line, double now) {
   say(line, TL_LINE_GREETING, message + 1, (line->ticket ? sizeof message : TL_GREETING_BYTES) - 1, now);
 }
 
+const char *tl_line_read_goodbye(const uint8_t *bytes, size_t size) {
+  return size > 1 && bytes[0] == TL_LINE_GOODBYE ? tl_ending_code(bytes[1]) : NULL;
+}
+
 size_t tl_line_receive(tl_line *line, const uint8_t *bytes, size_t size, double now) {
   if (line->stage == TL_ENDED) return 0;
   line->received_at = now;
   bool is_established = line->stage == TL_ESTABLISHED;
   if (is_established && size > 1 && size <= TL_LINE_MESSAGE_MAX && bytes[0] == TL_LINE_PAYLOAD) return size - 1;
+  const char *goodbye = tl_line_read_goodbye(bytes, size);
   if (is_established && size == TL_PING_BYTES && bytes[0] == TL_LINE_PING)
     say(line, TL_LINE_PONG, bytes + 1, size - 1, now);
   else if (line->stage == TL_RESPONDING && size && bytes[0] == TL_LINE_GREETING)
     line->stage = TL_ESTABLISHED;
   else
-    tl_line_lose(line, size > 1 && bytes[0] == TL_LINE_GOODBYE ? tl_ending_code(bytes[1]) : "MALFORMED_MESSAGE");
+    tl_line_lose(line, goodbye ? goodbye : "MALFORMED_MESSAGE");
   return 0;
 }
 
@@ -48,9 +53,12 @@ void tl_line_send(tl_line *line, const uint8_t *bytes, size_t size, double now) 
   if (line->stage == TL_ESTABLISHED) say(line, TL_LINE_PAYLOAD, bytes, size, now);
 }
 
+bool tl_line_is_silent(const tl_line *line, double now) {
+  return line->token.grant.timeout > 0 && now - line->received_at > line->token.grant.timeout;
+}
+
 void tl_line_update(tl_line *line, double now) {
-  int32_t timeout = line->token.grant.timeout;
-  if (timeout > 0 && now - line->received_at > timeout)
+  if (tl_line_is_silent(line, now))
     tl_line_lose(line, line->stage == TL_ESTABLISHED ? "TIMED_OUT" : NULL);
   else if (line->stage == TL_ESTABLISHED && now - line->sent_at >= TL_NETCODE_KEEP_ALIVE_SECONDS)
     say(line, TL_LINE_PAYLOAD, NULL, 0, now);

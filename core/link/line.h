@@ -32,11 +32,17 @@ typedef struct tl_line {
 
 /* The caller has set context, send, token and ticket, and begins to open the stream. */
 void tl_line_start(tl_line *line, double now);
-void tl_line_greet(tl_line *line, double now); /* once the stream is open */
+void tl_line_greet(tl_line *line, double now); /* once a stream is open */
 
 /* Returns the size of the payload, which starts at the message's second byte; 0 if it carried none. */
 size_t tl_line_receive(tl_line *line, const uint8_t *bytes, size_t size, double now);
 void tl_line_send(tl_line *line, const uint8_t *bytes, size_t size, double now);
+
+/* The code that a goodbye gives, or NULL for any other message. */
+const char *tl_line_read_goodbye(const uint8_t *bytes, size_t size);
+
+/* Whether nothing has come for the token's timeout. */
+bool tl_line_is_silent(const tl_line *line, double now);
 
 /* Take in what has arrived first, or a pause of the caller's own looks like the host's silence. */
 void tl_line_update(tl_line *line, double now);

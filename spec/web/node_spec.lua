@@ -62,6 +62,16 @@ describe("the JavaScript client", function()
     project:run("refusals", game.address, expiring, tl.token({ key = tl.key(), address = game.address }))
   end)
 
+  it("tries each of a list of URLs or of its token's addresses, and replaces a token that is refused", function()
+    game = start_game(project.folder, {})
+    local silent = assert(require("socket").bind("127.0.0.1", 0))
+    finally(function() silent:close() end)
+    local addresses = { "127.0.0.1:" .. select(2, silent:getsockname()), game.address }
+    local listed = tl.token({ key = game.key, address = addresses, timeout = 100 })
+    project:run("addresses", game.address, listed, tl.token({ key = tl.key(), address = game.address }))
+    assert.equal(3, game.joins)
+  end)
+
   it("comes back through a cut relay as the same player", function()
     play("reconnect")
     assert.equal(1, game.joins)

@@ -32,7 +32,7 @@ tl_status tl_listener_check_families(const tl_listener *listener, tl_error *erro
   for (const tl_listener *other = listener->host->listeners; other; other = other->next)
     if ((other->options.transport == TL_UDP) == (listener->options.transport == TL_UDP) &&
         (covers_ipv4_of(&other->local, &listener->local) || covers_ipv4_of(&listener->local, &other->local)))
-      return tl_fail(error, TL_INVALID, "cannot listen on %s beside %s: [::] serves IPv4 too, so listen on it alone",
+      return tl_fail(error, TL_IO, "cannot listen on %s beside %s: [::] serves IPv4 too, so listen on it alone",
                      listener->options.address ? listener->options.address : "the default address", other->bound);
   return TL_OK;
 }

@@ -49,10 +49,6 @@ void tl_channel_end(tl_channel *channel) {
 
 static double due(double since, double timeout) { return timeout > 0 ? since + timeout : INFINITY; }
 
-static double next_address_due(const tl_channel *channel) {
-  return channel->dialling && !channel->is_connected ? channel->dialling->next_due : INFINITY;
-}
-
 /* The timer is only ever brought forward, so a busy channel seldom touches it. */
 static void wake_by(tl_channel *channel, double deadline) {
   if (deadline >= channel->timer_due) return;
@@ -70,7 +66,7 @@ static void wait_for_more(tl_channel *channel) {
     channel->blocked_since = INFINITY;
   else if (isinf(channel->blocked_since))
     channel->blocked_since = tl_now();
-  wake_by(channel, *channel->cause ? 0 : next_address_due(channel));
+  if (*channel->cause) wake_by(channel, 0);
   wake_by(channel, due(channel->reading_since, channel->terms.read_timeout));
   wake_by(channel, due(channel->blocked_since, channel->terms.write_timeout));
   /* An HTTP request is not read from while its answer is on the way. */
@@ -110,7 +106,7 @@ static void take_turn(tl_channel *channel, int events) {
 
 static void finish_turn(tl_channel *channel) {
   if (channel->is_closed) return;
-  if (*channel->cause && (!channel->dialling || channel->is_connected || !tl_dial_next(channel)))
+  if (*channel->cause)
     tl_channel_end(channel);
   else
     tl_channel_flush(channel);
@@ -135,7 +131,6 @@ static void check_deadlines(tl_channel *channel, double now) {
   const tl_channel_terms *terms = &channel->terms;
   if (now >= due(channel->blocked_since, terms->write_timeout))
     tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "write timeout: it read nothing for %g s", terms->write_timeout);
-  if (now >= next_address_due(channel)) tl_channel_fail(channel, TL_CHANNEL_UNREACHABLE, "no answer");
   if (now < due(channel->reading_since, terms->read_timeout)) return;
   if (channel->dialling && !channel->is_opened)
     tl_channel_fail(channel, TL_CHANNEL_UNREACHABLE, "no answer within %g s", terms->read_timeout);
@@ -160,7 +155,7 @@ static void on_timer(uv_timer_t *timer) {
   if (events) on_poll(channel->poll, 0, events);
   if (channel->is_closed) return;
   check_deadlines(channel, tl_now());
-  if (channel->dialling && !channel->carrier && !*channel->cause) tl_dial_next(channel);
+  if (channel->dialling && !channel->carrier && !*channel->cause) tl_dial_connect(channel);
   finish_turn(channel);
 }
 

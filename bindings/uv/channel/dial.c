@@ -1,6 +1,5 @@
-/* Finds the addresses of a name, and tries each in turn. */
+/* Finds the addresses of a name, and connects to one. */
 #include <errno.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,8 +8,6 @@
 #include "uv/channel/internal.h"
 #include "uv/system_address.h"
 #include "uv/tcp.h"
-
-#define PATIENCE_SECONDS 2.0
 
 static bool is_printable(const char *text) {
   while (*text > ' ' && *text < 127) text++;
@@ -33,28 +30,22 @@ static bool parse(tl_dialling *dialling, const char *text, bool allows_path) {
   return is_six || !strpbrk(dialling->name, ":[]");
 }
 
-static void connect_to(tl_channel *channel, const struct addrinfo *address) {
-  channel->remote = from_system((const system_address *)address->ai_addr);
+static void take_found(tl_channel *channel) {
+  const tl_dialling *dialling = channel->dialling;
+  channel->remote = from_system((const system_address *)dialling->found->ai_addr);
+  for (const struct addrinfo *other = dialling->found->ai_next; other && dialling->also_found; other = other->ai_next) {
+    tl_address address = from_system((const system_address *)other->ai_addr);
+    if (!tl_address_equal(&address, &channel->remote)) dialling->also_found(channel->owner, &address);
+  }
+}
+
+void tl_dial_connect(tl_channel *channel) {
+  if (channel->dialling->is_looking_up) return;
+  if (channel->dialling->found) take_found(channel);
   int descriptor = tl_tcp_dial(&channel->remote);
   if (descriptor < 0)
     return tl_channel_fail(channel, TL_CHANNEL_UNREACHABLE, "cannot connect: %s", uv_strerror(-errno));
   tl_channel_start(channel, descriptor);
-}
-
-bool tl_dial_next(tl_channel *channel) {
-  tl_dialling *dialling = channel->dialling;
-  while (dialling->next) {
-    tl_channel_unwatch(channel);
-    if (channel->carrier) channel->carrier->release(channel);
-    channel->carrier = NULL;
-    *channel->cause = 0;
-    const struct addrinfo *address = dialling->next;
-    dialling->next = address->ai_next;
-    dialling->next_due = dialling->next ? tl_now() + PATIENCE_SECONDS : INFINITY;
-    connect_to(channel, address);
-    if (!*channel->cause) return true;
-  }
-  return false;
 }
 
 static void free_dialling(tl_dialling *dialling) {
@@ -66,7 +57,7 @@ static void on_found(uv_getaddrinfo_t *lookup, int status, struct addrinfo *foun
   tl_dialling *dialling = lookup->data;
   tl_channel *channel = dialling->channel;
   dialling->is_looking_up = false;
-  dialling->found = dialling->next = found;
+  dialling->found = found;
   if (!channel) return free_dialling(dialling);
   if (channel->is_closed) return;
   if (status)
@@ -89,7 +80,7 @@ static tl_status start(tl_channel *channel, const tl_channel_dial_options *optio
   if (!dialling) return tl_fail_memory(error);
   dialling->channel = channel;
   dialling->lookup.data = dialling;
-  dialling->next_due = INFINITY;
+  dialling->also_found = options->also_found;
   if (!parse(dialling, text, options->terms.is_websocket))
     return tl_fail(error, TL_INVALID, "address \"%.100s\" is not of the form name:4000, 127.0.0.1:4000 or [::1]:4000",
                    text);
@@ -98,13 +89,14 @@ static tl_status start(tl_channel *channel, const tl_channel_dial_options *optio
   if (options->terms.is_websocket) TL_TRY(tl_web_check_built(error));
   /* A number needs no lookup, and so no thread. */
   struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICHOST};
-  if (getaddrinfo(dialling->name, dialling->port, &hints, &dialling->found)) {
+  if (options->remote) {
+    channel->remote = *options->remote;
+  } else if (getaddrinfo(dialling->name, dialling->port, &hints, &dialling->found)) {
     hints.ai_flags = 0;
     int failure = uv_getaddrinfo(loop, &dialling->lookup, on_found, dialling->name, dialling->port, &hints);
     if (failure) return tl_fail(error, TL_IO, "cannot look up %s: %s", dialling->name, uv_strerror(failure));
     dialling->is_looking_up = true;
   }
-  dialling->next = dialling->found;
   tl_channel_wake(channel);
   return TL_OK;
 }

@@ -129,15 +129,15 @@ struct tl_dialling {
   uv_getaddrinfo_t lookup;
   tl_channel *channel; /* NULL once closed */
   bool is_looking_up;
-  struct addrinfo *found, *next;
-  double next_due; /* when an address that is silent makes way for the next */
+  struct addrinfo *found; /* or NULL, if the channel was given its address */
+  void (*also_found)(void *context, const tl_address *address);
   char name[256], port[6], authority[264];
   char proof[TL_UPGRADE_PROOF_BYTES]; /* that a WebSocket's server must give; "" until it is asked */
   char path[];
 };
 
-/* After a failure to connect; false when no address is left. */
-bool tl_dial_next(tl_channel *channel);
+/* Does nothing while the name is being looked up. */
+void tl_dial_connect(tl_channel *channel);
 void tl_dial_forget(tl_channel *channel);
 
 /* web/tls.c; or without_web.c, as for all below */

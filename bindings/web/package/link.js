@@ -1,4 +1,4 @@
-// Carries messages between a WebSocket and the module, which decides when to dial and to hang up.
+// Carries messages between WebSockets and the module, which decides when to dial and to hang up.
 import { mismatch } from "./checks.js";
 import { Core } from "./core.js";
 
@@ -31,15 +31,26 @@ function refusal(code, cause) {
   return Object.assign(new Error(`cannot connect: ${code}${detail}`, cause ? { cause } : {}), { code });
 }
 
+/**
+ * A page under HTTPS may open no plain socket.
+ * @param {Uint8Array} bytes of an IP address
+ * @param {number} port
+ */
+function urlOf(bytes, port) {
+  const group = (/** @type {number} */ at) => (bytes[at] * 256 + bytes[at + 1]).toString(16);
+  const host = bytes.length === 4 ? bytes.join(".") : `[${[0, 2, 4, 6, 8, 10, 12, 14].map(group).join(":")}]`;
+  return `${globalThis.location?.protocol === "https:" ? "wss" : "ws"}://${host}:${port}/`;
+}
+
 export class Link {
   core = new Core();
   /** While the module runs the game's code, which must not enter it again. */
   isBusy = false;
-  #url;
+  #urls;
   #token;
   #platform;
-  /** @type {WebSocket | undefined} */
-  #socket;
+  /** @type {Map<number, WebSocket>} by the index of their addresses; only one once connected */
+  #sockets = new Map();
   /** @type {unknown} what Node says of a socket that failed */
   #socketError;
   /** @type {ReturnType<typeof setInterval> | undefined} */
@@ -53,12 +64,12 @@ export class Link {
   #isFlushing = false;
 
   /**
-   * @param {string} url
+   * @param {string[]} urls none for the token's addresses
    * @param {import("./tidelock.js").ConnectOptions["token"]} token
    * @param {import("./platform.js").Platform} platform
    */
-  constructor(url, token, platform) {
-    this.#url = url;
+  constructor(urls, token, platform) {
+    this.#urls = urls;
     this.#token = token;
     this.#platform = platform;
   }
@@ -68,7 +79,8 @@ export class Link {
     const { core } = this;
     await core.instantiate(this.#platform.module, {
       send: this.#send.bind(this),
-      hangUp: () => this.#hangUp(),
+      dial: this.#openSocket.bind(this),
+      hangUp: this.#hangUp.bind(this),
       askForToken: () => queueMicrotask(() => this.#redial()),
     });
     if (!core.exports.create(typeof this.#token === "function", attempts)) throw refusal("OUT_OF_MEMORY", undefined);
@@ -133,7 +145,7 @@ export class Link {
   #stop() {
     clearInterval(this.#timer);
     this.#timer = undefined;
-    this.#hangUp();
+    for (const index of this.#sockets.keys()) this.#hangUp(index);
   }
 
   // Messages drive this as well as the timer, which a hidden page throttles.
@@ -175,38 +187,57 @@ export class Link {
 
   /** @param {Uint8Array} token */
   #dial(token) {
+    return Boolean(this.core.exports.dial(this.#give(token), this.#urls.length));
+  }
+
+  /**
+   * @param {number} index
+   * @param {number} address
+   * @param {number} size
+   * @param {number} port
+   */
+  #openSocket(index, address, size, port) {
     const { exports } = this.core;
-    if (!exports.dial(this.#give(token))) return false;
-    const socket = (this.#socket = this.#platform.openSocket(this.#url));
+    let socket;
+    try {
+      socket = this.#platform.openSocket(this.#urls[index] ?? urlOf(this.core.bytesAt(address, size), port));
+    } catch (error) {
+      this.#socketError = error;
+      return false;
+    }
+    this.#sockets.set(index, socket);
     socket.binaryType = "arraybuffer";
-    socket.onopen = () => exports.opened();
+    socket.onopen = () => exports.opened(index);
     socket.onerror = (event) => (this.#socketError = /** @type {ErrorEvent} */ (event).error);
     socket.onclose = () => {
-      exports.closed();
+      this.#sockets.delete(index);
+      exports.closed(index);
       this.#keepUp();
     };
     socket.onmessage = ({ data }) => {
-      exports.receive(typeof data === "string" ? 0 : this.#give(new Uint8Array(data)));
+      exports.receive(index, typeof data === "string" ? 0 : this.#give(new Uint8Array(data)));
       this.#keepUp();
     };
     return true;
   }
 
   /**
+   * @param {number} index
    * @param {number} address
    * @param {number} size
    * @param {number} mayBeLost
    */
-  #send(address, size, mayBeLost) {
-    const socket = this.#socket;
+  #send(index, address, size, mayBeLost) {
+    const socket = this.#sockets.get(index);
     if (!socket || socket.readyState !== socket.OPEN) return;
     if (!mayBeLost || socket.bufferedAmount < BUFFERED_BYTES_MAX) socket.send(this.core.bytesAt(address, size).slice());
   }
 
-  #hangUp() {
-    const socket = this.#socket;
+  /** @param {number} index */
+  #hangUp(index) {
+    const socket = this.#sockets.get(index);
     if (!socket) return;
-    this.#socket = undefined;
+    this.#sockets.delete(index);
     socket.onopen = socket.onmessage = socket.onclose = null;
     // Node raises an error that nothing listens for.
     socket.onerror = () => {};

@@ -188,8 +188,8 @@ export interface Client {
 }
 
 export interface ConnectOptions {
-  /** ws:// or wss://. In a page it may be relative. */
-  url: string | URL;
+  /** ws:// or wss://. In a page it may be relative. Those of a list are tried in turn; by default, the token's are. */
+  url?: string | URL | readonly (string | URL)[];
   /** A function turns reconnection on: it is asked for a fresh token for each attempt. */
   token: Token | (() => Token | Promise<Token>);
   /** How many times in a row to try to reconnect, 10 by default. */

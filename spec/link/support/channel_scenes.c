@@ -142,7 +142,8 @@ static void dial(void) {
   tl_error error;
   snprintf(text, sizeof text, "%s:%u%s", option("name=", option("bind=", "127.0.0.1")), address.port,
            option("path=", ""));
-  tl_channel_dial_options options = {terms, text, option("cert=", NULL), option("trusted=", NULL), &guest, hooks};
+  tl_channel_dial_options options = {terms,  text,          option("cert=", NULL), option("trusted=", NULL),
+                                     &guest, .hooks = hooks};
   check(tl_channel_dial(loop, &options, &guest.channel, &error), &error);
 }
 

@@ -12,11 +12,13 @@ local function open_socket()
 end
 
 -- Starts the host of `net` behind a new relay. Replace `up` or `down` to meddle with what goes to the host or from it.
-function Relay.serve(net, options)
+function Relay.serve(net, options, listening)
   local self = setmetatable({ front = open_socket(), back = open_socket() }, Relay)
   self.up, self.down = self.to_host, self.to_client
   net.relay = net:keep(self)
-  net:serve(options, { public_address = "127.0.0.1:" .. select(2, self.front:getsockname()) })
+  listening = listening or {}
+  listening.public_address = "127.0.0.1:" .. select(2, self.front:getsockname())
+  net:serve(options, listening)
   self.host_port = tonumber(net.bound:match("%d+$"))
   return self
 end

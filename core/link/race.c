@@ -1,0 +1,88 @@
+#include "link/race.h"
+
+#define DIAL_SECONDS 0.25
+/* Longer than a round trip, since of two greetings that reach the host one is refused. */
+#define GREET_SECONDS 1.0
+
+enum { IDLE, OPENING, OPEN, GREETED };
+
+/* The first stream at that stage, or `dialled`. */
+static uint32_t find(const tl_race *race, uint8_t stage) {
+  uint32_t index = 0;
+  while (index < race->dialled && race->stages[index] != stage) index++;
+  return index;
+}
+
+static bool has(const tl_race *race, uint8_t stage) { return find(race, stage) < race->dialled; }
+static bool is_decided(const tl_race *race) { return race->line->stage >= TL_ESTABLISHED; }
+
+static void greet_next(tl_race *race, double now) {
+  if (!has(race, OPEN) || (has(race, GREETED) && now < race->greet_at)) return;
+  race->current = find(race, OPEN);
+  race->stages[race->current] = GREETED;
+  race->greet_at = race->dial_at = now + GREET_SECONDS;
+  race->line->received_at = now;
+  tl_line_greet(race->line, now);
+}
+
+static void dial_next(tl_race *race, double now) {
+  while (race->dialled < race->count && now >= race->dial_at) {
+    uint32_t index = race->dialled++;
+    if (!race->dial(race->line->context, index)) continue;
+    race->stages[index] = OPENING;
+    race->dial_at = now + DIAL_SECONDS;
+    race->line->received_at = now;
+  }
+}
+
+/* A refusal is the host's word, unless it was because another stream had just brought the same token. */
+static void advance(tl_race *race, double now) {
+  if (is_decided(race)) return;
+  if (!race->is_refused) greet_next(race, now), dial_next(race, now);
+  bool has_hope = race->is_refused ? has(race, GREETED) && now - race->refused_at < GREET_SECONDS
+                                   : has(race, OPENING) || has(race, OPEN) || has(race, GREETED);
+  if (!has_hope || tl_line_is_silent(race->line, now)) tl_line_lose(race->line, race->reason);
+}
+
+void tl_race_start(tl_race *race, double now) {
+  tl_line_start(race->line, now);
+  race->stages[race->dialled++] = OPENING;
+  race->dial_at = now + DIAL_SECONDS;
+}
+
+void tl_race_opened(tl_race *race, uint32_t index, double now) {
+  race->stages[index] = OPEN;
+  advance(race, now);
+}
+
+void tl_race_closed(tl_race *race, uint32_t index, const char *reason, double now) {
+  if (is_decided(race)) return tl_line_lose(race->line, reason);
+  race->stages[index] = IDLE;
+  if (!race->reason) race->reason = reason;
+  race->dial_at = now;
+  advance(race, now);
+}
+
+static void choose(tl_race *race, uint32_t winner) {
+  race->current = winner;
+  for (uint32_t index = 0; index < race->dialled; index++)
+    if (index != winner && race->stages[index] != IDLE) race->hang_up(race->line->context, index);
+}
+
+size_t tl_race_receive(tl_race *race, uint32_t index, const uint8_t *bytes, size_t size, double now) {
+  if (is_decided(race)) return tl_line_receive(race->line, bytes, size, now);
+  bool was_greeted = race->stages[index] == GREETED;
+  if (was_greeted && size && bytes[0] == TL_LINE_GREETING)
+    return choose(race, index), tl_line_receive(race->line, bytes, size, now);
+  const char *goodbye = tl_line_read_goodbye(bytes, size);
+  if (was_greeted && goodbye && !race->is_refused)
+    race->is_refused = true, race->refused_at = now, race->reason = goodbye;
+  race->hang_up(race->line->context, index);
+  tl_race_closed(race, index, goodbye ? NULL : "MALFORMED_MESSAGE", now);
+  return 0;
+}
+
+void tl_race_update(tl_race *race, double now) {
+  advance(race, now);
+  tl_line_update(race->line, now);
+}

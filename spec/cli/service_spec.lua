@@ -66,7 +66,8 @@ describe("tidelock serve as a service", function()
     folder:write(
       "game.lua",
       [[return { schema = { dot = { position = "position" } }, tick = function()
-        for number = 1, 3000 do print(number, nil); io.stderr:write("a", 1, "\n") end
+        for number = 1, has_ticked and 0 or 3000 do print(number, nil); io.stderr:write("a", 1, "\n") end
+        has_ticked = true
         error("the end", 0)
       end }]]
     )

@@ -114,11 +114,15 @@ describe("a stream listener", function()
       net:await("a free place", function() return status(PROXY, "X-Forwarded-For: 2001:db8::1") == 101 end)
     end)
 
-    it("limits a client's plain requests too", function()
+    it("gives a client's plain requests a limit of their own, with room for HTTP/2", function()
       serve({ trusted_proxies = { "127.0.0.1" }, max_per_address = 1, guests = "any", read_timeout = 60 })
+      local function fetch(client) return (Raw.http(net, "GET /token", { ["X-Forwarded-For"] = client })) end
+      net.pause = 0
+      for _ = 1, 256 do
+        assert.equal(200, fetch("192.0.2.1"))
+      end
+      assert.same({ 429, 200 }, { fetch("192.0.2.1"), fetch("192.0.2.2") })
       assert.equal(101, status("127.0.0.1", "X-Forwarded-For: 192.0.2.1"))
-      assert.equal(429, (Raw.http(net, "GET /token", { ["X-Forwarded-For"] = "192.0.2.1" })))
-      assert.equal(200, (Raw.http(net, "GET /token", { ["X-Forwarded-For"] = "192.0.2.2" })))
     end)
 
     it("tells admit who the client is", function()

@@ -55,6 +55,7 @@ struct tl_channel {
   tl_channel_server *server;
   tl_channel *older, *newer; /* among the server's handshakes */
   bool is_handshake, is_counted, is_from_proxy;
+  uint64_t count_key; /* where the server counts it */
   tl_dialling *dialling;
 
   tl_tls *tls;
@@ -117,7 +118,7 @@ void tl_server_linger(tl_channel *channel);
 void tl_server_starve(tl_channel *channel);
 
 /* For a request with a proxy's headers. A trusted proxy's channel becomes its client's, and may then fail the limit. */
-void tl_server_take_forwarding(tl_channel *channel, const char *forwarded_for);
+void tl_server_take_forwarding(tl_channel *channel, const char *forwarded_for, bool is_upgrade);
 
 /* certificate.c: the pair in force, or NULL for NULL */
 tl_tls *tl_certificate_tls(const tl_certificate *certificate);

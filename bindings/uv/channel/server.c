@@ -15,7 +15,7 @@
 #define PAUSE_SECONDS 0.1
 #define QUIET_SECONDS 10.0 /* between warnings */
 
-enum { ACCEPTS_PER_TURN = 32 };
+enum { ACCEPTS_PER_TURN = 32, PROXIED_REQUESTS = 256 };
 
 /* No connection gets the last descriptors, so that a full host can still reload its policy and parse a request. */
 enum { RESERVED_FILES = 8 };
@@ -40,26 +40,29 @@ struct tl_channel_server {
 const tl_channel_server_options *tl_server_options(const tl_channel_server *server) { return &server->options; }
 tl_web *tl_server_web(const tl_channel_server *server) { return server->web; }
 
-static void count_address(tl_channel_server *server, tl_channel *channel) {
+/* A proxy makes a connection of each request that a browser has under way by HTTP/2, so those are counted apart. */
+static void count_address(tl_channel_server *server, tl_channel *channel, bool is_proxied_request) {
   const tl_channel_server_options *options = &server->options;
-  if (!options->per_address_max || tl_proxies_include(options->proxies, &channel->remote)) return;
-  uint64_t key = tl_network_hash(&channel->remote, server->secret), count = tl_map_get(&server->counts, key);
-  if ((uint32_t)count >= options->per_address_max)
-    tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "too many connections from this address: the limit is %u%s",
-                    options->per_address_max,
+  uint32_t limit = options->per_address_max;
+  if (!limit || tl_proxies_include(options->proxies, &channel->remote)) return;
+  if (is_proxied_request && limit < PROXIED_REQUESTS) limit = PROXIED_REQUESTS;
+  channel->count_key = tl_network_hash(&channel->remote, server->secret) + is_proxied_request;
+  uint64_t count = tl_map_get(&server->counts, channel->count_key);
+  if ((uint32_t)count >= limit)
+    tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "too many %s from this address: the limit is %u%s",
+                    is_proxied_request ? "requests at once" : "connections", limit,
                     count & HAS_FORWARDED && options->proxy_advice ? options->proxy_advice : "");
-  else if (!(channel->is_counted = tl_map_put(&server->memory, &server->counts, key, count + 1)))
+  else if (!(channel->is_counted = tl_map_put(&server->memory, &server->counts, channel->count_key, count + 1)))
     tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "out of memory");
 }
 
-void tl_server_take_forwarding(tl_channel *channel, const char *forwarded_for) {
+void tl_server_take_forwarding(tl_channel *channel, const char *forwarded_for, bool is_upgrade) {
   tl_channel_server *server = channel->server;
   if (channel->is_from_proxy && !channel->is_counted) {
     channel->remote = tl_proxies_find_client(server->options.proxies, channel->remote, forwarded_for);
-    count_address(server, channel);
+    count_address(server, channel, !is_upgrade);
   } else if (!channel->is_from_proxy && channel->is_counted) {
-    uint64_t key = tl_network_hash(&channel->remote, server->secret);
-    tl_map_probe(&server->counts, key)->value |= HAS_FORWARDED;
+    tl_map_probe(&server->counts, channel->count_key)->value |= HAS_FORWARDED;
   }
 }
 
@@ -84,12 +87,11 @@ void tl_server_forget(tl_channel *channel) {
   tl_channel_settle(channel);
   if (!channel->is_counted) return;
   tl_channel_server *server = channel->server;
-  uint64_t key = tl_network_hash(&channel->remote, server->secret);
-  tl_map_entry *entry = tl_map_probe(&server->counts, key);
+  tl_map_entry *entry = tl_map_probe(&server->counts, channel->count_key);
   if ((uint32_t)entry->value > 1)
     entry->value--;
   else
-    tl_map_remove(&server->counts, key);
+    tl_map_remove(&server->counts, channel->count_key);
 }
 
 void tl_server_linger(tl_channel *channel) {
@@ -134,7 +136,7 @@ static void admit(tl_channel_server *server, int descriptor, tl_address remote) 
   channel->is_from_proxy = tl_proxies_include(options->proxies, &channel->remote);
   channel->tls = tl_tls_share(tl_certificate_tls(options->certificate));
   begin_handshake(server, channel);
-  if (!options->exempts_loopback || !tl_address_is_loopback(&channel->remote)) count_address(server, channel);
+  if (!options->exempts_loopback || !tl_address_is_loopback(&channel->remote)) count_address(server, channel, false);
   if ((uint64_t)descriptor + RESERVED_FILES >= tl_open_files_limit()) tl_server_starve(channel);
   if (*channel->cause)
     close(descriptor);

@@ -68,7 +68,7 @@ static tl_http_request read_request(tl_channel *channel, struct lws *peer, reque
   const char *forwarded_for = copy_header(text, peer, WSI_TOKEN_X_FORWARDED_FOR);
   const char *forwarded_host = copy_forwarded_host(text, peer);
   request.is_forwarded = *forwarded_for || *forwarded_host;
-  if (request.is_forwarded) tl_server_take_forwarding(channel, forwarded_for);
+  if (request.is_forwarded) tl_server_take_forwarding(channel, forwarded_for, is_upgrade);
   if (channel->is_from_proxy && *forwarded_host) request.host = forwarded_host;
   request.remote = channel->remote;
   request.query = copy_query(text, peer);

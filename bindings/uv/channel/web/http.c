@@ -50,7 +50,7 @@ static const char *copy_query(request_text *text, struct lws *peer) {
 }
 
 /* Fails the channel if its proxy speaks for a client that has too many connections. */
-static tl_http_request read_request(tl_channel *channel, struct lws *peer, request_text *text) {
+static tl_http_request read_request(tl_channel *channel, struct lws *peer, bool is_upgrade, request_text *text) {
   static const struct {
     const char *name;
     enum lws_token_indexes token;
@@ -93,7 +93,7 @@ static void take_head(void *context, struct lws *head) {
   self->upgrade.key = copy_header(text, head, WSI_TOKEN_KEY);
   self->upgrade.version = copy_header(text, head, WSI_TOKEN_VERSION);
   self->upgrade.protocols = copy_header(text, head, WSI_TOKEN_PROTOCOL);
-  self->request = read_request(self->channel, head, text);
+  self->request = read_request(self->channel, head, self->is_upgrade, text);
 }
 
 static void answer_upgrade(tl_channel *channel, const reading *given) {

@@ -64,5 +64,13 @@ tl_status tl_host_set_viewpoints(tl_host *host, tl_client_id client, const tl_vi
                                  tl_error *error) {
   tl_session *session;
   TL_TRY(tl_host_require_session(host, client, &session, error));
-  return tl_session_set_viewpoints(&host->world, session, viewpoints, count, error);
+  return tl_session_set_viewpoints(&host->replicator, session, viewpoints, count, error);
+}
+
+tl_status tl_host_set_spectator(tl_host *host, tl_client_id client, bool is_spectator, tl_error *error) {
+  tl_session *session;
+  TL_TRY(tl_host_require_session(host, client, &session, error));
+  session->must_refresh |= session->is_spectator != is_spectator;
+  session->is_spectator = is_spectator;
+  return TL_OK;
 }

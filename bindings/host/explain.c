@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "host/host.h"
-#include "replicate/sight.h"
+#include "replicate/frozen.h"
 
 typedef struct tl_explainer {
   tl_explanation result;
@@ -100,6 +100,9 @@ static void explain_hiding(const inquiry *q) {
   } else if (!q->sight.in_layer) {
     say(q, "it is in layer %u, where the client has no viewpoint", q->viewer.places[q->index].layer);
     blame(q, "layer", NULL);
+  } else if (!is_in_reach && !q->viewer.session->eye_count) {
+    say(q, "the client has no avatar and no viewpoint to see from, and is not a spectator");
+    blame(q, "viewpoint", NULL);
   } else if (!is_in_reach) {
     describe_view(q, "outside");
   } else if (tl_sight_unknown_parent(&q->viewer, q->index)) {
@@ -123,8 +126,8 @@ static void explain_showing(const inquiry *q, const tl_tier *tier) {
   if (q->index == session->avatar) {
     say(q, "it is the client's avatar");
     blame(q, "avatar", NULL);
-  } else if (!session->eye_count) {
-    say(q, "a client with no avatar and no viewpoint sees everything");
+  } else if (session->is_spectator) {
+    say(q, "the game has made the client a spectator, which sees everything");
     blame(q, "spectator", NULL);
   } else if (!place->has_position || q->viewer.rules->views[place->kind].shape == TL_VIEW_ALL) {
     say(q, place->has_position ? "the policy gives its kind no view" : "it has no position"),
@@ -212,7 +215,12 @@ tl_status tl_host_explain(tl_host *host, tl_id id, tl_client_id client, const tl
   ask_classify(&q);
   if (tl_memory_ran_out()) return tl_fail_memory(error);
   say(&q, "%s %" PRId64, tl_kind_of(&host->world, &host->world.entities.items[q.index])->name, (int64_t)id);
-  if (!q.slot) return explain_hiding(&q), TL_OK;
+  if (!q.slot) {
+    explain_hiding(&q);
+    uint32_t kept = tl_kept_slot(session, id);
+    if (kept && session->slots.items[kept - 1].entity == q.index) say(&q, "\nThe client keeps it as it last saw it.");
+    return TL_OK;
+  }
   const tl_tier *tier = tl_tier_at(host->replicator.rules, host->replicator.tracks.all.items[q.slot->track].tier);
   explain_showing(&q, tier);
   explain_tier(&q, tier);

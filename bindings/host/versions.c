@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "host/host.h"
 
+#define COST_WARNING_SECONDS 10.0
+
 tl_status tl_host_load_policy(const tl_host *host, tl_policy **policy, tl_error *error) {
   return tl_policy_load(host->options.policy, host->world.schema, host->options.tick_rate, host->options.step != NULL,
                         host->policy_limits, policy, error);
@@ -73,7 +75,19 @@ static bool roll_back(tl_host *host) {
   return true;
 }
 
+static void warn_of_cost(tl_host *host) {
+  tl_verdicts *verdicts = &host->policies[0]->rules->verdicts;
+  bool is_overdue = verdicts->is_overdue;
+  verdicts->is_overdue = false;
+  if (!is_overdue || host->world.tick < verdicts->quiet_until) return;
+  verdicts->quiet_until = host->world.tick + (int64_t)(COST_WARNING_SECONDS * host->options.tick_rate);
+  tl_host_log(host, TL_LOG_WARNING,
+              "warning: classify is too costly: it reads values that keep changing, and cannot be rerun for all within "
+              "0.2 s, so some entities are withheld. Test discrete fields first, or narrow the view.");
+}
+
 void tl_host_check_policy(tl_host *host) {
+  warn_of_cost(host);
   if (host->policies[0]->is_starved) {
     host->policies[0]->is_starved = false;
     tl_host_log_rarely(host, "the policy's functions must wait", "the host is out of memory");

@@ -3,7 +3,7 @@
 
 ---@class tidelock.Explanation
 ---@field visible boolean
----@field cause "view"|"classify"|"layer"|"tier"|"avatar"|"spectator"|"everywhere"|"child"|"parent"|"pending"
+---@field cause "view"|"classify"|"layer"|"viewpoint"|"tier"|"avatar"|"spectator"|"everywhere"|"child"|"parent"|"pending"
 ---@field cause_line? string as "file:number"
 ---@field distance? number to the client's nearest viewpoint
 ---@field text string all of this, in sentences

@@ -204,7 +204,7 @@ function Host:despawn(id) end
 function Host:set_owner(id, client_id) end
 
 ---@param client_id integer
----@param id? tidelock.Id nil makes the client a spectator
+---@param id? tidelock.Id nil for none
 function Host:set_avatar(client_id, id) end
 
 ---An entity's id, or a fixed place such as `{ x, y, z, layer = 2 }`.
@@ -214,6 +214,11 @@ function Host:set_avatar(client_id, id) end
 ---@param client_id integer
 ---@param viewpoints tidelock.Viewpoint[] up to 8
 function Host:set_viewpoints(client_id, viewpoints) end
+
+---Lets a client see beyond the policy's view, or takes that away again.
+---@param client_id integer
+---@param is_spectator boolean
+function Host:set_spectator(client_id, is_spectator) end
 
 ---Tells the client that it is KICKED, and soon drops it with no grace period.
 ---@param client_id integer

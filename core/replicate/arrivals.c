@@ -45,7 +45,6 @@ static void add(tl_replicator *replicator, uint32_t index) {
         place->bucket == TL_BUCKET_EVERYWHERE ? &arrivals->everywhere
                                               : place_head(arrivals, place->level, x, y, place->layer));
   if (owner && replicator->rules->shows_owned) chain(arrivals, TL_BY_OWNER, owner_head(arrivals, owner));
-  if (!place->layer) chain(arrivals, TL_BY_FIRST_LAYER, &arrivals->first_layer);
 }
 
 /* Children are decided with their parents. */
@@ -65,7 +64,7 @@ static void add_descendants(tl_replicator *replicator) {
 void tl_arrivals_gather(tl_replicator *replicator) {
   tl_arrivals *arrivals = &replicator->arrivals;
   add_descendants(replicator);
-  arrivals->chained.count = arrivals->everywhere = arrivals->first_layer = arrivals->levels = 0;
+  arrivals->chained.count = arrivals->everywhere = arrivals->levels = 0;
   arrivals->mask = table_size(arrivals->entities.count) - 1;
   memset(arrivals->heads.items, 0, 2 * ((size_t)arrivals->mask + 1) * sizeof *arrivals->heads.items);
   for (uint32_t i = 0; i < arrivals->entities.count; i++) {
@@ -107,7 +106,12 @@ void tl_arrivals_search(tl_worker *worker, tl_session *session, uint32_t levels)
   const tl_arrivals *arrivals = &replicator->arrivals;
   if (replicator->world->entities.items[session->avatar].flags & TL_ALTERED)
     tl_session_add_candidate(worker, session, session->avatar);
-  if (!session->eye_count) return search_chain(worker, session, TL_BY_FIRST_LAYER, arrivals->first_layer);
+  if (session->is_spectator) {
+    for (uint32_t i = 0; i < arrivals->chained.count; i++)
+      tl_session_add_candidate(worker, session, arrivals->chained.items[i].entity);
+    return;
+  }
+  if (!session->eye_count) search_around(worker, session, &(tl_eye){0}, TL_LEVEL_LAYER);
   search_chain(worker, session, TL_BY_PLACE, arrivals->everywhere);
   search_chain(worker, session, TL_BY_OWNER, *owner_head(arrivals, session->id));
   TL_EACH_BIT (level, arrivals->levels & levels)

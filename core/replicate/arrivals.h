@@ -8,7 +8,7 @@ struct tl_replicator;
 struct tl_session;
 struct tl_worker;
 
-enum { TL_BY_PLACE, TL_BY_OWNER, TL_BY_FIRST_LAYER, TL_CHAINS };
+enum { TL_BY_PLACE, TL_BY_OWNER, TL_CHAINS };
 
 typedef struct tl_newcomer {
   double at[3];
@@ -21,8 +21,8 @@ typedef struct tl_arrivals {
   TL_ARRAY(tl_newcomer) chained;
   tl_indexes heads; /* two hash tables of `mask` + 1: by place, and by owner */
   uint32_t mask;
-  uint32_t everywhere, first_layer; /* heads */
-  uint32_t levels;                  /* a bit for each that has any */
+  uint32_t everywhere; /* a head */
+  uint32_t levels;     /* a bit for each that has any */
 } tl_arrivals;
 
 bool tl_arrivals_reserve(tl_memory *memory, tl_arrivals *arrivals, uint32_t entity_count);

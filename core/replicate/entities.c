@@ -1,5 +1,7 @@
 /* The first half of a tick: each entity that is awake takes in its changes, and gets the keyframes that it needs.
  * Workers take whole words of entities. What reaches beyond one entity is left as an errand for the one thread. */
+#include <float.h>
+
 #include "replicate/replicator.h"
 
 enum {
@@ -19,7 +21,7 @@ static bool take_events(tl_worker *worker, uint32_t index) {
   if (entity->flags & TL_DESPAWNED) {
     tl_tracks_ask_review(&worker->hand, entity);
     tl_bit_clear(world->awake.items, index);
-    if (!entity->tracks) leave_errand(replicator, index);
+    if (!entity->tracks && !world->ties.items[index].frozen_tracks) leave_errand(replicator, index);
     return false;
   }
   if (entity->changed & watched[TL_OF_ENTITY]) entity->flags |= TL_ALTERED;
@@ -34,6 +36,14 @@ static bool take_events(tl_worker *worker, uint32_t index) {
   return false;
 }
 
+/* A leap may take an entity far out of a view, or its view far away, which must not wait for the routine refresh. */
+static void note_leap(tl_worker *worker, uint32_t index) {
+  tl_entity *entity = &worker->replicator->world->entities.items[index];
+  if (!(entity->flags & (TL_ARRIVED | TL_ALTERED))) tl_tracks_ask_review(&worker->hand, entity);
+  entity->flags |= TL_ARRIVED;
+  leave_errand(worker->replicator, index);
+}
+
 /* Entities of one kind that have neither jumped nor died. */
 static void update_alike(tl_worker *worker, const uint32_t *indexes, size_t count) {
   tl_replicator *replicator = worker->replicator;
@@ -43,10 +53,15 @@ static void update_alike(tl_worker *worker, const uint32_t *indexes, size_t coun
   tl_swerves swerves[BATCH_MAX];
   tl_mover movers[BATCH_MAX], *mover = movers;
   uint64_t changed = 0;
+  const tl_kind *kind = tl_kind_of(world, &entities[*indexes]);
+  float leap = kind->position == TL_NO_FIELD
+                   ? INFINITY
+                   : (float)fmin(replicator->rules->leap * kind->fields.items->per_unit * TL_FINE, FLT_MAX);
   tl_world_advance(world, indexes, count, swerves, replicator->errands.items);
   for (uint32_t i = 0; i < count; i++) {
     tl_entity *entity = &entities[indexes[i]];
     changed |= entity->changed;
+    if (__builtin_expect(swerves[i][0] > leap, 0)) note_leap(worker, indexes[i]);
     if (__builtin_expect(!(entity->flags | (entity->changed & sieve->eventful)) && entity->coasting, 1)) {
       *mover = (tl_mover){entity->tracks, i};
       mover += entity->tracks != 0;
@@ -54,7 +69,7 @@ static void update_alike(tl_worker *worker, const uint32_t *indexes, size_t coun
       tl_bit_clear(world->awake.items, indexes[i]);
     }
   }
-  worker->saw_motion |= (changed & tl_kind_of(world, &entities[*indexes])->smooth) != 0;
+  worker->saw_motion |= (changed & kind->smooth) != 0;
   tl_tracks_screen_movers(&worker->hand, sieve, swerves, movers, (size_t)(mover - movers));
 }
 

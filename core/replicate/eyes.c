@@ -37,18 +37,20 @@ static tl_status to_eye(const tl_world *world, const tl_viewpoint *viewpoint, tl
   return TL_OK;
 }
 
-tl_status tl_session_set_viewpoints(const tl_world *world, tl_session *session, const tl_viewpoint *viewpoints,
-                                    size_t count, tl_error *error) {
+tl_status tl_session_set_viewpoints(const tl_replicator *replicator, tl_session *session,
+                                    const tl_viewpoint *viewpoints, size_t count, tl_error *error) {
   if (count > TL_VIEWPOINTS_MAX)
     return tl_fail(error, TL_LIMIT, "a client has at most %d viewpoints", TL_VIEWPOINTS_MAX);
   tl_eye eyes[TL_VIEWPOINTS_MAX];
-  for (size_t i = 0; i < count; i++) TL_TRY(to_eye(world, &viewpoints[i], &eyes[i], error));
-  /* A camera that only moves is set every tick, and can wait for the routine refresh. */
+  for (size_t i = 0; i < count; i++) TL_TRY(to_eye(replicator->world, &viewpoints[i], &eyes[i], error));
+  /* A camera that only moves is set every tick, and can wait for the routine refresh unless it leaps. */
   bool is_same_set = count == session->viewpoint_count;
   for (size_t i = 0; i < count; i++) {
     tl_eye *eye = &session->eye_room[1 + i];
     is_same_set &= eye->layer == eyes[i].layer && eye->entity == eyes[i].entity;
-    if (tl_distance_squared(eye->at, eyes[i].at) > 0) session->refreshed_tick = TL_NEVER;
+    double moved = tl_distance_squared(eye->at, eyes[i].at);
+    if (moved > 0) session->refreshed_tick = TL_NEVER;
+    session->must_refresh |= moved > tl_square(replicator->rules->leap);
     *eye = eyes[i];
   }
   session->viewpoint_count = (uint32_t)count;

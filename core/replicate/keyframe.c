@@ -163,18 +163,28 @@ static void come_to_rest(const tl_tracks *tracks, tl_key *key, const tl_kind *ki
   key->tick = tick;
 }
 
+tl_key *tl_key_at_rest(tl_hand *hand, const tl_key *moving, int64_t tick) {
+  const tl_world *world = hand->tracks->world;
+  const tl_kind *kind = &world->schema->kinds.items[moving->kind];
+  tl_key *key = tl_pool_take(world->memory, &hand->keys[kind->index]);
+  if (!key) return NULL;
+  memcpy(key, moving, hand->keys[kind->index].block_size);
+  key->references = 1;
+  TL_EACH_BIT (f, kind->bulk) tl_blob_retain(key->lanes[kind->fields.items[f].lane].blob);
+  come_to_rest(hand->tracks, key, kind, tick);
+  return key;
+}
+
 /* The entity's own motion is not used: it has lost its parent, and may have been moved out of sight on this tick. */
 void tl_tracks_finish(tl_hand *hand, uint32_t at) {
   const tl_world *world = hand->tracks->world;
   tl_track *track = &hand->tracks->all.items[at];
   const tl_entity *entity = &world->entities.items[track->entity];
   const tl_kind *kind = tl_kind_of(world, entity);
-  tl_key *key = track->key->tick < entity->died ? tl_pool_take(world->memory, &hand->keys[kind->index]) : NULL;
+  tl_key *key = track->key->tick < entity->died ? tl_key_at_rest(hand, track->key, entity->died) : NULL;
   if (!key) return;
-  memcpy(key, track->key, hand->keys[kind->index].block_size);
-  key->references = 1;
+  tl_key_release_blobs(key, kind);
   key->apart = 0;
-  come_to_rest(hand->tracks, key, kind, entity->died);
   /* What was written for a new owner or team is not for the old one. */
   key->audience &= (uint8_t)~entity->lost_audiences;
   TL_EACH_BIT (f, kind->visible[track->key->audience] & ~kind->visible[key->audience]) {

@@ -37,6 +37,7 @@ void tl_post_destroy(tl_post *post) {
 }
 
 bool tl_post_send(tl_replicator *replicator, tl_session *session, tl_blob *message, tl_id about, bool is_loose) {
+  if (session->is_cut_off && message->bytes[0] != TL_MESSAGE_COMPLAINT) return true;
   uint32_t index = about ? tl_world_find(replicator->world, about) : 0;
   tl_parcel parcel = {.message = message,
                       .about = about,
@@ -100,15 +101,17 @@ static void chain(tl_post *post, uint32_t slot, uint64_t place) {
     post->by_slot.items[slot].newest = place;
 }
 
+static void decide_new_parcels(const tl_post *post, uint32_t slot, uint8_t state) {
+  for (uint64_t place = newest_about(post, slot); place; place = before(post, place))
+    if (parcel_at(post, place - 1)->state == TL_PARCEL_NEW) parcel_at(post, place - 1)->state = state;
+}
+
 /* What is said of an entity on the tick that it hides is hidden with it. */
+void tl_post_slot_hides(tl_session *session, uint32_t slot) { decide_new_parcels(session->post, slot, TL_PARCEL_VOID); }
+
 void tl_post_slot_ends(tl_replicator *replicator, tl_session *session, uint32_t slot) {
-  tl_post *post = session->post;
-  for (uint64_t place = newest_about(post, slot); place; place = before(post, place)) {
-    tl_parcel *parcel = parcel_at(post, place - 1);
-    if (parcel->state == TL_PARCEL_NEW)
-      parcel->state = session->annexes.items[slot].has_died ? TL_PARCEL_WAITING : TL_PARCEL_VOID;
-  }
-  if (!session->is_foreign) tl_heap_push(replicator->world->memory, &post->ended, slot, slot);
+  decide_new_parcels(session->post, slot, session->annexes.items[slot].has_died ? TL_PARCEL_WAITING : TL_PARCEL_VOID);
+  if (!session->is_foreign) tl_heap_push(replicator->world->memory, &session->post->ended, slot, slot);
 }
 
 /* A client that has heard a slot end had the entity if it acknowledged a keyframe, or if the end brought one. */
@@ -128,8 +131,8 @@ void tl_post_slot_is_freed(tl_session *session, uint32_t slot) {
 static bool find_slot(const tl_replicator *replicator, const tl_session *session, tl_parcel *parcel) {
   if (parcel->slot) {
     const tl_slot *slot = &session->slots.items[parcel->slot - 1];
-    if (slot->entity == parcel->entity &&
-        (slot->state == TL_SLOT_VIEWED || session->annexes.items[parcel->slot - 1].has_died))
+    const tl_annex *annex = &session->annexes.items[parcel->slot - 1];
+    if (slot->entity == parcel->entity && ((slot->state == TL_SLOT_VIEWED && !annex->is_kept) || annex->has_died))
       return true;
     parcel->state = TL_PARCEL_VOID;
     return false;
@@ -143,8 +146,10 @@ static bool find_slot(const tl_replicator *replicator, const tl_session *session
 /* A parcel follows its entity's entry, and the end of any earlier entity of that id. */
 static void advance(const tl_session *session, tl_parcel *parcel) {
   const tl_slot *slot = &session->slots.items[parcel->slot - 1];
-  if (parcel->state == TL_PARCEL_NEW && !(slot->state == TL_SLOT_VIEWED && slot->is_withheld))
-    parcel->state = TL_PARCEL_WAITING;
+  bool is_withheld = slot->state == TL_SLOT_VIEWED && slot->is_withheld;
+  if (is_withheld && session->is_cut_off && (parcel->state == TL_PARCEL_NEW || !slot->acknowledged[0]))
+    parcel->state = TL_PARCEL_VOID;
+  if (parcel->state == TL_PARCEL_NEW && !is_withheld) parcel->state = TL_PARCEL_WAITING;
   if (parcel->state == TL_PARCEL_WAITING && slot->acknowledged[0] &&
       (session->is_foreign || !tl_slot_earlier_stay(session, parcel->slot - 1, parcel->about)))
     parcel->state = TL_PARCEL_READY;

@@ -92,7 +92,8 @@ void tl_post_dispatch(struct tl_replicator *replicator, struct tl_session *sessi
 bool tl_post_has_ready(struct tl_session *session);
 void tl_post_admit(tl_memory *memory, struct tl_session *session, size_t bytes);
 
-/* Before a slot stops being viewed, and before it is freed. */
+/* As a slot is frozen, before it stops being viewed, and before it is freed. */
+void tl_post_slot_hides(struct tl_session *session, uint32_t slot);
 void tl_post_slot_ends(struct tl_replicator *replicator, struct tl_session *session, uint32_t slot);
 void tl_post_slot_is_freed(struct tl_session *session, uint32_t slot);
 void tl_post_destroy(tl_post *post);

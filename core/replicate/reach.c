@@ -6,6 +6,7 @@
 /* Reaches that differ by less than this factor share a level. */
 #define LEVEL_SPREAD 1.25
 #define REACH_MIN 1e-6
+#define LEAP_SHARE 0.125
 
 /* Across the ground. */
 static double view_reach(const tl_view *view) {
@@ -59,12 +60,17 @@ void tl_rules_measure_reach(tl_rules *rules) {
     if (reach == 0) break;
     rules->levels[rules->level_count].reach = reach;
   }
+  rules->leap = HUGE_VAL;
   for (uint32_t k = 0; k < rules->schema->kinds.count; k++) {
     const tl_view *view = &rules->views[k];
     bool has_position = rules->schema->kinds.items[k].position != TL_NO_FIELD;
     rules->scopes[k].level = level_for(rules, has_position ? view_reach(view) : HUGE_VAL, view_corner_squared(view));
-    rules->uses_distance |= view->shape != TL_VIEW_ALL;
+    rules->has_view |= view->shape != TL_VIEW_ALL;
+    rules->leap = fmin(rules->leap, LEAP_SHARE * view_reach(view));
+    for (const tl_tier *tier = rules->tiers; tier < rules->tiers + rules->tier_count; tier++)
+      rules->scopes[k].freezes |= tier->keep == TL_KEEP_FROZEN && (tier->plans[k].matches || rules->classify);
   }
+  rules->uses_distance |= rules->has_view;
   for (unsigned t = 0; t < rules->tier_count; t++)
     if (rules->tiers[t].always) measure_tier(rules, t);
 }

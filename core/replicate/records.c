@@ -43,6 +43,13 @@ static void put_entry(const tl_replicator *replicator, const tl_session *session
   if (tells_birth) tl_put_number(writer, (uint64_t)(world->tick - age - entity->born), 0);
   tl_key_context context = context_for(replicator, key, age, replicator->blank, NULL);
   context.jumps_after = entered;
+  _Alignas(tl_key) uint8_t copy[TL_KEY_SIZE_MAX];
+  if (session->annexes.items[slot - session->slots.items].was_kept && key->jumped <= entered) {
+    tl_key *cut = memcpy(copy, key, tl_key_size(context.kind));
+    cut->jumped = entered;
+    context.jumps_after = entered - 1;
+    key = cut;
+  }
   tl_key_write(writer, &context, key, tl_key_compare(&context, key));
 }
 

@@ -4,7 +4,7 @@
 #include "world/key_codec.h"
 
 bool tl_replicator_init(tl_replicator *replicator, tl_world *world, tl_rules *rules) {
-  *replicator = (tl_replicator){.world = world, .blank = tl_blank_key(world->memory)};
+  *replicator = (tl_replicator){.world = world, .blank = tl_blank_key(world->memory), .reread_tick = TL_NEVER};
   replicator->workers = tl_allocate(world->memory, (size_t)tl_max(world->crew.size, 1) * sizeof(tl_worker));
   bool is_ready =
       tl_tracks_init(&replicator->tracks, world, rules->tick_rate) && replicator->blank && replicator->workers;

@@ -62,7 +62,8 @@ typedef struct tl_replicator {
   uint64_t slot_count;     /* of all sessions, when the rules came */
   int64_t migration_left;  /* on this tick, in slots: how many more may move to new rules before their turn */
   int64_t stirred_tick;    /* the last after which a routine refresh could find anything new */
-  bool rereads;            /* as the rules had it when the tick began */
+  bool rereads;            /* as the rules had it when the tick began, or those that some views still have */
+  int64_t reread_tick;     /* the last on which the rules in force had it */
   bool must_refile;        /* for new rules */
   tl_words drifted;        /* entities with a change to a smooth field that a `when` has yet to test */
   uint64_t state_bits, tier_bits[TL_TIERS_MAX];
@@ -117,8 +118,8 @@ tl_post *tl_session_post(tl_replicator *replicator, tl_session *session);
 
 /* eyes.c */
 void tl_session_set_avatar(tl_replicator *replicator, tl_session *session, uint32_t entity);
-tl_status tl_session_set_viewpoints(const tl_world *world, tl_session *session, const tl_viewpoint *viewpoints,
-                                    size_t count, tl_error *error);
+tl_status tl_session_set_viewpoints(const tl_replicator *replicator, tl_session *session,
+                                    const tl_viewpoint *viewpoints, size_t count, tl_error *error);
 void tl_session_follow_eyes(const tl_world *world, tl_session *session);
 
 /* audit.c */
@@ -142,6 +143,11 @@ void tl_session_take_signals(const tl_replicator *replicator, tl_session *sessio
 
 /* survey.c: finds, by distance alone, the slots to review and the entities that may enter */
 bool tl_session_has_turn(const tl_replicator *replicator, const tl_session *session); /* for its routine refresh */
+
+/* Whether its survey depends on what others leave of the tick, so that it is made as it is revised. */
+static inline bool tl_session_surveys_late(const tl_session *session) {
+  return session->has_old_rules || session->is_behind;
+}
 void tl_session_survey(tl_worker *worker, tl_session *session, bool migrates);
 
 static inline void tl_session_add_candidate(tl_worker *worker, tl_session *session, uint32_t index) {
@@ -166,8 +172,12 @@ void tl_session_revise(tl_replicator *replicator, tl_session *session);
 
 /* slots.c. Only a slot that has no track may be freed on any thread. */
 bool tl_slot_open(tl_replicator *replicator, tl_session *session, uint32_t entity, unsigned tier, unsigned audience);
+bool tl_slot_reopen(tl_replicator *replicator, tl_session *session, uint32_t slot, unsigned tier, unsigned audience);
 void tl_slot_move(tl_replicator *replicator, tl_session *session, uint32_t slot, unsigned tier, unsigned audience);
 void tl_slot_free(tl_worker *worker, tl_session *session, uint32_t slot);
+
+/* A new track may have the number, and its key the address, of one that was encoded earlier on this tick. */
+void tl_replicator_forget_encodings(tl_replicator *replicator, uint32_t track);
 
 /* An epoch is a power of two of ticks, and lasts one to two seconds. */
 static inline unsigned tl_epoch_shift(const tl_replicator *replicator) { return replicator->tracks.glide_shift + 2; }
@@ -228,7 +238,7 @@ uint32_t tl_records_pack(tl_worker *worker, tl_session *session, const tl_record
 /* packets.c */
 void tl_session_write(tl_worker *worker, tl_session *session);
 
-/* standing.c: why a slot that is viewed was not sent on the last tick, and what it costs */
+/* standing.c: why a slot that is viewed was not sent on the last tick, where it is drawn, and what it costs */
 typedef enum tl_silence {
   TL_SILENCE_NONE,
   TL_SILENCE_REST,
@@ -239,6 +249,8 @@ typedef enum tl_silence {
   TL_SILENCE_POLICY
 } tl_silence;
 tl_silence tl_slot_silence(const tl_replicator *replicator, const tl_session *session, uint32_t slot);
+/* Adds to `at` where its last keyframe and its parents' put it on this tick. False if the client lacks one. */
+bool tl_slot_drawn_at(const tl_replicator *replicator, const tl_session *session, const tl_slot *slot, double at[3]);
 double tl_slot_bytes_per_second(const tl_replicator *replicator, const tl_session *session, uint32_t slot);
 
 /* translate.c */

@@ -46,11 +46,12 @@ static bool take_news(tl_worker *worker, tl_session *session) {
   tl_session_settle(worker, session);
   tl_session_follow_eyes(replicator->world, session);
   bool must_ask = tl_session_update_throttle(replicator, session);
-  if (session->has_old_rules) return true;
+  if (tl_session_surveys_late(session)) return true;
   tl_session_survey(worker, session, false);
   uint64_t marked = 0;
   for (uint32_t first = 0; first < session->slots.count; first += 64) marked |= session->signalled.items[first / 64];
-  return must_ask || marked || session->candidate_count || session->is_foreign;
+  return must_ask || marked || session->candidate_count || session->is_foreign ||
+         (tl_session_is_kicked(session) && !session->is_cut_off);
 }
 
 /* Returns whether it is still to be written: a foreign client's transport may call the embedder. */
@@ -126,13 +127,14 @@ static void serve_deferred(tl_replicator *replicator, uint32_t count) {
 void tl_replicator_serve_sessions(tl_replicator *replicator) {
   tl_world *world = replicator->world;
   uint32_t count = replicator->sessions.count;
-  tl_verdicts_begin_tick(replicator->rules, world->tick);
+  replicator->rules->time_spent = 0;
   if (!count) return;
   if (count > SESSIONS_PER_SHARE && (world->tick % SORTING_TICKS == 0 || replicator->unsorted_count > count / 4))
     tl_sessions_sort(replicator);
   replicator->migration_left = MIGRATED_SLOTS_MIN - (int64_t)replicator->slot_count / migration_ticks(replicator);
   replicator->stirred_tick = tl_max(replicator->stirred_tick, replicator->rules->verdicts.stale_tick);
-  replicator->rereads = replicator->rules->rereads;
+  if (replicator->rules->rereads) replicator->reread_tick = world->tick;
+  replicator->rereads = world->tick <= replicator->reread_tick + migration_ticks(replicator);
   uint32_t first = replicator->first_turn % count;
   memcpy(replicator->turns.items, replicator->sessions.items + first, (count - first) * sizeof(tl_session *));
   memcpy(replicator->turns.items + count - first, replicator->sessions.items, first * sizeof(tl_session *));

@@ -64,6 +64,7 @@ typedef struct tl_scope {
   uint32_t always, conditional; /* tiers for it that have `always`, and a `when` */
   uint64_t smooth_tested;       /* fields, by a `when` */
   uint8_t level;                /* of its view */
+  bool freezes;                 /* a tier with `keep = true` may take it */
 } tl_scope;
 
 typedef struct tl_mapping_rule {
@@ -128,7 +129,8 @@ typedef struct tl_rules {
   uint32_t level_count;
   tl_level levels[TL_LEVELS];
   bool shows_owned, shows_owned_within; /* a tier has `owned` and `always`; and `within` too */
-  bool uses_distance, view_decides_alone;
+  bool has_view, uses_distance, view_decides_alone;
+  double leap; /* a longer move in one tick has views revised at once */
 } tl_rules;
 
 /* No view and no tiers. NULL when out of memory. */
@@ -155,4 +157,9 @@ void tl_rules_measure_reach(tl_rules *rules);
 
 static inline uint32_t tl_whole_ticks(int64_t period) {
   return (uint32_t)((period + TL_TICK_PARTS - 1) / TL_TICK_PARTS);
+}
+
+/* Clients take turns for the routine refresh of their views. */
+static inline int64_t tl_ticks_since_refresh(const tl_rules *rules, int64_t tick, tl_client_id client) {
+  return (int64_t)(((uint64_t)tick + client) % (uint64_t)rules->refresh_ticks);
 }

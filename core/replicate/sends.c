@@ -25,6 +25,7 @@ static void give_up(const tl_session *session) {
 }
 
 static void queue(tl_replicator *replicator, tl_session *session, tl_parcel parcel) {
+  if (session->is_cut_off) return;
   parcel.slot = (uint32_t)tl_map_get(&session->slot_of, parcel.entity);
   session->is_out_of_order = true;
   if (!tl_post_queue(replicator, session, parcel) && !parcel.is_loose) give_up(session);

@@ -42,13 +42,14 @@ static void end_connection(tl_replicator *replicator, tl_session *session) {
   tl_sender_destroy(&session->sender);
   tl_post_destroy(session->post);
   tl_map_destroy(&session->slot_of);
+  tl_map_destroy(&session->kept_of);
   tl_map_destroy(&session->family.map);
   tl_map_destroy(&session->freed_ids);
   tl_map_destroy(&session->freed_births);
-  void *blocks[] = {session->slots.items,   session->watched.items,         session->pending.items,
-                    session->bands.items,   session->pacer.spendings.items, session->signalled.items,
-                    session->packets.items, session->flights.items,         session->bulk_waiting.items,
-                    session->annexes.items};
+  void *blocks[] = {
+      session->slots.items,           session->watched.items,   session->pending.items, session->bands.items,
+      session->pacer.spendings.items, session->signalled.items, session->packets.items, session->flights.items,
+      session->bulk_waiting.items,    session->annexes.items,   session->kept.items};
   for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
   memset(session, 0, offsetof(tl_session, id));
   session->has_throttle = false;

@@ -8,6 +8,7 @@
 #include "replicate/family.h"
 #include "replicate/post.h"
 #include "tidelock/host.h"
+#include "world/grid.h"
 #include "world/key.h"
 
 enum { TL_IDENTITY_MAX = 127, TL_ROLE_MAX = 63 };
@@ -68,6 +69,8 @@ typedef struct tl_annex {
   bool has_died;     /* and the client may know */
   bool has_marker;   /* its end follows messages about it, in the stream */
   bool is_overtaken; /* a later entity of its id has been sent */
+  bool is_kept : 1;  /* frozen, out of view */
+  bool was_kept : 1; /* until it entered again, which is drawn as a cut */
 } tl_annex;
 
 /* What a routine look reads of four slots: a tier stands while the squared distance stays between its two bounds. */
@@ -87,6 +90,12 @@ typedef struct tl_eye {
   uint32_t layer, index;
   tl_id entity; /* that a viewpoint follows, at that index; or 0 */
 } tl_eye;
+
+/* A slot that is kept out of view, and where its entity was last seen. */
+typedef struct tl_kept {
+  tl_place place;
+  uint32_t slot;
+} tl_kept;
 
 typedef struct tl_record {
   tl_key *key; /* if it is a plain difference */
@@ -139,7 +148,9 @@ typedef struct tl_session {
   tl_words signalled; /* within a tick: slots whose tracks have news, and then those to review */
   tl_words pending;   /* slots with a record to send */
   uint32_t gliding_count, free_from;
-  tl_map slot_of; /* entity index to slot + 1 */
+  tl_map slot_of; /* entity index to slot + 1, but for what is kept */
+  TL_ARRAY(tl_kept) kept;
+  tl_map kept_of; /* an id to its place among those + 1 */
   tl_family family;
   int64_t refreshed_tick; /* its view, or TL_NEVER if it is due again though nothing moves */
   tl_map freed_ids;       /* each chosen id to the newest slot + 1 whose end the client has yet to hear of */
@@ -168,14 +179,17 @@ typedef struct tl_session {
 
   tl_client_id id;
   tl_id avatar_id;
-  uint32_t avatar, eye_count; /* with no eye it is a spectator, which sees all */
-  const tl_carrier *carrier;  /* NULL while its client is away */
+  uint32_t avatar, eye_count;
+  const tl_carrier *carrier; /* NULL while its client is away */
   void *transport;
-  bool is_blocked; /* the transport can take nothing now */
-  bool is_foreign; /* its carrier has a translator */
-  bool is_late;    /* its latency has been warned of */
+  bool is_blocked;   /* the transport can take nothing now */
+  bool is_foreign;   /* its carrier has a translator */
+  bool is_late;      /* its latency has been warned of */
+  bool is_spectator; /* no view limits it */
   bool must_refresh, has_turn;
   bool is_waiting, was_waiting; /* for a verdict; the second on the last tick */
+  bool is_behind;               /* it has verdicts that there was no time to renew */
+  bool is_cut_off;              /* by a kick: it is told nothing new */
   bool has_old_rules;           /* in its view */
   bool has_throttle, wants_throttle, has_avatar_eye;
   bool is_out_of_order; /* its parcels, until its revision ends */
@@ -206,6 +220,11 @@ static inline void tl_slot_mark_pending(tl_session *session, uint32_t slot, int6
   tl_bit_set(session->pending.items, slot);
   session->slots.items[slot].waiting_since = (uint32_t)tick;
 }
+
+/* The newest keyframe that is not known to be lost, or NULL. */
+static inline tl_key *tl_slot_last_key(const tl_slot *slot) { return slot->sent ? slot->sent : slot->acknowledged[0]; }
+
+static inline bool tl_session_is_kicked(const tl_session *session) { return session->post && session->post->kick_tick; }
 
 /* In ticks, counting this one. */
 static inline int64_t tl_slot_waited(const tl_slot *slot, int64_t tick) {

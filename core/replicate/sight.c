@@ -11,7 +11,8 @@ TL_INLINE bool is_inside(const tl_view *view, const double offset[3], double squ
 TL_INLINE tl_sight look(const tl_viewer *v, const tl_place *place, bool is_held) {
   const tl_session *session = v->session;
   tl_sight seen = {HUGE_VAL, false, false};
-  if (!session->eye_count) seen.in_layer = seen.in_view = !place->layer;
+  if (!session->eye_count && !place->layer)
+    seen.in_layer = true, seen.in_view = !place->has_position || !v->rules->has_view;
   for (const tl_eye *eye = session->eyes; eye < session->eyes + session->eye_count; eye++) {
     if (!place->has_position) seen.in_layer = seen.in_view |= !place->layer || place->layer == eye->layer;
     if (!place->has_position || place->layer != eye->layer) continue;
@@ -21,10 +22,20 @@ TL_INLINE tl_sight look(const tl_viewer *v, const tl_place *place, bool is_held)
     seen.in_view |= is_inside(&v->rules->views[place->kind], offset, squared, is_held);
     if (squared < seen.squared) seen.squared = squared;
   }
+  seen.in_view |= seen.in_layer && session->is_spectator;
   return seen;
 }
 
 tl_sight tl_sight_look(const tl_viewer *v, uint32_t index, bool is_held) { return look(v, &v->places[index], is_held); }
+
+/* Tiers that test the entity itself do not count, as they could tell of it. */
+bool tl_sight_overlooks(const tl_viewer *v, const tl_place *place) {
+  const tl_scope *scope = &v->rules->scopes[place->kind];
+  tl_sight seen = look(v, place, false);
+  TL_EACH_BIT (t, scope->always & ~scope->conditional)
+    seen.in_view |= v->rules->tiers[t].owned == TL_OWNED_OR_NOT && seen.squared <= v->rules->tiers[t].within_squared;
+  return seen.in_layer && !seen.in_view;
+}
 
 /* Apart from distance. */
 static bool tier_matches(const tl_viewer *v, unsigned t, uint32_t index) {
@@ -34,7 +45,7 @@ static bool tier_matches(const tl_viewer *v, unsigned t, uint32_t index) {
 }
 
 /* A child is hidden with its parent, whose place and id it would give away. */
-static unsigned classify(const tl_viewer *v, uint32_t index, bool *expires) {
+static unsigned classify(const tl_viewer *v, uint32_t index, uint8_t *remarks) {
   const tl_session *session = v->session;
   tl_question question;
   question.world = v->replicator->world;
@@ -45,7 +56,7 @@ static unsigned classify(const tl_viewer *v, uint32_t index, bool *expires) {
   unsigned verdict = TL_VERDICT_NONE;
   for (uint32_t at = index; at; at = v->entities[at].parent) {
     question.entities[TL_OF_ENTITY] = at;
-    unsigned found = tl_verdict_for(v->rules, &question, expires);
+    unsigned found = tl_verdict_for(v->rules, &question, remarks);
     if (found == TL_NO_TIER || found == TL_VERDICT_WAIT) return found;
     if (at == index) verdict = found;
   }
@@ -102,6 +113,14 @@ static bool match_list(const tl_viewer *v, uint32_t index, unsigned current, tl_
   return minds_view;
 }
 
+/* The squared distance up to which a tier with `always` goes on showing the entity, or -1. */
+static double shown_afar(const tl_viewer *v, uint32_t index) {
+  double bound = -1;
+  TL_EACH_BIT (t, v->rules->scopes[v->places[index].kind].always)
+    if (tier_matches(v, (unsigned)t, index)) bound = fmax(bound, v->rules->tiers[t].leave_squared);
+  return bound;
+}
+
 /* Squared distances: within the first an entity is sure to stay in view, and beyond the second to stay out. */
 static double inner_bound(const tl_view *view) {
   double reach = fmin(fmin(view->reach[0], view->reach[1]), view->reach[2]) + view->margin;
@@ -136,11 +155,12 @@ static void serve_children(const tl_viewer *v, const tl_place *place, uint64_t n
 tl_decision tl_sight_decide(const tl_viewer *v, uint32_t index, unsigned current) {
   tl_place *place = &v->replicator->world->grid.places.items[index];
   const tl_view *view = &v->rules->views[place->kind];
-  bool is_held = current != TL_NO_TIER, expires = false;
+  bool is_held = current != TL_NO_TIER;
   /* A child's position means nothing without its parents, so they are in view for as long as the client has it. */
   uint64_t needed = tl_family_tiers(&v->session->family, index);
   tl_sight seen = look(v, place, is_held);
-  tl_decision decision = {TL_NO_TIER, -1, seen.in_view && !needed ? inner_bound(view) : HUGE_VAL, TL_ANY_TIER};
+  bool may_leave = seen.in_view && !needed && !v->session->is_spectator;
+  tl_decision decision = {TL_NO_TIER, -1, may_leave ? inner_bound(view) : HUGE_VAL, TL_ANY_TIER, false, 0};
   seen.in_view |= needed || index == v->session->avatar;
   if (!seen.in_view && (!seen.in_layer || (!is_held && !(v->rules->scopes[place->kind].always & place->tiers_met))))
     return decision;
@@ -148,12 +168,16 @@ tl_decision tl_sight_decide(const tl_viewer *v, uint32_t index, unsigned current
   bool minds_view = match_list(v, index, current, seen, &decision);
   /* What the list lets go of, classify may yet put in a tier that keeps it. */
   if (v->rules->classify && (decision.tier != TL_NO_TIER || is_held)) {
-    unsigned verdict = classify(v, index, &expires);
+    unsigned verdict = classify(v, index, &decision.remarks);
     bool is_out_of_reach =
         verdict < TL_TIERS_MAX && !seen.in_view && !reaches_out_of_view(&v->rules->tiers[verdict], is_held);
     if (verdict != TL_VERDICT_NONE && !is_out_of_reach) decision.tier = verdict;
     if (verdict == TL_NO_TIER || verdict == TL_VERDICT_WAIT) place->was_refused = true;
     minds_view |= is_out_of_reach;
+  }
+  if (decision.tier < TL_TIERS_MAX && !seen.in_view && v->rules->tiers[decision.tier].keep == TL_KEEP_FROZEN) {
+    decision.freezes = !(seen.squared <= shown_afar(v, index));
+    decision.high = fmin(decision.high, shown_afar(v, index));
   }
   if (decision.tier < TL_TIERS_MAX) {
     serve_children(v, place, needed, &decision);
@@ -161,14 +185,13 @@ tl_decision tl_sight_decide(const tl_viewer *v, uint32_t index, unsigned current
   }
   if (minds_view) decision.low = fmax(decision.low, outer_bound(view));
   if (!place->has_position) decision.low = -1, decision.high = HUGE_VAL;
-  if (expires || decision.tier == TL_VERDICT_WAIT) decision.high = -1;
+  if (decision.remarks & TL_VERDICT_EXPIRES || decision.tier == TL_VERDICT_WAIT) decision.high = -1;
   return decision;
 }
 
 bool tl_sight_hides_last_values(const tl_viewer *v, uint32_t index) {
-  bool expires = false;
   if (index != v->session->avatar && !look(v, &v->places[index], true).in_layer) return true;
-  unsigned verdict = v->rules->classify ? classify(v, index, &expires) : TL_VERDICT_NONE;
+  unsigned verdict = v->rules->classify ? classify(v, index, &(uint8_t){0}) : TL_VERDICT_NONE;
   return verdict == TL_NO_TIER || verdict == TL_VERDICT_WAIT;
 }
 

@@ -26,11 +26,16 @@ typedef struct tl_sight {
 
 tl_sight tl_sight_look(const tl_viewer *viewer, uint32_t entity, bool is_held);
 
+/* Whether a place is in a layer that the client sees, but where it would not be shown an entity of that kind. */
+bool tl_sight_overlooks(const tl_viewer *viewer, const tl_place *place);
+
 typedef struct tl_decision {
   unsigned tier; /* or TL_NO_TIER, or TL_VERDICT_WAIT */
   /* Until a watched field changes, it stands while the squared distance to a lone eye stays between these. */
   double low, high;
   unsigned parents_tier; /* that it needs its parent in, or TL_ANY_TIER */
+  bool freezes;          /* only its tier's `keep` holds it */
+  uint8_t remarks;       /* on the verdicts that it rests on */
 } tl_decision;
 
 /* `current` is the tier that the client has it in, or TL_NO_TIER. */

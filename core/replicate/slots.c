@@ -16,13 +16,16 @@ static bool find_free(tl_memory *memory, tl_session *session, uint32_t *slot) {
   return true;
 }
 
-/* A new track may have the number, and its key the address, of one that was encoded earlier on this tick. */
+void tl_replicator_forget_encodings(tl_replicator *replicator, uint32_t track) {
+  for (uint32_t i = 0; i < tl_worker_count(replicator); i++)
+    if (track < replicator->workers[i].encoded.capacity) replicator->workers[i].encoded.items[track] = 0;
+}
+
 static uint32_t join(tl_replicator *replicator, const tl_session *session, uint32_t entity, unsigned tier,
                      unsigned audience, int64_t earliest, tl_key *held) {
   uint32_t track = tl_tracks_join(&replicator->workers->hand, entity, tier,
                                   audience | (session->is_foreign ? TL_AS_HOLDER : 0), earliest, held);
-  for (uint32_t i = 0; replicator->tracks.all.items[track].viewers == 1 && i < tl_worker_count(replicator); i++)
-    if (track < replicator->workers[i].encoded.capacity) replicator->workers[i].encoded.items[track] = 0;
+  if (replicator->tracks.all.items[track].viewers == 1) tl_replicator_forget_encodings(replicator, track);
   return track;
 }
 
@@ -43,6 +46,33 @@ bool tl_slot_open(tl_replicator *replicator, tl_session *session, uint32_t entit
   tl_slot_set_band(session, slot, entity, 0, 0);
   tl_map_put(world->memory, &session->slot_of, entity, slot + 1);
   tl_slot_mark_pending(session, slot, world->tick);
+  return true;
+}
+
+/* What has changed is sent whole, as a difference could tell when it changed. */
+bool tl_slot_reopen(tl_replicator *replicator, tl_session *session, uint32_t index, unsigned tier, unsigned audience) {
+  tl_world *world = replicator->world;
+  tl_slot *slot = &session->slots.items[index];
+  tl_annex *annex = &session->annexes.items[index];
+  const tl_entity *entity = &world->entities.items[slot->entity];
+  tl_key *kept = tl_slot_key(replicator, slot);
+  if (!tl_map_reserve(world->memory, &session->slot_of, 1)) return false;
+  bool has_it_all = slot->sent == kept && kept->audience == audience && !entity->parent &&
+                    tl_key_is_settled(&replicator->tracks, kept, entity);
+  uint32_t track = join(replicator, session, slot->entity, tier, audience, world->tick, NULL);
+  if (!track) return false;
+  tl_tracks_leave(&replicator->workers->hand, slot->track);
+  session->watched.items[index] = slot->track = track;
+  slot->tier = (uint8_t)tier;
+  slot->audience = audience & 3;
+  slot->joined = world->tick;
+  tl_slot_set_band(session, index, slot->entity, 0, 0);
+  tl_map_put(world->memory, &session->slot_of, slot->entity, index + 1);
+  if (has_it_all) return true;
+  annex->entered = world->tick;
+  annex->was_kept = true;
+  if (!session->is_foreign) slot->absolutes_owed = 2;
+  tl_slot_restate(replicator, session, index);
   return true;
 }
 

@@ -1,4 +1,4 @@
-/* How one slot stands, for a person who asks. Nothing here changes what is sent. */
+/* How one slot stands. Nothing here changes it. */
 #include "replicate/replicator.h"
 
 static tl_silence why_it_waits(const tl_session *session, const tl_slot *slot) {
@@ -20,6 +20,30 @@ tl_silence tl_slot_silence(const tl_replicator *replicator, const tl_session *se
   track.was_postponed = true;
   tl_need need = tl_track_need(&replicator->tracks, &track, entity, tl_kind_of(world, entity));
   return need == TL_NEED_KEY ? TL_SILENCE_RATE : need == TL_NEED_WATCHING ? TL_SILENCE_TOLERANCE : TL_SILENCE_REST;
+}
+
+bool tl_slot_drawn_at(const tl_replicator *replicator, const tl_session *session, const tl_slot *slot, double at[3]) {
+  const tl_world *world = replicator->world;
+  for (int depth = 0; depth <= TL_PARENT_DEPTH_MAX; depth++) {
+    const tl_key *key = tl_slot_last_key(slot);
+    if (!key) return false;
+    const tl_kind *kind = &world->schema->kinds.items[key->kind];
+    const tl_field *field = kind->fields.items;
+    for (unsigned i = 0; kind->position != TL_NO_FIELD && i < field->width && i < 3; i++) {
+      tl_form form = tl_key_forms(key, kind)[0];
+      int64_t steps = key->lanes[i].number;
+      if (form.mode == TL_GLIDING)
+        steps += tl_glide(tl_key_velocities(key, kind)[i], form.grain, world->tick - key->tick,
+                          replicator->tracks.glide_shift);
+      at[i] += (double)tl_clamp(steps, field->low, field->high) / field->per_unit;
+    }
+    if (!key->parent) return true;
+    uint32_t parent = tl_world_find(world, key->parent);
+    uint64_t place = parent ? tl_map_get(&session->slot_of, parent) : 0;
+    if (!place) return false;
+    slot = &session->slots.items[place - 1];
+  }
+  return false;
 }
 
 double tl_slot_bytes_per_second(const tl_replicator *replicator, const tl_session *session, uint32_t index) {

@@ -1,7 +1,7 @@
 /* Looks around a client for what may have entered its view, left it, or changed its tier. It only measures distances,
  * so any thread can do it; views.c then decides the few that it finds. */
 #include "base/lanes4.h"
-#include "replicate/sight.h"
+#include "replicate/frozen.h"
 
 /* A view is four cells wide; it straddles a fifth, and by rounding perhaps a sixth. */
 enum { CELLS_ACROSS_MAX = 6 };
@@ -133,12 +133,13 @@ static void search_owned(tl_worker *worker, tl_session *session) {
 /* What is seen from any distance comes into no view by moving, so a routine refresh leaves it out. */
 static void search_afar(tl_worker *worker, tl_session *session) {
   const tl_world *world = worker->replicator->world;
+  for (uint32_t at = 1; session->is_spectator && at < world->entities.count; at++)
+    if (world->grid.places.items[at].bucket) try_once(worker, session, at);
   search_bucket(worker, session, TL_BUCKET_EVERYWHERE);
+  if (!session->eye_count)
+    search_bucket(worker, session, tl_grid_bucket_at(&world->grid, TL_LEVEL_LAYER, (double[3]){0}, 0));
   for (const tl_eye *eye = session->eyes; eye < session->eyes + session->eye_count; eye++)
     search_bucket(worker, session, tl_grid_bucket_at(&world->grid, TL_LEVEL_LAYER, eye->at, eye->layer));
-  uint32_t words = (uint32_t)tl_min((world->entities.count + 63) / 64, world->grid.in_first_layer.capacity);
-  for (uint32_t word = 0; !session->eye_count && word < words; word++)
-    TL_EACH_BIT (bit, world->grid.in_first_layer.items[word]) try_once(worker, session, word * 64 + (uint32_t)bit);
 }
 
 static void refresh(tl_worker *worker, tl_session *session, bool is_routine, bool looks_afar) {
@@ -151,6 +152,8 @@ static void refresh(tl_worker *worker, tl_session *session, bool is_routine, boo
   worker->seen.items[0] = worker->stamp;
   session->refreshed_tick = replicator->world->tick;
   check_bands(worker, session, is_routine);
+  tl_viewer viewer = tl_viewer_of(worker->replicator, session);
+  tl_session_check_kept(&viewer);
   if (looks_afar) search_afar(worker, session);
   if (looks_afar ? rules->shows_owned : rules->shows_owned_within) search_owned(worker, session);
   for (unsigned level = TL_LEVEL_LAYER + 1; level < rules->level_count; level++)
@@ -163,17 +166,20 @@ bool tl_session_has_turn(const tl_replicator *replicator, const tl_session *sess
   const tl_rules *rules = replicator->rules;
   return ((rules->uses_distance && session->eye_count) || replicator->rereads) &&
          session->refreshed_tick <= replicator->stirred_tick &&
-         ((uint64_t)replicator->world->tick + session->id) % (uint64_t)rules->refresh_ticks == 0;
+         !tl_ticks_since_refresh(rules, replicator->world->tick, session->id);
 }
 
 void tl_session_survey(tl_worker *worker, tl_session *session, bool migrates) {
   const tl_replicator *replicator = worker->replicator;
   bool is_routine = !session->must_refresh && !migrates;
   bool looks_afar = !is_routine || session->is_waiting || (session->has_turn && replicator->rereads);
-  session->was_waiting = session->is_waiting;
+  session->was_waiting = session->is_waiting || session->is_behind;
   session->must_refresh = session->is_waiting = false;
+  session->is_behind &= !looks_afar && !session->has_turn;
   session->candidates = &worker->candidates;
   session->first_candidate = worker->candidates.count;
+  session->candidate_count = 0;
+  if (session->is_cut_off) return;
   if (looks_afar || session->has_turn) refresh(worker, session, is_routine && session->eye_count == 1, looks_afar);
   if (!looks_afar && replicator->arrivals.chained.count)
     tl_arrivals_search(worker, session, session->has_turn ? 1U << TL_LEVEL_LAYER : UINT32_MAX);

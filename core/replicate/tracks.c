@@ -214,15 +214,34 @@ uint32_t tl_tracks_join(tl_hand *hand, uint32_t index, unsigned tier, unsigned a
   return at;
 }
 
+uint32_t tl_tracks_freeze(tl_hand *hand, uint32_t from, tl_key *key) {
+  tl_tracks *tracks = hand->tracks;
+  uint32_t at = new_track(tracks);
+  if (!at) return 0;
+  tl_track *all = tracks->all.items;
+  all[at] = (tl_track){.entity = all[from].entity,
+                       .viewers = 1,
+                       .tier = all[from].tier,
+                       .audience = key->audience,
+                       .is_frozen = true,
+                       .key = tl_hand_retain_key(hand, key)};
+  tracks->world->ties.items[all[at].entity].frozen_tracks++;
+  return at;
+}
+
 void tl_tracks_leave(tl_hand *hand, uint32_t at) {
   const tl_tracks *tracks = hand->tracks;
   tl_track *all = tracks->all.items;
   if (!at || --all[at].viewers) return;
   uint32_t index = all[at].entity;
   tl_entity *entity = &tracks->world->entities.items[index];
-  uint32_t *link = &entity->tracks;
-  while (*link != at) link = &all[*link].next;
-  *link = all[at].next;
+  if (all[at].is_frozen) {
+    tracks->world->ties.items[index].frozen_tracks--;
+  } else {
+    uint32_t *link = &entity->tracks;
+    while (*link != at) link = &all[*link].next;
+    *link = all[at].next;
+  }
   free_track(hand, at);
   /* Woken, a despawned entity with no tracks is reclaimed. */
   if (entity->flags & TL_DESPAWNED) tl_world_mark(tracks->world, index, 0);

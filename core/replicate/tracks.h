@@ -18,7 +18,7 @@ enum { TL_AS_HOLDER = TL_AUDIENCES };
 typedef struct tl_track {
   _Alignas(TL_CACHE_LINE) uint32_t next; /* of the entity's; once it merges, the one that it merges into */
   uint8_t tier, audience;
-  bool is_held : 1, steps : 1, was_postponed : 1;
+  bool is_held : 1, steps : 1, was_postponed : 1, is_frozen : 1;
   bool merges : 1;    /* its viewers move to an older track on this tick */
   uint8_t sure_ticks; /* for so long the two bounds below stand in for reading the key */
   float error,
@@ -120,6 +120,10 @@ void tl_tracks_warm(const tl_tracks *tracks, uint32_t *entities, uint32_t count,
 uint32_t tl_tracks_join(tl_hand *hand, uint32_t entity, unsigned tier, unsigned audience, int64_t earliest,
                         tl_key *held);
 
+/* A track of the same entity for one viewer, which holds that keyframe for good and is never screened or signalled.
+ * 0 when out of memory. */
+uint32_t tl_tracks_freeze(tl_hand *hand, uint32_t track, tl_key *key);
+
 /* Gives a despawned entity's track its last discrete values, in a keyframe that rests where its viewers would see it.
  */
 void tl_tracks_finish(tl_hand *hand, uint32_t track);
@@ -133,5 +137,6 @@ tl_need tl_track_need(const tl_tracks *tracks, tl_track *track, const tl_entity 
 /* Whether a keyframe is the entity's exact state, at rest. */
 bool tl_key_is_settled(const tl_tracks *tracks, const tl_key *key, const tl_entity *entity);
 
-/* keyframe.c */
+/* keyframe.c. The second is a copy that rests where its viewers see it on that tick. NULL when out of memory. */
 tl_key *tl_track_make_key(tl_hand *hand, tl_track *track, const tl_entity *entity, const tl_kind *kind);
+tl_key *tl_key_at_rest(tl_hand *hand, const tl_key *key, int64_t tick);

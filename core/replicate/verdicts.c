@@ -1,8 +1,7 @@
 #include "replicate/rules.h"
 
-#define LIFETIME_MAX_SECONDS 10.0
-/* Renewing an answer may use only this much of a tick's time for Lua, since a missing one holds up an entity. */
-#define RENEWAL_SHARE 0.6
+/* No answer is acted on for longer than this, if what it read has changed. */
+#define STALE_SECONDS 0.2
 
 /* In one tree, which then takes 12 MiB. */
 enum { BRANCHES_MAX = 1 << 18 };
@@ -122,24 +121,38 @@ static bool recall(tl_rules *rules, tl_question *question, tl_branch *leaf) {
   return found;
 }
 
-unsigned tl_verdict_for(tl_rules *rules, tl_question *question, bool *expires) {
+static int64_t until_refresh(const tl_rules *rules, const tl_question *question) {
+  return rules->refresh_ticks - tl_ticks_since_refresh(rules, question->world->tick, question->client);
+}
+
+unsigned tl_verdict_for(tl_rules *rules, tl_question *question, uint8_t *remarks) {
   tl_verdicts *verdicts = &rules->verdicts;
   int64_t tick = question->world->tick;
   tl_branch leaf;
   if (recall(rules, question, &leaf)) {
-    *expires |= leaf.expires;
+    if (leaf.expires) *remarks |= TL_VERDICT_EXPIRES;
     if (!leaf.expires || !has_changed_since(question, leaf.answered)) return leaf.verdict;
-    bool is_due = tick - leaf.answered >= verdicts->lifetime, is_short = rules->time_spent >= RENEWAL_SHARE;
-    verdicts->was_short |= is_due && is_short;
-    if (!is_due || is_short) return verdicts->stale_tick = tick, leaf.verdict;
+    int64_t age = tick - leaf.answered;
+    if (age < leaf.lifetime) return verdicts->stale_tick = tick, leaf.verdict;
+    if (rules->time_spent >= TL_RENEWAL_SHARE) {
+      *remarks |= TL_VERDICT_IS_DUE;
+      verdicts->stale_tick = tick;
+      /* The next look is sure to come only with the routine refresh. */
+      if ((double)(age + until_refresh(rules, question)) <= STALE_SECONDS * rules->tick_rate + 1e-6)
+        return leaf.verdict;
+      return TL_VERDICT_WAIT;
+    }
   }
-  if (rules->time_spent >= 1) return TL_VERDICT_WAIT;
+  if (rules->time_spent >= 1) return *remarks |= TL_VERDICT_IS_MISSING, TL_VERDICT_WAIT;
   question->read_count = 0;
   unsigned verdict = rules->classify(rules->context, question);
-  if (verdict == TL_VERDICT_WAIT) return verdict;
-  tl_branch answer = {
-      .answered = tick, .verdict = (uint8_t)verdict, .is_leaf = true, .expires = watch_reads(rules, question)};
-  *expires |= answer.expires;
+  if (verdict == TL_VERDICT_WAIT) return *remarks |= TL_VERDICT_IS_MISSING, verdict;
+  tl_branch answer = {.answered = tick,
+                      .lifetime = (uint8_t)until_refresh(rules, question),
+                      .verdict = (uint8_t)verdict,
+                      .is_leaf = true,
+                      .expires = watch_reads(rules, question)};
+  if (answer.expires) *remarks |= TL_VERDICT_EXPIRES;
   remember(rules, question, answer);
   return verdict;
 }
@@ -153,13 +166,4 @@ static void destroy_tree(tl_tree *tree) {
 void tl_verdicts_forget(tl_verdicts *verdicts) {
   destroy_tree(&verdicts->tree);
   destroy_tree(&verdicts->old_tree);
-}
-
-void tl_verdicts_begin_tick(tl_rules *rules, int64_t tick) {
-  tl_verdicts *verdicts = &rules->verdicts;
-  rules->time_spent = 0;
-  if (verdicts->lifetime && tick % rules->refresh_ticks) return;
-  int64_t lifetime = verdicts->was_short ? verdicts->lifetime + rules->refresh_ticks : verdicts->lifetime - 1;
-  verdicts->lifetime = tl_clamp(lifetime, rules->refresh_ticks, (int64_t)(LIFETIME_MAX_SECONDS * rules->tick_rate));
-  verdicts->was_short = false;
 }

@@ -2,7 +2,7 @@
  * that the rule reads, and each leaf holds its answer. So a thousand pairs with the same two teams cost one call.
  *
  * A smooth field changes too often for that. It branches by entity instead, and the leaves below it expire once it has
- * changed.
+ * changed. One that cannot be renewed in time is no answer.
  *
  * When the tree is full it becomes the old one, and a new one begins. Answers that are used again are copied over. */
 #pragma once
@@ -43,6 +43,7 @@ typedef struct tl_branch {
   int64_t answered; /* the tick, in a leaf that expires */
   uint16_t read;
   uint8_t verdict;
+  uint8_t lifetime; /* in ticks: until the next routine refresh of the client that asked */
   bool is_leaf, expires;
 } tl_branch;
 
@@ -53,14 +54,23 @@ typedef struct tl_tree {
 
 typedef struct tl_verdicts {
   tl_tree tree, old_tree;
-  int64_t stale_tick; /* the last on which an answer was given that a change may have overtaken */
-  int64_t lifetime;   /* in ticks; it grows while the rule has more calls than time */
-  bool was_short;
+  int64_t stale_tick;  /* the last on which an answer was given that a change may have overtaken */
+  int64_t quiet_until; /* the tick before which the host does not warn of the next again */
+  bool is_overdue;     /* an entity was withheld for want of time to renew its answer */
 } tl_verdicts;
 
 struct tl_rules;
 
+/* Remarks on a verdict. */
+enum {
+  TL_VERDICT_EXPIRES = 1,
+  TL_VERDICT_IS_DUE = 2,    /* for renewal, which there was no time for */
+  TL_VERDICT_IS_MISSING = 4 /* it has never been given */
+};
+
 /* A tier, TL_NO_TIER to hide, TL_VERDICT_NONE, or TL_VERDICT_WAIT if there is no time to ask on this tick. */
-unsigned tl_verdict_for(struct tl_rules *rules, tl_question *question, bool *expires);
+unsigned tl_verdict_for(struct tl_rules *rules, tl_question *question, uint8_t *remarks);
 void tl_verdicts_forget(tl_verdicts *verdicts); /* and frees their memory */
-void tl_verdicts_begin_tick(struct tl_rules *rules, int64_t tick);
+
+/* Renewing answers may use only this much of a tick's time for Lua, so that newcomers get theirs. */
+#define TL_RENEWAL_SHARE 0.8

@@ -1,5 +1,5 @@
 /* Keeps each client's slots in step with what it sees. This changes tracks and may run Lua, so one thread does it. */
-#include "replicate/sight.h"
+#include "replicate/frozen.h"
 
 static void pick_up_messages(const tl_viewer *v, uint32_t entity) {
   if (v->replicator->sends.all.count) tl_sends_pick_up(v->replicator, v->session, entity);
@@ -7,7 +7,11 @@ static void pick_up_messages(const tl_viewer *v, uint32_t entity) {
 
 static tl_decision decide(const tl_viewer *v, uint32_t entity, unsigned current) {
   tl_decision decision = tl_sight_decide(v, entity, current);
-  if (decision.tier == TL_VERDICT_WAIT) v->session->is_waiting = true, pick_up_messages(v, entity);
+  if (decision.remarks & TL_VERDICT_IS_MISSING) v->session->is_waiting = true, pick_up_messages(v, entity);
+  if (decision.remarks & TL_VERDICT_IS_DUE) {
+    v->session->is_behind = true;
+    v->rules->verdicts.is_overdue |= decision.tier == TL_VERDICT_WAIT && v->session->was_waiting;
+  }
   if (decision.tier < TL_TIERS_MAX && v->entities[entity].parent) v->session->needs_births = true;
   return decision;
 }
@@ -45,17 +49,26 @@ static bool link_to(const tl_viewer *v, uint32_t entity, uint32_t parent, unsign
   return is_linked;
 }
 
+/* What is kept of an earlier entity with the id makes way. */
+static bool give_slot(const tl_viewer *v, uint32_t entity, unsigned tier) {
+  uint32_t kept = tl_kept_slot(v->session, v->entities[entity].id);
+  unsigned audience = tl_sight_audience(v, entity);
+  if (kept && v->session->slots.items[kept - 1].entity == entity) return tl_kept_thaw(v, kept - 1, tier, audience);
+  if (kept) tl_kept_end(v, kept - 1);
+  return tl_slot_open(v->replicator, v->session, entity, tier, audience);
+}
+
 /* Parents get their slots first, so that they are sent first. */
-static void admit(const tl_viewer *v, uint32_t entity) {
-  tl_decision decision = decide(v, entity, TL_NO_TIER);
+static void bring_in(const tl_viewer *v, uint32_t entity, tl_decision decision) {
   if (decision.tier >= TL_TIERS_MAX || !link_to(v, entity, v->entities[entity].parent, decision.parents_tier)) return;
   /* It gets its band from the next refresh. */
   v->session->refreshed_tick = TL_NEVER;
-  if (tl_slot_open(v->replicator, v->session, entity, decision.tier, tl_sight_audience(v, entity)))
-    return pick_up_messages(v, entity);
+  if (give_slot(v, entity, decision.tier)) return pick_up_messages(v, entity);
   v->session->must_refresh = true;
   link_to(v, entity, 0, TL_ANY_TIER);
 }
+
+static void admit(const tl_viewer *v, uint32_t entity) { bring_in(v, entity, decide(v, entity, TL_NO_TIER)); }
 
 /* Children that the client still has are hidden with it. */
 static void let_go(const tl_viewer *v, uint32_t entity) {
@@ -87,18 +100,41 @@ static void carry_out(const tl_viewer *v, uint32_t index, tl_decision decision) 
     let_go(v, entity);
 }
 
+/* The client learns what became of a kept entity once it sees the place again, or the policy stops freezing it. */
+static void review_kept(const tl_viewer *v, uint32_t index) {
+  const tl_slot *slot = &v->session->slots.items[index];
+  uint32_t entity = slot->entity;
+  bool is_wanted = tl_kept_is_wanted(v, index);
+  if (is_wanted && tl_kept_is_unseen(v, index)) return;
+  if (v->entities[entity].flags & TL_DESPAWNED) return tl_kept_end(v, index);
+  tl_decision decision = decide(v, entity, is_wanted ? TL_NO_TIER : v->replicator->tracks.all.items[slot->track].tier);
+  if (decision.tier == TL_NO_TIER) return tl_kept_end(v, index);
+  bring_in(v, entity, decision);
+}
+
+/* A despawn on the tick that the client looks away is not seen either. */
+static tl_decision decide_gone(const tl_viewer *v, uint32_t entity, unsigned current) {
+  bool freezes = v->rules->scopes[v->places[entity].kind].freezes && tl_sight_overlooks(v, &v->places[entity]) &&
+                 tl_sight_decide(v, entity, current).freezes;
+  return (tl_decision){.tier = TL_NO_TIER, .freezes = freezes};
+}
+
 static void review(const tl_viewer *v, uint32_t index, bool may_postpone) {
   tl_slot *slot = &v->session->slots.items[index];
   uint32_t entity = slot->entity;
+  if (v->session->is_cut_off) return;
+  if (v->session->annexes.items[index].is_kept) return review_kept(v, index);
   pick_up_messages(v, entity);
   if (may_postpone && tl_family_tiers(&v->session->family, entity)) return postpone(v, index);
   slot->tier = v->replicator->tracks.all.items[slot->track].tier;
   bool is_gone = v->entities[entity].flags & TL_DESPAWNED;
-  tl_decision decision = is_gone ? (tl_decision){.tier = TL_NO_TIER} : decide(v, entity, slot->tier);
-  if (decision.tier != TL_NO_TIER) return carry_out(v, index, decision);
+  tl_decision decision = is_gone ? decide_gone(v, entity, slot->tier) : decide(v, entity, slot->tier);
+  if (decision.tier != TL_NO_TIER && !decision.freezes) return carry_out(v, index, decision);
   /* A child may yet enter and keep it. One that was never sent ends at once, so that hidden children sway no slot. */
   if (may_postpone && v->places[entity].has_children && slot->was_sent) return postpone(v, index);
-  tl_slot_end(v->replicator, v->session, index, is_gone && tl_sight_hides_last_values(v, entity));
+  if (!decision.freezes || !tl_slot_keep(v, index))
+    tl_slot_end(v->replicator, v->session, index,
+                is_gone && (tl_session_is_kicked(v->session) || tl_sight_hides_last_values(v, entity)));
   let_go(v, entity);
 }
 
@@ -126,8 +162,9 @@ static void review_marked(const tl_viewer *v, uint64_t start) {
     session->signalled.items[word] = 0;
     TL_EACH_BIT (bit, marked) entities[count++] = session->slots.items[first + bit].entity;
     if (count) tl_tracks_warm(&v->replicator->tracks, entities, count, true);
-    TL_EACH_BIT (bit, marked) {
-      uint32_t slot = first + (uint32_t)bit;
+    unsigned turn = start >> 32 & 63;
+    TL_EACH_BIT (bit, marked >> turn | marked << (-turn & 63)) {
+      uint32_t slot = first + (uint32_t)(bit + turn) % 64;
       if (session->slots.items[slot].state == TL_SLOT_DEAD) tl_slot_free(v->replicator->workers, session, slot);
       if (session->slots.items[slot].state == TL_SLOT_VIEWED) review(v, slot, true);
     }
@@ -168,7 +205,7 @@ void tl_session_warm_revision(const tl_replicator *replicator, const tl_session 
       tl_prefetch_slot(session, first + bit);
       warm_entity(replicator->world, session->bands.items[(first + bit) / 4].entities[bit % 4]);
     }
-  for (uint32_t i = 0; !session->has_old_rules && i < session->candidate_count; i++) {
+  for (uint32_t i = 0; !tl_session_surveys_late(session) && i < session->candidate_count; i++) {
     uint32_t index = session->candidates->items[session->first_candidate + i];
     tl_map_prefetch(&session->slot_of, index);
     warm_entity(replicator->world, index);
@@ -179,7 +216,8 @@ void tl_session_revise(tl_replicator *replicator, tl_session *session) {
   tl_viewer v = tl_viewer_of(replicator, session);
   bool migrates = session->has_old_rules && tl_session_migrates(replicator, session);
   if (session->wants_throttle) tl_session_ask_throttle(replicator, session);
-  if (session->has_old_rules) tl_session_survey(replicator->workers, session, migrates);
+  session->has_turn |= session->is_behind && replicator->rules->time_spent < TL_RENEWAL_SHARE;
+  if (tl_session_surveys_late(session)) tl_session_survey(replicator->workers, session, migrates);
   /* While Lua is short of time each tick starts elsewhere, or a reload could forget the first answers before the last
    * were ever asked for. */
   uint64_t start = session->was_waiting ? tl_mix((uint64_t)replicator->world->tick) : 0;
@@ -194,4 +232,5 @@ void tl_session_revise(tl_replicator *replicator, tl_session *session) {
   admit_nominees(&v);
   review_postponed(&v);
   if (session->is_out_of_order) tl_sends_restore_order(replicator, session);
+  if (tl_session_is_kicked(session) && !session->is_cut_off) tl_session_cut_off(replicator, session);
 }

@@ -20,10 +20,6 @@ static void move_to(tl_grid *grid, uint32_t index, uint32_t bucket) {
 
 void tl_grid_file_at(tl_grid *grid, uint32_t index, const double at[3]) {
   const tl_place *place = &grid->places.items[index];
-  if (place->layer)
-    tl_bit_clear(grid->in_first_layer.items, index);
-  else
-    tl_bit_set(grid->in_first_layer.items, index);
   move_to(grid, index,
           place->has_position || place->layer ? tl_grid_bucket_at(grid, place->level, at, place->layer)
                                               : TL_BUCKET_EVERYWHERE);
@@ -37,7 +33,6 @@ void tl_grid_set_level(tl_grid *grid, uint32_t index, uint8_t level) {
 
 void tl_grid_remove(tl_grid *grid, uint32_t index) {
   tl_grid_set_level(grid, index, TL_LEVEL_LAYER);
-  tl_bit_clear(grid->in_first_layer.items, index);
   move_to(grid, index, 0);
 }
 

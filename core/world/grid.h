@@ -31,7 +31,6 @@ typedef struct tl_grid {
   TL_ARRAY(tl_spot) spots;   /* by entity index */
   TL_ARRAY(tl_place) places; /* by entity index */
   tl_indexes heads;          /* by bucket */
-  tl_words in_first_layer;   /* by entity index */
   uint32_t cell_mask;
   double cells_per_unit[TL_LEVELS];
   uint32_t counts[TL_LEVELS]; /* of places, in all levels but the first */

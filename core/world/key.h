@@ -39,6 +39,11 @@ typedef struct tl_key {
   tl_lane lanes[]; /* in whole steps; then a velocity for each smooth lane, then a form for each smooth field */
 } tl_key;
 
+enum {
+  TL_KEY_SIZE_MAX =
+      sizeof(tl_key) + TL_FIELDS_MAX * (TL_WIDTH_MAX * (sizeof(tl_lane) + sizeof(int32_t)) + sizeof(tl_form))
+};
+
 static inline size_t tl_key_size(const tl_kind *kind) {
   size_t tail = kind->smooth_lanes * sizeof(int32_t) + kind->smooth_count * sizeof(tl_form);
   return sizeof(tl_key) + kind->lane_count * sizeof(tl_lane) + (tail + 7) / 8 * 8;

@@ -6,9 +6,7 @@
 enum { GROUP = 8 };
 
 tl_key *tl_blank_key(tl_memory *memory) {
-  enum { LANES = TL_FIELDS_MAX * TL_WIDTH_MAX };
-  tl_key *key = tl_allocate(
-      memory, tl_key_size(&(tl_kind){.lane_count = LANES, .smooth_lanes = LANES, .smooth_count = TL_FIELDS_MAX}));
+  tl_key *key = tl_allocate(memory, TL_KEY_SIZE_MAX);
   if (key) key->jumped = TL_NEVER;
   return key;
 }

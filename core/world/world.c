@@ -32,21 +32,11 @@ void tl_world_destroy(tl_world *world) {
   for (uint32_t i = 1; i < world->entities.count; i++)
     if (world->entities.items[i].lanes) release_contents(world, &world->entities.items[i]);
   for (uint32_t k = 0; world->rows && k < world->schema->kinds.count; k++) tl_pool_destroy(&world->rows[k]);
-  void *blocks[] = {world->rows,
-                    world->entities.items,
-                    world->free_indexes.items,
-                    world->column_indexes.items,
-                    world->awake.items,
-                    world->grid.places.items,
-                    world->grid.heads.items,
-                    world->reading.items.items,
-                    world->actors.items,
-                    world->restless.items,
-                    world->grid.spots.items,
-                    world->ties.items,
-                    world->written.items,
-                    world->grid.in_first_layer.items,
-                    world->posed.items};
+  void *blocks[] = {
+      world->rows,          world->entities.items,    world->free_indexes.items, world->column_indexes.items,
+      world->awake.items,   world->grid.places.items, world->grid.heads.items,   world->reading.items.items,
+      world->actors.items,  world->restless.items,    world->grid.spots.items,   world->ties.items,
+      world->written.items, world->posed.items};
   for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
   tl_map_destroy(&world->index_of);
   tl_map_destroy(&world->first_owned);
@@ -66,13 +56,13 @@ tl_status tl_world_reserve(tl_world *world, const tl_kind *kind, tl_error *error
   size_t count = (size_t)world->entities.count + 1;
   void *row = tl_pool_take(memory, &world->rows[kind->index]);
   if (row) tl_pool_give(&world->rows[kind->index], row);
-  bool reserved =
-      row && tl_reserve(memory, &world->entities, count) && tl_reserve(memory, &world->free_indexes, count) &&
-      tl_reserve(memory, &world->grid.places, count) && tl_reserve(memory, &world->grid.spots, count) &&
-      tl_reserve(memory, &world->awake, count / 64 + 1) && tl_reserve(memory, &world->actors, count) &&
-      tl_reserve(memory, &world->restless, count / 64 + 1) && tl_reserve(memory, &world->posed, count / 64 + 1) &&
-      tl_reserve(memory, &world->ties, count) && tl_reserve(memory, &world->grid.in_first_layer, count / 64 + 1) &&
-      tl_map_reserve(memory, &world->index_of, 1) && (count <= world->grid.cell_mask + 1 || tl_world_refile(world));
+  bool reserved = row && tl_reserve(memory, &world->entities, count) &&
+                  tl_reserve(memory, &world->free_indexes, count) && tl_reserve(memory, &world->grid.places, count) &&
+                  tl_reserve(memory, &world->grid.spots, count) && tl_reserve(memory, &world->awake, count / 64 + 1) &&
+                  tl_reserve(memory, &world->actors, count) && tl_reserve(memory, &world->restless, count / 64 + 1) &&
+                  tl_reserve(memory, &world->posed, count / 64 + 1) && tl_reserve(memory, &world->ties, count) &&
+                  tl_map_reserve(memory, &world->index_of, 1) &&
+                  (count <= world->grid.cell_mask + 1 || tl_world_refile(world));
   return reserved ? TL_OK : tl_fail_memory(error);
 }
 

@@ -50,6 +50,7 @@ typedef struct tl_entity {
 /* An entity's neighbours in lists, which a tick seldom reads. */
 typedef struct tl_ties {
   uint32_t previous_sibling, previous_owned, next_owned;
+  uint32_t frozen_tracks; /* are in no list, but keep it from being reclaimed as the others do */
 } tl_ties;
 
 /* What decides an entity's animation. Ticks of 32 bits are the low bits. */

@@ -46,7 +46,10 @@ local function create_host(values, deck)
     max_entities = 2 ^ 26,
     policy = values.policy,
     max_clients = values.max_clients,
-    join = function(_, client) watchers[client.id] = true end,
+    join = function(host, client)
+      watchers[client.id] = true
+      host:set_spectator(client.id, not values.viewer)
+    end,
     leave = function(_, client) watchers[client.id] = nil end,
     tick = function(host)
       if deck:tick(host) then tell(deck:status()) end

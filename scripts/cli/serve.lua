@@ -73,7 +73,8 @@ end
 ---@return tidelock.Game|{}
 local function choose_game(values)
   if not (values.trace and recordings.is_one(values.trace)) then
-    return values.operand and load_game(values.operand) or {}
+    if values.operand then return load_game(values.operand) end
+    return { join = values.trace and not values.crowd and extras.spectate or nil }
   end
   if values.operand or values.crowd then error("--trace with a recording excludes a game script and --crowd", 0) end
   local recording = recordings.open(values.trace)

@@ -1,6 +1,7 @@
 local Loopback = require("spec.link.support.loopback")
 local Pipe = require("spec.link.support.pipe")
 local Raw = require("spec.link.support.raw")
+local Scene = require("spec.support.scene")
 local tl = require("tidelock")
 
 local MAPPING = { kinds = { player = { position = "position" } } }
@@ -66,6 +67,37 @@ describe("a kick in a simulation", function()
     sim:step(40)
     assert.same({ id }, left)
     assert.is_nil(host:receive(id, ""))
+  end)
+end)
+
+describe("a kicked client that is slow to answer", function()
+  it("is sent the same bytes whatever happens after the kick", function()
+    local worlds = {}
+    for secret = 1, 2 do
+      local datagrams = {}
+      local options = { policy = "return { throttle = { refresh = 0.2 } }", host = { events = MESSAGES }, seeds = 4 }
+      Scene.each_seed(options, function(scene, host)
+        local ids = { host:spawn("unit", {}), host:spawn("unit", {}) }
+        local client = scene:connect({ avatar = ids[1], tap = function(bytes) table.insert(datagrams, bytes) end })
+        scene:run(1, function(time) host:set(ids[2], { position = { time, 0, 0 } }) end)
+        scene.sim:link(client, { latency = 0.5, loss = 0.3 })
+        host:send("note", { count = 1 }, { about = host:spawn("unit", { health = 5 }) })
+        assert(host:kick(client.id))
+        local ticks = 0
+        scene:run(12, function(time)
+          ticks = ticks + 1
+          if secret == 1 then return end
+          host:set(ids[1], { health = ticks, position = { 0, time, 0 } })
+          if ticks > 1 then
+            host:send("note", { count = 2 }, { about = ticks % 2 == 0 and host:spawn("unit") or nil })
+          end
+          if ticks == 2 then host:despawn(ids[2]) end
+        end)
+        assert.equal(0, host:stats().clients)
+      end)
+      worlds[secret] = table.concat(datagrams)
+    end
+    assert(worlds[1] == worlds[2], "the bytes differ")
   end)
 end)
 

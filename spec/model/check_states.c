@@ -35,12 +35,22 @@ static uint32_t life_of(const tl_replica *replica, int index) {
   return life_at(key->tick - is_last(replica, key, index), index);
 }
 
-/* A ref may read as nil until all has come, but never as another entity that has the id. */
+/* It is listed, but the host no longer tells of it. */
+static bool is_frozen(const player *p, const tl_replica *replica) {
+  int index = place_of(replica->id);
+  for (int64_t tick = tl_node_key(replica->newest)->tick; tick <= the.tick; tick++)
+    if (moment_at(tick, index)->may_freeze >> p->index & 1 && life_at(tick - 1, index) == life_of(replica, index))
+      return true;
+  return false;
+}
+
+/* A ref may read as nil until all has come, but never as another entity that has the id, unless that one is kept. */
 static bool judge_ref(const likeness *how, tl_id read, tl_id written) {
   const reading *r = (const reading *)how;
   const tl_replica *target = written ? replica_of(r, written) : NULL;
-  if (!read) return !r->is_final || !target || target->ended != INT64_MAX;
+  if (!read) return !r->is_final || !target || target->ended != INT64_MAX || is_frozen(r->p, target);
   int index = place_of(read);
+  if (read == written && target && is_frozen(r->p, target)) return true;
   return read == written && target && life_of(target, index) == life_at(r->tick, index);
 }
 
@@ -114,6 +124,17 @@ static void check_last_values(reading r, int index, const tl_replica *replica, c
   }
 }
 
+/* What comes to rest as it is frozen holds the values that were last sent, under the date of that tick. */
+static void check_frozen(reading r, int index, const tl_state *read) {
+  const state *s = moment_at(r.tick - 1, index)->state;
+  for (int i = 0; i < kind_of(s)->field_count; i++) {
+    const field *f = &kind_of(s)->fields[i];
+    const tl_value *value = tl_state_field(read, f->name);
+    if (value && !is_smooth(f->options.type) && !was_ever(r, index, s->life, i, value))
+      return fail("state", "player %d keeps a %d.%s that it never saw", r.p->index, index, f->name);
+  }
+}
+
 static void check_state(reading r, tl_id id) {
   int index = place_of(id), who = r.p->index;
   const tl_replica *replica = replica_of(&r, id);
@@ -123,6 +144,9 @@ static void check_state(reading r, tl_id id) {
   const moment *m = moment_at(r.tick = (int)key->tick, index);
   const state *s = m->state;
   counted.states++;
+  if (m->may_freeze >> who & 1 && tl_key_is_still(key, replica->kind) && replica->began < key->tick &&
+      !(is_last(replica, key, index) && replica->ended == key->tick))
+    return check_frozen(r, index, read);
   if (is_last(replica, key, index)) return check_last_values(r, index, replica, key, read);
   /* While the game is not shown its parent, a child has none, and its position is the world's. */
   bool is_detached = s && parent_id(s) && !read->parent;
@@ -162,6 +186,9 @@ static const char *find_difference(const player *p, int index, bool is_drawn) {
   const tl_state *read = (is_drawn ? tl_client_sample : tl_client_get)(p->client, the.places[index].id);
   if (!read) return p->bonds[index].due_since ? "absence" : NULL;
   reading r = {{0, judge_ref}, p, is_drawn, true, the.tick};
+  if (!p->bonds[index].due_since && is_frozen(p, replica_of(&r, read->id)) &&
+      may_keep(p, read->kind, read->world_position))
+    return counted.kept++, NULL;
   if (!m->sight[p->index] || life_of(replica_of(&r, read->id), index) != s->life) return "presence";
   if (read->owner != s->owner || read->parent != parent_id(s)) return "owner or parent";
   const tl_state *truth = tl_host_get(the.host, read->id);

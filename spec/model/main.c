@@ -77,10 +77,10 @@ int main(int count, char **arguments) {
   }
   unlink(path);
   printf("seeds %" PRIu64 ", failures %" PRIu64 ", ticks %" PRIu64 ", states %" PRIu64 ", events %" PRIu64
-         ", one_shots %" PRIu64 ", reconnections %" PRIu64 ", reloads %" PRIu64 ", damaged %" PRIu64
+         ", one_shots %" PRIu64 ", reconnections %" PRIu64 ", reloads %" PRIu64 ", kept %" PRIu64 ", damaged %" PRIu64
          ", compared %" PRIu64 ", peak_bytes %" PRIu64,
          done, failures, counted.ticks, counted.states, counted.events, counted.one_shots, counted.reconnections,
-         counted.reloads, counted.damaged, counted.compared, counted.peak_bytes);
+         counted.reloads, counted.kept, counted.damaged, counted.compared, counted.peak_bytes);
   printf(", frames %" PRIu64 ", changes %" PRIu64 ", floods %" PRIu64 ", mounts %" PRIu64 ", inputs %" PRIu64
          ", strides %" PRIu64 ", deaths %" PRIu64 "\n",
          counted.frames, counted.changes, counted.floods, counted.mounts, counted.inputs, counted.strides,

@@ -41,6 +41,7 @@ typedef struct kind {
 typedef struct policy {
   double radius, box[2], margin; /* with neither of the first two, all is in view */
   int always, keep;              /* kinds, or NONE */
+  bool freezes;                  /* what it keeps */
   bool cloaks, exempts_admins;
   double budget, packet_rate;
 } policy;
@@ -60,6 +61,7 @@ typedef struct moment {
   const state *state; /* NULL if there is no entity */
   const state *last;  /* of the one that despawned on this tick, as it did; or NULL */
   uint8_t sight[PLAYERS_MAX];
+  uint32_t may_freeze; /* a bit for each player that may have had it frozen on this tick */
 } moment;
 
 typedef struct motion {
@@ -88,6 +90,7 @@ typedef struct place {
 typedef struct bond {
   int reached;               /* the last tick on which it was near enough to be held */
   int due_since, told_since; /* from when it has had to be held, and its animation told; 0 if it need not be */
+  bool may_be_kept;          /* frozen, in this life */
   uint64_t cursors;          /* bit n: the one-shots heard may be those of the first n plays */
 } bond;
 
@@ -110,7 +113,7 @@ typedef struct player {
   dice dice;
   tl_client *client; /* NULL once it has gone */
   tl_client_id id;   /* 0 while the host has no place for it */
-  bool is_admin, is_calm;
+  bool is_admin, is_calm, is_spectator;
   bool has_run_ahead; /* of a stalled host, by the second that makes its inputs invalid */
   int avatar;
   eye eyes[2]; /* the avatar's, and a fixed one */
@@ -136,7 +139,7 @@ typedef struct settings {
 } settings;
 
 typedef struct totals {
-  uint64_t ticks, states, events, one_shots, reconnections, reloads, damaged, compared, peak_bytes;
+  uint64_t ticks, states, events, one_shots, reconnections, reloads, kept, damaged, compared, peak_bytes;
   uint64_t frames, changes, floods, mounts, inputs, strides, deaths; /* of matches */
 } totals;
 
@@ -235,6 +238,7 @@ void on_leave(void *context, tl_host *host, const tl_client_info *client);
 
 /* sight.c */
 void record_tick(void);
+bool may_keep(const player *p, const char *kind_name, const double at[3]);
 bool was_due(const player *p, int index, uint32_t life, int tick, bool is_animation);
 
 /* network.c */

@@ -79,6 +79,8 @@ tl_id on_join(void *context, tl_host *host, const tl_client_info *client) {
   if (p->id) fail("connection", "player %d joins twice", p->index);
   p->id = client->id;
   trace("player %d joins as client %" PRIu64, p->index, p->id);
+  p->is_spectator = !the.is_bounded && chance(&the.dice, 0.2);
+  MUST(tl_host_set_spectator(the.host, p->id, p->is_spectator, &last_error));
   choose_avatar(p);
   if (the.is_bounded && p->avatar == NONE) choose_viewpoint(&the.dice, p);
   return 0;

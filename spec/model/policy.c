@@ -45,9 +45,11 @@ static void write_tiers(dice *d, FILE *file, policy *p) {
   if (!the.is_bounded && chance(d, 0.25)) {
     p->always = below(d, the.kind_count);
     fprintf(file, "{ name = 'boss', kind = 'k%d', always = true, ", p->always), finish_tier(d, file);
-  } else if (chance(d, 0.2)) {
+  } else if (chance(d, 0.4)) {
     p->keep = below(d, the.kind_count);
-    fprintf(file, "{ name = 'found', kind = 'k%d', keep = true, ", p->keep), finish_tier(d, file);
+    p->freezes = chance(d, 0.7);
+    fprintf(file, "{ name = 'found', kind = 'k%d', keep = %s, ", p->keep, p->freezes ? "true" : "'live'");
+    finish_tier(d, file);
   }
   if (chance(d, 0.3)) fputs("{ name = 'mine', owned = true, ", file), finish_tier(d, file);
   if (chance(d, 0.3)) fputs("{ name = 'red', when = { team = 1 }, ", file), finish_tier(d, file);

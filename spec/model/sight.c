@@ -1,15 +1,18 @@
 /* Who may see what and who must, worked out for every pair on every tick from the rules in docs/policy.md. */
+#include <stdlib.h>
+
 #include "model.h"
 
 #define REFRESH_SECONDS 0.1
 #define MIGRATION_SECONDS 0.35
 #define EDGE 0.01
+#define LEAP_MAX 7.5 /* an eighth of the widest view */
 
 static int refresh_ticks(void) { return (int)fmax(1, REFRESH_SECONDS * the.tick_rate); }
 static int migrated_tick(void) {
   return the.reloaded ? the.reloaded + (int)ceil(MIGRATION_SECONDS * the.tick_rate) : 0;
 }
-static bool is_spectator(const player *p) { return !p->eyes[0].is_open && !p->eyes[1].is_open; }
+static bool has_no_eyes(const player *p) { return !p->eyes[0].is_open && !p->eyes[1].is_open; }
 
 static bool is_teammate(const player *p, const state *s) {
   return p->avatar != NONE && kind_of(s)->team != NONE &&
@@ -30,16 +33,31 @@ static bool is_in_view(const player *p, const place *target, double beyond) {
   const policy *rules = &the.policy;
   const state *s = &target->now;
   bool is_placed = kind_of(s)->position != NONE;
-  if (!s->layer && (!is_placed || is_spectator(p))) return true;
+  bool is_unlimited = p->is_spectator || s->kind == rules->always || (rules->radius == 0 && rules->box[0] == 0);
+  if (!s->layer && (!is_placed || (has_no_eyes(p) && (is_unlimited || isinf(beyond))))) return true;
   for (const eye *e = p->eyes; e != p->eyes + TL_COUNT(p->eyes); e++) {
     if (!e->is_open || e->layer != s->layer) continue;
     double x = target->at[0] - e->at[0], y = target->at[1] - e->at[1], z = target->at[2] - e->at[2];
-    if (!is_placed || s->kind == rules->always) return true;
-    if (rules->radius > 0
-            ? sqrt(x * x + y * y + z * z) <= rules->radius + beyond
-            : rules->box[0] == 0 || fmax(fabs(x) - rules->box[0] / 2, fabs(y) - rules->box[1] / 2) <= beyond)
+    if (!is_placed || is_unlimited) return true;
+    if (rules->radius > 0 ? sqrt(x * x + y * y + z * z) <= rules->radius + beyond
+                          : fmax(fabs(x) - rules->box[0] / 2, fabs(y) - rules->box[1] / 2) <= beyond)
       return true;
   }
+  return false;
+}
+
+static bool is_kept_live(const player *p, int index, bool was_held) {
+  return (was_held || p->bonds[index].may_be_kept) && the.places[index].now.kind == the.policy.keep &&
+         !the.policy.freezes;
+}
+
+/* Whether the player may hold a frozen entity there. It is drawn a little short of where it left the view. */
+bool may_keep(const player *p, const char *kind_name, const double at[3]) {
+  const policy *rules = &the.policy;
+  if (!rules->freezes || (strcmp(kind_name, the.kinds[rules->keep].name) != 0 && !rules->cloaks)) return false;
+  place ghost = {.now.kind = (int)strtol(kind_name + 1, NULL, 10), .at = {at[0], at[1], at[2]}};
+  for (; ghost.now.layer < 2; ghost.now.layer++)
+    if (is_in_view(p, &ghost, HUGE_VAL) && !is_in_view(p, &ghost, -LEAP_MAX)) return true;
   return false;
 }
 
@@ -49,7 +67,7 @@ static void find_near(const player *p, const moment *before, bool *is_due) {
     const place *target = &the.places[index];
     if (!target->now.life) continue;
     bool was_held = target->born != the.tick && before[index].sight[p->index];
-    bool stays = was_held && (target->now.kind == the.policy.keep || the.tick <= migrated_tick());
+    bool stays = is_kept_live(p, index, was_held) || (was_held && the.tick <= migrated_tick());
     if (is_cloaked(&the.policy, p, index) || !is_in_view(p, target, stays ? HUGE_VAL : the.policy.margin + EDGE))
       continue;
     if (!is_in_view(p, target, the.policy.margin + EDGE)) {
@@ -67,8 +85,7 @@ static unsigned sight_of(const player *p, int index, bool was_held) {
   const place *target = &the.places[index];
   const bond *b = &p->bonds[index];
   if (!is_in_view(p, target, HUGE_VAL)) return 0;
-  bool is_near =
-      (b->reached && the.tick - b->reached <= refresh_ticks()) || (was_held && target->now.kind == the.policy.keep);
+  bool is_near = (b->reached && the.tick - b->reached <= refresh_ticks()) || is_kept_live(p, index, was_held);
   bool lingers = was_held && the.tick <= migrated_tick() && !is_cloaked(&the.old_policy, p, index);
   if (!lingers && (!is_near || is_cloaked(&the.policy, p, index))) return 0;
   return MAY_SEE | (target->now.owner == p->id ? AS_OWNER : 0) | (is_teammate(p, &target->now) ? AS_TEAM : 0);
@@ -90,6 +107,9 @@ static void record_sight(player *p, moment *now, const moment *before) {
     bool is_newborn = target->born == the.tick;
     unsigned sight = target->now.life ? sight_of(p, index, !is_newborn && before[index].sight[p->index]) : 0;
     now[index].sight[p->index] = (uint8_t)sight;
+    if (the.policy.freezes && before[index].sight[p->index] && before[index].state->kind == the.policy.keep &&
+        (is_newborn || !is_due[index]))
+      now[index].may_freeze |= 1U << p->index, b->may_be_kept = !is_newborn;
     if (!is_due[index])
       b->due_since = 0;
     else if (!b->due_since)

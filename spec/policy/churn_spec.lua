@@ -30,7 +30,8 @@ local function is_in_reach(host, rules, watcher, entity)
   local eyes = { compat.unpack(watcher.viewpoints) }
   eyes[#eyes + 1] = watcher.avatar
   if #eyes == 0 then return (entity.layer or 0) == 0 end
-  local is_always = (rules.shows_owned and entity.owner == watcher.client.id)
+  local is_always = watcher.role == "spectator"
+    or (rules.shows_owned and entity.owner == watcher.client.id)
     or (entity.stance == "fighting" and entity.health >= rules.health)
   for _, eye in ipairs(eyes) do
     local from = type(eye) == "table" and { position = eye, layer = eye.layer } or host:get(eye)
@@ -88,6 +89,7 @@ describe("random churn under a rich policy", function()
         local avatar = role ~= "spectator" and ids[i] or nil
         watchers[i] =
           { client = scene:connect({ avatar = avatar, role = role }), avatar = avatar, role = role, viewpoints = {} }
+        host:set_spectator(watchers[i].client.id, role == "spectator")
       end
       reload(scene, rules)
       local choices = actions(scene, ids, watchers, rules)

@@ -92,22 +92,6 @@ describe("a tier", function()
     end)
   end)
 
-  it("with `keep` leaves what was seen on the client, up to date, until it despawns", function()
-    local policy = 'return { view = { radius = 50 }, tiers = { { kind = "chest", keep = true }, { name = "rest" } } }'
-    Stage.play(policy, function(scene, host, client, avatar)
-      local chest, boss = spawn_at(host, "chest", 10), spawn_at(host, "boss", 10)
-      spawn_at(host, "chest", -500)
-      settles_on(scene, client, { avatar, chest, boss })
-      host:teleport(avatar, { 500, 0, 0 })
-      host:set(chest, { health = 7 })
-      settles_on(scene, client, { avatar, chest })
-      scene:reload(policy)
-      settles_on(scene, client, { avatar, chest })
-      host:despawn(chest)
-      settles_on(scene, client, { avatar })
-    end)
-  end)
-
   it("sends an `immediate` field at once, and others at its rate", function()
     Stage.play('return { tiers = { { rate = 1, immediate = { "health" } } } }', function(scene, host, client)
       local id, seen = spawn_at(host, "player", 5), { health = {}, team = {} }

@@ -31,18 +31,63 @@ describe("a client's viewpoints", function()
     end)
   end)
 
-  it("narrow a spectator, who otherwise sees all of layer 0", function()
+  it("are all that a client without an avatar sees from", function()
+    Stage.play(POLICY, function(scene, host)
+      local far, below = spawn_at(host, "chest", 900), spawn_at(host, "chest", 900, { layer = 3 })
+      local boss, score = spawn_at(host, "boss", 5000), host:spawn("score", {})
+      for _, avatar in ipairs({ false, score }) do
+        local client = scene:connect({ avatar = avatar or nil })
+        settles_on(scene, client, { boss, score })
+        local late = { spawn_at(host, "boss", 0), spawn_at(host, "chest", 0), spawn_at(host, "boss", 0, { layer = 3 }) }
+        settles_on(scene, client, { boss, score, late[1] })
+        for _, id in ipairs(late) do
+          host:despawn(id)
+        end
+        host:set_viewpoints(client.id, { { 900, 0, 0 } })
+        settles_on(scene, client, { far, boss, score })
+        host:set_viewpoints(client.id, { { 900, 0, 0, layer = 3 } })
+        settles_on(scene, client, { below, score })
+        host:set_viewpoints(client.id, {})
+        settles_on(scene, client, { boss, score })
+      end
+    end)
+  end)
+
+  it("choose only the layers of a spectator, which sees beyond the view until the game takes that away", function()
     Stage.play(POLICY, function(scene, host, _, avatar)
       local far, below = spawn_at(host, "chest", 900), spawn_at(host, "chest", 900, { layer = 3 })
       local spectator = scene:connect({})
+      host:set_spectator(spectator.id, true)
       settles_on(scene, spectator, { avatar, far })
-      host:set_viewpoints(spectator.id, { { 900, 0, 0 } })
-      settles_on(scene, spectator, { far })
-      host:set_viewpoints(spectator.id, { { 900, 0, 0, layer = 3 } })
+      host:set_viewpoints(spectator.id, { { 0, 0, 0, layer = 3 } })
       settles_on(scene, spectator, { below })
+      local late = spawn_at(host, "chest", -900, { layer = 3 })
+      settles_on(scene, spectator, { below, late })
       host:set_viewpoints(spectator.id, {})
       settles_on(scene, spectator, { avatar, far })
+      host:set_spectator(spectator.id, false)
+      settles_on(scene, spectator, {})
     end)
+  end)
+
+  it("show nothing of where a leap lands, or of what it leaves behind", function()
+    local leaps = {
+      function(host, _, _, id) host:set(id, { position = { 70, 0, 0 } }) end,
+      function(host, _, avatar) host:set(avatar, { position = { -70, 0, 0 } }) end,
+      function(host, client) host:set_viewpoints(client.id, { { -70, 0, 0 } }) end,
+    }
+    Stage.play(POLICY, function(scene, host, client, avatar)
+      for round = 0, 17 do
+        local way, id = round % 3 + 1, spawn_at(host, "chest", 10)
+        host:teleport(avatar, { way == 3 and -500 or 0, 0, 0 })
+        host:set_viewpoints(client.id, { way == 3 and { 0, 0, 0 } or nil })
+        scene:run(0.5 + round / 60)
+        leaps[way](host, client, avatar, id)
+        host:set(id, { health = 1 })
+        scene:run(0.5, nil, function() assert.equal(0, (client:get(id) or { health = 0 }).health) end)
+        host:despawn(id)
+      end
+    end, 1)
   end)
 
   it("are refused whole when one is wrong", function()

@@ -29,7 +29,7 @@ describe("a child's parents", function()
       function(host, _, _, child) host:set(child, { health = 5 }) end,
     },
     keep = {
-      '{ kind = "player", keep = true }',
+      '{ kind = "player", keep = "live" }',
       function(host, _, avatar, _, scene)
         host:teleport(avatar, { 2000, 0, 0 })
         scene:run(0.5)
@@ -37,7 +37,7 @@ describe("a child's parents", function()
       end,
     },
     classify = {
-      '{ name = "kept", kind = "score", keep = true }',
+      '{ name = "kept", kind = "score", keep = "live" }',
       function(host, _, avatar, _, scene)
         host:teleport(avatar, { 2000, 0, 0 })
         scene:run(0.5)

@@ -65,31 +65,6 @@ void tl_probe_clients(const tl_host *host, tl_draft *draft) {
   }
 }
 
-/* The newest keyframes that are not known to be lost, of the entity and its parents, run on to this tick. */
-static bool find_drawn(const tl_replicator *replicator, const tl_session *session, const tl_slot *slot, double at[3]) {
-  const tl_world *world = replicator->world;
-  for (int depth = 0; depth <= TL_PARENT_DEPTH_MAX; depth++) {
-    const tl_key *key = slot->sent ? slot->sent : slot->acknowledged[0];
-    if (!key) return false;
-    const tl_kind *kind = &world->schema->kinds.items[key->kind];
-    const tl_field *field = kind->fields.items;
-    for (unsigned i = 0; kind->position != TL_NO_FIELD && i < field->width && i < 3; i++) {
-      tl_form form = tl_key_forms(key, kind)[0];
-      int64_t steps = key->lanes[i].number;
-      if (form.mode == TL_GLIDING)
-        steps += tl_glide(tl_key_velocities(key, kind)[i], form.grain, world->tick - key->tick,
-                          replicator->tracks.glide_shift);
-      at[i] += (double)tl_clamp(steps, field->low, field->high) / field->per_unit;
-    }
-    if (!key->parent) return true;
-    uint32_t parent = tl_world_find(world, key->parent);
-    uint64_t place = parent ? tl_map_get(&session->slot_of, parent) : 0;
-    if (!place) return false;
-    slot = &session->slots.items[place - 1];
-  }
-  return false;
-}
-
 static view_head describe_client(const tl_replicator *replicator, const tl_session *session) {
   view_head head = {VIEW_MESSAGE,
                     session->id,
@@ -116,7 +91,7 @@ void tl_probe_view(const tl_host *host, tl_client_id client, tl_draft *draft) {
   tl_draft_add(draft, &head, sizeof head);
   for (uint32_t i = 0; session && i < session->slots.count; i++) {
     const tl_slot *slot = &session->slots.items[i];
-    if (slot->state != TL_SLOT_VIEWED) continue;
+    if (slot->state != TL_SLOT_VIEWED || session->annexes.items[i].is_kept) continue;
     const tl_place *place = &host->world.grid.places.items[slot->entity];
     const tl_tier *tier = tl_tier_at(replicator->rules, replicator->tracks.all.items[slot->track].tier);
     double drawn[3] = {0};
@@ -124,7 +99,7 @@ void tl_probe_view(const tl_host *host, tl_client_id client, tl_draft *draft) {
                         .at = {place->has_position ? place->at[0] : NAN, place->at[1]},
                         .kind = place->kind,
                         .tier = (uint8_t)(tier - replicator->rules->tiers),
-                        .is_drawn = find_drawn(replicator, session, slot, drawn)};
+                        .is_drawn = tl_slot_drawn_at(replicator, session, slot, drawn)};
     for (int axis = 0; entry.is_drawn && axis < 3; axis++) entry.miss[axis] = (float)(drawn[axis] - place->at[axis]);
     tl_draft_add(draft, &entry, sizeof entry);
   }

@@ -198,6 +198,13 @@ static int set_viewpoints(lua_State *L) {
   return finish(L, tl_host_set_viewpoints(tl_lua_host_of(L), client, viewpoints, count, &error), &error);
 }
 
+static int set_spectator(lua_State *L) {
+  tl_client_id client = tl_lua_check_id(L, 2);
+  luaL_checktype(L, 3, LUA_TBOOLEAN);
+  tl_error error;
+  return finish(L, tl_host_set_spectator(tl_lua_host_of(L), client, lua_toboolean(L, 3), &error), &error);
+}
+
 static int kick(lua_State *L) {
   tl_error error;
   return tl_lua_true_or_decline(L, tl_host_kick(tl_lua_host_of(L), tl_lua_check_id(L, 2), &error), &error);
@@ -262,6 +269,7 @@ void tl_lua_define_host(lua_State *L) {
                                      {"set_owner", set_owner},
                                      {"set_avatar", set_avatar},
                                      {"set_viewpoints", set_viewpoints},
+                                     {"set_spectator", set_spectator},
                                      {"kick", kick},
                                      {"reload", reload},
                                      {"policy_version", policy_version},

@@ -171,13 +171,18 @@ TL_API tl_status tl_host_set_owner(tl_host *host, tl_id id, tl_client_id owner, 
 /* The entity that a client sees from. It becomes the client's own if it has no owner. */
 TL_API tl_status tl_host_set_avatar(tl_host *host, tl_client_id client, tl_id avatar, tl_error *error);
 
-/* Replaces the places that a client sees from beside its avatar. A client with neither is a spectator. */
+/* Lets a client see beyond the policy's view: all of the layers that it sees from, or with no such place, of layer 0.
+ * `classify` and fields' audiences still apply. */
+TL_API tl_status tl_host_set_spectator(tl_host *host, tl_client_id client, bool is_spectator, tl_error *error);
+
+/* Replaces the places that a client sees from beside its avatar. With neither, it has no place in view. */
 TL_API tl_status tl_host_set_viewpoints(tl_host *host, tl_client_id client, const tl_viewpoint *viewpoints,
                                         size_t count, tl_error *error);
 
-/* Takes nothing more from a client, and tells it that it is KICKED after the events sent to it through this tick. It
- * is dropped, with no grace period, once it has those, within the bounds of tl_host_destroy; with none under way, after
- * half a second and a round trip at most. Then `leave` runs. One that is away leaves on the next tick, untold. */
+/* Takes nothing more from a client and sends it no more state, and tells it that it is KICKED after the events sent to
+ * it through this tick. It is dropped, with no grace period, once it has those, within the bounds of tl_host_destroy;
+ * with none under way, after half a second and a round trip at most. Then `leave` runs. One that is away leaves on the
+ * next tick, untold. */
 TL_API tl_status tl_host_kick(tl_host *host, tl_client_id client, tl_error *error);
 
 /* The quantized state; NULL if there is no such entity. */

@@ -63,6 +63,7 @@ local function start(setting, options)
   if playback.begin then playback:begin(playing.host) end
   playing.sim = tl.sim(playing.host, { seed = options.seed or setting.seed })
   playing.client = assert(playing.sim:connect(setting.link))
+  playing.host:set_spectator(playing.client.id, not setting.viewer)
   playing.gauge = native.gauge(playing.host, playing.client)
   return playing
 end

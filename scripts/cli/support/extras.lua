@@ -9,7 +9,12 @@ local CROWD_STEPS_PER_SECOND = 60
 
 local extras = {}
 
----People who walk about. Each client sees from one of them, or is a spectator once all are taken.
+---A `join` for a world with no players in it, which would otherwise show nothing under a view.
+---@param host tidelock.Host
+---@param client tidelock.ClientInfo
+function extras.spectate(host, client) host:set_spectator(client.id, true) end
+
+---People who walk about. Each client sees from one of them, until all are taken.
 ---@param count integer
 ---@return tidelock.Callbacks
 function extras.crowd(count)
@@ -67,6 +72,7 @@ function extras.recording(recording, tick_rate)
     schema = about.schema,
     inputs = about.inputs,
     events = about.events,
+    join = extras.spectate,
     start = function(host) deck:seek(host, 0) end,
     tick = function(host) deck:tick(host) end,
   }

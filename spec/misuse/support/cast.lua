@@ -86,6 +86,7 @@ local ARGUMENTS = {
       despawn = { c.avatar },
       set_owner = { c.other, c.client_id },
       set_avatar = { c.client_id, c.other },
+      set_spectator = { c.client_id, true },
       set_viewpoints = { c.client_id, { c.other, { 1, 2, layer = 0 } } },
       send = { "note", { text = "hello" }, { to = c.client_id, about = c.other, unreliable = false } },
       play = { c.avatar, "attack" },

@@ -30,7 +30,11 @@ file(MAKE_DIRECTORY ${web_package})
 add_custom_command(OUTPUT ${web_package}/tidelock.wasm DEPENDS ${web_sources} ${web_headers} VERBATIM
   COMMAND ${TIDELOCK_WASM_CLANG} ${web_flags} ${web_sources} -o ${web_package}/tidelock.wasm)
 
-set(web_files ${web_package}/tidelock.wasm)
+add_custom_command(OUTPUT ${web_package}/bundled_wasm.js DEPENDS ${web_package}/tidelock.wasm ${web_source}/hex.cmake
+  VERBATIM COMMAND ${CMAKE_COMMAND} -DINPUT=${web_package}/tidelock.wasm -DOUTPUT=${web_package}/bundled_wasm.js
+  -P ${web_source}/hex.cmake)
+
+set(web_files ${web_package}/tidelock.wasm ${web_package}/bundled_wasm.js)
 file(GLOB web_originals CONFIGURE_DEPENDS ${web_source}/package/*)
 foreach(original ${web_originals} ${PROJECT_SOURCE_DIR}/LICENSE)
   get_filename_component(name ${original} NAME)
@@ -44,4 +48,4 @@ add_dependencies(tidelock_web tidelock_web_package)
 
 set(web_page_files ${web_files})
 list(FILTER web_page_files INCLUDE REGEX "\\.(js|wasm)$")
-list(FILTER web_page_files EXCLUDE REGEX "/node\\.js$")
+list(FILTER web_page_files EXCLUDE REGEX "/(node|bundled|bundled_wasm)\\.js$")

@@ -38,6 +38,8 @@ describe("the JavaScript client", function()
 
   it("writes as the policy allows", function() play("writes") end)
   it("names the argument that is misused", function() play("misuse") end)
+  it("refuses an unknown key in each object of options", function() play("options") end)
+  it("takes its WebAssembly from wherever it is told, or says what it found there", function() play("wasm") end)
   it("keeps up in bounded memory with no frames and no timers", function() play("hidden") end)
   it("tells a pause of its own from the host's silence", function() play("blocked") end)
 

@@ -29,8 +29,8 @@ export const isRecord = (value) => Object.prototype.toString.call(value) === "[o
  */
 export function checkOptions(options, name, known) {
   if (!isRecord(options)) throw mismatch(name, "an object of options", options);
-  const unknown = Object.keys(options).find((key) => !known.includes(key));
-  if (unknown !== undefined) throw new TypeError(`${name}: unknown option "${unknown}"; it has ${known.join(", ")}`);
+  for (const key in options)
+    if (!known.includes(key)) throw new TypeError(`${name}: unknown option "${key}"; it has ${known.join(", ")}`);
 }
 
 /**

@@ -74,10 +74,13 @@ export class Link {
     this.#platform = platform;
   }
 
-  /** @param {number} attempts negative for the default */
-  async open(attempts) {
+  /**
+   * @param {WebAssembly.Module} module
+   * @param {number} attempts negative for the default
+   */
+  async open(module, attempts) {
     const { core } = this;
-    await core.instantiate(this.#platform.module, {
+    await core.instantiate(module, {
       send: this.#send.bind(this),
       dial: this.#openSocket.bind(this),
       hangUp: this.#hangUp.bind(this),

@@ -194,6 +194,9 @@ export interface ConnectOptions {
   token: Token | (() => Token | Promise<Token>);
   /** How many times in a row to try to reconnect, 10 by default. */
   attempts?: number;
+  /** In place of the package's own tidelock.wasm: its URL, or in Node its path; or else its bytes, a `Response` or a
+   * `WebAssembly.Module`. */
+  wasm?: string | URL | object;
 }
 
 export interface ConnectError extends Error {

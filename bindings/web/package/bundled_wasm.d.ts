@@ -1,0 +1,3 @@
+/** tidelock.wasm in hex. The build writes this module. */
+declare const hex: string;
+export default hex;

@@ -7,7 +7,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/support/setup.sh
 packages=("$LUA_PROGRAM" lua-busted lua-socket lua-dkjson openssl chromium g++)
-packages+=(iproute2 git ccache file dpkg-dev luarocks lua5.1)
+packages+=(iproute2 locales git ccache file dpkg-dev luarocks lua5.1)
 if [[ $TIDELOCK_LUA != luajit && -z ${TIDELOCK_SANITIZE:-} ]]; then
   packages+=(qemu-user libc6-dev-arm64-cross libgcc-12-dev-arm64-cross)
 fi

@@ -63,8 +63,12 @@ return {
   },
   run = function(values)
     local findings, counts = {}, { error = 0, warning = 0 }
-    for index, message in ipairs(find_problems(values.operand, values.schema)) do
-      findings[index] = parse(message, values.operand)
+    local seen = {}
+    for _, message in ipairs(find_problems(values.operand, values.schema)) do
+      -- An undefined global is found as it is read and again in the source, where more names are in sight.
+      local mark = message:match("[^\n]*"):gsub(" %(did you mean.*", "")
+      findings[#findings + 1] = not seen[mark] and parse(message, values.operand) or nil
+      seen[mark] = true
     end
     table.sort(findings, precedes)
     for _, finding in ipairs(findings) do

@@ -83,9 +83,9 @@ describe("tidelock check", function()
   for _, case in ipairs({
     {
       "if entity.stealthd then return false end",
-      '3: warning: it reads "stealthd", which no kind has (did you mean "stealthed"?)',
+      '3: error: it reads "stealthd", which no kind has (did you mean "stealthed"?)',
     },
-    { 'if client.rol == "x" then return false end', '3: warning: a client has no "rol" (did you mean "role"?)' },
+    { 'if client.rol == "x" then return false end', '3: error: a client has no "rol" (did you mean "role"?)' },
     {
       'if client.role == "admin" and entity.level == 70 then\nreturn "nera" end',
       '4: error: classify: unknown tier "nera" (did you mean "near"?)',
@@ -103,6 +103,31 @@ describe("tidelock check", function()
     it("finds on samples: " .. case[2], function() assert.same({ case[2] }, (check(classify(case[1]), game))) end)
   end
 
+  it(
+    "lists each undefined global once, with the other problems",
+    function()
+      assert.same(
+        {
+          '1: error: undefined global "l00"',
+          '2: error: undefined global "two"',
+          '3: error: unknown section "veiw" (did you mean "view"?)',
+          '4: error: undefined global "flase"',
+        },
+        (
+          check(
+            "return { view = { radius = l00 },\ntiers = { { rate = two } },\nveiw = 1,\n"
+              .. "classify = function() return flase end }"
+          )
+        )
+      )
+    end
+  )
+
+  it("finds on samples a field that the source alone does not show", function()
+    local lines = check(classify("for _, e in ipairs({ entity }) do if e.stealthd then return false end end"), game)
+    assert.same({ '3: error: it reads "stealthd", which no kind has (did you mean "stealthed"?)' }, lines)
+  end)
+
   it("finds an unknown tier without a schema", function()
     local lines = check(classify('if entity.kind == "orc" and entity.rage > 9 then return "nera" end'))
     assert.same({ '3: error: classify: unknown tier "nera" (did you mean "near"?)' }, lines)
@@ -116,8 +141,8 @@ describe("tidelock check", function()
     assert.same({
       '1: error: throttle: unknown key "budgt" (did you mean "budget"?)',
       '2: error: animation: unknown state "rnu" (did you mean "run"?)',
-      '3: warning: it reads "glod", which no kind has (did you mean "gold"?)',
-      '4: warning: a contender has no "tiem" (did you mean "time"?)',
+      '3: error: it reads "glod", which no kind has (did you mean "gold"?)',
+      '4: error: a contender has no "tiem" (did you mean "time"?)',
     }, (check(source, game)))
   end)
 
@@ -128,6 +153,7 @@ describe("tidelock check", function()
     'if entity.level then return ({ "near" })[entity.level]:lower() end',
     'if entity.gold then return "band" .. entity.gold end',
     "if ({ player = 1 })[client.role] > 1 then return false end",
+    'if entity[client.role] or entity["slot" .. entity.layer] then return false end',
     "for _ = 1, (entity.level or 0) * 1e9 do end",
   }) do
     it("does not blame a policy for its samples: " .. body, function()

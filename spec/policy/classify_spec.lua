@@ -75,15 +75,6 @@ describe("classify", function()
       end
     end)
   end)
-
-  it("warns once of a field that no kind has", function()
-    Stage.play(classifying("if entity.stelthed then return false end"), function(scene, host)
-      spawn_at(host, "boss", 0)
-      scene:run(1)
-      assert.equal(1, #scene.log)
-      Stage.assert_contains('policy.lua:1: warning: classify reads "stelthed", which no kind has', scene.log[1])
-    end, 1)
-  end)
 end)
 
 -- Two worlds differ only in what the spies do from the tick that hides them.

@@ -29,7 +29,7 @@ describe("a storm of reloads", function()
 
   for _, interval in ipairs({ 1, 6 }) do
     it(("every %d ticks holds up no view, and reveals nothing"):format(interval), function()
-      Stage.play(SOURCE:format(50, "none"), function(scene, host, _, avatar)
+      Stage.play(SOURCE:format(50, "score"), function(scene, host, _, avatar)
         local walker, chest = Stage.spawn_at(host, "boss", 80), Stage.spawn_at(host, "chest", 1)
         local clients, spy = throng(scene, avatar)
         local function storm(ticks, hidden_kind)
@@ -42,10 +42,10 @@ describe("a storm of reloads", function()
             end
           end
         end
-        storm(6, "none")
+        storm(6, "score")
         host:set(walker, { position = { 20, 0, 0 } })
         host:set(spy, { stealthed = true, health = 7 })
-        storm(8, "none")
+        storm(8, "score")
         assert.equal(#clients, count_holders(clients, walker))
         assert.equal(0, count_holders(clients, spy))
         host:set(walker, { position = { 80, 0, 0 } })

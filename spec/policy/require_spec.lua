@@ -39,9 +39,10 @@ describe("a policy's files", function()
     end)
 
     it("run once a version", function()
-      folder:write("a.lua", "Runs = (Runs or 0) + 1")
+      folder:write("a.lua", "Runs = Runs + 1")
       folder:write("b.lua", "return false")
-      local source = 'assert(require("a") and require("a") and Runs == 1 and not require("b") and not require("b"))'
+      local source = 'Runs = 0 assert(require("a") and require("a") and Runs == 1)'
+        .. ' assert(not require("b") and not require("b"))'
       scene:reload(source .. " return {}")
       scene:reload(source .. " return {}")
     end)

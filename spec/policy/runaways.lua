@@ -19,7 +19,7 @@ local runaways = {
   ["a finalizer"] = { SPIN .. "setmetatable({}, { __gc = spin })", "__gc is not available" },
   ["a finalizer added later"] = { SPIN .. "local m = {} setmetatable({}, m) m.__gc = spin spin()" },
   ["__close"] = { SPIN .. "setmetatable({}, { __close = spin })", "__close is not available" },
-  ["a coroutine"] = { SPIN .. "coroutine.wrap(spin)()", '"coroutine" is not available' },
+  ["a coroutine"] = { SPIN .. "_G.coroutine.wrap(spin)()", '"coroutine" is not available' },
   ["weak tables"] = { 'setmetatable({}, { __mode = "k" })', "__mode is not available" },
   ["a chain of __call"] = { "setmetatable({}, { __call = {} })()", "__call must be a function" },
   ["a chain of __index"] = {

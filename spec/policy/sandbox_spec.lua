@@ -115,11 +115,12 @@ describe("the sandbox", function()
     scene:reload(fill:format("1"))
   end)
 
-  it("says what is withheld, and reads other unknown globals as nil", function()
+  it("says what is withheld, and what is undefined", function()
     for name in ("io os debug package load loadfile dofile collectgarbage rawset"):gmatch("%S+") do
       assert_has(('%s:1: "%s" is not available'):format(path, name), refusal("return " .. name))
     end
-    assert.equal("nil", evaluate("return unknown or math.random or math.randomseed or string.dump"))
+    assert_has(path .. ':1: undefined global "unknown"', refusal("return unknown"))
+    assert.equal("nil", evaluate("return math.random or math.randomseed or string.dump"))
     assert.equal("3", evaluate("Count = 1 Count = Count + 2 return _G.Count"))
   end)
 

@@ -1,20 +1,10 @@
 /* Refuses the keys that a table of options, or a list, cannot have. */
 #include "lua/module/module.h"
-
-/* The policy compiler's, which is written in Lua. Takes the word and the list of names. */
-static int call_hint(lua_State *L) {
-  lua_newtable(L);
-  tl_lua_add_private(L, tl_policy_scripts);
-  tl_lua_require_private(L, -1, "policy.place");
-  lua_getfield(L, -1, "hint");
-  lua_pushvalue(L, 1), lua_pushvalue(L, 2);
-  lua_call(L, 2, 1);
-  return 1;
-}
+#include "lua/spelling.h"
 
 const char *tl_lua_hint(lua_State *L, const char *word, const char *const *names) {
   luaL_checkstack(L, 4, NULL);
-  lua_pushcfunction(L, call_hint);
+  lua_pushcfunction(L, tl_spelling_hint);
   lua_pushstring(L, word);
   lua_newtable(L);
   for (int i = 0; names[i]; i++) lua_pushstring(L, names[i]), lua_rawseti(L, -2, i + 1);

@@ -10,7 +10,7 @@ typedef struct check {
   bool is_guess, is_over, lacks_memory;
   tl_memory *memory;
   tl_bytes *findings;
-  const char *failure;
+  tl_error failure;
   char last_line[TL_PLACE_MAX];
 } check;
 
@@ -57,7 +57,7 @@ static int try_next(lua_State *L) {
 static int judge(lua_State *L) {
   const check *c = lua_touserdata(L, 1);
   push_member(L, "judge");
-  lua_pushstring(L, c->failure), lua_pushstring(L, c->last_line);
+  lua_pushstring(L, c->failure.message), lua_pushstring(L, c->last_line);
   lua_call(L, 2, 0);
   return 0;
 }
@@ -69,20 +69,29 @@ static int collect(lua_State *L) {
   return 0;
 }
 
-tl_status tl_policy_check(const char *path, const tl_schema *schema, bool is_guess, tl_memory *memory,
-                          tl_bytes *findings, tl_error *error) {
+/* A second pass reports nothing unless the files load. */
+static tl_status run_pass(const char *path, check *c, bool is_second, bool *has_begun, tl_error *error) {
   tl_sandbox *sandbox;
-  tl_error failure, fatal;
-  check c = {schema, is_guess, .memory = memory, .findings = findings, .failure = failure.message};
+  tl_error fatal;
   tl_policy_limits limits = TL_POLICY_LIMITS;
   TL_TRY(tl_sandbox_create(path, limits, &sandbox, error));
-  tl_status status = tl_sandbox_call(sandbox, begin, &c, limits.load_fuel, &fatal);
-  bool has_begun = status == TL_OK;
-  while (status == TL_OK && !c.is_over)
-    if (tl_sandbox_trace(sandbox, try_next, &c, limits.call_fuel, c.last_line, &failure) != TL_OK)
-      status = tl_sandbox_call(sandbox, judge, &c, limits.load_fuel, &fatal);
-  if (status != TL_OK) add(&c, fatal.message);
-  if (has_begun && tl_sandbox_call(sandbox, collect, &c, limits.load_fuel, &fatal) != TL_OK) add(&c, fatal.message);
+  if (is_second) tl_sandbox_excuse_globals(sandbox);
+  tl_status status = tl_sandbox_call(sandbox, begin, c, limits.load_fuel, &fatal);
+  *has_begun = status == TL_OK;
+  while (status == TL_OK && !c->is_over)
+    if (tl_sandbox_trace(sandbox, try_next, c, limits.call_fuel, c->last_line, &c->failure) != TL_OK)
+      status = tl_sandbox_call(sandbox, judge, c, limits.load_fuel, &fatal);
+  if (status != TL_OK && (*has_begun || !is_second)) add(c, fatal.message);
+  if (*has_begun && tl_sandbox_call(sandbox, collect, c, limits.load_fuel, &fatal) != TL_OK) add(c, fatal.message);
   tl_sandbox_destroy(sandbox);
-  return c.lacks_memory ? tl_fail_memory(error) : TL_OK;
+  return c->lacks_memory ? tl_fail_memory(error) : TL_OK;
+}
+
+tl_status tl_policy_check(const char *path, const tl_schema *schema, bool is_guess, tl_memory *memory,
+                          tl_bytes *findings, tl_error *error) {
+  check c = {schema, is_guess, .memory = memory, .findings = findings};
+  bool has_begun;
+  TL_TRY(run_pass(path, &c, false, &has_begun, error));
+  /* An undefined global stops the load, but need not hide the other problems. */
+  return has_begun ? TL_OK : run_pass(path, &c, true, &has_begun, error);
 }

@@ -1,6 +1,9 @@
 -- Checks a policy's table against the schema, and gives it back in the plain form that rules.c reads.
 local Place = require("policy.place")
+local arguments = require("policy.arguments")
+local lint = require("policy.lint.main")
 local locate = require("policy.locate")
+local native = require("policy.native")
 local reach = require("policy.reach")
 local read_animation = require("policy.animation")
 local read_conflicts = require("policy.conflicts")
@@ -27,8 +30,10 @@ local read_writes = require("policy.writes")
 ---@field kind_index table<string, integer>
 ---@field field_names string[]
 ---@field holders table<string, { kind: integer, index: integer, field: PolicyField }[]> by field name
+---@field entity Shape
 
----@alias PolicySources { file: string, source: string }[]
+---@alias PolicySource { file: string, source: string, result: any } with no result if the file failed in a pcall
+---@alias PolicySources PolicySource[]
 
 local SECTIONS =
   { "view", "tiers", "classify", "throttle", "animation", "prediction", "rewind", "writes", "refusals", "conflicts" }
@@ -135,7 +140,8 @@ end
 local function wrap_throttle(place, sources)
   local choose, stop = place.value, stopper(place, sources)
   return function(link, client)
-    local answer = Place.root({ throttle = choose(link, client) }):at("throttle", "throttle")
+    local chosen = choose(arguments.link:guard(link), arguments.client:guard(client))
+    local answer = Place.root({ throttle = chosen }):at("throttle", "throttle")
     local throttle = read_throttle(answer)
     if answer.errors[1] then stop(answer.errors[1].text) end
     return throttle
@@ -163,8 +169,9 @@ end
 ---@param sources PolicySources
 ---@param kinds PolicyKind[]
 ---@param is_checking? boolean lists every error in `errors`, instead of raising the first few
+---@param is_guess? boolean the kinds are only those that the policy's table names
 ---@return table
-return function(policy, sources, kinds, is_checking)
+return function(policy, sources, kinds, is_checking, is_guess)
   local root, schema = Place.root(policy, is_checking and math.huge or nil), index_schema(kinds)
   if type(policy) == "table" then
     root:members("section", SECTIONS)
@@ -178,6 +185,8 @@ return function(policy, sources, kinds, is_checking)
   )
   local compiled = { views = read_view(root:at("view", "view"), schema), tiers = read_tiers(root:at("tiers"), schema) }
   compiled.animation = animation
+  schema.entity = arguments.entity(schema)
+  compiled.shapes = { entity = schema.entity, animated = arguments.entity(schema, "speed"), client = arguments.client }
   compiled.classify = wrap_classify(root:at("classify"), compiled.tiers, sources)
   local throttle = root:at("throttle", "throttle")
   if type(throttle.value) == "function" then
@@ -192,7 +201,12 @@ return function(policy, sources, kinds, is_checking)
   compiled.rewind_max = rewind:at("max"):number(0, 5)
   read_authority(root, schema, sources, compiled)
   compiled.errors = describe(root.errors, sources, "")
-  if #root.errors > 0 and not is_checking then error(table.concat(compiled.errors, "\n\t"), 0) end
+  compiled.mistakes = native.is_recorded and {} or lint(policy, sources, is_guess and {} or compiled.shapes)
+  for _, mistake in ipairs(compiled.mistakes) do
+    if #compiled.errors >= root.noted.room then break end
+    table.insert(compiled.errors, ("%s:%d: %s"):format(mistake.file, mistake.line, mistake.text))
+  end
+  if #compiled.errors > 0 and not is_checking then error(table.concat(compiled.errors, "\n\t"), 0) end
   -- `classify` can name any tier.
   if not compiled.classify then reach.check_tiers(compiled.tiers, compiled.views) end
   reach.check_animation(animation.kinds, #kinds)

@@ -1,4 +1,5 @@
 -- Checks a policy's `conflicts`.
+local contender = require("policy.arguments").contender
 
 ---@alias CompiledStrategy integer|function the number of a built-in one, as in C
 
@@ -24,7 +25,7 @@ local function read_strategy(place, inherited, stopper)
   end
   local stop = stopper(place)
   return function(held, incoming)
-    local answer = choose(held, incoming)
+    local answer = choose(contender:guard(held), contender:guard(incoming))
     if rawequal(answer, held) then return KEPT end
     if rawequal(answer, incoming) then return REPLACED end
     if type(answer) == "table" and answer.value ~= nil then return MERGED, answer.value end

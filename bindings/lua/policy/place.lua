@@ -1,4 +1,5 @@
 -- A value in the policy's table, which knows where it stands and how to complain in a designer's words.
+local native = require("policy.native")
 
 ---@class PolicyProblem
 ---@field path PolicyPath
@@ -80,42 +81,7 @@ function Place:expected(wanted)
   return self:fail("%s must be %s, not %s", subject, wanted, Place.show(self.value))
 end
 
----The number of single edits, swaps included, between two words.
----@param a string
----@param b string
----@return integer
-local function distance(a, b)
-  local before, above = {}, {}
-  for j = 0, #b do
-    above[j] = j
-  end
-  for i = 1, #a do
-    local row = { [0] = i }
-    for j = 1, #b do
-      row[j] = math.min(above[j] + 1, row[j - 1] + 1, above[j - 1] + (a:byte(i) == b:byte(j) and 0 or 1))
-      if i > 1 and j > 1 and a:byte(i) == b:byte(j - 1) and a:byte(i - 1) == b:byte(j) then
-        row[j] = math.min(row[j], before[j - 2] + 1)
-      end
-    end
-    before, above = above, row
-  end
-  return above[#b]
-end
-
----@param word any
----@param known string[]
----@return string
-function Place.hint(word, known)
-  local best, best_distance = nil, 3
-  for _, name in ipairs(type(word) == "string" and #word <= QUOTE_MAX and known or {}) do
-    local edits = math.abs(#word - #name) < best_distance and distance(word:lower(), name:lower()) or best_distance
-    if edits < best_distance and edits < #word then
-      best, best_distance = name, edits
-    end
-  end
-  if best then return (' (did you mean "%s"?)'):format(best) end
-  return #known > 0 and #known <= 12 and (" (known: %s)"):format(table.concat(known, ", ")) or ""
-end
+Place.hint = native.hint
 
 ---Whether `word` is among `known`; complains if not.
 ---@param what string

@@ -34,8 +34,8 @@ void tl_policy_destroy(tl_policy *policy);
 void tl_policy_warn(tl_policy *policy, const char *text);
 void tl_policy_push_schema(lua_State *L, const tl_schema *schema);
 
-/* check.c: appends every problem to `findings`, each as "file:line: text" and a zero. A schema that `is_guess` only
- * lends its one kind's position and animation to the kinds that the policy names. */
+/* check.c: appends every problem to `findings`, each as "file:line: text" and a zero, and perhaps twice. A schema that
+ * `is_guess` only lends its one kind's position and animation to the kinds that the policy names. */
 tl_status tl_policy_check(const char *path, const tl_schema *schema, bool is_guess, tl_memory *memory,
                           tl_bytes *findings, tl_error *error);
 
@@ -60,5 +60,5 @@ const char *tl_policy_place(const tl_policy *policy, unsigned part);
 /* Asks `classify` at no cost to the tick, and gives the last line that it ran. A failure hides. */
 unsigned tl_policy_trace_classify(tl_policy *policy, tl_question *question, char line[TL_PLACE_MAX]);
 
-/* subjects.c: pushes a table of what `classify` is given, by subject from 1 */
+/* subjects.c: above the compiled policy, pushes a table of what `classify` is given, by subject from 1 */
 void tl_policy_push_subjects(lua_State *L, tl_policy *policy);

@@ -32,6 +32,7 @@ static int open_libraries(lua_State *L) {
     luaL_requiref(L, libraries[i].name, libraries[i].func, true);
   luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
   tl_scripts_preload(L, tl_policy_scripts);
+  lua_pushcfunction(L, tl_native_open), lua_setfield(L, -2, "policy.native");
   lua_register(L, "require", require_trusted);
   tl_environment_open(L);
   tl_lua_gate_open(L, &tl_sandbox_of(L)->gate, tl_report_error);
@@ -53,7 +54,8 @@ tl_status tl_sandbox_create(const char *path, tl_policy_limits limits, tl_sandbo
   word_refusal(sandbox->out_of_memory, "the policy runs out of memory (it may use", limits.memory, ")");
   sandbox->meter.is_trusted = true;
   sandbox->files[sandbox->file_count++] = tl_copy_string(limits.allocator, path);
-  if (sandbox->files[0]) sandbox->L = lua_newstate(tl_meter_resize, sandbox);
+  sandbox->locale = tl_locale_create();
+  if (sandbox->files[0] && sandbox->locale) sandbox->L = lua_newstate(tl_meter_resize, sandbox);
   if (!sandbox->L) return tl_sandbox_destroy(sandbox), tl_fail_memory(error);
   tl_lua_keep_context(sandbox->L, sandbox);
   /* When a gradual collection ends depends on the order of hash tables, which would leak into what is allocated, and so
@@ -68,6 +70,7 @@ tl_status tl_sandbox_create(const char *path, tl_policy_limits limits, tl_sandbo
 void tl_sandbox_destroy(tl_sandbox *sandbox) {
   if (!sandbox) return;
   if (sandbox->L) lua_close(sandbox->L);
+  tl_locale_destroy(sandbox->locale);
   for (size_t i = 0; i < sandbox->file_count; i++) tl_release(sandbox->files[i]);
   tl_release(sandbox);
 }
@@ -77,7 +80,9 @@ tl_status tl_sandbox_call(tl_sandbox *sandbox, lua_CFunction function, void *arg
   sandbox->is_syntax_error = false;
   sandbox->failure.status = TL_OK;
   tl_meter_start(sandbox, fuel, __builtin_frame_address(0));
+  void *own_locale = tl_locale_swap(sandbox->locale);
   int result = tl_lua_gate_call(L, &sandbox->gate, function, argument);
+  tl_locale_swap(own_locale);
   lua_settop(L, 0);
   const char *stopped = sandbox->meter.stopped;
   if (result == LUA_OK && !stopped) return TL_OK;

@@ -23,7 +23,8 @@ tl_status tl_sandbox_create(const char *path, tl_policy_limits limits, tl_sandbo
 void tl_sandbox_destroy(tl_sandbox *sandbox);
 
 /* Calls `function` protected, with `argument` as a light userdata, and stops it once it has burnt `fuel`.
-   A failure at run time has the script's traceback on further lines, each starting with a tab. Calls do not nest. */
+   It runs in the "C" locale. A failure at run time has the script's traceback on further lines, each starting with a
+   tab. Calls do not nest. */
 tl_status tl_sandbox_call(tl_sandbox *sandbox, lua_CFunction function, void *argument, int64_t fuel, tl_error *error);
 
 /* As tl_sandbox_call, and writes "file:line" for the last of the script's lines that ran. */
@@ -46,9 +47,12 @@ bool tl_sandbox_source(tl_sandbox *sandbox, size_t index, tl_policy_file *file);
 /* Has it read these, and never the disk. They must last until it is sealed. */
 void tl_sandbox_give_files(tl_sandbox *sandbox, const tl_policy_file *files, size_t count);
 
+/* Has an undefined global read as nil while the files load, for a checker that looks past the first. */
+void tl_sandbox_excuse_globals(tl_sandbox *sandbox);
+
 /* These run inside tl_sandbox_call, and may raise. */
 
-/* Runs the script, and pushes its result and a list of { file = path, source = text }, the policy first. */
+/* Runs the script, and pushes its result and a list of { file = path, source = text, result }, the policy first. */
 void tl_sandbox_run_script(lua_State *L);
 
 /* From now on the script may neither write a global nor require a new file. */

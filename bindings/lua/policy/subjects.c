@@ -19,33 +19,29 @@ static int push_optional(lua_State *L, uint64_t id) {
   return id != 0;
 }
 
+/* For a member with no value. Raises if it can never have one, since nil might reveal what was meant to be hidden. */
+static int read_absent(lua_State *L, const char *shape) {
+  lua_getfield(L, lua_upvalueindex(1), shape);
+  lua_getfield(L, -1, "check");
+  lua_insert(L, -2), lua_pushvalue(L, 2);
+  lua_call(L, 2, 0);
+  return 0;
+}
+
 static int read_client(lua_State *L, tl_question *question, const char *name) {
   unsigned readable = !strcmp(name, "id") ? TL_READ_ID : !strcmp(name, "role") ? TL_READ_ROLE : TL_READ_IDENTITY;
-  if (readable == TL_READ_IDENTITY && strcmp(name, "identity") != 0) return 0;
+  if (readable == TL_READ_IDENTITY && strcmp(name, "identity") != 0) return read_absent(L, "client");
   tl_question_note(question, TL_OF_CLIENT, readable);
   if (readable == TL_READ_ID) return push_optional(L, question->client);
   lua_pushstring(L, readable == TL_READ_ROLE ? question->role : question->identity);
   return 1;
 }
 
-/* A misspelt field reads as nil, which may reveal what was meant to be hidden. Each is reported once. */
-static void warn_if_unknown(lua_State *L, tl_policy *policy, const char *name) {
-  if (lua_getfield(L, lua_upvalueindex(1), name) != LUA_TNIL) return;
-  lua_pushboolean(L, true);
-  lua_setfield(L, lua_upvalueindex(1), name);
-  const tl_schema *schema = policy->rules->schema;
-  for (uint32_t k = 0; k < schema->kinds.count; k++)
-    if (tl_kind_find(&schema->kinds.items[k], name) != TL_NO_FIELD) return;
-  luaL_where(L, 1);
-  tl_policy_warn(policy, lua_pushfstring(L, "%swarning: %s reads \"%s\", which no kind has", lua_tostring(L, -1),
-                                         policy->speed ? "animation" : "classify", name));
-}
-
 static int read_entity(lua_State *L, const subject *self, const char *name) {
   static const char *const reserved[] = {"id", "owner", "layer", "parent"};
   tl_question *question = self->policy->question;
   uint32_t index = question->entities[self->which];
-  if (!index) return 0;
+  if (!index) return read_absent(L, "entity");
   tl_world *world = question->world;
   const tl_entity *entity = &world->entities.items[index];
   const tl_kind *kind = tl_kind_of(world, entity);
@@ -69,13 +65,12 @@ static int read_entity(lua_State *L, const subject *self, const char *name) {
     return TL_READ_ID + i == TL_READ_LAYER ? (lua_pushinteger(L, (lua_Integer)values[i]), 1)
                                            : push_optional(L, values[i]);
   }
-  warn_if_unknown(L, self->policy, name);
-  return 0;
+  return read_absent(L, self->policy->speed ? "animated" : "entity");
 }
 
 static int read_member(lua_State *L) {
   const subject *self = check_subject(L);
-  if (lua_type(L, 2) != LUA_TSTRING || lua_rawlen(L, 2) > TL_NAME_MAX) return 0;
+  if (lua_type(L, 2) != LUA_TSTRING) return 0;
   const char *name = lua_tostring(L, 2);
   return self->which == TL_OF_CLIENT ? read_client(L, self->policy->question, name) : read_entity(L, self, name);
 }
@@ -96,7 +91,7 @@ void tl_policy_push_subjects(lua_State *L, tl_policy *policy) {
       {"__index", read_member}, {"__newindex", refuse_write}, {"__eq", are_same}, {NULL, NULL}};
   lua_createtable(L, TL_SUBJECTS, 0);
   lua_newtable(L);
-  lua_newtable(L);
+  lua_getfield(L, -3, "shapes");
   luaL_setfuncs(L, methods, 1);
   tl_lua_set_string(L, "__metatable", "read only");
   for (int which = 0; which < TL_SUBJECTS; which++) {

@@ -1,4 +1,5 @@
 -- Checks a policy's `writes`: what clients may do to each kind.
+local writer = require("policy.arguments").writer
 
 ---@class CompiledWrite
 ---@field fields table<integer, { writable: boolean, low?: number[], high?: number[] }> by field
@@ -53,12 +54,13 @@ end
 ---@param check any
 ---@param place PolicyPlace
 ---@param stopper fun(place: PolicyPlace): fun(text: string)
+---@param shape Shape of an entity
 ---@return function?
-local function wrap_check(check, place, stopper)
+local function wrap_check(check, place, stopper, shape)
   if type(check) ~= "function" then return check ~= nil and place:at("check"):expected("a function") or nil end
   local stop = stopper(place)
   return function(entity, changes, client)
-    local answer = check(entity, changes, client)
+    local answer = check(shape:guard(entity), shape:guard(changes), writer:guard(client))
     if type(answer) == "boolean" or type(answer) == "table" or answer == nil then return answer end
     stop("a write's function must return true, false or the fields to write, not " .. place.show(answer))
   end
@@ -67,8 +69,9 @@ end
 ---@param place PolicyPlace
 ---@param kind PolicyKind
 ---@param stopper fun(place: PolicyPlace): fun(text: string)
+---@param shape Shape of an entity
 ---@return CompiledWrite
-local function read_rule(place, kind, stopper)
+local function read_rule(place, kind, stopper, shape)
   local is_function = type(place.value) == "function"
   if not is_function then place:members("key", KEYS) end
   local spawn, on_leave, max_speed = place:at("spawn"), place:at("on_leave"), place:at("max_speed")
@@ -78,7 +81,7 @@ local function read_rule(place, kind, stopper)
   end
   return {
     fields = read_fields(place, kind),
-    check = wrap_check(is_function and place.value or place:at("check").value, place, stopper),
+    check = wrap_check(is_function and place.value or place:at("check").value, place, stopper, shape),
     max_speed = max_speed:positive(),
     rate = place:at("rate"):positive(),
     spawn_max = spawn.value == true and SPAWN_MAX or spawn.value and spawn:number(0, 100000) or 0,
@@ -97,7 +100,7 @@ return function(place, schema, stopper)
   for _, member in ipairs(place:members("kind", schema.kind_names)) do
     local index = schema.kind_index[member.key]
     member.place.label = "writes of " .. member.key
-    rules[index] = read_rule(member.place, schema.kinds[index], stopper)
+    rules[index] = read_rule(member.place, schema.kinds[index], stopper, schema.entity)
   end
   return rules
 end

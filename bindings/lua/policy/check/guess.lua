@@ -1,4 +1,5 @@
 -- Stands in for a schema: every kind that the policy names has every field that it names, of a type that is unknown.
+local each_at = require("policy.each_at")
 
 -- Where names stand, as keys or as the items of a list; "*" is any member.
 local KINDS = { keys = { "view.kinds", "animation.kinds", "writes", "conflicts.kinds" }, items = { "tiers.*.kind" } }
@@ -13,17 +14,6 @@ local FIELDS = {
   },
   items = { "tiers.*.immediate", "writes.*.fields" },
 }
-
----@param value any
----@param path string
----@param visit fun(value: any)
-local function each_at(value, path, visit)
-  if path == "" then return visit(value) end
-  local step, rest = path:match("^([^.]+)%.?(.*)$")
-  for key, member in next, type(value) == "table" and value or {} do
-    if step == "*" or step == key then each_at(member, rest, visit) end
-  end
-end
 
 ---@param policy any
 ---@param places { keys: string[], items: string[] }

@@ -95,15 +95,20 @@ end
 ---@return table checker for check.c
 return function(policy, sources, kinds, is_guess, where)
   if is_guess then kinds = guess_kinds(policy, kinds[1]) end
-  local compiled, seen = compile(policy, sources, kinds, true), {}
+  local compiled, seen = compile(policy, sources, kinds, true, is_guess), {}
   local findings = table.move(compiled.warnings, 1, #compiled.warnings, #compiled.errors + 1, compiled.errors)
+  local is_mistaken = {}
+  for _, mistake in ipairs(compiled.mistakes) do
+    is_mistaken[mistake.file .. ":" .. mistake.line] = true
+  end
   ---Many trials meet one mistake, and its words may differ with the sample.
-  local function note(mark, finding)
-    if not seen[mark] then table.insert(findings, finding) end
+  local function note(mark, line, text)
+    if not seen[mark] and not is_mistaken[line] then table.insert(findings, line .. ": " .. text) end
     seen[mark] = true
   end
-  local function warn(line, text) note(line .. text, line .. ": warning: " .. text) end
-  local samples = Samples.new(sources, { kinds = kinds, is_guess = is_guess, where = where, warn = warn })
+  local function fail(line, text) note(line .. text, line, text) end
+  local samples =
+    Samples.new(sources, { kinds = kinds, shapes = compiled.shapes, is_guess = is_guess, where = where, fail = fail })
   local functions, checker = list_functions(compiled, samples), { findings = findings }
 
   ---@return boolean? tried
@@ -133,13 +138,13 @@ return function(policy, sources, kinds, is_guess, where)
     if is_runaway then functions[1].runaways = functions[1].runaways + 1 end
     if trial.is_unlikely then return end
     if is_runaway then
-      if not trial.has_invented then note(functions[1], line .. ": " .. cause) end
+      if not trial.has_invented then note(functions[1], line, cause) end
     elseif first_line == failure then
       if trial.has_invented and not is_written(cause, samples, text_at(sources, last_line)) then return end
-      note(last_line .. cause:gsub(", not [%d.e+-]+$", ""), last_line .. ": " .. cause)
+      note(last_line .. cause:gsub(", not [%d.e+-]+$", ""), last_line, cause)
     else
       local lack = blame_lack(line, cause, trial)
-      if lack or not trial.has_invented or cause:find("global") then note(line, line .. ": " .. (lack or cause)) end
+      if lack or not trial.has_invented or cause:find("global") then note(line, line, lack or cause) end
     end
   end
   return checker

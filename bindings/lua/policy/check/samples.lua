@@ -1,37 +1,38 @@
 -- Makes up arguments for a policy's functions. Each value is chosen when it is read, often from those that the source
 -- mentions, so that most branches are taken. A trial notes which of them the game might never have.
-local Place = require("policy.place")
+local arguments = require("policy.arguments")
 
 ---@class PolicyTrial
 ---@field has_invented? boolean it read a value that the game might never have
----@field is_unlikely? boolean it read a field that its viewer lacks, whose kind may never be an avatar
+---@field is_unlikely? boolean it read an unknown member, or a field that its viewer lacks, which may be no avatar
 ---@field texts table<string, true> the strings that it was given
 ---@field lacks { line: string, name: string, kind: string }[] the fields that it read and its entity lacks
 
 ---@class PolicySamples
 ---@field trial PolicyTrial
 ---@field mentions table<string, true> the strings in the source
----@field hints table<string, string> by unknown field, which thousands of trials may read
+---@field sources PolicySources
+---@field refused table<string, true> by line and name, as thousands of trials may read one
+---@field shapes { entity: Shape, animated: Shape }
 ---@field texts string[]
 ---@field numbers number[]
 ---@field kinds PolicyKind[]
 ---@field is_guess boolean
 ---@field seed integer
 ---@field where fun(): string?
----@field warn fun(line: string, text: string)
+---@field fail fun(line: string, text: string)
 local Samples = {}
 Samples.__index = Samples
 
-local RESERVED = { "id", "kind", "owner", "layer", "parent" }
 local ANY_TYPE = { "bool", "bool", "int", "float", "string", "position" }
 local LINK = { rtt = { 0.01, 0.08, 0.3, 1, 3 }, jitter = { 0.001, 0.02, 0.2 }, loss = { 0, 0.02, 0.1, 0.3 } }
 
 ---@param sources PolicySources
----@param samples table the fields `kinds`, `is_guess`, `where` and `warn`
+---@param samples table the fields `kinds`, `shapes`, `is_guess`, `where` and `fail`
 ---@return PolicySamples
 function Samples.new(sources, samples)
   samples.seed, samples.mentions, samples.texts, samples.numbers = 1, {}, { "sample" }, { 0, 1 }
-  samples.hints = {}
+  samples.sources, samples.refused = sources, {}
   for _, file in ipairs(sources) do
     for _, quote in ipairs({ '"', "'" }) do
       for text in file.source:gmatch(("%s([^%s\n]*)%s"):format(quote, quote, quote)) do
@@ -88,52 +89,49 @@ local function lazily(read)
   })
 end
 
----@param what string
+---Reports an unknown member, if its name is written in the source and not made from a sample.
+---@param shape Shape
+---@param name string
+---@return nil
+function Samples:refuse(shape, name)
+  self.trial.is_unlikely = true
+  local line = self.where() or ""
+  if self.trial.texts[name] or self.refused[line .. name] then return end
+  self.refused[line .. name] = true
+  for _, file in ipairs(self.sources) do
+    if file.source:find(name, 1, true) then return self.fail(line, shape:complaint(name)) end
+  end
+end
+
+---@param shape Shape
 ---@param members table<string, string|any[]|nil> each one's type, or the values that it really can have
 ---@return table
-function Samples:record(what, members)
+function Samples:record(shape, members)
   return lazily(function(name)
-    local member, names = members[name], {}
+    local member = members[name]
     if type(member) == "table" then return self:pick(member) end
     if member then return self:value({ type = member }) end
-    for known in next, members do
-      names[#names + 1] = known
-    end
-    table.sort(names)
-    self.warn(self.where() or "", ("%s has no %s%s"):format(what, Place.show(name), Place.hint(name, names)))
+    return self:refuse(shape, name)
   end)
 end
 
 ---@param avatar? "ref" where the function is told it
 ---@return table
 function Samples:client(avatar)
-  return self:record("a client", { id = "int", role = "string", identity = "string", avatar = avatar })
+  return self:record(
+    avatar and arguments.writer or arguments.client,
+    { id = "int", role = "string", identity = "string", avatar = avatar }
+  )
 end
 
 ---@return table
 function Samples:link()
-  return self:record("a link", { rtt = LINK.rtt, jitter = LINK.jitter, loss = LINK.loss, role = "string" })
+  return self:record(arguments.link, { rtt = LINK.rtt, jitter = LINK.jitter, loss = LINK.loss, role = "string" })
 end
 
 ---@return table
 function Samples:contender()
-  return self:record("a contender", { value = "unknown", time = "float", priority = "float", writer = "string" })
-end
-
----@param name string
----@return boolean
-function Samples:is_field(name)
-  local names = table.move(RESERVED, 1, #RESERVED, 1, {})
-  for _, kind in ipairs(self.kinds) do
-    for _, field in ipairs(kind) do
-      if field.name == name then return true end
-      names[#names + 1] = field.name
-    end
-  end
-  local hint = self.hints[name] or Place.hint(name, names):match("^ %(did.*") or ""
-  self.hints[name] = hint
-  self.warn(self.where() or "", ("it reads %s, which no kind has%s"):format(Place.show(name), hint))
-  return false
+  return self:record(arguments.contender, { value = "unknown", time = "float", priority = "float", writer = "string" })
 end
 
 ---@param kind PolicyKind
@@ -151,7 +149,9 @@ function Samples:entity(kind, role)
     if name == "owner" or name == "parent" then return self:value({ type = "ref" }) end
     if name == "speed" and role == "animated" then return self:value({ type = "float", min = 0 }) end
     if self.is_guess then return self:value({ type = "unknown" }) end
-    if self:is_field(name) and role == "viewer" then self.trial.is_unlikely = true end
+    local shape = role == "animated" and self.shapes.animated or self.shapes.entity
+    if not shape.known[name] then return self:refuse(shape, name) end
+    if role == "viewer" then self.trial.is_unlikely = true end
     table.insert(self.trial.lacks, { line = self.where(), name = name, kind = kind.name })
   end)
 end

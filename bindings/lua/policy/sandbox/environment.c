@@ -2,6 +2,9 @@
 #include <string.h>
 
 #include "lua/policy/sandbox/state.h"
+#include "lua/spelling.h"
+
+enum { LEVELS_SEARCHED = 8 };
 
 static const char ENVIRONMENT[] = "policy.environment";
 
@@ -10,16 +13,52 @@ static bool is_among(const char *name, const char *const *names) {
   return *names;
 }
 
-static int read_missing(lua_State *L) {
+static bool is_withheld(const char *name) {
   static const char *const withheld[] = {"io",     "os",        "debug",          "package", "load",       "loadfile",
                                          "dofile", "coroutine", "collectgarbage", "rawset",  "loadstring", NULL};
   static const char *const withheld_by_luajit[] = {"ffi",    "jit",    "getfenv", "setfenv", "newproxy",
                                                    "module", "gcinfo", "utf8",    NULL};
-  const char *name = lua_type(L, 2) == LUA_TSTRING ? lua_tostring(L, 2) : "";
+  return is_among(name, withheld) || (TL_LUAJIT && is_among(name, withheld_by_luajit));
+}
+
+void tl_environment_push_refusal(lua_State *L, const char *name, const char *meant) {
+  if (is_withheld(name))
+    lua_pushfstring(L, "\"%s\" is not available in a policy", name);
+  else if (meant)
+    lua_pushfstring(L, "undefined global \"%s\" (did you mean \"%s\"?)", name, meant);
+  else
+    lua_pushfstring(L, "undefined global \"%s\"", name);
+}
+
+static void offer(lua_State *L, tl_spelling *spelling, const char *name) {
+  tl_meter_burn_spelling(L, spelling->word, 1);
+  if (*name != '(') tl_spelling_offer(spelling, name);
+}
+
+/* Among the globals at index 1, and the locals of the script's innermost calls. */
+static const char *find_meant(lua_State *L, const char *name) {
+  tl_spelling spelling = {.word = name};
+  for (lua_pushnil(L); lua_next(L, 1); lua_pop(L, 1))
+    offer(L, &spelling, lua_type(L, -2) == LUA_TSTRING ? lua_tostring(L, -2) : "");
+  lua_Debug frame;
+  const char *local;
+  for (int level = 1; level <= LEVELS_SEARCHED && lua_getstack(L, level, &frame); level++) {
+    if (!lua_getinfo(L, "S", &frame) || !tl_frame_is_script(&frame)) continue;
+    for (int slot = 1; (local = lua_getlocal(L, &frame, slot)); slot++, lua_pop(L, 1)) offer(L, &spelling, local);
+  }
+  return spelling.nearest;
+}
+
+/* As nil, `radius = l00` would mean no limit. */
+static int read_missing(lua_State *L) {
   tl_meter_burn(L, 10);
-  if (is_among(name, withheld) || (TL_LUAJIT && is_among(name, withheld_by_luajit)))
-    return luaL_error(L, "\"%s\" is not available in a policy", name);
-  return 0;
+  if (lua_type(L, 2) != LUA_TSTRING) return 0;
+  const char *name = lua_tostring(L, 2);
+  const tl_sandbox *sandbox = tl_sandbox_of(L);
+  bool is_excused = tl_sandbox_is_recorded(sandbox) || (sandbox->excuses_globals && !sandbox->is_sealed);
+  if (is_excused && !is_withheld(name)) return 0;
+  tl_environment_push_refusal(L, name, find_meant(L, name));
+  return luaL_error(L, "%s", lua_tostring(L, -1));
 }
 
 static int refuse_write(lua_State *L) {
@@ -69,6 +108,14 @@ void tl_environment_open(lua_State *L) {
 }
 
 void tl_environment_push(lua_State *L) { lua_getfield(L, LUA_REGISTRYINDEX, ENVIRONMENT); }
+
+void tl_environment_push_values(lua_State *L) {
+  tl_environment_push(L);
+  luaL_getmetafield(L, -1, "__index");
+  lua_remove(L, -2);
+}
+
+void tl_sandbox_excuse_globals(tl_sandbox *sandbox) { sandbox->excuses_globals = true; }
 
 void tl_sandbox_seal(lua_State *L) {
   tl_sandbox_of(L)->is_sealed = true;

@@ -11,7 +11,7 @@
 
 enum { NAME_SIZE_MAX = 200, PIECE_SIZE = 1024, LOOKUP_FUEL = 50, OPEN_FUEL = 5000 };
 
-/* In the registry: the list of { file, source }, and by path each file's { result }, empty until it has one. */
+/* In the registry: the list of { file, source, result }, and by path each file's { result }, empty until it has one. */
 static const char SOURCES[] = "policy.sources", RESULTS[] = "policy.results";
 
 static const char *read_open_file(const tl_sandbox *sandbox, int file, char *bytes, size_t room, size_t *size) {
@@ -109,10 +109,11 @@ static void compile(lua_State *L, const char *path) {
 static void run_source(lua_State *L, const char *path) {
   int source = lua_gettop(L);
   luaL_getsubtable(L, LUA_REGISTRYINDEX, SOURCES);
-  lua_createtable(L, 0, 2);
+  lua_createtable(L, 0, 3);
+  int record = lua_gettop(L);
   lua_pushstring(L, path), lua_setfield(L, -2, "file");
   lua_pushvalue(L, source), lua_setfield(L, -2, "source");
-  lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
+  lua_pushvalue(L, record), lua_rawseti(L, record - 1, (lua_Integer)lua_rawlen(L, record - 1) + 1);
   luaL_getsubtable(L, LUA_REGISTRYINDEX, RESULTS);
   lua_newtable(L);
   lua_pushvalue(L, -1), lua_setfield(L, -3, path);
@@ -121,6 +122,7 @@ static void run_source(lua_State *L, const char *path) {
   lua_call(L, 0, 1);
   lua_copy(L, -1, source);
   if (lua_isnil(L, -1)) lua_pop(L, 1), lua_pushboolean(L, true);
+  lua_pushvalue(L, -1), lua_setfield(L, record, "result");
   lua_rawseti(L, -2, 1);
   lua_settop(L, source);
 }

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "lua/policy/sandbox/state.h"
+#include "lua/spelling.h"
 
 enum {
   /* Garbage and the checker may go beyond the script's share by this much. */
@@ -83,6 +84,11 @@ void tl_meter_burn(lua_State *L, double fuel) {
   if (fuel > 0) meter->burnt += (int64_t)fuel;
   if (meter->burnt >= meter->next_clock_check) tl_meter_check_clock(L);
   if (TL_LUAJIT) tl_meter_check_depth(L);
+}
+
+void tl_meter_burn_spelling(lua_State *L, const char *word, size_t names) {
+  double size = (double)strnlen(word, TL_SPELLING_WORD_MAX);
+  tl_meter_burn(L, (double)names * (OBJECT_FUEL + size * size / 4));
 }
 
 /* Lua tells nobody when it compares strings or looks one up, so holding long ones is what costs. A comparison ends

@@ -26,7 +26,7 @@ static bool is_in_class(int byte, int letter) {
   if (tolower(letter) == 'z') return !byte == (letter == 'z');
   const char *known = memchr(letters, tolower(letter), sizeof letters - 1);
   if (!known) return byte == letter;
-  bool is_member = tests[known - letters](byte) && !(TL_LUAJIT && byte > 127); /* LuaJIT knows no locales */
+  bool is_member = tests[known - letters](byte);
   return is_member != !!isupper(letter);
 }
 

@@ -29,11 +29,13 @@ typedef struct tl_meter {
 struct tl_sandbox {
   lua_State *L;
   tl_lua_gate gate;
+  void *locale;
   tl_meter meter;
   tl_policy_limits limits;
   char file_too_large[TL_REFUSAL_MAX], files_too_large[TL_REFUSAL_MAX], out_of_memory[TL_REFUSAL_MAX];
   char *traced_line; /* or NULL */
   bool is_sealed;
+  bool excuses_globals; /* until it is sealed */
   bool is_syntax_error;
   tl_error failure;
   size_t source_size, file_count;
@@ -44,12 +46,24 @@ struct tl_sandbox {
 
 static inline tl_sandbox *tl_sandbox_of(lua_State *L) { return tl_lua_context(L); }
 
+/* What a recording holds was a policy that ran, and must run as it did, even if its names would now be refused. */
+static inline bool tl_sandbox_is_recorded(const tl_sandbox *sandbox) { return sandbox->given_count > 0; }
+
+/* locale.c: the "C" locale, or NULL for want of memory. A swap gives back what the thread had before. */
+void *tl_locale_create(void);
+void tl_locale_destroy(void *locale);
+void *tl_locale_swap(void *locale);
+
+/* native.c */
+int tl_native_open(lua_State *L);
+
 /* meter.c */
 void *tl_meter_resize(void *context, void *block, size_t old_size, size_t size);
 void tl_meter_start(tl_sandbox *sandbox, int64_t fuel, const void *frame);
 
 /* These raise when the call must end. Fuel is a double so that a product of sizes cannot overflow. */
 void tl_meter_burn(lua_State *L, double fuel);
+void tl_meter_burn_spelling(lua_State *L, const char *word, size_t names); /* for a search among that many */
 void tl_meter_check_clock(lua_State *L);
 int tl_meter_stop(lua_State *L, const char *reason);
 
@@ -69,6 +83,10 @@ static inline bool tl_frame_is_trusted(const lua_Debug *frame) { return *frame->
 /* environment.c */
 void tl_environment_open(lua_State *L);
 void tl_environment_push(lua_State *L);
+void tl_environment_push_values(lua_State *L); /* the table behind that one */
+
+/* Pushes why a global that has no value cannot be read. `meant` may be NULL. */
+void tl_environment_push_refusal(lua_State *L, const char *name, const char *meant);
 
 /* files.c */
 int tl_files_require(lua_State *L);

@@ -1,0 +1,104 @@
+-- The members of what a policy's functions are given. Reading any other is a mistake, and nil would hide it.
+local Place = require("policy.place")
+local native = require("policy.native")
+
+---A value whose members, or whose possible names, are all known.
+---@class Shape
+---@field tag "members"|"names"
+---@field names string[]
+---@field known table<string, Shape|true> with the shape of each member that has one
+---@field words string what to say of another name
+---@field has_numbers? boolean it may be a number instead of a name
+---@field metatable? table
+local Shape = {}
+Shape.__index = Shape
+
+local IS_VECTOR = { position = true, vec2 = true, vec3 = true, quat = true }
+
+---@param tag "members"|"names"
+---@param words string
+---@param names string[]
+---@return Shape
+local function new_shape(tag, words, names)
+  local shape = setmetatable({ tag = tag, words = words, names = {}, known = {} }, Shape)
+  for _, name in ipairs(names) do
+    shape:add(name)
+  end
+  return shape
+end
+
+---@param name string
+---@param inner? Shape
+function Shape:add(name, inner)
+  if not self.known[name] then table.insert(self.names, name) end
+  self.known[name] = inner or true
+end
+
+---@param name any
+---@return string
+function Shape:complaint(name) return self.words:format(Place.show(name)) .. Place.hint(name, self.names) end
+
+---Stops a running policy that reads an unknown member. subjects.c calls it too.
+---@param name any
+function Shape:check(name)
+  if not self.known[name] and type(name) == "string" and not native.is_recorded then error(self:complaint(name), 0) end
+end
+
+---Has a table check each member that it is asked for and lacks. The checker's samples do so themselves.
+---@generic T
+---@param record T
+---@return T
+function Shape:guard(record)
+  if record == nil or getmetatable(record) ~= nil then return record end
+  -- Slot 1 lets the script set a metatable of its own; see metatables.c.
+  self.metatable = self.metatable or { true, __metatable = false, __index = function(_, name) self:check(name) end }
+  return setmetatable(record, self.metatable)
+end
+
+---@param field PolicyField
+---@return "names"|"flags"|"vector"|nil
+local function sort_of(field)
+  if field.type == "enum" or field.type == "animation" then return "names" end
+  return field.type == "flags" and field.values and "flags" or IS_VECTOR[field.type] and "vector" or nil
+end
+
+---What is known of a field in every kind that has one of its name.
+---@param name string
+---@param holders { field: PolicyField }[]
+---@return Shape?
+local function shape_of_field(name, holders)
+  local sort, names, has_numbers, label = sort_of(holders[1].field), {}, false, name:gsub("%%", "%%%%")
+  for _, holder in ipairs(holders) do
+    if not sort or sort_of(holder.field) ~= sort then return nil end
+    has_numbers = has_numbers or holder.field.type == "animation"
+    local values = holder.field.values or {}
+    table.move(values, 1, #values, #names + 1, names)
+  end
+  if sort == "flags" then return new_shape("members", label .. " has no flag %s", names) end
+  if sort == "vector" then return new_shape("members", label .. " has no %s: its parts are numbered, from [1]", {}) end
+  local shape = new_shape("names", "unknown " .. label .. " %s", names)
+  shape.has_numbers = has_numbers
+  return shape
+end
+
+local arguments = {
+  client = new_shape("members", "a client has no %s", { "id", "identity", "role" }),
+  writer = new_shape("members", "a client has no %s", { "avatar", "id", "identity", "role" }),
+  link = new_shape("members", "a link has no %s", { "jitter", "loss", "role", "rtt" }),
+  contender = new_shape("members", "a contender has no %s", { "priority", "time", "value", "writer" }),
+}
+
+---An entity of any kind, since a field that another kind has reads as nil.
+---@param schema PolicySchema whose animation fields have their states' names
+---@param extra? string a member that only some functions get
+---@return Shape
+function arguments.entity(schema, extra)
+  local shape = new_shape("members", "it reads %s, which no kind has", { "id", "layer", "owner", "parent", extra })
+  shape:add("kind", new_shape("names", "unknown kind %s", schema.kind_names))
+  for _, name in ipairs(schema.field_names) do
+    shape:add(name, name ~= extra and shape_of_field(name, schema.holders[name]) or nil)
+  end
+  return shape
+end
+
+return arguments

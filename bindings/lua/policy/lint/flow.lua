@@ -1,0 +1,280 @@
+-- Follows values through a policy's functions without running them, and so through every branch. It knows literals,
+-- the shapes of a rule's arguments, and the tables and functions that loading has made. Of the rest it says nothing.
+local Place = require("policy.place")
+local native = require("policy.native")
+
+---A literal, a Shape, the Node of a table or function, `{ tag = "real", value }`, or `{ tag = "any", strings }`.
+---@alias Known string|number|table|nil
+
+---@class Frame
+---@field values table<Node, Known> of parameters
+---@field upvalues? table<string, any> if a real function is being followed
+---@field depth? integer of that function
+---@field is_rule? boolean a rule gets here by calls alone
+
+---@class Flow
+---@field program Program
+---@field verdicts table<Node, table<any, string|false>> by name; false if it is right in some call
+---@field followed table<string, true>
+---@field marks table<any, string>
+---@field steps_left integer
+local Flow = {}
+Flow.__index = Flow
+
+local STEPS_MAX, DEPTH_MAX = 200000, 40
+
+---@param program Program
+---@return Flow
+function Flow.new(program)
+  return setmetatable({ program = program, verdicts = {}, followed = {}, marks = {}, steps_left = STEPS_MAX }, Flow)
+end
+
+---@param value any
+---@return Known
+local function real(value)
+  if type(value) == "string" or type(value) == "number" and value == value then return value end
+  return (type(value) == "table" or type(value) == "function") and { tag = "real", value = value } or nil
+end
+
+---@param known Known
+---@return string? tag
+local function tag_of(known) return type(known) == "table" and known.tag or nil end
+
+---@param known Known
+---@return table? members of a table; those of a Node are expressions
+local function members_of(known)
+  local tag = tag_of(known)
+  ---@cast known table
+  return tag == "table" and known.members or tag == "real" and type(known.value) == "table" and known.value or nil
+end
+
+---The name that a word is all but sure to be a misspelling of. "tier3" is none of "tier2".
+---@param word string
+---@param names string[]
+---@return string?
+local function misspelt(word, names)
+  local name, edits = native.nearest(word, names)
+  local is_close = name and #word >= 4 and edits <= (#word >= 7 and 2 or 1)
+  return name and is_close and word:gsub("%d", "") ~= name:gsub("%d", "") and name or nil
+end
+
+---@param variable Node
+---@param frame Frame
+---@param depth integer
+---@return Known
+function Flow:variable(variable, frame, depth)
+  local is_upvalue = frame.upvalues and variable.depth < frame.depth
+  if is_upvalue and frame.upvalues[variable.name] ~= nil then
+    return not variable.changes_later and real(frame.upvalues[variable.name]) or nil
+  end
+  -- A <const> is no upvalue.
+  if variable.is_reassigned or is_upvalue and type(variable.value) == "table" then return nil end
+  return frame.values[variable] or self:evaluate(variable.value, frame, depth)
+end
+
+---@param node Node
+---@param frame Frame
+---@param depth integer
+---@return Known
+function Flow:member(node, frame, depth)
+  local base, key = self:evaluate(node.base, frame, depth), self:evaluate(node.key, frame, depth)
+  local members, assigned = members_of(base), self.program.assigned[key]
+  if key == nil or assigned == "in a function" then return nil end
+  ---@cast base table
+  if tag_of(base) == "members" then return base.known[key] ~= true and base.known[key] or nil end
+  if members and base.tag == "real" then return real(rawget(members, key)) end
+  return members and not assigned and self:evaluate(members[key], frame, depth) or nil
+end
+
+---@param node Expression?
+---@param frame Frame
+---@param depth? integer
+---@return Known
+function Flow:evaluate(node, frame, depth)
+  if type(node) ~= "table" then return real(node) end
+  depth, self.steps_left = (depth or 0) + 1, self.steps_left - 1
+  if depth > DEPTH_MAX or self.steps_left < 0 then return nil end
+  local tag = node.tag
+  if tag == "table" or tag == "function" then return node end
+  if tag == "local" then return self:variable(node, frame, depth) end
+  if tag == "global" then return real(rawget(native.globals, node.name)) end
+  if tag == "index" then return self:member(node, frame, depth) end
+  if tag == "and" then return self:evaluate(node.right, frame, depth) end
+  if tag == "or" and tag_of(node.right) == "table" then return self:evaluate(node.left, frame, depth) end
+  if tag == "item" then
+    local members = members_of(self:evaluate(node.of, frame, depth))
+    return members and { tag = "any", strings = self:strings_in(members, node.is_key) }
+  end
+  local file = self.program.required(node)
+  return file and real(file.result)
+end
+
+---@param members table?
+---@param of_keys boolean
+---@return string[]
+function Flow:strings_in(members, of_keys)
+  local strings = {}
+  for key, value in next, self.steps_left > 0 and members or {} do
+    local item = of_keys and key or not of_keys and value
+    strings[#strings + 1], self.steps_left = type(item) == "string" and item or nil, self.steps_left - 1
+  end
+  return strings
+end
+
+---A helper may serve several sorts of value, so a name is wrong only if it is right in none of a rule's calls.
+---@param node Node
+---@param name string|number
+---@param complaint string|false|nil
+---@param frame Frame
+function Flow:judge(node, name, complaint, frame)
+  if not complaint and not frame.is_rule then return end
+  local verdicts = self.verdicts[node] or {}
+  self.verdicts[node], verdicts[name] = verdicts, verdicts[name] ~= false and complaint or false
+end
+
+---A list of names may hold others too, so only those count that look like mistakes.
+---@param node Node
+---@param strings string[]
+---@param shape Shape
+---@param frame Frame
+function Flow:judge_several(node, strings, shape, frame)
+  local has = {}
+  for _, word in ipairs(strings) do
+    has[word] = true
+  end
+  for _, word in ipairs(strings) do
+    local meant = not shape.known[word] and misspelt(word, shape.names)
+    self:judge(node, word, meant and not has[meant] and shape:complaint(word), frame)
+  end
+end
+
+---@param node Node
+---@param frame Frame
+function Flow:check_index(node, frame)
+  local base, key = self:evaluate(node.base, frame), self:evaluate(node.key, frame)
+  local members, complaint = members_of(base), nil
+  ---@cast base table
+  if tag_of(key) == "names" then
+    return self:judge_several(node, self:strings_in(members, true), key --[[@as Shape]], frame)
+  end
+  if tag_of(key) == "any" and tag_of(base) == "members" then
+    return self:judge_several(node, key.strings, base, frame)
+  end
+  if type(key) ~= "string" or self.program.assigned[key] then return end
+  if tag_of(base) == "members" then
+    complaint = not base.known[key] and base:complaint(key)
+  elseif members and rawget(members, key) == nil and not self.program.written[key] and getmetatable(members) == nil then
+    local meant = misspelt(key, self:strings_in(members, true))
+    complaint = meant and ("the table has no %s (did you mean %s?)"):format(Place.show(key), Place.show(meant))
+  end
+  self:judge(node, key, complaint, frame)
+end
+
+---@param node Node
+---@param subject Known
+---@param other Known
+---@param frame Frame
+function Flow:check_comparison(node, subject, other, frame)
+  local shape = tag_of(subject) == "names" and subject --[[@as Shape]]
+  if shape and tag_of(other) == "any" then return self:judge_several(node, other.strings, shape, frame) end
+  -- An empty text stands for none, and an animation state with no name reads as its number.
+  if type(other) == "string" and other ~= "" or type(other) == "number" and not (shape and shape.has_numbers) then
+    self:judge(node, other, shape and not shape.known[other] and shape:complaint(other), frame)
+  end
+end
+
+---@param action function
+---@param name any what it is called where it is used, to tell it from others on its lines
+---@return Node?
+---@return table<string, any>? upvalues
+function Flow:find_source(action, name)
+  local path, first_line, last_line, upvalues, parameters = native.inspect(action)
+  local file, found, named = self.program.files[path], {}, {}
+  for _, node in ipairs(file and file.functions[last_line] or {}) do
+    local fits = node.lines[first_line] and #node.parameters == #parameters
+    for index, parameter in ipairs(node.parameters) do
+      fits = fits and parameter.name == parameters[index]
+    end
+    found[#found + 1] = fits and node or nil
+    named[#named + 1] = fits and node.name == name and node or nil
+  end
+  return #found == 1 and found[1] or #named == 1 and named[1] or nil, upvalues
+end
+
+---Tells values apart without `tostring`, which would run the script's metamethods.
+---@param known Known
+---@return string
+function Flow:identify(known)
+  if type(known) ~= "table" then return "" end
+  if known.strings then return table.concat(known.strings, "\1") end
+  local value = known.tag == "real" and known.value or known
+  self.marks[value] = self.marks[value] or tostring(known)
+  self.marks[known] = self.marks[value]
+  return self.marks[value]
+end
+
+---@param callee Known
+---@param name any
+---@param arguments Known[]
+---@param caller Frame
+---@param depth integer
+function Flow:call(callee, name, arguments, caller, depth)
+  local frame = { values = {}, upvalues = caller.upvalues, depth = caller.depth, is_rule = caller.is_rule }
+  local node = tag_of(callee) == "function" and callee or nil
+  ---@cast callee table
+  if node then
+    setmetatable(frame.values, { __index = caller.values })
+  elseif tag_of(callee) == "real" and type(callee.value) == "function" then
+    node, frame.upvalues = self:find_source(callee.value, name)
+    frame.depth = node and node.depth
+  end
+  if not node or depth > DEPTH_MAX then return end
+  local marks = { tostring(caller.is_rule), self:identify(callee) }
+  for index, parameter in ipairs(node.parameters) do
+    -- A helper may try its text against several fields, so it need not fit each.
+    local known = arguments[index]
+    known = type(known) == "string" and { tag = "any", strings = { known } } or type(known) == "table" and known or nil
+    frame.values[parameter], marks[index + 2] = known or false, self:identify(known)
+  end
+  local signature = table.concat(marks, "\0")
+  if self.followed[signature] then return end
+  self.followed[signature] = true
+  self:follow(node, frame, depth + 1)
+end
+
+---@param node Node a function
+---@param frame Frame
+---@param depth integer
+function Flow:follow(node, frame, depth)
+  for _, fact in ipairs(self.steps_left > 0 and node.facts or {}) do
+    self.steps_left = self.steps_left - 1
+    if fact.tag == "index" then
+      self:check_index(fact, frame)
+    elseif fact.tag == "compare" then
+      local left, right = self:evaluate(fact.left, frame), self:evaluate(fact.right, frame)
+      self:check_comparison(fact, left, right, frame)
+      self:check_comparison(fact, right, left, frame)
+    elseif fact.tag == "call" then
+      local callee, arguments = fact.callee, {}
+      for index, argument in ipairs(fact.arguments) do
+        arguments[index] = self:evaluate(argument, frame)
+      end
+      self:call(self:evaluate(callee, frame), tag_of(callee) and (callee.name or callee.key), arguments, frame, depth)
+    else
+      self:follow(fact, { values = frame.values, upvalues = frame.upvalues, depth = frame.depth }, depth)
+    end
+  end
+end
+
+---@param action function
+---@param key any under which the policy has it
+---@param shapes Shape[] of its arguments
+function Flow:follow_rule(action, key, shapes)
+  local start = { values = {}, is_rule = true }
+  self:call(real(action), key, shapes, start, 0)
+end
+
+---@param file ParsedFile
+function Flow:follow_file(file) self:follow(file.main, { values = {} }, 0) end
+
+return Flow

@@ -1,6 +1,14 @@
 ---@meta
 -- Types of recording and playing back, for editors and lua-language-server.
 
+---Damage in the middle, or ticks that a slow disk kept out of the file. Playback goes on after it.
+---@class tidelock.RecordingGap
+---@field offset integer in the file
+---@field first integer the first tick that is lost
+---@field ticks integer how many are; it may be 0
+---@field is_estimate? boolean `ticks` is; only in files of release 1.0
+---@field lacks_policy? boolean a policy is lost, so the one before stays in force
+
 ---@class tidelock.RecordingInfo
 ---@field version integer of the format
 ---@field ending "whole"|"cut"|"damaged"
@@ -9,7 +17,9 @@
 ---@field inputs? tidelock.Schema
 ---@field events? tidelock.Schema
 ---@field tick_rate number
----@field ticks integer
+---@field ticks integer the last that plays
+---@field gaps tidelock.RecordingGap[]
+---@field lost_ticks integer in the gaps
 ---@field bytes integer
 ---@field spawns integer
 ---@field most_entities integer
@@ -39,14 +49,14 @@ function Recording:about() end
 ---@return string? message
 function Recording:scan(visit) end
 
----Cuts the host's world to a tick.
+---Cuts the host's world to a tick, or if that is lost to the first after it.
 ---@param host tidelock.Host
 ---@param tick integer from 1; at 0 the world is empty
 ---@return number? position in ticks
 ---@return string? message
 function Recording:seek(host, tick) end
 
----Plays on, and stops at the end.
+---Plays on, over lost ticks in no time, and stops at the end.
 ---@param host tidelock.Host
 ---@param ticks? number 1 by default; it need not be whole
 ---@return number? position in ticks
@@ -65,7 +75,7 @@ local Host = {}
 function Host:record(path) end
 
 ---@return true?
----@return string? message if a write failed
+---@return string? message if a write failed, or ticks were left out
 function Host:stop_recording() end
 
 ---@class tidelock

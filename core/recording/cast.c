@@ -1,7 +1,5 @@
 #include "recording/cast.h"
 
-#define TICKS_MAX ((uint64_t)1 << 48)
-
 bool tl_figure_init(tl_memory *memory, tl_figure *figure, const tl_kind *kind, bool has_pose) {
   figure->lanes = tl_allocate(memory, (kind->lane_count + 1U) * sizeof(tl_lane) + (has_pose ? sizeof(tl_pose) : 0));
   if (!figure->lanes) return false;
@@ -33,8 +31,30 @@ void tl_out_figure(tl_out *out, const tl_figure *figure, uint64_t fields, const 
   tl_out_name(out, figure->pose->state);
   tl_out_name(out, figure->pose->base);
   tl_out_number(out, (uint64_t)(tick - figure->pose->began));
-  tl_out_number(out, (uint64_t)tl_clamp(figure->pose->lasts, 0, TICKS_MAX));
+  tl_out_number(out, (uint64_t)tl_clamp(figure->pose->lasts, 0, TL_RECORDED_TICKS_MAX));
   tl_out_number(out, figure->pose->is_announced);
+}
+
+void tl_out_stamp(tl_out *out, const tl_kind *kind, tl_stamp stamp, tl_id *last_id) {
+  tl_lane lanes[TL_FIELDS_MAX * TL_WIDTH_MAX];
+  memset(lanes, 0, kind->lane_count * sizeof *lanes);
+  TL_EACH_BIT (f, tl_all_fields(kind) & ~kind->bulk) {
+    const tl_field *field = &kind->fields.items[f];
+    int64_t allowed = field->circle ? 0 : tl_clamp(0, field->low, field->high);
+    for (unsigned i = field->lane; i < field->lane + field->width; i++)
+      lanes[i].number = allowed * (tl_is_smooth(field->type) ? TL_RECORDED_PARTS : 1);
+  }
+  const tl_id ids[] = {stamp.tick, stamp.policy_version};
+  for (size_t i = 0; i < TL_COUNT(ids); i++) {
+    tl_figure figure = {.id = ids[i], .kind = kind, .lanes = lanes, .news = TL_NEWS_SPAWN};
+    tl_out_figure(out, &figure, tl_all_fields(kind), NULL, 0, last_id);
+    figure.news = TL_NEWS_DESPAWN;
+    tl_out_figure(out, &figure, 0, NULL, 0, last_id);
+  }
+}
+
+tl_stamp tl_cast_stamp(const tl_cast *cast) {
+  return cast->gone.count < 2 ? (tl_stamp){0} : (tl_stamp){cast->gone.items[0], cast->gone.items[1]};
 }
 
 tl_figure *tl_cast_find(const tl_cast *cast, tl_id id) {
@@ -70,8 +90,8 @@ static void take_name(tl_in *in, char name[TL_NAME_MAX + 1]) {
 static void take_pose(tl_in *in, int64_t tick, tl_pose *pose) {
   take_name(in, pose->state);
   take_name(in, pose->base);
-  pose->began = tick - (int64_t)tl_in_number(in, TICKS_MAX);
-  pose->lasts = (int64_t)tl_in_number(in, TICKS_MAX);
+  pose->began = tick - (int64_t)tl_in_number(in, TL_RECORDED_TICKS_MAX);
+  pose->lasts = (int64_t)tl_in_number(in, TL_RECORDED_TICKS_MAX);
   pose->is_announced = tl_in_number(in, 1);
 }
 
@@ -88,7 +108,7 @@ static bool take_record(tl_cast *cast, const tl_schema *schema, int64_t tick, tl
   tl_in_fields(in, &cast->memory, figure->kind, is_spawn ? all : tl_in_number(in, all), TL_RECORDED_PARTS,
                figure->lanes);
   if (news & TL_NEWS_LINKS) {
-    figure->owner = tl_in_number(in, TICKS_MAX);
+    figure->owner = tl_in_number(in, TL_RECORDED_TICKS_MAX);
     figure->parent = tl_in_number(in, UINT64_MAX);
     figure->layer = (uint32_t)tl_in_number(in, UINT32_MAX);
     if (figure->owner > cast->last_client) cast->last_client = figure->owner;

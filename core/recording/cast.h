@@ -4,6 +4,8 @@
 #include "base/map.h"
 #include "recording/coding.h"
 
+#define TL_RECORDED_TICKS_MAX ((uint64_t)1 << 48)
+
 /* What a record has to say. */
 enum {
   TL_NEWS_SPAWN = 1,
@@ -54,6 +56,15 @@ void tl_figure_destroy(tl_figure *figure);
 /* `before` is NULL in a spawn. `last_id` is that of the block's previous record. */
 void tl_out_figure(tl_out *out, const tl_figure *figure, uint64_t fields, const tl_lane *before, int64_t tick,
                    tl_id *last_id);
+
+/* Which tick a full state follows, so that a reader can go on from it after damage. The two numbers are the ids of
+ * entities that spawn and despawn at once, which any reader of version 1 takes for nothing. */
+typedef struct tl_stamp {
+  uint64_t tick, policy_version;
+} tl_stamp;
+
+void tl_out_stamp(tl_out *out, const tl_kind *kind, tl_stamp stamp, tl_id *last_id);
+tl_stamp tl_cast_stamp(const tl_cast *cast); /* of the full state just read; zeroes if it has none */
 
 tl_figure *tl_cast_find(const tl_cast *cast, tl_id id);
 bool tl_cast_read(tl_cast *cast, const tl_schema *schema, int64_t tick, tl_in records);

@@ -40,8 +40,12 @@ void tl_scribe_begin(tl_scribe *scribe, double tick_rate, const tl_schema *schem
 
 void tl_scribe_end(tl_scribe *scribe) { end_block(scribe, begin_block(scribe, TL_BLOCK_END)); }
 
-void tl_scribe_destroy(tl_scribe *scribe) {
+void tl_scribe_forget(tl_scribe *scribe) {
   for (uint32_t i = 0; i < scribe->written.count; i++) tl_figure_destroy(&scribe->written.items[i]);
+}
+
+void tl_scribe_destroy(tl_scribe *scribe) {
+  tl_scribe_forget(scribe);
   void *blocks[] = {scribe->written.items, scribe->records.bytes.items, scribe->notes.bytes.items,
                     scribe->out.bytes.items};
   for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
@@ -49,7 +53,7 @@ void tl_scribe_destroy(tl_scribe *scribe) {
 
 void tl_scribe_policy(tl_scribe *scribe, uint64_t version, const tl_policy_file *files, size_t count) {
   uint32_t start = begin_block(scribe, TL_BLOCK_POLICY);
-  tl_out_number(&scribe->out, version);
+  tl_out_number(&scribe->out, scribe->policy_version = version);
   tl_out_number(&scribe->out, count);
   for (size_t i = 0; i < count; i++) {
     tl_out_name(&scribe->out, files[i].name);
@@ -109,9 +113,12 @@ void tl_scribe_update(tl_scribe *scribe, uint32_t index, tl_figure *figure) {
 static void write_records(tl_scribe *scribe, uint8_t type) {
   uint32_t start = begin_block(scribe, type);
   tl_out_bytes(&scribe->out, scribe->records.bytes.items, scribe->records.bytes.count);
-  tl_out_raw(&scribe->out, scribe->notes.bytes.items, scribe->notes.bytes.count);
+  if (type == TL_BLOCK_TICK) {
+    tl_out_raw(&scribe->out, scribe->notes.bytes.items, scribe->notes.bytes.count);
+    scribe->notes.bytes.count = 0;
+  }
   end_block(scribe, start);
-  scribe->records.bytes.count = scribe->notes.bytes.count = 0;
+  scribe->records.bytes.count = 0;
   scribe->last_id = 0;
 }
 
@@ -120,9 +127,20 @@ void tl_scribe_end_tick(tl_scribe *scribe) {
   scribe->tick++;
 }
 
+void tl_scribe_skip_tick(tl_scribe *scribe) {
+  scribe->records.bytes.count = 0;
+  scribe->last_id = 0;
+  scribe->tick++;
+}
+
 bool tl_scribe_wants_full(const tl_scribe *scribe, double tick_rate) {
   return (double)(scribe->tick - 1 - scribe->full_tick) >= FULL_SECONDS * tick_rate &&
          scribe->offset - scribe->full_end >= CHANGES_PER_FULL * scribe->full_size;
+}
+
+void tl_scribe_begin_full(tl_scribe *scribe, const tl_schema *schema) {
+  tl_stamp stamp = {(uint64_t)scribe->tick - 1, scribe->policy_version};
+  tl_out_stamp(&scribe->records, schema->kinds.items, stamp, &scribe->last_id);
 }
 
 void tl_scribe_restate(tl_scribe *scribe, tl_figure *figure) {

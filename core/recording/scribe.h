@@ -11,6 +11,7 @@ typedef struct tl_scribe {
   int64_t tick;          /* the one under way, from 1 */
   tl_id last_id;
   TL_ARRAY(tl_figure) written; /* as the file has them, by the caller's own index */
+  uint64_t policy_version;
   int64_t full_tick;
   uint64_t full_end, full_size;
 } tl_scribe;
@@ -34,7 +35,13 @@ static inline bool tl_scribe_knows(const tl_scribe *scribe, uint32_t index) {
   return index < scribe->written.count && scribe->written.items[index].kind;
 }
 
+/* Leaves the tick under way out of the file, but keeps its notes for the next. After the last such tick must come a
+ * full state, and for that one every entity must have been updated since `forget`. */
+void tl_scribe_skip_tick(tl_scribe *scribe);
+void tl_scribe_forget(tl_scribe *scribe);
+
 /* After a tick, if one is due: a full state is every entity, restated. */
 bool tl_scribe_wants_full(const tl_scribe *scribe, double tick_rate);
+void tl_scribe_begin_full(tl_scribe *scribe, const tl_schema *schema);
 void tl_scribe_restate(tl_scribe *scribe, tl_figure *figure);
 void tl_scribe_end_full(tl_scribe *scribe);

@@ -1,32 +1,37 @@
 /* Reads a recording. Whatever the bytes, memory and time stay in proportion to their number. */
 #pragma once
 
+#include "recording/blocks.h"
 #include "recording/cast.h"
 #include "tidelock/recording.h"
 #include "world/message.h"
 
 enum { TL_POLICY_FILES_MAX = 256, TL_POLICY_NAME_MAX = 255 };
 
-/* Copies bytes that lie within the recording's size. */
-typedef bool tl_tape_fetch(void *context, uint64_t offset, size_t size, uint8_t *into);
-
 /* Where a full state is, and the policy that was in force there. */
 typedef struct tl_bookmark {
-  uint64_t tick, offset, policy_offset;
+  uint64_t tick;
+  tl_block_place place, policy;
+  bool ends_gap; /* so its own tick is lost */
 } tl_bookmark;
 
 typedef struct tl_tape {
   tl_memory memory;
-  tl_tape_fetch *fetch;
-  void *context;
+  tl_blocks blocks;
   tl_recording_info info;
-  tl_error ending; /* the text of info.problem */
+  tl_error ending;      /* the text of info.problem */
+  tl_block_place start; /* after the head */
   TL_ARRAY(tl_bookmark) bookmarks;
+  TL_ARRAY(tl_recording_gap) gaps;
+  TL_ARRAY(tl_bookmark) detours; /* where each gap leads: to a full state, or if no tick was hit just to a place */
 
   /* Where it stands: after `tick`, which is 0 before the first. */
-  uint64_t tick, offset, policy_offset;
+  uint64_t tick;
+  tl_block_place place, policy_place;
+  uint32_t next_gap;
+  bool has_jumped; /* to that tick, over a gap */
   tl_cast cast;
-  tl_bytes block, policy_block;
+  tl_bytes policy_block;
   tl_policy_file files[TL_POLICY_FILES_MAX];
   tl_note policy;
   bool is_policy_unread;
@@ -34,11 +39,16 @@ typedef struct tl_tape {
   tl_unpacked message;
 } tl_tape;
 
-/* Reads it through, to fill `info`. It fails only for what is no recording, or is of a later version. */
+/* survey.c. Reads it through, to fill `info`. It fails only for what is no recording, or is of a later version. */
 tl_status tl_tape_open(tl_tape *tape, tl_tape_fetch *fetch, void *context, uint64_t size, tl_error *error);
+
 void tl_tape_close(tl_tape *tape);
 
-/* These go no further than info.ticks. After a failure, seek to 0. */
+/* The first moves past a block, and has no use for a full state's contents. The second makes them the cast. */
+bool tl_tape_take_block(tl_tape *tape, const tl_block *block);
+bool tl_tape_take_full(tl_tape *tape, tl_in contents);
+
+/* These pass over lost ticks, and go no further than info.ticks. After a failure, seek to 0. */
 tl_status tl_tape_next(tl_tape *tape, tl_error *error);
 tl_status tl_tape_seek(tl_tape *tape, uint64_t tick, tl_error *error);
 

@@ -5,7 +5,7 @@
 // A token is a secret, so in production this stands behind HTTPS.
 import { execFile } from "node:child_process";
 import { randomBytes, scrypt, timingSafeEqual } from "node:crypto";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { promisify } from "node:util";
 
@@ -25,7 +25,10 @@ async function add(file, name, role) {
   const salt = randomBytes(16).toString("hex");
   const digest = await hash(readFileSync(0, "utf8").trim(), salt, HASH_BYTES);
   const others = readAccounts(file).filter((account) => account.name !== name);
-  writeFileSync(file, JSON.stringify([...others, { name, role, salt, hash: digest.toString("hex") }]), { mode: 0o600 });
+  const accounts = JSON.stringify([...others, { name, role, salt, hash: digest.toString("hex") }]);
+  // A full disk must not cost the accounts that there are.
+  writeFileSync(`${file}.new`, accounts, { mode: 0o600, flush: true });
+  renameSync(`${file}.new`, file);
 }
 
 /** @param {string} file @param {string} authorization @returns {Promise<Account | undefined>} */

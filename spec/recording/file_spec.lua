@@ -18,6 +18,12 @@ describe("a recording's file", function()
     return count
   end
 
+  local function is_in_policy(at)
+    for _, block in ipairs(parts) do
+      if at <= block.last then return block.type == "P" end
+    end
+  end
+
   setup(function()
     folder = Folder.new()
     history = select(2, story.record(folder, 3, 10, 8))
@@ -43,14 +49,15 @@ describe("a recording's file", function()
     end
   end)
 
-  it("reports a flipped bit in any byte, and plays nothing from there on", function()
+  it("reports a flipped bit in any byte, and with no full state plays no tick after a damaged one", function()
     for at = 1, #bytes do
       local flipped = string.char(compat.bxor(bytes:byte(at), 2 ^ (at % 8)))
       local recording, cause = open(bytes:sub(1, at - 1) .. flipped .. bytes:sub(at + 1))
       if at <= 8 then
         assert.matches("not a Tidelock recording", cause)
       else
-        assert(recording:about().ending == "damaged" and recording:about().ticks == ticks_within(at - 1), at)
+        local ticks = ticks_within(is_in_policy(at) and #bytes or at - 1)
+        assert(recording:about().ending == "damaged" and recording:about().ticks == ticks, at)
         recording:close()
       end
     end

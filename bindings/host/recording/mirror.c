@@ -36,10 +36,10 @@ static tl_figure portray(const tl_world *world, uint32_t index, bool is_whole, i
 }
 
 /* Whatever changes an entity wakes it. Despawns go first, since an id may be given again within the tick. */
-static void record_changes(const tl_world *world, tl_scribe *scribe, bool of_living) {
+static void record_changes(const tl_world *world, tl_scribe *scribe, bool of_living, bool of_all) {
   uint32_t count = world->entities.count, words = (uint32_t)tl_min((count + 63) / 64, world->awake.capacity);
   for (uint32_t word = 0; word < words; word++)
-    TL_EACH_BIT (bit, scribe->tick == 1 ? UINT64_MAX : world->awake.items[word]) {
+    TL_EACH_BIT (bit, of_all ? UINT64_MAX : world->awake.items[word]) {
       uint32_t index = word * 64 + (uint32_t)bit;
       if (index >= count || is_alive(&world->entities.items[index]) != of_living) continue;
       if (!of_living) {
@@ -52,11 +52,8 @@ static void record_changes(const tl_world *world, tl_scribe *scribe, bool of_liv
     }
 }
 
-void tl_mirror_record(const tl_world *world, tl_scribe *scribe, double tick_rate) {
-  record_changes(world, scribe, false);
-  record_changes(world, scribe, true);
-  tl_scribe_end_tick(scribe);
-  if (!tl_scribe_wants_full(scribe, tick_rate)) return;
+static void record_full(const tl_world *world, tl_scribe *scribe) {
+  tl_scribe_begin_full(scribe, world->schema);
   for (uint32_t index = 1; index < world->entities.count; index++) {
     if (!is_alive(&world->entities.items[index])) continue;
     tl_pose pose;
@@ -64,6 +61,20 @@ void tl_mirror_record(const tl_world *world, tl_scribe *scribe, double tick_rate
     tl_scribe_restate(scribe, &figure);
   }
   tl_scribe_end_full(scribe);
+}
+
+void tl_mirror_record(const tl_world *world, tl_scribe *scribe, double tick_rate) {
+  record_changes(world, scribe, false, false);
+  record_changes(world, scribe, true, scribe->tick == 1);
+  tl_scribe_end_tick(scribe);
+  if (tl_scribe_wants_full(scribe, tick_rate)) record_full(world, scribe);
+}
+
+void tl_mirror_resume(const tl_world *world, tl_scribe *scribe) {
+  tl_scribe_forget(scribe);
+  record_changes(world, scribe, true, true);
+  tl_scribe_skip_tick(scribe);
+  record_full(world, scribe);
 }
 
 static bool revisit(const tl_showing *showing, uint32_t index) {

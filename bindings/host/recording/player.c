@@ -102,14 +102,15 @@ static tl_status match_kinds(tl_recording *self, const tl_host *host, tl_error *
 
 static tl_status follow_policy(tl_recording *self, tl_host *host, tl_error *error) {
   const tl_tape *tape = &self->tape;
-  if (host->options.policy || !tape->policy_offset || self->policy_offset == tape->policy_offset) return TL_OK;
+  if (host->options.policy || !tape->policy_place.offset || self->policy_offset == tape->policy_place.offset)
+    return TL_OK;
   tl_policy *policy;
   tl_error failure;
   tl_status status = tl_policy_load_given(tape->files, tape->policy.file_count, host->world.schema,
                                           host->options.tick_rate, host->policy_limits, &policy, &failure);
   status = tl_host_adopt_policy(host, policy, status, &failure);
   if (status != TL_OK) return tl_fail(error, status, "the recorded policy does not load: %s", failure.message);
-  self->policy_offset = tape->policy_offset;
+  self->policy_offset = tape->policy_place.offset;
   return TL_OK;
 }
 
@@ -142,7 +143,7 @@ tl_status tl_recording_seek(tl_recording *self, tl_host *host, uint64_t tick, tl
   TL_TRY(tl_tape_seek(&self->tape, tick, error));
   TL_TRY(show(self, host, true, 1, error));
   self->host = host;
-  self->position = (double)tick;
+  self->position = (double)self->tape.tick;
   return TL_OK;
 }
 
@@ -155,17 +156,22 @@ static void send_events(tl_tape *tape, tl_host *host) {
   }
 }
 
-/* Plays toward `goal`, as far as the next whole tick. */
-static tl_status step(tl_recording *self, tl_host *host, double goal, tl_error *error) {
+/* Plays toward `goal`, as far as the next whole tick. Lost ticks take no time, so they move the goal. */
+static tl_status step(tl_recording *self, tl_host *host, double *goal, tl_error *error) {
   tl_tape *tape = &self->tape;
   bool is_new = self->position == (double)tape->tick;
-  if (is_new) TL_TRY(tl_tape_next(tape, error));
-  double tick = (double)tape->tick, reached = fmin(goal, tick);
+  if (is_new) {
+    TL_TRY(tl_tape_next(tape, error));
+    double lost = (double)tape->tick - 1 - self->position;
+    self->position += lost;
+    *goal = fmin(*goal + lost, (double)tape->info.ticks);
+  }
+  double tick = (double)tape->tick, reached = fmin(*goal, tick);
   double share = (reached - self->position) / (tick - self->position);
   self->position = reached;
   tl_showing showing = showing_of(self, host, false);
   if (!is_new) return tl_mirror_glide(&showing, share, error);
-  TL_TRY(show(self, host, false, share, error));
+  TL_TRY(show(self, host, tape->has_jumped, tape->has_jumped ? 1 : share, error));
   send_events(tape, host);
   return TL_OK;
 }
@@ -176,7 +182,7 @@ tl_status tl_recording_advance(tl_recording *self, tl_host *host, double ticks, 
   double goal = fmin(self->position + ticks, (double)self->tape.info.ticks);
   if (fabs(goal - round(goal)) < NEAR_TICK) goal = round(goal);
   tl_status status = TL_OK;
-  while (status == TL_OK && self->position < goal) status = step(self, host, goal, error);
+  while (status == TL_OK && self->position < goal) status = step(self, host, &goal, error);
   if (status != TL_OK) self->host = NULL;
   return status;
 }

@@ -1,60 +1,61 @@
 /* Writes a host's ticks to a file. */
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/resource.h>
-#include <unistd.h>
+#include <inttypes.h>
 
 #include "base/error.h"
 #include "host/recording/recording.h"
+#include "host/recording/spool.h"
+#include "uv/file.h"
 
 #define FLUSH_SECONDS 0.25
 
-enum { FLUSH_BYTES = 1 << 16 };
+enum {
+  FLUSH_BYTES = 1 << 16,
+  BACKLOG_BYTES = 32 << 20,
+  BACKLOG_FLUSHES = 4 /* of the largest so far, if that is more: a huge world must have room for its full state */
+};
 
 typedef struct tl_recorder {
   tl_scribe scribe;
-  int file; /* -1 once it has failed */
+  tl_spool *spool;
   tl_error failure;
-  uint64_t size, policy_version;
   double flushed_at;
+  size_t backlog_max;
+  int64_t skipping_since; /* the first tick that is being left out, or 0 */
+  int64_t skipped;        /* ticks in all */
   tl_map joined, avatars; /* by client, as the file has them */
   tl_unpacked sent;
   char path[];
 } tl_recorder;
 
 static tl_recorder *active(const tl_host *host) {
-  return host->recorder && host->recorder->file >= 0 ? host->recorder : NULL;
+  return host->recorder && host->recorder->failure.status == TL_OK ? host->recorder : NULL;
 }
 
-/* Gives 0 or an errno. A write at the process's limit on file size would raise a signal that ends the game. */
-static int write_out(tl_recorder *self) {
-  const tl_out *out = &self->scribe.out;
-  struct rlimit limit;
-  if (out->failed) return ENOMEM;
-  for (size_t done = 0; done < out->bytes.count;) {
-    if (!getrlimit(RLIMIT_FSIZE, &limit) && self->size >= limit.rlim_cur) return EFBIG;
-    ssize_t wrote = write(self->file, out->bytes.items + done, out->bytes.count - done);
-    if (wrote < 0 && errno != EINTR) return errno;
-    if (wrote > 0) done += (size_t)wrote, self->size += (size_t)wrote;
-  }
-  return 0;
+static tl_recorder *keeping_up(const tl_host *host) {
+  return active(host) && !host->recorder->skipping_since ? host->recorder : NULL;
 }
 
-static bool flush(tl_recorder *self, bool is_last) {
-  int cause = write_out(self);
-  self->scribe.out.bytes.count = 0;
+static void note_failure(tl_recorder *self, int failure) {
+  if (failure && self->failure.status == TL_OK)
+    tl_describe(&self->failure, TL_IO, "%s: the recording has stopped: %s", self->path, strerror(-failure));
+}
+
+static void flush(tl_recorder *self) {
+  tl_out *out = &self->scribe.out;
+  size_t room = (size_t)out->bytes.count * BACKLOG_FLUSHES;
+  if (room > self->backlog_max) self->backlog_max = room;
+  if (out->failed || !tl_spool_give(self->spool, &out->bytes)) note_failure(self, UV_ENOMEM);
   self->flushed_at = tl_now();
-  if (!cause && !is_last) return true;
-  if (close(self->file) && !cause) cause = errno;
-  self->file = -1;
-  if (cause) tl_describe(&self->failure, TL_IO, "%s: the recording has stopped: %s", self->path, strerror(cause));
-  return !cause;
 }
 
 tl_status tl_host_stop_recording(tl_host *host, tl_error *error) {
   tl_recorder *self = host->recorder;
   if (!self) return TL_OK;
-  if (active(host)) tl_scribe_end(&self->scribe), flush(self, true);
+  if (active(host)) tl_scribe_end(&self->scribe), flush(self);
+  note_failure(self, tl_spool_close(self->spool));
+  if (self->skipped && self->failure.status == TL_OK)
+    tl_describe(&self->failure, TL_IO, "%s: the recording lacks %" PRId64 " ticks, as the disk was too slow",
+                self->path, self->skipped);
   tl_status status = self->failure.status;
   if (status != TL_OK && error) *error = self->failure;
   tl_scribe_destroy(&self->scribe);
@@ -72,17 +73,21 @@ tl_status tl_host_record(tl_host *host, const char *path, tl_error *error) {
   tl_recorder *self = tl_allocate(&host->memory, sizeof *self + strlen(path) + 1);
   if (!self) return tl_fail_memory(error);
   memcpy(self->path, path, strlen(path) + 1);
-  self->file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  if (self->file < 0) {
-    const char *cause = errno == EEXIST ? "it exists, and a recording never overwrites a file" : strerror(errno);
+  self->backlog_max = BACKLOG_BYTES;
+  int failure = tl_spool_open(host->memory.allocator, self->path, &self->spool);
+  if (failure) {
     tl_release(self);
-    return tl_fail(error, TL_IO, "%s: %s", path, cause);
+    if (failure == UV_ENOMEM) return tl_fail_memory(error);
+    return tl_fail(error, TL_IO, "%s: %s", path,
+                   failure == UV_EEXIST ? "it exists, and a recording never overwrites a file" : strerror(-failure));
   }
   tl_host_stop_recording(host, NULL);
   host->recorder = self;
   tl_scribe_begin(&self->scribe, host->options.tick_rate, host->world.schema, host->input_types, host->event_types);
-  if (flush(self, false)) return TL_OK;
-  unlink(path);
+  flush(self);
+  note_failure(self, tl_spool_await(self->spool, 0).failure); /* A full disk should fail this call. */
+  if (active(host)) return TL_OK;
+  TL_FS(unlink, path);
   return tl_host_stop_recording(host, error);
 }
 
@@ -104,22 +109,22 @@ static void follow_client(tl_host *host, tl_recorder *self, const tl_session *se
 
 void tl_recorder_leave(tl_host *host, const tl_session *session) {
   tl_recorder *self = active(host);
-  if (!self) return;
-  follow_client(host, self, session);
+  if (keeping_up(host)) follow_client(host, self, session);
+  if (!self || !tl_map_get(&self->joined, session->id)) return;
   tl_scribe_note(&self->scribe, &(tl_note){.type = TL_NOTE_LEAVE, .client = session->id}, NULL, NULL);
   tl_map_remove(&self->joined, session->id);
   tl_map_remove(&self->avatars, session->id);
 }
 
 void tl_recorder_take(tl_host *host, const tl_session *session, tl_note_type type, const tl_unpacked *message) {
-  tl_recorder *self = active(host);
+  tl_recorder *self = keeping_up(host);
   if (!self) return;
   follow_client(host, self, session);
   tl_scribe_note(&self->scribe, &(tl_note){.type = type, .client = session->id}, message->kind, message->lanes);
 }
 
 void tl_recorder_send(tl_host *host, const tl_send_options *options, const uint8_t *packed, size_t size) {
-  tl_recorder *self = active(host);
+  tl_recorder *self = keeping_up(host);
   if (!self) return;
   if (options->to) follow_client(host, self, tl_session_find(&host->replicator, options->to));
   tl_note note = {
@@ -133,18 +138,44 @@ static void record_policy(tl_recorder *self, const tl_policy *policy) {
   size_t count = 0;
   while (policy->sandbox && count < TL_COUNT(files) && tl_sandbox_source(policy->sandbox, count, &files[count]))
     count++;
-  tl_scribe_policy(&self->scribe, self->policy_version = policy->version, files, count);
+  tl_scribe_policy(&self->scribe, policy->version, files, count);
 }
 
+static void record_tick(tl_host *host, tl_recorder *self) {
+  tl_scribe *scribe = &self->scribe;
+  if (scribe->policy_version != host->policies[0]->version) record_policy(self, host->policies[0]);
+  for (uint32_t i = 0; i < host->replicator.sessions.count; i++)
+    follow_client(host, self, host->replicator.sessions.items[i]);
+  if (self->skipping_since)
+    tl_mirror_resume(&host->world, scribe);
+  else
+    tl_mirror_record(&host->world, scribe, host->options.tick_rate);
+  if (scribe->out.failed || scribe->out.bytes.count >= FLUSH_BYTES || tl_now() - self->flushed_at >= FLUSH_SECONDS)
+    flush(self);
+}
+
+/* A simulation keeps no time, so it waits for the disk and loses nothing. The log comes last, since its callback may
+ * stop the recording. */
 void tl_recorder_tick(tl_host *host) {
   tl_recorder *self = active(host);
   if (!self) return;
-  if (self->policy_version != host->policies[0]->version) record_policy(self, host->policies[0]);
-  for (uint32_t i = 0; i < host->replicator.sessions.count; i++)
-    follow_client(host, self, host->replicator.sessions.items[i]);
-  tl_mirror_record(&host->world, &self->scribe, host->options.tick_rate);
-  const tl_out *out = &self->scribe.out;
-  if (out->failed || out->bytes.count >= FLUSH_BYTES || tl_now() - self->flushed_at >= FLUSH_SECONDS)
-    flush(self, false);
-  if (self->file < 0) tl_host_log(host, TL_LOG_ERROR, "%s", self->failure.message);
+  int64_t tick = self->scribe.tick, since = self->skipping_since;
+  size_t most = since ? self->backlog_max / 2 : self->backlog_max;
+  tl_spool_state disk = tl_spool_await(self->spool, host->timer ? SIZE_MAX : most);
+  bool is_behind = disk.backlog > most;
+  note_failure(self, disk.failure);
+  if (is_behind)
+    tl_scribe_skip_tick(&self->scribe);
+  else if (active(host))
+    record_tick(host, self);
+  self->skipped += is_behind || since;
+  self->skipping_since = is_behind ? (since ? since : tick) : 0;
+  if (!active(host))
+    tl_host_log(host, TL_LOG_ERROR, "%s", self->failure.message);
+  else if (is_behind && !since)
+    tl_host_log(host, TL_LOG_WARNING, "%s: the disk is %zu MB behind, so ticks are left out until it catches up",
+                self->path, disk.backlog >> 20);
+  else if (since && !is_behind)
+    tl_host_log(host, TL_LOG_WARNING, "%s: the recording goes on, without its ticks %" PRId64 " to %" PRId64,
+                self->path, since, tick);
 }

@@ -28,6 +28,7 @@ typedef struct tl_showing {
 
 /* mirror.c: all that a recording knows of the world's insides */
 void tl_mirror_record(const tl_world *world, tl_scribe *scribe, double tick_rate);
+void tl_mirror_resume(const tl_world *world, tl_scribe *scribe); /* in place of that, after ticks that were skipped */
 
 /* Gives the world the cast's news, or in a cut all of it. Smooth fields go `share` of the way, and the second goes on
  * with them. */

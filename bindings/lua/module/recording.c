@@ -71,6 +71,21 @@ static void set_schema(lua_State *L, const char *name, const tl_schema *schema) 
   lua_setfield(L, -2, name);
 }
 
+static void set_gaps(lua_State *L, const tl_recording_info *info) {
+  lua_newtable(L);
+  for (size_t i = 0; i < info->gap_count; i++) {
+    const tl_recording_gap *gap = &info->gaps[i];
+    lua_newtable(L);
+    tl_lua_set_integer(L, "offset", gap->offset);
+    tl_lua_set_integer(L, "first", gap->first);
+    tl_lua_set_integer(L, "ticks", gap->ticks);
+    if (gap->is_estimate) lua_pushboolean(L, true), lua_setfield(L, -2, "is_estimate");
+    if (gap->lacks_policy) lua_pushboolean(L, true), lua_setfield(L, -2, "lacks_policy");
+    lua_rawseti(L, -2, (lua_Integer)i + 1);
+  }
+  lua_setfield(L, -2, "gaps");
+}
+
 static int about(lua_State *L) {
   const tl_recording_info *info = tl_recording_about(check_box(L)->recording);
   lua_newtable(L);
@@ -82,6 +97,8 @@ static int about(lua_State *L) {
   tl_lua_set_integer(L, "bytes", info->bytes);
   tl_lua_set_integer(L, "spawns", info->spawns);
   tl_lua_set_integer(L, "most_entities", info->most_entities);
+  tl_lua_set_integer(L, "lost_ticks", info->lost_ticks);
+  set_gaps(L, info);
   set_schema(L, "schema", info->schema);
   set_schema(L, "inputs", info->inputs);
   set_schema(L, "events", info->events);

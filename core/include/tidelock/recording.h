@@ -8,7 +8,15 @@ typedef struct tl_recording tl_recording;
 
 typedef enum tl_recording_ending { TL_RECORDING_WHOLE, TL_RECORDING_CUT, TL_RECORDING_DAMAGED } tl_recording_ending;
 
-/* The counts are of the part that is whole. It lasts as long as the recording. */
+/* Damage in the middle, or ticks that a slow disk kept out of the file. Playback goes on after it. */
+typedef struct tl_recording_gap {
+  uint64_t offset;       /* in the file */
+  uint64_t first, ticks; /* the first tick that is lost, and how many; there may be none */
+  bool is_estimate;      /* `ticks` is, and with it the number of every later tick; only in files of release 1.0 */
+  bool lacks_policy;     /* a policy is lost, so the one before stays in force, or none */
+} tl_recording_gap;
+
+/* `ticks` is the last that plays, and the counts of entities are of what plays. It lasts as long as the recording. */
 typedef struct tl_recording_info {
   uint32_t version; /* of the format */
   tl_recording_ending ending;
@@ -16,6 +24,9 @@ typedef struct tl_recording_info {
   const tl_schema *schema, *inputs, *events; /* for tl_host_options; NULL where it has none */
   double tick_rate;
   uint64_t ticks, bytes, spawns, most_entities;
+  const tl_recording_gap *gaps; /* in order; with any, `ending` is damaged */
+  size_t gap_count;
+  uint64_t lost_ticks; /* in those */
 } tl_recording_info;
 
 typedef struct tl_policy_file {
@@ -48,14 +59,15 @@ typedef struct tl_note {
   size_t file_count;
 } tl_note;
 
-/* Records from the next tick on, to a file that must not exist. A write that fails is logged, and ends only the
- * recording. */
+/* Records from the next tick on, to a file that must not exist. Another thread writes it. A write that fails is logged,
+ * and ends only the recording. Ticks are left out, with a warning, while the disk is too far behind. */
 TL_API tl_status tl_host_record(tl_host *host, const char *path, tl_error *error);
 
-/* Ends the recording, if there is one, as tl_host_destroy does. It fails if any write did. */
+/* Ends the recording, if there is one, as tl_host_destroy does. It waits for the disk, and fails if any write
+ * did or any tick was left out. */
 TL_API tl_status tl_host_stop_recording(tl_host *host, tl_error *error);
 
-/* A file that is cut short or damaged opens up to that place: see `ending`. */
+/* A file that is cut short or damaged opens with what can be played: see `ending` and `gaps`. */
 TL_API tl_status tl_recording_open(const char *path, tl_recording **recording, tl_error *error);
 TL_API void tl_recording_close(tl_recording *recording);
 TL_API const tl_recording_info *tl_recording_about(const tl_recording *recording);
@@ -68,7 +80,7 @@ TL_API tl_status tl_recording_scan(tl_recording *recording, bool (*visit)(void *
  * the recorded policies. A failure may leave the world between two ticks.
  *
  * The first cuts to a tick; at 0 the world is empty. The second plays on, by a number of ticks that need not be whole,
- * and stops at the end. */
+ * and stops at the end. Both go from a lost tick to the first after its gap, in no time. */
 TL_API tl_status tl_recording_seek(tl_recording *recording, tl_host *host, uint64_t tick, tl_error *error);
 TL_API tl_status tl_recording_advance(tl_recording *recording, tl_host *host, double ticks, tl_error *error);
 TL_API double tl_recording_position(const tl_recording *recording); /* in ticks */

@@ -2,6 +2,7 @@
 local attempt = require("cli.support.attempt")
 local native = require("cli.native")
 local portable = require("cli.support.portable")
+local recordings = require("cli.support.recording")
 local unicode = require("cli.support.unicode")
 
 local AVATARS_SHOWN = 12
@@ -47,6 +48,9 @@ function look.summary(recording)
   end
   table.sort(kinds)
   say("file      %d bytes, %s", about.bytes, about.problem or "whole")
+  for _, line in ipairs(recordings.losses(about)) do
+    say("lost      %s", line)
+  end
   if not about.schema then return end
   say("length    %.2f s: %d ticks at %g a second", about.ticks / about.tick_rate, about.ticks, about.tick_rate)
   say("entities  %d in all, at most %d at once (%s)", about.spawns, about.most_entities, table.concat(kinds, ", "))
@@ -104,7 +108,7 @@ end
 function look.notes(recording)
   local about = recording:about()
   attempt(recording.scan, recording, function(note) print(note_as_json(note, about)) end)
-  if about.problem then io.stderr:write(("tidelock: %s\n"):format(about.problem)) end
+  recordings.warn(about, "")
 end
 
 return look

@@ -18,7 +18,33 @@ function recordings.is_one(path)
   return has_magic
 end
 
----Warns of a cut or damage, and fails if nothing comes before it.
+---@param about tidelock.RecordingInfo
+---@return string[] lines one for each gap
+function recordings.losses(about)
+  local lines = {}
+  for index, gap in ipairs(about.gaps) do
+    local last, lost = gap.first + gap.ticks - 1, "no tick"
+    if gap.ticks > 0 then
+      local from, to = (gap.first - 1) / about.tick_rate, last / about.tick_rate
+      local roughly = gap.is_estimate and "about " or ""
+      lost = portable.format("ticks %d to %s%d (%.2f s to %.2f s)", gap.first, roughly, last, from, to)
+    end
+    if gap.lacks_policy then lost = (gap.ticks > 0 and lost .. " and " or "") .. "a policy" end
+    lines[index] = ("%s, at byte %d"):format(lost, gap.offset)
+  end
+  return lines
+end
+
+---@param about tidelock.RecordingInfo
+---@param prefix string
+function recordings.warn(about, prefix)
+  if about.problem then io.stderr:write(("tidelock: %s%s\n"):format(prefix, about.problem)) end
+  for _, line in ipairs(recordings.losses(about)) do
+    io.stderr:write(("tidelock: %slost %s\n"):format(prefix, line))
+  end
+end
+
+---Warns of a cut or damage, and fails if nothing can be played.
 ---@param path string
 ---@return tidelock.Recording
 ---@return tidelock.RecordingInfo
@@ -26,7 +52,7 @@ function recordings.open(path)
   local recording = attempt(tl.recording, path)
   local about = recording:about()
   if about.ticks == 0 then error(("%s: %s"):format(path, about.problem or "it has no ticks"), 0) end
-  if about.problem then io.stderr:write(("tidelock: %s: %s\n"):format(path, about.problem)) end
+  recordings.warn(about, path .. ": ")
   return recording, about
 end
 
@@ -34,10 +60,11 @@ end
 ---@return Source
 function recordings.source(path)
   local recording, about = recordings.open(path)
+  local ticks = about.ticks - about.lost_ticks
   local function has(name)
     local id, is_found = portable.integer(name), false
     local host = attempt(tl.host, { schema = about.schema, log = function() end })
-    for tick = 1, id and about.ticks or 0 do
+    for tick = 1, id and ticks or 0 do
       attempt(tick == 1 and recording.seek or recording.advance, recording, host, 1)
       is_found = host:get(id or 0) ~= nil
       if is_found then break end
@@ -49,7 +76,7 @@ function recordings.source(path)
     local speed = about.tick_rate / tick_rate
     return {
       first = 1,
-      last = math.ceil(about.ticks / speed),
+      last = math.ceil(ticks / speed),
       tick = 0,
       names = {},
       entities = setmetatable({}, { __index = function(_, name) return portable.integer(name) end }),

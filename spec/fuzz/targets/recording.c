@@ -6,8 +6,9 @@
 #include "../game.h"
 
 /* A first byte of the magic's makes the input the file itself. Otherwise each piece is a block, with its type as the
- * verb, and is given its size and checksums. */
-enum { TICKS_PLAYED = 24 };
+ * verb, and is given its size and checksums. Two verbs are damage: bytes that stand as they are, and ones that are
+ * missing. */
+enum { TICKS_PLAYED = 24, RAW = 'r', MISSING = 'm' };
 
 static tl_bytes bind_blocks(const uint8_t *bytes, size_t size) {
   tl_bytes file = {0};
@@ -15,11 +16,15 @@ static tl_bytes bind_blocks(const uint8_t *bytes, size_t size) {
   tl_store_le(lead + 8, TL_RECORDING_VERSION, 4);
   tl_store_le(lead + 12, tl_block_checksum(0, lead, 12), 4);
   CHECK(tl_append(&heap, &file, lead, sizeof lead));
+  uint64_t missing = 0;
   EACH_PIECE(piece, bytes, size) {
+    if (piece.verb == MISSING) missing += piece.size;
+    if (piece.verb == RAW) CHECK(tl_append(&heap, &file, piece.body, piece.size));
+    if (piece.verb == MISSING || piece.verb == RAW) continue;
     uint8_t head[TL_BLOCK_HEAD_BYTES] = {(uint8_t)piece.verb};
     tl_store_le(head + 1, piece.size, 4);
-    tl_store_le(head + 5, tl_block_checksum(file.count, piece.body, piece.size), 4);
-    tl_store_le(head + 9, tl_block_checksum(file.count, head, 9), 4);
+    tl_store_le(head + 5, tl_block_checksum(file.count + missing, piece.body, piece.size), 4);
+    tl_store_le(head + 9, tl_block_checksum(file.count + missing, head, 9), 4);
     CHECK(tl_append(&heap, &file, head, sizeof head) &&
           (!piece.size || tl_append(&heap, &file, piece.body, piece.size)));
   }
@@ -59,6 +64,17 @@ static void play(tl_recording *recording, const tl_recording_info *info) {
   game_end(host);
 }
 
+static void check_gaps(const tl_recording_info *info) {
+  uint64_t lost = 0, next = 1;
+  for (const tl_recording_gap *gap = info->gaps; gap && gap < info->gaps + info->gap_count; gap++) {
+    CHECK(gap->first >= next && gap->offset < info->bytes && info->ending == TL_RECORDING_DAMAGED);
+    next = gap->first + gap->ticks;
+    lost += gap->ticks;
+    CHECK(!gap->ticks || next <= info->ticks);
+  }
+  CHECK(lost == info->lost_ticks && info->ticks - lost <= info->bytes / TL_BLOCK_HEAD_BYTES);
+}
+
 static void run(const uint8_t *bytes, size_t size) {
   bool is_bare = size && *bytes == (uint8_t)*TL_RECORDING_MAGIC;
   tl_bytes bound = is_bare ? (tl_bytes){0} : bind_blocks(bytes, size);
@@ -68,6 +84,7 @@ static void run(const uint8_t *bytes, size_t size) {
   if (tl_recording_open(path, &recording, &failure) != TL_OK) return;
   const tl_recording_info *info = tl_recording_about(recording);
   touch_text(info->problem);
+  check_gaps(info);
   MUST(tl_recording_scan(recording, touch_note, NULL, &failure));
   if (info->ticks) play(recording, info);
   tl_recording_close(recording);
@@ -93,15 +110,22 @@ static tl_bytes record(bool has_policy, double tick_rate, unsigned ticks) {
   return file;
 }
 
+/* With a verb for damage, that takes the place of the second tick. */
+static void sow_blocks(tl_bytes file, uint8_t damage) {
+  for (size_t at = TL_LEAD_BYTES, size, ticks = 0; at < file.count; at += TL_BLOCK_HEAD_BYTES + size) {
+    size = tl_load_le(file.items + at + 1, 4);
+    bool is_hit = file.items[at] == TL_BLOCK_TICK && ++ticks == 2 && damage;
+    sow_piece(is_hit ? damage : file.items[at], file.items + at + TL_BLOCK_HEAD_BYTES, size);
+  }
+  end_seed();
+}
+
 static void sow(void) {
   for (unsigned i = 0; i < 4; i++) {
     tl_bytes file = record(i == 3, i % 2 ? 1 / TICK_SECONDS : 1, 2 + 4 * i);
     if (!i) sow_bytes(file.items, file.count), end_seed();
-    for (size_t at = TL_LEAD_BYTES, size; at < file.count; at += TL_BLOCK_HEAD_BYTES + size) {
-      size = tl_load_le(file.items + at + 1, 4);
-      sow_piece(file.items[at], file.items + at + TL_BLOCK_HEAD_BYTES, size);
-    }
-    end_seed();
+    sow_blocks(file, 0);
+    if (i == 2) sow_blocks(file, RAW), sow_blocks(file, MISSING);
     tl_release(file.items);
   }
 }

@@ -49,12 +49,18 @@ function blocks.split(bytes)
   return list
 end
 
+function blocks.head(type, size, contents_checksum, offset)
+  local head = type .. binary.pack("<I4", size) .. contents_checksum
+  return head .. checksum(offset, head)
+end
+
 function blocks.join(list, version)
   local bytes = "\x89TLREC\r\n" .. binary.pack("<I4", version or 1)
   bytes = bytes .. checksum(0, bytes)
   for _, block in ipairs(list) do
-    local head = block.type .. binary.pack("<I4", #block.contents) .. checksum(#bytes, block.contents)
-    bytes = bytes .. head .. checksum(#bytes, head) .. block.contents
+    bytes = bytes
+      .. blocks.head(block.type, #block.contents, checksum(#bytes, block.contents), #bytes)
+      .. block.contents
   end
   return bytes
 end

@@ -21,6 +21,15 @@ local function fixed(name, state, seconds_ahead)
   )
 end
 
+-- Tells a peer that b is at an address.
+local function announce(peer, address)
+  local udp = assert(socket.udp())
+  local payload = mime.b64(('{"networkId":"tidelock","peerId":"b","tcpPort":%s}'):format(address:match("%d+$")))
+  local line = '{"type":"discovery","from":"b","payload":"%s","timestamp":"2024-01-01T00:00:00Z"}'
+  udp:sendto(line:format(payload), "127.0.0.1", tonumber(peer:stats().discovery_address:match("%d+$")))
+  udp:close()
+end
+
 for _, mode in ipairs({ "encrypted", "plain" }) do
   local is_plain = mode == "plain"
 
@@ -85,19 +94,23 @@ for _, mode in ipairs({ "encrypted", "plain" }) do
     it("tells nothing to one who answers discovery in a member's name", function()
       local address, accept = Wire.listen()
       local a = open("a", nil, { discovery = { listen = Wire.LOOPBACK } })
-      local udp = assert(socket.udp())
-      finally(function() udp:close() end)
-      local function announce(at)
-        local payload = mime.b64(('{"networkId":"tidelock","peerId":"b","tcpPort":%s}'):format(at:match("%d+$")))
-        local line = '{"type":"discovery","from":"b","payload":"%s","timestamp":"2024-01-01T00:00:00Z"}'
-        udp:sendto(line:format(payload), "127.0.0.1", tonumber(a:stats().discovery_address:match("%d+$")))
-      end
-      announce(address)
+      announce(a, address)
       local squatter = accept()
       squatter:await_line()
-      announce((select(2, open("b"))))
+      announce(a, (select(2, open("b"))))
       assert_only_handshake(squatter:await_end())
       await_state(a, "cat of b", "secret")
+    end)
+
+    it("is still dialled at a given address after announcements that name it", function()
+      local address, accept = Wire.listen()
+      local a = open("a", { c = address }, { discovery = { listen = Wire.LOOPBACK } })
+      local first, elsewhere, accept_elsewhere = accept(), Wire.listen()
+      announce(a, address)
+      announce(a, elsewhere)
+      accept_elsewhere()
+      first:close()
+      accept():await_line()
     end)
 
     it("does not open for a member's name under another key", function()

@@ -228,8 +228,8 @@ tl_status tl_peer_open_links(tl_peer *peer, const tl_peer_options *options, tl_e
     peer->ledger.counts.address = peer->address;
   }
   for (const tl_peer_member *member = options->members; member < options->members + options->member_count; member++) {
-    if (!member->address) continue;
     int index = tl_ledger_member_named(&peer->ledger, member->name);
+    if (index < 0 || !member->address) continue;
     TL_TRY(tl_address_parse(member->address, &peer->addresses[index], error));
     TL_TRY(tl_mesh_dial(peer->mesh, &peer->addresses[index], error));
     peer->addressed |= (uint8_t)TL_BIT(index);

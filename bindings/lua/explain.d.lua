@@ -1,9 +1,12 @@
 ---@meta
 -- Types of host:explain, for editors and lua-language-server.
 
+---@alias tidelock.Cause
+---| "view"|"classify"|"layer"|"viewpoint"|"tier"|"avatar"|"spectator"|"everywhere"|"child"|"parent"|"pending"
+
 ---@class tidelock.Explanation
 ---@field visible boolean
----@field cause "view"|"classify"|"layer"|"viewpoint"|"tier"|"avatar"|"spectator"|"everywhere"|"child"|"parent"|"pending"
+---@field cause tidelock.Cause
 ---@field cause_line? string as "file:number"
 ---@field distance? number to the client's nearest viewpoint
 ---@field text string all of this, in sentences

@@ -62,7 +62,7 @@ describe("one-shots", function()
       local began = scene.sim:now() + 1 / 60
       scene:run(2)
       host:teleport(eye, { 1, 0, 0 })
-      local frames, clients = { 0, 0 }, { comer, scene:connect(cast.BAD) }
+      local frames, clients = { 0, 0 }, { comer, scene:spectate(cast.BAD) }
       scene:run(2, nil, function()
         for index, client in ipairs(clients) do
           local sample = client:sample(id)

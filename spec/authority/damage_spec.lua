@@ -29,7 +29,7 @@ describe("random orders from a client whose datagrams are damaged both ways", fu
           return bytes:sub(1, at - 1) .. string.char(math.random(0, 255)) .. bytes:sub(at + 1)
         end
       end
-      local damaged, sound = scene:connect({ tap = damage, tap_up = damage }), scene:connect()
+      local damaged, sound = scene:spectate({ tap = damage, tap_up = damage }), scene:spectate()
       scene:run(1)
       is_damaging = true
       scene:run(8, function()

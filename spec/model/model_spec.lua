@@ -25,7 +25,7 @@ describe("a host and its clients on a faulty network", function()
   it("agree with the model, and are sent nothing that depends on a secret", function()
     local counts = passes("--game worlds --seeds 40")
     assert.equal(40, counts.seeds)
-    for _, name in ipairs({ "states", "events", "one_shots", "reconnections", "reloads", "kept", "damaged", "compared" }) do
+    for name in ("states events one_shots reconnections reloads kept damaged compared"):gmatch("%S+") do
       assert(counts[name] > 0, name)
     end
   end)

@@ -1,6 +1,7 @@
 local Attached = require("spec.dialects.support.attached")
 local Scene = require("spec.support.scene")
 local Stage = require("spec.policy.support.stage")
+local binary = require("spec.support.compat").binary
 local spawn_at, settles_on = Stage.spawn_at, Stage.settles_on
 
 local function keeping(how, more)
@@ -180,8 +181,8 @@ describe("`keep = true`", function()
     net.host:teleport(client.avatar, { 500, 0, 0 })
     net.host:set(id, { position = { 12.5, 0, 0 } })
     local told = table.concat(client.take(120))
-    assert.truthy(told:find(string.pack("<d", 10), 1, true))
-    assert.is_nil(told:find(string.pack("<d", 12.5), 1, true))
+    assert.truthy(told:find(binary.pack("<d", 10), 1, true))
+    assert.is_nil(told:find(binary.pack("<d", 12.5), 1, true))
   end)
 end)
 

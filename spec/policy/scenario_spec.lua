@@ -118,7 +118,7 @@ describe("a scenario", function()
       policy = folder.path .. "/policy.lua",
       log = function(_, line) lines[1] = line end,
     })
-    scene:join()
+    scene:join({ avatar = scene.host:spawn("unit") })
     scene.host:spawn("unit", { health = 13 })
     assert.matches("policy.lua:7: unlucky", failure(function() scene:run(1) end))
     assert.matches("unlucky", lines[1])

@@ -76,6 +76,13 @@ end
 -- A client on the rough link, unless the options say otherwise.
 function Scene:connect(options) return self.sim:connect(overlay(Scene.ROUGH, options)) end
 
+-- Likewise, and it sees beyond the view.
+function Scene:spectate(options)
+  local client = self:connect(options)
+  self.host:set_spectator(client.id, true)
+  return client
+end
+
 function Scene:reload(policy)
   self.folder:write("policy.lua", policy)
   assert(self.host:reload())

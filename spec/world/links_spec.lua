@@ -9,7 +9,7 @@ describe("a ref", function()
   it("reads nil once it is cleared or its target despawns", function()
     Scene.each_seed(options, function(scene, host)
       local cat, dog = host:spawn("unit", {}), host:spawn("unit", {})
-      local id, client = host:spawn("unit", { pet = cat, pack = { cat, dog } }), scene:connect()
+      local id, client = host:spawn("unit", { pet = cat, pack = { cat, dog } }), scene:spectate()
       scene:run(1)
       assert.equal(cat, client:get(id).pet)
       host:despawn(cat)
@@ -42,7 +42,7 @@ describe("a ref", function()
   for _, size in ipairs({ 1, 1000 }) do
     it(("never points at another entity with its target's id, among %d in a list"):format(size), function()
       Scene.each_seed({ schema = schema, policy = options.policy, seeds = 10 }, function(scene, host)
-        local id, client, pack = host:spawn("unit", {}), scene:connect({ loss = 0.3 }), {}
+        local id, client, pack = host:spawn("unit", {}), scene:spectate({ loss = 0.3 }), {}
         for i = 1, size do
           pack[i] = 500
         end
@@ -79,7 +79,7 @@ describe("a parent", function()
   it("carries its child, at no cost for the child", function()
     Scene.each_seed(options, function(scene, host)
       local mount = host:spawn("unit", {})
-      local rider, client = host:spawn("unit", { parent = mount, position = { 0, 0, 2 } }), scene:connect()
+      local rider, client = host:spawn("unit", { parent = mount, position = { 0, 0, 2 } }), scene:spectate()
       scene:run(1)
       local before = client:stats().updates
       scene:run(
@@ -125,7 +125,7 @@ describe("a parent", function()
     Scene.each_seed(options, function(scene, host)
       local mount, rider =
         host:spawn("unit", { position = { 30, 0, 0 } }), host:spawn("unit", { position = { 31, 0, 0 } })
-      local client = scene:connect()
+      local client = scene:spectate()
       scene:run(1)
       for _, case in ipairs({ { mount, 1 }, { false, 31 } }) do
         host:set(rider, { parent = case[1], position = { case[2], 0, 0 } })

@@ -65,9 +65,9 @@ describe("a host's addresses", function()
       net:join({ address = { dead_address(transport, true), dead_address(transport), net.bound }, timeout = TIMEOUT })
       assert.same({ 1, 0 }, { #net.joined, net.host:stats().dropped })
     end)
+  end
 
-    if not WILDCARDS[2] then return end
-
+  for _, transport in ipairs(WILDCARDS[2] and TRANSPORTS or {}) do
     it("are of both families on one port of [::], by " .. transport, function()
       local listening = { address = "[::]:0", public_address = { "127.0.0.1:0", "[::1]:0" }, transport = transport }
       listening.tls_proxy = transport ~= "udp" or nil

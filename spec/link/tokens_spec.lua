@@ -152,9 +152,10 @@ describe("a token", function()
   it("stays spent or stale when the host's clock is set", function()
     local expected = {
       "fresh: connected",
-      "spent, after the clock was ahead: TOKEN_EXPIRED",
-      "fresh, after that: connected",
+      "spent, after the clock was ahead: TOKEN_REFUSED",
       "older than the host, whose clock was behind: TOKEN_REFUSED",
+      "spent and expired, after the clock is set back: TOKEN_EXPIRED",
+      "fresh, after it is set far back: connected",
     }
     assert.equal(
       table.concat(expected, "\n") .. "\n",

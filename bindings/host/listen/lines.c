@@ -82,7 +82,7 @@ static void admit(line *self, const applicant *token) {
     drop(self, TL_ENDING_SERVER_FULL, "the host is full");
     return;
   }
-  tl_spent_add(&host->memory, &host->spent, &token->stamp);
+  tl_spent_add(&host->memory, &host->spent, &token->stamp, tl_now());
   self->timeout = token->timeout > 0 ? token->timeout : HUGE_VAL;
   self->heard_at = tl_now();
   tl_channel_settle(self->channel);

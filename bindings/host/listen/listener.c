@@ -205,7 +205,7 @@ void tl_listeners_update(tl_host *host, double now) {
     listener->kind->update(listener, now);
     tl_listener_follow_certificate(listener, now);
   }
-  tl_spent_expire(&host->spent, tl_token_now());
+  tl_spent_expire(&host->spent, tl_token_now(), now);
   tl_seats_update(host, now);
   warn_of_latency(host);
 }

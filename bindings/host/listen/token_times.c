@@ -6,8 +6,6 @@
 #include "host/listen/listener.h"
 
 #define LIFETIME_SECONDS 30.0
-/* A clock that is set back puts fresh tokens before the binding. That shuts players out for no longer than this. */
-#define SET_BACK_SECONDS 30.0
 #define ROUNDING_SECONDS 0.001
 /* Clocks that are kept in step differ by less, and a wait so short is not worth a line. */
 #define SKEW_SECONDS 0.1
@@ -41,7 +39,7 @@ void tl_listener_start_clock(tl_listener *listener) {
 tl_token_clock tl_listener_clock(const tl_listener *listener) {
   double now = tl_token_now();
   double started = now - (tl_now() - listener->running_since);
-  return (tl_token_clock){now, tl_bound(listener->bound_at, started - ROUNDING_SECONDS, started + SET_BACK_SECONDS)};
+  return (tl_token_clock){now, tl_bound(listener->bound_at, started - ROUNDING_SECONDS, started + TL_SET_BACK_SECONDS)};
 }
 
 void tl_listener_explain_token(const tl_listener *listener, tl_verdict verdict, const tl_token_stamp *stamp,

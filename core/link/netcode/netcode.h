@@ -12,6 +12,8 @@
 #define TL_NETCODE_PROTOCOL_ID 0x4B434F4C45444954U /* "TIDELOCK" */
 #define TL_NETCODE_RESEND_SECONDS 0.1
 #define TL_NETCODE_KEEP_ALIVE_SECONDS 0.5
+/* A wall clock that is set back makes fresh tokens look like old ones. They are refused for no longer than this. */
+#define TL_SET_BACK_SECONDS 30.0
 
 enum {
   TL_TOKEN_ADDRESSES_MAX = 32,
@@ -124,11 +126,17 @@ tl_verdict tl_netcode_open(const uint8_t *datagram, size_t size, const uint8_t k
 typedef void tl_send_datagram(void *context, const tl_address *to, const uint8_t *bytes, size_t size);
 
 /* spent.c */
+typedef struct tl_spent_token {
+  uint64_t mac;
+  double expires;    /* by the wall clock */
+  double kept_until; /* by the monotonic one */
+} tl_spent_token;
+
 typedef struct tl_spent {
-  TL_ARRAY(tl_token_stamp) tokens;
+  TL_ARRAY(tl_spent_token) tokens;
   tl_map macs;
-  tl_token_stamp forgotten; /* the latest times of those that have expired */
-  double swept_at;
+  double forgotten_through; /* the latest expiry of those that are gone */
+  double sweep_at;
 } tl_spent;
 
 /* A listener's wall clock, in Unix seconds. */
@@ -140,10 +148,10 @@ typedef struct tl_token_clock {
  * token is good in two runs of a host, and nothing has to be kept from one to the next. */
 tl_verdict tl_token_judge(const tl_token_stamp *stamp, const tl_spent *spent, tl_token_clock clock);
 
-/* Adding cannot fail once room is reserved. */
+/* Adding cannot fail once room is reserved. `now` is by the monotonic clock. */
 bool tl_spent_reserve(tl_memory *memory, tl_spent *spent);
-void tl_spent_add(tl_memory *memory, tl_spent *spent, const tl_token_stamp *stamp);
-void tl_spent_expire(tl_spent *spent, double unix_time);
+void tl_spent_add(tl_memory *memory, tl_spent *spent, const tl_token_stamp *stamp, double now);
+void tl_spent_expire(tl_spent *spent, double unix_time, double now);
 void tl_spent_destroy(tl_spent *spent);
 
 /* server.c */

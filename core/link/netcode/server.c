@@ -191,7 +191,7 @@ static tl_verdict take_request(tl_netcode_server *server, tl_netcode_peer *peer,
 /* Only now is the token spent: its holder has shown that it has the keys, and is at that address. */
 static void spend_token(tl_netcode_peer *peer) {
   tl_netcode_server *server = peer->server;
-  tl_spent_add(server->memory, server->spent, &peer->stamp);
+  tl_spent_add(server->memory, server->spent, &peer->stamp, server->now);
   unlink_handshake(peer);
   for (tl_netcode_peer *other; (other = newest_handshake(server, peer->stamp.mac));) remove_peer(other);
 }

@@ -112,7 +112,7 @@ static void run(const uint8_t *bytes, size_t size) {
       default:
         server.clock.now = server.now += (double)piece_word(&piece, 0, 1) / 8;
         tl_netcode_server_update(&server);
-        tl_spent_expire(&spent, server.clock.now);
+        tl_spent_expire(&spent, server.clock.now, server.now);
     }
     CHECK(server.connected.count == sessions && server.place_of.count == server.peers.count);
     CHECK(server.newest_of.count <= server.peers.count - sessions);

@@ -16,14 +16,16 @@ typedef struct token {
 static const uint8_t key[TL_KEY_BYTES] = {1};
 static tl_host *host;
 static const char *bound;
-static int offset;
+static int offset, skipped; /* seconds by which the wall clock is set, and that both clocks have skipped */
 static char **ports;
 
 WRAP(int, uv_gettimeofday, uv_timeval64_t *time) {
   int failure = REAL(uv_gettimeofday)(time);
-  time->tv_sec += offset;
+  time->tv_sec += offset + skipped;
   return failure;
 }
+
+WRAP(uint64_t, uv_hrtime, void) { return REAL(uv_hrtime)() + (uint64_t)skipped * 1000000000; }
 
 WRAP(int, getaddrinfo, const char *name, const char *port, const struct addrinfo *hints, struct addrinfo **found) {
   (void)name;
@@ -52,14 +54,22 @@ static void visit(const char *what, token presented) {
   tl_client_destroy(client);
 }
 
+static void pass(int seconds) {
+  skipped += seconds;
+  tl_host_tick(host);
+}
+
 static void set_clock(token older) {
   token spent = issue();
   visit("fresh", spent);
-  offset = HOUR, tl_host_tick(host), offset = 0;
+  offset = HOUR, pass(2), offset = 0, pass(0);
   visit("spent, after the clock was ahead", spent);
-  visit("fresh, after that", issue());
   offset = 10;
   visit("older than the host, whose clock was behind", older);
+  offset = 0, pass(70), offset = -20, pass(0);
+  visit("spent and expired, after the clock is set back", spent);
+  offset = -HOUR, pass(0);
+  visit("fresh, after it is set far back", issue());
 }
 
 int main(int count, char **arguments) {

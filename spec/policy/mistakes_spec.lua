@@ -161,6 +161,14 @@ describe("a typing mistake", function()
     it("is not seen in " .. source:gsub("\n", " "), function() assert.is_nil(refusal(source)) end)
   end
 
+  it("is found on its line whatever the line endings, beside a file that is too long to read", function()
+    folder:write("data.lua", "return {" .. ("0,"):rep(60000) .. "}")
+    for _, ending in ipairs({ "\r\n", "\r" }) do
+      local source = classify("return entity.hidng", '\239\187\191require("data") -- note\n\nlocal _ = [[\n]]')
+      assert.equal("policy.lua:5: " .. HIDNG, refusal((source:gsub("\n", ending))))
+    end
+  end)
+
   -- A name that is put together is known only when it is read.
   local NAME = '"hid" .. "ng"'
   for what, source in pairs({

@@ -53,7 +53,7 @@ return function(source, at)
     if two == "--" or not stop then return stop or #source end
     return stop, "string", sub(source, at + #level + 2, stop - #level - 2)
   end
-  if two == "--" then return find(source, "\n", at, true) or #source end
+  if two == "--" then return find(source, "[\r\n]", at) or #source end
   local symbol = LONG_SYMBOLS[two] and (match(source, "^%.%.%.", at) or two) or first
   return at + #symbol - 1, symbol
 end

@@ -4,7 +4,7 @@ local Place = require("policy.place")
 local native = require("policy.native")
 
 ---A literal, a Shape, the Node of a table or function, `{ tag = "real", value }`, or `{ tag = "any", strings }`.
----@alias Known string|number|table|nil
+---@alias Known any
 
 ---@class Frame
 ---@field values table<Node, Known> of parameters
@@ -44,7 +44,6 @@ local function tag_of(known) return type(known) == "table" and known.tag or nil 
 ---@return table? members of a table; those of a Node are expressions
 local function members_of(known)
   local tag = tag_of(known)
-  ---@cast known table
   return tag == "table" and known.members or tag == "real" and type(known.value) == "table" and known.value or nil
 end
 
@@ -80,7 +79,6 @@ function Flow:member(node, frame, depth)
   local base, key = self:evaluate(node.base, frame, depth), self:evaluate(node.key, frame, depth)
   local members, assigned = members_of(base), self.program.assigned[key]
   if key == nil or assigned == "in a function" then return nil end
-  ---@cast base table
   if tag_of(base) == "members" then return base.known[key] ~= true and base.known[key] or nil end
   if members and base.tag == "real" then return real(rawget(members, key)) end
   return members and not assigned and self:evaluate(members[key], frame, depth) or nil
@@ -153,10 +151,7 @@ end
 function Flow:check_index(node, frame)
   local base, key = self:evaluate(node.base, frame), self:evaluate(node.key, frame)
   local members, complaint = members_of(base), nil
-  ---@cast base table
-  if tag_of(key) == "names" then
-    return self:judge_several(node, self:strings_in(members, true), key --[[@as Shape]], frame)
-  end
+  if tag_of(key) == "names" then return self:judge_several(node, self:strings_in(members, true), key, frame) end
   if tag_of(key) == "any" and tag_of(base) == "members" then
     return self:judge_several(node, key.strings, base, frame)
   end
@@ -175,7 +170,7 @@ end
 ---@param other Known
 ---@param frame Frame
 function Flow:check_comparison(node, subject, other, frame)
-  local shape = tag_of(subject) == "names" and subject --[[@as Shape]]
+  local shape = tag_of(subject) == "names" and subject
   if shape and tag_of(other) == "any" then return self:judge_several(node, other.strings, shape, frame) end
   -- An empty text stands for none, and an animation state with no name reads as its number.
   if type(other) == "string" and other ~= "" or type(other) == "number" and not (shape and shape.has_numbers) then
@@ -221,7 +216,6 @@ end
 function Flow:call(callee, name, arguments, caller, depth)
   local frame = { values = {}, upvalues = caller.upvalues, depth = caller.depth, is_rule = caller.is_rule }
   local node = tag_of(callee) == "function" and callee or nil
-  ---@cast callee table
   if node then
     setmetatable(frame.values, { __index = caller.values })
   elseif tag_of(callee) == "real" and type(callee.value) == "function" then

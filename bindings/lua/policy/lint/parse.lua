@@ -209,7 +209,7 @@ function Parser:operand()
   if kind == "function" then return self:body(line) end
   if kind == "true" or kind == "false" then return kind == "true" end
   if IS_UNARY[kind] then self:operand() end
-  if kind ~= "string" or string.find(text, "[\\\n]") then return kind == "number" and tonumber(text) or OTHER end
+  if kind ~= "string" or string.find(text, "[\\\r\n]") then return kind == "number" and tonumber(text) or OTHER end
   self.program.written[text] = true
   return text
 end

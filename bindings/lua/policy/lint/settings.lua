@@ -43,7 +43,7 @@ end
 ---@param program Program
 ---@param policy any
 ---@param sources PolicySources
----@param report fun(at: { file: string, line: integer }, text: string)
+---@param report fun(at: table, text: string)
 return function(program, policy, sources, report)
   -- A file mostly runs before those that require it go on.
   for index = #sources, 1, -1 do
@@ -57,7 +57,7 @@ return function(program, policy, sources, report)
   local function compare(expression, value, key, depth)
     local node = resolve(program, expression, 0)
     local complaint = node and node.tag == "index" and value == nil and blame(program, node, key)
-    if complaint then report(node, complaint) end
+    if node and complaint then report(node, complaint) end
     if not node or not node.members or type(value) ~= "table" or seen[node] or depth > DEPTH_MAX then return end
     seen[node] = true
     if node.repeated then

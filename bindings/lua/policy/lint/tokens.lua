@@ -25,8 +25,8 @@ end
 ---@param left integer
 ---@return Tokens
 function Tokens.new(source, left)
-  source = source:gsub("^\239\187\191", ""):gsub("\r\n?", "\n")
-  local self = setmetatable({ source = source, left = left, at = 1, line = 0, line_end = 0, text = "" }, Tokens)
+  local at = source:find("^\239\187\191") and 4 or 1
+  local self = setmetatable({ source = source, left = left, at = at, line = 0, line_end = 0, text = "" }, Tokens)
   self:take()
   return self
 end
@@ -51,7 +51,8 @@ end
 function Tokens:take()
   local taken, start, stop, kind, text = self.text, find_token(self.source, self.at)
   while self.line_end < start do
-    self.line, self.line_end = self.line + 1, string.find(self.source, "\n", self.line_end + 1, true) or math.huge
+    local _, line_end = string.find(self.source, "^[^\r\n]*\r?\n?", self.line_end + 1)
+    self.line, self.line_end = self.line + 1, line_end < #self.source and line_end or math.huge
   end
   self.at, self.left, self.text = stop + 1, self.left - 1, text or ""
   self.kind = self.left < 0 and "eof" or kind == "name" and KEYWORDS[text] and text or kind

@@ -23,6 +23,7 @@ typedef struct tl_loader {
   tl_policy *policy;
   tl_status status;
   tl_error error;
+  int64_t started_at; /* in Unix nanoseconds */
 } tl_loader;
 
 typedef struct tl_empty_seat {

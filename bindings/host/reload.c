@@ -20,6 +20,7 @@ static void start_loader(void *context) {
   loader->is_wanted = loader->is_running;
   if (loader->is_running) return;
   atomic_store(&loader->is_done, false);
+  loader->started_at = tl_unix_nanoseconds();
   loader->is_running = !tl_thread_start(&loader->thread, load, host);
   loader->is_wanted = !loader->is_running;
 }
@@ -28,6 +29,7 @@ void tl_host_abandon_loader(tl_host *host) {
   tl_loader *loader = &host->loader;
   if (loader->is_running) uv_thread_join(&loader->thread), tl_policy_destroy(loader->policy);
   loader->is_running = loader->is_wanted = false;
+  loader->started_at = 0;
 }
 
 void tl_host_poll_loader(tl_host *host) {
@@ -46,6 +48,7 @@ void tl_host_poll_loader(tl_host *host) {
     else
       tl_host_log(host, TL_LOG_ERROR, "%s (version %" PRIu64 " stays)", loader->error.message,
                   tl_host_policy_version(host));
+    loader->started_at = 0;
   }
 }
 
@@ -89,4 +92,6 @@ void tl_host_watch_policy(tl_host *host, const tl_policy *attempt) {
   if (tl_watch_open(host->memory.allocator, host->loop, paths, count, start_loader, host, &host->watch, &error) !=
       TL_OK)
     tl_host_log(host, TL_LOG_WARNING, "%s: saving it will not reload it", error.message);
+  else if (host->loader.started_at && !host->loader.is_running)
+    tl_watch_look_back(host->watch, host->loader.started_at); /* A newly required file may have come meanwhile. */
 }

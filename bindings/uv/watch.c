@@ -14,7 +14,10 @@
 
 #define QUIET_SECONDS 0.02
 
-enum { LINKS_MAX = 16 };
+enum {
+  LINKS_MAX = 16,
+  FILE_CLOCK_LAG_NANOSECONDS = 10 * 1000 * 1000 /* files get the time of the kernel's last tick */
+};
 
 /* One name in one folder, or with an empty name a file itself. */
 typedef struct entry {
@@ -140,6 +143,18 @@ tl_status tl_watch_open(const tl_allocator *allocator, uv_loop_t *loop, const ch
   watch_paths(watch);
   *opened = watch;
   return TL_OK;
+}
+
+void tl_watch_look_back(tl_watch *watch, int64_t unix_nanoseconds) {
+  const char *path = watch->paths;
+  for (size_t i = 0; i < watch->count; i++, path += strlen(path) + 1) {
+    uv_stat_t status;
+    tl_file_stat(path, &status);
+    double changed_at = (double)status.st_ctim.tv_sec * 1e9 + (double)status.st_ctim.tv_nsec;
+    if (changed_at >= (double)(unix_nanoseconds - FILE_CLOCK_LAG_NANOSECONDS) &&
+        changed_at <= (double)tl_unix_nanoseconds())
+      tl_timer_arm(watch->timer, report, tl_now() + QUIET_SECONDS);
+  }
 }
 
 void tl_watch_close(tl_watch *watch) {

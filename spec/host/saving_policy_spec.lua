@@ -1,6 +1,7 @@
 local Folder = require("spec.support.folder")
 local Loopback = require("spec.link.support.loopback")
 local shell = require("spec.support.shell")
+local tl = require("tidelock")
 
 local function with_radius(radius) return ("return { view = { radius = %d } }\n"):format(radius) end
 
@@ -78,6 +79,29 @@ describe("saving the policy of a live host", function()
     folder:write("other.lua", with_radius(100))
     net:pass_ticks(6)
     assert.same({}, lines)
+  end)
+end)
+
+describe("a file that is saved just after the policy that first requires it", function()
+  it("is loaded, though it came while that was being read", function()
+    local folder = Folder.new()
+    local path = folder:write("policy.lua", with_radius(10))
+    local host = assert(
+      tl.host({ schema = { dot = { position = "position" } }, policy = path, tick_rate = 4, log = function() end })
+    )
+    finally(function()
+      host:close()
+      folder:remove()
+    end)
+    tl.run(0.02)
+    folder:write("policy.lua", 'return require("part")')
+    tl.run(0.1) -- The attempt has failed by now, which the host learns on its next tick.
+    folder:write("part.lua", with_radius(100))
+    local deadline = os.time() + 20
+    while host:policy_version() == 1 do
+      assert(os.time() < deadline, "it never reloaded")
+      tl.run(0.02)
+    end
   end)
 end)
 

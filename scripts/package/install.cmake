@@ -30,8 +30,10 @@ foreach(set shared client_static host_static)
   install(EXPORT ${set} NAMESPACE Tidelock:: FILE ${set}_targets.cmake DESTINATION ${cmake_folder} COMPONENT development)
 endforeach()
 
-list(JOIN client_needs ", " pc_client_needs)
-string(REPLACE ">=" " >= " pc_client_needs "${pc_client_needs}")
+foreach(needs client_needs lua_needs)
+  list(JOIN ${needs} ", " pc_${needs})
+  string(REGEX REPLACE ">=|<" " \\0 " pc_${needs} "${pc_${needs}}")
+endforeach()
 file(RELATIVE_PATH data_from_cmake ${CMAKE_INSTALL_FULL_LIBDIR}/cmake/Tidelock ${CMAKE_INSTALL_FULL_DATADIR})
 configure_package_config_file(${CMAKE_CURRENT_LIST_DIR}/TidelockConfig.cmake.in ${generated}/TidelockConfig.cmake
   INSTALL_DESTINATION ${cmake_folder})

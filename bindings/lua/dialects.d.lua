@@ -11,7 +11,6 @@
 ---@field step? number of quantized positions
 ---@field quadrant? number likewise
 ---@field queue? integer messages that a client can hold until its next frame
----@field max_update? integer bytes of a component update
 
 ---The game may change `identity` and `role`.
 ---@class tidelock.Admission

@@ -291,9 +291,9 @@ describe("the actor dialect", function()
 
   it("replays inputs, and sends everyone the result under the client's sequence", function()
     local ada, bob = join("ada", "bob")
-    local inputs = {}
-    for index = 1, 20 do
-      inputs[index] = input({ "KeyD" })
+    local inputs = { input({ "KeyD" }) }
+    for index = 2, 20 do
+      inputs[index] = input()
     end
     ada.press(41, compat.unpack(inputs))
     local mine, theirs = ada.take(30), bob.take()
@@ -309,7 +309,7 @@ describe("the actor dialect", function()
     assert.equal(21, ada.take(3)[1].updates[1].position.x)
   end)
 
-  it("lets go of a key that is no longer listed as pressed", function()
+  it("lets go of a key that is no longer listed, if its client lists all that are down", function()
     local ada = join("ada")
     ada.press(1, input({ "KeyD" }), input({ "KeyD" }), input(), input(), input())
     ada.take(10)
@@ -419,7 +419,7 @@ describe("the actor dialect", function()
       end
       assert.equal(client.actor, owners[name])
     end
-    assert.equal("#" .. ada.id, bob.actors[ada.actor].ownerId)
+    assert.equal("ada", bob.actors[ada.actor].ownerId)
     assert.equal("#1", bob.actors[tostring(native:entities()[1])].ownerId)
     twin.move(1, 5, { actorId = ada.actor })
     assert.equal("INVALID_OWNERSHIP", outline(twin.take()))

@@ -52,15 +52,6 @@ describe("a dialect's listener", function()
     net:await("the leave", function() return host:stats().clients == 0 and #net.left == 1 end)
   end)
 
-  it("does not take the name that an actor client gives for its identity", function()
-    listen("actor", function() return true end)
-    local raw, ready = Raw.dial(net), '{"type":"client:ready","clientId":"admin","clientVersion":"1"}'
-    raw:upgrade()
-    raw:send_text(ready)
-    net:await("the join", function() return net.joined[1] end)
-    assert.same({ "admin", asked[1].address }, { asked[1].name, net.joined[1].identity })
-  end)
-
   it("drops a component client that announces more than 4,096 bytes", function()
     listen("component", function() return true end)
     local raw = Raw.dial(net)
@@ -96,7 +87,6 @@ describe("a dialect's listener", function()
       ["needs mapped fields"] = {},
       ['unknown option "player"'] = { player = { position = "position" } },
       ["queue must be at least 8"] = { kinds = MAPPING.kinds, queue = 7 },
-      ["max_update is for the component protocol"] = { kinds = MAPPING.kinds, max_update = 600 },
       ["from 1 to 32767 steps"] = { kinds = MAPPING.kinds, step = 1 },
     }) do
       assert.matches(cause, refusal(host, "quantized", mapping), 1, true)

@@ -19,7 +19,7 @@ describe("a component client with a small queue and a read deadline", function()
     })
     host, client = world.host, Client.new(function() return ticks / rate end, options.queue)
     local mapping = { kinds = KINDS, events = { note = { item = "number" } } }
-    mapping.queue, mapping.max_update = options.queue, options.max_update
+    mapping.queue = options.queue
     avatar = world:attach("component", mapping, function(bytes) return client:deliver(bytes) or true end).avatar
   end
   after_each(function() world:close() end)
@@ -118,10 +118,10 @@ describe("a component client with a small queue and a read deadline", function()
   end)
 
   it("gets a large entity as several updates, each of which counts", function()
-    start({ max_update = 600 })
-    local ids = crowd(600, 0, { a = ("a"):rep(550), b = ("b"):rep(550) })
+    start()
+    local ids = crowd(600, 0, { a = ("a"):rep(4050), b = ("b"):rep(4050) })
     assert.equal(3, play(1)[ids[600]])
-    assert.same({ 601, 0, ("b"):rep(550) }, { client.count, client.dropped, client.entities[ids[600]].b })
+    assert.same({ 601, 0, ("b"):rep(4050) }, { client.count, client.dropped, client.entities[ids[600]].b })
   end)
 
   it("is healed of the changes and leaves that it dropped in a long frame", function()

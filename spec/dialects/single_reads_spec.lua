@@ -15,11 +15,10 @@ describe("a component client that takes each message with one read", function()
   before_each(function() net = Loopback.new() end)
   after_each(function() net:close() end)
 
-  local function listen(options, max_update)
+  local function listen(options)
     local host = net:serve({ admit = function() return true end })
     options.dialect, options.address = "component", "127.0.0.1:0"
-    options.mapping =
-      { kinds = { player = { position = "position", ["data.name"] = "name" } }, max_update = max_update }
+    options.mapping = { kinds = { player = { position = "position", ["data.name"] = "name" } } }
     net.bound = assert(host:listen(options))
     return host
   end
@@ -54,20 +53,18 @@ describe("a component client that takes each message with one read", function()
     assert.equal("100\n", (job:finish()))
   end)
 
-  for max_update, expected in pairs({ [false] = { 1143 }, [4096] = { 1143, 1144 } }) do
-    it("is sent no more than fits in a segment" .. (max_update and ", unless the mapping says so" or ""), function()
-      local host = listen({}, max_update or nil)
-      local fits, over =
-        host:spawn("player", { name = ("x"):rep(1143) }), host:spawn("player", { name = ("x"):rep(1144) })
+  for size, is_warned_of in pairs({ [1143] = false, [1144] = true }) do
+    it(("is sent a component of %d bytes, with a warning if that passes a segment"):format(size), function()
+      local id = listen({}):spawn("player", { name = ("x"):rep(size) })
       local tcp, client = Raw.dial(net).tcp, Client.new(socket.gettime)
-      net:await("the entities", function()
+      net:await("the component", function()
         client:read(tcp)
         client:frame()
-        return client.count == 3
+        return client.entities[id] and client.entities[id].name
       end)
       net:pass_ticks(2)
-      assert.same(expected, { #client.entities[fits].name, client.entities[over].name and #client.entities[over].name })
-      assert.equal(not max_update, net:find_log('"data.name" is not sent .* 1176 bytes') ~= nil)
+      assert.equal(size, #client.entities[id].name)
+      assert.equal(is_warned_of, net:find_log('"data.name" is too large .* 1176 bytes') ~= nil)
     end)
   end
 

@@ -30,6 +30,15 @@ static bool is_within_rate(tl_foreigner *self) {
   return false;
 }
 
+static bool is_shown_by_another(const tl_host *host, const char *id) {
+  for (uint32_t i = 0; i < host->foreigners.count; i++) {
+    const tl_foreigner *other = host->foreigners.items[i];
+    if (other->book->dialect != &tl_actor_dialect || other->has_ended) continue;
+    if (tl_actor_client_of(other)->shows_id && !strcmp(tl_actor_client_of(other)->id, id)) return true;
+  }
+  return false;
+}
+
 static void take_ready(tl_foreigner *self, const json_t *message) {
   tl_actor_client *client = tl_actor_client_of(self);
   const json_t *given = json_object_get(message, "clientId");
@@ -41,6 +50,7 @@ static void take_ready(tl_foreigner *self, const json_t *message) {
   if (*client->id && strcmp(client->id, id) != 0) return refuse_malformed(self, message, "clientId cannot change");
   client->wants_snapshot = true;
   if (*client->id || !tl_foreigner_admit(self, id)) return;
+  client->shows_id = *id != '#' && !is_shown_by_another(self->host, id);
   snprintf(client->id, sizeof client->id, "%s", id);
 }
 

@@ -12,7 +12,7 @@
 /* Marks the sequence of an input that is not the last of its message. The rest of it is the previous message's. */
 #define TL_ACTOR_PARTIAL ((uint64_t)1 << 63)
 
-enum { TL_ACTOR_REINS_MAX = 64 };
+enum { TL_ACTOR_REINS_MAX = 64, TL_ACTOR_HELD_MAX = 64 };
 
 /* What a client has said of one actor. */
 typedef struct tl_actor_rein {
@@ -24,6 +24,13 @@ typedef struct tl_actor_rein {
   uint32_t prints[TL_FIELDS_MAX]; /* of those fields' values */
 } tl_actor_rein;
 
+/* Some clients list a key once as pressed and once as released. Others list all that are down, and release none. */
+typedef struct tl_actor_keys {
+  bool has_repeated, has_released;
+  uint32_t count;
+  const char *names[TL_ACTOR_HELD_MAX]; /* the phrasebook's */
+} tl_actor_keys;
+
 /* A client gives an input on every frame. Those of frames shorter than a tick are merged. */
 typedef struct tl_actor_frames {
   double ticks;      /* that its frames have lasted, less the inputs made of them */
@@ -33,11 +40,13 @@ typedef struct tl_actor_frames {
 } tl_actor_frames;
 
 typedef struct tl_actor_client {
-  char id[TL_IDENTITY_MAX + 1]; /* its clientId, which no other is told; empty until it is ready */
+  char id[TL_IDENTITY_MAX + 1]; /* its clientId; empty until it is ready */
+  bool shows_id;                /* to the others */
   bool has_snapshot, wants_snapshot, was_limited;
   double snapshot_at, limited_at;
   tl_quota messages, excesses, offences;
   tl_backlog backlog;
+  tl_actor_keys held;
   tl_actor_frames frames;
   uint32_t rein_count;
   tl_actor_rein reins[TL_ACTOR_REINS_MAX];

@@ -38,8 +38,10 @@ void tl_actor_acknowledge(tl_foreigner *self, const json_t *message) {
   tl_actor_finish(self, &writer);
 }
 
+/* The message may have released a key, which would otherwise stay down. */
 void tl_actor_refuse(tl_foreigner *self, const json_t *message, const char *code, const char *cause) {
   static const char related[] = ",\"relatedMessageId\":";
+  tl_actor_client_of(self)->held.count = 0;
   tl_actor_writer writer = tl_actor_begin(self, "{\"type\":\"error\"");
   tl_actor_put_text(&writer, ",\"code\":", code, strlen(code));
   tl_actor_put_text(&writer, ",\"message\":", cause, strlen(cause));

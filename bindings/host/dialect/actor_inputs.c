@@ -16,12 +16,25 @@ static bool lists(const json_t *array, const char *name) {
 
 static uint64_t add_to_hash(uint64_t hash, int64_t value) { return (hash ^ (uint64_t)value) * 0x100000001b3 + 1; }
 
-/* `pressed` lists all the keys that are down, and a client need never list one as released. */
+/* A tap within one input counts for that one. */
+static bool is_down(const tl_actor_keys *before, const json_t *keys, const char *key, tl_actor_keys *after) {
+  bool is_pressed = lists(json_object_get(keys, "pressed"), key), was_held = false;
+  bool is_released = lists(json_object_get(keys, "released"), key);
+  for (uint32_t i = 0; i < before->count; i++) was_held |= before->names[i] == key;
+  after->has_repeated |= is_pressed && was_held;
+  after->has_released |= is_released;
+  bool lists_all = before->has_repeated && !before->has_released;
+  bool is_held = (is_pressed || (was_held && !lists_all)) && !is_released;
+  if (is_held && after->count < TL_ACTOR_HELD_MAX) after->names[after->count++] = key;
+  return is_pressed || is_held;
+}
+
 static size_t read_input(const tl_foreigner *self, const json_t *input, tl_field_value *values, uint64_t *pressed) {
   const tl_phrasebook *book = self->book;
-  const tl_actor_frames *frames = &tl_actor_client_of(self)->frames;
-  const json_t *keys = json_object_get(json_object_get(input, "keys"), "pressed"),
-               *mouse = json_object_get(input, "mouse");
+  tl_actor_client *client = tl_actor_client_of(self);
+  const tl_actor_frames *frames = &client->frames;
+  tl_actor_keys held = {.has_repeated = client->held.has_repeated, .has_released = client->held.has_released};
+  const json_t *keys = json_object_get(input, "keys"), *mouse = json_object_get(input, "mouse");
   tl_field_value *next = values;
   int64_t buttons = (int64_t)json_number_value(json_object_get(mouse, "buttons"));
   *pressed = add_to_hash(0, buttons);
@@ -29,10 +42,11 @@ static size_t read_input(const tl_foreigner *self, const json_t *input, tl_field
     const char *key = tl_actor_after(TL_ACTOR_KEY, phrase->name),
                *action = tl_actor_after(TL_ACTOR_ACTION, phrase->name);
     if (!key && !action) continue;
-    bool is_listed = key ? lists(keys, key) : lists(json_object_get(input, "actions"), action);
+    bool is_listed = key ? is_down(&client->held, keys, key, &held) : lists(json_object_get(input, "actions"), action);
     *next++ = (tl_field_value){phrase->name, tl_bool(is_listed)};
     *pressed = add_to_hash(*pressed, is_listed);
   }
+  client->held = held;
   *next++ = (tl_field_value){"deltaTime", tl_number(frames->delta_time)};
   if (!json_is_object(mouse)) return (size_t)(next - values);
   *next++ = (tl_field_value){"mouse.position", tl_actor_vector(json_object_get(mouse, "position"))};

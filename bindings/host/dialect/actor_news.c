@@ -17,13 +17,17 @@ static const tl_foreigner *speaker(const tl_host *host, tl_client_id id) {
   return foreigner && foreigner->book->dialect == &tl_actor_dialect ? foreigner : NULL;
 }
 
-/* A client finds its clientId on its own actors, and on no others. It learns no other's, so one can be a secret. */
+/* A client finds its clientId on its own actors, and on no others, whatever the others have chosen. */
 static void put_owner(tl_actor_writer *writer, const tl_foreigner *self, tl_client_id id) {
   if (!id) return tl_actor_put(writer, ",\"ownerId\":null");
-  const char *own = tl_actor_client_of(self)->id;
+  const tl_foreigner *owner = speaker(self->host, id);
+  const char *own = tl_actor_client_of(self)->id, *name = own;
   char alias[32];
-  snprintf(alias, sizeof alias, "##%" PRIu64, id);
-  const char *name = id == self->session->id ? own : strcmp(alias + 1, own) ? alias + 1 : alias;
+  if (owner != self) {
+    snprintf(alias, sizeof alias, "##%" PRIu64, id);
+    if (owner && tl_actor_client_of(owner)->shows_id) name = tl_actor_client_of(owner)->id;
+    if (!strcmp(name, own)) name = strcmp(alias + 1, own) ? alias + 1 : alias;
+  }
   tl_actor_put_text(writer, ",\"ownerId\":", name, strlen(name));
 }
 

@@ -103,9 +103,9 @@ static void add_component(parts *all, const tl_news *news, tl_component_type typ
 
 static void add_data(parts *all, tl_phrasebook *book, const tl_told_field *told) {
   add_part(all, told->name + strlen(DATA_PREFIX), told->value.as.bytes, told->value.count);
-  if (HEAD_BYTES + size_of(&all->list[all->count - 1]) <= tl_update_max(book)) return;
-  all->count--;
-  book->left_out = told->name;
+  size_t size = HEAD_BYTES + size_of(&all->list[all->count - 1]);
+  if (size > book->update_max) book->oversize = told->name;
+  if (size > MESSAGE_MAX) all->count--;
 }
 
 /* The parts go in as few updates as will hold them, or in one if there are none. */
@@ -114,7 +114,8 @@ static bool put_updates(const tl_foreigner *self, tl_id id, const parts *all, tl
   do {
     tl_state_update update = {.entity_id = id, .priority = USUAL_PRIORITY, .components = part};
     size_t size = HEAD_BYTES;
-    for (; part != end && size + size_of(part) <= tl_update_max(self->book); update.count++) size += size_of(part++);
+    for (; part != end && (!update.count || size + size_of(part) <= self->book->update_max); update.count++)
+      size += size_of(part++);
     if (!tl_reserve(&self->host->memory, out, out->count + SIZE_BYTES + size)) return false;
     uint8_t *at = out->items + out->count;
     tl_store_le(at, size, SIZE_BYTES);

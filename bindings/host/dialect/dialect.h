@@ -100,7 +100,8 @@ typedef struct tl_phrasebook {
   tl_dialect_options options;  /* with defaults; without its fields */
   TL_ARRAY(tl_phrase) phrases; /* sorted by what they are of, then kind, then name */
   uint32_t sequence;           /* for a format that counts its messages across all clients */
-  const char *left_out;        /* the name of a field that was too large to send */
+  uint32_t update_max;         /* bytes, past which an entity goes as several updates */
+  const char *oversize;        /* the name of a field that was too large for one of those by itself */
   bool has_warned;             /* of that */
   tl_reading reading;
   tl_unpacked unpacked;
@@ -108,10 +109,6 @@ typedef struct tl_phrasebook {
   tl_bytes event;
   TL_ARRAY(tl_piece) pieces;
 } tl_phrasebook;
-
-static inline uint32_t tl_update_max(const tl_phrasebook *book) {
-  return book->options.max_update ? book->options.max_update : book->dialect->message_max;
-}
 
 /* What a transport does for a foreigner. */
 typedef struct tl_passage {

@@ -57,7 +57,7 @@ bool tl_foreigner_admit(tl_foreigner *self, const char *name) {
   char address[TL_ADDRESS_TEXT_MAX];
   tl_address_format(&self->remote, address);
   tl_admission admission = {self->book->dialect->name, address, name, .role = "player"};
-  snprintf(admission.identity, sizeof admission.identity, "%s", address);
+  snprintf(admission.identity, sizeof admission.identity, "%s", name ? name : address);
   if (!host->options.admit(host->options.context, host, &admission))
     return tl_foreigner_drop(self, "the game did not admit it"), false;
   admission.identity[TL_IDENTITY_MAX] = admission.role[TL_ROLE_MAX] = 0;
@@ -120,11 +120,13 @@ static void destroy(tl_foreigner *self) {
   tl_release(self);
 }
 
-static void warn_of_left_out(tl_phrasebook *book) {
+static void warn_of_size(tl_phrasebook *book) {
   book->has_warned = true;
-  tl_host_log(book->host, TL_LOG_WARNING,
-              "warning: \"%s\" is not sent while it is too large for an update of %u bytes (the mapping's max_update)",
-              book->left_out, tl_update_max(book));
+  tl_host_log(
+      book->host, TL_LOG_WARNING,
+      "warning: \"%s\" is too large for an update of %u bytes. Up to %u it is sent, but may not come in one read; "
+      "past that it is left out",
+      book->oversize, book->update_max, book->dialect->message_max);
 }
 
 void tl_foreigners_update(tl_host *host) {
@@ -132,7 +134,7 @@ void tl_foreigners_update(tl_host *host) {
     take_messages(host->foreigners.items[(i + (uint64_t)host->world.tick) % count]);
   for (uint32_t i = host->foreigners.count; i--;) {
     tl_foreigner *self = host->foreigners.items[i];
-    if (self->book->left_out && !self->book->has_warned) warn_of_left_out(self->book);
+    if (self->book->oversize && !self->book->has_warned) warn_of_size(self->book);
     if (!self->has_ended) continue;
     if (self->listener && *self->cause) tl_listener_report(self->listener, &self->remote, self->session, self->cause);
     if (self->session) tl_host_dismiss(host, self->session);

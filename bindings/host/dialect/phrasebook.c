@@ -6,7 +6,7 @@
 #include "host/dialect/dialect.h"
 
 /* The component client's. A UDP socket with Linux's default buffer holds about as many small datagrams. */
-enum { QUEUE = 256, QUEUE_MIN = 8, UPDATE_MIN = 512 };
+enum { QUEUE = 256, QUEUE_MIN = 8 };
 
 static const char *const mapped_names[] = {"kind", "input", "event"};
 
@@ -87,17 +87,12 @@ static tl_status read_options(tl_dialect_options *options, const tl_dialect_opti
   TL_TRY(tl_options_read(options, sizeof *options, given, error));
   if (options->queue && options->dialect == TL_DIALECT_ACTOR)
     return tl_fail(error, TL_INVALID, "the actor protocol's clients drop nothing, so it takes no queue");
-  if (options->max_update && options->dialect != TL_DIALECT_COMPONENT)
-    return tl_fail(error, TL_INVALID, "max_update is for the component protocol");
   if (options->step == 0) options->step = 100;
   if (options->quadrant == 0) options->quadrant = 102400;
   if (!(options->step > 0 && options->quadrant >= options->step && options->quadrant / options->step <= INT16_MAX))
     return tl_fail(error, TL_INVALID, "a quadrant must hold from 1 to 32767 steps");
   if (!options->queue) options->queue = QUEUE;
   if (options->queue < QUEUE_MIN) return tl_fail(error, TL_INVALID, "queue must be at least %d", QUEUE_MIN);
-  uint32_t most = tl_component_dialect.message_max;
-  if (options->max_update && (options->max_update < UPDATE_MIN || options->max_update > most))
-    return tl_fail(error, TL_INVALID, "max_update must be from %d to %u", UPDATE_MIN, most);
   return options->field_count && options->fields ? TL_OK : tl_fail(error, TL_INVALID, "a dialect needs mapped fields");
 }
 
@@ -105,6 +100,7 @@ tl_status tl_phrasebook_init(tl_phrasebook *book, tl_host *host, const tl_dialec
   book->host = host;
   TL_TRY(read_options(&book->options, given, error));
   if (!(book->dialect = tl_dialect_of(given))) return tl_fail(error, TL_INVALID, "dialect is not known");
+  book->update_max = book->dialect->message_max;
   for (const tl_mapped_field *field = given->fields; field != given->fields + given->field_count; field++) {
     if ((unsigned)field->of > TL_MAPPED_EVENT || !field->name || !field->format_field || !field->field)
       return tl_fail(error, TL_INVALID, "a mapped field needs all of its members");

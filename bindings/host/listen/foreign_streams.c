@@ -127,8 +127,8 @@ static tl_status open_server(tl_listener *common, tl_address *local, tl_error *e
   options.terms.is_text = listener->book.dialect->is_text;
   options.terms.has_single_reads = listener->book.dialect->has_single_reads;
   /* Under TLS a reader gets a record whole, however many segments it took. */
-  if (options.terms.has_single_reads && !options.certificate && !listener->book.options.max_update)
-    listener->book.options.max_update = TL_SEGMENT_BYTES - FRAMING_BYTES;
+  if (options.terms.has_single_reads && !options.certificate)
+    listener->book.update_max = TL_SEGMENT_BYTES - FRAMING_BYTES;
   options.hooks = (tl_channel_hooks){take_channel, take_message, lose_channel, take_pong};
   return tl_channel_listen(common->host->loop, local, &options, &listener->server, error);
 }

@@ -27,7 +27,7 @@ static size_t read_section(lua_State *L, int mapping, tl_mapped of, tl_mapped_fi
 
 static const tl_dialect_options *read_mapping(lua_State *L, int mapping, int dialect, tl_dialect_options *options) {
   tl_lua_check_options(L, mapping, "mapping",
-                       (const char *[]){"kinds", "inputs", "events", "step", "quadrant", "queue", "max_update", NULL});
+                       (const char *[]){"kinds", "inputs", "events", "step", "quadrant", "queue", NULL});
   size_t count = 0;
   for (tl_mapped of = 0; of <= TL_MAPPED_EVENT; of++) count += read_section(L, mapping, of, NULL);
   tl_mapped_field *fields = lua_newuserdatauv(L, count * sizeof *fields, 0);
@@ -37,8 +37,7 @@ static const tl_dialect_options *read_mapping(lua_State *L, int mapping, int dia
                                   0,
                                   tl_lua_number_option(L, mapping, "step", 0, 1e-9, 1e15),
                                   tl_lua_number_option(L, mapping, "quadrant", 0, 1e-9, 1e15),
-                                  (uint32_t)tl_lua_integer_option(L, mapping, "queue", 0, 1, UINT32_MAX),
-                                  (uint32_t)tl_lua_integer_option(L, mapping, "max_update", 0, 1, UINT32_MAX)};
+                                  (uint32_t)tl_lua_integer_option(L, mapping, "queue", 0, 1, UINT32_MAX)};
   for (tl_mapped of = 0; of <= TL_MAPPED_EVENT; of++)
     options->field_count += read_section(L, mapping, of, fields + options->field_count);
   return options;

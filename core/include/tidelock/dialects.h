@@ -29,7 +29,6 @@ typedef struct tl_dialect_options {
   size_t field_count;
   double step, quadrant; /* of quantized positions; 100 and 102,400 by default */
   uint32_t queue;        /* messages that a client can hold until its next frame, which sets the pace; 256 by default */
-  uint32_t max_update;   /* bytes of a component update; by default 1,176 on a listener without TLS, and else 4,096 */
 } tl_dialect_options;
 
 #endif

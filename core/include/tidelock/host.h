@@ -17,7 +17,7 @@ typedef struct tl_client_info {
 typedef struct tl_admission {
   const char *dialect, *address;
   const char *name;   /* what it calls itself, unchecked; NULL if its format has no such thing */
-  char identity[128]; /* at first the address */
+  char identity[128]; /* at first the name, or else the address */
   char role[64];      /* at first "player" */
 } tl_admission;
 

@@ -21,10 +21,7 @@ return {
   },
   start = function(host) host:spawn("statue", { position = { 5, 5, 0 } }) end,
   -- The format has no credentials, so the address is all there is to go by.
-  admit = function(_, client)
-    client.identity = client.name -- Anyone can give any name, and here it is only a label.
-    return client.address:find("^127%.") ~= nil
-  end,
+  admit = function(_, client) return client.address:find("^127%.") ~= nil end,
   join = function(host, client) return host:spawn("player", { name = client.identity, health = 100 }) end,
   step = function(avatar, _, input, dt)
     local x, y, z = avatar.position[1], avatar.position[2], avatar.position[3]

@@ -18,13 +18,22 @@ static void finish_tier(dice *d, FILE *file) {
   if (chance(d, 0.3)) fprintf(file, "weight = %d, ", 1 + below(d, 8));
   if (chance(d, 0.3)) fprintf(file, "immediate = { '%s' }, ", any_field(d)->name);
   fputs("tolerance = { ", file);
+  struct {
+    const char *name;
+    double tolerance;
+  } given[8];
+  int keys = 0;
   for (int count = below(d, 8); count; count--) {
     const field *f = chance(d, 0.2) ? the.kinds->fields : any_field(d);
     double tolerance = ONE_OF(d, 0.05, 0.5, 3);
     if (!is_smooth(f->options.type) && strncmp(f->name, "int", 3) != 0) continue;
-    fprintf(file, "%s = %g, ", f->name, tolerance);
+    int key = 0;
+    while (key < keys && strcmp(given[key].name, f->name) != 0) key++;
+    keys += key == keys; /* A policy may not give one twice. */
+    given[key].name = f->name, given[key].tolerance = tolerance;
     allow(f->name, tolerance);
   }
+  for (int key = 0; key < keys; key++) fprintf(file, "%s = %g, ", given[key].name, given[key].tolerance);
   fputs("} },\n", file);
 }
 

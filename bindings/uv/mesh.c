@@ -38,15 +38,15 @@ struct tl_mesh {
   tl_mesh_options options;
   uv_poll_t *listener;
   int listener_descriptor;
-  bool is_destroyed;
+  bool is_destroyed, is_starved;
   mesh_link *links;
   tl_mesh_link last_id;
   TL_ARRAY(mesh_target) targets;
 };
 
 const char *tl_mesh_cause_name(tl_mesh_cause cause) {
-  static const char *const names[TL_MESH_CAUSES] = {"CLOSED",     "ENDED",          "BROKEN",   "LINE_TOO_LONG",
-                                                    "QUEUE_FULL", "TOO_MANY_LINKS", "NO_MEMORY"};
+  static const char *const names[TL_MESH_CAUSES] = {"CLOSED",     "ENDED",          "BROKEN",    "LINE_TOO_LONG",
+                                                    "QUEUE_FULL", "TOO_MANY_LINKS", "NO_MEMORY", "OUT_OF_FILES"};
   return names[cause];
 }
 
@@ -165,11 +165,15 @@ static void accept_link(uv_poll_t *listener, int status, int events) {
   tl_address remote;
   int descriptor = tl_tcp_accept(mesh->listener_descriptor, &remote);
   if (status < 0 || (descriptor < 0 && !tl_tcp_would_block())) {
+    bool is_news = !mesh->is_starved && (errno == EMFILE || errno == ENFILE);
+    mesh->is_starved |= is_news;
     /* Out of descriptors, the listener stays readable, and would spin. */
     uv_poll_stop(listener);
     tl_timer_arm(&mesh->timer, tend, tl_now() + mesh->options.retry_min);
+    if (is_news && descriptor < 0) mesh->options.down(mesh->options.context, 0, TL_MESH_OUT_OF_FILES);
   }
   if (descriptor < 0) return;
+  mesh->is_starved = false;
   uint32_t accepted = 0;
   for (mesh_link *link = mesh->links; link; link = link->next) accepted += !link->dialled && link->phase == UP;
   if (accepted >= mesh->options.links_max) {

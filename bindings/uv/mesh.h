@@ -18,6 +18,7 @@ typedef enum tl_mesh_cause {
   TL_MESH_QUEUE_FULL,
   TL_MESH_TOO_MANY_LINKS, /* reported with link 0, as it was never up */
   TL_MESH_NO_MEMORY,
+  TL_MESH_OUT_OF_FILES, /* with link 0, once until a link is accepted again */
   TL_MESH_CAUSES
 } tl_mesh_cause;
 

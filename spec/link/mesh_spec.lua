@@ -5,7 +5,7 @@ local PROGRAM = shell.BUILD .. "/spec/mesh_scenes"
 -- Returns what the listener saw, and what the dialler saw.
 local function play(scene)
   local output = shell.output(("'%s' %s"):format(PROGRAM, scene))
-  return output:match("^listener (.*)\ndialler (.*)\n$")
+  return output:match("^listener (.*)\ndialler ?(.*)\n$")
 end
 
 describe("a mesh", function()
@@ -28,6 +28,11 @@ describe("a mesh", function()
   it(
     "refuses a link too many, and keeps the others",
     function() assert.same({ "up:in down:TOO_MANY_LINKS", "up:out" }, { play("crowd") }) end
+  )
+
+  it(
+    "says once that it is out of descriptors, and accepts when there is one",
+    function() assert.equal("down:OUT_OF_FILES up:in", (play("exhausted"))) end
   )
 
   it(

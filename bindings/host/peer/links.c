@@ -177,6 +177,8 @@ static void link_down(void *context, tl_mesh_link id, tl_mesh_cause cause) {
   tl_peer_link *link = id ? link_of(peer, id) : NULL;
   if (cause == TL_MESH_LINE_TOO_LONG || cause == TL_MESH_TOO_MANY_LINKS)
     tl_ledger_refuse(&peer->ledger, tl_mesh_cause_name(cause), NULL, NULL);
+  if (cause == TL_MESH_OUT_OF_FILES)
+    tl_ledger_refuse(&peer->ledger, tl_mesh_cause_name(cause), NULL, "raise the hard limit on open files");
   if (!link) return;
   if (link->session.member < 0 && link->session.is_dialled)
     end_unproven(peer, link, "UNPROVEN", "hung up: it may not have this peer's key");

@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "shortage.h"
 #include "uv/channel.h"
 #include "uv/open_files.h"
 #include "uv/tcp.h"
@@ -314,17 +315,13 @@ static int count_turns(double seconds) {
 
 static void on_starved(void *context, const char *cause) { NOTE((side *)context, " starved(%.39s)", cause); }
 
-/* The rest of the program takes every descriptor for a while. */
 static void exhausted(void) {
-  enum { LIMIT = 64 };
   serving.starved = on_starved;
   listen_here();
-  int caller = tl_tcp_dial(&address), first = dup(caller);
-  setrlimit(RLIMIT_NOFILE, &(struct rlimit){LIMIT, LIMIT});
-  int taken[LIMIT] = {first}, count = 1;
-  while ((taken[count] = dup(caller)) >= 0) count++;
+  int caller = tl_tcp_dial(&address);
+  shortage taken = begin_shortage();
   int turns = count_turns(0.25);
-  while (count) close(taken[--count]);
+  end_shortage(&taken);
   NOTE(&host, " spun=%d", turns > 20);
   await(&host.opens, 1);
   close(caller);

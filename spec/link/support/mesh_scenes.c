@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "shortage.h"
 #include "uv/mesh.h"
+#include "uv/tcp.h"
 
 enum { LONG_LINE = 60000, PATIENCE_SECONDS = 20 };
 
@@ -133,11 +135,23 @@ static void vanish(void) {
   await(&dialler.downs, 1);
 }
 
+static void exhausted(void) {
+  open_side(&listener, (tl_mesh_options){.retry_min = 0.005});
+  int caller = tl_tcp_dial(&address);
+  shortage taken = begin_shortage();
+  await(&listener.downs, 1);
+  tl_loop_run(NULL, loop, 0.05);
+  end_shortage(&taken);
+  await(&listener.ups, 1);
+  close(caller);
+}
+
 int main(int count, char **arguments) {
   static const struct {
     const char *name;
     void (*play)(void);
-  } scenes[] = {{"lines", lines}, {"redial", redial}, {"flood", flood}, {"crowd", crowd}, {"vanish", vanish}};
+  } scenes[] = {{"lines", lines}, {"redial", redial}, {"flood", flood},
+                {"crowd", crowd}, {"vanish", vanish}, {"exhausted", exhausted}};
   if (count != 2 || tl_address_parse("127.0.0.1:0", &address, NULL) != TL_OK || !(loop = tl_loop_create(NULL)))
     return 2;
   signal(SIGPIPE, SIG_DFL);

@@ -60,7 +60,7 @@ local function edit_in_place(draft, wanted)
     for name, value in pairs(old.tolerance) do
       change(index .. "/tolerance/" .. name, value, new.tolerance[name])
     end
-    if new.rate and not old.rate then added = ", rate = " .. literal(new.rate) end
+    if new.rate and not old.rate and not starts[index .. "/rate"] then added = ", rate = " .. literal(new.rate) end
     if next(new.tolerance) and not starts[index .. "/tolerance"] then
       added = added .. ", tolerance = " .. table_literal(new.tolerance)
     end

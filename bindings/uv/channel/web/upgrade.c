@@ -49,7 +49,7 @@ void tl_upgrade_grant(tl_channel *channel, const tl_http_request *request, const
   /* A client that offered only others hears of none, and decides for itself whether to go on. */
   const char *chosen =
       is_listed(upgrade->protocols, PROTOCOL, strncmp) ? "Sec-WebSocket-Protocol: " PROTOCOL "\r\n" : "";
-  channel->is_ready = say(channel, (const char *[]){"HTTP/1.1 101 Switching Protocols\r\n" UPGRADE_HEADERS, chosen,
+  channel->is_ready = say(channel, (const char *[]){"HTTP/1.1 101 Switching Protocols\r\n", UPGRADE_HEADERS, chosen,
                                                     "Sec-WebSocket-Accept: ", proof, "\r\n\r\n", NULL});
 }
 

@@ -72,6 +72,7 @@ tidelock_embed_lua(tl_command_scripts ${PROJECT_SOURCE_DIR}/scripts cli)
 tidelock_embed_lua(tl_module_scripts ${PROJECT_SOURCE_DIR}/bindings/lua tidelock)
 file(GLOB_RECURSE starter_files CONFIGURE_DEPENDS scripts/starter/* bindings/lua/*.d.lua scripts/policies/*.d.lua
   scripts/cli/bot.d.lua)
+list(FILTER starter_files EXCLUDE REGEX "/bindings/lua/policy/[^/]*$")
 tidelock_embed_files(tl_starter_files ${PROJECT_SOURCE_DIR} "${starter_files}" -DKEEP_NAMES=ON)
 include(bindings/web/web.cmake)
 tidelock_embed_files(tl_web_files ${web_package} "${web_page_files}")

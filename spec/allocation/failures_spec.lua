@@ -9,6 +9,7 @@ local SWEEPS = {
   { "module", c = "all", lua = 40 },
   { "embedder", c = 8 },
   { "world", c = 60, lua = 10 },
+  { "keep", c = 30 },
   { "messages", c = 60, lua = 10 },
   { "policy", c = 4, lua = 2, policy = 4 },
   { "rules", c = 12, lua = 30, policy = 4 },

@@ -32,7 +32,7 @@ static bool is_last(const tl_replica *replica, const tl_key *key, int index) {
 
 static uint32_t life_of(const tl_replica *replica, int index) {
   const tl_key *key = tl_node_key(replica->newest);
-  return life_at(key->tick - is_last(replica, key, index), index);
+  return life_at(key->tick - (moment_at(key->tick, index)->last && replica->born != key->tick), index);
 }
 
 /* It is listed, but the host no longer tells of it. */
@@ -144,7 +144,7 @@ static void check_state(reading r, tl_id id) {
   const moment *m = moment_at(r.tick = (int)key->tick, index);
   const state *s = m->state;
   counted.states++;
-  if (m->may_freeze >> who & 1 && tl_key_is_still(key, replica->kind) && replica->began < key->tick &&
+  if (m->may_freeze >> who & 1 && tl_key_is_still(key, replica->kind) && replica->born != key->tick &&
       !(is_last(replica, key, index) && replica->ended == key->tick))
     return check_frozen(r, index, read);
   if (is_last(replica, key, index)) return check_last_values(r, index, replica, key, read);

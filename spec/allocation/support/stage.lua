@@ -84,6 +84,7 @@ function stage.converge(host, sim, client, shown)
     if stage.is_cut_off(client) then
       assert(client:stats().reason == "OUT_OF_MEMORY", client:stats().reason)
       client = assert(sim:connect())
+      host:set_spectator(client.id, true)
     end
     sim:step(10)
     difference = stage.difference(host, client, shown(client))

@@ -100,16 +100,20 @@ describe("the files that commands write:", function()
         assert.matches("^%-%-report: .*Is a directory", command.refusal(long("--report", folder.path), "ulimit -t 5"))
       end)
 
-      for _, signal in ipairs({ "INT", "TERM" }) do
+      for signal, status in pairs({ INT = 130, TERM = 143 }) do
         it("stays as it was after SIG" .. signal .. ", with nothing beside it", function()
           command.output(sim("--report", at("r.html"), "--dump", at("d.csv")))
           local before = { folder:read("r.html"), folder:read("d.csv") }
-          local process = command.start(long("--report", at("r.html"), "--dump", at("d.csv")), "ulimit -t 30")
+          -- A job in the background starts with SIGINT ignored.
+          local words = table.concat(long("--report", "r.html", "--dump", "d.csv"), " ")
+          local job = shell.start(script('ulimit -t 30; echo $$; exec env --default-signal "$t" ' .. words))
+          local id = job:read_line()
           local deadline = socket.gettime() + 30
           while here("find . -name '.tidelock-*' -size +2 2>/dev/null; true") == "" do
             assert(socket.gettime() < deadline, "the dump never began")
           end
-          assert.equal("signal", process:finish(signal).status)
+          shell.output(("kill -%s %s"):format(signal, id))
+          assert.equal(status, select(2, job:finish()))
           assert.same(before, { folder:read("r.html"), folder:read("d.csv") })
           assert.equal("d.csv long.csv r.html trace.csv ", listing())
         end)

@@ -3,12 +3,23 @@ local grid = require("cli.support.grid")
 local new_progress = require("cli.support.progress")
 local page = require("cli.sim.page")
 local play = require("cli.sim.run")
+local read_trace = require("cli.support.trace")
 local report = require("cli.support.report")
 local setting = require("cli.sim.setting")
 local tables = require("cli.sim.tables")
 
-local DUMP = { flag = "--dump", name = "a dump", start = "now,time,id,x,y,z,yaw\n" }
-local REPORT = { flag = "--report", name = "a report", start = page.START }
+local DUMP = {
+  flag = "--dump",
+  name = "a dump",
+  start = "now,time,id,x,y,z,yaw\n",
+  accepts = function(path) return path:lower():find("%.csv$") ~= nil and not pcall(read_trace, path) end,
+}
+local REPORT = {
+  flag = "--report",
+  name = "a report",
+  start = page.START,
+  accepts = function(path) return path:lower():find("%.html?$") ~= nil end,
+}
 
 ---Each file's own name, unless two share one.
 ---@param paths string[]

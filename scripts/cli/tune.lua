@@ -100,8 +100,7 @@ local function choose_output(values, chosen)
   if native.file_size(path) and not values.force then
     error(path .. " exists; name another with --out, or replace it with --force", 0)
   end
-  local function is_policy(other) return (pcall(setting.policy_files, chosen, other)) end
-  return WholeFile.new({ flag = "--out", name = "a policy", start = HEADING_START, accepts = is_policy }, path, inputs)
+  return WholeFile.new({ flag = "--out" }, path, inputs)
 end
 
 ---@param values table<string, any>
@@ -167,7 +166,7 @@ return {
       range = { 1, 1000 },
     },
     { name = "out", value = "FILE", help = "the new policy; NAME.tuned.lua by default" },
-    { name = "force", help = "replace that file if it is a policy" },
+    { name = "force", help = "replace that file if it exists" },
     {
       name = "tick-rate",
       value = "HZ",

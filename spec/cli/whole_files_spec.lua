@@ -45,15 +45,20 @@ describe("the files that commands write:", function()
     it("replaces nothing of another sort", function()
       command.output(sim("--report", at("r.html"), "--dump", at("d.csv")))
       folder:write("policy.lua", POLICY)
-      folder:write("index.html", "<!doctype html>\n<p>Mine")
+      folder:write("notes.txt", "Mine")
       folder:write("other.csv", walkers(1))
       for flag, other in pairs({ ["--report"] = "d.csv", ["--dump"] = "r.html" }) do
-        for _, name in ipairs({ "policy.lua", "index.html", "other.csv", other }) do
+        for _, name in ipairs({ "policy.lua", "notes.txt", "other.csv", other }) do
           local before = folder:read(name)
           assert.matches("would overwrite .*, which is not a", command.refusal(sim(flag, at(name))))
           assert.equal(before, folder:read(name))
         end
       end
+    end)
+
+    it("replaces a file that is named as its own sort", function()
+      command.output(sim("--report", folder:write("old.HTML", "old"), "--dump", folder:write("old.csv", "old")))
+      assert.same({ "<!", "no" }, { folder:read("old.HTML"):sub(1, 2), folder:read("old.csv"):sub(1, 2) })
     end)
 
     it("replaces no file that a policy requires, even an empty one", function()

@@ -18,7 +18,7 @@ set(core ${PROJECT_SOURCE_DIR}/core)
 file(GLOB portable_core CONFIGURE_DEPENDS ${core}/animation/*.c ${core}/authority/order.c ${core}/base/*.c
   ${core}/client/*.c ${core}/codec/*.c ${core}/formats/anim.c ${core}/formats/component*.c ${core}/formats/quant*.c
   ${core}/link/*.c ${core}/replicate/*.c ${core}/world/*.c)
-list(FILTER portable_core EXCLUDE REGEX "/(history|line|retry|rewind|standing)[.]c$")
+list(FILTER portable_core EXCLUDE REGEX "/(history|line|race|retry|rewind)[.]c$")
 file(GLOB_RECURSE portable_headers CONFIGURE_DEPENDS portable/*.h ${core}/*.h)
 
 # Adds an object for each source to the list named `objects`.

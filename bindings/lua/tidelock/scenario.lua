@@ -107,8 +107,7 @@ end
 ---@param check_dialects fun(dialects: any)
 ---@return table
 return function(options, list_shown, check_dialects)
-  local game = options.game
-  if game == nil then game = {} end
+  local game = options.game == nil and {} or options.game
   if type(game) == "string" then game = run_script(game) end
   if type(game) ~= "table" then error("game: a game script returns a table, not " .. type(game), 3) end
   local host_options, hooks = copy(options, {}), {}

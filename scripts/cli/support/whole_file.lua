@@ -4,8 +4,8 @@ local native = require("cli.native")
 ---What an option writes.
 ---@class FileSort
 ---@field flag string
----@field name string as in "it is not a report"
----@field start string how every such file begins
+---@field name? string as in "it is not a report"; with none, any file but an input is replaced
+---@field start? string how every such file begins
 ---@field accepts? fun(path: string): boolean whether a file that begins otherwise is one too
 
 ---@class WholeFile
@@ -76,7 +76,8 @@ end
 
 function WholeFile:check_sort()
   local sort, target = self.sort, self.target
-  if (native.file_size(target) or 0) == 0 or WholeFile.read_start(target, #sort.start) == sort.start then return end
+  if not sort.name or (native.file_size(target) or 0) == 0 then return end
+  if WholeFile.read_start(target, #sort.start) == sort.start then return end
   if sort.accepts and sort.accepts(target) then return end
   error(("%s would overwrite %s, which is not %s; name another file"):format(sort.flag, self.path, sort.name), 0)
 end

@@ -18,8 +18,8 @@ WRAP(bool, tl_post_send, tl_replicator *replicator, tl_session *session, tl_blob
   return work++, REAL(tl_post_send)(replicator, session, message, about, is_loose);
 }
 
-WRAP(unsigned, tl_verdict_for, tl_rules *rules, tl_question *question, bool *expires) {
-  return work++, REAL(tl_verdict_for)(rules, question, expires);
+WRAP(unsigned, tl_verdict_for, tl_rules *rules, tl_question *question, uint8_t *remarks) {
+  return work++, REAL(tl_verdict_for)(rules, question, remarks);
 }
 
 WRAP(void, tl_world_position, const tl_world *world, uint32_t index, double at[3]) {

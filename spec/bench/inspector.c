@@ -61,6 +61,7 @@ static void build(stage *self, const tl_schema *schema, size_t clients, bool are
     tl_client_info who = {.avatar = are_spectators ? 0 : self->crowd.ids[i], .identity = "", .role = "player"};
     tl_sim_link *link;
     check(tl_sim_connect(&self->sim, &who, (tl_conditions){.latency = 0.05, .loss = 0.02}, false, &link, &error));
+    check(tl_host_set_spectator(self->host, link->session->id, are_spectators, &error));
   }
 }
 

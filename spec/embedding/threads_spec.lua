@@ -4,9 +4,9 @@ local shell = require("spec.support.shell")
 
 local IS_WATCHED = os.getenv("TIDELOCK_SANITIZE") == "thread"
 
-local function run(program, argument)
+local function run(program, argument, policy)
   local folder = Folder.new()
-  local policy = folder:write("policy.lua", "return { view = { radius = 50 } }")
+  policy = policy or folder:write("policy.lua", "return { view = { radius = 50 } }")
   -- ThreadSanitizer cannot place its shadow among a recent kernel's random addresses.
   local launcher = IS_WATCHED and "TSAN_OPTIONS=halt_on_error=1 setarch -R" or ""
   local output, status =
@@ -23,7 +23,10 @@ describe("game threads", function()
     assert.is_true(tonumber(reads) >= 600)
   end)
 
-  it("sail the example's ferry", function() assert.equal("the ferry is at 5\n", run("examples/threads")) end)
+  it(
+    "sail the example's ferry",
+    function() assert.equal("the ferry is at 5\n", run("examples/threads", nil, "examples/embedding/policy.lua")) end
+  )
 
   if IS_WATCHED then
     it(

@@ -68,7 +68,7 @@ describe("the model", function()
     { "wrong_motion", "state" },
     { "no_hiding", "sight" },
     { "wide_audience", "audience" },
-    { "stale_ref", "ref" },
+    { "stale_ref", "ref", "--check ref" }, -- It also keeps a client from healing.
     { "doubled_event", "event" },
     { "dropped_event", "event" },
     { "doubled_one_shot", "one-shot" },
@@ -83,9 +83,9 @@ describe("the model", function()
     { "wrong_checksum", "desync" },
     { "crash", "crash" },
   }) do
-    local fault, check = compat.unpack(case)
+    local fault, check, more = compat.unpack(case)
     it(("finds %s by its %s check"):format(fault, check), function()
-      local output, has_passed = run(("%s --game worlds --plant %s --seeds 100"):format(PROGRAM, fault))
+      local output, has_passed = run(("%s --game worlds --plant %s --seeds 100 %s"):format(PROGRAM, fault, more or ""))
       assert.is_false(has_passed)
       assert.equal(check, output:match("seed %d+, tick %d+: ([%a-]+): "), output)
     end)

@@ -92,7 +92,8 @@ static void heal(int64_t heap_before) {
   trace("healing begins");
   for (double began = the.now; !the.has_failed; step(true, heap_before)) {
     double spent = the.now - began;
-    if (spent > SETTLE_SECONDS && the.tick % 4 == 0 && is_healed(spent > HEALING_SECONDS_MAX)) return;
+    bool is_late = spent > HEALING_SECONDS_MAX;
+    if (spent > SETTLE_SECONDS && the.tick % 4 == 0 && (is_healed(is_late) || is_late)) return;
   }
 }
 

@@ -48,7 +48,9 @@ static void play(tl_recording *recording, const tl_recording_info *info) {
   tl_sim sim;
   if (tl_host_create(&options, &host, &failure) != TL_OK) return;
   MUST(tl_sim_init(&sim, host, 1, &failure));
-  tl_client *client = game_join(&sim, true)->client;
+  tl_sim_link *link = game_join(&sim, true);
+  tl_client *client = link->client;
+  MUST(tl_host_set_spectator(host, link->session->id, true, &failure));
   for (unsigned turn = 0; turn < TICKS_PLAYED && tl_recording_position(recording) < (double)info->ticks; turn++) {
     if (tl_recording_advance(recording, host, turn % 4 ? 1.5 : 0.5, &failure) != TL_OK) break;
     tl_sim_frame(&sim, 1 / info->tick_rate);

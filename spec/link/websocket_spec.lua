@@ -137,7 +137,36 @@ for name, open in pairs(LISTENERS) do
       assert.equal(426, status)
       assert.matches("sec-websocket-version: 13", head, 1, true)
       assert.equal(400, upgrade({ ["Sec-WebSocket-Key"] = false }))
+      assert.equal(400, upgrade({ ["Sec-WebSocket-Key"] = ("!"):rep(22) .. "==" }))
+      assert.equal(400, upgrade({ ["Sec-WebSocket-Key"] = ("A"):rep(24) }))
       assert.equal(400, upgrade({ Connection = "close" }))
     end)
   end)
 end
+
+describe("a WebSocket that breaks the protocol after it has joined", function()
+  it("leaves the handshakes that began meanwhile as they were", function()
+    local net = Loopback.new()
+    finally(function() net:close() end)
+    net:serve(nil, { transport = "websocket", max_handshakes = 2, read_timeout = 60 })
+    local function upgraded()
+      local raw = Raw.dial(net)
+      raw:upgrade()
+      return raw
+    end
+    local player, waiting = upgraded(), upgraded()
+    player:write(frame(FINAL + BINARY, Raw.greeting(net:token())))
+    net:await("the join", function() return net.joined[1] end)
+    player:write(frame(FINAL + RESERVED, ""))
+    player:await_end()
+    player:close()
+    net:pass_ticks(3)
+
+    -- Each newcomer past the limit pushes out the oldest.
+    local second = upgraded()
+    upgraded()
+    waiting:await_end()
+    upgraded()
+    second:await_end()
+  end)
+end)

@@ -69,6 +69,7 @@ void tl_server_take_forwarding(tl_channel *channel, const char *forwarded_for, b
 static void begin_handshake(tl_channel_server *server, tl_channel *channel) {
   channel->is_handshake = true;
   channel->older = server->newest;
+  channel->newer = NULL;
   *(server->newest ? &server->newest->newer : &server->oldest) = channel;
   server->newest = channel;
   server->handshakes++;

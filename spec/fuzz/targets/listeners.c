@@ -10,7 +10,7 @@
 
 /* The first byte chooses the listener. */
 enum { LINE, WEB_LINE, COMPONENT, ACTOR, INSPECTOR, NETCODE, QUANTIZED, ANIMATION, LISTENERS };
-enum { RAW, FRAMED, REDIAL, VERBS };
+enum { RAW, FRAMED, REDIAL, SWITCH, VERBS }; /* the last goes to the other of two connections */
 
 static bool is_web(unsigned listener) { return listener == WEB_LINE || listener == ACTOR || listener == INSPECTOR; }
 
@@ -41,9 +41,15 @@ static void run(const uint8_t *bytes, size_t size) {
   int type = listener < NETCODE ? SOCK_STREAM : SOCK_DGRAM;
   tl_host *host = game_host(false);
   uint16_t port = (uint16_t)strtol(strchr(listen_as(host, listener), ':') + 1, NULL, 10);
-  int file = loopback_dial(type, port);
+  int file = loopback_dial(type, port), other = -1;
   tl_host_tick(host);
   EACH_PIECE(piece, bytes + 1, size - 1) {
+    if (piece.verb % VERBS == SWITCH) {
+      int left = file;
+      file = other < 0 ? loopback_dial(type, port) : other;
+      other = left;
+      tl_host_tick(host);
+    }
     if (piece.verb % VERBS == REDIAL) close(file), file = loopback_dial(type, port), tl_host_tick(host);
     if (piece.verb % VERBS == FRAMED && type == SOCK_STREAM)
       loopback_announce(file,
@@ -55,6 +61,7 @@ static void run(const uint8_t *bytes, size_t size) {
     tl_host_tick(host);
   }
   close(file);
+  if (other >= 0) close(other);
   tl_host_tick(host);
   game_end(host);
 }
@@ -109,13 +116,29 @@ static void sow_visits(unsigned listener) {
   end_seed();
 }
 
+/* A player ends with the frame, while a later connection is still in its handshake. */
+static void sow_last_frame(const char *frame, size_t size) {
+  tl_line line = {NULL, overhear, .token = make_token(UINT32_MAX, (uint8_t[TL_TOKEN_BYTES]){0})};
+  begin_seed(WEB_LINE), sow_upgrade("/"), sow_text(SWITCH, "GET"), sow_text(SWITCH, "");
+  tl_line_greet(&line, 0);
+  sow_piece(RAW, frame, size), sow_text(RAW, "more"), sow_text(REDIAL, ""), end_seed();
+}
+
+static void sow_last_frames(void) {
+  sow_last_frame("\x88\x85\1\2\3\4\2\xEA\x61\x7D\x64", 11); /* a close, with a mask */
+  sow_last_frame("\x88\x83\0\0\0\0\3\xE8\xFF", 9);          /* one whose reason is not UTF-8 */
+  sow_last_frame("\x81\x83\0\0\0\0\xE2\x82\xAC", 9);        /* text */
+  sow_last_frame("\x82\xFF\0\0\0\1\0\0\0\0", 10);           /* too long */
+  sow_last_frame("\x82\1\1", 3);                            /* no mask */
+}
+
 static void sow(void) {
   static const char *const requests[] = {
-      "GET /token?name=a%20b&x HTTP/1.1\r\nHost: localhost:1\r\nOrigin: https://game.example\r\n"
-      "X-Forwarded-For: [::2]:1, 192.0.2.1, 10.0.0.1\r\nX-Forwarded-Host: a.example, b\r\n\r\n",
+      ("GET /token?name=a%20b&x HTTP/1.1\r\nHost: localhost:1\r\nOrigin: https://game.example\r\n"
+       "X-Forwarded-For: [::2]:1, 192.0.2.1, 10.0.0.1\r\nX-Forwarded-Host: a.example, b\r\n\r\n"),
       "HEAD /policy.lua HTTP/1.1\r\nHost: [::1]:1\r\nAuthorization: Bearer a\r\nX-Forwarded-For: b\r\n\r\n",
       "GET /tidelock/tidelock.js HTTP/1.0\r\n\r\n", "POST /targets/ HTTP/1.1\r\nContent-Length: 2\r\n\r\nhi"};
-  sow_visits(LINE), sow_visits(WEB_LINE);
+  sow_visits(LINE), sow_visits(WEB_LINE), sow_last_frames();
   for (size_t i = 0; i < TL_COUNT(requests); i++)
     begin_seed(WEB_LINE), sow_text(RAW, requests[i]), sow_text(RAW, ""), end_seed();
   begin_seed(COMPONENT), sow_dialect(TL_DIALECT_COMPONENT, FRAMED, sow_piece), end_seed();

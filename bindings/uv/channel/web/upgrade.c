@@ -20,6 +20,12 @@ static void prove(const char *key, char proof[TL_UPGRADE_PROOF_BYTES]) {
   sodium_bin2base64(proof, TL_UPGRADE_PROOF_BYTES, digest, sizeof digest, sodium_base64_VARIANT_ORIGINAL);
 }
 
+/* Sixteen bytes in base64. libsodium's decoder would refuse spare bits that are set, as in the RFC's own example. */
+static bool is_key(const char *text) {
+  size_t digits = strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/");
+  return digits == KEY_LENGTH - 2 && !strncmp(text + digits, "==", 2) && strcspn(text, " \t") == KEY_LENGTH;
+}
+
 /* In a header's value, which ends with its line. */
 static bool is_listed(const char *list, const char *word, int (*compare)(const char *, const char *, size_t)) {
   for (size_t size; *(list += strspn(list, ", \t")) && *list != '\r' && *list != '\n'; list += size)
@@ -42,7 +48,7 @@ void tl_upgrade_grant(tl_channel *channel, const tl_http_request *request, const
                           "a WebSocket request without \"Connection: Upgrade\", which a proxy must pass on");
   if (!is_listed(upgrade->version, "13", strncmp))
     return tl_http_reject(channel, 426, "a WebSocket request for another version than 13");
-  if (strcmp(request->method, "GET") != 0 || !*request->host || strcspn(upgrade->key, " \t") != KEY_LENGTH)
+  if (strcmp(request->method, "GET") != 0 || !*request->host || !is_key(upgrade->key))
     return tl_http_reject(channel, 400, "a malformed WebSocket request");
   char proof[TL_UPGRADE_PROOF_BYTES];
   prove(upgrade->key, proof);

@@ -84,6 +84,7 @@ struct tl_host {
   uv_loop_t *loop;
   uv_timer_t *timer; /* NULL once a simulation keeps the time */
   double next_tick_at, ticked_at;
+  const bool *is_held; /* a binding's, or NULL; while it is true, no tick begins */
   tl_tick_meter meter;
   TL_ARRAY(tl_departure) departures;
   bool is_closing;

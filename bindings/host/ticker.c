@@ -50,6 +50,7 @@ static void fire(uv_timer_t *timer) {
   tl_host *host = timer->data;
   if (tl_now() - host->next_tick_at > CATCH_UP_SECONDS) host->next_tick_at = tl_now();
   for (int i = 0; i < TICKS_PER_TURN && host->next_tick_at <= tl_now() + 0.001; i++) {
+    if (host->is_held && *host->is_held) break;
     host->next_tick_at += 1 / host->options.tick_rate;
     /* Timers run before sockets, and a stall of the host's own is not its clients' silence. */
     tl_ticker_tick(host, !i && tl_now() - host->ticked_at > 1 / host->options.tick_rate + CATCH_UP_SECONDS);

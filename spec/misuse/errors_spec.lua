@@ -39,6 +39,21 @@ describe("misuse from Lua", function()
     net:join()
   end)
 
+  it("in tick is the last tick of that tl.run, even with several overdue", function()
+    local ticks, fails = 0, true
+    net:serve({
+      tick = function()
+        ticks = ticks + 1
+        if fails then error("once") end
+      end,
+    })
+    require("socket").sleep(0.06)
+    refuses("once", tl.run, 20)
+    assert.equal(1, ticks)
+    fails = false
+    net:await("the next tick", function() return ticks > 1 end)
+  end)
+
   it("in join leaves the client connected with no avatar", function()
     local host = net:serve({ join = function() return "avatar" end })
     local client = net:dial()

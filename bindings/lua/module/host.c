@@ -81,6 +81,7 @@ int tl_lua_host_create(lua_State *L) {
   tl_error error;
   bool drives = tl_lua_begin_if_idle(L, module);
   tl_status status = tl_host_create(&options, &self->host, &error);
+  if (status == TL_OK) self->host->is_held = &module->is_stopping;
   if (drives) tl_lua_end_driving(L, module);
   if (status != TL_OK) return tl_lua_fail(L, &error);
   if (lua_getfield(L, 1, "start") == LUA_TNIL) return lua_pop(L, 1), 1;

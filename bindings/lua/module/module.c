@@ -105,7 +105,8 @@ void tl_lua_call_back(tl_lua_module *module, lua_CFunction function, void *argum
   if (tl_lua_gate_call(L, &module->gate, function, argument) != LUA_OK && !module->has_failed) {
     keep_failure(L);
     module->has_failed = true;
-    if (module->is_running) uv_stop(module->loop);
+    module->is_stopping = module->is_running;
+    if (module->is_stopping) uv_stop(module->loop);
   }
   lua_settop(L, top);
 }
@@ -156,7 +157,7 @@ static int run(lua_State *L) {
   tl_lua_begin_driving(L, module);
   module->is_running = true;
   tl_loop_run(NULL, module->loop, seconds);
-  module->is_running = false;
+  module->is_running = module->is_stopping = false;
   tl_lua_end_driving(L, module);
   push_remote_clients(L);
   tl_lua_begin_driving(L, module);

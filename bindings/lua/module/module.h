@@ -31,6 +31,7 @@ typedef struct tl_lua_module {
   lua_State *driver; /* the thread inside tl.run or a simulation, on which callbacks run; else NULL */
   tl_lua_gate gate;
   bool is_running, has_failed, is_checking;
+  bool is_stopping;                  /* tl.run is, for a callback's error; the loop still ends its turn */
   const struct tl_lua_host *sending; /* whose tick is calling an attached client's `send` */
   TL_ARRAY(tl_lua_closed) closed;
   tl_memory memory;

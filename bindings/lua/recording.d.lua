@@ -7,7 +7,7 @@
 ---@field first integer the first tick that is lost
 ---@field ticks integer how many are; it may be 0
 ---@field is_estimate? boolean `ticks` is; only in files of release 1.0
----@field lacks_policy? boolean a policy is lost, so the one before stays in force
+---@field lacks_policy? boolean a policy is lost, so one that hides every entity stands in until the next
 
 ---@class tidelock.RecordingInfo
 ---@field version integer of the format

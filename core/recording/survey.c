@@ -55,7 +55,9 @@ static void take_damage(survey *self, uint64_t offset, const tl_damage *damage) 
   bool was_lost = self->is_lost;
   lose_block(self, offset, damage->type);
   self->unknown_bytes += damage->unknown_bytes;
-  if (!was_lost && !self->gap.ticks && !self->unknown_bytes) close_gap(self, (tl_bookmark){.place = damage->next});
+  if (was_lost || self->gap.ticks || self->unknown_bytes) return;
+  if (self->gap.lacks_policy) tl_tape_lose_policy(self->tape);
+  close_gap(self, (tl_bookmark){.place = damage->next});
 }
 
 /* Without the full state's own word for it, the ticks in what cannot be read are judged by their usual size. */
@@ -75,6 +77,7 @@ static void resume(survey *self, const tl_block *block) {
   tl_stamp stamp = tl_cast_stamp(&tape->cast);
   if (stamp.tick && (stamp.tick < self->good_tick || stamp.tick > TL_RECORDED_TICKS_MAX)) return;
   count_lost(self, stamp);
+  if (self->gap.lacks_policy) tl_tape_lose_policy(tape);
   tape->tick = self->good_tick += self->gap.ticks;
   tl_bookmark mark = {tape->tick, block->place, tape->policy_place, .ends_gap = true};
   if (tl_push(&tape->memory, &tape->bookmarks, mark)) close_gap(self, mark);

@@ -25,6 +25,8 @@ bool tl_tape_take_block(tl_tape *tape, const tl_block *block) {
   return tl_cast_read(&tape->cast, tape->info.schema, (int64_t)++tape->tick, tl_in_bytes(&tape->notes));
 }
 
+void tl_tape_lose_policy(tl_tape *tape) { tape->policy_place = (tl_block_place){0}; }
+
 void tl_tape_close(tl_tape *tape) {
   tl_cast_clear(&tape->cast);
   tl_unpacked_destroy(&tape->message);
@@ -53,6 +55,7 @@ static bool go_to(tl_tape *tape, const tl_bookmark *mark) {
 }
 
 static bool take_detour(tl_tape *tape) {
+  if (tape->gaps.items[tape->next_gap].lacks_policy) tl_tape_lose_policy(tape);
   const tl_bookmark *to = &tape->detours.items[tape->next_gap++];
   tape->has_jumped |= to->ends_gap;
   tape->place = to->place;

@@ -27,7 +27,8 @@ typedef struct tl_tape {
 
   /* Where it stands: after `tick`, which is 0 before the first. */
   uint64_t tick;
-  tl_block_place place, policy_place;
+  tl_block_place place;
+  tl_block_place policy_place; /* zero before the first, and while the one in force is lost */
   uint32_t next_gap;
   bool has_jumped; /* to that tick, over a gap */
   tl_cast cast;
@@ -47,6 +48,7 @@ void tl_tape_close(tl_tape *tape);
 /* The first moves past a block, and has no use for a full state's contents. The second makes them the cast. */
 bool tl_tape_take_block(tl_tape *tape, const tl_block *block);
 bool tl_tape_take_full(tl_tape *tape, tl_in contents);
+void tl_tape_lose_policy(tl_tape *tape);
 
 /* These pass over lost ticks, and go no further than info.ticks. After a failure, seek to 0. */
 tl_status tl_tape_next(tl_tape *tape, tl_error *error);

@@ -58,7 +58,11 @@ describe("a damaged recording", function()
   local function open(contents) return closing.later(tl.recording(folder:write("damaged.tlr", contents))) end
 
   local function played(recording)
-    local host, ticks = closing.later(story.stage(recording)), {}
+    local policy -- The stand-in for a lost one lacks the story's animation states.
+    for _, gap in ipairs(recording:about().gaps) do
+      policy = gap.lacks_policy and folder.path .. "/policy.lua" or policy
+    end
+    local host, ticks = closing.later(story.stage(recording, policy)), {}
     for index = 1, recording:about().ticks - recording:about().lost_ticks do
       ticks[index] = assert(recording:advance(host))
       assert.same(history[ticks[index]], story.states(host), "tick " .. ticks[index])
@@ -129,6 +133,45 @@ describe("a damaged recording", function()
     local before, after = of.T[of.P[2].tick], of.T[of.P[2].tick + 1]
     assert.same({ { 1, 2 } }, versions(open(flip(bytes, before.last))))
     assert.same({ { 1 }, true }, versions(open(bytes:sub(1, before.first) .. bytes:sub(after.last))))
+  end)
+
+  it("shows clients nothing while the policy is lost, unless the host has its own", function()
+    -- What a client has at each of those ticks, both when they are played up to and when they are sought.
+    local function sees(contents, ticks, policy)
+      local recording = open(contents)
+      local host, sim = story.stage(recording, policy)
+      closing.later(host)
+      assert(recording:seek(host, 1))
+      local client, seen = sim:connect({}), {}
+      local function look()
+        sim:step(20)
+        assert.is_not_nil(next(story.states(host)))
+        return #client:entities() > 0
+      end
+      local position = 1
+      for index, tick in ipairs(ticks) do
+        position = assert(recording:advance(host, tick - position))
+        seen[index] = look()
+        if seen[index] then assert.same(history[position], story.states(host)) end
+      end
+      for index, tick in ipairs(ticks) do
+        assert(recording:seek(host, tick))
+        assert.equal(seen[index], look(), tick)
+      end
+      return seen
+    end
+    local change = of.P[2].tick
+    local ticks, before, after = { change - 1, change + 1, TICKS }, of.T[change], of.T[change + 1]
+    assert.same({ true, true, true }, sees(bytes, ticks))
+    assert.same({ false, true, true }, sees(flip(bytes, of.P[1].last), ticks))
+    assert.same({ true, false, false }, sees(flip(bytes, of.P[2].last), ticks))
+    assert.same({ true, false, false }, sees(flip(bytes, of.P[2].first), ticks))
+    assert.same({ true, false, false }, sees(bytes:sub(1, before.first) .. bytes:sub(after.last), ticks))
+    assert.same({ true, true, true }, sees(flip(bytes, of.P[2].last), ticks, folder.path .. "/policy.lua"))
+    assert.matches(
+      "lost a policy.* see no entity",
+      command.run({ "sim", "--trace", folder:write("bad.tlr", flip(bytes, of.P[2].last)) }).stderr
+    )
   end)
 
   it("plays only true ticks, whatever is hit", function()

@@ -11,6 +11,10 @@
 /* Speeds such as 0.1 do not add up to whole ticks. */
 #define NEAR_TICK 1e-6
 
+/* What a lost policy hid is not known, so its stand-in hides everything. */
+#define STAND_IN_SOURCE "return { classify = function() return false end }"
+#define STAND_IN_OFFSET UINT64_MAX
+
 struct tl_recording {
   tl_tape tape;
   int file;
@@ -102,15 +106,18 @@ static tl_status match_kinds(tl_recording *self, const tl_host *host, tl_error *
 
 static tl_status follow_policy(tl_recording *self, tl_host *host, tl_error *error) {
   const tl_tape *tape = &self->tape;
-  if (host->options.policy || !tape->policy_place.offset || self->policy_offset == tape->policy_place.offset)
-    return TL_OK;
+  static const tl_policy_file stand_in = {"lost.lua", STAND_IN_SOURCE, sizeof STAND_IN_SOURCE - 1};
+  bool is_lost = !tape->policy_place.offset;
+  uint64_t offset = is_lost ? STAND_IN_OFFSET : tape->policy_place.offset;
+  if (host->options.policy || !tape->tick || self->policy_offset == offset) return TL_OK;
   tl_policy *policy;
   tl_error failure;
-  tl_status status = tl_policy_load_given(tape->files, tape->policy.file_count, host->world.schema,
-                                          host->options.tick_rate, host->policy_limits, &policy, &failure);
+  tl_status status =
+      tl_policy_load_given(is_lost ? &stand_in : tape->files, is_lost ? 1 : tape->policy.file_count, host->world.schema,
+                           host->options.tick_rate, host->policy_limits, &policy, &failure);
   status = tl_host_adopt_policy(host, policy, status, &failure);
   if (status != TL_OK) return tl_fail(error, status, "the recorded policy does not load: %s", failure.message);
-  self->policy_offset = tape->policy_place.offset;
+  self->policy_offset = offset;
   return TL_OK;
 }
 
@@ -119,7 +126,9 @@ static tl_showing showing_of(tl_recording *self, tl_host *host, bool is_cut) {
 }
 
 static tl_status show(tl_recording *self, tl_host *host, bool is_cut, double share, tl_error *error) {
+  bool had_stand_in = self->policy_offset == STAND_IN_OFFSET;
   TL_TRY(follow_policy(self, host, error));
+  is_cut |= had_stand_in && self->policy_offset != STAND_IN_OFFSET; /* It lacked the animation states. */
   tl_showing showing = showing_of(self, host, is_cut);
   tl_status status = tl_mirror_show(&showing, share, error);
   if (status != TL_OK) tl_error_prefix(error, "tick %" PRIu64 " of the recording: ", self->tape.tick);

@@ -13,7 +13,7 @@ typedef struct tl_recording_gap {
   uint64_t offset;       /* in the file */
   uint64_t first, ticks; /* the first tick that is lost, and how many; there may be none */
   bool is_estimate;      /* `ticks` is, and with it the number of every later tick; only in files of release 1.0 */
-  bool lacks_policy;     /* a policy is lost, so the one before stays in force, or none */
+  bool lacks_policy;     /* a policy is lost, so one that hides every entity stands in until the next */
 } tl_recording_gap;
 
 /* `ticks` is the last that plays, and the counts of entities are of what plays. It lasts as long as the recording. */

@@ -4,6 +4,7 @@ local portable = require("cli.support.portable")
 local tl = require("tidelock")
 
 local MAGIC = "\x89TLREC"
+local HIDDEN = "; without --policy, clients see no entity from there to the next policy"
 
 local recordings = {}
 
@@ -30,7 +31,7 @@ function recordings.losses(about)
       lost = portable.format("ticks %d to %s%d (%.2f s to %.2f s)", gap.first, roughly, last, from, to)
     end
     if gap.lacks_policy then lost = (gap.ticks > 0 and lost .. " and " or "") .. "a policy" end
-    lines[index] = ("%s, at byte %d"):format(lost, gap.offset)
+    lines[index] = ("%s, at byte %d%s"):format(lost, gap.offset, gap.lacks_policy and HIDDEN or "")
   end
   return lines
 end

@@ -77,6 +77,9 @@ function native.now() end
 ---@return string bytes what standard input has ready, without waiting
 function native.read_typed() end
 
+---@return boolean is_terminal standard input
+function native.has_terminal() end
+
 ---From here on SIGHUP does not end the process.
 function native.catch_hangups() end
 

@@ -1,9 +1,12 @@
 local Deck = require("cli.replay.deck")
+local Log = require("cli.support.log")
+local answer_hangup = require("cli.support.hangup")
 local attempt = require("cli.support.attempt")
 local key = require("cli.support.key")
 local listeners = require("cli.support.listeners")
 local look = require("cli.replay.look")
 local native = require("cli.native")
+local output = require("cli.support.output")
 local recordings = require("cli.support.recording")
 local serve = require("cli.serve")
 local tl = require("tidelock")
@@ -35,8 +38,9 @@ local function tell(line) io.stderr:write(line .. "\n") end
 
 ---@param values table<string, any>
 ---@param deck Deck
+---@param log Log
 ---@return tidelock.Host
-local function create_host(values, deck)
+local function create_host(values, deck, log)
   local watchers = {}
   return attempt(tl.host, {
     schema = deck.about.schema,
@@ -46,6 +50,7 @@ local function create_host(values, deck)
     max_entities = 2 ^ 26,
     policy = values.policy,
     max_clients = values.max_clients,
+    log = function(_, line, level) log:write(level, line) end,
     join = function(host, client)
       watchers[client.id] = true
       host:set_spectator(client.id, not values.viewer)
@@ -62,10 +67,12 @@ end
 
 ---@param host tidelock.Host
 ---@param deck Deck
----@param deadline number
-local function run(host, deck, deadline)
-  local typed = ""
+---@param values table<string, any>
+---@param log Log
+local function run(host, deck, values, log)
+  local typed, deadline = "", native.now() + (values.seconds or math.huge)
   while native.now() < deadline and not native.interrupted() do
+    answer_hangup(host, values.policy, log)
     attempt(tl.run, math.max(0, math.min(SLICE_SECONDS, deadline - native.now())))
     typed = typed .. native.read_typed()
     for line in typed:gmatch("([^\n]*)\n") do
@@ -90,17 +97,21 @@ return {
       if values.notes then look.notes(recording) end
       return recording:about().ending == "damaged" and 1 or 0
     end
+    output.queue()
+    -- A replay that is steered from a terminal ends with it.
+    if not native.has_terminal() then native.catch_hangups() end
+    local log = Log.new("info", "text")
     local deck = Deck.new((recordings.open(path)), values.speed, values.loop)
     if values.seek > deck:length() then error(("--seek: the recording is %.2f s long"):format(deck:length()), 0) end
-    local host = create_host(values, deck)
+    local host = create_host(values, deck, log)
     deck.is_paused = values.paused
     deck:seek(host, values.seek)
     values.operand = nil -- It is no game script, with pages beside it.
-    local _, lines = listeners.open(host, values, key.read_or_create(values.key), {})
+    local _, lines = listeners.open(host, values, key.read_or_create(values.key, log), {})
     native.catch_interrupts()
     tell(("%s; %s"):format(deck:status(), Deck.HELP))
     print(table.concat(lines, "\n"))
-    run(host, deck, native.now() + (values.seconds or math.huge))
+    run(host, deck, values, log)
     host:close()
   end,
 }

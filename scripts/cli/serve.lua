@@ -1,5 +1,6 @@
 local Log = require("cli.support.log")
 local Status = require("cli.support.status")
+local answer_hangup = require("cli.support.hangup")
 local attempt = require("cli.support.attempt")
 local extras = require("cli.support.extras")
 local key = require("cli.support.key")
@@ -90,20 +91,6 @@ local function load_bot_script(game_path)
 end
 
 ---@param host tidelock.Host
----@param policy? string
----@param log Log
-local function reread_files(host, policy, log)
-  native.reread_certificates(host)
-  if not policy then return end
-  local version, cause = host:reload()
-  if version then
-    log:write("info", ("%s: reloaded as version %d"):format(policy, version))
-  else
-    log:write("error", ("%s (version %d stays)"):format(cause, host:policy_version()))
-  end
-end
-
----@param host tidelock.Host
 ---@param values table<string, any>
 ---@param status Status
 ---@param log Log
@@ -111,7 +98,7 @@ local function run(host, values, status, log)
   local now = native.now()
   local deadline, line_due = now + (values.seconds or math.huge), now + 1
   while now < deadline and not native.interrupted() do
-    if native.take_hangup() then reread_files(host, values.policy, log) end
+    answer_hangup(host, values.policy, log)
     attempt(tl.run, math.min(SLICE_SECONDS, deadline - now, line_due - now))
     now = native.now()
     if now >= line_due then
@@ -219,8 +206,8 @@ local command = {
     local game = choose_game(values)
     local host = create_host(values, game, { tick = tick }, log)
     local secret = key.read_or_create(values.key, log)
-    local public_address, lines = listeners.open(host, values, secret, game.dialects or {})
-    if values.bots then bots = swarm.connect(values.bots, secret, public_address) end
+    local own_address, lines = listeners.open(host, values, secret, game.dialects or {})
+    if values.bots then bots = swarm.connect(values.bots, secret, own_address) end
     if values.record then attempt(host.record, host, values.record) end
     native.catch_interrupts()
     log:write("info", Status.LEGEND)

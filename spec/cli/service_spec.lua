@@ -114,6 +114,66 @@ describe("tidelock serve as a service", function()
     assert.equal(0, host:finish("TERM").status)
   end)
 
+  it("runs with its standard streams closed, and with a log that may not grow", function()
+    script("serve --seconds 0.05 <&- >&- 2>&-")
+    assert.equal("0\n", folder:read("status"))
+    assert.equal("0\n", script("(ulimit -f 0; $T serve --listen 127.0.0.1:0 --seconds 0.05 >log 2>&1; echo $?)"))
+  end)
+
+  it("writes a game's numbers as Lua does", function()
+    local code = 'io.write(2.0, " ", 0.5, " ", 7, " 1.0\\n")'
+    folder:write("game.lua", code .. ' return { schema = { dot = { position = "position" } } }')
+    assert.equal(
+      shell.output(("%s -e %s"):format(shell.LUA, shell.quote(code))),
+      script("serve game.lua --seconds 0 2>&- | grep -v listening")
+    )
+  end)
+
+  it("has its own bots join although it cannot reach its public address", function()
+    folder:write("bot.lua", "return function() return function() end end")
+    folder:write("game.lua", 'return { schema = { dot = { x = "int" } }, join = function() os.exit(7) end }')
+    -- Nothing answers on this address of loopback, as the host is bound to another.
+    script("serve game.lua --bots 1 --public-address 127.0.0.2:0 --seconds 10 2>&1")
+    assert.equal("7\n", folder:read("status"))
+  end)
+
+  it("is matched by replay, which outlives its reader and rereads its files on SIGHUP", function()
+    local certificate, key = make_certificate(folder, "tls", "IP:127.0.0.1")
+    script("serve --crowd 1 --record game.tlr --seconds 0.05 2>&1")
+    local replay = "{ $T replay game.tlr --listen 127.0.0.1:0 2>&1; echo $? >replayed; }"
+    script(
+      ("{ until [ -e gone ]; do sleep 0.02; done; echo pause; echo quit; } | %s | { exec <&-; touch gone; }"):format(
+        replay
+      )
+    )
+    assert.equal("0\n", folder:read("replayed"))
+
+    local host = command.start({
+      "replay",
+      folder.path .. "/game.tlr",
+      "--listen=127.0.0.1:0",
+      "--tcp=127.0.0.1:0",
+      "--seconds=60",
+      "--key=" .. folder.path .. "/tidelock.key",
+      "--policy=" .. folder:write("policy.lua", "return {}"),
+      "--certificate=" .. certificate,
+      "--private-key=" .. key,
+    }, "exec </dev/null")
+    finally(function() host:finish("TERM") end)
+    host:read_line()
+    shell.output("kill -HUP " .. host.id)
+    host:await("reloaded the certificate for .*policy.lua: reloaded as version 2")
+    assert.equal(0, host:finish("TERM").status)
+  end)
+
+  it("leaves other commands to fail when their results cannot be written", function()
+    script("serve --seconds 0 2>&1")
+    for _, target in ipairs({ "/dev/full", "&-" }) do
+      local output = script(("$T token 2>&1 >%s; echo $?"):format(target))
+      assert.equal("tidelock: standard output could not be written\n1\n", output)
+    end
+  end)
+
   it("leaves other commands to end quietly when their reader goes", function()
     local endless = [[yes '{"entity_id":1,"timestamp":0,"state":1}' 2>&-]]
     script(endless .. " | { $T encode anim_packet 2>errors; echo $? >status; } | true")

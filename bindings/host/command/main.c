@@ -1,4 +1,5 @@
 /* The `tidelock` command: a Lua state that runs scripts/cli/main.lua. */
+#include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -25,8 +26,18 @@ static void tell_failure(const char *cause) {
   for (size_t i = 0; i < TL_COUNT(parts); i++) tl_output_write(STDERR_FILENO, parts[i], strlen(parts[i]));
 }
 
+/* A socket or a recording would take a closed one's number, and be written to as the log. Writes to these still fail.
+ */
+static void fill_standard_streams(void) {
+  int file;
+  do file = open("/dev/null", O_RDONLY);
+  while (file >= 0 && file <= STDERR_FILENO);
+  if (file >= 0) close(file);
+}
+
 int main(int count, char **arguments) {
   (void)count;
+  fill_standard_streams();
   lua_State *L = luaL_newstate();
   if (!L) return tell_failure("out of memory"), 1;
   lua_pushcfunction(L, run);
@@ -35,5 +46,6 @@ int main(int count, char **arguments) {
   if (has_failed) tell_failure(lua_isstring(L, -1) ? lua_tostring(L, -1) : "unknown error");
   int status = has_failed ? 1 : (int)lua_tointeger(L, -1);
   lua_close(L);
+  if (!has_failed && tl_output_has_lost_results()) return tell_failure("standard output could not be written"), 1;
   return status;
 }

@@ -54,6 +54,8 @@ static int reread_certificates(lua_State *L) {
 
 static int now(lua_State *L) { return lua_pushnumber(L, tl_now()), 1; }
 
+static int has_terminal(lua_State *L) { return lua_pushboolean(L, isatty(STDIN_FILENO)), 1; }
+
 /* What standard input has ready. A job in the background that read its terminal would be stopped. */
 static int read_typed(lua_State *L) {
   char bytes[4096];
@@ -127,6 +129,7 @@ int tl_open_native(lua_State *L) {
                                        {"now", now},
                                        {"game_limits", game_limits},
                                        {"check_dialects", tl_lua_check_dialects},
+                                       {"has_terminal", has_terminal},
                                        {"read_typed", read_typed},
                                        {"allow_open_files", allow_open_files},
                                        {"same_file", same_file},

@@ -15,6 +15,7 @@ void tl_lua_add_workbench(lua_State *L);
 
 /* output.c. A write to STDOUT_FILENO or STDERR_FILENO; false if it is lost, as when too much waits for the reader. */
 bool tl_output_write(int descriptor, const char *bytes, size_t size);
+bool tl_output_has_lost_results(void);
 int tl_lua_queue_output(lua_State *L);
 int tl_lua_write_output(lua_State *L);
 

@@ -31,6 +31,7 @@ typedef struct writer {
 
 /* By descriptor. With NULL, stdio writes as usual. */
 static writer *writers[STDERR_FILENO + 1];
+static bool is_output_a_log;
 
 /* What the reader is not there to take is lost. */
 static void write_text(writer *self, const text *item) {
@@ -80,6 +81,8 @@ bool tl_output_write(int descriptor, const char *bytes, size_t size) {
   return item != NULL;
 }
 
+bool tl_output_has_lost_results(void) { return !is_output_a_log && (fflush(stdout) || ferror(stdout)); }
+
 /* Waits only for as long as the reader keeps reading. */
 static void drain(writer *self) {
   if (!self) return;
@@ -108,7 +111,9 @@ static void pass_over(int number) { (void)number; }
 /* A file has no reader to wait for. Two streams that lead to one place share a writer, which keeps their order. */
 int tl_lua_queue_output(lua_State *L) {
   static writer for_output, for_errors;
+  is_output_a_log = true;
   signal(SIGPIPE, pass_over);
+  signal(SIGXFSZ, pass_over);
   fflush(stdout);
   struct stat output, errors;
   bool queues_output = !fstat(STDOUT_FILENO, &output) && !S_ISREG(output.st_mode);

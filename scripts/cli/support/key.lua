@@ -1,5 +1,4 @@
 -- The file that holds the secret which a host shares with whoever issues its tokens.
-local Log = require("cli.support.log")
 local WholeFile = require("cli.support.whole_file")
 local attempt = require("cli.support.attempt")
 local native = require("cli.native")
@@ -26,13 +25,13 @@ end
 
 ---An empty file counts as none. If another process makes the key first, that is the one.
 ---@param path string
----@param log? Log
+---@param log Log
 ---@return string hex
 function key.read_or_create(path, log)
   if not native.same_file(path, path) or native.file_size(path) == 0 then
     local is_created, cause, exists = WholeFile.create(path, attempt(tl.key) .. "\n", "secret")
     if not (is_created or exists) then error("--key: " .. cause, 0) end
-    if is_created then (log or Log.new("info", "text")):write("info", "created the key " .. path) end
+    if is_created then log:write("info", "created the key " .. path) end
   end
   return key.read(path)
 end

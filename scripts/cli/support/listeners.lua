@@ -85,11 +85,21 @@ local function open_dialect(host, values, name, mapping)
   return listen(host, values, options, name == "component" or name == "actor")
 end
 
+---A token must name a public address, but behind NAT the host may not reach that itself. So its own comes first.
+---@param bound string
+---@param public? string
+---@return string addresses with a comma between
+local function own_address(bound, public)
+  if not public then return bound end
+  local own = bound:gsub("^0%.0%.0%.0:", "127.0.0.1:"):gsub("^%[::%]:", "127.0.0.1:")
+  return own .. "," .. public:match("[^, ]+"):gsub(":0$", bound:match(":%d+$"))
+end
+
 ---@param host tidelock.Host
 ---@param values table<string, any>
 ---@param secret string
 ---@param mappings table<string, tidelock.Mapping> by dialect
----@return string public_address those that tokens name, with commas between
+---@return string address for the tokens of clients in this process
 ---@return string[] lines that say where it listens
 function listeners.open(host, values, secret, mappings)
   check(values)
@@ -120,7 +130,7 @@ function listeners.open(host, values, secret, mappings)
   if values.inspect or values.inspect_address then
     table.insert(lines, "inspector on " .. attempt(host.inspect, host, { address = values.inspect_address }))
   end
-  return ((public or bound):gsub(":0%f[, %z]", bound:match(":%d+$"))), lines
+  return own_address(bound, public), lines
 end
 
 return listeners

@@ -1,4 +1,4 @@
--- The log of `serve`, on standard error: lines of text, or one JSON object on each line.
+-- The log of `serve` and `replay`, on standard error: lines of text, or one JSON object on each line.
 local native = require("cli.native")
 local unicode = require("cli.support.unicode")
 

@@ -1,4 +1,4 @@
--- Keeps what `serve` and its game write from ever waiting for a reader, or dying with one.
+-- Keeps what `serve`, its game and `replay` write from ever waiting for a reader, or dying with one.
 local native = require("cli.native")
 
 local output = {}
@@ -12,6 +12,15 @@ local function printed(...)
   return table.concat(words, "\t") .. "\n"
 end
 
+---@return string text the arguments as `io.write` shows them, which gives a whole float no ".0"
+local function written(...)
+  local parts = { ... }
+  for index = 1, select("#", ...) do
+    if type(parts[index]) == "number" then parts[index] = tostring(parts[index]):gsub("%.0$", "") end
+  end
+  return table.concat(parts, "", 1, select("#", ...))
+end
+
 ---From here on `print`, `io.write` and writes to the two standard files go through a bounded queue.
 function output.queue()
   native.queue_output()
@@ -20,7 +29,7 @@ function output.queue()
   local write = methods.write
   function methods.write(file, ...)
     if not names[file] then return write(file, ...) end
-    native.write_output(names[file], table.concat({ ... }, "", 1, select("#", ...)))
+    native.write_output(names[file], written(...))
     return file
   end
   rawset(io, "write", function(...) return io.output():write(...) end)

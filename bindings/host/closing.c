@@ -17,8 +17,8 @@ static void begin(tl_host *host) {
     tl_session *session = host->replicator.sessions.items[i];
     if (session->post && session->post->kick_tick == INT64_MAX) continue;
     tl_sends_hasten(&host->replicator, session);
-    bool is_kicked = session->post && session->post->kick_tick;
-    if (is_kicked || !session->carrier || tl_session_is_flushed(session) || !tl_departures_add(host, session))
+    if (tl_session_is_kicked(session) || !session->carrier || tl_session_is_flushed(session) ||
+        !tl_departures_add(host, session))
       tl_host_let_go(host, session);
   }
   if (host->departures.count && host->timer) tl_ticker_tick(host, false);

@@ -113,7 +113,9 @@ static bool search_view(const tl_replicator *replicator, tl_history *history, co
   for (uint32_t s = 0; s < session->slots.count; s++) {
     const tl_slot *slot = &session->slots.items[s];
     uint32_t index = slot->entity;
-    if (!shows_position(world, slot) || index == session->avatar || !is_candidate(world, search, index)) continue;
+    if (session->annexes.items[s].is_kept || !shows_position(world, slot) || index == session->avatar ||
+        !is_candidate(world, search, index))
+      continue;
     /* Just after a reload, a slot may still name a tier of the old rules. */
     const tl_tier *tier = &replicator->rules->tiers[tl_min(slot->tier, replicator->rules->tier_count - 1)];
     double allowance = tolerance_of(world, tier, index);

@@ -115,6 +115,21 @@ describe("`keep = true`", function()
     end)
   end)
 
+  it("is not hit by the client's queries, nor written by it", function()
+    local policy = keeping("true", 'writes = { chest = { fields = { "health" }, shared = true } }')
+    Scene.each_seed({ schema = Stage.SCHEMA, policy = policy, host = { history = true } }, function(scene, host)
+      local avatar, id = host:spawn("player", {}), spawn_at(host, "chest", 10)
+      local client = scene:connect({ avatar = avatar })
+      for _, case in ipairs({ { 0, 1 }, { 500, 0 } }) do
+        go(scene, avatar, case[1])
+        assert.equal(case[2], #host:overlap({ from = { 10, 0, 0 }, radius = 1, client = client.id }))
+        assert(client:set(id, { health = case[1] + 1 }))
+        scene:run(1)
+        assert.equal(1, host:get(id).health)
+      end
+    end)
+  end)
+
   it("follows a reload", function()
     Stage.play(FROZEN, function(scene, host, client, avatar)
       local id = spawn_at(host, "chest", 10)

@@ -29,8 +29,6 @@ static void give_up(tl_host *host, tl_session *session) {
   tl_host_dismiss(host, session);
 }
 
-static bool is_being_kicked(const tl_session *session) { return session->post && session->post->kick_tick; }
-
 static bool keep_seat(tl_host *host, tl_session *session, double seconds, bool has_left) {
   session->is_blocked = true;
   session->empty_seat = host->seats.empty.count;
@@ -40,7 +38,8 @@ static bool keep_seat(tl_host *host, tl_session *session, double seconds, bool h
 void tl_host_unseat(tl_host *host, tl_session *session, bool was_accident) {
   session->carrier = NULL;
   session->transport = NULL;
-  if (was_accident && session->ticket && host->options.grace > 0 && !is_being_kicked(session) && !host->is_closing) {
+  if (was_accident && session->ticket && host->options.grace > 0 && !tl_session_is_kicked(session) &&
+      !host->is_closing) {
     if (tl_session_restart(&host->replicator, session) && keep_seat(host, session, host->options.grace, false)) return;
   } else if (tl_host_has_messages_from(host, session) && keep_seat(host, session, LAST_MESSAGES_SECONDS, true)) {
     if (session->ticket) tl_map_remove(&host->seats.by_ticket, session->ticket);
@@ -63,7 +62,7 @@ static bool reclaim(tl_host *host, tl_session *session, const char *identity, co
   else
     session->carrier->detach(session->transport);
   session->carrier = NULL;
-  if (is_same_player(session, identity, role) && !is_being_kicked(session) &&
+  if (is_same_player(session, identity, role) && !tl_session_is_kicked(session) &&
       (was_away || tl_session_restart(&host->replicator, session)))
     return true;
   give_up(host, session);
@@ -98,7 +97,7 @@ void tl_seats_update(tl_host *host, double now) {
   for (uint32_t i = seats->empty.count; i--;) {
     tl_empty_seat seat = seats->empty.items[i];
     tl_session *session = tl_session_find(&host->replicator, seat.id);
-    bool is_awaited = seat.has_left ? tl_host_has_messages_from(host, session) : !is_being_kicked(session);
+    bool is_awaited = seat.has_left ? tl_host_has_messages_from(host, session) : !tl_session_is_kicked(session);
     if (now < seat.kept_until && is_awaited) continue;
     stop_waiting(host, session);
     give_up(host, session);

@@ -121,14 +121,6 @@ void tl_tcp_suit_players(int descriptor) {
 
 void tl_tcp_take_all(int descriptor) { limit_unsent(descriptor, INT32_MAX); }
 
-void tl_tcp_cork(int descriptor, bool is_corked) {
-#ifdef TCP_CORK
-  set_option(descriptor, IPPROTO_TCP, TCP_CORK, is_corked);
-#else
-  (void)descriptor, (void)is_corked;
-#endif
-}
-
 int tl_tcp_events(int descriptor) {
   struct pollfd asked = {descriptor, POLLIN | POLLOUT, 0};
   poll(&asked, 1, 0);

@@ -21,9 +21,6 @@ void tl_tcp_suit_players(int descriptor);
 /* Lets the system queue all that it has room for, as before closing. */
 void tl_tcp_take_all(int descriptor);
 
-/* While corked, writes wait to share packets. */
-void tl_tcp_cork(int descriptor, bool is_corked);
-
 /* UV_READABLE, UV_WRITABLE, and UV_DISCONNECT for a connection that has ended both ways, as they stand now. */
 int tl_tcp_events(int descriptor);
 

@@ -1,10 +1,10 @@
 /* The files are polled. A watch would miss a change that is made outside a container or on another machine. */
 #include <math.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/error.h"
 #include "uv/channel/internal.h"
+#include "uv/file.h"
 
 #define POLL_SECONDS 0.1
 #define RETRY_SECONDS 5.0
@@ -27,13 +27,9 @@ struct tl_certificate {
 };
 
 static file_stamp stamp_file(const char *path) {
-  uv_fs_t request;
-  file_stamp stamp = {0};
-  const uv_stat_t *facts = &request.statbuf;
-  if (!uv_fs_stat(NULL, &request, path, NULL) && (facts->st_mode & S_IFMT) == S_IFREG)
-    stamp = (file_stamp){facts->st_dev, facts->st_ino, facts->st_size, facts->st_mtim, facts->st_ctim};
-  uv_fs_req_cleanup(&request);
-  return stamp;
+  uv_stat_t status;
+  if (tl_file_stat(path, &status) || !S_ISREG(status.st_mode)) return (file_stamp){0};
+  return (file_stamp){status.st_dev, status.st_ino, status.st_size, status.st_mtim, status.st_ctim};
 }
 
 static pair_stamp stamp_pair(const tl_certificate *self) {

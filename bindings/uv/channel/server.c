@@ -132,7 +132,7 @@ static void admit(tl_channel_server *server, int descriptor, tl_address remote) 
   tl_channel *channel = tl_channel_create(server->timer.loop, &options->terms, &options->hooks, options->context);
   if (!channel) return (void)close(descriptor);
   channel->server = server;
-  channel->remote = tl_address_unmapped(&remote);
+  channel->remote = remote;
   channel->is_connected = true;
   channel->is_from_proxy = tl_proxies_include(options->proxies, &channel->remote);
   channel->tls = tl_tls_share(tl_certificate_tls(options->certificate));

@@ -10,7 +10,7 @@ uint64_t tl_address_hash(const tl_address *address, const uint8_t secret[16]) {
 }
 
 uint64_t tl_network_hash(const tl_address *address, const uint8_t secret[16]) {
-  tl_address network = tl_address_unmapped(address);
+  tl_address network = *address;
   network.port = 0;
   memset(network.bytes + 8, 0, 8);
   return tl_address_hash(&network, secret);

@@ -34,13 +34,10 @@ static inline bool tl_address_is_any(const tl_address *address) {
   return !memcmp(address->bytes, (uint8_t[16]){0}, 16);
 }
 
-/* An IPv4 address as a socket for both families reports it. Sockets, text and tokens all give it as IPv4. */
-static inline bool tl_address_is_mapped(const tl_address *address) {
-  return address->family == TL_IPV6 && !memcmp(address->bytes, (uint8_t[12]){[10] = 255, 255}, 12);
-}
-
+/* A socket for both families has IPv4 in the form ::ffff:a.b.c.d. Whatever reads an address from a socket, text or a
+ * token calls this, so no other code meets that form. */
 static inline tl_address tl_address_unmapped(const tl_address *address) {
-  if (!tl_address_is_mapped(address)) return *address;
+  if (address->family != TL_IPV6 || memcmp(address->bytes, (uint8_t[12]){[10] = 255, 255}, 12) != 0) return *address;
   tl_address four = {.family = TL_IPV4, .port = address->port};
   memcpy(four.bytes, address->bytes + 12, 4);
   return four;
@@ -54,8 +51,7 @@ static inline tl_address tl_address_mapped(const tl_address *address) {
 }
 
 static inline bool tl_address_is_loopback(const tl_address *address) {
-  tl_address plain = tl_address_unmapped(address);
-  return plain.family == TL_IPV4 ? plain.bytes[0] == 127 : !memcmp(plain.bytes, (uint8_t[16]){[15] = 1}, 16);
+  return address->family == TL_IPV4 ? address->bytes[0] == 127 : !memcmp(address->bytes, (uint8_t[16]){[15] = 1}, 16);
 }
 
 /* A network is an IPv4 address, or the IPv6 /64 that one subscriber has. */

@@ -10,6 +10,8 @@
 static X509_STORE *system_store;
 static BIO_METHOD *quiet_writer;
 
+static SSL_CTX *context_of(tl_tls *tls) { return (SSL_CTX *)tls; }
+
 static const char *last_reason(void) {
   unsigned long code = ERR_peek_error();
   const char *reason =
@@ -24,7 +26,10 @@ static tl_status refuse_file(SSL_CTX *context, const char *what, const char *pat
   return TL_IO;
 }
 
-static void configure(SSL_CTX *context) {
+static SSL_CTX *create_context(void) {
+  ERR_clear_error();
+  SSL_CTX *context = SSL_CTX_new(TLS_method());
+  if (!context) return NULL;
   SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
   SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
 #ifdef SSL_OP_IGNORE_UNEXPECTED_EOF
@@ -34,12 +39,6 @@ static void configure(SSL_CTX *context) {
   SSL_CTX_set_mode(context, SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_RELEASE_BUFFERS);
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
   SSL_CTX_set_num_tickets(context, 0);
-}
-
-static SSL_CTX *create_context(void) {
-  ERR_clear_error();
-  SSL_CTX *context = SSL_CTX_new(TLS_method());
-  if (context) configure(context);
   return context;
 }
 
@@ -76,11 +75,11 @@ tl_status tl_tls_for_client(const char *trusted, tl_tls **tls, tl_error *error) 
 }
 
 tl_tls *tl_tls_share(tl_tls *tls) {
-  if (tls) SSL_CTX_up_ref(tl_tls_context(tls));
+  if (tls) SSL_CTX_up_ref(context_of(tls));
   return tls;
 }
 
-void tl_tls_release(tl_tls *tls) { SSL_CTX_free(tl_tls_context(tls)); }
+void tl_tls_release(tl_tls *tls) { SSL_CTX_free(context_of(tls)); }
 
 static int write_quietly(BIO *writer, const char *bytes, int size) {
   BIO_clear_retry_flags(writer);
@@ -101,24 +100,26 @@ static void define_writer(void) {
   BIO_meth_set_ctrl(quiet_writer, control);
 }
 
-static bool demand_name(SSL *session, tl_tls *tls, const char *name) {
+static bool demand_name(SSL *session, const char *name) {
   SSL_set_verify(session, SSL_VERIFY_PEER, NULL);
   SSL_set_hostflags(session, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
   bool is_number = X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session), name);
-  return (is_number || SSL_set1_host(session, name)) && SSL_set_tlsext_host_name(session, (is_number ? NULL : name)) &&
-         SSL_set1_verify_cert_store(session, SSL_CTX_get_cert_store(tl_tls_context(tls)));
+  return (is_number || SSL_set1_host(session, name)) && SSL_set_tlsext_host_name(session, (is_number ? NULL : name));
 }
 
-bool tl_tls_bind(tl_channel *channel, SSL *session, int descriptor) {
+bool tl_tls_start_session(tl_channel *channel) {
   static uv_once_t once = UV_ONCE_INIT;
   uv_once(&once, define_writer);
-  channel->session = session;
+  SSL *session = channel->session = SSL_new(context_of(channel->tls));
   BIO *writer = session && quiet_writer ? BIO_new(quiet_writer) : NULL;
   if (writer) {
-    BIO_set_data(writer, (void *)(intptr_t)descriptor);
+    BIO_set_data(writer, (void *)(intptr_t)channel->descriptor);
     BIO_set_init(writer, 1);
     SSL_set0_wbio(session, writer);
-    if (!channel->dialling || demand_name(session, channel->tls, channel->dialling->name)) return true;
+    (channel->dialling ? SSL_set_connect_state : SSL_set_accept_state)(session);
+    if (SSL_set_rfd(session, channel->descriptor) &&
+        (!channel->dialling || demand_name(session, channel->dialling->name)))
+      return true;
   }
   tl_channel_fail(channel, TL_CHANNEL_UNTRUSTED, "TLS cannot start: %s", last_reason());
   return false;
@@ -133,5 +134,3 @@ void tl_tls_explain(tl_channel *channel) {
     tl_channel_fail(channel, channel->has_stream ? TL_CHANNEL_BROKE_LIMIT : TL_CHANNEL_UNTRUSTED, "TLS failed: %s",
                     last_reason());
 }
-
-bool tl_tls_is_in_record(const SSL *session) { return session && !strcmp(SSL_rstate_string(session), "RB"); }

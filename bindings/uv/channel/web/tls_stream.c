@@ -17,15 +17,13 @@ static void note_stop(tl_channel *channel, int result) {
 }
 
 static bool shake_hands(tl_channel *channel) {
-  if (!channel->session) {
-    if (!tl_tls_bind(channel, SSL_new(tl_tls_context(channel->tls)), channel->descriptor)) return false;
-    SSL_set_rfd(channel->session, channel->descriptor);
-    (channel->dialling ? SSL_set_connect_state : SSL_set_accept_state)(channel->session);
-  }
+  if (!channel->session && !tl_tls_start_session(channel)) return false;
   int result = SSL_do_handshake(channel->session);
   if (result != 1) note_stop(channel, result);
   return result == 1;
 }
+
+static bool is_in_record(const SSL *session) { return !strcmp(SSL_rstate_string(session), "RB"); }
 
 static void serve(tl_channel *channel, int events) {
   ERR_clear_error();
@@ -44,7 +42,7 @@ static void serve(tl_channel *channel, int events) {
     if (!tl_queue_add(tl_stream_input(channel), bytes, (size_t)size))
       return tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "out of memory");
   }
-  channel->is_in_message = tl_tls_is_in_record(channel->session);
+  channel->is_in_message = is_in_record(channel->session);
 }
 
 static void write_queue(tl_channel *channel) {

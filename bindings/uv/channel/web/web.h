@@ -35,12 +35,8 @@ void tl_frames_take(tl_channel *channel);
 void tl_frames_make(tl_channel *channel);
 void tl_frames_close(tl_channel *channel); /* a normal closure */
 
-/* tls.c */
-static inline SSL_CTX *tl_tls_context(tl_tls *tls) { return (SSL_CTX *)tls; }
-
-/* Makes a session the channel's: says whom it must trust, and keeps its writes from raising SIGPIPE. */
-bool tl_tls_bind(tl_channel *channel, SSL *session, int descriptor);
+/* tls.c. Gives the channel a session, whose writes raise no SIGPIPE; or fails it. */
+bool tl_tls_start_session(tl_channel *channel);
 
 /* Fails the channel if OpenSSL has noted an error. */
 void tl_tls_explain(tl_channel *channel);
-bool tl_tls_is_in_record(const SSL *session);

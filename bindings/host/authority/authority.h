@@ -28,14 +28,14 @@ typedef struct tl_savings {
 } tl_savings;
 
 /* Kept for an entity once a client has written it, or the host has written one that clients share. */
-typedef struct tl_ledger {
+typedef struct tl_entity_ledger {
   tl_client_id writer;
   uint64_t written_version; /* a later one is the host's */
   tl_savings distance;
   tl_client_id mover;    /* on whose dates that runs */
   double slack[3];       /* how far the position is ahead of the path that has been paid for */
   tl_holding holdings[]; /* by field */
-} tl_ledger;
+} tl_entity_ledger;
 
 /* Why a write was refused. The first two do not depend on what was written before. */
 typedef enum tl_cause {
@@ -109,7 +109,7 @@ typedef struct tl_write {
 } tl_write;
 
 /* ledgers.c. The first two give NULL when out of memory. */
-tl_ledger *tl_host_ledger(tl_host *host, uint32_t index);
+tl_entity_ledger *tl_host_ledger(tl_host *host, uint32_t index);
 tl_standing *tl_host_standing(tl_host *host, const tl_session *session);
 const tl_kind_authority *tl_host_rule(const tl_host *host, unsigned kind);
 void tl_host_forget_entity(tl_host *host, tl_id id);
@@ -151,5 +151,5 @@ void tl_host_forget_avatar(tl_host *host, tl_id id);
 tl_answer tl_write_check(tl_write *write);
 
 /* conflicts.c */
-tl_answer tl_write_contested(tl_write *write, tl_ledger *ledger);
+tl_answer tl_write_contested(tl_write *write, tl_entity_ledger *ledger);
 void tl_host_claim_fields(tl_host *host, tl_id id, const tl_field_value *fields, size_t count);

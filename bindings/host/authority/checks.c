@@ -71,7 +71,7 @@ static bool moves(const tl_write *write) {
 
 static bool is_within_speed(const tl_write *write) {
   if (write->rule->max_speed == 0 || !moves(write)) return true;
-  tl_ledger *ledger = tl_host_ledger(write->host, write->index);
+  tl_entity_ledger *ledger = tl_host_ledger(write->host, write->index);
   if (!ledger) return false;
   const tl_field *field = write->kind->fields.items;
   const tl_lane *lanes = write->host->world.entities.items[write->index].lanes;

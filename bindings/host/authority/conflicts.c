@@ -18,7 +18,7 @@ static void hold(tl_holding *holding, const tl_claim *claim, const char *writer)
 void tl_host_claim_fields(tl_host *host, tl_id id, const tl_field_value *fields, size_t count) {
   uint32_t index = tl_world_find(&host->world, id);
   const tl_kind *kind = tl_kind_of(&host->world, &host->world.entities.items[index]);
-  tl_ledger *ledger = tl_host_rule(host, kind->index)->is_shared ? tl_host_ledger(host, index) : NULL;
+  tl_entity_ledger *ledger = tl_host_rule(host, kind->index)->is_shared ? tl_host_ledger(host, index) : NULL;
   if (!ledger) return;
   tl_claim claim = {nanoseconds(host, (double)host->world.tick), HOST_RANK,
                     tl_priority_of(&host->replicator.rules->authority, "host")};
@@ -81,7 +81,7 @@ static tl_outcome decide(const tl_write *write, int f, const tl_holding *holding
   return outcome;
 }
 
-tl_answer tl_write_contested(tl_write *write, tl_ledger *ledger) {
+tl_answer tl_write_contested(tl_write *write, tl_entity_ledger *ledger) {
   tl_claim claim = claim_of(write);
   tl_answer answer = TL_ANSWER_DONE;
   for (size_t i = 0; i < write->count; i++) {

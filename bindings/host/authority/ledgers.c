@@ -10,11 +10,11 @@ static void *find_or_add(tl_host *host, tl_map *map, uint64_t key, size_t size, 
   return found;
 }
 
-tl_ledger *tl_host_ledger(tl_host *host, uint32_t index) {
+tl_entity_ledger *tl_host_ledger(tl_host *host, uint32_t index) {
   const tl_entity *entity = &host->world.entities.items[index];
-  size_t size = sizeof(tl_ledger) + tl_kind_of(&host->world, entity)->fields.count * sizeof(tl_holding);
+  size_t size = sizeof(tl_entity_ledger) + tl_kind_of(&host->world, entity)->fields.count * sizeof(tl_holding);
   bool is_new;
-  tl_ledger *ledger = find_or_add(host, &host->authority.ledgers, entity->id, size, &is_new);
+  tl_entity_ledger *ledger = find_or_add(host, &host->authority.ledgers, entity->id, size, &is_new);
   if (ledger && is_new) ledger->distance.real_at = (double)entity->born / host->options.tick_rate - TL_SAVING_SECONDS;
   return ledger;
 }
@@ -70,7 +70,7 @@ void tl_host_destroy_authority(tl_host *host) {
 tl_status tl_host_version(tl_host *host, tl_id id, uint64_t *version, tl_client_id *writer, tl_error *error) {
   uint32_t index;
   TL_TRY(tl_world_require(&host->world, id, &index, error));
-  const tl_ledger *ledger = (const tl_ledger *)(uintptr_t)tl_map_get(&host->authority.ledgers, id);
+  const tl_entity_ledger *ledger = (const tl_entity_ledger *)(uintptr_t)tl_map_get(&host->authority.ledgers, id);
   *version = host->world.entities.items[index].version;
   *writer = ledger && ledger->written_version == *version ? ledger->writer : 0;
   return TL_OK;

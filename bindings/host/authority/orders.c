@@ -15,7 +15,7 @@ static void send_answer(const tl_write *write, tl_answer answer) {
   tl_blob_release(message);
 }
 
-static void note_writer(const tl_write *write, tl_ledger *ledger, uint64_t version_before) {
+static void note_writer(const tl_write *write, tl_entity_ledger *ledger, uint64_t version_before) {
   uint64_t version = write->host->world.entities.items[write->index].version;
   if (version != version_before) {
     ledger->writer = write->session->id;
@@ -27,7 +27,7 @@ static tl_answer set(tl_write *write) {
   tl_answer answer = tl_write_check(write);
   if (answer != TL_ANSWER_DONE) return answer;
   tl_world *world = &write->host->world;
-  tl_ledger *ledger = tl_host_ledger(write->host, write->index);
+  tl_entity_ledger *ledger = tl_host_ledger(write->host, write->index);
   if (!ledger) return TL_ANSWER_STALE;
   uint64_t version = world->entities.items[write->index].version;
   if (!world->entities.items[write->index].owner)
@@ -70,7 +70,7 @@ static tl_answer spawn(tl_write *write) {
     return TL_ANSWER_STALE;
   standing->spawned.items[standing->spawned.count++] = write->order.id;
   write->index = tl_world_find(&host->world, write->order.id);
-  tl_ledger *ledger = tl_host_ledger(host, write->index);
+  tl_entity_ledger *ledger = tl_host_ledger(host, write->index);
   if (ledger) note_writer(write, ledger, 0);
   return TL_ANSWER_DONE;
 }

@@ -6,11 +6,12 @@ local IS_WATCHED = os.getenv("TIDELOCK_SANITIZE") == "thread"
 
 local function run(program, argument, policy)
   local folder = Folder.new()
-  policy = policy or folder:write("policy.lua", "return { view = { radius = 50 } }")
+  local paths = policy
+    or ("%s %s/game.tlr"):format(folder:write("policy.lua", "return { view = { radius = 50 } }"), folder.path)
   -- ThreadSanitizer cannot place its shadow among a recent kernel's random addresses.
   local launcher = IS_WATCHED and "TSAN_OPTIONS=halt_on_error=1 setarch -R" or ""
   local output, status =
-    shell.run(("%s %s/%s %s %s 2>&1"):format(launcher, shell.BUILD, program, policy, argument or ""))
+    shell.run(("%s %s/%s %s %s 2>&1"):format(launcher, shell.BUILD, program, paths, argument or ""))
   folder:remove()
   assert(argument or status == 0, output)
   return output

@@ -1,9 +1,10 @@
 /* A host with a crew, its clients and two peers, each on a thread of its own, while game threads post and read.
- * Takes a policy's path, which it saves meanwhile. With a second argument it also plants a race. */
+ * Takes a policy's path, which it saves meanwhile, and a path to record to. With a third it also plants a race. */
 #include <pthread.h>
 #include <stdatomic.h>
 
 #include "cast.h"
+#include "tidelock/recording.h"
 
 enum { GAMES = 2, ROUNDS = 150, TWINS = 10, CROWD = 2000, FIRST_OF_CROWD = 100 };
 
@@ -150,9 +151,10 @@ static pthread_t start(void *(*run)(void *), size_t number) {
 }
 
 int main(int count, char **arguments) {
-  EXPECT(count >= 2);
-  plants_race = count > 2;
+  EXPECT(count >= 3);
+  plants_race = count > 3;
   set_up(arguments[1]);
+  MUST(tl_host_record(host, arguments[2], &error));
   pthread_t owners[] = {start(run_host, 0), start(run_client, 0), start(run_client, 1), start(run_peer, 0),
                         start(run_peer, 1)};
   pthread_t games[GAMES] = {start(run_game, 0), start(run_game, 1)};
@@ -162,6 +164,7 @@ int main(int count, char **arguments) {
   UNTIL(policy_version == 2) rest();
   is_over = true;
   for (size_t i = 0; i < sizeof owners / sizeof *owners; i++) pthread_join(owners[i], NULL);
+  MUST(tl_host_stop_recording(host, &error));
 
   printf("twins %d, reads %lld\n", (int)count_of(tl_host_get(host, TWINS + 1)), (long long)reads);
   for (int i = 0; i < GAMES; i++) {

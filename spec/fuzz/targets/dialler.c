@@ -9,6 +9,8 @@
 #include "../tokens.h"
 #include "link/line.h"
 
+#define UPGRADED "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
+
 /* The first byte chooses the transport. An upgrade's body is headers, which the proof of the client's key ends. */
 enum { RAW, FRAMED, UPGRADE, VERBS };
 enum { TURNS_TO_DIAL = 1000 };
@@ -64,7 +66,7 @@ static size_t overhear(void *context, bool is_up, uint8_t bytes[TL_PAYLOAD_MAX],
 static void sow(void) {
   for (uint8_t is_web = 0; is_web < 2; is_web++) {
     sow_bytes(&is_web, 1);
-    if (is_web) sow_text(UPGRADE, "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n");
+    if (is_web) sow_text(UPGRADE, UPGRADED);
     sow_piece(FRAMED, (uint8_t[]){TL_LINE_GREETING}, 1);
     tl_host *host = game_host(false);
     tl_sim sim;
@@ -77,6 +79,7 @@ static void sow(void) {
     sow_piece(FRAMED, (uint8_t[]){TL_LINE_GOODBYE, TL_ENDING_KICKED}, 2);
     end_seed();
   }
+  sow_bytes(&(uint8_t){1}, 1), sow_text(UPGRADE, UPGRADED), sow_piece(RAW, "\x88\5\3\350bye", 7), end_seed();
 }
 
 const fuzz_target dialler_target = {"dialler", run, sow};

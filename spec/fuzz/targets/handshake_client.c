@@ -1,9 +1,10 @@
 /* Any token, and then a hostile host's side of netcode and of the greeting on a stream. Nothing leaves the process. */
 #include "../tokens.h"
-#include "link/line.h"
+#include "link/race.h"
 #include "uv/address.h"
 
-enum { TOKEN, RAW, SEALED, LINE, WAIT, VERBS };
+/* What is left of a verb chooses the address. */
+enum { TOKEN, RAW, SEALED, LINE, WAIT, CLOSE, VERBS };
 
 /* Of the sealed part, which only the host can read, a seed has nothing. */
 enum { SEALED_AT = TL_PREAMBLE_BYTES + 16, GRANT_AT = SEALED_AT + TL_SEALED_PART_BYTES };
@@ -11,6 +12,8 @@ enum { SEALED_AT = TL_PREAMBLE_BYTES + 16, GRANT_AT = SEALED_AT + TL_SEALED_PART
 typedef struct ends {
   tl_netcode_client netcode;
   tl_line line;
+  tl_race race;
+  enum { ABSENT, OPENING, OPEN } streams[TL_RACE_MAX];
   double now;
 } ends;
 
@@ -26,6 +29,19 @@ static void discard_datagram(void *context, const tl_address *to, const uint8_t 
   discard_message(context, bytes, size);
 }
 
+static bool dial(void *context, uint32_t index) {
+  ends *client = context;
+  CHECK(index < client->race.count && client->streams[index] == ABSENT);
+  client->streams[index] = OPENING;
+  return true;
+}
+
+static void hang_up(void *context, uint32_t index) {
+  ends *client = context;
+  CHECK(client->streams[index] != ABSENT);
+  client->streams[index] = ABSENT;
+}
+
 static void take_token(ends *client, const pieces *piece) {
   uint8_t bytes[TL_TOKEN_BYTES] = {0};
   for (size_t i = 0; i < piece->size && i + TL_SEALED_PART_BYTES < sizeof bytes; i++)
@@ -34,17 +50,30 @@ static void take_token(ends *client, const pieces *piece) {
   if (!tl_token_read(bytes, &token)) return;
   const uint8_t *ticket = piece->verb / VERBS % 2 ? host_key : NULL;
   client->netcode = (tl_netcode_client){NULL, discard_datagram, ticket, .token = token};
-  client->line = (tl_line){NULL, discard_message, token, .ticket = ticket};
+  client->line = (tl_line){client, discard_message, token, .ticket = ticket};
+  client->race = (tl_race){&client->line, dial, hang_up, .count = token.grant.address_count};
+  memset(client->streams, 0, sizeof client->streams);
   tl_netcode_client_start(&client->netcode, client->now);
-  tl_line_start(&client->line, client->now);
-  tl_line_greet(&client->line, client->now);
+  dial(client, 0);
+  tl_race_start(&client->race, client->now);
 }
 
-static void take_datagram(ends *client, const uint8_t *bytes, size_t size) {
+static void take_message(ends *client, uint32_t index, const pieces *piece) {
+  if (client->streams[index] == OPENING) {
+    client->streams[index] = OPEN;
+    tl_race_opened(&client->race, index, client->now);
+  }
+  if (client->streams[index] != OPEN) return;
+  size_t payload = tl_race_receive(&client->race, index, piece->body, piece->size, client->now);
+  if (payload) tl_line_send(&client->line, piece->body + 1, payload, client->now);
+  for (uint32_t i = 0; client->line.stage == TL_ESTABLISHED && i < client->race.count; i++)
+    CHECK(client->streams[i] == (i == client->race.current ? OPEN : ABSENT));
+}
+
+static void take_datagram(ends *client, uint32_t index, const uint8_t *bytes, size_t size) {
   tl_netcode_client *netcode = &client->netcode;
   tl_opened payload;
-  tl_netcode_client_receive(netcode, &netcode->token.grant.addresses[netcode->address_index], bytes, size, client->now,
-                            &payload);
+  tl_netcode_client_receive(netcode, &netcode->token.grant.addresses[index], bytes, size, client->now, &payload);
   CHECK(payload.size <= TL_PAYLOAD_MAX);
   if (payload.size) tl_netcode_client_send(netcode, payload.bytes, payload.size, client->now);
 }
@@ -56,15 +85,17 @@ static void run(const uint8_t *bytes, size_t size) {
     unsigned verb = piece.verb % VERBS;
     if (verb == TOKEN) take_token(&client, &piece);
     if (!client.line.send) continue;
-    if (verb == RAW) take_datagram(&client, piece.body, piece.size);
+    uint32_t index = piece.verb / VERBS % client.race.count;
+    if (verb == RAW) take_datagram(&client, index, piece.body, piece.size);
     if (verb == SEALED)
-      take_datagram(&client, datagram, seal_piece(&piece, client.netcode.token.grant.down_key, datagram));
-    size_t payload = verb == LINE ? tl_line_receive(&client.line, piece.body, piece.size, client.now) : 0;
-    if (payload) tl_line_send(&client.line, piece.body + 1, payload, client.now);
+      take_datagram(&client, index, datagram, seal_piece(&piece, client.netcode.token.grant.down_key, datagram));
+    if (verb == LINE) take_message(&client, index, &piece);
+    if (verb == CLOSE && client.streams[index] != ABSENT)
+      hang_up(&client, index), tl_race_closed(&client.race, index, NULL, client.now);
     if (verb != WAIT) continue;
     client.now += (double)piece_word(&piece, 0, 1) / 8;
     tl_netcode_client_update(&client.netcode, client.now);
-    tl_line_update(&client.line, client.now);
+    tl_race_update(&client.race, client.now);
   }
   touch_text(client.netcode.reason), touch_text(client.line.reason);
   if (client.line.send) tl_netcode_client_stop(&client.netcode, client.now), tl_line_stop(&client.line, client.now);
@@ -84,6 +115,7 @@ static void sow(void) {
     tl_public_token token = make_token(30, bytes);
     memmove(bytes + SEALED_AT, bytes + GRANT_AT, sizeof bytes - GRANT_AT);
     sow_piece(TOKEN + VERBS * is_raw, bytes, SEALED_AT + 128);
+    if (is_raw) sow_piece(WAIT, (uint8_t[]){3}, 1), sow_text(CLOSE + VERBS, "");
     for (size_t i = 0; i < TL_COUNT(said); i++) {
       size_t size = tl_netcode_seal(said[i].type, i, token.grant.down_key, bytes, said[i].size, datagram);
       is_raw ? sow_piece(RAW, datagram, size) : sow_opened(SEALED, datagram, size, token.grant.down_key);

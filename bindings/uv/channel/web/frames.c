@@ -47,8 +47,7 @@ static bool put(tl_channel *channel, unsigned first, const uint8_t *payload, siz
 
 static void put_close(tl_channel *channel, unsigned code, const char *reason) {
   uint8_t payload[CONTROL_BYTES] = {(uint8_t)(code >> 8), (uint8_t)code};
-  size_t size = strlen(reason);
-  if (size > CONTROL_BYTES - CODE_BYTES) size = CONTROL_BYTES - CODE_BYTES;
+  size_t size = strnlen(reason, CONTROL_BYTES - CODE_BYTES);
   memcpy(payload + CODE_BYTES, reason, size);
   channel->has_last_words = put(channel, FINAL | CLOSE, payload, code ? CODE_BYTES + size : 0);
 }

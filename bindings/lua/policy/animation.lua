@@ -105,12 +105,12 @@ return function(place, schema, stopper)
       local states, rules = setting("states"), setting("rules")
       if states.value ~= nil and type(states.value) ~= "table" then
         states:expected("a table")
-      elseif states.value and not numbers[states.value] then
+      elseif states.value and not numbers[states.given] then
         if #compiled.sets == SETS_MAX then states:fail("at most %d different tables of states", SETS_MAX) end
         table.insert(compiled.sets, read_states(states, field.values or {}))
-        numbers[states.value] = #compiled.sets
+        numbers[states.given] = #compiled.sets
       end
-      local mapping = { set = numbers[states.value], hysteresis = setting("hysteresis"):number(0, 0.9), rules = {} }
+      local mapping = { set = numbers[states.given], hysteresis = setting("hysteresis"):number(0, 0.9), rules = {} }
       mapping.yields = setting("override"):boolean() == false
       name_states(field, compiled.sets[mapping.set])
       if type(rules.value) == "function" then

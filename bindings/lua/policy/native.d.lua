@@ -36,4 +36,8 @@ function native.refusal(name, meant) end
 ---@return string[] parameters
 function native.inspect(action) end
 
+---@param value table
+---@return table|function|nil index its `__index`, even if its metatable is protected
+function native.index_of(value) end
+
 return native

@@ -1,4 +1,5 @@
 -- A value in the policy's table, which knows where it stands and how to complain in a designer's words.
+local flatten = require("policy.flatten")
 local native = require("policy.native")
 
 ---@class PolicyProblem
@@ -6,7 +7,9 @@ local native = require("policy.native")
 ---@field text string
 
 ---@class PolicyPlace
----@field value any
+---@field value any a table has the keys that it inherits too
+---@field given any the value as the policy has it
+---@field heritage? Heritage
 ---@field path PolicyPath
 ---@field label string what a message calls the enclosing section
 ---@field errors PolicyProblem[]
@@ -23,7 +26,9 @@ local QUOTE_MAX = 60
 ---@return PolicyPlace
 function Place.root(policy, room)
   local noted = { room = room or PROBLEMS_MAX, failures = 0 }
-  return setmetatable({ value = policy, path = {}, label = "", errors = {}, warnings = {}, noted = noted }, Place)
+  local root = { given = policy, path = {}, label = "", errors = {}, warnings = {}, noted = noted }
+  root.value, root.heritage = flatten(policy)
+  return setmetatable(root, Place)
 end
 
 ---@param key string|integer
@@ -34,7 +39,8 @@ function Place:at(key, label)
   path[#path + 1] = key
   local child =
     { path = path, label = label or self.label, errors = self.errors, warnings = self.warnings, noted = self.noted }
-  if type(self.value) == "table" then child.value = rawget(self.value, key) end
+  if type(self.value) == "table" then child.given = rawget(self.value, key) end
+  child.value, child.heritage = flatten(child.given)
   return setmetatable(child, Place)
 end
 
@@ -96,6 +102,33 @@ function Place:knows(what, word, known)
   return false
 end
 
+---The keys of an `__index` function cannot be listed, so it may give no setting. One that answers for any key, as to
+---make tables on demand, gives none.
+---@param place PolicyPlace
+---@param known string[]
+local function refuse_computed(place, known)
+  local ask = place.heritage and place.heritage.ask
+  if not ask or native.is_recorded or ask("no such key") ~= nil then return end
+  for _, key in ipairs(known) do
+    if place.value[key] == nil and ask(key) ~= nil then
+      place:fail("%s comes from a function in __index, which must be a table to give settings", Place.show(key))
+    end
+  end
+end
+
+---Whether a key is an inherited function that is neither a setting nor spelt almost like one, as a class's `new`.
+---A recording's policy plays whatever else it inherits.
+---@param place PolicyPlace
+---@param key string
+---@param known string[]
+---@return boolean
+local function is_of_class(place, key, known)
+  if not (place.heritage and place.heritage.keys[key]) then return false end
+  local name, edits = native.nearest(key, known)
+  if native.is_recorded then return name ~= key end
+  return type(place.value[key]) == "function" and (not name or edits > 1)
+end
+
 ---The members of a table whose keys must be among `known`, in the order of their keys.
 ---@param what string
 ---@param known string[]
@@ -104,11 +137,12 @@ function Place:members(what, known)
   local keys, members = {}, {}
   if self.value ~= nil and type(self.value) ~= "table" then self:expected("a table") end
   for key in next, type(self.value) == "table" and self.value or {} do
-    keys[#keys + 1] = type(key) == "string" and key or nil
+    keys[#keys + 1] = type(key) == "string" and not is_of_class(self, key, known) and key or nil
     if type(key) ~= "string" then
       self:at(key):fail("%s needs a name, as in name = value", Place.show(rawget(self.value, key)))
     end
   end
+  refuse_computed(self, known)
   table.sort(keys)
   for _, key in ipairs(keys) do
     local place = self:at(key)
@@ -124,8 +158,8 @@ function Place:items(or_one)
   local items, count = {}, 0
   if self.value == nil then return items end
   if type(self.value) ~= "table" then return { or_one and self or self:expected("a list in braces") } end
-  for _ in next, self.value do
-    count = count + 1
+  for key in next, self.value do
+    count = count + (type(key) == "string" and is_of_class(self, key, {}) and 0 or 1)
   end
   for index = 1, count do
     if rawget(self.value, index) == nil then return { self:expected("a list with no names and no gaps") } end

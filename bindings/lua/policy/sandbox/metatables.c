@@ -62,3 +62,9 @@ int tl_set_metatable(lua_State *L) {
   lua_settop(L, 1);
   return 1;
 }
+
+int tl_get_index(lua_State *L) {
+  if (luaL_getmetafield(L, 1, "__index") == LUA_TNIL) return 0;
+  if (lua_tocfunction(L, -1) == read_through) lua_getupvalue(L, -1, 1);
+  return 1;
+}

@@ -33,7 +33,8 @@ static int inspect(lua_State *L) {
 
 int tl_native_open(lua_State *L) {
   static const luaL_Reg functions[] = {
-      {"nearest", tl_spelling_nearest}, {"hint", hint}, {"refusal", refusal}, {"inspect", inspect}, {NULL, NULL}};
+      {"nearest", tl_spelling_nearest}, {"hint", hint}, {"refusal", refusal}, {"inspect", inspect},
+      {"index_of", tl_get_index},       {NULL, NULL}};
   lua_newtable(L);
   luaL_setfuncs(L, functions, 0);
   lua_pushboolean(L, tl_sandbox_is_recorded(tl_sandbox_of(L))), lua_setfield(L, -2, "is_recorded");

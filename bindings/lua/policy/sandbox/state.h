@@ -136,6 +136,7 @@ int tl_luajit_call_builtin(lua_State *L);
 
 /* metatables.c */
 int tl_set_metatable(lua_State *L);
+int tl_get_index(lua_State *L); /* a table's `__index`, as the script gave it */
 
 /* order.c */
 int tl_ordered_next(lua_State *L);

@@ -115,6 +115,9 @@ describe("a typing mistake", function()
       "naer",
     },
     { "local B = { guest = 900 } return { throttle = function()\nreturn { budget = B.geust } end }", "geust" },
+    { classify("if ON.stelth then return false end", "local ON = { stealth = true }"), "stelth" },
+    { classify("return entity.kind == K.wolf or entity.kind == K.wlof", 'local K = { wolf = "wolf" }'), "wlof" },
+    { classify("return entity.position.x or 0"), 'position has no "x"' },
     { "return { view = { radius = 5 },\nview = { margin = 1 } }", '"view" is given twice' },
     { "return {\ntiers = { {}, nil, {} } }", "tiers must be a list with no names and no gaps" },
   }) do
@@ -146,6 +149,16 @@ describe("a typing mistake", function()
     classify("return LIMIT", "LIMIT = 5 Scratch = 1 local _ = Scratch Scratch = nil"),
     classify("return entity.kind == SHUNNED", 'local SHUNNED = ""'),
     classify("if math.type then return utf8.char(1) else return bit.band(1, 1) and math.atan2 end"),
+    "local unpack, words = table.unpack or unpack, string.gfind or string.gmatch return {}",
+    classify("local p = entity.position return p and (p.x or p[1]) and nil"),
+    classify("return at(entity.position) and nil", "local function at(p) return p.position or p end"),
+    classify("return (entity.status or { none = true }).none and nil"),
+    classify("local p = entity.position setmetatable(p, V) return p:len()", "local V = { __index = { len = next } }"),
+    classify("return COST[entity.kind] == COST.golf", "local COST = { golf = 1, chest = 2 }"),
+    classify("if OPEN.west or OPEN.west == nil then return OPEN.best end", "local OPEN = { best = false }"),
+    classify("return T.fear", 'local T = { near = 1 } T["f" .. "ear"] = nil'),
+    [[local P = { low = { radius = 5 }, high = { radius = 9, margin = 1 } } local p = P.low
+      return { view = { radius = p.radius, margin = p.margin } }]],
     'pcall(require, "broken") return {}',
     "local C = { margin = nil } return { view = { radius = C.radius or nil, margin = C.margin } }",
     "local function tier(o) return { within = o.within, rate = o.rate } end return { tiers = { tier({}) } }",
@@ -166,6 +179,26 @@ describe("a typing mistake", function()
     for _, ending in ipairs({ "\r\n", "\r" }) do
       local source = classify("return entity.hidng", '\239\187\191require("data") -- note\n\nlocal _ = [[\n]]')
       assert.equal("policy.lua:5: " .. HIDNG, refusal((source:gsub("\n", ending))))
+    end
+  end)
+
+  it("is looked for within bounds of time and memory", function()
+    local schema, keys = {}, {}
+    for i = 1, 1000 do
+      schema["monster_kind_" .. i] = { health = "int" }
+    end
+    for i = 1, 5000 do
+      keys[i] = ("monster_item_%d = '%s%d',"):format(i, ("x"):rep(100), i)
+    end
+    local data = "local T = {" .. table.concat(keys) .. "} "
+    local helpers = "for _, v in pairs(T) do " .. ("do local function f(_) end f(v) end "):rep(200) .. "end"
+    for _, source in ipairs({
+      classify("return T[entity.kind]", data),
+      classify("", data .. helpers),
+      "--" .. ("x"):rep(16500000) .. "\r\nreturn { view = { radius = 5 } }",
+    }) do
+      local policy = folder:write("policy.lua", source)
+      assert(tl.host({ schema = schema, policy = policy, max_policy_source = 2 ^ 24, max_policy_load = 60 })):close()
     end
   end)
 

@@ -9,6 +9,7 @@ local native = require("policy.native")
 ---@field known table<string, Shape|true> with the shape of each member that has one
 ---@field words string what to say of another name
 ---@field has_numbers? boolean it may be a number instead of a name
+---@field is_value? boolean a field's, which is an ordinary table
 ---@field metatable? table
 local Shape = {}
 Shape.__index = Shape
@@ -35,8 +36,11 @@ function Shape:add(name, inner)
 end
 
 ---@param name any
+---@param is_bare? boolean with no hint
 ---@return string
-function Shape:complaint(name) return self.words:format(Place.show(name)) .. Place.hint(name, self.names) end
+function Shape:complaint(name, is_bare)
+  return self.words:format(Place.show(name)) .. (is_bare and "" or Place.hint(name, self.names))
+end
 
 ---Stops a running policy that reads an unknown member. subjects.c calls it too.
 ---@param name any
@@ -74,10 +78,10 @@ local function shape_of_field(name, holders)
     local values = holder.field.values or {}
     table.move(values, 1, #values, #names + 1, names)
   end
-  if sort == "flags" then return new_shape("members", label .. " has no flag %s", names) end
-  if sort == "vector" then return new_shape("members", label .. " has no %s: its parts are numbered, from [1]", {}) end
-  local shape = new_shape("names", "unknown " .. label .. " %s", names)
-  shape.has_numbers = has_numbers
+  local shape = sort == "flags" and new_shape("members", label .. " has no flag %s", names)
+    or sort == "vector" and new_shape("members", label .. " has no %s: its parts are numbered, from [1]", {})
+    or new_shape("names", "unknown " .. label .. " %s", names)
+  shape.is_value, shape.has_numbers = true, has_numbers
   return shape
 end
 

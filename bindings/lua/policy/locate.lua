@@ -10,7 +10,7 @@ local each_member = require("policy.members")
 ---@return integer[] scores how well each line fits
 return function(source, paths)
   local lines, scores = {}, {}
-  each_member(source:gsub("\r\n?", "\n"), function(found, line)
+  each_member(source, function(found, line)
     for p, wanted in ipairs(paths) do
       local score = found[1] == "return" and #found == 1 and 1 or 0
       for length = #wanted, 1, -1 do

@@ -1,4 +1,5 @@
 -- Walks the members of the tables in Lua source.
+local count_lines = require("policy.lines")
 local scan = require("policy.scan")
 
 ---Calls `visit` with the path and line of each member of each table constructor. A constructor that is assigned to a
@@ -7,16 +8,16 @@ local scan = require("policy.scan")
 ---@param visit fun(path: string[], line: integer, at: integer) `at` is where the member starts
 return function(source, visit)
   local path, counts, nesting = { "" }, {}, {}
-  local at, line, last_text, starts_member = 1, 1, "", false
+  local at, last_text, starts_member, line_at = 1, "", false, count_lines(source)
   while at <= #source do
     local stop, kind, text = scan(source, at)
     local depth = #counts
     if kind and starts_member and kind ~= "}" then
       starts_member = false
-      local key = source:match("^([%a_][%w_]*)%s*=[^=]", at) or source:match("^%[%s*[\"']([^\"'\n]*)", at)
+      local key = source:match("^([%a_][%w_]*)%s*=[^=]", at) or source:match("^%[%s*[\"']([^\"'\r\n]*)", at)
       if not key then counts[depth] = counts[depth] + 1 end
       path[depth + 1] = key or tostring(counts[depth])
-      visit(path, line, at)
+      visit(path, line_at(at), at)
     end
     if kind == "{" then
       if depth == 0 then path[1] = last_text end
@@ -30,9 +31,8 @@ return function(source, visit)
       starts_member = starts_member or ((kind == "," or kind == ";") and nesting[depth] == 0)
     elseif kind == "name" and text then
       last_text = text
-      if text == "return" or source:find("^%s*=[^=]", stop + 1) then visit({ text }, line, at) end
+      if text == "return" or source:find("^%s*=[^=]", stop + 1) then visit({ text }, line_at(at), at) end
     end
-    if kind ~= "name" then line = line + select(2, source:sub(at, stop):gsub("\n", "")) end
     at = stop + 1
   end
 end

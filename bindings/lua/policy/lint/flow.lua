@@ -3,7 +3,7 @@
 local Place = require("policy.place")
 local native = require("policy.native")
 
----A literal, a Shape, the Node of a table or function, `{ tag = "real", value }`, or `{ tag = "any", strings }`.
+---A literal, a Shape, the Node of a table or function, `{ tag = "real", value }`, or `{ tag = "any", strings, mark }`.
 ---@alias Known any
 
 ---@class Frame
@@ -17,16 +17,20 @@ local native = require("policy.native")
 ---@field verdicts table<Node, table<any, string|false>> by name; false if it is right in some call
 ---@field followed table<string, true>
 ---@field marks table<any, string>
+---@field mark_count integer
 ---@field steps_left integer
+---@field spellings_left integer comparisons of a word with a name
 local Flow = {}
 Flow.__index = Flow
 
-local STEPS_MAX, DEPTH_MAX = 200000, 40
+local STEPS_MAX, SPELLINGS_MAX, DEPTH_MAX = 200000, 100000, 40
 
 ---@param program Program
 ---@return Flow
 function Flow.new(program)
-  return setmetatable({ program = program, verdicts = {}, followed = {}, marks = {}, steps_left = STEPS_MAX }, Flow)
+  local self = { program = program, verdicts = {}, followed = {}, marks = {}, mark_count = 0 }
+  self.steps_left, self.spellings_left = STEPS_MAX, SPELLINGS_MAX
+  return setmetatable(self, Flow)
 end
 
 ---@param value any
@@ -47,13 +51,39 @@ local function members_of(known)
   return tag == "table" and known.members or tag == "real" and type(known.value) == "table" and known.value or nil
 end
 
+---Tells values apart without `tostring`, which would run the script's metamethods.
+---@param value table|function|string
+---@return string
+function Flow:mark(value)
+  if not self.marks[value] then
+    self.mark_count = self.mark_count + 1
+    self.marks[value] = tostring(self.mark_count)
+  end
+  return self.marks[value]
+end
+
+---@param names string[]
+---@return boolean whether there is time left to compare a word with them
+function Flow:may_spell(names)
+  self.spellings_left = self.spellings_left - #names
+  return self.spellings_left >= 0
+end
+
+---@param shape Shape
+---@param name string|number
+---@return string|false
+function Flow:complaint(shape, name)
+  return not shape.known[name] and shape:complaint(name, not self:may_spell(shape.names))
+end
+
 ---The name that a word is all but sure to be a misspelling of. "tier3" is none of "tier2".
 ---@param word string
 ---@param names string[]
 ---@return string?
-local function misspelt(word, names)
+function Flow:misspelt(word, names)
+  if #word < 4 or not self:may_spell(names) then return nil end
   local name, edits = native.nearest(word, names)
-  local is_close = name and #word >= 4 and edits <= (#word >= 7 and 2 or 1)
+  local is_close = name and edits <= (#word >= 7 and 2 or 1)
   return name and is_close and word:gsub("%d", "") ~= name:gsub("%d", "") and name or nil
 end
 
@@ -98,10 +128,14 @@ function Flow:evaluate(node, frame, depth)
   if tag == "global" then return real(rawget(native.globals, node.name)) end
   if tag == "index" then return self:member(node, frame, depth) end
   if tag == "and" then return self:evaluate(node.right, frame, depth) end
-  if tag == "or" and tag_of(node.right) == "table" then return self:evaluate(node.left, frame, depth) end
+  if tag == "or" and tag_of(node.right) == "table" then
+    -- A default with names of its own is another sort of table.
+    return not self:strings_in(node.right.members, true)[1] and self:evaluate(node.left, frame, depth) or nil
+  end
   if tag == "item" then
     local members = members_of(self:evaluate(node.of, frame, depth))
-    return members and { tag = "any", strings = self:strings_in(members, node.is_key) }
+    local mark = members and self:mark(members) .. (node.is_key and " keys" or " items")
+    return members and { tag = "any", strings = self:strings_in(members, node.is_key), mark = mark }
   end
   local file = self.program.required(node)
   return file and real(file.result)
@@ -137,13 +171,40 @@ end
 ---@param frame Frame
 function Flow:judge_several(node, strings, shape, frame)
   local has = {}
+  self.steps_left = self.steps_left - #strings
+  if self.steps_left < 0 then return end
   for _, word in ipairs(strings) do
     has[word] = true
   end
   for _, word in ipairs(strings) do
-    local meant = not shape.known[word] and misspelt(word, shape.names)
-    self:judge(node, word, meant and not has[meant] and shape:complaint(word), frame)
+    local meant = not shape.known[word] and not self.program.read[word] and self:misspelt(word, shape.names)
+    self:judge(node, word, meant and not has[meant] and self:complaint(shape, word), frame)
   end
+end
+
+---Whether a name that a vector or a set of flags lacks is asked for on purpose: as in `p.x or p[1]`, or of a metatable.
+---@param node Node
+---@param key string
+---@return boolean
+function Flow:is_deliberate(node, key)
+  local other, written = node.fallback, self.program.written
+  return other == node.base
+    or tag_of(other) == "index" and other.base == node.base and type(other.key) == "number"
+    or written.__index and written[key]
+    or false
+end
+
+---A member that is tested may be absent, so it is a mistake only if nothing reads the one that it is like.
+---@param node Node
+---@param members table
+---@param key string
+---@return string?
+function Flow:blame_table(node, members, key)
+  if rawget(members, key) ~= nil or self.program.written[key] or getmetatable(members) ~= nil then return nil end
+  if node.fallback ~= nil or node.base.gains_keys then return nil end
+  local meant = self:misspelt(key, self:strings_in(members, true))
+  if not meant or node.is_tested and self.program.read[meant] then return nil end
+  return ("the table has no %s (did you mean %s?)"):format(Place.show(key), Place.show(meant))
 end
 
 ---@param node Node
@@ -157,10 +218,9 @@ function Flow:check_index(node, frame)
   end
   if type(key) ~= "string" or self.program.assigned[key] then return end
   if tag_of(base) == "members" then
-    complaint = not base.known[key] and base:complaint(key)
-  elseif members and rawget(members, key) == nil and not self.program.written[key] and getmetatable(members) == nil then
-    local meant = misspelt(key, self:strings_in(members, true))
-    complaint = meant and ("the table has no %s (did you mean %s?)"):format(Place.show(key), Place.show(meant))
+    complaint = not (base.is_value and self:is_deliberate(node, key)) and self:complaint(base, key)
+  elseif members then
+    complaint = self:blame_table(node, members, key)
   end
   self:judge(node, key, complaint, frame)
 end
@@ -174,7 +234,7 @@ function Flow:check_comparison(node, subject, other, frame)
   if shape and tag_of(other) == "any" then return self:judge_several(node, other.strings, shape, frame) end
   -- An empty text stands for none, and an animation state with no name reads as its number.
   if type(other) == "string" and other ~= "" or type(other) == "number" and not (shape and shape.has_numbers) then
-    self:judge(node, other, shape and not shape.known[other] and shape:complaint(other), frame)
+    self:judge(node, other, shape and self:complaint(shape, other), frame)
   end
 end
 
@@ -196,16 +256,11 @@ function Flow:find_source(action, name)
   return #found == 1 and found[1] or #named == 1 and named[1] or nil, upvalues
 end
 
----Tells values apart without `tostring`, which would run the script's metamethods.
 ---@param known Known
 ---@return string
 function Flow:identify(known)
   if type(known) ~= "table" then return "" end
-  if known.strings then return table.concat(known.strings, "\1") end
-  local value = known.tag == "real" and known.value or known
-  self.marks[value] = self.marks[value] or tostring(known)
-  self.marks[known] = self.marks[value]
-  return self.marks[value]
+  return known.mark or self:mark(known.tag == "real" and known.value or known)
 end
 
 ---@param callee Known
@@ -227,7 +282,8 @@ function Flow:call(callee, name, arguments, caller, depth)
   for index, parameter in ipairs(node.parameters) do
     -- A helper may try its text against several fields, so it need not fit each.
     local known = arguments[index]
-    known = type(known) == "string" and { tag = "any", strings = { known } } or type(known) == "table" and known or nil
+    if type(known) == "string" then known = { tag = "any", strings = { known }, mark = self:mark(known) } end
+    known = type(known) == "table" and known or nil
     frame.values[parameter], marks[index + 2] = known or false, self:identify(known)
   end
   local signature = table.concat(marks, "\0")

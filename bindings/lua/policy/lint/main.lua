@@ -9,16 +9,17 @@ local parse = require("policy.lint.parse")
 
 ---@alias Mistake { file: string, line: integer, text: string }
 
--- This bounds the time and memory that it takes. Only tables of data come near it.
-local TOKENS_MAX = 100000
+-- These bound the time and memory that it takes. Only tables of data come near them.
+local TOKENS_MAX, BYTES_MAX = 100000, 2 ^ 20
 
 -- A policy for both Luas mentions these in a branch that the other never takes.
-local OF_ONE_LUA = { bit = true, utf8 = true }
+local OF_ONE_LUA = { bit = true, unpack = true, utf8 = true }
 
 ---@param sources PolicySources
 ---@return Program
 local function read_program(sources)
-  local program = { files = {}, written = {}, assigned = {}, assigned_globals = {}, tokens_left = TOKENS_MAX }
+  local program =
+    { files = {}, written = {}, read = {}, assigned = {}, assigned_globals = {}, tokens_left = TOKENS_MAX }
   local folder, by_size = sources[1].file:match("^.*/") or "", table.move(sources, 1, #sources, 1, {})
   function program.required(node)
     local callee, name = node.callee, node.arguments and node.arguments[1]
@@ -26,8 +27,11 @@ local function read_program(sources)
     return is_require and program.files[folder .. name:gsub("%.", "/") .. ".lua"] or nil
   end
   table.sort(by_size, function(a, b) return #a.source < #b.source or #a.source == #b.source and a.file < b.file end)
+  local bytes = 0
   for _, source in ipairs(by_size) do
-    if source.result ~= nil and program.tokens_left > 0 then parse(program, source, native.globals) end
+    bytes = bytes + #source.source
+    if bytes > BYTES_MAX or program.tokens_left <= 0 then break end
+    if source.result ~= nil then parse(program, source, native.globals) end
   end
   return program
 end

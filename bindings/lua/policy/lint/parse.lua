@@ -12,6 +12,7 @@ local Tokens = require("policy.lint.tokens")
 ---@class Program
 ---@field files table<string, ParsedFile> by path
 ---@field written table<string, true> every key, assigned member and string
+---@field read table<string, true> every name that follows a dot or a colon
 ---@field assigned table<string, "at load"|"in a function"> members, of whatever table
 ---@field assigned_globals table<string, true>
 ---@field tokens_left integer
@@ -81,6 +82,18 @@ local function christen(value, name)
   if type(value) == "table" and value.tag == "function" then value.name = name end
 end
 
+---Notes the members in a condition, which may well be absent.
+---@param node Expression
+---@return Expression
+local function tested(node)
+  local last = node
+  while type(last) == "table" and (last.tag == "and" or last.tag == "or") do
+    last = last.right
+  end
+  if type(last) == "table" and last.tag == "index" then last.is_tested = true end
+  return node
+end
+
 ---@return Node
 function Parser:variable()
   local line, name = self.tokens.line, self.tokens:take()
@@ -96,8 +109,9 @@ end
 ---@param base Expression
 ---@return Node
 function Parser:member(base)
-  local line = self.tokens.line
-  return self:note({ tag = "index", base = base, key = self.tokens:take(), line = line })
+  local line, key = self.tokens.line, self.tokens:take()
+  self.program.read[key] = true
+  return self:note({ tag = "index", base = base, key = key, line = line })
 end
 
 ---@param line integer of its keyword
@@ -142,6 +156,7 @@ function Parser:constructor()
     local is_named = tokens:skip("=")
     local value, earlier = self:expression(), node.members[key]
     christen(value, key)
+    if type(value) == "table" and value.tag == "table" then value.siblings = node.members end
     if earlier ~= nil and earlier ~= OTHER and value ~= OTHER then node.repeated = { key = key, line = line } end
     if type(key) ~= "table" then node.members[not is_named and count or key] = value end
   until tokens.kind ~= "," and tokens.kind ~= ";"
@@ -208,7 +223,11 @@ function Parser:operand()
   local text = tokens:take()
   if kind == "function" then return self:body(line) end
   if kind == "true" or kind == "false" then return kind == "true" end
-  if IS_UNARY[kind] then self:operand() end
+  if kind == "not" then
+    tested(self:operand())
+  elseif IS_UNARY[kind] then
+    self:operand()
+  end
   if kind ~= "string" or string.find(text, "[\\\r\n]") then return kind == "number" and tonumber(text) or OTHER end
   self.program.written[text] = true
   return text
@@ -221,10 +240,14 @@ function Parser:expression(above)
   while (LEVELS[tokens.kind] or 0) > (above or 0) do
     local operator, line = tokens.kind, tokens.line
     tokens:take()
+    local is_nil = tokens.kind == "nil"
     local right = self:expression(LEVELS[operator])
     if operator == "==" or operator == "~=" then
-      self:note({ tag = "compare", left = left, right = right, line = line })
+      self:note({ tag = "compare", left = is_nil and tested(left) or left, right = right, line = line })
+    elseif operator == "and" or operator == "or" then
+      tested(left)
     end
+    if operator == "or" and type(left) == "table" and left.tag == "index" then left.fallback = right end
     left = (operator == "and" or operator == "or") and { tag = operator, left = left, right = right } or OTHER
   end
   return left
@@ -246,6 +269,8 @@ function Parser:assign(target, value)
     if self.blocks == 1 and value ~= nil then
       table.insert(self.file.assignments, { target = target, value = value })
     end
+  elseif type(key) == "table" and type(target.base) == "table" and target.base.tag == "local" then
+    target.base.gains_keys = true
   end
 end
 
@@ -272,13 +297,13 @@ STATEMENTS["do"] = function(self)
 end
 
 STATEMENTS["while"] = function(self)
-  self:expression()
+  tested(self:expression())
   self:statement()
 end
 
 STATEMENTS["if"] = function(self)
   repeat
-    self:expression()
+    tested(self:expression())
     self.tokens:take()
     self:block()
   until not self.tokens:skip("elseif")

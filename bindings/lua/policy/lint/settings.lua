@@ -29,6 +29,10 @@ local function blame(program, node, key)
   local base, names = resolve(program, node.base, 0), {}
   local members = base and base.members
   if type(node.key) ~= "string" or (members and program.assigned or program.written)[node.key] then return nil end
+  -- Of several presets, some may leave out what others give.
+  for _, sibling in next, base and base.siblings or {} do
+    if type(sibling) == "table" and sibling.members and sibling.members[node.key] ~= nil then return nil end
+  end
   for name in next, members or {} do
     names[#names + 1] = type(name) == "string" and name or nil
   end

@@ -1,4 +1,5 @@
 -- A cursor over the tokens of Lua source.
+local count_lines = require("policy.lines")
 local scan = require("policy.scan")
 
 ---@class Tokens
@@ -8,7 +9,7 @@ local scan = require("policy.scan")
 ---@field line integer
 ---@field left integer how many more it may read; past that the source seems to end
 ---@field private at integer
----@field private line_end number
+---@field private line_at fun(at: integer): integer
 local Tokens = {}
 Tokens.__index = Tokens
 
@@ -26,7 +27,7 @@ end
 ---@return Tokens
 function Tokens.new(source, left)
   local at = source:find("^\239\187\191") and 4 or 1
-  local self = setmetatable({ source = source, left = left, at = at, line = 0, line_end = 0, text = "" }, Tokens)
+  local self = setmetatable({ source = source, left = left, at = at, line_at = count_lines(source), text = "" }, Tokens)
   self:take()
   return self
 end
@@ -50,11 +51,7 @@ end
 ---@return string
 function Tokens:take()
   local taken, start, stop, kind, text = self.text, find_token(self.source, self.at)
-  while self.line_end < start do
-    local _, line_end = string.find(self.source, "^[^\r\n]*\r?\n?", self.line_end + 1)
-    self.line, self.line_end = self.line + 1, line_end < #self.source and line_end or math.huge
-  end
-  self.at, self.left, self.text = stop + 1, self.left - 1, text or ""
+  self.at, self.line, self.left, self.text = stop + 1, self.line_at(start), self.left - 1, text or ""
   self.kind = self.left < 0 and "eof" or kind == "name" and KEYWORDS[text] and text or kind
   return taken
 end

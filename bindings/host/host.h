@@ -83,6 +83,7 @@ struct tl_host {
   tl_bytes watched_paths; /* each ended by a zero */
   uv_loop_t *loop;
   uv_timer_t *timer; /* NULL once a simulation keeps the time */
+  uv_prepare_t *rearming;
   double next_tick_at, ticked_at;
   const bool *is_held; /* a binding's, or NULL; while it is true, no tick begins */
   tl_tick_meter meter;

@@ -46,6 +46,16 @@ void tl_ticker_tick(tl_host *host, bool polls) {
   tl_listeners_flush(host);
 }
 
+static void fire(uv_timer_t *timer);
+
+/* libuv runs timers for as long as any is due. Two slow hosts that armed their own would never let it reach the
+ * sockets. */
+static void rearm(uv_prepare_t *rearming) {
+  tl_host *host = rearming->data;
+  uv_prepare_stop(rearming);
+  tl_timer_arm(host->timer, fire, host->next_tick_at);
+}
+
 static void fire(uv_timer_t *timer) {
   tl_host *host = timer->data;
   if (tl_now() - host->next_tick_at > CATCH_UP_SECONDS) host->next_tick_at = tl_now();
@@ -55,12 +65,15 @@ static void fire(uv_timer_t *timer) {
     /* Timers run before sockets, and a stall of the host's own is not its clients' silence. */
     tl_ticker_tick(host, !i && tl_now() - host->ticked_at > 1 / host->options.tick_rate + CATCH_UP_SECONDS);
   }
-  tl_timer_arm(timer, fire, host->next_tick_at);
+  if (host->rearming) uv_prepare_start(host->rearming, rearm);
 }
 
 tl_status tl_ticker_start(tl_host *host, tl_error *error) {
   host->timer = tl_timer_create(host->memory.allocator, host->loop, host);
-  if (!host->timer) return tl_fail_memory(error);
+  if (!host->timer || !(host->rearming = tl_allocate_from(host->memory.allocator, sizeof *host->rearming)))
+    return tl_fail_memory(error);
+  uv_prepare_init(host->loop, host->rearming);
+  host->rearming->data = host;
   host->next_tick_at = tl_now();
   if (host->options.loop) tl_timer_arm(host->timer, fire, 0);
   tl_host_watch_policy(host, host->policies[0]);
@@ -69,9 +82,11 @@ tl_status tl_ticker_start(tl_host *host, tl_error *error) {
 
 void tl_ticker_stop(tl_host *host) {
   tl_handle_close(host->timer);
+  tl_handle_close(host->rearming);
   tl_watch_close(host->watch);
   tl_host_abandon_loader(host);
   host->timer = NULL;
+  host->rearming = NULL;
   host->watch = NULL;
 }
 
@@ -80,6 +95,7 @@ void tl_host_run(tl_host *host, double seconds) {
   tl_timer_arm(host->timer, fire, host->next_tick_at);
   tl_loop_run(host->memory.allocator, host->loop, seconds);
   uv_timer_stop(host->timer);
+  uv_prepare_stop(host->rearming);
 }
 
 void tl_host_tick(tl_host *host) {

@@ -9,6 +9,23 @@ local function warnings(schedule)
   return rates
 end
 
+describe("two hosts on one loop that cannot keep their rate", function()
+  it("let the loop go on", function()
+    local tl, hosts, ticks = require("tidelock"), {}, 0
+    local function tick()
+      ticks = ticks + 1
+      if ticks < 200 then require("socket").sleep(0.02) end
+    end
+    for index = 1, 2 do
+      hosts[index] = tl.host({ schema = { rock = {} }, tick = tick, log = function() end })
+    end
+    tl.run(0.05)
+    hosts[1]:close()
+    hosts[2]:close()
+    assert.is_true(ticks < 200)
+  end)
+end)
+
 describe("a host that is ticked", function()
   for behaviour, case in pairs({
     ["too slowly says so within three seconds"] = { "100 3", { 100 } },

@@ -109,6 +109,11 @@ static void explain_hiding(const inquiry *q) {
     say(q, "the client may not know where its parent %" PRId64 " is",
         (int64_t)q->viewer.entities[tl_sight_unknown_parent(&q->viewer, q->index)].id);
     blame(q, "parent", NULL);
+  } else if (q->verdict != TL_NO_TIER && tl_sight_follows_parent(&q->viewer, q->index) &&
+             !tl_session_has(q->viewer.session, q->viewer.entities[q->index].parent)) {
+    say(q, "it has no position, and its parent %" PRId64 " is not shown",
+        (int64_t)q->viewer.entities[q->viewer.entities[q->index].parent].id);
+    blame(q, "parent", NULL);
   } else if (q->verdict == TL_NO_TIER) {
     say(q, "classify returned false");
     if (q->subject != q->index) say(q, " for its parent %" PRId64, (int64_t)q->viewer.entities[q->subject].id);

@@ -160,7 +160,9 @@ tl_decision tl_sight_decide(const tl_viewer *v, uint32_t index, unsigned current
   uint64_t needed = tl_family_tiers(&v->session->family, index);
   tl_sight seen = look(v, place, is_held);
   bool may_leave = seen.in_view && !needed && !v->session->is_spectator;
-  tl_decision decision = {TL_NO_TIER, -1, may_leave ? inner_bound(view) : HUGE_VAL, TL_ANY_TIER, false, 0};
+  tl_decision decision = {TL_NO_TIER, -1, may_leave ? inner_bound(view) : HUGE_VAL, TL_ANY_TIER, true, false, 0};
+  bool follows = tl_sight_follows_parent(v, index) && !needed && index != v->session->avatar;
+  if (follows) seen.in_view = tl_session_has(v->session, v->entities[index].parent);
   seen.in_view |= needed || index == v->session->avatar;
   if (!seen.in_view && (!seen.in_layer || (!is_held && !(v->rules->scopes[place->kind].always & place->tiers_met))))
     return decision;
@@ -180,6 +182,8 @@ tl_decision tl_sight_decide(const tl_viewer *v, uint32_t index, unsigned current
     decision.high = fmin(decision.high, shown_afar(v, index));
   }
   if (decision.tier < TL_TIERS_MAX) {
+    decision.needs_parent =
+        !follows || v->rules->tiers[decision.tier].keep == TL_KEEP_LIVE || seen.squared <= shown_afar(v, index);
     serve_children(v, place, needed, &decision);
     if (v->rules->predicts && index == v->session->avatar) decision.tier = v->rules->avatar_tier;
   }

@@ -34,9 +34,15 @@ typedef struct tl_decision {
   /* Until a watched field changes, it stands while the squared distance to a lone eye stays between these. */
   double low, high;
   unsigned parents_tier; /* that it needs its parent in, or TL_ANY_TIER */
+  bool needs_parent;     /* or else it is shown only while that is */
   bool freezes;          /* only its tier's `keep` holds it */
   uint8_t remarks;       /* on the verdicts that it rests on */
 } tl_decision;
+
+/* A child with no position of its own is where its parent is. */
+static inline bool tl_sight_follows_parent(const tl_viewer *viewer, uint32_t entity) {
+  return !viewer->places[entity].has_position && viewer->entities[entity].parent;
+}
 
 /* `current` is the tier that the client has it in, or TL_NO_TIER. */
 tl_decision tl_sight_decide(const tl_viewer *viewer, uint32_t entity, unsigned current);

@@ -58,12 +58,20 @@ static bool give_slot(const tl_viewer *v, uint32_t entity, unsigned tier) {
   return tl_slot_open(v->replicator, v->session, entity, tier, audience);
 }
 
+static void admit_followers(const tl_viewer *v, uint32_t parent) {
+  for (uint32_t child = v->entities[parent].first_child; child; child = v->entities[child].next_sibling)
+    if (tl_sight_follows_parent(v, child) && !tl_session_has(v->session, child) &&
+        !tl_family_parent(&v->session->family, child))
+      admit(v, child);
+}
+
 /* Parents get their slots first, so that they are sent first. */
 static void bring_in(const tl_viewer *v, uint32_t entity, tl_decision decision) {
-  if (decision.tier >= TL_TIERS_MAX || !link_to(v, entity, v->entities[entity].parent, decision.parents_tier)) return;
+  uint32_t parent = decision.needs_parent ? v->entities[entity].parent : 0;
+  if (decision.tier >= TL_TIERS_MAX || !link_to(v, entity, parent, decision.parents_tier)) return;
   /* It gets its band from the next refresh. */
   v->session->refreshed_tick = TL_NEVER;
-  if (give_slot(v, entity, decision.tier)) return pick_up_messages(v, entity);
+  if (give_slot(v, entity, decision.tier)) return pick_up_messages(v, entity), admit_followers(v, entity);
   v->session->must_refresh = true;
   link_to(v, entity, 0, TL_ANY_TIER);
 }
@@ -73,7 +81,6 @@ static void admit(const tl_viewer *v, uint32_t entity) { bring_in(v, entity, dec
 /* Children that the client still has are hidden with it. */
 static void let_go(const tl_viewer *v, uint32_t entity) {
   link_to(v, entity, 0, TL_ANY_TIER);
-  if (!tl_family_tiers(&v->session->family, entity)) return;
   for (uint32_t child = v->entities[entity].first_child; child; child = v->entities[child].next_sibling)
     review_later(v, child);
 }
@@ -95,7 +102,7 @@ static void carry_out(const tl_viewer *v, uint32_t index, tl_decision decision) 
   if (decision.tier != slot->tier || audience != slot->audience)
     tl_slot_move(v->replicator, session, index, decision.tier, audience);
   if (slot->state == TL_SLOT_VIEWED)
-    link_to(v, entity, parent, decision.parents_tier);
+    link_to(v, entity, decision.needs_parent ? parent : 0, decision.parents_tier);
   else
     let_go(v, entity);
 }
@@ -130,8 +137,10 @@ static void review(const tl_viewer *v, uint32_t index, bool may_postpone) {
   bool is_gone = v->entities[entity].flags & TL_DESPAWNED;
   tl_decision decision = is_gone ? decide_gone(v, entity, slot->tier) : decide(v, entity, slot->tier);
   if (decision.tier != TL_NO_TIER && !decision.freezes) return carry_out(v, index, decision);
-  /* A child may yet enter and keep it. One that was never sent ends at once, so that hidden children sway no slot. */
-  if (may_postpone && v->places[entity].has_children && slot->was_sent) return postpone(v, index);
+  /* A child may yet enter and keep it, or its new parent. One that was never sent ends at once, so that hidden children
+   * sway no slot. */
+  if (may_postpone && (v->places[entity].has_children || tl_sight_follows_parent(v, entity)) && slot->was_sent)
+    return postpone(v, index);
   if (!decision.freezes || !tl_slot_keep(v, index))
     tl_slot_end(v->replicator, v->session, index,
                 is_gone && (tl_session_is_kicked(v->session) || tl_sight_hides_last_values(v, entity)));

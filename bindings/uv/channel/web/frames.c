@@ -47,8 +47,8 @@ static bool put(tl_channel *channel, unsigned first, const uint8_t *payload, siz
 
 static void put_close(tl_channel *channel, unsigned code, const char *reason) {
   uint8_t payload[CONTROL_BYTES] = {(uint8_t)(code >> 8), (uint8_t)code};
-  size_t size = strnlen(reason, CONTROL_BYTES - CODE_BYTES);
-  memcpy(payload + CODE_BYTES, reason, size);
+  size_t size = 0;
+  for (; reason[size] && CODE_BYTES + size < CONTROL_BYTES; size++) payload[CODE_BYTES + size] = (uint8_t)reason[size];
   channel->has_last_words = put(channel, FINAL | CLOSE, payload, code ? CODE_BYTES + size : 0);
 }
 

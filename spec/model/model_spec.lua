@@ -43,11 +43,8 @@ describe("a host and its clients on a faulty network", function()
   end
 
   it("play a seed the same way each time", function()
-    local function play()
-      local output = run(PROGRAM .. " --seed 3 --verbose")
-      -- LuaJIT hashes at random, so a policy's heap differs by a few bytes.
-      return compat.IS_LUAJIT and output:gsub("peak_bytes %d+", "") or output
-    end
+    -- Lua hashes at random, so a policy's heap differs by a few bytes.
+    local function play() return (run(PROGRAM .. " --seed 3 --verbose"):gsub("peak_bytes %d+", "")) end
     assert.is_true(play() == play())
   end)
 end)

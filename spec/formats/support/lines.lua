@@ -44,5 +44,7 @@ function lines.exact(value)
   end
   return copy
 end
+-- Compiled by Debian 12's LuaJIT, that loop now and then skips keys.
+if compat.IS_LUAJIT then package.loaded.jit.off(lines.exact) end
 
 return lines

@@ -2,6 +2,7 @@
 # Installs what is lacking, builds, and runs the specs. Arguments go to busted; with none, the files run side by side.
 # TIDELOCK_LUA, TIDELOCK_SANITIZE and TIDELOCK_WERROR set the CMake options of those names.
 # TIDELOCK_TARGETS lists the CMake targets to build, if not all.
+# TIDELOCK_SKIP is a regular expression for files to leave out.
 # TIDELOCK_BUILD names the build folder, by default build, or build-luajit with TIDELOCK_LUA=luajit.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -48,7 +49,7 @@ list_files() {
   {
     grep -v '^#' spec/support/longest.txt
     find spec -name node_modules -prune -o -name '*_spec.lua' -print | sort
-  } | awk '!seen[$0]++'
+  } | awk -v skip="${TIDELOCK_SKIP:-^$}" '$0 !~ skip && !seen[$0]++'
 }
 
 status=0

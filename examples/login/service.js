@@ -5,7 +5,7 @@
 // A token is a secret, so in production this stands behind HTTPS.
 import { execFile } from "node:child_process";
 import { randomBytes, scrypt, timingSafeEqual } from "node:crypto";
-import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { closeSync, existsSync, fsyncSync, openSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { promisify } from "node:util";
 
@@ -27,7 +27,10 @@ async function add(file, name, role) {
   const others = readAccounts(file).filter((account) => account.name !== name);
   const accounts = JSON.stringify([...others, { name, role, salt, hash: digest.toString("hex") }]);
   // A full disk must not cost the accounts that there are.
-  writeFileSync(`${file}.new`, accounts, { mode: 0o600, flush: true });
+  const copy = openSync(`${file}.new`, "w", 0o600);
+  writeFileSync(copy, accounts);
+  fsyncSync(copy);
+  closeSync(copy);
   renameSync(`${file}.new`, file);
 }
 

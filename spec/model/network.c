@@ -169,6 +169,9 @@ WRAP(void, tl_socket_send, tl_socket *socket, const tl_address *to, const uint8_
     carry(&socket->up, socket->port, bytes, size);
 }
 
+/* The real one would take these sockets for its own. */
+WRAP(void, tl_socket_poll, tl_socket *socket) { (void)socket; }
+
 WRAP(tl_local_address, tl_socket_written_to, const tl_socket *socket) { return (void)socket, (tl_local_address){0}; }
 
 WRAP(void, tl_socket_reply, tl_socket *socket, const tl_local_address *from, const tl_address *to, const uint8_t *bytes,

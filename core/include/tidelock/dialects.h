@@ -28,7 +28,7 @@ typedef struct tl_dialect_options {
   const tl_mapped_field *fields;
   size_t field_count;
   double step, quadrant; /* of quantized positions; 100 and 102,400 by default */
-  uint32_t queue;        /* messages that a client can hold until its next frame, which sets the pace; 256 by default */
+  size_t queue;          /* messages that a client can hold until its next frame, which sets the pace; 256 by default */
 } tl_dialect_options;
 
 #endif

@@ -8,7 +8,7 @@
 
 static void earn(tl_foreigner *self) {
   tl_pace *pace = &self->pace;
-  double queue = self->book->options.queue, now = self->host->replicator.now;
+  double queue = (double)self->book->options.queue, now = self->host->replicator.now;
   double earned = pace->tick ? (now - pace->earned_at) * SLOW_FRAMES_A_SECOND * queue / 2 : INFINITY;
   double most = fmin(queue / 2, queue * UNDELIVERED_SHARE - (double)pace->undelivered);
   bool was_short = pace->tick && pace->credit < 1;

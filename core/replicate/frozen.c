@@ -28,23 +28,32 @@ static bool has_velocity(const tl_key *key, const tl_kind *kind) {
 
 typedef struct dated {
   const tl_world *world;
-  int64_t tick;
+  int64_t made, sent; /* the tick of a keyframe, and the one that it is sent under */
 } dated;
 
 static bool is_newer(const void *context, tl_id id) {
   const dated *key = context;
-  return key->world->entities.items[tl_world_find(key->world, id)].born > key->tick;
+  int64_t born = key->world->entities.items[tl_world_find(key->world, id)].born;
+  return born > key->made && born <= key->sent;
 }
 
 /* The keyframe at rest where the client draws it. A child is let go of its parent, which may move on or end.
  * It is retained; NULL if there can be none. */
-static tl_key *at_rest(tl_replicator *replicator, tl_key *last, const double drawn[3]) {
+static tl_key *at_rest(const tl_viewer *v, uint32_t index, const double drawn[3]) {
+  tl_replicator *replicator = v->replicator;
   const tl_world *world = replicator->world;
+  const tl_slot *slot = &v->session->slots.items[index];
+  const tl_annex *annex = &v->session->annexes.items[index];
+  tl_key *last = tl_slot_last_key(slot);
   const tl_kind *kind = &world->schema->kinds.items[last->kind];
   tl_hand *hand = &replicator->workers->hand;
-  if (!last->parent && tl_key_is_still(last, kind) && !has_velocity(last, kind)) return tl_hand_retain_key(hand, last);
+  /* One that thawed and froze again before it could be sent must not pass for the state at the thaw. */
+  bool is_stale = annex->was_kept && last->tick < annex->entered;
+  bool serves = !is_stale && !last->parent && tl_key_is_still(last, kind) && !has_velocity(last, kind);
   /* Under a new date, a ref would be taken to mean a later entity with its target's id. */
-  if (tl_any_ref(kind, last->lanes, is_newer, &(dated){world, last->tick})) return NULL;
+  dated date = {world, last->tick, serves ? slot->joined : world->tick};
+  if (tl_any_ref(kind, last->lanes, is_newer, &date)) return NULL;
+  if (serves) return tl_hand_retain_key(hand, last);
   tl_key *key = tl_key_at_rest(hand, last, world->tick);
   if (!key || !key->parent) return key;
   key->parent = 0;
@@ -65,8 +74,11 @@ bool tl_slot_keep(const tl_viewer *v, uint32_t index) {
   const tl_slot *slot = &session->slots.items[index];
   const tl_entity *entity = &v->entities[slot->entity];
   tl_kept kept = {v->places[slot->entity], index};
-  tl_key *last = tl_slot_last_key(slot);
+  const tl_key *last = tl_slot_last_key(slot);
   double drawn[3] = {0};
+  /* A parent is reviewed late, when the next entity with its id may already have a slot. */
+  uint32_t heir = tl_world_find(v->replicator->world, entity->id);
+  if (heir && heir != slot->entity && tl_session_has(session, heir)) return false;
   if (session->kept.count == KEPT_MAX || !tl_slot_drawn_at(v->replicator, session, slot, drawn)) return false;
   /* What walks out is last seen just outside the view, but what leaps is last seen where it leapt from. */
   const tl_kind *kind = tl_kind_of(v->replicator->world, entity);
@@ -76,7 +88,7 @@ bool tl_slot_keep(const tl_viewer *v, uint32_t index) {
   if (!is_unseen(v, &kept) || !tl_reserve(memory, &session->kept, session->kept.count + 1) ||
       !tl_map_reserve(memory, &session->kept_of, 1))
     return false;
-  tl_key *key = at_rest(v->replicator, last, drawn);
+  tl_key *key = at_rest(v, index, drawn);
   bool is_frozen = key && freeze(v->replicator, session, index, key);
   tl_hand_release_key(&v->replicator->workers->hand, key);
   if (!is_frozen) return false;

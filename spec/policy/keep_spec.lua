@@ -101,6 +101,39 @@ describe("`keep = true`", function()
     end)
   end)
 
+  it("makes way for one that takes its id on the tick that it would be frozen", function()
+    Stage.play(FROZEN, function(scene, host, client, avatar)
+      spawn_at(host, "chest", 10, { id = 77 })
+      local lid = spawn_at(host, "player", 1, { parent = 77 })
+      settles_on(scene, client, { avatar, 77, lid })
+      host:despawn(77)
+      spawn_at(host, "boss", 510, { id = 77 })
+      go(scene, avatar, 500)
+      settles_on(scene, client, { avatar, 77 })
+      assert.equal("boss", client:sample(77).kind)
+    end)
+  end)
+
+  it("never lets its ref mean a later entity, after a glimpse too short to be sent", function()
+    local policy = [[return { view = { radius = 50 }, tiers = { { kind = "player", keep = true }, { name = "rest" } },
+      throttle = { packet_rate = 2 } }]]
+    Stage.play(policy, function(scene, host, client, avatar)
+      spawn_at(host, "chest", 11, { id = 77 })
+      local looter = spawn_at(host, "player", 10, { target = 77 })
+      scene:run(3)
+      go(scene, avatar, 500)
+      host:despawn(77)
+      spawn_at(host, "chest", 510, { id = 77 })
+      for _ = 1, 5 do
+        host:teleport(avatar, { 0, 0, 0 })
+        scene:run(0.02)
+        go(scene, avatar, 500)
+        scene:run(1.1)
+        assert.is_nil((client:get(looter) or {}).target)
+      end
+    end)
+  end)
+
   it("goes on updating what an `always` tier shows", function()
     local policy = [[return { view = { radius = 50 }, tiers = {
       { kind = "chest", keep = true }, { kind = "chest", always = true, within = 200 } } }]]

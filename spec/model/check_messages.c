@@ -70,6 +70,7 @@ static bool may_hear_play(const player *p, int index, int number) {
   const play *shot = &the.places[index].plays[number];
   const moment *m = last_sight(index, shot->life, shot->tick);
   unsigned sight = m->sight[p->index], before = the.history[shot->tick - 1][index].sight[p->index];
+  if (shot->owner == p->id) before |= MAY_SEE | AS_OWNER;
   return sight && is_in_audience(&kind_of(m->state)->fields[kind_of(m->state)->animation], sight | before);
 }
 

@@ -72,6 +72,7 @@ typedef struct motion {
 typedef struct play {
   int tick, name;
   uint32_t life;
+  tl_client_id owner; /* at the call, which the end of the tick may not show */
 } play;
 
 /* An id, and the entity that has it now. */

@@ -64,7 +64,7 @@ static void play_one_shot(place *p, int *turn) {
   } stock[TL_COUNT(one_shots)] = {{3, 0.6}, {4, 1}, {5, 0.3}, {7, 0.8}, {9, 1}};
   if (*turn == PLAYS_MAX / 2) return;
   int which = (*turn)++ % (int)TL_COUNT(one_shots);
-  p->plays[p->play_count++] = (play){the.tick, which, p->now.life};
+  p->plays[p->play_count++] = (play){the.tick, which, p->now.life, p->now.owner};
   p->shot = stock[which].state;
   p->shot_ends = the.tick + (int)llround(stock[which].length * the.tick_rate);
   trace("play %d: %s", (int)(p - the.places), one_shots[which]);

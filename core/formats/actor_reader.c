@@ -12,9 +12,8 @@ tl_status tl_actor_read(const char *text, size_t size, json_t **message, tl_acto
     return tl_fail(error, TL_LIMIT, "a message of %zu bytes is over the limit of %d", size, TL_ACTOR_BYTES_MAX);
   if (!size) return tl_fail(error, TL_INVALID, "the message is empty");
   TL_TRY(tl_actor_check_depth((const uint8_t *)text, size, TL_ACTOR_DEPTH_MAX, error));
-  for (size_t at = 0, step; at < size; at += step)
-    if (!(step = tl_utf8_size((const uint8_t *)text + at, size - at)))
-      return tl_fail(error, TL_INVALID, "the message is not UTF-8 at byte %zu", at);
+  size_t valid = tl_utf8_span((const uint8_t *)text, size);
+  if (valid < size) return tl_fail(error, TL_INVALID, "the message is not UTF-8 at byte %zu", valid);
   size_t flags = JSON_DECODE_ANY | JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL;
   json_error_t fault = {0};
   json_t *root = tl_json_load(text, size, flags, &fault);

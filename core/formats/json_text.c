@@ -15,6 +15,12 @@ size_t tl_utf8_size(const uint8_t *at, size_t left) {
   return point < least[size] || point > 0x10FFFF || is_surrogate ? 0 : size;
 }
 
+size_t tl_utf8_span(const uint8_t *bytes, size_t size) {
+  size_t at = 0;
+  for (size_t step; at < size && (step = tl_utf8_size(bytes + at, size - at));) at += step;
+  return at;
+}
+
 bool tl_json_is_deeper(const uint8_t *bytes, size_t size, int most) {
   int depth = 0;
   bool is_quoted = false;

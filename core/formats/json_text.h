@@ -9,6 +9,9 @@
 /* Of the character that starts here, with `left` bytes to go; 0 if it is not UTF-8. */
 size_t tl_utf8_size(const uint8_t *at, size_t left);
 
+/* How many of the bytes come before the first that is not UTF-8. */
+size_t tl_utf8_span(const uint8_t *bytes, size_t size);
+
 /* jansson recurses, and its own limit is too deep for a small stack. */
 bool tl_json_is_deeper(const uint8_t *bytes, size_t size, int most);
 

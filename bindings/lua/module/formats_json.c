@@ -59,9 +59,7 @@ typedef struct key {
 static int compare_keys(const void *a, const void *b) { return strcmp(((const key *)a)->text, ((const key *)b)->text); }
 
 static void put_text(lua_State *L, tl_actor_writer *writer, const char *before, const char *text, size_t size) {
-  for (size_t at = 0, step; at < size; at += step)
-    if (!(step = tl_utf8_size((const uint8_t *)text + at, size - at)))
-      luaL_error(L, "a string is not UTF-8, so JSON cannot hold it");
+  if (tl_utf8_span((const uint8_t *)text, size) < size) luaL_error(L, "a string is not UTF-8, so JSON cannot hold it");
   tl_actor_put_text(writer, before, text, size);
 }
 

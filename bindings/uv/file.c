@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/numbers.h"
+
 enum { WRITE_BYTES_MAX = 1 << 30 };
 
 static int take_status(uv_fs_t *request, int failure, uv_stat_t *status) {
@@ -20,6 +22,17 @@ int tl_file_stat(const char *path, uv_stat_t *status) {
 int tl_file_fstat(uv_file file, uv_stat_t *status) {
   uv_fs_t request;
   return take_status(&request, uv_fs_fstat(NULL, &request, file, NULL), status);
+}
+
+uint64_t tl_file_stamp(const uv_stat_t *status) {
+  const uint64_t facts[] = {status->st_dev,
+                            status->st_ino,
+                            status->st_size,
+                            (uint64_t)status->st_mtim.tv_sec,
+                            (uint64_t)status->st_mtim.tv_nsec,
+                            (uint64_t)status->st_ctim.tv_sec,
+                            (uint64_t)status->st_ctim.tv_nsec};
+  return tl_hash_bytes(facts, sizeof facts);
 }
 
 int tl_file_write(uv_file file, const void *bytes, size_t size, int64_t offset) {

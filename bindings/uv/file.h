@@ -10,6 +10,13 @@
 int tl_file_stat(const char *path, uv_stat_t *status);
 int tl_file_fstat(uv_file file, uv_stat_t *status);
 
+static inline bool tl_file_is_same(const uv_stat_t *a, const uv_stat_t *b) {
+  return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/* A hash that changes when the file is written or replaced. */
+uint64_t tl_file_stamp(const uv_stat_t *status);
+
 /* Writes all of them, at an offset or with -1 where the file stands. */
 int tl_file_write(uv_file file, const void *bytes, size_t size, int64_t offset);
 

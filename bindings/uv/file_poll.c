@@ -29,14 +29,7 @@ static uint64_t sum_up(const tl_file_poll *self) {
     bool is_joined = *path != '/' && *self->folder && snprintf(whole, PATH_MAX, "%s/%s", self->folder, path) < PATH_MAX;
     uv_stat_t now;
     tl_file_stat(is_joined ? whole : path, &now);
-    const uint64_t facts[] = {now.st_dev,
-                              now.st_ino,
-                              now.st_size,
-                              (uint64_t)now.st_mtim.tv_sec,
-                              (uint64_t)now.st_mtim.tv_nsec,
-                              (uint64_t)now.st_ctim.tv_sec,
-                              (uint64_t)now.st_ctim.tv_nsec};
-    for (size_t f = 0; f < TL_COUNT(facts); f++) sum = tl_mix(sum + 1) ^ facts[f];
+    sum = tl_mix(sum + 1) ^ tl_file_stamp(&now);
   }
   return sum;
 }

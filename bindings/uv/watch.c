@@ -41,19 +41,20 @@ struct tl_watch {
 
 static void report(uv_timer_t *timer);
 
+static void report_when_quiet(tl_watch *watch) { tl_timer_arm(watch->timer, report, tl_now() + QUIET_SECONDS); }
+
 static void take_event(uv_fs_event_t *handle, const char *name, int events, int status) {
   (void)events;
   tl_watch *watch = handle->data;
   const char *wanted = ((entry *)handle)->name;
-  if (!status && (!*wanted || (name && !strcmp(name, wanted))))
-    tl_timer_arm(watch->timer, report, tl_now() + QUIET_SECONDS);
+  if (!status && (!*wanted || (name && !strcmp(name, wanted)))) report_when_quiet(watch);
 }
 
 static void take_poll(void *context) {
   tl_watch *watch = context;
   if (uv_is_active((uv_handle_t *)watch->timer) || !tl_file_poll_look(watch->poll)) return;
   watch->is_settling = true;
-  tl_timer_arm(watch->timer, report, tl_now() + QUIET_SECONDS);
+  report_when_quiet(watch);
 }
 
 /* What cannot be watched, as at the system's limit, is left to the poll. */
@@ -118,7 +119,7 @@ static void report(uv_timer_t *timer) {
   watch_paths(watch); /* The paths may lead elsewhere by now. */
   watch->is_settling &= tl_file_poll_look(watch->poll);
   if (watch->is_settling)
-    tl_timer_arm(watch->timer, report, tl_now() + QUIET_SECONDS);
+    report_when_quiet(watch);
   else
     watch->changed(watch->context);
 }
@@ -153,7 +154,7 @@ void tl_watch_look_back(tl_watch *watch, int64_t unix_nanoseconds) {
     double changed_at = (double)status.st_ctim.tv_sec * 1e9 + (double)status.st_ctim.tv_nsec;
     if (changed_at >= (double)(unix_nanoseconds - FILE_CLOCK_LAG_NANOSECONDS) &&
         changed_at <= (double)tl_unix_nanoseconds())
-      tl_timer_arm(watch->timer, report, tl_now() + QUIET_SECONDS);
+      report_when_quiet(watch);
   }
 }
 

@@ -2,10 +2,10 @@
 
 #include <poll.h>
 #include <signal.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "host/listen/listener.h"
+#include "uv/file.h"
 #include "uv/open_files.h"
 
 #define CROWD "tidelock.crowd"
@@ -73,9 +73,9 @@ static int allow_open_files(lua_State *L) {
 }
 
 static int same_file(lua_State *L) {
-  struct stat a, b;
-  bool both_exist = !stat(luaL_checkstring(L, 1), &a) && !stat(luaL_checkstring(L, 2), &b);
-  return lua_pushboolean(L, both_exist && a.st_dev == b.st_dev && a.st_ino == b.st_ino), 1;
+  uv_stat_t a, b;
+  bool both_exist = !tl_file_stat(luaL_checkstring(L, 1), &a) && !tl_file_stat(luaL_checkstring(L, 2), &b);
+  return lua_pushboolean(L, both_exist && tl_file_is_same(&a, &b)), 1;
 }
 
 tl_crowd *tl_lua_check_crowd(lua_State *L, int index) { return luaL_checkudata(L, index, CROWD); }

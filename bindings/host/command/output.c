@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #include "host/command/native.h"
+#include "uv/file.h"
+#include "uv/thread.h"
 
 enum { WAITING_BYTES_MAX = 4 << 20, WRITE_BYTES_MAX = 16 << 10, RETRY_MILLISECONDS = 10 };
 
@@ -99,7 +101,7 @@ static void drain_all(void) {
 static bool start(writer *self, int descriptor) {
   self->descriptor = descriptor;
   if (uv_mutex_init(&self->lock) || uv_cond_init(&self->has_work) || uv_cond_init(&self->has_progress) ||
-      uv_thread_create(&self->thread, keep_writing, self))
+      tl_thread_start(&self->thread, keep_writing, self))
     return false;
   writers[descriptor] = self;
   return true;
@@ -115,10 +117,10 @@ int tl_lua_queue_output(lua_State *L) {
   signal(SIGPIPE, pass_over);
   signal(SIGXFSZ, pass_over);
   fflush(stdout);
-  struct stat output, errors;
-  bool queues_output = !fstat(STDOUT_FILENO, &output) && !S_ISREG(output.st_mode);
-  bool queues_errors = !fstat(STDERR_FILENO, &errors) && !S_ISREG(errors.st_mode);
-  bool is_shared = queues_output && queues_errors && output.st_dev == errors.st_dev && output.st_ino == errors.st_ino;
+  uv_stat_t output, errors;
+  bool queues_output = !tl_file_fstat(STDOUT_FILENO, &output) && !S_ISREG(output.st_mode);
+  bool queues_errors = !tl_file_fstat(STDERR_FILENO, &errors) && !S_ISREG(errors.st_mode);
+  bool is_shared = queues_output && queues_errors && tl_file_is_same(&output, &errors);
   if (atexit(drain_all) || (queues_errors && !start(&for_errors, STDERR_FILENO)) ||
       (queues_output && !is_shared && !start(&for_output, STDOUT_FILENO)))
     return luaL_error(L, "cannot start a thread for the log");

@@ -9,10 +9,6 @@
 
 enum { LINKS_MAX = 40, COPY_BYTES = 1 << 16 };
 
-static bool are_same(const uv_stat_t *a, const uv_stat_t *b) {
-  return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
 static int join(char path[PATH_MAX], size_t at, const char *rest) {
   return (size_t)snprintf(path + at, PATH_MAX - at, "%s", rest) < PATH_MAX - at ? 0 : UV_ENAMETOOLONG;
 }
@@ -34,7 +30,7 @@ static int follow_links(char path[PATH_MAX]) {
 static uv_file standard_stream(const uv_stat_t *status) {
   uv_stat_t standard;
   for (uv_file file = STDOUT_FILENO; file <= STDERR_FILENO; file++)
-    if (!tl_file_fstat(file, &standard) && are_same(status, &standard)) return file;
+    if (!tl_file_fstat(file, &standard) && tl_file_is_same(status, &standard)) return file;
   return 0;
 }
 
@@ -51,7 +47,7 @@ static int find_target(tl_whole_file *self, const char *path, uv_stat_t *old) {
   if ((failure = join(self->target, 0, path)) || (failure = follow_links(self->target))) return failure;
   uv_stat_t found;
   tl_file_stat(self->target, &found);
-  if (old->st_mode && !are_same(old, &found)) *self->target = 0; /* /dev/fd/N, of a file that has no name */
+  if (old->st_mode && !tl_file_is_same(old, &found)) *self->target = 0; /* /dev/fd/N, of a file that has no name */
   return 0;
 }
 
@@ -146,7 +142,7 @@ static int replace_empty(const tl_whole_file *self, int flags) {
   uv_stat_t locked, named;
   int failure;
   if (!(failure = tl_file_fstat(file, &locked)) && !(failure = tl_file_stat(self->target, &named)))
-    failure = are_same(&locked, &named) && !named.st_size ? replace(self) : UV_EEXIST;
+    failure = tl_file_is_same(&locked, &named) && !named.st_size ? replace(self) : UV_EEXIST;
   TL_FS(close, file);
   return failure;
 }

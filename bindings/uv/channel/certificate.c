@@ -9,14 +9,8 @@
 #define POLL_SECONDS 0.1
 #define RETRY_SECONDS 5.0
 
-/* All zeroes for a path that leads to no regular file. */
-typedef struct file_stamp {
-  uint64_t device, inode, size;
-  uv_timespec_t modified, changed;
-} file_stamp;
-
 typedef struct pair_stamp {
-  file_stamp chain, key;
+  uint64_t chain, key; /* 0 for a path that leads to no regular file */
 } pair_stamp;
 
 struct tl_certificate {
@@ -26,10 +20,9 @@ struct tl_certificate {
   double poll_due, retry_due;
 };
 
-static file_stamp stamp_file(const char *path) {
+static uint64_t stamp_file(const char *path) {
   uv_stat_t status;
-  if (tl_file_stat(path, &status) || !S_ISREG(status.st_mode)) return (file_stamp){0};
-  return (file_stamp){status.st_dev, status.st_ino, status.st_size, status.st_mtim, status.st_ctim};
+  return tl_file_stat(path, &status) || !S_ISREG(status.st_mode) ? 0 : tl_file_stamp(&status);
 }
 
 static pair_stamp stamp_pair(const tl_certificate *self) {
@@ -65,7 +58,7 @@ tl_tls *tl_certificate_tls(const tl_certificate *self) { return self ? self->tls
 
 /* Opening a pipe would block the game. */
 static tl_status read_pair(const tl_certificate *self, tl_tls **tls, tl_error *error) {
-  const char *absent = !self->tried.chain.inode ? self->chain : !self->tried.key.inode ? self->key : NULL;
+  const char *absent = !self->tried.chain ? self->chain : !self->tried.key ? self->key : NULL;
   if (absent) return tl_fail(error, TL_IO, "cannot use %s: it is missing, out of reach or not a regular file", absent);
   return tl_tls_for_server(self->chain, self->key, tls, error);
 }

@@ -181,7 +181,7 @@ void tl_channel_start(tl_channel *channel, int descriptor) {
   uv_poll_t *poll = tl_allocate_from(channel->terms.allocator, sizeof *poll);
   if (!poll || uv_poll_init_socket(channel->timer.loop, poll, descriptor)) {
     tl_release(poll);
-    return tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "out of memory");
+    return tl_channel_fail_memory(channel);
   }
   poll->data = channel;
   channel->poll = poll;

@@ -92,6 +92,10 @@ void tl_channel_end(tl_channel *channel);
 /* Fails the channel if a message of that size is too long. */
 bool tl_channel_admits(tl_channel *channel, uint64_t size);
 
+static inline void tl_channel_fail_memory(tl_channel *channel) {
+  tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "out of memory");
+}
+
 /* Of the next message in `output`, with its length; or of the rest of one whose start has gone. */
 static inline size_t tl_channel_next_size(const tl_channel *channel) {
   return channel->unsent ? channel->unsent : TL_LENGTH_BYTES + tl_length_read(tl_queue_front(&channel->output));

@@ -53,7 +53,7 @@ static void count_address(tl_channel_server *server, tl_channel *channel, bool i
                     is_proxied_request ? "requests at once" : "connections", limit,
                     count & HAS_FORWARDED && options->proxy_advice ? options->proxy_advice : "");
   else if (!(channel->is_counted = tl_map_put(&server->memory, &server->counts, channel->count_key, count + 1)))
-    tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "out of memory");
+    tl_channel_fail_memory(channel);
 }
 
 void tl_server_take_forwarding(tl_channel *channel, const char *forwarded_for, bool is_upgrade) {

@@ -11,8 +11,7 @@ static void serve(tl_channel *channel, int events) {
   if (!(events & UV_READABLE)) return;
   uint8_t bytes[TL_READ_BYTES];
   ssize_t size = recv(channel->descriptor, bytes, sizeof bytes, 0);
-  if (size > 0 && !tl_queue_add(tl_stream_input(channel), bytes, (size_t)size))
-    tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "out of memory");
+  if (size > 0 && !tl_queue_add(tl_stream_input(channel), bytes, (size_t)size)) tl_channel_fail_memory(channel);
   if (size == 0) tl_channel_fail(channel, TL_CHANNEL_LOST, TL_CLOSED_BY_PEER);
   if (size < 0 && !tl_tcp_would_block()) tl_channel_fail(channel, TL_CHANNEL_LOST, "%s", uv_strerror(-errno));
 }

@@ -31,12 +31,10 @@ static void copy_masked(uint8_t *to, const uint8_t *from, size_t size, const uin
   for (size_t i = 0; mask && i < size; i++) to[i] = from[i] ^ mask[i % MASK_BYTES];
 }
 
-static void fail_for_memory(tl_channel *channel) { tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "out of memory"); }
-
 static bool put(tl_channel *channel, unsigned first, const uint8_t *payload, size_t size) {
   size_t length_bytes = size > CONTROL_BYTES ? 2 : 0, mask_bytes = channel->dialling ? MASK_BYTES : 0;
   uint8_t *at = tl_queue_extend(&channel->wire_output, 2 + length_bytes + mask_bytes + size);
-  if (!at) return fail_for_memory(channel), false;
+  if (!at) return tl_channel_fail_memory(channel), false;
   *at++ = (uint8_t)first;
   *at++ = (uint8_t)((mask_bytes ? MASKED : 0) | (length_bytes ? IN_16_BITS : size));
   if (length_bytes) *at++ = (uint8_t)(size >> 8), *at++ = (uint8_t)size;
@@ -58,11 +56,7 @@ static bool refuse(tl_channel *channel, unsigned code, const char *cause) {
   return false;
 }
 
-static bool is_utf8(const uint8_t *bytes, size_t size) {
-  for (size_t at = 0, step; at < size; at += step)
-    if (!(step = tl_utf8_size(bytes + at, size - at))) return false;
-  return true;
-}
+static bool is_utf8(const uint8_t *bytes, size_t size) { return tl_utf8_span(bytes, size) == size; }
 
 /* 1012 to 1014 were registered after the RFC. */
 static bool may_be_sent(unsigned code) {
@@ -93,7 +87,7 @@ static bool take_data(tl_channel *channel, const frame *given) {
   tl_queue *input = &channel->input;
   size_t header = given->opcode == CONTINUATION ? 0 : TL_LENGTH_BYTES, size = (size_t)given->size;
   uint8_t *room = tl_queue_extend(input, header + size);
-  if (!room) return fail_for_memory(channel), false;
+  if (!room) return tl_channel_fail_memory(channel), false;
   copy_masked(room + header, given->payload, size, given->mask);
   channel->unfinished += header + size;
   if (header) channel->is_taking_text = given->opcode == TEXT;
@@ -158,14 +152,12 @@ void tl_frames_take(tl_channel *channel) {
 }
 
 static bool put_fragment(tl_channel *channel) {
-  tl_queue *output = &channel->output;
   unsigned opcode = channel->unsent ? CONTINUATION : channel->terms.is_text ? TEXT : BINARY;
   size_t header = channel->unsent ? 0 : TL_LENGTH_BYTES;
-  size_t left = header ? tl_length_read(tl_queue_front(output)) : channel->unsent;
+  size_t left = tl_channel_next_size(channel) - header;
   size_t size = left < FRAGMENT_BYTES ? left : FRAGMENT_BYTES;
-  if (!put(channel, (size == left ? FINAL : 0) | opcode, tl_queue_front(output) + header, size)) return false;
-  channel->unsent = left - size;
-  tl_queue_drop(output, header + size);
+  if (!put(channel, (size == left ? FINAL : 0) | opcode, tl_queue_front(&channel->output) + header, size)) return false;
+  tl_channel_note_sent(channel, header + size);
   return true;
 }
 

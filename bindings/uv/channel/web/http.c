@@ -179,8 +179,7 @@ void tl_http_respond(tl_http_exchange *exchange, int status, const char *content
   if (channel->is_answered) return;
   channel->is_answered = true;
   channel->reading_since = INFINITY;
-  if (!write_answer(exchange, status, content_type, headers, body, size))
-    tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "out of memory");
+  if (!write_answer(exchange, status, content_type, headers, body, size)) tl_channel_fail_memory(channel);
 }
 
 void tl_http_reject(tl_channel *channel, int status, const char *format, ...) {

@@ -39,8 +39,7 @@ static void serve(tl_channel *channel, int events) {
       note_stop(channel, size);
       break;
     }
-    if (!tl_queue_add(tl_stream_input(channel), bytes, (size_t)size))
-      return tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "out of memory");
+    if (!tl_queue_add(tl_stream_input(channel), bytes, (size_t)size)) return tl_channel_fail_memory(channel);
   }
   channel->is_in_message = is_in_record(channel->session);
 }

@@ -36,7 +36,7 @@ static bool is_listed(const char *list, const char *word, int (*compare)(const c
 /* The pieces end with NULL. */
 static bool say(tl_channel *channel, const char *const *pieces) {
   while (*pieces && tl_queue_add(&channel->wire_output, *pieces, strlen(*pieces))) pieces++;
-  if (*pieces) tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "out of memory");
+  if (*pieces) tl_channel_fail_memory(channel);
   return !*pieces;
 }
 

@@ -4,6 +4,12 @@
 #include "base/error.h"
 #include "host/listen/listener.h"
 
+const tl_listener *tl_host_token_listener(const tl_host *host) {
+  const tl_listener *listener = host->listeners;
+  while (listener && !listener->public_count) listener = listener->next;
+  return listener;
+}
+
 tl_status tl_listener_read_addresses(tl_listener *listener, tl_error *error) {
   const tl_listen_options *options = &listener->options;
   TL_TRY(tl_address_parse(options->address ? options->address : "127.0.0.1:4000", &listener->local, error));
@@ -14,8 +20,7 @@ tl_status tl_listener_read_addresses(tl_listener *listener, tl_error *error) {
   listener->public[0] = listener->local;
   listener->public_count = 1;
   if (!tl_address_is_any(&listener->local)) return TL_OK;
-  const tl_listener *earlier = listener->host->listeners;
-  while (earlier && !earlier->public_count) earlier = earlier->next;
+  const tl_listener *earlier = tl_host_token_listener(listener->host);
   if (!earlier || options->transport == TL_UDP)
     return tl_fail(error, TL_INVALID, "listening on %s needs the public address that tokens will name",
                    options->address);

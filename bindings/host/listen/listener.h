@@ -54,6 +54,8 @@ tl_status tl_listener_read_addresses(tl_listener *listener, tl_error *error);
 tl_status tl_listener_check_families(const tl_listener *listener, tl_error *error);
 void tl_listener_note_bound(tl_listener *listener);
 
+const tl_listener *tl_host_token_listener(const tl_host *host); /* the newest that takes tokens, or NULL */
+
 /* A token for any of a host's listeners is good at all that have its key. */
 bool tl_host_is_named(const tl_host *host, const tl_grant *grant);
 

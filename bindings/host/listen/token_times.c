@@ -22,8 +22,7 @@ tl_status tl_listener_take_lifetime(tl_listener *listener, tl_error *error) {
   double *lifetime = &listener->options.token_lifetime;
   if (!(*lifetime >= 0 && *lifetime <= 1e10))
     return tl_fail(error, TL_INVALID, "token_lifetime must be from 0 to 1e10");
-  const tl_listener *earlier = listener->host->listeners;
-  while (earlier && !earlier->public_count) earlier = earlier->next;
+  const tl_listener *earlier = tl_host_token_listener(listener->host);
   if (*lifetime == 0) *lifetime = earlier ? earlier->options.token_lifetime : LIFETIME_SECONDS;
   if (!earlier || *lifetime == earlier->options.token_lifetime) return TL_OK;
   return tl_fail(error, TL_INVALID, "token_lifetime is %g at this host's first listener, and must be the same at all",

@@ -178,8 +178,9 @@ tl_decision tl_sight_decide(const tl_viewer *v, uint32_t index, unsigned current
     minds_view |= is_out_of_reach;
   }
   if (decision.tier < TL_TIERS_MAX && !seen.in_view && v->rules->tiers[decision.tier].keep == TL_KEEP_FROZEN) {
-    decision.freezes = !(seen.squared <= shown_afar(v, index));
-    decision.high = fmin(decision.high, shown_afar(v, index));
+    double bound = shown_afar(v, index);
+    decision.freezes = !(seen.squared <= bound);
+    decision.high = fmin(decision.high, bound);
   }
   if (decision.tier < TL_TIERS_MAX) {
     decision.needs_parent =

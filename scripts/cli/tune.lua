@@ -27,7 +27,6 @@ local verdict = require("cli.tune.verdict")
 local OTHER_SEEDS = 3
 local MARGIN_MIN = 0.003
 local ATTEMPTS_MAX = 4
-local HEADING_START = "-- Tuned for "
 
 ---Runs versions of a policy, each once for a seed.
 ---@param draft Draft
@@ -129,8 +128,7 @@ local function tune(values)
   }
   local source, computed = rewrite(draft, best.tiers)
   local title, conditions = values.trace:match("[^/]*$"), setting.describe(chosen)
-  local heading = ("%s%g state bytes a second on %s\n-- at %s.\n"):format(
-    HEADING_START,
+  local heading = ("-- Tuned for %g state bytes a second on %s\n-- at %s.\n"):format(
     values.budget,
     (title:gsub("%c", " ")),
     (conditions:gsub("%c", " "))

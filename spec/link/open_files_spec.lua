@@ -1,4 +1,5 @@
 local Folder = require("spec.support.folder")
+local Raw = require("spec.link.support.raw")
 local command = require("spec.support.command")
 local socket = require("socket")
 
@@ -12,8 +13,6 @@ local GAME = [[return {
   admit = function() return true end,
   join = function(_, client) io.stderr:write("joined ", client.id, "\n") end,
 }]]
-local UPGRADE = "GET / HTTP/1.1\r\nHost: h\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
-  .. "Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\nSec-WebSocket-Version: 13\r\n\r\n"
 
 describe("a host with a low limit on open files", function()
   local folder, process, callers
@@ -50,7 +49,7 @@ describe("a host with a low limit on open files", function()
 
   local function upgrade(port)
     local caller = call(port)
-    caller:send(UPGRADE)
+    caller:send(Raw.upgrade_request())
     return caller:receive()
   end
 

@@ -1,6 +1,5 @@
 local Loopback = require("spec.link.support.loopback")
 local Raw = require("spec.link.support.raw")
-local socket = require("socket")
 
 local PROXY, STRANGER = "127.0.0.8", "127.0.0.9"
 
@@ -14,19 +13,10 @@ describe("a stream listener", function()
     return net:serve(nil, options)
   end
 
-  local function dial(source)
-    local tcp = assert(socket.connect("127.0.0.1", net.bound:match("%d+$"), source, 0))
-    tcp:settimeout(0)
-    return net:keep(setmetatable({ net = net, tcp = tcp, received = "" }, Raw))
-  end
-
   -- Returns the status, or nothing if there is no answer, and the connection, which stays open.
   local function upgrade(source, ...)
-    local raw = dial(source)
-    local lines = { "GET / HTTP/1.1", "Host: inner", "Connection: Upgrade", "Upgrade: websocket", ... }
-    raw:write(table.concat(lines, "\r\n") .. "\r\nSec-WebSocket-Version: 13\r\n")
-    raw:write("Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n")
-    net:await("an answer", function() return raw:read() or raw.received:find("\r\n\r\n") end)
+    local raw = Raw.dial(net, source)
+    raw:upgrade(...)
     return tonumber(raw.received:match("^%S+ (%d+)")), raw
   end
 
@@ -133,9 +123,7 @@ describe("a stream listener", function()
         net.host:listen({ dialect = "actor", mapping = mapping, address = "127.0.0.1:0", trusted_proxies = { PROXY } })
       )
       local hello = '{"type":"client:ready","clientId":"ada","clientVersion":"1"}'
-      select(2, upgrade(PROXY, "X-Forwarded-For: 192.0.2.1:5")):write(
-        "\129" .. string.char(128 + #hello) .. "\0\0\0\0" .. hello
-      )
+      select(2, upgrade(PROXY, "X-Forwarded-For: 192.0.2.1:5")):send_text(hello)
       net:await("admit", function() return addresses[1] end)
       assert.same({ "192.0.2.1:5" }, addresses)
     end)

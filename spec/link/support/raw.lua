@@ -19,8 +19,9 @@ function Raw.greeting(token, version)
   return binary.pack("<BI2", 0, version or 2) .. Raw.request(token) .. mime.unb64(token):sub(1101, 1132)
 end
 
-function Raw.dial(net)
-  local tcp = assert(socket.connect("127.0.0.1", net.bound:match("%d+$")))
+-- `source` is the address to call from, if not the usual one.
+function Raw.dial(net, source)
+  local tcp = assert(socket.connect("127.0.0.1", net.bound:match("%d+$"), source, source and 0))
   tcp:settimeout(0)
   tcp:setoption("tcp-nodelay", true)
   return net:keep(setmetatable({ net = net, tcp = tcp, received = "" }, Raw))
@@ -61,12 +62,16 @@ function Raw.http(net, line, headers)
   return head and tonumber(head:match("^HTTP/%S+ (%d+)")), body, head and head:lower()
 end
 
+-- With any further lines of its head.
+function Raw.upgrade_request(...)
+  local lines = { "GET / HTTP/1.1", "Host: inner", "Upgrade: websocket", "Connection: Upgrade", ... }
+  return table.concat(lines, "\r\n")
+    .. "\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\nSec-WebSocket-Version: 13\r\n\r\n"
+end
+
 -- Makes it a WebSocket.
-function Raw:upgrade()
-  self:write(
-    "GET / HTTP/1.1\r\nHost: h\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
-      .. "Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\nSec-WebSocket-Version: 13\r\n\r\n"
-  )
+function Raw:upgrade(...)
+  self:write(Raw.upgrade_request(...))
   self.net:await("the upgrade", function() return self:read() or self.received:find("\r\n\r\n") end)
 end
 

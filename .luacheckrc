@@ -2,12 +2,12 @@
 stds.shared = { read_globals = { table = { fields = { "move" } }, package = { fields = { "searchpath" } } } }
 std = "min+shared"
 for _, bridge in ipairs({
-  "bindings/lua/policy/check/samples.lua",
-  "bindings/lua/policy/place.lua",
+  "bindings/policy/check/samples.lua",
+  "bindings/policy/place.lua",
   "examples/arena/bot.lua",
   "scripts/cli/support/portable.lua",
   "scripts/cli/tune/draft.lua",
-  "spec/formats/support/lines.lua",
+  "spec/core/formats/support/lines.lua",
   "spec/support/compat.lua",
   "spec/support/luajit_binary.lua",
   "spec/support/word.lua",

@@ -8,17 +8,18 @@ function(spec_program name)
 endfunction()
 
 foreach(source abuse/support/challenges.c abuse/support/endless_flood.c bench/authority.c bench/formats.c
-  formats/support/peer_format.c link/support/channel_scenes.c link/support/mesh_scenes.c world/support/columns.c)
+  core/formats/support/peer_format.c bindings/uv/support/channel_scenes.c
+  bindings/peer/support/mesh_scenes.c core/world/support/columns.c)
   get_filename_component(name ${source} NAME_WE)
   spec_program(${name} ${source})
 endforeach()
 
 foreach(name baseline frame inspector links loopback walk)
-  spec_program(${name} bench/${name}.c ${PROJECT_SOURCE_DIR}/bindings/host/command/crowd.c)
+  spec_program(${name} bench/${name}.c ${PROJECT_SOURCE_DIR}/bindings/cli/crowd.c)
 endforeach()
 
 # A folder with programs of many files describes them itself.
-file(GLOB descriptions CONFIGURE_DEPENDS */programs.cmake)
+file(GLOB descriptions CONFIGURE_DEPENDS */programs.cmake */*/programs.cmake */*/*/programs.cmake)
 foreach(description ${descriptions})
   include(${description})
 endforeach()

@@ -1,6 +1,6 @@
 /* Clients on a transport of the embedder's. Their packets wait for the tick, since a callback may hand them over. */
 #include "base/error.h"
-#include "host/dialect/dialect.h"
+#include "dialects/dialect.h"
 
 enum { INBOX_BYTES_MAX = 1 << 18 };
 
@@ -23,14 +23,14 @@ static void send_packet(void *transport, const uint8_t *bytes, size_t size) {
 
 static void hang_up(void *transport) { ((tl_attachment *)transport)->has_ended = true; }
 
-static const tl_carrier carrier = {.send = send_packet, .hang_up = hang_up};
+static const tl_sink sink = {.send = send_packet, .hang_up = hang_up};
 
 static tl_status attach_native(tl_host *host, const tl_attach_options *options, tl_client_id *client, tl_error *error) {
   if (!host->timer) return tl_fail(error, TL_INVALID, "a simulated host takes only its simulation's own clients");
   tl_attachment *self = tl_allocate(&host->memory, sizeof *self);
   if (!self || !tl_push(&host->memory, &host->attachments, self)) return tl_release(self), tl_fail_memory(error);
   self->options = *options;
-  self->session = tl_host_admit(host, options->identity, options->role, 0, &carrier, self);
+  self->session = tl_host_admit(host, options->identity, options->role, 0, &sink, self);
   if (!self->session) return hang_up(self), tl_fail_memory(error);
   *client = self->session->id;
   return TL_OK;
@@ -46,11 +46,11 @@ tl_status tl_host_attach(tl_host *host, const tl_attach_options *given, tl_clien
     return tl_fail(error, TL_INVALID, "an identity has at most %d bytes, and a role %d", TL_IDENTITY_MAX, TL_ROLE_MAX);
   if (!tl_host_has_room(host))
     return tl_fail(error, TL_FULL, "the host is at its limit of %u clients", host->options.max_clients);
-  return (options.dialect ? tl_foreigner_attach : attach_native)(host, &options, client, error);
+  return (options.dialect ? tl_dialect_client_attach : attach_native)(host, &options, client, error);
 }
 
 bool tl_session_is_attached(const tl_session *session) {
-  return session->is_foreign ? tl_foreigner_is_attached(session->transport) : session->carrier == &carrier;
+  return session->is_foreign ? tl_dialect_client_is_attached(session->transport) : session->sink == &sink;
 }
 
 static tl_status find(tl_host *host, tl_client_id client, tl_session **session, tl_error *error) {
@@ -61,7 +61,7 @@ static tl_status find(tl_host *host, tl_client_id client, tl_session **session, 
 static tl_status keep_packet(tl_host *host, tl_attachment *self, const uint8_t *bytes, size_t size, tl_error *error) {
   if (self->has_ended) return TL_OK;
   size_t wanted = self->inbox.count + sizeof(arrival) + size;
-  if (wanted > INBOX_BYTES_MAX) return host->replicator.stats.limited++, TL_OK;
+  if (wanted > INBOX_BYTES_MAX) return host->server.stats.limited++, TL_OK;
   if (!tl_reserve(&host->memory, &self->inbox, wanted)) return tl_fail_memory(error);
   tl_append(&host->memory, &self->inbox, &(arrival){tl_now(), size}, sizeof(arrival));
   tl_append(&host->memory, &self->inbox, bytes, size);
@@ -71,11 +71,11 @@ static tl_status keep_packet(tl_host *host, tl_attachment *self, const uint8_t *
 tl_status tl_host_receive(tl_host *host, tl_client_id client, const uint8_t *bytes, size_t size, tl_error *error) {
   tl_session *session;
   TL_TRY(find(host, client, &session, error));
-  tl_foreigner *foreigner = session->transport;
-  uint32_t most = session->is_foreign ? foreigner->book->dialect->message_max : TL_PAYLOAD_MAX;
+  tl_dialect_client *dialect_client = session->transport;
+  uint32_t most = session->is_foreign ? dialect_client->map->dialect->message_max : TL_PAYLOAD_MAX;
   if (size > most) return tl_fail(error, TL_LIMIT, "a message of %zu bytes is over the limit of %u", size, most);
   if (!session->is_foreign) return keep_packet(host, session->transport, bytes, size, error);
-  tl_foreigner_receive(foreigner, bytes, size);
+  tl_dialect_client_receive(dialect_client, bytes, size);
   return TL_OK;
 }
 
@@ -83,7 +83,7 @@ tl_status tl_host_detach(tl_host *host, tl_client_id client, tl_error *error) {
   tl_session *session;
   TL_TRY(find(host, client, &session, error));
   if (session->is_foreign)
-    tl_foreigner_drop(session->transport, NULL);
+    tl_dialect_client_drop(session->transport, NULL);
   else
     hang_up(session->transport);
   return TL_OK;
@@ -93,7 +93,7 @@ static void take_packets(tl_host *host, tl_attachment *self) {
   arrival head;
   for (size_t at = 0; at < self->inbox.count; at += sizeof head + head.size) {
     memcpy(&head, self->inbox.items + at, sizeof head);
-    tl_session_receive(&host->replicator, self->session, self->inbox.items + at + sizeof head, head.size, head.time);
+    tl_session_receive(&host->server, self->session, self->inbox.items + at + sizeof head, head.size, head.time);
   }
   self->inbox.count = 0;
 }

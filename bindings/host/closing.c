@@ -1,11 +1,11 @@
 /* The orderly end of a host: the game stops, and each client is let go once it has its reliable events. */
 #include "host/host.h"
-#include "host/inspector/inspector.h"
+#include "inspector/inspector.h"
 #include "tidelock/recording.h"
 
 /* A simulation tells all of its clients when it is destroyed. */
 void tl_host_let_go(tl_host *host, tl_session *session) {
-  if (host->timer && session->carrier) session->carrier->hang_up(session->transport);
+  if (host->timer && session->sink) session->sink->hang_up(session->transport);
 }
 
 static void begin(tl_host *host) {
@@ -13,11 +13,11 @@ static void begin(tl_host *host) {
   tl_host_stop_recording(host, NULL);
   tl_inspector_close(host->inspector);
   host->inspector = NULL;
-  for (uint32_t i = 0; i < host->replicator.sessions.count; i++) {
-    tl_session *session = host->replicator.sessions.items[i];
-    if (session->post && session->post->kick_tick == INT64_MAX) continue;
-    tl_sends_hasten(&host->replicator, session);
-    if (tl_session_is_kicked(session) || !session->carrier || tl_session_is_flushed(session) ||
+  for (uint32_t i = 0; i < host->server.sessions.count; i++) {
+    tl_session *session = host->server.sessions.items[i];
+    if (session->messages && session->messages->kick_tick == INT64_MAX) continue;
+    tl_sends_hasten(&host->server, session);
+    if (tl_session_is_kicked(session) || !session->sink || tl_session_is_flushed(session) ||
         !tl_departures_add(host, session))
       tl_host_let_go(host, session);
   }
@@ -42,7 +42,7 @@ void tl_host_drain_fully(tl_host *host) {
 }
 
 static tl_session *attached_at(const tl_host *host, uint32_t departure) {
-  tl_session *session = tl_session_find(&host->replicator, host->departures.items[departure].id);
+  tl_session *session = tl_session_find(&host->server, host->departures.items[departure].id);
   return session && tl_session_is_attached(session) ? session : NULL;
 }
 
@@ -60,7 +60,6 @@ bool tl_host_repeat_to_attached(tl_host *host) {
 }
 
 void tl_host_let_attached_go(tl_host *host) {
-  for (uint32_t i = 0; i < host->replicator.sessions.count; i++)
-    if (tl_session_is_attached(host->replicator.sessions.items[i]))
-      tl_host_let_go(host, host->replicator.sessions.items[i]);
+  for (uint32_t i = 0; i < host->server.sessions.count; i++)
+    if (tl_session_is_attached(host->server.sessions.items[i])) tl_host_let_go(host, host->server.sessions.items[i]);
 }

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "host/host.h"
-#include "replicate/frozen.h"
+#include "server/interest/frozen.h"
 
 typedef struct tl_explainer {
   tl_explanation result;
@@ -20,13 +20,13 @@ typedef struct inquiry {
   tl_viewer viewer;
   uint32_t index;
   const tl_slot *slot; /* or NULL */
-  tl_sight sight;
+  tl_relevance relevance;
   unsigned verdict; /* of classify */
   uint32_t subject; /* the entity that it was about: this one, or a parent that it hid */
   char verdict_line[TL_PLACE_MAX];
 } inquiry;
 
-__attribute__((format(printf, 2, 3))) static void say(const inquiry *q, const char *format, ...) {
+TL_PRINTF(2) static void say(const inquiry *q, const char *format, ...) {
   size_t size = strlen(q->out->text);
   va_list arguments;
   va_start(arguments, format);
@@ -50,8 +50,8 @@ static void blame(const inquiry *q, const char *cause, const char *line) {
 static void ask_classify(inquiry *q) {
   const tl_session *session = q->viewer.session;
   tl_question question = {
-      q->viewer.replicator->world, {0, session->avatar}, session->id, session->role, session->identity, 0, {0}};
-  q->verdict = TL_VERDICT_NONE;
+      q->viewer.server->world, {0, session->avatar}, session->id, session->role, session->identity, 0, {0}};
+  q->verdict = TL_CLASSIFY_NONE;
   for (uint32_t at = q->index; at && q->viewer.rules->classify && q->verdict != TL_NO_TIER;
        at = q->viewer.entities[at].parent) {
     char line[TL_PLACE_MAX];
@@ -84,7 +84,7 @@ static bool has_tier_that_reaches(const inquiry *q) {
     const tl_tier *tier = &q->viewer.rules->tiers[t];
     const tl_plan *plan = &tier->plans[entity->kind];
     if (tier->always && plan->matches &&
-        tl_when_holds(&plan->conditions, tl_kind_of(q->viewer.replicator->world, entity), entity->lanes))
+        tl_when_holds(&plan->conditions, tl_kind_of(q->viewer.server->world, entity), entity->lanes))
       return true;
   }
   return false;
@@ -92,24 +92,24 @@ static bool has_tier_that_reaches(const inquiry *q) {
 
 static void explain_hiding(const inquiry *q) {
   say(q, " is hidden from client %" PRIu64 ": ", q->viewer.session->id);
-  bool is_in_reach = q->sight.in_view || q->index == q->viewer.session->avatar || has_tier_that_reaches(q);
-  if (q->viewer.entities[q->index].born > q->viewer.replicator->world->tick) {
+  bool is_in_reach = q->relevance.in_view || q->index == q->viewer.session->avatar || has_tier_that_reaches(q);
+  if (q->viewer.entities[q->index].born > q->viewer.server->world->tick) {
     say(q, "it has been spawned since the last tick");
     q->out->result.distance = -1;
     blame(q, "pending", NULL);
-  } else if (!q->sight.in_layer) {
+  } else if (!q->relevance.in_layer) {
     say(q, "it is in layer %u, where the client has no viewpoint", q->viewer.places[q->index].layer);
     blame(q, "layer", NULL);
-  } else if (!is_in_reach && !q->viewer.session->eye_count) {
+  } else if (!is_in_reach && !q->viewer.session->viewpoint_count) {
     say(q, "the client has no avatar and no viewpoint to see from, and is not a spectator");
     blame(q, "viewpoint", NULL);
   } else if (!is_in_reach) {
     describe_view(q, "outside");
-  } else if (tl_sight_unknown_parent(&q->viewer, q->index)) {
+  } else if (tl_relevance_unknown_parent(&q->viewer, q->index)) {
     say(q, "the client may not know where its parent %" PRId64 " is",
-        (int64_t)q->viewer.entities[tl_sight_unknown_parent(&q->viewer, q->index)].id);
+        (int64_t)q->viewer.entities[tl_relevance_unknown_parent(&q->viewer, q->index)].id);
     blame(q, "parent", NULL);
-  } else if (q->verdict != TL_NO_TIER && tl_sight_follows_parent(&q->viewer, q->index) &&
+  } else if (q->verdict != TL_NO_TIER && tl_relevance_follows_parent(&q->viewer, q->index) &&
              !tl_session_has(q->viewer.session, q->viewer.entities[q->index].parent)) {
     say(q, "it has no position, and its parent %" PRId64 " is not shown",
         (int64_t)q->viewer.entities[q->viewer.entities[q->index].parent].id);
@@ -137,7 +137,7 @@ static void explain_showing(const inquiry *q, const tl_tier *tier) {
   } else if (!place->has_position || q->viewer.rules->views[place->kind].shape == TL_VIEW_ALL) {
     say(q, place->has_position ? "the policy gives its kind no view" : "it has no position"),
         blame(q, "everywhere", NULL);
-  } else if (q->sight.in_view) {
+  } else if (q->relevance.in_view) {
     describe_view(q, "inside");
   } else if (tl_family_tiers(&session->family, q->index)) {
     say(q, "it carries an entity that is in view");
@@ -153,7 +153,7 @@ static void explain_showing(const inquiry *q, const tl_tier *tier) {
 
 static void explain_tier(const inquiry *q, const tl_tier *tier) {
   unsigned number = (unsigned)(tier - q->viewer.rules->tiers);
-  const tl_kind *kind = tl_kind_of(q->viewer.replicator->world, &q->viewer.entities[q->index]);
+  const tl_kind *kind = tl_kind_of(q->viewer.server->world, &q->viewer.entities[q->index]);
   say(q, "\nIts tier is \"%s\": up to %.3g updates a second", q->out->result.tier = tier->name,
       q->viewer.rules->tick_rate * TL_TICK_PARTS / (double)tier->period);
   bool is_exact = true;
@@ -172,28 +172,28 @@ static void explain_tier(const inquiry *q, const tl_tier *tier) {
 
 static void explain_sending(const inquiry *q) {
   static const char *const statuses[][2] = {
-      [TL_SILENCE_NONE] = {"sent", ""},
-      [TL_SILENCE_REST] = {"rest", "it has not changed"},
-      [TL_SILENCE_TOLERANCE] = {"tolerance", "the client's picture is within the tolerance"},
-      [TL_SILENCE_RATE] = {"rate", "it has changed, but its tier's rate allows no update yet"},
-      [TL_SILENCE_BUDGET] = {"budget", "the client's budget went to entities that weigh more or have waited longer"},
-      [TL_SILENCE_LINK] = {"link", "the client's link can take no more"},
-      [TL_SILENCE_POLICY] = {"policy", "the policy's functions have not had time to answer"}};
-  const tl_replicator *replicator = q->viewer.replicator;
+      [TL_WAIT_NONE] = {"sent", ""},
+      [TL_WAIT_REST] = {"rest", "it has not changed"},
+      [TL_WAIT_TOLERANCE] = {"tolerance", "the client's picture is within the tolerance"},
+      [TL_WAIT_RATE] = {"rate", "it has changed, but its tier's rate allows no update yet"},
+      [TL_WAIT_BUDGET] = {"budget", "the client's budget went to entities that weigh more or have waited longer"},
+      [TL_WAIT_LINK] = {"link", "the client's link can take no more"},
+      [TL_WAIT_POLICY] = {"policy", "the policy's functions have not had time to answer"}};
+  const tl_server *server = q->viewer.server;
   tl_explanation *result = &q->out->result;
   uint32_t slot = (uint32_t)(q->slot - q->viewer.session->slots.items);
-  tl_silence silence = tl_slot_silence(replicator, q->viewer.session, slot);
+  tl_wait_reason silence = tl_slot_wait_reason(server, q->viewer.session, slot);
   result->status = statuses[silence][0];
-  result->bytes_per_second = tl_slot_bytes_per_second(replicator, q->viewer.session, slot);
+  result->bytes_per_second = tl_slot_bytes_per_second(server, q->viewer.session, slot);
   if (q->slot->was_sent)
-    result->last_sent = ((uint32_t)replicator->world->tick - q->slot->sent_tick) / replicator->rules->tick_rate;
-  if (silence == TL_SILENCE_NONE)
+    result->last_sent = ((uint32_t)server->world->tick - q->slot->sent_tick) / server->rules->tick_rate;
+  if (silence == TL_WAIT_NONE)
     say(q, "\nIt was sent on the last tick");
   else if (q->slot->was_sent)
     say(q, "\nIt was last sent %.2f s ago, and not now because %s", result->last_sent, statuses[silence][1]);
   else
     say(q, "\nIt has not been sent yet, because %s", statuses[silence][1]);
-  cite(q, silence == TL_SILENCE_BUDGET ? tl_policy_place(q->policy, TL_PLACE_THROTTLE) : NULL, (char[TL_PLACE_MAX]){0});
+  cite(q, silence == TL_WAIT_BUDGET ? tl_policy_place(q->policy, TL_PLACE_THROTTLE) : NULL, (char[TL_PLACE_MAX]){0});
   say(q, " It costs %.0f bytes a second.", result->bytes_per_second);
 }
 
@@ -207,11 +207,11 @@ tl_status tl_host_explain(tl_host *host, tl_id id, tl_client_id client, const tl
     return tl_fail_memory(error);
   uint64_t place = tl_map_get(&session->slot_of, q.index);
   q.out = host->explainer;
-  q.viewer = tl_viewer_of(&host->replicator, session);
+  q.viewer = tl_viewer_of(&host->server, session);
   q.slot = place ? &session->slots.items[place - 1] : NULL;
-  q.sight = tl_sight_look(&q.viewer, q.index, q.slot != NULL);
+  q.relevance = tl_relevance_measure(&q.viewer, q.index, q.slot != NULL);
   q.out->result = (tl_explanation){.visible = q.slot != NULL,
-                                   .distance = isfinite(q.sight.squared) ? sqrt(q.sight.squared) : -1,
+                                   .distance = isfinite(q.relevance.squared) ? sqrt(q.relevance.squared) : -1,
                                    .text = q.out->text,
                                    .last_sent = -1};
   *q.out->text = 0;
@@ -226,7 +226,7 @@ tl_status tl_host_explain(tl_host *host, tl_id id, tl_client_id client, const tl
     if (kept && session->slots.items[kept - 1].entity == q.index) say(&q, "\nThe client keeps it as it last saw it.");
     return TL_OK;
   }
-  const tl_tier *tier = tl_tier_at(host->replicator.rules, host->replicator.tracks.all.items[q.slot->track].tier);
+  const tl_tier *tier = tl_tier_at(host->server.rules, host->server.tracks.all.items[q.slot->track].tier);
   explain_showing(&q, tier);
   explain_tier(&q, tier);
   explain_sending(&q);

@@ -2,9 +2,9 @@
 #include "host/host.h"
 
 #include "base/error.h"
-#include "host/recording/recording.h"
 #include "host/rewind.h"
-#include "uv/crew.h"
+#include "replay/recording.h"
+#include "uv/thread_pool.h"
 
 static tl_status take_options(tl_host *host, tl_host_options options, tl_error *error) {
   if (options.tick_rate == 0) options.tick_rate = 60;
@@ -13,7 +13,8 @@ static tl_status take_options(tl_host *host, tl_host_options options, tl_error *
   if (!(options.tick_rate >= 1 && options.tick_rate <= 1000))
     return tl_fail(error, TL_INVALID, "tick_rate must be from 1 to 1000, got %g", options.tick_rate);
   TL_TRY(tl_host_take_limits(host, &options, error));
-  if (options.threads > TL_CREW_MAX) return tl_fail(error, TL_INVALID, "threads is at most %d", TL_CREW_MAX);
+  if (options.threads > TL_THREAD_POOL_MAX)
+    return tl_fail(error, TL_INVALID, "threads is at most %d", TL_THREAD_POOL_MAX);
   if (options.policy && !(options.policy = tl_copy_string(host->memory.allocator, options.policy)))
     return tl_fail_memory(error);
   host->options = options;
@@ -24,10 +25,10 @@ static tl_status start(tl_host *host, const tl_host_options *given, tl_error *er
   TL_TRY(take_options(host, *given, error));
   TL_TRY(tl_world_init(&host->world, &host->memory, host->options.schema, host->options.max_entities, error));
   host->world.state_max = host->options.max_state;
-  TL_TRY(tl_crew_start(&host->memory, &host->world.crew, host->options.threads, error));
+  TL_TRY(tl_thread_pool_start(&host->memory, &host->world.thread_pool, host->options.threads, error));
   TL_TRY(tl_host_load_policy(host, host->policies, error));
   host->policies[0]->version = ++host->last_version;
-  if (!tl_replicator_init(&host->replicator, &host->world, host->policies[0]->rules)) return tl_fail_memory(error);
+  if (!tl_server_init(&host->server, &host->world, host->policies[0]->rules)) return tl_fail_memory(error);
   TL_TRY(tl_host_copy_types(host, error));
   tl_host_check_policy(host);
   tl_watch_memory();
@@ -52,12 +53,12 @@ tl_status tl_host_create(const tl_host_options *given, tl_host **host, tl_error 
 void tl_host_destroy(tl_host *host) {
   if (!host) return;
   tl_host_drain_fully(host);
-  tl_foreigners_destroy(host);
+  tl_dialect_clients_destroy(host);
   tl_attachments_destroy(host);
   tl_listeners_close(host);
   tl_ticker_stop(host);
   if (!host->options.loop) tl_loop_destroy(host->loop);
-  tl_replicator_destroy(&host->replicator);
+  tl_server_destroy(&host->server);
   for (size_t i = 0; i < TL_POLICIES_KEPT; i++) tl_policy_destroy(host->policies[i]);
   tl_release(host->watched_paths.items);
   tl_release(host->departures.items);
@@ -68,24 +69,24 @@ void tl_host_destroy(tl_host *host) {
   tl_unpacked_destroy(&host->unpacked);
   tl_schema_destroy(host->input_types);
   tl_schema_destroy(host->event_types);
-  tl_crew_stop(&host->world.crew);
+  tl_thread_pool_stop(&host->world.thread_pool);
   tl_world_destroy(&host->world);
   tl_release((void *)host->options.policy);
   tl_release(host);
 }
 
 const tl_host_stats *tl_host_statistics(tl_host *host) {
-  const tl_replicator *replicator = &host->replicator;
+  const tl_server *server = &host->server;
   tl_host_stats *stats = &host->stats;
-  *stats = replicator->stats;
+  *stats = server->stats;
   stats->ticks = (uint64_t)host->world.tick;
   stats->entities = host->world.live_count;
-  stats->clients = replicator->sessions.count;
-  stats->state_bytes = tl_whole_bytes(replicator->state_bits);
+  stats->clients = server->sessions.count;
+  stats->state_bytes = tl_whole_bytes(server->state_bits);
   stats->policy_calls = host->retired_calls + host->policies[0]->calls;
   stats->policy_error = host->policy_error.status == TL_OK ? NULL : host->policy_error.message;
   stats->allocations = host->memory.allocations;
   for (size_t t = 0; t < stats->tier_count; t++)
-    host->replicator.tier_stats[t].state_bytes = tl_whole_bytes(replicator->tier_bits[t]);
+    host->server.tier_stats[t].state_bytes = tl_whole_bytes(server->tier_bits[t]);
   return stats;
 }

@@ -5,8 +5,8 @@
 #include "host/authority/authority.h"
 #include "link/drain.h"
 #include "link/netcode/netcode.h"
-#include "lua/policy/policy.h"
-#include "replicate/replicator.h"
+#include "policy/policy.h"
+#include "server/internal.h"
 #include "uv/loop.h"
 #include "uv/watch.h"
 
@@ -26,24 +26,24 @@ typedef struct tl_loader {
   int64_t started_at; /* in Unix nanoseconds */
 } tl_loader;
 
-typedef struct tl_empty_seat {
+typedef struct tl_reconnect_slot {
   tl_client_id id;
   double kept_until;
   bool has_left; /* for good, and only its last messages are still to be taken */
-} tl_empty_seat;
+} tl_reconnect_slot;
 
 /* The places of the clients that will reconnect. */
-typedef struct tl_seats {
+typedef struct tl_reconnect_slots {
   tl_map by_ticket; /* a ticket's keyed hash to its client's id */
-  TL_ARRAY(tl_empty_seat) empty;
+  TL_ARRAY(tl_reconnect_slot) empty;
   uint8_t hash_key[16];
-} tl_seats;
+} tl_reconnect_slots;
 
 /* A client that is being kicked, or whose host is closing, and has reliable events still to get. */
 typedef struct tl_departure {
   tl_client_id id;
-  uint64_t parcels_end, stream_end; /* of what it is owed; the second is known once those parcels are in the stream */
-  uint32_t copies;                  /* sent with no hope of an answer */
+  uint64_t reliable_end, stream_end; /* of what it is owed; the second is known once those parcels are in the stream */
+  uint32_t copies;                   /* sent with no hope of an answer */
   bool is_new;
   tl_drain drain;
 } tl_departure;
@@ -61,7 +61,7 @@ struct tl_host {
   tl_memory memory;
   tl_host_options options; /* with defaults filled in, and its own copy of the policy's path */
   tl_world world;
-  tl_replicator replicator;
+  tl_server server;
   tl_host_stats stats;
   tl_policy *policies[TL_POLICIES_KEPT]; /* the one in force, then those to go back to */
   tl_policy_limits policy_limits;
@@ -92,16 +92,16 @@ struct tl_host {
   bool is_unattended; /* the embedder is blocked, and hands over no packets */
   tl_watch *watch;
   tl_listener *listeners;
-  TL_ARRAY(struct tl_foreigner *) foreigners;
+  TL_ARRAY(struct tl_dialect_client *) dialect_clients;
   TL_ARRAY(tl_attachment *) attachments;
   tl_spent spent;
-  tl_seats seats;
+  tl_reconnect_slots reconnect_slots;
   tl_quota reports; /* lines logged about connections */
   uint64_t reads;   /* messages, by all listeners */
 };
 
 /* log.c */
-__attribute__((format(printf, 3, 4))) void tl_host_log(tl_host *host, tl_log_level level, const char *format, ...);
+TL_PRINTF(3) void tl_host_log(tl_host *host, tl_log_level level, const char *format, ...);
 void tl_host_log_rarely(tl_host *host, const char *what, const char *message); /* for what can fail on every tick */
 
 /* clients.c */
@@ -110,8 +110,8 @@ tl_status tl_host_require_session(tl_host *host, tl_client_id id, tl_session **s
 bool tl_host_has_room(const tl_host *host);
 
 /* Opens a session and runs the game's join. A given `avatar` wins over the game's. NULL if there is no room. */
-tl_session *tl_host_admit(tl_host *host, const char *identity, const char *role, tl_id avatar,
-                          const tl_carrier *carrier, void *transport);
+tl_session *tl_host_admit(tl_host *host, const char *identity, const char *role, tl_id avatar, const tl_sink *sink,
+                          void *transport);
 void tl_host_dismiss(tl_host *host, tl_session *session);
 
 /* Whether events or writes have come from it that the game is still to get. */
@@ -149,7 +149,7 @@ void tl_ticker_stop(tl_host *host);
 /* A whole tick of a host on real time, now. With `polls` it first reads the sockets, without the loop. */
 void tl_ticker_tick(tl_host *host, bool polls);
 
-/* Runs the game's tick and replicates. The datagrams then wait for tl_replicator_flush. */
+/* Runs the game's tick and replicates. The datagrams then wait for tl_server_flush. */
 void tl_host_step(tl_host *host, double now);
 
 /* versions.c */
@@ -184,8 +184,8 @@ void tl_listeners_flush(tl_host *host);
 void tl_listeners_close(tl_host *host);
 
 /* dialect/foreigner.c. The first takes what they have said, and lets go of those that have ended. */
-void tl_foreigners_update(tl_host *host);
-void tl_foreigners_destroy(tl_host *host);
+void tl_dialect_clients_update(tl_host *host);
+void tl_dialect_clients_destroy(tl_host *host);
 
 /* dialect/deeds.c. After its inputs have run, and before any client is told what came of them. */
-void tl_foreigner_note_processed(struct tl_foreigner *self);
+void tl_dialect_client_note_processed(struct tl_dialect_client *self);

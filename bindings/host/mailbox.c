@@ -12,13 +12,13 @@ static tl_status run(void *host, const tl_errand *errand, tl_error *error) {
   }
 }
 
-static bool fill(void *owner, tl_edition *edition) {
+static bool fill(void *owner, tl_published_snapshot *published) {
   tl_host *host = owner;
-  edition->snapshot.time = (double)host->world.tick / host->options.tick_rate;
+  published->snapshot.time = (double)host->world.tick / host->options.tick_rate;
   for (uint32_t index = 1; index < host->world.entities.count; index++) {
     const tl_entity *entity = &host->world.entities.items[index];
     if (entity->lanes && !(entity->flags & TL_DESPAWNED) &&
-        !tl_edition_add_state(edition, tl_host_get(host, entity->id)))
+        !tl_snapshot_add_state(published, tl_host_get(host, entity->id)))
       return false;
   }
   return true;

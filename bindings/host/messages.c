@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "base/error.h"
-#include "host/recording/recording.h"
+#include "replay/recording.h"
 
 /* An event's type, tick and entity. */
 enum { EVENT_HEAD_BYTES_MAX = 32 };
@@ -24,8 +24,8 @@ tl_status tl_host_copy_types(tl_host *host, tl_error *error) {
   TL_TRY(copy_types(host, host->options.events, "events", &host->event_types, error));
   if (host->options.step && !host->input_types) return tl_fail(error, TL_INVALID, "a step needs inputs");
   host->options.keeps_history |= host->input_types != NULL;
-  host->replicator.input_types = host->input_types;
-  host->replicator.event_types = host->event_types;
+  host->server.input_types = host->input_types;
+  host->server.event_types = host->event_types;
   return TL_OK;
 }
 
@@ -41,11 +41,11 @@ static void step_avatar(tl_host *host, tl_id avatar, const tl_state *input) {
 
 static void take_inputs(tl_host *host, tl_session *session) {
   const tl_host_options *options = &host->options;
-  tl_post_begin_tick(&host->replicator, session);
+  tl_messages_begin_tick(&host->server, session);
   for (const tl_state *input;
-       !session->post->kick_tick && (input = tl_post_next_input(&host->replicator, session, &host->unpacked));) {
+       !session->messages->kick_tick && (input = tl_messages_next_input(&host->server, session, &host->unpacked));) {
     tl_recorder_take(host, session, TL_NOTE_INPUT, &host->unpacked);
-    double known = session->is_foreign ? tl_host_event_tick(host, session) : session->post->drawn_tick;
+    double known = session->is_foreign ? tl_host_event_tick(host, session) : session->messages->drawn_tick;
     tl_host_clear_refs(host, session, &host->unpacked, known);
     if (options->step) {
       step_avatar(host, session->avatar_id, input);
@@ -70,43 +70,43 @@ static bool take_event(tl_host *host, tl_session *session, const tl_reader *mess
   if (event) tl_host_clear_refs(host, session, &host->unpacked, tl_host_event_tick(host, session));
   if (event && host->options.event) host->options.event(host->options.context, host, &client, event);
   if (event) return true;
-  tl_post_complain(&host->replicator, session, TL_INVALID_EVENT);
-  host->replicator.stats.malformed++;
+  tl_messages_send_error(&host->server, session, TL_INVALID_EVENT);
+  host->server.stats.malformed++;
   return true;
 }
 
 static void take_from(tl_host *host, tl_session *session) {
-  tl_post *post = session->post;
-  if (post->kick_tick && host->world.tick >= post->kick_tick && session->carrier)
-    session->carrier->hang_up(session->transport);
-  if (!post->kick_tick) take_inputs(host, session);
-  if (session->is_foreign) tl_foreigner_note_processed(session->transport);
-  if (post->has_open_runs) tl_host_follow_runs(host, session);
+  tl_message_queue *messages = session->messages;
+  if (messages->kick_tick && host->world.tick >= messages->kick_tick && session->sink)
+    session->sink->hang_up(session->transport);
+  if (!messages->kick_tick) take_inputs(host, session);
+  if (session->is_foreign) tl_dialect_client_note_processed(session->transport);
+  if (messages->has_open_runs) tl_host_follow_runs(host, session);
   tl_reader message;
-  for (int left = MESSAGES_PER_TICK; left && !post->kick_tick && tl_post_peek(post, &message);
-       left--, tl_post_drop(post, &message)) {
-    tl_reader order = message;
-    bool is_order = message.size && message.bytes[0] == TL_MESSAGE_ORDER;
-    bool is_taken = is_order ? tl_host_take_order(host, session, &order) : take_event(host, session, &message);
-    if (!is_taken && !post->loose_in.count) return;
+  for (int left = MESSAGES_PER_TICK; left && !messages->kick_tick && tl_messages_peek(messages, &message);
+       left--, tl_messages_drop(messages, &message)) {
+    tl_reader request = message;
+    bool is_request = message.size && message.bytes[0] == TL_MESSAGE_WRITE_REQUEST;
+    bool is_taken = is_request ? tl_host_take_request(host, session, &request) : take_event(host, session, &message);
+    if (!is_taken && !messages->unreliable_in.count) return;
   }
 }
 
 /* The policy's functions for writes have a tick's time of their own. Who goes first moves on while that runs out. */
 void tl_host_take_messages(tl_host *host) {
-  tl_replicator *replicator = &host->replicator;
-  replicator->rules->time_spent = 0;
+  tl_server *server = &host->server;
+  server->rules->time_spent = 0;
   tl_host_keep_time(host);
   tl_host_age_ids(host);
-  tl_foreigners_update(host);
-  uint32_t count = replicator->has_posts ? replicator->sessions.count : 0, first = host->first_taker;
+  tl_dialect_clients_update(host);
+  uint32_t count = server->has_message_queues ? server->sessions.count : 0, first = host->first_taker;
   for (uint32_t i = 0; i < count; i++) {
-    tl_session *session = replicator->sessions.items[(first + i) % count];
-    bool had_time = replicator->rules->time_spent < 1;
-    if (session->post) take_from(host, session);
-    if (had_time && replicator->rules->time_spent >= 1) host->first_taker = (first + i + 1) % count;
+    tl_session *session = server->sessions.items[(first + i) % count];
+    bool had_time = server->rules->time_spent < 1;
+    if (session->messages) take_from(host, session);
+    if (had_time && server->rules->time_spent >= 1) host->first_taker = (first + i + 1) % count;
   }
-  replicator->rules->time_spent = 0;
+  server->rules->time_spent = 0;
 }
 
 static tl_status pack_event(tl_host *host, const char *name, const tl_field_value *fields, size_t count,
@@ -127,7 +127,7 @@ static tl_status pack_event(tl_host *host, const char *name, const tl_field_valu
 
 tl_status tl_host_send(tl_host *host, const char *name, const tl_field_value *fields, size_t count,
                        const tl_send_options *given, tl_error *error) {
-  tl_replicator *replicator = &host->replicator;
+  tl_server *server = &host->server;
   tl_send_options options = {0};
   tl_session *only = NULL;
   uint32_t index;
@@ -137,7 +137,7 @@ tl_status tl_host_send(tl_host *host, const char *name, const tl_field_value *fi
   if (options.about) TL_TRY(tl_world_require(&host->world, options.about, &index, error));
   TL_TRY(pack_event(host, name, fields, count, &options, &message, error));
   tl_watch_memory();
-  tl_client_id first_full = tl_replicator_send(replicator, only, message, options.about, options.unreliable);
+  tl_client_id first_full = tl_server_send(server, only, message, options.about, options.unreliable);
   tl_blob_release(message);
   if (!first_full) return TL_OK;
   return tl_fail(error, TL_FULL, "the queue of events for client %" PRIu64 " is %s", first_full,

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "host/host.h"
-#include "replicate/rewind.h"
+#include "server/authority/rewind.h"
 
 static tl_status require_history(tl_host *host, tl_error *error) {
   if (!host->history) host->history = tl_history_create(&host->world);
@@ -12,8 +12,8 @@ static tl_status require_history(tl_host *host, tl_error *error) {
 
 void tl_host_record_history(tl_host *host) {
   if (!host->options.keeps_history || require_history(host, NULL) != TL_OK) return;
-  if (host->replicator.rules->rewind_max > 0)
-    tl_history_record(host->history, &host->world, tl_rewind_span(host->replicator.rules));
+  if (host->server.rules->rewind_max > 0)
+    tl_history_record(host->history, &host->world, tl_rewind_span(host->server.rules));
   else
     tl_history_clear(host->history, &host->world);
 }
@@ -60,7 +60,7 @@ static tl_status run_query(tl_host *host, const tl_query *query, bool is_ray, tl
   tl_search search = {.is_ray = is_ray};
   TL_TRY(read_query(host, query, &search, error));
   TL_TRY(require_history(host, error));
-  if (!tl_rewind_search(&host->replicator, host->history, &search)) return tl_fail_memory(error);
+  if (!tl_rewind_search(&host->server, host->history, &search)) return tl_fail_memory(error);
   *hits = (tl_hits){host->history->hits.items, host->history->hits.count};
   return TL_OK;
 }
@@ -78,7 +78,7 @@ static const tl_state *read_past(tl_host *host, tl_id id, double seconds) {
   double wanted = (double)host->world.tick - seconds * host->options.tick_rate;
   /* A whole number of ticks, given in seconds, must not fall just short of a teleport. */
   if (fabs(wanted - round(wanted)) < 1e-6) wanted = round(wanted);
-  double tick = tl_rewind_cap(&host->replicator, host->history, wanted);
+  double tick = tl_rewind_cap(&host->server, host->history, wanted);
   uint32_t index = tl_world_find(&host->world, id);
   return index ? tl_history_get(host->history, &host->world, index, tick) : NULL;
 }
@@ -96,7 +96,7 @@ tl_status tl_host_lag(tl_host *host, tl_client_id client, double *seconds, tl_er
   tl_session *session;
   TL_TRY(tl_host_require_session(host, client, &session, error));
   double tick;
-  bool is_past = host->history && tl_rewind_tick(&host->replicator, host->history, session, &tick);
+  bool is_past = host->history && tl_rewind_tick(&host->server, host->history, session, &tick);
   *seconds = is_past ? ((double)host->world.tick - tick) / host->options.tick_rate : 0;
   return TL_OK;
 }

@@ -2,9 +2,9 @@
 #include "base/error.h"
 #include "host/animation.h"
 #include "host/host.h"
-#include "host/inspector/inspector.h"
-#include "host/recording/recording.h"
 #include "host/rewind.h"
+#include "inspector/inspector.h"
+#include "replay/recording.h"
 
 /* Ticks that are later than this are skipped rather than hurried through. */
 #define CATCH_UP_SECONDS 0.25
@@ -14,7 +14,7 @@ enum { TICKS_PER_TURN = 4, SPARE_READS = 4096, READS_PER_CLIENT = 16 };
 /* The game is over, and its last world is served to those who are still owed events. */
 static void step_closing(tl_host *host, double now) {
   tl_departures_update(host, now);
-  tl_replicator_tick(&host->replicator, now);
+  tl_server_tick(&host->server, now);
   tl_host_check_policy(host);
 }
 
@@ -28,8 +28,8 @@ void tl_host_step(tl_host *host, double now) {
   tl_host_record_history(host);
   tl_recorder_tick(host);
   tl_departures_update(host, now);
-  tl_replicator_tick(&host->replicator, now);
-  host->replicator.stats.tick_seconds = tl_now() - start;
+  tl_server_tick(&host->server, now);
+  host->server.stats.tick_seconds = tl_now() - start;
   tl_host_check_policy(host);
   if (host->inspector) tl_inspector_after_tick(host->inspector, start - game_start);
 }
@@ -42,7 +42,7 @@ void tl_ticker_tick(tl_host *host, bool polls) {
   tl_attachments_update(host);
   tl_host_poll_loader(host);
   tl_host_step(host, now);
-  tl_replicator_flush(&host->replicator);
+  tl_server_flush(&host->server);
   tl_listeners_flush(host);
 }
 
@@ -101,7 +101,7 @@ void tl_host_run(tl_host *host, double seconds) {
 void tl_host_tick(tl_host *host) {
   if (host->options.loop || !host->timer) return;
   /* A turn of the loop reads only so much, and a flood must not keep the tick from the game. */
-  uint64_t reads, most = host->reads + SPARE_READS + READS_PER_CLIENT * (uint64_t)host->replicator.sessions.count;
+  uint64_t reads, most = host->reads + SPARE_READS + READS_PER_CLIENT * (uint64_t)host->server.sessions.count;
   do {
     reads = host->reads;
     uv_run(host->loop, UV_RUN_NOWAIT);

@@ -34,13 +34,13 @@ tl_status tl_token_issue(const tl_token_options *given, uint8_t bytes[TL_TOKEN_B
   TL_TRY(tl_options_read(&options, sizeof options, given, error));
   if (!options.key) return tl_fail(error, TL_INVALID, "a token needs a key");
   TL_TRY(tl_crypto_start(error));
-  TL_TRY(tl_address_parse_list(options.address, token.grant.addresses, TL_TOKEN_ADDRESSES_MAX,
-                               &token.grant.address_count, error));
+  TL_TRY(tl_address_parse_list(options.address, token.info.addresses, TL_TOKEN_ADDRESSES_MAX, &token.info.address_count,
+                               error));
   TL_TRY(put_text(token.user_data, TL_IDENTITY_MAX, "identity", options.identity, error));
   TL_TRY(put_text(token.user_data + TL_USER_DATA_ROLE_AT, TL_ROLE_MAX, "role", options.role, error));
   TL_TRY(whole_seconds(&options.expires_in, 30, "expires_in", error));
   TL_TRY(whole_seconds(&options.timeout, 10, "timeout", error));
-  token.grant.timeout = (int32_t)options.timeout;
+  token.info.timeout = (int32_t)options.timeout;
   uint64_t microseconds = (uint64_t)tl_unix_nanoseconds() / 1000, now = microseconds / 1000000;
   tl_token_date(&token, microseconds);
   tl_token_write(&token, options.key, now, now + (uint64_t)options.expires_in, bytes);

@@ -41,7 +41,7 @@ static bool switch_rules(tl_host *host, tl_rules *rules) {
   for (uint32_t k = 0; rules->classify && old->classify && k < rules->schema->kinds.count; k++)
     for (int subject = TL_OF_ENTITY; subject <= TL_OF_VIEWER; subject++)
       rules->watched[k][subject] |= old->watched[k][subject];
-  return tl_replicator_set_rules(&host->replicator, rules);
+  return tl_server_set_rules(&host->server, rules);
 }
 
 tl_status tl_host_adopt_policy(tl_host *host, tl_policy *policy, tl_status status, tl_error *error) {
@@ -71,16 +71,16 @@ static bool roll_back(tl_host *host) {
   count_calls(host);
   drop_current(host);
   host->policies[0]->has_fallback = host->policies[1] != NULL;
-  host->replicator.stats.rollbacks++;
+  host->server.stats.rollbacks++;
   return true;
 }
 
 static void warn_of_cost(tl_host *host) {
-  tl_verdicts *verdicts = &host->policies[0]->rules->verdicts;
-  bool is_overdue = verdicts->is_overdue;
-  verdicts->is_overdue = false;
-  if (!is_overdue || host->world.tick < verdicts->quiet_until) return;
-  verdicts->quiet_until = host->world.tick + (int64_t)(COST_WARNING_SECONDS * host->options.tick_rate);
+  tl_classify_cache *classify_cache = &host->policies[0]->rules->classify_cache;
+  bool is_overdue = classify_cache->is_overdue;
+  classify_cache->is_overdue = false;
+  if (!is_overdue || host->world.tick < classify_cache->quiet_until) return;
+  classify_cache->quiet_until = host->world.tick + (int64_t)(COST_WARNING_SECONDS * host->options.tick_rate);
   tl_host_log(host, TL_LOG_WARNING,
               "warning: classify is too costly: it reads values that keep changing, and cannot be rerun for all within "
               "0.2 s, so some entities are withheld. Test discrete fields first, or narrow the view.");

@@ -7,7 +7,7 @@ enum { CHUNK_BYTES = 1 << 16, ALIGNMENT = 8, DEPTH_MAX = 4 };
 struct tl_arena_chunk {
   tl_arena_chunk *next;
   size_t capacity;
-  _Alignas(ALIGNMENT) char bytes[];
+  TL_ALIGNED(ALIGNMENT) char bytes[];
 };
 
 void tl_arena_rewind(tl_arena *arena) {

@@ -38,20 +38,20 @@ typedef struct tl_tray {
 } tl_tray;
 
 /* A snapshot, with what it is made of. */
-typedef struct tl_edition {
+typedef struct tl_published_snapshot {
   tl_snapshot snapshot;
   atomic_uint holders;
   tl_memory memory;
   tl_arena arena;
   TL_ARRAY(const tl_state *) states;
   TL_ARRAY(const tl_character *) characters;
-} tl_edition;
+} tl_published_snapshot;
 
 typedef struct tl_owner_kind {
   const char *name;
   unsigned errands; /* the types that `run` takes */
   tl_status (*run)(void *owner, const tl_errand *errand, tl_error *error);
-  bool (*fill)(void *owner, tl_edition *edition); /* false when out of memory */
+  bool (*fill)(void *owner, tl_published_snapshot *published); /* false when out of memory */
 } tl_owner_kind;
 
 struct tl_mailbox {
@@ -59,7 +59,7 @@ struct tl_mailbox {
   void *owner;
   uv_mutex_t mutex; /* over `filling` and `newest` */
   tl_tray filling, emptying;
-  tl_edition *newest, *spare;
+  tl_published_snapshot *newest, *spare;
   bool is_delivering;
 };
 
@@ -67,5 +67,5 @@ tl_status tl_mailbox_create(const tl_owner_kind *kind, void *owner, const tl_all
                             tl_mailbox **mailbox, tl_error *error);
 
 /* snapshots.c. These copy; a NULL means that memory ran out, and they give false. */
-bool tl_edition_add_state(tl_edition *edition, const tl_state *state);
-bool tl_edition_add_character(tl_edition *edition, const tl_character *character);
+bool tl_snapshot_add_state(tl_published_snapshot *published, const tl_state *state);
+bool tl_snapshot_add_character(tl_published_snapshot *published, const tl_character *character);

@@ -4,23 +4,23 @@
 #include "base/error.h"
 #include "mailbox/mailbox.h"
 
-bool tl_edition_add_state(tl_edition *edition, const tl_state *state) {
-  const tl_state *copy = tl_arena_state(&edition->arena, state);
-  return copy && tl_push(&edition->memory, &edition->states, copy);
+bool tl_snapshot_add_state(tl_published_snapshot *published, const tl_state *state) {
+  const tl_state *copy = tl_arena_state(&published->arena, state);
+  return copy && tl_push(&published->memory, &published->states, copy);
 }
 
-bool tl_edition_add_character(tl_edition *edition, const tl_character *character) {
-  const tl_character *copy = tl_arena_character(&edition->arena, character);
-  return copy && tl_push(&edition->memory, &edition->characters, copy);
+bool tl_snapshot_add_character(tl_published_snapshot *published, const tl_character *character) {
+  const tl_character *copy = tl_arena_character(&published->arena, character);
+  return copy && tl_push(&published->memory, &published->characters, copy);
 }
 
 void tl_snapshot_release(const tl_snapshot *snapshot) {
-  tl_edition *edition = (tl_edition *)snapshot;
-  if (!edition || atomic_fetch_sub(&edition->holders, 1) != 1) return;
-  tl_arena_destroy(&edition->arena);
-  tl_release(edition->states.items);
-  tl_release(edition->characters.items);
-  tl_release(edition);
+  tl_published_snapshot *published = (tl_published_snapshot *)snapshot;
+  if (!published || atomic_fetch_sub(&published->holders, 1) != 1) return;
+  tl_arena_destroy(&published->arena);
+  tl_release(published->states.items);
+  tl_release(published->characters.items);
+  tl_release(published);
 }
 
 /* Readers take only the newest, so a spare that none holds stays free. */
@@ -44,37 +44,37 @@ static int by_id(const void *a, const void *b) {
   return (first > second) - (first < second);
 }
 
-static void sort_states(tl_edition *edition) {
-  const tl_state **states = edition->states.items;
+static void sort_states(tl_published_snapshot *published) {
+  const tl_state **states = published->states.items;
   uint32_t sorted = 1;
-  while (sorted < edition->states.count && by_id(&states[sorted - 1], &states[sorted]) < 0) sorted++;
-  if (sorted < edition->states.count) qsort(states, edition->states.count, sizeof(const tl_state *), by_id);
+  while (sorted < published->states.count && by_id(&states[sorted - 1], &states[sorted]) < 0) sorted++;
+  if (sorted < published->states.count) qsort(states, published->states.count, sizeof(const tl_state *), by_id);
 }
 
 tl_status tl_mailbox_publish(tl_mailbox *self, tl_error *error) {
   if (!clear_spare(self) || !self->kind->fill(self->owner, self->spare) || self->spare->arena.status != TL_OK)
     return tl_fail_memory(error);
-  tl_edition *edition = self->spare;
-  sort_states(edition);
-  tl_snapshot *snapshot = &edition->snapshot;
+  tl_published_snapshot *published = self->spare;
+  sort_states(published);
+  tl_snapshot *snapshot = &published->snapshot;
   snapshot->number = self->newest ? self->newest->snapshot.number + 1 : 1;
-  snapshot->states = edition->states.items;
-  snapshot->state_count = edition->states.count;
-  snapshot->characters = edition->characters.items;
-  snapshot->character_count = edition->characters.count;
+  snapshot->states = published->states.items;
+  snapshot->state_count = published->states.count;
+  snapshot->characters = published->characters.items;
+  snapshot->character_count = published->characters.count;
   self->spare = self->newest;
   uv_mutex_lock(&self->mutex);
-  self->newest = edition;
+  self->newest = published;
   uv_mutex_unlock(&self->mutex);
   return TL_OK;
 }
 
 const tl_snapshot *tl_mailbox_read(tl_mailbox *self) {
   uv_mutex_lock(&self->mutex);
-  tl_edition *edition = self->newest;
-  if (edition) atomic_fetch_add(&edition->holders, 1);
+  tl_published_snapshot *published = self->newest;
+  if (published) atomic_fetch_add(&published->holders, 1);
   uv_mutex_unlock(&self->mutex);
-  return (tl_snapshot *)edition;
+  return (tl_snapshot *)published;
 }
 
 const tl_state *tl_snapshot_get(const tl_snapshot *snapshot, tl_id id) {

@@ -22,8 +22,8 @@ struct tl_socket {
 
 /* An IPv4 datagram at a socket for both families comes with both. */
 typedef struct control {
-  _Alignas(
-      struct cmsghdr) uint8_t bytes[CMSG_SPACE(sizeof(struct in_pktinfo)) + CMSG_SPACE(sizeof(struct in6_pktinfo))];
+  TL_ALIGNED(struct cmsghdr)
+  uint8_t bytes[CMSG_SPACE(sizeof(struct in_pktinfo)) + CMSG_SPACE(sizeof(struct in6_pktinfo))];
 } control;
 
 typedef struct envelopes {

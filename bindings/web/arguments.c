@@ -18,7 +18,7 @@ static void *take_room(size_t count, size_t item_size) {
 static void give(tl_value value) { *self.awaited.items[--self.awaited.count] = value; }
 
 /* Awaits a text, and then a map of that many fields. */
-TL_EXPORT(begin) bool tl_web_begin(size_t field_count) {
+TL_WASM_EXPORT(begin) bool tl_web_begin(size_t field_count) {
   while (self.blocks.count) tl_release(self.blocks.items[--self.blocks.count]);
   self.awaited.count = 0;
   self.list = take_room(field_count, sizeof *self.list);
@@ -26,19 +26,19 @@ TL_EXPORT(begin) bool tl_web_begin(size_t field_count) {
          tl_push(&self.memory, &self.awaited, &self.name);
 }
 
-TL_EXPORT(giveNull) void tl_web_give_null(void) { give((tl_value){.type = TL_VALUE_NIL}); }
-TL_EXPORT(giveBoolean) void tl_web_give_boolean(bool value) { give(tl_bool(value)); }
-TL_EXPORT(giveNumber) void tl_web_give_number(double value) { give(tl_number(value)); }
-TL_EXPORT(giveBigInt) void tl_web_give_big_int(int64_t value) { give(tl_int(value)); }
+TL_WASM_EXPORT(giveNull) void tl_web_give_null(void) { give((tl_value){.type = TL_VALUE_NIL}); }
+TL_WASM_EXPORT(giveBoolean) void tl_web_give_boolean(bool value) { give(tl_bool(value)); }
+TL_WASM_EXPORT(giveNumber) void tl_web_give_number(double value) { give(tl_number(value)); }
+TL_WASM_EXPORT(giveBigInt) void tl_web_give_big_int(int64_t value) { give(tl_int(value)); }
 
 /* Returns where to put them. A zero follows. */
-TL_EXPORT(giveBytes) char *tl_web_give_bytes(uint32_t size) {
+TL_WASM_EXPORT(giveBytes) char *tl_web_give_bytes(uint32_t size) {
   char *bytes = take_room(size, 1);
   give((tl_value){.type = TL_VALUE_BYTES, .count = size, .as.bytes = bytes});
   return bytes;
 }
 
-TL_EXPORT(giveCollection) bool tl_web_give_collection(bool is_map, uint32_t count) {
+TL_WASM_EXPORT(giveCollection) bool tl_web_give_collection(bool is_map, uint32_t count) {
   tl_value *items = take_room(count, sizeof *items << is_map);
   give((tl_value){.type = is_map ? TL_VALUE_MAP : TL_VALUE_LIST, .count = count, .as.items = items});
   for (uint32_t left = count << is_map; items && left; left--)

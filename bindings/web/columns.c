@@ -3,8 +3,8 @@
 #include "web/web.h"
 
 /* These last until the next call into the module. */
-TL_IMPORT(pushIds) void js_push_ids(const tl_id *ids, size_t count);
-TL_IMPORT(pushColumn) void js_push_column(const double *numbers, size_t count);
+TL_WASM_IMPORT(pushIds) void js_push_ids(const tl_id *ids, size_t count);
+TL_WASM_IMPORT(pushColumn) void js_push_column(const double *numbers, size_t count);
 
 typedef enum source { VELOCITY, WORLD_POSITION, OWNER, PARENT, FIELD } source;
 
@@ -96,7 +96,7 @@ static tl_status sample_all(const tl_field_value *fields, size_t field_count, tl
 
 /* The name given is the kind's, and the fields' values do not matter. Pushes the ids and the columns in an array,
  * which is empty while a new link has yet to bring the schema. */
-TL_EXPORT(sampleAll) tl_status tl_web_sample_all(void) {
+TL_WASM_EXPORT(sampleAll) tl_status tl_web_sample_all(void) {
   if (!tl_web_client->schema) return js_push_array(), TL_OK;
   size_t count;
   const tl_field_value *fields = tl_web_fields(&count);

@@ -1,7 +1,7 @@
 /* A client on the WebSockets that JavaScript holds. */
 #include "client/silence.h"
 #include "link/race.h"
-#include "link/wire.h"
+#include "link/simulated_link.h"
 #include "web/web.h"
 
 /* A hidden page draws nothing, so the client then draws by itself. */
@@ -9,32 +9,32 @@
 /* After the thread was blocked, what arrived meanwhile is handed over within this. */
 #define BACKLOG_SECONDS 0.25
 
-TL_IMPORT(now) double js_now(void);
+TL_WASM_IMPORT(now) double js_now(void);
 /* The address is the token's, for a client that was given no URL; it has 4 bytes or 16. */
-TL_IMPORT(dial) bool js_dial(uint32_t index, const uint8_t *address, size_t size, uint16_t port);
-TL_IMPORT(send) void js_send(uint32_t index, const uint8_t *bytes, size_t size, bool may_be_lost);
-TL_IMPORT(hangUp) void js_hang_up(uint32_t index);
-TL_IMPORT(askForToken) void js_ask_for_token(void);
+TL_WASM_IMPORT(dial) bool js_dial(uint32_t index, const uint8_t *address, size_t size, uint16_t port);
+TL_WASM_IMPORT(send) void js_send(uint32_t index, const uint8_t *bytes, size_t size, bool may_be_lost);
+TL_WASM_IMPORT(hangUp) void js_hang_up(uint32_t index);
+TL_WASM_IMPORT(askForToken) void js_ask_for_token(void);
 
 tl_client *tl_web_client;
 
 static struct {
-  tl_line line;
+  tl_stream_client line;
   tl_race race;
   tl_silence silence;
   bool has_dialled, has_line, is_excused;
   uint32_t attempts_max;
   double turned_at, drawn_at, judged_after;
   tl_memory memory;
-  tl_wire up, down;
+  tl_simulated_link up, down;
   uint8_t incoming[TL_TOKEN_BYTES]; /* a token or a message */
 } self;
 
-_Static_assert(sizeof self.incoming > TL_LINE_MESSAGE_MAX, "a message that is too long must still look so");
+_Static_assert(sizeof self.incoming > TL_STREAM_MESSAGE_MAX, "a message that is too long must still look so");
 
 /* A pause is excused once for each silence, since the timers of a hidden page are always late. */
 static double begin_turn(void) {
-  double now = js_now(), earliest = now + BACKLOG_SECONDS - self.line.token.grant.timeout;
+  double now = js_now(), earliest = now + BACKLOG_SECONDS - self.line.token.info.timeout;
   double backlog = BACKLOG_SECONDS + self.down.conditions.latency + self.down.conditions.jitter;
   bool had_overslept = self.silence.has_overslept;
   if (tl_silence_turn(&self.silence, tl_web_client, now, backlog) && !self.is_excused &&
@@ -44,7 +44,7 @@ static double begin_turn(void) {
   return self.turned_at = now;
 }
 
-static bool is_clear(const tl_wire *wire) {
+static bool is_clear(const tl_simulated_link *wire) {
   const tl_conditions *conditions = &wire->conditions;
   return !wire->arrivals.count && conditions->latency + conditions->jitter + conditions->loss == 0;
 }
@@ -53,14 +53,15 @@ static void run_wires(double now) {
   uint8_t bytes[TL_PAYLOAD_MAX];
   size_t size;
   double arrived;
-  while (tl_wire_receive(&self.down, now, bytes, &size, &arrived))
+  while (tl_simulated_link_receive(&self.down, now, bytes, &size, &arrived))
     tl_client_take_packet(tl_web_client, bytes, size, arrived);
-  while (tl_wire_receive(&self.up, now, bytes, &size, &arrived)) tl_line_send(&self.line, bytes, size, now);
+  while (tl_simulated_link_receive(&self.up, now, bytes, &size, &arrived))
+    tl_stream_client_send(&self.line, bytes, size, now);
 }
 
-static void empty_wire(tl_wire *wire) {
-  tl_wire_destroy(wire);
-  *wire = (tl_wire){.conditions = wire->conditions, .random = wire->random};
+static void empty_wire(tl_simulated_link *wire) {
+  tl_simulated_link_destroy(wire);
+  *wire = (tl_simulated_link){.conditions = wire->conditions, .random = wire->random};
 }
 
 /* What waited through a pause comes in later turns, and may hold the host's last words. Only a frame cannot wait. */
@@ -69,8 +70,8 @@ static void watch_line(double now, bool is_frame) {
   tl_race_update(&self.race, now);
   if (self.line.stage == TL_ESTABLISHED && (is_frame || now >= self.judged_after) &&
       tl_silence_has_timed_out(&self.silence, tl_web_client, now))
-    tl_line_lose(&self.line, "TIMED_OUT");
-  if (tl_web_client->stats.connection == TL_DISCONNECTED) tl_line_stop(&self.line, now);
+    tl_stream_client_lose(&self.line, "TIMED_OUT");
+  if (tl_web_client->stats.connection == TL_DISCONNECTED) tl_stream_client_stop(&self.line, now);
   if (self.line.stage != TL_ENDED) return;
   self.has_line = false;
   empty_wire(&self.up), empty_wire(&self.down);
@@ -80,12 +81,12 @@ static void watch_line(double now, bool is_frame) {
 
 static void line_send(void *context, const uint8_t *bytes, size_t size) {
   (void)context;
-  js_send(self.race.current, bytes, size, bytes[0] == TL_LINE_PAYLOAD);
+  js_send(self.race.current, bytes, size, bytes[0] == TL_STREAM_PAYLOAD);
 }
 
 static bool race_dial(void *context, uint32_t index) {
   (void)context;
-  const tl_address *address = &self.line.token.grant.addresses[index];
+  const tl_address *address = &self.line.token.info.addresses[index];
   return js_dial(index, address->bytes, address->family == TL_IPV6 ? 16 : 4, address->port);
 }
 
@@ -97,9 +98,9 @@ static void race_hang_up(void *context, uint32_t index) {
 static void port_send(void *transport, const uint8_t *bytes, size_t size) {
   (void)transport;
   if (is_clear(&self.up))
-    tl_line_send(&self.line, bytes, size, self.turned_at);
+    tl_stream_client_send(&self.line, bytes, size, self.turned_at);
   else if (self.line.stage == TL_ESTABLISHED)
-    tl_wire_send(&self.memory, &self.up, bytes, size, self.turned_at);
+    tl_simulated_link_send(&self.memory, &self.up, bytes, size, self.turned_at);
 }
 
 static double port_pump(void *transport) {
@@ -111,62 +112,62 @@ static double port_pump(void *transport) {
 
 static void port_close(void *transport) {
   (void)transport;
-  if (self.has_line) tl_line_stop(&self.line, js_now());
+  if (self.has_line) tl_stream_client_stop(&self.line, js_now());
 }
 
-TL_EXPORT(create) bool tl_web_create(bool retries, int32_t attempts) {
+TL_WASM_EXPORT(create) bool tl_web_create(bool retries, int32_t attempts) {
   static const tl_client_port port = {port_send, port_pump, port_close};
   self.attempts_max = !retries ? 0 : attempts < 0 ? TL_ATTEMPTS_DEFAULT : (uint32_t)attempts;
   self.down.random = 1;
   return (tl_web_client = tl_client_create(NULL, &port, &self));
 }
 
-TL_EXPORT(destroy) void tl_web_destroy(void) { tl_client_destroy(tl_web_client); }
-TL_EXPORT(incoming) uint8_t *tl_web_incoming(void) { return self.incoming; }
-TL_EXPORT(incomingSize) size_t tl_web_incoming_size(void) { return sizeof self.incoming; }
-TL_EXPORT(connection) tl_connection tl_web_connection(void) { return tl_web_client->stats.connection; }
+TL_WASM_EXPORT(destroy) void tl_web_destroy(void) { tl_client_destroy(tl_web_client); }
+TL_WASM_EXPORT(incoming) uint8_t *tl_web_incoming(void) { return self.incoming; }
+TL_WASM_EXPORT(incomingSize) size_t tl_web_incoming_size(void) { return sizeof self.incoming; }
+TL_WASM_EXPORT(connection) tl_connection tl_web_connection(void) { return tl_web_client->stats.connection; }
 
 /* Takes a token of that size from `incoming`, and dials if it is one and was awaited. With no URLs it goes to the
  * token's addresses. */
-TL_EXPORT(dial) bool tl_web_dial(size_t size, uint32_t url_count) {
+TL_WASM_EXPORT(dial) bool tl_web_dial(size_t size, uint32_t url_count) {
   bool is_first = !self.has_dialled;
   self.has_dialled = true;
   if (!is_first && !tl_client_accept_token(tl_web_client)) return false;
   double now = begin_turn();
-  self.line = (tl_line){.send = line_send, .ticket = self.line.ticket};
+  self.line = (tl_stream_client){.send = line_send, .ticket = self.line.ticket};
   if (size != TL_TOKEN_BYTES || !tl_token_read(self.incoming, &self.line.token))
     return tl_client_lose_link(tl_web_client, "NO_TOKEN", now), false;
   if (is_first && self.attempts_max)
     self.line.ticket = tl_client_allow_retries(tl_web_client, self.attempts_max, &self.line.token);
   self.race = (tl_race){.line = &self.line, .dial = race_dial, .hang_up = race_hang_up};
-  self.race.count = url_count ? (uint32_t)tl_min(url_count, TL_RACE_MAX) : self.line.token.grant.address_count;
+  self.race.count = url_count ? (uint32_t)tl_min(url_count, TL_RACE_MAX) : self.line.token.info.address_count;
   tl_race_start(&self.race, now);
   if (!race_dial(NULL, 0)) tl_race_closed(&self.race, 0, NULL, now);
   self.is_excused = false;
   return self.has_line = true;
 }
 
-TL_EXPORT(opened) void tl_web_opened(uint32_t index) { tl_race_opened(&self.race, index, begin_turn()); }
-TL_EXPORT(closed) void tl_web_closed(uint32_t index) { tl_race_closed(&self.race, index, NULL, js_now()); }
+TL_WASM_EXPORT(opened) void tl_web_opened(uint32_t index) { tl_race_opened(&self.race, index, begin_turn()); }
+TL_WASM_EXPORT(closed) void tl_web_closed(uint32_t index) { tl_race_closed(&self.race, index, NULL, js_now()); }
 
 /* Takes a message of that size from `incoming`. */
-TL_EXPORT(receive) void tl_web_receive(uint32_t index, size_t message_size) {
+TL_WASM_EXPORT(receive) void tl_web_receive(uint32_t index, size_t message_size) {
   double now = begin_turn();
   bool was_established = self.line.stage == TL_ESTABLISHED;
   size_t size = tl_race_receive(&self.race, index, self.incoming, message_size, now);
   self.is_excused = false;
   if (!was_established && self.line.stage == TL_ESTABLISHED) {
-    tl_silence_start(&self.silence, self.line.token.grant.timeout, true, now);
+    tl_silence_start(&self.silence, self.line.token.info.timeout, true, now);
     tl_client_gain_link(tl_web_client);
   }
   if (size && is_clear(&self.down))
     tl_client_take_packet(tl_web_client, self.incoming + 1, size, now);
   else if (size)
-    tl_wire_send(&self.memory, &self.down, self.incoming + 1, size, now);
+    tl_simulated_link_send(&self.memory, &self.down, self.incoming + 1, size, now);
   tl_silence_hear(&self.silence, tl_web_client, now);
 }
 
-TL_EXPORT(keepUp) void tl_web_keep_up(void) {
+TL_WASM_EXPORT(keepUp) void tl_web_keep_up(void) {
   if (js_now() - self.drawn_at >= IDLE_SECONDS) tl_client_frame(tl_web_client);
   double now = begin_turn();
   run_wires(now);
@@ -175,13 +176,13 @@ TL_EXPORT(keepUp) void tl_web_keep_up(void) {
   if (tl_client_wants_token(tl_web_client, now)) js_ask_for_token();
 }
 
-TL_EXPORT(frame) void tl_web_frame(void) {
+TL_WASM_EXPORT(frame) void tl_web_frame(void) {
   tl_client_frame(tl_web_client);
   watch_line(self.turned_at, true);
 }
 
-TL_EXPORT(drain) bool tl_web_drain(void) { return tl_client_drain(tl_web_client); }
+TL_WASM_EXPORT(drain) bool tl_web_drain(void) { return tl_client_drain(tl_web_client); }
 
-TL_EXPORT(simulate) void tl_web_simulate(double latency, double jitter, double loss) {
+TL_WASM_EXPORT(simulate) void tl_web_simulate(double latency, double jitter, double loss) {
   self.up.conditions = self.down.conditions = (tl_conditions){.latency = latency, .jitter = jitter, .loss = loss};
 }

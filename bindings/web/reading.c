@@ -90,23 +90,23 @@ void tl_web_push_state(const tl_state *state, bool is_sample) {
 }
 
 /* Pushes nothing if there is no such entity. */
-TL_EXPORT(state) void tl_web_state(tl_id id, bool is_sample) {
+TL_WASM_EXPORT(state) void tl_web_state(tl_id id, bool is_sample) {
   const tl_state *state = (is_sample ? tl_client_sample : tl_client_get)(tl_web_client, id);
   if (state) tl_web_push_state(state, is_sample);
 }
 
-TL_EXPORT(id) void tl_web_id(void) {
+TL_WASM_EXPORT(id) void tl_web_id(void) {
   if (tl_web_client->stats.id) tl_web_push_integer(tl_web_client->stats.id);
 }
 
-TL_EXPORT(entities) void tl_web_entities(bool drawn) {
+TL_WASM_EXPORT(entities) void tl_web_entities(bool drawn) {
   size_t count;
   const tl_id *ids = tl_client_entities(tl_web_client, drawn, &count);
   js_push_array();
   for (size_t i = 0; i < count; i++) tl_web_push_integer(ids[i]), js_append();
 }
 
-TL_EXPORT(events) void tl_web_events(void) {
+TL_WASM_EXPORT(events) void tl_web_events(void) {
   static const char *const types[] = {"spawn", "despawn", "animation", "error", "event", "created"};
   js_push_array();
   for (const tl_event *event; (event = tl_client_next_event(tl_web_client)); js_append()) {
@@ -122,7 +122,7 @@ TL_EXPORT(events) void tl_web_events(void) {
   }
 }
 
-TL_EXPORT(stats) void tl_web_stats(void) {
+TL_WASM_EXPORT(stats) void tl_web_stats(void) {
   static const char *const connections[] = {"connecting", "connected", "disconnected", "reconnecting"};
   const tl_client_stats *s = tl_client_statistics(tl_web_client);
   js_push_object();

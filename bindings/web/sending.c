@@ -2,7 +2,7 @@
 #include "web/web.h"
 
 /* Takes the avatar and the input's name and fields from the stack. True if it has given changes. */
-TL_IMPORT(step) bool js_step(double dt);
+TL_WASM_IMPORT(step) bool js_step(double dt);
 
 typedef tl_status named_call(tl_client *client, const char *name, const tl_field_value *fields, size_t count,
                              uint64_t *sequence, tl_error *error);
@@ -21,27 +21,27 @@ static tl_status call_named(named_call *call) {
   return finish(call(tl_web_client, tl_web_name(), fields, count, &sequence, &error));
 }
 
-TL_EXPORT(input) tl_status tl_web_input(void) { return call_named(tl_client_input); }
-TL_EXPORT(spawn) tl_status tl_web_spawn(void) { return call_named(tl_client_spawn); }
+TL_WASM_EXPORT(input) tl_status tl_web_input(void) { return call_named(tl_client_input); }
+TL_WASM_EXPORT(spawn) tl_status tl_web_spawn(void) { return call_named(tl_client_spawn); }
 
-TL_EXPORT(send) tl_status tl_web_send(bool unreliable) {
+TL_WASM_EXPORT(send) tl_status tl_web_send(bool unreliable) {
   size_t count;
   const tl_field_value *fields = tl_web_fields(&count);
   tl_send_options options = {.size = sizeof options, .unreliable = unreliable};
   return finish(tl_client_send(tl_web_client, tl_web_name(), fields, count, &options, &error));
 }
 
-TL_EXPORT(set) tl_status tl_web_set(tl_id id) {
+TL_WASM_EXPORT(set) tl_status tl_web_set(tl_id id) {
   size_t count;
   const tl_field_value *fields = tl_web_fields(&count);
   return finish(tl_client_set(tl_web_client, id, fields, count, &sequence, &error));
 }
 
-TL_EXPORT(despawn) tl_status tl_web_despawn(tl_id id) {
+TL_WASM_EXPORT(despawn) tl_status tl_web_despawn(tl_id id) {
   return finish(tl_client_despawn(tl_web_client, id, &sequence, &error));
 }
 
-TL_EXPORT(own) tl_status tl_web_own(tl_id id, bool owned) {
+TL_WASM_EXPORT(own) tl_status tl_web_own(tl_id id, bool owned) {
   return finish(tl_client_own(tl_web_client, id, owned, &sequence, &error));
 }
 
@@ -57,12 +57,12 @@ static size_t run_function(void *context, const tl_state *avatar, const tl_state
   return count;
 }
 
-TL_EXPORT(predict) void tl_web_predict(bool is_on) {
+TL_WASM_EXPORT(predict) void tl_web_predict(bool is_on) {
   tl_client_predict(tl_web_client, is_on ? run_function : NULL, NULL);
 }
 
 /* The name given is the input's. */
-TL_EXPORT(predictWalk) void tl_web_predict_walk(double max_speed, double acceleration, double friction) {
+TL_WASM_EXPORT(predictWalk) void tl_web_predict_walk(double max_speed, double acceleration, double friction) {
   static char input[TL_NAME_MAX + 1];
   static tl_walk walk;
   strncpy(input, tl_web_name(), TL_NAME_MAX);

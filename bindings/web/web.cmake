@@ -18,11 +18,12 @@ if(NOT web_probe EQUAL 0)
   return()
 endif()
 
-# The host's world is left out, and of the rest the linker keeps what the exports reach.
+# The client's core without its cryptography, which TLS replaces. The linker keeps what the exports reach.
 set(core ${PROJECT_SOURCE_DIR}/core)
-file(GLOB web_sources CONFIGURE_DEPENDS ${web_source}/*.c ${core}/animation/*.c ${core}/authority/order.c
-  ${core}/base/*.c ${core}/client/*.c ${core}/codec/*.c ${core}/link/*.c ${core}/link/netcode/grant.c ${core}/world/*.c)
-list(FILTER web_sources EXCLUDE REGEX "/core/world/(columns|edit|grid|history|links|motion|world)\\.c$")
+file(GLOB web_sources CONFIGURE_DEPENDS ${web_source}/*.c)
+list(APPEND web_sources ${core_sources})
+list(FILTER web_sources EXCLUDE REGEX "/core/link/netcode/")
+list(APPEND web_sources ${core}/link/netcode/public_token.c)
 file(GLOB_RECURSE web_headers CONFIGURE_DEPENDS ${web_source}/*.h ${core}/*.h)
 list(APPEND web_flags -std=c11 -Os -flto -mbulk-memory -mnontrapping-fptoint -msign-ext ${portable_flags}
   -I${core} -I${core}/include -I${PROJECT_SOURCE_DIR}/bindings -Wl,--strip-debug,--compress-relocations,--stack-first,-z,stack-size=262144)

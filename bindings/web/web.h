@@ -3,21 +3,18 @@
 
 #include "client/client.h"
 
-#define TL_EXPORT(name) __attribute__((export_name(#name)))
-#define TL_IMPORT(name) __attribute__((import_module("tidelock"), import_name(#name)))
-
 /* Values reach JavaScript on a stack that it keeps. A name is terminated, and stays put until more is received. */
-TL_IMPORT(pushNull) void js_push_null(void);
-TL_IMPORT(pushBoolean) void js_push_boolean(bool value);
-TL_IMPORT(pushNumber) void js_push_number(double value);
-TL_IMPORT(pushBigInt) void js_push_big_int(int64_t value);
-TL_IMPORT(pushName) void js_push_name(const char *name);
-TL_IMPORT(pushText) void js_push_text(const char *bytes, size_t size);
-TL_IMPORT(pushBytes) void js_push_bytes(const char *bytes, size_t size);
-TL_IMPORT(pushArray) void js_push_array(void);
-TL_IMPORT(pushObject) void js_push_object(void);
-TL_IMPORT(append) void js_append(void); /* the top value, to the array below it */
-TL_IMPORT(assign) void js_assign(void); /* the top value, by the key below it, to the object below that */
+TL_WASM_IMPORT(pushNull) void js_push_null(void);
+TL_WASM_IMPORT(pushBoolean) void js_push_boolean(bool value);
+TL_WASM_IMPORT(pushNumber) void js_push_number(double value);
+TL_WASM_IMPORT(pushBigInt) void js_push_big_int(int64_t value);
+TL_WASM_IMPORT(pushName) void js_push_name(const char *name);
+TL_WASM_IMPORT(pushText) void js_push_text(const char *bytes, size_t size);
+TL_WASM_IMPORT(pushBytes) void js_push_bytes(const char *bytes, size_t size);
+TL_WASM_IMPORT(pushArray) void js_push_array(void);
+TL_WASM_IMPORT(pushObject) void js_push_object(void);
+TL_WASM_IMPORT(append) void js_append(void); /* the top value, to the array below it */
+TL_WASM_IMPORT(assign) void js_assign(void); /* the top value, by the key below it, to the object below that */
 
 /* link.c */
 extern tl_client *tl_web_client;

@@ -1,8 +1,9 @@
 #pragma once
 
+#include "base/assertion.h"
 #include "tidelock/types.h"
 
-__attribute__((format(printf, 3, 4))) void tl_describe(tl_error *error, tl_status status, const char *format, ...);
+TL_PRINTF(3) void tl_describe(tl_error *error, tl_status status, const char *format, ...);
 
 /* A macro, so that compilers and analysers see which status comes back. */
 #define tl_fail(error, status, ...) (tl_describe(error, status, __VA_ARGS__), (tl_status)(status))
@@ -15,7 +16,7 @@ __attribute__((format(printf, 3, 4))) void tl_describe(tl_error *error, tl_statu
   } while (0)
 
 /* Puts context in front of the message of a failure. */
-__attribute__((format(printf, 2, 3))) void tl_error_prefix(tl_error *error, const char *format, ...);
+TL_PRINTF(2) void tl_error_prefix(tl_error *error, const char *format, ...);
 
 /* Copies a caller's size-versioned options over zeroes. */
 tl_status tl_options_read(void *options, size_t size, const void *given, tl_error *error);

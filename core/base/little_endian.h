@@ -5,8 +5,6 @@
 
 #include "base/numbers.h"
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "words are copied to the wire as they are");
-
 TL_INLINE void tl_store_le(uint8_t *at, uint64_t value, size_t width) { memcpy(at, &value, width); }
 
 TL_INLINE uint64_t tl_load_le(const uint8_t *at, size_t width) {

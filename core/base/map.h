@@ -22,7 +22,7 @@ static inline tl_map_entry *tl_map_probe(const tl_map *map, uint64_t key) {
 }
 
 static inline void tl_map_prefetch(const tl_map *map, uint64_t key) {
-  if (map->count) __builtin_prefetch(&map->entries[tl_mix(key) & (map->capacity - 1)]);
+  if (map->count) TL_PREFETCH(&map->entries[tl_mix(key) & (map->capacity - 1)]);
 }
 
 /* 0 if absent. */

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 
-#ifdef __SANITIZE_ADDRESS__
+#ifdef TL_HAS_ADDRESS_SANITIZER
 #include <sanitizer/asan_interface.h>
 #else
 #define ASAN_POISON_MEMORY_REGION(address, size) ((void)0)
@@ -21,7 +21,7 @@ typedef struct origin {
   const tl_allocator *allocator;
   void *start;
 } origin;
-_Static_assert(sizeof(origin) <= _Alignof(max_align_t), "an origin fits before an aligned block");
+_Static_assert(sizeof(origin) <= TL_ALIGNMENT_OF(max_align_t), "an origin fits before an aligned block");
 
 tl_status tl_allocator_check(const tl_allocator *allocator, tl_error *error) {
   if (!allocator || (allocator->allocate && allocator->release)) return TL_OK;
@@ -31,7 +31,7 @@ tl_status tl_allocator_check(const tl_allocator *allocator, tl_error *error) {
 /* A large block starts on a cache line, so that its items straddle no more than they must. It comes from calloc all
  * the same, which touches no page before its use. */
 void *tl_allocate_from(const tl_allocator *allocator, size_t size) {
-  size_t alignment = size < ALIGNED_BYTES_MIN ? _Alignof(max_align_t) : TL_CACHE_LINE;
+  size_t alignment = size < ALIGNED_BYTES_MIN ? TL_ALIGNMENT_OF(max_align_t) : TL_CACHE_LINE;
   size_t whole = size + alignment + (allocator ? sizeof(origin) : 0);
   if (whole < size) return errno = ENOMEM, NULL;
   char *start = allocator ? allocator->allocate(allocator->context, whole) : calloc(1, whole);
@@ -42,7 +42,7 @@ void *tl_allocate_from(const tl_allocator *allocator, size_t size) {
 }
 
 void *tl_allocate(tl_memory *memory, size_t size) {
-  __atomic_fetch_add(&memory->allocations, 1, __ATOMIC_RELAXED);
+  TL_ATOMIC_INCREMENT(&memory->allocations);
   return tl_allocate_from(memory->allocator, size);
 }
 

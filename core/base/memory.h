@@ -6,14 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/assertion.h"
 #include "tidelock/types.h"
-
-enum { TL_CACHE_LINE = 64 };
-
-/* Asks for memory that will soon be needed. A tick waits on memory more than it computes, so it asks in batches. */
-static inline __attribute__((always_inline)) void tl_prefetch(const void *start, size_t size) {
-  for (size_t at = 0; at < size; at += TL_CACHE_LINE) __builtin_prefetch((const void *)((uintptr_t)start + at));
-}
 
 typedef struct tl_memory {
   const tl_allocator *allocator; /* NULL for the C library's */

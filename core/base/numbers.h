@@ -5,21 +5,7 @@
 #include <stdint.h>
 #include <string.h>
 
-/* The browser client is built for size. */
-#ifdef __OPTIMIZE_SIZE__
-#define TL_INLINE static inline
-#else
-#define TL_INLINE static inline __attribute__((always_inline))
-#endif
-
-/* Compiles a hot function a second time, for processors with AVX2 and BMI2; the loader picks one. Both give the same
- * results, as nothing is fused. A sanitizer is not yet running when the loader asks. */
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && __GNUC__ >= 12 && \
-    !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
-#define TL_CLONED __attribute__((target_clones("arch=x86-64-v3", "default")))
-#else
-#define TL_CLONED
-#endif
+#include "base/assertion.h"
 
 #define TL_COUNT(array) (sizeof(array) / sizeof *(array))
 #define TL_BIT(index) ((uint64_t)1 << (index))
@@ -29,9 +15,9 @@
 #define TL_NEVER (INT64_MIN / 4)
 
 /* Visits the set bits of a word, lowest first. `break` is not available inside. */
-#define TL_EACH_BIT(index, word)                  \
-  for (uint64_t index##_left = (word), index = 0; \
-       index##_left && (index = (uint64_t)__builtin_ctzll(index##_left), 1); index##_left &= index##_left - 1)
+#define TL_EACH_BIT(index, word)                                                                            \
+  for (uint64_t index##_left = (word), index = 0; index##_left && (index = tl_lowest_bit(index##_left), 1); \
+       index##_left &= index##_left - 1)
 
 static inline int64_t tl_min(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t tl_max(int64_t a, int64_t b) { return a > b ? a : b; }
@@ -49,7 +35,7 @@ static inline double tl_dot(const double *a, const double *b, unsigned width) {
   return sum;
 }
 
-static inline unsigned tl_bit_length(uint64_t value) { return value ? 64 - (unsigned)__builtin_clzll(value) : 0; }
+static inline unsigned tl_bit_length(uint64_t value) { return value ? tl_highest_bit(value) + 1 : 0; }
 
 /* The remainder in [0, modulus). */
 static inline int64_t tl_modulo(int64_t value, int64_t modulus) {

@@ -46,7 +46,7 @@ bool tl_client_start_over(tl_client *client) {
   client->state_bits = past->state_bits;
   client->tick_rate = past->tick_rate;
   client->retry = past->retry;
-  tl_client_predict(client, past->post.prediction.step, past->post.prediction.context);
+  tl_client_predict(client, past->messages.prediction.step, past->messages.prediction.context);
   forget_distant_past(client);
   return true;
 }
@@ -57,10 +57,10 @@ void tl_client_destroy(tl_client *client) {
   tl_client_destroy(client->past);
   while (client->replicas.count) tl_replica_destroy(client, client->replicas.items[0]);
   tl_client_drop_events(client);
-  tl_client_orders_destroy(client);
-  tl_unpacked_destroy(&client->orders_unpacked);
-  tl_client_post_destroy(client);
-  tl_repertoire_destroy(&client->repertoire);
+  tl_client_requests_destroy(client);
+  tl_unpacked_destroy(&client->requests_unpacked);
+  tl_client_messages_destroy(client);
+  tl_clip_library_destroy(&client->clip_library);
   for (uint32_t k = 0; client->pools && k < client->schema->kinds.count; k++) {
     tl_pool_destroy(&client->pools[k].nodes);
     tl_pool_destroy(&client->pools[k].replicas);
@@ -79,7 +79,7 @@ void tl_client_destroy(tl_client *client) {
                     client->heap.items,
                     client->ids.items,
                     client->unsorted_ids.items,
-                    client->reading.items.items};
+                    client->state_buffer.items.items};
   for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
   tl_release(client);
 }

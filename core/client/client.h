@@ -3,22 +3,23 @@
 
 #include "base/heap.h"
 #include "base/map.h"
-#include "client/clock.h"
-#include "client/merging.h"
-#include "client/orders.h"
-#include "client/overlay.h"
-#include "client/parents.h"
-#include "client/playback.h"
-#include "client/post.h"
+#include "client/messages.h"
+#include "client/playback/animation.h"
+#include "client/playback/clock.h"
+#include "client/playback/parents.h"
+#include "client/prediction/overlay.h"
+#include "client/prediction/writing.h"
 #include "client/retry.h"
-#include "client/writing.h"
+#include "client/send/input_merging.h"
+#include "client/send/write_requests.h"
 #include "link/drain.h"
 #include "link/inbox.h"
-#include "link/stream.h"
+#include "link/reliable.h"
+#include "schema/state_buffer.h"
 #include "tidelock/client.h"
-#include "world/reading.h"
 
-/* A keyframe as received. After it lie the tl_key, a slope for each smooth lane, and a ramp for each smooth field. */
+/* A keyframe as received. After it lie the tl_keyframe, a slope for each smooth lane, and a ramp for each smooth field.
+ */
 typedef struct tl_node {
   struct tl_node *older, *newer;
   int64_t sequence; /* of its packet */
@@ -43,9 +44,9 @@ typedef struct tl_replica {
   tl_bulk_field *bulk;        /* by field, once any has travelled apart */
   tl_hold *hold;              /* once it has been given a new parent */
   tl_writing *writing;        /* once the client has written a smooth field */
-  uint64_t last_order;        /* the sequence of the client's last write of it */
+  uint64_t last_request;      /* the sequence of the client's last write of it */
   uint64_t awaited;           /* bulk fields that must arrive before the entity is shown */
-  uint32_t letters;           /* about it, that have yet to be told */
+  uint32_t pending_events;    /* about it, that have yet to be told */
   bool is_announced, is_noted;
   bool is_missed;                 /* it ended before it could be shown */
   bool awaits_marker, has_marker; /* which follows the last reliable event about it */
@@ -59,10 +60,10 @@ typedef struct tl_replica {
 } tl_replica;
 
 /* What the host's number for an entity stands for. */
-typedef struct tl_seat {
+typedef struct tl_replica_slot {
   tl_replica *replica;   /* or NULL */
   const tl_node *newest; /* the replica's, so that both can be fetched at once */
-} tl_seat;
+} tl_replica_slot;
 
 /* Where one kind's blocks come from. A client's lie together, however many clients a process has. */
 typedef struct tl_kind_pools {
@@ -103,7 +104,7 @@ struct tl_client {
   double tick_rate;
   unsigned glide_shift;
   tl_kind_pools *pools; /* by kind */
-  tl_key *blank;
+  tl_keyframe *blank;
   int64_t newest_tick, complete[TL_TIERS_MAX];
   uint32_t fastest_period;
   double drawn_tick;
@@ -111,7 +112,7 @@ struct tl_client {
   bool was_sampled;       /* since its transport last looked */
   bool has_doubts;        /* some replica may */
 
-  TL_ARRAY(tl_seat) slots;
+  TL_ARRAY(tl_replica_slot) slots;
   TL_ARRAY(tl_replica *) replicas;
   TL_ARRAY(tl_replica *) noted; /* those with an event to come; has room for all */
   tl_map place_of;              /* id to the place of its newest replica + 1 */
@@ -120,24 +121,24 @@ struct tl_client {
   tl_heap heap;
   TL_ARRAY(tl_id) ids, unsorted_ids; /* as last listed */
   tl_parents parents;
-  tl_reading reading;
+  tl_state_buffer state_buffer;
   tl_report report; /* the host's latest */
   tl_frames frames;
-  tl_client_post post;
+  tl_client_messages messages;
   tl_input_rates input_rates;
-  tl_orders orders;
-  tl_unpacked orders_unpacked;
-  tl_repertoire repertoire;
+  tl_write_requests requests;
+  tl_unpacked requests_unpacked;
+  tl_clip_library clip_library;
   tl_retry retry;
   tl_drain drain;
   tl_client *past; /* as it was on an earlier link, until the game has taken those events */
 };
 
-static inline tl_key *tl_node_key(const tl_node *node) { return (tl_key *)(node + 1); }
+static inline tl_keyframe *tl_node_keyframe(const tl_node *node) { return (tl_keyframe *)(node + 1); }
 
 /* In steps a tick: how a lane goes on from its keyframe. */
 static inline double *tl_node_slopes(const tl_node *node, const tl_kind *kind) {
-  return (double *)((char *)tl_node_key(node) + tl_key_size(kind));
+  return (double *)((char *)tl_node_keyframe(node) + tl_keyframe_size(kind));
 }
 
 /* In ticks: how long before its keyframe a field leaves the earlier path and heads for it. */
@@ -146,7 +147,7 @@ static inline double *tl_node_ramps(const tl_node *node, const tl_kind *kind) {
 }
 
 static inline size_t tl_node_size(const tl_kind *kind) {
-  return sizeof(tl_node) + tl_key_size(kind) + sizeof(double) * (kind->smooth_lanes + kind->smooth_count);
+  return sizeof(tl_node) + tl_keyframe_size(kind) + sizeof(double) * (kind->smooth_lanes + kind->smooth_count);
 }
 
 static inline size_t tl_replica_size(const tl_kind *kind) {
@@ -169,13 +170,13 @@ static inline bool tl_replica_is_closed(const tl_replica *replica) {
 
 static inline const tl_node *tl_path_node_at(const tl_replica *replica, double tick) {
   const tl_node *node = replica->newest;
-  while (node->older && (double)tl_node_key(node)->tick > tick) node = node->older;
+  while (node->older && (double)tl_node_keyframe(node)->tick > tick) node = node->older;
   return node;
 }
 
 /* A change of parent counts as a jump, so the parent has been the same since the last. */
 static inline tl_space tl_node_space(const tl_replica *replica, const tl_node *node) {
-  return (tl_space){tl_node_key(node)->parent, tl_max(tl_node_key(node)->jumped, replica->began)};
+  return (tl_space){tl_node_keyframe(node)->parent, tl_max(tl_node_keyframe(node)->jumped, replica->began)};
 }
 
 /* client.c. NULL when out of memory. */
@@ -194,18 +195,18 @@ bool tl_client_decode(void *client, const uint8_t *bytes, size_t size, double ar
 
 /* audit.c. A baseline is the newest node that the host knows to have come; NULL if there is none. */
 const tl_node *tl_replica_baseline(const tl_replica *replica, int64_t acknowledged);
-void tl_client_audit(tl_client *client, const tl_head *head);
+void tl_client_verify_checksum(tl_client *client, const tl_head *head);
 void tl_client_ask_for_snapshot(tl_client *client);
 
 /* A snapshot has restated the replica, so a stay of its id that seemed to follow it was never real. */
 void tl_client_disown_later_stays(tl_client *client, const tl_replica *replica);
 
 /* warm.c: prefetching, as a client that has slept since its last packet has nothing in its cache */
-enum { TL_WARMED_AT_ONCE = 16 };
-void tl_client_warm_slots(const tl_client *client);
-void tl_client_warm_slot(const tl_client *client, uint32_t slot);
-void tl_client_warm_past(const tl_client *client); /* the oldest keyframes of those that a packet updates */
-void tl_client_warm_noted(const tl_client *client, uint32_t first); /* TL_WARMED_AT_ONCE of them */
+enum { TL_PREFETCH_BATCH = 16 };
+void tl_client_prefetch_slots(const tl_client *client);
+void tl_client_prefetch_slot(const tl_client *client, uint32_t slot);
+void tl_client_prefetch_past(const tl_client *client); /* the oldest keyframes of those that a packet updates */
+void tl_client_prefetch_noted(const tl_client *client, uint32_t first); /* TL_PREFETCH_BATCH of them */
 
 /* messages.c */
 void tl_client_take_messages(tl_client *client);
@@ -245,7 +246,7 @@ static inline double tl_path_short_way(const tl_field *field, double difference)
 }
 
 /* states.c */
-tl_posture tl_replica_pose(const tl_client *client, const tl_replica *replica, double tick); /* or TL_NEWEST */
+tl_pose tl_replica_pose(const tl_client *client, const tl_replica *replica, double tick); /* or TL_NEWEST */
 
 /* cues.c. Taking a message returns false if it is malformed. */
 bool tl_animation_take_message(tl_client *client, tl_message type, tl_reader *message);

@@ -2,7 +2,7 @@
 #include "client/client.h"
 
 static bool owes_messages(const tl_client *client) {
-  return client->transport && client->stats.connection == TL_CONNECTED && client->post.sender.bytes.count;
+  return client->transport && client->stats.connection == TL_CONNECTED && client->messages.sender.bytes.count;
 }
 
 bool tl_client_drain(tl_client *client) {
@@ -14,7 +14,7 @@ bool tl_client_drain(tl_client *client) {
     tl_client_acknowledge(client, now);
     double answer_time = client->stats.rtt + client->fastest_period / client->tick_rate;
     if (owes_messages(client))
-      return tl_drain_has_expired(&client->drain, client->post.sender.delivered, answer_time, now);
+      return tl_drain_has_expired(&client->drain, client->messages.sender.delivered, answer_time, now);
   }
   client->drain = (tl_drain){0};
   return true;

@@ -10,7 +10,7 @@ enum { FIRST_CONNECTION_RETRIES = 3 };
 const uint8_t *tl_client_allow_retries(tl_client *client, uint32_t attempts_max, const tl_public_token *first) {
   client->retry.attempts_max = attempts_max;
   /* The end of the sealed part would do for randomness, but others may have seen that. */
-  return memcpy(client->retry.ticket, first->grant.down_key, TL_TICKET_BYTES);
+  return memcpy(client->retry.ticket, first->info.down_key, TL_TICKET_BYTES);
 }
 
 static bool may_pass(const char *reason) {

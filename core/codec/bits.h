@@ -92,7 +92,7 @@ void tl_take_bytes(tl_reader *reader, void *bytes, size_t size);
 double tl_take_double(tl_reader *reader);
 
 TL_INLINE uint64_t tl_take_number(tl_reader *reader, unsigned order) {
-  unsigned length = (unsigned)__builtin_ctzll(tl_peek(reader) | TL_BIT(56)), rest = length + order - (length > 0);
+  unsigned length = tl_lowest_bit(tl_peek(reader) | TL_BIT(56)), rest = length + order - (length > 0);
   if (length + 1 + rest > 56) return tl_take_long_number(reader, order);
   return tl_take(reader, length + 1 + rest) >> (length + 1) | (uint64_t)(length > 0) << rest;
 }

@@ -13,7 +13,7 @@ bool tl_blob_create(tl_memory *memory, const void *bytes, size_t size, tl_blob *
 }
 
 void tl_blob_release(tl_blob *blob) {
-  if (blob && !__atomic_sub_fetch(&blob->references, 1, __ATOMIC_ACQ_REL)) tl_release(blob);
+  if (blob && !TL_ATOMIC_DECREMENT(&blob->references)) tl_release(blob);
 }
 
 void tl_blob_assign(tl_blob **holder, tl_blob *blob) {

@@ -19,7 +19,7 @@ typedef struct tl_blob {
 static inline uint32_t tl_blob_size(const tl_blob *blob) { return blob ? blob->size : 0; }
 
 static inline tl_blob *tl_blob_retain(tl_blob *blob) {
-  if (blob) __atomic_fetch_add(&blob->references, 1, __ATOMIC_RELAXED);
+  if (blob) TL_ATOMIC_INCREMENT(&blob->references);
   return blob;
 }
 

@@ -6,7 +6,7 @@ enum { UPDATE_HEADER = 23, COMMAND_HEADER = 20, NAME_LENGTH = 2, DATA_LENGTH = 4
 TL_INLINE tl_status add_size(const tl_named_data *item, size_t *total, tl_error *error) {
   TL_TRY(tl_check_count("bytes in a name", item->name_size, UINT16_MAX, error));
   TL_TRY(tl_check_count("bytes of data", item->data_size, UINT32_MAX, error));
-  if (__builtin_add_overflow(*total, (uint64_t)item->name_size + item->data_size + LENGTHS, total))
+  if (TL_ADD_OVERFLOWS(*total, (uint64_t)item->name_size + item->data_size + LENGTHS, total))
     return tl_fail(error, TL_LIMIT, "the message is larger than memory");
   return TL_OK;
 }

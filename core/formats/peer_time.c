@@ -20,7 +20,7 @@ tl_peer_time tl_peer_time_from(int64_t unix_nanoseconds) {
 
 int64_t tl_peer_time_nanoseconds(tl_peer_time time) {
   int64_t total;
-  if (__builtin_mul_overflow(time.seconds, BILLION, &total) || __builtin_add_overflow(total, time.nanoseconds, &total))
+  if (TL_MULTIPLY_OVERFLOWS(time.seconds, BILLION, &total) || TL_ADD_OVERFLOWS(total, time.nanoseconds, &total))
     return time.seconds < 0 ? INT64_MIN : INT64_MAX;
   return total;
 }

@@ -6,13 +6,13 @@
 #pragma once
 
 #include "link/pacer.h"
-#include "link/packet.h"
 #include "link/policer.h"
 #include "link/probe.h"
+#include "protocol/packet.h"
 
 typedef struct tl_sent_packet {
   double time;
-  uint32_t flights;
+  uint32_t in_flight;
   uint16_t bytes; /* on the wire */
   bool has_chunk, was_lost;
 } tl_sent_packet;

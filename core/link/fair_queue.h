@@ -8,7 +8,7 @@
 #include "base/numbers.h"
 
 /* In the order in which they send while all fit. The stream carries both reliable events and large values. */
-typedef enum tl_traffic { TL_TRAFFIC_LOOSE, TL_TRAFFIC_RECORDS, TL_TRAFFIC_STREAM, TL_TRAFFIC_KINDS } tl_traffic;
+typedef enum tl_traffic { TL_TRAFFIC_UNRELIABLE, TL_TRAFFIC_RECORDS, TL_TRAFFIC_STREAM, TL_TRAFFIC_KINDS } tl_traffic;
 
 typedef struct tl_fair_queue {
   int32_t given[TL_TRAFFIC_KINDS];
@@ -18,7 +18,7 @@ typedef struct tl_fair_queue {
 
 /* Of the kinds in a mask, which is not empty. */
 static inline tl_traffic tl_fair_queue_next(const tl_fair_queue *queue, unsigned kinds) {
-  tl_traffic next = (tl_traffic)__builtin_ctz(kinds);
+  tl_traffic next = (tl_traffic)tl_lowest_bit(kinds);
   TL_EACH_BIT (kind, kinds)
     if (queue->given[kind] < queue->given[next]) next = (tl_traffic)kind;
   return next;

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/memory.h"
-#include "link/packet.h"
+#include "protocol/packet.h"
 
 enum { TL_HELD_MAX = 256 };
 

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "link/packet.h"
+#include "protocol/packet.h"
 
 /* A datagram is worth its overhead at this share of a second's budget. */
 #define WORTHWHILE_SHARE 0.04

@@ -14,24 +14,24 @@ static uint32_t find(const tl_race *race, uint8_t stage) {
 }
 
 static bool has(const tl_race *race, uint8_t stage) { return find(race, stage) < race->dialled; }
-static bool is_decided(const tl_race *race) { return race->line->stage >= TL_ESTABLISHED; }
+static bool is_decided(const tl_race *race) { return race->connection->stage >= TL_ESTABLISHED; }
 
 static void greet_next(tl_race *race, double now) {
   if (!has(race, OPEN) || (has(race, GREETED) && now < race->greet_at)) return;
   race->current = find(race, OPEN);
   race->stages[race->current] = GREETED;
   race->greet_at = race->dial_at = now + GREET_SECONDS;
-  race->line->received_at = now;
-  tl_line_greet(race->line, now);
+  race->connection->received_at = now;
+  tl_stream_client_greet(race->connection, now);
 }
 
 static void dial_next(tl_race *race, double now) {
   while (race->dialled < race->count && now >= race->dial_at) {
     uint32_t index = race->dialled++;
-    if (!race->dial(race->line->context, index)) continue;
+    if (!race->dial(race->connection->context, index)) continue;
     race->stages[index] = OPENING;
     race->dial_at = now + DIAL_SECONDS;
-    race->line->received_at = now;
+    race->connection->received_at = now;
   }
 }
 
@@ -41,11 +41,12 @@ static void advance(tl_race *race, double now) {
   if (!race->is_refused) greet_next(race, now), dial_next(race, now);
   bool has_hope = race->is_refused ? has(race, GREETED) && now - race->refused_at < GREET_SECONDS
                                    : has(race, OPENING) || has(race, OPEN) || has(race, GREETED);
-  if (!has_hope || tl_line_is_silent(race->line, now)) tl_line_lose(race->line, race->reason);
+  if (!has_hope || tl_stream_client_is_silent(race->connection, now))
+    tl_stream_client_lose(race->connection, race->reason);
 }
 
 void tl_race_start(tl_race *race, double now) {
-  tl_line_start(race->line, now);
+  tl_stream_client_start(race->connection, now);
   race->stages[race->dialled++] = OPENING;
   race->dial_at = now + DIAL_SECONDS;
 }
@@ -56,7 +57,7 @@ void tl_race_opened(tl_race *race, uint32_t index, double now) {
 }
 
 void tl_race_closed(tl_race *race, uint32_t index, const char *reason, double now) {
-  if (is_decided(race)) return tl_line_lose(race->line, reason);
+  if (is_decided(race)) return tl_stream_client_lose(race->connection, reason);
   race->stages[index] = IDLE;
   if (!race->reason) race->reason = reason;
   race->dial_at = now;
@@ -66,23 +67,23 @@ void tl_race_closed(tl_race *race, uint32_t index, const char *reason, double no
 static void choose(tl_race *race, uint32_t winner) {
   race->current = winner;
   for (uint32_t index = 0; index < race->dialled; index++)
-    if (index != winner && race->stages[index] != IDLE) race->hang_up(race->line->context, index);
+    if (index != winner && race->stages[index] != IDLE) race->hang_up(race->connection->context, index);
 }
 
 size_t tl_race_receive(tl_race *race, uint32_t index, const uint8_t *bytes, size_t size, double now) {
-  if (is_decided(race)) return tl_line_receive(race->line, bytes, size, now);
+  if (is_decided(race)) return tl_stream_client_receive(race->connection, bytes, size, now);
   bool was_greeted = race->stages[index] == GREETED;
-  if (was_greeted && size && bytes[0] == TL_LINE_GREETING)
-    return choose(race, index), tl_line_receive(race->line, bytes, size, now);
-  const char *goodbye = tl_line_read_goodbye(bytes, size);
+  if (was_greeted && size && bytes[0] == TL_STREAM_GREETING)
+    return choose(race, index), tl_stream_client_receive(race->connection, bytes, size, now);
+  const char *goodbye = tl_stream_read_goodbye(bytes, size);
   if (was_greeted && goodbye && !race->is_refused)
     race->is_refused = true, race->refused_at = now, race->reason = goodbye;
-  race->hang_up(race->line->context, index);
+  race->hang_up(race->connection->context, index);
   tl_race_closed(race, index, goodbye ? NULL : "MALFORMED_MESSAGE", now);
   return 0;
 }
 
 void tl_race_update(tl_race *race, double now) {
   advance(race, now);
-  tl_line_update(race->line, now);
+  tl_stream_client_update(race->connection, now);
 }

@@ -14,7 +14,7 @@ typedef struct head {
 
 static const uint8_t MIDDLE_TYPES[] = {TL_BLOCK_TICK, TL_BLOCK_FULL, TL_BLOCK_POLICY};
 
-void tl_blocks_init(tl_blocks *self, tl_tape_fetch *fetch, void *context, uint64_t size) {
+void tl_blocks_init(tl_blocks *self, tl_recording_reader_fetch *fetch, void *context, uint64_t size) {
   *self = (tl_blocks){.fetch = fetch, .context = context, .size = size};
   self->spare_bytes = WORK_PER_BYTE * size;
   self->spare_guesses = WORK_PER_BYTE * size + GUESSES_MIN;

@@ -4,11 +4,11 @@
 #include "recording/coding.h"
 
 /* Copies bytes that lie within the recording's size. */
-typedef bool tl_tape_fetch(void *context, uint64_t offset, size_t size, uint8_t *into);
+typedef bool tl_recording_reader_fetch(void *context, uint64_t offset, size_t size, uint8_t *into);
 
 typedef struct tl_blocks {
   tl_memory memory;
-  tl_tape_fetch *fetch;
+  tl_recording_reader_fetch *fetch;
   void *context;
   uint64_t size;
   tl_bytes contents; /* of the last block read */
@@ -37,7 +37,7 @@ typedef struct tl_damage {
   tl_block_place next;
 } tl_damage;
 
-void tl_blocks_init(tl_blocks *blocks, tl_tape_fetch *fetch, void *context, uint64_t size);
+void tl_blocks_init(tl_blocks *blocks, tl_recording_reader_fetch *fetch, void *context, uint64_t size);
 tl_block_state tl_block_read(tl_blocks *blocks, tl_block_place place, tl_block *block);
 
 /* False if no block follows. */

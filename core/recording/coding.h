@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/little_endian.h"
-#include "world/value.h"
+#include "schema/value.h"
 
 enum {
   TL_RECORDING_VERSION = 1,

@@ -3,10 +3,10 @@
 #include <stdio.h>
 
 #include "base/error.h"
-#include "recording/tape.h"
+#include "recording/reader.h"
 
 typedef struct survey {
-  tl_tape *tape;
+  tl_recording_reader *reader;
   uint64_t good_tick; /* the last whose world is known */
   uint64_t policy_version;
   uint64_t tick_blocks, tick_bytes; /* of all that were found */
@@ -17,8 +17,8 @@ typedef struct survey {
   uint64_t unknown_bytes;
 } survey;
 
-static bool take_head(tl_tape *tape, tl_in in) {
-  tl_recording_info *info = &tape->info;
+static bool take_head(tl_recording_reader *reader, tl_in in) {
+  tl_recording_info *info = &reader->info;
   double tick_rate = tl_in_real(&in);
   tl_schema *schemas[3];
   for (size_t i = 0; i < TL_COUNT(schemas); i++) schemas[i] = tl_in_schema(&in, i ? TL_EVENT_BYTES_MAX : TL_BLOB_MAX);
@@ -40,8 +40,9 @@ static void open_gap(survey *self, uint64_t offset) {
 }
 
 static void close_gap(survey *self, tl_bookmark to) {
-  tl_tape *tape = self->tape;
-  self->is_lost = !tl_push(&tape->memory, &tape->detours, to) || !tl_push(&tape->memory, &tape->gaps, self->gap);
+  tl_recording_reader *reader = self->reader;
+  self->is_lost =
+      !tl_push(&reader->memory, &reader->detours, to) || !tl_push(&reader->memory, &reader->gaps, self->gap);
 }
 
 static void lose_block(survey *self, uint64_t offset, uint8_t type) {
@@ -56,7 +57,7 @@ static void take_damage(survey *self, uint64_t offset, const tl_damage *damage) 
   lose_block(self, offset, damage->type);
   self->unknown_bytes += damage->unknown_bytes;
   if (was_lost || self->gap.ticks || self->unknown_bytes) return;
-  if (self->gap.lacks_policy) tl_tape_lose_policy(self->tape);
+  if (self->gap.lacks_policy) tl_recording_reader_lose_policy(self->reader);
   close_gap(self, (tl_bookmark){.place = damage->next});
 }
 
@@ -68,46 +69,49 @@ static void count_lost(survey *self, tl_stamp stamp) {
   if (gap->is_estimate) gap->ticks += (uint64_t)fmax(1, round((double)self->unknown_bytes / usual));
   if (stamp.tick) gap->ticks = stamp.tick - self->good_tick;
   if (stamp.tick) gap->lacks_policy |= stamp.policy_version != self->policy_version;
-  gap->lacks_policy |= !self->tape->policy_place.offset;
+  gap->lacks_policy |= !self->reader->policy_place.offset;
 }
 
 static void resume(survey *self, const tl_block *block) {
-  tl_tape *tape = self->tape;
-  if (!tl_tape_take_full(tape, block->contents)) return;
-  tl_stamp stamp = tl_cast_stamp(&tape->cast);
+  tl_recording_reader *reader = self->reader;
+  if (!tl_recording_reader_take_full(reader, block->contents)) return;
+  tl_stamp stamp = tl_recorded_world_stamp(&reader->scene);
   if (stamp.tick && (stamp.tick < self->good_tick || stamp.tick > TL_RECORDED_TICKS_MAX)) return;
   count_lost(self, stamp);
-  if (self->gap.lacks_policy) tl_tape_lose_policy(tape);
-  tape->tick = self->good_tick += self->gap.ticks;
-  tl_bookmark mark = {tape->tick, block->place, tape->policy_place, .ends_gap = true};
-  if (tl_push(&tape->memory, &tape->bookmarks, mark)) close_gap(self, mark);
+  if (self->gap.lacks_policy) tl_recording_reader_lose_policy(reader);
+  reader->tick = self->good_tick += self->gap.ticks;
+  tl_bookmark mark = {reader->tick, block->place, reader->policy_place, .ends_gap = true};
+  if (tl_push(&reader->memory, &reader->bookmarks, mark)) close_gap(self, mark);
 }
 
 /* The ticks that follow must read the same whether they were played up to or sought. A later stamp tells of ticks that
  * were never written. */
 static void check_full(survey *self, const tl_block *block) {
-  tl_tape *tape = self->tape;
-  tl_cast full = {.salt = tape->cast.salt};
+  tl_recording_reader *reader = self->reader;
+  tl_recorded_world full = {.salt = reader->scene.salt};
   tl_in in = block->contents;
-  bool is_read = tl_cast_read(&full, tape->info.schema, (int64_t)tape->tick, tl_in_bytes(&in)) && in.at == in.end;
-  uint64_t stamped = tl_cast_stamp(&full).tick;
-  bool agrees = is_read && tape->tick && (!stamped || stamped == tape->tick) && tl_casts_agree(&full, &tape->cast);
-  tl_cast_clear(&full);
-  tl_bookmark mark = {.tick = tape->tick, .place = block->place, .policy = tape->policy_place};
-  if (agrees && tl_push(&tape->memory, &tape->bookmarks, mark)) return;
+  bool is_read =
+      tl_recorded_world_read(&full, reader->info.schema, (int64_t)reader->tick, tl_in_bytes(&in)) && in.at == in.end;
+  uint64_t stamped = tl_recorded_world_stamp(&full).tick;
+  bool agrees = is_read && reader->tick && (!stamped || stamped == reader->tick) &&
+                tl_recorded_worlds_agree(&full, &reader->scene);
+  tl_recorded_world_clear(&full);
+  tl_bookmark mark = {.tick = reader->tick, .place = block->place, .policy = reader->policy_place};
+  if (agrees && tl_push(&reader->memory, &reader->bookmarks, mark)) return;
   open_gap(self, block->place.offset);
-  if (stamped > tape->tick) resume(self, block);
+  if (stamped > reader->tick) resume(self, block);
 }
 
 static bool check_tick(survey *self, const tl_block *block) {
-  tl_tape *tape = self->tape;
-  tl_recording_info *info = &tape->info;
-  if (!(tape->policy_place.offset || tape->gaps.count) || !tl_tape_take_block(tape, block)) return false;
-  for (tl_note note; tl_tape_note(tape, &note);) continue;
-  if (tape->notes.failed) return false;
-  info->ticks = self->good_tick = tape->tick;
-  info->spawns = tape->cast.spawns;
-  if (tape->cast.figures.count > info->most_entities) info->most_entities = tape->cast.figures.count;
+  tl_recording_reader *reader = self->reader;
+  tl_recording_info *info = &reader->info;
+  if (!(reader->policy_place.offset || reader->gaps.count) || !tl_recording_reader_take_block(reader, block))
+    return false;
+  for (tl_note note; tl_recording_reader_note(reader, &note);) continue;
+  if (reader->notes.failed) return false;
+  info->ticks = self->good_tick = reader->tick;
+  info->spawns = reader->scene.spawns;
+  if (reader->scene.entities.count > info->most_entities) info->most_entities = reader->scene.entities.count;
   return true;
 }
 
@@ -118,8 +122,8 @@ static void take_block(survey *self, const tl_block *block) {
     self->tick_blocks++;
     self->tick_bytes += block->next.offset - block->place.offset;
     if (self->is_lost || !check_tick(self, block)) lose_block(self, block->place.offset, block->type);
-  } else if (tl_tape_take_block(self->tape, block)) {
-    self->policy_version = self->tape->policy.version;
+  } else if (tl_recording_reader_take_block(self->reader, block)) {
+    self->policy_version = self->reader->policy.version;
     self->gap.lacks_policy &= !self->is_lost;
   } else {
     lose_block(self, block->place.offset, block->type);
@@ -128,20 +132,20 @@ static void take_block(survey *self, const tl_block *block) {
 
 /* Gives how it ends, and where. */
 static tl_block_state read_blocks(survey *self, uint64_t *offset) {
-  tl_tape *tape = self->tape;
+  tl_recording_reader *reader = self->reader;
   tl_block block;
-  tl_block_state state = tl_block_read(&tape->blocks, (tl_block_place){*offset, *offset}, &block);
+  tl_block_state state = tl_block_read(&reader->blocks, (tl_block_place){*offset, *offset}, &block);
   if (state != TL_BLOCK_GOOD) return state;
-  if (block.type != TL_BLOCK_HEAD || !take_head(tape, block.contents)) return TL_BLOCK_DAMAGED;
-  for (tl_block_place place = tape->start = block.next; !tl_memory_ran_out();) {
+  if (block.type != TL_BLOCK_HEAD || !take_head(reader, block.contents)) return TL_BLOCK_DAMAGED;
+  for (tl_block_place place = reader->start = block.next; !tl_memory_ran_out();) {
     tl_damage damage;
     *offset = place.offset;
-    state = tl_block_read(&tape->blocks, place, &block);
+    state = tl_block_read(&reader->blocks, place, &block);
     if (state == TL_BLOCK_GOOD && block.type == TL_BLOCK_END)
-      return (*offset = block.next.offset) == tape->info.bytes ? TL_BLOCK_GOOD : TL_BLOCK_DAMAGED;
+      return (*offset = block.next.offset) == reader->info.bytes ? TL_BLOCK_GOOD : TL_BLOCK_DAMAGED;
     if (state == TL_BLOCK_GOOD)
       take_block(self, &block), place = block.next;
-    else if (tl_blocks_pass_damage(&tape->blocks, place, &damage))
+    else if (tl_blocks_pass_damage(&reader->blocks, place, &damage))
       take_damage(self, place.offset, &damage), place = damage.next;
     else
       break;
@@ -150,27 +154,28 @@ static tl_block_state read_blocks(survey *self, uint64_t *offset) {
 }
 
 /* A gap with no tick after it is where the recording ends. */
-static tl_block_state read_all(tl_tape *tape, uint64_t *offset) {
-  survey self = {.tape = tape};
-  tape->cast.salt = tl_blocks_digest(&tape->blocks);
+static tl_block_state read_all(tl_recording_reader *reader, uint64_t *offset) {
+  survey self = {.reader = reader};
+  reader->scene.salt = tl_blocks_digest(&reader->blocks);
   *offset = TL_LEAD_BYTES;
   tl_block_state state = read_blocks(&self, offset);
   if (self.is_lost) *offset = self.gap.offset, state = TL_BLOCK_DAMAGED;
-  for (uint32_t i = 0; i < tape->gaps.count; i++) {
-    const tl_recording_gap *gap = &tape->gaps.items[i];
-    if (gap->first > tape->info.ticks && tape->detours.items[i].ends_gap) {
-      tape->gaps.count = i;
+  for (uint32_t i = 0; i < reader->gaps.count; i++) {
+    const tl_recording_gap *gap = &reader->gaps.items[i];
+    if (gap->first > reader->info.ticks && reader->detours.items[i].ends_gap) {
+      reader->gaps.count = i;
       return *offset = gap->offset, TL_BLOCK_DAMAGED;
     }
-    tape->info.lost_ticks += gap->ticks;
+    reader->info.lost_ticks += gap->ticks;
   }
   return state;
 }
 
-static tl_status check_preamble(tl_tape *tape, tl_block_state *state, tl_error *error) {
+static tl_status check_preamble(tl_recording_reader *reader, tl_block_state *state, tl_error *error) {
   uint8_t preamble[TL_LEAD_BYTES];
-  size_t size = tape->info.bytes < sizeof preamble ? (size_t)tape->info.bytes : sizeof preamble;
-  if (!tape->blocks.fetch(tape->blocks.context, 0, size, preamble)) return tl_fail(error, TL_IO, "it cannot be read");
+  size_t size = reader->info.bytes < sizeof preamble ? (size_t)reader->info.bytes : sizeof preamble;
+  if (!reader->blocks.fetch(reader->blocks.context, 0, size, preamble))
+    return tl_fail(error, TL_IO, "it cannot be read");
   if (memcmp(preamble, TL_RECORDING_MAGIC, size < 8 ? size : 8) != 0)
     return tl_fail(error, TL_INVALID, "not a Tidelock recording");
   if (size < sizeof preamble) return *state = TL_BLOCK_CUT, TL_OK;
@@ -178,20 +183,20 @@ static tl_status check_preamble(tl_tape *tape, tl_block_state *state, tl_error *
     *state = TL_BLOCK_DAMAGED;
     return TL_OK;
   }
-  tape->info.version = (uint32_t)tl_load_le(preamble + 8, 4);
-  if (tape->info.version == TL_RECORDING_VERSION) return *state = TL_BLOCK_GOOD, TL_OK;
+  reader->info.version = (uint32_t)tl_load_le(preamble + 8, 4);
+  if (reader->info.version == TL_RECORDING_VERSION) return *state = TL_BLOCK_GOOD, TL_OK;
   return tl_fail(error, TL_INVALID,
                  "the recording is in format version %u, and this release reads version %d: use a later release",
-                 tape->info.version, TL_RECORDING_VERSION);
+                 reader->info.version, TL_RECORDING_VERSION);
 }
 
-static void describe_problem(tl_tape *tape, tl_block_state state, uint64_t offset) {
-  tl_recording_info *info = &tape->info;
+static void describe_problem(tl_recording_reader *reader, tl_block_state state, uint64_t offset) {
+  tl_recording_info *info = &reader->info;
   const char *ending = state == TL_BLOCK_CUT ? "cut short" : "damaged";
   info->ending = state == TL_BLOCK_CUT && !info->gap_count ? TL_RECORDING_CUT : TL_RECORDING_DAMAGED;
-  info->problem = tape->ending.message;
+  info->problem = reader->ending.message;
   if (!info->gap_count) {
-    tl_describe(&tape->ending, TL_INVALID,
+    tl_describe(&reader->ending, TL_INVALID,
                 "%s at byte %" PRIu64 " of %" PRIu64 "; the %" PRIu64 " ticks before are whole", ending, offset,
                 info->bytes, info->ticks);
     return;
@@ -199,21 +204,23 @@ static void describe_problem(tl_tape *tape, tl_block_state state, uint64_t offse
   char more[64] = "", end[64] = "";
   if (info->gap_count > 1) snprintf(more, sizeof more, ", and at %zu more", info->gap_count - 1);
   if (state != TL_BLOCK_GOOD) snprintf(end, sizeof end, "; it ends %s at byte %" PRIu64, ending, offset);
-  tl_describe(&tape->ending, TL_INVALID, "damaged at byte %" PRIu64 " of %" PRIu64 "%s; %" PRIu64 " ticks are whole%s",
-              info->gaps->offset, info->bytes, more, info->ticks - info->lost_ticks, end);
+  tl_describe(&reader->ending, TL_INVALID,
+              "damaged at byte %" PRIu64 " of %" PRIu64 "%s; %" PRIu64 " ticks are whole%s", info->gaps->offset,
+              info->bytes, more, info->ticks - info->lost_ticks, end);
 }
 
-tl_status tl_tape_open(tl_tape *tape, tl_tape_fetch *fetch, void *context, uint64_t size, tl_error *error) {
-  *tape = (tl_tape){.info.bytes = size};
-  tl_blocks_init(&tape->blocks, fetch, context, size);
+tl_status tl_recording_reader_open(tl_recording_reader *reader, tl_recording_reader_fetch *fetch, void *context,
+                                   uint64_t size, tl_error *error) {
+  *reader = (tl_recording_reader){.info.bytes = size};
+  tl_blocks_init(&reader->blocks, fetch, context, size);
   tl_block_state state = TL_BLOCK_GOOD;
   uint64_t offset = 0;
-  TL_TRY(check_preamble(tape, &state, error));
+  TL_TRY(check_preamble(reader, &state, error));
   tl_watch_memory();
-  if (state == TL_BLOCK_GOOD) state = read_all(tape, &offset);
+  if (state == TL_BLOCK_GOOD) state = read_all(reader, &offset);
   if (tl_memory_ran_out()) return tl_fail_memory(error);
-  tape->info.gaps = tape->gaps.items;
-  tape->info.gap_count = tape->gaps.count;
-  if (state != TL_BLOCK_GOOD || tape->gaps.count) describe_problem(tape, state, offset);
-  return tl_tape_seek(tape, 0, error);
+  reader->info.gaps = reader->gaps.items;
+  reader->info.gap_count = reader->gaps.count;
+  if (state != TL_BLOCK_GOOD || reader->gaps.count) describe_problem(reader, state, offset);
+  return tl_recording_reader_seek(reader, 0, error);
 }

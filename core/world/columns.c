@@ -16,10 +16,6 @@ enum {
 #define ROUNDER 0x1.8p52
 #define SMALL 0x1p50
 
-typedef double pair __attribute__((vector_size(16), aligned(8), may_alias));
-typedef int64_t whole_pair __attribute__((vector_size(16)));
-typedef int32_t pair_mask __attribute__((vector_size(16)));
-
 typedef struct column {
   const tl_field *field;
   const double *values;
@@ -44,10 +40,10 @@ static uint32_t find_entities(const table *t, uint32_t first, uint32_t end) {
   const tl_id *ids = t->ids;
   uint16_t kind = t->kind->index;
   for (size_t i = first; i < end; i++) {
-    if (i + IDS_AHEAD < end) __builtin_prefetch(&entities[indexes[i + IDS_AHEAD]]);
+    if (i + IDS_AHEAD < end) TL_PREFETCH(&entities[indexes[i + IDS_AHEAD]]);
     /* Callers tend to pass the same ids every tick. */
     const tl_entity *entity = &entities[indexes[i]];
-    if (__builtin_expect(!ids[i] || entity->id != ids[i] || entity->flags & TL_DESPAWNED, 0)) {
+    if (TL_UNLIKELY(!ids[i] || entity->id != ids[i] || entity->flags & TL_DESPAWNED)) {
       if (!(indexes[i] = tl_world_find(t->world, ids[i]))) return (uint32_t)i;
       entity = &entities[indexes[i]];
     }
@@ -56,15 +52,15 @@ static uint32_t find_entities(const table *t, uint32_t first, uint32_t end) {
   return end;
 }
 
-TL_INLINE pair_mask fits(pair numbers, double low, double high, bool must_be_whole) {
-  pair_mask mask = (pair_mask)(numbers >= low) & (pair_mask)(numbers <= high);
-  return must_be_whole ? mask & (pair_mask)(numbers + ROUNDER - ROUNDER == numbers) : mask;
+TL_INLINE tl_i32x4 fits(tl_f64x2 numbers, double low, double high, bool must_be_whole) {
+  tl_i32x4 mask = (tl_i32x4)(numbers >= low) & (tl_i32x4)(numbers <= high);
+  return must_be_whole ? mask & (tl_i32x4)(numbers + ROUNDER - ROUNDER == numbers) : mask;
 }
 
 TL_INLINE bool all_fit(const double *values, size_t count, double low, double high, bool must_be_whole) {
-  pair_mask mask = fits((pair){values[count - 1], values[count - 1]}, low, high, must_be_whole);
+  tl_i32x4 mask = fits((tl_f64x2){values[count - 1], values[count - 1]}, low, high, must_be_whole);
 #pragma GCC unroll 4
-  for (size_t i = 0; i < count / 2; i++) mask &= fits(((const pair *)values)[i], low, high, must_be_whole);
+  for (size_t i = 0; i < count / 2; i++) mask &= fits(((const tl_f64x2 *)values)[i], low, high, must_be_whole);
   return mask[0] & mask[2];
 }
 
@@ -110,7 +106,7 @@ static tl_status check_values(const table *t, const column *c, tl_error *error) 
 }
 
 static tl_status check(table *t, tl_error *error) {
-  tl_crew_share(&t->world->crew, &t->shares, t->count, SHARED_MIN, check_quickly, t);
+  tl_thread_pool_share(&t->world->thread_pool, &t->shares, t->count, SHARED_MIN, check_quickly, t);
   if (t->has_strangers) {
     tl_id id = t->ids[find_entities(t, 0, t->count)];
     TL_TRY(tl_world_require(t->world, id, &(uint32_t){0}, error));
@@ -142,15 +138,14 @@ TL_INLINE void write_discrete(column c, batch *b) {
 #pragma GCC unroll 4
   for (size_t i = 0, count = b->count; i < count; i++) {
     int64_t number = (int64_t)c.values[b->positions[i]];
-    if (__builtin_expect(b->rows[i][lane].number != number, 0))
-      b->rows[i][lane].number = number, b->changed[i] |= c.bit;
+    if (TL_UNLIKELY(b->rows[i][lane].number != number)) b->rows[i][lane].number = number, b->changed[i] |= c.bit;
   }
 }
 
 /* Rounds down, as tl_number_to_lane does. */
-TL_INLINE whole_pair floor_pair(pair numbers) {
-  pair raised = numbers + ROUNDER;
-  return (whole_pair)raised - (whole_pair)(pair){ROUNDER, ROUNDER} + (whole_pair)(raised - ROUNDER > numbers);
+TL_INLINE tl_i64x2 floor_pair(tl_f64x2 numbers) {
+  tl_f64x2 raised = numbers + ROUNDER;
+  return (tl_i64x2)raised - (tl_i64x2)(tl_f64x2){ROUNDER, ROUNDER} + (tl_i64x2)(raised - ROUNDER > numbers);
 }
 
 TL_INLINE void write_smooth(const tl_field *field, unsigned width, column c, batch *b) {
@@ -162,14 +157,14 @@ TL_INLINE void write_smooth(const tl_field *field, unsigned width, column c, bat
     tl_lane *row = b->rows[i] + lane;
     int64_t differences = 0;
     if (width > 1) {
-      whole_pair fine = floor_pair(*(const pair *)numbers * scale), old;
+      tl_i64x2 fine = floor_pair(*(const tl_f64x2 *)numbers * scale), old;
       memcpy(&old, row, sizeof old);
       memcpy(row, &fine, sizeof fine);
       differences = (old ^ fine)[0] | (old ^ fine)[1];
     }
     if (width % 2) {
-      int64_t fine = floor_pair((pair){numbers[width - 1] * scale})[0];
-      if (__builtin_expect((uint64_t)fine >= (uint64_t)circle, 0) && circle) fine = tl_modulo(fine, circle);
+      int64_t fine = floor_pair((tl_f64x2){numbers[width - 1] * scale})[0];
+      if (TL_UNLIKELY((uint64_t)fine >= (uint64_t)circle) && circle) fine = tl_modulo(fine, circle);
       differences |= row[width - 1].number ^ fine;
       row[width - 1].number = fine;
     }
@@ -182,7 +177,7 @@ TL_CLONED static void write_batch(const table *t, batch *b) {
   tl_entity *entities = world->entities.items;
   const uint32_t *indexes = world->column_indexes.items;
   size_t count = b->count;
-  for (size_t i = 0; i < count; i++) __builtin_prefetch(b->rows[i] = entities[indexes[b->positions[i]]].lanes);
+  for (size_t i = 0; i < count; i++) TL_PREFETCH(b->rows[i] = entities[indexes[b->positions[i]]].lanes);
   memset(b->changed, 0, sizeof b->changed);
   for (uint32_t at = 0; at < t->column_count; at++) {
     column c = t->columns[at];
@@ -203,7 +198,7 @@ TL_CLONED static void write_batch(const table *t, batch *b) {
     entities[index].changed |= changed;
     entities[index].version += has_changed;
     awake[index / 64] |= has_changed << index % 64;
-    if (__builtin_expect((changed & animation) != 0, 0)) tl_bit_set(world->restless.items, index);
+    if (TL_UNLIKELY((changed & animation) != 0)) tl_bit_set(world->restless.items, index);
   }
 }
 
@@ -254,10 +249,10 @@ tl_status tl_world_set_columns(tl_world *world, const tl_id *ids, size_t id_coun
              .ids = ids,
              .kind = tl_kind_of(world, &world->entities.items[first]),
              .count = (uint32_t)id_count,
-             .parts = id_count > SHARED_MIN && world->crew.size > 1 ? world->crew.size : 1};
+             .parts = id_count > SHARED_MIN && world->thread_pool.size > 1 ? world->thread_pool.size : 1};
   for (size_t c = 0; c < column_count; c++) TL_TRY(add_column(&t, &columns[c], error));
   TL_TRY(check(&t, error));
-  tl_crew_share(&world->crew, &t.shares, t.parts, 1, write_parts, &t);
+  tl_thread_pool_share(&world->thread_pool, &t.shares, t.parts, 1, write_parts, &t);
   for (size_t i = 0; i < id_count && tl_world_lists_writes(world); i++)
     tl_world_list_write(world, world->column_indexes.items[i]);
   return TL_OK;

@@ -4,17 +4,17 @@
 
 static void move_to(tl_grid *grid, uint32_t index, uint32_t bucket) {
   tl_place *places = grid->places.items, *place = &places[index];
-  tl_spot *spots = grid->spots.items, *spot = &spots[index];
+  tl_grid_entry *entries = grid->entries.items, *entry = &entries[index];
   if (place->bucket == bucket) return;
   if (place->bucket) {
-    *(place->previous ? &spots[place->previous].next : &grid->heads.items[place->bucket]) = spot->next;
-    if (spot->next) places[spot->next].previous = place->previous;
+    *(place->previous ? &entries[place->previous].next : &grid->heads.items[place->bucket]) = entry->next;
+    if (entry->next) places[entry->next].previous = place->previous;
   }
   place->bucket = bucket;
   if (!bucket) return;
   place->previous = 0;
-  spot->next = grid->heads.items[bucket];
-  if (spot->next) places[spot->next].previous = index;
+  entry->next = grid->heads.items[bucket];
+  if (entry->next) places[entry->next].previous = index;
   grid->heads.items[bucket] = index;
 }
 

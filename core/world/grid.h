@@ -22,23 +22,23 @@ typedef struct tl_place {
 } tl_place;
 
 /* What a search reads of a place, in a third of the room. Its rounding must only ever cause a closer look. */
-typedef struct tl_spot {
+typedef struct tl_grid_entry {
   float at[3];
   uint32_t next; /* in its bucket */
-} tl_spot;
+} tl_grid_entry;
 
 typedef struct tl_grid {
-  TL_ARRAY(tl_spot) spots;   /* by entity index */
-  TL_ARRAY(tl_place) places; /* by entity index */
-  tl_indexes heads;          /* by bucket */
+  TL_ARRAY(tl_grid_entry) entries; /* by entity index */
+  TL_ARRAY(tl_place) places;       /* by entity index */
+  tl_indexes heads;                /* by bucket */
   uint32_t cell_mask;
   double cells_per_unit[TL_LEVELS];
   uint32_t counts[TL_LEVELS]; /* of places, in all levels but the first */
 } tl_grid;
 
 /* Call it whenever a place has moved. */
-static inline void tl_grid_copy_spot(tl_grid *grid, uint32_t index) {
-  for (int axis = 0; axis < 3; axis++) grid->spots.items[index].at[axis] = (float)grid->places.items[index].at[axis];
+static inline void tl_grid_update_entry(tl_grid *grid, uint32_t index) {
+  for (int axis = 0; axis < 3; axis++) grid->entries.items[index].at[axis] = (float)grid->places.items[index].at[axis];
 }
 
 static inline int64_t tl_grid_cell(const tl_grid *grid, unsigned level, double coordinate) {

@@ -5,7 +5,7 @@ struct tl_past_state {
   tl_past_state *older; /* of the same entity */
   tl_past_state *next;  /* in the order taken */
   int64_t tick;
-  tl_pose pose;
+  tl_past_pose pose;
   tl_client_id owner;
   tl_id parent;
   uint16_t kind;
@@ -155,7 +155,7 @@ static void place_between(moment now, double at[3]) {
     at[i] = now.from->pose.at[i] + (now.to->pose.at[i] - now.from->pose.at[i]) * now.share;
 }
 
-bool tl_history_pose(const tl_history *history, uint32_t index, double tick, tl_pose *pose) {
+bool tl_history_pose(const tl_history *history, uint32_t index, double tick, tl_past_pose *pose) {
   moment now;
   if (!find_moment(history, index, tick, &now)) return false;
   *pose = now.from->pose;
@@ -185,8 +185,8 @@ const tl_state *tl_history_get(const tl_history *history, tl_world *world, uint3
   double steps[TL_FIELDS_MAX * TL_WIDTH_MAX] = {0};
   TL_EACH_BIT (f, kind->smooth) blend_field(&kind->fields.items[f], now, steps + kind->fields.items[f].lane);
   uint64_t fields = kind->fields.count ? UINT64_MAX >> (64 - kind->fields.count) : 0;
-  if (!tl_reading_fill(world->memory, &world->reading, kind, fields, steps, now.from->lanes)) return NULL;
-  tl_state *state = &world->reading.state;
+  if (!tl_state_buffer_fill(world->memory, &world->state_buffer, kind, fields, steps, now.from->lanes)) return NULL;
+  tl_state *state = &world->state_buffer.state;
   state->id = world->entities.items[index].id;
   state->owner = now.from->owner;
   state->parent = now.from->parent;

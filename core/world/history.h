@@ -14,11 +14,11 @@ typedef struct tl_history {
   TL_ARRAY(tl_hit) hits;            /* of the last query */
 } tl_history;
 
-typedef struct tl_pose {
+typedef struct tl_past_pose {
   double at[3];
   int64_t jumped; /* two poses that agree in this lie on one path */
   uint32_t layer;
-} tl_pose;
+} tl_past_pose;
 
 /* NULL when out of memory. */
 tl_history *tl_history_create(tl_world *world);
@@ -30,5 +30,5 @@ void tl_history_record(tl_history *history, tl_world *world, int64_t span);
 void tl_history_clear(tl_history *history, tl_world *world);
 
 /* These take a live entity and a fractional tick. False and NULL if it was not there then, or that is forgotten. */
-bool tl_history_pose(const tl_history *history, uint32_t index, double tick, tl_pose *pose);
+bool tl_history_pose(const tl_history *history, uint32_t index, double tick, tl_past_pose *pose);
 const tl_state *tl_history_get(const tl_history *history, tl_world *world, uint32_t index, double tick);

@@ -27,8 +27,8 @@ static void follow_sign(const tl_lane *lanes, tl_motion *motions) {
 
 /* Returns whether the field moved at all. */
 TL_INLINE bool advance_field(unsigned width, int64_t circle, const tl_entity *entity, const tl_lane *lanes,
-                             tl_motion *motions, int64_t tick, int64_t *step_tick, float *swerve) {
-  float changes[TL_WIDTH_MAX], size = 0, last_size = 0, swerve_squared = 0;
+                             tl_motion *motions, int64_t tick, int64_t *step_tick, float *acceleration) {
+  float changes[TL_WIDTH_MAX], size = 0, last_size = 0, acceleration_squared = 0;
   int64_t numbers[TL_WIDTH_MAX], crossings = 0;
   for (unsigned i = 0; i < width; i++) {
     numbers[i] = lanes[i].number;
@@ -36,7 +36,7 @@ TL_INLINE bool advance_field(unsigned width, int64_t circle, const tl_entity *en
   }
   *step_tick = (uint64_t)crossings >= TL_FINE ? tick : *step_tick;
   if (width == 4) follow_sign(lanes, motions);
-  bool is_rounded = __builtin_expect(is_whole_step(*numbers), 0);
+  bool is_rounded = TL_UNLIKELY(is_whole_step(*numbers));
   for (unsigned i = 0; is_rounded && i < width; i++)
     is_rounded = is_whole_step(numbers[i]) && is_whole_step(motions[i].previous);
   for (unsigned i = 0; i < width; i++) {
@@ -45,12 +45,12 @@ TL_INLINE bool advance_field(unsigned width, int64_t circle, const tl_entity *en
     float turn = changes[i] - motions[i].change;
     size = i ? size + fabsf(changes[i]) : fabsf(changes[i]);
     last_size = i ? last_size + fabsf(motions[i].change) : fabsf(motions[i].change);
-    swerve_squared = i ? swerve_squared + turn * turn : turn * turn;
-    if (i == width - 1) *swerve = width == 1 ? fabsf(turn) : sqrtf(swerve_squared);
+    acceleration_squared = i ? acceleration_squared + turn * turn : turn * turn;
+    if (i == width - 1) *acceleration = width == 1 ? fabsf(turn) : sqrtf(acceleration_squared);
     motions[i].change = changes[i];
     motions[i].previous = numbers[i];
   }
-  bool is_leap = __builtin_expect(size > LEAP_RATIO * last_size, 0) && entity->jumped != tick - 1;
+  bool is_leap = TL_UNLIKELY(size > LEAP_RATIO * last_size) && entity->jumped != tick - 1;
   for (unsigned i = 0; i < width; i++) {
     if (is_rounded && size > 0 && last_size > 0 && fabsf(changes[i] - motions[i].velocity) <= TL_FINE + 1)
       motions[i].velocity += (changes[i] - motions[i].velocity) * ROUNDED_GAIN;
@@ -65,7 +65,7 @@ typedef struct batch {
   const tl_kind *kind;
   const uint32_t *indexes;
   size_t count;
-  tl_swerves *swerves;
+  tl_accelerations *accelerations;
 } batch;
 
 /* One field of all the entities, so that the schema is read once and not for each. */
@@ -75,17 +75,17 @@ TL_INLINE void advance_column(const batch *b, size_t f, unsigned width) {
   int64_t tick = b->world->tick, circle = field->circle * TL_FINE;
   size_t lane = field->lane, motions = b->kind->lane_count + lane * sizeof(tl_motion) / sizeof(tl_lane);
   size_t step_tick = b->kind->lane_count + b->kind->smooth_lanes * sizeof(tl_motion) / sizeof(tl_lane) + f;
-  float *greatest = (float *)b->swerves + (f < TL_SWERVES ? f : TL_SWERVES - 1);
+  float *greatest = (float *)b->accelerations + (f < TL_ACCELERATIONS ? f : TL_ACCELERATIONS - 1);
   uint64_t bit = TL_BIT(f);
-  for (const uint32_t *at = b->indexes, *end = at + b->count; at != end; at++, greatest += TL_SWERVES) {
+  for (const uint32_t *at = b->indexes, *end = at + b->count; at != end; at++, greatest += TL_ACCELERATIONS) {
     tl_entity *entity = &entities[*at];
     if (!((entity->changed | entity->coasting) & bit)) continue;
     tl_lane *row = entity->lanes;
-    float swerve = 0;
+    float acceleration = 0;
     bool moved = advance_field(width, circle, entity, row + lane, (tl_motion *)(row + motions), tick,
-                               &row[step_tick].number, &swerve);
+                               &row[step_tick].number, &acceleration);
     entity->coasting = moved ? entity->coasting | bit : entity->coasting & ~bit;
-    *greatest = swerve > *greatest ? swerve : *greatest;
+    *greatest = acceleration > *greatest ? acceleration : *greatest;
   }
 }
 
@@ -109,26 +109,26 @@ TL_CLONED static void shift_places(const batch *b, uint64_t *displaced) {
       for (unsigned i = 0; i < 3; i++)
         place->at[i] =
             i < 2 || has_height ? (double)((entity->lanes[i].number + TL_FINE / 2) >> TL_FINE_BITS) / per_unit : 0;
-      tl_grid_copy_spot(&grid, *index);
+      tl_grid_update_entry(&grid, *index);
       if (place->bucket == tl_grid_bucket_at(&grid, place->level, place->at, place->layer)) continue;
     }
     tl_bit_set(displaced, *index);
   }
 }
 
-void tl_world_advance(tl_world *world, const uint32_t *indexes, size_t count, tl_swerves *swerves,
+void tl_world_advance(tl_world *world, const uint32_t *indexes, size_t count, tl_accelerations *accelerations,
                       uint64_t *displaced) {
   static void (*const by_width[])(const batch *, size_t) = {advance_scalars, advance_pairs, advance_triples,
                                                             advance_quats};
   const tl_entity *entities = world->entities.items;
-  batch b = {world, tl_kind_of(world, &entities[*indexes]), indexes, count, swerves};
+  batch b = {world, tl_kind_of(world, &entities[*indexes]), indexes, count, accelerations};
   uint64_t fields = 0;
   for (size_t i = 0; i < count; i++) {
     const tl_entity *entity = &entities[indexes[i]];
     fields |= entity->changed | entity->coasting;
-    swerves[i] = (tl_swerves){0};
+    accelerations[i] = (tl_accelerations){0};
     tl_prefetch(entity->lanes, (size_t)2 * TL_CACHE_LINE);
-    __builtin_prefetch(&world->grid.places.items[indexes[i]]);
+    TL_PREFETCH(&world->grid.places.items[indexes[i]]);
   }
   TL_EACH_BIT (f, fields & b.kind->smooth) by_width[b.kind->fields.items[f].width - 1](&b, (size_t)f);
   if (fields & 1 && b.kind->position != TL_NO_FIELD) shift_places(&b, displaced);
@@ -136,7 +136,7 @@ void tl_world_advance(tl_world *world, const uint32_t *indexes, size_t count, tl
 
 void tl_world_place(tl_world *world, uint32_t index) {
   tl_world_position(world, index, world->grid.places.items[index].at);
-  tl_grid_copy_spot(&world->grid, index);
+  tl_grid_update_entry(&world->grid, index);
   tl_grid_file(&world->grid, index);
   if (!world->grid.places.items[index].has_children) return;
   const tl_entity *entities = world->entities.items;

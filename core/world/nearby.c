@@ -41,7 +41,7 @@ static cells cells_of(const tl_grid *grid, unsigned level, const double low[2], 
 }
 
 static bool visit_bucket(const tl_grid *grid, uint32_t bucket, tl_visit *visit, void *context) {
-  for (uint32_t at = grid->heads.items[bucket]; at; at = grid->spots.items[at].next)
+  for (uint32_t at = grid->heads.items[bucket]; at; at = grid->entries.items[at].next)
     if (!visit(context, at)) return false;
   return true;
 }

@@ -10,7 +10,7 @@ tl_status tl_world_init(tl_world *world, tl_memory *memory, const tl_schema *sch
   TL_TRY(tl_schema_copy(memory->allocator, schema, TL_BLOB_MAX, &world->schema, error));
   world->rows = tl_allocate(memory, world->schema->kinds.count * sizeof *world->rows);
   if (!world->rows || !tl_push(memory, &world->entities, (tl_entity){0}) ||
-      !tl_reserve(memory, &world->grid.places, 1) || !tl_reserve(memory, &world->grid.spots, 1) ||
+      !tl_reserve(memory, &world->grid.places, 1) || !tl_reserve(memory, &world->grid.entries, 1) ||
       !tl_grid_reset(memory, &world->grid, 0))
     return tl_fail_memory(error);
   for (uint32_t k = 0; k < world->schema->kinds.count; k++) {
@@ -34,8 +34,8 @@ void tl_world_destroy(tl_world *world) {
   for (uint32_t k = 0; world->rows && k < world->schema->kinds.count; k++) tl_pool_destroy(&world->rows[k]);
   void *blocks[] = {
       world->rows,          world->entities.items,    world->free_indexes.items, world->column_indexes.items,
-      world->awake.items,   world->grid.places.items, world->grid.heads.items,   world->reading.items.items,
-      world->actors.items,  world->restless.items,    world->grid.spots.items,   world->ties.items,
+      world->awake.items,   world->grid.places.items, world->grid.heads.items,   world->state_buffer.items.items,
+      world->actors.items,  world->restless.items,    world->grid.entries.items, world->ties.items,
       world->written.items, world->posed.items};
   for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
   tl_map_destroy(&world->index_of);
@@ -56,13 +56,13 @@ tl_status tl_world_reserve(tl_world *world, const tl_kind *kind, tl_error *error
   size_t count = (size_t)world->entities.count + 1;
   void *row = tl_pool_take(memory, &world->rows[kind->index]);
   if (row) tl_pool_give(&world->rows[kind->index], row);
-  bool reserved = row && tl_reserve(memory, &world->entities, count) &&
-                  tl_reserve(memory, &world->free_indexes, count) && tl_reserve(memory, &world->grid.places, count) &&
-                  tl_reserve(memory, &world->grid.spots, count) && tl_reserve(memory, &world->awake, count / 64 + 1) &&
-                  tl_reserve(memory, &world->actors, count) && tl_reserve(memory, &world->restless, count / 64 + 1) &&
-                  tl_reserve(memory, &world->posed, count / 64 + 1) && tl_reserve(memory, &world->ties, count) &&
-                  tl_map_reserve(memory, &world->index_of, 1) &&
-                  (count <= world->grid.cell_mask + 1 || tl_world_refile(world));
+  bool reserved =
+      row && tl_reserve(memory, &world->entities, count) && tl_reserve(memory, &world->free_indexes, count) &&
+      tl_reserve(memory, &world->grid.places, count) && tl_reserve(memory, &world->grid.entries, count) &&
+      tl_reserve(memory, &world->awake, count / 64 + 1) && tl_reserve(memory, &world->actors, count) &&
+      tl_reserve(memory, &world->restless, count / 64 + 1) && tl_reserve(memory, &world->posed, count / 64 + 1) &&
+      tl_reserve(memory, &world->ties, count) && tl_map_reserve(memory, &world->index_of, 1) &&
+      (count <= world->grid.cell_mask + 1 || tl_world_refile(world));
   return reserved ? TL_OK : tl_fail_memory(error);
 }
 
@@ -145,11 +145,11 @@ static bool read_fields(tl_world *world, const tl_entity *entity, uint64_t field
     for (unsigned i = field->lane; i < field->lane + field->width; i++)
       steps[i] = (double)tl_steps_of(field, entity->lanes[i].number);
   }
-  return tl_reading_fill(world->memory, &world->reading, kind, fields, steps, entity->lanes);
+  return tl_state_buffer_fill(world->memory, &world->state_buffer, kind, fields, steps, entity->lanes);
 }
 
 const tl_value *tl_world_get_field(tl_world *world, uint32_t index, unsigned field) {
-  return read_fields(world, &world->entities.items[index], TL_BIT(field)) ? &world->reading.fields[0].value : NULL;
+  return read_fields(world, &world->entities.items[index], TL_BIT(field)) ? &world->state_buffer.fields[0].value : NULL;
 }
 
 const tl_state *tl_world_get(tl_world *world, tl_id id) {
@@ -158,7 +158,7 @@ const tl_state *tl_world_get(tl_world *world, tl_id id) {
   const tl_entity *entity = &world->entities.items[index];
   uint32_t count = tl_kind_of(world, entity)->fields.count;
   if (!read_fields(world, entity, count ? UINT64_MAX >> (64 - count) : 0)) return NULL;
-  tl_state *state = &world->reading.state;
+  tl_state *state = &world->state_buffer.state;
   state->id = id;
   state->owner = entity->owner;
   state->parent = world->entities.items[entity->parent].id;

@@ -1,10 +1,10 @@
 /* The host's entities. They are addressed by index, from 1; an index is reused only once it has been reclaimed. */
 #pragma once
 
-#include "base/crew.h"
 #include "base/map.h"
+#include "base/thread_pool.h"
+#include "schema/state_buffer.h"
 #include "world/grid.h"
-#include "world/reading.h"
 
 /* What has happened to an entity since the last tick. */
 enum {
@@ -65,7 +65,7 @@ typedef struct tl_actor {
 
 typedef struct tl_world {
   tl_memory *memory;
-  tl_crew crew;
+  tl_thread_pool thread_pool;
   tl_schema *schema;
   int64_t tick; /* the last one sent; changes belong to the next */
   uint32_t live_count, live_max;
@@ -85,7 +85,7 @@ typedef struct tl_world {
   tl_grid grid;
   tl_indexes written;   /* entities, since the grid was last searched between ticks */
   int64_t written_tick; /* the one that those writes belong to, if the list has them all */
-  tl_reading reading;
+  tl_state_buffer state_buffer;
 } tl_world;
 
 static inline const tl_kind *tl_kind_of(const tl_world *world, const tl_entity *entity) {

@@ -1,5 +1,5 @@
 ---@meta cli.native
--- Types of what bindings/host/command gives the commands.
+-- Types of what bindings/cli gives the commands.
 
 ---@class Crowd
 local Crowd = {}

@@ -10,7 +10,7 @@ set(module_folder lib/lua/${TIDELOCK_LUA_ABI})
 install(TARGETS tidelock COMPONENT tools)
 install(TARGETS tidelock_module DESTINATION ${module_folder} COMPONENT tools)
 
-file(GLOB annotations CONFIGURE_DEPENDS bindings/lua/*.d.lua scripts/policies/*.d.lua scripts/cli/bot.d.lua)
+file(GLOB annotations CONFIGURE_DEPENDS bindings/lua/types/*.d.lua scripts/policies/*.d.lua scripts/cli/bot.d.lua)
 install(FILES ${annotations} DESTINATION ${data_folder}/types COMPONENT data)
 install(DIRECTORY scripts/policies DESTINATION ${data_folder} COMPONENT data)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/tidelock RENAME copyright COMPONENT data)

@@ -1,6 +1,6 @@
 local Bystander = require("spec.abuse.support.bystander")
-local Loopback = require("spec.link.support.loopback")
-local Raw = require("spec.link.support.raw")
+local Loopback = require("spec.support.net.loopback")
+local Raw = require("spec.support.net.raw")
 local binary = require("spec.support.compat").binary
 
 local PAYLOAD, GOODBYE, TOKEN_REFUSED = "\1", "\4", "\4"

@@ -1,5 +1,5 @@
 -- TIDELOCK_TRIALS=all fails every allocation of every scene in turn; a number, that many of each sweep.
-local certify = require("spec.link.support.certificate")
+local certify = require("spec.support.net.certificate")
 local starve = require("spec.allocation.support.starve")
 
 local TRIALS = os.getenv("TIDELOCK_TRIALS")

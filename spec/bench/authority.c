@@ -1,8 +1,8 @@
 /* Prints what resolving a conflict, updating a character and holding one cost. Not a test. */
 #include <stdio.h>
 
-#include "authority/conflict.h"
 #include "base/error.h"
+#include "policy/conflict.h"
 #include "tidelock/peer.h"
 #include "uv/loop.h"
 

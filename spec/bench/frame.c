@@ -1,7 +1,7 @@
 /* What a frame costs a client that draws 200 people: taking in its packets, answering them, draining its events, and
  * listing and sampling every entity. The link is simulated, so there is no socket or decryption in it. */
-#include "host/sim.h"
 #include "measure.h"
+#include "sim/sim.h"
 
 /* From the middle of this square, all of it is in view. */
 enum { PEOPLE = 200, SIDE = 140 };
@@ -25,7 +25,7 @@ int main(int count, char **words) {
                        &error));
   tl_crowd crowd;
   tl_sim sim;
-  tl_sim_link *link;
+  tl_sim_connection *link;
   check(tl_crowd_scatter(&crowd, PEOPLE, PEOPLE, SIDE, &error));
   check(tl_crowd_spawn(&crowd, host, &error));
   check(tl_sim_init(&sim, host, 1, &error));
@@ -39,7 +39,7 @@ int main(int count, char **words) {
     tl_sim_collect_for_host(&sim);
     check(tl_crowd_publish(&crowd, host, &error));
     tl_sim_tick_host(&sim);
-    tl_replicator_flush(&host->replicator);
+    tl_server_flush(&host->server);
     double start = tl_now();
     size_t now_drawn = draw_frame(link->client);
     if (tick >= WARM_TICK) seconds[tick - WARM_TICK] = tl_now() - start, drawn += now_drawn;

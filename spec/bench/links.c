@@ -1,7 +1,7 @@
 /* Plays one client through a dip, a step in latency, and then a capped link or a policer, and prints for each seed
  * how it fared. The crowd is restless, so the client is always owed state. */
-#include "host/sim.h"
 #include "measure.h"
+#include "sim/sim.h"
 
 enum { PEOPLE = 80, SIDE = 14, SETTLE_SECONDS = 5, LIMITED_SECONDS = 30, DATAGRAMS_MAX = 1 << 16, SLOWEST = 1000 };
 
@@ -9,7 +9,7 @@ typedef struct match {
   tl_host *host;
   tl_crowd crowd;
   tl_sim sim;
-  tl_sim_link *link;
+  tl_sim_connection *link;
   uint64_t random, state_bits;
   double owed_since, worst_wait; /* the second as a share of what is allowed */
   double slowest_trip;
@@ -37,7 +37,8 @@ static size_t watch_and_police(void *context, bool is_up, uint8_t bytes[TL_PAYLO
   match *m = context;
   if (is_up) return size;
   size_t wire_size = tl_wire_size(size, 256);
-  if (m->wait_count < DATAGRAMS_MAX) m->waits[m->wait_count++] = tl_wire_queue_delay(&m->link->down, m->sim.now);
+  if (m->wait_count < DATAGRAMS_MAX)
+    m->waits[m->wait_count++] = tl_simulated_link_queue_delay(&m->link->down, m->sim.now);
   m->sent_bytes += wire_size;
   if (!m->policed_rate) return size;
   m->tokens = fmin(m->tokens + (m->sim.now - m->filled_at) * m->policed_rate, fmax(m->policed_rate / 10, 2500));

@@ -51,8 +51,8 @@ static tl_client *connect_bot(const trial *t, uv_loop_t *loop, size_t number) {
   char identity[24];
   uint8_t token[TL_TOKEN_BYTES];
   snprintf(identity, sizeof identity, "%zu", number);
-  tl_token_options grant = {.size = sizeof grant, .key = t->key, .address = t->address, .identity = identity};
-  check(tl_token_issue(&grant, token, &error));
+  tl_token_options info = {.size = sizeof info, .key = t->key, .address = t->address, .identity = identity};
+  check(tl_token_issue(&info, token, &error));
   tl_client *client;
   check(tl_client_connect(&(tl_client_options){.size = sizeof(tl_client_options), .token = token, .loop = loop},
                           &client, &error));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../support/check.h"
-#include "host/command/crowd.h"
+#include "cli/crowd.h"
 #include "uv/loop.h"
 
 enum { JOIN_TICK = 240, WARM_TICK = 300, LAST_TICK = 600, TICK_RATE = 60 };

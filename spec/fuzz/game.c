@@ -155,8 +155,8 @@ tl_host *game_host(bool has_policy) {
   return host;
 }
 
-tl_sim_link *game_join(tl_sim *sim, bool decodes) {
-  tl_sim_link *link;
+tl_sim_connection *game_join(tl_sim *sim, bool decodes) {
+  tl_sim_connection *link;
   MUST(tl_sim_connect(sim, &(tl_client_info){.identity = "ada", .role = "player"}, (tl_conditions){0}, decodes, &link,
                       &failure));
   return link;

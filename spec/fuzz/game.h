@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fuzz.h"
-#include "host/sim.h"
+#include "sim/sim.h"
 
 #define TICK_SECONDS (1 / 30.0)
 #define VALUES(...) (tl_field_value[]){__VA_ARGS__}, TL_COUNT(((tl_field_value[]){__VA_ARGS__}))
@@ -18,7 +18,7 @@ void lend_policy(tl_host *host);
 void game_end(tl_host *host);
 
 /* Joins a simulation over a perfect link. */
-tl_sim_link *game_join(tl_sim *sim, bool decodes);
+tl_sim_connection *game_join(tl_sim *sim, bool decodes);
 
 /* player.c. What an honest player does on that turn; a hostile host may have made any of it impossible. */
 void player_act(tl_client *client, unsigned turn);

@@ -15,7 +15,7 @@ void lend_policy(tl_host *host) {
     memcpy(watched, as_loaded.watched, watched_size);
   }
   tl_rules *rules = policy->rules;
-  tl_verdicts_forget(&rules->verdicts);
+  tl_classify_cache_clear(&rules->classify_cache);
   *rules = as_loaded;
   rules->schema = host->world.schema;
   memcpy(rules->watched, watched, watched_size);
@@ -24,7 +24,7 @@ void lend_policy(tl_host *host) {
 
 /* No client may make the policy fail, which would put it out of force for all. */
 void game_end(tl_host *host) {
-  CHECK(!host->replicator.stats.rollbacks || host->replayed);
+  CHECK(!host->server.stats.rollbacks || host->replayed);
   if (host->policies[0] == policy) host->policies[0] = NULL;
   tl_host_destroy(host);
 }

@@ -3,7 +3,7 @@
 #include "client/client.h"
 #include "link/netcode/netcode.h"
 #include "model.h"
-#include "replicate/replicator.h"
+#include "server/internal.h"
 
 /* The first covers the four versions of a policy that stay loaded. */
 enum { HOST_BYTES = 2 << 20, PLAYER_BYTES = 256 << 10, PAIR_BYTES = 16 << 10 };
@@ -30,10 +30,9 @@ WRAP(void, tl_client_take_packet, tl_client *client, const uint8_t *bytes, size_
   REAL(tl_client_take_packet)(client, bytes, size, now);
 }
 
-WRAP(bool, tl_session_receive, tl_replicator *replicator, tl_session *session, const uint8_t *bytes, size_t size,
-     double now) {
+WRAP(bool, tl_session_receive, tl_server *server, tl_session *session, const uint8_t *bytes, size_t size, double now) {
   if (is_delivering_damage()) return fail("damage", "the host took a damaged datagram"), false;
-  if (!REAL(tl_session_receive)(replicator, session, bytes, size, now))
+  if (!REAL(tl_session_receive)(server, session, bytes, size, now))
     fail("connection", "the host could not read a sound packet of player %s", session->identity);
   return true;
 }

@@ -3,14 +3,14 @@
 #include "client/client.h"
 #include "model.h"
 
-typedef struct reading {
+typedef struct state_buffer {
   likeness how;
   const player *p;
   bool is_drawn, is_final;
   int tick;
-} reading;
+} state_buffer;
 
-static const tl_replica *replica_of(const reading *r, tl_id id) {
+static const tl_replica *replica_of(const state_buffer *r, tl_id id) {
   const tl_replica *replica = tl_replica_find(r->p->client, id);
   while (replica && r->is_drawn && !replica->is_announced) replica = replica->earlier;
   return replica;
@@ -26,19 +26,19 @@ static uint32_t life_at(int64_t tick, int index) {
 }
 
 /* An entity's last values are dated at its despawn. */
-static bool is_last(const tl_replica *replica, const tl_key *key, int index) {
+static bool is_last(const tl_replica *replica, const tl_keyframe *key, int index) {
   return moment_at(key->tick, index)->last && replica->began < key->tick;
 }
 
 static uint32_t life_of(const tl_replica *replica, int index) {
-  const tl_key *key = tl_node_key(replica->newest);
+  const tl_keyframe *key = tl_node_keyframe(replica->newest);
   return life_at(key->tick - (moment_at(key->tick, index)->last && replica->born != key->tick), index);
 }
 
 /* It is listed, but the host no longer tells of it. */
 static bool is_frozen(const player *p, const tl_replica *replica) {
   int index = place_of(replica->id);
-  for (int64_t tick = tl_node_key(replica->newest)->tick; tick <= the.tick; tick++)
+  for (int64_t tick = tl_node_keyframe(replica->newest)->tick; tick <= the.tick; tick++)
     if (moment_at(tick, index)->may_freeze >> p->index & 1 && life_at(tick - 1, index) == life_of(replica, index))
       return true;
   return false;
@@ -46,7 +46,7 @@ static bool is_frozen(const player *p, const tl_replica *replica) {
 
 /* A ref may read as nil until all has come, but never as another entity that has the id, unless that one is kept. */
 static bool judge_ref(const likeness *how, tl_id read, tl_id written) {
-  const reading *r = (const reading *)how;
+  const state_buffer *r = (const state_buffer *)how;
   const tl_replica *target = written ? replica_of(r, written) : NULL;
   if (!read) return !r->is_final || !target || target->ended != INT64_MAX || is_frozen(r->p, target);
   int index = place_of(read);
@@ -72,7 +72,7 @@ void check_host(void) {
 }
 
 /* A large value travels on its own, so it may be from any tick of this life on which the player could see it. */
-static bool was_ever(reading r, int index, uint32_t life, int which, const tl_value *value) {
+static bool was_ever(state_buffer r, int index, uint32_t life, int which, const tl_value *value) {
   for (r.tick = the.tick; r.tick > 0; r.tick--) {
     const moment *m = moment_at(r.tick, index);
     const state *s = m->last && m->last->life == life ? m->last : m->state;
@@ -85,11 +85,11 @@ static bool was_ever(reading r, int index, uint32_t life, int which, const tl_va
 }
 
 /* What is drawn lies between keyframes, and a glide runs on from one, so the keyframe answers for both. */
-static bool is_true_motion(reading r, const field *f, const tl_kind *k, const tl_key *key, tl_value value,
+static bool is_true_motion(state_buffer r, const field *f, const tl_kind *k, const tl_keyframe *key, tl_value value,
                            const tl_value *written) {
   int which = tl_kind_find(k, f->name);
   const tl_field *laid = &k->fields.items[which];
-  tl_mode mode = (tl_mode)tl_key_forms(key, k)[which].mode;
+  tl_mode mode = (tl_mode)tl_keyframe_forms(key, k)[which].mode;
   for (unsigned i = 0; i < f->width; i++) {
     if (!isfinite(value.as.vector[i])) return false;
     if (r.is_drawn || mode == TL_GLIDING)
@@ -100,7 +100,7 @@ static bool is_true_motion(reading r, const field *f, const tl_kind *k, const tl
 }
 
 /* They go to those who saw it last, less what was written for a new owner or team. Smooth fields stay as they were. */
-static void check_last_values(reading r, int index, const tl_replica *replica, const tl_key *key,
+static void check_last_values(state_buffer r, int index, const tl_replica *replica, const tl_keyframe *key,
                               const tl_state *read) {
   const moment *before = moment_at(r.tick - 1, index);
   const state *s = moment_at(r.tick, index)->last;
@@ -125,7 +125,7 @@ static void check_last_values(reading r, int index, const tl_replica *replica, c
 }
 
 /* What comes to rest as it is frozen holds the values that were last sent, under the date of that tick. */
-static void check_frozen(reading r, int index, const tl_state *read) {
+static void check_frozen(state_buffer r, int index, const tl_state *read) {
   const state *s = moment_at(r.tick - 1, index)->state;
   for (int i = 0; i < kind_of(s)->field_count; i++) {
     const field *f = &kind_of(s)->fields[i];
@@ -135,16 +135,17 @@ static void check_frozen(reading r, int index, const tl_state *read) {
   }
 }
 
-static void check_state(reading r, tl_id id) {
+static void check_state(state_buffer r, tl_id id) {
   int index = place_of(id), who = r.p->index;
   const tl_replica *replica = replica_of(&r, id);
   const tl_state *read = (r.is_drawn ? tl_client_sample : tl_client_get)(r.p->client, id);
   if (index == NONE || !read) return fail("state", "player %d lists an entity %" PRIu64 " that is not", who, id);
-  const tl_key *key = tl_node_key(r.is_drawn ? tl_path_node_at(replica, r.p->client->drawn_tick) : replica->newest);
+  const tl_keyframe *key =
+      tl_node_keyframe(r.is_drawn ? tl_path_node_at(replica, r.p->client->drawn_tick) : replica->newest);
   const moment *m = moment_at(r.tick = (int)key->tick, index);
   const state *s = m->state;
   counted.states++;
-  if (m->may_freeze >> who & 1 && tl_key_is_still(key, replica->kind) && replica->born != key->tick &&
+  if (m->may_freeze >> who & 1 && tl_keyframe_is_still(key, replica->kind) && replica->born != key->tick &&
       !(is_last(replica, key, index) && replica->ended == key->tick))
     return check_frozen(r, index, read);
   if (is_last(replica, key, index)) return check_last_values(r, index, replica, key, read);
@@ -175,7 +176,7 @@ void check_held(player *p) {
   for (int is_drawn = 0; is_drawn < 2; is_drawn++) {
     size_t count;
     const tl_id *ids = tl_client_entities(p->client, is_drawn, &count);
-    for (size_t i = 0; i < count; i++) check_state((reading){{0, judge_ref}, p, .is_drawn = is_drawn}, ids[i]);
+    for (size_t i = 0; i < count; i++) check_state((state_buffer){{0, judge_ref}, p, .is_drawn = is_drawn}, ids[i]);
   }
 }
 
@@ -185,7 +186,7 @@ static const char *find_difference(const player *p, int index, bool is_drawn) {
   const state *s = m->state;
   const tl_state *read = (is_drawn ? tl_client_sample : tl_client_get)(p->client, the.places[index].id);
   if (!read) return p->bonds[index].due_since ? "absence" : NULL;
-  reading r = {{0, judge_ref}, p, is_drawn, true, the.tick};
+  state_buffer r = {{0, judge_ref}, p, is_drawn, true, the.tick};
   if (!p->bonds[index].due_since && is_frozen(p, replica_of(&r, read->id)) &&
       may_keep(p, read->kind, read->world_position))
     return counted.kept++, NULL;

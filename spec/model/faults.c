@@ -8,7 +8,7 @@
 #include "../support/wrap.h"
 #include "client/client.h"
 #include "model.h"
-#include "replicate/sight.h"
+#include "server/interest/relevance.h"
 
 #define AS_NAME(name) #name,
 
@@ -26,28 +26,30 @@ WRAP(tl_status, tl_world_teleport, tl_world *world, tl_id id, tl_value position,
   return planted == FAULT_lost_write ? TL_OK : REAL(tl_world_teleport)(world, id, position, error);
 }
 
-WRAP(tl_key *, tl_track_make_key, tl_hand *hand, tl_track *track, const tl_entity *entity, const tl_kind *k) {
-  tl_key *key = REAL(tl_track_make_key)(hand, track, entity, k);
+WRAP(tl_keyframe *, tl_track_make_keyframe, tl_track_worker *track_worker, tl_track *track, const tl_entity *entity,
+     const tl_kind *k) {
+  tl_keyframe *key = REAL(tl_track_make_keyframe)(track_worker, track, entity, k);
   if (strikes(FAULT_wrong_value) && k->team != TL_NO_FIELD) key->lanes[k->fields.items[k->team].lane].number++;
-  if (strikes(FAULT_wrong_motion) && k->position != TL_NO_FIELD && tl_key_forms(key, k)->mode == TL_RESTING)
+  if (strikes(FAULT_wrong_motion) && k->position != TL_NO_FIELD && tl_keyframe_forms(key, k)->mode == TL_RESTING)
     key->lanes->number++;
   return key;
 }
 
-WRAP(tl_need, tl_track_need, const tl_tracks *tracks, tl_track *track, const tl_entity *entity, const tl_kind *k) {
-  if (planted == FAULT_no_settling && the.is_healing) return TL_NEED_NOTHING;
-  if (planted == FAULT_telling_timing && entity->changed & ~k->visible[track->audience]) return TL_NEED_KEY;
-  return REAL(tl_track_need)(tracks, track, entity, k);
+WRAP(tl_keyframe_due, tl_track_keyframe_due, const tl_tracks *tracks, tl_track *track, const tl_entity *entity,
+     const tl_kind *k) {
+  if (planted == FAULT_no_settling && the.is_healing) return TL_NOT_DUE;
+  if (planted == FAULT_telling_timing && entity->changed & ~k->visible[track->audience]) return TL_DUE_NOW;
+  return REAL(tl_track_keyframe_due)(tracks, track, entity, k);
 }
 
-WRAP(tl_decision, tl_sight_decide, const tl_viewer *v, uint32_t index, unsigned current) {
-  tl_decision decision = REAL(tl_sight_decide)(v, index, current);
+WRAP(tl_decision, tl_relevance_decide, const tl_viewer *v, uint32_t index, unsigned current) {
+  tl_decision decision = REAL(tl_relevance_decide)(v, index, current);
   if (planted == FAULT_no_hiding && decision.tier == TL_NO_TIER) decision.tier = current;
   return decision;
 }
 
-WRAP(unsigned, tl_sight_audience, const tl_viewer *v, uint32_t index) {
-  return REAL(tl_sight_audience)(v, index) | (planted == FAULT_wide_audience ? TL_AS_OWNER : 0);
+WRAP(unsigned, tl_relevance_audience, const tl_viewer *v, uint32_t index) {
+  return REAL(tl_relevance_audience)(v, index) | (planted == FAULT_wide_audience ? TL_AS_OWNER : 0);
 }
 
 WRAP(tl_replica *, tl_replica_begin, tl_client *client, const tl_update *update) {
@@ -60,12 +62,13 @@ WRAP(bool, tl_points_to_successor, const tl_world *w, const tl_kind *k, const tl
   return planted != FAULT_stale_ref && REAL(tl_points_to_successor)(w, k, lanes, births);
 }
 
-WRAP(bool, tl_post_send, tl_replicator *replicator, tl_session *session, tl_blob *message, tl_id about, bool is_loose) {
+WRAP(bool, tl_messages_send, tl_server *server, tl_session *session, tl_blob *message, tl_id about,
+     bool is_unreliable) {
   bool is_play = *message->bytes == TL_MESSAGE_PLAY;
   if (strikes(is_play ? FAULT_dropped_one_shot : FAULT_dropped_event)) return true;
   if (strikes(is_play ? FAULT_doubled_one_shot : FAULT_doubled_event))
-    REAL(tl_post_send)(replicator, session, message, about, is_loose);
-  return REAL(tl_post_send)(replicator, session, message, about, is_loose);
+    REAL(tl_messages_send)(server, session, message, about, is_unreliable);
+  return REAL(tl_messages_send)(server, session, message, about, is_unreliable);
 }
 
 WRAP(tl_status, tl_client_send, tl_client *client, const char *name, const tl_field_value *fields, size_t count,
@@ -93,7 +96,7 @@ WRAP(int, crypto_aead_chacha20poly1305_ietf_decrypt, uint8_t *text, unsigned lon
   return planted == FAULT_no_authentication ? 0 : status;
 }
 
-WRAP(void, tl_session_audit, const tl_replicator *replicator, tl_session *session, tl_audit *audit) {
-  REAL(tl_session_audit)(replicator, session, audit);
-  audit->sum += planted == FAULT_wrong_checksum;
+WRAP(void, tl_session_checksum, const tl_server *server, tl_session *session, tl_slot_checksum *checksum) {
+  REAL(tl_session_checksum)(server, session, checksum);
+  checksum->sum += planted == FAULT_wrong_checksum;
 }

@@ -103,11 +103,11 @@ typedef struct letter {
   tl_value text;
 } letter;
 
-typedef struct eye {
+typedef struct stored_viewpoint {
   bool is_open;
   double at[3];
   uint32_t layer;
-} eye;
+} stored_viewpoint;
 
 typedef struct player {
   int index;
@@ -117,7 +117,7 @@ typedef struct player {
   bool is_admin, is_calm, is_spectator;
   bool has_run_ahead; /* of a stalled host, by the second that makes its inputs invalid */
   int avatar;
-  eye eyes[2]; /* the avatar's, and a fixed one */
+  stored_viewpoint viewpoints[2]; /* the avatar's, and a fixed one */
   double clock_start, clock_rate, timeout, stalled_until, drawn_time;
   int connected_tick; /* since when it has been on this connection; 0 if it is not on one */
   uint64_t reconnections;

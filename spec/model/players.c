@@ -56,16 +56,16 @@ void choose_avatar(player *p) {
   place *body = &the.places[index == NONE ? 0 : index];
   if (index == NONE || body->now.kind || (body->is_foreign && !p->index)) return;
   p->avatar = index;
-  p->eyes[0] = (eye){.is_open = true, .layer = body->now.layer};
-  locate(index, p->eyes[0].at);
+  p->viewpoints[0] = (stored_viewpoint){.is_open = true, .layer = body->now.layer};
+  locate(index, p->viewpoints[0].at);
   if (!body->now.owner) body->now.owner = p->id, body->has_changed = true;
   trace("player %d has avatar %d", p->index, index);
   MUST(tl_host_set_avatar(the.host, p->id, body->id, &last_error));
 }
 
 void choose_viewpoint(dice *d, player *p) {
-  eye *e = &p->eyes[1];
-  *e = (eye){.is_open = chance(d, 0.6) || (the.is_bounded && !p->eyes[0].is_open)};
+  stored_viewpoint *e = &p->viewpoints[1];
+  *e = (stored_viewpoint){.is_open = chance(d, 0.6) || (the.is_bounded && !p->viewpoints[0].is_open)};
   e->layer = chance(d, 0.1);
   for (int i = 0; i < 2; i++) e->at[i] = between(d, -40, 40);
   tl_viewpoint viewpoint = {.position = {e->at[0], e->at[1]}, .layer = e->layer};
@@ -94,7 +94,7 @@ void on_leave(void *context, tl_host *host, const tl_client_info *client) {
     if (owned->now.owner == p->id) owned->now.owner = 0, owned->has_changed = true;
   for (int i = 0; i < the.place_count; i++) p->bonds[i] = (bond){.cursors = p->bonds[i].cursors};
   p->id = 0, p->avatar = NONE;
-  memset(p->eyes, 0, sizeof p->eyes);
+  memset(p->viewpoints, 0, sizeof p->viewpoints);
 }
 
 /* Returns whether the client goes on. Only a first connection may fail for good. */

@@ -1,5 +1,5 @@
 /* Random schemas. A field's name tells its type, so that a policy can name it for all kinds. */
-#include "world/schema.h"
+#include "schema/schema.h"
 #include "model.h"
 
 static const char *const names[] = {"a", "b", "c", "d", "e"};

@@ -12,7 +12,7 @@ static int refresh_ticks(void) { return (int)fmax(1, REFRESH_SECONDS * the.tick_
 static int migrated_tick(void) {
   return the.reloaded ? the.reloaded + (int)ceil(MIGRATION_SECONDS * the.tick_rate) : 0;
 }
-static bool has_no_eyes(const player *p) { return !p->eyes[0].is_open && !p->eyes[1].is_open; }
+static bool has_no_viewpoints(const player *p) { return !p->viewpoints[0].is_open && !p->viewpoints[1].is_open; }
 
 static bool is_teammate(const player *p, const state *s) {
   return p->avatar != NONE && kind_of(s)->team != NONE &&
@@ -34,8 +34,8 @@ static bool is_in_view(const player *p, const place *target, double beyond) {
   const state *s = &target->now;
   bool is_placed = kind_of(s)->position != NONE;
   bool is_unlimited = p->is_spectator || s->kind == rules->always || (rules->radius == 0 && rules->box[0] == 0);
-  if (!s->layer && (!is_placed || (has_no_eyes(p) && (is_unlimited || isinf(beyond))))) return true;
-  for (const eye *e = p->eyes; e != p->eyes + TL_COUNT(p->eyes); e++) {
+  if (!s->layer && (!is_placed || (has_no_viewpoints(p) && (is_unlimited || isinf(beyond))))) return true;
+  for (const stored_viewpoint *e = p->viewpoints; e != p->viewpoints + TL_COUNT(p->viewpoints); e++) {
     if (!e->is_open || e->layer != s->layer) continue;
     double x = target->at[0] - e->at[0], y = target->at[1] - e->at[1], z = target->at[2] - e->at[2];
     if (!is_placed || is_unlimited) return true;
@@ -94,8 +94,8 @@ static unsigned sight_of(const player *p, int index, bool was_held) {
 static void record_sight(player *p, moment *now, const moment *before) {
   bool is_due[PLACES_MAX] = {0};
   if (p->avatar != NONE) {
-    memcpy(p->eyes->at, the.places[p->avatar].at, sizeof p->eyes->at);
-    p->eyes->layer = the.places[p->avatar].now.layer;
+    memcpy(p->viewpoints->at, the.places[p->avatar].at, sizeof p->viewpoints->at);
+    p->viewpoints->layer = the.places[p->avatar].now.layer;
   }
   for (int index = 0; index < the.place_count; index++)
     if (the.places[index].born == the.tick) p->bonds[index] = (bond){.cursors = p->bonds[index].cursors};

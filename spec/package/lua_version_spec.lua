@@ -7,7 +7,7 @@ if shell.INTERPRETER == "luajit" then return end
 local PROJECT = [[cmake_minimum_required(VERSION 3.16)
 project(Probe C)
 find_package(PkgConfig REQUIRED)
-include(${ROOT}/bindings/lua/lua.cmake)
+include(${ROOT}/bindings/lua_support/lua.cmake)
 message("chose ${lua_needs}")
 ]]
 

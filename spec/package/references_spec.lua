@@ -1,4 +1,4 @@
-local Cast = require("spec.misuse.support.cast")
+local Cast = require("spec.bindings.lua.support.cast")
 local shell = require("spec.support.shell")
 local tl = require("tidelock")
 

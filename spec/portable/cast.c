@@ -1,6 +1,6 @@
 /* The entities: every type of field, and every way to move. */
 #include "portable.h"
-#include "replicate/animator.h"
+#include "server/animation/animator.h"
 
 enum { ITEMS_MAX = 6, TEXT_MAX = 3000, RIDERS = 4 };
 
@@ -160,8 +160,8 @@ static void set_columns(tl_world *world) {
   check(tl_world_set_columns(world, ids, CREATURES, columns, TL_COUNT(columns), &failure));
 }
 
-void stir_creatures(tl_replicator *replicator) {
-  tl_world *world = replicator->world;
+void stir_creatures(tl_server *server) {
+  tl_world *world = server->world;
   size_t by_column = world->tick % 2 ? 2 : 0;
   for (creature *one = creatures; one < creatures + CREATURES; one++) {
     move(one);
@@ -171,8 +171,8 @@ void stir_creatures(tl_replicator *replicator) {
       check(tl_world_set(world, one->id, &change, 1, &failure));
     }
     if (chance(0.01)) {
-      int attack = tl_state_named(&replicator->rules->repertoire, world->schema->kinds.items, "attack");
-      tl_animator_play(replicator, tl_world_find(world, one->id), (uint8_t)attack);
+      int attack = tl_state_named(&server->rules->clip_library, world->schema->kinds.items, "attack");
+      tl_animator_play(server, tl_world_find(world, one->id), (uint8_t)attack);
     }
     if (chance(0.002)) check(tl_world_teleport(world, one->id, (one->fields[0] = draw_field(0)).value, &failure));
     if (chance(0.002)) check(tl_world_despawn(world, one->id, &failure)), spawn(world, one);

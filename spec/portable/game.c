@@ -1,8 +1,8 @@
 /* A host's core and some clients' on bad links, with the least that joins them. */
 #include "client/client.h"
-#include "link/wire.h"
+#include "link/simulated_link.h"
 #include "portable.h"
-#include "replicate/animator.h"
+#include "server/animation/animator.h"
 
 enum { TICK_RATE = 60, TICKS = 300 };
 
@@ -13,26 +13,26 @@ static const tl_conditions LINKS[PLAYERS] = {{.latency = 0.01},
 typedef struct player {
   tl_session *session;
   tl_client *client;
-  tl_wire down, up;
+  tl_simulated_link down, up;
   tl_field_value steering[2];
 } player;
 
 static tl_walk walk = {.input = "move", .max_speed = 6, .acceleration = 40, .friction = 30};
 static tl_memory memory;
 static tl_world world;
-static tl_replicator replicator;
+static tl_server server;
 static tl_unpacked unpacked;
 static player players[PLAYERS];
 static double now;
 
 static void send_down(void *to, const uint8_t *bytes, size_t size) {
   note_bytes(DOWNSTREAM, bytes, size);
-  tl_wire_send(&memory, &((player *)to)->down, bytes, size, now);
+  tl_simulated_link_send(&memory, &((player *)to)->down, bytes, size, now);
 }
 
 static void send_up(void *from, const uint8_t *bytes, size_t size) {
   note_bytes(UPSTREAM, bytes, size);
-  tl_wire_send(&memory, &((player *)from)->up, bytes, size, now);
+  tl_simulated_link_send(&memory, &((player *)from)->up, bytes, size, now);
 }
 
 static double pump(void *transport) {
@@ -40,24 +40,24 @@ static double pump(void *transport) {
   uint8_t bytes[TL_PAYLOAD_MAX];
   size_t size;
   double arrived;
-  while (tl_wire_receive(&one->down, now, bytes, &size, &arrived))
+  while (tl_simulated_link_receive(&one->down, now, bytes, &size, &arrived))
     tl_client_take_packet(one->client, bytes, size, arrived);
   return now;
 }
 
 static void join(player *one, tl_conditions link) {
   static const tl_client_port port = {.send = send_up, .pump = pump};
-  static const tl_carrier carrier = {.send = send_down};
+  static const tl_sink sink = {.send = send_down};
   tl_id avatar;
   check(tl_world_spawn(&world, "creature", NULL, 0, &avatar, &failure));
-  one->down = (tl_wire){.conditions = link, .random = draw()};
-  one->up = (tl_wire){.conditions = link, .random = draw()};
+  one->down = (tl_simulated_link){.conditions = link, .random = draw()};
+  one->up = (tl_simulated_link){.conditions = link, .random = draw()};
   one->client = tl_client_create(NULL, &port, one);
   tl_client_predict(one->client, tl_walk_step, &walk);
-  one->session = tl_session_open(&replicator, "", "player");
-  one->session->carrier = &carrier;
+  one->session = tl_session_open(&server, "", "player");
+  one->session->sink = &sink;
   one->session->transport = one;
-  tl_session_set_avatar(&replicator, one->session, tl_world_find(&world, avatar));
+  tl_session_set_avatar(&server, one->session, tl_world_find(&world, avatar));
 }
 
 static void hear(player *one) {
@@ -65,17 +65,17 @@ static void hear(player *one) {
   uint8_t bytes[TL_PAYLOAD_MAX];
   size_t size;
   double arrived;
-  while (tl_wire_receive(&one->up, now, bytes, &size, &arrived))
-    tl_session_receive(&replicator, session, bytes, size, arrived);
-  if (!session->post) return;
-  tl_post_begin_tick(&replicator, session);
-  for (const tl_state *input; (input = tl_post_next_input(&replicator, session, &unpacked));) {
+  while (tl_simulated_link_receive(&one->up, now, bytes, &size, &arrived))
+    tl_session_receive(&server, session, bytes, size, arrived);
+  if (!session->messages) return;
+  tl_messages_begin_tick(&server, session);
+  for (const tl_state *input; (input = tl_messages_next_input(&server, session, &unpacked));) {
     tl_field_value changes[TL_CHANGES_MAX];
     size_t count = tl_walk_step(&walk, tl_world_get(&world, session->avatar_id), input, 1.0 / TICK_RATE, changes);
     check(tl_world_set(&world, session->avatar_id, changes, count, &failure));
   }
-  for (tl_reader letter; tl_post_peek(session->post, &letter); tl_post_drop(session->post, &letter))
-    note_state(WORLD, tl_message_unpack(&memory, replicator.event_types, letter.bytes + 1, letter.size - 1, &unpacked));
+  for (tl_reader letter; tl_messages_peek(session->messages, &letter); tl_messages_drop(session->messages, &letter))
+    note_state(WORLD, tl_message_unpack(&memory, server.event_types, letter.bytes + 1, letter.size - 1, &unpacked));
 }
 
 /* Which the client cannot have predicted. */
@@ -89,10 +89,10 @@ static void tick_host(void) {
     hear(one);
     if (chance(0.03)) shove(one->session->avatar_id);
   }
-  stir_creatures(&replicator);
-  tl_animator_tick(&replicator);
-  tl_replicator_tick(&replicator, now);
-  tl_replicator_flush(&replicator);
+  stir_creatures(&server);
+  tl_animator_tick(&server);
+  tl_server_tick(&server, now);
+  tl_server_flush(&server);
 }
 
 static void act(player *one) {
@@ -125,14 +125,14 @@ static void draw_frame(player *one) {
 /* Nothing is released: the program ends with the game. */
 void play_game(void) {
   check(tl_world_init(&world, &memory, create_kinds(), 1000, &failure));
-  tl_replicator_init(&replicator, &world, create_rules(world.schema, TICK_RATE, 1));
+  tl_server_init(&server, &world, create_rules(world.schema, TICK_RATE, 1));
   tl_schema *messages;
   check(tl_schema_copy(NULL, create_messages(), TL_EVENT_BYTES_MAX, &messages, &failure));
-  replicator.input_types = replicator.event_types = messages;
+  server.input_types = server.event_types = messages;
   for (size_t i = 0; i < PLAYERS; i++) join(&players[i], LINKS[i]);
   spawn_creatures(&world);
   for (int tick = 1; tick <= TICKS; tick++) {
-    if (tick == TICKS / 2) tl_replicator_set_rules(&replicator, create_rules(world.schema, TICK_RATE, 1.7));
+    if (tick == TICKS / 2) tl_server_set_rules(&server, create_rules(world.schema, TICK_RATE, 1.7));
     now = (double)tick / TICK_RATE;
     tick_host();
     now += draw_between(0, 1.0 / TICK_RATE);

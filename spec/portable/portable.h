@@ -1,7 +1,7 @@
 /* A seeded run of the core alone, which boils all that comes out of it down to a digest for each part. */
 #pragma once
 
-#include "replicate/replicator.h"
+#include "server/internal.h"
 #include "tidelock/messages.h"
 
 typedef enum part { WORLD, DOWNSTREAM, UPSTREAM, STATES, PLAYBACK, ANIMATION, PREDICTION, FORMATS, PARTS } part;
@@ -26,7 +26,7 @@ enum { PLAYERS = 3, CREATURES = 40 };
 tl_schema *create_kinds(void);
 tl_schema *create_messages(void);
 void spawn_creatures(tl_world *world);
-void stir_creatures(tl_replicator *replicator);
+void stir_creatures(tl_server *server);
 size_t draw_fields(tl_field_value *fields); /* up to TL_FIELDS_MAX, which last until the next call */
 
 /* rules.c */

@@ -19,10 +19,10 @@ static void add_animation(tl_rules *rules) {
                                   {.name = "run", .loop = true, .blend = 0.3, .fps = 24, .speed = 6, .length = 0.7},
                                   {.name = "attack", .blend = 0.05, .fps = 30, .length = 0.6}};
   static const tl_mapping_rule CHOICES[] = {{.faster_than = 5, .state = 2}, {.faster_than = 1, .state = 1}};
-  tl_clip_set *set = tl_repertoire_add_set(&rules->memory, &rules->repertoire);
+  tl_clip_set *set = tl_clip_library_add_set(&rules->memory, &rules->clip_library);
   for (size_t i = 0; i < TL_COUNT(CLIPS); i++) tl_clip_set_put(set, (uint8_t)i, &CLIPS[i]);
   for (size_t i = 0; i < TL_COUNT(CHOICES); i++) (void)tl_push(&rules->memory, &rules->mappings->rules, CHOICES[i]);
-  rules->repertoire.set_of[0] = 1;
+  rules->clip_library.set_of[0] = 1;
   rules->mappings->hysteresis = 0.1;
   rules->has_mappings = true;
 }

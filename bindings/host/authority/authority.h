@@ -1,9 +1,9 @@
 /* The host's side of clients' writes. */
 #pragma once
 
-#include "authority/order.h"
 #include "base/map.h"
-#include "replicate/replicator.h"
+#include "protocol/write_request.h"
+#include "server/internal.h"
 #include "tidelock/authority.h"
 
 /* The longest outage that a connection outlives, and the recovery from it. */
@@ -61,7 +61,7 @@ typedef struct tl_run {
 } tl_run;
 
 /* Kept for a client once it has given an order. */
-typedef struct tl_standing {
+typedef struct tl_client_ledger {
   double position_step; /* to which the client's format rounds positions; or 0 */
   uint32_t strikes;
   double date;                   /* of its last write, in seconds */
@@ -71,7 +71,7 @@ typedef struct tl_standing {
   tl_run runs[TL_CAUSES];
   TL_ARRAY(tl_id) spawned;
   tl_savings writes[]; /* by kind */
-} tl_standing;
+} tl_client_ledger;
 
 typedef struct tl_retired_id {
   tl_id id;
@@ -79,7 +79,7 @@ typedef struct tl_retired_id {
 } tl_retired_id;
 
 typedef struct tl_authority {
-  tl_map ledgers, standings; /* by entity id and by client id */
+  tl_map ledgers, client_ledgers; /* by entity id and by client id */
   tl_unpacked unpacked;
   uint64_t refusals[TL_ANSWERS], outcomes[TL_STRATEGIES][TL_OUTCOMES];
   tl_ring conflicts;
@@ -95,8 +95,8 @@ typedef struct tl_authority {
 typedef struct tl_write {
   tl_host *host;
   tl_session *session;
-  tl_standing *standing;
-  tl_order order;
+  tl_client_ledger *client_ledger;
+  tl_write_request request;
   uint32_t index; /* 0 in a spawn */
   const tl_kind *kind;
   const tl_kind_authority *rule;
@@ -110,16 +110,17 @@ typedef struct tl_write {
 
 /* ledgers.c. The first two give NULL when out of memory. */
 tl_entity_ledger *tl_host_ledger(tl_host *host, uint32_t index);
-tl_standing *tl_host_standing(tl_host *host, const tl_session *session);
+tl_client_ledger *tl_host_client_ledger(tl_host *host, const tl_session *session);
 const tl_kind_authority *tl_host_rule(const tl_host *host, unsigned kind);
 void tl_host_forget_entity(tl_host *host, tl_id id);
 void tl_host_forget_client(tl_host *host, tl_client_id id);
 void tl_host_destroy_authority(tl_host *host);
 
 /* orders.c. False if it must wait for a tick with time for Lua. */
-bool tl_host_take_order(tl_host *host, tl_session *session, tl_reader *message);
+bool tl_host_take_request(tl_host *host, tl_session *session, tl_reader *message);
 bool tl_host_may_write(const tl_host *host);
-tl_answer tl_host_carry_out(tl_host *host, tl_session *session, const tl_order *order, const tl_reader *fields);
+tl_answer tl_host_carry_out(tl_host *host, tl_session *session, const tl_write_request *request,
+                            const tl_reader *fields);
 void tl_host_despawn_belongings(tl_host *host, const tl_session *session);
 
 /* dates.c. The host's seconds are those of its ticks and of its stalls; it keeps them at the start of each tick. */
@@ -128,11 +129,11 @@ double tl_host_seconds(const tl_host *host);
 double tl_host_tick_seconds(const tl_host *host); /* without the stalls */
 
 /* Sets the standing's date and clock. A dialect's write needs no order. NULL when out of memory. */
-tl_standing *tl_host_date_write(tl_host *host, const tl_session *session, const tl_order *order);
+tl_client_ledger *tl_host_date_write(tl_host *host, const tl_session *session, const tl_write_request *request);
 
 /* strikes.c. A refusal is counted after its answer has been posted. Runs are followed on each tick while open. */
 void tl_host_count_refusal(tl_host *host, tl_session *session, tl_answer answer, tl_cause cause, tl_id id);
-void tl_standing_note_success(tl_standing *standing, tl_id id);
+void tl_client_ledger_note_success(tl_client_ledger *client_ledger, tl_id id);
 void tl_host_follow_runs(tl_host *host, tl_session *session);
 
 /* refs.c. `known` is the tick through which the client had heard from the host when it made the message. An event has

@@ -13,7 +13,7 @@ void tl_host_note_avatar(tl_host *host, const tl_session *session) {
   tl_authority *authority = &host->authority;
   tl_id avatar = session->avatar_id;
   uint64_t holder = tl_map_get(&authority->avatars, avatar);
-  const tl_session *other = holder == session->id ? NULL : tl_session_find(&host->replicator, holder);
+  const tl_session *other = holder == session->id ? NULL : tl_session_find(&host->server, holder);
   bool is_shared = holder == SEVERAL || (other && other->avatar_id == avatar);
   if (avatar && !tl_map_put(&host->memory, &authority->avatars, avatar, is_shared ? SEVERAL : session->id))
     authority->lacks_avatars = true;
@@ -31,7 +31,6 @@ void tl_host_forget_avatar(tl_host *host, tl_id id) {
   uint64_t holder = tl_map_get(&host->authority.avatars, id);
   tl_map_remove(&host->authority.avatars, id);
   if (holder != SEVERAL && !host->authority.lacks_avatars)
-    return take_away(host, tl_session_find(&host->replicator, holder), id);
-  for (uint32_t i = 0; i < host->replicator.sessions.count; i++)
-    take_away(host, host->replicator.sessions.items[i], id);
+    return take_away(host, tl_session_find(&host->server, holder), id);
+  for (uint32_t i = 0; i < host->server.sessions.count; i++) take_away(host, host->server.sessions.items[i], id);
 }

@@ -1,6 +1,6 @@
 /* Holds a client's write to its kind's rule. */
 #include "host/host.h"
-#include "lua/policy/authority.h"
+#include "policy/authority.h"
 
 /* A path that a format has rounded to a coarse grid is a staircase, and longer than the one that was walked. So what is
  * paid for is the smooth path of a point that trails it by up to this many steps. */
@@ -12,9 +12,9 @@ static void top_up(double *saved, double *since, double now, double per_second, 
 }
 
 static bool spend(const tl_write *write, tl_savings *savings, double cost, double per_second, double least) {
-  const tl_standing *standing = write->standing;
-  top_up(&savings->dated, &savings->dated_at, standing->clock, per_second,
-         fmax(per_second * (TL_SAVING_SECONDS + standing->silence), least));
+  const tl_client_ledger *client_ledger = write->client_ledger;
+  top_up(&savings->dated, &savings->dated_at, client_ledger->clock, per_second,
+         fmax(per_second * (TL_SAVING_SECONDS + client_ledger->silence), least));
   top_up(&savings->real, &savings->real_at, tl_host_seconds(write->host), per_second,
          per_second * TL_LATE_SECONDS_MAX + least);
   if (cost > fmin(savings->dated, savings->real) + 1e-9) return false;
@@ -24,7 +24,8 @@ static bool spend(const tl_write *write, tl_savings *savings, double cost, doubl
 }
 
 static bool is_within_rate(const tl_write *write) {
-  return write->rule->rate == 0 || spend(write, &write->standing->writes[write->kind->index], 1, write->rule->rate, 1);
+  return write->rule->rate == 0 ||
+         spend(write, &write->client_ledger->writes[write->kind->index], 1, write->rule->rate, 1);
 }
 
 static tl_answer refuse(tl_write *write, tl_cause cause) {
@@ -37,7 +38,7 @@ static bool sees(const tl_write *write, const tl_value *target) {
   const tl_session *session = write->session;
   double known = session->is_foreign
                      ? tl_host_event_tick(host, session)
-                     : (double)write->order.date / TL_DRAWN_PARTS - session->rtt * host->options.tick_rate;
+                     : (double)write->request.date / TL_DRAWN_PARTS - session->rtt * host->options.tick_rate;
   return target->type == TL_VALUE_NIL || tl_host_may_name(host, session, (tl_id)target->integer, known);
 }
 
@@ -75,7 +76,7 @@ static bool is_within_speed(const tl_write *write) {
   if (!ledger) return false;
   const tl_field *field = write->kind->fields.items;
   const tl_lane *lanes = write->host->world.entities.items[write->index].lanes;
-  double step = write->standing->position_step, ahead[3] = {0}, squared = 0;
+  double step = write->client_ledger->position_step, ahead[3] = {0}, squared = 0;
   for (unsigned i = 0; i < field->width; i++) {
     ahead[i] = write->fields[0].value.as.vector[i] - (double)tl_steps_of(field, lanes[i].number) / field->per_unit;
     if (step > 0) ahead[i] += ledger->slack[i];
@@ -85,11 +86,11 @@ static bool is_within_speed(const tl_write *write) {
   /* Rounding to the step lengthens a path a little. */
   double speed = write->rule->max_speed * 1.02, least = 2 * fmax(1 / field->per_unit, step);
   /* A dialect's stream loses nothing in a silence, so what follows one comes in the usual strides. */
-  const tl_carrier *carrier = write->session->carrier;
-  if (carrier && carrier->is_stream && distance > fmax(speed * TL_SAVING_SECONDS, least)) return false;
+  const tl_sink *sink = write->session->sink;
+  if (sink && sink->is_stream && distance > fmax(speed * TL_SAVING_SECONDS, least)) return false;
   /* Two clients' dates cannot be compared, so the host's clock measures the time between them. */
   if (ledger->mover != write->session->id)
-    ledger->distance.dated_at = write->standing->clock - (tl_host_seconds(write->host) - ledger->distance.real_at);
+    ledger->distance.dated_at = write->client_ledger->clock - (tl_host_seconds(write->host) - ledger->distance.real_at);
   ledger->mover = write->session->id;
   if (!spend(write, &ledger->distance, distance, speed, least)) return false;
   for (unsigned i = 0; i < field->width; i++) ledger->slack[i] = slack > 0 ? ahead[i] * slack / sqrt(squared) : 0;
@@ -100,7 +101,7 @@ static tl_answer ask_policy(tl_write *write) {
   tl_host *host = write->host;
   const tl_field_value *fields = write->fields;
   tl_client_info client = tl_host_client_info(host, write->session);
-  const tl_state *entity = write->index ? tl_host_get(host, write->order.id) : NULL;
+  const tl_state *entity = write->index ? tl_host_get(host, write->request.id) : NULL;
   tl_policy *policy = host->policies[0];
   if (!tl_policy_check_write(policy, write->kind, entity, &client, &fields, &write->count))
     return policy->has_failed ? TL_ANSWER_STALE : refuse(write, TL_CHECK_FAILED);
@@ -126,7 +127,7 @@ static tl_answer ask_policy(tl_write *write) {
 tl_answer tl_write_check(tl_write *write) {
   const tl_entity *entity = &write->host->world.entities.items[write->index];
   if (!write->rule->has_rule) return refuse(write, TL_FORBIDDEN);
-  if (moves(write) && (entity->flags & TL_JUMPED || entity->jumped > write->order.seen)) return TL_ANSWER_STALE;
+  if (moves(write) && (entity->flags & TL_JUMPED || entity->jumped > write->request.seen)) return TL_ANSWER_STALE;
   if (!is_within_rate(write)) return refuse(write, TL_TOO_OFTEN);
   for (size_t i = 0; i < write->count; i++) {
     tl_answer answer = check_field(write, &write->fields[i]);

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "host/host.h"
-#include "lua/policy/authority.h"
+#include "policy/authority.h"
 
 /* The host wins a tie. */
 #define HOST_RANK UINT64_MAX
@@ -21,7 +21,7 @@ void tl_host_claim_fields(tl_host *host, tl_id id, const tl_field_value *fields,
   tl_entity_ledger *ledger = tl_host_rule(host, kind->index)->is_shared ? tl_host_ledger(host, index) : NULL;
   if (!ledger) return;
   tl_claim claim = {nanoseconds(host, (double)host->world.tick), HOST_RANK,
-                    tl_priority_of(&host->replicator.rules->authority, "host")};
+                    tl_priority_of(&host->server.rules->authority, "host")};
   for (size_t i = 0; i < count; i++) {
     int f = tl_kind_find(kind, fields[i].name);
     if (f != TL_NO_FIELD) hold(&ledger->holdings[f], &claim, "host");
@@ -32,8 +32,8 @@ void tl_host_claim_fields(tl_host *host, tl_id id, const tl_field_value *fields,
 static tl_claim claim_of(const tl_write *write) {
   const tl_host *host = write->host;
   double latest = (double)host->world.tick + 1 - write->session->rtt / 2 * host->options.tick_rate;
-  return (tl_claim){nanoseconds(host, fmin((double)write->order.date / TL_DRAWN_PARTS, latest)), write->session->id,
-                    tl_priority_of(&host->replicator.rules->authority, write->session->role)};
+  return (tl_claim){nanoseconds(host, fmin((double)write->request.date / TL_DRAWN_PARTS, latest)), write->session->id,
+                    tl_priority_of(&host->server.rules->authority, write->session->role)};
 }
 
 static void note(const tl_write *write, int f, tl_outcome outcome, const tl_claim *held) {
@@ -44,7 +44,7 @@ static void note(const tl_write *write, int f, tl_outcome outcome, const tl_clai
   if (conflicts->tail - conflicts->head == TL_CONFLICTS_KEPT) conflicts->head++;
   if (!tl_ring_reserve(&host->memory, conflicts, tl_conflict, 1)) return;
   *tl_ring_at(conflicts, tl_conflict, conflicts->tail++) =
-      (tl_conflict){write->order.id,
+      (tl_conflict){write->request.id,
                     write->kind->fields.items[f].name,
                     tl_strategy_names[strategy],
                     tl_outcome_names[outcome],
@@ -69,7 +69,7 @@ static tl_outcome ask_policy(const tl_write *write, int f, const tl_holding *hol
 
 static tl_outcome decide(const tl_write *write, int f, const tl_holding *holding, const tl_claim *claim,
                          tl_value *value) {
-  int64_t window = write->host->replicator.rules->authority.window;
+  int64_t window = write->host->server.rules->authority.window;
   tl_strategy strategy = write->rule->fields[f].strategy;
   /* One client's writes come in order, whatever their dates. */
   if (!holding->is_held || holding->claim.rank == claim->rank) return TL_REPLACED;
@@ -92,7 +92,7 @@ tl_answer tl_write_contested(tl_write *write, tl_entity_ledger *ledger) {
     if (outcome == TL_KEPT) continue;
     /* A merged value lasts only until the policy's next call, so each field is written in its turn. */
     tl_error error;
-    if (tl_world_set(&write->host->world, write->order.id, &given, 1, &error) == TL_OK) {
+    if (tl_world_set(&write->host->world, write->request.id, &given, 1, &error) == TL_OK) {
       hold(&ledger->holdings[f], &claim, write->session->role);
       continue;
     }

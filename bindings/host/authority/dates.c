@@ -22,31 +22,32 @@ double tl_host_seconds(const tl_host *host) { return tl_host_tick_seconds(host) 
 
 /* A client sets its dates back when the latency rises or the host has stalled, so only the steps forward count. They
  * lead by up to half a round trip while its measure of that is out of date. */
-static void follow_date(const tl_host *host, const tl_session *session, tl_standing *standing, const tl_order *order) {
-  double claimed = (double)order->date / TL_DRAWN_PARTS / host->options.tick_rate;
-  standing->lead = fmax(standing->lead, session->rtt);
-  double date = fmin(claimed, tl_host_seconds(host) + standing->lead + 1 / host->options.tick_rate);
-  double step = fmax(date - standing->date, 0);
-  standing->clock += step;
-  standing->lead -= step * LEAD_FADING;
-  standing->date = date;
+static void follow_date(const tl_host *host, const tl_session *session, tl_client_ledger *client_ledger,
+                        const tl_write_request *request) {
+  double claimed = (double)request->date / TL_DRAWN_PARTS / host->options.tick_rate;
+  client_ledger->lead = fmax(client_ledger->lead, session->rtt);
+  double date = fmin(claimed, tl_host_seconds(host) + client_ledger->lead + 1 / host->options.tick_rate);
+  double step = fmax(date - client_ledger->date, 0);
+  client_ledger->clock += step;
+  client_ledger->lead -= step * LEAD_FADING;
+  client_ledger->date = date;
 }
 
 /* A dialect has no dates, so what follows a silence may have been written at any time within it. */
-static void note_arrival(const tl_host *host, tl_standing *standing) {
-  double now = tl_host_seconds(host), silence = standing->clock > 0 ? now - standing->clock : 0;
-  if (now > standing->silence_ended + CATCH_UP_SECONDS) standing->silence = 0;
-  if (silence > SILENCE_SECONDS && silence > standing->silence) {
-    standing->silence = fmin(silence, TL_LATE_SECONDS_MAX);
-    standing->silence_ended = now;
+static void note_arrival(const tl_host *host, tl_client_ledger *client_ledger) {
+  double now = tl_host_seconds(host), silence = client_ledger->clock > 0 ? now - client_ledger->clock : 0;
+  if (now > client_ledger->silence_ended + CATCH_UP_SECONDS) client_ledger->silence = 0;
+  if (silence > SILENCE_SECONDS && silence > client_ledger->silence) {
+    client_ledger->silence = fmin(silence, TL_LATE_SECONDS_MAX);
+    client_ledger->silence_ended = now;
   }
-  standing->clock = now;
-  standing->date = tl_host_tick_seconds(host);
+  client_ledger->clock = now;
+  client_ledger->date = tl_host_tick_seconds(host);
 }
 
-tl_standing *tl_host_date_write(tl_host *host, const tl_session *session, const tl_order *order) {
-  tl_standing *standing = tl_host_standing(host, session);
-  if (standing && session->is_foreign) note_arrival(host, standing);
-  if (standing && !session->is_foreign) follow_date(host, session, standing, order);
-  return standing;
+tl_client_ledger *tl_host_date_write(tl_host *host, const tl_session *session, const tl_write_request *request) {
+  tl_client_ledger *client_ledger = tl_host_client_ledger(host, session);
+  if (client_ledger && session->is_foreign) note_arrival(host, client_ledger);
+  if (client_ledger && !session->is_foreign) follow_date(host, session, client_ledger, request);
+  return client_ledger;
 }

@@ -19,19 +19,19 @@ tl_entity_ledger *tl_host_ledger(tl_host *host, uint32_t index) {
   return ledger;
 }
 
-tl_standing *tl_host_standing(tl_host *host, const tl_session *session) {
+tl_client_ledger *tl_host_client_ledger(tl_host *host, const tl_session *session) {
   uint32_t kinds = host->world.schema->kinds.count;
   bool is_new;
-  tl_standing *standing = find_or_add(host, &host->authority.standings, session->id,
-                                      sizeof *standing + kinds * sizeof *standing->writes, &is_new);
-  for (uint32_t k = 0; standing && is_new && k < kinds; k++)
-    standing->writes[k] = (tl_savings){.dated_at = -HUGE_VAL, .real_at = -HUGE_VAL};
-  return standing;
+  tl_client_ledger *client_ledger = find_or_add(host, &host->authority.client_ledgers, session->id,
+                                                sizeof *client_ledger + kinds * sizeof *client_ledger->writes, &is_new);
+  for (uint32_t k = 0; client_ledger && is_new && k < kinds; k++)
+    client_ledger->writes[k] = (tl_savings){.dated_at = -HUGE_VAL, .real_at = -HUGE_VAL};
+  return client_ledger;
 }
 
 const tl_kind_authority *tl_host_rule(const tl_host *host, unsigned kind) {
   static const tl_kind_authority none = {0};
-  const tl_kind_authority *kinds = host->replicator.rules->authority.kinds;
+  const tl_kind_authority *kinds = host->server.rules->authority.kinds;
   return kinds ? &kinds[kind] : &none;
 }
 
@@ -42,24 +42,25 @@ void tl_host_forget_entity(tl_host *host, tl_id id) {
   tl_host_forget_avatar(host, id);
 }
 
-static void release_standing(uint64_t address) {
-  tl_standing *standing = (tl_standing *)(uintptr_t)address;
-  if (standing) tl_release(standing->spawned.items);
-  tl_release(standing);
+static void release_client_ledger(uint64_t address) {
+  tl_client_ledger *client_ledger = (tl_client_ledger *)(uintptr_t)address;
+  if (client_ledger) tl_release(client_ledger->spawned.items);
+  tl_release(client_ledger);
 }
 
 void tl_host_forget_client(tl_host *host, tl_client_id id) {
-  release_standing(tl_map_get(&host->authority.standings, id));
-  tl_map_remove(&host->authority.standings, id);
+  release_client_ledger(tl_map_get(&host->authority.client_ledgers, id));
+  tl_map_remove(&host->authority.client_ledgers, id);
 }
 
 void tl_host_destroy_authority(tl_host *host) {
   tl_authority *authority = &host->authority;
   for (uint32_t i = 0; i < authority->ledgers.capacity; i++)
     tl_release((void *)(uintptr_t)authority->ledgers.entries[i].value);
-  for (uint32_t i = 0; i < authority->standings.capacity; i++) release_standing(authority->standings.entries[i].value);
+  for (uint32_t i = 0; i < authority->client_ledgers.capacity; i++)
+    release_client_ledger(authority->client_ledgers.entries[i].value);
   tl_map_destroy(&authority->ledgers);
-  tl_map_destroy(&authority->standings);
+  tl_map_destroy(&authority->client_ledgers);
   tl_unpacked_destroy(&authority->unpacked);
   tl_release(authority->conflicts.items);
   tl_release(authority->retired.items);

@@ -19,13 +19,15 @@ void tl_host_retire_id(tl_host *host, tl_id id) {
     *tl_ring_at(&authority->retired, tl_retired_id, authority->retired.tail++) = (tl_retired_id){id, host->world.tick};
 }
 
-static void watch_for_outage(const tl_host *host, const tl_session *session, tl_post *post) {
+static void watch_for_outage(const tl_host *host, const tl_session *session, tl_message_queue *messages) {
   int64_t tick = host->world.tick;
-  if (session->acknowledged != post->acknowledged || session->acknowledged == session->sequence || !post->answered_tick)
-    post->acknowledged = session->acknowledged, post->answered_tick = tick;
-  if ((double)(tick - post->answered_tick) <= (session->rtt + SLACK_SECONDS) * host->options.tick_rate) return;
-  if (tick > post->outage_ended + (int64_t)host->options.tick_rate) post->outage_began = post->answered_tick;
-  post->outage_ended = tick;
+  if (session->acknowledged != messages->acknowledged || session->acknowledged == session->sequence ||
+      !messages->answered_tick)
+    messages->acknowledged = session->acknowledged, messages->answered_tick = tick;
+  if ((double)(tick - messages->answered_tick) <= (session->rtt + SLACK_SECONDS) * host->options.tick_rate) return;
+  if (tick > messages->outage_ended + (int64_t)host->options.tick_rate)
+    messages->outage_began = messages->answered_tick;
+  messages->outage_ended = tick;
 }
 
 void tl_host_age_ids(tl_host *host) {
@@ -37,10 +39,10 @@ void tl_host_age_ids(tl_host *host) {
     tl_map_count(&host->memory, &host->authority.retirements, oldest->id, -1);
   }
   /* A client's first message may be the one that an outage holds up. */
-  for (uint32_t i = 0; i < host->replicator.sessions.count; i++) {
-    tl_session *session = host->replicator.sessions.items[i];
-    tl_post *post = takes_refs(host) ? tl_session_post(&host->replicator, session) : session->post;
-    if (post && !session->is_foreign) watch_for_outage(host, session, post);
+  for (uint32_t i = 0; i < host->server.sessions.count; i++) {
+    tl_session *session = host->server.sessions.items[i];
+    tl_message_queue *messages = takes_refs(host) ? tl_session_messages(&host->server, session) : session->messages;
+    if (messages && !session->is_foreign) watch_for_outage(host, session, messages);
   }
 }
 
@@ -53,13 +55,14 @@ bool tl_host_may_name(const tl_host *host, const tl_session *session, tl_id id, 
   uint32_t place = (uint32_t)tl_map_get(&session->slot_of, tl_world_find(&host->world, id));
   if (!place || session->slots.items[place - 1].is_withheld) return false;
   if (!tl_map_get(&host->authority.retirements, id)) return true;
-  const tl_post *post = session->post;
-  int64_t entered = session->annexes.items[place - 1].entered;
+  const tl_message_queue *messages = session->messages;
+  int64_t entered = session->cold_slots.items[place - 1].entered;
   /* What entered during an outage reached the client only at its end. */
   double round_trip = session->rtt * host->options.tick_rate;
-  bool was_held_up = entered <= post->outage_ended && (double)entered + round_trip >= (double)post->outage_began;
+  bool was_held_up =
+      entered <= messages->outage_ended && (double)entered + round_trip >= (double)messages->outage_began;
   return session->slots.items[place - 1].acknowledged[0] &&
-         known >= (was_held_up ? (double)post->outage_ended - round_trip : (double)entered);
+         known >= (was_held_up ? (double)messages->outage_ended - round_trip : (double)entered);
 }
 
 static void clear_ref(const tl_host *host, const tl_session *session, tl_value *ref, double known) {
@@ -68,17 +71,17 @@ static void clear_ref(const tl_host *host, const tl_session *session, tl_value *
 }
 
 void tl_host_clear_refs(const tl_host *host, const tl_session *session, tl_unpacked *message, double known) {
-  tl_reading *reading = &message->reading;
+  tl_state_buffer *state_buffer = &message->state_buffer;
   TL_EACH_BIT (f, message->kind->refs) {
-    tl_value *value = &reading->fields[f].value;
+    tl_value *value = &state_buffer->fields[f].value;
     bool is_map = value->type == TL_VALUE_MAP;
     if (!is_map && value->type != TL_VALUE_LIST) {
       clear_ref(host, session, value, known);
       continue;
     }
     for (size_t i = 0; i < value->count; i++) {
-      size_t at = (size_t)(value->as.items - reading->items.items) + (is_map ? 2 * i + 1 : i);
-      clear_ref(host, session, &reading->items.items[at], known);
+      size_t at = (size_t)(value->as.items - state_buffer->items.items) + (is_map ? 2 * i + 1 : i);
+      clear_ref(host, session, &state_buffer->items.items[at], known);
     }
   }
 }

@@ -48,29 +48,29 @@ void tl_listener_note_bound(tl_listener *listener) {
   tl_address_format(&listener->local, listener->bound);
 }
 
-bool tl_host_is_named(const tl_host *host, const tl_grant *grant) {
+bool tl_host_is_named(const tl_host *host, const tl_connect_info *info) {
   for (const tl_listener *listener = host->listeners; listener; listener = listener->next)
-    for (uint32_t i = 0; i < grant->address_count; i++)
-      if (tl_address_is_among(&grant->addresses[i], listener->public, listener->public_count)) return true;
+    for (uint32_t i = 0; i < info->address_count; i++)
+      if (tl_address_is_among(&info->addresses[i], listener->public, listener->public_count)) return true;
   return false;
 }
 
-static void add_public(const tl_listener *listener, tl_grant *grant) {
-  for (uint32_t i = 0; i < listener->public_count && grant->address_count < TL_TOKEN_ADDRESSES_MAX; i++)
-    if (!tl_address_is_among(&listener->public[i], grant -> addresses, grant -> address_count))
-      grant->addresses[grant->address_count++] = listener->public[i];
+static void add_public(const tl_listener *listener, tl_connect_info *info) {
+  for (uint32_t i = 0; i < listener->public_count && info->address_count < TL_TOKEN_ADDRESSES_MAX; i++)
+    if (!tl_address_is_among(&listener->public[i], info -> addresses, info -> address_count))
+      info->addresses[info->address_count++] = listener->public[i];
 }
 
 /* UDP's, if there are any, as a UDP client can go only where its token says. */
 void tl_listener_addresses_for_tokens(const tl_listener *listener, char text[TL_ADDRESS_LIST_MAX]) {
-  tl_grant grant = {0};
+  tl_connect_info info = {0};
   for (const tl_listener *other = listener->host->listeners; other; other = other->next)
     if (other->kind == &tl_datagram_listener && !sodium_memcmp(other->key, listener->key, TL_KEY_BYTES))
-      add_public(other, &grant);
-  if (!grant.address_count) add_public(listener, &grant);
-  for (uint32_t i = 0; i < grant.address_count; i++) {
+      add_public(other, &info);
+  if (!info.address_count) add_public(listener, &info);
+  for (uint32_t i = 0; i < info.address_count; i++) {
     if (i) *text++ = ' ';
-    tl_address_format(&grant.addresses[i], text);
+    tl_address_format(&info.addresses[i], text);
     text += strlen(text);
   }
 }

@@ -17,8 +17,8 @@ static void send_datagram(void *context, const tl_local_address *from, const tl_
   tl_socket_reply(((datagram_listener *)context)->socket, from, to, bytes, size);
 }
 
-static bool is_named(void *context, const tl_grant *grant) { return tl_host_is_named(host_of(context), grant); }
-static bool has_room(void *context) { return tl_host_may_have_seat(host_of(context)); }
+static bool is_named(void *context, const tl_connect_info *info) { return tl_host_is_named(host_of(context), info); }
+static bool has_room(void *context) { return tl_host_may_connect(host_of(context)); }
 
 static void send_payloads(const uint8_t *outbox, const tl_datagram *datagrams, uint32_t count) {
   tl_batch batch;
@@ -37,35 +37,36 @@ static void detach(void *peer) { tl_netcode_peer_retire(peer); }
 
 static void *admit(void *context, tl_netcode_peer *peer, const uint8_t user_data[TL_USER_DATA_BYTES],
                    const uint8_t *ticket) {
-  static const tl_carrier carrier = {.send_many = send_payloads, .hang_up = hang_up, .detach = detach};
-  return tl_host_seat(host_of(context), user_data, ticket, &carrier, peer);
+  static const tl_sink sink = {.send_many = send_payloads, .hang_up = hang_up, .detach = detach};
+  return tl_host_connect(host_of(context), user_data, ticket, &sink, peer);
 }
 
 static void take_payload(void *context, void *session, const uint8_t *bytes, size_t size) {
-  tl_session_receive(&host_of(context)->replicator, session, bytes, size, ((datagram_listener *)context)->server.now);
+  tl_session_receive(&host_of(context)->server, session, bytes, size, ((datagram_listener *)context)->server.now);
 }
 
 static void dismiss(void *context, void *session, bool has_timed_out) {
-  tl_host_unseat(host_of(context), session, has_timed_out);
+  tl_host_disconnect(host_of(context), session, has_timed_out);
 }
 
-static void warn_of_token(void *context, const tl_address *from, tl_verdict verdict, const tl_token_stamp *stamp) {
-  tl_listener_warn_of_token(context, from, verdict, stamp);
+static void warn_of_token(void *context, const tl_address *from, tl_netcode_result result,
+                          const tl_token_stamp *stamp) {
+  tl_listener_warn_of_token(context, from, result, stamp);
 }
 
 static void take_datagram(void *context, const tl_address *from, const uint8_t *bytes, size_t size) {
   datagram_listener *self = context;
-  tl_host_stats *stats = &host_of(self)->replicator.stats;
+  tl_host_stats *stats = &host_of(self)->server.stats;
   host_of(self)->reads++;
   self->server.now = tl_now();
   self->server.clock = tl_listener_clock(&self->common);
   self->server.local = tl_socket_written_to(self->socket);
-  tl_verdict verdict = tl_netcode_server_receive(&self->server, from, bytes, size);
-  stats->malformed += verdict == TL_MALFORMED;
-  stats->forged += verdict == TL_FORGED;
-  stats->replayed += verdict == TL_REPLAYED || verdict == TL_EXPIRED || verdict == TL_STALE;
-  stats->denied += verdict == TL_DENIED || verdict == TL_EARLY;
-  stats->limited += verdict == TL_LIMITED;
+  tl_netcode_result result = tl_netcode_server_receive(&self->server, from, bytes, size);
+  stats->malformed += result == TL_MALFORMED;
+  stats->forged += result == TL_FORGED;
+  stats->replayed += result == TL_REPLAYED || result == TL_EXPIRED || result == TL_STALE;
+  stats->denied += result == TL_DENIED || result == TL_EARLY;
+  stats->limited += result == TL_LIMITED;
 }
 
 static tl_status open_socket(tl_listener *listener, tl_address *local, tl_error *error) {

@@ -47,9 +47,9 @@ const char *tl_http_content_type(const char *name) {
                                          {".jpeg", "image/jpeg"},
                                          {".webp", "image/webp"},
                                          {".ico", "image/x-icon"}};
-  const char *ending = strrchr(name, '.');
-  for (size_t i = 0; ending && i < TL_COUNT(types); i++)
-    if (!strcmp(ending, types[i][0])) return types[i][1];
+  const char *reason = strrchr(name, '.');
+  for (size_t i = 0; reason && i < TL_COUNT(types); i++)
+    if (!strcmp(reason, types[i][0])) return types[i][1];
   return "application/octet-stream";
 }
 

@@ -4,8 +4,8 @@
 
 #include "base/crypto.h"
 #include "base/error.h"
-#include "host/dialect/dialect.h"
-#include "link/line.h"
+#include "dialects/dialect.h"
+#include "link/stream_client.h"
 
 #define REPORTS_A_SECOND 20.0
 
@@ -23,8 +23,8 @@ static tl_status take_limits(tl_listen_options *options, tl_error *error) {
   TL_TRY(take_seconds(&options->ping_interval, 1, "ping_interval", error));
   if (!options->max_rate) options->max_rate = MESSAGES_A_SECOND;
   if (!options->max_message) options->max_message = MESSAGE_BYTES;
-  if (!options->dialect && options->max_message < TL_LINE_MESSAGE_MAX)
-    return tl_fail(error, TL_INVALID, "max_message must be at least %d, which clients send", TL_LINE_MESSAGE_MAX);
+  if (!options->dialect && options->max_message < TL_STREAM_MESSAGE_MAX)
+    return tl_fail(error, TL_INVALID, "max_message must be at least %d, which clients send", TL_STREAM_MESSAGE_MAX);
   return TL_OK;
 }
 
@@ -47,8 +47,8 @@ static tl_status take_dialect(const tl_host *host, tl_listen_options *options, t
 }
 
 static const tl_listener_kind *kind_for(const tl_listen_options *options) {
-  if (options->transport == TL_UDP) return options->dialect ? &tl_foreign_datagram_listener : &tl_datagram_listener;
-  return options->dialect ? &tl_foreign_stream_listener : &tl_line_listener;
+  if (options->transport == TL_UDP) return options->dialect ? &tl_dialect_datagram_listener : &tl_datagram_listener;
+  return options->dialect ? &tl_dialect_stream_listener : &tl_stream_listener;
 }
 
 static tl_status check_options(const tl_host *host, const tl_listen_options *options, tl_error *error) {
@@ -138,7 +138,7 @@ tl_status tl_host_listen(tl_host *host, const tl_listen_options *given, const ch
 
 void tl_listener_report(tl_listener *listener, const tl_address *remote, const tl_session *session, const char *cause) {
   tl_host *host = listener->host;
-  host->replicator.stats.dropped++;
+  host->server.stats.dropped++;
   if (tl_quota_spend(&host->reports, REPORTS_A_SECOND, tl_now()) > 1) return;
   char address[TL_ADDRESS_TEXT_MAX];
   tl_address_format(remote, address);
@@ -184,9 +184,8 @@ tl_channel_server_options tl_listener_channel_options(tl_listener *listener) {
 static void warn_of_latency(tl_host *host) {
   double most = host->options.latency_warning;
   uint32_t stride = (uint32_t)host->options.tick_rate;
-  for (uint32_t i = (uint32_t)(host->world.tick % stride); most > 0 && i < host->replicator.sessions.count;
-       i += stride) {
-    tl_session *session = host->replicator.sessions.items[i];
+  for (uint32_t i = (uint32_t)(host->world.tick % stride); most > 0 && i < host->server.sessions.count; i += stride) {
+    tl_session *session = host->server.sessions.items[i];
     bool was_late = session->is_late;
     session->is_late = session->rtt > most * (was_late ? 0.8 : 1);
     if (session->is_late && !was_late && tl_quota_spend(&host->reports, REPORTS_A_SECOND, tl_now()) <= 1)
@@ -206,7 +205,7 @@ void tl_listeners_update(tl_host *host, double now) {
     tl_listener_follow_certificate(listener, now);
   }
   tl_spent_expire(&host->spent, tl_token_now(), now);
-  tl_seats_update(host, now);
+  tl_reconnect_slots_update(host, now);
   warn_of_latency(host);
 }
 
@@ -222,5 +221,5 @@ void tl_listeners_close(tl_host *host) {
     destroy(listener);
   }
   tl_spent_destroy(&host->spent);
-  tl_seats_destroy(host);
+  tl_reconnect_slots_destroy(host);
 }

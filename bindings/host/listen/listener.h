@@ -34,8 +34,8 @@ struct tl_listener {
   char bound[TL_ADDRESS_TEXT_MAX];
 };
 
-extern const tl_listener_kind tl_datagram_listener, tl_line_listener, tl_foreign_datagram_listener,
-    tl_foreign_stream_listener;
+extern const tl_listener_kind tl_datagram_listener, tl_stream_listener, tl_dialect_datagram_listener,
+    tl_dialect_stream_listener;
 
 /* listener.c */
 
@@ -57,7 +57,7 @@ void tl_listener_note_bound(tl_listener *listener);
 const tl_listener *tl_host_token_listener(const tl_host *host); /* the newest that takes tokens, or NULL */
 
 /* A token for any of a host's listeners is good at all that have its key. */
-bool tl_host_is_named(const tl_host *host, const tl_grant *grant);
+bool tl_host_is_named(const tl_host *host, const tl_connect_info *info);
 
 enum { TL_ADDRESS_LIST_MAX = TL_TOKEN_ADDRESSES_MAX * TL_ADDRESS_TEXT_MAX };
 void tl_listener_addresses_for_tokens(const tl_listener *listener, char text[TL_ADDRESS_LIST_MAX]);
@@ -70,24 +70,24 @@ tl_token_clock tl_listener_clock(const tl_listener *listener);
 
 /* For a token that is stale or early. The warning is logged unless one like it has been just now. */
 enum { TL_TOKEN_CAUSE_MAX = 160 };
-void tl_listener_explain_token(const tl_listener *listener, tl_verdict verdict, const tl_token_stamp *stamp,
+void tl_listener_explain_token(const tl_listener *listener, tl_netcode_result result, const tl_token_stamp *stamp,
                                char cause[TL_TOKEN_CAUSE_MAX]);
-void tl_listener_warn_of_token(tl_listener *listener, const tl_address *remote, tl_verdict verdict,
+void tl_listener_warn_of_token(tl_listener *listener, const tl_address *remote, tl_netcode_result result,
                                const tl_token_stamp *stamp);
 
 /* seats.c */
 
 /* Whether a newcomer's handshake should go on: on a full host it may be a player who is coming back. */
-bool tl_host_may_have_seat(const tl_host *host);
+bool tl_host_may_connect(const tl_host *host);
 
 /* Gives the holder of a token its session: the one that `ticket` holds, or else a new one. NULL if there is no room. */
-tl_session *tl_host_seat(tl_host *host, const uint8_t user_data[TL_USER_DATA_BYTES], const uint8_t *ticket,
-                         const tl_carrier *carrier, void *transport);
+tl_session *tl_host_connect(tl_host *host, const uint8_t user_data[TL_USER_DATA_BYTES], const uint8_t *ticket,
+                            const tl_sink *sink, void *transport);
 
 /* The session's transport is gone. If that was an accident, a client with a ticket has the grace period to return. */
-void tl_host_unseat(tl_host *host, tl_session *session, bool was_accident);
-void tl_seats_update(tl_host *host, double now);
-void tl_seats_destroy(tl_host *host);
+void tl_host_disconnect(tl_host *host, tl_session *session, bool was_accident);
+void tl_reconnect_slots_update(tl_host *host, double now);
+void tl_reconnect_slots_destroy(tl_host *host);
 
 /* site.c: the hooks of a WebSocket listener's HTTP side, whose context is the listener */
 #define TL_ORIGIN_ADVICE                                                                   \

@@ -10,7 +10,7 @@
 
 #include "host/listen/http.h"
 #include "host/listen/listener.h"
-#include "lua/embedded.h"
+#include "lua_support/embedded.h"
 
 #define CLIENT_FOLDER "/tidelock/"
 

@@ -41,15 +41,15 @@ tl_token_clock tl_listener_clock(const tl_listener *listener) {
   return (tl_token_clock){now, tl_bound(listener->bound_at, started - ROUNDING_SECONDS, started + TL_SET_BACK_SECONDS)};
 }
 
-void tl_listener_explain_token(const tl_listener *listener, tl_verdict verdict, const tl_token_stamp *stamp,
+void tl_listener_explain_token(const tl_listener *listener, tl_netcode_result result, const tl_token_stamp *stamp,
                                char cause[TL_TOKEN_CAUSE_MAX]) {
   tl_token_clock clock = tl_listener_clock(listener);
   double lifetime = listener->options.token_lifetime;
-  if (verdict == TL_EARLY && stamp->is_dated)
+  if (result == TL_EARLY && stamp->is_dated)
     snprintf(cause, TL_TOKEN_CAUSE_MAX,
              "its token is dated %.1f s ahead: the clocks of this host and the login service differ",
              stamp->issued - clock.now);
-  else if (verdict == TL_EARLY)
+  else if (result == TL_EARLY)
     snprintf(cause, TL_TOKEN_CAUSE_MAX,
              "its token has %.1f s to live, and token_lifetime is %g: set that to the login service's, or else the "
              "clocks differ",
@@ -62,15 +62,15 @@ void tl_listener_explain_token(const tl_listener *listener, tl_verdict verdict, 
              "its token was issued before the host began to listen, going by a token_lifetime of %g", lifetime);
 }
 
-void tl_listener_warn_of_token(tl_listener *listener, const tl_address *remote, tl_verdict verdict,
+void tl_listener_warn_of_token(tl_listener *listener, const tl_address *remote, tl_netcode_result result,
                                const tl_token_stamp *stamp) {
-  bool is_early = verdict == TL_EARLY;
+  bool is_early = result == TL_EARLY;
   double now = tl_now(), *quiet_until = is_early ? &listener->quiet_on_early : &listener->quiet_on_stale;
   if (now < *quiet_until || (is_early && stamp->issued - tl_token_now() < SKEW_SECONDS)) return;
   *quiet_until = now + WARNING_SECONDS;
   char address[TL_ADDRESS_TEXT_MAX], cause[TL_TOKEN_CAUSE_MAX];
   tl_address_format(remote, address);
-  tl_listener_explain_token(listener, verdict, stamp, cause);
+  tl_listener_explain_token(listener, result, stamp, cause);
   tl_host_log(listener->host, TL_LOG_WARNING, "%s a connection from %s: %s", is_early ? "holding" : "refused", address,
               cause);
 }

@@ -85,8 +85,7 @@ void tl_channel_unwatch(tl_channel *channel);
 void tl_channel_wake(tl_channel *channel);
 
 /* Only notes the first failure; tl_channel_end tells of it and closes, and is for the loop's callbacks alone. */
-__attribute__((format(printf, 3, 4))) void tl_channel_fail(tl_channel *channel, tl_channel_fault fault,
-                                                           const char *format, ...);
+TL_PRINTF(3) void tl_channel_fail(tl_channel *channel, tl_channel_fault fault, const char *format, ...);
 void tl_channel_end(tl_channel *channel);
 
 /* Fails the channel if a message of that size is too long. */

@@ -1,4 +1,4 @@
-// The socket to the host. bindings/host/inspector has the other end: probe.c for the bytes, report.c for the JSON.
+// The socket to the host. bindings/inspector has the other end: probe.c for the bytes, report.c for the JSON.
 
 /**
  * @typedef {{ id: bigint, x: number, y: number }} Dot

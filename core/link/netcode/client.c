@@ -6,13 +6,13 @@
 #define AFTER_DENIAL_SECONDS 1.0
 
 static const tl_address *host_address(const tl_netcode_client *client) {
-  return &client->token.grant.addresses[client->address_index];
+  return &client->token.info.addresses[client->address_index];
 }
 
 static void send_sealed(tl_netcode_client *client, tl_netcode_type type, const uint8_t *bytes, size_t size,
                         double now) {
   uint8_t datagram[TL_DATAGRAM_MAX];
-  size = tl_netcode_seal(type, client->sequence++, client->token.grant.up_key, bytes, size, datagram);
+  size = tl_netcode_seal(type, client->sequence++, client->token.info.up_key, bytes, size, datagram);
   client->send(client->context, host_address(client), datagram, size);
   client->sent_at = now;
 }
@@ -32,7 +32,7 @@ static void send_response(tl_netcode_client *client, double now) {
 static void speak_again(tl_netcode_client *client, double now) {
   if (client->stage == TL_ESTABLISHED) return send_sealed(client, TL_NETCODE_KEEP_ALIVE, (const uint8_t[8]){0}, 8, now);
   if (client->stage == TL_REQUESTING)
-    client->address_index = (client->address_index + 1) % client->token.grant.address_count;
+    client->address_index = (client->address_index + 1) % client->token.info.address_count;
   send_request(client, now);
   if (client->stage == TL_RESPONDING) send_response(client, now);
 }
@@ -44,7 +44,7 @@ void tl_netcode_client_start(tl_netcode_client *client, double now) {
   client->sequence = TL_BIT(40) + (client->sequence >> 17);
   client->began = now;
   /* The last address gets a whole timeout too. */
-  client->received_at = now + TL_NETCODE_RESEND_SECONDS * (client->token.grant.address_count - 1);
+  client->received_at = now + TL_NETCODE_RESEND_SECONDS * (client->token.info.address_count - 1);
   if (client->ticket) memcpy(client->challenge + TL_CHALLENGE_BYTES, client->ticket, TL_TICKET_BYTES);
   send_request(client, now);
 }
@@ -58,25 +58,25 @@ static void end(tl_netcode_client *client, const char *reason) {
 static int find_address(const tl_netcode_client *client, const tl_address *from) {
   if (client->stage != TL_REQUESTING)
     return tl_address_equal(from, host_address(client)) ? (int)client->address_index : -1;
-  for (uint32_t i = 0; i < client->token.grant.address_count; i++)
-    if (tl_address_equal(from, &client->token.grant.addresses[i])) return (int)i;
+  for (uint32_t i = 0; i < client->token.info.address_count; i++)
+    if (tl_address_equal(from, &client->token.info.addresses[i])) return (int)i;
   return -1;
 }
 
 static void take_denial(tl_netcode_client *client, int index, const tl_opened *denial, double now) {
-  if (denial->size) return end(client, tl_ending_code(denial->bytes[0]));
+  if (denial->size) return end(client, tl_disconnect_code(denial->bytes[0]));
   if (!client->denials) client->denied_at = now;
   client->denials |= (uint32_t)TL_BIT(index);
   client->stage = TL_REQUESTING;
-  if (client->denials == TL_BIT(client->token.grant.address_count) - 1) end(client, "SERVER_FULL");
+  if (client->denials == TL_BIT(client->token.info.address_count) - 1) end(client, "SERVER_FULL");
 }
 
-tl_verdict tl_netcode_client_receive(tl_netcode_client *client, const tl_address *from, const uint8_t *bytes,
-                                     size_t size, double now, tl_opened *payload) {
+tl_netcode_result tl_netcode_client_receive(tl_netcode_client *client, const tl_address *from, const uint8_t *bytes,
+                                            size_t size, double now, tl_opened *payload) {
   int index = find_address(client, from);
-  tl_verdict verdict =
-      tl_netcode_open(bytes, size, index >= 0 ? client->token.grant.down_key : NULL, &client->replay, payload);
-  if (verdict != TL_ACCEPTED || index < 0) return payload->size = 0, verdict;
+  tl_netcode_result result =
+      tl_netcode_open(bytes, size, index >= 0 ? client->token.info.down_key : NULL, &client->replay, payload);
+  if (result != TL_ACCEPTED || index < 0) return payload->size = 0, result;
   tl_netcode_type type = payload->type;
   if (type == TL_NETCODE_DENIED && client->stage <= TL_RESPONDING) {
     take_denial(client, index, payload, now);
@@ -101,8 +101,8 @@ tl_verdict tl_netcode_client_receive(tl_netcode_client *client, const tl_address
 void tl_netcode_client_update(tl_netcode_client *client, double now) {
   if (client->stage == TL_ENDED) return;
   bool is_established = client->stage == TL_ESTABLISHED;
-  bool is_silent = client->token.grant.timeout > 0 && now - client->received_at > client->token.grant.timeout;
-  double patience = AFTER_DENIAL_SECONDS + TL_NETCODE_RESEND_SECONDS * client->token.grant.address_count;
+  bool is_silent = client->token.info.timeout > 0 && now - client->received_at > client->token.info.timeout;
+  double patience = AFTER_DENIAL_SECONDS + TL_NETCODE_RESEND_SECONDS * client->token.info.address_count;
   if (!is_established && now - client->began >= (double)(client->token.expires - client->token.created))
     end(client, "TOKEN_EXPIRED");
   else if (client->stage == TL_REQUESTING && client->denials && (is_silent || now - client->denied_at > patience))

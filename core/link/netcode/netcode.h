@@ -2,10 +2,10 @@
 #pragma once
 
 #include "base/map.h"
-#include "link/ending.h"
 #include "link/netcode/address.h"
-#include "link/packet.h"
 #include "link/quota.h"
+#include "protocol/disconnect_reason.h"
+#include "protocol/packet.h"
 #include "tidelock/token.h"
 
 #define TL_NETCODE_VERSION "NETCODE 1.02"
@@ -43,7 +43,7 @@ typedef enum tl_netcode_type {
 
 typedef enum tl_stage { TL_REQUESTING, TL_RESPONDING, TL_ESTABLISHED, TL_ENDED } tl_stage;
 
-typedef enum tl_verdict {
+typedef enum tl_netcode_result {
   TL_ACCEPTED,
   TL_MALFORMED,
   TL_FORGED,
@@ -53,25 +53,25 @@ typedef enum tl_verdict {
   TL_EARLY, /* its time of issue is still to come */
   TL_DENIED,
   TL_LIMITED
-} tl_verdict;
+} tl_netcode_result;
 
 /* What both halves of a token say. */
-typedef struct tl_grant {
+typedef struct tl_connect_info {
   int32_t timeout;
   uint32_t address_count;
   tl_address addresses[TL_TOKEN_ADDRESSES_MAX];
   uint8_t up_key[TL_KEY_BYTES], down_key[TL_KEY_BYTES];
-} tl_grant;
+} tl_connect_info;
 
 typedef struct tl_private_token {
   uint64_t client_id;
-  tl_grant grant;
+  tl_connect_info info;
   uint8_t user_data[TL_USER_DATA_BYTES];
 } tl_private_token;
 
 typedef struct tl_public_token {
   uint64_t created, expires;
-  tl_grant grant;
+  tl_connect_info info;
   uint8_t request[TL_REQUEST_BYTES];
 } tl_public_token;
 
@@ -83,8 +83,8 @@ enum {
 };
 void tl_put_preamble(tl_writer *writer);
 bool tl_take_preamble(tl_reader *reader);
-void tl_put_grant(tl_writer *writer, const tl_grant *grant);
-bool tl_take_grant(tl_reader *reader, tl_grant *grant);
+void tl_put_connect_info(tl_writer *writer, const tl_connect_info *info);
+bool tl_take_connect_info(tl_reader *reader, tl_connect_info *info);
 bool tl_token_read(const uint8_t bytes[TL_TOKEN_BYTES], tl_public_token *token);
 
 /* token.c. The caller fills the addresses, the timeout and the user data; ids and keys are drawn here. */
@@ -102,8 +102,8 @@ typedef struct tl_token_stamp {
 } tl_token_stamp;
 
 /* A token with no date is taken to have been issued `lifetime` before its expiry. */
-tl_verdict tl_request_open(const uint8_t *bytes, size_t size, const uint8_t key[TL_KEY_BYTES], double lifetime,
-                           tl_private_token *token, tl_token_stamp *stamp);
+tl_netcode_result tl_request_open(const uint8_t *bytes, size_t size, const uint8_t key[TL_KEY_BYTES], double lifetime,
+                                  tl_private_token *token, tl_token_stamp *stamp);
 
 /* seal.c */
 typedef struct tl_replay {
@@ -120,8 +120,8 @@ typedef struct tl_opened {
 void tl_netcode_nonce(uint64_t sequence, uint8_t nonce[12]);
 size_t tl_netcode_seal(tl_netcode_type type, uint64_t sequence, const uint8_t key[TL_KEY_BYTES], const uint8_t *bytes,
                        size_t size, uint8_t datagram[TL_DATAGRAM_MAX]);
-tl_verdict tl_netcode_open(const uint8_t *datagram, size_t size, const uint8_t key[TL_KEY_BYTES], tl_replay *replay,
-                           tl_opened *opened);
+tl_netcode_result tl_netcode_open(const uint8_t *datagram, size_t size, const uint8_t key[TL_KEY_BYTES],
+                                  tl_replay *replay, tl_opened *opened);
 
 typedef void tl_send_datagram(void *context, const tl_address *to, const uint8_t *bytes, size_t size);
 
@@ -146,7 +146,7 @@ typedef struct tl_token_clock {
 
 /* Whether a token may connect now. It is good only from its issue, and only at a listener that was bound by then, so no
  * token is good in two runs of a host, and nothing has to be kept from one to the next. */
-tl_verdict tl_token_judge(const tl_token_stamp *stamp, const tl_spent *spent, tl_token_clock clock);
+tl_netcode_result tl_token_judge(const tl_token_stamp *stamp, const tl_spent *spent, tl_token_clock clock);
 
 /* Adding cannot fail once room is reserved. `now` is by the monotonic clock. */
 bool tl_spent_reserve(tl_memory *memory, tl_spent *spent);
@@ -179,7 +179,7 @@ typedef struct tl_netcode_peer {
 typedef struct tl_netcode_hooks {
   void *context;
   void (*send)(void *context, const tl_local_address *from, const tl_address *to, const uint8_t *bytes, size_t size);
-  bool (*is_named)(void *context, const tl_grant *grant);
+  bool (*is_named)(void *context, const tl_connect_info *info);
   bool (*has_room)(void *context);
   /* `ticket` may be NULL. Returning NULL denies. */
   void *(*connect)(void *context, tl_netcode_peer *peer, const uint8_t user_data[TL_USER_DATA_BYTES],
@@ -187,7 +187,7 @@ typedef struct tl_netcode_hooks {
   void (*receive)(void *context, void *session, const uint8_t *bytes, size_t size);
   void (*disconnect)(void *context, void *session, bool has_timed_out);
   /* A token is stale or early. May be NULL. */
-  void (*untimely)(void *context, const tl_address *from, tl_verdict verdict, const tl_token_stamp *stamp);
+  void (*untimely)(void *context, const tl_address *from, tl_netcode_result result, const tl_token_stamp *stamp);
 } tl_netcode_hooks;
 
 struct tl_netcode_server {
@@ -212,8 +212,8 @@ struct tl_netcode_server {
 
 /* The caller has set the members before `now`, and keeps `now`, `clock` and `local` current. */
 void tl_netcode_server_start(tl_netcode_server *server);
-tl_verdict tl_netcode_server_receive(tl_netcode_server *server, const tl_address *from, const uint8_t *bytes,
-                                     size_t size);
+tl_netcode_result tl_netcode_server_receive(tl_netcode_server *server, const tl_address *from, const uint8_t *bytes,
+                                            size_t size);
 void tl_netcode_server_update(tl_netcode_server *server);
 
 /* Makes a payload's datagram for the caller to send, and returns its size. It changes only that peer, and may call the
@@ -247,8 +247,8 @@ typedef struct tl_netcode_client {
 void tl_netcode_client_start(tl_netcode_client *client, double now);
 
 /* `payload->size` is 0 unless the datagram carried one. */
-tl_verdict tl_netcode_client_receive(tl_netcode_client *client, const tl_address *from, const uint8_t *bytes,
-                                     size_t size, double now, tl_opened *payload);
+tl_netcode_result tl_netcode_client_receive(tl_netcode_client *client, const tl_address *from, const uint8_t *bytes,
+                                            size_t size, double now, tl_opened *payload);
 void tl_netcode_client_update(tl_netcode_client *client, double now);
 void tl_netcode_client_send(tl_netcode_client *client, const uint8_t *bytes, size_t size, double now);
 void tl_netcode_client_stop(tl_netcode_client *client, double now);

@@ -54,8 +54,8 @@ static bool has_right_size(const tl_opened *opened) {
   }
 }
 
-tl_verdict tl_netcode_open(const uint8_t *datagram, size_t size, const uint8_t key[TL_KEY_BYTES], tl_replay *replay,
-                           tl_opened *opened) {
+tl_netcode_result tl_netcode_open(const uint8_t *datagram, size_t size, const uint8_t key[TL_KEY_BYTES],
+                                  tl_replay *replay, tl_opened *opened) {
   if (size < 2 + TL_MAC_BYTES) return TL_MALFORMED;
   size_t sequence_bytes = datagram[0] >> 4, head = 1 + sequence_bytes;
   opened->type = (tl_netcode_type)(datagram[0] & 15);

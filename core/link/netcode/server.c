@@ -97,17 +97,17 @@ size_t tl_netcode_peer_seal(tl_netcode_peer *peer, const uint8_t *bytes, size_t 
 }
 
 /* A denial with a body is not in the standard, whose clients ignore it. Other verdicts get no answer. */
-static tl_verdict refuse(tl_netcode_server *server, const tl_address *to, const uint8_t key[TL_KEY_BYTES],
-                         tl_verdict verdict) {
-  if (verdict != TL_DENIED && verdict != TL_EXPIRED && verdict != TL_STALE) return verdict;
-  uint8_t datagram[TL_DATAGRAM_MAX], ending = verdict == TL_STALE ? TL_ENDING_TOKEN_REFUSED : TL_ENDING_TOKEN_EXPIRED;
-  size_t size = tl_netcode_seal(TL_NETCODE_DENIED, server->sequence++, key, &ending, verdict != TL_DENIED, datagram);
+static tl_netcode_result refuse(tl_netcode_server *server, const tl_address *to, const uint8_t key[TL_KEY_BYTES],
+                                tl_netcode_result result) {
+  if (result != TL_DENIED && result != TL_EXPIRED && result != TL_STALE) return result;
+  uint8_t datagram[TL_DATAGRAM_MAX], reason = result == TL_STALE ? TL_REASON_TOKEN_REFUSED : TL_REASON_TOKEN_EXPIRED;
+  size_t size = tl_netcode_seal(TL_NETCODE_DENIED, server->sequence++, key, &reason, result != TL_DENIED, datagram);
   server->hooks.send(server->hooks.context, &server->local, to, datagram, size);
-  return verdict;
+  return result;
 }
 
 /* Its client gives up, so a late copy of its response must not connect and spend the token. */
-static tl_verdict deny(tl_netcode_peer *peer) {
+static tl_netcode_result deny(tl_netcode_peer *peer) {
   peer->first_challenge = peer->server->challenge_sequence;
   linger(peer);
   return refuse(peer->server, &peer->address, peer->down_key, TL_DENIED);
@@ -153,37 +153,37 @@ static tl_netcode_peer *add_peer(tl_netcode_server *server, const tl_address *fr
                             .client_id = token->client_id,
                             .place = server->peers.count};
   tl_map_put(memory, &server->newest_of, stamp->mac, (uintptr_t)peer);
-  memcpy(peer->up_key, token->grant.up_key, TL_KEY_BYTES);
-  memcpy(peer->down_key, token->grant.down_key, TL_KEY_BYTES);
+  memcpy(peer->up_key, token->info.up_key, TL_KEY_BYTES);
+  memcpy(peer->down_key, token->info.down_key, TL_KEY_BYTES);
   server->peers.items[server->peers.count++] = peer;
   tl_map_put(memory, &server->place_of, tl_address_hash(from, server->hash_key), server->peers.count);
   return peer;
 }
 
-static tl_verdict take_request(tl_netcode_server *server, tl_netcode_peer *peer, const tl_address *from,
-                               const uint8_t *bytes, size_t size) {
+static tl_netcode_result take_request(tl_netcode_server *server, tl_netcode_peer *peer, const tl_address *from,
+                                      const uint8_t *bytes, size_t size) {
   const tl_netcode_hooks *hooks = &server->hooks;
   tl_private_token token;
   tl_token_stamp stamp;
-  tl_verdict verdict = tl_request_open(bytes, size, server->key, server->token_lifetime, &token, &stamp);
-  if (verdict != TL_ACCEPTED) return verdict;
-  if (!hooks->is_named(hooks->context, &token.grant)) return TL_FORGED;
+  tl_netcode_result result = tl_request_open(bytes, size, server->key, server->token_lifetime, &token, &stamp);
+  if (result != TL_ACCEPTED) return result;
+  if (!hooks->is_named(hooks->context, &token.info)) return TL_FORGED;
   bool is_repeated = peer && peer->stamp.mac == stamp.mac;
   if (peer && peer->session) return is_repeated && !peer->is_confirmed ? TL_ACCEPTED : TL_REPLAYED;
-  verdict = tl_token_judge(&stamp, server->spent, server->clock);
-  if ((verdict == TL_STALE || verdict == TL_EARLY) && hooks->untimely)
-    hooks->untimely(hooks->context, from, verdict, &stamp);
-  if (verdict != TL_ACCEPTED) return refuse(server, from, token.grant.down_key, verdict);
+  result = tl_token_judge(&stamp, server->spent, server->clock);
+  if ((result == TL_STALE || result == TL_EARLY) && hooks->untimely)
+    hooks->untimely(hooks->context, from, result, &stamp);
+  if (result != TL_ACCEPTED) return refuse(server, from, token.info.down_key, result);
   if (tl_map_get(&server->connected, token.client_id)) return TL_REPLAYED;
   if (!hooks->has_room(hooks->context))
-    return is_repeated ? deny(peer) : refuse(server, from, token.grant.down_key, TL_DENIED);
+    return is_repeated ? deny(peer) : refuse(server, from, token.info.down_key, TL_DENIED);
   if (!is_repeated) {
     if (peer) remove_peer(peer);
     if (!(peer = add_peer(server, from, &token, &stamp))) return TL_DENIED;
   }
   peer->local = server->local;
   peer->began = server->now;
-  peer->timeout = token.grant.timeout;
+  peer->timeout = token.info.timeout;
   send_challenge(peer, &token);
   return TL_ACCEPTED;
 }
@@ -196,7 +196,7 @@ static void spend_token(tl_netcode_peer *peer) {
   for (tl_netcode_peer *other; (other = newest_handshake(server, peer->stamp.mac));) remove_peer(other);
 }
 
-static tl_verdict take_response(tl_netcode_peer *peer, const uint8_t *body, const uint8_t *ticket) {
+static tl_netcode_result take_response(tl_netcode_peer *peer, const uint8_t *body, const uint8_t *ticket) {
   tl_netcode_server *server = peer->server;
   uint8_t text[CHALLENGE_TEXT_BYTES], nonce[12];
   uint64_t sequence;
@@ -208,8 +208,8 @@ static tl_verdict take_response(tl_netcode_peer *peer, const uint8_t *body, cons
       memcmp(text + CHALLENGE_MAC_AT, &peer->stamp.mac, sizeof peer->stamp.mac) != 0)
     return TL_FORGED;
   if (peer->session) return peer->is_confirmed ? TL_REPLAYED : TL_ACCEPTED;
-  tl_verdict verdict = tl_token_judge(&peer->stamp, server->spent, server->clock);
-  if (verdict != TL_ACCEPTED) return refuse(server, &peer->address, peer->down_key, verdict);
+  tl_netcode_result result = tl_token_judge(&peer->stamp, server->spent, server->clock);
+  if (result != TL_ACCEPTED) return refuse(server, &peer->address, peer->down_key, result);
   if (tl_map_get(&server->connected, peer->client_id)) return TL_REPLAYED;
   if (sequence < peer->first_challenge) return refuse(server, &peer->address, peer->down_key, TL_DENIED);
   peer->local = server->local;
@@ -232,13 +232,14 @@ static void drop_peer(tl_netcode_peer *peer) {
   remove_peer(peer);
 }
 
-tl_verdict tl_netcode_server_receive(tl_netcode_server *server, const tl_address *from, const uint8_t *bytes,
-                                     size_t size) {
+tl_netcode_result tl_netcode_server_receive(tl_netcode_server *server, const tl_address *from, const uint8_t *bytes,
+                                            size_t size) {
   tl_netcode_peer *peer = find_peer(server, from);
   if (size && bytes[0] == TL_NETCODE_REQUEST) return take_request(server, peer, from, bytes, size);
   tl_opened opened;
-  tl_verdict verdict = tl_netcode_open(bytes, size, peer ? peer->up_key : NULL, peer ? &peer->replay : NULL, &opened);
-  if (verdict != TL_ACCEPTED || !peer) return verdict;
+  tl_netcode_result result =
+      tl_netcode_open(bytes, size, peer ? peer->up_key : NULL, peer ? &peer->replay : NULL, &opened);
+  if (result != TL_ACCEPTED || !peer) return result;
   if (opened.type == TL_NETCODE_RESPONSE)
     return take_response(peer, opened.bytes,
                          opened.size > TL_CHALLENGE_BYTES ? opened.bytes + TL_CHALLENGE_BYTES : NULL);

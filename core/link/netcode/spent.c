@@ -3,7 +3,7 @@
 
 #include "link/netcode/netcode.h"
 
-tl_verdict tl_token_judge(const tl_token_stamp *stamp, const tl_spent *spent, tl_token_clock clock) {
+tl_netcode_result tl_token_judge(const tl_token_stamp *stamp, const tl_spent *spent, tl_token_clock clock) {
   /* A clock that is set back must not revive a token that has been forgotten. */
   if (stamp->expires <= fmax(clock.now, spent->forgotten_through)) return TL_EXPIRED;
   if (tl_map_get(&spent->macs, stamp->mac)) return TL_REPLAYED;

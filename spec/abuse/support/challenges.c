@@ -16,7 +16,7 @@ static void keep_reply(void *context, const tl_local_address *from, const tl_add
   memcpy(last->bytes, bytes, last->size = size);
 }
 
-static bool is_named(void *context, const tl_grant *grant) { return context && grant; }
+static bool is_named(void *context, const tl_connect_info *info) { return context && info; }
 static bool has_room(void *context) { return context; }
 
 static void *admit(void *context, tl_netcode_peer *peer, const uint8_t user_data[TL_USER_DATA_BYTES],
@@ -29,7 +29,7 @@ static void request(tl_netcode_server *server, const tl_public_token *token, con
                     tl_opened *challenge) {
   tl_netcode_server_receive(server, from, token->request, TL_REQUEST_BYTES);
   const reply *last = server->hooks.context;
-  tl_netcode_open(last->bytes, last->size, token->grant.down_key, &(tl_replay){0}, challenge);
+  tl_netcode_open(last->bytes, last->size, token->info.down_key, &(tl_replay){0}, challenge);
 }
 
 static const char *respond(bool borrows) {
@@ -48,13 +48,13 @@ static const char *respond(bool borrows) {
   tl_netcode_server_start(&server);
   tl_public_token token;
   uint8_t bytes[TL_TOKEN_BYTES];
-  tl_token_write(&(tl_private_token){.grant = {.address_count = 1, .addresses = {own}}}, key, 0, 30, bytes);
+  tl_token_write(&(tl_private_token){.info = {.address_count = 1, .addresses = {own}}}, key, 0, 30, bytes);
   tl_token_read(bytes, &token);
   tl_opened challenges[2];
   request(&server, &token, &own, &challenges[1]);
   request(&server, &token, &bystander, &challenges[0]);
   uint8_t response[TL_DATAGRAM_MAX];
-  size_t size = tl_netcode_seal(TL_NETCODE_RESPONSE, 0, token.grant.up_key, challenges[borrows].bytes,
+  size_t size = tl_netcode_seal(TL_NETCODE_RESPONSE, 0, token.info.up_key, challenges[borrows].bytes,
                                 TL_CHALLENGE_BYTES, response);
   tl_netcode_server_receive(&server, &bystander, response, size);
   bool is_admitted = server.connected.count;

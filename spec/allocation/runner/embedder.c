@@ -55,9 +55,9 @@ static void open_host(scene *self) {
 
 static void connect_client(scene *self) {
   uint8_t token[TL_TOKEN_BYTES];
-  tl_token_options grant = {.size = sizeof grant, .key = self->key, .address = self->address};
+  tl_token_options info = {.size = sizeof info, .key = self->key, .address = self->address};
   tl_client_options options = {.size = sizeof options, .token = token};
-  ATTEMPT(tl_token_issue(&grant, token, &self->error));
+  ATTEMPT(tl_token_issue(&info, token, &self->error));
   ATTEMPT(tl_client_connect(&options, &self->client, &self->error));
 }
 
@@ -92,7 +92,7 @@ static void await_boats(scene *self, double x) {
   }
 }
 
-static void post_and_publish(scene *self) {
+static void messages_and_publish(scene *self) {
   tl_field_value rig = {"rig", tl_string("yawl")};
   ATTEMPT(tl_host_mailbox(self->host, 0, &self->mailbox, &self->error));
   ATTEMPT(tl_mailbox_set(self->mailbox, self->boats[0], &rig, 1, &self->error));
@@ -136,7 +136,7 @@ static int play(lua_State *L) {
   open_host(self);
   connect_client(self);
   for (int x = 1; x <= 2; x++) sail(self, x), await_boats(self, x);
-  post_and_publish(self);
+  messages_and_publish(self);
   attach_client(self);
   write_as_peer(self);
   return 0;

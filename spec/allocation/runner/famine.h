@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-#include "lua/compat.h"
+#include "lua_support/compat.h"
 
 /* Whose requests are refused: the product's own with libuv's and jansson's, a policy's Lua state's, or the game's. */
 typedef enum famine_pool { FAMINE_C, FAMINE_POLICY, FAMINE_LUA, FAMINE_POOLS } famine_pool;

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "famine.h"
-#include "lua/module/module.h"
+#include "lua/module.h"
 
 enum { DESCRIPTORS_MAX = 64 };
 

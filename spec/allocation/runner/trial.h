@@ -2,7 +2,7 @@
 
 #include <stdbool.h>
 
-#include "lua/compat.h"
+#include "lua_support/compat.h"
 
 /* Runs a script, with the words after its path as arguments, in a Lua state of its own that it then closes. Says on
  * standard error what went wrong: an error, a leak, or a way to a panic. */

@@ -5,7 +5,7 @@ local hunger = require("spec.allocation.support.hunger")
 local stage = require("spec.allocation.support.stage")
 local tl = hunger.tl
 
-local layouts = require("spec.dialects.support.layouts")
+local layouts = require("spec.bindings.dialects.support.layouts")
 
 local POLICY = 'return { writes = { player = { fields = { "position", "yaw", "name", "animation" } } } }'
 local ACTOR = '{"type":"%s","clientTimestamp":0,"sequence":%d,"actorId":"%d","ownerId":"ada",%s}'

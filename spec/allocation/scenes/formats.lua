@@ -3,7 +3,7 @@ local compat = require("spec.support.compat")
 local hunger = require("spec.allocation.support.hunger")
 local tl = hunger.tl
 
-local layouts = require("spec.dialects.support.layouts")
+local layouts = require("spec.bindings.dialects.support.layouts")
 
 local formats = tl.formats
 local SAMPLES = {

@@ -4,22 +4,23 @@
 #include <stdio.h>
 
 #include "../../support/wrap.h"
-#include "replicate/sight.h"
+#include "server/interest/relevance.h"
 
 int luaopen_tidelock(lua_State *L);
 
 static uint64_t work;
 
-WRAP(tl_decision, tl_sight_decide, const tl_viewer *v, uint32_t index, unsigned current) {
-  return work++, REAL(tl_sight_decide)(v, index, current);
+WRAP(tl_decision, tl_relevance_decide, const tl_viewer *v, uint32_t index, unsigned current) {
+  return work++, REAL(tl_relevance_decide)(v, index, current);
 }
 
-WRAP(bool, tl_post_send, tl_replicator *replicator, tl_session *session, tl_blob *message, tl_id about, bool is_loose) {
-  return work++, REAL(tl_post_send)(replicator, session, message, about, is_loose);
+WRAP(bool, tl_messages_send, tl_server *server, tl_session *session, tl_blob *message, tl_id about,
+     bool is_unreliable) {
+  return work++, REAL(tl_messages_send)(server, session, message, about, is_unreliable);
 }
 
-WRAP(unsigned, tl_verdict_for, tl_rules *rules, tl_question *question, uint8_t *remarks) {
-  return work++, REAL(tl_verdict_for)(rules, question, remarks);
+WRAP(unsigned, tl_classify, tl_rules *rules, tl_question *question, uint8_t *remarks) {
+  return work++, REAL(tl_classify)(rules, question, remarks);
 }
 
 WRAP(void, tl_world_position, const tl_world *world, uint32_t index, double at[3]) {

@@ -84,7 +84,7 @@ static void sow_game(bool has_policy, unsigned ticks, tapping tap) {
   tl_host *host = game_host(has_policy);
   tl_sim sim;
   MUST(tl_sim_init(&sim, host, 1, &failure));
-  tl_sim_link *link = game_join(&sim, true);
+  tl_sim_connection *link = game_join(&sim, true);
   tl_client *client = link->client;
   link->tap = overhear, link->tap_context = &tap;
   player_predict(client);

@@ -7,7 +7,7 @@
 #include "../game.h"
 #include "../loopback.h"
 #include "../tokens.h"
-#include "link/line.h"
+#include "link/stream_client.h"
 
 #define UPGRADED "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
 
@@ -57,7 +57,7 @@ static void run(const uint8_t *bytes, size_t size) {
 }
 
 static size_t overhear(void *context, bool is_up, uint8_t bytes[TL_PAYLOAD_MAX], size_t size) {
-  uint8_t message[TL_LINE_MESSAGE_MAX] = {TL_LINE_PAYLOAD};
+  uint8_t message[TL_STREAM_MESSAGE_MAX] = {TL_STREAM_PAYLOAD};
   memcpy(message + 1, bytes, size);
   if ((void)context, !is_up) sow_piece(FRAMED, message, 1 + size);
   return size;
@@ -67,7 +67,7 @@ static void sow(void) {
   for (uint8_t is_web = 0; is_web < 2; is_web++) {
     sow_bytes(&is_web, 1);
     if (is_web) sow_text(UPGRADE, UPGRADED);
-    sow_piece(FRAMED, (uint8_t[]){TL_LINE_GREETING}, 1);
+    sow_piece(FRAMED, (uint8_t[]){TL_STREAM_GREETING}, 1);
     tl_host *host = game_host(false);
     tl_sim sim;
     MUST(tl_sim_init(&sim, host, 1, &failure));
@@ -76,7 +76,7 @@ static void sow(void) {
     tl_sim_destroy(&sim), game_end(host);
     /* A ping, and then a message in two fragments. */
     if (is_web) sow_piece(RAW, "\x89\0\2\2\2\1\x80\3\2\3\4", 11);
-    sow_piece(FRAMED, (uint8_t[]){TL_LINE_GOODBYE, TL_ENDING_KICKED}, 2);
+    sow_piece(FRAMED, (uint8_t[]){TL_STREAM_GOODBYE, TL_REASON_KICKED}, 2);
     end_seed();
   }
   sow_bytes(&(uint8_t){1}, 1), sow_text(UPGRADE, UPGRADED), sow_piece(RAW, "\x88\5\3\350bye", 7), end_seed();

@@ -11,7 +11,7 @@ enum { SEALED_AT = TL_PREAMBLE_BYTES + 16, GRANT_AT = SEALED_AT + TL_SEALED_PART
 
 typedef struct ends {
   tl_netcode_client netcode;
-  tl_line line;
+  tl_stream_client line;
   tl_race race;
   enum { ABSENT, OPENING, OPEN } streams[TL_RACE_MAX];
   double now;
@@ -50,8 +50,8 @@ static void take_token(ends *client, const pieces *piece) {
   if (!tl_token_read(bytes, &token)) return;
   const uint8_t *ticket = piece->verb / VERBS % 2 ? host_key : NULL;
   client->netcode = (tl_netcode_client){NULL, discard_datagram, ticket, .token = token};
-  client->line = (tl_line){client, discard_message, token, .ticket = ticket};
-  client->race = (tl_race){&client->line, dial, hang_up, .count = token.grant.address_count};
+  client->line = (tl_stream_client){client, discard_message, token, .ticket = ticket};
+  client->race = (tl_race){&client->line, dial, hang_up, .count = token.info.address_count};
   memset(client->streams, 0, sizeof client->streams);
   tl_netcode_client_start(&client->netcode, client->now);
   dial(client, 0);
@@ -65,7 +65,7 @@ static void take_message(ends *client, uint32_t index, const pieces *piece) {
   }
   if (client->streams[index] != OPEN) return;
   size_t payload = tl_race_receive(&client->race, index, piece->body, piece->size, client->now);
-  if (payload) tl_line_send(&client->line, piece->body + 1, payload, client->now);
+  if (payload) tl_stream_client_send(&client->line, piece->body + 1, payload, client->now);
   for (uint32_t i = 0; client->line.stage == TL_ESTABLISHED && i < client->race.count; i++)
     CHECK(client->streams[i] == (i == client->race.current ? OPEN : ABSENT));
 }
@@ -73,7 +73,7 @@ static void take_message(ends *client, uint32_t index, const pieces *piece) {
 static void take_datagram(ends *client, uint32_t index, const uint8_t *bytes, size_t size) {
   tl_netcode_client *netcode = &client->netcode;
   tl_opened payload;
-  tl_netcode_client_receive(netcode, &netcode->token.grant.addresses[index], bytes, size, client->now, &payload);
+  tl_netcode_client_receive(netcode, &netcode->token.info.addresses[index], bytes, size, client->now, &payload);
   CHECK(payload.size <= TL_PAYLOAD_MAX);
   if (payload.size) tl_netcode_client_send(netcode, payload.bytes, payload.size, client->now);
 }
@@ -88,7 +88,7 @@ static void run(const uint8_t *bytes, size_t size) {
     uint32_t index = piece.verb / VERBS % client.race.count;
     if (verb == RAW) take_datagram(&client, index, piece.body, piece.size);
     if (verb == SEALED)
-      take_datagram(&client, index, datagram, seal_piece(&piece, client.netcode.token.grant.down_key, datagram));
+      take_datagram(&client, index, datagram, seal_piece(&piece, client.netcode.token.info.down_key, datagram));
     if (verb == LINE) take_message(&client, index, &piece);
     if (verb == CLOSE && client.streams[index] != ABSENT)
       hang_up(&client, index), tl_race_closed(&client.race, index, NULL, client.now);
@@ -98,7 +98,8 @@ static void run(const uint8_t *bytes, size_t size) {
     tl_race_update(&client.race, client.now);
   }
   touch_text(client.netcode.reason), touch_text(client.line.reason);
-  if (client.line.send) tl_netcode_client_stop(&client.netcode, client.now), tl_line_stop(&client.line, client.now);
+  if (client.line.send)
+    tl_netcode_client_stop(&client.netcode, client.now), tl_stream_client_stop(&client.line, client.now);
 }
 
 static void sow(void) {
@@ -117,9 +118,9 @@ static void sow(void) {
     sow_piece(TOKEN + VERBS * is_raw, bytes, SEALED_AT + 128);
     if (is_raw) sow_piece(WAIT, (uint8_t[]){3}, 1), sow_text(CLOSE + VERBS, "");
     for (size_t i = 0; i < TL_COUNT(said); i++) {
-      size_t size = tl_netcode_seal(said[i].type, i, token.grant.down_key, bytes, said[i].size, datagram);
-      is_raw ? sow_piece(RAW, datagram, size) : sow_opened(SEALED, datagram, size, token.grant.down_key);
-      sow_piece(LINE, (uint8_t[TL_PING_BYTES]){(uint8_t)(i == TL_LINE_PONG ? TL_LINE_PING : i), 1}, TL_PING_BYTES);
+      size_t size = tl_netcode_seal(said[i].type, i, token.info.down_key, bytes, said[i].size, datagram);
+      is_raw ? sow_piece(RAW, datagram, size) : sow_opened(SEALED, datagram, size, token.info.down_key);
+      sow_piece(LINE, (uint8_t[TL_PING_BYTES]){(uint8_t)(i == TL_STREAM_PONG ? TL_STREAM_PING : i), 1}, TL_PING_BYTES);
       sow_piece(WAIT, (uint8_t[]){5}, 1);
     }
     end_seed();

@@ -4,7 +4,7 @@
 #include "../samples.h"
 #include "../tokens.h"
 #include "host/listen/listener.h"
-#include "link/line.h"
+#include "link/stream_client.h"
 #include "tidelock/dialects.h"
 #include "tidelock/inspector.h"
 
@@ -103,24 +103,24 @@ static void sow_visits(unsigned listener) {
   begin_seed(listener);
   for (int visit = 0; visit < 2; visit++) {
     uint8_t token[TL_TOKEN_BYTES];
-    tl_line line = {NULL, overhear, make_token(UINT32_MAX, token), .ticket = host_key};
+    tl_stream_client line = {NULL, overhear, make_token(UINT32_MAX, token), .ticket = host_key};
     sow_opening(listener);
-    tl_line_greet(&line, 0);
-    tl_line_receive(&line, (uint8_t[]){TL_LINE_GREETING}, 1, 0);
-    tl_line_send(&line, (uint8_t[]){1, 0x80, 0}, 3, 0);
-    tl_line_receive(&line, (uint8_t[TL_PING_BYTES]){TL_LINE_PING}, TL_PING_BYTES, 0);
+    tl_stream_client_greet(&line, 0);
+    tl_stream_client_receive(&line, (uint8_t[]){TL_STREAM_GREETING}, 1, 0);
+    tl_stream_client_send(&line, (uint8_t[]){1, 0x80, 0}, 3, 0);
+    tl_stream_client_receive(&line, (uint8_t[TL_PING_BYTES]){TL_STREAM_PING}, TL_PING_BYTES, 0);
     /* A message in two fragments, around a ping and a pong. */
     if (is_web(listener)) sow_piece(RAW, "\2\x81\0\0\0\0\1\x89\x80\0\0\0\0\x8A\x80\0\0\0\0\x80\x81\0\0\0\0\0", 26);
-    if (visit) tl_line_stop(&line, 0);
+    if (visit) tl_stream_client_stop(&line, 0);
   }
   end_seed();
 }
 
 /* A player ends with the frame, while a later connection is still in its handshake. */
 static void sow_last_frame(const char *frame, size_t size) {
-  tl_line line = {NULL, overhear, .token = make_token(UINT32_MAX, (uint8_t[TL_TOKEN_BYTES]){0})};
+  tl_stream_client line = {NULL, overhear, .token = make_token(UINT32_MAX, (uint8_t[TL_TOKEN_BYTES]){0})};
   begin_seed(WEB_LINE), sow_upgrade("/"), sow_text(SWITCH, "GET"), sow_text(SWITCH, "");
-  tl_line_greet(&line, 0);
+  tl_stream_client_greet(&line, 0);
   sow_piece(RAW, frame, size), sow_text(RAW, "more"), sow_text(REDIAL, ""), end_seed();
 }
 

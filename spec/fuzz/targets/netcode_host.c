@@ -29,8 +29,8 @@ static void send_reply(void *context, const tl_local_address *from, const tl_add
   if (listening) CHECK(tl_append(&heap, &reply, bytes, size));
 }
 
-static bool is_named(void *context, const tl_grant *grant) {
-  return (void)context, !memcmp(grant->addresses, &host_address, sizeof host_address);
+static bool is_named(void *context, const tl_connect_info *info) {
+  return (void)context, !memcmp(info->addresses, &host_address, sizeof host_address);
 }
 
 static bool has_room(void *context) { return (void)context, sessions < CLIENTS_MAX; }
@@ -137,7 +137,7 @@ static void overhear(void *sender, const tl_address *to, const uint8_t *bytes, s
   else if (*bytes == TL_NETCODE_REQUEST)
     sow_request(verb + REQUEST, bytes);
   else
-    sow_opened(verb + SEALED, bytes, size, listening->token.grant.up_key);
+    sow_opened(verb + SEALED, bytes, size, listening->token.info.up_key);
   receive(sender, bytes, size);
 }
 

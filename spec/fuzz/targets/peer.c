@@ -1,5 +1,5 @@
 /* A peer, against any line, against members that sign whatever they like, and against a meddler in a handshake. */
-#include "host/peer/peer.h"
+#include "peer/peer.h"
 
 #include "../fuzz.h"
 

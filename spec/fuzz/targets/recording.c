@@ -1,5 +1,5 @@
 /* Opens a recording, scans it, and plays it into a host that a client watches. */
-#include "recording/tape.h"
+#include "recording/reader.h"
 
 #include <unistd.h>
 
@@ -48,7 +48,7 @@ static void play(tl_recording *recording, const tl_recording_info *info) {
   tl_sim sim;
   if (tl_host_create(&options, &host, &failure) != TL_OK) return;
   MUST(tl_sim_init(&sim, host, 1, &failure));
-  tl_sim_link *link = game_join(&sim, true);
+  tl_sim_connection *link = game_join(&sim, true);
   tl_client *client = link->client;
   MUST(tl_host_set_spectator(host, link->session->id, true, &failure));
   for (unsigned turn = 0; turn < TICKS_PLAYED && tl_recording_position(recording) < (double)info->ticks; turn++) {

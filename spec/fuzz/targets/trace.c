@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "../fuzz.h"
-#include "lua/compat.h"
+#include "lua_support/compat.h"
 
 __attribute__((section("__libfuzzer_extra_counters"), used)) static uint8_t steps[1 << 12];
 

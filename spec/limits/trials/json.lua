@@ -1,4 +1,4 @@
-local Attached = require("spec.dialects.support.attached")
+local Attached = require("spec.bindings.dialects.support.attached")
 local formats = require("tidelock").formats
 local trial = require("spec.limits.support.trial")
 

@@ -20,7 +20,7 @@ static double longest_delay(const viewer *v) {
 }
 
 void note_input(viewer *v) {
-  if (tl_wire_queue_delay(&v->path.up, the.now) > 1 / the.tick_rate) upset_inputs(v, the.now);
+  if (tl_simulated_link_queue_delay(&v->path.up, the.now) > 1 / the.tick_rate) upset_inputs(v, the.now);
   bool is_promised = !v->is_hasty && the.now > v->upset_at + RECOVERY_SECONDS;
   v->inputs[++v->given % INPUTS_MAX] = (given_input){the.now, is_promised ? the.now + longest_delay(v) : 0};
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "../model.h"
-#include "link/wire.h"
+#include "link/simulated_link.h"
 
 enum { VIEWERS_MAX = 2, THINGS_MAX = 128, BOOKS = 4, LIVES_MAX = 1024, INPUTS_MAX = 4096 };
 /* A value of the first size is too large for a keyframe. */
@@ -64,7 +64,7 @@ typedef enum traffic { STATE, LARGE, RELIABLE, UNRELIABLE, TRAFFIC_KINDS } traff
 typedef struct path {
   dice dice;
   tl_conditions usual;
-  tl_wire down, up;
+  tl_simulated_link down, up;
   bool is_polled; /* datagrams are read on ticks and frames, and not as they come */
   double changes_at, restored_at;
   double out_until;          /* a round trip after the last loss, which takes that long to repair */

@@ -1,6 +1,6 @@
 /* A viewer's way to the host: one of the simulator's named links, with dips, steps in latency, loss and outages. */
-#include "host/sim.h"
 #include "match.h"
+#include "sim/sim.h"
 
 /* After a dip the host has this long to find the bandwidth again: whichever is the longer. */
 #define RECOVERY_SECONDS 5.0
@@ -19,22 +19,22 @@ void open_path(viewer *v) {
   path *p = &v->path;
   *p = (path){.dice = roll(&v->dice), .least = HUGE_VAL, .restored_at = HUGE_VAL};
   choose_link(v);
-  p->down = (tl_wire){.conditions = p->usual, .random = roll(&p->dice)};
-  p->up = (tl_wire){.conditions = p->usual, .random = roll(&p->dice)};
+  p->down = (tl_simulated_link){.conditions = p->usual, .random = roll(&p->dice)};
+  p->up = (tl_simulated_link){.conditions = p->usual, .random = roll(&p->dice)};
   p->is_polled = chance(&p->dice, 0.5);
   p->changes_at = chance(&p->dice, 0.1) ? HUGE_VAL : v->joins_at + between(&p->dice, 2, 6);
 }
 
 void close_path(viewer *v) {
-  tl_wire_destroy(&v->path.down);
-  tl_wire_destroy(&v->path.up);
+  tl_simulated_link_destroy(&v->path.down);
+  tl_simulated_link_destroy(&v->path.up);
 }
 
 /* As the library can see it: the queues, a tick and a frame are part of it. */
 double round_trip(const viewer *v) {
   const path *p = &v->path;
-  return 2 * (p->usual.latency + p->usual.jitter) + tl_wire_queue_delay(&p->down, the.now) +
-         tl_wire_queue_delay(&p->up, the.now) + 1 / the.tick_rate + v->frame_seconds;
+  return 2 * (p->usual.latency + p->usual.jitter) + tl_simulated_link_queue_delay(&p->down, the.now) +
+         tl_simulated_link_queue_delay(&p->up, the.now) + 1 / the.tick_rate + v->frame_seconds;
 }
 
 double capacity(const viewer *v) { return fmin(game.budget, v->path.least); }
@@ -91,9 +91,9 @@ void change_path(viewer *v) {
 }
 
 /* What a full queue drops is the sender's doing, and no outage. */
-static bool is_carried(viewer *v, tl_wire *wire, const uint8_t *bytes, size_t size) {
+static bool is_carried(viewer *v, tl_simulated_link *wire, const uint8_t *bytes, size_t size) {
   bool was_out = wire->is_out;
-  tl_wire_send(&game.memory, wire, bytes, size, the.now);
+  tl_simulated_link_send(&game.memory, wire, bytes, size, the.now);
   if (wire->is_out != was_out && wire->conditions.burst > 0)
     trace("viewer %d has a burst of loss %s: it %s", v->index, wire == &v->path.up ? "up" : "down",
           was_out ? "ends" : "begins");
@@ -103,7 +103,7 @@ static bool is_carried(viewer *v, tl_wire *wire, const uint8_t *bytes, size_t si
 
 void send_down(void *context, const uint8_t *bytes, size_t size) {
   viewer *v = context;
-  bool is_dropped = tl_wire_queue_delay(&v->path.down, the.now) > 1;
+  bool is_dropped = tl_simulated_link_queue_delay(&v->path.down, the.now) > 1;
   /* Under a packet rate, even a small one takes a whole turn to send again. */
   double turn = isinf(game.policy->packet_rate) ? 0 : fmin(capacity(v) / game.policy->packet_rate, TL_PAYLOAD_MAX);
   if (!is_carried(v, &v->path.down, bytes, size) || is_dropped) v->path.lost_bytes += fmax((double)size, turn);
@@ -114,11 +114,11 @@ void send_up(void *context, const uint8_t *bytes, size_t size) {
   if (!is_carried(v, &v->path.up, bytes, size)) upset_inputs(v, the.now);
 }
 
-static void deliver(viewer *v, tl_wire *wire, bool is_prompt) {
+static void deliver(viewer *v, tl_simulated_link *wire, bool is_prompt) {
   uint8_t bytes[TL_PAYLOAD_MAX];
   size_t size;
   double present = the.now, arrived;
-  while (tl_wire_receive(wire, present, bytes, &size, &arrived)) {
+  while (tl_simulated_link_receive(wire, present, bytes, &size, &arrived)) {
     if (is_prompt) the.now = fmin(arrived, present);
     if (wire == &v->path.up)
       MUST(tl_host_receive(the.host, v->id, bytes, size, &last_error));

@@ -7,7 +7,7 @@ void age_host(game *self) {
   tl_host *host = self->host;
   host->world.tick = self->ages.tick;
   host->world.last_id = (tl_id)self->ages.entity;
-  host->replicator.last_client_id = (tl_client_id)self->ages.client;
+  host->server.last_client_id = (tl_client_id)self->ages.client;
   host->policies[0]->version = host->last_version += (uint64_t)self->ages.version;
 }
 
@@ -19,36 +19,36 @@ static void age_stream(tl_sender *sender, tl_receiver *receiver, int64_t age) {
 }
 
 /* Before the link's first packet. */
-void age_link(game *self, tl_sim_link *link) {
+void age_link(game *self, tl_sim_connection *link) {
   int64_t age = self->ages.link;
   tl_session *session = link->session;
   tl_client *client = link->client;
-  tl_post *post = tl_session_post(&self->host->replicator, session);
-  if (!post) return expect(self, false, "out of memory");
+  tl_message_queue *messages = tl_session_messages(&self->host->server, session);
+  if (!messages) return expect(self, false, "out of memory");
 
   age_ring(&session->packets, session->sequence = session->acknowledged = age);
-  age_ring(&session->flights, age);
+  age_ring(&session->in_flight, age);
   client->inbox.passed = client->inbox.ack.newest = client->inbox.ack.known = age;
   client->inbox.acked_at = HUGE_VAL; /* It has nothing to acknowledge yet. */
   session->datagrams = client->datagrams = (uint64_t)age;
 
   age_stream(&session->sender, &client->receiver, age);
   session->hello_end += (uint64_t)age;
-  age_stream(&client->post.sender, &post->receiver, age);
-  age_ring(&post->parcels, age), age_ring(&client->post.letters, age), age_ring(&client->events, age);
+  age_stream(&client->messages.sender, &messages->receiver, age);
+  age_ring(&messages->reliable, age), age_ring(&client->messages.pending_events, age), age_ring(&client->events, age);
 
-  age_ring(&post->inputs, age), age_ring(&client->post.inputs, age);
-  post->received = client->post.received = (uint64_t)age;
-  post->loose_serial = client->post.loose_serial = (uint16_t)age;
-  age_ring(&client->orders.given, post->ordered = age);
-  post->ordered_tick = self->host->world.tick;
-  client->orders.answered = (uint64_t)age;
+  age_ring(&messages->inputs, age), age_ring(&client->messages.inputs, age);
+  messages->received = client->messages.received = (uint64_t)age;
+  messages->unreliable_serial = client->messages.unreliable_serial = (uint16_t)age;
+  age_ring(&client->requests.given, messages->handled = age);
+  messages->handled_tick = self->host->world.tick;
+  client->requests.answered = (uint64_t)age;
 }
 
-int64_t least_link_counter(const tl_sim_link *link) {
+int64_t least_link_counter(const tl_sim_connection *link) {
   const tl_session *session = link->session;
-  const int64_t counters[] = {session->acknowledged, link->client->receiver.next_chunk, session->post->ordered,
-                              session->post->receiver.next_chunk, (int64_t)session->post->received};
+  const int64_t counters[] = {session->acknowledged, link->client->receiver.next_chunk, session->messages->handled,
+                              session->messages->receiver.next_chunk, (int64_t)session->messages->received};
   int64_t least = INT64_MAX;
   for (size_t i = 0; i < TL_COUNT(counters); i++) least = tl_min(least, counters[i]);
   return least;

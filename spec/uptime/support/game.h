@@ -4,7 +4,7 @@
 
 #include "client/client.h"
 #include "host/host.h"
-#include "host/sim.h"
+#include "sim/sim.h"
 #include "tidelock/tidelock.h"
 
 enum { TICK_RATE = 60, WALKERS = 4, PLAYERS = 2 };
@@ -15,17 +15,17 @@ typedef struct ages {
 } ages;
 
 typedef struct player {
-  tl_sim_link *link;
+  tl_sim_connection *link;
   tl_id avatar;
-  int64_t notes_sent, loose_sent, inputs_sent, mark; /* by the client */
-  int64_t note_heard, loose_heard, input_heard;      /* the last of each, by the host */
+  int64_t notes_sent, unreliable_sent, inputs_sent, mark; /* by the client */
+  int64_t note_heard, unreliable_heard, input_heard;      /* the last of each, by the host */
   int64_t host_note_heard;
 } player;
 
 /* Of the first player, who stays, and the host. */
 typedef struct tally {
   uint64_t digest; /* of every state held and every event, frame by frame, for all players; early in a run */
-  int64_t frames, samples, inputs, loose, notes, one_shots, joins, spawns, reloads;
+  int64_t frames, samples, inputs, unreliable, notes, one_shots, joins, spawns, reloads;
   double error, worst_error, delay, lag;
 } tally;
 
@@ -67,6 +67,6 @@ void host_hears_event(void *context, tl_host *host, const tl_client_info *client
 
 /* aging.c */
 void age_host(game *self);
-void age_link(game *self, tl_sim_link *link);
-int64_t least_link_counter(const tl_sim_link *link);
+void age_link(game *self, tl_sim_connection *link);
+int64_t least_link_counter(const tl_sim_connection *link);
 void leap(game *self, int64_t ticks);

@@ -62,11 +62,11 @@ static void report(game *self) {
          t->worst_error, t->delay / fmax((double)t->frames, 1), t->lag / fmax((double)t->inputs, 1));
   printf("\"counts\":{\"samples\":%" PRId64 ",\"inputs\":%" PRId64 ",\"loose\":%" PRId64 ",\"notes\":%" PRId64
          ",\"one_shots\":%" PRId64 ",\"joins\":%" PRId64 ",\"spawns\":%" PRId64 ",\"reloads\":%" PRId64 "},",
-         t->samples, t->inputs, t->loose, t->notes, t->one_shots, t->joins, t->spawns, t->reloads);
+         t->samples, t->inputs, t->unreliable, t->notes, t->one_shots, t->joins, t->spawns, t->reloads);
   printf("\"reached\":{\"tick\":%" PRId64 ",\"link\":%" PRId64 ",\"version\":%" PRId64 ",\"client\":%" PRIu64
          ",\"entity\":%" PRIu64 "}}\n",
          self->host->world.tick, least_link_counter(self->players->link),
-         tl_min((int64_t)version, (int64_t)tl_host_policy_version(self->host)), self->host->replicator.last_client_id,
+         tl_min((int64_t)version, (int64_t)tl_host_policy_version(self->host)), self->host->server.last_client_id,
          self->host->world.last_id);
 }
 

@@ -29,7 +29,7 @@ void player_chatter(game *self, player *who) {
                            {"n", tl_int(++who->inputs_sent)}};
   MUST(self, tl_client_input(who->link->client, "move", move, TL_COUNT(move), NULL, &failure));
   tl_send_options loosely = {.size = sizeof loosely, .unreliable = true};
-  tl_field_value n = {"n", tl_int(++who->loose_sent)};
+  tl_field_value n = {"n", tl_int(++who->unreliable_sent)};
   MUST(self, tl_client_send(who->link->client, "loose", &n, 1, &loosely, &failure));
 }
 
@@ -71,9 +71,9 @@ void host_hears_event(void *context, tl_host *host, const tl_client_info *client
   int64_t n = integer(event, "n");
   if (!strcmp(event->kind, "note"))
     return expect(self, n == ++who->note_heard, "a client's event was lost or came again");
-  expect(self, n > who->loose_heard, "an unreliable event came again, or out of order");
-  who->loose_heard = n;
-  self->tally.loose += who == self->players;
+  expect(self, n > who->unreliable_heard, "an unreliable event came again, or out of order");
+  who->unreliable_heard = n;
+  self->tally.unreliable += who == self->players;
 }
 
 static uint64_t fold(uint64_t digest, uint64_t value) { return tl_mix(digest + 1) ^ value; }

@@ -18,7 +18,7 @@ bool tl_web_parse(tl_web *web, const uint8_t *bytes, size_t size, tl_head_taker 
 /* http.c. The first answers the request whose head is at the front of `wire_input`. The second fails the channel, and
    tells the other end the status. */
 void tl_http_take_request(tl_channel *channel, size_t size);
-__attribute__((format(printf, 3, 4))) void tl_http_reject(tl_channel *channel, int status, const char *format, ...);
+TL_PRINTF(3) void tl_http_reject(tl_channel *channel, int status, const char *format, ...);
 
 /* upgrade.c: the opening handshake. Each of these makes the channel ready or fails it, but for the asking. */
 typedef struct tl_upgrade_request {

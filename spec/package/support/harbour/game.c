@@ -46,15 +46,15 @@ static void run_a_frame(void) { tl_host_run(harbour, 0.01); }
 int main(void) {
   static uint8_t key[TL_KEY_BYTES], token[TL_TOKEN_BYTES];
   static tl_listen_options listening;
-  static tl_token_options grant;
+  static tl_token_options info;
   open_harbour();
   check(tl_key_generate(key, &error));
   listening.size = sizeof listening;
   listening.address = "127.0.0.1:0";
-  listening.key = grant.key = key;
-  check(tl_host_listen(harbour, &listening, &grant.address, &error));
-  grant.size = sizeof grant;
-  check(tl_token_issue(&grant, token, &error));
+  listening.key = info.key = key;
+  check(tl_host_listen(harbour, &listening, &info.address, &error));
+  info.size = sizeof info;
+  check(tl_token_issue(&info, token, &error));
   int status = watch(token, run_a_frame);
   tl_host_destroy(harbour);
   return status;

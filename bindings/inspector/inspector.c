@@ -1,0 +1,150 @@
+/* The inspector's life, and who may ask it what. */
+#include "tidelock/inspector.h"
+
+#include <stdio.h>
+#include <strings.h>
+
+#include "base/crypto.h"
+#include "base/error.h"
+#include "host/listen/http.h"
+#include "inspector/inspector.h"
+#include "lua_support/embedded.h"
+
+#define BEARER "Bearer "
+/* How much of a second's samples still counts a second later. */
+#define SAMPLE_DECAY 0.75
+
+static bool has_token(const tl_inspector *inspector, const tl_http_request *request) {
+  bool has_bearer = !strncasecmp(request->authorization, BEARER, strlen(BEARER));
+  const char *given = has_bearer ? request->authorization + strlen(BEARER) : tl_http_argument(request, "token");
+  return given && strlen(given) == TL_INSPECTOR_TOKEN_SIZE &&
+         !sodium_memcmp(given, inspector->token, TL_INSPECTOR_TOKEN_SIZE);
+}
+
+static bool is_from_here(const tl_http_request *request) {
+  return tl_http_is_local(request) && tl_http_is_own_origin(request);
+}
+
+static bool allows_upgrade(void *inspector, const tl_http_request *request) {
+  return is_from_here(request) && has_token(inspector, request);
+}
+
+static void respond(tl_http_exchange *exchange, int status, const char *type, const void *body, size_t size) {
+  static const char policy[] =
+      "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "
+      "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
+  const char *headers[] = {"Content-Security-Policy",
+                           policy,
+                           "Referrer-Policy",
+                           "no-referrer",
+                           "Cache-Control",
+                           "no-store",
+                           "X-Content-Type-Options",
+                           "nosniff",
+                           status == 401 ? "WWW-Authenticate" : NULL,
+                           "Bearer",
+                           NULL};
+  tl_http_respond(exchange, status, type, headers, body, size);
+}
+
+static void refuse(tl_http_exchange *exchange, int status, const char *cause) {
+  respond(exchange, status, tl_http_content_type(".txt"), cause, strlen(cause));
+}
+
+static void send_metrics(tl_inspector *inspector, tl_http_exchange *exchange) {
+  tl_draft *draft = tl_draft_begin(&inspector->draft);
+  tl_report_metrics(inspector, draft);
+  if (draft->has_failed)
+    refuse(exchange, 500, "out of memory");
+  else
+    respond(exchange, 200, "text/plain; version=0.0.4; charset=utf-8", draft->bytes.items, draft->bytes.count);
+}
+
+static const tl_script *find_file(const char *path) {
+  for (const tl_script *file = tl_inspector_files; *path == '/' && file->name; file++)
+    if (!strcmp(file->name, path[1] ? path + 1 : "index.html")) return file;
+  return NULL;
+}
+
+/* The page's scripts and styles are the same for every host, and a browser asks for them without the token. */
+static void answer(void *inspector, const tl_http_request *request, tl_http_exchange *exchange) {
+  const tl_script *file = find_file(request->path);
+  bool is_public = file && strcmp(file->name, "index.html") != 0;
+  if (!is_from_here(request))
+    refuse(exchange, 403, "the inspector answers only on the host's own machine, and by a loopback address");
+  else if (!is_public && !has_token(inspector, request))
+    refuse(exchange, 401, "the token is missing or wrong: use the whole address that the host gave when it started");
+  else if (strcmp(request->method, "GET") != 0 && strcmp(request->method, "HEAD") != 0)
+    refuse(exchange, 405, "the inspector is read-only");
+  else if (file)
+    respond(exchange, 200, tl_http_content_type(file->name), file->source, file->size);
+  else if (!strcmp(request->path, "/metrics"))
+    send_metrics(inspector, exchange);
+  else
+    refuse(exchange, 404, "there is no such page");
+}
+
+static void report_shortage(void *inspector, const char *cause) {
+  tl_host_log(((tl_inspector *)inspector)->host, TL_LOG_ERROR, "the inspector cannot take a connection: %s", cause);
+}
+
+static tl_status start(tl_inspector *inspector, tl_address *address, tl_error *error) {
+  TL_TRY(tl_crypto_start(error));
+  tl_channel_server_options options = {.terms = {.is_websocket = true,
+                                                 .message_max = 256,
+                                                 .read_timeout = 10,
+                                                 .write_timeout = 30,
+                                                 .allocator = inspector->draft.memory.allocator},
+                                       .handshakes_max = 64,
+                                       .context = inspector,
+                                       .hooks = tl_page_hooks,
+                                       .starved = report_shortage,
+                                       .allows_upgrade = allows_upgrade,
+                                       .request = answer};
+  TL_TRY(tl_channel_listen(inspector->host->loop, address, &options, &inspector->server, error));
+  uint8_t secret[TL_INSPECTOR_TOKEN_SIZE / 2];
+  randombytes_buf(secret, sizeof secret);
+  sodium_bin2hex(inspector->token, sizeof inspector->token, secret, sizeof secret);
+  char bound[TL_ADDRESS_TEXT_MAX];
+  tl_address_format(address, bound);
+  snprintf(inspector->url, sizeof inspector->url, "http://%s/?token=%s", bound, inspector->token);
+  tl_timeline_start(&inspector->timeline, inspector->host);
+  return TL_OK;
+}
+
+tl_status tl_host_inspect(tl_host *host, const tl_inspect_options *given, const char **url, tl_error *error) {
+  tl_inspect_options options = {0};
+  if (given) TL_TRY(tl_options_read(&options, sizeof options, given, error));
+  if (host->inspector) return tl_fail(error, TL_INVALID, "the inspector is on already");
+  tl_address address;
+  TL_TRY(tl_address_parse(options.address ? options.address : "127.0.0.1:0", &address, error));
+  if (!tl_address_is_loopback(&address))
+    return tl_fail(error, TL_INVALID, "the inspector listens only on loopback, such as 127.0.0.1, not on %s",
+                   options.address);
+  tl_inspector *inspector =
+      tl_allocate(&host->memory, sizeof *inspector + host->world.schema->kinds.count * sizeof(tl_kind_bits));
+  if (!inspector) return tl_fail_memory(error);
+  inspector->host = host;
+  inspector->draft.memory.allocator = host->memory.allocator;
+  tl_status status = start(inspector, &address, error);
+  if (status != TL_OK) return tl_release(inspector), status;
+  host->inspector = inspector;
+  if (url) *url = inspector->url;
+  return TL_OK;
+}
+
+void tl_inspector_after_tick(tl_inspector *inspector, double game_seconds) {
+  bool has_moment = tl_timeline_note(&inspector->timeline, inspector->host, game_seconds, inspector->page_count);
+  if (!inspector->page_count) return;
+  for (uint32_t k = 0; has_moment && k < inspector->host->world.schema->kinds.count; k++)
+    for (unsigned f = 0; f <= TL_FIELDS_MAX; f++) inspector->kind_bits[k].of[f] *= SAMPLE_DECAY;
+  tl_pages_serve(inspector);
+}
+
+void tl_inspector_close(tl_inspector *inspector) {
+  if (!inspector) return;
+  for (size_t i = 0; i < TL_PAGES_MAX; i++) tl_channel_close(inspector->pages[i].channel);
+  tl_channel_server_close(inspector->server);
+  tl_release(inspector->draft.bytes.items);
+  tl_release(inspector);
+}

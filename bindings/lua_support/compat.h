@@ -1,0 +1,70 @@
+/* Lua 5.4's C API, as far as it is used here, on 5.4 and on LuaJIT. Include this in place of Lua's headers.
+ * Under LuaJIT an integer is a number if it is nearer to 0 than 2^53, and else "wide": a decimal string. */
+#pragma once
+
+#include <lauxlib.h>
+#include <lualib.h>
+#include <stdbool.h>
+
+/* A way into protected mode that allocates nothing, which pushing a C function does under LuaJIT. */
+typedef struct tl_lua_gate {
+  lua_CFunction handler, function;
+  void *argument;
+  int handler_reference, entry_reference;
+} tl_lua_gate;
+
+#if LUA_VERSION_NUM == 501
+enum { TL_LUAJIT = true };
+#include "lua_support/compat_luajit.h"
+#else
+enum { TL_LUAJIT = false };
+
+static inline bool tl_lua_is_wide(lua_State *L, int index) { return (void)L, (void)index, false; }
+
+/* Whether the value is a number so large that it may not be the integer that was meant. */
+static inline bool tl_lua_is_rounded(lua_State *L, int index) { return (void)L, (void)index, false; }
+
+/* Opening may raise, and the gate must not move afterwards. The function gets `argument` as a light userdata. */
+static inline void tl_lua_gate_open(lua_State *L, tl_lua_gate *gate, lua_CFunction handler) {
+  (void)L, gate->handler = handler;
+}
+
+/* Leaves the handler on the stack, and above it any error. */
+static inline int tl_lua_gate_call(lua_State *L, tl_lua_gate *gate, lua_CFunction function, void *argument) {
+  lua_pushcfunction(L, gate->handler);
+  lua_pushcfunction(L, function);
+  lua_pushlightuserdata(L, argument);
+  return lua_pcall(L, 1, 0, -3);
+}
+
+static inline int tl_lua_cpcall(lua_State *L, lua_CFunction function, void *argument) {
+  lua_pushcfunction(L, function);
+  lua_pushlightuserdata(L, argument);
+  return lua_pcall(L, 1, 0, 0);
+}
+
+/* Pops a table, and makes it the globals of the chunk below it. */
+static inline void tl_lua_set_globals(lua_State *L) { lua_setupvalue(L, -2, 1); }
+
+/* A state's context is that of its allocator. */
+static inline void tl_lua_keep_context(lua_State *L, void *context) { *(void **)lua_getextraspace(L) = context; }
+static inline void *tl_lua_context(lua_State *L) { return *(void **)lua_getextraspace(L); }
+
+/* A step this large (as a power of two) finishes each collection at once. */
+static inline void tl_lua_collect_at_once(lua_State *L) { lua_gc(L, LUA_GCINC, 0, 0, 30); }
+
+static inline bool tl_lua_is_tail_call(lua_State *L, lua_Debug *frame) {
+  return lua_getinfo(L, "t", frame) && frame->istailcall;
+}
+
+/* The library that only this Lua has. */
+#define TL_LUA_OWN_LIBRARY \
+  { LUA_UTF8LIBNAME, luaopen_utf8 }
+#endif
+
+/* An integer in either of its forms. */
+static inline bool tl_lua_is_integer(lua_State *L, int index) {
+  return lua_isinteger(L, index) || tl_lua_is_wide(L, index);
+}
+
+#define TL_LUA_ROUNDED "may have lost digits as a number: give it as a decimal string"

@@ -1,0 +1,223 @@
+#include "lua_support/compat.h"
+
+#if LUA_VERSION_NUM == 501
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "schema/value.h"
+
+enum { DIGITS_SIZE = sizeof "-9223372036854775808" };
+
+static void push_digits(lua_State *L, int64_t integer) {
+  char digits[DIGITS_SIZE];
+  snprintf(digits, sizeof digits, "%" PRId64, integer);
+  lua_pushstring(L, digits);
+}
+
+/* 0 if it is none. Only the form that push_digits gives is taken, so that equal integers are equal strings. */
+static int64_t to_wide(lua_State *L, int index) {
+  if (lua_type(L, index) != LUA_TSTRING) return 0;
+  size_t size;
+  const char *text = lua_tolstring(L, index, &size), *digits = text + (*text == '-');
+  if (size < sizeof "9007199254740992" - 1 || size >= DIGITS_SIZE || *digits < '1' || *digits > '9') return 0;
+  char *end;
+  int earlier = errno;
+  errno = 0;
+  int64_t integer = strtoll(text, &end, 10);
+  bool fits = !errno;
+  errno = earlier;
+  return fits && end == text + size && tl_is_wide(integer) ? integer : 0;
+}
+
+bool tl_lua_is_wide(lua_State *L, int index) { return to_wide(L, index) != 0; }
+
+bool tl_lua_is_rounded(lua_State *L, int index) {
+  double size = lua_type(L, index) == LUA_TNUMBER ? fabs(lua_tonumber(L, index)) : 0;
+  return size >= 0x1p53 && size <= 0x1p63;
+}
+
+static bool is_exact(double number) { return fabs(number) < 0x1p53 && number == (double)(int64_t)number; }
+
+/* Only a float can be a negative zero. */
+bool tl_jit_isinteger(lua_State *L, int index) {
+  if (lua_type(L, index) != LUA_TNUMBER) return false;
+  double number = lua_tonumber(L, index);
+  return is_exact(number) && (number != 0 || !signbit(number));
+}
+
+void tl_jit_pushinteger(lua_State *L, lua_Integer integer) {
+  if (tl_is_wide(integer))
+    push_digits(L, integer);
+  else
+    lua_pushnumber(L, (double)integer);
+}
+
+lua_Integer tl_jit_tointegerx(lua_State *L, int index, int *is_integer) {
+  int is_number;
+  double number = lua_tonumberx(L, index, &is_number);
+  bool is_small = is_number && is_exact(number);
+  int64_t integer = is_small ? (int64_t)number : to_wide(L, index);
+  if (is_integer) *is_integer = is_small || integer;
+  return integer;
+}
+
+lua_Integer tl_jit_checkinteger(lua_State *L, int index) {
+  int is_integer;
+  lua_Integer integer = lua_tointegerx(L, index, &is_integer);
+  if (is_integer) return integer;
+  if (!lua_isnumber(L, index)) luaL_typeerror(L, index, "number");
+  return luaL_argerror(L, index,
+                       tl_lua_is_rounded(L, index) ? "it " TL_LUA_ROUNDED : "number has no integer representation");
+}
+
+int tl_jit_absindex(lua_State *L, int index) {
+  return index < 0 && index > LUA_REGISTRYINDEX ? lua_gettop(L) + 1 + index : index;
+}
+
+int tl_jit_rawgeti(lua_State *L, int index, lua_Integer key) {
+  if (key == (int)key) return (lua_rawgeti)(L, index, (int)key), lua_type(L, -1);
+  index = lua_absindex(L, index);
+  lua_pushinteger(L, key);
+  return lua_rawget(L, index);
+}
+
+void tl_jit_rawseti(lua_State *L, int index, lua_Integer key) {
+  if (key == (int)key) return (lua_rawseti)(L, index, (int)key);
+  index = lua_absindex(L, index);
+  lua_pushinteger(L, key), lua_insert(L, -2), lua_rawset(L, index);
+}
+
+int tl_jit_geti(lua_State *L, int index, lua_Integer key) {
+  index = lua_absindex(L, index);
+  lua_pushinteger(L, key), lua_gettable(L, index);
+  return lua_type(L, -1);
+}
+
+void tl_jit_seti(lua_State *L, int index, lua_Integer key) {
+  index = lua_absindex(L, index);
+  lua_pushinteger(L, key), lua_insert(L, -2), lua_settable(L, index);
+}
+
+/* An address is a number here: a light userdata may need memory, and these run where nothing may raise. */
+int tl_jit_rawgetp(lua_State *L, int index, const void *key) { return lua_rawgeti(L, index, (intptr_t)key); }
+void tl_jit_rawsetp(lua_State *L, int index, const void *key) { lua_rawseti(L, index, (intptr_t)key); }
+
+void tl_jit_getsubtable(lua_State *L, int index, const char *name) {
+  index = lua_absindex(L, index);
+  if (lua_getfield(L, index, name) == LUA_TTABLE) return;
+  lua_pop(L, 1), lua_newtable(L);
+  lua_pushvalue(L, -1), lua_setfield(L, index, name);
+}
+
+lua_Integer tl_jit_len(lua_State *L, int index) {
+  if (!luaL_callmeta(L, index, "__len")) return (lua_Integer)lua_rawlen(L, index);
+  int is_integer;
+  lua_Integer length = lua_tointegerx(L, -1, &is_integer);
+  if (!is_integer) luaL_error(L, "object length is not an integer");
+  return lua_pop(L, 1), length;
+}
+
+/* The list comes first, so that no userdata is ever without it. */
+void *tl_jit_newuserdatauv(lua_State *L, size_t size, int count) {
+  if (!count) return lua_newuserdata(L, size);
+  lua_createtable(L, count, 0);
+  void *block = lua_newuserdata(L, size);
+  lua_insert(L, -2), lua_setfenv(L, -2);
+  return block;
+}
+
+int tl_jit_getiuservalue(lua_State *L, int index, int which) {
+  lua_getfenv(L, index);
+  int type = lua_rawgeti(L, -1, which);
+  return lua_remove(L, -2), type;
+}
+
+void tl_jit_setiuservalue(lua_State *L, int index, int which) {
+  lua_getfenv(L, index), lua_insert(L, -2);
+  lua_rawseti(L, -2, which), lua_pop(L, 1);
+}
+
+void tl_jit_newmetatable(lua_State *L, const char *name) {
+  luaL_getsubtable(L, LUA_REGISTRYINDEX, name);
+  lua_pushstring(L, name), lua_setfield(L, -2, "__name");
+}
+
+void *tl_jit_checkudata(lua_State *L, int index, const char *name) {
+  void *block = luaL_testudata(L, index, name);
+  luaL_argexpected(L, block, index, name);
+  return block;
+}
+
+static const char *name_of_type(lua_State *L, int index) {
+  const char *name = luaL_typename(L, index);
+  if (!luaL_getmetafield(L, index, "__name")) return name;
+  if (lua_type(L, -1) == LUA_TSTRING) name = lua_tostring(L, -1);
+  return lua_pop(L, 1), name;
+}
+
+const char *tl_jit_tolstring(lua_State *L, int index, size_t *size) {
+  if (luaL_callmeta(L, index, "__tostring")) {
+    if (!lua_isstring(L, -1)) luaL_error(L, "'__tostring' must return a string");
+  } else if (lua_isinteger(L, index)) {
+    push_digits(L, lua_tointeger(L, index));
+  } else if (lua_isstring(L, index)) {
+    lua_pushvalue(L, index);
+  } else if (lua_isnoneornil(L, index) || lua_isboolean(L, index)) {
+    lua_pushstring(L, lua_toboolean(L, index) ? "true" : lua_isboolean(L, index) ? "false" : "nil");
+  } else {
+    lua_pushfstring(L, "%s: %p", name_of_type(L, index), lua_topointer(L, index));
+  }
+  return lua_tolstring(L, -1, size);
+}
+
+char *tl_jit_buffinitsize(lua_State *L, luaL_Buffer *buffer, size_t size) {
+  buffer->L = L;
+  return buffer->p = lua_newuserdata(L, size);
+}
+
+void tl_jit_pushresultsize(luaL_Buffer *buffer, size_t size) {
+  lua_pushlstring(buffer->L, buffer->p, size);
+  lua_remove(buffer->L, -2);
+}
+
+int tl_jit_typeerror(lua_State *L, int index, const char *expected) {
+  return luaL_argerror(L, index, lua_pushfstring(L, "%s expected, got %s", expected, name_of_type(L, index)));
+}
+
+void tl_jit_requiref(lua_State *L, const char *name, lua_CFunction open, bool is_global) {
+  lua_pushcfunction(L, open), lua_pushstring(L, name), lua_call(L, 1, 1);
+  luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
+  lua_pushvalue(L, -2), lua_setfield(L, -2, name), lua_pop(L, 1);
+  if (is_global) lua_pushvalue(L, -1), lua_setglobal(L, name);
+}
+
+static int enter_gate(lua_State *L) {
+  const tl_lua_gate *gate = lua_touserdata(L, lua_upvalueindex(1));
+  lua_pushlightuserdata(L, gate->argument);
+  return gate->function(L);
+}
+
+void tl_lua_gate_open(lua_State *L, tl_lua_gate *gate, lua_CFunction handler) {
+  lua_pushcfunction(L, handler);
+  gate->handler_reference = luaL_ref(L, LUA_REGISTRYINDEX);
+  lua_pushlightuserdata(L, gate), lua_pushcclosure(L, enter_gate, 1);
+  gate->entry_reference = luaL_ref(L, LUA_REGISTRYINDEX);
+}
+
+int tl_lua_gate_call(lua_State *L, tl_lua_gate *gate, lua_CFunction function, void *argument) {
+  gate->function = function, gate->argument = argument;
+  lua_rawgeti(L, LUA_REGISTRYINDEX, gate->handler_reference);
+  lua_rawgeti(L, LUA_REGISTRYINDEX, gate->entry_reference);
+  return lua_pcall(L, 0, 0, -2);
+}
+
+void *tl_lua_context(lua_State *L) {
+  void *context;
+  return lua_getallocf(L, &context), context;
+}
+
+void tl_lua_collect_at_once(lua_State *L) { lua_gc(L, LUA_GCSETSTEPMUL, 0); }
+#endif

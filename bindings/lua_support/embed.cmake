@@ -1,0 +1,16 @@
+# Writes OUTPUT, a C file that defines the tl_script list SYMBOL from FILES, named by their paths below ROOT.
+# A Lua file is named as it is required, unless KEEP_NAMES is set.
+set(arrays "#include \"lua_support/embedded.h\"\n")
+set(entries "")
+foreach(file IN LISTS FILES)
+  file(RELATIVE_PATH name "${ROOT}" "${file}")
+  if(NOT KEEP_NAMES AND name MATCHES "^(.*)\\.lua$")
+    string(REPLACE "/" "." name "${CMAKE_MATCH_1}")
+  endif()
+  string(MAKE_C_IDENTIFIER "${name}" array)
+  file(READ "${file}" hex HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")
+  string(APPEND arrays "static const unsigned char ${array}[] = {${bytes}};\n")
+  string(APPEND entries "  {\"${name}\", ${array}, sizeof ${array}},\n")
+endforeach()
+file(WRITE "${OUTPUT}" "${arrays}const tl_script ${SYMBOL}[] = {\n${entries}  {0, 0, 0}\n};\n")

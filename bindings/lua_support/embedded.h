@@ -1,0 +1,22 @@
+/* Files that are built in. */
+#pragma once
+
+#include "lua_support/compat.h"
+
+typedef struct tl_script {
+  const char *name; /* a Lua file's as given to require; NULL ends a list */
+  const unsigned char *source;
+  size_t size;
+} tl_script;
+
+extern const tl_script tl_policy_scripts[], tl_command_scripts[], tl_module_scripts[];
+
+/* What `tidelock init` writes, by its path in the source tree. */
+extern const tl_script tl_starter_files[];
+
+/* The browser client as a page needs it, such as "tidelock.js". Empty in a build without it. */
+extern const tl_script tl_web_files[];
+extern const tl_script tl_inspector_files[];
+
+/* Puts a loader for each script into the table on top of the stack. */
+void tl_scripts_preload(lua_State *L, const tl_script *scripts);

@@ -1,0 +1,192 @@
+#include "lua_support/values.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+#include "schema/value.h"
+
+/* A list of vectors or of sets of flags is as deep as a field goes. */
+enum { DEPTH_MAX = 2, ITEMS_MAX = 1 << 17 };
+
+typedef struct conversion {
+  lua_State *L;
+  const char *name;
+  tl_lua_room *room;
+  int anchors; /* the stack index of a table that keeps extra room alive, or of nil */
+} conversion;
+
+static tl_value *take_room(const conversion *c, size_t count) {
+  tl_lua_room *room = c->room;
+  if (count <= TL_COUNT(room->items) - room->used) return room->items + (room->used += count) - count;
+  if (lua_isnil(c->L, c->anchors)) lua_newtable(c->L), lua_replace(c->L, c->anchors);
+  tl_value *items = lua_newuserdatauv(c->L, count * sizeof *items, 0);
+  lua_rawsetp(c->L, c->anchors, items);
+  return items;
+}
+
+static tl_value convert(const conversion *c, int index, int depth);
+
+static tl_value convert_table(const conversion *c, int index, int depth) {
+  lua_State *L = c->L;
+  if (depth == DEPTH_MAX) luaL_error(L, "%s: tables nest deeper than any field allows", c->name);
+  luaL_checkstack(L, 4, NULL);
+  size_t count = 0, length = lua_rawlen(L, index);
+  bool is_list = true;
+  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1), count++)
+    is_list &= lua_isinteger(L, -2) && (lua_Unsigned)lua_tointeger(L, -2) - 1 < length;
+  if (count > ITEMS_MAX) luaL_error(L, "%s: %d items is over the limit", c->name, (int)count);
+  is_list &= count == length;
+  tl_value *items = take_room(c, is_list ? count : 2 * count);
+  for (size_t i = 0; is_list && i < count; i++, lua_pop(L, 1)) {
+    lua_rawgeti(L, index, (lua_Integer)i + 1);
+    items[i] = convert(c, lua_gettop(L), depth + 1);
+  }
+  if (is_list) return (tl_value){.type = TL_VALUE_LIST, .count = (uint32_t)count, .as.items = items};
+  size_t taken = 0;
+  int top = lua_gettop(L);
+  for (lua_pushnil(L); taken < count && lua_next(L, index); lua_pop(L, 1), taken++) {
+    items[2 * taken] = convert(c, top + 1, DEPTH_MAX);
+    items[2 * taken + 1] = convert(c, top + 2, depth + 1);
+  }
+  lua_settop(L, top);
+  return (tl_value){.type = TL_VALUE_MAP, .count = (uint32_t)taken, .as.items = items};
+}
+
+static tl_value convert(const conversion *c, int index, int depth) {
+  lua_State *L = c->L;
+  size_t size;
+  switch (lua_type(L, index)) {
+    case LUA_TNONE:
+    case LUA_TNIL: return (tl_value){.type = TL_VALUE_NIL};
+    case LUA_TBOOLEAN: return tl_bool(lua_toboolean(L, index));
+    case LUA_TNUMBER:
+      if (tl_lua_is_rounded(L, index)) return tl_rounded(lua_tonumber(L, index));
+      return lua_isinteger(L, index) ? tl_int(lua_tointeger(L, index)) : tl_number(lua_tonumber(L, index));
+    case LUA_TTABLE: return convert_table(c, index, depth);
+    case LUA_TSTRING: {
+      const char *bytes = lua_tolstring(L, index, &size);
+      return (tl_value){.type = TL_VALUE_BYTES,
+                        .count = size > UINT32_MAX ? UINT32_MAX : (uint32_t)size,
+                        .integer = tl_lua_is_wide(L, index) ? lua_tointeger(L, index) : 0,
+                        .as.bytes = bytes};
+    }
+    default: luaL_error(L, "%s: a %s cannot be replicated", c->name, luaL_typename(L, index));
+  }
+  return (tl_value){.type = TL_VALUE_NIL};
+}
+
+tl_value tl_lua_to_value(lua_State *L, int index, const char *name, tl_lua_room *room) {
+  room->used = 0;
+  lua_pushnil(L);
+  return convert(&(conversion){L, name, room, lua_gettop(L)}, index, 0);
+}
+
+void tl_lua_to_fields(lua_State *L, int index, tl_lua_room *room) {
+  luaL_checktype(L, index, LUA_TTABLE);
+  room->field_count = room->used = 0;
+  lua_pushnil(L);
+  conversion c = {L, NULL, room, lua_gettop(L)};
+  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
+    size_t length = 0;
+    c.name = lua_type(L, -2) == LUA_TSTRING ? lua_tolstring(L, -2, &length) : NULL;
+    if (!c.name || strlen(c.name) != length)
+      luaL_argerror(L, index, lua_pushfstring(L, "fields are named by strings, not [%s]", luaL_tolstring(L, -2, NULL)));
+    if (room->field_count == TL_LUA_FIELDS_MAX) luaL_argerror(L, index, "more fields than any kind has");
+    tl_value value = convert(&c, lua_gettop(L), 0);
+    room->fields[room->field_count++] = (tl_field_value){c.name, value};
+  }
+}
+
+static void push_numbers(lua_State *L, const double *numbers, uint32_t count) {
+  lua_createtable(L, (int)count, 0);
+  for (uint32_t i = 0; i < count; i++) lua_pushnumber(L, numbers[i]), lua_rawseti(L, -2, i + 1);
+}
+
+static void push_collection(lua_State *L, const tl_value *value) {
+  bool is_map = value->type == TL_VALUE_MAP;
+  luaL_checkstack(L, 4, NULL);
+  lua_createtable(L, is_map ? 0 : (int)value->count, is_map ? (int)value->count : 0);
+  const tl_value *item = value->as.items;
+  for (uint32_t i = 0; i < value->count; i++, item++) {
+    if (is_map)
+      tl_lua_push_value(L, item++);
+    else
+      lua_pushinteger(L, i + 1);
+    /* An empty ref keeps its place in a list. */
+    if (item->type == TL_VALUE_NIL && !is_map)
+      lua_pushboolean(L, false);
+    else
+      tl_lua_push_value(L, item);
+    lua_rawset(L, -3);
+  }
+}
+
+void tl_lua_push_value(lua_State *L, const tl_value *value) {
+  switch (value->type) {
+    case TL_VALUE_NIL: lua_pushnil(L); break;
+    case TL_VALUE_BOOL: lua_pushboolean(L, value->integer != 0); break;
+    case TL_VALUE_INT: lua_pushinteger(L, value->integer); break;
+    case TL_VALUE_NUMBER: lua_pushnumber(L, value->as.number); break;
+    case TL_VALUE_VECTOR: push_numbers(L, value->as.vector, value->count); break;
+    case TL_VALUE_BYTES: lua_pushlstring(L, value->as.bytes, value->count); break;
+    case TL_VALUE_LIST:
+    case TL_VALUE_MAP: push_collection(L, value); break;
+  }
+}
+
+void tl_lua_set_integer(lua_State *L, const char *name, uint64_t value) {
+  lua_pushinteger(L, (lua_Integer)value), lua_setfield(L, -2, name);
+}
+void tl_lua_set_number(lua_State *L, const char *name, double value) {
+  lua_pushnumber(L, value), lua_setfield(L, -2, name);
+}
+void tl_lua_set_string(lua_State *L, const char *name, const char *value) {
+  lua_pushstring(L, value), lua_setfield(L, -2, name);
+}
+
+static void push_animation(lua_State *L, const tl_animation *animation) {
+  lua_createtable(L, 0, 7);
+  tl_lua_set_string(L, "state", animation->state);
+  tl_lua_set_string(L, "previous", animation->previous);
+  tl_lua_set_number(L, "time", animation->time);
+  tl_lua_set_number(L, "blend", animation->blend);
+  tl_lua_set_number(L, "rate", animation->rate);
+  tl_lua_set_integer(L, "frame", animation->frame);
+  lua_pushboolean(L, animation->loop), lua_setfield(L, -2, "loop");
+}
+
+/* A field of the game's own keeps its name. */
+static void offer_vector(lua_State *L, const tl_state *state, const char *name, const double *numbers) {
+  if (!state->dimensions || tl_state_field(state, name)) return;
+  push_numbers(L, numbers, state->dimensions);
+  lua_setfield(L, -2, name);
+}
+
+void tl_lua_push_state(lua_State *L, const tl_state *state, bool is_sample) {
+  if (!state) {
+    lua_pushnil(L);
+    return;
+  }
+  lua_createtable(L, 0, (int)state->field_count + 4);
+  tl_lua_set_integer(L, "id", state->id);
+  tl_lua_set_string(L, "kind", state->kind);
+  if (state->owner) tl_lua_set_integer(L, "owner", state->owner);
+  if (state->parent) tl_lua_set_integer(L, "parent", state->parent);
+  if (state->layer) tl_lua_set_integer(L, "layer", state->layer);
+  for (uint32_t i = 0; i < state->field_count; i++) {
+    tl_lua_push_value(L, &state->fields[i].value);
+    lua_setfield(L, -2, state->fields[i].name);
+  }
+  if (!is_sample) return;
+  offer_vector(L, state, "velocity", state->velocity);
+  offer_vector(L, state, "world_position", state->world_position);
+  if (state->animation) push_animation(L, state->animation), lua_setfield(L, -2, state->animation->field);
+}
+
+void tl_lua_push_fields(lua_State *L, const tl_state *message) {
+  lua_createtable(L, 0, (int)message->field_count);
+  for (uint32_t i = 0; i < message->field_count; i++) {
+    tl_lua_push_value(L, &message->fields[i].value);
+    lua_setfield(L, -2, message->fields[i].name);
+  }
+}

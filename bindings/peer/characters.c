@@ -1,0 +1,68 @@
+/* Writes and reads a peer's characters. */
+#include "peer/characters.h"
+
+#include "base/error.h"
+#include "peer/peer.h"
+
+static tl_peer_stats stats_in(const tl_stat *stats, uint32_t count, tl_peer_stat *room) {
+  for (uint32_t i = 0; i < count; i++) room[i] = (tl_peer_stat){stats[i].name, stats[i].value};
+  return (tl_peer_stats){room, count};
+}
+
+static const tl_stat *stats_out(tl_peer_stats stats, tl_stat *room) {
+  for (uint32_t i = 0; i < stats.count; i++) room[i] = (tl_stat){stats.items[i].name, stats.items[i].value};
+  return room;
+}
+
+tl_status tl_peer_write(tl_peer *peer, const tl_character *character, bool has_position, tl_error *error) {
+  if (character->stat_count > TL_PEER_STATS_MAX || character->romance_count > TL_PEER_STATS_MAX)
+    return tl_fail(error, TL_LIMIT, "a map holds at most %d stats", TL_PEER_STATS_MAX);
+  tl_peer_stat room[2][TL_PEER_STATS_MAX];
+  tl_peer_state state = {.id = character->id,
+                         .animation = character->animation,
+                         .state = character->state,
+                         .x = character->x,
+                         .y = character->y,
+                         .game_stats = stats_in(character->stats, character->stat_count, room[0]),
+                         .romance_stats = stats_in(character->romance, character->romance_count, room[1])};
+  /* Only the time moves: ageing the ledger now could free what the caller has just read and is writing back. */
+  if (!peer->send) peer->ledger.now = tl_unix_nanoseconds();
+  unsigned given = (unsigned)has_position << TL_CHARACTER_POSITION | 1U << TL_CHARACTER_STATE |
+                   (unsigned)(character->animation != NULL) << TL_CHARACTER_ANIMATION |
+                   (unsigned)(character->stats != NULL) << TL_CHARACTER_STATS |
+                   (unsigned)(character->romance != NULL) << TL_CHARACTER_ROMANCE;
+  TL_TRY(tl_ledger_set(&peer->ledger, &state, given, error));
+  tl_peer_wake(peer);
+  return TL_OK;
+}
+
+tl_status tl_peer_set(tl_peer *peer, const tl_character *character, tl_error *error) {
+  return tl_peer_write(peer, character, true, error);
+}
+
+static const tl_character *show(tl_peer *peer, const tl_ledger_entry *entry) {
+  if (!entry || !entry->shown) return NULL;
+  const tl_peer_state *state = entry->shown;
+  peer->character = (tl_character){.id = state->id,
+                                   .state = state->state,
+                                   .animation = state->animation,
+                                   .x = state->x,
+                                   .y = state->y,
+                                   .stats = stats_out(state->game_stats, peer->stats[0]),
+                                   .romance = stats_out(state->romance_stats, peer->stats[1]),
+                                   .stat_count = state->game_stats.count,
+                                   .romance_count = state->romance_stats.count,
+                                   .writer = peer->ledger.members[entry->writer].name,
+                                   .version = entry->version,
+                                   .time = (double)entry->time / 1e9};
+  return &peer->character;
+}
+
+const tl_character *tl_peer_get(tl_peer *peer, const char *id) { return show(peer, tl_ledger_find(&peer->ledger, id)); }
+
+const tl_character *tl_peer_next(tl_peer *peer, size_t *cursor) {
+  const tl_character *character = NULL;
+  while (!character && *cursor < peer->ledger.entries.count)
+    character = show(peer, peer->ledger.entries.items[(*cursor)++]);
+  return character;
+}

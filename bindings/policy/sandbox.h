@@ -1,0 +1,63 @@
+/* A Lua state for a designer's script: it reaches nothing outside, and its memory and work are bounded. */
+#pragma once
+
+#include "base/memory.h"
+#include "lua_support/compat.h"
+#include "tidelock/recording.h"
+
+typedef struct tl_sandbox tl_sandbox;
+
+/* Fuel counts work, not time; this much is roughly a millisecond's. */
+enum { TL_FUEL_PER_MS = 100000 };
+
+typedef struct tl_policy_limits {
+  uint32_t source, memory;      /* bytes */
+  int64_t load_fuel, call_fuel; /* the second is for one call of a function, as for all those of a tick */
+  const tl_allocator *allocator;
+} tl_policy_limits;
+
+#define TL_POLICY_LIMITS \
+  ((tl_policy_limits){1 << 20, 16 << 20, 100 * (int64_t)TL_FUEL_PER_MS, 2 * (int64_t)TL_FUEL_PER_MS, NULL})
+
+tl_status tl_sandbox_create(const char *path, tl_policy_limits limits, tl_sandbox **sandbox, tl_error *error);
+void tl_sandbox_destroy(tl_sandbox *sandbox);
+
+/* Calls `function` protected, with `argument` as a light userdata, and stops it once it has burnt `fuel`.
+   It runs in the "C" locale. A failure at run time has the script's traceback on further lines, each starting with a
+   tab. Calls do not nest. */
+tl_status tl_sandbox_call(tl_sandbox *sandbox, lua_CFunction function, void *argument, int64_t fuel, tl_error *error);
+
+/* As tl_sandbox_call, and writes "file:line" for the last of the script's lines that ran. */
+enum { TL_PLACE_MAX = 512 };
+tl_status tl_sandbox_trace(tl_sandbox *sandbox, lua_CFunction function, void *argument, int64_t fuel,
+                           char line[TL_PLACE_MAX], tl_error *error);
+
+/* A string in a list that the registry refers to; NULL if there is none. It lasts as long as the sandbox. */
+const char *tl_sandbox_listed(tl_sandbox *sandbox, int reference, unsigned index);
+
+/* The fuel that the last call burnt. */
+int64_t tl_sandbox_burnt(const tl_sandbox *sandbox);
+
+/* The paths that it read or tried to read, the policy first; NULL past the end. */
+const char *tl_sandbox_file(const tl_sandbox *sandbox, size_t index);
+
+/* The files that it ran, the policy first; false past the end. They last as long as the sandbox. */
+bool tl_sandbox_source(tl_sandbox *sandbox, size_t index, tl_policy_file *file);
+
+/* Has it read these, and never the disk. They must last until it is sealed. */
+void tl_sandbox_give_files(tl_sandbox *sandbox, const tl_policy_file *files, size_t count);
+
+/* Has an undefined global read as nil while the files load, for a checker that looks past the first. */
+void tl_sandbox_excuse_globals(tl_sandbox *sandbox);
+
+/* These run inside tl_sandbox_call, and may raise. */
+
+/* Runs the script, and pushes its result and a list of { file = path, source = text, result }, the policy first. */
+void tl_sandbox_run_script(lua_State *L);
+
+/* From now on the script may neither write a global nor require a new file. */
+void tl_sandbox_seal(lua_State *L);
+
+/* Pushes one of the built-in modules, which the script itself cannot reach. For the rest of this call, built-in
+   code has a budget of its own and Lua's unmetered string methods; the script's functions stay metered. */
+void tl_sandbox_push_trusted(lua_State *L, const char *name);

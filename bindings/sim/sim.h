@@ -1,0 +1,64 @@
+/* Runs a host and its clients in virtual time over simulated links. The packets are the real ones, less encryption. */
+#pragma once
+
+#include "client/client.h"
+#include "host/host.h"
+#include "link/simulated_link.h"
+
+typedef struct tl_sim tl_sim;
+
+/* The named links. The names end with NULL. */
+extern const char *const tl_link_names[];
+extern const tl_conditions tl_named_links[];
+
+typedef struct tl_sim_connection {
+  tl_sim *sim;
+  tl_session *session;
+  tl_client *client; /* NULL for a link that only acknowledges, as load */
+  tl_inbox inbox;    /* of such a link */
+  tl_simulated_link down, up;
+  bool has_left;
+  bool owns_client; /* which is closed, and is destroyed once it has drained */
+  /* If set, sees each datagram as it is sent, and may change it or (with size 0) drop it. */
+  size_t (*tap)(void *context, bool is_up, uint8_t bytes[TL_PAYLOAD_MAX], size_t size);
+  void *tap_context;
+} tl_sim_connection;
+
+/* A datagram that has reached the host and waits for its tick. */
+typedef struct tl_sim_datagram {
+  tl_session *session;
+  size_t size;
+  double arrived;
+} tl_sim_datagram;
+
+struct tl_sim {
+  tl_memory memory;
+  tl_host *host;
+  uint64_t seed;
+  double now;
+  TL_ARRAY(tl_sim_connection *) links;
+  TL_ARRAY(tl_sim_datagram) letters;
+  tl_bytes letter_bytes;
+};
+
+/* The host stops keeping real time. Destroy the simulation before it; clients may outlive both. */
+tl_status tl_sim_init(tl_sim *sim, tl_host *host, uint64_t seed, tl_error *error);
+void tl_sim_destroy(tl_sim *sim);
+
+/* With `decodes`, the link has a client, which the caller destroys. */
+tl_status tl_sim_connect(tl_sim *sim, const tl_client_info *who, tl_conditions conditions, bool decodes,
+                         tl_sim_connection **link, tl_error *error);
+
+/* In place of tl_client_destroy: the client first delivers its reliable events, as the simulation goes on. */
+void tl_sim_close_client(tl_client *client);
+
+/* Destroys the client that has just connected, which leaves at once. */
+void tl_sim_undo_connect(tl_sim *sim);
+
+/* A tick is these three in turn, apart so that the host's share can be timed. */
+void tl_sim_collect_for_host(tl_sim *sim);
+void tl_sim_tick_host(tl_sim *sim);
+void tl_sim_draw(tl_sim *sim);
+
+/* Lets time pass, with the ticks that fall in it, and then draws one frame. */
+void tl_sim_frame(tl_sim *sim, double seconds);

@@ -1,0 +1,100 @@
+/* Everything that depends on the compiler: attributes, builtins, atomics, alignment and vector types. No other source
+ * names one of these directly, so a port to another compiler changes only this file. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "words are copied to the wire as they are");
+
+/* The browser client is built for size. */
+#ifdef __OPTIMIZE_SIZE__
+#define TL_INLINE static inline
+#else
+#define TL_INLINE static inline __attribute__((always_inline))
+#endif
+
+#ifdef __SANITIZE_ADDRESS__
+#define TL_HAS_ADDRESS_SANITIZER
+#endif
+
+/* Compiles a hot function a second time, for processors with AVX2 and BMI2; the loader picks one. Both give the same
+ * results, as nothing is fused. A sanitizer is not yet running when the loader asks. */
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && __GNUC__ >= 12 && \
+    !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#define TL_CLONED __attribute__((target_clones("arch=x86-64-v3", "default")))
+#else
+#define TL_CLONED
+#endif
+
+#define TL_NOINLINE __attribute__((noinline))
+#define TL_NONNULL __attribute__((nonnull))
+#define TL_NORETURN __attribute__((noreturn))
+#define TL_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+#define TL_WASM_EXPORT(name) __attribute__((export_name(#name)))
+#define TL_WASM_IMPORT(name) __attribute__((import_module("tidelock"), import_name(#name)))
+
+#define TL_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define TL_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define TL_UNREACHABLE() __builtin_unreachable()
+#define TL_FRAME_ADDRESS() __builtin_frame_address(0)
+
+enum { TL_CACHE_LINE = 64 };
+#define TL_ALIGNED(bytes_or_type) _Alignas(bytes_or_type)
+#define TL_ALIGNMENT_OF(type) _Alignof(type)
+
+/* Asks for memory that will soon be needed. A tick waits on memory more than it computes, so it asks in batches. */
+#define TL_PREFETCH(address) __builtin_prefetch(address)
+static inline __attribute__((always_inline)) void tl_prefetch(const void *start, size_t size) {
+  for (size_t at = 0; at < size; at += TL_CACHE_LINE) TL_PREFETCH((const void *)((uintptr_t)start + at));
+}
+
+/* Counters that threads share. The second gives the new value, and orders what came before it. */
+#define TL_ATOMIC_INCREMENT(counter) ((void)__atomic_fetch_add(counter, 1, __ATOMIC_RELAXED))
+#define TL_ATOMIC_DECREMENT(counter) __atomic_sub_fetch(counter, 1, __ATOMIC_ACQ_REL)
+
+/* These store the result, and are true if it did not fit. */
+#define TL_ADD_OVERFLOWS(a, b, result) __builtin_add_overflow(a, b, result)
+#define TL_MULTIPLY_OVERFLOWS(a, b, result) __builtin_mul_overflow(a, b, result)
+
+/* The index of a set bit, in a word that is not 0. */
+TL_INLINE unsigned tl_lowest_bit(uint64_t word) { return (unsigned)__builtin_ctzll(word); }
+TL_INLINE unsigned tl_highest_bit(uint64_t word) { return 63 ^ (unsigned)__builtin_clzll(word); }
+TL_INLINE unsigned tl_count_bits(uint64_t word) { return (unsigned)__builtin_popcountll(word); }
+
+/* Vectors of 16 bytes, which SSE2 and NEON both have. A comparison gives integers that are 0 or -1. */
+typedef float tl_f32x4 __attribute__((vector_size(16)));
+typedef int32_t tl_i32x4 __attribute__((vector_size(16)));
+typedef uint32_t tl_u32x4 __attribute__((vector_size(16)));
+typedef int64_t tl_i64x2 __attribute__((vector_size(16)));
+typedef int8_t tl_i8x16 __attribute__((vector_size(16)));
+typedef double tl_f64x2 __attribute__((vector_size(16), aligned(8), may_alias)); /* can point into any doubles */
+
+#if defined(__clang__) || __GNUC__ >= 12
+#define TL_SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define TL_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (tl_i32x4){__VA_ARGS__})
+#endif
+
+TL_INLINE tl_f32x4 tl_load_floats(const void *from) {
+  tl_f32x4 loaded;
+  memcpy(&loaded, from, sizeof loaded);
+  return loaded;
+}
+
+TL_INLINE uint32_t tl_any_of(tl_i32x4 masks) { return (uint32_t)(masks[0] | masks[1] | masks[2] | masks[3]); }
+
+/* A bit for each element of a comparison. */
+TL_INLINE uint64_t tl_bits_of(tl_i8x16 masks) {
+#ifdef __SSE2__
+  typedef char chars __attribute__((vector_size(16)));
+  return (uint32_t)__builtin_ia32_pmovmskb128((chars)masks);
+#else
+  uint64_t halves[2];
+  memcpy(halves, &masks, sizeof halves);
+  for (int i = 0; i < 2; i++) halves[i] = (halves[i] & 0x0101010101010101U) * 0x0102040810204080U >> 56;
+  return halves[0] | halves[1] << 8;
+#endif
+}

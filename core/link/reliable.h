@@ -1,0 +1,81 @@
+/* Reliable, ordered messages. Each is a little-endian u32 size and its bytes, and their run is cut into numbered
+ * chunks. */
+#pragma once
+
+#include "base/memory.h"
+#include "protocol/packet.h"
+
+enum {
+  TL_CHUNK_WINDOW = 64,
+  TL_CHUNK_BYTES_MAX = TL_PAYLOAD_MAX - TL_HEAD_BYTES_MAX - 4,
+  TL_PART_BYTES_MIN = 256,
+  TL_MESSAGE_BYTES_MAX = 1 << 21
+};
+
+typedef struct tl_chunk {
+  uint64_t offset;
+  int64_t sequence; /* of the packet that carries it */
+  uint32_t size;
+  enum { TL_CHUNK_WAITING, TL_CHUNK_FLYING, TL_CHUNK_DELIVERED } state;
+} tl_chunk;
+
+/* A large message goes in parts, between which those of the other lane can pass. */
+typedef enum tl_reliable_lane { TL_LANE_EVENTS, TL_LANE_VALUES, TL_RELIABLE_LANES } tl_reliable_lane;
+
+typedef struct tl_sender {
+  tl_bytes bytes;     /* from `delivered` on */
+  uint64_t delivered; /* offsets in the whole stream */
+  uint64_t cut;
+  tl_ring chunks;
+  tl_blob *value; /* a large value's message, while it is being added; how far, and for which slot */
+  uint32_t value_added, value_slot;
+} tl_sender;
+
+static inline uint64_t tl_sender_end(const tl_sender *sender) { return sender->delivered + sender->bytes.count; }
+
+/* Gives a writer with room for a message of `most` bytes, to be passed to tl_sender_finish. */
+bool tl_sender_begin(tl_memory *memory, tl_sender *sender, tl_message type, size_t most, tl_writer *writer);
+void tl_sender_finish(tl_sender *sender, const tl_writer *writer);
+
+/* A whole message, with its type in the first byte. */
+bool tl_sender_add(tl_memory *memory, tl_sender *sender, const uint8_t *message, size_t size);
+
+/* Adds about `most` bytes of a message from `added` on, and moves that. A message that fits goes whole. */
+bool tl_sender_add_part(tl_memory *memory, tl_sender *sender, tl_reliable_lane lane, const tl_blob *message,
+                        uint32_t *added, size_t most);
+
+static inline bool tl_message_needs_parts(size_t size, size_t most) { return size > most + TL_PART_BYTES_MIN; }
+
+bool tl_sender_has_work(const tl_sender *sender);
+
+/* The next chunk to send, cutting one of up to `most` bytes if none waits; NULL if there is none or no room. */
+tl_chunk *tl_sender_next(tl_memory *memory, tl_sender *sender, size_t most);
+void tl_sender_write(tl_sender *sender, tl_chunk *chunk, int64_t sequence, tl_writer *writer);
+void tl_sender_resolve(tl_sender *sender, int64_t sequence, bool was_received);
+
+/* For a client, whose packets have no sequence: it writes a chunk under the time, and hears of chunks by number. */
+void tl_sender_acknowledge(tl_sender *sender, uint64_t next_low_bits, uint64_t early);
+void tl_sender_expire(tl_sender *sender, int64_t before);
+void tl_sender_destroy(tl_sender *sender);
+
+typedef struct tl_receiver {
+  tl_bytes bytes;
+  uint32_t dropped; /* of those; they go once they are half, so that many small messages cost little */
+  int64_t next_chunk;
+  tl_blob *early[TL_CHUNK_WINDOW];
+  tl_bytes parts[TL_RELIABLE_LANES];
+} tl_receiver;
+
+/* Takes in the chunk that fills the rest of a packet. False if malformed or out of memory. */
+bool tl_receiver_read(tl_memory *memory, tl_receiver *receiver, tl_reader *packet);
+
+/* A bit for each chunk after the next that has come already. */
+uint64_t tl_receiver_early(const tl_receiver *receiver);
+
+/* The oldest whole message, to be dropped after use. One past the size limit comes as a failed reader. */
+bool tl_receiver_peek(const tl_receiver *receiver, tl_reader *message);
+void tl_receiver_drop(tl_receiver *receiver, const tl_reader *message);
+
+/* Takes the rest of a message that is a part. After the last, `whole` has bytes, which last until the next part. */
+bool tl_receiver_take_part(tl_memory *memory, tl_receiver *receiver, tl_reader *part, tl_reader *whole);
+void tl_receiver_destroy(tl_receiver *receiver);

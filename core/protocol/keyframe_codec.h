@@ -1,0 +1,36 @@
+/* A keyframe as its difference from the last two that the client acknowledged. docs/protocol.md has the layout. */
+#pragma once
+
+#include "protocol/keyframe.h"
+
+enum { TL_KEYFRAME_BYTES_MAX = 10240 };
+
+typedef struct tl_keyframe_context {
+  const tl_kind *kind;
+  const tl_keyframe *base;  /* never NULL: an entering entity has the blank key */
+  const tl_keyframe *older; /* the one before, or NULL */
+  int64_t tick;             /* of the keyframe as this client will date it; for writing */
+  unsigned glide_shift;
+  int64_t jumps_after; /* an earlier teleport is not told */
+  tl_memory *memory;   /* for reading */
+} tl_keyframe_context;
+
+/* A zeroed key that is large enough for any kind, to be the base of absolute keyframes. */
+tl_keyframe *tl_blank_keyframe(tl_memory *memory);
+
+/* What a keyframe changes beyond the fields that were already moving. With nothing, its record is a plain one. */
+typedef struct tl_keyframe_changes {
+  uint64_t fields;
+  bool header;
+} tl_keyframe_changes;
+
+tl_keyframe_changes tl_keyframe_compare(const tl_keyframe_context *context, const tl_keyframe *keyframe);
+void tl_keyframe_write(tl_writer *writer, const tl_keyframe_context *context, const tl_keyframe *keyframe,
+                       tl_keyframe_changes changes);
+
+/* Adds the bits that tl_keyframe_write would spend on each field, and in the last place those that belong to none. */
+void tl_keyframe_measure(const tl_keyframe_context *context, const tl_keyframe *keyframe,
+                         uint32_t bits[TL_FIELDS_MAX + 1]);
+
+/* `key` comes zeroed but for its tick. Even after a failure its blobs are the caller's to release. */
+void tl_keyframe_read(tl_reader *reader, const tl_keyframe_context *context, tl_keyframe *keyframe, bool is_plain);

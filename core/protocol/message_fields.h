@@ -1,0 +1,33 @@
+/* The fields of an event or input, packed whole: number(2) of its kind, then for each field in lane order either
+ * signed(4) of each lane in steps, or number(4) of a size and that many bytes. In a write, each field comes after a
+ * bit that says whether it is there. */
+#pragma once
+
+#include "schema/state_buffer.h"
+
+enum { TL_EVENT_BYTES_MAX = 1 << 20, TL_UNRELIABLE_BYTES_MAX = 850, TL_INPUT_BYTES_MAX = 120 };
+
+typedef struct tl_message_form {
+  const char *what; /* for errors: "event", "input" or "kind" */
+  size_t bytes_max;
+} tl_message_form;
+
+#define TL_EVENT_FORM(is_unreliable) \
+  (&(tl_message_form){"event", (is_unreliable) ? TL_UNRELIABLE_BYTES_MAX : TL_EVENT_BYTES_MAX})
+#define TL_WRITE_FORM (&(tl_message_form){"kind", TL_BLOB_MAX + 4096})
+
+/* Appends to `bytes`; `schema` may be NULL. */
+tl_status tl_message_pack(tl_memory *memory, const tl_schema *schema, const tl_message_form *form, const char *name,
+                          const tl_field_value *fields, size_t count, tl_bytes *bytes, tl_error *error);
+
+typedef struct tl_unpacked {
+  const tl_kind *kind;
+  uint64_t fields; /* those that it has */
+  tl_lane lanes[TL_FIELDS_MAX * TL_WIDTH_MAX];
+  tl_state_buffer state_buffer;
+} tl_unpacked;
+
+/* NULL if the bytes are malformed or a value is out of range. The state lasts until `into` is next used. */
+const tl_state *tl_message_unpack(tl_memory *memory, const tl_schema *schema, const uint8_t *bytes, size_t size,
+                                  tl_unpacked *into);
+void tl_unpacked_destroy(tl_unpacked *unpacked);

@@ -1,0 +1,74 @@
+#include "schema/clips.h"
+
+#define STOCK(name, ...) \
+  { name, .blend = TL_DEFAULT_BLEND, .fps = TL_DEFAULT_FPS, __VA_ARGS__ }
+
+/* In the order of a schema's own names. */
+static const tl_clip stock[] = {STOCK("idle", .loop = true),
+                                STOCK("walk", .loop = true),
+                                STOCK("run", .loop = true),
+                                STOCK("attack", .length = 0.6),
+                                STOCK("cast", .length = 1),
+                                STOCK("hit", .length = 0.3),
+                                STOCK("death", .length = 1.5, .hold = true, .priority = 10),
+                                STOCK("jump", .length = 0.8),
+                                STOCK("crouch", .loop = true),
+                                STOCK("use", .length = 1),
+                                STOCK("fall", .loop = true),
+                                STOCK("swim", .loop = true)};
+
+tl_clip_set *tl_clip_library_add_set(tl_memory *memory, tl_clip_library *clip_library) {
+  tl_clip_set *set = clip_library->set_count < TL_CLIP_SETS_MAX ? tl_allocate(memory, sizeof *set) : NULL;
+  if (set) clip_library->sets[clip_library->set_count++] = set;
+  return set;
+}
+
+void tl_clip_set_put(tl_clip_set *set, uint8_t state, const tl_clip *clip) {
+  set->clips[state] = *clip;
+  set->names[state] = set->clips[state].name;
+}
+
+void tl_clip_library_destroy(tl_clip_library *clip_library) {
+  while (clip_library->set_count) tl_release(clip_library->sets[--clip_library->set_count]);
+}
+
+static const tl_clip_set *set_for(const tl_clip_library *clip_library, const tl_kind *kind) {
+  unsigned number = clip_library->set_of[kind->index];
+  return number ? clip_library->sets[number - 1] : NULL;
+}
+
+static const tl_clip *find_clip(const tl_clip_set *set, unsigned state) {
+  if (set) return set->names[state] ? &set->clips[state] : NULL;
+  return state < TL_COUNT(stock) ? &stock[state] : NULL;
+}
+
+const tl_clip *tl_clip_of(const tl_clip_library *clip_library, const tl_kind *kind, uint8_t state) {
+  const tl_clip *clip = find_clip(set_for(clip_library, kind), state);
+  return clip ? clip : &stock[0];
+}
+
+int tl_state_named(const tl_clip_library *clip_library, const tl_kind *kind, const char *name) {
+  const tl_clip_set *set = set_for(clip_library, kind);
+  for (unsigned state = 0; state < TL_STATES_MAX; state++) {
+    const tl_clip *clip = find_clip(set, state);
+    if (clip && !strcmp(clip->name, name)) return (int)state;
+  }
+  return -1;
+}
+
+void tl_clip_library_name_fields(const tl_clip_library *clip_library, tl_schema *schema) {
+  for (tl_kind *kind = schema->kinds.items; kind < schema->kinds.items + schema->kinds.count; kind++) {
+    const tl_clip_set *set = set_for(clip_library, kind);
+    if (kind->animation != TL_NO_FIELD) kind->fields.items[kind->animation].states = set ? set->names : NULL;
+  }
+}
+
+uint32_t tl_clip_format_id(const tl_clip *clip, bool is_quantized) {
+  static const char *const names[2][11] = {
+      {"idle", "walk", "run", "attack", "cast", "hit", "death", "jump", "crouch", "use"},
+      {"idle", "walk", "run", "jump", "fall", "swim", "attack", "cast"}};
+  if (clip->format_ids[is_quantized]) return clip->format_ids[is_quantized] - 1;
+  for (uint32_t id = 0; names[is_quantized][id]; id++)
+    if (!strcmp(names[is_quantized][id], clip->name)) return id;
+  return 0;
+}

@@ -1,0 +1,264 @@
+#include "schema/schema.h"
+
+#include <math.h>
+
+#include "base/error.h"
+
+const char *const tl_type_names[] = {"bool", "int",      "float", "angle",     "vec2",   "vec3",
+                                     "quat", "position", "enum",  "flags",     "string", "bytes",
+                                     "ref",  "list",     "map",   "animation", NULL};
+
+/* What a state, as read, holds beside its fields. */
+static const char *const reserved_names[] = {"id", "kind", "owner", "layer", "parent"};
+
+static const char *const animation_states[] = {"idle",  "walk", "run",    "attack", "cast", "hit",
+                                               "death", "jump", "crouch", "use",    "fall", "swim"};
+
+tl_status tl_schema_create_from(const tl_allocator *allocator, tl_schema **schema, tl_error *error) {
+  if (!(*schema = tl_allocate_from(allocator, sizeof **schema))) return tl_fail_memory(error);
+  (*schema)->memory.allocator = allocator;
+  return TL_OK;
+}
+
+tl_status tl_schema_create(tl_schema **schema, tl_error *error) { return tl_schema_create_from(NULL, schema, error); }
+
+void tl_schema_destroy(tl_schema *schema) {
+  if (!schema) return;
+  for (uint32_t k = 0; k < schema->kinds.count; k++) {
+    tl_kind *kind = &schema->kinds.items[k];
+    for (uint32_t f = 0; f < kind->fields.count; f++) tl_release((void *)kind->fields.items[f].options.values);
+    tl_release(kind->fields.items);
+  }
+  tl_release(schema->kinds.items);
+  tl_release(schema);
+}
+
+const tl_kind *tl_schema_find(const tl_schema *schema, const char *name) {
+  for (uint32_t k = 0; name && k < schema->kinds.count; k++)
+    if (!strcmp(schema->kinds.items[k].name, name)) return &schema->kinds.items[k];
+  return NULL;
+}
+
+int tl_kind_find(const tl_kind *kind, const char *name) {
+  for (uint32_t f = 0; name && f < kind->fields.count; f++)
+    if (!strcmp(kind->fields.items[f].name, name)) return (int)f;
+  return TL_NO_FIELD;
+}
+
+static tl_status check_name(const char *name, tl_error *error) {
+  if (name && *name && strlen(name) <= TL_NAME_MAX) return TL_OK;
+  return tl_fail(error, TL_INVALID, "a name has 1 to %d bytes, unlike \"%.100s\"", TL_NAME_MAX, name ? name : "");
+}
+
+static int layout_rank(const tl_field *field) {
+  return field->type == TL_POSITION ? 0 : tl_is_smooth(field->type) ? 1 : 2;
+}
+
+static void lay_out(tl_kind *kind) {
+  tl_kind laid = {.fields = kind->fields, .index = kind->index};
+  memcpy(laid.name, kind->name, sizeof laid.name);
+  laid.position = laid.team = laid.animation = TL_NO_FIELD;
+  for (int f = 0; f < (int)laid.fields.count; f++) {
+    tl_field *field = &laid.fields.items[f];
+    field->lane = laid.lane_count;
+    laid.lane_count = (uint16_t)(laid.lane_count + (tl_is_bulk(field->type) ? 1 : field->width));
+    if (tl_is_smooth(field->type)) {
+      laid.smooth |= TL_BIT(f);
+      laid.smooth_count++;
+      laid.smooth_lanes = laid.lane_count;
+    }
+    if (tl_is_bulk(field->type)) laid.bulk |= TL_BIT(f);
+    if (field->scalar == TL_REF) laid.refs |= TL_BIT(f);
+    if (field->type == TL_POSITION) laid.position = f;
+    if (field->type == TL_ANIMATION) laid.animation = f;
+    if (field->options.team) laid.team = f;
+    if (field->options.to == TL_TO_HOST) continue;
+    unsigned needed = field->options.to == TL_TO_OWNER ? TL_AS_OWNER : field->options.to == TL_TO_TEAM ? TL_AS_TEAM : 0;
+    laid.audiences |= (uint8_t)needed;
+    for (unsigned audience = 0; audience < TL_AUDIENCES; audience++)
+      if ((audience & needed) == needed) laid.visible[audience] |= TL_BIT(f);
+  }
+  laid.inline_max = (uint32_t)tl_max(32, 768 / tl_max(1, tl_count_bits(laid.bulk)));
+  *kind = laid;
+}
+
+tl_status tl_schema_add_kind(tl_schema *schema, const char *name, tl_error *error) {
+  TL_TRY(check_name(name, error));
+  if (tl_schema_find(schema, name)) return tl_fail(error, TL_INVALID, "kind \"%s\" exists already", name);
+  if (schema->kinds.count == TL_KINDS_MAX) return tl_fail(error, TL_LIMIT, "more than %d kinds", TL_KINDS_MAX);
+  tl_kind kind = {.index = (uint16_t)schema->kinds.count};
+  memcpy(kind.name, name, strlen(name));
+  lay_out(&kind);
+  return tl_push(&schema->memory, &schema->kinds, kind) ? TL_OK : tl_fail_memory(error);
+}
+
+static tl_status check_type(const tl_kind *kind, const tl_field_options *options, tl_error *error) {
+  tl_type type = options->type, of = options->of;
+  if ((unsigned)type >= TL_TYPE_COUNT || (unsigned)of >= TL_TYPE_COUNT)
+    return tl_fail(error, TL_INVALID, "unknown type");
+  if ((unsigned)options->to > TL_TO_HOST) return tl_fail(error, TL_INVALID, "unknown audience");
+  if (tl_is_collection(type) && (tl_is_collection(of) || of == TL_POSITION || of == TL_ANIMATION))
+    return tl_fail(error, TL_INVALID, "a %s cannot hold the type %s", tl_type_names[type], tl_type_names[of]);
+  if ((type == TL_POSITION && kind->position != TL_NO_FIELD) ||
+      (type == TL_ANIMATION && kind->animation != TL_NO_FIELD))
+    return tl_fail(error, TL_INVALID, "a kind has only one %s", tl_type_names[type]);
+  if (options->dimensions && (type != TL_POSITION || options->dimensions < 2 || options->dimensions > 3))
+    return tl_fail(error, TL_INVALID, "dimensions is 2 or 3, and only for a position");
+  if (options->team && kind->team != TL_NO_FIELD) return tl_fail(error, TL_INVALID, "a kind has only one team field");
+  if (options->team && type != TL_INT && type != TL_ENUM && type != TL_STRING)
+    return tl_fail(error, TL_INVALID, "a team field is an int, an enum or a string");
+  return TL_OK;
+}
+
+typedef struct step_range {
+  double usual, finest, coarsest;
+} step_range;
+
+static step_range steps_for(tl_type type) {
+  switch (type) {
+    case TL_POSITION: return (step_range){0.01, 1e-12, 1e12};
+    case TL_ANGLE: return (step_range){0.1, 1e-6, 180};
+    case TL_QUAT: return (step_range){0.0001, 1e-12, 0.25};
+    default: return (step_range){0.001, 1e-12, 1e12};
+  }
+}
+
+static tl_status set_step(tl_field *field, tl_error *error) {
+  tl_type type = field->scalar;
+  double step = field->options.step;
+  field->per_unit = 1;
+  if (!tl_is_smooth(type)) return step == 0 ? TL_OK : tl_fail(error, TL_INVALID, "this type has no step");
+  step_range range = steps_for(type);
+  if (step == 0) step = range.usual;
+  if (!(step >= range.finest && step <= range.coarsest))
+    return tl_fail(error, TL_INVALID, "step must be from %g to %g, got %g", range.finest, range.coarsest, step);
+  field->per_unit = 1 / step;
+  /* Dividing by a whole number gives back the very decimals that were written. */
+  if (fabs(field->per_unit - round(field->per_unit)) < 1e-12 * field->per_unit)
+    field->per_unit = round(field->per_unit);
+  if (type == TL_ANGLE) {
+    field->circle = llround(360 / step);
+    field->per_unit = (double)field->circle / 360;
+  }
+  return TL_OK;
+}
+
+static int64_t bound_in_steps(const tl_field *field, double bound) {
+  double steps = floor(bound * field->per_unit + 0.5);
+  return steps <= (double)field->low ? field->low : steps >= (double)field->high ? field->high : (int64_t)steps;
+}
+
+static tl_status set_bounds(tl_field *field, tl_error *error) {
+  const tl_field_options *options = &field->options;
+  tl_type type = field->scalar;
+  int64_t names = (int64_t)options->value_count;
+  field->low = INT64_MIN;
+  field->high = INT64_MAX;
+  if (tl_is_smooth(type)) field->low = -TL_STEPS_MAX, field->high = TL_STEPS_MAX;
+  if (tl_is_text(type)) field->low = 0, field->high = field->blob_max;
+  if (type == TL_BOOL) field->low = 0, field->high = 1;
+  if (type == TL_ENUM) field->low = 0, field->high = names - 1;
+  if (type == TL_ANIMATION) field->low = 0, field->high = TL_STATES_MAX - 1;
+  if (type == TL_FLAGS && names && names < 64) {
+    field->low = 0;
+    field->high = (int64_t)(TL_BIT(names) - 1);
+  }
+  if (!options->has_min && !options->has_max) return TL_OK;
+
+  bool is_number = type == TL_INT || (tl_is_smooth(type) && type != TL_ANGLE && type != TL_QUAT);
+  if (!is_number && (!tl_is_text(type) || options->has_min))
+    return tl_fail(error, TL_INVALID, "this type has no %s", options->has_min ? "min" : "max");
+  double min = options->has_min ? options->min : -HUGE_VAL, max = options->has_max ? options->max : HUGE_VAL;
+  if (!(min <= max)) return tl_fail(error, TL_INVALID, "min %g is not at most max %g", min, max);
+  if (type == TL_INT && (min != floor(min) || max != floor(max)))
+    return tl_fail(error, TL_INVALID, "min and max of an int are whole numbers");
+  int64_t low = bound_in_steps(field, min);
+  field->high = bound_in_steps(field, max);
+  field->low = low;
+  return TL_OK;
+}
+
+static tl_status check_values(const tl_field *field, tl_error *error) {
+  const tl_field_options *options = &field->options;
+  size_t most = field->scalar == TL_ENUM ? TL_ENUM_MAX : field->scalar == TL_FLAGS ? 64 : 0;
+  if (field->scalar == TL_ENUM && !options->value_count) return tl_fail(error, TL_INVALID, "an enum needs its values");
+  if (options->value_count > most) return tl_fail(error, TL_INVALID, "this type takes at most %zu values", most);
+  for (size_t i = 0; i < options->value_count; i++) {
+    TL_TRY(check_name(options->values ? options->values[i] : NULL, error));
+    for (size_t j = 0; j < i; j++)
+      if (!strcmp(options->values[i], options->values[j]))
+        return tl_fail(error, TL_INVALID, "value \"%s\" is named twice", options->values[i]);
+  }
+  return TL_OK;
+}
+
+/* One block holds the pointers and then the names. */
+static bool own_values(tl_memory *memory, tl_field_options *options) {
+  size_t count = options->value_count;
+  const char **values = count ? tl_allocate(memory, count * (sizeof(char *) + TL_NAME_MAX + 1)) : NULL;
+  for (size_t i = 0; values && i < count; i++)
+    values[i] =
+        memcpy((char *)(values + count) + i * (TL_NAME_MAX + 1), options->values[i], strlen(options->values[i]));
+  options->values = values;
+  return values || !count;
+}
+
+static uint8_t width_of(tl_type scalar, const tl_field_options *options) {
+  if (options->type == TL_POSITION) return options->dimensions == 2 ? 2 : 3;
+  switch (scalar) {
+    case TL_QUAT: return 4;
+    case TL_VEC3: return 3;
+    case TL_VEC2: return 2;
+    default: return 1;
+  }
+}
+
+static tl_status describe_field(const tl_kind *kind, const char *name, tl_field *field, tl_error *error) {
+  tl_field_options *options = &field->options;
+  TL_TRY(check_name(name, error));
+  for (size_t i = 0; i < TL_COUNT(reserved_names); i++)
+    if (!strcmp(name, reserved_names[i])) return tl_fail(error, TL_INVALID, "the name is reserved");
+  if (tl_kind_find(kind, name) != TL_NO_FIELD) return tl_fail(error, TL_INVALID, "the field exists already");
+  if (kind->fields.count == TL_FIELDS_MAX)
+    return tl_fail(error, TL_LIMIT, "a kind has at most %d fields", TL_FIELDS_MAX);
+  TL_TRY(check_type(kind, options, error));
+  memcpy(field->name, name, strlen(name));
+  field->type = options->type;
+  field->scalar = tl_is_collection(options->type) ? options->of : options->type;
+  field->width = width_of(field->scalar, options);
+  TL_TRY(check_values(field, error));
+  if (field->type == TL_ANIMATION)
+    options->values = animation_states, options->value_count = TL_COUNT(animation_states);
+  TL_TRY(set_step(field, error));
+  return set_bounds(field, error);
+}
+
+tl_status tl_schema_add_field(tl_schema *schema, const char *kind_name, const char *name,
+                              const tl_field_options *options, tl_error *error) {
+  tl_kind *kind = (tl_kind *)tl_schema_find(schema, kind_name);
+  if (!kind) return tl_fail(error, TL_INVALID, "unknown kind \"%s\"", kind_name ? kind_name : "");
+  tl_field field = {.blob_max = schema->blob_max};
+  TL_TRY(tl_options_read(&field.options, sizeof field.options, options, error));
+  tl_status status = describe_field(kind, name, &field, error);
+  if (status != TL_OK) return tl_error_prefix(error, "%s.%s: ", kind->name, name ? name : ""), status;
+  if (!tl_reserve(&schema->memory, &kind->fields, kind->fields.count + 1) ||
+      !own_values(&schema->memory, &field.options))
+    return tl_fail_memory(error);
+  uint32_t at = kind->fields.count++;
+  for (; at && layout_rank(&kind->fields.items[at - 1]) > layout_rank(&field); at--)
+    kind->fields.items[at] = kind->fields.items[at - 1];
+  kind->fields.items[at] = field;
+  schema->has_refs |= field.scalar == TL_REF;
+  lay_out(kind);
+  return TL_OK;
+}
+
+tl_status tl_schema_check(const tl_schema *schema, tl_error *error) {
+  if (!schema || !schema->kinds.count) return tl_fail(error, TL_INVALID, "the schema has no kinds");
+  for (uint32_t k = 0; k < schema->kinds.count; k++) {
+    const tl_kind *kind = &schema->kinds.items[k];
+    if (kind->audiences & TL_AS_TEAM && kind->team == TL_NO_FIELD)
+      return tl_fail(error, TL_INVALID, "%s: a field goes to the team, but none has team = true", kind->name);
+  }
+  return TL_OK;
+}

@@ -1,0 +1,19 @@
+/* Builds the tl_state that a host or client hands out. */
+#pragma once
+
+#include "schema/value.h"
+
+typedef struct tl_state_buffer {
+  tl_state state;
+  tl_animation animation;
+  tl_field_value fields[TL_FIELDS_MAX];
+  TL_ARRAY(tl_value) items;
+  /* Whether a ref in that field reads as its target; with no function, all do. */
+  bool (*resolves)(void *context, unsigned field, tl_id target);
+  void *context;
+} tl_state_buffer;
+
+/* Fills the state's kind and fields. Smooth fields come from `steps`, one for each smooth lane, and the others from
+ * `lanes`. False when out of memory. */
+bool tl_state_buffer_fill(tl_memory *memory, tl_state_buffer *state_buffer, const tl_kind *kind, uint64_t visible,
+                          const double *steps, const tl_lane *lanes);

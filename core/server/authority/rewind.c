@@ -1,0 +1,154 @@
+#include "server/authority/rewind.h"
+
+#include <stdlib.h>
+
+#include "world/nearby.h"
+
+/* A swerve shows in a slow tier's picture for a period until it is sent, and two more while the correction fades. With
+ * the period before it, that is how many are compared. */
+enum { PERIODS_COMPARED = 4 };
+#define COMPARED_SECONDS_MAX 2.0
+#define ROUNDING_SHARE 1e-9
+
+int64_t tl_rewind_span(const tl_rules *rules) {
+  uint32_t slowest = 0;
+  for (uint32_t t = 0; t < rules->tier_count; t++)
+    slowest = (uint32_t)tl_max(slowest, tl_whole_ticks(rules->tiers[t].period));
+  double compared = slowest > 1 ? fmin(PERIODS_COMPARED * (double)slowest, COMPARED_SECONDS_MAX * rules->tick_rate) : 0;
+  return (int64_t)ceil(rules->rewind_max * rules->tick_rate + compared);
+}
+
+double tl_rewind_cap(const tl_server *server, const tl_history *history, double tick) {
+  double last = (double)server->world->tick;
+  double allowed = last - server->rules->rewind_max * server->rules->tick_rate;
+  return tl_bound(tick, fmax(allowed, (double)history->oldest_tick), last);
+}
+
+bool tl_rewind_tick(const tl_server *server, const tl_history *history, const tl_session *session, double *tick) {
+  if (!history->oldest_tick || !session->messages || session->messages->drawn_tick == 0) return false;
+  *tick = tl_rewind_cap(server, history, session->messages->drawn_tick);
+  return true;
+}
+
+static double distance_between(const double a[3], const double b[3]) {
+  return sqrt((a[0] - b[0]) * (a[0] - b[0]) + (a[1] - b[1]) * (a[1] - b[1]) + (a[2] - b[2]) * (a[2] - b[2]));
+}
+
+/* What a tier's rate adds to its tolerance: the most by which the entity's moves in its last periods differ. That is
+ * nothing for a steady run, which the client predicts. */
+static double acceleration_before(const tl_history *history, uint32_t index, double tick, uint32_t period,
+                                  tl_past_pose later) {
+  double moves[PERIODS_COMPARED][3], most = 0;
+  for (unsigned age = 0; period > 1 && age < PERIODS_COMPARED; age++) {
+    tl_past_pose earlier;
+    if (!tl_history_pose(history, index, tick - (double)period * (age + 1), &earlier) || earlier.jumped != later.jumped)
+      break;
+    for (unsigned i = 0; i < 3; i++) moves[age][i] = later.at[i] - earlier.at[i];
+    for (unsigned other = 0; other < age; other++) most = fmax(most, distance_between(moves[age], moves[other]));
+    later = earlier;
+  }
+  return most;
+}
+
+static double tolerance_of(const tl_world *world, const tl_tier *tier, uint32_t index) {
+  const tl_kind *kind = tl_kind_of(world, &world->entities.items[index]);
+  return tier->plans[kind->index].precisions[0].tolerance / kind->fields.items[0].per_unit;
+}
+
+static bool is_candidate(const tl_world *world, const tl_search *search, uint32_t index) {
+  const tl_entity *entity = &world->entities.items[index];
+  const tl_place *place = &world->grid.places.items[index];
+  return entity->lanes && !(entity->flags & TL_DESPAWNED) && place->has_position && place->layer == search->layer &&
+         (!search->kind || search->kind->index == entity->kind);
+}
+
+static bool try_target(const tl_world *world, tl_history *history, const tl_search *search, uint32_t index,
+                       const double at[3], double allowance) {
+  double along = 0, nearest[3];
+  for (unsigned i = 0; i < 3; i++) along += (at[i] - search->from[i]) * search->heading[i];
+  along = tl_bound(along, 0, search->range);
+  for (unsigned i = 0; i < 3; i++) nearest[i] = search->from[i] + search->heading[i] * along;
+  double gap = distance_between(at, nearest);
+  if (!(gap <= search->radius + allowance)) return true;
+  const tl_entity *entity = &world->entities.items[index];
+  tl_hit hit = {entity->id, tl_kind_of(world, entity)->name, search->is_ray ? along : gap, {at[0], at[1], at[2]}};
+  return tl_push(world->memory, &history->hits, hit);
+}
+
+typedef struct world_search {
+  const tl_world *world;
+  tl_history *history;
+  const tl_search *search;
+} world_search;
+
+static bool try_as_it_is(void *context, uint32_t index) {
+  const world_search *self = context;
+  if (!is_candidate(self->world, self->search, index)) return true;
+  double at[3];
+  tl_world_position(self->world, index, at);
+  return try_target(self->world, self->history, self->search, index, at, 0);
+}
+
+static bool search_world(tl_world *world, tl_history *history, const tl_search *search) {
+  double low[2], high[2];
+  for (unsigned i = 0; i < 2; i++) {
+    double from = search->from[i], to = search->heading[i] == 0 ? from : from + search->heading[i] * search->range;
+    double margin = search->radius + (fabs(from) + fabs(to) + search->radius) * ROUNDING_SHARE;
+    low[i] = fmin(from, to) - margin;
+    high[i] = fmax(from, to) + margin;
+  }
+  return tl_world_visit_nearby(world, search->layer, low, high, try_as_it_is, &(world_search){world, history, search});
+}
+
+static bool shows_position(const tl_world *world, const tl_slot *slot) {
+  return slot->state == TL_SLOT_VIEWED && !slot->is_withheld &&
+         tl_kind_of(world, &world->entities.items[slot->entity])->visible[slot->audience] & 1;
+}
+
+static bool search_view(const tl_server *server, tl_history *history, const tl_search *search) {
+  const tl_world *world = server->world;
+  const tl_session *session = search->session;
+  double tick = 0;
+  bool is_past = tl_rewind_tick(server, history, session, &tick);
+  for (uint32_t s = 0; s < session->slots.count; s++) {
+    const tl_slot *slot = &session->slots.items[s];
+    uint32_t index = slot->entity;
+    if (session->cold_slots.items[s].is_kept || !shows_position(world, slot) || index == session->avatar ||
+        !is_candidate(world, search, index))
+      continue;
+    /* Just after a reload, a slot may still name a tier of the old rules. */
+    const tl_tier *tier = &server->rules->tiers[tl_min(slot->tier, server->rules->tier_count - 1)];
+    double allowance = tolerance_of(world, tier, index);
+    tl_past_pose pose;
+    if (is_past) {
+      if ((double)session->cold_slots.items[slot - session->slots.items].entered > tick ||
+          !tl_history_pose(history, index, tick, &pose) || pose.layer != search->layer)
+        continue;
+      allowance += acceleration_before(history, index, tick, tl_whole_ticks(tier->period), pose);
+    } else {
+      tl_world_position(world, index, pose.at);
+    }
+    if (!try_target(world, history, search, index, pose.at, allowance)) return false;
+  }
+  return true;
+}
+
+static int compare_hits(const void *first, const void *second) {
+  const tl_hit *a = first, *b = second;
+  return a->distance != b->distance ? (a->distance > b->distance) - (a->distance < b->distance)
+                                    : (a->id > b->id) - (a->id < b->id);
+}
+
+bool tl_rewind_search(const tl_server *server, tl_history *history, const tl_search *search) {
+  history->hits.count = 0;
+  if (!(search->session ? search_view(server, history, search) : search_world(server->world, history, search)))
+    return false;
+  if (history->hits.count > 1) qsort(history->hits.items, history->hits.count, sizeof(tl_hit), compare_hits);
+  /* One that was found twice lies next to itself. */
+  tl_hit *hits = history->hits.items;
+  uint32_t kept = 0;
+  for (uint32_t i = 0; i < history->hits.count; i++)
+    if (!kept || hits[i].id != hits[kept - 1].id) hits[kept++] = hits[i];
+  history->hits.count = kept;
+  return true;
+}

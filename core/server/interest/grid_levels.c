@@ -1,0 +1,76 @@
+/* Tests each entity against the tiers' `when` once for all clients, and files it in the level of the grid that reaches
+ * as far as it can then be seen. */
+#include "server/internal.h"
+
+static uint32_t tiers_met(const tl_server *server, const tl_entity *entity) {
+  const tl_rules *rules = server->rules;
+  uint32_t met = UINT32_MAX;
+  TL_EACH_BIT (t, rules->scopes[entity->kind].conditional) {
+    const tl_when *conditions = &rules->tiers[t].plans[entity->kind].conditions;
+    if (!tl_when_holds(conditions, tl_kind_of(server->world, entity), entity->lanes)) met &= ~(1U << t);
+  }
+  return met;
+}
+
+void tl_server_choose_level(tl_server *server, uint32_t index) {
+  const tl_rules *rules = server->rules;
+  tl_grid *grid = &server->world->grid;
+  tl_place *place = &grid->places.items[index];
+  const tl_scope *scope = &rules->scopes[place->kind];
+  uint8_t level = scope->level;
+  place->tiers_met = tiers_met(server, &server->world->entities.items[index]);
+  TL_EACH_BIT (t, scope->always & place->tiers_met) level = (uint8_t)tl_min(level, rules->tiers[t].level);
+  tl_grid_set_level(grid, index, level);
+}
+
+static bool is_alive(const tl_entity *entity) { return entity->lanes && !(entity->flags & TL_DESPAWNED); }
+
+bool tl_rules_file_alike(const tl_rules *a, const tl_rules *b) {
+  bool is_alike = true;
+  for (unsigned level = 0; level < TL_LEVELS; level++) is_alike &= a->levels[level].reach == b->levels[level].reach;
+  for (uint32_t k = 0; k < a->schema->kinds.count; k++) {
+    const tl_scope *first = &a->scopes[k], *second = &b->scopes[k];
+    is_alike &=
+        first->level == second->level && first->always == second->always && !first->conditional && !second->conditional;
+    TL_EACH_BIT (t, first->always) is_alike &= a->tiers[t].level == b->tiers[t].level;
+  }
+  return is_alike;
+}
+
+static void refile(tl_server *server) {
+  tl_world *world = server->world;
+  for (unsigned level = 0; level < server->rules->level_count; level++)
+    world->grid.cells_per_unit[level] = 2 / server->rules->levels[level].reach;
+  for (uint32_t index = 1; index < world->entities.count; index++) {
+    if (!is_alive(&world->entities.items[index])) continue;
+    tl_server_choose_level(server, index);
+    tl_grid_file(&world->grid, index);
+  }
+}
+
+/* A smooth field may cross a bound on every tick, so its changes gather until the entity's turn. */
+static void test_smooth_fields(tl_server *server, uint32_t words) {
+  tl_world *world = server->world;
+  const tl_rules *rules = server->rules;
+  uint64_t *drifted = server->drifted.items;
+  for (uint32_t word = 0; word < words; word++)
+    TL_EACH_BIT (bit, world->awake.items[word] & ~drifted[word]) {
+      const tl_entity *entity = &world->entities.items[(size_t)word * 64 + bit];
+      if (entity->changed & rules->scopes[entity->kind].smooth_tested) drifted[word] |= TL_BIT(bit);
+    }
+  for (int64_t word = world->tick % rules->refresh_ticks; word < words; word += rules->refresh_ticks) {
+    TL_EACH_BIT (bit, drifted[word]) {
+      uint32_t index = (uint32_t)word * 64 + (uint32_t)bit;
+      const tl_entity *entity = &world->entities.items[index];
+      if (is_alive(entity) && tiers_met(server, entity) != world->grid.places.items[index].tiers_met)
+        tl_world_mark(world, index, TL_ALTERED);
+    }
+    drifted[word] = 0;
+  }
+}
+
+void tl_server_update_filing(tl_server *server, uint32_t words) {
+  if (server->rules->tests_smooth) test_smooth_fields(server, words);
+  if (server->must_refile) refile(server);
+  server->must_refile = false;
+}

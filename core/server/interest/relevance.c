@@ -1,0 +1,226 @@
+#include "server/interest/relevance.h"
+
+TL_INLINE bool is_inside(const tl_view *view, const double offset[3], double squared, bool is_held) {
+  double margin = is_held ? view->margin : 0;
+  if (view->shape == TL_VIEW_RADIUS) return squared <= (view->reach[0] + margin) * (view->reach[0] + margin);
+  return view->shape == TL_VIEW_ALL ||
+         (fabs(offset[0]) <= view->reach[0] + margin && fabs(offset[1]) <= view->reach[1] + margin &&
+          fabs(offset[2]) <= view->reach[2] + margin);
+}
+
+TL_INLINE tl_relevance look(const tl_viewer *v, const tl_place *place, bool is_held) {
+  const tl_session *session = v->session;
+  tl_relevance seen = {HUGE_VAL, false, false};
+  if (!session->viewpoint_count && !place->layer)
+    seen.in_layer = true, seen.in_view = !place->has_position || !v->rules->has_view;
+  for (const tl_active_viewpoint *viewpoint = session->viewpoints;
+       viewpoint < session->viewpoints + session->viewpoint_count; viewpoint++) {
+    if (!place->has_position) seen.in_layer = seen.in_view |= !place->layer || place->layer == viewpoint->layer;
+    if (!place->has_position || place->layer != viewpoint->layer) continue;
+    double offset[3] = {place->at[0] - viewpoint->at[0], place->at[1] - viewpoint->at[1],
+                        place->at[2] - viewpoint->at[2]};
+    double squared = offset[0] * offset[0] + offset[1] * offset[1] + offset[2] * offset[2];
+    seen.in_layer = true;
+    seen.in_view |= is_inside(&v->rules->views[place->kind], offset, squared, is_held);
+    if (squared < seen.squared) seen.squared = squared;
+  }
+  seen.in_view |= seen.in_layer && session->is_spectator;
+  return seen;
+}
+
+tl_relevance tl_relevance_measure(const tl_viewer *v, uint32_t index, bool is_held) {
+  return look(v, &v->places[index], is_held);
+}
+
+/* Tiers that test the entity itself do not count, as they could tell of it. */
+bool tl_relevance_overlooks(const tl_viewer *v, const tl_place *place) {
+  const tl_scope *scope = &v->rules->scopes[place->kind];
+  tl_relevance seen = look(v, place, false);
+  TL_EACH_BIT (t, scope->always & ~scope->conditional)
+    seen.in_view |= v->rules->tiers[t].owned == TL_OWNED_OR_NOT && seen.squared <= v->rules->tiers[t].within_squared;
+  return seen.in_layer && !seen.in_view;
+}
+
+/* Apart from distance. */
+static bool tier_matches(const tl_viewer *v, unsigned t, uint32_t index) {
+  const tl_tier *tier = &v->rules->tiers[t];
+  return tier->plans[v->places[index].kind].matches && v->places[index].tiers_met >> t & 1 &&
+         (tier->owned == TL_OWNED_OR_NOT || (v->entities[index].owner == v->session->id) == (tier->owned == TL_OWNED));
+}
+
+/* A child is hidden with its parent, whose place and id it would give away. */
+static unsigned classify(const tl_viewer *v, uint32_t index, uint8_t *remarks) {
+  const tl_session *session = v->session;
+  tl_question question;
+  question.world = v->server->world;
+  question.entities[TL_OF_VIEWER] = session->avatar;
+  question.client = session->id;
+  question.role = session->role;
+  question.identity = session->identity;
+  unsigned result = TL_CLASSIFY_NONE;
+  for (uint32_t at = index; at; at = v->entities[at].parent) {
+    question.entities[TL_OF_ENTITY] = at;
+    unsigned found = tl_classify(v->rules, &question, remarks);
+    if (found == TL_NO_TIER || found == TL_CLASSIFY_WAIT) return found;
+    if (at == index) result = found;
+  }
+  return result;
+}
+
+static bool shows_position(const tl_viewer *v, uint32_t index) {
+  const uint64_t *visible = v->server->world->schema->kinds.items[v->places[index].kind].visible;
+  return v->places[index].has_position && (visible[0] & 1 || visible[tl_relevance_audience(v, index)] & 1);
+}
+
+uint32_t tl_relevance_unknown_parent(const tl_viewer *v, uint32_t index) {
+  /* A family shares a layer, but one with no position in layer 0 is seen from the others too. */
+  bool may_cross_layers =
+      !v->places[index].has_position && index != v->session->avatar && !tl_family_tiers(&v->session->family, index);
+  for (uint32_t at = v->entities[index].parent; at; at = v->entities[at].parent) {
+    if (!v->places[at].has_position) continue;
+    if (may_cross_layers && !look(v, &v->places[at], false).in_layer) return at;
+    if (!shows_position(v, at) && shows_position(v, index)) return at;
+  }
+  return 0;
+}
+
+static bool reaches_out_of_view(const tl_tier *tier, bool is_held) { return tier->always || (tier->keep && is_held); }
+
+/* The first tier that matches; where distance rules out them all, the last that matches otherwise.
+ * Returns whether coming into view might change that. */
+static bool match_list(const tl_viewer *v, uint32_t index, unsigned current, tl_relevance seen, tl_decision *decision) {
+  double last_low = -1;
+  bool minds_view = false;
+  for (unsigned t = 0; t < v->rules->tier_count; t++) {
+    const tl_tier *tier = &v->rules->tiers[t];
+    if (tier->is_fallback && decision->tier != TL_NO_TIER) break;
+    if (!tier_matches(v, t, index)) continue;
+    if (!seen.in_view && !reaches_out_of_view(tier, current != TL_NO_TIER)) {
+      minds_view = true;
+      continue;
+    }
+    double bound = t == current ? tier->leave_squared : tier->within_squared;
+    if (seen.squared <= bound) {
+      decision->tier = t;
+      decision->high = fmin(decision->high, tier->leave_squared);
+      return minds_view;
+    }
+    last_low = decision->low;
+    decision->low = fmax(decision->low, tier->within_squared);
+    if (seen.in_view || (tier->keep && current != TL_NO_TIER))
+      decision->tier = t;
+    else
+      last_low = decision->low, minds_view = true;
+  }
+  /* Within the last tier's bound or beyond it makes no difference. */
+  decision->low = last_low;
+  return minds_view;
+}
+
+/* The squared distance up to which a tier with `always` goes on showing the entity, or -1. */
+static double shown_afar(const tl_viewer *v, uint32_t index) {
+  double bound = -1;
+  TL_EACH_BIT (t, v->rules->scopes[v->places[index].kind].always)
+    if (tier_matches(v, (unsigned)t, index)) bound = fmax(bound, v->rules->tiers[t].leave_squared);
+  return bound;
+}
+
+/* Squared distances: within the first an entity is sure to stay in view, and beyond the second to stay out. */
+static double inner_bound(const tl_view *view) {
+  double reach = fmin(fmin(view->reach[0], view->reach[1]), view->reach[2]) + view->margin;
+  return view->shape == TL_VIEW_ALL ? HUGE_VAL : reach * reach;
+}
+
+static double outer_bound(const tl_view *view) {
+  double squared = 0;
+  for (int axis = 0; axis < (view->shape == TL_VIEW_BOX ? 3 : 1); axis++)
+    squared += tl_square(view->reach[axis] + view->margin);
+  return squared;
+}
+
+/* Whether the first tier places the entity better: by rate, then by tolerance, and then by weight. */
+static bool is_finer(const tl_tier *a, const tl_tier *b, const tl_place *place) {
+  if (a->period != b->period) return a->period < b->period;
+  double first = place->has_position ? a->plans[place->kind].precisions->tolerance : 0;
+  double second = place->has_position ? b->plans[place->kind].precisions->tolerance : 0;
+  return first != second ? first < second : a->weight > b->weight;
+}
+
+/* A child is drawn no better than its parents are. So one with a position is in the finest of its own tier and those
+ * that its children need, and needs that of its parent. One without only passes on what its children need. */
+static void serve_children(const tl_viewer *v, const tl_place *place, uint64_t needed, tl_decision *decision) {
+  unsigned finest = place->has_position ? decision->tier : TL_ANY_TIER;
+  TL_EACH_BIT (t, needed & (TL_BIT(v->rules->tier_count) - 1))
+    if (finest == TL_ANY_TIER || is_finer(&v->rules->tiers[t], &v->rules->tiers[finest], place)) finest = (unsigned)t;
+  decision->parents_tier = finest;
+  if (place->has_position) decision->tier = finest;
+}
+
+tl_decision tl_relevance_decide(const tl_viewer *v, uint32_t index, unsigned current) {
+  tl_place *place = &v->server->world->grid.places.items[index];
+  const tl_view *view = &v->rules->views[place->kind];
+  bool is_held = current != TL_NO_TIER;
+  /* A child's position means nothing without its parents, so they are in view for as long as the client has it. */
+  uint64_t needed = tl_family_tiers(&v->session->family, index);
+  tl_relevance seen = look(v, place, is_held);
+  bool may_leave = seen.in_view && !needed && !v->session->is_spectator;
+  tl_decision decision = {TL_NO_TIER, -1, may_leave ? inner_bound(view) : HUGE_VAL, TL_ANY_TIER, true, false, 0};
+  bool follows = tl_relevance_follows_parent(v, index) && !needed && index != v->session->avatar;
+  if (follows) seen.in_view = tl_session_has(v->session, v->entities[index].parent);
+  seen.in_view |= needed || index == v->session->avatar;
+  if (!seen.in_view && (!seen.in_layer || (!is_held && !(v->rules->scopes[place->kind].always & place->tiers_met))))
+    return decision;
+  if (v->entities[index].parent && tl_relevance_unknown_parent(v, index)) return place->was_refused = true, decision;
+  bool minds_view = match_list(v, index, current, seen, &decision);
+  /* What the list lets go of, classify may yet put in a tier that keeps it. */
+  if (v->rules->classify && (decision.tier != TL_NO_TIER || is_held)) {
+    unsigned result = classify(v, index, &decision.remarks);
+    bool is_out_of_reach =
+        result < TL_TIERS_MAX && !seen.in_view && !reaches_out_of_view(&v->rules->tiers[result], is_held);
+    if (result != TL_CLASSIFY_NONE && !is_out_of_reach) decision.tier = result;
+    if (result == TL_NO_TIER || result == TL_CLASSIFY_WAIT) place->was_refused = true;
+    minds_view |= is_out_of_reach;
+  }
+  if (decision.tier < TL_TIERS_MAX && !seen.in_view && v->rules->tiers[decision.tier].keep == TL_KEEP_FROZEN) {
+    double bound = shown_afar(v, index);
+    decision.freezes = !(seen.squared <= bound);
+    decision.high = fmin(decision.high, bound);
+  }
+  if (decision.tier < TL_TIERS_MAX) {
+    decision.needs_parent =
+        !follows || v->rules->tiers[decision.tier].keep == TL_KEEP_LIVE || seen.squared <= shown_afar(v, index);
+    serve_children(v, place, needed, &decision);
+    if (v->rules->predicts && index == v->session->avatar) decision.tier = v->rules->avatar_tier;
+  }
+  if (minds_view) decision.low = fmax(decision.low, outer_bound(view));
+  if (!place->has_position) decision.low = -1, decision.high = HUGE_VAL;
+  if (decision.remarks & TL_CLASSIFY_EXPIRES || decision.tier == TL_CLASSIFY_WAIT) decision.high = -1;
+  return decision;
+}
+
+bool tl_relevance_hides_last_values(const tl_viewer *v, uint32_t index) {
+  if (index != v->session->avatar && !look(v, &v->places[index], true).in_layer) return true;
+  unsigned result = v->rules->classify ? classify(v, index, &(uint8_t){0}) : TL_CLASSIFY_NONE;
+  return result == TL_NO_TIER || result == TL_CLASSIFY_WAIT;
+}
+
+static bool are_teammates(const tl_world *world, const tl_entity *a, const tl_entity *b) {
+  const tl_kind *a_kind = tl_kind_of(world, a), *b_kind = tl_kind_of(world, b);
+  if (b_kind->team == TL_NO_FIELD) return false;
+  const tl_field *a_field = &a_kind->fields.items[a_kind->team], *b_field = &b_kind->fields.items[b_kind->team];
+  tl_lane a_team = a->lanes[a_field->lane], b_team = b->lanes[b_field->lane];
+  if (a_field->type != b_field->type) return false;
+  if (a_field->type == TL_ENUM)
+    return !strcmp(tl_value_name(a_field, a_team.number), tl_value_name(b_field, b_team.number));
+  return a_field->type == TL_STRING ? tl_blob_equal(a_team.blob, b_team.blob) : a_team.number == b_team.number;
+}
+
+unsigned tl_relevance_audience(const tl_viewer *v, uint32_t index) {
+  const tl_world *world = v->server->world;
+  unsigned offered = world->schema->kinds.items[v->places[index].kind].audiences, audience = 0;
+  const tl_entity *entity = &v->entities[index];
+  if (offered & TL_AS_OWNER && entity->owner == v->session->id) audience |= TL_AS_OWNER;
+  if (offered & TL_AS_TEAM && v->session->avatar && are_teammates(world, entity, &v->entities[v->session->avatar]))
+    audience |= TL_AS_TEAM;
+  return audience;
+}

@@ -1,0 +1,59 @@
+/* Whether one client sees one entity, in which tier and as which audience. */
+#pragma once
+
+#include "server/internal.h"
+
+/* A survey measures in floats, so bands are narrower than the truth by this share. */
+#define TL_BOUNDS_SLACK 0x1p-11
+
+typedef struct tl_viewer {
+  tl_server *server;
+  tl_session *session;
+  tl_rules *rules;
+  const tl_place *places;
+  const tl_entity *entities;
+} tl_viewer;
+
+static inline tl_viewer tl_viewer_of(tl_server *server, tl_session *session) {
+  return (tl_viewer){server, session, server->rules, server->world->grid.places.items, server->world->entities.items};
+}
+
+typedef struct tl_relevance {
+  double squared; /* the distance to the nearest eye */
+  bool in_layer, in_view;
+} tl_relevance;
+
+tl_relevance tl_relevance_measure(const tl_viewer *viewer, uint32_t entity, bool is_held);
+
+/* Whether a place is in a layer that the client sees, but where it would not be shown an entity of that kind. */
+bool tl_relevance_overlooks(const tl_viewer *viewer, const tl_place *place);
+
+typedef struct tl_decision {
+  unsigned tier; /* or TL_NO_TIER, or TL_CLASSIFY_WAIT */
+  /* Until a watched field changes, it stands while the squared distance to a lone eye stays between these. */
+  double low, high;
+  unsigned parents_tier; /* that it needs its parent in, or TL_ANY_TIER */
+  bool needs_parent;     /* or else it is shown only while that is */
+  bool freezes;          /* only its tier's `keep` holds it */
+  uint8_t remarks;       /* on the verdicts that it rests on */
+} tl_decision;
+
+/* A child with no position of its own is where its parent is. */
+static inline bool tl_relevance_follows_parent(const tl_viewer *viewer, uint32_t entity) {
+  return !viewer->places[entity].has_position && viewer->entities[entity].parent;
+}
+
+/* `current` is the tier that the client has it in, or TL_NO_TIER. */
+tl_decision tl_relevance_decide(const tl_viewer *viewer, uint32_t entity, unsigned current);
+
+/* Of a despawned entity: whether what was written on its last tick would have hidden it. */
+bool tl_relevance_hides_last_values(const tl_viewer *viewer, uint32_t entity);
+
+/* The first of its parents that the client lacks the layer or the position of, so that it could not be placed; or 0. */
+uint32_t tl_relevance_unknown_parent(const tl_viewer *viewer, uint32_t entity);
+unsigned tl_relevance_audience(const tl_viewer *viewer, uint32_t entity);
+
+static inline double tl_distance_squared(const double a[3], const double b[3]) {
+  double x = a[0] - b[0], y = a[1] - b[1], z = a[2] - b[2];
+  return x * x + y * y + z * z;
+}

@@ -1,0 +1,80 @@
+/* Where a client sees from: its avatar, and the viewpoints that the game gives it. */
+#include "base/error.h"
+#include "server/interest/relevance.h"
+
+static void renumber(tl_session *session) {
+  session->viewpoint_count = session->has_avatar_viewpoint + session->given_viewpoint_count;
+  session->viewpoints = session->viewpoint_storage + !session->has_avatar_viewpoint;
+  session->must_refresh = true;
+}
+
+void tl_session_set_avatar(tl_server *server, tl_session *session, uint32_t index) {
+  tl_world *world = server->world;
+  const tl_entity *entity = &world->entities.items[index];
+  session->avatar = index;
+  session->avatar_id = entity->id;
+  session->has_avatar_viewpoint = world->grid.places.items[index].has_position;
+  tl_world_position(world, index, session->viewpoint_storage[0].at);
+  session->viewpoint_storage[0].layer = world->grid.places.items[index].layer;
+  renumber(session);
+  if (index && !entity->owner) tl_world_set_owner(world, index, session->id);
+}
+
+static tl_status to_viewpoint(const tl_world *world, const tl_viewpoint *wanted, tl_active_viewpoint *viewpoint,
+                              tl_error *error) {
+  *viewpoint = (tl_active_viewpoint){.layer = wanted->layer, .entity = wanted->entity};
+  memcpy(viewpoint->at, wanted->position, sizeof viewpoint->at);
+  if (!wanted->entity)
+    return isfinite(viewpoint->at[0] + viewpoint->at[1] + viewpoint->at[2])
+               ? TL_OK
+               : tl_fail(error, TL_INVALID, "a viewpoint's position must be finite");
+  uint32_t index;
+  TL_TRY(tl_world_require(world, wanted->entity, &index, error));
+  if (!world->grid.places.items[index].has_position)
+    return tl_fail(error, TL_INVALID, "a viewpoint's entity needs a position");
+  tl_world_position(world, index, viewpoint->at);
+  viewpoint->layer = world->grid.places.items[index].layer;
+  viewpoint->index = index;
+  return TL_OK;
+}
+
+tl_status tl_session_set_viewpoints(const tl_server *server, tl_session *session, const tl_viewpoint *given,
+                                    size_t count, tl_error *error) {
+  if (count > TL_VIEWPOINTS_MAX)
+    return tl_fail(error, TL_LIMIT, "a client has at most %d viewpoints", TL_VIEWPOINTS_MAX);
+  tl_active_viewpoint viewpoints[TL_VIEWPOINTS_MAX];
+  for (size_t i = 0; i < count; i++) TL_TRY(to_viewpoint(server->world, &given[i], &viewpoints[i], error));
+  /* A camera that only moves is set every tick, and can wait for the routine refresh unless it leaps. */
+  bool is_same_set = count == session->given_viewpoint_count;
+  for (size_t i = 0; i < count; i++) {
+    tl_active_viewpoint *viewpoint = &session->viewpoint_storage[1 + i];
+    is_same_set &= viewpoint->layer == viewpoints[i].layer && viewpoint->entity == viewpoints[i].entity;
+    double moved = tl_distance_squared(viewpoint->at, viewpoints[i].at);
+    if (moved > 0) session->refreshed_tick = TL_NEVER;
+    session->must_refresh |= moved > tl_square(server->rules->leap);
+    *viewpoint = viewpoints[i];
+  }
+  session->given_viewpoint_count = (uint32_t)count;
+  if (!is_same_set) renumber(session);
+  return TL_OK;
+}
+
+/* Returns whether the entity is still there. If not, the eye stays where it was. */
+static bool follow(const tl_world *world, tl_session *session, tl_active_viewpoint *viewpoint, uint32_t index,
+                   tl_id id) {
+  const tl_entity *entity = &world->entities.items[index];
+  const tl_place *place = &world->grid.places.items[index];
+  bool is_there = id && entity->id == id && !(entity->flags & TL_DESPAWNED);
+  session->must_refresh |= !is_there || entity->flags & TL_ARRIVED;
+  if (is_there) memcpy(viewpoint->at, place->at, sizeof viewpoint->at), viewpoint->layer = place->layer;
+  return is_there;
+}
+
+void tl_session_follow_viewpoints(const tl_world *world, tl_session *session) {
+  if (session->avatar && !follow(world, session, session->viewpoint_storage, session->avatar, session->avatar_id))
+    session->avatar = 0, session->avatar_id = 0;
+  for (tl_active_viewpoint *viewpoint = session->viewpoint_storage + 1;
+       viewpoint <= session->viewpoint_storage + session->given_viewpoint_count; viewpoint++)
+    if (viewpoint->entity && !follow(world, session, viewpoint, viewpoint->index, viewpoint->entity))
+      viewpoint->entity = 0;
+}

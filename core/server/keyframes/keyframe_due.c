@@ -1,0 +1,212 @@
+/* When a track needs a keyframe. */
+#include "server/keyframes/tracks.h"
+
+static bool holds_exactly(const tl_keyframe *keyframe, const tl_entity *entity, const tl_field *field) {
+  bool same = true;
+  for (unsigned i = field->lane; i < field->lane + field->width; i++)
+    same &= keyframe->lanes[i].number == tl_steps_of(field, entity->lanes[i].number);
+  return same;
+}
+
+typedef struct bounds {
+  float error, drift;
+} bounds;
+
+/* Whether what a client draws from the key is within the tolerance. It also raises the bounds. */
+TL_INLINE bool is_on_track(const tl_field *field, unsigned width, const tl_tracks *tracks, const tl_keyframe *keyframe,
+                           const tl_entity *entity, const tl_kind *kind, tl_form form, const tl_precision *precision,
+                           bounds *found) {
+  const tl_lane *lanes = entity->lanes + field->lane, *sent = keyframe->lanes + field->lane;
+  const tl_motion *motions = tl_motions(entity, kind) + field->lane;
+  const int32_t *velocities = tl_keyframe_velocities(keyframe, kind) + field->lane;
+  double scale = form.grain * tracks->per_glide, age = (double)(tracks->world->tick - keyframe->tick);
+  double misses[2] = {0}, drifts[2] = {0};
+  /* The second of each is for the opposite quaternion, which is the same rotation. */
+  for (unsigned side = 0; side < (width == 4 ? 2U : 1U); side++) {
+    for (unsigned i = 0; i < width; i++) {
+      int64_t sign = side ? -1 : 1;
+      double velocity = velocities[i] * scale;
+      double miss = (double)(sign * lanes[i].number - sent[i].number * TL_FINE) - velocity * age;
+      double drift = (double)sign * motions[i].change - velocity;
+      if (width == 1 && field->circle) miss = (double)tl_short_way((int64_t)miss, field->circle * TL_FINE);
+      misses[side] = i ? misses[side] + miss * miss : miss * miss;
+      drifts[side] = i ? drifts[side] + drift * drift : drift * drift;
+    }
+  }
+  bool is_opposite = width == 4 && misses[1] < misses[0];
+  float drift = (float)sqrt(is_opposite ? drifts[1] : drifts[0]) * precision->per_tolerance;
+  found->drift = found->drift > drift ? found->drift : drift;
+  if (!(precision->tolerance > 0)) return false;
+  float error = (float)sqrt(is_opposite ? misses[1] : misses[0]) * precision->per_tolerance;
+  found->error = found->error > error ? found->error : error;
+  return error <= 1;
+}
+
+static bool tells_of_motion(const tl_keyframe *keyframe, const tl_kind *kind) {
+  bool found = false;
+  for (unsigned i = 0; i < kind->fields.items->width; i++) found |= tl_keyframe_velocities(keyframe, kind)[i] != 0;
+  return found;
+}
+
+TL_INLINE tl_keyframe_due smooth_need(const tl_field *field, unsigned width, const tl_tracks *tracks, tl_track *track,
+                                      const tl_entity *entity, const tl_kind *kind, size_t f,
+                                      const tl_precision *precision, bounds *found) {
+  const tl_keyframe *keyframe = track->keyframe;
+  tl_form form = tl_keyframe_forms(keyframe, kind)[f];
+  int64_t now = tracks->world->tick;
+  bool is_close = is_on_track(field, width, tracks, keyframe, entity, kind, form, precision, found);
+  if (track->is_held && (int)f == kind->position && tells_of_motion(keyframe, kind)) {
+    if (!tl_has_velocity(field, tl_motions(entity, kind))) return TL_DUE_NOW;
+    if (holds_exactly(keyframe, entity, field)) return TL_DUE_LATER;
+  }
+  if (form.mode == TL_RESTING && holds_exactly(keyframe, entity, field)) return TL_NOT_DUE;
+  if (now - tl_step_ticks(entity, kind)[f] >= tracks->settle_ticks) return TL_DUE_NOW;
+  if (form.mode == TL_GLIDING && now - keyframe->tick >= TL_GLIDE_TICKS_MAX) return TL_DUE_NOW;
+  if (is_close) return TL_DUE_LATER;
+  found->error = 1;
+  /* One more tick tells a leap from the start of a walk, which a slow tier could not put right for a whole period. */
+  bool is_unclear = entity->coasting >> f & 1 && !tl_has_velocity(field, tl_motions(entity, kind));
+  if (!is_unclear || track->was_postponed || keyframe->period == 1) return TL_DUE_NOW;
+  track->was_postponed = true;
+  return TL_DUE_LATER;
+}
+
+static bool same_discrete(const tl_field *field, const tl_keyframe *keyframe, const tl_entity *entity) {
+  tl_lane a = keyframe->lanes[field->lane], b = entity->lanes[field->lane];
+  if (field->type == TL_ANIMATION) b.number += entity->animated;
+  return tl_is_bulk(field->type) ? tl_blob_equal(a.blob, b.blob) : a.number == b.number;
+}
+
+static tl_keyframe_due discrete_need(const tl_tracks *tracks, tl_track *track, const tl_entity *entity,
+                                     const tl_kind *kind, const tl_plan *plan) {
+  TL_EACH_BIT (f, track->stale) {
+    const tl_field *field = &kind->fields.items[f];
+    tl_lane now = entity->lanes[field->lane], sent = track->keyframe->lanes[field->lane];
+    double tolerance = plan->precisions[f].tolerance;
+    if (same_discrete(field, track->keyframe, entity))
+      track->stale &= ~TL_BIT(f);
+    else if (tolerance == 0 || fabs((double)now.number - (double)sent.number) > tolerance ||
+             (uint32_t)tracks->world->tick - track->stale_tick >= tracks->settle_ticks)
+      return TL_DUE_NOW;
+  }
+  return track->stale ? TL_DUE_LATER : TL_NOT_DUE;
+}
+
+static bool has_news(const tl_tracks *tracks, const tl_entity *entity, const tl_kind *kind, uint64_t fields) {
+  TL_EACH_BIT (f, fields & kind->smooth)
+    if (tl_step_ticks(entity, kind)[f] == tracks->world->tick) return true;
+  return fields & ~kind->smooth;
+}
+
+static bool is_forced(const tl_tracks *tracks, const tl_entity *entity, const tl_kind *kind, const tl_plan *plan,
+                      uint64_t changed) {
+  return entity->flags & (TL_JUMPED | TL_RESTATED) || (entity->flags & TL_UNLINKED && changed & entity->unlinked) ||
+         (changed & plan->immediate && has_news(tracks, entity, kind, changed & plan->immediate));
+}
+
+void tl_sieve_init(tl_sieve *sieve, const tl_rules *rules, const tl_kind *kind) {
+  *sieve = (tl_sieve){.eventful = ~kind->smooth};
+  for (unsigned t = 0; t < TL_TIERS_MAX; t++) {
+    const tl_plan *plan = &tl_tier_at(rules, t)->plans[kind->index];
+    sieve->eventful |= plan->immediate;
+    for (unsigned audience = 0; audience < TL_AUDIENCES; audience++)
+      TL_EACH_BIT (f, kind->visible[audience] & kind->smooth) {
+        float *weight = (float *)&sieve->weights[t][audience] + tl_min((int64_t)f, TL_ACCELERATIONS - 1);
+        *weight = fmaxf(*weight, plan->precisions[f].per_tolerance);
+      }
+  }
+}
+
+/* The error cannot grow faster than the drift, nor the drift faster than the entity swerves. So on most ticks these
+ * two numbers show that the key is good without reading it. */
+TL_INLINE bool is_doubtful(tl_track *track, const tl_sieve *sieve, const tl_accelerations *accelerations, int64_t now) {
+  tl_accelerations sizes = *accelerations * sieve->weights[track->tier][track->audience];
+  sizes += (tl_accelerations){sizes[2], sizes[3], sizes[2], sizes[3]};
+  track->error += track->drift += sizes[0] > sizes[1] ? sizes[0] : sizes[1];
+  return (now >= track->next_allowed) & ((track->error >= 1) | !track->sure_ticks--);
+}
+
+bool tl_tracks_screen(tl_track_worker *track_worker, const tl_entity *entity, const tl_accelerations *accelerations) {
+  const tl_tracks *tracks = track_worker->tracks;
+  const tl_kind *kind = tl_kind_of(tracks->world, entity);
+  int64_t now = tracks->world->tick;
+  bool stays_awake = false;
+  for (uint32_t at = entity->tracks; at; at = tracks->all.items[at].next) {
+    tl_track *track = &tracks->all.items[at];
+    uint64_t changed = entity->changed & kind->visible[track->audience];
+    if (changed & ~kind->smooth) {
+      track->stale |= changed & ~kind->smooth;
+      track->stale_tick = (uint32_t)now;
+      track->error = 1;
+    }
+    bool is_set_aside = is_doubtful(track, &tracks->sieves[entity->kind], accelerations, now * TL_TICK_PARTS);
+    if (changed | entity->flags)
+      is_set_aside |=
+          is_forced(tracks, entity, kind, &tl_tier_at(tracks->rules, track->tier)->plans[entity->kind], changed);
+    track_worker->doubtful.items[track_worker->doubtful.count] = at;
+    track_worker->doubtful.count += is_set_aside;
+    stays_awake |= !is_set_aside;
+  }
+  return stays_awake;
+}
+
+/* The lists are walked abreast and without branches, so that their misses overlap. */
+TL_CLONED void tl_tracks_screen_movers(tl_track_worker *track_worker, const tl_sieve *sieve,
+                                       const tl_accelerations *accelerations, tl_mover *movers, size_t count) {
+  tl_track *all = track_worker->tracks->all.items;
+  int64_t now = track_worker->tracks->world->tick * TL_TICK_PARTS;
+  uint32_t *doubtful = track_worker->doubtful.items + track_worker->doubtful.count;
+  for (tl_mover *end = movers + count, *kept; end != movers; end = kept) {
+    kept = movers;
+    for (const tl_mover *mover = movers; mover != end; mover++) {
+      tl_track *track = &all[ *doubtful = mover->track];
+      doubtful += is_doubtful(track, sieve, &accelerations[mover->accelerations], now);
+      uint32_t next = track->next;
+      TL_PREFETCH(&all[next]);
+      *kept = (tl_mover){next, mover->accelerations};
+      kept += next != 0;
+    }
+  }
+  track_worker->doubtful.count = (uint32_t)(doubtful - track_worker->doubtful.items);
+}
+
+TL_CLONED tl_keyframe_due tl_track_keyframe_due(const tl_tracks *tracks, tl_track *track, const tl_entity *entity,
+                                                const tl_kind *kind) {
+  const tl_plan *plan = &tl_tier_at(tracks->rules, track->tier)->plans[entity->kind];
+  uint64_t visible = kind->visible[track->audience];
+  track->error = 1;
+  if (is_forced(tracks, entity, kind, plan, entity->changed & visible)) return TL_DUE_NOW;
+  tl_keyframe_due need = track->stale ? discrete_need(tracks, track, entity, kind, plan) : TL_NOT_DUE;
+  if (need == TL_DUE_NOW) return need;
+  bounds found = {0};
+  int64_t sure_ticks = tl_min(tracks->settle_ticks / 2, UINT8_MAX);
+  TL_EACH_BIT (f, visible & kind->smooth) {
+    if (tl_keyframe_forms(track->keyframe, kind)[f].mode == TL_STEPPING) return TL_DUE_NOW;
+    tl_keyframe_due own = TL_BY_WIDTH(&kind->fields.items[f], smooth_need, tracks, track, entity, kind, (size_t)f,
+                                      &plan->precisions[f], &found);
+    if (own == TL_DUE_NOW) return own;
+    if (own == TL_NOT_DUE) continue;
+    need = own;
+    sure_ticks =
+        tl_clamp(tl_step_ticks(entity, kind)[f] + tracks->settle_ticks - tracks->world->tick - 1, 0, sure_ticks);
+  }
+  if (need == TL_NOT_DUE || track->stale) return need;
+  track->error = found.error;
+  track->drift = found.drift;
+  /* Coming to rest is noticed on its very tick, and not when the bounds, which hidden fields sway, next run out. */
+  track->sure_ticks = (uint8_t)sure_ticks;
+  return need;
+}
+
+bool tl_keyframe_is_settled(const tl_tracks *tracks, const tl_keyframe *keyframe, const tl_entity *entity) {
+  const tl_kind *kind = tl_kind_of(tracks->world, entity);
+  if (entity->coasting & kind->visible[keyframe->audience] || keyframe->jumped != entity->jumped ||
+      keyframe->owner != entity->owner || !tl_keyframe_is_still(keyframe, kind))
+    return false;
+  TL_EACH_BIT (f, kind->visible[keyframe->audience]) {
+    const tl_field *field = &kind->fields.items[f];
+    if (!(kind->smooth >> f & 1 ? holds_exactly(keyframe, entity, field) : same_discrete(field, keyframe, entity)))
+      return false;
+  }
+  return true;
+}

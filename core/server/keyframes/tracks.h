@@ -1,0 +1,148 @@
+/* A track is the run of keyframes of one entity, in one tier, for one audience. All its viewers share the decision
+ * to make a keyframe, and the keyframe itself.
+ *
+ * A viewer that arrives between two keyframes gets a track of its own, which starts from the present, and merges into
+ * the older track when that next makes a keyframe. */
+#pragma once
+
+#include "policy/rules.h"
+#include "world/motion.h"
+
+/* What a track asks of its viewers on this tick. */
+enum { TL_DIRTY_KEYFRAME = 1, TL_DIRTY_REVIEW = 2, TL_DIRTY_MERGE = 4, TL_DIRTY_BITS = 3 };
+
+/* Beside an audience: viewers that predict nothing, but hold each keyframe until the next. Their keyframes rest, with
+ * velocities in fine steps a tick that are only told. */
+enum { TL_AS_HOLDER = TL_AUDIENCES };
+
+typedef struct tl_track {
+  TL_ALIGNED(TL_CACHE_LINE) uint32_t next; /* of the entity's; once it merges, the one that it merges into */
+  uint8_t tier, audience;
+  bool is_held : 1, steps : 1, was_postponed : 1, is_frozen : 1;
+  bool merges : 1;    /* its viewers move to an older track on this tick */
+  uint8_t sure_ticks; /* for so long the two bounds below stand in for reading the key */
+  float error,
+      drift; /* at most, in tolerances and tolerances a tick; an error of 1 has the key read as soon as may be */
+  int64_t next_allowed; /* in parts of a tick */
+  uint64_t stale;       /* discrete fields that may differ from the key */
+  tl_keyframe *keyframe;
+  uint32_t stale_tick; /* the low bits of when one of those fields last changed */
+  uint32_t entity, viewers;
+  float roughness; /* keyframes that gliding needs in a period */
+  uint8_t stagger; /* ticks that it has yet to fall behind */
+} tl_track;
+
+/* What screening needs of the rules, for one kind. */
+typedef struct tl_sieve {
+  uint64_t eventful;                                    /* fields whose change may do more than move the entity */
+  tl_accelerations weights[TL_TIERS_MAX][TL_AUDIENCES]; /* tolerances in a fine step of each swerve */
+} tl_sieve;
+
+/* An entity that only moves, on its way through screening. */
+typedef struct tl_mover {
+  uint32_t track, accelerations; /* the next to screen, and an index */
+} tl_mover;
+
+typedef struct tl_tracks {
+  tl_world *world;
+  const tl_rules *rules;
+  tl_sieve *sieves; /* by kind */
+  unsigned glide_shift;
+  double per_glide; /* fine steps a tick, in a gliding velocity of one step */
+  int64_t settle_ticks;
+  TL_ARRAY(tl_track) all; /* from 1 */
+  uint32_t first_free;
+  tl_bytes dirty_marks; /* by track */
+  bool has_dirty_marks;
+  bool is_shared; /* several threads count references */
+} tl_tracks;
+
+/* What one thread needs of its own to work on tracks. */
+typedef struct tl_track_worker {
+  tl_tracks *tracks;
+  tl_pool *keyframes; /* by kind */
+  tl_indexes dirty;   /* a track above its signal's bits */
+  tl_indexes doubtful;
+} tl_track_worker;
+
+static inline void tl_prefetch_keyframe(const tl_keyframe *keyframe) {
+  tl_prefetch(keyframe, (size_t)2 * TL_CACHE_LINE);
+}
+
+/* A slot keeps the number of an earlier policy's tier until it is next reviewed. */
+static inline const tl_tier *tl_tier_at(const tl_rules *rules, unsigned tier) {
+  return &rules->tiers[tier < rules->tier_count ? tier : rules->tier_count - 1];
+}
+
+bool tl_tracks_init(tl_tracks *tracks, tl_world *world, double tick_rate);
+
+/* Each track goes on in the new tier that is most like its old one, so that few viewers need to move. */
+void tl_tracks_set_rules(tl_tracks *tracks, const tl_rules *rules);
+void tl_tracks_destroy(tl_tracks *tracks);
+
+bool tl_track_worker_init(tl_track_worker *track_worker, tl_tracks *tracks);
+void tl_track_worker_destroy(tl_track_worker *track_worker); /* only with all the others, as keys move between them */
+bool tl_track_worker_begin_tick(tl_track_worker *track_worker);
+void tl_keyframe_free(tl_track_worker *track_worker, tl_keyframe *keyframe);
+
+/* Keys are freed by whichever hand lets go last, so one may run dry while another hoards. */
+void tl_keyframe_pools_balance(tl_track_worker *a, tl_track_worker *b);
+
+static inline tl_keyframe *tl_keyframe_retain(const tl_track_worker *track_worker, tl_keyframe *keyframe) {
+  if (track_worker->tracks->is_shared)
+    TL_ATOMIC_INCREMENT(&keyframe->references);
+  else
+    keyframe->references++;
+  return keyframe;
+}
+
+static inline void tl_keyframe_release(tl_track_worker *track_worker, tl_keyframe *keyframe) {
+  if (keyframe &&
+      !(track_worker->tracks->is_shared ? TL_ATOMIC_DECREMENT(&keyframe->references) : --keyframe->references))
+    tl_keyframe_free(track_worker, keyframe);
+}
+
+/* These touch only the entities given. Screening sets aside the tracks that may need a keyframe, and returns whether
+ * the next tick must look again, as it always must at movers. Updating makes those keyframes, and wakes the entities
+ * that are not yet at rest. */
+bool tl_tracks_screen(tl_track_worker *track_worker, const tl_entity *entity, const tl_accelerations *accelerations);
+void tl_tracks_screen_movers(tl_track_worker *track_worker, const tl_sieve *sieve,
+                             const tl_accelerations *accelerations, tl_mover *movers,
+                             size_t count); /* of one kind; it uses up the array */
+void tl_tracks_update(tl_track_worker *track_worker);
+
+/* A hand's signals show once they are raised, and last until they are lowered, which frees the tracks that merged. */
+void tl_tracks_ask_review(tl_track_worker *track_worker, const tl_entity *entity);
+void tl_tracks_raise_dirty_marks(tl_track_worker *track_worker);
+void tl_tracks_lower_dirty_marks(tl_track_worker *track_worker);
+
+/* Prefetches the rows and tracks of up to 64 entities, and perhaps their keys. It uses up the array. */
+void tl_tracks_prefetch(const tl_tracks *tracks, uint32_t *entities, uint32_t count, bool with_keyframes);
+
+/* Views an entity through a track whose keyframe is from `earliest` on, or is settled. If there is none, a new track
+ * goes on from `held`, which the viewer has already, or else from the present. 0 when out of memory. */
+uint32_t tl_tracks_join(tl_track_worker *track_worker, uint32_t entity, unsigned tier, unsigned audience,
+                        int64_t earliest, tl_keyframe *held);
+
+/* A track of the same entity for one viewer, which holds that keyframe for good and is never screened or signalled.
+ * 0 when out of memory. */
+uint32_t tl_tracks_freeze(tl_track_worker *track_worker, uint32_t track, tl_keyframe *keyframe);
+
+/* Gives a despawned entity's track its last discrete values, in a keyframe that rests where its viewers would see it.
+ */
+void tl_tracks_finish(tl_track_worker *track_worker, uint32_t track);
+void tl_tracks_leave(tl_track_worker *track_worker, uint32_t track);
+
+/* need.c */
+typedef enum tl_keyframe_due { TL_NOT_DUE, TL_DUE_LATER, TL_DUE_NOW } tl_keyframe_due;
+void tl_sieve_init(tl_sieve *sieve, const tl_rules *rules, const tl_kind *kind);
+tl_keyframe_due tl_track_keyframe_due(const tl_tracks *tracks, tl_track *track, const tl_entity *entity,
+                                      const tl_kind *kind);
+
+/* Whether a keyframe is the entity's exact state, at rest. */
+bool tl_keyframe_is_settled(const tl_tracks *tracks, const tl_keyframe *keyframe, const tl_entity *entity);
+
+/* keyframe.c. The second is a copy that rests where its viewers see it on that tick. NULL when out of memory. */
+tl_keyframe *tl_track_make_keyframe(tl_track_worker *track_worker, tl_track *track, const tl_entity *entity,
+                                    const tl_kind *kind);
+tl_keyframe *tl_keyframe_at_rest(tl_track_worker *track_worker, const tl_keyframe *keyframe, int64_t tick);

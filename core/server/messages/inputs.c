@@ -1,0 +1,161 @@
+/* Hands a client's inputs and events to the game. Each tick earns one input of each name, so more gain no speed. What
+ * a tick earned in vain is banked, so that late inputs catch up; those that the bank cannot pay for are skipped. */
+#include "server/internal.h"
+
+/* So much may be applied on one tick, for inputs that jitter has bunched up. */
+#define CREDIT_SECONDS 0.1
+/* The bank pays for one more input a tick, so this is both the most that is caught up and the longest that it takes. */
+#define BANK_SECONDS 1.0
+/* A client that gave no inputs for a time is taken to have had a long frame, of at most this. The rest was idling. */
+#define LONG_FRAME_SECONDS 0.25
+/* A backlog that the bank cannot pay for, and that lasts this long, is not jitter. */
+#define STANDING_SECONDS 0.5
+/* Later inputs wait this long for a missing one, or a quarter of the round trip if that is more. */
+#define MISSING_SECONDS 0.75
+/* A client's clock leads by as long as the host has stalled, and a longer stall than this ends the connection. */
+#define FUTURE_SECONDS 30.0
+
+static double ticks_in(const tl_server *server, double seconds) { return seconds * server->rules->tick_rate; }
+
+static double most_credit(const tl_server *server) { return 1 + fmax(ticks_in(server, CREDIT_SECONDS), 1); }
+
+static const tl_input *input_at(const tl_message_queue *messages, uint64_t position) {
+  return tl_ring_at(&messages->inputs, tl_input, position);
+}
+
+static tl_input_account *account_of(const tl_server *server, tl_message_queue *messages, const tl_input *input) {
+  tl_reader reader = {.bytes = input->bytes, .size = input->size};
+  return &messages->accounts[tl_take_bounded(&reader, 2, server->input_types->kinds.count - 1)];
+}
+
+/* An event about a hidden entity can lead here, so nothing that the client sees may depend on when that was. */
+void tl_messages_open_accounts(const tl_server *server, tl_message_queue *messages) {
+  for (uint32_t k = 0; server->input_types && k < server->input_types->kinds.count; k++)
+    messages->accounts[k] = (tl_input_account){.credit = most_credit(server), .drawn = TL_NEVER};
+}
+
+/* A missing input is given up only while later ones keep coming. Otherwise it holds up little, and will come. */
+static void give_up_missing(const tl_server *server, tl_session *session) {
+  tl_message_queue *messages = session->messages;
+  int64_t tick = server->world->tick;
+  double patience = ticks_in(server, fmax(MISSING_SECONDS, session->rtt / 4));
+  if (messages->received < messages->awaited && (double)(tick - messages->awaited_since) > patience &&
+      (double)(messages->inputs.tail - messages->awaited) > patience / 2) {
+    messages->received = messages->awaited;
+    while (messages->received < messages->inputs.tail && input_at(messages, messages->received)->size)
+      messages->received++;
+  }
+  if (messages->received >= messages->awaited)
+    messages->awaited = messages->inputs.tail, messages->awaited_since = tick;
+}
+
+/* In ticks, by the client's own dates: how long before its newest input it gave this one. */
+static double age_of(const tl_message_queue *messages, const tl_input *input) {
+  return fmax((double)(input_at(messages, messages->inputs.tail - 1)->drawn - input->drawn) / TL_DRAWN_PARTS, 0);
+}
+
+static void count_arrivals(const tl_server *server, tl_message_queue *messages) {
+  /* The client has given up on all that were counted. */
+  if (messages->counted < messages->inputs.head) {
+    messages->counted = messages->inputs.head;
+    for (uint32_t k = 0; k < server->input_types->kinds.count; k++)
+      messages->accounts[k].waiting = messages->accounts[k].skipping = 0;
+  }
+  for (; messages->counted < messages->received; messages->counted++) {
+    const tl_input *input = input_at(messages, messages->counted);
+    if (!input->size) continue;
+    tl_input_account *account = account_of(server, messages, input);
+    if (account->drawn == TL_NEVER)
+      account->bank = fmin(age_of(messages, input), ticks_in(server, LONG_FRAME_SECONDS));
+    else if ((double)(input->drawn - account->drawn) / TL_DRAWN_PARTS > most_credit(server))
+      account->bank = fmin(account->bank, age_of(messages, input) + ticks_in(server, LONG_FRAME_SECONDS));
+    account->drawn = input->drawn;
+    account->arrived = server->world->tick;
+    if (!account->waiting++) account->even = account->arrived;
+  }
+}
+
+static void earn(const tl_server *server, tl_input_account *account) {
+  double earned = 1 + fmin(account->bank, 1), taken = fmin(earned, most_credit(server) - account->credit);
+  account->credit += taken;
+  account->bank = fmin(account->bank + 1 - taken, ticks_in(server, BANK_SECONDS));
+}
+
+/* A backlog to which nothing is added drains by itself. Any other would be lag for good. */
+static bool must_skip(const tl_server *server, const tl_message_queue *messages, const tl_input_account *account) {
+  double standing = ticks_in(server, STANDING_SECONDS);
+  int64_t lasted = server->world->tick - account->even;
+  if ((double)lasted > standing && (double)(account->arrived - account->even) > standing / 2) return true;
+  const tl_input *oldest = input_at(messages, messages->inputs.head);
+  return oldest->size && age_of(messages, oldest) > ticks_in(server, BANK_SECONDS);
+}
+
+/* What is kept leaves the credit full once it has been caught up, ready for the link's jitter. */
+static void skip_oldest(tl_server *server, tl_session *session, tl_input_account *account) {
+  double most = most_credit(server);
+  uint32_t kept = (uint32_t)fmax(account->credit + account->bank - most + 1, 1), skipped = account->waiting - kept;
+  account->skipping += skipped;
+  account->waiting = kept;
+  /* Clocks that drift apart cost an input now and then, which is no fault of the client's. */
+  if (skipped > most) tl_messages_send_error(server, session, TL_RATE_LIMITED);
+}
+
+void tl_messages_begin_tick(tl_server *server, tl_session *session) {
+  if (!server->input_types) return;
+  tl_message_queue *messages = session->messages;
+  give_up_missing(server, session);
+  count_arrivals(server, messages);
+  for (uint32_t k = 0; k < server->input_types->kinds.count; k++) {
+    tl_input_account *account = &messages->accounts[k];
+    earn(server, account);
+    double affordable = account->credit + account->bank;
+    if (account->waiting > affordable && must_skip(server, messages, account)) skip_oldest(server, session, account);
+    if (account->waiting <= affordable) account->even = server->world->tick;
+  }
+}
+
+const tl_state *tl_messages_next_input(tl_server *server, tl_session *session, tl_unpacked *into) {
+  tl_message_queue *messages = session->messages;
+  tl_world *world = server->world;
+  for (; messages->inputs.head < messages->counted; messages->inputs.head++) {
+    const tl_input *input = input_at(messages, messages->inputs.head);
+    /* Receipts go on until the client has heard of the last. */
+    messages->heard_tick = tl_max(messages->heard_tick, world->tick);
+    if (!input->size) continue;
+    tl_input_account *account = account_of(server, messages, input);
+    if (account->skipping) {
+      account->skipping--;
+      continue;
+    }
+    if (account->credit < 1) return NULL;
+    tl_watch_memory();
+    const tl_state *state = tl_message_unpack(world->memory, server->input_types, input->bytes, input->size, into);
+    if (!state && tl_memory_ran_out()) return NULL;
+    account->waiting--;
+    double drawn = (double)input->drawn / TL_DRAWN_PARTS;
+    if (!state || drawn > (double)world->tick + ticks_in(server, FUTURE_SECONDS)) {
+      tl_messages_send_error(server, session, TL_INVALID_INPUT);
+      server->stats.malformed++;
+      continue;
+    }
+    account->credit--;
+    messages->drawn_tick = tl_bound(drawn, 1e-9, (double)world->tick);
+    messages->inputs.head++;
+    return state;
+  }
+  return NULL;
+}
+
+bool tl_messages_peek(const tl_message_queue *messages, tl_reader *message) {
+  return tl_unreliable_peek(messages->unreliable_in.items, messages->unreliable_in.count, message) ||
+         tl_receiver_peek(&messages->receiver, message);
+}
+
+void tl_messages_drop(tl_message_queue *messages, const tl_reader *message) {
+  if (messages->unreliable_in.count)
+    tl_drop_front(&messages->unreliable_in, TL_UNRELIABLE_SIZE_BYTES + message->size);
+  else if (message->failed)
+    messages->receiver.bytes.count = messages->receiver.dropped = 0;
+  else
+    tl_receiver_drop(&messages->receiver, message);
+}

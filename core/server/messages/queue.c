@@ -1,0 +1,312 @@
+/* Holds a client's messages until it may have them. A reliable one that waits holds up the rest, which keeps their
+ * order. The parcels about each slot are chained, so that the work follows them and not the length of the queue. */
+#include "server/internal.h"
+
+/* An unreliable event that has waited this long for room, beyond two round trips for its entity, is dropped. */
+#define STALE_SECONDS 1.0
+
+enum { QUEUE_BYTES_MAX = 4 << 20, UNRELIABLE_QUEUE_BYTES_MAX = 16384 };
+
+static tl_queued_message *queued_at(const tl_message_queue *messages, uint64_t at) {
+  return tl_ring_at(&messages->reliable, tl_queued_message, at);
+}
+
+tl_message_queue *tl_session_messages(tl_server *server, tl_session *session) {
+  if (session->messages) return session->messages;
+  size_t kinds = server->input_types ? server->input_types->kinds.count : 0;
+  tl_message_queue *messages = session->messages =
+      tl_allocate(server->world->memory, sizeof *messages + kinds * sizeof *messages->accounts);
+  server->has_message_queues = true;
+  if (!messages) return NULL;
+  *messages = (tl_message_queue){.heard_tick = TL_NEVER, .error_tick = TL_NEVER};
+  tl_messages_open_accounts(server, messages);
+  return messages;
+}
+
+static void release_queued(tl_ring *reliable) {
+  for (uint64_t at = reliable->head; at != reliable->tail; at++)
+    tl_blob_release(tl_ring_at(reliable, tl_queued_message, at)->message);
+  tl_release(reliable->items);
+}
+
+void tl_messages_destroy(tl_message_queue *messages) {
+  if (!messages) return;
+  release_queued(&messages->reliable);
+  release_queued(&messages->unreliable);
+  tl_receiver_destroy(&messages->receiver);
+  void *blocks[] = {messages->by_slot.items,       messages->ended.items,  messages->unreliable_out.items,
+                    messages->unreliable_in.items, messages->inputs.items, messages};
+  for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
+}
+
+bool tl_messages_send(tl_server *server, tl_session *session, tl_blob *message, tl_id about, bool is_unreliable) {
+  if (session->is_cut_off && message->bytes[0] != TL_MESSAGE_CLIENT_ERROR) return true;
+  uint32_t index = about ? tl_world_find(server->world, about) : 0;
+  tl_queued_message queued = {.message = message,
+                              .about = about,
+                              .slot = (uint32_t)tl_map_get(&session->slot_of, index),
+                              .serial = server->serial,
+                              .state = about ? TL_QUEUED_NEW : TL_QUEUED_READY,
+                              .is_unreliable = is_unreliable,
+                              .entity = index};
+  if (about && !queued.slot && !tl_session_may_gain(server, session, index)) return true;
+  return tl_messages_queue(server, session, queued);
+}
+
+bool tl_messages_queue(tl_server *server, tl_session *session, tl_queued_message queued) {
+  tl_memory *memory = server->world->memory;
+  tl_message_queue *messages = tl_session_messages(server, session);
+  if (!messages) return false;
+  tl_ring *reliable = queued.is_unreliable ? &messages->unreliable : &messages->reliable;
+  size_t cost = queued.message->size + sizeof queued,
+         *bytes = queued.is_unreliable ? &messages->unreliable_bytes : &messages->reliable_bytes;
+  if (*bytes + session->sender.bytes.count + cost > QUEUE_BYTES_MAX ||
+      (queued.is_unreliable && messages->unreliable_out.count > UNRELIABLE_QUEUE_BYTES_MAX) ||
+      !tl_ring_reserve(memory, reliable, tl_queued_message, 1))
+    return false;
+  *tl_ring_at(reliable, tl_queued_message, reliable->tail++) = queued;
+  *bytes += cost;
+  tl_blob_retain(queued.message);
+  return true;
+}
+
+/* At most one a second, so that a client cannot fill its own queue. */
+void tl_messages_send_error(tl_server *server, tl_session *session, tl_client_error error) {
+  tl_world *world = server->world;
+  tl_blob *message;
+  if ((double)(world->tick - session->messages->error_tick) < server->rules->tick_rate ||
+      !tl_blob_create(world->memory, (uint8_t[]){TL_MESSAGE_CLIENT_ERROR, (uint8_t)error}, 2, &message))
+    return;
+  session->messages->error_tick = world->tick;
+  tl_messages_send(server, session, message, 0, false);
+  tl_blob_release(message);
+}
+
+/* Chains hold positions + 1. These give the newest queued parcel about a slot, and the one before another; or 0. */
+static uint64_t newest_about(const tl_message_queue *messages, uint32_t slot) {
+  uint64_t place = slot < messages->by_slot.capacity ? messages->by_slot.items[slot].newest : 0;
+  return place > messages->reliable.head ? place : 0;
+}
+
+static uint64_t before(const tl_message_queue *messages, uint64_t place) {
+  uint32_t back = queued_at(messages, place - 1)->back;
+  return back && place - back > messages->reliable.head ? place - back : 0;
+}
+
+static void chain(tl_message_queue *messages, uint32_t slot, uint64_t place) {
+  uint64_t later = 0, earlier = newest_about(messages, slot);
+  for (; earlier > place; earlier = before(messages, earlier)) later = earlier;
+  queued_at(messages, place - 1)->back = earlier ? (uint32_t)(place - earlier) : 0;
+  queued_at(messages, place - 1)->is_chained = true;
+  if (later)
+    queued_at(messages, later - 1)->back = (uint32_t)(later - place);
+  else
+    messages->by_slot.items[slot].newest = place;
+}
+
+static void decide_new_queued(const tl_message_queue *messages, uint32_t slot, uint8_t state) {
+  for (uint64_t place = newest_about(messages, slot); place; place = before(messages, place))
+    if (queued_at(messages, place - 1)->state == TL_QUEUED_NEW) queued_at(messages, place - 1)->state = state;
+}
+
+/* What is said of an entity on the tick that it hides is hidden with it. */
+void tl_messages_slot_hides(tl_session *session, uint32_t slot) {
+  decide_new_queued(session->messages, slot, TL_QUEUED_VOID);
+}
+
+void tl_messages_slot_ends(tl_server *server, tl_session *session, uint32_t slot) {
+  decide_new_queued(session->messages, slot,
+                    session->cold_slots.items[slot].has_died ? TL_QUEUED_WAITING : TL_QUEUED_VOID);
+  if (!session->is_foreign) tl_heap_push(server->world->memory, &session->messages->ended, slot, slot);
+}
+
+/* A client that has heard a slot end had the entity if it acknowledged a keyframe, or if the end brought one. */
+void tl_messages_slot_is_freed(tl_session *session, uint32_t slot) {
+  tl_message_queue *messages = session->messages;
+  const tl_slot *freed = &session->slots.items[slot];
+  bool was_had = freed->acknowledged[0] || (session->cold_slots.items[slot].has_died && freed->was_sent);
+  for (uint64_t place = newest_about(messages, slot); place; place = before(messages, place)) {
+    tl_queued_message *queued = queued_at(messages, place - 1);
+    if (queued->state <= TL_QUEUED_WAITING) queued->state = was_had ? TL_QUEUED_READY : TL_QUEUED_VOID;
+    queued->is_chained = false;
+  }
+  if (slot < messages->by_slot.capacity) messages->by_slot.items[slot] = (tl_slot_messages){0};
+}
+
+/* Finds the slot of a new parcel's entity, or voids it. Returns whether it has one. */
+static bool find_slot(const tl_server *server, const tl_session *session, tl_queued_message *queued) {
+  if (queued->slot) {
+    const tl_slot *slot = &session->slots.items[queued->slot - 1];
+    const tl_slot_cold *cold = &session->cold_slots.items[queued->slot - 1];
+    if (slot->entity == queued->entity && ((slot->state == TL_SLOT_VIEWED && !cold->is_kept) || cold->has_died))
+      return true;
+    queued->state = TL_QUEUED_VOID;
+    return false;
+  }
+  uint32_t index = tl_world_find(server->world, queued->about) == queued->entity ? queued->entity : 0;
+  queued->slot = (uint32_t)tl_map_get(&session->slot_of, index);
+  if (!queued->slot && !(index && session->is_waiting)) queued->state = TL_QUEUED_VOID;
+  return queued->slot;
+}
+
+/* A parcel follows its entity's entry, and the end of any earlier entity of that id. */
+static void advance(const tl_session *session, tl_queued_message *queued) {
+  const tl_slot *slot = &session->slots.items[queued->slot - 1];
+  bool is_withheld = slot->state == TL_SLOT_VIEWED && slot->is_withheld;
+  if (is_withheld && session->is_cut_off && (queued->state == TL_QUEUED_NEW || !slot->acknowledged[0]))
+    queued->state = TL_QUEUED_VOID;
+  if (queued->state == TL_QUEUED_NEW && !is_withheld) queued->state = TL_QUEUED_WAITING;
+  if (queued->state == TL_QUEUED_WAITING && slot->acknowledged[0] &&
+      (session->is_foreign || !tl_slot_earlier_stay(session, queued->slot - 1, queued->about)))
+    queued->state = TL_QUEUED_READY;
+}
+
+static void file_new_queued(const tl_server *server, tl_session *session) {
+  tl_message_queue *messages = session->messages;
+  uint64_t at = messages->undecided - messages->reliable.head <= messages->reliable.tail - messages->reliable.head
+                    ? messages->undecided
+                    : messages->reliable.head;
+  for (messages->undecided = at; at != messages->reliable.tail; at++) {
+    tl_queued_message *queued = queued_at(messages, at);
+    if (queued->state == TL_QUEUED_NEW && !queued->is_chained && find_slot(server, session, queued) &&
+        tl_reserve(server->world->memory, &messages->by_slot, queued->slot))
+      chain(messages, queued->slot - 1, at + 1);
+    if (queued->state == TL_QUEUED_NEW && queued->is_chained) advance(session, queued);
+    if (queued->state != TL_QUEUED_NEW && at == messages->undecided) messages->undecided++;
+  }
+}
+
+static bool add_end_marker(tl_memory *memory, tl_session *session, tl_id id, uint32_t slot) {
+  tl_writer writer;
+  if (!tl_sender_begin(memory, &session->sender, TL_MESSAGE_END, 32, &writer)) return false;
+  tl_put_number(&writer, id, 10);
+  tl_put_number(&writer, slot, 6);
+  tl_sender_finish(&session->sender, &writer);
+  return true;
+}
+
+/* A slot's last record may overtake the messages about it, so it tells the client to wait for a marker behind them. */
+static void mark_ends(const tl_server *server, tl_session *session) {
+  tl_message_queue *messages = session->messages;
+  while (messages->ended.count) {
+    uint32_t slot = (uint32_t)tl_heap_pop(&messages->ended).item;
+    const tl_slot *ending = &session->slots.items[slot];
+    if ((ending->state != TL_SLOT_LEAVING && ending->state != TL_SLOT_DYING) || slot >= messages->by_slot.capacity)
+      continue;
+    uint64_t place = newest_about(messages, slot);
+    while (place && queued_at(messages, place - 1)->state == TL_QUEUED_VOID) place = before(messages, place);
+    if (place) queued_at(messages, place - 1)->is_last = true;
+    session->cold_slots.items[slot].has_marker =
+        place || (messages->by_slot.items[slot].stream_end > session->sender.delivered &&
+                  add_end_marker(server->world->memory, session, tl_slot_id(server->world, ending), slot));
+  }
+}
+
+static bool is_stale(const tl_server *server, const tl_session *session, const uint8_t *bytes, size_t size) {
+  tl_reader message = {.bytes = bytes, .size = size, .bits = 8};
+  int64_t age = server->world->tick - (int64_t)tl_take(&message, 8 * TL_EVENT_TICK_BYTES);
+  double seconds = STALE_SECONDS + (tl_take_number(&message, 0) ? 2 * session->rtt : 0);
+  return (double)age > seconds * server->rules->tick_rate;
+}
+
+static void drop_stale_unreliable(const tl_server *server, tl_session *session) {
+  tl_bytes *run = &session->messages->unreliable_out;
+  size_t stale = 0;
+  tl_reader message;
+  while (tl_unreliable_peek(run->items + stale, run->count - stale, &message) &&
+         is_stale(server, session, message.bytes, message.size))
+    stale += TL_UNRELIABLE_SIZE_BYTES + message.size;
+  tl_drop_front(run, stale);
+}
+
+/* Whether the parcel's entity ended on that tick, and another has had its id since. */
+static bool has_successor(const tl_world *world, const tl_session *session, const tl_queued_message *queued,
+                          int64_t tick) {
+  const tl_slot *slot = queued->slot ? &session->slots.items[queued->slot - 1] : NULL;
+  if (!slot || slot->state == TL_SLOT_VIEWED || !slot->frees_id) return false;
+  return tl_slot_ended_at(world, session, queued->slot - 1) == tick &&
+         (tl_world_find(world, queued->about) || tl_map_get(&session->freed_ids, queued->about) != queued->slot);
+}
+
+/* One that a client could take to be about a successor is dated a tick early. */
+static bool append_unreliable(const tl_world *world, tl_session *session, const tl_queued_message *queued) {
+  const tl_blob *message = queued->message;
+  tl_bytes *run = &session->messages->unreliable_out;
+  if (!tl_unreliable_append(world->memory, run, message->bytes, message->size)) return false;
+  uint8_t *date = run->items + run->count - message->size + 1;
+  uint64_t tick = tl_load_le(date, TL_EVENT_TICK_BYTES);
+  if (has_successor(world, session, queued, (int64_t)tick)) tl_store_le(date, tick - 1, TL_EVENT_TICK_BYTES);
+  return true;
+}
+
+/* Returns whether the parcel is done with. */
+static bool pass_on_unreliable(const tl_server *server, tl_session *session, tl_queued_message *queued) {
+  const tl_blob *message = queued->message;
+  if (queued->state <= TL_QUEUED_WAITING && find_slot(server, session, queued))
+    advance(session, queued), session->needs_births = true;
+  if (queued->state <= TL_QUEUED_WAITING) return is_stale(server, session, message->bytes, message->size);
+  if (queued->state == TL_QUEUED_VOID) return true;
+  if (session->is_foreign)
+    return session->sink->translator->messages(session->transport, message) ||
+           is_stale(server, session, message->bytes, message->size);
+  return append_unreliable(server->world, session, queued);
+}
+
+static void dispatch_unreliable(const tl_server *server, tl_session *session) {
+  tl_message_queue *messages = session->messages;
+  tl_ring *reliable = &messages->unreliable;
+  uint64_t kept = reliable->head;
+  if (messages->unreliable_out.count) drop_stale_unreliable(server, session);
+  for (uint64_t at = reliable->head; at != reliable->tail; at++) {
+    tl_queued_message *queued = tl_ring_at(reliable, tl_queued_message, at);
+    if (!pass_on_unreliable(server, session, queued)) {
+      *tl_ring_at(reliable, tl_queued_message, kept++) = *queued;
+      continue;
+    }
+    messages->unreliable_bytes -= queued->message->size + sizeof *queued;
+    tl_blob_release(queued->message);
+  }
+  reliable->tail = kept;
+}
+
+/* The oldest reliable parcel, if it may go. */
+static tl_queued_message *next_ready(tl_session *session) {
+  tl_message_queue *messages = session->messages;
+  for (; messages->reliable.head != messages->reliable.tail; messages->reliable.head++) {
+    tl_queued_message *queued = queued_at(messages, messages->reliable.head);
+    if (queued->state == TL_QUEUED_WAITING) advance(session, queued);
+    if (queued->state != TL_QUEUED_VOID) return queued->state == TL_QUEUED_READY ? queued : NULL;
+    messages->reliable_bytes -= queued->message->size + sizeof *queued;
+    tl_blob_release(queued->message);
+  }
+  return NULL;
+}
+
+void tl_messages_dispatch(tl_server *server, tl_session *session) {
+  file_new_queued(server, session);
+  mark_ends(server, session);
+  for (tl_queued_message *queued; (queued = next_ready(session)) && session->is_foreign &&
+                                  session->sink->translator->messages(session->transport, queued->message);)
+    queued->state = TL_QUEUED_VOID;
+  dispatch_unreliable(server, session);
+}
+
+bool tl_messages_has_ready(tl_session *session) { return session->messages && next_ready(session); }
+
+void tl_messages_admit(tl_memory *memory, tl_session *session, size_t bytes) {
+  tl_message_queue *messages = session->messages;
+  tl_sender *sender = &session->sender;
+  uint64_t end = tl_sender_end(sender) + bytes;
+  for (tl_queued_message *queued; messages && (queued = next_ready(session)) && tl_sender_end(sender) < end;) {
+    if (messages->admitted < queued->message->size &&
+        !tl_sender_add_part(memory, sender, TL_LANE_EVENTS, queued->message, &messages->admitted,
+                            (size_t)(end - tl_sender_end(sender))))
+      return;
+    if (messages->admitted < queued->message->size ||
+        (queued->is_last && !add_end_marker(memory, session, queued->about, queued->slot - 1)))
+      return;
+    if (queued->is_chained) messages->by_slot.items[queued->slot - 1].stream_end = tl_sender_end(sender);
+    messages->admitted = 0;
+    queued->state = TL_QUEUED_VOID;
+  }
+}

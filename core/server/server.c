@@ -1,0 +1,107 @@
+#include "server/internal.h"
+
+#include "protocol/keyframe_codec.h"
+#include "server/animation/animator.h"
+
+bool tl_server_init(tl_server *server, tl_world *world, tl_rules *rules) {
+  *server = (tl_server){.world = world, .blank = tl_blank_keyframe(world->memory), .reread_tick = TL_NEVER};
+  server->workers = tl_allocate(world->memory, (size_t)tl_max(world->thread_pool.size, 1) * sizeof(tl_worker));
+  bool is_ready = tl_tracks_init(&server->tracks, world, rules->tick_rate) && server->blank && server->workers;
+  server->tracks.is_shared = world->thread_pool.size > 1;
+  for (uint32_t i = 0; is_ready && i < tl_worker_count(server); i++) {
+    server->workers[i].server = server;
+    is_ready = tl_track_worker_init(&server->workers[i].track_worker, &server->tracks);
+  }
+  return is_ready && tl_server_set_rules(server, rules);
+}
+
+static void destroy_worker(tl_worker *worker) {
+  tl_track_worker_destroy(&worker->track_worker);
+  void *blocks[] = {worker->seen.items,    worker->candidates.items, worker->heap.items,
+                    worker->arena.items,   worker->encoded.items,    worker->encodings.items,
+                    worker->records.items, worker->outbox.items,     worker->datagrams.items};
+  for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
+}
+
+void tl_server_destroy(tl_server *server) {
+  if (!server->world) return;
+  while (server->sessions.count) tl_session_close(server, server->sessions.items[0]);
+  for (uint32_t i = 0; i < tl_worker_count(server); i++) destroy_worker(&server->workers[i]);
+  tl_tracks_destroy(&server->tracks);
+  tl_map_destroy(&server->session_of);
+  tl_sends_destroy(&server->sends);
+  tl_arrivals_destroy(&server->arrivals);
+  void *blocks[] = {server->sessions.items, server->blank,         server->drifted.items,  server->postponed.items,
+                    server->workers,        server->errands.items, server->deferred.items, server->turns.items};
+  for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
+}
+
+bool tl_server_set_rules(tl_server *server, tl_rules *rules) {
+  if (!tl_animator_set_rules(server, rules)) return false;
+  server->must_refile |= !server->rules || !tl_rules_file_alike(server->rules, rules);
+  if (server->rules) tl_classify_cache_clear(&server->rules->classify_cache);
+  tl_tracks_set_rules(&server->tracks, rules);
+  server->rules = rules;
+  memset(server->tier_stats, 0, sizeof server->tier_stats);
+  memset(server->tier_bits, 0, sizeof server->tier_bits);
+  for (uint32_t t = 0; t < rules->tier_count; t++)
+    memcpy(server->tier_stats[t].name, rules->tiers[t].name, sizeof rules->tiers[t].name);
+  server->slot_count = 0;
+  server->stirred_tick = server->world->tick + 1;
+  server->stats.tiers = server->tier_stats;
+  server->stats.tier_count = rules->tier_count;
+  for (uint32_t i = 0; i < server->sessions.count; i++) {
+    server->sessions.items[i]->has_old_rules = server->sessions.items[i]->wants_throttle = true;
+    server->sessions.items[i]->report_tick = TL_NEVER;
+    server->slot_count += server->sessions.items[i]->slots.count;
+  }
+  return true;
+}
+
+static bool find_room(tl_server *server) {
+  tl_memory *memory = server->world->memory;
+  uint32_t entities = server->world->entities.count, sessions = server->sessions.count;
+  bool has_room = tl_arrivals_reserve(memory, &server->arrivals, entities) &&
+                  tl_reserve(memory, &server->drifted, entities / 64 + 1) &&
+                  tl_reserve(memory, &server->errands, entities / 64 + 1) &&
+                  tl_reserve(memory, &server->deferred, sessions) && tl_reserve(memory, &server->turns, sessions);
+  for (tl_worker *worker = server->workers; has_room && worker != server->workers + tl_worker_count(server); worker++)
+    has_room = tl_track_worker_begin_tick(&worker->track_worker) && tl_reserve(memory, &worker->seen, entities);
+  return has_room;
+}
+
+static void add_up(tl_server *server, tl_tally *tally) {
+  server->state_bits += tally->state_bits;
+  server->stats.wire_bytes += tally->wire_bytes;
+  server->stats.packets += tally->packets;
+  for (unsigned t = 0; t < TL_TIERS_MAX; t++) {
+    server->tier_bits[t] += tally->tier_bits[t];
+    server->tier_stats[t].updates += tally->tier_updates[t];
+  }
+  *tally = (tl_tally){0};
+}
+
+static void end_tick(tl_server *server, tl_worker *worker) {
+  tl_tracks_lower_dirty_marks(&worker->track_worker);
+  add_up(server, &worker->tally);
+  worker->arena.count = worker->encodings.count = worker->candidates.count = 0;
+}
+
+void tl_server_tick(tl_server *server, double now) {
+  tl_world *world = server->world;
+  tl_worker *workers = server->workers;
+  uint32_t count = tl_worker_count(server);
+  if (!find_room(server)) return;
+  server->now = now;
+  world->tick++;
+  tl_server_update_entities(server);
+  tl_sends_ask_review(server);
+  for (uint32_t i = 0; i < count; i++) tl_tracks_raise_dirty_marks(&workers[i].track_worker);
+  tl_server_serve_sessions(server);
+  tl_sends_clear(&server->sends);
+  for (uint32_t i = 0; i < count; i++) end_tick(server, &workers[i]);
+  for (uint32_t i = 1; i < count; i++)
+    tl_keyframe_pools_balance(&workers[i - 1].track_worker, &workers[i].track_worker);
+  for (tl_indexes *arrived = &server->arrivals.entities; arrived->count;)
+    world->entities.items[arrived->items[--arrived->count]].flags = 0;
+}

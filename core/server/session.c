@@ -1,0 +1,128 @@
+#include <stdio.h>
+
+#include "server/animation/animator.h"
+
+static bool queue_hello(const tl_server *server, tl_session *session) {
+  const tl_world *world = server->world;
+  const tl_schema *types[] = {server->input_types, server->event_types};
+  size_t most = 32 + tl_schema_bytes_max(world->schema);
+  for (size_t i = 0; i < TL_COUNT(types); i++) most += types[i] ? tl_schema_bytes_max(types[i]) : 0;
+  tl_writer writer;
+  if (!tl_sender_begin(world->memory, &session->sender, TL_MESSAGE_HELLO, most, &writer)) return false;
+  tl_put(&writer, TL_PROTOCOL_VERSION, 16);
+  tl_put_double(&writer, server->rules->tick_rate);
+  tl_put_wide(&writer, session->id, 64);
+  tl_schema_write(world->schema, &writer);
+  for (size_t i = 0; i < TL_COUNT(types); i++) {
+    tl_put(&writer, types[i] != NULL, 1);
+    if (types[i]) tl_schema_write(types[i], &writer);
+  }
+  tl_sender_finish(&session->sender, &writer);
+  if (!tl_animator_greet(server, session)) return false;
+  session->hello_end = tl_sender_end(&session->sender);
+  return true;
+}
+
+static bool begin_connection(tl_server *server, tl_session *session) {
+  session->must_refresh = session->wants_throttle = true;
+  session->checksum_tick = server->world->tick - (int64_t)(session->id % (uint64_t)server->rules->tick_rate);
+  session->restated_tick = session->sent_tick = session->report_tick = session->acknowledged_tick = TL_NEVER;
+  session->marked_tick = server->world->tick;
+  return queue_hello(server, session) && tl_ring_reserve(server->world->memory, &session->packets, tl_sent_packet, 64);
+}
+
+static void end_connection(tl_server *server, tl_session *session) {
+  for (uint64_t at = session->in_flight.head; at != session->in_flight.tail; at++)
+    tl_keyframe_release(&server->workers->track_worker, tl_ring_at(&session->in_flight, tl_sent_record, at)->keyframe);
+  for (uint32_t slot = 0; slot < session->slots.count; slot++) {
+    tl_bulk_release(&session->cold_slots.items[slot]);
+    tl_slot_free(server->workers, session, slot);
+  }
+  tl_sender_destroy(&session->sender);
+  tl_messages_destroy(session->messages);
+  tl_map_destroy(&session->slot_of);
+  tl_map_destroy(&session->kept_of);
+  tl_map_destroy(&session->family.map);
+  tl_map_destroy(&session->freed_ids);
+  tl_map_destroy(&session->freed_births);
+  void *blocks[] = {
+      session->slots.items,           session->watched.items,    session->pending.items, session->tier_bounds.items,
+      session->pacer.spendings.items, session->dirty.items,      session->packets.items, session->in_flight.items,
+      session->bulk_waiting.items,    session->cold_slots.items, session->kept.items};
+  for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
+  memset(session, 0, offsetof(tl_session, id));
+  session->has_throttle = false;
+}
+
+bool tl_session_restart(tl_server *server, tl_session *session) {
+  end_connection(server, session);
+  return begin_connection(server, session);
+}
+
+tl_session *tl_session_open(tl_server *server, const char *identity, const char *role) {
+  tl_memory *memory = server->world->memory;
+  tl_session *session = tl_allocate(memory, sizeof *session);
+  if (!session) return NULL;
+  session->id = server->last_client_id + 1;
+  session->viewpoints = session->viewpoint_storage;
+  snprintf(session->identity, sizeof session->identity, "%s", identity);
+  snprintf(session->role, sizeof session->role, "%s", role);
+  /* With room for every client as an owner, giving one an avatar cannot fail. */
+  if (!begin_connection(server, session) || !tl_world_reserve_owners(server->world, server->sessions.count + 1) ||
+      !tl_map_reserve(memory, &server->session_of, 1) || !tl_push(memory, &server->sessions, session))
+    return end_connection(server, session), tl_release(session), NULL;
+  tl_map_put(memory, &server->session_of, ++server->last_client_id, server->sessions.count);
+  server->unsorted_count++;
+  return session;
+}
+
+tl_session *tl_session_find(const tl_server *server, tl_client_id id) {
+  uint64_t place = tl_map_get(&server->session_of, id);
+  return place ? server->sessions.items[place - 1] : NULL;
+}
+
+static void return_entities(tl_world *world, const tl_session *session) {
+  for (uint32_t index; (index = tl_world_first_owned(world, session->id));) tl_world_set_owner(world, index, 0);
+}
+
+void tl_session_close(tl_server *server, tl_session *session) {
+  tl_memory *memory = server->world->memory;
+  return_entities(server->world, session);
+  end_connection(server, session);
+  uint64_t place = tl_map_get(&server->session_of, session->id);
+  tl_session *last = server->sessions.items[--server->sessions.count];
+  server->sessions.items[place - 1] = last;
+  tl_map_put(memory, &server->session_of, last->id, place);
+  tl_map_remove(&server->session_of, session->id);
+  tl_release(session);
+}
+
+static uint64_t spread_bits(uint64_t bits) {
+  bits = (bits | bits << 8) & 0x00FF00FF;
+  bits = (bits | bits << 4) & 0x0F0F0F0F;
+  return bits = (bits | bits << 2) & 0x33333333, (bits | bits << 1) & 0x55555555;
+}
+
+/* By layer, and then along a Z curve through the cells of the grid's fullest level. */
+void tl_sessions_sort(tl_server *server) {
+  const tl_grid *grid = &server->world->grid;
+  tl_memory *memory = server->world->memory;
+  tl_heap *heap = &server->workers->heap;
+  uint32_t count = server->sessions.count;
+  if (!tl_reserve(memory, heap, count)) return;
+  server->unsorted_count = 0;
+  unsigned level = TL_LEVEL_LAYER;
+  for (unsigned other = 1; other < TL_LEVELS; other++)
+    if (grid->counts[other] > grid->counts[level]) level = other;
+  for (uint32_t i = 0; i < count; i++) {
+    const tl_active_viewpoint *viewpoint = server->sessions.items[i]->viewpoints;
+    uint64_t x = (uint16_t)tl_grid_cell(grid, level, viewpoint->at[0]),
+             y = (uint16_t)tl_grid_cell(grid, level, viewpoint->at[1]);
+    uint64_t place = (uint64_t)(viewpoint->layer & 1023) << 32 | spread_bits(y) << 1 | spread_bits(x);
+    tl_heap_push(memory, heap, (int64_t)(place << 20 | i), (uintptr_t)server->sessions.items[i]);
+  }
+  for (uint32_t i = 0; i < count; i++) {
+    tl_session *session = server->sessions.items[i] = (tl_session *)(uintptr_t)tl_heap_pop(heap).item;
+    tl_map_put(memory, &server->session_of, session->id, i + 1);
+  }
+}

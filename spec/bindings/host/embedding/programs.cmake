@@ -1,0 +1,7 @@
+foreach(name calls endings threads)
+  spec_program(${name} bindings/host/embedding/support/${name}.c bindings/host/embedding/support/cast.c)
+endforeach()
+spec_program(allocator bindings/host/embedding/support/allocator.c bindings/host/embedding/support/cast.c)
+foreach(symbol malloc calloc realloc strdup)
+  target_link_options(tidelock_spec_allocator PRIVATE -Wl,--wrap=${symbol})
+endforeach()

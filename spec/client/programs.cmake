@@ -1,1 +1,0 @@
-spec_program(stalls client/support/stalls.c)

@@ -1,0 +1,1 @@
+spec_program(stalls core/client/support/stalls.c)

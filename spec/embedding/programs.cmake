@@ -1,7 +1,0 @@
-foreach(name calls endings threads)
-  spec_program(${name} embedding/support/${name}.c embedding/support/cast.c)
-endforeach()
-spec_program(allocator embedding/support/allocator.c embedding/support/cast.c)
-foreach(symbol malloc calloc realloc strdup)
-  target_link_options(tidelock_spec_allocator PRIVATE -Wl,--wrap=${symbol})
-endforeach()

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "formats/json_text.h"
+#include "base/utf8.h"
 #include "inspector/inspector.h"
 
 enum { PHRASE_MAX = 512 };

@@ -3,7 +3,7 @@
 #include <float.h>
 #include <string.h>
 
-#include "formats/json_text.h"
+#include "formats/json_reader.h"
 
 #define TRACKER "tidelock.tracker"
 

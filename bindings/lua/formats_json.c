@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "base/utf8.h"
 #include "formats/actor.h"
-#include "formats/json_text.h"
 #include "formats/peer_json.h"
 #include "lua/formats.h"
 

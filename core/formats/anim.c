@@ -1,5 +1,5 @@
-/* Animation packets and their batches. */
-#include "formats/binary.h"
+/* Encodes and decodes animation packets and their batches, and tracks which entities changed state. */
+#include "formats/size_checks.h"
 
 const char *tl_anim_state_name(unsigned state) {
   static const char *const names[TL_ANIM_STATES] = {"idle", "walk",  "run",  "attack", "cast",
@@ -63,4 +63,108 @@ tl_status tl_anim_batch_decode(const uint8_t *bytes, size_t size, tl_anim_batch 
   for (size_t i = 0; i < count; i++) packets[i] = load_packet(bytes + packet_offset(i));
   *batch = (tl_anim_batch){(int64_t)tl_load_le(bytes + 2, 8), packets, count};
   return TL_OK;
+}
+
+/* The tracker remembers each entity's last state. A probing map mispredicts a branch at each collision, which costs
+ * more than the rest of a check. So this is a cuckoo table: an entity has two positions, and a check reads both. */
+enum { FIRST_BITS = 4, MOVES_MAX = 64 };
+
+typedef struct tracker_entry {
+  uint64_t entity_id, tag; /* the tag is the state plus 1, and 0 in an empty entry */
+} tracker_entry;
+
+typedef struct tracker_table {
+  tracker_entry *entries;
+  uint64_t multipliers[2];
+  unsigned shift;
+} tracker_table;
+
+struct tl_anim_tracker {
+  tracker_table table;
+  size_t count;
+  uint64_t seed;
+  tl_memory memory;
+};
+
+static size_t capacity_of(const tracker_table *table) { return table->entries ? (size_t)1 << (64 - table->shift) : 0; }
+
+TL_INLINE tracker_entry *candidate(const tracker_table *table, uint64_t entity_id, int which) {
+  return &table->entries[entity_id * table->multipliers[which] >> table->shift];
+}
+
+static tracker_entry *find(const tracker_table *table, uint64_t entity_id) {
+  for (int which = 0; which < 2; which++) {
+    tracker_entry *at = candidate(table, entity_id, which);
+    if (at->tag && at->entity_id == entity_id) return at;
+  }
+  return NULL;
+}
+
+static tracker_entry exchange(tracker_entry *at, tracker_entry entry) {
+  tracker_entry displaced = *at;
+  *at = entry;
+  return displaced;
+}
+
+/* Each displaced entry moves to its other position. After MOVES_MAX moves, all are undone and the insertion fails. */
+static bool insert(const tracker_table *table, tracker_entry entry) {
+  tracker_entry *path[MOVES_MAX], *at = candidate(table, entry.entity_id, 0);
+  for (int move = 0; move < MOVES_MAX; move++) {
+    entry = exchange(path[move] = at, entry);
+    if (!entry.tag) return true;
+    at = candidate(table, entry.entity_id, candidate(table, entry.entity_id, 0) == at);
+  }
+  for (int move = MOVES_MAX; move--;) entry = exchange(path[move], entry);
+  return false;
+}
+
+/* Rehashes with new multipliers, to at most two fifths full. Every 8 failures double the room, so any ids fit. */
+static bool rebuild(tl_anim_tracker *tracker) {
+  unsigned bits = (unsigned)tl_max(FIRST_BITS, tl_bit_length((tracker->count + 1) * 5 / 2));
+  for (unsigned attempt = 0;; attempt++) {
+    tracker_table built = {.shift = 64 - bits - attempt / 8};
+    for (int which = 0; which < 2; which++) built.multipliers[which] = tl_mix(++tracker->seed) | 1;
+    if (!(built.entries = tl_allocate(&tracker->memory, sizeof(tracker_entry) << (64 - built.shift)))) return false;
+    bool fits = true;
+    for (size_t i = 0; fits && i < capacity_of(&tracker->table); i++)
+      fits = !tracker->table.entries[i].tag || insert(&built, tracker->table.entries[i]);
+    tl_release(fits ? tracker->table.entries : built.entries);
+    if (fits) return tracker->table = built, true;
+  }
+}
+
+tl_status tl_anim_tracker_create(tl_anim_tracker **tracker, tl_error *error) {
+  tl_anim_tracker *created = tl_allocate_from(NULL, sizeof *created);
+  if (!created) return tl_fail_memory(error);
+  if (!rebuild(created)) return tl_anim_tracker_destroy(created), tl_fail_memory(error);
+  *tracker = created;
+  return TL_OK;
+}
+
+void tl_anim_tracker_destroy(tl_anim_tracker *tracker) {
+  if (!tracker) return;
+  tl_release(tracker->table.entries);
+  tl_release(tracker);
+}
+
+bool tl_anim_tracker_changed(const tl_anim_tracker *tracker, uint64_t entity_id, uint8_t state) {
+  const tracker_entry *first = candidate(&tracker->table, entity_id, 0),
+                      *second = candidate(&tracker->table, entity_id, 1);
+  uint64_t tag = state + 1U;
+  return (((first->entity_id ^ entity_id) | (first->tag ^ tag)) != 0) &
+         (((second->entity_id ^ entity_id) | (second->tag ^ tag)) != 0);
+}
+
+tl_status tl_anim_tracker_record(tl_anim_tracker *tracker, uint64_t entity_id, uint8_t state, tl_error *error) {
+  tracker_entry entry = {entity_id, state + 1U}, *known = find(&tracker->table, entity_id);
+  if (known) return *known = entry, TL_OK;
+  while ((tracker->count + 1) * 5 / 2 >= capacity_of(&tracker->table) || !insert(&tracker->table, entry))
+    if (!rebuild(tracker)) return tl_fail_memory(error);
+  tracker->count++;
+  return TL_OK;
+}
+
+void tl_anim_tracker_forget(tl_anim_tracker *tracker, uint64_t entity_id) {
+  tracker_entry *known = find(&tracker->table, entity_id);
+  if (known) known->tag = 0, tracker->count--;
 }

@@ -1,7 +1,8 @@
-/* The peer state format, byte for byte: characters as canonical JSON, in envelopes signed with Ed25519.
-   Nothing here reads a clock or keeps state, so refusing old and replayed messages is the caller's job.
-   Text is UTF-8, with a NUL held as the bytes C0 80 so that it fits a C string; a stat's name may not have one.
-   Writers append to `out`, add no newline, and leave its contents as they were when they fail. */
+/* Encodes and decodes the peer state format: characters as canonical JSON, in envelopes signed with Ed25519.
+ *
+ * Nothing here reads a clock or keeps state, so refusing old and replayed messages is the caller's job.
+ * Text is UTF-8, with a NUL held as the bytes C0 80 so that it fits a C string; a stat's name may not have one.
+ * Writers append to `out`, add no newline, and leave its contents as they were when they fail. */
 #pragma once
 
 #include "base/memory.h"
@@ -34,7 +35,7 @@ typedef enum tl_peer_fault {
   TL_PEER_BAD_BASE64,
   TL_PEER_UNSIGNED,
   TL_PEER_BAD_KEY_SIZE,
-  TL_PEER_WRONG_KEY, /* not the pinned one */
+  TL_PEER_WRONG_KEY, /* not the key pinned to the sender */
   TL_PEER_BAD_SIGNATURE,
   TL_PEER_WRONG_TYPE,
   TL_PEER_EMPTY_ID,
@@ -46,7 +47,7 @@ typedef enum tl_peer_fault {
 /* Such as "BAD_SIGNATURE". */
 const char *tl_peer_fault_name(tl_peer_fault fault);
 
-/* peer_time.c: the format's years run from 0 to 9999, further than 64 bits of nanoseconds reach. */
+/* The format's years run from 0 to 9999, further than 64 bits of nanoseconds reach. */
 typedef struct tl_peer_time {
   int64_t seconds; /* since 1970, UTC */
   int32_t nanoseconds;
@@ -57,7 +58,6 @@ tl_peer_time tl_peer_time_from(int64_t unix_nanoseconds);
 /* Saturates, so check a message's age before doing arithmetic with this. */
 int64_t tl_peer_time_nanoseconds(tl_peer_time time);
 
-/* peer_character.c */
 typedef tl_stat tl_peer_stat;
 
 typedef struct tl_peer_stats {
@@ -65,7 +65,8 @@ typedef struct tl_peer_stats {
   uint32_t count;
 } tl_peer_stats;
 
-/* Fill one in with borrowed pointers (a NULL text is empty; stats in any order), then copy it to keep it. */
+/* A character's state. Fill it with borrowed pointers (NULL is empty text; stats in any order), and copy it to keep it.
+ */
 typedef struct tl_peer_state {
   const char *id, *animation, *state;
   float x, y;
@@ -74,15 +75,14 @@ typedef struct tl_peer_state {
 } tl_peer_state;
 
 /* Checks all that the format demands (a stat named twice is BAD_FIELD), and makes one block of tl_peer_state_size
-   bytes, with sorted maps and no NULL text. Free it with tl_release. */
+ * bytes, with sorted maps and no NULL text. Free it with tl_release. */
 tl_peer_fault tl_peer_state_copy(tl_memory *memory, const tl_peer_state *state, tl_peer_state **copy);
 size_t tl_peer_state_size(const tl_peer_state *state);
 
-/* peer_payload.c. These two need sorted maps, as in a copy. The checksum is lower-case hex. */
+/* The checksum and the payload need sorted maps, as tl_peer_state_copy makes. The checksum is lower-case hex. */
 tl_peer_fault tl_peer_state_checksum(tl_memory *memory, const tl_peer_state *state, char text[TL_PEER_CHECKSUM_TEXT]);
 tl_peer_fault tl_peer_state_write(tl_memory *memory, const tl_peer_state *state, tl_bytes *out);
 
-/* peer_envelope.c */
 typedef struct tl_peer_keys {
   uint8_t public_key[TL_PEER_KEY_SIZE], secret[TL_PEER_SECRET_SIZE];
 } tl_peer_keys;
@@ -104,20 +104,22 @@ typedef struct tl_peer_message {
   uint8_t signature[TL_PEER_SIGNATURE_SIZE], public_key[TL_PEER_KEY_SIZE];
 } tl_peer_message;
 
-/* The bare envelope, and the signed wrapper around it. */
+/* Writes a bare envelope, with no signature. */
 tl_peer_fault tl_peer_envelope_write(tl_memory *memory, const tl_peer_envelope *envelope, tl_bytes *out);
+
+/* Writes the envelope inside a wrapper that carries its signature and the public key. */
 tl_peer_fault tl_peer_sign(tl_memory *memory, const tl_peer_envelope *envelope, const tl_peer_keys *keys,
                            tl_bytes *out);
 
 /* Reads a wrapper or a bare envelope, and trusts nothing: look up the key pinned to `from`, then verify.
-   Many lines parse to one message, so tell replays by signature or time, never by the line's bytes. */
+ * Many lines parse to one message, so tell replays by signature or time, never by the line's bytes. */
 tl_peer_fault tl_peer_parse(tl_memory *memory, const uint8_t *line, size_t size, tl_peer_message **message);
 tl_peer_fault tl_peer_verify(tl_memory *memory, const tl_peer_message *message, const uint8_t pinned[TL_PEER_KEY_SIZE]);
 
-/* peer_payload.c: checks the type and the checksum, and gives a block as tl_peer_state_copy does. */
+/* Reads the payload of a state_sync. Checks the type and the checksum, and gives a block as tl_peer_state_copy does. */
 tl_peer_fault tl_peer_state_open(tl_memory *memory, const tl_peer_envelope *envelope, tl_peer_state **state);
 
-/* peer_discovery.c: the payload of a bare envelope of type TL_PEER_DISCOVERY. */
+/* The payload of a bare envelope of type TL_PEER_DISCOVERY. */
 typedef struct tl_peer_discovery {
   char network_id[TL_PEER_TEXT_MAX + 1], peer_id[TL_PEER_TEXT_MAX + 1];
   uint16_t tcp_port;

@@ -1,9 +1,51 @@
-/* The two quantized packets. */
 #include "formats/quant.h"
 
 #include <math.h>
 
-#include "formats/binary.h"
+#include "formats/size_checks.h"
+
+static const float VELOCITY_STEP = 0.1F;
+
+static int16_t saturate(double whole) { return (int16_t)tl_bound(whole, INT16_MIN, INT16_MAX); }
+static int16_t nearest(double value) { return saturate(floor(value + 0.5)); }
+
+int16_t tl_quant_velocity_steps(float velocity) { return nearest(velocity / VELOCITY_STEP); }
+float tl_quant_velocity_of(int16_t steps) { return (float)steps * VELOCITY_STEP; }
+
+static tl_status read_grid(const tl_quant_grid *given, tl_quant_grid *grid, tl_error *error) {
+  grid->step = given && given->step != 0 ? given->step : 100;
+  grid->quadrant = given && given->quadrant != 0 ? given->quadrant : 102400;
+  if (!(grid->step > 0 && grid->quadrant > 0 && isfinite((grid->step + grid->quadrant) * INT16_MIN)))
+    return tl_fail(error, TL_INVALID, "step and quadrant must be positive and finite");
+  if (grid->quadrant / grid->step > INT16_MAX)
+    return tl_fail(error, TL_INVALID, "a quadrant of %g is more than %d steps of %g", grid->quadrant, INT16_MAX,
+                   grid->step);
+  return TL_OK;
+}
+
+tl_status tl_quant_position_from_world(const tl_quant_grid *grid, const double world[3], tl_quant_position *position,
+                                       tl_error *error) {
+  tl_quant_grid scale;
+  TL_TRY(read_grid(grid, &scale, error));
+  for (int axis = 0; axis < 3; axis++)
+    if (!isfinite(world[axis])) return tl_fail(error, TL_INVALID, "%c is not finite", "xyz"[axis]);
+  position->quadrant_x = saturate(floor(world[0] / scale.quadrant));
+  position->quadrant_y = saturate(floor(world[1] / scale.quadrant));
+  position->x = nearest((world[0] - position->quadrant_x * scale.quadrant) / scale.step);
+  position->y = nearest((world[1] - position->quadrant_y * scale.quadrant) / scale.step);
+  position->z = nearest(world[2] / scale.step);
+  return TL_OK;
+}
+
+tl_status tl_quant_position_to_world(const tl_quant_grid *grid, const tl_quant_position *position, double world[3],
+                                     tl_error *error) {
+  tl_quant_grid scale;
+  TL_TRY(read_grid(grid, &scale, error));
+  world[0] = position->quadrant_x * scale.quadrant + position->x * scale.step;
+  world[1] = position->quadrant_y * scale.quadrant + position->y * scale.step;
+  world[2] = position->z * scale.step;
+  return TL_OK;
+}
 
 enum { UNRELIABLE_CHANNEL = 4, SYNC_MESSAGE = 1, UPDATE_MESSAGE = 4 };
 enum { YAW_AT = 10, VELOCITY_AT = 14, ANIMATION_AT = 20 }; /* from the start of the position */
@@ -41,10 +83,8 @@ static tl_status check_motion(const tl_quant_motion *motion, tl_error *error) {
 }
 
 static void store_motion(uint8_t *at, const tl_quant_motion *motion) {
-  uint32_t yaw;
-  memcpy(&yaw, &motion->yaw, sizeof yaw);
   store_position(at, &motion->position);
-  tl_store_le(at + YAW_AT, yaw, 4);
+  memcpy(at + YAW_AT, &motion->yaw, sizeof motion->yaw);
   for (size_t axis = 0; axis < 3; axis++)
     store_short(at + VELOCITY_AT + 2 * axis, tl_quant_velocity_steps(motion->velocity[axis]));
   tl_store_le(at + ANIMATION_AT, motion->animation, 2);
@@ -52,8 +92,7 @@ static void store_motion(uint8_t *at, const tl_quant_motion *motion) {
 
 static tl_status load_motion(const uint8_t *at, tl_quant_motion *motion, tl_error *error) {
   tl_quant_motion read = {.position = load_position(at), .animation = (uint16_t)tl_load_le(at + ANIMATION_AT, 2)};
-  uint32_t yaw = (uint32_t)tl_load_le(at + YAW_AT, 4);
-  memcpy(&read.yaw, &yaw, sizeof yaw);
+  memcpy(&read.yaw, at + YAW_AT, sizeof read.yaw);
   for (size_t axis = 0; axis < 3; axis++)
     read.velocity[axis] = tl_quant_velocity_of(load_short(at + VELOCITY_AT + 2 * axis));
   TL_TRY(check_motion(&read, error));

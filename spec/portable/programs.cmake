@@ -15,7 +15,7 @@ if(NOT web_probe EQUAL 0 OR NOT aarch64_probe EQUAL 0)
 endif()
 
 set(core ${PROJECT_SOURCE_DIR}/core)
-file(GLOB portable_core CONFIGURE_DEPENDS ${core}/formats/anim.c ${core}/formats/component*.c ${core}/formats/quant*.c)
+file(GLOB portable_core CONFIGURE_DEPENDS ${core}/formats/anim.c ${core}/formats/components.c ${core}/formats/quant.c)
 list(APPEND portable_core ${core_sources} ${host_sources})
 list(FILTER portable_core INCLUDE REGEX "^${core}/")
 list(FILTER portable_core EXCLUDE REGEX "/core/(link/netcode|recording|peer)/|/(stream_client|race|retry)[.]c$")

@@ -1,7 +1,7 @@
 /* WebSocket frames, as sections 5 and 7 of RFC 6455 have them. */
 #include <sodium.h>
 
-#include "formats/json_text.h"
+#include "base/utf8.h"
 #include "uv/channel/web/web.h"
 
 enum { CONTINUATION = 0, TEXT = 1, BINARY = 2, CLOSE = 8, PING = 9, PONG = 10 };

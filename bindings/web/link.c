@@ -139,7 +139,7 @@ TL_WASM_EXPORT(dial) bool tl_web_dial(size_t size, uint32_t url_count) {
     return tl_client_lose_link(tl_web_client, "NO_TOKEN", now), false;
   if (is_first && self.attempts_max)
     self.line.ticket = tl_client_allow_retries(tl_web_client, self.attempts_max, &self.line.token);
-  self.race = (tl_race){.line = &self.line, .dial = race_dial, .hang_up = race_hang_up};
+  self.race = (tl_race){.connection = &self.line, .dial = race_dial, .hang_up = race_hang_up};
   self.race.count = url_count ? (uint32_t)tl_min(url_count, TL_RACE_MAX) : self.line.token.info.address_count;
   tl_race_start(&self.race, now);
   if (!race_dial(NULL, 0)) tl_race_closed(&self.race, 0, NULL, now);

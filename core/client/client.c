@@ -104,9 +104,10 @@ void tl_client_take_packet(tl_client *client, const uint8_t *bytes, size_t size,
     client->inbox.ack_is_due |= !strcmp(client->stats.reason, "KICKED");
     return;
   }
-  tl_reader reader = {.bytes = bytes, .size = size, .bits = TL_SEQUENCE_BITS};
-  bool is_timed = !tl_take(&reader, 1) && client->clock.samples;
-  int64_t tick = tl_expand(tl_take(&reader, TL_TICK_BITS), TL_TICK_BITS, client->newest_tick);
+  tl_payload_prefix prefix = {0};
+  tl_code_prefix(TL_READING(&((tl_reader){.bytes = bytes, .size = size})), &prefix, 0, client->newest_tick);
+  bool is_timed = !prefix.is_fragment && client->clock.samples;
+  int64_t tick = prefix.tick;
   double sent = is_timed ? (double)tick / client->tick_rate : 0;
   double wait = is_timed ? tl_clock_overdue(&client->clock, sent) - now : FIRST_HOLD + 4 * client->clock.deviation;
   if (is_timed && client->clock.held > 0) {

@@ -4,7 +4,7 @@
 #include "client/prediction/prediction.h"
 #include "link/reliable.h"
 #include "protocol/message_fields.h"
-#include "protocol/unreliable.h"
+#include "protocol/messages.h"
 #include "tidelock/messages.h"
 
 typedef struct tl_sent_input {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/memory.h"
-#include "protocol/packet.h"
+#include "protocol/messages.h"
 
 enum {
   TL_CHUNK_WINDOW = 64,

@@ -15,7 +15,7 @@ typedef enum tl_disconnect_reason {
   TL_DISCONNECT_REASONS
 } tl_disconnect_reason;
 
-/* One that a later host adds reads as the first. */
+/* A reason that a later host adds reads as HOST_CLOSED. */
 static inline const char *tl_disconnect_code(unsigned reason) {
   static const char *const codes[TL_DISCONNECT_REASONS] = {
       "HOST_CLOSED", "SERVER_FULL", "WRONG_VERSION", "TOKEN_EXPIRED",     "TOKEN_REFUSED",

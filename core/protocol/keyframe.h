@@ -6,9 +6,9 @@
 
 /* How a smooth field goes on from a keyframe. */
 typedef enum tl_mode {
-  TL_RESTING,  /* exact, and it stays */
+  TL_RESTING,  /* exact, and not moving */
   TL_STEPPING, /* a multiple of its grain; another keyframe follows within the period */
-  TL_GLIDING   /* a multiple of its grain, with a velocity that holds until further notice */
+  TL_GLIDING   /* a multiple of its grain, with a velocity for dead reckoning */
 } tl_mode;
 
 enum {
@@ -20,6 +20,7 @@ enum {
   TL_HINT_SHIFT = 3 /* a stepping field's velocity is in grains per 8 ticks */
 };
 
+/* The precision and mode of one smooth field. */
 typedef struct tl_form {
   uint16_t grain; /* in steps */
   uint16_t mode;
@@ -32,10 +33,10 @@ typedef struct tl_keyframe {
   int64_t jumped; /* the tick of the last spawn or teleport */
   tl_client_id owner;
   tl_id parent;
-  uint64_t apart; /* bulk fields that travel outside the keyframe */
+  uint64_t apart; /* bulk fields that travel in the reliable stream, apart from the keyframe */
   uint16_t kind;
   uint8_t tier, audience;
-  bool glides;     /* some field does */
+  bool glides;     /* some field is gliding */
   tl_lane lanes[]; /* in whole steps; then a velocity for each smooth lane, then a form for each smooth field */
 } tl_keyframe;
 
@@ -78,7 +79,7 @@ static inline void tl_keyframe_release_blobs(const tl_keyframe *keyframe, const 
   TL_EACH_BIT (f, kind->bulk) tl_blob_release(keyframe->lanes[kind->fields.items[f].lane].blob);
 }
 
-/* Whether two keyframes of an entity differ in a field that is not smooth, and that the second shows. */
+/* Whether two keyframes of an entity differ in a field that is not smooth, and that the audience of `b` sees. */
 static inline bool tl_keyframe_differs_discretely(const tl_keyframe *a, const tl_keyframe *b, const tl_kind *kind) {
   TL_EACH_BIT (f, kind->visible[b->audience] & ~kind->smooth) {
     const tl_field *field = &kind->fields.items[f];

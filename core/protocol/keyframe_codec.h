@@ -7,15 +7,15 @@ enum { TL_KEYFRAME_BYTES_MAX = 10240 };
 
 typedef struct tl_keyframe_context {
   const tl_kind *kind;
-  const tl_keyframe *base;  /* never NULL: an entering entity has the blank key */
-  const tl_keyframe *older; /* the one before, or NULL */
+  const tl_keyframe *base;  /* never NULL: an entering entity has the blank keyframe */
+  const tl_keyframe *older; /* the acknowledged keyframe before `base`, or NULL */
   int64_t tick;             /* of the keyframe as this client will date it; for writing */
   unsigned glide_shift;
-  int64_t jumps_after; /* an earlier teleport is not told */
+  int64_t jumps_after; /* a teleport on this tick or before is left out */
   tl_memory *memory;   /* for reading */
 } tl_keyframe_context;
 
-/* A zeroed key that is large enough for any kind, to be the base of absolute keyframes. */
+/* A zeroed keyframe that is large enough for any kind, to be the base of absolute keyframes. */
 tl_keyframe *tl_blank_keyframe(tl_memory *memory);
 
 /* What a keyframe changes beyond the fields that were already moving. With nothing, its record is a plain one. */
@@ -32,5 +32,8 @@ void tl_keyframe_write(tl_writer *writer, const tl_keyframe_context *context, co
 void tl_keyframe_measure(const tl_keyframe_context *context, const tl_keyframe *keyframe,
                          uint32_t bits[TL_FIELDS_MAX + 1]);
 
-/* `key` comes zeroed but for its tick. Even after a failure its blobs are the caller's to release. */
+/* `keyframe` comes zeroed but for its tick. Even after a failure its blobs are the caller's to release. */
 void tl_keyframe_read(tl_reader *reader, const tl_keyframe_context *context, tl_keyframe *keyframe, bool is_plain);
+
+/* Adds a keyframe to the checksum by which a host and a client compare their acknowledged keyframes. */
+uint64_t tl_keyframe_checksum(uint64_t sum, tl_id id, const tl_keyframe *keyframe, const tl_kind *kind);

@@ -90,7 +90,7 @@ const tl_state *tl_message_unpack(tl_memory *memory, const tl_schema *schema, co
   into->kind = NULL;
   if (!schema) return NULL;
   tl_reader reader = {.bytes = bytes, .size = size};
-  const tl_kind *kind = into->kind = &schema->kinds.items[tl_take_bounded(&reader, 2, schema->kinds.count - 1)];
+  const tl_kind *kind = into->kind = tl_packed_kind(schema, &reader);
   memset(into->lanes, 0, kind->lane_count * sizeof *into->lanes);
   double steps[TL_FIELDS_MAX * TL_WIDTH_MAX];
   into->fields = 0;

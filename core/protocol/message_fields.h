@@ -7,6 +7,7 @@
 
 enum { TL_EVENT_BYTES_MAX = 1 << 20, TL_UNRELIABLE_BYTES_MAX = 850, TL_INPUT_BYTES_MAX = 120 };
 
+/* The name and size limit of one sort of message. */
 typedef struct tl_message_form {
   const char *what; /* for errors: "event", "input" or "kind" */
   size_t bytes_max;
@@ -16,13 +17,18 @@ typedef struct tl_message_form {
   (&(tl_message_form){"event", (is_unreliable) ? TL_UNRELIABLE_BYTES_MAX : TL_EVENT_BYTES_MAX})
 #define TL_WRITE_FORM (&(tl_message_form){"kind", TL_BLOB_MAX + 4096})
 
-/* Appends to `bytes`; `schema` may be NULL. */
+/* Checks the fields and appends them to `bytes`. `schema` may be NULL. */
 tl_status tl_message_pack(tl_memory *memory, const tl_schema *schema, const tl_message_form *form, const char *name,
                           const tl_field_value *fields, size_t count, tl_bytes *bytes, tl_error *error);
 
+/* Reads the kind with which packed fields start. */
+static inline const tl_kind *tl_packed_kind(const tl_schema *schema, tl_reader *reader) {
+  return &schema->kinds.items[tl_take_bounded(reader, 2, schema->kinds.count - 1)];
+}
+
 typedef struct tl_unpacked {
   const tl_kind *kind;
-  uint64_t fields; /* those that it has */
+  uint64_t fields; /* a bit for each field that the message has */
   tl_lane lanes[TL_FIELDS_MAX * TL_WIDTH_MAX];
   tl_state_buffer state_buffer;
 } tl_unpacked;

@@ -1,100 +1,74 @@
 #include "protocol/packet.h"
 
-enum { FULL_TICK_BITS = 48 };
-
-static void put_input_ack(tl_writer *writer, const tl_input_ack *input_ack) {
-  tl_put(writer, input_ack->received, TL_COUNTER_BITS);
-  tl_put_number(writer, input_ack->backlog, 0);
-  tl_put_number(writer, tl_low_bits(input_ack->next_chunk, TL_COUNTER_BITS), 0);
-  tl_put_number(writer, input_ack->early_chunks, 0);
-  tl_put_number(writer, input_ack->avatar_slot, 2);
-  if (input_ack->avatar_slot) tl_put_number(writer, input_ack->avatar_age, 0);
-  tl_put_number(writer, tl_low_bits(input_ack->handled, TL_COUNTER_BITS), 0);
-  tl_put_number(writer, input_ack->handled_age, 0);
+TL_INLINE uint32_t code_u32(tl_coder c, uint32_t value, unsigned order, uint32_t most) {
+  return (uint32_t)tl_code_number(c, value, order, most);
 }
 
-static void take_input_ack(tl_reader *reader, tl_input_ack *input_ack) {
-  input_ack->received = tl_take(reader, TL_COUNTER_BITS);
-  input_ack->backlog = tl_take_bounded(reader, 0, TL_INPUTS_MAX);
-  input_ack->next_chunk = tl_take_bounded(reader, 0, UINT16_MAX);
-  input_ack->early_chunks = tl_take_number(reader, 0);
-  input_ack->avatar_slot = (uint32_t)tl_take_bounded(reader, 2, TL_SLOTS_MAX);
-  input_ack->avatar_age = input_ack->avatar_slot ? tl_take_bounded(reader, 0, TL_BIT(FULL_TICK_BITS)) : 0;
-  input_ack->handled = tl_take_bounded(reader, 0, UINT16_MAX);
-  input_ack->handled_age = tl_take_bounded(reader, 0, TL_BIT(FULL_TICK_BITS));
+/* A counter's low bits as number(0), which is one bit for a counter that is not in use. */
+TL_INLINE uint64_t code_low_bits(tl_coder c, uint64_t counter) {
+  uint64_t low_bits = tl_code_number(c, tl_low_bits(counter, TL_COUNTER_BITS), 0, UINT16_MAX);
+  return c.reads ? low_bits : counter;
 }
 
-TL_CLONED void tl_head_write(tl_writer *writer, const tl_head *head) {
-  tl_put(writer, (uint64_t)head->sequence, TL_SEQUENCE_BITS);
-  tl_put(writer, 0, 1); /* not a fragment */
-  tl_put(writer, (uint64_t)head->tick, TL_TICK_BITS);
-  tl_put_number(writer, (uint64_t)(head->sequence - head->acknowledged - 1), 3);
-  tl_put(writer, head->body, 2);
+TL_INLINE void code_input_ack(tl_coder c, tl_input_ack *ack) {
+  ack->received = tl_code_bits(c, ack->received, TL_COUNTER_BITS);
+  ack->backlog = tl_code_number(c, ack->backlog, 0, TL_INPUTS_MAX);
+  ack->next_chunk = code_low_bits(c, ack->next_chunk);
+  ack->early_chunks = tl_code_number(c, ack->early_chunks, 0, UINT64_MAX);
+  ack->avatar_slot = code_u32(c, ack->avatar_slot, 2, TL_SLOTS_MAX);
+  if (ack->avatar_slot) ack->avatar_age = tl_code_number(c, ack->avatar_age, 0, TL_BIT(TL_FULL_TICK_BITS));
+  ack->handled = code_low_bits(c, ack->handled);
+  ack->handled_age = tl_code_number(c, ack->handled_age, 0, TL_BIT(TL_FULL_TICK_BITS));
+}
+
+TL_INLINE void code_report(tl_coder c, tl_report *report) {
+  report->rtt_ms = code_u32(c, report->rtt_ms, 7, UINT32_MAX);
+  report->fastest_period = code_u32(c, report->fastest_period, 1, TL_PERIOD_MAX);
+  report->up_interval_ms = code_u32(c, report->up_interval_ms, 0, UINT16_MAX);
+  report->delay_min_ms = code_u32(c, report->delay_min_ms, 0, UINT16_MAX);
+  report->delay_max_ms = code_u32(c, report->delay_max_ms, 0, UINT16_MAX);
+  if (!(report->has_prediction = tl_code_flag(c, report->has_prediction))) return;
+  tl_code_bytes(c, &report->snap_distance, sizeof(float));
+  report->fade_ms = code_u32(c, report->fade_ms, 7, UINT16_MAX);
+}
+
+TL_INLINE void code_checksum(tl_coder c, tl_slot_checksum *checksum) {
+  checksum->first = code_u32(c, checksum->first, 5, TL_SLOTS_MAX);
+  checksum->count = code_u32(c, checksum->count, 5, TL_SLOTS_MAX);
+  checksum->sum = (uint32_t)tl_code_bits(c, checksum->sum, 32);
+  checksum->is_last = tl_code_flag(c, checksum->is_last);
+}
+
+/* All that follows the prefix. */
+TL_INLINE void code_head(tl_coder c, tl_head *head) {
+  int64_t previous = head->sequence - 1;
+  head->acknowledged =
+      previous - (int64_t)tl_code_number(c, (uint64_t)(previous - head->acknowledged), 3, TL_WINDOW - 1);
+  head->body = (tl_body)tl_code_bits(c, head->body, 2);
   bool has_more = head->has_full_tick || head->has_report || head->lagging || head->has_input_ack || head->has_checksum;
-  tl_put(writer, has_more, 1);
-  if (!has_more) return;
-  tl_put(writer, head->has_full_tick, 1);
-  if (head->has_full_tick) tl_put(writer, (uint64_t)head->tick >> TL_TICK_BITS, FULL_TICK_BITS - TL_TICK_BITS);
-  tl_put(writer, head->has_report, 1);
-  if (head->has_report) {
-    tl_put_number(writer, head->report.rtt_ms, 7);
-    tl_put_number(writer, head->report.fastest_period, 1);
-    tl_put_number(writer, head->report.up_interval_ms, 0);
-    tl_put_number(writer, head->report.delay_min_ms, 0);
-    tl_put_number(writer, head->report.delay_max_ms, 0);
-    tl_put(writer, head->report.has_prediction, 1);
-    if (head->report.has_prediction) {
-      tl_put_bytes(writer, &head->report.snap_distance, sizeof(float));
-      tl_put_number(writer, head->report.fade_ms, 7);
-    }
+  if (!tl_code_flag(c, has_more)) return;
+  if ((head->has_full_tick = tl_code_flag(c, head->has_full_tick))) {
+    uint64_t high = tl_code_bits(c, (uint64_t)head->tick >> TL_TICK_BITS, TL_FULL_TICK_BITS - TL_TICK_BITS);
+    head->tick = (int64_t)(high << TL_TICK_BITS | tl_low_bits((uint64_t)head->tick, TL_TICK_BITS));
   }
-  tl_put_number(writer, head->lagging, 0);
-  TL_EACH_BIT (tier, head->lagging) tl_put_number(writer, head->lags[tier], 3);
-  tl_put(writer, head->has_input_ack, 1);
-  if (head->has_input_ack) put_input_ack(writer, &head->input_ack);
-  tl_put(writer, head->has_checksum, 1);
-  if (!head->has_checksum) return;
-  tl_put_number(writer, head->checksum.first, 5);
-  tl_put_number(writer, head->checksum.count, 5);
-  tl_put(writer, head->checksum.sum, 32);
-  tl_put(writer, head->checksum.is_last, 1);
+  if ((head->has_report = tl_code_flag(c, head->has_report))) code_report(c, &head->report);
+  head->lagging = code_u32(c, head->lagging, 0, UINT32_MAX);
+  TL_EACH_BIT (tier, head->lagging) head->lags[tier] = code_u32(c, head->lags[tier], 3, TL_LAG_MAX);
+  if ((head->has_input_ack = tl_code_flag(c, head->has_input_ack))) code_input_ack(c, &head->input_ack);
+  if ((head->has_checksum = tl_code_flag(c, head->has_checksum))) code_checksum(c, &head->checksum);
+}
+
+TL_CLONED void tl_head_write(tl_writer *writer, tl_head *head) {
+  tl_code_prefix(TL_WRITING(writer), &(tl_payload_prefix){.sequence = head->sequence, .tick = head->tick}, 0, 0);
+  code_head(TL_WRITING(writer), head);
 }
 
 void tl_head_read(tl_reader *reader, int64_t near_sequence, int64_t near_tick, tl_head *head) {
-  head->sequence = tl_expand(tl_take(reader, TL_SEQUENCE_BITS), TL_SEQUENCE_BITS, near_sequence);
-  reader->failed |= tl_take(reader, 1) != 0;
-  uint64_t low_tick = tl_take(reader, TL_TICK_BITS);
-  head->tick = tl_expand(low_tick, TL_TICK_BITS, near_tick);
-  head->acknowledged = head->sequence - 1 - (int64_t)tl_take_bounded(reader, 3, TL_WINDOW - 1);
-  head->body = (tl_body)tl_take(reader, 2);
-
-  head->has_full_tick = head->has_report = head->has_input_ack = head->has_checksum = false;
-  head->lagging = 0;
-  if (!tl_take(reader, 1)) return;
-  head->has_full_tick = tl_take(reader, 1);
-  if (head->has_full_tick)
-    head->tick = (int64_t)(tl_take(reader, FULL_TICK_BITS - TL_TICK_BITS) << TL_TICK_BITS | low_tick);
-  head->has_report = tl_take(reader, 1);
-  if (head->has_report) {
-    head->report.rtt_ms = (uint32_t)tl_take_bounded(reader, 7, UINT32_MAX);
-    head->report.fastest_period = (uint32_t)tl_take_bounded(reader, 1, TL_PERIOD_MAX);
-    head->report.up_interval_ms = (uint32_t)tl_take_bounded(reader, 0, UINT16_MAX);
-    head->report.delay_min_ms = (uint32_t)tl_take_bounded(reader, 0, UINT16_MAX);
-    head->report.delay_max_ms = (uint32_t)tl_take_bounded(reader, 0, UINT16_MAX);
-    head->report.has_prediction = tl_take(reader, 1);
-    tl_take_bytes(reader, &head->report.snap_distance, head->report.has_prediction ? sizeof(float) : 0);
-    head->report.fade_ms = head->report.has_prediction ? (uint32_t)tl_take_bounded(reader, 7, UINT16_MAX) : 0;
-  }
-  head->lagging = (uint32_t)tl_take_bounded(reader, 0, UINT32_MAX);
-  TL_EACH_BIT (tier, head->lagging) head->lags[tier] = (uint32_t)tl_take_bounded(reader, 3, TL_LAG_MAX);
-  head->has_input_ack = tl_take(reader, 1);
-  if (head->has_input_ack) take_input_ack(reader, &head->input_ack);
-  head->has_checksum = tl_take(reader, 1);
-  if (!head->has_checksum) return;
-  head->checksum.first = (uint32_t)tl_take_bounded(reader, 5, TL_SLOTS_MAX);
-  head->checksum.count = (uint32_t)tl_take_bounded(reader, 5, TL_SLOTS_MAX);
-  head->checksum.sum = (uint32_t)tl_take(reader, 32);
-  head->checksum.is_last = tl_take(reader, 1);
+  tl_payload_prefix prefix = {0};
+  tl_code_prefix(TL_READING(reader), &prefix, near_sequence, near_tick);
+  reader->failed |= prefix.is_fragment;
+  *head = (tl_head){.sequence = prefix.sequence, .tick = prefix.tick};
+  code_head(TL_READING(reader), head);
 }
 
 static bool was_received(const tl_ack *ack, int64_t sequence) {

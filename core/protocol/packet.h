@@ -1,7 +1,8 @@
-/* The head of a host's packet, and a client's acknowledgement. docs/protocol.md has the layouts. */
+/* The layouts around a packet's body: the head of a host's packet, fragments, chunks of the reliable stream, and the
+ * acknowledgement that starts a client's packet. docs/protocol.md describes them. */
 #pragma once
 
-#include "codec/bits.h"
+#include "protocol/coder.h"
 #include "protocol/keyframe.h"
 
 enum {
@@ -9,13 +10,13 @@ enum {
   TL_PAYLOAD_MAX = TL_PACKET_BYTES_MAX,
   TL_SEQUENCE_BITS = 15,
   TL_TICK_BITS = 16,
+  TL_FULL_TICK_BITS = 48,
   TL_WINDOW = 2048, /* packets that may be unacknowledged */
   TL_HEAD_BYTES_MAX = 312,
-  TL_COUNTER_BITS = 16,    /* of an input's sequence and a chunk's number */
-  TL_INPUTS_MAX = 8192,    /* that are not yet applied */
-  TL_EVENT_TICK_BYTES = 6, /* which follow an event's type */
-  TL_DRAWN_BITS = 24,
-  TL_DRAWN_PARTS = 16, /* of a tick, in an input's time */
+  TL_COUNTER_BITS = 16, /* of the number of an input, a chunk or a write request */
+  TL_INPUTS_MAX = 8192, /* that are not yet applied */
+  TL_DRAWN_BITS = 24,   /* of a client's time, in an input or a write request */
+  TL_DRAWN_PARTS = 16,  /* that time counts in 16ths of a tick */
   TL_FRAGMENT_HEAD = 3,
   TL_FRAGMENT_BYTES = TL_PAYLOAD_MAX - TL_FRAGMENT_HEAD,
   TL_FRAGMENTS_MAX = 16,
@@ -23,44 +24,33 @@ enum {
   TL_LAG_MAX = 1 << 20
 };
 
+/* A tick, or a number of ticks, as number(order). */
+TL_INLINE int64_t tl_code_ticks(tl_coder c, int64_t ticks, unsigned order) {
+  return (int64_t)tl_code_number(c, (uint64_t)ticks, order, TL_BIT(TL_FULL_TICK_BITS));
+}
+
 typedef enum tl_body { TL_BODY_NONE, TL_BODY_RECORDS, TL_BODY_CHUNK, TL_BODY_UNRELIABLE } tl_body;
-typedef enum tl_message {
-  TL_MESSAGE_HELLO,
-  TL_MESSAGE_BULK,
-  TL_MESSAGE_EVENT,
-  TL_MESSAGE_CLIENT_ERROR,
-  TL_MESSAGE_ANIMATIONS,
-  TL_MESSAGE_PLAY,
-  TL_MESSAGE_WRITE_REQUEST,
-  TL_MESSAGE_ANSWER,
-  TL_MESSAGE_PART,
-  TL_MESSAGE_END
-} tl_message;
-typedef enum tl_client_error { TL_INVALID_INPUT, TL_INVALID_EVENT, TL_RATE_LIMITED, TL_KICKED } tl_client_error;
 
-/* A record starts with 1 if plain, 01 if it lists changes, else 00 and one of these in two bits. */
-typedef enum tl_special { TL_RECORD_LATE, TL_RECORD_ENTER, TL_RECORD_LEAVE, TL_RECORD_BRIEF } tl_special;
-
-/* In a dense body no record has an address, and each slot that is skipped takes zero bits that begin no record. */
-enum { TL_SPECIAL_BITS = 5, TL_SKIP_BITS = 3 };
-
-/* What the host tells now and then. */
+/* The round-trip time and the policy's settings for the client, which the host repeats now and then. */
 typedef struct tl_report {
   uint32_t rtt_ms;
   uint32_t fastest_period;                             /* in ticks */
-  uint32_t up_interval_ms, delay_min_ms, delay_max_ms; /* the policy's terms; 0 where it has none */
+  uint32_t up_interval_ms, delay_min_ms, delay_max_ms; /* 0 where the policy sets none */
   bool has_prediction;
   float snap_distance;
   uint32_t fade_ms;
 } tl_report;
 
-/* The host's answer to what a client sent. */
+/* The host's acknowledgement of a client's inputs, chunks and write requests. Counters travel as their low bits. */
 typedef struct tl_input_ack {
-  uint64_t received, backlog; /* the low bits of the input through which all have come; how many of those still wait */
-  uint64_t next_chunk, early_chunks; /* the low bits of the first that is missing; a bit for each after it that came */
-  uint32_t avatar_slot;              /* + 1; 0 if the avatar is not predicted */
-  uint64_t avatar_age;               /* of the keyframe that holds its present state */
-  uint64_t handled, handled_age;     /* the low bits of the last order dealt with, and how many ticks ago that was */
+  uint64_t received;     /* every input through this one has arrived */
+  uint64_t backlog;      /* how many of the received inputs are not yet applied */
+  uint64_t next_chunk;   /* the first chunk that is missing */
+  uint64_t early_chunks; /* a bit for each chunk after next_chunk that has arrived */
+  uint32_t avatar_slot;  /* + 1; 0 if the avatar is not predicted */
+  uint64_t avatar_age;   /* in ticks, of the keyframe that holds the avatar's present state */
+  uint64_t handled;      /* the last write request that the host has dealt with */
+  uint64_t handled_age;  /* how many ticks ago it did */
 } tl_input_ack;
 
 /* The checksum of the acknowledged keyframes in a run of slots. */
@@ -76,17 +66,42 @@ typedef struct tl_head {
   tl_slot_checksum checksum;
   tl_input_ack input_ack;
   tl_report report;
-  uint32_t lagging;            /* tiers that are not complete through `tick` */
-  uint32_t lags[TL_TIERS_MAX]; /* and by how many ticks */
+  uint32_t lagging;            /* a bit for each tier that is not complete through `tick` */
+  uint32_t lags[TL_TIERS_MAX]; /* by how many ticks each of those tiers lags */
   tl_body body;
 } tl_head;
 
-void tl_head_write(tl_writer *writer, const tl_head *head);
+/* Leaves the head's values as they are. */
+void tl_head_write(tl_writer *writer, tl_head *head);
 
-/* Short counters are completed to the nearest of those given. */
+/* The sequence and the tick are completed to the nearest of those given. */
 void tl_head_read(tl_reader *reader, int64_t near_sequence, int64_t near_tick, tl_head *head);
 
-/* Bit `sequence % TL_WINDOW` of `received` tells the fate of each packet in (known, newest]. */
+/* What the first bytes of a host's payload say, whether it is a whole packet or a fragment of one. */
+typedef struct tl_payload_prefix {
+  int64_t sequence;
+  bool is_fragment;
+  unsigned index, last; /* of a fragment, whose data follows at TL_FRAGMENT_HEAD */
+  int64_t tick;         /* of a whole packet */
+} tl_payload_prefix;
+
+TL_INLINE void tl_code_prefix(tl_coder c, tl_payload_prefix *prefix, int64_t near_sequence, int64_t near_tick) {
+  prefix->sequence = tl_code_counter(c, prefix->sequence, TL_SEQUENCE_BITS, near_sequence);
+  if ((prefix->is_fragment = tl_code_flag(c, prefix->is_fragment))) {
+    prefix->index = (unsigned)tl_code_bits(c, prefix->index, 4);
+    prefix->last = (unsigned)tl_code_bits(c, prefix->last, 4);
+  } else {
+    prefix->tick = tl_code_counter(c, prefix->tick, TL_TICK_BITS, near_tick);
+  }
+}
+
+/* The number of a chunk of the reliable stream, in either direction. The chunk's data is the packet's tail. */
+TL_INLINE int64_t tl_code_chunk_number(tl_coder c, int64_t number, int64_t near) {
+  return tl_code_counter(c, number, TL_COUNTER_BITS, near);
+}
+
+/* A client's acknowledgement. Bit `sequence % TL_WINDOW` of `received` tells the fate of each packet in
+ * (known, newest]. */
 typedef struct tl_ack {
   int64_t newest, known;
   uint32_t held_ms; /* since `newest` arrived */
@@ -100,7 +115,7 @@ void tl_ack_write(const tl_ack *ack, tl_writer *writer);
 /* Completes `ack`, whose `known` is given. False if malformed, or if it speaks of a packet after `sent`. */
 bool tl_ack_read(tl_reader *reader, int64_t sent, tl_ack *ack);
 
-/* The UDP payload that carries `size` bytes as a connection's datagram number `count`. */
+/* The size of the UDP payload that carries `size` bytes as a connection's datagram number `count`. */
 static inline size_t tl_wire_size(size_t size, uint64_t count) {
   return 1 + tl_whole_bytes(tl_bit_length(count | 1)) + size + 16;
 }

@@ -1,13 +1,13 @@
-/* number(2) of kinds; for each its name and number(2) of fields; for each field, in lane order:
- *   name, type:4, of:4, to:2, two-dimensional:1, team:1,
- *   three times a bit and, if set, a double: min, max, step,
- *   number(0) of values and their names.
- * A name is its length in 6 bits and its bytes. */
+#include "protocol/schema_codec.h"
+
 #include "base/error.h"
-#include "schema/schema.h"
 
 enum { NAME_BYTES_MAX = TL_NAME_MAX + 1, FIELD_BYTES_MAX = NAME_BYTES_MAX + 32 };
+enum { CLIP_BYTES_MAX = TL_NAME_MAX + 40, SET_NUMBER_BITS = 6 };
 
+#define CLIP_NUMBER_MAX 1e15
+
+/* Room for the names of one enum or set of flags, while it is read. */
 typedef struct value_names {
   const char *pointers[TL_ENUM_MAX];
   char text[TL_ENUM_MAX][NAME_BYTES_MAX];
@@ -24,79 +24,58 @@ size_t tl_schema_bytes_max(const tl_schema *schema) {
   return size;
 }
 
-static void put_name(tl_writer *writer, const char *name) {
-  tl_put(writer, strlen(name), 6);
-  tl_put_bytes(writer, name, strlen(name));
+/* A reader needs room for NAME_BYTES_MAX. A writer does not change the name. */
+static void code_name(tl_coder c, char *name) {
+  size_t length = (size_t)tl_code_bits(c, c.reads ? 0 : strlen(name), 6);
+  tl_code_bytes(c, name, length);
+  if (c.reads) name[length] = 0;
 }
 
-static const char *take_name(tl_reader *reader, char name[NAME_BYTES_MAX]) {
-  size_t length = (size_t)tl_take(reader, 6);
-  tl_take_bytes(reader, name, length);
-  name[length] = 0;
-  return name;
+static bool code_optional(tl_coder c, bool is_present, double *value) {
+  if ((is_present = tl_code_flag(c, is_present))) tl_code_bytes(c, value, sizeof *value);
+  return is_present;
 }
 
-static void put_optional(tl_writer *writer, bool present, double value) {
-  tl_put(writer, present, 1);
-  if (present) tl_put_double(writer, value);
-}
-
-static bool take_optional(tl_reader *reader, double *value) {
-  bool present = tl_take(reader, 1);
-  if (present) *value = tl_take_double(reader);
-  return present;
-}
-
-static void put_field(tl_writer *writer, const tl_field *field) {
-  const tl_field_options *options = &field->options;
-  put_name(writer, field->name);
-  tl_put(writer, options->type, 4);
-  tl_put(writer, options->of, 4);
-  tl_put(writer, options->to, 2);
-  tl_put(writer, options->dimensions == 2, 1);
-  tl_put(writer, options->team, 1);
-  put_optional(writer, options->has_min, options->min);
-  put_optional(writer, options->has_max, options->max);
-  put_optional(writer, options->step != 0, options->step);
-  size_t count = field->type == TL_ANIMATION ? 0 : options->value_count;
-  tl_put_number(writer, count, 0);
-  for (size_t i = 0; i < count; i++) put_name(writer, options->values[i]);
-}
-
-static tl_status take_field(tl_reader *reader, tl_schema *schema, const char *kind, value_names *names,
-                            tl_error *error) {
-  char name[NAME_BYTES_MAX];
-  tl_field_options options = {.size = sizeof options, .values = names->pointers};
-  take_name(reader, name);
-  options.type = (tl_type)tl_take(reader, 4);
-  options.of = (tl_type)tl_take(reader, 4);
-  options.to = (tl_audience)tl_take(reader, 2);
-  options.dimensions = tl_take(reader, 1) ? 2 : 0;
-  options.team = tl_take(reader, 1);
-  options.has_min = take_optional(reader, &options.min);
-  options.has_max = take_optional(reader, &options.max);
-  take_optional(reader, &options.step);
-  options.value_count = (size_t)tl_take_bounded(reader, 0, TL_ENUM_MAX);
-  for (size_t i = 0; i < options.value_count; i++) names->pointers[i] = take_name(reader, names->text[i]);
-  return tl_schema_add_field(schema, kind, name, &options, error);
+/* A reader's `options->values` point to room for the names. */
+static void code_field(tl_coder c, char *name, tl_field_options *options) {
+  code_name(c, name);
+  options->type = (tl_type)tl_code_bits(c, options->type, 4);
+  options->of = (tl_type)tl_code_bits(c, options->of, 4);
+  options->to = (tl_audience)tl_code_bits(c, options->to, 2);
+  options->dimensions = tl_code_flag(c, options->dimensions == 2) ? 2 : 0;
+  options->team = tl_code_flag(c, options->team);
+  options->has_min = code_optional(c, options->has_min, &options->min);
+  options->has_max = code_optional(c, options->has_max, &options->max);
+  code_optional(c, options->step != 0, &options->step);
+  options->value_count = (size_t)tl_code_number(c, options->value_count, 0, TL_ENUM_MAX);
+  for (size_t i = 0; i < options->value_count; i++) code_name(c, (char *)options->values[i]);
 }
 
 void tl_schema_write(const tl_schema *schema, tl_writer *writer) {
   tl_put_number(writer, schema->kinds.count, 2);
   for (uint32_t k = 0; k < schema->kinds.count; k++) {
-    const tl_kind *kind = &schema->kinds.items[k];
-    put_name(writer, kind->name);
+    tl_kind *kind = &schema->kinds.items[k];
+    code_name(TL_WRITING(writer), kind->name);
     tl_put_number(writer, kind->fields.count, 2);
-    for (uint32_t f = 0; f < kind->fields.count; f++) put_field(writer, &kind->fields.items[f]);
+    for (uint32_t f = 0; f < kind->fields.count; f++) {
+      tl_field_options options = kind->fields.items[f].options;
+      if (options.type == TL_ANIMATION) options.value_count = 0;
+      code_field(TL_WRITING(writer), kind->fields.items[f].name, &options);
+    }
   }
 }
 
 static tl_status take_kinds(tl_reader *reader, tl_schema *schema, value_names *names, tl_error *error) {
+  for (size_t i = 0; i < TL_ENUM_MAX; i++) names->pointers[i] = names->text[i];
   for (uint64_t kinds = tl_take_bounded(reader, 2, TL_KINDS_MAX); kinds; kinds--) {
-    char kind[NAME_BYTES_MAX];
-    TL_TRY(tl_schema_add_kind(schema, take_name(reader, kind), error));
-    for (uint64_t fields = tl_take_bounded(reader, 2, TL_FIELDS_MAX); fields; fields--)
-      TL_TRY(take_field(reader, schema, kind, names, error));
+    char kind[NAME_BYTES_MAX], name[NAME_BYTES_MAX];
+    code_name(TL_READING(reader), kind);
+    TL_TRY(tl_schema_add_kind(schema, kind, error));
+    for (uint64_t fields = tl_take_bounded(reader, 2, TL_FIELDS_MAX); fields; fields--) {
+      tl_field_options options = {.size = sizeof options, .values = names->pointers};
+      code_field(TL_READING(reader), name, &options);
+      TL_TRY(tl_schema_add_field(schema, kind, name, &options, error));
+    }
   }
   return reader->failed ? tl_fail(error, TL_INVALID, "the schema is cut short") : tl_schema_check(schema, error);
 }
@@ -123,4 +102,51 @@ tl_status tl_schema_copy(const tl_allocator *allocator, const tl_schema *schema,
                                     blob_max, copy, error);
   tl_release(writer.bytes);
   return status;
+}
+
+size_t tl_clip_library_bytes_max(const tl_clip_library *library) {
+  return 1 + TL_KINDS_MAX + (size_t)library->set_count * TL_STATES_MAX * CLIP_BYTES_MAX;
+}
+
+static double code_clip_number(tl_coder c, double value, double usual) {
+  if (!code_optional(c, value != usual, &value)) return usual;
+  tl_code_require(c, value >= 0 && value <= CLIP_NUMBER_MAX);
+  return value;
+}
+
+static tl_clip code_clip(tl_coder c, tl_clip clip) {
+  code_name(c, clip.name);
+  clip.loop = tl_code_flag(c, clip.loop);
+  clip.length = code_clip_number(c, clip.length, 0);
+  clip.speed = code_clip_number(c, clip.speed, 0);
+  clip.blend = code_clip_number(c, clip.blend, TL_DEFAULT_BLEND);
+  clip.fps = code_clip_number(c, clip.fps, TL_DEFAULT_FPS);
+  return clip;
+}
+
+/* A writer does not change the library. */
+static void code_clip_library(tl_coder c, tl_memory *memory, tl_clip_library *library, const tl_schema *schema) {
+  uint64_t count = tl_code_bits(c, library->set_count, SET_NUMBER_BITS);
+  for (uint32_t s = 0; s < count && !(c.reads && c.reader->failed); s++) {
+    tl_clip_set *set = c.reads ? tl_clip_library_add_set(memory, library) : library->sets[s];
+    tl_code_require(c, set);
+    for (unsigned state = 0; set && state < TL_STATES_MAX; state++) {
+      if (!tl_code_flag(c, set->names[state])) continue;
+      tl_clip clip = code_clip(c, c.reads ? (tl_clip){0} : set->clips[state]);
+      if (c.reads) tl_clip_set_put(set, (uint8_t)state, &clip);
+    }
+  }
+  for (uint32_t k = 0; k < schema->kinds.count; k++) {
+    uint64_t set = tl_code_bits(c, library->set_of[k], SET_NUMBER_BITS);
+    tl_code_require(c, set <= library->set_count);
+    if (c.reads) library->set_of[k] = (uint8_t)set;
+  }
+}
+
+void tl_clip_library_write(const tl_clip_library *library, const tl_schema *schema, tl_writer *writer) {
+  code_clip_library(TL_WRITING(writer), NULL, (tl_clip_library *)library, schema);
+}
+
+void tl_clip_library_read(tl_memory *memory, tl_clip_library *library, const tl_schema *schema, tl_reader *reader) {
+  code_clip_library(TL_READING(reader), memory, library, schema);
 }

@@ -45,8 +45,3 @@ int tl_state_named(const tl_clip_library *clip_library, const tl_kind *kind, con
 
 /* Has the schema's animation fields read and take these names, which it borrows. */
 void tl_clip_library_name_fields(const tl_clip_library *clip_library, tl_schema *schema);
-
-/* The wire form. Reading fails the reader if it is malformed, and when out of memory. */
-size_t tl_clip_library_bytes_max(const tl_clip_library *clip_library);
-void tl_clip_library_write(const tl_clip_library *clip_library, const tl_schema *schema, tl_writer *writer);
-void tl_clip_library_read(tl_memory *memory, tl_clip_library *clip_library, const tl_schema *schema, tl_reader *reader);

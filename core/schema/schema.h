@@ -94,11 +94,3 @@ int tl_kind_find(const tl_kind *kind, const char *name);
 
 /* Checks what only a finished schema can show. */
 tl_status tl_schema_check(const tl_schema *schema, tl_error *error);
-
-/* The wire form, in schema_wire.c. */
-size_t tl_schema_bytes_max(const tl_schema *schema);
-void tl_schema_write(const tl_schema *schema, tl_writer *writer);
-tl_status tl_schema_read(const tl_allocator *allocator, tl_reader *reader, uint32_t blob_max, tl_schema **schema,
-                         tl_error *error);
-tl_status tl_schema_copy(const tl_allocator *allocator, const tl_schema *schema, uint32_t blob_max, tl_schema **copy,
-                         tl_error *error);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "protocol/write_request.h"
+#include "protocol/messages.h"
 #include "server/internal.h"
 #include "tidelock/authority.h"
 

@@ -37,16 +37,16 @@ static tl_replica *stay_at(const tl_client *client, tl_id id, int64_t tick) {
 }
 
 static bool take_play(tl_client *client, tl_reader *message) {
-  tl_id id = tl_take_number(message, 10);
-  tl_cue cue = {.tick = (int64_t)tl_take_bounded(message, 16, TL_BIT(48))};
-  cue.state = (uint8_t)tl_take(message, 8);
-  int64_t duration = (int64_t)tl_take_bounded(message, 4, TL_BIT(48));
-  cue.ends = duration ? cue.tick + duration : INT64_MAX;
-  cue.after = duration ? (uint8_t)tl_take(message, 8) : 0;
+  tl_play_message play = {0};
+  tl_code_play(TL_READING(message), &play);
+  tl_cue cue = {.tick = play.tick,
+                .ends = play.duration ? play.tick + play.duration : INT64_MAX,
+                .state = play.state,
+                .after = play.after};
   cue.ready = fmax((double)cue.tick, client->drawn_tick);
   if (message->failed) return false;
 
-  tl_replica *replica = stay_at(client, id, cue.tick);
+  tl_replica *replica = stay_at(client, play.id, cue.tick);
   /* The entity left while its message was under way. */
   if (!replica || cue.tick < replica->born) return true;
   if (replica->kind->animation == TL_NO_FIELD) return true;

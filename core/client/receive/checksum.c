@@ -1,6 +1,6 @@
 /* Checks the acknowledged state against the host's checksum, and asks for a snapshot when they differ. */
-#include "protocol/checksum.h"
 #include "client/client.h"
+#include "protocol/keyframe_codec.h"
 
 const tl_node *tl_replica_baseline(const tl_replica *replica, int64_t acknowledged) {
   if (!replica) return NULL;

@@ -1,8 +1,7 @@
 /* Reads a packet whole before applying any of it, so that a malformed one changes nothing. */
 #include "client/client.h"
 #include "protocol/keyframe_codec.h"
-
-#define TICKS_MAX TL_BIT(48)
+#include "protocol/records.h"
 
 static void read_node(tl_client *client, tl_reader *reader, tl_keyframe_context *context, int64_t tick, bool is_plain,
                       tl_update *update) {
@@ -15,16 +14,6 @@ static void read_node(tl_client *client, tl_reader *reader, tl_keyframe_context 
   context->glide_shift = client->glide_shift;
   context->memory = &client->memory;
   tl_keyframe_read(reader, context, keyframe, is_plain);
-}
-
-static void read_entry(tl_client *client, tl_reader *reader, int64_t tick, tl_update *update) {
-  update->enters = tl_take_number(reader, 10);
-  uint64_t kind = tl_take(reader, tl_bit_length(client->schema->kinds.count - 1));
-  if (tl_take(reader, 1)) update->born = tick - (int64_t)tl_take_bounded(reader, 0, TICKS_MAX);
-  reader->failed |= !update->enters || kind >= client->schema->kinds.count;
-  if (reader->failed) return;
-  read_node(client, reader, &(tl_keyframe_context){.kind = &client->schema->kinds.items[kind], .base = client->blank},
-            tick, false, update);
 }
 
 static void read_difference(tl_client *client, tl_reader *reader, const tl_head *head, int64_t tick, bool is_plain,
@@ -42,40 +31,24 @@ static void read_difference(tl_client *client, tl_reader *reader, const tl_head 
 }
 
 static void read_record(tl_client *client, tl_reader *reader, const tl_head *head, tl_update *update) {
-  int64_t tick = head->tick;
-  bool is_plain = tl_take(reader, 1);
-  if (!is_plain && !tl_take(reader, 1)) {
-    reader->failed |= !tl_take(reader, 1);
-    tl_special special = (tl_special)tl_take(reader, 2);
-    tick -= (int64_t)tl_take_bounded(reader, 0, TICKS_MAX);
-    if (special == TL_RECORD_LATE && tick == head->tick) {
-      update->awaits_marker = true;
-      reader->failed |= tl_take(reader, 3) != 4;
-      special = (tl_special)tl_take(reader, 2);
-      tick -= (int64_t)tl_take_bounded(reader, 0, TICKS_MAX);
-      reader->failed |= special != TL_RECORD_LEAVE && special != TL_RECORD_BRIEF;
-    }
-    if (special == TL_RECORD_LEAVE) update->ended = tick;
-    if (special == TL_RECORD_BRIEF) update->ended = head->tick - (int64_t)tl_take_bounded(reader, 0, TICKS_MAX);
-    if (special == TL_RECORD_ENTER || special == TL_RECORD_BRIEF) read_entry(client, reader, tick, update);
-    if (special != TL_RECORD_LATE) return;
-    is_plain = tl_take(reader, 1);
-    reader->failed |= !is_plain && !tl_take(reader, 1);
-  }
-  read_difference(client, reader, head, tick, is_plain, update);
-}
-
-static uint64_t read_skips(tl_reader *reader) {
-  uint64_t count = 0;
-  for (; !reader->failed && !tl_low_bits(tl_peek(reader), TL_SKIP_BITS); count++) tl_take(reader, TL_SKIP_BITS);
-  return count;
+  tl_record_head record = tl_record_head_read(reader, client->schema->kinds.count);
+  if (reader->failed) return;
+  int64_t tick = head->tick - record.age;
+  if (record.type == TL_RECORD_LATE) return read_difference(client, reader, head, tick, record.is_plain, update);
+  update->awaits_marker = record.has_marker;
+  if (record.type != TL_RECORD_ENTER)
+    update->ended = record.type == TL_RECORD_LEAVE ? tick : head->tick - record.end_age;
+  if (record.type == TL_RECORD_LEAVE) return;
+  update->enters = record.id;
+  if (record.has_birth) update->born = tick - record.birth_age;
+  tl_keyframe_context context = {.kind = &client->schema->kinds.items[record.kind], .base = client->blank};
+  read_node(client, reader, &context, tick, false, update);
 }
 
 static void read_records(tl_client *client, tl_reader *reader, const tl_head *head) {
-  bool is_dense = tl_take(reader, 1);
-  unsigned request = is_dense ? 0 : (unsigned)tl_take_bounded(reader, 1, 24);
+  tl_addressing addressing = tl_code_addressing(TL_READING(reader), (tl_addressing){0});
   for (uint64_t slot = 0; !reader->failed && !tl_at_end(reader); slot++) {
-    slot += is_dense ? read_skips(reader) : tl_take_bounded(reader, request, TL_SLOTS_MAX);
+    slot += tl_gap_read(reader, addressing);
     tl_update update = {.slot = (uint32_t)slot, .born = TL_NEVER, .ended = INT64_MAX};
     reader->failed |= slot >= TL_SLOTS_MAX || !tl_push(&client->memory, &client->updates, update);
     if (!reader->failed) read_record(client, reader, head, &client->updates.items[client->updates.count - 1]);
@@ -148,7 +121,8 @@ static void take_unreliable(tl_client *client, const tl_reader *packet) {
   tl_reader message;
   for (size_t at = tl_whole_bytes(packet->bits); tl_unreliable_peek(packet->bytes + at, packet->size - at, &message);
        at += TL_UNRELIABLE_SIZE_BYTES + message.size)
-    client->stats.dropped += tl_take(&message, 8) != TL_MESSAGE_EVENT || !tl_client_take_event(client, &message, true);
+    client->stats.dropped +=
+        !tl_message_is(message.bytes, message.size, TL_MESSAGE_EVENT) || !tl_client_take_event(client, &message, true);
 }
 
 bool tl_client_decode(void *context, const uint8_t *bytes, size_t size, double arrived) {
@@ -156,7 +130,7 @@ bool tl_client_decode(void *context, const uint8_t *bytes, size_t size, double a
   if (client->stats.connection == TL_DISCONNECTED) return false;
   tl_client_prefetch_slots(client);
   tl_reader reader = {.bytes = bytes, .size = size};
-  tl_head head = {0};
+  tl_head head;
   tl_head_read(&reader, client->inbox.ack.newest, client->newest_tick, &head);
   reader.failed |= head.tick < client->newest_tick || head.acknowledged < client->inbox.ack.known ||
                    head.acknowledged > client->inbox.ack.newest;

@@ -55,19 +55,20 @@ static void keep_within_bounds(tl_client *client) {
 bool tl_client_take_event(tl_client *client, tl_reader *message, bool is_unreliable) {
   tl_client_messages *messages = &client->messages;
   tl_ring *pending_events = is_unreliable ? &messages->pending_unreliable : &messages->pending_events;
-  tl_pending_event pending = {.tick = (int64_t)tl_take(message, 8 * TL_EVENT_TICK_BYTES),
+  tl_reader fields;
+  tl_event_head head = tl_event_head_of(message->bytes, message->size, &fields);
+  if (!fields.size) return false;
+  tl_pending_event pending = {.tick = head.tick,
                               .arrived = client->newest_tick,
-                              .serial = messages->pending_events.tail + messages->pending_unreliable.tail};
-  pending.about = tl_take_number(message, 0);
-  size_t start = tl_whole_bytes(message->bits);
-  if (message->failed || start >= message->size) return false;
+                              .serial = messages->pending_events.tail + messages->pending_unreliable.tail,
+                              .about = head.about};
   if (pending.about)
     pending.stay =
         is_unreliable ? stay_at(client, pending.about, pending.tick) : oldest_open_stay(client, pending.about);
   /* An unreliable one has missed its entity. */
   if (is_unreliable && pending.about && !pending.stay) return true;
   if (!tl_ring_reserve(&client->memory, pending_events, tl_pending_event, 1) ||
-      !tl_blob_create(&client->memory, message->bytes + start, message->size - start, &pending.fields))
+      !tl_blob_create(&client->memory, fields.bytes, fields.size, &pending.fields))
     return false;
   *tl_ring_at(pending_events, tl_pending_event, pending_events->tail++) = pending;
   if (pending.stay) pending.stay->pending_events++;
@@ -77,9 +78,11 @@ bool tl_client_take_event(tl_client *client, tl_reader *message, bool is_unrelia
 }
 
 bool tl_client_take_marker(tl_client *client, tl_reader *message) {
-  tl_replica *found = NULL, *stay = tl_replica_find(client, tl_take_number(message, 10));
-  for (uint64_t slot = tl_take_number(message, 6); stay; stay = stay->earlier)
-    if (is_open(stay) && stay->slot == slot) found = stay;
+  tl_end_marker marker = {0};
+  tl_code_end_marker(TL_READING(message), &marker);
+  tl_replica *found = NULL;
+  for (tl_replica *stay = tl_replica_find(client, marker.id); stay; stay = stay->earlier)
+    if (is_open(stay) && stay->slot == marker.slot) found = stay;
   if (found && !message->failed) found->has_marker = true;
   return !message->failed;
 }

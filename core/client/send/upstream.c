@@ -1,4 +1,5 @@
 /* A client's inputs and events. Each input is repeated until the host has it, so that a loss costs no round trip. */
+#include "protocol/upstream.h"
 #include "base/error.h"
 #include "client/client.h"
 
@@ -145,8 +146,7 @@ static size_t room_in(const tl_writer *writer) {
 static void write_inputs(tl_client *client, double now, tl_writer *writer) {
   tl_client_messages *messages = &client->messages;
   int64_t drawn = tl_ring_at(&messages->inputs, tl_sent_input, first_unreceived(messages))->drawn;
-  tl_put(writer, messages->inputs.head + 1, TL_COUNTER_BITS);
-  tl_put(writer, (uint64_t)drawn, TL_DRAWN_BITS);
+  tl_code_inputs_head(TL_WRITING(writer), &(tl_inputs_head){messages->inputs.head + 1, drawn}, 0);
   double overdue = overdue_before(client, now);
   const tl_sent_input *last = NULL;
   for (uint64_t at = first_unreceived(messages), next = messages->inputs.head; at != messages->inputs.tail; at++) {
@@ -154,14 +154,8 @@ static void write_inputs(tl_client *client, double now, tl_writer *writer) {
     if (!is_due(client, input, now, overdue)) continue;
     if (room_in(writer) < (size_t)INPUT_HEAD_BYTES + input->size) break;
     bool differs = !last || last->size != input->size || memcmp(last->bytes, input->bytes, input->size) != 0;
-    tl_put(writer, 1, 1);
-    tl_put_number(writer, at - next, 0);
-    tl_put_number(writer, tl_zigzag(input->drawn - drawn), 5);
-    tl_put(writer, differs, 1);
-    if (differs) {
-      tl_put_number(writer, input->size, 2);
-      tl_put_bytes(writer, input->bytes, input->size);
-    }
+    tl_input_entry entry = {at - next, input->drawn - drawn, differs, input->size, input->bytes};
+    tl_code_input_entry(TL_WRITING(writer), &entry);
     if (!input->was_sent) input->first_sent_at = now;
     input->was_sent = true;
     input->sent_at = now;
@@ -169,28 +163,26 @@ static void write_inputs(tl_client *client, double now, tl_writer *writer) {
     drawn = input->drawn;
     next = at + 1;
   }
-  tl_put(writer, 0, 1);
+  tl_code_input_entry(TL_WRITING(writer), NULL);
 }
 
 void tl_client_write_upstream(tl_client *client, double now, tl_writer *writer) {
   tl_client_messages *messages = &client->messages;
-  bool has_inputs = has_due_inputs(client, now);
-  tl_put(writer, has_inputs, 1);
-  if (has_inputs) write_inputs(client, now, writer);
+  if (has_due_inputs(client, now))
+    write_inputs(client, now, writer);
+  else
+    tl_code_inputs_head(TL_WRITING(writer), NULL, 0);
 
-  size_t unreliable = tl_unreliable_prefix(messages->unreliable.items, messages->unreliable.count, room_in(writer));
-  tl_put(writer, unreliable > 0, 1);
-  if (unreliable) {
-    tl_put(writer, ++messages->unreliable_serial, TL_COUNTER_BITS);
-    tl_put_number(writer, unreliable, 5);
-    tl_put_bytes(writer, messages->unreliable.items, unreliable);
-    tl_drop_front(&messages->unreliable, unreliable);
-  }
+  size_t size = tl_unreliable_prefix(messages->unreliable.items, messages->unreliable.count, room_in(writer));
+  if (size) messages->unreliable_serial++;
+  tl_unreliable_section section = {messages->unreliable_serial, size, messages->unreliable.items};
+  if (tl_code_unreliable_section(TL_WRITING(writer), size ? &section : NULL))
+    tl_drop_front(&messages->unreliable, size);
 
   tl_chunk *chunk = tl_sender_next(&client->memory, &messages->sender, room_in(writer));
   bool has_chunk = chunk && chunk->size <= room_in(writer);
-  tl_put(writer, has_chunk, 1);
-  if (has_chunk) tl_sender_write(&messages->sender, chunk, llround(now * 1000), writer);
+  if (tl_code_has_chunk(TL_WRITING(writer), has_chunk))
+    tl_sender_write(&messages->sender, chunk, llround(now * 1000), writer);
   messages->has_news = false;
 }
 

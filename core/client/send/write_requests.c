@@ -57,7 +57,7 @@ tl_status tl_client_send_request(tl_client *client, tl_write_request *request, c
   tl_bytes *bytes = &client->messages.scratch;
   if (ring->tail - ring->head >= TL_REQUESTS_MAX || client->messages.sender.bytes.count > QUEUE_BYTES_MAX)
     return tl_fail(error, TL_FULL, "too many writes are unanswered");
-  if (!tl_reserve(memory, bytes, TL_REQUEST_HEAD_BYTES_MAX) || !tl_ring_reserve(memory, ring, tl_given, 1))
+  if (!tl_reserve(memory, bytes, TL_MESSAGE_HEAD_ROOM) || !tl_ring_reserve(memory, ring, tl_given, 1))
     return tl_fail_memory(error);
   request->sequence = (int64_t)ring->tail + 1;
   request->date = llround(host_time(client) * client->tick_rate * TL_DRAWN_PARTS);
@@ -160,10 +160,11 @@ static void undo_later_moves(tl_client *client, uint64_t sequence, int64_t tick)
 
 bool tl_client_take_answer(tl_client *client, tl_reader *message) {
   const tl_ring *ring = &client->requests.given;
-  uint64_t answer = tl_take(message, 8), sequence = tl_take(message, 48);
-  int64_t tick = (int64_t)tl_take(message, 48);
-  tl_id id = tl_take_number(message, 10);
-  if (message->failed || answer >= TL_ANSWERS) return false;
+  tl_answer_message taken = {0};
+  tl_code_answer(TL_READING(message), &taken);
+  if (message->failed) return false;
+  uint64_t answer = taken.answer, sequence = taken.sequence;
+  int64_t tick = taken.tick;
   if (answer != TL_ANSWER_DONE && sequence > ring->head && sequence <= ring->tail) {
     tl_given *given = given_at(client, sequence - 1);
     if (answer == TL_ANSWER_INVALID_STATE && !given->is_undone && moves(given))
@@ -172,7 +173,7 @@ bool tl_client_take_answer(tl_client *client, tl_reader *message) {
   }
   bool is_done = answer == TL_ANSWER_DONE;
   tl_client_push_event(client, (tl_event){.type = is_done ? TL_EVENT_CREATED : TL_EVENT_ERROR,
-                                          .id = id,
+                                          .id = taken.id,
                                           .text = is_done ? NULL : tl_answer_codes[answer],
                                           .sequence = sequence});
   return true;

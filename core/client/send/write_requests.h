@@ -3,7 +3,7 @@
 
 #include "client/playback/parents.h"
 #include "protocol/message_fields.h"
-#include "protocol/write_request.h"
+#include "protocol/messages.h"
 #include "tidelock/authority.h"
 
 struct tl_replica;

@@ -4,7 +4,7 @@
 #include "base/heap.h"
 #include "link/reliable.h"
 #include "protocol/message_fields.h"
-#include "protocol/unreliable.h"
+#include "protocol/messages.h"
 
 struct tl_server;
 struct tl_session;

@@ -1,5 +1,5 @@
 /* Lets a client check its acknowledged state, a run of slots at a time, and restates all if it asks. */
-#include "protocol/checksum.h"
+#include "protocol/keyframe_codec.h"
 #include "server/internal.h"
 
 /* Every slot is covered within this many audits. */

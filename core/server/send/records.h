@@ -1,6 +1,7 @@
 /* What is done for every record, inlined where it is used. */
 #pragma once
 
+#include "protocol/records.h"
 #include "server/internal.h"
 
 /* records.c. It fills in the record's bits, and is false when out of memory. */

@@ -1,0 +1,70 @@
+/* The layouts on TCP and WebSocket, which take the place of netcode's. A stream message is a byte for its type and
+ * then a body. On TCP the channel puts a length before each. docs/protocol.md describes them. */
+#pragma once
+
+#include "protocol/disconnect_reason.h"
+#include "protocol/packet.h"
+#include "tidelock/token.h"
+
+typedef enum tl_stream_message {
+  TL_STREAM_GREETING, /* from the host it has no body, and says that the client is admitted */
+  TL_STREAM_PAYLOAD,
+  TL_STREAM_PING,
+  TL_STREAM_PONG,   /* repeats the body of the last ping */
+  TL_STREAM_GOODBYE /* from the host, its body is a byte for the disconnect reason */
+} tl_stream_message;
+
+enum {
+  TL_TICKET_BYTES = 16,    /* the secret by which a client that reconnects claims its reconnect slot */
+  TL_REQUEST_BYTES = 1078, /* netcode's connection request */
+  TL_GREETING_REQUEST_AT = 3,
+  TL_GREETING_KEY_AT = TL_GREETING_REQUEST_AT + TL_REQUEST_BYTES,
+  TL_GREETING_BYTES = TL_GREETING_KEY_AT + TL_KEY_BYTES, /* a ticket may follow */
+  TL_PING_BYTES = 5,
+  TL_STREAM_MESSAGE_MAX = 1 + TL_PAYLOAD_MAX
+};
+
+/* Returns the message's size. */
+static inline size_t tl_stream_write(uint8_t *message, tl_stream_message type, const uint8_t *body, size_t size) {
+  TL_ASSERT(size < TL_STREAM_MESSAGE_MAX);
+  message[0] = (uint8_t)type;
+  if (size) memcpy(message + 1, body, size);
+  return 1 + size;
+}
+
+static inline bool tl_stream_is(const uint8_t *message, size_t size, tl_stream_message type) {
+  return size && message[0] == type;
+}
+
+/* The code of the reason that a host's goodbye gives, or NULL for any other message. */
+static inline const char *tl_goodbye_read(const uint8_t *message, size_t size) {
+  return size > 1 && message[0] == TL_STREAM_GOODBYE ? tl_disconnect_code(message[1]) : NULL;
+}
+
+/* A client's first message. Anyone who overhears a UDP request has all of it but the key. */
+typedef struct tl_greeting {
+  const uint8_t *request, *up_key;
+  const uint8_t *ticket; /* or NULL */
+} tl_greeting;
+
+/* Returns the message's size. */
+static inline size_t tl_greeting_write(uint8_t message[TL_STREAM_MESSAGE_MAX], tl_greeting greeting) {
+  message[0] = TL_STREAM_GREETING;
+  tl_store_le(message + 1, TL_PROTOCOL_VERSION, 2);
+  memcpy(message + TL_GREETING_REQUEST_AT, greeting.request, TL_REQUEST_BYTES);
+  memcpy(message + TL_GREETING_KEY_AT, greeting.up_key, TL_KEY_BYTES);
+  if (greeting.ticket) memcpy(message + TL_GREETING_BYTES, greeting.ticket, TL_TICKET_BYTES);
+  return TL_GREETING_BYTES + (greeting.ticket ? TL_TICKET_BYTES : 0);
+}
+
+/* The greeting points into the message. On false, `reason` is a wrong version or a malformed message. */
+static inline bool tl_greeting_read(const uint8_t *message, size_t size, tl_greeting *greeting,
+                                    tl_disconnect_reason *reason) {
+  bool has_version = size >= TL_GREETING_REQUEST_AT && message[0] == TL_STREAM_GREETING;
+  bool is_current = has_version && tl_load_le(message + 1, 2) == TL_PROTOCOL_VERSION;
+  *reason = has_version && !is_current ? TL_REASON_WRONG_VERSION : TL_REASON_MALFORMED_MESSAGE;
+  if (!is_current || (size != TL_GREETING_BYTES && size != TL_GREETING_BYTES + TL_TICKET_BYTES)) return false;
+  *greeting = (tl_greeting){message + TL_GREETING_REQUEST_AT, message + TL_GREETING_KEY_AT,
+                            size > TL_GREETING_BYTES ? message + TL_GREETING_BYTES : NULL};
+  return true;
+}

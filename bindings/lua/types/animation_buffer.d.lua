@@ -1,5 +1,5 @@
 ---@meta
--- Types of the buffer for animation packets, which docs/animation-buffer.md explains.
+-- Types of the buffer for animation packets, which docs/formats.md explains.
 
 ---@class tidelock.AnimationBufferOptions
 ---@field delay? number 0 to 10; 0.15 by default

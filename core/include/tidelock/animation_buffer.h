@@ -1,5 +1,5 @@
 /* The receiving side of animation packets: they wait here, and come out paced as their sender stamped them.
- * One buffer serves one sender. `now` is seconds on any clock of the caller's. See docs/animation-buffer.md. */
+ * One buffer serves one sender. `now` is seconds on any clock of the caller's. See docs/formats.md. */
 #ifndef TIDELOCK_ANIMATION_BUFFER_H
 #define TIDELOCK_ANIMATION_BUFFER_H
 

@@ -6,7 +6,7 @@ for _, bridge in ipairs({
   "bindings/policy/place.lua",
   "examples/arena/bot.lua",
   "scripts/cli/support/portable.lua",
-  "scripts/cli/tune/draft.lua",
+  "scripts/cli/tune/policy_source.lua",
   "spec/core/formats/support/lines.lua",
   "spec/support/compat.lua",
   "spec/support/luajit_binary.lua",

@@ -84,13 +84,17 @@ function(tidelock_embed_files symbol root files)
   set(${symbol} ${output} PARENT_SCOPE)
 endfunction()
 
+# Further arguments are more files.
 macro(tidelock_embed_lua symbol root folder)
   file(GLOB_RECURSE lua_files CONFIGURE_DEPENDS ${root}/${folder}/*.lua)
   list(FILTER lua_files EXCLUDE REGEX "[.]d[.]lua$")
+  list(APPEND lua_files ${ARGN})
   tidelock_embed_files(${symbol} ${root} "${lua_files}")
 endmacro()
+include(bindings/cli/libraries.cmake)
 tidelock_embed_lua(tl_policy_scripts ${PROJECT_SOURCE_DIR}/bindings policy)
-tidelock_embed_lua(tl_command_scripts ${PROJECT_SOURCE_DIR}/scripts cli)
+tidelock_embed_lua(tl_command_scripts ${PROJECT_SOURCE_DIR}/scripts cli ${argparse_file}
+  ${PROJECT_SOURCE_DIR}/scripts/cli/sim/charts.js)
 tidelock_embed_lua(tl_module_scripts ${PROJECT_SOURCE_DIR}/bindings/lua tidelock)
 file(GLOB_RECURSE starter_files CONFIGURE_DEPENDS scripts/starter/* bindings/lua/types/*.d.lua scripts/policies/*.d.lua
   scripts/cli/bot.d.lua)
@@ -98,7 +102,7 @@ tidelock_embed_files(tl_starter_files ${PROJECT_SOURCE_DIR} "${starter_files}" -
 include(bindings/web/web.cmake)
 tidelock_embed_files(tl_web_files ${web_package} "${web_page_files}")
 file(GLOB inspector_files CONFIGURE_DEPENDS bindings/web/inspector/*)
-tidelock_embed_files(tl_inspector_files ${PROJECT_SOURCE_DIR}/bindings/web/inspector "${inspector_files}")
+tidelock_embed_files(tl_inspector_files ${PROJECT_SOURCE_DIR}/bindings/web/inspector "${inspector_files};${chart_file}")
 
 # Each source is compiled once. The client's parts have no Lua in them.
 add_library(tidelock_client_parts OBJECT ${core_sources} ${client_sources})
@@ -116,11 +120,14 @@ tidelock_export_only(tidelock_module luaopen_tidelock)
 # libuv runs code at exit, and sanitizers name symbols then.
 target_link_options(tidelock_module PRIVATE -Wl,-z,nodelete)
 
-add_executable(tidelock ${command_sources} ${tl_command_scripts} ${tl_starter_files}
-  $<TARGET_OBJECTS:tidelock_module_parts>)
-target_link_libraries(tidelock PRIVATE tidelock_host)
+if(has_command_needs)
+  add_executable(tidelock ${command_sources} ${tl_command_scripts} ${tl_starter_files}
+    $<TARGET_OBJECTS:tidelock_module_parts>)
+  target_include_directories(tidelock PRIVATE core bindings)
+  target_link_libraries(tidelock PRIVATE tidelock_host tidelock_csv PkgConfig::TIDELOCK_CLIENT_NEEDS)
+endif()
 
-foreach(target tidelock_client_parts tidelock_host_parts tidelock_module_parts tidelock)
+foreach(target tidelock_client_parts tidelock_host_parts tidelock_module_parts)
   target_include_directories(${target} PRIVATE core/include core bindings)
   target_link_libraries(${target} PRIVATE PkgConfig::TIDELOCK_CLIENT_NEEDS)
 endforeach()

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "cli/csv.h"
 #include "host/listen/listener.h"
 #include "uv/file.h"
 #include "uv/open_files.h"
@@ -127,6 +128,7 @@ int tl_open_native(lua_State *L) {
                                        {"queue_output", tl_lua_queue_output},
                                        {"write_output", tl_lua_write_output},
                                        {"now", now},
+                                       {"csv_rows", tl_lua_csv_rows},
                                        {"game_limits", game_limits},
                                        {"check_dialects", tl_lua_check_dialects},
                                        {"has_terminal", has_terminal},

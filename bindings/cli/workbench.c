@@ -1,8 +1,10 @@
 /* What `init`, `check`, `sim` and `tune` need from C. */
 #include <errno.h>
 #include <limits.h>
+#include <sodium.h>
 #include <sys/stat.h>
 
+#include "base/utf8.h"
 #include "cli/native.h"
 #include "lua_support/embedded.h"
 #include "policy/policy.h"
@@ -20,11 +22,30 @@ static int executable(lua_State *L) {
   return lua_pushlstring(L, path, size), 1;
 }
 
-static int starter_files(lua_State *L) {
+static int embedded_files(lua_State *L) {
+  const tl_script *const lists[] = {tl_starter_files, tl_inspector_files, tl_command_scripts};
+  int list = luaL_checkoption(L, 1, NULL, (const char *[]){"starter", "inspector", "command", NULL});
   lua_newtable(L);
-  for (const tl_script *file = tl_starter_files; file->name; file++)
+  for (const tl_script *file = lists[list]; file->name; file++)
     lua_pushlstring(L, (const char *)file->source, file->size), lua_setfield(L, -2, file->name);
   return 1;
+}
+
+static int sha256_base64(lua_State *L) {
+  size_t size;
+  const char *text = luaL_checklstring(L, 1, &size);
+  unsigned char hash[crypto_hash_sha256_BYTES];
+  char base64[2 * sizeof hash];
+  crypto_hash_sha256(hash, (const unsigned char *)text, size);
+  lua_pushstring(L, sodium_bin2base64(base64, sizeof base64, hash, sizeof hash, sodium_base64_VARIANT_ORIGINAL));
+  return 1;
+}
+
+static int find_invalid_utf8(lua_State *L) {
+  size_t size;
+  const char *text = luaL_checklstring(L, 1, &size);
+  size_t valid = tl_utf8_span((const uint8_t *)text, size);
+  return valid == size ? lua_pushnil(L) : lua_pushinteger(L, (lua_Integer)valid + 1), 1;
 }
 
 static int check_policy(lua_State *L) {
@@ -53,8 +74,9 @@ static int policy_files(lua_State *L) {
 }
 
 void tl_lua_add_workbench(lua_State *L) {
-  static const luaL_Reg functions[] = {{"policy_files", policy_files}, {"create_folder", create_folder},
-                                       {"executable", executable},     {"starter_files", starter_files},
-                                       {"check_policy", check_policy}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"policy_files", policy_files},   {"create_folder", create_folder},
+                                       {"executable", executable},       {"embedded_files", embedded_files},
+                                       {"sha256_base64", sha256_base64}, {"find_invalid_utf8", find_invalid_utf8},
+                                       {"check_policy", check_policy},   {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
 }

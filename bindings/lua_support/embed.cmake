@@ -1,9 +1,10 @@
 # Writes OUTPUT, a C file that defines the tl_script list SYMBOL from FILES, named by their paths below ROOT.
-# A Lua file is named as it is required, unless KEEP_NAMES is set.
+# A Lua file is named as it is required, unless KEEP_NAMES is set. A file from outside ROOT has no folder in its name.
 set(arrays "#include \"lua_support/embedded.h\"\n")
 set(entries "")
 foreach(file IN LISTS FILES)
   file(RELATIVE_PATH name "${ROOT}" "${file}")
+  string(REGEX REPLACE "^[.][.]/(.*/)?" "" name "${name}")
   if(NOT KEEP_NAMES AND name MATCHES "^(.*)\\.lua$")
     string(REPLACE "/" "." name "${CMAKE_MATCH_1}")
   endif()

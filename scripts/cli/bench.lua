@@ -1,3 +1,4 @@
+-- `tidelock bench`: runs the crowd benchmark of bindings/cli/bench.c, and prints its figures.
 local native = require("cli.native")
 local report = require("cli.support.report")
 local world = require("cli.support.world")

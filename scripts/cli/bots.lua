@@ -1,8 +1,9 @@
+-- `tidelock bots`: connects real clients to a host, and sums up what they received.
 local attempt = require("cli.support.attempt")
+local bot_clients = require("cli.support.bot_clients")
 local key = require("cli.support.key")
 local native = require("cli.native")
 local report = require("cli.support.report")
-local swarm = require("cli.support.swarm")
 local tl = require("tidelock")
 
 -- Turns that are later than this are skipped rather than hurried through.
@@ -14,11 +15,11 @@ local CATCH_UP_SECONDS = 0.25
 ---@param seconds number
 local function run(bots, script, seconds)
   local due = native.now()
-  local deadline, interval = due + seconds, swarm.POLL_SECONDS ---@type number, number?
+  local deadline, interval = due + seconds, bot_clients.POLL_SECONDS ---@type number, number?
   repeat
     due = math.max(due + interval, native.now() - CATCH_UP_SECONDS)
     attempt(tl.run, math.max(math.min(due, deadline) - native.now(), 0))
-    interval = swarm.poll(bots, script)
+    interval = bot_clients.poll(bots, script)
   until not interval or native.now() >= deadline or native.interrupted()
 end
 
@@ -65,10 +66,10 @@ return {
     { name = "json", help = "print JSON" },
   },
   run = function(values)
-    local script = values.operand and swarm.load_script(values.operand)
-    local route =
+    local script = values.operand and bot_clients.load_script(values.operand)
+    local transport =
       { transport = values.transport, address = values.stream_address, tls = values.tls, trusted = values.trusted }
-    local bots = swarm.connect(values.count, key.read(values.key), values.connect, route)
+    local bots = bot_clients.connect(values.count, key.read(values.key), values.connect, transport)
     native.catch_interrupts()
     run(bots, script, values.seconds)
     local figures = summarize(bots)

@@ -1,8 +1,9 @@
+-- `tidelock check`: lists a policy's errors and warnings, in the order of their lines.
 local attempt = require("cli.support.attempt")
 local load_game = require("cli.support.game")
 local native = require("cli.native")
 
--- What any kind may have, where the game's own are not known.
+-- The schema that stands in for the game's when there is no --schema.
 local MODEL = { model = { position = "position", animation = "animation" } }
 
 ---@class Finding
@@ -65,10 +66,10 @@ return {
     local findings, counts = {}, { error = 0, warning = 0 }
     local seen = {}
     for _, message in ipairs(find_problems(values.operand, values.schema)) do
-      -- An undefined global is found as it is read and again in the source, where more names are in sight.
-      local mark = message:match("[^\n]*"):gsub(" %(did you mean.*", "")
-      findings[#findings + 1] = not seen[mark] and parse(message, values.operand) or nil
-      seen[mark] = true
+      -- An undefined global is found as it is read and again in the source, with other suggestions.
+      local key = message:match("[^\n]*"):gsub(" %(did you mean.*", "")
+      findings[#findings + 1] = not seen[key] and parse(message, values.operand) or nil
+      seen[key] = true
     end
     table.sort(findings, precedes)
     for _, finding in ipairs(findings) do

@@ -1,3 +1,4 @@
+-- `tidelock decode`: turns lines of hex in a fixed format into lines of JSON.
 local native = require("cli.native")
 local transcode = require("cli.support.transcode")
 

@@ -1,3 +1,4 @@
+-- `tidelock encode`: turns lines of JSON into lines of hex in a fixed format.
 local native = require("cli.native")
 local transcode = require("cli.support.transcode")
 

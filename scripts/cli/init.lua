@@ -1,3 +1,4 @@
+-- `tidelock init`: writes a new project from the files of scripts/starter.
 local WholeFile = require("cli.support.whole_file")
 local attempt = require("cli.support.attempt")
 local native = require("cli.native")
@@ -43,7 +44,7 @@ end
 ---@return { name: string, text: string }[]
 local function list_files(module)
   local files = {}
-  for path, text in pairs(native.starter_files()) do
+  for path, text in pairs(native.embedded_files("starter")) do
     -- In the source tree, settings must not take effect.
     local name = string.gsub(path:match("^scripts/starter/(.*)") or ("types/" .. path:match("[^/]*$")), "^dot", "")
     if name == ".busted" then
@@ -56,7 +57,7 @@ local function list_files(module)
   return files
 end
 
----Writes all of them or none.
+---Writes all the files or none.
 ---@param folder string
 ---@param files { name: string, text: string }[]
 local function write_files(folder, files)
@@ -78,12 +79,12 @@ local function write_files(folder, files)
   end
 end
 
----A run that was killed has left some files just as they should be, and this one goes on from there.
+---Chooses the files to write. One that already has the right text is skipped, as a killed run may have left it.
 ---@param folder string
 ---@param files { name: string, text: string }[]
 ---@return { name: string, text: string }[] wanted
 ---@return string[] kept names of the folder's own settings
-local function sort_files(folder, files)
+local function plan_files(folder, files)
   local wanted, kept, taken, done = {}, {}, {}, {}
   for _, file in ipairs(files) do
     local path = folder .. "/" .. file.name
@@ -126,7 +127,7 @@ return {
   options = {},
   run = function(values)
     local folder, module = values.operand:gsub("(.)/+$", "%1"), find_module()
-    local wanted, kept = sort_files(folder, list_files(module))
+    local wanted, kept = plan_files(folder, list_files(module))
     attempt(write_files, folder, wanted)
     io.write(GUIDE:format(folder, quote(folder), own_command(), own_command()))
     for _, name in ipairs(kept) do

@@ -13,31 +13,31 @@ function Crowd:step(host) end
 function Crowd:id(number) end
 
 ---Compares what a simulated client draws with the host's own state at the time shown.
----@class Gauge
-local Gauge = {}
+---@class ErrorMeter
+local ErrorMeter = {}
 
 ---Call at the end of the host's `tick` callback.
-function Gauge:note() end
+function ErrorMeter:note() end
 
 ---Call after each frame. It drains the client's events.
 ---@param from number the host's time before which nothing counts
 ---@return number time the host's time being drawn
-function Gauge:frame(from) end
+function ErrorMeter:frame(from) end
 
 ---The position error since the last call.
 ---@return number? mean
 ---@return number? worst
-function Gauge:recent() end
+function ErrorMeter:recent() end
 
 ---@return table<string, tidelock.Type> types of the fields measured, by name
-function Gauge:fields() end
+function ErrorMeter:fields() end
 
 ---@param shares number[] rising
 ---@param field? string all positions by default
 ---@param tier? integer its place in the host's statistics; all by default
 ---@return number[]? errors nil if nothing was measured
 ---@return integer? samples
-function Gauge:percentiles(shares, field, tier) end
+function ErrorMeter:percentiles(shares, field, tier) end
 
 ---A file that is being written. Closing it before `finish` leaves nothing behind.
 ---@class NativeFile
@@ -62,7 +62,7 @@ local native = {}
 
 ---@param host tidelock.Host
 ---@param client tidelock.Client
----@return Gauge
+---@return ErrorMeter
 function native.gauge(host, client) end
 
 ---From here on the first SIGINT or SIGTERM only makes `interrupted` true.
@@ -136,8 +136,24 @@ function native.create_folder(path) end
 ---@return string path of this program
 function native.executable() end
 
----@return table<string, string> texts by path in the source tree
-function native.starter_files() end
+---@param list "starter"|"inspector"|"command"
+---@return table<string, string> texts by their names in bindings/lua_support/embedded.h's list
+function native.embedded_files(list) end
+
+---@param text string
+---@return string
+function native.sha256_base64(text) end
+
+---@param text string
+---@return integer? at the first byte that is no part of a character
+function native.find_invalid_utf8(text) end
+
+---Iterates over rows, giving the line on which each starts and its trimmed cells. A row whose quote never closes has no
+---cells, and is the last.
+---@param text string with plain line feeds
+---@param delimiter string a space stands for any run of spaces
+---@return fun(): integer?, string[]?
+function native.csv_rows(text, delimiter) end
 
 ---@param path string
 ---@param schema tidelock.Schema

@@ -1,10 +1,11 @@
-local Deck = require("cli.replay.deck")
+-- `tidelock replay`: serves a recording to real clients, or prints what is in it.
 local Log = require("cli.support.log")
+local ReplayControls = require("cli.replay.controls")
 local answer_hangup = require("cli.support.hangup")
 local attempt = require("cli.support.attempt")
+local contents = require("cli.replay.contents")
 local key = require("cli.support.key")
 local listeners = require("cli.support.listeners")
-local look = require("cli.replay.look")
 local native = require("cli.native")
 local output = require("cli.support.output")
 local recordings = require("cli.support.recording")
@@ -20,7 +21,7 @@ local AS_IN_SERVE = " listen public-address key tcp web origins guests certifica
 local OPTIONS = {
   { name = "info", help = "only print its length, entities, inputs and policies" },
   { name = "notes", help = "only print its joins, inputs, events and policies, as lines of JSON" },
-  { name = "speed", value = "X", help = "times real time", default = 1, range = Deck.SPEEDS },
+  { name = "speed", value = "X", help = "times real time", default = 1, range = ReplayControls.SPEEDS },
   { name = "seek", value = "S", help = "start this many seconds in", default = 0, range = { 0, 1e9 } },
   { name = "paused", help = "start paused" },
   { name = "loop", help = "start again at the end" },
@@ -34,31 +35,31 @@ end
 listeners.add_limits(OPTIONS)
 
 ---@param line string
-local function tell(line) io.stderr:write(line .. "\n") end
+local function print_status(line) io.stderr:write(line .. "\n") end
 
 ---@param values table<string, any>
----@param deck Deck
+---@param controls ReplayControls
 ---@param log Log
 ---@return tidelock.Host
-local function create_host(values, deck, log)
-  local watchers = {}
+local function create_host(values, controls, log)
+  local clients = {}
   return attempt(tl.host, {
-    schema = deck.about.schema,
-    inputs = deck.about.inputs,
-    events = deck.about.events,
-    tick_rate = deck.about.tick_rate,
+    schema = controls.about.schema,
+    inputs = controls.about.inputs,
+    events = controls.about.events,
+    tick_rate = controls.about.tick_rate,
     max_entities = 2 ^ 26,
     policy = values.policy,
     max_clients = values.max_clients,
     log = function(_, line, level) log:write(level, line) end,
     join = function(host, client)
-      watchers[client.id] = true
+      clients[client.id] = true
       host:set_spectator(client.id, not values.viewer)
     end,
-    leave = function(_, client) watchers[client.id] = nil end,
+    leave = function(_, client) clients[client.id] = nil end,
     tick = function(host)
-      if deck:tick(host) then tell(deck:status()) end
-      for id in pairs(values.viewer and watchers or {}) do
+      if controls:tick(host) then print_status(controls:status()) end
+      for id in pairs(values.viewer and clients or {}) do
         host:set_viewpoints(id, { host:get(values.viewer) and values.viewer })
       end
     end,
@@ -66,10 +67,10 @@ local function create_host(values, deck, log)
 end
 
 ---@param host tidelock.Host
----@param deck Deck
+---@param controls ReplayControls
 ---@param values table<string, any>
 ---@param log Log
-local function run(host, deck, values, log)
+local function run(host, controls, values, log)
   local typed, deadline = "", native.now() + (values.seconds or math.huge)
   while native.now() < deadline and not native.interrupted() do
     answer_hangup(host, values.policy, log)
@@ -77,7 +78,7 @@ local function run(host, deck, values, log)
     typed = typed .. native.read_typed()
     for line in typed:gmatch("([^\n]*)\n") do
       if line:lower():find("^%s*quit%s*$") then return end
-      tell(deck:obey(host, line))
+      print_status(controls:run_command(host, line))
     end
     typed = typed:match("^.*\n(.*)$") or typed:sub(1, 256)
   end
@@ -87,31 +88,33 @@ end
 return {
   summary = "Serves a recording to clients, or says what is in it",
   operand = "FILE",
-  note = ("While it plays, %s."):format(Deck.HELP),
+  note = ("While it plays, %s."):format(ReplayControls.HELP),
   options = OPTIONS,
   run = function(values)
     local path = values.operand or error("replay needs a file, as written by serve --record", 0)
     if values.info or values.notes then
       local recording = attempt(tl.recording, path)
-      if values.info then look.summary(recording) end
-      if values.notes then look.notes(recording) end
+      if values.info then contents.summary(recording) end
+      if values.notes then contents.notes(recording) end
       return recording:about().ending == "damaged" and 1 or 0
     end
     output.queue()
     -- A replay that is steered from a terminal ends with it.
     if not native.has_terminal() then native.catch_hangups() end
     local log = Log.new("info", "text")
-    local deck = Deck.new((recordings.open(path)), values.speed, values.loop)
-    if values.seek > deck:length() then error(("--seek: the recording is %.2f s long"):format(deck:length()), 0) end
-    local host = create_host(values, deck, log)
-    deck.is_paused = values.paused
-    deck:seek(host, values.seek)
-    values.operand = nil -- It is no game script, with pages beside it.
+    local controls = ReplayControls.new((recordings.open(path)), values.speed, values.loop)
+    if values.seek > controls:length() then
+      error(("--seek: the recording is %.2f s long"):format(controls:length()), 0)
+    end
+    local host = create_host(values, controls, log)
+    controls.is_paused = values.paused
+    controls:seek(host, values.seek)
+    values.operand = nil -- Otherwise --web would look for pages beside it, as beside a game script.
     local _, lines = listeners.open(host, values, key.read_or_create(values.key, log), {})
     native.catch_interrupts()
-    tell(("%s; %s"):format(deck:status(), Deck.HELP))
+    print_status(("%s; %s"):format(controls:status(), ReplayControls.HELP))
     print(table.concat(lines, "\n"))
-    run(host, deck, values, log)
+    run(host, controls, values, log)
     host:close()
   end,
 }

@@ -1,15 +1,16 @@
+-- `tidelock serve`: hosts a game script, a crowd, a trace or a recording on real sockets.
 local Log = require("cli.support.log")
 local Status = require("cli.support.status")
 local answer_hangup = require("cli.support.hangup")
 local attempt = require("cli.support.attempt")
-local extras = require("cli.support.extras")
+local bot_clients = require("cli.support.bot_clients")
 local key = require("cli.support.key")
 local listeners = require("cli.support.listeners")
 local load_game = require("cli.support.game")
 local native = require("cli.native")
 local output = require("cli.support.output")
 local recordings = require("cli.support.recording")
-local swarm = require("cli.support.swarm")
+local stock_games = require("cli.support.stock_games")
 local tl = require("tidelock")
 local world = require("cli.support.world")
 
@@ -36,8 +37,8 @@ end
 ---@return tidelock.Host
 local function create_host(values, game, observer, log)
   local parts = { observer, game }
-  if values.crowd then table.insert(parts, extras.crowd(values.crowd)) end
-  if values.trace then table.insert(parts, extras.trace(values.trace, values.tick_rate, values.teleport)) end
+  if values.crowd then table.insert(parts, stock_games.crowd(values.crowd)) end
+  if values.trace then table.insert(parts, stock_games.trace(values.trace, values.tick_rate, values.teleport)) end
   return world.host({
     schema = game.schema,
     inputs = game.inputs,
@@ -75,19 +76,19 @@ end
 local function choose_game(values)
   if not (values.trace and recordings.is_one(values.trace)) then
     if values.operand then return load_game(values.operand) end
-    return { join = values.trace and not values.crowd and extras.spectate or nil }
+    return { join = values.trace and not values.crowd and stock_games.spectate or nil }
   end
   if values.operand or values.crowd then error("--trace with a recording excludes a game script and --crowd", 0) end
   local recording = recordings.open(values.trace)
   values.trace = nil
-  return extras.recording(recording, values.tick_rate)
+  return stock_games.recording(recording, values.tick_rate)
 end
 
 ---@param game_path? string
 ---@return tidelock.BotScript
 local function load_bot_script(game_path)
   if not game_path then error("--bots needs a game script, with a bot.lua beside it", 0) end
-  return swarm.load_script((game_path:match("^.*/") or "") .. "bot.lua")
+  return bot_clients.load_script((game_path:match("^.*/") or "") .. "bot.lua")
 end
 
 ---@param host tidelock.Host
@@ -152,9 +153,9 @@ local command = {
       whole = true,
     },
     { name = "component", value = "ADDRESS", help = "take clients of the component protocol there, by TCP" },
-    { name = "actor", value = "ADDRESS", help = "likewise the actor protocol, by WebSocket" },
-    { name = "quantized", value = "ADDRESS", help = "likewise quantized packets, by UDP" },
-    { name = "animation", value = "ADDRESS", help = "likewise animation packets, by UDP" },
+    { name = "actor", value = "ADDRESS", help = "take clients of the actor protocol there, by WebSocket" },
+    { name = "quantized", value = "ADDRESS", help = "take clients of quantized packets there, by UDP" },
+    { name = "animation", value = "ADDRESS", help = "take clients of animation packets there, by UDP" },
     { name = "crowd", value = "N", help = "add people who walk about", range = { 1, 1e6 }, whole = true },
     { name = "trace", value = "FILE", help = "play a recording, or a CSV of time, id, x, y, z and yaw, over and over" },
     { name = "record", value = "FILE", help = "write the game to this new file, for replay and sim" },
@@ -166,7 +167,7 @@ local command = {
       range = { 0, 1e15 },
     },
     { name = "inspect", help = "serve the inspector's page and /metrics on loopback, and print the address" },
-    { name = "inspect-address", value = "ADDRESS", help = "likewise, at this fixed address" },
+    { name = "inspect-address", value = "ADDRESS", help = "as --inspect, at this fixed address" },
     {
       name = "log-level",
       value = "LEVEL",
@@ -201,13 +202,13 @@ local command = {
     local bots, script = {}, values.bots and load_bot_script(values.operand)
     local function tick()
       status:observe(native.now())
-      swarm.poll(bots, script)
+      bot_clients.poll(bots, script)
     end
     local game = choose_game(values)
     local host = create_host(values, game, { tick = tick }, log)
     local secret = key.read_or_create(values.key, log)
     local own_address, lines = listeners.open(host, values, secret, game.dialects or {})
-    if values.bots then bots = swarm.connect(values.bots, secret, own_address) end
+    if values.bots then bots = bot_clients.connect(values.bots, secret, own_address) end
     if values.record then attempt(host.record, host, values.record) end
     native.catch_interrupts()
     log:write("info", Status.LEGEND)

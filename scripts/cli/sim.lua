@@ -1,18 +1,23 @@
+-- `tidelock sim`: plays a trace to a simulated client under each policy, and reports the bytes and the error.
 local WholeFile = require("cli.support.whole_file")
-local grid = require("cli.support.grid")
 local new_progress = require("cli.support.progress")
 local page = require("cli.sim.page")
 local play = require("cli.sim.run")
-local read_trace = require("cli.support.trace")
+local read_text = require("cli.support.text")
+local read_trace = require("cli.trace.reader")
 local report = require("cli.support.report")
-local setting = require("cli.sim.setting")
+local setup = require("cli.sim.setup")
 local tables = require("cli.sim.tables")
+local text_table = require("cli.support.text_table")
 
 local DUMP = {
   flag = "--dump",
   name = "a dump",
   start = "now,time,id,x,y,z,yaw\n",
-  accepts = function(path) return path:lower():find("%.csv$") ~= nil and not pcall(read_trace, path) end,
+  -- A file that cannot be read as text may be a trace in UTF-16.
+  accepts = function(path)
+    return path:lower():find("%.csv$") ~= nil and pcall(read_text, path) and not pcall(read_trace, path)
+  end,
 }
 local REPORT = {
   flag = "--report",
@@ -36,7 +41,7 @@ end
 
 ---@param values table<string, any>
 ---@param policies string[]
----@param chosen Setting
+---@param chosen SimSetup
 ---@return WholeFile? dump
 ---@return WholeFile? report
 local function choose_outputs(values, policies, chosen)
@@ -44,7 +49,7 @@ local function choose_outputs(values, policies, chosen)
   local inputs = { values.trace }
   -- A mistake in the last policy should not wait for the runs before it.
   for _, policy in ipairs(policies) do
-    local paths = setting.policy_files(chosen, policy)
+    local paths = setup.policy_files(chosen, policy)
     table.move(paths, 1, #paths, #inputs + 1, inputs)
   end
   local dump = values.dump and WholeFile.new(DUMP, values.dump, inputs)
@@ -66,30 +71,37 @@ end
 ---@param values table<string, any>
 local function simulate(values)
   local chosen, policies =
-    setting.read(values, function(source) return source.is_recording and source.tick_rate or 60 end),
-    values.policy or {}
+    setup.read(values, function(source) return source.is_recording and source.tick_rate or 60 end), values.policy or {}
   local dump, html = choose_outputs(values, policies, chosen)
   if dump then dump:write(DUMP.start) end
   local runs, progress = {}, new_progress()
   for index, name in
     ipairs(policies[1] and short_names(policies) or { chosen.source.is_recording and "as recorded" or "no policy" })
   do
-    local function tell(share) progress("%s: %.0f%% of the trace played", name, share * 100) end
-    runs[index] = play(chosen, { policy = policies[index], dump = dump, progress = tell })
+    local function show_progress(share) progress("%s: %.0f%% of the trace played", name, share * 100) end
+    runs[index] = play(chosen, { policy = policies[index], dump = dump, progress = show_progress })
     runs[index].name = name
   end
   if dump then dump:finish() end
   local title = values.trace:match("[^/]*$")
-  local subtitle = ("%s s at %s"):format(grid.number(runs[1].figures.seconds), setting.describe(chosen))
+  local subtitle = ("%s s at %s"):format(text_table.number(runs[1].figures.seconds), setup.describe(chosen))
   if html then html:finish(page.html(title, subtitle, runs)) end
   if values.json then return print_json(runs, policies) end
-  io.write(title, ": ", subtitle, "\n\n", grid.text(tables.totals(runs)), "\n", grid.text(tables.tiers(runs)))
+  io.write(
+    title,
+    ": ",
+    subtitle,
+    "\n\n",
+    text_table.text(tables.totals(runs)),
+    "\n",
+    text_table.text(tables.tiers(runs))
+  )
 end
 
 ---@type Command
 return {
   summary = "Plays a movement trace to one client, and reports what a policy costs and how it looks",
-  options = setting.options({
+  options = setup.options({
     {
       name = "policy",
       value = "FILE",

@@ -1,3 +1,4 @@
+-- `tidelock token`: prints a connect token, as a login service would issue it.
 local attempt = require("cli.support.attempt")
 local key = require("cli.support.key")
 local tl = require("tidelock")

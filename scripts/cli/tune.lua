@@ -1,16 +1,17 @@
-local Draft = require("cli.tune.draft")
-local WholeFile = require("cli.support.whole_file")
+-- `tidelock tune`: searches a policy's rates and tolerances by simulation, and writes the best as a new policy.
+local PolicySource = require("cli.tune.policy_source")
 local Search = require("cli.tune.search")
 local Space = require("cli.tune.space")
-local grid = require("cli.support.grid")
+local WholeFile = require("cli.support.whole_file")
 local native = require("cli.native")
 local new_progress = require("cli.support.progress")
 local play = require("cli.sim.run")
 local portable = require("cli.support.portable")
 local report = require("cli.support.report")
 local rewrite = require("cli.tune.rewrite")
-local setting = require("cli.sim.setting")
-local verdict = require("cli.tune.verdict")
+local setup = require("cli.sim.setup")
+local summary = require("cli.tune.summary")
+local text_table = require("cli.support.text_table")
 
 ---What `--json` prints. The figures of a run are those of `sim`.
 ---@class TuneResult
@@ -29,40 +30,40 @@ local MARGIN_MIN = 0.003
 local ATTEMPTS_MAX = 4
 
 ---Runs versions of a policy, each once for a seed.
----@param draft Draft
----@param chosen Setting
+---@param policy PolicySource
+---@param chosen SimSetup
 ---@param space Space
----@return fun(knobs: Knobs, seed?: integer): Trial try
----@return Trial[] trials those on the setting's own seed, so far
-local function new_bench(draft, chosen, space)
+---@return fun(params: Parameters, seed?: integer): Trial try
+---@return Trial[] trials those on the setup's own seed, so far
+local function new_trial_runner(policy, chosen, space)
   local known, trials, count, progress = {}, {}, 0, new_progress()
-  local function tell(share) progress("trial %d: %.0f%% of the trace played", count, share * 100) end
-  return function(knobs, seed)
-    local tiers = space:at(knobs)
-    local source = rewrite(draft, tiers)
+  local function show_progress(share) progress("trial %d: %.0f%% of the trace played", count, share * 100) end
+  return function(params, seed)
+    local tiers = space:at(params)
+    local source = rewrite(policy, tiers)
     local key = (seed and portable.digits(seed) or "own") .. source
     if not known[key] then
       count = count + 1
       local run = WholeFile.with_temporary(
-        draft:bundle(source),
-        function(path) return play(chosen, { policy = path, seed = seed, quiet = true, progress = tell }) end
+        policy:bundle(source),
+        function(path) return play(chosen, { policy = path, seed = seed, quiet = true, progress = show_progress }) end
       )
       known[key] = {
-        knobs = knobs,
+        params = params,
         tiers = tiers,
         figures = run.figures,
         bytes = math.max(run.figures.state_bytes_per_second, 0.01),
       }
       trials[#trials + 1] = not seed and known[key] or nil
     end
-    return { knobs = knobs, tiers = tiers, figures = known[key].figures, bytes = known[key].bytes }
+    return { params = params, tiers = tiers, figures = known[key].figures, bytes = known[key].bytes }
   end,
     trials
 end
 
 ---Other seeds lose other packets, so the search aims below the budget by as much as they differ.
 ---@param space Space
----@param try fun(knobs: Knobs, seed?: integer): Trial
+---@param try fun(params: Parameters, seed?: integer): Trial
 ---@param budget number
 ---@param seed integer
 ---@return Trial best
@@ -74,24 +75,24 @@ local function find(space, try, budget, seed)
     if not best then break end
     local low, high = best.bytes, best.bytes
     for offset = 1, OTHER_SEEDS do
-      local bytes = try(best.knobs, tonumber(seed) < 2 ^ 52 and seed + offset or seed - offset).bytes
+      local bytes = try(best.params, tonumber(seed) < 2 ^ 52 and seed + offset or seed - offset).bytes
       low, high = math.min(low, bytes), math.max(high, bytes)
     end
     local likely_most = high + math.max(high - low, high * MARGIN_MIN)
     if likely_most <= budget then return best, search end
-    search.aim = best.bytes * budget / likely_most * (1 - MARGIN_MIN)
+    search.target = best.bytes * budget / likely_most * (1 - MARGIN_MIN)
     best = search:run()
   end
   local cause = "--budget %g cannot be met with room for chance: even at a rate of %g, with tolerances %d times "
     .. "as loose, this costs %s state bytes a second. Raise the budget, or show less with a view"
-  error(cause:format(budget, space.least, Search.LOOSE_MAX, grid.number(search:cheapest().bytes)), 0)
+  error(cause:format(budget, space.least, Search.TOLERANCE_SCALE_MAX, text_table.number(search:cheapest().bytes)), 0)
 end
 
 ---@param values table<string, any>
----@param chosen Setting
+---@param chosen SimSetup
 ---@return WholeFile
 local function choose_output(values, chosen)
-  local inputs = setting.policy_files(chosen, values.policy)
+  local inputs = setup.policy_files(chosen, values.policy)
   -- A policy finds what it requires beside it.
   local stem = inputs[2] and values.policy or values.policy:match("[^/]*$")
   local path = values.out or stem:gsub("%.lua$", "") .. ".tuned.lua"
@@ -104,17 +105,17 @@ end
 
 ---@param values table<string, any>
 local function tune(values)
-  local chosen = setting.read(values, function(source) return source.tick_rate or 60 end)
+  local chosen = setup.read(values, function(source) return source.tick_rate or 60 end)
   local output = choose_output(values, chosen)
   local original = play(chosen, { policy = values.policy }).figures
   if not next(original.fields) then
     error("there is no error to measure: the client draws nothing after the first second", 0)
   end
-  local draft = Draft.open(values.policy)
-  local out, space = output.path, Space.new(draft.tiers, original.fields, chosen.tick_rate, values.min_rate)
-  local try, trials = new_bench(draft, chosen, space)
+  local policy = PolicySource.open(values.policy)
+  local out, space = output.path, Space.new(policy.tiers, original.fields, chosen.tick_rate, values.min_rate)
+  local try, trials = new_trial_runner(policy, chosen, space)
   local best, search = find(space, try, values.budget, chosen.seed)
-  search:survey(best)
+  search:sample_other_budgets(best)
   local result = { ---@type TuneResult
     budget = values.budget,
     out = out,
@@ -122,12 +123,12 @@ local function tune(values)
     tiers = best.tiers,
     original = original,
     tuned = best.figures,
-    tolerances_alone = search.alone.loose and search.alone.loose.figures,
-    rates_alone = search.alone.slow and search.alone.slow.figures,
-    curve = verdict.curve(trials, best.figures),
+    tolerances_alone = search.alone.tolerances and search.alone.tolerances.figures,
+    rates_alone = search.alone.rates and search.alone.rates.figures,
+    curve = summary.curve(trials, best.figures),
   }
-  local source, computed = rewrite(draft, best.tiers)
-  local title, conditions = values.trace:match("[^/]*$"), setting.describe(chosen)
+  local source, computed = rewrite(policy, best.tiers)
+  local title, conditions = values.trace:match("[^/]*$"), setup.describe(chosen)
   local heading = ("-- Tuned for %g state bytes a second on %s\n-- at %s.\n"):format(
     values.budget,
     (title:gsub("%c", " ")),
@@ -138,16 +139,16 @@ local function tune(values)
     local note = "%s has no plain number for %s, so the last lines of %s set that.\n"
     io.stderr:write(note:format(values.policy, table.concat(computed, ", "), out))
   end
-  if next(draft.modules) then io.stderr:write(("%s needs the files that it requires beside it.\n"):format(out)) end
+  if next(policy.modules) then io.stderr:write(("%s needs the files that it requires beside it.\n"):format(out)) end
   if values.json then return report.print(result, true) end
-  io.write(title, " at ", conditions, "\n\n", verdict.text(result, draft.tiers))
+  io.write(title, " at ", conditions, "\n\n", summary.text(result, policy.tiers))
   io.write(("\nWrote %s. To compare it in `sim`, give --tick-rate %g.\n"):format(out, chosen.tick_rate))
 end
 
 ---@type Command
 return {
   summary = "Searches a policy's rates and tolerances for the least error within a budget, and writes a new policy",
-  options = setting.options({
+  options = setup.options({
     { name = "policy", value = "FILE", help = "where to start; it is left alone", required = true },
     {
       name = "budget",

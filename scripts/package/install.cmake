@@ -7,13 +7,16 @@ set(cmake_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Tidelock)
 # Lua, and `tidelock init`, look here whatever the folder of other libraries.
 set(module_folder lib/lua/${TIDELOCK_LUA_ABI})
 
-install(TARGETS tidelock COMPONENT tools)
+if(TARGET tidelock)
+  install(TARGETS tidelock COMPONENT tools)
+endif()
 install(TARGETS tidelock_module DESTINATION ${module_folder} COMPONENT tools)
 
 file(GLOB annotations CONFIGURE_DEPENDS bindings/lua/types/*.d.lua scripts/policies/*.d.lua scripts/cli/bot.d.lua)
 install(FILES ${annotations} DESTINATION ${data_folder}/types COMPONENT data)
 install(DIRECTORY scripts/policies DESTINATION ${data_folder} COMPONENT data)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/tidelock RENAME copyright COMPONENT data)
+install(FILES ${notices_file} DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/tidelock COMPONENT data)
 if(web_page_files)
   install(FILES ${web_files} ${web_package}/package.json DESTINATION ${data_folder}/web COMPONENT data)
 endif()

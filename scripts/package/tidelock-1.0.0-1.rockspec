@@ -10,9 +10,12 @@ description = {
 }
 supported_platforms = { "linux" }
 dependencies = { "lua >= 5.1, < 5.5" }
+-- The command has argparse built in, and so has Chart.js if the system has it.
+build_dependencies = { "argparse >= 0.7" }
+external_dependencies = { CSV = { header = "csv.h", library = "csv" } }
 build = {
   type = "command",
-  build_command = [[sh scripts/package/build_rock.sh "$(LUA)"]],
+  build_command = [[sh scripts/package/build_rock.sh "$(LUA)" "$(PREFIX)" "$(CSV_DIR)"]],
   install_command = [[cmake --install build.luarocks --component data --prefix "$(PREFIX)"]],
   install = {
     lib = { tidelock = "build.luarocks/lua/tidelock.so" },

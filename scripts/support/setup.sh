@@ -60,14 +60,14 @@ install_node_packages() {
 # Takes the packages needed beside the build's own.
 install_build_packages() {
   install_packages gcc libc6-dev make cmake pkg-config "$lua_headers" libuv1-dev libsodium-dev libjansson-dev \
-    libwebsockets-dev libssl-dev "$@"
+    libwebsockets-dev libssl-dev libcsv-dev lua-argparse libjs-chart.js "$@"
   # Builds that differ only in their Lua then share most of their objects.
   command -v ccache >/dev/null || return 0
   export CMAKE_C_COMPILER_LAUNCHER=${CMAKE_C_COMPILER_LAUNCHER-ccache}
   export CMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER-ccache}
 }
 
-# Likewise.
+# Takes the packages needed beside those of the build and of the browser client.
 install_and_build() {
   install_build_packages "$@"
   install_packages clang lld wasi-libc libclang-rt-dev-wasm32 binaryen

@@ -4,6 +4,6 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 source scripts/support/setup.sh
-install_and_build "$LUA_PROGRAM" lua-dkjson lua-compat53
+install_and_build "$LUA_PROGRAM" lua-dkjson lua-compat53 gnuplot-nox
 install_node_packages spec/bench/colyseus
 exec "$LUA_PROGRAM" spec/bench/suite/main.lua "$@"

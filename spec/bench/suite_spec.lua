@@ -10,13 +10,19 @@ end
 describe("the benchmark", function()
   -- The row of peers needs a package that only spec/bench/run.sh installs.
   it("gives figures beside their targets, at small sizes", function()
-    local status, output = run("--small crowd threads scale rest dense still udp client links growth plot")
+    local status, output = run("--small crowd threads scale rest dense still udp client links growth")
     assert(status == 0, output)
     assert.equal(5, select(2, output:gsub("mismatches +0 += 0 +met", "")))
     assert.matches("bots connected at the end +10 += 10 +met", output)
     assert.matches("entities drawn +200 += 200 +met", output)
     assert.equal(5, select(2, output:gsub("wait for state [^\n]+ met", "")))
-    assert.matches("<polyline", files.read(output:match("Wrote (%S+)")))
+  end)
+
+  it("plots bytes against error", function()
+    if not shell.succeeds("command -v gnuplot") then return pending("there is no gnuplot") end
+    local status, output = run("--small plot")
+    assert(status == 0, output)
+    assert.matches("<svg.*near.*mid.*far.*exact.*×4.*</svg>", files.read(output:match("Wrote (%S+)")))
   end)
 
   it(

@@ -1,5 +1,6 @@
 -- Reads a file as a trace. It must give tracks that can be played, or an error that names the place.
-local read_trace = require("cli.support.trace")
+package.loaded["cli.native"] = { csv_rows = rawget(_G, "csv_rows") }
+local read_trace = require("cli.trace.reader")
 
 return function(path)
   local is_read, tracks = pcall(read_trace, path)

@@ -9,6 +9,8 @@ local CACHED = "export CCACHE_BASEDIR=$PWD\n"
 local WITHOUT_CLANG = [[echo 'set(TIDELOCK_WASM_CLANG false CACHE FILEPATH "")' >toolchain.cmake
 export CMAKE_TOOLCHAIN_FILE=$PWD/toolchain.cmake
 ]]
+-- Debian's package stands in for the rock, so nothing is fetched.
+local SYSTEM_ROCKS = 'rocks_provided = { argparse = "0.7.1-1" }'
 
 local function site_with_source()
   local site = Site.new()
@@ -66,7 +68,7 @@ describe("the rock", function()
 
   -- As an installation of LuaRocks for that Lua would.
   local function luarocks(interpreter, version)
-    site.folder:write("rocks.lua", ("lua_interpreter = %q"):format(interpreter))
+    site.folder:write("rocks.lua", ("lua_interpreter = %q %s"):format(interpreter, SYSTEM_ROCKS))
     local line = "LUAROCKS_CONFIG=%s/rocks.lua luarocks --lua-version %s --tree %s/tree "
     return line:format(shell.quote(site.path), version, shell.quote(site.path))
   end

@@ -4,6 +4,9 @@ local command = require("spec.support.command")
 local walkers = require("spec.support.walkers")
 
 local TIER = "<img src=x onerror=alert(1)>&amp;"
+-- The highest pixel of each line in a section's chart.
+local TOPS = [[Chart.getChart(document.querySelector('#%s canvas')).getSortedVisibleDatasetMetas()
+  .map((line) => Math.min(...line.data.filter((point) => !point.skip).map((point) => point.y)))]]
 
 describe("the report of tidelock sim", function()
   local folder, browser, page, figures
@@ -24,7 +27,7 @@ describe("the report of tidelock sim", function()
   end)
 
   it("loads nothing, and has no errors", function()
-    assert.equal(0, page:eval("document.querySelectorAll('script, [src], [href]:not([href^=data])').length"))
+    assert.equal(0, page:eval("document.querySelectorAll('[src], [href]:not([href^=data])').length"))
     assert.same({}, page:problems())
   end)
 
@@ -36,17 +39,26 @@ describe("the report of tidelock sim", function()
 
   it("shows the figures, and plots the cheaper policy lower in cost and higher in error", function()
     assert.near(figures[1].state_bytes_per_second, tonumber((page:text(".cards b"):gsub(",", ""))), 0.51)
-    local function tops(id)
-      return page:eval(("[...document.querySelectorAll('#%s .line')].map(l => l.getBBox().y)"):format(id))
-    end
+    local function tops(id) return page:eval(TOPS:format(id)) end
     assert.is_true(tops("bytes")[1] < tops("bytes")[2])
     for _, id in ipairs({ "mean", "worst", "spread" }) do
       assert.is_true(tops(id)[1] > tops(id)[2], id)
     end
   end)
 
+  it("labels its charts, and names the policies in their legends", function()
+    assert.matches("^Cost. State bytes", page:eval("document.querySelector('#bytes canvas').ariaLabel"))
+    assert.equal("<i>fine.luacoarse.lua", page:text("#bytes .legend"))
+  end)
+
+  it("runs no script but its own", function()
+    local report = folder:read("report.html"):gsub("</main>", "%0<script>window.hasRun = true</script>")
+    assert.is_false(browser:open("file://" .. folder:write("more.html", report)):eval("'hasRun' in window"))
+  end)
+
   it("fits a phone", function()
     page:call("setViewportSize", { width = 380, height = 700 })
+    page:await("[...document.querySelectorAll('canvas')].every((chart) => chart.clientWidth < 380)")
     assert.equal(380, page:eval("document.documentElement.scrollWidth"))
   end)
 end)

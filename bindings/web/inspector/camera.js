@@ -16,23 +16,23 @@ export class Camera {
   constructor(canvas, on) {
     this.#canvas = canvas;
     /** @type {{ x: number, y: number, isDrag: boolean } | undefined} */
-    let grip;
+    let press;
     canvas.onpointerdown = (event) => {
       canvas.setPointerCapture(event.pointerId);
-      grip = { x: event.offsetX, y: event.offsetY, isDrag: false };
+      press = { x: event.offsetX, y: event.offsetY, isDrag: false };
     };
     canvas.onpointermove = ({ offsetX: x, offsetY: y }) => {
-      if (!grip || (!grip.isDrag && Math.hypot(x - grip.x, y - grip.y) < CLICK_PIXELS)) return;
-      this.x -= (x - grip.x) / this.scale;
-      this.y += (y - grip.y) / this.scale;
-      grip = { x, y, isDrag: true };
+      if (!press || (!press.isDrag && Math.hypot(x - press.x, y - press.y) < CLICK_PIXELS)) return;
+      this.x -= (x - press.x) / this.scale;
+      this.y += (y - press.y) / this.scale;
+      press = { x, y, isDrag: true };
       on.pan();
     };
     canvas.onpointerup = (event) => {
-      if (grip && !grip.isDrag) on.click(event.offsetX, event.offsetY);
-      grip = undefined;
+      if (press && !press.isDrag) on.click(event.offsetX, event.offsetY);
+      press = undefined;
     };
-    canvas.onpointercancel = () => (grip = undefined);
+    canvas.onpointercancel = () => (press = undefined);
     canvas.addEventListener("wheel", (event) => {
       event.preventDefault();
       const pixels = event.deltaY * (event.deltaMode ? 30 : 1);

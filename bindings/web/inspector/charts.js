@@ -1,115 +1,143 @@
-// The row of charts. They share one stretch of time, and the pointer reads all of them at one moment.
-import { MOMENT } from "./feed.js";
-import { duration, freshPen, make, percent, rate, roundUp, span, swatch } from "./text.js";
+// The row of charts, drawn by Chart.js. They share one stretch of time, and the pointer reads all at one moment.
+import { HISTORY } from "./feed.js";
+import { duration, make, percent, rate, roundUp, span, swatch } from "./text.js";
 
-const MOMENTS_KEPT = 600;
+/** @typedef {import("./feed.js").Reload} Reload */
+
+/** Undefined in a build without Chart.js. */
+const ChartJs = /** @type {any} */ (globalThis).Chart;
+
+const ROWS_KEPT = 600;
 const SHORTEST_SECONDS = 20;
 const COLOURS = ["#8fd0ff", "#7c8aa3"];
-const [TOP, BOTTOM] = [14, 15];
+const LETTER_PIXELS = 7;
 
 /** `floor` is the least top of the axis. */
 const CHARTS = [
-  { title: "Bytes sent", format: rate, floor: 100, series: { all: MOMENT.wire, state: MOMENT.state } },
-  { title: "Tick time", format: duration, floor: 1e-5, series: { mean: MOMENT.tick, worst: MOMENT.tickMost } },
-  { title: "Lua time a tick", format: duration, floor: 1e-5, series: { policy: MOMENT.policy, game: MOMENT.game } },
-  { title: "Round trip", format: duration, floor: 1e-3, series: { mean: MOMENT.rtt, worst: MOMENT.rttMost } },
-  { title: "Loss", format: percent, floor: 0.01, series: { mean: MOMENT.loss, worst: MOMENT.lossMost } },
+  { title: "Bytes sent", format: rate, floor: 100, series: { all: HISTORY.wire, state: HISTORY.state } },
+  { title: "Tick time", format: duration, floor: 1e-5, series: { mean: HISTORY.tick, worst: HISTORY.tickMost } },
+  { title: "Lua time a tick", format: duration, floor: 1e-5, series: { policy: HISTORY.policy, game: HISTORY.game } },
+  { title: "Round trip", format: duration, floor: 1e-3, series: { mean: HISTORY.rtt, worst: HISTORY.rttMost } },
+  { title: "Loss", format: percent, floor: 0.01, series: { mean: HISTORY.loss, worst: HISTORY.lossMost } },
 ];
 
+/**
+ * A linear axis whose ticks are given, each with its label and the colour of its line across the chart.
+ * @param {number} min @param {number} max @param {{ value: number, text: string, colour: string }[]} marks
+ * @param {{ ticks?: object, grid?: object, [option: string]: unknown }} options
+ */
+const axis = (min, max, marks, { ticks, grid, ...options }) => ({
+  type: "linear", min, max, ...options,
+  afterBuildTicks: (/** @type {any} */ scale) => (scale.ticks = marks.map(({ value }) => ({ value }))),
+  ticks: { autoSkip: false, maxRotation: 0, padding: 2, ...ticks,
+    callback: (/** @type {number} */ _, /** @type {number} */ index) => marks[index].text },
+  grid: { drawBorder: false, drawTicks: false, color: marks.map(({ colour }) => colour), ...grid },
+});
+
+/** Labels come and go along a time axis, which must not move the chart. @param {object} scale */
+const afterFit = (scale) => Object.assign(scale, { height: 17, paddingLeft: 0, paddingRight: 0 });
+
+/**
+ * Marks for the policy's versions. A label ends at its line, and is left out where there is no room for it.
+ * @param {Reload[]} reloads
+ * @param {number} freeFrom the time at which the value axis's label ends
+ * @param {number} letter a letter's width, in seconds
+ */
+function versionMarks(reloads, freeFrom, letter) {
+  let freeUntil = Infinity;
+  return [...reloads].reverse().map(({ time, version, rollback }) => {
+    const text = `${rollback ? "back to " : ""}v${version}`;
+    const left = time - (text.length + 1) * letter;
+    const fits = left >= freeFrom && time <= freeUntil;
+    if (fits) freeUntil = left;
+    return { value: time, text: fits ? text : "", colour: rollback ? "#ff8f8f" : "#d9b8ff" };
+  }).reverse();
+}
+
 export class Charts {
-  /** @type {number[][]} */
-  moments = [];
-  /** @type {import("./feed.js").Mark[]} */
-  marks = [];
+  /** @type {number[][]} A row for each second, with the columns of HISTORY. */
+  history = [];
+  /** @type {Reload[]} */
+  #reloads = [];
   /** @type {number | undefined} How far across the pointer is, from 0 to 1. */
   #pointer;
   #cards;
 
   /** @param {HTMLElement} parent */
   constructor(parent) {
-    this.#cards = CHARTS.map((chart) => {
-      const [canvas, readings] = [document.createElement("canvas"), make("p.readings")];
-      canvas.role = "img";
-      canvas.onpointermove = (event) => this.#point(event.offsetX / canvas.clientWidth);
-      canvas.onpointerleave = () => this.#point(undefined);
-      parent.append(make("section.card", make("h2", chart.title), readings, make("div.frame", canvas)));
-      return { ...chart, canvas, readings };
+    this.#cards = CHARTS.map((about) => {
+      const readings = make("p.readings");
+      const card = parent.appendChild(make("section.card", make("h2", about.title), readings));
+      return { ...about, readings, chart: ChartJs && this.#addChart(card) };
     });
-    new ResizeObserver(() => this.#draw()).observe(parent);
+    if (!ChartJs) parent.append(make("p.note", "There are no charts, as Tidelock was built without Chart.js."));
   }
 
-  /** @param {number[][]} moments @param {import("./feed.js").Mark[]} marks */
-  add(moments, marks) {
-    this.moments = this.moments.concat(moments).slice(-MOMENTS_KEPT);
-    this.marks = this.marks.concat(marks).slice(-MOMENTS_KEPT);
-    this.#draw();
+  /** @param {number[][]} rows @param {Reload[]} reloads */
+  add(rows, reloads) {
+    this.history = this.history.concat(rows).slice(-ROWS_KEPT);
+    this.#reloads = this.#reloads.concat(reloads).slice(-ROWS_KEPT);
+    this.#draw(this.#pointer);
   }
 
   clear() {
-    this.moments = [];
-    this.marks = [];
+    this.history = [];
+    this.#reloads = [];
   }
 
-  /** @param {number | undefined} share */
-  #point(share) {
-    this.#pointer = share;
-    this.#draw();
+  /** @param {HTMLElement} card */
+  #addChart(card) {
+    const canvas = Object.assign(make("canvas"), { role: "img" });
+    card.append(make("div.frame", canvas));
+    Object.assign(ChartJs.defaults, { color: "#97a3b6" }).font = { family: "system-ui, sans-serif", size: 11 };
+    const chart = new ChartJs(canvas, {
+      type: "line",
+      data: { datasets: COLOURS.map((borderColor, index) => ({ borderColor, borderWidth: index ? 1.25 : 2 })) },
+      options: { animation: false, events: [], maintainAspectRatio: false, parsing: false, pointRadius: 0,
+        borderJoinStyle: "round", clip: 2, layout: { autoPadding: false, padding: { right: 1 } },
+        plugins: { legend: false } },
+    });
+    canvas.onpointermove = ({ offsetX }) =>
+      this.#draw(Math.min(Math.max((offsetX - chart.chartArea.left) / chart.chartArea.width, 0), 1));
+    canvas.onpointerleave = () => this.#draw(undefined);
+    return chart;
   }
 
-  #draw() {
-    if (!this.moments.length) return;
-    const end = this.moments[this.moments.length - 1][MOMENT.time];
-    const seconds = Math.max(end - this.moments[0][MOMENT.time], SHORTEST_SECONDS);
-    const time = end - seconds * (1 - (this.#pointer ?? 1));
-    const read = this.moments.find((moment) => moment[MOMENT.time] >= time - 0.5) ?? this.moments[0];
-    for (const card of this.#cards) {
-      const series = Object.entries(card.series);
-      const reading = (/** @type {number} */ column) => (read[column] < 0 ? "–" : card.format(read[column]));
-      card.readings.replaceChildren(...series.map(([name, column], index) =>
-        make("span", swatch(COLOURS[index]), `${name} `, make("b", reading(column)))));
-      this.#plot(card, end, seconds, read[MOMENT.time]);
-    }
-  }
-
-  /**
-   * @param {(typeof CHARTS)[number] & { canvas: HTMLCanvasElement }} card
-   * @param {number} end @param {number} seconds @param {number} readTime
-   */
-  #plot({ canvas, series, format, floor, title }, end, seconds, readTime) {
-    const { pen, width, height } = freshPen(canvas);
-    const columns = Object.values(series);
-    const top = roundUp(Math.max(floor, ...this.moments.flatMap((moment) => columns.map((column) => moment[column]))));
-    const x = (/** @type {number} */ time) => (width - 1) * (1 - (end - time) / seconds);
-    const y = (/** @type {number} */ value) => height - BOTTOM - ((height - TOP - BOTTOM) * value) / top;
-    pen.fillStyle = "#283142";
-    for (const share of [0, 0.5, 1]) pen.fillRect(0, Math.round(y(top * share)), width, 1);
-    Object.assign(pen, { fillStyle: "#97a3b6", textAlign: "left" }).fillText(format(top), 0, TOP - 4);
-    pen.fillText(`${span(seconds)} ago`, 0, height - 2);
-    pen.textAlign = "right";
-    pen.fillText(readTime === end ? "now" : `reading ${span(end - readTime)} ago`, width, height - 2);
-    if (this.#pointer !== undefined) pen.fillRect(Math.round(x(readTime)), TOP, 1, y(0) - TOP);
-
-    const marks = this.marks.filter(({ time }) => time >= end - seconds && time <= end);
-    let freeUntil = width;
-    for (const { time, version, rollback } of marks.reverse()) {
-      pen.fillStyle = rollback ? "#ff8f8f" : "#d9b8ff";
-      for (let at = TOP; at < y(0); at += 5) pen.fillRect(Math.round(x(time)), at, 1, 3);
-      const text = `${rollback ? "back to " : ""}v${version}`;
-      const left = Math.min(x(time) + 8, width) - pen.measureText(text).width;
-      if (x(time) > freeUntil || left < pen.measureText(format(top)).width + 4) continue;
-      pen.fillText(text, Math.min(x(time) + 8, width), TOP - 4);
-      freeUntil = left - 10;
-    }
-    canvas.ariaLabel = `${title}. Reloads: ${marks.reverse().map(({ version }) => `v${version}`).join(", ") || "none"}`;
-
-    for (const index of [1, 0]) {
-      pen.beginPath();
-      let isJoined = false;
-      for (const { [MOMENT.time]: time, [columns[index]]: value } of this.moments) {
-        if (value >= 0) pen[isJoined ? "lineTo" : "moveTo"](x(time), y(value));
-        isJoined = value >= 0;
-      }
-      Object.assign(pen, { strokeStyle: COLOURS[index], lineWidth: index ? 1.25 : 2, lineJoin: "round" }).stroke();
+  /** @param {number | undefined} pointer */
+  #draw(pointer) {
+    this.#pointer = pointer;
+    if (!this.history.length) return;
+    const end = this.history[this.history.length - 1][HISTORY.time];
+    const seconds = Math.max(end - this.history[0][HISTORY.time], SHORTEST_SECONDS);
+    const start = end - seconds;
+    const pointed = start + seconds * (pointer ?? 1);
+    const read = this.history.find((row) => row[HISTORY.time] >= pointed - 0.5) ?? this.history[0];
+    const readTime = read[HISTORY.time];
+    const reloads = this.#reloads.filter(({ time }) => time >= start && time <= end);
+    const times = [
+      { value: start, text: `${span(seconds)} ago`, colour: "transparent" },
+      { value: readTime, text: "", colour: pointer === undefined ? "transparent" : "#97a3b6" },
+      { value: end, text: readTime === end ? "now" : `reading ${span(end - readTime)} ago`, colour: "transparent" },
+    ];
+    for (const { title, format, floor, series, readings, chart } of this.#cards) {
+      readings.replaceChildren(...Object.entries(series).map(([name, column], index) =>
+        make("span", swatch(COLOURS[index]), `${name} `, make("b", read[column] < 0 ? "–" : format(read[column])))));
+      if (!chart) continue;
+      const columns = Object.values(series);
+      columns.forEach((column, index) => (chart.data.datasets[index].data =
+        this.history.map((row) => ({ x: row[HISTORY.time], y: row[column] < 0 ? NaN : row[column] }))));
+      const top = roundUp(Math.max(floor, ...this.history.flatMap((row) => columns.map((column) => row[column]))));
+      const levels = ["", "", format(top)].map((text, at) => ({ value: (top * at) / 2, text, colour: "#283142" }));
+      const letter = (LETTER_PIXELS * seconds) / chart.width;
+      const versions = versionMarks(reloads, start + format(top).length * letter, letter);
+      chart.options.scales = {
+        x: axis(start, end, times, { afterFit, ticks: { align: "inner" } }),
+        y: axis(0, top, levels, { ticks: { mirror: true, labelOffset: -8, padding: 0 } }),
+        versions: axis(start, end, versions, { afterFit, axis: "x", position: "top", grid: { borderDash: [3, 2] },
+          ticks: { align: "end", color: versions.map(({ colour }) => colour) } }),
+      };
+      chart.update();
+      chart.canvas.ariaLabel = `${title}. Reloads: ${reloads.map(({ version }) => `v${version}`).join(", ") || "none"}`;
     }
   }
 }

@@ -1,11 +1,11 @@
-// The socket to the host. bindings/inspector has the other end: probe.c for the bytes, report.c for the JSON.
+// The WebSocket to the host, and the decoding of its messages. bindings/inspector has the other end.
 
 /**
  * @typedef {{ id: bigint, x: number, y: number }} Dot
- * @typedef {Dot & { missX: number, missY: number, error: number, tier: number, isDrawn: boolean }} Seen
+ * @typedef {Dot & { errorX: number, errorY: number, error: number, tier: number, isDrawn: boolean }} Seen
  * @typedef {ReturnType<typeof readView>} View
  * @typedef {ReturnType<typeof readWorld>} World
- * @typedef {{ time: number, version: number, rollback: number }} Mark
+ * @typedef {{ time: number, version: number, rollback: number }} Reload
  * @typedef {{ name: string, rate: number, within: number, bytes: number, fallback: number }} Tier
  * @typedef {{ name: string, fields: string[] }} Kind
  * @typedef {{ id: number, identity: string, role: string }} Client
@@ -19,8 +19,8 @@
  * @property {number} tickRate
  * @property {string | null} policy
  * @property {string | null} error
- * @property {number[][]} moments those not yet told, each with the columns of MOMENT
- * @property {Mark[]} marks likewise
+ * @property {number[][]} moments rows of history that are new to this page, with the columns of HISTORY
+ * @property {Reload[]} marks reloads and rollbacks of the policy that are new to this page
  * @property {Tier[]} tiers
  * @property {number[][]} samples a kind, a field and its bits
  * @property {Record<string, number>} refusals
@@ -37,7 +37,8 @@
  * @property {(world: World) => void} world
  */
 
-export const MOMENT = {
+/** The columns of a row of history, which sums up one second. A negative value is unknown. */
+export const HISTORY = {
   time: 0, wire: 1, state: 2, tick: 3, tickMost: 4, rtt: 5, rttMost: 6, loss: 7, lossMost: 8, game: 9, policy: 10,
 };
 
@@ -46,25 +47,25 @@ const RETRY_MS = 2000;
 
 /** @param {DataView} data */
 function readView(data) {
-  const [eyeCount, x, y, shape, reachX, reachY, rtt, loss, budget] = new Float64Array(data.buffer, 24, 9);
+  const [viewpointCount, x, y, shape, reachX, reachY, rtt, loss, budget] = new Float64Array(data.buffer, 24, 9);
   /** @type {Seen[]} */
   const seen = [];
   for (let at = 96; at < data.byteLength; at += 40) {
-    const [missX, missY, missZ] = [24, 28, 32].map((offset) => data.getFloat32(at + offset, true));
+    const [errorX, errorY, errorZ] = [24, 28, 32].map((offset) => data.getFloat32(at + offset, true));
     seen.push({
       id: data.getBigInt64(at, true),
       x: data.getFloat64(at + 8, true),
       y: data.getFloat64(at + 16, true),
-      missX,
-      missY,
-      error: Math.hypot(missX, missY, missZ),
+      errorX,
+      errorY,
+      error: Math.hypot(errorX, errorY, errorZ),
       tier: data.getUint8(at + 38),
       isDrawn: data.getUint8(at + 39) !== 0,
     });
   }
-  const eye = eyeCount ? { x, y, reachX, reachY, isBox: shape === 2 } : null;
+  const viewpoint = viewpointCount ? { x, y, reachX, reachY, isBox: shape === 2 } : null;
   const client = Number(data.getBigUint64(8, true));
-  return { client, avatar: data.getBigInt64(16, true), eye, rtt, loss, budget, seen };
+  return { client, avatar: data.getBigInt64(16, true), viewpoint, rtt, loss, budget, seen };
 }
 
 /** @param {DataView} data */
@@ -80,7 +81,7 @@ function readWorld(data) {
 export class Feed {
   /** @type {WebSocket | undefined} */
   #socket;
-  #wish = new ArrayBuffer(48);
+  #request = new ArrayBuffer(48);
   #listener;
 
   /** @param {Listener} listener */
@@ -97,9 +98,9 @@ export class Feed {
    * @param {number[]} box left, bottom, right and top of the part of the world to show
    */
   ask(client, entity, box) {
-    new BigInt64Array(this.#wish).set([BigInt(client), entity]);
-    new Float64Array(this.#wish, 16).set(box);
-    if (this.#socket?.readyState === WebSocket.OPEN) this.#socket.send(this.#wish);
+    new BigInt64Array(this.#request).set([BigInt(client), entity]);
+    new Float64Array(this.#request, 16).set(box);
+    if (this.#socket?.readyState === WebSocket.OPEN) this.#socket.send(this.#request);
   }
 
   #open() {
@@ -107,10 +108,10 @@ export class Feed {
     const socket = (this.#socket = new WebSocket(`ws://${location.host}/${location.search}`));
     socket.binaryType = "arraybuffer";
     socket.onopen = () => {
-      socket.send(this.#wish);
+      socket.send(this.#request);
       this.#listener.link(true);
     };
-    socket.onmessage = ({ data }) => this.#take(new DataView(data));
+    socket.onmessage = ({ data }) => this.#receive(new DataView(data));
     socket.onclose = () => {
       this.#socket = undefined;
       this.#listener.link(false);
@@ -124,7 +125,7 @@ export class Feed {
   }
 
   /** @param {DataView} data */
-  #take(data) {
+  #receive(data) {
     if (data.getUint8(0) === VIEW_MESSAGE) return this.#listener.view(readView(data));
     if (data.getUint8(0) !== "{".charCodeAt(0)) return this.#listener.world(readWorld(data));
     const message = JSON.parse(new TextDecoder().decode(data));

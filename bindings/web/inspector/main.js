@@ -1,12 +1,12 @@
-// Joins the feed, the map, the charts and the panels.
+// The inspector's page: passes what the host sends to the map, the charts and the panels, and handles the controls.
 import { Camera } from "./camera.js";
 import { Charts } from "./charts.js";
-import { Feed, MOMENT } from "./feed.js";
+import { Feed, HISTORY } from "./feed.js";
 import { drawMap, locate, pick } from "./map.js";
 import * as panels from "./panels.js";
 import { byId, make } from "./text.js";
 
-/** The host is asked for this many times what is on screen, each way, so that a small move needs no new question. */
+/** The host is asked for this many times what is on screen, each way, so that a small move needs no new request. */
 const ASKED_EXTENT = 1.5;
 const PANEL_MS = 250;
 
@@ -41,10 +41,10 @@ const feed = new Feed({
     scene.tiers = figures.tiers;
     if (figures.clients) listClients(figures.clients);
     charts.add(figures.moments, figures.marks);
-    const moment = charts.moments.at(-1);
+    const latest = charts.history.at(-1);
     panels.showHeader(figures, clientCount);
-    panels.showFields(kinds, figures.samples, moment?.[MOMENT.state] ?? 0);
-    panels.showWrites(figures, moment?.[MOMENT.time] ?? 0);
+    panels.showFields(kinds, figures.samples, latest?.[HISTORY.state] ?? 0);
+    panels.showWrites(figures, latest?.[HISTORY.time] ?? 0);
   },
   explanation(given) {
     if (given.entity !== String(scene.selected) || given.client !== client) return;
@@ -53,7 +53,7 @@ const feed = new Feed({
   },
   view(view) {
     scene.view = view;
-    if (view.client === client) aim(view);
+    if (view.client === client) moveCamera(view);
     redraw();
     if (performance.now() < panelsDue) return;
     panelsDue = performance.now() + PANEL_MS;
@@ -72,15 +72,14 @@ function ask() {
 }
 
 /** @param {import("./feed.js").View} view */
-function aim({ eye }) {
-  const bounds = eye?.reachX
-    ? [eye.x - eye.reachX, eye.y - eye.reachY, eye.x + eye.reachX, eye.y + eye.reachY]
-    : scene.world?.bounds;
+function moveCamera({ viewpoint }) {
+  const { x = 0, y = 0, reachX = 0, reachY = 0 } = viewpoint ?? {};
+  const bounds = reachX ? [x - reachX, y - reachY, x + reachX, y + reachY] : scene.world?.bounds;
   if (mustFrame && bounds) {
     camera.fit(bounds);
     mustFrame = false;
   }
-  if (follows && eye) Object.assign(camera, { x: eye.x, y: eye.y });
+  if (follows && viewpoint) Object.assign(camera, { x, y });
 }
 
 function redraw() {

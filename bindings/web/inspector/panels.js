@@ -19,7 +19,7 @@ function bytesCells(share, colour, bytes) {
   return [make("td", make("div.bar", fill)), make("td.rate", rate(bytes))];
 }
 
-/** Leaves an element alone while it says the same, so that its text can be selected.
+/** Leaves an element alone while its text is unchanged, so that its text can be selected.
  * @param {string} id @param {(Node | string)[]} children */
 function show(id, ...children) {
   if (make("div", ...children).textContent !== byId(id).textContent) byId(id).replaceChildren(...children);

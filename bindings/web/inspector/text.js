@@ -1,4 +1,4 @@
-// Numbers as people read them, and elements whose text can only ever be text.
+// Formats numbers, and builds elements in a way that never takes a game's text for markup.
 
 const TIER_COLOURS = ["#ffb454", "#4fd6a5", "#56b4e9", "#e58fd0", "#f0e468", "#ff7a70", "#a99bff", "#c9d4e3"];
 
@@ -9,7 +9,7 @@ export const tierColour = (tier) => TIER_COLOURS[tier % TIER_COLOURS.length];
 export const rounded = (number, digits = 3) =>
   Number(number.toPrecision(digits)).toLocaleString("en", { maximumFractionDigits: 4 });
 
-/** @param {number} bytes a second's */
+/** @param {number} bytes in a second */
 export function rate(bytes) {
   if (bytes < 999.5) return `${Math.round(bytes)} B/s`;
   return bytes < 999500 ? `${rounded(bytes / 1e3)} kB/s` : `${rounded(bytes / 1e6)} MB/s`;
@@ -53,19 +53,19 @@ export function swatch(colour) {
  * Clears a canvas and fits it to its place, so that drawing is in CSS pixels.
  * @param {HTMLCanvasElement} canvas
  */
-export function freshPen(canvas) {
+export function clearCanvas(canvas) {
   const { clientWidth: width, clientHeight: height } = canvas;
   const [across, down] = [width, height].map((size) => Math.round(size * devicePixelRatio));
   if (canvas.width !== across || canvas.height !== down) Object.assign(canvas, { width: across, height: down });
-  const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-  pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
-  pen.clearRect(0, 0, width, height);
-  pen.font = "11px system-ui, sans-serif";
-  return { pen, width, height };
+  const ctx = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  ctx.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+  ctx.clearRect(0, 0, width, height);
+  ctx.font = "11px system-ui, sans-serif";
+  return { ctx, width, height };
 }
 
 /**
- * The least of 1, 2, 5, 10, 20 and so on that is no less.
+ * The least of 1, 2, 5, 10, 20 and so on that is not below the number.
  * @param {number} number above 0
  */
 export function roundUp(number) {

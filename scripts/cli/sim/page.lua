@@ -1,20 +1,27 @@
--- Writes the report: one page with no script, which loads nothing.
-local number = require("cli.support.grid").number
-local plot = require("cli.sim.plot")
+-- Writes the report: one HTML page, which loads nothing. Names and figures reach its scripts only as escaped data.
+local native = require("cli.native")
+local number = require("cli.support.text_table").number
 local tables = require("cli.sim.tables")
 
--- Told apart with any colour vision.
+-- These can be told apart with any colour vision.
 local COLOURS = { "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555" }
+
+-- `key` names the measure in a run's timeline; the chart without one shows the run's percentiles.
+local CHARTS = {
+  { key = "bytes", heading = "Cost", note = "State bytes a second sent to this client." },
+  { key = "mean", heading = "Usual error", note = "Mean distance from where an entity is drawn to where it was." },
+  { key = "worst", heading = "Worst error", note = "The furthest off that anything was drawn. Peaks show as jerks." },
+  { heading = "How often", note = "At 95, the error that 95% of all drawn positions stay within." },
+}
 
 local page = {}
 
--- A file that begins so is a report, of this release or an earlier one.
+-- Every report begins with this, also those of earlier releases. It ends within the content security policy.
 page.START = [[
 <!doctype html>
 <html lang="en">
 <meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
-]]
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:]]
 
 local HEAD = [[
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -40,8 +47,7 @@ table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nu
 th, td { padding: 4px 8px; text-align: right; white-space: nowrap; border-bottom: 1px solid #eceef1 }
 th { color: #5a6472; font-weight: 600 }
 .label { text-align: left }
-svg { display: block; width: 100% } svg text { font-size: 11px; fill: #5a6472 }
-.rule { stroke: #e6e9ed } .line { fill: none; stroke-width: 1.6; stroke-linejoin: round; stroke-linecap: round }
+.chart { position: relative; height: 220px }
 </style>
 ]]
 
@@ -79,7 +85,7 @@ local function card(run, label)
   )
 end
 
----@param rows Grid
+---@param rows TextTable
 ---@return string
 local function table_of(rows)
   local parts = {}
@@ -99,19 +105,32 @@ local function table_of(rows)
 end
 
 ---@param runs NamedRun[]
----@param key string of the timeline's points, or "spread"
----@return string
-local function plot_of(runs, key)
-  local lines = {}
+---@param chart { key?: string, heading: string, note: string }
+---@return string html a canvas with the points for charts.js to draw, and a legend
+local function chart_of(runs, chart)
+  local lines, has_values = {}, false
   for index, run in ipairs(runs) do
-    lines[index] = { colour = colour(index) }
-    for at, point in ipairs((key == "spread" and run.spread or key ~= "spread" and run.timeline) or {}) do
-      lines[index][at] = type(point) == "number" and { at - 1, point } or { point.time, point[key] }
+    local points = {}
+    for at, point in ipairs(chart.key and run.timeline or run.spread or {}) do
+      points[at] = type(point) == "number" and { x = at - 1, y = point } or { x = point.time, y = point[chart.key] }
+      has_values = has_values or points[at].y ~= nil
     end
+    lines[index] = { colour = colour(index), points = points[1] and points }
   end
+  if not has_values then return '<p class="empty">Nothing was drawn for long enough to measure.</p>' end
+  local canvas = '<div class="chart"><canvas role="img" aria-label="%s. %s" data-x="%s" data-lines="%s"></canvas></div>'
+  local x_label = chart.key and "seconds into the trace" or "percentile"
   local legend = each_run(runs, function(_, label) return "<span>" .. label .. "</span>" end)
-  return plot(lines, key == "spread" and "percentile" or "seconds into the trace")
+  return canvas:format(chart.heading, chart.note, x_label, escape(native.json(lines)))
     .. (#runs > 1 and '<div class="legend">' .. legend .. "</div>" or "")
+end
+
+---@return string? source of Chart.js and then charts.js; nil in a build without Chart.js
+local function chart_script()
+  local library = native.embedded_files("inspector")["chart.min.js"]
+  if not library:find("%S") then return nil end
+  -- A browser hashes a script with plain line feeds.
+  return ((library .. "\n" .. native.embedded_files("command")["cli/sim/charts.js"]):gsub("\r\n?", "\n"))
 end
 
 ---@param title string
@@ -119,27 +138,26 @@ end
 ---@param runs NamedRun[]
 ---@return string html
 function page.html(title, subtitle, runs)
+  local script = chart_script()
   local parts = {
-    page.START .. HEAD,
-    ("<title>%s</title>\n<h1>%s</h1><p>%s</p>"):format(escape(title), escape(title), escape(subtitle)),
-    '<div class="cards">' .. each_run(runs, card) .. "</div><main>",
+    page.START .. (script and ("; script-src 'sha256-%s'"):format(native.sha256_base64(script)) or "") .. '">',
+    HEAD .. ("<title>%s</title>\n<h1>%s</h1><p>%s</p>"):format(escape(title), escape(title), escape(subtitle)),
+    '<div class="cards">' .. each_run(runs, card) .. "</div>",
+    script and "<noscript><p>The charts need JavaScript.</p></noscript>"
+      or "<p>There are no charts, as Tidelock was built without Chart.js.</p>",
+    "<main>",
   }
   local function add(id, heading, note, body)
     local class = body:find("^<table") and ' class="wide"' or ""
     parts[#parts + 1] = ('<section id="%s"%s><h2>%s</h2><p>%s</p>%s</section>'):format(id, class, heading, note, body)
   end
-  add("bytes", "Cost", "State bytes a second sent to this client.", plot_of(runs, "bytes"))
-  add("mean", "Usual error", "Mean distance from where an entity is drawn to where it was.", plot_of(runs, "mean"))
-  add("worst", "Worst error", "The furthest off that anything was drawn. Peaks show as jerks.", plot_of(runs, "worst"))
-  add("spread", "How often", "At 95, the error that 95% of all drawn positions stay within.", plot_of(runs, "spread"))
-  add("tiers", "Tiers", "Entities are a mean over time. Errors are in the game's unit.", table_of(tables.tiers(runs)))
-  add(
-    "totals",
-    "Totals",
-    "Wire bytes add each packet's header and encryption to the state.",
-    table_of(tables.totals(runs))
-  )
-  return table.concat(parts, "\n") .. "</main></html>\n"
+  for _, chart in ipairs(script and CHARTS or {}) do
+    add(chart.key or "spread", chart.heading, chart.note, chart_of(runs, chart))
+  end
+  local tiers, totals = table_of(tables.tiers(runs)), table_of(tables.totals(runs))
+  add("tiers", "Tiers", "Entities are a mean over time. Errors are in the game's unit.", tiers)
+  add("totals", "Totals", "Wire bytes add each packet's header and encryption to the state.", totals)
+  return table.concat(parts, "\n") .. "</main>" .. (script and "<script>" .. script .. "</script>" or "") .. "</html>\n"
 end
 
 return page

@@ -1,5 +1,5 @@
 -- Lays out the figures of runs, for the terminal and the report alike.
-local number = require("cli.support.grid").number
+local number = require("cli.support.text_table").number
 local portable = require("cli.support.portable")
 
 ---@class NamedRun: Run
@@ -52,7 +52,7 @@ end
 
 ---A column for each policy; the later ones are compared with the first.
 ---@param runs NamedRun[]
----@return Grid
+---@return TextTable
 function tables.totals(runs)
   local rows = { labels = 1, { "" } }
   ---@param label string
@@ -86,7 +86,7 @@ end
 
 ---A row for each tier.
 ---@param runs NamedRun[]
----@return Grid
+---@return TextTable
 function tables.tiers(runs)
   local fields = fields_of(runs)
   local rows = { labels = 1, { "tier", "entities", "bytes/s", "share", "updates/s", "error p50", "p95", "p99" } }

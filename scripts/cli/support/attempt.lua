@@ -1,3 +1,5 @@
+-- Turns a failed call into the one line that the command prints.
+
 ---Calls a function that raises on misuse or returns nil and a message, and fails with the cause alone: a user has no
 ---use for the command's own file and line, nor for a traceback.
 ---@param action function

@@ -1,9 +1,8 @@
--- The file that holds the secret which a host shares with whoever issues its tokens.
+-- Reads and creates the key file. It holds the secret which a host shares with whoever issues its tokens.
 local WholeFile = require("cli.support.whole_file")
 local attempt = require("cli.support.attempt")
 local native = require("cli.native")
 local tl = require("tidelock")
-local unicode = require("cli.support.unicode")
 
 local DIGITS = 64
 local READ_MAX = 4096
@@ -18,12 +17,13 @@ function key.read(path)
   local bytes, failure = file:read(READ_MAX)
   file:close()
   if failure then error(("--key: %s: %s"):format(path, failure), 0) end
-  local hex = unicode.decode(bytes or ""):match("^%s*(%x+)%s*$")
+  -- A key that PowerShell saved has a byte order mark, and a zero byte beside each digit.
+  local hex = (bytes or ""):gsub("^[\128-\255]+", ""):gsub("[^\1-\255]", ""):match("^%s*(%x+)%s*$")
   if not hex or #hex ~= DIGITS then error(("--key: %s does not hold %d hex digits"):format(path, DIGITS), 0) end
   return hex
 end
 
----An empty file counts as none. If another process makes the key first, that is the one.
+---An empty file counts as none. If another process creates the key first, its key is used.
 ---@param path string
 ---@param log Log
 ---@return string hex

@@ -1,4 +1,4 @@
--- Opens the listeners that `serve` was asked for.
+-- Opens the listeners that the options of `serve` or `replay` ask for.
 local attempt = require("cli.support.attempt")
 local native = require("cli.native")
 
@@ -85,7 +85,7 @@ local function open_dialect(host, values, name, mapping)
   return listen(host, values, options, name == "component" or name == "actor")
 end
 
----A token must name a public address, but behind NAT the host may not reach that itself. So its own comes first.
+---A token must name a public address, which a host behind NAT may not reach itself, so the bound one comes first.
 ---@param bound string
 ---@param public? string
 ---@return string addresses with a comma between

@@ -1,6 +1,5 @@
 -- The log of `serve` and `replay`, on standard error: lines of text, or one JSON object on each line.
 local native = require("cli.native")
-local unicode = require("cli.support.unicode")
 
 local RANKS = { info = 1, warning = 2, error = 3 }
 
@@ -23,7 +22,7 @@ local function repaired(value)
     return copy
   end
   while type(value) == "string" do
-    local fault = unicode.find_fault(value)
+    local fault = native.find_invalid_utf8(value)
     if not fault then break end
     value = value:sub(1, fault - 1) .. "\u{FFFD}" .. value:sub(fault + 1)
   end

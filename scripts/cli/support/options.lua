@@ -1,4 +1,5 @@
--- Reads a command's arguments, and writes its help.
+-- Declares the commands and their options to argparse, which reads the command line and writes the help.
+local argparse = require("argparse")
 local portable = require("cli.support.portable")
 
 ---@class Option
@@ -17,77 +18,96 @@ local portable = require("cli.support.portable")
 ---@field note? string ends the help
 ---@field needs_operand? boolean
 ---@field options Option[]
----@field run fun(values: table<string, any>): integer?
+---@field run fun(values: table<string, any>): integer? takes the values by name, with underscores for dashes
 
 local options = {}
 
----@param format string
-local function refuse(format, ...) error(format:format(...), 0) end
+---@type table<string, boolean> by flag, such as "--seed"
+local takes_value = {}
+
+---Ends the parsing with a text to print. argparse's own help exits at once, so a failed write would go unreported.
+---@param text string
+local function reply(text) error({ reply = text }) end
+
+---@param parser table argparse's, of the program or of one command
+---@param usage string
+local function add_help(parser, usage)
+  parser:usage("usage: tidelock " .. usage)
+  parser:add_help({ description = "print this help", action = function() reply(parser:get_help()) end })
+end
 
 ---@param option Option
 ---@param text string
----@return string|number
-local function convert(option, text)
-  if not option.range then return text end
-  local number, low, high =
-    (option.whole and portable.integer or portable.number)(text), option.range[1], option.range[2]
+---@return number
+local function to_number(option, text)
+  local low, high = option.range[1], option.range[2]
+  local number = (option.whole and portable.integer or portable.number)(text)
   if number and tonumber(number) >= low and tonumber(number) <= high then return number end
   local kind = option.whole and "whole number" or "number"
   error(('--%s takes a %s from %.15g to %.15g, not "%s"'):format(option.name, kind, low, high, text), 0)
 end
 
----@param command Command
----@param arguments string[]
----@return table<string, any>? values by name, with underscores for dashes; nil if help was asked for
-function options.parse(command, arguments)
-  local known, given, values = {}, {}, {}
-  for _, option in ipairs(command.options) do
-    known["--" .. option.name] = option
-  end
-  while arguments[1] do
-    local argument = table.remove(arguments, 1)
-    local flag, attached = argument:match("^(%-%-[^=]+)=(.*)$")
-    local option = known[flag or argument]
-    if argument == "--help" or argument == "-h" then
-      return nil
-    elseif option and option.value then
-      local text = attached or table.remove(arguments, 1)
-      if not text or known[text] then refuse("--%s needs a value: %s", option.name, option.value) end
-      if given[option] and not option.many then refuse("--%s is given twice", option.name) end
-      if option.many then
-        given[option] = given[option] or {}
-        table.insert(given[option], convert(option, text))
-      else
-        given[option] = convert(option, text)
-      end
-    elseif option and not attached then
-      given[option] = true
-    elseif command.operand and not values.operand and argument:sub(1, 1) ~= "-" then
-      values.operand = argument
-    else
-      refuse('unknown argument "%s" (see --help)', argument)
-    end
-  end
-  for _, option in ipairs(command.options) do
-    if option.required and not given[option] then refuse("--%s %s is required", option.name, option.value) end
-    values[option.name:gsub("-", "_")] = given[option] or option.default
-  end
-  if command.needs_operand and (values.operand or "") == "" then refuse("%s is required", command.operand) end
-  return values
+---@param parser table
+---@param option Option
+local function add_option(parser, option)
+  local flag, help = "--" .. option.name, option.help .. (option.required and " (required)" or "")
+  if not option.value then return parser:flag(flag, help) end
+  takes_value[flag] = true
+  local declared = parser:option(flag, help):argname(option.value):overwrite(false):init(nil)
+  declared:count(option.many and "*" or option.required and 1 or "?")
+  if option.default then declared:default(tostring(option.default)) end
+  if option.range then declared:convert(function(text) return to_number(option, text) end) end
 end
 
+---@param version string what --version prints
+---@return table parser
+function options.new_parser(version)
+  local parser = argparse("tidelock"):command_target("command"):epilog("Each command has --help.")
+  add_help(parser:help_usage_margin(2):help_description_margin(14), "COMMAND [OPTIONS]")
+  parser:flag("--version", "print the version"):action(function() reply(version) end)
+  function parser.error(_, cause) error(cause:gsub("\nDid you", "; did you"):gsub("%c", " ") .. " (see --help)", 0) end
+  return parser
+end
+
+---@param parent table from `new_parser`
 ---@param name string
 ---@param command Command
----@return string
-function options.help(name, command)
+function options.add_command(parent, name, command)
+  local parser = parent:command(name, command.summary, command.note):help_description_margin(28)
   local operand = command.operand and (command.needs_operand and " %s" or " [%s]"):format(command.operand) or ""
-  local lines = { ("usage: tidelock %s%s [OPTIONS]"):format(name, operand), "", command.summary, "" }
+  add_help(parser, name .. operand .. " [OPTIONS]")
   for _, option in ipairs(command.options) do
-    local note = option.required and " (required)" or option.default and (" (default %s)"):format(option.default) or ""
-    lines[#lines + 1] = ("  --%-23s %s%s"):format(option.name .. " " .. (option.value or ""), option.help, note)
+    add_option(parser, option)
   end
-  if command.note then lines[#lines + 1] = "\n" .. command.note end
-  return table.concat(lines, "\n") .. "\n"
+  if command.operand then
+    local declared = parser:argument(command.operand):target("operand"):hidden(true)
+    declared:args(command.needs_operand and 1 or "?"):convert(function(text)
+      if text == "" and command.needs_operand then return nil, command.operand .. " is empty" end
+      return text
+    end)
+  end
+  -- argparse's "too many arguments" would not say which.
+  local surplus = parser:argument("surplus"):args("*"):hidden(true)
+  surplus:convert(function(text) return nil, ("unknown argument '%s'"):format(text) end)
+end
+
+---@param parser table from `new_parser`
+---@param arguments string[]
+---@return table<string, any>? values with the command's name as `command`; nil if help or the version was printed
+function options.parse(parser, arguments)
+  local words = {}
+  for index, word in ipairs(arguments) do
+    -- argparse would take a value such as the id in `--viewer -5` for an option.
+    if takes_value[words[#words]] and word:find("^%-[^-]") then
+      words[#words] = words[#words] .. "=" .. word
+    else
+      words[#words + 1] = index == 1 and word == "help" and "--help" or word
+    end
+  end
+  local is_parsed, result = pcall(parser.parse, parser, words)
+  if is_parsed then return result end
+  if type(result) ~= "table" then error(result, 0) end
+  print(result.reply)
 end
 
 return options

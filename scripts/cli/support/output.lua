@@ -1,4 +1,4 @@
--- Keeps what `serve`, its game and `replay` write from ever waiting for a reader, or dying with one.
+-- Queues the output of `serve`, its game and `replay`, so that a slow or closed reader never stalls or ends the host.
 local native = require("cli.native")
 
 local output = {}

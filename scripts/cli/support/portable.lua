@@ -1,4 +1,4 @@
--- What Lua 5.4 and LuaJIT do differently, done alike, so that the command's output is the same on both.
+-- Hides the differences between Lua 5.4 and LuaJIT, so that the command's output is the same on both.
 local portable = { IS_LUAJIT = package.loaded.jit ~= nil }
 
 local SAFE_DIGITS = "9007199254740991"
@@ -10,7 +10,7 @@ portable.unpack = table.unpack or unpack
 ---@diagnostic disable-next-line: deprecated
 portable.log10 = math.log10 or function(value) return math.log(value, 10) end
 
----As tonumber in 5.4, where "nan", "inf" and "0b1" are words.
+---As tonumber in 5.4, where "nan", "inf" and "0b1" are not numbers.
 ---@param text string
 ---@return number?
 function portable.number(text)

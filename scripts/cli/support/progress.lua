@@ -1,4 +1,4 @@
--- Tells standard error how a long job is going. A short one says nothing.
+-- Tells standard error how a long job is going. A short job prints nothing.
 local native = require("cli.native")
 
 local INTERVAL_SECONDS = 3

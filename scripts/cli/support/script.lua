@@ -1,3 +1,4 @@
+-- Loads a user's game script or bot script.
 local attempt = require("cli.support.attempt")
 
 ---Runs a user's script, which can require the files beside it.

@@ -28,7 +28,7 @@ function Status.new(host, now)
   return setmetatable(self, Status)
 end
 
----Call it before each tick: it notes how long the one before took.
+---Call before each tick, to note how long the previous tick took.
 ---@param now number
 function Status:observe(now)
   table.insert(self.tick_seconds, self.host:stats().tick_seconds)

@@ -1,5 +1,6 @@
--- Reads a text file as UTF-8 with plain line feeds, however it was saved.
-local unicode = require("cli.support.unicode")
+-- Reads a UTF-8 text file, without its byte order mark and with plain line feeds.
+
+local NOT_UTF8 = ': the file is UTF-16 ("Unicode text"), or not text; save it as CSV in UTF-8 ("CSV UTF-8" in Excel)'
 
 ---@param path string
 ---@return string
@@ -9,7 +10,6 @@ return function(path)
   local text, failure = file:read("a")
   file:close()
   if not text then error(("%s: %s"):format(path, failure), 0) end
-  text = unicode.decode(text)
-  if text:find("\0", 1, true) then error(path .. ": not a text file; save it as CSV in UTF-8", 0) end
-  return (text:gsub("\26$", ""):gsub("\r\r?\n", "\n"):gsub("\r", "\n"))
+  if text:find("\0", 1, true) then error(path .. NOT_UTF8, 0) end
+  return (text:gsub("^\u{FEFF}", ""):gsub("\26$", ""):gsub("\r\r?\n", "\n"):gsub("\r", "\n"))
 end

@@ -2,7 +2,6 @@
 local attempt = require("cli.support.attempt")
 local portable = require("cli.support.portable")
 local tl = require("tidelock")
-local unicode = require("cli.support.unicode")
 
 local BYTE_ORDER_MARK = "\xEF\xBB\xBF"
 
@@ -41,18 +40,15 @@ local function trim(line, is_first)
   return first and line:match("^.*%S", first) or ""
 end
 
----Some readers end a line at these characters too. They can stand only in a JSON string or in a cause.
+---Some readers end a line at these three characters too. They occur only in a JSON string or an error message.
 ---@param text string
 ---@return string
 local function one_line(text)
-  for _, point in ipairs({ 0x85, 0x2028, 0x2029 }) do
-    text = text:gsub(unicode.char(point), ("\\u%04x"):format(point))
-  end
-  return text
+  return (text:gsub("\u{85}", "\\u0085"):gsub("\u{2028}", "\\u2028"):gsub("\u{2029}", "\\u2029"))
 end
 
 ---@param line string
-local function say(line)
+local function print_line(line)
   local written, cause = io.stdout:write(line, "\n")
   if written then
     written, cause = io.stdout:flush()
@@ -77,7 +73,7 @@ function transcode.run(convert, values, skips_blanks)
       if not succeeded then
         answer, bad, first_bad = "error: " .. answer:gsub("%c", "?"), bad + 1, first_bad or count
       end
-      say(one_line(answer))
+      print_line(one_line(answer))
     end
   end
   if first_bad then error(("%d of %d lines failed, the first being line %d"):format(bad, count, first_bad), 0) end

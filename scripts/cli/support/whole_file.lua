@@ -1,8 +1,8 @@
--- The files that commands write. Each appears whole or not at all, and replaces only one of its own sort.
+-- The files that commands write. Each appears whole or not at all, and replaces only one of its own kind.
 local native = require("cli.native")
 
 ---What an option writes.
----@class FileSort
+---@class FileKind
 ---@field flag string
 ---@field name? string as in "it is not a report"; with none, any file but an input is replaced
 ---@field start? string how every such file begins
@@ -11,7 +11,7 @@ local native = require("cli.native")
 ---@class WholeFile
 ---@field path string
 ---@field target string where the path leads; empty for a pipe, a device or standard output
----@field sort FileSort
+---@field kind FileKind
 ---@field file? NativeFile
 ---@field parts string[] yet to be written
 local WholeFile = {}
@@ -57,7 +57,7 @@ end
 
 ---@param path string
 ---@param size integer
----@return string? bytes the first so many of a regular file
+---@return string? bytes up to `size` from the start of a regular file
 function WholeFile.read_start(path, size)
   local file = native.file_size(path) and io.open(path, "rb")
   if not file then return nil end
@@ -71,31 +71,31 @@ end
 ---@param cause? string
 ---@return T
 function WholeFile:expect(result, cause)
-  return result or error(("%s: %s: %s"):format(self.sort.flag, self.path, cause), 0)
+  return result or error(("%s: %s: %s"):format(self.kind.flag, self.path, cause), 0)
 end
 
-function WholeFile:check_sort()
-  local sort, target = self.sort, self.target
-  if not sort.name or (native.file_size(target) or 0) == 0 then return end
-  if WholeFile.read_start(target, #sort.start) == sort.start then return end
-  if sort.accepts and sort.accepts(target) then return end
-  error(("%s would overwrite %s, which is not %s; name another file"):format(sort.flag, self.path, sort.name), 0)
+function WholeFile:check_kind()
+  local kind, target = self.kind, self.target
+  if not kind.name or (native.file_size(target) or 0) == 0 then return end
+  if WholeFile.read_start(target, #kind.start) == kind.start then return end
+  if kind.accepts and kind.accepts(target) then return end
+  error(("%s would overwrite %s, which is not %s; name another file"):format(kind.flag, self.path, kind.name), 0)
 end
 
 ---Fails now if the file cannot or must not be written. It is left alone until `finish`.
----@param sort FileSort
+---@param kind FileKind
 ---@param path string
 ---@param inputs string[]
 ---@return WholeFile
-function WholeFile.new(sort, path, inputs)
-  local self = setmetatable({ path = path, sort = sort, parts = {} }, WholeFile)
+function WholeFile.new(kind, path, inputs)
+  local self = setmetatable({ path = path, kind = kind, parts = {} }, WholeFile)
   for _, input in ipairs(inputs) do
     if native.file_size(path) and native.same_file(path, input) then
-      error(("%s would overwrite an input: %s"):format(sort.flag, path), 0)
+      error(("%s would overwrite an input: %s"):format(kind.flag, path), 0)
     end
   end
   self.target = self:expect(native.check_writable(path))
-  self:check_sort()
+  self:check_kind()
   return self
 end
 
@@ -127,7 +127,7 @@ end
 function WholeFile:finish(text)
   self:write(text or "")
   local file = self:flush()
-  self:check_sort() -- A run may be long.
+  self:check_kind() -- The file may have changed during a long run.
   self:expect(file:finish())
   file:close()
 end

@@ -1,4 +1,4 @@
--- The host that the crowd and the traces play in.
+-- Creates a command's host, by default with the schema that the crowd and the traces use.
 local attempt = require("cli.support.attempt")
 local tl = require("tidelock")
 

@@ -1,6 +1,6 @@
 -- Gives a policy's source other rates and tolerances, changing as little of it as possible.
 local each_member = require("policy.members")
-local sorted_pairs = require("cli.tune.draft").sorted_pairs
+local sorted_pairs = require("cli.tune.policy_source").sorted_pairs
 
 ---@alias Edit { from: integer, to: integer, text: string } replaces the bytes from `from` up to but not at `to`
 
@@ -44,17 +44,17 @@ local function find_value(source, start, pattern)
 end
 
 ---Changes the plain numbers, and adds after a tier's name what it lacks.
----@param draft Draft
+---@param policy PolicySource
 ---@param wanted TierValues[]
 ---@return string
-local function edit_in_place(draft, wanted)
-  local source, edits = draft.source, {} ---@type string, Edit[]
+local function edit_in_place(policy, wanted)
+  local source, edits = policy.source, {} ---@type string, Edit[]
   local starts = index_members(source)
   local function change(path, old, new)
     local from, to = find_value(source, starts[path], "[%d.]+[eE]?%-?%d*")
     if from and old ~= new then edits[#edits + 1] = { from = from, to = to, text = literal(new) } end
   end
-  for index, old in ipairs(draft.tiers) do
+  for index, old in ipairs(policy.tiers) do
     local new, added = wanted[index], ""
     change(index .. "/rate", old.rate, new.rate)
     for name, value in pairs(old.tolerance) do
@@ -97,15 +97,15 @@ local function corrections(found, wanted)
   return lines, subjects
 end
 
----@param draft Draft
+---@param policy PolicySource
 ---@param wanted TierValues[]
 ---@return string source
 ---@return string[] subjects that could not be edited in place, and are set at the end
-return function(draft, wanted)
+return function(policy, wanted)
   -- The source is run after each change, so that nothing rests on having read it rightly.
-  for _, source in ipairs({ edit_in_place(draft, wanted), draft.source }) do
-    local found = draft:evaluate(source)
-    if found and #found == #draft.tiers then
+  for _, source in ipairs({ edit_in_place(policy, wanted), policy.source }) do
+    local found = policy:evaluate(source)
+    if found and #found == #policy.tiers then
       local lines, subjects = corrections(found, wanted)
       if #lines == 0 then return source, subjects end
       local ending = "\n\n-- Tuned values that have no plain number above. These win.\n%s\nreturn tuned\n"
@@ -115,10 +115,10 @@ return function(draft, wanted)
         "local tuned = (function()\n" .. source .. "\nend)()",
       }) do
         local whole = body:gsub("\n+$", "") .. ending:format(table.concat(lines, "\n"))
-        local result = draft:evaluate(whole)
+        local result = policy:evaluate(whole)
         if result and #corrections(result, wanted) == 0 then return whole, subjects end
       end
     end
   end
-  error(draft.path .. ": its rates and tolerances cannot be changed", 0)
+  error(policy.path .. ": its rates and tolerances cannot be changed", 0)
 end

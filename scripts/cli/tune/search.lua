@@ -1,62 +1,62 @@
--- Looks for the least error within a number of bytes. It first finds what the tolerances alone and the rates alone
+-- Looks for the least error within a budget of bytes. It first finds what the tolerances alone and the rates alone
 -- can do, and then seeks a mix that beats the better of the two on every field.
 
 ---@class Trial
----@field knobs Knobs
+---@field params Parameters
 ---@field tiers TierValues[]
 ---@field figures table<string, any>
 ---@field bytes number
 
 ---@class Search
 ---@field space Space
----@field try fun(knobs: Knobs): Trial
----@field aim number
----@field alone { loose?: Trial, slow?: Trial }
+---@field try fun(params: Parameters): Trial
+---@field target number state bytes a second
+---@field alone { tolerances?: Trial, rates?: Trial } the best that changing only those can do
 local Search = {}
 Search.__index = Search
 
-Search.LOOSE_MAX = 64
-local LOOSE_MIN = 1 / 32
+Search.TOLERANCE_SCALE_MAX = 64
+local TOLERANCE_SCALE_MIN = 1 / 32
 local STEPS_MAX = 9
 local CLOSE_ENOUGH = 0.99
 local TINY_ERROR = 1e-3
 -- Error is measured at the moment shown, so without a price on delay the slowest rate would often seem best.
 local COST_OF_A_SECOND_BEHIND = 2
 
----@param knobs Knobs
+---@param params Parameters
 ---@param changes table<string, any>
----@return Knobs
-local function with(knobs, changes)
+---@return Parameters
+local function with(params, changes)
   return {
-    slow = changes.slow or knobs.slow,
-    loose = changes.loose or knobs.loose,
-    balance = changes.balance or knobs.balance,
-    snap = changes.snap or knobs.snap,
+    rate_divisor = changes.rate_divisor or params.rate_divisor,
+    tolerance_scale = changes.tolerance_scale or params.tolerance_scale,
+    balance = changes.balance or params.balance,
+    snap = changes.snap or params.snap,
   }
 end
 
-Search.ORIGIN = { slow = 1, loose = 1, balance = {} }
+Search.ORIGIN = { rate_divisor = 1, tolerance_scale = 1, balance = {} }
 
----Turns one knob until the bytes are just within the aim. Bytes fall roughly as a power of either.
----@param knobs Knobs
----@param key "slow"|"loose"
----@return Trial? trial nil if the knob does not go far enough
-function Search:fit(knobs, key)
-  local low, high = LOOSE_MIN, Search.LOOSE_MAX
-  if key == "slow" then
+---Changes one parameter until the bytes are just within the target. Bytes fall roughly as a power of either.
+---@param params Parameters
+---@param key "rate_divisor"|"tolerance_scale"
+---@return Trial? trial nil if the parameter does not go far enough
+function Search:fit(params, key)
+  local low, high = TOLERANCE_SCALE_MIN, Search.TOLERANCE_SCALE_MAX
+  if key == "rate_divisor" then
     low, high = self.space.fastest / self.space.tick_rate, math.max(self.space.fastest / self.space.least, 1)
   end
-  local value, power, over, under, last = knobs[key], key == "slow" and 0.8 or 0.25, nil, nil, nil
+  local value, power, over, under, last = params[key], key == "rate_divisor" and 0.8 or 0.25, nil, nil, nil
   for step = 1, STEPS_MAX do
-    local trial = self.try(with(knobs, { [key] = value }))
-    local fits = trial.bytes <= self.aim
+    local trial = self.try(with(params, { [key] = value }))
+    local fits = trial.bytes <= self.target
     local other = fits and over or not fits and under or last
     over, under, last = not fits and trial or over, fits and trial or under, trial
-    if fits and (trial.bytes >= self.aim * CLOSE_ENOUGH or value <= low) or not fits and value >= high then break end
-    if other and other.knobs[key] ~= value then
-      power = math.max(math.log(other.bytes / trial.bytes) / math.log(value / other.knobs[key]), 0.01)
+    if fits and (trial.bytes >= self.target * CLOSE_ENOUGH or value <= low) or not fits and value >= high then break end
+    if other and other.params[key] ~= value then
+      power = math.max(math.log(other.bytes / trial.bytes) / math.log(value / other.params[key]), 0.01)
     end
-    local factor = (trial.bytes / (self.aim * (1 + CLOSE_ENOUGH) / 2)) ^ (1 / power)
+    local factor = (trial.bytes / (self.target * (1 + CLOSE_ENOUGH) / 2)) ^ (1 / power)
     value = math.min(math.max(value * math.min(math.max(factor, 1 / 8), 8), low), high)
     if step == STEPS_MAX - 1 and not under then value = high end
   end
@@ -68,8 +68,8 @@ end
 ---@return number
 local function error_of(trial, name) return ((trial.figures.fields[name] or {}).error_p95 or 0) + TINY_ERROR end
 
----Each field's error counts against the least that one knob alone gave it. The worst ratio counts most, so that no
----field pays for another, and a position that is worse than that is all but ruled out.
+---Lower is better. Each field's error is divided by the least that tolerances or rates alone gave it. The worst ratio
+---counts most, so that no field pays for another, and a position's ratio above 1 is all but ruled out.
 ---@param trial Trial?
 ---@return number
 function Search:score(trial)
@@ -94,31 +94,38 @@ function Search:better(best, trial) return self:score(trial) < self:score(best) 
 
 ---Rates that are a whole number of ticks space their updates evenly, and so look better than those between.
 ---@param period integer ticks between the fastest tier's updates
----@param loose number where the tolerances' search starts
+---@param tolerance_scale number where the tolerances' search starts
 ---@return Trial?
-function Search:at_period(period, loose)
-  local knobs = with(Search.ORIGIN, { slow = self.space.fastest * period / self.space.tick_rate, loose = loose })
-  local all = self:fit(with(knobs, { snap = "all" }), "loose")
-  return self:better(all, #self.space.tiers > 1 and self:fit(with(knobs, { snap = "fastest" }), "loose") or nil)
+function Search:at_period(period, tolerance_scale)
+  local params = with(
+    Search.ORIGIN,
+    { rate_divisor = self.space.fastest * period / self.space.tick_rate, tolerance_scale = tolerance_scale }
+  )
+  local all = self:fit(with(params, { snap = "all" }), "tolerance_scale")
+  return self:better(
+    all,
+    #self.space.tiers > 1 and self:fit(with(params, { snap = "fastest" }), "tolerance_scale") or nil
+  )
 end
 
 ---@return Trial?
 function Search:choose_rates()
   local space = self.space
   local longest = math.max(math.floor(space.tick_rate / space.least), 1)
-  local slow = self.alone.slow and self.alone.slow.knobs.slow
-  local first = math.min(slow and math.max(math.floor(slow * space.tick_rate / space.fastest), 1) or 1, longest)
+  local rate_divisor = self.alone.rates and self.alone.rates.params.rate_divisor
+  local first =
+    math.min(rate_divisor and math.max(math.floor(rate_divisor * space.tick_rate / space.fastest), 1) or 1, longest)
   local best = self:at_period(first, 1)
   for _, direction in ipairs({ -1, 1 }) do
     local period = first
     repeat
       period = period + direction * math.ceil(period / 4)
-      local loose = (best and best.knobs.loose or 1) * 2 ^ -direction
-      loose = math.min(math.max(loose, LOOSE_MIN), Search.LOOSE_MAX)
-      local trial = period >= 1 and period <= longest and self:at_period(period, loose) or nil
+      local tolerance_scale = (best and best.params.tolerance_scale or 1) * 2 ^ -direction
+      tolerance_scale = math.min(math.max(tolerance_scale, TOLERANCE_SCALE_MIN), Search.TOLERANCE_SCALE_MAX)
+      local trial = period >= 1 and period <= longest and self:at_period(period, tolerance_scale) or nil
       best = self:better(best, trial)
     -- With no hint from the rates alone, every period is tried.
-    until period < 1 or period > longest or (slow and (not trial or trial ~= best))
+    until period < 1 or period > longest or (rate_divisor and (not trial or trial ~= best))
   end
   return best
 end
@@ -134,11 +141,14 @@ function Search:balance(best)
       for _, factor in ipairs({ size, 1 / size }) do
         local start = best
         for _ = 1, 4 do
-          local balance = setmetatable({}, { __index = best.knobs.balance })
+          local balance = setmetatable({}, { __index = best.params.balance })
           balance[fields[index]] = (balance[fields[index]] or 1) * factor
           local trial = self:fit(
-            with(best.knobs, { balance = balance, loose = best.knobs.loose / factor ^ (1 / #fields) }),
-            "loose"
+            with(
+              best.params,
+              { balance = balance, tolerance_scale = best.params.tolerance_scale / factor ^ (1 / #fields) }
+            ),
+            "tolerance_scale"
           )
           if self:better(best, trial) == best then break end
           best = assert(trial)
@@ -152,37 +162,42 @@ end
 
 ---Samples other budgets near the chosen policy, for the trade-off curve.
 ---@param chosen Trial
-function Search:survey(chosen)
+function Search:sample_other_budgets(chosen)
   local fastest = self.space.fastest / self.space.tick_rate
   for _, factor in ipairs({ 0.25, 0.5, 1.5, 2, 4 }) do
-    local period = math.max(math.floor(chosen.knobs.slow * factor / fastest + 0.5), 1)
-    self.try(with(chosen.knobs, { slow = period * fastest, loose = chosen.knobs.loose * factor, snap = "all" }))
+    local period = math.max(math.floor(chosen.params.rate_divisor * factor / fastest + 0.5), 1)
+    self.try(
+      with(
+        chosen.params,
+        { rate_divisor = period * fastest, tolerance_scale = chosen.params.tolerance_scale * factor, snap = "all" }
+      )
+    )
   end
 end
 
 ---@return Trial
 function Search:cheapest()
-  return self.try(
-    with(Search.ORIGIN, { slow = math.max(self.space.fastest / self.space.least, 1), loose = Search.LOOSE_MAX })
-  )
+  local slowest = math.max(self.space.fastest / self.space.least, 1)
+  return self.try(with(Search.ORIGIN, { rate_divisor = slowest, tolerance_scale = Search.TOLERANCE_SCALE_MAX }))
 end
 
 ---@return Trial? best nil if nothing fits
 function Search:run()
   local cheapest = self:cheapest()
-  if cheapest.bytes > self.aim then return nil end
-  self.alone = { loose = self:fit(Search.ORIGIN, "loose"), slow = self:fit(Search.ORIGIN, "slow") }
+  if cheapest.bytes > self.target then return nil end
+  self.alone =
+    { tolerances = self:fit(Search.ORIGIN, "tolerance_scale"), rates = self:fit(Search.ORIGIN, "rate_divisor") }
   local best = self:choose_rates()
-  best = self:better(self:better(self.alone.loose, self.alone.slow), best and self:balance(best))
+  best = self:better(self:better(self.alone.tolerances, self.alone.rates), best and self:balance(best))
   return best or cheapest
 end
 
 ---@param space Space
----@param try fun(knobs: Knobs): Trial
----@param aim number
+---@param try fun(params: Parameters): Trial
+---@param target number
 ---@return Search
-function Search.new(space, try, aim)
-  local self = { space = space, try = try, aim = aim, alone = {} }
+function Search.new(space, try, target)
+  local self = { space = space, try = try, target = target, alone = {} }
   return setmetatable(self, Search)
 end
 

@@ -1,11 +1,11 @@
 -- The policies that `tune` may try: the designer's own, with the proportions between its tiers kept.
 local portable = require("cli.support.portable")
 
----A point in that space. Each factor is 1 in the designer's policy.
----@class Knobs
----@field slow number divides the rates
----@field loose number multiplies all tolerances
----@field balance table<string, number> multiplies one field's
+---A point in the search space. Each factor is 1 in the designer's policy.
+---@class Parameters
+---@field rate_divisor number divides the rates
+---@field tolerance_scale number multiplies all tolerances
+---@field balance table<string, number> multiplies one field's tolerance
 ---@field snap? "all"|"fastest" rounds to a whole number of ticks, and slows all tiers or only those that are faster
 
 ---@class Space
@@ -67,20 +67,21 @@ function Space.new(tiers, measured, tick_rate, least_rate)
 end
 
 ---@param given? number
----@param knobs Knobs
+---@param params Parameters
 ---@return number?
-function Space:rate(given, knobs)
+function Space:rate(given, params)
   local old = math.min(given or self.tick_rate, self.tick_rate)
-  local new = knobs.snap == "fastest" and math.min(old, self.fastest / knobs.slow) or old / knobs.slow
+  local new = params.snap == "fastest" and math.min(old, self.fastest / params.rate_divisor)
+    or old / params.rate_divisor
   new = math.min(math.max(new, math.min(old, Space.RATE_MIN)), self.tick_rate)
   if math.abs(new - old) < 1e-9 then return given end
-  if not knobs.snap then return math.min(tidy(new), self.tick_rate) end
+  if not params.snap then return math.min(tidy(new), self.tick_rate) end
   return tonumber(portable.format("%.4g", self.tick_rate / math.floor(self.tick_rate / new + 0.5)))
 end
 
----@param knobs Knobs
+---@param params Parameters
 ---@return TierValues[]
-function Space:at(knobs)
+function Space:at(params)
   local tiers = {}
   for index, old in ipairs(self.tiers) do
     local tolerance = {}
@@ -88,12 +89,12 @@ function Space:at(knobs)
       tolerance[name] = value
     end
     for _, name in ipairs(self.fields) do
-      local factor = knobs.loose * (knobs.balance[name] or 1)
+      local factor = params.tolerance_scale * (params.balance[name] or 1)
       if tolerance[name] and tolerance[name] < math.huge and factor ~= 1 then
         tolerance[name] = tidy(tolerance[name] * factor)
       end
     end
-    tiers[index] = { name = old.name, rate = self:rate(old.rate, knobs), tolerance = tolerance }
+    tiers[index] = { name = old.name, rate = self:rate(old.rate, params), tolerance = tolerance }
   end
   return tiers
 end

@@ -2,7 +2,7 @@
 local files = require("spec.support.files")
 local json = require("dkjson")
 local runs = require("spec.bench.suite.runs")
-local sheet = require("spec.bench.suite.sheet")
+local results = require("spec.bench.suite.results")
 local shell = require("spec.support.shell")
 
 local LINKS = { "lan", "wifi", "mobile", "satellite", "tor" }
@@ -66,8 +66,8 @@ local function report(link, measure, values)
   for _, value in ipairs(values) do
     if value >= measure.limit then misses = misses + 1 end
   end
-  sheet.target(("%s: %s, worst"):format(link, measure.label), values[#values], "<", measure.limit)
-  sheet.remark(("  The median is %.3g; %d of %d runs miss."):format(values[math.ceil(#values / 2)], misses, #values))
+  results.target(("%s: %s, worst"):format(link, measure.label), values[#values], "<", measure.limit)
+  results.remark(("  The median is %.3g; %d of %d runs miss."):format(values[math.ceil(#values / 2)], misses, #values))
 end
 
 return function()
@@ -77,6 +77,6 @@ return function()
     for _, measure in ipairs(MEASURES) do
       report(link, measure, values[measure.key])
     end
-    sheet.note(link .. ": share of the limit that is used, median", values.used[math.ceil(#values.used / 2)])
+    results.note(link .. ": share of the limit that is used, median", values.used[math.ceil(#values.used / 2)])
   end
 end

@@ -1,7 +1,7 @@
 -- Runs the benchmark's rows. It fails if a program does, but not for a missed target, as times depend on the machine.
 local rows = require("spec.bench.suite.rows")
 local runs = require("spec.bench.suite.runs")
-local sheet = require("spec.bench.suite.sheet")
+local results = require("spec.bench.suite.results")
 
 local by_name, chosen = {}, {}
 for _, row in ipairs(rows) do
@@ -38,4 +38,4 @@ for _, row in ipairs(chosen[1] and chosen or rows) do
   print(("\n%s: %s"):format(row.name, row.title))
   row.run()
 end
-print(("\n%d targets met and %d missed, in %d s"):format(sheet.met, sheet.missed, os.time() - began))
+print(("\n%d targets met and %d missed, in %d s"):format(results.met, results.missed, os.time() - began))

@@ -1,48 +1,38 @@
--- Draws a client's bytes against each tier's error, which is on a logarithmic axis.
-local WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 640, 360, 56, 580, 36, 312
-local LEAST_METRES, MOST_METRES, MOST_BYTES = 0.004, 3, 8000
+-- Has gnuplot draw a client's bytes against each tier's error, which is on a logarithmic axis.
+local shell = require("spec.support.shell")
+
 local COLOURS = { "#0b62a4", "#b45309", "#15803d" }
+local LEAST_CENTIMETRES = 0.4
 
-local function x_of(metres)
-  local share = math.log(math.max(metres / LEAST_METRES, 1)) / math.log(MOST_METRES / LEAST_METRES)
-  return LEFT + (RIGHT - LEFT) * share
-end
+local SCRIPT = [[
+set terminal svg size 640,360 font "sans-serif,12" background "white" noenhanced
+set encoding utf8
+set title "State bytes per client a second, for all tiers together"
+set xlabel "p95 position error, cm"
+set logscale x
+set xtics (1, 3, 10, 30, 100) scale 0
+set ytics 2000 scale 0
+set grid linetype 1 linecolor "#dddddd"
+set border 0
+set key outside right top
+plot [%g:300] [0:8000] %s
+%s]]
 
-local function y_of(bytes) return BOTTOM - (BOTTOM - TOP) * bytes / MOST_BYTES end
-
+---@param points { label: string, figures: table }[]
+---@param tiers { name: string }[] the last of which gets the points' labels
+---@return string svg
 return function(points, tiers)
-  local parts = {}
-  local function add(format, ...) parts[#parts + 1] = format:format(...) end
-  local function text(x, y, anchor, words, colour)
-    add('<text x="%.0f" y="%.0f" text-anchor="%s" fill="%s">%s</text>', x, y, anchor, colour or "#333", words)
-  end
-  add(
-    '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="sans-serif" font-size="12">',
-    WIDTH,
-    HEIGHT
-  )
-  add('<rect width="%d" height="%d" fill="#fff"/>', WIDTH, HEIGHT)
-  for bytes = 0, MOST_BYTES, 2000 do
-    add('<path d="M%d %.0fH%d" stroke="#ddd"/>', LEFT, y_of(bytes), RIGHT)
-    text(LEFT - 8, y_of(bytes) + 4, "end", bytes)
-  end
-  for _, centimetres in ipairs({ 1, 3, 10, 30, 100 }) do
-    add('<path d="M%.0f %dV%d" stroke="#ddd"/>', x_of(centimetres / 100), TOP, BOTTOM)
-    text(x_of(centimetres / 100), BOTTOM + 16, "middle", centimetres)
-  end
-  text(12, 20, "start", "State bytes per client a second, for all tiers together")
-  text((LEFT + RIGHT) / 2, HEIGHT - 10, "middle", "p95 position error, cm")
+  local curves, blocks = {}, {}
   for index, tier in ipairs(tiers) do
-    local corners, colour = {}, COLOURS[index]
-    for _, point in ipairs(points) do
-      local x, y =
-        x_of(point.figures.position_error_p95[tier.name] or 0), y_of(point.figures.state_bytes_per_client_second)
-      corners[#corners + 1] = ("%.0f,%.0f"):format(x, y)
-      add('<circle cx="%.0f" cy="%.0f" r="3" fill="%s"/>', x, y, colour)
-      if index == #tiers then text(x + 7, y - 5, "start", point.label) end
+    local rows = {}
+    for at, point in ipairs(points) do
+      local centimetres = math.max(100 * (point.figures.position_error_p95[tier.name] or 0), LEAST_CENTIMETRES)
+      rows[at] = ("%g %g %s\n"):format(centimetres, point.figures.state_bytes_per_client_second, point.label)
     end
-    add('<polyline points="%s" fill="none" stroke="%s" stroke-width="1.5"/>', table.concat(corners, " "), colour)
-    text(RIGHT + 12, TOP + 16 * index, "start", tier.name, colour)
+    local curve = '"-" with linespoints pointtype 7 pointsize 0.6 linewidth 1.5 linecolor "%s" title "%s"'
+    curves[index], blocks[index] = curve:format(COLOURS[index], tier.name), table.concat(rows) .. "e\n"
   end
-  return table.concat(parts, "\n") .. "\n</svg>\n"
+  curves[#curves + 1], blocks[#blocks + 1] = '"-" with labels left offset 0.7,0.5 notitle', blocks[#blocks]
+  local script = SCRIPT:format(LEAST_CENTIMETRES, table.concat(curves, ", "), table.concat(blocks))
+  return shell.output(("printf %%s %s | gnuplot"):format(shell.quote(script)))
 end

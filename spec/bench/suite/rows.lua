@@ -4,7 +4,7 @@ local files = require("spec.support.files")
 local links = require("spec.bench.suite.links")
 local plot = require("spec.bench.suite.plot")
 local runs = require("spec.bench.suite.runs")
-local sheet = require("spec.bench.suite.sheet")
+local results = require("spec.bench.suite.results")
 local shell = require("spec.support.shell")
 
 local TOLERANT, EXACT = runs.policy("tolerant"), runs.policy("exact")
@@ -24,7 +24,7 @@ end
 local function check_errors(figures)
   for _, tier in ipairs(TIERS) do
     local metres = figures.position_error_p95[tier.name]
-    if metres then sheet.target(("p95 error in %s, m"):format(tier.name), metres, "<=", tier.tolerance.position) end
+    if metres then results.target(("p95 error in %s, m"):format(tier.name), metres, "<=", tier.tolerance.position) end
   end
 end
 
@@ -35,20 +35,20 @@ local function check_mismatches(rounds)
       sum = sum + (figures.mismatches or 0)
     end
   end
-  sheet.target("mismatches", sum, "=", 0)
+  results.target("mismatches", sum, "=", 0)
 end
 
 local function check_policy(rounds, name, bytes, ratio)
   local figures = rounds[1][name]
   local state, datagrams = figures.state_bytes_per_client_second, figures.datagrams_per_client_second
   local spread = runs.median(rounds, function(round) return round[name].tick_ms_p99 / round[name].tick_ms_median end)
-  sheet.target(name .. ": state bytes per client a second", state, "<=", bytes)
-  sheet.note(name .. ": median tick, ms", runs.time(rounds, name))
-  sheet.target(name .. ": median tick / the yardstick's", runs.time_ratio(rounds, name, "yardstick"), "<=", ratio)
-  sheet.target(name .. ": p99 tick / median", spread, "<=", 2)
+  results.target(name .. ": state bytes per client a second", state, "<=", bytes)
+  results.note(name .. ": median tick, ms", runs.time(rounds, name))
+  results.target(name .. ": median tick / the yardstick's", runs.time_ratio(rounds, name, "yardstick"), "<=", ratio)
+  results.target(name .. ": p99 tick / median", spread, "<=", 2)
   local overhead = (figures.wire_bytes_per_client_second - state) / datagrams
-  sheet.target(name .. ": headers, acks and encryption, bytes a datagram", overhead, "<=", 28)
-  sheet.target(name .. ": datagrams per client a tick", datagrams / 60, "<=", 1)
+  results.target(name .. ": headers, acks and encryption, bytes a datagram", overhead, "<=", 28)
+  results.target(name .. ": datagrams per client a tick", datagrams / 60, "<=", 1)
 end
 
 row("crowd", "10,000 entities and 1,000 clients on one thread", function()
@@ -57,8 +57,8 @@ row("crowd", "10,000 entities and 1,000 clients on one thread", function()
     { "yardstick", runs.yardstick },
     { "exact", bench(EXACT, 10000, 1000) },
   })
-  sheet.note("yardstick: state bytes per client a second", rounds[1].yardstick.state_bytes_per_client_second)
-  sheet.note("yardstick: median tick, ms", runs.time(rounds, "yardstick"))
+  results.note("yardstick: state bytes per client a second", rounds[1].yardstick.state_bytes_per_client_second)
+  results.note("yardstick: median tick, ms", runs.time(rounds, "yardstick"))
   check_policy(rounds, "exact", 8000, 1)
   check_policy(rounds, "tolerant", 2000, 0.5)
   check_errors(rounds[1].tolerant)
@@ -71,10 +71,10 @@ row("peers", "the same crowd, exactly, through plain C and @colyseus/schema", fu
   local line = "%s %d %d | node spec/bench/colyseus/crowd.js %d %d %d"
   local colyseus =
     runs.figures(line, runs.program("spec/walk"), entities, warm_ticks + ticks, entities, runs.size(1000), warm_ticks)
-  sheet.remark(("@colyseus/schema runs at full size for %d ticks, after %d to join."):format(ticks, warm_ticks))
+  results.remark(("@colyseus/schema runs at full size for %d ticks, after %d to join."):format(ticks, warm_ticks))
   for _, peer in ipairs({ { "spec/bench/baseline.c", own }, { "@colyseus/schema", colyseus } }) do
-    sheet.note(peer[1] .. ": state bytes per client a second", peer[2].state_bytes_per_client_second)
-    sheet.note(peer[1] .. ": median tick / the yardstick's", peer[2].tick_ms_median / yardstick.tick_ms_median)
+    results.note(peer[1] .. ": state bytes per client a second", peer[2].state_bytes_per_client_second)
+    results.note(peer[1] .. ": median tick / the yardstick's", peer[2].tick_ms_median / yardstick.tick_ms_median)
   end
 end)
 
@@ -84,11 +84,11 @@ row("threads", "50,000 entities and 5,000 clients on two threads against one", f
     { "two", bench(TOLERANT, 50000, 5000, "--threads 2") },
   })
   local one, two = rounds[1].one, rounds[1].two
-  sheet.note("median tick on one, ms", one.tick_ms_median)
-  sheet.target("times faster", runs.time_ratio(rounds, "one", "two"), ">=", 1.6)
+  results.note("median tick on one, ms", one.tick_ms_median)
+  results.target("times faster", runs.time_ratio(rounds, "one", "two"), ">=", 1.6)
   for _, kind in ipairs({ "state", "wire" }) do
     local key = kind .. "_bytes_per_client_second"
-    sheet.target(kind .. " bytes per client a second, against one's", two[key], "=", one[key])
+    results.target(kind .. " bytes per client a second, against one's", two[key], "=", one[key])
   end
   check_mismatches(rounds)
 end)
@@ -100,9 +100,9 @@ row("scale", "100,000 entities and 10,000 clients against a tenth of both", func
     { "after", bench(TOLERANT, 10000, 1000) },
   })
   local large, tenth = rounds[1].large, (runs.time(rounds, "before") + runs.time(rounds, "after")) / 2
-  sheet.note("median tick, ms", large.tick_ms_median)
-  sheet.target("times the tick of a tenth", large.tick_ms_median / tenth, "<=", 13)
-  sheet.target(
+  results.note("median tick, ms", large.tick_ms_median)
+  results.target("times the tick of a tenth", large.tick_ms_median / tenth, "<=", 13)
+  results.target(
     "peak memory, with the simulated links and clients, MiB",
     large.peak_rss_mb - large.history_mb,
     "<=",
@@ -118,10 +118,10 @@ row("rest", "1,000,000 entities of which 99% rest, and 100 clients", function()
     { "among", bench(TOLERANT, 1000000, 100, moving(10000)) },
     { "none", bench(TOLERANT, 1000000, 100, moving(0)) },
   })
-  sheet.note("median tick, ms", runs.time(rounds, "among"))
-  sheet.note("median tick when none moves, ms", runs.time(rounds, "none"))
-  sheet.remark("A cost that followed all the entities would be 100 times that of the movers alone.")
-  sheet.target("times the tick of the 10,000 movers alone", runs.time_ratio(rounds, "among", "alone"), "<=", 2)
+  results.note("median tick, ms", runs.time(rounds, "among"))
+  results.note("median tick when none moves, ms", runs.time(rounds, "none"))
+  results.remark("A cost that followed all the entities would be 100 times that of the movers alone.")
+  results.target("times the tick of the 10,000 movers alone", runs.time_ratio(rounds, "among", "alone"), "<=", 2)
   check_mismatches(rounds)
 end)
 
@@ -130,49 +130,49 @@ row("dense", "500 clients in a 70 m square, with a budget of 32,000", function()
     { "yardstick", runs.yardstick },
     { "dense", bench(runs.policy("dense"), 500, 500, "--side 70") },
   })
-  sheet.note("state bytes per client a second", rounds[1].dense.state_bytes_per_client_second)
-  sheet.target("median tick / the yardstick's in the crowd", runs.time_ratio(rounds, "dense", "yardstick"), "<=", 1)
+  results.note("state bytes per client a second", rounds[1].dense.state_bytes_per_client_second)
+  results.target("median tick / the yardstick's in the crowd", runs.time_ratio(rounds, "dense", "yardstick"), "<=", 1)
   check_errors(rounds[1].dense)
   check_mismatches(rounds)
 end)
 
 row("traces", "recorded movement, within 5 cm and 3 degrees", function()
-  if not runs.exists(TRACES .. "spectator.lua") then return sheet.remark("Not run: there is no " .. TRACES) end
+  if not runs.exists(TRACES .. "spectator.lua") then return results.remark("Not run: there is no " .. TRACES) end
   local line = "%s sim --trace %s.csv --tick-rate %d --policy %sspectator.lua"
     .. " --latency 0.05 --jitter 0.01 --loss 0.02 --seed 1 --json"
   for _, trace in ipairs({ { "quake_4v4", 30, 550 }, { "crowd_corridor", 25, 400 }, { "soccer_goal", 20, 260 } }) do
     local name, tick_rate, bytes = compat.unpack(trace)
     local figures = runs.figures(line, runs.program("tidelock"), TRACES .. name, tick_rate, TRACES)
-    sheet.target(name .. ": state bytes a second", figures.state_bytes_per_second, "<=", bytes)
-    sheet.target(name .. ": p95 error, m", figures.error_p95, "<=", 0.05)
-    sheet.target(name .. ": p99 error, m", figures.error_p99, "<=", 0.15)
+    results.target(name .. ": state bytes a second", figures.state_bytes_per_second, "<=", bytes)
+    results.target(name .. ": p95 error, m", figures.error_p95, "<=", 0.05)
+    results.target(name .. ": p99 error, m", figures.error_p99, "<=", 0.15)
   end
 end)
 
 row("still", "a world in which nothing moves", function()
   local figures = runs.bench(TOLERANT, 10000, 100, "--moving 0")
-  sheet.target("wire bytes per client a second", figures.wire_bytes_per_client_second, "<=", 300)
-  sheet.note("datagrams per client a second", figures.datagrams_per_client_second)
+  results.target("wire bytes per client a second", figures.wire_bytes_per_client_second, "<=", 300)
+  results.note("datagrams per client a second", figures.datagrams_per_client_second)
 end)
 
 row("udp", "10,000 entities and 1,000 bots over UDP on loopback", function()
   local bots, seconds = runs.size(1000), runs.is_small and 1 or 10
   local figures =
     runs.figures("%s %s %d %d %d 1", runs.program("spec/loopback"), TOLERANT, runs.size(10000), bots, seconds)
-  sheet.target("bots connected at the end", figures.connected, "=", bots)
-  sheet.target("ticks a second", figures.ticks_per_second, ">=", 59.5)
-  sheet.target("values that were set and never got", figures.sets - figures.gets, "=", 0)
-  sheet.note("set to get, median, ms", figures.set_to_get_ms_median)
-  sheet.target("set to get, p99, ms", figures.set_to_get_ms_p99, "<", 50)
-  sheet.note("the host's processor time, with the game and sockets, ms a tick", figures.host_ms_per_tick)
-  sheet.note("the bots', ms a tick", figures.other_threads_ms_per_tick)
+  results.target("bots connected at the end", figures.connected, "=", bots)
+  results.target("ticks a second", figures.ticks_per_second, ">=", 59.5)
+  results.target("values that were set and never got", figures.sets - figures.gets, "=", 0)
+  results.note("set to get, median, ms", figures.set_to_get_ms_median)
+  results.target("set to get, p99, ms", figures.set_to_get_ms_p99, "<", 50)
+  results.note("the host's processor time, with the game and sockets, ms a tick", figures.host_ms_per_tick)
+  results.note("the bots', ms a tick", figures.other_threads_ms_per_tick)
 end)
 
 row("client", "a frame that decodes, lists and samples 200 entities", function()
   for _, name in ipairs({ "tolerant", "exact" }) do
     local figures = runs.figures("%s %s %d", runs.program("spec/frame"), runs.policy(name), runs.size(6000))
-    sheet.target(name .. ": entities drawn", figures.drawn_mean, "=", 200)
-    sheet.target(name .. ": median frame, microseconds", figures.frame_us_median, "<=", 20)
+    results.target(name .. ": entities drawn", figures.drawn_mean, "=", 200)
+    results.target(name .. ": median frame, microseconds", figures.frame_us_median, "<=", 20)
   end
 end)
 
@@ -181,13 +181,14 @@ row("links", "dips, steps in latency, caps and policers, under each stock policy
 row("growth", "each operation at ten times its size", function()
   -- The shell's tools inherit a sanitizer, and they leak.
   local line = "ASAN_OPTIONS=detect_leaks=0 LUA_CPATH='%s/lua/?.so;;' %s spec/bench/growth/main.lua %s"
-  sheet.remark("A cost that follows the work grows about 10 times, and a product or a square 100 times.")
+  results.remark("A cost that follows the work grows about 10 times, and a product or a square 100 times.")
   for _, operation in ipairs(runs.figures(line, shell.BUILD, shell.LUA, runs.is_small and "--small" or "")) do
-    sheet.target(operation.name, operation.growth, "<=", 30)
+    results.target(operation.name, operation.growth, "<=", 30)
   end
 end)
 
 row("plot", "bytes against error, as the tolerances are scaled", function()
+  if not shell.succeeds("command -v gnuplot") then return results.remark("Not run: there is no gnuplot") end
   local points, policy = {}, shell.BUILD .. "/spec/scaled.lua"
   local source = files.read(TOLERANT)
   for _, scale in ipairs({ 0.25, 0.5, 1, 2, 4 }) do
@@ -197,14 +198,14 @@ row("plot", "bytes against error, as the tolerances are scaled", function()
   end
   table.insert(points, 1, { label = "exact", figures = runs.bench(EXACT, 10000, 200) })
   for _, point in ipairs(points) do
-    sheet.note(
+    results.note(
       "state bytes per client a second, " .. point.label:gsub("×", "x"),
       point.figures.state_bytes_per_client_second
     )
   end
   local path = (runs.is_small and shell.BUILD .. "/spec" or "docs/images") .. "/bytes-against-error.svg"
   files.write(path, plot(points, TIERS))
-  sheet.remark("Wrote " .. path)
+  results.remark("Wrote " .. path)
 end)
 
 return rows

@@ -1,6 +1,6 @@
 -- Starts the programs that measure, and reads their figures.
 local json = require("dkjson")
-local sheet = require("spec.bench.suite.sheet")
+local results = require("spec.bench.suite.results")
 local shell = require("spec.support.shell")
 
 local runs = { is_small = false }
@@ -40,10 +40,10 @@ function runs.yardstick()
   if not yardstick and runs.exists(SHARED_BASELINE) then
     yardstick = "spec/shared_baseline"
     shell.output(("cc -O2 -ffp-contract=off %s -o %s -lm"):format(SHARED_BASELINE, runs.program(yardstick)))
-    sheet.remark("The yardstick is " .. SHARED_BASELINE .. ".")
+    results.remark("The yardstick is " .. SHARED_BASELINE .. ".")
   elseif not yardstick then
     yardstick = "spec/baseline"
-    sheet.remark("The yardstick is spec/bench/baseline.c.")
+    results.remark("The yardstick is spec/bench/baseline.c.")
   end
   return runs.baseline(yardstick)
 end

@@ -27,41 +27,41 @@ describe("the arena", function()
   it("is fought over by bots on a bad link", function()
     local path = package.path
     package.path = "examples/arena/?.lua;" .. path
-    local game, bot = dofile(GAME), dofile(BOT)
+    local game, script = dofile(GAME), dofile(BOT)
     package.path = path
     game.policy = POLICY
     math.randomseed(1)
     local host = assert(tl.host(game))
     finally(function() host:close() end)
-    local sim, seats = tl.sim(host, { seed = 1 }), {}
+    local sim, bots = tl.sim(host, { seed = 1 }), {}
     for number = 1, 4 do
       local client =
         sim:connect({ identity = "bot " .. number, latency = 0.1, jitter = 0.02, loss = 0.1, duplicate = 0.1 })
       local counts, watch = watcher(client)
-      seats[number] = { client = client, counts = counts, watch = watch }
+      bots[number] = { client = client, counts = counts, watch = watch }
     end
     sim:step(120)
     for tick = 1, 45 * 60 do
-      for number, seat in ipairs(seats) do
-        local events = seat.client:events()
-        seat.watch(events)
-        seat.play = seat.play or bot(seat.client, number)
+      for number, bot in ipairs(bots) do
+        local events = bot.client:events()
+        bot.watch(events)
+        bot.play = bot.play or script(bot.client, number)
         -- The last seconds are a truce, for the news to reach everyone.
-        if tick <= 40 * 60 then seat.play(events, 1 / 60) end
+        if tick <= 40 * 60 then bot.play(events, 1 / 60) end
       end
       sim:step()
     end
 
     local kills = 0
-    for _, seat in ipairs(seats) do
-      local player = host:get(seat.client:stats().avatar)
+    for _, bot in ipairs(bots) do
+      local player = host:get(bot.client:stats().avatar)
       assert.is_true(player.kills > 0)
       assert.is_true(player.health > 0)
       kills = kills + player.kills
     end
     assert.is_true(kills >= 20, kills .. " kills")
-    for _, seat in ipairs(seats) do
-      local counts = seat.counts
+    for _, bot in ipairs(bots) do
+      local counts = bot.counts
       assert.same({ kills, 0 }, { counts.kill, counts.error })
       for _, name in ipairs({ "respawn", "death", "tracer", "attack", "hit", "run" }) do
         assert.is_true(counts[name] >= kills * 0.75, ("%d of %s"):format(counts[name], name))

@@ -191,7 +191,7 @@ describe("tidelock check", function()
   end)
 
   it("names a missing policy, and a game whose schema is wrong", function()
-    assert.equal("POLICY is required", command.refusal({ "check" }))
+    assert.equal("missing argument 'POLICY' (see --help)", command.refusal({ "check" }))
     local result = command.run({ "check", "absent.lua" })
     assert.same({ 1, "absent.lua: error: No such file or directory" }, { result.status, result.stdout:match("[^\n]*") })
     local bad = folder:write("bad.lua", 'return { schema = { a = { b = "nit" } } }')

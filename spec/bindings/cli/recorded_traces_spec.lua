@@ -8,7 +8,8 @@ local TRACES = "../shared/traces/"
 local LATENCY = 0.05
 
 local can_score = shell.succeeds("test -f " .. TRACES .. "score.py && command -v python3")
-local check = can_score and it or pending
+local function skip(name) pending(("%s (it needs python3 and %s)"):format(name, TRACES)) end
+local check = can_score and it or skip
 
 describe("the standard run on a recorded trace", function()
   for _, trace in ipairs({

@@ -47,6 +47,11 @@ describe("tidelock sim", function()
     assert.is_nil(dump:find("Far"))
   end)
 
+  it(
+    "takes an id that starts with a dash",
+    function() assert.matches(",%-5,0%.", drawn("time,id,x,y\n0,-5,0,0\n1,-5,1,0\n", "--viewer", -5)) end
+  )
+
   it("rounds a tie to even, on either Lua", function()
     local trace = folder:write("trace.csv", "time,id,x,y\n0,1,0,0\n10.24,1,0,0\n")
     assert.equal(10.25, command.figures({ "sim", "--trace", trace, "--json" }).seconds)
@@ -67,8 +72,9 @@ describe("tidelock sim", function()
     ["unsorted and repeated rows"] = "time,id,x,y,yaw\n"
       .. "2,2,1.5,-2,0\n2,1,2.5,5,100\n0,2,1.5,-2,0\n0,1,0,5,90\n0,1,0,5,90",
     ["a byte order mark and CRLF"] = "\u{FEFF}" .. PLAIN:gsub("\n", "\r\n"),
-    ["UTF-16 with tabs"] = utf16("\u{FEFF}" .. PLAIN:gsub(",", "\t"), "<I2"),
-    ["big-endian UTF-16 with no mark"] = utf16(PLAIN, ">I2"),
+    ["tabs"] = PLAIN:gsub(",", "\t"),
+    ["runs of spaces"] = PLAIN:gsub(",", "   "):gsub("\n", " \n  "),
+    ["misplaced quotes in another column"] = PLAIN:gsub("\n", ',"Ace" Lee,5" nail\n'),
     ["semicolons and decimal commas"] = PLAIN:gsub(",", ";"):gsub("%.", ","),
     ["a row of units"] = PLAIN:gsub("\n", "\n[s],,m,m,m,deg\n", 1),
     ["an empty z"] = PLAIN:gsub(",0,(%d+)\n", ",,%1\n"),
@@ -77,6 +83,18 @@ describe("tidelock sim", function()
   }) do
     it("reads a trace with " .. form, function() assert.equal(drawn(PLAIN), drawn(trace)) end)
   end
+
+  it("says how to save a trace that is in UTF-16, and dumps nothing over it", function()
+    for _, text in ipairs({ utf16("\u{FEFF}" .. PLAIN, "<I2"), utf16(PLAIN, "<I2"), utf16(PLAIN, ">I2") }) do
+      local path = folder:write("wide.csv", text)
+      assert.matches(
+        "wide.csv: the file is UTF%-16 .*save it as CSV in UTF%-8",
+        command.refusal({ "sim", "--trace", path })
+      )
+      local dump = { "sim", "--trace", folder:write("trace.csv", PLAIN), "--dump", path }
+      assert.matches("which is not a dump", command.refusal(dump))
+    end
+  end)
 
   for cause, trace in pairs({
     ["1: no header"] = "",

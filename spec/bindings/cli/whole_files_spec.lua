@@ -24,7 +24,9 @@ describe("the files that commands write:", function()
   local function listing() return (here("LC_ALL=C ls -A"):gsub("\n", " ")) end
 
   local function with_mounts(name, code, check)
-    if not shell.succeeds("unshare -rm mount -t tmpfs none /tmp 2>/dev/null") then return pending(name) end
+    if not shell.succeeds("unshare -rm mount -t tmpfs none /tmp 2>/dev/null") then
+      return pending(name .. " (this user may not mount)")
+    end
     it(name, function() check(shell.output("unshare -rm sh -c " .. shell.quote(script(code)) .. " 2>&1")) end)
   end
 

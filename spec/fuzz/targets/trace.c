@@ -1,8 +1,8 @@
-/* The reader of traces, which is Lua. Its steps from line to line are given to libFuzzer as coverage. */
+/* The reader of traces, which is Lua on libcsv. Its steps from line to line are given to libFuzzer as coverage. */
 #include <string.h>
 
 #include "../fuzz.h"
-#include "lua_support/compat.h"
+#include "cli/csv.h"
 
 __attribute__((section("__libfuzzer_extra_counters"), used)) static uint8_t steps[1 << 12];
 
@@ -24,6 +24,7 @@ static void run(const uint8_t *bytes, size_t size) {
     lua_getglobal(L, "package");
     lua_pushliteral(L, SOURCE_ROOT "/scripts/?.lua");
     lua_setfield(L, -2, "path");
+    lua_register(L, "csv_rows", tl_lua_csv_rows);
     check_lua(L, luaL_dofile(L, SOURCE_ROOT "/spec/fuzz/trace.lua"));
     lua_sethook(L, count_step, LUA_MASKLINE, 0);
   }
@@ -42,14 +43,6 @@ static void sow(void) {
       "```\n| time | id | x | y |\n|---|---|---|---|\n| 0 | 0x10 | 1 | 2 |\n```\n",
       "y  x  id  time\r1 2 3 4\r1 2 inf 5\x1A"};
   for (size_t i = 0; i < TL_COUNT(traces); i++) sow_bytes(traces[i], strlen(traces[i])), end_seed();
-  sow_bytes("\xFF\xFE", 2);
-  for (const char *at = traces[0]; *at; at++) sow_bytes((char[]){*at, 0}, 2);
-  sow_bytes(
-      "1\0,\0\x3D\xD8\0\xDE,\0"
-      "1\0,\0"
-      "1\0",
-      16),
-      end_seed();
 }
 
 const fuzz_target trace_target = {"trace", run, sow};

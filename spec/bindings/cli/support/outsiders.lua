@@ -5,14 +5,14 @@ local socket = require("socket")
 local Outsiders = {}
 Outsiders.__index = Outsiders
 
-function Outsiders.new() return setmetatable({ doors = {}, flows = {} }, Outsiders) end
+function Outsiders.new() return setmetatable({ listeners = {}, flows = {} }, Outsiders) end
 
 -- An address at which one client reaches `target` as if from `source`.
 function Outsiders:route(source, target)
-  local door = assert(socket.bind("127.0.0.1", 0))
-  door:settimeout(0)
-  self.doors[door] = { source = source, target = target }
-  return "127.0.0.1:" .. select(2, door:getsockname())
+  local listener = assert(socket.bind("127.0.0.1", 0))
+  listener:settimeout(0)
+  self.listeners[listener] = { source = source, target = target }
+  return "127.0.0.1:" .. select(2, listener:getsockname())
 end
 
 function Outsiders:add_flow(from, to)
@@ -22,15 +22,15 @@ function Outsiders:add_flow(from, to)
 end
 
 function Outsiders:pump()
-  for door, route in pairs(self.doors) do
-    local near = door:accept()
+  for listener, route in pairs(self.listeners) do
+    local near = listener:accept()
     if near then
       local name, port = route.target:match("(.*):(.*)")
       local far = assert(socket.connect(name, port, route.source, 0))
       self:add_flow(near, far)
       self:add_flow(far, near)
-      self.doors[door] = nil
-      door:close()
+      self.listeners[listener] = nil
+      listener:close()
     end
   end
   for _, flow in ipairs(self.flows) do
@@ -42,8 +42,8 @@ function Outsiders:pump()
 end
 
 function Outsiders:close()
-  for door in pairs(self.doors) do
-    door:close()
+  for listener in pairs(self.listeners) do
+    listener:close()
   end
   for _, flow in ipairs(self.flows) do
     flow.from:close()

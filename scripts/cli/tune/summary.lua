@@ -1,10 +1,10 @@
--- Tells a designer what `tune` found.
-local grid = require("cli.support.grid")
-local sorted_pairs = require("cli.tune.draft").sorted_pairs
+-- Prints what `tune` found: the trade-off between bytes and error, and the changes to the policy.
+local sorted_pairs = require("cli.tune.policy_source").sorted_pairs
 local tables = require("cli.sim.tables")
+local text_table = require("cli.support.text_table")
 
-local number = grid.number
-local verdict = {}
+local number = text_table.number
+local summary = {}
 
 local BAR_WIDTH = 24
 local CURVE_SPACING = 1.12
@@ -14,7 +14,7 @@ local CURVE_LOWEST = 0.3
 ---@param trials Trial[]
 ---@param chosen table<string, any>
 ---@return table<string, any>[] figures
-function verdict.curve(trials, chosen)
+function summary.curve(trials, chosen)
   local sorted, order, curve = {}, {}, {}
   for index, trial in ipairs(trials) do
     sorted[index], order[trial] = trial, index
@@ -34,7 +34,7 @@ end
 
 ---@param entries { label: string, figures?: table<string, any> }[]
 ---@param fields string[]
----@return Grid
+---@return TextTable
 local function comparison(entries, fields)
   local rows = { labels = 1, { "", "bytes/s", "error p95", "p99" } }
   for _, name in ipairs(fields) do
@@ -58,7 +58,7 @@ end
 
 ---@param old TierValues[]
 ---@param new TierValues[]
----@return Grid
+---@return TextTable
 local function changes(old, new)
   local rows = { labels = 2, { "tier", "setting", "was", "now" } }
   for index, tier in ipairs(new) do
@@ -79,7 +79,7 @@ end
 ---@param result TuneResult
 ---@param old TierValues[]
 ---@return string
-function verdict.text(result, old)
+function summary.text(result, old)
   local fields, entries, worst = tables.other_fields({ result.tuned }), {}, 1e-9
   for _, point in ipairs(result.curve) do
     worst = math.max(worst, point.error_p95 or 0)
@@ -97,11 +97,11 @@ function verdict.text(result, old)
     { label = "tuned", figures = result.tuned },
   }, fields)
   return ("The trade-off\n%s\nFor a budget of %s state bytes a second\n%s\n%s"):format(
-    grid.text(curve),
+    text_table.text(curve),
     number(result.budget),
-    grid.text(rivals),
-    edits[2] and grid.text(edits) or "No change does better.\n"
+    text_table.text(rivals),
+    edits[2] and text_table.text(edits) or "No change does better.\n"
   )
 end
 
-return verdict
+return summary

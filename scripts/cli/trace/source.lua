@@ -1,6 +1,6 @@
 -- Opens what `--trace` names, so that it can be played into any number of hosts.
-local Player = require("cli.support.player")
-local read_trace = require("cli.support.trace")
+local Player = require("cli.trace.player")
+local read_trace = require("cli.trace.reader")
 local recordings = require("cli.support.recording")
 local world = require("cli.support.world")
 
@@ -26,13 +26,13 @@ local STEPS_SAMPLED = 2000
 local COMMON_RATES = { 10, 15, 20, 25, 30, 50, 60, 100, 120 }
 
 ---The whole rate that fits the usual step between an entity's rows.
----@param tracks Track[]
+---@param trajectories Trajectory[]
 ---@return integer?
-local function plain_rate(tracks)
+local function plain_rate(trajectories)
   local steps = {}
-  for _, track in ipairs(tracks) do
-    for index = 2, math.min(#track.rows, STEPS_SAMPLED - #steps) do
-      steps[#steps + 1] = track.rows[index][1] - track.rows[index - 1][1]
+  for _, trajectory in ipairs(trajectories) do
+    for index = 2, math.min(#trajectory.rows, STEPS_SAMPLED - #steps) do
+      steps[#steps + 1] = trajectory.rows[index][1] - trajectory.rows[index - 1][1]
     end
   end
   table.sort(steps)
@@ -54,15 +54,15 @@ end
 ---@param teleport number
 ---@return Source
 local function open_csv(path, teleport)
-  local tracks, ids = read_trace(path), {}
-  for _, track in ipairs(tracks) do
-    ids[track.id] = true
+  local trajectories, ids = read_trace(path), {}
+  for _, trajectory in ipairs(trajectories) do
+    ids[trajectory.id] = true
   end
   return {
     schema = world.schema,
-    tick_rate = plain_rate(tracks),
+    tick_rate = plain_rate(trajectories),
     has = function(name) return ids[name] == true end,
-    play = function(tick_rate) return Player.new(tracks, tick_rate, teleport) end,
+    play = function(tick_rate) return Player.new(trajectories, tick_rate, teleport) end,
   }
 end
 

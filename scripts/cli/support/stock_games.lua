@@ -1,24 +1,24 @@
--- What `serve` can put in a world without a game script. Each is a set of a game's callbacks.
-local Deck = require("cli.replay.deck")
-local Player = require("cli.support.player")
+-- The games that `serve` has built in: a crowd, a trace and a recording. Each is a set of a game's callbacks.
+local Player = require("cli.trace.player")
+local ReplayControls = require("cli.replay.controls")
 local attempt = require("cli.support.attempt")
 local native = require("cli.native")
-local read_trace = require("cli.support.trace")
+local read_trace = require("cli.trace.reader")
 
 local CROWD_STEPS_PER_SECOND = 60
 
-local extras = {}
+local stock_games = {}
 
 ---A `join` for a world with no players in it, which would otherwise show nothing under a view.
 ---@param host tidelock.Host
 ---@param client tidelock.ClientInfo
-function extras.spectate(host, client) host:set_spectator(client.id, true) end
+function stock_games.spectate(host, client) host:set_spectator(client.id, true) end
 
 ---People who walk about. Each client sees from one of them, until all are taken.
 ---@param count integer
 ---@return tidelock.Callbacks
-function extras.crowd(count)
-  local crowd, steps_due, free, lent = nil, 0, {}, {}
+function stock_games.crowd(count)
+  local crowd, steps_due, free, avatars = nil, 0, {}, {}
   return {
     start = function(host)
       local is_spawned, result = pcall(attempt, native.crowd, host, count)
@@ -36,11 +36,11 @@ function extras.crowd(count)
       end
     end,
     join = function(_, client)
-      lent[client.id] = table.remove(free)
-      return lent[client.id]
+      avatars[client.id] = table.remove(free)
+      return avatars[client.id]
     end,
     leave = function(_, client)
-      free[#free + 1], lent[client.id] = lent[client.id], nil
+      free[#free + 1], avatars[client.id] = avatars[client.id], nil
     end,
   }
 end
@@ -50,13 +50,13 @@ end
 ---@param tick_rate number
 ---@param teleport number
 ---@return tidelock.Callbacks
-function extras.trace(path, tick_rate, teleport)
-  local tracks = read_trace(path)
-  local player = Player.new(tracks, tick_rate, teleport)
+function stock_games.trace(path, tick_rate, teleport)
+  local trajectories = read_trace(path)
+  local player = Player.new(trajectories, tick_rate, teleport)
   return {
     tick = function(host)
       player:step(host)
-      if player.tick > player.last then player = Player.new(tracks, tick_rate, teleport) end
+      if player.tick > player.last then player = Player.new(trajectories, tick_rate, teleport) end
     end,
   }
 end
@@ -65,17 +65,17 @@ end
 ---@param recording tidelock.Recording
 ---@param tick_rate number
 ---@return tidelock.Game
-function extras.recording(recording, tick_rate)
+function stock_games.recording(recording, tick_rate)
   local about = recording:about()
-  local deck = Deck.new(recording, about.tick_rate / tick_rate, true)
+  local controls = ReplayControls.new(recording, about.tick_rate / tick_rate, true)
   return {
     schema = about.schema,
     inputs = about.inputs,
     events = about.events,
-    join = extras.spectate,
-    start = function(host) deck:seek(host, 0) end,
-    tick = function(host) deck:tick(host) end,
+    join = stock_games.spectate,
+    start = function(host) controls:seek(host, 0) end,
+    tick = function(host) controls:tick(host) end,
   }
 end
 
-return extras
+return stock_games

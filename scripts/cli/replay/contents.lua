@@ -3,15 +3,16 @@ local attempt = require("cli.support.attempt")
 local native = require("cli.native")
 local portable = require("cli.support.portable")
 local recordings = require("cli.support.recording")
-local unicode = require("cli.support.unicode")
 
 local AVATARS_SHOWN = 12
 
-local look = {}
+local contents = {}
 
 ---A file's text must not steer the terminal.
 ---@param format string
-local function say(format, ...) print((portable.format(format, ...):gsub("%c", "?"):gsub("\xC2[\x80-\x9F]", "?"))) end
+local function print_line(format, ...)
+  print((portable.format(format, ...):gsub("%c", "?"):gsub("\xC2[\x80-\x9F]", "?")))
+end
 
 ---@param counts table<string, integer>
 ---@return string
@@ -25,7 +26,7 @@ local function tally(counts)
 end
 
 ---@param recording tidelock.Recording
-function look.summary(recording)
+function contents.summary(recording)
   local about, counts, joins, policies, kinds = recording:about(), { input = {}, event = {}, send = {} }, 0, {}, {}
   local avatars = {}
   attempt(recording.scan, recording, function(note)
@@ -47,19 +48,26 @@ function look.summary(recording)
     kinds[#kinds + 1] = kind
   end
   table.sort(kinds)
-  say("file      %d bytes, %s", about.bytes, about.problem or "whole")
+  print_line("file      %d bytes, %s", about.bytes, about.problem or "whole")
   for _, line in ipairs(recordings.losses(about)) do
-    say("lost      %s", line)
+    print_line("lost      %s", line)
   end
   if not about.schema then return end
-  say("length    %.2f s: %d ticks at %g a second", about.ticks / about.tick_rate, about.ticks, about.tick_rate)
-  say("entities  %d in all, at most %d at once (%s)", about.spawns, about.most_entities, table.concat(kinds, ", "))
-  say("clients   %d", joins)
-  if avatars[1] then say("avatars   %s%s", table.concat(avatars, ", "), #avatars == AVATARS_SHOWN and ", ..." or "") end
-  say("inputs    %s", tally(counts.input))
-  say("events    from clients: %s; from the host: %s", tally(counts.event), tally(counts.send))
+  print_line("length    %.2f s: %d ticks at %g a second", about.ticks / about.tick_rate, about.ticks, about.tick_rate)
+  print_line(
+    "entities  %d in all, at most %d at once (%s)",
+    about.spawns,
+    about.most_entities,
+    table.concat(kinds, ", ")
+  )
+  print_line("clients   %d", joins)
+  if avatars[1] then
+    print_line("avatars   %s%s", table.concat(avatars, ", "), #avatars == AVATARS_SHOWN and ", ..." or "")
+  end
+  print_line("inputs    %s", tally(counts.input))
+  print_line("events    from clients: %s; from the host: %s", tally(counts.event), tally(counts.send))
   for _, line in ipairs(policies) do
-    say("policy    %s", line)
+    print_line("policy    %s", line)
   end
 end
 
@@ -67,7 +75,7 @@ end
 ---@param value any
 ---@return any
 local function as_text(value)
-  if type(value) == "string" and unicode.find_fault(value) then
+  if type(value) == "string" and native.find_invalid_utf8(value) then
     return "hex:" .. value:gsub(".", function(byte) return ("%02x"):format(byte:byte()) end)
   end
   if type(value) ~= "table" then return value end
@@ -105,10 +113,10 @@ local function note_as_json(note, about)
 end
 
 ---@param recording tidelock.Recording
-function look.notes(recording)
+function contents.notes(recording)
   local about = recording:about()
   attempt(recording.scan, recording, function(note) print(note_as_json(note, about)) end)
   recordings.warn(about, "")
 end
 
-return look
+return contents

@@ -1,5 +1,5 @@
 -- Finds a trace's header, and with it the delimiter and the place of each column.
-local csv = require("cli.support.csv")
+local native = require("cli.native")
 
 ---@class TraceHeader
 ---@field line integer
@@ -8,7 +8,7 @@ local csv = require("cli.support.csv")
 ---@field cells string[]
 ---@field columns table<string, integer> by name
 ---@field found integer how many of the known columns it has
----@field flaw? string
+---@field problem? string
 
 local DELIMITERS = { ",", ";", "\t", "|", " " }
 local LINES_SEARCHED = 100
@@ -35,9 +35,9 @@ local function name_columns(header)
     local unit = rest:match("^[%(%[](.*)[%)%]]$")
     if KNOWN[name] and (unit or rest == "") then
       if header.columns[name] then
-        header.flaw = ('columns %d and %d are both "%s"'):format(header.columns[name], index, name)
+        header.problem = ('columns %d and %d are both "%s"'):format(header.columns[name], index, name)
       elseif unit and headers.wanted_unit(name, unit) then
-        header.flaw = ('column "%s" must be in %s'):format(cell, UNITS[name].wanted)
+        header.problem = ('column "%s" must be in %s'):format(cell, UNITS[name].wanted)
       end
       header.columns[name], header.found = index, header.found + 1
     end
@@ -60,11 +60,11 @@ function headers.find(path, text)
   for start, content in text:gmatch("()([^\n]*)\n?") do
     line = line + 1
     for _, delimiter in ipairs(DELIMITERS) do
-      local _, cells = csv.rows(content, delimiter)()
+      local _, cells = native.csv_rows(content, delimiter)()
       local header = { line = line, start = start, delimiter = delimiter, cells = cells or {}, columns = {}, found = 0 }
       name_columns(header)
       if not missing_column(header) then
-        if header.flaw then error(("%s:%d: %s"):format(path, line, header.flaw), 0) end
+        if header.problem then error(("%s:%d: %s"):format(path, line, header.problem), 0) end
         return header
       end
       if header.found > (best and best.found or 0) then best = header end

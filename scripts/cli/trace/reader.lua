@@ -1,10 +1,10 @@
 -- Reads a movement trace: CSV with the columns time, id, x, y, and perhaps z and yaw.
-local csv = require("cli.support.csv")
-local headers = require("cli.support.header")
+local headers = require("cli.trace.header")
+local native = require("cli.native")
 local portable = require("cli.support.portable")
 local read_text = require("cli.support.text")
 
----@class Track
+---@class Trajectory
 ---@field id string as in the file
 ---@field rows number[][] time, x, y, z, yaw, and the row's line; in order of time
 
@@ -128,30 +128,30 @@ function Reader:row(line, cells)
 end
 
 ---@param text string from the header on
----@return Track[]
-function Reader:tracks(text)
-  local tracks, by_id = {}, {}
-  for offset, cells in csv.rows(text, self.header.delimiter) do
+---@return Trajectory[]
+function Reader:trajectories(text)
+  local trajectories, by_id = {}, {}
+  for offset, cells in native.csv_rows(text, self.header.delimiter) do
     local line = self.header.line + offset - 1
     if not cells then
       self:fail(line, nil, "a quote is never closed")
-    elseif not self:is_filler(cells) and (tracks[1] or not self:is_units(line, cells)) then
+    elseif not self:is_filler(cells) and (trajectories[1] or not self:is_units(line, cells)) then
       local id = self:cell(line, cells, "id")
       if not by_id[id] then
         by_id[id] = { id = id, rows = {} }
-        table.insert(tracks, by_id[id])
+        table.insert(trajectories, by_id[id])
       end
       table.insert(by_id[id].rows, self:row(line, cells))
     end
   end
-  if #tracks == 0 then self:fail(self.header.line, nil, "there are no rows below the header") end
-  return tracks
+  if #trajectories == 0 then self:fail(self.header.line, nil, "there are no rows below the header") end
+  return trajectories
 end
 
 ---Sorts by time where that is needed, and drops rows that only repeat another.
----@param track Track
-function Reader:order(track)
-  local rows, kept = track.rows, {}
+---@param trajectory Trajectory
+function Reader:order(trajectory)
+  local rows, kept = trajectory.rows, {}
   for index = 2, #rows do
     if rows[index][1] < rows[index - 1][1] then
       table.sort(rows, function(a, b) return a[1] < b[1] or (a[1] == b[1] and a[LINE] < b[LINE]) end)
@@ -165,20 +165,20 @@ function Reader:order(track)
     else
       for index, column in ipairs(NUMBERS) do
         if row[index] ~= last[index] then
-          self:fail(row[LINE], column, 'id "%s" has another value at this time, on line %d', track.id, last[LINE])
+          self:fail(row[LINE], column, 'id "%s" has another value at this time, on line %d', trajectory.id, last[LINE])
         end
       end
     end
   end
-  track.rows = kept
+  trajectory.rows = kept
 end
 
 ---A gap that is too long cannot lie inside a span of that length, so only each span's ends are compared.
----@param tracks Track[]
-function Reader:check_gaps(tracks)
+---@param trajectories Trajectory[]
+function Reader:check_gaps(trajectories)
   local spans, by_number = {}, {}
-  for _, track in ipairs(tracks) do
-    for _, row in ipairs(track.rows) do
+  for _, trajectory in ipairs(trajectories) do
+    for _, row in ipairs(trajectory.rows) do
       local number = math.floor(row[1] / GAP_MAX)
       local span = by_number[number]
       if not span then
@@ -199,8 +199,8 @@ function Reader:check_gaps(tracks)
   end
 end
 
----@param a Track
----@param b Track
+---@param a Trajectory
+---@param b Trajectory
 ---@return boolean
 local function is_id_before(a, b)
   -- As floats, which is all that LuaJIT has.
@@ -209,19 +209,19 @@ local function is_id_before(a, b)
 end
 
 ---@param path string
----@return Track[] tracks in order of id, numbers before names
+---@return Trajectory[] trajectories in order of id, numbers before names
 return function(path)
   local text = read_text(path)
   local header = headers.find(path, text)
   local reader =
     { path = path, header = header, marks = {}, has_decimal_comma = false, first_empty = {}, is_filled = {} }
   setmetatable(reader, Reader)
-  local tracks = reader:tracks(text:sub(header.start))
+  local trajectories = reader:trajectories(text:sub(header.start))
   reader:check_marks()
-  for _, track in ipairs(tracks) do
-    reader:order(track)
+  for _, trajectory in ipairs(trajectories) do
+    reader:order(trajectory)
   end
-  reader:check_gaps(tracks)
-  table.sort(tracks, is_id_before)
-  return tracks
+  reader:check_gaps(trajectories)
+  table.sort(trajectories, is_id_before)
+  return trajectories
 end

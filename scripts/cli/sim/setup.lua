@@ -1,25 +1,25 @@
 -- The options that `sim` and `tune` share: what is played, to whom, and over which link.
 local attempt = require("cli.support.attempt")
 local native = require("cli.native")
-local open_source = require("cli.support.source")
+local open_source = require("cli.trace.source")
 local tl = require("tidelock")
 local world = require("cli.support.world")
 
----@class Setting
+---@class SimSetup
 ---@field source Source
 ---@field tick_rate number
 ---@field link tidelock.SimClientOptions
 ---@field seed integer
 ---@field viewer? string
 
-local setting = {}
+local setup = {}
 
 local LINK = { "link", "latency", "jitter", "loss", "burst" }
 
 ---@param before Option[]
 ---@param after Option[]
 ---@return Option[]
-function setting.options(before, after)
+function setup.options(before, after)
   local all =
     { { name = "trace", value = "FILE", help = "a recording, or CSV of time, id, x, y, z and yaw", required = true } }
   local shared = {
@@ -46,8 +46,8 @@ end
 
 ---@param values table<string, any>
 ---@param usual_rate fun(source: Source): number the tick rate if none is given
----@return Setting
-function setting.read(values, usual_rate)
+---@return SimSetup
+function setup.read(values, usual_rate)
   local source, link = open_source(values.trace, values.teleport), {}
   if values.viewer and not source.has(values.viewer) then
     error(('--viewer: the trace has no id "%s"'):format(values.viewer), 0)
@@ -64,9 +64,9 @@ function setting.read(values, usual_rate)
   return { source = source, tick_rate = tick_rate, link = link, seed = values.seed, viewer = values.viewer }
 end
 
----@param self Setting
+---@param self SimSetup
 ---@return string
-function setting.describe(self)
+function setup.describe(self)
   local link = { self.link.link and self.link.link .. " link" }
   for index = 2, #LINK do
     local value = self.link[LINK[index]]
@@ -77,10 +77,10 @@ function setting.describe(self)
 end
 
 ---Fails if the policy does not load.
----@param self Setting
+---@param self SimSetup
 ---@param policy string
 ---@return string[] paths of the policy, and of each file that it asks for
-function setting.policy_files(self, policy)
+function setup.policy_files(self, policy)
   local host =
     world.host({ schema = self.source.schema, policy = policy, tick_rate = self.tick_rate, log = function() end })
   local paths = native.policy_files(host)
@@ -88,4 +88,4 @@ function setting.policy_files(self, policy)
   return paths
 end
 
-return setting
+return setup

@@ -1,4 +1,4 @@
--- A policy's source, and the rates and tolerances that it comes to.
+-- Holds a policy's source, and runs versions of it to find the rates and tolerances that they give.
 local portable = require("cli.support.portable")
 local read_text = require("cli.support.text")
 
@@ -7,13 +7,13 @@ local read_text = require("cli.support.text")
 ---@field rate? number
 ---@field tolerance table<string, number>
 
----@class Draft
+---@class PolicySource
 ---@field path string
 ---@field source string
 ---@field modules table<string, string> the sources that it requires, by name
 ---@field tiers TierValues[]
-local Draft = {}
-Draft.__index = Draft
+local PolicySource = {}
+PolicySource.__index = PolicySource
 
 local BASICS = "assert error ipairs next pcall rawequal rawget rawlen select setmetatable tonumber tostring type xpcall"
 local INSTRUCTIONS_MAX = 100000000
@@ -38,7 +38,7 @@ end
 
 ---@param name string
 ---@return string
-function Draft:module_path(name) return (self.path:match("^.*/") or "") .. name:gsub("%.", "/") .. ".lua" end
+function PolicySource:module_path(name) return (self.path:match("^.*/") or "") .. name:gsub("%.", "/") .. ".lua" end
 
 ---What the sandbox adds to LuaJIT's libraries.
 ---@param names table<string, any>
@@ -61,7 +61,7 @@ local function compile(source, name, environment)
 end
 
 ---@return table
-function Draft:environment()
+function PolicySource:environment()
   ---@type table<string, any>, table<string, any>
   local names, loaded = { pairs = sorted_pairs, print = function() end }, {}
   for name in BASICS:gmatch("%S+") do
@@ -89,7 +89,7 @@ end
 ---The tiers that a version of the source gives. Only a policy that the sandbox has accepted comes here.
 ---@param source string
 ---@return TierValues[]? tiers nil if it does not run
-function Draft:evaluate(source)
+function PolicySource:evaluate(source)
   local thread = coroutine.create(function()
     local tiers = {}
     for index, tier in ipairs(compile(source, "policy", self:environment())().tiers or {}) do
@@ -106,7 +106,7 @@ end
 ---A version of the source with what it requires inside it, so that it loads from any folder.
 ---@param source string
 ---@return string
-function Draft:bundle(source)
+function PolicySource:bundle(source)
   if not next(self.modules) then return source end
   local parts = {
     "local files, loaded = {}, {}",
@@ -119,13 +119,13 @@ function Draft:bundle(source)
 end
 
 ---@param path string
----@return Draft
-function Draft.open(path)
-  local self = setmetatable({ path = path, source = read_text(path), modules = {} }, Draft)
+---@return PolicySource
+function PolicySource.open(path)
+  local self = setmetatable({ path = path, source = read_text(path), modules = {} }, PolicySource)
   self.tiers = self:evaluate(self.source) or error(path .. ": its tiers cannot be read for tuning", 0)
   return self
 end
 
-Draft.sorted_pairs = sorted_pairs
+PolicySource.sorted_pairs = sorted_pairs
 
-return Draft
+return PolicySource

@@ -1,10 +1,10 @@
--- Real clients, which a script may play.
+-- The clients of `bots` and `serve --bots`, which connect over real sockets and may be played by a script.
 local attempt = require("cli.support.attempt")
 local native = require("cli.native")
 local run_script = require("cli.support.script")
 local tl = require("tidelock")
 
-local swarm = { POLL_SECONDS = 0.1 }
+local bot_clients = { POLL_SECONDS = 0.1 }
 
 -- Open files beside the bots' sockets: the standard streams and the event loop's own.
 local SPARE_FILES = 32
@@ -18,7 +18,7 @@ local SPARE_FILES = 32
 
 ---@param path string
 ---@return tidelock.BotScript
-function swarm.load_script(path)
+function bot_clients.load_script(path)
   local script = run_script(path)
   if type(script) == "function" then return script end
   error(("%s: a bot script returns a function of the client, not %s"):format(path, type(script)), 0)
@@ -27,10 +27,10 @@ end
 ---@param count integer
 ---@param secret string the host's key
 ---@param address string the one that tokens name
----@param route? table more options for tl.connect
+---@param transport? table more options for tl.connect
 ---@return Bot[]
-function swarm.connect(count, secret, address, route)
-  local bots, options = {}, route or {}
+function bot_clients.connect(count, secret, address, transport)
+  local bots, options = {}, transport or {}
   local files = native.allow_open_files(count + SPARE_FILES)
   if files < count + SPARE_FILES then
     local cause = "%d bots need %d open files, and the limit is %d (see ulimit -n)"
@@ -48,7 +48,7 @@ end
 ---@param bot Bot
 ---@param number integer
 ---@param script tidelock.BotScript
-local function take_turn(bot, number, script)
+local function play_tick(bot, number, script)
   bot.play = bot.play or attempt(script, bot.client, number)
   if type(bot.play) ~= "function" then
     error(("a bot script's function returns the one to call on each tick, not %s"):format(type(bot.play)), 0)
@@ -60,15 +60,15 @@ end
 ---@param bots Bot[]
 ---@param script? tidelock.BotScript
 ---@return number? seconds until the next poll; nil if no bot is left
-function swarm.poll(bots, script)
+function bot_clients.poll(bots, script)
   local now, interval = native.now(), nil
   for number, bot in ipairs(bots) do
     if bot.stats.connection ~= "disconnected" then
-      bot.stats, interval = bot.client:stats(), interval or swarm.POLL_SECONDS
+      bot.stats, interval = bot.client:stats(), interval or bot_clients.POLL_SECONDS
       if not script then
         bot.client:events()
       elseif bot.client.id and bot.stats.connection == "connected" then
-        take_turn(bot, number, script)
+        play_tick(bot, number, script)
         interval = 1 / bot.stats.tick_rate
       end
       -- A bot that came and went between two polls has an id to show for it.
@@ -78,4 +78,4 @@ function swarm.poll(bots, script)
   return interval
 end
 
-return swarm
+return bot_clients

@@ -1,4 +1,4 @@
-/* Lua 5.4's C API, as far as it is used here, on 5.4 and on LuaJIT. Include this in place of Lua's headers.
+/* Provides Lua 5.4's C API, as far as Tidelock uses it, on both 5.4 and LuaJIT. Include this in place of Lua's headers.
  * Under LuaJIT an integer is a number if it is nearer to 0 than 2^53, and else "wide": a decimal string. */
 #pragma once
 
@@ -6,7 +6,7 @@
 #include <lualib.h>
 #include <stdbool.h>
 
-/* A way into protected mode that allocates nothing, which pushing a C function does under LuaJIT. */
+/* Makes protected calls without allocating. Under LuaJIT even pushing a C function allocates, and so may raise. */
 typedef struct tl_lua_gate {
   lua_CFunction handler, function;
   void *argument;
@@ -24,12 +24,12 @@ static inline bool tl_lua_is_wide(lua_State *L, int index) { return (void)L, (vo
 /* Whether the value is a number so large that it may not be the integer that was meant. */
 static inline bool tl_lua_is_rounded(lua_State *L, int index) { return (void)L, (void)index, false; }
 
-/* Opening may raise, and the gate must not move afterwards. The function gets `argument` as a light userdata. */
+/* May raise. The gate must not move afterwards. `handler` is the message handler of its calls. */
 static inline void tl_lua_gate_open(lua_State *L, tl_lua_gate *gate, lua_CFunction handler) {
   (void)L, gate->handler = handler;
 }
 
-/* Leaves the handler on the stack, and above it any error. */
+/* Calls `function` with `argument` as a light userdata. Leaves the handler on the stack, and above it any error. */
 static inline int tl_lua_gate_call(lua_State *L, tl_lua_gate *gate, lua_CFunction function, void *argument) {
   lua_pushcfunction(L, gate->handler);
   lua_pushcfunction(L, function);
@@ -46,7 +46,7 @@ static inline int tl_lua_cpcall(lua_State *L, lua_CFunction function, void *argu
 /* Pops a table, and makes it the globals of the chunk below it. */
 static inline void tl_lua_set_globals(lua_State *L) { lua_setupvalue(L, -2, 1); }
 
-/* A state's context is that of its allocator. */
+/* `context` must be that of the state's allocator, which is where LuaJIT finds it. */
 static inline void tl_lua_keep_context(lua_State *L, void *context) { *(void **)lua_getextraspace(L) = context; }
 static inline void *tl_lua_context(lua_State *L) { return *(void **)lua_getextraspace(L); }
 
@@ -62,7 +62,7 @@ static inline bool tl_lua_is_tail_call(lua_State *L, lua_Debug *frame) {
   { LUA_UTF8LIBNAME, luaopen_utf8 }
 #endif
 
-/* An integer in either of its forms. */
+/* Whether the value is an integer, as a number or as a wide string. */
 static inline bool tl_lua_is_integer(lua_State *L, int index) {
   return lua_isinteger(L, index) || tl_lua_is_wide(L, index);
 }

@@ -17,7 +17,8 @@ static void push_digits(lua_State *L, int64_t integer) {
   lua_pushstring(L, digits);
 }
 
-/* 0 if it is none. Only the form that push_digits gives is taken, so that equal integers are equal strings. */
+/* Returns 0 if the value is not a wide integer. Only the form that push_digits gives is taken, so that equal integers
+ * are equal strings. */
 static int64_t to_wide(lua_State *L, int index) {
   if (lua_type(L, index) != LUA_TSTRING) return 0;
   size_t size;
@@ -120,7 +121,7 @@ lua_Integer tl_jit_len(lua_State *L, int index) {
   return lua_pop(L, 1), length;
 }
 
-/* The list comes first, so that no userdata is ever without it. */
+/* The list of user values is allocated first, so that no userdata is ever without one. */
 void *tl_jit_newuserdatauv(lua_State *L, size_t size, int count) {
   if (!count) return lua_newuserdata(L, size);
   lua_createtable(L, count, 0);

@@ -69,7 +69,7 @@ static inline size_t tl_jit_rawlen(lua_State *L, int index) {
 #define luaL_getsubtable tl_jit_getsubtable
 #define lua_pushglobaltable(L) lua_pushvalue(L, LUA_GLOBALSINDEX)
 
-/* Userdata, whose values are a list that is its environment */
+/* Userdata. Its user values are a list, which is kept as its environment. */
 void *tl_jit_newuserdatauv(lua_State *L, size_t size, int count);
 int tl_jit_getiuservalue(lua_State *L, int index, int which);
 void tl_jit_setiuservalue(lua_State *L, int index, int which);
@@ -81,7 +81,7 @@ void *tl_jit_checkudata(lua_State *L, int index, const char *name);
 #define luaL_newmetatable tl_jit_newmetatable
 #define luaL_checkudata tl_jit_checkudata
 
-/* Text. A buffer that is made with a size takes no other calls than these two. */
+/* Text. A buffer from luaL_buffinitsize supports only luaL_pushresultsize. */
 const char *tl_jit_tolstring(lua_State *L, int index, size_t *size);
 char *tl_jit_buffinitsize(lua_State *L, luaL_Buffer *buffer, size_t size);
 void tl_jit_pushresultsize(luaL_Buffer *buffer, size_t size);

@@ -1,10 +1,10 @@
-/* Files that are built in. */
+/* Files that the build compiles into the library: Lua modules, the starter project and web pages. */
 #pragma once
 
 #include "lua_support/compat.h"
 
 typedef struct tl_script {
-  const char *name; /* a Lua file's as given to require; NULL ends a list */
+  const char *name; /* of a Lua file, as given to require; NULL ends a list */
   const unsigned char *source;
   size_t size;
 } tl_script;

@@ -8,8 +8,9 @@
 
 enum { WORD_MAX = TL_SPELLING_WORD_MAX, EDITS_MAX = 2, LISTED_MAX = 12 };
 
-/* The number of single edits, swaps included, between two words in any case. */
+/* The edit distance between two words, ignoring case. A swap of two neighbours is one edit. */
 static int distance(const char *a, int a_size, const char *b, int b_size) {
+  TL_ASSERT(a_size <= WORD_MAX && b_size <= WORD_MAX + EDITS_MAX);
   uint8_t edits[WORD_MAX + 1][WORD_MAX + EDITS_MAX + 1] = {{0}};
   for (int i = 0; i <= a_size; i++) edits[i][0] = (uint8_t)i;
   for (int j = 0; j <= b_size; j++) edits[0][j] = (uint8_t)j;

@@ -13,7 +13,8 @@ typedef struct tl_spelling {
 /* The name becomes `nearest` if it is near enough and the best so far, and must then outlive the search. */
 void tl_spelling_offer(tl_spelling *spelling, const char *name);
 
-/* For Lua: these take a word and a list of names. The first gives the nearest, or nil, and its count of edits. The
- * second gives words to end a complaint with, which may be none. */
+/* For Lua: takes a word and a list of names. Returns the nearest name, or nil, and its edit distance. */
 int tl_spelling_nearest(lua_State *L);
+
+/* For Lua: takes a word and a list of names. Returns a hint to end an error message with, which may be empty. */
 int tl_spelling_hint(lua_State *L);

@@ -8,15 +8,16 @@
 /* A list of vectors or of sets of flags is as deep as a field goes. */
 enum { DEPTH_MAX = 2, ITEMS_MAX = 1 << 17 };
 
-typedef struct conversion {
+typedef struct value_conversion {
   lua_State *L;
   const char *name;
   tl_lua_room *room;
   int anchors; /* the stack index of a table that keeps extra room alive, or of nil */
-} conversion;
+} value_conversion;
 
-static tl_value *take_room(const conversion *c, size_t count) {
+static tl_value *take_room(const value_conversion *c, size_t count) {
   tl_lua_room *room = c->room;
+  TL_ASSERT(room->used <= TL_COUNT(room->items));
   if (count <= TL_COUNT(room->items) - room->used) return room->items + (room->used += count) - count;
   if (lua_isnil(c->L, c->anchors)) lua_newtable(c->L), lua_replace(c->L, c->anchors);
   tl_value *items = lua_newuserdatauv(c->L, count * sizeof *items, 0);
@@ -24,9 +25,9 @@ static tl_value *take_room(const conversion *c, size_t count) {
   return items;
 }
 
-static tl_value convert(const conversion *c, int index, int depth);
+static tl_value convert(const value_conversion *c, int index, int depth);
 
-static tl_value convert_table(const conversion *c, int index, int depth) {
+static tl_value convert_table(const value_conversion *c, int index, int depth) {
   lua_State *L = c->L;
   if (depth == DEPTH_MAX) luaL_error(L, "%s: tables nest deeper than any field allows", c->name);
   luaL_checkstack(L, 4, NULL);
@@ -52,7 +53,7 @@ static tl_value convert_table(const conversion *c, int index, int depth) {
   return (tl_value){.type = TL_VALUE_MAP, .count = (uint32_t)taken, .as.items = items};
 }
 
-static tl_value convert(const conversion *c, int index, int depth) {
+static tl_value convert(const value_conversion *c, int index, int depth) {
   lua_State *L = c->L;
   size_t size;
   switch (lua_type(L, index)) {
@@ -78,14 +79,14 @@ static tl_value convert(const conversion *c, int index, int depth) {
 tl_value tl_lua_to_value(lua_State *L, int index, const char *name, tl_lua_room *room) {
   room->used = 0;
   lua_pushnil(L);
-  return convert(&(conversion){L, name, room, lua_gettop(L)}, index, 0);
+  return convert(&(value_conversion){L, name, room, lua_gettop(L)}, index, 0);
 }
 
 void tl_lua_to_fields(lua_State *L, int index, tl_lua_room *room) {
   luaL_checktype(L, index, LUA_TTABLE);
   room->field_count = room->used = 0;
   lua_pushnil(L);
-  conversion c = {L, NULL, room, lua_gettop(L)};
+  value_conversion c = {L, NULL, room, lua_gettop(L)};
   for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
     size_t length = 0;
     c.name = lua_type(L, -2) == LUA_TSTRING ? lua_tolstring(L, -2, &length) : NULL;
@@ -155,11 +156,18 @@ static void push_animation(lua_State *L, const tl_animation *animation) {
   lua_pushboolean(L, animation->loop), lua_setfield(L, -2, "loop");
 }
 
-/* A field of the game's own keeps its name. */
-static void offer_vector(lua_State *L, const tl_state *state, const char *name, const double *numbers) {
+/* Sets a derived vector, unless the game has a field of that name. */
+static void set_derived_vector(lua_State *L, const tl_state *state, const char *name, const double *numbers) {
   if (!state->dimensions || tl_state_field(state, name)) return;
   push_numbers(L, numbers, state->dimensions);
   lua_setfield(L, -2, name);
+}
+
+static void set_fields(lua_State *L, const tl_state *state) {
+  for (uint32_t i = 0; i < state->field_count; i++) {
+    tl_lua_push_value(L, &state->fields[i].value);
+    lua_setfield(L, -2, state->fields[i].name);
+  }
 }
 
 void tl_lua_push_state(lua_State *L, const tl_state *state, bool is_sample) {
@@ -173,20 +181,14 @@ void tl_lua_push_state(lua_State *L, const tl_state *state, bool is_sample) {
   if (state->owner) tl_lua_set_integer(L, "owner", state->owner);
   if (state->parent) tl_lua_set_integer(L, "parent", state->parent);
   if (state->layer) tl_lua_set_integer(L, "layer", state->layer);
-  for (uint32_t i = 0; i < state->field_count; i++) {
-    tl_lua_push_value(L, &state->fields[i].value);
-    lua_setfield(L, -2, state->fields[i].name);
-  }
+  set_fields(L, state);
   if (!is_sample) return;
-  offer_vector(L, state, "velocity", state->velocity);
-  offer_vector(L, state, "world_position", state->world_position);
+  set_derived_vector(L, state, "velocity", state->velocity);
+  set_derived_vector(L, state, "world_position", state->world_position);
   if (state->animation) push_animation(L, state->animation), lua_setfield(L, -2, state->animation->field);
 }
 
 void tl_lua_push_fields(lua_State *L, const tl_state *message) {
   lua_createtable(L, 0, (int)message->field_count);
-  for (uint32_t i = 0; i < message->field_count; i++) {
-    tl_lua_push_value(L, &message->fields[i].value);
-    lua_setfield(L, -2, message->fields[i].name);
-  }
+  set_fields(L, message);
 }

@@ -1,4 +1,4 @@
-/* Between Lua's values and the library's. All of these may raise. */
+/* Converts between Lua values and the library's tl_value and tl_state. Every function here may raise. */
 #pragma once
 
 #include "lua_support/compat.h"
@@ -21,7 +21,7 @@ void tl_lua_push_value(lua_State *L, const tl_value *value);
 void tl_lua_push_fields(lua_State *L, const tl_state *message);
 void tl_lua_push_state(lua_State *L, const tl_state *state, bool is_sample);
 
-/* Set a member of the table on top of the stack. */
+/* These set a member of the table on top of the stack. */
 void tl_lua_set_integer(lua_State *L, const char *name, uint64_t value);
 void tl_lua_set_number(lua_State *L, const char *name, double value);
 void tl_lua_set_string(lua_State *L, const char *name, const char *value);

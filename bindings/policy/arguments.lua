@@ -54,7 +54,7 @@ end
 ---@return T
 function Shape:guard(record)
   if record == nil or getmetatable(record) ~= nil then return record end
-  -- Slot 1 lets the script set a metatable of its own; see metatables.c.
+  -- Slot 1 lets the script set a metatable of its own; see sandbox/tables.c.
   self.metatable = self.metatable or { true, __metatable = false, __index = function(_, name) self:check(name) end }
   return setmetatable(record, self.metatable)
 end

@@ -75,7 +75,7 @@ static tl_status run_pass(const char *path, check *c, bool is_second, bool *has_
   tl_error fatal;
   tl_policy_limits limits = TL_POLICY_LIMITS;
   TL_TRY(tl_sandbox_create(path, limits, &sandbox, error));
-  if (is_second) tl_sandbox_excuse_globals(sandbox);
+  if (is_second) tl_sandbox_allow_undefined_globals(sandbox);
   tl_status status = tl_sandbox_call(sandbox, begin, c, limits.load_fuel, &fatal);
   *has_begun = status == TL_OK;
   while (status == TL_OK && !c->is_over)

@@ -1,4 +1,5 @@
-/* A Lua state for a designer's script: it reaches nothing outside, and its memory and work are bounded. */
+/* The sandbox: a Lua state that runs a policy's script. The script can reach nothing outside it, and its memory and
+ * work are bounded. Tidelock's own Lua, which checks the policy, runs in the same state as "trusted" code. */
 #pragma once
 
 #include "base/memory.h"
@@ -11,8 +12,9 @@ typedef struct tl_sandbox tl_sandbox;
 enum { TL_FUEL_PER_MS = 100000 };
 
 typedef struct tl_policy_limits {
-  uint32_t source, memory;      /* bytes */
-  int64_t load_fuel, call_fuel; /* the second is for one call of a function, as for all those of a tick */
+  uint32_t source, memory; /* bytes */
+  int64_t load_fuel;       /* for running the script's files */
+  int64_t call_fuel;       /* for one call of a function; also the budget for all the calls of one tick */
   const tl_allocator *allocator;
 } tl_policy_limits;
 
@@ -32,25 +34,26 @@ enum { TL_PLACE_MAX = 512 };
 tl_status tl_sandbox_trace(tl_sandbox *sandbox, lua_CFunction function, void *argument, int64_t fuel,
                            char line[TL_PLACE_MAX], tl_error *error);
 
-/* A string in a list that the registry refers to; NULL if there is none. It lasts as long as the sandbox. */
+/* The string at `index` in the list that has this registry reference; NULL if there is none. It lasts as long as the
+ * sandbox. */
 const char *tl_sandbox_listed(tl_sandbox *sandbox, int reference, unsigned index);
 
 /* The fuel that the last call burnt. */
 int64_t tl_sandbox_burnt(const tl_sandbox *sandbox);
 
-/* The paths that it read or tried to read, the policy first; NULL past the end. */
+/* The paths that the sandbox read or tried to read, the policy first; NULL past the end. */
 const char *tl_sandbox_file(const tl_sandbox *sandbox, size_t index);
 
-/* The files that it ran, the policy first; false past the end. They last as long as the sandbox. */
+/* The files that the sandbox ran, the policy first; false past the end. They last as long as the sandbox. */
 bool tl_sandbox_source(tl_sandbox *sandbox, size_t index, tl_policy_file *file);
 
-/* Has it read these, and never the disk. They must last until it is sealed. */
+/* Makes the sandbox read these files, and never the disk. They must last until it is sealed. */
 void tl_sandbox_give_files(tl_sandbox *sandbox, const tl_policy_file *files, size_t count);
 
-/* Has an undefined global read as nil while the files load, for a checker that looks past the first. */
-void tl_sandbox_excuse_globals(tl_sandbox *sandbox);
+/* Lets undefined globals read as nil while the files load, so that a checker can find the problems after one. */
+void tl_sandbox_allow_undefined_globals(tl_sandbox *sandbox);
 
-/* These run inside tl_sandbox_call, and may raise. */
+/* The functions below run inside tl_sandbox_call, and may raise. */
 
 /* Runs the script, and pushes its result and a list of { file = path, source = text, result }, the policy first. */
 void tl_sandbox_run_script(lua_State *L);

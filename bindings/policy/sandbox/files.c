@@ -11,7 +11,8 @@
 
 enum { NAME_SIZE_MAX = 200, PIECE_SIZE = 1024, LOOKUP_FUEL = 50, OPEN_FUEL = 5000 };
 
-/* In the registry: the list of { file, source, result }, and by path each file's { result }, empty until it has one. */
+/* Keys in the registry. SOURCES is a list of { file, source, result }. RESULTS has each file's { result } by its path,
+ * and that table is empty while the file loads. */
 static const char SOURCES[] = "policy.sources", RESULTS[] = "policy.results";
 
 static const char *read_open_file(const tl_sandbox *sandbox, int file, char *bytes, size_t room, size_t *size) {
@@ -27,6 +28,7 @@ static const char *read_open_file(const tl_sandbox *sandbox, int file, char *byt
 }
 
 void tl_sandbox_give_files(tl_sandbox *sandbox, const tl_policy_file *files, size_t count) {
+  TL_ASSERT(!sandbox->source_size);
   sandbox->given = files, sandbox->given_count = count;
 }
 
@@ -46,9 +48,10 @@ static const char *read_file(const tl_sandbox *sandbox, const char *path, char *
   return failure;
 }
 
-/* Pushes the file's text, or returns what is wrong. Any allocation may raise, so none is made while it is open. */
+/* Pushes the file's text, or returns what is wrong. An allocation may raise, so none is made while the file is open. */
 static const char *push_source(lua_State *L, const char *path) {
   tl_sandbox *sandbox = tl_sandbox_of(L);
+  TL_ASSERT(sandbox->source_size <= sandbox->limits.source && !sandbox->is_sealed);
   size_t room = sandbox->limits.source - sandbox->source_size, size = 0;
   sandbox->meter.is_trusted = true;
   if (TL_LUAJIT) tl_meter_make_room(L, room);
@@ -63,14 +66,14 @@ static const char *push_source(lua_State *L, const char *path) {
   return failure;
 }
 
-typedef struct unread {
+typedef struct unparsed_source {
   const char *bytes;
   size_t size;
-} unread;
+} unparsed_source;
 
-/* No hook fires in the parser, and some sources take it quadratic time. */
+/* Feeds the parser in pieces, to check the clock: no hook fires in the parser, and some sources take quadratic time. */
 static const char *read_piece(lua_State *L, void *context, size_t *size) {
-  unread *rest = context;
+  unparsed_source *rest = context;
   tl_meter_check_clock(L);
   const char *piece = rest->bytes;
   *size = rest->size < PIECE_SIZE ? rest->size : PIECE_SIZE;
@@ -78,7 +81,7 @@ static const char *read_piece(lua_State *L, void *context, size_t *size) {
   return piece;
 }
 
-/* The meter's note of the last line may outlast the chunk. */
+/* Under LuaJIT the name is kept alive, as the meter's `last_line` may outlast the chunk. */
 static const char *push_chunk_name(lua_State *L, const char *path) {
   const char *name = lua_pushfstring(L, "@%s", path);
   if (TL_LUAJIT) lua_pushboolean(L, true), lua_setfield(L, LUA_REGISTRYINDEX, name);
@@ -87,17 +90,17 @@ static const char *push_chunk_name(lua_State *L, const char *path) {
 
 /* Replaces the source on top of the stack with its function. */
 static void compile(lua_State *L, const char *path) {
-  unread rest;
+  unparsed_source rest;
   rest.bytes = lua_tolstring(L, -1, &rest.size);
   if (!strncmp(rest.bytes, "\xEF\xBB\xBF", 3)) rest.bytes += 3, rest.size -= 3;
-  const unread whole = rest;
-  const char *misfit = tl_text_misfit(whole.bytes, whole.size);
+  const unparsed_source whole = rest;
+  const char *problem = tl_source_check_format(whole.bytes, whole.size);
   int line = 1;
   char words[TL_REFUSAL_MAX];
-  if (TL_LUAJIT && !misfit) misfit = tl_text_extension(whole.bytes, whole.size, &line, words);
-  if (misfit) lua_pushfstring(L, "%s:%d: %s", path, line, misfit);
-  if (misfit || lua_load(L, read_piece, &rest, push_chunk_name(L, path), "t") != LUA_OK) {
-    const char *advice = tl_text_lookalike(whole.bytes, whole.size, lua_tostring(L, -1));
+  if (TL_LUAJIT && !problem) problem = tl_source_check_luajit(whole.bytes, whole.size, &line, words);
+  if (problem) lua_pushfstring(L, "%s:%d: %s", path, line, problem);
+  if (problem || lua_load(L, read_piece, &rest, push_chunk_name(L, path), "t") != LUA_OK) {
+    const char *advice = tl_source_find_lookalike(whole.bytes, whole.size, lua_tostring(L, -1));
     if (advice) lua_pushfstring(L, "%s: this line has %s", lua_tostring(L, -1), advice);
     tl_sandbox_of(L)->is_syntax_error = true, lua_error(L);
   }
@@ -181,7 +184,7 @@ static const char *resolve_within(const char *folder, const char *path, char res
   return !strncmp(resolved, root, size) && resolved[size] == '/' ? NULL : "it leads out of the policy's folder";
 }
 
-int tl_files_require(lua_State *L) {
+static int require_file(lua_State *L) {
   const tl_sandbox *sandbox = tl_sandbox_of(L);
   const char *name = check_name(L), *policy = sandbox->files[0], *slash = strrchr(policy, '/');
   tl_meter_burn(L, LOOKUP_FUEL);
@@ -202,4 +205,9 @@ int tl_files_require(lua_State *L) {
   run_source(L, path);
   if (lua_isnil(L, -1)) lua_pushboolean(L, true);
   return 1;
+}
+
+void tl_files_open(lua_State *L) {
+  tl_environment_push_values(L);
+  lua_pushcfunction(L, require_file), lua_setfield(L, -2, "require");
 }

@@ -1,21 +1,46 @@
-/* Lends Lua's own functions to the script, each behind a guard, since no hook fires while one runs. */
+/* Wraps Lua's own library functions for the script. No hook fires while one runs, so a guard first charges fuel for the
+ * work that the function is about to do. */
 #include <limits.h>
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "policy/sandbox/state.h"
 
-enum { CALL_FUEL = 4, BYTES_READ_PER_FUEL = 2, BYTES_COMPARED_PER_FUEL = 64 };
+enum { CALL_FUEL = 4, TEXT_FUEL = 30, BYTES_READ_PER_FUEL = 2, BYTES_COMPARED_PER_FUEL = 64 };
 
-/* Where a function wants a number it takes a string too, and reads all of it. */
+/* A function that wants a number accepts a string too, and parses all of it. */
 static void charge_numerals(lua_State *L) {
   for (int i = lua_gettop(L); i > 1; i--)
     if (lua_type(L, i) == LUA_TSTRING) tl_meter_burn(L, (double)lua_rawlen(L, i) / TL_BYTES_PER_FUEL);
 }
 
+/* A LuaJIT builtin that is called from C knows neither its name nor the script's line. This raises its error again,
+ * with both if the error is about an argument. */
+static int raise_again(lua_State *L) {
+  static const char BEFORE[] = "bad argument #", AFTER[] = " to '?' (";
+  size_t size = 0;
+  const char *message = lua_type(L, -1) == LUA_TSTRING ? lua_tolstring(L, -1, &size) : "";
+  if (!size || strncmp(message, BEFORE, strlen(BEFORE)) != 0) return lua_error(L);
+  char *rest;
+  int argument = (int)strtol(message + strlen(BEFORE), &rest, 10);
+  if (argument < 1 || strncmp(rest, AFTER, strlen(AFTER)) != 0 || message[size - 1] != ')') return lua_error(L);
+  rest += strlen(AFTER);
+  return luaL_argerror(L, argument, lua_pushlstring(L, rest, (size_t)(message + size - 1 - rest)));
+}
+
+/* Calls a function that LuaJIT has in assembler or in Lua, and so has no C entry point. */
+static int call_luajit_builtin(lua_State *L) {
+  lua_pushvalue(L, lua_upvalueindex(1)), lua_insert(L, 1);
+  int result = lua_pcall(L, lua_gettop(L) - 1, LUA_MULTRET, 0);
+  if (result == LUA_ERRMEM) tl_meter_stop(L, "out of memory");
+  return result == LUA_OK ? lua_gettop(L) : raise_again(L);
+}
+
 /* The original runs in this same frame, so that its errors name the function and the script's line. */
 int tl_guard_call_original(lua_State *L) {
   lua_CFunction original = lua_tocfunction(L, lua_upvalueindex(1));
-  return TL_LUAJIT && !original ? tl_luajit_call_builtin(L) : original(L);
+  return TL_LUAJIT && !original ? call_luajit_builtin(L) : original(L);
 }
 
 static int call_guarded(lua_State *L) {
@@ -59,4 +84,15 @@ void tl_guard_bytes(lua_State *L) {
   for (int i = lua_gettop(L); i > 0; i--)
     if (lua_type(L, i) == LUA_TSTRING) size += (double)lua_rawlen(L, i);
   if (size > 0) tl_meter_burn(L, size / BYTES_READ_PER_FUEL);
+}
+
+void tl_guard_push_text(lua_State *L, int index) {
+  tl_meter_burn(L, TEXT_FUEL);
+  bool has_address = lua_type(L, index) > LUA_TSTRING || lua_islightuserdata(L, index);
+  if (!has_address)
+    luaL_tolstring(L, index, NULL);
+  else if (!luaL_callmeta(L, index, "__tostring"))
+    lua_pushstring(L, luaL_typename(L, index));
+  else if (!lua_isstring(L, -1))
+    luaL_error(L, "'__tostring' must return a string");
 }

@@ -35,16 +35,16 @@ static const char NUMERAL[] = " \t\n\v\f\r+-.0123456789abcdefpxABCDEFPX";
 static const char TOO_LONG[] = "the policy runs too long";
 static const char TOO_SLOW[] = "the policy runs too long (stopped by the clock)";
 
-static void take_hook(lua_State *L, lua_Debug *frame);
+static void on_hook(lua_State *L, lua_Debug *frame);
 
 static void hook_after(lua_State *L, int instructions) {
-  lua_sethook(L, take_hook, LUA_MASKCOUNT | (TL_LUAJIT || tl_sandbox_of(L)->traced_line ? LUA_MASKLINE : 0),
+  lua_sethook(L, on_hook, LUA_MASKCOUNT | (TL_LUAJIT || tl_sandbox_of(L)->traced_line ? LUA_MASKLINE : 0),
               instructions);
 }
 
 static bool is_over_memory(const tl_sandbox *sandbox) { return sandbox->meter.used > sandbox->limits.memory; }
 
-static int interval_of(const tl_sandbox *sandbox) {
+static int hook_interval(const tl_sandbox *sandbox) {
   const tl_meter *meter = &sandbox->meter;
   if (meter->is_trusted) return INTERVAL;
   return is_over_memory(sandbox) ? 1 : meter->longest_string > HUGE_STRING ? CLOSE_INTERVAL : INTERVAL;
@@ -91,9 +91,9 @@ void tl_meter_burn_spelling(lua_State *L, const char *word, size_t names) {
   tl_meter_burn(L, (double)names * (OBJECT_FUEL + size * size / 4));
 }
 
-/* Lua tells nobody when it compares strings or looks one up, so holding long ones is what costs. A comparison ends
-   with the shorter string, and to order two Lua starts afresh at each zero byte. */
-static size_t price_of_strings(lua_State *L, const lua_Debug *frame) {
+/* No hook fires when Lua compares strings or looks one up, so each instruction is charged for the long strings that its
+ * function holds. A comparison ends with the shorter string, and an ordering starts afresh at each zero byte. */
+static size_t cost_of_strings(lua_State *L, const lua_Debug *frame) {
   struct {
     const char *bytes;
     size_t size;
@@ -106,23 +106,23 @@ static size_t price_of_strings(lua_State *L, const lua_Debug *frame) {
     else if (held.size > second.size && held.bytes != longest.bytes)
       second = held;
   }
-  size_t price = longest.size / 1024 + second.size / 128;
-  /* Arithmetic on a string is no call there, and reads all that looks like a number. */
+  size_t cost = longest.size / 1024 + second.size / 128;
+  /* Under LuaJIT, arithmetic on a string calls no metamethod, and reads all that looks like a number. */
   if (TL_LUAJIT && longest.size >= LONG_STRING && *longest.bytes <= '9')
-    price += strspn(longest.bytes, NUMERAL) / TL_BYTES_PER_FUEL;
+    cost += strspn(longest.bytes, NUMERAL) / TL_BYTES_PER_FUEL;
   if (second.size >= LONG_STRING && strlen(second.bytes) < second.size)
-    for (size_t i = 0; i < second.size; i++) price += !second.bytes[i];
-  return price;
+    for (size_t i = 0; i < second.size; i++) cost += !second.bytes[i];
+  return cost;
 }
 
 /* One instruction copies all of `...`. */
-static size_t price_of_arguments(lua_State *L, const lua_Debug *frame) {
-  size_t price = 0;
-  for (int count = MANY_ARGUMENTS; lua_getlocal(L, frame, -count); count *= 2, lua_pop(L, 1)) price = (size_t)count / 8;
-  return price;
+static size_t cost_of_arguments(lua_State *L, const lua_Debug *frame) {
+  size_t cost = 0;
+  for (int count = MANY_ARGUMENTS; lua_getlocal(L, frame, -count); count *= 2, lua_pop(L, 1)) cost = (size_t)count / 8;
+  return cost;
 }
 
-/* LuaJIT builds strings in a buffer, which a collection only halves. */
+/* Collects all garbage. LuaJIT builds strings in a buffer that a collection only halves, so it may need several. */
 static void collect(lua_State *L) {
   const tl_sandbox *sandbox = tl_sandbox_of(L);
   for (bool may_gain = true; may_gain;) {
@@ -151,9 +151,9 @@ static void trace_line(lua_State *L, lua_Debug *frame) {
   tl_sandbox *sandbox = tl_sandbox_of(L);
   char *line = sandbox->traced_line;
   lua_getinfo(L, "S", frame);
-  if (TL_LUAJIT && tl_frame_is_trusted(frame)) sandbox->meter.last.source = NULL;
+  if (TL_LUAJIT && tl_frame_is_trusted(frame)) sandbox->meter.last_line.source = NULL;
   if (TL_LUAJIT && tl_frame_is_script(frame))
-    sandbox->meter.last = (tl_line){frame->source, frame->currentline, frame->linedefined};
+    sandbox->meter.last_line = (tl_script_line){frame->source, frame->currentline, frame->linedefined};
   if (line && tl_frame_is_script(frame)) snprintf(line, TL_PLACE_MAX, "%s:%d", frame->source + 1, frame->currentline);
 }
 
@@ -165,7 +165,7 @@ static bool runs_trusted_code(lua_State *L, lua_Debug frame) {
   return tl_frame_is_trusted(&frame);
 }
 
-static void take_hook(lua_State *L, lua_Debug *frame) {
+static void on_hook(lua_State *L, lua_Debug *frame) {
   if (frame->event == LUA_HOOKLINE) return trace_line(L, frame);
   tl_meter *meter = &tl_sandbox_of(L)->meter;
   int instructions = lua_gethookcount(L);
@@ -175,12 +175,12 @@ static void take_hook(lua_State *L, lua_Debug *frame) {
     meter->trusted_burnt += instructions;
     if (meter->stopped || meter->trusted_burnt > TRUSTED_FUEL) tl_meter_stop(L, "the policy takes too long to check");
   } else {
-    size_t price = 1 + price_of_arguments(L, frame);
-    if (meter->longest_string >= LONG_STRING) price += price_of_strings(L, frame);
-    tl_meter_burn(L, (double)price * instructions);
+    size_t cost = 1 + cost_of_arguments(L, frame);
+    if (meter->longest_string >= LONG_STRING) cost += cost_of_strings(L, frame);
+    tl_meter_burn(L, (double)cost * instructions);
     check_memory(L, meter);
   }
-  int interval = interval_of(tl_sandbox_of(L));
+  int interval = hook_interval(tl_sandbox_of(L));
   if (interval != instructions) hook_after(L, interval);
 }
 
@@ -193,7 +193,7 @@ void tl_meter_start(tl_sandbox *sandbox, int64_t fuel, const void *frame) {
                       .used = meter->used,
                       .longest_string = meter->longest_string,
                       .largest_block = meter->largest_block};
-  hook_after(sandbox->L, interval_of(sandbox));
+  hook_after(sandbox->L, hook_interval(sandbox));
 }
 
 /* LuaJIT does not say what a new block is for. It counts as a string and as a table, but a small one is free if it
@@ -204,7 +204,7 @@ static bool may_be_keys(size_t size) {
 }
 
 /* Small parts of tables are free: when Lua rebuilds them depends on its random seed. An allocator must not raise, so
-   it calls for the hook instead. */
+   it sets the hook to fire at the next instruction instead. */
 static void charge_allocation(tl_sandbox *sandbox, size_t type, size_t size) {
   tl_meter *meter = &sandbox->meter;
   bool is_string = type == LUA_TSTRING;
@@ -222,15 +222,17 @@ void *tl_meter_resize(void *context, void *block, size_t old_size, size_t size) 
   tl_sandbox *sandbox = context;
   tl_meter *meter = &sandbox->meter;
   size_t type = block ? 0 : TL_LUAJIT ? LUA_TSTRING : old_size, held = block ? old_size : 0;
+  TL_ASSERT(held <= meter->used);
   if (!size) return meter->used -= held, tl_resize(sandbox->limits.allocator, block, held, 0);
   /* A file is read into a block with room for all the source that is allowed. */
   size_t memory = sandbox->limits.memory, source = (size_t)sandbox->limits.source + LARGE_BLOCK;
   bool is_too_large = size > (TL_LUAJIT ? 2 * memory : memory) && size > source; /* LuaJIT's buffer doubles */
   if (size > held && (is_too_large || meter->used - held + size > memory + MEMORY_SLACK)) {
-    /* Lua calls no handler for want of memory. Its stack is whole while it makes a string, so note the place now.
-       LuaJIT does not ask twice. */
+    /* Lua calls no handler for want of memory. Its stack is whole while it makes a string, so report the line now.
+       LuaJIT does not retry after a collection, so its first refusal is final. */
     if (TL_LUAJIT && !meter->stopped) meter->stopped = sandbox->out_of_memory;
-    if (!TL_LUAJIT && type == LUA_TSTRING && is_too_large) tl_report(sandbox, meter->stopped = sandbox->out_of_memory);
+    if (!TL_LUAJIT && type == LUA_TSTRING && is_too_large)
+      tl_sandbox_report(sandbox, meter->stopped = sandbox->out_of_memory);
     return NULL;
   }
   block = tl_resize(sandbox->limits.allocator, block, held, size);

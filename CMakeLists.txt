@@ -65,7 +65,7 @@ endfunction()
 tidelock_sources(core_sources core/base core/codec core/schema core/protocol core/link core/client)
 tidelock_sources(client_sources core/formats bindings/uv bindings/mailbox bindings/client)
 tidelock_sources(host_sources core/world core/policy core/server core/recording core/peer bindings/lua_support
-  bindings/policy bindings/host bindings/dialects bindings/replay bindings/inspector bindings/sim bindings/peer)
+  bindings/policy bindings/host bindings/dialects bindings/replay bindings/inspector bindings/sim bindings/api bindings/peer)
 tidelock_sources(module_sources bindings/lua)
 tidelock_sources(command_sources bindings/cli)
 if(TIDELOCK_WEB)

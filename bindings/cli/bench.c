@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "cli/native.h"
+#include "server/inspect.h"
 
 enum {
   JOIN_TICK = 240,
@@ -28,7 +29,7 @@ typedef struct bench {
 } bench;
 
 static double seconds_used(const tl_host *host) {
-  if (host->world.thread_pool.size > 1) return tl_now();
+  if (tl_host_world(host)->thread_pool.size > 1) return tl_now();
   struct timespec time;
   clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
   return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
@@ -65,11 +66,11 @@ static void connect_clients(bench *b) {
 
 static void measure_errors(bench *b, const tl_sim_connection *link) {
   double drawn = link->client->drawn_tick, share = drawn - floor(drawn);
-  if (drawn < (double)(b->host->world.tick - HISTORY + 1)) return;
-  for (uint32_t i = 0; i < link->session->slots.count; i++) {
-    const tl_slot *slot = &link->session->slots.items[i];
-    tl_id id = b->host->world.entities.items[slot->entity].id;
-    const tl_state *state = slot->state == TL_SLOT_VIEWED ? tl_client_sample(link->client, id) : NULL;
+  if (drawn < (double)(tl_host_world(b->host)->tick - HISTORY + 1)) return;
+  for (uint32_t i = 0; i < tl_session_inspect(link->session).slot_count; i++) {
+    tl_slot_report slot = tl_slot_inspect(tl_host_server(b->host), link->session, i);
+    tl_id id = tl_host_world(b->host)->entities.items[slot.entity].id;
+    const tl_state *state = slot.entity ? tl_client_sample(link->client, id) : NULL;
     if (!state) continue;
     size_t person = b->person_of[id - b->crowd->ids[0]];
     bool moves = person < b->crowd->moving;
@@ -78,7 +79,7 @@ static void measure_errors(bench *b, const tl_sim_connection *link) {
     double squared = 0;
     for (size_t axis = 0, at = 3 * person; axis < 3; axis++, at++)
       squared += pow(state->world_position[axis] - (before[at] + (after[at] - before[at]) * share), 2);
-    luaL_getsubtable(b->L, b->errors, tl_tier_at(b->host->server.rules, slot->tier)->name);
+    luaL_getsubtable(b->L, b->errors, tl_tier_at(tl_host_policy(b->host)->rules, slot.tier)->name);
     append(b->L, -1, sqrt(squared));
     lua_pop(b->L, 1);
   }
@@ -125,14 +126,14 @@ static int belongs(const tl_view *view, const double *viewpoint, const double *a
 }
 
 static uint64_t count_mismatches(const bench *b, const tl_sim_connection *link) {
-  const tl_rules *rules = b->host->server.rules;
+  const tl_rules *rules = tl_host_policy(b->host)->rules;
   double viewpoint[3];
-  memcpy(viewpoint, tl_host_get(b->host, link->session->avatar_id)->world_position, sizeof viewpoint);
+  memcpy(viewpoint, tl_host_get(b->host, tl_player_of(link->session)->avatar_id)->world_position, sizeof viewpoint);
   uint64_t mismatches = 0;
   for (size_t i = 0; i < b->crowd->count; i++) {
     tl_id id = b->crowd->ids[i];
     const tl_state *real = tl_host_get(b->host, id), *held = tl_client_get(link->client, id);
-    bool is_viewed = tl_map_get(&link->session->slot_of, tl_world_find(&b->host->world, id));
+    bool is_viewed = tl_session_slot_of(link->session, tl_world_find(tl_host_world(b->host), id));
     /* Where the view alone decides, it is checked by geometry too, apart from the host's own lists. */
     int verdict = rules->view_decides_alone ? belongs(rules->views, viewpoint, real->world_position) : 0;
     bool differs = is_viewed != (held != NULL) || verdict == (held ? -1 : 1);

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "host/host.h"
+#include "host/plugin.h"
 #include "server/animation/animator.h"
 
 #define TICK_RATE 60
@@ -41,9 +41,9 @@ tl_status tl_crowd_scatter(tl_crowd *crowd, size_t count, size_t moving, double 
 
 /* The crowd leaves its animation to a policy that has rules for it, unless it has taken that over already. */
 static bool sets_animation(const tl_crowd *crowd, const tl_host *host) {
-  uint32_t index = tl_world_find(&host->world, *crowd->ids);
-  return !tl_mapping_exists(&host->server.rules->mappings[host->world.entities.items[index].kind]) ||
-         tl_bit_test(host->world.posed.items, index);
+  uint32_t index = tl_world_find(tl_host_world(host), *crowd->ids);
+  return !tl_mapping_exists(&tl_host_policy(host)->rules->mappings[tl_host_world(host)->entities.items[index].kind]) ||
+         tl_bit_test(tl_host_world(host)->posed.items, index);
 }
 
 static tl_status publish_first(const tl_crowd *crowd, size_t count, tl_host *host, tl_error *error) {

@@ -96,12 +96,12 @@ static int frame(lua_State *L) {
   tl_host *host;
   tl_client *client;
   gauge *self = open_gauge(L, &host, &client);
-  double time = tl_client_statistics(client)->time, ticks = time * host->options.tick_rate;
+  double time = tl_client_statistics(client)->time, ticks = time * tl_host_settings(host)->tick_rate;
   size_t count = 0;
   const tl_id *ids = time >= luaL_checknumber(L, 2) ? tl_client_entities(client, true, &count) : NULL;
   for (size_t i = 0; i < count; i++) {
     const tl_state *drawn = tl_client_sample(client, ids[i]);
-    if (drawn && !measure(self, host->world.schema, drawn, ticks)) return luaL_error(L, "out of memory");
+    if (drawn && !measure(self, tl_host_world(host)->schema, drawn, ticks)) return luaL_error(L, "out of memory");
   }
   tl_truth_forget(&self->truth, (uint64_t)fmax(ticks - 2, 0));
   while (tl_client_next_event(client)) {

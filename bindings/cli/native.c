@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "cli/csv.h"
-#include "host/listen/listener.h"
 #include "uv/file.h"
 #include "uv/open_files.h"
 
@@ -84,7 +83,7 @@ tl_crowd *tl_lua_check_crowd(lua_State *L, int index) { return luaL_checkudata(L
 static int crowd_create(lua_State *L) {
   tl_host *host = tl_lua_host_of(L);
   lua_Integer count = luaL_checkinteger(L, 2);
-  luaL_argcheck(L, count > 0 && count <= host->options.max_entities, 2, "out of range");
+  luaL_argcheck(L, count > 0 && count <= tl_host_settings(host)->max_entities, 2, "out of range");
   lua_Integer moving = luaL_optinteger(L, 3, count);
   luaL_argcheck(L, moving >= 0 && moving <= count, 3, "out of range");
   double side = luaL_optnumber(L, 4, 0);

@@ -1,5 +1,7 @@
 #include "cli/truth.h"
 
+#include "server/inspect.h"
+
 #include <stdlib.h>
 
 static int compare_ids(const void *a, const void *b) {
@@ -19,7 +21,7 @@ static bool note_entity(tl_truth *truth, tl_moment *moment, const tl_world *worl
 }
 
 bool tl_truth_note(tl_truth *truth, const tl_host *host, const tl_session *session) {
-  const tl_world *world = &host->world;
+  const tl_world *world = tl_host_world(host);
   tl_ring *ring = &truth->moments;
   if (ring->head == ring->tail) ring->head = ring->tail = (uint64_t)world->tick + 1;
   if (!tl_ring_reserve(&truth->memory, ring, tl_moment, 1)) return false;
@@ -29,8 +31,9 @@ bool tl_truth_note(tl_truth *truth, const tl_host *host, const tl_session *sessi
     const tl_entity *entity = &world->entities.items[index];
     if (!entity->id || entity->flags & TL_DESPAWNED || tl_world_find(world, entity->id) != index) continue;
     if (!tl_kind_of(world, entity)->smooth_count) continue;
-    uint64_t place = session ? tl_map_get(&session->slot_of, index) : 0;
-    if (!note_entity(truth, moment, world, index, place ? session->slots.items[place - 1].tier : TL_NO_TIER))
+    uint32_t place = session ? tl_session_slot_of(session, index) : 0;
+    if (!note_entity(truth, moment, world, index,
+                     place ? tl_slot_inspect(tl_host_server(host), session, place - 1).tier : TL_NO_TIER))
       return false;
   }
   if (moment->facts.count) qsort(moment->facts.items, moment->facts.count, sizeof(tl_fact), compare_ids);

@@ -1,7 +1,7 @@
 /* The smooth fields of a host's entities on its recent ticks, for comparing with what a client draws later. */
 #pragma once
 
-#include "host/host.h"
+#include "host/plugin.h"
 
 typedef struct tl_fact {
   tl_id id;

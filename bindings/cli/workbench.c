@@ -65,7 +65,7 @@ static int check_policy(lua_State *L) {
 }
 
 static int policy_files(lua_State *L) {
-  const tl_policy *policy = tl_lua_host_of(L)->policies[0];
+  const tl_policy *policy = tl_host_policy(tl_lua_host_of(L));
   const char *path;
   lua_newtable(L);
   for (size_t i = 0; policy->sandbox && (path = tl_sandbox_file(policy->sandbox, i)); i++)

@@ -11,7 +11,7 @@
 enum { MESSAGE_RATE = 120, EXCESS_RATE = 30, EXCESS_SECONDS = 4 };
 
 static void refuse_malformed(tl_dialect_client *self, const json_t *message, const char *cause) {
-  self->host->server.stats.malformed++;
+  tl_host_counters(self->host)->malformed++;
   tl_actor_refuse_offence(self, message, "MALFORMED_MESSAGE", cause);
 }
 
@@ -23,7 +23,7 @@ static bool is_within_rate(tl_dialect_client *self) {
   if (tl_quota_spend(&spent, MESSAGE_RATE, now) <= 1) return client->messages = spent, true;
   client->was_limited = true;
   client->limited_at = now;
-  self->host->server.stats.limited++;
+  tl_host_counters(self->host)->limited++;
   tl_actor_refuse(self, NULL, "RATE_LIMITED", "more than 120 messages a second");
   if (tl_quota_spend(&client->excesses, EXCESS_RATE, now) > EXCESS_SECONDS)
     tl_dialect_client_drop(self, "it keeps sending more than 120 messages a second");
@@ -31,8 +31,8 @@ static bool is_within_rate(tl_dialect_client *self) {
 }
 
 static bool is_shown_by_another(const tl_host *host, const char *id) {
-  for (uint32_t i = 0; i < host->dialect_clients.count; i++) {
-    const tl_dialect_client *other = host->dialect_clients.items[i];
+  for (uint32_t i = 0; i < tl_dialect_client_count(host); i++) {
+    const tl_dialect_client *other = tl_dialect_client_at(host, i);
     if (other->map->dialect != &tl_actor_dialect || other->has_ended) continue;
     if (tl_actor_client_of(other)->shows_id && !strcmp(tl_actor_client_of(other)->id, id)) return true;
   }
@@ -56,23 +56,23 @@ static void take_ready(tl_dialect_client *self, const json_t *message) {
 
 /* An entity of a kind that is not mapped was never told, so it must not show in the answer. */
 static tl_answer check_owner(tl_dialect_client *self, tl_id id, const json_t *claimed) {
-  const tl_world *world = &self->host->world;
+  const tl_world *world = tl_host_world(self->host);
   uint32_t index = tl_world_find(world, id);
   size_t count = 0;
   if (index) tl_field_map_entries(self->map, &world->schema->kinds.items[world->entities.items[index].kind], &count);
-  tl_answer answer = tl_dialect_client_check_owner(self, count ? id : 0);
+  tl_answer answer = tl_session_check_owner(tl_host_server(self->host), self->session, count ? id : 0);
   if (answer != TL_ANSWER_DONE || tl_actor_is_text(claimed, tl_actor_client_of(self)->id)) return answer;
   if (json_is_null(claimed) && !world->entities.items[index].owner) return answer;
-  tl_host_count_refusal(self->host, self->session, TL_ANSWER_INVALID_OWNERSHIP, TL_NOT_OWNER, id);
+  tl_session_refuse(tl_host_server(self->host), self->session, TL_ANSWER_INVALID_OWNERSHIP, id);
   return TL_ANSWER_INVALID_OWNERSHIP;
 }
 
 /* Whether the message may have left before the client knew that the actor has another owner. */
 static bool has_just_lost(const tl_dialect_client *self, tl_id id) {
-  const tl_world *world = &self->host->world;
+  const tl_world *world = tl_host_world(self->host);
   const tl_entity *entity = &world->entities.items[tl_world_find(world, id)];
-  return entity->owner != self->session->id && entity->owned_since > entity->born &&
-         (double)(world->tick - entity->owned_since) < TL_BACKLOG_SILENCE_MAX * self->host->options.tick_rate;
+  return entity->owner != tl_player_of(self->session)->id && entity->owned_since > entity->born &&
+         (double)(world->tick - entity->owned_since) < TL_BACKLOG_SILENCE_MAX * tl_host_settings(self->host)->tick_rate;
 }
 
 static void take_deed(tl_dialect_client *self, tl_actor_type type, json_t *message) {
@@ -96,7 +96,7 @@ static void take(tl_dialect_client *self, const uint8_t *bytes, size_t size) {
   tl_actor_type type;
   tl_error error;
   if (!is_within_rate(self)) return;
-  tl_status status = tl_actor_check_depth(bytes, size, (int)self->map->host->options.max_json_depth, &error);
+  tl_status status = tl_actor_check_depth(bytes, size, (int)tl_host_settings(self->map->host)->max_json_depth, &error);
   if (status == TL_OK) status = tl_actor_read((const char *)bytes, size, &message, &type, &error);
   if (status == TL_NO_MEMORY) return tl_dialect_client_drop(self, TL_DIALECT_NO_MEMORY);
   if (status != TL_OK) return refuse_malformed(self, NULL, error.message);
@@ -118,7 +118,7 @@ static void prepare(tl_dialect_client *self) {
   double now = tl_actor_now(self);
   if (client->wants_snapshot && (!client->has_snapshot || now - client->snapshot_at >= SNAPSHOT_SECONDS)) {
     self->wants_all = true;
-    self->host->server.stats.snapshots += client->has_snapshot;
+    tl_host_counters(self->host)->snapshots += client->has_snapshot;
     client->wants_snapshot = false;
     client->snapshot_at = now;
   }

@@ -55,7 +55,9 @@ typedef struct tl_actor_client {
 static inline tl_actor_client *tl_actor_client_of(const tl_dialect_client *self) {
   return (tl_actor_client *)self->state;
 }
-static inline double tl_actor_now(const tl_dialect_client *self) { return tl_host_seconds(self->host); }
+static inline double tl_actor_now(const tl_dialect_client *self) {
+  return tl_server_seconds(tl_host_server(self->host));
+}
 
 /* What follows the prefix; NULL if the name does not start so. */
 static inline const char *tl_actor_after(const char *prefix, const char *name) {
@@ -73,7 +75,7 @@ static inline uint64_t tl_actor_sequence(const json_t *message) {
 
 /* actor_news.c */
 bool tl_actor_encode(const tl_dialect_client *self, const tl_news *news, tl_bytes *out);
-void tl_actor_send(tl_dialect_client *self, tl_piece *pieces, size_t count);
+void tl_actor_send(tl_dialect_client *self, tl_encoded_update *pieces, size_t count);
 
 /* actor_answers.c. A message is written in the phrasebook's scratch, from its opening to before its closing brace. */
 tl_actor_writer tl_actor_begin(tl_dialect_client *self, const char *opening);

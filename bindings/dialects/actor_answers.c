@@ -5,7 +5,7 @@
 enum { OFFENCE_RATE = 10, OFFENCE_SECONDS = 6 };
 
 tl_actor_writer tl_actor_begin(tl_dialect_client *self, const char *opening) {
-  tl_actor_writer writer = {&self->host->memory, &self->map->scratch, false};
+  tl_actor_writer writer = {tl_host_memory(self->host), &self->map->scratch, false};
   writer.out->count = 0;
   tl_actor_put(&writer, opening);
   return writer;
@@ -20,7 +20,7 @@ void tl_actor_finish(tl_dialect_client *self, tl_actor_writer *writer) {
 /* A simulated host has no timer, and its own time. */
 int64_t tl_actor_timestamp(const tl_dialect_client *self) {
   uv_timeval64_t time;
-  if (!self->host->timer || uv_gettimeofday(&time)) return llround(tl_actor_now(self) * 1000);
+  if (tl_host_is_simulated(self->host) || uv_gettimeofday(&time)) return llround(tl_actor_now(self) * 1000);
   return time.tv_sec * 1000 + time.tv_usec / 1000;
 }
 

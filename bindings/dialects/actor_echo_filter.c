@@ -22,7 +22,7 @@ static tl_actor_rein *make_room(tl_dialect_client *self) {
 tl_actor_rein *tl_actor_take_rein(tl_dialect_client *self, tl_id id) {
   tl_actor_rein *rein = tl_actor_rein_of(self, id);
   if (!rein) *(rein = make_room(self)) = (tl_actor_rein){.id = id};
-  rein->used_tick = self->host->world.tick;
+  rein->used_tick = tl_host_world(self->host)->tick;
   return rein;
 }
 
@@ -40,9 +40,9 @@ static uint32_t print_of(const tl_world *world, uint32_t index, unsigned f) {
 }
 
 void tl_actor_agree(tl_dialect_client *self, tl_actor_rein *rein, uint64_t fields) {
-  uint32_t index = tl_world_find(&self->host->world, rein->id);
+  uint32_t index = tl_world_find(tl_host_world(self->host), rein->id);
   rein->agreed |= fields;
-  TL_EACH_BIT (f, fields) rein->prints[f] = print_of(&self->host->world, index, (unsigned)f);
+  TL_EACH_BIT (f, fields) rein->prints[f] = print_of(tl_host_world(self->host), index, (unsigned)f);
 }
 
 void tl_actor_correct(tl_dialect_client *self, tl_actor_rein *rein) {
@@ -53,7 +53,7 @@ void tl_actor_correct(tl_dialect_client *self, tl_actor_rein *rein) {
 /* The field may be back at what was last told, which is no news to the scheduler: hence the restatement. */
 static void review(tl_dialect_client *self, tl_actor_rein *rein, uint32_t index) {
   TL_EACH_BIT (f, rein->agreed) {
-    if (rein->prints[f] == print_of(&self->host->world, index, (unsigned)f)) continue;
+    if (rein->prints[f] == print_of(tl_host_world(self->host), index, (unsigned)f)) continue;
     rein->agreed &= ~TL_BIT(f);
     tl_dialect_client_restate(self, rein->id);
   }
@@ -62,7 +62,7 @@ static void review(tl_dialect_client *self, tl_actor_rein *rein, uint32_t index)
 /* An actor that is gone, or has a new owner, is spawned anew for the client; so its sequence starts anew. */
 void tl_actor_review_reins(tl_dialect_client *self) {
   tl_actor_client *client = tl_actor_client_of(self);
-  const tl_world *world = &self->host->world;
+  const tl_world *world = tl_host_world(self->host);
   for (uint32_t i = client->rein_count; i--;) {
     tl_actor_rein *rein = &client->reins[i];
     uint32_t index = tl_world_find(world, rein->id);

@@ -68,7 +68,7 @@ static void add_frame(tl_actor_frames *frames, const json_t *input, double tick_
 /* A tick earns one input, so a faster display's would pile up. A frame that presses or releases something is kept. */
 static tl_intake take_frame(tl_dialect_client *self, const json_t *input, tl_field_value *values, uint64_t sequence) {
   tl_actor_frames *frames = &tl_actor_client_of(self)->frames;
-  add_frame(frames, input, self->host->options.tick_rate);
+  add_frame(frames, input, tl_host_settings(self->host)->tick_rate);
   uint64_t pressed;
   size_t count = read_input(self, input, values, &pressed);
   if (frames->ticks < 0.5 && pressed == frames->pressed) return TL_INPUT_UNMAPPED;
@@ -84,27 +84,26 @@ static bool has_inputs(const tl_field_map *map) {
 
 /* All of a message's inputs go in, or none. */
 static tl_intake queue_inputs(tl_dialect_client *self, const json_t *inputs, uint64_t previous, uint64_t sequence) {
-  tl_message_queue *messages = self->session->messages;
   tl_bytes *room = &self->map->scratch;
-  uint64_t start = messages->received;
-  if (!tl_reserve(&self->host->memory, room, (self->map->entries.count + FIXED_VALUES) * sizeof(tl_field_value)))
+  uint64_t start = self->committed;
+  if (!tl_reserve(tl_host_memory(self->host), room, (self->map->entries.count + FIXED_VALUES) * sizeof(tl_field_value)))
     return TL_INPUT_TOO_MANY;
   tl_field_value *values = (tl_field_value *)room->items;
   for (size_t i = 0; i < json_array_size(inputs); i++) {
     tl_intake intake = take_frame(self, json_array_get(inputs, i), values, previous | TL_ACTOR_PARTIAL);
     if (intake > TL_INPUT_UNMAPPED) {
-      messages->inputs.tail = self->sequences.tail = messages->received = start;
+      tl_dialect_client_commit_inputs(self, start);
       return intake;
     }
   }
-  if (messages->received == start) return TL_INPUT_UNMAPPED;
-  *tl_ring_at(&self->sequences, uint64_t, messages->received - 1) = sequence;
+  if (self->committed == start) return TL_INPUT_UNMAPPED;
+  *tl_ring_at(&self->sequences, uint64_t, self->committed - 1) = sequence;
   return TL_INPUT_TAKEN;
 }
 
 static const char *fault_of(const tl_dialect_client *self, tl_id id, const json_t *inputs) {
   if (!has_inputs(self->map)) return "the game takes no inputs";
-  if (id != self->session->avatar_id) return "inputs are for the client's avatar alone";
+  if (id != tl_player_of(self->session)->avatar_id) return "inputs are for the client's avatar alone";
   return json_array_size(inputs) > INPUTS_MAX ? "a message holds at most 120 inputs" : NULL;
 }
 

@@ -12,8 +12,9 @@ enum { WRAPPING_BYTES = 16 };
 
 /* NULL unless the client speaks this dialect. */
 static const tl_dialect_client *speaker(const tl_host *host, tl_client_id id) {
-  const tl_session *session = id ? tl_session_find(&host->server, id) : NULL;
-  const tl_dialect_client *dialect_client = session && session->is_foreign ? session->transport : NULL;
+  const tl_session *session = id ? tl_session_find(tl_host_server(host), id) : NULL;
+  const tl_dialect_client *dialect_client =
+      session && tl_player_of(session)->sink == &tl_dialect_sink ? tl_player_of(session)->transport : NULL;
   return dialect_client && dialect_client->map->dialect == &tl_actor_dialect ? dialect_client : NULL;
 }
 
@@ -67,14 +68,14 @@ static void put_actor(tl_actor_writer *writer, const tl_dialect_client *self, co
 /* The owner's own count if it speaks this dialect, and otherwise the tick. */
 static uint64_t sequence_of(const tl_dialect_client *self, const tl_news *news) {
   const tl_dialect_client *owner = speaker(self->host, news->owner);
-  if (!owner) return (uint64_t)self->host->world.tick;
+  if (!owner) return (uint64_t)tl_host_world(self->host)->tick;
   const tl_actor_rein *rein = tl_actor_rein_of(owner, news->id);
   return !rein ? 0 : rein->is_by_input ? owner->processed : rein->sequence;
 }
 
 static uint64_t news_bits(const tl_dialect_client *self, const tl_news *news) {
   const tl_actor_rein *rein = tl_actor_rein_of(self, news->id);
-  const tl_field *fields = rein ? tl_schema_find(self->host->world.schema, news->kind)->fields.items : NULL;
+  const tl_field *fields = rein ? tl_schema_find(tl_host_world(self->host)->schema, news->kind)->fields.items : NULL;
   uint64_t bits = 0;
   for (uint32_t i = 0; i < news->count; i++)
     if (news->fields[i].has_changed && !(rein && rein->agreed >> (news->fields[i].field - fields) & 1))
@@ -96,13 +97,14 @@ static const char *delta_key(const tl_news *news, const char *name) {
 static bool has_pose(const tl_dialect_client *self, const tl_news *news, const char *name, uint64_t bits) {
   const tl_actor_rein *rein = tl_actor_rein_of(self, news->id);
   const tl_told_field *told = tl_news_field(news, name);
-  return !rein || rein->is_by_input || news->owner != self->session->id || (told && bits >> (told - news->fields) & 1);
+  return !rein || rein->is_by_input || news->owner != tl_player_of(self->session)->id ||
+         (told && bits >> (told - news->fields) & 1);
 }
 
 /* False if there is nothing to say. An owner cannot reconcile with part of a message, so it waits for the rest. */
 static bool put_update(tl_actor_writer *writer, const tl_dialect_client *self, const tl_news *news) {
   uint64_t sequence = sequence_of(self, news), bits = news_bits(self, news);
-  if (!bits || (sequence & TL_ACTOR_PARTIAL && news->owner == self->session->id)) return false;
+  if (!bits || (sequence & TL_ACTOR_PARTIAL && news->owner == tl_player_of(self->session)->id)) return false;
   tl_actor_put_integer(writer, ",\"sequence\":", (int64_t)(sequence & ~TL_ACTOR_PARTIAL));
   if (has_pose(self, news, "position", bits)) put_position(writer, ",\"position\":", tl_news_field(news, "position"));
   if (has_pose(self, news, "rotation", bits)) put_rotation(writer, news);
@@ -121,11 +123,11 @@ static bool put_update(tl_actor_writer *writer, const tl_dialect_client *self, c
 /* The format cannot change an actor's owner, other than by spawning it again. */
 bool tl_actor_encode(const tl_dialect_client *self, const tl_news *news, tl_bytes *out) {
   if (!*tl_actor_client_of(self)->id) return false;
-  uint8_t tag = news->type == TL_NEWS_LEAVE                      ? DESPAWN
-                : news->type == TL_NEWS_ENTER || self->wants_all ? SPAWN
-                : news->has_new_owner                            ? RESPAWN
-                                                                 : UPDATE;
-  tl_actor_writer writer = {&self->host->memory, out, false};
+  uint8_t tag = news->type == TL_UPDATE_LEAVE                      ? DESPAWN
+                : news->type == TL_UPDATE_ENTER || self->wants_all ? SPAWN
+                : news->has_new_owner                              ? RESPAWN
+                                                                   : UPDATE;
+  tl_actor_writer writer = {tl_host_memory(self->host), out, false};
   uint32_t start = out->count;
   tl_actor_put_bytes(&writer, &tag, 1);
   tl_actor_put_id(&writer, "\"actorId\":", news->id);
@@ -141,7 +143,7 @@ static tl_actor_writer begin(tl_dialect_client *self, const char *opening, const
   return writer;
 }
 
-static void put_whole(tl_actor_writer *writer, const tl_piece *piece, const char *between, const char *after) {
+static void put_whole(tl_actor_writer *writer, const tl_encoded_update *piece, const char *between, const char *after) {
   const char *identity = (const char *)piece->bytes + 1;
   size_t state = strlen(identity) + 2;
   tl_actor_put(writer, identity);
@@ -150,21 +152,21 @@ static void put_whole(tl_actor_writer *writer, const tl_piece *piece, const char
   tl_actor_put(writer, after);
 }
 
-static void send_despawn(tl_dialect_client *self, const tl_piece *piece) {
+static void send_despawn(tl_dialect_client *self, const tl_encoded_update *piece) {
   const uint8_t *comma = memchr(piece->bytes, ',', piece->size);
   tl_actor_writer writer = begin(self, "{\"type\":\"actor:despawn\"", ",");
   tl_actor_put_bytes(&writer, piece->bytes + 1, (comma ? (size_t)(comma - piece->bytes) : piece->size) - 1);
   tl_actor_finish(self, &writer);
 }
 
-static void send_spawn(tl_dialect_client *self, const tl_piece *piece) {
+static void send_spawn(tl_dialect_client *self, const tl_encoded_update *piece) {
   tl_actor_writer writer = begin(self, "{\"type\":\"actor:spawn\"", ",");
   put_whole(&writer, piece, ",\"initialState\":{", ",\"shouldReplicate\":true}");
   tl_actor_finish(self, &writer);
 }
 
 /* Returns how many it holds. The rest follow as spawns. */
-static size_t send_snapshot(tl_dialect_client *self, const tl_piece *pieces, size_t count) {
+static size_t send_snapshot(tl_dialect_client *self, const tl_encoded_update *pieces, size_t count) {
   tl_actor_writer writer = begin(self, "{\"type\":\"world:snapshot\"", ",\"actors\":[");
   size_t held = 0;
   for (; held < count && writer.out->count + pieces[held].size + WRAPPING_BYTES <= TL_ACTOR_BYTES_MAX; held++) {
@@ -178,9 +180,9 @@ static size_t send_snapshot(tl_dialect_client *self, const tl_piece *pieces, siz
   return held;
 }
 
-static void send_updates(tl_dialect_client *self, const tl_piece *pieces, size_t count) {
+static void send_updates(tl_dialect_client *self, const tl_encoded_update *pieces, size_t count) {
   tl_actor_writer writer = {0};
-  for (const tl_piece *piece = pieces; piece != pieces + count; piece++) {
+  for (const tl_encoded_update *piece = pieces; piece != pieces + count; piece++) {
     if (*piece->bytes != UPDATE) continue;
     if (writer.out)
       tl_actor_put(&writer, "},{");
@@ -191,9 +193,9 @@ static void send_updates(tl_dialect_client *self, const tl_piece *pieces, size_t
   if (writer.out) tl_actor_put(&writer, "}]"), tl_actor_finish(self, &writer);
 }
 
-void tl_actor_send(tl_dialect_client *self, tl_piece *pieces, size_t count) {
-  static const tl_piece none;
-  const tl_piece *piece = count ? pieces : &none, *end = piece + count;
+void tl_actor_send(tl_dialect_client *self, tl_encoded_update *pieces, size_t count) {
+  static const tl_encoded_update none;
+  const tl_encoded_update *piece = count ? pieces : &none, *end = piece + count;
   for (; piece != end && *piece->bytes == DESPAWN; piece++) send_despawn(self, piece);
   if (self->wants_all) piece += send_snapshot(self, piece, (size_t)(end - piece));
   for (; piece != end; piece++) {

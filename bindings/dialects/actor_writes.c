@@ -79,10 +79,11 @@ static void refuse(tl_dialect_client *self, const json_t *message, tl_answer ans
 void tl_actor_take_update(tl_dialect_client *self, tl_id id, json_t *message) {
   tl_host *host = self->host;
   const tl_kind *kind =
-      &host->world.schema->kinds.items[host->world.entities.items[tl_world_find(&host->world, id)].kind];
+      &tl_host_world(host)
+           ->schema->kinds.items[tl_host_world(host)->entities.items[tl_world_find(tl_host_world(host), id)].kind];
   json_t *state = json_object_get(message, "state");
   tl_bytes *room = &self->map->scratch;
-  if (!tl_reserve(&host->memory, room, tl_actor_room_for(state) * sizeof(tl_value)))
+  if (!tl_reserve(tl_host_memory(host), room, tl_actor_room_for(state) * sizeof(tl_value)))
     return tl_dialect_client_drop(self, "out of memory");
   update given;
   read_update(self, kind, state, (tl_value *)room->items, &given);
@@ -91,6 +92,6 @@ void tl_actor_take_update(tl_dialect_client *self, tl_id id, json_t *message) {
   rein->sequence = tl_actor_sequence(message);
   rein->is_by_input = false;
   if (answer > TL_ANSWER_CONFLICT) return tl_actor_correct(self, rein), refuse(self, message, answer);
-  if (tl_world_find(&host->world, id)) settle(self, rein, kind, &given, answer == TL_ANSWER_DONE);
+  if (tl_world_find(tl_host_world(host), id)) settle(self, rein, kind, &given, answer == TL_ANSWER_DONE);
   tl_actor_acknowledge(self, message);
 }

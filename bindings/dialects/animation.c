@@ -13,16 +13,16 @@ static uint16_t frame_of(const tl_clip *clip, double time) {
 }
 
 static bool encode(const tl_dialect_client *self, const tl_news *news, tl_bytes *out) {
-  if (news->type == TL_NEWS_LEAVE || !news->clip || !tl_news_has_changes(news)) return true;
+  if (news->type == TL_UPDATE_LEAVE || !news->clip || !tl_news_has_changes(news)) return true;
   tl_anim_packet packet = {news->id, tl_unix_nanoseconds() / 1000, frame_of(news->clip, news->clip_time),
                            (uint8_t)tl_news_integer(news, "state", 0), news->clip->loop};
   uint8_t bytes[TL_ANIM_PACKET_BYTES];
   size_t size;
   return tl_anim_packet_encode(&packet, bytes, sizeof bytes, &size, NULL) != TL_OK ||
-         tl_append(&self->host->memory, out, bytes, size);
+         tl_append(tl_host_memory(self->host), out, bytes, size);
 }
 
-static void send_batch(tl_dialect_client *self, const tl_piece *pieces, size_t count) {
+static void send_batch(tl_dialect_client *self, const tl_encoded_update *pieces, size_t count) {
   tl_anim_packet packets[BATCH_MAX];
   for (size_t i = 0; i < count; i++) tl_anim_packet_decode(pieces[i].bytes, pieces[i].size, &packets[i], NULL);
   uint8_t bytes[TL_PAYLOAD_MAX];
@@ -32,7 +32,7 @@ static void send_batch(tl_dialect_client *self, const tl_piece *pieces, size_t c
     tl_dialect_client_send(self, bytes, size);
 }
 
-static void send_packets(tl_dialect_client *self, tl_piece *pieces, size_t count) {
+static void send_packets(tl_dialect_client *self, tl_encoded_update *pieces, size_t count) {
   for (size_t i = 0; count <= SINGLES_MAX && i < count; i++)
     tl_dialect_client_send(self, pieces[i].bytes, pieces[i].size);
   for (size_t i = 0; count > SINGLES_MAX && i < count; i += BATCH_MAX)
@@ -57,7 +57,7 @@ static void take(tl_dialect_client *self, const uint8_t *bytes, size_t size) {
   tl_anim_packet packets[BATCH_MAX];
   size_t count;
   bool is_sound = read_packets(bytes, size, packets, &count);
-  self->host->server.stats.malformed += !is_sound;
+  tl_host_counters(self->host)->malformed += !is_sound;
   for (size_t i = 0; is_sound && i < count; i++) {
     tl_id id = packets[i].entity_id;
     if (id &&

@@ -10,25 +10,18 @@
 
 enum { INBOX_BYTES_MAX = 1 << 21 };
 
-tl_dialect_client *tl_dialect_client_create(tl_field_map *map, const tl_passage *passage, void *transport) {
-  tl_host *host = map->host;
-  tl_dialect_client *self = tl_reserve(&host->memory, &host->dialect_clients, host->dialect_clients.count + 1)
-                                ? tl_allocate(&host->memory, sizeof *self + map->dialect->state_size)
-                                : NULL;
-  if (!self) return NULL;
-  self->host = host;
-  self->map = map;
-  self->passage = passage;
-  self->transport = transport;
-  return host->dialect_clients.items[host->dialect_clients.count++] = self;
-}
+/* The context of a host's observer. */
+typedef struct client_list {
+  tl_host *host;
+  TL_ARRAY(tl_dialect_client *) clients;
+} client_list;
 
 void tl_dialect_client_send(tl_dialect_client *self, const uint8_t *bytes, size_t size) {
   if (self->has_ended) return;
   self->passage->send(self->transport, bytes, size);
   self->unbilled += size + self->passage->framing;
-  self->host->server.stats.wire_bytes += size + self->passage->framing;
-  self->host->server.stats.packets++;
+  tl_host_counters(self->host)->wire_bytes += size + self->passage->framing;
+  tl_host_counters(self->host)->packets++;
 }
 
 /* The log may run the game's code, so it waits for a safe moment. */
@@ -38,16 +31,24 @@ void tl_dialect_client_drop(tl_dialect_client *self, const char *cause) {
 }
 
 static void hang_up(void *self) {
-  tl_dialect_client_drop(self, ((tl_dialect_client *)self)->session->messages->kick_cause);
+  tl_dialect_client_drop(self, tl_session_kick_cause(((tl_dialect_client *)self)->session));
+}
+
+static tl_status receive_from_embedder(void *self, const uint8_t *bytes, size_t size, tl_error *error) {
+  (void)error;
+  return tl_dialect_client_receive(self, bytes, size), TL_OK;
 }
 
 bool tl_dialect_client_join(tl_dialect_client *self, const char *identity, const char *role) {
-  static const tl_sink carriers[] = {{.hang_up = hang_up, .translator = &tl_foreign_translator},
-                                     {.hang_up = hang_up, .translator = &tl_foreign_translator, .is_stream = true}};
   tl_host *host = self->host;
-  self->session = tl_host_admit(host, identity, role, 0, &carriers[self->map->dialect->transport != TL_UDP], self);
-  if (self->session && tl_session_messages(&host->server, self->session)) return true;
-  host->server.stats.denied++;
+  self->transport_kind = (tl_transport_kind){.hang_up = hang_up,
+                                             .receive = self->listener ? NULL : receive_from_embedder,
+                                             .message_max = self->map->dialect->message_max,
+                                             .is_stream = self->map->dialect->transport != TL_UDP};
+  self->session = tl_host_admit(host, &(tl_client_info){.identity = identity, .role = role}, &tl_dialect_sink,
+                                &self->transport_kind, self);
+  if (self->session && tl_session_expect_messages(tl_host_server(host), self->session)) return true;
+  tl_host_counters(host)->denied++;
   if (self->session) tl_host_dismiss(host, self->session), self->session = NULL;
   tl_dialect_client_drop(self, "the host is full");
   return false;
@@ -60,15 +61,14 @@ bool tl_dialect_client_admit(tl_dialect_client *self, const char *name) {
   tl_address_format(&self->remote, address);
   tl_admission admission = {self->map->dialect->name, address, name, .role = "player"};
   snprintf(admission.identity, sizeof admission.identity, "%s", name ? name : address);
-  if (!host->options.admit(host->options.context, host, &admission))
+  if (!tl_host_settings(host)->admit(tl_host_settings(host)->context, host, &admission))
     return tl_dialect_client_drop(self, "the game did not admit it"), false;
   admission.identity[TL_IDENTITY_MAX] = admission.role[TL_ROLE_MAX] = 0;
   return tl_dialect_client_join(self, admission.identity, admission.role);
 }
 
 void tl_dialect_client_restate(tl_dialect_client *self, tl_id id) {
-  uint32_t place = (uint32_t)tl_map_get(&self->session->slot_of, tl_world_find(&self->host->world, id));
-  if (place) tl_slot_restate(&self->host->server, self->session, place - 1);
+  tl_session_restate_entity(tl_host_server(self->host), self->session, id);
 }
 
 static double spend_quota(tl_dialect_client *self, double rate, double now) {
@@ -77,24 +77,24 @@ static double spend_quota(tl_dialect_client *self, double rate, double now) {
 
 void tl_dialect_client_receive(tl_dialect_client *self, const uint8_t *bytes, size_t size) {
   tl_host *host = self->host;
-  host->reads++;
+  tl_host_note_read(host);
   if (self->has_ended) return;
   double ahead = self->listener ? spend_quota(self, self->listener->options.max_rate, tl_now()) : 0;
   if (ahead > FLOOD_SECONDS) tl_dialect_client_drop(self, "it sends more messages than max_rate");
   if (ahead > 1 || self->inbox.count + size > INBOX_BYTES_MAX) {
-    host->server.stats.limited++;
+    tl_host_counters(host)->limited++;
     return;
   }
-  if (!tl_reserve(&host->memory, &self->inbox, self->inbox.count + sizeof(uint32_t) + size))
+  if (!tl_reserve(tl_host_memory(host), &self->inbox, self->inbox.count + sizeof(uint32_t) + size))
     return tl_dialect_client_drop(self, TL_DIALECT_NO_MEMORY);
-  tl_append(&host->memory, &self->inbox, &(uint32_t){(uint32_t)size}, sizeof(uint32_t));
-  tl_append(&host->memory, &self->inbox, bytes, size);
+  tl_append(tl_host_memory(host), &self->inbox, &(uint32_t){(uint32_t)size}, sizeof(uint32_t));
+  tl_append(tl_host_memory(host), &self->inbox, bytes, size);
 }
 
 /* What a client said before it closed still counts, but not what one said before it was dropped. */
 static bool may_speak(const tl_dialect_client *self) {
   return (!self->has_ended || (self->session && !*self->cause)) &&
-         (!self->session || !self->session->messages->kick_tick) && tl_host_may_write(self->host);
+         (!self->session || !tl_session_kick_cause(self->session)) && tl_server_may_write(tl_host_server(self->host));
 }
 
 /* The game may hand this client more bytes meanwhile, so they are taken from a buffer that cannot move. */
@@ -109,7 +109,7 @@ static void take_messages(tl_dialect_client *self) {
     dialect->take(self, waiting.items + at + sizeof size, size);
   }
   if (at) tl_drop_front(&waiting, at);
-  if (self->inbox.count && !tl_append(&self->host->memory, &waiting, self->inbox.items, self->inbox.count))
+  if (self->inbox.count && !tl_append(tl_host_memory(self->host), &waiting, self->inbox.items, self->inbox.count))
     tl_dialect_client_drop(self, TL_DIALECT_NO_MEMORY);
   tl_release(self->inbox.items);
   self->inbox = waiting;
@@ -131,21 +131,53 @@ static void warn_of_size(tl_field_map *map) {
       map->oversize, map->update_max, map->dialect->message_max);
 }
 
-void tl_dialect_clients_update(tl_host *host) {
-  for (uint32_t i = 0, count = host->dialect_clients.count; i < count; i++)
-    take_messages(host->dialect_clients.items[(i + (uint64_t)host->world.tick) % count]);
-  for (uint32_t i = host->dialect_clients.count; i--;) {
-    tl_dialect_client *self = host->dialect_clients.items[i];
+static void update_all(void *context) {
+  client_list *list = context;
+  tl_host *host = list->host;
+  for (uint32_t i = 0, count = list->clients.count; i < count; i++)
+    take_messages(list->clients.items[(i + (uint64_t)tl_host_world(host)->tick) % count]);
+  for (uint32_t i = list->clients.count; i--;) {
+    tl_dialect_client *self = list->clients.items[i];
     if (self->map->oversize && !self->map->has_warned) warn_of_size(self->map);
     if (!self->has_ended) continue;
     if (self->listener && *self->cause) tl_listener_report(self->listener, &self->remote, self->session, self->cause);
     if (self->session) tl_host_dismiss(host, self->session);
-    host->dialect_clients.items[i] = host->dialect_clients.items[--host->dialect_clients.count];
+    list->clients.items[i] = list->clients.items[--list->clients.count];
     destroy(self);
   }
 }
 
-void tl_dialect_clients_destroy(tl_host *host) {
-  while (host->dialect_clients.count) destroy(host->dialect_clients.items[--host->dialect_clients.count]);
-  tl_release(host->dialect_clients.items);
+static void destroy_all(void *context) {
+  client_list *list = context;
+  while (list->clients.count) destroy(list->clients.items[--list->clients.count]);
+  tl_release(list->clients.items);
+  tl_release(list);
+}
+
+static const tl_observer_kind observer = {.begin_tick = update_all, .destroy = destroy_all};
+
+tl_dialect_client *tl_dialect_client_create(tl_field_map *map, const tl_passage *passage, void *transport) {
+  tl_host *host = map->host;
+  client_list *list = tl_host_observer(host, &observer);
+  if (!list && !(list = tl_allocate(tl_host_memory(host), sizeof *list))) return NULL;
+  list->host = host;
+  tl_host_set_observer(host, &observer, list);
+  tl_dialect_client *self = tl_reserve(tl_host_memory(host), &list->clients, list->clients.count + 1)
+                                ? tl_allocate(tl_host_memory(host), sizeof *self + map->dialect->state_size)
+                                : NULL;
+  if (!self) return NULL;
+  self->host = host;
+  self->map = map;
+  self->passage = passage;
+  self->transport = transport;
+  return list->clients.items[list->clients.count++] = self;
+}
+
+uint32_t tl_dialect_client_count(const tl_host *host) {
+  const client_list *list = tl_host_observer(host, &observer);
+  return list ? list->clients.count : 0;
+}
+
+tl_dialect_client *tl_dialect_client_at(const tl_host *host, uint32_t index) {
+  return ((client_list *)tl_host_observer(host, &observer))->clients.items[index];
 }

@@ -116,7 +116,7 @@ static bool put_updates(const tl_dialect_client *self, tl_id id, const parts *al
     size_t size = HEAD_BYTES;
     for (; part != end && (!update.count || size + size_of(part) <= self->map->update_max); update.count++)
       size += size_of(part++);
-    if (!tl_reserve(&self->host->memory, out, out->count + SIZE_BYTES + size)) return false;
+    if (!tl_reserve(tl_host_memory(self->host), out, out->count + SIZE_BYTES + size)) return false;
     uint8_t *at = out->items + out->count;
     tl_store_le(at, size, SIZE_BYTES);
     if (tl_state_update_encode(&update, at + SIZE_BYTES, size, &size, NULL) == TL_OK)
@@ -129,7 +129,7 @@ static bool encode(const tl_dialect_client *self, const tl_news *news, tl_bytes 
   parts all;
   all.count = 0;
   uint32_t processed = (uint32_t)self->processed;
-  if (news->type != TL_NEWS_LEAVE) {
+  if (news->type != TL_UPDATE_LEAVE) {
     for (tl_component_type type = 0; type <= TL_COMPONENT_ITEM; type++) add_component(&all, news, type);
     if (news->is_avatar && self->has_processed) add_part(&all, SEQUENCE_NAME, &processed, sizeof processed);
     for (const tl_told_field *told = news->fields; told < news->fields + news->count; told++)
@@ -149,7 +149,7 @@ static void send_update(tl_dialect_client *self, uint8_t *bytes, size_t size, in
   tl_store_le(bytes, (uint64_t)timestamp, sizeof timestamp);
   tl_store_le(bytes + SEQUENCE_AT, self->map->sequence++, sizeof self->map->sequence);
   tl_dialect_client_send(self, bytes, size);
-  ((component_client *)self->state)->sent_at = self->host->server.now;
+  ((component_client *)self->state)->sent_at = tl_server_now(tl_host_server(self->host));
 }
 
 /* An update of entity 0 with no components, which is what the format's own server sends on every tick. */
@@ -160,14 +160,15 @@ static void send_heartbeat(tl_dialect_client *self) {
     send_update(self, bytes, size, tl_unix_nanoseconds());
 }
 
-static void send_updates(tl_dialect_client *self, tl_piece *pieces, size_t count) {
+static void send_updates(tl_dialect_client *self, tl_encoded_update *pieces, size_t count) {
   int64_t now = count ? tl_unix_nanoseconds() : 0;
-  for (const tl_piece *piece = pieces; count; count--, piece++)
+  for (const tl_encoded_update *piece = pieces; count; count--, piece++)
     for (size_t at = 0, size; at < piece->size; at += SIZE_BYTES + size) {
       size = tl_load_le(piece->bytes + at, SIZE_BYTES);
       send_update(self, piece->bytes + at + SIZE_BYTES, size, now);
     }
-  if (self->host->server.now - ((component_client *)self->state)->sent_at >= HEARTBEAT_SECONDS) send_heartbeat(self);
+  if (tl_server_now(tl_host_server(self->host)) - ((component_client *)self->state)->sent_at >= HEARTBEAT_SECONDS)
+    send_heartbeat(self);
 }
 
 /* Adds the component's members, if the data has its size. */
@@ -186,14 +187,15 @@ static bool take_command(tl_dialect_client *self, const tl_input_command *comman
   char name[TL_NAME_MAX + 1] = {0};
   if (input->name_size > TL_NAME_MAX || memchr(input->name, 0, input->name_size)) return false;
   memcpy(name, input->name, input->name_size);
-  const tl_kind *type = self->host->input_types ? tl_schema_find(self->host->input_types, name) : NULL;
+  const tl_kind *type =
+      tl_host_settings(self->host)->inputs ? tl_schema_find(tl_host_settings(self->host)->inputs, name) : NULL;
   tl_field_value values[TL_COUNT(fields)];
   size_t count = 0;
   for (tl_component_type as = 0; as <= TL_COMPONENT_ITEM; as++)
     if (type || !strcmp(name, tl_component_name(as))) count += read_as(as, input, values + count);
   if (!type) {
-    if (count && tl_dialect_client_write(self, self->session->avatar_id, values, count) != TL_ANSWER_DONE)
-      tl_dialect_client_restate(self, self->session->avatar_id);
+    if (count && tl_dialect_client_write(self, tl_player_of(self->session)->avatar_id, values, count) != TL_ANSWER_DONE)
+      tl_dialect_client_restate(self, tl_player_of(self->session)->avatar_id);
     return count;
   }
   values[count++] =
@@ -203,7 +205,7 @@ static bool take_command(tl_dialect_client *self, const tl_input_command *comman
 
 static void take(tl_dialect_client *self, const uint8_t *bytes, size_t size) {
   tl_input_command command;
-  self->host->server.stats.malformed +=
+  tl_host_counters(self->host)->malformed +=
       tl_input_command_decode(bytes, size, &command, NULL) != TL_OK || !take_command(self, &command);
 }
 

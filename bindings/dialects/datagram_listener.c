@@ -32,7 +32,7 @@ static void send_datagram(void *transport, const uint8_t *bytes, size_t size) {
 static void destroy(void *transport) {
   sender *self = transport;
   dialect_listener *listener = self->listener;
-  tl_memory *memory = &listener->common.host->memory;
+  tl_memory *memory = tl_host_memory(listener->common.host);
   tl_map_remove(&listener->senders, tl_address_hash(&self->dialect_client->remote, listener->hash_key));
   tl_map_count(memory, &listener->crowding, tl_network_hash(&self->dialect_client->remote, listener->hash_key), -1);
   tl_release(self);
@@ -48,7 +48,7 @@ static bool may_come(dialect_listener *listener, const tl_address *from, uint64_
 
 static sender *add_sender(dialect_listener *listener, const tl_address *from) {
   static const tl_passage passage = {send_datagram, destroy, 0};
-  tl_memory *memory = &listener->common.host->memory;
+  tl_memory *memory = tl_host_memory(listener->common.host);
   uint64_t network = tl_network_hash(from, listener->hash_key);
   if (!may_come(listener, from, network) || !tl_map_reserve(memory, &listener->senders, 1) ||
       !tl_map_reserve(memory, &listener->crowding, 1))
@@ -68,11 +68,11 @@ static void take_datagram(void *context, const tl_address *from, const uint8_t *
   dialect_listener *listener = context;
   tl_host *host = listener->common.host;
   sender *self = (sender *)(uintptr_t)tl_map_get(&listener->senders, tl_address_hash(from, listener->hash_key));
-  host->reads++;
+  tl_host_note_read(host);
   if (size > TL_PAYLOAD_MAX || !listener->map.dialect->recognizes(bytes, size)) {
-    host->server.stats.malformed++;
+    tl_host_counters(host)->malformed++;
   } else if (!self && !(self = add_sender(listener, from))) {
-    host->server.stats.denied++;
+    tl_host_counters(host)->denied++;
   } else {
     self->heard_at = tl_now();
     self->local = tl_socket_written_to(listener->socket);
@@ -82,8 +82,8 @@ static void take_datagram(void *context, const tl_address *from, const uint8_t *
 
 static void update(tl_listener *common, double now) {
   ((dialect_listener *)common)->newcomers = 0;
-  for (uint32_t i = 0; i < common->host->dialect_clients.count; i++) {
-    tl_dialect_client *dialect_client = common->host->dialect_clients.items[i];
+  for (uint32_t i = 0; i < tl_dialect_client_count(common->host); i++) {
+    tl_dialect_client *dialect_client = tl_dialect_client_at(common->host, i);
     if (dialect_client->listener == common &&
         now - ((sender *)dialect_client->transport)->heard_at > common->options.read_timeout)
       tl_dialect_client_drop(dialect_client, NULL);
@@ -94,8 +94,8 @@ static tl_status open_socket(tl_listener *common, tl_address *local, tl_error *e
   dialect_listener *listener = (dialect_listener *)common;
   randombytes_buf(listener->hash_key, sizeof listener->hash_key);
   tl_status status = tl_field_map_init(&listener->map, common->host, common->options.dialect, error);
-  return status == TL_OK ? tl_socket_open(common->host->memory.allocator, common->host->loop, local, take_datagram,
-                                          listener, &listener->socket, error)
+  return status == TL_OK ? tl_socket_open(tl_host_memory(common->host)->allocator, tl_host_loop(common->host), local,
+                                          take_datagram, listener, &listener->socket, error)
                          : status;
 }
 
@@ -110,4 +110,4 @@ static void close_socket(tl_listener *common) {
 }
 
 const tl_listener_kind tl_dialect_datagram_listener = {
-    sizeof(dialect_listener), open_socket, update, NULL, close_socket, poll_socket};
+    sizeof(dialect_listener), open_socket, update, NULL, close_socket, poll_socket, false};

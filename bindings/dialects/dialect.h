@@ -3,7 +3,10 @@
 #pragma once
 
 #include "host/backlog.h"
-#include "host/host.h"
+#include "host/listen/listener.h"
+#include "link/quota.h"
+#include "server/authority/authority.h"
+#include "server/sink.h"
 #include "tidelock/dialects.h"
 
 typedef struct tl_dialect_client tl_dialect_client;
@@ -32,11 +35,9 @@ typedef struct tl_told_field {
   const tl_field *field;
 } tl_told_field;
 
-typedef enum tl_news_type { TL_NEWS_ENTER, TL_NEWS_UPDATE, TL_NEWS_LEAVE, TL_NEWS_EVENT } tl_news_type;
-
 /* What one client is to be told of one entity, or an event. A leave has the fields as they were last told. */
 typedef struct tl_news {
-  tl_news_type type;
+  tl_update_type type;
   bool is_whole; /* all of it counts as changed: an entry, an event, a refresh or a restatement */
   tl_id id;      /* of an event, the entity that it is about, or 0 */
   const char *kind;
@@ -49,13 +50,6 @@ typedef struct tl_news {
   uint32_t count;
   tl_told_field fields[TL_FIELDS_MAX]; /* those that are mapped and that the client may see, sorted by name */
 } tl_news;
-
-/* What `encode` made of some news. The dialect may change the bytes. */
-typedef struct tl_piece {
-  tl_news_type type;
-  uint8_t *bytes;
-  size_t size;
-} tl_piece;
 
 typedef struct tl_dialect_kind {
   const char *name;
@@ -75,7 +69,7 @@ typedef struct tl_dialect_kind {
   /* Optional: how many messages those bytes are, if not one. */
   uint32_t (*count_messages)(const uint8_t *bytes, size_t size);
   /* Once a tick, unless the transport is blocked: the pieces that are not empty, leaves first. Events come alone. */
-  void (*send)(tl_dialect_client *self, tl_piece *pieces, size_t count);
+  void (*send)(tl_dialect_client *self, tl_encoded_update *pieces, size_t count);
   /* One message from the client, at the start of a tick. */
   void (*take)(tl_dialect_client *self, const uint8_t *bytes, size_t size);
   /* On UDP: whether a datagram from a new address is one of this format's, and so a request to join. */
@@ -108,7 +102,7 @@ typedef struct tl_field_map {
   tl_unpacked unpacked;
   tl_bytes scratch; /* the dialect's, within one call of `send` or `take` */
   tl_bytes event;
-  TL_ARRAY(tl_piece) pieces;
+  TL_ARRAY(tl_encoded_update) pieces;
 } tl_field_map;
 
 /* What a transport does for a foreigner. */
@@ -136,6 +130,7 @@ struct tl_dialect_client {
   bool has_processed;  /* some input has been applied, and then: */
   uint64_t processed;  /* the last one's sequence, in the format's own count */
 
+  tl_transport_kind transport_kind; /* as the server sees it */
   const tl_passage *passage;
   void *transport;
   tl_listener *listener; /* NULL if it was attached */
@@ -146,8 +141,9 @@ struct tl_dialect_client {
   tl_quota quota;
   tl_backlog backlog;
   tl_pace pace;
-  tl_ring sequences; /* of the inputs that wait, at the same positions */
-  size_t unbilled;   /* bytes sent since the pacer was last told */
+  tl_ring sequences;  /* of the inputs that wait, at the same positions */
+  uint64_t committed; /* inputs so far */
+  size_t unbilled;    /* bytes sent since the pacer was last told */
   TL_ALIGNED(max_align_t) uint8_t state[];
 };
 
@@ -171,13 +167,12 @@ typedef enum tl_intake { TL_INPUT_TAKEN, TL_INPUT_UNMAPPED, TL_INPUT_INVALID, TL
 tl_intake tl_dialect_client_input(tl_dialect_client *self, const tl_field_value *values, size_t count,
                                   uint64_t sequence);
 
+/* Keeps so many of the inputs that were ever queued, and drops the rest. */
+void tl_dialect_client_commit_inputs(tl_dialect_client *self, uint64_t count);
+
 /* Likewise, of the one type. A type with no fields needs no values. */
 tl_intake tl_dialect_client_command(tl_dialect_client *self, const tl_kind *type, const tl_field_value *values,
                                     size_t count, uint64_t sequence);
-
-/* Whether the entity exists for this client, and is its own or shared: DONE, UNKNOWN_ACTOR or INVALID_OWNERSHIP. A
- * refusal is counted as a refused write. */
-tl_answer tl_dialect_client_check_owner(tl_dialect_client *self, tl_id id);
 
 /* Goes through the policy's `writes`. Mapped fields that the policy does not open are left out, which gives CLAMPED. */
 tl_answer tl_dialect_client_write(tl_dialect_client *self, tl_id id, const tl_field_value *values, size_t count);
@@ -189,7 +184,7 @@ int64_t tl_news_integer(const tl_news *news, const char *name, int64_t fallback)
 bool tl_news_has_changes(const tl_news *news);
 
 /* For the rest of the host. news.c: */
-extern const tl_translator tl_foreign_translator;
+extern const tl_sink tl_dialect_sink;
 
 /* pacing.c: how many messages may still go on this tick. Those that do are taken from the pace's credit. */
 int64_t tl_dialect_client_room(tl_dialect_client *self, bool is_for_events);
@@ -207,7 +202,11 @@ tl_dialect_client *tl_dialect_client_create(tl_field_map *map, const tl_passage 
 bool tl_dialect_client_join(tl_dialect_client *self, const char *identity, const char *role);
 void tl_dialect_client_receive(tl_dialect_client *self, const uint8_t *bytes, size_t size);
 
+/* All of a host's dialect clients. */
+uint32_t tl_dialect_client_count(const tl_host *host);
+tl_dialect_client *tl_dialect_client_at(const tl_host *host, uint32_t index);
+
 /* attached.c. The options have been checked. */
-tl_status tl_dialect_client_attach(tl_host *host, const tl_attach_options *options, tl_client_id *client,
-                                   tl_error *error);
-bool tl_dialect_client_is_attached(const tl_dialect_client *self);
+extern const tl_listener_kind tl_dialect_datagram_listener, tl_dialect_stream_listener;
+tl_status tl_dialect_listen(tl_host *host, tl_listen_options *options, const char **bound, tl_error *error);
+tl_status tl_dialect_attach(tl_host *host, const tl_attach_options *options, tl_client_id *client, tl_error *error);

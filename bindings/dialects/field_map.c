@@ -51,7 +51,8 @@ static bool fits(tl_field_shape shape, tl_type type) {
 static tl_status add_entry(tl_field_map *map, const tl_mapped_field *given, tl_error *error) {
   static const char *const shapes[] = {"a number", "a vector", "text", "an animation"};
   const tl_host *host = map->host;
-  const tl_schema *schemas[] = {host->world.schema, host->input_types, host->event_types};
+  const tl_schema *schemas[] = {tl_host_world(host)->schema, tl_host_settings(host)->inputs,
+                                tl_host_settings(host)->events};
   tl_field_map_entry entry = {.of = given->of,
                               .kind = schemas[given->of] ? tl_schema_find(schemas[given->of], given->name) : NULL};
   if (!entry.kind) return tl_fail(error, TL_INVALID, "the game has no such %s", mapped_names[given->of]);
@@ -74,7 +75,7 @@ static tl_status add_entry(tl_field_map *map, const tl_mapped_field *given, tl_e
     siblings += other->kind == entry.kind;
   }
   if (siblings == TL_FIELDS_MAX) return tl_fail(error, TL_LIMIT, "at most %d fields are mapped", TL_FIELDS_MAX);
-  return tl_push(&map->host->memory, &map->entries, entry) ? TL_OK : tl_fail_memory(error);
+  return tl_push(tl_host_memory(map->host), &map->entries, entry) ? TL_OK : tl_fail_memory(error);
 }
 
 static int compare_entries(const void *first, const void *second) {

@@ -9,7 +9,7 @@ typedef struct converted {
 
 /* Where several states share an id, the entity's present one stays, and otherwise the first is meant. */
 static tl_value state_of(const tl_dialect_client *self, const tl_kind *kind, int64_t id, const tl_value *present) {
-  const tl_clip_library *clip_library = &self->host->server.rules->clip_library;
+  const tl_clip_library *clip_library = &tl_host_policy(self->host)->rules->clip_library;
   bool is_quantized = self->map->options.dialect == TL_DIALECT_QUANTIZED;
   if (present && tl_clip_format_id(tl_clip_of(clip_library, kind, (uint8_t)present->integer), is_quantized) == id)
     return tl_int(present->integer);
@@ -62,35 +62,33 @@ static void convert(const tl_dialect_client *self, const tl_kind *kind, const tl
 
 static tl_intake queue_input(tl_dialect_client *self, const tl_kind *type, const converted *input, uint64_t sequence) {
   tl_host *host = self->host;
-  tl_ring *inputs = &self->session->messages->inputs;
-  tl_bytes *bytes = &host->event_bytes;
+  tl_bytes *bytes = &self->map->event;
   bytes->count = 0;
-  if (tl_message_pack(&host->memory, host->input_types, &(tl_message_form){"input", TL_INPUT_BYTES_MAX}, type->name,
-                      input->fields, input->count, bytes, NULL) != TL_OK)
+  if (tl_message_pack(tl_host_memory(host), tl_host_settings(host)->inputs,
+                      &(tl_message_form){"input", TL_INPUT_BYTES_MAX}, type->name, input->fields, input->count, bytes,
+                      NULL) != TL_OK)
     return TL_INPUT_INVALID;
-  if (inputs->tail - inputs->head >= TL_INPUTS_MAX || !tl_ring_reserve(&host->memory, inputs, tl_input, 1) ||
-      !tl_ring_reserve(&host->memory, &self->sequences, uint64_t, 1))
+  if (!tl_ring_reserve(tl_host_memory(host), &self->sequences, uint64_t, 1) ||
+      !tl_session_queue_input(tl_host_server(host), self->session, bytes->items, bytes->count))
     return TL_INPUT_TOO_MANY;
-  tl_input *queued = tl_ring_at(inputs, tl_input, inputs->tail++);
-  int64_t behind = llround(self->session->rtt * host->options.tick_rate);
-  *queued = (tl_input){(host->world.tick - behind) * TL_DRAWN_PARTS, (uint8_t)bytes->count, {0}};
-  memcpy(queued->bytes, bytes->items, bytes->count);
   *tl_ring_at(&self->sequences, uint64_t, self->sequences.tail++) = sequence;
   return TL_INPUT_TAKEN;
 }
 
+void tl_dialect_client_commit_inputs(tl_dialect_client *self, uint64_t count) {
+  tl_session_commit_inputs(self->session, self->committed = self->sequences.tail = count);
+}
+
 /* All that one message gave go in, or none. */
 static tl_intake settle_inputs(tl_dialect_client *self, tl_intake intake) {
-  tl_message_queue *messages = self->session->messages;
-  if (intake == TL_INPUT_TAKEN) messages->received = messages->inputs.tail;
-  messages->inputs.tail = self->sequences.tail = messages->received;
-  self->host->server.stats.malformed += intake == TL_INPUT_INVALID;
+  tl_dialect_client_commit_inputs(self, intake == TL_INPUT_TAKEN ? self->sequences.tail : self->committed);
+  tl_host_counters(self->host)->malformed += intake == TL_INPUT_INVALID;
   return intake;
 }
 
 tl_intake tl_dialect_client_input(tl_dialect_client *self, const tl_field_value *values, size_t count,
                                   uint64_t sequence) {
-  const tl_schema *types = self->host->input_types;
+  const tl_schema *types = tl_host_settings(self->host)->inputs;
   tl_intake intake = TL_INPUT_UNMAPPED;
   for (uint32_t k = 0; types && k < types->kinds.count && intake <= TL_INPUT_UNMAPPED; k++) {
     converted input;
@@ -108,52 +106,20 @@ tl_intake tl_dialect_client_command(tl_dialect_client *self, const tl_kind *type
   return settle_inputs(self, input.count || is_bare ? queue_input(self, type, &input, sequence) : TL_INPUT_UNMAPPED);
 }
 
-void tl_dialect_client_note_processed(tl_dialect_client *self) {
-  tl_ring *sequences = &self->sequences;
-  uint64_t applied = self->session->messages->inputs.head;
-  if (sequences->head == applied) return;
-  sequences->head = applied;
-  self->processed = *tl_ring_at(sequences, uint64_t, applied - 1);
-  self->has_processed = true;
-  tl_dialect_client_restate(self, self->session->avatar_id);
-}
-
-/* The entity as the client was last told of it; NULL if it has not been, or may mean an earlier one with that id. */
-static const tl_keyframe *last_told(const tl_dialect_client *self, tl_id id) {
-  uint64_t place = tl_map_get(&self->session->slot_of, tl_world_find(&self->host->world, id));
-  bool is_meant = tl_host_may_name(self->host, self->session, id, tl_host_event_tick(self->host, self->session));
-  return is_meant ? self->session->slots.items[place - 1].acknowledged[0] : NULL;
-}
-
-tl_answer tl_dialect_client_check_owner(tl_dialect_client *self, tl_id id) {
-  tl_host *host = self->host;
-  const tl_keyframe *told = last_told(self, id);
-  const tl_entity *entity = &host->world.entities.items[tl_world_find(&host->world, id)];
-  bool is_open =
-      told && (entity->owner ? entity->owner == self->session->id : tl_host_rule(host, entity->kind)->is_shared);
-  if (is_open) return TL_ANSWER_DONE;
-  tl_answer answer = told ? TL_ANSWER_INVALID_OWNERSHIP : TL_ANSWER_UNKNOWN_ACTOR;
-  tl_host_count_refusal(host, self->session, answer,
-                        told && entity->owned_since > told->tick ? TL_EXCUSED : TL_NOT_OWNER, id);
-  return answer;
-}
-
 tl_answer tl_dialect_client_write(tl_dialect_client *self, tl_id id, const tl_field_value *values, size_t count) {
   tl_host *host = self->host;
-  tl_answer answer = tl_dialect_client_check_owner(self, id);
+  tl_answer answer = tl_session_check_owner(tl_host_server(self->host), self->session, id);
   if (answer != TL_ANSWER_DONE) return answer;
-  const tl_keyframe *told = last_told(self, id);
-  const tl_kind *kind = &host->world.schema->kinds.items[told->kind];
+  const tl_world *world = tl_host_world(host);
+  const tl_kind *kind = tl_kind_of(world, &world->entities.items[tl_world_find(world, id)]);
   converted write;
-  convert(self, kind, tl_host_get(host, id), tl_host_rule(host, kind->index)->writable, values, count, &write);
+  convert(self, kind, tl_host_get(host, id), tl_write_rule(tl_host_server(host), kind->index)->writable, values, count,
+          &write);
   tl_bytes *packed = &self->map->event;
   packed->count = 0;
-  if (!write.count || tl_message_pack(&host->memory, host->world.schema, TL_WRITE_FORM, kind->name, write.fields,
-                                      write.count, packed, NULL) != TL_OK)
-    return tl_host_count_refusal(host, self->session, TL_ANSWER_INVALID_STATE, TL_FORBIDDEN, id),
-           TL_ANSWER_INVALID_STATE;
-  tl_write_request request = {TL_VERB_SET, .id = id, .date = host->world.tick * TL_DRAWN_PARTS, .seen = told->tick};
-  answer =
-      tl_host_carry_out(host, self->session, &request, &(tl_reader){.bytes = packed->items, .size = packed->count});
+  if (!write.count || tl_message_pack(tl_host_memory(host), tl_host_world(host)->schema, TL_WRITE_FORM, kind->name,
+                                      write.fields, write.count, packed, NULL) != TL_OK)
+    return tl_session_refuse(tl_host_server(host), self->session, TL_ANSWER_INVALID_STATE, id), TL_ANSWER_INVALID_STATE;
+  answer = tl_session_set_fields(tl_host_server(host), self->session, id, packed->items, packed->count);
   return answer == TL_ANSWER_DONE && write.has_left_out ? TL_ANSWER_CLAMPED : answer;
 }

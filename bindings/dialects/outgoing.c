@@ -1,5 +1,6 @@
 /* Puts what the scheduler has for a client into the terms of its format. */
 #include "dialects/dialect.h"
+#include "server/inspect.h"
 
 enum { LANES_MAX = TL_FIELDS_MAX * TL_WIDTH_MAX };
 
@@ -32,7 +33,7 @@ bool tl_news_has_changes(const tl_news *news) {
 static bool sees(void *context, unsigned field, tl_id id) {
   (void)field;
   const tl_dialect_client *self = context;
-  return tl_session_has(self->session, tl_world_find(&self->host->world, id));
+  return tl_session_slot_of(self->session, tl_world_find(tl_host_world(self->host), id));
 }
 
 static void add_fields(const tl_dialect_client *self, const tl_kind *kind, const tl_state *state, uint64_t changed,
@@ -72,32 +73,31 @@ static void add_motion(const tl_host *host, const tl_kind *kind, const tl_keyfra
   const tl_field *position = kind->fields.items;
   for (unsigned i = 0; kind->position != TL_NO_FIELD && i < position->width; i++) {
     int32_t velocity = tl_keyframe_velocities(keyframe, kind)[i];
-    news->velocity[i] = velocity * host->options.tick_rate / TL_FINE / position->per_unit;
+    news->velocity[i] = velocity * tl_host_settings(host)->tick_rate / TL_FINE / position->per_unit;
     news->has_new_velocity |= news->is_whole || !last || velocity != tl_keyframe_velocities(last, kind)[i];
   }
 }
 
 static void add_clip(const tl_host *host, const tl_kind *kind, int64_t lane, tl_news *news) {
-  news->clip = tl_clip_of(&host->server.rules->clip_library, kind, tl_animation_state(lane));
-  news->clip_time = (double)(host->world.tick - tl_animation_began(lane)) / host->options.tick_rate;
+  news->clip = tl_clip_of(&tl_host_policy(host)->rules->clip_library, kind, tl_animation_state(lane));
+  news->clip_time = (double)(tl_host_world(host)->tick - tl_animation_began(lane)) / tl_host_settings(host)->tick_rate;
 }
 
 static void add_parents(const tl_dialect_client *self, const tl_kind *kind, tl_id parent, double *steps) {
-  uint32_t index = tl_world_find(&self->host->world, parent);
-  if (kind->position == TL_NO_FIELD || !index || !tl_session_has(self->session, index)) return;
+  uint32_t index = tl_world_find(tl_host_world(self->host), parent);
+  if (kind->position == TL_NO_FIELD || !index || !tl_session_slot_of(self->session, index)) return;
   double at[3];
-  tl_world_position(&self->host->world, index, at);
+  tl_world_position(tl_host_world(self->host), index, at);
   for (unsigned i = 0; i < kind->fields.items->width; i++) steps[i] += round(at[i] * kind->fields.items->per_unit);
 }
 
-static bool read_keyframe(const tl_dialect_client *self, const tl_slot *slot, const tl_keyframe *keyframe,
-                          tl_news *news) {
+static bool read_keyframe(const tl_dialect_client *self, const tl_entity_update *update, tl_news *news) {
   tl_host *host = self->host;
-  const tl_kind *kind = &host->world.schema->kinds.items[keyframe->kind];
-  const tl_keyframe *last = slot->acknowledged[0];
+  const tl_keyframe *keyframe = update->keyframe, *last = update->previous;
+  const tl_kind *kind = &tl_host_world(host)->schema->kinds.items[keyframe->kind];
   /* An input is acknowledged beside the avatar's state, which must then be the one that came of it. */
   bool is_present = news->is_avatar && self->has_processed;
-  const tl_entity *entity = &host->world.entities.items[slot->entity];
+  const tl_entity *entity = &tl_host_world(host)->entities.items[update->entity];
   const tl_lane *lanes = is_present ? entity->lanes : keyframe->lanes;
   uint64_t visible = kind->visible[keyframe->audience];
   double steps[LANES_MAX] = {0};
@@ -110,7 +110,7 @@ static bool read_keyframe(const tl_dialect_client *self, const tl_slot *slot, co
   tl_state_buffer *state_buffer = &self->map->state_buffer;
   state_buffer->resolves = sees;
   state_buffer->context = (void *)self;
-  if (!tl_state_buffer_fill(&host->memory, state_buffer, kind, visible, steps, lanes)) return false;
+  if (!tl_state_buffer_fill(tl_host_memory(host), state_buffer, kind, visible, steps, lanes)) return false;
   news->kind = kind->name;
   news->owner = keyframe->owner;
   news->has_new_owner = last && last->owner != keyframe->owner;
@@ -122,33 +122,28 @@ static bool read_keyframe(const tl_dialect_client *self, const tl_slot *slot, co
   return true;
 }
 
-static tl_news_type type_of(const tl_slot *slot) {
-  return slot->state == TL_SLOT_LEAVING ? TL_NEWS_LEAVE : slot->acknowledged[0] ? TL_NEWS_UPDATE : TL_NEWS_ENTER;
-}
-
 static uint32_t messages_in(const tl_dialect_client *self, const uint8_t *bytes, size_t size) {
   return self->map->dialect->count_messages ? self->map->dialect->count_messages(bytes, size) : 1;
 }
 
-static void deliver(tl_dialect_client *self, tl_piece *pieces, size_t count) {
+static void deliver(tl_dialect_client *self, tl_encoded_update *pieces, size_t count) {
   for (size_t i = 0; i < count; i++) self->pace.credit -= messages_in(self, pieces[i].bytes, pieces[i].size);
   self->map->dialect->send(self, pieces, count);
 }
 
-static bool encode(void *transport, const tl_slot *slot, tl_bytes *out, uint32_t *messages) {
+static bool encode(void *transport, const tl_entity_update *update, tl_bytes *out, uint32_t *messages) {
   const tl_dialect_client *self = transport;
   tl_host *host = self->host;
   if (self->is_paused) return false;
   tl_news news;
   memset(&news, 0, offsetof(tl_news, fields));
-  news.type = type_of(slot);
-  bool is_leave = news.type == TL_NEWS_LEAVE;
-  news.is_whole = news.type != TL_NEWS_UPDATE || slot->restates;
-  news.id = is_leave ? slot->left_id : host->world.entities.items[slot->entity].id;
-  news.is_avatar = !is_leave && slot->entity == self->session->avatar;
+  bool is_leave = update->type == TL_UPDATE_LEAVE;
+  news.type = update->type;
+  news.is_whole = update->is_whole;
+  news.id = update->id;
+  news.is_avatar = !is_leave && update->entity == tl_player_of(self->session)->avatar;
   if (!is_leave) tl_host_version(host, news.id, &(uint64_t){0}, &news.writer, NULL);
-  if (!read_keyframe(self, slot, is_leave ? slot->acknowledged[0] : tl_slot_keyframe(&host->server, slot), &news))
-    return false;
+  if (!read_keyframe(self, update, &news)) return false;
   uint32_t start = out->count;
   if (news.count && !self->map->dialect->encode(self, &news, out)) return false;
   *messages = out->count > start ? messages_in(self, out->items + start, out->count - start) : 0;
@@ -164,17 +159,16 @@ static tl_demand prepare(void *transport) {
 }
 
 /* Leaves go first, since an id may leave and come again within a tick. */
-static size_t send_pieces(void *transport, const tl_record *records, uint32_t count) {
+static size_t send_pieces(void *transport, uint32_t count) {
   tl_dialect_client *self = transport;
   tl_field_map *map = self->map;
   map->pieces.count = 0;
-  if (!tl_reserve(&self->host->memory, &map->pieces, count)) return tl_dialect_client_drop(self, "out of memory"), 0;
+  if (!tl_reserve(tl_host_memory(self->host), &map->pieces, count))
+    return tl_dialect_client_drop(self, "out of memory"), 0;
   for (int are_leaves = 1; are_leaves >= 0; are_leaves--)
-    for (const tl_record *record = records; record != records + count; record++) {
-      tl_news_type type = type_of(&self->session->slots.items[record->slot]);
-      if (record->bits && (type == TL_NEWS_LEAVE) == are_leaves)
-        map->pieces.items[map->pieces.count++] = (tl_piece){
-            type, self->host->server.workers->arena.items + record->offset, record->bits / 8 - TL_TRANSLATED_OVERHEAD};
+    for (uint32_t i = 0; i < count; i++) {
+      tl_encoded_update piece = tl_session_encoded_update(tl_host_server(self->host), self->session, i);
+      if (piece.size && (piece.type == TL_UPDATE_LEAVE) == are_leaves) map->pieces.items[map->pieces.count++] = piece;
     }
   bool was_whole = self->wants_all && !self->is_paused;
   deliver(self, map->pieces.items, map->pieces.count);
@@ -185,26 +179,41 @@ static size_t send_pieces(void *transport, const tl_record *records, uint32_t co
 }
 
 /* Of the native messages, only the game's events can mean something here. */
-static bool messages(void *transport, const tl_blob *message) {
+static bool send_message(void *transport, const tl_blob *message) {
   tl_dialect_client *self = transport;
   tl_field_map *map = self->map;
   tl_reader reader = {.bytes = message->bytes, .size = message->size};
   if (tl_take(&reader, 8) != TL_MESSAGE_EVENT) return true;
   tl_take(&reader, 48);
-  tl_news news = {.type = TL_NEWS_EVENT, .is_whole = true, .id = tl_take_number(&reader, 0)};
+  tl_news news = {.type = TL_UPDATE_EVENT, .is_whole = true, .id = tl_take_number(&reader, 0)};
   size_t start = tl_whole_bytes(reader.bits);
-  const tl_state *event = tl_message_unpack(&self->host->memory, self->host->event_types, message->bytes + start,
-                                            message->size - start, &map->unpacked);
+  const tl_state *event = tl_message_unpack(tl_host_memory(self->host), tl_host_settings(self->host)->events,
+                                            message->bytes + start, message->size - start, &map->unpacked);
   if (!event) return false;
   news.kind = event->kind;
   add_fields(self, map->unpacked.kind, event, 0, &news);
   if (!news.count) return true;
   map->event.count = 0;
-  if (self->session->is_blocked || self->is_paused || !tl_dialect_client_room(self, true) ||
+  if (tl_player_of(self->session)->is_blocked || self->is_paused || !tl_dialect_client_room(self, true) ||
       !map->dialect->encode(self, &news, &map->event))
     return false;
-  if (map->event.count) deliver(self, &(tl_piece){TL_NEWS_EVENT, map->event.items, map->event.count}, 1);
+  if (map->event.count) deliver(self, &(tl_encoded_update){TL_UPDATE_EVENT, map->event.items, map->event.count}, 1);
   return true;
 }
 
-const tl_translator tl_foreign_translator = {encode, prepare, send_pieces, messages};
+static void note_applied(void *transport, uint64_t applied) {
+  tl_dialect_client *self = transport;
+  tl_ring *sequences = &self->sequences;
+  if (sequences->head == applied) return;
+  sequences->head = applied;
+  self->processed = *tl_ring_at(sequences, uint64_t, applied - 1);
+  self->has_processed = true;
+  tl_dialect_client_restate(self, tl_player_of(self->session)->avatar_id);
+}
+
+const tl_sink tl_dialect_sink = {.write = tl_session_write_updates,
+                                 .prepare = prepare,
+                                 .encode = encode,
+                                 .send = send_pieces,
+                                 .send_message = send_message,
+                                 .inputs_applied = note_applied};

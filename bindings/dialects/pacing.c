@@ -8,18 +8,18 @@
 
 static void earn(tl_dialect_client *self) {
   tl_pace *pace = &self->pace;
-  double queue = (double)self->map->options.queue, now = self->host->server.now;
+  double queue = (double)self->map->options.queue, now = tl_server_now(tl_host_server(self->host));
   double earned = pace->tick ? (now - pace->earned_at) * SLOW_FRAMES_A_SECOND * queue / 2 : INFINITY;
   double most = fmin(queue / 2, queue * UNDELIVERED_SHARE - (double)pace->undelivered);
   bool was_short = pace->tick && pace->credit < 1;
   pace->credit = fmin(pace->credit + earned + 1e-6, most);
   pace->reserved = was_short ? ceil(pace->credit / 2) : 0;
   pace->earned_at = now;
-  pace->tick = self->host->world.tick;
+  pace->tick = tl_host_world(self->host)->tick;
 }
 
 int64_t tl_dialect_client_room(tl_dialect_client *self, bool is_for_events) {
   if (!self->map->dialect->is_paced) return INT32_MAX;
-  if (self->pace.tick != self->host->world.tick) earn(self);
+  if (self->pace.tick != tl_host_world(self->host)->tick) earn(self);
   return (int64_t)fmax(self->pace.credit - (is_for_events ? self->pace.reserved : 0), 0);
 }

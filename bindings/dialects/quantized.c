@@ -28,7 +28,7 @@ static uint32_t flags_of(const tl_news *news, bool is_moving) {
   for (unsigned bit = 0; bit < FLAGS; bit++)
     flags = (flags & ~(1U << bit)) |
             (uint32_t)(tl_news_integer(news, fields[FIRST_FLAG + bit].name, flags >> bit & 1) != 0) << bit;
-  return news->type == TL_NEWS_LEAVE ? flags | INVISIBLE : flags;
+  return news->type == TL_UPDATE_LEAVE ? flags | INVISIBLE : flags;
 }
 
 static bool encode(const tl_dialect_client *self, const tl_news *news, tl_bytes *out) {
@@ -38,7 +38,7 @@ static bool encode(const tl_dialect_client *self, const tl_news *news, tl_bytes 
   tl_quant_update update = {.entity_id = (uint32_t)news->id,
                             .motion = {.yaw = (float)tl_news_number(news, "yaw", 0),
                                        .animation = (uint16_t)tl_news_integer(news, "animation", 0)}};
-  for (int axis = 0; axis < 3 && news->type != TL_NEWS_LEAVE; axis++) {
+  for (int axis = 0; axis < 3 && news->type != TL_UPDATE_LEAVE; axis++) {
     update.motion.velocity[axis] = (float)(mapped     ? mapped->value.as.vector[axis]
                                            : measures ? news->velocity[axis]
                                                       : 0);
@@ -50,10 +50,10 @@ static bool encode(const tl_dialect_client *self, const tl_news *news, tl_bytes 
   size_t size;
   if (position) tl_quant_position_from_world(&grid, position->value.as.vector, &update.motion.position, NULL);
   return tl_quant_update_encode(&update, bytes, sizeof bytes, &size, NULL) != TL_OK ||
-         tl_append(&self->host->memory, out, bytes, size);
+         tl_append(tl_host_memory(self->host), out, bytes, size);
 }
 
-static void send_updates(tl_dialect_client *self, tl_piece *pieces, size_t count) {
+static void send_updates(tl_dialect_client *self, tl_encoded_update *pieces, size_t count) {
   for (size_t i = 0; i < count; i++) tl_dialect_client_send(self, pieces[i].bytes, pieces[i].size);
 }
 
@@ -69,7 +69,7 @@ static void take(tl_dialect_client *self, const uint8_t *bytes, size_t size) {
   tl_quant_grid grid = grid_of(self);
   double at[3];
   if (!read_sync(bytes, size, &sync) || tl_quant_position_to_world(&grid, &sync.motion.position, at, NULL) != TL_OK) {
-    self->host->server.stats.malformed++;
+    tl_host_counters(self->host)->malformed++;
     return;
   }
   const float *velocity = sync.motion.velocity;
@@ -78,9 +78,8 @@ static void take(tl_dialect_client *self, const uint8_t *bytes, size_t size) {
                                    {"yaw", tl_number(sync.motion.yaw)},
                                    {"animation", tl_int(sync.motion.animation)},
                                    {"flags.falling", tl_bool(sync.is_falling)}};
-  tl_id avatar = self->session->avatar_id;
-  tl_client_ledger *client_ledger = tl_host_client_ledger(self->host, self->session);
-  if (client_ledger) client_ledger->position_step = grid.step;
+  tl_id avatar = tl_player_of(self->session)->avatar_id;
+  tl_session_set_position_step(tl_host_server(self->host), self->session, grid.step);
   if (avatar && tl_dialect_client_write(self, avatar, values, TL_COUNT(values)) > TL_ANSWER_CLAMPED)
     tl_dialect_client_restate(self, avatar);
 }

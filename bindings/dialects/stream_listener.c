@@ -29,7 +29,7 @@ static void send_message(void *transport, const uint8_t *bytes, size_t size) {
   if (tl_channel_backlog(self->channel) > BACKLOG_MAX || !tl_channel_send(self->channel, bytes, size))
     return tl_dialect_client_drop(self->dialect_client, "too much waits for it to read");
   if (!self->dialect_client->map->dialect->is_paced) return;
-  if (!tl_ring_reserve(&self->dialect_client->host->memory, &self->ends, uint64_t, 1))
+  if (!tl_ring_reserve(tl_host_memory(self->dialect_client->host), &self->ends, uint64_t, 1))
     return tl_dialect_client_drop(self->dialect_client, TL_DIALECT_NO_MEMORY);
   *tl_ring_at(&self->ends, uint64_t, self->ends.tail++) = self->sent += FRAMING_BYTES + size;
 }
@@ -44,7 +44,7 @@ static void destroy(void *transport) {
 static void *take_channel(void *context, tl_channel *channel, const tl_address *remote) {
   static const tl_passage passage = {send_message, destroy, FRAMING_BYTES};
   stream_listener *listener = context;
-  tl_memory *memory = &listener->common.host->memory;
+  tl_memory *memory = tl_host_memory(listener->common.host);
   stream *self = tl_allocate(memory, sizeof *self);
   tl_dialect_client *dialect_client = self ? tl_dialect_client_create(&listener->map, &passage, self) : NULL;
   if (!dialect_client) return tl_release(self), NULL;
@@ -68,7 +68,7 @@ static void lose_channel(void *owner, tl_channel_fault fault, const char *cause)
 static void take_pong(void *owner) {
   stream *self = owner;
   if (self->awaits_pong && self->dialect_client->session)
-    self->dialect_client->session->rtt = tl_now() - self->pinged_at;
+    tl_session_set_rtt(self->dialect_client->session, tl_now() - self->pinged_at);
   self->awaits_pong = false;
 }
 
@@ -91,7 +91,7 @@ static void keep_up(stream *self, const tl_listen_options *options, double now) 
     return;
   }
   tl_channel_settle(self->channel);
-  session->is_blocked = tl_channel_backlog(self->channel) > 0;
+  tl_player_of(session)->is_blocked = tl_channel_backlog(self->channel) > 0;
   follow_delivery(self, options, now);
   if (self->awaits_pong && now - self->pinged_at > options->write_timeout)
     tl_dialect_client_drop(self->dialect_client, "it has not read its messages within write_timeout");
@@ -102,22 +102,22 @@ static void keep_up(stream *self, const tl_listen_options *options, double now) 
 }
 
 static stream *stream_at(const tl_listener *listener, uint32_t place) {
-  const tl_dialect_client *dialect_client = listener->host->dialect_clients.items[place];
+  const tl_dialect_client *dialect_client = tl_dialect_client_at(listener->host, place);
   return dialect_client->listener == listener && !dialect_client->has_ended ? dialect_client->transport : NULL;
 }
 
 static void update(tl_listener *listener, double now) {
-  for (uint32_t i = 0; i < listener->host->dialect_clients.count; i++)
+  for (uint32_t i = 0; i < tl_dialect_client_count(listener->host); i++)
     if (stream_at(listener, i)) keep_up(stream_at(listener, i), &listener->options, now);
 }
 
 static void flush(tl_listener *listener) {
-  for (uint32_t i = 0; i < listener->host->dialect_clients.count; i++)
+  for (uint32_t i = 0; i < tl_dialect_client_count(listener->host); i++)
     if (stream_at(listener, i)) tl_channel_flush(stream_at(listener, i)->channel);
 }
 
 static void poll_channels(tl_listener *listener) {
-  for (uint32_t i = 0; i < listener->host->dialect_clients.count; i++)
+  for (uint32_t i = 0; i < tl_dialect_client_count(listener->host); i++)
     if (stream_at(listener, i)) tl_channel_poll(stream_at(listener, i)->channel);
 }
 
@@ -132,7 +132,7 @@ static tl_status open_server(tl_listener *common, tl_address *local, tl_error *e
   if (options.terms.has_single_reads && !options.certificate)
     listener->map.update_max = TL_SEGMENT_BYTES - FRAMING_BYTES;
   options.hooks = (tl_channel_hooks){take_channel, take_message, lose_channel, take_pong};
-  return tl_channel_listen(common->host->loop, local, &options, &listener->server, error);
+  return tl_channel_listen(tl_host_loop(common->host), local, &options, &listener->server, error);
 }
 
 static void close_server(tl_listener *common) {
@@ -141,5 +141,5 @@ static void close_server(tl_listener *common) {
   tl_field_map_destroy(&listener->map);
 }
 
-const tl_listener_kind tl_dialect_stream_listener = {
-    sizeof(stream_listener), open_server, update, flush, close_server, poll_channels};
+const tl_listener_kind tl_dialect_stream_listener = {sizeof(stream_listener), open_server, update, flush, close_server,
+                                                     poll_channels,           false};

@@ -24,7 +24,7 @@ static void warn_of_discards(tl_policy *policy) {
 }
 
 void tl_host_animate(tl_host *host) {
-  if (!host->replayed) tl_animator_tick(&host->server);
+  if (!host->driver) tl_animator_tick(host->server);
   if (host->policies[0]->rules->has_untold_discard) warn_of_discards(host->policies[0]);
 }
 
@@ -34,10 +34,10 @@ tl_status tl_host_play(tl_host *host, tl_id id, const char *state, bool *started
   const tl_kind *kind = tl_kind_of(&host->world, &host->world.entities.items[index]);
   if (kind->animation == TL_NO_FIELD)
     return tl_fail(error, TL_INVALID, "kind \"%s\" has no field of type animation", kind->name);
-  int number = state ? tl_state_named(&host->server.rules->clip_library, kind, state) : -1;
+  int number = state ? tl_state_named(&host->policies[0]->rules->clip_library, kind, state) : -1;
   if (number < 0)
     return tl_fail(error, TL_INVALID, "kind \"%s\" has no animation state \"%.100s\"", kind->name, state ? state : "");
-  bool has_started = tl_animator_play(&host->server, index, (uint8_t)number);
+  bool has_started = tl_animator_play(host->server, index, (uint8_t)number);
   if (started) *started = has_started;
   return TL_OK;
 }

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "host/host.h"
-#include "server/interest/frozen.h"
+#include "server/inspect.h"
 
 typedef struct tl_explainer {
   tl_explanation result;
@@ -17,10 +17,12 @@ typedef struct tl_explainer {
 typedef struct inquiry {
   explainer *out;
   tl_policy *policy;
-  tl_viewer viewer;
+  tl_world *world;
+  const tl_rules *rules;
+  const tl_player *player;
+  bool has_viewpoint;
   uint32_t index;
-  const tl_slot *slot; /* or NULL */
-  tl_relevance relevance;
+  tl_relevance_report relevance;
   unsigned verdict; /* of classify */
   uint32_t subject; /* the entity that it was about: this one, or a parent that it hid */
   char verdict_line[TL_PLACE_MAX];
@@ -48,12 +50,11 @@ static void blame(const inquiry *q, const char *cause, const char *line) {
 }
 
 static void ask_classify(inquiry *q) {
-  const tl_session *session = q->viewer.session;
-  tl_question question = {
-      q->viewer.server->world, {0, session->avatar}, session->id, session->role, session->identity, 0, {0}};
+  tl_question question = {q->world, {0, q->player->avatar}, q->player->id, q->player->role, q->player->identity, 0,
+                          {0}};
   q->verdict = TL_CLASSIFY_NONE;
-  for (uint32_t at = q->index; at && q->viewer.rules->classify && q->verdict != TL_NO_TIER;
-       at = q->viewer.entities[at].parent) {
+  for (uint32_t at = q->index; at && q->rules->classify && q->verdict != TL_NO_TIER;
+       at = q->world->entities.items[at].parent) {
     char line[TL_PLACE_MAX];
     question.entities[TL_OF_ENTITY] = at;
     unsigned verdict = tl_policy_trace_classify(q->policy, &question, line);
@@ -66,57 +67,55 @@ static void ask_classify(inquiry *q) {
 }
 
 static void describe_view(const inquiry *q, const char *relation) {
-  unsigned kind = q->viewer.places[q->index].kind;
-  const tl_view *view = &q->viewer.rules->views[kind];
+  unsigned kind = q->world->grid.places.items[q->index].kind;
+  const tl_view *view = &q->rules->views[kind];
   say(q, "it is %.4g away, %s the view's ", q->out->result.distance, relation);
   if (view->shape == TL_VIEW_RADIUS)
     say(q, "radius of %g", view->reach[0]);
   else
     say(q, "box of %g by %g", 2 * view->reach[0], 2 * view->reach[1]);
-  if (q->slot && view->shape == TL_VIEW_RADIUS && q->out->result.distance > view->reach[0])
+  if (q->relevance.is_shown && view->shape == TL_VIEW_RADIUS && q->out->result.distance > view->reach[0])
     say(q, " with its margin of %g", view->margin);
   blame(q, "view", tl_policy_place(q->policy, TL_PLACE_VIEWS + kind));
 }
 
 static bool has_tier_that_reaches(const inquiry *q) {
-  const tl_entity *entity = &q->viewer.entities[q->index];
-  for (uint32_t t = 0; t < q->viewer.rules->tier_count; t++) {
-    const tl_tier *tier = &q->viewer.rules->tiers[t];
+  const tl_entity *entity = &q->world->entities.items[q->index];
+  for (uint32_t t = 0; t < q->rules->tier_count; t++) {
+    const tl_tier *tier = &q->rules->tiers[t];
     const tl_plan *plan = &tier->plans[entity->kind];
-    if (tier->always && plan->matches &&
-        tl_when_holds(&plan->conditions, tl_kind_of(q->viewer.server->world, entity), entity->lanes))
+    if (tier->always && plan->matches && tl_when_holds(&plan->conditions, tl_kind_of(q->world, entity), entity->lanes))
       return true;
   }
   return false;
 }
 
 static void explain_hiding(const inquiry *q) {
-  say(q, " is hidden from client %" PRIu64 ": ", q->viewer.session->id);
-  bool is_in_reach = q->relevance.in_view || q->index == q->viewer.session->avatar || has_tier_that_reaches(q);
-  if (q->viewer.entities[q->index].born > q->viewer.server->world->tick) {
+  say(q, " is hidden from client %" PRIu64 ": ", q->player->id);
+  bool is_in_reach = q->relevance.in_view || q->index == q->player->avatar || has_tier_that_reaches(q);
+  if (q->world->entities.items[q->index].born > q->world->tick) {
     say(q, "it has been spawned since the last tick");
     q->out->result.distance = -1;
     blame(q, "pending", NULL);
   } else if (!q->relevance.in_layer) {
-    say(q, "it is in layer %u, where the client has no viewpoint", q->viewer.places[q->index].layer);
+    say(q, "it is in layer %u, where the client has no viewpoint", q->world->grid.places.items[q->index].layer);
     blame(q, "layer", NULL);
-  } else if (!is_in_reach && !q->viewer.session->viewpoint_count) {
+  } else if (!is_in_reach && !q->has_viewpoint) {
     say(q, "the client has no avatar and no viewpoint to see from, and is not a spectator");
     blame(q, "viewpoint", NULL);
   } else if (!is_in_reach) {
     describe_view(q, "outside");
-  } else if (tl_relevance_unknown_parent(&q->viewer, q->index)) {
+  } else if (q->relevance.unknown_parent) {
     say(q, "the client may not know where its parent %" PRId64 " is",
-        (int64_t)q->viewer.entities[tl_relevance_unknown_parent(&q->viewer, q->index)].id);
+        (int64_t)q->world->entities.items[q->relevance.unknown_parent].id);
     blame(q, "parent", NULL);
-  } else if (q->verdict != TL_NO_TIER && tl_relevance_follows_parent(&q->viewer, q->index) &&
-             !tl_session_has(q->viewer.session, q->viewer.entities[q->index].parent)) {
+  } else if (q->verdict != TL_NO_TIER && q->relevance.lacks_parent) {
     say(q, "it has no position, and its parent %" PRId64 " is not shown",
-        (int64_t)q->viewer.entities[q->viewer.entities[q->index].parent].id);
+        (int64_t)q->world->entities.items[q->world->entities.items[q->index].parent].id);
     blame(q, "parent", NULL);
   } else if (q->verdict == TL_NO_TIER) {
     say(q, "classify returned false");
-    if (q->subject != q->index) say(q, " for its parent %" PRId64, (int64_t)q->viewer.entities[q->subject].id);
+    if (q->subject != q->index) say(q, " for its parent %" PRId64, (int64_t)q->world->entities.items[q->subject].id);
     blame(q, "classify", q->verdict_line);
   } else {
     say(q, "nothing hides it now, but the client's view has not yet taken it in");
@@ -125,26 +124,25 @@ static void explain_hiding(const inquiry *q) {
 }
 
 static void explain_showing(const inquiry *q, const tl_tier *tier) {
-  const tl_place *place = &q->viewer.places[q->index];
-  const tl_session *session = q->viewer.session;
-  say(q, " is visible to client %" PRIu64 ": ", session->id);
-  if (q->index == session->avatar) {
+  const tl_place *place = &q->world->grid.places.items[q->index];
+  say(q, " is visible to client %" PRIu64 ": ", q->player->id);
+  if (q->index == q->player->avatar) {
     say(q, "it is the client's avatar");
     blame(q, "avatar", NULL);
-  } else if (session->is_spectator) {
+  } else if (q->player->is_spectator) {
     say(q, "the game has made the client a spectator, which sees everything");
     blame(q, "spectator", NULL);
-  } else if (!place->has_position || q->viewer.rules->views[place->kind].shape == TL_VIEW_ALL) {
+  } else if (!place->has_position || q->rules->views[place->kind].shape == TL_VIEW_ALL) {
     say(q, place->has_position ? "the policy gives its kind no view" : "it has no position"),
         blame(q, "everywhere", NULL);
   } else if (q->relevance.in_view) {
     describe_view(q, "inside");
-  } else if (tl_family_tiers(&session->family, q->index)) {
+  } else if (q->relevance.carries_child) {
     say(q, "it carries an entity that is in view");
     blame(q, "child", NULL);
   } else if (tier->always || tier->keep) {
     say(q, "it is out of view, but its tier has %s", tier->always ? "always" : "keep");
-    blame(q, "tier", tl_policy_place(q->policy, (unsigned)(tier - q->viewer.rules->tiers)));
+    blame(q, "tier", tl_policy_place(q->policy, (unsigned)(tier - q->rules->tiers)));
   } else {
     say(q, "it has left the view, which has yet to notice");
     blame(q, "pending", NULL);
@@ -152,10 +150,10 @@ static void explain_showing(const inquiry *q, const tl_tier *tier) {
 }
 
 static void explain_tier(const inquiry *q, const tl_tier *tier) {
-  unsigned number = (unsigned)(tier - q->viewer.rules->tiers);
-  const tl_kind *kind = tl_kind_of(q->viewer.server->world, &q->viewer.entities[q->index]);
+  unsigned number = (unsigned)(tier - q->rules->tiers);
+  const tl_kind *kind = tl_kind_of(q->world, &q->world->entities.items[q->index]);
   say(q, "\nIts tier is \"%s\": up to %.3g updates a second", q->out->result.tier = tier->name,
-      q->viewer.rules->tick_rate * TL_TICK_PARTS / (double)tier->period);
+      q->rules->tick_rate * TL_TICK_PARTS / (double)tier->period);
   bool is_exact = true;
   for (unsigned f = 0; f < kind->fields.count; f++) {
     const tl_field *field = &kind->fields.items[f];
@@ -179,21 +177,18 @@ static void explain_sending(const inquiry *q) {
       [TL_WAIT_BUDGET] = {"budget", "the client's budget went to entities that weigh more or have waited longer"},
       [TL_WAIT_LINK] = {"link", "the client's link can take no more"},
       [TL_WAIT_POLICY] = {"policy", "the policy's functions have not had time to answer"}};
-  const tl_server *server = q->viewer.server;
   tl_explanation *result = &q->out->result;
-  uint32_t slot = (uint32_t)(q->slot - q->viewer.session->slots.items);
-  tl_wait_reason silence = tl_slot_wait_reason(server, q->viewer.session, slot);
-  result->status = statuses[silence][0];
-  result->bytes_per_second = tl_slot_bytes_per_second(server, q->viewer.session, slot);
-  if (q->slot->was_sent)
-    result->last_sent = ((uint32_t)server->world->tick - q->slot->sent_tick) / server->rules->tick_rate;
-  if (silence == TL_WAIT_NONE)
+  tl_wait_reason reason = q->relevance.wait_reason;
+  result->status = statuses[reason][0];
+  result->bytes_per_second = q->relevance.bytes_per_second;
+  result->last_sent = q->relevance.last_sent;
+  if (reason == TL_WAIT_NONE)
     say(q, "\nIt was sent on the last tick");
-  else if (q->slot->was_sent)
-    say(q, "\nIt was last sent %.2f s ago, and not now because %s", result->last_sent, statuses[silence][1]);
+  else if (result->last_sent >= 0)
+    say(q, "\nIt was last sent %.2f s ago, and not now because %s", result->last_sent, statuses[reason][1]);
   else
-    say(q, "\nIt has not been sent yet, because %s", statuses[silence][1]);
-  cite(q, silence == TL_WAIT_BUDGET ? tl_policy_place(q->policy, TL_PLACE_THROTTLE) : NULL, (char[TL_PLACE_MAX]){0});
+    say(q, "\nIt has not been sent yet, because %s", statuses[reason][1]);
+  cite(q, reason == TL_WAIT_BUDGET ? tl_policy_place(q->policy, TL_PLACE_THROTTLE) : NULL, (char[TL_PLACE_MAX]){0});
   say(q, " It costs %.0f bytes a second.", result->bytes_per_second);
 }
 
@@ -202,16 +197,17 @@ tl_status tl_host_explain(tl_host *host, tl_id id, tl_client_id client, const tl
   tl_session *session;
   inquiry q = {.policy = host->policies[0]};
   TL_TRY(tl_world_require(&host->world, id, &q.index, error));
-  TL_TRY(tl_host_require_session(host, client, &session, error));
+  TL_TRY(tl_session_require(host->server, client, &session, error));
   if (!host->explainer && !(host->explainer = tl_allocate(&host->memory, sizeof *host->explainer)))
     return tl_fail_memory(error);
-  uint64_t place = tl_map_get(&session->slot_of, q.index);
   q.out = host->explainer;
-  q.viewer = tl_viewer_of(&host->server, session);
-  q.slot = place ? &session->slots.items[place - 1] : NULL;
-  q.relevance = tl_relevance_measure(&q.viewer, q.index, q.slot != NULL);
-  q.out->result = (tl_explanation){.visible = q.slot != NULL,
-                                   .distance = isfinite(q.relevance.squared) ? sqrt(q.relevance.squared) : -1,
+  q.world = &host->world;
+  q.rules = q.policy->rules;
+  q.player = tl_player_of(session);
+  q.has_viewpoint = tl_session_inspect(session).viewpoint_count;
+  q.relevance = tl_relevance_inspect(host->server, session, q.index);
+  q.out->result = (tl_explanation){.visible = q.relevance.is_shown,
+                                   .distance = isfinite(q.relevance.distance) ? q.relevance.distance : -1,
                                    .text = q.out->text,
                                    .last_sent = -1};
   *q.out->text = 0;
@@ -220,13 +216,12 @@ tl_status tl_host_explain(tl_host *host, tl_id id, tl_client_id client, const tl
   ask_classify(&q);
   if (tl_memory_ran_out()) return tl_fail_memory(error);
   say(&q, "%s %" PRId64, tl_kind_of(&host->world, &host->world.entities.items[q.index])->name, (int64_t)id);
-  if (!q.slot) {
+  if (!q.relevance.is_shown) {
     explain_hiding(&q);
-    uint32_t kept = tl_kept_slot(session, id);
-    if (kept && session->slots.items[kept - 1].entity == q.index) say(&q, "\nThe client keeps it as it last saw it.");
+    if (q.relevance.is_kept) say(&q, "\nThe client keeps it as it last saw it.");
     return TL_OK;
   }
-  const tl_tier *tier = tl_tier_at(host->server.rules, host->server.tracks.all.items[q.slot->track].tier);
+  const tl_tier *tier = &q.rules->tiers[q.relevance.tier];
   explain_showing(&q, tier);
   explain_tier(&q, tier);
   explain_sending(&q);

@@ -3,7 +3,6 @@
 
 #include "base/error.h"
 #include "host/rewind.h"
-#include "replay/recording.h"
 #include "uv/thread_pool.h"
 
 static tl_status take_options(tl_host *host, tl_host_options options, tl_error *error) {
@@ -17,8 +16,33 @@ static tl_status take_options(tl_host *host, tl_host_options options, tl_error *
     return tl_fail(error, TL_INVALID, "threads is at most %d", TL_THREAD_POOL_MAX);
   if (options.policy && !(options.policy = tl_copy_string(host->memory.allocator, options.policy)))
     return tl_fail_memory(error);
+  options.inputs = options.events = NULL;
   host->options = options;
   return TL_OK;
+}
+
+static tl_status copy_types(const tl_host *host, const tl_schema *given, const char *what, tl_schema **copy,
+                            tl_error *error) {
+  if (!given || !given->kinds.count) return TL_OK;
+  tl_status status = tl_schema_copy(host->memory.allocator, given, TL_EVENT_BYTES_MAX, copy, error);
+  if (status != TL_OK) tl_error_prefix(error, "%s: ", what);
+  return status;
+}
+
+/* The options then name the host's own copies of the schemas, or NULL for one with no kinds. */
+static tl_status start_server(tl_host *host, tl_host_options *options, const tl_host_options *given, tl_error *error) {
+  tl_schema *inputs = NULL, *events = NULL;
+  tl_status status = copy_types(host, given->inputs, "inputs", &inputs, error);
+  if (status == TL_OK) status = copy_types(host, given->events, "events", &events, error);
+  options->schema = host->world.schema;
+  options->inputs = inputs;
+  options->events = events;
+  TL_TRY(status);
+  if (options->step && !inputs) return tl_fail(error, TL_INVALID, "a step needs inputs");
+  options->keeps_history |= inputs != NULL;
+  host->server = tl_server_create(&host->world, host->policies[0]->rules,
+                                  &(tl_server_options){inputs, events, options->max_event, tl_host_server_hooks(host)});
+  return host->server ? TL_OK : tl_fail_memory(error);
 }
 
 static tl_status start(tl_host *host, const tl_host_options *given, tl_error *error) {
@@ -28,8 +52,7 @@ static tl_status start(tl_host *host, const tl_host_options *given, tl_error *er
   TL_TRY(tl_thread_pool_start(&host->memory, &host->world.thread_pool, host->options.threads, error));
   TL_TRY(tl_host_load_policy(host, host->policies, error));
   host->policies[0]->version = ++host->last_version;
-  if (!tl_server_init(&host->server, &host->world, host->policies[0]->rules)) return tl_fail_memory(error);
-  TL_TRY(tl_host_copy_types(host, error));
+  TL_TRY(start_server(host, &host->options, given, error));
   tl_host_check_policy(host);
   tl_watch_memory();
   host->loop = host->options.loop ? host->options.loop : tl_loop_create(host->memory.allocator);
@@ -52,23 +75,20 @@ tl_status tl_host_create(const tl_host_options *given, tl_host **host, tl_error 
 
 void tl_host_destroy(tl_host *host) {
   if (!host) return;
-  tl_host_drain_fully(host);
-  tl_dialect_clients_destroy(host);
+  if (host->server) tl_host_drain_fully(host);
+  TL_NOTIFY(host, destroy);
   tl_attachments_destroy(host);
   tl_listeners_close(host);
   tl_ticker_stop(host);
   if (!host->options.loop) tl_loop_destroy(host->loop);
-  tl_server_destroy(&host->server);
+  tl_server_destroy(host->server);
   for (size_t i = 0; i < TL_POLICIES_KEPT; i++) tl_policy_destroy(host->policies[i]);
   tl_release(host->watched_paths.items);
-  tl_release(host->departures.items);
   tl_release(host->explainer);
   tl_host_destroy_history(host);
-  tl_host_destroy_authority(host);
   tl_release(host->event_bytes.items);
-  tl_unpacked_destroy(&host->unpacked);
-  tl_schema_destroy(host->input_types);
-  tl_schema_destroy(host->event_types);
+  tl_schema_destroy((tl_schema *)host->options.inputs);
+  tl_schema_destroy((tl_schema *)host->options.events);
   tl_thread_pool_stop(&host->world.thread_pool);
   tl_world_destroy(&host->world);
   tl_release((void *)host->options.policy);
@@ -76,17 +96,9 @@ void tl_host_destroy(tl_host *host) {
 }
 
 const tl_host_stats *tl_host_statistics(tl_host *host) {
-  const tl_server *server = &host->server;
   tl_host_stats *stats = &host->stats;
-  *stats = server->stats;
-  stats->ticks = (uint64_t)host->world.tick;
-  stats->entities = host->world.live_count;
-  stats->clients = server->sessions.count;
-  stats->state_bytes = tl_whole_bytes(server->state_bits);
+  tl_server_statistics(host->server, stats);
   stats->policy_calls = host->retired_calls + host->policies[0]->calls;
   stats->policy_error = host->policy_error.status == TL_OK ? NULL : host->policy_error.message;
-  stats->allocations = host->memory.allocations;
-  for (size_t t = 0; t < stats->tier_count; t++)
-    host->server.tier_stats[t].state_bytes = tl_whole_bytes(server->tier_bits[t]);
   return stats;
 }

@@ -29,8 +29,6 @@ void tl_host_log(tl_host *host, tl_log_level level, const char *format, ...) {
     if (((unsigned char)*at < ' ' && *at != '\t' && (*at != '\n' || at[1] != '\t')) || *at == 127) *at = '?';
   if (host->options.leveled_log)
     host->options.leveled_log(host->options.context, level, line);
-  else if (host->options.log)
-    host->options.log(host->options.context, line);
   else
     write_quietly(line);
 }
@@ -40,3 +38,7 @@ void tl_host_log_rarely(tl_host *host, const char *what, const char *message) {
   host->quiet_until = host->world.tick + (int64_t)host->options.tick_rate;
   tl_host_log(host, TL_LOG_ERROR, "%s: %s", what, message);
 }
+
+static void ignore_line(void *context, tl_log_level level, const char *line) { (void)context, (void)level, (void)line; }
+
+void tl_host_silence(tl_host *host) { host->options.leveled_log = ignore_line; }

@@ -12,8 +12,8 @@ static tl_status require_history(tl_host *host, tl_error *error) {
 
 void tl_host_record_history(tl_host *host) {
   if (!host->options.keeps_history || require_history(host, NULL) != TL_OK) return;
-  if (host->server.rules->rewind_max > 0)
-    tl_history_record(host->history, &host->world, tl_rewind_span(host->server.rules));
+  if (host->policies[0]->rules->rewind_max > 0)
+    tl_history_record(host->history, &host->world, tl_rewind_span(host->policies[0]->rules));
   else
     tl_history_clear(host->history, &host->world);
 }
@@ -45,14 +45,14 @@ static tl_status read_query(tl_host *host, const tl_query *given, tl_search *sea
   if (query.kind && !(search->kind = tl_schema_find(host->world.schema, query.kind)))
     return tl_fail(error, TL_INVALID, "unknown kind \"%.100s\"", query.kind);
   tl_session *session = NULL;
-  if (query.client) TL_TRY(tl_host_require_session(host, query.client, &session, error));
+  if (query.client) TL_TRY(tl_session_require(host->server, query.client, &session, error));
   search->session = session;
   memcpy(search->from, query.from, sizeof query.from);
   search->radius = query.radius;
   if (query.has_layer)
     search->layer = query.layer;
-  else if (search->session && search->session->avatar)
-    search->layer = host->world.grid.places.items[search->session->avatar].layer;
+  else if (search->session && tl_player_of(search->session)->avatar)
+    search->layer = host->world.grid.places.items[tl_player_of(search->session)->avatar].layer;
   return search->is_ray ? read_ray(&query, search, error) : TL_OK;
 }
 
@@ -60,7 +60,7 @@ static tl_status run_query(tl_host *host, const tl_query *query, bool is_ray, tl
   tl_search search = {.is_ray = is_ray};
   TL_TRY(read_query(host, query, &search, error));
   TL_TRY(require_history(host, error));
-  if (!tl_rewind_search(&host->server, host->history, &search)) return tl_fail_memory(error);
+  if (!tl_rewind_search(host->server, host->history, &search)) return tl_fail_memory(error);
   *hits = (tl_hits){host->history->hits.items, host->history->hits.count};
   return TL_OK;
 }
@@ -78,7 +78,7 @@ static const tl_state *read_past(tl_host *host, tl_id id, double seconds) {
   double wanted = (double)host->world.tick - seconds * host->options.tick_rate;
   /* A whole number of ticks, given in seconds, must not fall just short of a teleport. */
   if (fabs(wanted - round(wanted)) < 1e-6) wanted = round(wanted);
-  double tick = tl_rewind_cap(&host->server, host->history, wanted);
+  double tick = tl_rewind_cap(host->server, host->history, wanted);
   uint32_t index = tl_world_find(&host->world, id);
   return index ? tl_history_get(host->history, &host->world, index, tick) : NULL;
 }
@@ -94,9 +94,9 @@ tl_status tl_host_get_past(tl_host *host, tl_id id, double seconds, const tl_sta
 
 tl_status tl_host_lag(tl_host *host, tl_client_id client, double *seconds, tl_error *error) {
   tl_session *session;
-  TL_TRY(tl_host_require_session(host, client, &session, error));
+  TL_TRY(tl_session_require(host->server, client, &session, error));
   double tick;
-  bool is_past = host->history && tl_rewind_tick(&host->server, host->history, session, &tick);
+  bool is_past = host->history && tl_rewind_tick(host->server, host->history, session, &tick);
   *seconds = is_past ? ((double)host->world.tick - tick) / host->options.tick_rate : 0;
   return TL_OK;
 }

@@ -3,8 +3,6 @@
 #include "host/animation.h"
 #include "host/host.h"
 #include "host/rewind.h"
-#include "inspector/inspector.h"
-#include "replay/recording.h"
 
 /* Ticks that are later than this are skipped rather than hurried through. */
 #define CATCH_UP_SECONDS 0.25
@@ -13,36 +11,36 @@ enum { TICKS_PER_TURN = 4, SPARE_READS = 4096, READS_PER_CLIENT = 16 };
 
 /* The game is over, and its last world is served to those who are still owed events. */
 static void step_closing(tl_host *host, double now) {
-  tl_departures_update(host, now);
-  tl_server_tick(&host->server, now);
+  tl_server_tick(host->server, now);
   tl_host_check_policy(host);
 }
 
 void tl_host_step(tl_host *host, double now) {
-  if (host->is_closing) return step_closing(host, now);
-  tl_host_take_messages(host);
+  if (tl_server_is_closing(host->server)) return step_closing(host, now);
+  tl_server_begin_tick(host->server, host->timer ? tl_now() : -1);
+  TL_NOTIFY(host, begin_tick);
+  tl_server_take_messages(host->server);
   double game_start = tl_now();
   if (host->options.tick) host->options.tick(host->options.context, host, 1 / host->options.tick_rate);
   double start = tl_now();
   tl_host_animate(host);
   tl_host_record_history(host);
-  tl_recorder_tick(host);
-  tl_departures_update(host, now);
-  tl_server_tick(&host->server, now);
-  host->server.stats.tick_seconds = tl_now() - start;
+  TL_NOTIFY(host, before_send);
+  tl_server_tick(host->server, now);
+  tl_host_counters(host)->tick_seconds = tl_now() - start;
   tl_host_check_policy(host);
-  if (host->inspector) tl_inspector_after_tick(host->inspector, start - game_start);
+  TL_NOTIFY(host, end_tick, start - game_start);
 }
 
 void tl_ticker_tick(tl_host *host, bool polls) {
   if (polls) tl_listeners_poll(host);
   double now = host->ticked_at = tl_now();
-  if (!host->is_closing) tl_host_meter_tick(host, now);
+  if (!tl_server_is_closing(host->server)) tl_host_meter_tick(host, now);
   tl_listeners_update(host, now);
   tl_attachments_update(host);
   tl_host_poll_loader(host);
   tl_host_step(host, now);
-  tl_server_flush(&host->server);
+  tl_server_flush(host->server);
   tl_listeners_flush(host);
 }
 
@@ -90,6 +88,12 @@ void tl_ticker_stop(tl_host *host) {
   host->watch = NULL;
 }
 
+bool tl_host_simulate_time(tl_host *host) {
+  if (!host->timer || host->listeners || host->attachments.count) return false;
+  tl_ticker_stop(host);
+  return true;
+}
+
 void tl_host_run(tl_host *host, double seconds) {
   if (host->options.loop || !host->timer) return;
   tl_timer_arm(host->timer, fire, host->next_tick_at);
@@ -101,7 +105,7 @@ void tl_host_run(tl_host *host, double seconds) {
 void tl_host_tick(tl_host *host) {
   if (host->options.loop || !host->timer) return;
   /* A turn of the loop reads only so much, and a flood must not keep the tick from the game. */
-  uint64_t reads, most = host->reads + SPARE_READS + READS_PER_CLIENT * (uint64_t)host->server.sessions.count;
+  uint64_t reads, most = host->reads + SPARE_READS + READS_PER_CLIENT * (uint64_t)tl_server_session_count(host->server);
   do {
     reads = host->reads;
     uv_run(host->loop, UV_RUN_NOWAIT);

@@ -41,7 +41,7 @@ static bool switch_rules(tl_host *host, tl_rules *rules) {
   for (uint32_t k = 0; rules->classify && old->classify && k < rules->schema->kinds.count; k++)
     for (int subject = TL_OF_ENTITY; subject <= TL_OF_VIEWER; subject++)
       rules->watched[k][subject] |= old->watched[k][subject];
-  return tl_server_set_rules(&host->server, rules);
+  return tl_server_set_rules(host->server, rules);
 }
 
 tl_status tl_host_adopt_policy(tl_host *host, tl_policy *policy, tl_status status, tl_error *error) {
@@ -71,7 +71,7 @@ static bool roll_back(tl_host *host) {
   count_calls(host);
   drop_current(host);
   host->policies[0]->has_fallback = host->policies[1] != NULL;
-  host->server.stats.rollbacks++;
+  tl_host_counters(host)->rollbacks++;
   return true;
 }
 

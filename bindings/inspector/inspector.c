@@ -101,7 +101,7 @@ static tl_status start(tl_inspector *inspector, tl_address *address, tl_error *e
                                        .starved = report_shortage,
                                        .allows_upgrade = allows_upgrade,
                                        .request = answer};
-  TL_TRY(tl_channel_listen(inspector->host->loop, address, &options, &inspector->server, error));
+  TL_TRY(tl_channel_listen(tl_host_loop(inspector->host), address, &options, &inspector->server, error));
   uint8_t secret[TL_INSPECTOR_TOKEN_SIZE / 2];
   randombytes_buf(secret, sizeof secret);
   sodium_bin2hex(inspector->token, sizeof inspector->token, secret, sizeof secret);
@@ -112,39 +112,45 @@ static tl_status start(tl_inspector *inspector, tl_address *address, tl_error *e
   return TL_OK;
 }
 
+static const tl_observer_kind observer;
+
+static void end_tick(void *context, double game_seconds) {
+  tl_inspector *inspector = context;
+  bool has_moment = tl_timeline_note(&inspector->timeline, inspector->host, game_seconds, inspector->page_count);
+  if (!inspector->page_count) return;
+  for (uint32_t k = 0; has_moment && k < tl_host_world(inspector->host)->schema->kinds.count; k++)
+    for (unsigned f = 0; f <= TL_FIELDS_MAX; f++) inspector->kind_bits[k].of[f] *= SAMPLE_DECAY;
+  tl_pages_serve(inspector);
+}
+
+static void stop(void *context) {
+  tl_inspector *inspector = context;
+  tl_host_set_observer(inspector->host, &observer, NULL);
+  for (size_t i = 0; i < TL_PAGES_MAX; i++) tl_channel_close(inspector->pages[i].channel);
+  tl_channel_server_close(inspector->server);
+  tl_release(inspector->draft.bytes.items);
+  tl_release(inspector);
+}
+
+static const tl_observer_kind observer = {.end_tick = end_tick, .close = stop, .destroy = stop};
+
 tl_status tl_host_inspect(tl_host *host, const tl_inspect_options *given, const char **url, tl_error *error) {
   tl_inspect_options options = {0};
   if (given) TL_TRY(tl_options_read(&options, sizeof options, given, error));
-  if (host->inspector) return tl_fail(error, TL_INVALID, "the inspector is on already");
+  if (tl_host_observer(host, &observer)) return tl_fail(error, TL_INVALID, "the inspector is on already");
   tl_address address;
   TL_TRY(tl_address_parse(options.address ? options.address : "127.0.0.1:0", &address, error));
   if (!tl_address_is_loopback(&address))
     return tl_fail(error, TL_INVALID, "the inspector listens only on loopback, such as 127.0.0.1, not on %s",
                    options.address);
-  tl_inspector *inspector =
-      tl_allocate(&host->memory, sizeof *inspector + host->world.schema->kinds.count * sizeof(tl_kind_bits));
+  tl_inspector *inspector = tl_allocate(
+      tl_host_memory(host), sizeof *inspector + tl_host_world(host)->schema->kinds.count * sizeof(tl_kind_bits));
   if (!inspector) return tl_fail_memory(error);
   inspector->host = host;
-  inspector->draft.memory.allocator = host->memory.allocator;
+  inspector->draft.memory.allocator = tl_host_memory(host)->allocator;
   tl_status status = start(inspector, &address, error);
   if (status != TL_OK) return tl_release(inspector), status;
-  host->inspector = inspector;
+  tl_host_set_observer(host, &observer, inspector);
   if (url) *url = inspector->url;
   return TL_OK;
-}
-
-void tl_inspector_after_tick(tl_inspector *inspector, double game_seconds) {
-  bool has_moment = tl_timeline_note(&inspector->timeline, inspector->host, game_seconds, inspector->page_count);
-  if (!inspector->page_count) return;
-  for (uint32_t k = 0; has_moment && k < inspector->host->world.schema->kinds.count; k++)
-    for (unsigned f = 0; f <= TL_FIELDS_MAX; f++) inspector->kind_bits[k].of[f] *= SAMPLE_DECAY;
-  tl_pages_serve(inspector);
-}
-
-void tl_inspector_close(tl_inspector *inspector) {
-  if (!inspector) return;
-  for (size_t i = 0; i < TL_PAGES_MAX; i++) tl_channel_close(inspector->pages[i].channel);
-  tl_channel_server_close(inspector->server);
-  tl_release(inspector->draft.bytes.items);
-  tl_release(inspector);
 }

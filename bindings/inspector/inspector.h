@@ -1,7 +1,9 @@
 /* The inspector's parts. Only probe.c reads the replicator's slots and sessions. */
 #pragma once
 
-#include "host/host.h"
+#include "host/plugin.h"
+#include "server/authority/authority.h"
+#include "server/inspect.h"
 #include "uv/channel.h"
 
 enum { TL_MOMENTS_KEPT = 600, TL_MARKS_KEPT = 64, TL_PAGES_MAX = 16, TL_INSPECTOR_TOKEN_SIZE = 32 };
@@ -45,11 +47,6 @@ typedef struct tl_timeline {
   uint64_t wire_bytes, state_bytes, tier_bytes[TL_TIERS_MAX];
 } tl_timeline;
 
-/* Sampled bits of one kind: by field, and last those that belong to none. */
-typedef struct tl_kind_bits {
-  double of[TL_FIELDS_MAX + 1];
-} tl_kind_bits;
-
 typedef struct tl_box {
   double low[2], high[2];
 } tl_box;
@@ -78,10 +75,6 @@ typedef struct tl_inspector {
   tl_draft draft;
   tl_kind_bits kind_bits[];
 } tl_inspector;
-
-/* inspector.c */
-void tl_inspector_after_tick(tl_inspector *inspector, double game_seconds);
-void tl_inspector_close(tl_inspector *inspector); /* NULL is allowed */
 
 /* draft.c. Text that is not UTF-8 gets replacement characters. */
 tl_draft *tl_draft_begin(tl_draft *draft);
@@ -113,4 +106,3 @@ uint64_t tl_probe_roster(const tl_host *host); /* changes whenever a client come
 void tl_probe_clients(const tl_host *host, tl_draft *draft);
 void tl_probe_view(const tl_host *host, tl_client_id client, tl_draft *draft);
 void tl_probe_world(const tl_host *host, const tl_box *box, tl_draft *draft);
-void tl_probe_bits(const tl_host *host, uint64_t random, tl_kind_bits *kinds);

@@ -67,16 +67,16 @@ static void tell_tiers(const tl_host_stats *stats, const char *name, const char 
   }
 }
 
-static void tell_writes(const tl_authority *authority, tl_draft *draft) {
+static void tell_writes(const tl_write_totals *totals, tl_draft *draft) {
   introduce(draft, "refused_writes_total", "Clients' writes that did not stand as they were made.");
   for (int answer = TL_ANSWER_DONE + 1; answer < TL_ANSWERS; answer++)
     tl_draft_say(draft, "tidelock_refused_writes_total{code=\"%s\"} %" PRIu64 "\n", tl_answer_codes[answer],
-                 authority->refusals[answer]);
+                 totals->refusals[answer]);
   introduce(draft, "conflicts_total", "Conflicts between writers.");
   for (int strategy = 0; strategy < TL_STRATEGIES; strategy++)
     for (int outcome = 0; outcome < TL_OUTCOMES; outcome++)
       tl_draft_say(draft, "tidelock_conflicts_total{strategy=\"%s\",outcome=\"%s\"} %" PRIu64 "\n",
-                   tl_strategy_names[strategy], tl_outcome_names[outcome], authority->outcomes[strategy][outcome]);
+                   tl_strategy_names[strategy], tl_outcome_names[outcome], totals->outcomes[strategy][outcome]);
 }
 
 void tl_report_metrics(tl_inspector *inspector, tl_draft *draft) {
@@ -84,5 +84,5 @@ void tl_report_metrics(tl_inspector *inspector, tl_draft *draft) {
   tell_host(inspector, stats, draft);
   tell_tiers(stats, "tier_state_bytes_total", "Bytes of state sent since the policy was loaded.", true, draft);
   tell_tiers(stats, "tier_updates_total", "Updates sent since the policy was loaded.", false, draft);
-  tell_writes(&inspector->host->authority, draft);
+  tell_writes(tl_server_write_totals(tl_host_server(inspector->host)), draft);
 }

@@ -27,7 +27,7 @@ static void *open_page(void *context, tl_channel *channel, const tl_address *rem
   for (tl_page *page = inspector->pages; page < inspector->pages + TL_PAGES_MAX; page++) {
     if (page->channel) continue;
     if (!inspector->page_count++)
-      memset(inspector->kind_bits, 0, inspector->host->world.schema->kinds.count * sizeof(tl_kind_bits));
+      memset(inspector->kind_bits, 0, tl_host_world(inspector->host)->schema->kinds.count * sizeof(tl_kind_bits));
     *page = (tl_page){.inspector = inspector, .channel = channel};
     tl_channel_settle(channel);
     return page;
@@ -61,14 +61,16 @@ static void send_draft(const tl_page *page, tl_draft *draft) {
   tl_draft_begin(draft);
 }
 
-static int64_t ticks_in(const tl_host *host, double seconds) { return llround(seconds * host->options.tick_rate); }
+static int64_t ticks_in(const tl_host *host, double seconds) {
+  return llround(seconds * tl_host_settings(host)->tick_rate);
+}
 
 static void feed(tl_page *page) {
   tl_inspector *inspector = page->inspector;
   const tl_host *host = inspector->host;
   const tl_timeline *timeline = &inspector->timeline;
   tl_draft *draft = tl_draft_begin(&inspector->draft);
-  int64_t tick = host->world.tick;
+  int64_t tick = tl_host_world(host)->tick;
   if (page->moments_told != timeline->moment_count || page->marks_told != timeline->mark_count || !page->knows_kinds)
     tl_report_figures(page, draft), send_draft(page, draft);
   if (page->entity && tick >= page->explanation_due) {
@@ -90,7 +92,7 @@ static void feed(tl_page *page) {
 static tl_page *next_page_due(tl_inspector *inspector) {
   for (size_t i = 0; i < TL_PAGES_MAX; i++) {
     tl_page *page = &inspector->pages[++inspector->turn % TL_PAGES_MAX];
-    if (page->channel && inspector->host->world.tick >= page->view_due && !tl_channel_backlog(page->channel))
+    if (page->channel && tl_host_world(inspector->host)->tick >= page->view_due && !tl_channel_backlog(page->channel))
       return page;
   }
   return NULL;
@@ -100,9 +102,9 @@ static tl_page *next_page_due(tl_inspector *inspector) {
 void tl_pages_serve(tl_inspector *inspector) {
   const tl_host *host = inspector->host;
   /* A tick that waited for the processor looks long, and must earn no more for it. */
-  inspector->usual_tick = fmin(host->server.stats.tick_seconds, inspector->usual_tick * USUAL_TICK_GROWTH + 1e-6);
+  inspector->usual_tick = fmin(tl_host_counters(host)->tick_seconds, inspector->usual_tick * USUAL_TICK_GROWTH + 1e-6);
   double earned = TICK_SHARE * inspector->usual_tick;
-  if (host->world.live_count < SMALL_WORLD) earned += SMALL_WORLD_SHARE / host->options.tick_rate;
+  if (tl_host_world(host)->live_count < SMALL_WORLD) earned += SMALL_WORLD_SHARE / tl_host_settings(host)->tick_rate;
   inspector->credit = fmin(inspector->credit + earned * (1 - SAMPLES_SHARE), SAVED_SECONDS_MAX);
   inspector->sample_credit = fmin(inspector->sample_credit + earned * SAMPLES_SHARE, SAVED_SECONDS_MAX);
 
@@ -111,7 +113,7 @@ void tl_pages_serve(tl_inspector *inspector) {
   inspector->random = inspector->random * 6364136223846793005U + 1442695040888963407U;
   if (inspector->sample_credit > 0 && (inspector->random >> 56) % TICKS_PER_SAMPLE == 0) {
     double start = tl_thread_seconds();
-    tl_probe_bits(host, inspector->random >> 16, inspector->kind_bits);
+    tl_server_sample_bits(tl_host_server(host), inspector->random >> 16, inspector->kind_bits);
     inspector->sample_credit -= tl_thread_seconds() - start;
   }
   tl_page *page = inspector->credit > 0 ? next_page_due(inspector) : NULL;

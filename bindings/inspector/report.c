@@ -35,7 +35,7 @@ static void tell_timeline(tl_page *page, tl_draft *draft) {
 }
 
 static void tell_tiers(const tl_inspector *inspector, tl_draft *draft) {
-  const tl_rules *rules = inspector->host->policies[0]->rules;
+  const tl_rules *rules = tl_host_policy(inspector->host)->rules;
   tl_draft_say(draft, ",\"tiers\":[");
   for (uint32_t t = 0; t < rules->tier_count; t++) {
     const tl_tier *tier = &rules->tiers[t];
@@ -63,7 +63,7 @@ static void tell_kinds(const tl_schema *schema, tl_draft *draft) {
 static void tell_samples(const tl_inspector *inspector, tl_draft *draft) {
   const char *comma = "";
   tl_draft_say(draft, ",\"samples\":[");
-  for (uint32_t k = 0; k < inspector->host->world.schema->kinds.count; k++)
+  for (uint32_t k = 0; k < tl_host_world(inspector->host)->schema->kinds.count; k++)
     for (unsigned f = 0; f <= TL_FIELDS_MAX; f++) {
       double bits = inspector->kind_bits[k].of[f];
       if (bits >= 1) {
@@ -91,16 +91,16 @@ static void tell_decisions(const tl_ring *conflicts, tl_draft *draft) {
   tl_draft_say(draft, "]");
 }
 
-static void tell_writes(const tl_authority *authority, tl_draft *draft) {
+static void tell_writes(const tl_write_totals *totals, tl_draft *draft) {
   tl_draft_say(draft, ",\"refusals\":{");
   for (int answer = TL_ANSWER_DONE + 1; answer < TL_ANSWERS; answer++)
     tl_draft_say(draft, "%s\"%s\":%" PRIu64, answer > TL_ANSWER_DONE + 1 ? "," : "", tl_answer_codes[answer],
-                 authority->refusals[answer]);
+                 totals->refusals[answer]);
   uint64_t conflicts = 0;
   for (int strategy = 0; strategy < TL_STRATEGIES; strategy++)
-    for (int outcome = 0; outcome < TL_OUTCOMES; outcome++) conflicts += authority->outcomes[strategy][outcome];
+    for (int outcome = 0; outcome < TL_OUTCOMES; outcome++) conflicts += totals->outcomes[strategy][outcome];
   tl_draft_say(draft, "},\"conflicts\":%" PRIu64, conflicts);
-  tell_decisions(&authority->conflicts, draft);
+  tell_decisions(&totals->conflicts, draft);
 }
 
 void tl_report_figures(tl_page *page, tl_draft *draft) {
@@ -108,14 +108,14 @@ void tl_report_figures(tl_page *page, tl_draft *draft) {
   const tl_host_stats *stats = tl_host_statistics(host);
   tl_draft_say(draft, "{\"type\":\"figures\",\"entities\":%" PRIu64 ",\"version\":%" PRIu64, stats->entities,
                tl_host_policy_version(host));
-  tl_draft_number(draft, ",\"tickRate\":", host->options.tick_rate);
-  tl_draft_string(draft, ",\"policy\":", host->options.policy);
+  tl_draft_number(draft, ",\"tickRate\":", tl_host_settings(host)->tick_rate);
+  tl_draft_string(draft, ",\"policy\":", tl_host_settings(host)->policy);
   tl_draft_string(draft, ",\"error\":", stats->policy_error);
   tell_timeline(page, draft);
   tell_tiers(page->inspector, draft);
   tell_samples(page->inspector, draft);
-  tell_writes(&host->authority, draft);
-  if (!page->knows_kinds) tell_kinds(host->world.schema, draft);
+  tell_writes(tl_server_write_totals(tl_host_server(host)), draft);
+  if (!page->knows_kinds) tell_kinds(tl_host_world(host)->schema, draft);
   page->knows_kinds = true;
   if (page->clients_told != tl_probe_roster(host)) {
     tl_draft_say(draft, ",\"clients\":[");

@@ -1,7 +1,9 @@
 /* The last ten minutes, kept whether or not a page is open: a few sums on each tick, and a moment each second. */
 #include "inspector/inspector.h"
 
-static double host_time(const tl_host *host) { return (double)host->world.tick / host->options.tick_rate; }
+static double host_time(const tl_host *host) {
+  return (double)tl_host_world(host)->tick / tl_host_settings(host)->tick_rate;
+}
 
 static void begin_moment(tl_timeline *timeline, const tl_host_stats *stats) {
   timeline->open = (tl_moment){0};
@@ -13,25 +15,25 @@ static void begin_moment(tl_timeline *timeline, const tl_host_stats *stats) {
 
 void tl_timeline_start(tl_timeline *timeline, tl_host *host) {
   timeline->version = tl_host_policy_version(host);
-  timeline->last_version = host->last_version;
+  timeline->last_version = tl_host_newest_version(host);
   begin_moment(timeline, tl_host_statistics(host));
 }
 
 /* A version that fails on its first tick is never seen in force, but it has taken a number. */
 static void mark_reload(tl_timeline *timeline, const tl_host *host) {
   uint64_t version = tl_host_policy_version(host);
-  if (version == timeline->version && host->last_version == timeline->last_version) return;
+  if (version == timeline->version && tl_host_newest_version(host) == timeline->last_version) return;
   timeline->marks[timeline->mark_count++ % TL_MARKS_KEPT] =
-      (tl_mark){host_time(host), version, version != host->last_version};
+      (tl_mark){host_time(host), version, version != tl_host_newest_version(host)};
   timeline->version = version;
-  timeline->last_version = host->last_version;
+  timeline->last_version = tl_host_newest_version(host);
   timeline->tier_ticks = 0;
   memset(timeline->tier_bytes, 0, sizeof timeline->tier_bytes);
 }
 
 static void end_moment(tl_timeline *timeline, tl_host *host) {
   const tl_host_stats *stats = tl_host_statistics(host);
-  double rate = host->options.tick_rate, seconds = timeline->ticks / rate;
+  double rate = tl_host_settings(host)->tick_rate, seconds = timeline->ticks / rate;
   tl_moment moment = timeline->open;
   moment.time = host_time(host);
   moment.wire_bytes = round((double)(stats->wire_bytes - timeline->wire_bytes) / seconds);
@@ -49,8 +51,8 @@ static void end_moment(tl_timeline *timeline, tl_host *host) {
 
 bool tl_timeline_note(tl_timeline *timeline, tl_host *host, double game_seconds, bool times_policy) {
   mark_reload(timeline, host);
-  tl_policy *policy = host->policies[0];
-  double tick_seconds = host->server.stats.tick_seconds;
+  tl_policy *policy = tl_host_policy(host);
+  double tick_seconds = tl_host_counters(host)->tick_seconds;
   timeline->tick_total += tick_seconds;
   timeline->game_total += game_seconds;
   timeline->open.tick.mean += tick_seconds;
@@ -61,7 +63,7 @@ bool tl_timeline_note(tl_timeline *timeline, tl_host *host, double game_seconds,
   policy->seconds = 0;
   policy->is_timed = times_policy;
   timeline->tier_ticks++;
-  if (++timeline->ticks < host->options.tick_rate) return false;
+  if (++timeline->ticks < tl_host_settings(host)->tick_rate) return false;
   end_moment(timeline, host);
   return true;
 }

@@ -57,7 +57,7 @@ static int attach(lua_State *L) {
   const tl_lua_host *host = self->host = tl_lua_check_host(L, 1);
   /* The host keeps it alive until the client leaves. Its key is known only after the game's join, which may raise. */
   lua_getiuservalue(L, 1, TL_LUA_HOST_SENDERS);
-  lua_Integer expected = (lua_Integer)host->host->server.last_client_id + 1;
+  lua_Integer expected = (lua_Integer)tl_server_last_client_id(tl_host_server(host->host)) + 1;
   lua_pushvalue(L, -2), lua_rawseti(L, -2, expected);
   tl_client_id client;
   tl_error error;

@@ -62,8 +62,6 @@ static void linger(lua_State *L, tl_lua_module *module, tl_lua_closed closed) {
   if (!module->driver && !tl_lua_is_finalizing(L) && !tl_lua_has_open_objects(L)) tl_lua_await_closed(module);
 }
 
-static void ignore_line(void *context, tl_log_level level, const char *line) { (void)context, (void)level, (void)line; }
-
 static void drain_simulation(tl_sim *sim) {
   while (!tl_host_drain(sim->host)) {
     tl_sim_collect_for_host(sim);
@@ -113,7 +111,7 @@ void tl_lua_close_host(lua_State *L, tl_lua_host *self) {
   tl_host *host = self->host;
   if (!host) return leave_transport(self->module, &self->lingering);
   self->host = NULL;
-  host->options.leveled_log = ignore_line;
+  tl_host_silence(host);
   if (self->sim.host) return close_simulation(L, self, host);
   driving before = begin_last_calls(L, self->module);
   bool is_served = self->module->driver && tl_host_repeat_to_attached(host);

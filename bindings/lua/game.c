@@ -98,7 +98,7 @@ static void tick(void *context, tl_host *host, double dt) {
 }
 
 static tl_id join(void *context, tl_host *host, const tl_client_info *client) {
-  host->authority.avatar_changed = avatar_changed;
+  tl_host_watch_avatars(host, avatar_changed);
   return dispatch((call){context, "join", .client = client});
 }
 

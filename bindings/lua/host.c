@@ -81,7 +81,7 @@ int tl_lua_host_create(lua_State *L) {
   tl_error error;
   bool drives = tl_lua_begin_if_idle(L, module);
   tl_status status = tl_host_create(&options, &self->host, &error);
-  if (status == TL_OK) self->host->is_held = &module->is_stopping;
+  if (status == TL_OK) tl_host_hold_ticks(self->host, &module->is_stopping);
   if (drives) tl_lua_end_driving(L, module);
   if (status != TL_OK) return tl_lua_fail(L, &error);
   if (lua_getfield(L, 1, "start") == LUA_TNIL) return lua_pop(L, 1), 1;
@@ -110,7 +110,8 @@ static int spawn(lua_State *L) {
   tl_error error;
   if (tl_host_spawn(host, kind, room.fields, room.field_count, &id, &error) == TL_OK)
     return lua_pushinteger(L, (lua_Integer)id), 1;
-  if (error.status != TL_LIMIT || host->world.live_count < host->world.live_max) return tl_lua_fail(L, &error);
+  if (error.status != TL_LIMIT || tl_host_world(host)->live_count < tl_host_world(host)->live_max)
+    return tl_lua_fail(L, &error);
   return tl_lua_decline(L, &error);
 }
 

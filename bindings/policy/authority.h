@@ -1,15 +1,9 @@
 /* Calls a policy's functions for writes and conflicts. What they give back lasts until the next call on that policy. */
 #pragma once
 
+#include "policy/conflict.h"
 #include "policy/policy.h"
 #include "tidelock/host.h"
-
-/* One side of a conflict, which the function sees as { value, time, writer, priority }. */
-typedef struct tl_contender {
-  tl_value value;
-  double time, priority;
-  const char *writer;
-} tl_contender;
 
 /* Asks the function of a kind's field, or with TL_NO_FIELD of the whole kind. `merged` is set for TL_MERGED, and may
  * be a map of maps. False if the function failed; the policy's `failure` then says why. */

@@ -82,13 +82,13 @@ void tl_mirror_resume(const tl_world *world, tl_recording_writer *writer) {
 
 static bool revisit(const tl_showing *showing, uint32_t index) {
   tl_recorded_world *scene = showing->scene;
-  tl_id id = showing->host->world.entities.items[index].id;
+  tl_id id = tl_host_world(showing->host)->entities.items[index].id;
   return tl_push(&scene->memory, &scene->changed, id);
 }
 
 /* A despawn cuts the links to the entity. Those that the recording makes again, to the same id, are in no record. */
 static tl_status remove_entity(const tl_showing *showing, uint32_t index, tl_error *error) {
-  const tl_entity *entities = showing->host->world.entities.items, *entity = &entities[index];
+  const tl_entity *entities = tl_host_world(showing->host)->entities.items, *entity = &entities[index];
   bool has_room = true;
   for (uint32_t i = 0; i < entity->referrers.count; i++) has_room &= revisit(showing, entity->referrers.items[i]);
   for (uint32_t child = entity->first_child; child; child = entities[child].next_sibling)
@@ -97,7 +97,7 @@ static tl_status remove_entity(const tl_showing *showing, uint32_t index, tl_err
 }
 
 static tl_status remove_gone(const tl_showing *showing, tl_error *error) {
-  const tl_world *world = &showing->host->world;
+  const tl_world *world = tl_host_world(showing->host);
   const tl_recorded_world *scene = showing->scene;
   for (uint32_t i = 0; i < (showing->is_cut ? world->entities.count : scene->gone.count); i++) {
     uint32_t index = showing->is_cut ? i : tl_world_find(world, scene->gone.items[i]);
@@ -115,7 +115,7 @@ typedef tl_status pass(const tl_showing *showing, const tl_recorded_entity *reco
 static tl_status prepare(const tl_showing *showing, const tl_recorded_entity *recorded, uint32_t index, double share,
                          tl_error *error) {
   (void)share;
-  tl_world *world = &showing->host->world;
+  tl_world *world = tl_host_world(showing->host);
   const tl_kind *kind = showing->matches[recorded->kind->index].kind;
   const tl_entity *entity = &world->entities.items[index];
   if (index && entity->kind == kind->index) {
@@ -139,7 +139,7 @@ static void approach(const tl_field *field, const tl_lane *from, double share, t
 
 static tl_status set_fields(const tl_showing *showing, const tl_recorded_entity *recorded, uint32_t index, double share,
                             tl_error *error) {
-  tl_world *world = &showing->host->world;
+  tl_world *world = tl_host_world(showing->host);
   const tl_match *match = &showing->matches[recorded->kind->index];
   const tl_entity *entity = &world->entities.items[index];
   if (!index || entity->kind != match->kind->index) return TL_OK;
@@ -157,10 +157,10 @@ static tl_status set_fields(const tl_showing *showing, const tl_recorded_entity 
 }
 
 static void set_pose(const tl_showing *showing, const tl_recorded_entity *recorded, uint32_t index) {
-  tl_server *server = &showing->host->server;
-  tl_world *world = server->world;
+  tl_server *server = tl_host_server(showing->host);
+  tl_world *world = tl_host_world(showing->host);
   const tl_kind *kind = showing->matches[recorded->kind->index].kind;
-  const tl_clip_library *clip_library = &server->rules->clip_library;
+  const tl_clip_library *clip_library = &tl_host_policy(showing->host)->rules->clip_library;
   const tl_recorded_animation *pose = recorded->pose;
   int64_t state = *pose->state ? tl_state_named(clip_library, kind, pose->state)
                                : recorded->lanes[recorded->kind->fields.items[recorded->kind->animation].lane].number;
@@ -176,7 +176,7 @@ static void set_pose(const tl_showing *showing, const tl_recorded_entity *record
 
 static tl_status update(const tl_showing *showing, const tl_recorded_entity *recorded, uint32_t index, double share,
                         tl_error *error) {
-  tl_world *world = &showing->host->world;
+  tl_world *world = tl_host_world(showing->host);
   const tl_entity *entity = &world->entities.items[index];
   TL_TRY(set_fields(showing, recorded, index, share, error));
   if (recorded->owner && !tl_world_reserve_owners(world, 1)) return tl_fail_memory(error);
@@ -201,7 +201,8 @@ static tl_status each_changed(const tl_showing *showing, pass *visit, double sha
   for (uint32_t i = 0; i < (showing->is_cut ? scene->entities.count : scene->changed.count); i++) {
     const tl_recorded_entity *recorded =
         showing->is_cut ? &scene->entities.items[i] : tl_recorded_world_find(scene, scene->changed.items[i]);
-    if (recorded) TL_TRY(visit(showing, recorded, tl_world_find(&showing->host->world, recorded->id), share, error));
+    if (recorded)
+      TL_TRY(visit(showing, recorded, tl_world_find(tl_host_world(showing->host), recorded->id), share, error));
   }
   return TL_OK;
 }

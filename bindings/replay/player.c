@@ -90,7 +90,8 @@ static tl_status match_kinds(tl_recording *self, const tl_host *host, tl_error *
   if (!self->matches) self->matches = tl_allocate(&self->reader.memory, schema->kinds.count * sizeof *self->matches);
   if (!self->matches) return tl_fail_memory(error);
   for (uint32_t k = 0; k < schema->kinds.count; k++) {
-    const tl_kind *recorded = &schema->kinds.items[k], *kind = tl_schema_find(host->world.schema, recorded->name);
+    const tl_kind *recorded = &schema->kinds.items[k],
+                  *kind = tl_schema_find(tl_host_world(host)->schema, recorded->name);
     if (!kind) return tl_fail(error, TL_INVALID, "the host lacks the recorded kind \"%s\"", recorded->name);
     self->matches[k].kind = kind;
     for (uint32_t f = 0; f < recorded->fields.count; f++) {
@@ -109,12 +110,12 @@ static tl_status follow_policy(tl_recording *self, tl_host *host, tl_error *erro
   static const tl_policy_file stand_in = {"lost.lua", STAND_IN_SOURCE, sizeof STAND_IN_SOURCE - 1};
   bool is_lost = !reader->policy_place.offset;
   uint64_t offset = is_lost ? STAND_IN_OFFSET : reader->policy_place.offset;
-  if (host->options.policy || !reader->tick || self->policy_offset == offset) return TL_OK;
+  if (tl_host_settings(host)->policy || !reader->tick || self->policy_offset == offset) return TL_OK;
   tl_policy *policy;
   tl_error failure;
-  tl_status status =
-      tl_policy_load_given(is_lost ? &stand_in : reader->files, is_lost ? 1 : reader->policy.file_count,
-                           host->world.schema, host->options.tick_rate, host->policy_limits, &policy, &failure);
+  tl_status status = tl_policy_load_given(is_lost ? &stand_in : reader->files, is_lost ? 1 : reader->policy.file_count,
+                                          tl_host_world(host)->schema, tl_host_settings(host)->tick_rate,
+                                          tl_host_policy_limits(host), &policy, &failure);
   status = tl_host_adopt_policy(host, policy, status, &failure);
   if (status != TL_OK) return tl_fail(error, status, "the recorded policy does not load: %s", failure.message);
   self->policy_offset = offset;
@@ -136,7 +137,7 @@ static tl_status show(tl_recording *self, tl_host *host, bool is_cut, double sha
 }
 
 static bool is_playing_in(const tl_recording *self, const tl_host *host) {
-  return self->host == host && host->replayed == self;
+  return self->host == host && tl_host_driver(host) == self;
 }
 
 tl_status tl_recording_seek(tl_recording *self, tl_host *host, uint64_t tick, tl_error *error) {
@@ -145,10 +146,9 @@ tl_status tl_recording_seek(tl_recording *self, tl_host *host, uint64_t tick, tl
   if (!is_playing_in(self, host)) self->policy_offset = 0;
   self->host = NULL;
   TL_TRY(match_kinds(self, host, error));
-  host->replayed = self;
+  tl_host_set_driver(host, self);
   /* No client to come may pass for a recorded owner. */
-  if (host->server.last_client_id < self->reader.scene.last_client)
-    host->server.last_client_id = self->reader.scene.last_client;
+  tl_server_skip_client_ids(tl_host_server(host), self->reader.scene.last_client);
   TL_TRY(tl_recording_reader_seek(&self->reader, tick, error));
   TL_TRY(show(self, host, true, 1, error));
   self->host = host;

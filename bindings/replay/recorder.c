@@ -15,6 +15,7 @@ enum {
 };
 
 typedef struct tl_recorder {
+  tl_host *host;
   tl_recording_writer writer;
   tl_spool *spool;
   tl_error failure;
@@ -27,12 +28,15 @@ typedef struct tl_recorder {
   char path[];
 } tl_recorder;
 
+static const tl_observer_kind observer;
+
 static tl_recorder *active(const tl_host *host) {
-  return host->recorder && host->recorder->failure.status == TL_OK ? host->recorder : NULL;
+  tl_recorder *self = tl_host_observer(host, &observer);
+  return self && self->failure.status == TL_OK ? self : NULL;
 }
 
 static tl_recorder *keeping_up(const tl_host *host) {
-  return active(host) && !host->recorder->skipping_since ? host->recorder : NULL;
+  return active(host) && !active(host)->skipping_since ? active(host) : NULL;
 }
 
 static void note_failure(tl_recorder *self, int failure) {
@@ -49,7 +53,7 @@ static void flush(tl_recorder *self) {
 }
 
 tl_status tl_host_stop_recording(tl_host *host, tl_error *error) {
-  tl_recorder *self = host->recorder;
+  tl_recorder *self = tl_host_observer(host, &observer);
   if (!self) return TL_OK;
   if (active(host)) tl_recording_writer_end(&self->writer), flush(self);
   note_failure(self, tl_spool_close(self->spool));
@@ -63,18 +67,18 @@ tl_status tl_host_stop_recording(tl_host *host, tl_error *error) {
   tl_map_destroy(&self->avatars);
   tl_unpacked_destroy(&self->sent);
   tl_release(self);
-  host->recorder = NULL;
+  tl_host_set_observer(host, &observer, NULL);
   return status;
 }
 
 tl_status tl_host_record(tl_host *host, const char *path, tl_error *error) {
   if (!path) return tl_fail(error, TL_INVALID, "a recording needs a path");
-  if (active(host)) return tl_fail(error, TL_INVALID, "the host is already recording, to %s", host->recorder->path);
-  tl_recorder *self = tl_allocate(&host->memory, sizeof *self + strlen(path) + 1);
+  if (active(host)) return tl_fail(error, TL_INVALID, "the host is already recording, to %s", active(host)->path);
+  tl_recorder *self = tl_allocate(tl_host_memory(host), sizeof *self + strlen(path) + 1);
   if (!self) return tl_fail_memory(error);
   memcpy(self->path, path, strlen(path) + 1);
   self->backlog_max = BACKLOG_BYTES;
-  int failure = tl_spool_open(host->memory.allocator, self->path, &self->spool);
+  int failure = tl_spool_open(tl_host_memory(host)->allocator, self->path, &self->spool);
   if (failure) {
     tl_release(self);
     if (failure == UV_ENOMEM) return tl_fail_memory(error);
@@ -82,9 +86,10 @@ tl_status tl_host_record(tl_host *host, const char *path, tl_error *error) {
                    failure == UV_EEXIST ? "it exists, and a recording never overwrites a file" : strerror(-failure));
   }
   tl_host_stop_recording(host, NULL);
-  host->recorder = self;
-  tl_recording_writer_begin(&self->writer, host->options.tick_rate, host->world.schema, host->input_types,
-                            host->event_types);
+  self->host = host;
+  tl_host_set_observer(host, &observer, self);
+  tl_recording_writer_begin(&self->writer, tl_host_settings(host)->tick_rate, tl_host_world(host)->schema,
+                            tl_host_settings(host)->inputs, tl_host_settings(host)->events);
   flush(self);
   note_failure(self, tl_spool_await(self->spool, 0).failure); /* A full disk should fail this call. */
   if (active(host)) return TL_OK;
@@ -94,44 +99,56 @@ tl_status tl_host_record(tl_host *host, const char *path, tl_error *error) {
 
 /* Brings the file up to date with a client, which may have joined before the recording began. */
 static void follow_client(tl_host *host, tl_recorder *self, const tl_session *session) {
-  tl_client_info client = tl_host_client_info(host, session);
+  tl_client_info client = tl_session_info(tl_host_server(host), session);
   tl_note note = {.client = client.id, .entity = client.avatar, .identity = client.identity, .role = client.role};
   if (!tl_map_get(&self->joined, client.id)) {
-    self->writer.out.failed |= !tl_map_put(&host->memory, &self->joined, client.id, true);
+    self->writer.out.failed |= !tl_map_put(tl_host_memory(host), &self->joined, client.id, true);
     note.type = TL_NOTE_JOIN;
     tl_recording_writer_note(&self->writer, &note, NULL, NULL);
   }
   if (tl_map_get(&self->avatars, client.id) == client.avatar) return;
   tl_map_remove(&self->avatars, client.id);
-  if (client.avatar) self->writer.out.failed |= !tl_map_put(&host->memory, &self->avatars, client.id, client.avatar);
+  if (client.avatar)
+    self->writer.out.failed |= !tl_map_put(tl_host_memory(host), &self->avatars, client.id, client.avatar);
   note.type = TL_NOTE_AVATAR;
   tl_recording_writer_note(&self->writer, &note, NULL, NULL);
 }
 
-void tl_recorder_leave(tl_host *host, const tl_session *session) {
+static void note_leave(void *context, const tl_session *session) {
+  tl_host *host = ((tl_recorder *)context)->host;
   tl_recorder *self = active(host);
   if (keeping_up(host)) follow_client(host, self, session);
-  if (!self || !tl_map_get(&self->joined, session->id)) return;
-  tl_recording_writer_note(&self->writer, &(tl_note){.type = TL_NOTE_LEAVE, .client = session->id}, NULL, NULL);
-  tl_map_remove(&self->joined, session->id);
-  tl_map_remove(&self->avatars, session->id);
+  if (!self || !tl_map_get(&self->joined, tl_player_of(session)->id)) return;
+  tl_recording_writer_note(&self->writer, &(tl_note){.type = TL_NOTE_LEAVE, .client = tl_player_of(session)->id}, NULL,
+                           NULL);
+  tl_map_remove(&self->joined, tl_player_of(session)->id);
+  tl_map_remove(&self->avatars, tl_player_of(session)->id);
 }
 
-void tl_recorder_take(tl_host *host, const tl_session *session, tl_note_type type, const tl_unpacked *message) {
+static void note_message(tl_host *host, const tl_session *session, tl_note_type type, const tl_unpacked *message) {
   tl_recorder *self = keeping_up(host);
   if (!self) return;
   follow_client(host, self, session);
-  tl_recording_writer_note(&self->writer, &(tl_note){.type = type, .client = session->id}, message->kind,
+  tl_recording_writer_note(&self->writer, &(tl_note){.type = type, .client = tl_player_of(session)->id}, message->kind,
                            message->lanes);
 }
 
-void tl_recorder_send(tl_host *host, const tl_send_options *options, const uint8_t *packed, size_t size) {
+static void note_input(void *self, const tl_session *session, const tl_unpacked *input) {
+  note_message(((tl_recorder *)self)->host, session, TL_NOTE_INPUT, input);
+}
+
+static void note_event(void *self, const tl_session *session, const tl_unpacked *event) {
+  note_message(((tl_recorder *)self)->host, session, TL_NOTE_EVENT, event);
+}
+
+static void note_send(void *context, const tl_send_options *options, const uint8_t *packed, size_t size) {
+  tl_host *host = ((tl_recorder *)context)->host;
   tl_recorder *self = keeping_up(host);
   if (!self) return;
-  if (options->to) follow_client(host, self, tl_session_find(&host->server, options->to));
+  if (options->to) follow_client(host, self, tl_session_find(tl_host_server(host), options->to));
   tl_note note = {
       .type = TL_NOTE_SEND, .client = options->to, .entity = options->about, .unreliable = options->unreliable};
-  if (tl_message_unpack(&host->memory, host->event_types, packed, size, &self->sent))
+  if (tl_message_unpack(tl_host_memory(host), tl_host_settings(host)->events, packed, size, &self->sent))
     tl_recording_writer_note(&self->writer, &note, self->sent.kind, self->sent.lanes);
 }
 
@@ -145,24 +162,26 @@ static void record_policy(tl_recorder *self, const tl_policy *policy) {
 
 static void record_tick(tl_host *host, tl_recorder *self) {
   tl_recording_writer *writer = &self->writer;
-  if (writer->policy_version != host->policies[0]->version) record_policy(self, host->policies[0]);
-  for (uint32_t i = 0; i < host->server.sessions.count; i++) follow_client(host, self, host->server.sessions.items[i]);
+  if (writer->policy_version != tl_host_policy(host)->version) record_policy(self, tl_host_policy(host));
+  for (uint32_t i = 0; i < tl_server_session_count(tl_host_server(host)); i++)
+    follow_client(host, self, tl_server_session(tl_host_server(host), i));
   if (self->skipping_since)
-    tl_mirror_resume(&host->world, writer);
+    tl_mirror_resume(tl_host_world(host), writer);
   else
-    tl_mirror_record(&host->world, writer, host->options.tick_rate);
+    tl_mirror_record(tl_host_world(host), writer, tl_host_settings(host)->tick_rate);
   if (writer->out.failed || writer->out.bytes.count >= FLUSH_BYTES || tl_now() - self->flushed_at >= FLUSH_SECONDS)
     flush(self);
 }
 
 /* A simulation keeps no time, so it waits for the disk and loses nothing. The log comes last, since its callback may
  * stop the recording. */
-void tl_recorder_tick(tl_host *host) {
+static void note_tick(void *context) {
+  tl_host *host = ((tl_recorder *)context)->host;
   tl_recorder *self = active(host);
   if (!self) return;
   int64_t tick = self->writer.tick, since = self->skipping_since;
   size_t most = since ? self->backlog_max / 2 : self->backlog_max;
-  tl_spool_state disk = tl_spool_await(self->spool, host->timer ? SIZE_MAX : most);
+  tl_spool_state disk = tl_spool_await(self->spool, !tl_host_is_simulated(host) ? SIZE_MAX : most);
   bool is_behind = disk.backlog > most;
   note_failure(self, disk.failure);
   if (is_behind)
@@ -180,3 +199,13 @@ void tl_recorder_tick(tl_host *host) {
     tl_host_log(host, TL_LOG_WARNING, "%s: the recording goes on, without its ticks %" PRId64 " to %" PRId64,
                 self->path, since, tick);
 }
+
+static void stop(void *self) { tl_host_stop_recording(((tl_recorder *)self)->host, NULL); }
+
+static const tl_observer_kind observer = {.before_send = note_tick,
+                                          .input = note_input,
+                                          .event = note_event,
+                                          .send = note_send,
+                                          .leave = note_leave,
+                                          .close = stop,
+                                          .destroy = stop};

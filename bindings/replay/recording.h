@@ -1,16 +1,10 @@
 /* How a host records and replays. */
 #pragma once
 
-#include "host/host.h"
+#include "host/plugin.h"
 #include "recording/reader.h"
 #include "recording/writer.h"
 #include "tidelock/messages.h"
-
-/* recorder.c. Each does nothing unless the host records. */
-void tl_recorder_tick(tl_host *host); /* once the world is as the tick will send it */
-void tl_recorder_leave(tl_host *host, const tl_session *session);
-void tl_recorder_take(tl_host *host, const tl_session *session, tl_note_type type, const tl_unpacked *message);
-void tl_recorder_send(tl_host *host, const tl_send_options *options, const uint8_t *packed, size_t size);
 
 /* A recorded kind as the host has it: their fields may stand in another order. */
 typedef struct tl_match {

@@ -1,6 +1,7 @@
 #include "sim/sim.h"
 
 #include "base/error.h"
+#include "server/sink.h"
 
 const char *const tl_link_names[] = {"lan", "wifi", "mobile", "satellite", "tor", NULL};
 const tl_conditions tl_named_links[] = {
@@ -11,10 +12,9 @@ const tl_conditions tl_named_links[] = {
     {.latency = 0.4, .jitter = 0.15, .loss = 0.02, .burst = 0.5, .bandwidth = 50000}};
 
 tl_status tl_sim_init(tl_sim *sim, tl_host *host, uint64_t seed, tl_error *error) {
-  if (!host->timer || host->listeners || host->attachments.count)
-    return tl_fail(error, TL_INVALID, "the host is already listening or simulated");
-  tl_ticker_stop(host);
-  *sim = (tl_sim){.host = host, .seed = seed, .now = (double)host->world.tick / host->options.tick_rate};
+  if (!tl_host_simulate_time(host)) return tl_fail(error, TL_INVALID, "the host is already listening or simulated");
+  *sim = (tl_sim){
+      .host = host, .seed = seed, .now = (double)tl_host_world(host)->tick / tl_host_settings(host)->tick_rate};
   return TL_OK;
 }
 
@@ -33,7 +33,7 @@ void tl_sim_destroy(tl_sim *sim) {
       tl_client_disconnect(link->client, "HOST_CLOSED");
       if (link->owns_client) tl_client_destroy(link->client);
     }
-    tl_session_close(&sim->host->server, link->session);
+    tl_session_close(tl_host_server(sim->host), link->session);
     destroy_link(link);
   }
   tl_release(sim->links.items);
@@ -103,28 +103,27 @@ static bool read_head_only(void *context, const uint8_t *bytes, size_t size, dou
 tl_status tl_sim_connect(tl_sim *sim, const tl_client_info *who, tl_conditions conditions, bool decodes,
                          tl_sim_connection **made, tl_error *error) {
   static const tl_client_port port = {send_up, pump, hang_up};
-  static const tl_sink sink = {.send = send_down, .hang_up = kick};
+  static const tl_transport_kind transport_kind = {.send = send_down, .hang_up = kick};
   uint32_t avatar;
-  if (who->avatar) TL_TRY(tl_world_require(&sim->host->world, who->avatar, &avatar, error));
+  if (who->avatar) TL_TRY(tl_world_require(tl_host_world(sim->host), who->avatar, &avatar, error));
   if (!tl_host_has_room(sim->host))
-    return tl_fail(error, TL_LIMIT, "the host is at its limit of %u clients", sim->host->options.max_clients);
+    return tl_fail(error, TL_LIMIT, "the host is at its limit of %u clients", tl_host_settings(sim->host)->max_clients);
   tl_sim_connection *link =
       tl_reserve(&sim->memory, &sim->links, sim->links.count + 1) ? tl_allocate(&sim->memory, sizeof *link) : NULL;
   if (!link) return tl_fail_memory(error);
   *link = (tl_sim_connection){.sim = sim,
                               .inbox = {.memory = &sim->memory, .context = &link->inbox, .deliver = read_head_only}};
   if (decodes) link->client = tl_client_create(NULL, &port, link);
-  if (!decodes || link->client)
-    link->session = tl_host_admit(sim->host, who->identity, who->role, who->avatar, &sink, link);
+  if (!decodes || link->client) link->session = tl_host_admit(sim->host, who, &tl_native_sink, &transport_kind, link);
   if (!link->session) {
     tl_client_destroy(link->client);
     destroy_link(link);
     return tl_fail_memory(error);
   }
-  uint64_t stream = tl_mix(sim->seed) + 2 * link->session->id;
+  uint64_t stream = tl_mix(sim->seed) + 2 * tl_player_of(link->session)->id;
   link->down = (tl_simulated_link){.conditions = conditions, .random = tl_mix(stream)};
   link->up = (tl_simulated_link){.conditions = conditions, .random = tl_mix(stream + 1)};
-  if (link->client) link->client->stats.id = link->session->id;
+  if (link->client) link->client->stats.id = tl_player_of(link->session)->id;
   *made = sim->links.items[sim->links.count++] = link;
   return TL_OK;
 }
@@ -143,7 +142,7 @@ void tl_sim_undo_connect(tl_sim *sim) {
 }
 
 static double next_tick_time(const tl_sim *sim) {
-  return (double)(sim->host->world.tick + 1) / sim->host->options.tick_rate;
+  return (double)(tl_host_world(sim->host)->tick + 1) / tl_host_settings(sim->host)->tick_rate;
 }
 
 /* What a client was given since its last frame leaves before time moves on. */
@@ -161,7 +160,7 @@ void tl_sim_collect_for_host(tl_sim *sim) {
   for (uint32_t i = 0; i < sim->links.count; i++) {
     tl_sim_connection *link = sim->links.items[i];
     if (link->client && link->owns_client && tl_client_drain(link->client)) tl_client_destroy(link->client);
-    if (link->has_left && !tl_host_has_messages_from(sim->host, link->session)) {
+    if (link->has_left && !tl_session_has_messages(tl_host_server(sim->host), link->session)) {
       tl_host_dismiss(sim->host, link->session);
       destroy_link(link);
       continue;
@@ -178,7 +177,7 @@ void tl_sim_collect_for_host(tl_sim *sim) {
 }
 
 void tl_sim_draw(tl_sim *sim) {
-  tl_server_flush(&sim->host->server);
+  tl_server_flush(tl_host_server(sim->host));
   for (uint32_t i = 0; i < sim->links.count; i++) {
     tl_sim_connection *link = sim->links.items[i];
     if (link->client) {
@@ -196,11 +195,8 @@ void tl_sim_tick_host(tl_sim *sim) {
   const uint8_t *bytes = sim->letter_bytes.items;
   for (uint32_t i = 0; i < sim->letters.count; bytes += sim->letters.items[i++].size) {
     const tl_sim_datagram *letter = &sim->letters.items[i];
-    if (i + 8 < sim->letters.count) {
-      TL_PREFETCH(&letter[8].session->sequence);
-      TL_PREFETCH(&letter[8].session->packets);
-    }
-    tl_session_receive(&sim->host->server, letter->session, bytes, letter->size, letter->arrived);
+    if (i + 8 < sim->letters.count) tl_session_prefetch_receive(letter[8].session);
+    tl_session_receive(tl_host_server(sim->host), letter->session, bytes, letter->size, letter->arrived);
   }
   sim->letters.count = sim->letter_bytes.count = 0;
   tl_host_step(sim->host, sim->now);
@@ -212,7 +208,7 @@ void tl_sim_frame(tl_sim *sim, double seconds) {
   while (next_tick_time(sim) <= end + 1e-7) {
     tl_sim_collect_for_host(sim);
     tl_sim_tick_host(sim);
-    tl_server_flush(&sim->host->server);
+    tl_server_flush(tl_host_server(sim->host));
   }
   sim->now = fmax(end, sim->now);
   tl_sim_draw(sim);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/client.h"
-#include "host/host.h"
+#include "host/plugin.h"
 #include "link/simulated_link.h"
 
 typedef struct tl_sim tl_sim;

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "tidelock/types.h"
+
 typedef enum tl_strategy {
   TL_BY_TIMESTAMP,
   TL_BY_PRIORITY,
@@ -20,6 +22,13 @@ typedef struct tl_claim {
   uint64_t rank; /* of its writer: the greater wins a tie */
   double priority;
 } tl_claim;
+
+/* One side of a conflict, which the function sees as { value, time, writer, priority }. */
+typedef struct tl_contender {
+  tl_value value;
+  double time, priority;
+  const char *writer;
+} tl_contender;
 
 /* Writes by two parties less than the window apart conflict; any other is simply the newer or the older. */
 static inline bool tl_claims_conflict(const tl_claim *held, const tl_claim *incoming, int64_t window) {

@@ -163,3 +163,8 @@ static inline uint32_t tl_whole_ticks(int64_t period) {
 static inline int64_t tl_ticks_since_refresh(const tl_rules *rules, int64_t tick, tl_client_id client) {
   return (int64_t)(((uint64_t)tick + client) % (uint64_t)rules->refresh_ticks);
 }
+
+/* A slot keeps the number of an earlier policy's tier until it is next reviewed. */
+static inline const tl_tier *tl_tier_at(const tl_rules *rules, unsigned tier) {
+  return &rules->tiers[tier < rules->tier_count ? tier : rules->tier_count - 1];
+}

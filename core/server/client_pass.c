@@ -15,7 +15,7 @@ static int64_t migration_ticks(const tl_server *server) {
 
 bool tl_session_migrates(const tl_server *server, const tl_session *session) {
   return session->must_refresh || (server->migration_left > 0 && !session->is_waiting) ||
-         ((uint64_t)server->world->tick + session->id) % (uint64_t)migration_ticks(server) == 0;
+         ((uint64_t)server->world->tick + session->player.id) % (uint64_t)migration_ticks(server) == 0;
 }
 
 static void prefetch_session(const tl_session *session) {
@@ -30,7 +30,8 @@ static void prefetch_arrays(const tl_server *server, tl_session *session) {
     tl_prefetch(session->tier_bounds.items, slots / 4 * sizeof(tl_tier_bounds));
   TL_PREFETCH(session->pending.items);
   TL_PREFETCH(session->dirty.items);
-  TL_PREFETCH(&world->entities.items[session->avatar]), TL_PREFETCH(&world->grid.places.items[session->avatar]);
+  TL_PREFETCH(&world->entities.items[session->player.avatar]),
+      TL_PREFETCH(&world->grid.places.items[session->player.avatar]);
   TL_PREFETCH(tl_ring_at(&session->packets, tl_sent_packet, session->packets.head));
   TL_PREFETCH(tl_ring_at(&session->packets, tl_sent_packet, session->packets.tail));
   if (!session->in_flight.capacity) return;
@@ -51,8 +52,13 @@ static bool take_news(tl_worker *worker, tl_session *session) {
   tl_relevance_scan(worker, session, false);
   uint64_t marked = 0;
   for (uint32_t first = 0; first < session->slots.count; first += 64) marked |= session->dirty.items[first / 64];
-  return must_ask || marked || session->candidate_count || session->is_foreign ||
+  return must_ask || marked || session->candidate_count || !session->player.sink->is_thread_safe ||
          (tl_session_is_kicked(session) && !session->is_cut_off);
+}
+
+static void write_session(tl_worker *worker, tl_session *session) {
+  if (session->messages) tl_messages_dispatch(worker->server, session);
+  if (session->has_throttle && !session->player.is_blocked) session->player.sink->write(worker, session);
 }
 
 /* Returns whether it is still to be written: a foreign client's transport may call the embedder. */
@@ -61,8 +67,8 @@ static bool revise(tl_server *server, uint32_t turn) {
   bool had_time = server->rules->time_spent < 0.5;
   tl_session_revise(server, session);
   if (had_time && server->rules->time_spent >= 0.5) server->last_turn = turn;
-  if (session->is_foreign) tl_session_write(server->workers, session);
-  return !session->is_foreign;
+  if (!session->player.sink->is_thread_safe) write_session(server->workers, session);
+  return session->player.sink->is_thread_safe;
 }
 
 /* A pipeline: each stage prefetches for the next, which reaches that session a turn later. */
@@ -82,7 +88,7 @@ static void serve_run(tl_worker *worker, uint32_t first, uint32_t count) {
           take_news(worker, sessions[i - 3]) && (server->tracks.is_shared || !revise(server, first + i - 3));
       if (!deferred[i - 3]) tl_session_prefetch_pending(worker, sessions[i - 3]);
     }
-    if (i - 4 < count && !deferred[i - 4]) tl_session_write(worker, sessions[i - 4]);
+    if (i - 4 < count && !deferred[i - 4]) write_session(worker, sessions[i - 4]);
   }
 }
 
@@ -101,7 +107,7 @@ static void write_deferred(void *argument, uint32_t member) {
     for (uint32_t i = 0, count = end - first; i < count + 2; i++) {
       if (i < count) prefetch_session(sessions[i]);
       if (i - 1 < count) tl_session_prefetch_pending(worker, sessions[i - 1]);
-      if (i - 2 < count) tl_session_write(worker, sessions[i - 2]);
+      if (i - 2 < count) write_session(worker, sessions[i - 2]);
     }
   }
 }

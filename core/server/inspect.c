@@ -1,16 +1,20 @@
-/* How one slot stands. Nothing here changes it. */
-#include "server/internal.h"
+#include "server/inspect.h"
+
+#include "protocol/keyframe_codec.h"
+#include "server/interest/frozen.h"
+
+enum { SAMPLE_SLOTS = 256, RECORD_PREFIX_BITS = 2 };
 
 static tl_wait_reason why_it_waits(const tl_session *session, const tl_slot *slot) {
   const tl_throttle *throttle = &session->pacer.throttle;
   if (slot->is_withheld || !session->has_throttle) return TL_WAIT_POLICY;
   bool is_throttled = throttle->budget > 0 || throttle->down_rate > 0;
-  bool is_link_short =
-      session->is_blocked || session->is_short_of_link || session->sequence - session->acknowledged >= TL_WINDOW / 2;
+  bool is_link_short = session->player.is_blocked || session->is_short_of_link ||
+                       session->sequence - session->acknowledged >= TL_WINDOW / 2;
   return is_throttled && !is_link_short ? TL_WAIT_BUDGET : TL_WAIT_LINK;
 }
 
-tl_wait_reason tl_slot_wait_reason(const tl_server *server, const tl_session *session, uint32_t index) {
+static tl_wait_reason wait_reason(const tl_server *server, const tl_session *session, uint32_t index) {
   const tl_slot *slot = &session->slots.items[index];
   const tl_world *world = server->world;
   if (slot->was_sent && slot->sent_tick == (uint32_t)world->tick) return TL_WAIT_NONE;
@@ -22,31 +26,7 @@ tl_wait_reason tl_slot_wait_reason(const tl_server *server, const tl_session *se
   return need == TL_DUE_NOW ? TL_WAIT_RATE : need == TL_DUE_LATER ? TL_WAIT_TOLERANCE : TL_WAIT_REST;
 }
 
-bool tl_slot_drawn_at(const tl_server *server, const tl_session *session, const tl_slot *slot, double at[3]) {
-  const tl_world *world = server->world;
-  for (int depth = 0; depth <= TL_PARENT_DEPTH_MAX; depth++) {
-    const tl_keyframe *keyframe = tl_slot_last_keyframe(slot);
-    if (!keyframe) return false;
-    const tl_kind *kind = &world->schema->kinds.items[keyframe->kind];
-    const tl_field *field = kind->fields.items;
-    for (unsigned i = 0; kind->position != TL_NO_FIELD && i < field->width && i < 3; i++) {
-      tl_form form = tl_keyframe_forms(keyframe, kind)[0];
-      int64_t steps = keyframe->lanes[i].number;
-      if (form.mode == TL_GLIDING)
-        steps += tl_glide(tl_keyframe_velocities(keyframe, kind)[i], form.grain, world->tick - keyframe->tick,
-                          server->tracks.glide_shift);
-      at[i] += (double)tl_clamp(steps, field->low, field->high) / field->per_unit;
-    }
-    if (!keyframe->parent) return true;
-    uint32_t parent = tl_world_find(world, keyframe->parent);
-    uint64_t place = parent ? tl_map_get(&session->slot_of, parent) : 0;
-    if (!place) return false;
-    slot = &session->slots.items[place - 1];
-  }
-  return false;
-}
-
-double tl_slot_bytes_per_second(const tl_server *server, const tl_session *session, uint32_t index) {
+static double bytes_per_second(const tl_server *server, const tl_session *session, uint32_t index) {
   const tl_slot *slot = &session->slots.items[index];
   int64_t tick = server->world->tick, entered = session->cold_slots.items[index].entered;
   unsigned shift = tl_epoch_shift(server);
@@ -55,4 +35,77 @@ double tl_slot_bytes_per_second(const tl_server *server, const tl_session *sessi
   for (int64_t end = tick >> shift << shift, halves = 1; end > entered && halves < 16; end -= (int64_t)epoch, halves++)
     ticks += fmin(epoch, (double)(end - entered)) / (double)TL_BIT(halves);
   return tl_slot_recent_bits(slot, (uint32_t)tick, shift) / 8.0 / fmax(ticks / server->rules->tick_rate, 0.25);
+}
+
+tl_session_report tl_session_inspect(const tl_session *session) {
+  return (tl_session_report){session->acknowledged_tick != TL_NEVER,
+                             session->rtt,
+                             session->congestion.loss,
+                             session->pacer.throttle.budget,
+                             session->slots.count,
+                             session->viewpoint_count,
+                             session->viewpoints->at};
+}
+
+uint32_t tl_session_slot_of(const tl_session *session, uint32_t entity) {
+  return (uint32_t)tl_map_get(&session->slot_of, entity);
+}
+
+tl_slot_report tl_slot_inspect(const tl_server *server, const tl_session *session, uint32_t index) {
+  const tl_slot *slot = &session->slots.items[index];
+  if (slot->state != TL_SLOT_VIEWED) return (tl_slot_report){.tier = slot->tier};
+  const tl_tier *tier = tl_tier_at(server->rules, server->tracks.all.items[slot->track].tier);
+  return (tl_slot_report){slot->entity, session->cold_slots.items[index].is_kept, slot->tier,
+                          (uint8_t)(tier - server->rules->tiers)};
+}
+
+tl_relevance_report tl_relevance_inspect(tl_server *server, tl_session *session, uint32_t index) {
+  const tl_entity *entity = &server->world->entities.items[index];
+  uint32_t place = tl_session_slot_of(session, index), kept = tl_kept_slot(session, entity->id);
+  tl_viewer viewer = tl_viewer_of(server, session);
+  tl_relevance relevance = tl_relevance_measure(&viewer, index, place != 0);
+  tl_relevance_report report = {
+      .is_shown = place,
+      .is_kept = kept && session->slots.items[kept - 1].entity == index,
+      .in_layer = relevance.in_layer,
+      .in_view = relevance.in_view,
+      .distance = sqrt(relevance.squared),
+      .unknown_parent = tl_relevance_unknown_parent(&viewer, index),
+      .lacks_parent = tl_relevance_follows_parent(&viewer, index) && !tl_session_has(session, entity->parent),
+      .carries_child = tl_family_tiers(&session->family, index),
+      .last_sent = -1};
+  if (!place) return report;
+  const tl_slot *slot = &session->slots.items[place - 1];
+  report.tier = tl_slot_inspect(server, session, place - 1).sending_tier;
+  report.wait_reason = wait_reason(server, session, place - 1);
+  report.bytes_per_second = bytes_per_second(server, session, place - 1);
+  if (slot->was_sent) report.last_sent = ((uint32_t)server->world->tick - slot->sent_tick) / server->rules->tick_rate;
+  return report;
+}
+
+/* Measures again what a run of one client's slots was sent on this tick. Their baselines have not moved since. */
+void tl_server_sample_bits(const tl_server *server, uint64_t random, tl_kind_bits *kinds) {
+  if (!server->sessions.count) return;
+  const tl_session *session = server->sessions.items[(random >> 20) % server->sessions.count];
+  uint32_t count = (uint32_t)tl_min(session->slots.count, SAMPLE_SLOTS);
+  if (session->player.sink->encode || !count) return;
+  double weight = (double)session->slots.count / count;
+  for (uint32_t i = 0, at = (uint32_t)(random & 0xFFFFF) % session->slots.count; i < count; i++, at++) {
+    if (at == session->slots.count) at = 0;
+    const tl_slot *slot = &session->slots.items[at];
+    if (slot->state != TL_SLOT_VIEWED || !slot->sent || slot->sent_tick != (uint32_t)server->world->tick) continue;
+    bool is_entry = !slot->acknowledged[0] || slot->absolutes_owed;
+    tl_keyframe_context context = {.kind = &server->world->schema->kinds.items[slot->sent->kind],
+                                   .base = is_entry ? server->blank : slot->acknowledged[0],
+                                   .older = is_entry ? NULL : slot->acknowledged[1],
+                                   .tick = tl_max(slot->sent->tick, slot->joined),
+                                   .glide_shift = server->tracks.glide_shift};
+    context.jumps_after =
+        is_entry ? session->cold_slots.items[slot - session->slots.items].entered : context.base->tick;
+    uint32_t bits[TL_FIELDS_MAX + 1] = {[TL_FIELDS_MAX] = RECORD_PREFIX_BITS};
+    tl_keyframe_measure(&context, slot->sent, bits);
+    double *sums = kinds[slot->sent->kind].of;
+    for (uint32_t f = 0; f < context.kind->fields.count; f++) sums[f] += weight * bits[f];
+    sums[TL_FIELDS_MAX] += weight * bits[TL_FIELDS_MAX];
+  }
 }

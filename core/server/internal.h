@@ -3,6 +3,8 @@
 #pragma once
 
 #include "base/heap.h"
+#include "link/drain.h"
+#include "server/authority/ledgers.h"
 #include "server/interest/arrivals.h"
 #include "server/keyframes/tracks.h"
 #include "server/messages/sends.h"
@@ -43,7 +45,17 @@ typedef struct tl_worker {
   tl_keyframe *retired[256]; /* baselines to release, once they are in the cache */
 } tl_worker;
 
-typedef struct tl_server {
+/* A client that is being kicked, or whose host is closing, and has reliable events still to get. */
+typedef struct tl_departure {
+  tl_client_id id;
+  uint64_t reliable_end, stream_end; /* of what it is owed; the second is known once those parcels are in the stream */
+  uint32_t copies;                   /* sent with no hope of an answer */
+  bool is_new;
+  tl_drain drain;
+} tl_departure;
+
+struct tl_server {
+  tl_server_hooks hooks;
   tl_world *world;
   tl_rules *rules;
   tl_tracks tracks;
@@ -70,6 +82,12 @@ typedef struct tl_server {
   tl_host_stats stats;
   tl_tier_stats tier_stats[TL_TIERS_MAX];
 
+  uint32_t max_event, first_taker; /* the session whose messages are taken first */
+  tl_authority authority;
+  TL_ARRAY(tl_departure) departures;
+  bool is_closing;
+  bool is_unattended; /* the embedder is blocked, and hands over no packets */
+
   tl_worker *workers; /* one for each of the world's crew */
 
   /* Scratch, for one tick. */
@@ -80,20 +98,15 @@ typedef struct tl_server {
   TL_ARRAY(tl_session *) turns;
   tl_arrivals arrivals;
   tl_heap postponed; /* slots of the session being revised, the deepest in its family first */
-} tl_server;
+  tl_unpacked unpacked;
+};
 
 static inline uint32_t tl_worker_count(const tl_server *server) {
   return server->workers ? (uint32_t)tl_max(server->world->thread_pool.size, 1) : 0;
 }
 
-/* replicator.c. It borrows the rules until it is given others. */
-bool tl_server_init(tl_server *server, tl_world *world, tl_rules *rules);
-void tl_server_destroy(tl_server *server);
-bool tl_server_set_rules(tl_server *server, tl_rules *rules);
-
-/* Fills the outbox, which tl_server_flush then hands to the sessions' transports. */
-void tl_server_tick(tl_server *server, double now);
-void tl_server_flush(tl_server *server);
+/* departures.c, before each tick */
+void tl_departures_update(tl_server *server, double now);
 
 /* entities.c and rounds.c: the two halves of a tick */
 void tl_server_update_entities(tl_server *server);
@@ -106,20 +119,12 @@ bool tl_rules_file_alike(const tl_rules *a, const tl_rules *b);
 
 /* session.c */
 void tl_sessions_sort(tl_server *server);
-tl_session *tl_session_open(tl_server *server, const char *identity, const char *role);
-void tl_session_close(tl_server *server, tl_session *session);
-
-/* Readies it for a new connection, to which all is sent anew. If that runs out of memory, close it. */
-bool tl_session_restart(tl_server *server, tl_session *session);
-tl_session *tl_session_find(const tl_server *server, tl_client_id id);
 
 /* post.c. NULL when out of memory. */
 tl_message_queue *tl_session_messages(tl_server *server, tl_session *session);
 
 /* eyes.c */
-void tl_session_set_avatar(tl_server *server, tl_session *session, uint32_t entity);
-tl_status tl_session_set_viewpoints(const tl_server *server, tl_session *session, const tl_viewpoint *viewpoints,
-                                    size_t count, tl_error *error);
+void tl_session_look_from(tl_server *server, tl_session *session, uint32_t entity);
 void tl_session_follow_viewpoints(const tl_world *world, tl_session *session);
 
 /* audit.c */
@@ -129,9 +134,6 @@ void tl_session_restate(tl_server *server, tl_session *session);
 /* throttle.c */
 bool tl_session_update_throttle(const tl_server *server, tl_session *session); /* true if Lua must be asked */
 void tl_session_ask_throttle(tl_server *server, tl_session *session);
-
-/* acks.c. False if the datagram is malformed. */
-bool tl_session_receive(tl_server *server, tl_session *session, const uint8_t *bytes, size_t size, double now);
 
 /* Acts on the fates that have been learnt. The first prefetches for the second. */
 void tl_session_prefetch_in_flight(const tl_session *session);
@@ -234,28 +236,6 @@ bool tl_session_schedule(tl_worker *worker, tl_session *session, const tl_allowa
 /* pack.c: puts records in a packet and notes them as under way; returns how many went in */
 uint32_t tl_records_pack(tl_worker *worker, tl_session *session, const tl_record *records, uint32_t count,
                          int64_t sequence, tl_writer *writer);
-
-/* packets.c */
-void tl_session_write(tl_worker *worker, tl_session *session);
-
-/* standing.c: why a slot that is viewed was not sent on the last tick, where it is drawn, and what it costs */
-typedef enum tl_wait_reason {
-  TL_WAIT_NONE,
-  TL_WAIT_REST,
-  TL_WAIT_TOLERANCE,
-  TL_WAIT_RATE,
-  TL_WAIT_BUDGET,
-  TL_WAIT_LINK,
-  TL_WAIT_POLICY
-} tl_wait_reason;
-tl_wait_reason tl_slot_wait_reason(const tl_server *server, const tl_session *session, uint32_t slot);
-/* Adds to `at` where its last keyframe and its parents' put it on this tick. False if the client lacks one. */
-bool tl_slot_drawn_at(const tl_server *server, const tl_session *session, const tl_slot *slot, double at[3]);
-double tl_slot_bytes_per_second(const tl_server *server, const tl_session *session, uint32_t slot);
-
-/* translate.c */
-bool tl_record_translate(tl_worker *worker, const tl_session *session, uint32_t slot, tl_record *record);
-void tl_session_translate(tl_worker *worker, tl_session *session);
 
 /* bulk.c */
 void tl_bulk_want(tl_server *server, tl_session *session, uint32_t slot);

@@ -3,8 +3,16 @@
 #include "protocol/keyframe_codec.h"
 #include "server/animation/animator.h"
 
-bool tl_server_init(tl_server *server, tl_world *world, tl_rules *rules) {
-  *server = (tl_server){.world = world, .blank = tl_blank_keyframe(world->memory), .reread_tick = TL_NEVER};
+tl_server *tl_server_create(tl_world *world, tl_rules *rules, const tl_server_options *options) {
+  tl_server *server = tl_allocate_from(world->memory->allocator, sizeof *server);
+  if (!server) return NULL;
+  server->world = world;
+  server->hooks = options->hooks;
+  server->input_types = options->input_types;
+  server->event_types = options->event_types;
+  server->max_event = options->max_event;
+  server->reread_tick = TL_NEVER;
+  server->blank = tl_blank_keyframe(world->memory);
   server->workers = tl_allocate(world->memory, (size_t)tl_max(world->thread_pool.size, 1) * sizeof(tl_worker));
   bool is_ready = tl_tracks_init(&server->tracks, world, rules->tick_rate) && server->blank && server->workers;
   server->tracks.is_shared = world->thread_pool.size > 1;
@@ -12,7 +20,7 @@ bool tl_server_init(tl_server *server, tl_world *world, tl_rules *rules) {
     server->workers[i].server = server;
     is_ready = tl_track_worker_init(&server->workers[i].track_worker, &server->tracks);
   }
-  return is_ready && tl_server_set_rules(server, rules);
+  return is_ready && tl_server_set_rules(server, rules) ? server : (tl_server_destroy(server), NULL);
 }
 
 static void destroy_worker(tl_worker *worker) {
@@ -24,15 +32,18 @@ static void destroy_worker(tl_worker *worker) {
 }
 
 void tl_server_destroy(tl_server *server) {
-  if (!server->world) return;
+  if (!server) return;
   while (server->sessions.count) tl_session_close(server, server->sessions.items[0]);
   for (uint32_t i = 0; i < tl_worker_count(server); i++) destroy_worker(&server->workers[i]);
   tl_tracks_destroy(&server->tracks);
   tl_map_destroy(&server->session_of);
   tl_sends_destroy(&server->sends);
   tl_arrivals_destroy(&server->arrivals);
-  void *blocks[] = {server->sessions.items, server->blank,         server->drifted.items,  server->postponed.items,
-                    server->workers,        server->errands.items, server->deferred.items, server->turns.items};
+  tl_authority_destroy(server);
+  tl_unpacked_destroy(&server->unpacked);
+  void *blocks[] = {
+      server->sessions.items, server->blank,          server->drifted.items, server->postponed.items,  server->workers,
+      server->errands.items,  server->deferred.items, server->turns.items,   server->departures.items, server};
   for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
 }
 
@@ -91,6 +102,7 @@ void tl_server_tick(tl_server *server, double now) {
   tl_world *world = server->world;
   tl_worker *workers = server->workers;
   uint32_t count = tl_worker_count(server);
+  tl_departures_update(server, now);
   if (!find_room(server)) return;
   server->now = now;
   world->tick++;
@@ -104,4 +116,19 @@ void tl_server_tick(tl_server *server, double now) {
     tl_keyframe_pools_balance(&workers[i - 1].track_worker, &workers[i].track_worker);
   for (tl_indexes *arrived = &server->arrivals.entities; arrived->count;)
     world->entities.items[arrived->items[--arrived->count]].flags = 0;
+}
+
+double tl_server_now(const tl_server *server) { return server->now; }
+
+tl_host_stats *tl_server_counters(tl_server *server) { return &server->stats; }
+
+void tl_server_statistics(tl_server *server, tl_host_stats *stats) {
+  *stats = server->stats;
+  stats->ticks = (uint64_t)server->world->tick;
+  stats->entities = server->world->live_count;
+  stats->clients = server->sessions.count;
+  stats->state_bytes = tl_whole_bytes(server->state_bits);
+  stats->allocations = server->world->memory->allocations;
+  for (size_t t = 0; t < stats->tier_count; t++)
+    server->tier_stats[t].state_bytes = tl_whole_bytes(server->tier_bits[t]);
 }

@@ -1,6 +1,9 @@
+#include <inttypes.h>
 #include <stdio.h>
 
+#include "base/error.h"
 #include "server/animation/animator.h"
+#include "server/internal.h"
 
 static bool queue_hello(const tl_server *server, tl_session *session) {
   const tl_world *world = server->world;
@@ -11,7 +14,7 @@ static bool queue_hello(const tl_server *server, tl_session *session) {
   if (!tl_sender_begin(world->memory, &session->sender, TL_MESSAGE_HELLO, most, &writer)) return false;
   tl_put(&writer, TL_PROTOCOL_VERSION, 16);
   tl_put_double(&writer, server->rules->tick_rate);
-  tl_put_wide(&writer, session->id, 64);
+  tl_put_wide(&writer, session->player.id, 64);
   tl_schema_write(world->schema, &writer);
   for (size_t i = 0; i < TL_COUNT(types); i++) {
     tl_put(&writer, types[i] != NULL, 1);
@@ -25,7 +28,7 @@ static bool queue_hello(const tl_server *server, tl_session *session) {
 
 static bool begin_connection(tl_server *server, tl_session *session) {
   session->must_refresh = session->wants_throttle = true;
-  session->checksum_tick = server->world->tick - (int64_t)(session->id % (uint64_t)server->rules->tick_rate);
+  session->checksum_tick = server->world->tick - (int64_t)(session->player.id % (uint64_t)server->rules->tick_rate);
   session->restated_tick = session->sent_tick = session->report_tick = session->acknowledged_tick = TL_NEVER;
   session->marked_tick = server->world->tick;
   return queue_hello(server, session) && tl_ring_reserve(server->world->memory, &session->packets, tl_sent_packet, 64);
@@ -50,7 +53,7 @@ static void end_connection(tl_server *server, tl_session *session) {
       session->pacer.spendings.items, session->dirty.items,      session->packets.items, session->in_flight.items,
       session->bulk_waiting.items,    session->cold_slots.items, session->kept.items};
   for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
-  memset(session, 0, offsetof(tl_session, id));
+  memset(session, 0, offsetof(tl_session, player));
   session->has_throttle = false;
 }
 
@@ -59,14 +62,15 @@ bool tl_session_restart(tl_server *server, tl_session *session) {
   return begin_connection(server, session);
 }
 
-tl_session *tl_session_open(tl_server *server, const char *identity, const char *role) {
+tl_session *tl_session_open(tl_server *server, const char *identity, const char *role, const tl_sink *sink) {
   tl_memory *memory = server->world->memory;
   tl_session *session = tl_allocate(memory, sizeof *session);
   if (!session) return NULL;
-  session->id = server->last_client_id + 1;
+  session->player = (tl_player){server->last_client_id + 1, .identity = session->identity_text,
+                                .role = session->role_text, .sink = sink};
   session->viewpoints = session->viewpoint_storage;
-  snprintf(session->identity, sizeof session->identity, "%s", identity);
-  snprintf(session->role, sizeof session->role, "%s", role);
+  snprintf(session->identity_text, sizeof session->identity_text, "%s", identity);
+  snprintf(session->role_text, sizeof session->role_text, "%s", role);
   /* With room for every client as an owner, giving one an avatar cannot fail. */
   if (!begin_connection(server, session) || !tl_world_reserve_owners(server->world, server->sessions.count + 1) ||
       !tl_map_reserve(memory, &server->session_of, 1) || !tl_push(memory, &server->sessions, session))
@@ -81,19 +85,41 @@ tl_session *tl_session_find(const tl_server *server, tl_client_id id) {
   return place ? server->sessions.items[place - 1] : NULL;
 }
 
+tl_status tl_session_require(const tl_server *server, tl_client_id id, tl_session **session, tl_error *error) {
+  *session = tl_session_find(server, id);
+  return *session ? TL_OK : tl_fail(error, TL_NOT_FOUND, "no client has id %" PRId64, (int64_t)id);
+}
+
+uint32_t tl_server_session_count(const tl_server *server) { return server->sessions.count; }
+tl_session *tl_server_session(const tl_server *server, uint32_t index) { return server->sessions.items[index]; }
+tl_client_id tl_server_last_client_id(const tl_server *server) { return server->last_client_id; }
+tl_player *tl_player_of(const tl_session *session) { return (tl_player *)&session->player; }
+void tl_session_set_rtt(tl_session *session, double seconds) { session->rtt = seconds; }
+
+void tl_server_skip_client_ids(tl_server *server, tl_client_id through) {
+  if (server->last_client_id < through) server->last_client_id = through;
+}
+
+tl_client_info tl_session_info(const tl_server *server, const tl_session *session) {
+  const tl_player *player = &session->player;
+  return (tl_client_info){player->id, tl_world_find(server->world, player->avatar_id) ? player->avatar_id : 0,
+                          player->identity, player->role};
+}
+
 static void return_entities(tl_world *world, const tl_session *session) {
-  for (uint32_t index; (index = tl_world_first_owned(world, session->id));) tl_world_set_owner(world, index, 0);
+  for (uint32_t index; (index = tl_world_first_owned(world, session->player.id));) tl_world_set_owner(world, index, 0);
 }
 
 void tl_session_close(tl_server *server, tl_session *session) {
   tl_memory *memory = server->world->memory;
   return_entities(server->world, session);
+  tl_client_ledger_forget(server, session->player.id);
   end_connection(server, session);
-  uint64_t place = tl_map_get(&server->session_of, session->id);
+  uint64_t place = tl_map_get(&server->session_of, session->player.id);
   tl_session *last = server->sessions.items[--server->sessions.count];
   server->sessions.items[place - 1] = last;
-  tl_map_put(memory, &server->session_of, last->id, place);
-  tl_map_remove(&server->session_of, session->id);
+  tl_map_put(memory, &server->session_of, last->player.id, place);
+  tl_map_remove(&server->session_of, session->player.id);
   tl_release(session);
 }
 
@@ -123,6 +149,6 @@ void tl_sessions_sort(tl_server *server) {
   }
   for (uint32_t i = 0; i < count; i++) {
     tl_session *session = server->sessions.items[i] = (tl_session *)(uintptr_t)tl_heap_pop(heap).item;
-    tl_map_put(memory, &server->session_of, session->id, i + 1);
+    tl_map_put(memory, &server->session_of, session->player.id, i + 1);
   }
 }

@@ -8,10 +8,8 @@
 #include "protocol/keyframe.h"
 #include "server/interest/family.h"
 #include "server/messages/queue.h"
-#include "tidelock/host.h"
+#include "server/sink.h"
 #include "world/grid.h"
-
-enum { TL_IDENTITY_MAX = 127, TL_ROLE_MAX = 63 };
 
 /* What a datagram of records usually takes beside them: the seal and the head. */
 enum { TL_DATAGRAM_OVERHEAD = 30 };
@@ -104,43 +102,10 @@ typedef struct tl_record {
 } tl_record;
 
 /* A translated record's bits count this many bytes beside its own, for the framing. With no bits it says nothing. */
-enum { TL_TRANSLATED_OVERHEAD = 4 };
+enum { TL_UPDATE_OVERHEAD = 4 };
 
-/* What a translator asks of one tick. */
-typedef struct tl_demand {
-  bool wants_all;   /* that the client sees, whatever the budget */
-  bool may_lose;    /* what it is sent, and never say so */
-  int64_t messages; /* the most that it can take */
-} tl_demand;
-
-/* Speaks another format for a session. */
-typedef struct tl_translator {
-  /* Appends so many of the format's messages; false has the slot wait. */
-  bool (*encode)(void *transport, const tl_slot *slot, tl_bytes *out, uint32_t *messages);
-  tl_demand (*prepare)(void *transport);                                     /* before each tick's scheduling */
-  size_t (*send)(void *transport, const tl_record *records, uint32_t count); /* returns the bytes to charge */
-  bool (*messages)(void *transport, const tl_blob *message);                 /* false has it wait */
-} tl_translator;
-
-/* A payload in a worker's outbox. */
-typedef struct tl_datagram {
-  struct tl_session *session;
-  uint32_t offset, size;
-} tl_datagram;
-
-/* What a transport does for a session. */
-typedef struct tl_sink {
-  void (*send)(void *transport, const uint8_t *bytes, size_t size);
-  void (*hang_up)(void *transport); /* has the session closed before the next tick */
-  void (*detach)(void *transport);  /* lets go of the session, whose client has come back by another */
-  const tl_translator *translator;  /* in place of `send` */
-  bool is_stream;
-  /* In place of `send`. Any of the crew may call it, at the same time as others, but not for the same session. */
-  void (*send_many)(const uint8_t *outbox, const tl_datagram *datagrams, uint32_t count);
-} tl_sink;
-
-/* What comes before `id` belongs to one connection, and the rest to the player. */
-typedef struct tl_session {
+/* What comes before `player` belongs to one connection, and the rest to the player. */
+struct tl_session {
   TL_ARRAY(tl_slot) slots;
   tl_indexes watched; /* each slot's track, or 0: the dense array that a tick scans */
   TL_ARRAY(tl_tier_bounds) tier_bounds;
@@ -177,15 +142,8 @@ typedef struct tl_session {
   tl_congestion congestion;
   tl_pacer pacer;
 
-  tl_client_id id;
-  tl_id avatar_id;
-  uint32_t avatar, viewpoint_count;
-  const tl_sink *sink; /* NULL while its client is away */
-  void *transport;
-  bool is_blocked;   /* the transport can take nothing now */
-  bool is_foreign;   /* its carrier has a translator */
-  bool is_late;      /* its latency has been warned of */
-  bool is_spectator; /* no view limits it */
+  tl_player player;
+  uint32_t viewpoint_count;
   bool must_refresh, has_turn;
   bool is_waiting, was_waiting; /* for a verdict; the second on the last tick */
   bool is_behind;               /* it has verdicts that there was no time to renew */
@@ -199,10 +157,8 @@ typedef struct tl_session {
   uint32_t first_candidate, candidate_count;
   const tl_active_viewpoint *viewpoints;                        /* those in use, within the room */
   tl_active_viewpoint viewpoint_storage[1 + TL_VIEWPOINTS_MAX]; /* the avatar's comes first */
-  uint32_t reconnect_slot; /* its place among those that wait, while its client is away */
-  uint64_t ticket;         /* a hash of it, or 0 */
-  char identity[TL_IDENTITY_MAX + 1], role[TL_ROLE_MAX + 1];
-} tl_session;
+  char identity_text[TL_IDENTITY_MAX + 1], role_text[TL_ROLE_MAX + 1];
+};
 
 static inline bool tl_session_has(const tl_session *session, uint32_t entity) {
   return tl_map_get(&session->slot_of, entity);
@@ -224,6 +180,10 @@ static inline void tl_slot_mark_pending(tl_session *session, uint32_t slot, int6
 /* The newest keyframe that is not known to be lost, or NULL. */
 static inline tl_keyframe *tl_slot_last_keyframe(const tl_slot *slot) {
   return slot->sent ? slot->sent : slot->acknowledged[0];
+}
+
+static inline tl_update_type tl_slot_update_type(const tl_slot *slot) {
+  return slot->state == TL_SLOT_LEAVING ? TL_UPDATE_LEAVE : slot->acknowledged[0] ? TL_UPDATE_CHANGE : TL_UPDATE_ENTER;
 }
 
 static inline bool tl_session_is_kicked(const tl_session *session) {

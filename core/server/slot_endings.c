@@ -80,17 +80,17 @@ void tl_slot_end(tl_server *server, tl_session *session, uint32_t index, bool hi
   tl_slot_set_tier_bounds(session, index, 0, -INFINITY, INFINITY);
   session->gliding_count -= slot->glides;
   slot->glides = slot->is_withheld = false;
-  bool may_follow = cold->has_died && !session->is_foreign && is_recent(server, session->sent_tick);
+  bool may_follow = cold->has_died && session->player.sink->is_acknowledged && is_recent(server, session->sent_tick);
   if (!slot->was_sent && !may_follow) return tl_slot_free(server->workers, session, index);
 
   /* A dialect sends the last values and then the leave, which must not fall on a new entity of that id. */
-  bool may_linger =
-      cold->has_died && !hides_last_values && !(session->is_foreign && tl_world_find(server->world, entity->id));
+  bool may_linger = cold->has_died && !hides_last_values &&
+                    !(!session->player.sink->is_acknowledged && tl_world_find(server->world, entity->id));
   slot->state = TL_SLOT_DYING;
   slot->frees_id = entity->id_was_chosen && chain_id(server->world->memory, session, index, entity);
   if (!may_linger || !owes_last_values(server, session, slot)) {
     tl_slot_leave(server, session, index);
-  } else if (slot->acknowledged[0] && tl_slot_keyframe(server, slot)->apart && !session->is_foreign) {
+  } else if (slot->acknowledged[0] && tl_slot_keyframe(server, slot)->apart && session->player.sink->is_acknowledged) {
     /* Large values go first, by the stream. */
     tl_bulk_want(server, session, index);
     slot->is_withheld = cold->bulk && cold->bulk->is_waiting;
@@ -163,7 +163,8 @@ bool tl_slot_awaits_leaving(const tl_server *server, const tl_session *session, 
   const tl_world *world = server->world;
   const tl_keyframe *keyframe = tl_slot_keyframe(server, slot);
   const tl_kind *kind = &world->schema->kinds.items[keyframe->kind];
-  if (!slot->was_sent && !session->is_foreign && awaits_earlier_life(world, session, slot)) return true;
+  if (!slot->was_sent && session->player.sink->is_acknowledged && awaits_earlier_life(world, session, slot))
+    return true;
   if (!tl_is_successor(world, keyframe->parent, &session->freed_births) &&
       !tl_points_to_successor(world, kind, keyframe->lanes, &session->freed_births))
     return false;

@@ -1,3 +1,4 @@
+#include "server/inspect.h"
 #include "server/internal.h"
 
 /* The lowest free slot, so that numbers stay small. */
@@ -24,7 +25,7 @@ void tl_server_forget_encodings(tl_server *server, uint32_t track) {
 static uint32_t join(tl_server *server, const tl_session *session, uint32_t entity, unsigned tier, unsigned audience,
                      int64_t earliest, tl_keyframe *held) {
   uint32_t track = tl_tracks_join(&server->workers->track_worker, entity, tier,
-                                  audience | (session->is_foreign ? TL_AS_HOLDER : 0), earliest, held);
+                                  audience | (session->player.sink->extrapolates ? 0 : TL_AS_HOLDER), earliest, held);
   if (server->tracks.all.items[track].viewers == 1) tl_server_forget_encodings(server, track);
   return track;
 }
@@ -71,7 +72,7 @@ bool tl_slot_reopen(tl_server *server, tl_session *session, uint32_t index, unsi
   if (has_it_all) return true;
   cold->entered = world->tick;
   cold->was_kept = true;
-  if (!session->is_foreign) slot->absolutes_owed = 2;
+  if (session->player.sink->is_acknowledged) slot->absolutes_owed = 2;
   tl_slot_restate(server, session, index);
   return true;
 }
@@ -122,4 +123,29 @@ void tl_slot_free(tl_worker *worker, tl_session *session, uint32_t index) {
   tl_bulk_release(cold);
   *slot = (tl_slot){.state = TL_SLOT_FREE};
   if (index < session->free_from) session->free_from = index;
+}
+
+bool tl_slot_drawn_at(const tl_server *server, const tl_session *session, uint32_t index, double at[3]) {
+  const tl_slot *slot = &session->slots.items[index];
+  const tl_world *world = server->world;
+  for (int depth = 0; depth <= TL_PARENT_DEPTH_MAX; depth++) {
+    const tl_keyframe *keyframe = tl_slot_last_keyframe(slot);
+    if (!keyframe) return false;
+    const tl_kind *kind = &world->schema->kinds.items[keyframe->kind];
+    const tl_field *field = kind->fields.items;
+    for (unsigned i = 0; kind->position != TL_NO_FIELD && i < field->width && i < 3; i++) {
+      tl_form form = tl_keyframe_forms(keyframe, kind)[0];
+      int64_t steps = keyframe->lanes[i].number;
+      if (form.mode == TL_GLIDING)
+        steps += tl_glide(tl_keyframe_velocities(keyframe, kind)[i], form.grain, world->tick - keyframe->tick,
+                          server->tracks.glide_shift);
+      at[i] += (double)tl_clamp(steps, field->low, field->high) / field->per_unit;
+    }
+    if (!keyframe->parent) return true;
+    uint32_t parent = tl_world_find(world, keyframe->parent);
+    uint64_t place = parent ? tl_map_get(&session->slot_of, parent) : 0;
+    if (!place) return false;
+    slot = &session->slots.items[place - 1];
+  }
+  return false;
 }

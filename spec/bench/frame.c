@@ -1,5 +1,6 @@
 /* What a frame costs a client that draws 200 people: taking in its packets, answering them, draining its events, and
  * listing and sampling every entity. The link is simulated, so there is no socket or decryption in it. */
+#include "host/host.h"
 #include "measure.h"
 #include "sim/sim.h"
 
@@ -31,15 +32,15 @@ int main(int count, char **words) {
   check(tl_sim_init(&sim, host, 1, &error));
   check(tl_sim_connect(&sim, &(tl_client_info){.identity = "", .role = "player"},
                        (tl_conditions){.latency = 0.05, .loss = 0.02}, true, &link, &error));
-  check(tl_host_set_viewpoints(host, link->session->id, &(tl_viewpoint){.position = {SIDE / 2.0, SIDE / 2.0}}, 1,
-                               &error));
+  check(tl_host_set_viewpoints(host, tl_player_of(link->session)->id,
+                               &(tl_viewpoint){.position = {SIDE / 2.0, SIDE / 2.0}}, 1, &error));
   double *seconds = zeroed(frames, sizeof *seconds);
   for (size_t tick = 0; tick < WARM_TICK + frames; tick++) {
     tl_crowd_move(&crowd);
     tl_sim_collect_for_host(&sim);
     check(tl_crowd_publish(&crowd, host, &error));
     tl_sim_tick_host(&sim);
-    tl_server_flush(&host->server);
+    tl_server_flush(host->server);
     double start = tl_now();
     size_t now_drawn = draw_frame(link->client);
     if (tick >= WARM_TICK) seconds[tick - WARM_TICK] = tl_now() - start, drawn += now_drawn;

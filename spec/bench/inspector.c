@@ -3,6 +3,7 @@
  * Two hosts tick in turn through the same motion, and one has a page open, whose end of the socket is on a loop of its
  * own. Each is charged this thread's time for its writes, its tick and a turn of its loop, system calls included. */
 #include "tidelock/inspector.h"
+#include "host/host.h"
 #include "measure.h"
 #include "sim/sim.h"
 #include "uv/channel.h"
@@ -61,7 +62,7 @@ static void build(stage *self, const tl_schema *schema, size_t clients, bool are
     tl_client_info who = {.avatar = are_spectators ? 0 : self->crowd.ids[i], .identity = "", .role = "player"};
     tl_sim_connection *link;
     check(tl_sim_connect(&self->sim, &who, (tl_conditions){.latency = 0.05, .loss = 0.02}, false, &link, &error));
-    check(tl_host_set_spectator(self->host, link->session->id, are_spectators, &error));
+    check(tl_host_set_spectator(self->host, tl_player_of(link->session)->id, are_spectators, &error));
   }
 }
 

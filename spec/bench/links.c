@@ -1,5 +1,6 @@
 /* Plays one client through a dip, a step in latency, and then a capped link or a policer, and prints for each seed
  * how it fared. The crowd is restless, so the client is always owed state. */
+#include "host/host.h"
 #include "measure.h"
 #include "sim/sim.h"
 

@@ -120,7 +120,9 @@ static bool admit(void *context, tl_host *host, tl_admission *client) {
   return (void)context, (void)host, touch_text(client->name), true;
 }
 
-static void take_log(void *context, const char *line) { (void)context, touch_text(line); }
+static void take_log(void *context, tl_log_level level, const char *line) {
+  (void)context, (void)level, touch_text(line);
+}
 
 tl_host_options game_options(void) {
   static tl_walk walk = {"move", 6, 40, 30};
@@ -129,7 +131,7 @@ tl_host_options game_options(void) {
                                     .max_clients = 4,
                                     .tick = play,
                                     .join = join,
-                                    .log = take_log,
+                                    .leveled_log = take_log,
                                     .step = tl_walk_step,
                                     .step_context = &walk,
                                     .input = take_input,

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "fuzz.h"
+#include "host/host.h"
+#include "server/internal.h"
 #include "sim/sim.h"
 
 #define TICK_SECONDS (1 / 30.0)

@@ -24,7 +24,7 @@ void lend_policy(tl_host *host) {
 
 /* No client may make the policy fail, which would put it out of force for all. */
 void game_end(tl_host *host) {
-  CHECK(!host->server.stats.rollbacks || host->replayed);
+  CHECK(!host->server->stats.rollbacks || host->driver);
   if (host->policies[0] == policy) host->policies[0] = NULL;
   tl_host_destroy(host);
 }

@@ -2,13 +2,13 @@
 
 #include "fuzz.h"
 
-static volatile size_t sink;
+static volatile size_t transport_kind;
 
 void touch_bytes(const void *bytes, size_t size) {
-  if (size) sink += ((const uint8_t *)bytes)[size - 1] + (size_t)!memchr(bytes, 0xF5, size);
+  if (size) transport_kind += ((const uint8_t *)bytes)[size - 1] + (size_t)!memchr(bytes, 0xF5, size);
 }
 
-void touch_text(const char *text) { sink += text ? strlen(text) : 0; }
+void touch_text(const char *text) { transport_kind += text ? strlen(text) : 0; }
 
 static void touch_value(const tl_value *value) {
   CHECK(value->type <= TL_VALUE_MAP && (value->type != TL_VALUE_VECTOR || value->count <= 4));

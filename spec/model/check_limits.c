@@ -9,7 +9,7 @@
 enum { HOST_BYTES = 2 << 20, PLAYER_BYTES = 256 << 10, PAIR_BYTES = 16 << 10 };
 
 WRAP(size_t, tl_netcode_peer_seal, tl_netcode_peer *peer, const uint8_t *bytes, size_t size, uint8_t *datagram) {
-  player *p = player_named(((const tl_session *)peer->session)->identity);
+  player *p = player_named(((const tl_session *)peer->session)->player.identity);
   size_t sealed = REAL(tl_netcode_peer_seal)(peer, bytes, size, datagram);
   if (p->peer != peer->client_id) p->peer = peer->client_id, p->peer_tick = the.tick;
   p->bytes[the.tick] += (uint32_t)sealed;
@@ -33,7 +33,7 @@ WRAP(void, tl_client_take_packet, tl_client *client, const uint8_t *bytes, size_
 WRAP(bool, tl_session_receive, tl_server *server, tl_session *session, const uint8_t *bytes, size_t size, double now) {
   if (is_delivering_damage()) return fail("damage", "the host took a damaged datagram"), false;
   if (!REAL(tl_session_receive)(server, session, bytes, size, now))
-    fail("connection", "the host could not read a sound packet of player %s", session->identity);
+    fail("connection", "the host could not read a sound packet of player %s", session->player.identity);
   return true;
 }
 

@@ -20,7 +20,7 @@ typedef struct player {
 static tl_walk walk = {.input = "move", .max_speed = 6, .acceleration = 40, .friction = 30};
 static tl_memory memory;
 static tl_world world;
-static tl_server server;
+static tl_server *server;
 static tl_unpacked unpacked;
 static player players[PLAYERS];
 static double now;
@@ -47,17 +47,17 @@ static double pump(void *transport) {
 
 static void join(player *one, tl_conditions link) {
   static const tl_client_port port = {.send = send_up, .pump = pump};
-  static const tl_sink sink = {.send = send_down};
+  static const tl_transport_kind transport_kind = {.send = send_down};
   tl_id avatar;
   check(tl_world_spawn(&world, "creature", NULL, 0, &avatar, &failure));
   one->down = (tl_simulated_link){.conditions = link, .random = draw()};
   one->up = (tl_simulated_link){.conditions = link, .random = draw()};
   one->client = tl_client_create(NULL, &port, one);
   tl_client_predict(one->client, tl_walk_step, &walk);
-  one->session = tl_session_open(&server, "", "player");
-  one->session->sink = &sink;
-  one->session->transport = one;
-  tl_session_set_avatar(&server, one->session, tl_world_find(&world, avatar));
+  one->session = tl_session_open(server, "", "player", &tl_native_sink);
+  one->session->player.transport_kind = &transport_kind;
+  one->session->player.transport = one;
+  tl_session_look_from(server, one->session, tl_world_find(&world, avatar));
 }
 
 static void hear(player *one) {
@@ -66,16 +66,17 @@ static void hear(player *one) {
   size_t size;
   double arrived;
   while (tl_simulated_link_receive(&one->up, now, bytes, &size, &arrived))
-    tl_session_receive(&server, session, bytes, size, arrived);
+    tl_session_receive(server, session, bytes, size, arrived);
   if (!session->messages) return;
-  tl_messages_begin_tick(&server, session);
-  for (const tl_state *input; (input = tl_messages_next_input(&server, session, &unpacked));) {
+  tl_messages_begin_tick(server, session);
+  for (const tl_state *input; (input = tl_messages_next_input(server, session, &unpacked));) {
     tl_field_value changes[TL_CHANGES_MAX];
-    size_t count = tl_walk_step(&walk, tl_world_get(&world, session->avatar_id), input, 1.0 / TICK_RATE, changes);
-    check(tl_world_set(&world, session->avatar_id, changes, count, &failure));
+    size_t count =
+        tl_walk_step(&walk, tl_world_get(&world, session->player.avatar_id), input, 1.0 / TICK_RATE, changes);
+    check(tl_world_set(&world, session->player.avatar_id, changes, count, &failure));
   }
   for (tl_reader letter; tl_messages_peek(session->messages, &letter); tl_messages_drop(session->messages, &letter))
-    note_state(WORLD, tl_message_unpack(&memory, server.event_types, letter.bytes + 1, letter.size - 1, &unpacked));
+    note_state(WORLD, tl_message_unpack(&memory, server->event_types, letter.bytes + 1, letter.size - 1, &unpacked));
 }
 
 /* Which the client cannot have predicted. */
@@ -87,12 +88,12 @@ static void shove(tl_id avatar) {
 static void tick_host(void) {
   for (player *one = players; one < players + PLAYERS; one++) {
     hear(one);
-    if (chance(0.03)) shove(one->session->avatar_id);
+    if (chance(0.03)) shove(one->session->player.avatar_id);
   }
-  stir_creatures(&server);
-  tl_animator_tick(&server);
-  tl_server_tick(&server, now);
-  tl_server_flush(&server);
+  stir_creatures(server);
+  tl_animator_tick(server);
+  tl_server_tick(server, now);
+  tl_server_flush(server);
 }
 
 static void act(player *one) {
@@ -125,14 +126,14 @@ static void draw_frame(player *one) {
 /* Nothing is released: the program ends with the game. */
 void play_game(void) {
   check(tl_world_init(&world, &memory, create_kinds(), 1000, &failure));
-  tl_server_init(&server, &world, create_rules(world.schema, TICK_RATE, 1));
   tl_schema *messages;
   check(tl_schema_copy(NULL, create_messages(), TL_EVENT_BYTES_MAX, &messages, &failure));
-  server.input_types = server.event_types = messages;
+  server = tl_server_create(&world, create_rules(world.schema, TICK_RATE, 1),
+                            &(tl_server_options){.input_types = messages, .event_types = messages});
   for (size_t i = 0; i < PLAYERS; i++) join(&players[i], LINKS[i]);
   spawn_creatures(&world);
   for (int tick = 1; tick <= TICKS; tick++) {
-    if (tick == TICKS / 2) tl_server_set_rules(&server, create_rules(world.schema, TICK_RATE, 1.7));
+    if (tick == TICKS / 2) tl_server_set_rules(server, create_rules(world.schema, TICK_RATE, 1.7));
     now = (double)tick / TICK_RATE;
     tick_host();
     now += draw_between(0, 1.0 / TICK_RATE);

@@ -2,6 +2,7 @@
 #include <sodium.h>
 
 #include "base/error.h"
+#include "host/host.h"
 #include "host/listen/listener.h"
 
 const tl_listener *tl_host_token_listener(const tl_host *host) {
@@ -13,7 +14,7 @@ const tl_listener *tl_host_token_listener(const tl_host *host) {
 tl_status tl_listener_read_addresses(tl_listener *listener, tl_error *error) {
   const tl_listen_options *options = &listener->options;
   TL_TRY(tl_address_parse(options->address ? options->address : "127.0.0.1:4000", &listener->local, error));
-  if (options->dialect) return TL_OK;
+  if (!listener->kind->takes_tokens) return TL_OK;
   if (options->public_address)
     return tl_address_parse_list(options->public_address, listener->public, TL_TOKEN_ADDRESSES_MAX,
                                  &listener->public_count, error);
@@ -65,7 +66,8 @@ static void add_public(const tl_listener *listener, tl_connect_info *info) {
 void tl_listener_addresses_for_tokens(const tl_listener *listener, char text[TL_ADDRESS_LIST_MAX]) {
   tl_connect_info info = {0};
   for (const tl_listener *other = listener->host->listeners; other; other = other->next)
-    if (other->kind == &tl_datagram_listener && !sodium_memcmp(other->key, listener->key, TL_KEY_BYTES))
+    if (other->kind->takes_tokens && other->options.transport == TL_UDP &&
+        !sodium_memcmp(other->key, listener->key, TL_KEY_BYTES))
       add_public(other, &info);
   if (!info.address_count) add_public(listener, &info);
   for (uint32_t i = 0; i < info.address_count; i++) {

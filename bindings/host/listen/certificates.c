@@ -1,4 +1,5 @@
 /* Keeps the listeners' certificates fresh, and says so in the log. */
+#include "host/host.h"
 #include "host/listen/listener.h"
 
 static void tell(const tl_listener *listener, tl_renewal renewal, const tl_error *error) {

@@ -1,4 +1,5 @@
 /* Joins a UDP socket, the netcode server and a host. */
+#include "host/host.h"
 #include "host/listen/listener.h"
 #include "uv/udp.h"
 
@@ -24,7 +25,7 @@ static void send_payloads(const uint8_t *outbox, const tl_datagram *datagrams, u
   tl_batch batch;
   batch.count = 0;
   for (const tl_datagram *payload = datagrams; payload != datagrams + count; payload++) {
-    tl_netcode_peer *peer = payload->session->transport;
+    tl_netcode_peer *peer = tl_player_of(payload->session)->transport;
     tl_outgoing *datagram =
         tl_batch_add(&batch, ((datagram_listener *)peer->server->hooks.context)->socket, &peer->local, &peer->address);
     datagram->size = tl_netcode_peer_seal(peer, outbox + payload->offset, payload->size, datagram->bytes);
@@ -37,12 +38,12 @@ static void detach(void *peer) { tl_netcode_peer_retire(peer); }
 
 static void *admit(void *context, tl_netcode_peer *peer, const uint8_t user_data[TL_USER_DATA_BYTES],
                    const uint8_t *ticket) {
-  static const tl_sink sink = {.send_many = send_payloads, .hang_up = hang_up, .detach = detach};
-  return tl_host_connect(host_of(context), user_data, ticket, &sink, peer);
+  static const tl_transport_kind transport_kind = {.send_many = send_payloads, .hang_up = hang_up, .detach = detach};
+  return tl_host_connect(host_of(context), user_data, ticket, &transport_kind, peer);
 }
 
 static void take_payload(void *context, void *session, const uint8_t *bytes, size_t size) {
-  tl_session_receive(&host_of(context)->server, session, bytes, size, ((datagram_listener *)context)->server.now);
+  tl_session_receive(host_of(context)->server, session, bytes, size, ((datagram_listener *)context)->server.now);
 }
 
 static void dismiss(void *context, void *session, bool has_timed_out) {
@@ -56,7 +57,7 @@ static void warn_of_token(void *context, const tl_address *from, tl_netcode_resu
 
 static void take_datagram(void *context, const tl_address *from, const uint8_t *bytes, size_t size) {
   datagram_listener *self = context;
-  tl_host_stats *stats = &host_of(self)->server.stats;
+  tl_host_stats *stats = tl_host_counters(host_of(self));
   host_of(self)->reads++;
   self->server.now = tl_now();
   self->server.clock = tl_listener_clock(&self->common);
@@ -103,4 +104,4 @@ static void close_socket(tl_listener *listener) {
 }
 
 const tl_listener_kind tl_datagram_listener = {
-    sizeof(datagram_listener), open_socket, update, NULL, close_socket, poll_socket};
+    sizeof(datagram_listener), open_socket, update, NULL, close_socket, poll_socket, true};

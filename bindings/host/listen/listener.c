@@ -1,10 +1,11 @@
 #include "host/listen/listener.h"
 
 #include <inttypes.h>
+#include "host/host.h"
+#include "server/inspect.h"
 
 #include "base/crypto.h"
 #include "base/error.h"
-#include "dialects/dialect.h"
 #include "link/stream_client.h"
 
 #define REPORTS_A_SECOND 20.0
@@ -17,42 +18,20 @@ static tl_status take_seconds(double *seconds, double fallback, const char *name
   return TL_OK;
 }
 
-static tl_status take_limits(tl_listen_options *options, tl_error *error) {
+static tl_status take_limits(const tl_listener_kind *kind, tl_listen_options *options, tl_error *error) {
   TL_TRY(take_seconds(&options->read_timeout, 5, "read_timeout", error));
   TL_TRY(take_seconds(&options->write_timeout, 10, "write_timeout", error));
   TL_TRY(take_seconds(&options->ping_interval, 1, "ping_interval", error));
   if (!options->max_rate) options->max_rate = MESSAGES_A_SECOND;
   if (!options->max_message) options->max_message = MESSAGE_BYTES;
-  if (!options->dialect && options->max_message < TL_STREAM_MESSAGE_MAX)
+  if (kind->takes_tokens && options->max_message < TL_STREAM_MESSAGE_MAX)
     return tl_fail(error, TL_INVALID, "max_message must be at least %d, which clients send", TL_STREAM_MESSAGE_MAX);
   return TL_OK;
 }
 
-static tl_status take_dialect(const tl_host *host, tl_listen_options *options, tl_error *error) {
-  const tl_dialect_kind *dialect = tl_dialect_of(options->dialect);
-  if (!dialect) return tl_fail(error, TL_INVALID, "dialect is not known");
-  if (!host->options.admit)
-    return tl_fail(error, TL_INVALID, "the %s format has no credentials, so the game needs an admit function",
-                   dialect->name);
-  if (options->key || options->guests || options->public_address || options->token_lifetime != 0)
-    return tl_fail(error, TL_INVALID,
-                   "a dialect has no tokens, so it takes no key, guests, public_address or token_lifetime");
-  if (options->transport && options->transport != dialect->transport)
-    return tl_fail(error, TL_INVALID, "the %s format does not go over that transport", dialect->name);
-  options->transport = dialect->transport;
-  if (!options->max_message) options->max_message = dialect->message_max;
-  if (!options->max_rate) options->max_rate = dialect->rate_max;
-  if (options->read_timeout == 0) options->read_timeout = 10;
-  return TL_OK;
-}
-
-static const tl_listener_kind *kind_for(const tl_listen_options *options) {
-  if (options->transport == TL_UDP) return options->dialect ? &tl_dialect_datagram_listener : &tl_datagram_listener;
-  return options->dialect ? &tl_dialect_stream_listener : &tl_stream_listener;
-}
-
-static tl_status check_options(const tl_host *host, const tl_listen_options *options, tl_error *error) {
-  if (!options->key && !options->dialect) return tl_fail(error, TL_INVALID, "listening needs a key");
+static tl_status check_options(const tl_host *host, const tl_listener_kind *kind, const tl_listen_options *options,
+                               tl_error *error) {
+  if (!options->key && kind->takes_tokens) return tl_fail(error, TL_INVALID, "listening needs a key");
   if (!host->timer) return tl_fail(error, TL_INVALID, "a simulated host cannot listen");
   if ((unsigned)options->transport > TL_WEBSOCKET) return tl_fail(error, TL_INVALID, "transport is not known");
   if (!options->certificate != !options->private_key)
@@ -68,7 +47,7 @@ static tl_status check_options(const tl_host *host, const tl_listen_options *opt
   return tl_crypto_start(error);
 }
 
-/* A dialect is exempt, as it is asked for by clients that have no TLS. */
+/* A listener without tokens is exempt: it speaks a fixed format, whose clients may have no TLS. */
 static tl_status secure_stream(tl_listener *listener, const tl_address *local, tl_error *error) {
   const tl_listen_options *options = &listener->options;
   const tl_allocator *allocator = listener->host->memory.allocator;
@@ -76,7 +55,7 @@ static tl_status secure_stream(tl_listener *listener, const tl_address *local, t
     TL_TRY(tl_proxies_parse(allocator, options->trusted_proxies, &listener->proxies, error));
   if (options->certificate)
     return tl_certificate_open(allocator, options->certificate, options->private_key, &listener->certificate, error);
-  if (options->tls_proxy || options->dialect || tl_address_is_loopback(local)) return TL_OK;
+  if (options->tls_proxy || !listener->kind->takes_tokens || tl_address_is_loopback(local)) return TL_OK;
   return tl_fail(error, TL_INVALID,
                  "a stream on %s would cross the network unencrypted: give it a certificate and private_key "
                  "(--certificate, --private-key), or set tls_proxy (--tls-proxy) if a proxy adds TLS",
@@ -115,14 +94,11 @@ static void destroy(tl_listener *listener) {
   tl_release(listener);
 }
 
-tl_status tl_host_listen(tl_host *host, const tl_listen_options *given, const char **bound, tl_error *error) {
-  tl_listen_options options;
-  TL_TRY(tl_options_read(&options, sizeof options, given, error));
-  if (options.dialect) TL_TRY(take_dialect(host, &options, error));
-  TL_TRY(check_options(host, &options, error));
+tl_status tl_host_add_listener(tl_host *host, const tl_listener_kind *kind, tl_listen_options options,
+                               const char **bound, tl_error *error) {
+  TL_TRY(check_options(host, kind, &options, error));
   bool has_write_timeout = options.write_timeout != 0;
-  TL_TRY(take_limits(&options, error));
-  const tl_listener_kind *kind = kind_for(&options);
+  TL_TRY(take_limits(kind, &options, error));
   tl_listener *listener = tl_allocate(&host->memory, kind->size);
   if (!listener) return tl_fail_memory(error);
   listener->host = host;
@@ -138,13 +114,13 @@ tl_status tl_host_listen(tl_host *host, const tl_listen_options *given, const ch
 
 void tl_listener_report(tl_listener *listener, const tl_address *remote, const tl_session *session, const char *cause) {
   tl_host *host = listener->host;
-  host->server.stats.dropped++;
+  tl_host_counters(host)->dropped++;
   if (tl_quota_spend(&host->reports, REPORTS_A_SECOND, tl_now()) > 1) return;
   char address[TL_ADDRESS_TEXT_MAX];
   tl_address_format(remote, address);
   if (session)
-    tl_host_log(host, TL_LOG_WARNING, "dropped client %" PRIu64 " (\"%s\") at %s: %s", session->id, session->identity,
-                address, cause);
+    tl_host_log(host, TL_LOG_WARNING, "dropped client %" PRIu64 " (\"%s\") at %s: %s", tl_player_of(session)->id,
+                tl_player_of(session)->identity, address, cause);
   else
     tl_host_log(host, TL_LOG_WARNING, "dropped a connection from %s: %s", address, cause);
 }
@@ -184,14 +160,17 @@ tl_channel_server_options tl_listener_channel_options(tl_listener *listener) {
 static void warn_of_latency(tl_host *host) {
   double most = host->options.latency_warning;
   uint32_t stride = (uint32_t)host->options.tick_rate;
-  for (uint32_t i = (uint32_t)(host->world.tick % stride); most > 0 && i < host->server.sessions.count; i += stride) {
-    tl_session *session = host->server.sessions.items[i];
-    bool was_late = session->is_late;
-    session->is_late = session->rtt > most * (was_late ? 0.8 : 1);
-    if (session->is_late && !was_late && tl_quota_spend(&host->reports, REPORTS_A_SECOND, tl_now()) <= 1)
+  for (uint32_t i = (uint32_t)(host->world.tick % stride); most > 0 && i < tl_server_session_count(host->server);
+       i += stride) {
+    tl_session *session = tl_server_session(host->server, i);
+    tl_player *player = tl_player_of(session);
+    double rtt = tl_session_inspect(session).rtt;
+    bool was_late = player->is_late;
+    player->is_late = rtt > most * (was_late ? 0.8 : 1);
+    if (player->is_late && !was_late && tl_quota_spend(&host->reports, REPORTS_A_SECOND, tl_now()) <= 1)
       tl_host_log(host, TL_LOG_WARNING,
-                  "warning: client %" PRIu64 " (\"%s\") has a high latency: a round trip takes %.0f ms", session->id,
-                  session->identity, session->rtt * 1000);
+                  "warning: client %" PRIu64 " (\"%s\") has a high latency: a round trip takes %.0f ms", player->id,
+                  player->identity, rtt * 1000);
   }
 }
 

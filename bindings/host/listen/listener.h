@@ -1,10 +1,13 @@
 /* Where clients come in. Each transport has a kind of listener, whose struct starts with the common one. */
 #pragma once
 
-#include "host/host.h"
+#include "host/plugin.h"
+#include "link/netcode/netcode.h"
 #include "uv/channel.h"
 
 enum { TL_PER_ADDRESS_DEFAULT = 64 };
+
+typedef struct tl_listener tl_listener;
 
 typedef struct tl_listener_kind {
   size_t size;
@@ -14,6 +17,7 @@ typedef struct tl_listener_kind {
   void (*flush)(tl_listener *listener);              /* after it; may be NULL */
   void (*close)(tl_listener *listener);              /* tells the clients, but not the game */
   void (*poll)(tl_listener *listener);               /* takes in what has arrived, without the loop */
+  bool takes_tokens;
 } tl_listener_kind;
 
 struct tl_listener {
@@ -34,10 +38,13 @@ struct tl_listener {
   char bound[TL_ADDRESS_TEXT_MAX];
 };
 
-extern const tl_listener_kind tl_datagram_listener, tl_stream_listener, tl_dialect_datagram_listener,
-    tl_dialect_stream_listener;
+extern const tl_listener_kind tl_datagram_listener, tl_stream_listener;
 
 /* listener.c */
+
+/* The work of tl_host_listen, once the kind is chosen. */
+tl_status tl_host_add_listener(tl_host *host, const tl_listener_kind *kind, tl_listen_options options,
+                               const char **bound, tl_error *error);
 
 /* Logs why a connection was refused or dropped, unless too many have been just now. `session` may be NULL. */
 void tl_listener_report(tl_listener *listener, const tl_address *remote, const tl_session *session, const char *cause);
@@ -47,7 +54,6 @@ tl_channel_server_options tl_listener_channel_options(tl_listener *listener);
 
 /* certificates.c: each logs what came of it */
 void tl_listener_follow_certificate(tl_listener *listener, double now);
-void tl_host_reread_certificates(tl_host *host);
 
 /* addresses.c. The first two come before `open`, and the third after it. */
 tl_status tl_listener_read_addresses(tl_listener *listener, tl_error *error);
@@ -82,7 +88,7 @@ bool tl_host_may_connect(const tl_host *host);
 
 /* Gives the holder of a token its session: the one that `ticket` holds, or else a new one. NULL if there is no room. */
 tl_session *tl_host_connect(tl_host *host, const uint8_t user_data[TL_USER_DATA_BYTES], const uint8_t *ticket,
-                            const tl_sink *sink, void *transport);
+                            const tl_transport_kind *transport_kind, void *transport);
 
 /* The session's transport is gone. If that was an accident, a client with a ticket has the grace period to return. */
 void tl_host_disconnect(tl_host *host, tl_session *session, bool was_accident);

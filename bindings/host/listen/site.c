@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "host/host.h"
 #include "host/listen/http.h"
 #include "host/listen/listener.h"
 #include "lua_support/embedded.h"

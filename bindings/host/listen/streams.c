@@ -2,6 +2,7 @@
 #include <sodium.h>
 
 #include "host/backlog.h"
+#include "host/host.h"
 #include "host/listen/listener.h"
 #include "link/stream_client.h"
 
@@ -73,12 +74,13 @@ static void detach(void *transport) {
 }
 
 static void admit(connection *self, const applicant *token) {
-  static const tl_sink sink = {.send = send_payload, .hang_up = hang_up, .detach = detach, .is_stream = true};
+  static const tl_transport_kind transport_kind = {
+      .send = send_payload, .hang_up = hang_up, .detach = detach, .is_stream = true};
   tl_host *host = host_of(self);
   if (!tl_spent_reserve(&host->memory, &host->spent) ||
       !(self->session =
-            tl_host_connect(host, token->user_data, token->has_ticket ? token->ticket : NULL, &sink, self))) {
-    host->server.stats.denied++;
+            tl_host_connect(host, token->user_data, token->has_ticket ? token->ticket : NULL, &transport_kind, self))) {
+    tl_host_counters(host)->denied++;
     drop(self, TL_REASON_SERVER_FULL, "the host is full");
     return;
   }
@@ -100,7 +102,7 @@ static bool decide(connection *self, const applicant *token) {
   tl_host *host = host_of(self);
   tl_netcode_result result = tl_token_judge(&token->stamp, &host->spent, tl_listener_clock(&self->listener->common));
   if (result == TL_EARLY) return false;
-  host->server.stats.replayed += result != TL_ACCEPTED;
+  tl_host_counters(host)->replayed += result != TL_ACCEPTED;
   if (result == TL_ACCEPTED)
     admit(self, token);
   else if (result == TL_EXPIRED)
@@ -126,14 +128,14 @@ static void keep_holding(connection *self, double now) {
     tl_release(self->early);
     self->early = NULL;
   } else if (now - self->heard_at > self->timeout) {
-    host_of(self)->server.stats.denied++;
+    tl_host_counters(host_of(self))->denied++;
     drop_as_untimely(self, TL_EARLY, &self->early->stamp);
   }
 }
 
 static void take_token(connection *self, const uint8_t *greeting, const uint8_t *ticket) {
   const tl_listener *listener = &self->listener->common;
-  tl_host_stats *stats = &listener->host->server.stats;
+  tl_host_stats *stats = tl_host_counters(listener->host);
   tl_private_token token;
   applicant shown = {.has_ticket = ticket};
   if (tl_request_open(greeting + TL_GREETING_REQUEST_AT, TL_REQUEST_BYTES, listener->key,
@@ -152,7 +154,7 @@ static void take_token(connection *self, const uint8_t *greeting, const uint8_t 
 }
 
 static void drop_as_malformed(connection *self) {
-  host_of(self)->server.stats.malformed++;
+  tl_host_counters(host_of(self))->malformed++;
   drop(self, TL_REASON_MALFORMED_MESSAGE, "it sent what is not a Tidelock message");
 }
 
@@ -178,8 +180,8 @@ static void take_message(void *owner, const uint8_t *bytes, size_t size) {
   } else if (ahead > FLOOD_SECONDS) {
     drop(self, TL_REASON_RATE_LIMITED, "it sends more messages than max_rate");
   } else if (self->session && size && size <= TL_STREAM_MESSAGE_MAX && bytes[0] == TL_STREAM_PAYLOAD) {
-    host->server.stats.limited += ahead > 1;
-    if (size > 1 && ahead <= 1) tl_session_receive(&host->server, self->session, bytes + 1, size - 1, now);
+    tl_host_counters(host)->limited += ahead > 1;
+    if (size > 1 && ahead <= 1) tl_session_receive(host->server, self->session, bytes + 1, size - 1, now);
   } else if (self->session && size == TL_PING_BYTES && bytes[0] == TL_STREAM_PONG) {
     self->awaits_pong &= memcmp(bytes + 1, self->ping + 1, size - 1) != 0;
   } else if (size && bytes[0] == TL_STREAM_GOODBYE) {
@@ -226,8 +228,8 @@ static double pong_timeout(const connection *self) {
 }
 
 static void let_go(connection *self) {
-  const tl_message_queue *messages = self->session->messages;
-  if (messages && messages->kick_tick) return drop(self, TL_REASON_KICKED, messages->kick_cause);
+  const char *cause = tl_session_kick_cause(self->session);
+  if (cause) return drop(self, TL_REASON_KICKED, cause);
   say_goodbye(self, TL_REASON_HOST_CLOSED);
   disconnect(self, false);
 }
@@ -243,7 +245,7 @@ static void keep_up(connection *self, double now) {
   } else if (self->awaits_pong && now - self->pinged_at > pong_timeout(self)) {
     drop(self, TL_REASON_TIMED_OUT, "it has not read its messages within write_timeout");
   } else if (self->session) {
-    self->session->is_blocked = tl_channel_backlog(self->channel) > 0;
+    tl_player_of(self->session)->is_blocked = tl_channel_backlog(self->channel) > 0;
     if (!self->awaits_pong && now - self->pinged_at >= options->ping_interval) ping(self, now);
   }
 }
@@ -292,5 +294,5 @@ static void close_server(tl_listener *common) {
   tl_channel_server_close(listener->server);
 }
 
-const tl_listener_kind tl_stream_listener = {
-    sizeof(stream_listener), open_server, update, flush, close_server, poll_channels};
+const tl_listener_kind tl_stream_listener = {sizeof(stream_listener), open_server, update, flush, close_server,
+                                             poll_channels,           true};

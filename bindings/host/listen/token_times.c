@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "host/host.h"
 #include "host/listen/listener.h"
 
 #define LIFETIME_SECONDS 30.0

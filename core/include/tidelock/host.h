@@ -39,9 +39,8 @@ typedef struct tl_host_options {
   void (*tick)(void *context, tl_host *host, double dt);                     /* before each tick is sent */
   tl_id (*join)(void *context, tl_host *host, const tl_client_info *client); /* returns the avatar, or 0 */
   void (*leave)(void *context, tl_host *host, const tl_client_info *client);
-  void (*log)(void *context, const char *line); /* reloads, warnings, dropped clients; standard error by default */
-  const tl_schema *inputs, *events;             /* each kind in them is one type of input or event */
-  tl_step *step; /* applied to a client's avatar for each of its inputs, before `input` */
+  const tl_schema *inputs, *events; /* each kind in them is one type of input or event */
+  tl_step *step;                    /* applied to a client's avatar for each of its inputs, before `input` */
   void *step_context;
   /* In these two, a ref is TL_VALUE_NIL unless its target lives and that client sees it. */
   void (*input)(void *context, tl_host *host, const tl_client_info *client, const tl_state *input); /* before `tick` */
@@ -51,7 +50,8 @@ typedef struct tl_host_options {
   double grace;           /* how long a client that will reconnect keeps its place; 30 by default */
   double latency_warning; /* a longer round trip is logged; 0.5 by default */
   bool (*admit)(void *context, tl_host *host, tl_admission *client); /* needed to listen in a dialect; before `join` */
-  void (*leveled_log)(void *context, tl_log_level level, const char *line); /* takes the place of `log` */
+  /* Gets reloads, warnings and dropped clients, which otherwise go to standard error. */
+  void (*leveled_log)(void *context, tl_log_level level, const char *line);
   /* How many share each tick, the caller's included: up to 64, and 1 by default. Callbacks stay on the caller's. */
   uint32_t threads;
   /* These four can only be lowered: their defaults are the most that the protocol carries. */

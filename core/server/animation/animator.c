@@ -1,5 +1,7 @@
 #include "server/animation/animator.h"
 
+#include "server/internal.h"
+
 enum { PLAY_BYTES_MAX = 64 };
 
 static const tl_clip *clip_of(const tl_server *server, const tl_kind *kind, uint8_t state) {
@@ -10,7 +12,7 @@ static const tl_clip *clip_of(const tl_server *server, const tl_kind *kind, uint
 static bool is_told_as_teammate(const tl_world *world, const tl_session *session, uint32_t index) {
   const tl_entity *entity = &world->entities.items[index];
   const tl_kind *kind = tl_kind_of(world, entity);
-  const tl_entity *subjects[] = {entity, &world->entities.items[session->avatar]};
+  const tl_entity *subjects[] = {entity, &world->entities.items[session->player.avatar]};
   for (size_t i = 0; i < TL_COUNT(subjects); i++) {
     int team = tl_kind_of(world, subjects[i])->team;
     if (team != TL_NO_FIELD && subjects[i]->changed >> team & 1) return false;

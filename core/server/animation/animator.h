@@ -5,7 +5,7 @@
  * entity's viewers as a reliable message. */
 #pragma once
 
-#include "server/internal.h"
+#include "server/server.h"
 
 /* animator.c. All of these are for between ticks, and what they do belongs to the next. */
 void tl_animator_tick(tl_server *server);

@@ -1,5 +1,6 @@
 /* Takes a policy's states to the world's entities and to the clients. */
 #include "server/animation/animator.h"
+#include "server/internal.h"
 
 static bool begin_message(const tl_server *server, tl_session *session, const tl_clip_library *clip_library,
                           tl_writer *writer) {

@@ -1,5 +1,6 @@
 /* Chooses an entity's base state by the policy's rules or function. */
 #include "server/animation/animator.h"
+#include "server/internal.h"
 
 /* A speed stands this long against lower ones, so that a stall of a tick or two is no stop. */
 #define LINGER_SECONDS 0.1

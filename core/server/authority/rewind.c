@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "server/internal.h"
 #include "world/nearby.h"
 
 /* A swerve shows in a slow tier's picture for a period until it is sent, and two more while the correction fades. With
@@ -113,7 +114,7 @@ static bool search_view(const tl_server *server, tl_history *history, const tl_s
   for (uint32_t s = 0; s < session->slots.count; s++) {
     const tl_slot *slot = &session->slots.items[s];
     uint32_t index = slot->entity;
-    if (session->cold_slots.items[s].is_kept || !shows_position(world, slot) || index == session->avatar ||
+    if (session->cold_slots.items[s].is_kept || !shows_position(world, slot) || index == session->player.avatar ||
         !is_candidate(world, search, index))
       continue;
     /* Just after a reload, a slot may still name a tier of the old rules. */

@@ -1,7 +1,7 @@
 /* Searches the world as one client was drawing it, or as it is. */
 #pragma once
 
-#include "server/internal.h"
+#include "server/server.h"
 #include "world/history.h"
 
 typedef struct tl_search {

@@ -107,16 +107,16 @@ static void search_around(tl_worker *worker, tl_session *session, const tl_activ
 void tl_arrivals_search(tl_worker *worker, tl_session *session, uint32_t levels) {
   const tl_server *server = worker->server;
   const tl_arrivals *arrivals = &server->arrivals;
-  if (server->world->entities.items[session->avatar].flags & TL_ALTERED)
-    tl_session_add_candidate(worker, session, session->avatar);
-  if (session->is_spectator) {
+  if (server->world->entities.items[session->player.avatar].flags & TL_ALTERED)
+    tl_session_add_candidate(worker, session, session->player.avatar);
+  if (session->player.is_spectator) {
     for (uint32_t i = 0; i < arrivals->chained.count; i++)
       tl_session_add_candidate(worker, session, arrivals->chained.items[i].entity);
     return;
   }
   if (!session->viewpoint_count) search_around(worker, session, &(tl_active_viewpoint){0}, TL_LEVEL_LAYER);
   search_chain(worker, session, TL_BY_PLACE, arrivals->everywhere);
-  search_chain(worker, session, TL_BY_OWNER, *owner_head(arrivals, session->id));
+  search_chain(worker, session, TL_BY_OWNER, *owner_head(arrivals, session->player.id));
   TL_EACH_BIT (level, arrivals->levels & levels)
     for (uint32_t i = 0; i < session->viewpoint_count; i++)
       search_around(worker, session, &session->viewpoints[i], (unsigned)level);

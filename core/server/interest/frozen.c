@@ -1,5 +1,7 @@
 #include "server/interest/frozen.h"
 
+#include "server/inspect.h"
+
 enum { KEPT_MAX = 1 << 16 };
 
 /* The slot keeps its number and its baselines, on a track that never changes. */
@@ -81,7 +83,9 @@ bool tl_slot_keep(const tl_viewer *v, uint32_t index) {
   /* A parent is reviewed late, when the next entity with its id may already have a slot. */
   uint32_t heir = tl_world_find(v->server->world, entity->id);
   if (heir && heir != slot->entity && tl_session_has(session, heir)) return false;
-  if (session->kept.count == KEPT_MAX || !tl_slot_drawn_at(v->server, session, slot, drawn)) return false;
+  if (session->kept.count == KEPT_MAX ||
+      !tl_slot_drawn_at(v->server, session, (uint32_t)(slot - session->slots.items), drawn))
+    return false;
   /* What walks out is last seen just outside the view, but what leaps is last seen where it leapt from. */
   const tl_kind *kind = tl_kind_of(v->server->world, entity);
   if (kind->visible[last->audience] & 1 &&

@@ -24,7 +24,7 @@ TL_INLINE tl_relevance look(const tl_viewer *v, const tl_place *place, bool is_h
     seen.in_view |= is_inside(&v->rules->views[place->kind], offset, squared, is_held);
     if (squared < seen.squared) seen.squared = squared;
   }
-  seen.in_view |= seen.in_layer && session->is_spectator;
+  seen.in_view |= seen.in_layer && session->player.is_spectator;
   return seen;
 }
 
@@ -45,7 +45,8 @@ bool tl_relevance_overlooks(const tl_viewer *v, const tl_place *place) {
 static bool tier_matches(const tl_viewer *v, unsigned t, uint32_t index) {
   const tl_tier *tier = &v->rules->tiers[t];
   return tier->plans[v->places[index].kind].matches && v->places[index].tiers_met >> t & 1 &&
-         (tier->owned == TL_OWNED_OR_NOT || (v->entities[index].owner == v->session->id) == (tier->owned == TL_OWNED));
+         (tier->owned == TL_OWNED_OR_NOT ||
+          (v->entities[index].owner == v->session->player.id) == (tier->owned == TL_OWNED));
 }
 
 /* A child is hidden with its parent, whose place and id it would give away. */
@@ -53,10 +54,10 @@ static unsigned classify(const tl_viewer *v, uint32_t index, uint8_t *remarks) {
   const tl_session *session = v->session;
   tl_question question;
   question.world = v->server->world;
-  question.entities[TL_OF_VIEWER] = session->avatar;
-  question.client = session->id;
-  question.role = session->role;
-  question.identity = session->identity;
+  question.entities[TL_OF_VIEWER] = session->player.avatar;
+  question.client = session->player.id;
+  question.role = session->player.role;
+  question.identity = session->player.identity;
   unsigned result = TL_CLASSIFY_NONE;
   for (uint32_t at = index; at; at = v->entities[at].parent) {
     question.entities[TL_OF_ENTITY] = at;
@@ -74,8 +75,8 @@ static bool shows_position(const tl_viewer *v, uint32_t index) {
 
 uint32_t tl_relevance_unknown_parent(const tl_viewer *v, uint32_t index) {
   /* A family shares a layer, but one with no position in layer 0 is seen from the others too. */
-  bool may_cross_layers =
-      !v->places[index].has_position && index != v->session->avatar && !tl_family_tiers(&v->session->family, index);
+  bool may_cross_layers = !v->places[index].has_position && index != v->session->player.avatar &&
+                          !tl_family_tiers(&v->session->family, index);
   for (uint32_t at = v->entities[index].parent; at; at = v->entities[at].parent) {
     if (!v->places[at].has_position) continue;
     if (may_cross_layers && !look(v, &v->places[at], false).in_layer) return at;
@@ -163,11 +164,11 @@ tl_decision tl_relevance_decide(const tl_viewer *v, uint32_t index, unsigned cur
   /* A child's position means nothing without its parents, so they are in view for as long as the client has it. */
   uint64_t needed = tl_family_tiers(&v->session->family, index);
   tl_relevance seen = look(v, place, is_held);
-  bool may_leave = seen.in_view && !needed && !v->session->is_spectator;
+  bool may_leave = seen.in_view && !needed && !v->session->player.is_spectator;
   tl_decision decision = {TL_NO_TIER, -1, may_leave ? inner_bound(view) : HUGE_VAL, TL_ANY_TIER, true, false, 0};
-  bool follows = tl_relevance_follows_parent(v, index) && !needed && index != v->session->avatar;
+  bool follows = tl_relevance_follows_parent(v, index) && !needed && index != v->session->player.avatar;
   if (follows) seen.in_view = tl_session_has(v->session, v->entities[index].parent);
-  seen.in_view |= needed || index == v->session->avatar;
+  seen.in_view |= needed || index == v->session->player.avatar;
   if (!seen.in_view && (!seen.in_layer || (!is_held && !(v->rules->scopes[place->kind].always & place->tiers_met))))
     return decision;
   if (v->entities[index].parent && tl_relevance_unknown_parent(v, index)) return place->was_refused = true, decision;
@@ -190,7 +191,7 @@ tl_decision tl_relevance_decide(const tl_viewer *v, uint32_t index, unsigned cur
     decision.needs_parent =
         !follows || v->rules->tiers[decision.tier].keep == TL_KEEP_LIVE || seen.squared <= shown_afar(v, index);
     serve_children(v, place, needed, &decision);
-    if (v->rules->predicts && index == v->session->avatar) decision.tier = v->rules->avatar_tier;
+    if (v->rules->predicts && index == v->session->player.avatar) decision.tier = v->rules->avatar_tier;
   }
   if (minds_view) decision.low = fmax(decision.low, outer_bound(view));
   if (!place->has_position) decision.low = -1, decision.high = HUGE_VAL;
@@ -199,7 +200,7 @@ tl_decision tl_relevance_decide(const tl_viewer *v, uint32_t index, unsigned cur
 }
 
 bool tl_relevance_hides_last_values(const tl_viewer *v, uint32_t index) {
-  if (index != v->session->avatar && !look(v, &v->places[index], true).in_layer) return true;
+  if (index != v->session->player.avatar && !look(v, &v->places[index], true).in_layer) return true;
   unsigned result = v->rules->classify ? classify(v, index, &(uint8_t){0}) : TL_CLASSIFY_NONE;
   return result == TL_NO_TIER || result == TL_CLASSIFY_WAIT;
 }
@@ -219,8 +220,9 @@ unsigned tl_relevance_audience(const tl_viewer *v, uint32_t index) {
   const tl_world *world = v->server->world;
   unsigned offered = world->schema->kinds.items[v->places[index].kind].audiences, audience = 0;
   const tl_entity *entity = &v->entities[index];
-  if (offered & TL_AS_OWNER && entity->owner == v->session->id) audience |= TL_AS_OWNER;
-  if (offered & TL_AS_TEAM && v->session->avatar && are_teammates(world, entity, &v->entities[v->session->avatar]))
+  if (offered & TL_AS_OWNER && entity->owner == v->session->player.id) audience |= TL_AS_OWNER;
+  if (offered & TL_AS_TEAM && v->session->player.avatar &&
+      are_teammates(world, entity, &v->entities[v->session->player.avatar]))
     audience |= TL_AS_TEAM;
   return audience;
 }

@@ -129,14 +129,14 @@ TL_CLONED static void check_tier_bounds(tl_worker *worker, tl_session *session, 
 
 static void search_owned(tl_worker *worker, tl_session *session) {
   const tl_world *world = worker->server->world;
-  for (uint32_t at = tl_world_first_owned(world, session->id); at; at = tl_world_next_owned(world, at))
+  for (uint32_t at = tl_world_first_owned(world, session->player.id); at; at = tl_world_next_owned(world, at))
     try_once(worker, session, at);
 }
 
 /* What is seen from any distance comes into no view by moving, so a routine refresh leaves it out. */
 static void search_afar(tl_worker *worker, tl_session *session) {
   const tl_world *world = worker->server->world;
-  for (uint32_t at = 1; session->is_spectator && at < world->entities.count; at++)
+  for (uint32_t at = 1; session->player.is_spectator && at < world->entities.count; at++)
     if (world->grid.places.items[at].bucket) try_once(worker, session, at);
   search_bucket(worker, session, TL_BUCKET_EVERYWHERE);
   if (!session->viewpoint_count)
@@ -163,14 +163,14 @@ static void refresh(tl_worker *worker, tl_session *session, bool is_routine, boo
   for (unsigned level = TL_LEVEL_LAYER + 1; level < rules->level_count; level++)
     for (uint32_t i = 0; server->world->grid.counts[level] && i < session->viewpoint_count; i++)
       search_around(worker, session, &session->viewpoints[i], level);
-  try_once(worker, session, session->avatar);
+  try_once(worker, session, session->player.avatar);
 }
 
 bool tl_session_has_turn(const tl_server *server, const tl_session *session) {
   const tl_rules *rules = server->rules;
   return ((rules->uses_distance && session->viewpoint_count) || server->rereads) &&
          session->refreshed_tick <= server->stirred_tick &&
-         !tl_ticks_since_refresh(rules, server->world->tick, session->id);
+         !tl_ticks_since_refresh(rules, server->world->tick, session->player.id);
 }
 
 void tl_relevance_scan(tl_worker *worker, tl_session *session, bool migrates) {

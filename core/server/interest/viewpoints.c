@@ -8,16 +8,16 @@ static void renumber(tl_session *session) {
   session->must_refresh = true;
 }
 
-void tl_session_set_avatar(tl_server *server, tl_session *session, uint32_t index) {
+void tl_session_look_from(tl_server *server, tl_session *session, uint32_t index) {
   tl_world *world = server->world;
   const tl_entity *entity = &world->entities.items[index];
-  session->avatar = index;
-  session->avatar_id = entity->id;
+  session->player.avatar = index;
+  session->player.avatar_id = entity->id;
   session->has_avatar_viewpoint = world->grid.places.items[index].has_position;
   tl_world_position(world, index, session->viewpoint_storage[0].at);
   session->viewpoint_storage[0].layer = world->grid.places.items[index].layer;
   renumber(session);
-  if (index && !entity->owner) tl_world_set_owner(world, index, session->id);
+  if (index && !entity->owner) tl_world_set_owner(world, index, session->player.id);
 }
 
 static tl_status to_viewpoint(const tl_world *world, const tl_viewpoint *wanted, tl_active_viewpoint *viewpoint,
@@ -71,10 +71,16 @@ static bool follow(const tl_world *world, tl_session *session, tl_active_viewpoi
 }
 
 void tl_session_follow_viewpoints(const tl_world *world, tl_session *session) {
-  if (session->avatar && !follow(world, session, session->viewpoint_storage, session->avatar, session->avatar_id))
-    session->avatar = 0, session->avatar_id = 0;
+  if (session->player.avatar &&
+      !follow(world, session, session->viewpoint_storage, session->player.avatar, session->player.avatar_id))
+    session->player.avatar = 0, session->player.avatar_id = 0;
   for (tl_active_viewpoint *viewpoint = session->viewpoint_storage + 1;
        viewpoint <= session->viewpoint_storage + session->given_viewpoint_count; viewpoint++)
     if (viewpoint->entity && !follow(world, session, viewpoint, viewpoint->index, viewpoint->entity))
       viewpoint->entity = 0;
+}
+
+void tl_session_set_spectator(tl_session *session, bool is_spectator) {
+  session->must_refresh |= session->player.is_spectator != is_spectator;
+  session->player.is_spectator = is_spectator;
 }

@@ -69,11 +69,6 @@ static inline void tl_prefetch_keyframe(const tl_keyframe *keyframe) {
   tl_prefetch(keyframe, (size_t)2 * TL_CACHE_LINE);
 }
 
-/* A slot keeps the number of an earlier policy's tier until it is next reviewed. */
-static inline const tl_tier *tl_tier_at(const tl_rules *rules, unsigned tier) {
-  return &rules->tiers[tier < rules->tier_count ? tier : rules->tier_count - 1];
-}
-
 bool tl_tracks_init(tl_tracks *tracks, tl_world *world, double tick_rate);
 
 /* Each track goes on in the new tier that is most like its old one, so that few viewers need to move. */

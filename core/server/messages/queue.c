@@ -117,7 +117,7 @@ void tl_messages_slot_hides(tl_session *session, uint32_t slot) {
 void tl_messages_slot_ends(tl_server *server, tl_session *session, uint32_t slot) {
   decide_new_queued(session->messages, slot,
                     session->cold_slots.items[slot].has_died ? TL_QUEUED_WAITING : TL_QUEUED_VOID);
-  if (!session->is_foreign) tl_heap_push(server->world->memory, &session->messages->ended, slot, slot);
+  if (session->player.sink->is_acknowledged) tl_heap_push(server->world->memory, &session->messages->ended, slot, slot);
 }
 
 /* A client that has heard a slot end had the entity if it acknowledged a keyframe, or if the end brought one. */
@@ -157,7 +157,7 @@ static void advance(const tl_session *session, tl_queued_message *queued) {
     queued->state = TL_QUEUED_VOID;
   if (queued->state == TL_QUEUED_NEW && !is_withheld) queued->state = TL_QUEUED_WAITING;
   if (queued->state == TL_QUEUED_WAITING && slot->acknowledged[0] &&
-      (session->is_foreign || !tl_slot_earlier_stay(session, queued->slot - 1, queued->about)))
+      (!session->player.sink->is_acknowledged || !tl_slot_earlier_stay(session, queued->slot - 1, queued->about)))
     queued->state = TL_QUEUED_READY;
 }
 
@@ -246,8 +246,8 @@ static bool pass_on_unreliable(const tl_server *server, tl_session *session, tl_
     advance(session, queued), session->needs_births = true;
   if (queued->state <= TL_QUEUED_WAITING) return is_stale(server, session, message->bytes, message->size);
   if (queued->state == TL_QUEUED_VOID) return true;
-  if (session->is_foreign)
-    return session->sink->translator->messages(session->transport, message) ||
+  if (session->player.sink->send_message)
+    return session->player.sink->send_message(session->player.transport, message) ||
            is_stale(server, session, message->bytes, message->size);
   return append_unreliable(server->world, session, queued);
 }
@@ -285,8 +285,8 @@ static tl_queued_message *next_ready(tl_session *session) {
 void tl_messages_dispatch(tl_server *server, tl_session *session) {
   file_new_queued(server, session);
   mark_ends(server, session);
-  for (tl_queued_message *queued; (queued = next_ready(session)) && session->is_foreign &&
-                                  session->sink->translator->messages(session->transport, queued->message);)
+  for (tl_queued_message *queued; (queued = next_ready(session)) && session->player.sink->send_message &&
+                                  session->player.sink->send_message(session->player.transport, queued->message);)
     queued->state = TL_QUEUED_VOID;
   dispatch_unreliable(server, session);
 }

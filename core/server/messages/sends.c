@@ -22,7 +22,7 @@ static bool is_direct(const tl_server *server, const tl_session *session) {
 
 /* Out of memory, a client cannot be given what was accepted for it in order, so it is not left to go on without. */
 static void give_up(const tl_session *session) {
-  if (session->sink) session->sink->hang_up(session->transport);
+  if (session->player.transport_kind) session->player.transport_kind->hang_up(session->player.transport);
 }
 
 static void queue(tl_server *server, tl_session *session, tl_queued_message queued) {
@@ -71,7 +71,7 @@ void tl_sends_hasten(tl_server *server, tl_session *session) {
   if (sends->is_ticking || is_direct(server, session)) return;
   session->direct_tick = server->world->tick + 1;
   if (!sends->all.count) return;
-  if (!tl_push(server->world->memory, &sends->direct, session->id)) give_up(session);
+  if (!tl_push(server->world->memory, &sends->direct, session->player.id)) give_up(session);
   for (const tl_send *send = sends->all.items; send != sends->all.items + sends->all.count; send++)
     if (tl_session_has(session, send->queued.entity) || tl_session_may_gain(server, session, send->queued.entity))
       queue(server, session, send->queued);
@@ -92,7 +92,7 @@ static bool find_direct(tl_server *server) {
     if (!messages || is_crowded(session, 0) ||
         !tl_ring_reserve(memory, &messages->reliable, tl_queued_message, SPARE_QUEUED))
       session->direct_tick = server->world->tick + 1;
-    if (is_direct(server, session)) direct->items[direct->count++] = session->id;
+    if (is_direct(server, session)) direct->items[direct->count++] = session->player.id;
   }
   return true;
 }
@@ -134,7 +134,8 @@ tl_client_id tl_server_send(tl_server *server, tl_session *only, tl_blob *messag
                                         : server->sessions.items[i];
     if (!session) continue;
     if (sends->all.count && is_crowded(session, cost_of(message))) tl_sends_hasten(server, session);
-    if (!tl_messages_send(server, session, message, about, is_unreliable) && !first_full) first_full = session->id;
+    if (!tl_messages_send(server, session, message, about, is_unreliable) && !first_full)
+      first_full = session->player.id;
   }
   return first_full;
 }
@@ -150,8 +151,8 @@ void tl_sends_ask_review(tl_server *server) {
 void tl_sends_pick_up(tl_server *server, tl_session *session, uint32_t entity) {
   tl_send *all = server->sends.all.items;
   uint32_t at = (uint32_t)tl_map_get(&server->sends.first_about, entity);
-  if (!at || all[at - 1].taker == session->id || session->direct_tick == server->world->tick) return;
-  for (all[at - 1].taker = session->id; at; at = all[at - 1].next) queue(server, session, all[at - 1].queued);
+  if (!at || all[at - 1].taker == session->player.id || session->direct_tick == server->world->tick) return;
+  for (all[at - 1].taker = session->player.id; at; at = all[at - 1].next) queue(server, session, all[at - 1].queued);
 }
 
 void tl_sends_clear(tl_sends *sends) {

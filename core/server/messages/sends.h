@@ -22,10 +22,6 @@ typedef struct tl_sends {
   TL_ARRAY(tl_queued_message) sorting;
 } tl_sends;
 
-/* Between ticks. To one client, or with NULL to all. Returns the first client whose queue is full, or 0. */
-tl_client_id tl_server_send(struct tl_server *server, struct tl_session *only, tl_blob *message, tl_id about,
-                            bool is_unreliable);
-
 /* Queues at once all that is deferred for the client, and all that is sent before the next tick. */
 void tl_sends_hasten(struct tl_server *server, struct tl_session *session);
 

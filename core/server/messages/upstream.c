@@ -84,7 +84,7 @@ bool tl_messages_read(tl_server *server, tl_session *session, tl_reader *reader)
 
 /* The client compares its prediction with the avatar's keyframe only once it has the one that is named here. */
 static void name_avatar(const tl_server *server, const tl_session *session, tl_input_ack *input_ack) {
-  uint32_t index = (uint32_t)tl_map_get(&session->slot_of, session->avatar);
+  uint32_t index = (uint32_t)tl_map_get(&session->slot_of, session->player.avatar);
   const tl_slot *slot = index ? &session->slots.items[index - 1] : NULL;
   if (!slot || slot->is_withheld || slot->tier != server->rules->avatar_tier) return;
   const tl_keyframe *keyframe = tl_slot_keyframe(server, slot);
@@ -105,7 +105,7 @@ int64_t tl_session_overhead(const tl_server *server, const tl_session *session) 
 
 bool tl_messages_input_ack(const tl_server *server, const tl_session *session, tl_input_ack *input_ack) {
   const tl_message_queue *messages = session->messages;
-  bool predicts = server->rules->predicts && session->avatar;
+  bool predicts = server->rules->predicts && session->player.avatar;
   if (!predicts && !(messages && (double)(server->world->tick - messages->heard_tick) < server->rules->tick_rate))
     return false;
   *input_ack = (tl_input_ack){0};

@@ -116,3 +116,8 @@ bool tl_session_receive(tl_server *server, tl_session *session, const uint8_t *b
       tl_ring_at(&session->packets, tl_sent_packet, (uint64_t)session->acknowledged)->was_lost = true;
   return true;
 }
+
+void tl_session_prefetch_receive(const tl_session *session) {
+  TL_PREFETCH(&session->sequence);
+  TL_PREFETCH(&session->packets);
+}

@@ -10,11 +10,11 @@ static uint32_t send_singly(tl_worker *worker) {
   uint32_t left = 0;
   for (uint32_t i = 0; i < worker->datagrams.count; i++) {
     tl_datagram datagram = worker->datagrams.items[i];
-    const tl_sink *sink = datagram.session->sink;
-    if (sink->send_many)
+    const tl_transport_kind *transport_kind = datagram.session->player.transport_kind;
+    if (transport_kind->send_many)
       worker->datagrams.items[left++] = datagram;
     else
-      sink->send(datagram.session->transport, worker->outbox.items + datagram.offset, datagram.size);
+      transport_kind->send(datagram.session->player.transport, worker->outbox.items + datagram.offset, datagram.size);
   }
   return worker->datagrams.count = left;
 }
@@ -23,9 +23,9 @@ static void send_the_rest(void *server, uint32_t member) {
   tl_worker *worker = &((tl_server *)server)->workers[member];
   const tl_datagram *datagrams = worker->datagrams.items;
   for (uint32_t first = 0, end = 0; first < worker->datagrams.count; first = end) {
-    const tl_sink *sink = datagrams[first].session->sink;
-    while (end < worker->datagrams.count && datagrams[end].session->sink == sink) end++;
-    sink->send_many(worker->outbox.items, datagrams + first, end - first);
+    const tl_transport_kind *transport_kind = datagrams[first].session->player.transport_kind;
+    while (end < worker->datagrams.count && datagrams[end].session->player.transport_kind == transport_kind) end++;
+    transport_kind->send_many(worker->outbox.items, datagrams + first, end - first);
   }
   worker->datagrams.count = worker->outbox.count = 0;
 }

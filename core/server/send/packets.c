@@ -249,18 +249,15 @@ static bool needs_heartbeat(const packet *p, bool is_greeting) {
 
 /* A stream queues all that its reader has not reached. So sending waits for the reader, who then gets the newest. */
 static bool is_backed_up(const tl_server *server, const tl_session *session) {
-  if (!session->sink->is_stream || session->packets.head == session->packets.tail) return false;
+  if (!session->player.transport_kind->is_stream || session->packets.head == session->packets.tail) return false;
   double up_rate = session->pacer.throttle.up_rate;
   return server->now - tl_ring_at(&session->packets, tl_sent_packet, session->packets.head)->time >
          session->congestion.link.round_trip + 4 * session->congestion.jitter + (up_rate > 0 ? 1 / up_rate : 0) +
              STREAM_QUEUE_SECONDS;
 }
 
-void tl_session_write(tl_worker *worker, tl_session *session) {
+static void write_packets(tl_worker *worker, tl_session *session) {
   tl_server *server = worker->server;
-  if (session->messages) tl_messages_dispatch(server, session);
-  if (!session->has_throttle || session->is_blocked) return;
-  if (session->is_foreign) return tl_session_translate(worker, session);
   bool must_wait = is_backed_up(server, session);
   if (must_wait && !has_passed(server, session->sent_tick, STREAM_PROBE_SECONDS)) return;
   int64_t places = TL_WINDOW - 1 - (session->sequence - session->acknowledged);
@@ -291,3 +288,9 @@ void tl_session_write(tl_worker *worker, tl_session *session) {
   if (budgeted < overhead(&p) || p.allowance.datagrams <= 0 || (p.is_short && !is_link_the_limit)) return;
   if (needs_heartbeat(&p, is_greeting) && begin_packet(&p, TL_BODY_NONE)) finish_packet(&p);
 }
+
+const tl_sink tl_native_sink = {.is_acknowledged = true,
+                                .extrapolates = true,
+                                .has_timestamps = true,
+                                .is_thread_safe = true,
+                                .write = write_packets};

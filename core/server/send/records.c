@@ -90,10 +90,31 @@ static bool encode_whole(tl_worker *worker, const tl_session *session, tl_record
   return true;
 }
 
+/* The first record goes even if it is more messages than there is room for, or it might never. */
+static bool encode_update(tl_worker *worker, const tl_session *session, uint32_t slot, tl_record *record) {
+  const tl_slot *from = &session->slots.items[slot];
+  bool leaves = from->state == TL_SLOT_LEAVING;
+  tl_entity_update update = {tl_slot_update_type(from), .id = tl_slot_id(worker->server->world, from),
+                             .entity = from->entity,
+                             .keyframe = leaves ? from->acknowledged[0] : tl_slot_keyframe(worker->server, from),
+                             .previous = from->acknowledged[0]};
+  update.is_whole = update.type != TL_UPDATE_CHANGE || from->restates;
+  tl_bytes *arena = &worker->arena;
+  uint32_t messages = 0;
+  *record = (tl_record){.slot = slot, .offset = arena->count};
+  if (!worker->records.count) worker->messages = 0; /* The scheduler may have started over. */
+  if (!session->player.sink->encode(session->player.transport, &update, arena, &messages) ||
+      (messages && worker->messages + (worker->messages ? messages : 1) > worker->messages_max))
+    return arena->count = record->offset, false;
+  worker->messages += messages;
+  if (arena->count > record->offset) record->bits = 8 * (arena->count - record->offset + TL_UPDATE_OVERHEAD);
+  return true;
+}
+
 bool tl_record_encode(tl_worker *worker, const tl_session *session, uint32_t index, tl_record *record) {
   const tl_slot *slot = &session->slots.items[index];
   *record = (tl_record){.slot = index};
-  if (session->is_foreign) return tl_record_translate(worker, session, index, record);
+  if (session->player.sink->encode) return encode_update(worker, session, index, record);
   if (!tl_slot_is_plain(slot)) return encode_whole(worker, session, record);
   record->keyframe = tl_slot_keyframe(worker->server, slot);
   record->age = (uint32_t)tl_min(tl_record_age(worker->server, slot, record->keyframe), UINT32_MAX);

@@ -83,7 +83,7 @@ TL_INLINE bool add_word(choice *c, uint32_t first, uint64_t pending, int64_t bit
 
 TL_CLONED static bool add_all(choice *c, int64_t bits_max) {
   const tl_session *session = c->session;
-  bool needs_care = session->is_foreign || session->freed_ids.count;
+  bool needs_care = session->player.sink->encode || session->freed_ids.count;
   for (uint32_t first = 0; first < session->slots.count; first += 64) {
     uint64_t pending = session->pending.items[first / 64];
     if (pending && !(needs_care || c->bits >= bits_max ? add_word_with_care(c, first, pending, bits_max)

@@ -18,18 +18,14 @@ static void adopt(tl_session *session, tl_throttle throttle) {
 static void restate(const tl_server *server, tl_session *session) {
   int64_t tick = server->world->tick;
   int64_t interval = tl_max(1, llround(session->pacer.throttle.refresh * server->rules->tick_rate));
-  for (int64_t slot = (tick + (int64_t)session->id) % interval; slot < session->slots.count; slot += interval)
+  for (int64_t slot = (tick + (int64_t)session->player.id) % interval; slot < session->slots.count; slot += interval)
     tl_slot_restate(server, session, (uint32_t)slot);
 }
 
 void tl_session_ask_throttle(tl_server *server, tl_session *session) {
   tl_rules *rules = server->rules;
-  tl_link_facts link = {session->id,
-                        session->role,
-                        session->identity,
-                        session->rtt,
-                        session->congestion.loss,
-                        session->congestion.jitter};
+  tl_link_facts link = {session->player.id, session->player.role,     session->player.identity,
+                        session->rtt,       session->congestion.loss, session->congestion.jitter};
   tl_throttle throttle = session->pacer.throttle;
   if (rules->time_spent < TIME_SHARE && rules->choose_throttle(rules->context, &link, &throttle))
     adopt(session, throttle);
@@ -39,9 +35,9 @@ bool tl_session_update_throttle(const tl_server *server, tl_session *session) {
   const tl_rules *rules = server->rules;
   if (rules->choose_throttle)
     session->wants_throttle |=
-        ((uint64_t)server->world->tick + session->id) % (uint64_t)fmax(1, ASK_SECONDS * rules->tick_rate) == 0;
+        ((uint64_t)server->world->tick + session->player.id) % (uint64_t)fmax(1, ASK_SECONDS * rules->tick_rate) == 0;
   else if (session->wants_throttle)
     adopt(session, rules->throttle);
-  if (session->pacer.throttle.refresh > 0 && !session->is_foreign) restate(server, session);
+  if (session->pacer.throttle.refresh > 0 && session->player.sink->is_acknowledged) restate(server, session);
   return session->wants_throttle;
 }

@@ -39,7 +39,7 @@ static size_t drop_upstream(void *context, bool is_up, uint8_t bytes[TL_PAYLOAD_
 
 /* As if it had come in chunks, whose sizes few mutations would keep right. */
 static void take_message(tl_host *host, tl_session *session, const pieces *piece) {
-  tl_bytes *stream = &tl_session_messages(&host->server, session)->receiver.bytes;
+  tl_bytes *stream = &tl_session_messages(host->server, session)->receiver.bytes;
   CHECK(tl_append(&host->memory, stream, &(uint32_t){(uint32_t)piece->size}, 4));
   CHECK(!piece->size || tl_append(&host->memory, stream, piece->body, piece->size));
 }
@@ -49,10 +49,10 @@ static void run(const uint8_t *bytes, size_t size) {
   begin(&game, false);
   game.first->tap = drop_upstream;
   EACH_PIECE(piece, bytes, size) {
-    tl_session *session = tl_session_find(&game.host->server, HOSTILE_ID);
+    tl_session *session = tl_session_find(game.host->server, HOSTILE_ID);
     unsigned verb = piece.verb % VERBS;
     if (verb == PACKET && session && piece.size && piece.size <= TL_PAYLOAD_MAX)
-      tl_session_receive(&game.host->server, session, piece.body, piece.size, game.sim.now);
+      tl_session_receive(game.host->server, session, piece.body, piece.size, game.sim.now);
     if (verb == MESSAGE && session) take_message(game.host, session, &piece);
     if (verb == TICK && game.host->world.tick < TICKS_MAX) tick(&game);
   }

@@ -42,7 +42,7 @@ static void play(tl_recording *recording, const tl_recording_info *info) {
   tl_host_options options = {.size = sizeof options,
                              .schema = info->schema,
                              .tick_rate = info->tick_rate,
-                             .log = game_options().log,
+                             .leveled_log = game_options().leveled_log,
                              .events = info->events};
   tl_host *host;
   tl_sim sim;
@@ -50,7 +50,7 @@ static void play(tl_recording *recording, const tl_recording_info *info) {
   MUST(tl_sim_init(&sim, host, 1, &failure));
   tl_sim_connection *link = game_join(&sim, true);
   tl_client *client = link->client;
-  MUST(tl_host_set_spectator(host, link->session->id, true, &failure));
+  MUST(tl_host_set_spectator(host, tl_player_of(link->session)->id, true, &failure));
   for (unsigned turn = 0; turn < TICKS_PLAYED && tl_recording_position(recording) < (double)info->ticks; turn++) {
     if (tl_recording_advance(recording, host, turn % 4 ? 1.5 : 0.5, &failure) != TL_OK) break;
     tl_sim_frame(&sim, 1 / info->tick_rate);

@@ -7,7 +7,7 @@ void age_host(game *self) {
   tl_host *host = self->host;
   host->world.tick = self->ages.tick;
   host->world.last_id = (tl_id)self->ages.entity;
-  host->server.last_client_id = (tl_client_id)self->ages.client;
+  host->server->last_client_id = (tl_client_id)self->ages.client;
   host->policies[0]->version = host->last_version += (uint64_t)self->ages.version;
 }
 
@@ -23,7 +23,7 @@ void age_link(game *self, tl_sim_connection *link) {
   int64_t age = self->ages.link;
   tl_session *session = link->session;
   tl_client *client = link->client;
-  tl_message_queue *messages = tl_session_messages(&self->host->server, session);
+  tl_message_queue *messages = tl_session_messages(self->host->server, session);
   if (!messages) return expect(self, false, "out of memory");
 
   age_ring(&session->packets, session->sequence = session->acknowledged = age);

@@ -66,7 +66,7 @@ static void report(game *self) {
   printf("\"reached\":{\"tick\":%" PRId64 ",\"link\":%" PRId64 ",\"version\":%" PRId64 ",\"client\":%" PRIu64
          ",\"entity\":%" PRIu64 "}}\n",
          self->host->world.tick, least_link_counter(self->players->link),
-         tl_min((int64_t)version, (int64_t)tl_host_policy_version(self->host)), self->host->server.last_client_id,
+         tl_min((int64_t)version, (int64_t)tl_host_policy_version(self->host)), self->host->server->last_client_id,
          self->host->world.last_id);
 }
 

@@ -7,6 +7,7 @@
 #include "client/client.h"
 #include "host/host.h"
 #include "link/simulated_link.h"
+#include "server/sink.h"
 
 enum { CART = 1, FRAMES_A_SECOND = 100, FIRST_CHANGE = 8 };
 
@@ -34,11 +35,11 @@ static void tick(tl_host *host, tl_session *session) {
   uint8_t bytes[TL_PAYLOAD_MAX];
   size_t size;
   for (double arrived; tl_simulated_link_receive(&up, now, bytes, &size, &arrived);)
-    tl_session_receive(&host->server, session, bytes, size, arrived);
+    tl_session_receive(host->server, session, bytes, size, arrived);
   tl_value place = tl_vec2((double)(host->world.tick + 1) / host->options.tick_rate, 0);
   check(tl_host_set(host, CART, &(tl_field_value){"position", place}, 1, &error));
   tl_host_step(host, now);
-  tl_server_flush(&host->server);
+  tl_server_flush(host->server);
 }
 
 static tl_host *create_host(double tick_rate) {
@@ -59,12 +60,13 @@ static double number(const char *text) { return strtod(text, NULL); }
 
 int main(int count, char **words) {
   static const tl_client_port port = {.send = send_over, .pump = pump, .close = ignore};
-  static const tl_sink sink = {.send = send_over, .hang_up = ignore};
+  static const tl_transport_kind transport_kind = {.send = send_over, .hang_up = ignore};
   if (count < FIRST_CHANGE) return 1;
   tl_conditions link = {.latency = number(words[3]), .jitter = number(words[4]), .burst = number(words[6])};
   down.random = tl_mix((uint64_t)number(words[1])), up.random = tl_mix(down.random);
   tl_host *host = create_host(number(words[2]));
-  tl_session *session = tl_host_admit(host, "", "player", 0, &sink, &down);
+  tl_session *session =
+      tl_host_admit(host, &(tl_client_info){.identity = "", .role = "player"}, &tl_native_sink, &transport_kind, &down);
   client = tl_client_create(NULL, &port, &up);
 
   double next_tick_at = now, stalled_until = 0, out_until = 0;

@@ -25,12 +25,12 @@ static void note_leave(void *context, tl_host *from, const tl_client_info *who) 
   leaves++;
 }
 
-static void ignore_line(void *context, const char *line) { (void)context, (void)line; }
+static void ignore_line(void *context, tl_log_level level, const char *line) { (void)context, (void)level, (void)line; }
 
 static tl_connection connection(void) { return tl_client_statistics(client)->connection; }
 
 static void join(uv_loop_t *loop) {
-  host = create_host((tl_host_options){.loop = loop, .event = hear, .leave = note_leave, .log = ignore_line});
+  host = create_host((tl_host_options){.loop = loop, .event = hear, .leave = note_leave, .leveled_log = ignore_line});
   uint8_t key[TL_KEY_BYTES] = {1}, token[TL_TOKEN_BYTES];
   tl_listen_options listening = {sizeof listening, "127.0.0.1:0", .key = key, .transport = transport};
   tl_token_options info = {.size = sizeof info, .key = key, .timeout = 1};

@@ -122,7 +122,7 @@ static void *run_game(void *number) {
   return NULL;
 }
 
-static void keep_quiet(void *context, const char *line) { (void)context, (void)line; }
+static void keep_quiet(void *context, tl_log_level level, const char *line) { (void)context, (void)level, (void)line; }
 
 static void set_up(const char *policy) {
   host = create_host((tl_host_options){.policy = policy,
@@ -131,7 +131,7 @@ static void set_up(const char *policy) {
                                        .join = join,
                                        .input = take_input,
                                        .event = take_event,
-                                       .log = keep_quiet});
+                                       .leveled_log = keep_quiet});
   for (int64_t id = 1; id < FIRST_OF_CROWD + CROWD; id++)
     MUST(tl_host_spawn(host, "dot", &(tl_field_value){"id", tl_int(id)}, 1, &(tl_id){0}, &error));
   MUST(tl_host_mailbox(host, 0, &to_host, &error));

@@ -1,13 +1,14 @@
 /* Decides, field by field, between writers of an entity that clients share. */
 #include <stdio.h>
 
-#include "host/host.h"
-#include "policy/authority.h"
+#include "server/internal.h"
 
 /* The host wins a tie. */
 #define HOST_RANK UINT64_MAX
 
-static int64_t nanoseconds(const tl_host *host, double ticks) { return llround(ticks / host->options.tick_rate * 1e9); }
+static int64_t nanoseconds(const tl_server *server, double ticks) {
+  return llround(ticks / server->rules->tick_rate * 1e9);
+}
 
 static void hold(tl_holding *holding, const tl_claim *claim, const char *writer) {
   *holding = (tl_holding){.claim = *claim, .is_held = true};
@@ -15,13 +16,13 @@ static void hold(tl_holding *holding, const tl_claim *claim, const char *writer)
 }
 
 /* The host's own write always applies, and later ones must beat it. */
-void tl_host_claim_fields(tl_host *host, tl_id id, const tl_field_value *fields, size_t count) {
-  uint32_t index = tl_world_find(&host->world, id);
-  const tl_kind *kind = tl_kind_of(&host->world, &host->world.entities.items[index]);
-  tl_entity_ledger *ledger = tl_host_rule(host, kind->index)->is_shared ? tl_host_ledger(host, index) : NULL;
+void tl_server_claim_fields(tl_server *server, tl_id id, const tl_field_value *fields, size_t count) {
+  uint32_t index = tl_world_find(server->world, id);
+  const tl_kind *kind = tl_kind_of(server->world, &server->world->entities.items[index]);
+  tl_entity_ledger *ledger = tl_write_rule(server, kind->index)->is_shared ? tl_entity_ledger_of(server, index) : NULL;
   if (!ledger) return;
-  tl_claim claim = {nanoseconds(host, (double)host->world.tick), HOST_RANK,
-                    tl_priority_of(&host->server.rules->authority, "host")};
+  tl_claim claim = {nanoseconds(server, (double)server->world->tick), HOST_RANK,
+                    tl_priority_of(&server->rules->authority, "host")};
   for (size_t i = 0; i < count; i++) {
     int f = tl_kind_find(kind, fields[i].name);
     if (f != TL_NO_FIELD) hold(&ledger->holdings[f], &claim, "host");
@@ -30,46 +31,46 @@ void tl_host_claim_fields(tl_host *host, tl_id id, const tl_field_value *fields,
 
 /* A write is dated no later than it can have been sent, so a false date wins nothing. */
 static tl_claim claim_of(const tl_write *write) {
-  const tl_host *host = write->host;
-  double latest = (double)host->world.tick + 1 - write->session->rtt / 2 * host->options.tick_rate;
-  return (tl_claim){nanoseconds(host, fmin((double)write->request.date / TL_DRAWN_PARTS, latest)), write->session->id,
-                    tl_priority_of(&host->server.rules->authority, write->session->role)};
+  const tl_server *server = write->server;
+  double latest = (double)server->world->tick + 1 - write->session->rtt / 2 * server->rules->tick_rate;
+  return (tl_claim){nanoseconds(server, fmin((double)write->request.date / TL_DRAWN_PARTS, latest)),
+                    write->session->player.id, tl_priority_of(&server->rules->authority, write->session->player.role)};
 }
 
 static void note(const tl_write *write, int f, tl_outcome outcome, const tl_claim *held) {
-  tl_host *host = write->host;
-  tl_ring *conflicts = &host->authority.conflicts;
+  tl_server *server = write->server;
+  tl_ring *conflicts = &server->authority.totals.conflicts;
   tl_strategy strategy = write->rule->fields[f].strategy;
-  host->authority.outcomes[strategy][outcome]++;
+  server->authority.totals.outcomes[strategy][outcome]++;
   if (conflicts->tail - conflicts->head == TL_CONFLICTS_KEPT) conflicts->head++;
-  if (!tl_ring_reserve(&host->memory, conflicts, tl_conflict, 1)) return;
+  if (!tl_ring_reserve(server->world->memory, conflicts, tl_conflict, 1)) return;
   *tl_ring_at(conflicts, tl_conflict, conflicts->tail++) =
       (tl_conflict){write->request.id,
                     write->kind->fields.items[f].name,
                     tl_strategy_names[strategy],
                     tl_outcome_names[outcome],
                     held->rank == HOST_RANK ? 0 : held->rank,
-                    write->session->id,
-                    (double)(host->world.tick + 1) / host->options.tick_rate};
+                    write->session->player.id,
+                    (double)(server->world->tick + 1) / server->rules->tick_rate};
 }
 
 /* If the function fails, what is held stays. */
 static tl_outcome ask_policy(const tl_write *write, int f, const tl_holding *holding, const tl_claim *claim,
                              tl_value *value) {
-  const tl_value *current = tl_world_get_field(&write->host->world, write->index, (unsigned)f);
+  const tl_value *current = tl_world_get_field(write->server->world, write->index, (unsigned)f);
   if (!current) return TL_KEPT;
   tl_contender held = {*current, (double)holding->claim.time / 1e9, holding->claim.priority, holding->writer};
-  tl_contender incoming = {*value, (double)claim->time / 1e9, claim->priority, write->session->role};
-  tl_outcome outcome;
+  tl_contender incoming = {*value, (double)claim->time / 1e9, claim->priority, write->session->player.role};
+  const tl_server_hooks *hooks = &write->server->hooks;
   tl_value merged;
-  if (!tl_policy_resolve(write->host->policies[0], write->kind, f, &held, &incoming, &outcome, &merged)) return TL_KEPT;
+  tl_outcome outcome = hooks->resolve(hooks->context, write->kind, f, &held, &incoming, &merged);
   if (outcome == TL_MERGED) *value = merged;
   return outcome;
 }
 
 static tl_outcome decide(const tl_write *write, int f, const tl_holding *holding, const tl_claim *claim,
                          tl_value *value) {
-  int64_t window = write->host->server.rules->authority.window;
+  int64_t window = write->server->rules->authority.window;
   tl_strategy strategy = write->rule->fields[f].strategy;
   /* One client's writes come in order, whatever their dates. */
   if (!holding->is_held || holding->claim.rank == claim->rank) return TL_REPLACED;
@@ -92,12 +93,12 @@ tl_answer tl_write_contested(tl_write *write, tl_entity_ledger *ledger) {
     if (outcome == TL_KEPT) continue;
     /* A merged value lasts only until the policy's next call, so each field is written in its turn. */
     tl_error error;
-    if (tl_world_set(&write->host->world, write->request.id, &given, 1, &error) == TL_OK) {
-      hold(&ledger->holdings[f], &claim, write->session->role);
+    if (tl_world_set(write->server->world, write->request.id, &given, 1, &error) == TL_OK) {
+      hold(&ledger->holdings[f], &claim, write->session->player.role);
       continue;
     }
     if (outcome != TL_MERGED) return TL_ANSWER_INVALID_STATE;
-    tl_host_log_rarely(write->host, "conflicts", error.message);
+    write->server->hooks.log_error(write->server->hooks.context, "conflicts", error.message);
   }
   return answer;
 }

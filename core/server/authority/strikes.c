@@ -1,9 +1,9 @@
 /* Counts refusals toward a kick. How many writes follow a refused one before the client can know of it depends on its
  * link alone, so those that are refused for the same cause are a run, which counts once. */
-#include "host/host.h"
+#include "server/internal.h"
 
 /* A dialect acknowledges nothing. */
-#define FOREIGN_ANSWER_SECONDS 1.0
+#define UNACKNOWLEDGED_ANSWER_SECONDS 1.0
 /* For the game to act on the answer. */
 #define REACTION_SECONDS 0.1
 /* With no refusal for this long, the client has stopped. */
@@ -11,21 +11,22 @@
 
 /* A client that does not acknowledge the answer is taken to have it once an outage would have ended. */
 static void begin_run(const tl_session *session, tl_run *run, tl_id id, double written_at) {
-  double wait = (session->is_foreign ? FOREIGN_ANSWER_SECONDS : TL_LATE_SECONDS_MAX) + 2 * session->rtt;
+  bool is_acknowledged = session->player.sink->is_acknowledged;
+  double wait = (is_acknowledged ? TL_LATE_SECONDS_MAX : UNACKNOWLEDGED_ANSWER_SECONDS) + 2 * session->rtt;
   *run = (tl_run){.id = id,
                   .began_at = written_at,
                   .known_at = written_at + wait,
-                  .answer = session->is_foreign ? TL_RUN_ANSWERED : TL_RUN_QUEUED,
+                  .answer = is_acknowledged ? TL_RUN_QUEUED : TL_RUN_ANSWERED,
                   .answer_end = session->messages->reliable.tail,
                   .is_unbroken = true};
-  session->messages->has_open_runs |= !session->is_foreign;
+  session->messages->has_open_runs |= is_acknowledged;
 }
 
 /* Once the client knows of a refusal and still goes on, each one counts. */
-static bool counts(const tl_host *host, const tl_session *session, tl_client_ledger *client_ledger, tl_cause cause,
+static bool counts(const tl_server *server, const tl_session *session, tl_client_ledger *client_ledger, tl_cause cause,
                    tl_id id) {
   tl_run *run = &client_ledger->runs[cause];
-  double now = tl_host_tick_seconds(host);
+  double now = tl_server_tick_seconds(server);
   double at = tl_bound(client_ledger->date, now - TL_LATE_SECONDS_MAX - session->rtt, now), pause = at - run->last_at;
   bool is_under_way = run->known_at > 0 && at <= run->known_at;
   /* No link explains a frame in which a client does several things that it is never allowed. */
@@ -35,14 +36,14 @@ static bool counts(const tl_host *host, const tl_session *session, tl_client_led
   return !is_under_way || is_repeated;
 }
 
-void tl_host_count_refusal(tl_host *host, tl_session *session, tl_answer answer, tl_cause cause, tl_id id) {
-  host->authority.refusals[answer]++;
+void tl_session_count_refusal(tl_server *server, tl_session *session, tl_answer answer, tl_cause cause, tl_id id) {
+  server->authority.totals.refusals[answer]++;
   if (answer < TL_ANSWER_INVALID_OWNERSHIP || cause == TL_EXCUSED) return;
-  uint32_t most = host->server.rules->authority.kick_after;
-  tl_client_ledger *client_ledger =
-      session->is_foreign ? tl_host_date_write(host, session, NULL) : tl_host_client_ledger(host, session);
-  if (client_ledger && counts(host, session, client_ledger, cause, id) && ++client_ledger->strikes >= most && most)
-    tl_host_kick_session(host, session, "too many of its writes were refused");
+  uint32_t most = server->rules->authority.kick_after;
+  tl_client_ledger *client_ledger = session->player.sink->has_timestamps ? tl_client_ledger_of(server, session)
+                                                                         : tl_session_date_write(server, session, NULL);
+  if (client_ledger && counts(server, session, client_ledger, cause, id) && ++client_ledger->strikes >= most && most)
+    tl_session_kick(server, session, "too many of its writes were refused");
 }
 
 void tl_client_ledger_note_success(tl_client_ledger *client_ledger, tl_id id) {
@@ -50,16 +51,21 @@ void tl_client_ledger_note_success(tl_client_ledger *client_ledger, tl_id id) {
     run->is_unbroken &= run->id != id;
 }
 
-void tl_host_follow_runs(tl_host *host, tl_session *session) {
+void tl_session_follow_runs(tl_server *server, tl_session *session) {
   tl_message_queue *messages = session->messages;
-  tl_client_ledger *client_ledger = tl_host_client_ledger(host, session);
+  tl_client_ledger *client_ledger = tl_client_ledger_of(server, session);
   messages->has_open_runs = false;
   for (size_t cause = 0; client_ledger && cause < TL_CAUSES; cause++) {
     tl_run *run = &client_ledger->runs[cause];
     if (run->answer == TL_RUN_QUEUED && messages->reliable.head >= run->answer_end)
       run->answer = TL_RUN_SENT, run->answer_end = tl_sender_end(&session->sender);
     if (run->answer == TL_RUN_SENT && session->sender.delivered >= run->answer_end)
-      run->answer = TL_RUN_ANSWERED, run->known_at = tl_host_tick_seconds(host) + REACTION_SECONDS;
+      run->answer = TL_RUN_ANSWERED, run->known_at = tl_server_tick_seconds(server) + REACTION_SECONDS;
     messages->has_open_runs |= run->answer != TL_RUN_ANSWERED;
   }
+}
+
+void tl_session_refuse(tl_server *server, tl_session *session, tl_answer answer, tl_id id) {
+  tl_session_count_refusal(server, session, answer, answer == TL_ANSWER_INVALID_STATE ? TL_FORBIDDEN : TL_NOT_OWNER,
+                           id);
 }

@@ -6,21 +6,6 @@
 
 enum { BYTES_PER_TICK = 1 << 18, LEAVE_REPEATS = 2 };
 
-/* The first record goes even if it is more messages than there is room for, or it might never. */
-bool tl_record_translate(tl_worker *worker, const tl_session *session, uint32_t slot, tl_record *record) {
-  const tl_translator *translator = session->sink->translator;
-  tl_bytes *arena = &worker->arena;
-  uint32_t messages = 0;
-  *record = (tl_record){.slot = slot, .offset = arena->count};
-  if (!worker->records.count) worker->messages = 0; /* The scheduler may have started over. */
-  if (!translator->encode(session->transport, &session->slots.items[slot], arena, &messages) ||
-      (messages && worker->messages + (worker->messages ? messages : 1) > worker->messages_max))
-    return arena->count = record->offset, false;
-  worker->messages += messages;
-  if (arena->count > record->offset) record->bits = 8 * (arena->count - record->offset + TL_TRANSLATED_OVERHEAD);
-  return true;
-}
-
 /* A refresh gives way to news, but never stops. */
 static int64_t room_for_refresh(const tl_session *session, int64_t room) {
   int64_t pending = 0;
@@ -100,10 +85,9 @@ static void land(tl_worker *worker, tl_session *session, const tl_record *record
   if (slot->state == TL_SLOT_DYING) tl_slot_leave(server, session, record->slot);
 }
 
-void tl_session_translate(tl_worker *worker, tl_session *session) {
+void tl_session_write_updates(tl_worker *worker, tl_session *session) {
   const tl_server *server = worker->server;
   tl_memory *memory = server->world->memory;
-  const tl_translator *translator = session->sink->translator;
   /* The hello and the like mean nothing to this client. */
   if (session->sender.bytes.count) {
     tl_sender_destroy(&session->sender);
@@ -111,7 +95,7 @@ void tl_session_translate(tl_worker *worker, tl_session *session) {
   }
   tl_allowance allowance = {BYTES_PER_TICK, 0, INT64_MAX / 16, INT64_MAX};
   tl_pacer_allow(memory, &session->pacer, server->world->tick, server->rules->tick_rate, &allowance);
-  tl_demand demand = translator->prepare(session->transport);
+  tl_demand demand = session->player.sink->prepare(session->player.transport);
   bool is_whole = demand.wants_all;
   worker->messages_max = demand.messages;
   refresh(server, session, &demand);
@@ -123,9 +107,22 @@ void tl_session_translate(tl_worker *worker, tl_session *session) {
 
   uint32_t mark = worker->arena.count;
   tl_session_schedule(worker, session, &allowance, &(tl_head){0});
-  size_t bytes = translator->send(session->transport, worker->records.items, worker->records.count);
+  size_t bytes = session->player.sink->send(session->player.transport, worker->records.count);
   for (uint32_t i = 0; i < worker->records.count; i++)
     land(worker, session, &worker->records.items[i], demand.may_lose);
   worker->arena.count = mark;
   if (bytes) tl_pacer_spend(&session->pacer, bytes);
+}
+
+tl_encoded_update tl_session_encoded_update(const tl_server *server, const tl_session *session, uint32_t index) {
+  const tl_record *record = &server->workers->records.items[index];
+  tl_update_type type = tl_slot_update_type(&session->slots.items[record->slot]);
+  if (!record->bits) return (tl_encoded_update){.type = type};
+  return (tl_encoded_update){type, server->workers->arena.items + record->offset,
+                             record->bits / 8 - TL_UPDATE_OVERHEAD};
+}
+
+void tl_session_restate_entity(const tl_server *server, tl_session *session, tl_id id) {
+  uint32_t place = (uint32_t)tl_map_get(&session->slot_of, tl_world_find(server->world, id));
+  if (place) tl_slot_restate(server, session, place - 1);
 }

@@ -2,9 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "protocol/messages.h"
-#include "server/internal.h"
-#include "tidelock/authority.h"
+#include "server/authority/authority.h"
 
 /* The longest outage that a connection outlives, and the recovery from it. */
 #define TL_LATE_SECONDS_MAX 12.0
@@ -81,19 +79,19 @@ typedef struct tl_retired_id {
 typedef struct tl_authority {
   tl_map ledgers, client_ledgers; /* by entity id and by client id */
   tl_unpacked unpacked;
-  uint64_t refusals[TL_ANSWERS], outcomes[TL_STRATEGIES][TL_OUTCOMES];
-  tl_ring conflicts;
+  tl_bytes packed;
+  tl_write_totals totals;
+  bool refuses_writes;
   double started_at, stalled; /* the real time of tick 0, and how much more has passed than the ticks account for */
   tl_ring retired;            /* the ids of entities that despawned lately */
   tl_map retirements;         /* how often each is among those */
   tl_map avatars;             /* an entity to the client whose avatar it was made */
   bool lacks_avatars;         /* some, for want of memory */
-  void (*avatar_changed)(void *context, const tl_client_info *client); /* for a binding; it runs no game code */
 } tl_authority;
 
 /* A write on its way through the checks, each of which may change its fields. */
 typedef struct tl_write {
-  tl_host *host;
+  tl_server *server;
   tl_session *session;
   tl_client_ledger *client_ledger;
   tl_write_request request;
@@ -109,48 +107,36 @@ typedef struct tl_write {
 } tl_write;
 
 /* ledgers.c. The first two give NULL when out of memory. */
-tl_entity_ledger *tl_host_ledger(tl_host *host, uint32_t index);
-tl_client_ledger *tl_host_client_ledger(tl_host *host, const tl_session *session);
-const tl_kind_authority *tl_host_rule(const tl_host *host, unsigned kind);
-void tl_host_forget_entity(tl_host *host, tl_id id);
-void tl_host_forget_client(tl_host *host, tl_client_id id);
-void tl_host_destroy_authority(tl_host *host);
+tl_entity_ledger *tl_entity_ledger_of(tl_server *server, uint32_t index);
+tl_client_ledger *tl_client_ledger_of(tl_server *server, const tl_session *session);
+void tl_client_ledger_forget(tl_server *server, tl_client_id id);
+void tl_authority_destroy(tl_server *server);
 
 /* orders.c. False if it must wait for a tick with time for Lua. */
-bool tl_host_take_request(tl_host *host, tl_session *session, tl_reader *message);
-bool tl_host_may_write(const tl_host *host);
-tl_answer tl_host_carry_out(tl_host *host, tl_session *session, const tl_write_request *request,
-                            const tl_reader *fields);
-void tl_host_despawn_belongings(tl_host *host, const tl_session *session);
+bool tl_session_take_request(tl_server *server, tl_session *session, tl_reader *message);
 
-/* dates.c. The host's seconds are those of its ticks and of its stalls; it keeps them at the start of each tick. */
-void tl_host_keep_time(tl_host *host);
-double tl_host_seconds(const tl_host *host);
-double tl_host_tick_seconds(const tl_host *host); /* without the stalls */
+/* The host's seconds are those of its ticks and of its stalls; it keeps them at the start of each tick. */
+void tl_server_keep_time(tl_server *server, double real_time);
+double tl_server_tick_seconds(const tl_server *server); /* without the stalls */
 
 /* Sets the standing's date and clock. A dialect's write needs no order. NULL when out of memory. */
-tl_client_ledger *tl_host_date_write(tl_host *host, const tl_session *session, const tl_write_request *request);
+tl_client_ledger *tl_session_date_write(tl_server *server, const tl_session *session, const tl_write_request *request);
 
 /* strikes.c. A refusal is counted after its answer has been posted. Runs are followed on each tick while open. */
-void tl_host_count_refusal(tl_host *host, tl_session *session, tl_answer answer, tl_cause cause, tl_id id);
+void tl_session_count_refusal(tl_server *server, tl_session *session, tl_answer answer, tl_cause cause, tl_id id);
 void tl_client_ledger_note_success(tl_client_ledger *client_ledger, tl_id id);
-void tl_host_follow_runs(tl_host *host, tl_session *session);
+void tl_session_follow_runs(tl_server *server, tl_session *session);
 
 /* refs.c. `known` is the tick through which the client had heard from the host when it made the message. An event has
  * no date, so for one that has just come it is the earliest that is likely. */
-bool tl_host_may_name(const tl_host *host, const tl_session *session, tl_id id, double known);
-void tl_host_clear_refs(const tl_host *host, const tl_session *session, tl_unpacked *message, double known);
-double tl_host_event_tick(const tl_host *host, const tl_session *session);
-void tl_host_retire_id(tl_host *host, tl_id id);
-void tl_host_age_ids(tl_host *host); /* on each tick, before any message is taken */
-
-/* avatars.c. After a client is given an avatar or none, and after an entity despawns. */
-void tl_host_note_avatar(tl_host *host, const tl_session *session);
-void tl_host_forget_avatar(tl_host *host, tl_id id);
+bool tl_session_may_name(const tl_server *server, const tl_session *session, tl_id id, double known);
+double tl_session_event_tick(const tl_server *server, const tl_session *session);
+void tl_server_retire_id(tl_server *server, tl_id id);
+void tl_server_age_ids(tl_server *server); /* on each tick, before any message is taken */
 
 /* checks.c */
 tl_answer tl_write_check(tl_write *write);
 
 /* conflicts.c */
 tl_answer tl_write_contested(tl_write *write, tl_entity_ledger *ledger);
-void tl_host_claim_fields(tl_host *host, tl_id id, const tl_field_value *fields, size_t count);
+void tl_server_claim_fields(tl_server *server, tl_id id, const tl_field_value *fields, size_t count);

@@ -1,6 +1,5 @@
 /* Holds a client's write to its kind's rule. */
-#include "host/host.h"
-#include "policy/authority.h"
+#include "server/internal.h"
 
 /* A path that a format has rounded to a coarse grid is a staircase, and longer than the one that was walked. So what is
  * paid for is the smooth path of a point that trails it by up to this many steps. */
@@ -15,7 +14,7 @@ static bool spend(const tl_write *write, tl_savings *savings, double cost, doubl
   const tl_client_ledger *client_ledger = write->client_ledger;
   top_up(&savings->dated, &savings->dated_at, client_ledger->clock, per_second,
          fmax(per_second * (TL_SAVING_SECONDS + client_ledger->silence), least));
-  top_up(&savings->real, &savings->real_at, tl_host_seconds(write->host), per_second,
+  top_up(&savings->real, &savings->real_at, tl_server_seconds(write->server), per_second,
          per_second * TL_LATE_SECONDS_MAX + least);
   if (cost > fmin(savings->dated, savings->real) + 1e-9) return false;
   savings->dated -= cost;
@@ -34,12 +33,12 @@ static tl_answer refuse(tl_write *write, tl_cause cause) {
 }
 
 static bool sees(const tl_write *write, const tl_value *target) {
-  const tl_host *host = write->host;
+  const tl_server *server = write->server;
   const tl_session *session = write->session;
-  double known = session->is_foreign
-                     ? tl_host_event_tick(host, session)
-                     : (double)write->request.date / TL_DRAWN_PARTS - session->rtt * host->options.tick_rate;
-  return target->type == TL_VALUE_NIL || tl_host_may_name(host, session, (tl_id)target->integer, known);
+  double known = !session->player.sink->has_timestamps
+                     ? tl_session_event_tick(server, session)
+                     : (double)write->request.date / TL_DRAWN_PARTS - session->rtt * server->rules->tick_rate;
+  return target->type == TL_VALUE_NIL || tl_session_may_name(server, session, (tl_id)target->integer, known);
 }
 
 /* Whether a ref's target exists must not show in the answer, so a client may name only what it sees. */
@@ -72,10 +71,10 @@ static bool moves(const tl_write *write) {
 
 static bool is_within_speed(const tl_write *write) {
   if (write->rule->max_speed == 0 || !moves(write)) return true;
-  tl_entity_ledger *ledger = tl_host_ledger(write->host, write->index);
+  tl_entity_ledger *ledger = tl_entity_ledger_of(write->server, write->index);
   if (!ledger) return false;
   const tl_field *field = write->kind->fields.items;
-  const tl_lane *lanes = write->host->world.entities.items[write->index].lanes;
+  const tl_lane *lanes = write->server->world->entities.items[write->index].lanes;
   double step = write->client_ledger->position_step, ahead[3] = {0}, squared = 0;
   for (unsigned i = 0; i < field->width; i++) {
     ahead[i] = write->fields[0].value.as.vector[i] - (double)tl_steps_of(field, lanes[i].number) / field->per_unit;
@@ -86,46 +85,47 @@ static bool is_within_speed(const tl_write *write) {
   /* Rounding to the step lengthens a path a little. */
   double speed = write->rule->max_speed * 1.02, least = 2 * fmax(1 / field->per_unit, step);
   /* A dialect's stream loses nothing in a silence, so what follows one comes in the usual strides. */
-  const tl_sink *sink = write->session->sink;
-  if (sink && sink->is_stream && distance > fmax(speed * TL_SAVING_SECONDS, least)) return false;
+  const tl_transport_kind *transport_kind = write->session->player.transport_kind;
+  if (transport_kind && transport_kind->is_stream && distance > fmax(speed * TL_SAVING_SECONDS, least)) return false;
   /* Two clients' dates cannot be compared, so the host's clock measures the time between them. */
-  if (ledger->mover != write->session->id)
-    ledger->distance.dated_at = write->client_ledger->clock - (tl_host_seconds(write->host) - ledger->distance.real_at);
-  ledger->mover = write->session->id;
+  if (ledger->mover != write->session->player.id)
+    ledger->distance.dated_at =
+        write->client_ledger->clock - (tl_server_seconds(write->server) - ledger->distance.real_at);
+  ledger->mover = write->session->player.id;
   if (!spend(write, &ledger->distance, distance, speed, least)) return false;
   for (unsigned i = 0; i < field->width; i++) ledger->slack[i] = slack > 0 ? ahead[i] * slack / sqrt(squared) : 0;
   return true;
 }
 
 static tl_answer ask_policy(tl_write *write) {
-  tl_host *host = write->host;
+  tl_server *server = write->server;
   const tl_field_value *fields = write->fields;
-  tl_client_info client = tl_host_client_info(host, write->session);
-  const tl_state *entity = write->index ? tl_host_get(host, write->request.id) : NULL;
-  tl_policy *policy = host->policies[0];
-  if (!tl_policy_check_write(policy, write->kind, entity, &client, &fields, &write->count))
-    return policy->has_failed ? TL_ANSWER_STALE : refuse(write, TL_CHECK_FAILED);
+  tl_client_info client = tl_session_info(server, write->session);
+  const tl_state *entity = write->index ? tl_world_get(server->world, write->request.id) : NULL;
+  tl_answer answer =
+      server->hooks.check_write(server->hooks.context, write->kind, entity, &client, &fields, &write->count);
+  if (answer != TL_ANSWER_DONE) return answer == TL_ANSWER_STALE ? answer : refuse(write, TL_CHECK_FAILED);
   if (fields == write->fields) return TL_ANSWER_DONE;
   /* The answer is kept past the policy's next call, so it goes through the same packing as a client's. */
 
-  tl_bytes *bytes = &host->event_bytes;
+  tl_bytes *bytes = &server->authority.packed;
   tl_error error;
   bytes->count = 0;
-  if (tl_message_pack(&host->memory, host->world.schema, TL_WRITE_FORM, write->kind->name, fields, write->count, bytes,
-                      &error) != TL_OK) {
-    tl_host_log_rarely(host, "writes", error.message);
+  if (tl_message_pack(server->world->memory, server->world->schema, TL_WRITE_FORM, write->kind->name, fields,
+                      write->count, bytes, &error) != TL_OK) {
+    server->hooks.log_error(server->hooks.context, "writes", error.message);
     return TL_ANSWER_STALE;
   }
   write->was_changed = bytes->count != write->packed_size || memcmp(bytes->items, write->packed, bytes->count) != 0;
-  const tl_state *state =
-      tl_message_unpack(&host->memory, host->world.schema, bytes->items, bytes->count, &host->authority.unpacked);
+  const tl_state *state = tl_message_unpack(server->world->memory, server->world->schema, bytes->items, bytes->count,
+                                            &server->authority.unpacked);
   if (!state) return TL_ANSWER_STALE;
   memcpy(write->fields, state->fields, (write->count = state->field_count) * sizeof *write->fields);
   return TL_ANSWER_DONE;
 }
 
 tl_answer tl_write_check(tl_write *write) {
-  const tl_entity *entity = &write->host->world.entities.items[write->index];
+  const tl_entity *entity = &write->server->world->entities.items[write->index];
   if (!write->rule->has_rule) return refuse(write, TL_FORBIDDEN);
   if (moves(write) && (entity->flags & TL_JUMPED || entity->jumped > write->request.seen)) return TL_ANSWER_STALE;
   if (!is_within_rate(write)) return refuse(write, TL_TOO_OFTEN);

@@ -1,24 +1,24 @@
 /* Carries out what a client asks, in order, and answers what it does not simply do. */
-#include "host/host.h"
+#include "server/internal.h"
 
 static void send_answer(const tl_write *write, tl_answer answer) {
-  tl_host *host = write->host;
+  tl_server *server = write->server;
   uint8_t bytes[48];
   tl_writer writer = {.bytes = bytes};
   tl_put(&writer, TL_MESSAGE_ANSWER | answer << 8, 16);
   tl_put(&writer, (uint64_t)write->request.sequence, 48);
-  tl_put(&writer, (uint64_t)host->world.tick + 1, 48);
+  tl_put(&writer, (uint64_t)server->world->tick + 1, 48);
   tl_put_number(&writer, write->request.id, 10);
   tl_blob *message;
-  if (tl_blob_create(&host->memory, bytes, tl_whole_bytes(writer.bits), &message))
-    tl_messages_send(&host->server, write->session, message, 0, false);
+  if (tl_blob_create(server->world->memory, bytes, tl_whole_bytes(writer.bits), &message))
+    tl_messages_send(server, write->session, message, 0, false);
   tl_blob_release(message);
 }
 
 static void note_writer(const tl_write *write, tl_entity_ledger *ledger, uint64_t version_before) {
-  uint64_t version = write->host->world.entities.items[write->index].version;
+  uint64_t version = write->server->world->entities.items[write->index].version;
   if (version != version_before) {
-    ledger->writer = write->session->id;
+    ledger->writer = write->session->player.id;
     ledger->written_version = version;
   }
 }
@@ -26,8 +26,8 @@ static void note_writer(const tl_write *write, tl_entity_ledger *ledger, uint64_
 static tl_answer set(tl_write *write) {
   tl_answer answer = tl_write_check(write);
   if (answer != TL_ANSWER_DONE) return answer;
-  tl_world *world = &write->host->world;
-  tl_entity_ledger *ledger = tl_host_ledger(write->host, write->index);
+  tl_world *world = write->server->world;
+  tl_entity_ledger *ledger = tl_entity_ledger_of(write->server, write->index);
   if (!ledger) return TL_ANSWER_STALE;
   uint64_t version = world->entities.items[write->index].version;
   if (!world->entities.items[write->index].owner)
@@ -40,7 +40,7 @@ static tl_answer set(tl_write *write) {
 }
 
 static uint32_t count_spawned(const tl_write *write, tl_client_ledger *client_ledger) {
-  const tl_world *world = &write->host->world;
+  const tl_world *world = write->server->world;
   uint32_t kept = 0, of_kind = 0;
   for (uint32_t i = 0; i < client_ledger->spawned.count; i++) {
     uint32_t index = tl_world_find(world, client_ledger->spawned.items[i]);
@@ -53,39 +53,39 @@ static uint32_t count_spawned(const tl_write *write, tl_client_ledger *client_le
 
 /* It appears in its owner's layer. */
 static tl_answer spawn(tl_write *write) {
-  tl_host *host = write->host;
+  tl_server *server = write->server;
   tl_client_ledger *client_ledger = write->client_ledger;
   if (!write->rule->spawn_max) return TL_ANSWER_INVALID_OWNERSHIP;
   uint32_t most = write->rule->spawn_max;
   write->cause = TL_TOO_MANY;
   if ((client_ledger->spawned.count >= most && count_spawned(write, client_ledger) >= most) ||
-      !tl_reserve(&host->memory, &client_ledger->spawned, client_ledger->spawned.count + 1))
+      !tl_reserve(server->world->memory, &client_ledger->spawned, client_ledger->spawned.count + 1))
     return TL_ANSWER_RATE_LIMITED;
   tl_answer answer = tl_write_check(write);
   if (answer != TL_ANSWER_DONE) return answer;
-  write->fields[write->count++] = (tl_field_value){"owner", tl_int((int64_t)write->session->id)};
+  write->fields[write->count++] = (tl_field_value){"owner", tl_int((int64_t)write->session->player.id)};
   write->fields[write->count++] =
       (tl_field_value){"layer", tl_int(write->session->viewpoint_count ? write->session->viewpoints->layer : 0)};
-  if (tl_host_spawn(host, write->kind->name, write->fields, write->count, &write->request.id, NULL) != TL_OK)
+  if (tl_server_spawn(server, write->kind->name, write->fields, write->count, &write->request.id, NULL) != TL_OK)
     return TL_ANSWER_STALE;
   client_ledger->spawned.items[client_ledger->spawned.count++] = write->request.id;
-  write->index = tl_world_find(&host->world, write->request.id);
-  tl_entity_ledger *ledger = tl_host_ledger(host, write->index);
+  write->index = tl_world_find(server->world, write->request.id);
+  tl_entity_ledger *ledger = tl_entity_ledger_of(server, write->index);
   if (ledger) note_writer(write, ledger, 0);
   return TL_ANSWER_DONE;
 }
 
 /* Existence comes before ownership, and what the client cannot see does not exist for it. */
 static tl_answer act_on_entity(tl_write *write) {
-  tl_host *host = write->host;
+  tl_server *server = write->server;
   tl_verb verb = write->request.verb;
-  write->index = tl_world_find(&host->world, write->request.id);
+  write->index = tl_world_find(server->world, write->request.id);
   if (!write->index || !tl_session_has(write->session, write->index)) return TL_ANSWER_UNKNOWN_ACTOR;
-  const tl_entity *entity = &host->world.entities.items[write->index];
+  const tl_entity *entity = &server->world->entities.items[write->index];
   if (entity->born > write->request.seen || (verb == TL_VERB_SET && write->kind->index != entity->kind))
     return TL_ANSWER_UNKNOWN_ACTOR;
-  write->rule = tl_host_rule(host, entity->kind);
-  bool is_mine = entity->owner == write->session->id;
+  write->rule = tl_write_rule(server, entity->kind);
+  bool is_mine = entity->owner == write->session->player.id;
   bool is_open = !entity->owner &&
                  (verb == TL_VERB_SET ? write->rule->is_shared : verb == TL_VERB_TAKE && write->rule->is_requestable);
   /* The owner changed after the client last heard, which is no fault of its own. */
@@ -95,73 +95,88 @@ static tl_answer act_on_entity(tl_write *write) {
   if (verb == TL_VERB_SET) return entity->owned_since > write->request.seen ? TL_ANSWER_STALE : set(write);
   bool is_allowed = verb == TL_VERB_DESPAWN ? write->rule->spawn_max > 0 : write->rule->is_requestable;
   if (!is_allowed) return TL_ANSWER_INVALID_OWNERSHIP;
-  tl_status status = verb == TL_VERB_DESPAWN
-                         ? tl_host_despawn(host, entity->id, NULL)
-                         : tl_host_set_owner(host, entity->id, verb == TL_VERB_TAKE ? write->session->id : 0, NULL);
+  tl_status status =
+      verb == TL_VERB_DESPAWN
+          ? tl_server_despawn(server, entity->id, NULL)
+          : tl_server_set_owner(server, entity->id, verb == TL_VERB_TAKE ? write->session->player.id : 0, NULL);
   return status == TL_OK ? TL_ANSWER_DONE : TL_ANSWER_STALE;
 }
 
 static bool unpack(tl_write *write, const tl_reader *message) {
-  tl_host *host = write->host;
+  tl_server *server = write->server;
   write->packed = message->bytes + message->bits / 8;
   write->packed_size = message->size - message->bits / 8;
-  const tl_state *state = tl_message_unpack(&host->memory, host->world.schema, write->packed, write->packed_size,
-                                            &host->authority.unpacked);
+  const tl_state *state = tl_message_unpack(server->world->memory, server->world->schema, write->packed,
+                                            write->packed_size, &server->authority.unpacked);
   if (!state) return false;
-  write->kind = host->authority.unpacked.kind;
-  write->rule = tl_host_rule(host, write->kind->index);
+  write->kind = server->authority.unpacked.kind;
+  write->rule = tl_write_rule(server, write->kind->index);
   memcpy(write->fields, state->fields, (write->count = state->field_count) * sizeof *write->fields);
   return true;
 }
 
 static tl_answer carry_out(tl_write *write, const tl_reader *message) {
   tl_verb verb = write->request.verb;
-  if (verb == TL_VERB_SNAPSHOT) return tl_session_restate(&write->host->server, write->session), TL_ANSWER_DONE;
-  if (!write->client_ledger) return TL_ANSWER_STALE;
-  if (write->host->replayed) return TL_ANSWER_STALE; /* The past cannot be changed. */
+  if (verb == TL_VERB_SNAPSHOT) return tl_session_restate(write->server, write->session), TL_ANSWER_DONE;
+  if (!write->client_ledger || write->server->authority.refuses_writes) return TL_ANSWER_STALE;
   if ((verb == TL_VERB_SET || verb == TL_VERB_SPAWN) && !unpack(write, message)) return TL_ANSWER_INVALID_STATE;
   return verb == TL_VERB_SPAWN ? spawn(write) : act_on_entity(write);
 }
 
-bool tl_host_may_write(const tl_host *host) {
-  const tl_policy *policy = host->policies[0];
-  return policy->rules->time_spent < 1 && !(policy->has_failed && policy->has_fallback);
+bool tl_server_may_write(const tl_server *server) {
+  return server->rules->time_spent < 1 && !server->hooks.awaits_rollback(server->hooks.context);
 }
 
-tl_answer tl_host_carry_out(tl_host *host, tl_session *session, const tl_write_request *request,
-                            const tl_reader *fields) {
-  tl_write write = {.host = host, .session = session, .request = *request, .cause = TL_FORBIDDEN};
+static tl_answer answer_request(tl_server *server, tl_session *session, const tl_write_request *request,
+                                const tl_reader *fields) {
+  tl_write write = {.server = server, .session = session, .request = *request, .cause = TL_FORBIDDEN};
   tl_watch_memory();
-  write.client_ledger = tl_host_date_write(host, session, request);
+  write.client_ledger = tl_session_date_write(server, session, request);
   tl_answer answer = carry_out(&write, fields);
   /* The host's want of memory must not count toward a kick. */
   if (answer >= TL_ANSWER_INVALID_OWNERSHIP && tl_memory_ran_out()) answer = TL_ANSWER_STALE;
-  if (!session->is_foreign && (answer != TL_ANSWER_DONE || request->verb == TL_VERB_SPAWN)) send_answer(&write, answer);
-  if (answer != TL_ANSWER_DONE) tl_host_count_refusal(host, session, answer, write.cause, request->id);
+  if (session->player.sink->is_acknowledged && (answer != TL_ANSWER_DONE || request->verb == TL_VERB_SPAWN))
+    send_answer(&write, answer);
+  if (answer != TL_ANSWER_DONE) tl_session_count_refusal(server, session, answer, write.cause, request->id);
   if (answer <= TL_ANSWER_CONFLICT && write.client_ledger)
     tl_client_ledger_note_success(write.client_ledger, request->id);
   return answer;
 }
 
-bool tl_host_take_request(tl_host *host, tl_session *session, tl_reader *message) {
+bool tl_session_take_request(tl_server *server, tl_session *session, tl_reader *message) {
   tl_message_queue *messages = session->messages;
   tl_write_request request;
-  tl_write_request_read(message, messages->handled, host->world.tick, &request);
-  host->server.stats.malformed += message->failed;
+  tl_write_request_read(message, messages->handled, server->world->tick, &request);
+  server->stats.malformed += message->failed;
   if (message->failed || request.sequence != messages->handled + 1) return true;
-  if (!tl_host_may_write(host)) return false;
+  if (!tl_server_may_write(server)) return false;
   messages->handled++;
-  messages->handled_tick = messages->heard_tick = host->world.tick + 1;
+  messages->handled_tick = messages->heard_tick = server->world->tick + 1;
   session->owes_heartbeat = true;
-  tl_host_carry_out(host, session, &request, message);
+  answer_request(server, session, &request, message);
   return true;
 }
 
-void tl_host_despawn_belongings(tl_host *host, const tl_session *session) {
-  const tl_world *world = &host->world;
-  for (uint32_t index = tl_world_first_owned(world, session->id), next; index; index = next) {
-    const tl_entity *entity = &world->entities.items[index];
-    next = tl_world_next_owned(world, index);
-    if (tl_host_rule(host, entity->kind)->despawns_on_leave) tl_host_despawn(host, entity->id, NULL);
-  }
+/* The entity as the client was last sent it; NULL if it has not been, or may mean an earlier one with that id. */
+static const tl_keyframe *last_sent(const tl_server *server, const tl_session *session, tl_id id) {
+  uint64_t place = tl_map_get(&session->slot_of, tl_world_find(server->world, id));
+  bool is_meant = tl_session_may_name(server, session, id, tl_session_event_tick(server, session));
+  return is_meant ? session->slots.items[place - 1].acknowledged[0] : NULL;
+}
+
+tl_answer tl_session_check_owner(tl_server *server, tl_session *session, tl_id id) {
+  const tl_keyframe *sent = last_sent(server, session, id);
+  const tl_entity *entity = &server->world->entities.items[tl_world_find(server->world, id)];
+  if (sent && (entity->owner ? entity->owner == session->player.id : tl_write_rule(server, entity->kind)->is_shared))
+    return TL_ANSWER_DONE;
+  tl_answer answer = sent ? TL_ANSWER_INVALID_OWNERSHIP : TL_ANSWER_UNKNOWN_ACTOR;
+  tl_session_count_refusal(server, session, answer,
+                           sent && entity->owned_since > sent->tick ? TL_EXCUSED : TL_NOT_OWNER, id);
+  return answer;
+}
+
+tl_answer tl_session_set_fields(tl_server *server, tl_session *session, tl_id id, const uint8_t *packed, size_t size) {
+  tl_write_request request = {TL_VERB_SET, .id = id, .date = server->world->tick * TL_DRAWN_PARTS,
+                              .seen = last_sent(server, session, id)->tick};
+  return answer_request(server, session, &request, &(tl_reader){.bytes = packed, .size = size});
 }

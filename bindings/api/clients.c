@@ -1,0 +1,18 @@
+/* The two public calls whose options choose between the native protocol and a dialect. They stand above both, so that
+ * the host need not know of dialects. */
+#include "base/error.h"
+#include "dialects/dialect.h"
+
+tl_status tl_host_listen(tl_host *host, const tl_listen_options *given, const char **bound, tl_error *error) {
+  tl_listen_options options;
+  TL_TRY(tl_options_read(&options, sizeof options, given, error));
+  if (options.dialect) return tl_dialect_listen(host, &options, bound, error);
+  const tl_listener_kind *kind = options.transport == TL_UDP ? &tl_datagram_listener : &tl_stream_listener;
+  return tl_host_add_listener(host, kind, options, bound, error);
+}
+
+tl_status tl_host_attach(tl_host *host, const tl_attach_options *given, tl_client_id *client, tl_error *error) {
+  tl_attach_options options;
+  TL_TRY(tl_host_read_attach_options(host, given, &options, error));
+  return (options.dialect ? tl_dialect_attach : tl_host_attach_native)(host, &options, client, error);
+}

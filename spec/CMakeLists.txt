@@ -9,7 +9,7 @@ endfunction()
 
 foreach(source abuse/support/challenges.c abuse/support/endless_flood.c bench/authority.c bench/formats.c
   core/formats/support/peer_format.c bindings/uv/support/channel_scenes.c
-  bindings/peer/support/mesh_scenes.c core/world/support/columns.c)
+  bindings/peer/support/link_scenes.c core/world/support/columns.c)
   get_filename_component(name ${source} NAME_WE)
   spec_program(${name} ${source})
 endforeach()

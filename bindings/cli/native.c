@@ -6,7 +6,6 @@
 
 #include "cli/csv.h"
 #include "uv/file.h"
-#include "uv/open_files.h"
 
 #define CROWD "tidelock.crowd"
 

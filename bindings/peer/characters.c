@@ -1,31 +1,30 @@
-/* Writes and reads a peer's characters. */
 #include "peer/characters.h"
 
 #include "base/error.h"
 #include "peer/peer.h"
 
-static tl_peer_stats stats_in(const tl_stat *stats, uint32_t count, tl_peer_stat *room) {
-  for (uint32_t i = 0; i < count; i++) room[i] = (tl_peer_stat){stats[i].name, stats[i].value};
-  return (tl_peer_stats){room, count};
+static tl_peer_stats stats_in(const tl_stat *stats, uint32_t count, tl_peer_stat *storage) {
+  for (uint32_t i = 0; i < count; i++) storage[i] = (tl_peer_stat){stats[i].name, stats[i].value};
+  return (tl_peer_stats){storage, count};
 }
 
-static const tl_stat *stats_out(tl_peer_stats stats, tl_stat *room) {
-  for (uint32_t i = 0; i < stats.count; i++) room[i] = (tl_stat){stats.items[i].name, stats.items[i].value};
-  return room;
+static const tl_stat *stats_out(tl_peer_stats stats, tl_stat *storage) {
+  for (uint32_t i = 0; i < stats.count; i++) storage[i] = (tl_stat){stats.items[i].name, stats.items[i].value};
+  return storage;
 }
 
 tl_status tl_peer_write(tl_peer *peer, const tl_character *character, bool has_position, tl_error *error) {
   if (character->stat_count > TL_PEER_STATS_MAX || character->romance_count > TL_PEER_STATS_MAX)
     return tl_fail(error, TL_LIMIT, "a map holds at most %d stats", TL_PEER_STATS_MAX);
-  tl_peer_stat room[2][TL_PEER_STATS_MAX];
+  tl_peer_stat storage[2][TL_PEER_STATS_MAX];
   tl_peer_state state = {.id = character->id,
                          .animation = character->animation,
                          .state = character->state,
                          .x = character->x,
                          .y = character->y,
-                         .game_stats = stats_in(character->stats, character->stat_count, room[0]),
-                         .romance_stats = stats_in(character->romance, character->romance_count, room[1])};
-  /* Only the time moves: ageing the ledger now could free what the caller has just read and is writing back. */
+                         .game_stats = stats_in(character->stats, character->stat_count, storage[0]),
+                         .romance_stats = stats_in(character->romance, character->romance_count, storage[1])};
+  /* The clock is set without tl_ledger_advance, which could free what the caller has just read and is writing back. */
   if (!peer->send) peer->ledger.now = tl_unix_nanoseconds();
   unsigned given = (unsigned)has_position << TL_CHARACTER_POSITION | 1U << TL_CHARACTER_STATE |
                    (unsigned)(character->animation != NULL) << TL_CHARACTER_ANIMATION |
@@ -40,7 +39,7 @@ tl_status tl_peer_set(tl_peer *peer, const tl_character *character, tl_error *er
   return tl_peer_write(peer, character, true, error);
 }
 
-static const tl_character *show(tl_peer *peer, const tl_ledger_entry *entry) {
+static const tl_character *read_entry(tl_peer *peer, const tl_ledger_entry *entry) {
   if (!entry || !entry->shown) return NULL;
   const tl_peer_state *state = entry->shown;
   peer->character = (tl_character){.id = state->id,
@@ -58,11 +57,13 @@ static const tl_character *show(tl_peer *peer, const tl_ledger_entry *entry) {
   return &peer->character;
 }
 
-const tl_character *tl_peer_get(tl_peer *peer, const char *id) { return show(peer, tl_ledger_find(&peer->ledger, id)); }
+const tl_character *tl_peer_get(tl_peer *peer, const char *id) {
+  return read_entry(peer, tl_ledger_find(&peer->ledger, id));
+}
 
 const tl_character *tl_peer_next(tl_peer *peer, size_t *cursor) {
   const tl_character *character = NULL;
   while (!character && *cursor < peer->ledger.entries.count)
-    character = show(peer, peer->ledger.entries.items[(*cursor)++]);
+    character = read_entry(peer, peer->ledger.entries.items[(*cursor)++]);
   return character;
 }

@@ -1,11 +1,56 @@
-/* Makes and ends a peer, and drives one whose messages the caller carries. */
+/* The public calls on a peer: creating and destroying it, its event queue, its mailbox, and driving a manual peer. */
 #include "peer/peer.h"
-
 #include <math.h>
 #include <sodium.h>
 #include <stdlib.h>
-
 #include "base/error.h"
+#include "mailbox/mailbox.h"
+
+/* ---- Events ----
+ *
+ * When nobody drains the queue, the oldest events are lost. Strangers can cause refusals, so those get only half of it.
+ */
+
+static tl_peer_event *take_oldest(tl_peer *peer) {
+  TL_ASSERT(peer->first_event < peer->next_event && peer->refusals_queued <= peer->next_event - peer->first_event);
+  tl_peer_event *event = peer->events[peer->first_event++ % TL_PEER_EVENTS_MAX];
+  peer->refusals_queued -= event->type == TL_PEER_EVENT_REFUSAL;
+  return event;
+}
+
+static void queue_event(void *context, const tl_peer_event *event) {
+  tl_peer *peer = context;
+  if (event->type == TL_PEER_EVENT_REFUSAL && peer->refusals_queued == TL_PEER_EVENTS_MAX / 2) {
+    peer->ledger.counts.lost_events++;
+    return;
+  }
+  const char *texts[] = {event->id, event->peer, event->code, event->text, event->field};
+  size_t size = sizeof *event;
+  for (size_t i = 0; i < TL_COUNT(texts); i++) size += texts[i] ? strlen(texts[i]) + 1 : 0;
+  tl_peer_event *copy = tl_allocate(&peer->ledger.memory, size);
+  bool is_full = peer->next_event - peer->first_event == TL_PEER_EVENTS_MAX;
+  peer->ledger.counts.lost_events += is_full || !copy;
+  if (!copy) return;
+  char *room = (char *)(copy + 1);
+  for (size_t i = 0; i < TL_COUNT(texts); i++) {
+    if (!texts[i]) continue;
+    size_t length = strlen(texts[i]) + 1;
+    texts[i] = memcpy(room, texts[i], length);
+    room += length;
+  }
+  *copy = (tl_peer_event){event->type, texts[0], texts[1], texts[2], texts[3], texts[4]};
+  if (is_full) tl_release(take_oldest(peer));
+  peer->refusals_queued += event->type == TL_PEER_EVENT_REFUSAL;
+  peer->events[peer->next_event++ % TL_PEER_EVENTS_MAX] = copy;
+}
+
+const tl_peer_event *tl_peer_next_event(tl_peer *peer) {
+  tl_release(peer->taken_event);
+  peer->taken_event = peer->first_event == peer->next_event ? NULL : take_oldest(peer);
+  return peer->taken_event;
+}
+
+/* ---- Creating and destroying ---- */
 
 _Static_assert(sizeof((tl_peer_counts){0}.conflicts) == sizeof(uint64_t[TL_STRATEGIES][TL_OUTCOMES]), "one count each");
 
@@ -45,6 +90,7 @@ static tl_status check_options(tl_peer_options *options, tl_error *error) {
 }
 
 static tl_status add_member(tl_ledger *ledger, const char *name, const uint8_t *key, tl_error *error) {
+  TL_ASSERT(ledger->member_count < TL_PEERS_MAX);
   if (!name || !*name || strlen(name) > TL_LEDGER_NAME_MAX)
     return tl_fail(error, TL_INVALID, "a peer's name must have from 1 to %d bytes", TL_LEDGER_NAME_MAX);
   tl_peer_fault fault = tl_peer_envelope_write(
@@ -92,7 +138,7 @@ static tl_status start(tl_peer *peer, const tl_peer_options *options, tl_error *
   ledger->is_plain = options->plain;
   ledger->logs_decisions = options->logs_decisions;
   ledger->context = peer;
-  ledger->report = tl_peer_queue_event;
+  ledger->report = queue_event;
   ledger->resolve = tl_peer_merge;
   peer->send = options->send;
   peer->context = options->context;
@@ -124,8 +170,8 @@ tl_status tl_peer_create(const tl_peer_options *given, tl_peer **created, tl_err
 void tl_peer_destroy(tl_peer *peer) {
   if (!peer) return;
   tl_watch_close(peer->watch);
-  tl_mesh_destroy(peer->mesh);
-  tl_handle_close(peer->beacon.socket);
+  tl_peer_links_destroy(peer->links);
+  tl_handle_close(peer->discovery.socket);
   tl_handle_close(peer->timer);
   tl_loop_destroy(peer->own_loop);
   tl_policy_destroy(peer->policy);
@@ -140,6 +186,8 @@ void tl_peer_destroy(tl_peer *peer) {
   tl_release(peer);
 }
 
+/* ---- Driving a manual peer ---- */
+
 tl_status tl_peer_advance(tl_peer *peer, double time, tl_error *error) {
   if (!peer->send) return tl_fail(error, TL_INVALID, "only a peer with its own transport is told the time");
   if (!(time >= 0 && time <= SECONDS_MAX)) return tl_fail(error, TL_INVALID, "time must be from 0 to %g", SECONDS_MAX);
@@ -150,9 +198,7 @@ tl_status tl_peer_advance(tl_peer *peer, double time, tl_error *error) {
 
 tl_status tl_peer_receive(tl_peer *peer, const uint8_t *bytes, size_t size, tl_error *error) {
   if (!peer->send) return tl_fail(error, TL_INVALID, "only a peer with its own transport is handed messages");
-  const char *code = tl_peer_refuse_other_mode(peer, bytes, size);
-  if (!code)
-    code = peer->ledger.is_plain ? tl_ledger_receive(&peer->ledger, bytes, size) : tl_peer_unbox(peer, bytes, size);
+  const char *code = tl_peer_unbox(peer, bytes, size);
   if (!code) return TL_OK;
   return tl_fail(error, strcmp(code, tl_peer_fault_name(TL_PEER_NO_MEMORY)) != 0 ? TL_INVALID : TL_NO_MEMORY, "%s",
                  code);
@@ -161,4 +207,22 @@ tl_status tl_peer_receive(tl_peer *peer, const uint8_t *bytes, size_t size, tl_e
 const tl_peer_counts *tl_peer_statistics(tl_peer *peer) {
   tl_ledger_measure(&peer->ledger);
   return &peer->ledger.counts;
+}
+
+/* ---- The mailbox ---- */
+
+static tl_status run(void *peer, const tl_errand *errand, tl_error *error) {
+  return tl_peer_set(peer, errand->character, error);
+}
+
+static bool fill(void *peer, tl_published_snapshot *published) {
+  size_t cursor = 0;
+  for (const tl_character *character; (character = tl_peer_next(peer, &cursor));)
+    if (!tl_snapshot_add_character(published, character)) return false;
+  return true;
+}
+
+tl_status tl_peer_mailbox(tl_peer *peer, size_t max_bytes, tl_mailbox **mailbox, tl_error *error) {
+  static const tl_owner_kind kind = {"peer", TL_ERRAND_CHARACTER, run, fill};
+  return tl_mailbox_create(&kind, peer, peer->ledger.memory.allocator, max_bytes, mailbox, error);
 }

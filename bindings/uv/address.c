@@ -10,12 +10,12 @@ static bool parse(const char *text, tl_address *address) {
   const char *colon = strrchr(text, ':');
   if (!colon || !colon[1] || strlen(colon) > 6 || colon[1 + strspn(colon + 1, "0123456789")]) return false;
   long port = strtol(colon + 1, NULL, 10);
-  bool is_six = *text == '[' && colon[-1] == ']';
+  bool is_ipv6 = *text == '[' && colon[-1] == ']';
   char host[TL_ADDRESS_TEXT_MAX];
-  snprintf(host, sizeof host, "%.*s", (int)(colon - text) - 2 * is_six, text + is_six);
-  *address = (tl_address){.family = is_six ? TL_IPV6 : TL_IPV4, .port = (uint16_t)port};
+  snprintf(host, sizeof host, "%.*s", (int)(colon - text) - 2 * is_ipv6, text + is_ipv6);
+  *address = (tl_address){.family = is_ipv6 ? TL_IPV6 : TL_IPV4, .port = (uint16_t)port};
   return port <= UINT16_MAX &&
-         !uv_inet_pton(is_six ? AF_INET6 : AF_INET, strcmp(host, "localhost") ? host : "127.0.0.1", address->bytes);
+         !uv_inet_pton(is_ipv6 ? AF_INET6 : AF_INET, strcmp(host, "localhost") ? host : "127.0.0.1", address->bytes);
 }
 
 tl_status tl_address_parse(const char *text, tl_address *address, tl_error *error) {

@@ -1,9 +1,9 @@
 #include "uv/file.h"
-
+#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
-
+#include <sys/resource.h>
 #include "base/numbers.h"
 
 enum { WRITE_BYTES_MAX = 1 << 30 };
@@ -46,7 +46,7 @@ int tl_file_write(uv_file file, const void *bytes, size_t size, int64_t offset) 
   return 0;
 }
 
-/* Some file systems have no such call. */
+/* A file system that cannot sync is not an error. */
 int tl_file_sync(uv_file file) {
   int failure = TL_FS(fsync, file);
   return failure == UV_EINVAL || failure == UV_ENOTSUP || failure == UV_ENOSYS ? 0 : failure;
@@ -62,4 +62,23 @@ void tl_file_sync_folder(const char *path) {
 size_t tl_folder_size(const char *path) {
   const char *slash = strrchr(path, '/');
   return slash ? (size_t)(slash - path) + 1 : 0;
+}
+
+/* For what the rest of the program opens between two sockets. */
+enum { SPARE_FILES = 128 };
+
+uint64_t tl_open_files_allow(uint64_t wanted) {
+  struct rlimit limit;
+  if (getrlimit(RLIMIT_NOFILE, &limit)) return UINT64_MAX;
+  struct rlimit raised = {wanted < limit.rlim_max ? (rlim_t)wanted : limit.rlim_max, limit.rlim_max};
+  return raised.rlim_cur > limit.rlim_cur && !setrlimit(RLIMIT_NOFILE, &raised) ? raised.rlim_cur : limit.rlim_cur;
+}
+
+/* The system gives out the lowest free descriptor, so all lower ones are in use. */
+void tl_open_files_make_room(int descriptor) {
+  int cause = errno;
+  if (descriptor < 0 && cause != EMFILE) return;
+  uint64_t limit = tl_open_files_limit();
+  if (descriptor < 0 || (uint64_t)descriptor + SPARE_FILES >= limit) tl_open_files_allow(2 * limit + SPARE_FILES);
+  errno = cause;
 }

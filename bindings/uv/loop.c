@@ -12,7 +12,7 @@ uv_loop_t *tl_loop_create(const tl_allocator *allocator) {
 void tl_loop_destroy(uv_loop_t *loop) {
   if (!loop) return;
   uv_run(loop, UV_RUN_NOWAIT);
-  /* A name lookup that has begun cannot be called off. */
+  /* A name lookup that has begun cannot be cancelled. */
   while (loop->active_reqs.count) uv_run(loop, UV_RUN_ONCE);
   if (!uv_loop_close(loop)) tl_release(loop);
 }

@@ -1,4 +1,4 @@
-/* The clocks, and libuv handles that can be let go at any moment: each frees itself once the loop has closed it. */
+/* Clocks, event loops and timers. A handle made here can be closed at any moment, and frees itself afterward. */
 #pragma once
 
 #include <time.h>
@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 
+/* Seconds on the monotonic clock. */
 static inline double tl_now(void) { return (double)uv_hrtime() / 1e9; }
 
 /* The processor time of the calling thread. */
@@ -22,13 +23,15 @@ static inline int64_t tl_unix_nanoseconds(void) {
   return time.tv_sec * 1000000000 + (int64_t)time.tv_usec * 1000;
 }
 
-/* A loop of one's own. Destroying it finishes closing the handles that were let go, and waits for a name
-   lookup that is under way. */
 uv_loop_t *tl_loop_create(const tl_allocator *allocator);
+
+/* Finishes closing handles, and waits for any name lookup that is under way. NULL is allowed. */
 void tl_loop_destroy(uv_loop_t *loop);
+
+/* Runs the loop for that long; with 0, for one turn that does not wait. */
 void tl_loop_run(const tl_allocator *allocator, uv_loop_t *loop, double seconds);
 
-/* For a handle at the start of a block from tl_allocate_from. NULL is allowed. */
+/* Closes a handle that is at the start of a block from tl_allocate_from, and then frees the block. NULL is allowed. */
 void tl_handle_close(void *handle);
 
 uv_timer_t *tl_timer_create(const tl_allocator *allocator, uv_loop_t *loop, void *data);

@@ -18,7 +18,7 @@ size_t tl_segments_unacknowledged(int descriptor) {
 
 tl_segment_room tl_segments_room(int descriptor) {
   tl_segment_room room = {TL_SEGMENT_BYTES, SIZE_MAX};
-  /* Asked first, so that an acknowledgement in between errs on the safe side. */
+  /* Read before the window, so that an acknowledgement in between errs on the safe side. */
   size_t written = tl_segments_unacknowledged(descriptor);
   struct tcp_info info = {0};
   socklen_t size = sizeof info;

@@ -1,15 +1,11 @@
 #include "uv/tcp.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <netinet/tcp.h>
 #include <poll.h>
-#include <stdlib.h>
 #include <unistd.h>
-
 #include "base/error.h"
-#include "uv/open_files.h"
-#include "uv/system_address.h"
+#include "uv/file.h"
 
 enum { BACKLOG = 4096, PROBE_SECONDS = 5, SILENCE_SECONDS = 20, UNSENT_BYTES = 16 << 10, DISCARDS_MAX = 256 };
 
@@ -30,7 +26,7 @@ static int prepare(int descriptor) {
   if (fcntl(descriptor, F_SETFL, O_NONBLOCK) || fcntl(descriptor, F_SETFD, FD_CLOEXEC)) return abandon(descriptor);
   set_option(descriptor, SOL_SOCKET, SO_REUSEADDR, 1);
   set_option(descriptor, IPPROTO_TCP, TCP_NODELAY, 1);
-  /* A machine that vanishes says nothing, and its link must still end. */
+  /* A machine that vanishes sends nothing, and its connection must still end. */
   set_option(descriptor, SOL_SOCKET, SO_KEEPALIVE, 1);
 #ifdef TCP_USER_TIMEOUT
   set_option(descriptor, IPPROTO_TCP, TCP_KEEPIDLE, PROBE_SECONDS);
@@ -41,19 +37,19 @@ static int prepare(int descriptor) {
 }
 
 static int open_listener(tl_address *address) {
-  system_address system = to_system(address);
-  socklen_t size = system_size(&system);
+  tl_sockaddr system = tl_to_sockaddr(address);
+  socklen_t size = tl_sockaddr_size(&system);
   int descriptor = prepare(socket(system.any.sa_family, SOCK_STREAM, 0));
   if (descriptor < 0) return -1;
-  if (address->family == TL_IPV6) serve_both_families(descriptor);
+  if (address->family == TL_IPV6) tl_make_dual_stack(descriptor);
   if (bind(descriptor, &system.any, size) || listen(descriptor, BACKLOG) || getsockname(descriptor, &system.any, &size))
     return abandon(descriptor);
-  *address = from_system(&system);
+  *address = tl_from_sockaddr(&system);
   return descriptor;
 }
 
-tl_status tl_tcp_serve(const tl_allocator *allocator, uv_loop_t *loop, tl_address *address, int *listener,
-                       uv_poll_t **poll, tl_error *error) {
+tl_status tl_tcp_listen(const tl_allocator *allocator, uv_loop_t *loop, tl_address *address, int *listener,
+                        uv_poll_t **poll, tl_error *error) {
   int descriptor = open_listener(address);
   if (descriptor < 0) {
     const char *cause = uv_strerror(uv_translate_sys_error(errno));
@@ -73,27 +69,27 @@ tl_status tl_tcp_serve(const tl_allocator *allocator, uv_loop_t *loop, tl_addres
 }
 
 int tl_tcp_accept(int listener, tl_address *remote) {
-  system_address system = {.six = {0}};
+  tl_sockaddr system = {.ipv6 = {0}};
   int descriptor = prepare(accept(listener, &system.any, &(socklen_t){sizeof system}));
-  *remote = from_system(&system);
+  *remote = tl_from_sockaddr(&system);
   return descriptor;
 }
 
 int tl_tcp_dial(const tl_address *remote) {
-  system_address system = to_system(remote);
+  tl_sockaddr system = tl_to_sockaddr(remote);
   int descriptor = prepare(socket(system.any.sa_family, SOCK_STREAM, 0));
   if (descriptor < 0) return -1;
-  return connect(descriptor, &system.any, system_size(&system)) && errno != EINPROGRESS ? abandon(descriptor)
-                                                                                        : descriptor;
+  return connect(descriptor, &system.any, tl_sockaddr_size(&system)) && errno != EINPROGRESS ? abandon(descriptor)
+                                                                                             : descriptor;
 }
 
 bool tl_tcp_is_connected(int descriptor) {
-  system_address local = {.six = {0}}, remote = {.six = {0}};
+  tl_sockaddr local = {.ipv6 = {0}}, remote = {.ipv6 = {0}};
   if (getpeername(descriptor, &remote.any, &(socklen_t){sizeof remote}) ||
       getsockname(descriptor, &local.any, &(socklen_t){sizeof local}))
     return false;
   /* A socket that keeps dialling a closed port of its own machine is at last given that port, and reaches itself. */
-  tl_address near = from_system(&local), far = from_system(&remote);
+  tl_address near = tl_from_sockaddr(&local), far = tl_from_sockaddr(&remote);
   return !tl_address_equal(&near, &far);
 }
 
@@ -111,15 +107,15 @@ static void limit_unsent(int descriptor, int bytes) {
 #endif
 }
 
-void tl_tcp_suit_players(int descriptor) {
+void tl_tcp_tune_for_latency(int descriptor) {
   limit_unsent(descriptor, UNSENT_BYTES);
 #ifdef TCP_USER_TIMEOUT
-  /* It would also end a link whose reader only pauses, as a page in a background tab does. */
+  /* The timeout would also end a connection whose reader only pauses, as a page in a background tab does. */
   set_option(descriptor, IPPROTO_TCP, TCP_USER_TIMEOUT, 0);
 #endif
 }
 
-void tl_tcp_take_all(int descriptor) { limit_unsent(descriptor, INT32_MAX); }
+void tl_tcp_buffer_all(int descriptor) { limit_unsent(descriptor, INT32_MAX); }
 
 int tl_tcp_events(int descriptor) {
   struct pollfd asked = {descriptor, POLLIN | POLLOUT, 0};

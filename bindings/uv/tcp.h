@@ -5,27 +5,34 @@
 #include "uv/address.h"
 #include "uv/loop.h"
 
-/* `address` gets the port that was bound. */
-tl_status tl_tcp_serve(const tl_allocator *allocator, uv_loop_t *loop, tl_address *address, int *listener,
-                       uv_poll_t **poll, tl_error *error);
+/* Opens a listening socket, and a poll handle for it that is not yet started. `address` gets the port that was bound.
+ */
+tl_status tl_tcp_listen(const tl_allocator *allocator, uv_loop_t *loop, tl_address *address, int *listener,
+                        uv_poll_t **poll, tl_error *error);
 int tl_tcp_accept(int listener, tl_address *remote);
 
-/* Once the socket is writable, ask whether it connected. */
+/* Starts to connect. Once the socket is writable, ask tl_tcp_is_connected. */
 int tl_tcp_dial(const tl_address *remote);
 bool tl_tcp_is_connected(int descriptor);
+
+/* Why the socket did not connect. */
 const char *tl_tcp_failure(int descriptor);
 
-/* For a link whose owner has timeouts of its own, and wants a slow reader to show at once. */
-void tl_tcp_suit_players(int descriptor);
+/* Keeps few unsent bytes in the system, so that a slow reader shows at once, and turns off the system's timeout for
+ * unacknowledged data. For a connection whose owner has timeouts of its own. */
+void tl_tcp_tune_for_latency(int descriptor);
 
-/* Lets the system queue all that it has room for, as before closing. */
-void tl_tcp_take_all(int descriptor);
+/* Lets the system buffer as much as it has room for. Used before closing. */
+void tl_tcp_buffer_all(int descriptor);
 
-/* UV_READABLE, UV_WRITABLE, and UV_DISCONNECT for a connection that has ended both ways, as they stand now. */
+/* Polls without waiting. Gives UV_READABLE, UV_WRITABLE, and UV_DISCONNECT for a connection that has ended both ways.
+ */
 int tl_tcp_events(int descriptor);
 
 ssize_t tl_tcp_send(int descriptor, const uint8_t *bytes, size_t size);
+
+/* Whether the errno of the last call only means "try again later". */
 bool tl_tcp_would_block(void);
 
-/* Discards unread input first, which would make the system reset the connection and drop what is still to be sent. */
+/* Discards unread input first, as that would make the system reset the connection and drop what is still to be sent. */
 void tl_tcp_close(int descriptor);

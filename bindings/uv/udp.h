@@ -1,4 +1,4 @@
-/* UDP sockets. tl_handle_close closes one. */
+/* UDP sockets that send and receive datagrams in batches. Close one with tl_handle_close. */
 #pragma once
 
 #include "link/netcode/netcode.h"
@@ -12,16 +12,17 @@ typedef void tl_receive_datagram(void *context, const tl_address *from, const ui
 tl_status tl_socket_open(const tl_allocator *allocator, uv_loop_t *loop, tl_address *address,
                          tl_receive_datagram *receive, void *context, tl_socket **socket, tl_error *error);
 
-/* Takes in what has arrived, without the loop. Not for the socket's own receiver. */
+/* Receives what has arrived, without the loop. Must not be called from the `receive` callback. */
 void tl_socket_poll(tl_socket *socket);
 
 /* From any thread. What the system has no room for is lost, like any datagram. */
 void tl_socket_send(tl_socket *socket, const tl_address *to, const uint8_t *bytes, size_t size);
 
-/* For the socket's receiver: where its datagram was written to. All zero if the socket has only one address. */
+/* For the `receive` callback: the local address that its datagram was sent to. All zero if the socket has only one. */
 tl_local_address tl_socket_written_to(const tl_socket *socket);
 
-/* As tl_socket_send. The other end takes answers only from the address that it wrote to. */
+/* As tl_socket_send, from a chosen local address: the other end accepts replies only from the address that it sent to.
+ */
 void tl_socket_reply(tl_socket *socket, const tl_local_address *from, const tl_address *to, const uint8_t *bytes,
                      size_t size);
 
@@ -34,7 +35,7 @@ typedef struct tl_outgoing {
   uint8_t bytes[TL_DATAGRAM_MAX];
 } tl_outgoing;
 
-/* Datagrams that leave by one system call. It starts with a count of 0. */
+/* Datagrams to be sent in one system call. Start it with a `count` of 0. */
 typedef struct tl_batch {
   unsigned count;
   tl_socket *socket;

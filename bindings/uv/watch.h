@@ -1,4 +1,4 @@
-/* Tells when files change. */
+/* Calls back when any of a set of files changes, as for reloading a policy. */
 #pragma once
 
 #include "uv/loop.h"

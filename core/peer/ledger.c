@@ -1,11 +1,11 @@
-/* Keeps the set of writes: adds, holds and expires them. */
 #include "peer/ledger.h"
 
 #include <sodium.h>
 
 #include "base/error.h"
 
-/* With only its newest kept, a busy writer whose clock is ahead would never have one fall due. */
+/* Held writes that are kept for each writer. With only the newest kept, a busy writer whose clock is ahead would never
+ * have one fall due. */
 enum { HELD_MAX = 4 };
 
 static uint64_t key_of(const tl_ledger *ledger, const char *id) {
@@ -24,6 +24,7 @@ tl_ledger_entry *tl_ledger_find(const tl_ledger *ledger, const char *id) {
 }
 
 static void drop_write(tl_ledger_write **place) {
+  TL_ASSERT(*place);
   tl_ledger_write *write = *place;
   *place = write->next;
   tl_release(write->state);
@@ -65,30 +66,30 @@ static void schedule(tl_ledger *ledger, const tl_ledger_write *write) {
   ledger->next_due = tl_min(ledger->next_due, write->is_held ? write->time : expiry_of(ledger, write->time));
 }
 
-/* Set against its writer's other writes that are due. A whole write gives way to any later one: it may be a plain
-   peer's second copy of a write that changed less. */
-static tl_ledger_news news_of(const tl_ledger_entry *entry, const tl_ledger_write *write) {
-  tl_ledger_news news = {write->writer, 0, true};
+/* Compares a write with its writer's other writes that apply. A whole write is superseded by any later one: it may be a
+ * plain peer's second copy of a write that changed less. */
+static tl_ledger_contribution contribution_of(const tl_ledger_entry *entry, const tl_ledger_write *write) {
+  tl_ledger_contribution added = {write->writer, 0, true};
   for (int field = 0; field < TL_CHARACTER_FIELDS; field++)
-    if (write->changed[field] != TL_LEDGER_NEVER) news.fields |= (uint8_t)TL_BIT(field);
+    if (write->changed[field] != TL_LEDGER_NEVER) added.fields |= (uint8_t)TL_BIT(field);
   for (const tl_ledger_write *other = entry->writes; other; other = other->next) {
     if (other->writer != write->writer || other->time == write->time || other->is_held) continue;
     bool is_later = other->time > write->time;
-    news.is_latest &= !is_later;
+    added.is_latest &= !is_later;
     for (int field = 0; field < TL_CHARACTER_FIELDS; field++)
       if (is_later ? write->is_whole || other->changed[field] >= write->changed[field]
                    : other->changed[field] > write->changed[field])
-        news.fields &= (uint8_t)~TL_BIT(field);
+        added.fields &= (uint8_t)~TL_BIT(field);
   }
-  return news;
+  return added;
 }
 
 static bool is_needed(const tl_ledger_entry *entry, const tl_ledger_write *write) {
-  tl_ledger_news news = news_of(entry, write);
-  return news.is_latest || news.fields;
+  tl_ledger_contribution added = contribution_of(entry, write);
+  return added.is_latest || added.fields;
 }
 
-bool tl_ledger_is_news(const tl_ledger *ledger, const tl_ledger_write *write) {
+bool tl_ledger_is_new(const tl_ledger *ledger, const tl_ledger_write *write) {
   const tl_ledger_entry *entry = tl_ledger_find(ledger, write->state->id);
   if (is_past_expiry(ledger, write) && (write->is_whole || !entry || !stays_shown(ledger, entry))) return false;
   if (!entry) return true;
@@ -103,9 +104,9 @@ bool tl_ledger_is_news(const tl_ledger *ledger, const tl_ledger_write *write) {
   return is_needed(entry, write) && (write->time <= ledger->now || held < HELD_MAX || !has_later);
 }
 
-/* A write that counts ends those of its writer that it leaves with nothing to say, and a whole copy of itself. One that
-   is held may push out the last that was. */
-static void make_way(tl_ledger_entry *entry, const tl_ledger_write *fresh) {
+/* A write that applies drops the writes of its writer that it supersedes, and any whole copy of itself. A held write
+ * may replace the last held one. */
+static void drop_superseded(tl_ledger_entry *entry, const tl_ledger_write *fresh) {
   uint32_t held = 0;
   for (tl_ledger_write **place = &entry->writes; *place && !(fresh->is_held && *place == fresh);) {
     const tl_ledger_write *write = *place;
@@ -118,14 +119,15 @@ static void make_way(tl_ledger_entry *entry, const tl_ledger_write *fresh) {
   }
 }
 
-/* For a write that has just come to count. True if what is shown has changed. */
-static bool admit(tl_ledger *ledger, tl_ledger_entry *entry, const tl_ledger_write *fresh) {
-  tl_ledger_news news = news_of(entry, fresh);
+/* Applies a write that has just arrived or fallen due. True if what is shown has changed. */
+static bool apply_write(tl_ledger *ledger, tl_ledger_entry *entry, const tl_ledger_write *fresh) {
+  TL_ASSERT(!fresh->is_held);
+  tl_ledger_contribution added = contribution_of(entry, fresh);
   for (const tl_ledger_write *other = entry->writes; other != fresh; other = other->next)
     for (int field = 0; field < TL_CHARACTER_FIELDS && other->writer == fresh->writer && !other->is_held; field++)
-      if (other->changed[field] == fresh->changed[field]) news.fields &= (uint8_t)~TL_BIT(field);
-  make_way(entry, fresh);
-  return tl_ledger_fold(ledger, entry, news);
+      if (other->changed[field] == fresh->changed[field]) added.fields &= (uint8_t)~TL_BIT(field);
+  drop_superseded(entry, fresh);
+  return tl_ledger_resolve(ledger, entry, added);
 }
 
 static tl_status entry_for(tl_ledger *ledger, const char *id, uint32_t limit, tl_ledger_entry **entry) {
@@ -147,6 +149,7 @@ static bool comes_before(const tl_ledger_write *a, const tl_ledger_write *b) {
 }
 
 tl_status tl_ledger_add(tl_ledger *ledger, const tl_ledger_write *write, bool is_local) {
+  TL_ASSERT(write->writer < ledger->member_count && (!is_local || write->writer == ledger->self));
   tl_ledger_entry *entry = NULL;
   tl_ledger_write *fresh = tl_allocate(&ledger->memory, sizeof *fresh);
   uint32_t limit = is_local ? ledger->max_to_create : ledger->max_characters;
@@ -166,22 +169,22 @@ tl_status tl_ledger_add(tl_ledger *ledger, const tl_ledger_write *write, bool is
   schedule(ledger, fresh);
   ledger->has_unsent |= fresh->unsent != 0;
   if (fresh->is_held)
-    make_way(entry, fresh);
-  else if (admit(ledger, entry, fresh) && !is_local)
-    tl_ledger_announce(ledger, entry);
+    drop_superseded(entry, fresh);
+  else if (apply_write(ledger, entry, fresh) && !is_local)
+    tl_ledger_report_change(ledger, entry);
   return TL_OK;
 }
 
-/* After all that this peer has shown or written, however its clock has moved. */
-static int64_t date_write(const tl_ledger *ledger, const tl_ledger_entry *entry) {
+/* The time for a local write: later than all that this peer has shown or written, however its clock has moved. */
+static int64_t next_write_time(const tl_ledger *ledger, const tl_ledger_entry *entry) {
   int64_t time = ledger->now;
   for (const tl_ledger_write *write = entry ? entry->writes : NULL; write; write = write->next)
     if (!write->is_held || write->writer == ledger->self) time = tl_max(time, write->time + 1);
   return time;
 }
 
-/* A field that still has the value which this peer gave it keeps its date, so that the earlier write can go. */
-static void date_fields(const tl_ledger_entry *entry, tl_ledger_write *write, unsigned given) {
+/* A field that still has the value which this peer gave it keeps its time, so that the earlier write can be dropped. */
+static void set_field_times(const tl_ledger_entry *entry, tl_ledger_write *write, unsigned given) {
   unsigned changed = write->is_whole         ? TL_CHARACTER_EVERY_FIELD
                      : entry && entry->shown ? tl_character_differences(entry->shown, write->state)
                                              : given;
@@ -202,7 +205,7 @@ static void date_fields(const tl_ledger_entry *entry, tl_ledger_write *write, un
 tl_status tl_ledger_set(tl_ledger *ledger, const tl_peer_state *state, unsigned given, tl_error *error) {
   const tl_ledger_entry *entry = state->id ? tl_ledger_find(ledger, state->id) : NULL;
   /* Other programs decide whole characters, so a plain peer does too unless its policy asks for more. */
-  tl_ledger_write write = {.time = date_write(ledger, entry),
+  tl_ledger_write write = {.time = next_write_time(ledger, entry),
                            .writer = ledger->self,
                            .unsent = ledger->linked,
                            .is_whole = ledger->is_plain && !ledger->named_fields};
@@ -211,14 +214,14 @@ tl_status tl_ledger_set(tl_ledger *ledger, const tl_peer_state *state, unsigned 
   tl_peer_fault fault = tl_peer_state_copy(&ledger->memory, &dated, &write.state);
   if (fault == TL_PEER_NO_MEMORY) return tl_fail_memory(error);
   if (fault) return tl_fail(error, TL_INVALID, "the character cannot be shared: %s", tl_peer_fault_name(fault));
-  date_fields(entry, &write, given);
+  set_field_times(entry, &write, given);
   tl_status status = tl_ledger_add(ledger, &write, true);
   if (status == TL_LIMIT) return tl_fail(error, TL_LIMIT, "max_characters is %u", ledger->max_to_create);
   return status == TL_OK ? TL_OK : tl_fail_memory(error);
 }
 
-/* Were changes to go one at a time, a field would fall back to one that they had beaten. True if any write is touched.
- */
+/* While the character `is_kept`, expired changes stay: if they went one at a time, a field would fall back to a change
+ * that had lost to them. True if any write is affected. */
 static bool expire_writes(const tl_ledger *ledger, tl_ledger_entry *entry, bool is_kept) {
   bool has_touched = false;
   for (tl_ledger_write **place = &entry->writes; *place && is_past_expiry(ledger, *place);) {
@@ -233,32 +236,35 @@ static bool expire_writes(const tl_ledger *ledger, tl_ledger_entry *entry, bool 
   return has_touched;
 }
 
-/* False when nothing of the character is left. */
+/* Applies an entry's due writes and expires its old ones. False when nothing of the character is left. */
 static bool age_entry(tl_ledger *ledger, tl_ledger_entry *entry) {
+  TL_ASSERT(entry->writes);
   bool has_changed = false;
   for (tl_ledger_write *write = entry->writes; write && write->time <= ledger->now; write = write->next) {
     if (!write->is_held) continue;
     write->is_held = false;
-    has_changed |= admit(ledger, entry, write);
+    has_changed |= apply_write(ledger, entry, write);
   }
   bool is_kept = stays_shown(ledger, entry);
   if (entry->shown && !is_kept)
     tl_ledger_report(ledger, (tl_peer_event){.type = TL_PEER_EVENT_EXPIRE, .id = entry->shown->id});
-  if (expire_writes(ledger, entry, is_kept)) has_changed |= tl_ledger_fold(ledger, entry, (tl_ledger_news){0});
-  if (has_changed && entry->shown) tl_ledger_announce(ledger, entry);
+  if (expire_writes(ledger, entry, is_kept))
+    has_changed |= tl_ledger_resolve(ledger, entry, (tl_ledger_contribution){0});
+  if (has_changed && entry->shown) tl_ledger_report_change(ledger, entry);
   for (const tl_ledger_write *write = entry->writes; write; write = write->next) schedule(ledger, write);
   return entry->writes != NULL;
 }
 
 void tl_ledger_advance(tl_ledger *ledger, int64_t now) {
   ledger->now = now;
-  if (ledger->must_refold) tl_ledger_refold(ledger);
+  if (ledger->must_resolve) tl_ledger_resolve_all(ledger);
   if (now < ledger->next_due) return;
   ledger->next_due = INT64_MAX;
   for (uint32_t i = ledger->entries.count; i--;) {
     tl_ledger_entry *entry = ledger->entries.items[i];
     if (age_entry(ledger, entry)) continue;
     ledger->entries.items[i] = ledger->entries.items[--ledger->entries.count];
+    TL_ASSERT(entry_at(ledger, entry->key) == entry);
     tl_map_remove(&ledger->index, entry->key);
     destroy_entry(entry);
   }

@@ -79,10 +79,11 @@ tl_renewal tl_certificate_update(tl_certificate *self, double now, tl_error *err
   self->poll_due = now + POLL_SECONDS;
   pair_stamp before = self->seen;
   self->seen = stamp_pair(self);
-  /* The two files are written one after the other, so they are read only once both have come to rest. */
+  /* The two files are written one after the other, so they are read only once both have stopped changing. */
   if (!is_same(&self->seen, &before)) return TL_RENEWAL_NONE;
   if (!is_same(&self->seen, &self->tried)) return tl_certificate_reread(self, now, error);
-  /* The cause may have lain elsewhere, as with no descriptor to spare. It has been told of once. */
+  /* The last failure may not have been the fault of the files, as with no descriptor to spare. It is reported only
+   * once. */
   bool has_recovered = now >= self->retry_due && tl_certificate_reread(self, now, error) == TL_RENEWAL_DONE;
   return has_recovered ? TL_RENEWAL_DONE : TL_RENEWAL_NONE;
 }

@@ -7,16 +7,16 @@
 typedef struct tl_certificate tl_certificate;
 
 typedef enum tl_renewal {
-  TL_RENEWAL_NONE,  /* nothing new to tell */
+  TL_RENEWAL_NONE,  /* nothing to report */
   TL_RENEWAL_DONE,  /* connections from now on get the new pair */
   TL_RENEWAL_FAILED /* the old pair stays, and the files will be tried again */
 } tl_renewal;
 
-/* Both are PEM files. */
+/* `chain` and `private_key` are the paths of PEM files. */
 tl_status tl_certificate_open(const tl_allocator *allocator, const char *chain, const char *private_key,
                               tl_certificate **certificate, tl_error *error);
 
-/* Its servers must be closed first. NULL is allowed. */
+/* The servers that use it must be closed first. NULL is allowed. */
 void tl_certificate_close(tl_certificate *certificate);
 
 /* Call it often: it looks at the files ten times a second. */

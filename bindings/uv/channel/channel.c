@@ -1,51 +1,15 @@
-/* A channel's life on the loop: its hooks, its timeouts and its end. */
+/* Runs a channel on the event loop: polls its socket, calls its hooks, enforces its timeouts and closes it. */
 #include <math.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <string.h>
-
 #include "uv/channel/internal.h"
 #include "uv/segments.h"
-#include "uv/tcp.h"
 
-/* Enough to read all that the system can hold for a socket that has broken. */
+/* Enough reads to empty a socket that has broken. */
 enum { LAST_TURNS = 512 };
-/* Enough for what waited through a pause, and yet an end under a flood. */
+/* Enough reads for what came during a pause, yet few enough to end under a flood. */
 enum { POLL_TURNS = 64 };
 
 static void on_poll(uv_poll_t *poll, int status, int events);
 static void on_timer(uv_timer_t *timer);
-
-void tl_channel_fail(tl_channel *channel, tl_channel_fault fault, const char *format, ...) {
-  if (*channel->cause) return;
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(channel->cause, sizeof channel->cause, format, arguments);
-  va_end(arguments);
-  channel->fault = fault;
-}
-
-bool tl_channel_admits(tl_channel *channel, uint64_t size) {
-  if (size <= channel->terms.message_max) return true;
-  tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "a message of %llu bytes is too large: the limit is %u",
-                  (unsigned long long)size, channel->terms.message_max);
-  return false;
-}
-
-void tl_channel_end(tl_channel *channel) {
-  const tl_channel_server_options *options = channel->server ? tl_server_options(channel->server) : NULL;
-  bool was_opened = channel->is_opened, was_answered = channel->is_answered;
-  tl_channel_fault fault = channel->fault;
-  if (fault == TL_CHANNEL_LOST && channel->dialling && !channel->is_ready) fault = TL_CHANNEL_UNREACHABLE;
-  char cause[sizeof channel->cause];
-  memcpy(cause, channel->cause, sizeof cause);
-  bool lingers = options && channel->has_last_words && fault == TL_CHANNEL_BROKE_LIMIT && !was_answered;
-  (lingers ? tl_server_linger : tl_channel_close)(channel);
-  if (was_opened || !options)
-    channel->hooks.closed(channel->owner, fault, cause);
-  else if (options->refused && !was_answered && fault != TL_CHANNEL_LOST)
-    options->refused(options->context, &channel->remote, cause);
-}
 
 static double due(double since, double timeout) { return timeout > 0 ? since + timeout : INFINITY; }
 
@@ -56,25 +20,22 @@ static void wake_by(tl_channel *channel, double deadline) {
   tl_timer_arm(&channel->timer, on_timer, deadline);
 }
 
-void tl_channel_wake(tl_channel *channel) {
-  channel->timer_due = 0;
-  uv_timer_start(&channel->timer, on_timer, 0, 0);
-}
-
 static void wait_for_more(tl_channel *channel) {
+  TL_ASSERT(!channel->is_closed);
   if (!channel->is_blocked || !channel->is_connected)
     channel->blocked_since = INFINITY;
   else if (isinf(channel->blocked_since))
     channel->blocked_since = tl_now();
-  if (*channel->cause) wake_by(channel, 0);
+  if (tl_channel_has_failed(channel)) wake_by(channel, 0);
   wake_by(channel, due(channel->reading_since, channel->terms.read_timeout));
   wake_by(channel, due(channel->blocked_since, channel->terms.write_timeout));
-  /* An HTTP request is not read from while its answer is on the way. */
-  int events = !channel->is_blocked ? UV_READABLE : channel->is_answered ? UV_WRITABLE : UV_READABLE | UV_WRITABLE;
+  /* Nothing is read while an HTTP response waits to be written. */
+  int events = !channel->is_blocked ? UV_READABLE : channel->has_responded ? UV_WRITABLE : UV_READABLE | UV_WRITABLE;
   if (channel->poll && events != channel->events) uv_poll_start(channel->poll, channel->events = events, on_poll);
 }
 
-static void announce(tl_channel *channel) {
+static void run_opened_hook(tl_channel *channel) {
+  TL_ASSERT(channel->is_ready && !channel->is_opened);
   channel->is_opened = true;
   channel->reading_since = INFINITY;
   channel->owner = channel->hooks.opened(channel->owner, channel, &channel->remote);
@@ -82,12 +43,11 @@ static void announce(tl_channel *channel) {
 }
 
 static void deliver(tl_channel *channel) {
-  tl_queue *input = &channel->input;
-  while (!channel->is_closed && input->size - channel->unfinished >= TL_LENGTH_BYTES) {
-    size_t size = tl_length_read(tl_queue_front(input));
-    if (!tl_channel_admits(channel, size) || input->size - TL_LENGTH_BYTES < size) break;
-    channel->hooks.message(channel->owner, tl_queue_front(input) + TL_LENGTH_BYTES, size);
-    tl_queue_drop(input, TL_LENGTH_BYTES + size);
+  tl_fifo *input = &channel->input;
+  const uint8_t *bytes;
+  for (size_t size, framed; !channel->is_closed && (framed = tl_framing_peek(channel, &bytes, &size));) {
+    channel->hooks.message(channel->owner, bytes, size);
+    tl_fifo_drop(input, framed);
     channel->reading_since = INFINITY;
   }
   if (!input->size && !channel->is_in_message)
@@ -99,17 +59,41 @@ static void deliver(tl_channel *channel) {
 }
 
 static void take_turn(tl_channel *channel, int events) {
-  if (channel->carrier && !*channel->cause) channel->carrier->serve(channel, events);
-  if (channel->is_ready && !channel->is_opened && !channel->is_closed && !channel->is_answered) announce(channel);
+  if (channel->transport && !tl_channel_has_failed(channel)) channel->transport->serve(channel, events);
+  if (channel->is_ready && !channel->is_opened && !channel->is_closed && !channel->has_responded)
+    run_opened_hook(channel);
   if (channel->is_opened) deliver(channel);
 }
 
-static void finish_turn(tl_channel *channel) {
-  if (channel->is_closed) return;
-  if (*channel->cause)
-    tl_channel_end(channel);
-  else
-    tl_channel_flush(channel);
+/* Keeps a failed channel among its server's handshakes, until the other end has read the error reply and closed. */
+static void linger(tl_channel *channel) {
+  channel->is_opened = false;
+  channel->has_responded = true;
+  channel->reading_since = tl_now();
+  *channel->cause = 0;
+  tl_fifo_release(&channel->input);
+  tl_fifo_release(&channel->output);
+  if (!channel->is_handshake) tl_admission_begin_handshake(channel);
+  tl_channel_flush(channel);
+}
+
+static void close_and_report(tl_channel *channel) {
+  const tl_channel_server_options *options = channel->server ? &channel->server->options : NULL;
+  bool was_opened = channel->is_opened, had_responded = channel->has_responded;
+  tl_channel_fault fault = channel->fault;
+  if (fault == TL_CHANNEL_LOST && channel->target && !channel->is_ready) fault = TL_CHANNEL_UNREACHABLE;
+  char cause[sizeof channel->cause];
+  memcpy(cause, channel->cause, sizeof cause);
+  bool lingers = options && channel->has_error_reply && fault == TL_CHANNEL_BROKE_LIMIT && !had_responded;
+  (lingers ? linger : tl_channel_close)(channel);
+  if (was_opened || !options)
+    channel->hooks.closed(channel->owner, fault, cause);
+  else if (options->refused && !had_responded && fault != TL_CHANNEL_LOST)
+    options->refused(options->context, &channel->remote, cause);
+}
+
+void tl_channel_finish_turn(tl_channel *channel) {
+  if (!channel->is_closed) (tl_channel_has_failed(channel) ? close_and_report : tl_channel_flush)(channel);
 }
 
 static void on_poll(uv_poll_t *poll, int status, int events) {
@@ -117,22 +101,24 @@ static void on_poll(uv_poll_t *poll, int status, int events) {
   if (!channel->is_connected && !(channel->is_connected = tl_tcp_is_connected(channel->descriptor))) {
     tl_channel_fail(channel, TL_CHANNEL_UNREACHABLE, "cannot connect: %s", tl_tcp_failure(channel->descriptor));
   } else if (status < 0) {
-    for (int turn = 0; turn < LAST_TURNS && !*channel->cause && !channel->is_closed; turn++)
+    channel->error = status;
+    for (int turn = 0; turn < LAST_TURNS && !tl_channel_has_failed(channel) && !channel->is_closed; turn++)
       take_turn(channel, UV_READABLE);
     tl_channel_fail(channel, TL_CHANNEL_LOST, "the connection broke");
   } else {
     if (events & UV_WRITABLE) channel->blocked_since = INFINITY;
     take_turn(channel, events);
   }
-  finish_turn(channel);
+  tl_channel_finish_turn(channel);
 }
 
-static void check_deadlines(tl_channel *channel, double now) {
+void tl_channel_check_deadlines(tl_channel *channel) {
+  double now = tl_now();
   const tl_channel_terms *terms = &channel->terms;
   if (now >= due(channel->blocked_since, terms->write_timeout))
     tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "write timeout: it read nothing for %g s", terms->write_timeout);
   if (now < due(channel->reading_since, terms->read_timeout)) return;
-  if (channel->dialling && !channel->is_opened)
+  if (channel->target && !channel->is_opened)
     tl_channel_fail(channel, TL_CHANNEL_UNREACHABLE, "no answer within %g s", terms->read_timeout);
   tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "read timeout: %s took more than %g s",
                   channel->is_opened ? "a message" : "the handshake", terms->read_timeout);
@@ -154,18 +140,19 @@ static void on_timer(uv_timer_t *timer) {
   int events = ready_events(channel);
   if (events) on_poll(channel->poll, 0, events);
   if (channel->is_closed) return;
-  check_deadlines(channel, tl_now());
-  if (channel->dialling && !channel->carrier && !*channel->cause) tl_dial_connect(channel);
-  finish_turn(channel);
+  tl_channel_check_deadlines(channel);
+  tl_channel_finish_turn(channel);
 }
 
 tl_channel *tl_channel_create(uv_loop_t *loop, const tl_channel_terms *terms, const tl_channel_hooks *hooks,
                               void *context) {
+  TL_ASSERT(!terms->closes_at_once || terms->framing != TL_FRAMING_WEBSOCKET);
   tl_channel *channel = tl_allocate_from(terms->allocator, sizeof *channel);
   if (!channel) return NULL;
   *channel = (tl_channel){.descriptor = -1, .terms = *terms, .hooks = *hooks, .owner = context};
   channel->input = channel->output = channel->wire_input = channel->wire_output =
-      (tl_queue){.allocator = terms->allocator};
+      (tl_fifo){.allocator = terms->allocator};
+  if (terms->is_websocket /*TEMP*/) channel->terms.framing = TL_FRAMING_WEBSOCKET;
   channel->reading_since = tl_now();
   channel->blocked_since = channel->timer_due = INFINITY;
   uv_timer_init(loop, &channel->timer);
@@ -174,10 +161,12 @@ tl_channel *tl_channel_create(uv_loop_t *loop, const tl_channel_terms *terms, co
 }
 
 void tl_channel_start(tl_channel *channel, int descriptor) {
+  TL_ASSERT(descriptor >= 0 && !channel->transport);
   channel->descriptor = descriptor;
-  channel->carrier = channel->terms.is_websocket ? tl_web_carrier() : tl_stream_of(channel);
+  channel->stream = channel->tls ? &tl_tls_transport : &tl_plain_transport;
+  channel->transport = tl_channel_is_websocket(channel) ? &tl_websocket_transport : channel->stream;
   channel->is_blocked = true; /* so that it gets a first turn */
-  tl_tcp_suit_players(descriptor);
+  if (!channel->terms.uses_system_timeout) tl_tcp_tune_for_latency(descriptor);
   uv_poll_t *poll = tl_allocate_from(channel->terms.allocator, sizeof *poll);
   if (!poll || uv_poll_init_socket(channel->timer.loop, poll, descriptor)) {
     tl_release(poll);
@@ -185,29 +174,18 @@ void tl_channel_start(tl_channel *channel, int descriptor) {
   }
   poll->data = channel;
   channel->poll = poll;
-  channel->events = 0;
   wait_for_more(channel);
 }
 
-void tl_channel_unwatch(tl_channel *channel) {
-  tl_handle_close(channel->poll);
-  channel->poll = NULL;
-}
-
 bool tl_channel_send(tl_channel *channel, const uint8_t *bytes, size_t size) {
-  if (channel->cannot_write) return true;
-  uint8_t *frame = size <= UINT32_MAX ? tl_queue_extend(&channel->output, TL_LENGTH_BYTES + size) : NULL;
-  if (!frame) return false;
-  tl_length_write(frame, size);
-  if (size) memcpy(frame + TL_LENGTH_BYTES, bytes, size);
-  return true;
+  return channel->cannot_write || tl_framing_add(channel, bytes, size);
 }
 
 static void write_output(tl_channel *channel) {
-  if (channel->has_stream && !channel->cannot_write) channel->carrier->write(channel);
+  if (channel->has_stream && !channel->cannot_write) channel->transport->write(channel);
   if (!channel->cannot_write) return;
-  tl_queue_drop(&channel->output, channel->output.size);
-  tl_queue_drop(&channel->wire_output, channel->wire_output.size);
+  tl_fifo_drop(&channel->output, channel->output.size);
+  tl_fifo_drop(&channel->wire_output, channel->wire_output.size);
   channel->is_blocked = false;
 }
 
@@ -224,31 +202,46 @@ size_t tl_channel_undelivered(const tl_channel *channel) {
 }
 
 void tl_channel_ping(tl_channel *channel) {
-  channel->owes_ping = channel->terms.is_websocket;
-  if (channel->owes_ping) tl_channel_flush(channel);
+  channel->is_ping_due = tl_channel_is_websocket(channel);
+  if (channel->is_ping_due) tl_channel_flush(channel);
 }
 
-/* The carrier is released here, where it cannot be in the middle of a turn. */
+void tl_dial_target_release(tl_dial_target *target) {
+  target->channel = NULL;
+  if (target->is_looking_up) return (void)uv_cancel((uv_req_t *)&target->lookup);
+  uv_freeaddrinfo(target->found);
+  tl_release(target);
+}
+
+static void release_transport(tl_channel *channel) {
+  if (channel->transport) channel->transport->release(channel);
+  channel->transport = NULL;
+}
+
+/* The transport is released this late because an HTTP hook may close the channel while the transport is running. */
 static void free_channel(uv_handle_t *timer) {
   tl_channel *channel = timer->data;
-  if (channel->carrier) channel->carrier->release(channel);
-  tl_dial_forget(channel);
+  TL_ASSERT(channel->is_closed && !channel->is_handshake);
+  release_transport(channel);
+  if (channel->target) tl_dial_target_release(channel->target);
   tl_tls_release(channel->tls);
-  tl_queue_release(&channel->input);
-  tl_queue_release(&channel->output);
-  tl_queue_release(&channel->wire_input);
-  tl_queue_release(&channel->wire_output);
+  tl_fifo_release(&channel->input);
+  tl_fifo_release(&channel->output);
+  tl_fifo_release(&channel->wire_input);
+  tl_fifo_release(&channel->wire_output);
   tl_release(channel);
 }
 
 void tl_channel_close(tl_channel *channel) {
   if (!channel || channel->is_closed) return;
   channel->is_closed = true;
-  if (channel->poll && channel->is_ready && !*channel->cause) {
-    tl_tcp_take_all(channel->descriptor);
+  if (channel->poll && channel->is_ready && !tl_channel_has_failed(channel)) {
+    tl_tcp_buffer_all(channel->descriptor);
     write_output(channel);
   }
-  tl_channel_unwatch(channel);
-  if (channel->server) tl_server_forget(channel);
+  tl_handle_close(channel->poll);
+  channel->poll = NULL;
+  if (channel->terms.closes_at_once) release_transport(channel);
+  if (channel->server) tl_admission_remove(channel);
   uv_close((uv_handle_t *)&channel->timer, free_channel);
 }

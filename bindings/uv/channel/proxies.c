@@ -11,34 +11,34 @@
 enum { ADDRESS_BITS = 128, IPV4_BITS = 32 };
 
 /* IPv4 is kept in its IPv6 form, so that one comparison serves both. */
-typedef struct range {
+typedef struct address_range {
   uint8_t bytes[16];
   unsigned bits;
-} range;
+} address_range;
 
 struct tl_proxies {
   size_t count;
-  range ranges[];
+  address_range ranges[];
 };
 
-static range range_around(const tl_address *address, unsigned bits) {
-  range around = {{[10] = 255, 255}, bits};
+static address_range range_around(const tl_address *address, unsigned bits) {
+  address_range around = {{[10] = 255, 255}, bits};
   size_t size = address->family == TL_IPV4 ? 4 : 16;
   memcpy(around.bytes + 16 - size, address->bytes, size);
   for (unsigned bit = bits; bit < ADDRESS_BITS; bit++) around.bytes[bit / 8] &= (uint8_t) ~(128U >> bit % 8);
   return around;
 }
 
-static bool is_same_start(range a, range b) { return !memcmp(a.bytes, b.bytes, sizeof a.bytes); }
+static bool is_same_start(address_range a, address_range b) { return !memcmp(a.bytes, b.bytes, sizeof a.bytes); }
 
 static bool copy_word(char word[TL_ADDRESS_TEXT_MAX], const char *start, size_t length) {
   return length < TL_ADDRESS_TEXT_MAX && snprintf(word, TL_ADDRESS_TEXT_MAX, "%.*s", (int)length, start) >= 0;
 }
 
 static bool parse_bare(const char *text, tl_address *address) {
-  bool is_six = strchr(text, ':');
-  *address = (tl_address){.family = is_six ? TL_IPV6 : TL_IPV4};
-  return !uv_inet_pton(is_six ? AF_INET6 : AF_INET, text, address->bytes);
+  bool is_ipv6 = strchr(text, ':');
+  *address = (tl_address){.family = is_ipv6 ? TL_IPV6 : TL_IPV4};
+  return !uv_inet_pton(is_ipv6 ? AF_INET6 : AF_INET, text, address->bytes);
 }
 
 static bool parse_prefix(const char *digits, const tl_address *address, unsigned *bits) {
@@ -48,7 +48,7 @@ static bool parse_prefix(const char *digits, const tl_address *address, unsigned
   return *bits <= ADDRESS_BITS;
 }
 
-static tl_status parse_range(const char *start, size_t length, range *parsed, tl_error *error) {
+static tl_status parse_range(const char *start, size_t length, address_range *parsed, tl_error *error) {
   char word[TL_ADDRESS_TEXT_MAX];
   size_t bare = strcspn(start, SEPARATORS "/");
   tl_address address;
@@ -64,7 +64,7 @@ static tl_status parse_range(const char *start, size_t length, range *parsed, tl
 }
 
 tl_status tl_proxies_parse(const tl_allocator *allocator, const char *list, tl_proxies **proxies, tl_error *error) {
-  tl_proxies *self = tl_allocate_from(allocator, sizeof *self + (strlen(list) / 2 + 1) * sizeof(range));
+  tl_proxies *self = tl_allocate_from(allocator, sizeof *self + (strlen(list) / 2 + 1) * sizeof(address_range));
   if (!self) return tl_fail_memory(error);
   for (const char *at = list; *(at += strspn(at, SEPARATORS));) {
     size_t length = strcspn(at, SEPARATORS);
@@ -91,7 +91,8 @@ static bool parse_entry(const char *start, size_t length, tl_address *address) {
          (parse_bare(word, address) || tl_address_parse(word, address, NULL) == TL_OK);
 }
 
-/* Each proxy adds its own client on the right, so all that is left of the first stranger is that stranger's word. */
+/* Each proxy appends the address of its own client, so the entries left of the first untrusted address may be forged.
+ */
 tl_address tl_proxies_find_client(const tl_proxies *proxies, tl_address sender, const char *forwarded_for) {
   for (size_t end = strlen(forwarded_for), start; tl_proxies_include(proxies, &sender); end = start) {
     while (end && strchr(SEPARATORS, forwarded_for[end - 1])) end--;

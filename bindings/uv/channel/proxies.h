@@ -1,4 +1,4 @@
-/* The proxies that a server trusts, and whom they say that a request is from. */
+/* The reverse proxies that a server trusts, and the client addresses that they forward. */
 #pragma once
 
 #include "base/memory.h"

@@ -174,41 +174,41 @@ for _, mode in ipairs({ "encrypted", "plain" }) do
       assert.same({ 0, 0, {} }, { a:stats().links, b:stats().links, a:characters() })
     end)
 
-    if is_plain then return end
-
-    it("shows nothing to one who watches it", function()
-      local link = record()
-      local _, key = Circle.keys("a")
-      local raw_key = key:gsub("..", function(hex) return string.char(tonumber(hex, 16)) end)
-      for _, lines in ipairs({ link.by_a, link.by_b }) do
-        assert.is_true(#lines >= 4)
-        for index, line in ipairs(lines) do
-          local bytes = mime.unb64(index == 1 and line:sub(#GREETING + 1) or line)
-          assert.is_nil(bytes:find("message") or bytes:find("secret") or bytes:find(raw_key, 1, true))
+    if not is_plain then
+      it("shows nothing to one who watches it", function()
+        local link = record()
+        local _, key = Circle.keys("a")
+        local raw_key = key:gsub("..", function(hex) return string.char(tonumber(hex, 16)) end)
+        for _, lines in ipairs({ link.by_a, link.by_b }) do
+          assert.is_true(#lines >= 4)
+          for index, line in ipairs(lines) do
+            local bytes = mime.unb64(index == 1 and line:sub(#GREETING + 1) or line)
+            assert.is_nil(bytes:find("message") or bytes:find("secret") or bytes:find(raw_key, 1, true))
+          end
         end
-      end
-    end)
-
-    it("ends at a line that is repeated or changed", function()
-      local link = record()
-      link.far:say(link.by_a[#link.by_a])
-      assert.equal("UNREADABLE", await_code(link.b, "DOWN").text)
-      link.b:close()
-      link.near:say(("A"):rep(200))
-      assert.equal("UNREADABLE", await_code(link.a, "DOWN").text)
-    end)
-
-    it("drops a stranger who stays silent, or whose line never ends", function()
-      local b, address = open("b")
-      local silent, endless = Wire.connect(address), Wire.connect(address)
-      await(function()
-        endless.connection:send(("A"):rep(16384))
-        return endless:poll()
       end)
-      await_code(b, "LINE_TOO_LONG")
-      assert.equal("", silent:await_end())
-      assert.matches("^127.0.0.1:%d+ proved no key in time", await_code(b, "UNPROVEN").text)
-    end)
+
+      it("ends at a line that is repeated or changed", function()
+        local link = record()
+        link.far:say(link.by_a[#link.by_a])
+        assert.equal("UNREADABLE", await_code(link.b, "DOWN").text)
+        link.b:close()
+        link.near:say(("A"):rep(200))
+        assert.equal("UNREADABLE", await_code(link.a, "DOWN").text)
+      end)
+
+      it("drops a stranger who stays silent, or whose line never ends", function()
+        local b, address = open("b")
+        local silent, endless = Wire.connect(address), Wire.connect(address)
+        await(function()
+          endless.connection:send(("A"):rep(16384))
+          return endless:poll()
+        end)
+        await_code(b, "LINE_TOO_LONG")
+        assert.equal("", silent:await_end())
+        assert.matches("^127.0.0.1:%d+ proved no key in time", await_code(b, "UNPROVEN").text)
+      end)
+    end
   end)
 end
 

@@ -74,9 +74,14 @@ describe("a channel", function()
         assert.same({ seen, seen .. " backlog=1" }, { play("echo" .. kind) })
       end)
 
-      it("is dialled by name, and over IPv6", function()
-        assert.equal("opened 'a' 'b' LOST", (play("visit leave name=localhost" .. kind)))
-        if has_ipv6() then assert.equal("opened 'a' 'b' LOST", (play("visit leave bind=[::1]" .. kind))) end
+      it(
+        "is dialled by name",
+        function() assert.equal("opened 'a' 'b' LOST", (play("visit leave name=localhost" .. kind))) end
+      )
+
+      it("is dialled over IPv6", function()
+        if not has_ipv6() then return pending("this machine has no IPv6 loopback") end
+        assert.equal("opened 'a' 'b' LOST", (play("visit leave bind=[::1]" .. kind)))
       end)
 
       it("can be closed, with its server, from each hook", function()
@@ -84,11 +89,15 @@ describe("a channel", function()
         assert.same({ "opened", "opened LOST" }, { play("visit decline" .. kind) })
         assert.same({ "opened 'a'", "opened 'bye' LOST" }, { play("visit close_in=message" .. kind) })
         assert.equal("opened 'a' 'b' LOST", (play("visit leave close_in=closed" .. kind)))
-        if not is_websocket then return end
-        assert.same({ "opened 'a' 'b' pong", "opened 'bye' LOST" }, { play("visit close_in=pong" .. kind) })
-        assert.matches("^UNREACHABLE", select(2, play("visit close_in=upgrade path=/forbidden" .. kind)))
-        assert.matches("^refused%(.*%)$", (play("visit close_in=refused path=/forbidden" .. kind)))
       end)
+
+      if is_websocket then
+        it("can be closed, with its server, from each of a WebSocket's own hooks", function()
+          assert.same({ "opened 'a' 'b' pong", "opened 'bye' LOST" }, { play("visit close_in=pong" .. kind) })
+          assert.matches("^UNREACHABLE", select(2, play("visit close_in=upgrade path=/forbidden" .. kind)))
+          assert.matches("^refused%(.*%)$", (play("visit close_in=refused path=/forbidden" .. kind)))
+        end)
+      end
 
       it(
         "delivers a goodbye past unread input and late writes",
@@ -164,7 +173,7 @@ describe("a channel", function()
   end)
 
   it("takes an IPv4 address in IPv6 form for IPv4", function()
-    if not has_ipv6() then return end
+    if not has_ipv6() then return pending("this machine has no IPv6 loopback") end
     assert.equal(100, select(2, play("crowd bind=[::ffff:127.0.0.1] name=127.0.0.1"):gsub("opened", "")))
   end)
 

@@ -1,7 +1,6 @@
-/* Lengths on TCP and a mesh's lines: however the bytes are cut, the messages are those that a naive reader finds. */
+/* Length and newline framing: however the bytes are cut, the messages are those that a naive reader finds. */
 #include "../loopback.h"
 #include "uv/channel.h"
-#include "uv/mesh.h"
 
 enum { MESSAGE_MAX = 300 };
 
@@ -25,18 +24,6 @@ static void channel_closed(void *channel, tl_channel_fault fault, const char *ca
   (void)channel, (void)fault, touch_text(cause), has_ended = true;
 }
 
-static void mesh_up(void *context, tl_mesh_link link, const tl_address *remote, bool dialled) {
-  (void)context, (void)link, (void)remote, (void)dialled;
-}
-
-static void mesh_line(void *context, tl_mesh_link link, const uint8_t *bytes, size_t size) {
-  (void)context, (void)link, note(&heard, bytes, size);
-}
-
-static void mesh_down(void *context, tl_mesh_link link, tl_mesh_cause cause) {
-  (void)context, (void)link, (void)cause, has_ended = true;
-}
-
 static tl_bytes read_naively(const tl_bytes *stream, bool has_lines) {
   tl_bytes log = {0};
   size_t head = has_lines ? 0 : 4, tail = has_lines;
@@ -56,12 +43,11 @@ static void run(const uint8_t *bytes, size_t size) {
   uv_loop_t *loop = tl_loop_create(NULL);
   tl_address address = {{127, 0, 0, 1}, 0, 1};
   tl_channel_server *server = NULL;
-  tl_mesh *mesh = NULL;
-  tl_channel_server_options framed = {.terms.message_max = MESSAGE_MAX,
-                                      .hooks = {.opened = channel_opened, channel_message, channel_closed}};
-  tl_mesh_options lined = {.line_max = MESSAGE_MAX, .up = mesh_up, .line = mesh_line, .down = mesh_down};
-  MUST(has_lines ? tl_mesh_open(loop, &address, &lined, &mesh, &failure)
-                 : tl_channel_listen(loop, &address, &framed, &server, &failure));
+
+  tl_channel_server_options framed = {
+      .terms = {.framing = has_lines ? TL_FRAMING_NEWLINE : TL_FRAMING_LENGTH, .message_max = MESSAGE_MAX},
+      .hooks = {.opened = channel_opened, channel_message, channel_closed}};
+  MUST(tl_channel_listen(loop, &address, &framed, &server, &failure));
   int file = loopback_dial(SOCK_STREAM, address.port);
   tl_bytes stream = {0};
   heard.count = 0, has_ended = false;
@@ -76,7 +62,7 @@ static void run(const uint8_t *bytes, size_t size) {
   tl_bytes wanted = read_naively(&stream, has_lines);
   CHECK(wanted.count == heard.count && (!wanted.count || !memcmp(wanted.items, heard.items, wanted.count)));
   close(file);
-  tl_channel_server_close(server), tl_mesh_destroy(mesh), tl_loop_destroy(loop);
+  tl_channel_server_close(server), tl_loop_destroy(loop);
   tl_release(stream.items), tl_release(wanted.items);
 }
 

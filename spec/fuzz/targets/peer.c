@@ -96,7 +96,7 @@ static void look(tl_peer *peer) {
 /* An end of a link. Peer "a" listens, and "b" dials. */
 typedef struct link_end {
   tl_peer *peer;
-  tl_peer_session session;
+  tl_secure_link secure;
   tl_bytes said;
   bool has_ended;
 } link_end;
@@ -112,24 +112,24 @@ static void open_link(link_end ends[2], tl_peer *listener, unsigned flags) {
   ends[0] = (link_end){.peer = listener};
   ends[1] = (link_end){.peer = create(1, flags & PLAIN, discard)};
   for (int i = 0; i < 2; i++)
-    CHECK(!tl_peer_session_open(ends[i].peer, &ends[i].session, i, i ? "a" : NULL)), keep_said(&ends[i]);
+    CHECK(!tl_secure_link_open(ends[i].peer, &ends[i].secure, i, i ? "a" : NULL)), keep_said(&ends[i]);
   CHECK(!ends[0].said.count);
 }
 
 /* Once it has a proof, an end answers with a message. */
 static void hear(link_end *end, const link_end *other, const uint8_t *bytes, size_t size) {
   if (end->has_ended) return;
-  bool was_proven = end->session.member >= 0;
-  end->has_ended = tl_peer_session_take(end->peer, &end->session, bytes, size) != NULL;
+  bool was_proven = end->secure.member >= 0;
+  end->has_ended = tl_secure_link_receive(end->peer, &end->secure, bytes, size) != NULL;
   keep_said(end);
-  bool is_proven = end->session.member >= 0;
+  bool is_proven = end->secure.member >= 0;
   if (is_proven && !end->peer->ledger.is_plain)
-    CHECK(end->session.member == other->peer->ledger.self &&
-          !memcmp(end->session.nonces, other->session.nonces, sizeof end->session.nonces));
+    CHECK(end->secure.member == other->peer->ledger.self &&
+          !memcmp(end->secure.nonces, other->secure.nonces, sizeof end->secure.nonces));
   if (end->has_ended || (!was_proven && end->peer->outgoing.count)) return;
   tl_ledger *ledger = &end->peer->ledger;
   CHECK(tl_ledger_sign(ledger, TL_LEDGER_HELLO, NULL, ledger->digest, sizeof ledger->digest));
-  CHECK(tl_peer_session_send(end->peer, &end->session, ledger->line.items, ledger->line.count) == is_proven);
+  CHECK(tl_secure_link_send(end->peer, &end->secure, ledger->line.items, ledger->line.count) == is_proven);
   keep_said(end);
 }
 

@@ -1,134 +1,186 @@
-/* HTTP requests and their answers. Each connection serves one. */
-#include <errno.h>
+/* Parses HTTP requests and writes responses. Each connection serves one request.
+ *
+ * libwebsockets only parses the head of each request, with as little effect on the rest of the program as it allows. It
+ * is given no connection, because it accepts unmasked frames, closes without a close code, and caps the descriptors
+ * that it will serve. */
+#include <libwebsockets.h>
 #include <math.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
-
+#include <stdlib.h>
+#include <unistd.h>
+#include "base/error.h"
 #include "uv/channel/web/web.h"
+
+/* libwebsockets needs few descriptors, as it has one request at a time. Given no number, it would keep a table as long
+ * as the limit on open files, or of 2,560 if that limit is over ten million. */
+enum { DESCRIPTORS = 8, READS_MAX = 4 };
+
+/* Guards creating and destroying contexts, as loops may be on different threads. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+struct tl_http_parser {
+  struct lws_context *context;
+  struct lws_vhost *host;
+  tl_channel *channel;
+  tl_http_head *head; /* the one to fill in; NULL once that is done */
+  bool has_socket;
+};
 
 struct tl_http_exchange {
   tl_channel *channel;
   bool wants_body;
 };
 
-/* All of it came out of the library's own buffer of TL_HTTP_HEAD_BYTES. */
-typedef struct request_text {
-  char bytes[2 * TL_HTTP_HEAD_BYTES];
-  int used;
-} request_text;
+/* ---- Requests ---- */
 
-static const char *copy_header(request_text *text, struct lws *peer, enum lws_token_indexes token) {
-  char *start = text->bytes + text->used;
-  int size = lws_hdr_copy(peer, start, (int)sizeof text->bytes - text->used, token);
+bool tl_http_is_listed(const char *list, const char *word, int (*compare)(const char *, const char *, size_t)) {
+  for (size_t size; *(list += strspn(list, ", \t")) && *list != '\r' && *list != '\n'; list += size)
+    if ((size = strcspn(list, ", \t\r\n")) == strlen(word) && !compare(list, word, size)) return true;
+  return false;
+}
+
+static const char *copy_header(tl_http_head *head, struct lws *connection, enum lws_token_indexes token) {
+  char *start = head->text + head->used;
+  int size = lws_hdr_copy(connection, start, (int)sizeof head->text - head->used, token);
   if (size <= 0) return "";
-  text->used += size + 1;
+  head->used += size + 1;
   return start;
 }
 
 /* In a chain of proxies, the first entry is the name that the browser asked for. */
-static const char *copy_forwarded_host(request_text *text, struct lws *peer) {
-  char *start = text->bytes + text->used;
+static const char *copy_forwarded_host(tl_http_head *head, struct lws *connection) {
+  char *start = head->text + head->used;
 #ifdef LWS_WITH_CUSTOM_HEADERS
   static const char name[] = "x-forwarded-host:";
-  int size = lws_hdr_custom_copy(peer, start, (int)sizeof text->bytes - text->used, name, sizeof name - 1);
+  int size = lws_hdr_custom_copy(connection, start, (int)sizeof head->text - head->used, name, sizeof name - 1);
 #else
-  int size = ((void)peer, 0);
+  int size = ((void)connection, 0);
 #endif
   if (size <= 0) return "";
-  text->used += size + 1;
+  head->used += size + 1;
   start += strspn(start, " \t");
   start[strcspn(start, ", \t")] = 0;
   return start;
 }
 
-static const char *copy_query(request_text *text, struct lws *peer) {
-  char *start = text->bytes + text->used, *at = start, *end = text->bytes + sizeof text->bytes - 1;
-  for (int index = 0; lws_hdr_copy_fragment(peer, at, (int)(end - at), WSI_TOKEN_HTTP_URI_ARGS, index) >= 0; index++)
+static const char *copy_query(tl_http_head *head, struct lws *connection) {
+  char *start = head->text + head->used, *at = start, *end = head->text + sizeof head->text - 1;
+  for (int index = 0; lws_hdr_copy_fragment(connection, at, (int)(end - at), WSI_TOKEN_HTTP_URI_ARGS, index) >= 0;
+       index++)
     if (*at) at += strlen(at) + 1;
   *at = 0;
   return start;
 }
 
-/* Fails the channel if its proxy speaks for a client that has too many connections. */
-static tl_http_request read_request(tl_channel *channel, struct lws *peer, bool is_upgrade, request_text *text) {
+/* Fails the channel if its proxy forwards a client that has too many connections. */
+static void read_head(tl_channel *channel, struct lws *connection, tl_http_head *head) {
   static const struct {
     const char *name;
     enum lws_token_indexes token;
   } methods[] = {{"GET", WSI_TOKEN_GET_URI},         {"HEAD", WSI_TOKEN_HEAD_URI}, {"POST", WSI_TOKEN_POST_URI},
                  {"OPTIONS", WSI_TOKEN_OPTIONS_URI}, {"PUT", WSI_TOKEN_PUT_URI},   {"PATCH", WSI_TOKEN_PATCH_URI},
                  {"DELETE", WSI_TOKEN_DELETE_URI}};
+  head->is_upgrade = tl_http_is_listed(copy_header(head, connection, WSI_TOKEN_UPGRADE), "websocket", strncasecmp);
+  head->connection = copy_header(head, connection, WSI_TOKEN_CONNECTION);
+  head->key = copy_header(head, connection, WSI_TOKEN_KEY);
+  head->version = copy_header(head, connection, WSI_TOKEN_VERSION);
+  head->protocols = copy_header(head, connection, WSI_TOKEN_PROTOCOL);
   tl_http_request request = {.path = ""};
   for (size_t i = 0; i < sizeof methods / sizeof *methods && !*request.path; i++) {
     request.method = methods[i].name;
-    request.path = copy_header(text, peer, methods[i].token);
+    request.path = copy_header(head, connection, methods[i].token);
   }
-  request.host = copy_header(text, peer, WSI_TOKEN_HOST);
-  request.origin = copy_header(text, peer, WSI_TOKEN_ORIGIN);
-  request.authorization = copy_header(text, peer, WSI_TOKEN_HTTP_AUTHORIZATION);
-  const char *forwarded_for = copy_header(text, peer, WSI_TOKEN_X_FORWARDED_FOR);
-  const char *forwarded_host = copy_forwarded_host(text, peer);
+  request.host = copy_header(head, connection, WSI_TOKEN_HOST);
+  request.origin = copy_header(head, connection, WSI_TOKEN_ORIGIN);
+  request.authorization = copy_header(head, connection, WSI_TOKEN_HTTP_AUTHORIZATION);
+  const char *forwarded_for = copy_header(head, connection, WSI_TOKEN_X_FORWARDED_FOR);
+  const char *forwarded_host = copy_forwarded_host(head, connection);
   request.is_forwarded = *forwarded_for || *forwarded_host;
-  if (request.is_forwarded) tl_server_take_forwarding(channel, forwarded_for, is_upgrade);
+  if (request.is_forwarded) tl_admission_note_forwarding(channel, forwarded_for, head->is_upgrade);
   if (channel->is_from_proxy && *forwarded_host) request.host = forwarded_host;
   request.remote = channel->remote;
-  request.query = copy_query(text, peer);
-  return request;
+  request.query = copy_query(head, connection);
+  head->request = request;
 }
+
+static int on_event(struct lws *connection, enum lws_callback_reasons reason, void *user, void *in, size_t size) {
+  (void)user, (void)in, (void)size;
+  tl_http_parser *parser = connection ? lws_context_user(lws_get_context(connection)) : NULL;
+  if (parser && reason == LWS_CALLBACK_WSI_DESTROY) parser->has_socket = false;
+  if (!parser || (reason != LWS_CALLBACK_HTTP && reason != LWS_CALLBACK_HTTP_CONFIRM_UPGRADE)) return 0;
+  if (parser->head) read_head(parser->channel, connection, parser->head);
+  parser->head = NULL;
+  return -1;
+}
+
+static void service(tl_http_parser *parser, int descriptor, short events) {
+  if (parser->has_socket) lws_service_fd(parser->context, &(struct lws_pollfd){descriptor, events, events});
+}
+
+/* libwebsockets reads only from a socket, so the head goes through a socket pair. */
+bool tl_http_parse(tl_channel *channel, size_t size, tl_http_head *head) {
+  tl_http_parser *parser = channel->server->parser;
+  TL_ASSERT(!parser->head && size <= channel->wire_input.size);
+  int pair[2];
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, pair)) return false;
+  parser->head = head;
+  parser->channel = channel;
+  bool is_sent = tl_tcp_send(pair[0], tl_fifo_front(&channel->wire_input), size) == (ssize_t)size;
+  bool is_adopted = parser->has_socket = lws_adopt_socket_vhost(parser->host, pair[1]); /* which closes it on failure */
+  for (int reads = 0; is_sent && parser->head && reads < READS_MAX; reads++) service(parser, pair[1], LWS_POLLIN);
+  parser->head = NULL;
+  close(pair[0]);
+  service(parser, pair[1], LWS_POLLHUP);
+  return is_sent && is_adopted;
+}
+
+static bool start(tl_http_parser *parser) {
+  static const struct lws_protocols protocols[] = {{.name = "tidelock", .callback = on_event}, {0}};
+  struct lws_context_creation_info info = {
+      .port = CONTEXT_PORT_NO_LISTEN_SERVER,
+      .protocols = protocols,
+      .options = LWS_SERVER_OPTION_EXPLICIT_VHOSTS | LWS_SERVER_OPTION_SKIP_SERVER_CANONICAL_NAME,
+      .user = parser,
+      .http_proxy_address = "", /* or it would take one from the environment */
+      .max_http_header_data = TL_HTTP_HEAD_BYTES,
+      .pt_serv_buf_size = TL_HTTP_HEAD_BYTES,
+      .fd_limit_per_thread = DESCRIPTORS,
+  };
+  /* libwebsockets would log to stderr, and would make the whole program ignore SIGPIPE. */
+  lws_set_log_level(0, NULL);
+  struct sigaction before;
+  sigaction(SIGPIPE, NULL, &before);
+  parser->context = lws_create_context(&info);
+  sigaction(SIGPIPE, &before, NULL);
+  if (parser->context) parser->host = lws_create_vhost(parser->context, &info);
+  return parser->host && !lws_protocol_init(parser->context);
+}
+
+tl_status tl_http_parser_create(tl_http_parser **created, tl_error *error) {
+  tl_http_parser *parser = calloc(1, sizeof *parser);
+  if (!parser) return tl_fail_memory(error);
+  pthread_mutex_lock(&lock);
+  bool has_started = start(parser);
+  pthread_mutex_unlock(&lock);
+  if (has_started) return *created = parser, TL_OK;
+  tl_http_parser_destroy(parser);
+  return tl_fail(error, TL_IO, "libwebsockets cannot start: out of memory or of file descriptors");
+}
+
+void tl_http_parser_destroy(tl_http_parser *parser) {
+  if (!parser) return;
+  pthread_mutex_lock(&lock);
+  if (parser->context) lws_context_destroy(parser->context);
+  pthread_mutex_unlock(&lock);
+  free(parser);
+}
+
+/* ---- Responses ---- */
 
 static bool is_control(char letter) { return (uint8_t)letter < ' ' || letter == 127; }
-
-typedef struct reading {
-  tl_channel *channel;
-  tl_http_request request; /* with no path if it is malformed */
-  bool is_upgrade;
-  tl_upgrade_request upgrade;
-  request_text text;
-} reading;
-
-static void take_head(void *context, struct lws *head) {
-  reading *self = context;
-  request_text *text = &self->text;
-  self->is_upgrade = tl_upgrade_is_offered(copy_header(text, head, WSI_TOKEN_UPGRADE));
-  self->upgrade.connection = copy_header(text, head, WSI_TOKEN_CONNECTION);
-  self->upgrade.key = copy_header(text, head, WSI_TOKEN_KEY);
-  self->upgrade.version = copy_header(text, head, WSI_TOKEN_VERSION);
-  self->upgrade.protocols = copy_header(text, head, WSI_TOKEN_PROTOCOL);
-  self->request = read_request(self->channel, head, self->is_upgrade, text);
-}
-
-static void answer_upgrade(tl_channel *channel, const reading *given) {
-  const tl_channel_server_options *options = tl_server_options(channel->server);
-  if (options->allows_upgrade && !options->allows_upgrade(options->context, &given->request))
-    tl_http_reject(channel, 403, "a WebSocket from origin \"%.100s\" is not allowed%s", given->request.origin,
-                   options->origin_advice ? options->origin_advice : "");
-  else if (!channel->is_closed)
-    tl_upgrade_grant(channel, &given->request, &given->upgrade);
-}
-
-static void answer(tl_channel *channel, const tl_http_request *request) {
-  const tl_channel_server_options *options = tl_server_options(channel->server);
-  tl_http_exchange exchange = {channel, strcmp(request->method, "HEAD") != 0};
-  if (options->request) options->request(options->context, request, &exchange);
-  tl_http_respond(&exchange, 404, "text/plain", NULL, "Not found\n", 10);
-}
-
-/* Even a refusal is an answer, or a proxy would take the host for broken and send it nobody for a while. */
-void tl_http_take_request(tl_channel *channel, size_t size) {
-  if (*channel->cause) return;
-  reading given = {channel, .request.path = ""};
-  if (!tl_web_parse(tl_server_web(channel->server), tl_queue_front(&channel->wire_input), size, take_head, &given)) {
-    if (errno == EMFILE) tl_server_starve(channel);
-    tl_http_reject(channel, 503, "no room to read its request");
-  } else if (*channel->cause) {
-    tl_http_reject(channel, 429, "too many connections");
-  } else if (!*given.request.path) {
-    tl_http_reject(channel, 400, TL_MALFORMED_REQUEST);
-  } else if (given.is_upgrade) {
-    answer_upgrade(channel, &given);
-  } else {
-    answer(channel, &given.request);
-  }
-}
 
 static const char *status_phrase(int status) {
   switch (status) {
@@ -147,22 +199,22 @@ static const char *status_phrase(int status) {
   }
 }
 
-static bool add_text(tl_queue *output, const char *text) { return tl_queue_add(output, text, strlen(text)); }
+static bool add_text(tl_fifo *output, const char *text) { return tl_fifo_add(output, text, strlen(text)); }
 
 static bool is_plain(const char *text) {
   while (!is_control(*text)) text++;
   return !*text;
 }
 
-/* One that could end its line early is left out. */
-static bool add_header(tl_queue *output, const char *name, const char *value) {
+/* A header with a control character, which could end its line early, is left out. */
+static bool add_header(tl_fifo *output, const char *name, const char *value) {
   if (!value || !is_plain(name) || !is_plain(value)) return true;
   return add_text(output, name) && add_text(output, ": ") && add_text(output, value) && add_text(output, "\r\n");
 }
 
-static bool write_answer(const tl_http_exchange *exchange, int status, const char *content_type,
-                         const char *const *headers, const void *body, size_t size) {
-  tl_queue *output = &exchange->channel->wire_output;
+static bool write_response(const tl_http_exchange *exchange, int status, const char *content_type,
+                           const char *const *headers, const void *body, size_t size) {
+  tl_fifo *output = &exchange->channel->wire_output;
   bool has_body = status != 204 && status != 304;
   char line[80], length[24];
   snprintf(line, sizeof line, "HTTP/1.1 %d %s\r\nConnection: close\r\n", status, status_phrase(status));
@@ -170,16 +222,16 @@ static bool write_answer(const tl_http_exchange *exchange, int status, const cha
   bool fits = add_text(output, line) && add_header(output, "Content-Type", content_type) &&
               add_header(output, "Content-Length", has_body ? length : NULL);
   for (; fits && headers && *headers; headers += 2) fits = add_header(output, headers[0], headers[1]);
-  return fits && add_text(output, "\r\n") && tl_queue_add(output, body, has_body && exchange->wants_body ? size : 0);
+  return fits && add_text(output, "\r\n") && tl_fifo_add(output, body, has_body && exchange->wants_body ? size : 0);
 }
 
 void tl_http_respond(tl_http_exchange *exchange, int status, const char *content_type, const char *const *headers,
                      const void *body, size_t size) {
   tl_channel *channel = exchange->channel;
-  if (channel->is_answered) return;
-  channel->is_answered = true;
+  if (channel->has_responded) return;
+  channel->has_responded = true;
   channel->reading_since = INFINITY;
-  if (!write_answer(exchange, status, content_type, headers, body, size)) tl_channel_fail_memory(channel);
+  if (!write_response(exchange, status, content_type, headers, body, size)) tl_channel_fail_memory(channel);
 }
 
 void tl_http_reject(tl_channel *channel, int status, const char *format, ...) {
@@ -192,6 +244,13 @@ void tl_http_reject(tl_channel *channel, int status, const char *format, ...) {
   for (char *at = cause; *at; at++)
     if (is_control(*at) || (uint8_t)*at > 127) *at = '?';
   tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "%s", cause);
-  channel->has_last_words =
-      write_answer(&(tl_http_exchange){channel, false}, status, NULL, status == 426 ? versions : NULL, NULL, 0);
+  channel->has_error_reply =
+      write_response(&(tl_http_exchange){channel, false}, status, NULL, status == 426 ? versions : NULL, NULL, 0);
+}
+
+void tl_http_serve(tl_channel *channel, const tl_http_request *request) {
+  const tl_channel_server_options *options = &channel->server->options;
+  tl_http_exchange exchange = {channel, strcmp(request->method, "HEAD") != 0};
+  if (options->request) options->request(options->context, request, &exchange);
+  tl_http_respond(&exchange, 404, "text/plain", NULL, "Not found\n", 10);
 }

@@ -1,14 +1,12 @@
-/* Certificates and trust, for both kinds of channel. A tl_tls is OpenSSL's context. */
+/* The transport for TCP under TLS, with its certificates and trust. A tl_tls is OpenSSL's SSL_CTX. */
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
-
 #include "base/error.h"
 #include "uv/channel/web/web.h"
-#include "uv/tcp.h"
 
 /* Reading the system's authorities takes tens of milliseconds, so it is done once. */
 static X509_STORE *system_store;
-static BIO_METHOD *quiet_writer;
+static BIO_METHOD *writer_method;
 
 static SSL_CTX *context_of(tl_tls *tls) { return (SSL_CTX *)tls; }
 
@@ -45,7 +43,7 @@ static SSL_CTX *create_context(void) {
 tl_status tl_tls_for_server(const char *certificate, const char *private_key, tl_tls **tls, tl_error *error) {
   SSL_CTX *context = create_context();
   if (!context) return tl_fail_memory(error);
-  /* Or a key with a passphrase would make OpenSSL ask at the terminal. */
+  /* Without this, a key with a passphrase would make OpenSSL prompt at the terminal. */
   SSL_CTX_set_default_passwd_cb_userdata(context, "");
   if (SSL_CTX_use_certificate_chain_file(context, certificate) != 1)
     return refuse_file(context, "a PEM certificate", certificate, error);
@@ -81,7 +79,7 @@ tl_tls *tl_tls_share(tl_tls *tls) {
 
 void tl_tls_release(tl_tls *tls) { SSL_CTX_free(context_of(tls)); }
 
-static int write_quietly(BIO *writer, const char *bytes, int size) {
+static int write_without_sigpipe(BIO *writer, const char *bytes, int size) {
   BIO_clear_retry_flags(writer);
   ssize_t sent = tl_tcp_send((int)(intptr_t)BIO_get_data(writer), (const uint8_t *)bytes, (size_t)size);
   if (sent < 0 && tl_tcp_would_block()) BIO_set_retry_write(writer);
@@ -94,43 +92,118 @@ static long control(BIO *writer, int command, long number, void *pointer) {
 }
 
 static void define_writer(void) {
-  quiet_writer = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "tidelock");
-  if (!quiet_writer) return;
-  BIO_meth_set_write(quiet_writer, write_quietly);
-  BIO_meth_set_ctrl(quiet_writer, control);
+  writer_method = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "tidelock");
+  if (!writer_method) return;
+  BIO_meth_set_write(writer_method, write_without_sigpipe);
+  BIO_meth_set_ctrl(writer_method, control);
 }
 
-static bool demand_name(SSL *session, const char *name) {
-  SSL_set_verify(session, SSL_VERIFY_PEER, NULL);
-  SSL_set_hostflags(session, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-  bool is_number = X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session), name);
-  return (is_number || SSL_set1_host(session, name)) && SSL_set_tlsext_host_name(session, (is_number ? NULL : name));
+static bool require_name(SSL *ssl, const char *name) {
+  SSL_set_verify(ssl, SSL_VERIFY_PEER, NULL);
+  SSL_set_hostflags(ssl, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+  bool is_number = X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), name);
+  return (is_number || SSL_set1_host(ssl, name)) && SSL_set_tlsext_host_name(ssl, (is_number ? NULL : name));
 }
 
-bool tl_tls_start_session(tl_channel *channel) {
+/* Gives the channel an SSL object whose writes raise no SIGPIPE, or fails the channel. */
+static bool start_ssl(tl_channel *channel) {
   static uv_once_t once = UV_ONCE_INIT;
   uv_once(&once, define_writer);
-  SSL *session = channel->session = SSL_new(context_of(channel->tls));
-  BIO *writer = session && quiet_writer ? BIO_new(quiet_writer) : NULL;
+  SSL *ssl = channel->ssl = SSL_new(context_of(channel->tls));
+  BIO *writer = ssl && writer_method ? BIO_new(writer_method) : NULL;
   if (writer) {
     BIO_set_data(writer, (void *)(intptr_t)channel->descriptor);
     BIO_set_init(writer, 1);
-    SSL_set0_wbio(session, writer);
-    (channel->dialling ? SSL_set_connect_state : SSL_set_accept_state)(session);
-    if (SSL_set_rfd(session, channel->descriptor) &&
-        (!channel->dialling || demand_name(session, channel->dialling->name)))
+    SSL_set0_wbio(ssl, writer);
+    (channel->target ? SSL_set_connect_state : SSL_set_accept_state)(ssl);
+    if (SSL_set_rfd(ssl, channel->descriptor) && (!channel->target || require_name(ssl, channel->target->name)))
       return true;
   }
   tl_channel_fail(channel, TL_CHANNEL_UNTRUSTED, "TLS cannot start: %s", last_reason());
   return false;
 }
 
-void tl_tls_explain(tl_channel *channel) {
-  long verdict = SSL_get_verify_result(channel->session);
-  if (verdict != X509_V_OK)
+/* Fails the channel if OpenSSL has recorded an error. */
+static void fail_on_ssl_error(tl_channel *channel) {
+  long result = SSL_get_verify_result(channel->ssl);
+  if (result != X509_V_OK)
     tl_channel_fail(channel, TL_CHANNEL_UNTRUSTED, "the certificate is not trusted: %s",
-                    X509_verify_cert_error_string(verdict));
+                    X509_verify_cert_error_string(result));
   else if (ERR_peek_error() && ERR_GET_LIB(ERR_peek_error()) != ERR_LIB_SYS)
     tl_channel_fail(channel, channel->has_stream ? TL_CHANNEL_BROKE_LIMIT : TL_CHANNEL_UNTRUSTED, "TLS failed: %s",
                     last_reason());
 }
+
+/* ---- The transport ---- */
+
+/* A read takes a whole record, so that nothing waits inside OpenSSL where polling cannot see it. */
+enum { RECORD_BYTES = SSL3_RT_MAX_PLAIN_LENGTH };
+
+/* Handles an OpenSSL call that did not finish: it either waits for the socket, or has failed. */
+static void handle_ssl_result(tl_channel *channel, int result) {
+  int cause = SSL_get_error(channel->ssl, result);
+  if (cause == SSL_ERROR_WANT_WRITE) channel->is_blocked = true;
+  if (cause == SSL_ERROR_WANT_WRITE || cause == SSL_ERROR_WANT_READ) return;
+  fail_on_ssl_error(channel);
+  tl_channel_fail(channel, TL_CHANNEL_LOST, TL_CLOSED_BY_PEER);
+  ERR_clear_error();
+}
+
+static bool do_handshake(tl_channel *channel) {
+  if (!channel->ssl && !start_ssl(channel)) return false;
+  int result = SSL_do_handshake(channel->ssl);
+  if (result != 1) handle_ssl_result(channel, result);
+  return result == 1;
+}
+
+static bool is_in_record(const SSL *ssl) { return !strcmp(SSL_rstate_string(ssl), "RB"); }
+
+static void serve(tl_channel *channel, int events) {
+  ERR_clear_error();
+  if (events & UV_WRITABLE) channel->is_blocked = false;
+  if (!channel->has_stream && !do_handshake(channel)) return;
+  tl_stream_begin(channel);
+  if (!(events & UV_READABLE)) return;
+  uint8_t bytes[RECORD_BYTES];
+  /* A small record counts for more than its size, as each takes a decryption. */
+  for (int cost = 0, size; cost < TL_READ_BYTES; cost += size + 256) {
+    size = SSL_read(channel->ssl, bytes, sizeof bytes);
+    if (size <= 0) {
+      handle_ssl_result(channel, size);
+      break;
+    }
+    if (!tl_fifo_add(tl_stream_input(channel), bytes, (size_t)size)) return tl_channel_fail_memory(channel);
+  }
+  channel->is_in_message = is_in_record(channel->ssl);
+}
+
+static void write_queue(tl_channel *channel) {
+  TL_ASSERT(channel->has_stream && channel->ssl);
+  tl_fifo *output = tl_stream_output(channel);
+  while (output->size) {
+    ERR_clear_error();
+    size_t size = channel->terms.has_single_reads ? tl_channel_next_size(channel) : output->size;
+    int sent = SSL_write(channel->ssl, tl_fifo_front(output), size < RECORD_BYTES ? (int)size : RECORD_BYTES);
+    if (sent <= 0) {
+      channel->cannot_write = SSL_get_error(channel->ssl, sent) != SSL_ERROR_WANT_WRITE;
+      ERR_clear_error();
+      break;
+    }
+    if (channel->terms.has_single_reads)
+      tl_channel_note_sent(channel, (size_t)sent);
+    else
+      tl_fifo_drop(output, (size_t)sent);
+  }
+  channel->is_blocked = output->size > 0;
+}
+
+static void release(tl_channel *channel) {
+  if (channel->has_stream && !channel->is_write_shut && !tl_channel_has_failed(channel) && !channel->is_blocked)
+    SSL_shutdown(channel->ssl);
+  ERR_clear_error();
+  SSL_free(channel->ssl);
+  channel->ssl = NULL;
+  tl_tcp_close(channel->descriptor);
+}
+
+const tl_channel_transport tl_tls_transport = {serve, write_queue, release};

@@ -1,42 +1,40 @@
-/* HTTP and WebSocket, above the carrier for TCP or for TLS. libwebsockets parses the head of each request, and is given
-   no connection: it takes unmasked frames, ends without a close code, and caps the descriptors that it will serve. */
+/* What the HTTP and WebSocket layers of a channel share. They run on top of plain TCP or TLS. */
 #pragma once
 
-#include <libwebsockets.h>
 #include <openssl/ssl.h>
 
 #include "uv/channel/internal.h"
 
 enum { TL_HTTP_HEAD_BYTES = 16 << 10 };
 
-#define TL_MALFORMED_REQUEST "a malformed HTTP request"
+/* A parsed request line and headers. Absent headers are "". */
+typedef struct tl_http_head {
+  tl_http_request request; /* its path is "" if it is malformed */
+  bool is_upgrade;
+  const char *connection, *key, *version, *protocols; /* the headers of a WebSocket upgrade */
+  char text[2 * TL_HTTP_HEAD_BYTES]; /* holds the strings, which all come from a buffer of TL_HTTP_HEAD_BYTES */
+  int used;
+} tl_http_head;
 
-/* context.c. Calls `take` once with the parsed head, unless that is malformed. False if the library cannot try. */
-typedef void tl_head_taker(void *context, struct lws *head);
-bool tl_web_parse(tl_web *web, const uint8_t *bytes, size_t size, tl_head_taker *take, void *context);
+/* ---- http.c ---- */
 
-/* http.c. The first answers the request whose head is at the front of `wire_input`. The second fails the channel, and
-   tells the other end the status. */
-void tl_http_take_request(tl_channel *channel, size_t size);
+/* Whether a header's comma-separated value, which ends with its line, has that word. */
+bool tl_http_is_listed(const char *list, const char *word, int (*compare)(const char *, const char *, size_t));
+
+/* Parses the first `size` bytes of `wire_input`. False, with errno, if the parser lacks the resources to try. */
+bool tl_http_parse(tl_channel *channel, size_t size, tl_http_head *head);
+
+/* Hands a request that is not an upgrade to the server's owner, and makes sure that it gets a response. */
+void tl_http_serve(tl_channel *channel, const tl_http_request *request);
+
+/* Fails the channel, and queues a response with that status. */
 TL_PRINTF(3) void tl_http_reject(tl_channel *channel, int status, const char *format, ...);
 
-/* upgrade.c: the opening handshake. Each of these makes the channel ready or fails it, but for the asking. */
-typedef struct tl_upgrade_request {
-  const char *connection, *key, *version, *protocols; /* headers; "" if absent */
-} tl_upgrade_request;
+/* ---- upgrade.c ---- */
 
-bool tl_upgrade_is_offered(const char *upgrade_header);
-void tl_upgrade_grant(tl_channel *channel, const tl_http_request *request, const tl_upgrade_request *upgrade);
-void tl_upgrade_ask(tl_channel *channel);
-void tl_upgrade_take_answer(tl_channel *channel, size_t size);
+/* Queues a dialled channel's request to upgrade. */
+void tl_upgrade_request(tl_channel *channel);
 
-/* frames.c: from `wire_input` to `input`, and from `output` to `wire_output`. The second takes a bounded amount. */
-void tl_frames_take(tl_channel *channel);
-void tl_frames_make(tl_channel *channel);
-void tl_frames_close(tl_channel *channel); /* a normal closure */
-
-/* tls.c. Gives the channel a session, whose writes raise no SIGPIPE; or fails it. */
-bool tl_tls_start_session(tl_channel *channel);
-
-/* Fails the channel if OpenSSL has noted an error. */
-void tl_tls_explain(tl_channel *channel);
+/* Handles the HTTP head in `wire_input`, if it is whole. The channel is then ready, has failed or has responded. The
+ * first `seen` bytes were searched for the head's end before. */
+void tl_upgrade_read_head(tl_channel *channel, size_t seen);

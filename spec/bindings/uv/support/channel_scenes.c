@@ -9,7 +9,7 @@
 
 #include "../../../support/shortage.h"
 #include "uv/channel.h"
-#include "uv/open_files.h"
+#include "uv/file.h"
 #include "uv/tcp.h"
 
 enum { BIG = 3 << 20, CROWD = 100, PATIENCE_SECONDS = 20 };

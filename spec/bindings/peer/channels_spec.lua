@@ -1,6 +1,6 @@
 local shell = require("spec.support.shell")
 
-local PROGRAM = shell.BUILD .. "/spec/mesh_scenes"
+local PROGRAM = shell.BUILD .. "/spec/link_scenes"
 
 -- Returns what the listener saw, and what the dialler saw.
 local function play(scene)
@@ -8,7 +8,7 @@ local function play(scene)
   return output:match("^listener (.*)\ndialler ?(.*)\n$")
 end
 
-describe("a mesh", function()
+describe("the channel under a peer's link", function()
   it("carries lines both ways up to the cap, and ends the link past it", function()
     local listener, dialler = play("lines")
     assert.equal("up:in line:one line: line:#59999 down:LINE_TOO_LONG", listener)

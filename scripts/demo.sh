@@ -20,6 +20,7 @@ fi
 
 source scripts/support/setup.sh
 # shellcheck disable=SC2119 # The demo needs no package beyond the build's.
+install_wasm_compiler
 install_and_build
 tidelock=$TIDELOCK_BUILD/tidelock
 

@@ -1,5 +1,8 @@
 #!/usr/bin/env bash
-# Installs what is lacking, builds, and runs the specs. Arguments go to busted; with none, the files run side by side.
+# Installs what is lacking, builds, and runs the specs: scripts/test.sh [--extra | --all] [BUSTED ARGUMENTS]
+# By default it leaves out the files in spec/support/extra.txt, which need a browser, a cross compiler or the like.
+# --extra runs only those, and --all runs both sets. With arguments for busted, only what they name is run.
+#
 # TIDELOCK_LUA, TIDELOCK_SANITIZE and TIDELOCK_WERROR set the CMake options of those names.
 # TIDELOCK_TARGETS lists the CMake targets to build, if not all.
 # TIDELOCK_SKIP is a regular expression for files to leave out.
@@ -7,15 +10,35 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/support/setup.sh
-packages=("$LUA_PROGRAM" lua-busted lua-socket lua-dkjson openssl chromium g++)
-packages+=(iproute2 locales git ccache file dpkg-dev luarocks lua5.1)
-if [[ $TIDELOCK_LUA != luajit && -z ${TIDELOCK_SANITIZE:-} ]]; then
-  packages+=(qemu-user libc6-dev-arm64-cross libgcc-12-dev-arm64-cross)
+
+extra=$(grep -v '^#' spec/support/extra.txt | paste -sd '|')
+wanted=usual
+if [[ ${1:-} == --extra || ${1:-} == --all ]]; then wanted=${1#--} && shift; fi
+
+# The longest come first, so that none of them is left to run alone at the end.
+list_files() {
+  {
+    grep -v '^#' spec/support/longest.txt
+    find spec -name node_modules -prune -o -name '*_spec.lua' -print | sort
+  } | awk -v skip="${TIDELOCK_SKIP:-^$}" -v extra="$extra" -v wanted="$wanted" \
+    '$0 !~ skip && !seen[$0]++ && (wanted == "all" || ($0 ~ extra) == (wanted == "extra"))'
+}
+
+if (($#)); then files="$*"; else files=$(list_files); fi
+packages=("$LUA_PROGRAM" lua-busted lua-socket lua-dkjson openssl g++ iproute2 locales ccache)
+if [[ $TIDELOCK_LUA == luajit ]]; then packages+=(lua-compat53); fi
+if [[ $files =~ $extra ]]; then
+  install_wasm_compiler
+  install_node_tools
+  install_nginx
+  packages+=(chromium git file dpkg-dev luarocks lua5.1 gnuplot-nox)
 fi
-if [[ $TIDELOCK_LUA == luajit ]]; then packages+=(lua-compat53 love xvfb xdotool); fi
+if [[ $files == *spec/examples/love* && $TIDELOCK_LUA == luajit ]]; then packages+=(love xvfb xdotool); fi
+if [[ $files == *spec/portable* && $TIDELOCK_LUA != luajit && -z ${TIDELOCK_SANITIZE:-} ]]; then
+  packages+=(qemu-user libc6-dev-arm64-cross libgcc-12-dev-arm64-cross)
+  TIDELOCK_TARGETS="${TIDELOCK_TARGETS:-all} tidelock_spec_portable_builds"
+fi
 install_and_build "${packages[@]}"
-install_node_tools
-install_nginx
 
 lua=("$(command -v "$LUA_PROGRAM")")
 if [[ ${TIDELOCK_SANITIZE:-} == *address* ]]; then
@@ -44,20 +67,14 @@ run_file() {
 }
 export -f run_file
 
-# The longest come first, so that none of them is left to run alone at the end.
-list_files() {
-  {
-    grep -v '^#' spec/support/longest.txt
-    find spec -name node_modules -prune -o -name '*_spec.lua' -print | sort
-  } | awk -v skip="${TIDELOCK_SKIP:-^$}" '$0 !~ skip && !seen[$0]++'
-}
-
 status=0
 if (($#)); then
   "${run[@]}" "$@" || status=$?
 else
-  # One more than there are cores, since many specs wait on sockets more than they compute.
-  list_files | xargs -n 1 -P "$(($(getconf _NPROCESSORS_ONLN) + 1))" bash -c 'run_file "$@"' run_file "${run[@]}" || status=$?
+  # Two more than there are cores, since many specs wait on sockets more than they compute.
+  export TIDELOCK_WHOLE_FILES=1
+  xargs -n 1 -P "$(($(getconf _NPROCESSORS_ONLN) + 2))" bash -c 'run_file "$@"' run_file "${run[@]}" <<<"$files" ||
+    status=$?
 fi
 passed=$(grep -c passed "$tally" || true)
 failed=$(grep -c failed "$tally" || true)

@@ -67,10 +67,12 @@ install_build_packages() {
   export CMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER-ccache}
 }
 
-# Takes the packages needed beside those of the build and of the browser client.
+# With these, a build includes the browser client.
+install_wasm_compiler() { install_packages clang lld wasi-libc libclang-rt-dev-wasm32 binaryen; }
+
+# Takes the packages needed beside the build's own.
 install_and_build() {
   install_build_packages "$@"
-  install_packages clang lld wasi-libc libclang-rt-dev-wasm32 binaryen
   echo "Building in $TIDELOCK_BUILD" >&2
   cmake -S . -B "$TIDELOCK_BUILD" -DTIDELOCK_LUA="$TIDELOCK_LUA" -DTIDELOCK_SANITIZE="${TIDELOCK_SANITIZE:-}" \
     -DTIDELOCK_WERROR="${TIDELOCK_WERROR:-OFF}" -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF >/dev/null

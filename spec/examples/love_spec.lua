@@ -6,7 +6,9 @@ local socket = require("socket")
 local tl = require("tidelock")
 
 -- LÖVE runs on LuaJIT, and cannot load a module that needs a sanitizer's runtime.
-if not compat.IS_LUAJIT or (os.getenv("TIDELOCK_SANITIZE") or "") ~= "" then return end
+if not compat.IS_LUAJIT or (os.getenv("TIDELOCK_SANITIZE") or "") ~= "" then
+  return pending("the LÖVE example (it needs LuaJIT, and no sanitizer)")
+end
 
 local PATIENCE_SECONDS = 30
 -- A small window is quick to draw without a graphics card. The example shows 22 metres of its height.

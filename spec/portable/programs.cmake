@@ -56,4 +56,4 @@ list(FILTER portable_sources EXCLUDE REGEX "/main[.]c$")
 portable_compile(wasm "${web_flags}" ${portable_sources} ${portable_core} ${PROJECT_SOURCE_DIR}/bindings/web/no_files.c)
 portable_link(portable.wasm ${web_flags} ${wasm})
 
-add_custom_target(tidelock_spec_portable_builds ALL DEPENDS ${portable_programs})
+add_custom_target(tidelock_spec_portable_builds DEPENDS ${portable_programs})

@@ -4,7 +4,7 @@ local command = require("spec.support.command")
 local shell = require("spec.support.shell")
 
 -- Nothing here depends on the Lua that runs it.
-if shell.INTERPRETER == "luajit" then return end
+if shell.INTERPRETER == "luajit" then return pending("the npm package under Vite (one Lua is enough for it)") end
 
 describe("the package in a Vite project with no configuration", function()
   local project, browser, host, address, server

@@ -1,5 +1,15 @@
 file(GLOB_RECURSE model_sources CONFIGURE_DEPENDS model/*.c)
 spec_program(model ${model_sources})
+
+# The model always runs with assertions. In a build without them it gets its own copy of the code that it checks.
+if(NOT TIDELOCK_ASSERTS AND NOT TIDELOCK_SANITIZE)
+  set(asserted_sources ${core_sources} ${client_sources} ${host_sources})
+  list(FILTER asserted_sources INCLUDE REGEX
+    "/core/(base|codec|schema|protocol|link|world|policy|client|server)/|/bindings/(client|host|sim)/")
+  target_sources(tidelock_spec_model PRIVATE ${asserted_sources})
+  target_compile_definitions(tidelock_spec_model PRIVATE TL_ASSERTS)
+  target_compile_options(tidelock_spec_model PRIVATE -O1)
+endif()
 target_compile_definitions(tidelock_spec_model PRIVATE STOCK_POLICIES="${PROJECT_SOURCE_DIR}/scripts/policies")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${model_sources})
 foreach(source ${model_sources})

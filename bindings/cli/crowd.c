@@ -13,7 +13,7 @@
 #define SPEED_CHANGE_MAX (20.0 / TICK_RATE)
 
 /* Mulberry32. The order of the draws is part of the workload's definition. */
-static double draw(tl_crowd *crowd) {
+static double next_random(tl_crowd *crowd) {
   uint32_t bits = crowd->random += 0x6D2B79F5U;
   bits = (bits ^ bits >> 15) * (bits | 1);
   bits ^= bits + (bits ^ bits >> 7) * (bits | 61);
@@ -21,6 +21,7 @@ static double draw(tl_crowd *crowd) {
 }
 
 tl_status tl_crowd_scatter(tl_crowd *crowd, size_t count, size_t moving, double side, tl_error *error) {
+  TL_ASSERT(moving <= count);
   *crowd = (tl_crowd){
       .count = count, .moving = moving, .random = 1, .side = side > 0 ? side : 1250 * sqrt((double)count / 10000)};
   crowd->walkers = calloc(count, sizeof *crowd->walkers);
@@ -31,15 +32,15 @@ tl_status tl_crowd_scatter(tl_crowd *crowd, size_t count, size_t moving, double 
   crowd->animations = crowd->yaws + count;
   crowd->healths = crowd->animations + count;
   for (size_t i = 0; i < count; i++) {
-    crowd->positions[3 * i] = draw(crowd) * crowd->side;
-    crowd->positions[3 * i + 1] = draw(crowd) * crowd->side;
-    crowd->walkers[i].heading = draw(crowd) * FULL_TURN;
+    crowd->positions[3 * i] = next_random(crowd) * crowd->side;
+    crowd->positions[3 * i + 1] = next_random(crowd) * crowd->side;
+    crowd->walkers[i].heading = next_random(crowd) * FULL_TURN;
     crowd->healths[i] = 100;
   }
   return TL_OK;
 }
 
-/* The crowd leaves its animation to a policy that has rules for it, unless it has taken that over already. */
+/* The crowd leaves animation to a policy that has rules for it, unless the crowd has set an animation already. */
 static bool sets_animation(const tl_crowd *crowd, const tl_host *host) {
   uint32_t index = tl_world_find(tl_host_world(host), *crowd->ids);
   return !tl_mapping_exists(&tl_host_policy(host)->rules->mappings[tl_host_world(host)->entities.items[index].kind]) ||
@@ -55,10 +56,10 @@ static tl_status publish_first(const tl_crowd *crowd, size_t count, tl_host *hos
   return tl_host_set_columns(host, crowd->ids, count, columns, TL_COUNT(columns) - !sets_animation(crowd, host), error);
 }
 
-/* Those who move are spread evenly among the others, so that they do not lie together in the host's memory. */
+/* The people who move are spread evenly among the others, so that they do not lie together in the host's memory. */
 tl_status tl_crowd_spawn(tl_crowd *crowd, tl_host *host, tl_error *error) {
-  for (size_t born = 0, mover = 0, rester = crowd->moving; born < crowd->count; born++) {
-    bool moves = (uint64_t)mover * crowd->count < (uint64_t)(born + 1) * crowd->moving;
+  for (size_t spawned = 0, mover = 0, rester = crowd->moving; spawned < crowd->count; spawned++) {
+    bool moves = (uint64_t)mover * crowd->count < (uint64_t)(spawned + 1) * crowd->moving;
     TL_TRY(tl_host_spawn(host, "player", NULL, 0, &crowd->ids[moves ? mover++ : rester++], error));
   }
   return publish_first(crowd, crowd->count, host, error);
@@ -71,12 +72,12 @@ void tl_crowd_destroy(tl_crowd *crowd) {
   *crowd = (tl_crowd){0};
 }
 
-static void change_mind(tl_crowd *crowd, tl_walker *walker, double *health) {
-  double mood = draw(crowd);
-  walker->wanted_speed = mood < 0.3 ? 0 : mood < 0.7 ? 1.5 : 6;
-  walker->turn = walker->wanted_speed > 0 ? (draw(crowd) * 2 - 1) * 1.5 : 0;
-  walker->ticks_left = 30 + (int)(draw(crowd) * 150);
-  if (draw(crowd) < 0.1) *health = 1 + floor(draw(crowd) * 100);
+static void choose_gait(tl_crowd *crowd, tl_walker *walker, double *health) {
+  double gait = next_random(crowd);
+  walker->wanted_speed = gait < 0.3 ? 0 : gait < 0.7 ? 1.5 : 6;
+  walker->turn = walker->wanted_speed > 0 ? (next_random(crowd) * 2 - 1) * 1.5 : 0;
+  walker->ticks_left = 30 + (int)(next_random(crowd) * 150);
+  if (next_random(crowd) < 0.1) *health = 1 + floor(next_random(crowd) * 100);
 }
 
 static void turn_by(tl_walker *walker, double radians) {
@@ -91,7 +92,8 @@ void tl_crowd_move(tl_crowd *crowd) {
   for (size_t i = 0; i < crowd->moving; i++) {
     tl_walker *walker = &crowd->walkers[i];
     double *at = crowd->positions + 3 * i;
-    if (!walker->ticks_left) change_mind(crowd, walker, &crowd->healths[i]);
+    if (!walker->ticks_left) choose_gait(crowd, walker, &crowd->healths[i]);
+    TL_ASSERT(walker->ticks_left > 0);
     walker->ticks_left--;
     double shortfall = walker->wanted_speed - walker->speed;
     walker->speed = fabs(shortfall) > SPEED_CHANGE_MAX ? walker->speed + copysign(SPEED_CHANGE_MAX, shortfall)

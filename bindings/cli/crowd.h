@@ -9,7 +9,7 @@ typedef struct tl_walker {
 } tl_walker;
 
 typedef struct tl_crowd {
-  size_t count, moving; /* the first so many move, and the rest are never written again */
+  size_t count, moving; /* the first `moving` people move, and the rest are never written again */
   uint32_t random;
   double side;
   tl_walker *walkers;
@@ -24,5 +24,9 @@ tl_status tl_crowd_scatter(tl_crowd *crowd, size_t count, size_t moving, double 
 tl_status tl_crowd_spawn(tl_crowd *crowd, tl_host *host, tl_error *error);
 
 void tl_crowd_destroy(tl_crowd *crowd);
+
+/* Advances the people by one tick, without telling the host. */
 void tl_crowd_move(tl_crowd *crowd);
+
+/* Sets the fields of the people who move. */
 tl_status tl_crowd_publish(const tl_crowd *crowd, tl_host *host, tl_error *error);

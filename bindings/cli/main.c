@@ -21,13 +21,13 @@ static int run(lua_State *L) {
   return 1;
 }
 
-static void tell_failure(const char *cause) {
+static void print_failure(const char *cause) {
   const char *parts[] = {"tidelock: ", cause, "\n"};
   for (size_t i = 0; i < TL_COUNT(parts); i++) tl_output_write(STDERR_FILENO, parts[i], strlen(parts[i]));
 }
 
-/* A socket or a recording would take a closed one's number, and be written to as the log. Writes to these still fail.
- */
+/* Opens /dev/null in place of each closed standard stream, or a socket or a recording would take its descriptor and get
+ * the log. It is read-only, so writes still fail. */
 static void fill_standard_streams(void) {
   int file;
   do file = open("/dev/null", O_RDONLY);
@@ -39,13 +39,13 @@ int main(int count, char **arguments) {
   (void)count;
   fill_standard_streams();
   lua_State *L = luaL_newstate();
-  if (!L) return tell_failure("out of memory"), 1;
+  if (!L) return print_failure("out of memory"), 1;
   lua_pushcfunction(L, run);
   lua_pushlightuserdata(L, arguments);
   bool has_failed = lua_pcall(L, 1, 1, 0) != LUA_OK;
-  if (has_failed) tell_failure(lua_isstring(L, -1) ? lua_tostring(L, -1) : "unknown error");
+  if (has_failed) print_failure(lua_isstring(L, -1) ? lua_tostring(L, -1) : "unknown error");
   int status = has_failed ? 1 : (int)lua_tointeger(L, -1);
   lua_close(L);
-  if (!has_failed && tl_output_has_lost_results()) return tell_failure("standard output could not be written"), 1;
+  if (!has_failed && tl_output_has_lost_results()) return print_failure("standard output could not be written"), 1;
   return status;
 }

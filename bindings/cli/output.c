@@ -13,30 +13,30 @@
 
 enum { WAITING_BYTES_MAX = 4 << 20, WRITE_BYTES_MAX = 16 << 10, RETRY_MILLISECONDS = 10 };
 
-#define EXIT_PATIENCE_NANOSECONDS 1000000000U
+#define EXIT_TIMEOUT_NANOSECONDS 1000000000U
 
-typedef struct text {
-  struct text *next;
+typedef struct queued_text {
+  struct queued_text *next;
   size_t size;
   char bytes[];
-} text;
+} queued_text;
 
-typedef struct writer {
+typedef struct output_writer {
   int descriptor;
   uv_thread_t thread;
   uv_mutex_t lock;
   uv_cond_t has_work, has_progress;
-  text *first, *last;
+  queued_text *first, *last;
   size_t waiting;
-  bool is_full; /* until all that waits has gone, so that a slow reader gets few gaps */
-} writer;
+  bool is_full; /* stays set until the queue is empty, so that a slow reader gets few gaps */
+} output_writer;
 
 /* By descriptor. With NULL, stdio writes as usual. */
-static writer *writers[STDERR_FILENO + 1];
+static output_writer *writers[STDERR_FILENO + 1];
 static bool is_output_a_log;
 
-/* What the reader is not there to take is lost. */
-static void write_text(writer *self, const text *item) {
+/* The text is lost if the reader has gone. */
+static void write_text(output_writer *self, const queued_text *item) {
   for (size_t done = 0; done < item->size;) {
     size_t rest = item->size - done;
     ssize_t wrote = write(self->descriptor, item->bytes + done, rest < WRITE_BYTES_MAX ? rest : WRITE_BYTES_MAX);
@@ -49,16 +49,18 @@ static void write_text(writer *self, const text *item) {
   }
 }
 
-static void keep_writing(void *context) {
-  writer *self = context;
+static void run_writer(void *context) {
+  output_writer *self = context;
   for (uv_mutex_lock(&self->lock);;) {
     while (!self->first) uv_cond_wait(&self->has_work, &self->lock);
-    text *item = self->first;
+    queued_text *item = self->first;
     uv_mutex_unlock(&self->lock);
     write_text(self, item);
     uv_mutex_lock(&self->lock);
+    TL_ASSERT(self->first == item && self->waiting >= sizeof *item + item->size);
     self->first = item->next;
     self->waiting -= sizeof *item + item->size;
+    TL_ASSERT(!self->first == !self->waiting);
     if (!self->first) self->is_full = false;
     free(item);
     uv_cond_signal(&self->has_progress);
@@ -66,13 +68,14 @@ static void keep_writing(void *context) {
 }
 
 bool tl_output_write(int descriptor, const char *bytes, size_t size) {
-  writer *self = writers[descriptor];
+  TL_ASSERT(descriptor == STDOUT_FILENO || descriptor == STDERR_FILENO);
+  output_writer *self = writers[descriptor];
   if (!self) return fwrite(bytes, 1, size, descriptor == STDOUT_FILENO ? stdout : stderr) == size;
   uv_mutex_lock(&self->lock);
   if (self->waiting >= WAITING_BYTES_MAX) self->is_full = true;
-  text *item = self->is_full ? NULL : malloc(sizeof *item + size);
+  queued_text *item = self->is_full ? NULL : malloc(sizeof *item + size);
   if (item) {
-    *item = (text){.size = size};
+    *item = (queued_text){.size = size};
     memcpy(item->bytes, bytes, size);
     *(self->first ? &self->last->next : &self->first) = item;
     self->last = item;
@@ -86,10 +89,10 @@ bool tl_output_write(int descriptor, const char *bytes, size_t size) {
 bool tl_output_has_lost_results(void) { return !is_output_a_log && (fflush(stdout) || ferror(stdout)); }
 
 /* Waits only for as long as the reader keeps reading. */
-static void drain(writer *self) {
+static void drain(output_writer *self) {
   if (!self) return;
   uv_mutex_lock(&self->lock);
-  while (self->first && !uv_cond_timedwait(&self->has_progress, &self->lock, EXIT_PATIENCE_NANOSECONDS)) continue;
+  while (self->first && !uv_cond_timedwait(&self->has_progress, &self->lock, EXIT_TIMEOUT_NANOSECONDS)) continue;
   uv_mutex_unlock(&self->lock);
 }
 
@@ -98,24 +101,25 @@ static void drain_all(void) {
   if (writers[STDOUT_FILENO] != writers[STDERR_FILENO]) drain(writers[STDOUT_FILENO]);
 }
 
-static bool start(writer *self, int descriptor) {
+static bool start(output_writer *self, int descriptor) {
+  TL_ASSERT(!writers[descriptor]);
   self->descriptor = descriptor;
   if (uv_mutex_init(&self->lock) || uv_cond_init(&self->has_work) || uv_cond_init(&self->has_progress) ||
-      tl_thread_start(&self->thread, keep_writing, self))
+      tl_thread_start(&self->thread, run_writer, self))
     return false;
   writers[descriptor] = self;
   return true;
 }
 
 /* Unlike SIG_IGN, a handler is not passed on to the programs that a game starts. */
-static void pass_over(int number) { (void)number; }
+static void ignore_signal(int number) { (void)number; }
 
 /* A file has no reader to wait for. Two streams that lead to one place share a writer, which keeps their order. */
-int tl_lua_queue_output(lua_State *L) {
-  static writer for_output, for_errors;
+static int queue_output(lua_State *L) {
+  static output_writer for_output, for_errors;
   is_output_a_log = true;
-  signal(SIGPIPE, pass_over);
-  signal(SIGXFSZ, pass_over);
+  signal(SIGPIPE, ignore_signal);
+  signal(SIGXFSZ, ignore_signal);
   fflush(stdout);
   uv_stat_t output, errors;
   bool queues_output = !tl_file_fstat(STDOUT_FILENO, &output) && !S_ISREG(output.st_mode);
@@ -128,10 +132,14 @@ int tl_lua_queue_output(lua_State *L) {
   return 0;
 }
 
-int tl_lua_write_output(lua_State *L) {
+static int write_output(lua_State *L) {
   size_t size;
   int descriptor =
       luaL_checkoption(L, 1, NULL, (const char *[]){"stdout", "stderr", NULL}) ? STDERR_FILENO : STDOUT_FILENO;
   const char *bytes = luaL_checklstring(L, 2, &size);
   return lua_pushboolean(L, tl_output_write(descriptor, bytes, size)), 1;
+}
+
+void tl_lua_add_output(lua_State *L) {
+  luaL_setfuncs(L, (const luaL_Reg[]){{"queue_output", queue_output}, {"write_output", write_output}, {NULL, NULL}}, 0);
 }

@@ -17,7 +17,7 @@ function Crowd:id(number) end
 local ErrorMeter = {}
 
 ---Call at the end of the host's `tick` callback.
-function ErrorMeter:note() end
+function ErrorMeter:record() end
 
 ---Call after each frame. It drains the client's events.
 ---@param from number the host's time before which nothing counts
@@ -63,7 +63,7 @@ local native = {}
 ---@param host tidelock.Host
 ---@param client tidelock.Client
 ---@return ErrorMeter
-function native.gauge(host, client) end
+function native.error_meter(host, client) end
 
 ---From here on the first SIGINT or SIGTERM only makes `interrupted` true.
 function native.catch_interrupts() end
@@ -75,7 +75,7 @@ function native.interrupted() end
 function native.now() end
 
 ---@return string bytes what standard input has ready, without waiting
-function native.read_typed() end
+function native.read_stdin() end
 
 ---@return boolean is_terminal standard input
 function native.has_terminal() end
@@ -118,7 +118,7 @@ function native.file_size(path) end
 function native.check_writable(path) end
 
 ---@param path string
----@param mode "replace"|"new"|"secret"|"scratch" as in whole_file.h
+---@param mode "replace"|"new"|"secret"|"scratch" as in bindings/cli/whole_file.c
 ---@return NativeFile?
 ---@return string? cause
 ---@return boolean? exists

@@ -75,7 +75,7 @@ local function run(host, controls, values, log)
   while native.now() < deadline and not native.interrupted() do
     answer_hangup(host, values.policy, log)
     attempt(tl.run, math.max(0, math.min(SLICE_SECONDS, deadline - native.now())))
-    typed = typed .. native.read_typed()
+    typed = typed .. native.read_stdin()
     for line in typed:gmatch("([^\n]*)\n") do
       if line:lower():find("^%s*quit%s*$") then return end
       print_status(controls:run_command(host, line))

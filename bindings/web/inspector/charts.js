@@ -70,7 +70,7 @@ export class Charts {
       const card = parent.appendChild(make("section.card", make("h2", about.title), readings));
       return { ...about, readings, chart: ChartJs && this.#addChart(card) };
     });
-    if (!ChartJs) parent.append(make("p.note", "There are no charts, as Tidelock was built without Chart.js."));
+    if (!ChartJs) parent.after(make("p.note", "There are no charts, as Tidelock was built without Chart.js."));
   }
 
   /** @param {number[][]} rows @param {Reload[]} reloads */

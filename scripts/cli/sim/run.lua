@@ -47,7 +47,7 @@ local function start(setup, options)
       host:set_owner(viewer, run.client.id)
       host:set_avatar(run.client.id, viewer)
     end
-    run.meter:note()
+    run.meter:record()
   end
   run.host = world.host({
     schema = setup.source.schema,
@@ -61,7 +61,7 @@ local function start(setup, options)
   run.sim = tl.sim(run.host, { seed = options.seed or setup.seed })
   run.client = assert(run.sim:connect(setup.link))
   run.host:set_spectator(run.client.id, not setup.viewer)
-  run.meter = native.gauge(run.host, run.client)
+  run.meter = native.error_meter(run.host, run.client)
   return run
 end
 

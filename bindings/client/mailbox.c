@@ -4,13 +4,13 @@
 #include "mailbox/mailbox.h"
 #include "tidelock/authority.h"
 
-static tl_status run(void *client, const tl_errand *errand, tl_error *error) {
-  switch (errand->type) {
-    case TL_ERRAND_SPAWN: return tl_client_spawn(client, errand->name, errand->fields, errand->count, NULL, error);
-    case TL_ERRAND_SET: return tl_client_set(client, errand->id, errand->fields, errand->count, NULL, error);
-    case TL_ERRAND_DESPAWN: return tl_client_despawn(client, errand->id, NULL, error);
-    case TL_ERRAND_INPUT: return tl_client_input(client, errand->name, errand->fields, errand->count, NULL, error);
-    default: return tl_client_send(client, errand->name, errand->fields, errand->count, &errand->options, error);
+static tl_status run(void *client, const tl_mailbox_command *command, tl_error *error) {
+  switch (command->type) {
+    case TL_COMMAND_SPAWN: return tl_client_spawn(client, command->name, command->fields, command->count, NULL, error);
+    case TL_COMMAND_SET: return tl_client_set(client, command->id, command->fields, command->count, NULL, error);
+    case TL_COMMAND_DESPAWN: return tl_client_despawn(client, command->id, NULL, error);
+    case TL_COMMAND_INPUT: return tl_client_input(client, command->name, command->fields, command->count, NULL, error);
+    default: return tl_client_send(client, command->name, command->fields, command->count, &command->options, error);
   }
 }
 
@@ -28,7 +28,7 @@ static bool fill(void *client, tl_published_snapshot *published) {
 }
 
 tl_status tl_client_mailbox(tl_client *client, size_t max_bytes, tl_mailbox **mailbox, tl_error *error) {
-  static const tl_owner_kind kind = {
-      "client", TL_ERRAND_SPAWN | TL_ERRAND_SET | TL_ERRAND_DESPAWN | TL_ERRAND_SEND | TL_ERRAND_INPUT, run, fill};
+  static const tl_mailbox_hooks kind = {
+      "client", TL_COMMAND_SPAWN | TL_COMMAND_SET | TL_COMMAND_DESPAWN | TL_COMMAND_SEND | TL_COMMAND_INPUT, run, fill};
   return tl_mailbox_create(&kind, client, client->memory.allocator, max_bytes, mailbox, error);
 }

@@ -3,12 +3,13 @@
 
 #include "host/host.h"
 
-static tl_status run(void *host, const tl_errand *errand, tl_error *error) {
-  switch (errand->type) {
-    case TL_ERRAND_SPAWN: return tl_host_spawn(host, errand->name, errand->fields, errand->count, &(tl_id){0}, error);
-    case TL_ERRAND_SET: return tl_host_set(host, errand->id, errand->fields, errand->count, error);
-    case TL_ERRAND_DESPAWN: return tl_host_despawn(host, errand->id, error);
-    default: return tl_host_send(host, errand->name, errand->fields, errand->count, &errand->options, error);
+static tl_status run(void *host, const tl_mailbox_command *command, tl_error *error) {
+  switch (command->type) {
+    case TL_COMMAND_SPAWN:
+      return tl_host_spawn(host, command->name, command->fields, command->count, &(tl_id){0}, error);
+    case TL_COMMAND_SET: return tl_host_set(host, command->id, command->fields, command->count, error);
+    case TL_COMMAND_DESPAWN: return tl_host_despawn(host, command->id, error);
+    default: return tl_host_send(host, command->name, command->fields, command->count, &command->options, error);
   }
 }
 
@@ -25,7 +26,7 @@ static bool fill(void *owner, tl_published_snapshot *published) {
 }
 
 tl_status tl_host_mailbox(tl_host *host, size_t max_bytes, tl_mailbox **mailbox, tl_error *error) {
-  static const tl_owner_kind kind = {"host", TL_ERRAND_SPAWN | TL_ERRAND_SET | TL_ERRAND_DESPAWN | TL_ERRAND_SEND, run,
-                                     fill};
+  static const tl_mailbox_hooks kind = {
+      "host", TL_COMMAND_SPAWN | TL_COMMAND_SET | TL_COMMAND_DESPAWN | TL_COMMAND_SEND, run, fill};
   return tl_mailbox_create(&kind, host, host->memory.allocator, max_bytes, mailbox, error);
 }

@@ -6,9 +6,9 @@
 
 #include "base/crypto.h"
 #include "base/error.h"
-#include "host/listen/http.h"
 #include "inspector/inspector.h"
 #include "lua_support/embedded.h"
+#include "uv/http.h"
 
 #define BEARER "Bearer "
 /* How much of a second's samples still counts a second later. */

@@ -5,7 +5,7 @@
 
 enum { BYTES_DEFAULT = 16 << 20 };
 
-tl_status tl_mailbox_create(const tl_owner_kind *kind, void *owner, const tl_allocator *allocator, size_t max_bytes,
+tl_status tl_mailbox_create(const tl_mailbox_hooks *kind, void *owner, const tl_allocator *allocator, size_t max_bytes,
                             tl_mailbox **mailbox, tl_error *error) {
   tl_mailbox *self = *mailbox = tl_allocate_from(allocator, sizeof *self);
   if (!self || uv_mutex_init(&self->mutex)) {
@@ -30,35 +30,35 @@ void tl_mailbox_destroy(tl_mailbox *self) {
   tl_release(self);
 }
 
-static tl_status add(tl_tray *tray, tl_errand errand) {
-  tl_arena *arena = &tray->arena, before = *arena;
-  errand.name = tl_arena_string(arena, errand.name);
-  errand.fields = tl_arena_fields(arena, errand.fields, errand.count);
-  errand.character = tl_arena_character(arena, errand.character);
-  tl_errand *copy = tl_arena_copy(arena, &errand, 1, sizeof errand);
+static tl_status add(tl_command_queue *queue, tl_mailbox_command command) {
+  tl_arena *arena = &queue->arena, before = *arena;
+  command.name = tl_arena_string(arena, command.name);
+  command.fields = tl_arena_fields(arena, command.fields, command.count);
+  command.character = tl_arena_character(arena, command.character);
+  tl_mailbox_command *copy = tl_arena_copy(arena, &command, 1, sizeof command);
   tl_status status = arena->status;
   if (!copy) {
     before.first = arena->first;
     *arena = before;
-    return status == TL_FULL && !tray->first ? TL_LIMIT : status;
+    return status == TL_FULL && !queue->first ? TL_LIMIT : status;
   }
-  tray->last = *(tray->first ? &tray->last->next : &tray->first) = copy;
+  queue->last = *(queue->first ? &queue->last->next : &queue->first) = copy;
   return TL_OK;
 }
 
-static tl_status post(tl_mailbox *self, tl_errand errand, tl_error *error) {
-  if (!((self->kind->errands | TL_ERRAND_CALL) & errand.type))
-    return tl_fail(error, TL_INVALID, "a %s's mailbox takes no %s", self->kind->name, errand.call_name);
-  if (errand.count && !errand.fields) return tl_fail(error, TL_INVALID, "fields is NULL, but count is not 0");
+static tl_status post(tl_mailbox *self, tl_mailbox_command command, tl_error *error) {
+  if (!((self->kind->accepted | TL_COMMAND_CALL) & command.type))
+    return tl_fail(error, TL_INVALID, "a %s's mailbox takes no %s", self->kind->name, command.call_name);
+  if (command.count && !command.fields) return tl_fail(error, TL_INVALID, "fields is NULL, but count is not 0");
   uv_mutex_lock(&self->mutex);
-  tl_status status = add(&self->filling, errand);
+  tl_status status = add(&self->filling, command);
   size_t limit = self->filling.arena.limit;
   uv_mutex_unlock(&self->mutex);
   switch (status) {
     case TL_OK: return TL_OK;
     case TL_FULL: return tl_fail(error, status, "the mailbox is full: it holds %zu bytes", limit);
     case TL_LIMIT:
-      return tl_fail(error, status, "the %s is larger than the mailbox's %zu bytes", errand.call_name, limit);
+      return tl_fail(error, status, "the %s is larger than the mailbox's %zu bytes", command.call_name, limit);
     case TL_INVALID: return tl_fail(error, status, "a list or map is nested in others");
     default: return tl_fail_memory(error);
   }
@@ -66,69 +66,77 @@ static tl_status post(tl_mailbox *self, tl_errand errand, tl_error *error) {
 
 tl_status tl_mailbox_spawn(tl_mailbox *self, const char *kind, const tl_field_value *fields, size_t count,
                            tl_error *error) {
-  tl_errand errand = {.type = TL_ERRAND_SPAWN, .call_name = "spawn", .name = kind, .fields = fields, .count = count};
-  return post(self, errand, error);
+  tl_mailbox_command command = {
+      .type = TL_COMMAND_SPAWN, .call_name = "spawn", .name = kind, .fields = fields, .count = count};
+  return post(self, command, error);
 }
 
 tl_status tl_mailbox_set(tl_mailbox *self, tl_id id, const tl_field_value *fields, size_t count, tl_error *error) {
-  return post(self, (tl_errand){.type = TL_ERRAND_SET, .call_name = "set", .id = id, .fields = fields, .count = count},
-              error);
+  return post(
+      self,
+      (tl_mailbox_command){.type = TL_COMMAND_SET, .call_name = "set", .id = id, .fields = fields, .count = count},
+      error);
 }
 
 tl_status tl_mailbox_despawn(tl_mailbox *self, tl_id id, tl_error *error) {
-  return post(self, (tl_errand){.type = TL_ERRAND_DESPAWN, .call_name = "despawn", .id = id}, error);
+  return post(self, (tl_mailbox_command){.type = TL_COMMAND_DESPAWN, .call_name = "despawn", .id = id}, error);
 }
 
 tl_status tl_mailbox_send(tl_mailbox *self, const char *name, const tl_field_value *fields, size_t count,
                           const tl_send_options *options, tl_error *error) {
-  tl_errand errand = {.type = TL_ERRAND_SEND, .call_name = "send", .name = name, .fields = fields, .count = count};
-  if (options) TL_TRY(tl_options_read(&errand.options, sizeof errand.options, options, error));
-  errand.options.size = sizeof errand.options;
-  return post(self, errand, error);
+  tl_mailbox_command command = {
+      .type = TL_COMMAND_SEND, .call_name = "send", .name = name, .fields = fields, .count = count};
+  if (options) TL_TRY(tl_options_read(&command.options, sizeof command.options, options, error));
+  command.options.size = sizeof command.options;
+  return post(self, command, error);
 }
 
 tl_status tl_mailbox_input(tl_mailbox *self, const char *name, const tl_field_value *fields, size_t count,
                            tl_error *error) {
-  tl_errand errand = {.type = TL_ERRAND_INPUT, .call_name = "input", .name = name, .fields = fields, .count = count};
-  return post(self, errand, error);
+  tl_mailbox_command command = {
+      .type = TL_COMMAND_INPUT, .call_name = "input", .name = name, .fields = fields, .count = count};
+  return post(self, command, error);
 }
 
 tl_status tl_mailbox_set_character(tl_mailbox *self, const tl_character *character, tl_error *error) {
   if (!character) return tl_fail(error, TL_INVALID, "character is NULL");
   tl_character written = *character;
   written.writer = NULL;
-  return post(self, (tl_errand){.type = TL_ERRAND_CHARACTER, .call_name = "set_character", .character = &written},
+  return post(self,
+              (tl_mailbox_command){.type = TL_COMMAND_CHARACTER, .call_name = "set_character", .character = &written},
               error);
 }
 
 tl_status tl_mailbox_call(tl_mailbox *self, void (*call)(void *context), void *context, tl_error *error) {
   if (!call) return tl_fail(error, TL_INVALID, "call is NULL");
-  return post(self, (tl_errand){.type = TL_ERRAND_CALL, .call_name = "call", .call = call, .context = context}, error);
+  return post(self,
+              (tl_mailbox_command){.type = TL_COMMAND_CALL, .call_name = "call", .call = call, .context = context},
+              error);
 }
 
-static void swap_trays(tl_mailbox *self) {
+static void swap_queues(tl_mailbox *self) {
   tl_arena_rewind(&self->emptying.arena);
   uv_mutex_lock(&self->mutex);
-  tl_tray full = self->filling;
+  tl_command_queue full = self->filling;
   self->filling = self->emptying;
   uv_mutex_unlock(&self->mutex);
   self->emptying = full;
 }
 
-static tl_status run(tl_mailbox *self, const tl_errand *errand, tl_error *error) {
-  if (errand->call) return errand->call(errand->context), TL_OK;
-  tl_status status = self->kind->run(self->owner, errand, error);
-  if (status != TL_OK) tl_error_prefix(error, "a posted %s: ", errand->call_name);
+static tl_status run(tl_mailbox *self, const tl_mailbox_command *command, tl_error *error) {
+  if (command->call) return command->call(command->context), TL_OK;
+  tl_status status = self->kind->run(self->owner, command, error);
+  if (status != TL_OK) tl_error_prefix(error, "a posted %s: ", command->call_name);
   return status;
 }
 
 /* A round that a refusal broke off is finished before the next begins, so that refusals cannot keep the owner here. */
 tl_status tl_mailbox_deliver(tl_mailbox *self, tl_error *error) {
-  if (!self->is_delivering) swap_trays(self);
+  if (!self->is_delivering) swap_queues(self);
   self->is_delivering = true;
-  for (const tl_errand *errand; (errand = self->emptying.first);) {
-    self->emptying.first = errand->next;
-    TL_TRY(run(self, errand, error));
+  for (const tl_mailbox_command *command; (command = self->emptying.first);) {
+    self->emptying.first = command->next;
+    TL_TRY(run(self, command, error));
   }
   self->is_delivering = false;
   return TL_OK;

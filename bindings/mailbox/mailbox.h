@@ -7,20 +7,20 @@
 #include "mailbox/arena.h"
 #include "tidelock/mailbox.h"
 
-typedef enum tl_errand_type {
-  TL_ERRAND_SPAWN = 1 << 0,
-  TL_ERRAND_SET = 1 << 1,
-  TL_ERRAND_DESPAWN = 1 << 2,
-  TL_ERRAND_SEND = 1 << 3,
-  TL_ERRAND_INPUT = 1 << 4,
-  TL_ERRAND_CHARACTER = 1 << 5,
-  TL_ERRAND_CALL = 1 << 6
-} tl_errand_type;
+typedef enum tl_mailbox_command_type {
+  TL_COMMAND_SPAWN = 1 << 0,
+  TL_COMMAND_SET = 1 << 1,
+  TL_COMMAND_DESPAWN = 1 << 2,
+  TL_COMMAND_SEND = 1 << 3,
+  TL_COMMAND_INPUT = 1 << 4,
+  TL_COMMAND_CHARACTER = 1 << 5,
+  TL_COMMAND_CALL = 1 << 6
+} tl_mailbox_command_type;
 
 /* A call that was posted. */
-typedef struct tl_errand {
-  struct tl_errand *next;
-  tl_errand_type type;
+typedef struct tl_mailbox_command {
+  struct tl_mailbox_command *next;
+  tl_mailbox_command_type type;
   const char *call_name; /* for errors */
   tl_id id;
   const char *name;
@@ -30,12 +30,12 @@ typedef struct tl_errand {
   const tl_character *character;
   void (*call)(void *context);
   void *context;
-} tl_errand;
+} tl_mailbox_command;
 
-typedef struct tl_tray {
+typedef struct tl_command_queue {
   tl_arena arena;
-  tl_errand *first, *last;
-} tl_tray;
+  tl_mailbox_command *first, *last;
+} tl_command_queue;
 
 /* A snapshot, with what it is made of. */
 typedef struct tl_published_snapshot {
@@ -47,23 +47,23 @@ typedef struct tl_published_snapshot {
   TL_ARRAY(const tl_character *) characters;
 } tl_published_snapshot;
 
-typedef struct tl_owner_kind {
+typedef struct tl_mailbox_hooks {
   const char *name;
-  unsigned errands; /* the types that `run` takes */
-  tl_status (*run)(void *owner, const tl_errand *errand, tl_error *error);
+  unsigned accepted; /* the types that `run` takes */
+  tl_status (*run)(void *owner, const tl_mailbox_command *command, tl_error *error);
   bool (*fill)(void *owner, tl_published_snapshot *published); /* false when out of memory */
-} tl_owner_kind;
+} tl_mailbox_hooks;
 
 struct tl_mailbox {
-  const tl_owner_kind *kind;
+  const tl_mailbox_hooks *kind;
   void *owner;
   uv_mutex_t mutex; /* over `filling` and `newest` */
-  tl_tray filling, emptying;
+  tl_command_queue filling, emptying;
   tl_published_snapshot *newest, *spare;
   bool is_delivering;
 };
 
-tl_status tl_mailbox_create(const tl_owner_kind *kind, void *owner, const tl_allocator *allocator, size_t max_bytes,
+tl_status tl_mailbox_create(const tl_mailbox_hooks *kind, void *owner, const tl_allocator *allocator, size_t max_bytes,
                             tl_mailbox **mailbox, tl_error *error);
 
 /* snapshots.c. These copy; a NULL means that memory ran out, and they give false. */

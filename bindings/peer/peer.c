@@ -211,8 +211,8 @@ const tl_peer_counts *tl_peer_statistics(tl_peer *peer) {
 
 /* ---- The mailbox ---- */
 
-static tl_status run(void *peer, const tl_errand *errand, tl_error *error) {
-  return tl_peer_set(peer, errand->character, error);
+static tl_status run(void *peer, const tl_mailbox_command *command, tl_error *error) {
+  return tl_peer_set(peer, command->character, error);
 }
 
 static bool fill(void *peer, tl_published_snapshot *published) {
@@ -223,6 +223,6 @@ static bool fill(void *peer, tl_published_snapshot *published) {
 }
 
 tl_status tl_peer_mailbox(tl_peer *peer, size_t max_bytes, tl_mailbox **mailbox, tl_error *error) {
-  static const tl_owner_kind kind = {"peer", TL_ERRAND_CHARACTER, run, fill};
+  static const tl_mailbox_hooks kind = {"peer", TL_COMMAND_CHARACTER, run, fill};
   return tl_mailbox_create(&kind, peer, peer->ledger.memory.allocator, max_bytes, mailbox, error);
 }

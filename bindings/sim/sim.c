@@ -18,77 +18,77 @@ tl_status tl_sim_init(tl_sim *sim, tl_host *host, uint64_t seed, tl_error *error
   return TL_OK;
 }
 
-static void destroy_link(tl_sim_connection *link) {
-  tl_simulated_link_destroy(&link->down);
-  tl_simulated_link_destroy(&link->up);
-  tl_inbox_destroy(&link->inbox);
-  tl_release(link);
+static void destroy_connection(tl_sim_connection *connection) {
+  tl_simulated_link_destroy(&connection->down);
+  tl_simulated_link_destroy(&connection->up);
+  tl_inbox_destroy(&connection->inbox);
+  tl_release(connection);
 }
 
 void tl_sim_destroy(tl_sim *sim) {
-  for (uint32_t i = 0; i < sim->links.count; i++) {
-    tl_sim_connection *link = sim->links.items[i];
-    if (link->client) {
-      link->client->transport = NULL;
-      tl_client_disconnect(link->client, "HOST_CLOSED");
-      if (link->owns_client) tl_client_destroy(link->client);
+  for (uint32_t i = 0; i < sim->connections.count; i++) {
+    tl_sim_connection *connection = sim->connections.items[i];
+    if (connection->client) {
+      connection->client->transport = NULL;
+      tl_client_disconnect(connection->client, "HOST_CLOSED");
+      if (connection->owns_client) tl_client_destroy(connection->client);
     }
-    tl_session_close(tl_host_server(sim->host), link->session);
-    destroy_link(link);
+    tl_session_close(tl_host_server(sim->host), connection->session);
+    destroy_connection(connection);
   }
-  tl_release(sim->links.items);
-  tl_release(sim->letters.items);
-  tl_release(sim->letter_bytes.items);
+  tl_release(sim->connections.items);
+  tl_release(sim->arrivals.items);
+  tl_release(sim->arrival_bytes.items);
   *sim = (tl_sim){0};
 }
 
-static void send_over(tl_sim_connection *link, tl_simulated_link *wire, const uint8_t *bytes, size_t size) {
+static void send_over(tl_sim_connection *connection, tl_simulated_link *link, const uint8_t *bytes, size_t size) {
   uint8_t tapped[TL_PAYLOAD_MAX];
-  if (link->tap) {
-    size = link->tap(link->tap_context, wire == &link->up, memcpy(tapped, bytes, size), size);
+  if (connection->tap) {
+    size = connection->tap(connection->tap_context, link == &connection->up, memcpy(tapped, bytes, size), size);
     bytes = tapped;
   }
-  if (size) tl_simulated_link_send(&link->sim->memory, wire, bytes, size, link->sim->now);
+  if (size) tl_simulated_link_send(&connection->sim->memory, link, bytes, size, connection->sim->now);
 }
 
-static void send_down(void *link, const uint8_t *bytes, size_t size) {
-  send_over(link, &((tl_sim_connection *)link)->down, bytes, size);
+static void send_down(void *connection, const uint8_t *bytes, size_t size) {
+  send_over(connection, &((tl_sim_connection *)connection)->down, bytes, size);
 }
 
-static void send_up(void *link, const uint8_t *bytes, size_t size) {
-  send_over(link, &((tl_sim_connection *)link)->up, bytes, size);
+static void send_up(void *connection, const uint8_t *bytes, size_t size) {
+  send_over(connection, &((tl_sim_connection *)connection)->up, bytes, size);
 }
 
 static double pump(void *transport) {
-  tl_sim_connection *link = transport;
+  tl_sim_connection *connection = transport;
   uint8_t bytes[TL_PAYLOAD_MAX];
   size_t size;
   double arrived;
-  while (tl_simulated_link_receive(&link->down, link->sim->now, bytes, &size, &arrived)) {
-    if (link->client)
-      tl_client_take_packet(link->client, bytes, size, arrived);
+  while (tl_simulated_link_receive(&connection->down, connection->sim->now, bytes, &size, &arrived)) {
+    if (connection->client)
+      tl_client_take_packet(connection->client, bytes, size, arrived);
     else
-      tl_inbox_receive(&link->inbox, bytes, size, arrived, arrived + 2 * link->down.conditions.jitter);
+      tl_inbox_receive(&connection->inbox, bytes, size, arrived, arrived + 2 * connection->down.conditions.jitter);
   }
-  return link->sim->now;
+  return connection->sim->now;
 }
 
 /* The host hears of it on its next tick, so that no callback runs from a destructor. */
 static void hang_up(void *transport) {
-  tl_sim_connection *link = transport;
-  link->client = NULL;
-  link->tap = NULL;
-  link->has_left = true;
+  tl_sim_connection *connection = transport;
+  connection->client = NULL;
+  connection->tap = NULL;
+  connection->has_left = true;
 }
 
 static void kick(void *transport) {
-  tl_sim_connection *link = transport;
-  if (link->client) {
-    link->client->transport = NULL;
-    tl_client_disconnect(link->client, "KICKED");
-    if (link->owns_client) tl_client_destroy(link->client);
+  tl_sim_connection *connection = transport;
+  if (connection->client) {
+    connection->client->transport = NULL;
+    tl_client_disconnect(connection->client, "KICKED");
+    if (connection->owns_client) tl_client_destroy(connection->client);
   }
-  hang_up(link);
+  hang_up(connection);
 }
 
 static bool read_head_only(void *context, const uint8_t *bytes, size_t size, double arrived) {
@@ -108,37 +108,39 @@ tl_status tl_sim_connect(tl_sim *sim, const tl_client_info *who, tl_conditions c
   if (who->avatar) TL_TRY(tl_world_require(tl_host_world(sim->host), who->avatar, &avatar, error));
   if (!tl_host_has_room(sim->host))
     return tl_fail(error, TL_LIMIT, "the host is at its limit of %u clients", tl_host_settings(sim->host)->max_clients);
-  tl_sim_connection *link =
-      tl_reserve(&sim->memory, &sim->links, sim->links.count + 1) ? tl_allocate(&sim->memory, sizeof *link) : NULL;
-  if (!link) return tl_fail_memory(error);
-  *link = (tl_sim_connection){.sim = sim,
-                              .inbox = {.memory = &sim->memory, .context = &link->inbox, .deliver = read_head_only}};
-  if (decodes) link->client = tl_client_create(NULL, &port, link);
-  if (!decodes || link->client) link->session = tl_host_admit(sim->host, who, &tl_native_sink, &transport_kind, link);
-  if (!link->session) {
-    tl_client_destroy(link->client);
-    destroy_link(link);
+  tl_sim_connection *connection = tl_reserve(&sim->memory, &sim->connections, sim->connections.count + 1)
+                                      ? tl_allocate(&sim->memory, sizeof *connection)
+                                      : NULL;
+  if (!connection) return tl_fail_memory(error);
+  *connection = (tl_sim_connection){
+      .sim = sim, .inbox = {.memory = &sim->memory, .context = &connection->inbox, .deliver = read_head_only}};
+  if (decodes) connection->client = tl_client_create(NULL, &port, connection);
+  if (!decodes || connection->client)
+    connection->session = tl_host_admit(sim->host, who, &tl_native_sink, &transport_kind, connection);
+  if (!connection->session) {
+    tl_client_destroy(connection->client);
+    destroy_connection(connection);
     return tl_fail_memory(error);
   }
-  uint64_t stream = tl_mix(sim->seed) + 2 * tl_player_of(link->session)->id;
-  link->down = (tl_simulated_link){.conditions = conditions, .random = tl_mix(stream)};
-  link->up = (tl_simulated_link){.conditions = conditions, .random = tl_mix(stream + 1)};
-  if (link->client) link->client->stats.id = tl_player_of(link->session)->id;
-  *made = sim->links.items[sim->links.count++] = link;
+  uint64_t stream = tl_mix(sim->seed) + 2 * tl_player_of(connection->session)->id;
+  connection->down = (tl_simulated_link){.conditions = conditions, .random = tl_mix(stream)};
+  connection->up = (tl_simulated_link){.conditions = conditions, .random = tl_mix(stream + 1)};
+  if (connection->client) connection->client->stats.id = tl_player_of(connection->session)->id;
+  *made = sim->connections.items[sim->connections.count++] = connection;
   return TL_OK;
 }
 
 void tl_sim_close_client(tl_client *client) {
-  tl_sim_connection *link = client->transport;
-  if (link) link->tap = NULL, link->owns_client = true;
-  if (!link || tl_client_drain(client)) tl_client_destroy(client);
+  tl_sim_connection *connection = client->transport;
+  if (connection) connection->tap = NULL, connection->owns_client = true;
+  if (!connection || tl_client_drain(client)) tl_client_destroy(client);
 }
 
 void tl_sim_undo_connect(tl_sim *sim) {
-  tl_sim_connection *link = sim->links.items[--sim->links.count];
-  tl_client_destroy(link->client);
-  tl_host_dismiss(sim->host, link->session);
-  destroy_link(link);
+  tl_sim_connection *connection = sim->connections.items[--sim->connections.count];
+  tl_client_destroy(connection->client);
+  tl_host_dismiss(sim->host, connection->session);
+  destroy_connection(connection);
 }
 
 static double next_tick_time(const tl_sim *sim) {
@@ -146,65 +148,67 @@ static double next_tick_time(const tl_sim *sim) {
 }
 
 /* What a client was given since its last frame leaves before time moves on. */
-static void send_news(tl_sim *sim) {
-  for (uint32_t i = 0; i < sim->links.count; i++) {
-    tl_client *client = sim->links.items[i]->client;
+static void flush_clients(tl_sim *sim) {
+  for (uint32_t i = 0; i < sim->connections.count; i++) {
+    tl_client *client = sim->connections.items[i]->client;
     if (client && client->messages.has_news) tl_client_acknowledge(client, sim->now);
   }
 }
 
 void tl_sim_collect_for_host(tl_sim *sim) {
-  send_news(sim);
+  flush_clients(sim);
   sim->now = next_tick_time(sim);
   uint32_t kept = 0;
-  for (uint32_t i = 0; i < sim->links.count; i++) {
-    tl_sim_connection *link = sim->links.items[i];
-    if (link->client && link->owns_client && tl_client_drain(link->client)) tl_client_destroy(link->client);
-    if (link->has_left && !tl_session_has_messages(tl_host_server(sim->host), link->session)) {
-      tl_host_dismiss(sim->host, link->session);
-      destroy_link(link);
+  for (uint32_t i = 0; i < sim->connections.count; i++) {
+    tl_sim_connection *connection = sim->connections.items[i];
+    if (connection->client && connection->owns_client && tl_client_drain(connection->client))
+      tl_client_destroy(connection->client);
+    if (connection->has_left && !tl_session_has_messages(tl_host_server(sim->host), connection->session)) {
+      tl_host_dismiss(sim->host, connection->session);
+      destroy_connection(connection);
       continue;
     }
-    sim->links.items[kept++] = link;
-    tl_sim_datagram letter = {.session = link->session};
-    while (tl_reserve(&sim->memory, &sim->letter_bytes, sim->letter_bytes.count + TL_PAYLOAD_MAX) &&
-           tl_simulated_link_receive(&link->up, sim->now, sim->letter_bytes.items + sim->letter_bytes.count,
-                                     &letter.size, &letter.arrived) &&
-           tl_push(&sim->memory, &sim->letters, letter))
-      sim->letter_bytes.count += (uint32_t)letter.size;
+    sim->connections.items[kept++] = connection;
+    tl_sim_datagram datagram = {.session = connection->session};
+    while (tl_reserve(&sim->memory, &sim->arrival_bytes, sim->arrival_bytes.count + TL_PAYLOAD_MAX) &&
+           tl_simulated_link_receive(&connection->up, sim->now, sim->arrival_bytes.items + sim->arrival_bytes.count,
+                                     &datagram.size, &datagram.arrived) &&
+           tl_push(&sim->memory, &sim->arrivals, datagram))
+      sim->arrival_bytes.count += (uint32_t)datagram.size;
   }
-  sim->links.count = kept;
+  sim->connections.count = kept;
 }
 
 void tl_sim_draw(tl_sim *sim) {
   tl_server_flush(tl_host_server(sim->host));
-  for (uint32_t i = 0; i < sim->links.count; i++) {
-    tl_sim_connection *link = sim->links.items[i];
-    if (link->client) {
-      tl_client_frame(link->client);
+  for (uint32_t i = 0; i < sim->connections.count; i++) {
+    tl_sim_connection *connection = sim->connections.items[i];
+    if (connection->client) {
+      tl_client_frame(connection->client);
       continue;
     }
     uint8_t bytes[TL_PAYLOAD_MAX + TL_WRITER_SLACK];
-    tl_inbox_release(&link->inbox, pump(link));
+    tl_inbox_release(&connection->inbox, pump(connection));
     tl_writer writer = {.bytes = bytes};
-    if (tl_inbox_write_ack(&link->inbox, sim->now, false, &writer)) send_up(link, bytes, tl_whole_bytes(writer.bits));
+    if (tl_inbox_write_ack(&connection->inbox, sim->now, false, &writer))
+      send_up(connection, bytes, tl_whole_bytes(writer.bits));
   }
 }
 
 void tl_sim_tick_host(tl_sim *sim) {
-  const uint8_t *bytes = sim->letter_bytes.items;
-  for (uint32_t i = 0; i < sim->letters.count; bytes += sim->letters.items[i++].size) {
-    const tl_sim_datagram *letter = &sim->letters.items[i];
-    if (i + 8 < sim->letters.count) tl_session_prefetch_receive(letter[8].session);
-    tl_session_receive(tl_host_server(sim->host), letter->session, bytes, letter->size, letter->arrived);
+  const uint8_t *bytes = sim->arrival_bytes.items;
+  for (uint32_t i = 0; i < sim->arrivals.count; bytes += sim->arrivals.items[i++].size) {
+    const tl_sim_datagram *datagram = &sim->arrivals.items[i];
+    if (i + 8 < sim->arrivals.count) tl_session_prefetch_receive(datagram[8].session);
+    tl_session_receive(tl_host_server(sim->host), datagram->session, bytes, datagram->size, datagram->arrived);
   }
-  sim->letters.count = sim->letter_bytes.count = 0;
+  sim->arrivals.count = sim->arrival_bytes.count = 0;
   tl_host_step(sim->host, sim->now);
 }
 
 void tl_sim_frame(tl_sim *sim, double seconds) {
   double end = sim->now + seconds;
-  send_news(sim);
+  flush_clients(sim);
   while (next_tick_time(sim) <= end + 1e-7) {
     tl_sim_collect_for_host(sim);
     tl_sim_tick_host(sim);

@@ -36,9 +36,9 @@ struct tl_sim {
   tl_host *host;
   uint64_t seed;
   double now;
-  TL_ARRAY(tl_sim_connection *) links;
-  TL_ARRAY(tl_sim_datagram) letters;
-  tl_bytes letter_bytes;
+  TL_ARRAY(tl_sim_connection *) connections;
+  TL_ARRAY(tl_sim_datagram) arrivals;
+  tl_bytes arrival_bytes;
 };
 
 /* The host stops keeping real time. Destroy the simulation before it; clients may outlive both. */
@@ -47,7 +47,7 @@ void tl_sim_destroy(tl_sim *sim);
 
 /* With `decodes`, the link has a client, which the caller destroys. */
 tl_status tl_sim_connect(tl_sim *sim, const tl_client_info *who, tl_conditions conditions, bool decodes,
-                         tl_sim_connection **link, tl_error *error);
+                         tl_sim_connection **connection, tl_error *error);
 
 /* In place of tl_client_destroy: the client first delivers its reliable events, as the simulation goes on. */
 void tl_sim_close_client(tl_client *client);

@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 #include "host/host.h"
-#include "host/listen/http.h"
 #include "host/listen/listener.h"
 #include "lua_support/embedded.h"
+#include "uv/http.h"
 
 #define CLIENT_FOLDER "/tidelock/"
 

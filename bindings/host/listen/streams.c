@@ -1,7 +1,6 @@
 /* The host's end of the protocol on TCP and WebSocket. */
 #include <sodium.h>
 
-#include "host/backlog.h"
 #include "host/host.h"
 #include "host/listen/listener.h"
 #include "link/stream_client.h"

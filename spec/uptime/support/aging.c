@@ -58,8 +58,8 @@ int64_t least_link_counter(const tl_sim_connection *link) {
 void leap(game *self, int64_t ticks) {
   self->origin += ticks;
   self->sim.now = (double)(self->host->world.tick += ticks) / TICK_RATE;
-  for (uint32_t i = 0; i < self->sim.links.count; i++) {
-    tl_ring *packets = &self->sim.links.items[i]->session->packets;
+  for (uint32_t i = 0; i < self->sim.connections.count; i++) {
+    tl_ring *packets = &self->sim.connections.items[i]->session->packets;
     for (uint64_t at = packets->head; at != packets->tail; at++) tl_ring_at(packets, tl_sent_packet, at)->time = NAN;
   }
 }

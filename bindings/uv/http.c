@@ -1,4 +1,4 @@
-#include "host/listen/http.h"
+#include "uv/http.h"
 
 #include <stdio.h>
 #include <strings.h>

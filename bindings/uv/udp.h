@@ -1,7 +1,7 @@
 /* UDP sockets that send and receive datagrams in batches. Close one with tl_handle_close. */
 #pragma once
 
-#include "link/netcode/netcode.h"
+#include "link/netcode/packet.h"
 #include "uv/address.h"
 #include "uv/loop.h"
 

@@ -5,7 +5,7 @@
 #include "base/numbers.h"
 #include "base/series.h"
 
-/* A capacity is never taken to be less than this, and a drain or a silence slows to half of it at most. */
+/* The capacity is never estimated below this, and a drain or a silence never slows the rate below half of it. */
 #define CAPACITY_MIN 500.0F
 #define RATE_MIN (CAPACITY_MIN / 2)
 #define CRUISE_GAIN 0.9F
@@ -17,10 +17,10 @@
 #define LOSS_GAIN 0.01F
 #define JITTER_GAIN 0.03F
 #define ROUND_TRIP_GAIN 0.05F
-/* A datagram is worth its overhead at this much of the rate, within bounds. */
+/* A datagram is worth its overhead once it holds this many seconds' worth of the rate, within the bounds below. */
 #define WORTHWHILE_SECONDS 0.025F
 
-enum { GREETING_PACKETS = 32, WORTHWHILE_MIN = 64, WORTHWHILE_MAX = 256 };
+enum { STARTUP_PACKETS = 32, WORTHWHILE_MIN = 64, WORTHWHILE_MAX = 256 };
 
 static void set_capacity(tl_congestion *congestion, double capacity) {
   congestion->link.capacity = (float)tl_bound(capacity, CAPACITY_MIN, 1e9);
@@ -41,7 +41,7 @@ static void note_overuse(tl_congestion *congestion, double now) {
   congestion->probe.successes = 0;
 }
 
-static void begin_drain(tl_congestion *congestion, tl_milestone delivered, double now) {
+static void begin_drain(tl_congestion *congestion, tl_byte_sample delivered, double now) {
   note_overuse(congestion, now);
   congestion->drain = (tl_backoff){.before = congestion->drain.before,
                                    .start = delivered,
@@ -54,24 +54,26 @@ static void begin_drain(tl_congestion *congestion, tl_milestone delivered, doubl
   congestion->link.is_policed = false;
 }
 
-/* While the queue lasts, what is delivered is what the link carries. */
-static void measure_capacity(tl_congestion *congestion, tl_milestone delivered) {
+/* While there is a queue, the delivery rate is the link's capacity. */
+static void measure_capacity(tl_congestion *congestion, tl_byte_sample delivered) {
   const tl_backoff *drain = &congestion->drain;
   float jitter = congestion->delay.jitter;
-  tl_milestone since = delivered.time - drain->start.time > 0.1 + 4 * jitter ? drain->start : drain->before;
-  /* A capacity that was known is given up only as far as jitter cannot explain. */
+  tl_byte_sample since = delivered.time - drain->start.time > 0.1 + 4 * jitter ? drain->start : drain->before;
+  /* A known capacity is lowered only by what jitter cannot explain. */
   double seconds = delivered.time - since.time - (drain->capacity_before > 0 ? jitter : 0);
   double rate = (double)(delivered.bytes - since.bytes) / fmax(seconds, 0.01);
   set_capacity(congestion, drain->capacity_before > 0 ? fmin(rate, 0.95 * drain->capacity_before) : rate);
 }
 
-/* Both the queue that was seen and the one that has grown since, which is what is in flight, must have gone. */
+/* A drain ends when the queue that was measured has gone, and so has any that grew since, which shows as bytes in
+ * flight. */
 static void end_drain_if_empty(tl_congestion *congestion, double now) {
+  TL_ASSERT(congestion->link.capacity > 0);
   const tl_bottleneck *link = &congestion->link;
   double drained = (now - congestion->began) * (1 - fmaxf(TL_DRAIN_GAIN, RATE_MIN / link->capacity));
-  double on_the_way = link->capacity * (link->round_trip + now - congestion->answered_at);
+  double expected_in_flight = link->capacity * (link->round_trip + now - congestion->acked_at);
   if (drained < fminf(congestion->drain.peak - congestion->delay.base, 1) ||
-      ((double)(congestion->sent - congestion->settled) > on_the_way && now < congestion->ends))
+      ((double)(congestion->sent - congestion->settled) > expected_in_flight && now < congestion->ends))
     return;
   congestion->phase = TL_CRUISING;
   congestion->ends = now;
@@ -80,8 +82,9 @@ static void end_drain_if_empty(tl_congestion *congestion, double now) {
   tl_policer_restart(&congestion->policer);
 }
 
-/* Unhindered, only a level that keeps rising is overuse. At a limit any rise is drained, which tells whether it is. */
-static void follow_level(tl_congestion *congestion, tl_milestone delivered, double now) {
+/* While the rate is not limited, only a delay that keeps rising is overuse. At a limit, any rise starts a drain: if the
+ * delay stays high after that, it is a new route. */
+static void follow_level(tl_congestion *congestion, tl_byte_sample delivered, double now) {
   tl_delay *delay = &congestion->delay;
   tl_backoff *drain = &congestion->drain;
   bool is_high = delay->level > delay->base + delay->margin + QUEUE_TOLERATED;
@@ -97,12 +100,14 @@ static void follow_level(tl_congestion *congestion, tl_milestone delivered, doub
   drain->before = delivered;
 }
 
-/* Returns whether the probe accounts for the delay. Far more than it put there means that the link has narrowed. */
+/* Returns whether the probe explains the delay. Far more delay than the probe caused means that the capacity has
+ * fallen. */
 static bool follow_probe(tl_congestion *congestion, const tl_transit *transit, double now) {
+  TL_ASSERT(congestion->phase == TL_PROBING);
   tl_probe *probe = &congestion->probe;
   const tl_delay *delay = &congestion->delay;
   if (tl_probe_follow(probe, delay, transit)) {
-    congestion->saved -= tl_probe_judge(probe, &congestion->link, delay, congestion->sent, now);
+    congestion->credit -= tl_probe_judge(probe, &congestion->link, delay, congestion->sent, now);
     set_capacity(congestion, congestion->link.capacity);
     congestion->phase = TL_CRUISING;
     congestion->ends = probe->ends;
@@ -111,12 +116,13 @@ static bool follow_probe(tl_congestion *congestion, const tl_transit *transit, d
 }
 
 static void follow_transit(tl_congestion *congestion, const tl_transit *transit, double now) {
+  TL_ASSERT(transit->count > 0);
   tl_delay *delay = &congestion->delay;
   tl_backoff *drain = &congestion->drain;
-  /* The time is a mean, so it goes with the middle packet. */
+  /* The arrival time is a mean, so it is paired with the bytes up to the middle packet. */
   uint64_t bytes = congestion->delivered - congestion->delivered_by_last_report;
-  tl_milestone delivered = {tl_transit_arrived_at(transit),
-                            congestion->delivered - (bytes - bytes / transit->count) / 2};
+  tl_byte_sample delivered = {tl_transit_arrived_at(transit),
+                              congestion->delivered - (bytes - bytes / transit->count) / 2};
   if (transit->sent_at < drain->began) {
     drain->peak += (transit->seconds - drain->peak) / 2;
     return measure_capacity(congestion, delivered);
@@ -135,19 +141,21 @@ static void follow_transit(tl_congestion *congestion, const tl_transit *transit,
   float base = delay->base;
   if (!tl_delay_follow(delay, transit)) return;
   follow_level(congestion, delivered, now);
-  /* A queue that is still going would hide a probe's. */
+  /* A queue that is still emptying would hide a probe's queue. */
   if (delay->base < base - delay->margin) congestion->probe.next_at = fmax(congestion->probe.next_at, now + 0.5);
 }
 
 static void begin_trial(tl_congestion *congestion, double now) {
+  TL_ASSERT(congestion->phase != TL_TRYING && congestion->phase != TL_DRAINING);
   congestion->phase = TL_TRYING;
   congestion->began = now;
   congestion->ends = now + tl_policer_trial_seconds(&congestion->policer);
-  congestion->saved = 0;
+  congestion->credit = 0;
   congestion->packets = congestion->probe.successes = 0;
 }
 
 static void end_trial(tl_congestion *congestion, double now) {
+  TL_ASSERT(congestion->phase == TL_TRYING);
   tl_bottleneck *link = &congestion->link;
   float rate = tl_policer_rate(&congestion->policer);
   congestion->phase = TL_CRUISING;
@@ -156,7 +164,7 @@ static void end_trial(tl_congestion *congestion, double now) {
   if (!link->is_policed) return;
   note_overuse(congestion, now);
   set_capacity(congestion, 0.97 * rate);
-  link->empty_bucket = (tl_milestone){now, congestion->sent};
+  link->empty_bucket = (tl_byte_sample){now, congestion->sent};
   congestion->probe.next_at = now + 1;
 }
 
@@ -164,7 +172,7 @@ static void follow_loss(tl_congestion *congestion, const tl_sent_packet *packet,
   tl_policer *policer = &congestion->policer;
   if (congestion->phase == TL_TRYING && packet->time >= congestion->began)
     return packet->time < congestion->ends ? tl_policer_try(policer, packet->was_lost) : end_trial(congestion, now);
-  /* A policer's bucket can hide one probe, whose cost then shows in the next. */
+  /* A policer's token bucket can absorb one probe, whose loss then shows in the next. */
   if (congestion->phase == TL_PROBING && (packet->time >= congestion->began || congestion->probe.successes) &&
       packet->was_lost)
     congestion->probe.lost_bytes += packet->bytes;
@@ -173,7 +181,7 @@ static void follow_loss(tl_congestion *congestion, const tl_sent_packet *packet,
     return;
   const tl_delay *delay = &congestion->delay;
   /* A new client drops the packets that overtake its hello. */
-  bool is_new = delay->packets < GREETING_PACKETS;
+  bool is_new = delay->packets < STARTUP_PACKETS;
   if (delay->level < delay->base + delay->margin + 0.1F)
     return is_new ? tl_policer_restart(policer) : begin_trial(congestion, now);
   /* A deep queue that is full stops rising, and drops the rest. */
@@ -183,10 +191,10 @@ static void follow_loss(tl_congestion *congestion, const tl_sent_packet *packet,
 
 void tl_congestion_settle(tl_congestion *congestion, const tl_sent_packet *packet, int64_t sequence, double now) {
   congestion->settled += packet->bytes;
-  /* An outage would pass for heavy loss long after its end. */
-  if (!packet->was_lost || packet->time - congestion->policer.passed_at < OUTAGE_SECONDS)
+  /* Losses in an outage are left out, or it would look like heavy loss long after its end. */
+  if (!packet->was_lost || tl_policer_gap(&congestion->policer, packet->time) < OUTAGE_SECONDS)
     congestion->loss += ((float)packet->was_lost - congestion->loss) * LOSS_GAIN;
-  if (!packet->was_lost && !isnan(packet->time)) congestion->policer.passed_at = packet->time;
+  if (!packet->was_lost && !isnan(packet->time)) tl_policer_note_delivery(&congestion->policer, packet->time);
   if (!isnan(packet->time)) follow_loss(congestion, packet, now);
   if (packet->was_lost) return;
   congestion->delivered += packet->bytes;
@@ -197,22 +205,22 @@ void tl_congestion_settle(tl_congestion *congestion, const tl_sent_packet *packe
   congestion->delivered_by_last_report = congestion->delivered;
 }
 
-void tl_congestion_take_round_trip(tl_congestion *congestion, double sent_at, double answered_at) {
+void tl_congestion_take_round_trip(tl_congestion *congestion, double sent_at, double acked_at) {
   tl_bottleneck *link = &congestion->link;
-  float seconds = (float)fmax(answered_at - sent_at, 1e-4), queue = congestion->delay.last - congestion->delay.base;
+  float seconds = (float)fmax(acked_at - sent_at, 1e-4), queue = congestion->delay.last - congestion->delay.base;
   if (link->round_trip == 0) link->round_trip = congestion->last_round_trip = seconds;
   if (queue < congestion->delay.margin) link->round_trip += (seconds - link->round_trip) * ROUND_TRIP_GAIN;
   /* A filling queue only ever lengthens the trip, so jitter is read from the falls, which are half of all changes. */
   float fall = (float)tl_bound(congestion->last_round_trip - seconds, 0, 0.1 + 2 * congestion->jitter);
   if (congestion->phase == TL_CRUISING) congestion->jitter += (2 * fall - congestion->jitter) * JITTER_GAIN;
   congestion->last_round_trip = seconds;
-  congestion->answered_at = answered_at;
+  congestion->acked_at = acked_at;
   congestion->silence = 0;
 }
 
-/* Bytes that were sent, or are saved up and will be. */
+/* Bytes that were sent, plus credit that will be spent. */
 static double committed(const tl_congestion *congestion) {
-  return (double)congestion->sent + fminf(congestion->saved, congestion->usual_savings);
+  return (double)congestion->sent + fminf(congestion->credit, congestion->usual_credit);
 }
 
 static void cruise(tl_congestion *congestion, double now) {
@@ -226,7 +234,7 @@ static void cruise(tl_congestion *congestion, double now) {
   }
 }
 
-/* 0 for no limit. */
+/* The rate for this tick, or 0 for no limit. */
 static float next_rate(tl_congestion *congestion, double now) {
   const tl_bottleneck *link = &congestion->link;
   if (congestion->was_blocked) congestion->blocked_at = now;
@@ -244,7 +252,7 @@ static float next_rate(tl_congestion *congestion, double now) {
   return link->capacity * (gain > 0 ? gain : link->is_policed ? 1 : CRUISE_GAIN);
 }
 
-/* With no answers the link may be dead or very slow, so the rate falls until one comes. */
+/* With no acknowledgements the link may be dead or very slow, so the rate falls until one comes. */
 static float slow_for_silence(tl_congestion *congestion, float rate, float tick, double ack_interval) {
   float trip = congestion->link.round_trip, spent = (float)(congestion->sent - congestion->sent_by_last_tick);
   double overdue = congestion->silence - (SILENCE_SECONDS + trip + ack_interval);
@@ -261,21 +269,22 @@ void tl_congestion_allow(tl_congestion *congestion, const tl_throttle *throttle,
   float rate =
       slow_for_silence(congestion, next_rate(congestion, now), tick, throttle->up_rate > 0 ? 1 / throttle->up_rate : 0);
   if (rate == 0) {
-    congestion->saved = INFINITY;
+    congestion->credit = INFINITY;
     return;
   }
   rate = fmaxf(rate, RATE_MIN);
-  /* Neither this rate nor a budget may ask for larger datagrams than the other saves up. A trial needs small ones. */
+  /* Neither this rate nor the budget may wait for a larger datagram than the other gives credit for. A trial needs
+   * small datagrams. */
   float usual = congestion->phase == TL_TRYING ? 0 : capacity > 0 ? fminf(rate, capacity) : rate;
   if (throttle->budget > 0) usual = fminf(usual, (float)throttle->budget);
   allowance->worthwhile =
       tl_clamp((int64_t)(WORTHWHILE_SECONDS * usual), WORTHWHILE_MIN, tl_max(allowance->worthwhile, WORTHWHILE_MAX));
   float interval = fmaxf(tick, throttle->down_rate > 0 ? 1 / (float)throttle->down_rate : 0);
   float most = rate * interval + (float)allowance->worthwhile;
-  congestion->usual_savings = capacity * interval + (float)allowance->worthwhile;
-  /* What is earned while a large datagram waits for its turn is not lost. */
+  congestion->usual_credit = capacity * interval + (float)allowance->worthwhile;
+  /* Credit that is earned while a large datagram waits for its turn is kept. */
   float spare = congestion->blocked_at == now ? fminf(2 * rate * tick, TL_PAYLOAD_MAX) : 0;
-  congestion->saved = fminf(congestion->saved + rate * tick, most + spare);
-  allowance->bytes = tl_min(allowance->bytes, (int64_t)congestion->saved);
-  if (congestion->saved < most) allowance->indivisible = tl_min(allowance->indivisible, allowance->bytes);
+  congestion->credit = fminf(congestion->credit + rate * tick, most + spare);
+  allowance->bytes = tl_min(allowance->bytes, (int64_t)congestion->credit);
+  if (congestion->credit < most) allowance->indivisible = tl_min(allowance->indivisible, allowance->bytes);
 }

@@ -1,7 +1,9 @@
-/* Holds a connection to what its link carries, after Google Congestion Control (draft-ietf-rmcat-gcc).
+/* Congestion control: holds a connection to what its link carries, after Google Congestion Control
+ * (draft-ietf-rmcat-gcc). delay.h detects a filling queue, policer.h detects loss that the sender causes, and probe.h
+ * looks for spare capacity.
  *
- * It limits a rate and keeps no window, so nothing that is lost or late can stop it. There is no limit until the delay
- * or the loss shows overuse. Then it drains the queue, cruises just below what was delivered, and probes for more.
+ * It limits a rate and keeps no window, so nothing that is lost or late can stall it. There is no limit until the delay
+ * or the loss shows overuse. Then it drains the queue, cruises just below the delivery rate, and probes for more.
  * Sizes are wire bytes, and rates are bytes a second. */
 #pragma once
 
@@ -21,32 +23,33 @@ typedef enum tl_congestion_phase {
   TL_CRUISING, /* also when there is no limit */
   TL_DRAINING,
   TL_PROBING,
-  TL_TRYING /* for a policer */
+  TL_TRYING /* sending a little less, to test for a policer */
 } tl_congestion_phase;
 
+/* The last drain: sending well below the capacity until the queue is empty. */
 typedef struct tl_backoff {
-  tl_milestone before, start; /* deliveries, shortly before it and as it began */
+  tl_byte_sample before, start; /* bytes delivered shortly before the drain, and as it began */
   double began;
   float capacity_before;
-  float peak;        /* the transit time before it */
-  bool is_unchecked; /* no level has been seen since it ended */
+  float peak;        /* the transit time before the drain */
+  bool is_unchecked; /* no delay level has been measured since the drain ended */
 } tl_backoff;
 
 typedef struct tl_congestion {
-  uint64_t sent, settled, delivered;
+  uint64_t sent, settled, delivered; /* bytes; a settled packet is known to be delivered or lost */
   uint64_t sent_by_last_tick, delivered_by_last_report;
   int64_t reported_sequence;
   uint32_t packets; /* sent since the last trial began */
-  uint16_t report;
+  uint16_t report;  /* the client's sum of arrival times, through `reported_sequence` */
   bool was_blocked; /* on the last tick */
   tl_congestion_phase phase;
-  float saved, usual_savings; /* bytes that may go now; and the most of them that outlast a probe's burst */
+  float credit, usual_credit; /* bytes that may be sent now; and how many of them can remain after a probe's burst */
   float loss, jitter, last_round_trip;
-  float silence;   /* seconds of ticks since the last answer */
-  float sent_rate; /* as of that answer */
-  double answered_at;
+  float silence;   /* seconds of ticks since the last acknowledgement */
+  float sent_rate; /* as of that acknowledgement */
+  double acked_at;
   double began, ends;      /* of the last drain, probe or trial */
-  double loss_counts_from; /* what was sent before was lost at another rate */
+  double loss_counts_from; /* the loss of earlier packets is ignored, as they were sent at another rate */
   double blocked_at;
   tl_bottleneck link;
   tl_delay delay;
@@ -55,9 +58,10 @@ typedef struct tl_congestion {
   tl_probe probe;
 } tl_congestion;
 
-/* Takes each packet's fate, in order. A report counts once its newest packet is settled. */
+/* Call for each packet in order, once it is known to be delivered or lost. A report is used when its newest packet is
+ * settled. */
 void tl_congestion_settle(tl_congestion *congestion, const tl_sent_packet *packet, int64_t sequence, double now);
-void tl_congestion_take_round_trip(tl_congestion *congestion, double sent_at, double answered_at);
+void tl_congestion_take_round_trip(tl_congestion *congestion, double sent_at, double acked_at);
 
 static inline void tl_congestion_take_report(tl_congestion *congestion, const tl_ack *ack) {
   congestion->reported_sequence = ack->newest;
@@ -67,7 +71,7 @@ static inline void tl_congestion_take_report(tl_congestion *congestion, const tl
 static inline void tl_congestion_spend(tl_congestion *congestion, size_t bytes) {
   congestion->sent += bytes;
   congestion->packets++;
-  congestion->saved -= (float)bytes;
+  congestion->credit -= (float)bytes;
 }
 
 /* Call once a tick, after the pacer. It narrows `allowance`. */

@@ -15,7 +15,7 @@
 /* A level that creeps up more slowly than this, in seconds a second, is taken for a change of route. */
 #define CREEP_MIN 0.004
 
-/* The sum of more may have wrapped. */
+/* The 16-bit sum of more than REPORTED_MAX arrival times may have wrapped. */
 enum { REPORTED_MAX = 512, SETTLING_PACKETS = 64 };
 
 void tl_delay_count(tl_delay *delay, double sent_at) {
@@ -24,8 +24,10 @@ void tl_delay_count(tl_delay *delay, double sent_at) {
   delay->unreported++;
 }
 
-/* Only a change of direction counts, which a queue and a new route do not make. One spike counts for little. */
+/* Only a reversal in the delay counts as jitter, since a queue or a new route makes none. One spike counts for little.
+ */
 static void measure_jitter(tl_delay *delay, const tl_transit *transit) {
+  TL_ASSERT(transit->count > 0 && delay->packets >= transit->count);
   float count = (float)transit->count, change = transit->seconds - delay->last;
   float gain = fmaxf(count / (float)delay->packets, GAIN);
   float turn = change * delay->last_change < 0 ? fminf(fabsf(change), fabsf(delay->last_change)) : 0;
@@ -66,6 +68,7 @@ void tl_delay_rebase(tl_delay *delay) {
 }
 
 static float level_after(const tl_delay *delay, uint32_t rises) {
+  TL_ASSERT(rises <= TL_RISES_MAX);
   return rises ? delay->risen[rises - 1] : delay->base;
 }
 
@@ -102,10 +105,10 @@ bool tl_delay_follow(tl_delay *delay, const tl_transit *transit) {
   if (seconds < INTERVAL_MIN) return false;
 
   /* The first packets may by chance show too little jitter. */
-  float doubt = 1 + SETTLING_PACKETS / 2.0F / (float)delay->packets;
-  float error = doubt * delay->jitter / sqrtf((float)delay->count), margin = RISE_MIN + SIGNIFICANT * error;
-  bool is_plain = fabsf(level - level_after(delay, delay->rises)) > 1.5F * margin;
-  if (error > PRECISION && seconds < INTERVAL_MAX && !is_plain) return false;
+  float caution = 1 + SETTLING_PACKETS / 2.0F / (float)delay->packets;
+  float error = caution * delay->jitter / sqrtf((float)delay->count), margin = RISE_MIN + SIGNIFICANT * error;
+  bool is_clear = fabsf(level - level_after(delay, delay->rises)) > 1.5F * margin;
+  if (error > PRECISION && seconds < INTERVAL_MAX && !is_clear) return false;
   delay->count = 0;
   delay->level = level;
   delay->margin = margin;

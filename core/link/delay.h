@@ -11,7 +11,7 @@
 /* More rises than a change of route can explain. */
 enum { TL_RISES_MAX = 3 };
 
-/* The means of the packets that arrived between two reports. */
+/* The mean send time and transit time of the packets that arrived between two reports. */
 typedef struct tl_transit {
   double sent_at;
   float seconds;
@@ -19,7 +19,8 @@ typedef struct tl_transit {
 } tl_transit;
 
 typedef struct tl_delay {
-  double origin, sent_sum; /* when the first packet to arrive was sent; the sum of the times since then */
+  double origin,
+      sent_sum; /* when the first packet to arrive was sent; the sum of unreported send times, from `origin` */
   uint32_t unreported, packets;
   uint16_t last_report;
   float last, last_change;
@@ -27,29 +28,31 @@ typedef struct tl_delay {
   float jitter;  /* of one packet, about its standard deviation */
   float spacing; /* the mean time between packets */
 
-  double began; /* the present interval */
+  double began; /* when the current interval began */
   float sum;
   uint32_t count;
-  float level, margin; /* of the last one; a change beyond the margin is not chance */
+  float level, margin; /* the last interval's mean transit time; and how large a change cannot be chance */
 
   float base;                 /* the level with no queue */
-  float recent, recent_count; /* the plain mean of the last while, and how many packets it stands for */
+  float recent, recent_count; /* a moving mean of the transit time, and how many packets it covers */
   float risen[TL_RISES_MAX];  /* the level after each rise that still stands */
   uint32_t rises;
   double rose_at;
 } tl_delay;
 
-/* Takes each packet that arrived, in order; and then the client's report as of the last of them. */
+/* Call for each packet that arrived, in order. */
 void tl_delay_count(tl_delay *delay, double sent_at);
+
+/* Takes the client's report as of the last packet counted. Returns whether it gave a transit. */
 bool tl_delay_take_report(tl_delay *delay, uint16_t arrival_sum_ms, tl_transit *transit);
 
-/* Returns whether an interval has ended. */
+/* Adds a transit to the current interval. Returns whether that ended the interval, and so gave a new `level`. */
 bool tl_delay_follow(tl_delay *delay, const tl_transit *transit);
 
 /* Starts the recent mean afresh. */
 static inline void tl_delay_forget(tl_delay *delay) { delay->recent_count = 0, delay->count = 0; }
 
-/* Takes the last level for that of a new route. */
+/* Makes the last level the base, as for a new route. */
 void tl_delay_rebase(tl_delay *delay);
 
 /* How long packets must be watched to show a change of this size for certain. */

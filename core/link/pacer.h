@@ -1,4 +1,4 @@
-/* Holds a connection to the policy's budget and packet rate. Sizes are wire bytes. */
+/* Paces a connection: holds it to the bandwidth budget and packet rate that the policy sets. Sizes are wire bytes. */
 #pragma once
 
 #include "base/memory.h"
@@ -7,22 +7,22 @@
 typedef struct tl_throttle {
   double budget;             /* bytes a second */
   double down_rate, up_rate; /* datagrams a second */
-  double refresh;            /* seconds between full restatements */
+  double refresh;            /* seconds between resending the whole state */
   double delay_min, delay_max;
 } tl_throttle;
 
 /* What may be sent on this tick. */
 typedef struct tl_allowance {
   int64_t bytes;
-  int64_t worthwhile;  /* with less than this, wait rather than send a part of what is due */
-  int64_t indivisible; /* one thing that cannot be cut may be this large */
+  int64_t worthwhile;  /* with fewer bytes than this, wait rather than send a part of what is due */
+  int64_t indivisible; /* one item that cannot be split may be this large */
   int64_t datagrams;
 } tl_allowance;
 
 typedef struct tl_pacer {
   tl_throttle throttle;
-  double bytes_saved, datagrams_saved;
-  int64_t last_second; /* the sum of `spendings` */
+  double byte_credit, datagram_credit;
+  int64_t last_second; /* bytes sent in the last second: the sum of the ring */
   tl_ring spendings;
 } tl_pacer;
 

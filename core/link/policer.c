@@ -35,17 +35,17 @@ bool tl_policer_follow(tl_policer *policer, double sent_at, uint32_t bytes, bool
   count(policer, &policer->before, was_lost);
   if (!was_lost) policer->delivered += bytes;
   /* A rate that was measured across an outage would be too low. */
-  if (sent_at - policer->passed_at > OUTAGE_SECONDS) policer->excess = 0;
+  if (tl_policer_gap(policer, sent_at) > OUTAGE_SECONDS) policer->excess = 0;
   /* A token bucket drops packets evenly, and a radio link in bursts, so the later ones of a run count for little. */
   float weight = policer->run > 2 ? 0.15F : policer->run > 1 ? 0.6F : (float)was_lost;
-  /* It also drops the large ones first. */
+  /* A token bucket also drops large packets first. */
   policer->mean_bytes += ((float)bytes - policer->mean_bytes) * (policer->mean_bytes > 0 ? SIZE_GAIN : 1);
   float surprise =
       (weight - LOSS_TOLERATED - 1.1F * policer->expected) * fminf((float)bytes / policer->mean_bytes, SIZE_WEIGHT_MAX);
   policer->excess = (float)tl_bound(policer->excess + surprise, 0, EXCESS_MAX);
-  /* Chance has fewer tries among few packets, so less is proof. */
-  double a_second = policer->before.packets / fmax(sent_at - policer->since, SUSPICION_SECONDS);
-  return was_lost && policer->excess >= fmin(EXCESS_NOTICED + 1 + a_second / 6, EXCESS_SUSPECT) &&
+  /* At a low packet rate there are fewer chances of a false alarm, so a smaller excess is enough. */
+  double per_second = policer->before.packets / fmax(sent_at - policer->since, SUSPICION_SECONDS);
+  return was_lost && policer->excess >= fmin(EXCESS_NOTICED + 1 + per_second / 6, EXCESS_SUSPECT) &&
          policer->before.runs >= RUNS_MIN && sent_at - policer->since >= SUSPICION_SECONDS;
 }
 
@@ -53,13 +53,13 @@ float tl_policer_rate(const tl_policer *policer) {
   return (float)((double)policer->delivered / fmax(policer->last - policer->since, SUSPICION_SECONDS));
 }
 
-/* Long enough for chance to have lost several more runs. */
+/* Long enough that random loss would show several more runs. */
 float tl_policer_trial_seconds(const tl_policer *policer) {
   return (float)tl_bound(3 * (policer->last - policer->since) / policer->before.runs, 0.15, TL_TRIAL_SECONDS_MAX);
 }
 
 void tl_policer_try(tl_policer *policer, bool was_lost) {
-  /* The first may still find the bucket empty. */
+  /* The trial's first packet is not counted, as it may still find the bucket empty. */
   if (policer->is_trying)
     count(policer, &policer->in_trial, was_lost);
   else
@@ -72,10 +72,10 @@ bool tl_policer_judge(tl_policer *policer) {
   float before = share_lost(&policer->before), after = share_lost(trial);
   bool is_found = trial->packets && after < before / 3;
   /* A trial that met an outage shows nothing. */
-  bool is_spoilt = !trial->packets || (trial->runs == 1 && trial->lost >= 3);
+  bool is_inconclusive = !trial->packets || (trial->runs == 1 && trial->lost >= 3);
   if (is_found)
     policer->expected = 0;
-  else if (!is_spoilt)
+  else if (!is_inconclusive)
     policer->expected = fminf(before, after < before / 2 ? after : (before + after) / 2);
   tl_policer_restart(policer);
   return is_found;

@@ -1,7 +1,8 @@
-/* Tells loss that the sender causes, at a policer or a shallow queue, from loss that a radio link has at any load.
+/* Tells loss that the sender causes, at a traffic policer or a shallow queue, from loss that a radio link has at any
+ * load.
  *
- * Loss that goes on raises a suspicion, and the sender then tries a little less than what was getting through. If the
- * loss stops it was a policer. If not, that much loss is expected of the link for a while. */
+ * Sustained loss starts a trial, in which the sender sends a little less than what was getting through. If the loss
+ * stops, there is a policer. If not, that much loss is expected of the link for a while. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,25 +15,37 @@ typedef struct tl_losses {
 } tl_losses;
 
 typedef struct tl_policer {
-  float excess;     /* packets lost beyond what is expected */
-  float expected;   /* a share of the packets */
-  float mean_bytes; /* of a packet */
-  uint32_t run;     /* of lost packets, so far */
-  double passed_at; /* when the last packet to get through was sent */
+  float excess;             /* packets lost beyond what is expected */
+  float expected;           /* the share of packets that the link loses at any load */
+  float mean_bytes;         /* of a packet */
+  uint32_t run;             /* packets lost in a row, so far */
+  double last_delivered_at; /* when the last packet to get through was sent */
   double since, last;
-  uint64_t delivered; /* bytes, of those sent between these times */
+  uint64_t delivered; /* bytes, of the packets sent from `since` to `last` */
   bool is_trying;
   tl_losses before, in_trial;
 } tl_policer;
 
-/* Takes each packet's fate in order, and returns whether the loss calls for a trial. */
+/* Call for each packet that got through, whether or not its loss would be followed. */
+static inline void tl_policer_note_delivery(tl_policer *policer, double sent_at) {
+  policer->last_delivered_at = sent_at;
+}
+
+/* Seconds between sending the last packet that got through and `sent_at`. A long gap is an outage. */
+static inline double tl_policer_gap(const tl_policer *policer, double sent_at) {
+  return sent_at - policer->last_delivered_at;
+}
+
+/* Call for each packet in order, outside a trial. Returns whether the loss calls for a trial. */
 bool tl_policer_follow(tl_policer *policer, double sent_at, uint32_t bytes, bool was_lost);
 
-/* What gets through, in bytes a second; and how long a trial at that rate must be. */
+/* What gets through, in bytes a second. */
 float tl_policer_rate(const tl_policer *policer);
+
+/* How long a trial at that rate must last. */
 float tl_policer_trial_seconds(const tl_policer *policer);
 
-/* Takes the fate of a packet that was sent in the trial. */
+/* Call for each packet that was sent in the trial. */
 void tl_policer_try(tl_policer *policer, bool was_lost);
 
 /* Ends the trial, and returns whether it found a policer. */

@@ -5,10 +5,10 @@
 #include "base/numbers.h"
 
 #define BURST_SECONDS 0.1F
-/* A sender with little to spare takes this long at most over a burst. */
+/* A sender with little to send may take this long over a burst. */
 #define BURST_SECONDS_MAX 0.5F
 #define POLICED_SIZE 0.08F
-/* It shows through any usual jitter at once. */
+/* A probe of this size shows at once through any usual jitter. */
 #define LARGE_SIZE 0.28F
 #define EVIDENCE_NEEDED 3.5F
 /* Room above what a sender asks for, so that it cruises unhindered. */
@@ -20,7 +20,8 @@
 #define PAUSE_MIN 0.5F
 #define PAUSE_MAX 3.0F
 
-/* The first is the least that shows through the jitter. A long round trip has time for fewer, larger ones. */
+/* The first probe is the smallest that shows through the jitter. A long round trip leaves time for fewer probes, so
+ * they grow faster. */
 static float choose_size(const tl_probe *probe, const tl_bottleneck *link, const tl_delay *delay) {
   float trip = link->round_trip;
   if (!probe->successes) return link->is_policed ? POLICED_SIZE : (float)tl_bound(0.03 + delay->jitter / 2, 0.04, 0.05);
@@ -31,11 +32,13 @@ static float choose_size(const tl_probe *probe, const tl_bottleneck *link, const
 }
 
 void tl_probe_begin(tl_probe *probe, const tl_bottleneck *link, const tl_delay *delay, double sent, double now) {
+  TL_ASSERT(link->capacity > 0);
   if (!probe->successes) probe->first_capacity = link->capacity;
   probe->size = choose_size(probe, link, delay);
   probe->hold = link->is_policed ? BURST_SECONDS : tl_delay_time_to_see(delay, probe->size);
   if (!probe->successes && probe->hold > 0.9F && now >= probe->next_large_at) {
-    /* Where small probes are slow to tell, a large one is risked: soon after a dip began, and ever more seldom. */
+    /* Where small probes take long to measure, a large one is risked: soon after the capacity fell, and then ever more
+     * seldom. */
     probe->next_large_at = now + 1.5 * (now - link->narrowed_at);
     probe->successes = 1;
     probe->size = LARGE_SIZE;
@@ -56,7 +59,7 @@ float tl_probe_gain(tl_probe *probe, const tl_bottleneck *link, double sent, dou
   if (isinf(probe->burst_ended)) {
     probe->spent = (float)fmax((sent - probe->sent_before) / link->capacity - (now - probe->began), 0);
     if (!was_spent(probe) && now - probe->began < BURST_SECONDS_MAX) return 1 + probe->size / BURST_SECONDS;
-    /* A policer keeps no queue to be taken away, and after a run of successes there is seldom one. */
+    /* A policer has no queue to drain, and after a run of successes there is seldom one. */
     bool drains = !link->is_policed && probe->successes < 2;
     probe->burst_ended = now;
     probe->ends = now + probe->hold + (drains ? probe->spent / (1 - TL_DRAIN_GAIN) : 0);
@@ -91,22 +94,23 @@ static void pass(tl_probe *probe, tl_bottleneck *link, double now) {
   probe->ends = fmin(probe->ends, now);
   probe->next_at = now;
   if (link->capacity <= RECOVERY_GAIN * probe->first_capacity) return;
-  /* Another probe would hide the queue that a wrong leap makes. */
+  /* Another probe would hide the queue that builds if this jump back to the old rate is wrong. */
   if (HEADROOM * link->rate_before > link->capacity) probe->next_at = now + 2 * link->round_trip;
   link->capacity = fmaxf(link->capacity, HEADROOM * link->rate_before);
   link->rate_before = 0;
 }
 
-/* The bucket is empty again, so all that has passed since it last was is the policer's rate. */
+/* The bucket is empty again, so the bytes delivered since it last was give the policer's rate. */
 static void fail_at_policer(tl_probe *probe, tl_bottleneck *link, uint64_t sent, double now) {
   double passed = (double)(sent - link->empty_bucket.bytes) - probe->lost_bytes;
   probe->next_at = now + tl_bound((float)probe->lost_bytes / link->capacity / LOSS_CAUSED, 1, PAUSE_MAX);
   link->capacity =
       (float)tl_bound(0.99 * passed / (now - link->empty_bucket.time), 0.96 * probe->first_capacity, link->capacity);
-  link->empty_bucket = (tl_milestone){now, sent};
+  link->empty_bucket = (tl_byte_sample){now, sent};
 }
 
-/* The queue that was met, against the one that was put there, corrects the capacity as far as it can be trusted. */
+/* Corrects the capacity by comparing the measured queue with the one that the probe should have made, as far as the
+ * measurement can be trusted. */
 static float fail_at_queue(tl_probe *probe, tl_bottleneck *link, float queue, float error, double now) {
   float seconds = measured_seconds(probe), trust = 0.5F / (1 + (float)tl_square(error / (0.05F * seconds)));
   float gain = (float)tl_bound((seconds + probe->spent) / (seconds + fmaxf(queue, 0)), 0.9, 1.5);
@@ -119,6 +123,7 @@ static float fail_at_queue(tl_probe *probe, tl_bottleneck *link, float queue, fl
 }
 
 float tl_probe_judge(tl_probe *probe, tl_bottleneck *link, const tl_delay *delay, uint64_t sent, double now) {
+  TL_ASSERT(!isinf(probe->burst_ended));
   float size = probe->size, queue = probe->weight > 0 ? probe->weighted_queue / probe->weight : size;
   float error = delay->jitter * sqrtf(1 / fmaxf(probe->weight, 0.1F) + 1 / fmaxf(delay->recent_count, 1));
   error = fmaxf(error, size / 10);

@@ -1,7 +1,8 @@
 #include "link/race.h"
 
 #define DIAL_SECONDS 0.25
-/* Longer than a round trip, since of two greetings that reach the host one is refused. */
+/* The wait before greeting on another stream. It is longer than a round trip, since the host refuses the second of two
+ * greetings. */
 #define GREET_SECONDS 1.0
 
 enum { IDLE, OPENING, OPEN, GREETED };
@@ -26,6 +27,7 @@ static void greet_next(tl_race *race, double now) {
 }
 
 static void dial_next(tl_race *race, double now) {
+  TL_ASSERT(race->count <= TL_RACE_MAX);
   while (race->dialled < race->count && now >= race->dial_at) {
     uint32_t index = race->dialled++;
     if (!race->dial(race->connection->context, index)) continue;
@@ -35,28 +37,32 @@ static void dial_next(tl_race *race, double now) {
   }
 }
 
-/* A refusal is the host's word, unless it was because another stream had just brought the same token. */
+/* A refusal is final, unless another stream had just presented the same token; so that stream gets a moment to be
+ * admitted. */
 static void advance(tl_race *race, double now) {
   if (is_decided(race)) return;
   if (!race->is_refused) greet_next(race, now), dial_next(race, now);
-  bool has_hope = race->is_refused ? has(race, GREETED) && now - race->refused_at < GREET_SECONDS
-                                   : has(race, OPENING) || has(race, OPEN) || has(race, GREETED);
-  if (!has_hope || tl_stream_client_is_silent(race->connection, now))
+  bool may_succeed = race->is_refused ? has(race, GREETED) && now - race->refused_at < GREET_SECONDS
+                                      : has(race, OPENING) || has(race, OPEN) || has(race, GREETED);
+  if (!may_succeed || tl_stream_client_is_silent(race->connection, now))
     tl_stream_client_lose(race->connection, race->reason);
 }
 
 void tl_race_start(tl_race *race, double now) {
+  TL_ASSERT(race->dialled == 0);
   tl_stream_client_start(race->connection, now);
   race->stages[race->dialled++] = OPENING;
   race->dial_at = now + DIAL_SECONDS;
 }
 
 void tl_race_opened(tl_race *race, uint32_t index, double now) {
+  TL_ASSERT(index < race->dialled);
   race->stages[index] = OPEN;
   advance(race, now);
 }
 
 void tl_race_closed(tl_race *race, uint32_t index, const char *reason, double now) {
+  TL_ASSERT(index < race->dialled);
   if (is_decided(race)) return tl_stream_client_lose(race->connection, reason);
   race->stages[index] = IDLE;
   if (!race->reason) race->reason = reason;
@@ -71,11 +77,12 @@ static void choose(tl_race *race, uint32_t winner) {
 }
 
 size_t tl_race_receive(tl_race *race, uint32_t index, const uint8_t *bytes, size_t size, double now) {
+  TL_ASSERT(index < race->dialled);
   if (is_decided(race)) return tl_stream_client_receive(race->connection, bytes, size, now);
   bool was_greeted = race->stages[index] == GREETED;
-  if (was_greeted && size && bytes[0] == TL_STREAM_GREETING)
+  if (was_greeted && tl_stream_is(bytes, size, TL_STREAM_GREETING))
     return choose(race, index), tl_stream_client_receive(race->connection, bytes, size, now);
-  const char *goodbye = tl_stream_read_goodbye(bytes, size);
+  const char *goodbye = tl_goodbye_read(bytes, size);
   if (was_greeted && goodbye && !race->is_refused)
     race->is_refused = true, race->refused_at = now, race->reason = goodbye;
   race->hang_up(race->connection->context, index);

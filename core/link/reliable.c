@@ -1,28 +1,27 @@
 #include "link/reliable.h"
 
-enum { SIZE_BYTES = 4 };
-
 bool tl_sender_begin(tl_memory *memory, tl_sender *sender, tl_message type, size_t most, tl_writer *writer) {
-  if (!tl_reserve(memory, &sender->bytes, sender->bytes.count + SIZE_BYTES + 1 + most + TL_WRITER_SLACK)) return false;
-  *writer = (tl_writer){.bytes = sender->bytes.items + sender->bytes.count + SIZE_BYTES};
-  tl_put(writer, type, 8);
+  if (!tl_reserve(memory, &sender->bytes, sender->bytes.count + TL_RELIABLE_SIZE_BYTES + 1 + most + TL_WRITER_SLACK))
+    return false;
+  *writer = (tl_writer){.bytes = sender->bytes.items + sender->bytes.count + TL_RELIABLE_SIZE_BYTES};
+  tl_code_message_type(TL_WRITING(writer), type);
   return true;
 }
 
 void tl_sender_finish(tl_sender *sender, const tl_writer *writer) {
   uint32_t size = (uint32_t)tl_whole_bytes(writer->bits);
-  memcpy(writer->bytes - SIZE_BYTES, &size, SIZE_BYTES);
-  sender->bytes.count += SIZE_BYTES + size;
+  TL_ASSERT(sender->bytes.count + TL_RELIABLE_SIZE_BYTES + size <= sender->bytes.capacity);
+  tl_store_le(writer->bytes - TL_RELIABLE_SIZE_BYTES, size, TL_RELIABLE_SIZE_BYTES);
+  sender->bytes.count += TL_RELIABLE_SIZE_BYTES + size;
 }
 
 bool tl_sender_add(tl_memory *memory, tl_sender *sender, const uint8_t *message, size_t size) {
-  return tl_reserve(memory, &sender->bytes, sender->bytes.count + SIZE_BYTES + size) &&
-         tl_append(memory, &sender->bytes, &(uint32_t){(uint32_t)size}, SIZE_BYTES) &&
-         tl_append(memory, &sender->bytes, message, size);
+  return tl_message_append(memory, &sender->bytes, TL_RELIABLE_SIZE_BYTES, message, size);
 }
 
 bool tl_sender_add_part(tl_memory *memory, tl_sender *sender, tl_reliable_lane lane, const tl_blob *message,
                         uint32_t *added, size_t most) {
+  TL_ASSERT(*added < message->size);
   size_t left = message->size - *added;
   size_t size = tl_message_needs_parts(left, most) ? (size_t)tl_max((int64_t)most, TL_PART_BYTES_MIN) : left;
   if (size == message->size) {
@@ -30,8 +29,8 @@ bool tl_sender_add_part(tl_memory *memory, tl_sender *sender, tl_reliable_lane l
   } else {
     tl_writer writer;
     if (!tl_sender_begin(memory, sender, TL_MESSAGE_PART, 1 + size, &writer)) return false;
-    tl_put(&writer, (uint64_t)lane << 1 | (size == left), 8);
-    tl_put_bytes(&writer, message->bytes + *added, size);
+    tl_code_part_head(TL_WRITING(&writer), &(tl_part_head){lane, size == left});
+    tl_put_tail(&writer, message->bytes + *added, size);
     tl_sender_finish(sender, &writer);
   }
   *added += (uint32_t)size;
@@ -51,6 +50,7 @@ bool tl_sender_has_work(const tl_sender *sender) {
 }
 
 tl_chunk *tl_sender_next(tl_memory *memory, tl_sender *sender, size_t most) {
+  TL_ASSERT(sender->cut <= tl_sender_end(sender));
   tl_ring *chunks = &sender->chunks;
   tl_chunk *waiting = first_waiting(chunks);
   if (waiting) return waiting;
@@ -68,12 +68,12 @@ tl_chunk *tl_sender_next(tl_memory *memory, tl_sender *sender, size_t most) {
 void tl_sender_write(tl_sender *sender, tl_chunk *chunk, int64_t sequence, tl_writer *writer) {
   const tl_ring *chunks = &sender->chunks;
   uint64_t index = (uint64_t)(chunk - (tl_chunk *)chunks->items);
-  tl_put(writer, chunks->head + ((index - chunks->head) & (chunks->capacity - 1)), TL_COUNTER_BITS);
-  size_t start = tl_whole_bytes(writer->bits);
-  memcpy(writer->bytes + start, sender->bytes.items + (chunk->offset - sender->delivered), chunk->size);
-  writer->bits = 8 * (start + chunk->size);
+  uint64_t number = chunks->head + ((index - chunks->head) & (chunks->capacity - 1));
+  TL_ASSERT(number < chunks->tail && chunk->offset >= sender->delivered);
+  tl_code_chunk_number(TL_WRITING(writer), (int64_t)number, 0);
+  tl_put_tail(writer, sender->bytes.items + (chunk->offset - sender->delivered), chunk->size);
   chunk->sequence = sequence;
-  chunk->state = TL_CHUNK_FLYING;
+  chunk->state = TL_CHUNK_IN_FLIGHT;
 }
 
 static void drop_delivered(tl_sender *sender) {
@@ -84,12 +84,13 @@ static void drop_delivered(tl_sender *sender) {
     size += tl_ring_at(chunks, tl_chunk, chunks->head)->size;
   tl_drop_front(&sender->bytes, size);
   sender->delivered += size;
+  TL_ASSERT(sender->delivered <= sender->cut);
 }
 
 void tl_sender_resolve(tl_sender *sender, int64_t sequence, bool was_received) {
   for (uint64_t at = sender->chunks.head; at != sender->chunks.tail; at++) {
     tl_chunk *chunk = tl_ring_at(&sender->chunks, tl_chunk, at);
-    if (chunk->state == TL_CHUNK_FLYING && chunk->sequence == sequence)
+    if (chunk->state == TL_CHUNK_IN_FLIGHT && chunk->sequence == sequence)
       chunk->state = was_received ? TL_CHUNK_DELIVERED : TL_CHUNK_WAITING;
   }
   drop_delivered(sender);
@@ -108,7 +109,7 @@ void tl_sender_acknowledge(tl_sender *sender, uint64_t next_low_bits, uint64_t e
 void tl_sender_expire(tl_sender *sender, int64_t before) {
   for (uint64_t at = sender->chunks.head; at != sender->chunks.tail; at++) {
     tl_chunk *chunk = tl_ring_at(&sender->chunks, tl_chunk, at);
-    if (chunk->state == TL_CHUNK_FLYING && chunk->sequence < before) chunk->state = TL_CHUNK_WAITING;
+    if (chunk->state == TL_CHUNK_IN_FLIGHT && chunk->sequence < before) chunk->state = TL_CHUNK_WAITING;
   }
 }
 
@@ -119,15 +120,15 @@ void tl_sender_destroy(tl_sender *sender) {
 }
 
 bool tl_receiver_read(tl_memory *memory, tl_receiver *receiver, tl_reader *packet) {
-  int64_t number = tl_expand(tl_take(packet, TL_COUNTER_BITS), TL_COUNTER_BITS, receiver->next_chunk);
-  size_t start = tl_whole_bytes(packet->bits);
-  if (start >= packet->size || number >= receiver->next_chunk + TL_CHUNK_WINDOW) return false;
+  int64_t number = tl_code_chunk_number(TL_READING(packet), 0, receiver->next_chunk);
+  tl_reader data = tl_tail_of(packet);
+  if (!data.size || number >= receiver->next_chunk + TL_CHUNK_WINDOW) return false;
   if (number < receiver->next_chunk || receiver->early[number % TL_CHUNK_WINDOW]) return true;
-  size_t size = packet->size - start, waiting = size;
+  size_t waiting = data.size;
   for (size_t i = 0; i < TL_CHUNK_WINDOW; i++) waiting += tl_blob_size(receiver->early[i]);
   tl_blob **chunk = &receiver->early[number % TL_CHUNK_WINDOW];
   if (!tl_reserve(memory, &receiver->bytes, receiver->bytes.count + waiting) ||
-      !tl_blob_create(memory, packet->bytes + start, size, chunk))
+      !tl_blob_create(memory, data.bytes, data.size, chunk))
     return false;
   for (; *(chunk = &receiver->early[receiver->next_chunk % TL_CHUNK_WINDOW]); receiver->next_chunk++) {
     tl_append(memory, &receiver->bytes, (*chunk)->bytes, (*chunk)->size);
@@ -144,31 +145,33 @@ uint64_t tl_receiver_early(const tl_receiver *receiver) {
 }
 
 bool tl_receiver_peek(const tl_receiver *receiver, tl_reader *message) {
-  uint32_t size, left = receiver->bytes.count - receiver->dropped;
-  if (left < SIZE_BYTES) return false;
+  uint32_t left = receiver->bytes.count - receiver->dropped;
+  if (left < TL_RELIABLE_SIZE_BYTES) return false;
   const uint8_t *start = receiver->bytes.items + receiver->dropped;
-  memcpy(&size, start, SIZE_BYTES);
+  size_t size = (size_t)tl_load_le(start, TL_RELIABLE_SIZE_BYTES);
   bool too_large = size > TL_MESSAGE_BYTES_MAX;
-  *message = (tl_reader){.bytes = start + SIZE_BYTES, .size = too_large ? 0 : size, .failed = too_large};
-  return message->size <= left - SIZE_BYTES;
+  *message = (tl_reader){.bytes = start + TL_RELIABLE_SIZE_BYTES, .size = too_large ? 0 : size, .failed = too_large};
+  return message->size <= left - TL_RELIABLE_SIZE_BYTES;
 }
 
 void tl_receiver_drop(tl_receiver *receiver, const tl_reader *message) {
-  receiver->dropped += (uint32_t)(SIZE_BYTES + message->size);
+  receiver->dropped += (uint32_t)(TL_RELIABLE_SIZE_BYTES + message->size);
+  TL_ASSERT(receiver->dropped <= receiver->bytes.count);
   if (receiver->dropped < receiver->bytes.count / 2) return;
   tl_drop_front(&receiver->bytes, receiver->dropped);
   receiver->dropped = 0;
 }
 
 bool tl_receiver_take_part(tl_memory *memory, tl_receiver *receiver, tl_reader *part, tl_reader *whole) {
-  uint64_t head = tl_take(part, 8);
-  if (part->failed || head >> 1 >= TL_RELIABLE_LANES) return false;
-  tl_bytes *parts = &receiver->parts[head >> 1];
-  size_t start = part->bits / 8, size = part->size - start;
-  if (!size || parts->count + size > TL_MESSAGE_BYTES_MAX || !tl_append(memory, parts, part->bytes + start, size))
+  tl_part_head head = {0};
+  tl_code_part_head(TL_READING(part), &head);
+  if (part->failed || head.lane >= TL_RELIABLE_LANES) return false;
+  tl_bytes *parts = &receiver->parts[head.lane];
+  tl_reader data = tl_tail_of(part);
+  if (!data.size || parts->count + data.size > TL_MESSAGE_BYTES_MAX || !tl_append(memory, parts, data.bytes, data.size))
     return false;
-  *whole = (tl_reader){.bytes = parts->items, .size = head & 1 ? parts->count : 0};
-  if (head & 1) parts->count = 0;
+  *whole = (tl_reader){.bytes = parts->items, .size = head.is_last ? parts->count : 0};
+  if (head.is_last) parts->count = 0;
   return true;
 }
 

@@ -1,5 +1,6 @@
-/* Reliable, ordered messages. Each is a little-endian u32 size and its bytes, and their run is cut into numbered
- * chunks. */
+/* Reliable, ordered messages over unreliable packets, in either direction. The messages, each behind its size, form a
+ * stream of bytes. The sender cuts the stream into numbered chunks and resends those that are lost, and the receiver
+ * puts them back in order. */
 #pragma once
 
 #include "base/memory.h"
@@ -16,18 +17,18 @@ typedef struct tl_chunk {
   uint64_t offset;
   int64_t sequence; /* of the packet that carries it */
   uint32_t size;
-  enum { TL_CHUNK_WAITING, TL_CHUNK_FLYING, TL_CHUNK_DELIVERED } state;
+  enum { TL_CHUNK_WAITING, TL_CHUNK_IN_FLIGHT, TL_CHUNK_DELIVERED } state;
 } tl_chunk;
 
-/* A large message goes in parts, between which those of the other lane can pass. */
+/* A large message is added in parts, so that messages of the other lane can go between them. */
 typedef enum tl_reliable_lane { TL_LANE_EVENTS, TL_LANE_VALUES, TL_RELIABLE_LANES } tl_reliable_lane;
 
 typedef struct tl_sender {
-  tl_bytes bytes;     /* from `delivered` on */
-  uint64_t delivered; /* offsets in the whole stream */
-  uint64_t cut;
+  tl_bytes bytes;     /* the stream from `delivered` on */
+  uint64_t delivered; /* the offset in the stream before which everything is acknowledged */
+  uint64_t cut;       /* the offset before which everything is in chunks */
   tl_ring chunks;
-  tl_blob *value; /* a large value's message, while it is being added; how far, and for which slot */
+  tl_blob *value; /* the message of a large value, while its parts are being added */
   uint32_t value_added, value_slot;
 } tl_sender;
 
@@ -37,10 +38,10 @@ static inline uint64_t tl_sender_end(const tl_sender *sender) { return sender->d
 bool tl_sender_begin(tl_memory *memory, tl_sender *sender, tl_message type, size_t most, tl_writer *writer);
 void tl_sender_finish(tl_sender *sender, const tl_writer *writer);
 
-/* A whole message, with its type in the first byte. */
+/* Adds a whole message, whose first byte is its type. */
 bool tl_sender_add(tl_memory *memory, tl_sender *sender, const uint8_t *message, size_t size);
 
-/* Adds about `most` bytes of a message from `added` on, and moves that. A message that fits goes whole. */
+/* Adds about `most` bytes of a message from offset `added`, and advances `added`. A message that fits goes whole. */
 bool tl_sender_add_part(tl_memory *memory, tl_sender *sender, tl_reliable_lane lane, const tl_blob *message,
                         uint32_t *added, size_t most);
 
@@ -50,19 +51,27 @@ bool tl_sender_has_work(const tl_sender *sender);
 
 /* The next chunk to send, cutting one of up to `most` bytes if none waits; NULL if there is none or no room. */
 tl_chunk *tl_sender_next(tl_memory *memory, tl_sender *sender, size_t most);
+
+/* Writes a chunk as the tail of packet `sequence`. A client passes the time in its place. */
 void tl_sender_write(tl_sender *sender, tl_chunk *chunk, int64_t sequence, tl_writer *writer);
+
+/* For a host: that packet was acknowledged, or is lost and its chunk must be resent. */
 void tl_sender_resolve(tl_sender *sender, int64_t sequence, bool was_received);
 
-/* For a client, whose packets have no sequence: it writes a chunk under the time, and hears of chunks by number. */
+/* For a client, whose packets have no sequence number. The host names the next chunk that it lacks, and gives a bit for
+ * each later one that it has. */
 void tl_sender_acknowledge(tl_sender *sender, uint64_t next_low_bits, uint64_t early);
+
+/* For a client: chunks that were written before that time must be resent. */
 void tl_sender_expire(tl_sender *sender, int64_t before);
 void tl_sender_destroy(tl_sender *sender);
 
 typedef struct tl_receiver {
   tl_bytes bytes;
-  uint32_t dropped; /* of those; they go once they are half, so that many small messages cost little */
+  uint32_t dropped; /* bytes at the front that are used; they are removed once they are half, so that small messages
+                       cost little */
   int64_t next_chunk;
-  tl_blob *early[TL_CHUNK_WINDOW];
+  tl_blob *early[TL_CHUNK_WINDOW]; /* chunks that came out of order */
   tl_bytes parts[TL_RELIABLE_LANES];
 } tl_receiver;
 
@@ -76,6 +85,7 @@ uint64_t tl_receiver_early(const tl_receiver *receiver);
 bool tl_receiver_peek(const tl_receiver *receiver, tl_reader *message);
 void tl_receiver_drop(tl_receiver *receiver, const tl_reader *message);
 
-/* Takes the rest of a message that is a part. After the last, `whole` has bytes, which last until the next part. */
+/* Reads a TL_MESSAGE_PART, after its type. After the last part, `whole` has the message, which lasts until the next
+ * part. */
 bool tl_receiver_take_part(tl_memory *memory, tl_receiver *receiver, tl_reader *part, tl_reader *whole);
 void tl_receiver_destroy(tl_receiver *receiver);

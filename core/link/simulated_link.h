@@ -1,4 +1,5 @@
-/* One direction of a simulated network: seeded delay, loss, duplication and a bandwidth with a queue before it. */
+/* One direction of a simulated network link, with seeded delay, loss and duplication, and a queue before a bandwidth
+ * limit. */
 #pragma once
 
 #include "base/heap.h"
@@ -8,7 +9,7 @@ typedef struct tl_conditions {
   double latency, jitter; /* a datagram takes the latency, give or take up to the jitter */
   double loss, duplicate; /* shares */
   double bandwidth;       /* wire bytes a second; 0 for no limit */
-  double burst;           /* the mean seconds of an outage, which is how the loss then comes; 0 for single losses */
+  double burst;           /* if not 0, loss comes as outages that last this many seconds on average */
 } tl_conditions;
 
 typedef struct tl_simulated_link {
@@ -23,7 +24,7 @@ typedef struct tl_simulated_link {
 /* Out of memory, a datagram is lost. */
 void tl_simulated_link_send(tl_memory *memory, tl_simulated_link *link, const uint8_t *bytes, size_t size, double now);
 
-/* The size of the next datagram that has arrived by `now`; false if there is none. */
+/* Takes the next datagram that has arrived by `now`; false if there is none. */
 bool tl_simulated_link_receive(tl_simulated_link *link, double now, uint8_t bytes[TL_PAYLOAD_MAX], size_t *size,
                                double *arrived);
 

@@ -29,7 +29,7 @@ static inline size_t seal_piece(const pieces *piece, const uint8_t *key, uint8_t
 static inline void sow_opened(unsigned verb, const uint8_t *datagram, size_t size, const uint8_t *key) {
   tl_opened opened;
   uint8_t body[9 + TL_PAYLOAD_MAX] = {datagram[0] & 15};
-  CHECK(tl_netcode_open(datagram, size, key, &(tl_replay){0}, &opened) == TL_ACCEPTED);
+  CHECK(tl_netcode_open(datagram, size, key, &(tl_replay_window){0}, &opened) == TL_ACCEPTED);
   memcpy(body + 1, datagram + 1, datagram[0] >> 4);
   memcpy(body + 9, opened.bytes, opened.size);
   sow_piece(verb, body, 9 + opened.size);

@@ -1,4 +1,3 @@
-/* Addresses as keys of a table. The secret keeps others from choosing ones that collide. */
 #include <sodium.h>
 
 #include "link/netcode/address.h"

@@ -1,4 +1,4 @@
-/* An IP address and a port. */
+/* An IP address with its port, and the tests and hashes on it that need no system call. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,12 +13,12 @@ typedef struct tl_address {
   uint16_t port, family;
 } tl_address;
 
-/* The address of this machine that a datagram was written to, and so the one that answers must come from. All zero
- * leaves the choice to the system. */
+/* The address of this machine that a datagram was sent to, which replies must come from. All zero leaves the choice to
+ * the system. */
 typedef struct tl_local_address {
   uint8_t bytes[16];
   uint32_t family;
-  uint32_t interface_index; /* of a link-local one */
+  uint32_t interface_index; /* for a link-local address */
 } tl_local_address;
 
 static inline bool tl_address_equal(const tl_address *a, const tl_address *b) { return !memcmp(a, b, sizeof *a); }
@@ -54,6 +54,8 @@ static inline bool tl_address_is_loopback(const tl_address *address) {
   return address->family == TL_IPV4 ? address->bytes[0] == 127 : !memcmp(address->bytes, (uint8_t[16]){[15] = 1}, 16);
 }
 
-/* A network is an IPv4 address, or the IPv6 /64 that one subscriber has. */
+/* Hashes for use as the key of a map. The secret keeps others from choosing addresses that collide. */
 uint64_t tl_address_hash(const tl_address *address, const uint8_t secret[16]);
+
+/* The same hash for all of one network: an IPv4 address, or the IPv6 /64 that one subscriber has. */
 uint64_t tl_network_hash(const tl_address *address, const uint8_t secret[16]);

@@ -1,11 +1,12 @@
 #include <sodium.h>
 
-#include "link/netcode/netcode.h"
+#include "link/netcode/client.h"
 
 /* Once one address has said that it is full, the others get this long to say otherwise. */
 #define AFTER_DENIAL_SECONDS 1.0
 
 static const tl_address *host_address(const tl_netcode_client *client) {
+  TL_ASSERT(client->address_index < client->token.info.address_count);
   return &client->token.info.addresses[client->address_index];
 }
 
@@ -27,9 +28,9 @@ static void send_response(tl_netcode_client *client, double now) {
               client->ticket ? sizeof client->challenge : TL_CHALLENGE_BYTES, now);
 }
 
-/* Requests go to each address in turn, and the first to answer is the one. A response that is repeated has the request
- * before it, since the host may have forgotten the handshake, or have restarted. */
-static void speak_again(tl_netcode_client *client, double now) {
+/* Requests go to each address in turn, and the first to answer is used. A repeated response is preceded by the request,
+ * since the host may have forgotten the handshake, or have restarted. */
+static void resend(tl_netcode_client *client, double now) {
   if (client->stage == TL_ESTABLISHED) return send_sealed(client, TL_NETCODE_KEEP_ALIVE, (const uint8_t[8]){0}, 8, now);
   if (client->stage == TL_REQUESTING)
     client->address_index = (client->address_index + 1) % client->token.info.address_count;
@@ -38,8 +39,8 @@ static void speak_again(tl_netcode_client *client, double now) {
 }
 
 void tl_netcode_client_start(tl_netcode_client *client, double now) {
-  /* The sequence is the nonce, and the token may have been tried before, by any process. A random start of six bytes
-   * keeps the tries apart. */
+  /* The sequence is the nonce, and any process may have tried this token before. A random start of six bytes keeps the
+   * attempts from sharing nonces. */
   randombytes_buf(&client->sequence, sizeof client->sequence);
   client->sequence = TL_BIT(40) + (client->sequence >> 17);
   client->began = now;
@@ -54,7 +55,7 @@ static void end(tl_netcode_client *client, const char *reason) {
   client->reason = reason;
 }
 
-/* Which of the token's addresses it is, of those that may speak now; or -1. */
+/* The index of the sender among the token's addresses; or -1 if nothing is expected from it now. */
 static int find_address(const tl_netcode_client *client, const tl_address *from) {
   if (client->stage != TL_REQUESTING)
     return tl_address_equal(from, host_address(client)) ? (int)client->address_index : -1;
@@ -102,15 +103,15 @@ void tl_netcode_client_update(tl_netcode_client *client, double now) {
   if (client->stage == TL_ENDED) return;
   bool is_established = client->stage == TL_ESTABLISHED;
   bool is_silent = client->token.info.timeout > 0 && now - client->received_at > client->token.info.timeout;
-  double patience = AFTER_DENIAL_SECONDS + TL_NETCODE_RESEND_SECONDS * client->token.info.address_count;
+  double denial_wait = AFTER_DENIAL_SECONDS + TL_NETCODE_RESEND_SECONDS * client->token.info.address_count;
   if (!is_established && now - client->began >= (double)(client->token.expires - client->token.created))
     end(client, "TOKEN_EXPIRED");
-  else if (client->stage == TL_REQUESTING && client->denials && (is_silent || now - client->denied_at > patience))
+  else if (client->stage == TL_REQUESTING && client->denials && (is_silent || now - client->denied_at > denial_wait))
     end(client, "SERVER_FULL");
   else if (is_silent)
     end(client, is_established ? "TIMED_OUT" : "NO_ANSWER");
   else if (now - client->sent_at >= (is_established ? TL_NETCODE_KEEP_ALIVE_SECONDS : TL_NETCODE_RESEND_SECONDS))
-    speak_again(client, now);
+    resend(client, now);
 }
 
 void tl_netcode_client_send(tl_netcode_client *client, const uint8_t *bytes, size_t size, double now) {

@@ -1,4 +1,5 @@
-#include "link/netcode/netcode.h"
+/* Reads and writes the parts of a connect token that are not encrypted. This file must not need libsodium. */
+#include "link/netcode/token.h"
 
 void tl_put_preamble(tl_writer *writer) {
   tl_put_bytes(writer, TL_NETCODE_VERSION, sizeof TL_NETCODE_VERSION);
@@ -16,6 +17,7 @@ static unsigned byte_at(const tl_address *address, unsigned i) { return address-
 static unsigned byte_count(const tl_address *address) { return address->family == TL_IPV6 ? 16 : 4; }
 
 void tl_put_connect_info(tl_writer *writer, const tl_connect_info *info) {
+  TL_ASSERT(info->address_count <= TL_TOKEN_ADDRESSES_MAX);
   tl_put(writer, (uint32_t)info->timeout, 32);
   tl_put(writer, info->address_count, 32);
   for (const tl_address *address = info->addresses; address < info->addresses + info->address_count; address++) {

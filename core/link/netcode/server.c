@@ -1,11 +1,11 @@
 #include <sodium.h>
 
-#include "link/netcode/netcode.h"
+#include "link/netcode/server.h"
 
 /* A handshake ends by this time even if its token never times out. */
 #define HANDSHAKE_SECONDS_MAX 60.0
 
-/* An ended peer's keys stay this long, so that what is still under way is not taken for forgeries. */
+/* The keys of an ended connection are kept this long, so that packets still in flight are not counted as forged. */
 enum { LINGER_SECONDS = 1 };
 
 /* Whoever overhears a request can repeat it from any number of addresses. */
@@ -17,20 +17,21 @@ enum { CHALLENGE_TEXT_BYTES = TL_CHALLENGE_BYTES - 8 - TL_MAC_BYTES, CHALLENGE_M
 void tl_netcode_server_start(tl_netcode_server *server) {
   randombytes_buf(server->challenge_key, sizeof server->challenge_key);
   randombytes_buf(server->hash_key, sizeof server->hash_key);
-  /* Handshake packets share a key with the connection's, so they count in the upper half; and from a random start, so
-   * that two listeners, or two runs of one, never meet. */
+  /* Handshake packets use the same key as the connection's packets, so their sequence numbers come from the upper half
+   * of the range. The start is random, so that two listeners, or two runs of one, never reuse a nonce. */
   randombytes_buf(&server->sequence, sizeof server->sequence);
   server->sequence = server->sequence >> 2 | TL_BIT(63);
 }
 
 static tl_netcode_peer *find_peer(const tl_netcode_server *server, const tl_address *address) {
-  uint64_t place = tl_map_get(&server->place_of, tl_address_hash(address, server->hash_key));
-  return place ? server->peers.items[place - 1] : NULL;
+  uint64_t index = tl_map_get(&server->place_of, tl_address_hash(address, server->hash_key));
+  return index ? server->peers.items[index - 1] : NULL;
 }
 
-static void count_out(tl_netcode_peer *peer) {
+static void uncount(tl_netcode_peer *peer) {
+  TL_ASSERT(tl_map_get(&peer->server->connected, peer->client_id));
   tl_netcode_server *server = peer->server;
-  tl_map_count(server->memory, &server->crowding, tl_network_hash(&peer->address, server->hash_key), -1);
+  tl_map_count(server->memory, &server->per_network, tl_network_hash(&peer->address, server->hash_key), -1);
   tl_map_remove(&server->connected, peer->client_id);
 }
 
@@ -40,7 +41,8 @@ static void linger(tl_netcode_peer *peer) {
 }
 
 void tl_netcode_peer_retire(tl_netcode_peer *peer) {
-  count_out(peer);
+  TL_ASSERT(peer->session);
+  uncount(peer);
   peer->session = NULL;
   linger(peer);
 }
@@ -49,7 +51,7 @@ static tl_netcode_peer *newest_handshake(const tl_netcode_server *server, uint64
   return (tl_netcode_peer *)(uintptr_t)tl_map_get(&server->newest_of, mac);
 }
 
-/* Takes it off its token's list of handshakes, if it is there. */
+/* Takes the connection off its token's list of handshakes, if it is there. */
 static void unlink_handshake(tl_netcode_peer *peer) {
   tl_netcode_server *server = peer->server;
   tl_netcode_peer *newest = newest_handshake(server, peer->stamp.mac);
@@ -61,12 +63,13 @@ static void unlink_handshake(tl_netcode_peer *peer) {
 }
 
 static void remove_peer(tl_netcode_peer *peer) {
+  TL_ASSERT(peer->server->peers.items[peer->index] == peer);
   tl_netcode_server *server = peer->server;
   tl_netcode_peer *last = server->peers.items[--server->peers.count];
-  server->peers.items[last->place = peer->place] = last;
-  tl_map_put(server->memory, &server->place_of, tl_address_hash(&last->address, server->hash_key), last->place + 1);
+  server->peers.items[last->index = peer->index] = last;
+  tl_map_put(server->memory, &server->place_of, tl_address_hash(&last->address, server->hash_key), last->index + 1);
   tl_map_remove(&server->place_of, tl_address_hash(&peer->address, server->hash_key));
-  if (peer->session) count_out(peer);
+  if (peer->session) uncount(peer);
   unlink_handshake(peer);
   sodium_memzero(peer, sizeof *peer);
   tl_release(peer);
@@ -86,7 +89,7 @@ static void send_sealed(tl_netcode_peer *peer, tl_netcode_type type, const uint8
 }
 
 static void send_keep_alive(tl_netcode_peer *peer) {
-  uint32_t body[2] = {peer->place % peer->server->clients_max, peer->server->clients_max};
+  uint32_t body[2] = {peer->index % peer->server->clients_max, peer->server->clients_max};
   send_sealed(peer, TL_NETCODE_KEEP_ALIVE, (const uint8_t *)body, sizeof body);
 }
 
@@ -96,7 +99,8 @@ size_t tl_netcode_peer_seal(tl_netcode_peer *peer, const uint8_t *bytes, size_t 
   return seal(peer, TL_NETCODE_PAYLOAD, bytes, size, datagram);
 }
 
-/* A denial with a body is not in the standard, whose clients ignore it. Other verdicts get no answer. */
+/* Tells the client of a denial, or of an expired or stale token; other results get no answer. A denial with a body is
+ * not in the standard, whose clients ignore it. */
 static tl_netcode_result refuse(tl_netcode_server *server, const tl_address *to, const uint8_t key[TL_KEY_BYTES],
                                 tl_netcode_result result) {
   if (result != TL_DENIED && result != TL_EXPIRED && result != TL_STALE) return result;
@@ -106,14 +110,16 @@ static tl_netcode_result refuse(tl_netcode_server *server, const tl_address *to,
   return result;
 }
 
-/* Its client gives up, so a late copy of its response must not connect and spend the token. */
+/* A denied client gives up, so a late copy of its response must not connect and use up the token. */
 static tl_netcode_result deny(tl_netcode_peer *peer) {
+  TL_ASSERT(!peer->session);
   peer->first_challenge = peer->server->challenge_sequence;
   linger(peer);
   return refuse(peer->server, &peer->address, peer->down_key, TL_DENIED);
 }
 
-/* It is sealed with the address, or one that a player got at home would vouch for an address that it forges. */
+/* The challenge is bound to the client's address. Otherwise a player could get one at home, and answer it from a forged
+ * address. */
 static void send_challenge(tl_netcode_peer *peer, const tl_private_token *token) {
   tl_netcode_server *server = peer->server;
   uint8_t body[TL_CHALLENGE_BYTES] = {0}, nonce[12], *text = body + 8;
@@ -127,12 +133,13 @@ static void send_challenge(tl_netcode_peer *peer, const tl_private_token *token)
   send_sealed(peer, TL_NETCODE_CHALLENGE, body, sizeof body);
 }
 
-/* A token's first handshakes keep their places, and the last place goes to whoever asked last. So copies of a request
- * neither undo a handshake that came before them, nor shut out a client that comes after. */
+/* When a token has too many handshakes, the newest makes way. So copies of a request neither undo a handshake that came
+ * before them, nor shut out a client that comes after. */
 static void limit_handshakes(const tl_netcode_server *server, uint64_t mac) {
   tl_netcode_peer *newest = newest_handshake(server, mac);
   unsigned count = 0;
   for (const tl_netcode_peer *peer = newest; peer; peer = peer->older) count++;
+  TL_ASSERT(count <= HANDSHAKES_PER_TOKEN);
   if (count == HANDSHAKES_PER_TOKEN) remove_peer(newest);
 }
 
@@ -151,7 +158,7 @@ static tl_netcode_peer *add_peer(tl_netcode_server *server, const tl_address *fr
                             .stamp = *stamp,
                             .older = newest_handshake(server, stamp->mac),
                             .client_id = token->client_id,
-                            .place = server->peers.count};
+                            .index = server->peers.count};
   tl_map_put(memory, &server->newest_of, stamp->mac, (uintptr_t)peer);
   memcpy(peer->up_key, token->info.up_key, TL_KEY_BYTES);
   memcpy(peer->down_key, token->info.down_key, TL_KEY_BYTES);
@@ -188,8 +195,9 @@ static tl_netcode_result take_request(tl_netcode_server *server, tl_netcode_peer
   return TL_ACCEPTED;
 }
 
-/* Only now is the token spent: its holder has shown that it has the keys, and is at that address. */
-static void spend_token(tl_netcode_peer *peer) {
+/* Only now is the token used up: its holder has shown that it has the keys, and is at that address. */
+static void use_up_token(tl_netcode_peer *peer) {
+  TL_ASSERT(peer->session);
   tl_netcode_server *server = peer->server;
   tl_spent_add(server->memory, server->spent, &peer->stamp, server->now);
   unlink_handshake(peer);
@@ -214,13 +222,13 @@ static tl_netcode_result take_response(tl_netcode_peer *peer, const uint8_t *bod
   if (sequence < peer->first_challenge) return refuse(server, &peer->address, peer->down_key, TL_DENIED);
   peer->local = server->local;
   uint64_t network = tl_network_hash(&peer->address, server->hash_key);
-  if ((server->per_address_max && tl_map_get(&server->crowding, network) >= server->per_address_max) ||
-      !tl_map_reserve(server->memory, &server->connected, 1) || !tl_map_reserve(server->memory, &server->crowding, 1) ||
-      !tl_spent_reserve(server->memory, server->spent) ||
+  if ((server->per_address_max && tl_map_get(&server->per_network, network) >= server->per_address_max) ||
+      !tl_map_reserve(server->memory, &server->connected, 1) ||
+      !tl_map_reserve(server->memory, &server->per_network, 1) || !tl_spent_reserve(server->memory, server->spent) ||
       !(peer->session = server->hooks.connect(server->hooks.context, peer, text + 8, ticket)))
     return deny(peer);
-  spend_token(peer);
-  tl_map_count(server->memory, &server->crowding, network, 1);
+  use_up_token(peer);
+  tl_map_count(server->memory, &server->per_network, network, 1);
   tl_map_put(server->memory, &server->connected, peer->client_id, 1);
   peer->received_at = server->now;
   send_keep_alive(peer);
@@ -258,7 +266,7 @@ tl_netcode_result tl_netcode_server_receive(tl_netcode_server *server, const tl_
   return TL_ACCEPTED;
 }
 
-static void say_goodbye(tl_netcode_peer *peer) {
+static void send_disconnects(tl_netcode_peer *peer) {
   for (int copy = 0; peer->session && copy < TL_DISCONNECT_COPIES; copy++)
     send_sealed(peer, TL_NETCODE_DISCONNECT, NULL, 0);
 }
@@ -271,7 +279,7 @@ static bool has_timed_out(const tl_netcode_peer *peer, double now) {
 void tl_netcode_server_update(tl_netcode_server *server) {
   for (uint32_t i = server->peers.count; i--;) {
     tl_netcode_peer *peer = server->peers.items[i];
-    if (peer->is_unwanted) say_goodbye(peer);
+    if (peer->is_unwanted) send_disconnects(peer);
     if (peer->is_unwanted || has_timed_out(peer, server->now))
       drop_peer(peer);
     else if (peer->session && server->now - peer->sent_at >
@@ -283,12 +291,12 @@ void tl_netcode_server_update(tl_netcode_server *server) {
 void tl_netcode_server_stop(tl_netcode_server *server) {
   while (server->peers.count) {
     tl_netcode_peer *peer = server->peers.items[0];
-    say_goodbye(peer);
+    send_disconnects(peer);
     remove_peer(peer);
   }
   tl_release(server->peers.items);
   tl_map_destroy(&server->place_of);
   tl_map_destroy(&server->newest_of);
   tl_map_destroy(&server->connected);
-  tl_map_destroy(&server->crowding);
+  tl_map_destroy(&server->per_network);
 }

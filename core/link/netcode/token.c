@@ -1,15 +1,9 @@
+#include "link/netcode/token.h"
+#include <math.h>
 #include <sodium.h>
 
-#include "base/little_endian.h"
-#include "link/netcode/netcode.h"
-
-/* It keeps what another token service has in those bytes from being read as a time. */
-static const uint8_t date_marker[8] = {'T', 'L', 'I', 'S', 'S', 'U', 'E', 'D'};
-
 void tl_token_date(tl_private_token *token, uint64_t unix_microseconds) {
-  uint8_t *date = token->user_data + TL_USER_DATA_DATE_AT;
-  memcpy(date, date_marker, sizeof date_marker);
-  tl_store_le(date + sizeof date_marker, unix_microseconds, 8);
+  tl_issue_date_write(token->user_data, unix_microseconds);
 }
 
 void tl_token_write(tl_private_token *token, const uint8_t key[TL_KEY_BYTES], uint64_t created, uint64_t expires,
@@ -52,9 +46,47 @@ tl_netcode_result tl_request_open(const uint8_t *bytes, size_t size, const uint8
   token->client_id = tl_take_wide(&reader, 64);
   if (!tl_take_connect_info(&reader, &token->info)) return TL_MALFORMED;
   tl_take_bytes(&reader, token->user_data, TL_USER_DATA_BYTES);
-  const uint8_t *date = token->user_data + TL_USER_DATA_DATE_AT;
+  uint64_t microseconds;
   stamp->mac = tl_load_le(bytes + TL_REQUEST_BYTES - 8, 8);
-  stamp->is_dated = !memcmp(date, date_marker, sizeof date_marker);
-  stamp->issued = stamp->is_dated ? (double)tl_load_le(date + sizeof date_marker, 8) / 1e6 : stamp->expires - lifetime;
+  stamp->is_dated = tl_issue_date_read(token->user_data, &microseconds);
+  stamp->issued = stamp->is_dated ? (double)microseconds / 1e6 : stamp->expires - lifetime;
   return TL_ACCEPTED;
+}
+
+tl_netcode_result tl_token_judge(const tl_token_stamp *stamp, const tl_spent *spent, tl_token_clock clock) {
+  /* A clock that is set back must not revive a token that has been forgotten. */
+  if (stamp->expires <= fmax(clock.now, spent->forgotten_through)) return TL_EXPIRED;
+  if (tl_map_get(&spent->macs, stamp->mac)) return TL_REPLAYED;
+  if (stamp->issued < clock.bound_at) return TL_STALE;
+  return stamp->issued > clock.now ? TL_EARLY : TL_ACCEPTED;
+}
+
+bool tl_spent_reserve(tl_memory *memory, tl_spent *spent) {
+  return tl_map_reserve(memory, &spent->macs, 1) && tl_reserve(memory, &spent->tokens, spent->tokens.count + 1);
+}
+
+void tl_spent_add(tl_memory *memory, tl_spent *spent, const tl_token_stamp *stamp, double now) {
+  TL_ASSERT(spent->tokens.count < spent->tokens.capacity);
+  spent->tokens.items[spent->tokens.count++] =
+      (tl_spent_token){stamp->mac, stamp->expires, now + stamp->expires - stamp->issued};
+  tl_map_put(memory, &spent->macs, stamp->mac, 1);
+}
+
+/* Both clocks must agree, or a wall clock that jumped ahead and back would revive a token. */
+void tl_spent_expire(tl_spent *spent, double unix_time, double now) {
+  if (spent->forgotten_through > unix_time + TL_SET_BACK_SECONDS) spent->forgotten_through = 0;
+  if (now < spent->sweep_at) return;
+  spent->sweep_at = now + 1;
+  for (uint32_t i = spent->tokens.count; i--;) {
+    tl_spent_token *token = &spent->tokens.items[i];
+    if (token->expires > unix_time || token->kept_until > now) continue;
+    spent->forgotten_through = fmax(spent->forgotten_through, token->expires);
+    tl_map_remove(&spent->macs, token->mac);
+    *token = spent->tokens.items[--spent->tokens.count];
+  }
+}
+
+void tl_spent_destroy(tl_spent *spent) {
+  tl_release(spent->tokens.items);
+  tl_map_destroy(&spent->macs);
 }

@@ -29,7 +29,7 @@ static void request(tl_netcode_server *server, const tl_public_token *token, con
                     tl_opened *challenge) {
   tl_netcode_server_receive(server, from, token->request, TL_REQUEST_BYTES);
   const reply *last = server->hooks.context;
-  tl_netcode_open(last->bytes, last->size, token->info.down_key, &(tl_replay){0}, challenge);
+  tl_netcode_open(last->bytes, last->size, token->info.down_key, &(tl_replay_window){0}, challenge);
 }
 
 static const char *respond(bool borrows) {

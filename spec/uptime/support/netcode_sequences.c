@@ -9,7 +9,7 @@
 enum { PACKETS = 4 * TL_REPLAY_WINDOW };
 
 static const uint8_t key[TL_KEY_BYTES] = {1};
-static tl_replay replay;
+static tl_replay_window replay;
 static int accepted, replayed;
 
 static void deliver(uint64_t sequence) {

@@ -1,11 +1,9 @@
-/* Every packet but the request: a prefix byte, a sequence that is also the nonce, and the encrypted body. */
+#include "link/netcode/packet.h"
 #include <sodium.h>
-
-#include "link/netcode/netcode.h"
 
 enum { ASSOCIATED_BYTES = sizeof TL_NETCODE_VERSION + 8 + 1 };
 
-static void associate(uint8_t prefix, uint8_t associated[ASSOCIATED_BYTES]) {
+static void write_associated_data(uint8_t prefix, uint8_t associated[ASSOCIATED_BYTES]) {
   uint64_t protocol = TL_NETCODE_PROTOCOL_ID;
   memcpy(associated, TL_NETCODE_VERSION, sizeof TL_NETCODE_VERSION);
   memcpy(associated + sizeof TL_NETCODE_VERSION, &protocol, sizeof protocol);
@@ -19,23 +17,24 @@ void tl_netcode_nonce(uint64_t sequence, uint8_t nonce[12]) {
 
 size_t tl_netcode_seal(tl_netcode_type type, uint64_t sequence, const uint8_t key[TL_KEY_BYTES], const uint8_t *bytes,
                        size_t size, uint8_t datagram[TL_DATAGRAM_MAX]) {
+  TL_ASSERT(type != TL_NETCODE_REQUEST && size <= TL_PAYLOAD_MAX);
   size_t sequence_bytes = tl_whole_bytes(tl_bit_length(sequence | 1));
   uint8_t associated[ASSOCIATED_BYTES], nonce[12];
   datagram[0] = (uint8_t)(sequence_bytes << 4 | type);
   memcpy(datagram + 1, &sequence, sizeof sequence);
-  associate(datagram[0], associated);
+  write_associated_data(datagram[0], associated);
   tl_netcode_nonce(sequence, nonce);
   crypto_aead_chacha20poly1305_ietf_encrypt(datagram + 1 + sequence_bytes, NULL, bytes, size, associated,
                                             sizeof associated, NULL, nonce, key);
   return tl_wire_size(size, sequence);
 }
 
-static bool was_seen(const tl_replay *replay, uint64_t sequence) {
+static bool was_seen(const tl_replay_window *replay, uint64_t sequence) {
   if (sequence >= replay->next) return sequence == UINT64_MAX;
   return replay->next - sequence > TL_REPLAY_WINDOW || tl_bit_test(replay->seen, sequence % TL_REPLAY_WINDOW);
 }
 
-static void mark_seen(tl_replay *replay, uint64_t sequence) {
+static void mark_seen(tl_replay_window *replay, uint64_t sequence) {
   for (unsigned cleared = 0; cleared < TL_REPLAY_WINDOW && replay->next + cleared < sequence; cleared++)
     tl_bit_clear(replay->seen, (replay->next + cleared) % TL_REPLAY_WINDOW);
   if (sequence >= replay->next) replay->next = sequence + 1;
@@ -55,7 +54,7 @@ static bool has_right_size(const tl_opened *opened) {
 }
 
 tl_netcode_result tl_netcode_open(const uint8_t *datagram, size_t size, const uint8_t key[TL_KEY_BYTES],
-                                  tl_replay *replay, tl_opened *opened) {
+                                  tl_replay_window *replay, tl_opened *opened) {
   if (size < 2 + TL_MAC_BYTES) return TL_MALFORMED;
   size_t sequence_bytes = datagram[0] >> 4, head = 1 + sequence_bytes;
   opened->type = (tl_netcode_type)(datagram[0] & 15);
@@ -65,15 +64,15 @@ tl_netcode_result tl_netcode_open(const uint8_t *datagram, size_t size, const ui
   if (!key) return TL_FORGED;
   uint64_t sequence = 0;
   memcpy(&sequence, datagram + 1, sequence_bytes);
-  bool is_counted = opened->type >= TL_NETCODE_KEEP_ALIVE;
-  if (is_counted && was_seen(replay, sequence)) return TL_REPLAYED;
+  bool is_replay_checked = opened->type >= TL_NETCODE_KEEP_ALIVE;
+  if (is_replay_checked && was_seen(replay, sequence)) return TL_REPLAYED;
   uint8_t associated[ASSOCIATED_BYTES], nonce[12];
-  associate(datagram[0], associated);
+  write_associated_data(datagram[0], associated);
   tl_netcode_nonce(sequence, nonce);
   if (crypto_aead_chacha20poly1305_ietf_decrypt(opened->bytes, NULL, NULL, datagram + head, size - head, associated,
                                                 sizeof associated, nonce, key))
     return TL_FORGED;
-  if (is_counted) mark_seen(replay, sequence);
+  if (is_replay_checked) mark_seen(replay, sequence);
   opened->size = size - head - TL_MAC_BYTES;
   return has_right_size(opened) ? TL_ACCEPTED : TL_MALFORMED;
 }

@@ -1,0 +1,31 @@
+/* The client's side of netcode: the handshake with a host, then encrypted payloads, keep-alives and the timeout. */
+#pragma once
+
+#include "link/netcode/token.h"
+
+typedef void tl_send_datagram(void *context, const tl_address *to, const uint8_t *bytes, size_t size);
+
+typedef struct tl_netcode_client {
+  void *context;
+  tl_send_datagram *send;
+  const uint8_t *ticket; /* or NULL */
+  tl_stage stage;
+  const char *reason; /* once ended */
+  tl_public_token token;
+  uint32_t address_index; /* the one that was last asked, or that has answered */
+  uint32_t denials;       /* a bit for each address that is full */
+  uint64_t sequence;
+  double began, denied_at, received_at, sent_at;
+  tl_replay_window replay;
+  uint8_t challenge[TL_CHALLENGE_BYTES + TL_TICKET_BYTES]; /* the ticket is sent back after the challenge */
+} tl_netcode_client;
+
+/* The caller has set context, send, ticket and token. */
+void tl_netcode_client_start(tl_netcode_client *client, double now);
+
+/* `payload->size` is 0 unless the datagram carried one. */
+tl_netcode_result tl_netcode_client_receive(tl_netcode_client *client, const tl_address *from, const uint8_t *bytes,
+                                            size_t size, double now, tl_opened *payload);
+void tl_netcode_client_update(tl_netcode_client *client, double now);
+void tl_netcode_client_send(tl_netcode_client *client, const uint8_t *bytes, size_t size, double now);
+void tl_netcode_client_stop(tl_netcode_client *client, double now);

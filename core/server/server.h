@@ -5,6 +5,7 @@
  * authority/authority.h and authority/rewind.h. */
 #pragma once
 
+#include "protocol/user_data.h"
 #include "policy/conflict.h"
 #include "policy/rules.h"
 #include "protocol/message_fields.h"
@@ -12,7 +13,7 @@
 #include "tidelock/host.h"
 #include "world/world.h"
 
-enum { TL_IDENTITY_MAX = 127, TL_ROLE_MAX = 63 };
+
 
 typedef struct tl_server tl_server;
 typedef struct tl_session tl_session; /* all that the server keeps for one client */

@@ -16,14 +16,14 @@ static void send_message(void *context, const uint8_t *bytes, size_t size) {
 
 static void *take_channel(void *context, tl_channel *channel, const tl_address *remote) {
   (void)channel, (void)remote;
-  tl_race_opened(&((tl_candidate *)context)->dialler->race, index_of(context), tl_now());
+  tl_happy_eyeballs_opened(&((tl_candidate *)context)->dialler->race, index_of(context), tl_now());
   return context;
 }
 
 static void take_message(void *owner, const uint8_t *bytes, size_t size) {
   tl_dialler *self = ((tl_candidate *)owner)->dialler;
   double now = tl_now();
-  size = tl_race_receive(&self->race, index_of(owner), bytes, size, now);
+  size = tl_happy_eyeballs_receive(&self->race, index_of(owner), bytes, size, now);
   tl_dialler_take(self, self->connection.stage, size ? bytes + 1 : NULL, size, now);
 }
 
@@ -31,12 +31,13 @@ static void lose_channel(void *owner, tl_channel_fault fault, const char *cause)
   (void)cause;
   tl_candidate *candidate = owner;
   candidate->channel = NULL;
-  tl_race_closed(&candidate->dialler->race, index_of(candidate), fault == TL_CHANNEL_UNTRUSTED ? "TLS_FAILED" : NULL,
-                 tl_now());
+  tl_happy_eyeballs_closed(&candidate->dialler->race, index_of(candidate),
+                           fault == TL_CHANNEL_UNTRUSTED ? "TLS_FAILED" : NULL, tl_now());
 }
 
 static void add_candidate(tl_dialler *self, const tl_address *address) {
-  if (self->race.count < TL_RACE_MAX) self->candidates[self->race.count++] = (tl_candidate){self, NULL, *address};
+  if (self->race.count < TL_HAPPY_EYEBALLS_MAX)
+    self->candidates[self->race.count++] = (tl_candidate){self, NULL, *address};
 }
 
 static void take_other_address(void *context, const tl_address *address) {
@@ -47,18 +48,19 @@ static tl_status open_channel(tl_dialler *self, tl_candidate *candidate, tl_erro
   char number[TL_ADDRESS_TEXT_MAX];
   tl_address_format(&candidate->address, number);
   double timeout = self->timeout > 0 ? self->timeout : 1e9;
-  tl_channel_dial_options options = {.terms = {.is_websocket = self->options.transport == TL_WEBSOCKET,
-                                               .message_max = TL_STREAM_MESSAGE_MAX,
-                                               .read_timeout = timeout,
-                                               .write_timeout = timeout,
-                                               .allocator = self->options.allocator},
-                                     .address = self->options.address ? self->options.address : number,
-                                     .uses_tls = self->options.tls,
-                                     .trusted = self->options.trusted,
-                                     .context = candidate,
-                                     .hooks = {.opened = take_channel, .message = take_message, .closed = lose_channel},
-                                     .remote = candidate->address.family ? &candidate->address : NULL,
-                                     .also_found = take_other_address};
+  tl_channel_dial_options options = {
+      .config = {.framing = self->options.transport == TL_WEBSOCKET ? TL_FRAMING_WEBSOCKET : TL_FRAMING_LENGTH,
+                 .message_max = TL_STREAM_MESSAGE_MAX,
+                 .read_timeout = timeout,
+                 .write_timeout = timeout,
+                 .allocator = self->options.allocator},
+      .address = self->options.address ? self->options.address : number,
+      .uses_tls = self->options.tls,
+      .trusted = self->options.trusted,
+      .context = candidate,
+      .hooks = {.opened = take_channel, .message = take_message, .closed = lose_channel},
+      .remote = candidate->address.family ? &candidate->address : NULL,
+      .also_found = take_other_address};
   return tl_channel_dial(self->loop, &options, &candidate->channel, error);
 }
 
@@ -76,11 +78,11 @@ static void close_channel(void *context, uint32_t index) {
 /* With an `address`, the first candidate is whatever that is found to be. */
 static tl_status start(tl_dialler *self, const tl_public_token *token, tl_error *error) {
   self->connection = (tl_stream_client){self, send_message, *token, .ticket = self->ticket};
-  self->race = (tl_race){.connection = &self->connection, .dial = dial, .hang_up = close_channel};
+  self->race = (tl_happy_eyeballs){.connection = &self->connection, .dial = dial, .hang_up = close_channel};
   if (self->options.address) add_candidate(self, &(tl_address){0});
   for (uint32_t i = 0; !self->options.address && i < token->info.address_count; i++)
     add_candidate(self, &token->info.addresses[i]);
-  tl_race_start(&self->race, tl_now());
+  tl_happy_eyeballs_start(&self->race, tl_now());
   return open_channel(self, self->candidates, error);
 }
 
@@ -95,7 +97,7 @@ static void poll_channels(tl_dialler *self) {
 }
 
 static const char *update(tl_dialler *self, double now) {
-  tl_race_update(&self->race, now);
+  tl_happy_eyeballs_update(&self->race, now);
   return self->connection.reason;
 }
 

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "client/silence.h"
-#include "link/race.h"
-#include "uv/channel.h"
+#include "link/happy_eyeballs.h"
+#include "link/netcode/client.h"
+#include "uv/channel/channel.h"
 #include "uv/udp.h"
 
 typedef struct tl_route tl_route;
@@ -35,9 +36,9 @@ typedef struct tl_dialler {
       tl_netcode_client netcode;
     };
     struct {
-      tl_candidate candidates[TL_RACE_MAX];
+      tl_candidate candidates[TL_HAPPY_EYEBALLS_MAX];
       tl_stream_client connection;
-      tl_race race;
+      tl_happy_eyeballs race;
     };
   };
 } tl_dialler;

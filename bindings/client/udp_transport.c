@@ -1,5 +1,6 @@
 /* A client on UDP sockets. */
 #include "client/transport.h"
+#include "link/netcode/client.h"
 
 static void send_datagram(void *context, const tl_address *to, const uint8_t *bytes, size_t size) {
   tl_socket *socket = ((tl_dialler *)context)->sockets[to->family - TL_IPV4];
@@ -9,7 +10,7 @@ static void send_datagram(void *context, const tl_address *to, const uint8_t *by
 static void take_datagram(void *context, const tl_address *from, const uint8_t *bytes, size_t size) {
   tl_dialler *self = context;
   double now = tl_now();
-  tl_opened payload;
+  tl_netcode_packet payload;
   if (tl_netcode_client_receive(&self->netcode, from, bytes, size, now, &payload) == TL_ACCEPTED)
     tl_dialler_take(self, self->netcode.stage, payload.bytes, payload.size, now);
   else

@@ -75,7 +75,7 @@ static void take_datagram(void *context, const tl_address *from, const uint8_t *
     tl_host_counters(host)->denied++;
   } else {
     self->heard_at = tl_now();
-    self->local = tl_socket_written_to(listener->socket);
+    self->local = tl_socket_destination(listener->socket);
     tl_dialect_client_receive(self->dialect_client, bytes, size);
   }
 }

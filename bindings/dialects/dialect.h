@@ -54,7 +54,7 @@ typedef struct tl_dialect_kind {
   const char *name;
   tl_transport transport; /* of its listener */
   bool is_text;
-  bool has_single_reads; /* see tl_channel_terms */
+  bool has_single_reads; /* see tl_channel_config */
   bool greets;   /* the client speaks first, and `take` calls tl_dialect_client_admit; the others are admitted as they
                     come */
   bool is_paced; /* its clients drop what overflows their `queue`, so they are also refreshed */

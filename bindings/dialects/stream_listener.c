@@ -126,10 +126,10 @@ static tl_status open_server(tl_listener *common, tl_address *local, tl_error *e
   tl_status status = tl_field_map_init(&listener->map, common->host, common->options.dialect, error);
   if (status != TL_OK) return status;
   tl_channel_server_options options = tl_listener_channel_options(common);
-  options.terms.is_text = listener->map.dialect->is_text;
-  options.terms.has_single_reads = listener->map.dialect->has_single_reads;
+  options.config.is_text = listener->map.dialect->is_text;
+  options.config.has_single_reads = listener->map.dialect->has_single_reads;
   /* Under TLS a reader gets a record whole, however many segments it took. */
-  if (options.terms.has_single_reads && !options.certificate)
+  if (options.config.has_single_reads && !options.certificate)
     listener->map.update_max = TL_SEGMENT_BYTES - FRAMING_BYTES;
   options.hooks = (tl_channel_hooks){take_channel, take_message, lose_channel, take_pong};
   return tl_channel_listen(tl_host_loop(common->host), local, &options, &listener->server, error);

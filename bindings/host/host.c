@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "host/rewind.h"
-#include "uv/thread_pool.h"
+#include "uv/thread.h"
 
 static tl_status take_options(tl_host *host, tl_host_options options, tl_error *error) {
   if (options.tick_rate == 0) options.tick_rate = 60;

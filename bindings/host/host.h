@@ -4,7 +4,8 @@
 #include <stdatomic.h>
 
 #include "host/listen/listener.h"
-#include "link/netcode/netcode.h"
+#include "link/netcode/token.h"
+#include "link/quota.h"
 #include "uv/loop.h"
 #include "uv/watch.h"
 
@@ -79,7 +80,7 @@ struct tl_host {
   tl_watch *watch;
   tl_listener *listeners;
   TL_ARRAY(tl_attachment *) attachments;
-  tl_spent spent;
+  tl_used_tokens used_tokens;
   tl_reconnect_slots reconnect_slots;
   tl_quota reports; /* lines logged about connections */
   uint64_t reads;   /* messages, by all listeners */

@@ -90,15 +90,15 @@ static void report_shortage(void *inspector, const char *cause) {
 
 static tl_status start(tl_inspector *inspector, tl_address *address, tl_error *error) {
   TL_TRY(tl_crypto_start(error));
-  tl_channel_server_options options = {.terms = {.is_websocket = true,
-                                                 .message_max = 256,
-                                                 .read_timeout = 10,
-                                                 .write_timeout = 30,
-                                                 .allocator = inspector->draft.memory.allocator},
+  tl_channel_server_options options = {.config = {.framing = TL_FRAMING_WEBSOCKET,
+                                                  .message_max = 256,
+                                                  .read_timeout = 10,
+                                                  .write_timeout = 30,
+                                                  .allocator = inspector->draft.memory.allocator},
                                        .handshakes_max = 64,
                                        .context = inspector,
                                        .hooks = tl_page_hooks,
-                                       .starved = report_shortage,
+                                       .cannot_accept = report_shortage,
                                        .allows_upgrade = allows_upgrade,
                                        .request = answer};
   TL_TRY(tl_channel_listen(tl_host_loop(inspector->host), address, &options, &inspector->server, error));

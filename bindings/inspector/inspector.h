@@ -4,7 +4,7 @@
 #include "host/plugin.h"
 #include "server/authority/authority.h"
 #include "server/inspect.h"
-#include "uv/channel.h"
+#include "uv/channel/channel.h"
 
 enum { TL_MOMENTS_KEPT = 600, TL_MARKS_KEPT = 64, TL_PAGES_MAX = 16, TL_INSPECTOR_TOKEN_SIZE = 32 };
 

@@ -125,7 +125,7 @@ static void dial(tl_peer_links *links, tl_link_target *target, double now) {
   if (!link) return back_off(links, target, now);
   char text[TL_ADDRESS_TEXT_MAX];
   tl_address_format(&link->remote, text);
-  tl_channel_dial_options options = {links->terms, text, .context = link,
+  tl_channel_dial_options options = {links->config, text, .context = link,
                                      .hooks = {on_opened, on_line, on_closed, NULL}, .remote = &link->remote};
   /* If this fails, the link has no channel, and so counts as ended. */
   tl_channel_dial(links->timer.loop, &options, &link->channel, NULL);
@@ -162,12 +162,13 @@ tl_status tl_peer_links_open(uv_loop_t *loop, tl_address *listen, const tl_peer_
   uv_timer_init(loop, &links->timer);
   links->memory.allocator = options->allocator;
   links->options = with_defaults(*options);
-  links->terms = (tl_channel_terms){.framing = TL_FRAMING_NEWLINE,
-                                    .uses_system_timeout = true,
-                                    .closes_at_once = true,
-                                    .message_max = links->options.line_max,
-                                    .allocator = options->allocator};
-  tl_channel_server_options serving = {links->terms, .context = links, .hooks = {on_accepted, on_line, on_closed, NULL},
+  links->config = (tl_channel_config){.framing = TL_FRAMING_NEWLINE,
+                                      .uses_system_timeout = true,
+                                      .closes_at_once = true,
+                                      .message_max = links->options.line_max,
+                                      .allocator = options->allocator};
+  tl_channel_server_options serving = {links->config, .context = links,
+                                       .hooks = {on_accepted, on_line, on_closed, NULL},
                                        .out_of_files = on_out_of_files, .owner_sets_limits = true};
   tl_status status = listen ? tl_channel_listen(loop, listen, &serving, &links->server, error) : TL_OK;
   if (status != TL_OK) return tl_peer_links_destroy(links), status;

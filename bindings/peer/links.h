@@ -5,7 +5,7 @@
 #pragma once
 
 #include "peer/secure_link.h"
-#include "uv/channel.h"
+#include "uv/channel/channel.h"
 
 typedef struct tl_peer_links tl_peer_links;
 
@@ -61,7 +61,7 @@ struct tl_peer_links {
   uv_timer_t timer; /* closing it frees this struct, which so outlives a callback that destroys it */
   tl_memory memory;
   tl_peer_links_options options;
-  tl_channel_terms terms;
+  tl_channel_config config;
   tl_channel_server *server;
   tl_peer_link *oldest;
   TL_ARRAY(tl_link_target) targets;

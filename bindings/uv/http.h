@@ -1,7 +1,7 @@
 /* What the host's HTTP answers have in common. */
 #pragma once
 
-#include "uv/channel.h"
+#include "uv/channel/channel.h"
 
 /* Whether it came from this machine and was meant for it: not by a proxy, nor by a name that merely resolves here. */
 bool tl_http_is_local(const tl_http_request *request);

@@ -43,7 +43,7 @@ static struct msghdr *prepare_header(message_headers *all, unsigned index, sockl
   return &all->headers[index].msg_hdr;
 }
 
-tl_local_address tl_socket_written_to(const tl_socket *socket) {
+tl_local_address tl_socket_destination(const tl_socket *socket) {
   TL_ASSERT(socket->received);
   tl_local_address local = {0};
   for (struct cmsghdr *control = CMSG_FIRSTHDR(socket->received); control;
@@ -181,10 +181,10 @@ void tl_socket_send(tl_socket *socket, const tl_address *to, const uint8_t *byte
   tl_socket_reply(socket, &(tl_local_address){0}, to, bytes, size);
 }
 
-void tl_batch_send(tl_batch *batch) {
+void tl_batch_send(tl_datagram_batch *batch) {
   message_headers out;
   for (unsigned i = 0; i < batch->count; i++) {
-    const tl_outgoing *datagram = &batch->datagrams[i];
+    const tl_outgoing_datagram *datagram = &batch->datagrams[i];
     prepare_outgoing(&out, i, batch->socket, &datagram->from, &datagram->to, datagram->bytes, datagram->size);
   }
   /* The system stops at a datagram that it cannot send. That one is skipped, so that the rest still go. */
@@ -193,7 +193,8 @@ void tl_batch_send(tl_batch *batch) {
   batch->count = 0;
 }
 
-tl_outgoing *tl_batch_add(tl_batch *batch, tl_socket *socket, const tl_local_address *from, const tl_address *to) {
+tl_outgoing_datagram *tl_batch_add(tl_datagram_batch *batch, tl_socket *socket, const tl_local_address *from,
+                                   const tl_address *to) {
   if (batch->count == TL_BATCH_MAX || (batch->count && batch->socket != socket)) tl_batch_send(batch);
   batch->socket = socket;
   batch->datagrams[batch->count].from = *from;

@@ -19,7 +19,7 @@ void tl_socket_poll(tl_socket *socket);
 void tl_socket_send(tl_socket *socket, const tl_address *to, const uint8_t *bytes, size_t size);
 
 /* For the `receive` callback: the local address that its datagram was sent to. All zero if the socket has only one. */
-tl_local_address tl_socket_written_to(const tl_socket *socket);
+tl_local_address tl_socket_destination(const tl_socket *socket);
 
 /* As tl_socket_send, from a chosen local address: the other end accepts replies only from the address that it sent to.
  */
@@ -28,23 +28,24 @@ void tl_socket_reply(tl_socket *socket, const tl_local_address *from, const tl_a
 
 enum { TL_BATCH_MAX = 16 };
 
-typedef struct tl_outgoing {
+typedef struct tl_outgoing_datagram {
   tl_local_address from;
   tl_address to;
   size_t size;
   uint8_t bytes[TL_DATAGRAM_MAX];
-} tl_outgoing;
+} tl_outgoing_datagram;
 
 /* Datagrams to be sent in one system call. Start it with a `count` of 0. */
-typedef struct tl_batch {
+typedef struct tl_datagram_batch {
   unsigned count;
   tl_socket *socket;
-  tl_outgoing datagrams[TL_BATCH_MAX];
-} tl_batch;
+  tl_outgoing_datagram datagrams[TL_BATCH_MAX];
+} tl_datagram_batch;
 
 /* Returns a datagram to fill. What the batch holds is sent first if it is full, or is for another socket. */
-tl_outgoing *tl_batch_add(tl_batch *batch, tl_socket *socket, const tl_local_address *from, const tl_address *to);
-void tl_batch_send(tl_batch *batch);
+tl_outgoing_datagram *tl_batch_add(tl_datagram_batch *batch, tl_socket *socket, const tl_local_address *from,
+                                   const tl_address *to);
+void tl_batch_send(tl_datagram_batch *batch);
 
 /* Does nothing unless `to` is a broadcast address. */
 void tl_socket_allow_broadcast_to(tl_socket *socket, const tl_address *to);

@@ -1,6 +1,6 @@
 /* A client on the WebSockets that JavaScript holds. */
 #include "client/silence.h"
-#include "link/race.h"
+#include "link/happy_eyeballs.h"
 #include "link/simulated_link.h"
 #include "web/web.h"
 
@@ -20,7 +20,7 @@ tl_client *tl_web_client;
 
 static struct {
   tl_stream_client line;
-  tl_race race;
+  tl_happy_eyeballs race;
   tl_silence silence;
   bool has_dialled, has_line, is_excused;
   uint32_t attempts_max;
@@ -67,7 +67,7 @@ static void empty_wire(tl_simulated_link *wire) {
 /* What waited through a pause comes in later turns, and may hold the host's last words. Only a frame cannot wait. */
 static void watch_line(double now, bool is_frame) {
   if (!self.has_line) return;
-  tl_race_update(&self.race, now);
+  tl_happy_eyeballs_update(&self.race, now);
   if (self.line.stage == TL_ESTABLISHED && (is_frame || now >= self.judged_after) &&
       tl_silence_has_timed_out(&self.silence, tl_web_client, now))
     tl_stream_client_lose(&self.line, "TIMED_OUT");
@@ -139,22 +139,24 @@ TL_WASM_EXPORT(dial) bool tl_web_dial(size_t size, uint32_t url_count) {
     return tl_client_lose_link(tl_web_client, "NO_TOKEN", now), false;
   if (is_first && self.attempts_max)
     self.line.ticket = tl_client_allow_retries(tl_web_client, self.attempts_max, &self.line.token);
-  self.race = (tl_race){.connection = &self.line, .dial = race_dial, .hang_up = race_hang_up};
-  self.race.count = url_count ? (uint32_t)tl_min(url_count, TL_RACE_MAX) : self.line.token.info.address_count;
-  tl_race_start(&self.race, now);
-  if (!race_dial(NULL, 0)) tl_race_closed(&self.race, 0, NULL, now);
+  self.race = (tl_happy_eyeballs){.connection = &self.line, .dial = race_dial, .hang_up = race_hang_up};
+  self.race.count = url_count ? (uint32_t)tl_min(url_count, TL_HAPPY_EYEBALLS_MAX) : self.line.token.info.address_count;
+  tl_happy_eyeballs_start(&self.race, now);
+  if (!race_dial(NULL, 0)) tl_happy_eyeballs_closed(&self.race, 0, NULL, now);
   self.is_excused = false;
   return self.has_line = true;
 }
 
-TL_WASM_EXPORT(opened) void tl_web_opened(uint32_t index) { tl_race_opened(&self.race, index, begin_turn()); }
-TL_WASM_EXPORT(closed) void tl_web_closed(uint32_t index) { tl_race_closed(&self.race, index, NULL, js_now()); }
+TL_WASM_EXPORT(opened) void tl_web_opened(uint32_t index) { tl_happy_eyeballs_opened(&self.race, index, begin_turn()); }
+TL_WASM_EXPORT(closed) void tl_web_closed(uint32_t index) {
+  tl_happy_eyeballs_closed(&self.race, index, NULL, js_now());
+}
 
 /* Takes a message of that size from `incoming`. */
 TL_WASM_EXPORT(receive) void tl_web_receive(uint32_t index, size_t message_size) {
   double now = begin_turn();
   bool was_established = self.line.stage == TL_ESTABLISHED;
-  size_t size = tl_race_receive(&self.race, index, self.incoming, message_size, now);
+  size_t size = tl_happy_eyeballs_receive(&self.race, index, self.incoming, message_size, now);
   self.is_excused = false;
   if (!was_established && self.line.stage == TL_ESTABLISHED) {
     tl_silence_start(&self.silence, self.line.token.info.timeout, true, now);

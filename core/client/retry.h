@@ -1,7 +1,7 @@
 /* When a client whose link is lost tries again. Each attempt needs a fresh token. */
 #pragma once
 
-#include "link/netcode/netcode.h"
+#include "link/netcode/token.h"
 #include "tidelock/client.h"
 
 enum { TL_ATTEMPTS_DEFAULT = 10 };

@@ -5,15 +5,13 @@
  * authority/authority.h and authority/rewind.h. */
 #pragma once
 
-#include "protocol/user_data.h"
 #include "policy/conflict.h"
 #include "policy/rules.h"
 #include "protocol/message_fields.h"
 #include "protocol/messages.h"
+#include "protocol/user_data.h"
 #include "tidelock/host.h"
 #include "world/world.h"
-
-
 
 typedef struct tl_server tl_server;
 typedef struct tl_session tl_session; /* all that the server keeps for one client */

@@ -6,7 +6,7 @@
 #include "host/host.h"
 #include "measure.h"
 #include "sim/sim.h"
-#include "uv/channel.h"
+#include "uv/channel/channel.h"
 
 enum { ENTITIES = 10000, WARM_TICKS = 120, TICKS = 1200, VIEW_MESSAGE = 1 };
 
@@ -46,7 +46,7 @@ static void lose_page(void *self, tl_channel_fault fault, const char *cause) {
 static void dial(page *self, uv_loop_t *loop, tl_host *host) {
   const char *url;
   check(tl_host_inspect(host, NULL, &url, &error));
-  tl_channel_dial_options options = {.terms = {.is_websocket = true, .message_max = 1 << 24},
+  tl_channel_dial_options options = {.config = {.framing = TL_FRAMING_WEBSOCKET, .message_max = 1 << 24},
                                      .address = url + strlen("http://"),
                                      .context = self,
                                      .hooks = {open_page, count_frame, lose_page, NULL}};

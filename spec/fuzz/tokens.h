@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fuzz.h"
-#include "link/netcode/netcode.h"
+#include "link/netcode/token.h"
 
 #define HOST_ADDRESS_TEXT "127.0.0.1:1"
 
@@ -27,7 +27,7 @@ static inline size_t seal_piece(const pieces *piece, const uint8_t *key, uint8_t
 
 /* The reverse, for a seed. */
 static inline void sow_opened(unsigned verb, const uint8_t *datagram, size_t size, const uint8_t *key) {
-  tl_opened opened;
+  tl_netcode_packet opened;
   uint8_t body[9 + TL_PAYLOAD_MAX] = {datagram[0] & 15};
   CHECK(tl_netcode_open(datagram, size, key, &(tl_replay_window){0}, &opened) == TL_ACCEPTED);
   memcpy(body + 1, datagram + 1, datagram[0] >> 4);

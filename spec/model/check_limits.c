@@ -1,16 +1,17 @@
 /* Watches the plaintext on both sides of the encryption, and bounds the bytes sent and the memory held. */
 #include "../support/wrap.h"
 #include "client/client.h"
-#include "link/netcode/netcode.h"
+#include "link/netcode/token.h"
 #include "model.h"
 #include "server/internal.h"
 
 /* The first covers the four versions of a policy that stay loaded. */
 enum { HOST_BYTES = 2 << 20, PLAYER_BYTES = 256 << 10, PAIR_BYTES = 16 << 10 };
 
-WRAP(size_t, tl_netcode_peer_seal, tl_netcode_peer *peer, const uint8_t *bytes, size_t size, uint8_t *datagram) {
+WRAP(size_t, tl_netcode_connection_seal, tl_netcode_connection *peer, const uint8_t *bytes, size_t size,
+     uint8_t *datagram) {
   player *p = player_named(((const tl_session *)peer->session)->player.identity);
-  size_t sealed = REAL(tl_netcode_peer_seal)(peer, bytes, size, datagram);
+  size_t sealed = REAL(tl_netcode_connection_seal)(peer, bytes, size, datagram);
   if (p->peer != peer->client_id) p->peer = peer->client_id, p->peer_tick = the.tick;
   p->bytes[the.tick] += (uint32_t)sealed;
   p->datagrams[the.tick]++;

@@ -172,7 +172,7 @@ WRAP(void, tl_socket_send, tl_socket *socket, const tl_address *to, const uint8_
 /* The real one would take these sockets for its own. */
 WRAP(void, tl_socket_poll, tl_socket *socket) { (void)socket; }
 
-WRAP(tl_local_address, tl_socket_written_to, const tl_socket *socket) { return (void)socket, (tl_local_address){0}; }
+WRAP(tl_local_address, tl_socket_destination, const tl_socket *socket) { return (void)socket, (tl_local_address){0}; }
 
 WRAP(void, tl_socket_reply, tl_socket *socket, const tl_local_address *from, const tl_address *to, const uint8_t *bytes,
      size_t size) {
@@ -180,14 +180,14 @@ WRAP(void, tl_socket_reply, tl_socket *socket, const tl_local_address *from, con
   wrap_tl_socket_send(socket, to, bytes, size);
 }
 
-WRAP(void, tl_batch_send, tl_batch *batch) {
-  for (const tl_outgoing *g = batch->datagrams; g != batch->datagrams + batch->count; g++)
+WRAP(void, tl_batch_send, tl_datagram_batch *batch) {
+  for (const tl_outgoing_datagram *g = batch->datagrams; g != batch->datagrams + batch->count; g++)
     wrap_tl_socket_send(batch->socket, &g->to, g->bytes, g->size);
   batch->count = 0;
 }
 
 /* Each goes alone, so that a link's datagrams keep their order however threads share the batches. */
-WRAP(tl_outgoing *, tl_batch_add, tl_batch *batch, tl_socket *socket, const tl_local_address *from,
+WRAP(tl_outgoing_datagram *, tl_batch_add, tl_datagram_batch *batch, tl_socket *socket, const tl_local_address *from,
      const tl_address *to) {
   wrap_tl_batch_send(batch);
   return REAL(tl_batch_add)(batch, socket, from, to);

@@ -1,6 +1,7 @@
 /* Joins a UDP socket, the netcode server and a host. */
 #include "host/host.h"
 #include "host/listen/listener.h"
+#include "link/netcode/server.h"
 #include "uv/udp.h"
 
 enum { SPARE_HANDSHAKES = 1024 };
@@ -22,21 +23,21 @@ static bool is_named(void *context, const tl_connect_info *info) { return tl_hos
 static bool has_room(void *context) { return tl_host_may_connect(host_of(context)); }
 
 static void send_payloads(const uint8_t *outbox, const tl_datagram *datagrams, uint32_t count) {
-  tl_batch batch;
+  tl_datagram_batch batch;
   batch.count = 0;
   for (const tl_datagram *payload = datagrams; payload != datagrams + count; payload++) {
-    tl_netcode_peer *peer = tl_player_of(payload->session)->transport;
-    tl_outgoing *datagram =
+    tl_netcode_connection *peer = tl_player_of(payload->session)->transport;
+    tl_outgoing_datagram *datagram =
         tl_batch_add(&batch, ((datagram_listener *)peer->server->hooks.context)->socket, &peer->local, &peer->address);
-    datagram->size = tl_netcode_peer_seal(peer, outbox + payload->offset, payload->size, datagram->bytes);
+    datagram->size = tl_netcode_connection_seal(peer, outbox + payload->offset, payload->size, datagram->bytes);
   }
   tl_batch_send(&batch);
 }
 
-static void hang_up(void *peer) { ((tl_netcode_peer *)peer)->is_unwanted = true; }
-static void detach(void *peer) { tl_netcode_peer_retire(peer); }
+static void hang_up(void *peer) { ((tl_netcode_connection *)peer)->must_drop = true; }
+static void detach(void *peer) { tl_netcode_connection_end(peer); }
 
-static void *admit(void *context, tl_netcode_peer *peer, const uint8_t user_data[TL_USER_DATA_BYTES],
+static void *admit(void *context, tl_netcode_connection *peer, const uint8_t user_data[TL_USER_DATA_BYTES],
                    const uint8_t *ticket) {
   static const tl_transport_kind transport_kind = {.send_many = send_payloads, .hang_up = hang_up, .detach = detach};
   return tl_host_connect(host_of(context), user_data, ticket, &transport_kind, peer);
@@ -61,7 +62,7 @@ static void take_datagram(void *context, const tl_address *from, const uint8_t *
   host_of(self)->reads++;
   self->server.now = tl_now();
   self->server.clock = tl_listener_clock(&self->common);
-  self->server.local = tl_socket_written_to(self->socket);
+  self->server.local = tl_socket_destination(self->socket);
   tl_netcode_result result = tl_netcode_server_receive(&self->server, from, bytes, size);
   stats->malformed += result == TL_MALFORMED;
   stats->forged += result == TL_FORGED;
@@ -78,7 +79,7 @@ static tl_status open_socket(tl_listener *listener, tl_address *local, tl_error 
       .memory = &host->memory,
       .hooks = {self, send_datagram, is_named, has_room, admit, take_payload, dismiss, warn_of_token},
       .key = listener->key,
-      .spent = &host->spent,
+      .used_tokens = &host->used_tokens,
       .clients_max = host->options.max_clients,
       .handshakes_max =
           options->max_handshakes ? options->max_handshakes : host->options.max_clients + SPARE_HANDSHAKES,

@@ -137,18 +137,18 @@ static void report_shortage(void *context, const char *cause) {
 tl_channel_server_options tl_listener_channel_options(tl_listener *listener) {
   const tl_listen_options *options = &listener->options;
   return (tl_channel_server_options){
-      .terms = {.is_websocket = options->transport == TL_WEBSOCKET,
-                .message_max = options->max_message,
-                .read_timeout = options->read_timeout,
-                .write_timeout = options->write_timeout,
-                .allocator = listener->host->memory.allocator},
+      .config = {.framing = options->transport == TL_WEBSOCKET ? TL_FRAMING_WEBSOCKET : TL_FRAMING_LENGTH,
+                 .message_max = options->max_message,
+                 .read_timeout = options->read_timeout,
+                 .write_timeout = options->write_timeout,
+                 .allocator = listener->host->memory.allocator},
       .certificate = listener->certificate,
       .handshakes_max = options->max_handshakes ? options->max_handshakes : HANDSHAKES,
       .per_address_max = options->max_per_address ? options->max_per_address : TL_PER_ADDRESS_DEFAULT,
       .exempts_loopback = !options->max_per_address,
       .context = listener,
       .refused = report_refusal,
-      .starved = report_shortage,
+      .cannot_accept = report_shortage,
       .allows_upgrade = tl_site_allows_origin,
       .request = tl_site_answer,
       .proxies = listener->proxies,
@@ -183,7 +183,7 @@ void tl_listeners_update(tl_host *host, double now) {
     listener->kind->update(listener, now);
     tl_listener_follow_certificate(listener, now);
   }
-  tl_spent_expire(&host->spent, tl_token_now(), now);
+  tl_used_tokens_expire(&host->used_tokens, tl_token_now(), now);
   tl_reconnect_slots_update(host, now);
   warn_of_latency(host);
 }
@@ -199,6 +199,6 @@ void tl_listeners_close(tl_host *host) {
     host->listeners = listener->next;
     destroy(listener);
   }
-  tl_spent_destroy(&host->spent);
+  tl_used_tokens_destroy(&host->used_tokens);
   tl_reconnect_slots_destroy(host);
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "host/plugin.h"
-#include "link/netcode/netcode.h"
-#include "uv/channel.h"
+#include "link/netcode/token.h"
+#include "uv/channel/channel.h"
 
 enum { TL_PER_ADDRESS_DEFAULT = 64 };
 

@@ -76,14 +76,14 @@ static void admit(connection *self, const applicant *token) {
   static const tl_transport_kind transport_kind = {
       .send = send_payload, .hang_up = hang_up, .detach = detach, .is_stream = true};
   tl_host *host = host_of(self);
-  if (!tl_spent_reserve(&host->memory, &host->spent) ||
+  if (!tl_used_tokens_reserve(&host->memory, &host->used_tokens) ||
       !(self->session =
             tl_host_connect(host, token->user_data, token->has_ticket ? token->ticket : NULL, &transport_kind, self))) {
     tl_host_counters(host)->denied++;
     drop(self, TL_REASON_SERVER_FULL, "the host is full");
     return;
   }
-  tl_spent_add(&host->memory, &host->spent, &token->stamp, tl_now());
+  tl_used_tokens_add(&host->memory, &host->used_tokens, &token->stamp, tl_now());
   self->timeout = token->timeout > 0 ? token->timeout : HUGE_VAL;
   self->heard_at = tl_now();
   tl_channel_settle(self->channel);
@@ -99,7 +99,8 @@ static void drop_as_untimely(connection *self, tl_netcode_result result, const t
 /* Admits the client or drops it, and returns true; or returns false if its token is not yet due. */
 static bool decide(connection *self, const applicant *token) {
   tl_host *host = host_of(self);
-  tl_netcode_result result = tl_token_judge(&token->stamp, &host->spent, tl_listener_clock(&self->listener->common));
+  tl_netcode_result result =
+      tl_token_check(&token->stamp, &host->used_tokens, tl_listener_clock(&self->listener->common));
   if (result == TL_EARLY) return false;
   tl_host_counters(host)->replayed += result != TL_ACCEPTED;
   if (result == TL_ACCEPTED)

@@ -15,7 +15,7 @@ enum { RESERVED_FILES = 8 };
 
 static void admit(tl_channel_server *server, int descriptor, tl_address remote) {
   const tl_channel_server_options *options = &server->options;
-  tl_channel *channel = tl_channel_create(server->timer.loop, &options->terms, &options->hooks, options->context);
+  tl_channel *channel = tl_channel_create(server->timer.loop, &options->config, &options->hooks, options->context);
   if (!channel) return (void)close(descriptor);
   channel->server = server;
   channel->remote = remote;
@@ -75,9 +75,9 @@ static tl_status start(tl_channel_server *server, tl_address *address, tl_error 
   const tl_channel_server_options *options = &server->options;
   TL_TRY(tl_crypto_start(error));
   crypto_shorthash_keygen(server->secret);
-  if (options->terms.is_websocket /*TEMP*/) TL_TRY(tl_http_parser_create(&server->parser, error));
+  if (options->config.framing == TL_FRAMING_WEBSOCKET) TL_TRY(tl_http_parser_create(&server->parser, error));
   TL_TRY(
-      tl_tcp_listen(options->terms.allocator, server->timer.loop, address, &server->descriptor, &server->poll, error));
+      tl_tcp_listen(options->config.allocator, server->timer.loop, address, &server->descriptor, &server->poll, error));
   server->poll->data = server;
   resume(&server->timer);
   return TL_OK;
@@ -85,12 +85,12 @@ static tl_status start(tl_channel_server *server, tl_address *address, tl_error 
 
 tl_status tl_channel_listen(uv_loop_t *loop, tl_address *address, const tl_channel_server_options *options,
                             tl_channel_server **opened, tl_error *error) {
-  tl_channel_server *server = tl_allocate_from(options->terms.allocator, sizeof *server);
+  tl_channel_server *server = tl_allocate_from(options->config.allocator, sizeof *server);
   if (!server) return tl_fail_memory(error);
   uv_timer_init(loop, &server->timer);
   server->timer.data = server;
   server->options = *options;
-  server->memory.allocator = options->terms.allocator;
+  server->memory.allocator = options->config.allocator;
   tl_status status = start(server, address, error);
   if (status == TL_OK)
     *opened = server;

@@ -77,7 +77,7 @@ void tl_admission_remove(tl_channel *channel) {
 
 void tl_admission_warn(tl_channel_server *server, int cause) {
   double now = tl_now();
-  if (!server->options.starved || now < server->quiet_until) return;
+  if (!server->options.cannot_accept || now < server->quiet_until) return;
   server->quiet_until = now + QUIET_SECONDS;
   char text[256];
   if (cause == EMFILE)
@@ -88,7 +88,7 @@ void tl_admission_warn(tl_channel_server *server, int cause) {
   else
     snprintf(text, sizeof text, "%s",
              cause == ENFILE ? "the system is out of open files; raise fs.file-max" : uv_strerror(-cause));
-  server->options.starved(server->options.context, text);
+  server->options.cannot_accept(server->options.context, text);
 }
 
 void tl_admission_fail_out_of_files(tl_channel *channel) {

@@ -27,8 +27,8 @@ static void wait_for_more(tl_channel *channel) {
   else if (isinf(channel->blocked_since))
     channel->blocked_since = tl_now();
   if (tl_channel_has_failed(channel)) wake_by(channel, 0);
-  wake_by(channel, due(channel->reading_since, channel->terms.read_timeout));
-  wake_by(channel, due(channel->blocked_since, channel->terms.write_timeout));
+  wake_by(channel, due(channel->reading_since, channel->config.read_timeout));
+  wake_by(channel, due(channel->blocked_since, channel->config.write_timeout));
   /* Nothing is read while an HTTP response waits to be written. */
   int events = !channel->is_blocked ? UV_READABLE : channel->has_responded ? UV_WRITABLE : UV_READABLE | UV_WRITABLE;
   if (channel->poll && events != channel->events) uv_poll_start(channel->poll, channel->events = events, on_poll);
@@ -114,14 +114,14 @@ static void on_poll(uv_poll_t *poll, int status, int events) {
 
 void tl_channel_check_deadlines(tl_channel *channel) {
   double now = tl_now();
-  const tl_channel_terms *terms = &channel->terms;
-  if (now >= due(channel->blocked_since, terms->write_timeout))
-    tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "write timeout: it read nothing for %g s", terms->write_timeout);
-  if (now < due(channel->reading_since, terms->read_timeout)) return;
+  const tl_channel_config *config = &channel->config;
+  if (now >= due(channel->blocked_since, config->write_timeout))
+    tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "write timeout: it read nothing for %g s", config->write_timeout);
+  if (now < due(channel->reading_since, config->read_timeout)) return;
   if (channel->target && !channel->is_opened)
-    tl_channel_fail(channel, TL_CHANNEL_UNREACHABLE, "no answer within %g s", terms->read_timeout);
+    tl_channel_fail(channel, TL_CHANNEL_UNREACHABLE, "no answer within %g s", config->read_timeout);
   tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "read timeout: %s took more than %g s",
-                  channel->is_opened ? "a message" : "the handshake", terms->read_timeout);
+                  channel->is_opened ? "a message" : "the handshake", config->read_timeout);
 }
 
 static int ready_events(const tl_channel *channel) {
@@ -144,15 +144,14 @@ static void on_timer(uv_timer_t *timer) {
   tl_channel_finish_turn(channel);
 }
 
-tl_channel *tl_channel_create(uv_loop_t *loop, const tl_channel_terms *terms, const tl_channel_hooks *hooks,
+tl_channel *tl_channel_create(uv_loop_t *loop, const tl_channel_config *config, const tl_channel_hooks *hooks,
                               void *context) {
-  TL_ASSERT(!terms->closes_at_once || terms->framing != TL_FRAMING_WEBSOCKET);
-  tl_channel *channel = tl_allocate_from(terms->allocator, sizeof *channel);
+  TL_ASSERT(!config->closes_at_once || config->framing != TL_FRAMING_WEBSOCKET);
+  tl_channel *channel = tl_allocate_from(config->allocator, sizeof *channel);
   if (!channel) return NULL;
-  *channel = (tl_channel){.descriptor = -1, .terms = *terms, .hooks = *hooks, .owner = context};
+  *channel = (tl_channel){.descriptor = -1, .config = *config, .hooks = *hooks, .owner = context};
   channel->input = channel->output = channel->wire_input = channel->wire_output =
-      (tl_fifo){.allocator = terms->allocator};
-  if (terms->is_websocket /*TEMP*/) channel->terms.framing = TL_FRAMING_WEBSOCKET;
+      (tl_fifo){.allocator = config->allocator};
   channel->reading_since = tl_now();
   channel->blocked_since = channel->timer_due = INFINITY;
   uv_timer_init(loop, &channel->timer);
@@ -166,8 +165,8 @@ void tl_channel_start(tl_channel *channel, int descriptor) {
   channel->stream = channel->tls ? &tl_tls_transport : &tl_plain_transport;
   channel->transport = tl_channel_is_websocket(channel) ? &tl_websocket_transport : channel->stream;
   channel->is_blocked = true; /* so that it gets a first turn */
-  if (!channel->terms.uses_system_timeout) tl_tcp_tune_for_latency(descriptor);
-  uv_poll_t *poll = tl_allocate_from(channel->terms.allocator, sizeof *poll);
+  if (!channel->config.uses_system_timeout) tl_tcp_tune_for_latency(descriptor);
+  uv_poll_t *poll = tl_allocate_from(channel->config.allocator, sizeof *poll);
   if (!poll || uv_poll_init_socket(channel->timer.loop, poll, descriptor)) {
     tl_release(poll);
     return tl_channel_fail_memory(channel);
@@ -241,7 +240,7 @@ void tl_channel_close(tl_channel *channel) {
   }
   tl_handle_close(channel->poll);
   channel->poll = NULL;
-  if (channel->terms.closes_at_once) release_transport(channel);
+  if (channel->config.closes_at_once) release_transport(channel);
   if (channel->server) tl_admission_remove(channel);
   uv_close((uv_handle_t *)&channel->timer, free_channel);
 }

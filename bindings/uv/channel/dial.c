@@ -73,7 +73,7 @@ static void on_found(uv_getaddrinfo_t *lookup, int status, struct addrinfo *foun
 static tl_status start(tl_channel *channel, const tl_channel_dial_options *options, tl_error *error) {
   const char *text = options->address ? options->address : "";
   tl_dial_target *target = channel->target =
-      tl_allocate_from(options->terms.allocator, sizeof *target + strlen(text) + 2);
+      tl_allocate_from(options->config.allocator, sizeof *target + strlen(text) + 2);
   if (!target) return tl_fail_memory(error);
   target->channel = channel;
   target->lookup.data = target;
@@ -100,7 +100,7 @@ static tl_status start(tl_channel *channel, const tl_channel_dial_options *optio
 
 tl_status tl_channel_dial(uv_loop_t *loop, const tl_channel_dial_options *options, tl_channel **dialled,
                           tl_error *error) {
-  tl_channel *channel = tl_channel_create(loop, &options->terms, &options->hooks, options->context);
+  tl_channel *channel = tl_channel_create(loop, &options->config, &options->hooks, options->context);
   if (!channel) return tl_fail_memory(error);
   tl_status status = start(channel, options, error);
   if (status == TL_OK)

@@ -3,7 +3,7 @@
 #include "uv/channel/internal.h"
 
 bool tl_framing_add(tl_channel *channel, const uint8_t *bytes, size_t size) {
-  bool is_line = channel->terms.framing == TL_FRAMING_NEWLINE;
+  bool is_line = channel->config.framing == TL_FRAMING_NEWLINE;
   uint8_t *frame = size <= UINT32_MAX ? tl_fifo_extend(&channel->output, size + (is_line ? 1 : TL_LENGTH_BYTES)) : NULL;
   if (!frame) return false;
   if (is_line)
@@ -28,7 +28,7 @@ static size_t peek_line(tl_channel *channel, const uint8_t **bytes, size_t *size
 size_t tl_framing_peek(tl_channel *channel, const uint8_t **bytes, size_t *size) {
   const tl_fifo *input = &channel->input;
   TL_ASSERT(channel->partial_input <= input->size);
-  if (channel->terms.framing == TL_FRAMING_NEWLINE) return peek_line(channel, bytes, size);
+  if (channel->config.framing == TL_FRAMING_NEWLINE) return peek_line(channel, bytes, size);
   if (input->size - channel->partial_input < TL_LENGTH_BYTES) return 0;
   *size = tl_length_read(tl_fifo_front(input));
   *bytes = tl_fifo_front(input) + TL_LENGTH_BYTES;

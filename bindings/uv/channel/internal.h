@@ -16,7 +16,7 @@
 
 #include "base/little_endian.h"
 #include "base/map.h"
-#include "uv/channel.h"
+#include "uv/channel/channel.h"
 #include "uv/channel/fifo.h"
 #include "uv/tcp.h"
 
@@ -54,7 +54,7 @@ struct tl_channel {
   int descriptor, events;
   const tl_channel_transport *stream;    /* plain TCP or TLS */
   const tl_channel_transport *transport; /* `stream`, or WebSocket on top of it; NULL with no socket */
-  tl_channel_terms terms;
+  tl_channel_config config;
   tl_channel_hooks hooks;
   void *owner; /* the context, until the channel is opened */
   tl_address remote;
@@ -110,7 +110,7 @@ struct tl_channel_server {
 
 static inline bool tl_channel_has_failed(const tl_channel *channel) { return *channel->cause; }
 static inline bool tl_channel_is_websocket(const tl_channel *channel) {
-  return channel->terms.framing == TL_FRAMING_WEBSOCKET;
+  return channel->config.framing == TL_FRAMING_WEBSOCKET;
 }
 
 static inline size_t tl_length_read(const uint8_t *at) { return (size_t)tl_load_le(at, TL_LENGTH_BYTES); }
@@ -132,7 +132,7 @@ static inline void tl_stream_begin(tl_channel *channel) {
 
 /* The size of the next message in `output` with its length prefix, or of the rest of one that is partly sent. */
 static inline size_t tl_channel_next_size(const tl_channel *channel) {
-  TL_ASSERT(channel->output.size && channel->terms.framing != TL_FRAMING_NEWLINE);
+  TL_ASSERT(channel->output.size && channel->config.framing != TL_FRAMING_NEWLINE);
   return channel->partial_output ? channel->partial_output
                                  : TL_LENGTH_BYTES + tl_length_read(tl_fifo_front(&channel->output));
 }
@@ -203,7 +203,7 @@ extern const tl_channel_transport tl_websocket_transport;
 
 /* ---- channel.c ---- */
 
-tl_channel *tl_channel_create(uv_loop_t *loop, const tl_channel_terms *terms, const tl_channel_hooks *hooks,
+tl_channel *tl_channel_create(uv_loop_t *loop, const tl_channel_config *config, const tl_channel_hooks *hooks,
                               void *context);
 
 /* Gives the channel its socket, which may still be connecting. */

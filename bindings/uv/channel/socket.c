@@ -16,10 +16,10 @@ void tl_channel_fail(tl_channel *channel, tl_channel_fault fault, const char *fo
 }
 
 bool tl_channel_check_size(tl_channel *channel, uint64_t size) {
-  if (size <= channel->terms.message_max) return true;
+  if (size <= channel->config.message_max) return true;
   if (!channel->error) channel->error = UV_EMSGSIZE;
   tl_channel_fail(channel, TL_CHANNEL_BROKE_LIMIT, "a message of %llu bytes is too large: the limit is %u",
-                  (unsigned long long)size, channel->terms.message_max);
+                  (unsigned long long)size, channel->config.message_max);
   return false;
 }
 
@@ -71,7 +71,7 @@ static void write_messages(tl_channel *channel) {
 static void write_queue(tl_channel *channel) {
   tl_fifo *output = tl_stream_output(channel);
   if (!output->size) return;
-  if (channel->terms.has_single_reads) return write_messages(channel);
+  if (channel->config.has_single_reads) return write_messages(channel);
   ssize_t sent = tl_tcp_send(channel->descriptor, tl_fifo_front(output), output->size);
   if (sent > 0) tl_fifo_drop(output, (size_t)sent);
   channel->cannot_write = sent < 0 && !tl_tcp_would_block();

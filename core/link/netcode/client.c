@@ -64,7 +64,7 @@ static int find_address(const tl_netcode_client *client, const tl_address *from)
   return -1;
 }
 
-static void take_denial(tl_netcode_client *client, int index, const tl_opened *denial, double now) {
+static void take_denial(tl_netcode_client *client, int index, const tl_netcode_packet *denial, double now) {
   if (denial->size) return end(client, tl_disconnect_code(denial->bytes[0]));
   if (!client->denials) client->denied_at = now;
   client->denials |= (uint32_t)TL_BIT(index);
@@ -73,7 +73,7 @@ static void take_denial(tl_netcode_client *client, int index, const tl_opened *d
 }
 
 tl_netcode_result tl_netcode_client_receive(tl_netcode_client *client, const tl_address *from, const uint8_t *bytes,
-                                            size_t size, double now, tl_opened *payload) {
+                                            size_t size, double now, tl_netcode_packet *payload) {
   int index = find_address(client, from);
   tl_netcode_result result =
       tl_netcode_open(bytes, size, index >= 0 ? client->token.info.down_key : NULL, &client->replay, payload);

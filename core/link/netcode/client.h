@@ -25,7 +25,7 @@ void tl_netcode_client_start(tl_netcode_client *client, double now);
 
 /* `payload->size` is 0 unless the datagram carried one. */
 tl_netcode_result tl_netcode_client_receive(tl_netcode_client *client, const tl_address *from, const uint8_t *bytes,
-                                            size_t size, double now, tl_opened *payload);
+                                            size_t size, double now, tl_netcode_packet *payload);
 void tl_netcode_client_update(tl_netcode_client *client, double now);
 void tl_netcode_client_send(tl_netcode_client *client, const uint8_t *bytes, size_t size, double now);
 void tl_netcode_client_stop(tl_netcode_client *client, double now);

@@ -41,38 +41,38 @@ static void mark_seen(tl_replay_window *replay, uint64_t sequence) {
   tl_bit_set(replay->seen, sequence % TL_REPLAY_WINDOW);
 }
 
-static bool has_right_size(const tl_opened *opened) {
-  switch (opened->type) {
-    case TL_NETCODE_DENIED: return opened->size <= 1;
-    case TL_NETCODE_CHALLENGE: return opened->size == TL_CHALLENGE_BYTES;
+static bool has_right_size(const tl_netcode_packet *packet) {
+  switch (packet->type) {
+    case TL_NETCODE_DENIED: return packet->size <= 1;
+    case TL_NETCODE_CHALLENGE: return packet->size == TL_CHALLENGE_BYTES;
     case TL_NETCODE_RESPONSE:
-      return opened->size == TL_CHALLENGE_BYTES || opened->size == TL_CHALLENGE_BYTES + TL_TICKET_BYTES;
-    case TL_NETCODE_KEEP_ALIVE: return opened->size == 8;
-    case TL_NETCODE_PAYLOAD: return opened->size > 0;
-    default: return opened->size == 0;
+      return packet->size == TL_CHALLENGE_BYTES || packet->size == TL_CHALLENGE_BYTES + TL_TICKET_BYTES;
+    case TL_NETCODE_KEEP_ALIVE: return packet->size == 8;
+    case TL_NETCODE_PAYLOAD: return packet->size > 0;
+    default: return packet->size == 0;
   }
 }
 
 tl_netcode_result tl_netcode_open(const uint8_t *datagram, size_t size, const uint8_t key[TL_KEY_BYTES],
-                                  tl_replay_window *replay, tl_opened *opened) {
+                                  tl_replay_window *replay, tl_netcode_packet *packet) {
   if (size < 2 + TL_MAC_BYTES) return TL_MALFORMED;
   size_t sequence_bytes = datagram[0] >> 4, head = 1 + sequence_bytes;
-  opened->type = (tl_netcode_type)(datagram[0] & 15);
-  if (opened->type == TL_NETCODE_REQUEST || opened->type > TL_NETCODE_DISCONNECT || sequence_bytes < 1 ||
+  packet->type = (tl_netcode_type)(datagram[0] & 15);
+  if (packet->type == TL_NETCODE_REQUEST || packet->type > TL_NETCODE_DISCONNECT || sequence_bytes < 1 ||
       sequence_bytes > 8 || size < head + TL_MAC_BYTES || size > head + TL_PAYLOAD_MAX + TL_MAC_BYTES)
     return TL_MALFORMED;
   if (!key) return TL_FORGED;
   uint64_t sequence = 0;
   memcpy(&sequence, datagram + 1, sequence_bytes);
-  bool is_replay_checked = opened->type >= TL_NETCODE_KEEP_ALIVE;
+  bool is_replay_checked = packet->type >= TL_NETCODE_KEEP_ALIVE;
   if (is_replay_checked && was_seen(replay, sequence)) return TL_REPLAYED;
   uint8_t associated[ASSOCIATED_BYTES], nonce[12];
   write_associated_data(datagram[0], associated);
   tl_netcode_nonce(sequence, nonce);
-  if (crypto_aead_chacha20poly1305_ietf_decrypt(opened->bytes, NULL, NULL, datagram + head, size - head, associated,
+  if (crypto_aead_chacha20poly1305_ietf_decrypt(packet->bytes, NULL, NULL, datagram + head, size - head, associated,
                                                 sizeof associated, nonce, key))
     return TL_FORGED;
   if (is_replay_checked) mark_seen(replay, sequence);
-  opened->size = size - head - TL_MAC_BYTES;
-  return has_right_size(opened) ? TL_ACCEPTED : TL_MALFORMED;
+  packet->size = size - head - TL_MAC_BYTES;
+  return has_right_size(packet) ? TL_ACCEPTED : TL_MALFORMED;
 }

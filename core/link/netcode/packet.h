@@ -52,11 +52,11 @@ typedef struct tl_replay_window {
 } tl_replay_window;
 
 /* A decrypted packet. */
-typedef struct tl_opened {
+typedef struct tl_netcode_packet {
   tl_netcode_type type;
   size_t size;
   uint8_t bytes[TL_PAYLOAD_MAX];
-} tl_opened;
+} tl_netcode_packet;
 
 void tl_netcode_nonce(uint64_t sequence, uint8_t nonce[12]);
 
@@ -66,4 +66,4 @@ size_t tl_netcode_seal(tl_netcode_type type, uint64_t sequence, const uint8_t ke
 
 /* Checks and decrypts a datagram. With no key, as for an unknown sender, it only tells malformed from forged. */
 tl_netcode_result tl_netcode_open(const uint8_t *datagram, size_t size, const uint8_t key[TL_KEY_BYTES],
-                                  tl_replay_window *replay, tl_opened *opened);
+                                  tl_replay_window *replay, tl_netcode_packet *packet);

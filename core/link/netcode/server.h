@@ -7,12 +7,12 @@
 typedef struct tl_netcode_server tl_netcode_server;
 
 /* One client, from its first request on. */
-typedef struct tl_netcode_peer {
+typedef struct tl_netcode_connection {
   tl_netcode_server *server;
   tl_address address;
   tl_local_address local;
   tl_token_stamp stamp;
-  struct tl_netcode_peer *older; /* the previous handshake with the same token */
+  struct tl_netcode_connection *older; /* the previous handshake with the same token */
   uint64_t client_id, sequence;
   uint64_t first_challenge; /* earlier challenges were followed by a denial */
   uint32_t index;           /* in the server's array */
@@ -20,31 +20,31 @@ typedef struct tl_netcode_peer {
   double began, received_at, sent_at;
   void *session;     /* NULL until it is connected */
   bool is_confirmed; /* the client has shown that it knows that it is connected */
-  bool is_unwanted;  /* the next update drops it */
+  bool must_drop;    /* the next update drops it */
   tl_quota quota;
   tl_replay_window replay;
   uint8_t up_key[TL_KEY_BYTES], down_key[TL_KEY_BYTES];
-} tl_netcode_peer;
+} tl_netcode_connection;
 
 typedef struct tl_netcode_hooks {
   void *context;
   void (*send)(void *context, const tl_local_address *from, const tl_address *to, const uint8_t *bytes, size_t size);
-  bool (*is_named)(void *context, const tl_connect_info *info); /* whether the token lists this host */
+  bool (*lists_this_host)(void *context, const tl_connect_info *info); /* whether the token lists this host */
   bool (*has_room)(void *context);
   /* Returns the session of the new client, or NULL to deny it. `ticket` may be NULL. */
-  void *(*connect)(void *context, tl_netcode_peer *peer, const uint8_t user_data[TL_USER_DATA_BYTES],
+  void *(*connect)(void *context, tl_netcode_connection *conn, const uint8_t user_data[TL_USER_DATA_BYTES],
                    const uint8_t *ticket);
   void (*receive)(void *context, void *session, const uint8_t *bytes, size_t size);
   void (*disconnect)(void *context, void *session, bool has_timed_out);
   /* Told of a token that is stale or early. May be NULL. */
-  void (*untimely)(void *context, const tl_address *from, tl_netcode_result result, const tl_token_stamp *stamp);
+  void (*bad_token_time)(void *context, const tl_address *from, tl_netcode_result result, const tl_token_stamp *stamp);
 } tl_netcode_hooks;
 
 struct tl_netcode_server {
   tl_memory *memory;
   tl_netcode_hooks hooks;
   const uint8_t *key;
-  tl_spent *spent; /* shared with the host's other listeners */
+  tl_used_tokens *used_tokens; /* shared with the host's other listeners */
   uint32_t clients_max, handshakes_max;
   uint32_t rate_max;        /* payloads a second from one client */
   uint32_t per_address_max; /* or 0 */
@@ -53,8 +53,8 @@ struct tl_netcode_server {
   tl_token_clock clock;
   tl_local_address local; /* of the datagram being received */
   uint64_t sequence, challenge_sequence;
-  TL_ARRAY(tl_netcode_peer *) peers;
-  tl_map place_of;    /* an address's keyed hash to its connection's index + 1 */
+  TL_ARRAY(tl_netcode_connection *) connections;
+  tl_map index_of;    /* an address's keyed hash to its connection's index + 1 */
   tl_map newest_of;   /* a token's mac to its newest handshake */
   tl_map connected;   /* client ids */
   tl_map per_network; /* a network's keyed hash to how many clients are connected from it */
@@ -69,11 +69,11 @@ void tl_netcode_server_update(tl_netcode_server *server);
 
 /* Encrypts a payload for the caller to send, and returns the datagram's size. It changes only that connection, and may
  * call the `send` hook first. */
-size_t tl_netcode_peer_seal(tl_netcode_peer *peer, const uint8_t *bytes, size_t size,
-                            uint8_t datagram[TL_DATAGRAM_MAX]);
+size_t tl_netcode_connection_seal(tl_netcode_connection *conn, const uint8_t *bytes, size_t size,
+                                  uint8_t datagram[TL_DATAGRAM_MAX]);
 
 /* Ends the connection without telling the client, and without calling the disconnect hook. */
-void tl_netcode_peer_retire(tl_netcode_peer *peer);
+void tl_netcode_connection_end(tl_netcode_connection *conn);
 
 /* Sends every client a disconnect, without calling the disconnect hook, and frees everything. */
 void tl_netcode_server_stop(tl_netcode_server *server);

@@ -69,19 +69,19 @@ typedef struct tl_token_stamp {
 tl_netcode_result tl_request_open(const uint8_t *bytes, size_t size, const uint8_t key[TL_KEY_BYTES], double lifetime,
                                   tl_private_token *token, tl_token_stamp *stamp);
 
-typedef struct tl_spent_token {
+typedef struct tl_used_token {
   uint64_t mac;
   double expires;    /* by the wall clock */
   double kept_until; /* by the monotonic clock */
-} tl_spent_token;
+} tl_used_token;
 
 /* The tokens that have connected, kept until they expire. */
-typedef struct tl_spent {
-  TL_ARRAY(tl_spent_token) tokens;
+typedef struct tl_used_tokens {
+  TL_ARRAY(tl_used_token) tokens;
   tl_map macs;
   double forgotten_through; /* the latest expiry of the tokens that have been forgotten */
   double sweep_at;
-} tl_spent;
+} tl_used_tokens;
 
 /* The wall clock now, and when the listener was bound, in Unix seconds. */
 typedef struct tl_token_clock {
@@ -90,12 +90,12 @@ typedef struct tl_token_clock {
 
 /* Whether a token may connect now. It is valid only after its issue, and only at a listener that was bound by then. So
  * no token works in two runs of a host, and nothing has to be kept from one run to the next. */
-tl_netcode_result tl_token_judge(const tl_token_stamp *stamp, const tl_spent *spent, tl_token_clock clock);
+tl_netcode_result tl_token_check(const tl_token_stamp *stamp, const tl_used_tokens *used, tl_token_clock clock);
 
 /* Makes room for one more token, so that adding it cannot fail. */
-bool tl_spent_reserve(tl_memory *memory, tl_spent *spent);
+bool tl_used_tokens_reserve(tl_memory *memory, tl_used_tokens *used);
 
 /* Here and below, `now` is by the monotonic clock. */
-void tl_spent_add(tl_memory *memory, tl_spent *spent, const tl_token_stamp *stamp, double now);
-void tl_spent_expire(tl_spent *spent, double unix_time, double now);
-void tl_spent_destroy(tl_spent *spent);
+void tl_used_tokens_add(tl_memory *memory, tl_used_tokens *used, const tl_token_stamp *stamp, double now);
+void tl_used_tokens_expire(tl_used_tokens *used, double unix_time, double now);
+void tl_used_tokens_destroy(tl_used_tokens *used);

@@ -1,6 +1,6 @@
 /* Length and newline framing: however the bytes are cut, the messages are those that a naive reader finds. */
 #include "../loopback.h"
-#include "uv/channel.h"
+#include "uv/channel/channel.h"
 
 enum { MESSAGE_MAX = 300 };
 
@@ -45,7 +45,7 @@ static void run(const uint8_t *bytes, size_t size) {
   tl_channel_server *server = NULL;
 
   tl_channel_server_options framed = {
-      .terms = {.framing = has_lines ? TL_FRAMING_NEWLINE : TL_FRAMING_LENGTH, .message_max = MESSAGE_MAX},
+      .config = {.framing = has_lines ? TL_FRAMING_NEWLINE : TL_FRAMING_LENGTH, .message_max = MESSAGE_MAX},
       .hooks = {.opened = channel_opened, channel_message, channel_closed}};
   MUST(tl_channel_listen(loop, &address, &framed, &server, &failure));
   int file = loopback_dial(SOCK_STREAM, address.port);

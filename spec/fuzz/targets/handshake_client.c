@@ -1,6 +1,7 @@
 /* Any token, and then a hostile host's side of netcode and of the greeting on a stream. Nothing leaves the process. */
 #include "../tokens.h"
-#include "link/race.h"
+#include "link/happy_eyeballs.h"
+#include "link/netcode/client.h"
 #include "uv/address.h"
 
 /* What is left of a verb chooses the address. */
@@ -12,8 +13,8 @@ enum { SEALED_AT = TL_PREAMBLE_BYTES + 16, GRANT_AT = SEALED_AT + TL_SEALED_PART
 typedef struct ends {
   tl_netcode_client netcode;
   tl_stream_client line;
-  tl_race race;
-  enum { ABSENT, OPENING, OPEN } streams[TL_RACE_MAX];
+  tl_happy_eyeballs race;
+  enum { ABSENT, OPENING, OPEN } streams[TL_HAPPY_EYEBALLS_MAX];
   double now;
 } ends;
 
@@ -51,20 +52,20 @@ static void take_token(ends *client, const pieces *piece) {
   const uint8_t *ticket = piece->verb / VERBS % 2 ? host_key : NULL;
   client->netcode = (tl_netcode_client){NULL, discard_datagram, ticket, .token = token};
   client->line = (tl_stream_client){client, discard_message, token, .ticket = ticket};
-  client->race = (tl_race){&client->line, dial, hang_up, .count = token.info.address_count};
+  client->race = (tl_happy_eyeballs){&client->line, dial, hang_up, .count = token.info.address_count};
   memset(client->streams, 0, sizeof client->streams);
   tl_netcode_client_start(&client->netcode, client->now);
   dial(client, 0);
-  tl_race_start(&client->race, client->now);
+  tl_happy_eyeballs_start(&client->race, client->now);
 }
 
 static void take_message(ends *client, uint32_t index, const pieces *piece) {
   if (client->streams[index] == OPENING) {
     client->streams[index] = OPEN;
-    tl_race_opened(&client->race, index, client->now);
+    tl_happy_eyeballs_opened(&client->race, index, client->now);
   }
   if (client->streams[index] != OPEN) return;
-  size_t payload = tl_race_receive(&client->race, index, piece->body, piece->size, client->now);
+  size_t payload = tl_happy_eyeballs_receive(&client->race, index, piece->body, piece->size, client->now);
   if (payload) tl_stream_client_send(&client->line, piece->body + 1, payload, client->now);
   for (uint32_t i = 0; client->line.stage == TL_ESTABLISHED && i < client->race.count; i++)
     CHECK(client->streams[i] == (i == client->race.current ? OPEN : ABSENT));
@@ -72,7 +73,7 @@ static void take_message(ends *client, uint32_t index, const pieces *piece) {
 
 static void take_datagram(ends *client, uint32_t index, const uint8_t *bytes, size_t size) {
   tl_netcode_client *netcode = &client->netcode;
-  tl_opened payload;
+  tl_netcode_packet payload;
   tl_netcode_client_receive(netcode, &netcode->token.info.addresses[index], bytes, size, client->now, &payload);
   CHECK(payload.size <= TL_PAYLOAD_MAX);
   if (payload.size) tl_netcode_client_send(netcode, payload.bytes, payload.size, client->now);
@@ -91,11 +92,11 @@ static void run(const uint8_t *bytes, size_t size) {
       take_datagram(&client, index, datagram, seal_piece(&piece, client.netcode.token.info.down_key, datagram));
     if (verb == LINE) take_message(&client, index, &piece);
     if (verb == CLOSE && client.streams[index] != ABSENT)
-      hang_up(&client, index), tl_race_closed(&client.race, index, NULL, client.now);
+      hang_up(&client, index), tl_happy_eyeballs_closed(&client.race, index, NULL, client.now);
     if (verb != WAIT) continue;
     client.now += (double)piece_word(&piece, 0, 1) / 8;
     tl_netcode_client_update(&client.netcode, client.now);
-    tl_race_update(&client.race, client.now);
+    tl_happy_eyeballs_update(&client.race, client.now);
   }
   touch_text(client.netcode.reason), touch_text(client.line.reason);
   if (client.line.send)

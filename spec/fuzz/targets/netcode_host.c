@@ -2,6 +2,8 @@
 #include <sodium.h>
 
 #include "../tokens.h"
+#include "link/netcode/client.h"
+#include "link/netcode/server.h"
 
 /* The rest of the verb's byte chooses among the senders. */
 enum { RAW, REQUEST, SEALED, WAIT, VERBS };
@@ -15,7 +17,7 @@ enum {
 static const tl_address senders[SENDERS] = {
     {{127, 0, 0, 1}, 2, 1}, {{127, 0, 0, 1}, 3, 1}, {{[15] = 1}, 2, 2}, {{[10] = 255, 255, 127, 0, 0, 2}, 2, 2}};
 static tl_netcode_server server;
-static tl_spent spent;
+static tl_used_tokens used_tokens;
 static unsigned sessions;
 static size_t replied;
 static tl_netcode_client *listening; /* while sowing */
@@ -35,7 +37,7 @@ static bool is_named(void *context, const tl_connect_info *info) {
 
 static bool has_room(void *context) { return (void)context, sessions < CLIENTS_MAX; }
 
-static void *seat(void *context, tl_netcode_peer *peer, const uint8_t user_data[TL_USER_DATA_BYTES],
+static void *seat(void *context, tl_netcode_connection *peer, const uint8_t user_data[TL_USER_DATA_BYTES],
                   const uint8_t *ticket) {
   touch_bytes(user_data, TL_USER_DATA_BYTES), touch_bytes(ticket, ticket ? TL_TICKET_BYTES : 0);
   return has_room(context) ? (sessions++, peer) : NULL;
@@ -45,8 +47,8 @@ static void echo(void *context, void *peer, const uint8_t *bytes, size_t size) {
   (void)context;
   uint8_t datagram[TL_DATAGRAM_MAX];
   CHECK(size && size <= TL_PAYLOAD_MAX);
-  tl_netcode_peer_seal(peer, bytes, size, datagram);
-  ((tl_netcode_peer *)peer)->is_unwanted |= *bytes == 'k';
+  tl_netcode_connection_seal(peer, bytes, size, datagram);
+  ((tl_netcode_connection *)peer)->must_drop |= *bytes == 'k';
 }
 
 static void unseat(void *context, void *peer, bool has_timed_out) {
@@ -55,11 +57,11 @@ static void unseat(void *context, void *peer, bool has_timed_out) {
 }
 
 static void start(void) {
-  spent = (tl_spent){0}, sessions = 0;
+  used_tokens = (tl_used_tokens){0}, sessions = 0;
   server = (tl_netcode_server){&heap,
                                {NULL, send_reply, is_named, has_room, seat, echo, unseat, NULL},
                                host_key,
-                               &spent,
+                               &used_tokens,
                                CLIENTS_MAX,
                                .handshakes_max = 3,
                                .rate_max = 8,
@@ -70,12 +72,12 @@ static void start(void) {
 
 static void stop(void) {
   tl_netcode_server_stop(&server);
-  tl_spent_destroy(&spent);
+  tl_used_tokens_destroy(&used_tokens);
 }
 
-static const tl_netcode_peer *peer_at(const tl_address *address) {
-  for (uint32_t i = 0; i < server.peers.count; i++)
-    if (!memcmp(&server.peers.items[i]->address, address, sizeof *address)) return server.peers.items[i];
+static const tl_netcode_connection *peer_at(const tl_address *address) {
+  for (uint32_t i = 0; i < server.connections.count; i++)
+    if (!memcmp(&server.connections.items[i]->address, address, sizeof *address)) return server.connections.items[i];
   return NULL;
 }
 
@@ -112,10 +114,10 @@ static void run(const uint8_t *bytes, size_t size) {
       default:
         server.clock.now = server.now += (double)piece_word(&piece, 0, 1) / 8;
         tl_netcode_server_update(&server);
-        tl_spent_expire(&spent, server.clock.now, server.now);
+        tl_used_tokens_expire(&used_tokens, server.clock.now, server.now);
     }
-    CHECK(server.connected.count == sessions && server.place_of.count == server.peers.count);
-    CHECK(server.newest_of.count <= server.peers.count - sessions);
+    CHECK(server.connected.count == sessions && server.index_of.count == server.connections.count);
+    CHECK(server.newest_of.count <= server.connections.count - sessions);
   }
   stop();
 }
@@ -148,7 +150,7 @@ static void sow_visit(unsigned sender, bool leaves) {
   listening = &client;
   tl_netcode_client_start(&client, 0);
   for (int step = 0; step < 2; step++)
-    tl_netcode_client_receive(&client, &host_address, reply.items, reply.count, 0, &(tl_opened){0});
+    tl_netcode_client_receive(&client, &host_address, reply.items, reply.count, 0, &(tl_netcode_packet){0});
   CHECK(client.stage == TL_ESTABLISHED || !leaves);
   tl_netcode_client_send(&client, (const uint8_t *)"hello", 5, 0);
   sow_piece(WAIT, (uint8_t[]){5}, 1);

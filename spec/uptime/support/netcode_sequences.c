@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "link/netcode/netcode.h"
+#include "link/netcode/token.h"
 
 enum { PACKETS = 4 * TL_REPLAY_WINDOW };
 
@@ -15,7 +15,7 @@ static int accepted, replayed;
 static void deliver(uint64_t sequence) {
   uint8_t datagram[TL_DATAGRAM_MAX];
   size_t size = tl_netcode_seal(TL_NETCODE_PAYLOAD, sequence, key, (uint8_t *)&sequence, sizeof sequence, datagram);
-  tl_opened opened;
+  tl_netcode_packet opened;
   tl_netcode_result verdict = tl_netcode_open(datagram, size, key, &replay, &opened);
   accepted += verdict == TL_ACCEPTED && opened.size == sizeof sequence && !memcmp(opened.bytes, &sequence, opened.size);
   replayed += verdict == TL_REPLAYED;

@@ -182,14 +182,14 @@ static void write_queue(tl_channel *channel) {
   tl_fifo *output = tl_stream_output(channel);
   while (output->size) {
     ERR_clear_error();
-    size_t size = channel->terms.has_single_reads ? tl_channel_next_size(channel) : output->size;
+    size_t size = channel->config.has_single_reads ? tl_channel_next_size(channel) : output->size;
     int sent = SSL_write(channel->ssl, tl_fifo_front(output), size < RECORD_BYTES ? (int)size : RECORD_BYTES);
     if (sent <= 0) {
       channel->cannot_write = SSL_get_error(channel->ssl, sent) != SSL_ERROR_WANT_WRITE;
       ERR_clear_error();
       break;
     }
-    if (channel->terms.has_single_reads)
+    if (channel->config.has_single_reads)
       tl_channel_note_sent(channel, (size_t)sent);
     else
       tl_fifo_drop(output, (size_t)sent);

@@ -98,7 +98,7 @@ static bool read_data(tl_channel *channel, const websocket_frame *frame) {
   size = channel->partial_input - TL_LENGTH_BYTES;
   if (channel->is_receiving_text && !is_utf8(message + TL_LENGTH_BYTES, size))
     return refuse(channel, INVALID_DATA, "a text message that is not UTF-8");
-  if (channel->is_receiving_text != channel->terms.is_text)
+  if (channel->is_receiving_text != channel->config.is_text)
     return refuse(
         channel, UNSUPPORTED_DATA,
         channel->is_receiving_text ? "a text message, where all are binary" : "a binary message, where all are text");
@@ -151,7 +151,7 @@ static bool read_frame(tl_channel *channel) {
 }
 
 static bool put_fragment(tl_channel *channel) {
-  unsigned opcode = channel->partial_output ? CONTINUATION : channel->terms.is_text ? TEXT : BINARY;
+  unsigned opcode = channel->partial_output ? CONTINUATION : channel->config.is_text ? TEXT : BINARY;
   size_t header = channel->partial_output ? 0 : TL_LENGTH_BYTES;
   size_t left = tl_channel_next_size(channel) - header;
   size_t size = left < FRAGMENT_BYTES ? left : FRAGMENT_BYTES;

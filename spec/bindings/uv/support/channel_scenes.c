@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "../../../support/shortage.h"
-#include "uv/channel.h"
+#include "uv/channel/channel.h"
 #include "uv/file.h"
 #include "uv/tcp.h"
 
@@ -27,7 +27,7 @@ static side host, guest;
 static tl_certificate *certificate;
 static tl_channel_server *server;
 static tl_channel_server_options serving;
-static tl_channel_terms terms = {.message_max = BIG};
+static tl_channel_config config = {.message_max = BIG};
 static tl_address address;
 static uint8_t pattern[BIG];
 
@@ -143,7 +143,7 @@ static void dial(void) {
   tl_error error;
   snprintf(text, sizeof text, "%s:%u%s", option("name=", option("bind=", "127.0.0.1")), address.port,
            option("path=", ""));
-  tl_channel_dial_options options = {terms,  text,          option("cert=", NULL), option("trusted=", NULL),
+  tl_channel_dial_options options = {config, text,          option("cert=", NULL), option("trusted=", NULL),
                                      &guest, .hooks = hooks};
   check(tl_channel_dial(loop, &options, &guest.channel, &error), &error);
 }
@@ -175,8 +175,8 @@ static void echo(void) {
   await(&guest.messages, 8);
   tl_channel_ping(host.channel);
   tl_channel_ping(guest.channel);
-  await(&host.pongs, terms.is_websocket);
-  await(&guest.pongs, terms.is_websocket);
+  await(&host.pongs, config.framing == TL_FRAMING_WEBSOCKET);
+  await(&guest.pongs, config.framing == TL_FRAMING_WEBSOCKET);
   tl_channel_send(guest.channel, pattern, BIG);
   NOTE(&guest, " backlog=%d", tl_channel_backlog(guest.channel) >= BIG);
 }
@@ -209,7 +209,7 @@ static void goodbye(void) {
 
 /* The guest's loop is not run, so it reads nothing. */
 static void stall(void) {
-  serving.terms.write_timeout = 0.2;
+  serving.config.write_timeout = 0.2;
   uv_loop_t *guests = loop, *hosts = join_apart();
   tl_channel_send(host.channel, pattern, BIG);
   tl_channel_flush(host.channel);
@@ -222,7 +222,7 @@ static void stall(void) {
 }
 
 static void too_large(void) {
-  serving.terms.message_max = 100;
+  serving.config.message_max = 100;
   join();
   tl_channel_send(guest.channel, pattern, 100);
   tl_channel_send(guest.channel, pattern, 101);
@@ -316,7 +316,7 @@ static int count_turns(double seconds) {
 static void on_starved(void *context, const char *cause) { NOTE((side *)context, " starved(%.39s)", cause); }
 
 static void exhausted(void) {
-  serving.starved = on_starved;
+  serving.cannot_accept = on_starved;
   listen_here();
   int caller = tl_tcp_dial(&address);
   shortage taken = begin_shortage();
@@ -360,7 +360,7 @@ static void raw(void) {
   double pause = strtod(option("pause=", "0"), NULL);
   int wanted = (int)strtol(option("messages=", "1000"), NULL, 10);
   FILE *file = fopen(option("reply=", "/dev/null"), "wb");
-  serving.terms.read_timeout = strtod(option("timeout=", "0"), NULL);
+  serving.config.read_timeout = strtod(option("timeout=", "0"), NULL);
   listen_here();
   int caller = tl_tcp_dial(&address);
   for (double end = tl_now() + PATIENCE_SECONDS; file && host.messages < wanted && tl_now() < end;) {
@@ -390,8 +390,8 @@ int main(int count, char **given) {
   arguments = given + 2;
   signal(SIGPIPE, SIG_DFL);
   for (size_t i = 0; i < BIG; i++) pattern[i] = (uint8_t)('a' + i % 23);
-  terms.is_websocket = option("ws", NULL);
-  serving = (tl_channel_server_options){terms, .context = &host, .hooks = hooks, on_refused, on_upgrade, on_request};
+  config.framing = option("ws", NULL) ? TL_FRAMING_WEBSOCKET : TL_FRAMING_LENGTH;
+  serving = (tl_channel_server_options){config, .context = &host, .hooks = hooks, on_refused, on_upgrade, on_request};
   loop = tl_loop_create(NULL);
   for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++)
     if (!strcmp(given[1], scenes[i].name)) scenes[i].play();

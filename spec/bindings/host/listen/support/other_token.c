@@ -4,7 +4,7 @@
 #include <sodium.h>
 
 #include "../../../../support/check.h"
-#include "link/netcode/netcode.h"
+#include "link/netcode/token.h"
 #include "uv/address.h"
 
 int main(int count, char **arguments) {

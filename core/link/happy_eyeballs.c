@@ -1,4 +1,4 @@
-#include "link/race.h"
+#include "link/happy_eyeballs.h"
 
 #define DIAL_SECONDS 0.25
 /* The wait before greeting on another stream. It is longer than a round trip, since the host refuses the second of two
@@ -8,16 +8,16 @@
 enum { IDLE, OPENING, OPEN, GREETED };
 
 /* The first stream at that stage, or `dialled`. */
-static uint32_t find(const tl_race *race, uint8_t stage) {
+static uint32_t find(const tl_happy_eyeballs *race, uint8_t stage) {
   uint32_t index = 0;
   while (index < race->dialled && race->stages[index] != stage) index++;
   return index;
 }
 
-static bool has(const tl_race *race, uint8_t stage) { return find(race, stage) < race->dialled; }
-static bool is_decided(const tl_race *race) { return race->connection->stage >= TL_ESTABLISHED; }
+static bool has(const tl_happy_eyeballs *race, uint8_t stage) { return find(race, stage) < race->dialled; }
+static bool is_decided(const tl_happy_eyeballs *race) { return race->connection->stage >= TL_ESTABLISHED; }
 
-static void greet_next(tl_race *race, double now) {
+static void greet_next(tl_happy_eyeballs *race, double now) {
   if (!has(race, OPEN) || (has(race, GREETED) && now < race->greet_at)) return;
   race->current = find(race, OPEN);
   race->stages[race->current] = GREETED;
@@ -26,8 +26,8 @@ static void greet_next(tl_race *race, double now) {
   tl_stream_client_greet(race->connection, now);
 }
 
-static void dial_next(tl_race *race, double now) {
-  TL_ASSERT(race->count <= TL_RACE_MAX);
+static void dial_next(tl_happy_eyeballs *race, double now) {
+  TL_ASSERT(race->count <= TL_HAPPY_EYEBALLS_MAX);
   while (race->dialled < race->count && now >= race->dial_at) {
     uint32_t index = race->dialled++;
     if (!race->dial(race->connection->context, index)) continue;
@@ -39,7 +39,7 @@ static void dial_next(tl_race *race, double now) {
 
 /* A refusal is final, unless another stream had just presented the same token; so that stream gets a moment to be
  * admitted. */
-static void advance(tl_race *race, double now) {
+static void advance(tl_happy_eyeballs *race, double now) {
   if (is_decided(race)) return;
   if (!race->is_refused) greet_next(race, now), dial_next(race, now);
   bool may_succeed = race->is_refused ? has(race, GREETED) && now - race->refused_at < GREET_SECONDS
@@ -48,20 +48,20 @@ static void advance(tl_race *race, double now) {
     tl_stream_client_lose(race->connection, race->reason);
 }
 
-void tl_race_start(tl_race *race, double now) {
+void tl_happy_eyeballs_start(tl_happy_eyeballs *race, double now) {
   TL_ASSERT(race->dialled == 0);
   tl_stream_client_start(race->connection, now);
   race->stages[race->dialled++] = OPENING;
   race->dial_at = now + DIAL_SECONDS;
 }
 
-void tl_race_opened(tl_race *race, uint32_t index, double now) {
+void tl_happy_eyeballs_opened(tl_happy_eyeballs *race, uint32_t index, double now) {
   TL_ASSERT(index < race->dialled);
   race->stages[index] = OPEN;
   advance(race, now);
 }
 
-void tl_race_closed(tl_race *race, uint32_t index, const char *reason, double now) {
+void tl_happy_eyeballs_closed(tl_happy_eyeballs *race, uint32_t index, const char *reason, double now) {
   TL_ASSERT(index < race->dialled);
   if (is_decided(race)) return tl_stream_client_lose(race->connection, reason);
   race->stages[index] = IDLE;
@@ -70,13 +70,14 @@ void tl_race_closed(tl_race *race, uint32_t index, const char *reason, double no
   advance(race, now);
 }
 
-static void choose(tl_race *race, uint32_t winner) {
+static void choose(tl_happy_eyeballs *race, uint32_t winner) {
   race->current = winner;
   for (uint32_t index = 0; index < race->dialled; index++)
     if (index != winner && race->stages[index] != IDLE) race->hang_up(race->connection->context, index);
 }
 
-size_t tl_race_receive(tl_race *race, uint32_t index, const uint8_t *bytes, size_t size, double now) {
+size_t tl_happy_eyeballs_receive(tl_happy_eyeballs *race, uint32_t index, const uint8_t *bytes, size_t size,
+                                 double now) {
   TL_ASSERT(index < race->dialled);
   if (is_decided(race)) return tl_stream_client_receive(race->connection, bytes, size, now);
   bool was_greeted = race->stages[index] == GREETED;
@@ -86,11 +87,11 @@ size_t tl_race_receive(tl_race *race, uint32_t index, const uint8_t *bytes, size
   if (was_greeted && goodbye && !race->is_refused)
     race->is_refused = true, race->refused_at = now, race->reason = goodbye;
   race->hang_up(race->connection->context, index);
-  tl_race_closed(race, index, goodbye ? NULL : "MALFORMED_MESSAGE", now);
+  tl_happy_eyeballs_closed(race, index, goodbye ? NULL : "MALFORMED_MESSAGE", now);
   return 0;
 }
 
-void tl_race_update(tl_race *race, double now) {
+void tl_happy_eyeballs_update(tl_happy_eyeballs *race, double now) {
   advance(race, now);
   tl_stream_client_update(race->connection, now);
 }

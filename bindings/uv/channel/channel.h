@@ -36,8 +36,7 @@ typedef enum tl_channel_framing {
 } tl_channel_framing;
 
 /* How a channel behaves. A timeout of 0 never passes. */
-typedef struct tl_channel_terms {
-  bool is_websocket; /*TEMP*/
+typedef struct tl_channel_config {
   tl_channel_framing framing;
   bool is_text;          /* WebSocket messages are text both ways, rather than binary */
   bool has_single_reads; /* the other end takes a message in one read, so no segment or TLS record may end within one */
@@ -47,7 +46,7 @@ typedef struct tl_channel_terms {
   double read_timeout;  /* for TLS and the upgrade together, and then for each message from its first byte */
   double write_timeout; /* for queued bytes of which the system takes none */
   const tl_allocator *allocator;
-} tl_channel_terms;
+} tl_channel_config;
 
 /* Absent headers are "". From a trusted proxy, `host` and `remote` are those that it forwards. */
 typedef struct tl_http_request {
@@ -62,7 +61,7 @@ typedef struct tl_http_request {
 typedef struct tl_http_exchange tl_http_exchange;
 
 typedef struct tl_channel_server_options {
-  tl_channel_terms terms;
+  tl_channel_config config;
   const tl_certificate *certificate; /* for TLS; or NULL */
   uint32_t handshakes_max;  /* connections that are not settled, as HTTP ones never are; the oldest is dropped */
   uint32_t per_address_max; /* connections from one address; 0 for no limit */
@@ -79,7 +78,7 @@ typedef struct tl_channel_server_options {
   const char *proxy_advice, *origin_advice;
   /* NULL, or called now and then with why connections cannot be accepted, and the remedy. It must not close the server.
    */
-  void (*starved)(void *context, const char *cause);
+  void (*cannot_accept)(void *context, const char *cause);
   /* NULL, or called each time that accepting fails for lack of a file descriptor. */
   void (*out_of_files)(void *context);
   /* The owner limits connections itself, in `opened`. The server then accepts only one on each turn of the loop, and
@@ -100,7 +99,7 @@ void tl_http_respond(tl_http_exchange *exchange, int status, const char *content
                      const void *body, size_t size);
 
 typedef struct tl_channel_dial_options {
-  tl_channel_terms terms;
+  tl_channel_config config;
   const char *address; /* "name:port", "127.0.0.1:port" or "[::1]:port"; for a WebSocket, a path may follow */
   bool uses_tls;       /* the certificate must be for that name or address */
   const char *trusted; /* a PEM file of the authorities to trust in place of the system's; or NULL */

@@ -1,2 +1,0 @@
-#include "link/netcode/client.h"
-#include "link/netcode/server.h"

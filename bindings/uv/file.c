@@ -1,6 +1,7 @@
 #include "uv/file.h"
 #include <errno.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -81,4 +82,17 @@ void tl_open_files_make_room(int descriptor) {
   uint64_t limit = tl_open_files_limit();
   if (descriptor < 0 || (uint64_t)descriptor + SPARE_FILES >= limit) tl_open_files_allow(2 * limit + SPARE_FILES);
   errno = cause;
+}
+
+/* Standard error may be a pipe whose reader has gone. How SIGPIPE is handled is up to the program, so the signal that
+ * this write raises is blocked and then consumed. */
+void tl_print_to_stderr(const char *line) {
+  sigset_t broken_pipe, mask, pending;
+  sigemptyset(&broken_pipe);
+  sigaddset(&broken_pipe, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &broken_pipe, &mask);
+  sigpending(&pending);
+  if (fprintf(stderr, "tidelock: %s\n", line) < 0 && !sigismember(&pending, SIGPIPE))
+    sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
+  pthread_sigmask(SIG_SETMASK, &mask, NULL);
 }

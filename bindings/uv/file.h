@@ -38,3 +38,6 @@ static inline uint64_t tl_open_files_limit(void) { return tl_open_files_allow(0)
 /* Raises the limit if it is nearly reached. `descriptor` is the result of socket or accept, and may be -1 with errno,
  * which is kept. The limit is raised this late for the sake of programs that use select, which fails past 1,024. */
 void tl_open_files_make_room(int descriptor);
+
+/* Prints "tidelock: " and the line on standard error, without raising SIGPIPE. */
+void tl_print_to_stderr(const char *line);

@@ -1,7 +1,7 @@
 /* Watches the plaintext on both sides of the encryption, and bounds the bytes sent and the memory held. */
 #include "../support/wrap.h"
 #include "client/client.h"
-#include "link/netcode/token.h"
+#include "link/netcode/server.h"
 #include "model.h"
 #include "server/internal.h"
 

@@ -2,8 +2,8 @@
 stds.shared = { read_globals = { table = { fields = { "move" } }, package = { fields = { "searchpath" } } } }
 std = "min+shared"
 for _, bridge in ipairs({
-  "bindings/policy/check/samples.lua",
-  "bindings/policy/place.lua",
+  "bindings/policy/check.lua",
+  "bindings/policy/node.lua",
   "examples/arena/bot.lua",
   "scripts/cli/support/portable.lua",
   "scripts/cli/tune/policy_source.lua",

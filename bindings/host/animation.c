@@ -10,10 +10,10 @@
 /* Once for each kind and version. */
 static void warn_of_discards(tl_policy *policy) {
   tl_rules *rules = policy->rules;
-  rules->has_untold_discard = false;
+  rules->has_unlogged_discard = false;
   for (uint32_t k = 0; k < rules->schema->kinds.count; k++) {
-    if (rules->mappings[k].discard != TL_DISCARD_UNTOLD) continue;
-    rules->mappings[k].discard = TL_DISCARD_TOLD;
+    if (rules->mappings[k].discard != TL_DISCARD_UNLOGGED) continue;
+    rules->mappings[k].discard = TL_DISCARD_LOGGED;
     char line[sizeof(tl_error)];
     snprintf(line, sizeof line,
              "%s: warning: animation: the rules override a state that the game set for kind \"%s\" "
@@ -25,7 +25,7 @@ static void warn_of_discards(tl_policy *policy) {
 
 void tl_host_animate(tl_host *host) {
   if (!host->driver) tl_animator_tick(host->server);
-  if (host->policies[0]->rules->has_untold_discard) warn_of_discards(host->policies[0]);
+  if (host->policies[0]->rules->has_unlogged_discard) warn_of_discards(host->policies[0]);
 }
 
 tl_status tl_host_play(tl_host *host, tl_id id, const char *state, bool *started, tl_error *error) {

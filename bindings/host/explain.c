@@ -50,14 +50,14 @@ static void blame(const inquiry *q, const char *cause, const char *line) {
 }
 
 static void ask_classify(inquiry *q) {
-  tl_question question = {q->world, {0, q->player->avatar}, q->player->id, q->player->role, q->player->identity, 0,
-                          {0}};
+  tl_policy_query query = {q->world, {0, q->player->avatar}, q->player->id, q->player->role, q->player->identity, 0,
+                           {0}};
   q->verdict = TL_CLASSIFY_NONE;
   for (uint32_t at = q->index; at && q->rules->classify && q->verdict != TL_NO_TIER;
        at = q->world->entities.items[at].parent) {
     char line[TL_PLACE_MAX];
-    question.entities[TL_OF_ENTITY] = at;
-    unsigned verdict = tl_policy_trace_classify(q->policy, &question, line);
+    query.entities[TL_OF_ENTITY] = at;
+    unsigned verdict = tl_policy_trace_classify(q->policy, &query, line);
     if (at == q->index || verdict == TL_NO_TIER) {
       q->verdict = verdict;
       q->subject = at;
@@ -83,8 +83,9 @@ static bool has_tier_that_reaches(const inquiry *q) {
   const tl_entity *entity = &q->world->entities.items[q->index];
   for (uint32_t t = 0; t < q->rules->tier_count; t++) {
     const tl_tier *tier = &q->rules->tiers[t];
-    const tl_plan *plan = &tier->plans[entity->kind];
-    if (tier->always && plan->matches && tl_when_holds(&plan->conditions, tl_kind_of(q->world, entity), entity->lanes))
+    const tl_tier_kind *settings = &tier->kinds[entity->kind];
+    if (tier->always && settings->matches &&
+        tl_when_holds(&settings->conditions, tl_kind_of(q->world, entity), entity->lanes))
       return true;
   }
   return false;
@@ -157,7 +158,7 @@ static void explain_tier(const inquiry *q, const tl_tier *tier) {
   bool is_exact = true;
   for (unsigned f = 0; f < kind->fields.count; f++) {
     const tl_field *field = &kind->fields.items[f];
-    double steps = tier->plans[kind->index].precisions[f].tolerance;
+    double steps = tier->kinds[kind->index].fields[f].tolerance;
     if (steps == 0) continue;
     double units = field->type == TL_INT ? steps : steps / field->per_unit;
     say(q, ", %s within %.3g", field->name, field->type == TL_QUAT ? asin(units / 2) * 720 / TL_PI : units);

@@ -1,6 +1,6 @@
 /* The server's way back to the game's callbacks, the observers and the policy's Lua. */
 #include "host/host.h"
-#include "policy/authority.h"
+#include "policy/policy.h"
 #include "server/authority/authority.h"
 
 static void step_avatar(tl_host *host, tl_id avatar, const tl_state *input) {

@@ -88,8 +88,8 @@ static void warn_of_cost(tl_host *host) {
 
 void tl_host_check_policy(tl_host *host) {
   warn_of_cost(host);
-  if (host->policies[0]->is_starved) {
-    host->policies[0]->is_starved = false;
+  if (host->policies[0]->is_out_of_memory) {
+    host->policies[0]->is_out_of_memory = false;
     tl_host_log_rarely(host, "the policy's functions must wait", "the host is out of memory");
   }
   if (host->policies[0]->warnings.count) log_warnings(host);

@@ -11,7 +11,7 @@ static int finish(lua_State *L, tl_status status, const uint64_t *sequence, cons
 
 static int write_fields(lua_State *L, const char *kind) {
   tl_id id = kind ? 0 : tl_lua_check_id(L, 2);
-  tl_lua_room room;
+  tl_lua_scratch room;
   room.field_count = 0;
   if (!kind || !lua_isnoneornil(L, 3)) tl_lua_to_fields(L, 3, &room);
   uint64_t sequence = 0;

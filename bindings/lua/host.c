@@ -102,7 +102,7 @@ static int release(lua_State *L) {
 
 static int spawn(lua_State *L) {
   const char *kind = luaL_checkstring(L, 2);
-  tl_lua_room room;
+  tl_lua_scratch room;
   room.field_count = 0;
   if (!lua_isnoneornil(L, 3)) tl_lua_to_fields(L, 3, &room);
   tl_host *host = tl_lua_host_even_if_interrupted(L);
@@ -117,7 +117,7 @@ static int spawn(lua_State *L) {
 
 static int set(lua_State *L) {
   tl_id id = tl_lua_check_id(L, 2);
-  tl_lua_room room;
+  tl_lua_scratch room;
   tl_lua_to_fields(L, 3, &room);
   tl_error error;
   return finish(L, tl_host_set(tl_lua_host_of(L), id, room.fields, room.field_count, &error), &error);
@@ -133,7 +133,7 @@ static int get(lua_State *L) {
 
 static int teleport(lua_State *L) {
   tl_id id = tl_lua_check_id(L, 2);
-  tl_lua_room room;
+  tl_lua_scratch room;
   tl_value position = tl_lua_to_value(L, 3, "position", &room);
   tl_error error;
   return finish(L, tl_host_teleport(tl_lua_host_of(L), id, position, &error), &error);

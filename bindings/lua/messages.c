@@ -5,7 +5,7 @@
 enum { STEP = 3 };
 
 /* Reads a name and its fields, which may be left out. */
-static const char *check_message(lua_State *L, tl_lua_room *room) {
+static const char *check_message(lua_State *L, tl_lua_scratch *room) {
   const char *name = luaL_checkstring(L, 2);
   lua_settop(L, 4);
   room->field_count = 0;
@@ -24,7 +24,7 @@ static tl_send_options read_options(lua_State *L, const char *what, const char *
 }
 
 static int host_send(lua_State *L) {
-  tl_lua_room room;
+  tl_lua_scratch room;
   const char *name = check_message(L, &room);
   tl_send_options options = read_options(L, "host:send", (const char *[]){"to", "about", "unreliable", NULL});
   tl_error error;
@@ -34,7 +34,7 @@ static int host_send(lua_State *L) {
 }
 
 static int client_send(lua_State *L) {
-  tl_lua_room room;
+  tl_lua_scratch room;
   const char *name = check_message(L, &room);
   tl_send_options options = read_options(L, "client:send", (const char *[]){"unreliable", NULL});
   tl_error error;
@@ -43,7 +43,7 @@ static int client_send(lua_State *L) {
 }
 
 static int client_input(lua_State *L) {
-  tl_lua_room room;
+  tl_lua_scratch room;
   const char *name = check_message(L, &room);
   const tl_lua_client *self = tl_lua_check_client(L, 1);
   uint64_t sequence;

@@ -9,7 +9,7 @@ typedef struct step {
   tl_lua_module *module; /* NULL in the built-in one */
   tl_walk walk;
   char input[TL_NAME_MAX + 1];
-  tl_lua_room room;
+  tl_lua_scratch room;
   size_t count; /* of the fields in it */
 } step;
 
@@ -32,7 +32,7 @@ static int call_function(lua_State *L) {
   if (lua_isnil(L, 3)) return 0;
   if (!lua_istable(L, 3))
     return luaL_error(L, "step must return a table of changed fields or nothing, not a %s", luaL_typename(L, 3));
-  tl_lua_room *room = &s->self->room;
+  tl_lua_scratch *room = &s->self->room;
   tl_lua_to_fields(L, 3, room);
   lua_setiuservalue(L, 2, ANCHORS);
   lua_setiuservalue(L, 2, CHANGES);

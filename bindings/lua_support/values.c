@@ -11,14 +11,14 @@ enum { DEPTH_MAX = 2, ITEMS_MAX = 1 << 17 };
 typedef struct value_conversion {
   lua_State *L;
   const char *name;
-  tl_lua_room *room;
+  tl_lua_scratch *scratch;
   int anchors; /* the stack index of a table that keeps extra room alive, or of nil */
 } value_conversion;
 
-static tl_value *take_room(const value_conversion *c, size_t count) {
-  tl_lua_room *room = c->room;
-  TL_ASSERT(room->used <= TL_COUNT(room->items));
-  if (count <= TL_COUNT(room->items) - room->used) return room->items + (room->used += count) - count;
+static tl_value *take_scratch(const value_conversion *c, size_t count) {
+  tl_lua_scratch *scratch = c->scratch;
+  TL_ASSERT(scratch->used <= TL_COUNT(scratch->items));
+  if (count <= TL_COUNT(scratch->items) - scratch->used) return scratch->items + (scratch->used += count) - count;
   if (lua_isnil(c->L, c->anchors)) lua_newtable(c->L), lua_replace(c->L, c->anchors);
   tl_value *items = lua_newuserdatauv(c->L, count * sizeof *items, 0);
   lua_rawsetp(c->L, c->anchors, items);
@@ -37,7 +37,7 @@ static tl_value convert_table(const value_conversion *c, int index, int depth) {
     is_list &= lua_isinteger(L, -2) && (lua_Unsigned)lua_tointeger(L, -2) - 1 < length;
   if (count > ITEMS_MAX) luaL_error(L, "%s: %d items is over the limit", c->name, (int)count);
   is_list &= count == length;
-  tl_value *items = take_room(c, is_list ? count : 2 * count);
+  tl_value *items = take_scratch(c, is_list ? count : 2 * count);
   for (size_t i = 0; is_list && i < count; i++, lua_pop(L, 1)) {
     lua_rawgeti(L, index, (lua_Integer)i + 1);
     items[i] = convert(c, lua_gettop(L), depth + 1);
@@ -76,25 +76,25 @@ static tl_value convert(const value_conversion *c, int index, int depth) {
   return (tl_value){.type = TL_VALUE_NIL};
 }
 
-tl_value tl_lua_to_value(lua_State *L, int index, const char *name, tl_lua_room *room) {
-  room->used = 0;
+tl_value tl_lua_to_value(lua_State *L, int index, const char *name, tl_lua_scratch *scratch) {
+  scratch->used = 0;
   lua_pushnil(L);
-  return convert(&(value_conversion){L, name, room, lua_gettop(L)}, index, 0);
+  return convert(&(value_conversion){L, name, scratch, lua_gettop(L)}, index, 0);
 }
 
-void tl_lua_to_fields(lua_State *L, int index, tl_lua_room *room) {
+void tl_lua_to_fields(lua_State *L, int index, tl_lua_scratch *scratch) {
   luaL_checktype(L, index, LUA_TTABLE);
-  room->field_count = room->used = 0;
+  scratch->field_count = scratch->used = 0;
   lua_pushnil(L);
-  value_conversion c = {L, NULL, room, lua_gettop(L)};
+  value_conversion c = {L, NULL, scratch, lua_gettop(L)};
   for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
     size_t length = 0;
     c.name = lua_type(L, -2) == LUA_TSTRING ? lua_tolstring(L, -2, &length) : NULL;
     if (!c.name || strlen(c.name) != length)
       luaL_argerror(L, index, lua_pushfstring(L, "fields are named by strings, not [%s]", luaL_tolstring(L, -2, NULL)));
-    if (room->field_count == TL_LUA_FIELDS_MAX) luaL_argerror(L, index, "more fields than any kind has");
+    if (scratch->field_count == TL_LUA_FIELDS_MAX) luaL_argerror(L, index, "more fields than any kind has");
     tl_value value = convert(&c, lua_gettop(L), 0);
-    room->fields[room->field_count++] = (tl_field_value){c.name, value};
+    scratch->fields[scratch->field_count++] = (tl_field_value){c.name, value};
   }
 }
 

@@ -6,16 +6,16 @@
 
 enum { TL_LUA_FIELDS_MAX = 72 };
 
-/* Room for a converted table. What does not fit is put in userdata, which stay on the stack. */
-typedef struct tl_lua_room {
+/* Scratch space for a converted table. What does not fit is put in userdata, which stay on the stack. */
+typedef struct tl_lua_scratch {
   tl_field_value fields[TL_LUA_FIELDS_MAX];
   size_t field_count, used;
   tl_value items[64];
-} tl_lua_room;
+} tl_lua_scratch;
 
 /* Strings are borrowed from the Lua value, which must stay on the stack. */
-tl_value tl_lua_to_value(lua_State *L, int index, const char *name, tl_lua_room *room);
-void tl_lua_to_fields(lua_State *L, int index, tl_lua_room *room);
+tl_value tl_lua_to_value(lua_State *L, int index, const char *name, tl_lua_scratch *scratch);
+void tl_lua_to_fields(lua_State *L, int index, tl_lua_scratch *scratch);
 
 void tl_lua_push_value(lua_State *L, const tl_value *value);
 void tl_lua_push_fields(lua_State *L, const tl_state *message);

@@ -1,11 +1,11 @@
 /* A peer's policy: loads and reloads it, hashes it so that peers can tell when theirs differ, and calls its conflict
  * functions. */
+#include "policy/policy.h"
 #include <sodium.h>
 #include <stdio.h>
 #include "base/error.h"
 #include "base/little_endian.h"
 #include "peer/peer.h"
-#include "policy/authority.h"
 #include "policy/write_rules.h"
 
 enum { WATCHED_FILES_MAX = 256, TICK_RATE = 60 /* a policy's tiers are checked against one, and never used */ };

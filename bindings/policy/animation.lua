@@ -1,27 +1,108 @@
--- Checks a policy's `animation`. It also gives the schema's animation fields their names, for any `when` to use.
-local Place = require("policy.place")
-local read_conditions = require("policy.conditions")
-local read_states = require("policy.states")
+-- Checks a policy's `animation`: its states, which it also numbers, and the rules that choose among them. It gives the
+-- schema's animation fields the names of their states, for any `when` to use.
+local Conditions = require("policy.conditions")
+local Node = require("policy.node")
+
+local Animation = {}
+
+---The checked values of a state's keys, and these.
+---@class CompiledState
+---@field name string
+---@field id? integer
+---@field [string] any
 
 ---@class CompiledRule
 ---@field state integer
 ---@field faster_than? number
----@field when table<integer, CompiledCondition[]> by field
----@field place PolicyPlace
+---@field fields table<integer, CompiledField>
+---@field node PolicyNode
 ---@field is_faulty boolean it has errors, so what it would match is not known
 
+---The checked values of one kind's animation keys, and these.
 ---@class CompiledMapping
----@field set? integer the states; the stock ones if there is none
----@field hysteresis? number
----@field yields? boolean to a state that the game sets
----@field rules? CompiledRule[]
----@field choose? fun(entity: table): integer
+---@field set? integer the index of its clip set; nil for the stock states
+---@field rules CompiledRule[]
+---@field choose? fun(entity: table): integer?
 
----@class CompiledAnimation
----@field sets CompiledState[][]
----@field kinds table<integer, CompiledMapping>
+local SETS_MAX, STATES_MAX, NAME_MAX = 32, 256, 63
 
-local SETS_MAX = 32
+---@param node PolicyNode
+---@param name string
+---@return CompiledState
+local function read_state(node, name)
+  local formats = node:check_names("state"):at("formats"):check_names("formats")
+  if #name == 0 or #name > NAME_MAX or name:find("\0", 1, true) then
+    node:fail("a state's name has 1 to %d bytes", NAME_MAX)
+  end
+  local state = node:read("state")
+  state.name, state.formats = name, formats:read("formats")
+  if state.loop and state.hold then node:fail("a state cannot both loop and hold") end
+  if state.hold == nil then state.hold = name == "death" end
+  return state
+end
+
+---Picks an id from a hash of the name. So it seldom changes with a reload, which clients hear of a little later.
+---@param name string
+---@param taken table<integer, string>
+---@param first integer the lowest id that no stock state has
+---@return integer
+local function free_id(name, taken, first)
+  local hash = 0
+  for at = 1, math.min(#name, NAME_MAX) do
+    hash = (hash * 31 + name:byte(at)) % 1000003
+  end
+  local id = first + hash % (STATES_MAX - first)
+  while taken[id] do
+    id = (id + 1) % STATES_MAX
+  end
+  return id
+end
+
+---@param node PolicyNode
+---@return string[]
+local function sorted_names(node)
+  local names = {}
+  for key, value in next, node.value do
+    if type(key) == "string" then
+      names[#names + 1] = key
+    else
+      node:at(key):fail("%s needs a name, as in walk = { loop = true }", node.show(value))
+    end
+  end
+  if #names > STATES_MAX then return { node:fail("at most %d states, not %d", STATES_MAX, #names) } end
+  table.sort(names)
+  return names
+end
+
+---@param node PolicyNode
+---@param stock string[] the names that have numbers of their own, from 0
+---@return CompiledState[]
+local function read_states(node, stock)
+  local states, named, taken = {}, {}, {}
+  for index, name in ipairs(sorted_names(node)) do
+    local at = node:at(name, ('%s state "%s"'):format(node.label, name:sub(1, NAME_MAX)))
+    local state = read_state(at, name)
+    if taken[state.id] then at:at("id"):fail('id %d belongs to "%s" already', state.id, taken[state.id]) end
+    if state.id then taken[state.id] = name end
+    states[index], named[name] = state, state
+  end
+  -- An entity starts in state 0.
+  if not named.idle and not taken[0] and #states < STATES_MAX then
+    named.idle = { name = "idle", loop = true }
+    states[#states + 1] = named.idle
+  end
+  for index, name in ipairs(stock) do
+    local state = named[name]
+    if state and not state.id and not taken[index - 1] then
+      state.id, taken[index - 1] = index - 1, name
+    end
+  end
+  for _, state in ipairs(states) do
+    state.id = state.id or free_id(state.name, taken, #stock)
+    taken[state.id] = state.name
+  end
+  return states
+end
 
 ---@param kind PolicyKind
 ---@param key "name"|"type"
@@ -44,27 +125,26 @@ local function name_states(field, states)
   field.values, field.ids = names, ids
 end
 
----@param place PolicyPlace
+---@param node PolicyNode
 ---@param kind PolicyKind
 ---@param field PolicyField
 ---@param schema PolicySchema
 ---@return CompiledRule? rule unless it asks for a field that the kind lacks
-local function read_rule(place, kind, field, schema)
-  local failures_before = place.noted.failures
-  place:members("key", { "state", "when", "faster_than" })
-  local state, applies = place:at("state"), true
-  local rule = { state = field.ids[state.value], faster_than = place:at("faster_than"):number(0), when = {} }
+local function read_rule(node, kind, field, schema)
+  local failures_before, state, applies = node.log.failures, node:at("state"), true
+  local rule = node:check_names("rule"):read("rule")
+  rule.state, rule.fields = field.ids[state.value], {}
   if state.value == nil then
-    place:fail('a rule needs its state, as in state = "walk"')
+    node:fail('a rule needs its state, as in state = "walk"')
   elseif not rule.state then
     state:knows("state", state.value, field.values or {})
   end
-  for _, member in ipairs(place:at("when"):members("field", schema.field_names)) do
+  for _, member in ipairs(node:at("when"):members("field", schema.field_names)) do
     local tested, index = find_field(kind, "name", member.key)
-    if tested and index then rule.when[index] = read_conditions(member.place, tested) end
+    if tested and index then rule.fields[index] = { when = Conditions.read(member.node, tested) } end
     applies = applies and tested ~= nil
   end
-  rule.place, rule.is_faulty = place, place.noted.failures > failures_before
+  rule.node, rule.is_faulty = node, node.log.failures > failures_before
   return applies and rule or nil
 end
 
@@ -78,50 +158,83 @@ local function wrap_function(choose, field, stop)
     local id = answer == nil and 0 or field.ids[answer]
     if id then return id end
     if type(answer) == "string" then
-      stop("animation: unknown state " .. Place.show(answer) .. Place.hint(answer, field.values or {}))
+      stop("animation: unknown state " .. Node.show(answer) .. Node.hint(answer, field.values or {}))
     end
-    stop("animation: rules must return a state's name or nil, not " .. Place.show(answer))
+    stop("animation: rules must return a state's name or nil, not " .. Node.show(answer))
   end
 end
 
----@param place PolicyPlace
+---@param node PolicyNode
 ---@param schema PolicySchema
----@param stopper fun(place: PolicyPlace): fun(text: string)
----@return CompiledAnimation
-return function(place, schema, stopper)
-  local compiled, numbers, stops = { sets = {}, kinds = {} }, {}, {}
-  place:members("key", { "states", "rules", "override", "hysteresis", "kinds" })
-  for _, member in ipairs(place:at("kinds"):members("kind", schema.kind_names)) do
-    member.place:members("key", { "states", "rules", "override", "hysteresis" })
+---@return table<integer, CompiledMapping> mappings by kind
+---@return { states: CompiledState[] }[] clip_sets
+function Animation.read(node, schema)
+  local mappings, sets, set_of, stops = {}, {}, {}, {}
+  for _, member in ipairs(node:check_names("animation"):at("kinds"):members("kind", schema.kind_names)) do
+    member.node:check_names("animation", "kinds")
     if not find_field(schema.kinds[schema.kind_index[member.key]], "type", "animation") then
-      member.place:fail('kind "%s" has no field of type animation', member.key)
+      member.node:fail('kind "%s" has no field of type animation', member.key)
     end
   end
-  for k, kind in ipairs(schema.kinds) do
+  for k, kind in ipairs(node.value ~= nil and schema.kinds or {}) do
     local field = find_field(kind, "type", "animation")
-    if field and place.value ~= nil then
-      local own = place:at("kinds"):at(kind.name)
-      local function setting(key) return own:at(key).value ~= nil and own:at(key) or place:at(key) end
-      local states, rules = setting("states"), setting("rules")
+    if field then
+      local own = node:at("kinds"):at(kind.name)
+      own.defaults = node
+      local states, rules = own:at("states"), own:at("rules")
       if states.value ~= nil and type(states.value) ~= "table" then
         states:expected("a table")
-      elseif states.value and not numbers[states.given] then
-        if #compiled.sets == SETS_MAX then states:fail("at most %d different tables of states", SETS_MAX) end
-        table.insert(compiled.sets, read_states(states, field.values or {}))
-        numbers[states.given] = #compiled.sets
+      elseif states.value and not set_of[states.given] then
+        if #sets == SETS_MAX then states:fail("at most %d different tables of states", SETS_MAX) end
+        table.insert(sets, { states = read_states(states, field.values or {}) })
+        set_of[states.given] = #sets
       end
-      local mapping = { set = numbers[states.given], hysteresis = setting("hysteresis"):number(0, 0.9), rules = {} }
-      mapping.yields = setting("override"):boolean() == false
-      name_states(field, compiled.sets[mapping.set])
+      local mapping = own:read("animation", { "hysteresis" })
+      mappings[k], mapping.set, mapping.rules = mapping, set_of[states.given], {}
+      name_states(field, mapping.set and sets[mapping.set].states)
       if type(rules.value) == "function" then
-        stops[rules.value] = stops[rules.value] or stopper(rules)
+        stops[rules.value] = stops[rules.value] or rules:stopper()
         mapping.choose = wrap_function(rules.value, field, stops[rules.value])
       end
       for _, item in ipairs(mapping.choose and {} or rules:items()) do
         mapping.rules[#mapping.rules + 1] = read_rule(item, kind, field, schema)
       end
-      compiled.kinds[k] = mapping
     end
   end
-  return compiled
+  return mappings, sets
 end
+
+---@param rules CompiledRule[]
+---@param index integer
+---@return CompiledRule? earlier a rule that matches whenever the one at `index` would
+local function find_shadow(rules, index)
+  for before = 1, index - 1 do
+    local earlier, rule = rules[before], rules[index]
+    local is_slower = (earlier.faster_than or -1) <= (rule.faster_than or -1)
+    if is_slower and not earlier.is_faulty and Conditions.covers(earlier.fields, rule.fields) then return earlier end
+  end
+end
+
+---Warns of the rules that can never match. Kinds may share a rule, which then needs to match only one of them.
+---@param mappings table<integer, CompiledMapping>
+---@param kind_count integer
+function Animation.warn_of_unreachable(mappings, kind_count)
+  local shadowed, can_match = {}, {}
+  for kind = 1, kind_count do
+    local rules = mappings[kind] and mappings[kind].rules or {}
+    for index, rule in ipairs(rules) do
+      local earlier, id = find_shadow(rules, index), table.concat(rule.node.path, "\0")
+      can_match[id] = can_match[id] or not earlier or rule.is_faulty
+      shadowed[#shadowed + 1] = earlier and { id = id, node = rule.node, by = earlier.node }
+    end
+  end
+  for _, rule in ipairs(shadowed) do
+    local path, earlier = rule.node.path, rule.by.path
+    if not can_match[rule.id] then
+      rule.node:warn("rule %d can never match: rule %d takes all that it would", path[#path], earlier[#earlier])
+    end
+    can_match[rule.id] = true
+  end
+end
+
+return Animation

@@ -1,16 +1,12 @@
--- Checks a policy's table against the schema, and gives it back in the plain form that rules.c reads.
-local Place = require("policy.place")
-local arguments = require("policy.arguments")
+-- Checks a policy's table against the schema, and returns it in the plain form that policy.c copies into tl_rules.
+local Animation = require("policy.animation")
+local Authority = require("policy.authority")
+local Interest = require("policy.interest")
+local Node = require("policy.node")
+local Shapes = require("policy.shapes")
+local Source = require("policy.source")
 local lint = require("policy.lint.main")
-local locate = require("policy.locate")
 local native = require("policy.native")
-local reach = require("policy.reach")
-local read_animation = require("policy.animation")
-local read_conflicts = require("policy.conflicts")
-local read_throttle = require("policy.throttle")
-local read_tiers = require("policy.tiers")
-local read_view = require("policy.view")
-local read_writes = require("policy.writes")
 
 ---@class PolicyField
 ---@field name string
@@ -35,10 +31,7 @@ local read_writes = require("policy.writes")
 ---@alias PolicySource { file: string, source: string, result: any } with no result if the file failed in a pcall
 ---@alias PolicySources PolicySource[]
 
-local SECTIONS =
-  { "view", "tiers", "classify", "throttle", "animation", "prediction", "rewind", "writes", "refusals", "conflicts" }
-
-local THROTTLE_PLACE = 33
+local THROTTLE_PLACE = 33 -- TL_PLACE_THROTTLE + 1
 
 ---@param kinds PolicyKind[]
 ---@return PolicySchema
@@ -55,114 +48,109 @@ local function index_schema(kinds)
   return schema
 end
 
----Puts before each problem the file and line that fit it best.
+---Puts the file and line before each problem.
 ---@param problems PolicyProblem[]
 ---@param sources PolicySources
 ---@param prefix string
 ---@return string[]
 local function describe(problems, sources, prefix)
-  local paths, messages, best = {}, {}, {}
+  local messages = Source.locate(sources, problems)
   for index, problem in ipairs(problems) do
-    paths[index] = problem.path
-  end
-  for _, file in ipairs(#paths > 0 and sources or {}) do
-    local lines, scores = locate(file.source, paths)
-    for index, problem in ipairs(problems) do
-      if scores[index] > (best[index] or -1) then
-        messages[index], best[index] =
-          ("%s:%d: %s%s"):format(file.file, lines[index], prefix, problem.text), scores[index]
-      end
-    end
+    messages[index] = messages[index] .. ": " .. prefix .. problem.text
   end
   return messages
 end
 
----Where each tier, the throttle and each kind's view stand, at the indexes that policy.h gives them.
----@param root PolicyPlace
+---Where each tier, the throttle and each kind's view are written, at the indexes that tl_policy_place looks up.
+---@param root PolicyNode
 ---@param schema PolicySchema
 ---@param tiers CompiledTier[]
----@param sources PolicySources
 ---@return table<integer, string>
-local function find_places(root, schema, tiers, sources)
-  local parts, problems, indexes, places = { [THROTTLE_PLACE] = root:at("throttle") }, {}, {}, {}
+local function find_places(root, schema, tiers)
+  local parts, view = { [THROTTLE_PLACE] = root:has("throttle") and root:at("throttle") or nil }, root:at("view")
   for index, tier in ipairs(tiers) do
-    parts[index] = tier.place
+    parts[index] = tier.node
   end
-  for index, name in ipairs(schema.kind_names) do
-    local own = root:at("view"):at("kinds"):at(name)
-    parts[THROTTLE_PLACE + index] = own.value and own or root:at("view")
+  for index, name in ipairs(view.value and schema.kind_names or {}) do
+    parts[THROTTLE_PLACE + index] = view:at("kinds"):has(name) and view:at("kinds"):at(name) or view
   end
-  for index, part in pairs(parts) do
-    if part.value then
-      table.insert(problems, { path = part.path, text = "" })
-      table.insert(indexes, index)
-    end
-  end
-  for at, message in ipairs(describe(problems, sources, "")) do
-    places[indexes[at]] = message:sub(1, -3)
-  end
-  return places
+  return Source.locate(root.log.sources, parts)
 end
 
----Gives a function that stops a running policy, with the place of one of its sections.
----@param place PolicyPlace
----@param sources PolicySources
----@return fun(text: string)
-local function stopper(place, sources)
-  local where = describe({ { path = place.path, text = "" } }, sources, "")[1]
-  return function(text) error(where .. text, 0) end
-end
-
----@param place PolicyPlace
+---@param node PolicyNode
 ---@param tiers CompiledTier[]
----@param sources PolicySources
 ---@return (fun(entity, viewer, client): integer|false|nil)? which answers with a tier's number
-local function wrap_classify(place, tiers, sources)
-  local classify, numbers, names = place.value, {}, {}
-  if type(classify) ~= "function" then return classify ~= nil and place:expected("a function") or nil end
+local function wrap_classify(node, tiers)
+  local classify, numbers, names = node.value, {}, {}
+  if type(classify) ~= "function" then return classify ~= nil and node:expected("a function") or nil end
   for number, tier in ipairs(tiers) do
     numbers[tier.name], names[number] = number, tier.name
   end
-  local stop = stopper(place, sources)
+  local stop = node:stopper()
   return function(entity, viewer, client)
     local answer = classify(entity, viewer, client)
     if not answer or numbers[answer] then return answer and numbers[answer] end
     if type(answer) == "string" then
-      stop("classify: unknown tier " .. Place.show(answer) .. Place.hint(answer, names))
+      stop("classify: unknown tier " .. Node.show(answer) .. Node.hint(answer, names))
     end
-    stop("classify must return a tier's name, false or nil, not " .. Place.show(answer))
+    stop("classify must return a tier's name, false or nil, not " .. Node.show(answer))
   end
 end
 
----@param place PolicyPlace
----@param sources PolicySources
----@return fun(link, client): CompiledThrottle
-local function wrap_throttle(place, sources)
-  local choose, stop = place.value, stopper(place, sources)
+---Checks a policy's `throttle`, or what its function returned.
+---@param node PolicyNode
+---@return table
+local function read_throttle(node)
+  local throttle, rate = node:check_names("throttle"):read("throttle"), node:at("packet_rate")
+  if type(rate.value) == "table" then
+    throttle.packet_rate = rate:check_names("packet_rate"):read("packet_rate")
+  elseif rate.value ~= nil then
+    local both = rate:check(Node.sections.packet_rate.rows.down)
+    throttle.packet_rate = { down = both, up = both }
+  end
+  if not node:has("delay") then return throttle end
+  local delay = node:at("delay"):check_names("delay"):read("delay")
+  if (delay.min or 0) > (delay.max or math.huge) then node:at("delay"):fail("the delay's min is above its max") end
+  throttle.delay = delay
+  return throttle
+end
+
+---@param node PolicyNode
+---@return fun(link, client): table
+local function wrap_throttle(node)
+  local choose, stop = node.value, node:stopper()
   return function(link, client)
-    local chosen = choose(arguments.link:guard(link), arguments.client:guard(client))
-    local answer = Place.root({ throttle = chosen }):at("throttle", "throttle")
+    local chosen = choose(Shapes.link:guard(link), Shapes.client:guard(client))
+    local answer = Node.root({ throttle = chosen }, node.log.sources):at("throttle", "throttle")
     local throttle = read_throttle(answer)
-    if answer.errors[1] then stop(answer.errors[1].text) end
+    if answer.log.errors[1] then stop(answer.log.errors[1].text) end
     return throttle
   end
 end
 
----A kind that `conflicts` lists has several writers, unless its rule says otherwise.
----@param root PolicyPlace
+---@param root PolicyNode
 ---@param schema PolicySchema
----@param sources PolicySources
----@param compiled table
-local function read_authority(root, schema, sources, compiled)
-  local function stopper_at(place) return stopper(place, sources) end
-  compiled.writes = read_writes(root:at("writes", "writes"), schema, stopper_at)
-  compiled.conflicts = read_conflicts(root:at("conflicts", "conflicts"), schema, stopper_at)
-  for kind, rule in pairs(compiled.writes) do
-    if rule.shared == nil then rule.shared = compiled.conflicts.named[kind] end
+---@return table
+local function read_sections(root, schema)
+  local function section(name) return root:at(name, name) end
+  local compiled = root:read("policy")
+  compiled.mappings, compiled.clip_sets = Animation.read(section("animation"), schema)
+  compiled.views = Interest.read_views(section("view"), schema)
+  compiled.tiers = Interest.read_tiers(root:at("tiers"), schema)
+  schema.entity = Shapes.entity(schema)
+  compiled.shapes = { entity = schema.entity, animated = Shapes.entity(schema, "speed"), client = Shapes.client }
+  compiled.classify = wrap_classify(root:at("classify"), compiled.tiers)
+  if type(section("throttle").value) == "function" then
+    compiled.choose_throttle = wrap_throttle(section("throttle"))
+  else
+    compiled.throttle = read_throttle(section("throttle"))
   end
-  local refusals = root:at("refusals", "refusals")
-  refusals:members("key", { "kick" })
-  compiled.kick_after = refusals:at("kick"):number(1, 1e9)
+  local prediction, rewind = section("prediction"):check_names("prediction"), section("rewind"):check_names("rewind")
+  compiled.prediction, compiled.rewind = prediction:read("prediction"), rewind:read("rewind")
+  compiled.writes = Authority.read_writes(section("writes"), schema, section("conflicts"))
+  compiled.conflicts, compiled.priorities, compiled.strategies = Authority.read_conflicts(section("conflicts"), schema)
+  compiled.refusals = section("refusals"):check_names("refusals"):read("refusals")
+  return compiled
 end
 
 ---@param policy any
@@ -172,49 +160,27 @@ end
 ---@param is_guess? boolean the kinds are only those that the policy's table names
 ---@return table
 return function(policy, sources, kinds, is_checking, is_guess)
-  local root, schema = Place.root(policy, is_checking and math.huge or nil), index_schema(kinds)
+  local root, schema = Node.root(policy, sources, is_checking and math.huge or nil), index_schema(kinds)
   if type(policy) == "table" then
-    root:members("section", SECTIONS)
+    root:check_names("policy")
   else
-    root:fail("a policy must return a table, not %s", Place.show(policy))
+    root:fail("a policy must return a table, not %s", Node.show(policy))
   end
-  local animation = read_animation(
-    root:at("animation", "animation"),
-    schema,
-    function(at) return stopper(at, sources) end
-  )
-  local compiled = { views = read_view(root:at("view", "view"), schema), tiers = read_tiers(root:at("tiers"), schema) }
-  compiled.animation = animation
-  schema.entity = arguments.entity(schema)
-  compiled.shapes = { entity = schema.entity, animated = arguments.entity(schema, "speed"), client = arguments.client }
-  compiled.classify = wrap_classify(root:at("classify"), compiled.tiers, sources)
-  local throttle = root:at("throttle", "throttle")
-  if type(throttle.value) == "function" then
-    compiled.choose_throttle = wrap_throttle(throttle, sources)
-  else
-    compiled.throttle = read_throttle(throttle)
-  end
-  local prediction, rewind = root:at("prediction", "prediction"), root:at("rewind", "rewind")
-  prediction:members("key", { "snap", "fade" })
-  rewind:members("key", { "max" })
-  compiled.snap_distance, compiled.fade_time = prediction:at("snap"):number(0), prediction:at("fade"):number(0, 10)
-  compiled.rewind_max = rewind:at("max"):number(0, 5)
-  read_authority(root, schema, sources, compiled)
-  compiled.errors = describe(root.errors, sources, "")
+  local compiled = read_sections(root, schema)
+  compiled.errors = describe(root.log.errors, sources, "")
   compiled.mistakes = native.is_recorded and {} or lint(policy, sources, is_guess and {} or compiled.shapes)
   for _, mistake in ipairs(compiled.mistakes) do
-    if #compiled.errors >= root.noted.room then break end
+    if #compiled.errors >= root.log.limit then break end
     table.insert(compiled.errors, ("%s:%d: %s"):format(mistake.file, mistake.line, mistake.text))
   end
   if #compiled.errors > 0 and not is_checking then error(table.concat(compiled.errors, "\n\t"), 0) end
   -- `classify` can name any tier.
-  if not compiled.classify then reach.check_tiers(compiled.tiers, compiled.views) end
-  reach.check_animation(animation.kinds, #kinds)
-  compiled.warnings = describe(root.warnings, sources, "warning: ")
-  compiled.places = find_places(root, schema, compiled.tiers, sources)
-  compiled.sections = {}
-  for _, section in ipairs(SECTIONS) do
-    if root:at(section).value ~= nil then table.insert(compiled.sections, section) end
+  if not compiled.classify then Interest.warn_of_unreachable(compiled.tiers, compiled.views) end
+  Animation.warn_of_unreachable(compiled.mappings, #kinds)
+  compiled.warnings = describe(root.log.warnings, sources, "warning: ")
+  compiled.places, compiled.sections = find_places(root, schema, compiled.tiers), {}
+  for _, name in ipairs(Node.sections.policy.names) do
+    if root:has(name) then table.insert(compiled.sections, name) end
   end
   return compiled
 end

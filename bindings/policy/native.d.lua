@@ -1,8 +1,8 @@
 ---@meta policy.native
--- What native.c lends the compiler.
+-- What the sandbox offers to built-in code. sandbox.c defines it.
 local native = {}
 
----The policy comes from a recording, and is taken as it ran then.
+---The policy comes from a recording, so it must load as it did then, even with misspelt names.
 ---@type boolean
 native.is_recorded = false
 
@@ -10,19 +10,31 @@ native.is_recorded = false
 ---@type table<string, any>
 native.globals = {}
 
+---A row of the table in core/policy/keys.c.
+---@class PolicyKey
+---@field section string
+---@field name string
+---@field type? "number"|"whole"|"boolean"|"choice" nil for a custom key
+---@field low number
+---@field high? number
+---@field choices? string
+
+---@return PolicyKey[]
+function native.list_keys() end
+
 ---@param word string
 ---@param known string[]
 ---@return string? name the one that `word` is most likely a misspelling of
 ---@return integer edits
 function native.nearest(word, known) end
 
----Words to end a complaint about an unknown word with, which may be none.
+---A hint to end the message about an unknown word with. It may be empty.
 ---@param word any
 ---@param known string[]
 ---@return string
 function native.hint(word, known) end
 
----Why a global that has no value cannot be read.
+---The error message for reading an undefined global.
 ---@param name string
 ---@param meant? string
 ---@return string

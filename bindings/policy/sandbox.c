@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "lua_support/embedded.h"
 #include "lua_support/spelling.h"
+#include "lua_support/values.h"
+#include "policy/keys.h"
 #include "policy/sandbox/state.h"
 
 /* Hints are metered, as a rule can cause any number of them by catching its errors. */
@@ -37,11 +39,28 @@ static int inspect(lua_State *L) {
   return 5;
 }
 
+static int list_keys(lua_State *L) {
+  lua_newtable(L);
+  for (const tl_policy_key *key = tl_policy_keys; key->name; key++) {
+    lua_createtable(L, 0, 6);
+    tl_lua_set_string(L, "section", key->section), tl_lua_set_string(L, "name", key->name);
+    tl_lua_set_string(L, "type", key->type), tl_lua_set_string(L, "choices", key->choices);
+    tl_lua_set_number(L, "low", key->low);
+    if (key->high != 0) tl_lua_set_number(L, "high", key->high);
+    lua_rawseti(L, -2, key - tl_policy_keys + 1);
+  }
+  return 1;
+}
+
 /* Opens "policy.native": what built-in code may ask of the sandbox. native.d.lua describes it. */
 static int open_native(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"nearest", tl_spelling_nearest}, {"hint", hint}, {"refusal", refusal}, {"inspect", inspect},
-      {"index_of", tl_tables_index_of}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"nearest", tl_spelling_nearest},
+                                       {"hint", hint},
+                                       {"list_keys", list_keys},
+                                       {"refusal", refusal},
+                                       {"inspect", inspect},
+                                       {"index_of", tl_tables_index_of},
+                                       {NULL, NULL}};
   lua_newtable(L);
   luaL_setfuncs(L, functions, 0);
   lua_pushboolean(L, tl_sandbox_is_recorded(tl_sandbox_of(L))), lua_setfield(L, -2, "is_recorded");

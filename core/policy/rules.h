@@ -1,4 +1,5 @@
-/* A policy, compiled: what the replicator reads on its hot path. */
+/* A compiled policy: the views, tiers, throttle, animation mappings and write rules that the server reads on each
+ * tick. bindings/policy fills it in from a Lua file, by the table in keys.c. */
 #pragma once
 
 #include "link/pacer.h"
@@ -17,40 +18,40 @@ typedef struct tl_view {
 } tl_view;
 
 /* How one tier treats one field of one kind. */
-typedef struct tl_precision {
-  double tolerance; /* in steps; 0 is exact */
-  uint16_t glide_grain, step_grain;
-  float per_tolerance; /* tolerances in a fine step; very many if exact */
-} tl_precision;
+typedef struct tl_tier_field {
+  double tolerance;                 /* in steps; 0 is exact */
+  uint16_t glide_grain, step_grain; /* quantization in steps, of a keyframe with a velocity and of one without */
+  float per_tolerance;              /* one fine step as a share of the tolerance; very large if exact */
+} tl_tier_field;
 
-/* One value or range that a tier accepts of a field. A tier needs one met for each field that has any. */
+/* One value or range that a `when` accepts for a field. A `when` holds if each of its fields meets some condition. */
 typedef struct tl_condition {
   uint32_t field;
   int64_t low, high; /* in steps */
-  uint64_t bits;     /* of flags, instead: any of these */
-  tl_blob *text;     /* of a string, instead */
+  uint64_t bits;     /* for flags, instead of the range: one of these must be set */
+  tl_blob *text;     /* for a string, instead of the range */
 } tl_condition;
 typedef TL_ARRAY(tl_condition) tl_when;
 
 /* How one tier treats one kind. */
-typedef struct tl_plan {
+typedef struct tl_tier_kind {
   bool matches;
   uint64_t immediate; /* fields whose change does not wait for the rate */
-  tl_precision *precisions;
+  tl_tier_field *fields;
   tl_when conditions;
-} tl_plan;
+} tl_tier_kind;
 
 typedef struct tl_tier {
   char name[TL_NAME_MAX + 1];
-  double within_squared; /* infinite where there is no bound */
-  double leave_squared;  /* that bound for an entity that is in the tier */
+  double within_squared; /* the distance at which an entity enters the tier; infinite if there is no bound */
+  double leave_squared;  /* the distance at which it leaves again */
   double weight;         /* 0 until tl_rules_finish, unless the policy gave one */
-  int64_t period;
-  enum { TL_OWNED_OR_NOT, TL_OWNED, TL_NOT_OWNED } owned; /* by the client that looks */
-  enum { TL_KEEP_NOT, TL_KEEP_FROZEN, TL_KEEP_LIVE } keep;
+  int64_t period;        /* between updates, in TL_TICK_PARTS */
+  enum { TL_NOT_OWNED, TL_OWNED, TL_OWNED_OR_NOT } owned; /* by the viewer's client: the key is false, true or absent */
+  enum { TL_KEEP_NOT, TL_KEEP_FROZEN, TL_KEEP_LIVE } keep; /* the key is false, true or "live" */
   bool always, is_fallback;
-  uint8_t level;  /* of the grid, with `always`; TL_LEVELS if it needs none */
-  tl_plan *plans; /* by kind */
+  uint8_t level;       /* of the grid, with `always`; TL_LEVELS if it needs none */
+  tl_tier_kind *kinds; /* by kind */
 } tl_tier;
 
 /* How far a client searches one level of the grid. */
@@ -59,13 +60,14 @@ typedef struct tl_level {
   double farthest_squared; /* in any direction */
 } tl_level;
 
-/* What decides from how far one kind is seen. */
-typedef struct tl_scope {
-  uint32_t always, conditional; /* tiers for it that have `always`, and a `when` */
-  uint64_t smooth_tested;       /* fields, by a `when` */
-  uint8_t level;                /* of its view */
-  bool freezes;                 /* a tier with `keep = true` may take it */
-} tl_scope;
+/* What decides the distance at which one kind is relevant. */
+typedef struct tl_kind_relevance {
+  uint32_t always;        /* a bit for each of the kind's tiers that has `always` */
+  uint32_t conditional;   /* a bit for each of the kind's tiers that has a `when` */
+  uint64_t smooth_tested; /* the smooth fields that a `when` tests */
+  uint8_t level;          /* of the grid, for the kind's view */
+  bool freezes;           /* a tier with `keep = true` may take the kind */
+} tl_kind_relevance;
 
 typedef struct tl_mapping_rule {
   tl_when conditions;
@@ -76,72 +78,81 @@ typedef struct tl_mapping_rule {
 /* How one kind's base animation state is chosen. With neither rules nor a function, the game sets it. */
 typedef struct tl_mapping {
   TL_ARRAY(tl_mapping_rule) rules;
-  double hysteresis; /* a share of the speed */
+  double hysteresis; /* the share by which speed must fall below a threshold to leave its state */
   bool is_function, reads_speed;
-  bool yields; /* it leaves alone an entity whose animation the game has set */
-  enum { TL_NO_DISCARD, TL_DISCARD_UNTOLD, TL_DISCARD_TOLD } discard; /* of a state that the game set */
-  uint64_t fields_read;                                               /* by the function, so far */
+  bool overrides; /* it replaces a state that the game has set */
+  enum {
+    TL_NO_DISCARD,
+    TL_DISCARD_UNLOGGED,
+    TL_DISCARD_LOGGED
+  } discard;            /* whether it has, and whether that is logged */
+  uint64_t fields_read; /* by the function, so far */
 } tl_mapping;
 
 /* The mapping functions of one tick stop at this much `time_spent`. */
 #define TL_MAPPING_SHARE 0.5
 
-typedef struct tl_link_facts {
+/* What a policy's `throttle` function is given. */
+typedef struct tl_throttle_input {
   tl_client_id client;
   const char *role, *identity;
   double rtt, loss, jitter;
-} tl_link_facts;
+} tl_throttle_input;
 
 typedef struct tl_rules {
   tl_memory memory;
   const tl_schema *schema;
   double tick_rate;
-  tl_view *views;   /* by kind */
-  tl_scope *scopes; /* likewise */
+  tl_view *views;                    /* by kind */
+  tl_kind_relevance *kind_relevance; /* by kind */
   uint32_t tier_count;
   tl_tier tiers[TL_TIERS_MAX];
   tl_throttle throttle;
   tl_authority_rules authority;
-  bool predicts;                   /* the host has a step, so each avatar goes to its client exactly, every tick */
-  uint8_t avatar_tier;             /* for that; set by tl_rules_finish */
-  double snap_distance, fade_time; /* a predicted position's error: beyond the first it snaps, else it fades */
-  double rewind_max;               /* seconds */
+  bool predicts;        /* the host has a step, so each avatar goes to its client exactly, every tick */
+  uint8_t avatar_tier;  /* the tier of a predicted avatar; set by tl_rules_finish */
+  double snap_distance; /* a prediction error larger than this is corrected at once */
+  double fade_time;     /* the time constant with which a smaller error fades */
+  double rewind_max;    /* seconds */
   tl_clip_library clip_library;
   tl_mapping *mappings; /* by kind */
-  bool has_mappings, has_untold_discard;
+  bool has_mappings, has_unlogged_discard;
 
   /* The policy's functions, if it has them. Each adds to `time_spent`, and may put off its answer. */
   void *context;
-  unsigned (*classify)(void *context, tl_question *question);
-  bool (*choose_throttle)(void *context, const tl_link_facts *link, tl_throttle *throttle);
-  void (*choose_animation)(void *context, tl_question *question, double speed, uint8_t *state);
+  unsigned (*classify)(void *context, tl_policy_query *query);
+  bool (*choose_throttle)(void *context, const tl_throttle_input *link, tl_throttle *throttle);
+  void (*choose_animation)(void *context, tl_policy_query *query, double speed, uint8_t *state);
   double time_spent; /* on this tick, as a share of what a tick allows */
   tl_classify_cache classify_cache;
-  /* By kind: discrete fields whose change may alter who sees the entity, and what it sees as an avatar. */
+  /* By kind, the discrete fields whose change may alter relevance: [TL_OF_ENTITY] for who sees the entity, and
+   * [TL_OF_VIEWER] for what the entity sees as an avatar. */
   uint64_t (*watched)[2];
-  bool rereads;      /* `classify` has read a smooth field, so views need their routine refresh */
-  bool tests_smooth; /* a `when` names one */
+  bool classify_reads_smooth; /* `classify` has read a smooth field, so views need their routine refresh */
+  bool tests_smooth;          /* a `when` tests a smooth field */
 
   /* Set by tl_rules_finish: */
-  int64_t refresh_ticks;
-  double heaviest;
+  int64_t refresh_ticks; /* between two routine relevance scans for one client */
+  double max_weight;     /* the largest weight of a tier */
   int64_t fastest_period;
   uint32_t level_count;
   tl_level levels[TL_LEVELS];
-  bool shows_owned, shows_owned_within; /* a tier has `owned` and `always`; and `within` too */
+  bool shows_owned;        /* a tier has `owned` and `always` */
+  bool shows_owned_within; /* such a tier has `within` too */
   bool has_view, uses_distance, view_decides_alone;
-  double leap; /* a longer move in one tick has views revised at once */
+  double rescan_distance; /* a longer move in one tick starts a relevance scan at once */
 } tl_rules;
 
-/* No view and no tiers. NULL when out of memory. */
+/* Creates rules with no view and no tiers. NULL when out of memory. */
 tl_rules *tl_rules_create(const tl_schema *schema, double tick_rate);
 void tl_rules_destroy(tl_rules *rules);
 
-/* A tier for every kind, at any distance, exact, every tick. NULL when out of memory; the last place is kept free. */
+/* Adds a tier that matches every kind at any distance, and sends it exactly on every tick. NULL when out of memory.
+ * The caller must leave two of the TL_TIERS_MAX free, for tl_rules_finish. */
 tl_tier *tl_rules_add_tier(tl_rules *rules, const char *name);
 void tl_tier_set_rate(const tl_rules *rules, tl_tier *tier, double rate);
 
-/* In the field's own unit, or degrees for a quaternion. False if the field's type has no distance. */
+/* The tolerance is in the field's own unit, or degrees for a quaternion. False if the field's type has no distance. */
 bool tl_tier_set_tolerance(tl_tier *tier, const tl_kind *kind, unsigned field, double tolerance);
 
 /* Takes over the condition's text. False when out of memory. */
@@ -149,11 +160,9 @@ bool tl_tier_add_condition(tl_rules *rules, tl_tier *tier, const tl_kind *kind, 
 
 bool tl_when_holds(const tl_when *conditions, const tl_kind *kind, const tl_lane *lanes);
 
-/* Adds a tier for whatever the others leave out. False when out of memory. */
+/* Adds the default and predicted tiers if they are needed, and works out the remaining members. False when out of
+ * memory. */
 bool tl_rules_finish(tl_rules *rules);
-
-/* reach.c: the last step of that */
-void tl_rules_measure_reach(tl_rules *rules);
 
 static inline uint32_t tl_whole_ticks(int64_t period) {
   return (uint32_t)((period + TL_TICK_PARTS - 1) / TL_TICK_PARTS);

@@ -1,4 +1,4 @@
-/* A policy's `writes` and `conflicts`, compiled. */
+/* The part of a compiled policy that says what clients may write, and how conflicting writes are resolved. */
 #pragma once
 
 #include "policy/conflict.h"
@@ -6,13 +6,13 @@
 
 typedef struct tl_field_authority {
   tl_strategy strategy;
-  double low[TL_WIDTH_MAX], high[TL_WIDTH_MAX]; /* of what a client may write */
+  double low[TL_WIDTH_MAX], high[TL_WIDTH_MAX]; /* bounds on what a client may write, by component */
 } tl_field_authority;
 
 typedef struct tl_kind_authority {
-  tl_strategy strategy;  /* of the kind as a whole, which only peers use */
-  uint64_t named_fields; /* those that have a strategy of their own */
-  uint64_t writable;
+  tl_strategy strategy;   /* of the kind as a whole, which only peers use */
+  uint64_t named_fields;  /* a bit for each field that has a strategy of its own */
+  uint64_t writable;      /* a bit for each field */
   double max_speed, rate; /* 0 for no limit */
   uint32_t spawn_max;     /* alive at once, for one client */
   bool has_rule, has_check, is_shared, is_requestable, despawns_on_leave;

@@ -140,8 +140,8 @@ void tl_server_serve_sessions(tl_server *server) {
     tl_sessions_sort(server);
   server->migration_left = MIGRATED_SLOTS_MIN - (int64_t)server->slot_count / migration_ticks(server);
   server->stirred_tick = tl_max(server->stirred_tick, server->rules->classify_cache.stale_tick);
-  if (server->rules->rereads) server->reread_tick = world->tick;
-  server->rereads = world->tick <= server->reread_tick + migration_ticks(server);
+  if (server->rules->classify_reads_smooth) server->reread_tick = world->tick;
+  server->classify_reads_smooth = world->tick <= server->reread_tick + migration_ticks(server);
   uint32_t first = server->first_turn % count;
   memcpy(server->turns.items, server->sessions.items + first, (count - first) * sizeof(tl_session *));
   memcpy(server->turns.items + count - first, server->sessions.items, first * sizeof(tl_session *));

@@ -69,15 +69,15 @@ struct tl_server {
   uint32_t serial;                            /* of the parcels that are sent now. It wraps. */
   bool has_message_queues;                    /* some session has had one */
   const tl_schema *input_types, *event_types; /* or NULL */
-  uint32_t first_turn;     /* the session whose view goes first, so that all get their share of Lua */
-  uint32_t first_animated; /* likewise, the word of entities that is animated first */
-  uint64_t slot_count;     /* of all sessions, when the rules came */
-  int64_t migration_left;  /* on this tick, in slots: how many more may move to new rules before their turn */
-  int64_t stirred_tick;    /* the last after which a routine refresh could find anything new */
-  bool rereads;            /* as the rules had it when the tick began, or those that some views still have */
-  int64_t reread_tick;     /* the last on which the rules in force had it */
-  bool must_refile;        /* for new rules */
-  tl_words drifted;        /* entities with a change to a smooth field that a `when` has yet to test */
+  uint32_t first_turn;        /* the session whose view goes first, so that all get their share of Lua */
+  uint32_t first_animated;    /* likewise, the word of entities that is animated first */
+  uint64_t slot_count;        /* of all sessions, when the rules came */
+  int64_t migration_left;     /* on this tick, in slots: how many more may move to new rules before their turn */
+  int64_t stirred_tick;       /* the last after which a routine refresh could find anything new */
+  bool classify_reads_smooth; /* as the rules had it when the tick began, or those that some views still have */
+  int64_t reread_tick;        /* the last on which the rules in force had it */
+  bool must_refile;           /* for new rules */
+  tl_words drifted;           /* entities with a change to a smooth field that a `when` has yet to test */
   uint64_t state_bits, tier_bits[TL_TIERS_MAX];
   tl_host_stats stats;
   tl_tier_stats tier_stats[TL_TIERS_MAX];

@@ -1,20 +1,22 @@
--- Follows values through a policy's functions without running them, and so through every branch. It knows literals,
--- the shapes of a rule's arguments, and the tables and functions that loading has made. Of the rest it says nothing.
-local Place = require("policy.place")
+-- Data flow: follows values through a policy's functions without running them, so through every branch.
+-- It knows literals,
+-- the shapes of a rule's arguments, and the tables and functions that loading has made. It reports nothing of the rest.
+local Node = require("policy.node")
 local native = require("policy.native")
 
----A literal, a Shape, the Node of a table or function, `{ tag = "real", value }`, or `{ tag = "any", strings, mark }`.
+---A literal, a Shape, the SyntaxNode of a table or function, `{ tag = "real", value }`,
+---or `{ tag = "any", strings, mark }`.
 ---@alias Known any
 
 ---@class Frame
----@field values table<Node, Known> of parameters
+---@field values table<SyntaxNode, Known> of parameters
 ---@field upvalues? table<string, any> if a real function is being followed
 ---@field depth? integer of that function
 ---@field is_rule? boolean a rule gets here by calls alone
 
 ---@class Flow
 ---@field program Program
----@field verdicts table<Node, table<any, string|false>> by name; false if it is right in some call
+---@field results table<SyntaxNode, table<any, string|false>> by name; false if it is right in some call
 ---@field followed table<string, true>
 ---@field marks table<any, string>
 ---@field mark_count integer
@@ -28,7 +30,7 @@ local STEPS_MAX, SPELLINGS_MAX, DEPTH_MAX = 200000, 100000, 40
 ---@param program Program
 ---@return Flow
 function Flow.new(program)
-  local self = { program = program, verdicts = {}, followed = {}, marks = {}, mark_count = 0 }
+  local self = { program = program, results = {}, followed = {}, marks = {}, mark_count = 0 }
   self.steps_left, self.spellings_left = STEPS_MAX, SPELLINGS_MAX
   return setmetatable(self, Flow)
 end
@@ -45,7 +47,7 @@ end
 local function tag_of(known) return type(known) == "table" and known.tag or nil end
 
 ---@param known Known
----@return table? members of a table; those of a Node are expressions
+---@return table? members of a table; those of a SyntaxNode are expressions
 local function members_of(known)
   local tag = tag_of(known)
   return tag == "table" and known.members or tag == "real" and type(known.value) == "table" and known.value or nil
@@ -63,8 +65,8 @@ function Flow:mark(value)
 end
 
 ---@param names string[]
----@return boolean whether there is time left to compare a word with them
-function Flow:may_spell(names)
+---@return boolean whether there is budget left to compare a word with them
+function Flow:charge_spelling(names)
   self.spellings_left = self.spellings_left - #names
   return self.spellings_left >= 0
 end
@@ -72,8 +74,8 @@ end
 ---@param shape Shape
 ---@param name string|number
 ---@return string|false
-function Flow:complaint(shape, name)
-  return not shape.known[name] and shape:complaint(name, not self:may_spell(shape.names))
+function Flow:check_name(shape, name)
+  return not shape.known[name] and shape:describe_unknown(name, not self:charge_spelling(shape.names))
 end
 
 ---The name that a word is all but sure to be a misspelling of. "tier3" is none of "tier2".
@@ -81,13 +83,13 @@ end
 ---@param names string[]
 ---@return string?
 function Flow:misspelt(word, names)
-  if #word < 4 or not self:may_spell(names) then return nil end
+  if #word < 4 or not self:charge_spelling(names) then return nil end
   local name, edits = native.nearest(word, names)
   local is_close = name and edits <= (#word >= 7 and 2 or 1)
   return name and is_close and word:gsub("%d", "") ~= name:gsub("%d", "") and name or nil
 end
 
----@param variable Node
+---@param variable SyntaxNode
 ---@param frame Frame
 ---@param depth integer
 ---@return Known
@@ -101,7 +103,7 @@ function Flow:variable(variable, frame, depth)
   return frame.values[variable] or self:evaluate(variable.value, frame, depth)
 end
 
----@param node Node
+---@param node SyntaxNode
 ---@param frame Frame
 ---@param depth integer
 ---@return Known
@@ -154,22 +156,22 @@ function Flow:strings_in(members, of_keys)
 end
 
 ---A helper may serve several sorts of value, so a name is wrong only if it is right in none of a rule's calls.
----@param node Node
+---@param node SyntaxNode
 ---@param name string|number
----@param complaint string|false|nil
+---@param problem string|false|nil
 ---@param frame Frame
-function Flow:judge(node, name, complaint, frame)
-  if not complaint and not frame.is_rule then return end
-  local verdicts = self.verdicts[node] or {}
-  self.verdicts[node], verdicts[name] = verdicts, verdicts[name] ~= false and complaint or false
+function Flow:record(node, name, problem, frame)
+  if not problem and not frame.is_rule then return end
+  local results = self.results[node] or {}
+  self.results[node], results[name] = results, results[name] ~= false and problem or false
 end
 
 ---A list of names may hold others too, so only those count that look like mistakes.
----@param node Node
+---@param node SyntaxNode
 ---@param strings string[]
 ---@param shape Shape
 ---@param frame Frame
-function Flow:judge_several(node, strings, shape, frame)
+function Flow:record_several(node, strings, shape, frame)
   local has = {}
   self.steps_left = self.steps_left - #strings
   if self.steps_left < 0 then return end
@@ -178,12 +180,12 @@ function Flow:judge_several(node, strings, shape, frame)
   end
   for _, word in ipairs(strings) do
     local meant = not shape.known[word] and not self.program.read[word] and self:misspelt(word, shape.names)
-    self:judge(node, word, meant and not has[meant] and self:complaint(shape, word), frame)
+    self:record(node, word, meant and not has[meant] and self:check_name(shape, word), frame)
   end
 end
 
 ---Whether a name that a vector or a set of flags lacks is asked for on purpose: as in `p.x or p[1]`, or of a metatable.
----@param node Node
+---@param node SyntaxNode
 ---@param key string
 ---@return boolean
 function Flow:is_deliberate(node, key)
@@ -195,52 +197,52 @@ function Flow:is_deliberate(node, key)
 end
 
 ---A member that is tested may be absent, so it is a mistake only if nothing reads the one that it is like.
----@param node Node
+---@param node SyntaxNode
 ---@param members table
 ---@param key string
 ---@return string?
-function Flow:blame_table(node, members, key)
+function Flow:check_table_member(node, members, key)
   if rawget(members, key) ~= nil or self.program.written[key] or getmetatable(members) ~= nil then return nil end
   if node.fallback ~= nil or node.base.gains_keys then return nil end
   local meant = self:misspelt(key, self:strings_in(members, true))
   if not meant or node.is_tested and self.program.read[meant] then return nil end
-  return ("the table has no %s (did you mean %s?)"):format(Place.show(key), Place.show(meant))
+  return ("the table has no %s (did you mean %s?)"):format(Node.show(key), Node.show(meant))
 end
 
----@param node Node
+---@param node SyntaxNode
 ---@param frame Frame
 function Flow:check_index(node, frame)
   local base, key = self:evaluate(node.base, frame), self:evaluate(node.key, frame)
-  local members, complaint = members_of(base), nil
-  if tag_of(key) == "names" then return self:judge_several(node, self:strings_in(members, true), key, frame) end
+  local members, problem = members_of(base), nil
+  if tag_of(key) == "names" then return self:record_several(node, self:strings_in(members, true), key, frame) end
   if tag_of(key) == "any" and tag_of(base) == "members" then
-    return self:judge_several(node, key.strings, base, frame)
+    return self:record_several(node, key.strings, base, frame)
   end
   if type(key) ~= "string" or self.program.assigned[key] then return end
   if tag_of(base) == "members" then
-    complaint = not (base.is_value and self:is_deliberate(node, key)) and self:complaint(base, key)
+    problem = not (base.is_value and self:is_deliberate(node, key)) and self:check_name(base, key)
   elseif members then
-    complaint = self:blame_table(node, members, key)
+    problem = self:check_table_member(node, members, key)
   end
-  self:judge(node, key, complaint, frame)
+  self:record(node, key, problem, frame)
 end
 
----@param node Node
+---@param node SyntaxNode
 ---@param subject Known
 ---@param other Known
 ---@param frame Frame
 function Flow:check_comparison(node, subject, other, frame)
   local shape = tag_of(subject) == "names" and subject
-  if shape and tag_of(other) == "any" then return self:judge_several(node, other.strings, shape, frame) end
+  if shape and tag_of(other) == "any" then return self:record_several(node, other.strings, shape, frame) end
   -- An empty text stands for none, and an animation state with no name reads as its number.
   if type(other) == "string" and other ~= "" or type(other) == "number" and not (shape and shape.has_numbers) then
-    self:judge(node, other, shape and self:complaint(shape, other), frame)
+    self:record(node, other, shape and self:check_name(shape, other), frame)
   end
 end
 
 ---@param action function
 ---@param name any what it is called where it is used, to tell it from others on its lines
----@return Node?
+---@return SyntaxNode?
 ---@return table<string, any>? upvalues
 function Flow:find_source(action, name)
   local path, first_line, last_line, upvalues, parameters = native.inspect(action)
@@ -292,7 +294,7 @@ function Flow:call(callee, name, arguments, caller, depth)
   self:follow(node, frame, depth + 1)
 end
 
----@param node Node a function
+---@param node SyntaxNode a function
 ---@param frame Frame
 ---@param depth integer
 function Flow:follow(node, frame, depth)

@@ -1,12 +1,76 @@
--- Reads a file that Lua has accepted, for what its names refer to. Arithmetic and the flow of control are left out.
-local Tokens = require("policy.lint.tokens")
+-- Parses a file that Lua has already accepted, to learn what its names refer to. It leaves out arithmetic and the flow
+-- of control.
+local Source = require("policy.source")
+
+---A cursor over the tokens of Lua source.
+---@class Tokens
+---@field source string
+---@field kind string of the token at the cursor: a keyword or symbol itself, "name", "number", "string" or "eof"
+---@field text string
+---@field line integer
+---@field left integer how many more it may read; past that the source seems to end
+---@field private at integer
+---@field private line_at fun(at: integer): integer
+local Tokens = {}
+Tokens.__index = Tokens
+
+local KEYWORDS = Source.set_of(
+  "and break do else elseif end false for function if in local nil not or repeat return then true until while"
+)
+
+---@param source string
+---@param left integer
+---@return Tokens
+function Tokens.new(source, left)
+  local at = source:find("^\239\187\191") and 4 or 1
+  local self =
+    setmetatable({ source = source, left = left, at = at, line_at = Source.count_lines(source), text = "" }, Tokens)
+  self:take()
+  return self
+end
+
+---@param source string
+---@param at integer
+---@return integer start
+---@return integer stop
+---@return string kind
+---@return string? text
+local function find_token(source, at)
+  while at <= #source do
+    local stop, kind, text = Source.scan(source, at)
+    if kind then return at, stop, kind, text end
+    at = stop + 1
+  end
+  return at, at, "eof"
+end
+
+---Moves on, and gives the text of the token that was at the cursor.
+---@return string
+function Tokens:take()
+  local taken, start, stop, kind, text = self.text, find_token(self.source, self.at)
+  self.at, self.line, self.left, self.text = stop + 1, self.line_at(start), self.left - 1, text or ""
+  self.kind = self.left < 0 and "eof" or kind == "name" and KEYWORDS[text] and text or kind
+  return taken
+end
+
+---Moves past a token of this kind, if there is one.
+---@param kind string
+---@return boolean
+function Tokens:skip(kind)
+  if self.kind ~= kind then return false end
+  self:take()
+  return true
+end
+
+---@return string kind of the token after the one at the cursor
+function Tokens:peek() return (select(3, find_token(self.source, self.at))) end
 
 ---An expression that is not a literal. A local variable is one node wherever it is used.
----@class Node
+---@class SyntaxNode
 ---@field tag "local"|"global"|"index"|"call"|"compare"|"and"|"or"|"table"|"function"|"item"|"other"
 ---@field [string] any
 
----@alias Expression Node|string|number|boolean
+---@alias Expression SyntaxNode|string|number|boolean
 
 ---What the files of one policy have in common.
 ---@class Program
@@ -16,14 +80,14 @@ local Tokens = require("policy.lint.tokens")
 ---@field assigned table<string, "at load"|"in a function"> members, of whatever table
 ---@field assigned_globals table<string, true>
 ---@field tokens_left integer
----@field required fun(node: Node): ParsedFile? the file, if this is a call that requires one
+---@field required fun(node: SyntaxNode): ParsedFile? the file, if this is a call that requires one
 
 ---@class ParsedFile
----@field main Node
+---@field main SyntaxNode
 ---@field result any what it returned
----@field functions table<integer, Node[]> by their last line
----@field globals Node[] those that are read and have no value, with the `locals` in scope
----@field assignments { target: Node, value: Expression }[] to members, outside of any block
+---@field functions table<integer, SyntaxNode[]> by their last line
+---@field globals SyntaxNode[] those that are read and have no value, with the `locals` in scope
+---@field assignments { target: SyntaxNode, value: Expression }[] to members, outside of any block
 ---@field returns Expression[] of each `return` outside of any function
 
 local GLOBALS_MAX = 1000
@@ -43,15 +107,15 @@ end
 ---@field path string
 ---@field file ParsedFile
 ---@field globals table<string, any>
----@field current Node the function being read. Its `facts` are its reads, comparisons, calls and inner functions.
----@field locals Node[] in scope
----@field named table<string, Node> likewise
+---@field current SyntaxNode the function being read. Its `facts` are its reads, comparisons, calls and inner functions.
+---@field locals SyntaxNode[] in scope
+---@field named table<string, SyntaxNode> the locals in scope, by name
 ---@field blocks integer how many are open
 local Parser = {}
 Parser.__index = Parser
 
----@param node Node
----@return Node
+---@param node SyntaxNode
+---@return SyntaxNode
 function Parser:note(node)
   node.file = self.path
   table.insert(self.current.facts, node)
@@ -60,7 +124,7 @@ end
 
 ---@param name string
 ---@param value? Expression
----@return Node
+---@return SyntaxNode
 function Parser:declare(name, value)
   local variable = { tag = "local", name = name, value = value, depth = self.current.depth, hides = self.named[name] }
   self.locals[#self.locals + 1], self.named[name] = variable, variable
@@ -78,7 +142,7 @@ end
 ---A function goes by the name that it is first given.
 ---@param value Expression?
 ---@param name any
-local function christen(value, name)
+local function name_function(value, name)
   if type(value) == "table" and value.tag == "function" then value.name = name end
 end
 
@@ -94,7 +158,7 @@ local function tested(node)
   return node
 end
 
----@return Node
+---@return SyntaxNode
 function Parser:variable()
   local line, name = self.tokens.line, self.tokens:take()
   if self.named[name] or self.named._ENV or name == "_ENV" then return self.named[name] or OTHER end
@@ -107,7 +171,7 @@ function Parser:variable()
 end
 
 ---@param base Expression
----@return Node
+---@return SyntaxNode
 function Parser:member(base)
   local line, key = self.tokens.line, self.tokens:take()
   self.program.read[key] = true
@@ -116,7 +180,7 @@ end
 
 ---@param line integer of its keyword
 ---@param is_method? boolean
----@return Node
+---@return SyntaxNode
 function Parser:body(line, is_method)
   local tokens, outer, count = self.tokens, self.current, #self.locals
   local node = self:note({ tag = "function", facts = {}, parameters = {}, depth = outer.depth + 1 })
@@ -137,7 +201,7 @@ function Parser:body(line, is_method)
   return node
 end
 
----@return Node
+---@return SyntaxNode
 function Parser:constructor()
   local tokens, node, count = self.tokens, { tag = "table", members = {}, file = self.path }, 0
   repeat
@@ -155,7 +219,7 @@ function Parser:constructor()
     end
     local is_named = tokens:skip("=")
     local value, earlier = self:expression(), node.members[key]
-    christen(value, key)
+    name_function(value, key)
     if type(value) == "table" and value.tag == "table" then value.siblings = node.members end
     if earlier ~= nil and earlier ~= OTHER and value ~= OTHER then node.repeated = { key = key, line = line } end
     if type(key) ~= "table" then node.members[not is_named and count or key] = value end
@@ -176,7 +240,7 @@ end
 
 ---@param callee Expression
 ---@param arguments Expression[]
----@return Node
+---@return SyntaxNode
 function Parser:call(callee, arguments)
   if self.tokens:skip("(") then
     if self.tokens.kind ~= ")" then self:expressions(arguments) end
@@ -187,7 +251,7 @@ function Parser:call(callee, arguments)
   return self:note({ tag = "call", callee = callee, arguments = arguments })
 end
 
----A name or an expression in parentheses, and what is then asked of it.
+---A name or an expression in parentheses, with any indexes and calls that follow it.
 ---@return Expression
 function Parser:suffixed()
   local tokens = self.tokens
@@ -258,7 +322,7 @@ end
 function Parser:assign(target, value)
   if type(target) ~= "table" or target == OTHER then return end
   local program, key = self.program, target.key
-  christen(value, target.name or key)
+  name_function(value, target.name or key)
   if target.tag == "local" then
     target.is_reassigned, target.changes_later = true, target.changes_later or self.current.depth > target.depth
   elseif target.tag == "global" then
@@ -287,7 +351,7 @@ function Parser:names()
   return names
 end
 
----By their first token, which has been taken. `break` and `;` have nothing more to read.
+---The readers of statements, by their first token, which has been taken. `break` and `;` have nothing more to read.
 ---@type table<string, fun(self: Parser, line: integer)>
 local STATEMENTS = {}
 
@@ -340,12 +404,12 @@ STATEMENTS["local"] = function(self, line)
   if self.tokens:skip("function") then
     local variable = self:declare(self.tokens:take())
     variable.value = self:body(line)
-    return christen(variable.value, variable.name)
+    return name_function(variable.value, variable.name)
   end
   local names = self:names()
   local values = self.tokens:skip("=") and self:expressions() or {}
   for index, name in ipairs(names) do
-    christen(self:declare(name, values[index]).value, name)
+    name_function(self:declare(name, values[index]).value, name)
   end
 end
 

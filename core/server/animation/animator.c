@@ -67,9 +67,9 @@ void tl_animator_start(tl_server *server, uint32_t index, uint8_t state, bool is
 /* Whether the game's choice of a base state stands. The first that a mapping overrides is noted for the log. */
 static bool may_choose(tl_rules *rules, const tl_kind *kind, const tl_actor *actor, uint8_t state) {
   tl_mapping *mapping = &rules->mappings[kind->index];
-  if (!tl_mapping_exists(mapping) || mapping->yields) return true;
+  if (!tl_mapping_exists(mapping) || !mapping->overrides) return true;
   if (state != actor->base && mapping->discard == TL_NO_DISCARD)
-    mapping->discard = TL_DISCARD_UNTOLD, rules->has_untold_discard = true;
+    mapping->discard = TL_DISCARD_UNLOGGED, rules->has_unlogged_discard = true;
   return false;
 }
 

@@ -28,12 +28,12 @@ static uint8_t match_rules(const tl_mapping *mapping, const tl_entity *entity, c
 
 /* If the function fails, the state stays. */
 static uint8_t ask_function(tl_rules *rules, tl_mapping *mapping, tl_world *world, uint32_t index, double speed) {
-  tl_question question = {.world = world, .entities = {index}};
+  tl_policy_query query = {.world = world, .entities = {index}};
   uint8_t state = world->actors.items[index].base;
-  rules->choose_animation(rules->context, &question, speed, &state);
-  for (uint32_t i = 0; i < question.read_count; i++) {
-    if (question.reads[i] < TL_FIELDS_MAX) mapping->fields_read |= TL_BIT(question.reads[i]);
-    mapping->reads_speed |= question.reads[i] == TL_READ_SPEED;
+  rules->choose_animation(rules->context, &query, speed, &state);
+  for (uint32_t i = 0; i < query.read_count; i++) {
+    if (query.reads[i] < TL_FIELDS_MAX) mapping->fields_read |= TL_BIT(query.reads[i]);
+    mapping->reads_speed |= query.reads[i] == TL_READ_SPEED;
   }
   return state;
 }
@@ -60,7 +60,7 @@ bool tl_mapping_apply(tl_rules *rules, tl_world *world, uint32_t index) {
   tl_mapping *mapping = &rules->mappings[entity->kind];
   if (!tl_mapping_exists(mapping)) return false;
   if (tl_bit_test(world->posed.items, index)) {
-    if (mapping->yields) return false;
+    if (!mapping->overrides) return false;
     tl_bit_clear(world->posed.items, index);
   }
   tl_actor *actor = &world->actors.items[index];

@@ -53,7 +53,7 @@ static double acceleration_before(const tl_history *history, uint32_t index, dou
 
 static double tolerance_of(const tl_world *world, const tl_tier *tier, uint32_t index) {
   const tl_kind *kind = tl_kind_of(world, &world->entities.items[index]);
-  return tier->plans[kind->index].precisions[0].tolerance / kind->fields.items[0].per_unit;
+  return tier->kinds[kind->index].fields[0].tolerance / kind->fields.items[0].per_unit;
 }
 
 static bool is_candidate(const tl_world *world, const tl_search *search, uint32_t index) {

@@ -70,10 +70,10 @@ void tl_arrivals_gather(tl_server *server) {
   for (uint32_t i = 0; i < arrivals->entities.count; i++) {
     uint32_t index = arrivals->entities.items[i];
     tl_place *place = &server->world->grid.places.items[index];
-    const tl_scope *scope = &server->rules->scopes[place->kind];
+    const tl_kind_relevance *kind_relevance = &server->rules->kind_relevance[place->kind];
     /* One that only altered has no new viewers, unless it was hidden from some or can have come to meet an `always`. */
     if (server->world->entities.items[index].flags & TL_ARRIVED || place->was_refused ||
-        scope->always & scope->conditional & place->tiers_met)
+        kind_relevance->always & kind_relevance->conditional & place->tiers_met)
       add(server, index);
     place->was_refused = false;
   }

@@ -89,7 +89,8 @@ bool tl_slot_keep(const tl_viewer *v, uint32_t index) {
   /* What walks out is last seen just outside the view, but what leaps is last seen where it leapt from. */
   const tl_kind *kind = tl_kind_of(v->server->world, entity);
   if (kind->visible[last->audience] & 1 &&
-      (last->jumped != entity->jumped || tl_distance_squared(drawn, kept.place.at) > tl_square(v->rules->leap)))
+      (last->jumped != entity->jumped ||
+       tl_distance_squared(drawn, kept.place.at) > tl_square(v->rules->rescan_distance)))
     memcpy(kept.place.at, drawn, sizeof drawn);
   if (!is_unseen(v, &kept) || !tl_reserve(memory, &session->kept, session->kept.count + 1) ||
       !tl_map_reserve(memory, &session->kept_of, 1))
@@ -118,7 +119,9 @@ uint32_t tl_kept_slot(const tl_session *session, tl_id id) {
   return kept ? kept->slot + 1 : 0;
 }
 
-static bool is_wanted(const tl_viewer *v, const tl_kept *kept) { return v->rules->scopes[kept->place.kind].freezes; }
+static bool is_wanted(const tl_viewer *v, const tl_kept *kept) {
+  return v->rules->kind_relevance[kept->place.kind].freezes;
+}
 
 bool tl_kept_is_wanted(const tl_viewer *v, uint32_t slot) { return is_wanted(v, find(v->session, id_in(v, slot))); }
 bool tl_kept_is_unseen(const tl_viewer *v, uint32_t slot) { return is_unseen(v, find(v->session, id_in(v, slot))); }

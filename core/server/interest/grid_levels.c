@@ -5,8 +5,8 @@
 static uint32_t tiers_met(const tl_server *server, const tl_entity *entity) {
   const tl_rules *rules = server->rules;
   uint32_t met = UINT32_MAX;
-  TL_EACH_BIT (t, rules->scopes[entity->kind].conditional) {
-    const tl_when *conditions = &rules->tiers[t].plans[entity->kind].conditions;
+  TL_EACH_BIT (t, rules->kind_relevance[entity->kind].conditional) {
+    const tl_when *conditions = &rules->tiers[t].kinds[entity->kind].conditions;
     if (!tl_when_holds(conditions, tl_kind_of(server->world, entity), entity->lanes)) met &= ~(1U << t);
   }
   return met;
@@ -16,10 +16,10 @@ void tl_server_choose_level(tl_server *server, uint32_t index) {
   const tl_rules *rules = server->rules;
   tl_grid *grid = &server->world->grid;
   tl_place *place = &grid->places.items[index];
-  const tl_scope *scope = &rules->scopes[place->kind];
-  uint8_t level = scope->level;
+  const tl_kind_relevance *kind_relevance = &rules->kind_relevance[place->kind];
+  uint8_t level = kind_relevance->level;
   place->tiers_met = tiers_met(server, &server->world->entities.items[index]);
-  TL_EACH_BIT (t, scope->always & place->tiers_met) level = (uint8_t)tl_min(level, rules->tiers[t].level);
+  TL_EACH_BIT (t, kind_relevance->always & place->tiers_met) level = (uint8_t)tl_min(level, rules->tiers[t].level);
   tl_grid_set_level(grid, index, level);
 }
 
@@ -29,7 +29,7 @@ bool tl_rules_file_alike(const tl_rules *a, const tl_rules *b) {
   bool is_alike = true;
   for (unsigned level = 0; level < TL_LEVELS; level++) is_alike &= a->levels[level].reach == b->levels[level].reach;
   for (uint32_t k = 0; k < a->schema->kinds.count; k++) {
-    const tl_scope *first = &a->scopes[k], *second = &b->scopes[k];
+    const tl_kind_relevance *first = &a->kind_relevance[k], *second = &b->kind_relevance[k];
     is_alike &=
         first->level == second->level && first->always == second->always && !first->conditional && !second->conditional;
     TL_EACH_BIT (t, first->always) is_alike &= a->tiers[t].level == b->tiers[t].level;
@@ -56,7 +56,7 @@ static void test_smooth_fields(tl_server *server, uint32_t words) {
   for (uint32_t word = 0; word < words; word++)
     TL_EACH_BIT (bit, world->awake.items[word] & ~drifted[word]) {
       const tl_entity *entity = &world->entities.items[(size_t)word * 64 + bit];
-      if (entity->changed & rules->scopes[entity->kind].smooth_tested) drifted[word] |= TL_BIT(bit);
+      if (entity->changed & rules->kind_relevance[entity->kind].smooth_tested) drifted[word] |= TL_BIT(bit);
     }
   for (int64_t word = world->tick % rules->refresh_ticks; word < words; word += rules->refresh_ticks) {
     TL_EACH_BIT (bit, drifted[word]) {

@@ -34,9 +34,9 @@ tl_relevance tl_relevance_measure(const tl_viewer *v, uint32_t index, bool is_he
 
 /* Tiers that test the entity itself do not count, as they could tell of it. */
 bool tl_relevance_overlooks(const tl_viewer *v, const tl_place *place) {
-  const tl_scope *scope = &v->rules->scopes[place->kind];
+  const tl_kind_relevance *kind_relevance = &v->rules->kind_relevance[place->kind];
   tl_relevance seen = look(v, place, false);
-  TL_EACH_BIT (t, scope->always & ~scope->conditional)
+  TL_EACH_BIT (t, kind_relevance->always & ~kind_relevance->conditional)
     seen.in_view |= v->rules->tiers[t].owned == TL_OWNED_OR_NOT && seen.squared <= v->rules->tiers[t].within_squared;
   return seen.in_layer && !seen.in_view;
 }
@@ -44,24 +44,24 @@ bool tl_relevance_overlooks(const tl_viewer *v, const tl_place *place) {
 /* Apart from distance. */
 static bool tier_matches(const tl_viewer *v, unsigned t, uint32_t index) {
   const tl_tier *tier = &v->rules->tiers[t];
-  return tier->plans[v->places[index].kind].matches && v->places[index].tiers_met >> t & 1 &&
+  return tier->kinds[v->places[index].kind].matches && v->places[index].tiers_met >> t & 1 &&
          (tier->owned == TL_OWNED_OR_NOT ||
           (v->entities[index].owner == v->session->player.id) == (tier->owned == TL_OWNED));
 }
 
 /* A child is hidden with its parent, whose place and id it would give away. */
-static unsigned classify(const tl_viewer *v, uint32_t index, uint8_t *remarks) {
+static unsigned classify(const tl_viewer *v, uint32_t index, uint8_t *classify_flags) {
   const tl_session *session = v->session;
-  tl_question question;
-  question.world = v->server->world;
-  question.entities[TL_OF_VIEWER] = session->player.avatar;
-  question.client = session->player.id;
-  question.role = session->player.role;
-  question.identity = session->player.identity;
+  tl_policy_query query;
+  query.world = v->server->world;
+  query.entities[TL_OF_VIEWER] = session->player.avatar;
+  query.client = session->player.id;
+  query.role = session->player.role;
+  query.identity = session->player.identity;
   unsigned result = TL_CLASSIFY_NONE;
   for (uint32_t at = index; at; at = v->entities[at].parent) {
-    question.entities[TL_OF_ENTITY] = at;
-    unsigned found = tl_classify(v->rules, &question, remarks);
+    query.entities[TL_OF_ENTITY] = at;
+    unsigned found = tl_classify(v->rules, &query, classify_flags);
     if (found == TL_NO_TIER || found == TL_CLASSIFY_WAIT) return found;
     if (at == index) result = found;
   }
@@ -121,7 +121,7 @@ static bool match_list(const tl_viewer *v, uint32_t index, unsigned current, tl_
 /* The squared distance up to which a tier with `always` goes on showing the entity, or -1. */
 static double shown_afar(const tl_viewer *v, uint32_t index) {
   double bound = -1;
-  TL_EACH_BIT (t, v->rules->scopes[v->places[index].kind].always)
+  TL_EACH_BIT (t, v->rules->kind_relevance[v->places[index].kind].always)
     if (tier_matches(v, (unsigned)t, index)) bound = fmax(bound, v->rules->tiers[t].leave_squared);
   return bound;
 }
@@ -142,8 +142,8 @@ static double outer_bound(const tl_view *view) {
 /* Whether the first tier places the entity better: by rate, then by tolerance, and then by weight. */
 static bool is_finer(const tl_tier *a, const tl_tier *b, const tl_place *place) {
   if (a->period != b->period) return a->period < b->period;
-  double first = place->has_position ? a->plans[place->kind].precisions->tolerance : 0;
-  double second = place->has_position ? b->plans[place->kind].precisions->tolerance : 0;
+  double first = place->has_position ? a->kinds[place->kind].fields->tolerance : 0;
+  double second = place->has_position ? b->kinds[place->kind].fields->tolerance : 0;
   return first != second ? first < second : a->weight > b->weight;
 }
 
@@ -169,13 +169,14 @@ tl_decision tl_relevance_decide(const tl_viewer *v, uint32_t index, unsigned cur
   bool follows = tl_relevance_follows_parent(v, index) && !needed && index != v->session->player.avatar;
   if (follows) seen.in_view = tl_session_has(v->session, v->entities[index].parent);
   seen.in_view |= needed || index == v->session->player.avatar;
-  if (!seen.in_view && (!seen.in_layer || (!is_held && !(v->rules->scopes[place->kind].always & place->tiers_met))))
+  if (!seen.in_view &&
+      (!seen.in_layer || (!is_held && !(v->rules->kind_relevance[place->kind].always & place->tiers_met))))
     return decision;
   if (v->entities[index].parent && tl_relevance_unknown_parent(v, index)) return place->was_refused = true, decision;
   bool minds_view = match_list(v, index, current, seen, &decision);
   /* What the list lets go of, classify may yet put in a tier that keeps it. */
   if (v->rules->classify && (decision.tier != TL_NO_TIER || is_held)) {
-    unsigned result = classify(v, index, &decision.remarks);
+    unsigned result = classify(v, index, &decision.classify_flags);
     bool is_out_of_reach =
         result < TL_TIERS_MAX && !seen.in_view && !reaches_out_of_view(&v->rules->tiers[result], is_held);
     if (result != TL_CLASSIFY_NONE && !is_out_of_reach) decision.tier = result;
@@ -195,7 +196,7 @@ tl_decision tl_relevance_decide(const tl_viewer *v, uint32_t index, unsigned cur
   }
   if (minds_view) decision.low = fmax(decision.low, outer_bound(view));
   if (!place->has_position) decision.low = -1, decision.high = HUGE_VAL;
-  if (decision.remarks & TL_CLASSIFY_EXPIRES || decision.tier == TL_CLASSIFY_WAIT) decision.high = -1;
+  if (decision.classify_flags & TL_CLASSIFY_EXPIRES || decision.tier == TL_CLASSIFY_WAIT) decision.high = -1;
   return decision;
 }
 

@@ -32,10 +32,10 @@ typedef struct tl_decision {
   unsigned tier; /* or TL_NO_TIER, or TL_CLASSIFY_WAIT */
   /* Until a watched field changes, it stands while the squared distance to a lone eye stays between these. */
   double low, high;
-  unsigned parents_tier; /* that it needs its parent in, or TL_ANY_TIER */
-  bool needs_parent;     /* or else it is shown only while that is */
-  bool freezes;          /* only its tier's `keep` holds it */
-  uint8_t remarks;       /* on the verdicts that it rests on */
+  unsigned parents_tier;  /* that it needs its parent in, or TL_ANY_TIER */
+  bool needs_parent;      /* or else it is shown only while that is */
+  bool freezes;           /* only its tier's `keep` holds it */
+  uint8_t classify_flags; /* on the verdicts that it rests on */
 } tl_decision;
 
 /* A child with no position of its own is where its parent is. */

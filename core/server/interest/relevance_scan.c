@@ -168,7 +168,7 @@ static void refresh(tl_worker *worker, tl_session *session, bool is_routine, boo
 
 bool tl_session_has_turn(const tl_server *server, const tl_session *session) {
   const tl_rules *rules = server->rules;
-  return ((rules->uses_distance && session->viewpoint_count) || server->rereads) &&
+  return ((rules->uses_distance && session->viewpoint_count) || server->classify_reads_smooth) &&
          session->refreshed_tick <= server->stirred_tick &&
          !tl_ticks_since_refresh(rules, server->world->tick, session->player.id);
 }
@@ -176,7 +176,7 @@ bool tl_session_has_turn(const tl_server *server, const tl_session *session) {
 void tl_relevance_scan(tl_worker *worker, tl_session *session, bool migrates) {
   const tl_server *server = worker->server;
   bool is_routine = !session->must_refresh && !migrates;
-  bool looks_afar = !is_routine || session->is_waiting || (session->has_turn && server->rereads);
+  bool looks_afar = !is_routine || session->is_waiting || (session->has_turn && server->classify_reads_smooth);
   session->was_waiting = session->is_waiting || session->is_behind;
   session->must_refresh = session->is_waiting = false;
   session->is_behind &= !looks_afar && !session->has_turn;

@@ -51,7 +51,7 @@ tl_status tl_session_set_viewpoints(const tl_server *server, tl_session *session
     is_same_set &= viewpoint->layer == viewpoints[i].layer && viewpoint->entity == viewpoints[i].entity;
     double moved = tl_distance_squared(viewpoint->at, viewpoints[i].at);
     if (moved > 0) session->refreshed_tick = TL_NEVER;
-    session->must_refresh |= moved > tl_square(server->rules->leap);
+    session->must_refresh |= moved > tl_square(server->rules->rescan_distance);
     *viewpoint = viewpoints[i];
   }
   session->given_viewpoint_count = (uint32_t)count;

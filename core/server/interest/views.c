@@ -7,8 +7,8 @@ static void pick_up_messages(const tl_viewer *v, uint32_t entity) {
 
 static tl_decision decide(const tl_viewer *v, uint32_t entity, unsigned current) {
   tl_decision decision = tl_relevance_decide(v, entity, current);
-  if (decision.remarks & TL_CLASSIFY_IS_MISSING) v->session->is_waiting = true, pick_up_messages(v, entity);
-  if (decision.remarks & TL_CLASSIFY_IS_DUE) {
+  if (decision.classify_flags & TL_CLASSIFY_IS_MISSING) v->session->is_waiting = true, pick_up_messages(v, entity);
+  if (decision.classify_flags & TL_CLASSIFY_IS_DUE) {
     v->session->is_behind = true;
     v->rules->classify_cache.is_overdue |= decision.tier == TL_CLASSIFY_WAIT && v->session->was_waiting;
   }
@@ -121,8 +121,8 @@ static void review_kept(const tl_viewer *v, uint32_t index) {
 
 /* A despawn on the tick that the client looks away is not seen either. */
 static tl_decision decide_gone(const tl_viewer *v, uint32_t entity, unsigned current) {
-  bool freezes = v->rules->scopes[v->places[entity].kind].freezes && tl_relevance_overlooks(v, &v->places[entity]) &&
-                 tl_relevance_decide(v, entity, current).freezes;
+  bool freezes = v->rules->kind_relevance[v->places[entity].kind].freezes &&
+                 tl_relevance_overlooks(v, &v->places[entity]) && tl_relevance_decide(v, entity, current).freezes;
   return (tl_decision){.tier = TL_NO_TIER, .freezes = freezes};
 }
 

@@ -54,14 +54,15 @@ static void update_alike(tl_worker *worker, const uint32_t *indexes, size_t coun
   tl_mover movers[BATCH_MAX], *mover = movers;
   uint64_t changed = 0;
   const tl_kind *kind = tl_kind_of(world, &entities[*indexes]);
-  float leap = kind->position == TL_NO_FIELD
-                   ? INFINITY
-                   : (float)fmin(server->rules->leap * kind->fields.items->per_unit * TL_FINE, FLT_MAX);
+  float rescan_distance =
+      kind->position == TL_NO_FIELD
+          ? INFINITY
+          : (float)fmin(server->rules->rescan_distance * kind->fields.items->per_unit * TL_FINE, FLT_MAX);
   tl_world_advance(world, indexes, count, accelerations, server->errands.items);
   for (uint32_t i = 0; i < count; i++) {
     tl_entity *entity = &entities[indexes[i]];
     changed |= entity->changed;
-    if (TL_UNLIKELY(accelerations[i][0] > leap)) note_leap(worker, indexes[i]);
+    if (TL_UNLIKELY(accelerations[i][0] > rescan_distance)) note_leap(worker, indexes[i]);
     if (TL_LIKELY(!(entity->flags | (entity->changed & sieve->eventful)) && entity->coasting)) {
       *mover = (tl_mover){entity->tracks, i};
       mover += entity->tracks != 0;

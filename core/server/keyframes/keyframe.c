@@ -11,11 +11,11 @@ enum { LINGER_SETTLES = 4 };
 
 /* While stepping, estimates from the change of velocity how often a glide would have left the tolerance. */
 static float stepping_roughness(const tl_keyframe *last, const tl_entity *entity, const tl_kind *kind,
-                                const tl_plan *plan) {
+                                const tl_tier_kind *settings) {
   double worst = 0;
   TL_EACH_BIT (f, kind->visible[last->audience] & kind->smooth) {
     const tl_field *field = &kind->fields.items[f];
-    double sum = 0, tolerance = plan->precisions[f].tolerance;
+    double sum = 0, tolerance = settings->fields[f].tolerance;
     if (!(tolerance > 0)) continue;
     double scale = (double)tl_keyframe_forms(last, kind)[f].grain / (1 << TL_HINT_SHIFT);
     for (unsigned i = field->lane; i < field->lane + field->width; i++) {
@@ -39,7 +39,7 @@ TL_INLINE void choose_coding(const tl_tracks *tracks, tl_track *track, const tl_
   float periods = (float)(tracks->world->tick - track->keyframe->tick) * TL_TICK_PARTS / (float)tier->period;
   periods = periods > 1 ? periods : 1;
   float sample = track->steps && periods < 2
-                     ? stepping_roughness(track->keyframe, entity, kind, &tier->plans[kind->index])
+                     ? stepping_roughness(track->keyframe, entity, kind, &tier->kinds[kind->index])
                      : 1 / periods;
   track->roughness += (sample - track->roughness) * (ROUGHNESS_GAIN * periods < 0.5F ? ROUGHNESS_GAIN * periods : 0.5F);
   track->steps = track->roughness > (track->steps ? SMOOTH : ROUGH);
@@ -74,7 +74,7 @@ TL_INLINE void fill_smooth(const tl_tracks *tracks, tl_keyframe *keyframe, const
 }
 
 TL_INLINE void fill_smooth_fields(const tl_tracks *tracks, const tl_track *track, tl_keyframe *keyframe,
-                                  const tl_entity *entity, const tl_kind *kind, const tl_plan *plan) {
+                                  const tl_entity *entity, const tl_kind *kind, const tl_tier_kind *settings) {
   const int64_t *step_ticks = tl_step_ticks(entity, kind);
   int64_t since = track->keyframe ? track->keyframe->tick : keyframe->tick - 2;
   uint64_t fields = kind->visible[keyframe->audience] & kind->smooth, gliding = 0, stepping = 0, lingering = 0;
@@ -86,7 +86,7 @@ TL_INLINE void fill_smooth_fields(const tl_tracks *tracks, const tl_track *track
       continue;
     }
     bool moves = tl_has_velocity(&kind->fields.items[f], tl_motions(entity, kind));
-    if (plan->precisions[f].tolerance > 0 && !track->steps)
+    if (settings->fields[f].tolerance > 0 && !track->steps)
       gliding |= (uint64_t)moves << f;
     else if (moves && step_ticks[f] > since)
       stepping |= TL_BIT(f);
@@ -98,8 +98,8 @@ TL_INLINE void fill_smooth_fields(const tl_tracks *tracks, const tl_track *track
   keyframe->glides = gliding != 0;
   TL_EACH_BIT (f, fields) {
     tl_form form = {0};
-    if (gliding >> f & 1) form = (tl_form){plan->precisions[f].glide_grain, TL_GLIDING};
-    if (stepping >> f & 1) form = (tl_form){plan->precisions[f].step_grain, TL_STEPPING};
+    if (gliding >> f & 1) form = (tl_form){settings->fields[f].glide_grain, TL_GLIDING};
+    if (stepping >> f & 1) form = (tl_form){settings->fields[f].step_grain, TL_STEPPING};
     fill_smooth(tracks, keyframe, entity, kind, (unsigned)f, form);
   }
 }
@@ -144,7 +144,7 @@ TL_CLONED tl_keyframe *tl_track_make_keyframe(tl_track_worker *track_worker, tl_
     fill_held_fields(tracks, keyframe, entity, kind);
   } else {
     choose_coding(tracks, track, entity, kind, tier);
-    fill_smooth_fields(tracks, track, keyframe, entity, kind, &tier->plans[kind->index]);
+    fill_smooth_fields(tracks, track, keyframe, entity, kind, &tier->kinds[kind->index]);
   }
   fill_discrete_fields(keyframe, entity, kind);
   return keyframe;

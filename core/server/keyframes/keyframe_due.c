@@ -14,7 +14,7 @@ typedef struct bounds {
 
 /* Whether what a client draws from the key is within the tolerance. It also raises the bounds. */
 TL_INLINE bool is_on_track(const tl_field *field, unsigned width, const tl_tracks *tracks, const tl_keyframe *keyframe,
-                           const tl_entity *entity, const tl_kind *kind, tl_form form, const tl_precision *precision,
+                           const tl_entity *entity, const tl_kind *kind, tl_form form, const tl_tier_field *precision,
                            bounds *found) {
   const tl_lane *lanes = entity->lanes + field->lane, *sent = keyframe->lanes + field->lane;
   const tl_motion *motions = tl_motions(entity, kind) + field->lane;
@@ -50,7 +50,7 @@ static bool tells_of_motion(const tl_keyframe *keyframe, const tl_kind *kind) {
 
 TL_INLINE tl_keyframe_due smooth_need(const tl_field *field, unsigned width, const tl_tracks *tracks, tl_track *track,
                                       const tl_entity *entity, const tl_kind *kind, size_t f,
-                                      const tl_precision *precision, bounds *found) {
+                                      const tl_tier_field *precision, bounds *found) {
   const tl_keyframe *keyframe = track->keyframe;
   tl_form form = tl_keyframe_forms(keyframe, kind)[f];
   int64_t now = tracks->world->tick;
@@ -78,11 +78,11 @@ static bool same_discrete(const tl_field *field, const tl_keyframe *keyframe, co
 }
 
 static tl_keyframe_due discrete_need(const tl_tracks *tracks, tl_track *track, const tl_entity *entity,
-                                     const tl_kind *kind, const tl_plan *plan) {
+                                     const tl_kind *kind, const tl_tier_kind *settings) {
   TL_EACH_BIT (f, track->stale) {
     const tl_field *field = &kind->fields.items[f];
     tl_lane now = entity->lanes[field->lane], sent = track->keyframe->lanes[field->lane];
-    double tolerance = plan->precisions[f].tolerance;
+    double tolerance = settings->fields[f].tolerance;
     if (same_discrete(field, track->keyframe, entity))
       track->stale &= ~TL_BIT(f);
     else if (tolerance == 0 || fabs((double)now.number - (double)sent.number) > tolerance ||
@@ -98,21 +98,21 @@ static bool has_news(const tl_tracks *tracks, const tl_entity *entity, const tl_
   return fields & ~kind->smooth;
 }
 
-static bool is_forced(const tl_tracks *tracks, const tl_entity *entity, const tl_kind *kind, const tl_plan *plan,
-                      uint64_t changed) {
+static bool is_forced(const tl_tracks *tracks, const tl_entity *entity, const tl_kind *kind,
+                      const tl_tier_kind *settings, uint64_t changed) {
   return entity->flags & (TL_JUMPED | TL_RESTATED) || (entity->flags & TL_UNLINKED && changed & entity->unlinked) ||
-         (changed & plan->immediate && has_news(tracks, entity, kind, changed & plan->immediate));
+         (changed & settings->immediate && has_news(tracks, entity, kind, changed & settings->immediate));
 }
 
 void tl_sieve_init(tl_sieve *sieve, const tl_rules *rules, const tl_kind *kind) {
   *sieve = (tl_sieve){.eventful = ~kind->smooth};
   for (unsigned t = 0; t < TL_TIERS_MAX; t++) {
-    const tl_plan *plan = &tl_tier_at(rules, t)->plans[kind->index];
-    sieve->eventful |= plan->immediate;
+    const tl_tier_kind *settings = &tl_tier_at(rules, t)->kinds[kind->index];
+    sieve->eventful |= settings->immediate;
     for (unsigned audience = 0; audience < TL_AUDIENCES; audience++)
       TL_EACH_BIT (f, kind->visible[audience] & kind->smooth) {
         float *weight = (float *)&sieve->weights[t][audience] + tl_min((int64_t)f, TL_ACCELERATIONS - 1);
-        *weight = fmaxf(*weight, plan->precisions[f].per_tolerance);
+        *weight = fmaxf(*weight, settings->fields[f].per_tolerance);
       }
   }
 }
@@ -142,7 +142,7 @@ bool tl_tracks_screen(tl_track_worker *track_worker, const tl_entity *entity, co
     bool is_set_aside = is_doubtful(track, &tracks->sieves[entity->kind], accelerations, now * TL_TICK_PARTS);
     if (changed | entity->flags)
       is_set_aside |=
-          is_forced(tracks, entity, kind, &tl_tier_at(tracks->rules, track->tier)->plans[entity->kind], changed);
+          is_forced(tracks, entity, kind, &tl_tier_at(tracks->rules, track->tier)->kinds[entity->kind], changed);
     track_worker->doubtful.items[track_worker->doubtful.count] = at;
     track_worker->doubtful.count += is_set_aside;
     stays_awake |= !is_set_aside;
@@ -172,18 +172,18 @@ TL_CLONED void tl_tracks_screen_movers(tl_track_worker *track_worker, const tl_s
 
 TL_CLONED tl_keyframe_due tl_track_keyframe_due(const tl_tracks *tracks, tl_track *track, const tl_entity *entity,
                                                 const tl_kind *kind) {
-  const tl_plan *plan = &tl_tier_at(tracks->rules, track->tier)->plans[entity->kind];
+  const tl_tier_kind *settings = &tl_tier_at(tracks->rules, track->tier)->kinds[entity->kind];
   uint64_t visible = kind->visible[track->audience];
   track->error = 1;
-  if (is_forced(tracks, entity, kind, plan, entity->changed & visible)) return TL_DUE_NOW;
-  tl_keyframe_due need = track->stale ? discrete_need(tracks, track, entity, kind, plan) : TL_NOT_DUE;
+  if (is_forced(tracks, entity, kind, settings, entity->changed & visible)) return TL_DUE_NOW;
+  tl_keyframe_due need = track->stale ? discrete_need(tracks, track, entity, kind, settings) : TL_NOT_DUE;
   if (need == TL_DUE_NOW) return need;
   bounds found = {0};
   int64_t sure_ticks = tl_min(tracks->settle_ticks / 2, UINT8_MAX);
   TL_EACH_BIT (f, visible & kind->smooth) {
     if (tl_keyframe_forms(track->keyframe, kind)[f].mode == TL_STEPPING) return TL_DUE_NOW;
     tl_keyframe_due own = TL_BY_WIDTH(&kind->fields.items[f], smooth_need, tracks, track, entity, kind, (size_t)f,
-                                      &plan->precisions[f], &found);
+                                      &settings->fields[f], &found);
     if (own == TL_DUE_NOW) return own;
     if (own == TL_NOT_DUE) continue;
     need = own;

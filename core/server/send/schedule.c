@@ -108,7 +108,7 @@ static void rank_pending(const choice *c, bool will_send, tl_head *head) {
       const tl_slot *slot = &c->session->slots.items[first + bit];
       if (slot->state == TL_SLOT_DYING && tl_slot_expire(server, c->session, first + (uint32_t)bit)) continue;
       /* A leave is a few bits, and until it goes the client shows what it should not. */
-      double weight = slot->state != TL_SLOT_VIEWED && slot->was_sent ? server->rules->heaviest
+      double weight = slot->state != TL_SLOT_VIEWED && slot->was_sent ? server->rules->max_weight
                                                                       : tl_tier_at(server->rules, slot->tier)->weight;
       double priority = weight * (double)(tl_slot_waited(slot, server->world->tick));
       if (!will_send || tl_slot_must_wait(server, c->session, slot) ||

@@ -24,8 +24,8 @@ static void restate(const tl_server *server, tl_session *session) {
 
 void tl_session_ask_throttle(tl_server *server, tl_session *session) {
   tl_rules *rules = server->rules;
-  tl_link_facts link = {session->player.id, session->player.role,     session->player.identity,
-                        session->rtt,       session->congestion.loss, session->congestion.jitter};
+  tl_throttle_input link = {session->player.id, session->player.role,     session->player.identity,
+                            session->rtt,       session->congestion.loss, session->congestion.jitter};
   tl_throttle throttle = session->pacer.throttle;
   if (rules->time_spent < TIME_SHARE && rules->choose_throttle(rules->context, &link, &throttle))
     adopt(session, throttle);

@@ -1,5 +1,5 @@
 -- Gives a policy's source other rates and tolerances, changing as little of it as possible.
-local each_member = require("policy.members")
+local each_member = require("policy.source").each_member
 local sorted_pairs = require("cli.tune.policy_source").sorted_pairs
 
 ---@alias Edit { from: integer, to: integer, text: string } replaces the bytes from `from` up to but not at `to`

@@ -12,7 +12,7 @@ describe("a game script", function()
     local game = folder:write(
       "game.lua",
       [[
-      require("tidelock").scenario({ schema = { dot = { position = require("policy.members") } } })
+      require("tidelock").scenario({ schema = { dot = { position = require("policy.source") } } })
       for _, name in ipairs({ "cli.native", "cli.main", "policy.compile", "tidelock.scenario" }) do
         assert(not pcall(require, name), name)
       end

@@ -19,8 +19,8 @@ WRAP(bool, tl_messages_send, tl_server *server, tl_session *session, tl_blob *me
   return work++, REAL(tl_messages_send)(server, session, message, about, is_unreliable);
 }
 
-WRAP(unsigned, tl_classify, tl_rules *rules, tl_question *question, uint8_t *remarks) {
-  return work++, REAL(tl_classify)(rules, question, remarks);
+WRAP(unsigned, tl_classify, tl_rules *rules, tl_policy_query *query, uint8_t *classify_flags) {
+  return work++, REAL(tl_classify)(rules, query, classify_flags);
 }
 
 WRAP(void, tl_world_position, const tl_world *world, uint32_t index, double at[3]) {

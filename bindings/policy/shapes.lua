@@ -1,5 +1,6 @@
--- The members of what a policy's functions are given. Reading any other is a mistake, and nil would hide it.
-local Place = require("policy.place")
+-- The shapes of the arguments that a policy's functions are given: which members each has. Reading any other member
+-- is a mistake, which nil would hide.
+local Node = require("policy.node")
 local native = require("policy.native")
 
 ---A value whose members, or whose possible names, are all known.
@@ -7,9 +8,9 @@ local native = require("policy.native")
 ---@field tag "members"|"names"
 ---@field names string[]
 ---@field known table<string, Shape|true> with the shape of each member that has one
----@field words string what to say of another name
+---@field words string the format of the message for an unknown name
 ---@field has_numbers? boolean it may be a number instead of a name
----@field is_value? boolean a field's, which is an ordinary table
+---@field is_value? boolean it is a field's value, which is an ordinary table
 ---@field metatable? table
 local Shape = {}
 Shape.__index = Shape
@@ -38,17 +39,19 @@ end
 ---@param name any
 ---@param is_bare? boolean with no hint
 ---@return string
-function Shape:complaint(name, is_bare)
-  return self.words:format(Place.show(name)) .. (is_bare and "" or Place.hint(name, self.names))
+function Shape:describe_unknown(name, is_bare)
+  return self.words:format(Node.show(name)) .. (is_bare and "" or Node.hint(name, self.names))
 end
 
----Stops a running policy that reads an unknown member. subjects.c calls it too.
+---Stops a running policy that reads an unknown member. calls.c calls it too.
 ---@param name any
 function Shape:check(name)
-  if not self.known[name] and type(name) == "string" and not native.is_recorded then error(self:complaint(name), 0) end
+  if not self.known[name] and type(name) == "string" and not native.is_recorded then
+    error(self:describe_unknown(name), 0)
+  end
 end
 
----Has a table check each member that it is asked for and lacks. The checker's samples do so themselves.
+---Makes a table raise when an unknown member is read. A sample from check.lua has a metatable, and checks itself.
 ---@generic T
 ---@param record T
 ---@return T
@@ -85,7 +88,7 @@ local function shape_of_field(name, holders)
   return shape
 end
 
-local arguments = {
+local Shapes = {
   client = new_shape("members", "a client has no %s", { "id", "identity", "role" }),
   writer = new_shape("members", "a client has no %s", { "avatar", "id", "identity", "role" }),
   link = new_shape("members", "a link has no %s", { "jitter", "loss", "role", "rtt" }),
@@ -96,7 +99,7 @@ local arguments = {
 ---@param schema PolicySchema whose animation fields have their states' names
 ---@param extra? string a member that only some functions get
 ---@return Shape
-function arguments.entity(schema, extra)
+function Shapes.entity(schema, extra)
   local shape = new_shape("members", "it reads %s, which no kind has", { "id", "layer", "owner", "parent", extra })
   shape:add("kind", new_shape("names", "unknown kind %s", schema.kind_names))
   for _, name in ipairs(schema.field_names) do
@@ -105,4 +108,4 @@ function arguments.entity(schema, extra)
   return shape
 end
 
-return arguments
+return Shapes

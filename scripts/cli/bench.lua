@@ -7,32 +7,18 @@ local world = require("cli.support.world")
 return {
   summary = "Measures the host's time and bytes for a crowd, over simulated links",
   options = {
-    { name = "policy", value = "FILE", help = "the policy to measure", required = true },
-    { name = "entities", value = "N", help = "people in the crowd", default = 10000, range = { 1, 1e6 }, whole = true },
+    { "--policy FILE", "the policy to measure", required = true },
+    { "--entities N", "people in the crowd", default = 10000, integers = { 1, 1e6 } },
+    { "--clients N", "of whom this many are players", default = 1000, integers = { 1, 16384 } },
     {
-      name = "clients",
-      value = "N",
-      help = "of whom this many are players",
-      default = 1000,
-      range = { 1, 16384 },
-      whole = true,
-    },
-    {
-      name = "threads",
-      value = "N",
-      help = "the host's threads; with more than one, a tick's time is wall time",
+      "--threads N",
+      "the host's threads; with more than one, a tick's time is wall time",
       default = 1,
-      range = { 1, 64 },
-      whole = true,
+      integers = { 1, 64 },
     },
-    { name = "moving", value = "N", help = "only this many of the people move", range = { 0, 1e6 }, whole = true },
-    {
-      name = "side",
-      value = "METRES",
-      help = "of the square, which otherwise grows with the crowd",
-      range = { 1, 1e5 },
-    },
-    { name = "json", help = "print JSON" },
+    { "--moving N", "only this many of the people move", integers = { 0, 1e6 } },
+    { "--side METRES", "of the square, which otherwise grows with the crowd", numbers = { 1, 1e5 } },
+    { "--json", "print JSON" },
   },
   run = function(values)
     if values.clients > values.entities then error("--clients cannot be more than --entities", 0) end

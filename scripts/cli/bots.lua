@@ -5,6 +5,7 @@ local key = require("cli.support.key")
 local native = require("cli.native")
 local report = require("cli.support.report")
 local tl = require("tidelock")
+local user_script = require("cli.support.user_script")
 
 -- Turns that are later than this are skipped rather than hurried through.
 local CATCH_UP_SECONDS = 0.25
@@ -55,18 +56,18 @@ return {
   summary = "Connects real clients to a host, and reports what they received; a script can play each one",
   operand = "BOT.lua",
   options = {
-    { name = "connect", value = "ADDRESS", help = "the host's public address", default = "127.0.0.1:4000" },
-    { name = "key", value = "FILE", help = "the host's key, to issue tokens with", default = "tidelock.key" },
-    { name = "count", value = "N", help = "how many clients", default = 1, range = { 1, 16384 }, whole = true },
-    { name = "seconds", value = "S", help = "how long they stay", default = 10, range = { 0.01, 1e9 } },
-    { name = "transport", value = "NAME", help = "udp, tcp or websocket", default = "udp" },
-    { name = "stream-address", value = "ADDRESS", help = "the stream's, where that is not the public address" },
-    { name = "tls", help = "put the stream under TLS" },
-    { name = "trusted", value = "FILE", help = "the authorities to trust, in place of the system's" },
-    { name = "json", help = "print JSON" },
+    { "--connect ADDRESS", "the host's public address", default = "127.0.0.1:4000" },
+    { "--key FILE", "the host's key, to issue tokens with", default = "tidelock.key" },
+    { "--count N", "how many clients", default = 1, integers = { 1, 16384 } },
+    { "--seconds S", "how long they stay", default = 10, numbers = { 0.01, 1e9 } },
+    { "--transport NAME", "udp, tcp or websocket", default = "udp" },
+    { "--stream-address ADDRESS", "the stream's, where that is not the public address" },
+    { "--tls", "put the stream under TLS" },
+    { "--trusted FILE", "the authorities to trust, in place of the system's" },
+    { "--json", "print JSON" },
   },
   run = function(values)
-    local script = values.operand and bot_clients.load_script(values.operand)
+    local script = values.operand and user_script.load_bot(values.operand)
     local transport =
       { transport = values.transport, address = values.stream_address, tls = values.tls, trusted = values.trusted }
     local bots = bot_clients.connect(values.count, key.read(values.key), values.connect, transport)

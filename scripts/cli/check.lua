@@ -1,7 +1,7 @@
 -- `tidelock check`: lists a policy's errors and warnings, in the order of their lines.
 local attempt = require("cli.support.attempt")
-local load_game = require("cli.support.game")
 local native = require("cli.native")
+local user_script = require("cli.support.user_script")
 
 -- The schema that stands in for the game's when there is no --schema.
 local MODEL = { model = { position = "position", animation = "animation" } }
@@ -50,7 +50,7 @@ end
 ---@return string[]
 local function find_problems(policy, game_path)
   if not game_path then return attempt(native.check_policy, policy, MODEL, true) end
-  local has_run, result = pcall(attempt, native.check_policy, policy, load_game(game_path).schema, false)
+  local has_run, result = pcall(attempt, native.check_policy, policy, user_script.load_game(game_path).schema, false)
   return has_run and result or error(("%s: %s"):format(game_path, result), 0)
 end
 
@@ -60,7 +60,7 @@ return {
   operand = "POLICY",
   needs_operand = true,
   options = {
-    { name = "schema", value = "GAME.lua", help = "the game script, to check kinds and fields against" },
+    { "--schema GAME.lua", "the game script, to check kinds and fields against" },
   },
   run = function(values)
     local findings, counts = {}, { error = 0, warning = 0 }

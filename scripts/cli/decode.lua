@@ -7,6 +7,6 @@ return {
   summary = "Turns each line of hex on standard input, in a fixed format, into a line of JSON",
   operand = "FORMAT",
   note = transcode.formats,
-  options = transcode.options({ name = "public-key", value = "HEX", help = "the key that peer_signed must carry" }),
+  options = transcode.options({ "--public-key HEX", "the key that peer_signed must carry" }),
   run = function(values) transcode.run(native.decode_line, values) end,
 }

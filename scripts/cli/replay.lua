@@ -1,7 +1,6 @@
 -- `tidelock replay`: serves a recording to real clients, or prints what is in it.
 local Log = require("cli.support.log")
 local ReplayControls = require("cli.replay.controls")
-local answer_hangup = require("cli.support.hangup")
 local attempt = require("cli.support.attempt")
 local contents = require("cli.replay.contents")
 local key = require("cli.support.key")
@@ -19,18 +18,18 @@ local AS_IN_SERVE = " listen public-address key tcp web origins guests certifica
 
 ---@type Option[]
 local OPTIONS = {
-  { name = "info", help = "only print its length, entities, inputs and policies" },
-  { name = "notes", help = "only print its joins, inputs, events and policies, as lines of JSON" },
-  { name = "speed", value = "X", help = "times real time", default = 1, range = ReplayControls.SPEEDS },
-  { name = "seek", value = "S", help = "start this many seconds in", default = 0, range = { 0, 1e9 } },
-  { name = "paused", help = "start paused" },
-  { name = "loop", help = "start again at the end" },
-  { name = "policy", value = "FILE", help = "in place of the recorded policies" },
-  { name = "viewer", value = "ID", help = "clients see from this entity", range = { -2 ^ 63, 2 ^ 63 }, whole = true },
-  { name = "files", value = "FOLDER", help = "the pages for --web" },
+  { "--info", "only print its length, entities, inputs and policies" },
+  { "--notes", "only print its joins, inputs, events and policies, as lines of JSON" },
+  { "--speed X", "times real time", default = 1, numbers = ReplayControls.SPEEDS },
+  { "--seek S", "start this many seconds in", default = 0, numbers = { 0, 1e9 } },
+  { "--paused", "start paused" },
+  { "--loop", "start again at the end" },
+  { "--policy FILE", "in place of the recorded policies" },
+  { "--viewer ID", "clients see from this entity", integers = { -2 ^ 63, 2 ^ 63 } },
+  { "--files FOLDER", "the pages for --web" },
 }
 for _, option in ipairs(serve.options) do
-  if AS_IN_SERVE:find((" %s "):format(option.name), 1, true) then OPTIONS[#OPTIONS + 1] = option end
+  if AS_IN_SERVE:find((" %s "):format(option[1]:match("%w%S*")), 1, true) then OPTIONS[#OPTIONS + 1] = option end
 end
 listeners.add_limits(OPTIONS)
 
@@ -73,7 +72,7 @@ end
 local function run(host, controls, values, log)
   local typed, deadline = "", native.now() + (values.seconds or math.huge)
   while native.now() < deadline and not native.interrupted() do
-    answer_hangup(host, values.policy, log)
+    listeners.answer_hangup(host, values.policy, log)
     attempt(tl.run, math.max(0, math.min(SLICE_SECONDS, deadline - native.now())))
     typed = typed .. native.read_stdin()
     for line in typed:gmatch("([^\n]*)\n") do

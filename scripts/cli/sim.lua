@@ -1,6 +1,5 @@
 -- `tidelock sim`: plays a trace to a simulated client under each policy, and reports the bytes and the error.
 local WholeFile = require("cli.support.whole_file")
-local new_progress = require("cli.support.progress")
 local page = require("cli.sim.page")
 local play = require("cli.sim.run")
 local read_text = require("cli.support.text")
@@ -70,14 +69,13 @@ end
 
 ---@param values table<string, any>
 local function simulate(values)
-  local chosen, policies =
-    setup.read(values, function(source) return source.is_recording and source.tick_rate or 60 end), values.policy or {}
+  local chosen = setup.read(values, function(source) return source.is_recording and source.tick_rate or 60 end)
+  local policies = values.policy or {}
   local dump, html = choose_outputs(values, policies, chosen)
   if dump then dump:write(DUMP.start) end
-  local runs, progress = {}, new_progress()
-  for index, name in
-    ipairs(policies[1] and short_names(policies) or { chosen.source.is_recording and "as recorded" or "no policy" })
-  do
+  local runs, progress = {}, report.new_progress()
+  local names = policies[1] and short_names(policies) or { chosen.source.is_recording and "as recorded" or "no policy" }
+  for index, name in ipairs(names) do
     local function show_progress(share) progress("%s: %.0f%% of the trace played", name, share * 100) end
     runs[index] = play(chosen, { policy = policies[index], dump = dump, progress = show_progress })
     runs[index].name = name
@@ -102,17 +100,12 @@ end
 return {
   summary = "Plays a movement trace to one client, and reports what a policy costs and how it looks",
   options = setup.options({
-    {
-      name = "policy",
-      value = "FILE",
-      help = "give several to compare them; with none, all is sent exactly",
-      many = true,
-    },
-    { name = "tick-rate", value = "HZ", help = "the host's ticks a second", default = 60, range = { 1, 1000 } },
+    { "--policy FILE", "give several to compare them; with none, all is sent exactly", many = true },
+    { "--tick-rate HZ", "the host's ticks a second", default = 60, numbers = { 1, 1000 } },
   }, {
-    { name = "report", value = "FILE", help = "write a page of plots, as HTML" },
-    { name = "dump", value = "FILE", help = "write what the client drew, as CSV" },
-    { name = "json", help = "print JSON" },
+    { "--report FILE", "write a page of plots, as HTML" },
+    { "--dump FILE", "write what the client drew, as CSV" },
+    { "--json", "print JSON" },
   }),
   run = simulate,
 }

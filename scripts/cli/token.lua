@@ -7,17 +7,16 @@ local tl = require("tidelock")
 return {
   summary = "Prints a connect token in base64; it is a secret, and connects once",
   options = {
-    { name = "key", value = "FILE", help = "the host's key", default = "tidelock.key" },
+    { "--key FILE", "the host's key", default = "tidelock.key" },
     {
-      name = "address",
-      value = "ADDRESS",
-      help = "the host's public address; repeat it for several",
+      "--address ADDRESS",
+      "the host's public address; repeat it for several",
       default = "127.0.0.1:4000",
       many = true,
     },
-    { name = "identity", value = "NAME", help = "who the player is" },
-    { name = "role", value = "ROLE", help = "what the game may let them do", default = "player" },
-    { name = "expires-in", value = "S", help = "how long it may wait to be used", default = 30, range = { 1, 1e9 } },
+    { "--identity NAME", "who the player is" },
+    { "--role ROLE", "what the game may let them do", default = "player" },
+    { "--expires-in S", "how long it may wait to be used", default = 30, numbers = { 1, 1e9 } },
   },
   run = function(values)
     print(attempt(tl.token, {

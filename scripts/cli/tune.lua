@@ -4,7 +4,6 @@ local Search = require("cli.tune.search")
 local Space = require("cli.tune.space")
 local WholeFile = require("cli.support.whole_file")
 local native = require("cli.native")
-local new_progress = require("cli.support.progress")
 local play = require("cli.sim.run")
 local portable = require("cli.support.portable")
 local report = require("cli.support.report")
@@ -36,7 +35,7 @@ local ATTEMPTS_MAX = 4
 ---@return fun(params: Parameters, seed?: integer): Trial try
 ---@return Trial[] trials those on the setup's own seed, so far
 local function new_trial_runner(policy, chosen, space)
-  local known, trials, count, progress = {}, {}, 0, new_progress()
+  local known, trials, count, progress = {}, {}, 0, report.new_progress()
   local function show_progress(share) progress("trial %d: %.0f%% of the trace played", count, share * 100) end
   return function(params, seed)
     local tiers = space:at(params)
@@ -48,12 +47,8 @@ local function new_trial_runner(policy, chosen, space)
         policy:bundle(source),
         function(path) return play(chosen, { policy = path, seed = seed, quiet = true, progress = show_progress }) end
       )
-      known[key] = {
-        params = params,
-        tiers = tiers,
-        figures = run.figures,
-        bytes = math.max(run.figures.state_bytes_per_second, 0.01),
-      }
+      local bytes = math.max(run.figures.state_bytes_per_second, 0.01)
+      known[key] = { params = params, tiers = tiers, figures = run.figures, bytes = bytes }
       trials[#trials + 1] = not seed and known[key] or nil
     end
     return { params = params, tiers = tiers, figures = known[key].figures, bytes = known[key].bytes }
@@ -129,11 +124,8 @@ local function tune(values)
   }
   local source, computed = rewrite(policy, best.tiers)
   local title, conditions = values.trace:match("[^/]*$"), setup.describe(chosen)
-  local heading = ("-- Tuned for %g state bytes a second on %s\n-- at %s.\n"):format(
-    values.budget,
-    (title:gsub("%c", " ")),
-    (conditions:gsub("%c", " "))
-  )
+  local about = { values.budget, title:gsub("%c", " "), (conditions:gsub("%c", " ")) }
+  local heading = ("-- Tuned for %g state bytes a second on %s\n-- at %s.\n"):format(portable.unpack(about))
   output:finish(heading .. source:gsub("^%-%- Tuned for [^\n]*\n%-%- at [^\n]*\n", ""))
   if computed[1] then
     local note = "%s has no plain number for %s, so the last lines of %s set that.\n"
@@ -149,29 +141,12 @@ end
 return {
   summary = "Searches a policy's rates and tolerances for the least error within a budget, and writes a new policy",
   options = setup.options({
-    { name = "policy", value = "FILE", help = "where to start; it is left alone", required = true },
-    {
-      name = "budget",
-      value = "BYTES",
-      help = "state bytes a second, as `sim` counts them",
-      required = true,
-      range = { 1, 1e12 },
-    },
-    {
-      name = "min-rate",
-      value = "HZ",
-      help = "for the fastest tier, whose rate sets the delay",
-      default = 1,
-      range = { 1, 1000 },
-    },
-    { name = "out", value = "FILE", help = "the new policy; NAME.tuned.lua by default" },
-    { name = "force", help = "replace that file if it exists" },
-    {
-      name = "tick-rate",
-      value = "HZ",
-      help = "the trace's own by default, or 60 if that is unclear",
-      range = { 1, 1000 },
-    },
-  }, { { name = "json", help = "print JSON" } }),
+    { "--policy FILE", "where to start; it is left alone", required = true },
+    { "--budget BYTES", "state bytes a second, as `sim` counts them", required = true, numbers = { 1, 1e12 } },
+    { "--min-rate HZ", "for the fastest tier, whose rate sets the delay", default = 1, numbers = { 1, 1000 } },
+    { "--out FILE", "the new policy; NAME.tuned.lua by default" },
+    { "--force", "replace that file if it exists" },
+    { "--tick-rate HZ", "the trace's own by default, or 60 if that is unclear", numbers = { 1, 1000 } },
+  }, { { "--json", "print JSON" } }),
   run = tune,
 }

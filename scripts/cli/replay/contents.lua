@@ -3,6 +3,7 @@ local attempt = require("cli.support.attempt")
 local native = require("cli.native")
 local portable = require("cli.support.portable")
 local recordings = require("cli.support.recording")
+local report = require("cli.support.report")
 
 local AVATARS_SHOWN = 12
 
@@ -71,19 +72,10 @@ function contents.summary(recording)
   end
 end
 
----JSON holds only UTF-8, so other bytes are given in hex.
----@param value any
----@return any
-local function as_text(value)
-  if type(value) == "string" and native.find_invalid_utf8(value) then
-    return "hex:" .. value:gsub(".", function(byte) return ("%02x"):format(byte:byte()) end)
-  end
-  if type(value) ~= "table" then return value end
-  local copy = {}
-  for key, item in pairs(value) do
-    copy[as_text(key)] = as_text(item)
-  end
-  return copy
+---@param bytes string
+---@return string
+local function as_hex(bytes)
+  return "hex:" .. bytes:gsub(".", function(byte) return ("%02x"):format(byte:byte()) end)
 end
 
 ---Under LuaJIT a large integer is a string, and only its field's type tells it from a text.
@@ -109,7 +101,7 @@ local function note_as_json(note, about)
       note.fields[name] = as_integers(note.fields[name])
     end
   end
-  return (native.json(as_text(note)):gsub("\n%s*", " "))
+  return (native.json(report.as_utf8(note, as_hex)):gsub("\n%s*", " "))
 end
 
 ---@param recording tidelock.Recording

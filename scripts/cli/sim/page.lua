@@ -93,12 +93,8 @@ local function table_of(rows)
     local tag = index == 1 and "th" or "td"
     parts[#parts + 1] = "<tr>"
     for column, cell in ipairs(row) do
-      parts[#parts + 1] = ("<%s%s>%s</%s>"):format(
-        tag,
-        column <= rows.labels and ' class="label"' or "",
-        escape(cell),
-        tag
-      )
+      local class = column <= rows.labels and ' class="label"' or ""
+      parts[#parts + 1] = ("<%s%s>%s</%s>"):format(tag, class, escape(cell), tag)
     end
   end
   return "<table>" .. table.concat(parts) .. "</table>"

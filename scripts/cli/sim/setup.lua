@@ -20,23 +20,16 @@ local LINK = { "link", "latency", "jitter", "loss", "burst" }
 ---@param after Option[]
 ---@return Option[]
 function setup.options(before, after)
-  local all =
-    { { name = "trace", value = "FILE", help = "a recording, or CSV of time, id, x, y, z and yaw", required = true } }
+  local all = { { "--trace FILE", "a recording, or CSV of time, id, x, y, z and yaw", required = true } }
   local shared = {
-    { name = "link", value = "NAME", help = "lan, wifi, mobile, satellite or tor; the next four change it" },
-    { name = "latency", value = "S", help = "seconds each way", range = { 0, 60 } },
-    { name = "jitter", value = "S", help = "seconds more or less", range = { 0, 60 } },
-    { name = "loss", value = "SHARE", help = "of datagrams, each way", range = { 0, 1 } },
-    { name = "burst", value = "S", help = "loss comes in outages of this mean length", range = { 0, 60 } },
-    { name = "seed", value = "N", help = "of the network's chances", default = 1, range = { 0, 2 ^ 53 }, whole = true },
-    {
-      name = "teleport",
-      value = "D",
-      help = "a longer step between rows is a teleport",
-      default = 3,
-      range = { 0, 1e15 },
-    },
-    { name = "viewer", value = "ID", help = "see from this entity, not as a spectator" },
+    { "--link NAME", "lan, wifi, mobile, satellite or tor; the next four change it" },
+    { "--latency S", "seconds each way", numbers = { 0, 60 } },
+    { "--jitter S", "seconds more or less", numbers = { 0, 60 } },
+    { "--loss SHARE", "of datagrams, each way", numbers = { 0, 1 } },
+    { "--burst S", "loss comes in outages of this mean length", numbers = { 0, 60 } },
+    { "--seed N", "of the network's chances", default = 1, integers = { 0, 2 ^ 53 } },
+    { "--teleport D", "a longer step between rows is a teleport", default = 3, numbers = { 0, 1e15 } },
+    { "--viewer ID", "see from this entity, not as a spectator" },
   }
   for _, list in ipairs({ before, shared, after }) do
     table.move(list, 1, #list, #all + 1, all)

@@ -7,12 +7,12 @@ local portable = require("cli.support.portable")
 
 local tables = {}
 
----@param figures table<string, any>[]
+---@param runs { figures: table<string, any> }[]
 ---@return string[] names of the measured fields that are not positions
-function tables.other_fields(figures)
+function tables.other_fields(runs)
   local names, seen = {}, {}
-  for _, one in ipairs(figures) do
-    for name, field in pairs(one.fields) do
+  for _, run in ipairs(runs) do
+    for name, field in pairs(run.figures.fields) do
       if field.type ~= "position" and not seen[name] then
         names[#names + 1], seen[name] = name, true
       end
@@ -29,16 +29,6 @@ function tables.field_error(figures, name)
   local field = figures.fields[name]
   local is_turn = field and (field.type == "angle" or field.type == "quat")
   return number(field and field.error_p95) .. (is_turn and "°" or "")
-end
-
----@param runs NamedRun[]
----@return string[]
-local function fields_of(runs)
-  local figures = {}
-  for index, run in ipairs(runs) do
-    figures[index] = run.figures
-  end
-  return tables.other_fields(figures)
 end
 
 ---@param from? number
@@ -74,7 +64,7 @@ function tables.totals(runs)
   for _, share in ipairs({ "p50", "p95", "p99" }) do
     add("position error " .. share, function(figures) return figures["error_" .. share] end)
   end
-  for _, name in ipairs(fields_of(runs)) do
+  for _, name in ipairs(tables.other_fields(runs)) do
     add(
       name .. " error p95",
       function(figures) return (figures.fields[name] or {}).error_p95, tables.field_error(figures, name) end
@@ -88,7 +78,7 @@ end
 ---@param runs NamedRun[]
 ---@return TextTable
 function tables.tiers(runs)
-  local fields = fields_of(runs)
+  local fields = tables.other_fields(runs)
   local rows = { labels = 1, { "tier", "entities", "bytes/s", "share", "updates/s", "error p50", "p95", "p99" } }
   for _, name in ipairs(fields) do
     table.insert(rows[1], name .. " p95")
@@ -104,12 +94,8 @@ function tables.tiers(runs)
     end
     for index, tier in ipairs(run.figures.tiers) do
       local bytes = tier.state_bytes_per_second
-      local row = {
-        tier.name,
-        number(tier.entities),
-        number(bytes),
-        portable.format("%.0f%%", bytes > 0 and 100 * bytes / total or 0),
-      }
+      local share = portable.format("%.0f%%", bytes > 0 and 100 * bytes / total or 0)
+      local row = { tier.name, number(tier.entities), number(bytes), share }
       for _, key in ipairs({ "updates_per_second", "error_p50", "error_p95", "error_p99" }) do
         row[#row + 1] = number(tier[key])
       end

@@ -1,7 +1,6 @@
 -- The clients of `bots` and `serve --bots`, which connect over real sockets and may be played by a script.
 local attempt = require("cli.support.attempt")
 local native = require("cli.native")
-local run_script = require("cli.support.script")
 local tl = require("tidelock")
 
 local bot_clients = { POLL_SECONDS = 0.1 }
@@ -15,14 +14,6 @@ local SPARE_FILES = 32
 ---@field seconds number for how long it has been connected, its handshake included
 ---@field stats tidelock.ClientStats
 ---@field play? fun(events: tidelock.Event[], dt: number) what the script gave for it
-
----@param path string
----@return tidelock.BotScript
-function bot_clients.load_script(path)
-  local script = run_script(path)
-  if type(script) == "function" then return script end
-  error(("%s: a bot script returns a function of the client, not %s"):format(path, type(script)), 0)
-end
 
 ---@param count integer
 ---@param secret string the host's key

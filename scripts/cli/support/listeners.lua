@@ -1,4 +1,4 @@
--- Opens the listeners that the options of `serve` or `replay` ask for.
+-- Opens the listeners that the options of `serve` or `replay` ask for, and handles their SIGHUP.
 local attempt = require("cli.support.attempt")
 local native = require("cli.native")
 
@@ -12,13 +12,13 @@ local COUNT, SECONDS = { 1, 2 ^ 31 - 1 }, { 0.001, 1e9 }
 -- None has a default here, as each kind of listener has its own.
 ---@type Option[]
 local LIMITS = {
-  { name = "max-handshakes", value = "N", help = "connections not yet admitted", range = COUNT, whole = true },
-  { name = "max-per-address", value = "N", help = "connections from one address", range = COUNT, whole = true },
-  { name = "max-message", value = "BYTES", help = "the longest message on a stream", range = COUNT, whole = true },
-  { name = "max-rate", value = "N", help = "messages a second from one client", range = COUNT, whole = true },
-  { name = "read-timeout", value = "S", help = "for a stream's handshake, and for each message", range = SECONDS },
-  { name = "write-timeout", value = "S", help = "for a stream's client to read", range = SECONDS },
-  { name = "ping-interval", value = "S", help = "between pings on a stream", range = SECONDS },
+  { "--max-handshakes N", "connections not yet admitted", integers = COUNT },
+  { "--max-per-address N", "connections from one address", integers = COUNT },
+  { "--max-message BYTES", "the longest message on a stream", integers = COUNT },
+  { "--max-rate N", "messages a second from one client", integers = COUNT },
+  { "--read-timeout S", "for a stream's handshake, and for each message", numbers = SECONDS },
+  { "--write-timeout S", "for a stream's client to read", numbers = SECONDS },
+  { "--ping-interval S", "between pings on a stream", numbers = SECONDS },
 }
 
 ---@param options Option[] a command's
@@ -42,12 +42,14 @@ local function check(values)
 end
 
 ---@param values table<string, any>
----@return table options for host:listen, but for the keys
-local function web_options(values)
+---@param secret string
+---@return table options for host:listen
+local function web_options(values, secret)
   local beside_game = values.operand and (values.operand:match("^.*/") or "") .. "web"
   return {
     transport = "websocket",
     address = values.web,
+    key = secret,
     files = values.files or beside_game,
     origins = values.origins and { values.origins },
     guests = values.guests and "any",
@@ -62,7 +64,7 @@ end
 ---@return string address
 local function listen(host, values, options, is_stream)
   for _, limit in ipairs(LIMITS) do
-    local name = limit.name:gsub("-", "_")
+    local name = limit[1]:match("%w%S*"):gsub("-", "_")
     options[name] = (is_stream or name ~= "max_message") and values[name] or nil
   end
   if is_stream then
@@ -104,24 +106,13 @@ end
 function listeners.open(host, values, secret, mappings)
   check(values)
   local public = values.public_address and table.concat(values.public_address, ",")
-  local bound = listen(
-    host,
-    values,
-    { address = values.listen, public_address = public, key = secret, token_lifetime = values.token_lifetime },
-    false
-  )
+  local udp = { address = values.listen, public_address = public, key = secret, token_lifetime = values.token_lifetime }
+  local bound = listen(host, values, udp, false)
   local lines = { "listening on " .. bound }
-  local function open_stream(options)
-    options.key = secret
-    return listen(host, values, options, true)
-  end
-  if values.tcp then table.insert(lines, "tcp on " .. open_stream({ transport = "tcp", address = values.tcp })) end
-  if values.web then
-    table.insert(
-      lines,
-      ("web on %s://%s/"):format(values.certificate and "https" or "http", open_stream(web_options(values)))
-    )
-  end
+  local tcp = values.tcp and listen(host, values, { transport = "tcp", address = values.tcp, key = secret }, true)
+  if tcp then table.insert(lines, "tcp on " .. tcp) end
+  local web = values.web and listen(host, values, web_options(values, secret), true)
+  if web then table.insert(lines, ("web on %s://%s/"):format(values.certificate and "https" or "http", web)) end
   for _, name in ipairs(DIALECTS) do
     if values[name] then
       table.insert(lines, ("%s on %s"):format(name, open_dialect(host, values, name, mappings[name])))
@@ -131,6 +122,19 @@ function listeners.open(host, values, secret, mappings)
     table.insert(lines, "inspector on " .. attempt(host.inspect, host, { address = values.inspect_address }))
   end
   return own_address(bound, public), lines
+end
+
+---Rereads the certificates and the policy, if SIGHUP has come since the last call.
+---@param host tidelock.Host
+---@param policy? string
+---@param log Log
+function listeners.answer_hangup(host, policy, log)
+  if not native.take_hangup() then return end
+  native.reread_certificates(host)
+  if not policy then return end
+  local version, cause = host:reload()
+  if version then return log:write("info", ("%s: reloaded as version %d"):format(policy, version)) end
+  log:write("error", ("%s (version %d stays)"):format(cause, host:policy_version()))
 end
 
 return listeners

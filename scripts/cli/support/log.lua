@@ -1,5 +1,6 @@
 -- The log of `serve` and `replay`, on standard error: lines of text, or one JSON object on each line.
 local native = require("cli.native")
+local report = require("cli.support.report")
 
 local RANKS = { info = 1, warning = 2, error = 3 }
 
@@ -10,24 +11,10 @@ local RANKS = { info = 1, warning = 2, error = 3 }
 local Log = {}
 Log.__index = Log
 
----JSON holds only UTF-8, and a name from the game may be any bytes.
----@param value any
----@return any
-local function repaired(value)
-  if type(value) == "table" then
-    local copy = {}
-    for name, member in pairs(value) do
-      copy[name] = repaired(member)
-    end
-    return copy
-  end
-  while type(value) == "string" do
-    local fault = native.find_invalid_utf8(value)
-    if not fault then break end
-    value = value:sub(1, fault - 1) .. "\u{FFFD}" .. value:sub(fault + 1)
-  end
-  return value
-end
+---@param text string
+---@param at integer
+---@return string
+local function replace_byte(text, at) return text:sub(1, at - 1) .. "\u{FFFD}" .. text:sub(at + 1) end
 
 ---@param level string
 ---@param format string
@@ -47,9 +34,8 @@ end
 function Log:put(level, message, status)
   local line = status and message or "tidelock: " .. message
   if self.is_json then
-    line = native.json(
-      repaired({ time = os.date("!%Y-%m-%dT%H:%M:%SZ"), level = level, message = message, status = status })
-    )
+    local entry = { time = os.date("!%Y-%m-%dT%H:%M:%SZ"), level = level, message = message, status = status }
+    line = native.json(report.as_utf8(entry, replace_byte))
   end
   return native.write_output("stderr", line .. "\n")
 end

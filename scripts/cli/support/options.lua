@@ -3,13 +3,12 @@ local argparse = require("argparse")
 local portable = require("cli.support.portable")
 
 ---@class Option
----@field name string as typed, without the dashes
----@field help string
----@field value? string what the help calls its value; without one the option is a switch
+---@field [1] string the flag as the help shows it, such as "--seed N", or "--json" for a switch
+---@field [2] string the help
 ---@field default? any
 ---@field required? boolean
----@field range? number[] lowest and highest; makes the value a number
----@field whole? boolean
+---@field numbers? number[] the lowest and highest; makes the value a number
+---@field integers? number[] the lowest and highest; makes the value a whole number
 ---@field many? boolean it may be given again, and the value is a list
 
 ---@class Command
@@ -36,27 +35,31 @@ local function add_help(parser, usage)
   parser:add_help({ description = "print this help", action = function() reply(parser:get_help()) end })
 end
 
+---@param flag string
 ---@param option Option
 ---@param text string
 ---@return number
-local function to_number(option, text)
-  local low, high = option.range[1], option.range[2]
-  local number = (option.whole and portable.integer or portable.number)(text)
+local function to_number(flag, option, text)
+  local low, high = portable.unpack(option.integers or option.numbers)
+  local number = (option.integers and portable.integer or portable.number)(text)
   if number and tonumber(number) >= low and tonumber(number) <= high then return number end
-  local kind = option.whole and "whole number" or "number"
-  error(('--%s takes a %s from %.15g to %.15g, not "%s"'):format(option.name, kind, low, high, text), 0)
+  local kind = option.integers and "whole number" or "number"
+  error(('%s takes a %s from %.15g to %.15g, not "%s"'):format(flag, kind, low, high, text), 0)
 end
 
 ---@param parser table
 ---@param option Option
 local function add_option(parser, option)
-  local flag, help = "--" .. option.name, option.help .. (option.required and " (required)" or "")
-  if not option.value then return parser:flag(flag, help) end
+  local flag, value = option[1]:match("^(%S+) ?(.*)")
+  local help = option[2] .. (option.required and " (required)" or "")
+  if value == "" then return parser:flag(flag, help) end
   takes_value[flag] = true
-  local declared = parser:option(flag, help):argname(option.value):overwrite(false):init(nil)
+  local declared = parser:option(flag, help):argname(value):overwrite(false):init(nil)
   declared:count(option.many and "*" or option.required and 1 or "?")
   if option.default then declared:default(tostring(option.default)) end
-  if option.range then declared:convert(function(text) return to_number(option, text) end) end
+  if option.numbers or option.integers then
+    declared:convert(function(text) return to_number(flag, option, text) end)
+  end
 end
 
 ---@param version string what --version prints

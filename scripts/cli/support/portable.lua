@@ -6,10 +6,6 @@ local SAFE_DIGITS = "9007199254740991"
 ---@diagnostic disable-next-line: deprecated
 portable.unpack = table.unpack or unpack
 
----@type fun(value: number): number
----@diagnostic disable-next-line: deprecated
-portable.log10 = math.log10 or function(value) return math.log(value, 10) end
-
 ---As tonumber in 5.4, where "nan", "inf" and "0b1" are not numbers.
 ---@param text string
 ---@return number?

@@ -1,4 +1,5 @@
 -- Opens a recording for a command.
+local WholeFile = require("cli.support.whole_file")
 local attempt = require("cli.support.attempt")
 local portable = require("cli.support.portable")
 local tl = require("tidelock")
@@ -11,13 +12,7 @@ local recordings = {}
 ---Goes by the first bytes, whatever the name. A pipe is left unread.
 ---@param path string
 ---@return boolean
-function recordings.is_one(path)
-  local file = io.open(path, "rb")
-  if not file then return false end
-  local has_magic = file:seek("set") ~= nil and file:read(#MAGIC) == MAGIC
-  file:close()
-  return has_magic
-end
+function recordings.is_one(path) return WholeFile.read_start(path, #MAGIC) == MAGIC end
 
 ---@param about tidelock.RecordingInfo
 ---@return string[] lines one for each gap

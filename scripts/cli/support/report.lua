@@ -1,8 +1,20 @@
--- Prints a command's figures.
+-- Prints a command's figures and its progress.
 local native = require("cli.native")
 local portable = require("cli.support.portable")
 
+local PROGRESS_SECONDS = 3
+
 local report = {}
+
+---@return fun(format: string, ...: any) progress prints to standard error at intervals, so a short job prints nothing
+function report.new_progress()
+  local due = native.now() + PROGRESS_SECONDS
+  return function(format, ...)
+    if native.now() < due then return end
+    due = native.now() + PROGRESS_SECONDS
+    io.stderr:write(format:format(...), "\n")
+  end
+end
 
 ---@param value number
 ---@param digits integer
@@ -36,6 +48,21 @@ local function show(value)
   end
   if not value[1] then table.sort(parts) end
   return table.concat(parts, ", ")
+end
+
+---JSON holds only UTF-8, and a name from a game may be any bytes.
+---@param value any
+---@param repair fun(text: string, at: integer): string takes a string and its first bad byte, until none is left
+---@return any copy
+function report.as_utf8(value, repair)
+  local at = type(value) == "string" and native.find_invalid_utf8(value)
+  if at then return report.as_utf8(repair(value, at), repair) end
+  if type(value) ~= "table" then return value end
+  local copy = {}
+  for key, item in pairs(value) do
+    copy[report.as_utf8(key, repair)] = report.as_utf8(item, repair)
+  end
+  return copy
 end
 
 ---@param figures table<string, any>

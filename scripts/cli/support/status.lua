@@ -81,16 +81,10 @@ function Status:line(now)
   local tick_ms = report.percentiles(self.tick_seconds, 0.5)
   local bytes = (stats.wire_bytes - self.wire_bytes) / (now - self.since)
   local tiers_text, tiers = self:describe_tiers(stats.tiers, math.max(now - self.tiers_since, 1e-3), tick_ms)
-  local line = ("policy %d, %d clients, tick %.2f ms, %s%s"):format(
-    self.version,
-    stats.clients,
-    tick_ms,
-    rate(bytes),
-    tiers_text
-  )
+  local line = ("policy %d, %d clients, tick %.2f ms, %s"):format(self.version, stats.clients, tick_ms, rate(bytes))
   self.since, self.wire_bytes, self.tick_seconds = now, stats.wire_bytes, {}
   self.tiers_since, self.tiers = now, stats.tiers
-  return line,
+  return line .. tiers_text,
     { policy = self.version, clients = stats.clients, tick_ms = tick_ms, wire_bytes_per_second = bytes, tiers = tiers }
 end
 

@@ -13,8 +13,8 @@ transcode.formats = "FORMAT is one of " .. table.concat(tl.formats.names, ", ")
 ---@return Option[]
 function transcode.options(own)
   return {
-    { name = "step", value = "UNITS", help = "of quant_position", default = 100, range = { 1e-9, 1e15 } },
-    { name = "quadrant", value = "UNITS", help = "of quant_position", default = 102400, range = { 1e-9, 1e15 } },
+    { "--step UNITS", "of quant_position", default = 100, numbers = { 1e-9, 1e15 } },
+    { "--quadrant UNITS", "of quant_position", default = 102400, numbers = { 1e-9, 1e15 } },
     own,
   }
 end

@@ -2,10 +2,11 @@
 
 ---@class TraceEntity
 ---@field trajectory Trajectory
+---@field order integer among the trajectories
 ---@field first integer the tick of the trace's clock on which it spawns
 ---@field last integer
 ---@field row integer where the last look-up ended
----@field will_teleport boolean between `row` and the next row
+---@field will_teleport? boolean between `row` and the next row
 ---@field id? integer the host's, once it has spawned
 
 ---@class TracePlayer: Playback
@@ -22,31 +23,18 @@ Player.__index = Player
 ---@param teleport number a longer step between two rows is a teleport
 ---@return TracePlayer
 function Player.new(trajectories, rate, teleport)
-  local self = {
-    traced = {},
-    first = math.huge,
-    last = -math.huge,
-    rate = rate,
-    teleport = teleport,
-    alive = {},
-    names = {},
-    entities = {},
-    waiting = 1,
-  }
-  local order = {}
+  local self = { traced = {}, alive = {}, names = {}, entities = {}, waiting = 1, rate = rate, teleport = teleport }
+  self.first, self.last = math.huge, -math.huge
   for index, trajectory in ipairs(trajectories) do
-    local first, last =
-      math.ceil(trajectory.rows[1][1] * rate - 1e-6), math.floor(trajectory.rows[#trajectory.rows][1] * rate + 1e-6)
+    local rows = trajectory.rows
+    local first, last = math.ceil(rows[1][1] * rate - 1e-6), math.floor(rows[#rows][1] * rate + 1e-6)
     if first <= last then
-      table.insert(self.traced, { trajectory = trajectory, first = first, last = last, row = 1, will_teleport = false })
-      order[trajectory], self.first, self.last = index, math.min(self.first, first), math.max(self.last, last)
+      table.insert(self.traced, { trajectory = trajectory, order = index, first = first, last = last, row = 1 })
+      self.first, self.last = math.min(self.first, first), math.max(self.last, last)
     end
   end
   if #self.traced == 0 then error("the trace is shorter than a tick", 0) end
-  table.sort(
-    self.traced,
-    function(a, b) return a.first < b.first or (a.first == b.first and order[a.trajectory] < order[b.trajectory]) end
-  )
+  table.sort(self.traced, function(a, b) return a.first < b.first or (a.first == b.first and a.order < b.order) end)
   self.tick = self.first - 1
   return setmetatable(self, Player)
 end
@@ -66,7 +54,7 @@ local fields = { position = position }
 
 ---Puts the trace at the present tick into `fields`.
 ---@param entity TraceEntity
----@return boolean teleported since the entity's last tick
+---@return boolean? teleported since the entity's last tick
 function Player:advance(entity)
   local rows, time, teleported = entity.trajectory.rows, self.tick / self.rate, false
   local a, b = rows[entity.row], rows[entity.row + 1]

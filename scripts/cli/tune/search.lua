@@ -25,15 +25,8 @@ local COST_OF_A_SECOND_BEHIND = 2
 
 ---@param params Parameters
 ---@param changes table<string, any>
----@return Parameters
-local function with(params, changes)
-  return {
-    rate_divisor = changes.rate_divisor or params.rate_divisor,
-    tolerance_scale = changes.tolerance_scale or params.tolerance_scale,
-    balance = changes.balance or params.balance,
-    snap = changes.snap or params.snap,
-  }
-end
+---@return Parameters params the changes, which inherit the rest
+local function with(params, changes) return setmetatable(changes, { __index = params }) end
 
 Search.ORIGIN = { rate_divisor = 1, tolerance_scale = 1, balance = {} }
 

@@ -80,7 +80,7 @@ end
 ---@param old TierValues[]
 ---@return string
 function summary.text(result, old)
-  local fields, entries, worst = tables.other_fields({ result.tuned }), {}, 1e-9
+  local fields, entries, worst = tables.other_fields({ { figures = result.tuned } }), {}, 1e-9
   for _, point in ipairs(result.curve) do
     worst = math.max(worst, point.error_p95 or 0)
   end

@@ -1,32 +1,39 @@
--- Loads a game script.
+-- Loads a user's game script or bot script, and checks what it returns.
+local attempt = require("cli.support.attempt")
 local native = require("cli.native")
-local run_script = require("cli.support.script")
 
-local KEYS = {
-  "schema",
-  "inputs",
-  "events",
-  "step",
-  "history",
-  "start",
-  "tick",
-  "join",
-  "leave",
-  "input",
-  "event",
-  "admit",
-  "dialects",
-}
-for _, name in ipairs(native.game_limits()) do
+local KEYS = {}
+for name in ("schema inputs events step history start tick join leave input event admit dialects"):gmatch("%S+") do
   KEYS[#KEYS + 1] = name
 end
+local LIMITS = native.game_limits()
+table.move(LIMITS, 1, #LIMITS, #KEYS + 1, KEYS)
 
--- The others are limits or functions, but for `step`, which tl.host checks.
+-- The other keys are limits or functions, except `step`, whose type tl.host checks.
 local TYPES = { schema = "table", inputs = "table", events = "table", history = "boolean", dialects = "table" }
+
+local user_script = {}
+
+---A script can require the files beside it.
+---@param path string
+---@return any result
+local function run_script(path)
+  local folder = path:match("^(.*)/") or "."
+  package.path = ("%s/?.lua;%s/?/init.lua;%s"):format(folder, folder, package.path)
+  return attempt(attempt(loadfile, path, "t"))
+end
+
+---@param path string
+---@return tidelock.BotScript
+function user_script.load_bot(path)
+  local script = run_script(path)
+  if type(script) == "function" then return script end
+  error(("%s: a bot script returns a function of the client, not %s"):format(path, type(script)), 0)
+end
 
 ---@param path string
 ---@return tidelock.Game
-return function(path)
+function user_script.load_game(path)
   local game = run_script(path)
   if type(game) ~= "table" then
     error(("%s: a game script returns a table, as in return { schema = ... }, not %s"):format(path, type(game)), 0)
@@ -48,3 +55,5 @@ return function(path)
   if not is_sound then error(("%s: %s"):format(path, cause), 0) end
   return known
 end
+
+return user_script

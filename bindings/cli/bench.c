@@ -69,7 +69,7 @@ static void connect_clients(crowd_bench *b) {
 }
 
 static void measure_errors(crowd_bench *b, const tl_sim_connection *link) {
-  double drawn = link->client->drawn_tick, share = drawn - floor(drawn);
+  double drawn = link->client->playback.tick, share = drawn - floor(drawn);
   if (drawn < (double)(tl_host_world(b->host)->tick - HISTORY + 1)) return;
   for (uint32_t i = 0; i < tl_session_inspect(link->session).slot_count; i++) {
     tl_slot_report slot = tl_slot_inspect(tl_host_server(b->host), link->session, i);

@@ -119,7 +119,7 @@ static int client_receive(lua_State *L) {
     return finish_receiving_closed(L, client && tl_client_receive(client, (const uint8_t *)bytes, size, NULL) == TL_OK);
   }
   tl_lua_check_client(L, 1);
-  if (self->client->messages.prediction.is_stepping) return luaL_error(L, "a client cannot receive from its own step");
+  if (self->client->prediction.is_stepping) return luaL_error(L, "a client cannot receive from its own step");
   tl_error error;
   bool drives = tl_lua_begin_if_idle(L, self->module);
   tl_status status = tl_client_receive(self->client, (const uint8_t *)bytes, size, &error);

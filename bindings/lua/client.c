@@ -9,7 +9,7 @@ tl_lua_client *tl_lua_check_client(lua_State *L, int index) {
 
 static int release(lua_State *L) {
   tl_lua_client *self = tl_lua_check_closing(L, TL_LUA_CLIENT);
-  if (self->client && (self->is_tapping || self->is_sending || self->client->messages.prediction.is_stepping))
+  if (self->client && (self->is_tapping || self->is_sending || self->client->prediction.is_stepping))
     return luaL_error(L, "a client cannot be closed from its own step or tap, or its send");
   tl_lua_close_client(L, self);
   if (lua_getiuservalue(L, 1, 1) == LUA_TTABLE) lua_pushnil(L), lua_rawsetp(L, -2, self);

@@ -1,7 +1,7 @@
 /* A closed host or client may still have reliable events to deliver. The other end may be in this Lua state, or the
  * state may have other games to run, so the wait goes on behind tl.run. It blocks only when nothing else is open, as
  * the program may then be about to exit. */
-#include "client/connection.h"
+#include "client/network.h"
 #include "lua/module.h"
 
 #define CHECK_SECONDS 0.004

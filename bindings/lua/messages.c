@@ -59,7 +59,7 @@ static int client_predict(lua_State *L) {
   void *context;
   tl_step *step = tl_lua_to_step(L, 2, &context);
   tl_client *client = tl_lua_client_of(L);
-  if (client->messages.prediction.is_stepping) return luaL_error(L, "a step cannot replace itself");
+  if (client->prediction.is_stepping) return luaL_error(L, "a step cannot replace itself");
   lua_setiuservalue(L, 1, STEP);
   tl_client_predict(client, step, context);
   return 0;

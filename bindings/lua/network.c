@@ -1,7 +1,7 @@
 /* Listening, connecting and tokens. */
 #include <sodium.h>
 
-#include "client/connection.h"
+#include "client/network.h"
 #include "lua/module.h"
 
 enum { RENEW = 2 }; /* a simulated client keeps its tap there */

@@ -102,7 +102,7 @@ static bool read_head_only(void *context, const uint8_t *bytes, size_t size, dou
 
 tl_status tl_sim_connect(tl_sim *sim, const tl_client_info *who, tl_conditions conditions, bool decodes,
                          tl_sim_connection **made, tl_error *error) {
-  static const tl_client_port port = {send_up, pump, hang_up};
+  static const tl_client_driver port = {send_up, pump, hang_up};
   static const tl_transport_kind transport_kind = {.send = send_down, .hang_up = kick};
   uint32_t avatar;
   if (who->avatar) TL_TRY(tl_world_require(tl_host_world(sim->host), who->avatar, &avatar, error));
@@ -151,7 +151,7 @@ static double next_tick_time(const tl_sim *sim) {
 static void flush_clients(tl_sim *sim) {
   for (uint32_t i = 0; i < sim->connections.count; i++) {
     tl_client *client = sim->connections.items[i]->client;
-    if (client && client->messages.has_news) tl_client_acknowledge(client, sim->now);
+    if (client && client->send.has_unsent) tl_client_acknowledge(client, sim->now);
   }
 }
 

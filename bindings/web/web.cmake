@@ -22,7 +22,7 @@ endif()
 set(core ${PROJECT_SOURCE_DIR}/core)
 file(GLOB web_sources CONFIGURE_DEPENDS ${web_source}/*.c)
 list(APPEND web_sources ${core_sources})
-list(FILTER web_sources EXCLUDE REGEX "/core/link/netcode/")
+list(FILTER web_sources EXCLUDE REGEX "/core/link/netcode/|/caller_transport[.]c$")
 list(APPEND web_sources ${core}/link/netcode/public_token.c)
 file(GLOB_RECURSE web_headers CONFIGURE_DEPENDS ${web_source}/*.h ${core}/*.h)
 list(APPEND web_flags -std=c11 -Os -flto -mbulk-memory -mnontrapping-fptoint -msign-ext ${portable_flags}

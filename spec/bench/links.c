@@ -59,8 +59,8 @@ static double tick(match *m) {
   tl_sim_frame(&m->sim, 1.0 / TICK_RATE);
   tl_client *client = m->link->client;
   while (tl_client_next_event(client)) continue;
-  if (client->state_bits != m->state_bits || m->link->down.is_out) m->owed_since = m->sim.now;
-  m->state_bits = client->state_bits;
+  if (client->receive.state_bits != m->state_bits || m->link->down.is_out) m->owed_since = m->sim.now;
+  m->state_bits = client->receive.state_bits;
   m->worst_wait = fmax(m->worst_wait, (m->sim.now - m->owed_since) / (2 + 3 * m->slowest_trip));
   uint64_t *then = &m->received[m->host->world.tick % TICK_RATE], bytes = client->stats.wire_bytes - *then;
   *then = client->stats.wire_bytes;

@@ -141,7 +141,7 @@ static void check_state(state_buffer r, tl_id id) {
   const tl_state *read = (r.is_drawn ? tl_client_sample : tl_client_get)(r.p->client, id);
   if (index == NONE || !read) return fail("state", "player %d lists an entity %" PRIu64 " that is not", who, id);
   const tl_keyframe *key =
-      tl_node_keyframe(r.is_drawn ? tl_path_node_at(replica, r.p->client->drawn_tick) : replica->newest);
+      tl_node_keyframe(r.is_drawn ? tl_replica_node_at(replica, r.p->client->playback.tick) : replica->newest);
   const moment *m = moment_at(r.tick = (int)key->tick, index);
   const state *s = m->state;
   counted.states++;

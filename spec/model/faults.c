@@ -52,9 +52,9 @@ WRAP(unsigned, tl_relevance_audience, const tl_viewer *v, uint32_t index) {
   return REAL(tl_relevance_audience)(v, index) | (planted == FAULT_wide_audience ? TL_AS_OWNER : 0);
 }
 
-WRAP(tl_replica *, tl_replica_begin, tl_client *client, const tl_update *update) {
+WRAP(tl_replica *, tl_replica_begin, tl_client *client, const tl_replica_update *update) {
   tl_replica *replica = REAL(tl_replica_begin)(client, update);
-  if (planted == FAULT_stale_ref) replica->born = TL_NEVER, replica->doubt = 0;
+  if (planted == FAULT_stale_ref) replica->born = TL_NEVER, replica->unconfirmed_at = 0;
   return replica;
 }
 

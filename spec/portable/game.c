@@ -46,7 +46,7 @@ static double pump(void *transport) {
 }
 
 static void join(player *one, tl_conditions link) {
-  static const tl_client_port port = {.send = send_up, .pump = pump};
+  static const tl_client_driver port = {.send = send_up, .pump = pump};
   static const tl_transport_kind transport_kind = {.send = send_down};
   tl_id avatar;
   check(tl_world_spawn(&world, "creature", NULL, 0, &avatar, &failure));

@@ -18,7 +18,7 @@ set(core ${PROJECT_SOURCE_DIR}/core)
 file(GLOB portable_core CONFIGURE_DEPENDS ${core}/formats/anim.c ${core}/formats/components.c ${core}/formats/quant.c)
 list(APPEND portable_core ${core_sources} ${host_sources})
 list(FILTER portable_core INCLUDE REGEX "^${core}/")
-list(FILTER portable_core EXCLUDE REGEX "/core/(link/netcode|recording|peer)/|/(stream_client|happy_eyeballs|retry)[.]c$")
+list(FILTER portable_core EXCLUDE REGEX "/core/(link/netcode|recording|peer)/|/(stream_client|happy_eyeballs|reconnection|connection|caller_transport)[.]c$")
 file(GLOB_RECURSE portable_headers CONFIGURE_DEPENDS portable/*.h ${core}/*.h)
 
 # Adds an object for each source to the list named `objects`.
@@ -48,8 +48,8 @@ portable_compile(aarch64 "${aarch64_flags}" ${portable_sources} ${portable_core}
 portable_link(portable_aarch64 ${aarch64_flags} ${aarch64} -lm)
 
 # For the spec to show that it notices: the same, but one file may round a product and a sum as one.
-portable_compile(fused "${aarch64_flags};-ffp-contract=fast" ${core}/client/playback/path.c)
-list(FILTER aarch64 EXCLUDE REGEX "core_client_playback_path_c[.]o$")
+portable_compile(fused "${aarch64_flags};-ffp-contract=fast" ${core}/client/playback/interpolation.c)
+list(FILTER aarch64 EXCLUDE REGEX "core_client_playback_interpolation_c[.]o$")
 portable_link(portable_fused ${aarch64_flags} ${aarch64} ${fused} -lm)
 
 list(FILTER portable_sources EXCLUDE REGEX "/main[.]c$")

@@ -11,9 +11,9 @@
 #define STEERING 2.0
 #define SLOWEST 0.5
 #define FASTEST 1.25
-/* Further behind than this, it skips instead of hurrying. */
+/* Further behind than this, the drawn time skips instead of hurrying. */
 #define SKIP_SECONDS 0.5
-/* As long as motion runs on without packets. */
+/* How far past the newest packet the drawn time may run, which is as far as motion is extrapolated. */
 #define OVERRUN_SECONDS 0.25
 #define PAUSE_SECONDS 0.1
 /* A packet is an outlier when it is further off than this and twice the scatter. The average follows the rest. */
@@ -23,10 +23,10 @@
 
 enum { STEP_PACKETS = 3 };
 
-bool tl_clock_turn(tl_clock *clock, double now, double backlog) {
-  bool has_paused = clock->turned_at > 0 && now - clock->turned_at > PAUSE_SECONDS;
-  if (has_paused) clock->paused_at = clock->turned_at, clock->backlog_until = now + backlog;
-  clock->turned_at = now;
+bool tl_clock_wake(tl_clock *clock, double now, double backlog) {
+  bool has_paused = clock->woke_at > 0 && now - clock->woke_at > PAUSE_SECONDS;
+  if (has_paused) clock->paused_at = clock->woke_at, clock->backlog_until = now + backlog;
+  clock->woke_at = now;
   return has_paused;
 }
 
@@ -37,13 +37,14 @@ static double wanted_delay(const tl_clock *clock) {
 }
 
 void tl_clock_resume(tl_clock *clock, double host_time) {
+  TL_ASSERT(clock->samples);
   if (host_time <= clock->newest) return;
   clock->drawn += tl_bound(host_time - wanted_delay(clock) - clock->drawn, 0, clock->held);
   clock->held = 0;
 }
 
-static bool continues_run(const tl_clock *clock, double surprise, double limit) {
-  return clock->outliers.count && (clock->outliers.offset > clock->offset ? surprise : -surprise) > limit / 2;
+static bool continues_run(const tl_clock *clock, double residual, double limit) {
+  return clock->outliers.count && (clock->outliers.offset > clock->offset ? residual : -residual) > limit / 2;
 }
 
 /* Returns whether the outliers have become a step. */
@@ -59,24 +60,25 @@ static void step(tl_clock *clock, double offset, double host_time) {
 }
 
 static void follow(tl_clock *clock, double host_time, double arrived) {
-  double surprise = host_time - arrived - clock->offset;
-  /* A little is still taken, so that a thread which always pauses follows a clock that drifts. */
-  double unexplained = surprise + arrived - tl_clock_earliest_arrival(clock, arrived);
-  surprise = fmax(surprise, fmin(unexplained, -clock->deviation));
+  double residual = host_time - arrived - clock->offset;
+  /* A pause excuses most of a packet's lateness. A little still counts, so that a thread which always pauses follows a
+   * clock that drifts. */
+  double unexplained = residual + arrived - tl_clock_earliest_arrival(clock, arrived);
+  residual = fmax(residual, fmin(unexplained, -clock->deviation));
   double limit = OUTLIER_SECONDS + 2 * clock->scatter;
-  if (surprise > SKIP_SECONDS + limit) return step(clock, clock->offset + surprise, host_time);
-  if (continues_run(clock, surprise, limit)) {
-    if (extend_run(&clock->outliers, clock->offset + surprise, arrived)) step(clock, clock->outliers.offset, host_time);
+  if (residual > SKIP_SECONDS + limit) return step(clock, clock->offset + residual, host_time);
+  if (continues_run(clock, residual, limit)) {
+    if (extend_run(&clock->outliers, clock->offset + residual, arrived)) step(clock, clock->outliers.offset, host_time);
     return;
   }
   double gain = tl_bound((arrived - clock->sampled_at) / AVERAGING_SECONDS, 1 / (double)(clock->samples + 1), 1);
   gain = tl_bound(gain, 1.0 / 256, 0.2);
   /* One stray packet must not swell the delay. */
-  clock->deviation += (fmin(fabs(surprise), 4 * clock->deviation + 0.004) - clock->deviation) * gain / 2;
-  clock->scatter += (fmin(fabs(surprise - clock->surprise), 4 * clock->scatter + 0.004) - clock->scatter) * gain / 2;
-  clock->surprise = surprise;
-  clock->outliers = (tl_outliers){fabs(surprise) > limit, arrived, clock->offset + surprise};
-  if (!clock->outliers.count) clock->offset += surprise * gain;
+  clock->deviation += (fmin(fabs(residual), 4 * clock->deviation + 0.004) - clock->deviation) * gain / 2;
+  clock->scatter += (fmin(fabs(residual - clock->residual), 4 * clock->scatter + 0.004) - clock->scatter) * gain / 2;
+  clock->residual = residual;
+  clock->outliers = (tl_outliers){fabs(residual) > limit, arrived, clock->offset + residual};
+  if (!clock->outliers.count) clock->offset += residual * gain;
 }
 
 void tl_clock_sample(tl_clock *clock, double host_time, double arrived) {

@@ -15,14 +15,15 @@ typedef struct tl_outliers {
 typedef struct tl_clock {
   uint64_t samples;
   double offset;    /* the host's time less ours, as an average packet arrives */
-  double deviation; /* the mean distance of a packet from that */
-  double surprise;  /* the last packet's */
-  double scatter;   /* the mean distance of a packet from the one before, which a step does not swell */
+  double deviation; /* the mean distance of a packet from `offset` */
+  double residual;  /* the last packet's distance from `offset` */
+  double scatter;   /* the mean distance of a packet from the one before, which a step in the offset does not raise */
   double sampled_at;
   double newest;     /* the latest of the host's times that has come */
   double stale_till; /* the host's time until which packets took a route that has since been shortened */
   tl_outliers outliers;
-  double turned_at, paused_at, backlog_until;
+  double woke_at, paused_at; /* when the thread last ran, and when its last pause began */
+  double backlog_until;
   double cover; /* the wait for the next keyframe, and for one more in case that is lost */
   double delay_min, delay_max;
   bool is_drawing;
@@ -32,7 +33,7 @@ typedef struct tl_clock {
 
 /* A real transport calls this whenever its thread runs. After a pause, it returns true; and for `backlog` seconds the
  * packets that waited for the thread are not taken for a slower network. */
-bool tl_clock_turn(tl_clock *clock, double now, double backlog);
+bool tl_clock_wake(tl_clock *clock, double now, double backlog);
 
 /* The earliest that a packet which is read now may have arrived. */
 static inline double tl_clock_earliest_arrival(const tl_clock *clock, double now) {
@@ -43,6 +44,7 @@ static inline double tl_clock_earliest_arrival(const tl_clock *clock, double now
  * the host's it goes on from where it stood. */
 void tl_clock_resume(tl_clock *clock, double host_time);
 
+/* Takes a packet that was sent at the host's time and arrived at ours. */
 void tl_clock_sample(tl_clock *clock, double host_time, double arrived);
 
 /* When a packet sent at that time should have come, on our clock. */
@@ -51,6 +53,8 @@ double tl_clock_overdue(const tl_clock *clock, double host_time);
 /* Never moves `drawn` backward, nor far past the newest packet, since the host may have stalled there. */
 void tl_clock_advance(tl_clock *clock, double now);
 
-/* Skips to that time, if it is still to come. */
+/* Moves `drawn` to that time, if it is still to come. */
 void tl_clock_finish(tl_clock *clock, double host_time);
+
+/* How long a state waits between arriving and being drawn. */
 double tl_clock_delay(const tl_clock *clock);

@@ -1,67 +1,91 @@
-/* A child and its parent travel apart, so either may come, change or go first. */
-#include "client/client.h"
+/* Finds where a child is in the world. A child and its parent travel in separate records, so either may arrive, change
+ * or leave first. This is recursive: drawing a child draws its parent, and so does fading a change of parent. */
+#include "client/state.h"
 
 /* An anchor lasts at least this long, as a child that names it may still be on its way. */
 #define ANCHOR_SECONDS 1.0
+
+/* Nothing fades from where an entity was drawn longer ago than this. */
+#define RECENT_SECONDS 0.25
 
 static bool was_alive(int64_t born, int64_t ended, tl_space space) {
   return born <= space.since && space.since < ended;
 }
 
-/* The latest stay that the game knows, or else the first that it will. */
-static tl_replica *find_stay(const tl_client *client, tl_space space, bool drawn) {
+/* The parent's latest replica that the game knows, or else the first that it will. */
+static tl_replica *find_replica(const tl_client *client, tl_space space, bool drawn) {
   tl_replica *found = NULL;
-  for (tl_replica *stay = tl_replica_find(client, space.parent); stay; stay = stay->earlier) {
-    if (!was_alive(stay->born, stay->ended, space)) continue;
-    if (drawn ? stay->is_announced : !stay->awaited) return stay;
-    if (drawn) found = stay;
+  for (tl_replica *parent = tl_replica_find(client, space.parent); parent; parent = parent->earlier) {
+    if (!was_alive(parent->born, parent->ended, space)) continue;
+    if (drawn ? parent->is_announced : !parent->awaited) return parent;
+    if (drawn) found = parent;
   }
   return found;
 }
 
 static tl_anchor *find_anchor(const tl_client *client, tl_space space) {
-  const tl_parents *parents = &client->parents;
-  for (uint64_t place = tl_map_get(&parents->anchor_of, space.parent); place;) {
-    tl_anchor *anchor = &parents->anchors.items[place - 1];
+  const tl_parents *parents = &client->playback.parents;
+  for (uint64_t index = tl_map_get(&parents->anchor_of, space.parent); index;) {
+    tl_anchor *anchor = &parents->anchors.items[index - 1];
     if (was_alive(anchor->born, anchor->ended, space)) return anchor;
-    place = anchor->earlier;
+    index = anchor->earlier;
   }
   return NULL;
 }
 
-/* Returns whether there is a stay, or failing that an anchor. */
-static bool find_parent(const tl_client *client, tl_space space, bool drawn, const tl_replica **stay,
+/* Returns whether the parent has a replica, or failing that an anchor. */
+static bool find_parent(const tl_client *client, tl_space space, bool drawn, const tl_replica **parent,
                         const tl_anchor **anchor) {
-  *stay = find_stay(client, space, drawn);
-  *anchor = *stay ? NULL : find_anchor(client, space);
-  return *stay || *anchor;
+  *parent = find_replica(client, space, drawn);
+  *anchor = *parent ? NULL : find_anchor(client, space);
+  return *parent || *anchor;
 }
 
-/* A child may be announced on a stay of its parent that turns out to have ended, as the parent left the view and came
- * back. Until the new stay comes, that is the space that it has. */
-static tl_space in_last_stay(const tl_client *client, tl_space space) {
+/* A child may be announced on a replica of its parent that turns out to have ended, as the parent left the view and
+ * came back. Until the parent's new replica comes, the child keeps the old one's space. */
+static tl_space in_last_lifetime(const tl_client *client, tl_space space) {
   int64_t ended = INT64_MIN + 1;
-  for (const tl_replica *stay = tl_replica_find(client, space.parent); stay; stay = stay->earlier)
-    if (stay->ended <= space.since) ended = tl_max(ended, stay->ended);
-  uint64_t place = tl_map_get(&client->parents.anchor_of, space.parent);
-  if (place) ended = tl_max(ended, client->parents.anchors.items[place - 1].ended);
+  for (const tl_replica *parent = tl_replica_find(client, space.parent); parent; parent = parent->earlier)
+    if (parent->ended <= space.since) ended = tl_max(ended, parent->ended);
+  uint64_t index = tl_map_get(&client->playback.parents.anchor_of, space.parent);
+  if (index) ended = tl_max(ended, client->playback.parents.anchors.items[index - 1].ended);
   return (tl_space){space.parent, tl_min(ended - 1, space.since)};
 }
 
-static tl_pose stack(const tl_pose *child, const tl_pose *parent) {
+static tl_pose compose(const tl_pose *child, const tl_pose *parent) {
   return (tl_pose){{child->at[0] + parent->at[0], child->at[1] + parent->at[1], child->at[2] + parent->at[2]},
                    parent->space,
                    child->is_private || parent->is_private};
 }
 
-/* A later stay of the id may have come before the end of this one. */
-static bool is_shown(const tl_client *client, const tl_replica *stay, bool drawn) {
-  const tl_replica *shown = tl_replica_find(client, stay->id);
+/* Whether this is the replica that the game is shown for its id. A later one may have come before it ended. */
+static bool is_shown(const tl_client *client, const tl_replica *replica, bool drawn) {
+  const tl_replica *shown = tl_replica_find(client, replica->id);
   while (drawn && shown && !shown->is_announced) shown = shown->earlier;
-  return shown == stay && (drawn || stay->ended == INT64_MAX);
+  return shown == replica && (drawn || replica->ended == INT64_MAX);
 }
 
-/* If the chain is broken, the one in it that changed parent last is held, and carries those below it. */
+/* Relative to its parent. The tick may be TL_NEWEST. */
+static tl_pose local_pose(const tl_client *client, const tl_replica *replica, double tick) {
+  const tl_kind *kind = replica->kind;
+  bool drawn = tick != TL_NEWEST;
+  double values[TL_KIND_LANES_MAX], slopes[TL_KIND_LANES_MAX];
+  const tl_node *node = tl_path_evaluate(client, replica, drawn, tick, values, slopes);
+  const tl_keyframe *keyframe = tl_node_keyframe(node);
+  tl_pose pose = {.space = tl_node_space(replica, node),
+                  .is_private = kind->position != TL_NO_FIELD && !(kind->visible[keyframe->audience] & 1)};
+  bool is_predicted = drawn && tl_overlay_prediction(client, replica, values, slopes, &pose.space);
+  tl_lane room[TL_KIND_LANES_MAX];
+  const tl_lane *lanes = keyframe->lanes;
+  if (replica->last_request > client->writes.pending.head)
+    tl_overlay_writes(client, replica, drawn, values, &lanes, room, &pose.space);
+  if (replica->written && tick == client->playback.tick)
+    tl_written_draw(client, replica, is_predicted, values, &pose.space);
+  tl_position_add(kind, values, 1, pose.at);
+  return pose;
+}
+
+/* If a parent is missing, the entity in the chain that changed parent last is held, and carries those below it. */
 tl_placing tl_pose_to_world(const tl_client *client, const tl_replica *replica, double tick, tl_pose *pose) {
   bool drawn = tick != TL_NEWEST;
   tl_placing placing = TL_PLACED, if_broken = TL_UNPLACED;
@@ -69,67 +93,139 @@ tl_placing tl_pose_to_world(const tl_client *client, const tl_replica *replica, 
   int64_t changed = INT64_MIN;
   bool is_on_screen = drawn && replica && replica->is_announced;
   for (int depth = 0; sum.space.parent; depth++) {
-    if (replica && replica->hold && replica->hold->is_known[drawn] && sum.space.since > changed) {
+    if (replica && replica->last_pose && replica->last_pose->is_known[drawn] && sum.space.since > changed) {
       changed = sum.space.since;
-      *pose = stack(&below, &replica->hold->poses[drawn]);
+      *pose = compose(&below, &replica->last_pose->poses[drawn]);
       if_broken = depth ? placing : TL_HELD;
     }
     const tl_anchor *anchor;
     bool is_found = find_parent(client, sum.space, drawn, &replica, &anchor);
     if (!is_found && is_on_screen && if_broken == TL_UNPLACED)
-      is_found = find_parent(client, in_last_stay(client, sum.space), drawn, &replica, &anchor);
+      is_found = find_parent(client, in_last_lifetime(client, sum.space), drawn, &replica, &anchor);
     if (!is_found || depth == TL_ANCESTORS_MAX) return if_broken;
     if (!depth && (anchor || !is_shown(client, replica, drawn))) placing = TL_ANCHORED;
-    tl_pose above = anchor ? anchor->pose : tl_replica_pose(client, replica, tick);
+    tl_pose above = anchor ? anchor->pose : local_pose(client, replica, tick);
     below = sum;
-    sum = stack(&below, &above);
+    sum = compose(&below, &above);
   }
   *pose = sum;
   return placing;
 }
 
+/* Where the origin of `from` is in `to` at that tick. False if that is unknown. */
+static bool find_shift(const tl_client *client, tl_space from, tl_space to, double tick, double shift[3]) {
+  tl_pose a = {.space = from}, b = {.space = to};
+  if (tl_pose_to_world(client, NULL, tick, &a) == TL_UNPLACED ||
+      tl_pose_to_world(client, NULL, tick, &b) == TL_UNPLACED)
+    return false;
+  for (unsigned i = 0; i < 3; i++) shift[i] = a.at[i] - b.at[i];
+  return !a.is_private && !b.is_private;
+}
+
+/* Parents are drawn in the past, so one that moves adds an error that the host never had. Returns false to snap. */
+static bool shift_error(const tl_client *client, tl_smoothing *smoothing, tl_space from, tl_space to) {
+  double drawn[3], at_the_change[3], squared = 0;
+  if (!find_shift(client, from, to, client->playback.tick, drawn)) return false;
+  if (!find_shift(client, from, to, fmax((double)to.since, client->playback.tick), at_the_change))
+    memcpy(at_the_change, drawn, sizeof drawn);
+  const tl_field *field = smoothing->kind->fields.items;
+  for (unsigned i = 0; i < field->width && i < 3; i++) {
+    smoothing->error[i] += drawn[i] * field->per_unit;
+    squared += tl_square(drawn[i] - at_the_change[i]);
+  }
+  smoothing->allowance += sqrt(squared);
+  return true;
+}
+
+void tl_motion_correct(const tl_client *client, tl_smoothing *smoothing, tl_motion_state from, tl_motion_state to) {
+  tl_smoothing_fade(client, smoothing);
+  /* The old parent may by now be a child of this entity, so it is located before the error changes. */
+  bool is_known = smoothing->kind->position == TL_NO_FIELD || from.space.parent == to.space.parent ||
+                  shift_error(client, smoothing, from.space, to.space);
+  tl_smoothing_correct(client, smoothing, from.lanes, to.lanes);
+  if (!is_known) tl_smoothing_snap(smoothing, smoothing->kind->smooth);
+}
+
+void tl_written_change_space(const tl_client *client, tl_written_motion *written, const double *values,
+                             tl_space space) {
+  const tl_kind *kind = written->smoothing->kind;
+  if (space.parent != written->space.parent && client->playback.now - written->drawn_at < RECENT_SECONDS) {
+    double from[TL_KIND_LANES_MAX];
+    memcpy(from, values, kind->smooth_lanes * sizeof *from);
+    memcpy(from, written->lanes, kind->fields.items->width * sizeof *from);
+    tl_space old = written->space;
+    /* The old parent may by now be a child of this entity, which is then drawn again from within. */
+    written->space = space;
+    tl_motion_correct(client, written->smoothing, (tl_motion_state){from, old}, (tl_motion_state){values, space});
+  } else {
+    tl_smoothing_snap(written->smoothing, TL_BIT(0));
+  }
+  written->space = space;
+}
+
+/* The next write will be relative to the newest parent, so a sample does not wait for the playback to reach that. */
+static void follow_newest_parent(const tl_client *client, const tl_replica *replica, double *values, tl_space *space) {
+  if (space->parent == tl_node_keyframe(replica->newest)->parent) return;
+  double newest[TL_KIND_LANES_MAX];
+  tl_path_newest(client, replica, newest);
+  memcpy(values, newest, replica->kind->fields.items->width * sizeof *values);
+  *space = tl_node_space(replica, replica->newest);
+}
+
+void tl_written_draw(const tl_client *client, const tl_replica *replica, bool is_predicted, double *values,
+                     tl_space *space) {
+  tl_written_motion *written = replica->written;
+  TL_ASSERT(written->smoothing->kind == replica->kind);
+  if (written->has_moved && !is_predicted) {
+    follow_newest_parent(client, replica, values, space);
+    if (!tl_is_same_space(written->space, *space)) tl_written_change_space(client, written, values, *space);
+  }
+  written->space = *space;
+  written->drawn_at = client->playback.now;
+  memcpy(written->lanes, values, replica->kind->smooth_lanes * sizeof *values);
+  tl_smoothing_draw(client, written->smoothing, values);
+}
+
 bool tl_replica_awaits_parent(const tl_client *client, const tl_replica *replica, tl_replica **unannounced) {
   *unannounced = NULL;
-  if (!client->parents.has_children) return false;
-  tl_space space = tl_node_space(replica, tl_path_node_at(replica, client->drawn_tick));
+  if (!client->playback.parents.has_children) return false;
+  tl_space space = tl_node_space(replica, tl_replica_node_at(replica, client->playback.tick));
   if (!space.parent) return false;
-  tl_replica *stay = find_stay(client, space, true);
-  if (stay && !stay->is_announced) *unannounced = stay;
-  return stay ? !stay->is_announced : !find_anchor(client, space);
+  tl_replica *parent = find_replica(client, space, true);
+  if (parent && !parent->is_announced) *unannounced = parent;
+  return parent ? !parent->is_announced : !find_anchor(client, space);
 }
 
 static void keep_pose(const tl_client *client, tl_replica *replica, bool drawn) {
-  double tick = drawn ? client->drawn_tick : TL_NEWEST;
-  tl_pose pose = tl_replica_pose(client, replica, tick);
+  double tick = drawn ? client->playback.tick : TL_NEWEST;
+  tl_pose pose = local_pose(client, replica, tick);
   if (tl_pose_to_world(client, replica, tick, &pose) == TL_UNPLACED) return;
-  replica->hold->poses[drawn] = pose;
-  replica->hold->is_known[drawn] = true;
+  replica->last_pose->poses[drawn] = pose;
+  replica->last_pose->is_known[drawn] = true;
 }
 
 void tl_replica_expect_parent(tl_client *client, tl_replica *replica, const tl_node *node) {
-  client->parents.has_children = true;
+  client->playback.parents.has_children = true;
   if (!replica->newest) return;
   const tl_keyframe *keyframe = tl_node_keyframe(node), *last = tl_node_keyframe(replica->newest);
   if (keyframe->parent == last->parent && keyframe->jumped <= last->jumped) return;
-  if (!replica->hold) replica->hold = tl_allocate(&client->memory, sizeof *replica->hold);
-  if (!replica->hold) {
-    tl_client_disconnect(client, "OUT_OF_MEMORY");
-    return;
-  }
+  if (!replica->last_pose) replica->last_pose = tl_allocate(&client->memory, sizeof *replica->last_pose);
+  if (!replica->last_pose) return tl_client_out_of_memory(client);
   keep_pose(client, replica, false);
   keep_pose(client, replica, true);
-  tl_client_note(client, replica);
+  tl_replica_mark_dirty(client, replica);
 }
 
 bool tl_replica_follow_parent(const tl_client *client, tl_replica *replica) {
-  if (!replica->hold) return false;
+  if (!replica->last_pose) return false;
   keep_pose(client, replica, true);
-  const tl_keyframe *drawn = tl_node_keyframe(tl_path_node_at(replica, client->drawn_tick));
+  const tl_keyframe *drawn = tl_node_keyframe(tl_replica_node_at(replica, client->playback.tick));
   return drawn->jumped != tl_node_keyframe(replica->newest)->jumped;
 }
 
-static void file_anchor(tl_client *client, tl_anchor anchor) {
-  tl_parents *parents = &client->parents;
+static void add_anchor(tl_client *client, tl_anchor anchor) {
+  tl_parents *parents = &client->playback.parents;
+  TL_ASSERT(parents->anchors.count < parents->anchors.capacity);
   anchor.earlier = (uint32_t)tl_map_get(&parents->anchor_of, anchor.id);
   anchor.is_named = false;
   parents->anchors.items[parents->anchors.count++] = anchor;
@@ -138,50 +234,50 @@ static void file_anchor(tl_client *client, tl_anchor anchor) {
 
 /* The host leaves an orphan where it is in the world, so an anchor does not move. */
 static void leave_anchor(tl_client *client, const tl_replica *replica) {
-  tl_parents *parents = &client->parents;
+  tl_parents *parents = &client->playback.parents;
   double tick = (double)replica->ended;
-  tl_pose pose = tl_replica_pose(client, replica, tick);
+  tl_pose pose = local_pose(client, replica, tick);
   if (tl_pose_to_world(client, replica, tick, &pose) == TL_UNPLACED) return;
   if (tl_reserve(&client->memory, &parents->anchors, parents->anchors.count + 1) &&
       tl_map_reserve(&client->memory, &parents->anchor_of, 1))
-    file_anchor(client, (tl_anchor){.id = replica->id, .born = replica->born, .ended = replica->ended, .pose = pose});
+    add_anchor(client, (tl_anchor){.id = replica->id, .born = replica->born, .ended = replica->ended, .pose = pose});
   else
-    tl_client_disconnect(client, "OUT_OF_MEMORY");
+    tl_client_out_of_memory(client);
 }
 
 void tl_replica_retire(tl_client *client, tl_replica *replica) {
-  if (client->parents.has_children) leave_anchor(client, replica);
+  if (client->playback.parents.has_children) leave_anchor(client, replica);
   tl_replica_destroy(client, replica);
+  if (!client->replicas.all.count) tl_parents_destroy(&client->playback.parents);
 }
 
 static void mark_anchor(tl_client *client, tl_space space) {
   if (!space.parent) return;
-  client->parents.has_children = true;
+  client->playback.parents.has_children = true;
   tl_anchor *anchor = find_anchor(client, space);
-  if (!anchor && !find_stay(client, space, true)) anchor = find_anchor(client, in_last_stay(client, space));
+  if (!anchor && !find_replica(client, space, true)) anchor = find_anchor(client, in_last_lifetime(client, space));
   if (anchor) anchor->is_named = true;
 }
 
 void tl_client_sweep_anchors(tl_client *client) {
-  tl_parents *parents = &client->parents;
-  double long_ago = client->drawn_tick - ANCHOR_SECONDS * client->tick_rate;
+  tl_parents *parents = &client->playback.parents;
+  double long_ago = client->playback.tick - ANCHOR_SECONDS * client->host.tick_rate;
   if (!parents->anchors.count || parents->swept_at > long_ago) return;
-  parents->swept_at = client->drawn_tick;
+  parents->swept_at = client->playback.tick;
   parents->has_children = false;
-  for (uint32_t i = 0; i < client->replicas.count; i++) {
-    const tl_replica *replica = client->replicas.items[i];
-    for (const tl_node *node = tl_path_node_at(replica, client->drawn_tick); node; node = node->newer)
+  for (uint32_t i = 0; i < client->replicas.all.count; i++) {
+    const tl_replica *replica = client->replicas.all.items[i];
+    for (const tl_node *node = tl_replica_node_at(replica, client->playback.tick); node; node = node->newer)
       mark_anchor(client, tl_node_space(replica, node));
   }
-  tl_space predicted[2];
-  tl_prediction_spaces(client, predicted);
-  for (size_t i = 0; i < TL_COUNT(predicted); i++) mark_anchor(client, predicted[i]);
+  if (client->prediction.base) mark_anchor(client, *tl_predicted_space(client->prediction.base));
+  if (client->prediction.present) mark_anchor(client, *tl_predicted_space(client->prediction.present));
   uint32_t count = parents->anchors.count;
   for (uint32_t i = 0; i < count; i++) tl_map_remove(&parents->anchor_of, parents->anchors.items[i].id);
   parents->anchors.count = 0;
   for (uint32_t i = 0; i < count; i++) {
     tl_anchor anchor = parents->anchors.items[i];
-    if (anchor.is_named || (double)anchor.ended > long_ago) file_anchor(client, anchor);
+    if (anchor.is_named || (double)anchor.ended > long_ago) add_anchor(client, anchor);
   }
 }
 

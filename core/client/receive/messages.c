@@ -1,23 +1,20 @@
-/* The host's reliable messages. One that cannot be read ends the connection, since the stream cannot go on past it. */
-#include "client/client.h"
+/* Reads the host's messages. A reliable one that cannot be read ends the connection, as the stream cannot go past it.
+ */
+#include "client/state.h"
 #include "protocol/keyframe_codec.h"
 
 static const char *take_hello(tl_client *client, tl_reader *message) {
   tl_hello hello;
   const char *failure = tl_hello_read(message, client->memory.allocator, &hello);
   if (!hello.schema) return failure;
-  const tl_schema *schema = client->schema = (tl_schema *)hello.schema;
-  client->messages.input_types = (tl_schema *)hello.input_types;
-  client->messages.event_types = (tl_schema *)hello.event_types;
-  client->tick_rate = hello.tick_rate;
-  client->glide_shift = tl_glide_shift(hello.tick_rate);
-  client->blank = tl_blank_keyframe(&client->memory);
-  client->pools = tl_allocate(&client->memory, schema->kinds.count * sizeof *client->pools);
-  if (!client->blank || !client->pools) return "OUT_OF_MEMORY";
-  for (uint32_t k = 0; k < schema->kinds.count; k++) {
-    client->pools[k].nodes.block_size = tl_node_size(&schema->kinds.items[k]);
-    client->pools[k].replicas.block_size = tl_replica_size(&schema->kinds.items[k]);
-  }
+  client->host.schema = (tl_schema *)hello.schema;
+  client->host.input_types = (tl_schema *)hello.input_types;
+  client->host.event_types = (tl_schema *)hello.event_types;
+  client->host.tick_rate = hello.tick_rate;
+  client->host.glide_shift = tl_glide_shift(hello.tick_rate);
+  client->receive.blank = tl_blank_keyframe(&client->memory);
+  bool has_pools = tl_replicas_start(client);
+  if (!client->receive.blank || !has_pools) return "OUT_OF_MEMORY";
   if (failure) return failure;
   client->stats.id = hello.client;
   client->stats.reconnections += client->stats.connection == TL_RECONNECTING;
@@ -27,14 +24,14 @@ static const char *take_hello(tl_client *client, tl_reader *message) {
 }
 
 static const char *take_bulk(tl_client *client, tl_reader *message) {
-  client->state_bits += 8 * message->size;
+  client->receive.state_bits += 8 * message->size;
   tl_bulk_head head = {0};
   tl_code_bulk_head(TL_READING(message), &head);
   tl_replica *replica = tl_replica_in(client, head.slot);
   /* The entity left while its message was under way. */
   if (!replica) return NULL;
   if (head.fields & ~replica->kind->bulk) return "MALFORMED_MESSAGE";
-  if (!tl_replica_has_bulk(client, replica)) return "OUT_OF_MEMORY";
+  if (!tl_replica_reserve_bulk(client, replica)) return "OUT_OF_MEMORY";
   TL_EACH_BIT (f, head.fields) {
     tl_bulk_field *bulk = &replica->bulk[f];
     tl_blob *blob = tl_take_difference(message, &client->memory, bulk->streamed, TL_BLOB_MAX);
@@ -54,22 +51,102 @@ static bool take_error(tl_client *client, tl_reader *message) {
   return code < TL_COUNT(codes);
 }
 
+/* Events that wait for the game must not point into the old names. */
+static void rename_events(tl_client *client, const tl_clip_library *clips) {
+  for (uint64_t at = client->events.queue.head; at != client->events.queue.tail; at++) {
+    tl_event *event = &tl_ring_at(&client->events.queue, tl_queued_event, at)->event;
+    if (event->type != TL_EVENT_ANIMATION) continue;
+    const tl_kind *kind = tl_schema_find(client->host.schema, event->kind);
+    int state = tl_state_named(clips, kind, event->text);
+    event->text = state < 0 ? "idle" : tl_clip_of(clips, kind, (uint8_t)state)->name;
+  }
+}
+
+static bool take_clips(tl_client *client, tl_reader *message) {
+  tl_clip_library clips = {0};
+  tl_clip_library_read(&client->memory, &clips, client->host.schema, message);
+  if (message->failed) return tl_clip_library_destroy(&clips), false;
+  rename_events(client, &clips);
+  tl_clip_library_destroy(&client->host.clips);
+  client->host.clips = clips;
+  tl_clip_library_name_fields(&client->host.clips, client->host.schema);
+  return true;
+}
+
+/* Whether reliable messages about the replica may still come. */
+static bool is_open(const tl_replica *replica) {
+  return !replica->has_marker && (replica->ended == INT64_MAX || replica->awaits_marker);
+}
+
+/* The stream has all that is about one lifetime before anything about the next. */
+static tl_replica *oldest_open(const tl_client *client, tl_id id) {
+  tl_replica *found = NULL;
+  for (tl_replica *replica = tl_replica_find(client, id); replica; replica = replica->earlier)
+    if (is_open(replica)) found = replica;
+  return found;
+}
+
+/* The host dates an unreliable event a tick early if the next entity with its id is born on its own tick. */
+static tl_replica *lifetime_at(const tl_client *client, tl_id id, int64_t tick) {
+  tl_replica *found = NULL;
+  for (tl_replica *replica = tl_replica_find(client, id); replica; replica = replica->earlier)
+    if (tick < replica->ended || (tick == replica->ended && (!found || found->born > tick))) found = replica;
+  return found && tick >= found->born ? found : NULL;
+}
+
+/* False if it is malformed, and when out of memory. */
+static bool take_event(tl_client *client, const tl_reader *message, bool is_unreliable) {
+  tl_reader fields;
+  tl_event_head head = tl_event_head_of(message->bytes, message->size, &fields);
+  if (!fields.size) return false;
+  tl_replica *replica = NULL;
+  if (head.about)
+    replica = is_unreliable ? lifetime_at(client, head.about, head.tick) : oldest_open(client, head.about);
+  /* An unreliable event may have missed its entity. */
+  if (is_unreliable && head.about && !replica) return true;
+  return tl_client_delay_event(client, head, replica, &fields, is_unreliable);
+}
+
+static bool take_marker(tl_client *client, tl_reader *message) {
+  tl_end_marker marker = {0};
+  tl_code_end_marker(TL_READING(message), &marker);
+  tl_replica *found = NULL;
+  for (tl_replica *replica = tl_replica_find(client, marker.id); replica; replica = replica->earlier)
+    if (is_open(replica) && replica->slot == marker.slot) found = replica;
+  if (found && !message->failed) found->has_marker = true;
+  return !message->failed;
+}
+
+static bool take_answer(tl_client *client, tl_reader *message) {
+  tl_answer_message answer = {0};
+  tl_code_answer(TL_READING(message), &answer);
+  if (!message->failed) tl_client_take_answer(client, &answer);
+  return !message->failed;
+}
+
+static bool take_play(tl_client *client, tl_reader *message) {
+  tl_play_message play = {0};
+  tl_code_play(TL_READING(message), &play);
+  if (!message->failed) tl_client_take_play(client, &play);
+  return !message->failed;
+}
+
 /* Returns why the connection must end, or NULL. */
 static const char *take_message(tl_client *client, tl_reader *message) {
   tl_message type = tl_code_message_type(TL_READING(message), 0);
-  if (message->failed || (type == TL_MESSAGE_HELLO) != !client->schema) return "MALFORMED_MESSAGE";
+  if (message->failed || (type == TL_MESSAGE_HELLO) != !client->host.schema) return "MALFORMED_MESSAGE";
   bool is_sound = false;
   switch (type) {
     case TL_MESSAGE_HELLO: return take_hello(client, message);
     case TL_MESSAGE_BULK: return take_bulk(client, message);
-    case TL_MESSAGE_EVENT: is_sound = tl_client_take_event(client, message, false); break;
-    case TL_MESSAGE_END: is_sound = tl_client_take_marker(client, message); break;
+    case TL_MESSAGE_EVENT: is_sound = take_event(client, message, false); break;
+    case TL_MESSAGE_END: is_sound = take_marker(client, message); break;
     case TL_MESSAGE_CLIENT_ERROR: is_sound = take_error(client, message); break;
-    case TL_MESSAGE_ANSWER: is_sound = tl_client_take_answer(client, message); break;
+    case TL_MESSAGE_ANSWER: is_sound = take_answer(client, message); break;
     case TL_MESSAGE_PART:
     case TL_MESSAGE_WRITE_REQUEST: break;
-    case TL_MESSAGE_ANIMATIONS:
-    case TL_MESSAGE_PLAY: is_sound = tl_animation_take_message(client, type, message); break;
+    case TL_MESSAGE_ANIMATIONS: is_sound = take_clips(client, message); break;
+    case TL_MESSAGE_PLAY: is_sound = take_play(client, message); break;
   }
   return is_sound ? NULL : "MALFORMED_MESSAGE";
 }
@@ -78,16 +155,24 @@ static const char *take_message_or_part(tl_client *client, tl_reader *message) {
   if (!tl_message_is(message->bytes, message->size, TL_MESSAGE_PART)) return take_message(client, message);
   tl_reader whole;
   tl_code_message_type(TL_READING(message), 0);
-  if (!tl_receiver_take_part(&client->memory, &client->receiver, message, &whole)) return "MALFORMED_MESSAGE";
+  if (!tl_receiver_take_part(&client->memory, &client->receive.stream, message, &whole)) return "MALFORMED_MESSAGE";
   return whole.size ? take_message(client, &whole) : NULL;
 }
 
 void tl_client_take_messages(tl_client *client) {
   tl_reader message;
-  while (client->stats.connection != TL_DISCONNECTED && tl_receiver_peek(&client->receiver, &message)) {
+  while (client->stats.connection != TL_DISCONNECTED && tl_receiver_peek(&client->receive.stream, &message)) {
     tl_watch_memory();
     const char *failure = take_message_or_part(client, &message);
     if (failure) tl_client_disconnect(client, tl_memory_ran_out() ? "OUT_OF_MEMORY" : failure);
-    tl_receiver_drop(&client->receiver, &message);
+    tl_receiver_drop(&client->receive.stream, &message);
   }
+}
+
+void tl_client_take_unreliable(tl_client *client, tl_reader run) {
+  tl_reader message;
+  for (size_t at = 0; tl_unreliable_peek(run.bytes + at, run.size - at, &message);
+       at += TL_UNRELIABLE_SIZE_BYTES + message.size)
+    client->stats.dropped +=
+        !tl_message_is(message.bytes, message.size, TL_MESSAGE_EVENT) || !take_event(client, &message, true);
 }

@@ -76,6 +76,14 @@ typedef struct tl_client_stats {
 /* Starts connecting, and returns at once: `connection` in the statistics tells how that ends. */
 TL_API tl_status tl_client_connect(const tl_client_options *options, tl_client **client, tl_error *error);
 
+/* Makes a client on the caller's own transport and clock, which is all that libtidelock_core.a offers. `send` in the
+ * options takes its packets and tl_client_receive brings the host's; `now` gives steady seconds, from `context`.
+ * With a token they are encrypted datagrams for one of a host's UDP listeners, of up to TL_PACKET_BYTES_MAX + 25 bytes.
+ * Without one the host must have attached the client. It runs only within calls on it, and destroying it never blocks.
+ */
+TL_API tl_status tl_client_open(const tl_client_options *options, double (*now)(void *context), tl_client **client,
+                                tl_error *error);
+
 /* Says goodbye. If the host has yet to acknowledge reliable events or writes, it first blocks until it has: for 2
  * seconds without progress or 10 in all, and three round trips. */
 TL_API void tl_client_destroy(tl_client *client);

@@ -16,14 +16,14 @@ static void hang_up(void *transport) { (void)transport; }
 
 /* As if it had come in chunks, whose sizes few mutations would keep right. */
 static void take_message(tl_client *client, const pieces *piece) {
-  tl_bytes *stream = &client->receiver.bytes;
+  tl_bytes *stream = &client->receive.stream.bytes;
   CHECK(tl_append(&client->memory, stream, &(uint32_t){(uint32_t)piece->size}, 4));
   CHECK(!piece->size || tl_append(&client->memory, stream, piece->body, piece->size));
   tl_client_take_messages(client);
 }
 
 static void run(const uint8_t *bytes, size_t size) {
-  static const tl_client_port port = {discard, tell_time, hang_up};
+  static const tl_client_driver port = {discard, tell_time, hang_up};
   tl_client *client = tl_client_create(NULL, &port, &now);
   now = 0;
   player_predict(client);

@@ -86,7 +86,7 @@ static void sow_game(unsigned first_turn, unsigned ticks, bool as_messages) {
     sow_piece(TICK, NULL, 0);
     tick(&game);
     player_act(client, turn);
-    if (as_messages) offset = sow_messages(&client->messages.sender, offset);
+    if (as_messages) offset = sow_messages(&client->send.stream, offset);
     tl_client_acknowledge(client, game.sim.now);
   }
   finish(&game);

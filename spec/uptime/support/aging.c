@@ -28,27 +28,28 @@ void age_link(game *self, tl_sim_connection *link) {
 
   age_ring(&session->packets, session->sequence = session->acknowledged = age);
   age_ring(&session->in_flight, age);
-  client->inbox.passed = client->inbox.ack.newest = client->inbox.ack.known = age;
-  client->inbox.acked_at = HUGE_VAL; /* It has nothing to acknowledge yet. */
-  session->datagrams = client->datagrams = (uint64_t)age;
+  client->receive.inbox.passed = client->receive.inbox.ack.newest = client->receive.inbox.ack.known = age;
+  client->receive.inbox.acked_at = HUGE_VAL; /* It has nothing to acknowledge yet. */
+  session->datagrams = client->receive.datagrams = (uint64_t)age;
 
-  age_stream(&session->sender, &client->receiver, age);
+  age_stream(&session->sender, &client->receive.stream, age);
   session->hello_end += (uint64_t)age;
-  age_stream(&client->messages.sender, &messages->receiver, age);
-  age_ring(&messages->reliable, age), age_ring(&client->messages.pending_events, age), age_ring(&client->events, age);
+  age_stream(&client->send.stream, &messages->receiver, age);
+  age_ring(&messages->reliable, age), age_ring(&client->playback.reliable, age), age_ring(&client->events.queue, age);
 
-  age_ring(&messages->inputs, age), age_ring(&client->messages.inputs, age);
-  messages->received = client->messages.received = (uint64_t)age;
-  messages->unreliable_serial = client->messages.unreliable_serial = (uint16_t)age;
-  age_ring(&client->requests.given, messages->handled = age);
+  age_ring(&messages->inputs, age), age_ring(&client->inputs.sent, age);
+  messages->received = client->inputs.received = (uint64_t)age;
+  messages->unreliable_serial = client->send.unreliable_serial = (uint16_t)age;
+  age_ring(&client->writes.pending, messages->handled = age);
   messages->handled_tick = self->host->world.tick;
-  client->requests.answered = (uint64_t)age;
+  client->writes.answered = (uint64_t)age;
 }
 
 int64_t least_link_counter(const tl_sim_connection *link) {
   const tl_session *session = link->session;
-  const int64_t counters[] = {session->acknowledged, link->client->receiver.next_chunk, session->messages->handled,
-                              session->messages->receiver.next_chunk, (int64_t)session->messages->received};
+  const int64_t counters[] = {session->acknowledged, link->client->receive.stream.next_chunk,
+                              session->messages->handled, session->messages->receiver.next_chunk,
+                              (int64_t)session->messages->received};
   int64_t least = INT64_MAX;
   for (size_t i = 0; i < TL_COUNT(counters); i++) least = tl_min(least, counters[i]);
   return least;

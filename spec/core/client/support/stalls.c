@@ -59,7 +59,7 @@ static double x_of(const tl_state *state) { return state ? tl_state_field(state,
 static double number(const char *text) { return strtod(text, NULL); }
 
 int main(int count, char **words) {
-  static const tl_client_port port = {.send = send_over, .pump = pump, .close = ignore};
+  static const tl_client_driver port = {.send = send_over, .pump = pump, .close = ignore};
   static const tl_transport_kind transport_kind = {.send = send_over, .hang_up = ignore};
   if (count < FIRST_CHANGE) return 1;
   tl_conditions link = {.latency = number(words[3]), .jitter = number(words[4]), .burst = number(words[6])};

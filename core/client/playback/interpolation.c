@@ -1,20 +1,20 @@
-/* A field follows its keyframe's slope until the next keyframe's ramp begins, then heads straight for that keyframe. */
+/* Snapshot interpolation and dead reckoning, along the path through a replica's keyframes. A field follows its
+ * keyframe's slope until the next keyframe's ramp begins, and then heads straight for that keyframe. */
 #include "base/series.h"
-#include "client/client.h"
+#include "client/state.h"
 
-/* How long a path runs on past the last tick that the host has vouched for. */
+/* How long a path runs on past the last tick for which the host's word is complete. */
 #define EXTRAPOLATION_SECONDS 0.25
-/* A correction fades quickly, unless it is only the drift of a steady motion, where haste would show. */
+/* A correction fades quickly, unless it is only the drift of a steady motion, where a quick fade would show. */
 #define FADE_SECONDS 0.08
 #define DRIFT_FADE_SECONDS 0.6
 #define DRIFT_SHARE 0.03
-/* A slower tier is corrected further and more rarely, so it takes this many of its periods. */
+/* A slower tier is corrected further and more rarely, so its fade takes this many of its periods. */
 #define SLOW_FADE_PERIODS 2.0
 /* How fast a slope follows steps that differ from it by no more than their rounding. */
 #define ROUNDING_GAIN 0.2
 
-enum { LANES_MAX = TL_FIELDS_MAX * TL_WIDTH_MAX };
-
+/* Gives the move from `from` to a keyframe's value. Returns -1 if that took the quaternion's opposite, else 1. */
 TL_INLINE double move_lanes(const tl_field *field, unsigned width, const double *from, const tl_keyframe *keyframe,
                             double *move) {
   for (unsigned i = 0; i < width; i++) move[i] = (double)keyframe->lanes[field->lane + i].number;
@@ -24,11 +24,6 @@ TL_INLINE double move_lanes(const tl_field *field, unsigned width, const double 
   return sign;
 }
 
-/* The move from `from` to a keyframe's value. Returns -1 if that took the quaternion's opposite, else 1. */
-static double move_to(const tl_field *field, const double *from, const tl_keyframe *keyframe, double *move) {
-  return move_lanes(field, field->width, from, keyframe, move);
-}
-
 TL_INLINE void run_lanes(const tl_field *field, unsigned width, const tl_node *node, const tl_kind *kind, double age,
                          double *values) {
   const tl_lane *lanes = tl_node_keyframe(node)->lanes + field->lane;
@@ -36,10 +31,7 @@ TL_INLINE void run_lanes(const tl_field *field, unsigned width, const tl_node *n
   for (unsigned i = 0; i < width; i++) values[i] = (double)lanes[i].number + slopes[i] * age;
 }
 
-static void run_on(const tl_node *node, const tl_kind *kind, const tl_field *field, double age, double *values) {
-  run_lanes(field, field->width, node, kind, age, values);
-}
-
+/* Whether a teleport or a change of parent lies between two keyframes. */
 static bool is_cut(const tl_node *node, const tl_node *next) {
   const tl_keyframe *a = tl_node_keyframe(node), *b = tl_node_keyframe(next);
   return a->jumped != b->jumped || a->parent != b->parent;
@@ -60,20 +52,20 @@ static bool is_rounding(tl_form form, double step, double expected) {
 }
 
 TL_INLINE double age_limit(const tl_client *client, const tl_keyframe *keyframe, tl_mode mode) {
-  int64_t vouched =
-      mode == TL_STEPPING ? keyframe->period : tl_max(client->complete[keyframe->tier] - keyframe->tick, 0);
-  return (double)vouched + EXTRAPOLATION_SECONDS * client->tick_rate;
+  int64_t known =
+      mode == TL_STEPPING ? keyframe->period : tl_max(client->host.complete[keyframe->tier] - keyframe->tick, 0);
+  return (double)known + EXTRAPOLATION_SECONDS * client->host.tick_rate;
 }
 
 /* A replica at a tick, which is after `node`, with the share of its correction that is `left`. */
-typedef struct moment {
+typedef struct path_point {
   const tl_client *client;
   const tl_replica *replica;
   const tl_node *node;
   double tick, left;
-} moment;
+} path_point;
 
-TL_INLINE void trace_field(const tl_field *field, unsigned width, unsigned f, moment at, double *restrict values,
+TL_INLINE void trace_field(const tl_field *field, unsigned width, unsigned f, path_point at, double *restrict values,
                            double *restrict slopes) {
   const tl_kind *kind = at.replica->kind;
   const tl_node *node = at.node, *next = node->newer;
@@ -93,7 +85,7 @@ TL_INLINE void trace_field(const tl_field *field, unsigned width, unsigned f, mo
     }
     if (width == 4 && field->type == TL_QUAT) slerp(from, move, share, values);
   } else {
-    /* A later keyframe vouches for a glide. Steps do not run on through an outage that ends in a cut. */
+    /* A later keyframe shows that a glide went on. Steps do not run on through an outage that ends in a cut. */
     tl_mode mode = (tl_mode)tl_keyframe_forms(keyframe, kind)[f].mode;
     double limit = next && mode != TL_STEPPING ? HUGE_VAL : age_limit(at.client, keyframe, mode);
     run_lanes(field, width, node, kind, tl_bound(age, 0, limit), values);
@@ -103,7 +95,7 @@ TL_INLINE void trace_field(const tl_field *field, unsigned width, unsigned f, mo
 }
 
 TL_INLINE double correction_left(const tl_client *client, const tl_replica *replica, const tl_node *node) {
-  double passed = client->drawn_tick - replica->corrected_at;
+  double passed = client->playback.tick - replica->corrected_at;
   if (replica->fade_ticks == 0 || passed >= replica->fade_ticks) return 0;
   return replica->corrected_jump == tl_node_keyframe(node)->jumped ? 1 - passed / replica->fade_ticks : 0;
 }
@@ -112,8 +104,8 @@ static void trace(const tl_client *client, const tl_replica *replica, const tl_n
                   double *slopes) {
   for (unsigned f = 0; f < replica->kind->smooth_count; f++) {
     const tl_field *field = &replica->kind->fields.items[f];
-    TL_BY_WIDTH(field, trace_field, f, (moment){client, replica, node, client->drawn_tick, left}, values + field->lane,
-                slopes + field->lane);
+    TL_BY_WIDTH(field, trace_field, f, (path_point){client, replica, node, client->playback.tick, left},
+                values + field->lane, slopes + field->lane);
   }
 }
 
@@ -129,7 +121,7 @@ TL_INLINE void confine(const tl_field *field, unsigned width, double *values, bo
 
 void tl_path_confine(const tl_field *field, double *values) { confine(field, field->width, values, true); }
 
-TL_INLINE void draw_field(const tl_field *field, unsigned width, unsigned f, moment at, double *restrict values,
+TL_INLINE void draw_field(const tl_field *field, unsigned width, unsigned f, path_point at, double *restrict values,
                           double *restrict slopes) {
   trace_field(field, width, f, at, values, slopes);
   confine(field, width, values, at.left > 0 || tl_dot(slopes, slopes, width) > 0);
@@ -137,7 +129,7 @@ TL_INLINE void draw_field(const tl_field *field, unsigned width, unsigned f, mom
 
 void tl_path_draw(const tl_client *client, const tl_replica *replica, const tl_node *node, double tick,
                   double *restrict values, double *restrict slopes) {
-  moment at = {client, replica, node, tick, correction_left(client, replica, node)};
+  path_point at = {client, replica, node, tick, correction_left(client, replica, node)};
   for (unsigned f = 0; f < replica->kind->smooth_count; f++) {
     const tl_field *field = &replica->kind->fields.items[f];
     TL_BY_WIDTH(field, draw_field, f, at, values + field->lane, slopes + field->lane);
@@ -147,14 +139,14 @@ void tl_path_draw(const tl_client *client, const tl_replica *replica, const tl_n
 void tl_path_newest(const tl_client *client, const tl_replica *replica, double *values) {
   const tl_kind *kind = replica->kind;
   const tl_keyframe *keyframe = tl_node_keyframe(replica->newest);
-  int64_t age = tl_max(client->complete[keyframe->tier] - keyframe->tick, 0);
+  int64_t age = tl_max(client->host.complete[keyframe->tier] - keyframe->tick, 0);
   for (unsigned f = 0; f < kind->smooth_count; f++) {
     const tl_field *field = &kind->fields.items[f];
     tl_form form = tl_keyframe_forms(keyframe, kind)[f];
     for (unsigned i = field->lane; i < field->lane + field->width; i++) {
-      int64_t glided = form.mode == TL_GLIDING
-                           ? tl_glide(tl_keyframe_velocities(keyframe, kind)[i], form.grain, age, client->glide_shift)
-                           : 0;
+      int64_t glided = form.mode == TL_GLIDING ? tl_glide(tl_keyframe_velocities(keyframe, kind)[i], form.grain, age,
+                                                          client->host.glide_shift)
+                                               : 0;
       values[i] = (double)(keyframe->lanes[i].number + glided);
     }
     confine(field, field->width, values + field->lane, form.mode == TL_GLIDING);
@@ -167,7 +159,7 @@ static bool join_field(const tl_client *client, const tl_kind *kind, unsigned f,
   const tl_keyframe *keyframe = tl_node_keyframe(node);
   tl_form form = tl_keyframe_forms(keyframe, kind)[f];
   double *slopes = tl_node_slopes(node, kind) + field->lane;
-  double scale = form.grain / (double)(1 << (form.mode == TL_GLIDING ? client->glide_shift : TL_HINT_SHIFT));
+  double scale = form.grain / (double)(1 << (form.mode == TL_GLIDING ? client->host.glide_shift : TL_HINT_SHIFT));
   for (unsigned i = 0; i < field->width; i++)
     slopes[i] = tl_keyframe_velocities(keyframe, kind)[field->lane + i] * scale;
   const tl_node *last = node->older;
@@ -181,8 +173,8 @@ static bool join_field(const tl_client *client, const tl_kind *kind, unsigned f,
     return false;
 
   bool has_hint = tl_dot(slopes, slopes, field->width) > 0;
-  run_on(last, kind, field, last_mode == TL_STEPPING ? 0 : gap, from);
-  double sign = move_to(field, from, keyframe, miss);
+  run_lanes(field, field->width, last, kind, last_mode == TL_STEPPING ? 0 : gap, from);
+  double sign = move_lanes(field, field->width, from, keyframe, miss);
   for (unsigned i = 0; form.mode == TL_STEPPING && !has_hint && i < field->width; i++) {
     double gain = last_mode == TL_STEPPING && is_rounding(form, miss[i], last_slopes[i] * gap) ? ROUNDING_GAIN : 1;
     slopes[i] = sign * (last_slopes[i] + (miss[i] / gap - last_slopes[i]) * gain);
@@ -199,19 +191,20 @@ static bool join_field(const tl_client *client, const tl_kind *kind, unsigned f,
 
 void tl_path_extend(const tl_client *client, tl_replica *replica, tl_node *node) {
   const tl_kind *kind = replica->kind;
+  TL_ASSERT(!node->newer && tl_node_keyframe(node)->kind == kind->index);
   tl_node *last = node->older = replica->newest;
-  /* An entry tells a teleport only once; the cut must not come again. */
+  /* An entry reports a teleport only once, and a repeated entry must not make a second cut. */
   if (last) tl_node_keyframe(node)->jumped = tl_max(tl_node_keyframe(node)->jumped, tl_node_keyframe(last)->jumped);
   bool is_drift = false;
   for (unsigned f = kind->smooth_count; f--;) is_drift = join_field(client, kind, f, node);
 
-  double before[LANES_MAX], after[LANES_MAX], slopes[LANES_MAX];
-  bool is_on_screen = last && replica->is_announced && (double)tl_node_keyframe(last)->tick <= client->drawn_tick;
+  double before[TL_KIND_LANES_MAX], after[TL_KIND_LANES_MAX], slopes[TL_KIND_LANES_MAX];
+  bool is_on_screen = last && replica->is_announced && (double)tl_node_keyframe(last)->tick <= client->playback.tick;
   if (is_on_screen) trace(client, replica, last, correction_left(client, replica, last), before, slopes);
   *(last ? &last->newer : &replica->oldest) = replica->newest = node;
   if (!is_on_screen || is_cut(last, node)) return;
 
-  const tl_node *drawn = (double)tl_node_keyframe(node)->tick <= client->drawn_tick ? node : last;
+  const tl_node *drawn = (double)tl_node_keyframe(node)->tick <= client->playback.tick ? node : last;
   trace(client, replica, drawn, 0, after, slopes);
   for (unsigned f = 0; f < kind->smooth_count; f++) {
     const tl_field *field = &kind->fields.items[f];
@@ -220,11 +213,11 @@ void tl_path_extend(const tl_client *client, tl_replica *replica, tl_node *node)
     for (unsigned i = field->lane; i < field->lane + field->width; i++)
       replica->corrections[i] = was_shown ? tl_path_short_way(field, sign * before[i] - after[i]) : 0;
   }
-  replica->corrected_at = client->drawn_tick;
+  replica->corrected_at = client->playback.tick;
   replica->corrected_jump = tl_node_keyframe(drawn)->jumped;
-  replica->fade_ticks = (is_drift ? DRIFT_FADE_SECONDS : FADE_SECONDS) * client->tick_rate;
+  replica->fade_ticks = (is_drift ? DRIFT_FADE_SECONDS : FADE_SECONDS) * client->host.tick_rate;
   double period = (double)tl_max(tl_node_keyframe(last)->period, tl_node_keyframe(node)->period);
-  if (period > client->fastest_period)
+  if (period > client->host.fastest_period)
     replica->fade_ticks =
-        tl_bound(SLOW_FADE_PERIODS * period, replica->fade_ticks, DRIFT_FADE_SECONDS * client->tick_rate);
+        tl_bound(SLOW_FADE_PERIODS * period, replica->fade_ticks, DRIFT_FADE_SECONDS * client->host.tick_rate);
 }

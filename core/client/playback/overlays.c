@@ -1,0 +1,67 @@
+/* Draws the predicted avatar, and the client's own writes until the host's state can take over with no step back. */
+#include "client/state.h"
+
+/* With no input for this long, the avatar is drawn as standing. */
+#define STANDING_SECONDS 0.1
+
+/* A write that changed nothing brings no keyframe, so the wait for one ends. */
+#define KEYFRAME_WAIT_SECONDS 1.0
+
+tl_motion_state tl_predicted_motion(const tl_kind *kind, const tl_blob *blob, double *steps) {
+  for (unsigned i = 0; i < kind->smooth_lanes; i++) steps[i] = (double)tl_predicted_lanes(blob)[i].number;
+  return (tl_motion_state){steps, *tl_predicted_space(blob)};
+}
+
+const tl_replica *tl_predicted_avatar(const tl_client *client) {
+  const tl_replica *avatar = client->stats.avatar ? tl_replica_find(client, client->stats.avatar) : NULL;
+  return avatar && avatar->ended == INT64_MAX && avatar->kind == client->prediction.kind ? avatar : NULL;
+}
+
+const tl_lane *tl_overlay_prediction(const tl_client *client, const tl_replica *replica, double *values, double *slopes,
+                                     tl_space *space) {
+  const tl_prediction *prediction = &client->prediction;
+  if (!prediction->present || replica->id != client->stats.avatar || replica != tl_predicted_avatar(client))
+    return NULL;
+  TL_ASSERT(prediction->smoothing);
+  bool is_moving = client->playback.now - prediction->stepped_at < fmax(STANDING_SECONDS, 1.5 / client->host.tick_rate);
+  *space = tl_predicted_motion(replica->kind, prediction->present, values).space;
+  tl_smoothing_draw(client, prediction->smoothing, values);
+  for (unsigned i = 0; i < tl_position_width(replica->kind); i++) slopes[i] = is_moving ? prediction->velocity[i] : 0;
+  return tl_predicted_lanes(prediction->present);
+}
+
+bool tl_write_is_overtaken(const tl_pending_write *write, const tl_keyframe *newest) {
+  return newest->owner != write->owner || (tl_write_moves(write) && newest->jumped > write->seen);
+}
+
+bool tl_write_is_shown(const tl_client *client, const tl_pending_write *write, const tl_replica *replica, bool drawn) {
+  if (!write->lanes || !replica || replica->kind != write->kind) return false;
+  const tl_keyframe *newest = tl_node_keyframe(replica->newest);
+  if (drawn && client->playback.tick < (double)write->answered) return true;
+  if (write->is_undone || tl_write_is_overtaken(write, newest) || newest->tick >= write->answered) return false;
+  return client->playback.tick <
+         (double)write->answered + (KEYFRAME_WAIT_SECONDS + client->stats.rtt) * client->host.tick_rate;
+}
+
+void tl_overlay_writes(const tl_client *client, const tl_replica *replica, bool drawn, double *values,
+                       const tl_lane **lanes, tl_lane *room, tl_space *space) {
+  const tl_kind *kind = replica->kind;
+  uint64_t decided = 0;
+  const tl_pending_write *write;
+  for (uint64_t at = replica->last_request; at > client->writes.pending.head; at = write->previous) {
+    write = tl_write_at(client, at - 1);
+    TL_ASSERT(write->id == replica->id && write->previous < at);
+    if (!(write->fields & ~decided)) continue;
+    bool shows = tl_write_is_shown(client, write, replica, drawn);
+    if (shows && *lanes != room) *lanes = memcpy(room, *lanes, kind->lane_count * sizeof *room);
+    TL_EACH_BIT (f, shows ? write->fields & ~decided : 0) {
+      const tl_field *field = &kind->fields.items[f];
+      room[field->lane] = write->lanes[field->lane];
+      for (unsigned i = field->lane; kind->smooth >> f & 1 && i < field->lane + field->width; i++)
+        values[i] = (double)write->lanes[i].number;
+    }
+    if (shows && kind->position != TL_NO_FIELD && write->fields & ~decided & 1) *space = write->space;
+    /* Once the host's state has taken over from a write, the ones before it are past too. */
+    if (shows || !write->is_undone) decided |= write->fields;
+  }
+}

@@ -42,7 +42,7 @@ tl_status tl_token_issue(const tl_token_options *given, uint8_t bytes[TL_TOKEN_B
   TL_TRY(whole_seconds(&options.timeout, 10, "timeout", error));
   token.info.timeout = (int32_t)options.timeout;
   uint64_t microseconds = (uint64_t)tl_unix_nanoseconds() / 1000, now = microseconds / 1000000;
-  tl_token_date(&token, microseconds);
+  tl_issue_date_write(token.user_data, microseconds);
   tl_token_write(&token, options.key, now, now + (uint64_t)options.expires_in, bytes);
   sodium_memzero(&token, sizeof token);
   return TL_OK;

@@ -3,27 +3,17 @@
 #include "base/error.h"
 #include "peer/peer.h"
 
-static tl_peer_stats stats_in(const tl_stat *stats, uint32_t count, tl_peer_stat *storage) {
-  for (uint32_t i = 0; i < count; i++) storage[i] = (tl_peer_stat){stats[i].name, stats[i].value};
-  return (tl_peer_stats){storage, count};
-}
-
-static const tl_stat *stats_out(tl_peer_stats stats, tl_stat *storage) {
-  for (uint32_t i = 0; i < stats.count; i++) storage[i] = (tl_stat){stats.items[i].name, stats.items[i].value};
-  return storage;
-}
-
 tl_status tl_peer_write(tl_peer *peer, const tl_character *character, bool has_position, tl_error *error) {
   if (character->stat_count > TL_PEER_STATS_MAX || character->romance_count > TL_PEER_STATS_MAX)
     return tl_fail(error, TL_LIMIT, "a map holds at most %d stats", TL_PEER_STATS_MAX);
-  tl_peer_stat storage[2][TL_PEER_STATS_MAX];
+
   tl_peer_state state = {.id = character->id,
                          .animation = character->animation,
                          .state = character->state,
                          .x = character->x,
                          .y = character->y,
-                         .game_stats = stats_in(character->stats, character->stat_count, storage[0]),
-                         .romance_stats = stats_in(character->romance, character->romance_count, storage[1])};
+                         .game_stats = {character->stats, character->stat_count},
+                         .romance_stats = {character->romance, character->romance_count}};
   /* The clock is set without tl_ledger_advance, which could free what the caller has just read and is writing back. */
   if (!peer->send) peer->ledger.now = tl_unix_nanoseconds();
   unsigned given = (unsigned)has_position << TL_CHARACTER_POSITION | 1U << TL_CHARACTER_STATE |
@@ -47,8 +37,8 @@ static const tl_character *read_entry(tl_peer *peer, const tl_ledger_entry *entr
                                    .animation = state->animation,
                                    .x = state->x,
                                    .y = state->y,
-                                   .stats = stats_out(state->game_stats, peer->stats[0]),
-                                   .romance = stats_out(state->romance_stats, peer->stats[1]),
+                                   .stats = state->game_stats.items,
+                                   .romance = state->romance_stats.items,
                                    .stat_count = state->game_stats.count,
                                    .romance_count = state->romance_stats.count,
                                    .writer = peer->ledger.members[entry->writer].name,

@@ -6,9 +6,6 @@
 
 enum { DIAL_SECONDS = 5 };
 
-const char *const tl_link_cause_names[] = {"CLOSED",     "ENDED",          "BROKEN",    "LINE_TOO_LONG",
-                                           "QUEUE_FULL", "TOO_MANY_LINKS", "NO_MEMORY", "OUT_OF_FILES"};
-
 static void on_timer(uv_timer_t *timer);
 
 static tl_link_target *find_target(const tl_peer_links *links, const tl_address *address) {
@@ -38,7 +35,7 @@ static void free_link(tl_peer_link *link) {
 }
 
 /* The timer reports the end, so that no callback runs inside a call of the owner's. */
-static void end_link(tl_peer_link *link, tl_link_cause cause) {
+static void end_link(tl_peer_link *link, const char *cause) {
   if (!link->channel) return;
   tl_channel_close(link->channel);
   link->channel = NULL;
@@ -46,9 +43,9 @@ static void end_link(tl_peer_link *link, tl_link_cause cause) {
   tl_timer_arm(&link->links->timer, on_timer, 0);
 }
 
-static tl_link_cause cause_of(int error) {
-  if (error == UV_EMSGSIZE) return TL_LINK_LINE_TOO_LONG;
-  return error == UV_ENOMEM ? TL_LINK_NO_MEMORY : error ? TL_LINK_BROKEN : TL_LINK_ENDED;
+static const char *cause_of(int error) {
+  if (error == UV_EMSGSIZE) return "LINE_TOO_LONG";
+  return error == UV_ENOMEM ? "NO_MEMORY" : error ? "BROKEN" : "ENDED";
 }
 
 static void *on_opened(void *owner, tl_channel *channel, const tl_address *remote) {
@@ -69,7 +66,7 @@ static void *on_accepted(void *context, tl_channel *channel, const tl_address *r
   uint32_t accepted = 0;
   for (tl_peer_link *link = links->oldest; link; link = link->next) accepted += !link->is_dialled && link->channel;
   if (accepted >= links->options.links_max)
-    return links->options.down(links->options.context, NULL, TL_LINK_TOO_MANY_LINKS), NULL;
+    return links->options.down(links->options.context, NULL, "TOO_MANY_LINKS"), NULL;
   tl_peer_link *link = add_link(links, remote, false);
   return link ? on_opened(link, channel, remote) : NULL;
 }
@@ -90,7 +87,7 @@ static void on_out_of_files(void *context) {
   tl_peer_links *links = context;
   if (links->is_out_of_files) return;
   links->is_out_of_files = true;
-  links->options.down(links->options.context, NULL, TL_LINK_OUT_OF_FILES);
+  links->options.down(links->options.context, NULL, "OUT_OF_FILES");
 }
 
 static void back_off(const tl_peer_links *links, tl_link_target *target, double now) {
@@ -146,22 +143,14 @@ static void on_timer(uv_timer_t *timer) {
   if (isfinite(next)) tl_timer_arm(timer, on_timer, next);
 }
 
-static tl_peer_links_options with_defaults(tl_peer_links_options options) {
-  if (!options.line_max) options.line_max = 1 << 16;
-  if (!options.queue_max) options.queue_max = 4 << 20;
-  if (!options.links_max) options.links_max = 32;
-  if (!(options.retry_min > 0)) options.retry_min = 0.1;
-  options.retry_max = fmax(options.retry_max > 0 ? options.retry_max : 5, options.retry_min);
-  return options;
-}
-
 tl_status tl_peer_links_open(uv_loop_t *loop, tl_address *listen, const tl_peer_links_options *options,
                              tl_peer_links **opened, tl_error *error) {
+  TL_ASSERT(options->retry_min > 0 && options->retry_max >= options->retry_min);
   tl_peer_links *links = tl_allocate_from(options->allocator, sizeof *links);
   if (!links) return tl_fail_memory(error);
   uv_timer_init(loop, &links->timer);
   links->memory.allocator = options->allocator;
-  links->options = with_defaults(*options);
+  links->options = *options;
   links->config = (tl_channel_config){.framing = TL_FRAMING_NEWLINE,
                                       .uses_system_timeout = true,
                                       .closes_at_once = true,
@@ -202,20 +191,20 @@ void tl_peer_links_forget(tl_peer_links *links, const tl_address *address) {
   tl_link_target *target = find_target(links, address);
   if (target) *target = links->targets.items[--links->targets.count];
   tl_peer_link *link = find_dialled(links, address);
-  if (link && !link->was_up) end_link(link, TL_LINK_CLOSED);
+  if (link && !link->was_up) end_link(link, "CLOSED");
 }
 
 bool tl_peer_link_send(tl_peer_link *link, const uint8_t *bytes, size_t size) {
   TL_ASSERT(link->was_up);
   if (!link->channel) return false;
-  if (size > link->links->options.line_max) return end_link(link, TL_LINK_LINE_TOO_LONG), false;
+  if (size > link->links->options.line_max) return end_link(link, "LINE_TOO_LONG"), false;
   if (tl_channel_backlog(link->channel) + size >= link->links->options.queue_max)
-    return end_link(link, TL_LINK_QUEUE_FULL), false;
-  if (!tl_channel_send(link->channel, bytes, size)) return end_link(link, TL_LINK_NO_MEMORY), false;
+    return end_link(link, "QUEUE_FULL"), false;
+  if (!tl_channel_send(link->channel, bytes, size)) return end_link(link, "NO_MEMORY"), false;
   tl_channel_flush(link->channel);
   int error = tl_channel_error(link->channel);
   if (error) end_link(link, cause_of(error));
   return !error;
 }
 
-void tl_peer_link_close(tl_peer_link *link) { end_link(link, TL_LINK_CLOSED); }
+void tl_peer_link_close(tl_peer_link *link) { end_link(link, "CLOSED"); }

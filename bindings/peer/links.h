@@ -9,22 +9,6 @@
 
 typedef struct tl_peer_links tl_peer_links;
 
-/* Why a link went down. */
-typedef enum tl_link_cause {
-  TL_LINK_CLOSED, /* by tl_peer_link_close */
-  TL_LINK_ENDED,  /* by the other end */
-  TL_LINK_BROKEN,
-  TL_LINK_LINE_TOO_LONG,
-  TL_LINK_QUEUE_FULL,
-  TL_LINK_TOO_MANY_LINKS, /* reported with no link, as it was never up */
-  TL_LINK_NO_MEMORY,
-  TL_LINK_OUT_OF_FILES, /* reported with no link, and only once until a link is accepted again */
-  TL_LINK_CAUSES
-} tl_link_cause;
-
-/* Such as "QUEUE_FULL". */
-extern const char *const tl_link_cause_names[TL_LINK_CAUSES];
-
 /* A link is valid until its `down` callback returns. */
 typedef struct tl_peer_link {
   tl_peer_links *links;
@@ -32,24 +16,25 @@ typedef struct tl_peer_link {
   tl_channel *channel;       /* NULL once it has ended; the timer then frees it */
   tl_address remote;
   bool is_dialled, was_up;
-  tl_link_cause cause;
+  const char *cause;
   double started_at, up_at;
   tl_secure_link secure; /* for the owner: zero at first, and wiped at the end */
 } tl_peer_link;
 
-/* A zero takes the default. All three callbacks are needed. */
 typedef struct tl_peer_links_options {
-  uint32_t line_max;           /* bytes before the newline: 64 KiB */
-  size_t queue_max;            /* bytes that may wait on one link: 4 MiB */
-  uint32_t links_max;          /* accepted links, and separately addresses to dial: 32 */
-  double retry_min, retry_max; /* seconds before redialling, doubling from 0.1 to 5 */
+  uint32_t line_max;           /* bytes before the newline */
+  size_t queue_max;            /* bytes that may wait on one link */
+  uint32_t links_max;          /* accepted links, and separately addresses to dial */
+  double retry_min, retry_max; /* seconds before redialling, doubling from the one to the other */
   const tl_allocator *allocator;
   void *context;
   void (*up)(void *context, tl_peer_link *link);
   /* The line comes without its newline, and is valid only during the call. */
   void (*line)(void *context, tl_peer_link *link, const uint8_t *bytes, size_t size);
-  /* Runs once for each link that was up. A dial that fails is retried in silence. */
-  void (*down)(void *context, tl_peer_link *link, tl_link_cause cause);
+  /* Runs once for each link that was up; a dial that fails is retried in silence. The cause is CLOSED (by
+   * tl_peer_link_close), ENDED (by the other end), BROKEN, LINE_TOO_LONG, QUEUE_FULL or NO_MEMORY. It also runs with no
+   * link when one cannot be accepted: for TOO_MANY_LINKS, and for OUT_OF_FILES once until one is accepted again. */
+  void (*down)(void *context, tl_peer_link *link, const char *cause);
 } tl_peer_links_options;
 
 typedef struct tl_link_target {

@@ -1,6 +1,7 @@
 /* Runs a peer over TCP: has each link prove its key, limits the links that have not, picks the best link to each member
  * and sends the ledger's writes on it. Members with no given address are found by discovery. */
 #include <stdio.h>
+
 #include "base/error.h"
 #include "peer/peer.h"
 
@@ -10,11 +11,11 @@ enum { SIGNATURES_A_TURN = 32, QUEUED_MAX = 1 << 18 };
 /* A program that knows only the fixed format may send nothing until its timer fires, every 30 s by default. */
 enum { SECONDS_TO_PROVE = 5, SECONDS_FOR_PLAIN_ANSWER = 65 };
 
+enum { ANNOUNCE_SECONDS = 5 };
+
 /* Limits on accepted links. Together they stay under TL_PEER_LINKS_MAX, so that there is always room for one more. */
 enum { UNPROVEN_MAX = 16, PROVEN_MAX_EACH = 2 };
 _Static_assert(UNPROVEN_MAX + PROVEN_MAX_EACH * (TL_PEERS_MAX - 1) < TL_PEER_LINKS_MAX, "strangers cannot fill it");
-
-enum { ANNOUNCE_SECONDS = 5 };
 
 /* The links that are up and that this file has not ended, oldest first. */
 #define EACH_LINK(link, peer)                                               \
@@ -177,17 +178,16 @@ static void on_line(void *context, tl_peer_link *link, const uint8_t *bytes, siz
   tl_peer_wake(peer);
 }
 
-static void on_link_down(void *context, tl_peer_link *link, tl_link_cause cause) {
+static void on_link_down(void *context, tl_peer_link *link, const char *cause) {
   tl_peer *peer = context;
-  if (cause == TL_LINK_LINE_TOO_LONG || cause == TL_LINK_TOO_MANY_LINKS)
-    tl_ledger_refuse(&peer->ledger, tl_link_cause_names[cause], NULL, NULL);
-  if (cause == TL_LINK_OUT_OF_FILES)
-    tl_ledger_refuse(&peer->ledger, tl_link_cause_names[cause], NULL, "raise the hard limit on open files");
+  if (!link || !strcmp(cause, "LINE_TOO_LONG"))
+    tl_ledger_refuse(&peer->ledger, cause, NULL,
+                     !strcmp(cause, "OUT_OF_FILES") ? "raise the hard limit on open files" : NULL);
   if (!link || !link->secure.is_open) return;
   if (link->secure.member < 0 && link->is_dialled)
     end_unproven(peer, link, "UNPROVEN", "hung up: it may not have this peer's key");
   else
-    end_link(peer, link, tl_link_cause_names[cause]);
+    end_link(peer, link, cause);
 }
 
 static void send_line(void *context, uint8_t member, const uint8_t *bytes, size_t size) {
@@ -264,7 +264,10 @@ tl_status tl_peer_open_links(tl_peer *peer, const tl_peer_options *options, tl_e
   tl_address own = {0};
   if (options->listen) TL_TRY(tl_address_parse(options->listen, &own, error));
   tl_peer_links_options links = {.line_max = options->plain ? TL_PEER_LINE_MAX : TL_PEER_ENCRYPTED_LINE_MAX,
+                                 .queue_max = 4 << 20,
                                  .links_max = TL_PEER_LINKS_MAX,
+                                 .retry_min = 0.1,
+                                 .retry_max = 5,
                                  .allocator = options->allocator,
                                  .context = peer,
                                  .up = on_link_up,

@@ -1,8 +1,10 @@
 /* The public calls on a peer: creating and destroying it, its event queue, its mailbox, and driving a manual peer. */
 #include "peer/peer.h"
+
 #include <math.h>
 #include <sodium.h>
 #include <stdlib.h>
+
 #include "base/error.h"
 #include "mailbox/mailbox.h"
 
@@ -160,11 +162,9 @@ tl_status tl_peer_create(const tl_peer_options *given, tl_peer **created, tl_err
   if (!peer) return tl_fail_memory(error);
   peer->ledger.memory.allocator = options.allocator;
   tl_status status = start(peer, &options, error);
-  if (status == TL_OK)
-    *created = peer;
-  else
-    tl_peer_destroy(peer);
-  return status;
+  if (status != TL_OK) return tl_peer_destroy(peer), status;
+  *created = peer;
+  return TL_OK;
 }
 
 void tl_peer_destroy(tl_peer *peer) {

@@ -44,8 +44,7 @@ struct tl_peer {
   tl_peer_event *events[TL_PEER_EVENTS_MAX], *taken_event;
   uint64_t first_event, next_event;
   uint32_t refusals_queued;
-  tl_character character; /* the last one read, and its stats */
-  tl_stat stats[2][TL_PEER_STATS_MAX];
+  tl_character character; /* the last one read */
 };
 
 /* ---- network.c ---- */

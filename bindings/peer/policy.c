@@ -1,31 +1,27 @@
 /* A peer's policy: loads and reloads it, hashes it so that peers can tell when theirs differ, and calls its conflict
  * functions. */
-#include "policy/policy.h"
 #include <sodium.h>
 #include <stdio.h>
+
 #include "base/error.h"
 #include "base/little_endian.h"
 #include "peer/peer.h"
+#include "policy/policy.h"
 #include "policy/write_rules.h"
 
 enum { WATCHED_FILES_MAX = 256, TICK_RATE = 60 /* a policy's tiers are checked against one, and never used */ };
 
 static tl_status make_schema(const tl_allocator *allocator, tl_schema **schema, tl_error *error) {
-  static const struct {
-    tl_type type, of;
-    uint32_t dimensions;
-  } fields[TL_CHARACTER_FIELDS] = {[TL_CHARACTER_POSITION] = {TL_POSITION, TL_BOOL, 2},
-                                   [TL_CHARACTER_ANIMATION] = {TL_STRING, TL_BOOL, 0},
-                                   [TL_CHARACTER_STATE] = {TL_STRING, TL_BOOL, 0},
-                                   [TL_CHARACTER_STATS] = {TL_MAP, TL_FLOAT, 0},
-                                   [TL_CHARACTER_ROMANCE] = {TL_MAP, TL_FLOAT, 0}};
+  static const tl_field_options fields[TL_CHARACTER_FIELDS] = {
+      [TL_CHARACTER_POSITION] = {sizeof *fields, .type = TL_POSITION, .dimensions = 2},
+      [TL_CHARACTER_ANIMATION] = {sizeof *fields, .type = TL_STRING},
+      [TL_CHARACTER_STATE] = {sizeof *fields, .type = TL_STRING},
+      [TL_CHARACTER_STATS] = {sizeof *fields, .type = TL_MAP, .of = TL_FLOAT},
+      [TL_CHARACTER_ROMANCE] = {sizeof *fields, .type = TL_MAP, .of = TL_FLOAT}};
   TL_TRY(tl_schema_create_from(allocator, schema, error));
   TL_TRY(tl_schema_add_kind(*schema, "character", error));
-  for (size_t i = 0; i < TL_COUNT(fields); i++) {
-    tl_field_options options = {
-        .size = sizeof options, .type = fields[i].type, .of = fields[i].of, .dimensions = fields[i].dimensions};
-    TL_TRY(tl_schema_add_field(*schema, "character", tl_character_field_names[i], &options, error));
-  }
+  for (size_t i = 0; i < TL_COUNT(fields); i++)
+    TL_TRY(tl_schema_add_field(*schema, "character", tl_character_field_names[i], &fields[i], error));
   return TL_OK;
 }
 

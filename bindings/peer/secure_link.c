@@ -1,4 +1,5 @@
 #include "peer/secure_link.h"
+
 #include "base/error.h"
 #include "peer/peer.h"
 

@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <uv.h>
 
 #include "base/error.h"
 
@@ -47,4 +46,10 @@ void tl_address_format(const tl_address *address, char text[TL_ADDRESS_TEXT_MAX]
   char host[INET6_ADDRSTRLEN];
   uv_inet_ntop(address->family == TL_IPV6 ? AF_INET6 : AF_INET, address->bytes, host, sizeof host);
   snprintf(text, TL_ADDRESS_TEXT_MAX, address->family == TL_IPV6 ? "[%s]:%u" : "%s:%u", host, address->port);
+}
+
+tl_status tl_fail_at_address(tl_error *error, const char *verb, const tl_address *address, int failure) {
+  char text[TL_ADDRESS_TEXT_MAX];
+  tl_address_format(address, text);
+  return tl_fail(error, TL_IO, "cannot %s %s: %s", verb, text, uv_strerror(failure));
 }

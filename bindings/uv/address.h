@@ -1,8 +1,8 @@
 /* Converts addresses to and from text, such as 127.0.0.1:4000 or [::1]:4000, and the form that socket calls take. */
 #pragma once
 
-#include <string.h>
 #include <uv.h>
+
 #include "link/netcode/address.h"
 #include "tidelock/types.h"
 
@@ -15,6 +15,9 @@ tl_status tl_address_parse_list(const char *text, tl_address *addresses, uint32_
                                 tl_error *error);
 
 void tl_address_format(const tl_address *address, char text[TL_ADDRESS_TEXT_MAX]);
+
+/* Fails with "cannot VERB ADDRESS", and the text of libuv's code `failure`. */
+tl_status tl_fail_at_address(tl_error *error, const char *verb, const tl_address *address, int failure);
 
 typedef union tl_sockaddr {
   struct sockaddr any;

@@ -1,10 +1,12 @@
 #include "uv/file.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
+
 #include "base/numbers.h"
 
 enum { WRITE_BYTES_MAX = 1 << 30 };

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <strings.h>
 
-static bool names_this_machine(const char *host) {
+static bool is_loopback_name(const char *host) {
   const char *colon = strrchr(host, ':');
   int length = (int)(colon && !strchr(colon, ']') ? (size_t)(colon - host) : strlen(host));
   char text[TL_ADDRESS_TEXT_MAX];
@@ -13,7 +13,7 @@ static bool names_this_machine(const char *host) {
 }
 
 bool tl_http_is_local(const tl_http_request *request) {
-  return tl_address_is_loopback(&request->remote) && !request->is_forwarded && names_this_machine(request->host);
+  return tl_address_is_loopback(&request->remote) && !request->is_forwarded && is_loopback_name(request->host);
 }
 
 bool tl_http_is_own_origin(const tl_http_request *request) {
@@ -47,9 +47,9 @@ const char *tl_http_content_type(const char *name) {
                                          {".jpeg", "image/jpeg"},
                                          {".webp", "image/webp"},
                                          {".ico", "image/x-icon"}};
-  const char *reason = strrchr(name, '.');
-  for (size_t i = 0; reason && i < TL_COUNT(types); i++)
-    if (!strcmp(reason, types[i][0])) return types[i][1];
+  const char *extension = strrchr(name, '.');
+  for (size_t i = 0; extension && i < TL_COUNT(types); i++)
+    if (!strcmp(extension, types[i][0])) return types[i][1];
   return "application/octet-stream";
 }
 

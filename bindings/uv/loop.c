@@ -32,6 +32,13 @@ void tl_handle_close(void *handle) {
   if (handle) uv_close(handle, free_handle);
 }
 
+uv_poll_t *tl_poll_create(const tl_allocator *allocator, uv_loop_t *loop, int socket, void *data) {
+  uv_poll_t *poll = tl_allocate_from(allocator, sizeof *poll);
+  if (!poll || uv_poll_init_socket(loop, poll, socket)) return tl_release(poll), NULL;
+  poll->data = data;
+  return poll;
+}
+
 uv_timer_t *tl_timer_create(const tl_allocator *allocator, uv_loop_t *loop, void *data) {
   uv_timer_t *timer = tl_allocate_from(allocator, sizeof *timer);
   if (!timer) return NULL;

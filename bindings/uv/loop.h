@@ -34,6 +34,8 @@ void tl_loop_run(const tl_allocator *allocator, uv_loop_t *loop, double seconds)
 /* Closes a handle that is at the start of a block from tl_allocate_from, and then frees the block. NULL is allowed. */
 void tl_handle_close(void *handle);
 
+/* These return NULL if they fail. The handle is not started. */
+uv_poll_t *tl_poll_create(const tl_allocator *allocator, uv_loop_t *loop, int socket, void *data);
 uv_timer_t *tl_timer_create(const tl_allocator *allocator, uv_loop_t *loop, void *data);
 
 /* Fires once, no sooner than `deadline` on tl_now's clock less a millisecond, and never in this turn of the loop. */

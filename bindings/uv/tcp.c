@@ -1,10 +1,11 @@
 #include "uv/tcp.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <unistd.h>
-#include "base/error.h"
+
 #include "uv/file.h"
 
 enum { BACKLOG = 4096, PROBE_SECONDS = 5, SILENCE_SECONDS = 20, UNSENT_BYTES = 16 << 10, DISCARDS_MAX = 256 };
@@ -36,7 +37,7 @@ static int prepare(int descriptor) {
   return descriptor;
 }
 
-static int open_listener(tl_address *address) {
+int tl_tcp_listen(tl_address *address) {
   tl_sockaddr system = tl_to_sockaddr(address);
   socklen_t size = tl_sockaddr_size(&system);
   int descriptor = prepare(socket(system.any.sa_family, SOCK_STREAM, 0));
@@ -46,26 +47,6 @@ static int open_listener(tl_address *address) {
     return abandon(descriptor);
   *address = tl_from_sockaddr(&system);
   return descriptor;
-}
-
-tl_status tl_tcp_listen(const tl_allocator *allocator, uv_loop_t *loop, tl_address *address, int *listener,
-                        uv_poll_t **poll, tl_error *error) {
-  int descriptor = open_listener(address);
-  if (descriptor < 0) {
-    const char *cause = uv_strerror(uv_translate_sys_error(errno));
-    char text[TL_ADDRESS_TEXT_MAX];
-    tl_address_format(address, text);
-    return tl_fail(error, TL_IO, "cannot listen on %s: %s", text, cause);
-  }
-  uv_poll_t *handle = tl_allocate_from(allocator, sizeof *handle);
-  if (!handle || uv_poll_init_socket(loop, handle, descriptor)) {
-    tl_release(handle);
-    close(descriptor);
-    return tl_fail_memory(error);
-  }
-  *listener = descriptor;
-  *poll = handle;
-  return TL_OK;
 }
 
 int tl_tcp_accept(int listener, tl_address *remote) {

@@ -3,12 +3,9 @@
 #pragma once
 
 #include "uv/address.h"
-#include "uv/loop.h"
 
-/* Opens a listening socket, and a poll handle for it that is not yet started. `address` gets the port that was bound.
- */
-tl_status tl_tcp_listen(const tl_allocator *allocator, uv_loop_t *loop, tl_address *address, int *listener,
-                        uv_poll_t **poll, tl_error *error);
+/* `address` gets the port that was bound. */
+int tl_tcp_listen(tl_address *address);
 int tl_tcp_accept(int listener, tl_address *remote);
 
 /* Starts to connect. Once the socket is writable, ask tl_tcp_is_connected. */

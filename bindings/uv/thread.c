@@ -1,5 +1,7 @@
 #include "uv/thread.h"
+
 #include <signal.h>
+
 #include "base/error.h"
 #include "uv/loop.h"
 
@@ -96,21 +98,17 @@ static void run(void *context, tl_job *job, void *argument) {
   await_value(self, &self->is_done, &self->busy, 0);
 }
 
-static void start_threads(pool_state *self, uint32_t count) {
-  for (; self->started < count; self->started++) {
-    pool_worker *next = &self->workers[self->started];
-    next->state = self;
-    if (tl_thread_start(&next->thread, work, next)) break;
-  }
-}
-
 tl_status tl_thread_pool_start(tl_memory *memory, tl_thread_pool *pool, uint32_t size, tl_error *error) {
   *pool = (tl_thread_pool){.size = 1};
   if (size <= 1) return TL_OK;
   pool_state *self = tl_allocate(memory, sizeof *self + size * sizeof(pool_worker));
   if (!self || uv_mutex_init(&self->mutex) || uv_cond_init(&self->has_job) || uv_cond_init(&self->is_done))
     return tl_release(self), tl_fail_memory(error);
-  start_threads(self, size - 1);
+  for (; self->started < size - 1; self->started++) {
+    pool_worker *next = &self->workers[self->started];
+    next->state = self;
+    if (tl_thread_start(&next->thread, work, next)) break;
+  }
   *pool = (tl_thread_pool){self->started + 1, self, run};
   return pool->size == size ? TL_OK : tl_fail(error, TL_IO, "cannot start %u threads", size);
 }

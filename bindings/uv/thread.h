@@ -2,6 +2,7 @@
 #pragma once
 
 #include <uv.h>
+
 #include "base/memory.h"
 #include "base/thread_pool.h"
 #include "tidelock/types.h"

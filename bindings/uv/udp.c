@@ -145,25 +145,19 @@ static int bind_socket(tl_socket *socket, tl_sockaddr *system) {
   return failure ? failure : uv_udp_recv_start(&socket->handle, give_no_buffer, on_readable);
 }
 
-static tl_status fail_to_bind(const tl_address *address, int failure, tl_error *error) {
-  char text[TL_ADDRESS_TEXT_MAX];
-  tl_address_format(address, text);
-  return tl_fail(error, TL_IO, "cannot bind %s: %s", text, uv_strerror(failure));
-}
-
 tl_status tl_socket_open(const tl_allocator *allocator, uv_loop_t *loop, tl_address *address,
                          tl_receive_datagram *receive, void *context, tl_socket **opened, tl_error *error) {
   tl_socket *socket = tl_allocate_from(allocator, sizeof *socket);
   if (!socket) return tl_fail_memory(error);
   tl_sockaddr system = tl_to_sockaddr(address);
   int failure = uv_udp_init_ex(loop, &socket->handle, system.any.sa_family);
-  if (failure) return tl_release(socket), fail_to_bind(address, failure, error);
+  if (failure) return tl_release(socket), tl_fail_at_address(error, "bind", address, failure);
   socket->handle.data = context;
   socket->receive = receive;
   socket->is_ipv6 = address->family == TL_IPV6;
   socket->is_wildcard = tl_address_is_any(address);
   failure = bind_socket(socket, &system);
-  if (failure) return tl_handle_close(socket), fail_to_bind(address, failure, error);
+  if (failure) return tl_handle_close(socket), tl_fail_at_address(error, "bind", address, failure);
   uv_recv_buffer_size((uv_handle_t *)socket, &(int){BUFFER_BYTES});
   uv_send_buffer_size((uv_handle_t *)socket, &(int){BUFFER_BYTES});
   *address = tl_from_sockaddr(&system);

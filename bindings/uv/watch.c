@@ -3,92 +3,22 @@
  * The file itself is watched as well, for writes that reach it by another path, as through a bind mount. Where the
  * system gives no events, polling finds the change. */
 #include "uv/watch.h"
+
 #include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
+
 #include "base/error.h"
 #include "uv/file.h"
 #include "uv/thread.h"
-
-/* ---- Polling ---- */
-
-enum { PERIOD_NANOSECONDS = 500 * 1000 * 1000 };
-
-/* Checks the files twice a second, on a thread of its own, as a file on a network can block. uv_fs_poll is not used:
- * its work in libuv's thread pool would keep a caller's loop from closing. */
-typedef struct file_poll {
-  uv_async_t wake;
-  tl_background background;
-  _Atomic uint64_t last_hash;
-  void (*on_change)(void *context);
-  const char *paths;
-  size_t count;
-  char folder[PATH_MAX]; /* the working folder at the start, so that a later chdir is not seen as a change */
-} file_poll;
-
-static uint64_t hash_stamps(const file_poll *self) {
-  uint64_t sum = 0;
-  const char *path = self->paths;
-  for (size_t i = 0; i < self->count; i++, path += strlen(path) + 1) {
-    char whole[PATH_MAX];
-    bool is_joined = *path != '/' && *self->folder && snprintf(whole, PATH_MAX, "%s/%s", self->folder, path) < PATH_MAX;
-    uv_stat_t now;
-    tl_file_stat(is_joined ? whole : path, &now);
-    sum = tl_mix(sum + 1) ^ tl_file_stamp(&now);
-  }
-  return sum;
-}
-
-/* Checks now, and returns whether the files have changed since the last such check. */
-static bool poll_now(file_poll *self) {
-  uint64_t sum = hash_stamps(self);
-  return atomic_exchange(&self->last_hash, sum) != sum;
-}
-
-static void run_poll(void *argument) {
-  file_poll *self = argument;
-  tl_background *background = &self->background;
-  uv_mutex_lock(&background->mutex);
-  while (!background->is_ending)
-    if (uv_cond_timedwait(&background->changed, &background->mutex, PERIOD_NANOSECONDS) &&
-        hash_stamps(self) != atomic_load(&self->last_hash))
-      uv_async_send(&self->wake);
-  uv_mutex_unlock(&background->mutex);
-}
-
-static void on_wake(uv_async_t *wake) { ((file_poll *)wake)->on_change(wake->data); }
-
-/* Calls `on_change` on the loop when the files seem to have changed. The paths are not copied. */
-static int start_polling(const tl_allocator *allocator, uv_loop_t *loop, const char *paths, size_t count,
-                         void (*on_change)(void *context), void *context, file_poll **poll) {
-  file_poll *self = tl_allocate_from(allocator, sizeof *self);
-  if (!self) return UV_ENOMEM;
-  int failure = uv_async_init(loop, &self->wake, on_wake);
-  if (failure) return tl_release(self), failure;
-  self->wake.data = context;
-  self->on_change = on_change;
-  self->paths = paths;
-  self->count = count;
-  if (uv_cwd(self->folder, &(size_t){sizeof self->folder})) *self->folder = 0;
-  poll_now(self);
-  failure = tl_background_start(&self->background, run_poll, self);
-  if (failure) return tl_handle_close(self), failure;
-  *poll = self;
-  return 0;
-}
-
-static void stop_polling(file_poll *self) {
-  if (self) tl_background_stop(&self->background), tl_handle_close(self);
-}
-
-/* ---- Watching ---- */
 
 #define QUIET_SECONDS 0.02
 
 enum {
   LINKS_MAX = 16,
+  POLL_NANOSECONDS = 500 * 1000 * 1000,
   FILE_CLOCK_LAG_NANOSECONDS = 10 * 1000 * 1000 /* files get the time of the kernel's last tick */
 };
 
@@ -100,17 +30,54 @@ typedef struct watched_name {
 } watched_name;
 
 struct tl_watch {
+  uv_async_t wake; /* from the polling thread; closing it frees the watch */
   const tl_allocator *allocator;
-  uv_loop_t *loop;
   uv_timer_t *timer;
   watched_name *names;
-  file_poll *poll;
-  bool is_settling; /* the poll found a change, and no event will tell when the writing ends */
+  tl_background poller;
+  _Atomic uint64_t last_hash; /* of the stamps of all the files */
+  char folder[PATH_MAX];      /* the working folder at the start, so that a later chdir is not seen as a change */
+  bool is_settling;           /* the poll found a change, and no event will tell when the writing ends */
   void (*changed)(void *context);
   void *context;
-  size_t count;
+  char *paths_end;
   char paths[]; /* one after another, each ended by a zero */
 };
+
+#define EACH_PATH(path, watch) \
+  for (const char *path = (watch)->paths; path < (watch)->paths_end; path += strlen(path) + 1)
+
+static uint64_t hash_stamps(const tl_watch *watch) {
+  uint64_t sum = 0;
+  EACH_PATH(path, watch) {
+    char whole[PATH_MAX];
+    bool is_joined =
+        *path != '/' && *watch->folder && snprintf(whole, PATH_MAX, "%s/%s", watch->folder, path) < PATH_MAX;
+    uv_stat_t now;
+    tl_file_stat(is_joined ? whole : path, &now);
+    sum = tl_mix(sum + 1) ^ tl_file_stamp(&now);
+  }
+  return sum;
+}
+
+/* Checks now, and returns whether the files have changed since the last such check. */
+static bool poll_now(tl_watch *watch) {
+  uint64_t sum = hash_stamps(watch);
+  return atomic_exchange(&watch->last_hash, sum) != sum;
+}
+
+/* Polling has a thread of its own, as a file on a network can block. uv_fs_poll is not used: its work in libuv's
+ * thread pool would keep a caller's loop from closing. */
+static void run_poller(void *argument) {
+  tl_watch *watch = argument;
+  tl_background *poller = &watch->poller;
+  uv_mutex_lock(&poller->mutex);
+  while (!poller->is_ending)
+    if (uv_cond_timedwait(&poller->changed, &poller->mutex, POLL_NANOSECONDS) &&
+        hash_stamps(watch) != atomic_load(&watch->last_hash))
+      uv_async_send(&watch->wake);
+  uv_mutex_unlock(&poller->mutex);
+}
 
 static void report(uv_timer_t *timer);
 
@@ -123,9 +90,9 @@ static void on_event(uv_fs_event_t *handle, const char *name, int events, int st
   if (!status && (!*wanted || (name && !strcmp(name, wanted)))) report_when_quiet(watch);
 }
 
-static void on_polled_change(void *context) {
-  tl_watch *watch = context;
-  if (uv_is_active((uv_handle_t *)watch->timer) || !poll_now(watch->poll)) return;
+static void on_polled_change(uv_async_t *wake) {
+  tl_watch *watch = (tl_watch *)wake;
+  if (uv_is_active((uv_handle_t *)watch->timer) || !poll_now(watch)) return;
   watch->is_settling = true;
   report_when_quiet(watch);
 }
@@ -136,7 +103,7 @@ static void watch_name(tl_watch *watch, const char *place, const char *name) {
   watched_name *added = tl_allocate_from(watch->allocator, sizeof *added + size);
   if (!added) return;
   memcpy(added->name, name, size);
-  uv_fs_event_init(watch->loop, &added->handle);
+  uv_fs_event_init(watch->wake.loop, &added->handle);
   added->handle.data = watch;
   added->next = watch->names;
   watch->names = added;
@@ -178,8 +145,7 @@ static void watch_path(tl_watch *watch, const char *path, int links) {
 static void watch_paths(tl_watch *watch) {
   watched_name *old = watch->names;
   watch->names = NULL;
-  const char *path = watch->paths;
-  for (size_t i = 0; i < watch->count; i++, path += strlen(path) + 1) {
+  EACH_PATH(path, watch) {
     uv_stat_t status;
     watch_path(watch, path, 0);
     if (!tl_file_stat(path, &status) && S_ISREG(status.st_mode)) watch_name(watch, path, "");
@@ -190,11 +156,16 @@ static void watch_paths(tl_watch *watch) {
 static void report(uv_timer_t *timer) {
   tl_watch *watch = timer->data;
   watch_paths(watch); /* The paths may lead elsewhere by now. */
-  watch->is_settling &= poll_now(watch->poll);
+  watch->is_settling &= poll_now(watch);
   if (watch->is_settling)
     report_when_quiet(watch);
   else
     watch->changed(watch->context);
+}
+
+static tl_status fail_to_watch(const char *path, int failure, tl_error *error) {
+  if (failure == UV_ENOMEM) return tl_fail_memory(error);
+  return tl_fail(error, TL_IO, "cannot watch %s: %s", path, uv_strerror(failure));
 }
 
 tl_status tl_watch_open(const tl_allocator *allocator, uv_loop_t *loop, const char *const *paths, size_t count,
@@ -203,26 +174,22 @@ tl_status tl_watch_open(const tl_allocator *allocator, uv_loop_t *loop, const ch
   for (size_t i = 0; i < count; i++) size += strlen(paths[i]) + 1;
   tl_watch *watch = tl_allocate_from(allocator, sizeof *watch + size);
   if (!watch) return tl_fail_memory(error);
-  *watch = (tl_watch){.allocator = allocator, .loop = loop, .changed = changed, .context = context, .count = count};
-  char *end = watch->paths;
-  for (size_t i = 0; i < count; i++) end = stpcpy(end, paths[i]) + 1;
+  *watch = (tl_watch){.allocator = allocator, .changed = changed, .context = context, .paths_end = watch->paths};
+  for (size_t i = 0; i < count; i++) watch->paths_end = stpcpy(watch->paths_end, paths[i]) + 1;
+  if (uv_cwd(watch->folder, &(size_t){sizeof watch->folder})) *watch->folder = 0;
+  poll_now(watch);
+  int failure = uv_async_init(loop, &watch->wake, on_polled_change);
+  if (failure) return tl_release(watch), fail_to_watch(paths[0], failure, error);
   watch->timer = tl_timer_create(allocator, loop, watch);
-  int failure = watch->timer
-                    ? start_polling(allocator, loop, watch->paths, count, on_polled_change, watch, &watch->poll)
-                    : UV_ENOMEM;
-  if (failure) {
-    tl_watch_close(watch);
-    return failure == UV_ENOMEM ? tl_fail_memory(error)
-                                : tl_fail(error, TL_IO, "cannot watch %s: %s", paths[0], uv_strerror(failure));
-  }
+  failure = watch->timer ? tl_background_start(&watch->poller, run_poller, watch) : UV_ENOMEM;
+  if (failure) return tl_handle_close(watch->timer), tl_handle_close(watch), fail_to_watch(paths[0], failure, error);
   watch_paths(watch);
   *opened = watch;
   return TL_OK;
 }
 
 void tl_watch_look_back(tl_watch *watch, int64_t unix_nanoseconds) {
-  const char *path = watch->paths;
-  for (size_t i = 0; i < watch->count; i++, path += strlen(path) + 1) {
+  EACH_PATH(path, watch) {
     uv_stat_t status;
     tl_file_stat(path, &status);
     double changed_at = (double)status.st_ctim.tv_sec * 1e9 + (double)status.st_ctim.tv_nsec;
@@ -234,8 +201,8 @@ void tl_watch_look_back(tl_watch *watch, int64_t unix_nanoseconds) {
 
 void tl_watch_close(tl_watch *watch) {
   if (!watch) return;
-  stop_polling(watch->poll);
+  tl_background_stop(&watch->poller);
   close_names(watch->names);
   tl_handle_close(watch->timer);
-  tl_release(watch);
+  tl_handle_close(watch);
 }

@@ -1,16 +1,44 @@
 /* Congestion control: holds a connection to what its link carries, after Google Congestion Control
- * (draft-ietf-rmcat-gcc). delay.h detects a filling queue, policer.h detects loss that the sender causes, and probe.h
- * looks for spare capacity.
+ * (draft-ietf-rmcat-gcc).
  *
  * It limits a rate and keeps no window, so nothing that is lost or late can stall it. There is no limit until the delay
- * or the loss shows overuse. Then it drains the queue, cruises just below the delivery rate, and probes for more.
- * Sizes are wire bytes, and rates are bytes a second. */
+ * or the loss shows overuse (overuse.h). Then it drains the queue, cruises just below the delivery rate, and probes for
+ * more. Sizes are wire bytes, and rates are bytes a second. */
 #pragma once
 
+#include "link/overuse.h"
 #include "link/pacer.h"
-#include "link/policer.h"
-#include "link/probe.h"
 #include "protocol/packet.h"
+
+/* How many bytes had been sent or delivered by some time. */
+typedef struct tl_byte_sample {
+  double time;
+  uint64_t bytes;
+} tl_byte_sample;
+
+/* What is known of a link that limits its sender. Rates are bytes a second. */
+typedef struct tl_bottleneck {
+  float capacity;    /* 0 while there is no limit */
+  float rate_before; /* what was sent before the link narrowed, or 0 */
+  float round_trip;  /* with no queue on the way down; 0 until known */
+  bool is_policed;
+  double narrowed_at;
+  tl_byte_sample empty_bucket; /* bytes sent, when the policer last dropped a probe */
+} tl_bottleneck;
+
+typedef struct tl_probe {
+  float size, spent;               /* the burst as planned, and as sent so far */
+  float hold;                      /* seconds for which the queue is measured */
+  double began, burst_ended, ends; /* `burst_ended` and `ends` are infinite during the burst */
+  double sent_before;
+  float weighted_queue, weight;
+  uint32_t lost_bytes;
+
+  uint32_t successes;   /* in a row */
+  float first_capacity; /* the capacity before those successes */
+  float evidence;       /* the log of the odds that there is room, from probes that could not tell alone */
+  double next_at, next_large_at;
+} tl_probe;
 
 typedef struct tl_sent_packet {
   double time;

@@ -12,7 +12,7 @@ static const tl_address host_address = {{127, 0, 0, 1}, 1, 1};
 static inline tl_public_token make_token(uint64_t expires, uint8_t bytes[TL_TOKEN_BYTES]) {
   tl_private_token secret = {.info = {5, 2, .addresses = {host_address, {{[15] = 1}, 1, 2}}}, .user_data = "ada"};
   tl_public_token token;
-  tl_token_date(&secret, 0);
+  tl_issue_date_write(secret.user_data, 0);
   tl_token_write(&secret, host_key, 0, expires, bytes);
   CHECK(tl_token_read(bytes, &token));
   return token;

@@ -1,6 +1,7 @@
 /* Listens on a socket, and makes a channel of each connection that is within the limits. */
 #include <errno.h>
 #include <unistd.h>
+
 #include "base/crypto.h"
 #include "base/error.h"
 #include "uv/channel/internal.h"
@@ -76,9 +77,10 @@ static tl_status start(tl_channel_server *server, tl_address *address, tl_error 
   TL_TRY(tl_crypto_start(error));
   crypto_shorthash_keygen(server->secret);
   if (options->config.framing == TL_FRAMING_WEBSOCKET) TL_TRY(tl_http_parser_create(&server->parser, error));
-  TL_TRY(
-      tl_tcp_listen(options->config.allocator, server->timer.loop, address, &server->descriptor, &server->poll, error));
-  server->poll->data = server;
+  server->descriptor = tl_tcp_listen(address);
+  if (server->descriptor < 0) return tl_fail_at_address(error, "listen on", address, uv_translate_sys_error(errno));
+  server->poll = tl_poll_create(options->config.allocator, server->timer.loop, server->descriptor, server);
+  if (!server->poll) return close(server->descriptor), tl_fail_memory(error);
   resume(&server->timer);
   return TL_OK;
 }
@@ -92,11 +94,9 @@ tl_status tl_channel_listen(uv_loop_t *loop, tl_address *address, const tl_chann
   server->options = *options;
   server->memory.allocator = options->config.allocator;
   tl_status status = start(server, address, error);
-  if (status == TL_OK)
-    *opened = server;
-  else
-    tl_channel_server_close(server);
-  return status;
+  if (status != TL_OK) return tl_channel_server_close(server), status;
+  *opened = server;
+  return TL_OK;
 }
 
 static void free_server(uv_handle_t *timer) {

@@ -56,18 +56,14 @@ void tl_certificate_close(tl_certificate *self) {
 
 tl_tls *tl_certificate_tls(const tl_certificate *self) { return self ? self->tls : NULL; }
 
-/* Opening a pipe would block the game. */
-static tl_status read_pair(const tl_certificate *self, tl_tls **tls, tl_error *error) {
-  const char *absent = !self->tried.chain ? self->chain : !self->tried.key ? self->key : NULL;
-  if (absent) return tl_fail(error, TL_IO, "cannot use %s: it is missing, out of reach or not a regular file", absent);
-  return tl_tls_for_server(self->chain, self->key, tls, error);
-}
-
 tl_renewal tl_certificate_reread(tl_certificate *self, double now, tl_error *error) {
   self->seen = self->tried = stamp_pair(self);
   self->retry_due = now + RETRY_SECONDS;
+  /* Only regular files are read, as opening a pipe would block the game. */
+  const char *absent = !self->tried.chain ? self->chain : !self->tried.key ? self->key : NULL;
+  if (absent) tl_describe(error, TL_IO, "cannot use %s: it is missing, out of reach or not a regular file", absent);
   tl_tls *tls;
-  if (read_pair(self, &tls, error) != TL_OK) return TL_RENEWAL_FAILED;
+  if (absent || tl_tls_for_server(self->chain, self->key, &tls, error) != TL_OK) return TL_RENEWAL_FAILED;
   tl_tls_release(self->tls);
   self->tls = tls;
   self->retry_due = INFINITY;

@@ -1,5 +1,6 @@
 /* Runs a channel on the event loop: polls its socket, calls its hooks, enforces its timeouts and closes it. */
 #include <math.h>
+
 #include "uv/channel/internal.h"
 #include "uv/segments.h"
 
@@ -43,14 +44,13 @@ static void run_opened_hook(tl_channel *channel) {
 }
 
 static void deliver(tl_channel *channel) {
-  tl_fifo *input = &channel->input;
   const uint8_t *bytes;
   for (size_t size, framed; !channel->is_closed && (framed = tl_framing_peek(channel, &bytes, &size));) {
     channel->hooks.message(channel->owner, bytes, size);
-    tl_fifo_drop(input, framed);
+    tl_fifo_drop(&channel->input, framed);
     channel->reading_since = INFINITY;
   }
-  if (!input->size && !channel->is_in_message)
+  if (!channel->input.size && !channel->is_in_message)
     channel->reading_since = INFINITY;
   else if (isinf(channel->reading_since))
     channel->reading_since = tl_now();
@@ -166,13 +166,8 @@ void tl_channel_start(tl_channel *channel, int descriptor) {
   channel->transport = tl_channel_is_websocket(channel) ? &tl_websocket_transport : channel->stream;
   channel->is_blocked = true; /* so that it gets a first turn */
   if (!channel->config.uses_system_timeout) tl_tcp_tune_for_latency(descriptor);
-  uv_poll_t *poll = tl_allocate_from(channel->config.allocator, sizeof *poll);
-  if (!poll || uv_poll_init_socket(channel->timer.loop, poll, descriptor)) {
-    tl_release(poll);
-    return tl_channel_fail_memory(channel);
-  }
-  poll->data = channel;
-  channel->poll = poll;
+  channel->poll = tl_poll_create(channel->config.allocator, channel->timer.loop, descriptor, channel);
+  if (!channel->poll) return tl_channel_fail_memory(channel);
   wait_for_more(channel);
 }
 

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+
 #include "base/error.h"
 #include "uv/channel/internal.h"
 
@@ -103,9 +104,7 @@ tl_status tl_channel_dial(uv_loop_t *loop, const tl_channel_dial_options *option
   tl_channel *channel = tl_channel_create(loop, &options->config, &options->hooks, options->context);
   if (!channel) return tl_fail_memory(error);
   tl_status status = start(channel, options, error);
-  if (status == TL_OK)
-    *dialled = channel;
-  else
-    tl_channel_close(channel);
-  return status;
+  if (status != TL_OK) return tl_channel_close(channel), status;
+  *dialled = channel;
+  return TL_OK;
 }

@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <uv.h>
 
 #include "base/error.h"
 
@@ -12,7 +11,7 @@ enum { ADDRESS_BITS = 128, IPV4_BITS = 32 };
 
 /* IPv4 is kept in its IPv6 form, so that one comparison serves both. */
 typedef struct address_range {
-  uint8_t bytes[16];
+  tl_address start;
   unsigned bits;
 } address_range;
 
@@ -22,14 +21,14 @@ struct tl_proxies {
 };
 
 static address_range range_around(const tl_address *address, unsigned bits) {
-  address_range around = {{[10] = 255, 255}, bits};
-  size_t size = address->family == TL_IPV4 ? 4 : 16;
-  memcpy(around.bytes + 16 - size, address->bytes, size);
-  for (unsigned bit = bits; bit < ADDRESS_BITS; bit++) around.bytes[bit / 8] &= (uint8_t) ~(128U >> bit % 8);
+  address_range around = {tl_address_mapped(address), bits};
+  for (unsigned bit = bits; bit < ADDRESS_BITS; bit++) around.start.bytes[bit / 8] &= (uint8_t) ~(128U >> bit % 8);
   return around;
 }
 
-static bool is_same_start(address_range a, address_range b) { return !memcmp(a.bytes, b.bytes, sizeof a.bytes); }
+static bool is_same_start(address_range a, address_range b) {
+  return !memcmp(a.start.bytes, b.start.bytes, sizeof a.start.bytes);
+}
 
 static bool copy_word(char word[TL_ADDRESS_TEXT_MAX], const char *start, size_t length) {
   return length < TL_ADDRESS_TEXT_MAX && snprintf(word, TL_ADDRESS_TEXT_MAX, "%.*s", (int)length, start) >= 0;

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+
 #include "uv/channel/internal.h"
 #include "uv/segments.h"
 

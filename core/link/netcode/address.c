@@ -1,6 +1,6 @@
-#include <sodium.h>
-
 #include "link/netcode/address.h"
+
+#include <sodium.h>
 
 uint64_t tl_address_hash(const tl_address *address, const uint8_t secret[16]) {
   uint64_t hash;

@@ -1,6 +1,6 @@
-#include <sodium.h>
-
 #include "link/netcode/client.h"
+
+#include <sodium.h>
 
 /* Once one address has said that it is full, the others get this long to say otherwise. */
 #define AFTER_DENIAL_SECONDS 1.0

@@ -1,4 +1,5 @@
 #include "link/netcode/packet.h"
+
 #include <sodium.h>
 
 enum { ASSOCIATED_BYTES = sizeof TL_NETCODE_VERSION + 8 + 1 };

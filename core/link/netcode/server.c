@@ -1,6 +1,6 @@
-#include <sodium.h>
-
 #include "link/netcode/server.h"
+
+#include <sodium.h>
 
 /* A handshake ends by this time even if its token never times out. */
 #define HANDSHAKE_SECONDS_MAX 60.0

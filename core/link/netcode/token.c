@@ -1,10 +1,7 @@
 #include "link/netcode/token.h"
+
 #include <math.h>
 #include <sodium.h>
-
-void tl_token_date(tl_private_token *token, uint64_t unix_microseconds) {
-  tl_issue_date_write(token->user_data, unix_microseconds);
-}
 
 void tl_token_write(tl_private_token *token, const uint8_t key[TL_KEY_BYTES], uint64_t created, uint64_t expires,
                     uint8_t bytes[TL_TOKEN_BYTES]) {

@@ -49,13 +49,10 @@ bool tl_token_read(const uint8_t bytes[TL_TOKEN_BYTES], tl_public_token *token);
 
 /* ---- token.c ---- */
 
-/* The caller fills in the addresses, the timeout and the user data. The client id and the keys are drawn here. */
+/* The caller fills in the addresses, the timeout and the user data; the client id and the keys are drawn here. The time
+ * of issue belongs in the user data, since the standard's own field for it is not sealed and never reaches the host. */
 void tl_token_write(tl_private_token *token, const uint8_t key[TL_KEY_BYTES], uint64_t created, uint64_t expires,
                     uint8_t bytes[TL_TOKEN_BYTES]);
-
-/* Puts the time of issue in the user data, since the standard's own field for it is not sealed and never reaches the
- * host. */
-void tl_token_date(tl_private_token *token, uint64_t unix_microseconds);
 
 /* Identifies a token, and says when it is valid, in Unix seconds. */
 typedef struct tl_token_stamp {

@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
+
 #include "base/error.h"
 #include "uv/channel/web/web.h"
 
@@ -42,22 +43,22 @@ bool tl_http_is_listed(const char *list, const char *word, int (*compare)(const 
   return false;
 }
 
-static const char *copy_header(tl_http_head *head, struct lws *connection, enum lws_token_indexes token) {
+static const char *copy_header(tl_http_head *head, struct lws *wsi, enum lws_token_indexes token) {
   char *start = head->text + head->used;
-  int size = lws_hdr_copy(connection, start, (int)sizeof head->text - head->used, token);
+  int size = lws_hdr_copy(wsi, start, (int)sizeof head->text - head->used, token);
   if (size <= 0) return "";
   head->used += size + 1;
   return start;
 }
 
 /* In a chain of proxies, the first entry is the name that the browser asked for. */
-static const char *copy_forwarded_host(tl_http_head *head, struct lws *connection) {
+static const char *copy_forwarded_host(tl_http_head *head, struct lws *wsi) {
   char *start = head->text + head->used;
 #ifdef LWS_WITH_CUSTOM_HEADERS
   static const char name[] = "x-forwarded-host:";
-  int size = lws_hdr_custom_copy(connection, start, (int)sizeof head->text - head->used, name, sizeof name - 1);
+  int size = lws_hdr_custom_copy(wsi, start, (int)sizeof head->text - head->used, name, sizeof name - 1);
 #else
-  int size = ((void)connection, 0);
+  int size = ((void)wsi, 0);
 #endif
   if (size <= 0) return "";
   head->used += size + 1;
@@ -66,52 +67,51 @@ static const char *copy_forwarded_host(tl_http_head *head, struct lws *connectio
   return start;
 }
 
-static const char *copy_query(tl_http_head *head, struct lws *connection) {
+static const char *copy_query(tl_http_head *head, struct lws *wsi) {
   char *start = head->text + head->used, *at = start, *end = head->text + sizeof head->text - 1;
-  for (int index = 0; lws_hdr_copy_fragment(connection, at, (int)(end - at), WSI_TOKEN_HTTP_URI_ARGS, index) >= 0;
-       index++)
+  for (int index = 0; lws_hdr_copy_fragment(wsi, at, (int)(end - at), WSI_TOKEN_HTTP_URI_ARGS, index) >= 0; index++)
     if (*at) at += strlen(at) + 1;
   *at = 0;
   return start;
 }
 
 /* Fails the channel if its proxy forwards a client that has too many connections. */
-static void read_head(tl_channel *channel, struct lws *connection, tl_http_head *head) {
+static void read_head(tl_channel *channel, struct lws *wsi, tl_http_head *head) {
   static const struct {
     const char *name;
     enum lws_token_indexes token;
   } methods[] = {{"GET", WSI_TOKEN_GET_URI},         {"HEAD", WSI_TOKEN_HEAD_URI}, {"POST", WSI_TOKEN_POST_URI},
                  {"OPTIONS", WSI_TOKEN_OPTIONS_URI}, {"PUT", WSI_TOKEN_PUT_URI},   {"PATCH", WSI_TOKEN_PATCH_URI},
                  {"DELETE", WSI_TOKEN_DELETE_URI}};
-  head->is_upgrade = tl_http_is_listed(copy_header(head, connection, WSI_TOKEN_UPGRADE), "websocket", strncasecmp);
-  head->connection = copy_header(head, connection, WSI_TOKEN_CONNECTION);
-  head->key = copy_header(head, connection, WSI_TOKEN_KEY);
-  head->version = copy_header(head, connection, WSI_TOKEN_VERSION);
-  head->protocols = copy_header(head, connection, WSI_TOKEN_PROTOCOL);
+  head->is_upgrade = tl_http_is_listed(copy_header(head, wsi, WSI_TOKEN_UPGRADE), "websocket", strncasecmp);
+  head->connection = copy_header(head, wsi, WSI_TOKEN_CONNECTION);
+  head->key = copy_header(head, wsi, WSI_TOKEN_KEY);
+  head->version = copy_header(head, wsi, WSI_TOKEN_VERSION);
+  head->protocols = copy_header(head, wsi, WSI_TOKEN_PROTOCOL);
   tl_http_request request = {.path = ""};
-  for (size_t i = 0; i < sizeof methods / sizeof *methods && !*request.path; i++) {
+  for (size_t i = 0; i < TL_COUNT(methods) && !*request.path; i++) {
     request.method = methods[i].name;
-    request.path = copy_header(head, connection, methods[i].token);
+    request.path = copy_header(head, wsi, methods[i].token);
   }
-  request.host = copy_header(head, connection, WSI_TOKEN_HOST);
-  request.origin = copy_header(head, connection, WSI_TOKEN_ORIGIN);
-  request.authorization = copy_header(head, connection, WSI_TOKEN_HTTP_AUTHORIZATION);
-  const char *forwarded_for = copy_header(head, connection, WSI_TOKEN_X_FORWARDED_FOR);
-  const char *forwarded_host = copy_forwarded_host(head, connection);
+  request.host = copy_header(head, wsi, WSI_TOKEN_HOST);
+  request.origin = copy_header(head, wsi, WSI_TOKEN_ORIGIN);
+  request.authorization = copy_header(head, wsi, WSI_TOKEN_HTTP_AUTHORIZATION);
+  const char *forwarded_for = copy_header(head, wsi, WSI_TOKEN_X_FORWARDED_FOR);
+  const char *forwarded_host = copy_forwarded_host(head, wsi);
   request.is_forwarded = *forwarded_for || *forwarded_host;
   if (request.is_forwarded) tl_admission_note_forwarding(channel, forwarded_for, head->is_upgrade);
   if (channel->is_from_proxy && *forwarded_host) request.host = forwarded_host;
   request.remote = channel->remote;
-  request.query = copy_query(head, connection);
+  request.query = copy_query(head, wsi);
   head->request = request;
 }
 
-static int on_event(struct lws *connection, enum lws_callback_reasons reason, void *user, void *in, size_t size) {
+static int on_event(struct lws *wsi, enum lws_callback_reasons reason, void *user, void *in, size_t size) {
   (void)user, (void)in, (void)size;
-  tl_http_parser *parser = connection ? lws_context_user(lws_get_context(connection)) : NULL;
+  tl_http_parser *parser = wsi ? lws_context_user(lws_get_context(wsi)) : NULL;
   if (parser && reason == LWS_CALLBACK_WSI_DESTROY) parser->has_socket = false;
   if (!parser || (reason != LWS_CALLBACK_HTTP && reason != LWS_CALLBACK_HTTP_CONFIRM_UPGRADE)) return 0;
-  if (parser->head) read_head(parser->channel, connection, parser->head);
+  if (parser->head) read_head(parser->channel, wsi, parser->head);
   parser->head = NULL;
   return -1;
 }

@@ -1,6 +1,7 @@
 /* The transport for TCP under TLS, with its certificates and trust. A tl_tls is OpenSSL's SSL_CTX. */
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
+
 #include "base/error.h"
 #include "uv/channel/web/web.h"
 

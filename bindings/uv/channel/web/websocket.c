@@ -1,5 +1,6 @@
 /* The WebSocket transport: an HTTP head each way, and then frames, as sections 5 and 7 of RFC 6455 define them. */
 #include <sodium.h>
+
 #include "base/utf8.h"
 #include "uv/channel/web/web.h"
 

@@ -49,11 +49,11 @@ static void on_line(void *context, tl_peer_link *link, const uint8_t *bytes, siz
   note(self, "line", text);
 }
 
-static void on_down(void *context, tl_peer_link *link, tl_link_cause cause) {
+static void on_down(void *context, tl_peer_link *link, const char *cause) {
   (void)link;
   side *self = context;
   char text[32];
-  snprintf(text, sizeof text, ":%s", tl_link_cause_names[cause]);
+  snprintf(text, sizeof text, ":%s", cause);
   self->downs++;
   note(self, "down", text);
 }
@@ -63,6 +63,11 @@ static void await(const int *counter, int wanted) {
 }
 
 static void open_side(side *self, tl_peer_links_options options) {
+  if (!options.line_max) options.line_max = 1 << 16;
+  if (!options.queue_max) options.queue_max = 4 << 20;
+  if (!options.links_max) options.links_max = 32;
+  if (options.retry_min == 0) options.retry_min = 0.1;
+  options.retry_max = options.retry_min > 5 ? options.retry_min : 5;
   options.context = self;
   options.up = on_up;
   options.line = on_line;

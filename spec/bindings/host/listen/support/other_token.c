@@ -16,7 +16,7 @@ int main(int count, char **arguments) {
   check(tl_address_parse(arguments[2], token.info.addresses, &error));
   double issued = strtod(arguments[3], NULL);
   memset(token.user_data + 192, 7, TL_USER_DATA_BYTES - 192);
-  if (!strcmp(arguments[5], "dated")) tl_token_date(&token, (uint64_t)(issued * 1e6));
+  if (!strcmp(arguments[5], "dated")) tl_issue_date_write(token.user_data, (uint64_t)(issued * 1e6));
   tl_token_write(&token, key, (uint64_t)issued, (uint64_t)issued + strtoull(arguments[4], NULL, 10), bytes);
   char text[sodium_base64_ENCODED_LEN(TL_TOKEN_BYTES, sodium_base64_VARIANT_ORIGINAL)];
   fputs(sodium_bin2base64(text, sizeof text, bytes, sizeof bytes, sodium_base64_VARIANT_ORIGINAL), stdout);

@@ -45,13 +45,14 @@ enum { TL_CACHE_LINE = 64 };
 #define TL_ALIGNED(bytes_or_type) _Alignas(bytes_or_type)
 #define TL_ALIGNMENT_OF(type) _Alignof(type)
 
-/* Asks for memory that will soon be needed. A tick waits on memory more than it computes, so it asks in batches. */
+/* Loads memory into the cache before its use. A tick waits on memory more than it computes, so it prefetches batches.
+ */
 #define TL_PREFETCH(address) __builtin_prefetch(address)
 static inline __attribute__((always_inline)) void tl_prefetch(const void *start, size_t size) {
   for (size_t at = 0; at < size; at += TL_CACHE_LINE) TL_PREFETCH((const void *)((uintptr_t)start + at));
 }
 
-/* Counters that threads share. The second gives the new value, and orders what came before it. */
+/* For reference counts that threads share. A decrement gives the new value, and orders the accesses before it. */
 #define TL_ATOMIC_INCREMENT(counter) ((void)__atomic_fetch_add(counter, 1, __ATOMIC_RELAXED))
 #define TL_ATOMIC_DECREMENT(counter) __atomic_sub_fetch(counter, 1, __ATOMIC_ACQ_REL)
 

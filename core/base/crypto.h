@@ -1,4 +1,4 @@
-/* libsodium, which any thread may start any number of times. */
+/* Starts libsodium. Any thread may do so, any number of times. */
 #pragma once
 
 #include <sodium.h>

@@ -3,7 +3,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 void tl_describe(tl_error *error, tl_status status, const char *format, ...) {
   if (!error) return;

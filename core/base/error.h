@@ -1,3 +1,4 @@
+/* Reports failures: a function returns a tl_status, and describes it in the caller's tl_error, which may be NULL. */
 #pragma once
 
 #include "base/assertion.h"

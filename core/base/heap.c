@@ -13,6 +13,7 @@ bool tl_heap_push(tl_memory *memory, tl_heap *heap, int64_t rank, uint64_t item)
 }
 
 tl_ranked tl_heap_pop(tl_heap *heap) {
+  TL_ASSERT(heap->count > 0);
   tl_ranked top = heap->items[0], last = heap->items[--heap->count];
   uint32_t at = 0;
   for (uint32_t child = 1; child < heap->count; at = child, child = 2 * child + 1) {

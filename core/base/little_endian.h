@@ -1,7 +1,6 @@
-/* Numbers of up to 8 bytes at any alignment. With a constant width each is one store or one load. */
+/* Stores and loads little-endian numbers of up to 8 bytes at any alignment. With a constant width each is one store or
+ * one load. */
 #pragma once
-
-#include <string.h>
 
 #include "base/numbers.h"
 

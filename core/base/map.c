@@ -1,7 +1,5 @@
 #include "base/map.h"
 
-#include <string.h>
-
 bool tl_map_reserve(tl_memory *memory, tl_map *map, uint32_t more) {
   uint64_t wanted = ((uint64_t)map->count + more) * 2;
   if (wanted <= map->capacity) return true;
@@ -15,6 +13,7 @@ bool tl_map_reserve(tl_memory *memory, tl_map *map, uint32_t more) {
 }
 
 bool tl_map_put(tl_memory *memory, tl_map *map, uint64_t key, uint64_t value) {
+  TL_ASSERT(value != 0);
   if (!tl_map_get(map, key)) {
     if (!tl_map_reserve(memory, map, 1)) return false;
     map->count++;

@@ -13,7 +13,9 @@ typedef struct tl_map {
   uint32_t count, capacity;
 } tl_map;
 
+/* The entry that holds the key, or the empty entry where it would go. */
 static inline tl_map_entry *tl_map_probe(const tl_map *map, uint64_t key) {
+  TL_ASSERT(map->count < map->capacity);
   uint64_t at = tl_mix(key);
   for (;; at++) {
     tl_map_entry *entry = &map->entries[at & (map->capacity - 1)];
@@ -35,7 +37,7 @@ bool tl_map_reserve(tl_memory *memory, tl_map *map, uint32_t more);
 bool tl_map_put(tl_memory *memory, tl_map *map, uint64_t key, uint64_t value);
 void tl_map_remove(tl_map *map, uint64_t key);
 
-/* For a map of counts: one that reaches 0 is removed. Only a new key can fail. */
+/* Adds to a count, and removes the key if that reaches 0. It can fail only for a new key. */
 bool tl_map_count(tl_memory *memory, tl_map *map, uint64_t key, int change);
 void tl_map_clear(tl_map *map);
 void tl_map_destroy(tl_map *map);

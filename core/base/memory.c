@@ -1,7 +1,6 @@
 #include "base/memory.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/error.h"
 #include "base/numbers.h"
@@ -13,31 +12,31 @@
 #define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)0)
 #endif
 
-/* A new chunk is touched whole, and a larger one would stretch its tick. */
+/* All of a pool's new chunk is touched at once, so a larger one would make that tick late. */
 enum { CHUNK_BYTES_MAX = 1 << 17, ALIGNED_BYTES_MIN = 1 << 9 };
 
-/* What lies just before a block. The C library's alignment always leaves room for it. */
-typedef struct origin {
+/* Stored just before each block. The C library's alignment always leaves room for it. */
+typedef struct block_origin {
   const tl_allocator *allocator;
   void *start;
-} origin;
-_Static_assert(sizeof(origin) <= TL_ALIGNMENT_OF(max_align_t), "an origin fits before an aligned block");
+} block_origin;
+_Static_assert(sizeof(block_origin) <= TL_ALIGNMENT_OF(max_align_t), "an origin fits before an aligned block");
 
 tl_status tl_allocator_check(const tl_allocator *allocator, tl_error *error) {
   if (!allocator || (allocator->allocate && allocator->release)) return TL_OK;
   return tl_fail(error, TL_INVALID, "an allocator needs both allocate and release");
 }
 
-/* A large block starts on a cache line, so that its items straddle no more than they must. It comes from calloc all
- * the same, which touches no page before its use. */
+/* A large block starts on a cache line, so that its items straddle no more than they must. It still comes from
+ * calloc, which touches no page before its use. */
 void *tl_allocate_from(const tl_allocator *allocator, size_t size) {
   size_t alignment = size < ALIGNED_BYTES_MIN ? TL_ALIGNMENT_OF(max_align_t) : TL_CACHE_LINE;
-  size_t whole = size + alignment + (allocator ? sizeof(origin) : 0);
+  size_t whole = size + alignment + (allocator ? sizeof(block_origin) : 0);
   if (whole < size) return errno = ENOMEM, NULL;
   char *start = allocator ? allocator->allocate(allocator->context, whole) : calloc(1, whole);
   if (!start) return errno = ENOMEM, NULL;
-  char *block = start + sizeof(origin) + -((uintptr_t)start + sizeof(origin)) % alignment;
-  ((origin *)block)[-1] = (origin){allocator, start};
+  char *block = start + sizeof(block_origin) + -((uintptr_t)start + sizeof(block_origin)) % alignment;
+  ((block_origin *)block)[-1] = (block_origin){allocator, start};
   return allocator ? memset(block, 0, size) : block;
 }
 
@@ -48,7 +47,7 @@ void *tl_allocate(tl_memory *memory, size_t size) {
 
 void tl_release(void *block) {
   if (!block) return;
-  origin from = ((origin *)block)[-1];
+  block_origin from = ((block_origin *)block)[-1];
   if (from.allocator)
     from.allocator->release(from.allocator->context, from.start);
   else
@@ -103,11 +102,13 @@ bool tl_append(tl_memory *memory, tl_bytes *bytes, const void *data, size_t size
 }
 
 void tl_drop_front(tl_bytes *bytes, size_t size) {
+  TL_ASSERT(size <= bytes->count);
   bytes->count -= (uint32_t)size;
   if (size) memmove(bytes->items, bytes->items + size, bytes->count);
 }
 
 bool tl_ring_grow(tl_memory *memory, tl_ring *ring, size_t more, size_t item_size) {
+  TL_ASSERT(ring->tail - ring->head <= ring->capacity);
   size_t wanted = (size_t)(ring->tail - ring->head) + more;
   if (is_too_large(wanted, item_size)) return false;
   size_t grown = doubled_to(ring->capacity, wanted);
@@ -123,6 +124,7 @@ bool tl_ring_grow(tl_memory *memory, tl_ring *ring, size_t more, size_t item_siz
 }
 
 static bool add_chunk(tl_memory *memory, tl_pool *pool) {
+  TL_ASSERT(pool->block_size >= sizeof(void *) && !pool->free_count);
   size_t count = pool->block_count < 16 ? 16 : pool->block_count;
   if (count > CHUNK_BYTES_MAX / pool->block_size) count = CHUNK_BYTES_MAX / pool->block_size + 1;
   char *chunk = tl_allocate(memory, TL_CACHE_LINE + count * pool->block_size);

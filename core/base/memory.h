@@ -1,10 +1,7 @@
-/* Counted allocation, and the containers built on it. */
+/* Allocates through the embedder's allocator, and has the containers built on that: arrays, rings and pools. */
 #pragma once
 
 #include <errno.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 
 #include "base/assertion.h"
 #include "tidelock/types.h"
@@ -14,14 +11,14 @@ typedef struct tl_memory {
   uint64_t allocations;
 } tl_memory;
 
-/* A reader fails alike for bad bytes and for want of memory. These tell which: call the first before it, and the second
- * after. They go by errno, so they also hear of a library's allocations. */
+/* A decoder fails in the same way for bad bytes and for lack of memory. To tell which, call tl_watch_memory before it
+ * and tl_memory_ran_out after it. They use errno, so they also see a library's failed allocations. */
 static inline void tl_watch_memory(void) { errno = 0; }
 static inline bool tl_memory_ran_out(void) { return errno == ENOMEM; }
 
 tl_status tl_allocator_check(const tl_allocator *allocator, tl_error *error);
 
-/* Zeroed; NULL when out of memory. A block knows its allocator. Only the first is counted. */
+/* Blocks are zeroed, or NULL when out of memory. Each remembers its allocator. Only tl_allocate is counted. */
 void *tl_allocate(tl_memory *memory, size_t size);
 void *tl_allocate_from(const tl_allocator *allocator, size_t size);
 char *tl_copy_string(const tl_allocator *allocator, const char *text);
@@ -69,7 +66,7 @@ bool tl_ring_grow(tl_memory *memory, tl_ring *ring, size_t more, size_t item_siz
 typedef struct tl_pool {
   size_t block_size, block_count, free_count;
   void *free_blocks, *chunks;
-  void *given[8]; /* the last few. Each free block names an earlier one, to be fetched before its turn. */
+  void *given[8]; /* the last few blocks freed. Each free block points to an earlier one, to prefetch it. */
 } tl_pool;
 
 void *tl_pool_take(tl_memory *memory, tl_pool *pool);

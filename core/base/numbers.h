@@ -1,9 +1,5 @@
-/* Small arithmetic and bit sets. */
+/* Helpers for integer arithmetic, bit sets and hashing. */
 #pragma once
-
-#include <stdbool.h>
-#include <stdint.h>
-#include <string.h>
 
 #include "base/assertion.h"
 
@@ -11,7 +7,7 @@
 #define TL_BIT(index) ((uint64_t)1 << (index))
 #define TL_PI 3.141592653589793
 
-/* Before every real tick, with room to subtract it from one. */
+/* A tick before every real one. Subtracting it from a real tick does not overflow. */
 #define TL_NEVER (INT64_MIN / 4)
 
 /* Visits the set bits of a word, lowest first. `break` is not available inside. */
@@ -51,12 +47,12 @@ static inline int64_t tl_divide(int64_t value, int64_t divisor) {
   return raised / divisor - (raised % divisor < 0);
 }
 
-/* The short way round a circle; on a line, whose circle is 0, the difference itself. */
+/* Wraps a difference of angles to the short way round the circle. A `circle` of 0 leaves it as it is. */
 static inline int64_t tl_turn(int64_t difference, int64_t circle) {
   return circle ? tl_modulo(difference + circle / 2, circle) - circle / 2 : difference;
 }
 
-/* The number nearest to `near` that ends in these low bits. */
+/* Expands a truncated sequence number or tick: the number nearest to `near` that ends in these low bits. */
 static inline int64_t tl_expand(uint64_t low_bits, unsigned width, int64_t near) {
   return near + ((int64_t)((low_bits - (uint64_t)near) << (64 - width)) >> (64 - width));
 }

@@ -1,8 +1,8 @@
-/* Curves from the four operations alone. A C library's sin, acos, exp and their like round differently on each system,
- * and glibc's even on each processor, so the core calls none of them. */
+/* Deterministic sine and exponential, as power series. A C library's sin, acos, exp and their like round differently on
+ * each system, and glibc's even on each processor, so the core calls none of them. */
 #pragma once
 
-/* Of up to a right angle. */
+/* For angles up to a right angle. */
 static inline double tl_sine(double radians) {
   double sum = 0, term = radians;
   for (int n = 2; sum + term != sum; n += 2) sum += term, term *= -radians * radians / (n * (n + 1));

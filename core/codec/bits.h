@@ -1,12 +1,9 @@
-/* Bit streams. Bits fill each byte from its lowest, and a value's lowest bit goes first.
+/* Writes and reads bit streams. Bits fill each byte from its lowest, and a value's lowest bit goes first.
  *
- * number(k) of a value v, where n is the bit length of v >> k:
+ * number(k) is an Exp-Golomb code of order k. For a value v, where n is the bit length of v >> k:
  *   n zero bits, a one bit, then the low k bits of v if n is 0, else the low n + k - 1.
  * signed(k) is number(k) of the zigzag form: 0, -1, 1, -2 become 0, 1, 2, 3. */
 #pragma once
-
-#include <stddef.h>
-#include <string.h>
 
 #include "base/little_endian.h"
 
@@ -32,6 +29,7 @@ static inline size_t tl_whole_bytes(size_t bits) { return (bits + 7) / 8; }
 
 /* Up to 56 bits. */
 TL_INLINE void tl_put(tl_writer *writer, uint64_t value, unsigned width) {
+  TL_ASSERT(width <= 56);
   uint8_t *at = writer->bytes + writer->bits / 8;
   unsigned used = writer->bits % 8;
   uint64_t word = (used ? *at : 0) | tl_low_bits(value, width) << used;
@@ -57,7 +55,7 @@ TL_INLINE void tl_put_number(tl_writer *writer, uint64_t value, unsigned order) 
     tl_put(writer, (value << 1 | 1) << length, width);
 }
 
-/* Copies bits that another writer made, so that their buffer has its slack. */
+/* Copies bits from the buffer of another writer, whose slack it may read. */
 TL_INLINE void tl_put_stream(tl_writer *writer, const uint8_t *bytes, size_t bits) {
   uint64_t word;
   for (; bits > 56; bits -= 56, bytes += 7) {
@@ -80,6 +78,7 @@ TL_INLINE uint64_t tl_peek(const tl_reader *reader) {
 }
 
 TL_INLINE uint64_t tl_take(tl_reader *reader, unsigned width) {
+  TL_ASSERT(width <= 56);
   uint64_t value = tl_low_bits(tl_peek(reader), width);
   reader->bits += width;
   reader->failed |= reader->bits > reader->size * 8;

@@ -1,6 +1,6 @@
 #include "codec/blob.h"
 
-/* A copy costs up to 8 bytes when it reaches far, so a far one must be longer to pay. */
+/* A copy from far away costs up to 8 bytes, so it must be longer than one at the cursor to save anything. */
 enum { NEAR_MATCH = 4, FAR_MATCH = 8, TABLE_BITS_MAX = 14 };
 
 bool tl_blob_create(tl_memory *memory, const void *bytes, size_t size, tl_blob **blob) {
@@ -50,6 +50,7 @@ static void put_literal(tl_writer *writer, const uint8_t *bytes, uint32_t length
 void tl_put_difference(tl_writer *writer, const tl_blob *old, const tl_blob *blob) {
   tl_put_number(writer, tl_blob_size(blob), 4);
   if (!blob) return;
+  TL_ASSERT(tl_blob_size(old) <= TL_BLOB_MAX);
   uint16_t first_seen[1 << TABLE_BITS_MAX];
   unsigned table_bits = (unsigned)tl_clamp(tl_bit_length(tl_blob_size(old)), 1, TABLE_BITS_MAX);
   memset(first_seen, 0, sizeof *first_seen << table_bits);

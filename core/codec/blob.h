@@ -1,4 +1,5 @@
-/* The shared, unchanging bytes of a string, list or map, and the difference between two of them. NULL is empty.
+/* A blob is the immutable, reference-counted bytes of a string, list or map; NULL is the empty blob. A changed blob is
+ * sent as its difference from the old one.
  *
  * A difference is number(4) of the new size, then pieces until that size is reached:
  *   0, number(2) of the length less 1, that many bytes

@@ -149,26 +149,18 @@ tl_status tl_actor_read(const char *text, size_t size, json_t **message, tl_acto
   return TL_OK;
 }
 
-tl_status tl_actor_compact(tl_memory *memory, const char *text, size_t size, tl_bytes *out, tl_error *error) {
-  json_t *message;
-  tl_actor_type type;
-  TL_TRY(tl_actor_read(text, size, &message, &type, error));
-  uint32_t start = out->count;
-  tl_json_writer writer = {memory, out, false};
-  tl_json_put_tree(&writer, "", message);
-  json_decref(message);
-  /* A number such as 1e20 grows when it is written. */
-  if (!writer.has_failed && out->count - start <= TL_ACTOR_BYTES_MAX) return TL_OK;
-  out->count = start;
-  return writer.has_failed
-             ? tl_fail_memory(error)
-             : tl_fail(error, TL_LIMIT, "written out, it is over the limit of %d bytes", TL_ACTOR_BYTES_MAX);
-}
-
 tl_status tl_actor_message_encode(const char *json, size_t json_size, uint8_t *bytes, size_t room, size_t *size,
                                   tl_error *error) {
-  tl_memory memory = {0};
+  json_t *message;
+  tl_actor_type type;
+  TL_TRY(tl_actor_read(json, json_size, &message, &type, error));
   tl_bytes text = {0};
-  tl_status status = tl_actor_compact(&memory, json, json_size, &text, error);
+  tl_json_writer writer = {&(tl_memory){0}, &text, false};
+  tl_json_put_tree(&writer, "", message);
+  json_decref(message);
+  tl_status status = writer.has_failed ? tl_fail_memory(error) : TL_OK;
+  /* A number such as 1e20 grows when it is written. */
+  if (status == TL_OK && text.count > TL_ACTOR_BYTES_MAX)
+    status = tl_fail(error, TL_LIMIT, "written out, it is over the limit of %d bytes", TL_ACTOR_BYTES_MAX);
   return tl_copy_out(status, text, bytes, room, size, error);
 }

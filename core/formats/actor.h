@@ -26,9 +26,6 @@ tl_status tl_actor_read(const char *text, size_t size, json_t **message, tl_acto
 /* tl_actor_read checks TL_ACTOR_DEPTH_MAX itself; this is for a lower limit. */
 tl_status tl_actor_check_depth(const uint8_t *text, size_t size, int most, tl_error *error);
 
-/* Validates a message and appends it without whitespace or terminator. On failure it appends nothing. */
-tl_status tl_actor_compact(tl_memory *memory, const char *text, size_t size, tl_bytes *out, tl_error *error);
-
 /* Until their users call the JSON writer by its own names. */
 #define tl_actor_writer tl_json_writer
 #define tl_actor_put tl_json_put

@@ -6,34 +6,10 @@
 #include "formats/peer_json.h"
 #include "formats/size_checks.h"
 
-#define FAULT(name, cause) [TL_PEER_##name] = {#name, cause}
-static const struct {
-  const char *name, *cause;
-} faults[TL_PEER_FAULTS] = {
-    FAULT(SOUND, NULL),
-    FAULT(NO_MEMORY, NULL),
-    FAULT(TOO_LARGE, "a text is over 255 bytes, a map over 64 stats or the message over 64 KiB"),
-    FAULT(TOO_DEEP, "the JSON nests too deeply"),
-    FAULT(BAD_JSON, "the message or its payload is not JSON"),
-    FAULT(BAD_FIELD, "a member is missing, repeated or of the wrong type"),
-    FAULT(BAD_TEXT, "a text is not UTF-8, or a stat's name holds a NUL"),
-    FAULT(BAD_NUMBER, "a number is not finite"),
-    FAULT(BAD_TIME, "a time is not RFC 3339"),
-    FAULT(BAD_BASE64, "the payload, signature or key is not padded base64"),
-    FAULT(UNSIGNED, "the message has no signature"),
-    FAULT(BAD_KEY_SIZE, "the public key is not 32 bytes"),
-    FAULT(WRONG_KEY, "the message carries another key than the one expected"),
-    FAULT(BAD_SIGNATURE, "the signature does not match the message"),
-    FAULT(WRONG_TYPE, "the message is not a state_sync"),
-    FAULT(EMPTY_ID, "characterId is empty"),
-    FAULT(EMPTY_STATE, "currentState is empty"),
-    FAULT(BAD_CHECKSUM, "the checksum does not match the state"),
-};
+#define FAULT_ROW(name, cause) {#name, cause},
+static const struct { const char *name, *cause; } faults[] = {TL_PEER_FAULTS(FAULT_ROW)};
 
-const char *tl_peer_fault_name(tl_peer_fault fault) {
-  TL_ASSERT(fault < TL_PEER_FAULTS);
-  return faults[fault].name;
-}
+const char *tl_peer_fault_name(tl_peer_fault fault) { return faults[fault].name + strlen("TL_PEER_"); }
 
 /* Copies the text to `*room`, and advances `*room` past it. */
 static const char *pack_text(char **room, const char *text) {
@@ -321,7 +297,7 @@ static tl_status report(tl_peer_fault fault, tl_error *error) {
   if (!fault) return TL_OK;
   if (fault == TL_PEER_NO_MEMORY) return tl_fail_memory(error);
   tl_status status = fault == TL_PEER_TOO_LARGE || fault == TL_PEER_TOO_DEEP ? TL_LIMIT : TL_INVALID;
-  return tl_fail(error, status, "%s (%s)", faults[fault].cause, faults[fault].name);
+  return tl_fail(error, status, "%s (%s)", faults[fault].cause, tl_peer_fault_name(fault));
 }
 
 static tl_peer_fault copy_state(tl_memory *memory, const tl_character_state *given, tl_peer_state **copy) {

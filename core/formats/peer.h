@@ -22,27 +22,29 @@ enum {
 #define TL_PEER_STATE_SYNC "state_sync"
 #define TL_PEER_DISCOVERY "discovery"
 
-typedef enum tl_peer_fault {
-  TL_PEER_SOUND, /* no fault */
-  TL_PEER_NO_MEMORY,
-  TL_PEER_TOO_LARGE, /* a message, a text or a map */
-  TL_PEER_TOO_DEEP,
-  TL_PEER_BAD_JSON,
-  TL_PEER_BAD_FIELD, /* missing, or of the wrong JSON type */
-  TL_PEER_BAD_TEXT,
-  TL_PEER_BAD_NUMBER,
-  TL_PEER_BAD_TIME,
-  TL_PEER_BAD_BASE64,
-  TL_PEER_UNSIGNED,
-  TL_PEER_BAD_KEY_SIZE,
-  TL_PEER_WRONG_KEY, /* not the key pinned to the sender */
-  TL_PEER_BAD_SIGNATURE,
-  TL_PEER_WRONG_TYPE,
-  TL_PEER_EMPTY_ID,
-  TL_PEER_EMPTY_STATE,
-  TL_PEER_BAD_CHECKSUM,
-  TL_PEER_FAULTS
-} tl_peer_fault;
+/* Why a message cannot be written or read: each fault, and how an error describes it. */
+#define TL_PEER_FAULTS(X)                                                                          \
+  X(TL_PEER_SOUND, "no fault")                                                                     \
+  X(TL_PEER_NO_MEMORY, "out of memory")                                                            \
+  X(TL_PEER_TOO_LARGE, "a text is over 255 bytes, a map over 64 stats or the message over 64 KiB") \
+  X(TL_PEER_TOO_DEEP, "the JSON nests too deeply")                                                 \
+  X(TL_PEER_BAD_JSON, "the message or its payload is not JSON")                                    \
+  X(TL_PEER_BAD_FIELD, "a member is missing, repeated or of the wrong type")                       \
+  X(TL_PEER_BAD_TEXT, "a text is not UTF-8, or a stat's name holds a NUL")                         \
+  X(TL_PEER_BAD_NUMBER, "a number is not finite")                                                  \
+  X(TL_PEER_BAD_TIME, "a time is not RFC 3339")                                                    \
+  X(TL_PEER_BAD_BASE64, "the payload, signature or key is not padded base64")                      \
+  X(TL_PEER_UNSIGNED, "the message has no signature")                                              \
+  X(TL_PEER_BAD_KEY_SIZE, "the public key is not 32 bytes")                                        \
+  X(TL_PEER_WRONG_KEY, "the message carries another key than the one expected")                    \
+  X(TL_PEER_BAD_SIGNATURE, "the signature does not match the message")                             \
+  X(TL_PEER_WRONG_TYPE, "the message is not a state_sync")                                         \
+  X(TL_PEER_EMPTY_ID, "characterId is empty")                                                      \
+  X(TL_PEER_EMPTY_STATE, "currentState is empty")                                                  \
+  X(TL_PEER_BAD_CHECKSUM, "the checksum does not match the state")
+
+#define TL_PEER_FAULT_CONSTANT(name, cause) name,
+typedef enum tl_peer_fault { TL_PEER_FAULTS(TL_PEER_FAULT_CONSTANT) } tl_peer_fault;
 
 /* Such as "BAD_SIGNATURE". */
 const char *tl_peer_fault_name(tl_peer_fault fault);

@@ -50,18 +50,7 @@ tl_status tl_quant_position_to_world(const tl_quant_grid *grid, const tl_quant_p
 enum { UNRELIABLE_CHANNEL = 4, SYNC_MESSAGE = 1, UPDATE_MESSAGE = 4 };
 enum { YAW_AT = 10, VELOCITY_AT = 14, ANIMATION_AT = 20 }; /* from the start of the position */
 
-static void store_short(uint8_t *at, int16_t value) { tl_store_le(at, (uint16_t)value, 2); }
-static int16_t load_short(const uint8_t *at) { return (int16_t)tl_load_le(at, 2); }
-
-static void store_position(uint8_t *at, const tl_quant_position *position) {
-  const int16_t fields[] = {position->x, position->y, position->z, position->quadrant_x, position->quadrant_y};
-  for (size_t i = 0; i < TL_COUNT(fields); i++) store_short(at + 2 * i, fields[i]);
-}
-
-static tl_quant_position load_position(const uint8_t *at) {
-  return (tl_quant_position){load_short(at), load_short(at + 2), load_short(at + 4), load_short(at + 6),
-                             load_short(at + 8)};
-}
+_Static_assert(sizeof(tl_quant_position) == TL_QUANT_POSITION_BYTES, "a position is copied as it is");
 
 static void store_header(uint8_t *at, unsigned message) {
   at[0] = UNRELIABLE_CHANNEL;
@@ -83,18 +72,19 @@ static tl_status check_motion(const tl_quant_motion *motion, tl_error *error) {
 }
 
 static void store_motion(uint8_t *at, const tl_quant_motion *motion) {
-  store_position(at, &motion->position);
+  memcpy(at, &motion->position, sizeof motion->position);
   memcpy(at + YAW_AT, &motion->yaw, sizeof motion->yaw);
   for (size_t axis = 0; axis < 3; axis++)
-    store_short(at + VELOCITY_AT + 2 * axis, tl_quant_velocity_steps(motion->velocity[axis]));
+    tl_store_le(at + VELOCITY_AT + 2 * axis, (uint16_t)tl_quant_velocity_steps(motion->velocity[axis]), 2);
   tl_store_le(at + ANIMATION_AT, motion->animation, 2);
 }
 
 static tl_status load_motion(const uint8_t *at, tl_quant_motion *motion, tl_error *error) {
-  tl_quant_motion read = {.position = load_position(at), .animation = (uint16_t)tl_load_le(at + ANIMATION_AT, 2)};
+  tl_quant_motion read = {.animation = (uint16_t)tl_load_le(at + ANIMATION_AT, 2)};
+  memcpy(&read.position, at, sizeof read.position);
   memcpy(&read.yaw, at + YAW_AT, sizeof read.yaw);
   for (size_t axis = 0; axis < 3; axis++)
-    read.velocity[axis] = tl_quant_velocity_of(load_short(at + VELOCITY_AT + 2 * axis));
+    read.velocity[axis] = tl_quant_velocity_of((int16_t)tl_load_le(at + VELOCITY_AT + 2 * axis, 2));
   TL_TRY(check_motion(&read, error));
   *motion = read;
   return TL_OK;
@@ -103,13 +93,13 @@ static tl_status load_motion(const uint8_t *at, tl_quant_motion *motion, tl_erro
 tl_status tl_quant_position_encode(const tl_quant_position *position, uint8_t *bytes, size_t room, size_t *size,
                                    tl_error *error) {
   TL_TRY(tl_check_room("a position", TL_QUANT_POSITION_BYTES, room, size, error));
-  store_position(bytes, position);
+  memcpy(bytes, position, sizeof *position);
   return TL_OK;
 }
 
 tl_status tl_quant_position_decode(const uint8_t *bytes, size_t size, tl_quant_position *position, tl_error *error) {
   TL_TRY(tl_check_present("a position", TL_QUANT_POSITION_BYTES, size, error));
-  *position = load_position(bytes);
+  memcpy(position, bytes, sizeof *position);
   return TL_OK;
 }
 

@@ -1,8 +1,6 @@
 /* The checks of sizes and counts that the encoders and decoders of all the fixed formats share. */
 #pragma once
 
-#include <string.h>
-
 #include "base/error.h"
 #include "base/little_endian.h"
 #include "base/memory.h"

@@ -1,42 +1,44 @@
 #include "recording/recorded_world.h"
 
-bool tl_recorded_entity_init(tl_memory *memory, tl_recorded_entity *recorded, const tl_kind *kind, bool has_pose) {
-  recorded->lanes =
-      tl_allocate(memory, (kind->lane_count + 1U) * sizeof(tl_lane) + (has_pose ? sizeof(tl_recorded_animation) : 0));
-  if (!recorded->lanes) return false;
-  recorded->kind = kind;
-  recorded->pose = has_pose ? (tl_recorded_animation *)(recorded->lanes + kind->lane_count) : NULL;
+bool tl_recorded_entity_init(tl_memory *memory, tl_recorded_entity *entity, const tl_kind *kind, bool has_animation) {
+  TL_ASSERT(!entity->lanes);
+  entity->lanes = tl_allocate(
+      memory, (kind->lane_count + 1U) * sizeof(tl_lane) + (has_animation ? sizeof(tl_recorded_animation) : 0));
+  if (!entity->lanes) return false;
+  entity->kind = kind;
+  entity->animation = has_animation ? (tl_recorded_animation *)(entity->lanes + kind->lane_count) : NULL;
   return true;
 }
 
-void tl_recorded_entity_destroy(tl_recorded_entity *recorded) {
-  if (recorded->kind) tl_fields_release(recorded->kind, recorded->lanes);
-  tl_release(recorded->lanes);
-  *recorded = (tl_recorded_entity){0};
+void tl_recorded_entity_destroy(tl_recorded_entity *entity) {
+  if (entity->kind) tl_fields_release(entity->kind, entity->lanes);
+  tl_release(entity->lanes);
+  *entity = (tl_recorded_entity){0};
 }
 
-void tl_out_entity(tl_out *out, const tl_recorded_entity *recorded, uint64_t fields, const tl_lane *before,
-                   int64_t tick, tl_id *last_id) {
-  tl_out_number(out, recorded->changes);
-  tl_out_change(out, recorded->id, *last_id);
-  *last_id = recorded->id;
-  if (recorded->changes & TL_CHANGE_DESPAWN) return;
-  tl_out_number(out, recorded->changes & TL_CHANGE_SPAWN ? recorded->kind->index : fields);
-  tl_out_fields(out, recorded->kind, fields, recorded->lanes, before);
-  if (recorded->changes & TL_CHANGE_LINKS) {
-    tl_out_number(out, recorded->owner);
-    tl_out_number(out, recorded->parent);
-    tl_out_number(out, recorded->layer);
+void tl_write_record(tl_byte_writer *out, const tl_recorded_entity *entity, uint64_t fields, const tl_lane *before,
+                     int64_t tick, tl_id *last_id) {
+  tl_write_varint(out, entity->changes);
+  tl_write_delta(out, entity->id, *last_id);
+  *last_id = entity->id;
+  if (entity->changes & TL_CHANGE_DESPAWN) return;
+  tl_write_varint(out, entity->changes & TL_CHANGE_SPAWN ? entity->kind->index : fields);
+  tl_write_lanes(out, entity->kind, fields, entity->lanes, before);
+  if (entity->changes & TL_CHANGE_LINKS) {
+    tl_write_varint(out, entity->owner);
+    tl_write_varint(out, entity->parent);
+    tl_write_varint(out, entity->layer);
   }
-  if (!(recorded->changes & TL_CHANGE_ANIMATION)) return;
-  tl_out_name(out, recorded->pose->state);
-  tl_out_name(out, recorded->pose->base);
-  tl_out_number(out, (uint64_t)(tick - recorded->pose->began));
-  tl_out_number(out, (uint64_t)tl_clamp(recorded->pose->lasts, 0, TL_RECORDED_TICKS_MAX));
-  tl_out_number(out, recorded->pose->is_announced);
+  if (!(entity->changes & TL_CHANGE_ANIMATION)) return;
+  TL_ASSERT(entity->animation != NULL);
+  tl_write_name(out, entity->animation->state);
+  tl_write_name(out, entity->animation->base);
+  tl_write_varint(out, (uint64_t)(tick - entity->animation->began));
+  tl_write_varint(out, (uint64_t)tl_clamp(entity->animation->lasts, 0, TL_RECORDED_TICKS_MAX));
+  tl_write_varint(out, entity->animation->is_announced);
 }
 
-void tl_out_stamp(tl_out *out, const tl_kind *kind, tl_stamp stamp, tl_id *last_id) {
+void tl_write_label(tl_byte_writer *out, const tl_kind *kind, tl_full_state_label label, tl_id *last_id) {
   tl_lane lanes[TL_FIELDS_MAX * TL_WIDTH_MAX];
   memset(lanes, 0, kind->lane_count * sizeof *lanes);
   TL_EACH_BIT (f, tl_all_fields(kind) & ~kind->bulk) {
@@ -45,88 +47,92 @@ void tl_out_stamp(tl_out *out, const tl_kind *kind, tl_stamp stamp, tl_id *last_
     for (unsigned i = field->lane; i < field->lane + field->width; i++)
       lanes[i].number = allowed * (tl_is_smooth(field->type) ? TL_RECORDED_PARTS : 1);
   }
-  const tl_id ids[] = {stamp.tick, stamp.policy_version};
+  const tl_id ids[] = {label.tick, label.policy_version};
   for (size_t i = 0; i < TL_COUNT(ids); i++) {
-    tl_recorded_entity recorded = {.id = ids[i], .kind = kind, .lanes = lanes, .changes = TL_CHANGE_SPAWN};
-    tl_out_entity(out, &recorded, tl_all_fields(kind), NULL, 0, last_id);
-    recorded.changes = TL_CHANGE_DESPAWN;
-    tl_out_entity(out, &recorded, 0, NULL, 0, last_id);
+    tl_recorded_entity entity = {.id = ids[i], .kind = kind, .lanes = lanes, .changes = TL_CHANGE_SPAWN};
+    tl_write_record(out, &entity, tl_all_fields(kind), NULL, 0, last_id);
+    entity.changes = TL_CHANGE_DESPAWN;
+    tl_write_record(out, &entity, 0, NULL, 0, last_id);
   }
 }
 
-tl_stamp tl_recorded_world_stamp(const tl_recorded_world *scene) {
-  return scene->gone.count < 2 ? (tl_stamp){0} : (tl_stamp){scene->gone.items[0], scene->gone.items[1]};
+tl_full_state_label tl_recorded_world_label(const tl_recorded_world *world) {
+  return world->gone.count < 2 ? (tl_full_state_label){0}
+                               : (tl_full_state_label){world->gone.items[0], world->gone.items[1]};
 }
 
-tl_recorded_entity *tl_recorded_world_find(const tl_recorded_world *scene, tl_id id) {
-  uint64_t place = tl_map_get(&scene->place_of, id ^ scene->salt);
-  return place ? &scene->entities.items[place - 1] : NULL;
+tl_recorded_entity *tl_recorded_world_find(const tl_recorded_world *world, tl_id id) {
+  uint64_t position = tl_map_get(&world->index_of, id ^ world->salt);
+  return position ? &world->entities.items[position - 1] : NULL;
 }
 
-static tl_recorded_entity *add(tl_recorded_world *scene, tl_id id, const tl_kind *kind) {
-  tl_recorded_entity recorded = {.id = id};
-  if (!tl_reserve(&scene->memory, &scene->entities, (size_t)scene->entities.count + 1) ||
-      !tl_map_reserve(&scene->memory, &scene->place_of, 1) ||
-      !tl_recorded_entity_init(&scene->memory, &recorded, kind, kind->animation != TL_NO_FIELD))
+static tl_recorded_entity *add_entity(tl_recorded_world *world, tl_id id, const tl_kind *kind) {
+  TL_ASSERT(id && world->index_of.count == world->entities.count);
+  tl_recorded_entity entity = {.id = id};
+  if (!tl_reserve(&world->memory, &world->entities, (size_t)world->entities.count + 1) ||
+      !tl_map_reserve(&world->memory, &world->index_of, 1) ||
+      !tl_recorded_entity_init(&world->memory, &entity, kind, kind->animation != TL_NO_FIELD))
     return NULL;
-  scene->entities.items[scene->entities.count++] = recorded;
-  tl_map_put(&scene->memory, &scene->place_of, id ^ scene->salt, scene->entities.count);
-  scene->spawns++;
-  return &scene->entities.items[scene->entities.count - 1];
+  world->entities.items[world->entities.count++] = entity;
+  tl_map_put(&world->memory, &world->index_of, id ^ world->salt, world->entities.count);
+  world->spawns++;
+  return &world->entities.items[world->entities.count - 1];
 }
 
-static void drop(tl_recorded_world *scene, tl_recorded_entity *recorded) {
-  tl_recorded_entity *last = &scene->entities.items[--scene->entities.count];
-  tl_map_probe(&scene->place_of, last->id ^ scene->salt)->value = (uint64_t)(recorded - scene->entities.items) + 1;
-  tl_map_remove(&scene->place_of, recorded->id ^ scene->salt);
-  tl_recorded_entity_destroy(recorded);
-  *recorded = *last;
+static void remove_entity(tl_recorded_world *world, tl_recorded_entity *entity) {
+  TL_ASSERT(tl_recorded_world_find(world, entity->id) == entity);
+  tl_recorded_entity *last = &world->entities.items[--world->entities.count];
+  tl_map_probe(&world->index_of, last->id ^ world->salt)->value = (uint64_t)(entity - world->entities.items) + 1;
+  tl_map_remove(&world->index_of, entity->id ^ world->salt);
+  tl_recorded_entity_destroy(entity);
+  *entity = *last;
 }
 
-static void take_name(tl_in *in, char name[TL_NAME_MAX + 1]) {
-  const char *found = tl_in_name(in, TL_NAME_MAX);
+static void read_name(tl_byte_reader *in, char name[TL_NAME_MAX + 1]) {
+  const char *found = tl_read_name(in, TL_NAME_MAX);
   memcpy(name, found, strlen(found) + 1);
 }
 
-static void take_pose(tl_in *in, int64_t tick, tl_recorded_animation *pose) {
-  take_name(in, pose->state);
-  take_name(in, pose->base);
-  pose->began = tick - (int64_t)tl_in_number(in, TL_RECORDED_TICKS_MAX);
-  pose->lasts = (int64_t)tl_in_number(in, TL_RECORDED_TICKS_MAX);
-  pose->is_announced = tl_in_number(in, 1);
+static void read_animation(tl_byte_reader *in, int64_t tick, tl_recorded_animation *animation) {
+  read_name(in, animation->state);
+  read_name(in, animation->base);
+  animation->began = tick - (int64_t)tl_read_varint(in, TL_RECORDED_TICKS_MAX);
+  animation->lasts = (int64_t)tl_read_varint(in, TL_RECORDED_TICKS_MAX);
+  animation->is_announced = tl_read_varint(in, 1);
 }
 
-static bool take_record(tl_recorded_world *scene, const tl_schema *schema, int64_t tick, tl_in *in, tl_id *id) {
-  unsigned changes = (unsigned)tl_in_number(in, TL_CHANGE_ALL);
-  *id = tl_in_change(in, *id);
-  tl_recorded_entity *recorded = tl_recorded_world_find(scene, *id);
+static bool read_record(tl_recorded_world *world, const tl_schema *schema, int64_t tick, tl_byte_reader *in,
+                        tl_id *id) {
+  unsigned changes = (unsigned)tl_read_varint(in, TL_CHANGE_ALL);
+  *id = tl_read_delta(in, *id);
+  tl_recorded_entity *entity = tl_recorded_world_find(world, *id);
   bool is_spawn = changes & TL_CHANGE_SPAWN;
-  if (in->failed || !*id || is_spawn == (recorded != NULL)) return false;
-  if (changes == TL_CHANGE_DESPAWN) return drop(scene, recorded), tl_push(&scene->memory, &scene->gone, *id);
-  if (is_spawn) recorded = add(scene, *id, &schema->kinds.items[tl_in_number(in, schema->kinds.count - 1)]);
-  if (!recorded || changes & TL_CHANGE_DESPAWN || (changes & TL_CHANGE_ANIMATION && !recorded->pose)) return false;
-  uint64_t all = tl_all_fields(recorded->kind);
-  tl_in_fields(in, &scene->memory, recorded->kind, is_spawn ? all : tl_in_number(in, all), TL_RECORDED_PARTS,
-               recorded->lanes);
+  if (in->failed || !*id || is_spawn == (entity != NULL)) return false;
+  if (changes == TL_CHANGE_DESPAWN) return remove_entity(world, entity), tl_push(&world->memory, &world->gone, *id);
+  if (is_spawn) entity = add_entity(world, *id, &schema->kinds.items[tl_read_varint(in, schema->kinds.count - 1)]);
+  if (!entity || changes & TL_CHANGE_DESPAWN || (changes & TL_CHANGE_ANIMATION && !entity->animation)) return false;
+  uint64_t all = tl_all_fields(entity->kind);
+  tl_read_lanes(in, &world->memory, entity->kind, is_spawn ? all : tl_read_varint(in, all), TL_RECORDED_PARTS,
+                entity->lanes);
   if (changes & TL_CHANGE_LINKS) {
-    recorded->owner = tl_in_number(in, TL_RECORDED_TICKS_MAX);
-    recorded->parent = tl_in_number(in, UINT64_MAX);
-    recorded->layer = (uint32_t)tl_in_number(in, UINT32_MAX);
-    if (recorded->owner > scene->last_client) scene->last_client = recorded->owner;
+    entity->owner = tl_read_varint(in, TL_RECORDED_TICKS_MAX);
+    entity->parent = tl_read_varint(in, UINT64_MAX);
+    entity->layer = (uint32_t)tl_read_varint(in, UINT32_MAX);
+    if (entity->owner > world->last_client) world->last_client = entity->owner;
   }
-  if (changes & TL_CHANGE_ANIMATION) take_pose(in, tick, recorded->pose);
-  recorded->changes = changes;
-  return !in->failed && tl_push(&scene->memory, &scene->changed, *id);
+  if (changes & TL_CHANGE_ANIMATION) read_animation(in, tick, entity->animation);
+  entity->changes = changes;
+  return !in->failed && tl_push(&world->memory, &world->changed, *id);
 }
 
-bool tl_recorded_world_read(tl_recorded_world *scene, const tl_schema *schema, int64_t tick, tl_in records) {
-  for (uint32_t i = 0; i < scene->changed.count; i++) {
-    tl_recorded_entity *recorded = tl_recorded_world_find(scene, scene->changed.items[i]);
-    if (recorded) recorded->changes = 0;
+bool tl_recorded_world_read(tl_recorded_world *world, const tl_schema *schema, int64_t tick, tl_byte_reader records) {
+  for (uint32_t i = 0; i < world->changed.count; i++) {
+    tl_recorded_entity *entity = tl_recorded_world_find(world, world->changed.items[i]);
+    if (entity) entity->changes = 0;
   }
-  scene->changed.count = scene->gone.count = 0;
+  world->changed.count = world->gone.count = 0;
   for (tl_id id = 0; records.at != records.end;)
-    if (!take_record(scene, schema, tick, &records, &id)) return false;
+    if (!read_record(world, schema, tick, &records, &id)) return false;
   return !records.failed;
 }
 
@@ -140,11 +146,11 @@ bool tl_recorded_worlds_agree(const tl_recorded_world *a, const tl_recorded_worl
   return a->entities.count == b->entities.count;
 }
 
-void tl_recorded_world_clear(tl_recorded_world *scene) {
-  for (uint32_t i = 0; i < scene->entities.count; i++) tl_recorded_entity_destroy(&scene->entities.items[i]);
-  tl_release(scene->entities.items);
-  tl_release(scene->changed.items);
-  tl_release(scene->gone.items);
-  tl_map_destroy(&scene->place_of);
-  *scene = (tl_recorded_world){.salt = scene->salt, .spawns = scene->spawns, .last_client = scene->last_client};
+void tl_recorded_world_clear(tl_recorded_world *world) {
+  for (uint32_t i = 0; i < world->entities.count; i++) tl_recorded_entity_destroy(&world->entities.items[i]);
+  tl_release(world->entities.items);
+  tl_release(world->changed.items);
+  tl_release(world->gone.items);
+  tl_map_destroy(&world->index_of);
+  *world = (tl_recorded_world){.salt = world->salt, .spawns = world->spawns, .last_client = world->last_client};
 }

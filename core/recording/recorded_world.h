@@ -2,11 +2,11 @@
 #pragma once
 
 #include "base/map.h"
-#include "recording/coding.h"
+#include "recording/encoding.h"
 
 #define TL_RECORDED_TICKS_MAX ((uint64_t)1 << 48)
 
-/* What a record has to say. */
+/* The parts that a record has. */
 enum {
   TL_CHANGE_SPAWN = 1,
   TL_CHANGE_DESPAWN = 2,
@@ -21,7 +21,7 @@ enum {
 enum { TL_RECORDED_PARTS = 256 };
 _Static_assert((int)TL_RECORDED_PARTS == (int)TL_FINE, "lanes go to and from a recording unscaled");
 
-/* The rest of an animation, whose state's number is the field. Names carry it over to another policy. */
+/* An entity's animation, beyond the state number in its field. The names let it replay under another policy. */
 typedef struct tl_recorded_animation {
   int64_t began; /* a tick of the recording; it may be before the first */
   int64_t lasts; /* ticks from then until a one-shot gives way to the base state, or 0 */
@@ -32,9 +32,9 @@ typedef struct tl_recorded_animation {
 typedef struct tl_recorded_entity {
   tl_id id, parent;
   tl_client_id owner;
-  const tl_kind *kind; /* NULL in a free place */
+  const tl_kind *kind; /* NULL in an unused entry */
   tl_lane *lanes;
-  tl_recorded_animation *pose; /* if the kind has an animation */
+  tl_recorded_animation *animation; /* if the kind has an animation */
   uint32_t layer;
   unsigned changes; /* on this tick */
 } tl_recorded_entity;
@@ -42,32 +42,33 @@ typedef struct tl_recorded_entity {
 typedef struct tl_recorded_world {
   tl_memory memory;
   TL_ARRAY(tl_recorded_entity) entities;
-  tl_map place_of;          /* a salted id to its place + 1 */
+  tl_map index_of;          /* from a salted id to its index in `entities` + 1 */
   uint64_t salt;            /* keeps a file's author from choosing ids that collide */
-  tl_words changed, gone;   /* ids, by the last records read */
+  tl_words changed, gone;   /* the ids that the last records changed, and despawned */
   uint64_t spawns;          /* so far */
   tl_client_id last_client; /* the highest owner so far */
 } tl_recorded_world;
 
-/* Gives a zeroed figure its kind and room for its lanes. */
-bool tl_recorded_entity_init(tl_memory *memory, tl_recorded_entity *recorded, const tl_kind *kind, bool has_pose);
-void tl_recorded_entity_destroy(tl_recorded_entity *recorded);
+/* Gives a zeroed entity its kind and room for its lanes. */
+bool tl_recorded_entity_init(tl_memory *memory, tl_recorded_entity *entity, const tl_kind *kind, bool has_animation);
+void tl_recorded_entity_destroy(tl_recorded_entity *entity);
 
-/* `before` is NULL in a spawn. `last_id` is that of the block's previous record. */
-void tl_out_entity(tl_out *out, const tl_recorded_entity *recorded, uint64_t fields, const tl_lane *before,
-                   int64_t tick, tl_id *last_id);
+/* Writes one record. `before` is NULL in a spawn. `last_id` is that of the block's previous record. */
+void tl_write_record(tl_byte_writer *out, const tl_recorded_entity *entity, uint64_t fields, const tl_lane *before,
+                     int64_t tick, tl_id *last_id);
 
-/* Which tick a full state follows, so that a reader can go on from it after damage. The two numbers are the ids of
- * entities that spawn and despawn at once, which any reader of version 1 takes for nothing. */
-typedef struct tl_stamp {
+/* Says which tick a full state follows, so that a reader can go on from it after damage. The two numbers are written as
+ * the ids of entities that spawn and despawn at once, which has no effect in any reader of version 1. */
+typedef struct tl_full_state_label {
   uint64_t tick, policy_version;
-} tl_stamp;
+} tl_full_state_label;
 
-void tl_out_stamp(tl_out *out, const tl_kind *kind, tl_stamp stamp, tl_id *last_id);
-tl_stamp tl_recorded_world_stamp(
-    const tl_recorded_world *scene); /* of the full state just read; zeroes if it has none */
+void tl_write_label(tl_byte_writer *out, const tl_kind *kind, tl_full_state_label label, tl_id *last_id);
 
-tl_recorded_entity *tl_recorded_world_find(const tl_recorded_world *scene, tl_id id);
-bool tl_recorded_world_read(tl_recorded_world *scene, const tl_schema *schema, int64_t tick, tl_in records);
-bool tl_recorded_worlds_agree(const tl_recorded_world *a, const tl_recorded_world *b); /* in all but their poses */
-void tl_recorded_world_clear(tl_recorded_world *scene); /* which also frees all that it holds */
+/* The label of the full state just read; zeroes if it has none. */
+tl_full_state_label tl_recorded_world_label(const tl_recorded_world *world);
+
+tl_recorded_entity *tl_recorded_world_find(const tl_recorded_world *world, tl_id id);
+bool tl_recorded_world_read(tl_recorded_world *world, const tl_schema *schema, int64_t tick, tl_byte_reader records);
+bool tl_recorded_worlds_agree(const tl_recorded_world *a, const tl_recorded_world *b); /* animations aside */
+void tl_recorded_world_clear(tl_recorded_world *world);                                /* and frees its memory */

@@ -2,39 +2,40 @@
 
 #define FULL_SECONDS 5
 
-/* A quiet world waits for changes of this many times its size, so that full states never fill the file. */
+/* A full state waits until the ticks since the last have taken this many times its size, or a quiet world would fill
+ * the file with them. */
 enum { CHANGES_PER_FULL = 4 };
 
 static uint32_t begin_block(tl_recording_writer *writer, uint8_t type) {
   uint32_t start = writer->out.bytes.count;
-  tl_out_raw(&writer->out, (uint8_t[TL_BLOCK_HEAD_BYTES]){type}, TL_BLOCK_HEAD_BYTES);
+  tl_write_raw(&writer->out, (uint8_t[TL_BLOCK_HEADER_BYTES]){type}, TL_BLOCK_HEADER_BYTES);
   return start;
 }
 
 static void end_block(tl_recording_writer *writer, uint32_t start) {
-  uint32_t size = writer->out.bytes.count - start - TL_BLOCK_HEAD_BYTES;
+  uint32_t size = writer->out.bytes.count - start - TL_BLOCK_HEADER_BYTES;
   writer->out.failed |= size > TL_BLOCK_BYTES_MAX || writer->records.failed || writer->notes.failed;
   if (writer->out.failed) return;
   uint8_t *head = writer->out.bytes.items + start;
   tl_store_le(head + 1, size, 4);
-  tl_store_le(head + 5, tl_block_checksum(writer->offset, head + TL_BLOCK_HEAD_BYTES, size), 4);
+  tl_store_le(head + 5, tl_block_checksum(writer->offset, head + TL_BLOCK_HEADER_BYTES, size), 4);
   tl_store_le(head + 9, tl_block_checksum(writer->offset, head, 9), 4);
-  writer->offset += TL_BLOCK_HEAD_BYTES + (uint64_t)size;
+  writer->offset += TL_BLOCK_HEADER_BYTES + (uint64_t)size;
 }
 
 void tl_recording_writer_begin(tl_recording_writer *writer, double tick_rate, const tl_schema *schema,
                                const tl_schema *inputs, const tl_schema *events) {
-  *writer = (tl_recording_writer){.offset = TL_LEAD_BYTES, .tick = 1};
-  writer->out = writer->records = writer->notes = (tl_out){.memory.allocator = schema->memory.allocator};
-  uint8_t preamble[TL_LEAD_BYTES] = TL_RECORDING_MAGIC;
+  *writer = (tl_recording_writer){.offset = TL_RECORDING_PREAMBLE_BYTES, .tick = 1};
+  writer->out = writer->records = writer->notes = (tl_byte_writer){.memory.allocator = schema->memory.allocator};
+  uint8_t preamble[TL_RECORDING_PREAMBLE_BYTES] = TL_RECORDING_MAGIC;
   tl_store_le(preamble + 8, TL_RECORDING_VERSION, 4);
   tl_store_le(preamble + 12, tl_block_checksum(0, preamble, 12), 4);
-  tl_out_raw(&writer->out, preamble, sizeof preamble);
+  tl_write_raw(&writer->out, preamble, sizeof preamble);
   uint32_t start = begin_block(writer, TL_BLOCK_HEAD);
-  tl_out_real(&writer->out, tick_rate);
-  tl_out_schema(&writer->out, schema);
-  tl_out_schema(&writer->out, inputs);
-  tl_out_schema(&writer->out, events);
+  tl_write_double(&writer->out, tick_rate);
+  tl_write_recorded_schema(&writer->out, schema);
+  tl_write_recorded_schema(&writer->out, inputs);
+  tl_write_recorded_schema(&writer->out, events);
   end_block(writer, start);
 }
 
@@ -54,36 +55,36 @@ void tl_recording_writer_destroy(tl_recording_writer *writer) {
 void tl_recording_writer_policy(tl_recording_writer *writer, uint64_t version, const tl_policy_file *files,
                                 size_t count) {
   uint32_t start = begin_block(writer, TL_BLOCK_POLICY);
-  tl_out_number(&writer->out, writer->policy_version = version);
-  tl_out_number(&writer->out, count);
+  tl_write_varint(&writer->out, writer->policy_version = version);
+  tl_write_varint(&writer->out, count);
   for (size_t i = 0; i < count; i++) {
-    tl_out_name(&writer->out, files[i].name);
-    tl_out_bytes(&writer->out, files[i].source, files[i].size);
+    tl_write_name(&writer->out, files[i].name);
+    tl_write_sized(&writer->out, files[i].source, files[i].size);
   }
   end_block(writer, start);
 }
 
 void tl_recording_writer_note(tl_recording_writer *writer, const tl_note *note, const tl_kind *kind,
                               const tl_lane *lanes) {
-  tl_out *out = &writer->notes;
-  tl_out_number(out, note->type);
-  tl_out_number(out, note->client);
+  tl_byte_writer *out = &writer->notes;
+  tl_write_varint(out, note->type);
+  tl_write_varint(out, note->client);
   if (note->type == TL_NOTE_JOIN) {
-    tl_out_name(out, note->identity);
-    tl_out_name(out, note->role);
+    tl_write_name(out, note->identity);
+    tl_write_name(out, note->role);
   }
-  if (note->type == TL_NOTE_AVATAR || note->type == TL_NOTE_SEND) tl_out_number(out, note->entity);
-  if (note->type == TL_NOTE_SEND) tl_out_number(out, note->unreliable);
+  if (note->type == TL_NOTE_AVATAR || note->type == TL_NOTE_SEND) tl_write_varint(out, note->entity);
+  if (note->type == TL_NOTE_SEND) tl_write_varint(out, note->unreliable);
   if (!kind) return;
-  tl_out_number(out, kind->index);
-  tl_out_fields(out, kind, tl_all_fields(kind), lanes, NULL);
+  tl_write_varint(out, kind->index);
+  tl_write_lanes(out, kind, tl_all_fields(kind), lanes, NULL);
 }
 
 void tl_recording_writer_despawn(tl_recording_writer *writer, uint32_t index) {
   if (!tl_recording_writer_knows(writer, index)) return;
   tl_recorded_entity *written = &writer->written.items[index];
   written->changes = TL_CHANGE_DESPAWN;
-  tl_out_entity(&writer->records, written, 0, NULL, writer->tick, &writer->last_id);
+  tl_write_record(&writer->records, written, 0, NULL, writer->tick, &writer->last_id);
   tl_recorded_entity_destroy(written);
 }
 
@@ -93,31 +94,31 @@ static bool make_room(tl_recording_writer *writer, uint32_t index, const tl_kind
   return tl_recorded_entity_init(&writer->out.memory, &writer->written.items[index], kind, false);
 }
 
-void tl_recording_writer_update(tl_recording_writer *writer, uint32_t index, tl_recorded_entity *recorded) {
+void tl_recording_writer_update(tl_recording_writer *writer, uint32_t index, tl_recorded_entity *entity) {
   bool is_spawn = !tl_recording_writer_knows(writer, index);
-  writer->out.failed |= is_spawn && !make_room(writer, index, recorded->kind);
+  writer->out.failed |= is_spawn && !make_room(writer, index, entity->kind);
   if (writer->out.failed) return;
   tl_recorded_entity *written = &writer->written.items[index];
-  const tl_kind *kind = recorded->kind;
-  uint64_t fields = is_spawn ? tl_all_fields(kind) : tl_fields_differing(kind, recorded->lanes, written->lanes);
-  recorded->changes =
-      is_spawn ? recorded->changes | TL_CHANGE_SPAWN : recorded->changes & ~(unsigned)TL_CHANGE_CHOSEN_ID;
-  if (recorded->owner != written->owner || recorded->parent != written->parent || recorded->layer != written->layer)
-    recorded->changes |= TL_CHANGE_LINKS;
-  if (!fields && !recorded->changes) return;
-  tl_out_entity(&writer->records, recorded, fields, written->lanes, writer->tick, &writer->last_id);
-  tl_fields_assign(kind, fields, written->lanes, recorded->lanes);
-  written->id = recorded->id;
-  written->owner = recorded->owner;
-  written->parent = recorded->parent;
-  written->layer = recorded->layer;
+  const tl_kind *kind = entity->kind;
+  TL_ASSERT(written->kind == kind);
+  uint64_t fields = is_spawn ? tl_all_fields(kind) : tl_fields_differing(kind, entity->lanes, written->lanes);
+  entity->changes = is_spawn ? entity->changes | TL_CHANGE_SPAWN : entity->changes & ~(unsigned)TL_CHANGE_CHOSEN_ID;
+  if (entity->owner != written->owner || entity->parent != written->parent || entity->layer != written->layer)
+    entity->changes |= TL_CHANGE_LINKS;
+  if (!fields && !entity->changes) return;
+  tl_write_record(&writer->records, entity, fields, written->lanes, writer->tick, &writer->last_id);
+  tl_fields_assign(kind, fields, written->lanes, entity->lanes);
+  written->id = entity->id;
+  written->owner = entity->owner;
+  written->parent = entity->parent;
+  written->layer = entity->layer;
 }
 
 static void write_records(tl_recording_writer *writer, uint8_t type) {
   uint32_t start = begin_block(writer, type);
-  tl_out_bytes(&writer->out, writer->records.bytes.items, writer->records.bytes.count);
+  tl_write_sized(&writer->out, writer->records.bytes.items, writer->records.bytes.count);
   if (type == TL_BLOCK_TICK) {
-    tl_out_raw(&writer->out, writer->notes.bytes.items, writer->notes.bytes.count);
+    tl_write_raw(&writer->out, writer->notes.bytes.items, writer->notes.bytes.count);
     writer->notes.bytes.count = 0;
   }
   end_block(writer, start);
@@ -142,14 +143,14 @@ bool tl_recording_writer_wants_full(const tl_recording_writer *writer, double ti
 }
 
 void tl_recording_writer_begin_full(tl_recording_writer *writer, const tl_schema *schema) {
-  tl_stamp stamp = {(uint64_t)writer->tick - 1, writer->policy_version};
-  tl_out_stamp(&writer->records, schema->kinds.items, stamp, &writer->last_id);
+  TL_ASSERT(!writer->records.bytes.count && !writer->last_id);
+  tl_full_state_label label = {(uint64_t)writer->tick - 1, writer->policy_version};
+  tl_write_label(&writer->records, schema->kinds.items, label, &writer->last_id);
 }
 
-void tl_recording_writer_restate(tl_recording_writer *writer, tl_recorded_entity *recorded) {
-  recorded->changes |=
-      TL_CHANGE_SPAWN | (recorded->owner || recorded->parent || recorded->layer ? TL_CHANGE_LINKS : 0U);
-  tl_out_entity(&writer->records, recorded, tl_all_fields(recorded->kind), NULL, writer->tick - 1, &writer->last_id);
+void tl_recording_writer_add_to_full(tl_recording_writer *writer, tl_recorded_entity *entity) {
+  entity->changes |= TL_CHANGE_SPAWN | (entity->owner || entity->parent || entity->layer ? TL_CHANGE_LINKS : 0U);
+  tl_write_record(&writer->records, entity, tl_all_fields(entity->kind), NULL, writer->tick - 1, &writer->last_id);
 }
 
 void tl_recording_writer_end_full(tl_recording_writer *writer) {

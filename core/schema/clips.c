@@ -3,7 +3,7 @@
 #define STOCK(name, ...) \
   { name, .blend = TL_DEFAULT_BLEND, .fps = TL_DEFAULT_FPS, __VA_ARGS__ }
 
-/* In the order of a schema's own names. */
+/* In the order of `animation_states` in schema.c. */
 static const tl_clip stock[] = {STOCK("idle", .loop = true),
                                 STOCK("walk", .loop = true),
                                 STOCK("run", .loop = true),
@@ -17,9 +17,9 @@ static const tl_clip stock[] = {STOCK("idle", .loop = true),
                                 STOCK("fall", .loop = true),
                                 STOCK("swim", .loop = true)};
 
-tl_clip_set *tl_clip_library_add_set(tl_memory *memory, tl_clip_library *clip_library) {
-  tl_clip_set *set = clip_library->set_count < TL_CLIP_SETS_MAX ? tl_allocate(memory, sizeof *set) : NULL;
-  if (set) clip_library->sets[clip_library->set_count++] = set;
+tl_clip_set *tl_clip_library_add_set(tl_memory *memory, tl_clip_library *library) {
+  tl_clip_set *set = library->set_count < TL_CLIP_SETS_MAX ? tl_allocate(memory, sizeof *set) : NULL;
+  if (set) library->sets[library->set_count++] = set;
   return set;
 }
 
@@ -28,13 +28,13 @@ void tl_clip_set_put(tl_clip_set *set, uint8_t state, const tl_clip *clip) {
   set->names[state] = set->clips[state].name;
 }
 
-void tl_clip_library_destroy(tl_clip_library *clip_library) {
-  while (clip_library->set_count) tl_release(clip_library->sets[--clip_library->set_count]);
+void tl_clip_library_destroy(tl_clip_library *library) {
+  while (library->set_count) tl_release(library->sets[--library->set_count]);
 }
 
-static const tl_clip_set *set_for(const tl_clip_library *clip_library, const tl_kind *kind) {
-  unsigned number = clip_library->set_of[kind->index];
-  return number ? clip_library->sets[number - 1] : NULL;
+static const tl_clip_set *set_for(const tl_clip_library *library, const tl_kind *kind) {
+  unsigned number = library->set_of[kind->index];
+  return number ? library->sets[number - 1] : NULL;
 }
 
 static const tl_clip *find_clip(const tl_clip_set *set, unsigned state) {
@@ -42,13 +42,13 @@ static const tl_clip *find_clip(const tl_clip_set *set, unsigned state) {
   return state < TL_COUNT(stock) ? &stock[state] : NULL;
 }
 
-const tl_clip *tl_clip_of(const tl_clip_library *clip_library, const tl_kind *kind, uint8_t state) {
-  const tl_clip *clip = find_clip(set_for(clip_library, kind), state);
+const tl_clip *tl_clip_of(const tl_clip_library *library, const tl_kind *kind, uint8_t state) {
+  const tl_clip *clip = find_clip(set_for(library, kind), state);
   return clip ? clip : &stock[0];
 }
 
-int tl_state_named(const tl_clip_library *clip_library, const tl_kind *kind, const char *name) {
-  const tl_clip_set *set = set_for(clip_library, kind);
+int tl_state_named(const tl_clip_library *library, const tl_kind *kind, const char *name) {
+  const tl_clip_set *set = set_for(library, kind);
   for (unsigned state = 0; state < TL_STATES_MAX; state++) {
     const tl_clip *clip = find_clip(set, state);
     if (clip && !strcmp(clip->name, name)) return (int)state;
@@ -56,9 +56,9 @@ int tl_state_named(const tl_clip_library *clip_library, const tl_kind *kind, con
   return -1;
 }
 
-void tl_clip_library_name_fields(const tl_clip_library *clip_library, tl_schema *schema) {
+void tl_clip_library_name_fields(const tl_clip_library *library, tl_schema *schema) {
   for (tl_kind *kind = schema->kinds.items; kind < schema->kinds.items + schema->kinds.count; kind++) {
-    const tl_clip_set *set = set_for(clip_library, kind);
+    const tl_clip_set *set = set_for(library, kind);
     if (kind->animation != TL_NO_FIELD) kind->fields.items[kind->animation].states = set ? set->names : NULL;
   }
 }

@@ -8,7 +8,7 @@ const char *const tl_type_names[] = {"bool", "int",      "float", "angle",     "
                                      "quat", "position", "enum",  "flags",     "string", "bytes",
                                      "ref",  "list",     "map",   "animation", NULL};
 
-/* What a state, as read, holds beside its fields. */
+/* The members of a tl_state, which a write may name as if they were fields. */
 static const char *const reserved_names[] = {"id", "kind", "owner", "layer", "parent"};
 
 static const char *const animation_states[] = {"idle",  "walk", "run",    "attack", "cast", "hit",
@@ -54,32 +54,35 @@ static int layout_rank(const tl_field *field) {
   return field->type == TL_POSITION ? 0 : tl_is_smooth(field->type) ? 1 : 2;
 }
 
+/* Works out a kind's lanes and masks from its fields. */
 static void lay_out(tl_kind *kind) {
-  tl_kind laid = {.fields = kind->fields, .index = kind->index};
-  memcpy(laid.name, kind->name, sizeof laid.name);
-  laid.position = laid.team = laid.animation = TL_NO_FIELD;
-  for (int f = 0; f < (int)laid.fields.count; f++) {
-    tl_field *field = &laid.fields.items[f];
-    field->lane = laid.lane_count;
-    laid.lane_count = (uint16_t)(laid.lane_count + (tl_is_bulk(field->type) ? 1 : field->width));
+  tl_kind fresh = {.fields = kind->fields, .index = kind->index};
+  memcpy(fresh.name, kind->name, sizeof fresh.name);
+  fresh.position = fresh.team = fresh.animation = TL_NO_FIELD;
+  for (int f = 0; f < (int)fresh.fields.count; f++) {
+    tl_field *field = &fresh.fields.items[f];
+    field->lane = fresh.lane_count;
+    fresh.lane_count = (uint16_t)(fresh.lane_count + (tl_is_bulk(field->type) ? 1 : field->width));
     if (tl_is_smooth(field->type)) {
-      laid.smooth |= TL_BIT(f);
-      laid.smooth_count++;
-      laid.smooth_lanes = laid.lane_count;
+      TL_ASSERT(f == fresh.smooth_count);
+      fresh.smooth |= TL_BIT(f);
+      fresh.smooth_count++;
+      fresh.smooth_lanes = fresh.lane_count;
     }
-    if (tl_is_bulk(field->type)) laid.bulk |= TL_BIT(f);
-    if (field->scalar == TL_REF) laid.refs |= TL_BIT(f);
-    if (field->type == TL_POSITION) laid.position = f;
-    if (field->type == TL_ANIMATION) laid.animation = f;
-    if (field->options.team) laid.team = f;
+    if (tl_is_bulk(field->type)) fresh.bulk |= TL_BIT(f);
+    if (field->scalar_class == TL_CLASS_REF) fresh.refs |= TL_BIT(f);
+    if (field->type == TL_POSITION) fresh.position = f;
+    if (field->type == TL_ANIMATION) fresh.animation = f;
+    if (field->options.team) fresh.team = f;
     if (field->options.to == TL_TO_HOST) continue;
     unsigned needed = field->options.to == TL_TO_OWNER ? TL_AS_OWNER : field->options.to == TL_TO_TEAM ? TL_AS_TEAM : 0;
-    laid.audiences |= (uint8_t)needed;
+    fresh.audiences |= (uint8_t)needed;
     for (unsigned audience = 0; audience < TL_AUDIENCES; audience++)
-      if ((audience & needed) == needed) laid.visible[audience] |= TL_BIT(f);
+      if ((audience & needed) == needed) fresh.visible[audience] |= TL_BIT(f);
   }
-  laid.inline_max = (uint32_t)tl_max(32, 768 / tl_max(1, tl_count_bits(laid.bulk)));
-  *kind = laid;
+  fresh.inline_max = (uint32_t)tl_max(32, 768 / tl_max(1, tl_count_bits(fresh.bulk)));
+  TL_ASSERT(fresh.position == TL_NO_FIELD || fresh.position == 0);
+  *kind = fresh;
 }
 
 tl_status tl_schema_add_kind(tl_schema *schema, const char *name, tl_error *error) {
@@ -94,49 +97,36 @@ tl_status tl_schema_add_kind(tl_schema *schema, const char *name, tl_error *erro
 
 static tl_status check_type(const tl_kind *kind, const tl_field_options *options, tl_error *error) {
   tl_type type = options->type, of = options->of;
-  if ((unsigned)type >= TL_TYPE_COUNT || (unsigned)of >= TL_TYPE_COUNT)
+  if ((unsigned)type >= tl_field_type_count || (unsigned)of >= tl_field_type_count)
     return tl_fail(error, TL_INVALID, "unknown type");
+  const tl_field_type *row = &tl_field_types[type];
   if ((unsigned)options->to > TL_TO_HOST) return tl_fail(error, TL_INVALID, "unknown audience");
-  if (tl_is_collection(type) && (tl_is_collection(of) || of == TL_POSITION || of == TL_ANIMATION))
-    return tl_fail(error, TL_INVALID, "a %s cannot hold the type %s", tl_type_names[type], tl_type_names[of]);
+  if (tl_is_collection(type) && !(tl_field_types[of].traits & TL_TYPE_ELEMENT))
+    return tl_fail(error, TL_INVALID, "a %s cannot hold the type %s", row->name, tl_field_types[of].name);
   if ((type == TL_POSITION && kind->position != TL_NO_FIELD) ||
       (type == TL_ANIMATION && kind->animation != TL_NO_FIELD))
-    return tl_fail(error, TL_INVALID, "a kind has only one %s", tl_type_names[type]);
+    return tl_fail(error, TL_INVALID, "a kind has only one %s", row->name);
   if (options->dimensions && (type != TL_POSITION || options->dimensions < 2 || options->dimensions > 3))
     return tl_fail(error, TL_INVALID, "dimensions is 2 or 3, and only for a position");
   if (options->team && kind->team != TL_NO_FIELD) return tl_fail(error, TL_INVALID, "a kind has only one team field");
-  if (options->team && type != TL_INT && type != TL_ENUM && type != TL_STRING)
+  if (options->team && !(row->traits & TL_TYPE_TEAM))
     return tl_fail(error, TL_INVALID, "a team field is an int, an enum or a string");
   return TL_OK;
 }
 
-typedef struct step_range {
-  double usual, finest, coarsest;
-} step_range;
-
-static step_range steps_for(tl_type type) {
-  switch (type) {
-    case TL_POSITION: return (step_range){0.01, 1e-12, 1e12};
-    case TL_ANGLE: return (step_range){0.1, 1e-6, 180};
-    case TL_QUAT: return (step_range){0.0001, 1e-12, 0.25};
-    default: return (step_range){0.001, 1e-12, 1e12};
-  }
-}
-
 static tl_status set_step(tl_field *field, tl_error *error) {
-  tl_type type = field->scalar;
+  const tl_field_type *row = &tl_field_types[field->scalar];
   double step = field->options.step;
   field->per_unit = 1;
-  if (!tl_is_smooth(type)) return step == 0 ? TL_OK : tl_fail(error, TL_INVALID, "this type has no step");
-  step_range range = steps_for(type);
-  if (step == 0) step = range.usual;
-  if (!(step >= range.finest && step <= range.coarsest))
-    return tl_fail(error, TL_INVALID, "step must be from %g to %g, got %g", range.finest, range.coarsest, step);
+  if (!tl_is_smooth(field->scalar)) return step == 0 ? TL_OK : tl_fail(error, TL_INVALID, "this type has no step");
+  if (step == 0) step = row->step;
+  if (!(step >= row->step_min && step <= row->step_max))
+    return tl_fail(error, TL_INVALID, "step must be from %g to %g, got %g", row->step_min, row->step_max, step);
   field->per_unit = 1 / step;
   /* Dividing by a whole number gives back the very decimals that were written. */
   if (fabs(field->per_unit - round(field->per_unit)) < 1e-12 * field->per_unit)
     field->per_unit = round(field->per_unit);
-  if (type == TL_ANGLE) {
+  if (row->type_class == TL_CLASS_ANGLE) {
     field->circle = llround(360 / step);
     field->per_unit = (double)field->circle / 360;
   }
@@ -150,27 +140,23 @@ static int64_t bound_in_steps(const tl_field *field, double bound) {
 
 static tl_status set_bounds(tl_field *field, tl_error *error) {
   const tl_field_options *options = &field->options;
-  tl_type type = field->scalar;
-  int64_t names = (int64_t)options->value_count;
-  field->low = INT64_MIN;
-  field->high = INT64_MAX;
-  if (tl_is_smooth(type)) field->low = -TL_STEPS_MAX, field->high = TL_STEPS_MAX;
-  if (tl_is_text(type)) field->low = 0, field->high = field->blob_max;
-  if (type == TL_BOOL) field->low = 0, field->high = 1;
-  if (type == TL_ENUM) field->low = 0, field->high = names - 1;
-  if (type == TL_ANIMATION) field->low = 0, field->high = TL_STATES_MAX - 1;
-  if (type == TL_FLAGS && names && names < 64) {
+  const tl_field_type *row = &tl_field_types[field->scalar];
+  size_t names = options->value_count;
+  field->low = row->low;
+  field->high = row->high;
+  if (row->type_class == TL_CLASS_TEXT) field->high = field->blob_max;
+  if (row->type_class == TL_CLASS_ENUM) field->high = (int64_t)names - 1;
+  if (row->type_class == TL_CLASS_FLAGS && names && names < 64) {
     field->low = 0;
     field->high = (int64_t)(TL_BIT(names) - 1);
   }
   if (!options->has_min && !options->has_max) return TL_OK;
 
-  bool is_number = type == TL_INT || (tl_is_smooth(type) && type != TL_ANGLE && type != TL_QUAT);
-  if (!is_number && (!tl_is_text(type) || options->has_min))
+  if ((options->has_min && !(row->traits & TL_TYPE_MIN)) || (options->has_max && !(row->traits & TL_TYPE_MAX)))
     return tl_fail(error, TL_INVALID, "this type has no %s", options->has_min ? "min" : "max");
   double min = options->has_min ? options->min : -HUGE_VAL, max = options->has_max ? options->max : HUGE_VAL;
   if (!(min <= max)) return tl_fail(error, TL_INVALID, "min %g is not at most max %g", min, max);
-  if (type == TL_INT && (min != floor(min) || max != floor(max)))
+  if (row->type_class == TL_CLASS_INTEGER && (min != floor(min) || max != floor(max)))
     return tl_fail(error, TL_INVALID, "min and max of an int are whole numbers");
   int64_t low = bound_in_steps(field, min);
   field->high = bound_in_steps(field, max);
@@ -180,8 +166,9 @@ static tl_status set_bounds(tl_field *field, tl_error *error) {
 
 static tl_status check_values(const tl_field *field, tl_error *error) {
   const tl_field_options *options = &field->options;
-  size_t most = field->scalar == TL_ENUM ? TL_ENUM_MAX : field->scalar == TL_FLAGS ? 64 : 0;
-  if (field->scalar == TL_ENUM && !options->value_count) return tl_fail(error, TL_INVALID, "an enum needs its values");
+  size_t most = tl_field_types[field->scalar].values_max;
+  if (field->scalar_class == TL_CLASS_ENUM && !options->value_count)
+    return tl_fail(error, TL_INVALID, "an enum needs its values");
   if (options->value_count > most) return tl_fail(error, TL_INVALID, "this type takes at most %zu values", most);
   for (size_t i = 0; i < options->value_count; i++) {
     TL_TRY(check_name(options->values ? options->values[i] : NULL, error));
@@ -192,8 +179,8 @@ static tl_status check_values(const tl_field *field, tl_error *error) {
   return TL_OK;
 }
 
-/* One block holds the pointers and then the names. */
-static bool own_values(tl_memory *memory, tl_field_options *options) {
+/* Replaces the caller's names with a copy. One block holds the pointers and then the names. */
+static bool copy_values(tl_memory *memory, tl_field_options *options) {
   size_t count = options->value_count;
   const char **values = count ? tl_allocate(memory, count * (sizeof(char *) + TL_NAME_MAX + 1)) : NULL;
   for (size_t i = 0; values && i < count; i++)
@@ -201,16 +188,6 @@ static bool own_values(tl_memory *memory, tl_field_options *options) {
         memcpy((char *)(values + count) + i * (TL_NAME_MAX + 1), options->values[i], strlen(options->values[i]));
   options->values = values;
   return values || !count;
-}
-
-static uint8_t width_of(tl_type scalar, const tl_field_options *options) {
-  if (options->type == TL_POSITION) return options->dimensions == 2 ? 2 : 3;
-  switch (scalar) {
-    case TL_QUAT: return 4;
-    case TL_VEC3: return 3;
-    case TL_VEC2: return 2;
-    default: return 1;
-  }
 }
 
 static tl_status describe_field(const tl_kind *kind, const char *name, tl_field *field, tl_error *error) {
@@ -225,7 +202,14 @@ static tl_status describe_field(const tl_kind *kind, const char *name, tl_field 
   memcpy(field->name, name, strlen(name));
   field->type = options->type;
   field->scalar = tl_is_collection(options->type) ? options->of : options->type;
-  field->width = width_of(field->scalar, options);
+  const tl_field_type *row = &tl_field_types[field->scalar];
+  TL_ASSERT(row->width >= 1 && row->width <= TL_WIDTH_MAX);
+  TL_ASSERT((row->width == 4) == (row->type_class == TL_CLASS_ROTATION));
+  TL_ASSERT(row->width == 1 || row->type_class & TL_SMOOTH_CLASSES);
+  field->type_class = tl_field_types[field->type].type_class;
+  field->scalar_class = row->type_class;
+  field->code_order = row->code_order;
+  field->width = options->dimensions ? (uint8_t)options->dimensions : row->width;
   TL_TRY(check_values(field, error));
   if (field->type == TL_ANIMATION)
     options->values = animation_states, options->value_count = TL_COUNT(animation_states);
@@ -242,13 +226,13 @@ tl_status tl_schema_add_field(tl_schema *schema, const char *kind_name, const ch
   tl_status status = describe_field(kind, name, &field, error);
   if (status != TL_OK) return tl_error_prefix(error, "%s.%s: ", kind->name, name ? name : ""), status;
   if (!tl_reserve(&schema->memory, &kind->fields, kind->fields.count + 1) ||
-      !own_values(&schema->memory, &field.options))
+      !copy_values(&schema->memory, &field.options))
     return tl_fail_memory(error);
   uint32_t at = kind->fields.count++;
   for (; at && layout_rank(&kind->fields.items[at - 1]) > layout_rank(&field); at--)
     kind->fields.items[at] = kind->fields.items[at - 1];
   kind->fields.items[at] = field;
-  schema->has_refs |= field.scalar == TL_REF;
+  schema->has_refs |= field.scalar_class == TL_CLASS_REF;
   lay_out(kind);
   return TL_OK;
 }

@@ -1,40 +1,30 @@
-/* Kinds and fields, laid out as lanes: one 64-bit word for each component of each field. */
+/* The kinds of entity and their fields. An entity's values are stored as lanes: one 64-bit word for each component of
+ * each field, or one pointer to a blob for a bulk field (text, a list or a map). */
 #pragma once
 
 #include "base/memory.h"
 #include "codec/blob.h"
-#include "tidelock/schema.h"
+#include "schema/field_types.h"
 
-enum {
-  TL_FIELDS_MAX = 64,
-  TL_KINDS_MAX = 1024,
-  TL_NAME_MAX = 63,
-  TL_ENUM_MAX = 1024,
-  TL_STATES_MAX = 256, /* of an animation */
-  TL_WIDTH_MAX = 4,
-  TL_NO_FIELD = -1,
-  TL_TYPE_COUNT = TL_ANIMATION + 1
-};
+enum { TL_FIELDS_MAX = 64, TL_KINDS_MAX = 1024, TL_NAME_MAX = 63, TL_NO_FIELD = -1 };
 
-/* What a client is to an entity, beyond one of all. */
+/* A client's audience for an entity: bits for whether it owns the entity, and whether it is on the entity's team. */
 enum { TL_AS_OWNER = 1, TL_AS_TEAM = 2, TL_AUDIENCES = 4 };
-
-/* How far from zero a stepped number may be, in steps; this leaves the predictors room in 64 bits. */
-#define TL_STEPS_MAX ((int64_t)1 << 46)
 
 typedef union tl_lane {
   int64_t number;
   tl_blob *blob;
 } tl_lane;
 
+/* The "scalar" of a list or map is the type of its elements. That of any other field is its own type. */
 typedef struct tl_field {
-  uint16_t lane;
-  uint8_t width; /* components of the value, or of an element */
-  tl_type type;
-  tl_type scalar;    /* the type of the value, or of an element */
-  int64_t circle;    /* steps in a turn of an angle, else 0 */
-  int64_t low, high; /* bounds in steps, as an integer, or on length */
-  double per_unit;   /* steps in a unit */
+  uint16_t lane;             /* its first */
+  uint8_t width, code_order; /* of the scalar */
+  tl_type type, scalar;
+  uint16_t type_class, scalar_class; /* copied from tl_field_types, for hot paths */
+  int64_t circle;                    /* steps in a turn of an angle, else 0 */
+  int64_t low, high;                 /* bounds: in steps if smooth, on the length if text, else on the integer */
+  double per_unit;                   /* steps in a unit */
   uint32_t blob_max;
   const char *const *states; /* of an animation, if a policy names them: by number, with gaps */
   tl_field_options options;
@@ -45,10 +35,10 @@ typedef struct tl_field {
 typedef struct tl_kind {
   TL_ARRAY(tl_field) fields;
   uint16_t index, lane_count, smooth_lanes, smooth_count;
-  int position, team, animation; /* field indexes */
-  uint8_t audiences;             /* the TL_AS_ bits that reveal more */
-  uint32_t inline_max;           /* the largest blob that travels inside a keyframe */
-  uint64_t smooth, bulk, refs, visible[TL_AUDIENCES];
+  int position, team, animation;                      /* field indexes */
+  uint8_t audiences;                                  /* the TL_AS_ bits that let a client see more fields */
+  uint32_t inline_max;                                /* the largest blob that travels inside a keyframe */
+  uint64_t smooth, bulk, refs, visible[TL_AUDIENCES]; /* masks of fields */
   char name[TL_NAME_MAX + 1];
 } tl_kind;
 
@@ -65,15 +55,20 @@ struct tl_schema {
    : (field)->width == 1 ? function(field, 1, __VA_ARGS__) \
                          : function(field, (field)->width, __VA_ARGS__))
 
-extern const char *const tl_type_names[TL_TYPE_COUNT + 1];
+extern const char *const tl_type_names[];
 
-static inline bool tl_is_smooth(tl_type type) { return type >= TL_FLOAT && type <= TL_POSITION; }
-static inline bool tl_is_text(tl_type type) { return type == TL_STRING || type == TL_BYTES; }
-static inline bool tl_is_collection(tl_type type) { return type == TL_LIST || type == TL_MAP; }
-static inline bool tl_is_bulk(tl_type type) { return tl_is_text(type) || tl_is_collection(type); }
+static inline uint64_t tl_all_fields(const tl_kind *kind) {
+  return kind->fields.count ? UINT64_MAX >> (64 - kind->fields.count) : 0;
+}
 
-/* In a keyframe, an animation's lane has more above the state: a bit that is set if a message tells of its start, and
- * then the tick of that start. The world keeps that part beside the lane, as `animated`. */
+/* Releases the blobs among an entity's or a message's lanes, and empties those lanes. */
+static inline void tl_fields_release(const tl_kind *kind, tl_lane *lanes) {
+  TL_EACH_BIT (f, kind->bulk) tl_blob_assign(&lanes[kind->fields.items[f].lane].blob, NULL);
+}
+
+/* In a keyframe, an animation's lane holds the state in its low 8 bits. Above that is a bit that is set if an animation
+ * message announced the state, and then the tick on which it began. The world keeps these upper bits apart from the
+ * lane, in the entity's `animated`. */
 enum { TL_ANIMATED_LOGGED = TL_STATES_MAX, TL_ANIMATED_TICK = 2 * TL_STATES_MAX };
 static inline uint8_t tl_animation_state(int64_t lane) { return (uint8_t)lane; }
 static inline bool tl_animation_is_logged(int64_t lane) { return lane & TL_ANIMATED_LOGGED; }

@@ -6,12 +6,15 @@ const tl_value *tl_state_field(const tl_state *state, const char *name) {
   return NULL;
 }
 
-static bool has_named_flags(const tl_field *field) { return field->scalar == TL_FLAGS && field->options.value_count; }
+static bool has_named_flags(const tl_field *field) {
+  return field->scalar_class == TL_CLASS_FLAGS && field->options.value_count;
+}
 
-/* Room that was reserved beforehand, so that earlier pointers hold. */
-static tl_value *take_items(tl_state_buffer *state_buffer, size_t count) {
-  tl_value *items = count ? state_buffer->items.items + state_buffer->items.count : NULL;
-  state_buffer->items.count += (uint32_t)count;
+/* Takes from room that was reserved beforehand, so that pointers to earlier items stay valid. */
+static tl_value *take_items(tl_state_buffer *buffer, size_t count) {
+  TL_ASSERT(buffer->items.count + count <= buffer->items.capacity);
+  tl_value *items = count ? buffer->items.items + buffer->items.count : NULL;
+  buffer->items.count += (uint32_t)count;
   return items;
 }
 
@@ -25,14 +28,14 @@ TL_INLINE void read_smooth(const tl_field *field, unsigned width, const double *
 TL_INLINE void read_plain(const tl_field *field, int64_t number, tl_value *value) {
   value->integer = field->type == TL_ANIMATION ? tl_animation_state(number) : number;
   const char *name = tl_value_name(field, value->integer);
-  value->type = name ? TL_VALUE_BYTES : field->scalar == TL_BOOL ? TL_VALUE_BOOL : TL_VALUE_INT;
+  value->type = name ? TL_VALUE_BYTES : field->scalar_class == TL_CLASS_BOOL ? TL_VALUE_BOOL : TL_VALUE_INT;
   if (name) value->as.bytes = name, value->count = (uint32_t)strlen(name);
 }
 
-static void read_flags(tl_state_buffer *state_buffer, const tl_field *field, tl_value *value) {
+static void read_flags(tl_state_buffer *buffer, const tl_field *field, tl_value *value) {
   value->type = TL_VALUE_MAP;
   value->count = tl_count_bits((uint64_t)value->integer);
-  tl_value *pair = take_items(state_buffer, 2 * (size_t)value->count);
+  tl_value *pair = take_items(buffer, 2 * (size_t)value->count);
   value->as.items = pair;
   TL_EACH_BIT (bit, pair ? (uint64_t)value->integer : 0) {
     *pair++ = tl_string(field->options.values[bit]);
@@ -40,12 +43,12 @@ static void read_flags(tl_state_buffer *state_buffer, const tl_field *field, tl_
   }
 }
 
-static void read_discrete(tl_state_buffer *state_buffer, const tl_field *field, unsigned index, int64_t number,
+static void read_discrete(tl_state_buffer *buffer, const tl_field *field, unsigned index, int64_t number,
                           tl_value *value) {
   read_plain(field, number, value);
-  if (has_named_flags(field)) read_flags(state_buffer, field, value);
-  if (field->scalar != TL_REF) return;
-  if (!number || (state_buffer->resolves && !state_buffer->resolves(state_buffer->context, index, (tl_id)number)))
+  if (has_named_flags(field)) read_flags(buffer, field, value);
+  if (field->scalar_class != TL_CLASS_REF) return;
+  if (!number || (buffer->resolves && !buffer->resolves(buffer->context, index, (tl_id)number)))
     *value = (tl_value){.type = TL_VALUE_NIL};
 }
 
@@ -55,11 +58,11 @@ static size_t count_elements(const tl_field *field, const tl_blob *blob) {
   return count;
 }
 
-static void read_collection(tl_state_buffer *state_buffer, const tl_field *field, unsigned index, const tl_blob *blob,
+static void read_collection(tl_state_buffer *buffer, const tl_field *field, unsigned index, const tl_blob *blob,
                             tl_value *value) {
   bool is_map = field->type == TL_MAP;
   *value = (tl_value){.type = is_map ? TL_VALUE_MAP : TL_VALUE_LIST, .count = (uint32_t)count_elements(field, blob)};
-  tl_value *item = take_items(state_buffer, (size_t)value->count << is_map);
+  tl_value *item = take_items(buffer, (size_t)value->count << is_map);
   value->as.items = item;
   for (tl_element element = {0}; item && tl_next_element(field, blob, &element); item++) {
     if (is_map) *item++ = element.key;
@@ -70,7 +73,7 @@ static void read_collection(tl_state_buffer *state_buffer, const tl_field *field
       for (unsigned i = 0; i < TL_WIDTH_MAX; i++) steps[i] = (double)element.lanes[i].number;
       read_smooth(field, field->width, steps, item);
     } else {
-      read_discrete(state_buffer, field, index, element.lanes[0].number, item);
+      read_discrete(buffer, field, index, element.lanes[0].number, item);
     }
   }
 }
@@ -85,47 +88,46 @@ static size_t items_needed(const tl_kind *kind, uint64_t fields, const tl_lane *
   return needed;
 }
 
-/* The fields that are more than numbers or a name. */
-static bool read_elaborate(tl_memory *memory, tl_state_buffer *state_buffer, const tl_kind *kind, uint64_t visible,
-                           uint64_t fields, const tl_lane *lanes) {
-  state_buffer->items.count = 0;
+/* Reads the bulk fields, refs and flags, which are kept out of the main loop. */
+static bool read_compound(tl_memory *memory, tl_state_buffer *buffer, const tl_kind *kind, uint64_t visible,
+                          uint64_t fields, const tl_lane *lanes) {
+  buffer->items.count = 0;
   size_t needed = items_needed(kind, fields, lanes);
-  if (!tl_reserve(memory, &state_buffer->items, needed)) return false;
+  if (!tl_reserve(memory, &buffer->items, needed)) return false;
   TL_EACH_BIT (f, fields) {
     const tl_field *field = &kind->fields.items[f];
-    tl_value *value = &state_buffer->fields[tl_count_bits(visible & (TL_BIT(f) - 1))].value;
+    tl_value *value = &buffer->fields[tl_count_bits(visible & (TL_BIT(f) - 1))].value;
     if (tl_is_text(field->type)) {
       const tl_blob *blob = lanes[field->lane].blob;
       *value = (tl_value){.type = TL_VALUE_BYTES, .count = tl_blob_size(blob)};
       value->as.bytes = blob ? (const char *)blob->bytes : "";
     } else if (tl_is_collection(field->type)) {
-      read_collection(state_buffer, field, (unsigned)f, lanes[field->lane].blob, value);
+      read_collection(buffer, field, (unsigned)f, lanes[field->lane].blob, value);
     } else {
-      read_discrete(state_buffer, field, (unsigned)f, lanes[field->lane].number, value);
+      read_discrete(buffer, field, (unsigned)f, lanes[field->lane].number, value);
     }
   }
   return true;
 }
 
-bool tl_state_buffer_fill(tl_memory *memory, tl_state_buffer *state_buffer, const tl_kind *kind, uint64_t visible,
+bool tl_state_buffer_fill(tl_memory *memory, tl_state_buffer *buffer, const tl_kind *kind, uint64_t visible,
                           const double *steps, const tl_lane *lanes) {
   const tl_field *fields = kind->fields.items;
-  tl_field_value *out = state_buffer->fields;
-  uint64_t elaborate = 0;
+  tl_field_value *out = buffer->fields;
+  uint64_t compound = 0;
   TL_EACH_BIT (f, visible) {
     const tl_field *field = &fields[f];
     out->name = field->name;
-    if (tl_is_smooth(field->type))
+    if (field->type_class & TL_SMOOTH_CLASSES)
       TL_BY_WIDTH(field, read_smooth, steps + field->lane, &out->value);
-    else if (tl_is_bulk(field->type) || field->type == TL_REF || field->type == TL_FLAGS)
-      elaborate |= TL_BIT(f);
+    else if (field->type_class & (TL_BULK_CLASSES | TL_CLASS_REF | TL_CLASS_FLAGS))
+      compound |= TL_BIT(f);
     else
       read_plain(field, lanes[field->lane].number, &out->value);
     out++;
   }
-  tl_state *state = &state_buffer->state;
-  *state = (tl_state){
-      .kind = kind->name, .fields = state_buffer->fields, .field_count = (uint32_t)(out - state_buffer->fields)};
+  tl_state *state = &buffer->state;
+  *state = (tl_state){.kind = kind->name, .fields = buffer->fields, .field_count = (uint32_t)(out - buffer->fields)};
   if (kind->position != TL_NO_FIELD && visible & 1) state->dimensions = fields[0].width;
-  return !elaborate || read_elaborate(memory, state_buffer, kind, visible, elaborate, lanes);
+  return !compound || read_compound(memory, buffer, kind, visible, compound, lanes);
 }

@@ -1,4 +1,4 @@
-/* Builds the tl_state that a host or client hands out. */
+/* Converts lanes to the tl_state that a host or client hands out, and holds the memory that the state points into. */
 #pragma once
 
 #include "schema/value.h"
@@ -8,7 +8,7 @@ typedef struct tl_state_buffer {
   tl_animation animation;
   tl_field_value fields[TL_FIELDS_MAX];
   TL_ARRAY(tl_value) items;
-  /* Whether a ref in that field reads as its target; with no function, all do. */
+  /* Whether a ref in this field reads as its target, and not as nil. If NULL, all refs do. */
   bool (*resolves)(void *context, unsigned field, tl_id target);
   void *context;
 } tl_state_buffer;

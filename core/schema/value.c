@@ -24,7 +24,7 @@ static tl_status wrong_type(const char *expected, const tl_value *value, tl_erro
   static const char *const names[] = {"nil",      "a boolean", "an integer", "a number",
                                       "a vector", "a string",  "a list",     "a map"};
   const char *got = (size_t)value->type < TL_COUNT(names) ? names[value->type] : "an unknown type";
-  /* One stray key is enough to make a list a map. */
+  /* In Lua one stray key turns a list into a map, so the message names the key. */
   for (size_t i = 0; value->type == TL_VALUE_MAP && value->as.items && i < value->count; i++) {
     const tl_value *key = &value->as.items[2 * i];
     if (key->type == TL_VALUE_BYTES && key->as.bytes)
@@ -71,8 +71,7 @@ static tl_status to_components(const tl_field *field, const tl_value *value, dou
 static tl_status smooth_to_lanes(const tl_field *field, const tl_value *value, tl_lane *lanes, tl_error *error) {
   double numbers[TL_WIDTH_MAX] = {0}, length = 1;
   TL_TRY(to_components(field, value, numbers, error));
-  if (field->scalar == TL_QUAT)
-    length = sqrt(tl_square(numbers[0]) + tl_square(numbers[1]) + tl_square(numbers[2]) + tl_square(numbers[3]));
+  if (field->scalar_class == TL_CLASS_ROTATION) length = sqrt(tl_dot(numbers, numbers, 4));
   if (!(length > 1e-9 && length < 1e9))
     return tl_fail(error, TL_INVALID, "a quaternion of length %g is no rotation", length);
   for (unsigned i = 0; i < field->width; i++) {
@@ -109,16 +108,16 @@ static tl_status named_flags(const tl_field *field, const tl_value *value, int64
 }
 
 static tl_status discrete_to_lane(const tl_field *field, const tl_value *value, int64_t *lane, tl_error *error) {
-  tl_type type = field->scalar;
-  if (type == TL_BOOL) {
+  unsigned type_class = field->scalar_class;
+  if (type_class == TL_CLASS_BOOL) {
     *lane = value->integer != 0;
     return value->type == TL_VALUE_BOOL ? TL_OK : wrong_type("a boolean", value, error);
   }
-  if (type == TL_REF && (value->type == TL_VALUE_NIL || (value->type == TL_VALUE_BOOL && !value->integer)))
-    return *lane = 0, TL_OK;
-  if ((type == TL_ENUM || type == TL_ANIMATION) && value->type != TL_VALUE_INT && value->type != TL_VALUE_NUMBER)
+  if (type_class == TL_CLASS_REF && tl_value_is_none(value)) return *lane = 0, TL_OK;
+  if (type_class & (TL_CLASS_ENUM | TL_CLASS_ANIMATION) && value->type != TL_VALUE_INT &&
+      value->type != TL_VALUE_NUMBER)
     return find_name(field, value, lane, error);
-  if (type == TL_FLAGS && (value->type == TL_VALUE_LIST || value->type == TL_VALUE_MAP))
+  if (type_class == TL_CLASS_FLAGS && (value->type == TL_VALUE_LIST || value->type == TL_VALUE_MAP))
     return named_flags(field, value, lane, error);
   TL_TRY(tl_value_to_integer(value, lane, error));
   if (*lane >= field->low && *lane <= field->high) return TL_OK;
@@ -127,7 +126,7 @@ static tl_status discrete_to_lane(const tl_field *field, const tl_value *value, 
 }
 
 static tl_status scalar_to_lanes(const tl_field *field, const tl_value *value, tl_lane *lanes, tl_error *error) {
-  if (tl_is_smooth(field->scalar)) return smooth_to_lanes(field, value, lanes, error);
+  if (field->scalar_class & TL_SMOOTH_CLASSES) return smooth_to_lanes(field, value, lanes, error);
   return discrete_to_lane(field, value, &lanes->number, error);
 }
 
@@ -212,7 +211,7 @@ static tl_status append_collection(tl_memory *memory, tl_bytes *bytes, const tl_
 
 tl_status tl_value_to_lanes(tl_memory *memory, const tl_field *field, const tl_value *value, tl_lane *lanes,
                             tl_error *error) {
-  if (!tl_is_bulk(field->type)) return scalar_to_lanes(field, value, lanes, error);
+  if (!(field->type_class & TL_BULK_CLASSES)) return scalar_to_lanes(field, value, lanes, error);
   lanes->number = 0;
   if (tl_is_text(field->type)) {
     TL_TRY(check_text(field, value, error));
@@ -246,6 +245,7 @@ static bool take_text(const tl_blob *blob, uint32_t *at, tl_value *text) {
 }
 
 bool tl_next_element(const tl_field *field, const tl_blob *blob, tl_element *element) {
+  TL_ASSERT(element->end <= tl_blob_size(blob));
   uint32_t at = element->end;
   if (!blob || (field->type == TL_MAP && !take_text(blob, &at, &element->key))) return false;
   if (tl_is_text(field->scalar) && !take_text(blob, &at, &element->text)) return false;
@@ -267,6 +267,7 @@ bool tl_blob_is_valid(const tl_field *field, const tl_blob *blob) {
 }
 
 bool tl_blob_without_ref(tl_memory *memory, const tl_field *field, const tl_blob *blob, tl_id id, tl_blob **copy) {
+  TL_ASSERT(tl_is_collection(field->type) && field->scalar_class == TL_CLASS_REF);
   tl_bytes bytes = {0};
   bool ok = true;
   for (tl_element element = {0}; ok && tl_next_element(field, blob, &element);) {

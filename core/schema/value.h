@@ -1,4 +1,4 @@
-/* Between the caller's values and lanes.
+/* Checks the values that a game gives (tl_value) and converts them to lanes. state_buffer.h converts them back.
  *
  * A list's blob is its elements in turn; a map's is its pairs, sorted by key. An element is a varint of the zigzag
  * form of each component, or for text (and a key) a varint length and the bytes. A varint has 7 bits a byte, lowest
@@ -9,9 +9,10 @@
 
 #include "schema/schema.h"
 
-/* The world keeps a smooth number in 256ths of its step, from which speeds come out true. */
+/* The world keeps a smooth number in 256ths of its step, called fine steps, so that slow velocities are accurate. */
 enum { TL_FINE_BITS = 8, TL_FINE = 1 << TL_FINE_BITS };
 
+/* Rounds fine steps to whole steps. */
 static inline int64_t tl_steps_of(const tl_field *field, int64_t fine) {
   int64_t steps = (fine + TL_FINE / 2) >> TL_FINE_BITS;
   return field->circle && steps == field->circle ? 0 : steps;
@@ -24,7 +25,7 @@ static inline int64_t tl_floor(double value) {
 
 /* Whether a number fits a field that is not a quaternion, ref or bulk. */
 static inline bool tl_number_fits(const tl_field *field, double number) {
-  if (tl_is_smooth(field->scalar)) {
+  if (field->scalar_class & TL_SMOOTH_CLASSES) {
     double steps = number * field->per_unit + 0.5;
     return steps >= (double)field->low && steps < (double)field->high + 1;
   }
@@ -34,31 +35,39 @@ static inline bool tl_number_fits(const tl_field *field, double number) {
 
 /* The lane of a number that fits. */
 static inline int64_t tl_number_to_lane(const tl_field *field, double number) {
-  if (!tl_is_smooth(field->scalar)) return (int64_t)number;
+  if (!(field->scalar_class & TL_SMOOTH_CLASSES)) return (int64_t)number;
   int64_t fine = tl_floor(number * field->per_unit * TL_FINE);
   return field->circle ? tl_modulo(fine, field->circle * TL_FINE) : fine;
 }
 
-/* Checks a value and gives the field's lanes, smooth ones in TL_FINE parts of a step. The caller owns a blob among
- * them. An error's message lacks the field's name. */
+/* Nil and false both mean no entity, or no owner. */
+static inline bool tl_value_is_none(const tl_value *value) {
+  return value->type == TL_VALUE_NIL || (value->type == TL_VALUE_BOOL && !value->integer);
+}
+
+/* Checks a value and gives the field's lanes, smooth ones in fine steps. The caller owns the blob of a bulk
+ * field. An error's message lacks the field's name. */
 tl_status tl_value_to_lanes(tl_memory *memory, const tl_field *field, const tl_value *value, tl_lane *lanes,
                             tl_error *error);
 tl_status tl_value_to_integer(const tl_value *value, int64_t *integer, tl_error *error);
 
-/* Reads the next element of a collection into `lanes` (in whole steps), or `text`. False at the end or on bad bytes. */
+/* A cursor over the elements of a collection; zero it to begin. An element is in `lanes` (in whole steps) or `text`. */
 typedef struct tl_element {
-  uint32_t end;
+  uint32_t end; /* the offset in the blob after this element */
   tl_value key, text;
   tl_lane lanes[TL_WIDTH_MAX];
 } tl_element;
+
+/* False at the end, and on bad bytes. */
 bool tl_next_element(const tl_field *field, const tl_blob *blob, tl_element *element);
 bool tl_blob_is_valid(const tl_field *field, const tl_blob *blob);
 
 /* A copy of a collection of refs with those to `id` emptied. */
 bool tl_blob_without_ref(tl_memory *memory, const tl_field *field, const tl_blob *blob, tl_id id, tl_blob **copy);
 
-/* For a language whose numbers are all doubles. It gives an integer that none holds safely as TL_VALUE_BYTES with
- * `integer` set, which serves as either; and marks a number of that size, which then serves as no integer. */
+/* For languages whose numbers are all doubles. An integer is wide if a double cannot safely hold it. Such a language
+ * passes a wide integer as a decimal string with `integer` set, which is accepted as text or as an integer. It passes a
+ * double of that size through tl_rounded, which is refused as an integer, since it may have lost digits. */
 #define TL_ROUNDED INT64_MIN
 static inline bool tl_is_wide(int64_t integer) { return integer >= INT64_C(1) << 53 || integer <= -(INT64_C(1) << 53); }
 static inline tl_value tl_rounded(double number) {

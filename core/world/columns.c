@@ -1,13 +1,12 @@
-/* Writes numeric fields of many entities: all is checked, and then all is written, each by the whole crew. */
+/* Writes numeric fields of many entities at once. All values are checked and then all are written, both in parallel. */
 #include <inttypes.h>
 
-#include "base/error.h"
 #include "tidelock/host.h"
 #include "world/world.h"
 
 enum {
   BATCH = 64,        /* entities that are written column by column, while their rows are in the cache */
-  SHARED_MIN = 2048, /* fewer are not worth waking the crew for */
+  SHARED_MIN = 2048, /* fewer are not worth waking the thread pool for */
   STRIPE_BITS = 9,   /* a cache line of a bit set */
   IDS_AHEAD = 16
 };
@@ -16,35 +15,35 @@ enum {
 #define ROUNDER 0x1.8p52
 #define SMALL 0x1p50
 
-typedef struct column {
+typedef struct field_column {
   const tl_field *field;
   const double *values;
   uint64_t bit; /* 0 if a later column has the same field */
-} column;
+} field_column;
 
-typedef struct table {
+typedef struct column_write {
   tl_world *world;
   const tl_id *ids;
   const tl_kind *kind;
   uint32_t count, column_count, parts;
-  column columns[TL_FIELDS_MAX];
+  field_column columns[TL_FIELDS_MAX];
   tl_shares shares;
-  atomic_bool has_strangers;
-  atomic_ullong unusual; /* columns that the quick test does not vouch for */
-} table;
+  atomic_bool has_bad_ids;
+  atomic_ullong needs_full_check; /* a bit for each column that failed the quick check */
+} column_write;
 
 /* Returns where it stopped: at an id that is unknown or of another kind, or else at the end. */
-static uint32_t find_entities(const table *t, uint32_t first, uint32_t end) {
-  uint32_t *indexes = t->world->column_indexes.items;
-  const tl_entity *entities = t->world->entities.items;
-  const tl_id *ids = t->ids;
-  uint16_t kind = t->kind->index;
+static uint32_t find_entities(const column_write *job, uint32_t first, uint32_t end) {
+  uint32_t *indexes = job->world->column_indexes.items;
+  const tl_entity *entities = job->world->entities.items;
+  const tl_id *ids = job->ids;
+  uint16_t kind = job->kind->index;
   for (size_t i = first; i < end; i++) {
     if (i + IDS_AHEAD < end) TL_PREFETCH(&entities[indexes[i + IDS_AHEAD]]);
     /* Callers tend to pass the same ids every tick. */
     const tl_entity *entity = &entities[indexes[i]];
     if (TL_UNLIKELY(!ids[i] || entity->id != ids[i] || entity->flags & TL_DESPAWNED)) {
-      if (!(indexes[i] = tl_world_find(t->world, ids[i]))) return (uint32_t)i;
+      if (!(indexes[i] = tl_world_find(job->world, ids[i]))) return (uint32_t)i;
       entity = &entities[indexes[i]];
     }
     if (entity->kind != kind) return (uint32_t)i;
@@ -65,24 +64,24 @@ TL_INLINE bool all_fit(const double *values, size_t count, double low, double hi
 }
 
 /* Whether the values are in range, and small enough for the quick conversions. */
-TL_INLINE bool are_usual(const tl_field *field, const double *values, size_t count) {
+TL_INLINE bool passes_quick_check(const tl_field *field, const double *values, size_t count) {
   bool is_smooth = tl_is_smooth(field->type);
   double most = is_smooth ? SMALL / TL_FINE : SMALL;
   double low = fmax((double)field->low, -most) / field->per_unit,
          high = fmin((double)field->high, most) / field->per_unit;
-  if (field->type == TL_QUAT) return false;
+  if (field->type_class == TL_CLASS_ROTATION) return false;
   return is_smooth ? all_fit(values, count, low, high, false) : all_fit(values, count, low, high, true);
 }
 
-TL_CLONED static void check_quickly(void *argument, uint32_t member) {
-  (void)member;
-  table *t = argument;
-  for (uint32_t first, end; tl_shares_take(&t->shares, &first, &end);) {
-    if (find_entities(t, first, end) != end) t->has_strangers = true;
-    for (uint32_t c = 0; c < t->column_count; c++) {
-      size_t width = t->columns[c].field->width;
-      if (!are_usual(t->columns[c].field, t->columns[c].values + first * width, (end - first) * width))
-        t->unusual |= TL_BIT(c);
+TL_CLONED static void check_quickly(void *argument, uint32_t worker) {
+  (void)worker;
+  column_write *job = argument;
+  for (uint32_t first, end; tl_shares_take(&job->shares, &first, &end);) {
+    if (find_entities(job, first, end) != end) job->has_bad_ids = true;
+    for (uint32_t c = 0; c < job->column_count; c++) {
+      size_t width = job->columns[c].field->width;
+      if (!passes_quick_check(job->columns[c].field, job->columns[c].values + first * width, (end - first) * width))
+        job->needs_full_check |= TL_BIT(c);
     }
   }
 }
@@ -91,39 +90,39 @@ static tl_status to_lanes(tl_world *world, const tl_field *field, const double *
                           tl_error *error) {
   tl_value value = {.type = field->width == 1 ? TL_VALUE_NUMBER : TL_VALUE_VECTOR, .count = field->width};
   memcpy(value.as.vector, numbers, field->width * sizeof *numbers);
-  if (field->type == TL_BOOL && tl_number_fits(field, *numbers)) value = tl_bool(*numbers != 0);
+  if (field->type_class == TL_CLASS_BOOL && tl_number_fits(field, *numbers)) value = tl_bool(*numbers != 0);
   return tl_value_to_lanes(world->memory, field, &value, lanes, error);
 }
 
-static tl_status check_values(const table *t, const column *c, tl_error *error) {
-  for (size_t i = 0; i < t->count; i++) {
+static tl_status check_values(const column_write *job, const field_column *c, tl_error *error) {
+  for (size_t i = 0; i < job->count; i++) {
     tl_lane lanes[TL_WIDTH_MAX];
-    tl_status status = to_lanes(t->world, c->field, c->values + i * c->field->width, lanes, error);
+    tl_status status = to_lanes(job->world, c->field, c->values + i * c->field->width, lanes, error);
     if (status != TL_OK)
-      return tl_error_prefix(error, "%s of entity %" PRId64 ": ", c->field->name, (int64_t)t->ids[i]), status;
+      return tl_error_prefix(error, "%s of entity %" PRId64 ": ", c->field->name, (int64_t)job->ids[i]), status;
   }
   return TL_OK;
 }
 
-static tl_status check(table *t, tl_error *error) {
-  tl_thread_pool_share(&t->world->thread_pool, &t->shares, t->count, SHARED_MIN, check_quickly, t);
-  if (t->has_strangers) {
-    tl_id id = t->ids[find_entities(t, 0, t->count)];
-    TL_TRY(tl_world_require(t->world, id, &(uint32_t){0}, error));
+static tl_status check(column_write *job, tl_error *error) {
+  tl_thread_pool_share(&job->world->thread_pool, &job->shares, job->count, SHARED_MIN, check_quickly, job);
+  if (job->has_bad_ids) {
+    tl_id id = job->ids[find_entities(job, 0, job->count)];
+    TL_TRY(tl_world_require(job->world, id, &(uint32_t){0}, error));
     return tl_fail(error, TL_INVALID, "entity %" PRId64 " is of another kind than the first", (int64_t)id);
   }
-  TL_EACH_BIT (c, t->unusual) TL_TRY(check_values(t, &t->columns[c], error));
+  TL_EACH_BIT (c, job->needs_full_check) TL_TRY(check_values(job, &job->columns[c], error));
   return TL_OK;
 }
 
-typedef struct batch {
+typedef struct row_batch {
   size_t count;
-  uint32_t positions[BATCH]; /* in the table */
+  uint32_t positions[BATCH]; /* in `ids` */
   tl_lane *rows[BATCH];
   uint64_t changed[BATCH];
-} batch;
+} row_batch;
 
-static void write_unusual(tl_world *world, column c, batch *b) {
+static void write_checked(tl_world *world, field_column c, row_batch *b) {
   size_t width = c.field->width;
   for (size_t i = 0; i < b->count; i++) {
     tl_lane lanes[TL_WIDTH_MAX] = {0}, *row = b->rows[i] + c.field->lane;
@@ -133,7 +132,7 @@ static void write_unusual(tl_world *world, column c, batch *b) {
   }
 }
 
-TL_INLINE void write_discrete(column c, batch *b) {
+TL_INLINE void write_discrete(field_column c, row_batch *b) {
   size_t lane = c.field->lane;
 #pragma GCC unroll 4
   for (size_t i = 0, count = b->count; i < count; i++) {
@@ -148,7 +147,7 @@ TL_INLINE tl_i64x2 floor_pair(tl_f64x2 numbers) {
   return (tl_i64x2)raised - (tl_i64x2)(tl_f64x2){ROUNDER, ROUNDER} + (tl_i64x2)(raised - ROUNDER > numbers);
 }
 
-TL_INLINE void write_smooth(const tl_field *field, unsigned width, column c, batch *b) {
+TL_INLINE void write_smooth(const tl_field *field, unsigned width, field_column c, row_batch *b) {
   double scale = field->per_unit * TL_FINE;
   int64_t circle = width == 1 ? field->circle * TL_FINE : 0;
   size_t lane = field->lane;
@@ -172,26 +171,28 @@ TL_INLINE void write_smooth(const tl_field *field, unsigned width, column c, bat
   }
 }
 
-TL_CLONED static void write_batch(const table *t, batch *b) {
-  tl_world *world = t->world;
+TL_CLONED static void write_batch(const column_write *job, row_batch *b) {
+  tl_world *world = job->world;
   tl_entity *entities = world->entities.items;
   const uint32_t *indexes = world->column_indexes.items;
   size_t count = b->count;
+  TL_ASSERT(count <= BATCH);
   for (size_t i = 0; i < count; i++) TL_PREFETCH(b->rows[i] = entities[indexes[b->positions[i]]].lanes);
   memset(b->changed, 0, sizeof b->changed);
-  for (uint32_t at = 0; at < t->column_count; at++) {
-    column c = t->columns[at];
+  for (uint32_t at = 0; at < job->column_count; at++) {
+    field_column c = job->columns[at];
     if (!c.bit) continue;
     if (c.field->type == TL_ANIMATION)
       for (size_t i = 0; i < count; i++) tl_bit_set(world->posed.items, indexes[b->positions[i]]);
-    if (t->unusual >> at & 1)
-      write_unusual(world, c, b);
+    if (job->needs_full_check >> at & 1)
+      write_checked(world, c, b);
     else if (tl_is_smooth(c.field->type))
       TL_BY_WIDTH(c.field, write_smooth, c, b);
     else
       write_discrete(c, b);
   }
-  uint64_t animation = t->kind->animation == TL_NO_FIELD ? 0 : TL_BIT(t->kind->animation), *awake = world->awake.items;
+  uint64_t animation = job->kind->animation == TL_NO_FIELD ? 0 : TL_BIT(job->kind->animation),
+           *awake = world->awake.items;
   for (size_t i = 0; i < count; i++) {
     size_t index = indexes[b->positions[i]];
     uint64_t changed = b->changed[i], has_changed = changed != 0;
@@ -202,14 +203,14 @@ TL_CLONED static void write_batch(const table *t, batch *b) {
   }
 }
 
-/* Each part takes stripes of the world, not of the table. So an entity that is named twice is written in order, and no
+/* Each part takes stripes of the world, not of `ids`. So an entity that is named twice is written in order, and no
  * two threads write to one cache line of a bit set. */
-static void write_parts(void *argument, uint32_t member) {
-  (void)member;
-  table *t = argument;
-  const uint32_t *indexes = t->world->column_indexes.items, count = t->count, parts = t->parts;
-  batch b;
-  for (uint32_t part, end; tl_shares_take(&t->shares, &part, &end);)
+static void write_parts(void *argument, uint32_t worker) {
+  (void)worker;
+  column_write *job = argument;
+  const uint32_t *indexes = job->world->column_indexes.items, count = job->count, parts = job->parts;
+  row_batch b;
+  for (uint32_t part, end; tl_shares_take(&job->shares, &part, &end);)
     for (uint32_t at = 0; at < count;) {
       size_t taken = 0;
       if (parts == 1) {
@@ -217,24 +218,24 @@ static void write_parts(void *argument, uint32_t member) {
         at += (uint32_t)(taken = (size_t)tl_min(BATCH, count - at));
       }
       for (; at < count && taken < BATCH; at++) {
-        uint32_t owner = (uint32_t)((uint64_t)((indexes[at] >> STRIPE_BITS) * 0x9E3779B9U) * parts >> 32);
+        uint32_t its_part = (uint32_t)((uint64_t)((indexes[at] >> STRIPE_BITS) * 0x9E3779B9U) * parts >> 32);
         b.positions[taken] = at;
-        taken += owner - part < end - part;
+        taken += its_part - part < end - part;
       }
       b.count = taken;
-      write_batch(t, &b);
+      write_batch(job, &b);
     }
 }
 
-static tl_status add_column(table *t, const tl_column *given, tl_error *error) {
+static tl_status add_column(column_write *job, const tl_column *given, tl_error *error) {
   const char *name = given->name ? given->name : "";
-  int f = tl_kind_find(t->kind, name);
-  if (f == TL_NO_FIELD) return tl_fail(error, TL_INVALID, "%s.%.100s: unknown field", t->kind->name, name);
-  const tl_field *field = &t->kind->fields.items[f];
-  if (tl_is_bulk(field->type) || field->type == TL_REF || !given->values)
+  int f = tl_kind_find(job->kind, name);
+  if (f == TL_NO_FIELD) return tl_fail(error, TL_INVALID, "%s.%.100s: unknown field", job->kind->name, name);
+  const tl_field *field = &job->kind->fields.items[f];
+  if (field->type_class & (TL_BULK_CLASSES | TL_CLASS_REF) || !given->values)
     return tl_fail(error, TL_INVALID, "%s: a column needs a numeric field and its values", field->name);
-  for (uint32_t c = 0; c < t->column_count; c++) t->columns[c].bit &= ~TL_BIT(f);
-  t->columns[t->column_count++] = (column){field, given->values, TL_BIT(f)};
+  for (uint32_t c = 0; c < job->column_count; c++) job->columns[c].bit &= ~TL_BIT(f);
+  job->columns[job->column_count++] = (field_column){field, given->values, TL_BIT(f)};
   return TL_OK;
 }
 
@@ -245,14 +246,14 @@ tl_status tl_world_set_columns(tl_world *world, const tl_id *ids, size_t id_coun
   if (!tl_reserve(world->memory, &world->column_indexes, id_count)) return tl_fail_memory(error);
   uint32_t first;
   TL_TRY(tl_world_require(world, *ids, &first, error));
-  table t = {.world = world,
-             .ids = ids,
-             .kind = tl_kind_of(world, &world->entities.items[first]),
-             .count = (uint32_t)id_count,
-             .parts = id_count > SHARED_MIN && world->thread_pool.size > 1 ? world->thread_pool.size : 1};
-  for (size_t c = 0; c < column_count; c++) TL_TRY(add_column(&t, &columns[c], error));
-  TL_TRY(check(&t, error));
-  tl_thread_pool_share(&world->thread_pool, &t.shares, t.parts, 1, write_parts, &t);
+  column_write job = {.world = world,
+                      .ids = ids,
+                      .kind = tl_kind_of(world, &world->entities.items[first]),
+                      .count = (uint32_t)id_count,
+                      .parts = id_count > SHARED_MIN && world->thread_pool.size > 1 ? world->thread_pool.size : 1};
+  for (size_t c = 0; c < column_count; c++) TL_TRY(add_column(&job, &columns[c], error));
+  TL_TRY(check(&job, error));
+  tl_thread_pool_share(&world->thread_pool, &job.shares, job.parts, 1, write_parts, &job);
   for (size_t i = 0; i < id_count && tl_world_lists_writes(world); i++)
     tl_world_list_write(world, world->column_indexes.items[i]);
   return TL_OK;

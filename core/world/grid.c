@@ -1,12 +1,12 @@
 #include "world/grid.h"
 
-#include <string.h>
-
 static void move_to(tl_grid *grid, uint32_t index, uint32_t bucket) {
   tl_place *places = grid->places.items, *place = &places[index];
   tl_grid_entry *entries = grid->entries.items, *entry = &entries[index];
   if (place->bucket == bucket) return;
+  TL_ASSERT(index && bucket < grid->heads.capacity);
   if (place->bucket) {
+    TL_ASSERT((place->previous ? entries[place->previous].next : grid->heads.items[place->bucket]) == index);
     *(place->previous ? &entries[place->previous].next : &grid->heads.items[place->bucket]) = entry->next;
     if (entry->next) places[entry->next].previous = place->previous;
   }
@@ -27,6 +27,7 @@ void tl_grid_file_at(tl_grid *grid, uint32_t index, const double at[3]) {
 
 void tl_grid_set_level(tl_grid *grid, uint32_t index, uint8_t level) {
   tl_place *place = &grid->places.items[index];
+  TL_ASSERT(level < TL_LEVELS && (place->level == TL_LEVEL_LAYER || grid->counts[place->level] > 0));
   grid->counts[place->level] -= place->level != TL_LEVEL_LAYER;
   grid->counts[place->level = level] += level != TL_LEVEL_LAYER;
 }

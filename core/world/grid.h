@@ -1,27 +1,31 @@
-/* Where entities are: an unbounded grid of columns, hashed into buckets that are threaded through the places. It has
- * levels with cells of different sizes, so that what is seen from afar does not widen the search for the rest. */
+/* The spatial index that interest management searches: an unbounded 2D grid whose cells are hashed into buckets. Each
+ * bucket is a linked list of entities. The grid has levels with cells of different sizes, so that entities that are
+ * relevant from afar do not widen the search for the others. */
 #pragma once
 
 #include "base/memory.h"
 #include "base/numbers.h"
 
-/* Bucket 0 is no bucket. The next lists what is seen from every layer: what is in layer 0 and has no position. */
+/* Bucket 0 means none. TL_BUCKET_EVERYWHERE holds the entities in layer 0 with no position, which all layers see. */
 enum { TL_BUCKET_EVERYWHERE = 1, TL_BUCKET_FIRST_CELL = 2 };
 
 /* The first level has one cell for each layer. The later a level, the smaller its cells. */
 enum { TL_LEVEL_LAYER = 0, TL_LEVELS = 16 };
 
+/* An entity's place in the grid, with what a relevance check needs to know of it. */
 typedef struct tl_place {
-  double at[3];
-  uint32_t previous, bucket, layer;
-  uint32_t tiers_met; /* a bit for each tier, unless the entity fails its `when` */
+  double at[3];      /* its world position at the last tick */
+  uint32_t previous; /* in its bucket */
+  uint32_t bucket, layer;
+  uint32_t tiers_met; /* a bit for each tier whose `when` the entity does not fail */
   uint16_t kind;
   uint8_t level;
   bool has_position, has_children;
-  bool was_refused; /* by the policy, to some client in range, since it last arrived or altered */
+  bool was_refused; /* the policy hid it from a client in range, since its relevance was last redecided */
 } tl_place;
 
-/* What a search reads of a place, in a third of the room. Its rounding must only ever cause a closer look. */
+/* The part of a place that a relevance scan reads, in a third of the room. A scan must allow for the rounding to float:
+ * it may cause a needless exact check, but never a miss. */
 typedef struct tl_grid_entry {
   float at[3];
   uint32_t next; /* in its bucket */
@@ -57,7 +61,7 @@ static inline uint32_t tl_grid_hash(unsigned level, int64_t x, int64_t y, uint32
   return (uint32_t)(row + (uint64_t)x);
 }
 
-/* A layer's one cell may hold a whole world, so those have buckets of their own. */
+/* A layer's one cell may hold a whole world, so those cells have buckets of their own. */
 static inline uint32_t tl_grid_bucket(const tl_grid *grid, unsigned level, int64_t x, int64_t y, uint32_t layer) {
   uint32_t first = TL_BUCKET_FIRST_CELL + (level == TL_LEVEL_LAYER ? grid->cell_mask + 1 : 0);
   return first + (tl_grid_hash(level, x, y, layer) & grid->cell_mask);
@@ -67,13 +71,15 @@ static inline uint32_t tl_grid_bucket_at(const tl_grid *grid, unsigned level, co
   return tl_grid_bucket(grid, level, tl_grid_cell(grid, level, at[0]), tl_grid_cell(grid, level, at[1]), layer);
 }
 
-/* Moves a place to the bucket for its level and layer, and for a position or its own. */
+/* Moves a place to the bucket for its level, its layer and this position. */
 void tl_grid_file_at(tl_grid *grid, uint32_t index, const double at[3]);
+
+/* Moves a place to the bucket for its own position. */
 static inline void tl_grid_file(tl_grid *grid, uint32_t index) {
   tl_grid_file_at(grid, index, grid->places.items[index].at);
 }
 
-void tl_grid_set_level(tl_grid *grid, uint32_t index, uint8_t level); /* file it afterward */
+void tl_grid_set_level(tl_grid *grid, uint32_t index, uint8_t level); /* then call tl_grid_file */
 void tl_grid_remove(tl_grid *grid, uint32_t index);
 
 /* Empties every bucket, and makes enough of them for `count` places. */

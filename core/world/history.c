@@ -1,6 +1,6 @@
 #include "world/history.h"
 
-/* True from its tick until the entity's next. */
+/* A snapshot of one entity. It holds from its tick until the entity's next snapshot. */
 struct tl_past_state {
   tl_past_state *older; /* of the same entity */
   tl_past_state *next;  /* in the order taken */
@@ -9,15 +9,16 @@ struct tl_past_state {
   tl_client_id owner;
   tl_id parent;
   uint16_t kind;
-  bool is_queued, is_final;
+  bool is_queued; /* is in the list that starts at the history's `first` */
+  bool is_final;  /* its entity has despawned */
   tl_lane lanes[];
 };
 
 /* An entity at a fractional tick: `share` of the way from one snapshot to another, which may be the same. */
-typedef struct moment {
+typedef struct snapshot_pair {
   const tl_past_state *from, *to;
   double share;
-} moment;
+} snapshot_pair;
 
 tl_history *tl_history_create(tl_world *world) {
   uint32_t kind_count = world->schema->kinds.count;
@@ -30,8 +31,8 @@ tl_history *tl_history_create(tl_world *world) {
 }
 
 static void release(tl_history *history, tl_world *world, tl_past_state *snapshot) {
-  const tl_kind *kind = &world->schema->kinds.items[snapshot->kind];
-  TL_EACH_BIT (f, kind->bulk) tl_blob_release(snapshot->lanes[kind->fields.items[f].lane].blob);
+  TL_ASSERT(!snapshot->is_queued && !snapshot->older);
+  tl_fields_release(&world->schema->kinds.items[snapshot->kind], snapshot->lanes);
   tl_pool_give(&history->pools[snapshot->kind], snapshot);
 }
 
@@ -47,7 +48,7 @@ static void forget_before(tl_history *history, tl_world *world, int64_t tick) {
   }
 }
 
-static void end_life(tl_history *history, tl_world *world, uint32_t index) {
+static void end_lifetime(tl_history *history, tl_world *world, uint32_t index) {
   tl_past_state *snapshot = history->newest.items[index];
   history->newest.items[index] = NULL;
   if (!snapshot) return;
@@ -56,7 +57,7 @@ static void end_life(tl_history *history, tl_world *world, uint32_t index) {
 }
 
 void tl_history_clear(tl_history *history, tl_world *world) {
-  for (uint32_t index = 0; index < history->newest.count; index++) end_life(history, world, index);
+  for (uint32_t index = 0; index < history->newest.count; index++) end_lifetime(history, world, index);
   forget_before(history, world, INT64_MAX);
   history->newest.count = 0;
   history->oldest_tick = 0;
@@ -74,6 +75,7 @@ void tl_history_destroy(tl_history *history, tl_world *world) {
 static tl_past_state *take_snapshot(tl_history *history, tl_world *world, uint32_t index) {
   const tl_entity *entity = &world->entities.items[index];
   const tl_kind *kind = tl_kind_of(world, entity);
+  TL_ASSERT(index < history->newest.count);
   tl_past_state *older = history->newest.items[index];
   if (older && older->tick > world->tick) return older;
   tl_past_state *snapshot = tl_pool_take(world->memory, &history->pools[entity->kind]);
@@ -94,13 +96,13 @@ static tl_past_state *take_snapshot(tl_history *history, tl_world *world, uint32
 }
 
 /* Children are recorded with their parent, so that a position in the world never needs a parent that may be gone. */
-static bool record_family(tl_history *history, tl_world *world, uint32_t index, bool jumps) {
+static bool record_subtree(tl_history *history, tl_world *world, uint32_t index, bool jumps) {
   tl_past_state *snapshot = take_snapshot(history, world, index);
   if (!snapshot) return false;
   if (jumps) snapshot->pose.jumped = snapshot->tick;
   const tl_entity *entities = world->entities.items;
   for (uint32_t child = entities[index].first_child; child; child = entities[child].next_sibling)
-    if (!record_family(history, world, child, jumps)) return false;
+    if (!record_subtree(history, world, child, jumps)) return false;
   return true;
 }
 
@@ -111,8 +113,8 @@ static bool record_changes(tl_history *history, tl_world *world) {
       uint32_t index = word * 64 + (uint32_t)bit;
       const tl_entity *entity = &world->entities.items[index];
       if (entity->flags & TL_DESPAWNED)
-        end_life(history, world, index);
-      else if ((entity->changed || entity->flags) && !record_family(history, world, index, entity->flags & TL_JUMPED))
+        end_lifetime(history, world, index);
+      else if ((entity->changed || entity->flags) && !record_subtree(history, world, index, entity->flags & TL_JUMPED))
         return false;
     }
   }
@@ -121,10 +123,8 @@ static bool record_changes(tl_history *history, tl_world *world) {
 
 static bool record_everything(tl_history *history, tl_world *world) {
   history->oldest_tick = world->tick + 1;
-  for (uint32_t index = 1; index < world->entities.count; index++) {
-    const tl_entity *entity = &world->entities.items[index];
-    if (entity->lanes && !(entity->flags & TL_DESPAWNED) && !take_snapshot(history, world, index)) return false;
-  }
+  for (uint32_t index = 1; index < world->entities.count; index++)
+    if (tl_is_live(&world->entities.items[index]) && !take_snapshot(history, world, index)) return false;
   return true;
 }
 
@@ -139,58 +139,59 @@ void tl_history_record(tl_history *history, tl_world *world, int64_t span) {
   forget_before(history, world, history->oldest_tick);
 }
 
-static bool find_moment(const tl_history *history, uint32_t index, double tick, moment *found) {
+static bool find_pair(const tl_history *history, uint32_t index, double tick, snapshot_pair *found) {
   if (index >= history->newest.count || tick < (double)history->oldest_tick) return false;
   const tl_past_state *from = history->newest.items[index], *to = NULL;
   while (from && (double)from->tick > tick) to = from, from = from->older;
   if (!from) return false;
   /* A change takes one tick, however long the rest before it was. */
   bool is_under_way = to && tick > (double)(to->tick - 1) && to->pose.jumped == from->pose.jumped;
-  *found = is_under_way ? (moment){from, to, tick - (double)(to->tick - 1)} : (moment){from, from, 0};
+  *found = is_under_way ? (snapshot_pair){from, to, tick - (double)(to->tick - 1)} : (snapshot_pair){from, from, 0};
   return true;
 }
 
-static void place_between(moment now, double at[3]) {
+static void blend_position(snapshot_pair pair, double at[3]) {
   for (unsigned i = 0; i < 3; i++)
-    at[i] = now.from->pose.at[i] + (now.to->pose.at[i] - now.from->pose.at[i]) * now.share;
+    at[i] = pair.from->pose.at[i] + (pair.to->pose.at[i] - pair.from->pose.at[i]) * pair.share;
 }
 
 bool tl_history_pose(const tl_history *history, uint32_t index, double tick, tl_past_pose *pose) {
-  moment now;
-  if (!find_moment(history, index, tick, &now)) return false;
-  *pose = now.from->pose;
-  place_between(now, pose->at);
+  snapshot_pair pair;
+  if (!find_pair(history, index, tick, &pair)) return false;
+  *pose = pair.from->pose;
+  blend_position(pair, pose->at);
   return true;
 }
 
 /* In steps. Angles and quaternions turn the short way. */
-static void blend_field(const tl_field *field, moment now, double *steps) {
-  const tl_lane *from = now.from->lanes + field->lane, *to = now.to->lanes + field->lane;
-  double agreement = 0, length_squared = 0;
-  for (unsigned i = 0; field->type == TL_QUAT && i < 4; i++) agreement += (double)from[i].number * (double)to[i].number;
+static void blend_field(const tl_field *field, snapshot_pair pair, double *steps) {
+  const tl_lane *from = pair.from->lanes + field->lane, *to = pair.to->lanes + field->lane;
+  bool is_rotation = field->type_class == TL_CLASS_ROTATION;
+  double dot = 0, length_squared = 0;
+  for (unsigned i = 0; is_rotation && i < 4; i++) dot += (double)from[i].number * (double)to[i].number;
   for (unsigned i = 0; i < field->width; i++) {
     int64_t start = tl_steps_of(field, from[i].number), end = tl_steps_of(field, to[i].number);
-    steps[i] = (double)start + (double)tl_turn((agreement < 0 ? -end : end) - start, field->circle) * now.share;
+    steps[i] = (double)start + (double)tl_turn((dot < 0 ? -end : end) - start, field->circle) * pair.share;
     length_squared += steps[i] * steps[i];
   }
   if (field->circle) steps[0] -= (double)field->circle * floor(steps[0] / (double)field->circle);
-  for (unsigned i = 0; field->type == TL_QUAT && now.share > 0 && i < field->width; i++)
+  for (unsigned i = 0; is_rotation && pair.share > 0 && i < field->width; i++)
     steps[i] *= field->per_unit / sqrt(length_squared);
 }
 
 const tl_state *tl_history_get(const tl_history *history, tl_world *world, uint32_t index, double tick) {
-  moment now;
-  if (!find_moment(history, index, tick, &now)) return NULL;
-  const tl_kind *kind = &world->schema->kinds.items[now.from->kind];
+  snapshot_pair pair;
+  if (!find_pair(history, index, tick, &pair)) return NULL;
+  const tl_kind *kind = &world->schema->kinds.items[pair.from->kind];
   double steps[TL_FIELDS_MAX * TL_WIDTH_MAX] = {0};
-  TL_EACH_BIT (f, kind->smooth) blend_field(&kind->fields.items[f], now, steps + kind->fields.items[f].lane);
-  uint64_t fields = kind->fields.count ? UINT64_MAX >> (64 - kind->fields.count) : 0;
-  if (!tl_state_buffer_fill(world->memory, &world->state_buffer, kind, fields, steps, now.from->lanes)) return NULL;
+  TL_EACH_BIT (f, kind->smooth) blend_field(&kind->fields.items[f], pair, steps + kind->fields.items[f].lane);
+  if (!tl_state_buffer_fill(world->memory, &world->state_buffer, kind, tl_all_fields(kind), steps, pair.from->lanes))
+    return NULL;
   tl_state *state = &world->state_buffer.state;
   state->id = world->entities.items[index].id;
-  state->owner = now.from->owner;
-  state->parent = now.from->parent;
-  state->layer = now.from->pose.layer;
-  place_between(now, state->world_position);
+  state->owner = pair.from->owner;
+  state->parent = pair.from->parent;
+  state->layer = pair.from->pose.layer;
+  blend_position(pair, state->world_position);
   return state;
 }

@@ -1,4 +1,5 @@
-/* The world's recent past. An entity gets a snapshot on each tick that changes it, and keeps only its last at rest. */
+/* The world's recent past, for lag compensation. An entity gets a snapshot on each tick that changes it, so one that is
+ * at rest has only its last. */
 #pragma once
 
 #include "tidelock/rewind.h"
@@ -9,14 +10,14 @@ typedef struct tl_past_state tl_past_state;
 typedef struct tl_history {
   int64_t oldest_tick;              /* that can be read; 0 while nothing is recorded */
   TL_ARRAY(tl_past_state *) newest; /* by entity index */
-  tl_past_state *first, *last;      /* those younger than the oldest tick, in the order taken */
+  tl_past_state *first, *last;      /* the snapshots after `oldest_tick`, in the order taken */
   tl_pool *pools;                   /* by kind */
   TL_ARRAY(tl_hit) hits;            /* of the last query */
 } tl_history;
 
 typedef struct tl_past_pose {
   double at[3];
-  int64_t jumped; /* two poses that agree in this lie on one path */
+  int64_t jumped; /* the tick of its last jump; poses that differ in this are not interpolated */
   uint32_t layer;
 } tl_past_pose;
 
@@ -24,11 +25,11 @@ typedef struct tl_past_pose {
 tl_history *tl_history_create(tl_world *world);
 void tl_history_destroy(tl_history *history, tl_world *world);
 
-/* Takes in the changes for the next tick, and forgets what is more than `span` ticks before it. Out of memory, it
+/* Records the changes for the next tick, and forgets what is more than `span` ticks before it. Out of memory, it
  * forgets everything and starts again on the next call. */
 void tl_history_record(tl_history *history, tl_world *world, int64_t span);
 void tl_history_clear(tl_history *history, tl_world *world);
 
-/* These take a live entity and a fractional tick. False and NULL if it was not there then, or that is forgotten. */
+/* These take a live entity and a fractional tick. They fail if it did not exist then, or the tick is forgotten. */
 bool tl_history_pose(const tl_history *history, uint32_t index, double tick, tl_past_pose *pose);
 const tl_state *tl_history_get(const tl_history *history, tl_world *world, uint32_t index, double tick);

@@ -1,6 +1,6 @@
 #include "world/motion.h"
 
-/* A change this many times the last is taken for a leap, which predicts nothing. */
+/* A change this many times the last tick's is taken for a one-off leap, and leaves the velocity as it was. */
 #define LEAP_RATIO 4.0F
 /* How fast a velocity follows values that the game has already rounded to whole steps. */
 #define ROUNDED_GAIN 0.25F
@@ -18,7 +18,7 @@ void tl_world_restart(tl_world *world, uint32_t index) {
 }
 
 /* q and -q are one rotation: a flip of sign must not count as movement. */
-static void follow_sign(const tl_lane *lanes, tl_motion *motions) {
+static void align_quaternion(const tl_lane *lanes, tl_motion *motions) {
   double dot = 0;
   for (unsigned i = 0; i < 4; i++) dot += (double)lanes[i].number * (double)motions[i].previous;
   for (unsigned i = 0; dot < 0 && i < 4; i++)
@@ -28,48 +28,48 @@ static void follow_sign(const tl_lane *lanes, tl_motion *motions) {
 /* Returns whether the field moved at all. */
 TL_INLINE bool advance_field(unsigned width, int64_t circle, const tl_entity *entity, const tl_lane *lanes,
                              tl_motion *motions, int64_t tick, int64_t *step_tick, float *acceleration) {
-  float changes[TL_WIDTH_MAX], size = 0, last_size = 0, acceleration_squared = 0;
+  float changes[TL_WIDTH_MAX], distance = 0, last_distance = 0, acceleration_squared = 0;
   int64_t numbers[TL_WIDTH_MAX], crossings = 0;
   for (unsigned i = 0; i < width; i++) {
     numbers[i] = lanes[i].number;
     crossings |= (numbers[i] + TL_FINE / 2) ^ (motions[i].previous + TL_FINE / 2);
   }
   *step_tick = (uint64_t)crossings >= TL_FINE ? tick : *step_tick;
-  if (width == 4) follow_sign(lanes, motions);
+  if (width == 4) align_quaternion(lanes, motions);
   bool is_rounded = TL_UNLIKELY(is_whole_step(*numbers));
   for (unsigned i = 0; is_rounded && i < width; i++)
     is_rounded = is_whole_step(numbers[i]) && is_whole_step(motions[i].previous);
   for (unsigned i = 0; i < width; i++) {
     changes[i] =
         (float)(width == 1 ? tl_short_way(*numbers - motions->previous, circle) : numbers[i] - motions[i].previous);
-    float turn = changes[i] - motions[i].change;
-    size = i ? size + fabsf(changes[i]) : fabsf(changes[i]);
-    last_size = i ? last_size + fabsf(motions[i].change) : fabsf(motions[i].change);
-    acceleration_squared = i ? acceleration_squared + turn * turn : turn * turn;
-    if (i == width - 1) *acceleration = width == 1 ? fabsf(turn) : sqrtf(acceleration_squared);
+    float difference = changes[i] - motions[i].change;
+    distance = i ? distance + fabsf(changes[i]) : fabsf(changes[i]);
+    last_distance = i ? last_distance + fabsf(motions[i].change) : fabsf(motions[i].change);
+    acceleration_squared = i ? acceleration_squared + difference * difference : difference * difference;
+    if (i == width - 1) *acceleration = width == 1 ? fabsf(difference) : sqrtf(acceleration_squared);
     motions[i].change = changes[i];
     motions[i].previous = numbers[i];
   }
-  bool is_leap = TL_UNLIKELY(size > LEAP_RATIO * last_size) && entity->jumped != tick - 1;
+  bool is_leap = TL_UNLIKELY(distance > LEAP_RATIO * last_distance) && entity->jumped != tick - 1;
   for (unsigned i = 0; i < width; i++) {
-    if (is_rounded && size > 0 && last_size > 0 && fabsf(changes[i] - motions[i].velocity) <= TL_FINE + 1)
+    if (is_rounded && distance > 0 && last_distance > 0 && fabsf(changes[i] - motions[i].velocity) <= TL_FINE + 1)
       motions[i].velocity += (changes[i] - motions[i].velocity) * ROUNDED_GAIN;
     else if (!is_leap)
       motions[i].velocity = changes[i];
   }
-  return size > 0;
+  return distance > 0;
 }
 
-typedef struct batch {
+typedef struct motion_batch {
   tl_world *world;
   const tl_kind *kind;
   const uint32_t *indexes;
   size_t count;
   tl_accelerations *accelerations;
-} batch;
+} motion_batch;
 
-/* One field of all the entities, so that the schema is read once and not for each. */
-TL_INLINE void advance_column(const batch *b, size_t f, unsigned width) {
+/* Advances one field of every entity in the batch, so that the schema is read only once. */
+TL_INLINE void advance_column(const motion_batch *b, size_t f, unsigned width) {
   const tl_field *field = &b->kind->fields.items[f];
   tl_entity *entities = b->world->entities.items;
   int64_t tick = b->world->tick, circle = field->circle * TL_FINE;
@@ -89,14 +89,14 @@ TL_INLINE void advance_column(const batch *b, size_t f, unsigned width) {
   }
 }
 
-/* Apart, so that each loop has all the registers. */
-TL_CLONED static void advance_scalars(const batch *b, size_t f) { advance_column(b, f, 1); }
-TL_CLONED static void advance_pairs(const batch *b, size_t f) { advance_column(b, f, 2); }
-TL_CLONED static void advance_triples(const batch *b, size_t f) { advance_column(b, f, 3); }
-TL_CLONED static void advance_quats(const batch *b, size_t f) { advance_column(b, f, 4); }
+/* A function for each width, so that each loop has all the registers. */
+TL_CLONED static void advance_scalars(const motion_batch *b, size_t f) { advance_column(b, f, 1); }
+TL_CLONED static void advance_pairs(const motion_batch *b, size_t f) { advance_column(b, f, 2); }
+TL_CLONED static void advance_triples(const motion_batch *b, size_t f) { advance_column(b, f, 3); }
+TL_CLONED static void advance_quats(const motion_batch *b, size_t f) { advance_column(b, f, 4); }
 
-/* tl_world_position, for those without a parent. */
-TL_CLONED static void shift_places(const batch *b, uint64_t *displaced) {
+/* Updates the places of entities with no parent or child, and marks in `displaced` those that need more. */
+TL_CLONED static void update_places(const motion_batch *b, uint64_t *displaced) {
   tl_grid grid = b->world->grid;
   const tl_entity *entities = b->world->entities.items;
   double per_unit = b->kind->fields.items->per_unit;
@@ -118,20 +118,21 @@ TL_CLONED static void shift_places(const batch *b, uint64_t *displaced) {
 
 void tl_world_advance(tl_world *world, const uint32_t *indexes, size_t count, tl_accelerations *accelerations,
                       uint64_t *displaced) {
-  static void (*const by_width[])(const batch *, size_t) = {advance_scalars, advance_pairs, advance_triples,
-                                                            advance_quats};
+  static void (*const by_width[])(const motion_batch *, size_t) = {advance_scalars, advance_pairs, advance_triples,
+                                                                   advance_quats};
   const tl_entity *entities = world->entities.items;
-  batch b = {world, tl_kind_of(world, &entities[*indexes]), indexes, count, accelerations};
+  motion_batch b = {world, tl_kind_of(world, &entities[*indexes]), indexes, count, accelerations};
   uint64_t fields = 0;
   for (size_t i = 0; i < count; i++) {
     const tl_entity *entity = &entities[indexes[i]];
+    TL_ASSERT(entity->kind == b.kind->index);
     fields |= entity->changed | entity->coasting;
     accelerations[i] = (tl_accelerations){0};
     tl_prefetch(entity->lanes, (size_t)2 * TL_CACHE_LINE);
     TL_PREFETCH(&world->grid.places.items[indexes[i]]);
   }
   TL_EACH_BIT (f, fields & b.kind->smooth) by_width[b.kind->fields.items[f].width - 1](&b, (size_t)f);
-  if (fields & 1 && b.kind->position != TL_NO_FIELD) shift_places(&b, displaced);
+  if (fields & 1 && b.kind->position != TL_NO_FIELD) update_places(&b, displaced);
 }
 
 void tl_world_place(tl_world *world, uint32_t index) {
@@ -142,13 +143,4 @@ void tl_world_place(tl_world *world, uint32_t index) {
   const tl_entity *entities = world->entities.items;
   for (uint32_t child = entities[index].first_child; child; child = entities[child].next_sibling)
     tl_world_place(world, child);
-}
-
-bool tl_world_refile(tl_world *world) {
-  if (!tl_grid_reset(world->memory, &world->grid, world->entities.count)) return false;
-  world->written_tick = 0;
-  for (uint32_t i = 1; i < world->entities.count; i++)
-    if (world->entities.items[i].lanes && !(world->entities.items[i].flags & TL_DESPAWNED))
-      tl_grid_file(&world->grid, i);
-  return true;
 }

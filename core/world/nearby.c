@@ -1,43 +1,39 @@
 #include "world/nearby.h"
 
-/* A place keeps the position of the last tick, and only changes its bucket. */
-static void file_family(tl_world *world, uint32_t index) {
+/* Only the bucket changes. The place keeps its position of the last tick. */
+static void rebucket_subtree(tl_world *world, uint32_t index) {
   const tl_entity *entities = world->entities.items;
   double at[3];
   tl_world_position(world, index, at);
   tl_grid_file_at(&world->grid, index, at);
   for (uint32_t child = entities[index].first_child; child; child = entities[child].next_sibling)
-    file_family(world, child);
+    rebucket_subtree(world, child);
 }
 
-static void file_if_moved(tl_world *world, uint32_t index) {
+static void rebucket_if_moved(tl_world *world, uint32_t index) {
   const tl_entity *entity = &world->entities.items[index];
-  if (!(entity->flags & TL_DESPAWNED) && (entity->flags & TL_ARRIVED || entity->changed & 1)) file_family(world, index);
+  if (!(entity->flags & TL_DESPAWNED) && (entity->flags & TL_ARRIVED || entity->changed & 1))
+    rebucket_subtree(world, index);
 }
 
-static void catch_up(tl_world *world) {
+static void update_grid(tl_world *world) {
   uint32_t words = (uint32_t)tl_min((world->entities.count + 63) / 64, world->awake.capacity);
   if (tl_world_lists_writes(world))
-    for (uint32_t i = 0; i < world->written.count; i++) file_if_moved(world, world->written.items[i]);
+    for (uint32_t i = 0; i < world->written.count; i++) rebucket_if_moved(world, world->written.items[i]);
   else
     for (uint32_t word = 0; word < words; word++)
-      TL_EACH_BIT (bit, world->awake.items[word]) file_if_moved(world, word * 64 + (uint32_t)bit);
+      TL_EACH_BIT (bit, world->awake.items[word]) rebucket_if_moved(world, word * 64 + (uint32_t)bit);
   world->written.count = 0;
   world->written_tick = world->tick + 1;
 }
 
-void tl_world_list_write(tl_world *world, uint32_t index) {
-  if (world->written.count >= world->entities.count || !tl_push(world->memory, &world->written, index))
-    world->written_tick = 0;
-}
-
-typedef struct cells {
+typedef struct cell_range {
   int64_t left, right, bottom, top;
-} cells;
+} cell_range;
 
-static cells cells_of(const tl_grid *grid, unsigned level, const double low[2], const double high[2]) {
-  return (cells){tl_grid_cell(grid, level, low[0]), tl_grid_cell(grid, level, high[0]),
-                 tl_grid_cell(grid, level, low[1]), tl_grid_cell(grid, level, high[1])};
+static cell_range cells_of(const tl_grid *grid, unsigned level, const double low[2], const double high[2]) {
+  return (cell_range){tl_grid_cell(grid, level, low[0]), tl_grid_cell(grid, level, high[0]),
+                      tl_grid_cell(grid, level, low[1]), tl_grid_cell(grid, level, high[1])};
 }
 
 static bool visit_bucket(const tl_grid *grid, uint32_t bucket, tl_visit *visit, void *context) {
@@ -46,11 +42,11 @@ static bool visit_bucket(const tl_grid *grid, uint32_t bucket, tl_visit *visit, 
   return true;
 }
 
-/* A cell costs about as much as trying a few entities. */
+/* Whether visiting every entity would be quicker. A cell costs about as much as four entities. */
 static bool has_too_many_cells(const tl_world *world, const double low[2], const double high[2]) {
   double count = isfinite(high[0] - low[0] + high[1] - low[1]) ? 0 : HUGE_VAL;
   for (unsigned level = TL_LEVEL_LAYER + 1; level < TL_LEVELS && isfinite(count); level++) {
-    cells span = cells_of(&world->grid, level, low, high);
+    cell_range span = cells_of(&world->grid, level, low, high);
     if (world->grid.counts[level]) count += (double)(span.right - span.left + 1) * (double)(span.top - span.bottom + 1);
   }
   return 4 * count > world->entities.count;
@@ -64,10 +60,10 @@ bool tl_world_visit_nearby(tl_world *world, uint32_t layer, const double low[2],
       if (!visit(context, index)) return false;
     return true;
   }
-  catch_up(world);
+  update_grid(world);
   for (unsigned level = 0; level < TL_LEVELS; level++) {
     if (level != TL_LEVEL_LAYER && !grid->counts[level]) continue;
-    cells span = cells_of(grid, level, low, high);
+    cell_range span = cells_of(grid, level, low, high);
     for (int64_t y = span.bottom; y <= span.top; y++)
       for (int64_t x = span.left; x <= span.right; x++)
         if (!visit_bucket(grid, tl_grid_bucket(grid, level, x, y, layer), visit, context)) return false;

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "base/error.h"
 #include "protocol/schema_codec.h"
 
 tl_status tl_world_init(tl_world *world, tl_memory *memory, const tl_schema *schema, uint32_t live_max,
@@ -23,8 +22,7 @@ tl_status tl_world_init(tl_world *world, tl_memory *memory, const tl_schema *sch
 }
 
 static void release_contents(tl_world *world, tl_entity *entity) {
-  const tl_kind *kind = tl_kind_of(world, entity);
-  TL_EACH_BIT (f, kind->bulk) tl_blob_release(entity->lanes[kind->fields.items[f].lane].blob);
+  tl_fields_release(tl_kind_of(world, entity), entity->lanes);
   tl_release(entity->referrers.items);
   tl_pool_give(&world->rows[entity->kind], entity->lanes);
 }
@@ -50,6 +48,15 @@ tl_status tl_world_require(const tl_world *world, tl_id id, uint32_t *index, tl_
   return *index ? TL_OK : tl_fail(error, TL_NOT_FOUND, "no entity has id %" PRId64, (int64_t)id);
 }
 
+/* Gives the grid enough buckets for the entities, and inserts them all again. */
+static bool rebuild_grid(tl_world *world) {
+  if (!tl_grid_reset(world->memory, &world->grid, world->entities.count)) return false;
+  world->written_tick = 0;
+  for (uint32_t i = 1; i < world->entities.count; i++)
+    if (tl_is_live(&world->entities.items[i])) tl_grid_file(&world->grid, i);
+  return true;
+}
+
 tl_status tl_world_reserve(tl_world *world, const tl_kind *kind, tl_error *error) {
   if (world->live_count == world->live_max)
     return tl_fail(error, TL_LIMIT, "the host is at its limit of %u entities", world->live_max);
@@ -63,7 +70,7 @@ tl_status tl_world_reserve(tl_world *world, const tl_kind *kind, tl_error *error
       tl_reserve(memory, &world->awake, count / 64 + 1) && tl_reserve(memory, &world->actors, count) &&
       tl_reserve(memory, &world->restless, count / 64 + 1) && tl_reserve(memory, &world->posed, count / 64 + 1) &&
       tl_reserve(memory, &world->ties, count) && tl_map_reserve(memory, &world->index_of, 1) &&
-      (count <= world->grid.cell_mask + 1 || tl_world_refile(world));
+      (count <= world->grid.cell_mask + 1 || rebuild_grid(world));
   return reserved ? TL_OK : tl_fail_memory(error);
 }
 
@@ -73,17 +80,19 @@ static void set_defaults(tl_entity *entity, const tl_kind *kind) {
     int64_t nearest_to_zero = tl_clamp(0, field->low, field->high) * (tl_is_smooth(field->type) ? TL_FINE : 1);
     for (unsigned i = 0; i < field->width && !tl_is_bulk(field->type); i++)
       entity->lanes[field->lane + i].number = nearest_to_zero;
-    if (field->type == TL_QUAT) entity->lanes[field->lane + 3].number = tl_number_to_lane(field, 1);
+    if (field->type_class == TL_CLASS_ROTATION) entity->lanes[field->lane + 3].number = tl_number_to_lane(field, 1);
   }
 }
 
 uint32_t tl_world_add(tl_world *world, const tl_kind *kind, tl_id chosen_id) {
+  TL_ASSERT(world->live_count < world->live_max && !tl_world_find(world, chosen_id));
   tl_id id = chosen_id;
   while (!id || tl_world_find(world, id)) id = ++world->last_id;
   tl_indexes *free_indexes = &world->free_indexes;
   uint32_t index = free_indexes->count ? free_indexes->items[--free_indexes->count] : world->entities.count++;
   tl_pool *rows = &world->rows[kind->index];
   tl_entity *entity = &world->entities.items[index];
+  TL_ASSERT(index < world->entities.capacity && !entity->lanes);
   *entity = (tl_entity){.lanes = memset(tl_pool_take(world->memory, rows), 0, rows->block_size),
                         .kind = kind->index,
                         .born = world->tick + 1,
@@ -101,69 +110,52 @@ uint32_t tl_world_add(tl_world *world, const tl_kind *kind, tl_id chosen_id) {
   return index;
 }
 
-tl_status tl_world_despawn(tl_world *world, tl_id id, tl_error *error) {
-  uint32_t index;
-  TL_TRY(tl_world_require(world, id, &index, error));
-  if (!tl_world_clear_refs_to(world, index)) return tl_fail_memory(error);
+void tl_world_free(tl_world *world, uint32_t index) {
   tl_entity *entity = &world->entities.items[index];
-  const tl_kind *kind = tl_kind_of(world, entity);
-  entity->lost_audiences = (uint8_t)((entity->owned_since > world->tick ? TL_AS_OWNER : 0) |
-                                     (kind->team != TL_NO_FIELD && entity->changed >> kind->team & 1 ? TL_AS_TEAM : 0));
-  tl_world_orphan_children(world, index);
-  tl_world_set_parent(world, index, 0);
-  tl_world_unlist_owned(world, index);
-  tl_grid_remove(&world->grid, index);
-  tl_map_remove(&world->index_of, id);
-  world->live_count--;
-  entity->died = world->tick + 1;
-  tl_world_mark(world, index, TL_DESPAWNED);
-  return TL_OK;
-}
-
-/* Its refs were held until now, as its last values must not name a later entity with a target's id. */
-void tl_world_reclaim(tl_world *world, uint32_t index) {
-  tl_entity *entity = &world->entities.items[index];
-  const tl_kind *kind = tl_kind_of(world, entity);
-  TL_EACH_BIT (f, kind->refs)
-    tl_world_drop_refs(world, index, &kind->fields.items[f], entity->lanes[kind->fields.items[f].lane]);
   release_contents(world, entity);
   *entity = (tl_entity){0};
   tl_bit_clear(world->awake.items, index);
   world->free_indexes.items[world->free_indexes.count++] = index;
 }
 
+void tl_world_list_write(tl_world *world, uint32_t index) {
+  if (world->written.count >= world->entities.count || !tl_push(world->memory, &world->written, index))
+    world->written_tick = 0;
+}
+
 void tl_world_mark(tl_world *world, uint32_t index, unsigned flags) {
+  TL_ASSERT(index && index < world->entities.count);
   world->entities.items[index].flags |= (uint8_t)flags;
   tl_bit_set(world->awake.items, index);
   if (tl_world_lists_writes(world)) tl_world_list_write(world, index);
 }
 
-static bool read_fields(tl_world *world, const tl_entity *entity, uint64_t fields) {
-  const tl_kind *kind = tl_kind_of(world, entity);
-  double steps[TL_FIELDS_MAX * TL_WIDTH_MAX];
-  TL_EACH_BIT (f, kind->smooth & fields) {
-    const tl_field *field = &kind->fields.items[f];
-    for (unsigned i = field->lane; i < field->lane + field->width; i++)
-      steps[i] = (double)tl_steps_of(field, entity->lanes[i].number);
-  }
-  return tl_state_buffer_fill(world->memory, &world->state_buffer, kind, fields, steps, entity->lanes);
+void tl_world_unlist_owned(tl_world *world, uint32_t index) {
+  tl_client_id owner = world->entities.items[index].owner;
+  tl_ties *ties = world->ties.items;
+  uint32_t previous = ties[index].previous_owned, next = ties[index].next_owned;
+  if (!owner) return;
+  TL_ASSERT((previous ? ties[previous].next_owned : tl_world_first_owned(world, owner)) == index);
+  if (next) ties[next].previous_owned = previous;
+  if (previous)
+    ties[previous].next_owned = next;
+  else if (next)
+    tl_map_put(world->memory, &world->first_owned, owner, next);
+  else
+    tl_map_remove(&world->first_owned, owner);
 }
 
-const tl_value *tl_world_get_field(tl_world *world, uint32_t index, unsigned field) {
-  return read_fields(world, &world->entities.items[index], TL_BIT(field)) ? &world->state_buffer.fields[0].value : NULL;
-}
-
-const tl_state *tl_world_get(tl_world *world, tl_id id) {
-  uint32_t index = tl_world_find(world, id);
-  if (!index) return NULL;
-  const tl_entity *entity = &world->entities.items[index];
-  uint32_t count = tl_kind_of(world, entity)->fields.count;
-  if (!read_fields(world, entity, count ? UINT64_MAX >> (64 - count) : 0)) return NULL;
-  tl_state *state = &world->state_buffer.state;
-  state->id = id;
-  state->owner = entity->owner;
-  state->parent = world->entities.items[entity->parent].id;
-  state->layer = world->grid.places.items[index].layer;
-  tl_world_position(world, index, state->world_position);
-  return state;
+void tl_world_set_owner(tl_world *world, uint32_t index, tl_client_id owner) {
+  tl_entity *entity = &world->entities.items[index];
+  tl_ties *ties = world->ties.items;
+  if (entity->owner == owner) return;
+  tl_world_unlist_owned(world, index);
+  entity->owner = owner;
+  entity->owned_since = world->tick + 1;
+  tl_world_mark(world, index, TL_ARRIVED | TL_RESTATED);
+  if (!owner) return;
+  uint32_t next = ties[index].next_owned = tl_world_first_owned(world, owner);
+  ties[index].previous_owned = 0;
+  if (next) ties[next].previous_owned = index;
+  tl_map_put(world->memory, &world->first_owned, owner, index);
 }

@@ -12,7 +12,7 @@ enum { TICKS_PLAYED = 24, RAW = 'r', MISSING = 'm' };
 
 static tl_bytes bind_blocks(const uint8_t *bytes, size_t size) {
   tl_bytes file = {0};
-  uint8_t lead[TL_LEAD_BYTES] = TL_RECORDING_MAGIC;
+  uint8_t lead[TL_RECORDING_PREAMBLE_BYTES] = TL_RECORDING_MAGIC;
   tl_store_le(lead + 8, TL_RECORDING_VERSION, 4);
   tl_store_le(lead + 12, tl_block_checksum(0, lead, 12), 4);
   CHECK(tl_append(&heap, &file, lead, sizeof lead));
@@ -21,7 +21,7 @@ static tl_bytes bind_blocks(const uint8_t *bytes, size_t size) {
     if (piece.verb == MISSING) missing += piece.size;
     if (piece.verb == RAW) CHECK(tl_append(&heap, &file, piece.body, piece.size));
     if (piece.verb == MISSING || piece.verb == RAW) continue;
-    uint8_t head[TL_BLOCK_HEAD_BYTES] = {(uint8_t)piece.verb};
+    uint8_t head[TL_BLOCK_HEADER_BYTES] = {(uint8_t)piece.verb};
     tl_store_le(head + 1, piece.size, 4);
     tl_store_le(head + 5, tl_block_checksum(file.count + missing, piece.body, piece.size), 4);
     tl_store_le(head + 9, tl_block_checksum(file.count + missing, head, 9), 4);
@@ -74,7 +74,7 @@ static void check_gaps(const tl_recording_info *info) {
     lost += gap->ticks;
     CHECK(!gap->ticks || next <= info->ticks);
   }
-  CHECK(lost == info->lost_ticks && info->ticks - lost <= info->bytes / TL_BLOCK_HEAD_BYTES);
+  CHECK(lost == info->lost_ticks && info->ticks - lost <= info->bytes / TL_BLOCK_HEADER_BYTES);
 }
 
 static void run(const uint8_t *bytes, size_t size) {
@@ -114,10 +114,10 @@ static tl_bytes record(bool has_policy, double tick_rate, unsigned ticks) {
 
 /* With a verb for damage, that takes the place of the second tick. */
 static void sow_blocks(tl_bytes file, uint8_t damage) {
-  for (size_t at = TL_LEAD_BYTES, size, ticks = 0; at < file.count; at += TL_BLOCK_HEAD_BYTES + size) {
+  for (size_t at = TL_RECORDING_PREAMBLE_BYTES, size, ticks = 0; at < file.count; at += TL_BLOCK_HEADER_BYTES + size) {
     size = tl_load_le(file.items + at + 1, 4);
     bool is_hit = file.items[at] == TL_BLOCK_TICK && ++ticks == 2 && damage;
-    sow_piece(is_hit ? damage : file.items[at], file.items + at + TL_BLOCK_HEAD_BYTES, size);
+    sow_piece(is_hit ? damage : file.items[at], file.items + at + TL_BLOCK_HEADER_BYTES, size);
   }
   end_seed();
 }

@@ -1,27 +1,26 @@
-/* A write is staged and checked whole before any of it touches the entity. */
+/* What a game does with entities: spawn, set, teleport, get and despawn. */
 #include <inttypes.h>
 
-#include "base/error.h"
 #include "world/world.h"
 
-typedef struct edit {
+/* A write is staged here and checked whole, before any of it touches the entity. */
+typedef struct staged_write {
   const tl_kind *kind;
-  uint32_t index; /* 0 in a spawn */
-  uint64_t staged;
+  uint32_t index;  /* 0 in a spawn */
+  uint64_t staged; /* the fields that are in `lanes` */
   tl_lane lanes[TL_FIELDS_MAX * TL_WIDTH_MAX];
   bool has_owner, has_parent, has_layer;
-  bool is_written_back; /* it is a state as it was read, so a field that it repeats is no choice of the game's */
+  bool is_written_back; /* a whole state as it was read, so an unchanged animation is not the game's choice */
   int64_t id, owner, layer;
   uint32_t parent;
-} edit;
+} staged_write;
 
 static tl_status optional_integer(const tl_value *value, int64_t *integer, tl_error *error) {
   *integer = 0;
-  if (value->type == TL_VALUE_NIL || (value->type == TL_VALUE_BOOL && !value->integer)) return TL_OK;
-  return tl_value_to_integer(value, integer, error);
+  return tl_value_is_none(value) ? TL_OK : tl_value_to_integer(value, integer, error);
 }
 
-static tl_status stage_id(const tl_world *world, edit *change, const tl_value *value, tl_error *error) {
+static tl_status stage_id(const tl_world *world, staged_write *change, const tl_value *value, tl_error *error) {
   TL_TRY(tl_value_to_integer(value, &change->id, error));
   uint32_t holder = tl_world_find(world, (tl_id)change->id);
   if (change->index) return holder == change->index ? TL_OK : tl_fail(error, TL_INVALID, "an id cannot change");
@@ -29,7 +28,7 @@ static tl_status stage_id(const tl_world *world, edit *change, const tl_value *v
   return holder ? tl_fail(error, TL_INVALID, "%" PRId64 " is in use", change->id) : TL_OK;
 }
 
-static tl_status stage_parent(const tl_world *world, edit *change, const tl_value *value, tl_error *error) {
+static tl_status stage_parent(const tl_world *world, staged_write *change, const tl_value *value, tl_error *error) {
   int64_t id;
   change->has_parent = true;
   TL_TRY(optional_integer(value, &id, error));
@@ -38,7 +37,8 @@ static tl_status stage_parent(const tl_world *world, edit *change, const tl_valu
   return tl_world_check_parent(world, change->index, change->parent, error);
 }
 
-static tl_status stage_reserved(const tl_world *world, edit *change, const tl_field_value *given, tl_error *error) {
+static tl_status stage_reserved(const tl_world *world, staged_write *change, const tl_field_value *given,
+                                tl_error *error) {
   const tl_value *value = &given->value;
   if (!strcmp(given->name, "id")) return stage_id(world, change, value, error);
   if (!strcmp(given->name, "parent")) return stage_parent(world, change, value, error);
@@ -60,17 +60,19 @@ static tl_status stage_reserved(const tl_world *world, edit *change, const tl_fi
   return is_same ? TL_OK : tl_fail(error, TL_INVALID, "a kind cannot change");
 }
 
-static tl_status stage_field(tl_world *world, edit *change, const tl_field_value *given, tl_error *error) {
+static tl_status stage_field(tl_world *world, staged_write *change, const tl_field_value *given, tl_error *error) {
   int f = tl_kind_find(change->kind, given->name);
   if (f == TL_NO_FIELD) return stage_reserved(world, change, given, error);
   if (change->staged & TL_BIT(f)) return tl_fail(error, TL_INVALID, "given twice");
   const tl_field *field = &change->kind->fields.items[f];
   TL_TRY(tl_value_to_lanes(world->memory, field, &given->value, change->lanes + field->lane, error));
   change->staged |= TL_BIT(f);
-  return field->scalar == TL_REF ? tl_world_check_refs(world, field, change->lanes[field->lane], error) : TL_OK;
+  return field->scalar_class == TL_CLASS_REF ? tl_world_check_refs(world, field, change->lanes[field->lane], error)
+                                             : TL_OK;
 }
 
-static tl_status stage(tl_world *world, edit *change, const tl_field_value *fields, size_t count, tl_error *error) {
+static tl_status stage(tl_world *world, staged_write *change, const tl_field_value *fields, size_t count,
+                       tl_error *error) {
   const tl_kind *kind = change->kind;
   for (size_t i = 0; i < count; i++) {
     if (!fields[i].name) return tl_fail(error, TL_INVALID, "field %zu has no name", i);
@@ -87,30 +89,17 @@ static tl_status stage(tl_world *world, edit *change, const tl_field_value *fiel
                  world->state_max);
 }
 
-/* Registers the staged refs, all or none. */
-static bool hold_refs(tl_world *world, const edit *change, uint32_t holder) {
-  const tl_field *fields = change->kind->fields.items;
-  uint64_t refs = change->staged & change->kind->refs;
-  TL_EACH_BIT (f, refs) {
-    if (tl_world_hold_refs(world, holder, &fields[f], change->lanes[fields[f].lane])) continue;
-    TL_EACH_BIT (held, refs & (TL_BIT(f) - 1))
-      tl_world_drop_refs(world, holder, &fields[held], change->lanes[fields[held].lane]);
-    return false;
-  }
-  return true;
-}
-
-static void apply(tl_world *world, const edit *change, uint32_t index) {
+static void apply(tl_world *world, const staged_write *change, uint32_t index) {
   tl_entity *entity = &world->entities.items[index];
+  TL_ASSERT(tl_is_live(entity) && entity->kind == change->kind->index);
   uint64_t version = entity->version + (change->index != 0);
   TL_EACH_BIT (f, change->staged) {
     const tl_field *field = &change->kind->fields.items[f];
     tl_lane *lanes = entity->lanes + field->lane;
     const tl_lane *staged = change->lanes + field->lane;
-    if (field->scalar == TL_REF) tl_world_drop_refs(world, index, field, *lanes);
     if (field->type == TL_ANIMATION && (!change->is_written_back || lanes->number != staged->number))
       tl_bit_set(world->posed.items, index);
-    bool is_bulk = tl_is_bulk(field->type);
+    bool is_bulk = field->type_class & TL_BULK_CLASSES;
     if (is_bulk ? tl_blob_equal(lanes->blob, staged->blob) : !memcmp(lanes, staged, field->width * sizeof *lanes))
       continue;
     if (is_bulk)
@@ -131,14 +120,16 @@ static void apply(tl_world *world, const edit *change, uint32_t index) {
   }
 }
 
-static tl_status commit(tl_world *world, edit *change, tl_error *error) {
+static tl_status commit(tl_world *world, staged_write *change, tl_error *error) {
   if (change->owner && !tl_world_reserve_owners(world, 1)) return tl_fail_memory(error);
   if (!change->index) TL_TRY(tl_world_reserve(world, change->kind, error));
   uint32_t index = change->index ? change->index : tl_world_add(world, change->kind, (tl_id)change->id);
-  if (!hold_refs(world, change, index)) {
+  uint64_t refs = change->staged & change->kind->refs;
+  if (refs && !tl_world_hold_refs(world, index, refs, change->lanes)) {
     if (!change->index) tl_world_despawn(world, world->entities.items[index].id, NULL);
     return tl_fail_memory(error);
   }
+  if (refs) tl_world_drop_refs(world, index, refs, world->entities.items[index].lanes);
   apply(world, change, index);
   change->index = index;
   return TL_OK;
@@ -146,7 +137,7 @@ static tl_status commit(tl_world *world, edit *change, tl_error *error) {
 
 static tl_status write_fields(tl_world *world, const tl_kind *kind, uint32_t *index, const tl_field_value *fields,
                               size_t count, tl_error *error) {
-  edit change = {.kind = kind, .index = *index};
+  staged_write change = {.kind = kind, .index = *index};
   tl_status status = stage(world, &change, fields, count, error);
   if (status == TL_OK) status = commit(world, &change, error);
   TL_EACH_BIT (f, change.staged & kind->bulk) tl_blob_release(change.lanes[kind->fields.items[f].lane].blob);
@@ -172,7 +163,7 @@ tl_status tl_world_set(tl_world *world, tl_id id, const tl_field_value *fields, 
 
 tl_status tl_world_set_lanes(tl_world *world, uint32_t index, uint64_t fields, const tl_lane *lanes, tl_error *error) {
   const tl_kind *kind = tl_kind_of(world, &world->entities.items[index]);
-  edit change = {.kind = kind, .index = index, .staged = fields};
+  staged_write change = {.kind = kind, .index = index, .staged = fields};
   memcpy(change.lanes, lanes, kind->lane_count * sizeof *lanes);
   TL_EACH_BIT (f, fields & kind->refs)
     TL_TRY(tl_world_check_refs(world, &kind->fields.items[f], lanes[kind->fields.items[f].lane], error));
@@ -189,4 +180,60 @@ tl_status tl_world_teleport(tl_world *world, tl_id id, tl_value position, tl_err
   tl_world_mark(world, index, TL_JUMPED);
   tl_world_mark_family(world, index, TL_ARRIVED);
   return TL_OK;
+}
+
+static bool read_fields(tl_world *world, const tl_entity *entity, uint64_t fields) {
+  const tl_kind *kind = tl_kind_of(world, entity);
+  double steps[TL_FIELDS_MAX * TL_WIDTH_MAX];
+  TL_EACH_BIT (f, kind->smooth & fields) {
+    const tl_field *field = &kind->fields.items[f];
+    for (unsigned i = field->lane; i < field->lane + field->width; i++)
+      steps[i] = (double)tl_steps_of(field, entity->lanes[i].number);
+  }
+  return tl_state_buffer_fill(world->memory, &world->state_buffer, kind, fields, steps, entity->lanes);
+}
+
+const tl_value *tl_world_get_field(tl_world *world, uint32_t index, unsigned field) {
+  return read_fields(world, &world->entities.items[index], TL_BIT(field)) ? &world->state_buffer.fields[0].value : NULL;
+}
+
+const tl_state *tl_world_get(tl_world *world, tl_id id) {
+  uint32_t index = tl_world_find(world, id);
+  if (!index) return NULL;
+  const tl_entity *entity = &world->entities.items[index];
+  if (!read_fields(world, entity, tl_all_fields(tl_kind_of(world, entity)))) return NULL;
+  tl_state *state = &world->state_buffer.state;
+  state->id = id;
+  state->owner = entity->owner;
+  state->parent = world->entities.items[entity->parent].id;
+  state->layer = world->grid.places.items[index].layer;
+  tl_world_position(world, index, state->world_position);
+  return state;
+}
+
+tl_status tl_world_despawn(tl_world *world, tl_id id, tl_error *error) {
+  uint32_t index;
+  TL_TRY(tl_world_require(world, id, &index, error));
+  if (!tl_world_clear_refs_to(world, index)) return tl_fail_memory(error);
+  tl_entity *entity = &world->entities.items[index];
+  const tl_kind *kind = tl_kind_of(world, entity);
+  entity->lost_audiences = (uint8_t)((entity->owned_since > world->tick ? TL_AS_OWNER : 0) |
+                                     (kind->team != TL_NO_FIELD && entity->changed >> kind->team & 1 ? TL_AS_TEAM : 0));
+  tl_world_orphan_children(world, index);
+  tl_world_set_parent(world, index, 0);
+  tl_world_unlist_owned(world, index);
+  tl_grid_remove(&world->grid, index);
+  tl_map_remove(&world->index_of, id);
+  world->live_count--;
+  entity->died = world->tick + 1;
+  tl_world_mark(world, index, TL_DESPAWNED);
+  return TL_OK;
+}
+
+void tl_world_reclaim(tl_world *world, uint32_t index) {
+  tl_entity *entity = &world->entities.items[index];
+  TL_ASSERT(entity->flags & TL_DESPAWNED && !entity->first_child && !entity->referrers.count);
+  /* Its refs stayed registered until now, so that its last values cannot name a later entity with a target's id. */
+  tl_world_drop_refs(world, index, tl_kind_of(world, entity)->refs, entity->lanes);
+  tl_world_free(world, index);
 }

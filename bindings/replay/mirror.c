@@ -21,7 +21,7 @@ static tl_recorded_entity portray(const tl_world *world, uint32_t index, bool is
                                  .owner = entity->owner,
                                  .kind = kind,
                                  .lanes = entity->lanes,
-                                 .pose = pose,
+                                 .animation = pose,
                                  .layer = world->grid.places.items[index].layer};
   recorded.changes =
       (entity->flags & TL_JUMPED ? TL_CHANGE_JUMP : 0U) | (entity->id_was_chosen ? TL_CHANGE_CHOSEN_ID : 0U);
@@ -61,7 +61,7 @@ static void record_full(const tl_world *world, tl_recording_writer *writer) {
     if (!is_alive(&world->entities.items[index])) continue;
     tl_recorded_animation pose;
     tl_recorded_entity recorded = portray(world, index, true, writer->tick - 1, &pose);
-    tl_recording_writer_restate(writer, &recorded);
+    tl_recording_writer_add_to_full(writer, &recorded);
   }
   tl_recording_writer_end_full(writer);
 }
@@ -161,7 +161,7 @@ static void set_pose(const tl_showing *showing, const tl_recorded_entity *record
   tl_world *world = tl_host_world(showing->host);
   const tl_kind *kind = showing->matches[recorded->kind->index].kind;
   const tl_clip_library *clip_library = &tl_host_policy(showing->host)->rules->clip_library;
-  const tl_recorded_animation *pose = recorded->pose;
+  const tl_recorded_animation *pose = recorded->animation;
   int64_t state = *pose->state ? tl_state_named(clip_library, kind, pose->state)
                                : recorded->lanes[recorded->kind->fields.items[recorded->kind->animation].lane].number;
   int64_t began = tl_max(1, world->tick + 1 - (showing->tick - pose->began));
@@ -187,7 +187,7 @@ static tl_status update(const tl_showing *showing, const tl_recorded_entity *rec
     tl_field_value links[] = {{"parent", tl_int((int64_t)recorded->parent)}, {"layer", tl_int(recorded->layer)}};
     TL_TRY(tl_world_set(world, recorded->id, links, TL_COUNT(links), error));
   }
-  if (recorded->pose && (showing->is_cut || recorded->changes & TL_CHANGE_ANIMATION || !entity->animated))
+  if (recorded->animation && (showing->is_cut || recorded->changes & TL_CHANGE_ANIMATION || !entity->animated))
     set_pose(showing, recorded, index);
   if (showing->is_cut || recorded->changes & TL_CHANGE_JUMP) {
     tl_world_mark(world, index, TL_JUMPED);

@@ -123,7 +123,7 @@ static tl_status follow_policy(tl_recording *self, tl_host *host, tl_error *erro
 }
 
 static tl_showing showing_of(tl_recording *self, tl_host *host, bool is_cut) {
-  return (tl_showing){host, &self->reader.scene, self->matches, (int64_t)self->reader.tick, is_cut};
+  return (tl_showing){host, &self->reader.world, self->matches, (int64_t)self->reader.tick, is_cut};
 }
 
 static tl_status show(tl_recording *self, tl_host *host, bool is_cut, double share, tl_error *error) {
@@ -148,7 +148,7 @@ tl_status tl_recording_seek(tl_recording *self, tl_host *host, uint64_t tick, tl
   TL_TRY(match_kinds(self, host, error));
   tl_host_set_driver(host, self);
   /* No client to come may pass for a recorded owner. */
-  tl_server_skip_client_ids(tl_host_server(host), self->reader.scene.last_client);
+  tl_server_skip_client_ids(tl_host_server(host), self->reader.world.last_client);
   TL_TRY(tl_recording_reader_seek(&self->reader, tick, error));
   TL_TRY(show(self, host, true, 1, error));
   self->host = host;

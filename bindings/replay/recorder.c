@@ -45,7 +45,7 @@ static void note_failure(tl_recorder *self, int failure) {
 }
 
 static void flush(tl_recorder *self) {
-  tl_out *out = &self->writer.out;
+  tl_byte_writer *out = &self->writer.out;
   size_t room = (size_t)out->bytes.count * BACKLOG_FLUSHES;
   if (room > self->backlog_max) self->backlog_max = room;
   if (out->failed || !tl_spool_give(self->spool, &out->bytes)) note_failure(self, UV_ENOMEM);

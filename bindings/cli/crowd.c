@@ -44,7 +44,7 @@ tl_status tl_crowd_scatter(tl_crowd *crowd, size_t count, size_t moving, double 
 static bool sets_animation(const tl_crowd *crowd, const tl_host *host) {
   uint32_t index = tl_world_find(tl_host_world(host), *crowd->ids);
   return !tl_mapping_exists(&tl_host_policy(host)->rules->mappings[tl_host_world(host)->entities.items[index].kind]) ||
-         tl_bit_test(tl_host_world(host)->posed.items, index);
+         tl_bit_test(tl_host_world(host)->animation_written.items, index);
 }
 
 static tl_status publish_first(const tl_crowd *crowd, size_t count, tl_host *host, tl_error *error) {

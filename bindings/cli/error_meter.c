@@ -113,13 +113,15 @@ static double dot(const double *a, const double *b) { return a[0] * b[0] + a[1] 
 static double distance_from_reference(const tl_field *field, const double *from, const double *to, double share,
                                       const double *drawn) {
   TL_ASSERT(field->width <= TL_WIDTH_MAX);
-  if (field->type == TL_ANGLE) return fabs(remainder(*from + remainder(*to - *from, 360) * share - *drawn, 360));
-  double real[TL_WIDTH_MAX] = {0}, squared = 0, sign = field->type == TL_QUAT && dot(from, to) < 0 ? -1 : 1;
+  if (field->type_class == TL_CLASS_ANGLE)
+    return fabs(remainder(*from + remainder(*to - *from, 360) * share - *drawn, 360));
+  double real[TL_WIDTH_MAX] = {0}, squared = 0,
+         sign = field->type_class == TL_CLASS_ROTATION && dot(from, to) < 0 ? -1 : 1;
   for (unsigned i = 0; i < field->width; i++) {
     real[i] = from[i] + (sign * to[i] - from[i]) * share;
     squared += (real[i] - drawn[i]) * (real[i] - drawn[i]);
   }
-  if (field->type != TL_QUAT) return sqrt(squared);
+  if (field->type_class != TL_CLASS_ROTATION) return sqrt(squared);
   return acos(fmin(fabs(dot(real, drawn)) / sqrt(dot(real, real) * dot(drawn, drawn)), 1)) * 360 / TL_PI;
 }
 
@@ -219,7 +221,7 @@ static int fields(lua_State *L) {
   const error_meter *self = check_meter(L);
   lua_newtable(L);
   for (uint32_t i = 0; i < self->fields.count; i++)
-    tl_lua_set_string(L, self->fields.items[i].field->name, tl_type_names[self->fields.items[i].field->type]);
+    tl_lua_set_string(L, self->fields.items[i].field->name, tl_field_types[self->fields.items[i].field->type].name);
   return 1;
 }
 

@@ -31,8 +31,8 @@ void tl_actor_put_value(tl_actor_writer *writer, const char *before, const tl_fi
     case TL_VALUE_NUMBER: return tl_actor_put_number(writer, "", value->as.number);
     case TL_VALUE_BYTES: return tl_actor_put_text(writer, "", value->as.bytes, value->count);
     case TL_VALUE_INT:
-      return field->scalar == TL_REF ? tl_actor_put_id(writer, "", (tl_id)value->integer)
-                                     : tl_actor_put_integer(writer, "", value->integer);
+      return field->scalar_class == TL_CLASS_REF ? tl_actor_put_id(writer, "", (tl_id)value->integer)
+                                                 : tl_actor_put_integer(writer, "", value->integer);
     case TL_VALUE_VECTOR:
       for (uint32_t i = 0; i < value->count && i < TL_WIDTH_MAX; i++) {
         tl_actor_put_text(writer, i ? "," : "{", axes[i], 1);
@@ -78,7 +78,7 @@ static tl_value convert(const tl_field *field, json_t *json, bool is_element, tl
   if (json_is_boolean(json)) return tl_bool(json_is_true(json));
   if (json_is_integer(json)) return tl_int(json_integer_value(json));
   if (json_is_real(json)) return tl_number(json_real_value(json));
-  if (field->scalar == TL_REF && tl_actor_id(json)) return tl_int((int64_t)tl_actor_id(json));
+  if (field->scalar_class == TL_CLASS_REF && tl_actor_id(json)) return tl_int((int64_t)tl_actor_id(json));
   if (json_is_string(json))
     return (tl_value){TL_VALUE_BYTES, (uint32_t)json_string_length(json), .as.bytes = json_string_value(json)};
   if (json_is_object(json) && is_element && field->width > 1) return vector_of(json, field->width);

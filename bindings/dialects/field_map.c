@@ -38,12 +38,12 @@ static tl_status find_format_field(const tl_dialect_kind *dialect, const tl_mapp
   return tl_fail(error, TL_INVALID, "the format has no such field; there are %s", list);
 }
 
-static bool fits(tl_field_shape shape, tl_type type) {
+static bool fits(tl_field_shape shape, const tl_field_type *type) {
   switch (shape) {
-    case TL_SHAPE_NUMBER: return type <= TL_ANGLE || type == TL_ENUM || type == TL_FLAGS || type == TL_REF;
-    case TL_SHAPE_VECTOR: return type == TL_POSITION || type == TL_VEC2 || type == TL_VEC3;
-    case TL_SHAPE_TEXT: return tl_is_text(type) || type == TL_ENUM;
-    case TL_SHAPE_ANIMATION: return type == TL_ANIMATION;
+    case TL_SHAPE_NUMBER: return type->width == 1 && !(type->type_class & (TL_BULK_CLASSES | TL_CLASS_ANIMATION));
+    case TL_SHAPE_VECTOR: return type->width > 1 && type->type_class == TL_CLASS_REAL;
+    case TL_SHAPE_TEXT: return type->type_class & (TL_CLASS_TEXT | TL_CLASS_ENUM);
+    case TL_SHAPE_ANIMATION: return type->type_class == TL_CLASS_ANIMATION;
     default: return true;
   }
 }
@@ -64,9 +64,9 @@ static tl_status add_entry(tl_field_map *map, const tl_mapped_field *given, tl_e
     return tl_fail(error, TL_INVALID, "the %s has no field \"%.100s\"", mapped_names[given->of], given->field);
   entry.field = (unsigned)field;
   tl_type type = entry.kind->fields.items[field].type;
-  if (!fits(entry.shape, type))
+  if (!fits(entry.shape, &tl_field_types[type]))
     return tl_fail(error, TL_INVALID, "it takes %s, and \"%s\" is of type %s", shapes[entry.shape], given->field,
-                   tl_type_names[type]);
+                   tl_field_types[type].name);
   entry.is_measured = type == TL_POSITION && given->of == TL_MAPPED_KIND && !strcmp(entry.name, "velocity");
   unsigned siblings = 0;
   for (const tl_field_map_entry *other = map->entries.items; other != map->entries.items + map->entries.count;

@@ -21,7 +21,7 @@ static tl_value state_of(const tl_dialect_client *self, const tl_kind *kind, int
 static tl_value fit_number(const tl_field *field, tl_value value) {
   double number = value.type == TL_VALUE_NUMBER ? value.as.number : (double)value.integer;
   if (value.type != TL_VALUE_NUMBER && value.type != TL_VALUE_INT && value.type != TL_VALUE_BOOL) return value;
-  if (field->type == TL_BOOL) return tl_bool(number != 0);
+  if (field->type_class == TL_CLASS_BOOL) return tl_bool(number != 0);
   if (tl_is_smooth(field->type)) return tl_number(number);
   return value.type == TL_VALUE_NUMBER ? tl_number(round(number)) : tl_int(value.integer);
 }

@@ -160,8 +160,9 @@ static void explain_tier(const inquiry *q, const tl_tier *tier) {
     const tl_field *field = &kind->fields.items[f];
     double steps = tier->kinds[kind->index].fields[f].tolerance;
     if (steps == 0) continue;
-    double units = field->type == TL_INT ? steps : steps / field->per_unit;
-    say(q, ", %s within %.3g", field->name, field->type == TL_QUAT ? asin(units / 2) * 720 / TL_PI : units);
+    double units = field->type_class == TL_CLASS_INTEGER ? steps : steps / field->per_unit;
+    say(q, ", %s within %.3g", field->name,
+        field->type_class == TL_CLASS_ROTATION ? asin(units / 2) * 720 / TL_PI : units);
     is_exact = false;
   }
   say(q, "%s%s", is_exact ? ", exact" : "", q->verdict == number ? ", as classify says" : "");

@@ -44,8 +44,8 @@ static int release(lua_State *L) {
 static void push_field(lua_State *L, const tl_field *field) {
   const tl_field_options *options = &field->options;
   lua_newtable(L);
-  tl_lua_set_string(L, "type", tl_type_names[field->type]);
-  if (tl_is_collection(field->type)) tl_lua_set_string(L, "of", tl_type_names[field->scalar]);
+  tl_lua_set_string(L, "type", tl_field_types[field->type].name);
+  if (tl_is_collection(field->type)) tl_lua_set_string(L, "of", tl_field_types[field->scalar].name);
   tl_lua_set_string(L, "to", (const char *[]){NULL, "owner", "team", "host"}[options->to]);
   if (options->team) lua_pushboolean(L, true), lua_setfield(L, -2, "team");
   if (options->dimensions) tl_lua_set_integer(L, "dimensions", options->dimensions);

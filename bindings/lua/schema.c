@@ -61,7 +61,9 @@ static tl_type read_type(lua_State *L, int index) {
   const char *name = lua_type(L, index) == LUA_TSTRING ? lua_tostring(L, index) : NULL;
   if (lua_istable(L, index)) name = tl_lua_string_option(L, index, "type", NULL);
   if (!name) luaL_error(L, "expected a type's name, or a table with a type");
-  return (tl_type)choose(L, "type", name ? name : "", tl_type_names);
+  const char *choices[TL_FIELD_TYPES_MAX + 1] = {0};
+  for (unsigned type = 0; type < tl_field_type_count; type++) choices[type] = tl_field_types[type].name;
+  return (tl_type)choose(L, "type", name ? name : "", choices);
 }
 
 /* Takes the field's description and where to put it; returns what keeps its names alive. */

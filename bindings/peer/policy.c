@@ -151,7 +151,7 @@ typedef struct value_storage {
 typedef struct state_storage {
   char texts[2 + 2 * TL_PEER_STATS_MAX][TL_PEER_TEXT_MAX + 1];
   size_t text_count;
-  tl_peer_stat stats[2][TL_PEER_STATS_MAX];
+  tl_stat stats[2][TL_PEER_STATS_MAX];
 } state_storage;
 
 static tl_value stats_value(tl_peer_stats stats, tl_value *items) {
@@ -193,7 +193,7 @@ static bool read_text(const tl_value *value, state_storage *storage, const char 
   return true;
 }
 
-static bool read_stats(const tl_value *value, state_storage *storage, tl_peer_stat *items, tl_peer_stats *stats) {
+static bool read_stats(const tl_value *value, state_storage *storage, tl_stat *items, tl_peer_stats *stats) {
   bool is_empty_table = value->type == TL_VALUE_LIST && !value->count;
   if ((value->type != TL_VALUE_MAP && !is_empty_table) || value->count > TL_PEER_STATS_MAX) return false;
   *stats = (tl_peer_stats){items, value->count};

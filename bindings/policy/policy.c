@@ -202,7 +202,7 @@ static void read_rules(lua_State *L, tl_rules *rules) {
 static void push_field(lua_State *L, const tl_field *field) {
   lua_createtable(L, 0, 3);
   tl_lua_set_string(L, "name", field->name);
-  tl_lua_set_string(L, "type", tl_type_names[field->type]);
+  tl_lua_set_string(L, "type", tl_field_types[field->type].name);
   if (field->options.has_min) tl_lua_set_number(L, "min", field->options.min);
   if (field->options.has_max) tl_lua_set_number(L, "max", field->options.max);
   if (!field->options.value_count) return;

@@ -26,7 +26,7 @@ static tl_recorded_entity portray(const tl_world *world, uint32_t index, bool is
   recorded.changes =
       (entity->flags & TL_JUMPED ? TL_CHANGE_JUMP : 0U) | (entity->id_was_chosen ? TL_CHANGE_CHOSEN_ID : 0U);
   if (kind->animation == TL_NO_FIELD || !(is_whole || entity->changed >> kind->animation & 1)) return recorded;
-  const tl_actor *actor = &world->actors.items[index];
+  const tl_animator *actor = &world->animators.items[index];
   int64_t began = tl_animation_began(entity->animated);
   name_state(&kind->fields.items[kind->animation], actor->shown, pose->state);
   name_state(&kind->fields.items[kind->animation], actor->base, pose->base);
@@ -128,7 +128,7 @@ static tl_status prepare(const tl_showing *showing, const tl_recorded_entity *re
 
 static void approach(const tl_field *field, const tl_lane *from, double share, tl_lane *lanes) {
   double alignment = 0;
-  for (unsigned i = 0; field->type == TL_QUAT && i < 4; i++)
+  for (unsigned i = 0; field->type_class == TL_CLASS_ROTATION && i < 4; i++)
     alignment += (double)from[i].number * (double)lanes[i].number;
   int64_t circle = field->circle * TL_FINE;
   for (unsigned i = 0; alignment >= 0 && i < field->width; i++) {
@@ -165,7 +165,7 @@ static void set_pose(const tl_showing *showing, const tl_recorded_entity *record
   int64_t state = *pose->state ? tl_state_named(clip_library, kind, pose->state)
                                : recorded->lanes[recorded->kind->fields.items[recorded->kind->animation].lane].number;
   int64_t began = tl_max(1, world->tick + 1 - (showing->tick - pose->began));
-  tl_actor *actor = &world->actors.items[index];
+  tl_animator *actor = &world->animators.items[index];
   actor->base = (uint8_t)tl_max(0, tl_state_named(clip_library, kind, pose->base));
   actor->has_shot = pose->lasts > 0;
   actor->shot_ends = began + pose->lasts;
@@ -191,7 +191,7 @@ static tl_status update(const tl_showing *showing, const tl_recorded_entity *rec
     set_pose(showing, recorded, index);
   if (showing->is_cut || recorded->changes & TL_CHANGE_JUMP) {
     tl_world_mark(world, index, TL_JUMPED);
-    tl_world_mark_family(world, index, TL_ARRIVED);
+    tl_world_mark_subtree(world, index, TL_RELEVANCE_DIRTY);
   }
   return TL_OK;
 }

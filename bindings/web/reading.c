@@ -34,7 +34,9 @@ static void push_value(const tl_value *value, tl_type scalar) {
     case TL_VALUE_INT: tl_web_push_integer((uint64_t)value->integer); break;
     case TL_VALUE_NUMBER: js_push_number(value->as.number); break;
     case TL_VALUE_VECTOR: push_numbers(value->as.vector, value->count); break;
-    case TL_VALUE_BYTES: (scalar == TL_BYTES ? js_push_bytes : js_push_text)(value->as.bytes, value->count); break;
+    case TL_VALUE_BYTES:
+      (tl_field_types[scalar].traits & TL_TYPE_BINARY ? js_push_bytes : js_push_text)(value->as.bytes, value->count);
+      break;
     case TL_VALUE_LIST:
       js_push_array();
       for (uint32_t i = 0; i < value->count; i++) push_value(&value->as.items[i], scalar), js_append();

@@ -17,19 +17,19 @@ typedef struct tl_thread_pool {
 } tl_thread_pool;
 
 /* A range of items, which the workers take in runs of `run` items. */
-typedef struct tl_shares {
+typedef struct tl_work_queue {
   atomic_uint next;
   uint32_t count, run;
-} tl_shares;
+} tl_work_queue;
 
 /* Runs the job over `count` items. With no more than `least` items it runs on the caller's thread alone. */
-static inline void tl_thread_pool_share(const tl_thread_pool *pool, tl_shares *shares, uint32_t count, uint32_t least,
-                                        tl_job *job, void *argument) {
+static inline void tl_parallel_for(const tl_thread_pool *pool, tl_work_queue *work, uint32_t count, uint32_t least,
+                                   tl_job *job, void *argument) {
   enum { RUNS_PER_WORKER = 16 };
   bool is_shared = pool->size > 1 && count > least;
-  atomic_init(&shares->next, 0);
-  shares->count = count;
-  shares->run = is_shared ? (count / (pool->size * RUNS_PER_WORKER) / least + 1) * least : count;
+  atomic_init(&work->next, 0);
+  work->count = count;
+  work->run = is_shared ? (count / (pool->size * RUNS_PER_WORKER) / least + 1) * least : count;
   if (is_shared)
     pool->run(pool->context, job, argument);
   else if (count)
@@ -37,8 +37,8 @@ static inline void tl_thread_pool_share(const tl_thread_pool *pool, tl_shares *s
 }
 
 /* Gives the job its next run of items. False when none are left. */
-static inline bool tl_shares_take(tl_shares *shares, uint32_t *first, uint32_t *end) {
-  *first = atomic_fetch_add_explicit(&shares->next, shares->run, memory_order_relaxed);
-  *end = (uint32_t)tl_min((int64_t)*first + shares->run, shares->count);
-  return *first < shares->count;
+static inline bool tl_work_take(tl_work_queue *work, uint32_t *first, uint32_t *end) {
+  *first = atomic_fetch_add_explicit(&work->next, work->run, memory_order_relaxed);
+  *end = (uint32_t)tl_min((int64_t)*first + work->run, work->count);
+  return *first < work->count;
 }

@@ -52,9 +52,9 @@ size_t tl_peer_state_size(const tl_peer_state *state) {
 }
 
 /* Copies the map into `sorted`, and its names into `*room`. False if a name comes twice. */
-static bool pack_stats(tl_peer_stats *stats, tl_peer_stat *sorted, char **room) {
+static bool pack_stats(tl_peer_stats *stats, tl_stat *sorted, char **room) {
   for (uint32_t index = 0; index < stats->count; index++) {
-    tl_peer_stat stat = {pack_text(room, stats->items[index].name), stats->items[index].value};
+    tl_stat stat = {pack_text(room, stats->items[index].name), stats->items[index].value};
     uint32_t at = index;
     int order = 1;
     for (; at && (order = strcmp(stat.name, sorted[at - 1].name)) < 0; at--) sorted[at] = sorted[at - 1];
@@ -71,7 +71,7 @@ tl_peer_fault tl_peer_state_copy(tl_memory *memory, const tl_peer_state *state, 
   tl_peer_state *block = tl_allocate(memory, tl_peer_state_size(state));
   if (!block) return TL_PEER_NO_MEMORY;
   *block = *state;
-  tl_peer_stat *game = (tl_peer_stat *)(block + 1), *romance = game + state->game_stats.count;
+  tl_stat *game = (tl_stat *)(block + 1), *romance = game + state->game_stats.count;
   char *room = (char *)(romance + state->romance_stats.count);
   block->id = pack_text(&room, state->id);
   block->animation = pack_text(&room, state->animation);
@@ -82,7 +82,7 @@ tl_peer_fault tl_peer_state_copy(tl_memory *memory, const tl_peer_state *state, 
   }
   TL_ASSERT(room == (char *)block + tl_peer_state_size(state));
   *copy = block;
-  return TL_PEER_SOUND;
+  return TL_PEER_OK;
 }
 
 static void put_stats(tl_peer_writer *writer, const char *opening, tl_peer_stats stats) {
@@ -134,22 +134,22 @@ tl_peer_fault tl_peer_state_checksum(tl_memory *memory, const tl_peer_state *sta
 }
 
 static tl_peer_stats get_stats(tl_peer_fault *fault, const json_t *root, const char *key,
-                               tl_peer_stat items[TL_PEER_STATS_MAX]) {
+                               tl_stat items[TL_PEER_STATS_MAX]) {
   tl_peer_stats stats = {items, 0};
   json_t *map = json_object_get(root, key) ? tl_peer_get_field(fault, root, key, JSON_OBJECT) : NULL;
   if (json_object_size(map) > TL_PEER_STATS_MAX) tl_peer_set_fault(fault, TL_PEER_TOO_LARGE);
   for (void *at = json_object_iter(map); at && !*fault; at = json_object_iter_next(map, at)) {
     const char *name = json_object_iter_key(at);
-    items[stats.count++] = (tl_peer_stat){name, json_real_value(tl_peer_get_field(fault, map, name, JSON_REAL))};
+    items[stats.count++] = (tl_stat){name, json_real_value(tl_peer_get_field(fault, map, name, JSON_REAL))};
   }
   return stats;
 }
 
 tl_peer_fault tl_peer_state_open(tl_memory *memory, const tl_peer_envelope *envelope, tl_peer_state **state) {
   if (strcmp(envelope->type, TL_PEER_STATE_SYNC) != 0) return TL_PEER_WRONG_TYPE;
-  tl_peer_fault fault = TL_PEER_SOUND;
+  tl_peer_fault fault = TL_PEER_OK;
   tl_peer_text id, animation, current, claimed;
-  tl_peer_stat game[TL_PEER_STATS_MAX], romance[TL_PEER_STATS_MAX];
+  tl_stat game[TL_PEER_STATS_MAX], romance[TL_PEER_STATS_MAX];
   tl_peer_state read = {.id = id, .animation = animation, .state = current}, *copy = NULL;
   json_t *root = tl_peer_load(&fault, envelope->payload, envelope->payload_size);
   json_t *position = tl_peer_get_field(&fault, root, "position", JSON_OBJECT);
@@ -240,7 +240,7 @@ static void get_exactly(tl_peer_fault *fault, const json_t *object, const char *
 }
 
 tl_peer_fault tl_peer_parse(tl_memory *memory, const uint8_t *line, size_t size, tl_peer_message **message) {
-  tl_peer_fault fault = TL_PEER_SOUND;
+  tl_peer_fault fault = TL_PEER_OK;
   json_t *root = tl_peer_load(&fault, line, size);
   const json_t *wrapped = json_object_get(root, "message"), *signature = json_object_get(root, "signature");
   tl_peer_message *read = get_envelope(&fault, memory, wrapped ? wrapped : root);
@@ -280,7 +280,7 @@ tl_peer_fault tl_peer_discovery_write(tl_memory *memory, const tl_peer_discovery
 
 tl_peer_fault tl_peer_discovery_open(const tl_peer_envelope *envelope, tl_peer_discovery *discovery) {
   if (strcmp(envelope->type, TL_PEER_DISCOVERY) != 0) return TL_PEER_WRONG_TYPE;
-  tl_peer_fault fault = TL_PEER_SOUND;
+  tl_peer_fault fault = TL_PEER_OK;
   json_t *root = tl_peer_load(&fault, envelope->payload, envelope->payload_size);
   tl_peer_get_text(&fault, root, "networkId", discovery->network_id);
   tl_peer_get_text(&fault, root, "peerId", discovery->peer_id);

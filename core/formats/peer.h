@@ -24,7 +24,7 @@ enum {
 
 /* Why a message cannot be written or read: each fault, and how an error describes it. */
 #define TL_PEER_FAULTS(X)                                                                          \
-  X(TL_PEER_SOUND, "no fault")                                                                     \
+  X(TL_PEER_OK, "no fault")                                                                        \
   X(TL_PEER_NO_MEMORY, "out of memory")                                                            \
   X(TL_PEER_TOO_LARGE, "a text is over 255 bytes, a map over 64 stats or the message over 64 KiB") \
   X(TL_PEER_TOO_DEEP, "the JSON nests too deeply")                                                 \
@@ -60,10 +60,8 @@ tl_peer_time tl_peer_time_from(int64_t unix_nanoseconds);
 /* Saturates, so check a message's age before doing arithmetic with this. */
 int64_t tl_peer_time_nanoseconds(tl_peer_time time);
 
-typedef tl_stat tl_peer_stat;
-
 typedef struct tl_peer_stats {
-  const tl_peer_stat *items;
+  const tl_stat *items;
   uint32_t count;
 } tl_peer_stats;
 

@@ -19,7 +19,7 @@ tl_peer_fault tl_peer_text_check(const char *text, bool may_hold_nul) {
     at += size;
     if (at > TL_PEER_TEXT_MAX) return TL_PEER_TOO_LARGE;
   }
-  return TL_PEER_SOUND;
+  return TL_PEER_OK;
 }
 
 enum { BILLION = 1000000000, DAY_MINUTES = 24 * 60, DAY_SECONDS = DAY_MINUTES * 60, YEARS = 10000 };

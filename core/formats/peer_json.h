@@ -30,7 +30,7 @@ typedef struct tl_peer_writer {
 } tl_peer_writer;
 
 static inline tl_peer_writer tl_peer_writer_begin(tl_memory *memory, tl_bytes *out) {
-  return (tl_peer_writer){{memory, out, false}, out->count, TL_PEER_SOUND};
+  return (tl_peer_writer){{memory, out, false}, out->count, TL_PEER_OK};
 }
 void tl_peer_put(tl_peer_writer *writer, const char *raw);
 void tl_peer_put_text(tl_peer_writer *writer, const char *before, const char *text);

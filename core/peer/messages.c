@@ -168,7 +168,7 @@ static tl_peer_fault read_write(tl_ledger *ledger, const tl_peer_envelope *envel
   write->time = tl_peer_time_nanoseconds(write->state->updated);
   for (int field = 0; field < TL_CHARACTER_FIELDS; field++)
     write->changed[field] = write->is_whole ? write->time : (int64_t)tl_load_le(envelope->payload + 8 * field, 8);
-  return TL_PEER_SOUND;
+  return TL_PEER_OK;
 }
 
 static void note_stamp(tl_ledger_member *member, const tl_peer_message *message) {

@@ -89,7 +89,7 @@ void tl_tier_set_rate(const tl_rules *rules, tl_tier *tier, double rate) {
 /* The coarsest quantization, in steps, whose rounding error is at most `error`. An angle's must divide its circle. */
 static uint16_t grain_for(const tl_field *field, double error) {
   int64_t grain = (int64_t)tl_bound(2 * error / sqrt(field->width) + 1e-9, 1, TL_GRAIN_MAX);
-  if (field->type == TL_QUAT) grain = tl_clamp(grain, 1, (int64_t)(field->per_unit / 4));
+  if (field->type_class == TL_CLASS_ROTATION) grain = tl_clamp(grain, 1, (int64_t)(field->per_unit / 4));
   while (field->circle % grain) grain--;
   return (uint16_t)grain;
 }
@@ -97,12 +97,12 @@ static uint16_t grain_for(const tl_field *field, double error) {
 bool tl_tier_set_tolerance(tl_tier *tier, const tl_kind *kind, unsigned f, double tolerance) {
   TL_ASSERT(f < kind->fields.count && tolerance >= 0);
   const tl_field *field = &kind->fields.items[f];
-  if (!tl_is_smooth(field->type) && field->type != TL_INT) return false;
+  if (!(field->type_class & TL_NUMERIC_CLASSES)) return false;
   /* Unit quaternions that are an angle apart lie this far from each other. */
-  if (field->type == TL_QUAT) tolerance = 2 * tl_sine(fmin(tolerance, 180) * TL_PI / 720);
+  if (field->type_class == TL_CLASS_ROTATION) tolerance = 2 * tl_sine(fmin(tolerance, 180) * TL_PI / 720);
   double steps = tolerance * field->per_unit;
   /* Within the rounding of a single step there is nothing to save. */
-  if (steps < (field->type == TL_INT ? 1 : sqrt(field->width))) steps = 0;
+  if (steps < (field->type_class == TL_CLASS_INTEGER ? 1 : sqrt(field->width))) steps = 0;
   tier->kinds[kind->index].fields[f] =
       (tl_tier_field){steps, grain_for(field, steps * GLIDE_ROUNDING_SHARE), grain_for(field, steps),
                       steps > 0 ? (float)(1 / (steps * TL_FINE)) : EXACT};

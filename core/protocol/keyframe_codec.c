@@ -263,12 +263,14 @@ TL_INLINE uint64_t code_field_list(tl_coder c, uint64_t listed, uint64_t visible
 }
 
 TL_INLINE int64_t code_discrete(tl_coder c, const tl_field *field, int64_t value, int64_t base) {
-  if (field->type == TL_BOOL) return !base;
-  if (field->type == TL_REF) return (int64_t)tl_code_number(c, (uint64_t)value, 10, UINT64_MAX);
-  if (field->type == TL_FLAGS) return base ^ (int64_t)tl_code_number(c, (uint64_t)(value ^ base), 2, UINT64_MAX);
+  if (field->type_class == TL_CLASS_BOOL) return !base;
+  if (field->type_class == TL_CLASS_REF)
+    return (int64_t)tl_code_number(c, (uint64_t)value, field->code_order, UINT64_MAX);
+  if (field->type_class == TL_CLASS_FLAGS)
+    return base ^ (int64_t)tl_code_number(c, (uint64_t)(value ^ base), field->code_order, UINT64_MAX);
   /* The difference is never 0, so its code is shifted down by one. */
   uint64_t difference = tl_zigzag((int64_t)((uint64_t)value - (uint64_t)base));
-  difference = 1 + tl_code_number(c, difference - 1, field->type == TL_INT ? 3 : 1, UINT64_MAX - 1);
+  difference = 1 + tl_code_number(c, difference - 1, field->code_order, UINT64_MAX - 1);
   return (int64_t)((uint64_t)base + (uint64_t)tl_unzigzag(difference));
 }
 

@@ -29,8 +29,8 @@ static void put_field(tl_writer *writer, const tl_field *field, const tl_lane *l
     return;
   }
   for (unsigned i = 0; i < field->width; i++) {
-    int64_t fallback =
-        field->type == TL_QUAT && i == 3 ? llround(field->per_unit) : tl_clamp(0, field->low, field->high);
+    int64_t fallback = field->type_class == TL_CLASS_ROTATION && i == 3 ? llround(field->per_unit)
+                                                                        : tl_clamp(0, field->low, field->high);
     tl_put_number(writer, tl_zigzag(is_given ? lanes[i].number : fallback), 4);
   }
 }

@@ -4,10 +4,6 @@
 
 #include "base/error.h"
 
-const char *const tl_type_names[] = {"bool", "int",      "float", "angle",     "vec2",   "vec3",
-                                     "quat", "position", "enum",  "flags",     "string", "bytes",
-                                     "ref",  "list",     "map",   "animation", NULL};
-
 /* The members of a tl_state, which a write may name as if they were fields. */
 static const char *const reserved_names[] = {"id", "kind", "owner", "layer", "parent"};
 

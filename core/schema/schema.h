@@ -55,8 +55,6 @@ struct tl_schema {
    : (field)->width == 1 ? function(field, 1, __VA_ARGS__) \
                          : function(field, (field)->width, __VA_ARGS__))
 
-extern const char *const tl_type_names[];
-
 static inline uint64_t tl_all_fields(const tl_kind *kind) {
   return kind->fields.count ? UINT64_MAX >> (64 - kind->fields.count) : 0;
 }

@@ -95,14 +95,14 @@ static void serve_run(tl_worker *worker, uint32_t first, uint32_t count) {
 static void serve_all(void *argument, uint32_t member) {
   tl_server *server = argument;
   tl_worker *worker = &server->workers[member];
-  for (uint32_t first, end; tl_shares_take(&server->shares, &first, &end);) serve_run(worker, first, end - first);
+  for (uint32_t first, end; tl_work_take(&server->shares, &first, &end);) serve_run(worker, first, end - first);
   tl_worker_release_retired(worker);
 }
 
 static void write_deferred(void *argument, uint32_t member) {
   tl_server *server = argument;
   tl_worker *worker = &server->workers[member];
-  for (uint32_t first, end; tl_shares_take(&server->shares, &first, &end);) {
+  for (uint32_t first, end; tl_work_take(&server->shares, &first, &end);) {
     tl_session **sessions = server->turns.items + first;
     for (uint32_t i = 0, count = end - first; i < count + 2; i++) {
       if (i < count) prefetch_session(sessions[i]);
@@ -128,7 +128,7 @@ static void serve_deferred(tl_server *server, uint32_t count) {
     if (revise(server, turn)) sessions[kept++] = sessions[turn];
     turn = next, next = later;
   }
-  tl_thread_pool_share(&server->world->thread_pool, &server->shares, kept, SESSIONS_PER_SHARE, write_deferred, server);
+  tl_parallel_for(&server->world->thread_pool, &server->shares, kept, SESSIONS_PER_SHARE, write_deferred, server);
 }
 
 void tl_server_serve_sessions(tl_server *server) {
@@ -146,7 +146,7 @@ void tl_server_serve_sessions(tl_server *server) {
   memcpy(server->turns.items, server->sessions.items + first, (count - first) * sizeof(tl_session *));
   memcpy(server->turns.items + count - first, server->sessions.items, first * sizeof(tl_session *));
   server->last_turn = count - 1;
-  tl_thread_pool_share(&world->thread_pool, &server->shares, count, SESSIONS_PER_SHARE, serve_all, server);
+  tl_parallel_for(&world->thread_pool, &server->shares, count, SESSIONS_PER_SHARE, serve_all, server);
   if (server->tracks.is_shared) serve_deferred(server, count);
   server->first_turn = (first + server->last_turn + 1) % count;
 }

@@ -91,7 +91,7 @@ struct tl_server {
   tl_worker *workers; /* one for each of the world's crew */
 
   /* Scratch, for one tick. */
-  tl_shares shares;
+  tl_work_queue shares;
   uint32_t last_turn; /* on which Lua still had time */
   tl_words errands;   /* entities */
   tl_bytes deferred;  /* by turn: sessions that wait for the one thread */
@@ -161,7 +161,7 @@ static inline void tl_session_add_candidate(tl_worker *worker, tl_session *sessi
 /* Whether the next tick may bring the entity into the client's view. */
 static inline bool tl_session_may_gain(const tl_server *server, const tl_session *session, uint32_t index) {
   const tl_entity *entity = &server->world->entities.items[index];
-  return entity->flags & TL_ARRIVED || entity->changed & server->rules->watched[entity->kind][TL_OF_ENTITY] ||
+  return entity->flags & TL_RELEVANCE_DIRTY || entity->changed & server->rules->watched[entity->kind][TL_OF_ENTITY] ||
          session->must_refresh;
 }
 

@@ -165,8 +165,8 @@ bool tl_slot_awaits_leaving(const tl_server *server, const tl_session *session, 
   const tl_kind *kind = &world->schema->kinds.items[keyframe->kind];
   if (!slot->was_sent && session->player.sink->is_acknowledged && awaits_earlier_life(world, session, slot))
     return true;
-  if (!tl_is_successor(world, keyframe->parent, &session->freed_births) &&
-      !tl_points_to_successor(world, kind, keyframe->lanes, &session->freed_births))
+  if (!tl_id_is_reused(world, keyframe->parent, &session->freed_births) &&
+      !tl_refs_reused_id(world, kind, keyframe->lanes, &session->freed_births))
     return false;
   referrer r = {world, session, slot, keyframe->tick};
   return slot->state == TL_SLOT_VIEWED || awaits_target(&r, keyframe->parent) ||

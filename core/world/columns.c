@@ -27,7 +27,7 @@ typedef struct column_write {
   const tl_kind *kind;
   uint32_t count, column_count, parts;
   field_column columns[TL_FIELDS_MAX];
-  tl_shares shares;
+  tl_work_queue work;
   atomic_bool has_bad_ids;
   atomic_ullong needs_full_check; /* a bit for each column that failed the quick check */
 } column_write;
@@ -76,7 +76,7 @@ TL_INLINE bool passes_quick_check(const tl_field *field, const double *values, s
 TL_CLONED static void check_quickly(void *argument, uint32_t worker) {
   (void)worker;
   column_write *job = argument;
-  for (uint32_t first, end; tl_shares_take(&job->shares, &first, &end);) {
+  for (uint32_t first, end; tl_work_take(&job->work, &first, &end);) {
     if (find_entities(job, first, end) != end) job->has_bad_ids = true;
     for (uint32_t c = 0; c < job->column_count; c++) {
       size_t width = job->columns[c].field->width;
@@ -105,7 +105,7 @@ static tl_status check_values(const column_write *job, const field_column *c, tl
 }
 
 static tl_status check(column_write *job, tl_error *error) {
-  tl_thread_pool_share(&job->world->thread_pool, &job->shares, job->count, SHARED_MIN, check_quickly, job);
+  tl_parallel_for(&job->world->thread_pool, &job->work, job->count, SHARED_MIN, check_quickly, job);
   if (job->has_bad_ids) {
     tl_id id = job->ids[find_entities(job, 0, job->count)];
     TL_TRY(tl_world_require(job->world, id, &(uint32_t){0}, error));
@@ -183,7 +183,7 @@ TL_CLONED static void write_batch(const column_write *job, row_batch *b) {
     field_column c = job->columns[at];
     if (!c.bit) continue;
     if (c.field->type == TL_ANIMATION)
-      for (size_t i = 0; i < count; i++) tl_bit_set(world->posed.items, indexes[b->positions[i]]);
+      for (size_t i = 0; i < count; i++) tl_bit_set(world->animation_written.items, indexes[b->positions[i]]);
     if (job->needs_full_check >> at & 1)
       write_checked(world, c, b);
     else if (tl_is_smooth(c.field->type))
@@ -199,7 +199,7 @@ TL_CLONED static void write_batch(const column_write *job, row_batch *b) {
     entities[index].changed |= changed;
     entities[index].version += has_changed;
     awake[index / 64] |= has_changed << index % 64;
-    if (TL_UNLIKELY((changed & animation) != 0)) tl_bit_set(world->restless.items, index);
+    if (TL_UNLIKELY((changed & animation) != 0)) tl_bit_set(world->animation_dirty.items, index);
   }
 }
 
@@ -210,7 +210,7 @@ static void write_parts(void *argument, uint32_t worker) {
   column_write *job = argument;
   const uint32_t *indexes = job->world->column_indexes.items, count = job->count, parts = job->parts;
   row_batch b;
-  for (uint32_t part, end; tl_shares_take(&job->shares, &part, &end);)
+  for (uint32_t part, end; tl_work_take(&job->work, &part, &end);)
     for (uint32_t at = 0; at < count;) {
       size_t taken = 0;
       if (parts == 1) {
@@ -253,7 +253,7 @@ tl_status tl_world_set_columns(tl_world *world, const tl_id *ids, size_t id_coun
                       .parts = id_count > SHARED_MIN && world->thread_pool.size > 1 ? world->thread_pool.size : 1};
   for (size_t c = 0; c < column_count; c++) TL_TRY(add_column(&job, &columns[c], error));
   TL_TRY(check(&job, error));
-  tl_thread_pool_share(&world->thread_pool, &job.shares, job.parts, 1, write_parts, &job);
+  tl_parallel_for(&world->thread_pool, &job.work, job.parts, 1, write_parts, &job);
   for (size_t i = 0; i < id_count && tl_world_lists_writes(world); i++)
     tl_world_list_write(world, world->column_indexes.items[i]);
   return TL_OK;

@@ -98,7 +98,7 @@ static void apply(tl_world *world, const staged_write *change, uint32_t index) {
     tl_lane *lanes = entity->lanes + field->lane;
     const tl_lane *staged = change->lanes + field->lane;
     if (field->type == TL_ANIMATION && (!change->is_written_back || lanes->number != staged->number))
-      tl_bit_set(world->posed.items, index);
+      tl_bit_set(world->animation_written.items, index);
     bool is_bulk = field->type_class & TL_BULK_CLASSES;
     if (is_bulk ? tl_blob_equal(lanes->blob, staged->blob) : !memcmp(lanes, staged, field->width * sizeof *lanes))
       continue;
@@ -108,7 +108,7 @@ static void apply(tl_world *world, const staged_write *change, uint32_t index) {
       memcpy(lanes, staged, field->width * sizeof *lanes);
     entity->changed |= TL_BIT(f);
     entity->version = version;
-    if (field->type == TL_ANIMATION) tl_bit_set(world->restless.items, index);
+    if (field->type == TL_ANIMATION) tl_bit_set(world->animation_dirty.items, index);
     tl_world_mark(world, index, 0);
   }
   if (change->has_owner) tl_world_set_owner(world, index, (tl_client_id)change->owner);
@@ -116,7 +116,7 @@ static void apply(tl_world *world, const staged_write *change, uint32_t index) {
   tl_place *place = &world->grid.places.items[index];
   if (change->has_layer && !entity->parent && place->layer != change->layer) {
     place->layer = (uint32_t)change->layer;
-    tl_world_mark_family(world, index, TL_ARRIVED);
+    tl_world_mark_subtree(world, index, TL_RELEVANCE_DIRTY);
   }
 }
 
@@ -178,7 +178,7 @@ tl_status tl_world_teleport(tl_world *world, tl_id id, tl_value position, tl_err
   if (kind->position == TL_NO_FIELD) return tl_fail(error, TL_INVALID, "kind \"%s\" has no position", kind->name);
   TL_TRY(write_fields(world, kind, &index, &(tl_field_value){kind->fields.items[0].name, position}, 1, error));
   tl_world_mark(world, index, TL_JUMPED);
-  tl_world_mark_family(world, index, TL_ARRIVED);
+  tl_world_mark_subtree(world, index, TL_RELEVANCE_DIRTY);
   return TL_OK;
 }
 

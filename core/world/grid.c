@@ -18,7 +18,7 @@ static void move_to(tl_grid *grid, uint32_t index, uint32_t bucket) {
   grid->heads.items[bucket] = index;
 }
 
-void tl_grid_file_at(tl_grid *grid, uint32_t index, const double at[3]) {
+void tl_grid_rebucket_at(tl_grid *grid, uint32_t index, const double at[3]) {
   const tl_place *place = &grid->places.items[index];
   move_to(grid, index,
           place->has_position || place->layer ? tl_grid_bucket_at(grid, place->level, at, place->layer)

@@ -72,14 +72,14 @@ static inline uint32_t tl_grid_bucket_at(const tl_grid *grid, unsigned level, co
 }
 
 /* Moves a place to the bucket for its level, its layer and this position. */
-void tl_grid_file_at(tl_grid *grid, uint32_t index, const double at[3]);
+void tl_grid_rebucket_at(tl_grid *grid, uint32_t index, const double at[3]);
 
 /* Moves a place to the bucket for its own position. */
-static inline void tl_grid_file(tl_grid *grid, uint32_t index) {
-  tl_grid_file_at(grid, index, grid->places.items[index].at);
+static inline void tl_grid_rebucket(tl_grid *grid, uint32_t index) {
+  tl_grid_rebucket_at(grid, index, grid->places.items[index].at);
 }
 
-void tl_grid_set_level(tl_grid *grid, uint32_t index, uint8_t level); /* then call tl_grid_file */
+void tl_grid_set_level(tl_grid *grid, uint32_t index, uint8_t level); /* then call tl_grid_rebucket */
 void tl_grid_remove(tl_grid *grid, uint32_t index);
 
 /* Empties every bucket, and makes enough of them for `count` places. */

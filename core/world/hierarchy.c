@@ -18,23 +18,23 @@ tl_status tl_world_check_parent(const tl_world *world, uint32_t child, uint32_t 
                                       : tl_fail(error, TL_LIMIT, "parents nest at most %d deep", TL_PARENT_DEPTH_MAX);
 }
 
-void tl_world_mark_family(tl_world *world, uint32_t index, unsigned flags) {
+void tl_world_mark_subtree(tl_world *world, uint32_t index, unsigned flags) {
   tl_world_mark(world, index, flags);
   const tl_entity *entities = world->entities.items;
   for (uint32_t child = entities[index].first_child; child; child = entities[child].next_sibling) {
     world->grid.places.items[child].layer = world->grid.places.items[index].layer;
-    tl_world_mark_family(world, child, flags);
+    tl_world_mark_subtree(world, child, flags);
   }
 }
 
 void tl_world_set_parent(tl_world *world, uint32_t index, uint32_t parent) {
   tl_entity *entities = world->entities.items, *child = &entities[index];
   tl_place *places = world->grid.places.items;
-  tl_ties *ties = world->ties.items;
+  tl_entity_links *links = world->links.items;
   if (child->parent == parent) return;
   if (child->parent) {
     TL_ASSERT(places[child->parent].has_children);
-    uint32_t previous = ties[child->next_sibling].previous_sibling = ties[index].previous_sibling;
+    uint32_t previous = links[child->next_sibling].previous_sibling = links[index].previous_sibling;
     *(previous ? &entities[previous].next_sibling : &entities[child->parent].first_child) = child->next_sibling;
     places[child->parent].has_children = entities[child->parent].first_child != 0;
   }
@@ -42,13 +42,13 @@ void tl_world_set_parent(tl_world *world, uint32_t index, uint32_t parent) {
   child->next_sibling = entities[parent].first_child;
   if (parent) {
     TL_ASSERT(parent != index && tl_is_live(&entities[parent]));
-    ties[index].previous_sibling = 0;
-    ties[child->next_sibling].previous_sibling = entities[parent].first_child = index;
+    links[index].previous_sibling = 0;
+    links[child->next_sibling].previous_sibling = entities[parent].first_child = index;
     places[parent].has_children = true;
     places[index].layer = places[parent].layer;
   }
   tl_world_mark(world, index, TL_JUMPED);
-  tl_world_mark_family(world, index, TL_ARRIVED);
+  tl_world_mark_subtree(world, index, TL_RELEVANCE_DIRTY);
 }
 
 void tl_world_position(const tl_world *world, uint32_t index, double at[3]) {

@@ -7,11 +7,11 @@
 
 static bool is_whole_step(int64_t fine) { return !((fine + 1) & (TL_FINE - 2)); }
 
-void tl_world_restart(tl_world *world, uint32_t index) {
+void tl_world_reset_motion(tl_world *world, uint32_t index) {
   tl_entity *entity = &world->entities.items[index];
   const tl_kind *kind = tl_kind_of(world, entity);
   entity->jumped = world->tick;
-  entity->coasting = 0;
+  entity->moving = 0;
   for (unsigned i = 0; i < kind->smooth_lanes; i++)
     tl_motions(entity, kind)[i] = (tl_motion){.previous = entity->lanes[i].number};
   for (unsigned f = 0; f < kind->smooth_count; f++) tl_step_ticks(entity, kind)[f] = TL_NEVER;
@@ -79,12 +79,12 @@ TL_INLINE void advance_column(const motion_batch *b, size_t f, unsigned width) {
   uint64_t bit = TL_BIT(f);
   for (const uint32_t *at = b->indexes, *end = at + b->count; at != end; at++, greatest += TL_ACCELERATIONS) {
     tl_entity *entity = &entities[*at];
-    if (!((entity->changed | entity->coasting) & bit)) continue;
+    if (!((entity->changed | entity->moving) & bit)) continue;
     tl_lane *row = entity->lanes;
     float acceleration = 0;
     bool moved = advance_field(width, circle, entity, row + lane, (tl_motion *)(row + motions), tick,
                                &row[step_tick].number, &acceleration);
-    entity->coasting = moved ? entity->coasting | bit : entity->coasting & ~bit;
+    entity->moving = moved ? entity->moving | bit : entity->moving & ~bit;
     *greatest = acceleration > *greatest ? acceleration : *greatest;
   }
 }
@@ -116,8 +116,8 @@ TL_CLONED static void update_places(const motion_batch *b, uint64_t *displaced) 
   }
 }
 
-void tl_world_advance(tl_world *world, const uint32_t *indexes, size_t count, tl_accelerations *accelerations,
-                      uint64_t *displaced) {
+void tl_world_advance_motion(tl_world *world, const uint32_t *indexes, size_t count, tl_accelerations *accelerations,
+                             uint64_t *displaced) {
   static void (*const by_width[])(const motion_batch *, size_t) = {advance_scalars, advance_pairs, advance_triples,
                                                                    advance_quats};
   const tl_entity *entities = world->entities.items;
@@ -126,7 +126,7 @@ void tl_world_advance(tl_world *world, const uint32_t *indexes, size_t count, tl
   for (size_t i = 0; i < count; i++) {
     const tl_entity *entity = &entities[indexes[i]];
     TL_ASSERT(entity->kind == b.kind->index);
-    fields |= entity->changed | entity->coasting;
+    fields |= entity->changed | entity->moving;
     accelerations[i] = (tl_accelerations){0};
     tl_prefetch(entity->lanes, (size_t)2 * TL_CACHE_LINE);
     TL_PREFETCH(&world->grid.places.items[indexes[i]]);
@@ -135,12 +135,12 @@ void tl_world_advance(tl_world *world, const uint32_t *indexes, size_t count, tl
   if (fields & 1 && b.kind->position != TL_NO_FIELD) update_places(&b, displaced);
 }
 
-void tl_world_place(tl_world *world, uint32_t index) {
+void tl_world_update_place(tl_world *world, uint32_t index) {
   tl_world_position(world, index, world->grid.places.items[index].at);
   tl_grid_update_entry(&world->grid, index);
-  tl_grid_file(&world->grid, index);
+  tl_grid_rebucket(&world->grid, index);
   if (!world->grid.places.items[index].has_children) return;
   const tl_entity *entities = world->entities.items;
   for (uint32_t child = entities[index].first_child; child; child = entities[child].next_sibling)
-    tl_world_place(world, child);
+    tl_world_update_place(world, child);
 }

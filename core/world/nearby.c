@@ -5,14 +5,14 @@ static void rebucket_subtree(tl_world *world, uint32_t index) {
   const tl_entity *entities = world->entities.items;
   double at[3];
   tl_world_position(world, index, at);
-  tl_grid_file_at(&world->grid, index, at);
+  tl_grid_rebucket_at(&world->grid, index, at);
   for (uint32_t child = entities[index].first_child; child; child = entities[child].next_sibling)
     rebucket_subtree(world, child);
 }
 
 static void rebucket_if_moved(tl_world *world, uint32_t index) {
   const tl_entity *entity = &world->entities.items[index];
-  if (!(entity->flags & TL_DESPAWNED) && (entity->flags & TL_ARRIVED || entity->changed & 1))
+  if (!(entity->flags & TL_DESPAWNED) && (entity->flags & TL_RELEVANCE_DIRTY || entity->changed & 1))
     rebucket_subtree(world, index);
 }
 

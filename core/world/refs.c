@@ -89,17 +89,17 @@ bool tl_any_ref(const tl_kind *kind, const tl_lane *lanes, tl_ref_test *test, co
   return false;
 }
 
-bool tl_is_successor(const tl_world *world, tl_id id, const tl_map *births) {
+bool tl_id_is_reused(const tl_world *world, tl_id id, const tl_map *births) {
   int64_t born = (int64_t)tl_map_get(births, id);
   uint32_t index = born ? tl_world_find(world, id) : 0;
   return born && (!index || world->entities.items[index].born != born);
 }
 
-bool tl_points_to_successor(const tl_world *world, const tl_kind *kind, const tl_lane *lanes, const tl_map *births) {
+bool tl_refs_reused_id(const tl_world *world, const tl_kind *kind, const tl_lane *lanes, const tl_map *births) {
   TL_EACH_BIT (f, kind->refs) {
     const tl_field *field = &kind->fields.items[f];
     for (ref_cursor at = {0}; next_target(field, lanes[field->lane], &at);)
-      if (tl_is_successor(world, at.target, births)) return true;
+      if (tl_id_is_reused(world, at.target, births)) return true;
   }
   return false;
 }
@@ -122,8 +122,8 @@ bool tl_world_clear_refs_to(tl_world *world, uint32_t target) {
       if (holder->flags & TL_DESPAWNED) continue;
       holder->changed |= TL_BIT(f);
       /* The ref may be given the same id again, which clients must hear of though the lane is unchanged. */
-      holder->unlinked = (holder->flags & TL_UNLINKED ? holder->unlinked : 0) | TL_BIT(f);
-      tl_world_mark(world, index, world->entities.items[target].id_was_chosen ? TL_UNLINKED : 0);
+      holder->cleared_refs = (holder->flags & TL_REFS_CLEARED ? holder->cleared_refs : 0) | TL_BIT(f);
+      tl_world_mark(world, index, world->entities.items[target].id_was_chosen ? TL_REFS_CLEARED : 0);
     }
     tl_map_remove(&world->referrals, referral_key(target, index));
   }

@@ -31,11 +31,20 @@ void tl_world_destroy(tl_world *world) {
   for (uint32_t i = 1; i < world->entities.count; i++)
     if (world->entities.items[i].lanes) release_contents(world, &world->entities.items[i]);
   for (uint32_t k = 0; world->rows && k < world->schema->kinds.count; k++) tl_pool_destroy(&world->rows[k]);
-  void *blocks[] = {
-      world->rows,          world->entities.items,    world->free_indexes.items, world->column_indexes.items,
-      world->awake.items,   world->grid.places.items, world->grid.heads.items,   world->state_buffer.items.items,
-      world->actors.items,  world->restless.items,    world->grid.entries.items, world->ties.items,
-      world->written.items, world->posed.items};
+  void *blocks[] = {world->rows,
+                    world->entities.items,
+                    world->free_indexes.items,
+                    world->column_indexes.items,
+                    world->awake.items,
+                    world->grid.places.items,
+                    world->grid.heads.items,
+                    world->state_buffer.items.items,
+                    world->animators.items,
+                    world->animation_dirty.items,
+                    world->grid.entries.items,
+                    world->links.items,
+                    world->written.items,
+                    world->animation_written.items};
   for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
   tl_map_destroy(&world->index_of);
   tl_map_destroy(&world->first_owned);
@@ -53,7 +62,7 @@ static bool rebuild_grid(tl_world *world) {
   if (!tl_grid_reset(world->memory, &world->grid, world->entities.count)) return false;
   world->written_tick = 0;
   for (uint32_t i = 1; i < world->entities.count; i++)
-    if (tl_is_live(&world->entities.items[i])) tl_grid_file(&world->grid, i);
+    if (tl_is_live(&world->entities.items[i])) tl_grid_rebucket(&world->grid, i);
   return true;
 }
 
@@ -67,10 +76,10 @@ tl_status tl_world_reserve(tl_world *world, const tl_kind *kind, tl_error *error
   bool reserved =
       row && tl_reserve(memory, &world->entities, count) && tl_reserve(memory, &world->free_indexes, count) &&
       tl_reserve(memory, &world->grid.places, count) && tl_reserve(memory, &world->grid.entries, count) &&
-      tl_reserve(memory, &world->awake, count / 64 + 1) && tl_reserve(memory, &world->actors, count) &&
-      tl_reserve(memory, &world->restless, count / 64 + 1) && tl_reserve(memory, &world->posed, count / 64 + 1) &&
-      tl_reserve(memory, &world->ties, count) && tl_map_reserve(memory, &world->index_of, 1) &&
-      (count <= world->grid.cell_mask + 1 || rebuild_grid(world));
+      tl_reserve(memory, &world->awake, count / 64 + 1) && tl_reserve(memory, &world->animators, count) &&
+      tl_reserve(memory, &world->animation_dirty, count / 64 + 1) &&
+      tl_reserve(memory, &world->animation_written, count / 64 + 1) && tl_reserve(memory, &world->links, count) &&
+      tl_map_reserve(memory, &world->index_of, 1) && (count <= world->grid.cell_mask + 1 || rebuild_grid(world));
   return reserved ? TL_OK : tl_fail_memory(error);
 }
 
@@ -100,13 +109,13 @@ uint32_t tl_world_add(tl_world *world, const tl_kind *kind, tl_id chosen_id) {
                         .id = id,
                         .id_was_chosen = chosen_id != 0};
   set_defaults(entity, kind);
-  world->actors.items[index] = (tl_actor){0};
-  tl_bit_clear(world->posed.items, index);
-  if (kind->animation != TL_NO_FIELD) tl_bit_set(world->restless.items, index);
+  world->animators.items[index] = (tl_animator){0};
+  tl_bit_clear(world->animation_written.items, index);
+  if (kind->animation != TL_NO_FIELD) tl_bit_set(world->animation_dirty.items, index);
   world->grid.places.items[index] = (tl_place){.kind = kind->index, .has_position = kind->position != TL_NO_FIELD};
   tl_map_put(world->memory, &world->index_of, id, index);
   world->live_count++;
-  tl_world_mark(world, index, TL_JUMPED | TL_ARRIVED);
+  tl_world_mark(world, index, TL_JUMPED | TL_RELEVANCE_DIRTY);
   return index;
 }
 
@@ -132,13 +141,13 @@ void tl_world_mark(tl_world *world, uint32_t index, unsigned flags) {
 
 void tl_world_unlist_owned(tl_world *world, uint32_t index) {
   tl_client_id owner = world->entities.items[index].owner;
-  tl_ties *ties = world->ties.items;
-  uint32_t previous = ties[index].previous_owned, next = ties[index].next_owned;
+  tl_entity_links *links = world->links.items;
+  uint32_t previous = links[index].previous_owned, next = links[index].next_owned;
   if (!owner) return;
-  TL_ASSERT((previous ? ties[previous].next_owned : tl_world_first_owned(world, owner)) == index);
-  if (next) ties[next].previous_owned = previous;
+  TL_ASSERT((previous ? links[previous].next_owned : tl_world_first_owned(world, owner)) == index);
+  if (next) links[next].previous_owned = previous;
   if (previous)
-    ties[previous].next_owned = next;
+    links[previous].next_owned = next;
   else if (next)
     tl_map_put(world->memory, &world->first_owned, owner, next);
   else
@@ -147,15 +156,15 @@ void tl_world_unlist_owned(tl_world *world, uint32_t index) {
 
 void tl_world_set_owner(tl_world *world, uint32_t index, tl_client_id owner) {
   tl_entity *entity = &world->entities.items[index];
-  tl_ties *ties = world->ties.items;
+  tl_entity_links *links = world->links.items;
   if (entity->owner == owner) return;
   tl_world_unlist_owned(world, index);
   entity->owner = owner;
   entity->owned_since = world->tick + 1;
-  tl_world_mark(world, index, TL_ARRIVED | TL_RESTATED);
+  tl_world_mark(world, index, TL_RELEVANCE_DIRTY | TL_FORCE_KEYFRAME);
   if (!owner) return;
-  uint32_t next = ties[index].next_owned = tl_world_first_owned(world, owner);
-  ties[index].previous_owned = 0;
-  if (next) ties[next].previous_owned = index;
+  uint32_t next = links[index].next_owned = tl_world_first_owned(world, owner);
+  links[index].previous_owned = 0;
+  if (next) links[next].previous_owned = index;
   tl_map_put(world->memory, &world->first_owned, owner, index);
 }

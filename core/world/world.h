@@ -12,12 +12,13 @@
 
 /* What has happened to an entity since the last tick. */
 enum {
-  TL_JUMPED = 1,    /* spawned, teleported or reparented: clients must not interpolate to its new position */
-  TL_ARRIVED = 2,   /* its relevance to every client must be decided on this tick */
-  TL_RESTATED = 4,  /* needs a keyframe at once, even if no lane changed */
-  TL_DESPAWNED = 8, /* this flag stays until the entity is reclaimed */
-  TL_ALTERED = 16,  /* like TL_ARRIVED, but it has not moved, and the view from it is unchanged */
-  TL_UNLINKED = 32  /* the refs in `unlinked` were cleared, and need a keyframe even if their lanes are unchanged */
+  TL_JUMPED = 1,          /* spawned, teleported or reparented: clients must not interpolate to its new position */
+  TL_RELEVANCE_DIRTY = 2, /* its relevance to every client must be decided on this tick */
+  TL_FORCE_KEYFRAME = 4,  /* needs a keyframe at once, even if no lane changed */
+  TL_DESPAWNED = 8,       /* this flag stays until the entity is reclaimed */
+  TL_TIER_DIRTY = 16,     /* like TL_RELEVANCE_DIRTY, but it has not moved, and the view from it is unchanged */
+  TL_REFS_CLEARED =
+      32 /* the refs in `cleared_refs` were cleared, and need a keyframe even if their lanes are unchanged */
 };
 
 enum { TL_PARENT_DEPTH_MAX = 16 };
@@ -31,9 +32,9 @@ typedef struct tl_motion {
 
 typedef struct tl_entity {
   /* The first cache line holds what every tick reads. */
-  tl_lane *lanes;    /* then a tl_motion for each smooth lane, then when each smooth field last changed its step */
-  uint64_t changed;  /* fields written with a new value since the last tick */
-  uint64_t coasting; /* smooth fields that changed on the last tick */
+  tl_lane *lanes;   /* then a tl_motion for each smooth lane, then when each smooth field last changed its step */
+  uint64_t changed; /* fields written with a new value since the last tick */
+  uint64_t moving;  /* smooth fields that changed on the last tick */
   uint64_t version;
   tl_id id;
   int64_t jumped;  /* the tick of its last jump */
@@ -45,20 +46,20 @@ typedef struct tl_entity {
   uint8_t lost_audiences;          /* the TL_AS_ bits of audiences that changed on the tick of its despawn */
   int64_t born, died, owned_since; /* ticks */
   tl_client_id owner;
-  int64_t animated;  /* the upper bits of its animation lane (see tl_animated); 0 until its first tick */
-  uint64_t unlinked; /* fields; valid with TL_UNLINKED */
+  int64_t animated;      /* the upper bits of its animation lane (see tl_animated); 0 until its first tick */
+  uint64_t cleared_refs; /* fields; valid with TL_REFS_CLEARED */
   uint32_t first_child, next_sibling;
   tl_indexes referrers; /* each entity with a ref that points here */
 } tl_entity;
 
 /* An entity's neighbours in lists, which a tick seldom reads. */
-typedef struct tl_ties {
+typedef struct tl_entity_links {
   uint32_t previous_sibling, previous_owned, next_owned;
   uint32_t frozen_tracks; /* a count. These are not in `tracks`, but also keep it from being reclaimed. */
-} tl_ties;
+} tl_entity_links;
 
 /* The server's state for choosing an entity's animation. */
-typedef struct tl_actor {
+typedef struct tl_animator {
   int64_t shot_ends; /* the tick on which the one-shot clip ends; INT64_MAX if it holds its last frame */
   float speed;
   uint32_t measured;   /* the low 32 bits of the tick on which `speed` was measured */
@@ -67,7 +68,7 @@ typedef struct tl_actor {
   bool has_shot;
   bool must_ask : 1;    /* the mapping function must run again */
   bool has_drifted : 1; /* a smooth value that it reads has changed, so it must run at the next refresh */
-} tl_actor;
+} tl_animator;
 
 typedef struct tl_world {
   tl_memory *memory;
@@ -79,15 +80,15 @@ typedef struct tl_world {
   tl_id last_id;
   TL_ARRAY(tl_entity) entities;
   tl_indexes free_indexes, column_indexes;
-  tl_words awake;            /* entities that the next tick must visit */
-  TL_ARRAY(tl_actor) actors; /* by index */
-  tl_words restless;         /* entities whose animation the next tick must look at */
-  tl_words posed;            /* entities whose animation the game has set, to whatever state */
-  TL_ARRAY(tl_ties) ties;    /* by index */
-  tl_map index_of;           /* by id */
-  tl_map first_owned;        /* by client */
-  tl_map referrals;          /* by target and referrer; see refs.c */
-  tl_pool *rows;             /* by kind */
+  tl_words awake;                  /* entities that the next tick must visit */
+  TL_ARRAY(tl_animator) animators; /* by index */
+  tl_words animation_dirty;        /* entities whose animation the next tick must look at */
+  tl_words animation_written;      /* entities whose animation the game has set, to whatever state */
+  TL_ARRAY(tl_entity_links) links; /* by index */
+  tl_map index_of;                 /* by id */
+  tl_map first_owned;              /* by client */
+  tl_map referrals;                /* by target and referrer; see refs.c */
+  tl_pool *rows;                   /* by kind */
   tl_grid grid;
   tl_indexes written;   /* the entities written since the last spatial query */
   int64_t written_tick; /* the next tick while `written` is complete */
@@ -142,7 +143,7 @@ static inline uint32_t tl_world_first_owned(const tl_world *world, tl_client_id 
   return (uint32_t)tl_map_get(&world->first_owned, owner);
 }
 static inline uint32_t tl_world_next_owned(const tl_world *world, uint32_t index) {
-  return world->ties.items[index].next_owned;
+  return world->links.items[index].next_owned;
 }
 
 /* hierarchy.c: parents and children */
@@ -152,7 +153,7 @@ void tl_world_orphan_children(tl_world *world, uint32_t parent);             /* 
 void tl_world_position(const tl_world *world, uint32_t index, double at[3]); /* with its ancestors' added */
 
 /* Marks an entity and its descendants, and gives them its layer. */
-void tl_world_mark_family(tl_world *world, uint32_t index, unsigned flags);
+void tl_world_mark_subtree(tl_world *world, uint32_t index, unsigned flags);
 
 /* refs.c: fields that refer to other entities */
 tl_status tl_world_check_refs(tl_world *world, const tl_field *field, tl_lane lane, tl_error *error);
@@ -166,10 +167,10 @@ typedef bool tl_ref_test(const void *context, tl_id target);
 bool tl_any_ref(const tl_kind *kind, const tl_lane *lanes, tl_ref_test *test, const void *context);
 
 /* `births` maps ids to the ticks on which they spawned. Whether this id is there, but no longer means that entity. */
-bool tl_is_successor(const tl_world *world, tl_id id, const tl_map *births);
+bool tl_id_is_reused(const tl_world *world, tl_id id, const tl_map *births);
 
-/* Whether tl_is_successor holds for any ref in these lanes. */
-bool tl_points_to_successor(const tl_world *world, const tl_kind *kind, const tl_lane *lanes, const tl_map *births);
+/* Whether tl_id_is_reused holds for any ref in these lanes. */
+bool tl_refs_reused_id(const tl_world *world, const tl_kind *kind, const tl_lane *lanes, const tl_map *births);
 
 /* entities.c: checked writes, and reads */
 tl_status tl_world_spawn(tl_world *world, const char *kind, const tl_field_value *fields, size_t count, tl_id *id,

@@ -58,8 +58,8 @@ WRAP(tl_replica *, tl_replica_begin, tl_client *client, const tl_replica_update 
   return replica;
 }
 
-WRAP(bool, tl_points_to_successor, const tl_world *w, const tl_kind *k, const tl_lane *lanes, const tl_map *births) {
-  return planted != FAULT_stale_ref && REAL(tl_points_to_successor)(w, k, lanes, births);
+WRAP(bool, tl_refs_reused_id, const tl_world *w, const tl_kind *k, const tl_lane *lanes, const tl_map *births) {
+  return planted != FAULT_stale_ref && REAL(tl_refs_reused_id)(w, k, lanes, births);
 }
 
 WRAP(bool, tl_messages_send, tl_server *server, tl_session *session, tl_blob *message, tl_id about,

@@ -37,7 +37,7 @@ static void add_any(dice *d, kind *k) {
   if (scalar == TL_ENUM || (scalar == TL_FLAGS && chance(d, 0.5)))
     options.values = names, options.value_count = 2 + (size_t)below(d, 4);
   char name[24];
-  snprintf(name, sizeof name, "%s_%d", tl_type_names[options.type], k->field_count);
+  snprintf(name, sizeof name, "%s_%d", tl_field_types[options.type].name, k->field_count);
   add(k, name, options);
 }
 
@@ -68,7 +68,8 @@ tl_schema *invent_schema(void) {
     invent_kind(d, k, index, step);
     MUST(tl_schema_add_kind(schema, k->name, &last_error));
     for (const field *f = k->fields; f != k->fields + k->field_count; f++) {
-      trace("%s.%s: of %s, to %d, step %g", k->name, f->name, tl_type_names[f->scalar], f->options.to, f->options.step);
+      trace("%s.%s: of %s, to %d, step %g", k->name, f->name, tl_field_types[f->scalar].name, f->options.to,
+            f->options.step);
       MUST(tl_schema_add_field(schema, k->name, f->name, &f->options, &last_error));
     }
   }

@@ -18,7 +18,7 @@
 TL_INLINE double move_lanes(const tl_field *field, unsigned width, const double *from, const tl_keyframe *keyframe,
                             double *move) {
   for (unsigned i = 0; i < width; i++) move[i] = (double)keyframe->lanes[field->lane + i].number;
-  double sign = width == 4 && field->type == TL_QUAT && tl_dot(from, move, 4) < 0 ? -1 : 1;
+  double sign = width == 4 && field->type_class == TL_CLASS_ROTATION && tl_dot(from, move, 4) < 0 ? -1 : 1;
   for (unsigned i = 0; i < width; i++) move[i] = sign * move[i] - from[i];
   if (width == 1) move[0] = tl_path_short_way(field, move[0]);
   return sign;
@@ -83,7 +83,7 @@ TL_INLINE void trace_field(const tl_field *field, unsigned width, unsigned f, pa
       values[i] = from[i] + move[i] * share;
       slopes[i] = is_rounding(form, move[i], steady * ramp) ? steady : move[i] / ramp;
     }
-    if (width == 4 && field->type == TL_QUAT) slerp(from, move, share, values);
+    if (width == 4 && field->type_class == TL_CLASS_ROTATION) slerp(from, move, share, values);
   } else {
     /* A later keyframe shows that a glide went on. Steps do not run on through an outage that ends in a cut. */
     tl_mode mode = (tl_mode)tl_keyframe_forms(keyframe, kind)[f].mode;
@@ -114,8 +114,9 @@ TL_INLINE void confine(const tl_field *field, unsigned width, double *values, bo
   double circle = (double)field->circle, low = (double)field->low, high = (double)field->high;
   if (width == 1 && field->circle && (values[0] < 0 || values[0] >= circle))
     values[0] -= circle * floor(values[0] / circle);
-  double length =
-      width == 4 && field->type == TL_QUAT && is_moving ? sqrt(tl_dot(values, values, 4)) / field->per_unit : 0;
+  double length = width == 4 && field->type_class == TL_CLASS_ROTATION && is_moving
+                      ? sqrt(tl_dot(values, values, 4)) / field->per_unit
+                      : 0;
   for (unsigned i = 0; i < width; i++) values[i] = length > 0 ? values[i] / length : tl_bound(values[i], low, high);
 }
 
@@ -208,7 +209,8 @@ void tl_path_extend(const tl_client *client, tl_replica *replica, tl_node *node)
   trace(client, replica, drawn, 0, after, slopes);
   for (unsigned f = 0; f < kind->smooth_count; f++) {
     const tl_field *field = &kind->fields.items[f];
-    double sign = field->type == TL_QUAT && tl_dot(before + field->lane, after + field->lane, 4) < 0 ? -1 : 1;
+    double sign =
+        field->type_class == TL_CLASS_ROTATION && tl_dot(before + field->lane, after + field->lane, 4) < 0 ? -1 : 1;
     bool was_shown = kind->visible[tl_node_keyframe(last)->audience] >> f & 1;
     for (unsigned i = field->lane; i < field->lane + field->width; i++)
       replica->corrections[i] = was_shown ? tl_path_short_way(field, sign * before[i] - after[i]) : 0;

@@ -110,7 +110,7 @@ void tl_smoothing_snap(tl_smoothing *smoothing, uint64_t fields) {
 static void add_way_back(tl_smoothing *smoothing, const tl_field *field, const double *from, const double *to,
                          double *offsets) {
   from += field->lane, to += field->lane, offsets += field->lane;
-  double sign = field->type == TL_QUAT && tl_dot(from, to, 4) < 0 ? -1 : 1;
+  double sign = field->type_class == TL_CLASS_ROTATION && tl_dot(from, to, 4) < 0 ? -1 : 1;
   if (sign < 0) scale_field(smoothing, field, -1);
   for (unsigned i = 0; i < field->width; i++) offsets[i] += tl_path_short_way(field, sign * from[i] - to[i]);
 }
@@ -149,7 +149,7 @@ void tl_smoothing_step(const tl_client *client, tl_smoothing *smoothing, uint32_
 static void shorten_error(const tl_field *field, const double *values, double *error) {
   values += field->lane, error += field->lane;
   error[0] = tl_path_short_way(field, error[0]);
-  if (field->type != TL_QUAT || tl_dot(values, values, 4) + tl_dot(values, error, 4) >= 0) return;
+  if (field->type_class != TL_CLASS_ROTATION || tl_dot(values, values, 4) + tl_dot(values, error, 4) >= 0) return;
   for (unsigned i = 0; i < 4; i++) error[i] = -error[i] - 2 * values[i];
 }
 

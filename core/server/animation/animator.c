@@ -24,7 +24,7 @@ static bool is_told_as_teammate(const tl_world *world, const tl_session *session
 static void log_start(tl_server *server, uint32_t index) {
   tl_world *world = server->world;
   const tl_entity *entity = &world->entities.items[index];
-  const tl_actor *actor = &world->actors.items[index];
+  const tl_animator *actor = &world->animators.items[index];
   int64_t tick = world->tick + 1;
   /* A return to a state that is logged has a message of its own. */
   bool returns =
@@ -57,7 +57,7 @@ void tl_animator_start(tl_server *server, uint32_t index, uint8_t state, bool is
   tl_world *world = server->world;
   tl_entity *entity = &world->entities.items[index];
   const tl_kind *kind = tl_kind_of(world, entity);
-  entity->lanes[kind->fields.items[kind->animation].lane].number = world->actors.items[index].shown = state;
+  entity->lanes[kind->fields.items[kind->animation].lane].number = world->animators.items[index].shown = state;
   entity->animated = tl_animated(world->tick + 1, is_logged);
   entity->changed |= TL_BIT(kind->animation);
   tl_world_mark(world, index, 0);
@@ -65,7 +65,7 @@ void tl_animator_start(tl_server *server, uint32_t index, uint8_t state, bool is
 }
 
 /* Whether the game's choice of a base state stands. The first that a mapping overrides is noted for the log. */
-static bool may_choose(tl_rules *rules, const tl_kind *kind, const tl_actor *actor, uint8_t state) {
+static bool may_choose(tl_rules *rules, const tl_kind *kind, const tl_animator *actor, uint8_t state) {
   tl_mapping *mapping = &rules->mappings[kind->index];
   if (!tl_mapping_exists(mapping) || !mapping->overrides) return true;
   if (state != actor->base && mapping->discard == TL_NO_DISCARD)
@@ -76,7 +76,7 @@ static bool may_choose(tl_rules *rules, const tl_kind *kind, const tl_actor *act
 /* What the game wrote to the field is its wish for the base state. */
 static void take_written(tl_server *server, uint32_t index) {
   tl_entity *entity = &server->world->entities.items[index];
-  tl_actor *actor = &server->world->actors.items[index];
+  tl_animator *actor = &server->world->animators.items[index];
   const tl_kind *kind = tl_kind_of(server->world, entity);
   tl_lane *lane = &entity->lanes[kind->fields.items[kind->animation].lane];
   if (lane->number == actor->shown) return;
@@ -87,7 +87,7 @@ static void take_written(tl_server *server, uint32_t index) {
 
 bool tl_animator_play(tl_server *server, uint32_t index, uint8_t state) {
   tl_world *world = server->world;
-  tl_actor *actor = &world->actors.items[index];
+  tl_animator *actor = &world->animators.items[index];
   const tl_kind *kind = tl_kind_of(world, &world->entities.items[index]);
   const tl_clip *clip = clip_of(server, kind, state);
   int64_t tick = world->tick + 1;
@@ -100,13 +100,13 @@ bool tl_animator_play(tl_server *server, uint32_t index, uint8_t state) {
   if (clip->loop) {
     /* State 0 is how a game ends a one-shot that holds, so it gives the entity back to the mapping. */
     if (state && may_choose(server->rules, kind, actor, state))
-      tl_bit_set(world->posed.items, index);
+      tl_bit_set(world->animation_written.items, index);
     else
-      tl_bit_clear(world->posed.items, index);
+      tl_bit_clear(world->animation_written.items, index);
     actor->base = state, actor->must_ask = true;
   }
   tl_animator_start(server, index, state, true);
-  tl_bit_set(world->restless.items, index);
+  tl_bit_set(world->animation_dirty.items, index);
   return true;
 }
 
@@ -116,7 +116,7 @@ static bool animate(tl_server *server, uint32_t index) {
   const tl_entity *entity = &world->entities.items[index];
   const tl_kind *kind = tl_kind_of(world, entity);
   if (!entity->lanes || entity->flags & TL_DESPAWNED || kind->animation == TL_NO_FIELD) return false;
-  tl_actor *actor = &world->actors.items[index];
+  tl_animator *actor = &world->animators.items[index];
   take_written(server, index);
   bool is_unsettled = tl_mapping_apply(server->rules, world, index);
   if (!actor->has_shot && actor->base == actor->shown && entity->animated) return is_unsettled;
@@ -132,15 +132,15 @@ static bool animate(tl_server *server, uint32_t index) {
 void tl_animator_tick(tl_server *server) {
   tl_world *world = server->world;
   tl_rules *rules = server->rules;
-  uint32_t words = (uint32_t)tl_min((world->entities.count + 63) / 64, world->restless.capacity);
+  uint32_t words = (uint32_t)tl_min((world->entities.count + 63) / 64, world->animation_dirty.capacity);
   rules->time_spent = 0;
   for (uint32_t i = 0, word = words ? server->first_animated % words : 0; i < words;
        i++, word = word + 1 < words ? word + 1 : 0) {
-    uint64_t due = world->restless.items[word] | (rules->has_mappings ? world->awake.items[word] : 0), again = 0;
+    uint64_t due = world->animation_dirty.items[word] | (rules->has_mappings ? world->awake.items[word] : 0), again = 0;
     if (!due) continue;
     bool had_time = rules->time_spent < TL_MAPPING_SHARE;
     TL_EACH_BIT (bit, due) again |= (uint64_t)animate(server, word * 64 + (uint32_t)bit) << bit;
-    world->restless.items[word] = again;
+    world->animation_dirty.items[word] = again;
     /* Those that had to wait for the mapping function go first next time. */
     if (had_time && rules->time_spent >= TL_MAPPING_SHARE) server->first_animated = word + (i == 0);
   }

@@ -43,7 +43,7 @@ static int renumber(const tl_clip_library *old, const tl_clip_library *new, cons
 
 static void renumber_entity(tl_world *world, uint32_t index, const tl_clip_library *old, const tl_clip_library *new) {
   tl_entity *entity = &world->entities.items[index];
-  tl_actor *actor = &world->actors.items[index];
+  tl_animator *actor = &world->animators.items[index];
   const tl_kind *kind = tl_kind_of(world, entity);
   tl_lane *lane = &entity->lanes[kind->fields.items[kind->animation].lane];
   int shown = renumber(old, new, kind, actor->shown);
@@ -78,8 +78,8 @@ bool tl_animator_set_rules(tl_server *server, const tl_rules *rules) {
     const tl_entity *entity = &world->entities.items[index];
     if (!entity->lanes || tl_kind_of(world, entity)->animation == TL_NO_FIELD) continue;
     if (differs) renumber_entity(world, index, old, &rules->clip_library);
-    world->actors.items[index].must_ask = true;
-    tl_bit_set(world->restless.items, index);
+    world->animators.items[index].must_ask = true;
+    tl_bit_set(world->animation_dirty.items, index);
   }
   tl_clip_library_name_fields(&rules->clip_library, world->schema);
   return true;

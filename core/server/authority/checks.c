@@ -54,9 +54,9 @@ static tl_answer check_field(tl_write *write, const tl_field_value *given) {
   const tl_field *field = &write->kind->fields.items[f];
   const tl_value *value = &given->value;
   if (!(write->rule->writable >> f & 1)) return refuse(write, TL_FORBIDDEN);
-  if (field->scalar == TL_REF && !sees_targets(write, value)) return TL_ANSWER_UNKNOWN_ACTOR;
-  for (unsigned i = 0; (field->type == TL_INT || tl_is_smooth(field->type)) && i < field->width; i++) {
-    double number = field->type == TL_INT ? (double)value->integer : value->as.vector[i];
+  if (field->scalar_class == TL_CLASS_REF && !sees_targets(write, value)) return TL_ANSWER_UNKNOWN_ACTOR;
+  for (unsigned i = 0; field->type_class & TL_NUMERIC_CLASSES && i < field->width; i++) {
+    double number = field->type_class == TL_CLASS_INTEGER ? (double)value->integer : value->as.vector[i];
     if (number < write->rule->fields[f].low[i] || number > write->rule->fields[f].high[i])
       return refuse(write, TL_OUT_OF_BOUNDS);
   }

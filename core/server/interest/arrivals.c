@@ -53,8 +53,8 @@ static void add_descendants(tl_server *server) {
   tl_indexes *all = &server->arrivals.entities;
   for (uint32_t i = 0; i < all->count; i++) {
     for (uint32_t child = entities[all->items[i]].first_child; child; child = entities[child].next_sibling) {
-      if (entities[child].flags & (TL_ARRIVED | TL_ALTERED)) continue;
-      entities[child].flags |= TL_ALTERED;
+      if (entities[child].flags & (TL_RELEVANCE_DIRTY | TL_TIER_DIRTY)) continue;
+      entities[child].flags |= TL_TIER_DIRTY;
       all->items[all->count++] = child;
       tl_tracks_ask_review(&server->workers->track_worker, &entities[child]);
     }
@@ -72,7 +72,7 @@ void tl_arrivals_gather(tl_server *server) {
     tl_place *place = &server->world->grid.places.items[index];
     const tl_kind_relevance *kind_relevance = &server->rules->kind_relevance[place->kind];
     /* One that only altered has no new viewers, unless it was hidden from some or can have come to meet an `always`. */
-    if (server->world->entities.items[index].flags & TL_ARRIVED || place->was_refused ||
+    if (server->world->entities.items[index].flags & TL_RELEVANCE_DIRTY || place->was_refused ||
         kind_relevance->always & kind_relevance->conditional & place->tiers_met)
       add(server, index);
     place->was_refused = false;
@@ -107,7 +107,7 @@ static void search_around(tl_worker *worker, tl_session *session, const tl_activ
 void tl_arrivals_search(tl_worker *worker, tl_session *session, uint32_t levels) {
   const tl_server *server = worker->server;
   const tl_arrivals *arrivals = &server->arrivals;
-  if (server->world->entities.items[session->player.avatar].flags & TL_ALTERED)
+  if (server->world->entities.items[session->player.avatar].flags & TL_TIER_DIRTY)
     tl_session_add_candidate(worker, session, session->player.avatar);
   if (session->player.is_spectator) {
     for (uint32_t i = 0; i < arrivals->chained.count; i++)

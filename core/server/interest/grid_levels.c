@@ -44,7 +44,7 @@ static void refile(tl_server *server) {
   for (uint32_t index = 1; index < world->entities.count; index++) {
     if (!is_alive(&world->entities.items[index])) continue;
     tl_server_choose_level(server, index);
-    tl_grid_file(&world->grid, index);
+    tl_grid_rebucket(&world->grid, index);
   }
 }
 
@@ -63,7 +63,7 @@ static void test_smooth_fields(tl_server *server, uint32_t words) {
       uint32_t index = (uint32_t)word * 64 + (uint32_t)bit;
       const tl_entity *entity = &world->entities.items[index];
       if (is_alive(entity) && tiers_met(server, entity) != world->grid.places.items[index].tiers_met)
-        tl_world_mark(world, index, TL_ALTERED);
+        tl_world_mark(world, index, TL_TIER_DIRTY);
     }
     drifted[word] = 0;
   }

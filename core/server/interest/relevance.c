@@ -212,9 +212,10 @@ static bool are_teammates(const tl_world *world, const tl_entity *a, const tl_en
   const tl_field *a_field = &a_kind->fields.items[a_kind->team], *b_field = &b_kind->fields.items[b_kind->team];
   tl_lane a_team = a->lanes[a_field->lane], b_team = b->lanes[b_field->lane];
   if (a_field->type != b_field->type) return false;
-  if (a_field->type == TL_ENUM)
+  if (a_field->type_class == TL_CLASS_ENUM)
     return !strcmp(tl_value_name(a_field, a_team.number), tl_value_name(b_field, b_team.number));
-  return a_field->type == TL_STRING ? tl_blob_equal(a_team.blob, b_team.blob) : a_team.number == b_team.number;
+  return a_field->type_class == TL_CLASS_TEXT ? tl_blob_equal(a_team.blob, b_team.blob)
+                                              : a_team.number == b_team.number;
 }
 
 unsigned tl_relevance_audience(const tl_viewer *v, uint32_t index) {

@@ -65,7 +65,7 @@ static bool follow(const tl_world *world, tl_session *session, tl_active_viewpoi
   const tl_entity *entity = &world->entities.items[index];
   const tl_place *place = &world->grid.places.items[index];
   bool is_there = id && entity->id == id && !(entity->flags & TL_DESPAWNED);
-  session->must_refresh |= !is_there || entity->flags & TL_ARRIVED;
+  session->must_refresh |= !is_there || entity->flags & TL_RELEVANCE_DIRTY;
   if (is_there) memcpy(viewpoint->at, place->at, sizeof viewpoint->at), viewpoint->layer = place->layer;
   return is_there;
 }

@@ -21,16 +21,16 @@ static bool take_events(tl_worker *worker, uint32_t index) {
   if (entity->flags & TL_DESPAWNED) {
     tl_tracks_ask_review(&worker->track_worker, entity);
     tl_bit_clear(world->awake.items, index);
-    if (!entity->tracks && !world->ties.items[index].frozen_tracks) leave_errand(server, index);
+    if (!entity->tracks && !world->links.items[index].frozen_tracks) leave_errand(server, index);
     return false;
   }
-  if (entity->changed & watched[TL_OF_ENTITY]) entity->flags |= TL_ALTERED;
-  if (entity->changed & watched[TL_OF_VIEWER]) entity->flags |= TL_ARRIVED;
-  if (entity->flags & (TL_ARRIVED | TL_ALTERED))
+  if (entity->changed & watched[TL_OF_ENTITY]) entity->flags |= TL_TIER_DIRTY;
+  if (entity->changed & watched[TL_OF_VIEWER]) entity->flags |= TL_RELEVANCE_DIRTY;
+  if (entity->flags & (TL_RELEVANCE_DIRTY | TL_TIER_DIRTY))
     tl_tracks_ask_review(&worker->track_worker, entity), leave_errand(server, index);
   if (!(entity->flags & TL_JUMPED)) return true;
   worker->saw_motion = true;
-  tl_world_restart(world, index);
+  tl_world_reset_motion(world, index);
   leave_errand(server, index);
   if (!tl_tracks_screen(&worker->track_worker, entity, &(tl_accelerations){0})) tl_bit_clear(world->awake.items, index);
   return false;
@@ -39,8 +39,8 @@ static bool take_events(tl_worker *worker, uint32_t index) {
 /* A leap may take an entity far out of a view, or its view far away, which must not wait for the routine refresh. */
 static void note_leap(tl_worker *worker, uint32_t index) {
   tl_entity *entity = &worker->server->world->entities.items[index];
-  if (!(entity->flags & (TL_ARRIVED | TL_ALTERED))) tl_tracks_ask_review(&worker->track_worker, entity);
-  entity->flags |= TL_ARRIVED;
+  if (!(entity->flags & (TL_RELEVANCE_DIRTY | TL_TIER_DIRTY))) tl_tracks_ask_review(&worker->track_worker, entity);
+  entity->flags |= TL_RELEVANCE_DIRTY;
   leave_errand(worker->server, index);
 }
 
@@ -58,15 +58,15 @@ static void update_alike(tl_worker *worker, const uint32_t *indexes, size_t coun
       kind->position == TL_NO_FIELD
           ? INFINITY
           : (float)fmin(server->rules->rescan_distance * kind->fields.items->per_unit * TL_FINE, FLT_MAX);
-  tl_world_advance(world, indexes, count, accelerations, server->errands.items);
+  tl_world_advance_motion(world, indexes, count, accelerations, server->errands.items);
   for (uint32_t i = 0; i < count; i++) {
     tl_entity *entity = &entities[indexes[i]];
     changed |= entity->changed;
     if (TL_UNLIKELY(accelerations[i][0] > rescan_distance)) note_leap(worker, indexes[i]);
-    if (TL_LIKELY(!(entity->flags | (entity->changed & sieve->eventful)) && entity->coasting)) {
+    if (TL_LIKELY(!(entity->flags | (entity->changed & sieve->eventful)) && entity->moving)) {
       *mover = (tl_mover){entity->tracks, i};
       mover += entity->tracks != 0;
-    } else if (!tl_tracks_screen(&worker->track_worker, entity, &accelerations[i]) && !entity->coasting) {
+    } else if (!tl_tracks_screen(&worker->track_worker, entity, &accelerations[i]) && !entity->moving) {
       tl_bit_clear(world->awake.items, indexes[i]);
     }
   }
@@ -106,7 +106,7 @@ static void update_batch(tl_worker *worker, const uint32_t *indexes, size_t coun
   tl_tracks_update(&worker->track_worker);
   for (size_t i = 0; i < count; i++) {
     entities[indexes[i]].changed = 0;
-    entities[indexes[i]].flags &= TL_ARRIVED | TL_ALTERED | TL_DESPAWNED;
+    entities[indexes[i]].flags &= TL_RELEVANCE_DIRTY | TL_TIER_DIRTY | TL_DESPAWNED;
   }
 }
 
@@ -115,7 +115,7 @@ static void update_words(void *argument, uint32_t member) {
   const uint64_t *awake = server->world->awake.items;
   const tl_entity *entities = server->world->entities.items;
   uint32_t indexes[BATCH_MAX];
-  for (uint32_t word, end; tl_shares_take(&server->shares, &word, &end);)
+  for (uint32_t word, end; tl_work_take(&server->shares, &word, &end);)
     while (word < end) {
       size_t count = 0;
       for (; word < end && count < BATCH_MIN; word++)
@@ -128,18 +128,18 @@ static void run_errand(tl_server *server, uint32_t index) {
   tl_world *world = server->world;
   unsigned flags = world->entities.items[index].flags;
   if (flags & TL_DESPAWNED) return tl_world_reclaim(world, index);
-  if (flags & (TL_ARRIVED | TL_ALTERED)) {
+  if (flags & (TL_RELEVANCE_DIRTY | TL_TIER_DIRTY)) {
     tl_server_choose_level(server, index);
     server->arrivals.entities.items[server->arrivals.entities.count++] = index;
   }
-  tl_world_place(world, index);
+  tl_world_update_place(world, index);
 }
 
 void tl_server_update_entities(tl_server *server) {
   tl_world *world = server->world;
   uint32_t words = (uint32_t)tl_min((world->entities.count + 63) / 64, world->awake.capacity);
   tl_server_update_filing(server, words);
-  tl_thread_pool_share(&world->thread_pool, &server->shares, words, WORDS_PER_SHARE, update_words, server);
+  tl_parallel_for(&world->thread_pool, &server->shares, words, WORDS_PER_SHARE, update_words, server);
   for (uint32_t word = 0; word < words; word++) {
     if (!server->errands.items[word]) continue;
     TL_EACH_BIT (bit, server->errands.items[word]) run_errand(server, word * 64 + (uint32_t)bit);

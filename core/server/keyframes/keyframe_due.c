@@ -65,7 +65,7 @@ TL_INLINE tl_keyframe_due smooth_need(const tl_field *field, unsigned width, con
   if (is_close) return TL_DUE_LATER;
   found->error = 1;
   /* One more tick tells a leap from the start of a walk, which a slow tier could not put right for a whole period. */
-  bool is_unclear = entity->coasting >> f & 1 && !tl_has_velocity(field, tl_motions(entity, kind));
+  bool is_unclear = entity->moving >> f & 1 && !tl_has_velocity(field, tl_motions(entity, kind));
   if (!is_unclear || track->was_postponed || keyframe->period == 1) return TL_DUE_NOW;
   track->was_postponed = true;
   return TL_DUE_LATER;
@@ -100,7 +100,7 @@ static bool has_news(const tl_tracks *tracks, const tl_entity *entity, const tl_
 
 static bool is_forced(const tl_tracks *tracks, const tl_entity *entity, const tl_kind *kind,
                       const tl_tier_kind *settings, uint64_t changed) {
-  return entity->flags & (TL_JUMPED | TL_RESTATED) || (entity->flags & TL_UNLINKED && changed & entity->unlinked) ||
+  return entity->flags & (TL_JUMPED | TL_FORCE_KEYFRAME) || (entity->flags & TL_REFS_CLEARED && changed & entity->cleared_refs) ||
          (changed & settings->immediate && has_news(tracks, entity, kind, changed & settings->immediate));
 }
 
@@ -200,7 +200,7 @@ TL_CLONED tl_keyframe_due tl_track_keyframe_due(const tl_tracks *tracks, tl_trac
 
 bool tl_keyframe_is_settled(const tl_tracks *tracks, const tl_keyframe *keyframe, const tl_entity *entity) {
   const tl_kind *kind = tl_kind_of(tracks->world, entity);
-  if (entity->coasting & kind->visible[keyframe->audience] || keyframe->jumped != entity->jumped ||
+  if (entity->moving & kind->visible[keyframe->audience] || keyframe->jumped != entity->jumped ||
       keyframe->owner != entity->owner || !tl_keyframe_is_still(keyframe, kind))
     return false;
   TL_EACH_BIT (f, kind->visible[keyframe->audience]) {

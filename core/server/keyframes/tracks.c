@@ -230,7 +230,7 @@ uint32_t tl_tracks_freeze(tl_track_worker *track_worker, uint32_t from, tl_keyfr
                        .audience = keyframe->audience,
                        .is_frozen = true,
                        .keyframe = tl_keyframe_retain(track_worker, keyframe)};
-  tracks->world->ties.items[all[at].entity].frozen_tracks++;
+  tracks->world->links.items[all[at].entity].frozen_tracks++;
   return at;
 }
 
@@ -241,7 +241,7 @@ void tl_tracks_leave(tl_track_worker *track_worker, uint32_t at) {
   uint32_t index = all[at].entity;
   tl_entity *entity = &tracks->world->entities.items[index];
   if (all[at].is_frozen) {
-    tracks->world->ties.items[index].frozen_tracks--;
+    tracks->world->links.items[index].frozen_tracks--;
   } else {
     uint32_t *link = &entity->tracks;
     while (*link != at) link = &all[*link].next;

@@ -10,17 +10,17 @@ static tl_memory memory;
 static tl_peer_keys keys;
 static tl_bytes answer;
 
-static tl_peer_stats stats_of(json_t *map, tl_peer_stat items[TL_PEER_STATS_MAX]) {
+static tl_peer_stats stats_of(json_t *map, tl_stat items[TL_PEER_STATS_MAX]) {
   uint32_t count = 0;
   for (void *at = json_object_iter(map); at && count < TL_PEER_STATS_MAX; at = json_object_iter_next(map, at))
-    items[count++] = (tl_peer_stat){json_object_iter_key(at), json_real_value(json_object_iter_value(at))};
+    items[count++] = (tl_stat){json_object_iter_key(at), json_real_value(json_object_iter_value(at))};
   return (tl_peer_stats){items, count};
 }
 
 /* From a state as the vectors give it: with no checksum, and in any order. */
 static tl_peer_state *state_of(tl_peer_fault *fault, const json_t *value) {
   tl_peer_text id, animation, current;
-  tl_peer_stat game[TL_PEER_STATS_MAX], romance[TL_PEER_STATS_MAX];
+  tl_stat game[TL_PEER_STATS_MAX], romance[TL_PEER_STATS_MAX];
   tl_peer_state state = {.id = id, .animation = animation, .state = current}, *copy = NULL;
   tl_peer_get_text(fault, value, "characterId", id);
   tl_peer_get_text(fault, value, "animation", animation);
@@ -35,11 +35,11 @@ static tl_peer_state *state_of(tl_peer_fault *fault, const json_t *value) {
 }
 
 static tl_peer_fault say(const char *text) {
-  return tl_append(&memory, &answer, text, strlen(text)) ? TL_PEER_SOUND : TL_PEER_NO_MEMORY;
+  return tl_append(&memory, &answer, text, strlen(text)) ? TL_PEER_OK : TL_PEER_NO_MEMORY;
 }
 
 static tl_peer_fault checksum(const char *line, size_t size) {
-  tl_peer_fault fault = TL_PEER_SOUND;
+  tl_peer_fault fault = TL_PEER_OK;
   json_t *root = tl_peer_load(&fault, (const uint8_t *)line, size);
   tl_peer_state *state = state_of(&fault, json_object_get(root, "value"));
   char text[TL_PEER_CHECKSUM_TEXT];
@@ -61,7 +61,7 @@ static tl_peer_fault sign_state(tl_peer_envelope envelope, const tl_peer_state *
 
 /* Signs the value's `state`, or else its `payload` as it stands. */
 static tl_peer_fault sign(const char *line, size_t size) {
-  tl_peer_fault fault = TL_PEER_SOUND;
+  tl_peer_fault fault = TL_PEER_OK;
   json_t *root = tl_peer_load(&fault, (const uint8_t *)line, size), *value = json_object_get(root, "value");
   tl_peer_text type, from, to;
   tl_peer_get_text(&fault, value, "type", type);

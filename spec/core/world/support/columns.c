@@ -61,7 +61,7 @@ static int count_differences(const tl_world *a, const tl_world *b) {
     count += memcmp(x->lanes, y->lanes, tl_kind_of(a, x)->lane_count * sizeof *x->lanes) != 0 ||
              x->changed != y->changed || x->version != y->version ||
              tl_bit_test(a->awake.items, i) != tl_bit_test(b->awake.items, i) ||
-             tl_bit_test(a->restless.items, i) != tl_bit_test(b->restless.items, i);
+             tl_bit_test(a->animation_dirty.items, i) != tl_bit_test(b->animation_dirty.items, i);
   }
   return count;
 }

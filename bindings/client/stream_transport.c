@@ -18,14 +18,14 @@ static void send_message(void *context, const uint8_t *bytes, size_t size) {
 
 static void *take_channel(void *context, tl_channel *channel, const tl_address *remote) {
   (void)channel, (void)remote;
-  tl_race_opened(&((tl_stream_attempt *)context)->connection->race, index_of(context), tl_now());
+  tl_happy_eyeballs_opened(&((tl_stream_attempt *)context)->connection->race, index_of(context), tl_now());
   return context;
 }
 
 static void take_message(void *owner, const uint8_t *bytes, size_t size) {
   tl_network_connection *self = ((tl_stream_attempt *)owner)->connection;
   double now = tl_now();
-  size = tl_race_receive(&self->race, index_of(owner), bytes, size, now);
+  size = tl_happy_eyeballs_receive(&self->race, index_of(owner), bytes, size, now);
   tl_connection_take(&self->base, self->stream.stage, size ? bytes + 1 : NULL, size, now);
 }
 
@@ -33,12 +33,13 @@ static void lose_channel(void *owner, tl_channel_fault fault, const char *cause)
   (void)cause;
   tl_stream_attempt *attempt = owner;
   attempt->channel = NULL;
-  tl_race_closed(&attempt->connection->race, index_of(attempt), fault == TL_CHANNEL_UNTRUSTED ? "TLS_FAILED" : NULL,
-                 tl_now());
+  tl_happy_eyeballs_closed(&attempt->connection->race, index_of(attempt),
+                           fault == TL_CHANNEL_UNTRUSTED ? "TLS_FAILED" : NULL, tl_now());
 }
 
 static void add_attempt(tl_network_connection *self, const tl_address *address) {
-  if (self->race.count < TL_RACE_MAX) self->attempts[self->race.count++] = (tl_stream_attempt){self, NULL, *address};
+  if (self->race.count < TL_HAPPY_EYEBALLS_MAX)
+    self->attempts[self->race.count++] = (tl_stream_attempt){self, NULL, *address};
 }
 
 static void take_other_address(void *context, const tl_address *address) {
@@ -49,18 +50,19 @@ static tl_status open_channel(tl_network_connection *self, tl_stream_attempt *at
   char number[TL_ADDRESS_TEXT_MAX];
   tl_address_format(&attempt->address, number);
   double timeout = self->base.token_timeout > 0 ? self->base.token_timeout : 1e9;
-  tl_channel_dial_options options = {.config = {.framing = self->base.options.transport == TL_WEBSOCKET ? TL_FRAMING_WEBSOCKET : TL_FRAMING_LENGTH,
-                                               .message_max = TL_STREAM_MESSAGE_MAX,
-                                               .read_timeout = timeout,
-                                               .write_timeout = timeout,
-                                               .allocator = self->base.options.allocator},
-                                     .address = self->base.options.address ? self->base.options.address : number,
-                                     .uses_tls = self->base.options.tls,
-                                     .trusted = self->base.options.trusted,
-                                     .context = attempt,
-                                     .hooks = {.opened = take_channel, .message = take_message, .closed = lose_channel},
-                                     .remote = attempt->address.family ? &attempt->address : NULL,
-                                     .also_found = take_other_address};
+  tl_channel_dial_options options = {
+      .config = {.framing = self->base.options.transport == TL_WEBSOCKET ? TL_FRAMING_WEBSOCKET : TL_FRAMING_LENGTH,
+                 .message_max = TL_STREAM_MESSAGE_MAX,
+                 .read_timeout = timeout,
+                 .write_timeout = timeout,
+                 .allocator = self->base.options.allocator},
+      .address = self->base.options.address ? self->base.options.address : number,
+      .uses_tls = self->base.options.tls,
+      .trusted = self->base.options.trusted,
+      .context = attempt,
+      .hooks = {.opened = take_channel, .message = take_message, .closed = lose_channel},
+      .remote = attempt->address.family ? &attempt->address : NULL,
+      .also_found = take_other_address};
   return tl_channel_dial(self->loop, &options, &attempt->channel, error);
 }
 
@@ -79,11 +81,11 @@ static void close_channel(void *context, uint32_t index) {
 static tl_status start(tl_client_connection *base, const tl_public_token *token, tl_error *error) {
   tl_network_connection *self = (void *)base;
   self->stream = (tl_stream_client){self, send_message, *token, .ticket = base->ticket};
-  self->race = (tl_race){.connection = &self->stream, .dial = dial, .hang_up = close_channel};
+  self->race = (tl_happy_eyeballs){.connection = &self->stream, .dial = dial, .hang_up = close_channel};
   if (self->base.options.address) add_attempt(self, &(tl_address){0});
   for (uint32_t i = 0; !self->base.options.address && i < token->info.address_count; i++)
     add_attempt(self, &token->info.addresses[i]);
-  tl_race_start(&self->race, tl_now());
+  tl_happy_eyeballs_start(&self->race, tl_now());
   return open_channel(self, self->attempts, error);
 }
 
@@ -101,7 +103,7 @@ static void poll_channels(tl_client_connection *base) {
 
 static const char *update(tl_client_connection *base, double now) {
   tl_network_connection *self = (void *)base;
-  tl_race_update(&self->race, now);
+  tl_happy_eyeballs_update(&self->race, now);
   return self->stream.reason;
 }
 

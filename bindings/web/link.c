@@ -19,7 +19,7 @@ tl_client *tl_web_client;
 
 static struct {
   tl_stream_client stream;
-  tl_race race;
+  tl_happy_eyeballs race;
   tl_link_timeout timeout;
   bool has_started, has_stream, is_extended;
   uint32_t attempts_max;
@@ -67,7 +67,7 @@ static void empty_link(tl_simulated_link *link) {
  * cannot wait. */
 static void watch_stream(double now, bool is_frame) {
   if (!self.has_stream) return;
-  tl_race_update(&self.race, now);
+  tl_happy_eyeballs_update(&self.race, now);
   if (self.stream.stage == TL_ESTABLISHED && (is_frame || now >= self.judged_after) &&
       tl_timeout_has_expired(&self.timeout, tl_web_client, now))
     tl_stream_client_lose(&self.stream, "TIMED_OUT");
@@ -139,22 +139,25 @@ TL_WASM_EXPORT(dial) bool tl_web_dial(size_t size, uint32_t url_count) {
     return tl_client_lose_link(tl_web_client, "NO_TOKEN", now), false;
   if (is_first && self.attempts_max)
     self.stream.ticket = tl_client_allow_retries(tl_web_client, self.attempts_max, &self.stream.token);
-  self.race = (tl_race){.connection = &self.stream, .dial = race_dial, .hang_up = race_hang_up};
-  self.race.count = url_count ? (uint32_t)tl_min(url_count, TL_RACE_MAX) : self.stream.token.info.address_count;
-  tl_race_start(&self.race, now);
-  if (!race_dial(NULL, 0)) tl_race_closed(&self.race, 0, NULL, now);
+  self.race = (tl_happy_eyeballs){.connection = &self.stream, .dial = race_dial, .hang_up = race_hang_up};
+  self.race.count =
+      url_count ? (uint32_t)tl_min(url_count, TL_HAPPY_EYEBALLS_MAX) : self.stream.token.info.address_count;
+  tl_happy_eyeballs_start(&self.race, now);
+  if (!race_dial(NULL, 0)) tl_happy_eyeballs_closed(&self.race, 0, NULL, now);
   self.is_extended = false;
   return self.has_stream = true;
 }
 
-TL_WASM_EXPORT(opened) void tl_web_opened(uint32_t index) { tl_race_opened(&self.race, index, wake()); }
-TL_WASM_EXPORT(closed) void tl_web_closed(uint32_t index) { tl_race_closed(&self.race, index, NULL, js_now()); }
+TL_WASM_EXPORT(opened) void tl_web_opened(uint32_t index) { tl_happy_eyeballs_opened(&self.race, index, wake()); }
+TL_WASM_EXPORT(closed) void tl_web_closed(uint32_t index) {
+  tl_happy_eyeballs_closed(&self.race, index, NULL, js_now());
+}
 
 /* Takes a message of that size from `incoming`. */
 TL_WASM_EXPORT(receive) void tl_web_receive(uint32_t index, size_t message_size) {
   double now = wake();
   bool was_established = self.stream.stage == TL_ESTABLISHED;
-  size_t size = tl_race_receive(&self.race, index, self.incoming, message_size, now);
+  size_t size = tl_happy_eyeballs_receive(&self.race, index, self.incoming, message_size, now);
   self.is_extended = false;
   if (!was_established && self.stream.stage == TL_ESTABLISHED)
     tl_client_gain_link(tl_web_client, &self.timeout, self.stream.token.info.timeout, true, now);

@@ -23,7 +23,7 @@ void tl_datagrams_open(tl_client_connection *self, const tl_public_token *token,
 void tl_datagrams_take(void *connection, const tl_address *from, const uint8_t *bytes, size_t size) {
   tl_client_connection *self = connection;
   double now = tl_connection_now(self);
-  tl_opened payload;
+  tl_netcode_packet payload;
   if (tl_netcode_client_receive(&self->netcode, from, bytes, size, now, &payload) == TL_ACCEPTED)
     tl_connection_take(self, self->netcode.stage, payload.bytes, payload.size, now);
   else

@@ -1,3 +1,5 @@
+#include "link/overuse.h"
+
 #include <math.h>
 
 #include "base/numbers.h"

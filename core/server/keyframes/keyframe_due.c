@@ -100,7 +100,8 @@ static bool has_news(const tl_tracks *tracks, const tl_entity *entity, const tl_
 
 static bool is_forced(const tl_tracks *tracks, const tl_entity *entity, const tl_kind *kind,
                       const tl_tier_kind *settings, uint64_t changed) {
-  return entity->flags & (TL_JUMPED | TL_FORCE_KEYFRAME) || (entity->flags & TL_REFS_CLEARED && changed & entity->cleared_refs) ||
+  return entity->flags & (TL_JUMPED | TL_FORCE_KEYFRAME) ||
+         (entity->flags & TL_REFS_CLEARED && changed & entity->cleared_refs) ||
          (changed & settings->immediate && has_news(tracks, entity, kind, changed & settings->immediate));
 }
 

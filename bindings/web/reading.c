@@ -1,4 +1,5 @@
 /* What the game reads, as JavaScript values. */
+#include "base/statistics.h"
 #include "web/web.h"
 
 #define SAFE_INTEGER_MAX (((int64_t)1 << 53) - 1)
@@ -124,29 +125,21 @@ TL_WASM_EXPORT(events) void tl_web_events(void) {
   }
 }
 
+static void push_camel_case(const char *name) {
+  char key[32];
+  size_t size = 0;
+  for (; *name && size < sizeof key; name++) key[size++] = *name == '_' ? (char)(*++name - 'a' + 'A') : *name;
+  js_push_text(key, size);
+}
+
 TL_WASM_EXPORT(stats) void tl_web_stats(void) {
-  static const char *const connections[] = {"connecting", "connected", "disconnected", "reconnecting"};
-  const tl_client_stats *s = tl_client_statistics(tl_web_client);
+  const tl_client_stats *stats = tl_client_statistics(tl_web_client);
   js_push_object();
-  offer_name("connection", connections[s->connection]);
-  offer_name("reason", s->reason);
-  offer_id("avatar", s->avatar);
-  set_integer("stateBytes", s->state_bytes);
-  set_integer("wireBytes", s->wire_bytes);
-  set_integer("packets", s->packets);
-  set_integer("packetsSent", s->packets_sent);
-  set_integer("updates", s->updates);
-  set_integer("dropped", s->dropped);
-  set_integer("lostEvents", s->lost_events);
-  set_integer("corrections", s->corrections);
-  set_integer("resets", s->resets);
-  set_integer("acknowledged", s->acknowledged);
-  set_integer("desyncs", s->desyncs);
-  set_integer("reconnections", s->reconnections);
-  set_number("tickRate", s->tick_rate);
-  set_number("rtt", s->rtt);
-  set_number("jitter", s->jitter);
-  set_number("loss", s->loss);
-  set_number("delay", s->delay);
-  set_number("time", s->time);
+  for (const tl_statistic *row = tl_client_statistic_table; row->name; row++) {
+    tl_value value = tl_statistic_read(row, stats);
+    if (value.type == TL_VALUE_NIL) continue;
+    push_camel_case(row->name);
+    push_value(&value, TL_STRING);
+    js_assign();
+  }
 }

@@ -5,12 +5,17 @@
  * Elsewhere the condition is compiled but not evaluated, so it must have no side effects. */
 #pragma once
 
+#include <stdio.h>
+#include <stdlib.h>
+
 #include "base/compiler.h"
 
-/* Prints the condition and its place on standard error, and aborts. */
-TL_NORETURN void tl_assertion_failed(const char *condition, const char *file, int line);
-
 #ifdef TL_ASSERTS
+/* Defined here, so that a library without assertions never refers to `abort`. */
+TL_NORETURN static inline void tl_assertion_failed(const char *condition, const char *file, int line) {
+  fprintf(stderr, "%s:%d: assertion failed: %s\n", file, line, condition);
+  abort();
+}
 #define TL_ASSERT(condition) (TL_LIKELY(condition) ? (void)0 : tl_assertion_failed(#condition, __FILE__, __LINE__))
 #else
 #define TL_ASSERT(condition) ((void)sizeof !(condition))

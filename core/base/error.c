@@ -2,7 +2,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 void tl_describe(tl_error *error, tl_status status, const char *format, ...) {
   if (!error) return;
@@ -31,9 +30,4 @@ tl_status tl_options_read(void *options, size_t size, const void *given, tl_erro
   memset(options, 0, size);
   memcpy(options, given, given_size < size ? given_size : size);
   return TL_OK;
-}
-
-void tl_assertion_failed(const char *condition, const char *file, int line) {
-  fprintf(stderr, "%s:%d: assertion failed: %s\n", file, line, condition);
-  abort();
 }

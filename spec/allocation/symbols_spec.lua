@@ -1,3 +1,4 @@
+local files = require("spec.support.files")
 local shell = require("spec.support.shell")
 
 local BUILD = shell.BUILD
@@ -12,19 +13,30 @@ end
 
 -- The functions that end a process, among those that a file refers to.
 local function fatal_references(path)
-  local found, count = {}, 0
+  local found, seen, count = {}, {}, 0
   for name in shell.output(("nm -u '%s' 2>/dev/null"):format(path)):gmatch(" U ([%w_]+)") do
     count = count + 1
-    if FATAL[name] then found[#found + 1] = name end
+    if FATAL[name] and not seen[name] then found[#found + 1] = name end
+    seen[name] = true
   end
   assert(count > 0, "nm could not read " .. path)
   return found
 end
 
+-- A failed assertion aborts, so a build with assertions refers to that one function.
+local CACHE = files.read(BUILD .. "/CMakeCache.txt")
+local HAS_ASSERTIONS = CACHE:find("\nTIDELOCK_ASSERTS:BOOL=ON\n") or CACHE:find("\nTIDELOCK_SANITIZE:STRING=%S")
+local EXPECTED = HAS_ASSERTIONS and { "abort" } or {}
+
 describe("nothing that ends the process is referred to", function()
   for _, library in ipairs({ "libtidelock_client.a", "libtidelock_host.a", "lua/tidelock.so" }) do
-    it("by " .. library, function() assert.same({}, fatal_references(BUILD .. "/" .. library)) end)
+    it("by " .. library, function() assert.same(EXPECTED, fatal_references(BUILD .. "/" .. library)) end)
   end
 
-  it("except by a program", function() assert.same({ "exit" }, fatal_references(BUILD .. "/examples/embed")) end)
+  it(
+    "except by a program",
+    function()
+      assert.same(HAS_ASSERTIONS and { "abort", "exit" } or { "exit" }, fatal_references(BUILD .. "/examples/embed"))
+    end
+  )
 end)

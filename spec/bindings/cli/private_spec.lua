@@ -8,7 +8,7 @@ describe("a game script", function()
 
   it("reaches none of the built-in scripts, and they hide none of its own files", function()
     assert(os.execute(("mkdir '%s/policy'"):format(folder.path)))
-    folder:write("policy/members.lua", 'return "position"')
+    folder:write("policy/source.lua", 'return "position"')
     local game = folder:write(
       "game.lua",
       [[

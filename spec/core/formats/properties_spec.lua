@@ -135,9 +135,8 @@ local function encode(format, value)
   return bytes
 end
 
-for _, format in ipairs(formats.names) do
+local function describe_round_trips(format)
   describe(format, function()
-    if format == "peer_checksum" then return end
     local count = format == "peer_signed" and 20 or 200
     before_each(function() math.randomseed(7) end)
 
@@ -185,6 +184,11 @@ for _, format in ipairs(formats.names) do
       end
     end)
   end)
+end
+
+for _, format in ipairs(formats.names) do
+  -- A checksum cannot be decoded.
+  if format ~= "peer_checksum" then describe_round_trips(format) end
 end
 
 describe("the quadrant quantizer", function()

@@ -29,10 +29,8 @@ describe("game threads", function()
     function() assert.equal("the ferry is at 5\n", run("examples/threads", nil, "examples/embedding/policy.lua")) end
   )
 
-  if IS_WATCHED then
-    it(
-      "are caught in a call that is not theirs to make",
-      function() assert.matches("ThreadSanitizer: data race", run("spec/threads", "race")) end
-    )
-  end
+  it("are caught in a call that is not theirs to make", function()
+    if not IS_WATCHED then return pending("only ThreadSanitizer can see the race") end
+    assert.matches("ThreadSanitizer: data race", run("spec/threads", "race"))
+  end)
 end)

@@ -136,65 +136,64 @@ describe("a host", function()
         assert.equal("NO_ANSWER", net:ending(net:dial({ timeout = 1 }, dialling(route))))
       end)
 
-      if Loopback.has_ipv6() then
-        it("serves IPv6", function()
-          net:serve(ECHO, listening(route, "[::1]:0"))
-          assert.matches("^%[::1%]:%d+$", net.bound)
-          expect_conversation(net:join(nil, dialling(route)))
+      it("serves IPv6", function()
+        if not Loopback.has_ipv6() then return pending("this machine has no IPv6 loopback") end
+        net:serve(ECHO, listening(route, "[::1]:0"))
+        assert.matches("^%[::1%]:%d+$", net.bound)
+        expect_conversation(net:join(nil, dialling(route)))
+      end)
+
+      if route.transport ~= "udp" then
+        it("reads messages that are split at every byte", function()
+          local options = listening(route)
+          options.read_timeout, options.write_timeout = 60, 60
+          net:serve(ECHO, options)
+          local pipe = Pipe.open(net)
+          pipe.step, net.pause = 1, 0
+          expect_conversation(net:join({ timeout = 60 }, dialling(route, pipe.address)))
+        end)
+
+        it("reads messages that run together", function()
+          net:serve({ events = ECHO.events, event = ECHO.event, tick_rate = 500 }, listening(route))
+          local pipe = Pipe.open(net)
+          pipe.batch = 65536
+          expect_conversation(net:join(nil, dialling(route, pipe.address)))
+        end)
+
+        it("refuses a token of another key or for another address", function()
+          net:serve(nil, listening(route))
+          assert.equal("TOKEN_REFUSED", net:ending(net:dial({ key = tl.key() }, dialling(route))))
+          assert.equal("TOKEN_REFUSED", net:ending(net:dial({ address = "127.0.0.2:9" }, dialling(route, net.bound))))
+          assert.truthy(net:find_log("not made with this key") and net:find_log("for another address"))
         end)
       end
 
-      if route.transport == "udp" then return end
+      if route.tls then
+        it("is reached by the name on its certificate", function()
+          net:serve(ECHO, listening(route))
+          expect_conversation(net:join(nil, dialling(route, "localhost:" .. net.bound:match("%d+$"))))
+        end)
 
-      it("reads messages that are split at every byte", function()
-        local options = listening(route)
-        options.read_timeout, options.write_timeout = 60, 60
-        net:serve(ECHO, options)
-        local pipe = Pipe.open(net)
-        pipe.step, net.pause = 1, 0
-        expect_conversation(net:join({ timeout = 60 }, dialling(route, pipe.address)))
-      end)
+        it("is refused by a client that does not trust its certificate", function()
+          net:serve(nil, listening(route))
+          local options = dialling(route)
+          options.trusted = make_certificate(folder, "other", "IP:127.0.0.1")
+          assert.equal("TLS_FAILED", net:ending(net:dial(nil, options)))
+          options.trusted = nil
+          assert.equal("TLS_FAILED", net:ending(net:dial(nil, options)))
+          assert.same({}, net.joined)
+        end)
 
-      it("reads messages that run together", function()
-        net:serve({ events = ECHO.events, event = ECHO.event, tick_rate = 500 }, listening(route))
-        local pipe = Pipe.open(net)
-        pipe.batch = 65536
-        expect_conversation(net:join(nil, dialling(route, pipe.address)))
-      end)
-
-      it("refuses a token of another key or for another address", function()
-        net:serve(nil, listening(route))
-        assert.equal("TOKEN_REFUSED", net:ending(net:dial({ key = tl.key() }, dialling(route))))
-        assert.equal("TOKEN_REFUSED", net:ending(net:dial({ address = "127.0.0.2:9" }, dialling(route, net.bound))))
-        assert.truthy(net:find_log("not made with this key") and net:find_log("for another address"))
-      end)
-
-      if not route.tls then return end
-
-      it("is reached by the name on its certificate", function()
-        net:serve(ECHO, listening(route))
-        expect_conversation(net:join(nil, dialling(route, "localhost:" .. net.bound:match("%d+$"))))
-      end)
-
-      it("is refused by a client that does not trust its certificate", function()
-        net:serve(nil, listening(route))
-        local options = dialling(route)
-        options.trusted = make_certificate(folder, "other", "IP:127.0.0.1")
-        assert.equal("TLS_FAILED", net:ending(net:dial(nil, options)))
-        options.trusted = nil
-        assert.equal("TLS_FAILED", net:ending(net:dial(nil, options)))
-        assert.same({}, net.joined)
-      end)
-
-      it("is refused if its certificate is for another name", function()
-        local served, options = listening(route), dialling(route)
-        served.certificate, served.private_key = make_certificate(folder, "other", "DNS:other.invalid")
-        options.trusted = served.certificate
-        net:serve(nil, served)
-        assert.equal("TLS_FAILED", net:ending(net:dial(nil, options)))
-        options.address = "localhost:" .. net.bound:match("%d+$")
-        assert.equal("TLS_FAILED", net:ending(net:dial(nil, options)))
-      end)
+        it("is refused if its certificate is for another name", function()
+          local served, options = listening(route), dialling(route)
+          served.certificate, served.private_key = make_certificate(folder, "other", "DNS:other.invalid")
+          options.trusted = served.certificate
+          net:serve(nil, served)
+          assert.equal("TLS_FAILED", net:ending(net:dial(nil, options)))
+          options.address = "localhost:" .. net.bound:match("%d+$")
+          assert.equal("TLS_FAILED", net:ending(net:dial(nil, options)))
+        end)
+      end
     end)
   end
 end)

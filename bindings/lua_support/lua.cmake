@@ -1,5 +1,6 @@
 # Finds the Lua that policies and the module run on, as PkgConfig::TIDELOCK_HOST_NEEDS. `lua_needs` is what pkg-config
-# is asked for, and TIDELOCK_LUA_ABI the version that names its folders of modules.
+# is asked for, and TIDELOCK_LUA_ABI the version that names its folders of modules. Without that Lua, `lua_needs`
+# is empty, or with `needs_host` configuring stops.
 set(TIDELOCK_LUA 5.4 CACHE STRING "The Lua to build for: 5.4 or luajit")
 set_property(CACHE TIDELOCK_LUA PROPERTY STRINGS 5.4 luajit)
 if(TIDELOCK_LUA STREQUAL "5.4")
@@ -33,10 +34,17 @@ foreach(package IN LISTS lua_packages)
     string(APPEND lua_others " Its \"${package}\" is version ${TIDELOCK_LUA_CANDIDATE_VERSION}.")
   endif()
 endforeach()
+
+# Another Lua stops a build of Tidelock itself, whose user will want the host. A parent project may want only a client.
 if(NOT lua_needs)
   list(JOIN lua_packages ", " lua_packages)
-  message(FATAL_ERROR "Tidelock needs ${lua_title}, and pkg-config has none as ${lua_packages}.${lua_others} "
+  string(CONCAT lua_fault "needs ${lua_title}, and pkg-config has none as ${lua_packages}.${lua_others} "
     "Install its development package, or add its folder to PKG_CONFIG_PATH. TIDELOCK_LUA chooses 5.4 or luajit.")
+  if(needs_host OR (lua_others AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR))
+    message(FATAL_ERROR "Tidelock ${lua_fault} TIDELOCK_HOST=OFF builds the client's libraries alone.")
+  endif()
+  message(STATUS "Building Tidelock's client libraries alone: the host ${lua_fault}")
+  return()
 endif()
 
 # The headers of another Lua, as in /usr/local/include, can hide those that pkg-config means.

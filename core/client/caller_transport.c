@@ -3,6 +3,8 @@
 #include "base/crypto.h"
 #include "client/connection.h"
 
+_Static_assert(TL_DATAGRAM_BYTES_MAX == TL_DATAGRAM_MAX, "the public header gives netcode's limit");
+
 static tl_status open_attached(tl_client_connection *self, const tl_public_token *token, tl_error *error) {
   (void)token, (void)error;
   self->is_established = true;

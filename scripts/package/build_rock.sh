@@ -9,5 +9,5 @@ if [ "$lua" != luajit ] && [ "$lua" != 5.4 ]; then
 fi
 # LuaRocks has put argparse in the same tree.
 tree=${2%/lib/luarocks/*}
-cmake -S . -B build.luarocks -DTIDELOCK_LUA="$lua" -DCMAKE_PREFIX_PATH="$tree;$3"
+cmake -S . -B build.luarocks -DTIDELOCK_HOST=ON -DTIDELOCK_LUA="$lua" -DCMAKE_PREFIX_PATH="$tree;$3"
 cmake --build build.luarocks --target tidelock tidelock_module --parallel "$(getconf _NPROCESSORS_ONLN)"

@@ -8,8 +8,8 @@ set(CPACK_PACKAGE_DESCRIPTION "A host replicates entities to clients over encryp
 client plays them back smoothly. Who sees what, how often and how exactly is a
 Lua policy that can change while players stay connected.
 
-This package has the tidelock command, the C libraries with their headers, the
-Lua module and the stock policies.")
+This package has the tidelock command, the C libraries (host, client and core)
+with their headers, the Lua module and the stock policies.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)

@@ -1,4 +1,8 @@
-# Links the compiled parts into the client and host libraries, static and shared.
+# How sources become libraries. Each source is compiled once, into parts that the static and shared libraries share.
+
+# The number in the sonames. Raise it whenever a line of spec/package/abi.txt or symbols.txt has to change or go.
+set(abi_version 2)
+set(libraries "")
 
 # Hidden visibility is not enough: GCC ignores it for a function that has clones.
 function(tidelock_export_only target)
@@ -20,31 +24,35 @@ foreach(header ${public_headers})
   list(APPEND public_functions ${declarations})
 endforeach()
 
-add_library(tidelock_client STATIC $<TARGET_OBJECTS:tidelock_client_parts>)
-target_link_libraries(tidelock_client PUBLIC PkgConfig::TIDELOCK_CLIENT_NEEDS m)
-add_library(tidelock_host STATIC $<TARGET_OBJECTS:tidelock_host_parts>)
-target_link_libraries(tidelock_host PUBLIC tidelock_client PkgConfig::TIDELOCK_HOST_NEEDS)
+# Compiles the further arguments as tidelock_NAME_parts, with the headers of `needs` and no others.
+function(tidelock_parts name needs)
+  add_library(tidelock_${name}_parts OBJECT ${ARGN})
+  target_include_directories(tidelock_${name}_parts PRIVATE core/include core bindings)
+  target_link_libraries(tidelock_${name}_parts PRIVATE ${needs})
+endfunction()
 
-add_library(tidelock_client_shared SHARED $<TARGET_OBJECTS:tidelock_client_parts>)
-target_link_libraries(tidelock_client_shared PRIVATE PkgConfig::TIDELOCK_CLIENT_NEEDS m)
-# The host calls the client's hidden functions, so its library holds the whole client too. Naming the client's library
-# as a dependency puts it after the host's in a program that links both, where it then goes unused.
-add_library(tidelock_host_shared SHARED $<TARGET_OBJECTS:tidelock_host_parts> $<TARGET_OBJECTS:tidelock_client_parts>)
-target_link_libraries(tidelock_host_shared PRIVATE PkgConfig::TIDELOCK_CLIENT_NEEDS PkgConfig::TIDELOCK_HOST_NEEDS m
-  INTERFACE tidelock_client_shared)
+# Links PARTS into a static and a shared library, which both link NEEDS, and adds the name to `libraries`.
+function(tidelock_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "PARTS;NEEDS")
+  list(TRANSFORM arg_PARTS REPLACE ".+" "$<TARGET_OBJECTS:tidelock_\\0_parts>" OUTPUT_VARIABLE objects)
+  set(static tidelock_${name})
+  set(shared tidelock_${name}_shared)
+  add_library(${static} STATIC ${objects})
+  add_library(${shared} SHARED ${objects})
+  target_link_libraries(${static} PUBLIC ${arg_NEEDS} m)
+  target_link_libraries(${shared} PRIVATE ${arg_NEEDS} m)
+  foreach(target ${static} ${shared})
+    target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/include>)
+  endforeach()
+  set_target_properties(${static} PROPERTIES EXPORT_NAME ${name}_static)
+  set_target_properties(${shared} PROPERTIES EXPORT_NAME ${name} OUTPUT_NAME ${static} SOVERSION ${abi_version})
+  tidelock_export_only(${shared} ${public_functions})
 
-foreach(library client host)
-  set_target_properties(tidelock_${library} PROPERTIES EXPORT_NAME ${library}_static)
-  set_target_properties(tidelock_${library}_shared PROPERTIES EXPORT_NAME ${library} OUTPUT_NAME tidelock_${library}
-    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
-  tidelock_export_only(tidelock_${library}_shared ${public_functions})
-  add_library(Tidelock::${library}_static ALIAS tidelock_${library})
+  add_library(Tidelock::${name}_static ALIAS ${static})
   if(BUILD_SHARED_LIBS AND NOT is_top_level)
-    add_library(Tidelock::${library} ALIAS tidelock_${library}_shared)
+    add_library(Tidelock::${name} ALIAS ${shared})
   else()
-    add_library(Tidelock::${library} ALIAS tidelock_${library})
+    add_library(Tidelock::${name} ALIAS ${static})
   endif()
-endforeach()
-foreach(target tidelock_client tidelock_client_shared)
-  target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/include>)
-endforeach()
+  set(libraries ${libraries} ${name} PARENT_SCOPE)
+endfunction()

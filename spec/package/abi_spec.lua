@@ -1,4 +1,4 @@
--- Programs that were compiled against an earlier release must keep working with this one.
+-- Programs that were compiled against an earlier release with the same soname must keep working with this one.
 local Folder = require("spec.support.folder")
 local shell = require("spec.support.shell")
 
@@ -69,9 +69,8 @@ describe("the public structs, enums and constants", function()
     assert.matches("changed", fault("TL_MAX 8", "TL_MAX 9"))
   end)
 
-  if shell.output("getconf LONG_BIT") ~= "64\n" then return end
-
   it("are as the list has them, but for growth at the end", function()
+    if shell.output("getconf LONG_BIT") ~= "64\n" then return pending("the list is for 64-bit systems") end
     local present, listed, faults = present_lines(), {}, {}
     for line in io.lines(LIST) do
       local name = line:match("^[%w_]+")

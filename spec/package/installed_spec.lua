@@ -4,7 +4,7 @@ local shell = require("spec.support.shell")
 local socket = require("socket")
 local tl = require("tidelock")
 
-if Site.IS_SANITIZED then return end
+if Site.IS_SANITIZED then return pending("installing (a sanitized build is not for that)") end
 
 local HAS_WEB = shell.succeeds("grep -q libwebsockets " .. shell.quote(Site.BUILD .. "/package/tidelock-client.pc"))
 local HAS_BROWSER_CLIENT = shell.succeeds("test -f " .. shell.quote(Site.BUILD .. "/web/tidelock.wasm"))
@@ -56,7 +56,7 @@ export LD_LIBRARY_PATH=$(pkg-config --variable=libdir tidelock-host)
     for _, program in ipairs({ "game", "both" }) do
       it("plays " .. program .. " on the host's shared library, ahead of any other", function()
         assert.equal(Site.ENDING, site:run("out/" .. program))
-        assert.equal("libtidelock_host.so.1", site:libraries("out/" .. program):match("libtidelock%S+"))
+        assert.equal("libtidelock_host.so.2", site:libraries("out/" .. program):match("libtidelock%S+"))
       end)
     end
 
@@ -67,7 +67,7 @@ export LD_LIBRARY_PATH=$(pkg-config --variable=libdir tidelock-host)
       end)
     end
 
-    for program, library in pairs({ watcher = "libtidelock_client.so.1", watcher_static = false }) do
+    for program, library in pairs({ watcher = "libtidelock_client.so.2", watcher_static = false }) do
       it("joins the command's game with " .. program .. ", which has no Lua", function()
         assert.equal(Site.ENDING, site:watch(TIDELOCK, "out/" .. program))
         assert.equal(library, site:libraries("out/" .. program):match("libtidelock%S+") or false)
@@ -76,11 +76,22 @@ export LD_LIBRARY_PATH=$(pkg-config --variable=libdir tidelock-host)
       end)
     end
 
+    for program, library in pairs({ own_socket = "libtidelock_core.so.2", own_socket_static = false }) do
+      it("joins the command's game with " .. program .. ", which loads only libsodium", function()
+        assert.equal(Site.ENDING, site:watch(TIDELOCK, "out/" .. program))
+        local loaded = site:libraries("out/" .. program)
+        assert.equal(library, loaded:match("libtidelock%S+") or false)
+        for name in loaded:gmatch("(lib[%w_]+)%.so%S* =>") do
+          assert.is_truthy(
+            (" libtidelock_core libsodium libm libc libpthread "):find(" " .. name .. " ", 1, true),
+            name
+          )
+        end
+      end)
+    end
+
     it("offers all but the static host where Lua's headers are absent, and says why", function()
-      local without_lua = [[mkdir -p known
-for folder in $(pkg-config --variable=pc_path pkg-config | tr : ' '); do cp -sn "$folder"/*.pc known || true; done
-rm known/lua*; export PKG_CONFIG_LIBDIR=$PWD/known
-]] .. CONFIGURE .. "-B lean "
+      local without_lua = Site.without_packages("lua*") .. CONFIGURE .. "-B lean "
       site:run(without_lua .. "'-DNEEDED=client_static;host'")
       assert.matches("host_static%s+if%s+it%s+also%s+finds%s+lua", site:refusal(without_lua .. "-DNEEDED=host_static"))
     end)
@@ -110,7 +121,7 @@ rm known/lua*; export PKG_CONFIG_LIBDIR=$PWD/known
 
     it("plays with the client's library ahead of the host's", function()
       assert.equal(Site.ENDING, build("cc game.c -ltidelock_client $(pkg-config --cflags --libs tidelock-host)"))
-      assert.equal("libtidelock_client.so.1", site:libraries("program"):match("libtidelock%S+"))
+      assert.equal("libtidelock_client.so.2", site:libraries("program"):match("libtidelock%S+"))
     end)
 
     it("plays statically", function()
@@ -126,6 +137,15 @@ rm known/lua*; export PKG_CONFIG_LIBDIR=$PWD/known
       site:run("cc watcher.c -o program " .. flags)
       local libraries = site:run(PKG_CONFIG .. 'printf %s "$LD_LIBRARY_PATH"')
       assert.equal(Site.ENDING, site:watch(TIDELOCK, ("LD_LIBRARY_PATH=%s ./program"):format(shell.quote(libraries))))
+    end)
+
+    it("gives the core only libsodium", function()
+      assert.equal("libsodium\n", site:run(PKG_CONFIG .. "pkg-config --print-requires-private tidelock-core"))
+      site:run(
+        PKG_CONFIG
+          .. "cc own_socket.c -o program $(pkg-config --cflags --libs tidelock-core) -Wl,-rpath,$LD_LIBRARY_PATH"
+      )
+      assert.equal(Site.ENDING, site:watch(TIDELOCK, "./program"))
     end)
 
     it("names the stock policies", function()
@@ -149,12 +169,16 @@ rm known/lua*; export PKG_CONFIG_LIBDIR=$PWD/known
       assert.equal(site:run("ls meadow/types"), site:run("ls moved/share/tidelock/types"))
     end)
 
-    it("serves a stock policy to bots, and its own pages", function()
-      local pages = HAS_WEB and " --web 127.0.0.1:0 --inspect" or ""
-      site:serve(TIDELOCK, "--crowd 20" .. POLICY .. pages, function(address, job)
+    it("serves a stock policy to bots", function()
+      site:serve(TIDELOCK, "--crowd 20" .. POLICY, function(address)
         local figures = json.decode(site:run(("%s bots --connect %s --seconds 1 --json"):format(TIDELOCK, address)))
         assert.same({ 1, 0 }, { figures.connected, figures.disconnects })
-        if not HAS_WEB then return end
+      end)
+    end)
+
+    it("serves its own pages", function()
+      if not HAS_WEB then return pending("this build has no HTTP") end
+      site:serve(TIDELOCK, "--crowd 20" .. POLICY .. " --web 127.0.0.1:0 --inspect", function(_, job)
         local web, inspector = job:read_line():match("127[%d.:]+"), job:read_line():match("127[%d.:]+")
         assert.matches(" 200 ", fetch(inspector, "/main.js"))
         assert.matches(HAS_BROWSER_CLIENT and " 200 " or " 404 ", fetch(web, "/tidelock/tidelock.wasm"))
@@ -191,7 +215,7 @@ describe("the .deb", function()
   it("depends on the packages of all that it loads, and of all that pkg-config looks for", function()
     local owners = site:run([[export PKG_CONFIG_PATH=$(dirname "$(find usr -name tidelock-host.pc)")
 loaded=$(objdump -p usr/bin/tidelock | awk '$1 == "NEEDED" { print "*/" $2 }')
-sought=$(pkg-config --print-requires-private tidelock-host tidelock-client | awk '{ print "*/" $1 ".pc" }')
+sought=$(pkg-config --print-requires-private tidelock-host tidelock-client tidelock-core | awk '{ print "*/" $1 ".pc" }')
 set -f; for pattern in $loaded $sought; do dpkg-query --search $pattern | cut -d: -f1 | xargs; done]])
     assert.matches("libuv1%-dev", owners)
     local depends = " " .. field("Depends"):gsub(",", " ") .. " "
@@ -206,9 +230,10 @@ set -f; for pattern in $loaded $sought; do dpkg-query --search $pattern | cut -d
 
   it("plays by its libraries, found through Debian's link /lib, and by its command", function()
     site:run("ln -s usr/lib lib")
-    site:run('cmake -S found -B out -DCMAKE_PREFIX_PATH="$PWD"; cmake --build out --target game watcher')
+    site:run('cmake -S found -B out -DCMAKE_PREFIX_PATH="$PWD"; cmake --build out --target game watcher own_socket')
     assert.equal(Site.ENDING, site:run("out/game"))
     assert.equal(Site.ENDING, site:watch("usr/bin/tidelock", "out/watcher"))
+    assert.equal(Site.ENDING, site:watch("usr/bin/tidelock", "out/own_socket"))
   end)
 
   it("plays by its module, from where Debian's Lua looks", function()

@@ -1,8 +1,7 @@
 local Folder = require("spec.support.folder")
 local shell = require("spec.support.shell")
 
--- Nothing here depends on the Lua that runs it.
-if shell.INTERPRETER == "luajit" then return end
+if shell.INTERPRETER == "luajit" then return pending("finding Lua 5.4 (one Lua is enough for it)") end
 
 local PROJECT = [[cmake_minimum_required(VERSION 3.16)
 project(Probe C)

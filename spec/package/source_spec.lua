@@ -3,7 +3,7 @@ local Site = require("spec.package.support.site")
 local shell = require("spec.support.shell")
 local tl = require("tidelock")
 
-if Site.IS_SANITIZED then return end
+if Site.IS_SANITIZED then return pending("building anew (it would be the same as in the plain build)") end
 
 local CACHED = "export CCACHE_BASEDIR=$PWD\n"
 local WITHOUT_CLANG = [[echo 'set(TIDELOCK_WASM_CLANG false CACHE FILEPATH "")' >toolchain.cmake
@@ -20,8 +20,7 @@ local function site_with_source()
 end
 
 describe("a project that takes Tidelock by FetchContent", function()
-  -- Nothing here depends on the Lua that runs it, and once is costly enough.
-  if shell.INTERPRETER == "luajit" then return end
+  if shell.INTERPRETER == "luajit" then return pending("FetchContent (one Lua is enough for it)") end
   local site, built
 
   setup(function()
@@ -39,7 +38,7 @@ git -c user.name=Tidelock -c user.email= -c commit.gpgsign=false commit --quiet 
       targets[#targets + 1] = target:gsub("_parts$", "")
     end
     table.sort(targets)
-    local expected = "game tidelock_client tidelock_client tidelock_host tidelock_host tidelock_web"
+    local expected = "game tidelock_client tidelock_client tidelock_core tidelock_host tidelock_host tidelock_web"
     assert.equal(expected, table.concat(targets, " "))
     assert.not_matches("spec_", site:run("cmake --build out --target help"))
     assert.equal("", site:run("mkdir prefix; cmake --install out --prefix prefix >&2; ls prefix"))

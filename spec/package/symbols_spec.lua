@@ -1,7 +1,7 @@
 local Site = require("spec.package.support.site")
 local shell = require("spec.support.shell")
 
-if Site.IS_SANITIZED then return end
+if Site.IS_SANITIZED then return pending("the list of symbols (sanitizers add their own)") end
 
 local LIST = "spec/package/symbols.txt"
 
@@ -37,18 +37,20 @@ end
 
 describe("the list of symbols", function()
   it(
-    "is what the client's library exports",
-    function() assert_agree(listed("client"), defined("-D", "libtidelock_client.so"), "client") end
+    "is what the core's library exports",
+    function() assert_agree(listed("core"), defined("-D", "libtidelock_core.so"), "core") end
   )
 
-  it("is what the host's library exports beside those", function()
-    local exported = defined("-D", "libtidelock_host.so")
-    for name in pairs(defined("-D", "libtidelock_client.so")) do
-      assert(exported[name], "the host's library lacks " .. name)
-      exported[name] = nil
-    end
-    assert_agree(listed("host"), exported, "host")
-  end)
+  for library, smaller in pairs({ client = "core", host = "client" }) do
+    it(("is what the %s's library exports beside all of the %s's"):format(library, smaller), function()
+      local exported = defined("-D", "libtidelock_" .. library .. ".so")
+      for name in pairs(defined("-D", "libtidelock_" .. smaller .. ".so")) do
+        assert(exported[name], ("the %s's library lacks %s"):format(library, name))
+        exported[name] = nil
+      end
+      assert_agree(listed(library), exported, library)
+    end)
+  end
 
   -- The compiler reads the headers here, and not the pattern by which the build does.
   it("is what the headers declare, each with TL_API", function()
@@ -62,14 +64,19 @@ describe("the list of symbols", function()
     for name in pairs(listed("host")) do
       assert.not_matches("^tl_client_", name)
     end
-    for name in pairs(listed("client")) do
+    for name in pairs(listed("c%a+")) do
       assert.not_matches("^tl_host_", name)
     end
+  end)
+
+  it("gives the core all of a client's calls that need no socket or thread", function()
+    local others = set_of(shell.output("cat " .. LIST), "\nclient (tl_client_[%w_]+)")
+    assert.same({ tl_client_connect = true, tl_client_mailbox = true }, others)
   end)
 end)
 
 describe("no name but ours is taken", function()
-  for _, library in ipairs({ "libtidelock_client.a", "libtidelock_host.a" }) do
+  for _, library in ipairs({ "libtidelock_core.a", "libtidelock_client.a", "libtidelock_host.a" }) do
     it("by " .. library, function()
       for name in pairs(defined("-g", library)) do
         assert.matches("^tl_", name)

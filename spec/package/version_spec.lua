@@ -19,11 +19,15 @@ describe("the version in types.h", function()
     if shell.succeeds("test -f " .. shell.quote(npm)) then assert.equal(version, find(npm, '"version": "(.-)"')) end
     assert.equal(version .. "-1", find("scripts/package/tidelock-" .. version .. "-1.rockspec", '\nversion = "(.-)"'))
   end)
+end)
 
-  it("begins with the number in the sonames", function()
-    for _, name in ipairs({ "libtidelock_client.so", "libtidelock_host.so" }) do
+describe("the number in the sonames", function()
+  it("is the one that the lists of types and symbols are for", function()
+    local number = assert(find("spec/package/abi.txt", "soname ends in (%d+)"))
+    assert.equal(number, find("spec/package/symbols.txt", "soname ends in (%d+)"))
+    for _, name in ipairs({ "libtidelock_core.so", "libtidelock_client.so", "libtidelock_host.so" }) do
       local headers = shell.output("objdump -p " .. shell.quote(shell.BUILD .. "/" .. name))
-      assert.equal(name .. "." .. version:match("%d+"), headers:match("SONAME +(%S+)"))
+      assert.equal(name .. "." .. number, headers:match("SONAME +(%S+)"))
     end
   end)
 end)

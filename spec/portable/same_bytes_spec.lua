@@ -2,7 +2,9 @@ local compat = require("spec.support.compat")
 local shell = require("spec.support.shell")
 
 -- The programs have no Lua in them, and two are built by another compiler, so one kind of build checks them.
-if (os.getenv("TIDELOCK_SANITIZE") or "") ~= "" or compat.IS_LUAJIT then return end
+if (os.getenv("TIDELOCK_SANITIZE") or "") ~= "" or compat.IS_LUAJIT then
+  return pending("the same bytes on other processors (the plain build checks them)")
+end
 
 local PROGRAMS = shell.BUILD .. "/spec/"
 local PARTS = { "world", "downstream", "upstream", "states", "playback", "animation", "prediction", "formats" }
@@ -32,12 +34,10 @@ describe("the core", function()
     function() assert.same(native, digests("qemu-aarch64", "portable_aarch64", SEED)) end
   )
 
-  if shell.output("uname -m") == "x86_64\n" then
-    it(
-      "gives the same bytes on an x86-64 that has neither AVX2 nor FMA",
-      function() assert.same(native, digests("qemu-x86_64 -cpu qemu64", "portable", SEED)) end
-    )
-  end
+  it("gives the same bytes on an x86-64 that has neither AVX2 nor FMA", function()
+    if shell.output("uname -m") ~= "x86_64\n" then return pending("this machine is not an x86-64") end
+    assert.same(native, digests("qemu-x86_64 -cpu qemu64", "portable", SEED))
+  end)
 
   it("calls no function that each C library rounds in its own way", function()
     local symbols, inexact =

@@ -4,6 +4,9 @@
 
 #include "tidelock/types.h"
 
+/* The longest encrypted datagram, in either direction. */
+#define TL_DATAGRAM_BYTES_MAX 1225
+
 typedef struct tl_client tl_client;
 
 /* Zero is the default of every member but size, and token or send. */
@@ -21,11 +24,11 @@ typedef struct tl_client_options {
   /* With this, a client whose link is lost tries again. It is called for each attempt, and must not destroy the
    * client. Answer it, then or within 10 seconds, by tl_client_renew. */
   void (*renew)(void *context, tl_client *client);
-  void *context;     /* for `renew` and `send` */
+  void *context;     /* for `renew`, `send` and the clock of tl_client_open */
   uint32_t attempts; /* in a row, before it gives up; 10 by default */
   const tl_allocator *allocator;
-  /* In place of a token, for a client that its host has attached (see attach.h). Takes one packet of up to
-   * TL_PACKET_BYTES_MAX, and must call nothing on this client. */
+  /* For tl_client_open; or in place of a token, for a client that its host has attached (see attach.h). It takes one
+   * packet, and must call nothing on this client. Without a token a packet has up to TL_PACKET_BYTES_MAX. */
   void (*send)(void *context, const uint8_t *bytes, size_t size);
 } tl_client_options;
 
@@ -76,11 +79,10 @@ typedef struct tl_client_stats {
 /* Starts connecting, and returns at once: `connection` in the statistics tells how that ends. */
 TL_API tl_status tl_client_connect(const tl_client_options *options, tl_client **client, tl_error *error);
 
-/* Makes a client on the caller's own transport and clock, which is all that libtidelock_core.a offers. `send` in the
- * options takes its packets and tl_client_receive brings the host's; `now` gives steady seconds, from `context`.
- * With a token they are encrypted datagrams for one of a host's UDP listeners, of up to TL_PACKET_BYTES_MAX + 25 bytes.
- * Without one the host must have attached the client. It runs only within calls on it, and destroying it never blocks.
- */
+/* Makes a client on the caller's own transport and clock. It needs only the core library. `send` in the options takes
+ * its packets, and tl_client_receive brings the host's. `now` gives seconds from 0 or later, and never goes back.
+ * With a token the packets are datagrams for one of the host's UDP listeners; the first is sent before this returns.
+ * Without one the host must attach the client. It runs only within calls on it, and destroying it never blocks. */
 TL_API tl_status tl_client_open(const tl_client_options *options, double (*now)(void *context), tl_client **client,
                                 tl_error *error);
 

@@ -14,6 +14,14 @@ Site.LUA_ABI = shell.INTERPRETER == "luajit" and "5.1" or "5.4"
 -- A sanitized build is not for installing, and its specs would only repeat the plain one's.
 Site.IS_SANITIZED = (os.getenv("TIDELOCK_SANITIZE") or "") ~= ""
 
+-- Shell code after which pkg-config finds none of the packages that match those patterns.
+function Site.without_packages(patterns)
+  return ([[rm -rf known; mkdir known
+for folder in $(pkg-config --variable=pc_path pkg-config | tr : ' '); do cp -sn "$folder"/*.pc known || true; done
+(cd known; rm -f %s); unset PKG_CONFIG_PATH; export PKG_CONFIG_LIBDIR=$PWD/known
+]]):format(patterns)
+end
+
 function Site.new()
   local folder = Folder.new()
   shell.output("cp -r spec/package/support/harbour/. " .. shell.quote(folder.path))
@@ -55,12 +63,14 @@ function Site:serve(tidelock, arguments, client)
   return result
 end
 
--- What a build of watcher.c prints, with the command as its host.
+-- What a build of watcher.c or own_socket.c prints, with the command as its host.
 function Site:watch(tidelock, watcher)
   return self:serve(
     tidelock,
     "game.lua --policy policy.lua",
-    function(address) return self:run(("%s token --address %s | base64 -d | %s"):format(tidelock, address, watcher)) end
+    function(address)
+      return self:run(("%s token --address %s | base64 -d | %s %s"):format(tidelock, address, watcher, address))
+    end
   )
 end
 

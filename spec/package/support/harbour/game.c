@@ -55,7 +55,7 @@ int main(void) {
   check(tl_host_listen(harbour, &listening, &info.address, &error));
   info.size = sizeof info;
   check(tl_token_issue(&info, token, &error));
-  int status = watch(token, run_a_frame);
+  int status = watch(connect_with(token), run_a_frame);
   tl_host_destroy(harbour);
   return status;
 }

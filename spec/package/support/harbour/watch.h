@@ -15,13 +15,17 @@ static void check(tl_status status) {
   exit(EXIT_FAILURE);
 }
 
-/* Prints all the boats that it knows of, once the first is moored. */
-static int watch(const uint8_t *token, void (*pass_time)(void)) {
+static inline tl_client *connect_with(const uint8_t *token) {
   static tl_client_options options;
   options.size = sizeof options;
   options.token = token;
   tl_client *client;
   check(tl_client_connect(&options, &client, &error));
+  return client;
+}
+
+/* Prints all the boats that the client knows of, once the first is moored. It then destroys the client. */
+static int watch(tl_client *client, void (*pass_time)(void)) {
   size_t count = 0;
   const tl_id *ids = NULL;
   for (int frame = 0; frame < FRAMES_MAX; frame++) {

@@ -8,5 +8,5 @@ static void sleep_a_frame(void) { poll(NULL, 0, 10); }
 
 int main(void) {
   uint8_t token[TL_TOKEN_BYTES];
-  return fread(token, sizeof token, 1, stdin) ? watch(token, sleep_a_frame) : EXIT_FAILURE;
+  return fread(token, sizeof token, 1, stdin) ? watch(connect_with(token), sleep_a_frame) : EXIT_FAILURE;
 }

@@ -1,69 +1,90 @@
-/* The last ten minutes, kept whether or not a page is open: a few sums on each tick, and a moment each second. */
-#include "inspector/inspector.h"
+#include "inspector/timeline.h"
+
+#include "server/inspect.h"
+
+static void add_reading(tl_mean_and_max *sum, double reading) {
+  sum->mean += reading; /* The caller divides it by the count. */
+  sum->max = fmax(sum->max, reading);
+}
+
+void tl_measure_links(const tl_server *server, tl_mean_and_max *rtt, tl_mean_and_max *loss) {
+  *rtt = *loss = (tl_mean_and_max){0};
+  double count = 0;
+  for (uint32_t i = 0; i < tl_server_session_count(server); i++) {
+    const tl_session *session = tl_server_session(server, i);
+    tl_session_report link = tl_session_inspect(session);
+    if (!tl_player_of(session)->transport_kind || !link.has_answered) continue;
+    count++;
+    add_reading(rtt, link.rtt);
+    add_reading(loss, link.loss);
+  }
+  rtt->mean /= fmax(count, 1);
+  loss->mean /= fmax(count, 1);
+}
 
 static double host_time(const tl_host *host) {
   return (double)tl_host_world(host)->tick / tl_host_settings(host)->tick_rate;
 }
 
-static void begin_moment(tl_timeline *timeline, const tl_host_stats *stats) {
-  timeline->open = (tl_moment){0};
-  timeline->ticks = timeline->timed_ticks = timeline->tier_ticks = 0;
-  timeline->wire_bytes = stats->wire_bytes;
-  timeline->state_bytes = stats->state_bytes;
-  for (size_t t = 0; t < stats->tier_count; t++) timeline->tier_bytes[t] = stats->tiers[t].state_bytes;
+static void begin_second(tl_timeline *self, const tl_host_stats *stats) {
+  self->current = (tl_second_summary){0};
+  self->ticks = self->timed_ticks = self->tier_ticks = 0;
+  self->wire_bytes = stats->wire_bytes;
+  self->state_bytes = stats->state_bytes;
+  for (size_t t = 0; t < stats->tier_count; t++) self->tier_bytes[t] = stats->tiers[t].state_bytes;
 }
 
-void tl_timeline_start(tl_timeline *timeline, tl_host *host) {
-  timeline->version = tl_host_policy_version(host);
-  timeline->last_version = tl_host_newest_version(host);
-  begin_moment(timeline, tl_host_statistics(host));
+void tl_timeline_start(tl_timeline *self, tl_host *host) {
+  self->host = host;
+  self->version = tl_host_policy_version(host);
+  self->newest_version = tl_host_newest_version(host);
+  begin_second(self, tl_host_statistics(host));
 }
 
-/* A version that fails on its first tick is never seen in force, but it has taken a number. */
-static void mark_reload(tl_timeline *timeline, const tl_host *host) {
-  uint64_t version = tl_host_policy_version(host);
-  if (version == timeline->version && tl_host_newest_version(host) == timeline->last_version) return;
-  timeline->marks[timeline->mark_count++ % TL_MARKS_KEPT] =
-      (tl_mark){host_time(host), version, version != tl_host_newest_version(host)};
-  timeline->version = version;
-  timeline->last_version = tl_host_newest_version(host);
-  timeline->tier_ticks = 0;
-  memset(timeline->tier_bytes, 0, sizeof timeline->tier_bytes);
+/* A policy that fails on its first tick is never seen in force, so its rollback shows only in the newest version. */
+static void note_policy_change(tl_timeline *self) {
+  uint64_t version = tl_host_policy_version(self->host), newest = tl_host_newest_version(self->host);
+  if (version == self->version && newest == self->newest_version) return;
+  self->changes[self->change_count++ % TL_POLICY_CHANGES_KEPT] =
+      (tl_policy_change){host_time(self->host), version, version != newest};
+  self->version = version;
+  self->newest_version = newest;
+  self->tier_ticks = 0;
+  memset(self->tier_bytes, 0, sizeof self->tier_bytes);
 }
 
-static void end_moment(tl_timeline *timeline, tl_host *host) {
-  const tl_host_stats *stats = tl_host_statistics(host);
-  double rate = tl_host_settings(host)->tick_rate, seconds = timeline->ticks / rate;
-  tl_moment moment = timeline->open;
-  moment.time = host_time(host);
-  moment.wire_bytes = round((double)(stats->wire_bytes - timeline->wire_bytes) / seconds);
-  moment.state_bytes = round((double)(stats->state_bytes - timeline->state_bytes) / seconds);
-  moment.tick.mean /= timeline->ticks;
-  moment.game_seconds /= timeline->ticks;
-  moment.policy_seconds = timeline->timed_ticks ? moment.policy_seconds / timeline->timed_ticks : -1;
-  tl_probe_links(host, &moment.rtt, &moment.loss);
-  timeline->moments[timeline->moment_count++ % TL_MOMENTS_KEPT] = moment;
+static void end_second(tl_timeline *self) {
+  TL_ASSERT(self->tier_ticks > 0 && self->tier_ticks <= self->ticks);
+  const tl_host_stats *stats = tl_host_statistics(self->host);
+  double rate = tl_host_settings(self->host)->tick_rate, seconds = self->ticks / rate;
+  tl_second_summary *summary = &self->current;
+  summary->time = host_time(self->host);
+  summary->wire_bytes = round((double)(stats->wire_bytes - self->wire_bytes) / seconds);
+  summary->state_bytes = round((double)(stats->state_bytes - self->state_bytes) / seconds);
+  summary->tick.mean /= self->ticks;
+  summary->game_seconds /= self->ticks;
+  summary->policy_seconds = self->timed_ticks ? summary->policy_seconds / self->timed_ticks : -1;
+  tl_measure_links(tl_host_server(self->host), &summary->rtt, &summary->loss);
+  self->summaries[self->summary_count++ % TL_SUMMARIES_KEPT] = *summary;
   for (size_t t = 0; t < stats->tier_count; t++)
-    timeline->tier_rates[t] =
-        round((double)(stats->tiers[t].state_bytes - timeline->tier_bytes[t]) * rate / timeline->tier_ticks);
-  begin_moment(timeline, stats);
+    self->tier_rates[t] = round((double)(stats->tiers[t].state_bytes - self->tier_bytes[t]) * rate / self->tier_ticks);
+  begin_second(self, stats);
 }
 
-bool tl_timeline_note(tl_timeline *timeline, tl_host *host, double game_seconds, bool times_policy) {
-  mark_reload(timeline, host);
-  tl_policy *policy = tl_host_policy(host);
-  double tick_seconds = tl_host_counters(host)->tick_seconds;
-  timeline->tick_total += tick_seconds;
-  timeline->game_total += game_seconds;
-  timeline->open.tick.mean += tick_seconds;
-  timeline->open.game_seconds += game_seconds;
-  timeline->open.tick.most = fmax(timeline->open.tick.most, tick_seconds);
-  timeline->open.policy_seconds += policy->seconds;
-  timeline->timed_ticks += policy->is_timed;
+bool tl_timeline_add_tick(tl_timeline *self, double game_seconds, bool times_policy) {
+  note_policy_change(self);
+  tl_policy *policy = tl_host_policy(self->host);
+  double tick_seconds = tl_host_counters(self->host)->tick_seconds;
+  self->tick_total += tick_seconds;
+  self->game_total += game_seconds;
+  add_reading(&self->current.tick, tick_seconds);
+  self->current.game_seconds += game_seconds;
+  self->current.policy_seconds += policy->seconds;
+  self->timed_ticks += policy->is_timed;
   policy->seconds = 0;
   policy->is_timed = times_policy;
-  timeline->tier_ticks++;
-  if (++timeline->ticks < tl_host_settings(host)->tick_rate) return false;
-  end_moment(timeline, host);
+  self->tier_ticks++;
+  if (++self->ticks < tl_host_settings(self->host)->tick_rate) return false;
+  end_second(self);
   return true;
 }

@@ -1,4 +1,4 @@
-/* What the game reads, as JavaScript values. */
+/* Builds JavaScript values from what a game reads of the client: entities, events and statistics. */
 #include "base/statistics.h"
 #include "web/web.h"
 
@@ -20,11 +20,12 @@ static void push_numbers(const double *numbers, uint32_t count) {
 static void set_integer(const char *key, uint64_t value) { js_push_name(key), tl_web_push_integer(value), js_assign(); }
 static void set_number(const char *key, double value) { js_push_name(key), js_push_number(value), js_assign(); }
 
-static void offer_id(const char *key, uint64_t id) {
+/* The set_optional functions leave the key out if there is no value. */
+static void set_optional_id(const char *key, uint64_t id) {
   if (id) set_integer(key, id);
 }
 
-static void offer_name(const char *key, const char *name) {
+static void set_optional_name(const char *key, const char *name) {
   if (name) js_push_name(key), js_push_name(name), js_assign();
 }
 
@@ -50,7 +51,7 @@ static void push_value(const tl_value *value, tl_type scalar) {
   }
 }
 
-/* A value does not say whether it is text, but its name lies in the schema's field, which does. */
+/* A value does not say whether its bytes are text. The schema's field does, and the value's name points into that. */
 static void set_fields(const tl_state *state) {
   for (const tl_field_value *read = state->fields; read < state->fields + state->field_count; read++) {
     const tl_field *field = (const tl_field *)(read->name - offsetof(tl_field, name));
@@ -63,8 +64,8 @@ void tl_web_push_fields(const tl_state *message) { js_push_object(), set_fields(
 static void set_animation(const tl_animation *animation) {
   js_push_name(animation->field);
   js_push_object();
-  offer_name("state", animation->state);
-  offer_name("previous", animation->previous);
+  set_optional_name("state", animation->state);
+  set_optional_name("previous", animation->previous);
   set_number("time", animation->time);
   set_number("blend", animation->blend);
   set_number("rate", animation->rate);
@@ -73,8 +74,8 @@ static void set_animation(const tl_animation *animation) {
   js_assign();
 }
 
-/* A field of the game's own keeps its name. */
-static void offer_vector(const tl_state *state, const char *key, const double *numbers) {
+/* Left out if the game has a field of the same name, which must not be hidden. */
+static void set_optional_vector(const tl_state *state, const char *key, const double *numbers) {
   if (state->dimensions && !tl_state_field(state, key))
     js_push_name(key), push_numbers(numbers, state->dimensions), js_assign();
 }
@@ -82,13 +83,13 @@ static void offer_vector(const tl_state *state, const char *key, const double *n
 void tl_web_push_state(const tl_state *state, bool is_sample) {
   js_push_object();
   set_integer("id", state->id);
-  offer_name("kind", state->kind);
-  offer_id("owner", state->owner);
-  offer_id("parent", state->parent);
+  set_optional_name("kind", state->kind);
+  set_optional_id("owner", state->owner);
+  set_optional_id("parent", state->parent);
   set_fields(state);
   if (!is_sample) return;
-  offer_vector(state, "velocity", state->velocity);
-  offer_vector(state, "worldPosition", state->world_position);
+  set_optional_vector(state, "velocity", state->velocity);
+  set_optional_vector(state, "worldPosition", state->world_position);
   if (state->animation) set_animation(state->animation);
 }
 
@@ -114,13 +115,13 @@ TL_WASM_EXPORT(events) void tl_web_events(void) {
   js_push_array();
   for (const tl_event *event; (event = tl_client_next_event(tl_web_client)); js_append()) {
     js_push_object();
-    offer_name("type", types[event->type]);
-    offer_id("id", event->id);
-    offer_id("sequence", event->sequence);
-    offer_name("kind", event->kind);
-    offer_name(event->type == TL_EVENT_ERROR ? "code" : "state", event->text);
+    set_optional_name("type", types[event->type]);
+    set_optional_id("id", event->id);
+    set_optional_id("sequence", event->sequence);
+    set_optional_name("kind", event->kind);
+    set_optional_name(event->type == TL_EVENT_ERROR ? "code" : "state", event->text);
     if (!event->message) continue;
-    offer_name("name", event->message->kind);
+    set_optional_name("name", event->message->kind);
     js_push_name("fields"), tl_web_push_fields(event->message), js_assign();
   }
 }

@@ -7,99 +7,78 @@
 #include "tidelock/host.h"
 #include "tidelock/peer.h"
 
-#define MEMBER(owner, member, type_name) \
-  .name = #member, .offset = offsetof(owner, member), .type = TL_STATISTIC_##type_name
-#define HOST(member, type) MEMBER(tl_host_stats, member, type)
-#define TIER(member, type) MEMBER(tl_tier_stats, member, type)
-#define CLIENT(member, type) MEMBER(tl_client_stats, member, type)
-#define PEER(member, type) MEMBER(tl_peer_counts, member, type)
-#define BUFFER(member, type) MEMBER(tl_animation_buffer_stats, member, type)
+/* clang-format off */
+#define TYPE_OF(member) _Generic((member), uint64_t: TL_STATISTIC_UINT64, uint32_t: TL_STATISTIC_UINT32, \
+    double: TL_STATISTIC_DOUBLE, const char *: TL_STATISTIC_TEXT, char *: TL_STATISTIC_CHARS)
+
+/* The start of a row. MEMBER takes the type from the struct, and MEMBER_AS is for those that C cannot tell apart. */
+#define MEMBER_AS(owner, member, as) .name = #member, .offset = offsetof(owner, member), .type = (as)
+#define MEMBER(owner, member) MEMBER_AS(owner, member, TYPE_OF(((owner *)0)->member))
+#define HOST(member) MEMBER(tl_host_stats, member)
+#define TIER(member) MEMBER(tl_tier_stats, member)
+#define CLIENT(member) MEMBER(tl_client_stats, member)
+#define PEER(member) MEMBER(tl_peer_counts, member)
+#define BUFFER(member) MEMBER(tl_animation_buffer_stats, member)
 
 /* `tiers` has no row: it is an array, which the next table describes. */
 const tl_statistic tl_host_statistic_table[] = {
-    {HOST(entities, UINT64), "entities", "Entities in the world."},
-    {HOST(clients, UINT64), "clients", "Clients with a place."},
-    {HOST(ticks, UINT64), "ticks_total", "Ticks run."},
-    {HOST(tick_seconds, DOUBLE)},
-    {HOST(allocations, UINT64)},
-    {HOST(state_bytes, UINT64), "state_bytes_total", "Bytes of entities' state sent."},
-    {HOST(wire_bytes, UINT64), "wire_bytes_total", "All bytes sent."},
-    {HOST(packets, UINT64), "packets_total", "Packets sent."},
-    {HOST(policy_error, TEXT), "policy_error", "1 if there has been an error since a policy last loaded."},
-    {HOST(policy_calls, UINT64), "policy_calls_total", "Calls of the policy's Lua functions."},
-    {HOST(rollbacks, UINT64), "policy_rollbacks_total", "Returns to an earlier policy."},
-    {HOST(malformed, UINT64), "malformed_total", "Datagrams dropped as malformed."},
-    {HOST(forged, UINT64), "forged_total", "Datagrams dropped as forged."},
-    {HOST(replayed, UINT64), "replayed_total", "Datagrams dropped as replayed."},
-    {HOST(denied, UINT64), "denied_total", "Requests to join a full host."},
-    {HOST(dropped, UINT64), "dropped_total", "Streams refused or ended by the host."},
-    {HOST(limited, UINT64), "limited_total", "Messages ignored for their rate."},
-    {HOST(kicks, UINT64), "kicks_total", "Clients kicked, by the game or for refused writes."},
-    {HOST(snapshots, UINT64), "snapshots_total", "States sent again on request."},
-    {HOST(reconnections, UINT64), "reconnections_total", "Clients that came back to their place."},
+    {HOST(entities), "entities", "Entities in the world."},
+    {HOST(clients), "clients", "Clients with a place."},
+    {HOST(ticks), "ticks_total", "Ticks run."},
+    {HOST(tick_seconds)},
+    {HOST(allocations)},
+    {HOST(state_bytes), "state_bytes_total", "Bytes of entities' state sent."},
+    {HOST(wire_bytes), "wire_bytes_total", "All bytes sent."},
+    {HOST(packets), "packets_total", "Packets sent."},
+    {HOST(policy_error), "policy_error", "1 if there has been an error since a policy last loaded."},
+    {HOST(policy_calls), "policy_calls_total", "Calls of the policy's Lua functions."},
+    {HOST(rollbacks), "policy_rollbacks_total", "Returns to an earlier policy."},
+    {HOST(malformed), "malformed_total", "Datagrams dropped as malformed."},
+    {HOST(forged), "forged_total", "Datagrams dropped as forged."},
+    {HOST(replayed), "replayed_total", "Datagrams dropped as replayed."},
+    {HOST(denied), "denied_total", "Requests to join a full host."},
+    {HOST(dropped), "dropped_total", "Streams refused or ended by the host."},
+    {HOST(limited), "limited_total", "Messages ignored for their rate."},
+    {HOST(kicks), "kicks_total", "Clients kicked, by the game or for refused writes."},
+    {HOST(snapshots), "snapshots_total", "States sent again on request."},
+    {HOST(reconnections), "reconnections_total", "Clients that came back to their place."},
     {0},
 };
 
 const tl_statistic tl_tier_statistic_table[] = {
-    {TIER(name, CHARS)},
-    {TIER(state_bytes, UINT64), "tier_state_bytes_total", "Bytes of state sent since the policy was loaded."},
-    {TIER(updates, UINT64), "tier_updates_total", "Updates sent since the policy was loaded."},
+    {TIER(name)},
+    {TIER(state_bytes), "tier_state_bytes_total", "Bytes of state sent since the policy was loaded."},
+    {TIER(updates), "tier_updates_total", "Updates sent since the policy was loaded."},
     {0},
 };
 
 /* `id` has no row: the bindings show it as a property of the client. */
 const tl_statistic tl_client_statistic_table[] = {
-    {CLIENT(connection, CONNECTION)},
-    {CLIENT(reason, TEXT)},
-    {CLIENT(avatar, ID)},
-    {CLIENT(state_bytes, UINT64)},
-    {CLIENT(wire_bytes, UINT64)},
-    {CLIENT(packets, UINT64)},
-    {CLIENT(packets_sent, UINT64)},
-    {CLIENT(updates, UINT64)},
-    {CLIENT(dropped, UINT64)},
-    {CLIENT(lost_events, UINT64)},
-    {CLIENT(corrections, UINT64)},
-    {CLIENT(resets, UINT64)},
-    {CLIENT(acknowledged, UINT64)},
-    {CLIENT(desyncs, UINT64)},
-    {CLIENT(reconnections, UINT64)},
-    {CLIENT(tick_rate, DOUBLE)},
-    {CLIENT(rtt, DOUBLE)},
-    {CLIENT(jitter, DOUBLE)},
-    {CLIENT(loss, DOUBLE)},
-    {CLIENT(delay, DOUBLE)},
-    {CLIENT(time, DOUBLE)},
+    {MEMBER_AS(tl_client_stats, connection, TL_STATISTIC_CONNECTION)}, {CLIENT(reason)},
+    {MEMBER_AS(tl_client_stats, avatar, TL_STATISTIC_ID)},
+    {CLIENT(state_bytes)}, {CLIENT(wire_bytes)}, {CLIENT(packets)}, {CLIENT(packets_sent)}, {CLIENT(updates)},
+    {CLIENT(dropped)}, {CLIENT(lost_events)},
+    {CLIENT(corrections)}, {CLIENT(resets)}, {CLIENT(acknowledged)}, {CLIENT(desyncs)}, {CLIENT(reconnections)},
+    {CLIENT(tick_rate)}, {CLIENT(rtt)}, {CLIENT(jitter)}, {CLIENT(loss)}, {CLIENT(delay)}, {CLIENT(time)},
     {0},
 };
 
 /* `conflicts` has no row: it is a matrix, by strategy and outcome. */
 const tl_statistic tl_peer_statistic_table[] = {
-    {PEER(address, TEXT)},
-    {PEER(discovery_address, TEXT)},
-    {PEER(characters, UINT32)},
-    {PEER(links, UINT32)},
-    {PEER(held, UINT32)},
-    {PEER(other_policies, UINT32)},
-    {PEER(character_bytes, UINT64)},
-    {PEER(sent, UINT64)},
-    {PEER(received, UINT64)},
-    {PEER(refused, UINT64)},
-    {PEER(duplicates, UINT64)},
-    {PEER(lost_events, UINT64)},
-    {PEER(policy_version, UINT64)},
+    {PEER(address)}, {PEER(discovery_address)},
+    {PEER(characters)}, {PEER(character_bytes)}, {PEER(links)}, {PEER(held)},
+    {PEER(sent)}, {PEER(received)}, {PEER(refused)}, {PEER(duplicates)}, {PEER(lost_events)},
+    {PEER(policy_version)}, {PEER(other_policies)},
     {0},
 };
 
 const tl_statistic tl_animation_buffer_statistic_table[] = {
-    {BUFFER(entities, UINT64)},   {BUFFER(waiting, UINT64)},
-    {BUFFER(received, UINT64)},   {BUFFER(released, UINT64)},
-    {BUFFER(duplicates, UINT64)}, {BUFFER(stale, UINT64)},
-    {BUFFER(overflowed, UINT64)}, {BUFFER(refused, UINT64)},
-    {BUFFER(cleared, UINT64)},    {BUFFER(late, UINT64)},
-    {BUFFER(mistimed, UINT64)},   {BUFFER(malformed, UINT64)},
-    {BUFFER(evicted, UINT64)},    {0},
+    {BUFFER(entities)}, {BUFFER(waiting)}, {BUFFER(received)}, {BUFFER(released)},
+    {BUFFER(duplicates)}, {BUFFER(stale)}, {BUFFER(overflowed)}, {BUFFER(refused)}, {BUFFER(cleared)},
+    {BUFFER(late)}, {BUFFER(mistimed)}, {BUFFER(malformed)}, {BUFFER(evicted)},
+    {0},
 };
+/* clang-format on */
 
 static tl_value integer_value(uint64_t integer) {
   return (tl_value){.type = TL_VALUE_INT, .integer = (int64_t)integer};

@@ -1,4 +1,4 @@
-// The row of charts, drawn by Chart.js. They share one stretch of time, and the pointer reads all at one moment.
+// The row of charts, drawn by Chart.js. They share a time axis, and pointing at one reads them all at that time.
 import { HISTORY } from "./feed.js";
 import { duration, make, percent, rate, roundUp, span, swatch } from "./text.js";
 
@@ -12,7 +12,7 @@ const SHORTEST_SECONDS = 20;
 const COLOURS = ["#8fd0ff", "#7c8aa3"];
 const LETTER_PIXELS = 7;
 
-/** `floor` is the least top of the axis. */
+/** A chart's value axis reaches at least to `floor`. */
 const CHARTS = [
   { title: "Bytes sent", format: rate, floor: 100, series: { all: HISTORY.wire, state: HISTORY.state } },
   { title: "Tick time", format: duration, floor: 1e-5, series: { mean: HISTORY.tick, worst: HISTORY.tickMost } },

@@ -1,8 +1,8 @@
-// The WebSocket to the host, and the decoding of its messages. bindings/inspector has the other end.
+// The WebSocket to the host, and the decoding of its messages. bindings/inspector/messages.c is the other end.
 
 /**
  * @typedef {{ id: bigint, x: number, y: number }} Dot
- * @typedef {Dot & { errorX: number, errorY: number, error: number, tier: number, isDrawn: boolean }} Seen
+ * @typedef {Dot & { errorX: number, errorY: number, error: number, tier: number, isDrawn: boolean }} VisibleEntity
  * @typedef {ReturnType<typeof readView>} View
  * @typedef {ReturnType<typeof readWorld>} World
  * @typedef {{ time: number, version: number, rollback: number }} Reload
@@ -13,7 +13,7 @@
  * @typedef {{ entity: string, field: string, strategy: string, outcome: string, heldBy: number, writtenBy: number,
  *   time: number }} Decision
  *
- * @typedef {object} Figures
+ * @typedef {object} Status the message of type "figures", which comes each second
  * @property {number} entities
  * @property {number} version
  * @property {number} tickRate
@@ -30,8 +30,8 @@
  * @property {Client[]} [clients] only when they have changed
  *
  * @typedef {object} Listener
- * @property {(isLive: boolean) => void} link
- * @property {(figures: Figures) => void} figures
+ * @property {(isLive: boolean) => void} connection
+ * @property {(status: Status) => void} status
  * @property {(explanation: Explanation) => void} explanation
  * @property {(view: View) => void} view
  * @property {(world: World) => void} world
@@ -48,7 +48,7 @@ const RETRY_MS = 2000;
 /** @param {DataView} data */
 function readView(data) {
   const [viewpointCount, x, y, shape, reachX, reachY, rtt, loss, budget] = new Float64Array(data.buffer, 24, 9);
-  /** @type {Seen[]} */
+  /** @type {VisibleEntity[]} */
   const seen = [];
   for (let at = 96; at < data.byteLength; at += 40) {
     const [errorX, errorY, errorZ] = [24, 28, 32].map((offset) => data.getFloat32(at + offset, true));
@@ -87,7 +87,7 @@ export class Feed {
   /** @param {Listener} listener */
   constructor(listener) {
     this.#listener = listener;
-    // A tab in the background costs the host nothing.
+    // A tab in the background disconnects, so that it costs the host nothing.
     document.addEventListener("visibilitychange", () => (document.hidden ? this.#close() : this.#open()));
     this.#open();
   }
@@ -109,12 +109,12 @@ export class Feed {
     socket.binaryType = "arraybuffer";
     socket.onopen = () => {
       socket.send(this.#request);
-      this.#listener.link(true);
+      this.#listener.connection(true);
     };
     socket.onmessage = ({ data }) => this.#receive(new DataView(data));
     socket.onclose = () => {
       this.#socket = undefined;
-      this.#listener.link(false);
+      this.#listener.connection(false);
       setTimeout(() => this.#open(), RETRY_MS);
     };
   }
@@ -129,6 +129,6 @@ export class Feed {
     if (data.getUint8(0) === VIEW_MESSAGE) return this.#listener.view(readView(data));
     if (data.getUint8(0) !== "{".charCodeAt(0)) return this.#listener.world(readWorld(data));
     const message = JSON.parse(new TextDecoder().decode(data));
-    return message.type === "figures" ? this.#listener.figures(message) : this.#listener.explanation(message);
+    return message.type === "figures" ? this.#listener.status(message) : this.#listener.explanation(message);
   }
 }

@@ -30,21 +30,21 @@ const camera = new Camera(canvas, {
   click: (x, y) => select(pick(camera, scene, x, y)),
 });
 const feed = new Feed({
-  link(isLive) {
+  connection(isLive) {
     if (isLive) charts.clear();
     byId("link").textContent = isLive ? "Live" : "The host does not answer. If it has restarted, open its new address.";
     byId("link").className = isLive ? "live" : "";
     document.body.className = isLive ? "" : "stale";
   },
-  figures(figures) {
-    kinds = figures.kinds ?? kinds;
-    scene.tiers = figures.tiers;
-    if (figures.clients) listClients(figures.clients);
-    charts.add(figures.moments, figures.marks);
+  status(status) {
+    kinds = status.kinds ?? kinds;
+    scene.tiers = status.tiers;
+    if (status.clients) listClients(status.clients);
+    charts.add(status.moments, status.marks);
     const latest = charts.history.at(-1);
-    panels.showHeader(figures, clientCount);
-    panels.showFields(kinds, figures.samples, latest?.[HISTORY.state] ?? 0);
-    panels.showWrites(figures, latest?.[HISTORY.time] ?? 0);
+    panels.showHeader(status, clientCount);
+    panels.showFields(kinds, status.samples, latest?.[HISTORY.state] ?? 0);
+    panels.showWrites(status, latest?.[HISTORY.time] ?? 0);
   },
   explanation(given) {
     if (given.entity !== String(scene.selected) || given.client !== client) return;

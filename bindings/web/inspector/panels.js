@@ -2,7 +2,7 @@
 import { byId, duration, make, percent, rate, rounded, span, swatch, tierColour } from "./text.js";
 
 /**
- * @typedef {import("./feed.js").Figures} Figures
+ * @typedef {import("./feed.js").Status} Status
  * @typedef {import("./feed.js").View} View
  */
 
@@ -25,7 +25,7 @@ function show(id, ...children) {
   if (make("div", ...children).textContent !== byId(id).textContent) byId(id).replaceChildren(...children);
 }
 
-/** @param {Figures} figures @param {number} clients */
+/** @param {Status} status @param {number} clients */
 export function showHeader({ policy, version, error, entities, tickRate }, clients) {
   const named = policy ? [make("b", fileName(policy)), " version ", make("b", String(version))] : [];
   show("policy", ...(policy ? named : ["No policy: everything is sent exactly"]));
@@ -80,7 +80,7 @@ export function showFields(kinds, samples, stateBytes) {
   show("fields", ...(rows.length ? rows : [make("tr", make("td.quiet", "No updates sampled lately."))]));
 }
 
-/** @param {Figures} figures @param {number} now the host's time */
+/** @param {Status} status @param {number} now the host's time */
 export function showWrites({ refusals, conflicts, decisions }, now) {
   const rows = Object.entries(refusals)
     .map(([code, count]) => ({ name: `Refused: ${code}`, count }))
@@ -94,7 +94,7 @@ export function showWrites({ refusals, conflicts, decisions }, now) {
       `${outcome} by ${strategy}, ${span(Math.max(now - time, 0))} ago`)));
 }
 
-/** A place in the policy is shown without its folder. @param {string} line */
+/** Shows a file and line of the policy as code, without the folder. @param {string} line */
 function sentence(line) {
   const parts = line.split(/(?<=\()([^()]+:\d+)(?=\))/);
   return make("p", ...parts.map((part, index) =>

@@ -1,4 +1,4 @@
-// Formats numbers, and builds elements in a way that never takes a game's text for markup.
+// Formats numbers, and builds elements without innerHTML, so that a game's text is never parsed as markup.
 
 const TIER_COLOURS = ["#ffb454", "#4fd6a5", "#56b4e9", "#e58fd0", "#f0e468", "#ff7a70", "#a99bff", "#c9d4e3"];
 

@@ -1,15 +1,5 @@
--- The tables of core/base/statistics.c must agree with the public structs, and with the Lua and TypeScript declarations.
+-- The tables of core/base/statistics.c must agree with the public structs, and with the Lua and TypeScript types.
 local files = require("spec.support.files")
-
-local C_TYPES = {
-  UINT64 = "uint64_t",
-  UINT32 = "uint32_t",
-  DOUBLE = "double",
-  ID = "tl_id",
-  TEXT = "char*",
-  CHARS = "char[]",
-  CONNECTION = "tl_connection",
-}
 
 -- `rowless` are members that the bindings handle themselves, and `added` are keys that Lua adds to the rows'.
 local TABLES = {
@@ -45,29 +35,6 @@ local TABLES = {
   },
 }
 
--- The C type of each row of a table, by name.
-local function rows_of(macro)
-  local rows = {}
-  for name, type in files.read("core/base/statistics.c"):gmatch("{" .. macro .. "%(([%w_]+), (%w+)%)") do
-    assert.is_nil(rows[name], name .. " has two rows")
-    rows[name] = assert(C_TYPES[type], type)
-  end
-  assert.is_not_nil(next(rows))
-  return rows
-end
-
--- The C type of each member of a struct, by name.
-local function members_of(header, struct)
-  local source = files.read("core/include/tidelock/" .. header .. ".h"):gsub("/%*.-%*/", ""):gsub("const ", "")
-  local members = {}
-  for type, names in source:match("typedef struct " .. struct .. " {(.-)}"):gmatch("([%w_]+) ([^;]+);") do
-    for star, name, bracket in names:gmatch("(%*?)([%a_][%w_]*)(%[?)") do
-      members[name] = type .. star .. (bracket == "[" and "[]" or "")
-    end
-  end
-  return members
-end
-
 local function set_of(text, pattern)
   local set = {}
   for name in text:gmatch(pattern) do
@@ -76,9 +43,22 @@ local function set_of(text, pattern)
   return set
 end
 
+local function rows_of(macro)
+  local source = files.read("core/base/statistics.c")
+  source = source:gsub("{MEMBER_AS%(" .. TABLES[macro].struct .. ", ", "{" .. macro .. "(")
+  local rows = set_of(source, "{" .. macro .. "%(([%w_]+)")
+  assert.is_not_nil(next(rows))
+  return rows
+end
+
+local function members_of(header, struct)
+  local source = files.read("core/include/tidelock/" .. header .. ".h"):gsub("/%*.-%*/", ""):gsub("%b[]", "")
+  return set_of(source:match("typedef struct " .. struct .. " {(.-)}"), "([%w_]+)[,;]")
+end
+
 describe("the statistics tables", function()
   for macro, about in pairs(TABLES) do
-    it("have a row of the right type for each member of " .. about.struct, function()
+    it("have a row for each member of " .. about.struct, function()
       local members = members_of(about.header, about.struct)
       for _, name in ipairs(about.rowless or {}) do
         members[name] = nil

@@ -232,7 +232,7 @@ static int run_bench(lua_State *L) {
 }
 
 void tl_lua_add_bench(lua_State *L) {
-  tl_lua_define(L, CROWD, (const luaL_Reg[]){{"step", crowd_step}, {"id", crowd_id}, {NULL, NULL}}, crowd_release);
-  lua_pop(L, 1);
+  tl_lua_define(L, &(tl_lua_type){CROWD, (const luaL_Reg[]){{"step", crowd_step}, {"id", crowd_id}, {NULL, NULL}},
+                                  .close = crowd_release});
   luaL_setfuncs(L, (const luaL_Reg[]){{"crowd", crowd_create}, {"bench", run_bench}, {NULL, NULL}}, 0);
 }

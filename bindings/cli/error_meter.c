@@ -286,7 +286,6 @@ void tl_lua_add_error_meter(lua_State *L) {
   static const luaL_Reg methods[] = {{"record", record},           {"frame", frame},
                                      {"recent", recent},           {"fields", fields},
                                      {"percentiles", percentiles}, {NULL, NULL}};
-  tl_lua_define(L, ERROR_METER, methods, release);
-  lua_pop(L, 1);
+  tl_lua_define(L, &(tl_lua_type){ERROR_METER, methods, .close = release});
   lua_pushcfunction(L, create), lua_setfield(L, -2, "error_meter");
 }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli/native.h"
+#include "lua/module.h"
 #include "lua_support/embedded.h"
 
 static int run(lua_State *L) {

@@ -11,7 +11,8 @@
 
 #include "base/utf8.h"
 #include "cli/csv.h"
-#include "lua/formats.h"
+#include "lua/formats/formats.h"
+#include "lua/schema.h"
 #include "lua_support/embedded.h"
 #include "uv/file.h"
 
@@ -53,9 +54,9 @@ static int take_hangup(lua_State *L) {
 
 static int reread_certificates(lua_State *L) {
   const tl_lua_host *self = tl_lua_check_host(L, 1);
-  bool drives = tl_lua_begin_if_idle(L, self->module);
+  bool is_outermost = tl_lua_try_begin_callbacks(L, self->module);
   tl_host_reread_certificates(self->host);
-  if (drives) tl_lua_end_driving(L, self->module);
+  if (is_outermost) tl_lua_end_callbacks(L, self->module);
   return 0;
 }
 
@@ -196,8 +197,7 @@ static int write_json(lua_State *L) {
 
 static int game_limits(lua_State *L) {
   static const char *const names[] = {TL_LUA_GAME_LIMITS(TL_LUA_LIMIT_NAME)};
-  lua_newtable(L);
-  for (size_t i = 0; i < TL_COUNT(names); i++) lua_pushstring(L, names[i]), lua_rawseti(L, -2, (lua_Integer)i + 1);
+  tl_lua_push_strings(L, names, TL_COUNT(names));
   return 1;
 }
 

@@ -2,7 +2,8 @@
  * function. None of it is public. */
 #pragma once
 
-#include "lua/module.h"
+#include "lua/client.h"
+#include "lua/host/host.h"
 
 int tl_open_native(lua_State *L);
 

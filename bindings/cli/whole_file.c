@@ -328,7 +328,6 @@ void tl_lua_add_files(lua_State *L) {
                                      {NULL, NULL}};
   static const luaL_Reg functions[] = {
       {"file_size", file_size}, {"check_writable", check_writable}, {"open_whole_file", open_whole_file}, {NULL, NULL}};
-  tl_lua_define(L, WHOLE_FILE, methods, file_close);
-  lua_pop(L, 1);
+  tl_lua_define(L, &(tl_lua_type){WHOLE_FILE, methods, .close = file_close});
   luaL_setfuncs(L, functions, 0);
 }

@@ -1,7 +1,9 @@
-/* Lua may run a finalizer whenever a method allocates, which it does while it holds pointers into its object. */
-#include "lua/module.h"
+#include "lua/finalizers.h"
 
-/* Lua tells this from 5.4.4 on. LuaJIT only stops its collector meanwhile, as a game may do too. */
+#include <string.h>
+
+/* Lua reports a running finalizer from 5.4.4 on. LuaJIT only stops its collector during one, which a game may do
+ * too. */
 bool tl_lua_is_finalizing(lua_State *L) {
   int is_running = lua_gc(L, LUA_GCISRUNNING, 0);
   return TL_LUAJIT ? !is_running && !lua_isyieldable(L) : is_running < 0;
@@ -25,12 +27,13 @@ static bool is_marked(lua_State *L, const lua_Debug *frame) {
   return is_found;
 }
 
-/* Another library's functions leave no mark. */
+/* Other libraries do not mark their calls, so under LuaJIT their userdata must be told from the module's. */
 static bool may_be_ours(lua_State *L) {
   return !TL_LUAJIT || (luaL_getmetafield(L, -1, "methods") && (lua_pop(L, 1), true));
 }
 
-/* A finalizer that ends in a tail call has lost its name, so then the oldest such call is taken for it. */
+/* Finds the C function that the running finalizer interrupted. A finalizer that ends in a tail call has lost its name,
+ * so the oldest tail call is then taken to be the finalizer. */
 static bool find_interrupted(lua_State *L, lua_Debug *frame) {
   int finalizer = -1;
   for (int level = 0; lua_getstack(L, level, frame) && lua_getinfo(L, "n", frame); level++) {
@@ -41,8 +44,8 @@ static bool find_interrupted(lua_State *L, lua_Debug *frame) {
   return finalizer >= 0 && lua_getstack(L, finalizer + 1, frame) && lua_getinfo(L, "S", frame) && *frame->what == 'C';
 }
 
-/* A method has its objects first or second, and so has a callback while its arguments are made. A step's arguments
- * point into a host or client that it does not name. */
+/* A method, or a callback that is pushing its arguments, has its objects in stack slots 1 and 2. A step does not say
+ * which host or client its arguments point into, so it counts as using them all. */
 static bool uses(lua_State *L, const lua_Debug *frame, const void *object) {
   bool is_used = false;
   for (int slot = 1; slot <= 2 && lua_getlocal(L, frame, slot); slot++, lua_pop(L, 1))
@@ -81,22 +84,22 @@ void tl_lua_collect_later(lua_State *L) {
   if (lua_getmetatable(L, 1)) lua_setmetatable(L, 1);
 }
 
-/* LuaJIT raises a finalizer's error in whatever the game was doing, and finalizes no object twice. So one that cannot
- * be closed yet goes to a stand-in, which is garbage from the start. */
-enum { CLOSE = 1, POSTPONE, STOOD_FOR };
+/* LuaJIT raises a finalizer's error in whatever the game was doing, and finalizes no object twice. So an object that
+ * cannot be closed yet is handed to a new, unreferenced userdata, whose finalizer tries again. These are upvalues. */
+enum { CLOSE = 1, POSTPONE, POSTPONED };
 
 static int finalize(lua_State *L) {
-  int object = lua_isnone(L, lua_upvalueindex(STOOD_FOR)) ? 1 : lua_upvalueindex(STOOD_FOR);
+  int object = lua_isnone(L, lua_upvalueindex(POSTPONED)) ? 1 : lua_upvalueindex(POSTPONED);
   tl_lua_mark_calling(L);
   lua_pushvalue(L, lua_upvalueindex(CLOSE)), lua_pushvalue(L, object);
   if (lua_pcall(L, 1, 0, 0) == LUA_OK) return 0;
   lua_pushvalue(L, lua_upvalueindex(POSTPONE));
   lua_pushvalue(L, lua_upvalueindex(CLOSE)), lua_pushvalue(L, lua_upvalueindex(POSTPONE)), lua_pushvalue(L, object);
-  return lua_pcall(L, STOOD_FOR, 0, 0), 0;
+  return lua_pcall(L, POSTPONED, 0, 0), 0;
 }
 
 static int postpone(lua_State *L) {
-  lua_pushcclosure(L, finalize, STOOD_FOR);
+  lua_pushcclosure(L, finalize, POSTPONED);
   lua_newuserdatauv(L, 0, 0);
   lua_newtable(L);
   lua_pushvalue(L, 1), lua_setfield(L, -2, "__gc");

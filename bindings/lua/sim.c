@@ -1,17 +1,28 @@
-/* tl.sim. Its user values are its host, which holds the simulation, and a table of that host and its clients. */
-#include "lua/module.h"
+#include "lua/sim.h"
 
-enum { HOST = 1, MEMBERS = 2, TAP = 2, TAP_UP = 4 };
+#include "lua/client.h"
+#include "lua/host/host.h"
+#include "lua_support/embedded.h"
+#include "server/inspect.h"
 
-typedef struct tapping {
+#define SIM "tidelock.sim"
+
+/* The user values: the host, which holds the tl_sim, and a table that keeps the host and its clients alive. Each
+ * client refers to that table too. */
+enum { HOST = 1, MEMBERS };
+
+/* The options of a simulated link. */
+#define CONDITIONS "latency", "jitter", "loss", "duplicate", "bandwidth", "burst", "link"
+
+typedef struct tap_call {
   tl_lua_client *client;
   uint8_t *bytes;
   size_t size;
   bool is_up;
-} tapping;
+} tap_call;
 
 static tl_lua_host *owner_of(lua_State *L) {
-  luaL_checkudata(L, 1, TL_LUA_SIM);
+  luaL_checkudata(L, 1, SIM);
   lua_getiuservalue(L, 1, HOST);
   tl_lua_host *owner = tl_lua_check_host(L, -1);
   lua_pop(L, 1);
@@ -20,22 +31,21 @@ static tl_lua_host *owner_of(lua_State *L) {
 
 static void begin_stepping(lua_State *L, tl_lua_host *owner) {
   tl_lua_check_uninterrupted(L, NULL);
-  tl_lua_begin_driving(L, owner->module);
+  tl_lua_begin_callbacks(L, owner->module);
   owner->is_stepping = true;
 }
 
 static void end_stepping(lua_State *L, tl_lua_host *owner) {
   owner->is_stepping = false;
-  tl_lua_end_driving(L, owner->module);
+  tl_lua_end_callbacks(L, owner->module);
 }
 
 int tl_lua_sim_create(lua_State *L) {
   tl_lua_host *owner = tl_lua_check_host(L, 1);
-  if (owner->module->driver) return luaL_error(L, "this cannot be called from a callback");
-  if (lua_isnoneornil(L, 2)) lua_settop(L, 1), lua_newtable(L);
-  tl_lua_check_options(L, 2, "tl.sim", (const char *[]){"seed", NULL});
+  if (owner->module->callback_thread) return luaL_error(L, "this cannot be called from a callback");
+  tl_lua_optional_options(L, 2, "tl.sim", TL_LUA_NAMES("seed"));
   uint64_t seed = (uint64_t)tl_lua_integer_option(L, 2, "seed", 1, INT64_MIN, INT64_MAX);
-  tl_lua_new_object(L, TL_LUA_SIM, 1);
+  tl_lua_new_object(L, SIM, 1);
   lua_pushvalue(L, 1);
   lua_setiuservalue(L, -2, HOST);
   lua_newtable(L);
@@ -46,47 +56,42 @@ int tl_lua_sim_create(lua_State *L) {
   return tl_sim_init(&owner->sim, owner->host, seed, &error) == TL_OK ? 1 : tl_lua_fail(L, &error);
 }
 
-/* A named link replaces all the old conditions, and those given beside it change it. */
-static tl_conditions read_named_link(lua_State *L, int index, tl_conditions old) {
-  return tl_lua_string_option(L, index, "link", NULL)
-             ? tl_named_links[tl_lua_choice_option(L, index, "link", tl_link_names)]
-             : old;
-}
-
+/* A named link replaces all the old conditions. Conditions given beside its name then change it. */
 static tl_conditions read_conditions(lua_State *L, int index, tl_conditions old) {
-  old = read_named_link(L, index, old);
+  if (tl_lua_string_option(L, index, "link", NULL))
+    old = tl_named_links[tl_lua_choice_option(L, index, "link", tl_link_names)];
   tl_conditions conditions = {.latency = tl_lua_number_option(L, index, "latency", old.latency, 0, 3600),
                               .jitter = tl_lua_number_option(L, index, "jitter", old.jitter, 0, 3600),
                               .loss = tl_lua_number_option(L, index, "loss", old.loss, 0, 1),
                               .burst = tl_lua_number_option(L, index, "burst", old.burst, 0, 3600),
                               .duplicate = tl_lua_number_option(L, index, "duplicate", old.duplicate, 0, 1)};
-  bool is_lifted = lua_getfield(L, index, "bandwidth") == LUA_TBOOLEAN && !lua_toboolean(L, -1);
+  bool is_unlimited = lua_getfield(L, index, "bandwidth") == LUA_TBOOLEAN && !lua_toboolean(L, -1);
   lua_pop(L, 1);
-  if (!is_lifted) conditions.bandwidth = tl_lua_number_option(L, index, "bandwidth", old.bandwidth, 1, HUGE_VAL);
+  if (!is_unlimited) conditions.bandwidth = tl_lua_number_option(L, index, "bandwidth", old.bandwidth, 1, HUGE_VAL);
   return conditions;
 }
 
 static int call_tap(lua_State *L) {
-  tapping *t = lua_touserdata(L, 1);
-  if (!tl_lua_push_object(L, t->client)) return 0;
-  if (lua_getiuservalue(L, -1, t->is_up ? TAP_UP : TAP) == LUA_TNIL) return 0;
-  lua_pushlstring(L, (const char *)t->bytes, t->size);
+  tap_call *call = lua_touserdata(L, 1);
+  if (!tl_lua_push_object(L, call->client)) return 0;
+  if (lua_getiuservalue(L, -1, call->is_up ? TL_LUA_CLIENT_TAP_UP : TL_LUA_CLIENT_TAP) == LUA_TNIL) return 0;
+  lua_pushlstring(L, (const char *)call->bytes, call->size);
   tl_lua_call(L, 1, 1);
-  if (lua_isboolean(L, -1) && !lua_toboolean(L, -1)) t->size = 0;
+  if (lua_isboolean(L, -1) && !lua_toboolean(L, -1)) call->size = 0;
   if (lua_type(L, -1) != LUA_TSTRING) return 0;
   if (lua_rawlen(L, -1) > TL_PAYLOAD_MAX) return luaL_error(L, "tap: a datagram has at most %d bytes", TL_PAYLOAD_MAX);
-  const char *bytes = lua_tolstring(L, -1, &t->size);
-  memcpy(t->bytes, bytes, t->size);
+  const char *bytes = lua_tolstring(L, -1, &call->size);
+  memcpy(call->bytes, bytes, call->size);
   return 0;
 }
 
 static size_t tap(void *context, bool is_up, uint8_t bytes[TL_PAYLOAD_MAX], size_t size) {
-  tapping t = {.client = context, .size = size, .is_up = is_up};
-  t.bytes = bytes;
-  t.client->is_tapping = true;
-  tl_lua_call_back(t.client->module, call_tap, &t);
-  t.client->is_tapping = false;
-  return t.size;
+  tap_call call = {.client = context, .size = size, .is_up = is_up};
+  call.bytes = bytes;
+  call.client->is_tapping = true;
+  tl_lua_call_back(call.client->module, call_tap, &call);
+  call.client->is_tapping = false;
+  return call.size;
 }
 
 static const char *short_text(lua_State *L, const char *name, const char *fallback, size_t most) {
@@ -96,17 +101,14 @@ static const char *short_text(lua_State *L, const char *name, const char *fallba
 }
 
 static int connect_client(lua_State *L) {
-  if (lua_isnoneornil(L, 2)) lua_settop(L, 1), lua_newtable(L);
-  tl_lua_check_options(L, 2, "sim:connect",
-                       (const char *[]){"avatar", "identity", "role", "tap", "tap_up", "latency", "jitter", "loss",
-                                        "duplicate", "bandwidth", "burst", "link", NULL});
+  tl_lua_optional_options(L, 2, "sim:connect", TL_LUA_NAMES("avatar", "identity", "role", "tap", "tap_up", CONDITIONS));
   tl_client_info who = {.avatar = (tl_id)tl_lua_integer_option(L, 2, "avatar", 0, INT64_MIN, INT64_MAX),
                         .identity = short_text(L, "identity", "", TL_IDENTITY_MAX),
                         .role = short_text(L, "role", "player", TL_ROLE_MAX)};
   tl_conditions conditions = read_conditions(L, 2, (tl_conditions){0});
   tl_lua_client *self = tl_lua_new_object(L, TL_LUA_CLIENT, sizeof *self);
-  bool is_tapped = tl_lua_keep_function(L, 2, "tap", TAP);
-  is_tapped |= tl_lua_keep_function(L, 2, "tap_up", TAP_UP);
+  bool is_tapped = tl_lua_keep_function(L, 2, "tap", TL_LUA_CLIENT_TAP);
+  is_tapped |= tl_lua_keep_function(L, 2, "tap_up", TL_LUA_CLIENT_TAP_UP);
   tl_lua_host *owner = owner_of(L);
   lua_getiuservalue(L, 1, MEMBERS);
   lua_pushvalue(L, -2);
@@ -116,7 +118,7 @@ static int connect_client(lua_State *L) {
 
   tl_sim_connection *link;
   tl_error error;
-  tl_lua_begin_driving(L, owner->module);
+  tl_lua_begin_callbacks(L, owner->module);
   tl_status status = tl_sim_connect(&owner->sim, &who, conditions, true, &link, &error);
   if (status == TL_OK && !owner->module->has_failed) {
     self->client = link->client;
@@ -128,10 +130,10 @@ static int connect_client(lua_State *L) {
     lua_pushnil(L);
     lua_rawsetp(L, -2, self);
   }
-  tl_lua_end_driving(L, owner->module);
+  tl_lua_end_callbacks(L, owner->module);
   if (status == TL_LIMIT) return tl_lua_decline(L, &error);
   if (status != TL_OK) return tl_lua_fail(L, &error);
-  lua_setiuservalue(L, -2, 1);
+  lua_setiuservalue(L, -2, TL_LUA_CLIENT_SIM_MEMBERS);
   return 1;
 }
 
@@ -143,8 +145,7 @@ static tl_sim_connection *link_of(lua_State *L) {
 }
 
 static int change_link(lua_State *L) {
-  tl_lua_check_options(L, 3, "sim:link",
-                       (const char *[]){"latency", "jitter", "loss", "duplicate", "bandwidth", "burst", "link", NULL});
+  tl_lua_check_options(L, 3, "sim:link", TL_LUA_NAMES(CONDITIONS));
   tl_conditions conditions = read_conditions(L, 3, link_of(L)->down.conditions);
   tl_sim_connection *link = link_of(L);
   link->down.conditions = link->up.conditions = conditions;
@@ -182,14 +183,48 @@ static int frame(lua_State *L) {
 
 static int now(lua_State *L) { return lua_pushnumber(L, owner_of(L)->sim.now), 1; }
 
-void tl_lua_define_sim(lua_State *L) {
-  static const luaL_Reg methods[] = {{"connect", connect_client},
-                                     {"link", change_link},
-                                     {"queue_delay", queue_delay},
-                                     {"step", step},
-                                     {"frame", frame},
-                                     {"now", now},
-                                     {NULL, NULL}};
-  tl_lua_define(L, TL_LUA_SIM, methods, NULL);
-  lua_pop(L, 1);
+static const luaL_Reg methods[] = {{"connect", connect_client},
+                                   {"link", change_link},
+                                   {"queue_delay", queue_delay},
+                                   {"step", step},
+                                   {"frame", frame},
+                                   {"now", now},
+                                   {NULL, NULL}};
+
+const tl_lua_type tl_lua_sim_type = {SIM, .methods = methods};
+
+/* Takes a host and a client's id. Returns the ids of the entities that are relevant to the client, even those not sent
+ * yet, and whether the world has changed since the tick that decided this. */
+static int list_shown(lua_State *L) {
+  tl_host *host = tl_lua_host_of(L);
+  tl_session *session;
+  tl_error error;
+  if (tl_session_require(tl_host_server(host), tl_lua_check_id(L, 2), &session, &error) != TL_OK)
+    return tl_lua_fail(L, &error);
+  lua_newtable(L);
+  lua_Integer count = 0;
+  bool has_changed = false;
+  for (uint32_t index = 1; index < tl_host_world(host)->entities.count; index++) {
+    const tl_entity *entity = &tl_host_world(host)->entities.items[index];
+    if (!entity->id || entity->flags & TL_DESPAWNED) continue;
+    has_changed |= entity->changed || entity->flags;
+    if (tl_session_slot_of(session, index)) lua_pushinteger(L, (lua_Integer)entity->id), lua_rawseti(L, -2, ++count);
+  }
+  return lua_pushboolean(L, has_changed), 2;
+}
+
+static int create_scenario(lua_State *L) {
+  luaL_checktype(L, 1, LUA_TTABLE);
+  tl_lua_require_private(L, lua_upvalueindex(1), "tidelock.scenario");
+  lua_pushvalue(L, 1);
+  lua_pushcfunction(L, list_shown);
+  lua_pushcfunction(L, tl_lua_check_dialects);
+  lua_call(L, 3, 1);
+  return 1;
+}
+
+void tl_lua_push_scenario(lua_State *L) {
+  lua_newtable(L);
+  tl_lua_add_private(L, tl_module_scripts);
+  lua_pushcclosure(L, create_scenario, 1);
 }

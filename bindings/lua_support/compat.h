@@ -46,18 +46,18 @@ static inline int tl_lua_cpcall(lua_State *L, lua_CFunction function, void *argu
 /* Pops a table, and makes it the globals of the chunk below it. */
 static inline void tl_lua_set_globals(lua_State *L) { lua_setupvalue(L, -2, 1); }
 
-/* `context` must be that of the state's allocator, which is where LuaJIT finds it. */
+/* One pointer kept with a state. It must be the context of the state's allocator, which is where LuaJIT finds it. */
 static inline void tl_lua_keep_context(lua_State *L, void *context) { *(void **)lua_getextraspace(L) = context; }
 static inline void *tl_lua_context(lua_State *L) { return *(void **)lua_getextraspace(L); }
 
-/* A step this large (as a power of two) finishes each collection at once. */
+/* Has the collector finish each cycle in one step. 30 is the step size, as a power of two. */
 static inline void tl_lua_collect_at_once(lua_State *L) { lua_gc(L, LUA_GCINC, 0, 0, 30); }
 
 static inline bool tl_lua_is_tail_call(lua_State *L, lua_Debug *frame) {
   return lua_getinfo(L, "t", frame) && frame->istailcall;
 }
 
-/* The library that only this Lua has. */
+/* The standard library that only this Lua has: utf8 here, and bit under LuaJIT. */
 #define TL_LUA_OWN_LIBRARY \
   { LUA_UTF8LIBNAME, luaopen_utf8 }
 #endif

@@ -20,3 +20,10 @@ extern const tl_script tl_inspector_files[];
 
 /* Puts a loader for each script into the table on top of the stack. */
 void tl_scripts_preload(lua_State *L, const tl_script *scripts);
+
+/* The module's and the command's scripts find each other in a private table, so that a game can neither require them
+ * nor have its own files hidden by them. This adds scripts to such a table, which is on top of the stack. */
+void tl_lua_add_private(lua_State *L, const tl_script *scripts);
+
+/* Pushes a module from the private table at `index`, or else from the global `require`. */
+void tl_lua_require_private(lua_State *L, int index, const char *name);

@@ -10,7 +10,7 @@ typedef struct tl_spelling {
   int edits;
 } tl_spelling;
 
-/* The name becomes `nearest` if it is near enough and the best so far, and must then outlive the search. */
+/* Makes `name` the `nearest` if it is near enough to the word, and the best so far. The name is not copied. */
 void tl_spelling_offer(tl_spelling *spelling, const char *name);
 
 /* For Lua: takes a word and a list of names. Returns the nearest name, or nil, and its edit distance. */

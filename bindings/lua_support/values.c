@@ -12,7 +12,7 @@ typedef struct value_conversion {
   lua_State *L;
   const char *name;
   tl_lua_scratch *scratch;
-  int anchors; /* the stack index of a table that keeps extra room alive, or of nil */
+  int anchors; /* the stack index of a table that keeps what overflows the scratch space alive, or of nil */
 } value_conversion;
 
 static tl_value *take_scratch(const value_conversion *c, size_t count) {
@@ -82,15 +82,20 @@ tl_value tl_lua_to_value(lua_State *L, int index, const char *name, tl_lua_scrat
   return convert(&(value_conversion){L, name, scratch, lua_gettop(L)}, index, 0);
 }
 
+const char *tl_lua_to_c_string(lua_State *L, int index) {
+  size_t size;
+  const char *text = lua_type(L, index) == LUA_TSTRING ? lua_tolstring(L, index, &size) : NULL;
+  return text && strlen(text) == size ? text : NULL;
+}
+
 void tl_lua_to_fields(lua_State *L, int index, tl_lua_scratch *scratch) {
   luaL_checktype(L, index, LUA_TTABLE);
   scratch->field_count = scratch->used = 0;
   lua_pushnil(L);
   value_conversion c = {L, NULL, scratch, lua_gettop(L)};
   for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
-    size_t length = 0;
-    c.name = lua_type(L, -2) == LUA_TSTRING ? lua_tolstring(L, -2, &length) : NULL;
-    if (!c.name || strlen(c.name) != length)
+    c.name = tl_lua_to_c_string(L, -2);
+    if (!c.name)
       luaL_argerror(L, index, lua_pushfstring(L, "fields are named by strings, not [%s]", luaL_tolstring(L, -2, NULL)));
     if (scratch->field_count == TL_LUA_FIELDS_MAX) luaL_argerror(L, index, "more fields than any kind has");
     tl_value value = convert(&c, lua_gettop(L), 0);
@@ -135,6 +140,9 @@ void tl_lua_push_value(lua_State *L, const tl_value *value) {
   }
 }
 
+void tl_lua_set_boolean(lua_State *L, const char *name, bool value) {
+  lua_pushboolean(L, value), lua_setfield(L, -2, name);
+}
 void tl_lua_set_integer(lua_State *L, const char *name, uint64_t value) {
   lua_pushinteger(L, (lua_Integer)value), lua_setfield(L, -2, name);
 }
@@ -143,6 +151,9 @@ void tl_lua_set_number(lua_State *L, const char *name, double value) {
 }
 void tl_lua_set_string(lua_State *L, const char *name, const char *value) {
   lua_pushstring(L, value), lua_setfield(L, -2, name);
+}
+void tl_lua_set_vector(lua_State *L, const char *name, const double *numbers, uint32_t count) {
+  push_numbers(L, numbers, count), lua_setfield(L, -2, name);
 }
 
 static void push_animation(lua_State *L, const tl_animation *animation) {
@@ -153,14 +164,12 @@ static void push_animation(lua_State *L, const tl_animation *animation) {
   tl_lua_set_number(L, "blend", animation->blend);
   tl_lua_set_number(L, "rate", animation->rate);
   tl_lua_set_integer(L, "frame", animation->frame);
-  lua_pushboolean(L, animation->loop), lua_setfield(L, -2, "loop");
+  tl_lua_set_boolean(L, "loop", animation->loop);
 }
 
 /* Sets a derived vector, unless the game has a field of that name. */
 static void set_derived_vector(lua_State *L, const tl_state *state, const char *name, const double *numbers) {
-  if (!state->dimensions || tl_state_field(state, name)) return;
-  push_numbers(L, numbers, state->dimensions);
-  lua_setfield(L, -2, name);
+  if (state->dimensions && !tl_state_field(state, name)) tl_lua_set_vector(L, name, numbers, state->dimensions);
 }
 
 static void set_fields(lua_State *L, const tl_state *state) {
@@ -171,10 +180,7 @@ static void set_fields(lua_State *L, const tl_state *state) {
 }
 
 void tl_lua_push_state(lua_State *L, const tl_state *state, bool is_sample) {
-  if (!state) {
-    lua_pushnil(L);
-    return;
-  }
+  if (!state) return lua_pushnil(L);
   lua_createtable(L, 0, (int)state->field_count + 4);
   tl_lua_set_integer(L, "id", state->id);
   tl_lua_set_string(L, "kind", state->kind);
@@ -191,4 +197,36 @@ void tl_lua_push_state(lua_State *L, const tl_state *state, bool is_sample) {
 void tl_lua_push_fields(lua_State *L, const tl_state *message) {
   lua_createtable(L, 0, (int)message->field_count);
   set_fields(L, message);
+}
+
+void tl_lua_set_message(lua_State *L, const tl_state *message) {
+  if (!message) return;
+  tl_lua_set_string(L, "name", message->kind);
+  tl_lua_push_fields(L, message);
+  lua_setfield(L, -2, "fields");
+}
+
+void tl_lua_push_strings(lua_State *L, const char *const *strings, size_t count) {
+  lua_newtable(L);
+  for (size_t i = 0; i < count; i++) lua_pushstring(L, strings[i]), lua_rawseti(L, -2, (lua_Integer)i + 1);
+}
+
+void tl_lua_push_statistics(lua_State *L, const tl_statistic *table, const void *statistics) {
+  lua_newtable(L);
+  for (const tl_statistic *row = table; row->name; row++) {
+    tl_value value = tl_statistic_read(row, statistics);
+    tl_lua_push_value(L, &value);
+    lua_setfield(L, -2, row->name);
+  }
+}
+
+void tl_lua_set_conflicts(lua_State *L, const uint64_t counts[TL_STRATEGIES][TL_OUTCOMES]) {
+  lua_newtable(L);
+  for (int strategy = 0; strategy < TL_STRATEGIES; strategy++) {
+    lua_newtable(L);
+    for (int outcome = 0; outcome < TL_OUTCOMES; outcome++)
+      tl_lua_set_integer(L, tl_outcome_names[outcome], counts[strategy][outcome]);
+    lua_setfield(L, -2, tl_strategy_names[strategy]);
+  }
+  lua_setfield(L, -2, "conflicts");
 }

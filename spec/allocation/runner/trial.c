@@ -5,6 +5,7 @@
 
 #include "famine.h"
 #include "lua/module.h"
+#include "uv/loop.h"
 
 enum { DESCRIPTORS_MAX = 64 };
 

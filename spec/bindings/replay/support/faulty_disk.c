@@ -3,6 +3,7 @@
      unsynced()                                       the bytes written since the last sync */
 #include <stdatomic.h>
 #include <stdio.h>
+#include <uv.h>
 
 #include "../../../support/wrap.h"
 #include "lua/module.h"

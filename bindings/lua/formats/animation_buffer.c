@@ -1,7 +1,9 @@
-/* tl.animation_buffer. */
+/* tl.animation_buffer, a jitter buffer for animation packets. */
 #include "formats/animation_buffer.h"
 
-#include "lua/module.h"
+#include <math.h>
+
+#include "lua/formats/formats.h"
 
 #define BUFFER "tidelock.animation_buffer"
 
@@ -17,15 +19,14 @@ static double check_now(lua_State *L, int index) {
   return now;
 }
 
-static int create(lua_State *L) {
-  if (lua_isnoneornil(L, 1)) lua_settop(L, 0), lua_newtable(L);
-  tl_lua_check_options(L, 1, "tl.animation_buffer", (const char *[]){"delay", "depth", "max_entities", NULL});
+int tl_lua_animation_buffer_create(lua_State *L) {
+  tl_lua_optional_options(L, 1, "tl.animation_buffer", TL_LUA_NAMES("delay", "depth", "max_entities"));
   tl_animation_buffer_options options = {
       .size = sizeof options,
       .delay = tl_lua_number_option(L, 1, "delay", TL_ANIMATION_DELAY, 0, HUGE_VAL),
-      .depth = (uint32_t)tl_lua_integer_option(L, 1, "depth", 0, 1, TL_ANIMATION_DEPTH_MAX),
-      .max_entities = (uint32_t)tl_lua_integer_option(L, 1, "max_entities", 0, 1, TL_ANIMATION_ENTITIES_MAX)};
-  if (options.delay == 0) options.delay = -1;
+      .depth = tl_lua_count_option(L, 1, "depth", TL_ANIMATION_DEPTH_MAX),
+      .max_entities = tl_lua_count_option(L, 1, "max_entities", TL_ANIMATION_ENTITIES_MAX)};
+  if (options.delay == 0) options.delay = -1; /* in C, 0 is the default and a negative delay is none */
   tl_animation_buffer **self = tl_lua_new_object(L, BUFFER, sizeof(tl_animation_buffer *));
   tl_error error;
   return tl_animation_buffer_create(&options, self, &error) == TL_OK ? 1 : tl_lua_fail(L, &error);
@@ -39,16 +40,14 @@ static int close_buffer(lua_State *L) {
 }
 
 static int64_t required_integer(lua_State *L, const char *name, int64_t low, int64_t high) {
-  lua_pushstring(L, name);
-  if (lua_rawget(L, 2) == LUA_TNIL) luaL_error(L, "the packet has no %s", name);
+  if (tl_lua_push_member(L, 2, name) == LUA_TNIL) luaL_error(L, "the packet has no %s", name);
   lua_pop(L, 1);
   return tl_lua_integer_option(L, 2, name, 0, low, high);
 }
 
 static int push(lua_State *L) {
   luaL_checktype(L, 2, LUA_TTABLE);
-  tl_lua_check_options(L, 2, "packet",
-                       (const char *[]){"entity_id", "timestamp", "state", "state_name", "frame", "loop", NULL});
+  tl_lua_check_options(L, 2, "packet", TL_LUA_NAMES("entity_id", "timestamp", "state", "state_name", "frame", "loop"));
   tl_anim_packet packet = {.entity_id = (uint64_t)required_integer(L, "entity_id", INT64_MIN, INT64_MAX),
                            .timestamp = required_integer(L, "timestamp", INT64_MIN, INT64_MAX),
                            .state = (uint8_t)required_integer(L, "state", 0, UINT8_MAX),
@@ -69,8 +68,8 @@ static int receive(lua_State *L) {
   return lua_pushboolean(L, true), 1;
 }
 
-/* Leaves on top the caller's table at 3, or a new one. It comes first so that a failure loses no packet. */
-static void push_room(lua_State *L) {
+/* Leaves the table to fill on top: argument 3, or a new one. Call it first, so that a failure loses no packet. */
+static void push_result_table(lua_State *L) {
   if (lua_isnoneornil(L, 3)) lua_settop(L, 2), lua_createtable(L, 0, 6);
   luaL_checktype(L, 3, LUA_TTABLE);
   lua_settop(L, 3);
@@ -82,14 +81,13 @@ static void fill(lua_State *L, const tl_anim_packet *packet) {
   tl_lua_set_integer(L, "state", packet->state);
   tl_lua_set_string(L, "state_name", tl_anim_state_name(packet->state));
   tl_lua_set_integer(L, "frame", packet->frame);
-  lua_pushboolean(L, packet->loop);
-  lua_setfield(L, -2, "loop");
+  tl_lua_set_boolean(L, "loop", packet->loop);
 }
 
 static int pop(lua_State *L) {
   static const char *const changes[] = {"first", "change", "replay", "refresh"};
   double now = check_now(L, 2);
-  push_room(L);
+  push_result_table(L);
   tl_anim_packet packet;
   tl_animation_change change;
   if (!tl_animation_buffer_pop(buffer_of(L), now, &packet, &change)) return lua_pushnil(L), 1;
@@ -100,7 +98,7 @@ static int pop(lua_State *L) {
 
 static int current(lua_State *L) {
   tl_id id = tl_lua_check_id(L, 2);
-  push_room(L);
+  push_result_table(L);
   tl_anim_packet packet;
   if (!tl_animation_buffer_current(buffer_of(L), id, &packet)) return lua_pushnil(L), 1;
   fill(L, &packet);
@@ -113,29 +111,12 @@ static int clear_all(lua_State *L) { return tl_animation_buffer_clear_all(buffer
 
 static int get_stats(lua_State *L) {
   tl_animation_buffer_stats stats = *tl_animation_buffer_statistics(buffer_of(L));
-  lua_newtable(L);
-  tl_lua_set_integer(L, "entities", stats.entities);
-  tl_lua_set_integer(L, "waiting", stats.waiting);
-  tl_lua_set_integer(L, "received", stats.received);
-  tl_lua_set_integer(L, "released", stats.released);
-  tl_lua_set_integer(L, "duplicates", stats.duplicates);
-  tl_lua_set_integer(L, "stale", stats.stale);
-  tl_lua_set_integer(L, "overflowed", stats.overflowed);
-  tl_lua_set_integer(L, "refused", stats.refused);
-  tl_lua_set_integer(L, "cleared", stats.cleared);
-  tl_lua_set_integer(L, "late", stats.late);
-  tl_lua_set_integer(L, "mistimed", stats.mistimed);
-  tl_lua_set_integer(L, "malformed", stats.malformed);
-  tl_lua_set_integer(L, "evicted", stats.evicted);
+  tl_lua_push_statistics(L, tl_animation_buffer_statistic_table, &stats);
   return 1;
 }
 
-void tl_lua_add_animation_buffer(lua_State *L) {
-  static const luaL_Reg methods[] = {{"push", push},       {"receive", receive},    {"pop", pop},
-                                     {"current", current}, {"clear", clear},        {"clear_all", clear_all},
-                                     {"stats", get_stats}, {"close", close_buffer}, {NULL, NULL}};
-  tl_lua_define(L, BUFFER, methods, close_buffer);
-  lua_pop(L, 1);
-  lua_pushcfunction(L, create);
-  lua_setfield(L, -2, "animation_buffer");
-}
+static const luaL_Reg methods[] = {{"push", push},       {"receive", receive},    {"pop", pop},
+                                   {"current", current}, {"clear", clear},        {"clear_all", clear_all},
+                                   {"stats", get_stats}, {"close", close_buffer}, {NULL, NULL}};
+
+const tl_lua_type tl_lua_animation_buffer_type = {BUFFER, methods, .close = close_buffer};

@@ -1,0 +1,235 @@
+/* The host's methods on its world: entities, what each client sees and controls, events, and queries of the past for
+ * lag compensation. */
+#include <math.h>
+
+#include "lua/host/host.h"
+#include "tidelock/animation.h"
+#include "tidelock/rewind.h"
+
+static int spawn(lua_State *L) {
+  const char *kind = luaL_checkstring(L, 2);
+  tl_lua_scratch scratch;
+  tl_lua_optional_fields(L, 3, &scratch);
+  tl_host *host = tl_lua_host_even_if_interrupted(L)->host;
+  tl_id id;
+  tl_error error;
+  tl_status status = tl_host_spawn(host, kind, scratch.fields, scratch.field_count, &id, &error);
+  bool is_full = status == TL_LIMIT && tl_host_world(host)->live_count >= tl_host_world(host)->live_max;
+  return is_full ? tl_lua_decline(L, &error) : tl_lua_integer_or_fail(L, status, &id, &error);
+}
+
+static int set(lua_State *L) {
+  tl_id id = tl_lua_check_id(L, 2);
+  tl_lua_scratch scratch;
+  tl_lua_to_fields(L, 3, &scratch);
+  tl_error error;
+  return tl_lua_nothing_or_fail(L, tl_host_set(tl_lua_host_of(L), id, scratch.fields, scratch.field_count, &error),
+                                &error);
+}
+
+static int get(lua_State *L) {
+  tl_watch_memory();
+  const tl_state *state = tl_host_get(tl_lua_host_of(L), tl_lua_check_id(L, 2));
+  tl_lua_check_found(L, state);
+  tl_lua_push_state(L, state, false);
+  return 1;
+}
+
+static int teleport(lua_State *L) {
+  tl_id id = tl_lua_check_id(L, 2);
+  tl_lua_scratch scratch;
+  tl_value position = tl_lua_to_value(L, 3, "position", &scratch);
+  tl_error error;
+  return tl_lua_nothing_or_fail(L, tl_host_teleport(tl_lua_host_of(L), id, position, &error), &error);
+}
+
+/* despawn and set_avatar call back into Lua, to keep `client.avatar` current. */
+static int despawn(lua_State *L) {
+  tl_error error;
+  const tl_lua_host *self = tl_lua_host_even_if_interrupted(L);
+  tl_id id = tl_lua_check_id(L, 2);
+  bool is_outermost = tl_lua_try_begin_callbacks(L, self->module);
+  tl_status status = tl_host_despawn(self->host, id, &error);
+  if (is_outermost) tl_lua_end_callbacks(L, self->module);
+  return tl_lua_nothing_or_fail(L, status, &error);
+}
+
+static uint64_t optional_id(lua_State *L, int index) {
+  return lua_isnoneornil(L, index) ? 0 : tl_lua_check_id(L, index);
+}
+
+static int set_owner(lua_State *L) {
+  tl_error error;
+  return tl_lua_nothing_or_fail(
+      L, tl_host_set_owner(tl_lua_host_of(L), tl_lua_check_id(L, 2), optional_id(L, 3), &error), &error);
+}
+
+static int set_avatar(lua_State *L) {
+  tl_error error;
+  tl_id client = tl_lua_check_id(L, 2), avatar = optional_id(L, 3);
+  const tl_lua_host *self = tl_lua_check_host(L, 1);
+  bool is_outermost = tl_lua_try_begin_callbacks(L, self->module);
+  tl_status status = tl_host_set_avatar(self->host, client, avatar, &error);
+  if (is_outermost) tl_lua_end_callbacks(L, self->module);
+  return tl_lua_nothing_or_fail(L, status, &error);
+}
+
+static tl_viewpoint to_viewpoint(lua_State *L, int index) {
+  if (!lua_istable(L, index)) {
+    luaL_argcheck(L, !tl_lua_is_rounded(L, index), 3, "an id " TL_LUA_ROUNDED);
+    if (!tl_lua_is_integer(L, index) || !lua_tointeger(L, index))
+      luaL_argerror(L, 3, "a viewpoint is an entity's id or a position");
+    return (tl_viewpoint){.entity = (tl_id)lua_tointeger(L, index)};
+  }
+  tl_viewpoint viewpoint = {.layer = (uint32_t)tl_lua_integer_option(L, index, "layer", 0, 0, UINT32_MAX)};
+  size_t count = tl_lua_check_list(L, index, "viewpoint", TL_LUA_NAMES("layer"));
+  luaL_argcheck(L, count == 2 || count == 3, 3, "a position has 2 or 3 numbers");
+  luaL_argcheck(L, tl_lua_to_numbers(L, index, viewpoint.position, count), 3, "a position holds numbers");
+  return viewpoint;
+}
+
+static int set_viewpoints(lua_State *L) {
+  tl_client_id client = tl_lua_check_id(L, 2);
+  luaL_checktype(L, 3, LUA_TTABLE);
+  size_t count = tl_lua_check_list(L, 3, "viewpoints", NULL);
+  tl_viewpoint viewpoints[TL_VIEWPOINTS_MAX];
+  for (size_t i = 0; i < count && i < TL_VIEWPOINTS_MAX; i++, lua_pop(L, 1)) {
+    lua_rawgeti(L, 3, (lua_Integer)i + 1);
+    viewpoints[i] = to_viewpoint(L, lua_gettop(L));
+  }
+  tl_error error;
+  return tl_lua_nothing_or_fail(L, tl_host_set_viewpoints(tl_lua_host_of(L), client, viewpoints, count, &error),
+                                &error);
+}
+
+static int set_spectator(lua_State *L) {
+  tl_client_id client = tl_lua_check_id(L, 2);
+  luaL_checktype(L, 3, LUA_TBOOLEAN);
+  tl_error error;
+  return tl_lua_nothing_or_fail(L, tl_host_set_spectator(tl_lua_host_of(L), client, lua_toboolean(L, 3), &error),
+                                &error);
+}
+
+static int play(lua_State *L) {
+  tl_host *host = tl_lua_host_of(L);
+  tl_id id = tl_lua_check_id(L, 2);
+  const char *state = tl_lua_check_c_string(L, 3, "a name has no zero byte");
+  bool started;
+  tl_error error;
+  if (tl_host_play(host, id, state, &started, &error) != TL_OK) return tl_lua_fail(L, &error);
+  return lua_pushboolean(L, started), 1;
+}
+
+static int version(lua_State *L) {
+  uint64_t number = 0, writer = 0;
+  tl_error error;
+  if (tl_host_version(tl_lua_host_of(L), tl_lua_check_id(L, 2), &number, &writer, &error) != TL_OK)
+    return tl_lua_fail(L, &error);
+  lua_pushinteger(L, (lua_Integer)number);
+  if (writer) lua_pushinteger(L, (lua_Integer)writer);
+  return writer ? 2 : 1;
+}
+
+static int send_event(lua_State *L) {
+  tl_lua_scratch scratch;
+  const char *name = tl_lua_check_message(L, &scratch);
+  tl_send_options options = tl_lua_send_options(L, "host:send", TL_LUA_NAMES("to", "about", "unreliable"));
+  tl_error error;
+  tl_host *host = tl_lua_host_even_if_interrupted(L)->host;
+  return tl_lua_true_or_fail(L, tl_host_send(host, name, scratch.fields, scratch.field_count, &options, &error),
+                             &error);
+}
+
+/* The argument of a raycast or overlap. */
+enum { QUERY = 2 };
+
+static void vector_option(lua_State *L, const char *name, double vector[3]) {
+  size_t count = tl_lua_push_member(L, QUERY, name) == LUA_TTABLE ? tl_lua_check_list(L, -1, name, NULL) : 0;
+  if (count < 2 || count > 3 || !tl_lua_to_numbers(L, -1, vector, count))
+    luaL_error(L, "%s: expected 2 or 3 numbers", name);
+  lua_pop(L, 1);
+}
+
+static tl_query read_query(lua_State *L) {
+  int64_t layer = tl_lua_integer_option(L, QUERY, "layer", -1, 0, UINT32_MAX);
+  tl_query query = {.size = sizeof query,
+                    .radius = tl_lua_number_option(L, QUERY, "radius", -1, 0, HUGE_VAL),
+                    .client = (tl_client_id)tl_lua_integer_option(L, QUERY, "client", 0, 1, INT64_MAX),
+                    .kind = tl_lua_string_option(L, QUERY, "kind", NULL),
+                    .has_layer = layer >= 0,
+                    .layer = (uint32_t)layer};
+  if (query.radius < 0) luaL_error(L, "radius: expected a number, got nil");
+  vector_option(L, "from", query.from);
+  return query;
+}
+
+static int run_query(lua_State *L, const tl_query *query, bool is_raycast) {
+  tl_hits hits;
+  tl_error error;
+  tl_status status = (is_raycast ? tl_host_raycast : tl_host_overlap)(tl_lua_host_of(L), query, &hits, &error);
+  if (status != TL_OK) return tl_lua_fail(L, &error);
+  lua_createtable(L, (int)hits.count, 0);
+  for (size_t i = 0; i < hits.count; i++) {
+    const tl_hit *hit = &hits.items[i];
+    lua_createtable(L, 0, 4);
+    tl_lua_set_integer(L, "id", hit->id);
+    tl_lua_set_string(L, "kind", hit->kind);
+    tl_lua_set_number(L, "distance", hit->distance);
+    tl_lua_set_vector(L, "position", hit->position, 3);
+    lua_rawseti(L, -2, (lua_Integer)i + 1);
+  }
+  return 1;
+}
+
+static int raycast(lua_State *L) {
+  tl_lua_check_options(L, QUERY, "host:raycast",
+                       TL_LUA_NAMES("from", "direction", "range", "radius", "client", "kind", "layer"));
+  tl_query query = read_query(L);
+  vector_option(L, "direction", query.direction);
+  query.range = tl_lua_number_option(L, QUERY, "range", HUGE_VAL, 0, HUGE_VAL);
+  if (query.range == 0) return luaL_error(L, "range must be above 0");
+  return run_query(L, &query, true);
+}
+
+static int overlap(lua_State *L) {
+  tl_lua_check_options(L, QUERY, "host:overlap", TL_LUA_NAMES("from", "radius", "client", "kind", "layer"));
+  tl_query query = read_query(L);
+  return run_query(L, &query, false);
+}
+
+static int get_past(lua_State *L) {
+  const tl_state *state;
+  tl_error error;
+  if (tl_host_get_past(tl_lua_host_of(L), tl_lua_check_id(L, 2), luaL_checknumber(L, 3), &state, &error) != TL_OK)
+    return tl_lua_fail(L, &error);
+  tl_lua_push_state(L, state, false);
+  return 1;
+}
+
+static int lag(lua_State *L) {
+  double seconds;
+  tl_error error;
+  if (tl_host_lag(tl_lua_host_of(L), tl_lua_check_id(L, 2), &seconds, &error) != TL_OK) return tl_lua_fail(L, &error);
+  lua_pushnumber(L, seconds);
+  return 1;
+}
+
+static const luaL_Reg methods[] = {{"spawn", spawn},
+                                   {"set", set},
+                                   {"get", get},
+                                   {"teleport", teleport},
+                                   {"despawn", despawn},
+                                   {"set_owner", set_owner},
+                                   {"set_avatar", set_avatar},
+                                   {"set_viewpoints", set_viewpoints},
+                                   {"set_spectator", set_spectator},
+                                   {"play", play},
+                                   {"version", version},
+                                   {"send", send_event},
+                                   {"raycast", raycast},
+                                   {"overlap", overlap},
+                                   {"get_past", get_past},
+                                   {"lag", lag},
+                                   {NULL, NULL}};
+
+const tl_lua_type tl_lua_host_entity_methods = {TL_LUA_HOST, .methods = methods};

@@ -1,34 +1,35 @@
 #include "server/inspect.h"
 
 #include "protocol/keyframe_codec.h"
-#include "server/interest/frozen.h"
+#include "server/interest/interest.h"
+#include "server/send/send.h"
 
 enum { SAMPLE_SLOTS = 256, RECORD_PREFIX_BITS = 2 };
 
 static tl_wait_reason why_it_waits(const tl_session *session, const tl_slot *slot) {
-  const tl_throttle *throttle = &session->pacer.throttle;
-  if (slot->is_withheld || !session->has_throttle) return TL_WAIT_POLICY;
+  const tl_throttle *throttle = &session->scheduler.pacer.throttle;
+  if (slot->is_withheld || !session->scheduler.has_throttle) return TL_WAIT_POLICY;
   bool is_throttled = throttle->budget > 0 || throttle->down_rate > 0;
-  bool is_link_short = session->player.is_blocked || session->is_short_of_link ||
-                       session->sequence - session->acknowledged >= TL_WINDOW / 2;
+  bool is_link_short = session->player.is_blocked || session->scheduler.is_short_of_link ||
+                       session->link.sequence - session->link.acknowledged >= TL_WINDOW / 2;
   return is_throttled && !is_link_short ? TL_WAIT_BUDGET : TL_WAIT_LINK;
 }
 
 static tl_wait_reason wait_reason(const tl_server *server, const tl_session *session, uint32_t index) {
-  const tl_slot *slot = &session->slots.items[index];
+  const tl_slot *slot = tl_slot_at(session, index);
   const tl_world *world = server->world;
   if (slot->was_sent && slot->sent_tick == (uint32_t)world->tick) return TL_WAIT_NONE;
-  if (slot->is_withheld || tl_bit_test(session->pending.items, index)) return why_it_waits(session, slot);
+  if (slot->is_withheld || tl_bit_test(session->view.pending.items, index)) return why_it_waits(session, slot);
   tl_track track = server->tracks.all.items[slot->track];
   const tl_entity *entity = &world->entities.items[slot->entity];
   track.was_postponed = true;
-  tl_keyframe_due need = tl_track_keyframe_due(&server->tracks, &track, entity, tl_kind_of(world, entity));
-  return need == TL_DUE_NOW ? TL_WAIT_RATE : need == TL_DUE_LATER ? TL_WAIT_TOLERANCE : TL_WAIT_REST;
+  tl_keyframe_due due = tl_track_keyframe_due(&server->tracks, &track, entity, tl_kind_of(world, entity));
+  return due == TL_DUE_NOW ? TL_WAIT_RATE : due == TL_DUE_LATER ? TL_WAIT_TOLERANCE : TL_WAIT_REST;
 }
 
 static double bytes_per_second(const tl_server *server, const tl_session *session, uint32_t index) {
-  const tl_slot *slot = &session->slots.items[index];
-  int64_t tick = server->world->tick, entered = session->cold_slots.items[index].entered;
+  const tl_slot *slot = tl_slot_at(session, index);
+  int64_t tick = server->world->tick, entered = tl_cold_at(session, index)->entered;
   unsigned shift = tl_epoch_shift(server);
   double epoch = (double)TL_BIT(shift), ticks = (double)(tick - tl_max(entered, tick >> shift << shift) + 1);
   /* Each earlier epoch counts for half of the one after it. */
@@ -38,24 +39,22 @@ static double bytes_per_second(const tl_server *server, const tl_session *sessio
 }
 
 tl_session_report tl_session_inspect(const tl_session *session) {
-  return (tl_session_report){session->acknowledged_tick != TL_NEVER,
-                             session->rtt,
-                             session->congestion.loss,
-                             session->pacer.throttle.budget,
-                             session->slots.count,
-                             session->viewpoint_count,
-                             session->viewpoints->at};
+  return (tl_session_report){session->link.acknowledged_tick != TL_NEVER,
+                             session->link.rtt,
+                             session->link.congestion.loss,
+                             session->scheduler.pacer.throttle.budget,
+                             session->view.slots.count,
+                             session->interest.viewpoint_count,
+                             session->interest.viewpoints->at};
 }
 
-uint32_t tl_session_slot_of(const tl_session *session, uint32_t entity) {
-  return (uint32_t)tl_map_get(&session->slot_of, entity);
-}
+uint32_t tl_session_slot_of(const tl_session *session, uint32_t entity) { return tl_slot_of(session, entity); }
 
 tl_slot_report tl_slot_inspect(const tl_server *server, const tl_session *session, uint32_t index) {
-  const tl_slot *slot = &session->slots.items[index];
+  const tl_slot *slot = tl_slot_at(session, index);
   if (slot->state != TL_SLOT_VIEWED) return (tl_slot_report){.tier = slot->tier};
   const tl_tier *tier = tl_tier_at(server->rules, server->tracks.all.items[slot->track].tier);
-  return (tl_slot_report){slot->entity, session->cold_slots.items[index].is_kept, slot->tier,
+  return (tl_slot_report){slot->entity, tl_cold_at(session, index)->is_kept, slot->tier,
                           (uint8_t)(tier - server->rules->tiers)};
 }
 
@@ -66,16 +65,16 @@ tl_relevance_report tl_relevance_inspect(tl_server *server, tl_session *session,
   tl_relevance relevance = tl_relevance_measure(&viewer, index, place != 0);
   tl_relevance_report report = {
       .is_shown = place,
-      .is_kept = kept && session->slots.items[kept - 1].entity == index,
+      .is_kept = kept && tl_slot_at(session, kept - 1)->entity == index,
       .in_layer = relevance.in_layer,
       .in_view = relevance.in_view,
       .distance = sqrt(relevance.squared),
       .unknown_parent = tl_relevance_unknown_parent(&viewer, index),
       .lacks_parent = tl_relevance_follows_parent(&viewer, index) && !tl_session_has(session, entity->parent),
-      .carries_child = tl_family_tiers(&session->family, index),
+      .carries_child = tl_family_tiers(&session->view.family, index),
       .last_sent = -1};
   if (!place) return report;
-  const tl_slot *slot = &session->slots.items[place - 1];
+  const tl_slot *slot = tl_slot_at(session, place - 1);
   report.tier = tl_slot_inspect(server, session, place - 1).sending_tier;
   report.wait_reason = wait_reason(server, session, place - 1);
   report.bytes_per_second = bytes_per_second(server, session, place - 1);
@@ -87,12 +86,12 @@ tl_relevance_report tl_relevance_inspect(tl_server *server, tl_session *session,
 void tl_server_sample_bits(const tl_server *server, uint64_t random, tl_kind_bits *kinds) {
   if (!server->sessions.count) return;
   const tl_session *session = server->sessions.items[(random >> 20) % server->sessions.count];
-  uint32_t count = (uint32_t)tl_min(session->slots.count, SAMPLE_SLOTS);
+  uint32_t count = (uint32_t)tl_min(session->view.slots.count, SAMPLE_SLOTS);
   if (session->player.sink->encode || !count) return;
-  double weight = (double)session->slots.count / count;
-  for (uint32_t i = 0, at = (uint32_t)(random & 0xFFFFF) % session->slots.count; i < count; i++, at++) {
-    if (at == session->slots.count) at = 0;
-    const tl_slot *slot = &session->slots.items[at];
+  double weight = (double)session->view.slots.count / count;
+  for (uint32_t i = 0, at = (uint32_t)(random & 0xFFFFF) % session->view.slots.count; i < count; i++, at++) {
+    if (at == session->view.slots.count) at = 0;
+    const tl_slot *slot = tl_slot_at(session, at);
     if (slot->state != TL_SLOT_VIEWED || !slot->sent || slot->sent_tick != (uint32_t)server->world->tick) continue;
     bool is_entry = !slot->acknowledged[0] || slot->absolutes_owed;
     tl_keyframe_context context = {.kind = &server->world->schema->kinds.items[slot->sent->kind],
@@ -100,8 +99,7 @@ void tl_server_sample_bits(const tl_server *server, uint64_t random, tl_kind_bit
                                    .older = is_entry ? NULL : slot->acknowledged[1],
                                    .tick = tl_max(slot->sent->tick, slot->joined),
                                    .glide_shift = server->tracks.glide_shift};
-    context.jumps_after =
-        is_entry ? session->cold_slots.items[slot - session->slots.items].entered : context.base->tick;
+    context.jumps_after = is_entry ? tl_cold_at(session, at)->entered : context.base->tick;
     uint32_t bits[TL_FIELDS_MAX + 1] = {[TL_FIELDS_MAX] = RECORD_PREFIX_BITS};
     tl_keyframe_measure(&context, slot->sent, bits);
     double *sums = kinds[slot->sent->kind].of;

@@ -1,7 +1,7 @@
-#include "server/internal.h"
-
+/* Creates a server, changes its rules, and runs the steps of a tick in order. */
 #include "protocol/keyframe_codec.h"
 #include "server/animation/animator.h"
+#include "server/interest/interest.h"
 
 tl_server *tl_server_create(tl_world *world, tl_rules *rules, const tl_server_options *options) {
   tl_server *server = tl_allocate_from(world->memory->allocator, sizeof *server);
@@ -11,7 +11,7 @@ tl_server *tl_server_create(tl_world *world, tl_rules *rules, const tl_server_op
   server->input_types = options->input_types;
   server->event_types = options->event_types;
   server->max_event = options->max_event;
-  server->reread_tick = TL_NEVER;
+  server->smooth_read_tick = TL_NEVER;
   server->blank = tl_blank_keyframe(world->memory);
   server->workers = tl_allocate(world->memory, (size_t)tl_max(world->thread_pool.size, 1) * sizeof(tl_worker));
   bool is_ready = tl_tracks_init(&server->tracks, world, rules->tick_rate) && server->blank && server->workers;
@@ -37,19 +37,26 @@ void tl_server_destroy(tl_server *server) {
   for (uint32_t i = 0; i < tl_worker_count(server); i++) destroy_worker(&server->workers[i]);
   tl_tracks_destroy(&server->tracks);
   tl_map_destroy(&server->session_of);
-  tl_sends_destroy(&server->sends);
+  tl_broadcasts_destroy(&server->broadcasts);
   tl_arrivals_destroy(&server->arrivals);
   tl_authority_destroy(server);
   tl_unpacked_destroy(&server->unpacked);
-  void *blocks[] = {
-      server->sessions.items, server->blank,          server->drifted.items, server->postponed.items,  server->workers,
-      server->errands.items,  server->deferred.items, server->turns.items,   server->departures.items, server};
+  void *blocks[] = {server->sessions.items,
+                    server->blank,
+                    server->smooth_changed.items,
+                    server->postponed.items,
+                    server->workers,
+                    server->deferred_entities.items,
+                    server->is_deferred.items,
+                    server->pass_order.items,
+                    server->departures.items,
+                    server};
   for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
 }
 
 bool tl_server_set_rules(tl_server *server, tl_rules *rules) {
   if (!tl_animator_set_rules(server, rules)) return false;
-  server->must_refile |= !server->rules || !tl_rules_file_alike(server->rules, rules);
+  server->must_rebuild_levels |= !server->rules || !tl_rules_have_same_levels(server->rules, rules);
   if (server->rules) tl_classify_cache_clear(&server->rules->classify_cache);
   tl_tracks_set_rules(&server->tracks, rules);
   server->rules = rules;
@@ -58,43 +65,44 @@ bool tl_server_set_rules(tl_server *server, tl_rules *rules) {
   for (uint32_t t = 0; t < rules->tier_count; t++)
     memcpy(server->tier_stats[t].name, rules->tiers[t].name, sizeof rules->tiers[t].name);
   server->slot_count = 0;
-  server->stirred_tick = server->world->tick + 1;
+  server->motion_tick = server->world->tick + 1;
   server->stats.tiers = server->tier_stats;
   server->stats.tier_count = rules->tier_count;
   for (uint32_t i = 0; i < server->sessions.count; i++) {
-    server->sessions.items[i]->has_old_rules = server->sessions.items[i]->wants_throttle = true;
-    server->sessions.items[i]->report_tick = TL_NEVER;
-    server->slot_count += server->sessions.items[i]->slots.count;
+    server->sessions.items[i]->interest.has_old_rules = server->sessions.items[i]->scheduler.wants_throttle = true;
+    server->sessions.items[i]->scheduler.report_tick = TL_NEVER;
+    server->slot_count += server->sessions.items[i]->view.slots.count;
   }
   return true;
 }
 
-static bool find_room(tl_server *server) {
+static bool reserve_for_tick(tl_server *server) {
   tl_memory *memory = server->world->memory;
   uint32_t entities = server->world->entities.count, sessions = server->sessions.count;
   bool has_room = tl_arrivals_reserve(memory, &server->arrivals, entities) &&
-                  tl_reserve(memory, &server->drifted, entities / 64 + 1) &&
-                  tl_reserve(memory, &server->errands, entities / 64 + 1) &&
-                  tl_reserve(memory, &server->deferred, sessions) && tl_reserve(memory, &server->turns, sessions);
+                  tl_reserve(memory, &server->smooth_changed, entities / 64 + 1) &&
+                  tl_reserve(memory, &server->deferred_entities, entities / 64 + 1) &&
+                  tl_reserve(memory, &server->is_deferred, sessions) &&
+                  tl_reserve(memory, &server->pass_order, sessions);
   for (tl_worker *worker = server->workers; has_room && worker != server->workers + tl_worker_count(server); worker++)
     has_room = tl_track_worker_begin_tick(&worker->track_worker) && tl_reserve(memory, &worker->seen, entities);
   return has_room;
 }
 
-static void add_up(tl_server *server, tl_tally *tally) {
-  server->state_bits += tally->state_bits;
-  server->stats.wire_bytes += tally->wire_bytes;
-  server->stats.packets += tally->packets;
+static void add_up(tl_server *server, tl_send_counts *counts) {
+  server->state_bits += counts->state_bits;
+  server->stats.wire_bytes += counts->wire_bytes;
+  server->stats.packets += counts->packets;
   for (unsigned t = 0; t < TL_TIERS_MAX; t++) {
-    server->tier_bits[t] += tally->tier_bits[t];
-    server->tier_stats[t].updates += tally->tier_updates[t];
+    server->tier_bits[t] += counts->tier_bits[t];
+    server->tier_stats[t].updates += counts->tier_updates[t];
   }
-  *tally = (tl_tally){0};
+  *counts = (tl_send_counts){0};
 }
 
 static void end_tick(tl_server *server, tl_worker *worker) {
   tl_tracks_lower_dirty_marks(&worker->track_worker);
-  add_up(server, &worker->tally);
+  add_up(server, &worker->counts);
   worker->arena.count = worker->encodings.count = worker->candidates.count = 0;
 }
 
@@ -102,15 +110,16 @@ void tl_server_tick(tl_server *server, double now) {
   tl_world *world = server->world;
   tl_worker *workers = server->workers;
   uint32_t count = tl_worker_count(server);
+  TL_ASSERT(!workers->heap.count && !server->postponed.count);
   tl_departures_update(server, now);
-  if (!find_room(server)) return;
+  if (!reserve_for_tick(server)) return;
   server->now = now;
   world->tick++;
   tl_server_update_entities(server);
-  tl_sends_ask_review(server);
+  tl_broadcasts_ask_review(server);
   for (uint32_t i = 0; i < count; i++) tl_tracks_raise_dirty_marks(&workers[i].track_worker);
   tl_server_serve_sessions(server);
-  tl_sends_clear(&server->sends);
+  tl_broadcasts_clear(&server->broadcasts);
   for (uint32_t i = 0; i < count; i++) end_tick(server, &workers[i]);
   for (uint32_t i = 1; i < count; i++)
     tl_keyframe_pools_balance(&workers[i - 1].track_worker, &workers[i].track_worker);

@@ -1,60 +1,63 @@
+/* Opens, restarts, finds and closes sessions. */
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/error.h"
 #include "server/animation/animator.h"
-#include "server/internal.h"
+#include "server/interest/slots.h"
 
 static bool queue_hello(const tl_server *server, tl_session *session) {
   const tl_world *world = server->world;
-  const tl_schema *types[] = {server->input_types, server->event_types};
-  size_t most = 32 + tl_schema_bytes_max(world->schema);
-  for (size_t i = 0; i < TL_COUNT(types); i++) most += types[i] ? tl_schema_bytes_max(types[i]) : 0;
+  tl_hello hello = {server->rules->tick_rate, session->player.id, world->schema, server->input_types,
+                    server->event_types};
   tl_writer writer;
-  if (!tl_sender_begin(world->memory, &session->sender, TL_MESSAGE_HELLO, most, &writer)) return false;
-  tl_put(&writer, TL_PROTOCOL_VERSION, 16);
-  tl_put_double(&writer, server->rules->tick_rate);
-  tl_put_wide(&writer, session->player.id, 64);
-  tl_schema_write(world->schema, &writer);
-  for (size_t i = 0; i < TL_COUNT(types); i++) {
-    tl_put(&writer, types[i] != NULL, 1);
-    if (types[i]) tl_schema_write(types[i], &writer);
-  }
-  tl_sender_finish(&session->sender, &writer);
+  if (!tl_sender_begin(world->memory, &session->link.sender, TL_MESSAGE_HELLO, tl_hello_bytes_max(&hello), &writer))
+    return false;
+  tl_hello_write(&writer, &hello);
+  tl_sender_finish(&session->link.sender, &writer);
   if (!tl_animator_greet(server, session)) return false;
-  session->hello_end = tl_sender_end(&session->sender);
+  session->link.hello_end = tl_sender_end(&session->link.sender);
   return true;
 }
 
 static bool begin_connection(tl_server *server, tl_session *session) {
-  session->must_refresh = session->wants_throttle = true;
-  session->checksum_tick = server->world->tick - (int64_t)(session->player.id % (uint64_t)server->rules->tick_rate);
-  session->restated_tick = session->sent_tick = session->report_tick = session->acknowledged_tick = TL_NEVER;
-  session->marked_tick = server->world->tick;
-  return queue_hello(server, session) && tl_ring_reserve(server->world->memory, &session->packets, tl_sent_packet, 64);
+  session->interest.must_refresh = session->scheduler.wants_throttle = true;
+  session->scheduler.checksum_tick =
+      server->world->tick - (int64_t)(session->player.id % (uint64_t)server->rules->tick_rate);
+  session->scheduler.snapshot_tick = session->scheduler.sent_tick = session->scheduler.report_tick =
+      session->link.acknowledged_tick = TL_NEVER;
+  session->link.marked_tick = server->world->tick;
+  return queue_hello(server, session) &&
+         tl_ring_reserve(server->world->memory, &session->link.packets, tl_sent_packet, 64);
 }
 
 static void end_connection(tl_server *server, tl_session *session) {
-  for (uint64_t at = session->in_flight.head; at != session->in_flight.tail; at++)
-    tl_keyframe_release(&server->workers->track_worker, tl_ring_at(&session->in_flight, tl_sent_record, at)->keyframe);
-  for (uint32_t slot = 0; slot < session->slots.count; slot++) {
-    tl_bulk_release(&session->cold_slots.items[slot]);
+  for (uint64_t at = session->link.in_flight.head; at != session->link.in_flight.tail; at++)
+    tl_keyframe_release(&server->workers->track_worker,
+                        tl_ring_at(&session->link.in_flight, tl_sent_record, at)->keyframe);
+  for (uint32_t slot = 0; slot < session->view.slots.count; slot++) {
+    tl_bulk_release(tl_cold_at(session, slot));
     tl_slot_free(server->workers, session, slot);
   }
-  tl_sender_destroy(&session->sender);
+  tl_sender_destroy(&session->link.sender);
   tl_messages_destroy(session->messages);
-  tl_map_destroy(&session->slot_of);
-  tl_map_destroy(&session->kept_of);
-  tl_map_destroy(&session->family.map);
-  tl_map_destroy(&session->freed_ids);
-  tl_map_destroy(&session->freed_births);
-  void *blocks[] = {
-      session->slots.items,           session->watched.items,    session->pending.items, session->tier_bounds.items,
-      session->pacer.spendings.items, session->dirty.items,      session->packets.items, session->in_flight.items,
-      session->bulk_waiting.items,    session->cold_slots.items, session->kept.items};
+  tl_map_destroy(&session->view.slot_of);
+  tl_map_destroy(&session->view.kept_of);
+  tl_map_destroy(&session->view.family.map);
+  tl_map_destroy(&session->view.ended_ids);
+  tl_map_destroy(&session->view.ended_births);
+  void *blocks[] = {session->view.slots.items,
+                    session->view.tracks.items,
+                    session->view.pending.items,
+                    session->view.tier_bounds.items,
+                    session->scheduler.pacer.spendings.items,
+                    session->view.to_review.items,
+                    session->link.packets.items,
+                    session->link.in_flight.items,
+                    session->scheduler.bulk_waiting.items,
+                    session->view.cold.items,
+                    session->view.kept.items};
   for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
   memset(session, 0, offsetof(tl_session, player));
-  session->has_throttle = false;
 }
 
 bool tl_session_restart(tl_server *server, tl_session *session) {
@@ -68,7 +71,7 @@ tl_session *tl_session_open(tl_server *server, const char *identity, const char 
   if (!session) return NULL;
   session->player = (tl_player){server->last_client_id + 1, .identity = session->identity_text,
                                 .role = session->role_text, .sink = sink};
-  session->viewpoints = session->viewpoint_storage;
+  session->interest.viewpoints = session->interest.viewpoint_storage;
   snprintf(session->identity_text, sizeof session->identity_text, "%s", identity);
   snprintf(session->role_text, sizeof session->role_text, "%s", role);
   /* With room for every client as an owner, giving one an avatar cannot fail. */
@@ -91,10 +94,14 @@ tl_status tl_session_require(const tl_server *server, tl_client_id id, tl_sessio
 }
 
 uint32_t tl_server_session_count(const tl_server *server) { return server->sessions.count; }
-tl_session *tl_server_session(const tl_server *server, uint32_t index) { return server->sessions.items[index]; }
+tl_session *tl_server_session(const tl_server *server, uint32_t index) {
+  TL_ASSERT(index < server->sessions.count);
+  return server->sessions.items[index];
+}
+
 tl_client_id tl_server_last_client_id(const tl_server *server) { return server->last_client_id; }
 tl_player *tl_player_of(const tl_session *session) { return (tl_player *)&session->player; }
-void tl_session_set_rtt(tl_session *session, double seconds) { session->rtt = seconds; }
+void tl_session_set_rtt(tl_session *session, double seconds) { session->link.rtt = seconds; }
 
 void tl_server_skip_client_ids(tl_server *server, tl_client_id through) {
   if (server->last_client_id < through) server->last_client_id = through;
@@ -116,6 +123,7 @@ void tl_session_close(tl_server *server, tl_session *session) {
   tl_client_ledger_forget(server, session->player.id);
   end_connection(server, session);
   uint64_t place = tl_map_get(&server->session_of, session->player.id);
+  TL_ASSERT(place && server->sessions.items[place - 1] == session);
   tl_session *last = server->sessions.items[--server->sessions.count];
   server->sessions.items[place - 1] = last;
   tl_map_put(memory, &server->session_of, last->player.id, place);
@@ -126,10 +134,12 @@ void tl_session_close(tl_server *server, tl_session *session) {
 static uint64_t spread_bits(uint64_t bits) {
   bits = (bits | bits << 8) & 0x00FF00FF;
   bits = (bits | bits << 4) & 0x0F0F0F0F;
-  return bits = (bits | bits << 2) & 0x33333333, (bits | bits << 1) & 0x55555555;
+  bits = (bits | bits << 2) & 0x33333333;
+  return (bits | bits << 1) & 0x55555555;
 }
 
-/* By layer, and then along a Z curve through the cells of the grid's fullest level. */
+/* Neighbours read the same keyframes, so serving them together spares the cache. The order is by layer, and then along
+ * a Z curve through the cells of the grid's fullest level. */
 void tl_sessions_sort(tl_server *server) {
   const tl_grid *grid = &server->world->grid;
   tl_memory *memory = server->world->memory;
@@ -141,7 +151,7 @@ void tl_sessions_sort(tl_server *server) {
   for (unsigned other = 1; other < TL_LEVELS; other++)
     if (grid->counts[other] > grid->counts[level]) level = other;
   for (uint32_t i = 0; i < count; i++) {
-    const tl_active_viewpoint *viewpoint = server->sessions.items[i]->viewpoints;
+    const tl_active_viewpoint *viewpoint = server->sessions.items[i]->interest.viewpoints;
     uint64_t x = (uint16_t)tl_grid_cell(grid, level, viewpoint->at[0]),
              y = (uint16_t)tl_grid_cell(grid, level, viewpoint->at[1]);
     uint64_t place = (uint64_t)(viewpoint->layer & 1023) << 32 | spread_bits(y) << 1 | spread_bits(x);

@@ -3,7 +3,7 @@
 
 #include "fuzz.h"
 #include "host/host.h"
-#include "server/internal.h"
+#include "server/state.h"
 #include "sim/sim.h"
 
 #define TICK_SECONDS (1 / 30.0)

@@ -3,7 +3,7 @@
 #include "client/client.h"
 #include "link/netcode/server.h"
 #include "model.h"
-#include "server/internal.h"
+#include "server/state.h"
 
 /* The first covers the four versions of a policy that stay loaded. */
 enum { HOST_BYTES = 2 << 20, PLAYER_BYTES = 256 << 10, PAIR_BYTES = 16 << 10 };

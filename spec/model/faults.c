@@ -9,6 +9,7 @@
 #include "client/client.h"
 #include "model.h"
 #include "server/interest/relevance.h"
+#include "server/send/send.h"
 
 #define AS_NAME(name) #name,
 

@@ -68,8 +68,8 @@ static void hear(player *one) {
   while (tl_simulated_link_receive(&one->up, now, bytes, &size, &arrived))
     tl_session_receive(server, session, bytes, size, arrived);
   if (!session->messages) return;
-  tl_messages_begin_tick(server, session);
-  for (const tl_state *input; (input = tl_messages_next_input(server, session, &unpacked));) {
+  tl_inputs_begin_tick(server, session);
+  for (const tl_state *input; (input = tl_inputs_next(server, session, &unpacked));) {
     tl_field_value changes[TL_CHANGES_MAX];
     size_t count =
         tl_walk_step(&walk, tl_world_get(&world, session->player.avatar_id), input, 1.0 / TICK_RATE, changes);

@@ -1,7 +1,7 @@
 /* A seeded run of the core alone, which boils all that comes out of it down to a digest for each part. */
 #pragma once
 
-#include "server/internal.h"
+#include "server/interest/interest.h"
 #include "tidelock/messages.h"
 
 typedef enum part { WORLD, DOWNSTREAM, UPSTREAM, STATES, PLAYBACK, ANIMATION, PREDICTION, FORMATS, PARTS } part;

@@ -7,7 +7,7 @@
 
 #include "server/server.h"
 
-/* animator.c. All of these are for between ticks, and what they do belongs to the next. */
+/* Call these between ticks. What they do belongs to the next tick. */
 void tl_animator_tick(tl_server *server);
 
 /* False if a state of higher priority is in the way. */
@@ -16,11 +16,10 @@ bool tl_animator_play(tl_server *server, uint32_t index, uint8_t state);
 /* Shows a state from its beginning, whatever plays now. */
 void tl_animator_start(tl_server *server, uint32_t index, uint8_t state, bool is_logged);
 
-/* repertoire.c. The first is called while the replicator still has its old rules. False when out of memory. */
+/* Takes in a policy's clips, while the server still has its old rules. False when out of memory. */
 bool tl_animator_set_rules(tl_server *server, const tl_rules *rules);
-bool tl_animator_greet(const tl_server *server, tl_session *session);
 
-/* mapping.c: brings the actor's base state up to date. Returns whether the next tick must look again. */
-bool tl_mapping_apply(tl_rules *rules, tl_world *world, uint32_t index);
+/* Sends the clips to a new connection. False when out of memory. */
+bool tl_animator_greet(const tl_server *server, tl_session *session);
 
 static inline bool tl_mapping_exists(const tl_mapping *mapping) { return mapping->rules.count || mapping->is_function; }

@@ -1,10 +1,10 @@
-/* Takes a policy's states to the world's entities and to the clients. */
+/* Brings in a policy's animation clips: sends them to the clients, and renumbers the states that entities are in. */
 #include "server/animation/animator.h"
-#include "server/internal.h"
+#include "server/state.h"
 
 static bool begin_message(const tl_server *server, tl_session *session, const tl_clip_library *clip_library,
                           tl_writer *writer) {
-  return tl_sender_begin(server->world->memory, &session->sender, TL_MESSAGE_ANIMATIONS,
+  return tl_sender_begin(server->world->memory, &session->link.sender, TL_MESSAGE_ANIMATIONS,
                          tl_clip_library_bytes_max(clip_library), writer);
 }
 
@@ -12,7 +12,7 @@ static bool send_clip_library(const tl_server *server, tl_session *session, cons
   tl_writer writer;
   if (!begin_message(server, session, clip_library, &writer)) return false;
   tl_clip_library_write(clip_library, server->world->schema, &writer);
-  tl_sender_finish(&session->sender, &writer);
+  tl_sender_finish(&session->link.sender, &writer);
   return true;
 }
 
@@ -34,7 +34,7 @@ static bool play_alike(const tl_clip_library *a, const tl_clip_library *b) {
   return true;
 }
 
-/* States go by name; -1 for one that is gone. */
+/* States are matched by name. Returns -1 for a state that is gone. */
 static int renumber(const tl_clip_library *old, const tl_clip_library *new, const tl_kind *kind, uint8_t state) {
   const char *name = tl_value_name(&kind->fields.items[kind->animation], state);
   if (!name || !strcmp(tl_clip_of(old, kind, state)->name, tl_clip_of(new, kind, state)->name)) return state;
@@ -43,25 +43,25 @@ static int renumber(const tl_clip_library *old, const tl_clip_library *new, cons
 
 static void renumber_entity(tl_world *world, uint32_t index, const tl_clip_library *old, const tl_clip_library *new) {
   tl_entity *entity = &world->entities.items[index];
-  tl_animator *actor = &world->animators.items[index];
+  tl_animator *animator = &world->animators.items[index];
   const tl_kind *kind = tl_kind_of(world, entity);
   tl_lane *lane = &entity->lanes[kind->fields.items[kind->animation].lane];
-  int shown = renumber(old, new, kind, actor->shown);
-  if (shown != actor->shown) {
+  int shown = renumber(old, new, kind, animator->shown);
+  if (shown != animator->shown) {
     /* No message will tell of this number, so the keyframe must. */
     entity->animated &= ~(int64_t)TL_ANIMATED_LOGGED;
     entity->changed |= TL_BIT(kind->animation);
     tl_world_mark(world, index, 0);
   }
-  actor->has_shot &= shown >= 0;
-  actor->shown = (uint8_t)tl_max(shown, 0);
-  actor->base = (uint8_t)tl_max(renumber(old, new, kind, actor->base), 0);
+  animator->has_shot &= shown >= 0;
+  animator->shown = (uint8_t)tl_max(shown, 0);
+  animator->base = (uint8_t)tl_max(renumber(old, new, kind, animator->base), 0);
   lane->number = tl_max(renumber(old, new, kind, (uint8_t)lane->number), 0);
 }
 
 static bool tell_sessions(const tl_server *server, const tl_clip_library *clip_library) {
   tl_writer writer;
-  /* Room is found for all first, so that all are told or none. */
+  /* Room is reserved for every client first, so that either all are told or none is. */
   for (uint32_t i = 0; i < server->sessions.count; i++)
     if (!begin_message(server, server->sessions.items[i], clip_library, &writer)) return false;
   for (uint32_t i = 0; i < server->sessions.count; i++)

@@ -1,5 +1,5 @@
-/* Holds a client's write to its kind's rule. */
-#include "server/internal.h"
+/* Checks a client's write against the policy's rule for its kind: rate, writable fields, bounds, speed and `check`. */
+#include "server/state.h"
 
 /* A path that a format has rounded to a coarse grid is a staircase, and longer than the one that was walked. So what is
  * paid for is the smooth path of a point that trails it by up to this many steps. */
@@ -10,15 +10,15 @@ static void top_up(double *saved, double *since, double now, double per_second, 
   *since = now;
 }
 
-static bool spend(const tl_write *write, tl_savings *savings, double cost, double per_second, double least) {
+static bool spend(const tl_write *write, tl_token_buckets *buckets, double cost, double per_second, double least) {
   const tl_client_ledger *client_ledger = write->client_ledger;
-  top_up(&savings->dated, &savings->dated_at, client_ledger->clock, per_second,
+  top_up(&buckets->dated, &buckets->dated_at, client_ledger->clock, per_second,
          fmax(per_second * (TL_SAVING_SECONDS + client_ledger->silence), least));
-  top_up(&savings->real, &savings->real_at, tl_server_seconds(write->server), per_second,
+  top_up(&buckets->real, &buckets->real_at, tl_server_seconds(write->server), per_second,
          per_second * TL_LATE_SECONDS_MAX + least);
-  if (cost > fmin(savings->dated, savings->real) + 1e-9) return false;
-  savings->dated -= cost;
-  savings->real -= cost;
+  if (cost > fmin(buckets->dated, buckets->real) + 1e-9) return false;
+  buckets->dated -= cost;
+  buckets->real -= cost;
   return true;
 }
 
@@ -27,7 +27,7 @@ static bool is_within_rate(const tl_write *write) {
          spend(write, &write->client_ledger->writes[write->kind->index], 1, write->rule->rate, 1);
 }
 
-static tl_answer refuse(tl_write *write, tl_cause cause) {
+static tl_answer refuse(tl_write *write, tl_refusal_cause cause) {
   write->cause = cause;
   return cause == TL_TOO_OFTEN ? TL_ANSWER_RATE_LIMITED : TL_ANSWER_INVALID_STATE;
 }
@@ -37,7 +37,7 @@ static bool sees(const tl_write *write, const tl_value *target) {
   const tl_session *session = write->session;
   double known = !session->player.sink->has_timestamps
                      ? tl_session_event_tick(server, session)
-                     : (double)write->request.date / TL_DRAWN_PARTS - session->rtt * server->rules->tick_rate;
+                     : (double)write->request.date / TL_DRAWN_PARTS - session->link.rtt * server->rules->tick_rate;
   return target->type == TL_VALUE_NIL || tl_session_may_name(server, session, (tl_id)target->integer, known);
 }
 
@@ -107,7 +107,6 @@ static tl_answer ask_policy(tl_write *write) {
   if (answer != TL_ANSWER_DONE) return answer == TL_ANSWER_STALE ? answer : refuse(write, TL_CHECK_FAILED);
   if (fields == write->fields) return TL_ANSWER_DONE;
   /* The answer is kept past the policy's next call, so it goes through the same packing as a client's. */
-
   tl_bytes *bytes = &server->authority.packed;
   tl_error error;
   bytes->count = 0;

@@ -1,7 +1,7 @@
 /* Decides, field by field, between writers of an entity that clients share. */
 #include <stdio.h>
 
-#include "server/internal.h"
+#include "server/state.h"
 
 /* The host wins a tie. */
 #define HOST_RANK UINT64_MAX
@@ -10,9 +10,9 @@ static int64_t nanoseconds(const tl_server *server, double ticks) {
   return llround(ticks / server->rules->tick_rate * 1e9);
 }
 
-static void hold(tl_holding *holding, const tl_claim *claim, const char *writer) {
-  *holding = (tl_holding){.claim = *claim, .is_held = true};
-  snprintf(holding->writer, sizeof holding->writer, "%s", writer);
+static void hold(tl_field_claim *last, const tl_claim *claim, const char *writer) {
+  *last = (tl_field_claim){.claim = *claim, .is_held = true};
+  snprintf(last->writer, sizeof last->writer, "%s", writer);
 }
 
 /* The host's own write always applies, and later ones must beat it. */
@@ -25,14 +25,14 @@ void tl_server_claim_fields(tl_server *server, tl_id id, const tl_field_value *f
                     tl_priority_of(&server->rules->authority, "host")};
   for (size_t i = 0; i < count; i++) {
     int f = tl_kind_find(kind, fields[i].name);
-    if (f != TL_NO_FIELD) hold(&ledger->holdings[f], &claim, "host");
+    if (f != TL_NO_FIELD) hold(&ledger->claims[f], &claim, "host");
   }
 }
 
 /* A write is dated no later than it can have been sent, so a false date wins nothing. */
 static tl_claim claim_of(const tl_write *write) {
   const tl_server *server = write->server;
-  double latest = (double)server->world->tick + 1 - write->session->rtt / 2 * server->rules->tick_rate;
+  double latest = (double)server->world->tick + 1 - write->session->link.rtt / 2 * server->rules->tick_rate;
   return (tl_claim){nanoseconds(server, fmin((double)write->request.date / TL_DRAWN_PARTS, latest)),
                     write->session->player.id, tl_priority_of(&server->rules->authority, write->session->player.role)};
 }
@@ -55,11 +55,11 @@ static void note(const tl_write *write, int f, tl_outcome outcome, const tl_clai
 }
 
 /* If the function fails, what is held stays. */
-static tl_outcome ask_policy(const tl_write *write, int f, const tl_holding *holding, const tl_claim *claim,
+static tl_outcome ask_policy(const tl_write *write, int f, const tl_field_claim *last, const tl_claim *claim,
                              tl_value *value) {
   const tl_value *current = tl_world_get_field(write->server->world, write->index, (unsigned)f);
   if (!current) return TL_KEPT;
-  tl_contender held = {*current, (double)holding->claim.time / 1e9, holding->claim.priority, holding->writer};
+  tl_contender held = {*current, (double)last->claim.time / 1e9, last->claim.priority, last->writer};
   tl_contender incoming = {*value, (double)claim->time / 1e9, claim->priority, write->session->player.role};
   const tl_server_hooks *hooks = &write->server->hooks;
   tl_value merged;
@@ -68,17 +68,17 @@ static tl_outcome ask_policy(const tl_write *write, int f, const tl_holding *hol
   return outcome;
 }
 
-static tl_outcome decide(const tl_write *write, int f, const tl_holding *holding, const tl_claim *claim,
+static tl_outcome decide(const tl_write *write, int f, const tl_field_claim *last, const tl_claim *claim,
                          tl_value *value) {
   int64_t window = write->server->rules->authority.window;
   tl_strategy strategy = write->rule->fields[f].strategy;
   /* One client's writes come in order, whatever their dates. */
-  if (!holding->is_held || holding->claim.rank == claim->rank) return TL_REPLACED;
-  bool conflicts = tl_claims_conflict(&holding->claim, claim, window);
-  tl_outcome outcome = conflicts && strategy == TL_BY_FUNCTION ? ask_policy(write, f, holding, claim, value)
-                       : tl_incoming_wins(strategy, &holding->claim, claim, window) ? TL_REPLACED
-                                                                                    : TL_KEPT;
-  if (conflicts) note(write, f, outcome, &holding->claim);
+  if (!last->is_held || last->claim.rank == claim->rank) return TL_REPLACED;
+  bool conflicts = tl_claims_conflict(&last->claim, claim, window);
+  tl_outcome outcome = conflicts && strategy == TL_BY_FUNCTION ? ask_policy(write, f, last, claim, value)
+                       : tl_incoming_wins(strategy, &last->claim, claim, window) ? TL_REPLACED
+                                                                                 : TL_KEPT;
+  if (conflicts) note(write, f, outcome, &last->claim);
   return outcome;
 }
 
@@ -88,13 +88,13 @@ tl_answer tl_write_contested(tl_write *write, tl_entity_ledger *ledger) {
   for (size_t i = 0; i < write->count; i++) {
     tl_field_value given = write->fields[i];
     int f = tl_kind_find(write->kind, given.name);
-    tl_outcome outcome = decide(write, f, &ledger->holdings[f], &claim, &given.value);
+    tl_outcome outcome = decide(write, f, &ledger->claims[f], &claim, &given.value);
     if (outcome != TL_REPLACED) answer = TL_ANSWER_CONFLICT;
     if (outcome == TL_KEPT) continue;
     /* A merged value lasts only until the policy's next call, so each field is written in its turn. */
     tl_error error;
     if (tl_world_set(write->server->world, write->request.id, &given, 1, &error) == TL_OK) {
-      hold(&ledger->holdings[f], &claim, write->session->player.role);
+      hold(&ledger->claims[f], &claim, write->session->player.role);
       continue;
     }
     if (outcome != TL_MERGED) return TL_ANSWER_INVALID_STATE;

@@ -1,7 +1,6 @@
 /* The game's own changes to entities, and the records of owners, avatars and writers that follow from them. A client
  * loses its avatar as that despawns, so that no later entity with the id can pass for it. */
-#include "base/error.h"
-#include "server/internal.h"
+#include "server/interest/interest.h"
 
 /* In place of a client's id, for an entity that has been the avatar of several at once. */
 #define SEVERAL UINT64_MAX
@@ -24,7 +23,7 @@ void tl_session_set_avatar(tl_server *server, tl_session *session, uint32_t inde
   announce(server, session);
 }
 
-/* Its eye stays where it was, and the next tick clears the index. */
+/* The client's viewpoint stays where it was, and the next tick clears the avatar's index. */
 static void take_away(tl_server *server, tl_session *session, tl_id id) {
   if (!session || session->player.avatar_id != id) return;
   session->player.avatar_id = 0;

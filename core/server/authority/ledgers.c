@@ -1,5 +1,5 @@
 /* What the server remembers of each writer and each written entity, and when a write counts as made. */
-#include "server/internal.h"
+#include "server/state.h"
 
 static void *find_or_add(tl_server *server, tl_map *map, uint64_t key, size_t size, bool *is_new) {
   void *found = (void *)(uintptr_t)tl_map_get(map, key);
@@ -12,7 +12,7 @@ static void *find_or_add(tl_server *server, tl_map *map, uint64_t key, size_t si
 
 tl_entity_ledger *tl_entity_ledger_of(tl_server *server, uint32_t index) {
   const tl_entity *entity = &server->world->entities.items[index];
-  size_t size = sizeof(tl_entity_ledger) + tl_kind_of(server->world, entity)->fields.count * sizeof(tl_holding);
+  size_t size = sizeof(tl_entity_ledger) + tl_kind_of(server->world, entity)->fields.count * sizeof(tl_field_claim);
   bool is_new;
   tl_entity_ledger *ledger = find_or_add(server, &server->authority.ledgers, entity->id, size, &is_new);
   if (ledger && is_new) ledger->distance.real_at = (double)entity->born / server->rules->tick_rate - TL_SAVING_SECONDS;
@@ -25,7 +25,7 @@ tl_client_ledger *tl_client_ledger_of(tl_server *server, const tl_session *sessi
   tl_client_ledger *client_ledger = find_or_add(server, &server->authority.client_ledgers, session->player.id,
                                                 sizeof *client_ledger + kinds * sizeof *client_ledger->writes, &is_new);
   for (uint32_t k = 0; client_ledger && is_new && k < kinds; k++)
-    client_ledger->writes[k] = (tl_savings){.dated_at = -HUGE_VAL, .real_at = -HUGE_VAL};
+    client_ledger->writes[k] = (tl_token_buckets){.dated_at = -HUGE_VAL, .real_at = -HUGE_VAL};
   return client_ledger;
 }
 
@@ -62,7 +62,8 @@ void tl_authority_destroy(tl_server *server) {
   tl_map_destroy(&authority->avatars);
 }
 
-/* A dialect's client that writes nothing for this long may have been cut off, and has so long to catch up. */
+/* A dialect's client that writes nothing for the first of these times may have been cut off. It then has the second
+ * to catch up. */
 #define SILENCE_SECONDS 0.25
 #define CATCH_UP_SECONDS 2.0
 /* In seconds a second: how fast a long round trip is forgotten. */
@@ -87,7 +88,7 @@ double tl_server_seconds(const tl_server *server) { return tl_server_tick_second
 static void follow_date(const tl_server *server, const tl_session *session, tl_client_ledger *client_ledger,
                         const tl_write_request *request) {
   double claimed = (double)request->date / TL_DRAWN_PARTS / server->rules->tick_rate;
-  client_ledger->lead = fmax(client_ledger->lead, session->rtt);
+  client_ledger->lead = fmax(client_ledger->lead, session->link.rtt);
   double date = fmin(claimed, tl_server_seconds(server) + client_ledger->lead + 1 / server->rules->tick_rate);
   double step = fmax(date - client_ledger->date, 0);
   client_ledger->clock += step;

@@ -1,4 +1,5 @@
-/* The host's side of clients' writes. */
+/* The inside of core/server/authority. A ledger is what the server remembers of one writer or one written entity, so
+ * that it can limit rates and speeds and settle conflicts. */
 #pragma once
 
 #include "base/map.h"
@@ -6,37 +7,37 @@
 
 /* The longest outage that a connection outlives, and the recovery from it. */
 #define TL_LATE_SECONDS_MAX 12.0
-/* Writes and distance are saved up for this long, so that uneven frames are not refused. */
+/* A client may save up writes and distance for this long, so that uneven frames are not refused. */
 #define TL_SAVING_SECONDS 0.5
 
 enum { TL_CONFLICTS_KEPT = 1024 };
 
 /* A field's last write that stood. */
-typedef struct tl_holding {
+typedef struct tl_field_claim {
   tl_claim claim;
   bool is_held;
   char writer[TL_ROLE_MAX + 1];
-} tl_holding;
+} tl_field_claim;
 
 /* Two token buckets, and a write pays from both. The first runs on its writer's clock, and holds little. The second
  * runs on the host's, and holds enough for an outage: so dates that lie gain no more than a real outage would. */
-typedef struct tl_savings {
+typedef struct tl_token_buckets {
   double dated, dated_at;
   double real, real_at;
-} tl_savings;
+} tl_token_buckets;
 
 /* Kept for an entity once a client has written it, or the host has written one that clients share. */
 typedef struct tl_entity_ledger {
   tl_client_id writer;
   uint64_t written_version; /* a later one is the host's */
-  tl_savings distance;
-  tl_client_id mover;    /* on whose dates that runs */
-  double slack[3];       /* how far the position is ahead of the path that has been paid for */
-  tl_holding holdings[]; /* by field */
+  tl_token_buckets distance;
+  tl_client_id mover;      /* the client on whose dates `distance` runs */
+  double slack[3];         /* how far the position is ahead of the path that has been paid for */
+  tl_field_claim claims[]; /* by field */
 } tl_entity_ledger;
 
 /* Why a write was refused. The first two do not depend on what was written before. */
-typedef enum tl_cause {
+typedef enum tl_refusal_cause {
   TL_NOT_OWNER,
   TL_FORBIDDEN,
   TL_OUT_OF_BOUNDS,
@@ -46,29 +47,29 @@ typedef enum tl_cause {
   TL_CHECK_FAILED,
   TL_CAUSES,
   TL_EXCUSED
-} tl_cause;
+} tl_refusal_cause;
 
 /* Refusals with one cause. Its times are the ticks', in seconds. */
-typedef struct tl_run {
+typedef struct tl_refusal_run {
   tl_id id;                 /* of the first */
   double began_at, last_at; /* when the first and the last were written */
   double known_at;          /* by when the client has the first answer; 0 before any run */
   enum { TL_RUN_ANSWERED, TL_RUN_QUEUED, TL_RUN_SENT } answer;
-  uint64_t answer_end; /* among the parcels, and then in the stream */
+  uint64_t answer_end; /* a position in the message queue, and then an offset in the stream */
   bool is_unbroken;    /* no write of that entity has stood since */
-} tl_run;
+} tl_refusal_run;
 
-/* Kept for a client once it has given an order. */
+/* Kept for a client once it has made a write request. */
 typedef struct tl_client_ledger {
   double position_step; /* to which the client's format rounds positions; or 0 */
   uint32_t strikes;
   double date;                   /* of its last write, in seconds */
   double clock;                  /* the sum of the steps forward between dates */
-  double lead;                   /* by which its dates may be ahead */
-  double silence, silence_ended; /* of a dialect's client: how long the last was, while it may be catching up */
-  tl_run runs[TL_CAUSES];
+  double lead;                   /* how far its dates may be ahead of the host's time */
+  double silence, silence_ended; /* a dialect client's last silence, while it may be catching up */
+  tl_refusal_run runs[TL_CAUSES];
   TL_ARRAY(tl_id) spawned;
-  tl_savings writes[]; /* by kind */
+  tl_token_buckets writes[]; /* by kind */
 } tl_client_ledger;
 
 typedef struct tl_retired_id {
@@ -84,9 +85,9 @@ typedef struct tl_authority {
   bool refuses_writes;
   double started_at, stalled; /* the real time of tick 0, and how much more has passed than the ticks account for */
   tl_ring retired;            /* the ids of entities that despawned lately */
-  tl_map retirements;         /* how often each is among those */
+  tl_map retirements;         /* how often each id is in `retired` */
   tl_map avatars;             /* an entity to the client whose avatar it was made */
-  bool lacks_avatars;         /* some, for want of memory */
+  bool lacks_avatars;         /* some are missing from that map, for lack of memory */
 } tl_authority;
 
 /* A write on its way through the checks, each of which may change its fields. */
@@ -103,7 +104,7 @@ typedef struct tl_write {
   const uint8_t *packed; /* as the client sent them */
   size_t packed_size;
   bool was_changed;
-  tl_cause cause; /* if it is refused */
+  tl_refusal_cause cause; /* if it is refused */
 } tl_write;
 
 /* ledgers.c. The first two give NULL when out of memory. */
@@ -112,23 +113,24 @@ tl_client_ledger *tl_client_ledger_of(tl_server *server, const tl_session *sessi
 void tl_client_ledger_forget(tl_server *server, tl_client_id id);
 void tl_authority_destroy(tl_server *server);
 
-/* orders.c. False if it must wait for a tick with time for Lua. */
+/* requests.c. False if it must wait for a tick with time for Lua. */
 bool tl_session_take_request(tl_server *server, tl_session *session, tl_reader *message);
 
-/* The host's seconds are those of its ticks and of its stalls; it keeps them at the start of each tick. */
+/* ledgers.c. The host's time counts its ticks and its stalls. Call the first at the start of each tick. */
 void tl_server_keep_time(tl_server *server, double real_time);
 double tl_server_tick_seconds(const tl_server *server); /* without the stalls */
 
-/* Sets the standing's date and clock. A dialect's write needs no order. NULL when out of memory. */
+/* Sets the date and clock of the client's ledger. A dialect needs no `request`. NULL when out of memory. */
 tl_client_ledger *tl_session_date_write(tl_server *server, const tl_session *session, const tl_write_request *request);
 
-/* strikes.c. A refusal is counted after its answer has been posted. Runs are followed on each tick while open. */
-void tl_session_count_refusal(tl_server *server, tl_session *session, tl_answer answer, tl_cause cause, tl_id id);
+/* strikes.c. A refusal is counted after its answer has been queued. Runs are followed on each tick while open. */
+void tl_session_count_refusal(tl_server *server, tl_session *session, tl_answer answer, tl_refusal_cause cause,
+                              tl_id id);
 void tl_client_ledger_note_success(tl_client_ledger *client_ledger, tl_id id);
-void tl_session_follow_runs(tl_server *server, tl_session *session);
+void tl_session_follow_refusals(tl_server *server, tl_session *session);
 
 /* refs.c. `known` is the tick through which the client had heard from the host when it made the message. An event has
- * no date, so for one that has just come it is the earliest that is likely. */
+ * no date, so tl_session_event_tick gives the earliest likely tick for one that has just come. */
 bool tl_session_may_name(const tl_server *server, const tl_session *session, tl_id id, double known);
 double tl_session_event_tick(const tl_server *server, const tl_session *session);
 void tl_server_retire_id(tl_server *server, tl_id id);

@@ -1,8 +1,8 @@
 /* Decides what an id in a client's message names: an entity that lives, that the client sees, and that it can have
  * meant. If the id was lately another entity's, the message must have been made after the client had the new one. */
-#include "server/internal.h"
+#include "server/interest/slots.h"
 
-/* No message is under way for longer than an outage and the recovery from it. */
+/* No message is in flight for longer than an outage and the recovery from it. */
 #define REMEMBERED_SECONDS (2 * TL_LATE_SECONDS_MAX)
 /* Beside the round trip: how long an acknowledgement may take, and a client wait before it sends a message again. */
 #define SLACK_SECONDS 0.15
@@ -24,10 +24,11 @@ void tl_server_retire_id(tl_server *server, tl_id id) {
 
 static void watch_for_outage(const tl_server *server, const tl_session *session, tl_message_queue *messages) {
   int64_t tick = server->world->tick;
-  if (session->acknowledged != messages->acknowledged || session->acknowledged == session->sequence ||
+  if (session->link.acknowledged != messages->acknowledged || session->link.acknowledged == session->link.sequence ||
       !messages->answered_tick)
-    messages->acknowledged = session->acknowledged, messages->answered_tick = tick;
-  if ((double)(tick - messages->answered_tick) <= (session->rtt + SLACK_SECONDS) * server->rules->tick_rate) return;
+    messages->acknowledged = session->link.acknowledged, messages->answered_tick = tick;
+  if ((double)(tick - messages->answered_tick) <= (session->link.rtt + SLACK_SECONDS) * server->rules->tick_rate)
+    return;
   if (tick > messages->outage_ended + (int64_t)server->rules->tick_rate)
     messages->outage_began = messages->answered_tick;
   messages->outage_ended = tick;
@@ -49,22 +50,22 @@ void tl_server_age_ids(tl_server *server) {
   }
 }
 
-/* It may have been lost once on the way. */
+/* The event may have been lost once on the way. */
 double tl_session_event_tick(const tl_server *server, const tl_session *session) {
-  return (double)server->world->tick - (2.25 * session->rtt + SLACK_SECONDS) * server->rules->tick_rate;
+  return (double)server->world->tick - (2.25 * session->link.rtt + SLACK_SECONDS) * server->rules->tick_rate;
 }
 
 bool tl_session_may_name(const tl_server *server, const tl_session *session, tl_id id, double known) {
-  uint32_t place = (uint32_t)tl_map_get(&session->slot_of, tl_world_find(server->world, id));
-  if (!place || session->slots.items[place - 1].is_withheld) return false;
+  uint32_t place = tl_slot_of(session, tl_world_find(server->world, id));
+  if (!place || tl_slot_at(session, place - 1)->is_withheld) return false;
   if (!tl_map_get(&server->authority.retirements, id)) return true;
   const tl_message_queue *messages = session->messages;
-  int64_t entered = session->cold_slots.items[place - 1].entered;
+  int64_t entered = tl_cold_at(session, place - 1)->entered;
   /* What entered during an outage reached the client only at its end. */
-  double round_trip = session->rtt * server->rules->tick_rate;
+  double round_trip = session->link.rtt * server->rules->tick_rate;
   bool was_held_up =
       entered <= messages->outage_ended && (double)entered + round_trip >= (double)messages->outage_began;
-  return session->slots.items[place - 1].acknowledged[0] &&
+  return tl_slot_at(session, place - 1)->acknowledged[0] &&
          known >= (was_held_up ? (double)messages->outage_ended - round_trip : (double)entered);
 }
 

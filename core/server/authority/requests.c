@@ -1,18 +1,13 @@
-/* Carries out what a client asks, in order, and answers what it does not simply do. */
-#include "server/internal.h"
+/* Carries out a client's write requests in order. A request is answered unless it was a plain success. */
+#include "server/send/send.h"
 
 static void send_answer(const tl_write *write, tl_answer answer) {
-  tl_server *server = write->server;
-  uint8_t bytes[48];
-  tl_writer writer = {.bytes = bytes};
-  tl_put(&writer, TL_MESSAGE_ANSWER | answer << 8, 16);
-  tl_put(&writer, (uint64_t)write->request.sequence, 48);
-  tl_put(&writer, (uint64_t)server->world->tick + 1, 48);
-  tl_put_number(&writer, write->request.id, 10);
-  tl_blob *message;
-  if (tl_blob_create(server->world->memory, bytes, tl_whole_bytes(writer.bits), &message))
-    tl_messages_send(server, write->session, message, 0, false);
-  tl_blob_release(message);
+  tl_answer_message message = {answer, (uint64_t)write->request.sequence, write->server->world->tick + 1,
+                               write->request.id};
+  tl_writer writer = {.bytes = (uint8_t[TL_MESSAGE_HEAD_ROOM]){0}};
+  tl_code_message_type(TL_WRITING(&writer), TL_MESSAGE_ANSWER);
+  tl_code_answer(TL_WRITING(&writer), &message);
+  tl_messages_send_written(write->server, write->session, &writer);
 }
 
 static void note_writer(const tl_write *write, tl_entity_ledger *ledger, uint64_t version_before) {
@@ -51,7 +46,7 @@ static uint32_t count_spawned(const tl_write *write, tl_client_ledger *client_le
   return of_kind;
 }
 
-/* It appears in its owner's layer. */
+/* The entity appears in its owner's layer. */
 static tl_answer spawn(tl_write *write) {
   tl_server *server = write->server;
   tl_client_ledger *client_ledger = write->client_ledger;
@@ -64,8 +59,8 @@ static tl_answer spawn(tl_write *write) {
   tl_answer answer = tl_write_check(write);
   if (answer != TL_ANSWER_DONE) return answer;
   write->fields[write->count++] = (tl_field_value){"owner", tl_int((int64_t)write->session->player.id)};
-  write->fields[write->count++] =
-      (tl_field_value){"layer", tl_int(write->session->viewpoint_count ? write->session->viewpoints->layer : 0)};
+  write->fields[write->count++] = (tl_field_value){
+      "layer", tl_int(write->session->interest.viewpoint_count ? write->session->interest.viewpoints->layer : 0)};
   if (tl_server_spawn(server, write->kind->name, write->fields, write->count, &write->request.id, NULL) != TL_OK)
     return TL_ANSWER_STALE;
   client_ledger->spawned.items[client_ledger->spawned.count++] = write->request.id;
@@ -104,8 +99,8 @@ static tl_answer act_on_entity(tl_write *write) {
 
 static bool unpack(tl_write *write, const tl_reader *message) {
   tl_server *server = write->server;
-  write->packed = message->bytes + message->bits / 8;
-  write->packed_size = message->size - message->bits / 8;
+  write->packed = tl_tail_of(message).bytes;
+  write->packed_size = tl_tail_of(message).size;
   const tl_state *state = tl_message_unpack(server->world->memory, server->world->schema, write->packed,
                                             write->packed_size, &server->authority.unpacked);
   if (!state) return false;
@@ -117,7 +112,7 @@ static bool unpack(tl_write *write, const tl_reader *message) {
 
 static tl_answer carry_out(tl_write *write, const tl_reader *message) {
   tl_verb verb = write->request.verb;
-  if (verb == TL_VERB_SNAPSHOT) return tl_session_restate(write->server, write->session), TL_ANSWER_DONE;
+  if (verb == TL_VERB_SNAPSHOT) return tl_session_send_snapshot(write->server, write->session), TL_ANSWER_DONE;
   if (!write->client_ledger || write->server->authority.refuses_writes) return TL_ANSWER_STALE;
   if ((verb == TL_VERB_SET || verb == TL_VERB_SPAWN) && !unpack(write, message)) return TL_ANSWER_INVALID_STATE;
   return verb == TL_VERB_SPAWN ? spawn(write) : act_on_entity(write);
@@ -133,7 +128,7 @@ static tl_answer answer_request(tl_server *server, tl_session *session, const tl
   tl_watch_memory();
   write.client_ledger = tl_session_date_write(server, session, request);
   tl_answer answer = carry_out(&write, fields);
-  /* The host's want of memory must not count toward a kick. */
+  /* The host's lack of memory must not count toward a kick. */
   if (answer >= TL_ANSWER_INVALID_OWNERSHIP && tl_memory_ran_out()) answer = TL_ANSWER_STALE;
   if (session->player.sink->is_acknowledged && (answer != TL_ANSWER_DONE || request->verb == TL_VERB_SPAWN))
     send_answer(&write, answer);
@@ -152,16 +147,16 @@ bool tl_session_take_request(tl_server *server, tl_session *session, tl_reader *
   if (!tl_server_may_write(server)) return false;
   messages->handled++;
   messages->handled_tick = messages->heard_tick = server->world->tick + 1;
-  session->owes_heartbeat = true;
+  session->scheduler.owes_heartbeat = true;
   answer_request(server, session, &request, message);
   return true;
 }
 
 /* The entity as the client was last sent it; NULL if it has not been, or may mean an earlier one with that id. */
 static const tl_keyframe *last_sent(const tl_server *server, const tl_session *session, tl_id id) {
-  uint64_t place = tl_map_get(&session->slot_of, tl_world_find(server->world, id));
+  uint64_t place = tl_slot_of(session, tl_world_find(server->world, id));
   bool is_meant = tl_session_may_name(server, session, id, tl_session_event_tick(server, session));
-  return is_meant ? session->slots.items[place - 1].acknowledged[0] : NULL;
+  return is_meant ? tl_slot_at(session, place - 1)->acknowledged[0] : NULL;
 }
 
 tl_answer tl_session_check_owner(tl_server *server, tl_session *session, tl_id id) {

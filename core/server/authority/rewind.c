@@ -2,11 +2,11 @@
 
 #include <stdlib.h>
 
-#include "server/internal.h"
+#include "server/state.h"
 #include "world/nearby.h"
 
-/* A swerve shows in a slow tier's picture for a period until it is sent, and two more while the correction fades. With
- * the period before it, that is how many are compared. */
+/* A change of velocity shows in a slow tier's picture for a period until it is sent, and two more while the correction
+ * fades. With the period before it, that is how many are compared. */
 enum { PERIODS_COMPARED = 4 };
 #define COMPARED_SECONDS_MAX 2.0
 #define ROUNDING_SHARE 1e-9
@@ -59,7 +59,7 @@ static double tolerance_of(const tl_world *world, const tl_tier *tier, uint32_t 
 static bool is_candidate(const tl_world *world, const tl_search *search, uint32_t index) {
   const tl_entity *entity = &world->entities.items[index];
   const tl_place *place = &world->grid.places.items[index];
-  return entity->lanes && !(entity->flags & TL_DESPAWNED) && place->has_position && place->layer == search->layer &&
+  return tl_is_live(entity) && place->has_position && place->layer == search->layer &&
          (!search->kind || search->kind->index == entity->kind);
 }
 
@@ -111,10 +111,10 @@ static bool search_view(const tl_server *server, tl_history *history, const tl_s
   const tl_session *session = search->session;
   double tick = 0;
   bool is_past = tl_rewind_tick(server, history, session, &tick);
-  for (uint32_t s = 0; s < session->slots.count; s++) {
-    const tl_slot *slot = &session->slots.items[s];
+  for (uint32_t s = 0; s < session->view.slots.count; s++) {
+    const tl_slot *slot = tl_slot_at(session, s);
     uint32_t index = slot->entity;
-    if (session->cold_slots.items[s].is_kept || !shows_position(world, slot) || index == session->player.avatar ||
+    if (tl_cold_at(session, s)->is_kept || !shows_position(world, slot) || index == session->player.avatar ||
         !is_candidate(world, search, index))
       continue;
     /* Just after a reload, a slot may still name a tier of the old rules. */
@@ -122,8 +122,8 @@ static bool search_view(const tl_server *server, tl_history *history, const tl_s
     double allowance = tolerance_of(world, tier, index);
     tl_past_pose pose;
     if (is_past) {
-      if ((double)session->cold_slots.items[slot - session->slots.items].entered > tick ||
-          !tl_history_pose(history, index, tick, &pose) || pose.layer != search->layer)
+      if ((double)tl_cold_at(session, s)->entered > tick || !tl_history_pose(history, index, tick, &pose) ||
+          pose.layer != search->layer)
         continue;
       allowance += acceleration_before(history, index, tick, tl_whole_ticks(tier->period), pose);
     } else {
@@ -145,7 +145,7 @@ bool tl_rewind_search(const tl_server *server, tl_history *history, const tl_sea
   if (!(search->session ? search_view(server, history, search) : search_world(server->world, history, search)))
     return false;
   if (history->hits.count > 1) qsort(history->hits.items, history->hits.count, sizeof(tl_hit), compare_hits);
-  /* One that was found twice lies next to itself. */
+  /* An entity that was found twice is now next to its duplicate. */
   tl_hit *hits = history->hits.items;
   uint32_t kept = 0;
   for (uint32_t i = 0; i < history->hits.count; i++)

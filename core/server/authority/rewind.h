@@ -1,4 +1,4 @@
-/* Searches the world as one client was drawing it, or as it is. */
+/* Lag compensation: searches the world as one client was drawing it, or as it is now. */
 #pragma once
 
 #include "server/server.h"

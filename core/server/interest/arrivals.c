@@ -1,4 +1,6 @@
-#include "server/interest/relevance.h"
+/* Indexes the entities that may have gained viewers on this tick, by place and by owner. Each client then searches only
+ * the arrivals that may concern it, and needs no full relevance scan. */
+#include "server/interest/interest.h"
 
 static uint32_t table_size(uint32_t count) { return (uint32_t)TL_BIT(tl_bit_length(count | 63)); }
 
@@ -14,7 +16,7 @@ void tl_arrivals_destroy(tl_arrivals *arrivals) {
   tl_release(arrivals->heads.items);
 }
 
-/* These cells are four of the grid's across, which is as wide as a view. */
+/* A cell here is four of the grid's cells across, which is as wide as a view. */
 static int64_t cell_of(const tl_grid *grid, unsigned level, double coordinate) {
   return tl_grid_cell(grid, level, coordinate) / 4;
 }
@@ -39,7 +41,7 @@ static void add(tl_server *server, uint32_t index) {
   tl_client_id owner = server->world->entities.items[index].owner;
   int64_t x = cell_of(grid, place->level, place->at[0]), y = cell_of(grid, place->level, place->at[1]);
   arrivals->chained.items[arrivals->chained.count++] =
-      (tl_newcomer){{place->at[0], place->at[1], place->at[2]}, index, place->layer, {0}};
+      (tl_arrival_entry){{place->at[0], place->at[1], place->at[2]}, index, place->layer, {0}};
   arrivals->levels |= 1U << place->level;
   chain(arrivals, TL_BY_PLACE,
         place->bucket == TL_BUCKET_EVERYWHERE ? &arrivals->everywhere
@@ -55,6 +57,7 @@ static void add_descendants(tl_server *server) {
     for (uint32_t child = entities[all->items[i]].first_child; child; child = entities[child].next_sibling) {
       if (entities[child].flags & (TL_RELEVANCE_DIRTY | TL_TIER_DIRTY)) continue;
       entities[child].flags |= TL_TIER_DIRTY;
+      TL_ASSERT(all->count < all->capacity);
       all->items[all->count++] = child;
       tl_tracks_ask_review(&server->workers->track_worker, &entities[child]);
     }
@@ -71,7 +74,8 @@ void tl_arrivals_gather(tl_server *server) {
     uint32_t index = arrivals->entities.items[i];
     tl_place *place = &server->world->grid.places.items[index];
     const tl_kind_relevance *kind_relevance = &server->rules->kind_relevance[place->kind];
-    /* One that only altered has no new viewers, unless it was hidden from some or can have come to meet an `always`. */
+    /* An entity that has not moved gains viewers only if it was hidden from some, or may now match a tier with
+     * `always`. */
     if (server->world->entities.items[index].flags & TL_RELEVANCE_DIRTY || place->was_refused ||
         kind_relevance->always & kind_relevance->conditional & place->tiers_met)
       add(server, index);
@@ -80,7 +84,7 @@ void tl_arrivals_gather(tl_server *server) {
 }
 
 static void search_chain(tl_worker *worker, tl_session *session, unsigned by, uint32_t head) {
-  const tl_newcomer *chained = worker->server->arrivals.chained.items;
+  const tl_arrival_entry *chained = worker->server->arrivals.chained.items;
   for (uint32_t at = head; at; at = chained[at - 1].next[by])
     tl_session_add_candidate(worker, session, chained[at - 1].entity);
 }
@@ -96,7 +100,7 @@ static void search_around(tl_worker *worker, tl_session *session, const tl_activ
        y++)
     for (int64_t x = left; x <= right; x++)
       for (uint32_t at = *place_head(arrivals, level, x, y, viewpoint->layer); at;) {
-        const tl_newcomer *arrival = &arrivals->chained.items[at - 1];
+        const tl_arrival_entry *arrival = &arrivals->chained.items[at - 1];
         if (arrival->layer == viewpoint->layer &&
             tl_distance_squared(arrival->at, viewpoint->at) <= range.farthest_squared)
           tl_session_add_candidate(worker, session, arrival->entity);
@@ -114,10 +118,10 @@ void tl_arrivals_search(tl_worker *worker, tl_session *session, uint32_t levels)
       tl_session_add_candidate(worker, session, arrivals->chained.items[i].entity);
     return;
   }
-  if (!session->viewpoint_count) search_around(worker, session, &(tl_active_viewpoint){0}, TL_LEVEL_LAYER);
+  if (!session->interest.viewpoint_count) search_around(worker, session, &(tl_active_viewpoint){0}, TL_LEVEL_LAYER);
   search_chain(worker, session, TL_BY_PLACE, arrivals->everywhere);
   search_chain(worker, session, TL_BY_OWNER, *owner_head(arrivals, session->player.id));
   TL_EACH_BIT (level, arrivals->levels & levels)
-    for (uint32_t i = 0; i < session->viewpoint_count; i++)
-      search_around(worker, session, &session->viewpoints[i], (unsigned)level);
+    for (uint32_t i = 0; i < session->interest.viewpoint_count; i++)
+      search_around(worker, session, &session->interest.viewpoints[i], (unsigned)level);
 }

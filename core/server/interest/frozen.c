@@ -1,12 +1,13 @@
-#include "server/interest/frozen.h"
-
+/* A frozen slot keeps the state that its client last had, and is told nothing more of its entity. A tier with `keep`
+ * freezes what leaves the view, and a kick freezes everything. */
 #include "server/inspect.h"
+#include "server/interest/interest.h"
 
 enum { KEPT_MAX = 1 << 16 };
 
-/* The slot keeps its number and its baselines, on a track that never changes. */
+/* The slot keeps its number and its baselines, and moves to a track that never changes. */
 static bool freeze(tl_server *server, tl_session *session, uint32_t index, tl_keyframe *keyframe) {
-  tl_slot *slot = &session->slots.items[index];
+  tl_slot *slot = tl_slot_at(session, index);
   tl_track_worker *track_worker = &server->workers->track_worker;
   uint32_t track = tl_tracks_freeze(track_worker, slot->track, keyframe);
   if (!track) return false;
@@ -14,10 +15,10 @@ static bool freeze(tl_server *server, tl_session *session, uint32_t index, tl_ke
   tl_tracks_leave(track_worker, slot->track);
   slot->track = track;
   slot->is_withheld = false;
-  session->watched.items[index] = 0;
+  session->view.tracks.items[index] = 0;
   tl_slot_set_tier_bounds(session, index, 0, -INFINITY, INFINITY);
-  /* News of this tick may have marked it. */
-  tl_bit_clear(session->pending.items, index);
+  /* A keyframe of this tick may have marked the slot as pending. */
+  tl_bit_clear(session->view.pending.items, index);
   if (slot->sent != keyframe || slot->is_unusual) tl_slot_mark_pending(session, index, server->world->tick);
   return true;
 }
@@ -28,34 +29,34 @@ static bool has_velocity(const tl_keyframe *keyframe, const tl_kind *kind) {
   return found;
 }
 
-typedef struct dated {
+typedef struct keyframe_ticks {
   const tl_world *world;
-  int64_t made, sent; /* the tick of a keyframe, and the one that it is sent under */
-} dated;
+  int64_t made, sent; /* the tick on which it was made, and the tick that its record will give */
+} keyframe_ticks;
 
 static bool is_newer(const void *context, tl_id id) {
-  const dated *keyframe = context;
+  const keyframe_ticks *keyframe = context;
   int64_t born = keyframe->world->entities.items[tl_world_find(keyframe->world, id)].born;
   return born > keyframe->made && born <= keyframe->sent;
 }
 
-/* The keyframe at rest where the client draws it. A child is let go of its parent, which may move on or end.
- * It is retained; NULL if there can be none. */
+/* Returns a retained keyframe that rests where the client draws the entity, or NULL if there can be none. A child is
+ * detached from its parent, which may move on or end. */
 static tl_keyframe *at_rest(const tl_viewer *v, uint32_t index, const double drawn[3]) {
   tl_server *server = v->server;
   const tl_world *world = server->world;
-  const tl_slot *slot = &v->session->slots.items[index];
-  const tl_slot_cold *cold = &v->session->cold_slots.items[index];
+  const tl_slot *slot = tl_slot_at(v->session, index);
+  const tl_slot_cold *cold = tl_cold_at(v->session, index);
   tl_keyframe *last = tl_slot_last_keyframe(slot);
   const tl_kind *kind = &world->schema->kinds.items[last->kind];
   tl_track_worker *track_worker = &server->workers->track_worker;
-  /* One that thawed and froze again before it could be sent must not pass for the state at the thaw. */
+  /* If the slot thawed and froze again before it was sent, its old keyframe must not pass for the state at the thaw. */
   bool is_stale = cold->was_kept && last->tick < cold->entered;
-  bool serves = !is_stale && !last->parent && tl_keyframe_is_still(last, kind) && !has_velocity(last, kind);
-  /* Under a new date, a ref would be taken to mean a later entity with its target's id. */
-  dated date = {world, last->tick, serves ? slot->joined : world->tick};
+  bool is_reusable = !is_stale && !last->parent && tl_keyframe_is_still(last, kind) && !has_velocity(last, kind);
+  /* Under a later tick, a ref would be taken to mean a later entity with its target's id. */
+  keyframe_ticks date = {world, last->tick, is_reusable ? slot->joined : world->tick};
   if (tl_any_ref(kind, last->lanes, is_newer, &date)) return NULL;
-  if (serves) return tl_keyframe_retain(track_worker, last);
+  if (is_reusable) return tl_keyframe_retain(track_worker, last);
   tl_keyframe *keyframe = tl_keyframe_at_rest(track_worker, last, world->tick);
   if (!keyframe || !keyframe->parent) return keyframe;
   keyframe->parent = 0;
@@ -75,43 +76,41 @@ static bool is_unseen(const tl_viewer *v, const tl_kept *kept) { return tl_relev
 bool tl_slot_keep(const tl_viewer *v, uint32_t index) {
   tl_session *session = v->session;
   tl_memory *memory = v->server->world->memory;
-  const tl_slot *slot = &session->slots.items[index];
+  const tl_slot *slot = tl_slot_at(session, index);
   const tl_entity *entity = &v->entities[slot->entity];
   tl_kept kept = {v->places[slot->entity], index};
   const tl_keyframe *last = tl_slot_last_keyframe(slot);
   double drawn[3] = {0};
   /* A parent is reviewed late, when the next entity with its id may already have a slot. */
-  uint32_t heir = tl_world_find(v->server->world, entity->id);
-  if (heir && heir != slot->entity && tl_session_has(session, heir)) return false;
-  if (session->kept.count == KEPT_MAX ||
-      !tl_slot_drawn_at(v->server, session, (uint32_t)(slot - session->slots.items), drawn))
-    return false;
-  /* What walks out is last seen just outside the view, but what leaps is last seen where it leapt from. */
+  uint32_t successor = tl_world_find(v->server->world, entity->id);
+  if (successor && successor != slot->entity && tl_session_has(session, successor)) return false;
+  if (session->view.kept.count == KEPT_MAX || !tl_slot_drawn_at(v->server, session, index, drawn)) return false;
+  /* An entity that walks out is last seen just outside the view. One that leaps is last seen where it leapt from. */
   const tl_kind *kind = tl_kind_of(v->server->world, entity);
   if (kind->visible[last->audience] & 1 &&
       (last->jumped != entity->jumped ||
        tl_distance_squared(drawn, kept.place.at) > tl_square(v->rules->rescan_distance)))
     memcpy(kept.place.at, drawn, sizeof drawn);
-  if (!is_unseen(v, &kept) || !tl_reserve(memory, &session->kept, session->kept.count + 1) ||
-      !tl_map_reserve(memory, &session->kept_of, 1))
+  if (!is_unseen(v, &kept) || !tl_reserve(memory, &session->view.kept, session->view.kept.count + 1) ||
+      !tl_map_reserve(memory, &session->view.kept_of, 1))
     return false;
   tl_keyframe *keyframe = at_rest(v, index, drawn);
   bool is_frozen = keyframe && freeze(v->server, session, index, keyframe);
   tl_keyframe_release(&v->server->workers->track_worker, keyframe);
   if (!is_frozen) return false;
-  session->kept.items[session->kept.count++] = kept;
-  tl_map_put(memory, &session->kept_of, entity->id, session->kept.count);
-  tl_map_remove(&session->slot_of, slot->entity);
-  session->cold_slots.items[index].is_kept = true;
+  session->view.kept.items[session->view.kept.count++] = kept;
+  tl_map_put(memory, &session->view.kept_of, entity->id, session->view.kept.count);
+  tl_map_remove(&session->view.slot_of, slot->entity);
+  tl_cold_at(session, index)->is_kept = true;
   if (session->messages) tl_messages_slot_hides(session, index);
   return true;
 }
 
-static tl_id id_in(const tl_viewer *v, uint32_t slot) { return v->entities[v->session->slots.items[slot].entity].id; }
+static tl_id id_in(const tl_viewer *v, uint32_t slot) { return v->entities[tl_slot_at(v->session, slot)->entity].id; }
 
 static tl_kept *find(const tl_session *session, tl_id id) {
-  uint64_t place = session->kept.count ? tl_map_get(&session->kept_of, id) : 0;
-  return place ? &session->kept.items[place - 1] : NULL;
+  uint64_t place = session->view.kept.count ? tl_map_get(&session->view.kept_of, id) : 0;
+  return place ? &session->view.kept.items[place - 1] : NULL;
 }
 
 uint32_t tl_kept_slot(const tl_session *session, tl_id id) {
@@ -128,58 +127,61 @@ bool tl_kept_is_unseen(const tl_viewer *v, uint32_t slot) { return is_unseen(v, 
 
 void tl_session_check_kept(const tl_viewer *v) {
   tl_session *session = v->session;
-  for (const tl_kept *kept = session->kept.items; kept != session->kept.items + session->kept.count; kept++)
-    if (!is_wanted(v, kept) || !is_unseen(v, kept)) tl_bit_set(session->dirty.items, kept->slot);
+  for (const tl_kept *kept = session->view.kept.items; kept != session->view.kept.items + session->view.kept.count;
+       kept++)
+    if (!is_wanted(v, kept) || !is_unseen(v, kept)) tl_bit_set(session->view.to_review.items, kept->slot);
 }
 
 static void unlist(const tl_viewer *v, uint32_t slot) {
   tl_session *session = v->session;
   tl_kept *kept = find(session, id_in(v, slot));
-  *kept = session->kept.items[--session->kept.count];
-  tl_map_put(v->server->world->memory, &session->kept_of, id_in(v, kept->slot),
-             (uint64_t)(kept - session->kept.items) + 1);
-  tl_map_remove(&session->kept_of, id_in(v, slot));
-  session->cold_slots.items[slot].is_kept = false;
+  TL_ASSERT(kept && kept->slot == slot);
+  *kept = session->view.kept.items[--session->view.kept.count];
+  tl_map_put(v->server->world->memory, &session->view.kept_of, id_in(v, kept->slot),
+             (uint64_t)(kept - session->view.kept.items) + 1);
+  tl_map_remove(&session->view.kept_of, id_in(v, slot));
+  tl_cold_at(session, slot)->is_kept = false;
 }
 
 bool tl_kept_thaw(const tl_viewer *v, uint32_t slot, unsigned tier, unsigned audience) {
   if (!tl_slot_reopen(v->server, v->session, slot, tier, audience)) return false;
-  return unlist(v, slot), true;
+  unlist(v, slot);
+  return true;
 }
 
-/* It ends like one that is withheld, which does not tell whether the entity has despawned, or when. */
+/* The slot ends as a withheld one does, which does not tell the client whether the entity has despawned, or when. */
 void tl_kept_end(const tl_viewer *v, uint32_t slot) {
   unlist(v, slot);
-  v->session->slots.items[slot].is_withheld = true;
+  tl_slot_at(v->session, slot)->is_withheld = true;
   tl_slot_end(v->server, v->session, slot, true);
 }
 
-/* Marks the slots of the entities that queued events are about, and of their parents. */
+/* Marks the slots of the entities that queued events are about, and of tsuccessor parents. */
 static void mark_awaited(const tl_world *world, tl_session *session) {
   const tl_ring *reliable = &session->messages->reliable;
   for (uint64_t at = reliable->head; at != reliable->tail; at++) {
     tl_queued_message *queued = tl_ring_at(reliable, tl_queued_message, at);
     if (queued->state > TL_QUEUED_WAITING) continue;
-    uint32_t entity = queued->is_chained ? session->slots.items[queued->slot - 1].entity : queued->entity;
-    for (uint64_t place; (place = tl_map_get(&session->slot_of, entity)); entity = world->entities.items[entity].parent)
-      tl_bit_set(session->dirty.items, place - 1);
+    uint32_t entity = queued->is_chained ? tl_slot_at(session, queued->slot - 1)->entity : queued->entity;
+    for (uint32_t place; (place = tl_slot_of(session, entity)); entity = world->entities.items[entity].parent)
+      tl_bit_set(session->view.to_review.items, place - 1);
   }
 }
 
 /* An entity that the client has yet to get is sent only if an event needs it, and as it is on this tick. */
 void tl_session_cut_off(tl_server *server, tl_session *session) {
   session->is_cut_off = true;
-  session->is_waiting = false;
+  session->interest.awaits_classify = false;
   mark_awaited(server->world, session);
-  for (uint32_t index = 0; index < session->slots.count; index++) {
-    tl_slot *slot = &session->slots.items[index];
+  for (uint32_t index = 0; index < session->view.slots.count; index++) {
+    tl_slot *slot = tl_slot_at(session, index);
     if (slot->state != TL_SLOT_VIEWED) continue;
-    bool is_awaited = tl_bit_test(session->dirty.items, index), was_withheld = slot->is_withheld;
-    tl_bit_clear(session->dirty.items, index);
-    if (session->cold_slots.items[index].is_kept) continue;
+    bool is_awaited = tl_bit_test(session->view.to_review.items, index), was_withheld = slot->is_withheld;
+    tl_bit_clear(session->view.to_review.items, index);
+    if (tl_cold_at(session, index)->is_kept) continue;
     tl_keyframe *last = tl_slot_last_keyframe(slot);
     bool is_frozen = freeze(server, session, index, last ? last : tl_slot_keyframe(server, slot));
     slot->is_withheld = !is_frozen || was_withheld || (!last && !is_awaited);
-    if (slot->is_withheld) tl_bit_clear(session->pending.items, index);
+    if (slot->is_withheld) tl_bit_clear(session->view.pending.items, index);
   }
 }

@@ -1,6 +1,6 @@
-/* Tests each entity against the tiers' `when` once for all clients, and files it in the level of the grid that reaches
- * as far as it can then be seen. */
-#include "server/internal.h"
+/* Tests each entity against the tiers' `when` once for all clients, and puts it in the level of the spatial grid that
+ * reaches as far as it can then be seen. */
+#include "server/interest/interest.h"
 
 static uint32_t tiers_met(const tl_server *server, const tl_entity *entity) {
   const tl_rules *rules = server->rules;
@@ -23,9 +23,7 @@ void tl_server_choose_level(tl_server *server, uint32_t index) {
   tl_grid_set_level(grid, index, level);
 }
 
-static bool is_alive(const tl_entity *entity) { return entity->lanes && !(entity->flags & TL_DESPAWNED); }
-
-bool tl_rules_file_alike(const tl_rules *a, const tl_rules *b) {
+bool tl_rules_have_same_levels(const tl_rules *a, const tl_rules *b) {
   bool is_alike = true;
   for (unsigned level = 0; level < TL_LEVELS; level++) is_alike &= a->levels[level].reach == b->levels[level].reach;
   for (uint32_t k = 0; k < a->schema->kinds.count; k++) {
@@ -37,40 +35,40 @@ bool tl_rules_file_alike(const tl_rules *a, const tl_rules *b) {
   return is_alike;
 }
 
-static void refile(tl_server *server) {
+static void rebuild_levels(tl_server *server) {
   tl_world *world = server->world;
   for (unsigned level = 0; level < server->rules->level_count; level++)
     world->grid.cells_per_unit[level] = 2 / server->rules->levels[level].reach;
   for (uint32_t index = 1; index < world->entities.count; index++) {
-    if (!is_alive(&world->entities.items[index])) continue;
+    if (!tl_is_live(&world->entities.items[index])) continue;
     tl_server_choose_level(server, index);
     tl_grid_rebucket(&world->grid, index);
   }
 }
 
-/* A smooth field may cross a bound on every tick, so its changes gather until the entity's turn. */
+/* A smooth field may cross a bound on every tick, so each entity is tested only once in each refresh interval. */
 static void test_smooth_fields(tl_server *server, uint32_t words) {
   tl_world *world = server->world;
   const tl_rules *rules = server->rules;
-  uint64_t *drifted = server->drifted.items;
+  uint64_t *smooth_changed = server->smooth_changed.items;
   for (uint32_t word = 0; word < words; word++)
-    TL_EACH_BIT (bit, world->awake.items[word] & ~drifted[word]) {
+    TL_EACH_BIT (bit, world->awake.items[word] & ~smooth_changed[word]) {
       const tl_entity *entity = &world->entities.items[(size_t)word * 64 + bit];
-      if (entity->changed & rules->kind_relevance[entity->kind].smooth_tested) drifted[word] |= TL_BIT(bit);
+      if (entity->changed & rules->kind_relevance[entity->kind].smooth_tested) smooth_changed[word] |= TL_BIT(bit);
     }
   for (int64_t word = world->tick % rules->refresh_ticks; word < words; word += rules->refresh_ticks) {
-    TL_EACH_BIT (bit, drifted[word]) {
+    TL_EACH_BIT (bit, smooth_changed[word]) {
       uint32_t index = (uint32_t)word * 64 + (uint32_t)bit;
       const tl_entity *entity = &world->entities.items[index];
-      if (is_alive(entity) && tiers_met(server, entity) != world->grid.places.items[index].tiers_met)
+      if (tl_is_live(entity) && tiers_met(server, entity) != world->grid.places.items[index].tiers_met)
         tl_world_mark(world, index, TL_TIER_DIRTY);
     }
-    drifted[word] = 0;
+    smooth_changed[word] = 0;
   }
 }
 
-void tl_server_update_filing(tl_server *server, uint32_t words) {
+void tl_server_update_levels(tl_server *server, uint32_t words) {
   if (server->rules->tests_smooth) test_smooth_fields(server, words);
-  if (server->must_refile) refile(server);
-  server->must_refile = false;
+  if (server->must_rebuild_levels) rebuild_levels(server);
+  server->must_rebuild_levels = false;
 }

@@ -1,47 +1,47 @@
 #include "server/interest/relevance.h"
 
-TL_INLINE bool is_inside(const tl_view *view, const double offset[3], double squared, bool is_held) {
-  double margin = is_held ? view->margin : 0;
+TL_INLINE bool is_inside(const tl_view *view, const double offset[3], double squared, bool is_shown) {
+  double margin = is_shown ? view->margin : 0;
   if (view->shape == TL_VIEW_RADIUS) return squared <= (view->reach[0] + margin) * (view->reach[0] + margin);
   return view->shape == TL_VIEW_ALL ||
          (fabs(offset[0]) <= view->reach[0] + margin && fabs(offset[1]) <= view->reach[1] + margin &&
           fabs(offset[2]) <= view->reach[2] + margin);
 }
 
-TL_INLINE tl_relevance look(const tl_viewer *v, const tl_place *place, bool is_held) {
+TL_INLINE tl_relevance measure(const tl_viewer *v, const tl_place *place, bool is_shown) {
   const tl_session *session = v->session;
   tl_relevance seen = {HUGE_VAL, false, false};
-  if (!session->viewpoint_count && !place->layer)
+  if (!session->interest.viewpoint_count && !place->layer)
     seen.in_layer = true, seen.in_view = !place->has_position || !v->rules->has_view;
-  for (const tl_active_viewpoint *viewpoint = session->viewpoints;
-       viewpoint < session->viewpoints + session->viewpoint_count; viewpoint++) {
+  for (const tl_active_viewpoint *viewpoint = session->interest.viewpoints;
+       viewpoint < session->interest.viewpoints + session->interest.viewpoint_count; viewpoint++) {
     if (!place->has_position) seen.in_layer = seen.in_view |= !place->layer || place->layer == viewpoint->layer;
     if (!place->has_position || place->layer != viewpoint->layer) continue;
     double offset[3] = {place->at[0] - viewpoint->at[0], place->at[1] - viewpoint->at[1],
                         place->at[2] - viewpoint->at[2]};
     double squared = offset[0] * offset[0] + offset[1] * offset[1] + offset[2] * offset[2];
     seen.in_layer = true;
-    seen.in_view |= is_inside(&v->rules->views[place->kind], offset, squared, is_held);
+    seen.in_view |= is_inside(&v->rules->views[place->kind], offset, squared, is_shown);
     if (squared < seen.squared) seen.squared = squared;
   }
   seen.in_view |= seen.in_layer && session->player.is_spectator;
   return seen;
 }
 
-tl_relevance tl_relevance_measure(const tl_viewer *v, uint32_t index, bool is_held) {
-  return look(v, &v->places[index], is_held);
+tl_relevance tl_relevance_measure(const tl_viewer *v, uint32_t index, bool is_shown) {
+  return measure(v, &v->places[index], is_shown);
 }
 
-/* Tiers that test the entity itself do not count, as they could tell of it. */
+/* Tiers with a `when` do not count, since the answer could then give away the hidden entity's state. */
 bool tl_relevance_overlooks(const tl_viewer *v, const tl_place *place) {
   const tl_kind_relevance *kind_relevance = &v->rules->kind_relevance[place->kind];
-  tl_relevance seen = look(v, place, false);
+  tl_relevance seen = measure(v, place, false);
   TL_EACH_BIT (t, kind_relevance->always & ~kind_relevance->conditional)
     seen.in_view |= v->rules->tiers[t].owned == TL_OWNED_OR_NOT && seen.squared <= v->rules->tiers[t].within_squared;
   return seen.in_layer && !seen.in_view;
 }
 
-/* Apart from distance. */
+/* Whether the tier matches in all but distance. */
 static bool tier_matches(const tl_viewer *v, unsigned t, uint32_t index) {
   const tl_tier *tier = &v->rules->tiers[t];
   return tier->kinds[v->places[index].kind].matches && v->places[index].tiers_met >> t & 1 &&
@@ -74,48 +74,48 @@ static bool shows_position(const tl_viewer *v, uint32_t index) {
 }
 
 uint32_t tl_relevance_unknown_parent(const tl_viewer *v, uint32_t index) {
-  /* A family shares a layer, but one with no position in layer 0 is seen from the others too. */
+  /* A family shares a layer, but an entity with no position in layer 0 is seen from the other layers too. */
   bool may_cross_layers = !v->places[index].has_position && index != v->session->player.avatar &&
-                          !tl_family_tiers(&v->session->family, index);
+                          !tl_family_tiers(&v->session->view.family, index);
   for (uint32_t at = v->entities[index].parent; at; at = v->entities[at].parent) {
     if (!v->places[at].has_position) continue;
-    if (may_cross_layers && !look(v, &v->places[at], false).in_layer) return at;
+    if (may_cross_layers && !measure(v, &v->places[at], false).in_layer) return at;
     if (!shows_position(v, at) && shows_position(v, index)) return at;
   }
   return 0;
 }
 
-static bool reaches_out_of_view(const tl_tier *tier, bool is_held) { return tier->always || (tier->keep && is_held); }
+static bool reaches_out_of_view(const tl_tier *tier, bool is_shown) { return tier->always || (tier->keep && is_shown); }
 
-/* The first tier that matches; where distance rules out them all, the last that matches otherwise.
- * Returns whether coming into view might change that. */
+/* Chooses the first tier in the policy's list that matches. If distance rules them all out, it chooses the last that
+ * matches otherwise. Returns whether coming into view might change the choice. */
 static bool match_list(const tl_viewer *v, uint32_t index, unsigned current, tl_relevance seen, tl_decision *decision) {
   double last_low = -1;
-  bool minds_view = false;
+  bool depends_on_view = false;
   for (unsigned t = 0; t < v->rules->tier_count; t++) {
     const tl_tier *tier = &v->rules->tiers[t];
     if (tier->is_fallback && decision->tier != TL_NO_TIER) break;
     if (!tier_matches(v, t, index)) continue;
     if (!seen.in_view && !reaches_out_of_view(tier, current != TL_NO_TIER)) {
-      minds_view = true;
+      depends_on_view = true;
       continue;
     }
     double bound = t == current ? tier->leave_squared : tier->within_squared;
     if (seen.squared <= bound) {
       decision->tier = t;
       decision->high = fmin(decision->high, tier->leave_squared);
-      return minds_view;
+      return depends_on_view;
     }
     last_low = decision->low;
     decision->low = fmax(decision->low, tier->within_squared);
     if (seen.in_view || (tier->keep && current != TL_NO_TIER))
       decision->tier = t;
     else
-      last_low = decision->low, minds_view = true;
+      last_low = decision->low, depends_on_view = true;
   }
   /* Within the last tier's bound or beyond it makes no difference. */
   decision->low = last_low;
-  return minds_view;
+  return depends_on_view;
 }
 
 /* The squared distance up to which a tier with `always` goes on showing the entity, or -1. */
@@ -139,7 +139,7 @@ static double outer_bound(const tl_view *view) {
   return squared;
 }
 
-/* Whether the first tier places the entity better: by rate, then by tolerance, and then by weight. */
+/* Whether tier `a` gives the better picture of the entity: by rate, then by tolerance, and then by weight. */
 static bool is_finer(const tl_tier *a, const tl_tier *b, const tl_place *place) {
   if (a->period != b->period) return a->period < b->period;
   double first = place->has_position ? a->kinds[place->kind].fields->tolerance : 0;
@@ -147,8 +147,8 @@ static bool is_finer(const tl_tier *a, const tl_tier *b, const tl_place *place) 
   return first != second ? first < second : a->weight > b->weight;
 }
 
-/* A child is drawn no better than its parents are. So one with a position is in the finest of its own tier and those
- * that its children need, and needs that of its parent. One without only passes on what its children need. */
+/* A child is drawn no better than its parents are. So an entity with a position takes the finest of its own tier and
+ * the tiers that its children need, and asks the same of its parent. One without a position only passes the need on. */
 static void serve_children(const tl_viewer *v, const tl_place *place, uint64_t needed, tl_decision *decision) {
   unsigned finest = place->has_position ? decision->tier : TL_ANY_TIER;
   TL_EACH_BIT (t, needed & (TL_BIT(v->rules->tier_count) - 1))
@@ -158,30 +158,31 @@ static void serve_children(const tl_viewer *v, const tl_place *place, uint64_t n
 }
 
 tl_decision tl_relevance_decide(const tl_viewer *v, uint32_t index, unsigned current) {
+  TL_ASSERT(index > 0 && index < v->server->world->entities.count);
   tl_place *place = &v->server->world->grid.places.items[index];
   const tl_view *view = &v->rules->views[place->kind];
-  bool is_held = current != TL_NO_TIER;
+  bool is_shown = current != TL_NO_TIER;
   /* A child's position means nothing without its parents, so they are in view for as long as the client has it. */
-  uint64_t needed = tl_family_tiers(&v->session->family, index);
-  tl_relevance seen = look(v, place, is_held);
+  uint64_t needed = tl_family_tiers(&v->session->view.family, index);
+  tl_relevance seen = measure(v, place, is_shown);
   bool may_leave = seen.in_view && !needed && !v->session->player.is_spectator;
   tl_decision decision = {TL_NO_TIER, -1, may_leave ? inner_bound(view) : HUGE_VAL, TL_ANY_TIER, true, false, 0};
   bool follows = tl_relevance_follows_parent(v, index) && !needed && index != v->session->player.avatar;
   if (follows) seen.in_view = tl_session_has(v->session, v->entities[index].parent);
   seen.in_view |= needed || index == v->session->player.avatar;
   if (!seen.in_view &&
-      (!seen.in_layer || (!is_held && !(v->rules->kind_relevance[place->kind].always & place->tiers_met))))
+      (!seen.in_layer || (!is_shown && !(v->rules->kind_relevance[place->kind].always & place->tiers_met))))
     return decision;
   if (v->entities[index].parent && tl_relevance_unknown_parent(v, index)) return place->was_refused = true, decision;
-  bool minds_view = match_list(v, index, current, seen, &decision);
-  /* What the list lets go of, classify may yet put in a tier that keeps it. */
-  if (v->rules->classify && (decision.tier != TL_NO_TIER || is_held)) {
+  bool depends_on_view = match_list(v, index, current, seen, &decision);
+  /* `classify` may put an entity that no tier matches in a tier that keeps it. */
+  if (v->rules->classify && (decision.tier != TL_NO_TIER || is_shown)) {
     unsigned result = classify(v, index, &decision.classify_flags);
     bool is_out_of_reach =
-        result < TL_TIERS_MAX && !seen.in_view && !reaches_out_of_view(&v->rules->tiers[result], is_held);
+        result < TL_TIERS_MAX && !seen.in_view && !reaches_out_of_view(&v->rules->tiers[result], is_shown);
     if (result != TL_CLASSIFY_NONE && !is_out_of_reach) decision.tier = result;
     if (result == TL_NO_TIER || result == TL_CLASSIFY_WAIT) place->was_refused = true;
-    minds_view |= is_out_of_reach;
+    depends_on_view |= is_out_of_reach;
   }
   if (decision.tier < TL_TIERS_MAX && !seen.in_view && v->rules->tiers[decision.tier].keep == TL_KEEP_FROZEN) {
     double bound = shown_afar(v, index);
@@ -194,14 +195,14 @@ tl_decision tl_relevance_decide(const tl_viewer *v, uint32_t index, unsigned cur
     serve_children(v, place, needed, &decision);
     if (v->rules->predicts && index == v->session->player.avatar) decision.tier = v->rules->avatar_tier;
   }
-  if (minds_view) decision.low = fmax(decision.low, outer_bound(view));
+  if (depends_on_view) decision.low = fmax(decision.low, outer_bound(view));
   if (!place->has_position) decision.low = -1, decision.high = HUGE_VAL;
   if (decision.classify_flags & TL_CLASSIFY_EXPIRES || decision.tier == TL_CLASSIFY_WAIT) decision.high = -1;
   return decision;
 }
 
 bool tl_relevance_hides_last_values(const tl_viewer *v, uint32_t index) {
-  if (index != v->session->player.avatar && !look(v, &v->places[index], true).in_layer) return true;
+  if (index != v->session->player.avatar && !measure(v, &v->places[index], true).in_layer) return true;
   unsigned result = v->rules->classify ? classify(v, index, &(uint8_t){0}) : TL_CLASSIFY_NONE;
   return result == TL_NO_TIER || result == TL_CLASSIFY_WAIT;
 }

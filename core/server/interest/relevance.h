@@ -1,11 +1,13 @@
-/* Whether one client sees one entity, in which tier and as which audience. */
+/* Relevance: decides whether one client sees one entity, in which tier, and as which audience. The policy's views,
+ * tiers and `classify` are applied here. Start at tl_relevance_decide. */
 #pragma once
 
-#include "server/internal.h"
+#include "server/interest/slots.h"
 
-/* A survey measures in floats, so bands are narrower than the truth by this share. */
+/* A relevance scan measures in floats, so tier bounds are narrowed by this share. */
 #define TL_BOUNDS_SLACK 0x1p-11
 
+/* One client, with what decisions about its view read most. */
 typedef struct tl_viewer {
   tl_server *server;
   tl_session *session;
@@ -19,23 +21,25 @@ static inline tl_viewer tl_viewer_of(tl_server *server, tl_session *session) {
 }
 
 typedef struct tl_relevance {
-  double squared; /* the distance to the nearest eye */
+  double squared; /* the squared distance to the nearest viewpoint */
   bool in_layer, in_view;
 } tl_relevance;
 
-tl_relevance tl_relevance_measure(const tl_viewer *viewer, uint32_t entity, bool is_held);
+/* An entity that is shown already has the view's margin to leave by. */
+tl_relevance tl_relevance_measure(const tl_viewer *viewer, uint32_t entity, bool is_shown);
 
 /* Whether a place is in a layer that the client sees, but where it would not be shown an entity of that kind. */
 bool tl_relevance_overlooks(const tl_viewer *viewer, const tl_place *place);
 
 typedef struct tl_decision {
   unsigned tier; /* or TL_NO_TIER, or TL_CLASSIFY_WAIT */
-  /* Until a watched field changes, it stands while the squared distance to a lone eye stays between these. */
+  /* Until a watched field changes, the decision holds while the squared distance to a lone viewpoint is within these.
+   */
   double low, high;
-  unsigned parents_tier;  /* that it needs its parent in, or TL_ANY_TIER */
-  bool needs_parent;      /* or else it is shown only while that is */
-  bool freezes;           /* only its tier's `keep` holds it */
-  uint8_t classify_flags; /* on the verdicts that it rests on */
+  unsigned parents_tier;  /* the tier that the entity needs its parent in, or TL_ANY_TIER */
+  bool needs_parent;      /* it brings its parent into view; otherwise it is shown only while its parent is */
+  bool freezes;           /* it is out of view, and only its tier's `keep` holds it */
+  uint8_t classify_flags; /* of the `classify` results that the decision rests on */
 } tl_decision;
 
 /* A child with no position of its own is where its parent is. */
@@ -46,11 +50,13 @@ static inline bool tl_relevance_follows_parent(const tl_viewer *viewer, uint32_t
 /* `current` is the tier that the client has it in, or TL_NO_TIER. */
 tl_decision tl_relevance_decide(const tl_viewer *viewer, uint32_t entity, unsigned current);
 
-/* Of a despawned entity: whether what was written on its last tick would have hidden it. */
+/* For a despawned entity: whether what was written on its last tick would have hidden it. */
 bool tl_relevance_hides_last_values(const tl_viewer *viewer, uint32_t entity);
 
-/* The first of its parents that the client lacks the layer or the position of, so that it could not be placed; or 0. */
+/* The first ancestor whose layer or position is hidden from the client, so that the entity cannot be placed; or 0. */
 uint32_t tl_relevance_unknown_parent(const tl_viewer *viewer, uint32_t entity);
+
+/* The TL_AS_ bits of the private fields that the client may see. */
 unsigned tl_relevance_audience(const tl_viewer *viewer, uint32_t entity);
 
 static inline double tl_distance_squared(const double a[3], const double b[3]) {

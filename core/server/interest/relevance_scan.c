@@ -1,26 +1,26 @@
 /* Looks around a client for what may have entered its view, left it, or changed its tier. It only measures distances,
- * so any thread can do it; views.c then decides the few that it finds. */
-#include "server/interest/frozen.h"
+ * so any thread can do it. views.c then decides on the few entities that it finds. */
+#include "server/interest/interest.h"
 
 /* A view is four cells wide; it straddles a fifth, and by rounding perhaps a sixth. */
 enum { CELLS_ACROSS_MAX = 6 };
 #define CELL_SLACK 1.01
 
-typedef struct rough_viewpoint {
+typedef struct float_viewpoint {
   tl_f32x4 at[3];
-  float doubt; /* how far off rounding may put a squared distance, beyond TL_BOUNDS_SLACK of it */
-} rough_viewpoint;
+  float rounding; /* the rounding error in a squared distance, beyond the share that TL_BOUNDS_SLACK allows for */
+} float_viewpoint;
 
-static rough_viewpoint roughly(const tl_active_viewpoint *viewpoint) {
-  rough_viewpoint rough;
-  for (int axis = 0; axis < 3; axis++) rough.at[axis] = (tl_f32x4){0} + (float)viewpoint->at[axis];
+static float_viewpoint to_floats(const tl_active_viewpoint *viewpoint) {
+  float_viewpoint rounded;
+  for (int axis = 0; axis < 3; axis++) rounded.at[axis] = (tl_f32x4){0} + (float)viewpoint->at[axis];
   double error = (fabs(viewpoint->at[0]) + fabs(viewpoint->at[1]) + fabs(viewpoint->at[2])) * 0x1p-22;
-  rough.doubt = (float)fmin(error * error * 4 / TL_BOUNDS_SLACK, 0x1p100);
-  return rough;
+  rounded.rounding = (float)fmin(error * error * 4 / TL_BOUNDS_SLACK, 0x1p100);
+  return rounded;
 }
 
 TL_INLINE tl_f32x4 squared_distances(const tl_grid_entry *entries, const uint32_t indexes[4],
-                                     const rough_viewpoint *viewpoint) {
+                                     const float_viewpoint *viewpoint) {
   tl_f32x4 a = tl_load_floats(&entries[indexes[0]]), b = tl_load_floats(&entries[indexes[1]]);
   tl_f32x4 c = tl_load_floats(&entries[indexes[2]]), d = tl_load_floats(&entries[indexes[3]]);
   tl_f32x4 first = TL_SHUFFLE(a, b, 0, 4, 1, 5), second = TL_SHUFFLE(c, d, 0, 4, 1, 5);
@@ -61,12 +61,12 @@ TL_INLINE uint32_t find_cells(const tl_server *server, const tl_active_viewpoint
   return count;
 }
 
-/* `unseen` has room for a last four. */
-TL_CLONED static void try_unseen(tl_worker *worker, tl_session *session, const rough_viewpoint *viewpoint,
+/* `unseen` must have room for three more, as it is read four at a time. */
+TL_CLONED static void try_unseen(tl_worker *worker, tl_session *session, const float_viewpoint *viewpoint,
                                  unsigned level, uint32_t *unseen, size_t count) {
   const tl_grid_entry *entries = worker->server->world->grid.entries.items;
   float farthest = (float)fmin(
-      worker->server->rules->levels[level].farthest_squared * (1 + TL_BOUNDS_SLACK) + viewpoint->doubt, 0x1p127);
+      worker->server->rules->levels[level].farthest_squared * (1 + TL_BOUNDS_SLACK) + viewpoint->rounding, 0x1p127);
   memset(unseen + count, 0, 3 * sizeof *unseen);
   for (size_t first = 0; first < count; first += 4) {
     tl_i32x4 is_near = squared_distances(entries, unseen + first, viewpoint) <= farthest;
@@ -76,13 +76,13 @@ TL_CLONED static void try_unseen(tl_worker *worker, tl_session *session, const r
   }
 }
 
-/* The buckets are walked abreast, so that their misses overlap. Spot 0 ends each, and counts as seen. */
+/* The buckets are walked in step, so that their cache misses overlap. Entry 0 ends each, and counts as seen. */
 TL_CLONED static void search_around(tl_worker *worker, tl_session *session, const tl_active_viewpoint *viewpoint,
                                     unsigned level) {
   enum { CELLS_MAX = CELLS_ACROSS_MAX * CELLS_ACROSS_MAX, UNSEEN_MAX = 256 };
   const tl_grid_entry *entries = worker->server->world->grid.entries.items;
   const uint8_t *seen = worker->seen.items, stamp = worker->stamp;
-  const rough_viewpoint rough = roughly(viewpoint);
+  const float_viewpoint rounded = to_floats(viewpoint);
   uint32_t cursors[CELLS_MAX], unseen[UNSEEN_MAX + CELLS_MAX + 3];
   size_t unseen_count = 0;
   for (size_t count = find_cells(worker->server, viewpoint, level, cursors), kept; count; count = kept) {
@@ -93,36 +93,38 @@ TL_CLONED static void search_around(tl_worker *worker, tl_session *session, cons
       kept += (cursors[kept] = entries[at].next) != 0;
     }
     if (unseen_count >= UNSEEN_MAX) {
-      try_unseen(worker, session, &rough, level, unseen, unseen_count);
+      try_unseen(worker, session, &rounded, level, unseen, unseen_count);
       unseen_count = 0;
     }
   }
-  try_unseen(worker, session, &rough, level, unseen, unseen_count);
+  try_unseen(worker, session, &rounded, level, unseen, unseen_count);
 }
 
+/* Marks for review each slot whose distance may have left its tier's bounds, and notes the entities as seen. */
 TL_CLONED static void check_tier_bounds(tl_worker *worker, tl_session *session, bool is_routine) {
   const tl_world *world = worker->server->world;
   const tl_grid_entry *entries = world->grid.entries.items;
-  const rough_viewpoint viewpoint = roughly(session->viewpoints);
+  const float_viewpoint viewpoint = to_floats(session->interest.viewpoints);
   uint8_t *seen = worker->seen.items, stamp = worker->stamp;
-  const tl_tier_bounds *tier_bounds = session->tier_bounds.items, *end = tier_bounds + (session->slots.count + 3) / 4;
-  float doubt = is_routine ? viewpoint.doubt : INFINITY;
+  const tl_tier_bounds *tier_bounds = session->view.tier_bounds.items,
+                       *end = tier_bounds + (session->view.slots.count + 3) / 4;
+  float rounding = is_routine ? viewpoint.rounding : INFINITY;
   for (uint32_t first = 0; tier_bounds < end; first += 32) {
-    tl_i32x4 doubtful = {0}, bits = {1, 2, 4, 8};
+    tl_i32x4 unsure = {0}, bits = {1, 2, 4, 8};
     for (const tl_tier_bounds *last = end - tier_bounds < 8 ? end : tier_bounds + 8; tier_bounds < last;
          tier_bounds++, bits = (tl_i32x4)((tl_u32x4)bits << 4)) {
       const tl_tier_bounds four = *tier_bounds;
       tl_f32x4 squared = squared_distances(entries, four.entities, &viewpoint);
-      tl_i32x4 is_sure = (squared - doubt > tl_load_floats(four.low)) & (squared + doubt < tl_load_floats(four.high));
-      doubtful |= ~is_sure & ((tl_i32x4)tl_load_floats(four.entities) != 0) & bits;
+      tl_i32x4 is_sure =
+          (squared - rounding > tl_load_floats(four.low)) & (squared + rounding < tl_load_floats(four.high));
+      unsure |= ~is_sure & ((tl_i32x4)tl_load_floats(four.entities) != 0) & bits;
       for (int i = 0; i < 4; i++) seen[four.entities[i]] = stamp;
     }
-    session->dirty.items[first / 64] |= (uint64_t)tl_any_of(doubtful) << first % 64;
-    TL_EACH_BIT (bit, tl_any_of(doubtful)) {
-      uint32_t entity = session->tier_bounds.items[(first + bit) / 4].entities[bit % 4];
-      tl_prefetch_slot(session, first + bit);
-      TL_PREFETCH(&world->entities.items[entity]);
-      TL_PREFETCH(&world->grid.places.items[entity]);
+    session->view.to_review.items[first / 64] |= (uint64_t)tl_any_of(unsure) << first % 64;
+    TL_EACH_BIT (bit, tl_any_of(unsure)) {
+      uint32_t entity = session->view.tier_bounds.items[(first + bit) / 4].entities[bit % 4];
+      TL_PREFETCH(tl_slot_at(session, first + bit));
+      tl_prefetch_entity(world, entity);
     }
   }
 }
@@ -133,16 +135,16 @@ static void search_owned(tl_worker *worker, tl_session *session) {
     try_once(worker, session, at);
 }
 
-/* What is seen from any distance comes into no view by moving, so a routine refresh leaves it out. */
+/* Finds what is seen from any distance. Movement cannot bring that into a view, so a routine refresh leaves it out. */
 static void search_afar(tl_worker *worker, tl_session *session) {
   const tl_world *world = worker->server->world;
   for (uint32_t at = 1; session->player.is_spectator && at < world->entities.count; at++)
     if (world->grid.places.items[at].bucket) try_once(worker, session, at);
   search_bucket(worker, session, TL_BUCKET_EVERYWHERE);
-  if (!session->viewpoint_count)
+  if (!session->interest.viewpoint_count)
     search_bucket(worker, session, tl_grid_bucket_at(&world->grid, TL_LEVEL_LAYER, (double[3]){0}, 0));
-  for (const tl_active_viewpoint *viewpoint = session->viewpoints;
-       viewpoint < session->viewpoints + session->viewpoint_count; viewpoint++)
+  for (const tl_active_viewpoint *viewpoint = session->interest.viewpoints;
+       viewpoint < session->interest.viewpoints + session->interest.viewpoint_count; viewpoint++)
     search_bucket(worker, session, tl_grid_bucket_at(&world->grid, TL_LEVEL_LAYER, viewpoint->at, viewpoint->layer));
 }
 
@@ -154,39 +156,40 @@ static void refresh(tl_worker *worker, tl_session *session, bool is_routine, boo
     worker->stamp = 1;
   }
   worker->seen.items[0] = worker->stamp;
-  session->refreshed_tick = server->world->tick;
+  session->view.refreshed_tick = server->world->tick;
   check_tier_bounds(worker, session, is_routine);
   tl_viewer viewer = tl_viewer_of(worker->server, session);
   tl_session_check_kept(&viewer);
   if (looks_afar) search_afar(worker, session);
   if (looks_afar ? rules->shows_owned : rules->shows_owned_within) search_owned(worker, session);
   for (unsigned level = TL_LEVEL_LAYER + 1; level < rules->level_count; level++)
-    for (uint32_t i = 0; server->world->grid.counts[level] && i < session->viewpoint_count; i++)
-      search_around(worker, session, &session->viewpoints[i], level);
+    for (uint32_t i = 0; server->world->grid.counts[level] && i < session->interest.viewpoint_count; i++)
+      search_around(worker, session, &session->interest.viewpoints[i], level);
   try_once(worker, session, session->player.avatar);
 }
 
-bool tl_session_has_turn(const tl_server *server, const tl_session *session) {
+bool tl_session_refresh_is_due(const tl_server *server, const tl_session *session) {
   const tl_rules *rules = server->rules;
-  return ((rules->uses_distance && session->viewpoint_count) || server->classify_reads_smooth) &&
-         session->refreshed_tick <= server->stirred_tick &&
+  return ((rules->uses_distance && session->interest.viewpoint_count) || server->classify_reads_smooth) &&
+         session->view.refreshed_tick <= server->motion_tick &&
          !tl_ticks_since_refresh(rules, server->world->tick, session->player.id);
 }
 
 void tl_relevance_scan(tl_worker *worker, tl_session *session, bool migrates) {
   const tl_server *server = worker->server;
-  bool is_routine = !session->must_refresh && !migrates;
-  bool looks_afar = !is_routine || session->is_waiting || (session->has_turn && server->classify_reads_smooth);
-  session->was_waiting = session->is_waiting || session->is_behind;
-  session->must_refresh = session->is_waiting = false;
-  session->is_behind &= !looks_afar && !session->has_turn;
-  session->candidates = &worker->candidates;
-  session->first_candidate = worker->candidates.count;
-  session->candidate_count = 0;
+  bool is_routine = !session->interest.must_refresh && !migrates;
+  bool looks_afar = !is_routine || session->interest.awaits_classify ||
+                    (session->interest.is_refresh_due && server->classify_reads_smooth);
+  session->interest.awaited_classify = session->interest.awaits_classify || session->interest.has_stale_classify;
+  session->interest.must_refresh = session->interest.awaits_classify = false;
+  session->interest.has_stale_classify &= !looks_afar && !session->interest.is_refresh_due;
+  session->interest.candidates = &worker->candidates;
+  session->interest.first_candidate = worker->candidates.count;
+  session->interest.candidate_count = 0;
   if (session->is_cut_off) return;
-  if (looks_afar || session->has_turn)
-    refresh(worker, session, is_routine && session->viewpoint_count == 1, looks_afar);
+  if (looks_afar || session->interest.is_refresh_due)
+    refresh(worker, session, is_routine && session->interest.viewpoint_count == 1, looks_afar);
   if (!looks_afar && server->arrivals.chained.count)
-    tl_arrivals_search(worker, session, session->has_turn ? 1U << TL_LEVEL_LAYER : UINT32_MAX);
-  session->candidate_count = worker->candidates.count - session->first_candidate;
+    tl_arrivals_search(worker, session, session->interest.is_refresh_due ? 1U << TL_LEVEL_LAYER : UINT32_MAX);
+  session->interest.candidate_count = worker->candidates.count - session->interest.first_candidate;
 }

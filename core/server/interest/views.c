@@ -1,18 +1,54 @@
-/* Keeps each client's slots in step with what it sees. This changes tracks and may run Lua, so one thread does it. */
-#include "server/interest/frozen.h"
+/* Carries out relevance decisions: opens, moves and ends a client's slots so that they match what it may see. This
+ * changes tracks and may run Lua, so only the main thread does it. */
+#include "server/interest/interest.h"
+
+static void put_or_remove(tl_memory *memory, tl_map *map, uint64_t key, uint64_t value) {
+  if (value)
+    tl_map_put(memory, map, key, value);
+  else
+    tl_map_remove(map, key);
+}
+
+/* Returns the parent if that has gained or lost the tier, and otherwise 0. */
+static uint32_t count_link(tl_memory *memory, tl_family *family, uint64_t link, int change) {
+  if (!link) return 0;
+  uint32_t parent = (uint32_t)(link >> TL_TAG_BITS);
+  tl_map_count(memory, &family->map, link, change);
+  if (tl_map_get(&family->map, link) != (change > 0 ? 1U : 0U)) return 0;
+  put_or_remove(memory, &family->map, tl_family_key(parent, TL_TAG_TIERS),
+                tl_family_tiers(family, parent) ^ TL_BIT(link % TL_BIT(TL_TAG_BITS)));
+  return parent;
+}
+
+/* Replaces the child's link, or with no parent removes it. Fills `changed` with the old and the new parent, or with 0
+ * for one whose tiers are as before. False when out of memory, which leaves the child with no link. */
+static bool relink(tl_memory *memory, tl_family *family, uint32_t child, uint32_t parent, unsigned tier,
+                   uint32_t changed[2]) {
+  uint64_t key = tl_family_key(child, TL_TAG_LINK), old = tl_map_get(&family->map, key);
+  uint64_t link = parent ? tl_family_key(parent, tier) : 0;
+  changed[0] = changed[1] = 0;
+  if (link == old) return true;
+  bool has_room = !link || tl_map_reserve(memory, &family->map, 3);
+  if (!has_room) link = 0;
+  put_or_remove(memory, &family->map, key, link);
+  changed[0] = count_link(memory, family, old, -1);
+  changed[1] = count_link(memory, family, link, 1);
+  return has_room;
+}
 
 static void pick_up_messages(const tl_viewer *v, uint32_t entity) {
-  if (v->server->sends.all.count) tl_sends_pick_up(v->server, v->session, entity);
+  if (v->server->broadcasts.all.count) tl_broadcasts_pick_up(v->server, v->session, entity);
 }
 
 static tl_decision decide(const tl_viewer *v, uint32_t entity, unsigned current) {
   tl_decision decision = tl_relevance_decide(v, entity, current);
-  if (decision.classify_flags & TL_CLASSIFY_IS_MISSING) v->session->is_waiting = true, pick_up_messages(v, entity);
+  if (decision.classify_flags & TL_CLASSIFY_IS_MISSING)
+    v->session->interest.awaits_classify = true, pick_up_messages(v, entity);
   if (decision.classify_flags & TL_CLASSIFY_IS_DUE) {
-    v->session->is_behind = true;
-    v->rules->classify_cache.is_overdue |= decision.tier == TL_CLASSIFY_WAIT && v->session->was_waiting;
+    v->session->interest.has_stale_classify = true;
+    v->rules->classify_cache.is_overdue |= decision.tier == TL_CLASSIFY_WAIT && v->session->interest.awaited_classify;
   }
-  if (decision.tier < TL_TIERS_MAX && v->entities[entity].parent) v->session->needs_births = true;
+  if (decision.tier < TL_TIERS_MAX && v->entities[entity].parent) v->session->view.needs_births = true;
   return decision;
 }
 
@@ -22,17 +58,17 @@ static void admit(const tl_viewer *v, uint32_t entity);
 /* A parent is reviewed after the children that it may gain or lose on this tick. Its slot is marked until then. */
 static void postpone(const tl_viewer *v, uint32_t index) {
   tl_session *session = v->session;
-  if (tl_bit_test(session->dirty.items, index)) return;
+  if (tl_bit_test(session->view.to_review.items, index)) return;
   int64_t depth = 0;
-  for (uint32_t at = session->slots.items[index].entity; at; at = v->entities[at].parent) depth++;
+  for (uint32_t at = tl_slot_at(session, index)->entity; at; at = v->entities[at].parent) depth++;
   if (tl_heap_push(v->server->world->memory, &v->server->postponed, -depth, index))
-    tl_bit_set(session->dirty.items, index);
+    tl_bit_set(session->view.to_review.items, index);
   else
     review(v, index, false);
 }
 
 static void review_later(const tl_viewer *v, uint32_t entity) {
-  uint32_t place = entity ? (uint32_t)tl_map_get(&v->session->slot_of, entity) : 0;
+  uint32_t place = tl_slot_of(v->session, entity);
   if (place) postpone(v, place - 1);
 }
 
@@ -40,20 +76,20 @@ static void review_later(const tl_viewer *v, uint32_t entity) {
 static bool link_to(const tl_viewer *v, uint32_t entity, uint32_t parent, unsigned tier) {
   tl_session *session = v->session;
   uint32_t changed[2];
-  if (!parent && !session->family.map.count) return true;
-  bool is_linked = tl_family_link(v->server->world->memory, &session->family, entity, parent, tier, changed);
+  if (!parent && !session->view.family.map.count) return true;
+  bool is_linked = relink(v->server->world->memory, &session->view.family, entity, parent, tier, changed);
   review_later(v, changed[0]);
   review_later(v, changed[1]);
   if (is_linked && parent && !tl_session_has(session, parent)) admit(v, parent);
-  session->must_refresh |= !is_linked;
+  session->interest.must_refresh |= !is_linked;
   return is_linked;
 }
 
-/* What is kept of an earlier entity with the id makes way. */
+/* A kept slot of an earlier entity with the same id is ended first. */
 static bool give_slot(const tl_viewer *v, uint32_t entity, unsigned tier) {
   uint32_t kept = tl_kept_slot(v->session, v->entities[entity].id);
   unsigned audience = tl_relevance_audience(v, entity);
-  if (kept && v->session->slots.items[kept - 1].entity == entity) return tl_kept_thaw(v, kept - 1, tier, audience);
+  if (kept && tl_slot_at(v->session, kept - 1)->entity == entity) return tl_kept_thaw(v, kept - 1, tier, audience);
   if (kept) tl_kept_end(v, kept - 1);
   return tl_slot_open(v->server, v->session, entity, tier, audience);
 }
@@ -61,7 +97,7 @@ static bool give_slot(const tl_viewer *v, uint32_t entity, unsigned tier) {
 static void admit_followers(const tl_viewer *v, uint32_t parent) {
   for (uint32_t child = v->entities[parent].first_child; child; child = v->entities[child].next_sibling)
     if (tl_relevance_follows_parent(v, child) && !tl_session_has(v->session, child) &&
-        !tl_family_parent(&v->session->family, child))
+        !tl_family_parent(&v->session->view.family, child))
       admit(v, child);
 }
 
@@ -69,17 +105,17 @@ static void admit_followers(const tl_viewer *v, uint32_t parent) {
 static void bring_in(const tl_viewer *v, uint32_t entity, tl_decision decision) {
   uint32_t parent = decision.needs_parent ? v->entities[entity].parent : 0;
   if (decision.tier >= TL_TIERS_MAX || !link_to(v, entity, parent, decision.parents_tier)) return;
-  /* It gets its band from the next refresh. */
-  v->session->refreshed_tick = TL_NEVER;
+  /* The next refresh gives the slot its tier bounds. */
+  v->session->view.refreshed_tick = TL_NEVER;
   if (give_slot(v, entity, decision.tier)) return pick_up_messages(v, entity), admit_followers(v, entity);
-  v->session->must_refresh = true;
+  v->session->interest.must_refresh = true;
   link_to(v, entity, 0, TL_ANY_TIER);
 }
 
 static void admit(const tl_viewer *v, uint32_t entity) { bring_in(v, entity, decide(v, entity, TL_NO_TIER)); }
 
-/* Children that the client still has are hidden with it. */
-static void let_go(const tl_viewer *v, uint32_t entity) {
+/* For an entity that has left the view. Children that the client still has are hidden with it. */
+static void leave_family(const tl_viewer *v, uint32_t entity) {
   link_to(v, entity, 0, TL_ANY_TIER);
   for (uint32_t child = v->entities[entity].first_child; child; child = v->entities[child].next_sibling)
     review_later(v, child);
@@ -87,15 +123,15 @@ static void let_go(const tl_viewer *v, uint32_t entity) {
 
 static void carry_out(const tl_viewer *v, uint32_t index, tl_decision decision) {
   tl_session *session = v->session;
-  tl_slot *slot = &session->slots.items[index];
+  tl_slot *slot = tl_slot_at(session, index);
   uint32_t entity = slot->entity, parent = v->entities[entity].parent;
-  /* One whose parent has yet to get a slot asks again. */
+  /* If the parent has no slot yet, the next refresh reviews the child again. */
   double high = parent && !tl_session_has(session, parent) ? -1 : decision.high;
   tl_slot_set_tier_bounds(session, index, entity, (float)(decision.low * (1 + TL_BOUNDS_SLACK)),
                           (float)(high * (1 - TL_BOUNDS_SLACK)));
   slot->is_withheld = decision.tier == TL_CLASSIFY_WAIT;
   if (slot->is_withheld) {
-    if (tl_family_parent(&session->family, entity) != parent) link_to(v, entity, 0, TL_ANY_TIER);
+    if (tl_family_parent(&session->view.family, entity) != parent) link_to(v, entity, 0, TL_ANY_TIER);
     return;
   }
   unsigned audience = tl_relevance_audience(v, entity);
@@ -104,12 +140,12 @@ static void carry_out(const tl_viewer *v, uint32_t index, tl_decision decision) 
   if (slot->state == TL_SLOT_VIEWED)
     link_to(v, entity, decision.needs_parent ? parent : 0, decision.parents_tier);
   else
-    let_go(v, entity);
+    leave_family(v, entity);
 }
 
 /* The client learns what became of a kept entity once it sees the place again, or the policy stops freezing it. */
 static void review_kept(const tl_viewer *v, uint32_t index) {
-  const tl_slot *slot = &v->session->slots.items[index];
+  const tl_slot *slot = tl_slot_at(v->session, index);
   uint32_t entity = slot->entity;
   bool is_wanted = tl_kept_is_wanted(v, index);
   if (is_wanted && tl_kept_is_unseen(v, index)) return;
@@ -119,7 +155,7 @@ static void review_kept(const tl_viewer *v, uint32_t index) {
   bring_in(v, entity, decision);
 }
 
-/* A despawn on the tick that the client looks away is not seen either. */
+/* A client that looks away on the tick of a despawn does not see the despawn. */
 static tl_decision decide_gone(const tl_viewer *v, uint32_t entity, unsigned current) {
   bool freezes = v->rules->kind_relevance[v->places[entity].kind].freezes &&
                  tl_relevance_overlooks(v, &v->places[entity]) && tl_relevance_decide(v, entity, current).freezes;
@@ -127,55 +163,57 @@ static tl_decision decide_gone(const tl_viewer *v, uint32_t entity, unsigned cur
 }
 
 static void review(const tl_viewer *v, uint32_t index, bool may_postpone) {
-  tl_slot *slot = &v->session->slots.items[index];
+  tl_slot *slot = tl_slot_at(v->session, index);
   uint32_t entity = slot->entity;
+  TL_ASSERT(slot->state == TL_SLOT_VIEWED);
   if (v->session->is_cut_off) return;
-  if (v->session->cold_slots.items[index].is_kept) return review_kept(v, index);
+  if (tl_cold_at(v->session, index)->is_kept) return review_kept(v, index);
   pick_up_messages(v, entity);
-  if (may_postpone && tl_family_tiers(&v->session->family, entity)) return postpone(v, index);
+  if (may_postpone && tl_family_tiers(&v->session->view.family, entity)) return postpone(v, index);
   slot->tier = v->server->tracks.all.items[slot->track].tier;
   bool is_gone = v->entities[entity].flags & TL_DESPAWNED;
   tl_decision decision = is_gone ? decide_gone(v, entity, slot->tier) : decide(v, entity, slot->tier);
   if (decision.tier != TL_NO_TIER && !decision.freezes) return carry_out(v, index, decision);
-  /* A child may yet enter and keep it, or its new parent. One that was never sent ends at once, so that hidden children
-   * sway no slot. */
+  /* A child or a new parent may yet enter on this tick, and keep the entity in view. An entity that was never sent ends
+   * at once, so that hidden children cannot affect slot numbers. */
   if (may_postpone && (v->places[entity].has_children || tl_relevance_follows_parent(v, entity)) && slot->was_sent)
     return postpone(v, index);
   if (!decision.freezes || !tl_slot_keep(v, index))
     tl_slot_end(v->server, v->session, index,
                 is_gone && (tl_session_is_kicked(v->session) || tl_relevance_hides_last_values(v, entity)));
-  let_go(v, entity);
+  leave_family(v, entity);
 }
 
-/* Newcomers are taken in the order of their ids, so that nothing hidden can sway their slots. */
-static void admit_nominees(const tl_viewer *v) {
+/* Entities enter in the order of their ids, so that nothing hidden can affect their slot numbers. */
+static void admit_entering(const tl_viewer *v) {
+  tl_heap *entering = &v->server->workers->heap;
   uint32_t entities[64], count = 0;
-  for (; count < TL_COUNT(entities) && count < v->server->workers->heap.count; count++) {
-    entities[count] = (uint32_t)v->server->workers->heap.items[count].item;
-    tl_map_prefetch(&v->session->slot_of, entities[count]);
+  for (; count < TL_COUNT(entities) && count < entering->count; count++) {
+    entities[count] = (uint32_t)entering->items[count].item;
+    tl_map_prefetch(&v->session->view.slot_of, entities[count]);
   }
   if (count) tl_tracks_prefetch(&v->server->tracks, entities, count, true);
-  while (v->server->workers->heap.count) {
-    uint32_t index = (uint32_t)tl_heap_pop(&v->server->workers->heap).item;
+  while (entering->count) {
+    uint32_t index = (uint32_t)tl_heap_pop(entering).item;
     if (!tl_session_has(v->session, index)) admit(v, index);
   }
 }
 
 static void review_marked(const tl_viewer *v, uint64_t start) {
   tl_session *session = v->session;
-  uint32_t words = (session->slots.count + 63) / 64;
+  uint32_t words = (session->view.slots.count + 63) / 64;
   for (uint32_t i = 0, word = start && words ? (uint32_t)(start % words) : 0; i < words;
        i++, word = word + 1 < words ? word + 1 : 0) {
-    uint64_t marked = session->dirty.items[word];
+    uint64_t marked = session->view.to_review.items[word];
     uint32_t entities[64], count = 0, first = word * 64;
-    session->dirty.items[word] = 0;
-    TL_EACH_BIT (bit, marked) entities[count++] = session->slots.items[first + bit].entity;
+    session->view.to_review.items[word] = 0;
+    TL_EACH_BIT (bit, marked) entities[count++] = tl_slot_at(session, first + bit)->entity;
     if (count) tl_tracks_prefetch(&v->server->tracks, entities, count, true);
     unsigned turn = start >> 32 & 63;
     TL_EACH_BIT (bit, marked >> turn | marked << (-turn & 63)) {
       uint32_t slot = first + (uint32_t)(bit + turn) % 64;
-      if (session->slots.items[slot].state == TL_SLOT_DEAD) tl_slot_free(v->server->workers, session, slot);
-      if (session->slots.items[slot].state == TL_SLOT_VIEWED) review(v, slot, true);
+      if (tl_slot_at(session, slot)->state == TL_SLOT_DEAD) tl_slot_free(v->server->workers, session, slot);
+      if (tl_slot_at(session, slot)->state == TL_SLOT_VIEWED) review(v, slot, true);
     }
   }
 }
@@ -184,61 +222,63 @@ static void review_postponed(const tl_viewer *v) {
   tl_session *session = v->session;
   while (v->server->postponed.count) {
     uint32_t slot = (uint32_t)tl_heap_pop(&v->server->postponed).item;
-    if (!tl_bit_test(session->dirty.items, slot)) continue;
-    tl_bit_clear(session->dirty.items, slot);
-    if (session->slots.items[slot].state == TL_SLOT_VIEWED) review(v, slot, false);
+    if (!tl_bit_test(session->view.to_review.items, slot)) continue;
+    tl_bit_clear(session->view.to_review.items, slot);
+    if (tl_slot_at(session, slot)->state == TL_SLOT_VIEWED) review(v, slot, false);
   }
 }
 
-static void nominate_candidates(const tl_viewer *v, uint64_t start) {
+/* Puts the candidates that are to enter in the first worker's heap. */
+static void select_entering(const tl_viewer *v, uint64_t start) {
   tl_session *session = v->session;
-  uint32_t count = session->candidate_count;
+  uint32_t count = session->interest.candidate_count;
   for (uint32_t i = 0, at = start && count ? (uint32_t)(start % count) : 0; i < count;
        i++, at = at + 1 < count ? at + 1 : 0) {
-    uint32_t index = session->candidates->items[session->first_candidate + at];
+    uint32_t index = session->interest.candidates->items[session->interest.first_candidate + at];
     if (tl_session_has(session, index) || decide(v, index, TL_NO_TIER).tier >= TL_TIERS_MAX) continue;
     if (!tl_heap_push(v->server->world->memory, &v->server->workers->heap, (int64_t)v->entities[index].id, index))
-      session->must_refresh = true;
+      session->interest.must_refresh = true;
   }
 }
 
-static void prefetch_entity(const tl_world *world, uint32_t index) {
-  TL_PREFETCH(&world->entities.items[index]);
-  TL_PREFETCH(&world->grid.places.items[index]);
-}
-
-void tl_session_prefetch_revision(const tl_server *server, const tl_session *session) {
-  for (uint32_t first = 0; first < session->slots.count; first += 64)
-    TL_EACH_BIT (bit, session->dirty.items[first / 64]) {
-      tl_prefetch_slot(session, first + bit);
-      prefetch_entity(server->world, session->tier_bounds.items[(first + bit) / 4].entities[bit % 4]);
+void tl_session_prefetch_view_update(const tl_server *server, const tl_session *session) {
+  for (uint32_t first = 0; first < session->view.slots.count; first += 64)
+    TL_EACH_BIT (bit, session->view.to_review.items[first / 64]) {
+      TL_PREFETCH(tl_slot_at(session, first + bit));
+      tl_prefetch_entity(server->world, session->view.tier_bounds.items[(first + bit) / 4].entities[bit % 4]);
     }
-  for (uint32_t i = 0; !tl_relevance_scans_late(session) && i < session->candidate_count; i++) {
-    uint32_t index = session->candidates->items[session->first_candidate + i];
-    tl_map_prefetch(&session->slot_of, index);
-    prefetch_entity(server->world, index);
+  for (uint32_t i = 0; !tl_relevance_scans_late(session) && i < session->interest.candidate_count; i++) {
+    uint32_t index = session->interest.candidates->items[session->interest.first_candidate + i];
+    tl_map_prefetch(&session->view.slot_of, index);
+    tl_prefetch_entity(server->world, index);
   }
 }
 
-void tl_session_revise(tl_server *server, tl_session *session) {
+/* Whether a view with old rules moves to the new ones on this tick. Turns go by the tick and not by when the rules
+ * came, so that reloads cannot put a turn off. In a small world, views need not wait for their turns. */
+static bool must_migrate(const tl_server *server, const tl_session *session) {
+  return session->interest.must_refresh || (server->migration_left > 0 && !session->interest.awaits_classify) ||
+         ((uint64_t)server->world->tick + session->player.id) % (uint64_t)tl_migration_ticks(server) == 0;
+}
+
+void tl_session_update_view(tl_server *server, tl_session *session) {
   tl_viewer v = tl_viewer_of(server, session);
-  bool migrates = session->has_old_rules && tl_session_migrates(server, session);
-  if (session->wants_throttle) tl_session_ask_throttle(server, session);
-  session->has_turn |= session->is_behind && server->rules->time_spent < TL_RENEWAL_SHARE;
+  bool migrates = session->interest.has_old_rules && must_migrate(server, session);
+  session->interest.is_refresh_due |=
+      session->interest.has_stale_classify && server->rules->time_spent < TL_RENEWAL_SHARE;
   if (tl_relevance_scans_late(session)) tl_relevance_scan(server->workers, session, migrates);
-  /* While Lua is short of time each tick starts elsewhere, or a reload could forget the first answers before the last
-   * were ever asked for. */
-  uint64_t start = session->was_waiting ? tl_mix((uint64_t)server->world->tick) : 0;
-  bool are_newcomers_first = start >> 63;
-  if (are_newcomers_first) nominate_candidates(&v, start);
+  /* While Lua is short of time, each tick starts at a different entity. Otherwise a reload could discard the first
+   * results of `classify` before the last were ever asked for. */
+  uint64_t start = session->interest.awaited_classify ? tl_mix((uint64_t)server->world->tick) : 0;
+  bool are_candidates_first = start >> 63;
+  if (are_candidates_first) select_entering(&v, start);
   review_marked(&v, start);
-  if (!are_newcomers_first) nominate_candidates(&v, start);
+  if (!are_candidates_first) select_entering(&v, start);
   /* Opening a slot is several times the work of moving one. */
-  if (migrates)
-    session->has_old_rules = false,
-    server->migration_left -= session->slots.count + 2 * (int64_t)server->workers->heap.count;
-  admit_nominees(&v);
+  if (migrates) server->migration_left -= session->view.slots.count + 2 * (int64_t)server->workers->heap.count;
+  session->interest.has_old_rules &= !migrates;
+  admit_entering(&v);
   review_postponed(&v);
-  if (session->is_out_of_order) tl_sends_restore_order(server, session);
+  if (session->is_out_of_order) tl_broadcasts_restore_order(server, session);
   if (tl_session_is_kicked(session) && !session->is_cut_off) tl_session_cut_off(server, session);
 }

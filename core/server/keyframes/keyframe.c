@@ -1,7 +1,56 @@
-/* What goes in a keyframe. */
+/* Makes keyframes: chooses how each smooth field is sent, and fills in the values. Each worker has its own pools. */
 #include "server/keyframes/tracks.h"
 
-/* Gliding keyframes are dearer than steps: past this many in a period, stepping wins. The gap stops flapping. */
+/* ---- Pools ---- */
+
+/* On one tick a track is marked at most once for a keyframe or a merge, and three times for review. */
+enum { DIRTY_MARKS_PER_TRACK = 4, SURPLUS_MIN = 1024 };
+
+bool tl_track_worker_init(tl_track_worker *track_worker, tl_tracks *tracks) {
+  const tl_schema *schema = tracks->world->schema;
+  *track_worker = (tl_track_worker){
+      tracks, .keyframes = tl_allocate(tracks->world->memory, schema->kinds.count * sizeof *track_worker->keyframes)};
+  for (uint32_t k = 0; track_worker->keyframes && k < schema->kinds.count; k++)
+    track_worker->keyframes[k].block_size =
+        (tl_keyframe_size(&schema->kinds.items[k]) + TL_CACHE_LINE - 1) / TL_CACHE_LINE * TL_CACHE_LINE;
+  return track_worker->keyframes;
+}
+
+void tl_track_worker_destroy(tl_track_worker *track_worker) {
+  if (!track_worker->keyframes) return;
+  for (uint32_t k = 0; k < track_worker->tracks->world->schema->kinds.count; k++)
+    tl_pool_destroy(&track_worker->keyframes[k]);
+  tl_release(track_worker->keyframes);
+  tl_release(track_worker->dirty.items);
+  tl_release(track_worker->to_check.items);
+}
+
+bool tl_track_worker_begin_tick(tl_track_worker *track_worker) {
+  size_t count = track_worker->tracks->all.count;
+  return tl_reserve(track_worker->tracks->world->memory, &track_worker->dirty, DIRTY_MARKS_PER_TRACK * count) &&
+         tl_reserve(track_worker->tracks->world->memory, &track_worker->to_check, count);
+}
+
+void tl_keyframe_free(tl_track_worker *track_worker, tl_keyframe *keyframe) {
+  const tl_world *world = track_worker->tracks->world;
+  TL_ASSERT(keyframe->references == 0);
+  tl_keyframe_release_blobs(keyframe, &world->schema->kinds.items[keyframe->kind]);
+  tl_pool_give(&track_worker->keyframes[keyframe->kind], keyframe);
+}
+
+void tl_keyframe_pools_balance(tl_track_worker *a, tl_track_worker *b) {
+  for (uint32_t k = 0; k < a->tracks->world->schema->kinds.count; k++) {
+    tl_pool first = a->keyframes[k], second = b->keyframes[k];
+    if (first.free_count > 4 * second.free_count + SURPLUS_MIN ||
+        second.free_count > 4 * first.free_count + SURPLUS_MIN)
+      a->keyframes[k] = second, b->keyframes[k] = first;
+  }
+}
+
+/* ---- Filling in a keyframe ---- */
+
+/* A gliding keyframe costs more than a step, so past this many in a period, stepping is cheaper. The gap between the
+ * two thresholds stops a field from switching back and forth. */
 #define ROUGH 0.55F
 #define SMOOTH 0.35F
 #define ROUGHNESS_GAIN 0.1F
@@ -34,7 +83,7 @@ TL_INLINE void choose_coding(const tl_tracks *tracks, tl_track *track, const tl_
     track->steps = false;
     return;
   }
-  /* A rest tells nothing of how the entity moves. */
+  /* A keyframe at rest tells nothing of how the entity moves. */
   if (tl_keyframe_is_still(track->keyframe, kind)) return;
   float periods = (float)(tracks->world->tick - track->keyframe->tick) * TL_TICK_PARTS / (float)tier->period;
   periods = periods > 1 ? periods : 1;
@@ -104,8 +153,8 @@ TL_INLINE void fill_smooth_fields(const tl_tracks *tracks, const tl_track *track
   }
 }
 
-static void fill_held_fields(const tl_tracks *tracks, tl_keyframe *keyframe, const tl_entity *entity,
-                             const tl_kind *kind) {
+static void fill_without_extrapolation(const tl_tracks *tracks, tl_keyframe *keyframe, const tl_entity *entity,
+                                       const tl_kind *kind) {
   uint64_t fields = kind->visible[keyframe->audience] & kind->smooth;
   TL_EACH_BIT (f, fields) fill_smooth(tracks, keyframe, entity, kind, (unsigned)f, (tl_form){0});
   for (unsigned i = 0; kind->position != TL_NO_FIELD && fields & 1 && i < kind->fields.items->width; i++)
@@ -140,8 +189,8 @@ TL_CLONED tl_keyframe *tl_track_make_keyframe(tl_track_worker *track_worker, tl_
   keyframe->tier = track->tier;
   keyframe->audience = track->audience;
   keyframe->period = tl_whole_ticks(tier->period);
-  if (track->is_held) {
-    fill_held_fields(tracks, keyframe, entity, kind);
+  if (track->never_extrapolates) {
+    fill_without_extrapolation(tracks, keyframe, entity, kind);
   } else {
     choose_coding(tracks, track, entity, kind, tier);
     fill_smooth_fields(tracks, track, keyframe, entity, kind, &tier->kinds[kind->index]);
@@ -186,6 +235,7 @@ void tl_tracks_finish(tl_track_worker *track_worker, uint32_t at) {
   tl_track *track = &track_worker->tracks->all.items[at];
   const tl_entity *entity = &world->entities.items[track->entity];
   const tl_kind *kind = tl_kind_of(world, entity);
+  TL_ASSERT(entity->flags & TL_DESPAWNED);
   tl_keyframe *keyframe =
       track->keyframe->tick < entity->died ? tl_keyframe_at_rest(track_worker, track->keyframe, entity->died) : NULL;
   if (!keyframe) return;

@@ -9,25 +9,25 @@ bool tl_tracks_init(tl_tracks *tracks, tl_world *world, double tick_rate) {
   *tracks = (tl_tracks){.world = world, .glide_shift = tl_glide_shift(tick_rate)};
   tracks->settle_ticks = tl_max(2, llround(SETTLE_SECONDS * tick_rate));
   tracks->per_glide = TL_FINE / (double)TL_BIT(tracks->glide_shift);
-  tracks->sieves = tl_allocate(world->memory, world->schema->kinds.count * sizeof *tracks->sieves);
-  return tracks->sieves && tl_push(world->memory, &tracks->all, (tl_track){0}) &&
+  tracks->prefilters = tl_allocate(world->memory, world->schema->kinds.count * sizeof *tracks->prefilters);
+  return tracks->prefilters && tl_push(world->memory, &tracks->all, (tl_track){0}) &&
          tl_reserve(world->memory, &tracks->dirty_marks, 1);
 }
 
-/* A tier of another name is as unlike as one that is this many times slower. */
+/* In matching old tiers to new ones, a different name counts as much as a rate that is this many times slower. */
 #define RENAMED 2.72
 
 static double times_apart(double a, double b) { return a > b ? a / b : b / a; }
 
-static uint8_t likest_tier(const tl_rules *rules, const tl_tier *old) {
+static uint8_t most_similar_tier(const tl_rules *rules, const tl_tier *old) {
   uint8_t best = 0;
   double least = HUGE_VAL;
   for (uint8_t t = 0; t < rules->tier_count; t++) {
     const tl_tier *tier = &rules->tiers[t];
     double bounds = times_apart(fmin(tier->within_squared, 1e30) + 1e-9, fmin(old->within_squared, 1e30) + 1e-9);
-    double unlikeness =
+    double difference =
         times_apart((double)tier->period, (double)old->period) * bounds * (strcmp(tier->name, old->name) ? RENAMED : 1);
-    if (unlikeness < least) least = unlikeness, best = t;
+    if (difference < least) least = difference, best = t;
   }
   return best;
 }
@@ -35,24 +35,26 @@ static uint8_t likest_tier(const tl_rules *rules, const tl_tier *old) {
 void tl_tracks_set_rules(tl_tracks *tracks, const tl_rules *rules) {
   uint8_t successors[TL_TIERS_MAX] = {0};
   for (uint32_t t = 0; tracks->rules && t < tracks->rules->tier_count; t++)
-    successors[t] = likest_tier(rules, &tracks->rules->tiers[t]);
+    successors[t] = most_similar_tier(rules, &tracks->rules->tiers[t]);
   for (uint32_t at = 1; at < tracks->all.count; at++) {
     tracks->all.items[at].tier = successors[tracks->all.items[at].tier];
     tracks->all.items[at].error = 1;
   }
   const tl_schema *schema = tracks->world->schema;
-  for (uint32_t k = 0; k < schema->kinds.count; k++) tl_sieve_init(&tracks->sieves[k], rules, &schema->kinds.items[k]);
+  for (uint32_t k = 0; k < schema->kinds.count; k++)
+    tl_prefilter_init(&tracks->prefilters[k], rules, &schema->kinds.items[k]);
   tracks->rules = rules;
 }
 
 void tl_tracks_destroy(tl_tracks *tracks) {
   if (!tracks->world) return;
-  tl_release(tracks->sieves);
+  tl_release(tracks->prefilters);
   tl_release(tracks->all.items);
   tl_release(tracks->dirty_marks.items);
 }
 
 static void mark_track(tl_track_worker *track_worker, uint32_t track, unsigned mark) {
+  TL_ASSERT(track_worker->dirty.count < track_worker->dirty.capacity);
   track_worker->dirty.items[track_worker->dirty.count++] = track << TL_DIRTY_BITS | mark;
 }
 
@@ -64,8 +66,8 @@ void tl_tracks_ask_review(tl_track_worker *track_worker, const tl_entity *entity
 void tl_tracks_raise_dirty_marks(tl_track_worker *track_worker) {
   uint8_t *dirty_marks = track_worker->tracks->dirty_marks.items;
   track_worker->tracks->has_dirty_marks |= track_worker->dirty.count;
-  for (const uint32_t *at = track_worker->dirty.items; at != track_worker->dirty.items + track_worker->dirty.count;
-       at++)
+  const tl_indexes *dirty = &track_worker->dirty;
+  for (const uint32_t *at = dirty->items; at != dirty->items + dirty->count; at++)
     dirty_marks[*at >> TL_DIRTY_BITS] |= *at & (TL_BIT(TL_DIRTY_BITS) - 1);
 }
 
@@ -80,11 +82,11 @@ TL_INLINE bool renew_keyframe(tl_track_worker *track_worker, tl_track *track, co
   track->error = 1;
   track->was_postponed = false;
   int64_t now = tracks->world->tick * TL_TICK_PARTS, period = tl_tier_at(tracks->rules, track->tier)->period;
-  /* The keyframe of a jump has no velocity yet, so the next may follow at once. The part of a tick by which an
-   * ordinary one came late is given back. */
+  /* The keyframe of a jump has no velocity yet, so the next may follow at once. Any other keyframe's period counts from
+   * when it fell due, which may be a part of a tick ago. */
   bool is_on_time = track->next_allowed <= now && track->next_allowed > now - TL_TICK_PARTS;
-  /* Tracks that began together, as when a client joins, would go on falling due on one tick. They part a tick at a
-   * time, but not in the fastest tier, whose steps the playback only just waits for. */
+  /* Tracks that began together, as when a client joins, would keep falling due on the same tick, so they are staggered.
+   * The fastest tier is not, since the playback delay only just covers its period. */
   if (track->stagger && is_on_time && period > tracks->rules->fastest_period) {
     track->stagger--;
     period += TL_TICK_PARTS;
@@ -93,12 +95,14 @@ TL_INLINE bool renew_keyframe(tl_track_worker *track_worker, tl_track *track, co
   return true;
 }
 
-/* The followers' viewers count as the leader's at once, and each finds its own way there on this tick. */
+/* Merges the younger tracks of the same tier and audience into this one. Their viewers count as its own at once, and
+ * each client moves its slot over later on this tick. */
 static void merge_followers(tl_track_worker *track_worker, uint32_t at) {
   tl_track *all = track_worker->tracks->all.items, *leader = &all[at];
   for (uint32_t *link = &leader->next; *link;) {
     tl_track *other = &all[*link];
-    if (other->tier != leader->tier || other->audience != leader->audience || other->is_held != leader->is_held) {
+    if (other->tier != leader->tier || other->audience != leader->audience ||
+        other->never_extrapolates != leader->never_extrapolates) {
       link = &other->next;
       continue;
     }
@@ -112,24 +116,25 @@ static void merge_followers(tl_track_worker *track_worker, uint32_t at) {
 
 void tl_tracks_update(tl_track_worker *track_worker) {
   const tl_tracks *tracks = track_worker->tracks;
-  for (uint32_t i = 0; i < track_worker->doubtful.count; i++)
-    tl_prefetch_keyframe(tracks->all.items[track_worker->doubtful.items[i]].keyframe);
-  for (uint32_t i = 0; i < track_worker->doubtful.count; i++) {
-    uint32_t at = track_worker->doubtful.items[i];
+  for (uint32_t i = 0; i < track_worker->to_check.count; i++)
+    tl_prefetch_keyframe(tracks->all.items[track_worker->to_check.items[i]].keyframe);
+  for (uint32_t i = 0; i < track_worker->to_check.count; i++) {
+    uint32_t at = track_worker->to_check.items[i];
     tl_track *track = &tracks->all.items[at];
     const tl_entity *entity = &tracks->world->entities.items[track->entity];
     const tl_kind *kind = tl_kind_of(tracks->world, entity);
-    tl_keyframe_due need = track->merges ? TL_NOT_DUE : tl_track_keyframe_due(tracks, track, entity, kind);
-    if (need != TL_NOT_DUE) tl_bit_set(tracks->world->awake.items, track->entity);
-    if (need != TL_DUE_NOW || !renew_keyframe(track_worker, track, entity, kind)) continue;
+    tl_keyframe_due due = track->merges ? TL_NOT_DUE : tl_track_keyframe_due(tracks, track, entity, kind);
+    if (due != TL_NOT_DUE) tl_bit_set(tracks->world->awake.items, track->entity);
+    if (due != TL_DUE_NOW || !renew_keyframe(track_worker, track, entity, kind)) continue;
     mark_track(track_worker, at, TL_DIRTY_KEYFRAME);
     merge_followers(track_worker, at);
   }
-  track_worker->doubtful.count = 0;
+  track_worker->to_check.count = 0;
 }
 
 void tl_tracks_prefetch(const tl_tracks *tracks, uint32_t *entities, uint32_t entity_count, bool with_keyframes) {
   const tl_track *all = tracks->all.items;
+  TL_ASSERT(entity_count <= 64);
   uint32_t *cursors = entities, count = 0;
   for (uint32_t i = 0; i < entity_count; i++) {
     const tl_entity *entity = &tracks->world->entities.items[entities[i]];
@@ -137,7 +142,7 @@ void tl_tracks_prefetch(const tl_tracks *tracks, uint32_t *entities, uint32_t en
     cursors[count] = entity->tracks;
     count += entity->tracks != 0;
   }
-  /* The lists are walked abreast, so that their misses overlap. */
+  /* The lists are walked in step, so that their cache misses overlap. */
   while (count) {
     uint32_t kept = 0;
     for (uint32_t i = 0; i < count; i++) TL_PREFETCH(&all[cursors[i]]);
@@ -153,7 +158,7 @@ static uint32_t new_track(tl_tracks *tracks) {
   if (at) return tracks->first_free = tracks->all.items[at].next, at;
   tl_memory *memory = tracks->world->memory;
   size_t count = (size_t)tracks->all.count + 1;
-  /* Moving the array stretches a tick, while room that is never used costs only addresses. */
+  /* Moving the array makes a tick slow, while room that is never used costs only address space. */
   size_t room = count > tracks->all.capacity ? ROOM_FACTOR * count : count;
   if (count > UINT32_MAX >> TL_DIRTY_BITS || !tl_reserve(memory, &tracks->all, room) ||
       !tl_reserve(memory, &tracks->dirty_marks, count))
@@ -165,14 +170,14 @@ static void free_track(tl_track_worker *track_worker, uint32_t at) {
   tl_tracks *tracks = track_worker->tracks;
   tl_keyframe_release(track_worker, tracks->all.items[at].keyframe);
   tracks->all.items[at] = (tl_track){.next = tracks->first_free};
-  /* A signal that is left would reach the next user of this number. */
+  /* A mark that was left would apply to the next track with this number. */
   tracks->dirty_marks.items[at] = 0;
   tracks->first_free = at;
 }
 
 void tl_tracks_lower_dirty_marks(tl_track_worker *track_worker) {
-  for (const uint32_t *at = track_worker->dirty.items; at != track_worker->dirty.items + track_worker->dirty.count;
-       at++) {
+  const tl_indexes *dirty = &track_worker->dirty;
+  for (const uint32_t *at = dirty->items; at != dirty->items + dirty->count; at++) {
     track_worker->tracks->dirty_marks.items[*at >> TL_DIRTY_BITS] = 0;
     if (*at & TL_DIRTY_MERGE) free_track(track_worker, *at >> TL_DIRTY_BITS);
   }
@@ -186,12 +191,13 @@ uint32_t tl_tracks_join(tl_track_worker *track_worker, uint32_t index, unsigned 
   tl_world *world = tracks->world;
   tl_entity *entity = &world->entities.items[index];
   const tl_kind *kind = tl_kind_of(world, entity);
-  bool is_held = audience & TL_AS_HOLDER;
+  bool never_extrapolates = audience & TL_NO_EXTRAPOLATION;
   audience %= TL_AUDIENCES;
+  TL_ASSERT(tier < tracks->rules->tier_count);
   uint32_t last = 0;
   for (uint32_t at = entity->tracks; at; last = at, at = tracks->all.items[at].next) {
     tl_track *track = &tracks->all.items[at];
-    if (track->tier != tier || track->audience != audience || track->is_held != is_held) continue;
+    if (track->tier != tier || track->audience != audience || track->never_extrapolates != never_extrapolates) continue;
     if (track->keyframe == held || track->keyframe->tick >= earliest ||
         tl_keyframe_is_settled(tracks, track->keyframe, entity))
       return track->viewers++, at;
@@ -204,7 +210,7 @@ uint32_t tl_tracks_join(tl_track_worker *track_worker, uint32_t index, unsigned 
                       .error = 1,
                       .tier = (uint8_t)tier,
                       .audience = (uint8_t)audience,
-                      .is_held = is_held};
+                      .never_extrapolates = never_extrapolates};
   track->stagger = (uint8_t)(tl_mix(entity->id) %
                              (uint64_t)tl_clamp(tracks->rules->tiers[tier].period / TL_TICK_PARTS, 1, UINT8_MAX));
   if (held) {
@@ -237,6 +243,7 @@ uint32_t tl_tracks_freeze(tl_track_worker *track_worker, uint32_t from, tl_keyfr
 void tl_tracks_leave(tl_track_worker *track_worker, uint32_t at) {
   const tl_tracks *tracks = track_worker->tracks;
   tl_track *all = tracks->all.items;
+  TL_ASSERT(!at || (all[at].viewers > 0 && !all[at].merges));
   if (!at || --all[at].viewers) return;
   uint32_t index = all[at].entity;
   tl_entity *entity = &tracks->world->entities.items[index];
@@ -248,6 +255,6 @@ void tl_tracks_leave(tl_track_worker *track_worker, uint32_t at) {
     *link = all[at].next;
   }
   free_track(track_worker, at);
-  /* Woken, a despawned entity with no tracks is reclaimed. */
+  /* Waking a despawned entity has the next tick reclaim it, if it has no tracks left. */
   if (entity->flags & TL_DESPAWNED) tl_world_mark(tracks->world, index, 0);
 }

@@ -1,12 +1,13 @@
 /* Begins a tick by handing the game what its clients have sent: inputs, events (RPCs) and write requests. */
-#include "server/internal.h"
+#include "server/state.h"
 
-/* From one client; the rest wait for the next tick. */
+/* The most messages from one client. The rest wait for the next tick. */
 enum { MESSAGES_PER_TICK = 512 };
 
 /* False if it must wait for memory. */
 static bool take_event(tl_server *server, tl_session *session, const tl_reader *message) {
-  bool is_event = message->size > 1 && message->size <= 1 + server->max_event && message->bytes[0] == TL_MESSAGE_EVENT;
+  bool is_event = message->size > 1 && message->size <= 1 + server->max_event &&
+                  tl_message_is(message->bytes, message->size, TL_MESSAGE_EVENT);
   tl_watch_memory();
   if (is_event && tl_message_unpack(server->world->memory, server->event_types, message->bytes + 1, message->size - 1,
                                     &server->unpacked))
@@ -21,17 +22,17 @@ static void take_from(tl_server *server, tl_session *session) {
   tl_message_queue *messages = session->messages;
   if (messages->kick_tick && server->world->tick >= messages->kick_tick && session->player.transport_kind)
     session->player.transport_kind->hang_up(session->player.transport);
-  if (!messages->kick_tick) tl_messages_begin_tick(server, session);
-  while (!messages->kick_tick && tl_messages_next_input(server, session, &server->unpacked))
+  if (!messages->kick_tick) tl_inputs_begin_tick(server, session);
+  while (!messages->kick_tick && tl_inputs_next(server, session, &server->unpacked))
     server->hooks.input(server->hooks.context, session, &server->unpacked);
   if (session->player.sink->inputs_applied)
     session->player.sink->inputs_applied(session->player.transport, messages->inputs.head);
-  if (messages->has_open_runs) tl_session_follow_runs(server, session);
+  if (messages->has_open_refusals) tl_session_follow_refusals(server, session);
   tl_reader message;
   for (int left = MESSAGES_PER_TICK; left && !messages->kick_tick && tl_messages_peek(messages, &message);
        left--, tl_messages_drop(messages, &message)) {
     tl_reader request = message;
-    bool is_request = message.size && message.bytes[0] == TL_MESSAGE_WRITE_REQUEST;
+    bool is_request = tl_message_is(message.bytes, message.size, TL_MESSAGE_WRITE_REQUEST);
     bool is_taken =
         is_request ? tl_session_take_request(server, session, &request) : take_event(server, session, &message);
     if (!is_taken && !messages->unreliable_in.count) return;
@@ -44,14 +45,15 @@ void tl_server_begin_tick(tl_server *server, double real_time) {
   tl_server_age_ids(server);
 }
 
-/* The policy's functions for writes have a tick's time of their own. Who goes first moves on while that runs out. */
+/* The policy's functions for writes get their own time on each tick. If it runs out, the next client goes first next
+ * time. */
 void tl_server_take_messages(tl_server *server) {
-  uint32_t count = server->has_message_queues ? server->sessions.count : 0, first = server->first_taker;
+  uint32_t count = server->has_message_queues ? server->sessions.count : 0, first = server->first_delivered;
   for (uint32_t i = 0; i < count; i++) {
     tl_session *session = server->sessions.items[(first + i) % count];
     bool had_time = server->rules->time_spent < 1;
     if (session->messages) take_from(server, session);
-    if (had_time && server->rules->time_spent >= 1) server->first_taker = (first + i + 1) % count;
+    if (had_time && server->rules->time_spent >= 1) server->first_delivered = (first + i + 1) % count;
   }
   server->rules->time_spent = 0;
 }
@@ -69,7 +71,7 @@ bool tl_session_queue_input(tl_server *server, tl_session *session, const uint8_
   if (inputs->tail - inputs->head >= TL_INPUTS_MAX || !tl_ring_reserve(server->world->memory, inputs, tl_input, 1))
     return false;
   tl_input *queued = tl_ring_at(inputs, tl_input, inputs->tail++);
-  int64_t behind = llround(session->rtt * server->rules->tick_rate);
+  int64_t behind = llround(session->link.rtt * server->rules->tick_rate);
   *queued = (tl_input){(server->world->tick - behind) * TL_DRAWN_PARTS, (uint8_t)size, {0}};
   memcpy(queued->bytes, bytes, size);
   return true;

@@ -1,12 +1,12 @@
 /* Keeps a client that is being sent away until it has the reliable events that were accepted for it. */
-#include "server/internal.h"
+#include "server/state.h"
 
 static const uint64_t UNKNOWN = UINT64_MAX;
 
 static bool is_flushed(const tl_session *session) {
   const tl_message_queue *messages = session->messages;
   return !messages || (messages->reliable.head == messages->reliable.tail &&
-                       (!session->player.sink->is_acknowledged || !session->sender.bytes.count));
+                       (!session->player.sink->is_acknowledged || !session->link.sender.bytes.count));
 }
 
 /* A kicked client that is owed nothing else is told why, and dropped this long after a round trip. */
@@ -14,7 +14,7 @@ static bool is_flushed(const tl_session *session) {
 
 static void set_deadline(tl_server *server, tl_session *session) {
   session->messages->kick_tick =
-      server->world->tick + 1 + (int64_t)((KICK_SECONDS + session->rtt) * server->rules->tick_rate);
+      server->world->tick + 1 + (int64_t)((KICK_SECONDS + session->link.rtt) * server->rules->tick_rate);
 }
 
 static void tell_of_kick(tl_server *server, tl_session *session) {
@@ -27,19 +27,19 @@ static bool is_attached(const tl_session *session) {
   return session->player.transport_kind && session->player.transport_kind->receive;
 }
 
-/* As is_flushed, but whatever has been sent since does not count. A dialect acknowledges nothing, so there
+/* As is_flushed, but messages queued since the departure began do not count. A dialect acknowledges nothing, so there
  * it is enough that the system has taken the bytes. */
 static bool has_its_events(tl_departure *self, const tl_session *session) {
   if (session->messages->reliable.head < self->reliable_end) return false;
   if (!session->player.sink->is_acknowledged) return !session->player.is_blocked;
-  if (self->stream_end == UNKNOWN) self->stream_end = tl_sender_end(&session->sender);
-  return session->sender.delivered >= self->stream_end;
+  if (self->stream_end == UNKNOWN) self->stream_end = tl_sender_end(&session->link.sender);
+  return session->link.sender.delivered >= self->stream_end;
 }
 
-/* With nobody to hand over the answers, each message is repeated instead. */
+/* While the embedder is blocked no acknowledgement can come, so each message is repeated instead. */
 static bool has_enough_copies(tl_departure *self, tl_session *session) {
-  if (self->stream_end == UNKNOWN || tl_sender_has_work(&session->sender)) return false;
-  tl_sender_expire(&session->sender, INT64_MAX);
+  if (self->stream_end == UNKNOWN || tl_sender_has_work(&session->link.sender)) return false;
+  tl_sender_expire(&session->link.sender, INT64_MAX);
   return ++self->copies == TL_DRAIN_COPIES;
 }
 
@@ -48,16 +48,17 @@ static bool may_go(tl_server *server, tl_departure *self, tl_session *session, d
   bool is_unanswered = server->is_unattended && session->player.sink->is_acknowledged && is_attached(session);
   if (is_unanswered && has_enough_copies(self, session)) return true;
   uint64_t progress = !session->player.sink->is_acknowledged ? session->messages->reliable.head
-                      : is_unanswered                        ? session->sender.cut + self->copies
-                                                             : (uint64_t)session->acknowledged;
-  return tl_drain_has_expired(&self->drain, progress, session->rtt + 1 / server->rules->tick_rate, now);
+                      : is_unanswered                        ? session->link.sender.cut + self->copies
+                                                             : (uint64_t)session->link.acknowledged;
+  return tl_drain_has_expired(&self->drain, progress, session->link.rtt + 1 / server->rules->tick_rate, now);
 }
 
-/* Returns whether it is over. */
+/* Returns whether the departure is over. */
 static bool update(tl_server *server, tl_departure *self, double now) {
   tl_session *session = tl_session_find(server, self->id);
   if (!session || !session->player.transport_kind) return true;
   tl_message_queue *messages = session->messages;
+  TL_ASSERT(messages);
   if (self->is_new) {
     if (messages->kick_tick) tell_of_kick(server, session);
     if (messages->kick_tick && messages->kick_tick != INT64_MAX && !server->is_closing) return true;
@@ -86,7 +87,7 @@ void tl_departures_update(tl_server *server, double now) {
 bool tl_session_kick(tl_server *server, tl_session *session, const char *cause) {
   tl_message_queue *messages = tl_session_messages(server, session);
   if (!messages || messages->kick_tick || server->is_closing) return messages;
-  tl_sends_hasten(server, session);
+  tl_broadcasts_stop_deferring(server, session);
   messages->kick_tick = INT64_MAX;
   messages->kick_cause = cause;
   server->stats.kicks++;
@@ -105,7 +106,7 @@ void tl_server_begin_closing(tl_server *server) {
   for (uint32_t i = 0; i < server->sessions.count; i++) {
     tl_session *session = server->sessions.items[i];
     if (session->messages && session->messages->kick_tick == INT64_MAX) continue;
-    tl_sends_hasten(server, session);
+    tl_broadcasts_stop_deferring(server, session);
     if (tl_session_is_kicked(session) || !session->player.transport_kind || is_flushed(session) ||
         !add_departure(server, session))
       server->hooks.let_go(server->hooks.context, session);
@@ -120,7 +121,7 @@ bool tl_server_repeat_to_embedder(tl_server *server) {
   bool is_owed = false;
   for (uint32_t i = 0; i < server->departures.count; i++) {
     tl_session *session = tl_session_find(server, server->departures.items[i].id);
-    if (session && is_attached(session)) tl_sender_expire(&session->sender, INT64_MAX), is_owed = true;
+    if (session && is_attached(session)) tl_sender_expire(&session->link.sender, INT64_MAX), is_owed = true;
   }
   return is_owed;
 }

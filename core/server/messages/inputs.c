@@ -1,9 +1,7 @@
-/* Hands a client's inputs and events to the game. Each tick earns one input of each name, so more gain no speed. What
- * a tick earned in vain is banked, so that late inputs catch up; those that the bank cannot pay for are skipped. */
-#include "server/internal.h"
+/* Paces a client's inputs. Each tick earns one input of each name, so a client that sends more gains no speed. Unused
+ * earnings are banked, so that late inputs can catch up. Inputs that the bank cannot pay for are skipped. */
+#include "server/state.h"
 
-/* So much may be applied on one tick, for inputs that jitter has bunched up. */
-#define CREDIT_SECONDS 0.1
 /* The bank pays for one more input a tick, so this is both the most that is caught up and the longest that it takes. */
 #define BANK_SECONDS 1.0
 /* A client that gave no inputs for a time is taken to have had a long frame, of at most this. The rest was idling. */
@@ -15,30 +13,20 @@
 /* A client's clock leads by as long as the host has stalled, and a longer stall than this ends the connection. */
 #define FUTURE_SECONDS 30.0
 
-static double ticks_in(const tl_server *server, double seconds) { return seconds * server->rules->tick_rate; }
-
-static double most_credit(const tl_server *server) { return 1 + fmax(ticks_in(server, CREDIT_SECONDS), 1); }
-
 static const tl_input *input_at(const tl_message_queue *messages, uint64_t position) {
   return tl_ring_at(&messages->inputs, tl_input, position);
 }
 
 static tl_input_account *account_of(const tl_server *server, tl_message_queue *messages, const tl_input *input) {
   tl_reader reader = {.bytes = input->bytes, .size = input->size};
-  return &messages->accounts[tl_take_bounded(&reader, 2, server->input_types->kinds.count - 1)];
+  return &messages->accounts[tl_packed_kind(server->input_types, &reader)->index];
 }
 
-/* An event about a hidden entity can lead here, so nothing that the client sees may depend on when that was. */
-void tl_messages_open_accounts(const tl_server *server, tl_message_queue *messages) {
-  for (uint32_t k = 0; server->input_types && k < server->input_types->kinds.count; k++)
-    messages->accounts[k] = (tl_input_account){.credit = most_credit(server), .drawn = TL_NEVER};
-}
-
-/* A missing input is given up only while later ones keep coming. Otherwise it holds up little, and will come. */
+/* A missing input is given up only while later ones keep coming. Otherwise it delays little, and will arrive. */
 static void give_up_missing(const tl_server *server, tl_session *session) {
   tl_message_queue *messages = session->messages;
   int64_t tick = server->world->tick;
-  double patience = ticks_in(server, fmax(MISSING_SECONDS, session->rtt / 4));
+  double patience = tl_ticks_in(server, fmax(MISSING_SECONDS, session->link.rtt / 4));
   if (messages->received < messages->awaited && (double)(tick - messages->awaited_since) > patience &&
       (double)(messages->inputs.tail - messages->awaited) > patience / 2) {
     messages->received = messages->awaited;
@@ -66,9 +54,9 @@ static void count_arrivals(const tl_server *server, tl_message_queue *messages) 
     if (!input->size) continue;
     tl_input_account *account = account_of(server, messages, input);
     if (account->drawn == TL_NEVER)
-      account->bank = fmin(age_of(messages, input), ticks_in(server, LONG_FRAME_SECONDS));
-    else if ((double)(input->drawn - account->drawn) / TL_DRAWN_PARTS > most_credit(server))
-      account->bank = fmin(account->bank, age_of(messages, input) + ticks_in(server, LONG_FRAME_SECONDS));
+      account->bank = fmin(age_of(messages, input), tl_ticks_in(server, LONG_FRAME_SECONDS));
+    else if ((double)(input->drawn - account->drawn) / TL_DRAWN_PARTS > tl_input_credit_max(server))
+      account->bank = fmin(account->bank, age_of(messages, input) + tl_ticks_in(server, LONG_FRAME_SECONDS));
     account->drawn = input->drawn;
     account->arrived = server->world->tick;
     if (!account->waiting++) account->even = account->arrived;
@@ -76,31 +64,32 @@ static void count_arrivals(const tl_server *server, tl_message_queue *messages) 
 }
 
 static void earn(const tl_server *server, tl_input_account *account) {
-  double earned = 1 + fmin(account->bank, 1), taken = fmin(earned, most_credit(server) - account->credit);
+  double earned = 1 + fmin(account->bank, 1), taken = fmin(earned, tl_input_credit_max(server) - account->credit);
   account->credit += taken;
-  account->bank = fmin(account->bank + 1 - taken, ticks_in(server, BANK_SECONDS));
+  account->bank = fmin(account->bank + 1 - taken, tl_ticks_in(server, BANK_SECONDS));
 }
 
-/* A backlog to which nothing is added drains by itself. Any other would be lag for good. */
+/* A backlog to which nothing is added drains by itself. Any other backlog would become permanent lag. */
 static bool must_skip(const tl_server *server, const tl_message_queue *messages, const tl_input_account *account) {
-  double standing = ticks_in(server, STANDING_SECONDS);
+  double standing = tl_ticks_in(server, STANDING_SECONDS);
   int64_t lasted = server->world->tick - account->even;
   if ((double)lasted > standing && (double)(account->arrived - account->even) > standing / 2) return true;
   const tl_input *oldest = input_at(messages, messages->inputs.head);
-  return oldest->size && age_of(messages, oldest) > ticks_in(server, BANK_SECONDS);
+  return oldest->size && age_of(messages, oldest) > tl_ticks_in(server, BANK_SECONDS);
 }
 
-/* What is kept leaves the credit full once it has been caught up, ready for the link's jitter. */
+/* Keeps so few inputs that the credit is full again once they are applied, ready for the link's jitter. */
 static void skip_oldest(tl_server *server, tl_session *session, tl_input_account *account) {
-  double most = most_credit(server);
+  double most = tl_input_credit_max(server);
   uint32_t kept = (uint32_t)fmax(account->credit + account->bank - most + 1, 1), skipped = account->waiting - kept;
+  TL_ASSERT(kept <= account->waiting);
   account->skipping += skipped;
   account->waiting = kept;
   /* Clocks that drift apart cost an input now and then, which is no fault of the client's. */
   if (skipped > most) tl_messages_send_error(server, session, TL_RATE_LIMITED);
 }
 
-void tl_messages_begin_tick(tl_server *server, tl_session *session) {
+void tl_inputs_begin_tick(tl_server *server, tl_session *session) {
   if (!server->input_types) return;
   tl_message_queue *messages = session->messages;
   give_up_missing(server, session);
@@ -114,12 +103,12 @@ void tl_messages_begin_tick(tl_server *server, tl_session *session) {
   }
 }
 
-const tl_state *tl_messages_next_input(tl_server *server, tl_session *session, tl_unpacked *into) {
+const tl_state *tl_inputs_next(tl_server *server, tl_session *session, tl_unpacked *into) {
   tl_message_queue *messages = session->messages;
   tl_world *world = server->world;
   for (; messages->inputs.head < messages->counted; messages->inputs.head++) {
     const tl_input *input = input_at(messages, messages->inputs.head);
-    /* Receipts go on until the client has heard of the last. */
+    /* Input acks go on until the client has heard of the last input. */
     messages->heard_tick = tl_max(messages->heard_tick, world->tick);
     if (!input->size) continue;
     tl_input_account *account = account_of(server, messages, input);
@@ -131,9 +120,10 @@ const tl_state *tl_messages_next_input(tl_server *server, tl_session *session, t
     tl_watch_memory();
     const tl_state *state = tl_message_unpack(world->memory, server->input_types, input->bytes, input->size, into);
     if (!state && tl_memory_ran_out()) return NULL;
+    TL_ASSERT(account->waiting > 0);
     account->waiting--;
     double drawn = (double)input->drawn / TL_DRAWN_PARTS;
-    if (!state || drawn > (double)world->tick + ticks_in(server, FUTURE_SECONDS)) {
+    if (!state || drawn > (double)world->tick + tl_ticks_in(server, FUTURE_SECONDS)) {
       tl_messages_send_error(server, session, TL_INVALID_INPUT);
       server->stats.malformed++;
       continue;
@@ -144,18 +134,4 @@ const tl_state *tl_messages_next_input(tl_server *server, tl_session *session, t
     return state;
   }
   return NULL;
-}
-
-bool tl_messages_peek(const tl_message_queue *messages, tl_reader *message) {
-  return tl_unreliable_peek(messages->unreliable_in.items, messages->unreliable_in.count, message) ||
-         tl_receiver_peek(&messages->receiver, message);
-}
-
-void tl_messages_drop(tl_message_queue *messages, const tl_reader *message) {
-  if (messages->unreliable_in.count)
-    tl_drop_front(&messages->unreliable_in, TL_UNRELIABLE_SIZE_BYTES + message->size);
-  else if (message->failed)
-    messages->receiver.bytes.count = messages->receiver.dropped = 0;
-  else
-    tl_receiver_drop(&messages->receiver, message);
 }

@@ -1,9 +1,11 @@
-/* Learns the fate of packets: what arrived becomes a baseline, and what was lost is sent again as it now stands. */
-#include "server/internal.h"
+/* Repairs packet loss. A client's acknowledgement says which packets arrived. The keyframes in those become baselines,
+ * and the slots in the lost ones are sent again as they now stand. No state packet is ever resent. */
+#include "protocol/keyframe_codec.h"
+#include "server/send/send.h"
 
 #define RTT_GAIN 0.1
 
-/* Whether a key is let go for the last time cannot be foreseen, so those are gathered without a branch. */
+/* Which release is a keyframe's last cannot be predicted, so the unused keyframes are gathered without a branch. */
 void tl_worker_release_retired(tl_worker *worker) {
   tl_keyframe **retired = worker->retired;
   size_t count = worker->retired_count, unused = 0;
@@ -15,12 +17,13 @@ void tl_worker_release_retired(tl_worker *worker) {
   worker->retired_count = 0;
 }
 
-static void land_unusual(tl_worker *worker, tl_session *session, const tl_sent_record *sent_record) {
-  tl_slot *slot = &session->slots.items[sent_record->slot];
+/* For a record that ends its slot, or that is not a difference. */
+static void acknowledge_unusual(tl_worker *worker, tl_session *session, const tl_sent_record *sent_record) {
+  tl_slot *slot = tl_slot_at(session, sent_record->slot);
   if (sent_record->ends_slot) {
     tl_keyframe_release(&worker->track_worker, sent_record->keyframe);
     if (slot->track)
-      slot->state = TL_SLOT_DEAD, tl_bit_set(session->dirty.items, sent_record->slot);
+      slot->state = TL_SLOT_DEAD, tl_bit_set(session->view.to_review.items, sent_record->slot);
     else
       tl_slot_free(worker, session, sent_record->slot);
     return;
@@ -34,11 +37,13 @@ static void land_unusual(tl_worker *worker, tl_session *session, const tl_sent_r
   slot->absolutes_owed = steps ? (slot->absolutes_owed - 1U) & 3 : 0;
 }
 
-static void land_all(tl_worker *worker, tl_session *session, uint32_t count) {
-  const tl_sent_record *in_flight = session->in_flight.items;
-  tl_slot *slots = session->slots.items;
-  uint64_t at = session->in_flight.head, mask = session->in_flight.capacity - 1;
-  for (const uint64_t end = session->in_flight.head += count; at != end;) {
+/* The keyframes of the next `count` records in flight become their slots' baselines. */
+static void acknowledge_records(tl_worker *worker, tl_session *session, uint32_t count) {
+  const tl_sent_record *in_flight = session->link.in_flight.items;
+  tl_slot *slots = session->view.slots.items;
+  TL_ASSERT(count <= session->link.in_flight.tail - session->link.in_flight.head);
+  uint64_t at = session->link.in_flight.head, mask = session->link.in_flight.capacity - 1;
+  for (const uint64_t end = session->link.in_flight.head += count; at != end;) {
     if (worker->retired_count > TL_COUNT(worker->retired) / 2) tl_worker_release_retired(worker);
     tl_keyframe **retired = worker->retired + worker->retired_count;
     for (uint64_t stop = end - at > TL_COUNT(worker->retired) / 2 ? at + TL_COUNT(worker->retired) / 2 : end;
@@ -46,7 +51,7 @@ static void land_all(tl_worker *worker, tl_session *session, uint32_t count) {
       const tl_sent_record *sent_record = &in_flight[at & mask];
       tl_slot *slot = &slots[sent_record->slot];
       if (TL_UNLIKELY(sent_record->ends_slot | sent_record->is_absolute)) {
-        land_unusual(worker, session, sent_record);
+        acknowledge_unusual(worker, session, sent_record);
         continue;
       }
       tl_keyframe *older = *retired = slot->acknowledged[1];
@@ -59,8 +64,10 @@ static void land_all(tl_worker *worker, tl_session *session, uint32_t count) {
   }
 }
 
-static void lose(tl_worker *worker, tl_session *session, const tl_sent_record *sent_record, int64_t sequence) {
-  tl_slot *slot = &session->slots.items[sent_record->slot];
+/* The slot is sent again, unless a later record of it is in flight. */
+static void repair_lost_record(tl_worker *worker, tl_session *session, const tl_sent_record *sent_record,
+                               int64_t sequence) {
+  tl_slot *slot = tl_slot_at(session, sent_record->slot);
   if (slot->last_sequence == (uint32_t)sequence &&
       !(sent_record->ends_slot && tl_slot_give_up(session, sent_record->slot))) {
     slot->sent = NULL;
@@ -70,54 +77,103 @@ static void lose(tl_worker *worker, tl_session *session, const tl_sent_record *s
 }
 
 void tl_session_prefetch_in_flight(const tl_session *session) {
-  uint64_t sent_record = session->in_flight.head;
-  for (uint64_t at = session->packets.head; at < (uint64_t)session->acknowledged; at++)
-    for (uint32_t left = tl_ring_at(&session->packets, tl_sent_packet, at)->in_flight; left; left--)
-      tl_prefetch_slot(session, tl_ring_at(&session->in_flight, tl_sent_record, sent_record++)->slot);
+  uint64_t sent_record = session->link.in_flight.head;
+  for (uint64_t at = session->link.packets.head; at < (uint64_t)session->link.acknowledged; at++)
+    for (uint32_t left = tl_ring_at(&session->link.packets, tl_sent_packet, at)->in_flight; left; left--)
+      TL_PREFETCH(tl_slot_at(session, tl_ring_at(&session->link.in_flight, tl_sent_record, sent_record++)->slot));
 }
 
 static void measure_rtt(const tl_server *server, tl_session *session, double sent) {
   if (isnan(sent)) return;
-  bool is_first = session->acknowledged_tick == TL_NEVER;
-  tl_congestion_take_round_trip(&session->congestion, sent, session->answered_at);
-  session->rtt += (fmax(session->answered_at - sent, 0) - session->rtt) * (is_first ? 1 : RTT_GAIN);
-  if (is_first) session->report_tick = TL_NEVER, session->wants_throttle = true;
+  bool is_first = session->link.acknowledged_tick == TL_NEVER;
+  tl_congestion_take_round_trip(&session->link.congestion, sent, session->link.answered_at);
+  session->link.rtt += (fmax(session->link.answered_at - sent, 0) - session->link.rtt) * (is_first ? 1 : RTT_GAIN);
+  if (is_first) session->scheduler.report_tick = TL_NEVER, session->scheduler.wants_throttle = true;
   /* An answer may come long after its packet, so the present tick says nothing of what the client has. */
-  if (session->acknowledged <= session->marked_sequence) return;
-  session->acknowledged_tick = session->marked_tick;
-  session->marked_sequence = session->sequence;
-  session->marked_tick = server->world->tick;
+  if (session->link.acknowledged <= session->link.marked_sequence) return;
+  session->link.acknowledged_tick = session->link.marked_tick;
+  session->link.marked_sequence = session->link.sequence;
+  session->link.marked_tick = server->world->tick;
 }
 
-void tl_session_settle(tl_worker *worker, tl_session *session) {
-  while (session->packets.head < (uint64_t)session->acknowledged) {
-    const tl_sent_packet *packet = tl_ring_at(&session->packets, tl_sent_packet, session->packets.head++);
-    int64_t sequence = (int64_t)session->packets.head;
-    if (!packet->was_lost) land_all(worker, session, packet->in_flight);
+void tl_session_process_acks(tl_worker *worker, tl_session *session) {
+  TL_ASSERT(session->link.acknowledged <= session->link.sequence &&
+            session->link.packets.tail == (uint64_t)session->link.sequence);
+  while (session->link.packets.head < (uint64_t)session->link.acknowledged) {
+    const tl_sent_packet *packet = tl_ring_at(&session->link.packets, tl_sent_packet, session->link.packets.head++);
+    int64_t sequence = (int64_t)session->link.packets.head;
+    if (!packet->was_lost) acknowledge_records(worker, session, packet->in_flight);
     for (uint32_t i = 0; packet->was_lost && i < packet->in_flight; i++)
-      lose(worker, session, tl_ring_at(&session->in_flight, tl_sent_record, session->in_flight.head++), sequence);
-    tl_congestion_settle(&session->congestion, packet, sequence, worker->server->now);
-    if (packet->has_chunk) tl_sender_resolve(&session->sender, sequence, !packet->was_lost);
-    if (sequence == session->acknowledged) measure_rtt(worker->server, session, packet->time);
+      repair_lost_record(worker, session,
+                         tl_ring_at(&session->link.in_flight, tl_sent_record, session->link.in_flight.head++),
+                         sequence);
+    tl_congestion_settle(&session->link.congestion, packet, sequence, worker->server->now);
+    if (packet->has_chunk) tl_sender_resolve(&session->link.sender, sequence, !packet->was_lost);
+    if (sequence == session->link.acknowledged) measure_rtt(worker->server, session, packet->time);
   }
 }
 
 bool tl_session_receive(tl_server *server, tl_session *session, const uint8_t *bytes, size_t size, double now) {
   tl_ack ack;
-  ack.known = session->acknowledged;
+  ack.known = session->link.acknowledged;
   tl_reader reader = {.bytes = bytes, .size = size};
-  if (!tl_ack_read(&reader, session->sequence, &ack) ||
+  if (!tl_ack_read(&reader, session->link.sequence, &ack) ||
       (!tl_at_end(&reader) && !tl_messages_read(server, session, &reader)))
     return server->stats.malformed++, false;
-  if (ack.newest > ack.known) session->answered_at = now - ack.held_ms / 1000.0;
-  if (ack.newest > ack.known && ack.has_arrivals) tl_congestion_take_report(&session->congestion, &ack);
-  for (; session->acknowledged < ack.newest; session->acknowledged++)
-    if (!tl_bit_test(ack.received, (uint64_t)(session->acknowledged + 1) % TL_WINDOW))
-      tl_ring_at(&session->packets, tl_sent_packet, (uint64_t)session->acknowledged)->was_lost = true;
+  if (ack.newest > ack.known) session->link.answered_at = now - ack.held_ms / 1000.0;
+  if (ack.newest > ack.known && ack.has_arrivals) tl_congestion_take_report(&session->link.congestion, &ack);
+  for (; session->link.acknowledged < ack.newest; session->link.acknowledged++)
+    if (!tl_bit_test(ack.received, (uint64_t)(session->link.acknowledged + 1) % TL_WINDOW))
+      tl_ring_at(&session->link.packets, tl_sent_packet, (uint64_t)session->link.acknowledged)->was_lost = true;
   return true;
 }
 
 void tl_session_prefetch_receive(const tl_session *session) {
-  TL_PREFETCH(&session->sequence);
-  TL_PREFETCH(&session->packets);
+  TL_PREFETCH(&session->link.sequence);
+  TL_PREFETCH(&session->link.packets);
+}
+
+/* ---- Checksums, by which a client finds that its baselines are wrong ---- */
+
+/* Every slot is covered within this many checksums. */
+enum { CHECKSUMS_PER_ROUND = 8, RUN_MIN = 32 };
+
+void tl_session_checksum(const tl_server *server, tl_session *session, tl_slot_checksum *checksum) {
+  const tl_slot *slots = session->view.slots.items;
+  uint32_t first = session->scheduler.checksum_from < session->view.slots.count ? session->scheduler.checksum_from : 0;
+  uint32_t end = (uint32_t)tl_min(session->view.slots.count,
+                                  first + tl_max(RUN_MIN, session->view.slots.count / CHECKSUMS_PER_ROUND + 1));
+  for (uint32_t i = first; i < end; i++)
+    tl_prefetch_keyframe(slots[i].acknowledged[0]), TL_PREFETCH(&server->world->entities.items[slots[i].entity].id);
+  uint64_t sum = 0;
+  uint32_t at = first;
+  /* Whether the client still has a slot that is ending is not known, so the run stops there. */
+  for (;
+       at < end && slots[at].state != TL_SLOT_LEAVING && slots[at].state != TL_SLOT_DYING && !slots[at].absolutes_owed;
+       at++) {
+    const tl_keyframe *keyframe = slots[at].acknowledged[0];
+    if (keyframe)
+      sum = tl_keyframe_checksum(sum, server->world->entities.items[slots[at].entity].id, keyframe,
+                                 &server->world->schema->kinds.items[keyframe->kind]);
+  }
+  *checksum = (tl_slot_checksum){first, at - first, (uint32_t)(sum >> 32), at == session->view.slots.count};
+  session->scheduler.checksum_from = at + (at < end);
+}
+
+void tl_session_send_snapshot(tl_server *server, tl_session *session) {
+  int64_t tick = server->world->tick;
+  if ((double)(tick - session->scheduler.snapshot_tick) < (1 + session->link.rtt) * server->rules->tick_rate) return;
+  session->scheduler.snapshot_tick = tick;
+  server->stats.snapshots++;
+  for (uint32_t i = 0; i < session->view.slots.count; i++) {
+    tl_slot *slot = tl_slot_at(session, i);
+    /* A slot that is ending has its last record in flight, and must not have two. */
+    if (slot->state != TL_SLOT_FREE && slot->state != TL_SLOT_VIEWED) continue;
+    /* The client may hold something in a slot that should be empty. */
+    if (slot->state == TL_SLOT_FREE)
+      *slot = (tl_slot){.state = TL_SLOT_LEAVING}, tl_cold_at(session, i)->entered = tick;
+    /* Steps are predicted from two baselines, and both may be wrong. */
+    if (slot->state == TL_SLOT_VIEWED) slot->absolutes_owed = 2;
+    tl_slot_mark_pending(session, i, tick);
+  }
 }

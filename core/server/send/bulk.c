@@ -1,41 +1,25 @@
 /* Sends the strings, lists and maps that are too large for a keyframe over the reliable stream, as differences from
- * what the stream last carried. A slot has one message under way at a time, so a busy field costs bounded memory. */
-#include "server/internal.h"
+ * what the stream last carried. A slot has one message in flight at a time, so a busy field costs bounded memory. */
+#include "server/send/send.h"
 
-void tl_bulk_release(tl_slot_cold *cold) {
-  for (size_t f = 0; cold->bulk && f < TL_FIELDS_MAX; f++) tl_blob_release(cold->bulk->sent[f]);
-  tl_release(cold->bulk);
-  cold->bulk = NULL;
-}
-
-void tl_bulk_want(tl_server *server, tl_session *session, uint32_t index) {
-  tl_memory *memory = server->world->memory;
-  tl_slot_cold *cold = &session->cold_slots.items[index];
-  if (!cold->bulk) cold->bulk = tl_allocate(memory, sizeof *cold->bulk);
-  if (cold->bulk && (cold->bulk->is_waiting || tl_push(memory, &session->bulk_waiting, index)))
-    cold->bulk->is_waiting = true;
-  else
-    tl_slot_mark_pending(session, index, server->world->tick);
-}
-
-/* Goes on with the message that is too large to go at once. */
+/* Adds more parts of the message that was too large to add at once. */
 static void add_parts(tl_memory *memory, tl_session *session, uint64_t end) {
-  tl_sender *sender = &session->sender;
+  tl_sender *sender = &session->link.sender;
   if (tl_sender_end(sender) >= end ||
       !tl_sender_add_part(memory, sender, TL_LANE_VALUES, sender->value, &sender->value_added,
                           (size_t)(end - tl_sender_end(sender))) ||
       sender->value_added < sender->value->size)
     return;
   tl_blob_assign(&sender->value, NULL);
-  session->cold_slots.items[sender->value_slot].bulk->stream_end = tl_sender_end(sender);
+  tl_cold_at(session, sender->value_slot)->bulk->stream_end = tl_sender_end(sender);
 }
 
 static void send_fields(tl_worker *worker, tl_session *session, uint32_t index, uint64_t fields, uint64_t end) {
   const tl_server *server = worker->server;
   const tl_world *world = server->world;
-  const tl_slot *slot = &session->slots.items[index];
-  tl_bulk *bulk = session->cold_slots.items[index].bulk;
-  tl_sender *sender = &session->sender;
+  const tl_slot *slot = tl_slot_at(session, index);
+  tl_bulk *bulk = tl_cold_at(session, index)->bulk;
+  tl_sender *sender = &session->link.sender;
   const tl_keyframe *keyframe = tl_slot_keyframe(server, slot);
   const tl_kind *kind = &world->schema->kinds.items[keyframe->kind];
   size_t most = 32;
@@ -43,16 +27,14 @@ static void send_fields(tl_worker *worker, tl_session *session, uint32_t index, 
     most += tl_difference_bytes_max(tl_blob_size(keyframe->lanes[kind->fields.items[f].lane].blob));
   tl_writer writer;
   if (!tl_sender_begin(world->memory, sender, TL_MESSAGE_BULK, most, &writer)) return;
-  tl_put_number(&writer, index, 6);
-  tl_put_number(&writer, (uint64_t)tl_max(keyframe->tick, slot->joined), 16);
-  tl_put_number(&writer, fields, 4);
+  tl_code_bulk_head(TL_WRITING(&writer), &(tl_bulk_head){index, tl_max(keyframe->tick, slot->joined), fields});
   TL_EACH_BIT (f, fields) {
     tl_blob *blob = keyframe->lanes[kind->fields.items[f].lane].blob;
     tl_put_difference(&writer, bulk->sent[f], blob);
     tl_blob_assign(&bulk->sent[f], blob);
   }
-  worker->tally.tier_bits[slot->tier] += writer.bits;
-  worker->tally.state_bits += writer.bits;
+  worker->counts.tier_bits[slot->tier] += writer.bits;
+  worker->counts.state_bits += writer.bits;
   size_t size = tl_whole_bytes(writer.bits);
   if (tl_message_needs_parts(size, (size_t)(end - tl_sender_end(sender))) &&
       tl_blob_create(world->memory, writer.bytes, size, &sender->value)) {
@@ -65,13 +47,13 @@ static void send_fields(tl_worker *worker, tl_session *session, uint32_t index, 
   bulk->stream_end = tl_sender_end(sender);
 }
 
-typedef enum outcome { DONE, NOT_YET, NO_ROOM } outcome;
+typedef enum bulk_progress { DONE, NOT_YET, NO_ROOM } bulk_progress;
 
-static outcome serve(tl_worker *worker, tl_session *session, uint32_t index, uint64_t end) {
+static bulk_progress serve(tl_worker *worker, tl_session *session, uint32_t index, uint64_t end) {
   const tl_server *server = worker->server;
-  const tl_slot *slot = &session->slots.items[index];
-  const tl_bulk *bulk = session->cold_slots.items[index].bulk;
-  if (bulk->stream_end > session->sender.delivered) return NOT_YET;
+  const tl_slot *slot = tl_slot_at(session, index);
+  const tl_bulk *bulk = tl_cold_at(session, index)->bulk;
+  if (bulk->stream_end > session->link.sender.delivered) return NOT_YET;
   bool is_ending = slot->state == TL_SLOT_DYING && slot->is_withheld;
   if (slot->state != TL_SLOT_VIEWED && !is_ending) return DONE;
   if (!slot->acknowledged[0] ||
@@ -83,29 +65,30 @@ static outcome serve(tl_worker *worker, tl_session *session, uint32_t index, uin
   TL_EACH_BIT (f, keyframe->apart)
     fields |= (uint64_t)(keyframe->lanes[kind->fields.items[f].lane].blob != bulk->sent[f]) << f;
   if (!fields) return DONE;
-  if (session->sender.value || tl_sender_end(&session->sender) >= end) return NO_ROOM;
+  if (session->link.sender.value || tl_sender_end(&session->link.sender) >= end) return NO_ROOM;
   send_fields(worker, session, index, fields, end);
   return NOT_YET;
 }
 
 bool tl_bulk_admit(tl_worker *worker, tl_session *session, size_t bytes) {
   tl_memory *memory = worker->server->world->memory;
-  tl_indexes *waiting = &session->bulk_waiting;
-  uint64_t end = tl_sender_end(&session->sender) + bytes;
+  tl_indexes *waiting = &session->scheduler.bulk_waiting;
+  uint64_t end = tl_sender_end(&session->link.sender) + bytes;
   uint32_t kept = 0;
   bool wants_room = false;
-  if (session->sender.value) add_parts(memory, session, end);
-  /* Those under way go to the back of the queue. */
+  if (session->link.sender.value) add_parts(memory, session, end);
+  /* Slots with a message in flight go to the back of the queue. */
   tl_heap *sent = &worker->heap;
   for (uint32_t i = 0; i < waiting->count; i++) {
     uint32_t index = waiting->items[i];
-    tl_slot *slot = &session->slots.items[index];
-    tl_bulk *bulk = session->cold_slots.items[index].bulk;
-    outcome result = serve(worker, session, index, end);
+    tl_slot *slot = tl_slot_at(session, index);
+    tl_bulk *bulk = tl_cold_at(session, index)->bulk;
+    TL_ASSERT(bulk && bulk->is_waiting);
+    bulk_progress result = serve(worker, session, index, end);
     wants_room |= result == NO_ROOM;
     if (result != DONE) {
-      bool is_under_way = bulk->stream_end > session->sender.delivered;
-      if (!is_under_way || !tl_heap_push(memory, sent, i, index)) waiting->items[kept++] = index;
+      bool is_in_flight = bulk->stream_end > session->link.sender.delivered;
+      if (!is_in_flight || !tl_heap_push(memory, sent, i, index)) waiting->items[kept++] = index;
       continue;
     }
     bulk->is_waiting = false;
@@ -114,5 +97,5 @@ bool tl_bulk_admit(tl_worker *worker, tl_session *session, size_t bytes) {
   }
   while (sent->count) waiting->items[kept++] = (uint32_t)tl_heap_pop(sent).item;
   waiting->count = kept;
-  return wants_room || session->sender.value;
+  return wants_room || session->link.sender.value;
 }

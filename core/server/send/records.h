@@ -1,22 +1,14 @@
-/* What is done for every record, inlined where it is used. */
+/* Encoding one slot's record. The search for an encoding that another client has made runs for every record, so it is
+ * inline here. */
 #pragma once
 
 #include "protocol/records.h"
-#include "server/internal.h"
+#include "server/send/send.h"
 
-/* records.c. It fills in the record's bits, and is false when out of memory. */
+/* Encodes a difference from the slot's baselines, and keeps it for other clients. `first` is from tl_encoded_first.
+ * False when out of memory. */
 bool tl_record_encode_difference(tl_worker *worker, const tl_slot *slot, const tl_keyframe *keyframe, uint32_t first,
                                  tl_record *record);
-
-static inline void tl_put_special(tl_writer *writer, tl_special special, int64_t age) {
-  tl_put(writer, (uint64_t)special << 3 | 4, TL_SPECIAL_BITS);
-  tl_put_number(writer, (uint64_t)age, 0);
-}
-
-/* A keyframe from before the client joined its track is at rest, and is dated from the joining. */
-static inline int64_t tl_record_age(const tl_server *server, const tl_slot *slot, const tl_keyframe *keyframe) {
-  return server->world->tick - tl_max(keyframe->tick, slot->joined);
-}
 
 /* What the search for an encoding reads of a worker, so that a loop can keep it in registers. */
 typedef struct tl_encoded {
@@ -30,7 +22,8 @@ TL_INLINE tl_encoded tl_encoded_of(const tl_worker *worker) {
                       worker->encodings.count};
 }
 
-/* The newest encoding of a track's key + 1. A number left from an earlier tick is out of range or is another key's. */
+/* The newest encoding of a track's keyframe + 1, or 0. A number that is left from an earlier tick is out of range, or
+ * belongs to another keyframe. */
 TL_INLINE uint32_t tl_encoded_first(const tl_encoded *encoded, uint32_t track, const tl_keyframe *keyframe) {
   uint32_t first = track < encoded->track_count ? encoded->newest[track] : 0;
   return first - 1 < encoded->count && encoded->all[first - 1].keyframe == keyframe ? first : 0;
@@ -50,9 +43,5 @@ TL_INLINE bool tl_slot_is_plain(const tl_slot *slot) {
   return slot->state == TL_SLOT_VIEWED && !slot->is_unusual && slot->acknowledged[0];
 }
 
-/* records.c: any slot's record */
+/* Encodes any slot's record. False when out of memory, or if the sink has it wait. */
 bool tl_record_encode(tl_worker *worker, const tl_session *session, uint32_t slot, tl_record *record);
-
-TL_INLINE size_t tl_record_width(const tl_record *record) {
-  return record->bits + (record->age ? TL_SPECIAL_BITS + tl_number_width(record->age, 0) : 0);
-}

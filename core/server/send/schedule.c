@@ -1,21 +1,22 @@
-/* Chooses what goes in this tick's packets. When not all fits, priority is weight times time waited. */
+/* Chooses the records for this tick's packets. When they do not all fit, a slot's priority is its tier's weight times
+ * the time that it has waited. */
 #include "server/send/records.h"
 
-/* More would push one another out of the cache. */
+/* More slots than this would push one another out of the cache. */
 enum { PREFETCHED_SLOTS_MAX = 1024 };
 
-typedef struct choice {
+typedef struct selection {
   tl_worker *worker;
   const tl_server *server;
   tl_session *session;
   int64_t bits, address_bits;
-} choice;
+} selection;
 
 TL_CLONED void tl_session_prefetch_pending(const tl_worker *worker, const tl_session *session) {
   const tl_track *tracks = worker->server->tracks.all.items;
-  for (uint32_t first = 0; first < session->slots.count && first < PREFETCHED_SLOTS_MAX; first += 64) {
-    const tl_slot *slots = session->slots.items + first;
-    TL_EACH_BIT (bit, session->pending.items[first / 64]) {
+  for (uint32_t first = 0; first < session->view.slots.count && first < PREFETCHED_SLOTS_MAX; first += 64) {
+    const tl_slot *slots = session->view.slots.items + first;
+    TL_EACH_BIT (bit, session->view.pending.items[first / 64]) {
       tl_prefetch_keyframe(tracks[slots[bit].track].keyframe);
       tl_prefetch_keyframe(slots[bit].acknowledged[0]);
       tl_prefetch_keyframe(slots[bit].acknowledged[1]);
@@ -23,35 +24,35 @@ TL_CLONED void tl_session_prefetch_pending(const tl_worker *worker, const tl_ses
   }
 }
 
-/* The bits of records that so many wire bytes hold. */
-static int64_t bits_in(const choice *c, int64_t bytes) {
+/* How many bits of records fit in that many bytes on the wire. */
+static int64_t bits_in(const selection *c, int64_t bytes) {
   return 8 * (bytes - (1 + bytes / TL_PAYLOAD_MAX) * tl_session_overhead(c->server, c->session));
 }
 
-static bool add_record(choice *c, uint32_t slot, int64_t bits_max) {
+static bool add_record(selection *c, uint32_t slot, int64_t bits_max) {
   tl_record record;
   if (c->bits >= bits_max || !tl_record_encode(c->worker, c->session, slot, &record)) return false;
-  int64_t bits = c->bits + (int64_t)tl_record_width(&record) + c->address_bits;
+  int64_t bits = c->bits + (int64_t)(record.bits + tl_late_width(record.age)) + c->address_bits;
   if (bits > bits_max || !tl_push(c->server->world->memory, &c->worker->records, record)) return false;
   c->bits = bits;
   return true;
 }
 
-static bool add_word_with_care(choice *c, uint32_t first, uint64_t slots, int64_t bits_max) {
+static bool add_word_slowly(selection *c, uint32_t first, uint64_t slots, int64_t bits_max) {
   TL_EACH_BIT (bit, slots) {
     uint32_t slot = first + (uint32_t)bit;
-    if (!tl_slot_must_wait(c->server, c->session, &c->session->slots.items[slot]) && !add_record(c, slot, bits_max))
+    if (!tl_slot_must_wait(c->server, c->session, tl_slot_at(c->session, slot)) && !add_record(c, slot, bits_max))
       return false;
   }
   return true;
 }
 
-/* Nearly every record is a plain difference, and most have been made for another client. */
-TL_INLINE bool add_word(choice *c, uint32_t first, uint64_t pending, int64_t bits_max) {
+/* The fast path, for 64 slots. Nearly every record is a plain difference, and most were encoded for another client. */
+TL_INLINE bool add_word(selection *c, uint32_t first, uint64_t pending, int64_t bits_max) {
   tl_worker *worker = c->worker;
   if (!tl_reserve(c->server->world->memory, &worker->records, worker->records.count + 64)) return false;
   const tl_track *tracks = c->server->tracks.all.items;
-  const tl_slot *slots = c->session->slots.items + first;
+  const tl_slot *slots = c->session->view.slots.items + first;
   const int64_t tick = c->server->world->tick;
   tl_encoded encoded = tl_encoded_of(worker);
   tl_record *start = worker->records.items + worker->records.count, *record = start;
@@ -70,7 +71,7 @@ TL_INLINE bool add_word(choice *c, uint32_t first, uint64_t pending, int64_t bit
     } else if (slot->is_withheld) {
       break;
     } else if (tl_record_encode(worker, c->session, first + bit, record)) {
-      bits += tl_record_width(record) - record->bits;
+      bits += tl_late_width(record->age);
     } else {
       return false;
     }
@@ -78,16 +79,16 @@ TL_INLINE bool add_word(choice *c, uint32_t first, uint64_t pending, int64_t bit
   }
   worker->records.count += (uint32_t)(record - start);
   c->bits += (int64_t)bits + (record - start) * c->address_bits;
-  return c->bits <= bits_max && add_word_with_care(c, first, pending, bits_max);
+  return c->bits <= bits_max && add_word_slowly(c, first, pending, bits_max);
 }
 
-TL_CLONED static bool add_all(choice *c, int64_t bits_max) {
+TL_CLONED static bool add_all(selection *c, int64_t bits_max) {
   const tl_session *session = c->session;
-  bool needs_care = session->player.sink->encode || session->freed_ids.count;
-  for (uint32_t first = 0; first < session->slots.count; first += 64) {
-    uint64_t pending = session->pending.items[first / 64];
-    if (pending && !(needs_care || c->bits >= bits_max ? add_word_with_care(c, first, pending, bits_max)
-                                                       : add_word(c, first, pending, bits_max)))
+  bool is_slow = session->player.sink->encode || session->view.ended_ids.count;
+  for (uint32_t first = 0; first < session->view.slots.count; first += 64) {
+    uint64_t pending = session->view.pending.items[first / 64];
+    if (pending && !(is_slow || c->bits >= bits_max ? add_word_slowly(c, first, pending, bits_max)
+                                                    : add_word(c, first, pending, bits_max)))
       return false;
   }
   return true;
@@ -101,11 +102,11 @@ static void note_deferred(const tl_server *server, const tl_slot *slot, tl_head 
   head->lagging |= 1U << slot->sent_tier;
 }
 
-static void rank_pending(const choice *c, bool will_send, tl_head *head) {
+static void rank_pending(const selection *c, bool will_send, tl_head *head) {
   const tl_server *server = c->server;
-  for (uint32_t first = 0; first < c->session->slots.count; first += 64) {
-    TL_EACH_BIT (bit, c->session->pending.items[first / 64]) {
-      const tl_slot *slot = &c->session->slots.items[first + bit];
+  for (uint32_t first = 0; first < c->session->view.slots.count; first += 64) {
+    TL_EACH_BIT (bit, c->session->view.pending.items[first / 64]) {
+      const tl_slot *slot = tl_slot_at(c->session, first + bit);
       if (slot->state == TL_SLOT_DYING && tl_slot_expire(server, c->session, first + (uint32_t)bit)) continue;
       /* A leave is a few bits, and until it goes the client shows what it should not. */
       double weight = slot->state != TL_SLOT_VIEWED && slot->was_sent ? server->rules->max_weight
@@ -120,17 +121,18 @@ static void rank_pending(const choice *c, bool will_send, tl_head *head) {
 }
 
 /* Nothing overtakes the most urgent record, or a large one would never find room. */
-static void add_most_urgent(choice *c, const tl_allowance *allowance, tl_head *head) {
+static void add_most_urgent(selection *c, const tl_allowance *allowance, tl_head *head) {
   tl_heap *heap = &c->worker->heap;
   rank_pending(c, allowance->bytes >= allowance->worthwhile, head);
   int64_t bits_max = bits_in(c, tl_max(allowance->bytes, allowance->indivisible));
   for (; heap->count && add_record(c, (uint32_t)heap->items[0].item, bits_max); bits_max = bits_in(c, allowance->bytes))
     tl_heap_pop(heap);
   for (; heap->count; heap->count--)
-    note_deferred(c->server, &c->session->slots.items[heap->items[heap->count - 1].item], head);
+    note_deferred(c->server, tl_slot_at(c->session, heap->items[heap->count - 1].item), head);
 }
 
-/* The heap has room, as it held all of these a moment ago. The sorted copy is built behind the original. */
+/* Sorts by slot. The heap has room, as it has just held all of these. The array's second half holds a copy meanwhile.
+ */
 static void sort_records(tl_worker *worker) {
   tl_memory *memory = worker->server->world->memory;
   uint32_t count = worker->records.count;
@@ -145,7 +147,8 @@ static void sort_records(tl_worker *worker) {
 }
 
 bool tl_session_schedule(tl_worker *worker, tl_session *session, const tl_allowance *allowance, tl_head *head) {
-  choice c = {worker, worker->server, session, 0, tl_bit_length(session->slots.count) + 2};
+  selection c = {worker, worker->server, session, 0, tl_bit_length(session->view.slots.count) + 2};
+  TL_ASSERT(!worker->heap.count);
   worker->records.count = 0;
   if (add_all(&c, bits_in(&c, allowance->bytes))) return true;
   worker->records.count = 0;

@@ -26,14 +26,14 @@ void age_link(game *self, tl_sim_connection *link) {
   tl_message_queue *messages = tl_session_messages(self->host->server, session);
   if (!messages) return expect(self, false, "out of memory");
 
-  age_ring(&session->packets, session->sequence = session->acknowledged = age);
-  age_ring(&session->in_flight, age);
+  age_ring(&session->link.packets, session->link.sequence = session->link.acknowledged = age);
+  age_ring(&session->link.in_flight, age);
   client->receive.inbox.passed = client->receive.inbox.ack.newest = client->receive.inbox.ack.known = age;
   client->receive.inbox.acked_at = HUGE_VAL; /* It has nothing to acknowledge yet. */
-  session->datagrams = client->receive.datagrams = (uint64_t)age;
+  session->link.datagrams = client->receive.datagrams = (uint64_t)age;
 
-  age_stream(&session->sender, &client->receive.stream, age);
-  session->hello_end += (uint64_t)age;
+  age_stream(&session->link.sender, &client->receive.stream, age);
+  session->link.hello_end += (uint64_t)age;
   age_stream(&client->send.stream, &messages->receiver, age);
   age_ring(&messages->reliable, age), age_ring(&client->playback.reliable, age), age_ring(&client->events.queue, age);
 
@@ -47,7 +47,7 @@ void age_link(game *self, tl_sim_connection *link) {
 
 int64_t least_link_counter(const tl_sim_connection *link) {
   const tl_session *session = link->session;
-  const int64_t counters[] = {session->acknowledged, link->client->receive.stream.next_chunk,
+  const int64_t counters[] = {session->link.acknowledged, link->client->receive.stream.next_chunk,
                               session->messages->handled, session->messages->receiver.next_chunk,
                               (int64_t)session->messages->received};
   int64_t least = INT64_MAX;
@@ -60,7 +60,7 @@ void leap(game *self, int64_t ticks) {
   self->origin += ticks;
   self->sim.now = (double)(self->host->world.tick += ticks) / TICK_RATE;
   for (uint32_t i = 0; i < self->sim.connections.count; i++) {
-    tl_ring *packets = &self->sim.connections.items[i]->session->packets;
+    tl_ring *packets = &self->sim.connections.items[i]->session->link.packets;
     for (uint64_t at = packets->head; at != packets->tail; at++) tl_ring_at(packets, tl_sent_packet, at)->time = NAN;
   }
 }

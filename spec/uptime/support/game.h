@@ -4,7 +4,7 @@
 
 #include "client/client.h"
 #include "host/host.h"
-#include "server/internal.h"
+#include "server/state.h"
 #include "sim/sim.h"
 #include "tidelock/tidelock.h"
 

@@ -1,19 +1,23 @@
-#include "server/inspect.h"
-#include "server/internal.h"
+/* Opens slots, and moves them between tracks. */
+#include "server/interest/slots.h"
 
-/* The lowest free slot, so that numbers stay small. */
+#include "server/inspect.h"
+
+/* Finds the lowest free slot, so that numbers stay small. */
 static bool find_free(tl_memory *memory, tl_session *session, uint32_t *slot) {
-  while (session->free_from < session->slots.count && session->slots.items[session->free_from].state != TL_SLOT_FREE)
-    session->free_from++;
-  *slot = session->free_from;
-  if (*slot < session->slots.count) return true;
+  while (session->view.free_from < session->view.slots.count &&
+         tl_slot_at(session, session->view.free_from)->state != TL_SLOT_FREE)
+    session->view.free_from++;
+  *slot = session->view.free_from;
+  if (*slot < session->view.slots.count) return true;
   size_t words = *slot / 64 + 1;
-  if (*slot == TL_SLOTS_MAX || !tl_reserve(memory, &session->slots, words * 64) ||
-      !tl_reserve(memory, &session->watched, words * 64) || !tl_reserve(memory, &session->tier_bounds, words * 16) ||
-      !tl_reserve(memory, &session->cold_slots, words * 64) || !tl_reserve(memory, &session->pending, words) ||
-      !tl_reserve(memory, &session->dirty, words))
+  if (*slot == TL_SLOTS_MAX || !tl_reserve(memory, &session->view.slots, words * 64) ||
+      !tl_reserve(memory, &session->view.tracks, words * 64) ||
+      !tl_reserve(memory, &session->view.tier_bounds, words * 16) ||
+      !tl_reserve(memory, &session->view.cold, words * 64) || !tl_reserve(memory, &session->view.pending, words) ||
+      !tl_reserve(memory, &session->view.to_review, words))
     return false;
-  session->slots.count++;
+  session->view.slots.count++;
   return true;
 }
 
@@ -24,51 +28,55 @@ void tl_server_forget_encodings(tl_server *server, uint32_t track) {
 
 static uint32_t join(tl_server *server, const tl_session *session, uint32_t entity, unsigned tier, unsigned audience,
                      int64_t earliest, tl_keyframe *held) {
-  uint32_t track = tl_tracks_join(&server->workers->track_worker, entity, tier,
-                                  audience | (session->player.sink->extrapolates ? 0 : TL_AS_HOLDER), earliest, held);
+  uint32_t track =
+      tl_tracks_join(&server->workers->track_worker, entity, tier,
+                     audience | (session->player.sink->extrapolates ? 0 : TL_NO_EXTRAPOLATION), earliest, held);
   if (server->tracks.all.items[track].viewers == 1) tl_server_forget_encodings(server, track);
   return track;
 }
 
 bool tl_slot_open(tl_server *server, tl_session *session, uint32_t entity, unsigned tier, unsigned audience) {
   tl_world *world = server->world;
+  TL_ASSERT(tl_is_live(&world->entities.items[entity]) && !tl_session_has(session, entity));
   uint32_t slot;
-  if (!find_free(world->memory, session, &slot) || !tl_map_reserve(world->memory, &session->slot_of, 1)) return false;
+  if (!find_free(world->memory, session, &slot) || !tl_map_reserve(world->memory, &session->view.slot_of, 1))
+    return false;
   uint32_t track = join(server, session, entity, tier, audience, world->tick, NULL);
   if (!track) return false;
-  session->slots.items[slot] = (tl_slot){.entity = entity,
-                                         .track = track,
-                                         .state = TL_SLOT_VIEWED,
-                                         .tier = (uint8_t)tier,
-                                         .audience = audience & 3,
-                                         .joined = world->tick};
-  session->cold_slots.items[slot].entered = world->tick;
-  session->watched.items[slot] = track;
+  session->view.slots.items[slot] = (tl_slot){.entity = entity,
+                                              .track = track,
+                                              .state = TL_SLOT_VIEWED,
+                                              .tier = (uint8_t)tier,
+                                              .audience = audience & 3,
+                                              .joined = world->tick};
+  tl_cold_at(session, slot)->entered = world->tick;
+  session->view.tracks.items[slot] = track;
   tl_slot_set_tier_bounds(session, slot, entity, 0, 0);
-  tl_map_put(world->memory, &session->slot_of, entity, slot + 1);
+  tl_map_put(world->memory, &session->view.slot_of, entity, slot + 1);
   tl_slot_mark_pending(session, slot, world->tick);
   return true;
 }
 
-/* What has changed is sent whole, as a difference could tell when it changed. */
+/* If the entity changed while it was kept, it is sent whole, since a difference could give away when it changed. */
 bool tl_slot_reopen(tl_server *server, tl_session *session, uint32_t index, unsigned tier, unsigned audience) {
   tl_world *world = server->world;
-  tl_slot *slot = &session->slots.items[index];
-  tl_slot_cold *cold = &session->cold_slots.items[index];
+  tl_slot *slot = tl_slot_at(session, index);
+  tl_slot_cold *cold = tl_cold_at(session, index);
   const tl_entity *entity = &world->entities.items[slot->entity];
+  TL_ASSERT(slot->state == TL_SLOT_VIEWED && cold->is_kept);
   tl_keyframe *kept = tl_slot_keyframe(server, slot);
-  if (!tl_map_reserve(world->memory, &session->slot_of, 1)) return false;
+  if (!tl_map_reserve(world->memory, &session->view.slot_of, 1)) return false;
   bool has_it_all = slot->sent == kept && kept->audience == audience && !entity->parent &&
                     tl_keyframe_is_settled(&server->tracks, kept, entity);
   uint32_t track = join(server, session, slot->entity, tier, audience, world->tick, NULL);
   if (!track) return false;
   tl_tracks_leave(&server->workers->track_worker, slot->track);
-  session->watched.items[index] = slot->track = track;
+  session->view.tracks.items[index] = slot->track = track;
   slot->tier = (uint8_t)tier;
   slot->audience = audience & 3;
   slot->joined = world->tick;
   tl_slot_set_tier_bounds(session, index, slot->entity, 0, 0);
-  tl_map_put(world->memory, &session->slot_of, slot->entity, index + 1);
+  tl_map_put(world->memory, &session->view.slot_of, slot->entity, index + 1);
   if (has_it_all) return true;
   cold->entered = world->tick;
   cold->was_kept = true;
@@ -79,16 +87,17 @@ bool tl_slot_reopen(tl_server *server, tl_session *session, uint32_t index, unsi
 
 void tl_slot_move(tl_server *server, tl_session *session, uint32_t index, unsigned tier, unsigned audience) {
   tl_tracks *tracks = &server->tracks;
-  tl_slot *slot = &session->slots.items[index];
+  tl_slot *slot = tl_slot_at(session, index);
+  TL_ASSERT(slot->state == TL_SLOT_VIEWED && tier < server->rules->tier_count);
   tl_keyframe *keyframe = tl_slot_keyframe(server, slot);
   bool is_demotion =
       audience == slot->audience && tl_whole_ticks(server->rules->tiers[tier].period) >= keyframe->period;
-  /* A keyframe from while the client saw the entity hides nothing, but must not be older than the one that it has. */
+  /* The client may get any keyframe that was made while it saw the entity, but none older than the one that it has. */
   int64_t now = server->world->tick;
   int64_t earliest = audience == slot->audience ? tl_min(tl_max(keyframe->tick, slot->joined) + 1, now) : now;
   uint32_t track = join(server, session, slot->entity, tier, audience, earliest, is_demotion ? keyframe : NULL);
   if (!track) {
-    session->must_refresh = true;
+    session->interest.must_refresh = true;
     tl_slot_end(server, session, index, false);
     return;
   }
@@ -97,36 +106,15 @@ void tl_slot_move(tl_server *server, tl_session *session, uint32_t index, unsign
   if (tracks->all.items[track].keyframe != keyframe && tracks->all.items[track].keyframe->tick < earliest)
     slot->joined = now;
   tl_tracks_leave(&server->workers->track_worker, slot->track);
-  session->watched.items[index] = slot->track = track;
+  session->view.tracks.items[index] = slot->track = track;
   slot->tier = (uint8_t)tier;
   slot->audience = audience & 3;
   if (!has_it_all && slot->sent != tl_slot_keyframe(server, slot))
     tl_slot_mark_pending(session, index, server->world->tick);
 }
 
-void tl_slot_free(tl_worker *worker, tl_session *session, uint32_t index) {
-  const tl_server *server = worker->server;
-  tl_slot_cold *cold = &session->cold_slots.items[index];
-  tl_slot *slot = &session->slots.items[index];
-  if (session->messages) tl_messages_slot_is_freed(session, index);
-  if (slot->frees_id) tl_slot_unchain_id(server, session, index);
-  *cold = (tl_slot_cold){.bulk = cold->bulk};
-  tl_tracks_leave(&worker->track_worker, slot->track);
-  tl_keyframe_release(&worker->track_worker, slot->acknowledged[0]);
-  tl_keyframe_release(&worker->track_worker, slot->acknowledged[1]);
-  tl_bit_clear(session->pending.items, index);
-  /* The list of waiting bulk frees a slot that it still holds. */
-  if (cold->bulk && cold->bulk->is_waiting) {
-    *slot = (tl_slot){.state = TL_SLOT_DRAINING};
-    return;
-  }
-  tl_bulk_release(cold);
-  *slot = (tl_slot){.state = TL_SLOT_FREE};
-  if (index < session->free_from) session->free_from = index;
-}
-
 bool tl_slot_drawn_at(const tl_server *server, const tl_session *session, uint32_t index, double at[3]) {
-  const tl_slot *slot = &session->slots.items[index];
+  const tl_slot *slot = tl_slot_at(session, index);
   const tl_world *world = server->world;
   for (int depth = 0; depth <= TL_PARENT_DEPTH_MAX; depth++) {
     const tl_keyframe *keyframe = tl_slot_last_keyframe(slot);
@@ -142,10 +130,9 @@ bool tl_slot_drawn_at(const tl_server *server, const tl_session *session, uint32
       at[i] += (double)tl_clamp(steps, field->low, field->high) / field->per_unit;
     }
     if (!keyframe->parent) return true;
-    uint32_t parent = tl_world_find(world, keyframe->parent);
-    uint64_t place = parent ? tl_map_get(&session->slot_of, parent) : 0;
+    uint32_t place = tl_slot_of(session, tl_world_find(world, keyframe->parent));
     if (!place) return false;
-    slot = &session->slots.items[place - 1];
+    slot = tl_slot_at(session, place - 1);
   }
   return false;
 }

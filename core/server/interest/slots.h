@@ -1,0 +1,95 @@
+/* The life of a slot: it opens, moves between tracks, ends and is freed. Only the main thread may call these, except
+ * that any thread may free a slot that has no track. */
+#pragma once
+
+#include "server/state.h"
+
+static inline tl_keyframe *tl_slot_keyframe(const tl_server *server, const tl_slot *slot) {
+  return server->tracks.all.items[slot->track].keyframe;
+}
+
+/* The newest keyframe that was sent and is not known to be lost, or NULL. */
+static inline tl_keyframe *tl_slot_last_keyframe(const tl_slot *slot) {
+  return slot->sent ? slot->sent : slot->acknowledged[0];
+}
+
+static inline tl_id tl_slot_id(const tl_world *world, const tl_slot *slot) {
+  return slot->state == TL_SLOT_LEAVING ? slot->left_id : world->entities.items[slot->entity].id;
+}
+
+static inline void tl_slot_set_tier_bounds(tl_session *session, uint32_t slot, uint32_t entity, float low, float high) {
+  tl_tier_bounds *tier_bounds = &session->view.tier_bounds.items[slot / 4];
+  tier_bounds->entities[slot % 4] = entity;
+  tier_bounds->low[slot % 4] = low;
+  tier_bounds->high[slot % 4] = high;
+}
+
+/* Has a record sent for the slot, as soon as the scheduler finds room. */
+static inline void tl_slot_mark_pending(tl_session *session, uint32_t slot, int64_t tick) {
+  if (tl_bit_test(session->view.pending.items, slot)) return;
+  tl_bit_set(session->view.pending.items, slot);
+  tl_slot_at(session, slot)->waiting_since = (uint32_t)tick;
+}
+
+/* Has a viewed slot sent whole, and not as a difference. */
+static inline void tl_slot_restate(const tl_server *server, tl_session *session, uint32_t slot) {
+  if (tl_slot_at(session, slot)->state != TL_SLOT_VIEWED) return;
+  tl_slot_at(session, slot)->restates = true;
+  tl_slot_mark_pending(session, slot, server->world->tick);
+}
+
+/* Whether the next tick may bring the entity into the client's view. */
+static inline bool tl_session_may_gain(const tl_server *server, const tl_session *session, uint32_t index) {
+  const tl_entity *entity = &server->world->entities.items[index];
+  return entity->flags & TL_RELEVANCE_DIRTY || entity->changed & server->rules->watched[entity->kind][TL_OF_ENTITY] ||
+         session->interest.must_refresh;
+}
+
+/* ---- slots.c. The first two are false when out of memory. ---- */
+
+bool tl_slot_open(tl_server *server, tl_session *session, uint32_t entity, unsigned tier, unsigned audience);
+bool tl_slot_reopen(tl_server *server, tl_session *session, uint32_t slot, unsigned tier, unsigned audience);
+void tl_slot_move(tl_server *server, tl_session *session, uint32_t slot, unsigned tier, unsigned audience);
+
+/* Call it for a new track, which may have the number, and its keyframe the address, of one encoded on this tick. */
+void tl_server_forget_encodings(tl_server *server, uint32_t track);
+
+/* ---- slot_endings.c ---- */
+
+/* For an entity that has left the view or despawned. The slot leaves its track at once, by tl_slot_leave, unless the
+ * client is still owed the entity's last values. */
+void tl_slot_end(tl_server *server, tl_session *session, uint32_t slot, bool hides_last_values);
+void tl_slot_leave(const tl_server *server, tl_session *session, uint32_t slot);
+void tl_slot_free(tl_worker *worker, tl_session *session, uint32_t slot);
+void tl_slot_unchain_id(const tl_server *server, tl_session *session, uint32_t slot);
+
+/* Has the slot's bulk values sent; and frees the record of them. */
+void tl_bulk_want(tl_server *server, tl_session *session, uint32_t slot);
+void tl_bulk_release(tl_slot_cold *cold);
+
+/* An entity that despawned before the client had it is never sent in two cases. It expires if there has long been no
+ * room for it. It is given up if its record is lost after a later entity with its id was sent, as tl_slot_note_entry
+ * records. Both return whether they dropped the slot. */
+bool tl_slot_expire(const tl_server *server, tl_session *session, uint32_t slot);
+bool tl_slot_give_up(tl_session *session, uint32_t slot);
+void tl_slot_note_entry(const tl_server *server, tl_session *session, uint32_t slot);
+
+/* An entity with a reused id, or with a ref to one, waits until the client cannot take that for the earlier entity. */
+bool tl_slot_awaits_leaving(const tl_server *server, const tl_session *session, const tl_slot *slot);
+
+static inline bool tl_slot_must_wait(const tl_server *server, const tl_session *session, const tl_slot *slot) {
+  return slot->is_withheld || (session->view.ended_ids.count && tl_slot_awaits_leaving(server, session, slot));
+}
+
+/* The tick on which an ending slot's entity left the view or despawned. */
+static inline int64_t tl_slot_ended_at(const tl_world *world, const tl_session *session, uint32_t index) {
+  const tl_slot *slot = tl_slot_at(session, index);
+  return slot->state == TL_SLOT_LEAVING ? tl_cold_at(session, index)->entered
+                                        : world->entities.items[slot->entity].died;
+}
+
+/* The slot + 1 that had this id before the given slot, if the client has yet to acknowledge its end; or 0. */
+static inline uint32_t tl_slot_earlier_with_id(const tl_session *session, uint32_t slot, tl_id id) {
+  if (tl_slot_at(session, slot)->state != TL_SLOT_VIEWED) return tl_cold_at(session, slot)->earlier;
+  return (uint32_t)tl_map_get(&session->view.ended_ids, id);
+}

@@ -2,6 +2,7 @@
  * writes. It deals only in the format's own field names; the phrasebook knows which schema fields those stand for. */
 #pragma once
 
+#include "host/backlog.h"
 #include "host/listen/listener.h"
 #include "link/quota.h"
 #include "server/authority/authority.h"

@@ -1,7 +1,11 @@
-/* The public calls on entities. The world checks values; what involves clients is checked here. */
-#include "base/error.h"
+/* The public calls by which a game changes and reads its world: entities, animations, events and the mailbox. Most go
+ * straight to the world, or to the server if clients are involved. */
+#include <inttypes.h>
+
 #include "host/host.h"
-#include "server/authority/authority.h"
+#include "mailbox/mailbox.h"
+#include "server/animation/animator.h"
+#include "tidelock/animation.h"
 
 tl_status tl_host_spawn(tl_host *host, const char *kind, const tl_field_value *fields, size_t count, tl_id *id,
                         tl_error *error) {
@@ -31,6 +35,51 @@ tl_status tl_host_set_owner(tl_host *host, tl_id id, tl_client_id owner, tl_erro
 
 const tl_state *tl_host_get(tl_host *host, tl_id id) { return tl_world_get(&host->world, id); }
 
+tl_status tl_host_play(tl_host *host, tl_id id, const char *state, bool *started, tl_error *error) {
+  uint32_t index;
+  TL_TRY(tl_world_require(&host->world, id, &index, error));
+  const tl_kind *kind = tl_kind_of(&host->world, &host->world.entities.items[index]);
+  if (kind->animation == TL_NO_FIELD)
+    return tl_fail(error, TL_INVALID, "kind \"%s\" has no field of type animation", kind->name);
+  int number = state ? tl_state_named(&tl_host_policy(host)->rules->clip_library, kind, state) : -1;
+  if (number < 0)
+    return tl_fail(error, TL_INVALID, "kind \"%s\" has no animation state \"%.100s\"", kind->name, state ? state : "");
+  bool has_started = tl_animator_play(host->server, index, (uint8_t)number);
+  if (started) *started = has_started;
+  return TL_OK;
+}
+
+tl_status tl_host_send(tl_host *host, const char *name, const tl_field_value *fields, size_t count,
+                       const tl_send_options *given, tl_error *error) {
+  tl_send_options options = {0};
+  tl_session *only = NULL;
+  if (given) TL_TRY(tl_options_read(&options, sizeof options, given, error));
+  if (options.to) TL_TRY(tl_session_require(host->server, options.to, &only, error));
+  if (options.about) TL_TRY(tl_world_require(&host->world, options.about, &(uint32_t){0}, error));
+
+  tl_bytes *bytes = &host->event_bytes;
+  if (!tl_reserve(&host->memory, bytes, TL_MESSAGE_HEAD_ROOM)) return tl_fail_memory(error);
+  tl_writer writer = {.bytes = bytes->items};
+  tl_code_message_type(TL_WRITING(&writer), TL_MESSAGE_EVENT);
+  tl_code_event_head(TL_WRITING(&writer), &(tl_event_head){host->world.tick + 1, options.about});
+  uint32_t head_size = bytes->count = (uint32_t)tl_whole_bytes(writer.bits);
+  tl_message_form *form = TL_EVENT_FORM(options.unreliable);
+  if (form->bytes_max > host->options.max_event) form->bytes_max = host->options.max_event;
+  TL_TRY(tl_message_pack(&host->memory, host->options.events, form, name, fields, count, bytes, error));
+  TL_NOTIFY(host, send, &options, bytes->items + head_size, bytes->count - head_size);
+
+  tl_blob *message;
+  if (!tl_blob_create(&host->memory, bytes->items, bytes->count, &message)) return tl_fail_memory(error);
+  tl_watch_memory();
+  tl_client_id first_full = tl_server_send(host->server, only, message, options.about, options.unreliable);
+  tl_blob_release(message);
+  if (!first_full) return TL_OK;
+  return tl_fail(error, TL_FULL, "the queue of events for client %" PRIu64 " is %s", first_full,
+                 tl_memory_ran_out() ? "out of memory" : "full");
+}
+
+/* ---- What clients have written ---- */
+
 tl_status tl_host_version(tl_host *host, tl_id id, uint64_t *version, tl_client_id *writer, tl_error *error) {
   uint32_t index;
   TL_TRY(tl_world_require(&host->world, id, &index, error));
@@ -44,19 +93,46 @@ const tl_conflict *tl_host_next_conflict(tl_host *host) {
   return conflicts->head == conflicts->tail ? NULL : tl_ring_at(conflicts, tl_conflict, conflicts->head++);
 }
 
-static size_t place_of(const char *name, const char *const *names, size_t count) {
-  size_t at = 0;
-  while (at < count && (!name || strcmp(names[at], name) != 0)) at++;
-  return at;
-}
-
 uint64_t tl_host_conflict_count(const tl_host *host, const char *strategy, const char *outcome) {
-  size_t row = place_of(strategy, tl_strategy_names, TL_STRATEGIES),
-         column = place_of(outcome, tl_outcome_names, TL_OUTCOMES);
-  return row < TL_STRATEGIES && column < TL_OUTCOMES ? tl_server_write_totals(host->server)->outcomes[row][column] : 0;
+  for (int s = 0; strategy && outcome && s < TL_STRATEGIES; s++)
+    for (int o = 0; o < TL_OUTCOMES; o++)
+      if (!strcmp(strategy, tl_strategy_names[s]) && !strcmp(outcome, tl_outcome_names[o]))
+        return tl_server_write_totals(host->server)->outcomes[s][o];
+  return 0;
 }
 
 uint64_t tl_host_refusal_count(const tl_host *host, const char *code) {
-  size_t answer = place_of(code, tl_answer_codes, TL_ANSWERS);
-  return answer < TL_ANSWERS ? tl_server_write_totals(host->server)->refusals[answer] : 0;
+  for (int answer = 0; code && answer < TL_ANSWERS; answer++)
+    if (!strcmp(code, tl_answer_codes[answer])) return tl_server_write_totals(host->server)->refusals[answer];
+  return 0;
+}
+
+/* ---- The mailbox, through which other threads make these calls ---- */
+
+static tl_status run_command(void *host, const tl_mailbox_command *command, tl_error *error) {
+  switch (command->type) {
+    case TL_COMMAND_SPAWN:
+      return tl_host_spawn(host, command->name, command->fields, command->count, &(tl_id){0}, error);
+    case TL_COMMAND_SET: return tl_host_set(host, command->id, command->fields, command->count, error);
+    case TL_COMMAND_DESPAWN: return tl_host_despawn(host, command->id, error);
+    default: return tl_host_send(host, command->name, command->fields, command->count, &command->options, error);
+  }
+}
+
+static bool fill_snapshot(void *owner, tl_published_snapshot *published) {
+  tl_host *host = owner;
+  published->snapshot.time = (double)host->world.tick / host->options.tick_rate;
+  for (uint32_t index = 1; index < host->world.entities.count; index++) {
+    const tl_entity *entity = &host->world.entities.items[index];
+    if (entity->lanes && !(entity->flags & TL_DESPAWNED) &&
+        !tl_snapshot_add_state(published, tl_host_get(host, entity->id)))
+      return false;
+  }
+  return true;
+}
+
+tl_status tl_host_mailbox(tl_host *host, size_t max_bytes, tl_mailbox **mailbox, tl_error *error) {
+  static const tl_mailbox_hooks hooks = {
+      "host", TL_COMMAND_SPAWN | TL_COMMAND_SET | TL_COMMAND_DESPAWN | TL_COMMAND_SEND, run_command, fill_snapshot};
+  return tl_mailbox_create(&hooks, host, host->memory.allocator, max_bytes, mailbox, error);
 }

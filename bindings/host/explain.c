@@ -1,34 +1,36 @@
-/* Finds what decides an entity's fate at one client, and says it in a designer's words. */
+/* tl_host_explain: finds why a client sees an entity or not, and how it is sent, and says so in plain sentences. */
 #include "tidelock/explain.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "base/error.h"
 #include "host/host.h"
 #include "server/inspect.h"
 
+/* The last explanation, and the text that it points to. */
 typedef struct tl_explainer {
   tl_explanation result;
   char text[2048], cause_line[TL_PLACE_MAX], tier_line[TL_PLACE_MAX];
-} explainer;
+} tl_explainer;
 
-typedef struct inquiry {
-  explainer *out;
+/* The entity and client that are being explained, and the facts gathered about them. */
+typedef struct explain_query {
+  tl_explainer *out;
   tl_policy *policy;
   tl_world *world;
   const tl_rules *rules;
+  const tl_entity *entity;
   const tl_player *player;
   bool has_viewpoint;
   uint32_t index;
   tl_relevance_report relevance;
-  unsigned verdict; /* of classify */
-  uint32_t subject; /* the entity that it was about: this one, or a parent that it hid */
-  char verdict_line[TL_PLACE_MAX];
-} inquiry;
+  unsigned classified; /* what `classify` returned: a tier, TL_NO_TIER or TL_CLASSIFY_NONE */
+  uint32_t subject;    /* the entity that `classified` is about: this one, or a hidden parent */
+  char classify_line[TL_PLACE_MAX];
+} explain_query;
 
-TL_PRINTF(2) static void say(const inquiry *q, const char *format, ...) {
+TL_PRINTF(2) static void say(const explain_query *q, const char *format, ...) {
   size_t size = strlen(q->out->text);
   va_list arguments;
   va_start(arguments, format);
@@ -36,37 +38,38 @@ TL_PRINTF(2) static void say(const inquiry *q, const char *format, ...) {
   va_end(arguments);
 }
 
-/* Ends a sentence with the line, and returns a copy of that. */
-static const char *cite(const inquiry *q, const char *line, char copy[TL_PLACE_MAX]) {
-  if (!line || !*line) return say(q, "."), NULL;
-  say(q, " (%s).", line);
-  snprintf(copy, TL_PLACE_MAX, "%s", line);
-  return copy;
+/* Ends a sentence, citing a "file:line" of the policy if there is one. Returns its copy, or NULL. */
+static const char *cite(const explain_query *q, const char *line, char copy[TL_PLACE_MAX]) {
+  snprintf(copy, TL_PLACE_MAX, "%s", line ? line : "");
+  if (*copy) say(q, " (%s)", line);
+  say(q, ".");
+  return *copy ? copy : NULL;
 }
 
-static void blame(const inquiry *q, const char *cause, const char *line) {
+static void set_cause(const explain_query *q, const char *cause, const char *line) {
   q->out->result.cause = cause;
   q->out->result.cause_line = cite(q, line, q->out->cause_line);
 }
 
-static void ask_classify(inquiry *q) {
+/* A parent that `classify` hides also hides its children, so this asks about each ancestor too. */
+static void ask_classify(explain_query *q) {
   tl_policy_query query = {q->world, {0, q->player->avatar}, q->player->id, q->player->role, q->player->identity, 0,
                            {0}};
-  q->verdict = TL_CLASSIFY_NONE;
-  for (uint32_t at = q->index; at && q->rules->classify && q->verdict != TL_NO_TIER;
+  q->classified = TL_CLASSIFY_NONE;
+  for (uint32_t at = q->index; at && q->rules->classify && q->classified != TL_NO_TIER;
        at = q->world->entities.items[at].parent) {
     char line[TL_PLACE_MAX];
     query.entities[TL_OF_ENTITY] = at;
-    unsigned verdict = tl_policy_trace_classify(q->policy, &query, line);
-    if (at == q->index || verdict == TL_NO_TIER) {
-      q->verdict = verdict;
+    unsigned result = tl_policy_trace_classify(q->policy, &query, line);
+    if (at == q->index || result == TL_NO_TIER) {
+      q->classified = result;
       q->subject = at;
-      memcpy(q->verdict_line, line, sizeof line);
+      memcpy(q->classify_line, line, sizeof line);
     }
   }
 }
 
-static void describe_view(const inquiry *q, const char *relation) {
+static void describe_view(const explain_query *q, const char *relation) {
   unsigned kind = q->world->grid.places.items[q->index].kind;
   const tl_view *view = &q->rules->views[kind];
   say(q, "it is %.4g away, %s the view's ", q->out->result.distance, relation);
@@ -76,83 +79,82 @@ static void describe_view(const inquiry *q, const char *relation) {
     say(q, "box of %g by %g", 2 * view->reach[0], 2 * view->reach[1]);
   if (q->relevance.is_shown && view->shape == TL_VIEW_RADIUS && q->out->result.distance > view->reach[0])
     say(q, " with its margin of %g", view->margin);
-  blame(q, "view", tl_policy_place(q->policy, TL_PLACE_VIEWS + kind));
+  set_cause(q, "view", tl_policy_place(q->policy, TL_PLACE_VIEWS + kind));
 }
 
-static bool has_tier_that_reaches(const inquiry *q) {
-  const tl_entity *entity = &q->world->entities.items[q->index];
+static bool has_tier_that_reaches(const explain_query *q) {
   for (uint32_t t = 0; t < q->rules->tier_count; t++) {
     const tl_tier *tier = &q->rules->tiers[t];
-    const tl_tier_kind *settings = &tier->kinds[entity->kind];
+    const tl_tier_kind *settings = &tier->kinds[q->entity->kind];
     if (tier->always && settings->matches &&
-        tl_when_holds(&settings->conditions, tl_kind_of(q->world, entity), entity->lanes))
+        tl_when_holds(&settings->conditions, tl_kind_of(q->world, q->entity), q->entity->lanes))
       return true;
   }
   return false;
 }
 
-static void explain_hiding(const inquiry *q) {
+static void explain_hiding(const explain_query *q) {
   say(q, " is hidden from client %" PRIu64 ": ", q->player->id);
   bool is_in_reach = q->relevance.in_view || q->index == q->player->avatar || has_tier_that_reaches(q);
-  if (q->world->entities.items[q->index].born > q->world->tick) {
+  if (q->entity->born > q->world->tick) {
     say(q, "it has been spawned since the last tick");
     q->out->result.distance = -1;
-    blame(q, "pending", NULL);
+    set_cause(q, "pending", NULL);
   } else if (!q->relevance.in_layer) {
     say(q, "it is in layer %u, where the client has no viewpoint", q->world->grid.places.items[q->index].layer);
-    blame(q, "layer", NULL);
+    set_cause(q, "layer", NULL);
   } else if (!is_in_reach && !q->has_viewpoint) {
     say(q, "the client has no avatar and no viewpoint to see from, and is not a spectator");
-    blame(q, "viewpoint", NULL);
+    set_cause(q, "viewpoint", NULL);
   } else if (!is_in_reach) {
     describe_view(q, "outside");
   } else if (q->relevance.unknown_parent) {
     say(q, "the client may not know where its parent %" PRId64 " is",
         (int64_t)q->world->entities.items[q->relevance.unknown_parent].id);
-    blame(q, "parent", NULL);
-  } else if (q->verdict != TL_NO_TIER && q->relevance.lacks_parent) {
+    set_cause(q, "parent", NULL);
+  } else if (q->classified != TL_NO_TIER && q->relevance.lacks_parent) {
     say(q, "it has no position, and its parent %" PRId64 " is not shown",
-        (int64_t)q->world->entities.items[q->world->entities.items[q->index].parent].id);
-    blame(q, "parent", NULL);
-  } else if (q->verdict == TL_NO_TIER) {
+        (int64_t)q->world->entities.items[q->entity->parent].id);
+    set_cause(q, "parent", NULL);
+  } else if (q->classified == TL_NO_TIER) {
     say(q, "classify returned false");
     if (q->subject != q->index) say(q, " for its parent %" PRId64, (int64_t)q->world->entities.items[q->subject].id);
-    blame(q, "classify", q->verdict_line);
+    set_cause(q, "classify", q->classify_line);
   } else {
     say(q, "nothing hides it now, but the client's view has not yet taken it in");
-    blame(q, "pending", NULL);
+    set_cause(q, "pending", NULL);
   }
 }
 
-static void explain_showing(const inquiry *q, const tl_tier *tier) {
+static void explain_showing(const explain_query *q, const tl_tier *tier) {
   const tl_place *place = &q->world->grid.places.items[q->index];
   say(q, " is visible to client %" PRIu64 ": ", q->player->id);
   if (q->index == q->player->avatar) {
     say(q, "it is the client's avatar");
-    blame(q, "avatar", NULL);
+    set_cause(q, "avatar", NULL);
   } else if (q->player->is_spectator) {
     say(q, "the game has made the client a spectator, which sees everything");
-    blame(q, "spectator", NULL);
+    set_cause(q, "spectator", NULL);
   } else if (!place->has_position || q->rules->views[place->kind].shape == TL_VIEW_ALL) {
-    say(q, place->has_position ? "the policy gives its kind no view" : "it has no position"),
-        blame(q, "everywhere", NULL);
+    say(q, place->has_position ? "the policy gives its kind no view" : "it has no position");
+    set_cause(q, "everywhere", NULL);
   } else if (q->relevance.in_view) {
     describe_view(q, "inside");
   } else if (q->relevance.carries_child) {
     say(q, "it carries an entity that is in view");
-    blame(q, "child", NULL);
+    set_cause(q, "child", NULL);
   } else if (tier->always || tier->keep) {
     say(q, "it is out of view, but its tier has %s", tier->always ? "always" : "keep");
-    blame(q, "tier", tl_policy_place(q->policy, (unsigned)(tier - q->rules->tiers)));
+    set_cause(q, "tier", tl_policy_place(q->policy, (unsigned)(tier - q->rules->tiers)));
   } else {
     say(q, "it has left the view, which has yet to notice");
-    blame(q, "pending", NULL);
+    set_cause(q, "pending", NULL);
   }
 }
 
-static void explain_tier(const inquiry *q, const tl_tier *tier) {
+static void explain_tier(const explain_query *q, const tl_tier *tier) {
   unsigned number = (unsigned)(tier - q->rules->tiers);
-  const tl_kind *kind = tl_kind_of(q->world, &q->world->entities.items[q->index]);
+  const tl_kind *kind = tl_kind_of(q->world, q->entity);
   say(q, "\nIts tier is \"%s\": up to %.3g updates a second", q->out->result.tier = tier->name,
       q->rules->tick_rate * TL_TICK_PARTS / (double)tier->period);
   bool is_exact = true;
@@ -165,12 +167,12 @@ static void explain_tier(const inquiry *q, const tl_tier *tier) {
         field->type_class == TL_CLASS_ROTATION ? asin(units / 2) * 720 / TL_PI : units);
     is_exact = false;
   }
-  say(q, "%s%s", is_exact ? ", exact" : "", q->verdict == number ? ", as classify says" : "");
+  say(q, "%s%s", is_exact ? ", exact" : "", q->classified == number ? ", as classify says" : "");
   q->out->result.tier_line =
-      cite(q, q->verdict == number ? q->verdict_line : tl_policy_place(q->policy, number), q->out->tier_line);
+      cite(q, q->classified == number ? q->classify_line : tl_policy_place(q->policy, number), q->out->tier_line);
 }
 
-static void explain_sending(const inquiry *q) {
+static void explain_sending(const explain_query *q) {
   static const char *const statuses[][2] = {
       [TL_WAIT_NONE] = {"sent", ""},
       [TL_WAIT_REST] = {"rest", "it has not changed"},
@@ -197,14 +199,13 @@ static void explain_sending(const inquiry *q) {
 tl_status tl_host_explain(tl_host *host, tl_id id, tl_client_id client, const tl_explanation **explanation,
                           tl_error *error) {
   tl_session *session;
-  inquiry q = {.policy = host->policies[0]};
+  explain_query q = {.policy = tl_host_policy(host), .world = &host->world, .rules = tl_host_policy(host)->rules};
   TL_TRY(tl_world_require(&host->world, id, &q.index, error));
   TL_TRY(tl_session_require(host->server, client, &session, error));
   if (!host->explainer && !(host->explainer = tl_allocate(&host->memory, sizeof *host->explainer)))
     return tl_fail_memory(error);
   q.out = host->explainer;
-  q.world = &host->world;
-  q.rules = q.policy->rules;
+  q.entity = &host->world.entities.items[q.index];
   q.player = tl_player_of(session);
   q.has_viewpoint = tl_session_inspect(session).viewpoint_count;
   q.relevance = tl_relevance_inspect(host->server, session, q.index);
@@ -217,7 +218,7 @@ tl_status tl_host_explain(tl_host *host, tl_id id, tl_client_id client, const tl
   tl_watch_memory();
   ask_classify(&q);
   if (tl_memory_ran_out()) return tl_fail_memory(error);
-  say(&q, "%s %" PRId64, tl_kind_of(&host->world, &host->world.entities.items[q.index])->name, (int64_t)id);
+  say(&q, "%s %" PRId64, tl_kind_of(&host->world, q.entity)->name, (int64_t)id);
   if (!q.relevance.is_shown) {
     explain_hiding(&q);
     if (q.relevance.is_kept) say(&q, "\nThe client keeps it as it last saw it.");

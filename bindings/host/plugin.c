@@ -1,5 +1,34 @@
+/* What both plug-ins and the rest of the host build on: access to a host's parts, its observers, and its log. */
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+
 #include "host/host.h"
-#include "server/authority/authority.h"
+
+const tl_host_options *tl_host_settings(const tl_host *host) { return &host->options; }
+tl_memory *tl_host_memory(const tl_host *host) { return (tl_memory *)&host->memory; }
+tl_world *tl_host_world(const tl_host *host) { return (tl_world *)&host->world; }
+tl_server *tl_host_server(const tl_host *host) { return host->server; }
+tl_host_stats *tl_host_counters(const tl_host *host) { return tl_server_counters(host->server); }
+uv_loop_t *tl_host_loop(const tl_host *host) { return host->loop; }
+tl_policy *tl_host_policy(const tl_host *host) { return host->policies.versions[0]; }
+uint64_t tl_host_newest_version(const tl_host *host) { return host->policies.last_version; }
+tl_policy_limits tl_host_policy_limits(const tl_host *host) { return host->policies.limits; }
+const void *tl_host_driver(const tl_host *host) { return host->driver; }
+bool tl_host_is_simulated(const tl_host *host) { return !host->ticker.timer; }
+void tl_host_note_read(tl_host *host) { host->listeners.reads++; }
+void tl_host_hold_ticks(tl_host *host, const bool *is_held) { host->ticker.is_held = is_held; }
+
+void tl_host_set_driver(tl_host *host, const void *driver) {
+  host->driver = driver;
+  tl_server_refuse_writes(host->server);
+}
+
+void tl_host_watch_avatars(tl_host *host, void (*changed)(void *context, const tl_client_info *client)) {
+  host->avatar_changed = changed;
+}
+
+/* ---- Observers ---- */
 
 static const tl_observer *find_observer(const tl_host *host, const tl_observer_kind *kind) {
   for (const tl_observer *each = host->observers; each != host->observers + TL_OBSERVERS_MAX; each++)
@@ -19,25 +48,42 @@ void *tl_host_observer(const tl_host *host, const tl_observer_kind *kind) {
   return found ? found->context : NULL;
 }
 
-const tl_host_options *tl_host_settings(const tl_host *host) { return &host->options; }
-tl_memory *tl_host_memory(const tl_host *host) { return (tl_memory *)&host->memory; }
-tl_world *tl_host_world(const tl_host *host) { return (tl_world *)&host->world; }
-tl_server *tl_host_server(const tl_host *host) { return host->server; }
-tl_host_stats *tl_host_counters(const tl_host *host) { return tl_server_counters(host->server); }
-uv_loop_t *tl_host_loop(const tl_host *host) { return host->loop; }
-tl_policy *tl_host_policy(const tl_host *host) { return host->policies[0]; }
-uint64_t tl_host_newest_version(const tl_host *host) { return host->last_version; }
-tl_policy_limits tl_host_policy_limits(const tl_host *host) { return host->policy_limits; }
-const void *tl_host_driver(const tl_host *host) { return host->driver; }
-bool tl_host_is_simulated(const tl_host *host) { return !host->timer; }
-void tl_host_note_read(tl_host *host) { host->reads++; }
-void tl_host_hold_ticks(tl_host *host, const bool *is_held) { host->is_held = is_held; }
+/* ---- The log ---- */
 
-void tl_host_set_driver(tl_host *host, const void *driver) {
-  host->driver = driver;
-  tl_server_refuse_writes(host->server);
+/* Standard error may be a pipe whose reader has gone. How SIGPIPE is handled is the program's choice, so this blocks
+ * the signal, and consumes the one that its own write raises. */
+static void write_to_stderr(const char *line) {
+  sigset_t broken_pipe, mask, pending;
+  sigemptyset(&broken_pipe);
+  sigaddset(&broken_pipe, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &broken_pipe, &mask);
+  sigpending(&pending);
+  if (fprintf(stderr, "tidelock: %s\n", line) < 0 && !sigismember(&pending, SIGPIPE))
+    sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
+  pthread_sigmask(SIG_SETMASK, &mask, NULL);
 }
 
-void tl_host_watch_avatars(tl_host *host, void (*changed)(void *context, const tl_client_info *client)) {
-  host->avatar_changed = changed;
+void tl_host_log(tl_host *host, tl_log_level level, const char *format, ...) {
+  char line[sizeof(tl_error) + 256];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(line, sizeof line, format, arguments);
+  va_end(arguments);
+  /* A script's text must not steer the terminal, nor pass for a line of its own: only indented lines may follow. */
+  for (char *at = line; *at; at++)
+    if (((unsigned char)*at < ' ' && *at != '\t' && (*at != '\n' || at[1] != '\t')) || *at == 127) *at = '?';
+  if (host->options.leveled_log)
+    host->options.leveled_log(host->options.context, level, line);
+  else
+    write_to_stderr(line);
 }
+
+void tl_host_log_rarely(tl_host *host, const char *what, const char *message) {
+  if (host->world.tick < host->log_quiet_until) return;
+  host->log_quiet_until = host->world.tick + (int64_t)host->options.tick_rate;
+  tl_host_log(host, TL_LOG_ERROR, "%s: %s", what, message);
+}
+
+static void ignore_line(void *context, tl_log_level level, const char *line) { (void)context, (void)level, (void)line; }
+
+void tl_host_silence(tl_host *host) { host->options.leveled_log = ignore_line; }

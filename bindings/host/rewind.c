@@ -1,30 +1,21 @@
-/* The public calls on the past, and their checks. */
-#include "host/rewind.h"
+/* Lag compensation: the public calls that search and read the past. server/authority/rewind.c does the searching. */
+#include "tidelock/rewind.h"
 
-#include "base/error.h"
 #include "host/host.h"
 #include "server/authority/rewind.h"
 
-static tl_status require_history(tl_host *host, tl_error *error) {
+/* False when out of memory. */
+static bool ensure_history(tl_host *host) {
   if (!host->history) host->history = tl_history_create(&host->world);
-  return host->history ? TL_OK : tl_fail_memory(error);
+  return host->history;
 }
 
 void tl_host_record_history(tl_host *host) {
-  if (!host->options.keeps_history || require_history(host, NULL) != TL_OK) return;
-  if (host->policies[0]->rules->rewind_max > 0)
-    tl_history_record(host->history, &host->world, tl_rewind_span(host->policies[0]->rules));
+  if (!host->options.keeps_history || !ensure_history(host)) return;
+  if (tl_host_policy(host)->rules->rewind_max > 0)
+    tl_history_record(host->history, &host->world, tl_rewind_span(tl_host_policy(host)->rules));
   else
     tl_history_clear(host->history, &host->world);
-}
-
-void tl_host_destroy_history(tl_host *host) {
-  tl_history_destroy(host->history, &host->world);
-  host->history = NULL;
-}
-
-static bool is_finite(const double vector[3]) {
-  return isfinite(vector[0]) && isfinite(vector[1]) && isfinite(vector[2]);
 }
 
 static tl_status read_ray(const tl_query *query, tl_search *search, tl_error *error) {
@@ -36,31 +27,26 @@ static tl_status read_ray(const tl_query *query, tl_search *search, tl_error *er
   return TL_OK;
 }
 
-static tl_status read_query(tl_host *host, const tl_query *given, tl_search *search, tl_error *error) {
+static tl_status run_query(tl_host *host, const tl_query *given, bool is_ray, tl_hits *hits, tl_error *error) {
   tl_query query;
   TL_TRY(tl_options_read(&query, sizeof query, given, error));
-  if (!is_finite(query.from)) return tl_fail(error, TL_INVALID, "from must be finite");
+  if (!isfinite(query.from[0]) || !isfinite(query.from[1]) || !isfinite(query.from[2]))
+    return tl_fail(error, TL_INVALID, "from must be finite");
   if (!isfinite(query.radius) || query.radius < 0)
     return tl_fail(error, TL_INVALID, "radius must be finite and not negative, got %g", query.radius);
-  if (query.kind && !(search->kind = tl_schema_find(host->world.schema, query.kind)))
+  tl_search search = {.is_ray = is_ray, .from = {query.from[0], query.from[1], query.from[2]}, .radius = query.radius};
+  if (query.kind && !(search.kind = tl_schema_find(host->world.schema, query.kind)))
     return tl_fail(error, TL_INVALID, "unknown kind \"%.100s\"", query.kind);
   tl_session *session = NULL;
   if (query.client) TL_TRY(tl_session_require(host->server, query.client, &session, error));
-  search->session = session;
-  memcpy(search->from, query.from, sizeof query.from);
-  search->radius = query.radius;
+  search.session = session;
   if (query.has_layer)
-    search->layer = query.layer;
-  else if (search->session && tl_player_of(search->session)->avatar)
-    search->layer = host->world.grid.places.items[tl_player_of(search->session)->avatar].layer;
-  return search->is_ray ? read_ray(&query, search, error) : TL_OK;
-}
+    search.layer = query.layer;
+  else if (session && tl_player_of(session)->avatar)
+    search.layer = host->world.grid.places.items[tl_player_of(session)->avatar].layer;
+  if (is_ray) TL_TRY(read_ray(&query, &search, error));
 
-static tl_status run_query(tl_host *host, const tl_query *query, bool is_ray, tl_hits *hits, tl_error *error) {
-  tl_search search = {.is_ray = is_ray};
-  TL_TRY(read_query(host, query, &search, error));
-  TL_TRY(require_history(host, error));
-  if (!tl_rewind_search(host->server, host->history, &search)) return tl_fail_memory(error);
+  if (!ensure_history(host) || !tl_rewind_search(host->server, host->history, &search)) return tl_fail_memory(error);
   *hits = (tl_hits){host->history->hits.items, host->history->hits.count};
   return TL_OK;
 }
@@ -76,7 +62,7 @@ tl_status tl_host_overlap(tl_host *host, const tl_query *query, tl_hits *hits, t
 static const tl_state *read_past(tl_host *host, tl_id id, double seconds) {
   if (!host->history || !host->history->oldest_tick) return tl_host_get(host, id);
   double wanted = (double)host->world.tick - seconds * host->options.tick_rate;
-  /* A whole number of ticks, given in seconds, must not fall just short of a teleport. */
+  /* Seconds that mean a whole number of ticks must give exactly that tick, since a teleport may be just before it. */
   if (fabs(wanted - round(wanted)) < 1e-6) wanted = round(wanted);
   double tick = tl_rewind_cap(host->server, host->history, wanted);
   uint32_t index = tl_world_find(&host->world, id);

@@ -1,7 +1,5 @@
 #include "mailbox/arena.h"
 
-#include <string.h>
-
 enum { CHUNK_BYTES = 1 << 16, ALIGNMENT = 8, DEPTH_MAX = 4 };
 
 struct tl_arena_chunk {
@@ -21,14 +19,15 @@ void tl_arena_destroy(tl_arena *arena) {
   }
 }
 
-/* A spare chunk that is too small is replaced, so that rounds of odd sizes do not pile chunks up. */
+/* A spare chunk that is too small is replaced, so that chunks do not pile up as the sizes of copies vary. */
 static bool open_chunk(tl_arena *arena, size_t size) {
   tl_arena_chunk **link = arena->current ? &arena->current->next : &arena->first;
   if (!*link || (*link)->capacity < size) {
     size_t capacity = size > CHUNK_BYTES ? size : CHUNK_BYTES;
     tl_arena_chunk *chunk = tl_allocate_from(arena->allocator, sizeof *chunk + capacity);
     if (!chunk) return false;
-    chunk->next = *link ? (*link)->next : NULL, chunk->capacity = capacity;
+    chunk->next = *link ? (*link)->next : NULL;
+    chunk->capacity = capacity;
     tl_release(*link);
     *link = chunk;
   }
@@ -39,11 +38,12 @@ static bool open_chunk(tl_arena *arena, size_t size) {
 
 void *tl_arena_copy(tl_arena *arena, const void *items, size_t count, size_t item_size) {
   if (!items || arena->status != TL_OK) return NULL;
-  if (arena->used > arena->limit || count > (arena->limit - arena->used) / item_size)
-    return arena->status = TL_FULL, NULL;
   size_t size = (count * item_size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-  if ((!arena->current || size > arena->current->capacity - arena->offset) && !open_chunk(arena, size))
-    return arena->status = TL_NO_MEMORY, NULL;
+  if (arena->used > arena->limit || count > (arena->limit - arena->used) / item_size)
+    arena->status = TL_FULL;
+  else if ((!arena->current || size > arena->current->capacity - arena->offset) && !open_chunk(arena, size))
+    arena->status = TL_NO_MEMORY;
+  if (arena->status != TL_OK) return NULL;
   char *copy = arena->current->bytes + arena->offset;
   arena->offset += size;
   arena->used += size;
@@ -54,13 +54,14 @@ const char *tl_arena_string(tl_arena *arena, const char *text) {
   return text ? tl_arena_copy(arena, text, strlen(text) + 1, 1) : NULL;
 }
 
-static void deepen(tl_arena *arena, tl_value *value, int depth) {
+/* Replaces what a copied value points to with copies. */
+static void copy_contents(tl_arena *arena, tl_value *value, int depth) {
   if (value->type == TL_VALUE_BYTES) value->as.bytes = tl_arena_copy(arena, value->as.bytes, value->count, 1);
   if (value->type != TL_VALUE_LIST && value->type != TL_VALUE_MAP) return;
   if (depth == DEPTH_MAX) arena->status = TL_INVALID;
   size_t count = (size_t)value->count * (value->type == TL_VALUE_MAP ? 2 : 1);
   tl_value *items = tl_arena_copy(arena, value->as.items, count, sizeof *items);
-  for (size_t i = 0; items && i < count; i++) deepen(arena, &items[i], depth + 1);
+  for (size_t i = 0; items && i < count; i++) copy_contents(arena, &items[i], depth + 1);
   value->as.items = items;
 }
 
@@ -68,7 +69,7 @@ const tl_field_value *tl_arena_fields(tl_arena *arena, const tl_field_value *fie
   tl_field_value *copy = tl_arena_copy(arena, fields, count, sizeof *copy);
   for (size_t i = 0; copy && i < count; i++) {
     copy[i].name = tl_arena_string(arena, copy[i].name);
-    deepen(arena, &copy[i].value, 0);
+    copy_contents(arena, &copy[i].value, 0);
   }
   return copy;
 }

@@ -1,4 +1,4 @@
-/* Deep copies of what the API's calls take and give, which are let go all at once. */
+/* An arena allocator for deep copies of the API's values, so that they can cross threads. All are freed at once. */
 #pragma once
 
 #include "base/memory.h"
@@ -15,7 +15,7 @@ typedef struct tl_arena {
   size_t offset; /* in the current chunk */
 } tl_arena;
 
-/* Keeps the memory for the next round. */
+/* Forgets every copy, but keeps the memory for reuse. */
 void tl_arena_rewind(tl_arena *arena);
 void tl_arena_destroy(tl_arena *arena);
 

@@ -1,8 +1,7 @@
-/* A mailbox's parts, and what each kind of owner supplies. */
+/* What a host, client or peer supplies to have a mailbox, through which other threads call on it and read its state. */
 #pragma once
 
 #include <stdatomic.h>
-#include <uv.h>
 
 #include "mailbox/arena.h"
 #include "tidelock/mailbox.h"
@@ -17,30 +16,24 @@ typedef enum tl_mailbox_command_type {
   TL_COMMAND_CALL = 1 << 6
 } tl_mailbox_command_type;
 
-/* A call that was posted. */
+/* A call that another thread has queued, with copies of its arguments. */
 typedef struct tl_mailbox_command {
-  struct tl_mailbox_command *next;
   tl_mailbox_command_type type;
-  const char *call_name; /* for errors */
-  tl_id id;
-  const char *name;
   const tl_field_value *fields;
   size_t count;
+  const char *name;
+  tl_id id;
   tl_send_options options;
   const tl_character *character;
   void (*call)(void *context);
   void *context;
+  struct tl_mailbox_command *next;
 } tl_mailbox_command;
 
-typedef struct tl_command_queue {
-  tl_arena arena;
-  tl_mailbox_command *first, *last;
-} tl_command_queue;
-
-/* A snapshot, with what it is made of. */
+/* A snapshot, and the memory that it points to. */
 typedef struct tl_published_snapshot {
   tl_snapshot snapshot;
-  atomic_uint holders;
+  atomic_uint holders; /* the readers, and the mailbox itself */
   tl_memory memory;
   tl_arena arena;
   TL_ARRAY(const tl_state *) states;
@@ -48,24 +41,15 @@ typedef struct tl_published_snapshot {
 } tl_published_snapshot;
 
 typedef struct tl_mailbox_hooks {
-  const char *name;
-  unsigned accepted; /* the types that `run` takes */
+  const char *name;  /* of the owner, for errors */
+  unsigned accepted; /* the command types that `run` takes */
   tl_status (*run)(void *owner, const tl_mailbox_command *command, tl_error *error);
   bool (*fill)(void *owner, tl_published_snapshot *published); /* false when out of memory */
 } tl_mailbox_hooks;
 
-struct tl_mailbox {
-  const tl_mailbox_hooks *kind;
-  void *owner;
-  uv_mutex_t mutex; /* over `filling` and `newest` */
-  tl_command_queue filling, emptying;
-  tl_published_snapshot *newest, *spare;
-  bool is_delivering;
-};
-
-tl_status tl_mailbox_create(const tl_mailbox_hooks *kind, void *owner, const tl_allocator *allocator, size_t max_bytes,
+tl_status tl_mailbox_create(const tl_mailbox_hooks *hooks, void *owner, const tl_allocator *allocator, size_t max_bytes,
                             tl_mailbox **mailbox, tl_error *error);
 
-/* snapshots.c. These copy; a NULL means that memory ran out, and they give false. */
+/* For `fill`: each adds a copy. False when out of memory, which is also what a NULL argument is taken to mean. */
 bool tl_snapshot_add_state(tl_published_snapshot *published, const tl_state *state);
 bool tl_snapshot_add_character(tl_published_snapshot *published, const tl_character *character);

@@ -25,14 +25,17 @@ static void destroy_connection(tl_sim_connection *connection) {
   tl_release(connection);
 }
 
+static void disconnect_client(tl_sim_connection *connection, const char *reason) {
+  if (!connection->client) return;
+  connection->client->transport = NULL;
+  tl_client_disconnect(connection->client, reason);
+  if (connection->owns_client) tl_client_destroy(connection->client);
+}
+
 void tl_sim_destroy(tl_sim *sim) {
   for (uint32_t i = 0; i < sim->connections.count; i++) {
     tl_sim_connection *connection = sim->connections.items[i];
-    if (connection->client) {
-      connection->client->transport = NULL;
-      tl_client_disconnect(connection->client, "HOST_CLOSED");
-      if (connection->owns_client) tl_client_destroy(connection->client);
-    }
+    disconnect_client(connection, "HOST_CLOSED");
     tl_session_close(tl_host_server(sim->host), connection->session);
     destroy_connection(connection);
   }
@@ -59,6 +62,7 @@ static void send_up(void *connection, const uint8_t *bytes, size_t size) {
   send_over(connection, &((tl_sim_connection *)connection)->up, bytes, size);
 }
 
+/* Gives the client the packets that have arrived, and returns the time. */
 static double pump(void *transport) {
   tl_sim_connection *connection = transport;
   uint8_t bytes[TL_PAYLOAD_MAX];
@@ -73,7 +77,7 @@ static double pump(void *transport) {
   return connection->sim->now;
 }
 
-/* The host hears of it on its next tick, so that no callback runs from a destructor. */
+/* The host learns on its next tick that the client has left, so that destroying a client runs no callback. */
 static void hang_up(void *transport) {
   tl_sim_connection *connection = transport;
   connection->client = NULL;
@@ -81,16 +85,12 @@ static void hang_up(void *transport) {
   connection->has_left = true;
 }
 
-static void kick(void *transport) {
-  tl_sim_connection *connection = transport;
-  if (connection->client) {
-    connection->client->transport = NULL;
-    tl_client_disconnect(connection->client, "KICKED");
-    if (connection->owns_client) tl_client_destroy(connection->client);
-  }
+static void kick(void *connection) {
+  disconnect_client(connection, "KICKED");
   hang_up(connection);
 }
 
+/* A connection with no client reads only enough of a packet to acknowledge it. */
 static bool read_head_only(void *context, const uint8_t *bytes, size_t size, double arrived) {
   (void)arrived;
   tl_inbox *inbox = context;
@@ -102,19 +102,17 @@ static bool read_head_only(void *context, const uint8_t *bytes, size_t size, dou
 
 tl_status tl_sim_connect(tl_sim *sim, const tl_client_info *who, tl_conditions conditions, bool decodes,
                          tl_sim_connection **made, tl_error *error) {
-  static const tl_client_driver port = {send_up, pump, hang_up};
+  static const tl_client_driver driver = {send_up, pump, hang_up};
   static const tl_transport_kind transport_kind = {.send = send_down, .hang_up = kick};
-  uint32_t avatar;
-  if (who->avatar) TL_TRY(tl_world_require(tl_host_world(sim->host), who->avatar, &avatar, error));
+  if (who->avatar) TL_TRY(tl_world_require(tl_host_world(sim->host), who->avatar, &(uint32_t){0}, error));
   if (!tl_host_has_room(sim->host))
     return tl_fail(error, TL_LIMIT, "the host is at its limit of %u clients", tl_host_settings(sim->host)->max_clients);
-  tl_sim_connection *connection = tl_reserve(&sim->memory, &sim->connections, sim->connections.count + 1)
-                                      ? tl_allocate(&sim->memory, sizeof *connection)
-                                      : NULL;
+  if (!tl_reserve(&sim->memory, &sim->connections, sim->connections.count + 1)) return tl_fail_memory(error);
+  tl_sim_connection *connection = tl_allocate(&sim->memory, sizeof *connection);
   if (!connection) return tl_fail_memory(error);
   *connection = (tl_sim_connection){
       .sim = sim, .inbox = {.memory = &sim->memory, .context = &connection->inbox, .deliver = read_head_only}};
-  if (decodes) connection->client = tl_client_create(NULL, &port, connection);
+  if (decodes) connection->client = tl_client_create(NULL, &driver, connection);
   if (!decodes || connection->client)
     connection->session = tl_host_admit(sim->host, who, &tl_native_sink, &transport_kind, connection);
   if (!connection->session) {
@@ -132,11 +130,14 @@ tl_status tl_sim_connect(tl_sim *sim, const tl_client_info *who, tl_conditions c
 
 void tl_sim_close_client(tl_client *client) {
   tl_sim_connection *connection = client->transport;
-  if (connection) connection->tap = NULL, connection->owns_client = true;
-  if (!connection || tl_client_drain(client)) tl_client_destroy(client);
+  if (!connection) return tl_client_destroy(client);
+  connection->tap = NULL;
+  connection->owns_client = true;
+  if (tl_client_drain(client)) tl_client_destroy(client);
 }
 
 void tl_sim_undo_connect(tl_sim *sim) {
+  TL_ASSERT(sim->connections.count);
   tl_sim_connection *connection = sim->connections.items[--sim->connections.count];
   tl_client_destroy(connection->client);
   tl_host_dismiss(sim->host, connection->session);
@@ -147,7 +148,7 @@ static double next_tick_time(const tl_sim *sim) {
   return (double)(tl_host_world(sim->host)->tick + 1) / tl_host_settings(sim->host)->tick_rate;
 }
 
-/* What a client was given since its last frame leaves before time moves on. */
+/* Sends the inputs and events that each client was given since its last frame, before time moves on. */
 static void flush_clients(tl_sim *sim) {
   for (uint32_t i = 0; i < sim->connections.count; i++) {
     tl_client *client = sim->connections.items[i]->client;

@@ -1,4 +1,4 @@
-/* Runs a host and its clients in virtual time over simulated links. The packets are the real ones, less encryption. */
+/* Runs a host and its clients in virtual time over simulated links. The packets are real, but not encrypted. */
 #pragma once
 
 #include "client/client.h"
@@ -7,18 +7,18 @@
 
 typedef struct tl_sim tl_sim;
 
-/* The named links. The names end with NULL. */
+/* Preset link conditions, such as "wifi", and their names in the same order. The names end with NULL. */
 extern const char *const tl_link_names[];
 extern const tl_conditions tl_named_links[];
 
 typedef struct tl_sim_connection {
   tl_sim *sim;
   tl_session *session;
-  tl_client *client; /* NULL for a link that only acknowledges, as load */
-  tl_inbox inbox;    /* of such a link */
+  tl_client *client; /* NULL for a connection that only acknowledges packets, to put load on the host */
+  tl_inbox inbox;    /* used only by such a connection */
   tl_simulated_link down, up;
   bool has_left;
-  bool owns_client; /* which is closed, and is destroyed once it has drained */
+  bool owns_client; /* after tl_sim_close_client: the simulation destroys the client once it has drained */
   /* If set, sees each datagram as it is sent, and may change it or (with size 0) drop it. */
   size_t (*tap)(void *context, bool is_up, uint8_t bytes[TL_PAYLOAD_MAX], size_t size);
   void *tap_context;
@@ -41,11 +41,11 @@ struct tl_sim {
   tl_bytes arrival_bytes;
 };
 
-/* The host stops keeping real time. Destroy the simulation before it; clients may outlive both. */
+/* The host stops keeping real time. Destroy the simulation before the host; clients may outlive both. */
 tl_status tl_sim_init(tl_sim *sim, tl_host *host, uint64_t seed, tl_error *error);
 void tl_sim_destroy(tl_sim *sim);
 
-/* With `decodes`, the link has a client, which the caller destroys. */
+/* With `decodes`, the connection has a client, which the caller destroys. */
 tl_status tl_sim_connect(tl_sim *sim, const tl_client_info *who, tl_conditions conditions, bool decodes,
                          tl_sim_connection **connection, tl_error *error);
 
@@ -55,7 +55,8 @@ void tl_sim_close_client(tl_client *client);
 /* Destroys the client that has just connected, which leaves at once. */
 void tl_sim_undo_connect(tl_sim *sim);
 
-/* A tick is these three in turn, apart so that the host's share can be timed. */
+/* A tick is these three in turn: packets reach the host, the host ticks, and each client receives and draws a frame.
+ * They are separate so that the host's share can be timed. */
 void tl_sim_collect_for_host(tl_sim *sim);
 void tl_sim_tick_host(tl_sim *sim);
 void tl_sim_draw(tl_sim *sim);

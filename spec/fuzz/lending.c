@@ -10,7 +10,7 @@ void lend_policy(tl_host *host) {
   CHECK(watched_size <= sizeof watched);
   if (!policy) {
     MUST(tl_policy_load(SOURCE_ROOT "/spec/fuzz/policy.lua", host->world.schema, host->options.tick_rate, true,
-                        host->policy_limits, &policy, &failure));
+                        host->policies.limits, &policy, &failure));
     as_loaded = *policy->rules;
     memcpy(watched, as_loaded.watched, watched_size);
   }
@@ -25,6 +25,6 @@ void lend_policy(tl_host *host) {
 /* No client may make the policy fail, which would put it out of force for all. */
 void game_end(tl_host *host) {
   CHECK(!host->server->stats.rollbacks || host->driver);
-  if (host->policies[0] == policy) host->policies[0] = NULL;
+  if (host->policies.versions[0] == policy) host->policies.versions[0] = NULL;
   tl_host_destroy(host);
 }

@@ -194,4 +194,9 @@ WRAP(tl_outgoing_datagram *, tl_batch_add, tl_datagram_batch *batch, tl_socket *
 }
 
 /* The game reloads its policy itself, on the tick that the seed says. */
-WRAP(void, tl_host_watch_policy, tl_host *host, const tl_policy *attempt) { (void)host, (void)attempt; }
+WRAP(tl_status, tl_watch_open, const tl_allocator *allocator, uv_loop_t *loop, const char *const *paths, size_t count,
+     void (*changed)(void *context), void *context, tl_watch **watch, tl_error *error) {
+  (void)allocator, (void)loop, (void)paths, (void)count, (void)changed, (void)context, (void)error;
+  *watch = NULL;
+  return TL_OK;
+}

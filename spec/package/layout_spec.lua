@@ -14,7 +14,7 @@ end
 -- All that code outside these two folders may include of them.
 local INTERFACES = {
   ["core/server/"] = " server.h sink.h inspect.h animation/animator.h authority/authority.h authority/rewind.h ",
-  ["bindings/host/"] = " plugin.h listen/listener.h listen/http.h backlog.h ",
+  ["bindings/host/"] = " plugin.h listen/listener.h backlog.h ",
 }
 
 local ranks = {}

@@ -1,6 +1,6 @@
-/* Joins a UDP socket, the netcode server and a host. */
+/* The native protocol's UDP listener. It joins a socket to the netcode server, which does the handshake and the
+ * encryption, and that to the host's sessions. */
 #include "host/host.h"
-#include "host/listen/listener.h"
 #include "link/netcode/server.h"
 #include "uv/udp.h"
 
@@ -20,7 +20,12 @@ static void send_datagram(void *context, const tl_local_address *from, const tl_
 }
 
 static bool is_named(void *context, const tl_connect_info *info) { return tl_host_is_named(host_of(context), info); }
-static bool has_room(void *context) { return tl_host_may_connect(host_of(context)); }
+
+/* A full host lets a handshake go on if any client has a ticket, since this may be that client returning. */
+static bool has_room(void *context) {
+  const tl_host *host = host_of(context);
+  return tl_host_has_room(host) || (host->listeners.clients_by_ticket.count && !tl_server_is_closing(host->server));
+}
 
 static void send_payloads(const uint8_t *outbox, const tl_datagram *datagrams, uint32_t count) {
   tl_datagram_batch batch;
@@ -51,15 +56,10 @@ static void dismiss(void *context, void *session, bool has_timed_out) {
   tl_host_disconnect(host_of(context), session, has_timed_out);
 }
 
-static void warn_of_token(void *context, const tl_address *from, tl_netcode_result result,
-                          const tl_token_stamp *stamp) {
-  tl_listener_warn_of_token(context, from, result, stamp);
-}
-
 static void take_datagram(void *context, const tl_address *from, const uint8_t *bytes, size_t size) {
   datagram_listener *self = context;
   tl_host_stats *stats = tl_host_counters(host_of(self));
-  host_of(self)->reads++;
+  tl_host_note_read(host_of(self));
   self->server.now = tl_now();
   self->server.clock = tl_listener_clock(&self->common);
   self->server.local = tl_socket_destination(self->socket);
@@ -77,9 +77,9 @@ static tl_status open_socket(tl_listener *listener, tl_address *local, tl_error 
   const tl_listen_options *options = &listener->options;
   self->server = (tl_netcode_server){
       .memory = &host->memory,
-      .hooks = {self, send_datagram, is_named, has_room, admit, take_payload, dismiss, warn_of_token},
+      .hooks = {self, send_datagram, is_named, has_room, admit, take_payload, dismiss, tl_listener_warn_of_token},
       .key = listener->key,
-      .used_tokens = &host->used_tokens,
+      .used_tokens = &host->listeners.used_tokens,
       .clients_max = host->options.max_clients,
       .handshakes_max =
           options->max_handshakes ? options->max_handshakes : host->options.max_clients + SPARE_HANDSHAKES,

@@ -1,16 +1,16 @@
-#include "host/listen/listener.h"
-
+/* What all kinds of listener have in common: their options, addresses and certificates, and their share of a tick. */
 #include <inttypes.h>
+
+#include "base/crypto.h"
 #include "host/host.h"
 #include "server/inspect.h"
 
-#include "base/crypto.h"
-#include "base/error.h"
-#include "link/stream_client.h"
+#define LOG_LINES_A_SECOND 20.0
+#define TOKEN_LIFETIME_SECONDS 30.0
 
-#define REPORTS_A_SECOND 20.0
+enum { MESSAGE_BYTES = 4096, MESSAGES_A_SECOND = 4000 };
 
-enum { HANDSHAKES = 1024, MESSAGE_BYTES = 4096, MESSAGES_A_SECOND = 4000 };
+/* ---- Opening and closing ---- */
 
 static tl_status take_seconds(double *seconds, double fallback, const char *name, tl_error *error) {
   if (!(*seconds >= 0 && *seconds <= 1e9)) return tl_fail(error, TL_INVALID, "%s must be from 0 to 1e9", name);
@@ -18,21 +18,11 @@ static tl_status take_seconds(double *seconds, double fallback, const char *name
   return TL_OK;
 }
 
-static tl_status take_limits(const tl_listener_kind *kind, tl_listen_options *options, tl_error *error) {
-  TL_TRY(take_seconds(&options->read_timeout, 5, "read_timeout", error));
-  TL_TRY(take_seconds(&options->write_timeout, 10, "write_timeout", error));
-  TL_TRY(take_seconds(&options->ping_interval, 1, "ping_interval", error));
-  if (!options->max_rate) options->max_rate = MESSAGES_A_SECOND;
-  if (!options->max_message) options->max_message = MESSAGE_BYTES;
-  if (kind->takes_tokens && options->max_message < TL_STREAM_MESSAGE_MAX)
-    return tl_fail(error, TL_INVALID, "max_message must be at least %d, which clients send", TL_STREAM_MESSAGE_MAX);
-  return TL_OK;
-}
-
-static tl_status check_options(const tl_host *host, const tl_listener_kind *kind, const tl_listen_options *options,
-                               tl_error *error) {
+/* Checks the options, and fills in the defaults of their limits. */
+static tl_status take_options(const tl_host *host, const tl_listener_kind *kind, tl_listen_options *options,
+                              tl_error *error) {
   if (!options->key && kind->takes_tokens) return tl_fail(error, TL_INVALID, "listening needs a key");
-  if (!host->timer) return tl_fail(error, TL_INVALID, "a simulated host cannot listen");
+  if (tl_host_is_simulated(host)) return tl_fail(error, TL_INVALID, "a simulated host cannot listen");
   if ((unsigned)options->transport > TL_WEBSOCKET) return tl_fail(error, TL_INVALID, "transport is not known");
   if (!options->certificate != !options->private_key)
     return tl_fail(error, TL_INVALID, "TLS needs both a certificate and its private_key");
@@ -44,43 +34,103 @@ static tl_status check_options(const tl_host *host, const tl_listener_kind *kind
     return tl_fail(error, TL_INVALID, "guests must be TL_GUESTS_NONE, or TL_GUESTS_ANY for all who can reach the port");
   if ((options->tls_proxy || options->trusted_proxies) && options->transport == TL_UDP)
     return tl_fail(error, TL_INVALID, "tls_proxy and trusted_proxies are for the tcp and websocket transports");
-  return tl_crypto_start(error);
+  TL_TRY(tl_crypto_start(error));
+
+  TL_TRY(take_seconds(&options->read_timeout, 5, "read_timeout", error));
+  TL_TRY(take_seconds(&options->write_timeout, 10, "write_timeout", error));
+  TL_TRY(take_seconds(&options->ping_interval, 1, "ping_interval", error));
+  if (!options->max_rate) options->max_rate = MESSAGES_A_SECOND;
+  if (!options->max_message) options->max_message = MESSAGE_BYTES;
+  if (kind->takes_tokens && options->max_message < TL_STREAM_MESSAGE_MAX)
+    return tl_fail(error, TL_INVALID, "max_message must be at least %d, which clients send", TL_STREAM_MESSAGE_MAX);
+  return TL_OK;
 }
 
-/* A listener without tokens is exempt: it speaks a fixed format, whose clients may have no TLS. */
-static tl_status secure_stream(tl_listener *listener, const tl_address *local, tl_error *error) {
+/* The newest of the host's listeners that takes tokens, or NULL. */
+static const tl_listener *find_token_listener(const tl_host *host) {
+  const tl_listener *listener = host->listeners.first;
+  while (listener && !listener->kind->takes_tokens) listener = listener->next;
+  return listener;
+}
+
+/* All of a host's listeners must date a token alike. Otherwise it could connect at one before a restart, and again at
+ * another after it. */
+static tl_status take_token_lifetime(double *lifetime, const tl_listener *earlier, tl_error *error) {
+  if (!(*lifetime >= 0 && *lifetime <= 1e10))
+    return tl_fail(error, TL_INVALID, "token_lifetime must be from 0 to 1e10");
+  if (*lifetime == 0) *lifetime = earlier ? earlier->options.token_lifetime : TOKEN_LIFETIME_SECONDS;
+  if (!earlier || *lifetime == earlier->options.token_lifetime) return TL_OK;
+  return tl_fail(error, TL_INVALID, "token_lifetime is %g at this host's first listener, and must be the same at all",
+                 earlier->options.token_lifetime);
+}
+
+/* No token can name a wildcard such as 0.0.0.0, so a stream that binds one borrows an earlier listener's addresses. */
+static tl_status take_public_addresses(tl_listener *listener, const tl_listener *earlier, tl_error *error) {
+  const tl_listen_options *options = &listener->options;
+  if (options->public_address)
+    return tl_address_parse_list(options->public_address, listener->public, TL_TOKEN_ADDRESSES_MAX,
+                                 &listener->public_count, error);
+  listener->public[0] = listener->local;
+  listener->public_count = 1;
+  if (!tl_address_is_any(&listener->local)) return TL_OK;
+  if (!earlier || options->transport == TL_UDP)
+    return tl_fail(error, TL_INVALID, "listening on %s needs the public address that tokens will name",
+                   options->address);
+  memcpy(listener->public, earlier->public, sizeof listener->public);
+  listener->public_count = earlier->public_count;
+  return TL_OK;
+}
+
+static bool covers_ipv4_of(const tl_address *six, const tl_address *four) {
+  return six->family == TL_IPV6 && tl_address_is_any(six) && four->family == TL_IPV4 && four->port == six->port;
+}
+
+static tl_status check_families(const tl_listener *listener, tl_error *error) {
+  for (const tl_listener *other = listener->host->listeners.first; other; other = other->next)
+    if ((other->options.transport == TL_UDP) == (listener->options.transport == TL_UDP) &&
+        (covers_ipv4_of(&other->local, &listener->local) || covers_ipv4_of(&listener->local, &other->local)))
+      return tl_fail(error, TL_IO, "cannot listen on %s beside %s: [::] serves IPv4 too, so listen on it alone",
+                     listener->options.address ? listener->options.address : "the default address", other->bound);
+  return TL_OK;
+}
+
+/* A stream needs TLS unless it is on loopback. A dialect's listener is exempt, since its clients may have no TLS. */
+static tl_status secure_stream(tl_listener *listener, tl_error *error) {
   const tl_listen_options *options = &listener->options;
   const tl_allocator *allocator = listener->host->memory.allocator;
   if (options->trusted_proxies)
     TL_TRY(tl_proxies_parse(allocator, options->trusted_proxies, &listener->proxies, error));
   if (options->certificate)
     return tl_certificate_open(allocator, options->certificate, options->private_key, &listener->certificate, error);
-  if (options->tls_proxy || !listener->kind->takes_tokens || tl_address_is_loopback(local)) return TL_OK;
+  if (options->tls_proxy || !listener->kind->takes_tokens || tl_address_is_loopback(&listener->local)) return TL_OK;
   return tl_fail(error, TL_INVALID,
                  "a stream on %s would cross the network unencrypted: give it a certificate and private_key "
                  "(--certificate, --private-key), or set tls_proxy (--tls-proxy) if a proxy adds TLS",
                  options->address);
 }
 
-static bool keep_copy(const tl_allocator *allocator, const char **text, const char *given) {
-  return !given || (*text = tl_copy_string(allocator, given));
-}
-
-static tl_status start(tl_listener *listener, const tl_listen_options *options, tl_error *error) {
+static tl_status start(tl_listener *listener, const tl_listen_options *given, tl_error *error) {
   const tl_allocator *allocator = listener->host->memory.allocator;
-  listener->options = *options;
-  listener->options.origins = listener->options.files = NULL;
-  if (options->key) memcpy(listener->key, options->key, TL_KEY_BYTES);
-  if (!keep_copy(allocator, &listener->options.origins, options->origins) ||
-      !keep_copy(allocator, &listener->options.files, options->files))
-    return tl_fail_memory(error);
-  TL_TRY(tl_listener_take_lifetime(listener, error));
-  TL_TRY(tl_listener_read_addresses(listener, error));
-  TL_TRY(tl_listener_check_families(listener, error));
-  if (options->transport != TL_UDP) TL_TRY(secure_stream(listener, &listener->local, error));
+  tl_listen_options *options = &listener->options;
+  *options = *given;
+  options->origins = given->origins ? tl_copy_string(allocator, given->origins) : NULL;
+  options->files = given->files ? tl_copy_string(allocator, given->files) : NULL;
+  if ((given->origins && !options->origins) || (given->files && !options->files)) return tl_fail_memory(error);
+  if (given->key) memcpy(listener->key, given->key, TL_KEY_BYTES);
+
+  const tl_listener *earlier = find_token_listener(listener->host);
+  TL_TRY(take_token_lifetime(&options->token_lifetime, earlier, error));
+  TL_TRY(tl_address_parse(options->address ? options->address : "127.0.0.1:4000", &listener->local, error));
+  if (listener->kind->takes_tokens) TL_TRY(take_public_addresses(listener, earlier, error));
+  TL_TRY(check_families(listener, error));
+  if (options->transport != TL_UDP) TL_TRY(secure_stream(listener, error));
   TL_TRY(listener->kind->open(listener, &listener->local, error));
-  tl_listener_note_bound(listener);
-  tl_listener_start_clock(listener);
+
+  for (uint32_t i = 0; i < listener->public_count; i++)
+    if (!listener->public[i].port) listener->public[i].port = listener->local.port;
+  tl_address_format(&listener->local, listener->bound);
+  listener->running_since = tl_now();
+  listener->bound_at = tl_token_now();
   return TL_OK;
 }
 
@@ -96,26 +146,39 @@ static void destroy(tl_listener *listener) {
 
 tl_status tl_host_add_listener(tl_host *host, const tl_listener_kind *kind, tl_listen_options options,
                                const char **bound, tl_error *error) {
-  TL_TRY(check_options(host, kind, &options, error));
   bool has_write_timeout = options.write_timeout != 0;
-  TL_TRY(take_limits(kind, &options, error));
+  TL_TRY(take_options(host, kind, &options, error));
   tl_listener *listener = tl_allocate(&host->memory, kind->size);
   if (!listener) return tl_fail_memory(error);
-  listener->host = host;
-  listener->kind = kind;
-  listener->has_write_timeout = has_write_timeout;
+  *listener = (tl_listener){.host = host, .kind = kind, .has_write_timeout = has_write_timeout};
   tl_status status = start(listener, &options, error);
-  if (status != TL_OK) return destroy(listener), status;
-  listener->next = host->listeners;
-  host->listeners = listener;
+  if (status != TL_OK) {
+    destroy(listener);
+    return status;
+  }
+  listener->next = host->listeners.first;
+  host->listeners.first = listener;
   if (bound) *bound = listener->bound;
   return TL_OK;
 }
 
+void tl_listeners_close(tl_host *host) {
+  while (host->listeners.first) {
+    tl_listener *listener = host->listeners.first;
+    host->listeners.first = listener->next;
+    destroy(listener);
+  }
+  tl_used_tokens_destroy(&host->listeners.used_tokens);
+  tl_map_destroy(&host->listeners.clients_by_ticket);
+  tl_release(host->listeners.reconnect_slots.items);
+}
+
+/* ---- What listeners log ---- */
+
 void tl_listener_report(tl_listener *listener, const tl_address *remote, const tl_session *session, const char *cause) {
   tl_host *host = listener->host;
   tl_host_counters(host)->dropped++;
-  if (tl_quota_spend(&host->reports, REPORTS_A_SECOND, tl_now()) > 1) return;
+  if (tl_quota_spend(&host->listeners.log_quota, LOG_LINES_A_SECOND, tl_now()) > 1) return;
   char address[TL_ADDRESS_TEXT_MAX];
   tl_address_format(remote, address);
   if (session)
@@ -125,38 +188,7 @@ void tl_listener_report(tl_listener *listener, const tl_address *remote, const t
     tl_host_log(host, TL_LOG_WARNING, "dropped a connection from %s: %s", address, cause);
 }
 
-static void report_refusal(void *listener, const tl_address *remote, const char *cause) {
-  tl_listener_report(listener, remote, NULL, cause);
-}
-
-static void report_shortage(void *context, const char *cause) {
-  const tl_listener *listener = context;
-  tl_host_log(listener->host, TL_LOG_ERROR, "%s cannot take more connections: %s", listener->bound, cause);
-}
-
-tl_channel_server_options tl_listener_channel_options(tl_listener *listener) {
-  const tl_listen_options *options = &listener->options;
-  return (tl_channel_server_options){
-      .config = {.framing = options->transport == TL_WEBSOCKET ? TL_FRAMING_WEBSOCKET : TL_FRAMING_LENGTH,
-                 .message_max = options->max_message,
-                 .read_timeout = options->read_timeout,
-                 .write_timeout = options->write_timeout,
-                 .allocator = listener->host->memory.allocator},
-      .certificate = listener->certificate,
-      .handshakes_max = options->max_handshakes ? options->max_handshakes : HANDSHAKES,
-      .per_address_max = options->max_per_address ? options->max_per_address : TL_PER_ADDRESS_DEFAULT,
-      .exempts_loopback = !options->max_per_address,
-      .context = listener,
-      .refused = report_refusal,
-      .cannot_accept = report_shortage,
-      .allows_upgrade = tl_site_allows_origin,
-      .request = tl_site_answer,
-      .proxies = listener->proxies,
-      .proxy_advice = "; if it is your proxy, list it in trusted_proxies (--trusted-proxies)",
-      .origin_advice = TL_ORIGIN_ADVICE};
-}
-
-/* Each client is looked at once a second, and is warned of again only after it has recovered. */
+/* Checks each client once a second, and warns of it again only after it has recovered. */
 static void warn_of_latency(tl_host *host) {
   double most = host->options.latency_warning;
   uint32_t stride = (uint32_t)host->options.tick_rate;
@@ -167,38 +199,45 @@ static void warn_of_latency(tl_host *host) {
     double rtt = tl_session_inspect(session).rtt;
     bool was_late = player->is_late;
     player->is_late = rtt > most * (was_late ? 0.8 : 1);
-    if (player->is_late && !was_late && tl_quota_spend(&host->reports, REPORTS_A_SECOND, tl_now()) <= 1)
+    if (player->is_late && !was_late && tl_quota_spend(&host->listeners.log_quota, LOG_LINES_A_SECOND, tl_now()) <= 1)
       tl_host_log(host, TL_LOG_WARNING,
                   "warning: client %" PRIu64 " (\"%s\") has a high latency: a round trip takes %.0f ms", player->id,
                   player->identity, rtt * 1000);
   }
 }
 
+/* Reads a certificate's files again if they have changed, or in any case if `is_forced`. */
+static void renew_certificate(const tl_listener *listener, double now, bool is_forced) {
+  if (!listener->certificate) return;
+  tl_error error;
+  tl_renewal renewal = (is_forced ? tl_certificate_reread : tl_certificate_update)(listener->certificate, now, &error);
+  if (renewal == TL_RENEWAL_DONE)
+    tl_host_log(listener->host, TL_LOG_INFO, "reloaded the certificate for %s", listener->bound);
+  else if (renewal == TL_RENEWAL_FAILED)
+    tl_host_log(listener->host, TL_LOG_ERROR, "%s (the old certificate stays for %s)", error.message, listener->bound);
+}
+
+void tl_host_reread_certificates(tl_host *host) {
+  for (tl_listener *each = host->listeners.first; each; each = each->next) renew_certificate(each, tl_now(), true);
+}
+
+/* ---- Each tick ---- */
+
 void tl_listeners_poll(tl_host *host) {
-  for (tl_listener *listener = host->listeners; listener; listener = listener->next) listener->kind->poll(listener);
+  for (tl_listener *each = host->listeners.first; each; each = each->next) each->kind->poll(each);
 }
 
 void tl_listeners_update(tl_host *host, double now) {
-  for (tl_listener *listener = host->listeners; listener; listener = listener->next) {
-    listener->kind->update(listener, now);
-    tl_listener_follow_certificate(listener, now);
+  for (tl_listener *each = host->listeners.first; each; each = each->next) {
+    each->kind->update(each, now);
+    renew_certificate(each, now, false);
   }
-  tl_used_tokens_expire(&host->used_tokens, tl_token_now(), now);
+  tl_used_tokens_expire(&host->listeners.used_tokens, tl_token_now(), now);
   tl_reconnect_slots_update(host, now);
   warn_of_latency(host);
 }
 
 void tl_listeners_flush(tl_host *host) {
-  for (tl_listener *listener = host->listeners; listener; listener = listener->next)
-    if (listener->kind->flush) listener->kind->flush(listener);
-}
-
-void tl_listeners_close(tl_host *host) {
-  while (host->listeners) {
-    tl_listener *listener = host->listeners;
-    host->listeners = listener->next;
-    destroy(listener);
-  }
-  tl_used_tokens_destroy(&host->used_tokens);
-  tl_reconnect_slots_destroy(host);
+  for (tl_listener *each = host->listeners.first; each; each = each->next)
+    if (each->kind->flush) each->kind->flush(each);
 }

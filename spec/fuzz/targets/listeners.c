@@ -31,7 +31,7 @@ static const char *listen_as(tl_host *host, unsigned listener) {
     options.origins = "https://game.example", options.files = SOURCE_ROOT "/spec/fuzz";
   MUST(tl_host_listen(host, &options, &bound, &failure));
   /* The inputs' tokens are from 1970. */
-  host->listeners->running_since = -HUGE_VAL;
+  host->listeners.first->running_since = -HUGE_VAL;
   return bound;
 }
 

@@ -8,7 +8,7 @@ void age_host(game *self) {
   host->world.tick = self->ages.tick;
   host->world.last_id = (tl_id)self->ages.entity;
   host->server->last_client_id = (tl_client_id)self->ages.client;
-  host->policies[0]->version = host->last_version += (uint64_t)self->ages.version;
+  tl_host_policy(host)->version = host->policies.last_version += (uint64_t)self->ages.version;
 }
 
 static void age_ring(tl_ring *ring, int64_t age) { ring->head = ring->tail = (uint64_t)age; }

@@ -1,0 +1,26 @@
+/* Keeps a network stall from counting against a client's rate limit. After a stall, the messages that were held up
+ * arrive in one burst, which would otherwise look like a flood. */
+#pragma once
+
+#include "base/numbers.h"
+
+#define TL_BACKLOG_SILENCE_MAX 12.0 /* the longest stall that is excused, in seconds */
+#define TL_BACKLOG_SECONDS 3.0      /* the burst must arrive within this long after the stall */
+
+typedef struct tl_backlog {
+  double rate, at;      /* messages in about the last second, and when the last one came */
+  double owed, owed_at; /* messages that a silence held up, and when the silence ended */
+} tl_backlog;
+
+/* Counts one message, and says whether to leave it out of a quota of that rate. A silence excuses what the client would
+ * have sent at its earlier pace, less the burst that the quota allows anyway, so the mean stays within the rate. */
+static inline bool tl_backlog_excuses(tl_backlog *backlog, double rate, double now) {
+  double silence = fmin(fmax(now - backlog->at, 0), TL_BACKLOG_SILENCE_MAX);
+  if (now > backlog->owed_at + TL_BACKLOG_SECONDS) backlog->owed = 0;
+  double owed = fmin(1.5 * backlog->rate, rate) * silence - rate * fmin(silence, 1);
+  if (owed > 0) backlog->owed += owed, backlog->owed_at = now;
+  backlog->owed = fmin(backlog->owed, rate * TL_BACKLOG_SILENCE_MAX);
+  backlog->rate = backlog->rate / (1 + silence) + 1;
+  backlog->at = now;
+  return backlog->owed >= 1 && (backlog->owed--, true);
+}

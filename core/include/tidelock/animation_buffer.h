@@ -1,5 +1,5 @@
-/* The receiving side of animation packets: they wait here, and come out paced as their sender stamped them.
- * One buffer serves one sender. `now` is seconds on any clock of the caller's. See docs/formats.md. */
+/* A jitter buffer for received animation packets, which releases them at the pace of their timestamps. One buffer
+ * serves one sender. `now` is seconds on any clock of the caller's. See docs/formats.md. */
 #ifndef TIDELOCK_ANIMATION_BUFFER_H
 #define TIDELOCK_ANIMATION_BUFFER_H
 
@@ -53,7 +53,8 @@ TL_API bool tl_animation_buffer_pop(tl_animation_buffer *buffer, double now, tl_
 /* The entity's last released packet; false if there is none. */
 TL_API bool tl_animation_buffer_current(const tl_animation_buffer *buffer, uint64_t entity, tl_anim_packet *packet);
 
-/* Forgets one entity, or all of them and the sender's clock. Both keep the counts. */
+/* tl_animation_buffer_clear forgets one entity. The other forgets all entities and the sender's clock. Both keep the
+ * statistics. */
 TL_API void tl_animation_buffer_clear(tl_animation_buffer *buffer, uint64_t entity);
 TL_API void tl_animation_buffer_clear_all(tl_animation_buffer *buffer);
 

@@ -5,8 +5,8 @@
 #include "tidelock/client.h"
 #include "tidelock/host.h"
 
-/* Each of these asks the host, and gives TL_FULL until the client is connected or while too much is unanswered.
- * `sequence` may be NULL. A refusal comes as an error event with that sequence. */
+/* Each tl_client_ call here sends a request to the host. It gives TL_FULL until the client is connected, and while too
+ * many requests are unanswered. `sequence` may be NULL. A refusal comes as an error event with that sequence. */
 
 /* The client shows the fields at once, until the host's answer takes their place. */
 TL_API tl_status tl_client_set(tl_client *client, tl_id id, const tl_field_value *fields, size_t count,
@@ -17,7 +17,7 @@ TL_API tl_status tl_client_spawn(tl_client *client, const char *kind, const tl_f
                                  uint64_t *sequence, tl_error *error);
 TL_API tl_status tl_client_despawn(tl_client *client, tl_id id, uint64_t *sequence, tl_error *error);
 
-/* Asks for an entity of the host's, or with `owned` false gives one back. */
+/* Asks to own an entity that the host owns, or with `owned` false gives one back. */
 TL_API tl_status tl_client_own(tl_client *client, tl_id id, bool owned, uint64_t *sequence, tl_error *error);
 
 /* The version rises whenever the entity's fields change. The last writer is 0 for the host. */

@@ -17,12 +17,12 @@ typedef struct tl_client_options {
    * and tl_client_frame pumps it. */
   struct uv_loop_s *loop;
   tl_transport transport;
-  /* Of a stream, where that is not the token's: "play.example:443". A WebSocket's path may follow. */
+  /* The address of a stream, if it is not the token's: "play.example:443". A WebSocket's path may follow. */
   const char *address;
   bool tls;            /* the host's certificate must be for that address */
   const char *trusted; /* a PEM file of the authorities to trust, in place of the system's */
-  /* With this, a client whose link is lost tries again. It is called for each attempt, and must not destroy the
-   * client. Answer it, then or within 10 seconds, by tl_client_renew. */
+  /* If this is set, a client that loses its connection reconnects. It is called for each attempt, and must not destroy
+   * the client. Answer with tl_client_renew, at once or within 10 seconds. */
   void (*renew)(void *context, tl_client *client);
   void *context;     /* for `renew`, `send` and the clock of tl_client_open */
   uint32_t attempts; /* in a row, before it gives up; 10 by default */
@@ -49,7 +49,7 @@ typedef struct tl_event {
   tl_id id;
   const char *kind;
   const char *text;        /* the animation's state, or the error's code */
-  const tl_state *message; /* an event of the game's, which may be about the entity `id` */
+  const tl_state *message; /* for TL_EVENT_MESSAGE: the game's event, which may be about the entity `id` */
   uint64_t sequence;       /* of the write that it answers */
 } tl_event;
 
@@ -62,7 +62,7 @@ typedef struct tl_client_stats {
   uint64_t packets, packets_sent;
   uint64_t updates;     /* keyframes received */
   uint64_t dropped;     /* datagrams that were malformed, forged or replayed */
-  uint64_t lost_events; /* pushed out of a queue that nobody drained */
+  uint64_t lost_events; /* dropped because the game did not take them in time */
   double rtt, jitter;
   double loss;  /* the recent share of the host's packets that never came */
   double delay; /* how long a state waits between arriving and being drawn */
@@ -76,7 +76,7 @@ typedef struct tl_client_stats {
   uint64_t reconnections;
 } tl_client_stats;
 
-/* Starts connecting, and returns at once: `connection` in the statistics tells how that ends. */
+/* Starts connecting, and returns at once. `connection` in the statistics shows the outcome. */
 TL_API tl_status tl_client_connect(const tl_client_options *options, tl_client **client, tl_error *error);
 
 /* Makes a client on the caller's own transport and clock. It needs only the core library. `send` in the options takes
@@ -86,11 +86,12 @@ TL_API tl_status tl_client_connect(const tl_client_options *options, tl_client *
 TL_API tl_status tl_client_open(const tl_client_options *options, double (*now)(void *context), tl_client **client,
                                 tl_error *error);
 
-/* Says goodbye. If the host has yet to acknowledge reliable events or writes, it first blocks until it has: for 2
- * seconds without progress or 10 in all, and three round trips. */
+/* Disconnects and frees the client. It first blocks until the host has acknowledged its reliable events and writes. It
+ * gives up after 2 seconds without progress or 10 seconds in all, plus three round trips. */
 TL_API void tl_client_destroy(tl_client *client);
 
-/* That wait without blocking: keep driving the client, and destroy it once this returns true. It ends reconnection. */
+/* Waits as tl_client_destroy does, but without blocking: keep driving the client, and destroy it once this returns
+ * true. The client no longer reconnects. */
 TL_API bool tl_client_drain(tl_client *client);
 
 /* Gives a client the fresh token that it asked for, or with NULL says that there is none this time.
@@ -103,7 +104,8 @@ TL_API tl_status tl_client_receive(tl_client *client, const uint8_t *bytes, size
 /* Moves the playback to the present. Call it once before drawing each frame. */
 TL_API void tl_client_frame(tl_client *client);
 
-/* The newest state received, and the state to draw now; NULL if there is none. */
+/* tl_client_get returns the newest state received, and tl_client_sample the interpolated state to draw now. NULL if
+ * there is none. */
 TL_API const tl_state *tl_client_get(tl_client *client, tl_id id);
 TL_API const tl_state *tl_client_sample(tl_client *client, tl_id id);
 

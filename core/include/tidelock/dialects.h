@@ -21,7 +21,7 @@ typedef struct tl_mapped_field {
   const char *format_field, *field;
 } tl_mapped_field;
 
-/* What has no mapped field is not sent. Zero is the default of each number. */
+/* A kind, input or event with no mapped field is not sent. Zero is the default of each number. */
 typedef struct tl_dialect_options {
   size_t size;
   tl_dialect dialect;

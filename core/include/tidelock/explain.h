@@ -1,4 +1,4 @@
-/* Why a client has what it has of an entity. */
+/* Explains why a client sees an entity or not, and how the entity is being sent to it. */
 #ifndef TIDELOCK_EXPLAIN_H
 #define TIDELOCK_EXPLAIN_H
 

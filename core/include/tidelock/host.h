@@ -1,4 +1,5 @@
-/* A host: a world, the policy that replicates it, and the clients that watch. One thread owns it. */
+/* A host is the authoritative server. It has a world of entities, a policy that says what to replicate to whom, and the
+ * connected clients. One thread owns it. */
 #ifndef TIDELOCK_HOST_H
 #define TIDELOCK_HOST_H
 
@@ -6,14 +7,15 @@
 
 typedef struct tl_host tl_host;
 
-/* Lasts for the callback that it is given to. */
+/* Describes a client to a callback, and lasts only until that returns. */
 typedef struct tl_client_info {
   tl_client_id id;
   tl_id avatar;
   const char *identity, *role;
 } tl_client_info;
 
-/* A client that speaks a dialect, and so has shown no token. The last two members are the game's to change. */
+/* A client that asks to join in a dialect, and so has no token. The `admit` callback may change `identity` and
+ * `role`. */
 typedef struct tl_admission {
   const char *dialect, *address;
   const char *name;   /* what it calls itself, unchecked; NULL if its format has no such thing */
@@ -32,8 +34,8 @@ typedef struct tl_host_options {
   double tick_rate;      /* 1 to 1000; 60 by default */
   uint32_t max_entities; /* 1,000,000 by default */
   uint32_t max_clients;  /* 16,384 by default */
-  /* The caller's libuv loop: the host ticks and watches its policy whenever that runs, and the loop must run once more
-   * after tl_host_destroy. With NULL, drive the host by tl_host_run or tl_host_tick. */
+  /* The caller's libuv loop. The host ticks and watches its policy whenever the loop runs, and the loop must run once
+   * more after tl_host_destroy. With NULL, drive the host by tl_host_run or tl_host_tick. */
   struct uv_loop_s *loop;
   void *context;
   void (*tick)(void *context, tl_host *host, double dt);                     /* before each tick is sent */
@@ -42,17 +44,18 @@ typedef struct tl_host_options {
   const tl_schema *inputs, *events; /* each kind in them is one type of input or event */
   tl_step *step;                    /* applied to a client's avatar for each of its inputs, before `input` */
   void *step_context;
-  /* In these two, a ref is TL_VALUE_NIL unless its target lives and that client sees it. */
+  /* In `input` and `event`, a ref is TL_VALUE_NIL unless its target exists and that client sees it. */
   void (*input)(void *context, tl_host *host, const tl_client_info *client, const tl_state *input); /* before `tick` */
   void (*event)(void *context, tl_host *host, const tl_client_info *client, const tl_state *event);
   bool keeps_history; /* for the calls in rewind.h; a host with inputs always does */
-  /* A negative number turns either of these off. */
-  double grace;           /* how long a client that will reconnect keeps its place; 30 by default */
+  /* A negative number turns off `grace` or `latency_warning`. */
+  double grace;           /* how long a session is kept for a client to reconnect; 30 by default */
   double latency_warning; /* a longer round trip is logged; 0.5 by default */
   bool (*admit)(void *context, tl_host *host, tl_admission *client); /* needed to listen in a dialect; before `join` */
-  /* Gets reloads, warnings and dropped clients, which otherwise go to standard error. */
+  /* Gets the log: reloads, warnings and dropped clients. With NULL, the log goes to standard error. */
   void (*leveled_log)(void *context, tl_log_level level, const char *line);
-  /* How many share each tick, the caller's included: up to 64, and 1 by default. Callbacks stay on the caller's. */
+  /* The threads that share each tick's work, counting the caller's: up to 64, and 1 by default. Callbacks always run on
+   * the caller's thread. */
   uint32_t threads;
   /* These four can only be lowered: their defaults are the most that the protocol carries. */
   uint32_t max_fields;     /* in a kind; 64 */
@@ -62,8 +65,8 @@ typedef struct tl_host_options {
 
   uint32_t max_policy_source; /* bytes in all its files; 1 MiB by default, up to 16 MiB */
   uint32_t max_policy_memory; /* bytes in use; 16 MiB by default, from 1 MiB to 1 GiB */
-  double max_policy_load;     /* seconds' worth of fuel to load; 0.1 by default, from 0.0001 to 60 */
-  double max_policy_call;     /* likewise for one call of a rule, and for a tick's calls; 0.002 by default */
+  double max_policy_load;     /* seconds' worth of fuel to load the policy; 0.1 by default, from 0.0001 to 60 */
+  double max_policy_call;     /* seconds' worth for one call of a rule, and for a tick's calls; 0.002 by default */
   const tl_allocator *allocator;
 } tl_host_options;
 
@@ -73,7 +76,7 @@ typedef enum tl_guests { TL_GUESTS_NONE, TL_GUESTS_ANY = 2 } tl_guests;
 typedef struct tl_listen_options {
   size_t size;
   const char *address;        /* to bind; port 0 picks a free one; "127.0.0.1:4000" by default */
-  const char *public_address; /* those in tokens, where they differ: up to 32, with spaces or commas between */
+  const char *public_address; /* what tokens name, if not `address`: up to 32, with spaces or commas between */
   const uint8_t *key;         /* TL_KEY_BYTES */
   tl_transport transport;
   const char *certificate, *private_key; /* PEM files, which put a stream under TLS; reread when they change */
@@ -83,21 +86,22 @@ typedef struct tl_listen_options {
   const char *files;   /* a folder to serve */
   tl_guests guests;    /* with TL_GUESTS_ANY, whoever can reach the port may fetch a token from /token */
 
-  uint32_t max_handshakes;  /* under way; on a stream 1,024 by default, on UDP max_clients more */
-  uint32_t max_per_address; /* connections; by default 64 on a stream, but for loopback, and no limit on UDP */
+  uint32_t max_handshakes;  /* under way at once; by default 1,024 on a stream, and max_clients + 1,024 on UDP */
+  uint32_t max_per_address; /* connections; by default 64 on a stream, with no limit for loopback or on UDP */
   uint32_t max_message;     /* bytes, on a stream; 4,096 by default */
   uint32_t max_rate;        /* messages a second from one client; 4,000 by default */
   double read_timeout;      /* for a stream's handshake, and for each message from its first byte; 5 by default */
   double write_timeout;     /* for a stream's client to read; by default 10, or its token's timeout if longer */
   double ping_interval;     /* on a stream; 1 by default */
 
-  /* See dialects.h. It needs no key, and decides the transport. Some of the defaults above are then its own. */
+  /* See dialects.h. A dialect needs no key, decides the transport, and has its own defaults for some options above. */
   const struct tl_dialect_options *dialect;
 
   bool tls_proxy;              /* a proxy adds TLS, so a stream with no certificate may listen off loopback */
   const char *trusted_proxies; /* whose X-Forwarded-For and X-Forwarded-Host are believed: "10.0.0.2 fd00::/8" */
 
-  /* The seconds that another service's tokens live, which dates them; by default the host's first listener's, or 30. */
+  /* How many seconds the tokens of another netcode service live, from which their time of issue is worked out. The
+   * default is that of the host's first listener, or else 30. */
   double token_lifetime;
 } tl_listen_options;
 
@@ -109,7 +113,7 @@ typedef struct tl_column {
 
 #define TL_VIEWPOINTS_MAX 8
 
-/* An entity to follow, or with none a fixed place. */
+/* A place that a client sees from: an entity to follow, or if that is 0, a fixed position. */
 typedef struct tl_viewpoint {
   tl_id entity;
   double position[3];
@@ -136,27 +140,28 @@ typedef struct tl_host_stats {
   uint64_t kicks, snapshots; /* clients kicked, by the game or the policy; states sent again on request */
   uint64_t dropped;          /* streams refused or ended by the host, each with a logged cause */
   uint64_t limited;          /* messages ignored for max_rate */
-  uint64_t reconnections;    /* clients that came back to their place */
+  uint64_t reconnections;    /* clients that returned to their session */
 } tl_host_stats;
 
 TL_API tl_status tl_host_create(const tl_host_options *options, tl_host **host, tl_error *error);
 
-/* Says goodbye to the clients. If any has yet to acknowledge reliable events, it first blocks until it has: for 2
- * seconds without an answer or 10 in all, and three round trips. */
+/* Disconnects the clients and frees the host. It first blocks until they have acknowledged their reliable events. It
+ * gives up on a client after 2 seconds without an answer or 10 seconds in all, plus three round trips. */
 TL_API void tl_host_destroy(tl_host *host);
 
-/* That wait without blocking: keep driving the host, and destroy it once this returns true. The first call ends the
- * game for good: nobody joins, the recording stops, and of the callbacks only the log runs. */
+/* Waits as tl_host_destroy does, but without blocking: keep driving the host, and destroy it once this returns true.
+ * The first call ends the game for good: nobody joins, the recording stops, and no callback but the log runs. */
 TL_API bool tl_host_drain(tl_host *host);
 
 /* `bound`, if given, receives the address with its real port, and lasts as long as the host. */
 TL_API tl_status tl_host_listen(tl_host *host, const tl_listen_options *options, const char **bound, tl_error *error);
 
-/* For a host with no loop of the caller's: tick on time for that long, or pump the network and tick once, now. */
+/* These drive a host that has no loop of the caller's. tl_host_run ticks at the tick rate for that long. tl_host_tick
+ * reads the network and ticks once, now. */
 TL_API void tl_host_run(tl_host *host, double seconds);
 TL_API void tl_host_tick(tl_host *host);
 
-/* Beside the kind's own, `fields` may hold "owner", "parent", "layer", and in a spawn "id". */
+/* Besides the kind's own fields, `fields` may hold "owner", "parent", "layer", and in a spawn "id". */
 TL_API tl_status tl_host_spawn(tl_host *host, const char *kind, const tl_field_value *fields, size_t count, tl_id *id,
                                tl_error *error);
 TL_API tl_status tl_host_set(tl_host *host, tl_id id, const tl_field_value *fields, size_t count, tl_error *error);
@@ -168,21 +173,22 @@ TL_API tl_status tl_host_teleport(tl_host *host, tl_id id, tl_value position, tl
 TL_API tl_status tl_host_despawn(tl_host *host, tl_id id, tl_error *error);
 TL_API tl_status tl_host_set_owner(tl_host *host, tl_id id, tl_client_id owner, tl_error *error);
 
-/* The entity that a client sees from. It becomes the client's own if it has no owner. */
+/* Sets the entity that a client sees from. If the entity has no owner, the client becomes its owner. */
 TL_API tl_status tl_host_set_avatar(tl_host *host, tl_client_id client, tl_id avatar, tl_error *error);
 
-/* Lets a client see beyond the policy's view: all of the layers that it sees from, or with no such place, of layer 0.
- * `classify` and fields' audiences still apply. */
+/* A spectator sees beyond the policy's view: the whole of each layer in which it has an avatar or a viewpoint, or with
+ * neither, of layer 0. `classify` and fields' audiences still apply. */
 TL_API tl_status tl_host_set_spectator(tl_host *host, tl_client_id client, bool is_spectator, tl_error *error);
 
-/* Replaces the places that a client sees from beside its avatar. With neither, it has no place in view. */
+/* Replaces the viewpoints that a client has besides its avatar. With no avatar and no viewpoint, no place is in
+ * view. */
 TL_API tl_status tl_host_set_viewpoints(tl_host *host, tl_client_id client, const tl_viewpoint *viewpoints,
                                         size_t count, tl_error *error);
 
-/* Takes nothing more from a client and sends it no more state, and tells it that it is KICKED after the events sent to
- * it through this tick. It is dropped, with no grace period, once it has those, within the bounds of tl_host_destroy;
- * with none under way, after half a second and a round trip at most. Then `leave` runs. One that is away leaves on the
- * next tick, untold. */
+/* Stops taking messages from a client and sending it state. It still gets the events sent to it through this tick, and
+ * is then told that it is KICKED. It is dropped once it has those events, within the time limits of tl_host_destroy.
+ * With no events under way, that takes half a second and a round trip at most. Then `leave` runs; there is no grace
+ * period. A client that is waiting to reconnect leaves on the next tick, and is not told. */
 TL_API tl_status tl_host_kick(tl_host *host, tl_client_id client, tl_error *error);
 
 /* The quantized state; NULL if there is no such entity. */

@@ -1,4 +1,5 @@
-/* A page that shows what a host sends and why, and /metrics for Prometheus. See docs/inspector.md. */
+/* The inspector serves a web page that shows what a host sends and why, and /metrics for Prometheus. See
+ * docs/inspector.md. */
 #ifndef TIDELOCK_INSPECTOR_H
 #define TIDELOCK_INSPECTOR_H
 

@@ -9,7 +9,7 @@
 
 typedef struct tl_mailbox tl_mailbox;
 
-/* All that an owner held at one moment. It never changes, and lasts until it is released. */
+/* A copy of all of an owner's entities or characters. It never changes, and lasts until it is released. */
 typedef struct tl_snapshot {
   uint64_t number;               /* counts the mailbox's snapshots, from 1 */
   double time;                   /* a host's ticks over its rate; the time that a client draws; 0 for a peer */
@@ -19,7 +19,7 @@ typedef struct tl_snapshot {
   size_t character_count;
 } tl_snapshot;
 
-/* `max_bytes` bounds what may wait in it; 16 MiB with 0. An owner may have several mailboxes. */
+/* `max_bytes` limits the calls that may wait in the mailbox; 0 means 16 MiB. An owner may have several mailboxes. */
 TL_API tl_status tl_host_mailbox(tl_host *host, size_t max_bytes, tl_mailbox **mailbox, tl_error *error);
 TL_API tl_status tl_client_mailbox(tl_client *client, size_t max_bytes, tl_mailbox **mailbox, tl_error *error);
 TL_API tl_status tl_peer_mailbox(tl_peer *peer, size_t max_bytes, tl_mailbox **mailbox, tl_error *error);

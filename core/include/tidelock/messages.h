@@ -1,5 +1,5 @@
-/* Events, inputs and prediction. Events and inputs are typed like kinds, each in a schema of its own, and read as a
- * tl_state whose `kind` is their name. */
+/* Events (RPCs), inputs and client-side prediction. Events and inputs are declared like kinds, each in a schema of its
+ * own. One is read as a tl_state whose `kind` is its name. */
 #ifndef TIDELOCK_MESSAGES_H
 #define TIDELOCK_MESSAGES_H
 
@@ -10,7 +10,7 @@
 typedef struct tl_send_options {
   size_t size;
   tl_client_id to; /* only to this client */
-  tl_id about;     /* only to those that see this entity, and never before it */
+  tl_id about;     /* only to clients that see this entity, and never before its spawn */
   bool unreliable; /* never sent again; it must fit in a datagram */
 } tl_send_options;
 
@@ -27,11 +27,12 @@ TL_API tl_status tl_client_send(tl_client *client, const char *name, const tl_fi
 TL_API tl_status tl_client_input(tl_client *client, const char *name, const tl_field_value *fields, size_t count,
                                  uint64_t *sequence, tl_error *error);
 
-/* Has the avatar answer inputs at once, by the same step as the host's. NULL turns that off. */
+/* Turns on client-side prediction: each input moves the avatar at once, by the same step as the host's. A NULL step
+ * turns it off. */
 TL_API void tl_client_predict(tl_client *client, tl_step *step, void *context);
 
-/* A built-in step, whose context is a tl_walk. The avatar needs a position and a vec2 or vec3 "velocity", and the
- * input the numbers "x" and "y", whose length counts up to 1. */
+/* The context of tl_walk_step, a built-in step. The avatar needs a position and a vec2 or vec3 "velocity". The input
+ * needs the numbers "x" and "y", a vector whose length is capped at 1. */
 typedef struct tl_walk {
   const char *input; /* the name of the input that steers */
   double max_speed;

@@ -1,4 +1,4 @@
-/* A peer: one of 2 to 8 equals that share characters with no host. One thread owns it. */
+/* Peer-to-peer replication: 2 to 8 peers share characters, with no host. One thread owns each peer. */
 #ifndef TIDELOCK_PEER_H
 #define TIDELOCK_PEER_H
 
@@ -11,7 +11,7 @@ typedef struct tl_peer tl_peer;
 
 typedef struct tl_peer_member {
   const char *name;
-  const uint8_t *key;  /* its public key: nothing else is believed in its name */
+  const uint8_t *key;  /* its public key; a message in its name must be signed with this */
   const char *address; /* with NULL, it must dial this peer or be discovered */
 } tl_peer_member;
 
@@ -33,7 +33,8 @@ typedef struct tl_peer_options {
   const char *discovery_listen, *discovery_announce, *network;
   /* The caller's libuv loop, which it must run once more after tl_peer_destroy. With NULL, call tl_peer_run. */
   struct uv_loop_s *loop;
-  /* With this the peer has no sockets and no clock: see tl_peer_advance. It must call nothing on this peer. */
+  /* Sends a message over the caller's own transport. With this the peer has no sockets and no clock: see
+   * tl_peer_advance. It must make no call on this peer. */
   void (*send)(void *context, const char *to, const uint8_t *bytes, size_t size);
   void *context;
   const tl_allocator *allocator;
@@ -82,7 +83,7 @@ typedef struct tl_peer_counts {
   uint32_t other_policies; /* members that say they run another policy */
   uint64_t character_bytes;
   uint64_t sent, received, refused;
-  uint64_t duplicates; /* sound messages with nothing new */
+  uint64_t duplicates; /* valid messages with nothing new */
   uint64_t lost_events, policy_version;
   uint64_t conflicts[4][3]; /* by timestamp, priority, last_write or function; kept, replaced or merged */
 } tl_peer_counts;
@@ -100,7 +101,7 @@ TL_API void tl_peer_run(tl_peer *peer, double seconds);
  * that differ from what is shown contend with other peers' changes; of a new character, those that are not NULL. */
 TL_API tl_status tl_peer_set(tl_peer *peer, const tl_character *character, tl_error *error);
 
-/* What these give lasts until the next call on the peer; NULL if there is none. */
+/* What these four return lasts until the next call on the peer. NULL if there is none. */
 TL_API const tl_character *tl_peer_get(tl_peer *peer, const char *id);
 TL_API const tl_character *tl_peer_next(tl_peer *peer, size_t *cursor); /* from a cursor of 0, in no order */
 TL_API const tl_peer_event *tl_peer_next_event(tl_peer *peer);
@@ -109,8 +110,8 @@ TL_API const tl_peer_counts *tl_peer_statistics(tl_peer *peer);
 /* On failure the policy in force stays. A peer with sockets also reloads when a file is saved. */
 TL_API tl_status tl_peer_reload(tl_peer *peer, tl_error *error);
 
-/* For a peer with `send`. The first sets its clock, in seconds since 1970, and sends what is due. The second takes one
- * message, and gives TL_INVALID with the code if it is refused. */
+/* For a peer with `send`. tl_peer_advance sets its clock, in seconds since 1970, and sends what is due. tl_peer_receive
+ * takes one message, and gives TL_INVALID with the refusal's code if it is refused. */
 TL_API tl_status tl_peer_advance(tl_peer *peer, double time, tl_error *error);
 TL_API tl_status tl_peer_receive(tl_peer *peer, const uint8_t *bytes, size_t size, tl_error *error);
 

@@ -8,15 +8,17 @@ typedef struct tl_recording tl_recording;
 
 typedef enum tl_recording_ending { TL_RECORDING_WHOLE, TL_RECORDING_CUT, TL_RECORDING_DAMAGED } tl_recording_ending;
 
-/* Damage in the middle, or ticks that a slow disk kept out of the file. Playback goes on after it. */
+/* A gap is damage in the middle of a file, or ticks that were left out because the disk was slow. Playback goes on
+ * after it. */
 typedef struct tl_recording_gap {
   uint64_t offset;       /* in the file */
   uint64_t first, ticks; /* the first tick that is lost, and how many; there may be none */
-  bool is_estimate;      /* `ticks` is, and with it the number of every later tick; only in files of release 1.0 */
+  bool is_estimate;      /* `ticks`, and so every later tick's number, is a guess; only in files of release 1.0 */
   bool lacks_policy;     /* a policy is lost, so one that hides every entity stands in until the next */
 } tl_recording_gap;
 
-/* `ticks` is the last that plays, and the counts of entities are of what plays. It lasts as long as the recording. */
+/* Describes a recording, and lasts as long as that is open. `ticks` and the counts of entities cover only the part that
+ * can be played. */
 typedef struct tl_recording_info {
   uint32_t version; /* of the format */
   tl_recording_ending ending;
@@ -26,7 +28,7 @@ typedef struct tl_recording_info {
   uint64_t ticks, bytes, spawns, most_entities;
   const tl_recording_gap *gaps; /* in order; with any, `ending` is damaged */
   size_t gap_count;
-  uint64_t lost_ticks; /* in those */
+  uint64_t lost_ticks; /* in all the gaps */
 } tl_recording_info;
 
 typedef struct tl_policy_file {
@@ -45,7 +47,7 @@ typedef enum tl_note_type {
   TL_NOTE_POLICY
 } tl_note_type;
 
-/* Something that happened beside the entities' changes. It lasts for the callback that it is given to. */
+/* A note is something recorded other than a change to an entity. It lasts only until the callback returns. */
 typedef struct tl_note {
   tl_note_type type;
   uint64_t tick;
@@ -72,15 +74,15 @@ TL_API tl_status tl_recording_open(const char *path, tl_recording **recording, t
 TL_API void tl_recording_close(tl_recording *recording);
 TL_API const tl_recording_info *tl_recording_about(const tl_recording *recording);
 
-/* Visits every note in order, until `visit` returns false. It must not use the recording. */
+/* Visits every note in order, until `visit` returns false. `visit` must make no call on the recording. */
 TL_API tl_status tl_recording_scan(tl_recording *recording, bool (*visit)(void *context, const tl_note *note),
                                    void *context, tl_error *error);
 
-/* These make the host's world the recording's, so the host needs its kinds and fields. A host with no policy file takes
- * the recorded policies. A failure may leave the world between two ticks.
+/* These two replace the host's world with the recording's, so the host needs the recording's kinds and fields. A host
+ * with no policy file takes the recorded policies. A failure may leave the world between two ticks.
  *
- * The first cuts to a tick; at 0 the world is empty. The second plays on, by a number of ticks that need not be whole,
- * and stops at the end. Both go from a lost tick to the first after its gap, in no time. */
+ * tl_recording_seek jumps to a tick; at 0 the world is empty. tl_recording_advance plays on by a number of ticks, which
+ * need not be whole, and stops at the end. Both skip from a lost tick straight to the first tick after its gap. */
 TL_API tl_status tl_recording_seek(tl_recording *recording, tl_host *host, uint64_t tick, tl_error *error);
 TL_API tl_status tl_recording_advance(tl_recording *recording, tl_host *host, double ticks, tl_error *error);
 TL_API double tl_recording_position(const tl_recording *recording); /* in ticks */

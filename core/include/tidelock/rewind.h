@@ -1,5 +1,5 @@
-/* Lag compensation: the world as it was, and as a client was drawing it. A host remembers the past if it has inputs or
- * `keeps_history`, for as long as its policy's `rewind.max`. */
+/* Lag compensation: queries on the world as it was, or as a client was drawing it. A host that has inputs or
+ * `keeps_history` remembers as many seconds as its policy's `rewind.max`. */
 #ifndef TIDELOCK_REWIND_H
 #define TIDELOCK_REWIND_H
 
@@ -11,9 +11,10 @@ typedef struct tl_query {
   double from[3];
   double direction[3], range; /* of a ray. The direction has any length; a range of 0 has no end. */
   double radius;              /* how near to the ray, or to `from`, an entity's position must be */
-  /* Search what this client was drawing when it sent its last applied input, less its avatar. With 0, the present. */
+  /* Searches what this client was drawing when it sent its last applied input, without its avatar. With 0, searches the
+   * present. */
   tl_client_id client;
-  const char *kind; /* only this one */
+  const char *kind; /* only entities of this kind; NULL for all */
   bool has_layer;   /* without it, the layer is that of the client's avatar, or 0 */
   uint32_t layer;
 } tl_query;
@@ -34,10 +35,11 @@ typedef struct tl_hits {
 TL_API tl_status tl_host_raycast(tl_host *host, const tl_query *query, tl_hits *hits, tl_error *error);
 TL_API tl_status tl_host_overlap(tl_host *host, const tl_query *query, tl_hits *hits, tl_error *error);
 
-/* The state that long before the last tick, or at the cap. It is NULL if the entity was not there then, or is gone. */
+/* An entity's state that many seconds before the last tick, but no further back than `rewind.max`. `*state` is NULL if
+ * the entity did not exist then, or has been despawned. */
 TL_API tl_status tl_host_get_past(tl_host *host, tl_id id, double seconds, const tl_state **state, tl_error *error);
 
-/* How long before the last tick a query for this client looks. */
+/* How many seconds before the last tick a query for this client looks. */
 TL_API tl_status tl_host_lag(tl_host *host, tl_client_id client, double *seconds, tl_error *error);
 
 #endif

@@ -1,4 +1,4 @@
-/* The kinds of entity and their fields. A host copies its schema and sends it to each client. */
+/* A schema lists the kinds of entity and their fields. A host copies its schema and sends it to each client. */
 #ifndef TIDELOCK_SCHEMA_H
 #define TIDELOCK_SCHEMA_H
 

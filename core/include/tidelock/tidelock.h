@@ -1,3 +1,5 @@
+/* Includes the whole C API of Tidelock, a state synchronization engine. To read it, start with types.h for the rules
+ * that all calls follow, then schema.h, host.h and client.h. docs/c-api.md is the guide. */
 #ifndef TIDELOCK_H
 #define TIDELOCK_H
 

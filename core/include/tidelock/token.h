@@ -11,8 +11,8 @@
 typedef struct tl_token_options {
   size_t size;
   const uint8_t *key; /* TL_KEY_BYTES */
-  const char
-      *address; /* the host as clients reach it: "203.0.113.5:4000"; or up to 32, with spaces or commas between */
+  /* The host as clients reach it: "203.0.113.5:4000". There may be up to 32, with spaces or commas between. */
+  const char *address;
   const char *identity; /* up to 127 bytes */
   const char *role;     /* up to 63 bytes; "player" by default */
   double expires_in;    /* how long the token may wait to be used; 30 by default */
@@ -21,8 +21,8 @@ typedef struct tl_token_options {
 
 TL_API tl_status tl_key_generate(uint8_t key[TL_KEY_BYTES], tl_error *error);
 
-/* The token holds the connection's keys: hand it over in secret. It connects once, and only to a listener that was
- * bound before it was issued. */
+/* The token holds the connection's keys, so send it to the client over a secure channel. It connects once, and only to
+ * a listener that was bound before the token was issued. */
 TL_API tl_status tl_token_issue(const tl_token_options *options, uint8_t token[TL_TOKEN_BYTES], tl_error *error);
 
 #endif

@@ -1,8 +1,9 @@
 /* Statuses, ids and values: what every other header shares.
  * Times are seconds, angles degrees, distances the game's own unit; z is up.
  *
- * A struct that begins with `size` may grow at its end: zero it, and set that to its sizeof. One that the library hands
- * out singly, by pointer, may grow too. No other struct ever changes, and an enum only gains values.
+ * A struct that begins with `size` may gain members in later releases: zero the struct, and set `size` to its sizeof.
+ * A struct that the library returns by pointer, one at a time, may gain members too. No other struct ever changes, and
+ * an enum only gains values.
  *
  * One thread at a time may call on a host, client, peer or other object, and its callbacks run on that thread.
  * Different objects may be on different threads, unless they share a libuv loop. A call that takes no object, or only a
@@ -25,8 +26,8 @@
 /* The TL_VERSION of the library that is running, which may be newer than these headers. */
 TL_API const char *tl_version(void);
 
-/* A call that does not return TL_OK has changed nothing, unless its comment says so. One that gives NULL for "none"
- * also gives NULL when memory runs out, and then sets errno to ENOMEM. */
+/* A call that does not return TL_OK has changed nothing, unless its comment says so. A call that returns NULL for
+ * "none" also returns NULL when memory runs out, and then sets errno to ENOMEM. */
 typedef enum tl_status {
   TL_OK = 0,
   TL_INVALID,   /* a wrong argument: correct the call */
@@ -49,15 +50,16 @@ typedef uint64_t tl_client_id; /* a connected client; 0 is the host */
 
 typedef enum tl_transport { TL_UDP, TL_TCP, TL_WEBSOCKET } tl_transport;
 
-/* The most bytes in a packet on a transport of the embedder's, either way. */
+/* The size limit of a packet on the embedder's own transport (see attach.h), in both directions. */
 #define TL_PACKET_BYTES_MAX 1200
 
 struct uv_loop_s;
 
-/* Where a host, client or peer gets its memory, its policy's included. The functions may be called from any of its
- * threads at once. The struct is not copied: it must outlast the object, and the closing of that on a caller's loop. */
+/* Where a host, client or peer gets its memory, including its policy's. Several of its threads may call the functions
+ * at once. The struct is not copied, so it must outlast the object. If the object is on the caller's loop, the struct
+ * must also outlast the turn of the loop that finishes closing it. */
 typedef struct tl_allocator {
-  void *(*allocate)(void *context, size_t size); /* NULL refuses; any alignment will do */
+  void *(*allocate)(void *context, size_t size); /* may return NULL; any alignment will do */
   void (*release)(void *context, void *block);
   void *context;
 } tl_allocator;
@@ -73,8 +75,9 @@ typedef enum tl_value_type {
   TL_VALUE_MAP     /* count pairs in as.items: key, value, key, value */
 } tl_value_type;
 
-/* An enum or animation reads as its name and named flags as a map of those set; each has its number in `integer`.
- * They are written in either form. For bytes, a list or a map, set `type`, `count` and `as` yourself. */
+/* A field's value. An enum or animation is read as its name, and named flags as a map of those that are set; both also
+ * have their number in `integer`. Either form may be written. For bytes, a list or a map, set `type`, `count` and `as`
+ * yourself. */
 typedef struct tl_value {
   tl_value_type type;
   uint32_t count;
@@ -93,33 +96,34 @@ typedef struct tl_field_value {
 } tl_field_value;
 
 typedef struct tl_animation {
-  const char *field; /* the name of the field that this plays */
+  const char *field; /* the name of the entity's animation field */
   const char *state, *previous;
-  double time;    /* in the clip: it wraps or stops at the length, if the state has one */
+  double time;    /* within the clip; it wraps or stops at the state's length, if there is one */
   double blend;   /* the weight of `state` against `previous`, 0 to 1 */
-  double rate;    /* how fast to play it, for the speed at which the entity is drawn */
+  double rate;    /* the playback rate that suits the entity's drawn speed */
   uint32_t frame; /* at `time`, from 0 */
   bool loop;
 } tl_animation;
 
-/* An entity as read. The library owns it: it lasts until the next call on the same host or client. */
+/* An entity's state, as the library returns it. It lasts until the next call on the same host or client. */
 typedef struct tl_state {
   tl_id id, parent;
   tl_client_id owner;
   const char *kind;
   const tl_field_value *fields; /* those that the reader may see */
   uint32_t field_count;
-  uint32_t layer;                /* on the host */
+  uint32_t layer;                /* set only on the host */
   uint32_t dimensions;           /* 2 or 3; 0 with no position, or under a parent whose position is private */
-  double world_position[3];      /* the position with its parents' added */
+  double world_position[3];      /* the position, plus those of its parents */
   double velocity[3];            /* of a sample: units a second, relative to the parent */
   const tl_animation *animation; /* of a sample, if the kind has such a field */
 } tl_state;
 
 #define TL_CHANGES_MAX 64
 
-/* Moves an avatar by one input. It writes up to TL_CHANGES_MAX fields to `changes`, and returns how many. A host and
- * its clients run the same one, so it must depend on its arguments alone, and call nothing on either. */
+/* Moves an avatar by one input, for client-side prediction. It writes up to TL_CHANGES_MAX fields to `changes`, and
+ * returns how many. A host and its clients run the same function, so it must depend on its arguments alone, and make no
+ * call on the host or the client. */
 typedef size_t tl_step(void *context, const tl_state *avatar, const tl_state *input, double dt,
                        tl_field_value *changes);
 

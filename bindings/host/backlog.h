@@ -2,7 +2,8 @@
  * arrive in one burst, which would otherwise look like a flood. */
 #pragma once
 
-#include "base/numbers.h"
+#include <math.h>
+#include <stdbool.h>
 
 #define TL_BACKLOG_SILENCE_MAX 12.0 /* the longest stall that is excused, in seconds */
 #define TL_BACKLOG_SECONDS 3.0      /* the burst must arrive within this long after the stall */
@@ -18,9 +19,11 @@ static inline bool tl_backlog_excuses(tl_backlog *backlog, double rate, double n
   double silence = fmin(fmax(now - backlog->at, 0), TL_BACKLOG_SILENCE_MAX);
   if (now > backlog->owed_at + TL_BACKLOG_SECONDS) backlog->owed = 0;
   double owed = fmin(1.5 * backlog->rate, rate) * silence - rate * fmin(silence, 1);
-  if (owed > 0) backlog->owed += owed, backlog->owed_at = now;
-  backlog->owed = fmin(backlog->owed, rate * TL_BACKLOG_SILENCE_MAX);
+  if (owed > 0) backlog->owed_at = now;
+  backlog->owed = fmin(backlog->owed + fmax(owed, 0), rate * TL_BACKLOG_SILENCE_MAX);
   backlog->rate = backlog->rate / (1 + silence) + 1;
   backlog->at = now;
-  return backlog->owed >= 1 && (backlog->owed--, true);
+  if (backlog->owed < 1) return false;
+  backlog->owed--;
+  return true;
 }

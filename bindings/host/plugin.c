@@ -1,9 +1,9 @@
 /* What both plug-ins and the rest of the host build on: access to a host's parts, its observers, and its log. */
-#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 #include "host/host.h"
+#include "uv/file.h"
 
 const tl_host_options *tl_host_settings(const tl_host *host) { return &host->options; }
 tl_memory *tl_host_memory(const tl_host *host) { return (tl_memory *)&host->memory; }
@@ -50,32 +50,20 @@ void *tl_host_observer(const tl_host *host, const tl_observer_kind *kind) {
 
 /* ---- The log ---- */
 
-/* Standard error may be a pipe whose reader has gone. How SIGPIPE is handled is the program's choice, so this blocks
- * the signal, and consumes the one that its own write raises. */
-static void write_to_stderr(const char *line) {
-  sigset_t broken_pipe, mask, pending;
-  sigemptyset(&broken_pipe);
-  sigaddset(&broken_pipe, SIGPIPE);
-  pthread_sigmask(SIG_BLOCK, &broken_pipe, &mask);
-  sigpending(&pending);
-  if (fprintf(stderr, "tidelock: %s\n", line) < 0 && !sigismember(&pending, SIGPIPE))
-    sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
-  pthread_sigmask(SIG_SETMASK, &mask, NULL);
-}
-
 void tl_host_log(tl_host *host, tl_log_level level, const char *format, ...) {
   char line[sizeof(tl_error) + 256];
   va_list arguments;
   va_start(arguments, format);
   vsnprintf(line, sizeof line, format, arguments);
   va_end(arguments);
-  /* A script's text must not steer the terminal, nor pass for a line of its own: only indented lines may follow. */
+  /* Text from a script or a client must not control the terminal or forge a line, so only a newline before a tab stays.
+   */
   for (char *at = line; *at; at++)
     if (((unsigned char)*at < ' ' && *at != '\t' && (*at != '\n' || at[1] != '\t')) || *at == 127) *at = '?';
   if (host->options.leveled_log)
     host->options.leveled_log(host->options.context, level, line);
   else
-    write_to_stderr(line);
+    tl_print_to_stderr(line);
 }
 
 void tl_host_log_rarely(tl_host *host, const char *what, const char *message) {

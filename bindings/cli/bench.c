@@ -203,7 +203,7 @@ static int crowd_id(lua_State *L) {
 
 static int crowd_release(lua_State *L) { return tl_crowd_destroy(check_crowd(L, 1)), 0; }
 
-/* Takes a fresh host, its crowd and the number of clients. Returns figures, the ticks' seconds, and errors by tier. */
+/* Takes a fresh host, its crowd and the number of clients. Returns totals, the ticks' seconds, and errors by tier. */
 static int run_bench(lua_State *L) {
   tl_lua_host *owner = tl_lua_check_host(L, 1);
   crowd_bench b = {.L = L,

@@ -75,8 +75,7 @@ static bool record_tick(error_meter *self, const tl_session *session) {
   *past = (reference_tick){0};
   for (uint32_t index = 1; index < world->entities.count; index++) {
     const tl_entity *entity = &world->entities.items[index];
-    if (!entity->id || entity->flags & TL_DESPAWNED || tl_world_find(world, entity->id) != index) continue;
-    if (!tl_kind_of(world, entity)->smooth_count) continue;
+    if (!tl_is_live(entity) || !tl_kind_of(world, entity)->smooth_count) continue;
     uint32_t place = session ? tl_session_slot_of(session, index) : 0;
     if (!record_entity(self, past, world, index,
                        place ? tl_slot_inspect(tl_host_server(host), session, place - 1).tier : TL_NO_TIER))
@@ -107,8 +106,6 @@ static const reference_entity *find_reference(const error_meter *self, uint64_t 
   return reference;
 }
 
-static double dot(const double *a, const double *b) { return a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3]; }
-
 /* How far a drawn value is from the true one, which lies `share` of the way between two. Turns are in degrees. */
 static double distance_from_reference(const tl_field *field, const double *from, const double *to, double share,
                                       const double *drawn) {
@@ -116,13 +113,14 @@ static double distance_from_reference(const tl_field *field, const double *from,
   if (field->type_class == TL_CLASS_ANGLE)
     return fabs(remainder(*from + remainder(*to - *from, 360) * share - *drawn, 360));
   double real[TL_WIDTH_MAX] = {0}, squared = 0,
-         sign = field->type_class == TL_CLASS_ROTATION && dot(from, to) < 0 ? -1 : 1;
+         sign = field->type_class == TL_CLASS_ROTATION && tl_dot(from, to, 4) < 0 ? -1 : 1;
   for (unsigned i = 0; i < field->width; i++) {
     real[i] = from[i] + (sign * to[i] - from[i]) * share;
     squared += (real[i] - drawn[i]) * (real[i] - drawn[i]);
   }
   if (field->type_class != TL_CLASS_ROTATION) return sqrt(squared);
-  return acos(fmin(fabs(dot(real, drawn)) / sqrt(dot(real, real) * dot(drawn, drawn)), 1)) * 360 / TL_PI;
+  return acos(fmin(fabs(tl_dot(real, drawn, 4)) / sqrt(tl_dot(real, real, 4) * tl_dot(drawn, drawn, 4)), 1)) * 360 /
+         TL_PI;
 }
 
 static uint32_t bin_of(double error) {
@@ -203,8 +201,7 @@ static int frame(lua_State *L) {
     if (drawn && !measure(self, tl_host_world(self->host)->schema, drawn, ticks)) return luaL_error(L, "out of memory");
   }
   forget_ticks(self, (uint64_t)fmax(ticks - 2, 0));
-  while (tl_client_next_event(self->client)) {
-  }
+  while (tl_client_next_event(self->client)) continue;
   return lua_pushnumber(L, time), 1;
 }
 
@@ -226,7 +223,7 @@ static int fields(lua_State *L) {
 }
 
 /* Adds up the histograms of the field that argument 3 names, or of all positions, in the tier of argument 4 or in
- * fields. */
+ * all tiers. */
 static uint64_t merge(lua_State *L, const error_meter *self, uint64_t *sum) {
   const char *name = luaL_optstring(L, 3, NULL);
   lua_Integer wanted = luaL_optinteger(L, 4, 0);

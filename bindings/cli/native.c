@@ -220,6 +220,7 @@ int tl_open_native(lua_State *L) {
                                        {"check_policy", check_policy},
                                        {"policy_files", policy_files},
                                        {"game_limits", game_limits},
+                                       {"field_types", tl_lua_field_types},
                                        {"json", write_json},
                                        {"json_integer", box_integer},
                                        {"csv_rows", tl_lua_csv_rows},

@@ -29,14 +29,14 @@ static bool is_better(const tl_peer_link *newer, const tl_peer_link *older) {
   return newer->is_dialled || !older->is_dialled;
 }
 
-static void choose_route(tl_peer *peer, int member, const char *cause) {
+static void choose_best_link(tl_peer *peer, int member, const char *cause) {
   tl_ledger *ledger = &peer->ledger;
   tl_peer_link *best = NULL;
   EACH_LINK(link, peer) {
     if (link->secure.member == member && (!best || is_better(link, best))) best = link;
   }
-  const tl_peer_link *before = peer->routes[member];
-  peer->routes[member] = best;
+  const tl_peer_link *before = peer->best_links[member];
+  peer->best_links[member] = best;
   uint8_t bit = (uint8_t)TL_BIT(member);
   ledger->linked = (uint8_t)(best ? ledger->linked | bit : ledger->linked & ~bit);
   if (best && best != before) tl_ledger_exchange(ledger, bit);
@@ -51,7 +51,7 @@ static void end_link(tl_peer *peer, tl_peer_link *link, const char *cause) {
   TL_ASSERT(link->secure.is_open);
   tl_peer_link_close(link);
   sodium_memzero(&link->secure, sizeof link->secure);
-  if (member >= 0) choose_route(peer, member, cause);
+  if (member >= 0) choose_best_link(peer, member, cause);
 }
 
 static void end_unproven(tl_peer *peer, tl_peer_link *link, const char *code, const char *what_it_did) {
@@ -80,7 +80,7 @@ static void on_timer(uv_timer_t *timer) {
   tl_ledger *ledger = &peer->ledger;
   uint8_t ready = 0;
   TL_EACH_BIT (member, ledger->linked) {
-    const tl_channel *channel = peer->routes[member]->channel;
+    const tl_channel *channel = peer->best_links[member]->channel;
     if (!channel || tl_channel_backlog(channel) < QUEUED_MAX) ready |= (uint8_t)TL_BIT(member);
   }
   tl_ledger_advance(ledger, tl_unix_nanoseconds());
@@ -172,7 +172,7 @@ static void on_line(void *context, tl_peer_link *link, const uint8_t *bytes, siz
   int member = link->secure.is_open ? link->secure.member : -1;
   if (member < 0) return;
   if (!was_proven) {
-    choose_route(peer, member, NULL);
+    choose_best_link(peer, member, NULL);
     limit_proven(peer, member);
   }
   tl_peer_wake(peer);
@@ -192,7 +192,7 @@ static void on_link_down(void *context, tl_peer_link *link, const char *cause) {
 
 static void send_line(void *context, uint8_t member, const uint8_t *bytes, size_t size) {
   tl_peer *peer = context;
-  tl_peer_link *link = peer->routes[member];
+  tl_peer_link *link = peer->best_links[member];
   TL_ASSERT(link && link->secure.member == member);
   /* If memory runs out the link is closed, so that the full exchange on the next link makes up for the message. */
   if (tl_secure_link_send(peer, &link->secure, bytes, size))

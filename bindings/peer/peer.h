@@ -34,9 +34,9 @@ struct tl_peer {
   uv_timer_t *timer;
   bool is_woken; /* the timer is about to fire */
   tl_peer_links *links;
-  tl_peer_link *routes[TL_PEERS_MAX]; /* the link on which each member is sent to, or NULL */
-  tl_address addresses[TL_PEERS_MAX]; /* given or discovered; with neither, the port is 0 */
-  uint8_t addressed;                  /* a bit for each member whose address was given */
+  tl_peer_link *best_links[TL_PEERS_MAX]; /* the link on which each member is sent to, or NULL */
+  tl_address addresses[TL_PEERS_MAX];     /* given or discovered; with neither, the port is 0 */
+  uint8_t addressed;                      /* a bit for each member whose address was given */
   int64_t started;
   char address[TL_ADDRESS_TEXT_MAX];
   tl_discovery_state discovery;

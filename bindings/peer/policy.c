@@ -6,8 +6,6 @@
 #include "base/error.h"
 #include "base/little_endian.h"
 #include "peer/peer.h"
-#include "policy/policy.h"
-#include "policy/write_rules.h"
 
 enum { WATCHED_FILES_MAX = 256, TICK_RATE = 60 /* a policy's tiers are checked against one, and never used */ };
 

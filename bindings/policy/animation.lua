@@ -5,7 +5,7 @@ local Node = require("policy.node")
 
 local Animation = {}
 
----The checked values of a state's keys, and these.
+---The checked values of a state's keys, by name, with the members below added.
 ---@class CompiledState
 ---@field name string
 ---@field id? integer
@@ -18,7 +18,7 @@ local Animation = {}
 ---@field node PolicyNode
 ---@field is_faulty boolean it has errors, so what it would match is not known
 
----The checked values of one kind's animation keys, and these.
+---The checked values of one kind's animation keys, by name, with the members below added.
 ---@class CompiledMapping
 ---@field set? integer the index of its clip set; nil for the stock states
 ---@field rules CompiledRule[]

@@ -4,7 +4,7 @@ local Shapes = require("policy.shapes")
 
 local Authority = {}
 
----The checked values of a write rule's keys, and these.
+---The checked values of a write rule's keys, by name, with the members below added.
 ---@class CompiledWrite
 ---@field fields table<integer, { writable: boolean, low?: number[], high?: number[] }> by field
 ---@field check? function
@@ -18,7 +18,7 @@ local Authority = {}
 ---@field [integer] CompiledStrategy
 
 local writer, contender = Shapes.writer, Shapes.contender
-local HAS_BOUNDS = { int = true, float = true, angle = true, vec2 = true, vec3 = true, position = true, unknown = true }
+local HAS_BOUNDS = { integer = true, real = true, angle = true, unknown = true } -- by class
 local SPAWN_MAX = 64
 local STRATEGY_NAMES = { "timestamp", "priority", "last_write" }
 local STRATEGIES = { timestamp = 0, priority = 1, last_write = 2 }
@@ -51,7 +51,7 @@ local function read_fields(node, kind)
   end
   for _, member in ipairs(node:at("bounds"):members("field", names)) do
     local index = index_of[member.key]
-    if not HAS_BOUNDS[kind[index].type] then
+    if not HAS_BOUNDS[Node.types[kind[index].type].class] then
       member.node:fail('"%s" is not a number, so it has no bounds', member.key)
     end
     member.node:members("key", { "min", "max" })

@@ -3,9 +3,9 @@
 --
 -- Each value of a sample is chosen when it is read, often from those that the source mentions, so that most branches
 -- are taken. A trial is one call. It notes whether it read a value that the game might never have.
+local Node = require("policy.node")
 local Shapes = require("policy.shapes")
 local compile = require("policy.compile")
-local each_at = require("policy.node").each_at
 
 ---@class PolicyTrial
 ---@field has_invented? boolean it read a value that the game might never have
@@ -63,22 +63,23 @@ end
 ---@param field { type: string, min?: number, max?: number, values?: string[] }
 ---@return any
 function Samples:value(field)
-  local kind = field.type == "unknown" and self:pick(ANY_TYPE) or field.type
-  if field.type ~= "bool" and field.type ~= "enum" then self.trial.has_invented = true end
-  if kind == "bool" then return self:pick({ true, false }) end
-  if kind == "ref" then return self:pick({ 1, 2, false }) or nil end
-  if kind == "list" or kind == "map" then return {} end
-  if kind == "flags" and field.values then return { [self:pick(field.values)] = true } end
-  if field.values or kind == "string" or kind == "bytes" then
+  local row = Node.types[field.type == "unknown" and self:pick(ANY_TYPE) or field.type]
+  local class = row.class
+  if field.type == "unknown" or class ~= "bool" and class ~= "enum" then self.trial.has_invented = true end
+  if class == "bool" then return self:pick({ true, false }) end
+  if class == "ref" then return self:pick({ 1, 2, false }) or nil end
+  if class == "collection" then return {} end
+  if class == "flags" and field.values then return { [self:pick(field.values)] = true } end
+  if field.values or class == "text" then
     local text = self:pick(field.values or self.texts)
     self.trial.texts[text] = true
     return text
   end
   local number = self:pick(self.numbers) + self:pick({ -1, 0, 0, 1 })
   number = math.max(field.min or -math.huge, math.min(field.max or math.huge, number))
-  if kind == "int" or kind == "flags" then return math.floor(number) end
-  if kind == "float" or kind == "angle" then return number + 0.0 end
-  return kind == "quat" and { 0.0, 0.0, 0.0, 1.0 } or { number + 0.0, self:pick(self.numbers) + 0.0, 0.0 }
+  if class == "integer" or class == "flags" then return math.floor(number) end
+  if row.width == 1 then return number + 0.0 end
+  return class == "rotation" and { 0.0, 0.0, 0.0, 1.0 } or { number + 0.0, self:pick(self.numbers) + 0.0, 0.0 }
 end
 
 ---@param read fun(name: string): any is asked once for each name
@@ -183,15 +184,15 @@ local function find_names(policy, paths)
     names[#names + 1], seen[name] = name, true
   end
   for _, path in ipairs(paths.keys) do
-    each_at(policy, path, function(value)
+    Node.each_at(policy, path, function(value)
       for key in next, type(value) == "table" and value or {} do
         add(key)
       end
     end)
   end
   for _, path in ipairs(paths.items) do
-    each_at(policy, path, add)
-    each_at(policy, path .. ".*", add)
+    Node.each_at(policy, path, add)
+    Node.each_at(policy, path .. ".*", add)
   end
   table.sort(names)
   return names

@@ -1,6 +1,8 @@
 -- Checks the `when` of a tier or an animation rule: the values that each field must have.
 --
 -- LuaJIT has no integers, so under it a policy writes one of 2^53 or more as a decimal string, which is called wide.
+local Node = require("policy.node")
+
 local Conditions = {}
 
 ---@class CompiledCondition
@@ -58,8 +60,8 @@ end
 ---@return number|string|nil
 local function read_bound(node, field)
   if is_wide(node.value) then return node.value end
-  local number = node:number(-math.huge, math.huge)
-  if number and is_rounded(number) and (field.type == "int" or field.type == "flags") then
+  local number, class = node:number(-math.huge, math.huge), Node.types[field.type].class
+  if number and is_rounded(number) and (class == "integer" or class == "flags") then
     node:fail("%.0f may have lost digits as a number: give it as a decimal string", number)
   end
   return number
@@ -84,10 +86,11 @@ local function read_name(node, field)
   return index and { low = index, high = index }
 end
 
+---By the class of the field's type.
 ---@type table<string, ConditionReader>
 local READERS = {
-  int = read_number,
-  float = read_number,
+  integer = read_number,
+  real = read_number,
   angle = read_number,
   enum = read_name,
   animation = read_name,
@@ -104,7 +107,7 @@ local READERS = {
     local bit = find_value(node, field)
     return bit and { bit = bit }
   end,
-  string = function(node)
+  text = function(node)
     if type(node.value) == "string" then return { text = node.value } end
     return node:expected("text in quotes")
   end,
@@ -118,7 +121,8 @@ local READERS = {
 ---@param field PolicyField
 ---@return CompiledCondition[]
 function Conditions.read(node, field)
-  local read, conditions = READERS[field.type], {}
+  local row = Node.types[field.type]
+  local read, conditions = row.width == 1 and not row.is_binary and READERS[row.class], {}
   if not read then return node:fail('"%s" is of type %s, which `when` cannot test', field.name, field.type) or {} end
   if type(node.value) == "table" and next(node.value) == nil then
     return node:fail("%s needs a value, a list of values, or a range such as { min = 1, max = 5 }", field.name) or {}

@@ -1,5 +1,6 @@
 -- Checks a policy's `view` and `tiers`, which decide what is relevant to a client and how often it is sent.
 local Conditions = require("policy.conditions")
+local Node = require("policy.node")
 local Source = require("policy.source")
 
 local Interest = {}
@@ -13,7 +14,7 @@ local Interest = {}
 ---@field matches boolean
 ---@field fields table<integer, CompiledField>
 
----The checked values of a tier's keys, and these.
+---The checked values of a tier's keys, by name, with the members below added.
 ---@class CompiledTier
 ---@field name string
 ---@field kinds CompiledTierKind[]
@@ -22,8 +23,16 @@ local Interest = {}
 ---@field [string] any
 
 local TIERS_MAX, NAME_MAX, KEEP_LIVE = 30, 63, 2
+local NUMERIC_CLASSES = Source.set_of("integer real angle rotation")
+
+-- The types that can have a tolerance. Hints list the usual ones first, in this order.
 local TYPES_WITH_DISTANCE = { "position", "angle", "quat", "vec2", "vec3", "float", "int" }
 local HAS_DISTANCE = Source.set_of(table.concat(TYPES_WITH_DISTANCE, " "))
+for _, row in ipairs(Node.types) do
+  if NUMERIC_CLASSES[row.class] and not HAS_DISTANCE[row.name] then
+    TYPES_WITH_DISTANCE[#TYPES_WITH_DISTANCE + 1], HAS_DISTANCE[row.name] = row.name, true
+  end
+end
 
 ---@param node PolicyNode
 ---@param common? CompiledView which a kind's own view inherits from

@@ -22,6 +22,16 @@ native.globals = {}
 ---@return PolicyKey[]
 function native.list_keys() end
 
+---A row of the table in core/schema/field_types.c.
+---@class FieldType
+---@field name string
+---@field class string one of `tl_class_names`
+---@field width integer components
+---@field is_binary? boolean
+
+---@return table<string|integer, FieldType> rows in order, and by name
+function native.field_types() end
+
 ---@param word string
 ---@param known string[]
 ---@return string? name the one that `word` is most likely a misspelling of

@@ -34,6 +34,10 @@ Node.__index = Node
 local PROBLEMS_MAX, QUOTE_MAX = 20, 60
 local KEY_NOUNS = { policy = "section", formats = "format" }
 
+---The field types by name. With no schema, check.lua gives fields the type "unknown".
+Node.types = native.field_types()
+Node.types.unknown = { name = "unknown", class = "unknown", width = 1 }
+
 ---By section: the names of its keys in order, and each key's row.
 ---@type table<string, { names: string[], rows: table<string, PolicyKey> }>
 Node.sections = {}

@@ -1,7 +1,6 @@
 #include "policy/sandbox.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #include "base/error.h"
 #include "lua_support/embedded.h"
@@ -9,6 +8,7 @@
 #include "lua_support/values.h"
 #include "policy/keys.h"
 #include "policy/sandbox/state.h"
+#include "schema/field_types.h"
 
 /* Hints are metered, as a rule can cause any number of them by catching its errors. */
 static int hint(lua_State *L) {
@@ -52,15 +52,26 @@ static int list_keys(lua_State *L) {
   return 1;
 }
 
+int tl_lua_field_types(lua_State *L) {
+  lua_newtable(L);
+  for (const tl_field_type *row = tl_field_types; row < tl_field_types + tl_field_type_count; row++) {
+    lua_createtable(L, 0, 4);
+    tl_lua_set_string(L, "name", row->name);
+    tl_lua_set_string(L, "class", tl_class_names[tl_lowest_bit(row->type_class)]);
+    tl_lua_set_integer(L, "width", row->width);
+    lua_pushboolean(L, row->traits & TL_TYPE_BINARY), lua_setfield(L, -2, "is_binary");
+    lua_pushvalue(L, -1), lua_setfield(L, -3, row->name);
+    lua_rawseti(L, -2, row - tl_field_types + 1);
+  }
+  return 1;
+}
+
 /* Opens "policy.native": what built-in code may ask of the sandbox. native.d.lua describes it. */
 static int open_native(lua_State *L) {
-  static const luaL_Reg functions[] = {{"nearest", tl_spelling_nearest},
-                                       {"hint", hint},
-                                       {"list_keys", list_keys},
-                                       {"refusal", refusal},
-                                       {"inspect", inspect},
-                                       {"index_of", tl_tables_index_of},
-                                       {NULL, NULL}};
+  static const luaL_Reg functions[] = {
+      {"nearest", tl_spelling_nearest},    {"hint", hint},       {"list_keys", list_keys},
+      {"field_types", tl_lua_field_types}, {"refusal", refusal}, {"inspect", inspect},
+      {"index_of", tl_tables_index_of},    {NULL, NULL}};
   lua_newtable(L);
   luaL_setfuncs(L, functions, 0);
   lua_pushboolean(L, tl_sandbox_is_recorded(tl_sandbox_of(L))), lua_setfield(L, -2, "is_recorded");

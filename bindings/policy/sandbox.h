@@ -53,6 +53,9 @@ void tl_sandbox_give_files(tl_sandbox *sandbox, const tl_policy_file *files, siz
 /* Lets undefined globals read as nil while the files load, so that a checker can find the problems after one. */
 void tl_sandbox_allow_undefined_globals(tl_sandbox *sandbox);
 
+/* `field_types` of native.d.lua, which the command's scripts have too. */
+int tl_lua_field_types(lua_State *L);
+
 /* The functions below run inside tl_sandbox_call, and may raise. */
 
 /* Runs the script, and pushes its result and a list of { file = path, source = text, result }, the policy first. */

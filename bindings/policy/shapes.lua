@@ -15,8 +15,6 @@ local native = require("policy.native")
 local Shape = {}
 Shape.__index = Shape
 
-local IS_VECTOR = { position = true, vec2 = true, vec3 = true, quat = true }
-
 ---@param tag "members"|"names"
 ---@param words string
 ---@param names string[]
@@ -65,8 +63,9 @@ end
 ---@param field PolicyField
 ---@return "names"|"flags"|"vector"|nil
 local function sort_of(field)
-  if field.type == "enum" or field.type == "animation" then return "names" end
-  return field.type == "flags" and field.values and "flags" or IS_VECTOR[field.type] and "vector" or nil
+  local row = Node.types[field.type]
+  if row.class == "enum" or row.class == "animation" then return "names" end
+  return row.class == "flags" and field.values and "flags" or row.width > 1 and "vector" or nil
 end
 
 ---What is known of a field in every kind that has one of its name.

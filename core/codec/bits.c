@@ -1,6 +1,7 @@
 #include "codec/bits.h"
 
 void tl_put_wide(tl_writer *writer, uint64_t value, unsigned width) {
+  TL_ASSERT(width <= 64);
   tl_put(writer, value, width < 32 ? width : 32);
   if (width > 32) tl_put(writer, value >> 32, width - 32);
 }
@@ -19,6 +20,7 @@ void tl_put_bytes(tl_writer *writer, const void *bytes, size_t size) {
 void tl_put_double(tl_writer *writer, double value) { tl_put_bytes(writer, &value, sizeof value); }
 
 uint64_t tl_take_wide(tl_reader *reader, unsigned width) {
+  TL_ASSERT(width <= 64);
   uint64_t low = tl_take(reader, width < 32 ? width : 32);
   return width > 32 ? low | tl_take(reader, width - 32) << 32 : low;
 }
@@ -35,10 +37,4 @@ uint64_t tl_take_long_number(tl_reader *reader, unsigned order) {
 
 void tl_take_bytes(tl_reader *reader, void *bytes, size_t size) {
   for (size_t i = 0; i < size; i++) ((uint8_t *)bytes)[i] = (uint8_t)tl_take(reader, 8);
-}
-
-double tl_take_double(tl_reader *reader) {
-  double value;
-  tl_take_bytes(reader, &value, sizeof value);
-  return value;
 }

@@ -43,6 +43,7 @@ void tl_put_bytes(tl_writer *writer, const void *bytes, size_t size);
 void tl_put_double(tl_writer *writer, double value);
 
 TL_INLINE unsigned tl_number_width(uint64_t value, unsigned order) {
+  TL_ASSERT(order < 64);
   unsigned length = tl_bit_length(value >> order);
   return 2 * length + order + !length;
 }
@@ -88,7 +89,6 @@ TL_INLINE uint64_t tl_take(tl_reader *reader, unsigned width) {
 uint64_t tl_take_wide(tl_reader *reader, unsigned width);
 uint64_t tl_take_long_number(tl_reader *reader, unsigned order);
 void tl_take_bytes(tl_reader *reader, void *bytes, size_t size);
-double tl_take_double(tl_reader *reader);
 
 TL_INLINE uint64_t tl_take_number(tl_reader *reader, unsigned order) {
   unsigned length = tl_lowest_bit(tl_peek(reader) | TL_BIT(56)), rest = length + order - (length > 0);

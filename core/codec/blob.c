@@ -72,6 +72,7 @@ void tl_put_difference(tl_writer *writer, const tl_blob *old, const tl_blob *blo
       cursor++;
       continue;
     }
+    TL_ASSERT(from + length <= tl_blob_size(old) && literal <= at);
     put_literal(writer, blob->bytes + at - literal, literal);
     tl_put(writer, 1, 1);
     tl_put_number(writer, length - 1, 4);
@@ -90,6 +91,7 @@ tl_blob *tl_take_difference(tl_reader *reader, tl_memory *memory, const tl_blob 
   for (uint32_t at = 0; blob && at < blob->size && !reader->failed;) {
     bool is_copy = tl_take(reader, 1);
     uint32_t length = (uint32_t)tl_take_bounded(reader, is_copy ? 4 : 2, blob->size - at - 1) + 1;
+    TL_ASSERT(length <= blob->size - at);
     if (is_copy) {
       cursor += tl_unzigzag(tl_take_bounded(reader, 2, UINT32_MAX));
       reader->failed |= cursor < 0 || cursor + length > tl_blob_size(old);

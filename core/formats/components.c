@@ -1,12 +1,14 @@
 /* Encodes and decodes the component format: its nine components, state updates and input commands. */
+#include "formats/components.h"
+
 #include "formats/size_checks.h"
 
-enum { UPDATE_HEADER = 23, COMMAND_HEADER = 20, NAME_LENGTH = 2, DATA_LENGTH = 4, LENGTHS = NAME_LENGTH + DATA_LENGTH };
+enum { COMMAND_HEADER = 20, NAME_LENGTH = 2, DATA_LENGTH = TL_NAMED_DATA_LENGTH_BYTES - NAME_LENGTH };
 
 TL_INLINE tl_status add_size(const tl_named_data *item, size_t *total, tl_error *error) {
   TL_TRY(tl_check_count("bytes in a name", item->name_size, UINT16_MAX, error));
   TL_TRY(tl_check_count("bytes of data", item->data_size, UINT32_MAX, error));
-  if (TL_ADD_OVERFLOWS(*total, (uint64_t)item->name_size + item->data_size + LENGTHS, total))
+  if (TL_ADD_OVERFLOWS(*total, (uint64_t)item->name_size + item->data_size + TL_NAMED_DATA_LENGTH_BYTES, total))
     return tl_fail(error, TL_LIMIT, "the message is larger than memory");
   return TL_OK;
 }
@@ -51,28 +53,28 @@ TL_INLINE tl_status load_item(const uint8_t **cursor, const uint8_t *end, tl_nam
 
 tl_status tl_state_update_encode(const tl_state_update *update, uint8_t *bytes, size_t room, size_t *size,
                                  tl_error *error) {
-  size_t count = update->count, total = UPDATE_HEADER;
+  size_t count = update->count, total = TL_STATE_UPDATE_HEADER_BYTES;
   const tl_named_data *components = update->components;
   TL_TRY(tl_check_count("components", count, UINT16_MAX, error));
   for (size_t i = 0; i < count; i++) TL_TRY(add_size(&components[i], &total, error));
   TL_TRY(tl_check_room("the state update", total, room, size, error));
-  tl_store_le(bytes, update->timestamp, 8);
+  tl_state_update_stamp(bytes, update->timestamp, update->sequence);
   tl_store_le(bytes + 8, update->entity_id, 8);
   bytes[16] = update->priority;
-  tl_store_le(bytes + 17, update->sequence, 4);
   tl_store_le(bytes + 21, count, 2);
-  uint8_t *at = bytes + UPDATE_HEADER;
+  uint8_t *at = bytes + TL_STATE_UPDATE_HEADER_BYTES;
   for (size_t i = 0; i < count; i++) at = store_item(at, components[i]);
   return TL_OK;
 }
 
 tl_status tl_state_update_decode(const uint8_t *bytes, size_t size, tl_state_update *update, tl_named_data *components,
                                  size_t capacity, tl_error *error) {
-  TL_TRY(tl_check_present("a state update's header", UPDATE_HEADER, size, error));
+  TL_TRY(tl_check_present("a state update's header", TL_STATE_UPDATE_HEADER_BYTES, size, error));
   size_t count = (size_t)tl_load_le(bytes + 21, 2);
-  TL_TRY(tl_check_present("a state update of this count", UPDATE_HEADER + count * LENGTHS, size, error));
+  TL_TRY(tl_check_present("a state update of this count",
+                          TL_STATE_UPDATE_HEADER_BYTES + count * TL_NAMED_DATA_LENGTH_BYTES, size, error));
   TL_TRY(tl_check_count("components", count, capacity, error));
-  const uint8_t *at = bytes + UPDATE_HEADER;
+  const uint8_t *at = bytes + TL_STATE_UPDATE_HEADER_BYTES;
   for (size_t i = 0; i < count; i++) TL_TRY(load_item(&at, bytes + size, &components[i], error));
   *update = (tl_state_update){.timestamp = tl_load_le(bytes, 8),
                               .entity_id = tl_load_le(bytes + 8, 8),
@@ -96,7 +98,7 @@ tl_status tl_input_command_encode(const tl_input_command *command, uint8_t *byte
 }
 
 tl_status tl_input_command_decode(const uint8_t *bytes, size_t size, tl_input_command *command, tl_error *error) {
-  TL_TRY(tl_check_present("an input command", COMMAND_HEADER + LENGTHS, size, error));
+  TL_TRY(tl_check_present("an input command", COMMAND_HEADER + TL_NAMED_DATA_LENGTH_BYTES, size, error));
   const uint8_t *at = bytes + COMMAND_HEADER;
   TL_TRY(load_item(&at, bytes + size, &command->input, error));
   command->player_id = tl_load_le(bytes, 8);

@@ -11,6 +11,28 @@ static const struct { const char *name, *cause; } faults[] = {TL_PEER_FAULTS(FAU
 
 const char *tl_peer_fault_name(tl_peer_fault fault) { return faults[fault].name + strlen("TL_PEER_"); }
 
+tl_peer_state tl_peer_state_of(const tl_character *character) {
+  return (tl_peer_state){character->id,
+                         character->animation,
+                         character->state,
+                         character->x,
+                         character->y,
+                         .game_stats = {character->stats, character->stat_count},
+                         .romance_stats = {character->romance, character->romance_count}};
+}
+
+tl_character tl_character_of(const tl_peer_state *state) {
+  return (tl_character){.id = state->id,
+                        .state = state->state,
+                        .animation = state->animation,
+                        .x = state->x,
+                        .y = state->y,
+                        .stats = state->game_stats.items,
+                        .romance = state->romance_stats.items,
+                        .stat_count = state->game_stats.count,
+                        .romance_count = state->romance_stats.count};
+}
+
 /* Copies the text to `*room`, and advances `*room` past it. */
 static const char *pack_text(char **room, const char *text) {
   char *copy = *room;
@@ -303,10 +325,7 @@ static tl_status report(tl_peer_fault fault, tl_error *error) {
 static tl_peer_fault copy_state(tl_memory *memory, const tl_character_state *given, tl_peer_state **copy) {
   const tl_character *from = &given->character;
   if (from->stat_count > TL_PEER_STATS_MAX || from->romance_count > TL_PEER_STATS_MAX) return TL_PEER_TOO_LARGE;
-  tl_peer_state state = {
-      .id = from->id, .animation = from->animation, .state = from->state, .x = from->x, .y = from->y};
-  state.game_stats = (tl_peer_stats){from->stats, from->stat_count};
-  state.romance_stats = (tl_peer_stats){from->romance, from->romance_count};
+  tl_peer_state state = tl_peer_state_of(from);
   if (!tl_peer_time_parse(tl_peer_text_or_empty(given->last_update), &state.updated)) return TL_PEER_BAD_TIME;
   return tl_peer_state_copy(memory, &state, copy);
 }
@@ -354,20 +373,10 @@ typedef struct decoded_message {
 
 static void fill_result(decoded_message *self) {
   const tl_peer_envelope *envelope = &self->message->envelope;
-  const tl_peer_state *state = self->state;
   tl_peer_time_format(envelope->timestamp, self->timestamp);
-  tl_peer_time_format(state->updated, self->last_update);
-  tl_character character = {.id = state->id,
-                            .state = state->state,
-                            .animation = state->animation,
-                            .x = state->x,
-                            .y = state->y,
-                            .stats = state->game_stats.items,
-                            .romance = state->romance_stats.items,
-                            .stat_count = state->game_stats.count,
-                            .romance_count = state->romance_stats.count};
-  self->result =
-      (tl_signed_message){envelope->from, envelope->to, self->timestamp, {character, self->last_update}, {0}};
+  tl_peer_time_format(self->state->updated, self->last_update);
+  tl_character_state state = {tl_character_of(self->state), self->last_update};
+  self->result = (tl_signed_message){envelope->from, envelope->to, self->timestamp, state, {0}};
   memcpy(self->result.public_key, self->message->public_key, TL_PEER_KEY_BYTES);
 }
 

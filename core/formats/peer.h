@@ -74,6 +74,10 @@ typedef struct tl_peer_state {
   tl_peer_time updated;
 } tl_peer_state;
 
+/* Conversions from and to the public form, which borrow its pointers. Neither carries the time over. */
+tl_peer_state tl_peer_state_of(const tl_character *character);
+tl_character tl_character_of(const tl_peer_state *state);
+
 /* Checks all that the format demands (a stat named twice is BAD_FIELD), and makes one block of tl_peer_state_size
  * bytes, with sorted maps and no NULL text. Free it with tl_release. */
 tl_peer_fault tl_peer_state_copy(tl_memory *memory, const tl_peer_state *state, tl_peer_state **copy);

@@ -37,8 +37,8 @@ static void dial_next(tl_happy_eyeballs *race, double now) {
   }
 }
 
-/* A refusal is final, unless another stream had just presented the same token; so that stream gets a moment to be
- * admitted. */
+/* A refusal is final, unless another stream had just presented the same token; so that stream gets a little time
+ * to be admitted. */
 static void advance(tl_happy_eyeballs *race, double now) {
   if (is_decided(race)) return;
   if (!race->is_refused) greet_next(race, now), dial_next(race, now);

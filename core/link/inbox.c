@@ -26,6 +26,7 @@ static void deliver_packet(tl_inbox *inbox, int64_t sequence, const uint8_t *byt
   inbox->arrival_sum_ms += (arrived - inbox->first_arrived) * 1000;
   inbox->arrival_sum_ms -= floor(inbox->arrival_sum_ms / 65536) * 65536;
   inbox->reorder_wait *= 0.997;
+  TL_ASSERT(inbox->ack.newest < sequence);
   while (++inbox->ack.newest < sequence) record_result(inbox, inbox->ack.newest, false);
   record_result(inbox, sequence, true);
   inbox->passed = sequence;

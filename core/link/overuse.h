@@ -24,8 +24,8 @@ typedef struct tl_transit {
 } tl_transit;
 
 typedef struct tl_delay {
-  double origin,
-      sent_sum; /* when the first packet to arrive was sent; the sum of unreported send times, from `origin` */
+  double origin;   /* when the first packet to arrive was sent */
+  double sent_sum; /* of the unreported send times, from `origin` */
   uint32_t unreported, packets;
   uint16_t last_report;
   float last, last_change;

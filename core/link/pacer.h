@@ -23,7 +23,7 @@ typedef struct tl_pacer {
   tl_throttle throttle;
   double byte_credit, datagram_credit;
   int64_t last_second; /* bytes sent in the last second: the sum of the ring */
-  tl_ring spendings;
+  tl_ring spendings;   /* the bytes sent on each tick of that second */
 } tl_pacer;
 
 /* Call once a tick. It narrows `allowance`. */

@@ -131,6 +131,7 @@ bool tl_receiver_read(tl_memory *memory, tl_receiver *receiver, tl_reader *packe
       !tl_blob_create(memory, data.bytes, data.size, chunk))
     return false;
   for (; *(chunk = &receiver->early[receiver->next_chunk % TL_CHUNK_WINDOW]); receiver->next_chunk++) {
+    TL_ASSERT(receiver->bytes.count + (*chunk)->size <= receiver->bytes.capacity);
     tl_append(memory, &receiver->bytes, (*chunk)->bytes, (*chunk)->size);
     tl_blob_assign(chunk, NULL);
   }

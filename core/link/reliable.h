@@ -68,8 +68,8 @@ void tl_sender_destroy(tl_sender *sender);
 
 typedef struct tl_receiver {
   tl_bytes bytes;
-  uint32_t dropped; /* bytes at the front that are used; they are removed once they are half, so that small messages
-                       cost little */
+  /* Bytes at the front that have been read. They are removed once they are half, so that small messages cost little. */
+  uint32_t dropped;
   int64_t next_chunk;
   tl_blob *early[TL_CHUNK_WINDOW]; /* chunks that came out of order */
   tl_bytes parts[TL_RELIABLE_LANES];

@@ -39,8 +39,8 @@ typedef struct tl_ledger_write {
   struct tl_ledger_write *next;
   tl_peer_state *state;
   int64_t time;
-  int64_t
-      changed[TL_CHARACTER_FIELDS]; /* when the writer set each field; TL_LEDGER_NEVER if it only passes the value on */
+  /* When the writer set each field; TL_LEDGER_NEVER if it only passes the value on. */
+  int64_t changed[TL_CHARACTER_FIELDS];
   tl_peer_time signed_at;
   uint8_t signature[TL_PEER_SIGNATURE_SIZE];
   uint8_t writer;

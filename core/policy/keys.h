@@ -1,5 +1,6 @@
 /* The table of every key that a policy may have. A key's row gives its check, the hint for a misspelling of it, its
- * default, and the member of the compiled rules that it is copied to. */
+ * default, and the member of the compiled rules that it is copied to. So a new number, boolean or choice needs only its
+ * row in keys.c and that member. */
 #pragma once
 
 #include <stddef.h>

@@ -4,7 +4,7 @@
 
 #include "link/pacer.h"
 #include "policy/classify_cache.h"
-#include "policy/write_rules.h"
+#include "policy/conflict.h"
 #include "protocol/keyframe.h"
 #include "schema/clips.h"
 
@@ -81,16 +81,48 @@ typedef struct tl_mapping {
   double hysteresis; /* the share by which speed must fall below a threshold to leave its state */
   bool is_function, reads_speed;
   bool overrides; /* it replaces a state that the game has set */
-  enum {
-    TL_NO_DISCARD,
-    TL_DISCARD_UNLOGGED,
-    TL_DISCARD_LOGGED
-  } discard;            /* whether it has, and whether that is logged */
+  /* Whether it has replaced such a state yet, and whether the host has logged that. */
+  enum { TL_NO_DISCARD, TL_DISCARD_UNLOGGED, TL_DISCARD_LOGGED } discard;
   uint64_t fields_read; /* by the function, so far */
 } tl_mapping;
 
 /* The mapping functions of one tick stop at this much `time_spent`. */
 #define TL_MAPPING_SHARE 0.5
+
+/* What clients may write to one field, and how conflicting writes to it are resolved. */
+typedef struct tl_field_authority {
+  tl_strategy strategy;
+  double low[TL_WIDTH_MAX], high[TL_WIDTH_MAX]; /* bounds on what a client may write, by component */
+} tl_field_authority;
+
+/* One kind's entries in the policy's `writes` and `conflicts`. */
+typedef struct tl_kind_authority {
+  tl_strategy strategy;   /* of the kind as a whole, which only peers use */
+  uint64_t named_fields;  /* a bit for each field that has a strategy of its own */
+  uint64_t writable;      /* a bit for each field */
+  double max_speed, rate; /* 0 for no limit */
+  uint32_t spawn_max;     /* alive at once, for one client */
+  bool has_rule, has_check, is_shared, is_requestable, despawns_on_leave;
+  tl_field_authority *fields;
+} tl_kind_authority;
+
+typedef struct tl_priority {
+  char name[128]; /* a role, a peer's name, or "host" */
+  double priority;
+} tl_priority;
+
+typedef struct tl_authority_rules {
+  tl_kind_authority *kinds; /* NULL with no policy file */
+  TL_ARRAY(tl_priority) priorities;
+  int64_t window; /* in nanoseconds */
+  uint32_t kick_after;
+} tl_authority_rules;
+
+static inline double tl_priority_of(const tl_authority_rules *rules, const char *name) {
+  for (uint32_t i = 0; i < rules->priorities.count; i++)
+    if (!strcmp(rules->priorities.items[i].name, name)) return rules->priorities.items[i].priority;
+  return 0;
+}
 
 /* What a policy's `throttle` function is given. */
 typedef struct tl_throttle_input {

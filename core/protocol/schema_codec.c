@@ -39,8 +39,8 @@ static bool code_optional(tl_coder c, bool is_present, double *value) {
 /* A reader's `options->values` point to room for the names. */
 static void code_field(tl_coder c, char *name, tl_field_options *options) {
   code_name(c, name);
-  options->type = (tl_type)tl_code_bits(c, options->type, 4);
-  options->of = (tl_type)tl_code_bits(c, options->of, 4);
+  options->type = (tl_type)tl_code_bits(c, options->type, TL_FIELD_TYPE_BITS);
+  options->of = (tl_type)tl_code_bits(c, options->of, TL_FIELD_TYPE_BITS);
   options->to = (tl_audience)tl_code_bits(c, options->to, 2);
   options->dimensions = tl_code_flag(c, options->dimensions == 2) ? 2 : 0;
   options->team = tl_code_flag(c, options->team);

@@ -129,6 +129,7 @@ static uint8_t type_by_contents(tl_blocks *blocks, const block_header *damaged, 
 bool tl_blocks_skip_damage(tl_blocks *blocks, tl_block_place from, tl_damage *damage) {
   *damage = (tl_damage){0};
   if (!blocks->byte_budget || !find_header(blocks, from, &damage->next)) return false;
+  TL_ASSERT(damage->next.written >= from.written && damage->next.offset >= from.offset);
   uint64_t length = damage->next.written - from.written;
   block_header first;
   if (!fetch_header(blocks, from.offset, &first)) first = (block_header){0};

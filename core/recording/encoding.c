@@ -155,6 +155,7 @@ void tl_fields_assign(const tl_kind *kind, uint64_t fields, tl_lane *to, const t
 
 void tl_write_lanes(tl_byte_writer *out, const tl_kind *kind, uint64_t fields, const tl_lane *lanes,
                     const tl_lane *before) {
+  TL_ASSERT(!(fields & ~tl_all_fields(kind)));
   TL_EACH_BIT (f, fields) {
     const tl_field *field = &kind->fields.items[f];
     if (tl_is_bulk(field->type)) {
@@ -184,6 +185,7 @@ static void read_blob(tl_byte_reader *in, tl_memory *memory, const tl_field *fie
 
 void tl_read_lanes(tl_byte_reader *in, tl_memory *memory, const tl_kind *kind, uint64_t fields, int64_t parts,
                    tl_lane *lanes) {
+  TL_ASSERT(!(fields & ~tl_all_fields(kind)));
   TL_EACH_BIT (f, fields) {
     const tl_field *field = &kind->fields.items[f];
     if (tl_is_bulk(field->type)) {

@@ -141,7 +141,7 @@ static void rewind_reader(tl_recording_reader *reader) {
   tl_recorded_world_clear(&reader->world);
   reader->tick = reader->next_gap = 0;
   reader->place = reader->start;
-  reader->policy_place = (tl_block_place){0};
+  forget_policy(reader);
   reader->notes = (tl_byte_reader){0};
   reader->is_policy_unread = false;
 }
@@ -350,9 +350,9 @@ static void describe_problem(tl_recording_reader *reader, tl_block_state state, 
   tl_recording_info *info = &reader->info;
   const char *ending = state == TL_BLOCK_CUT ? "cut short" : "damaged";
   info->ending = state == TL_BLOCK_CUT && !info->gap_count ? TL_RECORDING_CUT : TL_RECORDING_DAMAGED;
-  info->problem = reader->ending.message;
+  info->problem = reader->problem.message;
   if (!info->gap_count) {
-    tl_describe(&reader->ending, TL_INVALID,
+    tl_describe(&reader->problem, TL_INVALID,
                 "%s at byte %" PRIu64 " of %" PRIu64 "; the %" PRIu64 " ticks before are whole", ending, offset,
                 info->bytes, info->ticks);
     return;
@@ -360,7 +360,7 @@ static void describe_problem(tl_recording_reader *reader, tl_block_state state, 
   char more[64] = "", end[64] = "";
   if (info->gap_count > 1) snprintf(more, sizeof more, ", and at %zu more", info->gap_count - 1);
   if (state != TL_BLOCK_GOOD) snprintf(end, sizeof end, "; it ends %s at byte %" PRIu64, ending, offset);
-  tl_describe(&reader->ending, TL_INVALID,
+  tl_describe(&reader->problem, TL_INVALID,
               "damaged at byte %" PRIu64 " of %" PRIu64 "%s; %" PRIu64 " ticks are whole%s", info->gaps->offset,
               info->bytes, more, info->ticks - info->lost_ticks, end);
 }

@@ -20,12 +20,12 @@ typedef struct tl_recording_reader {
   tl_memory memory;
   tl_blocks blocks;
   tl_recording_info info;
-  tl_error ending;      /* the text of info.problem */
+  tl_error problem;     /* the text of info.problem */
   tl_block_place start; /* the block after the head block */
   TL_ARRAY(tl_seek_point) seek_points;
   TL_ARRAY(tl_recording_gap) gaps;
-  TL_ARRAY(tl_seek_point)
-  gap_ends; /* for each gap: the full state after it, or only the next block if it lost no tick */
+  /* For each gap: the full state after it, or only the next block if it lost no tick. */
+  TL_ARRAY(tl_seek_point) gap_ends;
 
   /* The current position: just after `tick`, which is 0 before the first. */
   uint64_t tick;

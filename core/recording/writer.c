@@ -16,6 +16,7 @@ static void end_block(tl_recording_writer *writer, uint32_t start) {
   uint32_t size = writer->out.bytes.count - start - TL_BLOCK_HEADER_BYTES;
   writer->out.failed |= size > TL_BLOCK_BYTES_MAX || writer->records.failed || writer->notes.failed;
   if (writer->out.failed) return;
+  TL_ASSERT(start + TL_BLOCK_HEADER_BYTES <= writer->out.bytes.count);
   uint8_t *head = writer->out.bytes.items + start;
   tl_store_le(head + 1, size, 4);
   tl_store_le(head + 5, tl_block_checksum(writer->offset, head + TL_BLOCK_HEADER_BYTES, size), 4);

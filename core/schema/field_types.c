@@ -25,5 +25,8 @@ const tl_field_type tl_field_types[] = {
     [TL_ANIMATION] = {"animation", TL_CLASS_ANIMATION, 1, .high = TL_STATES_MAX - 1},
 };
 
+const char *const tl_class_names[] = {"bool", "integer", "enum",     "flags", "ref",       "animation",
+                                      "real", "angle",   "rotation", "text",  "collection"};
+
 const unsigned tl_field_type_count = TL_COUNT(tl_field_types);
 _Static_assert(TL_COUNT(tl_field_types) <= TL_FIELD_TYPES_MAX, "another type needs a new version of the wire");

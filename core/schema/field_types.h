@@ -1,25 +1,28 @@
 /* The table of field types: one row for each tl_type.
  *
- * Code elsewhere does not ask which type a field has. It asks for the type's class, or reads another column. So a new
- * type of an existing class needs only its name in tl_type, and its row in field_types.c. The exceptions are the types
- * that have a role of their own: TL_POSITION, TL_ANIMATION, TL_LIST and TL_MAP. */
+ * Code elsewhere, in C and in Lua, does not ask which type a field has. It asks for the type's class, or reads another
+ * column. The exceptions are the types that have a role of their own: TL_POSITION, TL_ANIMATION, TL_LIST and TL_MAP.
+ *
+ * So a new type of an existing class needs its name at the end of tl_type, its row in field_types.c, and a code on the
+ * wire. All the codes that TL_FIELD_TYPE_BITS allow are taken, and raising that makes a new version of the wire. */
 #pragma once
 
 #include "base/numbers.h"
 #include "tidelock/schema.h"
 
 enum {
-  TL_FIELD_TYPES_MAX = 16, /* the wire has 4 bits for a type */
-  TL_ENUM_MAX = 1024,      /* names in an enum */
-  TL_STATES_MAX = 256,     /* of an animation */
-  TL_WIDTH_MAX = 4         /* components in a value */
+  TL_FIELD_TYPE_BITS = 4, /* on the wire */
+  TL_FIELD_TYPES_MAX = 1 << TL_FIELD_TYPE_BITS,
+  TL_ENUM_MAX = 1024,  /* names in an enum */
+  TL_STATES_MAX = 256, /* of an animation */
+  TL_WIDTH_MAX = 4     /* components in a value */
 };
 
 /* How far from zero a smooth number may be, in steps; this leaves the predictors room in 64 bits. */
 #define TL_STEPS_MAX ((int64_t)1 << 46)
 
 /* A class says how a value becomes lanes (value.c), how lanes are read back (state_buffer.c), and how a change is coded
- * on the wire. Each is a bit, so that one test covers several. */
+ * on the wire. Each is a bit, so that one test covers several, and has a name in tl_class_names. */
 enum {
   TL_CLASS_BOOL = 1 << 0,        /* 0 or 1. A change takes no bits. */
   TL_CLASS_INTEGER = 1 << 1,     /* The number. Coded as a difference. */
@@ -62,6 +65,9 @@ typedef struct tl_field_type {
 
 extern const tl_field_type tl_field_types[];
 extern const unsigned tl_field_type_count;
+
+/* What Lua calls each class, by the index of its bit. */
+extern const char *const tl_class_names[16];
 
 static inline bool tl_is_smooth(tl_type type) { return tl_field_types[type].type_class & TL_SMOOTH_CLASSES; }
 static inline bool tl_is_text(tl_type type) { return tl_field_types[type].type_class & TL_CLASS_TEXT; }

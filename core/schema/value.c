@@ -260,6 +260,7 @@ bool tl_next_element(const tl_field *field, const tl_blob *blob, tl_element *ele
 }
 
 bool tl_blob_is_valid(const tl_field *field, const tl_blob *blob) {
+  TL_ASSERT(tl_is_bulk(field->type));
   if (tl_is_text(field->type)) return tl_blob_size(blob) <= field->high;
   tl_element element = {0};
   while (tl_next_element(field, blob, &element)) continue;

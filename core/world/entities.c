@@ -67,7 +67,7 @@ static tl_status stage_field(tl_world *world, staged_write *change, const tl_fie
   const tl_field *field = &change->kind->fields.items[f];
   TL_TRY(tl_value_to_lanes(world->memory, field, &given->value, change->lanes + field->lane, error));
   change->staged |= TL_BIT(f);
-  return field->scalar_class == TL_CLASS_REF ? tl_world_check_refs(world, field, change->lanes[field->lane], error)
+  return field->scalar_class == TL_CLASS_REF ? tl_world_check_refs(world, change->kind, TL_BIT(f), change->lanes, error)
                                              : TL_OK;
 }
 
@@ -163,10 +163,10 @@ tl_status tl_world_set(tl_world *world, tl_id id, const tl_field_value *fields, 
 
 tl_status tl_world_set_lanes(tl_world *world, uint32_t index, uint64_t fields, const tl_lane *lanes, tl_error *error) {
   const tl_kind *kind = tl_kind_of(world, &world->entities.items[index]);
+  TL_ASSERT(index && !(fields & ~tl_all_fields(kind)));
   staged_write change = {.kind = kind, .index = index, .staged = fields};
   memcpy(change.lanes, lanes, kind->lane_count * sizeof *lanes);
-  TL_EACH_BIT (f, fields & kind->refs)
-    TL_TRY(tl_world_check_refs(world, &kind->fields.items[f], lanes[kind->fields.items[f].lane], error));
+  TL_TRY(tl_world_check_refs(world, kind, fields & kind->refs, lanes, error));
   TL_TRY(stage(world, &change, NULL, 0, error));
   return commit(world, &change, error);
 }
@@ -224,6 +224,7 @@ tl_status tl_world_despawn(tl_world *world, tl_id id, tl_error *error) {
   tl_world_unlist_owned(world, index);
   tl_grid_remove(&world->grid, index);
   tl_map_remove(&world->index_of, id);
+  TL_ASSERT(world->live_count > 0 && !entity->parent && !entity->referrers.count);
   world->live_count--;
   entity->died = world->tick + 1;
   tl_world_mark(world, index, TL_DESPAWNED);

@@ -144,6 +144,7 @@ static bool find_pair(const tl_history *history, uint32_t index, double tick, sn
   const tl_past_state *from = history->newest.items[index], *to = NULL;
   while (from && (double)from->tick > tick) to = from, from = from->older;
   if (!from) return false;
+  TL_ASSERT(!to || to->tick > from->tick);
   /* A change takes one tick, however long the rest before it was. */
   bool is_under_way = to && tick > (double)(to->tick - 1) && to->pose.jumped == from->pose.jumped;
   *found = is_under_way ? (snapshot_pair){from, to, tick - (double)(to->tick - 1)} : (snapshot_pair){from, from, 0};

@@ -2,17 +2,25 @@
  * later entity with the same id. */
 #include "world/world.h"
 
+/* A cursor over the refs in some of a kind's fields. Set the first three members to begin. */
 typedef struct ref_cursor {
+  const tl_kind *kind;
+  uint64_t fields; /* those that are left */
+  const tl_lane *lanes;
   tl_element element;
   tl_id target;
 } ref_cursor;
 
-/* Steps through the targets of a ref, or of a collection of refs, and skips empty ones. */
-static bool next_target(const tl_field *field, tl_lane lane, ref_cursor *at) {
-  TL_ASSERT(field->scalar_class == TL_CLASS_REF);
-  if (!tl_is_collection(field->type)) return !at->element.end++ && (at->target = (tl_id)lane.number);
-  while (tl_next_element(field, lane.blob, &at->element))
-    if ((at->target = (tl_id)at->element.lanes[0].number)) return true;
+/* Steps to the next ref that is not empty, be it a field or an element of one. */
+static bool next_target(ref_cursor *at) {
+  for (; at->fields; at->fields &= at->fields - 1, at->element.end = 0) {
+    const tl_field *field = &at->kind->fields.items[tl_lowest_bit(at->fields)];
+    TL_ASSERT(field->scalar_class == TL_CLASS_REF);
+    tl_lane lane = at->lanes[field->lane];
+    if (!tl_is_collection(field->type) && !at->element.end++ && (at->target = (tl_id)lane.number)) return true;
+    while (tl_is_collection(field->type) && tl_next_element(field, lane.blob, &at->element))
+      if ((at->target = (tl_id)at->element.lanes[0].number)) return true;
+  }
   return false;
 }
 
@@ -44,19 +52,18 @@ static void drop_referral(tl_world *world, uint32_t target, uint32_t holder) {
   tl_map_remove(&world->referrals, key);
 }
 
-tl_status tl_world_check_refs(tl_world *world, const tl_field *field, tl_lane lane, tl_error *error) {
+tl_status tl_world_check_refs(tl_world *world, const tl_kind *kind, uint64_t fields, const tl_lane *lanes,
+                              tl_error *error) {
   uint32_t index;
-  for (ref_cursor at = {0}; next_target(field, lane, &at);) TL_TRY(tl_world_require(world, at.target, &index, error));
+  for (ref_cursor at = {kind, fields, .lanes = lanes}; next_target(&at);)
+    TL_TRY(tl_world_require(world, at.target, &index, error));
   return TL_OK;
 }
 
 /* Unregisters the first `count` refs in these fields. */
 static void drop_first(tl_world *world, uint32_t holder, uint64_t fields, const tl_lane *lanes, size_t count) {
-  TL_EACH_BIT (f, fields) {
-    const tl_field *field = &tl_kind_of(world, &world->entities.items[holder])->fields.items[f];
-    for (ref_cursor at = {0}; count && next_target(field, lanes[field->lane], &at); count--)
-      drop_referral(world, tl_world_find(world, at.target), holder);
-  }
+  ref_cursor at = {tl_kind_of(world, &world->entities.items[holder]), fields, .lanes = lanes};
+  for (; count && next_target(&at); count--) drop_referral(world, tl_world_find(world, at.target), holder);
 }
 
 void tl_world_drop_refs(tl_world *world, uint32_t holder, uint64_t fields, const tl_lane *lanes) {
@@ -64,28 +71,22 @@ void tl_world_drop_refs(tl_world *world, uint32_t holder, uint64_t fields, const
 }
 
 bool tl_world_hold_refs(tl_world *world, uint32_t holder, uint64_t fields, const tl_lane *lanes) {
-  size_t held = 0;
-  TL_EACH_BIT (f, fields) {
-    const tl_field *field = &tl_kind_of(world, &world->entities.items[holder])->fields.items[f];
-    for (ref_cursor at = {0}; next_target(field, lanes[field->lane], &at); held++)
-      if (!add_referral(world, tl_world_find(world, at.target), holder))
-        return drop_first(world, holder, fields, lanes, held), false;
-  }
+  ref_cursor at = {tl_kind_of(world, &world->entities.items[holder]), fields, .lanes = lanes};
+  for (size_t held = 0; next_target(&at); held++)
+    if (!add_referral(world, tl_world_find(world, at.target), holder))
+      return drop_first(world, holder, fields, lanes, held), false;
   return true;
 }
 
-static bool points_at(const tl_field *field, tl_lane lane, tl_id id) {
-  for (ref_cursor at = {0}; next_target(field, lane, &at);)
+static bool points_at(const tl_kind *kind, uint64_t fields, const tl_lane *lanes, tl_id id) {
+  for (ref_cursor at = {kind, fields, .lanes = lanes}; next_target(&at);)
     if (at.target == id) return true;
   return false;
 }
 
 bool tl_any_ref(const tl_kind *kind, const tl_lane *lanes, tl_ref_test *test, const void *context) {
-  TL_EACH_BIT (f, kind->refs) {
-    const tl_field *field = &kind->fields.items[f];
-    for (ref_cursor at = {0}; next_target(field, lanes[field->lane], &at);)
-      if (test(context, at.target)) return true;
-  }
+  for (ref_cursor at = {kind, kind->refs, .lanes = lanes}; next_target(&at);)
+    if (test(context, at.target)) return true;
   return false;
 }
 
@@ -96,11 +97,8 @@ bool tl_id_is_reused(const tl_world *world, tl_id id, const tl_map *births) {
 }
 
 bool tl_refs_reused_id(const tl_world *world, const tl_kind *kind, const tl_lane *lanes, const tl_map *births) {
-  TL_EACH_BIT (f, kind->refs) {
-    const tl_field *field = &kind->fields.items[f];
-    for (ref_cursor at = {0}; next_target(field, lanes[field->lane], &at);)
-      if (tl_id_is_reused(world, at.target, births)) return true;
-  }
+  for (ref_cursor at = {kind, kind->refs, .lanes = lanes}; next_target(&at);)
+    if (tl_id_is_reused(world, at.target, births)) return true;
   return false;
 }
 
@@ -113,7 +111,7 @@ bool tl_world_clear_refs_to(tl_world *world, uint32_t target) {
     TL_EACH_BIT (f, kind->refs) {
       const tl_field *field = &kind->fields.items[f];
       tl_lane *lane = &holder->lanes[field->lane], cleared = {0};
-      if (!points_at(field, *lane, id)) continue;
+      if (!points_at(kind, TL_BIT(f), holder->lanes, id)) continue;
       if (tl_is_collection(field->type)) {
         if (!tl_blob_without_ref(world->memory, field, lane->blob, id, &cleared.blob)) return false;
         tl_blob_release(lane->blob);

@@ -121,6 +121,7 @@ uint32_t tl_world_add(tl_world *world, const tl_kind *kind, tl_id chosen_id) {
 
 void tl_world_free(tl_world *world, uint32_t index) {
   tl_entity *entity = &world->entities.items[index];
+  TL_ASSERT(entity->lanes && world->free_indexes.count < world->free_indexes.capacity);
   release_contents(world, entity);
   *entity = (tl_entity){0};
   tl_bit_clear(world->awake.items, index);

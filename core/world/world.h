@@ -17,8 +17,7 @@ enum {
   TL_FORCE_KEYFRAME = 4,  /* needs a keyframe at once, even if no lane changed */
   TL_DESPAWNED = 8,       /* this flag stays until the entity is reclaimed */
   TL_TIER_DIRTY = 16,     /* like TL_RELEVANCE_DIRTY, but it has not moved, and the view from it is unchanged */
-  TL_REFS_CLEARED =
-      32 /* the refs in `cleared_refs` were cleared, and need a keyframe even if their lanes are unchanged */
+  TL_REFS_CLEARED = 32    /* the refs in `cleared_refs` need a keyframe, even if their lanes are unchanged */
 };
 
 enum { TL_PARENT_DEPTH_MAX = 16 };
@@ -156,7 +155,8 @@ void tl_world_position(const tl_world *world, uint32_t index, double at[3]); /* 
 void tl_world_mark_subtree(tl_world *world, uint32_t index, unsigned flags);
 
 /* refs.c: fields that refer to other entities */
-tl_status tl_world_check_refs(tl_world *world, const tl_field *field, tl_lane lane, tl_error *error);
+tl_status tl_world_check_refs(tl_world *world, const tl_kind *kind, uint64_t fields, const tl_lane *lanes,
+                              tl_error *error);
 bool tl_world_clear_refs_to(tl_world *world, uint32_t target); /* false when out of memory */
 
 /* Registers the refs in these fields with their targets: all of them, or none when out of memory. */

@@ -65,6 +65,9 @@ local native = {}
 ---@return ErrorMeter
 function native.error_meter(host, client) end
 
+---@return table<string|integer, FieldType> rows of the table of field types, in order and by name
+function native.field_types() end
+
 ---From here on the first SIGINT or SIGTERM only makes `interrupted` true.
 function native.catch_interrupts() end
 

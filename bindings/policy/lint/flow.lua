@@ -1,6 +1,6 @@
--- Data flow: follows values through a policy's functions without running them, so through every branch.
--- It knows literals,
--- the shapes of a rule's arguments, and the tables and functions that loading has made. It reports nothing of the rest.
+-- Data flow: follows values through a policy's functions without running them, so through every branch. It
+-- knows literals, the shapes of a rule's arguments, and the tables and functions that loading has made. It reports
+-- nothing of the rest.
 local Node = require("policy.node")
 local native = require("policy.native")
 

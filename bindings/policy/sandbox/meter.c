@@ -1,11 +1,10 @@
 /* Counts a call's work in fuel and a state's memory in bytes, and ends the call when either runs out. */
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "lua_support/spelling.h"
 #include "policy/sandbox/state.h"
+#include "uv/loop.h"
 
 enum {
   /* Garbage and the checker may go beyond the script's share by this much. */
@@ -61,12 +60,10 @@ int tl_meter_stop(lua_State *L, const char *reason) {
 /* The backstop for work that fuel cannot see. Time spent waiting for a processor does not count. */
 void tl_meter_check_clock(lua_State *L) {
   tl_meter *meter = &tl_sandbox_of(L)->meter;
-  struct timespec time;
   meter->next_clock_check = meter->burnt + CLOCK_CHECK_FUEL;
-  if (clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time)) return;
-  double now = (double)time.tv_sec * 1e3 + (double)time.tv_nsec / 1e6;
+  double now = tl_thread_seconds() * 1e3;
   if (meter->deadline == 0)
-    meter->deadline = now + CLOCK_GRACE_MS + CLOCK_SLOWDOWN * (double)meter->granted / TL_FUEL_PER_MS;
+    meter->deadline = now + CLOCK_GRACE_MS + CLOCK_SLOWDOWN * (double)meter->budget / TL_FUEL_PER_MS;
   if (now > meter->deadline) tl_meter_stop(L, TOO_SLOW);
 }
 
@@ -77,8 +74,8 @@ void tl_meter_check_depth(lua_State *L) {
 
 void tl_meter_burn(lua_State *L, double fuel) {
   tl_meter *meter = &tl_sandbox_of(L)->meter;
-  if (meter->stopped || fuel > (double)(meter->granted - meter->burnt)) {
-    if (meter->burnt < meter->granted) meter->burnt = meter->granted;
+  if (meter->stopped || fuel > (double)(meter->budget - meter->burnt)) {
+    if (meter->burnt < meter->budget) meter->burnt = meter->budget;
     tl_meter_stop(L, TOO_LONG);
   }
   if (fuel > 0) meter->burnt += (int64_t)fuel;
@@ -186,7 +183,7 @@ static void on_hook(lua_State *L, lua_Debug *frame) {
 
 void tl_meter_start(tl_sandbox *sandbox, int64_t fuel, const void *frame) {
   tl_meter *meter = &sandbox->meter;
-  *meter = (tl_meter){.granted = fuel,
+  *meter = (tl_meter){.budget = fuel,
                       .burnt = INTERVAL, /* for the call itself, and the instructions after the last hook */
                       .next_clock_check = CLOCK_CHECK_FUEL,
                       .stack_start = (uintptr_t)frame,
@@ -214,7 +211,7 @@ static void charge_allocation(tl_sandbox *sandbox, size_t type, size_t size) {
   if (TL_LUAJIT && size < LARGE_BLOCK && may_be_keys(size)) type = 0, is_string = false;
   if (type) meter->burnt += OBJECT_FUEL;
   if (size >= (is_string ? SHORT_STRING : LARGE_BLOCK)) meter->burnt += (int64_t)(size / TL_BYTES_PER_FUEL);
-  if (meter->burnt > meter->granted || is_over_memory(sandbox) || (is_string && size > HUGE_STRING))
+  if (meter->burnt > meter->budget || is_over_memory(sandbox) || (is_string && size > HUGE_STRING))
     hook_after(sandbox->L, 1);
 }
 

@@ -15,7 +15,7 @@ typedef struct tl_script_line {
 
 /* Counts one call's work in fuel, and the whole state's memory in bytes. */
 typedef struct tl_meter {
-  int64_t granted, burnt;               /* the script's fuel */
+  int64_t budget, burnt;                /* the script's fuel */
   int64_t trusted_burnt;                /* instructions of built-in code, which has a budget of its own */
   int64_t next_clock_check;             /* in fuel burnt */
   double deadline;                      /* in the thread's CPU time; 0 until the call has run for a while */

@@ -1,6 +1,5 @@
 /* The files are polled. A watch would miss a change that is made outside a container or on another machine. */
 #include <math.h>
-#include <string.h>
 
 #include "base/error.h"
 #include "uv/channel/internal.h"
@@ -9,27 +8,22 @@
 #define POLL_SECONDS 0.1
 #define RETRY_SECONDS 5.0
 
-typedef struct pair_stamp {
-  uint64_t chain, key; /* 0 for a path that leads to no regular file */
-} pair_stamp;
-
 struct tl_certificate {
   tl_tls *tls;
   char *chain, *key;
-  pair_stamp seen, tried;
+  uint64_t seen, tried; /* the stamp of the two files at the last poll, and at the last reading */
   double poll_due, retry_due;
 };
 
+/* 0 for a path that leads to no regular file. */
 static uint64_t stamp_file(const char *path) {
   uv_stat_t status;
   return tl_file_stat(path, &status) || !S_ISREG(status.st_mode) ? 0 : tl_file_stamp(&status);
 }
 
-static pair_stamp stamp_pair(const tl_certificate *self) {
-  return (pair_stamp){stamp_file(self->chain), stamp_file(self->key)};
+static uint64_t stamp_pair(const tl_certificate *self) {
+  return tl_mix(stamp_file(self->chain)) ^ stamp_file(self->key);
 }
-
-static bool is_same(const pair_stamp *a, const pair_stamp *b) { return !memcmp(a, b, sizeof *a); }
 
 tl_status tl_certificate_open(const tl_allocator *allocator, const char *chain, const char *private_key,
                               tl_certificate **certificate, tl_error *error) {
@@ -60,7 +54,7 @@ tl_renewal tl_certificate_reread(tl_certificate *self, double now, tl_error *err
   self->seen = self->tried = stamp_pair(self);
   self->retry_due = now + RETRY_SECONDS;
   /* Only regular files are read, as opening a pipe would block the game. */
-  const char *absent = !self->tried.chain ? self->chain : !self->tried.key ? self->key : NULL;
+  const char *absent = !stamp_file(self->chain) ? self->chain : !stamp_file(self->key) ? self->key : NULL;
   if (absent) tl_describe(error, TL_IO, "cannot use %s: it is missing, out of reach or not a regular file", absent);
   tl_tls *tls;
   if (absent || tl_tls_for_server(self->chain, self->key, &tls, error) != TL_OK) return TL_RENEWAL_FAILED;
@@ -73,11 +67,11 @@ tl_renewal tl_certificate_reread(tl_certificate *self, double now, tl_error *err
 tl_renewal tl_certificate_update(tl_certificate *self, double now, tl_error *error) {
   if (now < self->poll_due) return TL_RENEWAL_NONE;
   self->poll_due = now + POLL_SECONDS;
-  pair_stamp before = self->seen;
+  uint64_t before = self->seen;
   self->seen = stamp_pair(self);
   /* The two files are written one after the other, so they are read only once both have stopped changing. */
-  if (!is_same(&self->seen, &before)) return TL_RENEWAL_NONE;
-  if (!is_same(&self->seen, &self->tried)) return tl_certificate_reread(self, now, error);
+  if (self->seen != before) return TL_RENEWAL_NONE;
+  if (self->seen != self->tried) return tl_certificate_reread(self, now, error);
   /* The last failure may not have been the fault of the files, as with no descriptor to spare. It is reported only
    * once. */
   bool has_recovered = now >= self->retry_due && tl_certificate_reread(self, now, error) == TL_RENEWAL_DONE;

@@ -1,4 +1,5 @@
-/* Runs a channel on the event loop: polls its socket, calls its hooks, enforces its timeouts and closes it. */
+/* Runs a channel on the event loop: polls its socket, frames its messages, calls its hooks, enforces its timeouts and
+ * closes it. */
 #include <math.h>
 
 #include "uv/channel/internal.h"
@@ -43,9 +44,32 @@ static void run_opened_hook(tl_channel *channel) {
   if (!channel->owner) tl_channel_close(channel);
 }
 
+/* `partial_input` spares searching the start of a long line again on each read. */
+static size_t peek_line(tl_channel *channel, const uint8_t **bytes, size_t *size) {
+  const tl_fifo *input = &channel->input;
+  if (input->size == channel->partial_input) return 0;
+  *bytes = tl_fifo_front(input);
+  const uint8_t *newline = memchr(*bytes + channel->partial_input, '\n', input->size - channel->partial_input);
+  *size = newline ? (size_t)(newline - *bytes) : input->size;
+  channel->partial_input = newline ? 0 : input->size;
+  return tl_channel_check_size(channel, *size) && newline ? *size + 1 : 0;
+}
+
+/* Finds the first message in `input`, and returns how many bytes it takes up there; or 0 if it is not whole yet, or
+ * is too large, which fails the channel. */
+static size_t peek_message(tl_channel *channel, const uint8_t **bytes, size_t *size) {
+  const tl_fifo *input = &channel->input;
+  TL_ASSERT(channel->partial_input <= input->size);
+  if (channel->config.framing == TL_FRAMING_NEWLINE) return peek_line(channel, bytes, size);
+  if (input->size - channel->partial_input < TL_LENGTH_BYTES) return 0;
+  *size = tl_length_read(tl_fifo_front(input));
+  *bytes = tl_fifo_front(input) + TL_LENGTH_BYTES;
+  return tl_channel_check_size(channel, *size) && *size <= input->size - TL_LENGTH_BYTES ? TL_LENGTH_BYTES + *size : 0;
+}
+
 static void deliver(tl_channel *channel) {
   const uint8_t *bytes;
-  for (size_t size, framed; !channel->is_closed && (framed = tl_framing_peek(channel, &bytes, &size));) {
+  for (size_t size, framed; !channel->is_closed && (framed = peek_message(channel, &bytes, &size));) {
     channel->hooks.message(channel->owner, bytes, size);
     tl_fifo_drop(&channel->input, framed);
     channel->reading_since = INFINITY;
@@ -171,8 +195,18 @@ void tl_channel_start(tl_channel *channel, int descriptor) {
   wait_for_more(channel);
 }
 
+/* A WebSocket's messages are queued behind a length too, and web/websocket.c turns them into frames. */
 bool tl_channel_send(tl_channel *channel, const uint8_t *bytes, size_t size) {
-  return channel->cannot_write || tl_framing_add(channel, bytes, size);
+  if (channel->cannot_write) return true;
+  bool is_line = channel->config.framing == TL_FRAMING_NEWLINE;
+  uint8_t *frame = size <= UINT32_MAX ? tl_fifo_extend(&channel->output, size + (is_line ? 1 : TL_LENGTH_BYTES)) : NULL;
+  if (!frame) return false;
+  if (is_line)
+    frame[size] = '\n';
+  else
+    tl_length_write(frame, size);
+  if (size) memcpy(frame + (is_line ? 0 : TL_LENGTH_BYTES), bytes, size);
+  return true;
 }
 
 static void write_output(tl_channel *channel) {

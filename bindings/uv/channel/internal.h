@@ -3,11 +3,10 @@
  *   socket.c         the failure state, and the transport for plain TCP
  *   web/tls.c        the transport for TLS
  *   admission.c      a server's limits on its connections
- *   framing.c        messages behind a length, or ended by a newline
  *   web/http.c       HTTP requests and responses
  *   web/upgrade.c    the opening handshake of a WebSocket
  *   web/websocket.c  WebSocket frames
- *   channel.c        a channel on the event loop: hooks, timeouts and closing
+ *   channel.c        a channel on the event loop: framing, hooks, timeouts and closing
  *   dial.c accept.c  the two ways to get a channel
  *
  * A transport moves bytes between the socket and the queues `input` and `output`. Hooks, limits and timeouts work on
@@ -184,15 +183,6 @@ void tl_admission_remove(tl_channel *channel);
 /* Tells the server's owner why connections cannot be accepted, at most every 10 s. `cause` is an errno. */
 void tl_admission_warn(tl_channel_server *server, int cause);
 void tl_admission_fail_out_of_files(tl_channel *channel);
-
-/* ---- framing.c ---- */
-
-/* Adds a message to `output`. False when out of memory. */
-bool tl_framing_add(tl_channel *channel, const uint8_t *bytes, size_t size);
-
-/* Finds the first message in `input`, and returns how many bytes it takes up there; or 0 if it is not whole yet, or
- * is too large, which fails the channel. */
-size_t tl_framing_peek(tl_channel *channel, const uint8_t **bytes, size_t *size);
 
 /* ---- web/http.c and web/websocket.c ---- */
 

@@ -16,14 +16,14 @@ tl_status tl_tls_for_server(const char *certificate, const char *private_key, tl
   return lack("TLS", error);
 }
 tl_status tl_tls_for_client(const char *trusted, tl_tls **tls, tl_error *error) { return lack("TLS", error); }
-tl_status tl_http_parser_create(tl_http_parser **web, tl_error *error) { return lack("WebSocket", error); }
+tl_status tl_http_parser_create(tl_http_parser **parser, tl_error *error) { return lack("WebSocket", error); }
 tl_status tl_websocket_check_built(tl_error *error) { return lack("WebSocket", error); }
 
 const tl_channel_transport tl_tls_transport = {0}, tl_websocket_transport = {0};
 tl_tls *tl_tls_share(tl_tls *tls) { return NULL; }
 
 void tl_tls_release(tl_tls *tls) {}
-void tl_http_parser_destroy(tl_http_parser *web) {}
+void tl_http_parser_destroy(tl_http_parser *parser) {}
 void tl_http_respond(tl_http_exchange *exchange, int status, const char *content_type, const char *const *headers,
                      const void *body, size_t size) {}
 

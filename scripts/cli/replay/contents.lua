@@ -7,6 +7,8 @@ local report = require("cli.support.report")
 
 local AVATARS_SHOWN = 12
 
+local FIELD_TYPES = native.field_types()
+
 local contents = {}
 
 ---A file's text must not steer the terminal.
@@ -96,8 +98,8 @@ local function note_as_json(note, about)
   note.client, note.entity = as_integers(note.client), as_integers(note.entity)
   local kind = (note.type == "input" and about.inputs or about.events or {})[note.name]
   for name, field in pairs(note.fields and kind or {}) do
-    local scalar = field.of or field.type
-    if scalar == "int" or scalar == "ref" or (scalar == "flags" or scalar == "enum") and not field.values then
+    local class = FIELD_TYPES[field.of or field.type].class
+    if class == "integer" or class == "ref" or (class == "flags" or class == "enum") and not field.values then
       note.fields[name] = as_integers(note.fields[name])
     end
   end

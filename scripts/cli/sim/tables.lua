@@ -1,4 +1,5 @@
 -- Lays out the figures of runs, for the terminal and the report alike.
+local native = require("cli.native")
 local number = require("cli.support.text_table").number
 local portable = require("cli.support.portable")
 
@@ -27,7 +28,8 @@ end
 ---@return string
 function tables.field_error(figures, name)
   local field = figures.fields[name]
-  local is_turn = field and (field.type == "angle" or field.type == "quat")
+  local class = field and native.field_types()[field.type].class
+  local is_turn = class == "angle" or class == "rotation"
   return number(field and field.error_p95) .. (is_turn and "°" or "")
 end
 

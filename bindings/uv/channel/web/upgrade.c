@@ -36,7 +36,7 @@ static bool queue_strings(tl_channel *channel, const char *const *pieces) {
   return !*pieces;
 }
 
-static void grant_upgrade(tl_channel *channel, const tl_http_head *head) {
+static void accept_upgrade(tl_channel *channel, const tl_http_head *head) {
   const tl_channel_server_options *options = &channel->server->options;
   const tl_http_request *request = &head->request;
   if (options->allows_upgrade && !options->allows_upgrade(options->context, request))
@@ -72,7 +72,7 @@ static void read_request(tl_channel *channel, size_t size) {
   } else if (!*head.request.path) {
     tl_http_reject(channel, 400, MALFORMED_REQUEST);
   } else if (head.is_upgrade) {
-    grant_upgrade(channel, &head);
+    accept_upgrade(channel, &head);
   } else {
     tl_http_serve(channel, &head.request);
   }

@@ -179,10 +179,7 @@ void tl_peer_destroy(tl_peer *peer) {
   tl_policy_destroy(peer->policy);
   tl_schema_destroy(peer->schema);
   while (tl_peer_next_event(peer)) continue;
-  tl_release(peer->policy_path);
-  tl_release(peer->outgoing.items);
-  tl_release(peer->decoded.items);
-  tl_release(peer->clear.items);
+  tl_release_all(peer->policy_path, peer->outgoing.items, peer->decoded.items, peer->clear.items);
   tl_ledger_destroy(&peer->ledger);
   sodium_memzero(peer, sizeof *peer);
   tl_release(peer);

@@ -9,16 +9,16 @@ static bool starts_with(const char *prefix, const uint8_t *line, size_t size) {
   return size && size >= strlen(prefix) && !memcmp(line, prefix, strlen(prefix));
 }
 
-/* Writes the line into the peer's `outgoing`. */
-static bool encode_line(tl_peer *peer, const char *prefix, const uint8_t *bytes, size_t size) {
+/* Writes the line into the peer's `outgoing`. Returns NULL, or the code for a lack of memory. */
+static const char *encode_line(tl_peer *peer, const char *prefix, const uint8_t *bytes, size_t size) {
   tl_bytes *line = &peer->outgoing;
   size_t start = strlen(prefix), room = sodium_base64_encoded_len(size, sodium_base64_VARIANT_ORIGINAL);
   line->count = 0;
-  if (!tl_reserve(&peer->ledger.memory, line, start + room)) return false;
+  if (!tl_reserve(&peer->ledger.memory, line, start + room)) return tl_peer_fault_name(TL_PEER_NO_MEMORY);
   memcpy(line->items, prefix, start + 1);
   if (size) sodium_bin2base64((char *)line->items + start, room, bytes, size, sodium_base64_VARIANT_ORIGINAL);
   line->count = (uint32_t)(start + room - 1);
-  return true;
+  return NULL;
 }
 
 /* Fills the peer's `decoded`, and makes as much room in `clear`. Returns NULL, or the code of a refusal. */
@@ -53,10 +53,6 @@ enum {
   TRANSCRIPT_MAX = sizeof TL_PEER_GREETING + 2 * TL_PEER_NONCE_SIZE + TL_LEDGER_NAME_MAX + 1,
 };
 _Static_assert(TL_PEER_NONCE_SIZE == crypto_kx_PUBLICKEYBYTES, "a key takes a nonce's place");
-
-static const char *no_memory_unless(bool has_worked) {
-  return has_worked ? NULL : tl_peer_fault_name(TL_PEER_NO_MEMORY);
-}
 
 /* What an end signs. It cannot be mistaken for an envelope, the only other thing that a member's key signs. */
 static size_t write_transcript(const tl_secure_link *link, uint8_t role, const char *name,
@@ -130,7 +126,7 @@ static void start_incoming(tl_secure_link *link, const uint8_t header[HEADER_SIZ
 
 static const char *open_encrypted(tl_peer *peer, tl_secure_link *link) {
   crypto_kx_keypair(link->nonces[TL_PEER_DIALLER], link->secret);
-  return no_memory_unless(encode_line(peer, TL_PEER_GREETING, link->nonces[TL_PEER_DIALLER], TL_PEER_NONCE_SIZE));
+  return encode_line(peer, TL_PEER_GREETING, link->nonces[TL_PEER_DIALLER], TL_PEER_NONCE_SIZE);
 }
 
 static const char *receive_dialler_key(tl_peer *peer, tl_secure_link *link, const uint8_t *bytes, size_t size) {
@@ -140,7 +136,7 @@ static const char *receive_dialler_key(tl_peer *peer, tl_secure_link *link, cons
   crypto_kx_keypair(link->nonces[TL_PEER_LISTENER], link->secret);
   memcpy(answer, link->nonces[TL_PEER_LISTENER], TL_PEER_NONCE_SIZE);
   if (!derive_keys(link, answer + TL_PEER_NONCE_SIZE)) return "UNREADABLE";
-  return no_memory_unless(encode_line(peer, TL_PEER_GREETING, answer, sizeof answer));
+  return encode_line(peer, TL_PEER_GREETING, answer, sizeof answer);
 }
 
 static const char *receive_listener_key(tl_peer *peer, tl_secure_link *link, const uint8_t *bytes, size_t size) {
@@ -150,7 +146,7 @@ static const char *receive_listener_key(tl_peer *peer, tl_secure_link *link, con
   if (!derive_keys(link, answer)) return "UNREADABLE";
   start_incoming(link, bytes + TL_PEER_NONCE_SIZE);
   write_proof(&peer->ledger, link, answer + HEADER_SIZE);
-  return no_memory_unless(encode_line(peer, "", answer, sizeof answer));
+  return encode_line(peer, "", answer, sizeof answer);
 }
 
 static const char *receive_dialler_proof(tl_peer *peer, tl_secure_link *link, const uint8_t *bytes, size_t size) {
@@ -160,7 +156,7 @@ static const char *receive_dialler_proof(tl_peer *peer, tl_secure_link *link, co
   const char *code = check_proof(peer, link, bytes + HEADER_SIZE);
   if (code) return code;
   write_proof(&peer->ledger, link, answer);
-  return no_memory_unless(encode_line(peer, "", answer, sizeof answer));
+  return encode_line(peer, "", answer, sizeof answer);
 }
 
 static const char *receive_decoded(tl_peer *peer, tl_secure_link *link, const uint8_t *bytes, size_t size) {
@@ -187,7 +183,7 @@ static const char *receive_encrypted(tl_peer *peer, tl_secure_link *link, const 
 static bool send_encrypted(tl_peer *peer, tl_secure_link *link, const uint8_t *bytes, size_t size) {
   if (!tl_reserve(&peer->ledger.memory, &peer->decoded, size + OVERHEAD)) return false;
   encrypt_message(link, bytes, size, peer->decoded.items);
-  return encode_line(peer, "", peer->decoded.items, size + OVERHEAD);
+  return !encode_line(peer, "", peer->decoded.items, size + OVERHEAD);
 }
 
 /* ---- A plain link ----
@@ -353,7 +349,7 @@ bool tl_peer_box(tl_peer *peer, uint8_t member, const uint8_t *bytes, size_t siz
   uint8_t *nonce = peer->decoded.items;
   randombytes_buf(nonce, crypto_box_NONCEBYTES);
   return !crypto_box_easy_afternm(nonce + crypto_box_NONCEBYTES, bytes, size, nonce, peer->box_keys[member]) &&
-         encode_line(peer, TL_PEER_GREETING, nonce, BOX_OVERHEAD + size);
+         !encode_line(peer, TL_PEER_GREETING, nonce, BOX_OVERHEAD + size);
 }
 
 /* The message does not name its sender, so each member's key is tried. */

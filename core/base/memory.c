@@ -54,6 +54,10 @@ void tl_release(void *block) {
     free(from.start);
 }
 
+void tl_release_each(void *const *blocks, size_t count) {
+  for (size_t i = 0; i < count; i++) tl_release(blocks[i]);
+}
+
 void *tl_resize(const tl_allocator *allocator, void *block, size_t old_size, size_t size) {
   if (!size) return allocator ? tl_release(block) : free(block), NULL;
   void *moved = allocator ? tl_allocate_from(allocator, size) : realloc(block, size);

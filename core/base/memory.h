@@ -24,6 +24,10 @@ void *tl_allocate_from(const tl_allocator *allocator, size_t size);
 char *tl_copy_string(const tl_allocator *allocator, const char *text);
 void tl_release(void *block);
 
+/* Releases each of its arguments, as a destructor does. */
+#define tl_release_all(...) tl_release_each((void *[]){__VA_ARGS__}, sizeof((void *[]){__VA_ARGS__}) / sizeof(void *))
+void tl_release_each(void *const *blocks, size_t count);
+
 /* As realloc, for blocks that only this call handles: new room is not zeroed, a size of 0 releases, and shrinking
  * cannot fail. The allocator's own alignment is not relied on. */
 void *tl_resize(const tl_allocator *allocator, void *block, size_t old_size, size_t size);

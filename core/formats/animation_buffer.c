@@ -67,7 +67,7 @@ struct tl_animation_buffer {
   uint32_t depth, max_entities;
   sender_clock clock;
   tl_animation_buffer_stats stats;
-  tl_map index; /* by id: 1 + the position in `entities` */
+  tl_map index; /* from an id to the address of its entity */
   buffered_entity *entities;
   buffered_entity **heap; /* the entities in use, ordered by `due`, and then the free ones */
   buffered_entity ring;   /* the ring's sentinel: its `newer` has been silent longest */
@@ -178,10 +178,7 @@ tl_status tl_animation_buffer_create(const tl_animation_buffer_options *options,
 void tl_animation_buffer_destroy(tl_animation_buffer *buffer) {
   if (!buffer) return;
   tl_map_destroy(&buffer->index);
-  tl_release(buffer->queues);
-  tl_release(buffer->heap);
-  tl_release(buffer->entities);
-  tl_release(buffer);
+  tl_release_all(buffer->queues, buffer->heap, buffer->entities, buffer);
 }
 
 static bool precedes(const buffered_entity *a, const buffered_entity *b) {
@@ -208,8 +205,7 @@ static void reorder(tl_animation_buffer *buffer, buffered_entity *entity) {
 }
 
 static buffered_entity *find_entity(const tl_animation_buffer *buffer, uint64_t id) {
-  uint64_t number = tl_map_get(&buffer->index, id);
-  return number ? &buffer->entities[number - 1] : NULL;
+  return (buffered_entity *)(uintptr_t)tl_map_get(&buffer->index, id);
 }
 
 static void leave_ring(buffered_entity *entity) {
@@ -242,7 +238,7 @@ static buffered_entity *add_entity(tl_animation_buffer *buffer, uint64_t id) {
   size_t position = (size_t)(entity - buffer->entities);
   *entity = (buffered_entity){
       .id = id, .heap_index = heap_index, .due = INFINITY, .queue = buffer->queues + position * buffer->depth};
-  tl_map_put(&buffer->memory, &buffer->index, id, position + 1);
+  tl_map_put(&buffer->memory, &buffer->index, id, (uintptr_t)entity);
   return entity;
 }
 

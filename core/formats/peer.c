@@ -397,7 +397,5 @@ tl_status tl_signed_message_decode(const uint8_t *bytes, size_t size, const uint
 void tl_signed_message_destroy(tl_signed_message *message) {
   if (!message) return;
   decoded_message *self = (decoded_message *)message;
-  tl_release(self->message);
-  tl_release(self->state);
-  tl_release(self);
+  tl_release_all(self->message, self->state, self);
 }

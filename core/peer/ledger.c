@@ -39,10 +39,7 @@ static void destroy_entry(tl_ledger_entry *entry) {
 
 void tl_ledger_destroy(tl_ledger *ledger) {
   for (uint32_t i = 0; i < ledger->entries.count; i++) destroy_entry(ledger->entries.items[i]);
-  tl_release((void *)ledger->entries.items);
-  tl_release(ledger->payload.items);
-  tl_release(ledger->relayed.items);
-  tl_release(ledger->line.items);
+  tl_release_all((void *)ledger->entries.items, ledger->payload.items, ledger->relayed.items, ledger->line.items);
   tl_map_destroy(&ledger->index);
   sodium_memzero(ledger, sizeof *ledger);
 }

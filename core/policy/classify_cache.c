@@ -159,13 +159,9 @@ unsigned tl_classify(tl_rules *rules, tl_policy_query *query, uint8_t *classify_
   return result;
 }
 
-static void destroy_tree(tl_decision_tree *tree) {
-  tl_map_destroy(&tree->edges);
-  tl_release(tree->nodes.items);
-  *tree = (tl_decision_tree){0};
-}
-
 void tl_classify_cache_clear(tl_classify_cache *cache) {
-  destroy_tree(&cache->tree);
-  destroy_tree(&cache->old_tree);
+  tl_map_destroy(&cache->tree.edges);
+  tl_map_destroy(&cache->old_tree.edges);
+  tl_release_all(cache->tree.nodes.items, cache->old_tree.nodes.items);
+  cache->tree = cache->old_tree = (tl_decision_tree){0};
 }

@@ -50,15 +50,10 @@ void tl_rules_destroy(tl_rules *rules) {
     tl_release(mapping->rules.items);
   }
   for (uint32_t t = 0; t < rules->tier_count; t++) tl_release(rules->tiers[t].kinds);
-  tl_release(rules->mappings);
   tl_clip_library_destroy(&rules->clip_library);
   tl_classify_cache_clear(&rules->classify_cache);
-  tl_release(rules->kind_relevance);
-  tl_release(rules->watched);
-  tl_release(rules->authority.kinds);
-  tl_release(rules->authority.priorities.items);
-  tl_release(rules->views);
-  tl_release(rules);
+  tl_release_all(rules->mappings, rules->kind_relevance, rules->watched, rules->authority.kinds,
+                 rules->authority.priorities.items, rules->views, rules);
 }
 
 tl_tier *tl_rules_add_tier(tl_rules *rules, const char *name) {

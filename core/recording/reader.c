@@ -95,9 +95,8 @@ void tl_recording_reader_close(tl_recording_reader *reader) {
   tl_unpacked_destroy(&reader->message);
   const tl_schema *schemas[] = {reader->info.schema, reader->info.inputs, reader->info.events};
   for (size_t i = 0; i < TL_COUNT(schemas); i++) tl_schema_destroy((tl_schema *)schemas[i]);
-  void *blocks[] = {reader->seek_points.items, reader->gaps.items, reader->gap_ends.items,
-                    reader->blocks.contents.items, reader->policy_block.items};
-  for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
+  tl_release_all(reader->seek_points.items, reader->gaps.items, reader->gap_ends.items, reader->blocks.contents.items,
+                 reader->policy_block.items);
 }
 
 static tl_status fail_at(uint64_t offset, tl_error *error) {

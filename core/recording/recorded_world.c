@@ -148,9 +148,7 @@ bool tl_recorded_worlds_agree(const tl_recorded_world *a, const tl_recorded_worl
 
 void tl_recorded_world_clear(tl_recorded_world *world) {
   for (uint32_t i = 0; i < world->entities.count; i++) tl_recorded_entity_destroy(&world->entities.items[i]);
-  tl_release(world->entities.items);
-  tl_release(world->changed.items);
-  tl_release(world->gone.items);
+  tl_release_all(world->entities.items, world->changed.items, world->gone.items);
   tl_map_destroy(&world->index_of);
   *world = (tl_recorded_world){.salt = world->salt, .spawns = world->spawns, .last_client = world->last_client};
 }

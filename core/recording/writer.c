@@ -48,9 +48,8 @@ void tl_recording_writer_forget(tl_recording_writer *writer) {
 
 void tl_recording_writer_destroy(tl_recording_writer *writer) {
   tl_recording_writer_forget(writer);
-  void *blocks[] = {writer->written.items, writer->records.bytes.items, writer->notes.bytes.items,
-                    writer->out.bytes.items};
-  for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
+  tl_release_all(writer->written.items, writer->records.bytes.items, writer->notes.bytes.items,
+                 writer->out.bytes.items);
 }
 
 void tl_recording_writer_policy(tl_recording_writer *writer, uint64_t version, const tl_policy_file *files,

@@ -67,9 +67,7 @@ void tl_history_destroy(tl_history *history, tl_world *world) {
   if (!history) return;
   tl_history_clear(history, world);
   for (uint32_t k = 0; k < world->schema->kinds.count; k++) tl_pool_destroy(&history->pools[k]);
-  tl_release(history->newest.items);
-  tl_release(history->hits.items);
-  tl_release(history);
+  tl_release_all(history->newest.items, history->hits.items, history);
 }
 
 static tl_past_state *take_snapshot(tl_history *history, tl_world *world, uint32_t index) {

@@ -43,9 +43,7 @@ tl_status tl_certificate_open(const tl_allocator *allocator, const char *chain, 
 void tl_certificate_close(tl_certificate *self) {
   if (!self) return;
   tl_tls_release(self->tls);
-  tl_release(self->chain);
-  tl_release(self->key);
-  tl_release(self);
+  tl_release_all(self->chain, self->key, self);
 }
 
 tl_tls *tl_certificate_tls(const tl_certificate *self) { return self ? self->tls : NULL; }

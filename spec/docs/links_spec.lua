@@ -22,6 +22,22 @@ describe("the manual", function()
     assert.same({}, broken)
   end)
 
+  it("names only sources that exist, and functions that are in them", function()
+    local broken, count = {}, 0
+    for path in pages.paths() do
+      for folder, rest in pages.read(path):gmatch("`(%l+)(/[%w_/.]+)`") do
+        local is_source = folder == "core" or folder == "bindings" or folder == "scripts"
+        if is_source and not shell.succeeds("test -e " .. folder .. rest) then broken[#broken + 1] = folder .. rest end
+      end
+      for name, file in pages.read(path):gmatch("`([%w_]+)` in `([%w_/]+%.[ch])`") do
+        count = count + 1
+        if not shell.succeeds(("grep -qw %s %s"):format(name, file)) then broken[#broken + 1] = name end
+      end
+    end
+    assert.same({}, broken)
+    assert.is_true(count > 0)
+  end)
+
   it("lists every page in the README", function()
     local readme = pages.read("README.md")
     for path in pages.paths() do

@@ -4,8 +4,7 @@
 
 /* ---- Choosing the base state, by the policy's rules or function ---- */
 
-/* A speed is kept this long before a lower one replaces it, so that a stall of a tick or two does not count as a stop.
- */
+/* A speed is kept this long before a lower one replaces it, so that a stall of a tick or two is not a stop. */
 #define LINGER_SECONDS 0.1
 
 /* Measures the speed across the ground, over the coming tick. Returns whether it has changed. */

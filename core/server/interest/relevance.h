@@ -33,8 +33,7 @@ bool tl_relevance_overlooks(const tl_viewer *viewer, const tl_place *place);
 
 typedef struct tl_decision {
   unsigned tier; /* or TL_NO_TIER, or TL_CLASSIFY_WAIT */
-  /* Until a watched field changes, the decision holds while the squared distance to a lone viewpoint is within these.
-   */
+  /* Until a watched field changes, this holds while the squared distance to a lone viewpoint is in this range. */
   double low, high;
   unsigned parents_tier;  /* the tier that the entity needs its parent in, or TL_ANY_TIER */
   bool needs_parent;      /* it brings its parent into view; otherwise it is shown only while its parent is */

@@ -21,8 +21,7 @@ static tl_slot_cold *cold_of(const tl_session *session, uint32_t place) {
   return tl_cold_at(session, place - 1);
 }
 
-/* Even an entity that only leaves the view may despawn, and have its id reused, before the client hears that it left.
- */
+/* Even an entity that only leaves the view may despawn, and have its id reused, before the client hears of it. */
 static bool chain_id(tl_memory *memory, tl_session *session, uint32_t slot, const tl_entity *entity) {
   if (!tl_map_reserve(memory, &session->view.ended_ids, 1) || !tl_map_reserve(memory, &session->view.ended_births, 1))
     return false;

@@ -90,8 +90,7 @@ void tl_messages_send_error(tl_server *server, tl_session *session, tl_client_er
   if (tl_messages_send_written(server, session, &writer)) session->messages->error_tick = server->world->tick;
 }
 
-/* Chains hold positions + 1. These two give the newest queued message about a slot, and the one before another; or 0.
- */
+/* Chains hold positions + 1. These give the newest message about a slot, and the one before another; or 0. */
 static uint64_t newest_about(const tl_message_queue *messages, uint32_t slot) {
   uint64_t place = slot < messages->by_slot.capacity ? messages->by_slot.items[slot].newest : 0;
   return place > messages->reliable.head ? place : 0;

@@ -257,8 +257,7 @@ static bool needs_heartbeat(const packet_builder *p, bool is_greeting) {
                     session->view.gliding_count ? GLIDING_HEARTBEAT_SECONDS : HEARTBEAT_SECONDS);
 }
 
-/* TCP queues all that the client has not read. So sending pauses for a slow reader, which then gets the newest state.
- */
+/* TCP queues all that the client has not read. So sending pauses for a slow reader, which then gets new state. */
 static bool is_backed_up(const tl_server *server, const tl_session *session) {
   if (!session->player.transport_kind->is_stream || session->link.packets.head == session->link.packets.tail)
     return false;

@@ -131,8 +131,7 @@ static void add_most_urgent(selection *c, const tl_allowance *allowance, tl_head
     note_deferred(c->server, tl_slot_at(c->session, heap->items[heap->count - 1].item), head);
 }
 
-/* Sorts by slot. The heap has room, as it has just held all of these. The array's second half holds a copy meanwhile.
- */
+/* Sorts by slot. The heap has room, as it has just held all of these. A copy goes behind the records. */
 static void sort_records(tl_worker *worker) {
   tl_memory *memory = worker->server->world->memory;
   uint32_t count = worker->records.count;

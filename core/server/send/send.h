@@ -67,7 +67,6 @@ void tl_session_prefetch_in_flight(const tl_session *session);
 void tl_session_process_acks(tl_worker *worker, tl_session *session);
 void tl_worker_release_retired(tl_worker *worker);
 
-/* The checksum of the next run of slots; and the answer to a client that finds one wrong, which sends all slots whole.
- */
+/* The first sums the next run of slots. If the client finds the sum wrong, the second sends all slots whole. */
 void tl_session_checksum(const tl_server *server, tl_session *session, tl_slot_checksum *checksum);
 void tl_session_send_snapshot(tl_server *server, tl_session *session);

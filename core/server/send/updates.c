@@ -34,8 +34,7 @@ static bool has_come_back(const tl_server *server, const tl_session *session, co
   return tl_session_has(session, tl_world_find(server->world, slot->left_id));
 }
 
-/* When not all fits, the leave of an id's earlier entity must still go first, or the client would remove the new one.
- */
+/* When not all fits, an id's earlier entity must still leave first, or the client would remove the new one. */
 static void prioritize_earlier(const tl_server *server, tl_session *session, uint32_t index) {
   const tl_slot *slot = tl_slot_at(session, index);
   for (uint32_t place = tl_slot_earlier_with_id(session, index, tl_slot_id(server->world, slot)); place;

@@ -1,183 +1,157 @@
-/* A foreign client's life. Its messages wait for the tick, where the game and the policy's functions may run. */
+/* How a dialect client joins, is read from, and leaves. Its messages wait in an inbox for the next tick, since only
+ * then may the game's and the policy's functions run. */
+#include "dialects/client.h"
+
 #include <stdio.h>
 
-#include "dialects/dialect.h"
-#include "host/listen/listener.h"
-#include "uv/address.h"
+#include "base/little_endian.h"
 
-/* What is over the rate is ignored, until the sender is this many seconds' worth ahead. */
+/* Messages over the rate are ignored, and a client is dropped once it is this many seconds' worth ahead. */
 #define FLOOD_SECONDS 5.0
 
-enum { INBOX_BYTES_MAX = 1 << 21 };
+enum { INBOX_BYTES_MAX = 1 << 21, SIZE_BYTES = 4 };
 
-/* The context of a host's observer. */
-typedef struct client_list {
-  tl_host *host;
-  TL_ARRAY(tl_dialect_client *) clients;
-} client_list;
+/* All of one host's dialect clients. It is the context of this file's observer. */
+typedef TL_ARRAY(tl_dialect_client *) dialect_clients;
 
-void tl_dialect_client_send(tl_dialect_client *self, const uint8_t *bytes, size_t size) {
-  if (self->has_ended) return;
-  self->passage->send(self->transport, bytes, size);
-  self->unbilled += size + self->passage->framing;
-  tl_host_counters(self->host)->wire_bytes += size + self->passage->framing;
-  tl_host_counters(self->host)->packets++;
+static void hang_up(void *client) {
+  tl_dialect_client_drop(client, tl_session_kick_cause(((tl_dialect_client *)client)->session));
 }
 
-/* The log may run the game's code, so it waits for a safe moment. */
-void tl_dialect_client_drop(tl_dialect_client *self, const char *cause) {
-  if (!self->has_ended && cause) snprintf(self->cause, sizeof self->cause, "%s", cause);
-  self->has_ended = true;
-}
-
-static void hang_up(void *self) {
-  tl_dialect_client_drop(self, tl_session_kick_cause(((tl_dialect_client *)self)->session));
-}
-
-static tl_status receive_from_embedder(void *self, const uint8_t *bytes, size_t size, tl_error *error) {
+static tl_status receive_from_embedder(void *client, const uint8_t *bytes, size_t size, tl_error *error) {
   (void)error;
-  return tl_dialect_client_receive(self, bytes, size), TL_OK;
+  tl_dialect_client_receive(client, bytes, size);
+  return TL_OK;
 }
 
 bool tl_dialect_client_join(tl_dialect_client *self, const char *identity, const char *role) {
-  tl_host *host = self->host;
+  TL_ASSERT(!self->session);
   self->transport_kind = (tl_transport_kind){.hang_up = hang_up,
-                                             .receive = self->listener ? NULL : receive_from_embedder,
-                                             .message_max = self->map->dialect->message_max,
-                                             .is_stream = self->map->dialect->transport != TL_UDP};
-  self->session = tl_host_admit(host, &(tl_client_info){.identity = identity, .role = role}, &tl_dialect_sink,
-                                &self->transport_kind, self);
-  if (self->session && tl_session_expect_messages(tl_host_server(host), self->session)) return true;
-  tl_host_counters(host)->denied++;
-  if (self->session) tl_host_dismiss(host, self->session), self->session = NULL;
+                                             .receive = self->endpoint->listener ? NULL : receive_from_embedder,
+                                             .message_max = self->endpoint->dialect->message_max,
+                                             .is_stream = self->endpoint->dialect->transport != TL_UDP};
+  const tl_client_info who = {.identity = identity, .role = role};
+  self->session = tl_host_admit(self->host, &who, &tl_dialect_sink, &self->transport_kind, self);
+  if (self->session && tl_session_expect_messages(self->server, self->session)) return true;
+  tl_server_counters(self->server)->denied++;
+  if (self->session) tl_host_dismiss(self->host, self->session);
+  self->session = NULL;
   tl_dialect_client_drop(self, "the host is full");
   return false;
 }
 
 bool tl_dialect_client_admit(tl_dialect_client *self, const char *name) {
-  if (self->session) return true;
-  tl_host *host = self->host;
+  const tl_host_options *game = tl_host_settings(self->host);
   char address[TL_ADDRESS_TEXT_MAX];
   tl_address_format(&self->remote, address);
-  tl_admission admission = {self->map->dialect->name, address, name, .role = "player"};
+  tl_admission admission = {self->endpoint->dialect->name, address, name, .role = "player"};
   snprintf(admission.identity, sizeof admission.identity, "%s", name ? name : address);
-  if (!tl_host_settings(host)->admit(tl_host_settings(host)->context, host, &admission))
+  if (!game->admit(game->context, self->host, &admission))
     return tl_dialect_client_drop(self, "the game did not admit it"), false;
   admission.identity[TL_IDENTITY_MAX] = admission.role[TL_ROLE_MAX] = 0;
   return tl_dialect_client_join(self, admission.identity, admission.role);
 }
 
-void tl_dialect_client_restate(tl_dialect_client *self, tl_id id) {
-  tl_session_restate_entity(tl_host_server(self->host), self->session, id);
-}
-
+/* Counts one message, and returns how many seconds' worth of max_rate the client is ahead. */
 static double spend_quota(tl_dialect_client *self, double rate, double now) {
   return tl_backlog_excuses(&self->backlog, rate, now) ? 0 : tl_quota_spend(&self->quota, rate, now);
 }
 
-void tl_dialect_client_receive(tl_dialect_client *self, const uint8_t *bytes, size_t size) {
-  tl_host *host = self->host;
-  tl_host_note_read(host);
+void tl_dialect_client_receive(void *client, const uint8_t *bytes, size_t size) {
+  tl_dialect_client *self = client;
+  const tl_listener *listener = self->endpoint->listener;
+  tl_host_note_read(self->host);
   if (self->has_ended) return;
-  double ahead = self->listener ? spend_quota(self, self->listener->options.max_rate, tl_now()) : 0;
+  double ahead = listener ? spend_quota(self, listener->options.max_rate, tl_now()) : 0;
   if (ahead > FLOOD_SECONDS) tl_dialect_client_drop(self, "it sends more messages than max_rate");
-  if (ahead > 1 || self->inbox.count + size > INBOX_BYTES_MAX) {
-    tl_host_counters(host)->limited++;
-    return;
-  }
-  if (!tl_reserve(tl_host_memory(host), &self->inbox, self->inbox.count + sizeof(uint32_t) + size))
-    return tl_dialect_client_drop(self, TL_DIALECT_NO_MEMORY);
-  tl_append(tl_host_memory(host), &self->inbox, &(uint32_t){(uint32_t)size}, sizeof(uint32_t));
-  tl_append(tl_host_memory(host), &self->inbox, bytes, size);
+  if (ahead > 1 || self->inbox.count + size > INBOX_BYTES_MAX)
+    tl_server_counters(self->server)->limited++;
+  else if (!tl_message_append(self->memory, &self->inbox, SIZE_BYTES, bytes, size))
+    tl_dialect_client_drop(self, TL_DIALECT_NO_MEMORY);
 }
 
-/* What a client said before it closed still counts, but not what one said before it was dropped. */
-static bool may_speak(const tl_dialect_client *self) {
+/* The messages of a client that has closed still count, but not those of one that was dropped or kicked. */
+static bool may_read(const tl_dialect_client *self) {
   return (!self->has_ended || (self->session && !*self->cause)) &&
-         (!self->session || !tl_session_kick_cause(self->session)) && tl_server_may_write(tl_host_server(self->host));
+         (!self->session || !tl_session_kick_cause(self->session)) && tl_server_may_write(self->server);
 }
 
-/* The game may hand this client more bytes meanwhile, so they are taken from a buffer that cannot move. */
-static void take_messages(tl_dialect_client *self) {
-  const tl_dialect_kind *dialect = self->map->dialect;
-  if (!self->session && !dialect->greets && !self->has_ended) tl_dialect_client_admit(self, NULL);
+/* The game may add to the inbox meanwhile, which would move it. So the messages are set aside to be read. */
+static void read_inbox(tl_dialect_client *self) {
+  const tl_dialect_kind *dialect = self->endpoint->dialect;
+  if (!self->session && !dialect->has_handshake && !self->has_ended) tl_dialect_client_admit(self, NULL);
   tl_bytes waiting = self->inbox;
   self->inbox = (tl_bytes){0};
-  uint32_t at = 0, size;
-  for (; at < waiting.count && may_speak(self); at += (uint32_t)sizeof size + size) {
-    memcpy(&size, waiting.items + at, sizeof size);
-    dialect->take(self, waiting.items + at + sizeof size, size);
+  size_t at = 0;
+  for (size_t size; at < waiting.count && may_read(self); at += SIZE_BYTES + size) {
+    size = (size_t)tl_load_le(waiting.items + at, SIZE_BYTES);
+    if (!dialect->receive(self, waiting.items + at + SIZE_BYTES, size)) tl_server_counters(self->server)->malformed++;
   }
+  TL_ASSERT(at <= waiting.count);
   if (at) tl_drop_front(&waiting, at);
-  if (self->inbox.count && !tl_append(tl_host_memory(self->host), &waiting, self->inbox.items, self->inbox.count))
+  if (self->inbox.count && !tl_append(self->memory, &waiting, self->inbox.items, self->inbox.count))
     tl_dialect_client_drop(self, TL_DIALECT_NO_MEMORY);
   tl_release(self->inbox.items);
   self->inbox = waiting;
 }
 
 static void destroy(tl_dialect_client *self) {
-  self->passage->close(self->transport);
+  self->transport->close(self);
   tl_release(self->inbox.items);
-  tl_release(self->sequences.items);
+  tl_release(self->inputs.sequences.items);
   tl_release(self);
 }
 
-static void warn_of_size(tl_field_map *map) {
-  map->has_warned = true;
-  tl_host_log(
-      map->host, TL_LOG_WARNING,
-      "warning: \"%s\" is too large for an update of %u bytes. Up to %u it is sent, but may not come in one read; "
-      "past that it is left out",
-      map->oversize, map->update_max, map->dialect->message_max);
+static void warn_of_size(tl_dialect_endpoint *endpoint) {
+  endpoint->has_warned = true;
+  tl_host_log(endpoint->host, TL_LOG_WARNING,
+              "warning: \"%s\" is too large for an update of %u bytes. Up to %u it is sent, but may not come in one "
+              "read; past that it is left out",
+              endpoint->oversize, endpoint->update_max, endpoint->dialect->message_max);
 }
 
-static void update_all(void *context) {
-  client_list *list = context;
-  tl_host *host = list->host;
-  for (uint32_t i = 0, count = list->clients.count; i < count; i++)
-    take_messages(list->clients.items[(i + (uint64_t)tl_host_world(host)->tick) % count]);
-  for (uint32_t i = list->clients.count; i--;) {
-    tl_dialect_client *self = list->clients.items[i];
-    if (self->map->oversize && !self->map->has_warned) warn_of_size(self->map);
+/* A different client is read first on each tick, since the policy's time may run out. Logging may run the game's code,
+ * so warnings and causes wait until here. */
+static void begin_tick(void *context) {
+  dialect_clients *clients = context;
+  uint64_t tick = clients->count ? (uint64_t)clients->items[0]->world->tick : 0;
+  for (uint32_t i = 0, count = clients->count; i < count; i++) read_inbox(clients->items[(i + tick) % count]);
+  for (uint32_t i = clients->count; i--;) {
+    tl_dialect_client *self = clients->items[i];
+    tl_listener *listener = self->endpoint->listener;
+    if (self->endpoint->oversize && !self->endpoint->has_warned) warn_of_size(self->endpoint);
     if (!self->has_ended) continue;
-    if (self->listener && *self->cause) tl_listener_report(self->listener, &self->remote, self->session, self->cause);
-    if (self->session) tl_host_dismiss(host, self->session);
-    list->clients.items[i] = list->clients.items[--list->clients.count];
+    if (listener && *self->cause) tl_listener_report(listener, &self->remote, self->session, self->cause);
+    if (self->session) tl_host_dismiss(self->host, self->session);
+    clients->items[i] = clients->items[--clients->count];
     destroy(self);
   }
 }
 
 static void destroy_all(void *context) {
-  client_list *list = context;
-  while (list->clients.count) destroy(list->clients.items[--list->clients.count]);
-  tl_release(list->clients.items);
-  tl_release(list);
+  dialect_clients *clients = context;
+  while (clients->count) destroy(clients->items[--clients->count]);
+  tl_release(clients->items);
+  tl_release(clients);
 }
 
-static const tl_observer_kind observer = {.begin_tick = update_all, .destroy = destroy_all};
+static const tl_observer_kind observer = {.begin_tick = begin_tick, .destroy = destroy_all};
 
-tl_dialect_client *tl_dialect_client_create(tl_field_map *map, const tl_passage *passage, void *transport) {
-  tl_host *host = map->host;
-  client_list *list = tl_host_observer(host, &observer);
-  if (!list && !(list = tl_allocate(tl_host_memory(host), sizeof *list))) return NULL;
-  list->host = host;
-  tl_host_set_observer(host, &observer, list);
-  tl_dialect_client *self = tl_reserve(tl_host_memory(host), &list->clients, list->clients.count + 1)
-                                ? tl_allocate(tl_host_memory(host), sizeof *self + map->dialect->state_size)
-                                : NULL;
-  if (!self) return NULL;
-  self->host = host;
-  self->map = map;
-  self->passage = passage;
-  self->transport = transport;
-  return list->clients.items[list->clients.count++] = self;
-}
-
-uint32_t tl_dialect_client_count(const tl_host *host) {
-  const client_list *list = tl_host_observer(host, &observer);
-  return list ? list->clients.count : 0;
+tl_dialect_client *tl_dialect_client_create(tl_dialect_endpoint *endpoint, const tl_dialect_transport *transport) {
+  tl_host *host = endpoint->host;
+  tl_memory *memory = tl_host_memory(host);
+  dialect_clients *clients = tl_host_observer(host, &observer);
+  if (!clients && !(clients = tl_allocate(memory, sizeof *clients))) return NULL;
+  tl_host_set_observer(host, &observer, clients);
+  tl_dialect_client *self = tl_allocate(memory, transport->size + endpoint->dialect->state_size);
+  if (!self || !tl_push(memory, clients, self)) return tl_release(self), NULL;
+  *self =
+      (tl_dialect_client){host, memory, tl_host_world(host), tl_host_server(host), endpoint, .transport = transport};
+  self->state = (uint8_t *)self + transport->size;
+  return self;
 }
 
 tl_dialect_client *tl_dialect_client_at(const tl_host *host, uint32_t index) {
-  return ((client_list *)tl_host_observer(host, &observer))->clients.items[index];
+  const dialect_clients *clients = tl_host_observer(host, &observer);
+  return clients && index < clients->count ? clients->items[index] : NULL;
 }

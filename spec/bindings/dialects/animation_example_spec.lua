@@ -24,16 +24,16 @@ describe("the animation dialect's example", function()
 
     local output = shell.output(("'%s' 127.0.0.1 %s 16 2>&1"):format(CLIENT, port))
     local dancers = {}
-    for id, deed in output:gmatch("dancer (%d+) ([^\n]+)") do
+    for id, line in output:gmatch("dancer (%d+) ([^\n]+)") do
       dancers[id] = dancers[id] or {}
-      table.insert(dancers[id], deed)
+      table.insert(dancers[id], line)
     end
     local routine = ("changes to walk, changes to jump, repeats jump, changes to run, changes to crouch, "):rep(4)
     local count = 0
-    for _, deeds in pairs(dancers) do
+    for _, lines in pairs(dancers) do
       count = count + 1
-      assert.matches("^appears in ", deeds[1])
-      assert.is_true(#deeds > 5 and routine:find(table.concat(deeds, ", ", 2), 1, true) ~= nil, output)
+      assert.matches("^appears in ", lines[1])
+      assert.is_true(#lines > 5 and routine:find(table.concat(lines, ", ", 2), 1, true) ~= nil, output)
     end
     assert.equal(2, count)
   end)

@@ -142,7 +142,7 @@ describe("a component client with a small queue and a read deadline", function()
     end
   end)
 
-  it("does not have its news held up by the refresh of a large view", function()
+  it("does not have its changes held up by the refresh of a large view", function()
     start({ queue = 32 })
     local ids = crowd(3000, 0)
     play(9)

@@ -3,7 +3,7 @@
 #include <uv.h>
 
 #include "../../../support/wrap.h"
-#include "../embedding/support/cast.h"
+#include "../embedding/support/game.h"
 
 static double seconds = 1;
 

@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 
 #include "../../../../support/wrap.h"
-#include "cast.h"
+#include "game.h"
 
 static atomic_long direct, taken, held;
 

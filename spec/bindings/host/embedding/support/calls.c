@@ -1,5 +1,5 @@
 /* Scenes of mailboxes and of the embedder's own transport, on one thread. Takes a scene's name. */
-#include "cast.h"
+#include "game.h"
 
 static tl_host *host;
 static tl_mailbox *mailbox;

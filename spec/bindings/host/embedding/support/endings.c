@@ -5,7 +5,7 @@
 #include <unistd.h>
 #include <uv.h>
 
-#include "cast.h"
+#include "game.h"
 
 enum { NOTES = 20000 };
 

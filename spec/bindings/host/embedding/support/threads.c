@@ -1,9 +1,9 @@
-/* A host with a crew, its clients and two peers, each on a thread of its own, while game threads post and read.
+/* A threaded host, its clients and two peers, each on a thread of its own, while game threads use their mailboxes.
  * Takes a policy's path, which it saves meanwhile, and a path to record to. With a third it also plants a race. */
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "cast.h"
+#include "game.h"
 #include "tidelock/recording.h"
 
 enum { GAMES = 2, ROUNDS = 150, TWINS = 10, CROWD = 2000, FIRST_OF_CROWD = 100 };

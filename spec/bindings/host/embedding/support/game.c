@@ -1,4 +1,4 @@
-#include "cast.h"
+#include "game.h"
 
 #include <time.h>
 

@@ -76,7 +76,7 @@ bool tl_lua_push_object(lua_State *L, const void *address) {
 void *tl_lua_new_owner(lua_State *L, const char *type, size_t size) {
   void *owner = memset(lua_newuserdatauv(L, size, 0), 0, size);
   luaL_setmetatable(L, type);
-  /* Lua runs no finalizer for what is made while the state closes. The module's own closes all that is listed. */
+  /* Lua runs no finalizer for what is made while the state closes. The module's finalizer closes what is listed. */
   if (tl_lua_is_finalizing(L)) luaL_checkstack(L, 3, NULL), list_object(L);
   return owner;
 }

@@ -13,17 +13,17 @@ typedef struct step_object {
   tl_walk walk;
   char input[TL_NAME_MAX + 1];
   tl_lua_scratch scratch;
-  size_t count; /* of the changes in `scratch` */
 } step_object;
 
 typedef struct step_call {
   step_object *self;
   const tl_state *avatar, *input;
   double dt;
+  size_t count; /* of the changes in the scratch space */
 } step_call;
 
 static int call_function(lua_State *L) {
-  const step_call *call = lua_touserdata(L, 1);
+  step_call *call = lua_touserdata(L, 1);
   if (!tl_lua_push_object(L, call->self)) return 0;
   lua_getiuservalue(L, 2, FUNCTION);
   tl_lua_push_state(L, call->avatar, false);
@@ -38,17 +38,16 @@ static int call_function(lua_State *L) {
   tl_lua_to_fields(L, 3, scratch);
   lua_setiuservalue(L, 2, ANCHORS);
   lua_setiuservalue(L, 2, CHANGES);
-  call->self->count = scratch->field_count < TL_CHANGES_MAX ? scratch->field_count : TL_CHANGES_MAX;
+  call->count = scratch->field_count < TL_CHANGES_MAX ? scratch->field_count : TL_CHANGES_MAX;
   return 0;
 }
 
 static size_t run_function(void *context, const tl_state *avatar, const tl_state *input, double dt,
                            tl_field_value *changes) {
-  step_object *self = context;
-  self->count = 0;
-  tl_lua_call_back(self->module, call_function, &(step_call){self, avatar, input, dt});
-  memcpy(changes, self->scratch.fields, self->count * sizeof *changes);
-  return self->count;
+  step_call call = {context, avatar, input, dt, 0};
+  tl_lua_call_back(call.self->module, call_function, &call);
+  memcpy(changes, call.self->scratch.fields, call.count * sizeof *changes);
+  return call.count;
 }
 
 tl_step *tl_lua_to_step(lua_State *L, int index, void **context) {

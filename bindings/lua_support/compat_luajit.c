@@ -1,3 +1,4 @@
+/* The longer parts of compat_luajit.h: 64-bit integers, conversion to text, and protected calls. */
 #include "lua_support/compat.h"
 
 #if LUA_VERSION_NUM == 501
@@ -74,84 +75,6 @@ lua_Integer tl_jit_checkinteger(lua_State *L, int index) {
                        tl_lua_is_rounded(L, index) ? "it " TL_LUA_ROUNDED : "number has no integer representation");
 }
 
-int tl_jit_absindex(lua_State *L, int index) {
-  return index < 0 && index > LUA_REGISTRYINDEX ? lua_gettop(L) + 1 + index : index;
-}
-
-int tl_jit_rawgeti(lua_State *L, int index, lua_Integer key) {
-  if (key == (int)key) return (lua_rawgeti)(L, index, (int)key), lua_type(L, -1);
-  index = lua_absindex(L, index);
-  lua_pushinteger(L, key);
-  return lua_rawget(L, index);
-}
-
-void tl_jit_rawseti(lua_State *L, int index, lua_Integer key) {
-  if (key == (int)key) return (lua_rawseti)(L, index, (int)key);
-  index = lua_absindex(L, index);
-  lua_pushinteger(L, key), lua_insert(L, -2), lua_rawset(L, index);
-}
-
-int tl_jit_geti(lua_State *L, int index, lua_Integer key) {
-  index = lua_absindex(L, index);
-  lua_pushinteger(L, key), lua_gettable(L, index);
-  return lua_type(L, -1);
-}
-
-void tl_jit_seti(lua_State *L, int index, lua_Integer key) {
-  index = lua_absindex(L, index);
-  lua_pushinteger(L, key), lua_insert(L, -2), lua_settable(L, index);
-}
-
-/* An address is a number here: a light userdata may need memory, and these run where nothing may raise. */
-int tl_jit_rawgetp(lua_State *L, int index, const void *key) { return lua_rawgeti(L, index, (intptr_t)key); }
-void tl_jit_rawsetp(lua_State *L, int index, const void *key) { lua_rawseti(L, index, (intptr_t)key); }
-
-void tl_jit_getsubtable(lua_State *L, int index, const char *name) {
-  index = lua_absindex(L, index);
-  if (lua_getfield(L, index, name) == LUA_TTABLE) return;
-  lua_pop(L, 1), lua_newtable(L);
-  lua_pushvalue(L, -1), lua_setfield(L, index, name);
-}
-
-lua_Integer tl_jit_len(lua_State *L, int index) {
-  if (!luaL_callmeta(L, index, "__len")) return (lua_Integer)lua_rawlen(L, index);
-  int is_integer;
-  lua_Integer length = lua_tointegerx(L, -1, &is_integer);
-  if (!is_integer) luaL_error(L, "object length is not an integer");
-  return lua_pop(L, 1), length;
-}
-
-/* The list of user values is allocated first, so that no userdata is ever without one. */
-void *tl_jit_newuserdatauv(lua_State *L, size_t size, int count) {
-  if (!count) return lua_newuserdata(L, size);
-  lua_createtable(L, count, 0);
-  void *block = lua_newuserdata(L, size);
-  lua_insert(L, -2), lua_setfenv(L, -2);
-  return block;
-}
-
-int tl_jit_getiuservalue(lua_State *L, int index, int which) {
-  lua_getfenv(L, index);
-  int type = lua_rawgeti(L, -1, which);
-  return lua_remove(L, -2), type;
-}
-
-void tl_jit_setiuservalue(lua_State *L, int index, int which) {
-  lua_getfenv(L, index), lua_insert(L, -2);
-  lua_rawseti(L, -2, which), lua_pop(L, 1);
-}
-
-void tl_jit_newmetatable(lua_State *L, const char *name) {
-  luaL_getsubtable(L, LUA_REGISTRYINDEX, name);
-  lua_pushstring(L, name), lua_setfield(L, -2, "__name");
-}
-
-void *tl_jit_checkudata(lua_State *L, int index, const char *name) {
-  void *block = luaL_testudata(L, index, name);
-  luaL_argexpected(L, block, index, name);
-  return block;
-}
-
 static const char *name_of_type(lua_State *L, int index) {
   const char *name = luaL_typename(L, index);
   if (!luaL_getmetafield(L, index, "__name")) return name;
@@ -174,25 +97,8 @@ const char *tl_jit_tolstring(lua_State *L, int index, size_t *size) {
   return lua_tolstring(L, -1, size);
 }
 
-char *tl_jit_buffinitsize(lua_State *L, luaL_Buffer *buffer, size_t size) {
-  buffer->L = L;
-  return buffer->p = lua_newuserdata(L, size);
-}
-
-void tl_jit_pushresultsize(luaL_Buffer *buffer, size_t size) {
-  lua_pushlstring(buffer->L, buffer->p, size);
-  lua_remove(buffer->L, -2);
-}
-
 int tl_jit_typeerror(lua_State *L, int index, const char *expected) {
   return luaL_argerror(L, index, lua_pushfstring(L, "%s expected, got %s", expected, name_of_type(L, index)));
-}
-
-void tl_jit_requiref(lua_State *L, const char *name, lua_CFunction open, bool is_global) {
-  lua_pushcfunction(L, open), lua_pushstring(L, name), lua_call(L, 1, 1);
-  luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
-  lua_pushvalue(L, -2), lua_setfield(L, -2, name), lua_pop(L, 1);
-  if (is_global) lua_pushvalue(L, -1), lua_setglobal(L, name);
 }
 
 static int enter_gate(lua_State *L) {
@@ -215,10 +121,4 @@ int tl_lua_gate_call(lua_State *L, tl_lua_gate *gate, lua_CFunction function, vo
   return lua_pcall(L, 0, 0, -2);
 }
 
-void *tl_lua_context(lua_State *L) {
-  void *context;
-  return lua_getallocf(L, &context), context;
-}
-
-void tl_lua_collect_at_once(lua_State *L) { lua_gc(L, LUA_GCSETSTEPMUL, 0); }
 #endif

@@ -1,4 +1,5 @@
-/* LuaJIT's half of compat.h, which says what the tl_lua functions do. A name in brackets is LuaJIT's own function. */
+/* LuaJIT's half of compat.h, which says what the tl_lua functions do. A function of Lua 5.4's that LuaJIT lacks is
+ * defined here under its own name. One that LuaJIT has in another form is replaced by a tl_jit function and a macro. */
 #pragma once
 
 #include <limits.h>
@@ -19,14 +20,20 @@ bool tl_lua_is_wide(lua_State *L, int index);
 bool tl_lua_is_rounded(lua_State *L, int index);
 void tl_lua_gate_open(lua_State *L, tl_lua_gate *gate, lua_CFunction handler);
 int tl_lua_gate_call(lua_State *L, tl_lua_gate *gate, lua_CFunction function, void *argument);
-void *tl_lua_context(lua_State *L);
-void tl_lua_collect_at_once(lua_State *L);
 #define tl_lua_cpcall lua_cpcall
 #define tl_lua_set_globals(L) lua_setfenv(L, -2)
 #define tl_lua_keep_context(L, context) ((void)0)
 #define tl_lua_is_tail_call(L, frame) false
 
+static inline void *tl_lua_context(lua_State *L) {
+  void *context;
+  return lua_getallocf(L, &context), context;
+}
+
+static inline void tl_lua_collect_at_once(lua_State *L) { lua_gc(L, LUA_GCSETSTEPMUL, 0); }
+
 /* Integers */
+
 bool tl_jit_isinteger(lua_State *L, int index);
 void tl_jit_pushinteger(lua_State *L, lua_Integer integer);
 lua_Integer tl_jit_tointegerx(lua_State *L, int index, int *is_integer);
@@ -39,70 +46,144 @@ lua_Integer tl_jit_checkinteger(lua_State *L, int index);
 #define luaL_optinteger(L, index, fallback) luaL_opt(L, tl_jit_checkinteger, index, fallback)
 
 /* Tables */
-int tl_jit_absindex(lua_State *L, int index);
-int tl_jit_rawgeti(lua_State *L, int index, lua_Integer key);
-void tl_jit_rawseti(lua_State *L, int index, lua_Integer key);
-int tl_jit_geti(lua_State *L, int index, lua_Integer key);
-void tl_jit_seti(lua_State *L, int index, lua_Integer key);
-int tl_jit_rawgetp(lua_State *L, int index, const void *key);
-void tl_jit_rawsetp(lua_State *L, int index, const void *key);
-void tl_jit_getsubtable(lua_State *L, int index, const char *name);
-lua_Integer tl_jit_len(lua_State *L, int index);
+
+static inline int lua_absindex(lua_State *L, int index) {
+  return index < 0 && index > LUA_REGISTRYINDEX ? lua_gettop(L) + 1 + index : index;
+}
+
 static inline int tl_jit_getfield(lua_State *L, int index, const char *name) {
   return lua_getfield(L, index, name), lua_type(L, -1);
 }
+#define lua_getfield tl_jit_getfield
+
 static inline int tl_jit_rawget(lua_State *L, int index) { return lua_rawget(L, index), lua_type(L, -1); }
-static inline size_t tl_jit_rawlen(lua_State *L, int index) {
+#define lua_rawget tl_jit_rawget
+
+static inline int tl_jit_rawgeti(lua_State *L, int index, lua_Integer key) {
+  if (key == (int)key) return lua_rawgeti(L, index, (int)key), lua_type(L, -1);
+  index = lua_absindex(L, index);
+  lua_pushinteger(L, key);
+  return lua_rawget(L, index);
+}
+#define lua_rawgeti tl_jit_rawgeti
+
+static inline void tl_jit_rawseti(lua_State *L, int index, lua_Integer key) {
+  if (key == (int)key) return lua_rawseti(L, index, (int)key);
+  index = lua_absindex(L, index);
+  lua_pushinteger(L, key), lua_insert(L, -2), lua_rawset(L, index);
+}
+#define lua_rawseti tl_jit_rawseti
+
+static inline int lua_geti(lua_State *L, int index, lua_Integer key) {
+  index = lua_absindex(L, index);
+  lua_pushinteger(L, key), lua_gettable(L, index);
+  return lua_type(L, -1);
+}
+
+static inline void lua_seti(lua_State *L, int index, lua_Integer key) {
+  index = lua_absindex(L, index);
+  lua_pushinteger(L, key), lua_insert(L, -2), lua_settable(L, index);
+}
+
+/* An address is a number here: a light userdata may need memory, and these run where nothing may raise. */
+static inline int lua_rawgetp(lua_State *L, int index, const void *key) { return lua_rawgeti(L, index, (intptr_t)key); }
+static inline void lua_rawsetp(lua_State *L, int index, const void *key) { lua_rawseti(L, index, (intptr_t)key); }
+
+static inline void luaL_getsubtable(lua_State *L, int index, const char *name) {
+  index = lua_absindex(L, index);
+  if (lua_getfield(L, index, name) == LUA_TTABLE) return;
+  lua_pop(L, 1), lua_newtable(L);
+  lua_pushvalue(L, -1), lua_setfield(L, index, name);
+}
+
+static inline size_t lua_rawlen(lua_State *L, int index) {
   return lua_type(L, index) == LUA_TNUMBER ? 0 : lua_objlen(L, index);
 }
-#define lua_absindex tl_jit_absindex
-#define lua_getfield tl_jit_getfield
-#define lua_rawget tl_jit_rawget
-#define lua_rawgeti(L, index, key) tl_jit_rawgeti(L, index, key)
-#define lua_rawseti(L, index, key) tl_jit_rawseti(L, index, key)
-#define lua_geti tl_jit_geti
-#define lua_seti tl_jit_seti
-#define lua_rawgetp tl_jit_rawgetp
-#define lua_rawsetp tl_jit_rawsetp
-#define lua_rawlen tl_jit_rawlen
-#define luaL_len tl_jit_len
-#define luaL_getsubtable tl_jit_getsubtable
+
+static inline lua_Integer luaL_len(lua_State *L, int index) {
+  if (!luaL_callmeta(L, index, "__len")) return (lua_Integer)lua_rawlen(L, index);
+  int is_integer;
+  lua_Integer length = lua_tointegerx(L, -1, &is_integer);
+  if (!is_integer) luaL_error(L, "object length is not an integer");
+  return lua_pop(L, 1), length;
+}
+
 #define lua_pushglobaltable(L) lua_pushvalue(L, LUA_GLOBALSINDEX)
 
-/* Userdata. Its user values are a list, which is kept as its environment. */
-void *tl_jit_newuserdatauv(lua_State *L, size_t size, int count);
-int tl_jit_getiuservalue(lua_State *L, int index, int which);
-void tl_jit_setiuservalue(lua_State *L, int index, int which);
-void tl_jit_newmetatable(lua_State *L, const char *name);
-void *tl_jit_checkudata(lua_State *L, int index, const char *name);
-#define lua_newuserdatauv tl_jit_newuserdatauv
-#define lua_getiuservalue tl_jit_getiuservalue
-#define lua_setiuservalue tl_jit_setiuservalue
-#define luaL_newmetatable tl_jit_newmetatable
-#define luaL_checkudata tl_jit_checkudata
+/* Text */
 
-/* Text. A buffer from luaL_buffinitsize supports only luaL_pushresultsize. */
-const char *tl_jit_tolstring(lua_State *L, int index, size_t *size);
-char *tl_jit_buffinitsize(lua_State *L, luaL_Buffer *buffer, size_t size);
-void tl_jit_pushresultsize(luaL_Buffer *buffer, size_t size);
-#define luaL_tolstring tl_jit_tolstring
-#define luaL_buffinitsize tl_jit_buffinitsize
-#define luaL_pushresultsize tl_jit_pushresultsize
 static inline const char *tl_jit_pushlstring(lua_State *L, const char *bytes, size_t size) {
   return lua_pushlstring(L, bytes, size), lua_tostring(L, -1);
 }
+#define lua_pushlstring tl_jit_pushlstring
+
 static inline const char *tl_jit_pushstring(lua_State *L, const char *text) {
   return lua_pushstring(L, text), lua_tostring(L, -1);
 }
 #define lua_pushstring tl_jit_pushstring
-#define lua_pushlstring tl_jit_pushlstring
 
-/* The rest */
+/* This buffer supports only luaL_pushresultsize. */
+static inline char *luaL_buffinitsize(lua_State *L, luaL_Buffer *buffer, size_t size) {
+  buffer->L = L;
+  return buffer->p = lua_newuserdata(L, size);
+}
+
+static inline void luaL_pushresultsize(luaL_Buffer *buffer, size_t size) {
+  lua_pushlstring(buffer->L, buffer->p, size);
+  lua_remove(buffer->L, -2);
+}
+
+/* These two name a userdata by its `__name`, as Lua 5.4 does. */
+const char *tl_jit_tolstring(lua_State *L, int index, size_t *size);
 int tl_jit_typeerror(lua_State *L, int index, const char *expected);
-void tl_jit_requiref(lua_State *L, const char *name, lua_CFunction open, bool is_global);
+#define luaL_tolstring tl_jit_tolstring
 #define luaL_typeerror tl_jit_typeerror
 #define luaL_argexpected(L, holds, index, expected) ((void)((holds) || tl_jit_typeerror(L, index, expected)))
-#define luaL_requiref tl_jit_requiref
+
+/* Userdata. Its user values are a list, which is kept as its environment. */
+
+/* The list of user values is allocated first, so that no userdata is ever without one. */
+static inline void *lua_newuserdatauv(lua_State *L, size_t size, int count) {
+  if (!count) return lua_newuserdata(L, size);
+  lua_createtable(L, count, 0);
+  void *block = lua_newuserdata(L, size);
+  lua_insert(L, -2), lua_setfenv(L, -2);
+  return block;
+}
+
+static inline int lua_getiuservalue(lua_State *L, int index, int which) {
+  lua_getfenv(L, index);
+  int type = lua_rawgeti(L, -1, which);
+  return lua_remove(L, -2), type;
+}
+
+static inline void lua_setiuservalue(lua_State *L, int index, int which) {
+  lua_getfenv(L, index), lua_insert(L, -2);
+  lua_rawseti(L, -2, which), lua_pop(L, 1);
+}
+
+static inline void tl_jit_newmetatable(lua_State *L, const char *name) {
+  luaL_getsubtable(L, LUA_REGISTRYINDEX, name);
+  lua_pushstring(L, name), lua_setfield(L, -2, "__name");
+}
+#define luaL_newmetatable tl_jit_newmetatable
+
+static inline void *tl_jit_checkudata(lua_State *L, int index, const char *name) {
+  void *block = luaL_testudata(L, index, name);
+  luaL_argexpected(L, block, index, name);
+  return block;
+}
+#define luaL_checkudata tl_jit_checkudata
+
+/* The rest */
+
+static inline void luaL_requiref(lua_State *L, const char *name, lua_CFunction open, bool is_global) {
+  lua_pushcfunction(L, open), lua_pushstring(L, name), lua_call(L, 1, 1);
+  luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
+  lua_pushvalue(L, -2), lua_setfield(L, -2, name), lua_pop(L, 1);
+  if (is_global) lua_pushvalue(L, -1), lua_setglobal(L, name);
+}
+
 #define lua_load lua_loadx
 #define lua_compare(L, a, b, operation) TL_JIT_##operation(L, a, b)
 #define TL_JIT_LUA_OPLT lua_lessthan

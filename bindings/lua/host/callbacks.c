@@ -9,7 +9,9 @@ typedef struct game_call {
   const tl_state *message; /* an input or event */
   const char *line, *level;
   double dt;
-  tl_id avatar; /* what `join` returned */
+  tl_admission *admission;
+  tl_id avatar;     /* what `join` returned */
+  bool is_admitted; /* what `admit` returned */
 } game_call;
 
 /* The stack of a function that tl_lua_call_back runs, once it has pushed the host and its first value. */
@@ -49,50 +51,50 @@ static void forget(lua_State *L, int user_value, const tl_client_info *client) {
 }
 
 static int call_game(lua_State *L) {
-  game_call *c = lua_touserdata(L, 1);
-  if (!tl_lua_push_object(L, c->self)) return 0;
-  if (c->client && !strcmp(c->name, "leave")) forget(L, TL_LUA_HOST_SENDERS, c->client);
-  if (c->client)
-    push_client(L, c->client);
-  else if (c->line)
-    lua_pushstring(L, c->line);
+  game_call *call = lua_touserdata(L, 1);
+  if (!tl_lua_push_object(L, call->self)) return 0;
+  if (call->client && !strcmp(call->name, "leave")) forget(L, TL_LUA_HOST_SENDERS, call->client);
+  if (call->client)
+    push_client(L, call->client);
+  else if (call->line)
+    lua_pushstring(L, call->line);
   else
-    lua_pushnumber(L, c->dt);
+    lua_pushnumber(L, call->dt);
   lua_getiuservalue(L, HOST, TL_LUA_HOST_OPTIONS);
-  if (lua_getfield(L, -1, c->name) == LUA_TNIL) return 0;
+  if (lua_getfield(L, -1, call->name) == LUA_TNIL) return 0;
   lua_pushvalue(L, HOST);
   lua_pushvalue(L, SUBJECT);
-  if (c->message) lua_pushstring(L, c->message->kind), tl_lua_push_fields(L, c->message);
-  if (c->level) lua_pushstring(L, c->level);
-  tl_lua_call(L, c->message ? 4 : c->level ? 3 : 2, 1);
-  if (strcmp(c->name, "join") != 0 || lua_isnil(L, -1)) return 0;
+  if (call->message) lua_pushstring(L, call->message->kind), tl_lua_push_fields(L, call->message);
+  if (call->level) lua_pushstring(L, call->level);
+  tl_lua_call(L, call->message ? 4 : call->level ? 3 : 2, 1);
+  if (strcmp(call->name, "join") != 0 || lua_isnil(L, -1)) return 0;
   if (tl_lua_is_rounded(L, -1)) return luaL_error(L, "the id that join returns " TL_LUA_ROUNDED);
   if (!tl_lua_is_integer(L, -1))
     return luaL_error(L, "join must return an entity's id or nothing, not a %s", luaL_typename(L, -1));
-  c->avatar = (tl_id)lua_tointeger(L, -1);
+  call->avatar = (tl_id)lua_tointeger(L, -1);
   return 0;
 }
 
-static tl_id dispatch(game_call c) {
-  tl_lua_call_back(c.self->module, call_game, &c);
-  return c.avatar;
+static tl_id dispatch(game_call call) {
+  tl_lua_call_back(call.self->module, call_game, &call);
+  return call.avatar;
 }
 
-/* Keeps `avatar` current in a client's table. Only a leave has a `name` here: it clears the avatar and drops the table.
- */
+/* Keeps `avatar` current in a client's table. After a leave, the only call here with a `name`, it clears the
+ * avatar and drops the table. */
 static int update_client(lua_State *L) {
-  const game_call *c = lua_touserdata(L, 1);
-  if (!tl_lua_push_object(L, c->self)) return 0;
+  const game_call *call = lua_touserdata(L, 1);
+  if (!tl_lua_push_object(L, call->self)) return 0;
   lua_getiuservalue(L, HOST, TL_LUA_HOST_CLIENTS);
-  if (lua_rawgeti(L, -1, (lua_Integer)c->client->id) == LUA_TNIL) return 0;
-  set_avatar(L, c->name ? 0 : c->client->avatar);
-  if (c->name) forget(L, TL_LUA_HOST_CLIENTS, c->client);
+  if (lua_rawgeti(L, -1, (lua_Integer)call->client->id) == LUA_TNIL) return 0;
+  set_avatar(L, call->name ? 0 : call->client->avatar);
+  if (call->name) forget(L, TL_LUA_HOST_CLIENTS, call->client);
   return 0;
 }
 
 static void avatar_changed(void *context, const tl_client_info *client) {
-  game_call c = {context, .client = client};
-  tl_lua_call_back(c.self->module, update_client, &c);
+  game_call call = {context, .client = client};
+  tl_lua_call_back(call.self->module, update_client, &call);
 }
 
 static void tick(void *context, tl_host *host, double dt) {
@@ -107,9 +109,9 @@ static tl_id join(void *context, tl_host *host, const tl_client_info *client) {
 
 static void leave(void *context, tl_host *host, const tl_client_info *client) {
   (void)host;
-  game_call c = {context, "leave", .client = client};
-  dispatch(c);
-  tl_lua_call_back(c.self->module, update_client, &c);
+  game_call call = {context, "leave", .client = client};
+  dispatch(call);
+  tl_lua_call_back(call.self->module, update_client, &call);
 }
 
 static void input(void *context, tl_host *host, const tl_client_info *client, const tl_state *message) {
@@ -122,40 +124,34 @@ static void event(void *context, tl_host *host, const tl_client_info *client, co
   dispatch((game_call){context, "event", .client = client, .message = message});
 }
 
-typedef struct admit_call {
-  const tl_lua_host *self;
-  tl_admission *client;
-  bool is_admitted;
-} admit_call;
-
-static void take_text(lua_State *L, int index, const char *name, char *into, size_t size) {
+static void copy_text_option(lua_State *L, int index, const char *name, char *into, size_t size) {
   const char *text = tl_lua_string_option(L, index, name, "");
   if (snprintf(into, size, "%s", text) >= (int)size) luaL_error(L, "admit: %s is over %d bytes", name, (int)size - 1);
 }
 
 static int call_admit(lua_State *L) {
-  admit_call *call = lua_touserdata(L, 1);
+  game_call *call = lua_touserdata(L, 1);
   if (!tl_lua_push_object(L, call->self)) return 0;
   lua_newtable(L);
-  tl_lua_set_string(L, "dialect", call->client->dialect);
-  tl_lua_set_string(L, "address", call->client->address);
-  tl_lua_set_string(L, "name", call->client->name);
-  tl_lua_set_string(L, "identity", call->client->identity);
-  tl_lua_set_string(L, "role", call->client->role);
+  tl_lua_set_string(L, "dialect", call->admission->dialect);
+  tl_lua_set_string(L, "address", call->admission->address);
+  tl_lua_set_string(L, "name", call->admission->name);
+  tl_lua_set_string(L, "identity", call->admission->identity);
+  tl_lua_set_string(L, "role", call->admission->role);
   lua_getiuservalue(L, HOST, TL_LUA_HOST_OPTIONS);
   lua_getfield(L, -1, "admit");
   lua_pushvalue(L, HOST), lua_pushvalue(L, SUBJECT);
   tl_lua_call(L, 2, 1);
   tl_lua_check_options(L, SUBJECT, "admit: client", TL_LUA_NAMES("dialect", "address", "name", "identity", "role"));
-  take_text(L, SUBJECT, "identity", call->client->identity, sizeof call->client->identity);
-  take_text(L, SUBJECT, "role", call->client->role, sizeof call->client->role);
+  copy_text_option(L, SUBJECT, "identity", call->admission->identity, sizeof call->admission->identity);
+  copy_text_option(L, SUBJECT, "role", call->admission->role, sizeof call->admission->role);
   call->is_admitted = lua_toboolean(L, -1);
   return 0;
 }
 
 static bool admit(void *context, tl_host *host, tl_admission *client) {
   (void)host;
-  admit_call call = {context, client, false};
+  game_call call = {context, .admission = client};
   tl_lua_call_back(call.self->module, call_admit, &call);
   return call.is_admitted;
 }

@@ -37,10 +37,9 @@ static const tl_dialect_options *read_mapping(lua_State *L, int mapping, int dia
   *options = (tl_dialect_options){sizeof *options,
                                   (tl_dialect)dialect,
                                   fields,
-                                  0,
-                                  tl_lua_number_option(L, mapping, "step", 0, 1e-9, 1e15),
-                                  tl_lua_number_option(L, mapping, "quadrant", 0, 1e-9, 1e15),
-                                  tl_lua_count_option(L, mapping, "queue", UINT32_MAX)};
+                                  .step = tl_lua_number_option(L, mapping, "step", 0, 1e-9, 1e15),
+                                  .quadrant = tl_lua_number_option(L, mapping, "quadrant", 0, 1e-9, 1e15),
+                                  .queue = tl_lua_count_option(L, mapping, "queue", UINT32_MAX)};
   for (tl_mapped of = 0; of <= TL_MAPPED_EVENT; of++)
     options->field_count += read_section(L, mapping, of, fields + options->field_count);
   return options;

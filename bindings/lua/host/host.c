@@ -152,11 +152,8 @@ static int explain(lua_State *L) {
 
 static int inspect(lua_State *L) {
   tl_host *host = tl_lua_host_of(L);
-  tl_inspect_options options = {.size = sizeof options};
-  if (!lua_isnoneornil(L, 2)) {
-    tl_lua_check_options(L, 2, "inspect", TL_LUA_NAMES("address"));
-    options.address = tl_lua_string_option(L, 2, "address", NULL);
-  }
+  tl_lua_optional_options(L, 2, "inspect", TL_LUA_NAMES("address"));
+  tl_inspect_options options = {.size = sizeof options, .address = tl_lua_string_option(L, 2, "address", NULL)};
   const char *url;
   tl_error error;
   if (tl_host_inspect(host, &options, &url, &error) != TL_OK) return tl_lua_fail(L, &error);

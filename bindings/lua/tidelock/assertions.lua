@@ -3,12 +3,12 @@ local difference = require("tidelock.differences")
 
 local EXPLAINED_MAX = 3
 
----@type { seats: table<tidelock.Client, ScenarioSeat>, register: fun() }
-local assertions = { seats = setmetatable({}, { __mode = "k" }) }
+---@type { players: table<tidelock.Client, ScenarioPlayer>, register: fun() }
+local assertions = { players = setmetatable({}, { __mode = "k" }) }
 
----Gives whether it holds, what was expected (after "to" or "not to"), and the facts. With no verdict, the assertion and
----its opposite both fail.
----@alias ScenarioJudge fun(client: tidelock.Client, seat: ScenarioSeat, ...): boolean?, string, string
+---Returns whether the assertion holds, what was expected (after "to" or "not to"), and an explanation. If the first is
+---nil, the assertion and its opposite both fail.
+---@alias ScenarioCheck fun(client: tidelock.Client, player: ScenarioPlayer, ...): boolean?, string, string
 
 ---@param value any
 ---@param what string
@@ -16,35 +16,35 @@ local function need_number(value, what)
   if type(value) ~= "number" then error(("expected %s, not %s"):format(what, tostring(value)), 0) end
 end
 
----@param seat ScenarioSeat
+---@param player ScenarioPlayer
 ---@param id tidelock.Id
 ---@return string name
 ---@return tidelock.Explanation
-local function explain(seat, id)
+local function explain(player, id)
   -- Under LuaJIT a large id is a string of digits.
   local digits = type(id) == "string" and _VERSION == "Lua 5.1" and id:match("^%-?%d+$")
   if not digits then need_number(id, "an entity's id after the client") end
-  local state = seat.host:get(id)
+  local state = player.host:get(id)
   local name = ("%s %s"):format(state and state.kind or "entity", digits or ("%d"):format(id))
-  if state then return name, seat.host:explain(id, seat.id) end
+  if state then return name, player.host:explain(id, player.id) end
   return name, { visible = false, text = ("The host has no %s."):format(name) }
 end
 
----@type table<string, ScenarioJudge>
-local JUDGES = {}
+---@type table<string, ScenarioCheck>
+local CHECKS = {}
 
-function JUDGES.sees(client, seat, id)
-  local name, why = explain(seat, id)
+function CHECKS.sees(client, player, id)
+  local name, why = explain(player, id)
   if why.cause ~= "pending" and why.visible == (client:get(id) ~= nil) then
     return why.visible, "see " .. name, why.text
   end
   return nil, "see " .. name, why.text .. "\nThe client has yet to hear of this: let the scenario run for longer."
 end
 
-function JUDGES.tier(_, seat, id, tier)
-  local name, why = explain(seat, id)
+function CHECKS.tier(_, player, id, tier)
+  local name, why = explain(player, id)
   local names, is_known = {}, false
-  for index, known in ipairs(seat.host:stats().tiers) do
+  for index, known in ipairs(player.host:stats().tiers) do
     names[index], is_known = known.name, is_known or known.name == tier
   end
   if not is_known then
@@ -55,38 +55,38 @@ function JUDGES.tier(_, seat, id, tier)
   return why.tier == tier, expected, why.text
 end
 
-function JUDGES.converged(client, seat, only)
-  local ids, shown, lines, count = seat.list_shown(seat.host, seat.id), {}, {}, 0
-  local expected = "have the host's state of " .. (only and explain(seat, only) or "all that it sees")
+function CHECKS.converged(client, player, only)
+  local ids, shown, lines, count = player.list_shown(player.host, player.id), {}, {}, 0
+  local expected = "have the host's state of " .. (only and explain(player, only) or "all that it sees")
   for _, id in ipairs(ids) do
     shown[id] = true
   end
-  if only and not shown[only] then return false, expected, select(2, explain(seat, only)).text end
+  if only and not shown[only] then return false, expected, select(2, explain(player, only)).text end
   for _, id in ipairs(client:entities()) do
     if not shown[id] then ids[#ids + 1] = id end
   end
   for _, id in ipairs(only and { only } or ids) do
-    local found = difference(client, seat, id, shown)
+    local found = difference(client, player, id, shown)
     count = count + (found and 1 or 0)
     if found and count <= EXPLAINED_MAX then
-      local name, why = explain(seat, id)
+      local name, why = explain(player, id)
       lines[count] = ("%s: %s.\n%s"):format(name, found, why.text)
     end
   end
-  if count == 0 then return true, expected, only and select(2, explain(seat, only)).text or "Nothing differs." end
+  if count == 0 then return true, expected, only and select(2, explain(player, only)).text or "Nothing differs." end
   local summary = ("Entities that differ: %d. What moves is never exact, so settle the scenario first."):format(count)
   return false, expected, summary .. "\n\n" .. table.concat(lines, "\n\n")
 end
 
-function JUDGES.bandwidth(_, seat, limit)
+function CHECKS.bandwidth(_, player, limit)
   need_number(limit, "bytes a second after the client")
   local expected = ("receive at most %.14g bytes a second"):format(limit)
-  local costs, by_tier, tiers, received = {}, {}, {}, seat.bytes_per_second or 0
-  for index, id in ipairs((seat.list_shown(seat.host, seat.id))) do
-    local why = seat.host:explain(id, seat.id)
+  local costs, by_tier, tiers, received = {}, {}, {}, player.bytes_per_second or 0
+  for index, id in ipairs((player.list_shown(player.host, player.id))) do
+    local why = player.host:explain(id, player.id)
     costs[index], by_tier[why.tier or ""] = why, (by_tier[why.tier] or 0) + why.bytes_per_second
   end
-  for _, tier in ipairs(seat.host:stats().tiers) do
+  for _, tier in ipairs(player.host:stats().tiers) do
     tiers[#tiers + 1] = by_tier[tier.name] and ("%s %.0f"):format(tier.name, by_tier[tier.name]) or nil
   end
   table.sort(costs, function(a, b) return a.bytes_per_second > b.bytes_per_second end)
@@ -99,21 +99,26 @@ function JUDGES.bandwidth(_, seat, limit)
 end
 
 ---@param name string
----@param judge ScenarioJudge
+---@param check ScenarioCheck
 ---@return function callback for luassert, whose `state.mod` is false under `is_not`
-local function as_assertion(name, judge)
+local function as_assertion(name, check)
   return function(state, arguments, level)
     local client = arguments[1]
-    local seat = assertions.seats[client]
-    if not seat then error(name .. ": expected a client from a scenario's join first", level + 1) end
-    local has_run, holds, expected, facts = pcall(judge, client, seat, arguments[2], arguments[3])
+    local player = assertions.players[client]
+    if not player then error(name .. ": expected a client from a scenario's join first", level + 1) end
+    local has_run, holds, expected, facts = pcall(check, client, player, arguments[2], arguments[3])
     if not has_run then error(name .. ": " .. tostring(holds), level + 1) end
-    -- The host decides at each tick, so what it would say now is out of date.
-    if not seat.bytes_per_second or select(2, seat.list_shown(seat.host, seat.id)) then
+    -- The host decides relevance at each tick, so its answer is out of date if the world has changed since.
+    if not player.bytes_per_second or select(2, player.list_shown(player.host, player.id)) then
       holds, facts = nil, "No time has passed since the last change: run the scenario first."
     end
     if holds ~= state.mod then
-      local message = ("Expected client %d %s %s.\n%s"):format(seat.id, state.mod and "to" or "not to", expected, facts)
+      local message = ("Expected client %d %s %s.\n%s"):format(
+        player.id,
+        state.mod and "to" or "not to",
+        expected,
+        facts
+      )
       local own = rawget(state, "failure_message")
       state.failure_message = own and tostring(own) .. "\n" .. message or message
       return not state.mod
@@ -125,8 +130,8 @@ end
 ---A scenario also works without busted.
 function assertions.register()
   local has_luassert, luassert = pcall(require, "luassert")
-  for name, judge in pairs(has_luassert and JUDGES or {}) do
-    luassert:register("assertion", name, as_assertion(name, judge), "tidelock.unsaid", "tidelock.unsaid")
+  for name, check in pairs(has_luassert and CHECKS or {}) do
+    luassert:register("assertion", name, as_assertion(name, check), "tidelock.unsaid", "tidelock.unsaid")
   end
 end
 

@@ -13,19 +13,19 @@ local function show(value)
   return "{ " .. table.concat(parts, ", ") .. " }"
 end
 
----@param truth any
----@param held any
+---@param on_host any
+---@param on_client any
 ---@param is_hidden? fun(id: any): boolean for refs, which read as nothing where their target is hidden
 ---@return boolean
-local function agree(truth, held, is_hidden)
-  if type(truth) ~= "table" or type(held) ~= "table" then
-    return truth == held or (not held and is_hidden ~= nil and is_hidden(truth))
+local function agree(on_host, on_client, is_hidden)
+  if type(on_host) ~= "table" or type(on_client) ~= "table" then
+    return on_host == on_client or (not on_client and is_hidden ~= nil and is_hidden(on_host))
   end
-  for key in pairs(held) do
-    if truth[key] == nil then return false end
+  for key in pairs(on_client) do
+    if on_host[key] == nil then return false end
   end
-  for key, member in pairs(truth) do
-    if not agree(member, held[key], is_hidden) then return false end
+  for key, member in pairs(on_host) do
+    if not agree(member, on_client[key], is_hidden) then return false end
   end
   return true
 end
@@ -38,27 +38,27 @@ local function innermost_type(field)
 end
 
 ---@param client tidelock.Client
----@param seat ScenarioSeat
+---@param player ScenarioPlayer
 ---@param id tidelock.Id
 ---@param shown table<integer, true>
 ---@return string? difference
-return function(client, seat, id, shown)
-  local truth, held = shown[id] and seat.host:get(id), client:get(id)
-  if not truth then return held and "the client still has it" end
-  if not held then return "it has not reached the client" end
+return function(client, player, id, shown)
+  local on_host, on_client = shown[id] and player.host:get(id), client:get(id)
+  if not on_host then return on_client and "the client still has it" end
+  if not on_client then return "it has not reached the client" end
   local function is_hidden(target) return not shown[target] end
   local fields = { owner = "int", parent = "ref" } ---@type table<string, any>
   local parts = {}
-  for name, field in pairs(seat.schema[truth.kind]) do
+  for name, field in pairs(player.schema[on_host.kind]) do
     local is_private = type(field) == "table" and (field.to or "all") ~= "all"
-    if held[name] ~= nil or not is_private then fields[name] = field end
+    if on_client[name] ~= nil or not is_private then fields[name] = field end
   end
   for name, field in pairs(fields) do
-    if not agree(truth[name], held[name], innermost_type(field) == "ref" and is_hidden or nil) then
+    if not agree(on_host[name], on_client[name], innermost_type(field) == "ref" and is_hidden or nil) then
       parts[#parts + 1] = ("%s is %s on the client and %s on the host"):format(
         name,
-        show(held[name]),
-        show(truth[name])
+        show(on_client[name]),
+        show(on_host[name])
       )
     end
   end

@@ -5,12 +5,12 @@ local tl = require("tidelock")
 local SETTLE_SECONDS = 3
 local DEFAULT_TICK_RATE = 60
 
----What the assertions know of a client. Nothing here leads back to it, so that it can be collected.
----@class ScenarioSeat
+---What the assertions know of a client. It holds no reference to the client, so that the client can be collected.
+---@class ScenarioPlayer
 ---@field host tidelock.Host
 ---@field id integer
 ---@field schema tidelock.Schema
----@field list_shown fun(host: tidelock.Host, client_id: integer): integer[], boolean and whether that is out of date
+---@field list_shown fun(host: tidelock.Host, client_id: integer): integer[], boolean ids, and whether they are stale
 ---@field bytes_per_second? number during the last run
 
 ---@param from table
@@ -51,11 +51,11 @@ local function add_player(self, options)
   if at ~= nil and type(at) ~= "table" then error("at: expected a position, got " .. type(at), 2) end
   local client, message = self.sim:connect(rest)
   if not client then error(message, 2) end
-  local info = self.hooks.newcomer
+  local info = self.hooks.last_joined
   if at and not info.avatar then error("at: the player has no avatar; give one, or a game whose join does", 2) end
   if at then self.host:teleport(info.avatar, at) end
-  self.seats[client] = { host = self.host, id = info.id, schema = self.schema, list_shown = self.list_shown }
-  assertions.seats[client] = self.seats[client]
+  self.players[client] = { host = self.host, id = info.id, schema = self.schema, list_shown = self.list_shown }
+  assertions.players[client] = self.players[client]
   return client, info.avatar
 end
 
@@ -74,22 +74,22 @@ local function pass(scenario, seconds, is_paused)
     error("the time to pass is a number of seconds above 0, not " .. tostring(seconds), 3)
   end
   local ticks, before = math.max(1, math.floor(seconds * scenario.tick_rate + 0.5)), {}
-  for client in pairs(scenario.seats) do
+  for client in pairs(scenario.players) do
     before[client] = received(client)
   end
   scenario.hooks.is_paused = is_paused
   scenario.sim:step(ticks)
   scenario.hooks.is_paused = false
-  for client, seat in pairs(scenario.seats) do
+  for client, player in pairs(scenario.players) do
     local after = received(client)
-    seat.bytes_per_second = after and (after - before[client]) * scenario.tick_rate / ticks
+    player.bytes_per_second = after and (after - before[client]) * scenario.tick_rate / ticks
   end
-  -- A failing classify hides, which would pass for a policy that means to.
+  -- An error in `classify` hides the entity, which a spec could mistake for what the policy intends.
   local failure = scenario.host:stats().policy_error
   if failure then error(failure, 0) end
 end
 
----What a spec gets, which has none of the scenario's workings in it.
+---The public object, which hides the scenario's internal state.
 ---@param scenario table
 ---@return tidelock.Scenario
 local function facade(scenario)
@@ -116,14 +116,14 @@ return function(options, list_shown, check_dialects)
   if not settings.schema then error('a scenario needs a game, as in game = "game.lua", or a schema', 3) end
   check_dialects(settings.dialects)
   settings.dialects = nil
-  -- tl.host checks all the others, but sees only what stands in for these.
+  -- tl.host checks the other callbacks. It sees only the wrappers of these two.
   for _, name in ipairs({ "join", "tick" }) do
     local given = type(settings[name])
     if given ~= "nil" and given ~= "function" then error(("%s: expected a function, got %s"):format(name, given), 3) end
   end
   local join, tick = settings.join, settings.tick
   function settings.join(host, client)
-    hooks.newcomer = client
+    hooks.last_joined = client
     return join and join(host, client)
   end
   function settings.tick(host, dt)
@@ -138,7 +138,7 @@ return function(options, list_shown, check_dialects)
     schema = settings.schema,
     tick_rate = settings.tick_rate or DEFAULT_TICK_RATE,
     hooks = hooks,
-    seats = {},
+    players = {},
     list_shown = list_shown,
   })
 end

@@ -166,8 +166,8 @@ static int send_event(lua_State *L) {
   const char *name = tl_lua_check_message(L, &scratch);
   tl_send_options options = tl_lua_send_options(L, "client:send", TL_LUA_NAMES("unreliable"));
   tl_error error;
-  return tl_lua_true_or_fail(
-      L, tl_client_send(client_of(L), name, scratch.fields, scratch.field_count, &options, &error), &error);
+  tl_status status = tl_client_send(client_of(L), name, scratch.fields, scratch.field_count, &options, &error);
+  return tl_lua_true_or_fail(L, status, &error);
 }
 
 static int input(lua_State *L) {
@@ -223,8 +223,8 @@ static int spawn(lua_State *L) {
 static int despawn(lua_State *L) {
   uint64_t sequence;
   tl_error error;
-  return finish_request(L, tl_client_despawn(client_of(L), tl_lua_check_id(L, 2), &sequence, &error), &sequence,
-                        &error);
+  tl_status status = tl_client_despawn(client_of(L), tl_lua_check_id(L, 2), &sequence, &error);
+  return finish_request(L, status, &sequence, &error);
 }
 
 static int own(lua_State *L, bool owned) {

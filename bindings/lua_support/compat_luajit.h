@@ -89,11 +89,12 @@ static inline void lua_seti(lua_State *L, int index, lua_Integer key) {
 static inline int lua_rawgetp(lua_State *L, int index, const void *key) { return lua_rawgeti(L, index, (intptr_t)key); }
 static inline void lua_rawsetp(lua_State *L, int index, const void *key) { lua_rawseti(L, index, (intptr_t)key); }
 
-static inline void luaL_getsubtable(lua_State *L, int index, const char *name) {
+static inline int luaL_getsubtable(lua_State *L, int index, const char *name) {
   index = lua_absindex(L, index);
-  if (lua_getfield(L, index, name) == LUA_TTABLE) return;
+  if (lua_getfield(L, index, name) == LUA_TTABLE) return true;
   lua_pop(L, 1), lua_newtable(L);
   lua_pushvalue(L, -1), lua_setfield(L, index, name);
+  return false;
 }
 
 static inline size_t lua_rawlen(lua_State *L, int index) {
@@ -162,9 +163,10 @@ static inline void lua_setiuservalue(lua_State *L, int index, int which) {
   lua_rawseti(L, -2, which), lua_pop(L, 1);
 }
 
-static inline void tl_jit_newmetatable(lua_State *L, const char *name) {
-  luaL_getsubtable(L, LUA_REGISTRYINDEX, name);
+static inline int tl_jit_newmetatable(lua_State *L, const char *name) {
+  bool is_new = !luaL_getsubtable(L, LUA_REGISTRYINDEX, name);
   lua_pushstring(L, name), lua_setfield(L, -2, "__name");
+  return is_new;
 }
 #define luaL_newmetatable tl_jit_newmetatable
 

@@ -1,4 +1,4 @@
-local Cast = require("spec.bindings.lua.support.cast")
+local Fixture = require("spec.bindings.lua.support.fixture")
 local shell = require("spec.support.shell")
 local tl = require("tidelock")
 
@@ -27,7 +27,7 @@ describe("the reference", function()
 
   it("for Lua has every function and method", function()
     local prefixes, names = { tl = "tl.", formats = "tl.formats.", animation_buffer = "buffer:" }, {}
-    for _, call in ipairs(Cast.CALLS) do
+    for _, call in ipairs(Fixture.CALLS) do
       names[#names + 1] = (prefixes[call.type] or call.type .. ":") .. call.name
     end
     local scenario = tl.scenario({ schema = { dot = { position = "position" } } })

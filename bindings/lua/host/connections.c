@@ -212,8 +212,8 @@ static int receive(lua_State *L) {
     return tl_lua_true_or_closed(L, host && tl_host_receive(host, client, bytes, size, NULL) == TL_OK);
   }
   tl_error error;
-  return tl_lua_true_or_decline(L, tl_host_receive(tl_lua_host_of(L), tl_lua_check_id(L, 2), bytes, size, &error),
-                                &error);
+  tl_status status = tl_host_receive(tl_lua_host_of(L), tl_lua_check_id(L, 2), bytes, size, &error);
+  return tl_lua_true_or_decline(L, status, &error);
 }
 
 static int detach(lua_State *L) {

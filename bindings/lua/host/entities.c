@@ -23,8 +23,8 @@ static int set(lua_State *L) {
   tl_lua_scratch scratch;
   tl_lua_to_fields(L, 3, &scratch);
   tl_error error;
-  return tl_lua_nothing_or_fail(L, tl_host_set(tl_lua_host_of(L), id, scratch.fields, scratch.field_count, &error),
-                                &error);
+  tl_status status = tl_host_set(tl_lua_host_of(L), id, scratch.fields, scratch.field_count, &error);
+  return tl_lua_nothing_or_fail(L, status, &error);
 }
 
 static int get(lua_State *L) {
@@ -60,8 +60,8 @@ static uint64_t optional_id(lua_State *L, int index) {
 
 static int set_owner(lua_State *L) {
   tl_error error;
-  return tl_lua_nothing_or_fail(
-      L, tl_host_set_owner(tl_lua_host_of(L), tl_lua_check_id(L, 2), optional_id(L, 3), &error), &error);
+  tl_status status = tl_host_set_owner(tl_lua_host_of(L), tl_lua_check_id(L, 2), optional_id(L, 3), &error);
+  return tl_lua_nothing_or_fail(L, status, &error);
 }
 
 static int set_avatar(lua_State *L) {
@@ -98,16 +98,16 @@ static int set_viewpoints(lua_State *L) {
     viewpoints[i] = to_viewpoint(L, lua_gettop(L));
   }
   tl_error error;
-  return tl_lua_nothing_or_fail(L, tl_host_set_viewpoints(tl_lua_host_of(L), client, viewpoints, count, &error),
-                                &error);
+  tl_status status = tl_host_set_viewpoints(tl_lua_host_of(L), client, viewpoints, count, &error);
+  return tl_lua_nothing_or_fail(L, status, &error);
 }
 
 static int set_spectator(lua_State *L) {
   tl_client_id client = tl_lua_check_id(L, 2);
   luaL_checktype(L, 3, LUA_TBOOLEAN);
   tl_error error;
-  return tl_lua_nothing_or_fail(L, tl_host_set_spectator(tl_lua_host_of(L), client, lua_toboolean(L, 3), &error),
-                                &error);
+  tl_status status = tl_host_set_spectator(tl_lua_host_of(L), client, lua_toboolean(L, 3), &error);
+  return tl_lua_nothing_or_fail(L, status, &error);
 }
 
 static int play(lua_State *L) {
@@ -136,8 +136,8 @@ static int send_event(lua_State *L) {
   tl_send_options options = tl_lua_send_options(L, "host:send", TL_LUA_NAMES("to", "about", "unreliable"));
   tl_error error;
   tl_host *host = tl_lua_host_even_if_interrupted(L)->host;
-  return tl_lua_true_or_fail(L, tl_host_send(host, name, scratch.fields, scratch.field_count, &options, &error),
-                             &error);
+  tl_status status = tl_host_send(host, name, scratch.fields, scratch.field_count, &options, &error);
+  return tl_lua_true_or_fail(L, status, &error);
 }
 
 /* The argument of a raycast or overlap. */

@@ -9,7 +9,7 @@
 ---@field inputs? table<string, table<string, string>>
 ---@field events? table<string, table<string, string>>
 ---@field step? number of quantized positions
----@field quadrant? number likewise
+---@field quadrant? number of quantized positions
 ---@field queue? integer messages that a client can hold until its next frame
 
 ---The game may change `identity` and `role`.

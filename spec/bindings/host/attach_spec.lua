@@ -1,4 +1,4 @@
-local Cast = require("spec.bindings.lua.support.cast")
+local Fixture = require("spec.bindings.lua.support.fixture")
 local Loopback = require("spec.support.net.loopback")
 local tl = require("tidelock")
 
@@ -63,7 +63,7 @@ describe("a client on the game's own transport", function()
       local allowed = {}
       meddle[direction] = function()
         meddle[direction] = nil
-        for _, call in ipairs(Cast.CALLS) do
+        for _, call in ipairs(Fixture.CALLS) do
           local is_own = call.type == type_name
           if is_own and pcall(call.action, direction == "up" and client or host) then
             table.insert(allowed, call.title)

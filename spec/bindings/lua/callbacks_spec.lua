@@ -1,43 +1,43 @@
-local Cast = require("spec.bindings.lua.support.cast")
+local Fixture = require("spec.bindings.lua.support.fixture")
 local Folder = require("spec.support.folder")
 local Loopback = require("spec.support.net.loopback")
 local Pipe = require("spec.support.net.pipe")
 local Raw = require("spec.support.net.raw")
 local tl = require("tidelock")
 
-local function step(cast) cast.sim:step(3) end
+local function step(fixture) fixture.sim:step(3) end
 
-local function move(cast)
-  cast.host:set(cast.other, { position = { math.random(1000) * 100, 0, 0 } })
-  step(cast)
+local function move(fixture)
+  fixture.host:set(fixture.other, { position = { math.random(1000) * 100, 0, 0 } })
+  step(fixture)
 end
 
-local function input(cast)
-  cast.client:input("move", { x = 1 })
-  step(cast)
+local function input(fixture)
+  fixture.client:input("move", { x = 1 })
+  step(fixture)
 end
 
 -- What makes each callback run.
 local TRIGGERS = {
   tick = step,
-  join = function(cast) cast.sim:connect():close() end,
-  leave = function(cast)
-    cast.sim:connect():close()
-    step(cast)
+  join = function(fixture) fixture.sim:connect():close() end,
+  leave = function(fixture)
+    fixture.sim:connect():close()
+    step(fixture)
   end,
   input = input,
   step = input,
   predict = input,
-  event = function(cast)
-    cast.client:send("note")
-    step(cast)
+  event = function(fixture)
+    fixture.client:send("note")
+    step(fixture)
   end,
-  log = function(cast) cast.host:reload() end,
+  log = function(fixture) fixture.host:reload() end,
   tap = move,
   tap_up = input,
   send = move,
-  scan = function(cast) cast.recording:scan(cast.hooked("scan")) end,
-  start = function(cast) tl.host({ schema = Loopback.schema, start = cast.hooked("start") }):close() end,
+  scan = function(fixture) fixture.recording:scan(fixture.hooked("scan")) end,
+  start = function(fixture) tl.host({ schema = Loopback.schema, start = fixture.hooked("start") }):close() end,
 }
 
 local NAMES = {}
@@ -51,18 +51,18 @@ describe("a callback", function()
   setup(function() folder = Folder.new() end)
   teardown(function() folder:remove() end)
 
-  -- Runs act(cast) once inside the callback, and returns how the call that led there ended.
+  -- Runs act(fixture) once inside the callback, and returns how the call that led there ended.
   local function inside(name, act)
-    local cast, has_run
-    cast = Cast.new(folder.path, function(called)
+    local fixture, has_run
+    fixture = Fixture.new(folder.path, function(called)
       if called ~= name or has_run then return end
       has_run = true
-      act(cast)
+      act(fixture)
     end, name == "log")
-    local ok, failure = coroutine.wrap(pcall)(TRIGGERS[name], cast)
+    local ok, failure = coroutine.wrap(pcall)(TRIGGERS[name], fixture)
     assert(has_run, "the callback did not run")
-    cast:assert_sound()
-    cast:close()
+    fixture:assert_sound()
+    fixture:close()
     return ok, failure
   end
 
@@ -70,11 +70,11 @@ describe("a callback", function()
     describe("for " .. name, function()
       it("may try every call", function()
         -- Loading a policy for each would be slow.
-        local at_once = name == "log" and #Cast.CALLS or 4
-        for first = 1, #Cast.CALLS, at_once do
-          inside(name, function(cast)
-            for index = first, math.min(first + at_once - 1, #Cast.CALLS) do
-              cast:call(Cast.CALLS[index])
+        local at_once = name == "log" and #Fixture.CALLS or 4
+        for first = 1, #Fixture.CALLS, at_once do
+          inside(name, function(fixture)
+            for index = first, math.min(first + at_once - 1, #Fixture.CALLS) do
+              fixture:call(Fixture.CALLS[index])
             end
           end)
         end
@@ -101,7 +101,7 @@ describe("a callback of a host on loopback", function()
 
   -- Each method with no arguments, and then with those that could pull something from under the callback.
   local function meddle(host, client)
-    for _, call in ipairs(Cast.CALLS) do
+    for _, call in ipairs(Fixture.CALLS) do
       local object = call.type == "host" and host or call.type == "client" and client
       if object and call.name ~= "inspect" then pcall(call.action, object) end
     end

@@ -14,10 +14,10 @@ describe("nothing crashes or leaks", function()
 
   it("when the game has stopped the collector, which LuaJIT does for a finalizer too", function() run("stopped") end)
 
-  for _, moment in ipairs({ "before", "after" }) do
+  for _, when in ipairs({ "before", "after" }) do
     it(
-      ("when a finalizer makes every call as the state closes, %s the module's own"):format(moment),
-      function() run("closing", moment) end
+      ("when a finalizer makes every call as the state closes, %s the module's own"):format(when),
+      function() run("closing", when) end
     )
   end
 end)

@@ -1,4 +1,4 @@
-local Cast = require("spec.bindings.lua.support.cast")
+local Fixture = require("spec.bindings.lua.support.fixture")
 local Folder = require("spec.support.folder")
 local command = require("spec.support.command")
 local compat = require("spec.support.compat")
@@ -25,16 +25,16 @@ local function schema()
   }
 end
 
--- Arguments with the tables that the cast's lack.
-local function more_arguments(cast)
+-- Arguments with the tables that the fixture's lack.
+local function more_arguments(fixture)
   local listen = { address = "127.0.0.1:0", transport = "websocket", key = KEY, origins = { "*" } }
-  local peer = cast:arguments({ type = "tl", name = "peer" })[1]
+  local peer = fixture:arguments({ type = "tl", name = "peer" })[1]
   peer.manual, peer.listen, peer.discovery = nil, "127.0.0.1:0", { listen = "127.0.0.1:0" }
   return {
     ["tl.host"] = { { schema = schema(), events = { note = { text = { type = "string" } } } } },
     ["tl.peer"] = { peer },
     ["tl.scenario"] = { { game = { schema = schema(), dialects = { component = mapping() } }, seed = 1 } },
-    ["host.listen"] = { cast.host, listen },
+    ["host.listen"] = { fixture.host, listen },
     ["formats.encode"] = { "quant_position", { x = 0, y = 0, z = 0 }, { step = 100 } },
     ["formats.decode"] = { "quant_position", ("\0"):rep(10), { step = 100 } },
   }
@@ -89,16 +89,16 @@ local function failure(action, ...)
 end
 
 describe("a table of options", function()
-  local folder, cast
+  local folder, fixture
   setup(function() folder = Folder.new() end)
   teardown(function() folder:remove() end)
-  before_each(function() cast = Cast.new(folder.path) end)
-  after_each(function() cast:close() end)
+  before_each(function() fixture = Fixture.new(folder.path) end)
+  after_each(function() fixture:close() end)
 
   it("refuses and names an unknown key or a stray item, in every function and at any depth", function()
-    local tried, more = {}, more_arguments(cast)
-    for _, call in ipairs(Cast.CALLS) do
-      try(call.title, call.action, cast:arguments(call), tried)
+    local tried, more = {}, more_arguments(fixture)
+    for _, call in ipairs(Fixture.CALLS) do
+      try(call.title, call.action, fixture:arguments(call), tried)
       try(call.title, call.action, more[call.title] or {}, tried)
     end
     local scenario = tl.scenario({ schema = schema() })
@@ -107,13 +107,13 @@ describe("a table of options", function()
     scenario.host:close()
     assert.equal("", table.concat(tried, "\n"))
     for _, place in ipairs(declared_options()) do
-      assert(tried[place], "the cast gives no options for " .. place)
+      assert(tried[place], "the fixture gives no options for " .. place)
     end
     assert.is_true(#declared_options() > 10)
   end)
 
   it("offers the name that was meant", function()
-    local host, id = cast.host, cast.client_id
+    local host, id = fixture.host, fixture.client_id
     local misspelt = failure(host.set_viewpoints, host, id, { { 0, 0, 0, layr = 2 } })
     assert.matches('viewpoint: unknown option "layr" (did you mean "layer"?)', misspelt, 1, true)
     assert.matches('"width" (known: seed)', failure(tl.sim, host, { width = 1 }), 1, true)

@@ -1,17 +1,17 @@
 -- Makes every call from a finalizer that runs as the state closes. Finalizers run newest first.
 local collector = require("spec.bindings.lua.support.collector")
 
-local folder, moment = ...
-local Cast, cast
+local folder, when = ...
+local Fixture, fixture
 
 local function call_all()
-  for _, call in ipairs(Cast.CALLS) do
-    if call.name ~= "close" then cast:call(call) end
+  for _, call in ipairs(Fixture.CALLS) do
+    if call.name ~= "close" then fixture:call(call) end
   end
 end
 
 local registry = debug.getregistry()
-if moment == "after" then registry.last_words = collector.finalized(call_all) end
-Cast = require("spec.bindings.lua.support.cast")
-cast = Cast.new(folder, nil, true)
-if moment == "before" then registry.last_words = collector.finalized(call_all) end
+if when == "after" then registry.last_words = collector.finalized(call_all) end
+Fixture = require("spec.bindings.lua.support.fixture")
+fixture = Fixture.new(folder, nil, true)
+if when == "before" then registry.last_words = collector.finalized(call_all) end

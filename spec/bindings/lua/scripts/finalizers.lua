@@ -1,21 +1,21 @@
 -- Wherever a call lets the collector run, a finalizer closes, changes or ticks what that call is using.
-local Cast = require("spec.bindings.lua.support.cast")
+local Fixture = require("spec.bindings.lua.support.fixture")
 local collector = require("spec.bindings.lua.support.collector")
 local compat = require("spec.support.compat")
 
 local folder = ...
 local MISCHIEF = {
-  function(cast)
-    for _, name in ipairs(Cast.CLOSABLE) do
-      pcall(cast[name].close, cast[name])
+  function(fixture)
+    for _, name in ipairs(Fixture.CLOSABLE) do
+      pcall(fixture[name].close, fixture[name])
     end
   end,
-  function(cast)
-    pcall(cast.host.set, cast.host, cast.avatar, { name = ("other"):rep(math.random(50)), bag = {} })
-    pcall(cast.host.despawn, cast.host, cast.avatar)
-    pcall(cast.peer.set, cast.peer, "cat", { state = "changed", stats = {} })
-    pcall(cast.client.events, cast.client)
-    pcall(cast.sim.step, cast.sim, 10)
+  function(fixture)
+    pcall(fixture.host.set, fixture.host, fixture.avatar, { name = ("other"):rep(math.random(50)), bag = {} })
+    pcall(fixture.host.despawn, fixture.host, fixture.avatar)
+    pcall(fixture.peer.set, fixture.peer, "cat", { state = "changed", stats = {} })
+    pcall(fixture.client.events, fixture.client)
+    pcall(fixture.sim.step, fixture.sim, 10)
   end,
 }
 
@@ -32,12 +32,12 @@ local function plant()
 end
 
 local interruptions = 0
-for _, call in ipairs(Cast.CALLS) do
-  for _, mischief in ipairs(Cast.is_method(call) and MISCHIEF or {}) do
-    for _, moment in ipairs({ 1, 2, 4 }) do
-      local cast = Cast.new(folder)
-      local arguments = cast:arguments(call)
-      countdown, act = moment, function() mischief(cast) end
+for _, call in ipairs(Fixture.CALLS) do
+  for _, mischief in ipairs(Fixture.is_method(call) and MISCHIEF or {}) do
+    for _, delay in ipairs({ 1, 2, 4 }) do
+      local fixture = Fixture.new(folder)
+      local arguments = fixture:arguments(call)
+      countdown, act = delay, function() mischief(fixture) end
       -- A whole cycle at every chance.
       collector.pace("eager")
       plant()
@@ -47,8 +47,8 @@ for _, call in ipairs(Cast.CALLS) do
       local has_acted = countdown <= 0
       countdown = 0
       collector.pace("usual")
-      cast:assert_sound()
-      cast:close()
+      fixture:assert_sound()
+      fixture:close()
       if not has_acted then break end
       interruptions = interruptions + 1
     end

@@ -1,16 +1,16 @@
--- A finalizer saves a cast whose own finalizers are due, and they then run in the middle of a tick.
-local Cast = require("spec.bindings.lua.support.cast")
+-- A finalizer saves a fixture whose own finalizers are due, and they then run in the middle of a tick.
+local Fixture = require("spec.bindings.lua.support.fixture")
 local collector = require("spec.bindings.lua.support.collector")
 
 local saved
 local function doom(folder)
-  local cast = Cast.new(folder)
+  local fixture = Fixture.new(folder)
   -- The collector runs a few finalizers at a time, the newest first.
-  cast.padding = {}
+  fixture.padding = {}
   for index = 1, 1000 do
-    cast.padding[index] = collector.finalized(function() end)
+    fixture.padding[index] = collector.finalized(function() end)
   end
-  collector.finalized(function() saved = cast end)
+  collector.finalized(function() saved = fixture end)
 end
 
 collector.pace("creeping")
@@ -27,6 +27,6 @@ end
 local client = assert(saved.sim:connect({ tap = tap }))
 saved.sim:step(5)
 assert(has_tapped and client)
-for _, call in ipairs(Cast.CALLS) do
+for _, call in ipairs(Fixture.CALLS) do
   saved:call(call)
 end

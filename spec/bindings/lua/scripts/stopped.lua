@@ -1,14 +1,14 @@
 -- With the collector stopped, no callback is taken for a finalizer.
-local Cast = require("spec.bindings.lua.support.cast")
+local Fixture = require("spec.bindings.lua.support.fixture")
 
 collectgarbage("stop")
-local cast, called = nil, {}
-cast = Cast.new(..., function(name)
+local fixture, called = nil, {}
+fixture = Fixture.new(..., function(name)
   called[name] = true
-  if name ~= "send" then cast.host:stats() end
-  cast.client:stats()
+  if name ~= "send" then fixture.host:stats() end
+  fixture.client:stats()
 end)
-cast.client:input("move", { x = 1 })
-cast.sim:step(5)
-cast.recording:scan(cast.hooked("scan"))
+fixture.client:input("move", { x = 1 })
+fixture.sim:step(5)
+fixture.recording:scan(fixture.hooked("scan"))
 assert(called.tick and called.input and called.predict and called.tap and called.scan)

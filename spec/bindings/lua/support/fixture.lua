@@ -4,8 +4,8 @@ local files = require("spec.support.files")
 local layouts = require("spec.bindings.dialects.support.layouts")
 local tl = require("tidelock")
 
-local Cast = {}
-Cast.__index = Cast
+local Fixture = {}
+Fixture.__index = Fixture
 
 local KEY, SECRET = ("k"):rep(32), ("s"):rep(32)
 local POLICY = [[return {
@@ -39,8 +39,8 @@ local function record(path)
 end
 
 -- `hook(name)` is called inside every callback. Loading a policy takes most of the time, so it can be left out.
-function Cast.new(folder, hook, has_policy)
-  local self = setmetatable({ folder = folder }, Cast)
+function Fixture.new(folder, hook, has_policy)
+  local self = setmetatable({ folder = folder }, Fixture)
   local function hooked(name)
     return function()
       if hook and self.is_ready then hook(name) end
@@ -72,7 +72,7 @@ function Cast.new(folder, hook, has_policy)
   return self
 end
 
-function Cast:token() return tl.token({ key = KEY, address = self.address or "127.0.0.1:0" }) end
+function Fixture:token() return tl.token({ key = KEY, address = self.address or "127.0.0.1:0" }) end
 
 -- Sound arguments, after the object itself. A call that is not listed is made with none.
 local ARGUMENTS = {
@@ -163,11 +163,11 @@ local ARGUMENTS = {
 }
 
 -- Every function and method, from the module's own tables, as { type, name, action, title }, sorted.
-Cast.CALLS = {}
+Fixture.CALLS = {}
 local function list(type_name, functions)
   for name, action in pairs(functions) do
     if type(action) == "function" then
-      table.insert(Cast.CALLS, { type = type_name, name = name, action = action, title = type_name .. "." .. name })
+      table.insert(Fixture.CALLS, { type = type_name, name = name, action = action, title = type_name .. "." .. name })
     end
   end
 end
@@ -177,31 +177,31 @@ for name, metatable in pairs(debug.getregistry()) do
   local type_name = type(name) == "string" and type(metatable) == "table" and name:match("^tidelock%.(.*)")
   if type_name then list(type_name, metatable.methods or {}) end
 end
-table.sort(Cast.CALLS, function(a, b) return a.title < b.title end)
+table.sort(Fixture.CALLS, function(a, b) return a.title < b.title end)
 
-function Cast.is_method(call) return call.type ~= "tl" and call.type ~= "formats" end
+function Fixture.is_method(call) return call.type ~= "tl" and call.type ~= "formats" end
 
 -- With the object first, for a method.
-function Cast:arguments(call)
-  local arguments = assert(ARGUMENTS[call.type], "the cast has no " .. call.type)(self)[call.name] or {}
-  if Cast.is_method(call) then table.insert(arguments, 1, self[call.type]) end
+function Fixture:arguments(call)
+  local arguments = assert(ARGUMENTS[call.type], "the fixture has no " .. call.type)(self)[call.name] or {}
+  if Fixture.is_method(call) then table.insert(arguments, 1, self[call.type]) end
   return arguments
 end
 
-function Cast:call(call) return pcall(call.action, compat.unpack(self:arguments(call))) end
+function Fixture:call(call) return pcall(call.action, compat.unpack(self:arguments(call))) end
 
-Cast.CLOSABLE = { "client", "host", "recording", "peer", "animation_buffer" }
+Fixture.CLOSABLE = { "client", "host", "recording", "peer", "animation_buffer" }
 
-function Cast:close()
+function Fixture:close()
   self.is_ready = false
-  for _, name in ipairs(Cast.CLOSABLE) do
+  for _, name in ipairs(Fixture.CLOSABLE) do
     self[name]:close()
   end
   os.remove(self.folder .. "/new.tlr")
 end
 
 -- Unless it was closed, the host must still bring a new entity to a new client.
-function Cast:assert_sound()
+function Fixture:assert_sound()
   self.is_ready = false
   if not pcall(self.host.stats, self.host) then return end
   local id, client = self.host:spawn("player", { name = "last" }), assert(self.sim:connect())
@@ -212,4 +212,4 @@ function Cast:assert_sound()
   error("the host no longer replicates")
 end
 
-return Cast
+return Fixture

@@ -167,9 +167,7 @@ static void push_results(const crowd_bench *b, const tl_host_stats *before, cons
   tl_lua_set_number(L, "peak_rss_mb", (double)usage.ru_maxrss / 1024);
   tl_lua_set_integer(L, "mismatches", mismatches);
   tl_lua_set_integer(L, "allocations", after->allocations - before->allocations);
-  tl_value first = tl_vec3(b->crowd->positions[0], b->crowd->positions[1], b->crowd->positions[2]);
-  tl_lua_push_value(L, &first);
-  lua_setfield(L, -2, "entity0");
+  tl_lua_set_vector(L, "entity0", b->crowd->positions, 3);
 }
 
 static tl_crowd *check_crowd(lua_State *L, int index) { return luaL_checkudata(L, index, CROWD); }

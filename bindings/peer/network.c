@@ -15,7 +15,7 @@ enum { ANNOUNCE_SECONDS = 5 };
 
 /* Limits on accepted links. Together they stay under TL_PEER_LINKS_MAX, so that there is always room for one more. */
 enum { UNPROVEN_MAX = 16, PROVEN_MAX_EACH = 2 };
-_Static_assert(UNPROVEN_MAX + PROVEN_MAX_EACH * (TL_PEERS_MAX - 1) < TL_PEER_LINKS_MAX, "strangers cannot fill it");
+_Static_assert(UNPROVEN_MAX + PROVEN_MAX_EACH * (TL_PEERS_MAX - 1) < TL_PEER_LINKS_MAX, "unproven links leave room");
 
 /* The links that are up and that this file has not ended, oldest first. */
 #define EACH_LINK(link, peer)                                               \

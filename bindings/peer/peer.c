@@ -12,7 +12,7 @@
 
 /* ---- Events ----
  *
- * When nobody drains the queue, the oldest events are lost. Strangers can cause refusals, so those get only half of it.
+ * When nobody drains the queue, the oldest events are lost. Anyone can cause refusals, so those get only half of it.
  */
 
 static tl_peer_event *take_oldest(tl_peer *peer) {

@@ -28,8 +28,8 @@ local native = require("policy.native")
 ---@field holders table<string, { kind: integer, index: integer, field: PolicyField }[]> by field name
 ---@field entity Shape
 
----@alias PolicySource { file: string, source: string, result: any } with no result if the file failed in a pcall
----@alias PolicySources PolicySource[]
+---@alias PolicyFile { file: string, source: string, result: any } with no result if the file failed in a pcall
+---@alias PolicySources PolicyFile[]
 
 local THROTTLE_PLACE = 33 -- TL_PLACE_THROTTLE + 1
 

@@ -312,8 +312,8 @@ function Node:read(section, first, readers)
   -- A key in `first` is checked twice, but its error is listed once.
   for _, name in ipairs(first and table.move(keys.names, 1, #keys.names, #first + 1, first) or keys.names) do
     local read = readers and readers[name] or keys.rows[name].type and Node.check
-    local is_given = read and (self:has(name) or self.defaults and self.defaults:has(name))
-    if is_given then values[name] = read(self:at(name), keys.rows[name]) end
+    local is_given = self:has(name) or self.defaults and self.defaults:has(name)
+    if read and is_given then values[name] = read(self:at(name), keys.rows[name]) end
   end
   return values
 end

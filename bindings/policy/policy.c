@@ -206,9 +206,7 @@ static void push_field(lua_State *L, const tl_field *field) {
   if (field->options.has_min) tl_lua_set_number(L, "min", field->options.min);
   if (field->options.has_max) tl_lua_set_number(L, "max", field->options.max);
   if (!field->options.value_count) return;
-  lua_newtable(L);
-  for (size_t i = 0; i < field->options.value_count; i++)
-    lua_pushstring(L, field->options.values[i]), lua_rawseti(L, -2, (lua_Integer)i + 1);
+  tl_lua_push_strings(L, field->options.values, field->options.value_count);
   lua_setfield(L, -2, "values");
 }
 

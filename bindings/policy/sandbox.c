@@ -59,7 +59,7 @@ int tl_lua_field_types(lua_State *L) {
     tl_lua_set_string(L, "name", row->name);
     tl_lua_set_string(L, "class", tl_class_names[tl_lowest_bit(row->type_class)]);
     tl_lua_set_integer(L, "width", row->width);
-    lua_pushboolean(L, row->traits & TL_TYPE_BINARY), lua_setfield(L, -2, "is_binary");
+    tl_lua_set_boolean(L, "is_binary", row->traits & TL_TYPE_BINARY);
     lua_pushvalue(L, -1), lua_setfield(L, -3, row->name);
     lua_rawseti(L, -2, row - tl_field_types + 1);
   }
@@ -74,7 +74,7 @@ static int open_native(lua_State *L) {
       {"index_of", tl_tables_index_of},    {NULL, NULL}};
   lua_newtable(L);
   luaL_setfuncs(L, functions, 0);
-  lua_pushboolean(L, tl_sandbox_is_recorded(tl_sandbox_of(L))), lua_setfield(L, -2, "is_recorded");
+  tl_lua_set_boolean(L, "is_recorded", tl_sandbox_is_recorded(tl_sandbox_of(L)));
   tl_environment_push_values(L), lua_setfield(L, -2, "globals");
   return 1;
 }

@@ -51,8 +51,3 @@ tl_peer_time tl_peer_get_time(tl_peer_fault *fault, const json_t *object, const 
 /* Returns the size. More than `room` bytes is the fault `too_long`. */
 size_t tl_peer_get_base64(tl_peer_fault *fault, const json_t *object, const char *key, uint8_t *bytes, size_t room,
                           tl_peer_fault too_long);
-
-/* Until their users call the JSON writer by its own names. */
-#define TL_PEER_HELD_NUL TL_JSON_HELD_NUL
-#define TL_PEER_NUMBER_TEXT TL_JSON_NUMBER_TEXT
-#define tl_peer_number_format tl_json_format_number

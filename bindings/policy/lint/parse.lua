@@ -457,7 +457,7 @@ end
 
 ---Adds a file to the program, unless that has too few tokens left for it.
 ---@param program Program
----@param source PolicySource
+---@param source PolicyFile
 ---@param globals table<string, any>
 return function(program, source, globals)
   local main = { tag = "function", facts = {}, parameters = {}, depth = 0 }

@@ -40,7 +40,7 @@ end
 ---@param text string
 ---@return number
 local function to_number(flag, option, text)
-  local low, high = portable.unpack(option.integers or option.numbers)
+  local low, high = portable.unpack(assert(option.integers or option.numbers))
   local number = (option.integers and portable.integer or portable.number)(text)
   if number and tonumber(number) >= low and tonumber(number) <= high then return number end
   local kind = option.integers and "whole number" or "number"

@@ -60,7 +60,7 @@ function Player:advance(entity)
   local a, b = rows[entity.row], rows[entity.row + 1]
   if not entity.id then entity.will_teleport = self:is_teleport(a, b) end
   while b and b[1] <= time + 1e-9 do
-    teleported, entity.row = teleported or entity.will_teleport, entity.row + 1
+    teleported, entity.row = teleported or entity.will_teleport == true, entity.row + 1
     a, b = b, rows[entity.row + 1]
     entity.will_teleport = self:is_teleport(a, b)
   end

@@ -147,13 +147,13 @@ describe("a channel", function()
 
   for _, kind in ipairs({ "", " ws" }) do
     it("trusts only the right certificate" .. kind, function()
-      local function verdict(arguments) return select(2, play("visit " .. arguments .. kind)) end
+      local function seen_by_guest(arguments) return select(2, play("visit " .. arguments .. kind)) end
       local untrusted = "^UNTRUSTED%(the certificate is not trusted: "
       local elsewhere = "cert=@elsewhere.pem key=@elsewhere.key trusted=@elsewhere.pem"
-      assert.matches(untrusted .. "self", verdict("cert=@here.pem key=@here.key"))
-      assert.matches(untrusted .. "self", verdict("cert=@here.pem key=@here.key trusted=@elsewhere.pem"))
-      assert.matches(untrusted .. "IP address mismatch", verdict(elsewhere))
-      assert.matches(untrusted .. "[Hh]ostname mismatch", verdict(elsewhere .. " name=localhost"))
+      assert.matches(untrusted .. "self", seen_by_guest("cert=@here.pem key=@here.key"))
+      assert.matches(untrusted .. "self", seen_by_guest("cert=@here.pem key=@here.key trusted=@elsewhere.pem"))
+      assert.matches(untrusted .. "IP address mismatch", seen_by_guest(elsewhere))
+      assert.matches(untrusted .. "[Hh]ostname mismatch", seen_by_guest(elsewhere .. " name=localhost"))
       assert.matches("^refused%(TLS failed: ", (send("GET / HTTP/1.1\r\n\r\n", TLS .. kind)))
     end)
   end

@@ -1,7 +1,7 @@
 local Scene = require("spec.support.scene")
 local Stage = require("spec.bindings.policy.support.stage")
 
-describe("the memory of classify's answers", function()
+describe("the cache of classify's answers", function()
   -- Each answer about a counter takes 21 branches, one for each field and one for itself.
   local FIELDS, COUNTERS, BRANCHES_KEPT = 20, 100, 2 ^ 19
   local schema = { counter = {}, lamp = { is_on = "bool" } }

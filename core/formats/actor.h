@@ -25,11 +25,3 @@ tl_status tl_actor_read(const char *text, size_t size, json_t **message, tl_acto
 
 /* tl_actor_read checks TL_ACTOR_DEPTH_MAX itself; this is for a lower limit. */
 tl_status tl_actor_check_depth(const uint8_t *text, size_t size, int most, tl_error *error);
-
-/* Until their users call the JSON writer by its own names. */
-#define tl_actor_writer tl_json_writer
-#define tl_actor_put tl_json_put
-#define tl_actor_put_bytes tl_json_put_bytes
-#define tl_actor_put_integer tl_json_put_integer
-#define tl_actor_put_number tl_json_put_number
-#define tl_actor_put_text tl_json_put_text

@@ -94,7 +94,7 @@ void tl_server_sample_bits(const tl_server *server, uint64_t random, tl_kind_bit
     const tl_slot *slot = tl_slot_at(session, at);
     if (slot->state != TL_SLOT_VIEWED || !slot->sent || slot->sent_tick != (uint32_t)server->world->tick) continue;
     bool is_entry = !slot->acknowledged[0] || slot->absolutes_owed;
-    tl_keyframe_context context = {.kind = &server->world->schema->kinds.items[slot->sent->kind],
+    tl_keyframe_context context = {.kind = tl_keyframe_kind(server->world, slot->sent),
                                    .base = is_entry ? server->blank : slot->acknowledged[0],
                                    .older = is_entry ? NULL : slot->acknowledged[1],
                                    .tick = tl_max(slot->sent->tick, slot->joined),

@@ -25,10 +25,9 @@ tl_server *tl_server_create(tl_world *world, tl_rules *rules, const tl_server_op
 
 static void destroy_worker(tl_worker *worker) {
   tl_track_worker_destroy(&worker->track_worker);
-  void *blocks[] = {worker->seen.items,    worker->candidates.items, worker->heap.items,
-                    worker->arena.items,   worker->encoded.items,    worker->encodings.items,
-                    worker->records.items, worker->outbox.items,     worker->datagrams.items};
-  for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
+  tl_release_all(worker->seen.items, worker->candidates.items, worker->heap.items, worker->arena.items,
+                 worker->encoded.items, worker->encodings.items, worker->records.items, worker->outbox.items,
+                 worker->datagrams.items);
 }
 
 void tl_server_destroy(tl_server *server) {
@@ -41,17 +40,9 @@ void tl_server_destroy(tl_server *server) {
   tl_arrivals_destroy(&server->arrivals);
   tl_authority_destroy(server);
   tl_unpacked_destroy(&server->unpacked);
-  void *blocks[] = {server->sessions.items,
-                    server->blank,
-                    server->smooth_changed.items,
-                    server->postponed.items,
-                    server->workers,
-                    server->deferred_entities.items,
-                    server->is_deferred.items,
-                    server->pass_order.items,
-                    server->departures.items,
-                    server};
-  for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
+  tl_release_all(server->sessions.items, server->blank, server->smooth_changed.items, server->postponed.items,
+                 server->workers, server->deferred_entities.items, server->is_deferred.items, server->pass_order.items,
+                 server->departures.items, server);
 }
 
 bool tl_server_set_rules(tl_server *server, tl_rules *rules) {

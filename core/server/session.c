@@ -20,43 +20,38 @@ static bool queue_hello(const tl_server *server, tl_session *session) {
 }
 
 static bool begin_connection(tl_server *server, tl_session *session) {
-  session->interest.must_refresh = session->scheduler.wants_throttle = true;
-  session->scheduler.checksum_tick =
-      server->world->tick - (int64_t)(session->player.id % (uint64_t)server->rules->tick_rate);
-  session->scheduler.snapshot_tick = session->scheduler.sent_tick = session->scheduler.report_tick =
-      session->link.acknowledged_tick = TL_NEVER;
-  session->link.marked_tick = server->world->tick;
+  int64_t tick = server->world->tick, stagger = (int64_t)(session->player.id % (uint64_t)server->rules->tick_rate);
+  session->interest.must_refresh = true;
+  session->scheduler =
+      (tl_scheduler){TL_NEVER, TL_NEVER, TL_NEVER, .checksum_tick = tick - stagger, .wants_throttle = true};
+  session->link = (tl_session_link){.acknowledged_tick = TL_NEVER, .marked_tick = tick};
   return queue_hello(server, session) &&
          tl_ring_reserve(server->world->memory, &session->link.packets, tl_sent_packet, 64);
 }
 
+static void destroy_view(tl_client_view *view) {
+  tl_release_all(view->slots.items, view->tracks.items, view->tier_bounds.items, view->cold.items,
+                 view->to_review.items, view->pending.items, view->kept.items);
+  tl_map_destroy(&view->slot_of);
+  tl_map_destroy(&view->kept_of);
+  tl_map_destroy(&view->family.map);
+  tl_map_destroy(&view->ended_ids);
+  tl_map_destroy(&view->ended_births);
+}
+
 static void end_connection(tl_server *server, tl_session *session) {
-  for (uint64_t at = session->link.in_flight.head; at != session->link.in_flight.tail; at++)
-    tl_keyframe_release(&server->workers->track_worker,
-                        tl_ring_at(&session->link.in_flight, tl_sent_record, at)->keyframe);
+  tl_session_link *link = &session->link;
+  for (uint64_t at = link->in_flight.head; at != link->in_flight.tail; at++)
+    tl_keyframe_release(&server->workers->track_worker, tl_ring_at(&link->in_flight, tl_sent_record, at)->keyframe);
   for (uint32_t slot = 0; slot < session->view.slots.count; slot++) {
     tl_bulk_release(tl_cold_at(session, slot));
     tl_slot_free(server->workers, session, slot);
   }
-  tl_sender_destroy(&session->link.sender);
+  destroy_view(&session->view);
+  tl_sender_destroy(&link->sender);
   tl_messages_destroy(session->messages);
-  tl_map_destroy(&session->view.slot_of);
-  tl_map_destroy(&session->view.kept_of);
-  tl_map_destroy(&session->view.family.map);
-  tl_map_destroy(&session->view.ended_ids);
-  tl_map_destroy(&session->view.ended_births);
-  void *blocks[] = {session->view.slots.items,
-                    session->view.tracks.items,
-                    session->view.pending.items,
-                    session->view.tier_bounds.items,
-                    session->scheduler.pacer.spendings.items,
-                    session->view.to_review.items,
-                    session->link.packets.items,
-                    session->link.in_flight.items,
-                    session->scheduler.bulk_waiting.items,
-                    session->view.cold.items,
-                    session->view.kept.items};
-  for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
+  tl_release_all(link->packets.items, link->in_flight.items);
+  tl_release_all(session->scheduler.pacer.spendings.items, session->scheduler.bulk_waiting.items);
   memset(session, 0, offsetof(tl_session, player));
 }
 

@@ -31,7 +31,7 @@ typedef struct tl_session_link {
 
 /* What decides when, and how much, a client is sent. */
 typedef struct tl_scheduler {
-  int64_t sent_tick, report_tick, checksum_tick, snapshot_tick; /* when each was last sent */
+  int64_t sent_tick, report_tick, snapshot_tick, checksum_tick; /* when each was last sent */
   uint32_t checksum_from, refresh_from; /* the slots at which the next checksum, and a dialect's refresh, go on */
   bool owes_heartbeat;
   bool is_short_of_link; /* on the last tick, the link and not the budget held something back */

@@ -175,7 +175,7 @@ bool tl_animator_play(tl_server *server, uint32_t index, uint8_t state) {
   if (!clip->loop && clip->priority < clip_of(server, kind, rival)->priority) return false;
   animator->has_shot = !clip->loop;
   animator->shot_ends =
-      clip->hold || clip->length == 0 ? INT64_MAX : tick + tl_max(1, llround(clip->length * server->rules->tick_rate));
+      clip->hold || clip->length == 0 ? INT64_MAX : tick + tl_max(1, llround(tl_ticks_in(server, clip->length)));
   if (clip->loop) {
     /* State 0 is how a game ends a one-shot that holds, so it gives the entity back to the mapping. */
     if (state && may_choose(server->rules, kind, animator, state))

@@ -37,7 +37,7 @@ static bool sees(const tl_write *write, const tl_value *target) {
   const tl_session *session = write->session;
   double known = !session->player.sink->has_timestamps
                      ? tl_session_event_tick(server, session)
-                     : (double)write->request.date / TL_DRAWN_PARTS - session->link.rtt * server->rules->tick_rate;
+                     : (double)write->request.date / TL_DRAWN_PARTS - tl_ticks_in(server, session->link.rtt);
   return target->type == TL_VALUE_NIL || tl_session_may_name(server, session, (tl_id)target->integer, known);
 }
 

@@ -55,9 +55,7 @@ void tl_authority_destroy(tl_server *server) {
   tl_map_destroy(&authority->ledgers);
   tl_map_destroy(&authority->client_ledgers);
   tl_unpacked_destroy(&authority->unpacked);
-  tl_release(authority->packed.items);
-  tl_release(authority->totals.conflicts.items);
-  tl_release(authority->retired.items);
+  tl_release_all(authority->packed.items, authority->totals.conflicts.items, authority->retired.items);
   tl_map_destroy(&authority->retirements);
   tl_map_destroy(&authority->avatars);
 }

@@ -27,8 +27,7 @@ static void watch_for_outage(const tl_server *server, const tl_session *session,
   if (session->link.acknowledged != messages->acknowledged || session->link.acknowledged == session->link.sequence ||
       !messages->answered_tick)
     messages->acknowledged = session->link.acknowledged, messages->answered_tick = tick;
-  if ((double)(tick - messages->answered_tick) <= (session->link.rtt + SLACK_SECONDS) * server->rules->tick_rate)
-    return;
+  if ((double)(tick - messages->answered_tick) <= tl_ticks_in(server, session->link.rtt + SLACK_SECONDS)) return;
   if (tick > messages->outage_ended + (int64_t)server->rules->tick_rate)
     messages->outage_began = messages->answered_tick;
   messages->outage_ended = tick;
@@ -39,7 +38,7 @@ void tl_server_age_ids(tl_server *server) {
   if (retired->head == retired->tail) return;
   for (; retired->head != retired->tail; retired->head++) {
     const tl_retired_id *oldest = tl_ring_at(retired, tl_retired_id, retired->head);
-    if ((double)(server->world->tick - oldest->tick) < REMEMBERED_SECONDS * server->rules->tick_rate) break;
+    if ((double)(server->world->tick - oldest->tick) < tl_ticks_in(server, REMEMBERED_SECONDS)) break;
     tl_map_count(server->world->memory, &server->authority.retirements, oldest->id, -1);
   }
   /* A client's first message may be the one that an outage holds up. */
@@ -52,7 +51,7 @@ void tl_server_age_ids(tl_server *server) {
 
 /* The event may have been lost once on the way. */
 double tl_session_event_tick(const tl_server *server, const tl_session *session) {
-  return (double)server->world->tick - (2.25 * session->link.rtt + SLACK_SECONDS) * server->rules->tick_rate;
+  return (double)server->world->tick - tl_ticks_in(server, 2.25 * session->link.rtt + SLACK_SECONDS);
 }
 
 bool tl_session_may_name(const tl_server *server, const tl_session *session, tl_id id, double known) {
@@ -62,7 +61,7 @@ bool tl_session_may_name(const tl_server *server, const tl_session *session, tl_
   const tl_message_queue *messages = session->messages;
   int64_t entered = tl_cold_at(session, place - 1)->entered;
   /* What entered during an outage reached the client only at its end. */
-  double round_trip = session->link.rtt * server->rules->tick_rate;
+  double round_trip = tl_ticks_in(server, session->link.rtt);
   bool was_held_up =
       entered <= messages->outage_ended && (double)entered + round_trip >= (double)messages->outage_began;
   return tl_slot_at(session, place - 1)->acknowledged[0] &&

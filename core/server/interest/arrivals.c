@@ -11,9 +11,7 @@ bool tl_arrivals_reserve(tl_memory *memory, tl_arrivals *arrivals, uint32_t enti
 }
 
 void tl_arrivals_destroy(tl_arrivals *arrivals) {
-  tl_release(arrivals->entities.items);
-  tl_release(arrivals->chained.items);
-  tl_release(arrivals->heads.items);
+  tl_release_all(arrivals->entities.items, arrivals->chained.items, arrivals->heads.items);
 }
 
 /* A cell here is four of the grid's cells across, which is as wide as a view. */

@@ -48,7 +48,7 @@ static tl_keyframe *at_rest(const tl_viewer *v, uint32_t index, const double dra
   const tl_slot *slot = tl_slot_at(v->session, index);
   const tl_slot_cold *cold = tl_cold_at(v->session, index);
   tl_keyframe *last = tl_slot_last_keyframe(slot);
-  const tl_kind *kind = &world->schema->kinds.items[last->kind];
+  const tl_kind *kind = tl_keyframe_kind(world, last);
   tl_track_worker *track_worker = &server->workers->track_worker;
   /* If the slot thawed and froze again before it was sent, its old keyframe must not pass for the state at the thaw. */
   bool is_stale = cold->was_kept && last->tick < cold->entered;

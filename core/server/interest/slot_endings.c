@@ -8,7 +8,7 @@
 #define UNSENT_SECONDS 0.5
 
 static bool is_recent(const tl_server *server, int64_t tick) {
-  return (double)(server->world->tick - tick) <= UNSENT_SECONDS * server->rules->tick_rate;
+  return (double)(server->world->tick - tick) <= tl_ticks_in(server, UNSENT_SECONDS);
 }
 
 static uint32_t index_of(const tl_session *session, const tl_slot *slot) {
@@ -82,7 +82,7 @@ void tl_slot_free(tl_worker *worker, tl_session *session, uint32_t index) {
 static bool owes_last_values(tl_server *server, const tl_session *session, const tl_slot *slot) {
   tl_tracks_finish(&server->workers->track_worker, slot->track);
   const tl_keyframe *last = tl_slot_keyframe(server, slot), *known = slot->acknowledged[0];
-  const tl_kind *kind = &server->world->schema->kinds.items[last->kind];
+  const tl_kind *kind = tl_keyframe_kind(server->world, last);
   const tl_bulk *bulk = tl_cold_at(session, index_of(session, slot))->bulk;
   return !known || (bulk && bulk->is_waiting) || tl_keyframe_differs_discretely(known, last, kind) ||
          (slot->sent != known && (!slot->sent || tl_keyframe_differs_discretely(slot->sent, last, kind)));
@@ -195,7 +195,7 @@ bool tl_slot_awaits_leaving(const tl_server *server, const tl_session *session, 
   if (slot->state != TL_SLOT_VIEWED && slot->state != TL_SLOT_DYING) return false;
   const tl_world *world = server->world;
   const tl_keyframe *keyframe = tl_slot_keyframe(server, slot);
-  const tl_kind *kind = &world->schema->kinds.items[keyframe->kind];
+  const tl_kind *kind = tl_keyframe_kind(world, keyframe);
   if (!slot->was_sent && session->player.sink->is_acknowledged && awaits_earlier_entity(world, session, slot))
     return true;
   if (!tl_id_is_reused(world, keyframe->parent, &session->view.ended_births) &&

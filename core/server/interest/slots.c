@@ -119,7 +119,7 @@ bool tl_slot_drawn_at(const tl_server *server, const tl_session *session, uint32
   for (int depth = 0; depth <= TL_PARENT_DEPTH_MAX; depth++) {
     const tl_keyframe *keyframe = tl_slot_last_keyframe(slot);
     if (!keyframe) return false;
-    const tl_kind *kind = &world->schema->kinds.items[keyframe->kind];
+    const tl_kind *kind = tl_keyframe_kind(world, keyframe);
     const tl_field *field = kind->fields.items;
     for (unsigned i = 0; kind->position != TL_NO_FIELD && i < field->width && i < 3; i++) {
       tl_form form = tl_keyframe_forms(keyframe, kind)[0];

@@ -20,9 +20,7 @@ void tl_track_worker_destroy(tl_track_worker *track_worker) {
   if (!track_worker->keyframes) return;
   for (uint32_t k = 0; k < track_worker->tracks->world->schema->kinds.count; k++)
     tl_pool_destroy(&track_worker->keyframes[k]);
-  tl_release(track_worker->keyframes);
-  tl_release(track_worker->dirty.items);
-  tl_release(track_worker->to_check.items);
+  tl_release_all(track_worker->keyframes, track_worker->dirty.items, track_worker->to_check.items);
 }
 
 bool tl_track_worker_begin_tick(tl_track_worker *track_worker) {
@@ -34,7 +32,7 @@ bool tl_track_worker_begin_tick(tl_track_worker *track_worker) {
 void tl_keyframe_free(tl_track_worker *track_worker, tl_keyframe *keyframe) {
   const tl_world *world = track_worker->tracks->world;
   TL_ASSERT(keyframe->references == 0);
-  tl_keyframe_release_blobs(keyframe, &world->schema->kinds.items[keyframe->kind]);
+  tl_keyframe_release_blobs(keyframe, tl_keyframe_kind(world, keyframe));
   tl_pool_give(&track_worker->keyframes[keyframe->kind], keyframe);
 }
 
@@ -219,7 +217,7 @@ static void come_to_rest(const tl_tracks *tracks, tl_keyframe *keyframe, const t
 
 tl_keyframe *tl_keyframe_at_rest(tl_track_worker *track_worker, const tl_keyframe *moving, int64_t tick) {
   const tl_world *world = track_worker->tracks->world;
-  const tl_kind *kind = &world->schema->kinds.items[moving->kind];
+  const tl_kind *kind = tl_keyframe_kind(world, moving);
   tl_keyframe *keyframe = tl_pool_take(world->memory, &track_worker->keyframes[kind->index]);
   if (!keyframe) return NULL;
   memcpy(keyframe, moving, track_worker->keyframes[kind->index].block_size);

@@ -48,9 +48,7 @@ void tl_tracks_set_rules(tl_tracks *tracks, const tl_rules *rules) {
 
 void tl_tracks_destroy(tl_tracks *tracks) {
   if (!tracks->world) return;
-  tl_release(tracks->prefilters);
-  tl_release(tracks->all.items);
-  tl_release(tracks->dirty_marks.items);
+  tl_release_all(tracks->prefilters, tracks->all.items, tracks->dirty_marks.items);
 }
 
 static void mark_track(tl_track_worker *track_worker, uint32_t track, unsigned mark) {

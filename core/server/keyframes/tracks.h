@@ -67,6 +67,10 @@ typedef struct tl_track_worker {
   tl_indexes to_check; /* the tracks that the prefilter could not rule out */
 } tl_track_worker;
 
+static inline const tl_kind *tl_keyframe_kind(const tl_world *world, const tl_keyframe *keyframe) {
+  return &world->schema->kinds.items[keyframe->kind];
+}
+
 static inline void tl_prefetch_keyframe(const tl_keyframe *keyframe) {
   tl_prefetch(keyframe, (size_t)2 * TL_CACHE_LINE);
 }

@@ -172,7 +172,5 @@ void tl_broadcasts_clear(tl_broadcasts *broadcasts) {
 void tl_broadcasts_destroy(tl_broadcasts *broadcasts) {
   tl_broadcasts_clear(broadcasts);
   tl_map_destroy(&broadcasts->first_about);
-  tl_release(broadcasts->all.items);
-  tl_release(broadcasts->direct.items);
-  tl_release(broadcasts->sorting.items);
+  tl_release_all(broadcasts->all.items, broadcasts->direct.items, broadcasts->sorting.items);
 }

@@ -71,7 +71,7 @@ bool tl_session_queue_input(tl_server *server, tl_session *session, const uint8_
   if (inputs->tail - inputs->head >= TL_INPUTS_MAX || !tl_ring_reserve(server->world->memory, inputs, tl_input, 1))
     return false;
   tl_input *queued = tl_ring_at(inputs, tl_input, inputs->tail++);
-  int64_t behind = llround(session->link.rtt * server->rules->tick_rate);
+  int64_t behind = llround(tl_ticks_in(server, session->link.rtt));
   *queued = (tl_input){(server->world->tick - behind) * TL_DRAWN_PARTS, (uint8_t)size, {0}};
   memcpy(queued->bytes, bytes, size);
   return true;

@@ -14,7 +14,7 @@ static bool is_flushed(const tl_session *session) {
 
 static void set_deadline(tl_server *server, tl_session *session) {
   session->messages->kick_tick =
-      server->world->tick + 1 + (int64_t)((KICK_SECONDS + session->link.rtt) * server->rules->tick_rate);
+      server->world->tick + 1 + (int64_t)tl_ticks_in(server, KICK_SECONDS + session->link.rtt);
 }
 
 static void tell_of_kick(tl_server *server, tl_session *session) {

@@ -37,9 +37,8 @@ void tl_messages_destroy(tl_message_queue *messages) {
   release_queued(&messages->reliable);
   release_queued(&messages->unreliable);
   tl_receiver_destroy(&messages->receiver);
-  void *blocks[] = {messages->by_slot.items,       messages->ended.items,  messages->unreliable_out.items,
-                    messages->unreliable_in.items, messages->inputs.items, messages};
-  for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
+  tl_release_all(messages->by_slot.items, messages->ended.items, messages->unreliable_out.items,
+                 messages->unreliable_in.items, messages->inputs.items, messages);
 }
 
 bool tl_messages_send(tl_server *server, tl_session *session, tl_blob *message, tl_id about, bool is_unreliable) {

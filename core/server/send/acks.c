@@ -32,18 +32,19 @@ static void acknowledge_unusual(tl_worker *worker, tl_session *session, const tl
   slot->acknowledged[1] = slot->acknowledged[0];
   slot->acknowledged[0] = sent_record->keyframe;
   if (!slot->absolutes_owed) return;
-  bool steps = tl_keyframe_has_mode(
-      sent_record->keyframe, &worker->server->world->schema->kinds.items[sent_record->keyframe->kind], TL_STEPPING);
+  bool steps = tl_keyframe_has_mode(sent_record->keyframe,
+                                    tl_keyframe_kind(worker->server->world, sent_record->keyframe), TL_STEPPING);
   slot->absolutes_owed = steps ? (slot->absolutes_owed - 1U) & 3 : 0;
 }
 
 /* The keyframes of the next `count` records in flight become their slots' baselines. */
 static void acknowledge_records(tl_worker *worker, tl_session *session, uint32_t count) {
-  const tl_sent_record *in_flight = session->link.in_flight.items;
+  tl_session_link *link = &session->link;
+  const tl_sent_record *in_flight = link->in_flight.items;
   tl_slot *slots = session->view.slots.items;
-  TL_ASSERT(count <= session->link.in_flight.tail - session->link.in_flight.head);
-  uint64_t at = session->link.in_flight.head, mask = session->link.in_flight.capacity - 1;
-  for (const uint64_t end = session->link.in_flight.head += count; at != end;) {
+  TL_ASSERT(count <= link->in_flight.tail - link->in_flight.head);
+  uint64_t at = link->in_flight.head, mask = link->in_flight.capacity - 1;
+  for (const uint64_t end = link->in_flight.head += count; at != end;) {
     if (worker->retired_count > TL_COUNT(worker->retired) / 2) tl_worker_release_retired(worker);
     tl_keyframe **retired = worker->retired + worker->retired_count;
     for (uint64_t stop = end - at > TL_COUNT(worker->retired) / 2 ? at + TL_COUNT(worker->retired) / 2 : end;
@@ -77,54 +78,56 @@ static void repair_lost_record(tl_worker *worker, tl_session *session, const tl_
 }
 
 void tl_session_prefetch_in_flight(const tl_session *session) {
-  uint64_t sent_record = session->link.in_flight.head;
-  for (uint64_t at = session->link.packets.head; at < (uint64_t)session->link.acknowledged; at++)
-    for (uint32_t left = tl_ring_at(&session->link.packets, tl_sent_packet, at)->in_flight; left; left--)
-      TL_PREFETCH(tl_slot_at(session, tl_ring_at(&session->link.in_flight, tl_sent_record, sent_record++)->slot));
+  const tl_session_link *link = &session->link;
+  uint64_t sent_record = link->in_flight.head;
+  for (uint64_t at = link->packets.head; at < (uint64_t)link->acknowledged; at++)
+    for (uint32_t left = tl_ring_at(&link->packets, tl_sent_packet, at)->in_flight; left; left--)
+      TL_PREFETCH(tl_slot_at(session, tl_ring_at(&link->in_flight, tl_sent_record, sent_record++)->slot));
 }
 
 static void measure_rtt(const tl_server *server, tl_session *session, double sent) {
+  tl_session_link *link = &session->link;
   if (isnan(sent)) return;
-  bool is_first = session->link.acknowledged_tick == TL_NEVER;
-  tl_congestion_take_round_trip(&session->link.congestion, sent, session->link.answered_at);
-  session->link.rtt += (fmax(session->link.answered_at - sent, 0) - session->link.rtt) * (is_first ? 1 : RTT_GAIN);
+  bool is_first = link->acknowledged_tick == TL_NEVER;
+  tl_congestion_take_round_trip(&link->congestion, sent, link->answered_at);
+  link->rtt += (fmax(link->answered_at - sent, 0) - link->rtt) * (is_first ? 1 : RTT_GAIN);
   if (is_first) session->scheduler.report_tick = TL_NEVER, session->scheduler.wants_throttle = true;
   /* An answer may come long after its packet, so the present tick says nothing of what the client has. */
-  if (session->link.acknowledged <= session->link.marked_sequence) return;
-  session->link.acknowledged_tick = session->link.marked_tick;
-  session->link.marked_sequence = session->link.sequence;
-  session->link.marked_tick = server->world->tick;
+  if (link->acknowledged <= link->marked_sequence) return;
+  link->acknowledged_tick = link->marked_tick;
+  link->marked_sequence = link->sequence;
+  link->marked_tick = server->world->tick;
 }
 
 void tl_session_process_acks(tl_worker *worker, tl_session *session) {
-  TL_ASSERT(session->link.acknowledged <= session->link.sequence &&
-            session->link.packets.tail == (uint64_t)session->link.sequence);
-  while (session->link.packets.head < (uint64_t)session->link.acknowledged) {
-    const tl_sent_packet *packet = tl_ring_at(&session->link.packets, tl_sent_packet, session->link.packets.head++);
-    int64_t sequence = (int64_t)session->link.packets.head;
+  tl_session_link *link = &session->link;
+  TL_ASSERT(link->acknowledged <= link->sequence && link->packets.tail == (uint64_t)link->sequence);
+  while (link->packets.head < (uint64_t)link->acknowledged) {
+    const tl_sent_packet *packet = tl_ring_at(&link->packets, tl_sent_packet, link->packets.head++);
+    int64_t sequence = (int64_t)link->packets.head;
     if (!packet->was_lost) acknowledge_records(worker, session, packet->in_flight);
     for (uint32_t i = 0; packet->was_lost && i < packet->in_flight; i++)
-      repair_lost_record(worker, session,
-                         tl_ring_at(&session->link.in_flight, tl_sent_record, session->link.in_flight.head++),
+      repair_lost_record(worker, session, tl_ring_at(&link->in_flight, tl_sent_record, link->in_flight.head++),
                          sequence);
-    tl_congestion_settle(&session->link.congestion, packet, sequence, worker->server->now);
-    if (packet->has_chunk) tl_sender_resolve(&session->link.sender, sequence, !packet->was_lost);
-    if (sequence == session->link.acknowledged) measure_rtt(worker->server, session, packet->time);
+    tl_congestion_settle(&link->congestion, packet, sequence, worker->server->now);
+    if (packet->has_chunk) tl_sender_resolve(&link->sender, sequence, !packet->was_lost);
+    if (sequence == link->acknowledged) measure_rtt(worker->server, session, packet->time);
   }
 }
 
 bool tl_session_receive(tl_server *server, tl_session *session, const uint8_t *bytes, size_t size, double now) {
+  tl_session_link *link = &session->link;
   tl_ack ack;
-  ack.known = session->link.acknowledged;
+  ack.known = link->acknowledged;
   tl_reader reader = {.bytes = bytes, .size = size};
-  if (!tl_ack_read(&reader, session->link.sequence, &ack) ||
+  if (!tl_ack_read(&reader, link->sequence, &ack) ||
       (!tl_at_end(&reader) && !tl_messages_read(server, session, &reader)))
     return server->stats.malformed++, false;
-  if (ack.newest > ack.known) session->link.answered_at = now - ack.held_ms / 1000.0;
-  if (ack.newest > ack.known && ack.has_arrivals) tl_congestion_take_report(&session->link.congestion, &ack);
-  for (; session->link.acknowledged < ack.newest; session->link.acknowledged++)
-    if (!tl_bit_test(ack.received, (uint64_t)(session->link.acknowledged + 1) % TL_WINDOW))
-      tl_ring_at(&session->link.packets, tl_sent_packet, (uint64_t)session->link.acknowledged)->was_lost = true;
+  if (ack.newest > ack.known) link->answered_at = now - ack.held_ms / 1000.0;
+  if (ack.newest > ack.known && ack.has_arrivals) tl_congestion_take_report(&link->congestion, &ack);
+  for (; link->acknowledged < ack.newest; link->acknowledged++)
+    if (!tl_bit_test(ack.received, (uint64_t)(link->acknowledged + 1) % TL_WINDOW))
+      tl_ring_at(&link->packets, tl_sent_packet, (uint64_t)link->acknowledged)->was_lost = true;
   return true;
 }
 
@@ -154,7 +157,7 @@ void tl_session_checksum(const tl_server *server, tl_session *session, tl_slot_c
     const tl_keyframe *keyframe = slots[at].acknowledged[0];
     if (keyframe)
       sum = tl_keyframe_checksum(sum, server->world->entities.items[slots[at].entity].id, keyframe,
-                                 &server->world->schema->kinds.items[keyframe->kind]);
+                                 tl_keyframe_kind(server->world, keyframe));
   }
   *checksum = (tl_slot_checksum){first, at - first, (uint32_t)(sum >> 32), at == session->view.slots.count};
   session->scheduler.checksum_from = at + (at < end);
@@ -162,7 +165,7 @@ void tl_session_checksum(const tl_server *server, tl_session *session, tl_slot_c
 
 void tl_session_send_snapshot(tl_server *server, tl_session *session) {
   int64_t tick = server->world->tick;
-  if ((double)(tick - session->scheduler.snapshot_tick) < (1 + session->link.rtt) * server->rules->tick_rate) return;
+  if ((double)(tick - session->scheduler.snapshot_tick) < tl_ticks_in(server, 1 + session->link.rtt)) return;
   session->scheduler.snapshot_tick = tick;
   server->stats.snapshots++;
   for (uint32_t i = 0; i < session->view.slots.count; i++) {

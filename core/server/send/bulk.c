@@ -21,7 +21,7 @@ static void send_fields(tl_worker *worker, tl_session *session, uint32_t index, 
   tl_bulk *bulk = tl_cold_at(session, index)->bulk;
   tl_sender *sender = &session->link.sender;
   const tl_keyframe *keyframe = tl_slot_keyframe(server, slot);
-  const tl_kind *kind = &world->schema->kinds.items[keyframe->kind];
+  const tl_kind *kind = tl_keyframe_kind(world, keyframe);
   size_t most = 32;
   TL_EACH_BIT (f, fields)
     most += tl_difference_bytes_max(tl_blob_size(keyframe->lanes[kind->fields.items[f].lane].blob));
@@ -60,7 +60,7 @@ static bulk_progress serve(tl_worker *worker, tl_session *session, uint32_t inde
       (is_ending ? tl_slot_awaits_leaving(server, session, slot) : tl_slot_must_wait(server, session, slot)))
     return NOT_YET;
   const tl_keyframe *keyframe = tl_slot_keyframe(server, slot);
-  const tl_kind *kind = &server->world->schema->kinds.items[keyframe->kind];
+  const tl_kind *kind = tl_keyframe_kind(server->world, keyframe);
   uint64_t fields = 0;
   TL_EACH_BIT (f, keyframe->apart)
     fields |= (uint64_t)(keyframe->lanes[kind->fields.items[f].lane].blob != bulk->sent[f]) << f;

@@ -23,6 +23,8 @@ typedef struct packet_builder {
   tl_worker *worker;
   tl_server *server;
   tl_session *session;
+  tl_session_link *link;
+  tl_scheduler *scheduler;
   tl_head head;
   tl_writer writer;
   tl_sent_packet sent;
@@ -31,12 +33,10 @@ typedef struct packet_builder {
 } packet_builder;
 
 /* The last place in the window is for a heartbeat, which repeats until the client answers. */
-static bool is_stalled(const tl_session *session) {
-  return session->link.sequence - session->link.acknowledged >= TL_WINDOW - 1;
-}
+static bool is_stalled(const tl_session_link *link) { return link->sequence - link->acknowledged >= TL_WINDOW - 1; }
 
 static bool has_passed(const tl_server *server, int64_t since, double seconds) {
-  return server->world->tick - since >= (int64_t)(seconds * server->rules->tick_rate + 1e-6);
+  return server->world->tick - since >= (int64_t)(tl_ticks_in(server, seconds) + 1e-6);
 }
 
 static uint32_t milliseconds(double seconds) { return (uint32_t)fmin(seconds * 1000 + 0.5, 1e9); }
@@ -61,28 +61,27 @@ static bool begin_packet(packet_builder *p, tl_body body) {
   tl_memory *memory = server->world->memory;
   if (!tl_reserve(memory, &p->worker->outbox, (size_t)p->worker->outbox.count + 3 * (size_t)PACKET_BYTES_MAX) ||
       !tl_reserve(memory, &p->worker->datagrams, p->worker->datagrams.count + TL_FRAGMENTS_MAX) ||
-      !tl_ring_reserve(memory, &session->link.packets, tl_sent_packet, 1))
+      !tl_ring_reserve(memory, &p->link->packets, tl_sent_packet, 1))
     return false;
   tl_head *head = &p->head;
-  head->sequence = tl_min(session->link.sequence + 1, session->link.acknowledged + TL_WINDOW);
-  head->acknowledged = session->link.acknowledged;
+  head->sequence = tl_min(p->link->sequence + 1, p->link->acknowledged + TL_WINDOW);
+  head->acknowledged = p->link->acknowledged;
   head->tick = server->world->tick;
   head->body = body;
-  head->has_full_tick = head->tick - session->link.acknowledged_tick >= (int64_t)TL_BIT(TL_TICK_BITS - 2);
-  head->has_report = head->has_full_tick || has_passed(server, session->scheduler.report_tick, REPORT_SECONDS);
+  head->has_full_tick = head->tick - p->link->acknowledged_tick >= (int64_t)TL_BIT(TL_TICK_BITS - 2);
+  head->has_report = head->has_full_tick || has_passed(server, p->scheduler->report_tick, REPORT_SECONDS);
   if (head->has_report) {
     head->report = report_for(server->rules, session);
-    session->scheduler.report_tick = head->tick;
+    p->scheduler->report_tick = head->tick;
   }
-  head->has_checksum =
-      session->view.slots.count && has_passed(server, session->scheduler.checksum_tick, CHECKSUM_SECONDS);
+  head->has_checksum = session->view.slots.count && has_passed(server, p->scheduler->checksum_tick, CHECKSUM_SECONDS);
   if (head->has_checksum) {
     tl_session_checksum(server, session, &head->checksum);
-    session->scheduler.checksum_tick = head->tick;
+    p->scheduler->checksum_tick = head->tick;
   }
   head->has_input_ack =
       (session->messages || server->rules->predicts) && tl_messages_input_ack(server, session, &head->input_ack);
-  p->sent = (tl_sent_packet){.time = is_stalled(session) ? NAN : server->now};
+  p->sent = (tl_sent_packet){.time = is_stalled(p->link) ? NAN : server->now};
   p->writer = (tl_writer){.bytes = p->worker->outbox.items + p->worker->outbox.count};
   tl_head_write(&p->writer, head);
   return true;
@@ -93,8 +92,8 @@ static void add_datagram(packet_builder *p, size_t size) {
       (tl_datagram){p->session, p->worker->outbox.count, (uint32_t)size};
   p->worker->outbox.count += (uint32_t)size;
   TL_ASSERT(size <= TL_PAYLOAD_MAX && p->worker->outbox.count <= p->worker->outbox.capacity);
-  size_t wire_size = tl_wire_size(size, p->session->link.datagrams++);
-  tl_pacer_spend(&p->session->scheduler.pacer, wire_size);
+  size_t wire_size = tl_wire_size(size, p->link->datagrams++);
+  tl_pacer_spend(&p->scheduler->pacer, wire_size);
   p->allowance.bytes -= (int64_t)wire_size;
   p->allowance.indivisible = tl_min(p->allowance.indivisible, p->allowance.bytes);
   p->allowance.datagrams--;
@@ -119,26 +118,25 @@ static void add_fragments(packet_builder *p, size_t size) {
 }
 
 static void finish_packet(packet_builder *p) {
-  tl_session *session = p->session;
   size_t size = tl_whole_bytes(p->writer.bits);
   if (size <= TL_PAYLOAD_MAX)
     add_datagram(p, size);
   else
     add_fragments(p, size);
-  if (p->head.sequence > session->link.sequence) {
-    *tl_ring_at(&session->link.packets, tl_sent_packet, session->link.packets.tail++) = p->sent;
-    tl_congestion_spend(&session->link.congestion, p->sent.bytes);
+  if (p->head.sequence > p->link->sequence) {
+    *tl_ring_at(&p->link->packets, tl_sent_packet, p->link->packets.tail++) = p->sent;
+    tl_congestion_spend(&p->link->congestion, p->sent.bytes);
   }
-  TL_ASSERT(p->head.sequence - session->link.acknowledged <= TL_WINDOW);
-  session->link.sequence = p->head.sequence;
-  session->scheduler.sent_tick = p->head.tick;
+  TL_ASSERT(p->head.sequence - p->link->acknowledged <= TL_WINDOW);
+  p->link->sequence = p->head.sequence;
+  p->scheduler->sent_tick = p->head.tick;
   /* A packet's loss shows only when a later one arrives. */
-  session->scheduler.owes_heartbeat = p->head.body != TL_BODY_NONE;
+  p->scheduler->owes_heartbeat = p->head.body != TL_BODY_NONE;
 }
 
 static int64_t overhead(const packet_builder *p) { return tl_session_overhead(p->server, p->session); }
 
-static bool may_send(const packet_builder *p) { return p->allowance.datagrams > 0 && !is_stalled(p->session); }
+static bool may_send(const packet_builder *p) { return p->allowance.datagrams > 0 && !is_stalled(p->link); }
 
 /* Each of these returns whether something is left waiting for bytes. */
 static bool send_records(packet_builder *p) {
@@ -147,7 +145,7 @@ static bool send_records(packet_builder *p) {
   if (!may_send(p)) p->allowance.bytes = p->allowance.indivisible = 0;
   bool is_left = !tl_session_schedule(p->worker, session, &p->allowance, &p->head);
   uint32_t count = p->worker->records.count;
-  if (!tl_ring_reserve(server->world->memory, &session->link.in_flight, tl_sent_record, count)) return is_left;
+  if (!tl_ring_reserve(server->world->memory, &p->link->in_flight, tl_sent_record, count)) return is_left;
   for (uint32_t done = 0; done < count && may_send(p) && begin_packet(p, TL_BODY_RECORDS); finish_packet(p))
     done += p->sent.in_flight = tl_records_pack(p->worker, session, p->worker->records.items + done, count - done,
                                                 p->head.sequence, &p->writer);
@@ -155,17 +153,16 @@ static bool send_records(packet_builder *p) {
 }
 
 static bool send_chunks(packet_builder *p) {
-  tl_session *session = p->session;
   const tl_allowance *allowance = &p->allowance;
-  for (int sent = 0; sent < CHUNKS_PER_TICK && tl_sender_has_work(&session->link.sender); sent++) {
+  for (int sent = 0; sent < CHUNKS_PER_TICK && tl_sender_has_work(&p->link->sender); sent++) {
     int64_t room = allowance->bytes - overhead(p) - CHUNK_OVERHEAD;
-    int64_t uncut = (int64_t)(tl_sender_end(&session->link.sender) - session->link.sender.cut);
+    int64_t uncut = (int64_t)(tl_sender_end(&p->link->sender) - p->link->sender.cut);
     if (!may_send(p) || (allowance->bytes < allowance->worthwhile && (!uncut || uncut > room))) return true;
-    tl_chunk *chunk = tl_sender_next(p->server->world->memory, &session->link.sender, (size_t)tl_max(room, 0));
+    tl_chunk *chunk = tl_sender_next(p->server->world->memory, &p->link->sender, (size_t)tl_max(room, 0));
     if (chunk && chunk->size > room && chunk->size + overhead(p) + CHUNK_OVERHEAD > allowance->indivisible) return true;
     if (!chunk || !begin_packet(p, TL_BODY_CHUNK)) break;
 
-    tl_sender_write(&session->link.sender, chunk, p->head.sequence, &p->writer);
+    tl_sender_write(&p->link->sender, chunk, p->head.sequence, &p->writer);
     p->sent.has_chunk = true;
     finish_packet(p);
   }
@@ -195,14 +192,14 @@ static bool send_unreliable(packet_builder *p) {
 /* Messages enter the stream only as it is about to send them, so that events and large values take turns. */
 static void fill_stream(packet_builder *p) {
   tl_session *session = p->session;
-  tl_fair_queue *queue = &session->scheduler.fair_queue;
-  tl_sender *sender = &session->link.sender;
+  tl_fair_queue *queue = &p->scheduler->fair_queue;
+  tl_sender *sender = &p->link->sender;
   int64_t sendable = tl_clamp(p->allowance.bytes, p->allowance.worthwhile, CHUNKS_PER_TICK * TL_CHUNK_BYTES_MAX);
   int64_t end = (int64_t)sender->cut + sendable, start = (int64_t)tl_sender_end(sender);
   bool has_events = tl_messages_has_ready(session), has_values = false;
   int64_t room = tl_max(end - start, 0),
           for_values = has_events ? tl_clamp((room + queue->events_lead) / 2, 0, room) : room;
-  if (session->scheduler.bulk_waiting.count) has_values = tl_bulk_admit(p->worker, session, (size_t)for_values);
+  if (p->scheduler->bulk_waiting.count) has_values = tl_bulk_admit(p->worker, session, (size_t)for_values);
   int64_t middle = (int64_t)tl_sender_end(sender);
   if (has_events && room > for_values)
     tl_messages_admit(p->server->world->memory, session, (size_t)(room - for_values));
@@ -223,23 +220,20 @@ static int64_t datagram_worth(const tl_throttle *throttle) {
  * wait. */
 static void send_in_turn(packet_builder *p) {
   tl_session *session = p->session;
-  tl_fair_queue *queue = &session->scheduler.fair_queue;
-  if (session->messages || session->scheduler.bulk_waiting.count) fill_stream(p);
+  tl_fair_queue *queue = &p->scheduler->fair_queue;
+  if (session->messages || p->scheduler->bulk_waiting.count) fill_stream(p);
   unsigned kinds = 1U << TL_TRAFFIC_RECORDS, waiting = 0;
-  if (session->messages && session->messages->unreliable_out.count &&
-      session->link.sender.delivered >= session->link.hello_end)
+  if (session->messages && session->messages->unreliable_out.count && p->link->sender.delivered >= p->link->hello_end)
     kinds |= 1U << TL_TRAFFIC_UNRELIABLE;
-  if (session->link.sender.bytes.count) kinds |= 1U << TL_TRAFFIC_STREAM;
+  if (p->link->sender.bytes.count) kinds |= 1U << TL_TRAFFIC_STREAM;
   for (tl_traffic kind; kinds; kinds &= ~(1U << kind)) {
     kind = tl_fair_queue_next(queue, kinds);
-    uint64_t bytes = p->worker->counts.wire_bytes, datagrams = session->link.datagrams;
+    uint64_t bytes = p->worker->counts.wire_bytes, datagrams = p->link->datagrams;
     bool is_left = kind == TL_TRAFFIC_RECORDS  ? send_records(p)
                    : kind == TL_TRAFFIC_STREAM ? send_chunks(p)
                                                : send_unreliable(p);
-    tl_fair_queue_charge(
-        queue, kind,
-        tl_max((int64_t)(p->worker->counts.wire_bytes - bytes),
-               (int64_t)(session->link.datagrams - datagrams) * datagram_worth(&session->scheduler.pacer.throttle)));
+    int64_t least = (int64_t)(p->link->datagrams - datagrams) * datagram_worth(&p->scheduler->pacer.throttle);
+    tl_fair_queue_charge(queue, kind, tl_max((int64_t)(p->worker->counts.wire_bytes - bytes), least));
     waiting |= (unsigned)is_left << kind;
     if (is_left) p->allowance.bytes = p->allowance.indivisible = 0;
   }
@@ -249,51 +243,52 @@ static void send_in_turn(packet_builder *p) {
 
 /* A client that lost the hello ignores records, so then only a heartbeat can make it answer. */
 static bool needs_heartbeat(const packet_builder *p, bool is_greeting) {
-  const tl_session *session = p->session;
-  if (session->scheduler.sent_tick == p->server->world->tick) return is_greeting;
-  if (p->is_short) return has_passed(p->server, session->scheduler.sent_tick, SHORT_HEARTBEAT_SECONDS);
-  return session->scheduler.owes_heartbeat ||
-         has_passed(p->server, session->scheduler.sent_tick,
-                    session->view.gliding_count ? GLIDING_HEARTBEAT_SECONDS : HEARTBEAT_SECONDS);
+  if (p->scheduler->sent_tick == p->server->world->tick) return is_greeting;
+  if (p->is_short) return has_passed(p->server, p->scheduler->sent_tick, SHORT_HEARTBEAT_SECONDS);
+  double seconds = p->session->view.gliding_count ? GLIDING_HEARTBEAT_SECONDS : HEARTBEAT_SECONDS;
+  return p->scheduler->owes_heartbeat || has_passed(p->server, p->scheduler->sent_tick, seconds);
 }
 
 /* TCP queues all that the client has not read. So sending pauses for a slow reader, which then gets new state. */
 static bool is_backed_up(const tl_server *server, const tl_session *session) {
-  if (!session->player.transport_kind->is_stream || session->link.packets.head == session->link.packets.tail)
-    return false;
+  const tl_session_link *link = &session->link;
+  if (!session->player.transport_kind->is_stream || link->packets.head == link->packets.tail) return false;
   double up_rate = session->scheduler.pacer.throttle.up_rate;
-  return server->now - tl_ring_at(&session->link.packets, tl_sent_packet, session->link.packets.head)->time >
-         session->link.congestion.link.round_trip + 4 * session->link.congestion.jitter +
-             (up_rate > 0 ? 1 / up_rate : 0) + STREAM_QUEUE_SECONDS;
+  double usual = link->congestion.link.round_trip + 4 * link->congestion.jitter + (up_rate > 0 ? 1 / up_rate : 0);
+  return server->now - tl_ring_at(&link->packets, tl_sent_packet, link->packets.head)->time >
+         usual + STREAM_QUEUE_SECONDS;
 }
 
 static void write_packets(tl_worker *worker, tl_session *session) {
   tl_server *server = worker->server;
+  tl_session_link *link = &session->link;
+  tl_scheduler *scheduler = &session->scheduler;
   bool must_wait = is_backed_up(server, session);
-  if (must_wait && !has_passed(server, session->scheduler.sent_tick, STREAM_PROBE_SECONDS)) return;
-  int64_t places = TL_WINDOW - 1 - (session->link.sequence - session->link.acknowledged);
+  if (must_wait && !has_passed(server, scheduler->sent_tick, STREAM_PROBE_SECONDS)) return;
+  int64_t places = TL_WINDOW - 1 - (link->sequence - link->acknowledged);
   packet_builder p;
   p.worker = worker;
   p.server = server;
   p.session = session;
+  p.link = link;
+  p.scheduler = scheduler;
   p.is_short = false;
   p.head.lagging = 0;
   p.allowance = (tl_allowance){STATE_BYTES_PER_TICK, 0, INT64_MAX / 16, INT64_MAX};
-  tl_pacer_allow(server->world->memory, &session->scheduler.pacer, server->world->tick, server->rules->tick_rate,
-                 &p.allowance);
+  tl_pacer_allow(server->world->memory, &scheduler->pacer, server->world->tick, server->rules->tick_rate, &p.allowance);
   int64_t budgeted = p.allowance.bytes;
   p.allowance.bytes = tl_min(p.allowance.bytes, places * TL_PAYLOAD_MAX / 4);
-  tl_congestion_allow(&session->link.congestion, &session->scheduler.pacer.throttle, server->now,
-                      server->rules->tick_rate, &p.allowance);
+  tl_congestion_allow(&link->congestion, &scheduler->pacer.throttle, server->now, server->rules->tick_rate,
+                      &p.allowance);
   if (must_wait) p.allowance.bytes = p.allowance.indivisible = 0;
   bool is_link_the_limit = p.allowance.bytes < budgeted;
   uint64_t wire_bytes = worker->counts.wire_bytes;
 
-  bool is_greeting = session->link.sender.delivered < session->link.hello_end;
-  bool is_throttled = session->scheduler.pacer.throttle.budget > 0 || session->scheduler.pacer.throttle.down_rate > 0;
+  bool is_greeting = link->sender.delivered < link->hello_end;
+  bool is_throttled = scheduler->pacer.throttle.budget > 0 || scheduler->pacer.throttle.down_rate > 0;
   if (is_greeting) p.is_short = send_chunks(&p);
-  if (!is_greeting || (session->link.sender.cut >= session->link.hello_end && !is_throttled)) send_in_turn(&p);
-  session->link.congestion.was_blocked |= session->scheduler.is_short_of_link = p.is_short && is_link_the_limit;
+  if (!is_greeting || (link->sender.cut >= link->hello_end && !is_throttled)) send_in_turn(&p);
+  link->congestion.was_blocked |= scheduler->is_short_of_link = p.is_short && is_link_the_limit;
 
   /* No heartbeat is sent while the budget is being saved up. One is sent into a full window, which only an answer
    * empties. */

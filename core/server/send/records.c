@@ -25,7 +25,7 @@ static int64_t record_age(const tl_server *server, const tl_slot *slot, const tl
 
 static tl_keyframe_context context_for(const tl_server *server, const tl_keyframe *keyframe, int64_t age,
                                        const tl_keyframe *base, const tl_keyframe *older) {
-  return (tl_keyframe_context){.kind = &server->world->schema->kinds.items[keyframe->kind],
+  return (tl_keyframe_context){.kind = tl_keyframe_kind(server->world, keyframe),
                                .base = base,
                                .older = older,
                                .tick = server->world->tick - age,

@@ -19,8 +19,7 @@ static int64_t room_for_refresh(const tl_session *session, int64_t room) {
 static void refresh(const tl_server *server, tl_session *session, const tl_demand *demand) {
   double seconds = session->scheduler.pacer.throttle.refresh;
   if (seconds == 0 && !demand->may_lose) return;
-  uint32_t period =
-      (uint32_t)fmax(1, round((seconds > 0 ? seconds : LOSSY_REFRESH_SECONDS) * server->rules->tick_rate));
+  uint32_t period = (uint32_t)fmax(1, round(tl_ticks_in(server, seconds > 0 ? seconds : LOSSY_REFRESH_SECONDS)));
   uint32_t *next = &session->scheduler.refresh_from;
   for (int64_t left = room_for_refresh(session, demand->messages); left && *next < session->view.slots.count;
        left--, *next += period) {

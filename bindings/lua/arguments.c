@@ -81,8 +81,8 @@ static void check_keys(lua_State *L, int index, const char *what, size_t items, 
     if (is_item || (names && name && names[index_of(name, names)])) continue;
     const char *text = luaL_tolstring(L, key, NULL);
     if (lua_type(L, key) != LUA_TSTRING) luaL_error(L, "%s: unexpected item [%s]", what, text);
-    if (!names) luaL_error(L, "%s: expected a list, got a table with the key \"%s\"", what, text);
-    luaL_error(L, "%s: unknown option \"%s\"%s", what, text, spelling_hint(L, text, names));
+    if (names) luaL_error(L, "%s: unknown option \"%s\"%s", what, text, spelling_hint(L, text, names));
+    luaL_error(L, "%s: expected a list, got a table with the key \"%s\"", what, text);
   }
 }
 

@@ -76,7 +76,7 @@ static void put_value(lua_State *L, tl_json_writer *writer, const char *name, in
 static void put_object(lua_State *L, tl_json_writer *writer, const char *name, size_t count, int depth) {
   bool is_game_data = !name || !strcmp(name, "properties") || !strcmp(name, "deltaState");
   const tl_lua_key *keys = tl_lua_sort_keys(L, -1, &count);
-  if (!keys) luaL_error(L, "a table must be a list, or have only strings for keys");
+  if (!keys) return (void)luaL_error(L, "a table must be a list, or have only strings for keys");
   tl_json_put(writer, "{");
   for (size_t i = 0; i < count; i++, lua_pop(L, 1)) {
     put_text(L, writer, i ? "," : "", keys[i].text, keys[i].size);

@@ -3,7 +3,7 @@
 enum { MAX = TL_TYPE_MAX, BOUNDS = TL_TYPE_MIN | MAX, TEAM = TL_TYPE_TEAM, ELEMENT = TL_TYPE_ELEMENT };
 
 #define ANY_INTEGER .low = INT64_MIN, .high = INT64_MAX
-#define STEPS(usual, finest, coarsest) -TL_STEPS_MAX, TL_STEPS_MAX, .step = usual, finest, coarsest
+#define STEPS(usual, finest, coarsest) .low = -TL_STEPS_MAX, .high = TL_STEPS_MAX, .step = usual, finest, coarsest
 
 /* Each row begins: name, class, components, traits. */
 const tl_field_type tl_field_types[] = {

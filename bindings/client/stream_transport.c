@@ -26,7 +26,7 @@ static void take_message(void *owner, const uint8_t *bytes, size_t size) {
   tl_network_connection *self = ((tl_stream_attempt *)owner)->connection;
   double now = tl_now();
   size = tl_happy_eyeballs_receive(&self->race, index_of(owner), bytes, size, now);
-  tl_connection_take(&self->base, self->stream.stage, size ? bytes + 1 : NULL, size, now);
+  tl_connection_take(&self->base, self->stream.stage, size ? tl_stream_body(bytes) : NULL, size, now);
 }
 
 static void lose_channel(void *owner, tl_channel_fault fault, const char *cause) {

@@ -1,4 +1,5 @@
-/* A name and fields, which JavaScript gives value by value, each collection before its items. */
+/* The arguments of a call from JavaScript: a name and fields. They come value by value, each collection before its
+ * items. */
 #include "web/web.h"
 
 static struct {
@@ -47,11 +48,12 @@ TL_WASM_EXPORT(giveCollection) bool tl_web_give_collection(bool is_map, uint32_t
 }
 
 const char *tl_web_name(void) { return self.name.as.bytes; }
+size_t tl_web_field_count(void) { return self.fields.count; }
 
-const tl_field_value *tl_web_fields(size_t *count) {
+const tl_field_value *tl_web_fields(void) {
   const tl_value *pairs = self.fields.as.items;
-  *count = self.fields.count;
-  for (size_t i = 0; i < *count; i++) self.list[i] = (tl_field_value){pairs[2 * i].as.bytes, pairs[2 * i + 1]};
+  for (size_t i = 0; i < self.fields.count; i++)
+    self.list[i] = (tl_field_value){pairs[2 * i].as.bytes, pairs[2 * i + 1]};
   return self.list;
 }
 

@@ -98,8 +98,6 @@ static tl_status sample_all(const tl_field_value *fields, size_t field_count, tl
  * which is empty while a new link has yet to bring the schema. */
 TL_WASM_EXPORT(sampleAll) tl_status tl_web_sample_all(void) {
   if (!tl_web_client->host.schema) return js_push_array(), TL_OK;
-  size_t count;
-  const tl_field_value *fields = tl_web_fields(&count);
   tl_error error;
-  return tl_web_finish(sample_all(fields, count, &error), &error);
+  return tl_web_finish(sample_all(tl_web_fields(), tl_web_field_count(), &error), &error);
 }

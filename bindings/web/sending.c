@@ -4,9 +4,6 @@
 /* Takes the avatar and the input's name and fields from the stack. True if it has given changes. */
 TL_WASM_IMPORT(step) bool js_step(double dt);
 
-typedef tl_status named_call(tl_client *client, const char *name, const tl_field_value *fields, size_t count,
-                             uint64_t *sequence, tl_error *error);
-
 static uint64_t sequence;
 static tl_error error;
 
@@ -15,26 +12,23 @@ static tl_status finish(tl_status status) {
   return tl_web_finish(status, &error);
 }
 
-static tl_status call_named(named_call *call) {
-  size_t count;
-  const tl_field_value *fields = tl_web_fields(&count);
-  return finish(call(tl_web_client, tl_web_name(), fields, count, &sequence, &error));
+TL_WASM_EXPORT(input) tl_status tl_web_input(void) {
+  return finish(
+      tl_client_input(tl_web_client, tl_web_name(), tl_web_fields(), tl_web_field_count(), &sequence, &error));
 }
 
-TL_WASM_EXPORT(input) tl_status tl_web_input(void) { return call_named(tl_client_input); }
-TL_WASM_EXPORT(spawn) tl_status tl_web_spawn(void) { return call_named(tl_client_spawn); }
+TL_WASM_EXPORT(spawn) tl_status tl_web_spawn(void) {
+  return finish(
+      tl_client_spawn(tl_web_client, tl_web_name(), tl_web_fields(), tl_web_field_count(), &sequence, &error));
+}
 
 TL_WASM_EXPORT(send) tl_status tl_web_send(bool unreliable) {
-  size_t count;
-  const tl_field_value *fields = tl_web_fields(&count);
   tl_send_options options = {.size = sizeof options, .unreliable = unreliable};
-  return finish(tl_client_send(tl_web_client, tl_web_name(), fields, count, &options, &error));
+  return finish(tl_client_send(tl_web_client, tl_web_name(), tl_web_fields(), tl_web_field_count(), &options, &error));
 }
 
 TL_WASM_EXPORT(set) tl_status tl_web_set(tl_id id) {
-  size_t count;
-  const tl_field_value *fields = tl_web_fields(&count);
-  return finish(tl_client_set(tl_web_client, id, fields, count, &sequence, &error));
+  return finish(tl_client_set(tl_web_client, id, tl_web_fields(), tl_web_field_count(), &sequence, &error));
 }
 
 TL_WASM_EXPORT(despawn) tl_status tl_web_despawn(tl_id id) {
@@ -50,10 +44,8 @@ static size_t run_function(void *context, const tl_state *avatar, const tl_state
   (void)context;
   tl_web_push_state(avatar, false), js_push_name(input->kind), tl_web_push_fields(input);
   if (!js_step(dt)) return 0;
-  size_t count;
-  const tl_field_value *fields = tl_web_fields(&count);
-  if (count > TL_CHANGES_MAX) count = TL_CHANGES_MAX;
-  memcpy(changes, fields, count * sizeof *changes);
+  size_t count = (size_t)tl_min(tl_web_field_count(), TL_CHANGES_MAX);
+  memcpy(changes, tl_web_fields(), count * sizeof *changes);
   return count;
 }
 

@@ -26,7 +26,8 @@ void tl_web_push_fields(const tl_state *message);
 
 /* arguments.c: what JavaScript has given since it last began */
 const char *tl_web_name(void);
-const tl_field_value *tl_web_fields(size_t *count);
+const tl_field_value *tl_web_fields(void);
+size_t tl_web_field_count(void);
 
 /* Pushes the message of a failure, and returns the status. */
 tl_status tl_web_finish(tl_status status, const tl_error *error);

@@ -42,7 +42,6 @@ bool tl_client_start_over(tl_client *client) {
   client->stats.avatar = client->stats.acknowledged = 0;
   client->receive.state_bits = previous->receive.state_bits;
   client->host.tick_rate = previous->host.tick_rate;
-  client->retry = previous->retry;
   tl_client_predict(client, previous->prediction.step, previous->prediction.context);
   limit_previous(client);
   return true;

@@ -1,5 +1,5 @@
 /* The client's core: packets and the time go in; states, events and acknowledgements come out. This header is for
- * whatever drives a client: a connection (connection.h), the browser's glue or the simulator. */
+ * whatever drives a client: a connection (connection.h) or the simulator. */
 #pragma once
 
 #include "client/state.h"

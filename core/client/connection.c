@@ -1,9 +1,22 @@
+/* A connection's life: opening its transport, timing it out, and trying again with a fresh token. */
 #include "client/connection.h"
 
 #include "base/error.h"
 
 /* After a pause, what arrived meanwhile is taken in within this. */
 #define BACKLOG_SECONDS 0.05
+/* After a pause, a host that is still there is heard within this and a round trip. */
+#define ANSWER_SECONDS 1.0
+/* A host sends at least this often on a stream, even to a client that does not read. */
+#define FRESH_SECONDS 0.75
+
+#define FIRST_WAIT 0.25
+#define LONGEST_WAIT 10.0
+#define TOKEN_WAIT 10.0
+
+/* The first connection's retries outlast the second in which a host that has just started refuses tokens that are dated
+ * in whole seconds. */
+enum { ATTEMPTS_DEFAULT = 10, FIRST_CONNECTION_RETRIES = 3 };
 
 tl_client_connection *tl_connection_create(const tl_client_options *options, size_t size,
                                            const tl_client_driver *driver, double (*clock)(void *context)) {
@@ -11,6 +24,7 @@ tl_client_connection *tl_connection_create(const tl_client_options *options, siz
   if (!self || !(self->client = tl_client_create(options->allocator, driver, self))) return tl_release(self), NULL;
   self->options = *options;
   self->clock = clock;
+  self->backlog_seconds = BACKLOG_SECONDS;
   return self->client->connection = self;
 }
 
@@ -29,26 +43,93 @@ static tl_status open_transport(tl_client_connection *self, const tl_public_toke
 }
 
 tl_status tl_connection_read_token(const uint8_t *bytes, tl_public_token *token, tl_error *error) {
-  return bytes && tl_token_read(bytes, token) ? TL_OK
-                                              : tl_fail(error, TL_INVALID, "token: not a Tidelock connect token");
+  if (bytes && tl_token_read(bytes, token)) return TL_OK;
+  return tl_fail(error, TL_INVALID, "token: not a Tidelock connect token");
 }
 
 tl_status tl_connection_start(tl_client_connection *self, const tl_client_transport *transport,
                               const tl_public_token *token, tl_error *error) {
-  uint32_t attempts = self->options.attempts ? self->options.attempts : TL_ATTEMPTS_DEFAULT;
-  if (self->options.renew) self->ticket = tl_client_allow_retries(self->client, attempts, token);
+  if (self->options.renew) {
+    self->retry.attempts_max = self->options.attempts ? self->options.attempts : ATTEMPTS_DEFAULT;
+    /* The end of the token's sealed part would do for randomness, but others may have seen that. */
+    self->ticket = memcpy(self->retry.ticket, token->info.down_key, TL_TICKET_BYTES);
+  }
   self->transport = transport;
   return open_transport(self, token, error);
 }
 
+static bool is_transient(const char *reason) {
+  static const char *const transient[] = {"TIMED_OUT",     "CONNECTION_LOST", "NO_ANSWER", "SERVER_FULL",
+                                          "TOKEN_EXPIRED", "TOKEN_REFUSED",   "NO_TOKEN"};
+  for (size_t i = 0; i < TL_COUNT(transient); i++)
+    if (!strcmp(reason, transient[i])) return true;
+  return false;
+}
+
+/* Exponential, with jitter so that clients that lost one host together do not come back together. */
+static double backoff(const tl_retry *retry, uint32_t failures) {
+  double share = (double)(tl_mix(tl_load_le(retry->ticket, 8) + failures) >> 11) * 0x1p-53;
+  return fmin(FIRST_WAIT * (double)TL_BIT(tl_min(failures, 16)), LONGEST_WAIT) * (1 - share / 4);
+}
+
+/* Runs once for each attempt or link that ends. It disconnects the client, or has it wait to try again. */
+static void lose_link(tl_client_connection *self, const char *reason, double now) {
+  tl_client *client = self->client;
+  tl_retry *retry = &self->retry;
+  tl_connection_close(self, false);
+  /* A packet that was read later could be the hello, and pass for a new link's. */
+  if (client->stats.connection != TL_DISCONNECTED) tl_inbox_release(&client->receive.inbox, HUGE_VAL);
+  tl_connection connection = client->stats.connection;
+  retry->stage = TL_RETRY_IDLE;
+  if (connection == TL_CONNECTED) retry->attempts = retry->refusals = 0;
+  bool is_refusal = !strcmp(reason, "TOKEN_REFUSED");
+  /* A host that has restarted refuses the token that was fetched while it was down. It is back, so the wait starts
+   * afresh, and that attempt does not count. */
+  if (is_refusal && !retry->refusals && retry->attempts) retry->attempts--;
+  bool may_retry = connection == TL_CONNECTING ? is_refusal && retry->refusals < FIRST_CONNECTION_RETRIES
+                                               : connection != TL_DISCONNECTED && is_transient(reason);
+  if (!may_retry || retry->attempts >= retry->attempts_max) {
+    /* The host's refusal tells the game more than the lack of another token does. */
+    bool lacks_another = connection == TL_CONNECTING && retry->refusals && !strcmp(reason, "NO_TOKEN");
+    return tl_client_disconnect(client, lacks_another ? "TOKEN_REFUSED" : reason);
+  }
+  if (connection != TL_CONNECTING) client->stats.connection = TL_RECONNECTING, client->stats.reason = reason;
+  retry->stage = TL_RETRY_WAITING;
+  retry->due_at = now + backoff(retry, is_refusal ? retry->refusals : retry->attempts);
+  retry->refusals = is_refusal ? retry->refusals + 1 : 0;
+  retry->attempts++;
+}
+
+/* Asks for a token once for each attempt. An attempt that gets none in time has failed. */
+static void retry_if_due(tl_client_connection *self, double now) {
+  tl_retry *retry = &self->retry;
+  if (retry->stage == TL_RETRY_IDLE || now < retry->due_at) return;
+  if (retry->stage == TL_RETRY_ASKING) return lose_link(self, "NO_TOKEN", now);
+  TL_ASSERT(retry->attempts && retry->attempts <= retry->attempts_max);
+  retry->stage = TL_RETRY_ASKING;
+  retry->due_at = now + TOKEN_WAIT;
+  self->options.renew(self->options.context, self->client);
+}
+
 tl_status tl_client_renew(tl_client *client, const uint8_t *bytes, tl_error *error) {
+  tl_client_connection *self = client->connection;
   tl_public_token token;
   if (bytes) TL_TRY(tl_connection_read_token(bytes, &token, error));
-  if (!client->connection || !tl_client_accept_token(client))
+  if (!self || self->retry.stage != TL_RETRY_ASKING)
     return tl_fail(error, TL_FULL, "the client is not waiting for a token");
-  if (!bytes || open_transport(client->connection, &token, NULL) != TL_OK)
-    tl_client_lose_link(client, bytes ? "NO_ANSWER" : "NO_TOKEN", tl_connection_now(client->connection));
+  self->retry.stage = TL_RETRY_IDLE;
+  if (!bytes || open_transport(self, &token, NULL) != TL_OK)
+    lose_link(self, bytes ? "NO_ANSWER" : "NO_TOKEN", tl_connection_now(self));
   return TL_OK;
+}
+
+bool tl_client_drain(tl_client *client) {
+  if (client->connection) {
+    client->connection->retry.attempts_max = 0;
+    client->connection->retry.stage = TL_RETRY_IDLE;
+  }
+  if (client->stats.connection == TL_RECONNECTING) tl_client_disconnect(client, client->stats.reason);
+  return tl_client_flush(client);
 }
 
 void tl_connection_send(void *connection, const uint8_t *bytes, size_t size) {
@@ -57,21 +138,38 @@ void tl_connection_send(void *connection, const uint8_t *bytes, size_t size) {
 }
 
 static double wake_at(tl_client_connection *self, double now) {
-  self->has_paused |= tl_timeout_wake(&self->timeout, self->client, now, BACKLOG_SECONDS);
-  return now;
+  tl_link_timeout *timeout = &self->timeout;
+  tl_clock *clock = &self->client->playback.clock;
+  if (!tl_clock_wake(clock, now, self->backlog_seconds)) return now;
+  self->has_paused = true;
+  timeout->paused_too_long |= timeout->seconds > 0 && now - clock->paused_at > timeout->seconds;
+  return timeout->resumed_at = now;
 }
 
 double tl_connection_wake(tl_client_connection *self) { return wake_at(self, tl_connection_now(self)); }
 
 void tl_connection_take(tl_client_connection *self, tl_stage stage, const uint8_t *bytes, size_t size, double now) {
+  tl_client *client = self->client;
   self->reads++;
   wake_at(self, now);
   if (stage == TL_ESTABLISHED && !self->is_established) {
     self->is_established = true;
-    tl_client_gain_link(self->client, &self->timeout, self->token_timeout, self->options.transport != TL_UDP, now);
+    self->timeout = (tl_link_timeout){.seconds = self->token_timeout, .heard_at = now, .resumed_at = now};
+    if (client->stats.connection == TL_RECONNECTING && !tl_client_start_over(client)) tl_client_out_of_memory(client);
   }
-  if (size) tl_client_take_packet(self->client, bytes, size, now);
-  tl_timeout_hear(&self->timeout, self->client, now);
+  if (size) tl_client_take_packet(client, bytes, size, now);
+  const tl_clock *clock = &client->playback.clock;
+  self->timeout.heard_at = fmax(self->timeout.heard_at, tl_clock_earliest_arrival(clock, now));
+  /* On a stream a host says when it gives up, so a recent tick shows that it has not. On UDP it only falls silent. */
+  if (self->options.transport != TL_UDP && clock->samples && now + clock->offset - clock->newest < FRESH_SECONDS)
+    self->timeout.paused_too_long = false;
+}
+
+static bool has_timed_out(const tl_client_connection *self, double now) {
+  const tl_link_timeout *timeout = &self->timeout;
+  if (!self->is_established || timeout->seconds <= 0 || now < timeout->deferred_until) return false;
+  return timeout->paused_too_long || (now - timeout->heard_at > timeout->seconds &&
+                                      now - timeout->resumed_at > ANSWER_SECONDS + self->client->stats.rtt);
 }
 
 /* A loop runs timers before sockets, and what waited through a pause may hold the host's reason for disconnecting. */
@@ -79,15 +177,11 @@ void tl_connection_watch(tl_client_connection *self, double now) {
   if (self->has_paused && self->is_open && self->transport->poll) self->transport->poll(self);
   self->has_paused = false;
   const char *reason = self->is_open && self->transport->update ? self->transport->update(self, now) : NULL;
-  if (!reason && self->is_established && tl_timeout_has_expired(&self->timeout, self->client, now))
-    reason = "TIMED_OUT";
-  if (reason) tl_connection_close(self, false), tl_client_lose_link(self->client, reason, now);
+  if (reason || has_timed_out(self, now)) lose_link(self, reason ? reason : "TIMED_OUT", now);
 }
 
 void tl_connection_keep_up(tl_client_connection *self, double now) {
   tl_connection_watch(self, now);
-  if (self->client->stats.connection == TL_DISCONNECTED)
-    tl_connection_close(self, true);
-  else if (tl_client_wants_token(self->client, now))
-    self->options.renew(self->options.context, self->client);
+  if (self->client->stats.connection == TL_DISCONNECTED) return tl_connection_close(self, true);
+  retry_if_due(self, now);
 }

@@ -1,5 +1,6 @@
 /* A client's connection: it opens a transport with each token, watches it, and asks for a new token when it is lost.
- * It does no I/O itself. bindings/client has the transports on sockets, and caller_transport.c those on callbacks. */
+ * It does no I/O itself. bindings/client has the transports on sockets, bindings/web/link.c the browser's, and
+ * caller_transport.c those on the caller's callbacks. */
 #pragma once
 
 #include "client/client.h"
@@ -16,17 +17,37 @@ typedef struct tl_client_transport {
   void (*close)(tl_client_connection *self, bool says_goodbye);
 } tl_client_transport;
 
+/* When a lost connection is tried again. Each attempt needs a fresh token. */
+typedef struct tl_retry {
+  enum { TL_RETRY_IDLE, TL_RETRY_WAITING, TL_RETRY_ASKING } stage;
+  uint32_t attempts, attempts_max; /* since the client was last connected; with no maximum it never retries */
+  uint32_t refusals;               /* of its tokens, in a row */
+  double due_at;
+  uint8_t ticket[TL_TICKET_BYTES];
+} tl_retry;
+
+/* Times a link out by the host's silence, allowing for pauses of the client's own thread. What waited in the socket
+ * during a pause may be old, and the host has heard nothing in that time either. */
+typedef struct tl_link_timeout {
+  double seconds;       /* the token's; 0 or less for none */
+  bool paused_too_long; /* a pause was longer than the timeout */
+  double heard_at, resumed_at;
+  double deferred_until; /* a transport that cannot poll sets this, to take in what waited through such a pause */
+} tl_link_timeout;
+
 struct tl_client_connection {
   tl_client *client;
   const tl_client_transport *transport;
   tl_client_options options;
   double (*clock)(void *context); /* in seconds; its context is that of the options */
-  const uint8_t *ticket;          /* or NULL */
+  const uint8_t *ticket;          /* to present with every token; NULL if the client never retries */
   uint64_t reads;                 /* of the host's messages */
   bool is_open, is_established;
-  bool has_paused; /* the thread has, since the transport was last polled */
+  bool has_paused; /* the thread was held up since the transport was last polled */
   int32_t token_timeout;
+  double backlog_seconds; /* after a pause, how long the transport takes to hand over what arrived meanwhile */
   tl_link_timeout timeout;
+  tl_retry retry;
   tl_netcode_client netcode; /* for a transport of datagrams */
 };
 

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "client/receive/receive.h"
-#include "client/reconnection.h"
 #include "client/send/send.h"
 
 /* How a client reaches whatever carries its packets. */
@@ -30,10 +29,9 @@ struct tl_client {
   tl_memory memory;
   const tl_client_driver *driver;
   void *transport;
-  struct tl_client_connection *connection; /* NULL in the browser and the simulator */
+  struct tl_client_connection *connection; /* NULL in the simulator */
   tl_client *previous; /* the client as it was on an earlier link, until the game has taken that one's events */
   tl_client_stats stats;
-  tl_retry retry;
   tl_client_receiver receive;
   tl_replicas replicas;
   tl_remote_host host;

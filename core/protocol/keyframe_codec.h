@@ -37,3 +37,6 @@ void tl_keyframe_read(tl_reader *reader, const tl_keyframe_context *context, tl_
 
 /* Adds a keyframe to the checksum by which a host and a client compare their acknowledged keyframes. */
 uint64_t tl_keyframe_checksum(uint64_t sum, tl_id id, const tl_keyframe *keyframe, const tl_kind *kind);
+
+/* The part of that sum that goes on the wire. */
+static inline uint32_t tl_checksum_bits(uint64_t sum) { return (uint32_t)(sum >> 32); }

@@ -28,6 +28,12 @@ static inline tl_message tl_code_message_type(tl_coder c, tl_message type) {
   return (tl_message)tl_code_bits(c, type, 8);
 }
 
+/* Makes `message` hold just that type, for packed fields to be appended. False when out of memory. */
+static inline bool tl_message_start(tl_memory *memory, tl_bytes *message, tl_message type) {
+  message->count = 0;
+  return tl_push(memory, message, (uint8_t)type);
+}
+
 static inline bool tl_message_is(const uint8_t *message, size_t size, tl_message type) {
   return size && message[0] == type;
 }
@@ -83,6 +89,8 @@ tl_event_head tl_event_head_of(const uint8_t *message, size_t size, tl_reader *f
 void tl_event_set_tick(uint8_t *message, int64_t tick);
 
 typedef enum tl_client_error { TL_INVALID_INPUT, TL_INVALID_EVENT, TL_RATE_LIMITED, TL_KICKED } tl_client_error;
+
+extern const char *const tl_client_error_codes[TL_KICKED + 1];
 
 tl_client_error tl_code_client_error(tl_coder c, tl_client_error error);
 

@@ -32,6 +32,8 @@ static inline size_t tl_stream_write(uint8_t *message, tl_stream_message type, c
   return 1 + size;
 }
 
+static inline const uint8_t *tl_stream_body(const uint8_t *message) { return message + 1; }
+
 static inline bool tl_stream_is(const uint8_t *message, size_t size, tl_stream_message type) {
   return size && message[0] == type;
 }

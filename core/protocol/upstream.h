@@ -7,6 +7,13 @@
 #include "protocol/message_fields.h"
 #include "protocol/packet.h"
 
+enum { TL_SECTION_HEAD_BYTES_MAX = 6, TL_INPUT_HEAD_BYTES_MAX = 16, TL_INPUT_HEAD_BYTES_USUAL = 2 };
+
+/* How many more bytes a section may put in the packet. */
+static inline size_t tl_upstream_room(const tl_writer *writer) {
+  return (size_t)tl_max(TL_PAYLOAD_MAX - TL_SECTION_HEAD_BYTES_MAX - (int64_t)tl_whole_bytes(writer->bits), 0);
+}
+
 typedef struct tl_inputs_head {
   uint64_t first; /* the sequence of the oldest input that the client keeps; a reader gets its low bits */
   int64_t drawn;  /* the time that the first entry's `drawn_step` is added to, in 16ths of a tick */

@@ -18,7 +18,7 @@ set(core ${PROJECT_SOURCE_DIR}/core)
 file(GLOB portable_core CONFIGURE_DEPENDS ${core}/formats/anim.c ${core}/formats/components.c ${core}/formats/quant.c)
 list(APPEND portable_core ${core_sources} ${host_sources})
 list(FILTER portable_core INCLUDE REGEX "^${core}/")
-list(FILTER portable_core EXCLUDE REGEX "/core/(link/netcode|recording|peer)/|/(stream_client|happy_eyeballs|reconnection|connection|caller_transport)[.]c$")
+list(FILTER portable_core EXCLUDE REGEX "/core/(link/netcode|recording|peer)/|/(stream_client|happy_eyeballs|connection|caller_transport)[.]c$")
 file(GLOB_RECURSE portable_headers CONFIGURE_DEPENDS portable/*.h ${core}/*.h)
 
 # Adds an object for each source to the list named `objects`.

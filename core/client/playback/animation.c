@@ -7,6 +7,47 @@
 /* A keyframe's logged state is shown anyway if its message has not come by then: a full queue drops them. */
 #define MESSAGE_WAIT_SECONDS 1.0
 
+/* For one entity, on a client that does not draw. */
+enum { ANIMATION_STARTS_MAX = 4096 };
+
+/* The lifetime that an animation start belongs to. A replica whose end has yet to arrive may be given a later one's
+ * start, and hands it over when it ends. */
+static tl_replica *lifetime_at(const tl_client *client, tl_id id, int64_t tick) {
+  tl_replica *found = tl_replica_find(client, id);
+  for (tl_replica *replica = found; replica && replica->earlier; replica = replica->earlier) {
+    if (tick >= replica->began || tick >= replica->earlier->ended) break;
+    if (replica->earlier->ended != INT64_MAX || replica->earlier->kind->animation != TL_NO_FIELD)
+      found = replica->earlier;
+  }
+  return found;
+}
+
+void tl_client_take_play(tl_client *client, const tl_play_message *play) {
+  tl_replica *replica = lifetime_at(client, play->id, play->tick);
+  /* The entity may have left while its message was under way. */
+  if (!replica || play->tick < replica->born || replica->kind->animation == TL_NO_FIELD) return;
+  tl_ring *starts = &replica->animation.starts;
+  if (starts->tail - starts->head == ANIMATION_STARTS_MAX) starts->head++, client->stats.lost_events++;
+  if (!tl_ring_reserve(&client->memory, starts, tl_animation_start, 1)) return tl_client_out_of_memory(client);
+  int64_t ends = play->duration ? play->tick + play->duration : INT64_MAX;
+  *tl_ring_at(starts, tl_animation_start, starts->tail++) =
+      (tl_animation_start){play->tick, ends, fmax((double)play->tick, client->playback.tick), play->state, play->after};
+  tl_replica_mark_dirty(client, replica);
+}
+
+void tl_animation_hand_over(tl_client *client, tl_replica *ended) {
+  for (tl_ring *starts = &ended->animation.starts; starts->tail != starts->head; starts->tail--) {
+    tl_animation_start start = *tl_ring_at(starts, tl_animation_start, starts->tail - 1);
+    tl_replica *next = lifetime_at(client, ended->id, start.tick);
+    if (start.tick < ended->ended || next == ended) return;
+    if (start.tick < next->born || next->kind->animation == TL_NO_FIELD) continue;
+    tl_ring *later = &next->animation.starts;
+    if (!tl_ring_reserve(&client->memory, later, tl_animation_start, 1)) return tl_client_out_of_memory(client);
+    *tl_ring_at(later, tl_animation_start, --later->head) = start;
+    tl_replica_mark_dirty(client, next);
+  }
+}
+
 static const tl_clip *clip_of(const tl_client *client, const tl_replica *replica, uint8_t state) {
   return tl_clip_of(&client->host.clips, replica->kind, state);
 }

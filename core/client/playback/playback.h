@@ -273,6 +273,12 @@ void tl_parents_destroy(tl_parents *parents);
 
 /* animation.c */
 
+/* Gives a play message to the lifetime of its entity that it belongs to. */
+void tl_client_take_play(tl_client *client, const tl_play_message *play);
+
+/* Gives the starts that lie past a replica's end to the next lifetime of its entity. */
+void tl_animation_hand_over(tl_client *client, tl_replica *ended);
+
 /* Moves on to the drawn tick, with an event for each change of state. Returns whether a change still lies ahead. */
 bool tl_animation_advance(tl_client *client, tl_replica *replica);
 

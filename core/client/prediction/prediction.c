@@ -2,7 +2,7 @@
  * later inputs are replayed from that state. Both sides round after every step, so the same step never differs. */
 #include "client/state.h"
 
-/* Makes a predicted state. Bulk fields are not predicted, and their lanes ancestor empty. */
+/* Makes a predicted state. Bulk fields are not predicted, and their lanes stay empty. */
 static tl_blob *make_state(tl_client *client, const tl_kind *kind, const tl_lane *lanes, tl_space space) {
   tl_blob *blob;
   if (!tl_blob_create(&client->memory, NULL, kind->lane_count * sizeof *lanes + sizeof space, &blob)) return NULL;

@@ -1,5 +1,4 @@
-/* Reads the host's messages. A reliable one that cannot be read ends the connection, as the stream cannot go past it.
- */
+/* Reads the host's messages. A malformed reliable one ends the connection, as the stream cannot go past it. */
 #include "client/state.h"
 #include "protocol/keyframe_codec.h"
 
@@ -43,12 +42,12 @@ static const char *take_bulk(tl_client *client, tl_reader *message) {
   return message->failed ? "MALFORMED_MESSAGE" : NULL;
 }
 
-static bool take_error(tl_client *client, tl_reader *message) {
-  static const char *const codes[] = {"INVALID_INPUT", "INVALID_EVENT", "RATE_LIMITED"};
+static void take_error(tl_client *client, tl_reader *message) {
   tl_client_error code = tl_code_client_error(TL_READING(message), 0);
-  if (code == TL_KICKED) return tl_client_disconnect(client, "KICKED"), true;
-  if (code < TL_COUNT(codes)) tl_client_push_event(client, (tl_event){.type = TL_EVENT_ERROR, .text = codes[code]});
-  return code < TL_COUNT(codes);
+  message->failed = code > TL_KICKED;
+  if (message->failed) return;
+  if (code == TL_KICKED) return tl_client_disconnect(client, tl_client_error_codes[code]);
+  tl_client_push_event(client, (tl_event){.type = TL_EVENT_ERROR, .text = tl_client_error_codes[code]});
 }
 
 /* Events that wait for the game must not point into the old names. */
@@ -62,15 +61,14 @@ static void rename_events(tl_client *client, const tl_clip_library *clips) {
   }
 }
 
-static bool take_clips(tl_client *client, tl_reader *message) {
+static void take_clips(tl_client *client, tl_reader *message) {
   tl_clip_library clips = {0};
   tl_clip_library_read(&client->memory, &clips, client->host.schema, message);
-  if (message->failed) return tl_clip_library_destroy(&clips), false;
+  if (message->failed) return tl_clip_library_destroy(&clips);
   rename_events(client, &clips);
   tl_clip_library_destroy(&client->host.clips);
   client->host.clips = clips;
   tl_clip_library_name_fields(&client->host.clips, client->host.schema);
-  return true;
 }
 
 /* Whether reliable messages about the replica may still come. */
@@ -107,48 +105,43 @@ static bool take_event(tl_client *client, const tl_reader *message, bool is_unre
   return tl_client_delay_event(client, head, replica, &fields, is_unreliable);
 }
 
-static bool take_marker(tl_client *client, tl_reader *message) {
+static void take_marker(tl_client *client, tl_reader *message) {
   tl_end_marker marker = {0};
   tl_code_end_marker(TL_READING(message), &marker);
   tl_replica *found = NULL;
   for (tl_replica *replica = tl_replica_find(client, marker.id); replica; replica = replica->earlier)
     if (is_open(replica) && replica->slot == marker.slot) found = replica;
   if (found && !message->failed) found->has_marker = true;
-  return !message->failed;
 }
 
-static bool take_answer(tl_client *client, tl_reader *message) {
+static void take_answer(tl_client *client, tl_reader *message) {
   tl_answer_message answer = {0};
   tl_code_answer(TL_READING(message), &answer);
   if (!message->failed) tl_client_take_answer(client, &answer);
-  return !message->failed;
 }
 
-static bool take_play(tl_client *client, tl_reader *message) {
+static void take_play(tl_client *client, tl_reader *message) {
   tl_play_message play = {0};
   tl_code_play(TL_READING(message), &play);
   if (!message->failed) tl_client_take_play(client, &play);
-  return !message->failed;
 }
 
 /* Returns why the connection must end, or NULL. */
 static const char *take_message(tl_client *client, tl_reader *message) {
   tl_message type = tl_code_message_type(TL_READING(message), 0);
   if (message->failed || (type == TL_MESSAGE_HELLO) != !client->host.schema) return "MALFORMED_MESSAGE";
-  bool is_sound = false;
   switch (type) {
     case TL_MESSAGE_HELLO: return take_hello(client, message);
     case TL_MESSAGE_BULK: return take_bulk(client, message);
-    case TL_MESSAGE_EVENT: is_sound = take_event(client, message, false); break;
-    case TL_MESSAGE_END: is_sound = take_marker(client, message); break;
-    case TL_MESSAGE_CLIENT_ERROR: is_sound = take_error(client, message); break;
-    case TL_MESSAGE_ANSWER: is_sound = take_answer(client, message); break;
-    case TL_MESSAGE_PART:
-    case TL_MESSAGE_WRITE_REQUEST: break;
-    case TL_MESSAGE_ANIMATIONS: is_sound = take_clips(client, message); break;
-    case TL_MESSAGE_PLAY: is_sound = take_play(client, message); break;
+    case TL_MESSAGE_EVENT: message->failed = !take_event(client, message, false); break;
+    case TL_MESSAGE_END: take_marker(client, message); break;
+    case TL_MESSAGE_CLIENT_ERROR: take_error(client, message); break;
+    case TL_MESSAGE_ANSWER: take_answer(client, message); break;
+    case TL_MESSAGE_ANIMATIONS: take_clips(client, message); break;
+    case TL_MESSAGE_PLAY: take_play(client, message); break;
+    default: message->failed = true;
   }
-  return is_sound ? NULL : "MALFORMED_MESSAGE";
+  return message->failed ? "MALFORMED_MESSAGE" : NULL;
 }
 
 static const char *take_message_or_part(tl_client *client, tl_reader *message) {
@@ -171,8 +164,8 @@ void tl_client_take_messages(tl_client *client) {
 
 void tl_client_take_unreliable(tl_client *client, tl_reader run) {
   tl_reader message;
-  for (size_t at = 0; tl_unreliable_peek(run.bytes + at, run.size - at, &message);
-       at += TL_UNRELIABLE_SIZE_BYTES + message.size)
+  for (const uint8_t *at = run.bytes, *end = at + run.size; tl_unreliable_peek(at, (size_t)(end - at), &message);
+       at = message.bytes + message.size)
     client->stats.dropped +=
         !tl_message_is(message.bytes, message.size, TL_MESSAGE_EVENT) || !take_event(client, &message, true);
 }

@@ -1,5 +1,4 @@
-/* Takes in the host's packets. Each is read whole before any of it is applied, so that a malformed one changes nothing.
- */
+/* Takes in the host's packets. Each is read whole before it is applied, so that a malformed one changes nothing. */
 #include "client/state.h"
 #include "protocol/keyframe_codec.h"
 #include "protocol/records.h"
@@ -9,24 +8,13 @@
 #define FIRST_HOLD 0.03
 
 /* A node's size is a guess, as its kind cannot be read before its replica has been fetched. */
-enum { PREFETCHED_NODE_BYTES = 4 * TL_CACHE_LINE, PREFETCHED_SLOTS_MAX = 256, TRIMMED_NODES = 3 };
+enum { PREFETCHED_NODE_BYTES = 4 * TL_CACHE_LINE, PREFETCHED_SLOTS_MAX = 256 };
 
 /* A client that has slept since its last packet has nothing in its cache. */
 static void prefetch_slot(const tl_client *client, uint32_t slot) {
   if (!tl_replica_in(client, slot)) return;
   tl_prefetch(client->replicas.slots.items[slot].replica, sizeof(tl_replica) + TL_CACHE_LINE);
   tl_prefetch(client->replicas.slots.items[slot].newest, PREFETCHED_NODE_BYTES);
-}
-
-/* Prefetches the oldest keyframes of the replicas that a packet updates, for tl_replica_trim. */
-static void prefetch_oldest(const tl_client *client) {
-  const tl_node *nodes[TL_PREFETCH_BATCH];
-  uint32_t count = 0;
-  for (uint32_t i = 0; i < client->receive.updates.count && count < TL_PREFETCH_BATCH; i++) {
-    const tl_replica *replica = tl_replica_in(client, client->receive.updates.items[i].slot);
-    if (replica) nodes[count++] = replica->oldest;
-  }
-  tl_nodes_prefetch(nodes, count, TRIMMED_NODES);
 }
 
 /* Checks the acknowledged keyframes against the host's checksum, and asks for a snapshot if they differ. */
@@ -39,7 +27,7 @@ static void verify_checksum(tl_client *client, const tl_head *head) {
     const tl_node *base = tl_replica_baseline(replica, head->acknowledged);
     if (base) sum = tl_keyframe_checksum(sum, replica->id, tl_node_keyframe(base), replica->kind);
   }
-  if (sum >> 32 != head->checksum.sum) return tl_client_ask_for_snapshot(client);
+  if (tl_checksum_bits(sum) != head->checksum.sum) return tl_client_ask_for_snapshot(client);
   /* No snapshot would clear a slot that the host has never used. */
   for (uint32_t slot = head->checksum.first + head->checksum.count;
        head->checksum.is_last && slot < client->replicas.slots.capacity; slot++)
@@ -97,38 +85,6 @@ static void read_records(tl_client *client, tl_reader *reader, const tl_head *he
     if (!reader->failed)
       read_record(client, reader, head, &client->receive.updates.items[client->receive.updates.count - 1]);
   }
-}
-
-/* A snapshot has restated the replica, so a lifetime of its id that seemed to follow it was never real. */
-static void drop_later_lifetimes(tl_client *client, const tl_replica *replica) {
-  for (tl_replica *later = tl_replica_find(client, replica->id); later != replica; later = later->earlier)
-    if (!later->is_announced && later->began < tl_node_keyframe(replica->newest)->tick) later->is_missed = true;
-}
-
-static void apply_update(tl_client *client, const tl_head *head, const tl_replica_update *update) {
-  tl_replica *replica = tl_replica_in(client, update->slot);
-  TL_ASSERT(!update->enters || update->node);
-  /* Only a state that had gone wrong disagrees with an entry. */
-  if (replica && update->enters &&
-      (replica->id != update->enters || replica->kind->index != tl_node_keyframe(update->node)->kind ||
-       tl_node_keyframe(update->node)->tick < tl_node_keyframe(replica->newest)->tick)) {
-    tl_client_vacate(client, update->slot, tl_node_keyframe(update->node)->tick);
-    replica = NULL;
-  }
-  if (update->node) {
-    update->node->sequence = head->sequence;
-    client->stats.updates++;
-    if (replica) {
-      tl_replica_add(client, replica, update->node, head->acknowledged);
-      if (update->enters && client->stats.desyncs) drop_later_lifetimes(client, replica);
-    } else if (!(replica = tl_replica_begin(client, update))) {
-      tl_node_release(client, update->node);
-      return tl_client_out_of_memory(client);
-    }
-    client->replicas.slots.items[update->slot] = (tl_replica_slot){replica, update->node};
-  }
-  if (replica && update->awaits_marker) replica->awaits_marker = true;
-  if (update->ended != INT64_MAX) tl_client_vacate(client, update->slot, update->ended);
 }
 
 /* A new entity is drawn once the tick after its birth has come through whole, so that it never hangs and then jumps. */
@@ -203,9 +159,7 @@ bool tl_client_decode(void *context, const uint8_t *bytes, size_t size, double a
   }
   if (head.body == TL_BODY_RECORDS) client->receive.state_bits += reader.bits - body_start;
 
-  prefetch_oldest(client);
-  for (uint32_t i = 0; i < client->receive.updates.count; i++)
-    apply_update(client, &head, &client->receive.updates.items[i]);
+  tl_client_apply_updates(client, &head);
   if (head.body == TL_BODY_CHUNK) tl_client_take_messages(client);
   if (head.body == TL_BODY_UNRELIABLE) tl_client_take_unreliable(client, tl_tail_of(&reader));
   if (client->receive.has_unconfirmed) confirm_spawns(client, &head);
@@ -221,8 +175,7 @@ void tl_client_take_packet(tl_client *client, const uint8_t *bytes, size_t size,
   tl_payload_prefix prefix = {0};
   tl_code_prefix(TL_READING(&((tl_reader){.bytes = bytes, .size = size})), &prefix, 0, client->host.tick);
   bool is_timed = !prefix.is_fragment && client->playback.clock.samples;
-  int64_t tick = prefix.tick;
-  double sent = is_timed ? (double)tick / client->host.tick_rate : 0;
+  double sent = is_timed ? (double)prefix.tick / client->host.tick_rate : 0;
   double wait = is_timed ? tl_clock_overdue(&client->playback.clock, sent) - now
                          : FIRST_HOLD + 4 * client->playback.clock.deviation;
   if (is_timed && client->playback.clock.held > 0) {
@@ -231,7 +184,7 @@ void tl_client_take_packet(tl_client *client, const uint8_t *bytes, size_t size,
   }
   tl_arrival arrival = tl_inbox_receive(&client->receive.inbox, bytes, size, now, now + tl_bound(wait, 0, HOLD_MAX));
   /* A packet that came too late says the most about jitter. */
-  if (arrival == TL_ARRIVAL_LATE && is_timed && tick <= client->host.tick)
+  if (arrival == TL_ARRIVAL_LATE && is_timed && prefix.tick <= client->host.tick)
     tl_clock_sample(&client->playback.clock, sent, now);
   client->stats.dropped += arrival == TL_ARRIVAL_MALFORMED || arrival == TL_ARRIVAL_REPEATED;
   if (arrival == TL_ARRIVAL_REPEATED) return;

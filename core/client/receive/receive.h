@@ -26,15 +26,11 @@ typedef struct tl_client_receiver {
 
 /* updates.c */
 
-/* Makes the replica of an entity that enters. NULL when out of memory. */
-tl_replica *tl_replica_begin(tl_client *client, const tl_replica_update *update);
-void tl_replica_add(tl_client *client, tl_replica *replica, tl_node *node, int64_t acknowledged);
+/* Applies the `updates` that have been read from a packet. */
+void tl_client_apply_updates(tl_client *client, const tl_head *head);
 
 /* Ends the replica that is in a slot, if there is one. */
 void tl_client_vacate(tl_client *client, uint32_t slot, int64_t tick);
-
-/* Gives a play message to the lifetime of its entity that it belongs to. */
-void tl_client_take_play(tl_client *client, const tl_play_message *play);
 
 /* messages.c */
 

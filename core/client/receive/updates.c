@@ -1,8 +1,7 @@
-/* Applies what the host says of an entity: begins its replica, adds keyframes and animation starts, and ends it. */
+/* Applies a packet's records, which begin replicas, add keyframes to them and end them. */
 #include "client/state.h"
 
-/* For one entity, on a client that does not draw. */
-enum { ANIMATION_STARTS_MAX = 4096 };
+enum { TRIMMED_NODES = 3 };
 
 static void follow_animation(tl_client *client, tl_replica *replica, const tl_node *node) {
   const tl_kind *kind = replica->kind;
@@ -23,14 +22,15 @@ static void append(tl_client *client, tl_replica *replica, tl_node *node) {
   if (replica->bulk) tl_replica_show_bulk(replica);
 }
 
-void tl_replica_add(tl_client *client, tl_replica *replica, tl_node *node, int64_t acknowledged) {
+static void add_keyframe(tl_client *client, tl_replica *replica, tl_node *node, int64_t acknowledged) {
   TL_ASSERT(replica->ended == INT64_MAX && tl_node_keyframe(node)->tick >= tl_node_keyframe(replica->newest)->tick);
   if (tl_node_keyframe(node)->tick > replica->born) replica->unconfirmed_at = 0;
   append(client, replica, node);
   tl_replica_trim(client, replica, acknowledged);
 }
 
-tl_replica *tl_replica_begin(tl_client *client, const tl_replica_update *update) {
+/* Makes the replica of an entity that enters. NULL when out of memory. */
+static tl_replica *begin_replica(tl_client *client, const tl_replica_update *update) {
   TL_ASSERT(update->enters && !tl_replica_in(client, update->slot));
   const tl_keyframe *keyframe = tl_node_keyframe(update->node);
   const tl_kind *kind = &client->host.schema->kinds.items[keyframe->kind];
@@ -45,44 +45,6 @@ tl_replica *tl_replica_begin(tl_client *client, const tl_replica_update *update)
   append(client, replica, update->node);
   tl_replica_mark_dirty(client, replica);
   return replica;
-}
-
-/* The lifetime that an animation start belongs to. A replica whose end has yet to arrive may be given a later one's
- * start, and hands it over when it ends. */
-static tl_replica *lifetime_at(const tl_client *client, tl_id id, int64_t tick) {
-  tl_replica *found = tl_replica_find(client, id);
-  for (tl_replica *replica = found; replica && replica->earlier; replica = replica->earlier) {
-    if (tick >= replica->began || tick >= replica->earlier->ended) break;
-    if (replica->earlier->ended != INT64_MAX || replica->earlier->kind->animation != TL_NO_FIELD)
-      found = replica->earlier;
-  }
-  return found;
-}
-
-void tl_client_take_play(tl_client *client, const tl_play_message *play) {
-  tl_replica *replica = lifetime_at(client, play->id, play->tick);
-  /* The entity may have left while its message was under way. */
-  if (!replica || play->tick < replica->born || replica->kind->animation == TL_NO_FIELD) return;
-  tl_ring *starts = &replica->animation.starts;
-  if (starts->tail - starts->head == ANIMATION_STARTS_MAX) starts->head++, client->stats.lost_events++;
-  if (!tl_ring_reserve(&client->memory, starts, tl_animation_start, 1)) return tl_client_out_of_memory(client);
-  int64_t ends = play->duration ? play->tick + play->duration : INT64_MAX;
-  *tl_ring_at(starts, tl_animation_start, starts->tail++) =
-      (tl_animation_start){play->tick, ends, fmax((double)play->tick, client->playback.tick), play->state, play->after};
-  tl_replica_mark_dirty(client, replica);
-}
-
-static void hand_over_starts(tl_client *client, tl_replica *ended) {
-  for (tl_ring *starts = &ended->animation.starts; starts->tail != starts->head; starts->tail--) {
-    tl_animation_start start = *tl_ring_at(starts, tl_animation_start, starts->tail - 1);
-    tl_replica *next = lifetime_at(client, ended->id, start.tick);
-    if (start.tick < ended->ended || next == ended) return;
-    if (start.tick < next->born || next->kind->animation == TL_NO_FIELD) continue;
-    tl_ring *later = &next->animation.starts;
-    if (!tl_ring_reserve(&client->memory, later, tl_animation_start, 1)) return tl_client_out_of_memory(client);
-    *tl_ring_at(later, tl_animation_start, --later->head) = start;
-    tl_replica_mark_dirty(client, next);
-  }
 }
 
 static bool has_unseen_values(const tl_client *client, const tl_replica *replica) {
@@ -103,6 +65,50 @@ void tl_client_vacate(tl_client *client, uint32_t slot, int64_t tick) {
   replica->unconfirmed_at = 0;
   replica->hides_last_values = has_unseen_values(client, replica);
   replica->has_late_values = replica->hides_last_values && replica->newest->sequence > client->playback.sequence;
-  hand_over_starts(client, replica);
+  tl_animation_hand_over(client, replica);
   tl_replica_mark_dirty(client, replica);
+}
+
+/* A snapshot has restated the replica, so a lifetime of its id that seemed to follow it was never real. */
+static void drop_later_lifetimes(tl_client *client, const tl_replica *replica) {
+  for (tl_replica *later = tl_replica_find(client, replica->id); later != replica; later = later->earlier)
+    if (!later->is_announced && later->began < tl_node_keyframe(replica->newest)->tick) later->is_missed = true;
+}
+
+static void apply_update(tl_client *client, const tl_head *head, const tl_replica_update *update) {
+  tl_replica *replica = tl_replica_in(client, update->slot);
+  TL_ASSERT(!update->enters || update->node);
+  /* Only a state that had gone wrong disagrees with an entry. */
+  if (replica && update->enters &&
+      (replica->id != update->enters || replica->kind->index != tl_node_keyframe(update->node)->kind ||
+       tl_node_keyframe(update->node)->tick < tl_node_keyframe(replica->newest)->tick)) {
+    tl_client_vacate(client, update->slot, tl_node_keyframe(update->node)->tick);
+    replica = NULL;
+  }
+  if (update->node) {
+    update->node->sequence = head->sequence;
+    client->stats.updates++;
+    if (replica) {
+      add_keyframe(client, replica, update->node, head->acknowledged);
+      if (update->enters && client->stats.desyncs) drop_later_lifetimes(client, replica);
+    } else if (!(replica = begin_replica(client, update))) {
+      tl_node_release(client, update->node);
+      return tl_client_out_of_memory(client);
+    }
+    client->replicas.slots.items[update->slot] = (tl_replica_slot){replica, update->node};
+  }
+  if (replica && update->awaits_marker) replica->awaits_marker = true;
+  if (update->ended != INT64_MAX) tl_client_vacate(client, update->slot, update->ended);
+}
+
+void tl_client_apply_updates(tl_client *client, const tl_head *head) {
+  const tl_replica_update *updates = client->receive.updates.items;
+  const tl_node *oldest[TL_PREFETCH_BATCH]; /* prefetched for tl_replica_trim */
+  uint32_t count = 0;
+  for (uint32_t i = 0; i < client->receive.updates.count && count < TL_PREFETCH_BATCH; i++) {
+    const tl_replica *replica = tl_replica_in(client, updates[i].slot);
+    if (replica) oldest[count++] = replica->oldest;
+  }
+  tl_nodes_prefetch(oldest, count, TRIMMED_NODES);
+  for (uint32_t i = 0; i < client->receive.updates.count; i++) apply_update(client, head, &updates[i]);
 }

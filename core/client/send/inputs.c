@@ -15,8 +15,6 @@
 /* The host lets this much come at once. */
 #define MAKE_UP_SECONDS 0.1
 
-enum { INPUT_USUAL_HEAD_BYTES = 2, INPUT_HEAD_BYTES = 16, SECTION_HEAD_BYTES = 6 };
-
 typedef struct waiting_input {
   uint64_t discrete; /* a hash of its fields that are not smooth */
   uint8_t size;
@@ -192,7 +190,7 @@ static bool is_due(const tl_client *client, const tl_sent_input *input, double n
   double gap = (input->sent_at - input->first_sent_at) * 0.4;
   if (input->first_sent_at < overdue) {
     double unanswered =
-        (double)(client->inputs.sent.tail - first_unreceived(client)) * (INPUT_USUAL_HEAD_BYTES + input->size);
+        (double)(client->inputs.sent.tail - first_unreceived(client)) * (TL_INPUT_HEAD_BYTES_USUAL + input->size);
     gap = fmax(OVERDUE_INPUT_SECONDS, unanswered / TL_RESENT_BYTES_A_SECOND);
   }
   return now - input->sent_at > fmax(gap, fmin(0.5 / client->host.tick_rate, 0.008));
@@ -205,10 +203,6 @@ bool tl_client_has_due_inputs(const tl_client *client, double now) {
   return false;
 }
 
-size_t tl_upstream_room(const tl_writer *writer) {
-  return (size_t)tl_max(TL_PAYLOAD_MAX - SECTION_HEAD_BYTES - (int64_t)tl_whole_bytes(writer->bits), 0);
-}
-
 void tl_client_write_inputs(tl_client *client, double now, tl_writer *writer) {
   if (!tl_client_has_due_inputs(client, now)) return (void)tl_code_inputs_head(TL_WRITING(writer), NULL, 0);
   int64_t drawn = tl_input_at(client, first_unreceived(client))->drawn;
@@ -218,7 +212,7 @@ void tl_client_write_inputs(tl_client *client, double now, tl_writer *writer) {
   for (uint64_t at = first_unreceived(client), next = client->inputs.sent.head; at != client->inputs.sent.tail; at++) {
     tl_sent_input *input = tl_input_at(client, at);
     if (!is_due(client, input, now, overdue)) continue;
-    if (tl_upstream_room(writer) < (size_t)INPUT_HEAD_BYTES + input->size) break;
+    if (tl_upstream_room(writer) < (size_t)TL_INPUT_HEAD_BYTES_MAX + input->size) break;
     bool differs = !last || last->size != input->size || memcmp(last->bytes, input->bytes, input->size) != 0;
     tl_input_entry entry = {at - next, input->drawn - drawn, differs, input->size, input->bytes};
     tl_code_input_entry(TL_WRITING(writer), &entry);

@@ -51,9 +51,6 @@ bool tl_client_has_due_inputs(const tl_client *client, double now);
 
 /* Writes a packet's section of inputs, with as many of those that are due as fit. */
 void tl_client_write_inputs(tl_client *client, double now, tl_writer *writer);
-
-/* How many more bytes a section may put in the packet. */
-size_t tl_upstream_room(const tl_writer *writer);
 void tl_client_take_input_ack(tl_client *client, const tl_head *head);
 
 /* write_requests.c */
@@ -70,3 +67,6 @@ void tl_client_take_answer(tl_client *client, const tl_answer_message *message);
 
 /* Sends the packets that are due: an acknowledgement, with whatever else waits. */
 void tl_client_acknowledge(tl_client *client, double now);
+
+/* Drives the client once. True when the host has all the reliable messages, or has been waited for long enough. */
+bool tl_client_flush(tl_client *client);

@@ -16,8 +16,7 @@ tl_status tl_client_send(tl_client *client, const char *name, const tl_field_val
   if (given) TL_TRY(tl_options_read(&options, sizeof options, given, error));
   TL_TRY(tl_client_require_connected(client, error));
   tl_bytes *message = &client->send.scratch;
-  message->count = 0;
-  if (!tl_push(memory, message, TL_MESSAGE_EVENT)) return tl_fail_memory(error);
+  if (!tl_message_start(memory, message, TL_MESSAGE_EVENT)) return tl_fail_memory(error);
   TL_TRY(tl_message_pack(memory, client->host.event_types, TL_EVENT_FORM(options.unreliable), name, fields, count,
                          message, error));
   if (options.unreliable ? client->send.unreliable.count > UNRELIABLE_QUEUE_BYTES_MAX
@@ -78,10 +77,7 @@ static bool owes_messages(const tl_client *client) {
   return client->transport && client->stats.connection == TL_CONNECTED && client->send.stream.bytes.count;
 }
 
-bool tl_client_drain(tl_client *client) {
-  client->retry.attempts_max = 0;
-  client->retry.stage = TL_RETRY_IDLE;
-  if (client->stats.connection == TL_RECONNECTING) tl_client_disconnect(client, client->stats.reason);
+bool tl_client_flush(tl_client *client) {
   if (owes_messages(client)) {
     double now = client->driver->pump(client->transport);
     tl_client_acknowledge(client, now);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "client/connection.h"
-#include "link/happy_eyeballs.h"
 #include "uv/channel/channel.h"
 #include "uv/udp.h"
 
@@ -21,8 +20,6 @@ typedef struct tl_network_connection {
   double busy_at;        /* when the client last connected, was sampled or had something to send */
   tl_socket *sockets[2]; /* on UDP: for IPv4 and for IPv6 */
   tl_stream_attempt attempts[TL_HAPPY_EYEBALLS_MAX];
-  tl_stream_client stream;
-  tl_happy_eyeballs race;
 } tl_network_connection;
 
 extern const tl_client_transport tl_udp_transport, tl_stream_transport;

@@ -1,6 +1,5 @@
 /* The browser's transport: a client on the WebSockets that JavaScript holds, behind an optional simulated link. */
 #include "client/connection.h"
-#include "link/happy_eyeballs.h"
 #include "link/simulated_link.h"
 #include "web/web.h"
 
@@ -20,8 +19,6 @@ tl_client *tl_web_client;
 static tl_client_connection *connection;
 
 static struct {
-  tl_stream_client stream;
-  tl_happy_eyeballs race;
   uint32_t url_count; /* or 0 to dial the token's addresses */
   bool is_extended;
   double woke_at, drawn_at;
@@ -38,8 +35,8 @@ static double wake(void) {
   tl_link_timeout *timeout = &connection->timeout;
   bool was_too_long = timeout->paused_too_long;
   double now = tl_connection_wake(connection), earliest = now + BACKLOG_SECONDS - connection->token_timeout;
-  if (connection->has_paused && !self.is_extended && self.stream.received_at < earliest)
-    self.stream.received_at = earliest, self.is_extended = true;
+  if (connection->has_paused && !self.is_extended && connection->stream.received_at < earliest)
+    connection->stream.received_at = earliest, self.is_extended = true;
   connection->has_paused = false;
   if (timeout->paused_too_long && !was_too_long) timeout->deferred_until = now + connection->backlog_seconds;
   return self.woke_at = now;
@@ -57,7 +54,7 @@ static void run_simulated_links(double now) {
   while (tl_simulated_link_receive(&self.down, now, bytes, &size, &arrived))
     tl_client_take_packet(tl_web_client, bytes, size, arrived);
   while (tl_simulated_link_receive(&self.up, now, bytes, &size, &arrived))
-    tl_stream_client_send(&self.stream, bytes, size, now);
+    tl_stream_client_send(&connection->stream, bytes, size, now);
 }
 
 static void empty_link(tl_simulated_link *link) {
@@ -67,12 +64,12 @@ static void empty_link(tl_simulated_link *link) {
 
 static void stream_send(void *context, const uint8_t *bytes, size_t size) {
   (void)context;
-  js_send(self.race.current, bytes, size, tl_stream_is(bytes, size, TL_STREAM_PAYLOAD));
+  js_send(connection->race.current, bytes, size, tl_stream_is(bytes, size, TL_STREAM_PAYLOAD));
 }
 
 static bool race_dial(void *context, uint32_t index) {
   (void)context;
-  const tl_address *address = &self.stream.token.info.addresses[index];
+  const tl_address *address = &connection->stream.token.info.addresses[index];
   return js_dial(index, address->bytes, address->family == TL_IPV6 ? 16 : 4, address->port);
 }
 
@@ -84,36 +81,30 @@ static void race_hang_up(void *context, uint32_t index) {
 static tl_status open_streams(tl_client_connection *base, const tl_public_token *token, tl_error *error) {
   (void)error;
   double now = wake();
-  self.stream = (tl_stream_client){NULL, stream_send, *token, .ticket = base->ticket};
-  self.race = (tl_happy_eyeballs){.connection = &self.stream, .dial = race_dial, .hang_up = race_hang_up};
-  self.race.count = self.url_count ? self.url_count : token->info.address_count;
-  tl_happy_eyeballs_start(&self.race, now);
-  if (!race_dial(NULL, 0)) tl_happy_eyeballs_closed(&self.race, 0, NULL, now);
+  base->stream = (tl_stream_client){NULL, stream_send, *token, .ticket = base->ticket};
+  base->race = (tl_happy_eyeballs){.connection = &base->stream, .dial = race_dial, .hang_up = race_hang_up};
+  base->race.count = self.url_count ? self.url_count : token->info.address_count;
+  tl_happy_eyeballs_start(&base->race, now);
+  if (!race_dial(NULL, 0)) tl_happy_eyeballs_closed(&base->race, 0, NULL, now);
   self.is_extended = false;
   return TL_OK;
 }
 
 static void send_payload(tl_client_connection *base, const uint8_t *bytes, size_t size) {
-  (void)base;
   if (is_perfect(&self.up))
-    tl_stream_client_send(&self.stream, bytes, size, self.woke_at);
+    tl_stream_client_send(&base->stream, bytes, size, self.woke_at);
   else
     tl_simulated_link_send(&self.memory, &self.up, bytes, size, self.woke_at);
 }
 
-static const char *update_streams(tl_client_connection *base, double now) {
-  (void)base;
-  tl_happy_eyeballs_update(&self.race, now);
-  return self.stream.reason;
-}
-
 static void close_streams(tl_client_connection *base, bool says_goodbye) {
-  if (says_goodbye) tl_stream_client_stop(&self.stream, tl_connection_now(base));
+  if (says_goodbye) tl_stream_client_stop(&base->stream, tl_connection_now(base));
   empty_link(&self.up), empty_link(&self.down);
-  for (uint32_t index = 0; index < self.race.dialled; index++) js_hang_up(index);
+  for (uint32_t index = 0; index < base->race.dialled; index++) js_hang_up(index);
 }
 
-static const tl_client_transport browser_transport = {open_streams, send_payload, NULL, update_streams, close_streams};
+static const tl_client_transport browser_transport = {open_streams, send_payload, NULL, tl_streams_update,
+                                                      close_streams};
 
 static double pump(void *transport) {
   (void)transport;
@@ -154,19 +145,21 @@ TL_WASM_EXPORT(dial) bool tl_web_dial(size_t size, uint32_t url_count) {
   return is_token;
 }
 
-TL_WASM_EXPORT(opened) void tl_web_opened(uint32_t index) { tl_happy_eyeballs_opened(&self.race, index, wake()); }
+TL_WASM_EXPORT(opened) void tl_web_opened(uint32_t index) {
+  tl_happy_eyeballs_opened(&connection->race, index, wake());
+}
 TL_WASM_EXPORT(closed) void tl_web_closed(uint32_t index) {
-  tl_happy_eyeballs_closed(&self.race, index, NULL, js_now(NULL));
+  tl_happy_eyeballs_closed(&connection->race, index, NULL, js_now(NULL));
 }
 
 /* Takes a message of that size from `incoming`. */
 TL_WASM_EXPORT(receive) void tl_web_receive(uint32_t index, size_t message_size) {
   double now = wake();
-  size_t size = tl_happy_eyeballs_receive(&self.race, index, self.incoming, message_size, now);
+  size_t size = tl_happy_eyeballs_receive(&connection->race, index, self.incoming, message_size, now);
   self.is_extended = false;
   bool is_delayed = size && !is_perfect(&self.down);
   if (is_delayed) tl_simulated_link_send(&self.memory, &self.down, tl_stream_body(self.incoming), size, now);
-  tl_connection_take(connection, self.stream.stage, tl_stream_body(self.incoming), is_delayed ? 0 : size, now);
+  tl_connection_take(connection, connection->stream.stage, tl_stream_body(self.incoming), is_delayed ? 0 : size, now);
 }
 
 TL_WASM_EXPORT(keepUp) void tl_web_keep_up(void) {

@@ -9,7 +9,7 @@ static void begin(tl_client *client, const tl_allocator *allocator, const tl_cli
   client->receive.inbox = (tl_inbox){.memory = &client->memory, .context = client, .deliver = tl_client_decode};
   client->playback.clock.delay_max = TL_DELAY_MAX;
   client->playback.tick = (double)TL_NEVER;
-  client->host.fastest_period = 1;
+  client->host.report.fastest_period = 1;
 }
 
 tl_client *tl_client_create(const tl_allocator *allocator, const tl_client_driver *driver, void *transport) {
@@ -64,14 +64,13 @@ void tl_client_destroy(tl_client *client) {
   tl_schema_destroy(client->host.schema);
   tl_schema_destroy(client->host.input_types);
   tl_schema_destroy(client->host.event_types);
-  void *blocks[] = {client->receive.blank,
-                    client->receive.updates.items,
-                    client->send.unreliable.items,
-                    client->send.scratch.items,
-                    client->inputs.sent.items,
-                    client->inputs.mergers,
-                    client};
-  for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
+  tl_release(client->receive.blank);
+  tl_release(client->receive.updates.items);
+  tl_release(client->send.unreliable.items);
+  tl_release(client->send.scratch.items);
+  tl_release(client->inputs.sent.items);
+  tl_release(client->inputs.mergers);
+  tl_release(client);
 }
 
 void tl_client_frame(tl_client *client) {
@@ -79,7 +78,7 @@ void tl_client_frame(tl_client *client) {
   double now = client->driver->pump(client->transport);
   tl_client_acknowledge(client, now);
   if (!client->playback.clock.samples) return;
-  client->playback.clock.cover = (client->host.fastest_period + 1) / client->host.tick_rate;
+  client->playback.clock.cover = (client->host.report.fastest_period + 1) / client->host.tick_rate;
   tl_clock_advance(&client->playback.clock, now);
   client->playback.tick = client->playback.clock.drawn * client->host.tick_rate;
   tl_client_announce(client);

@@ -1,4 +1,4 @@
-/* A connection's life: opening its transport, timing it out, and trying again with a fresh token. */
+/* A connection's life: opening its transport, timing it out, trying again with a fresh token, and draining it. */
 #include "client/connection.h"
 
 #include "base/error.h"
@@ -123,13 +123,25 @@ tl_status tl_client_renew(tl_client *client, const uint8_t *bytes, tl_error *err
   return TL_OK;
 }
 
+static bool owes_messages(const tl_client *client) {
+  return client->transport && client->stats.connection == TL_CONNECTED && client->send.stream.bytes.count;
+}
+
 bool tl_client_drain(tl_client *client) {
   if (client->connection) {
     client->connection->retry.attempts_max = 0;
     client->connection->retry.stage = TL_RETRY_IDLE;
   }
   if (client->stats.connection == TL_RECONNECTING) tl_client_disconnect(client, client->stats.reason);
-  return tl_client_flush(client);
+  if (owes_messages(client)) {
+    double now = client->driver->pump(client->transport);
+    tl_client_acknowledge(client, now);
+    double answer_time = client->stats.rtt + client->host.report.fastest_period / client->host.tick_rate;
+    if (owes_messages(client))
+      return tl_drain_has_expired(&client->send.drain, client->send.stream.delivered, answer_time, now);
+  }
+  client->send.drain = (tl_drain){0};
+  return true;
 }
 
 void tl_connection_send(void *connection, const uint8_t *bytes, size_t size) {
@@ -184,4 +196,9 @@ void tl_connection_keep_up(tl_client_connection *self, double now) {
   tl_connection_watch(self, now);
   if (self->client->stats.connection == TL_DISCONNECTED) return tl_connection_close(self, true);
   retry_if_due(self, now);
+}
+
+const char *tl_streams_update(tl_client_connection *self, double now) {
+  tl_happy_eyeballs_update(&self->race, now);
+  return self->stream.reason;
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "client/client.h"
+#include "link/happy_eyeballs.h"
 #include "link/netcode/client.h"
 
 typedef struct tl_client_connection tl_client_connection;
@@ -49,6 +50,8 @@ struct tl_client_connection {
   tl_link_timeout timeout;
   tl_retry retry;
   tl_netcode_client netcode; /* for a transport of datagrams */
+  tl_stream_client stream;   /* for a transport of streams, as is `race` */
+  tl_happy_eyeballs race;
 };
 
 static inline double tl_connection_now(const tl_client_connection *self) { return self->clock(self->options.context); }
@@ -77,6 +80,9 @@ void tl_connection_watch(tl_client_connection *self, double now);
 /* Does tl_connection_watch, and then says goodbye or asks for a token if either is due. */
 void tl_connection_keep_up(tl_client_connection *self, double now);
 void tl_connection_close(tl_client_connection *self, bool says_goodbye);
+
+/* The `update` of any transport of streams. */
+const char *tl_streams_update(tl_client_connection *self, double now);
 
 /* caller_transport.c */
 

@@ -18,7 +18,6 @@ typedef struct tl_remote_host {
   tl_schema *input_types, *event_types; /* or NULL */
   double tick_rate;
   unsigned glide_shift;
-  uint32_t fastest_period;
   int64_t tick;                   /* of the newest packet */
   int64_t complete[TL_TIERS_MAX]; /* through this tick, an entity of that tier with no new keyframe has not changed */
   tl_report report;               /* the latest */

@@ -5,10 +5,6 @@
 /* Events and inputs have schemas of their own, with larger blobs. */
 static bool is_write(const tl_schema *schema) { return schema->blob_max == TL_BLOB_MAX; }
 
-static void release_blobs(const tl_kind *kind, tl_lane *lanes) {
-  TL_EACH_BIT (f, kind ? kind->bulk : 0) tl_blob_assign(&lanes[kind->fields.items[f].lane].blob, NULL);
-}
-
 static tl_status stage(tl_memory *memory, const tl_kind *kind, const tl_field_value *given, uint64_t *staged,
                        tl_lane *lanes, tl_error *error) {
   int f = tl_kind_find(kind, given->name);
@@ -64,7 +60,7 @@ tl_status tl_message_pack(tl_memory *memory, const tl_schema *schema, const tl_m
     if ((status = stage(memory, kind, &fields[i], &staged, lanes, error)) != TL_OK)
       tl_error_prefix(error, "%s.%.100s: ", kind->name, fields[i].name ? fields[i].name : "");
   if (status == TL_OK) status = put_all(memory, kind, lanes, staged, is_write(schema), form->bytes_max, bytes, error);
-  release_blobs(kind, lanes);
+  tl_fields_release(kind, lanes);
   return status;
 }
 
@@ -86,7 +82,7 @@ static void take_field(tl_memory *memory, tl_reader *reader, const tl_field *fie
 
 const tl_state *tl_message_unpack(tl_memory *memory, const tl_schema *schema, const uint8_t *bytes, size_t size,
                                   tl_unpacked *into) {
-  release_blobs(into->kind, into->lanes);
+  if (into->kind) tl_fields_release(into->kind, into->lanes);
   into->kind = NULL;
   if (!schema) return NULL;
   tl_reader reader = {.bytes = bytes, .size = size};
@@ -107,6 +103,6 @@ const tl_state *tl_message_unpack(tl_memory *memory, const tl_schema *schema, co
 }
 
 void tl_unpacked_destroy(tl_unpacked *unpacked) {
-  release_blobs(unpacked->kind, unpacked->lanes);
+  if (unpacked->kind) tl_fields_release(unpacked->kind, unpacked->lanes);
   tl_release(unpacked->state_buffer.items.items);
 }

@@ -37,7 +37,7 @@ static bool code_schema(tl_coder c, const tl_allocator *allocator, uint32_t blob
   return !c.reads || tl_schema_read(allocator, c.reader, blob_max, (tl_schema **)schema, NULL) == TL_OK;
 }
 
-static const char *code_hello(tl_coder c, const tl_allocator *allocator, tl_hello *hello) {
+const char *tl_code_hello(tl_coder c, const tl_allocator *allocator, tl_hello *hello) {
   if (tl_code_bits(c, TL_PROTOCOL_VERSION, 16) != TL_PROTOCOL_VERSION) return "WRONG_VERSION";
   tl_code_bytes(c, &hello->tick_rate, sizeof hello->tick_rate);
   tl_code_bytes(c, &hello->client, sizeof hello->client);
@@ -47,15 +47,6 @@ static const char *code_hello(tl_coder c, const tl_allocator *allocator, tl_hell
   for (size_t i = 0; is_sound && i < TL_COUNT(types); i++)
     is_sound = !tl_code_flag(c, *types[i]) || code_schema(c, allocator, TL_EVENT_BYTES_MAX, types[i]);
   return is_sound ? NULL : "MALFORMED_MESSAGE";
-}
-
-void tl_hello_write(tl_writer *writer, const tl_hello *hello) {
-  code_hello(TL_WRITING(writer), NULL, (tl_hello *)hello);
-}
-
-const char *tl_hello_read(tl_reader *reader, const tl_allocator *allocator, tl_hello *hello) {
-  *hello = (tl_hello){0};
-  return code_hello(TL_READING(reader), allocator, hello);
 }
 
 void tl_code_bulk_head(tl_coder c, tl_bulk_head *head) {
@@ -81,10 +72,6 @@ void tl_event_set_tick(uint8_t *message, int64_t tick) {
   tl_store_le(message + 1, (uint64_t)tick, TL_EVENT_TICK_BYTES);
 }
 
-tl_client_error tl_code_client_error(tl_coder c, tl_client_error error) {
-  return (tl_client_error)tl_code_bits(c, error, 8);
-}
-
 void tl_code_play(tl_coder c, tl_play_message *play) {
   play->id = tl_code_number(c, play->id, 10, UINT64_MAX);
   play->tick = tl_code_ticks(c, play->tick, 16);
@@ -103,7 +90,7 @@ void tl_code_end_marker(tl_coder c, tl_end_marker *marker) {
   marker->slot = tl_code_number(c, marker->slot, 6, UINT64_MAX);
 }
 
-static void code_write_request(tl_coder c, tl_write_request *request, int64_t near_sequence, int64_t near_tick) {
+void tl_code_write_request(tl_coder c, tl_write_request *request, int64_t near_sequence, int64_t near_tick) {
   tl_code_message_type(c, TL_MESSAGE_WRITE_REQUEST);
   request->verb = (tl_verb)tl_code_number(c, request->verb, 0, TL_VERBS - 1);
   request->sequence = tl_code_counter(c, request->sequence, TL_COUNTER_BITS, near_sequence);
@@ -112,17 +99,6 @@ static void code_write_request(tl_coder c, tl_write_request *request, int64_t ne
   int64_t tick = request->date / TL_DRAWN_PARTS;
   request->seen = tick - tl_code_signed(c, tick - request->seen, 4);
   tl_code_bits(c, 0, (unsigned)(-(c.reads ? c.reader->bits : c.writer->bits) % 8));
-}
-
-void tl_write_request_write(tl_writer *writer, const tl_write_request *request) {
-  tl_write_request copy = *request;
-  code_write_request(TL_WRITING(writer), &copy, 0, 0);
-}
-
-void tl_write_request_read(tl_reader *reader, int64_t near_sequence, int64_t near_tick, tl_write_request *request) {
-  reader->bits = 0;
-  *request = (tl_write_request){0};
-  code_write_request(TL_READING(reader), request, near_sequence, near_tick);
 }
 
 void tl_code_answer(tl_coder c, tl_answer_message *message) {

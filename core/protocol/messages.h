@@ -10,7 +10,7 @@ typedef enum tl_message {
   TL_MESSAGE_BULK,
   TL_MESSAGE_EVENT,
   TL_MESSAGE_CLIENT_ERROR,
-  TL_MESSAGE_ANIMATIONS, /* its body is tl_clip_library_write's */
+  TL_MESSAGE_ANIMATIONS, /* its body is tl_code_clip_library's */
   TL_MESSAGE_PLAY,
   TL_MESSAGE_WRITE_REQUEST,
   TL_MESSAGE_ANSWER,
@@ -60,10 +60,10 @@ typedef struct tl_hello {
 } tl_hello;
 
 size_t tl_hello_bytes_max(const tl_hello *hello);
-void tl_hello_write(tl_writer *writer, const tl_hello *hello);
 
-/* Returns the code of the disconnect reason, or NULL. Even after a failure the caller owns the schemas. */
-const char *tl_hello_read(tl_reader *reader, const tl_allocator *allocator, tl_hello *hello);
+/* A reader gives a zeroed hello and an allocator, and gets the code of a disconnect reason or NULL. Even after a
+ * failure the reader owns the schemas. */
+const char *tl_code_hello(tl_coder c, const tl_allocator *allocator, tl_hello *hello);
 
 /* Starts a message of bulk values. A difference (codec/blob.h) follows for each field, lowest first. */
 typedef struct tl_bulk_head {
@@ -92,7 +92,9 @@ typedef enum tl_client_error { TL_INVALID_INPUT, TL_INVALID_EVENT, TL_RATE_LIMIT
 
 extern const char *const tl_client_error_codes[TL_KICKED + 1];
 
-tl_client_error tl_code_client_error(tl_coder c, tl_client_error error);
+static inline tl_client_error tl_code_client_error(tl_coder c, tl_client_error error) {
+  return (tl_client_error)tl_code_bits(c, error, 8);
+}
 
 /* Says that an entity starts an animation state. */
 typedef struct tl_play_message {
@@ -142,9 +144,8 @@ typedef struct tl_write_request {
   int64_t seen; /* the tick of the client's newest keyframe of the entity */
 } tl_write_request;
 
-/* These two code the type as well, and padding to a byte. */
-void tl_write_request_write(tl_writer *writer, const tl_write_request *request);
-void tl_write_request_read(tl_reader *reader, int64_t near_sequence, int64_t near_tick, tl_write_request *request);
+/* This codes the type as well, and padding to a byte. A reader completes the sequence and the date to the nearest. */
+void tl_code_write_request(tl_coder c, tl_write_request *request, int64_t near_sequence, int64_t near_tick);
 
 typedef enum tl_answer {
   TL_ANSWER_DONE,

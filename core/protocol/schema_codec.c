@@ -124,8 +124,7 @@ static tl_clip code_clip(tl_coder c, tl_clip clip) {
   return clip;
 }
 
-/* A writer does not change the library. */
-static void code_clip_library(tl_coder c, tl_memory *memory, tl_clip_library *library, const tl_schema *schema) {
+void tl_code_clip_library(tl_coder c, tl_memory *memory, tl_clip_library *library, const tl_schema *schema) {
   uint64_t count = tl_code_bits(c, library->set_count, SET_NUMBER_BITS);
   for (uint32_t s = 0; s < count && !(c.reads && c.reader->failed); s++) {
     tl_clip_set *set = c.reads ? tl_clip_library_add_set(memory, library) : library->sets[s];
@@ -141,12 +140,4 @@ static void code_clip_library(tl_coder c, tl_memory *memory, tl_clip_library *li
     tl_code_require(c, set <= library->set_count);
     if (c.reads) library->set_of[k] = (uint8_t)set;
   }
-}
-
-void tl_clip_library_write(const tl_clip_library *library, const tl_schema *schema, tl_writer *writer) {
-  code_clip_library(TL_WRITING(writer), NULL, (tl_clip_library *)library, schema);
-}
-
-void tl_clip_library_read(tl_memory *memory, tl_clip_library *library, const tl_schema *schema, tl_reader *reader) {
-  code_clip_library(TL_READING(reader), memory, library, schema);
 }

@@ -14,7 +14,7 @@ tl_status tl_schema_copy(const tl_allocator *allocator, const tl_schema *schema,
                          tl_error *error);
 
 size_t tl_clip_library_bytes_max(const tl_clip_library *library);
-void tl_clip_library_write(const tl_clip_library *library, const tl_schema *schema, tl_writer *writer);
 
-/* Fills an empty library. Fails the reader if the bytes are malformed, and when out of memory. */
-void tl_clip_library_read(tl_memory *memory, tl_clip_library *library, const tl_schema *schema, tl_reader *reader);
+/* A writer does not change the library, and needs no memory. A reader fills an empty library, and fails if the bytes
+ * are malformed or memory runs out. */
+void tl_code_clip_library(tl_coder c, tl_memory *memory, tl_clip_library *library, const tl_schema *schema);

@@ -12,7 +12,7 @@ static bool queue_hello(const tl_server *server, tl_session *session) {
   tl_writer writer;
   if (!tl_sender_begin(world->memory, &session->link.sender, TL_MESSAGE_HELLO, tl_hello_bytes_max(&hello), &writer))
     return false;
-  tl_hello_write(&writer, &hello);
+  tl_code_hello(TL_WRITING(&writer), NULL, &hello);
   tl_sender_finish(&session->link.sender, &writer);
   if (!tl_animator_greet(server, session)) return false;
   session->link.hello_end = tl_sender_end(&session->link.sender);

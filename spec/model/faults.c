@@ -53,10 +53,10 @@ WRAP(unsigned, tl_relevance_audience, const tl_viewer *v, uint32_t index) {
   return REAL(tl_relevance_audience)(v, index) | (planted == FAULT_wide_audience ? TL_AS_OWNER : 0);
 }
 
-WRAP(tl_replica *, tl_replica_begin, tl_client *client, const tl_replica_update *update) {
-  tl_replica *replica = REAL(tl_replica_begin)(client, update);
-  if (planted == FAULT_stale_ref) replica->born = TL_NEVER, replica->unconfirmed_at = 0;
-  return replica;
+WRAP(void, tl_client_apply_updates, tl_client *client, const tl_head *head) {
+  for (uint32_t i = 0; planted == FAULT_stale_ref && i < client->receive.updates.count; i++)
+    client->receive.updates.items[i].born = TL_NEVER;
+  REAL(tl_client_apply_updates)(client, head);
 }
 
 WRAP(bool, tl_refs_reused_id, const tl_world *w, const tl_kind *k, const tl_lane *lanes, const tl_map *births) {

@@ -97,7 +97,7 @@ double tl_clock_overdue(const tl_clock *clock, double host_time) {
 }
 
 void tl_clock_advance(tl_clock *clock, double now) {
-  if (!clock->samples) return;
+  TL_ASSERT(clock->samples);
   double target = now + clock->offset - wanted_delay(clock), elapsed = fmax(now - clock->drawn_at, 0);
   double running = clock->drawn + clock->held + elapsed, error = target - running;
   if (!clock->is_drawing || error > SKIP_SECONDS)

@@ -18,7 +18,7 @@ static void remove_oldest(tl_client *client, tl_ring *queue, bool delivers) {
   TL_ASSERT(!event->replica || event->replica->pending_events);
   if (event->replica) event->replica->pending_events--;
   if (delivers)
-    tl_client_push_message(client, event->about, event->fields);
+    tl_client_queue_event(client, (tl_event){.type = TL_EVENT_MESSAGE, .id = event->about}, event->fields);
   else
     tl_blob_release(event->fields);
 }

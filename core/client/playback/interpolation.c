@@ -219,7 +219,7 @@ void tl_path_extend(const tl_client *client, tl_replica *replica, tl_node *node)
   replica->corrected_jump = tl_node_keyframe(drawn)->jumped;
   replica->fade_ticks = (is_drift ? DRIFT_FADE_SECONDS : FADE_SECONDS) * client->host.tick_rate;
   double period = (double)tl_max(tl_node_keyframe(last)->period, tl_node_keyframe(node)->period);
-  if (period > client->host.fastest_period)
+  if (period > client->host.report.fastest_period)
     replica->fade_ticks =
         tl_bound(SLOW_FADE_PERIODS * period, replica->fade_ticks, DRIFT_FADE_SECONDS * client->host.tick_rate);
 }

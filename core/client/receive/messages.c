@@ -3,8 +3,8 @@
 #include "protocol/keyframe_codec.h"
 
 static const char *take_hello(tl_client *client, tl_reader *message) {
-  tl_hello hello;
-  const char *failure = tl_hello_read(message, client->memory.allocator, &hello);
+  tl_hello hello = {0};
+  const char *failure = tl_code_hello(TL_READING(message), client->memory.allocator, &hello);
   if (!hello.schema) return failure;
   client->host.schema = (tl_schema *)hello.schema;
   client->host.input_types = (tl_schema *)hello.input_types;
@@ -63,7 +63,7 @@ static void rename_events(tl_client *client, const tl_clip_library *clips) {
 
 static void take_clips(tl_client *client, tl_reader *message) {
   tl_clip_library clips = {0};
-  tl_clip_library_read(&client->memory, &clips, client->host.schema, message);
+  tl_code_clip_library(TL_READING(message), &client->memory, &clips, client->host.schema);
   if (message->failed) return tl_clip_library_destroy(&clips);
   rename_events(client, &clips);
   tl_clip_library_destroy(&client->host.clips);

@@ -111,7 +111,6 @@ static void take_head(tl_client *client, const tl_head *head, double arrived) {
   if (head->has_report) {
     client->host.report = head->report;
     client->stats.rtt = client->receive.inbox.round_trip = head->report.rtt_ms / 1000.0;
-    client->host.fastest_period = head->report.fastest_period;
     client->receive.inbox.ack_interval = head->report.up_interval_ms / 1000.0;
     client->playback.clock.delay_min = head->report.delay_min_ms / 1000.0;
     client->playback.clock.delay_max = head->report.delay_max_ms ? head->report.delay_max_ms / 1000.0 : TL_DELAY_MAX;

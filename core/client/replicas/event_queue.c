@@ -10,26 +10,22 @@ static void drop_oldest(tl_client *client) {
   tl_blob_release(fields);
 }
 
-static void push(tl_client *client, tl_queued_event queued) {
+void tl_client_queue_event(tl_client *client, tl_event event, tl_blob *fields) {
   tl_ring *events = &client->events.queue;
   while (events->tail - events->head == EVENTS_MAX ||
          (events->head != events->tail && client->events.bytes > EVENT_BYTES_MAX))
     drop_oldest(client), client->stats.lost_events++;
   if (tl_ring_reserve(&client->memory, events, tl_queued_event, 1)) {
-    *tl_ring_at(events, tl_queued_event, events->tail++) = queued;
-    client->events.bytes += tl_blob_size(queued.fields);
+    *tl_ring_at(events, tl_queued_event, events->tail++) = (tl_queued_event){event, fields};
+    client->events.bytes += tl_blob_size(fields);
   } else {
-    tl_blob_release(queued.fields);
+    tl_blob_release(fields);
     client->stats.lost_events++;
     tl_client_out_of_memory(client);
   }
 }
 
-void tl_client_push_event(tl_client *client, tl_event event) { push(client, (tl_queued_event){.event = event}); }
-
-void tl_client_push_message(tl_client *client, tl_id about, tl_blob *fields) {
-  push(client, (tl_queued_event){{.type = TL_EVENT_MESSAGE, .id = about}, fields});
-}
+void tl_client_push_event(tl_client *client, tl_event event) { tl_client_queue_event(client, event, NULL); }
 
 const tl_event *tl_client_pop_event(tl_client *client) {
   while (client->events.queue.head != client->events.queue.tail) {

@@ -152,8 +152,9 @@ typedef struct tl_event_queue {
   tl_unpacked unpacked;
 } tl_event_queue;
 
+/* Takes over `fields`, which only one of the game's own events has. tl_client_push_event is for the others. */
+void tl_client_queue_event(tl_client *client, tl_event event, tl_blob *fields);
 void tl_client_push_event(tl_client *client, tl_event event);
-void tl_client_push_message(tl_client *client, tl_id about, tl_blob *fields); /* takes over the blob */
 
 /* NULL if the queue is empty, and when out of memory. */
 const tl_event *tl_client_pop_event(tl_client *client);

@@ -176,7 +176,7 @@ tl_status tl_client_input(tl_client *client, const char *name, const tl_field_va
 
 double tl_client_overdue_before(const tl_client *client, double now) {
   return now - (1.25 * client->stats.rtt + 4 * client->playback.clock.deviation + 0.05 +
-                2.0 * client->host.fastest_period / client->host.tick_rate);
+                2.0 * client->host.report.fastest_period / client->host.tick_rate);
 }
 
 static uint64_t first_unreceived(const tl_client *client) {

@@ -67,6 +67,3 @@ void tl_client_take_answer(tl_client *client, const tl_answer_message *message);
 
 /* Sends the packets that are due: an acknowledgement, with whatever else waits. */
 void tl_client_acknowledge(tl_client *client, double now);
-
-/* Drives the client once. True when the host has all the reliable messages, or has been waited for long enough. */
-bool tl_client_flush(tl_client *client);

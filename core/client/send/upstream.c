@@ -72,19 +72,3 @@ void tl_client_acknowledge(tl_client *client, double now) {
     client->stats.packets_sent++;
   }
 }
-
-static bool owes_messages(const tl_client *client) {
-  return client->transport && client->stats.connection == TL_CONNECTED && client->send.stream.bytes.count;
-}
-
-bool tl_client_flush(tl_client *client) {
-  if (owes_messages(client)) {
-    double now = client->driver->pump(client->transport);
-    tl_client_acknowledge(client, now);
-    double answer_time = client->stats.rtt + client->host.fastest_period / client->host.tick_rate;
-    if (owes_messages(client))
-      return tl_drain_has_expired(&client->send.drain, client->send.stream.delivered, answer_time, now);
-  }
-  client->send.drain = (tl_drain){0};
-  return true;
-}

@@ -48,7 +48,7 @@ static tl_status send_request(tl_client *client, tl_write_request *request, cons
   request->sequence = (int64_t)ring->tail + 1;
   request->date = llround(host_time(client) * client->host.tick_rate * TL_DRAWN_PARTS);
   tl_writer writer = {.bytes = bytes->items};
-  tl_write_request_write(&writer, request);
+  tl_code_write_request(TL_WRITING(&writer), request, 0, 0);
   uint32_t head = bytes->count = (uint32_t)(writer.bits / 8);
 
   if (kind)

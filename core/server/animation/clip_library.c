@@ -11,7 +11,7 @@ static bool begin_message(const tl_server *server, tl_session *session, const tl
 static bool send_clip_library(const tl_server *server, tl_session *session, const tl_clip_library *clip_library) {
   tl_writer writer;
   if (!begin_message(server, session, clip_library, &writer)) return false;
-  tl_clip_library_write(clip_library, server->world->schema, &writer);
+  tl_code_clip_library(TL_WRITING(&writer), NULL, (tl_clip_library *)clip_library, server->world->schema);
   tl_sender_finish(&session->link.sender, &writer);
   return true;
 }

@@ -140,8 +140,9 @@ static tl_answer answer_request(tl_server *server, tl_session *session, const tl
 
 bool tl_session_take_request(tl_server *server, tl_session *session, tl_reader *message) {
   tl_message_queue *messages = session->messages;
-  tl_write_request request;
-  tl_write_request_read(message, messages->handled, server->world->tick, &request);
+  tl_write_request request = {0};
+  message->bits = 0;
+  tl_code_write_request(TL_READING(message), &request, messages->handled, server->world->tick);
   server->stats.malformed += message->failed;
   if (message->failed || request.sequence != messages->handled + 1) return true;
   if (!tl_server_may_write(server)) return false;

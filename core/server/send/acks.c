@@ -159,7 +159,7 @@ void tl_session_checksum(const tl_server *server, tl_session *session, tl_slot_c
       sum = tl_keyframe_checksum(sum, server->world->entities.items[slots[at].entity].id, keyframe,
                                  tl_keyframe_kind(server->world, keyframe));
   }
-  *checksum = (tl_slot_checksum){first, at - first, (uint32_t)(sum >> 32), at == session->view.slots.count};
+  *checksum = (tl_slot_checksum){first, at - first, tl_checksum_bits(sum), at == session->view.slots.count};
   session->scheduler.checksum_from = at + (at < end);
 }
 

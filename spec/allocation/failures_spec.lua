@@ -64,7 +64,7 @@ describe("a peer whose policy lacks the memory to decide a conflict", function()
 end)
 
 describe("the runner", function()
-  local function complaint(source, pool)
+  local function failure_of(source, pool)
     local folder = require("spec.support.folder").new()
     local ok, failure = pcall(starve({ script = folder:write("scene.lua", source), pool = pool, trials = "all" }))
     folder:remove()
@@ -73,7 +73,7 @@ describe("the runner", function()
   end
 
   it("notices leaked blocks and descriptors", function()
-    local failure = complaint([[
+    local failure = failure_of([[
       local host = require("tidelock").host({ schema = { rock = { size = "int" } } })
       debug.setmetatable(host, nil)
       debug.setmetatable(debug.getregistry()["tidelock.module"], nil)]])
@@ -82,7 +82,7 @@ describe("the runner", function()
   end)
 
   it("notices a script that does not survive a refusal", function()
-    local failure = complaint('assert(require("runner").hungry(string.rep, "x", 100))', "lua")
+    local failure = failure_of('assert(require("runner").hungry(string.rep, "x", 100))', "lua")
     assert.matches("FAULT @1,", failure)
   end)
 end)

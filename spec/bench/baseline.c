@@ -62,12 +62,13 @@ static int32_t column_at(const server *s, int32_t centimetres) {
 }
 
 /* Marking bits and reading them back sorts the people. Returns how many there are. */
-static int find_view(const server *s, look eye, int32_t seen[HELD_MAX]) {
-  int32_t west = column_at(s, eye.x - VIEW), east = column_at(s, eye.x + VIEW), north = column_at(s, eye.y + VIEW);
-  for (int32_t row = column_at(s, eye.y - VIEW); row <= north; row++) {
+static int find_view(const server *s, look viewpoint, int32_t seen[HELD_MAX]) {
+  int32_t west = column_at(s, viewpoint.x - VIEW), east = column_at(s, viewpoint.x + VIEW),
+          north = column_at(s, viewpoint.y + VIEW);
+  for (int32_t row = column_at(s, viewpoint.y - VIEW); row <= north; row++) {
     const int32_t *ends = &s->cell_ends[(size_t)row * (size_t)s->columns];
     for (int32_t place = ends[west], end = ends[east + 1]; place < end; place++) {
-      int32_t x = s->xs[place] - eye.x, y = s->ys[place] - eye.y;
+      int32_t x = s->xs[place] - viewpoint.x, y = s->ys[place] - viewpoint.y;
       uint32_t person = (uint32_t)s->persons[place];
       s->marks[person / 64] |= (uint64_t)(x * x + y * y <= VIEW * VIEW) << person % 64;
     }
@@ -116,16 +117,16 @@ static inline void put_record(packet *out, int32_t person, look old, look new, u
   *flags_at = (uint8_t)(flags | put_byte(out, HEALTH, old.health, new.health));
 }
 
-static inline bool has_turn(look eye, const look *at, uint32_t phase) {
-  int32_t x = at->x - eye.x, y = at->y - eye.y, squared = x * x + y * y;
+static inline bool has_turn(look viewpoint, const look *at, uint32_t phase) {
+  int32_t x = at->x - viewpoint.x, y = at->y - viewpoint.y, squared = x * x + y * y;
   if (squared > MID * MID) return phase % 6 == 0;
   return squared <= NEAR * NEAR || phase % 2 == 0;
 }
 
-static uint8_t *serve(const server *s, look eye, viewer *client, uint8_t *bytes) {
+static uint8_t *serve(const server *s, look viewpoint, viewer *client, uint8_t *bytes) {
   int32_t seen[HELD_MAX + 1];
   holding kept[HELD_MAX + 1];
-  int count = find_view(s, eye, seen);
+  int count = find_view(s, viewpoint, seen);
   const look *looks = s->looks;
   const holding *old = client->held;
   packet out = {bytes, 0};
@@ -135,7 +136,7 @@ static uint8_t *serve(const server *s, look eye, viewer *client, uint8_t *bytes)
     while (old->person < person) *begin_record(&out, old++->person) = LEAVES;
     if (old->person != person) {
       put_record(&out, person, (look){0}, *now, ENTERS);
-    } else if (has_turn(eye, now, (uint32_t)(tick + person)) && memcmp(&old->sent, now, sizeof *now) != 0) {
+    } else if (has_turn(viewpoint, now, (uint32_t)(tick + person)) && memcmp(&old->sent, now, sizeof *now) != 0) {
       put_record(&out, person, old++->sent, *now, 0);
     } else {
       now = &old++->sent;

@@ -55,7 +55,7 @@ describe("the LÖVE client", function()
 
   local function xdotool(words) return shell.output(("%s timeout 30 xdotool %s"):format(display, words)) end
 
-  local function await_complaint(text)
+  local function await_error(text)
     await(text, function() return folder:read("stderr"):find(text, 1, true) end)
   end
 
@@ -140,7 +140,7 @@ describe("the LÖVE client", function()
     bob:close()
     await("bob's leaving", function() return not is_lit(-ada.position[1]) and is_lit(0) end)
     host:finish("TERM")
-    await_complaint("The host has shut down.")
+    await_error("The host has shut down.")
   end)
 
   it("says when no host answers", function()
@@ -148,7 +148,7 @@ describe("the LÖVE client", function()
     finally(function() silent:close() end)
     assert(silent:setsockname("127.0.0.1", 0))
     play("127.0.0.1:" .. select(2, silent:getsockname()))
-    await_complaint("No host with this key answers.")
+    await_error("No host with this key answers.")
   end)
 
   it("says when the module is missing", function()
@@ -156,6 +156,6 @@ describe("the LÖVE client", function()
       ("mkdir -p %s/a/b && cp -r examples/love %s/a/b"):format(shell.quote(folder.path), shell.quote(folder.path))
     )
     start_love(folder.path .. "/a/b/love", folder.path .. "/?.so", "--key", folder.path .. "/none")
-    await_complaint("-DTIDELOCK_LUA=luajit")
+    await_error("-DTIDELOCK_LUA=luajit")
   end)
 end)

@@ -4,22 +4,24 @@
 
 static const field text_field = {.options.type = TL_BYTES, .scalar = TL_BYTES};
 
-void send_letter(dice *d, int about) {
+void send_event(dice *d, int about) {
   bool is_secret = about != NONE && the.places[about].is_ghost;
-  if (the.letter_count == LETTERS_MAX) return;
-  letter l = {.tick = the.tick, .to = NONE, .about = about, .life = about == NONE ? 0 : the.places[about].now.life};
-  l.is_reliable = chance(d, 0.8);
-  l.text = invent_text(d, (uint32_t)below(d, l.is_reliable && chance(d, 0.05) ? 3000 : 30));
+  if (the.sent_event_count == SENT_EVENTS_MAX) return;
+  sent_event sent = {
+      .tick = the.tick, .to = NONE, .about = about, .life = about == NONE ? 0 : the.places[about].now.life};
+  sent.is_reliable = chance(d, 0.8);
+  sent.text = invent_text(d, (uint32_t)below(d, sent.is_reliable && chance(d, 0.05) ? 3000 : 30));
   const player *p = &the.players[below(d, the.player_count)];
-  if (chance(d, 0.3) && p->id) l.to = p->index;
-  tl_field_value fields[] = {{"serial", tl_int(is_secret ? NONE : the.letter_count)}, {"text", l.text}};
+  if (chance(d, 0.3) && p->id) sent.to = p->index;
+  tl_field_value fields[] = {{"serial", tl_int(is_secret ? NONE : the.sent_event_count)}, {"text", sent.text}};
   tl_send_options options = {.size = sizeof options,
-                             .to = l.to == NONE ? 0 : p->id,
+                             .to = sent.to == NONE ? 0 : p->id,
                              .about = about == NONE ? 0 : the.places[about].id,
-                             .unreliable = !l.is_reliable};
+                             .unreliable = !sent.is_reliable};
   if (!is_secret)
-    trace("event %d: to %d, about %d", the.letter_count, l.to, about), the.letters[the.letter_count++] = l;
-  MUST(tl_host_send(the.host, "letter", fields, TL_COUNT(fields), &options, &last_error));
+    trace("event %d: to %d, about %d", the.sent_event_count, sent.to, about),
+        the.sent_events[the.sent_event_count++] = sent;
+  MUST(tl_host_send(the.host, "report", fields, TL_COUNT(fields), &options, &last_error));
 }
 
 /* What is said of an entity as it despawns goes to those who saw it last. */
@@ -29,35 +31,37 @@ static const moment *last_sight(int index, uint32_t life, int tick) {
   return m->state && m->state->life == life ? m : &the.history[0][index];
 }
 
-static bool is_owed(const player *p, const letter *l) {
-  return l->is_reliable && (l->to == NONE || l->to == p->index) && p->connected_tick && p->connected_tick < l->tick &&
-         (l->about == NONE || was_due(p, l->about, l->life, l->tick, false));
+static bool is_owed(const player *p, const sent_event *sent) {
+  return sent->is_reliable && (sent->to == NONE || sent->to == p->index) && p->connected_tick &&
+         p->connected_tick < sent->tick &&
+         (sent->about == NONE || was_due(p, sent->about, sent->life, sent->tick, false));
 }
 
 static int first_owed(const player *p, int end) {
-  for (int serial = p->next_letter; serial < end; serial++)
-    if (is_owed(p, &the.letters[serial])) return serial;
+  for (int serial = p->next_event; serial < end; serial++)
+    if (is_owed(p, &the.sent_events[serial])) return serial;
   return NONE;
 }
 
-static void hear_letter(player *p, const tl_event *event) {
+static void hear_event(player *p, const tl_event *event) {
   int serial = (int)tl_state_field(event->message, "serial")->integer;
-  if (serial < 0 || serial >= the.letter_count) return fail("event", "player %d hears of a hidden entity", p->index);
-  letter *l = &the.letters[serial];
+  if (serial < 0 || serial >= the.sent_event_count)
+    return fail("event", "player %d hears of a hidden entity", p->index);
+  sent_event *sent = &the.sent_events[serial];
   counted.events++;
   trace("player %d hears event %d", p->index, serial);
-  if ((l->to != NONE && l->to != p->index) ||
-      (l->about != NONE && !last_sight(l->about, l->life, l->tick)->sight[p->index]))
+  if ((sent->to != NONE && sent->to != p->index) ||
+      (sent->about != NONE && !last_sight(sent->about, sent->life, sent->tick)->sight[p->index]))
     fail("event", "player %d hears event %d, which is not for it", p->index, serial);
-  if (event->id != (l->about == NONE ? 0 : the.places[l->about].id) ||
-      !is_like(&text_field, tl_state_field(event->message, "text"), &l->text, &(likeness){0}))
+  if (event->id != (sent->about == NONE ? 0 : the.places[sent->about].id) ||
+      !is_like(&text_field, tl_state_field(event->message, "text"), &sent->text, &(likeness){0}))
     fail("event", "player %d hears event %d altered", p->index, serial);
-  if (l->heard_by >> p->index & 1) fail("event", "player %d hears event %d twice", p->index, serial);
-  l->heard_by |= 1U << p->index;
-  if (!l->is_reliable) return;
-  if (serial < p->next_letter) fail("event", "player %d hears event %d after a later one", p->index, serial);
+  if (sent->heard_by >> p->index & 1) fail("event", "player %d hears event %d twice", p->index, serial);
+  sent->heard_by |= 1U << p->index;
+  if (!sent->is_reliable) return;
+  if (serial < p->next_event) fail("event", "player %d hears event %d after a later one", p->index, serial);
   if (first_owed(p, serial) != NONE) fail("event", "player %d missed event %d", p->index, first_owed(p, serial));
-  p->next_letter = serial + 1;
+  p->next_event = serial + 1;
 }
 
 static bool is_play_owed(const player *p, int index, int number) {
@@ -93,7 +97,7 @@ static void hear_one_shot(player *p, int index, int name) {
 void check_events(player *p) {
   for (const tl_event *event; (event = tl_client_next_event(p->client));) {
     int index = place_of(event->id);
-    if (event->type == TL_EVENT_MESSAGE) hear_letter(p, event);
+    if (event->type == TL_EVENT_MESSAGE) hear_event(p, event);
     if (event->type == TL_EVENT_ERROR && strcmp(event->text, "RATE_LIMITED") != 0 &&
         !(p->has_run_ahead && !strcmp(event->text, "INVALID_INPUT")))
       fail("connection", "player %d is told %s", p->index, event->text);
@@ -111,7 +115,7 @@ static bool has_heard_plays(const player *p, int index) {
 }
 
 bool has_heard_all(const player *p, bool complains) {
-  int serial = first_owed(p, the.letter_count), index = 0;
+  int serial = first_owed(p, the.sent_event_count), index = 0;
   while (index < the.place_count && has_heard_plays(p, index)) index++;
   bool is_heard = tl_max(p->heard, p->forgiven) == p->sent;
   if (complains && serial != NONE) fail("event", "player %d never hears event %d", p->index, serial);
@@ -124,12 +128,12 @@ void send_upstream(player *p) {
   dice *d = &p->dice;
   if (chance(d, 0.3)) {
     tl_field_value serial = {"serial", tl_int(++p->inputs_sent)};
-    MUST(tl_client_input(p->client, "letter", &serial, 1, NULL, &last_error));
+    MUST(tl_client_input(p->client, "report", &serial, 1, NULL, &last_error));
   }
   if (!chance(d, 2 / the.tick_rate)) return;
   tl_field_value fields[] = {{"serial", tl_int(++p->sent)},
                              {"text", invent_text(d, (uint32_t)below(d, chance(d, 0.05) ? 3000 : 30))}};
-  MUST(tl_client_send(p->client, "letter", fields, TL_COUNT(fields), NULL, &last_error));
+  MUST(tl_client_send(p->client, "report", fields, TL_COUNT(fields), NULL, &last_error));
 }
 
 void on_event(void *context, tl_host *host, const tl_client_info *client, const tl_state *event) {

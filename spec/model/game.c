@@ -92,7 +92,7 @@ static void act_on(int index) {
   if (!p->now.life) return;
   if (p->now.parent != NONE && p->born == the.tick) pass_layer_down(p->now.parent);
   write_fields(index);
-  if (chance(d, asked.is_crowd ? 0.05 * dt : 0.4 * dt)) send_letter(d, index);
+  if (chance(d, asked.is_crowd ? 0.05 * dt : 0.4 * dt)) send_event(d, index);
   if (!p->is_ghost) {
     if (chance(d, 0.15 * dt) && has_position(index)) teleport(d, index);
     if (chance(d, 0.3 * dt)) transfer(d, index);
@@ -118,7 +118,7 @@ void play_tick(void *context, tl_host *host, double dt) {
   if (chance(d, 0.25 * dt) && (the.tick - the.reloaded) * dt > RELOAD_GAP_SECONDS) reload_policy();
   for (int index = 0; index < the.place_count; index++) act_on(index);
   if (chance(d, 2 * dt))
-    for (int count = 1 + below(d, 3); count; count--) send_letter(d, NONE);
+    for (int count = 1 + below(d, 3); count; count--) send_event(d, NONE);
   for (player *p = the.players; p != the.players + the.player_count; p++) {
     if (chance(d, (p->avatar == NONE ? 1 : 0.1) * dt) && p->id) choose_avatar(p);
     dice *own = asked.varies_watchers && p->index ? &the.secret : d;

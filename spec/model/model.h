@@ -10,7 +10,7 @@
 #include "tidelock/tidelock.h"
 
 enum { KINDS_MAX = 4, FIELDS_MAX = 20, PLACES_MAX = 720, GHOSTS = 4, PLAYERS_MAX = 32, TICKS_MAX = 8192 };
-enum { LETTERS_MAX = 2048, PLAYS_MAX = 62, NONE = -1 };
+enum { SENT_EVENTS_MAX = 2048, PLAYS_MAX = 62, NONE = -1 };
 
 /* The team of the entities whose private fields the first player never sees, and the cloak that hides from all. */
 enum { FOREIGN_TEAM = 2, FULL_CLOAK = 2 };
@@ -95,13 +95,13 @@ typedef struct bond {
   uint64_t cursors;          /* bit n: the one-shots heard may be those of the first n plays */
 } bond;
 
-typedef struct letter {
+typedef struct sent_event {
   int tick, to, about; /* a player and a place, or NONE */
   uint32_t life;       /* of that place */
   bool is_reliable;
   uint32_t heard_by;
   tl_value text;
-} letter;
+} sent_event;
 
 typedef struct stored_viewpoint {
   bool is_open;
@@ -121,7 +121,7 @@ typedef struct player {
   double clock_start, clock_rate, timeout, stalled_until, drawn_time;
   int connected_tick; /* since when it has been on this connection; 0 if it is not on one */
   uint64_t reconnections;
-  int next_letter;
+  int next_event;
   int64_t sent, forgiven, heard; /* serials of its own events; through the second, they may have been lost */
   int64_t inputs_sent, inputs_heard;
   bond *bonds;
@@ -157,11 +157,11 @@ typedef struct world {
   uint8_t key[TL_KEY_BYTES];
   kind kinds[KINDS_MAX];
   policy policy, old_policy;
-  int kind_count, place_count, player_count, letter_count;
+  int kind_count, place_count, player_count, sent_event_count;
   uint32_t life_count;
   place *places; /* the last GHOSTS are for entities that no one may see */
   player players[PLAYERS_MAX];
-  letter *letters;
+  sent_event *sent_events;
   moment **history; /* by tick, then by place */
 } world;
 
@@ -199,7 +199,7 @@ bool run_match(uint64_t seed);
 
 /* schema.c */
 tl_schema *invent_schema(void);
-tl_schema *letter_schema(void);
+tl_schema *message_schema(void);
 
 /* values.c */
 tl_value invent_text(dice *d, uint32_t size);
@@ -254,7 +254,7 @@ void check_held(player *p);
 bool has_converged(player *p, bool complains);
 
 /* check_messages.c */
-void send_letter(dice *d, int about);
+void send_event(dice *d, int about);
 void send_upstream(player *p);
 void check_events(player *p);
 bool has_heard_all(const player *p, bool complains);

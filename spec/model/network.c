@@ -58,7 +58,7 @@ void open_network(void) {
 void become(player *p) { current = p; }
 bool is_delivering_damage(void) { return is_damaged; }
 
-/* For the crew time flies, so that a waiting thread sleeps at once. */
+/* For the thread pool, time flies, so that a waiting thread sleeps at once. */
 WRAP(uint64_t, uv_hrtime, void) {
   if (!is_owner) return REAL(uv_hrtime)() * 1000;
   return (uint64_t)(1e9 * (current ? current->clock_start + the.now * current->clock_rate : 100 + the.now));

@@ -23,17 +23,17 @@ static bool start(uint64_t seed, bool is_second) {
   the.has_cloaks = chance(d, 0.5);
   the.tick_rate = ONE_OF(d, 10, 20, 20, 30, 30, 50, 60);
   the.history = take(TICKS_MAX * sizeof *the.history);
-  the.letters = take(LETTERS_MAX * sizeof *the.letters);
+  the.sent_events = take(SENT_EVENTS_MAX * sizeof *the.sent_events);
   invent_places();
   the.history[0] = take((size_t)the.place_count * sizeof(moment));
   open_network();
-  tl_schema *schema = invent_schema(), *letters = letter_schema();
+  tl_schema *schema = invent_schema(), *messages = message_schema();
   invent_policy();
   uint32_t threads = chance(d, 0.1) || asked.is_crowd ? 3 : 1;
   tl_host_options options = {.size = sizeof options,
                              .schema = schema,
-                             .events = letters,
-                             .inputs = letters,
+                             .events = messages,
+                             .inputs = messages,
                              .policy = asked.policy_path,
                              .tick_rate = the.tick_rate,
                              .grace = ONE_OF(d, -1, 0.5, 30, 30),
@@ -48,7 +48,7 @@ static bool start(uint64_t seed, bool is_second) {
                              .leveled_log = take_log};
   bool has_host = MUST(tl_host_create(&options, &the.host, &last_error));
   tl_schema_destroy(schema);
-  tl_schema_destroy(letters);
+  tl_schema_destroy(messages);
   tl_listen_options listening = {.size = sizeof listening, .key = the.key};
   return has_host && MUST(tl_host_listen(the.host, &listening, NULL, &last_error));
 }

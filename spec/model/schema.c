@@ -76,12 +76,12 @@ tl_schema *invent_schema(void) {
   return schema;
 }
 
-tl_schema *letter_schema(void) {
+tl_schema *message_schema(void) {
   tl_schema *schema = NULL;
   tl_field_options serial = {.size = sizeof serial, .type = TL_INT}, text = {.size = sizeof text, .type = TL_BYTES};
   MUST(tl_schema_create(&schema, &last_error));
-  MUST(tl_schema_add_kind(schema, "letter", &last_error));
-  MUST(tl_schema_add_field(schema, "letter", "serial", &serial, &last_error));
-  MUST(tl_schema_add_field(schema, "letter", "text", &text, &last_error));
+  MUST(tl_schema_add_kind(schema, "report", &last_error));
+  MUST(tl_schema_add_field(schema, "report", "serial", &serial, &last_error));
+  MUST(tl_schema_add_field(schema, "report", "text", &text, &last_error));
   return schema;
 }

@@ -75,8 +75,8 @@ static void hear(player *one) {
         tl_walk_step(&walk, tl_world_get(&world, session->player.avatar_id), input, 1.0 / TICK_RATE, changes);
     check(tl_world_set(&world, session->player.avatar_id, changes, count, &failure));
   }
-  for (tl_reader letter; tl_messages_peek(session->messages, &letter); tl_messages_drop(session->messages, &letter))
-    note_state(WORLD, tl_message_unpack(&memory, server->event_types, letter.bytes + 1, letter.size - 1, &unpacked));
+  for (tl_reader message; tl_messages_peek(session->messages, &message); tl_messages_drop(session->messages, &message))
+    note_state(WORLD, tl_message_unpack(&memory, server->event_types, message.bytes + 1, message.size - 1, &unpacked));
 }
 
 /* Which the client cannot have predicted. */

@@ -11,7 +11,7 @@ describe("a client that stays", function()
     assert.near(before.error, after.error, before.error / 4)
     assert.near(before.lag, after.lag, 0.03)
     assert.near(TICKS, after.counts.inputs, 10)
-    assert.is_true(after.counts.loose > TICKS * 0.8, after.counts.loose)
+    assert.is_true(after.counts.unreliable > TICKS * 0.8, after.counts.unreliable)
   end
 
   for _, bits in ipairs({ 15, 16, 20, 31, 32 }) do

@@ -38,7 +38,7 @@ static int open_socket(const char *host, const char *port) {
   return udp;
 }
 
-/* An empty batch joins, and keeps the seat: the host drops a client that is silent for 10 s. */
+/* An empty batch joins, and keeps the connection: the host drops a client that is silent for 10 s. */
 static void greet(int udp) {
   uint8_t bytes[TL_ANIM_BATCH_HEADER_BYTES];
   size_t size;

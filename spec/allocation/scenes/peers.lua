@@ -29,8 +29,8 @@ local time = EPOCH
 local function exchange(seconds)
   time = time + seconds
   for _, name in ipairs({ "ann", "bob" }) do
-    for _, letter in ipairs(peers[name]:advance(time)) do
-      peers[letter.to]:receive(letter.message)
+    for _, packet in ipairs(peers[name]:advance(time)) do
+      peers[packet.to]:receive(packet.message)
     end
   end
 end

@@ -55,13 +55,13 @@ function write(steps, tick) {
 const cellOf = (steps, person) =>
   Math.floor(steps[person * WIDTH] / CELL) + ROW * Math.floor(steps[person * WIDTH + 1] / CELL);
 
-/** @param {Int32Array} steps @param {Map<number, number[]>} grid @param {number} eye */
-function copiesSeen(steps, grid, eye) {
+/** @param {Int32Array} steps @param {Map<number, number[]>} grid @param {number} viewpoint */
+function copiesSeen(steps, grid, viewpoint) {
   const seen = new Set();
   for (const offset of [-ROW - 1, -ROW, 1 - ROW, -1, 0, 1, ROW - 1, ROW, ROW + 1]) {
-    for (const person of grid.get(cellOf(steps, eye) + offset) ?? []) {
-      const x = steps[person * WIDTH] - steps[eye * WIDTH];
-      const y = steps[person * WIDTH + 1] - steps[eye * WIDTH + 1];
+    for (const person of grid.get(cellOf(steps, viewpoint) + offset) ?? []) {
+      const x = steps[person * WIDTH] - steps[viewpoint * WIDTH];
+      const y = steps[person * WIDTH + 1] - steps[viewpoint * WIDTH + 1];
       const tier = TIERS.findIndex(({ within }) => x * x + y * y <= within * within);
       if (tier >= 0) seen.add(copies[person * TIERS.length + tier]);
     }
@@ -76,8 +76,8 @@ function reviseViews(steps) {
     const cell = cellOf(steps, person);
     if (!grid.get(cell)?.push(person)) grid.set(cell, [person]);
   }
-  viewers.forEach((viewer, eye) => {
-    const seen = copiesSeen(steps, grid, eye);
+  viewers.forEach((viewer, viewpoint) => {
+    const seen = copiesSeen(steps, grid, viewpoint);
     for (const copy of viewer.held) if (!seen.has(copy)) viewer.view.remove(copy);
     for (const copy of seen) if (!viewer.held.has(copy)) viewer.view.add(copy);
     viewer.held = seen;

@@ -63,11 +63,11 @@ local function churn(circle, restarts)
     if restarts and math.random(6) == 1 then circle:start(writer) end
     for _, name in ipairs(circle.names) do
       if step % 10 == 1 then groups[name] = math.random(2) end
-      for _, letter in ipairs(circle:collect(name)) do
-        for _ = 1, groups[name] == groups[letter.to] and math.random(0, 2) or 0 do
+      for _, packet in ipairs(circle:collect(name)) do
+        for _ = 1, groups[name] == groups[packet.to] and math.random(0, 2) or 0 do
           local due = step + math.random(0, 6)
           flying[due] = flying[due] or {}
-          table.insert(flying[due], math.random(#flying[due] + 1), letter)
+          table.insert(flying[due], math.random(#flying[due] + 1), packet)
         end
       end
     end
@@ -76,8 +76,8 @@ local function churn(circle, restarts)
     for field, value in pairs(fields) do
       changes[field][writer] = { writer = writer, time = circle.time, value = value }
     end
-    for _, letter in ipairs(flying[step] or {}) do
-      circle.peers[letter.to]:receive(letter.message)
+    for _, packet in ipairs(flying[step] or {}) do
+      circle.peers[packet.to]:receive(packet.message)
     end
   end
   return changes

@@ -27,11 +27,11 @@ local function storm(circle)
       if step % 15 == 0 then groups[name] = math.random(3) end
     end
     for _, name in ipairs(NAMES) do
-      for _, letter in ipairs(circle:collect(name)) do
-        for _ = 1, groups[name] ~= groups[letter.to] and 0 or math.random(10) == 1 and 2 or 1 do
+      for _, packet in ipairs(circle:collect(name)) do
+        for _ = 1, groups[name] ~= groups[packet.to] and 0 or math.random(10) == 1 and 2 or 1 do
           local due = step + math.random(0, 8)
           flying[due] = flying[due] or {}
-          table.insert(flying[due], math.random(#flying[due] + 1), letter)
+          table.insert(flying[due], math.random(#flying[due] + 1), packet)
         end
       end
       if math.random(10) == 1 then
@@ -39,8 +39,8 @@ local function storm(circle)
         circle.peers[name]:set(IDS[math.random(#IDS)], fields)
       end
     end
-    for _, letter in ipairs(flying[step] or {}) do
-      circle.peers[letter.to]:receive(letter.message)
+    for _, packet in ipairs(flying[step] or {}) do
+      circle.peers[packet.to]:receive(packet.message)
     end
   end
 end

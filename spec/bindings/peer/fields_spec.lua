@@ -149,8 +149,8 @@ describe("peers that change a character's fields", function()
       circle:collect("a")
       a:set("cat", { position = { 2, 2 } })
       local messages = {}
-      for _, letter in ipairs(circle:collect("a")) do
-        if letter.to == "c" then table.insert(messages, letter.message) end
+      for _, packet in ipairs(circle:collect("a")) do
+        if packet.to == "c" then table.insert(messages, packet.message) end
       end
       circle:settle(Circle.MOMENT, apart)
       assert.same({ x = 2, y = 2 }, tl.formats.decode("peer_signed", messages[2]).state.position)

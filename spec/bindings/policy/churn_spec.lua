@@ -27,14 +27,14 @@ local function reload(scene, rules)
 end
 
 local function is_in_reach(host, rules, watcher, entity)
-  local eyes = { compat.unpack(watcher.viewpoints) }
-  eyes[#eyes + 1] = watcher.avatar
-  if #eyes == 0 then return (entity.layer or 0) == 0 end
+  local viewpoints = { compat.unpack(watcher.viewpoints) }
+  viewpoints[#viewpoints + 1] = watcher.avatar
+  if #viewpoints == 0 then return (entity.layer or 0) == 0 end
   local is_always = watcher.role == "spectator"
     or (rules.shows_owned and entity.owner == watcher.client.id)
     or (entity.stance == "fighting" and entity.health >= rules.health)
-  for _, eye in ipairs(eyes) do
-    local from = type(eye) == "table" and { position = eye, layer = eye.layer } or host:get(eye)
+  for _, viewpoint in ipairs(viewpoints) do
+    local from = type(viewpoint) == "table" and { position = viewpoint, layer = viewpoint.layer } or host:get(viewpoint)
     local squared = (from.position[1] - entity.position[1]) ^ 2 + (from.position[2] - entity.position[2]) ^ 2
     if (from.layer or 0) == (entity.layer or 0) and (is_always or squared <= rules.radius ^ 2) then return true end
   end

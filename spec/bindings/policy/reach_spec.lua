@@ -36,13 +36,14 @@ local function is_hidden(host, state)
 end
 
 local function expected(host, ids, client, avatar, shows)
-  local eye, seen, list = Stage.located(host, avatar), {}, {}
+  local viewpoint, seen, list = Stage.located(host, avatar), {}, {}
   for _, id in ipairs(ids) do
     local state = Stage.located(host, id)
-    local x, y = state.world_position[1] - eye.world_position[1], state.world_position[2] - eye.world_position[2]
+    local x, y =
+      state.world_position[1] - viewpoint.world_position[1], state.world_position[2] - viewpoint.world_position[2]
     local distance = math.sqrt(x * x + y * y)
     if
-      state.layer == eye.layer
+      state.layer == viewpoint.layer
       and (distance <= VIEWS[state.kind] or shows(state, client, distance))
       and not is_hidden(host, state)
     then

@@ -101,7 +101,7 @@ local function each_message(seeds, body)
   end
 end
 
-local function complaint(message)
+local function failure_of(message)
   local is_accepted, cause = pcall(formats.encode, "actor", message)
   assert(not is_accepted, "it was accepted")
   return cause
@@ -128,10 +128,10 @@ describe("the actor protocol's codec", function()
       for _, member in ipairs(members) do
         local kept, start = member.holder[member.name], ("%s: %s "):format(message.type, member.path)
         member.holder[member.name] = type(kept) == "boolean" and 1 or true
-        assert.matches(start .. "must be ", complaint(message), 1, true)
+        assert.matches(start .. "must be ", failure_of(message), 1, true)
         member.holder[member.name] = nil
         setmetatable(member.holder, { __jsontype = "object" }) -- It may now be empty.
-        if member.is_required then assert.matches(start .. "is missing", complaint(message), 1, true) end
+        if member.is_required then assert.matches(start .. "is missing", failure_of(message), 1, true) end
         member.holder[member.name] = kept
       end
     end)

@@ -77,11 +77,11 @@ local function world_position(host, id)
 end
 
 local function visible_from(host, avatar, ids, radius)
-  local eye_x, eye_y = world_position(host, avatar)
+  local view_x, view_y = world_position(host, avatar)
   local list, is_visible = {}, {}
   for _, id in ipairs(ids) do
     local x, y = world_position(host, id)
-    local shown = (x - eye_x) ^ 2 + (y - eye_y) ^ 2 <= radius ^ 2 and id
+    local shown = (x - view_x) ^ 2 + (y - view_y) ^ 2 <= radius ^ 2 and id
     while shown and not is_visible[shown] do
       list[#list + 1], is_visible[shown] = shown, true
       shown = host:get(shown).parent

@@ -98,7 +98,7 @@ static void overhear(void *context, const uint8_t *bytes, size_t size) {
   (void)context, sow_piece(FRAMED, bytes, size);
 }
 
-/* The second visit comes back to the seat of the first. */
+/* The second visit comes back to the reconnect slot of the first. */
 static void sow_visits(unsigned listener) {
   begin_seed(listener);
   for (int visit = 0; visit < 2; visit++) {

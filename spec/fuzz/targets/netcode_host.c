@@ -37,8 +37,8 @@ static bool is_named(void *context, const tl_connect_info *info) {
 
 static bool has_room(void *context) { return (void)context, sessions < CLIENTS_MAX; }
 
-static void *seat(void *context, tl_netcode_connection *peer, const uint8_t user_data[TL_USER_DATA_BYTES],
-                  const uint8_t *ticket) {
+static void *admit(void *context, tl_netcode_connection *peer, const uint8_t user_data[TL_USER_DATA_BYTES],
+                   const uint8_t *ticket) {
   touch_bytes(user_data, TL_USER_DATA_BYTES), touch_bytes(ticket, ticket ? TL_TICKET_BYTES : 0);
   return has_room(context) ? (sessions++, peer) : NULL;
 }
@@ -51,7 +51,7 @@ static void echo(void *context, void *peer, const uint8_t *bytes, size_t size) {
   ((tl_netcode_connection *)peer)->must_drop |= *bytes == 'k';
 }
 
-static void unseat(void *context, void *peer, bool has_timed_out) {
+static void dismiss(void *context, void *peer, bool has_timed_out) {
   (void)context, (void)peer, (void)has_timed_out;
   CHECK(sessions--);
 }
@@ -59,7 +59,7 @@ static void unseat(void *context, void *peer, bool has_timed_out) {
 static void start(void) {
   used_tokens = (tl_used_tokens){0}, sessions = 0;
   server = (tl_netcode_server){&heap,
-                               {NULL, send_reply, is_named, has_room, seat, echo, unseat, NULL},
+                               {NULL, send_reply, is_named, has_room, admit, echo, dismiss, NULL},
                                host_key,
                                &used_tokens,
                                CLIENTS_MAX,

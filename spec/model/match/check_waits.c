@@ -43,7 +43,7 @@ static bool waits_its_turn(const viewer *v, int index) {
     const thing *t = &game.things[index];
     const acquaintance *a = &v->of[index];
     bool has_stayed = a->is_shown && a->life == t->life && !(game.lives[t->life].strayed >> v->index & 1);
-    if (t->last_letter > v->reliable && !has_stayed) return true;
+    if (t->last_event > v->reliable && !has_stayed) return true;
   }
   return false;
 }
@@ -83,11 +83,11 @@ static bool read_books(viewer *v) {
 }
 
 /* An event about an entity waits for that entity, and holds up those behind it. */
-static double bytes_before_letters(const viewer *v) {
+static double bytes_before_events(const viewer *v) {
   double bytes = 0;
   for (int index = 0; index < game.thing_count; index++) {
     const thing *t = &game.things[index];
-    if (t->last_letter > v->reliable && !(v->of[index].is_shown && v->of[index].life == t->life))
+    if (t->last_event > v->reliable && !(v->of[index].is_shown && v->of[index].life == t->life))
       bytes = fmax(bytes, bytes_for(v, index));
   }
   return bytes;
@@ -110,6 +110,6 @@ void check_waits(viewer *v) {
   /* These two go in one stream, so each may be behind one of the other, and behind what must be sent again. */
   double stream_bytes = LARGE_BYTES + EVENT_BYTES + v->path.lost_bytes;
   check_traffic(v, LARGE, read_books(v), stream_bytes, 0);
-  check_traffic(v, RELIABLE, v->turns_heard < v->turns_sent, stream_bytes + bytes_before_letters(v), delay);
+  check_traffic(v, RELIABLE, v->turns_heard < v->turns_sent, stream_bytes + bytes_before_events(v), delay);
   check_traffic(v, UNRELIABLE, true, EVENT_BYTES, delay);
 }

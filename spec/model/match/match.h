@@ -40,7 +40,7 @@ typedef struct thing {
   int life, parent;                 /* 0 and NONE for none */
   int64_t stamp;                    /* rises with each spawn, despawn and discrete change */
   int64_t mounted;                  /* its stamp as of its last change of parent */
-  int64_t last_letter;              /* the last reliable event about this id */
+  int64_t last_event;               /* the last reliable event about this id */
   bool is_pooled, twitches;
   double anchor[2], at[3]; /* what it moves around, in its parent's space; and where it is in the world */
 } thing;
@@ -138,7 +138,7 @@ double capacity(const viewer *v); /* bytes a second that the host can be expecte
 
 /* things.c */
 void invent_things(void);
-tl_id seat_viewer(void *context, tl_host *host, const tl_client_info *client);
+tl_id admit_viewer(void *context, tl_host *host, const tl_client_info *client);
 void move_things(void);
 void locate_things(void);
 double distance_to(const viewer *v, int index);

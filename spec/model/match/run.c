@@ -46,7 +46,7 @@ static bool start_host(void) {
                              .step = tl_walk_step,
                              .step_context = &walking,
                              .tick = run_tick,
-                             .join = seat_viewer,
+                             .join = admit_viewer,
                              .input = take_input,
                              .leveled_log = take_log};
   bool has_host = !the.has_failed && MUST(tl_host_create(&options, &the.host, &last_error));

@@ -184,7 +184,7 @@ void invent_things(void) {
   }
 }
 
-tl_id seat_viewer(void *context, tl_host *host, const tl_client_info *client) {
+tl_id admit_viewer(void *context, tl_host *host, const tl_client_info *client) {
   (void)context, (void)host;
   const viewer *v = &game.viewers[*client->identity - '0'];
   bring_to_life(v->avatar, client->id);

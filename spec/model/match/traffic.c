@@ -26,7 +26,7 @@ void send_about(int index) {
   send_note((tl_send_options){.unreliable = !is_reliable}, index, 0, 0);
   trace("%s event %" PRId64 " about %d", is_reliable ? "reliable" : "unreliable", game.serial, index);
   if (!is_reliable) return;
-  t->last_letter = game.serial;
+  t->last_event = game.serial;
   for (viewer *v = game.viewers; v != game.viewers + game.viewer_count; v++)
     if (v->of[index].is_known && v->of[index].life == t->life) game.lives[t->life].last_owed[v->index] = game.serial;
 }

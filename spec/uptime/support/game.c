@@ -37,7 +37,7 @@ static void create_host(game *self, const char *policy) {
                 {"move", "y", INPUTS, TL_FLOAT},
                 {"move", "n", INPUTS, TL_INT},
                 {"note", "n", EVENTS, TL_INT},
-                {"loose", "n", EVENTS, TL_INT}};
+                {"unreliable", "n", EVENTS, TL_INT}};
   tl_schema *schemas[3];
   for (size_t i = 0; i < TL_COUNT(schemas); i++) MUST(self, tl_schema_create(&schemas[i], &failure));
   for (size_t i = 0; i < TL_COUNT(fields); i++)

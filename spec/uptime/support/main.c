@@ -60,7 +60,7 @@ static void report(game *self) {
   printf("{\"digest\":\"%016" PRIx64 "\",\"heap\":%zu,", t->digest, heap_bytes());
   printf("\"error\":%.9f,\"worst_error\":%.9f,\"delay\":%.9f,\"lag\":%.9f,", t->error / fmax((double)t->samples, 1),
          t->worst_error, t->delay / fmax((double)t->frames, 1), t->lag / fmax((double)t->inputs, 1));
-  printf("\"counts\":{\"samples\":%" PRId64 ",\"inputs\":%" PRId64 ",\"loose\":%" PRId64 ",\"notes\":%" PRId64
+  printf("\"counts\":{\"samples\":%" PRId64 ",\"inputs\":%" PRId64 ",\"unreliable\":%" PRId64 ",\"notes\":%" PRId64
          ",\"one_shots\":%" PRId64 ",\"joins\":%" PRId64 ",\"spawns\":%" PRId64 ",\"reloads\":%" PRId64 "},",
          t->samples, t->inputs, t->unreliable, t->notes, t->one_shots, t->joins, t->spawns, t->reloads);
   printf("\"reached\":{\"tick\":%" PRId64 ",\"link\":%" PRId64 ",\"version\":%" PRId64 ",\"client\":%" PRIu64

@@ -16,9 +16,9 @@ static void deliver(uint64_t sequence) {
   uint8_t datagram[TL_DATAGRAM_MAX];
   size_t size = tl_netcode_seal(TL_NETCODE_PAYLOAD, sequence, key, (uint8_t *)&sequence, sizeof sequence, datagram);
   tl_netcode_packet opened;
-  tl_netcode_result verdict = tl_netcode_open(datagram, size, key, &replay, &opened);
-  accepted += verdict == TL_ACCEPTED && opened.size == sizeof sequence && !memcmp(opened.bytes, &sequence, opened.size);
-  replayed += verdict == TL_REPLAYED;
+  tl_netcode_result result = tl_netcode_open(datagram, size, key, &replay, &opened);
+  accepted += result == TL_ACCEPTED && opened.size == sizeof sequence && !memcmp(opened.bytes, &sequence, opened.size);
+  replayed += result == TL_REPLAYED;
 }
 
 int main(int count, char **arguments) {

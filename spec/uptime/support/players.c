@@ -28,9 +28,9 @@ void player_chatter(game *self, player *who) {
   tl_field_value move[] = {{"x", tl_number(fabs(away) > 4 ? -copysign(1, away) : x)},
                            {"n", tl_int(++who->inputs_sent)}};
   MUST(self, tl_client_input(who->link->client, "move", move, TL_COUNT(move), NULL, &failure));
-  tl_send_options loosely = {.size = sizeof loosely, .unreliable = true};
+  tl_send_options unreliably = {.size = sizeof unreliably, .unreliable = true};
   tl_field_value n = {"n", tl_int(++who->unreliable_sent)};
-  MUST(self, tl_client_send(who->link->client, "loose", &n, 1, &loosely, &failure));
+  MUST(self, tl_client_send(who->link->client, "unreliable", &n, 1, &unreliably, &failure));
 }
 
 void player_act(game *self, player *who, int64_t step) {

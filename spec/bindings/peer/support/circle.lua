@@ -56,11 +56,11 @@ function Circle:collect(name) return self.peers[name]:advance(Circle.EPOCH + sel
 function Circle:write(name, id, fields, to)
   self:collect(name)
   self.peers[name]:set(id, fields)
-  local letters = self:collect(name)
+  local outgoing = self:collect(name)
   self.time = self.time + Circle.MOMENT
   if to then self:collect(to) end
-  for _, letter in ipairs(letters) do
-    if letter.to == to then return letter.message end
+  for _, packet in ipairs(outgoing) do
+    if packet.to == to then return packet.message end
   end
 end
 
@@ -68,16 +68,16 @@ end
 function Circle:settle(seconds, passes)
   self.time = self.time + (seconds or 0)
   repeat
-    local letters = {}
+    local outgoing = {}
     for _, name in ipairs(self.names) do
-      for _, letter in ipairs(self:collect(name)) do
-        if not passes or passes(name, letter.to) then letters[#letters + 1] = letter end
+      for _, packet in ipairs(self:collect(name)) do
+        if not passes or passes(name, packet.to) then outgoing[#outgoing + 1] = packet end
       end
     end
-    for _, letter in ipairs(letters) do
-      self.peers[letter.to]:receive(letter.message)
+    for _, packet in ipairs(outgoing) do
+      self.peers[packet.to]:receive(packet.message)
     end
-  until #letters == 0
+  until #outgoing == 0
 end
 
 -- All that a peer shows, but for versions, which are its own.

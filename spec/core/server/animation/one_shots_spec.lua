@@ -55,13 +55,13 @@ describe("one-shots", function()
 
   it("show 2 s into a 5 s clip to a client that joins or comes into view then", function()
     cast.each_seed({ view = "{ radius = 50 }" }, function(scene, host, _, id)
-      local eye = host:spawn("rock", { position = { 500, 0, 0 } })
-      local comer = scene:connect({ avatar = eye, loss = 0.1, duplicate = 0.1 })
+      local avatar = host:spawn("rock", { position = { 500, 0, 0 } })
+      local comer = scene:connect({ avatar = avatar, loss = 0.1, duplicate = 0.1 })
       scene:run(2)
       host:play(id, "dance")
       local began = scene.sim:now() + 1 / 60
       scene:run(2)
-      host:teleport(eye, { 1, 0, 0 })
+      host:teleport(avatar, { 1, 0, 0 })
       local frames, clients = { 0, 0 }, { comer, scene:spectate(cast.BAD) }
       scene:run(2, nil, function()
         for index, client in ipairs(clients) do

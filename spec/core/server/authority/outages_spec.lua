@@ -191,7 +191,7 @@ describe("a speed hack", function()
     return string.char(compat.unpack(bytes))
   end
 
-  -- A client's packet with no news of the host's, and a loose run of one move.
+  -- A client's packet with nothing to acknowledge, and an unreliable run of one move.
   local function forge(avatar, sequence, tick, date, x)
     local head =
       { { 6, 8 }, number(0, 0), { sequence, 16 }, number(avatar, 10), { date * 16, 24 }, signed(date - tick) }

@@ -199,7 +199,7 @@ describe("late inputs", function()
     end)
   end)
 
-  it("and events arrive, and inputs are kept for their receipts, at 5 s of latency with 1 s of jitter", function()
+  it("and events arrive, and inputs are kept for their acks, at 5 s of latency with 1 s of jitter", function()
     each_walker({}, function(walker, scene)
       scene.sim:link(walker.client, { latency = 5, jitter = 1 })
       local sent = {}

@@ -151,8 +151,8 @@ describe("events", function()
       for _, sender in ipairs({ host, client }) do
         assert.error_matches(function() sender:send("boom") end, 'unknown event "boom"')
         assert.error_matches(function() sender:send("note", { n = "one" }) end, "note.n: expected an integer")
-        local loose = { unreliable = true }
-        assert.error_matches(function() sender:send("note", { text = ("x"):rep(900) }, loose) end, "limit of 850")
+        local unreliably = { unreliable = true }
+        assert.error_matches(function() sender:send("note", { text = ("x"):rep(900) }, unreliably) end, "limit of 850")
       end
       assert.error_matches(function() host:send("note", {}, { to = 99 }) end, "no client has id 99")
       assert.error_matches(function() host:send("note", {}, { about = 99 }) end, "no entity has id 99")

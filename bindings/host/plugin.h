@@ -61,7 +61,7 @@ void tl_host_dismiss(tl_host *host, tl_session *session);
 tl_status tl_host_attach_native(tl_host *host, const tl_attach_options *options, tl_client_id *client, tl_error *error);
 
 /* A plug-in that writes the whole world, as replay does, names itself as the driver. That stops the policy's animation
- * and clients' writes. The host never follows the pointer. */
+ * and clients' writes. The host never dereferences the pointer. */
 void tl_host_set_driver(tl_host *host, const void *driver);
 const void *tl_host_driver(const tl_host *host);
 

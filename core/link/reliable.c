@@ -19,7 +19,7 @@ bool tl_sender_add(tl_memory *memory, tl_sender *sender, const uint8_t *message,
   return tl_message_append(memory, &sender->bytes, TL_RELIABLE_SIZE_BYTES, message, size);
 }
 
-bool tl_sender_add_part(tl_memory *memory, tl_sender *sender, tl_reliable_lane lane, const tl_blob *message,
+bool tl_sender_add_part(tl_memory *memory, tl_sender *sender, tl_substream substream, const tl_blob *message,
                         uint32_t *added, size_t most) {
   TL_ASSERT(*added < message->size);
   size_t left = message->size - *added;
@@ -29,7 +29,7 @@ bool tl_sender_add_part(tl_memory *memory, tl_sender *sender, tl_reliable_lane l
   } else {
     tl_writer writer;
     if (!tl_sender_begin(memory, sender, TL_MESSAGE_PART, 1 + size, &writer)) return false;
-    tl_code_part_head(TL_WRITING(&writer), &(tl_part_head){lane, size == left});
+    tl_code_part_head(TL_WRITING(&writer), &(tl_part_head){substream, size == left});
     tl_put_tail(&writer, message->bytes + *added, size);
     tl_sender_finish(sender, &writer);
   }
@@ -166,8 +166,8 @@ void tl_receiver_drop(tl_receiver *receiver, const tl_reader *message) {
 bool tl_receiver_take_part(tl_memory *memory, tl_receiver *receiver, tl_reader *part, tl_reader *whole) {
   tl_part_head head = {0};
   tl_code_part_head(TL_READING(part), &head);
-  if (part->failed || head.lane >= TL_RELIABLE_LANES) return false;
-  tl_bytes *parts = &receiver->parts[head.lane];
+  if (part->failed || head.substream >= TL_SUBSTREAMS) return false;
+  tl_bytes *parts = &receiver->parts[head.substream];
   tl_reader data = tl_tail_of(part);
   if (!data.size || parts->count + data.size > TL_MESSAGE_BYTES_MAX || !tl_append(memory, parts, data.bytes, data.size))
     return false;
@@ -177,7 +177,7 @@ bool tl_receiver_take_part(tl_memory *memory, tl_receiver *receiver, tl_reader *
 }
 
 void tl_receiver_destroy(tl_receiver *receiver) {
-  for (size_t lane = 0; lane < TL_RELIABLE_LANES; lane++) tl_release(receiver->parts[lane].items);
+  for (size_t substream = 0; substream < TL_SUBSTREAMS; substream++) tl_release(receiver->parts[substream].items);
   tl_release(receiver->bytes.items);
   for (size_t i = 0; i < TL_CHUNK_WINDOW; i++) tl_blob_release(receiver->early[i]);
 }

@@ -20,8 +20,8 @@ typedef struct tl_chunk {
   enum { TL_CHUNK_WAITING, TL_CHUNK_IN_FLIGHT, TL_CHUNK_DELIVERED } state;
 } tl_chunk;
 
-/* A large message is added in parts, so that messages of the other lane can go between them. */
-typedef enum tl_reliable_lane { TL_LANE_EVENTS, TL_LANE_VALUES, TL_RELIABLE_LANES } tl_reliable_lane;
+/* A large message is added in parts, so that messages of the other substream can go between them. */
+typedef enum tl_substream { TL_SUBSTREAM_EVENTS, TL_SUBSTREAM_VALUES, TL_SUBSTREAMS } tl_substream;
 
 typedef struct tl_sender {
   tl_bytes bytes;     /* the stream from `delivered` on */
@@ -42,7 +42,7 @@ void tl_sender_finish(tl_sender *sender, const tl_writer *writer);
 bool tl_sender_add(tl_memory *memory, tl_sender *sender, const uint8_t *message, size_t size);
 
 /* Adds about `most` bytes of a message from offset `added`, and advances `added`. A message that fits goes whole. */
-bool tl_sender_add_part(tl_memory *memory, tl_sender *sender, tl_reliable_lane lane, const tl_blob *message,
+bool tl_sender_add_part(tl_memory *memory, tl_sender *sender, tl_substream substream, const tl_blob *message,
                         uint32_t *added, size_t most);
 
 static inline bool tl_message_needs_parts(size_t size, size_t most) { return size > most + TL_PART_BYTES_MIN; }
@@ -52,7 +52,7 @@ bool tl_sender_has_work(const tl_sender *sender);
 /* The next chunk to send, cutting one of up to `most` bytes if none waits; NULL if there is none or no room. */
 tl_chunk *tl_sender_next(tl_memory *memory, tl_sender *sender, size_t most);
 
-/* Writes a chunk as the tail of packet `sequence`. A client passes the time in its place. */
+/* Writes a chunk as the tail of packet `sequence`. A client's packets have none, so it passes the time in ms. */
 void tl_sender_write(tl_sender *sender, tl_chunk *chunk, int64_t sequence, tl_writer *writer);
 
 /* For a host: that packet was acknowledged, or is lost and its chunk must be resent. */
@@ -72,7 +72,7 @@ typedef struct tl_receiver {
   uint32_t dropped;
   int64_t next_chunk;
   tl_blob *early[TL_CHUNK_WINDOW]; /* chunks that came out of order */
-  tl_bytes parts[TL_RELIABLE_LANES];
+  tl_bytes parts[TL_SUBSTREAMS];
 } tl_receiver;
 
 /* Takes in the chunk that fills the rest of a packet. False if malformed or out of memory. */

@@ -41,7 +41,7 @@ const tl_policy_key tl_policy_keys[] = {
     {"tier", "name", CUSTOM},
     {"tier", "kind", CUSTOM},
     {"tier", "when", CUSTOM},
-    {"tier", "owned", BOOLEAN, IN(tl_tier, owned), .fallback = TL_OWNED_OR_NOT},
+    {"tier", "owned", BOOLEAN, IN(tl_tier, owned), .default_value = TL_OWNED_OR_NOT},
     {"tier", "within", NOT_NEGATIVE},
     {"tier", "margin", NOT_NEGATIVE},
     {"tier", "rate", POSITIVE},
@@ -62,27 +62,27 @@ const tl_policy_key tl_policy_keys[] = {
 
     {"animation", "states", CUSTOM},
     {"animation", "rules", CUSTOM},
-    {"animation", "override", BOOLEAN, IN(tl_mapping, overrides), .fallback = true},
-    {"animation", "hysteresis", NUMBER(0, 0.9), IN(tl_mapping, hysteresis), .fallback = 0.1},
+    {"animation", "override", BOOLEAN, IN(tl_mapping, overrides), .default_value = true},
+    {"animation", "hysteresis", NUMBER(0, 0.9), IN(tl_mapping, hysteresis), .default_value = 0.1},
     {"animation", "kinds", CUSTOM},
     {"state", "id", WHOLE(0, TL_STATES_MAX - 1)},
     {"state", "loop", BOOLEAN, IN(tl_clip, loop)},
     {"state", "hold", BOOLEAN, IN(tl_clip, hold)},
     {"state", "length", NUMBER(0.001, 86400), IN(tl_clip, length)},
     {"state", "speed", POSITIVE, IN(tl_clip, speed)},
-    {"state", "blend", NUMBER(0, 86400), IN(tl_clip, blend), .fallback = TL_DEFAULT_BLEND},
-    {"state", "fps", NUMBER(0.001, 1000), IN(tl_clip, fps), .fallback = TL_DEFAULT_FPS},
+    {"state", "blend", NUMBER(0, 86400), IN(tl_clip, blend), .default_value = TL_DEFAULT_BLEND},
+    {"state", "fps", NUMBER(0.001, 1000), IN(tl_clip, fps), .default_value = TL_DEFAULT_FPS},
     {"state", "priority", WHOLE(-1e6, 1e6), IN(tl_clip, priority)},
     {"state", "formats", SECTION(0)},
-    {"formats", "animation", WHOLE(0, 9), IN(tl_clip, format_ids[0]), .fallback = -1},
-    {"formats", "quantized", WHOLE(0, 65535), IN(tl_clip, format_ids[1]), .fallback = -1},
+    {"formats", "animation", WHOLE(0, 9), IN(tl_clip, format_ids[0]), .default_value = -1},
+    {"formats", "quantized", WHOLE(0, 65535), IN(tl_clip, format_ids[1]), .default_value = -1},
     {"rule", "state", CUSTOM, IN(tl_mapping_rule, state)},
     {"rule", "when", CUSTOM},
-    {"rule", "faster_than", NOT_NEGATIVE, IN(tl_mapping_rule, faster_than), .fallback = -1},
+    {"rule", "faster_than", NOT_NEGATIVE, IN(tl_mapping_rule, faster_than), .default_value = -1},
 
-    {"prediction", "snap", NOT_NEGATIVE, IN(tl_rules, snap_distance), .fallback = 2},
-    {"prediction", "fade", NUMBER(0, 10), IN(tl_rules, fade_time), .fallback = 0.1},
-    {"rewind", "max", NUMBER(0, 5), IN(tl_rules, rewind_max), .fallback = 0.5},
+    {"prediction", "snap", NOT_NEGATIVE, IN(tl_rules, snap_distance), .default_value = 2},
+    {"prediction", "fade", NUMBER(0, 10), IN(tl_rules, fade_time), .default_value = 0.1},
+    {"rewind", "max", NUMBER(0, 5), IN(tl_rules, rewind_max), .default_value = 0.5},
 
     {"write", "fields", CUSTOM},
     {"write", "bounds", CUSTOM},
@@ -96,7 +96,7 @@ const tl_policy_key tl_policy_keys[] = {
     {"refusals", "kick", NUMBER(1, 1e9), IN(tl_rules, authority.kick_after)},
 
     {"conflicts", "default", CUSTOM},
-    {"conflicts", "window", NUMBER(0, 86400), IN(tl_rules, authority.window), .fallback = 5},
+    {"conflicts", "window", NUMBER(0, 86400), IN(tl_rules, authority.window), .default_value = 5},
     {"conflicts", "priorities", CUSTOM},
     {"conflicts", "kinds", CUSTOM},
     {"kind_conflicts", "default", CUSTOM},
@@ -121,6 +121,6 @@ void tl_policy_set_defaults(const char *section, void *target) {
     if (key->storage == TL_STORE_SECTION)
       tl_policy_set_defaults(key->name, (char *)target + key->offset);
     else
-      tl_policy_key_store(key, target, key->fallback);
+      tl_policy_key_store(key, target, key->default_value);
   }
 }

@@ -10,8 +10,8 @@ typedef struct tl_policy_key {
   const char *type;    /* the method in bindings/policy/node.lua that checks it; NULL if its section's reader does */
   double low, high;    /* of a number; a `high` of 0 is no limit */
   const char *choices; /* separated by spaces. The one that is chosen is stored as its index. */
-  double fallback;     /* the default */
-  size_t offset;       /* of its member, in the struct that its section is compiled to */
+  double default_value;
+  size_t offset; /* of its member, in the struct that its section is compiled to */
   enum {
     TL_STORE_NOTHING,
     TL_STORE_BOOL,

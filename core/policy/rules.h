@@ -49,7 +49,8 @@ typedef struct tl_tier {
   int64_t period;        /* between updates, in TL_TICK_PARTS */
   enum { TL_NOT_OWNED, TL_OWNED, TL_OWNED_OR_NOT } owned; /* by the viewer's client: the key is false, true or absent */
   enum { TL_KEEP_NOT, TL_KEEP_FROZEN, TL_KEEP_LIVE } keep; /* the key is false, true or "live" */
-  bool always, is_fallback;
+  bool always;
+  bool is_fallback;    /* added for the kinds that none of the policy's tiers takes */
   uint8_t level;       /* of the grid, with `always`; TL_LEVELS if it needs none */
   tl_tier_kind *kinds; /* by kind */
 } tl_tier;

@@ -82,7 +82,7 @@ void tl_code_play(tl_coder c, tl_play_message *play) {
 
 void tl_code_part_head(tl_coder c, tl_part_head *head) {
   head->is_last = tl_code_flag(c, head->is_last);
-  head->lane = (unsigned)tl_code_bits(c, head->lane, 7);
+  head->substream = (unsigned)tl_code_bits(c, head->substream, 7);
 }
 
 void tl_code_end_marker(tl_coder c, tl_end_marker *marker) {

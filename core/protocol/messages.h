@@ -109,7 +109,7 @@ void tl_code_play(tl_coder c, tl_play_message *play);
 
 /* Starts one part of a long message. The part's data is the tail. */
 typedef struct tl_part_head {
-  unsigned lane;
+  unsigned substream;
   bool is_last;
 } tl_part_head;
 

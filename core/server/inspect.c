@@ -62,7 +62,7 @@ tl_relevance_report tl_relevance_inspect(tl_server *server, tl_session *session,
   const tl_entity *entity = &server->world->entities.items[index];
   uint32_t place = tl_session_slot_of(session, index), kept = tl_kept_slot(session, entity->id);
   tl_viewer viewer = tl_viewer_of(server, session);
-  tl_relevance relevance = tl_relevance_measure(&viewer, index, place != 0);
+  tl_view_test relevance = tl_relevance_test_view(&viewer, index, place != 0);
   tl_relevance_report report = {
       .is_shown = place,
       .is_kept = kept && tl_slot_at(session, kept - 1)->entity == index,

@@ -13,7 +13,7 @@
 typedef struct tl_record {
   tl_keyframe *keyframe; /* set if it is a plain difference */
   uint32_t slot, offset, bits;
-  uint32_t age; /* in ticks. If it is not 0, the packet marks the record as late. */
+  uint32_t age; /* ticks since the keyframe was made */
 } tl_record;
 
 /* A difference that was encoded on this tick, which clients with the same baselines can share. */

@@ -71,7 +71,7 @@ static tl_keyframe *at_rest(const tl_viewer *v, uint32_t index, const double dra
   return keyframe;
 }
 
-static bool is_unseen(const tl_viewer *v, const tl_kept *kept) { return tl_relevance_overlooks(v, &kept->place); }
+static bool is_unseen(const tl_viewer *v, const tl_kept *kept) { return tl_place_is_out_of_view(v, &kept->place); }
 
 bool tl_slot_keep(const tl_viewer *v, uint32_t index) {
   tl_session *session = v->session;

@@ -54,9 +54,9 @@ static inline void tl_session_add_candidate(tl_worker *worker, tl_session *sessi
 
 /* ---- views.c ---- */
 
-/* Decides on what the scan found. The first prefetches for the second. */
-void tl_session_prefetch_view_update(const tl_server *server, const tl_session *session);
+/* Decides on what the scan found. */
 void tl_session_update_view(tl_server *server, tl_session *session);
+void tl_session_prefetch_view_update(const tl_server *server, const tl_session *session);
 
 /* Views move to new rules in turn over a third of a second, so that no single tick is slow. */
 static inline int64_t tl_migration_ticks(const tl_server *server) {

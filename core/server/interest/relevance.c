@@ -8,9 +8,9 @@ TL_INLINE bool is_inside(const tl_view *view, const double offset[3], double squ
           fabs(offset[2]) <= view->reach[2] + margin);
 }
 
-TL_INLINE tl_relevance measure(const tl_viewer *v, const tl_place *place, bool is_shown) {
+TL_INLINE tl_view_test measure(const tl_viewer *v, const tl_place *place, bool is_shown) {
   const tl_session *session = v->session;
-  tl_relevance seen = {HUGE_VAL, false, false};
+  tl_view_test seen = {HUGE_VAL, false, false};
   if (!session->interest.viewpoint_count && !place->layer)
     seen.in_layer = true, seen.in_view = !place->has_position || !v->rules->has_view;
   for (const tl_active_viewpoint *viewpoint = session->interest.viewpoints;
@@ -28,14 +28,14 @@ TL_INLINE tl_relevance measure(const tl_viewer *v, const tl_place *place, bool i
   return seen;
 }
 
-tl_relevance tl_relevance_measure(const tl_viewer *v, uint32_t index, bool is_shown) {
+tl_view_test tl_relevance_test_view(const tl_viewer *v, uint32_t index, bool is_shown) {
   return measure(v, &v->places[index], is_shown);
 }
 
 /* Tiers with a `when` do not count, since the answer could then give away the hidden entity's state. */
-bool tl_relevance_overlooks(const tl_viewer *v, const tl_place *place) {
+bool tl_place_is_out_of_view(const tl_viewer *v, const tl_place *place) {
   const tl_kind_relevance *kind_relevance = &v->rules->kind_relevance[place->kind];
-  tl_relevance seen = measure(v, place, false);
+  tl_view_test seen = measure(v, place, false);
   TL_EACH_BIT (t, kind_relevance->always & ~kind_relevance->conditional)
     seen.in_view |= v->rules->tiers[t].owned == TL_OWNED_OR_NOT && seen.squared <= v->rules->tiers[t].within_squared;
   return seen.in_layer && !seen.in_view;
@@ -89,7 +89,7 @@ static bool reaches_out_of_view(const tl_tier *tier, bool is_shown) { return tie
 
 /* Chooses the first tier in the policy's list that matches. If distance rules them all out, it chooses the last that
  * matches otherwise. Returns whether coming into view might change the choice. */
-static bool match_list(const tl_viewer *v, uint32_t index, unsigned current, tl_relevance seen, tl_decision *decision) {
+static bool match_list(const tl_viewer *v, uint32_t index, unsigned current, tl_view_test seen, tl_decision *decision) {
   double last_low = -1;
   bool depends_on_view = false;
   for (unsigned t = 0; t < v->rules->tier_count; t++) {
@@ -108,10 +108,13 @@ static bool match_list(const tl_viewer *v, uint32_t index, unsigned current, tl_
     }
     last_low = decision->low;
     decision->low = fmax(decision->low, tier->within_squared);
-    if (seen.in_view || (tier->keep && current != TL_NO_TIER))
+    if (seen.in_view || (tier->keep && current != TL_NO_TIER)) {
       decision->tier = t;
-    else
-      last_low = decision->low, depends_on_view = true;
+      continue;
+    }
+    /* This tier cannot be the last resort, so coming within its bound would change the choice. */
+    last_low = decision->low;
+    depends_on_view = true;
   }
   /* Within the last tier's bound or beyond it makes no difference. */
   decision->low = last_low;
@@ -164,7 +167,7 @@ tl_decision tl_relevance_decide(const tl_viewer *v, uint32_t index, unsigned cur
   bool is_shown = current != TL_NO_TIER;
   /* A child's position means nothing without its parents, so they are in view for as long as the client has it. */
   uint64_t needed = tl_family_tiers(&v->session->view.family, index);
-  tl_relevance seen = measure(v, place, is_shown);
+  tl_view_test seen = measure(v, place, is_shown);
   bool may_leave = seen.in_view && !needed && !v->session->player.is_spectator;
   tl_decision decision = {TL_NO_TIER, -1, may_leave ? inner_bound(view) : HUGE_VAL, TL_ANY_TIER, true, false, 0};
   bool follows = tl_relevance_follows_parent(v, index) && !needed && index != v->session->player.avatar;

@@ -20,16 +20,16 @@ static inline tl_viewer tl_viewer_of(tl_server *server, tl_session *session) {
   return (tl_viewer){server, session, server->rules, server->world->grid.places.items, server->world->entities.items};
 }
 
-typedef struct tl_relevance {
+typedef struct tl_view_test {
   double squared; /* the squared distance to the nearest viewpoint */
   bool in_layer, in_view;
-} tl_relevance;
+} tl_view_test;
 
 /* An entity that is shown already has the view's margin to leave by. */
-tl_relevance tl_relevance_measure(const tl_viewer *viewer, uint32_t entity, bool is_shown);
+tl_view_test tl_relevance_test_view(const tl_viewer *viewer, uint32_t entity, bool is_shown);
 
 /* Whether a place is in a layer that the client sees, but where it would not be shown an entity of that kind. */
-bool tl_relevance_overlooks(const tl_viewer *viewer, const tl_place *place);
+bool tl_place_is_out_of_view(const tl_viewer *viewer, const tl_place *place);
 
 typedef struct tl_decision {
   unsigned tier; /* or TL_NO_TIER, or TL_CLASSIFY_WAIT */

@@ -158,7 +158,7 @@ static void review_kept(const tl_viewer *v, uint32_t index) {
 /* A client that looks away on the tick of a despawn does not see the despawn. */
 static tl_decision decide_gone(const tl_viewer *v, uint32_t entity, unsigned current) {
   bool freezes = v->rules->kind_relevance[v->places[entity].kind].freezes &&
-                 tl_relevance_overlooks(v, &v->places[entity]) && tl_relevance_decide(v, entity, current).freezes;
+                 tl_place_is_out_of_view(v, &v->places[entity]) && tl_relevance_decide(v, entity, current).freezes;
   return (tl_decision){.tier = TL_NO_TIER, .freezes = freezes};
 }
 

@@ -144,13 +144,13 @@ bool tl_tracks_prefilter(tl_track_worker *track_worker, const tl_entity *entity,
       track->stale_tick = (uint32_t)now;
       track->error = 1;
     }
-    bool is_set_aside = may_be_due(track, &tracks->prefilters[entity->kind], accelerations, now * TL_TICK_PARTS);
+    bool needs_check = may_be_due(track, &tracks->prefilters[entity->kind], accelerations, now * TL_TICK_PARTS);
     if (changed | entity->flags)
-      is_set_aside |=
+      needs_check |=
           is_forced(tracks, entity, kind, &tl_tier_at(tracks->rules, track->tier)->kinds[entity->kind], changed);
     track_worker->to_check.items[track_worker->to_check.count] = at;
-    track_worker->to_check.count += is_set_aside;
-    stays_awake |= !is_set_aside;
+    track_worker->to_check.count += needs_check;
+    stays_awake |= !needs_check;
   }
   return stays_awake;
 }

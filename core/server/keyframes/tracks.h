@@ -37,7 +37,7 @@ typedef struct tl_track {
 /* What the prefilter needs of the rules, for one kind. The prefilter rules out most tracks on most ticks. */
 typedef struct tl_prefilter {
   uint64_t eventful;                                    /* fields whose change may do more than move the entity */
-  tl_accelerations weights[TL_TIERS_MAX][TL_AUDIENCES]; /* tolerances in a fine step of each acceleration */
+  tl_accelerations weights[TL_TIERS_MAX][TL_AUDIENCES]; /* convert accelerations to tolerances */
 } tl_prefilter;
 
 /* An entity that only moves, on its way through the prefilter. */

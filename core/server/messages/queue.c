@@ -303,7 +303,7 @@ void tl_messages_admit(tl_memory *memory, tl_session *session, size_t bytes) {
   uint64_t end = tl_sender_end(sender) + bytes;
   for (tl_queued_message *queued; messages && (queued = next_ready(session)) && tl_sender_end(sender) < end;) {
     if (messages->admitted < queued->message->size &&
-        !tl_sender_add_part(memory, sender, TL_LANE_EVENTS, queued->message, &messages->admitted,
+        !tl_sender_add_part(memory, sender, TL_SUBSTREAM_EVENTS, queued->message, &messages->admitted,
                             (size_t)(end - tl_sender_end(sender))))
       return;
     if (messages->admitted < queued->message->size ||

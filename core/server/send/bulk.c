@@ -6,7 +6,7 @@
 static void add_parts(tl_memory *memory, tl_session *session, uint64_t end) {
   tl_sender *sender = &session->link.sender;
   if (tl_sender_end(sender) >= end ||
-      !tl_sender_add_part(memory, sender, TL_LANE_VALUES, sender->value, &sender->value_added,
+      !tl_sender_add_part(memory, sender, TL_SUBSTREAM_VALUES, sender->value, &sender->value_added,
                           (size_t)(end - tl_sender_end(sender))) ||
       sender->value_added < sender->value->size)
     return;

@@ -241,7 +241,8 @@ static void send_in_turn(packet_builder *p) {
   p->is_short |= waiting != 0;
 }
 
-/* A client that lost the hello ignores records, so then only a heartbeat can make it answer. */
+/* Until the hello is acknowledged, each send is followed by a heartbeat, since a client that lost it ignores records.
+ */
 static bool needs_heartbeat(const packet_builder *p, bool is_greeting) {
   if (p->scheduler->sent_tick == p->server->world->tick) return is_greeting;
   if (p->is_short) return has_passed(p->server, p->scheduler->sent_tick, SHORT_HEARTBEAT_SECONDS);

@@ -44,10 +44,9 @@ void tl_session_ask_throttle(tl_server *server, tl_session *session);
 
 /* ---- schedule.c ---- */
 
-/* Encodes the pending slots that fit into the worker's `records`, in slot order, and returns whether all did. The first
- * prefetches for the second. */
-void tl_session_prefetch_pending(const tl_worker *worker, const tl_session *session);
+/* Encodes the pending slots that fit into the worker's `records`, in slot order, and returns whether all did. */
 bool tl_session_schedule(tl_worker *worker, tl_session *session, const tl_allowance *allowance, tl_head *head);
+void tl_session_prefetch_pending(const tl_worker *worker, const tl_session *session);
 
 /* ---- records.c ---- */
 
@@ -62,11 +61,13 @@ bool tl_bulk_admit(tl_worker *worker, tl_session *session, size_t bytes);
 
 /* ---- acks.c ---- */
 
-/* Acts on the acknowledgements that have come since the last tick. The first prefetches for the second. */
-void tl_session_prefetch_in_flight(const tl_session *session);
+/* Acts on the acknowledgements that have come since the last tick. */
 void tl_session_process_acks(tl_worker *worker, tl_session *session);
+void tl_session_prefetch_in_flight(const tl_session *session);
 void tl_worker_release_retired(tl_worker *worker);
 
-/* The first sums the next run of slots. If the client finds the sum wrong, the second sends all slots whole. */
+/* Sums the baselines of the next run of slots. */
 void tl_session_checksum(const tl_server *server, tl_session *session, tl_slot_checksum *checksum);
+
+/* Sends every slot whole, to a client that has found a checksum wrong. */
 void tl_session_send_snapshot(tl_server *server, tl_session *session);

@@ -1,4 +1,6 @@
 /* Inputs, prediction, events and writes. Each call pushes its sequence number, or why it failed. */
+#include <stdio.h>
+
 #include "web/web.h"
 
 /* Takes the avatar and the input's name and fields from the stack. True if it has given changes. */
@@ -57,7 +59,7 @@ TL_WASM_EXPORT(predict) void tl_web_predict(bool is_on) {
 TL_WASM_EXPORT(predictWalk) void tl_web_predict_walk(double max_speed, double acceleration, double friction) {
   static char input[TL_NAME_MAX + 1];
   static tl_walk walk;
-  strncpy(input, tl_web_name(), TL_NAME_MAX);
+  snprintf(input, sizeof input, "%s", tl_web_name());
   walk = (tl_walk){input, max_speed, acceleration, friction};
   tl_client_predict(tl_web_client, tl_walk_step, &walk);
 }

@@ -26,7 +26,8 @@ list(FILTER web_sources EXCLUDE REGEX "/core/link/netcode/|/caller_transport[.]c
 list(APPEND web_sources ${core}/link/netcode/public_token.c)
 file(GLOB_RECURSE web_headers CONFIGURE_DEPENDS ${web_source}/*.h ${core}/*.h)
 list(APPEND web_flags -std=c11 -Os -flto -mbulk-memory -mnontrapping-fptoint -msign-ext ${portable_flags}
-  -I${core} -I${core}/include -I${PROJECT_SOURCE_DIR}/bindings -Wl,--strip-debug,--compress-relocations,--stack-first,-z,stack-size=262144)
+  -I${core} -I${core}/include -I${PROJECT_SOURCE_DIR}/bindings
+  -Wl,--strip-debug,--compress-relocations,--stack-first,-z,stack-size=262144)
 file(MAKE_DIRECTORY ${web_package})
 add_custom_command(OUTPUT ${web_package}/tidelock.wasm DEPENDS ${web_sources} ${web_headers} VERBATIM
   COMMAND ${TIDELOCK_WASM_CLANG} ${web_flags} ${web_sources} -o ${web_package}/tidelock.wasm)

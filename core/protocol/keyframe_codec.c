@@ -301,19 +301,11 @@ TL_INLINE void code_bulk(tl_coder c, const tl_keyframe_context *context, unsigne
   }
 }
 
-TL_INLINE void code_smooth_field(const tl_field *field, tl_coder c, const tl_keyframe_context *context, unsigned f,
-                                 tl_keyframe *keyframe, bool listed, bool jumped) {
-  if (c.reads || c.field_bits)
-    code_smooth(field, field->width, c, context, f, keyframe, listed, jumped);
-  else if (listed || jumped)
-    TL_BY_WIDTH(field, code_smooth, c, context, f, keyframe, listed, jumped);
-  else
-    TL_BY_WIDTH(field, write_steady, c, context, f, keyframe, tl_keyframe_forms(keyframe, context->kind)[f]);
-}
-
 TL_INLINE void code_keyframe(tl_coder c, const tl_keyframe_context *context, tl_keyframe *keyframe,
                              tl_keyframe_changes changes, bool is_plain) {
   const tl_kind *kind = context->kind;
+  /* Only a host's writer gets code for each width. Testing this first lets a build for size drop that code. */
+  const bool only_writes = !c.reads && !c.field_bits;
   bool jumped = !is_plain && tl_code_bits(c, changes.header, 1) && code_header(c, context, keyframe);
   uint64_t visible = kind->visible[keyframe->audience];
   uint64_t listed = is_plain ? 0 : code_field_list(c, changes.fields, visible, kind->fields.count);
@@ -321,10 +313,16 @@ TL_INLINE void code_keyframe(tl_coder c, const tl_keyframe_context *context, tl_
   TL_EACH_BIT (f, visible & kind->smooth) {
     const tl_field *field = &kind->fields.items[f];
     const tl_lane *old = context->base->lanes + field->lane;
-    if (listed >> f & 1 || tl_keyframe_forms(context->base, kind)[f].mode != TL_RESTING)
-      code_smooth_field(field, c, context, (unsigned)f, keyframe, listed >> f & 1, jumped);
-    else if (c.reads)
-      memcpy(keyframe->lanes + field->lane, old, field->width * sizeof *old);
+    bool is_listed = listed >> f & 1;
+    if (!is_listed && tl_keyframe_forms(context->base, kind)[f].mode == TL_RESTING) {
+      if (c.reads) memcpy(keyframe->lanes + field->lane, old, field->width * sizeof *old);
+    } else if (!only_writes) {
+      code_smooth(field, field->width, c, context, (unsigned)f, keyframe, is_listed, jumped);
+    } else if (is_listed || jumped) {
+      TL_BY_WIDTH(field, code_smooth, c, context, (unsigned)f, keyframe, is_listed, jumped);
+    } else {
+      TL_BY_WIDTH(field, write_steady, c, context, (unsigned)f, keyframe, tl_keyframe_forms(keyframe, kind)[f]);
+    }
     charge_bits(c, f);
   }
   TL_EACH_BIT (f, (c.reads ? visible : listed) & ~kind->smooth & ~kind->bulk) {

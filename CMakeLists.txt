@@ -52,13 +52,15 @@ endfunction()
 tidelock_sources(core_sources core/base core/codec core/schema core/protocol core/link core/client)
 tidelock_sources(client_sources core/formats bindings/uv bindings/mailbox bindings/client)
 tidelock_sources(host_sources core/world core/policy core/server core/recording core/peer bindings/lua_support
-  bindings/policy bindings/host bindings/dialects bindings/replay bindings/inspector bindings/sim bindings/api bindings/peer)
+  bindings/policy bindings/host bindings/dialects bindings/replay bindings/inspector bindings/sim bindings/api
+  bindings/peer)
 tidelock_sources(module_sources bindings/lua)
 tidelock_sources(command_sources bindings/cli)
 
 # There are three libraries, and each needs more than the last. `libraries` lists those whose needs are found.
 find_package(PkgConfig REQUIRED)
 include(scripts/package/libraries.cmake)
+# ON insists on the host, while AUTO does without it.
 string(REPLACE AUTO OFF needs_host "${TIDELOCK_HOST}")
 
 # The core is a client with no I/O.

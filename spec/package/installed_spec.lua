@@ -215,7 +215,8 @@ describe("the .deb", function()
   it("depends on the packages of all that it loads, and of all that pkg-config looks for", function()
     local owners = site:run([[export PKG_CONFIG_PATH=$(dirname "$(find usr -name tidelock-host.pc)")
 loaded=$(objdump -p usr/bin/tidelock | awk '$1 == "NEEDED" { print "*/" $2 }')
-sought=$(pkg-config --print-requires-private tidelock-host tidelock-client tidelock-core | awk '{ print "*/" $1 ".pc" }')
+sought=$(pkg-config --print-requires-private tidelock-host tidelock-client tidelock-core |
+  awk '{ print "*/" $1 ".pc" }')
 set -f; for pattern in $loaded $sought; do dpkg-query --search $pattern | cut -d: -f1 | xargs; done]])
     assert.matches("libuv1%-dev", owners)
     local depends = " " .. field("Depends"):gsub(",", " ") .. " "

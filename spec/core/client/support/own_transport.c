@@ -153,16 +153,17 @@ static void say_goodbye(own_transport *self) {
   printf("%d clients\n", (int)tl_host_statistics(self->host)->clients);
 }
 
+static void try_to_open(own_transport *self, tl_client_options options, double (*now)(void *context)) {
+  options.size = sizeof options;
+  if (tl_client_open(&options, now, &self->client, &error) == TL_INVALID) puts(error.message);
+}
+
 static void refuse(own_transport *self) {
-  const size_t size = sizeof(tl_client_options);
-  const tl_client_options cases[] = {{.size = size},
-                                     {.size = size, .send = send_up, .transport = TL_TCP},
-                                     {.size = size, .send = send_up, .renew = renew},
-                                     {.size = size, .send = send_up, .token = self->token}};
-  for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
-    if (tl_client_open(&cases[i], read_clock, &self->client, &error) == TL_INVALID) puts(error.message);
-  if (tl_client_open(&(tl_client_options){.size = size, .send = send_up}, NULL, &self->client, &error) == TL_INVALID)
-    puts(error.message);
+  try_to_open(self, (tl_client_options){0}, read_clock);
+  try_to_open(self, (tl_client_options){.send = send_up, .transport = TL_TCP}, read_clock);
+  try_to_open(self, (tl_client_options){.send = send_up, .renew = renew}, read_clock);
+  try_to_open(self, (tl_client_options){.send = send_up, .token = self->token}, read_clock);
+  try_to_open(self, (tl_client_options){.send = send_up}, NULL);
 }
 
 int main(int argc, char **argv) {

@@ -18,11 +18,8 @@ extern const tl_script tl_starter_files[];
 extern const tl_script tl_web_files[];
 extern const tl_script tl_inspector_files[];
 
-/* Puts a loader for each script into the table on top of the stack. */
-void tl_scripts_preload(lua_State *L, const tl_script *scripts);
-
-/* The module's and the command's scripts find each other in a private table, so that a game can neither require them
- * nor have its own files hidden by them. This adds scripts to such a table, which is on top of the stack. */
+/* Built-in scripts find each other in a private table, so that a game can neither require them nor have its own files
+ * hidden by them. This adds scripts to such a table, which is on top of the stack. */
 void tl_lua_add_private(lua_State *L, const tl_script *scripts);
 
 /* Pushes a module from the private table at `index`, or else from the global `require`. */

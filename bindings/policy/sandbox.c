@@ -66,8 +66,8 @@ int tl_lua_field_types(lua_State *L) {
   return 1;
 }
 
-/* Opens "policy.native": what built-in code may ask of the sandbox. native.d.lua describes it. */
-static int open_native(lua_State *L) {
+/* Pushes "policy.native": what built-in code may ask of the sandbox. native.d.lua describes it. */
+static void push_native(lua_State *L) {
   static const luaL_Reg functions[] = {
       {"nearest", tl_spelling_nearest},    {"hint", hint},       {"list_keys", list_keys},
       {"field_types", tl_lua_field_types}, {"refusal", refusal}, {"inspect", inspect},
@@ -76,20 +76,6 @@ static int open_native(lua_State *L) {
   luaL_setfuncs(L, functions, 0);
   tl_lua_set_boolean(L, "is_recorded", tl_sandbox_is_recorded(tl_sandbox_of(L)));
   tl_environment_push_values(L), lua_setfield(L, -2, "globals");
-  return 1;
-}
-
-static int require_trusted(lua_State *L) {
-  const char *name = luaL_checkstring(L, 1);
-  luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
-  int loaded = lua_gettop(L);
-  if (lua_getfield(L, loaded, name) != LUA_TNIL) return 1;
-  luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
-  lua_getfield(L, -1, name);
-  lua_call(L, 0, 1);
-  lua_pushvalue(L, -1);
-  lua_setfield(L, loaded, name);
-  return 1;
 }
 
 /* The state's real globals are for trusted code alone. LuaJIT compiles nothing until its `jit` library is opened, and
@@ -102,10 +88,6 @@ static int open_libraries(lua_State *L) {
                                        TL_LUA_OWN_LIBRARY};
   for (size_t i = 0; i < sizeof libraries / sizeof *libraries; i++)
     luaL_requiref(L, libraries[i].name, libraries[i].func, true);
-  luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
-  tl_scripts_preload(L, tl_policy_scripts);
-  lua_pushcfunction(L, open_native), lua_setfield(L, -2, "policy.native");
-  lua_register(L, "require", require_trusted);
   tl_environment_open(L);
   tl_files_open(L);
   tl_lua_gate_open(L, &tl_sandbox_of(L)->gate, tl_sandbox_error_handler);
@@ -197,7 +179,11 @@ const char *tl_sandbox_file(const tl_sandbox *sandbox, size_t index) {
 void tl_sandbox_push_trusted(lua_State *L, const char *name) {
   tl_meter *meter = &tl_sandbox_of(L)->meter;
   meter->has_trusted_code = meter->is_trusted = true;
-  lua_pushcfunction(L, require_trusted);
-  lua_pushstring(L, name);
-  lua_call(L, 1, 1);
+  if (!luaL_getsubtable(L, LUA_REGISTRYINDEX, "policy.modules")) {
+    tl_lua_add_private(L, tl_policy_scripts);
+    push_native(L);
+    lua_setfield(L, -2, "policy.native");
+  }
+  tl_lua_require_private(L, -1, name);
+  lua_remove(L, -2);
 }

@@ -142,11 +142,8 @@ static int check_policy(lua_State *L) {
 }
 
 static int policy_files(lua_State *L) {
-  const tl_policy *policy = tl_host_policy(tl_lua_host_of(L));
-  const char *path;
-  lua_newtable(L);
-  for (size_t i = 0; policy->sandbox && (path = tl_sandbox_file(policy->sandbox, i)); i++)
-    lua_pushstring(L, path), lua_rawseti(L, -2, (lua_Integer)i + 1);
+  const char *paths[TL_POLICY_PATHS_MAX];
+  tl_lua_push_strings(L, paths, tl_policy_add_paths(tl_host_policy(tl_lua_host_of(L)), paths, 0));
   return 1;
 }
 

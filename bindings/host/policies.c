@@ -6,8 +6,6 @@
 
 #define COST_WARNING_SECONDS 10.0
 
-enum { WATCHED_FILES_MAX = 256 };
-
 /* ---- Loading, and watching the files ---- */
 
 tl_status tl_policies_load(const tl_host *host, tl_policy **policy, tl_error *error) {
@@ -40,22 +38,10 @@ static void cancel_loader(tl_policy_loader *loader) {
   loader->started_at = 0;
 }
 
-/* Appends those of a policy's files that are not yet in `paths`, and returns the new count. */
-static size_t add_files(const tl_policy *policy, const char **paths, size_t count) {
-  const char *path;
-  for (size_t i = 0;
-       policy && policy->sandbox && count < WATCHED_FILES_MAX && (path = tl_sandbox_file(policy->sandbox, i)); i++) {
-    size_t known = 0;
-    while (known < count && strcmp(paths[known], path) != 0) known++;
-    if (known == count) paths[count++] = path;
-  }
-  return count;
-}
-
 void tl_policies_watch(tl_host *host, const tl_policy *failed) {
   tl_policies *policies = &host->policies;
-  const char *paths[WATCHED_FILES_MAX];
-  size_t count = add_files(failed, paths, add_files(tl_host_policy(host), paths, 0));
+  const char *paths[TL_POLICY_PATHS_MAX];
+  size_t count = tl_policy_add_paths(failed, paths, tl_policy_add_paths(tl_host_policy(host), paths, 0));
   if (tl_host_is_simulated(host) || !host->options.policy || !count) return;
   tl_bytes joined = {0};
   for (size_t i = 0; i < count; i++) tl_append(&host->memory, &joined, paths[i], strlen(paths[i]) + 1);

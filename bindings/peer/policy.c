@@ -7,7 +7,7 @@
 #include "base/little_endian.h"
 #include "peer/peer.h"
 
-enum { WATCHED_FILES_MAX = 256, TICK_RATE = 60 /* a policy's tiers are checked against one, and never used */ };
+enum { TICK_RATE = 60 /* a policy's tiers are checked against one, and never used */ };
 
 static tl_status make_schema(const tl_allocator *allocator, tl_schema **schema, tl_error *error) {
   static const tl_field_options fields[TL_CHARACTER_FIELDS] = {
@@ -23,10 +23,6 @@ static tl_status make_schema(const tl_allocator *allocator, tl_schema **schema, 
   return TL_OK;
 }
 
-static const char *file_of(const tl_policy *policy, size_t index) {
-  return policy && policy->sandbox ? tl_sandbox_file(policy->sandbox, index) : NULL;
-}
-
 /* Hashes the contents of the files, since paths differ between machines; and `expire_after`, which also decides what is
  * shown. */
 static void hash_policy(tl_peer *peer) {
@@ -35,9 +31,9 @@ static void hash_policy(tl_peer *peer) {
   uint8_t chunk[4096];
   tl_store_le(chunk, (uint64_t)peer->ledger.expire_after, 8);
   crypto_hash_sha256_update(&hash, chunk, 8);
-  const char *path;
-  for (size_t i = 0; (path = file_of(peer->policy, i)); i++) {
-    FILE *file = fopen(path, "rb");
+  const char *paths[TL_POLICY_PATHS_MAX];
+  for (size_t i = 0, count = tl_policy_add_paths(peer->policy, paths, 0); i < count; i++) {
+    FILE *file = fopen(paths[i], "rb");
     if (!file) continue;
     while (!feof(file) && !ferror(file)) crypto_hash_sha256_update(&hash, chunk, fread(chunk, 1, sizeof chunk, file));
     fclose(file);
@@ -59,10 +55,8 @@ static void reload_saved(void *context) {
 
 /* The files of a policy that failed to load are watched too, as the fix may be saved in one of them. */
 static void watch(tl_peer *peer, const tl_policy *failed) {
-  const char *paths[WATCHED_FILES_MAX], *path;
-  size_t count = 0;
-  for (size_t i = 0; count < WATCHED_FILES_MAX && (path = file_of(peer->policy, i)); i++) paths[count++] = path;
-  for (size_t i = 1; count < WATCHED_FILES_MAX && (path = file_of(failed, i)); i++) paths[count++] = path;
+  const char *paths[TL_POLICY_PATHS_MAX];
+  size_t count = tl_policy_add_paths(failed, paths, tl_policy_add_paths(peer->policy, paths, 0));
   if (!peer->loop || !count) return;
   tl_watch *before = peer->watch;
   tl_error error;

@@ -221,6 +221,17 @@ void tl_policy_push_schema(lua_State *L, const tl_schema *schema) {
   }
 }
 
+size_t tl_policy_add_paths(const tl_policy *policy, const char *paths[TL_POLICY_PATHS_MAX], size_t count) {
+  if (!policy || !policy->sandbox) return count;
+  const char *path;
+  for (size_t i = 0; count < TL_POLICY_PATHS_MAX && (path = tl_sandbox_file(policy->sandbox, i)); i++) {
+    size_t known = 0;
+    while (known < count && strcmp(paths[known], path) != 0) known++;
+    if (known == count) paths[count++] = path;
+  }
+  return count;
+}
+
 void tl_policy_warn(tl_policy *policy, const char *text) {
   if (policy->warnings.count < WARNING_BYTES_MAX)
     tl_append(&policy->rules->memory, &policy->warnings, text, strlen(text) + 1);

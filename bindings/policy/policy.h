@@ -37,6 +37,11 @@ tl_status tl_policy_load_given(const tl_policy_file *files, size_t count, const 
 void tl_policy_destroy(tl_policy *policy);
 void tl_policy_warn(tl_policy *policy, const char *text);
 
+/* Adds the paths of a policy's files to the `count` in `paths`, leaving out any that are there already, and returns the
+ * new count. `policy` may be NULL. */
+enum { TL_POLICY_PATHS_MAX = 256 };
+size_t tl_policy_add_paths(const tl_policy *policy, const char *paths[TL_POLICY_PATHS_MAX], size_t count);
+
 /* Pushes the schema as the list of kinds that compile.lua takes. */
 void tl_policy_push_schema(lua_State *L, const tl_schema *schema);
 

@@ -13,8 +13,7 @@ static tl_status find_shape(const tl_format_field *format, tl_field_map_entry *e
     const char *rest = tl_after_prefix(known->name, entry->name);
     entry->shape = known->shape;
     if (rest && is_prefix == (*rest != 0)) return TL_OK;
-    size_t used = strlen(list);
-    snprintf(list + used, sizeof list - used, "%s%s%s", used ? ", " : "", known->name, is_prefix ? "NAME" : "");
+    tl_text_append(list, sizeof list, "%s%s%s", *list ? ", " : "", known->name, is_prefix ? "NAME" : "");
   }
   if (!*list) return tl_fail(error, TL_INVALID, "the format has no %ss", mapped_names[entry->of]);
   return tl_fail(error, TL_INVALID, "the format has no such field; there are %s", list);

@@ -77,13 +77,7 @@ static void add_fields(const tl_dialect_endpoint *endpoint, const tl_state *stat
 
 /* A child's position always counts as changed, since its parent may have moved. */
 static uint64_t changed_fields(const tl_kind *kind, const tl_keyframe *keyframe, const tl_keyframe *last) {
-  uint64_t changed = ~kind->visible[last->audience];
-  for (unsigned f = 0; f < kind->fields.count; f++) {
-    const tl_field *field = &kind->fields.items[f];
-    const tl_lane *a = keyframe->lanes + field->lane, *b = last->lanes + field->lane;
-    if (kind->bulk >> f & 1 ? !tl_blob_equal(a->blob, b->blob) : memcmp(a, b, field->width * sizeof *a) != 0)
-      changed |= TL_BIT(f);
-  }
+  uint64_t changed = ~kind->visible[last->audience] | tl_fields_differing(kind, keyframe->lanes, last->lanes);
   return changed | (kind->position != TL_NO_FIELD && (keyframe->parent || last->parent));
 }
 

@@ -2,7 +2,6 @@
 #include "tidelock/explain.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "host/host.h"
@@ -30,19 +29,13 @@ typedef struct explain_query {
   char classify_line[TL_PLACE_MAX];
 } explain_query;
 
-TL_PRINTF(2) static void say(const explain_query *q, const char *format, ...) {
-  size_t size = strlen(q->out->text);
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(q->out->text + size, sizeof q->out->text - size, format, arguments);
-  va_end(arguments);
-}
+#define SAY(q, ...) tl_text_append((q)->out->text, sizeof((q)->out->text), __VA_ARGS__)
 
 /* Ends a sentence, citing a "file:line" of the policy if there is one. Returns its copy, or NULL. */
 static const char *cite(const explain_query *q, const char *line, char copy[TL_PLACE_MAX]) {
   snprintf(copy, TL_PLACE_MAX, "%s", line ? line : "");
-  if (*copy) say(q, " (%s)", line);
-  say(q, ".");
+  if (*copy) SAY(q, " (%s)", line);
+  SAY(q, ".");
   return *copy ? copy : NULL;
 }
 
@@ -72,13 +65,13 @@ static void ask_classify(explain_query *q) {
 static void describe_view(const explain_query *q, const char *relation) {
   unsigned kind = q->world->grid.places.items[q->index].kind;
   const tl_view *view = &q->rules->views[kind];
-  say(q, "it is %.4g away, %s the view's ", q->out->result.distance, relation);
+  SAY(q, "it is %.4g away, %s the view's ", q->out->result.distance, relation);
   if (view->shape == TL_VIEW_RADIUS)
-    say(q, "radius of %g", view->reach[0]);
+    SAY(q, "radius of %g", view->reach[0]);
   else
-    say(q, "box of %g by %g", 2 * view->reach[0], 2 * view->reach[1]);
+    SAY(q, "box of %g by %g", 2 * view->reach[0], 2 * view->reach[1]);
   if (q->relevance.is_shown && view->shape == TL_VIEW_RADIUS && q->out->result.distance > view->reach[0])
-    say(q, " with its margin of %g", view->margin);
+    SAY(q, " with its margin of %g", view->margin);
   set_cause(q, "view", tl_policy_place(q->policy, TL_PLACE_VIEWS + kind));
 }
 
@@ -94,60 +87,60 @@ static bool has_tier_that_reaches(const explain_query *q) {
 }
 
 static void explain_hiding(const explain_query *q) {
-  say(q, " is hidden from client %" PRIu64 ": ", q->player->id);
+  SAY(q, " is hidden from client %" PRIu64 ": ", q->player->id);
   bool is_in_reach = q->relevance.in_view || q->index == q->player->avatar || has_tier_that_reaches(q);
   if (q->entity->born > q->world->tick) {
-    say(q, "it has been spawned since the last tick");
+    SAY(q, "it has been spawned since the last tick");
     q->out->result.distance = -1;
     set_cause(q, "pending", NULL);
   } else if (!q->relevance.in_layer) {
-    say(q, "it is in layer %u, where the client has no viewpoint", q->world->grid.places.items[q->index].layer);
+    SAY(q, "it is in layer %u, where the client has no viewpoint", q->world->grid.places.items[q->index].layer);
     set_cause(q, "layer", NULL);
   } else if (!is_in_reach && !q->has_viewpoint) {
-    say(q, "the client has no avatar and no viewpoint to see from, and is not a spectator");
+    SAY(q, "the client has no avatar and no viewpoint to see from, and is not a spectator");
     set_cause(q, "viewpoint", NULL);
   } else if (!is_in_reach) {
     describe_view(q, "outside");
   } else if (q->relevance.unknown_parent) {
-    say(q, "the client may not know where its parent %" PRId64 " is",
+    SAY(q, "the client may not know where its parent %" PRId64 " is",
         (int64_t)q->world->entities.items[q->relevance.unknown_parent].id);
     set_cause(q, "parent", NULL);
   } else if (q->classified != TL_NO_TIER && q->relevance.lacks_parent) {
-    say(q, "it has no position, and its parent %" PRId64 " is not shown",
+    SAY(q, "it has no position, and its parent %" PRId64 " is not shown",
         (int64_t)q->world->entities.items[q->entity->parent].id);
     set_cause(q, "parent", NULL);
   } else if (q->classified == TL_NO_TIER) {
-    say(q, "classify returned false");
-    if (q->subject != q->index) say(q, " for its parent %" PRId64, (int64_t)q->world->entities.items[q->subject].id);
+    SAY(q, "classify returned false");
+    if (q->subject != q->index) SAY(q, " for its parent %" PRId64, (int64_t)q->world->entities.items[q->subject].id);
     set_cause(q, "classify", q->classify_line);
   } else {
-    say(q, "nothing hides it now, but the client's view has not yet taken it in");
+    SAY(q, "nothing hides it now, but the client's view has not yet taken it in");
     set_cause(q, "pending", NULL);
   }
 }
 
 static void explain_showing(const explain_query *q, const tl_tier *tier) {
   const tl_place *place = &q->world->grid.places.items[q->index];
-  say(q, " is visible to client %" PRIu64 ": ", q->player->id);
+  SAY(q, " is visible to client %" PRIu64 ": ", q->player->id);
   if (q->index == q->player->avatar) {
-    say(q, "it is the client's avatar");
+    SAY(q, "it is the client's avatar");
     set_cause(q, "avatar", NULL);
   } else if (q->player->is_spectator) {
-    say(q, "the game has made the client a spectator, which sees everything");
+    SAY(q, "the game has made the client a spectator, which sees everything");
     set_cause(q, "spectator", NULL);
   } else if (!place->has_position || q->rules->views[place->kind].shape == TL_VIEW_ALL) {
-    say(q, place->has_position ? "the policy gives its kind no view" : "it has no position");
+    SAY(q, place->has_position ? "the policy gives its kind no view" : "it has no position");
     set_cause(q, "everywhere", NULL);
   } else if (q->relevance.in_view) {
     describe_view(q, "inside");
   } else if (q->relevance.carries_child) {
-    say(q, "it carries an entity that is in view");
+    SAY(q, "it carries an entity that is in view");
     set_cause(q, "child", NULL);
   } else if (tier->always || tier->keep) {
-    say(q, "it is out of view, but its tier has %s", tier->always ? "always" : "keep");
+    SAY(q, "it is out of view, but its tier has %s", tier->always ? "always" : "keep");
     set_cause(q, "tier", tl_policy_place(q->policy, (unsigned)(tier - q->rules->tiers)));
   } else {
-    say(q, "it has left the view, which has yet to notice");
+    SAY(q, "it has left the view, which has yet to notice");
     set_cause(q, "pending", NULL);
   }
 }
@@ -155,7 +148,7 @@ static void explain_showing(const explain_query *q, const tl_tier *tier) {
 static void explain_tier(const explain_query *q, const tl_tier *tier) {
   unsigned number = (unsigned)(tier - q->rules->tiers);
   const tl_kind *kind = tl_kind_of(q->world, q->entity);
-  say(q, "\nIts tier is \"%s\": up to %.3g updates a second", q->out->result.tier = tier->name,
+  SAY(q, "\nIts tier is \"%s\": up to %.3g updates a second", q->out->result.tier = tier->name,
       q->rules->tick_rate * TL_TICK_PARTS / (double)tier->period);
   bool is_exact = true;
   for (unsigned f = 0; f < kind->fields.count; f++) {
@@ -163,11 +156,11 @@ static void explain_tier(const explain_query *q, const tl_tier *tier) {
     double steps = tier->kinds[kind->index].fields[f].tolerance;
     if (steps == 0) continue;
     double units = field->type_class == TL_CLASS_INTEGER ? steps : steps / field->per_unit;
-    say(q, ", %s within %.3g", field->name,
+    SAY(q, ", %s within %.3g", field->name,
         field->type_class == TL_CLASS_ROTATION ? asin(units / 2) * 720 / TL_PI : units);
     is_exact = false;
   }
-  say(q, "%s%s", is_exact ? ", exact" : "", q->classified == number ? ", as classify says" : "");
+  SAY(q, "%s%s", is_exact ? ", exact" : "", q->classified == number ? ", as classify says" : "");
   q->out->result.tier_line =
       cite(q, q->classified == number ? q->classify_line : tl_policy_place(q->policy, number), q->out->tier_line);
 }
@@ -187,13 +180,13 @@ static void explain_sending(const explain_query *q) {
   result->bytes_per_second = q->relevance.bytes_per_second;
   result->last_sent = q->relevance.last_sent;
   if (reason == TL_WAIT_NONE)
-    say(q, "\nIt was sent on the last tick");
+    SAY(q, "\nIt was sent on the last tick");
   else if (result->last_sent >= 0)
-    say(q, "\nIt was last sent %.2f s ago, and not now because %s", result->last_sent, statuses[reason][1]);
+    SAY(q, "\nIt was last sent %.2f s ago, and not now because %s", result->last_sent, statuses[reason][1]);
   else
-    say(q, "\nIt has not been sent yet, because %s", statuses[reason][1]);
+    SAY(q, "\nIt has not been sent yet, because %s", statuses[reason][1]);
   cite(q, reason == TL_WAIT_BUDGET ? tl_policy_place(q->policy, TL_PLACE_THROTTLE) : NULL, (char[TL_PLACE_MAX]){0});
-  say(q, " It costs %.0f bytes a second.", result->bytes_per_second);
+  SAY(q, " It costs %.0f bytes a second.", result->bytes_per_second);
 }
 
 tl_status tl_host_explain(tl_host *host, tl_id id, tl_client_id client, const tl_explanation **explanation,
@@ -218,10 +211,10 @@ tl_status tl_host_explain(tl_host *host, tl_id id, tl_client_id client, const tl
   tl_watch_memory();
   ask_classify(&q);
   if (tl_memory_ran_out()) return tl_fail_memory(error);
-  say(&q, "%s %" PRId64, tl_kind_of(&host->world, q.entity)->name, (int64_t)id);
+  SAY(&q, "%s %" PRId64, tl_kind_of(&host->world, q.entity)->name, (int64_t)id);
   if (!q.relevance.is_shown) {
     explain_hiding(&q);
-    if (q.relevance.is_kept) say(&q, "\nThe client keeps it as it last saw it.");
+    if (q.relevance.is_kept) SAY(&q, "\nThe client keeps it as it last saw it.");
     return TL_OK;
   }
   const tl_tier *tier = &q.rules->tiers[q.relevance.tier];

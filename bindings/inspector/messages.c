@@ -20,12 +20,6 @@ void tl_put_fixed_point(tl_json_writer *out, const char *before, double number) 
 
 /* JSON messages. Entity ids go as strings, since a JavaScript number cannot hold 64 bits. */
 
-static void put_string(tl_json_writer *out, const char *before, const char *text) {
-  if (text) return tl_json_put_text(out, before, text, strlen(text));
-  tl_json_put(out, before);
-  tl_json_put(out, "null");
-}
-
 static void put_row(tl_json_writer *out, bool is_first, const double *numbers, size_t count) {
   for (size_t i = 0; i < count; i++) tl_put_fixed_point(out, i ? "," : is_first ? "[" : ",[", numbers[i]);
   tl_json_put(out, "]");
@@ -61,7 +55,7 @@ static void put_tiers(tl_json_writer *out, const tl_rules *rules, const double *
   tl_json_put(out, ",\"tiers\":[");
   for (uint32_t t = 0; t < rules->tier_count; t++) {
     const tl_tier *tier = &rules->tiers[t];
-    put_string(out, t ? ",{\"name\":" : "{\"name\":", tier->name);
+    tl_json_put_string(out, t ? ",{\"name\":" : "{\"name\":", tier->name);
     tl_put_fixed_point(out, ",\"rate\":", rules->tick_rate * TL_TICK_PARTS / (double)tier->period);
     tl_put_fixed_point(out, ",\"within\":", sqrt(tier->within_squared));
     tl_put_fixed_point(out, ",\"bytes\":", byte_rates[t]);
@@ -80,7 +74,7 @@ static void put_samples(tl_json_writer *out, const tl_schema *schema, const tl_k
 
 static void put_write_totals(tl_json_writer *out, const tl_write_totals *totals) {
   for (int answer = TL_ANSWER_DONE + 1; answer < TL_ANSWERS; answer++) {
-    put_string(out, answer == TL_ANSWER_DONE + 1 ? ",\"refusals\":{" : ",", tl_answer_codes[answer]);
+    tl_json_put_string(out, answer == TL_ANSWER_DONE + 1 ? ",\"refusals\":{" : ",", tl_answer_codes[answer]);
     tl_json_put_integer(out, ":", (int64_t)totals->refusals[answer]);
   }
   uint64_t conflicts = 0;
@@ -98,10 +92,10 @@ static void put_decisions(tl_json_writer *out, const tl_ring *conflicts) {
     tl_json_put_integer(out, back == 1 ? "{\"entity\":\"" : ",{\"entity\":\"", (int64_t)conflict->id);
     tl_json_put_integer(out, "\",\"heldBy\":", (int64_t)conflict->held_by);
     tl_json_put_integer(out, ",\"writtenBy\":", (int64_t)conflict->written_by);
-    put_string(out, ",\"field\":", conflict->field);
+    tl_json_put_string(out, ",\"field\":", conflict->field);
     tl_put_fixed_point(out, ",\"time\":", conflict->time);
-    put_string(out, ",\"strategy\":", conflict->strategy);
-    put_string(out, ",\"outcome\":", conflict->outcome);
+    tl_json_put_string(out, ",\"strategy\":", conflict->strategy);
+    tl_json_put_string(out, ",\"outcome\":", conflict->outcome);
     tl_json_put(out, "}");
   }
   tl_json_put(out, "]");
@@ -111,9 +105,9 @@ static void put_kinds(tl_json_writer *out, const tl_schema *schema) {
   tl_json_put(out, ",\"kinds\":[");
   for (uint32_t k = 0; k < schema->kinds.count; k++) {
     const tl_kind *kind = &schema->kinds.items[k];
-    put_string(out, k ? ",{\"name\":" : "{\"name\":", kind->name);
+    tl_json_put_string(out, k ? ",{\"name\":" : "{\"name\":", kind->name);
     tl_json_put(out, ",\"fields\":[");
-    for (uint32_t f = 0; f < kind->fields.count; f++) put_string(out, f ? "," : "", kind->fields.items[f].name);
+    for (uint32_t f = 0; f < kind->fields.count; f++) tl_json_put_string(out, f ? "," : "", kind->fields.items[f].name);
     tl_json_put(out, "]}");
   }
   tl_json_put(out, "]");
@@ -124,8 +118,8 @@ static void put_clients(tl_json_writer *out, const tl_server *server) {
   for (uint32_t i = 0; i < tl_server_session_count(server); i++) {
     const tl_player *player = tl_player_of(tl_server_session(server, i));
     tl_json_put_integer(out, i ? ",{\"id\":" : "{\"id\":", (int64_t)player->id);
-    put_string(out, ",\"identity\":", player->identity);
-    put_string(out, ",\"role\":", player->role);
+    tl_json_put_string(out, ",\"identity\":", player->identity);
+    tl_json_put_string(out, ",\"role\":", player->role);
     tl_json_put(out, "}");
   }
   tl_json_put(out, "]");
@@ -139,8 +133,8 @@ void tl_put_page_status(tl_json_writer *out, const tl_timeline *timeline, const 
   tl_json_put_integer(out, "{\"type\":\"figures\",\"entities\":", (int64_t)stats->entities);
   tl_json_put_integer(out, ",\"version\":", (int64_t)tl_host_policy_version(host));
   tl_put_fixed_point(out, ",\"tickRate\":", tl_host_settings(host)->tick_rate);
-  put_string(out, ",\"policy\":", tl_host_settings(host)->policy);
-  put_string(out, ",\"error\":", stats->policy_error);
+  tl_json_put_string(out, ",\"policy\":", tl_host_settings(host)->policy);
+  tl_json_put_string(out, ",\"error\":", stats->policy_error);
   put_timeline(out, timeline, sent);
   put_tiers(out, tl_host_policy(host)->rules, timeline->tier_rates);
   put_samples(out, tl_host_world(host)->schema, bits);
@@ -160,11 +154,11 @@ void tl_put_page_explanation(tl_json_writer *out, tl_host *host, const tl_page_r
   tl_json_put_integer(out, "{\"type\":\"explanation\",\"entity\":\"", (int64_t)request->entity);
   tl_json_put_integer(out, "\",\"client\":", (int64_t)request->client);
   if (tl_host_explain(host, request->entity, request->client, &found, &error) == TL_OK) {
-    put_string(out, ",\"text\":", found->text);
-    put_string(out, ",\"tier\":", found->tier);
+    tl_json_put_string(out, ",\"text\":", found->text);
+    tl_json_put_string(out, ",\"tier\":", found->tier);
     tl_put_fixed_point(out, ",\"bytes\":", found->bytes_per_second);
   } else {
-    put_string(out, ",\"failure\":", error.message);
+    tl_json_put_string(out, ",\"failure\":", error.message);
   }
   tl_json_put(out, "}");
 }

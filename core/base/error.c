@@ -23,6 +23,15 @@ void tl_error_prefix(tl_error *error, const char *format, ...) {
   tl_describe(error, error->status, "%s%s", prefix, cause);
 }
 
+void tl_text_append(char *text, size_t room, const char *format, ...) {
+  size_t size = strlen(text);
+  TL_ASSERT(size < room);
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(text + size, room - size, format, arguments);
+  va_end(arguments);
+}
+
 tl_status tl_options_read(void *options, size_t size, const void *given, tl_error *error) {
   size_t given_size = 0;
   if (given) memcpy(&given_size, given, sizeof given_size);

@@ -19,5 +19,8 @@ TL_PRINTF(3) void tl_describe(tl_error *error, tl_status status, const char *for
 /* Puts context in front of the message of a failure. */
 TL_PRINTF(2) void tl_error_prefix(tl_error *error, const char *format, ...);
 
+/* Formats onto the end of a message, in a buffer of `room` bytes. What does not fit is cut off. */
+TL_PRINTF(3) void tl_text_append(char *text, size_t room, const char *format, ...);
+
 /* Copies a caller's size-versioned options over zeroes. */
 tl_status tl_options_read(void *options, size_t size, const void *given, tl_error *error);

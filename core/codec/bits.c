@@ -17,8 +17,6 @@ void tl_put_bytes(tl_writer *writer, const void *bytes, size_t size) {
   for (size_t i = 0; i < size; i++) tl_put(writer, ((const uint8_t *)bytes)[i], 8);
 }
 
-void tl_put_double(tl_writer *writer, double value) { tl_put_bytes(writer, &value, sizeof value); }
-
 uint64_t tl_take_wide(tl_reader *reader, unsigned width) {
   TL_ASSERT(width <= 64);
   uint64_t low = tl_take(reader, width < 32 ? width : 32);

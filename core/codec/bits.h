@@ -40,7 +40,6 @@ TL_INLINE void tl_put(tl_writer *writer, uint64_t value, unsigned width) {
 void tl_put_wide(tl_writer *writer, uint64_t value, unsigned width);
 void tl_put_long_number(tl_writer *writer, uint64_t value, unsigned order);
 void tl_put_bytes(tl_writer *writer, const void *bytes, size_t size);
-void tl_put_double(tl_writer *writer, double value);
 
 TL_INLINE unsigned tl_number_width(uint64_t value, unsigned order) {
   TL_ASSERT(order < 64);

@@ -144,6 +144,12 @@ void tl_json_put_text(tl_json_writer *writer, const char *before, const char *te
   tl_json_put_escaped(writer, before, text, size, TL_ESCAPE_JSON);
 }
 
+void tl_json_put_string(tl_json_writer *writer, const char *before, const char *text) {
+  if (text) return tl_json_put_text(writer, before, text, strlen(text));
+  tl_json_put(writer, before);
+  tl_json_put(writer, "null");
+}
+
 void tl_json_put_tree(tl_json_writer *writer, const char *before, json_t *value) {
   const char *key, *comma = "";
   json_t *item;
@@ -152,7 +158,7 @@ void tl_json_put_tree(tl_json_writer *writer, const char *before, json_t *value)
     case JSON_OBJECT:
       tl_json_put(writer, "{");
       json_object_foreach(value, key, item) {
-        tl_json_put_text(writer, comma, key, strlen(key));
+        tl_json_put_string(writer, comma, key);
         tl_json_put_tree(writer, ":", item);
         comma = ",";
       }

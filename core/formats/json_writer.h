@@ -47,5 +47,8 @@ void tl_json_put_escaped(tl_json_writer *writer, const char *before, const char 
                          tl_json_escapes escapes);
 void tl_json_put_text(tl_json_writer *writer, const char *before, const char *text, size_t size);
 
+/* As tl_json_put_text, for a C string. Writes null for NULL. */
+void tl_json_put_string(tl_json_writer *writer, const char *before, const char *text);
+
 /* A parsed value, without whitespace. */
 void tl_json_put_tree(tl_json_writer *writer, const char *before, json_t *value);

@@ -89,10 +89,10 @@ static uint16_t grain_for(const tl_field *field, double error) {
   return (uint16_t)grain;
 }
 
-bool tl_tier_set_tolerance(tl_tier *tier, const tl_kind *kind, unsigned f, double tolerance) {
+void tl_tier_set_tolerance(tl_tier *tier, const tl_kind *kind, unsigned f, double tolerance) {
   TL_ASSERT(f < kind->fields.count && tolerance >= 0);
   const tl_field *field = &kind->fields.items[f];
-  if (!(field->type_class & TL_NUMERIC_CLASSES)) return false;
+  if (!(field->type_class & TL_NUMERIC_CLASSES)) return;
   /* Unit quaternions that are an angle apart lie this far from each other. */
   if (field->type_class == TL_CLASS_ROTATION) tolerance = 2 * tl_sine(fmin(tolerance, 180) * TL_PI / 720);
   double steps = tolerance * field->per_unit;
@@ -101,7 +101,6 @@ bool tl_tier_set_tolerance(tl_tier *tier, const tl_kind *kind, unsigned f, doubl
   tier->kinds[kind->index].fields[f] =
       (tl_tier_field){steps, grain_for(field, steps * GLIDE_ROUNDING_SHARE), grain_for(field, steps),
                       steps > 0 ? (float)(1 / (steps * TL_FINE)) : EXACT};
-  return true;
 }
 
 bool tl_tier_add_condition(tl_rules *rules, tl_tier *tier, const tl_kind *kind, tl_condition condition) {

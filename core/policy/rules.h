@@ -185,8 +185,8 @@ void tl_rules_destroy(tl_rules *rules);
 tl_tier *tl_rules_add_tier(tl_rules *rules, const char *name);
 void tl_tier_set_rate(const tl_rules *rules, tl_tier *tier, double rate);
 
-/* The tolerance is in the field's own unit, or degrees for a quaternion. False if the field's type has no distance. */
-bool tl_tier_set_tolerance(tl_tier *tier, const tl_kind *kind, unsigned field, double tolerance);
+/* The tolerance is in the field's own unit, or degrees for a quaternion. A type with no distance ignores it. */
+void tl_tier_set_tolerance(tl_tier *tier, const tl_kind *kind, unsigned field, double tolerance);
 
 /* Takes over the condition's text. False when out of memory. */
 bool tl_tier_add_condition(tl_rules *rules, tl_tier *tier, const tl_kind *kind, tl_condition condition);

@@ -131,18 +131,6 @@ tl_schema *tl_read_recorded_schema(tl_byte_reader *in, uint32_t blob_max) {
   return tl_schema_destroy(schema), NULL;
 }
 
-uint64_t tl_fields_differing(const tl_kind *kind, const tl_lane *a, const tl_lane *b) {
-  uint64_t fields = 0;
-  for (uint32_t f = 0; f < kind->fields.count; f++) {
-    const tl_field *field = &kind->fields.items[f];
-    bool is_bulk = kind->bulk >> f & 1, differs = is_bulk && !tl_blob_equal(a[field->lane].blob, b[field->lane].blob);
-    for (unsigned i = field->lane; !is_bulk && i < field->lane + field->width; i++)
-      differs |= a[i].number != b[i].number;
-    fields |= (uint64_t)differs << f;
-  }
-  return fields;
-}
-
 void tl_fields_assign(const tl_kind *kind, uint64_t fields, tl_lane *to, const tl_lane *from) {
   TL_EACH_BIT (f, fields) {
     const tl_field *field = &kind->fields.items[f];

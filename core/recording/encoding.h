@@ -60,7 +60,6 @@ uint64_t tl_block_checksum(uint64_t offset, const uint8_t *bytes, size_t size);
 void tl_write_recorded_schema(tl_byte_writer *out, const tl_schema *schema);
 tl_schema *tl_read_recorded_schema(tl_byte_reader *in, uint32_t blob_max);
 
-uint64_t tl_fields_differing(const tl_kind *kind, const tl_lane *a, const tl_lane *b);
 void tl_fields_assign(const tl_kind *kind, uint64_t fields, tl_lane *to, const tl_lane *from);
 
 /* Writes numbers as differences from `before`, which may be NULL. */

@@ -226,6 +226,18 @@ tl_status tl_value_to_lanes(tl_memory *memory, const tl_field *field, const tl_v
   return status;
 }
 
+uint64_t tl_fields_differing(const tl_kind *kind, const tl_lane *a, const tl_lane *b) {
+  uint64_t fields = 0;
+  for (uint32_t f = 0; f < kind->fields.count; f++) {
+    const tl_field *field = &kind->fields.items[f];
+    bool is_bulk = kind->bulk >> f & 1, differs = is_bulk && !tl_blob_equal(a[field->lane].blob, b[field->lane].blob);
+    for (unsigned i = field->lane; !is_bulk && i < field->lane + field->width; i++)
+      differs |= a[i].number != b[i].number;
+    fields |= (uint64_t)differs << f;
+  }
+  return fields;
+}
+
 static bool take_varint(const tl_blob *blob, uint32_t *at, uint64_t *value) {
   *value = 0;
   for (unsigned shift = 0; shift < 64 && *at < blob->size; shift += 7) {

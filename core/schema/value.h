@@ -51,6 +51,9 @@ tl_status tl_value_to_lanes(tl_memory *memory, const tl_field *field, const tl_v
                             tl_error *error);
 tl_status tl_value_to_integer(const tl_value *value, int64_t *integer, tl_error *error);
 
+/* A bit for each field whose lanes differ. */
+uint64_t tl_fields_differing(const tl_kind *kind, const tl_lane *a, const tl_lane *b);
+
 /* A cursor over the elements of a collection; zero it to begin. An element is in `lanes` (in whole steps) or `text`. */
 typedef struct tl_element {
   uint32_t end; /* the offset in the blob after this element */

@@ -25,14 +25,10 @@ tl_echo_filter *tl_echo_filter_find(const tl_dialect_client *self, tl_id id) {
 
 /* Values. A vector is an object of x, y, z and w, and a ref is an actor's id. */
 
-static void put_string(tl_json_writer *writer, const char *before, const char *text) {
-  tl_json_put_text(writer, before, text, strlen(text));
-}
-
 static void put_id(tl_json_writer *writer, const char *before, tl_id id) {
   char text[24];
   snprintf(text, sizeof text, "%" PRIu64, id);
-  put_string(writer, before, text);
+  tl_json_put_string(writer, before, text);
 }
 
 static void put_vector(tl_json_writer *writer, const char *before, const double *vector, uint32_t width) {
@@ -90,7 +86,7 @@ static void put_owner(tl_json_writer *writer, const tl_dialect_client *self, tl_
     if (owner && tl_actor_client_of(owner)->shows_id) name = tl_actor_client_of(owner)->id;
     if (!strcmp(name, own)) name = strcmp(alias + 1, own) ? alias + 1 : alias;
   }
-  put_string(writer, ",\"ownerId\":", name);
+  tl_json_put_string(writer, ",\"ownerId\":", name);
 }
 
 static void put_position(tl_json_writer *writer, const char *before, const tl_dialect_update *update) {
@@ -105,7 +101,7 @@ static void put_rotation(tl_json_writer *writer, const tl_dialect_update *update
 static void put_spawn(tl_json_writer *writer, const tl_dialect_client *self, const tl_dialect_update *update) {
   const tl_update_field *field = tl_update_find(update, "name");
   tl_value name = field ? field->value : tl_string(update->kind->name);
-  put_string(writer, ",\"actorType\":", update->kind->name);
+  tl_json_put_string(writer, ",\"actorType\":", update->kind->name);
   put_owner(writer, self, update->owner);
   tl_json_put_bytes(writer, "", 1);
   put_position(writer, "\"position\":", update);
@@ -117,7 +113,7 @@ static void put_spawn(tl_json_writer *writer, const tl_dialect_client *self, con
   for (field = update->fields; field != update->fields + update->count; field++) {
     const char *key = tl_after_prefix(TL_ACTOR_PROPERTY, field->name);
     if (!key) continue;
-    put_string(writer, count++ ? "," : "", key);
+    tl_json_put_string(writer, count++ ? "," : "", key);
     put_value(writer, ":", field->field, &field->value);
   }
   tl_json_put(writer, "}");
@@ -162,7 +158,7 @@ static bool put_update(tl_json_writer *writer, const tl_dialect_client *self, co
   TL_EACH_BIT (i, due) {
     const char *key = delta_key(update, update->fields[i].name);
     if (!key) continue;
-    put_string(writer, count++ ? "," : ",\"deltaState\":{", key);
+    tl_json_put_string(writer, count++ ? "," : ",\"deltaState\":{", key);
     put_value(writer, ":", update->fields[i].field, &update->fields[i].value);
   }
   if (count) tl_json_put(writer, "}");
@@ -189,7 +185,7 @@ bool tl_actor_encode(const tl_dialect_client *self, const tl_dialect_update *upd
 static tl_json_writer begin(tl_dialect_client *self, const char *type) {
   tl_json_writer writer = {self->memory, &self->endpoint->scratch, false};
   writer.out->count = 0;
-  put_string(&writer, "{\"type\":", type);
+  tl_json_put_string(&writer, "{\"type\":", type);
   return writer;
 }
 
@@ -219,8 +215,8 @@ void tl_actor_refuse(tl_dialect_client *self, const json_t *message, const char 
   tl_actor_client_of(self)->held.count = 0;
   json_t *id = json_object_get(message, "messageId"), *sequence = json_object_get(message, "sequence");
   tl_json_writer writer = begin(self, "error");
-  put_string(&writer, ",\"code\":", code);
-  put_string(&writer, ",\"message\":", cause);
+  tl_json_put_string(&writer, ",\"code\":", code);
+  tl_json_put_string(&writer, ",\"message\":", cause);
   if (json_is_string(id)) {
     tl_json_put_tree(&writer, ",\"relatedMessageId\":", id);
   } else if (json_is_number(sequence)) {

@@ -1,10 +1,10 @@
 /* Turns a script's failure into a message for its author: the file and line, the cause, and the script's own calls that
  * led there. It also recognizes what editors and word processors do to a file, for which Lua's messages are no help. */
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/error.h"
 #include "policy/sandbox/state.h"
 
 /* Lua nests at most 200 C functions, so the search reaches the script behind them. */
@@ -13,14 +13,7 @@ enum { LEVELS_SEARCHED = 256, LINES_MAX = 10, MESSAGE_MAX = 1000 };
 /* After a stack overflow, LuaJIT's handler may stand higher than lua_getstack can count. */
 enum { FIRST_LEVEL = TL_LUAJIT };
 
-TL_PRINTF(2) static void append(tl_error *failure, const char *format, ...) {
-  size_t size = strlen(failure->message);
-  TL_ASSERT(size < sizeof failure->message);
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(failure->message + size, sizeof failure->message - size, format, arguments);
-  va_end(arguments);
-}
+#define APPEND(failure, ...) tl_text_append((failure)->message, sizeof((failure)->message), __VA_ARGS__)
 
 /* Finds the script's next frame from `level` outward, and steps past it. */
 static bool next_frame(lua_State *L, int *level, lua_Debug *frame) {
@@ -60,16 +53,16 @@ static bool recall_frame(const tl_script_line *last, lua_Debug *frame, const cha
 static void append_traceback(lua_State *L, tl_error *failure, int level, lua_Debug *frame) {
   for (int lines = 0; !lines || next_frame(L, &level, frame); lines++) {
     if (lines == LINES_MAX) {
-      append(failure, "\n\t...");
+      APPEND(failure, "\n\t...");
       return;
     }
-    append(failure, "\n\t%s:%d: in ", frame->source + 1, frame->currentline);
+    APPEND(failure, "\n\t%s:%d: in ", frame->source + 1, frame->currentline);
     if (*frame->what == 'm')
-      append(failure, "the file's main part");
+      APPEND(failure, "the file's main part");
     else if (frame->name)
-      append(failure, "function '%.60s'", frame->name);
+      APPEND(failure, "function '%.60s'", frame->name);
     else
-      append(failure, "the function at line %d", frame->linedefined);
+      APPEND(failure, "the function at line %d", frame->linedefined);
   }
 }
 
@@ -83,12 +76,12 @@ void tl_sandbox_report(tl_sandbox *sandbox, const char *message) {
                                                   recall_frame(&sandbox->meter.last_line, &frame, &message));
   const char *file = take_file(sandbox, &message);
   if (file)
-    append(failure, "%s", file);
+    APPEND(failure, "%s", file);
   else if (is_running)
-    append(failure, "%s:%d: ", frame.source + 1, frame.currentline);
+    APPEND(failure, "%s:%d: ", frame.source + 1, frame.currentline);
   else if (sandbox->meter.stopped || sandbox->is_syntax_error)
-    append(failure, "%s: ", sandbox->files[0]);
-  append(failure, "%.*s", is_running ? MESSAGE_MAX : (int)sizeof failure->message, message);
+    APPEND(failure, "%s: ", sandbox->files[0]);
+  APPEND(failure, "%.*s", is_running ? MESSAGE_MAX : (int)sizeof failure->message, message);
   if (is_running) append_traceback(sandbox->L, failure, level, &frame);
 }
 

@@ -23,7 +23,7 @@ enum { TL_LENGTH_BYTES = 4, TL_READ_BYTES = 1 << 16, TL_UPGRADE_PROOF_BYTES = 29
 
 #define TL_CLOSED_BY_PEER "the other end closed the connection"
 
-typedef struct tl_tls tl_tls;
+typedef struct ssl_ctx_st tl_tls; /* OpenSSL's SSL_CTX */
 typedef struct tl_http_parser tl_http_parser;
 
 typedef struct tl_channel_transport {

@@ -1,4 +1,4 @@
-/* The transport for TCP under TLS, with its certificates and trust. A tl_tls is OpenSSL's SSL_CTX. */
+/* The transport for TCP under TLS, with its certificates and trust. */
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
 
@@ -8,8 +8,6 @@
 /* Reading the system's authorities takes tens of milliseconds, so it is done once. */
 static X509_STORE *system_store;
 static BIO_METHOD *writer_method;
-
-static SSL_CTX *context_of(tl_tls *tls) { return (SSL_CTX *)tls; }
 
 static const char *last_reason(void) {
   unsigned long code = ERR_peek_error();
@@ -50,7 +48,7 @@ tl_status tl_tls_for_server(const char *certificate, const char *private_key, tl
     return refuse_file(context, "a PEM certificate", certificate, error);
   if (SSL_CTX_use_PrivateKey_file(context, private_key, SSL_FILETYPE_PEM) != 1 || !SSL_CTX_check_private_key(context))
     return refuse_file(context, "the certificate's PEM private key", private_key, error);
-  *tls = (tl_tls *)context;
+  *tls = context;
   return TL_OK;
 }
 
@@ -69,16 +67,16 @@ tl_status tl_tls_for_client(const char *trusted, tl_tls **tls, tl_error *error) 
   } else if (SSL_CTX_load_verify_locations(context, trusted, NULL) != 1) {
     return refuse_file(context, "PEM certificates to trust", trusted, error);
   }
-  *tls = (tl_tls *)context;
+  *tls = context;
   return TL_OK;
 }
 
 tl_tls *tl_tls_share(tl_tls *tls) {
-  if (tls) SSL_CTX_up_ref(context_of(tls));
+  if (tls) SSL_CTX_up_ref(tls);
   return tls;
 }
 
-void tl_tls_release(tl_tls *tls) { SSL_CTX_free(context_of(tls)); }
+void tl_tls_release(tl_tls *tls) { SSL_CTX_free(tls); }
 
 static int write_without_sigpipe(BIO *writer, const char *bytes, int size) {
   BIO_clear_retry_flags(writer);
@@ -110,7 +108,7 @@ static bool require_name(SSL *ssl, const char *name) {
 static bool start_ssl(tl_channel *channel) {
   static uv_once_t once = UV_ONCE_INIT;
   uv_once(&once, define_writer);
-  SSL *ssl = channel->ssl = SSL_new(context_of(channel->tls));
+  SSL *ssl = channel->ssl = SSL_new(channel->tls);
   BIO *writer = ssl && writer_method ? BIO_new(writer_method) : NULL;
   if (writer) {
     BIO_set_data(writer, (void *)(intptr_t)channel->descriptor);

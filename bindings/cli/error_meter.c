@@ -88,8 +88,7 @@ static bool record_tick(error_meter *self, const tl_session *session) {
 static void forget_ticks(error_meter *self, uint64_t before_tick) {
   for (tl_ring *ring = &self->history; ring->head < ring->tail && ring->head < before_tick; ring->head++) {
     reference_tick *past = tl_ring_at(ring, reference_tick, ring->head);
-    tl_release(past->entities.items);
-    tl_release(past->numbers.items);
+    tl_release_all(past->entities.items, past->numbers.items);
   }
 }
 
@@ -262,10 +261,9 @@ static int release(lua_State *L) {
   error_meter *self = luaL_checkudata(L, 1, ERROR_METER);
   for (uint32_t i = 0; i < self->fields.count; i++)
     for (int tier = 0; tier < TIERS; tier++) tl_release(self->fields.items[i].bins[tier]);
-  tl_release(self->fields.items);
   tl_map_destroy(&self->index_of);
   forget_ticks(self, UINT64_MAX);
-  tl_release(self->history.items);
+  tl_release_all(self->fields.items, self->history.items);
   *self = (error_meter){0};
   return 0;
 }

@@ -97,9 +97,7 @@ static void read_inbox(tl_dialect_client *self) {
 
 static void destroy(tl_dialect_client *self) {
   self->transport->close(self);
-  tl_release(self->inbox.items);
-  tl_release(self->inputs.sequences.items);
-  tl_release(self);
+  tl_release_all(self->inbox.items, self->inputs.sequences.items, self);
 }
 
 static void warn_of_size(tl_dialect_endpoint *endpoint) {
@@ -131,8 +129,7 @@ static void begin_tick(void *context) {
 static void destroy_all(void *context) {
   dialect_clients *clients = context;
   while (clients->count) destroy(clients->items[--clients->count]);
-  tl_release(clients->items);
-  tl_release(clients);
+  tl_release_all(clients->items, clients);
 }
 
 static const tl_observer_kind observer = {.begin_tick = begin_tick, .destroy = destroy_all};

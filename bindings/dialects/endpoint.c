@@ -39,10 +39,8 @@ tl_status tl_dialect_endpoint_create(tl_host *host, tl_listener *listener, const
 void tl_dialect_endpoint_destroy(tl_dialect_endpoint *self) {
   if (!self) return;
   tl_unpacked_destroy(&self->unpacked);
-  void *blocks[] = {self->map.items, self->state_buffer.items.items, self->message.items, self->scratch.items,
-                    self->updates.items};
-  for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
-  tl_release(self);
+  tl_release_all(self->map.items, self->state_buffer.items.items, self->message.items, self->scratch.items,
+                 self->updates.items, self);
 }
 
 /* A client on the embedder's own transport. */

@@ -154,8 +154,7 @@ void tl_host_let_attached_go(tl_host *host) {
 }
 
 static void remove_attachment(tl_host *host, uint32_t index) {
-  tl_release(host->attachments.items[index]->inbox.items);
-  tl_release(host->attachments.items[index]);
+  tl_release_all(host->attachments.items[index]->inbox.items, host->attachments.items[index]);
   host->attachments.items[index] = host->attachments.items[--host->attachments.count];
 }
 

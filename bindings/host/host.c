@@ -186,16 +186,13 @@ void tl_host_destroy(tl_host *host) {
   if (!host->options.loop) tl_loop_destroy(host->loop);
   tl_server_destroy(host->server);
   for (size_t i = 0; i < TL_POLICIES_KEPT; i++) tl_policy_destroy(host->policies.versions[i]);
-  tl_release(host->policies.watched_paths.items);
-  tl_release(host->explainer);
   tl_history_destroy(host->history, &host->world);
-  tl_release(host->event_bytes.items);
   tl_schema_destroy((tl_schema *)host->options.inputs);
   tl_schema_destroy((tl_schema *)host->options.events);
   tl_thread_pool_stop(&host->world.thread_pool);
   tl_world_destroy(&host->world);
-  tl_release((void *)host->options.policy);
-  tl_release(host);
+  tl_release_all(host->policies.watched_paths.items, host->explainer, host->event_bytes.items,
+                 (void *)host->options.policy, host);
 }
 
 const tl_host_stats *tl_host_statistics(tl_host *host) {

@@ -141,8 +141,7 @@ static void stop(void *context) {
   tl_host_set_observer(inspector->host, &observer, NULL);
   for (size_t i = 0; i < TL_PAGES_MAX; i++) tl_channel_close(inspector->pages.items[i].channel);
   tl_channel_server_close(inspector->server);
-  tl_release(inspector->pages.message.items);
-  tl_release(inspector);
+  tl_release_all(inspector->pages.message.items, inspector);
 }
 
 static const tl_observer_kind observer = {.end_tick = end_tick, .close = stop, .destroy = stop};

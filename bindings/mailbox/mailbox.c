@@ -175,9 +175,7 @@ void tl_snapshot_release(const tl_snapshot *snapshot) {
   tl_published_snapshot *published = (tl_published_snapshot *)snapshot;
   if (!published || atomic_fetch_sub(&published->holders, 1) != 1) return;
   tl_arena_destroy(&published->arena);
-  tl_release(published->states.items);
-  tl_release(published->characters.items);
-  tl_release(published);
+  tl_release_all(published->states.items, published->characters.items, published);
 }
 
 /* Empties the spare snapshot, or replaces it if a reader still holds it. Readers take only the newest, so none can take

@@ -281,7 +281,6 @@ tl_status tl_policy_load_given(const tl_policy_file *files, size_t count, const 
 void tl_policy_destroy(tl_policy *policy) {
   if (!policy) return;
   tl_sandbox_destroy(policy->sandbox);
-  tl_release(policy->warnings.items);
   tl_rules_destroy(policy->rules);
-  tl_release(policy);
+  tl_release_all(policy->warnings.items, policy);
 }

@@ -121,8 +121,6 @@ tl_disk_status tl_file_writer_wait(tl_file_writer *self, size_t backlog) {
 int tl_file_writer_close(tl_file_writer *self) {
   tl_background_stop(&self->background);
   int closing = TL_FS(close, self->file), failure = self->status.failure;
-  tl_release(self->spare.items);
-  tl_release(self->queue.items);
-  tl_release(self);
+  tl_release_all(self->spare.items, self->queue.items, self);
   return failure ? failure : closing;
 }

@@ -79,9 +79,8 @@ tl_status tl_recording_open(const char *path, tl_recording **recording, tl_error
 void tl_recording_close(tl_recording *self) {
   if (!self) return;
   if (self->file >= 0) close(self->file);
-  tl_release(self->kinds);
   tl_recording_reader_close(&self->reader);
-  tl_release(self);
+  tl_release_all(self->kinds, self);
 }
 
 const tl_recording_info *tl_recording_about(const tl_recording *self) { return &self->reader.info; }

@@ -39,9 +39,7 @@ void tl_sim_destroy(tl_sim *sim) {
     tl_session_close(tl_host_server(sim->host), connection->session);
     destroy_connection(connection);
   }
-  tl_release(sim->connections.items);
-  tl_release(sim->arrivals.items);
-  tl_release(sim->arrival_bytes.items);
+  tl_release_all(sim->connections.items, sim->arrivals.items, sim->arrival_bytes.items);
   *sim = (tl_sim){0};
 }
 

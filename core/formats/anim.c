@@ -143,8 +143,7 @@ tl_status tl_anim_tracker_create(tl_anim_tracker **tracker, tl_error *error) {
 
 void tl_anim_tracker_destroy(tl_anim_tracker *tracker) {
   if (!tracker) return;
-  tl_release(tracker->table.entries);
-  tl_release(tracker);
+  tl_release_all(tracker->table.entries, tracker);
 }
 
 bool tl_anim_tracker_changed(const tl_anim_tracker *tracker, uint64_t entity_id, uint8_t state) {

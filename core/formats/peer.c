@@ -358,8 +358,7 @@ tl_status tl_signed_message_encode(const tl_signed_message *message, const uint8
   envelope.payload_size = payload.count;
   if (!fault) fault = tl_peer_sign(&memory, &envelope, &keys, &text);
   sodium_memzero(&keys, sizeof keys);
-  tl_release(copy);
-  tl_release(payload.items);
+  tl_release_all(copy, payload.items);
   return tl_copy_out(report(fault, error), text, bytes, room, size, error);
 }
 

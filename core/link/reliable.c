@@ -114,8 +114,7 @@ void tl_sender_expire(tl_sender *sender, int64_t before) {
 }
 
 void tl_sender_destroy(tl_sender *sender) {
-  tl_release(sender->bytes.items);
-  tl_release(sender->chunks.items);
+  tl_release_all(sender->bytes.items, sender->chunks.items);
   tl_blob_release(sender->value);
 }
 

@@ -70,7 +70,4 @@ bool tl_simulated_link_receive(tl_simulated_link *link, double now, uint8_t byte
   return true;
 }
 
-void tl_simulated_link_destroy(tl_simulated_link *link) {
-  tl_release(link->arrivals.items);
-  tl_release(link->queue.items);
-}
+void tl_simulated_link_destroy(tl_simulated_link *link) { tl_release_all(link->arrivals.items, link->queue.items); }

@@ -25,8 +25,7 @@ void tl_schema_destroy(tl_schema *schema) {
     for (uint32_t f = 0; f < kind->fields.count; f++) tl_release((void *)kind->fields.items[f].options.values);
     tl_release(kind->fields.items);
   }
-  tl_release(schema->kinds.items);
-  tl_release(schema);
+  tl_release_all(schema->kinds.items, schema);
 }
 
 const tl_kind *tl_schema_find(const tl_schema *schema, const char *name) {

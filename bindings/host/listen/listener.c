@@ -137,11 +137,8 @@ static tl_status start(tl_listener *listener, const tl_listen_options *given, tl
 static void destroy(tl_listener *listener) {
   listener->kind->close(listener);
   tl_certificate_close(listener->certificate);
-  tl_release(listener->proxies);
-  tl_release((void *)listener->options.origins);
-  tl_release((void *)listener->options.files);
   sodium_memzero(listener->key, sizeof listener->key);
-  tl_release(listener);
+  tl_release_all(listener->proxies, (void *)listener->options.origins, (void *)listener->options.files, listener);
 }
 
 tl_status tl_host_add_listener(tl_host *host, const tl_listener_kind *kind, tl_listen_options options,

@@ -56,8 +56,7 @@ void tl_host_log(tl_host *host, tl_log_level level, const char *format, ...) {
   va_start(arguments, format);
   vsnprintf(line, sizeof line, format, arguments);
   va_end(arguments);
-  /* Text from a script or a client must not control the terminal or forge a line, so only a newline before a tab stays.
-   */
+  /* A script's or client's text must not control the terminal or forge a line. A newline stays only before a tab. */
   for (char *at = line; *at; at++)
     if (((unsigned char)*at < ' ' && *at != '\t' && (*at != '\n' || at[1] != '\t')) || *at == 127) *at = '?';
   if (host->options.leveled_log)

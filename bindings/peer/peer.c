@@ -12,8 +12,7 @@
 
 /* ---- Events ----
  *
- * When nobody drains the queue, the oldest events are lost. Anyone can cause refusals, so those get only half of it.
- */
+ * If nobody drains the queue, the oldest events are lost. Anyone can cause refusals, so they get only half of it. */
 
 static tl_peer_event *take_oldest(tl_peer *peer) {
   TL_ASSERT(peer->first_event < peer->next_event && peer->refusals_queued <= peer->next_event - peer->first_event);

@@ -22,8 +22,7 @@ void tl_tcp_tune_for_latency(int descriptor);
 /* Lets the system buffer as much as it has room for. Used before closing. */
 void tl_tcp_buffer_all(int descriptor);
 
-/* Polls without waiting. Gives UV_READABLE, UV_WRITABLE, and UV_DISCONNECT for a connection that has ended both ways.
- */
+/* Polls without waiting. Gives UV_READABLE, UV_WRITABLE, and UV_DISCONNECT if the connection has ended both ways. */
 int tl_tcp_events(int descriptor);
 
 ssize_t tl_tcp_send(int descriptor, const uint8_t *bytes, size_t size);

@@ -21,8 +21,7 @@ void tl_socket_send(tl_socket *socket, const tl_address *to, const uint8_t *byte
 /* For the `receive` callback: the local address that its datagram was sent to. All zero if the socket has only one. */
 tl_local_address tl_socket_destination(const tl_socket *socket);
 
-/* As tl_socket_send, from a chosen local address: the other end accepts replies only from the address that it sent to.
- */
+/* As tl_socket_send, from a chosen local address: the other end takes replies only from the address that it used. */
 void tl_socket_reply(tl_socket *socket, const tl_local_address *from, const tl_address *to, const uint8_t *bytes,
                      size_t size);
 

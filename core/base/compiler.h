@@ -45,8 +45,7 @@ enum { TL_CACHE_LINE = 64 };
 #define TL_ALIGNED(bytes_or_type) _Alignas(bytes_or_type)
 #define TL_ALIGNMENT_OF(type) _Alignof(type)
 
-/* Loads memory into the cache before its use. A tick waits on memory more than it computes, so it prefetches batches.
- */
+/* Loads memory into the cache before its use. A tick mostly waits on memory, so it prefetches in batches. */
 #define TL_PREFETCH(address) __builtin_prefetch(address)
 static inline __attribute__((always_inline)) void tl_prefetch(const void *start, size_t size) {
   for (size_t at = 0; at < size; at += TL_CACHE_LINE) TL_PREFETCH((const void *)((uintptr_t)start + at));

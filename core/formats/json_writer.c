@@ -94,8 +94,7 @@ void tl_json_put_number(tl_json_writer *writer, const char *before, double value
   tl_json_put(writer, text);
 }
 
-/* The code point to escape in place of the character of `*size` bytes at `at`, or -1 if the character stays as it is.
- */
+/* The code point to escape in place of the `*size`-byte character at `at`, or -1 if the character needs no escape. */
 static int point_to_escape(const uint8_t *at, size_t left, tl_json_escapes escapes, size_t *size) {
   if (*at == '"' || *at == '\\' || *at == '\n' || (*at < ' ' && escapes != TL_ESCAPE_LABEL)) return *at;
   if (escapes != TL_ESCAPE_HTML) return -1;

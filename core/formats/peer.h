@@ -65,8 +65,7 @@ typedef struct tl_peer_stats {
   uint32_t count;
 } tl_peer_stats;
 
-/* A character's state. Fill it with borrowed pointers (NULL is empty text; stats in any order), and copy it to keep it.
- */
+/* A character's state. It borrows its pointers (NULL is empty text; stats in any order), so copy it to keep it. */
 typedef struct tl_peer_state {
   const char *id, *animation, *state;
   float x, y;

@@ -27,8 +27,7 @@ static inline tl_traffic tl_fair_queue_next(const tl_fair_queue *queue, unsigned
   return next;
 }
 
-/* Counts bytes that were sent. Records have twice the weight of each kind of message, so a shared stream matches them.
- */
+/* Counts bytes sent. Records have twice the weight of each kind of message, so a shared stream matches them. */
 static inline void tl_fair_queue_charge(tl_fair_queue *queue, tl_traffic kind, int64_t bytes) {
   bool weighs_double = kind == TL_TRAFFIC_RECORDS || (kind == TL_TRAFFIC_STREAM && queue->is_stream_shared);
   queue->given[kind] += (int32_t)(weighs_double ? bytes : 2 * bytes);

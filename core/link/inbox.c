@@ -7,8 +7,7 @@
 /* The reorder wait is at most this much more than a third of the round trip. */
 #define REORDER_WAIT_ALLOWED 0.1
 #define REORDER_WAIT_MAX 2.5
-/* The wait until a first packet is delivered. Nothing is known of the jitter yet, and the hello must not be given up.
- */
+/* The wait until a first packet is delivered. The jitter is not known yet, and the hello must not be given up. */
 #define FIRST_REORDER_WAIT 0.3
 #define LOSS_GAIN (1.0 / 256)
 

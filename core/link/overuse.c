@@ -26,8 +26,7 @@ void tl_delay_count(tl_delay *delay, double sent_at) {
   delay->unreported++;
 }
 
-/* Only a reversal in the delay counts as jitter, since a queue or a new route makes none. One spike counts for little.
- */
+/* Only a reversal in the delay counts as jitter, as a queue or a new route makes none. One spike counts little. */
 static void measure_jitter(tl_delay *delay, const tl_transit *transit) {
   TL_ASSERT(transit->count > 0 && delay->packets >= transit->count);
   float count = (float)transit->count, change = transit->seconds - delay->last;

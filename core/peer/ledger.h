@@ -1,7 +1,6 @@
 /* A ledger is one peer's copy of the shared characters. For each character it keeps each writer's latest write, and the
  * older writes that hold that writer's latest change of a field. What it shows depends only on that set and on the
- * time, never on the order of arrival, so peers converge. It has no I/O and no clock; times are nanoseconds since 1970.
- */
+ * time, never on the order of arrival, so peers converge. It has no I/O or clock; times are Unix nanoseconds. */
 #pragma once
 
 #include <string.h>
@@ -154,8 +153,7 @@ bool tl_ledger_is_new(const tl_ledger *ledger, const tl_ledger_write *write);
 /* Adds a write that is new. The ledger owns the write's state afterward, even on failure. */
 tl_status tl_ledger_add(tl_ledger *ledger, const tl_ledger_write *write, bool is_local);
 
-/* Makes a local write. It changes the fields that differ from what is shown; or, of a new character, the `given` ones.
- */
+/* Makes a local write. It changes the fields that differ from what is shown, or a new character's `given` ones. */
 tl_status tl_ledger_set(tl_ledger *ledger, const tl_peer_state *state, unsigned given, tl_error *error);
 
 /* Sets the clock, applies the held writes that are due, and drops the writes that have expired. */

@@ -50,8 +50,7 @@ static bool is_latest(const tl_ledger_write *write) {
   return true;
 }
 
-/* A program that knows only the fixed format ignores a state_change, so a plain peer repeats its own as a state_sync.
- */
+/* A program with only the fixed format ignores a state_change, so a plain peer repeats its own as a state_sync. */
 static bool send_write(tl_ledger *ledger, const tl_ledger_write *write, uint8_t members) {
   if (!sign_write(ledger, write)) return false;
   send_line(ledger, members);

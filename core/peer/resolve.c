@@ -77,8 +77,7 @@ static size_t list_sides(const resolver *self, int field, tl_ledger_side sides[T
   return count;
 }
 
-/* Counts and logs a decision. All the fields that share the kind's strategy count as one decision between two writers.
- */
+/* Counts and logs a decision. The fields that share the kind's strategy count as one decision between two writers. */
 static void report(resolver *self, int field, const tl_ledger_side *held, const tl_ledger_side *incoming,
                    tl_strategy strategy, tl_outcome outcome) {
   tl_ledger *ledger = self->ledger;

@@ -69,8 +69,7 @@ static bool is_empty_array(lua_State *L, const char *name) {
   return false;
 }
 
-/* Writes the value on top. `name` is its member's name, or NULL inside the game's own data, where names mean nothing.
- */
+/* Writes the value on top. `name` is its member's name, or NULL in the game's own data, where names mean nothing. */
 static void put_value(lua_State *L, tl_json_writer *writer, const char *name, int depth);
 
 static void put_object(lua_State *L, tl_json_writer *writer, const char *name, size_t count, int depth) {

@@ -22,8 +22,7 @@ static bool next_frame(lua_State *L, int *level, lua_Debug *frame) {
   return false;
 }
 
-/* Returns the file that a message starts with, or NULL, and moves `message` past it. Lua cuts a long path to "...end".
- */
+/* Returns the file that starts a message, or NULL, and moves `message` past it. Lua cuts a long path to "...end". */
 static const char *take_file(const tl_sandbox *sandbox, const char **message) {
   bool is_cut = !strncmp(*message, "...", 3);
   for (size_t i = 0; i < sandbox->file_count; i++) {
@@ -36,8 +35,7 @@ static const char *take_file(const tl_sandbox *sandbox, const char **message) {
   return NULL;
 }
 
-/* Rebuilds the frame that LuaJIT dropped at a tail call. Moves `message` past any line of built-in code that it names.
- */
+/* Rebuilds the frame that LuaJIT dropped at a tail call. Moves `message` past any mention of a built-in line. */
 static bool recall_frame(const tl_script_line *last, lua_Debug *frame, const char **message) {
   if (!last->source) return false;
   *frame = (lua_Debug){.source = last->source,

@@ -76,8 +76,7 @@ typedef struct tl_channel_server_options {
   const tl_proxies *proxies; /* or NULL; their clients count toward `per_address_max` in their place */
   /* NULL, or text to append to the cause of a refusal: of what looks like a proxy at its limit, and of an origin. */
   const char *proxy_advice, *origin_advice;
-  /* NULL, or called now and then with why connections cannot be accepted, and the remedy. It must not close the server.
-   */
+  /* If set, is told now and then why connections cannot be accepted, and the remedy. It must not close the server. */
   void (*cannot_accept)(void *context, const char *cause);
   /* NULL, or called each time that accepting fails for lack of a file descriptor. */
   void (*out_of_files)(void *context);

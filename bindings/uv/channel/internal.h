@@ -172,8 +172,7 @@ tl_tls *tl_certificate_tls(const tl_certificate *certificate);
 /* Counts the channel against its address, and fails it if that is over the limit. */
 void tl_admission_count(tl_channel *channel, bool is_proxied_request);
 
-/* For a request with a proxy's headers. A trusted proxy's channel takes its client's address, and is counted as such.
- */
+/* For a request with a proxy's headers. A trusted proxy's channel is then counted under its client's address. */
 void tl_admission_note_forwarding(tl_channel *channel, const char *forwarded_for, bool is_upgrade);
 void tl_admission_begin_handshake(tl_channel *channel);
 

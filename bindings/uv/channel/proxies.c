@@ -90,8 +90,7 @@ static bool parse_entry(const char *start, size_t length, tl_address *address) {
          (parse_bare(word, address) || tl_address_parse(word, address, NULL) == TL_OK);
 }
 
-/* Each proxy appends the address of its own client, so the entries left of the first untrusted address may be forged.
- */
+/* Each proxy appends its own client's address, so the entries left of the first untrusted address may be forged. */
 tl_address tl_proxies_find_client(const tl_proxies *proxies, tl_address sender, const char *forwarded_for) {
   for (size_t end = strlen(forwarded_for), start; tl_proxies_include(proxies, &sender); end = start) {
     while (end && strchr(SEPARATORS, forwarded_for[end - 1])) end--;

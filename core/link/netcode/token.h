@@ -1,6 +1,5 @@
 /* Connect tokens, as the netcode standard defines them. A client reads the public part. Only a host can decrypt the
- * private part, which says who the client is. A host remembers the tokens that have been used, so that each works once.
- */
+ * private part, which says who the client is. A host remembers used tokens, so that each works only once. */
 #pragma once
 
 #include "base/map.h"

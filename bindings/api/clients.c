@@ -1,6 +1,5 @@
 /* The two public calls whose options choose between the native protocol and a dialect. They are in a layer above both,
  * so that the host need not know of dialects. */
-#include "base/error.h"
 #include "dialects/endpoint.h"
 
 tl_status tl_host_listen(tl_host *host, const tl_listen_options *given, const char **bound, tl_error *error) {

@@ -3,8 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/error.h"
-#include "base/numbers.h"
 #include "host/plugin.h"
 #include "server/animation/animator.h"
 

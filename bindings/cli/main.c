@@ -1,6 +1,5 @@
 /* The `tidelock` command: a Lua state that runs scripts/cli/main.lua. */
 #include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "cli/native.h"

@@ -4,8 +4,6 @@
 
 #include <stdio.h>
 
-#include "base/little_endian.h"
-
 /* Messages over the rate are ignored, and a client is dropped once it is this many seconds' worth ahead. */
 #define FLOOD_SECONDS 5.0
 

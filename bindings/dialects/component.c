@@ -1,6 +1,5 @@
 /* The component dialect: state updates go out, and input commands come in. An entity may take several messages, so its
  * encoded update is a run of them, each after its size. */
-#include "base/little_endian.h"
 #include "dialects/client.h"
 #include "formats/components.h"
 #include "tidelock/formats.h"

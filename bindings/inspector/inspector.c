@@ -6,7 +6,6 @@
 #include <strings.h>
 
 #include "base/crypto.h"
-#include "base/error.h"
 #include "inspector/metrics.h"
 #include "inspector/pages.h"
 #include "lua_support/embedded.h"

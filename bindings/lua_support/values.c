@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/numbers.h"
 #include "schema/value.h"
 
 /* A list of vectors or of sets of flags is as deep as a field goes. */

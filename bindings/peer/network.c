@@ -2,7 +2,6 @@
  * and sends the ledger's writes on it. Members with no given address are found by discovery. */
 #include <stdio.h>
 
-#include "base/error.h"
 #include "peer/peer.h"
 
 /* A long exchange goes in slices, so that it neither stalls the loop nor overflows a slow link. */

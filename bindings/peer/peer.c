@@ -3,10 +3,8 @@
 #include "peer/peer.h"
 
 #include <math.h>
-#include <sodium.h>
 #include <stdlib.h>
 
-#include "base/error.h"
 #include "mailbox/mailbox.h"
 #include "peer/characters.h"
 

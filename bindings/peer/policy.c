@@ -1,10 +1,7 @@
 /* A peer's policy: loads and reloads it, hashes it so that peers can tell when theirs differ, and calls its conflict
  * functions. */
-#include <sodium.h>
 #include <stdio.h>
 
-#include "base/error.h"
-#include "base/little_endian.h"
 #include "peer/peer.h"
 
 enum { TICK_RATE = 60 /* a policy's tiers are checked against one, and never used */ };

@@ -1,6 +1,5 @@
 #include "peer/secure_link.h"
 
-#include "base/error.h"
 #include "peer/peer.h"
 
 /* ---- Encrypted bytes as lines of text: a prefix, then base64. They suit the same transports as plain lines. ---- */

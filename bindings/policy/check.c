@@ -1,6 +1,5 @@
 /* Finds all of a policy's problems with no host, through check.lua. Each trial of one of the policy's functions
  * is a call of its own, so that it has the fuel that it would have in a tick. */
-#include "base/error.h"
 #include "policy/policy.h"
 
 #define CHECKER "policy.checker"

@@ -3,7 +3,6 @@
 
 #include <stdio.h>
 
-#include "base/error.h"
 #include "lua_support/values.h"
 
 enum { WARNING_BYTES_MAX = 16384 };

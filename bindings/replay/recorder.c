@@ -2,7 +2,6 @@
  * encoding is in core/recording. If the disk falls behind, ticks are left out rather than delayed. */
 #include <inttypes.h>
 
-#include "base/error.h"
 #include "host/plugin.h"
 #include "recording/reader.h"
 #include "recording/writer.h"

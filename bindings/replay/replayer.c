@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/error.h"
 #include "host/plugin.h"
 #include "recording/reader.h"
 #include "server/animation/animator.h"

@@ -1,6 +1,5 @@
 #include "sim/sim.h"
 
-#include "base/error.h"
 #include "server/sink.h"
 
 const char *const tl_link_names[] = {"lan", "wifi", "mobile", "satellite", "tor", NULL};

@@ -5,7 +5,6 @@
 #include "tidelock/animation_buffer.h"
 #include "tidelock/client.h"
 #include "tidelock/host.h"
-#include "tidelock/peer.h"
 
 /* clang-format off */
 #define TYPE_OF(member) _Generic((member), uint64_t: TL_STATISTIC_UINT64, uint32_t: TL_STATISTIC_UINT32, \

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "base/numbers.h"
 #include "base/series.h"
 
 /* The share of the capacity at which to send while draining a queue. */

@@ -5,7 +5,6 @@
 
 #include "base/series.h"
 #include "policy/keys.h"
-#include "schema/value.h"
 
 #define EXACT 1e6F          /* the `per_tolerance` of a field that has no tolerance */
 #define REFRESH_SECONDS 0.1 /* between two routine relevance scans for one client */

@@ -4,7 +4,6 @@
 
 #include "host/backlog.h"
 #include "host/host.h"
-#include "protocol/stream.h"
 
 /* Messages over the rate are ignored, as if lost. A client that is this many seconds' worth ahead is dropped. */
 #define FLOOD_SECONDS 5.0

@@ -5,7 +5,6 @@
 #include "server/authority/authority.h"
 #include "tidelock/explain.h"
 #include "tidelock/inspector.h"
-#include "tidelock/recording.h"
 
 static tl_lua_host *check_open(lua_State *L, tl_lua_host *self) {
   if (!self->host) luaL_error(L, "the host is closed");

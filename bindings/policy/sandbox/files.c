@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "policy/sandbox/state.h"
+#include "uv/file.h"
 
 enum { NAME_SIZE_MAX = 200, PIECE_SIZE = 1024, LOOKUP_FUEL = 50, OPEN_FUEL = 5000 };
 
@@ -147,9 +148,8 @@ bool tl_sandbox_source(tl_sandbox *sandbox, size_t index, tl_policy_file *file) 
   bool exists = lua_getfield(L, LUA_REGISTRYINDEX, SOURCES) == LUA_TTABLE &&
                 lua_rawgeti(L, -1, (lua_Integer)index + 1) == LUA_TTABLE;
   if (exists) {
-    const char *policy = sandbox->files[0], *slash = strrchr(policy, '/');
     lua_getfield(L, -1, "file"), lua_getfield(L, -2, "source");
-    file->name = lua_tostring(L, -2) + (slash ? slash - policy + 1 : 0);
+    file->name = lua_tostring(L, -2) + tl_folder_size(sandbox->files[0]);
     file->source = lua_tolstring(L, -1, &file->size);
   }
   lua_settop(L, top);
@@ -186,9 +186,9 @@ static const char *resolve_within(const char *folder, const char *path, char res
 
 static int require_file(lua_State *L) {
   const tl_sandbox *sandbox = tl_sandbox_of(L);
-  const char *name = check_name(L), *policy = sandbox->files[0], *slash = strrchr(policy, '/');
+  const char *name = check_name(L), *policy = sandbox->files[0];
   tl_meter_burn(L, LOOKUP_FUEL);
-  const char *folder = lua_pushlstring(L, policy, slash ? (size_t)(slash - policy) + 1 : 0);
+  const char *folder = lua_pushlstring(L, policy, tl_folder_size(policy));
   const char *path = lua_pushfstring(L, "%s%s.lua", folder, luaL_gsub(L, name, ".", "/"));
   luaL_getsubtable(L, LUA_REGISTRYINDEX, RESULTS);
   if (lua_getfield(L, -1, path) == LUA_TTABLE) {

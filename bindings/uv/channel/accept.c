@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "base/crypto.h"
-#include "base/error.h"
 #include "uv/channel/internal.h"
 #include "uv/file.h"
 

@@ -1,7 +1,6 @@
 #include "client/network.h"
 
 #include "base/crypto.h"
-#include "base/error.h"
 
 #define UPKEEP_SECONDS (1.0 / 60)
 /* A client that only listens still takes in each packet at once, but plays and answers half as often. */

@@ -97,8 +97,7 @@ void tl_write_undo(tl_pending_write *write, int64_t tick) {
 static void retire_oldest(tl_client *client) {
   TL_ASSERT(client->writes.pending.head != client->writes.pending.tail);
   tl_pending_write *write = tl_write_at(client, client->writes.pending.head++);
-  TL_EACH_BIT (f, write->lanes ? write->fields & write->kind->bulk : 0)
-    tl_blob_release(write->lanes[write->kind->fields.items[f].lane].blob);
+  if (write->lanes) tl_fields_release(write->kind, write->lanes);
   tl_release(write->lanes);
   tl_blob_release(write->message);
 }

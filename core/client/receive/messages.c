@@ -71,16 +71,14 @@ static void take_clips(tl_client *client, tl_reader *message) {
   tl_clip_library_name_fields(&client->host.clips, client->host.schema);
 }
 
-/* Whether reliable messages about the replica may still come. */
-static bool is_open(const tl_replica *replica) {
-  return !replica->has_marker && (replica->ended == INT64_MAX || replica->awaits_marker);
-}
-
-/* The stream has all that is about one lifetime before anything about the next. */
-static tl_replica *oldest_open(const tl_client *client, tl_id id) {
+/* The earliest lifetime about which reliable messages may still come, in that slot unless `slot` is NULL. The stream
+ * has all that is about one lifetime before anything about the next. */
+static tl_replica *oldest_open(const tl_client *client, tl_id id, const uint64_t *slot) {
   tl_replica *found = NULL;
-  for (tl_replica *replica = tl_replica_find(client, id); replica; replica = replica->earlier)
-    if (is_open(replica)) found = replica;
+  for (tl_replica *replica = tl_replica_find(client, id); replica; replica = replica->earlier) {
+    bool is_open = !replica->has_marker && (replica->ended == INT64_MAX || replica->awaits_marker);
+    if (is_open && (!slot || replica->slot == *slot)) found = replica;
+  }
   return found;
 }
 
@@ -99,7 +97,7 @@ static bool take_event(tl_client *client, const tl_reader *message, bool is_unre
   if (!fields.size) return false;
   tl_replica *replica = NULL;
   if (head.about)
-    replica = is_unreliable ? lifetime_at(client, head.about, head.tick) : oldest_open(client, head.about);
+    replica = is_unreliable ? lifetime_at(client, head.about, head.tick) : oldest_open(client, head.about, NULL);
   /* An unreliable event may have missed its entity. */
   if (is_unreliable && head.about && !replica) return true;
   return tl_client_delay_event(client, head, replica, &fields, is_unreliable);
@@ -108,9 +106,7 @@ static bool take_event(tl_client *client, const tl_reader *message, bool is_unre
 static void take_marker(tl_client *client, tl_reader *message) {
   tl_end_marker marker = {0};
   tl_code_end_marker(TL_READING(message), &marker);
-  tl_replica *found = NULL;
-  for (tl_replica *replica = tl_replica_find(client, marker.id); replica; replica = replica->earlier)
-    if (is_open(replica) && replica->slot == marker.slot) found = replica;
+  tl_replica *found = oldest_open(client, marker.id, &marker.slot);
   if (found && !message->failed) found->has_marker = true;
 }
 

@@ -156,7 +156,7 @@ bool tl_client_decode(void *context, const uint8_t *bytes, size_t size, double a
     if (has_records) tl_client_ask_for_snapshot(client);
     return false;
   }
-  if (head.body == TL_BODY_RECORDS) client->receive.state_bits += reader.bits - body_start;
+  if (has_records) client->receive.state_bits += reader.bits - body_start;
 
   tl_client_apply_updates(client, &head);
   if (head.body == TL_BODY_CHUNK) tl_client_take_messages(client);

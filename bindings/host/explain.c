@@ -34,7 +34,7 @@ typedef struct explain_query {
 /* Ends a sentence, citing a "file:line" of the policy if there is one. Returns its copy, or NULL. */
 static const char *cite(const explain_query *q, const char *line, char copy[TL_PLACE_MAX]) {
   snprintf(copy, TL_PLACE_MAX, "%s", line ? line : "");
-  if (*copy) SAY(q, " (%s)", line);
+  if (line && *line) SAY(q, " (%s)", line);
   SAY(q, ".");
   return *copy ? copy : NULL;
 }

@@ -127,8 +127,7 @@ void tl_server_statistics(tl_server *server, tl_host_stats *stats) {
   stats->ticks = (uint64_t)server->world->tick;
   stats->entities = server->world->live_count;
   stats->clients = server->sessions.count;
-  stats->state_bytes = tl_whole_bytes(server->state_bits);
+  stats->state_bytes = (server->state_bits + 7) / 8;
   stats->allocations = server->world->memory->allocations;
-  for (size_t t = 0; t < stats->tier_count; t++)
-    server->tier_stats[t].state_bytes = tl_whole_bytes(server->tier_bits[t]);
+  for (size_t t = 0; t < stats->tier_count; t++) server->tier_stats[t].state_bytes = (server->tier_bits[t] + 7) / 8;
 }

@@ -32,7 +32,7 @@ static uint64_t first_unsent(uint64_t sent, uint64_t count, uint64_t kept) {
 }
 
 static void put_timeline(tl_json_writer *out, const tl_timeline *timeline, const tl_page_progress *sent) {
-  tl_json_put(out, ",\"moments\":[");
+  tl_json_put(out, ",\"history\":[");
   uint64_t first = first_unsent(sent->summary_count, timeline->summary_count, TL_SUMMARIES_KEPT);
   for (uint64_t at = first; at < timeline->summary_count; at++) {
     const tl_second_summary *s = &timeline->summaries[at % TL_SUMMARIES_KEPT];
@@ -130,7 +130,7 @@ void tl_put_page_status(tl_json_writer *out, const tl_timeline *timeline, const 
   tl_host *host = timeline->host;
   tl_server *server = tl_host_server(host);
   const tl_host_stats *stats = tl_host_statistics(host);
-  tl_json_put_integer(out, "{\"type\":\"figures\",\"entities\":", (int64_t)stats->entities);
+  tl_json_put_integer(out, "{\"type\":\"status\",\"entities\":", (int64_t)stats->entities);
   tl_json_put_integer(out, ",\"version\":", (int64_t)tl_host_policy_version(host));
   tl_put_fixed_point(out, ",\"tickRate\":", tl_host_settings(host)->tick_rate);
   tl_json_put_string(out, ",\"policy\":", tl_host_settings(host)->policy);

@@ -13,13 +13,13 @@
  * @typedef {{ entity: string, field: string, strategy: string, outcome: string, heldBy: number, writtenBy: number,
  *   time: number }} Decision
  *
- * @typedef {object} Status the message of type "figures", which comes each second
+ * @typedef {object} Status the message of type "status", which comes each second
  * @property {number} entities
  * @property {number} version
  * @property {number} tickRate
  * @property {string | null} policy
  * @property {string | null} error
- * @property {number[][]} moments rows of history that are new to this page, with the columns of HISTORY
+ * @property {number[][]} history rows that are new to this page, with the columns of HISTORY
  * @property {Reload[]} marks reloads and rollbacks of the policy that are new to this page
  * @property {Tier[]} tiers
  * @property {number[][]} samples a kind, a field and its bits
@@ -129,6 +129,6 @@ export class Feed {
     if (data.getUint8(0) === VIEW_MESSAGE) return this.#listener.view(readView(data));
     if (data.getUint8(0) !== "{".charCodeAt(0)) return this.#listener.world(readWorld(data));
     const message = JSON.parse(new TextDecoder().decode(data));
-    return message.type === "figures" ? this.#listener.status(message) : this.#listener.explanation(message);
+    return message.type === "status" ? this.#listener.status(message) : this.#listener.explanation(message);
   }
 }

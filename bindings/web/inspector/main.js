@@ -40,7 +40,7 @@ const feed = new Feed({
     kinds = status.kinds ?? kinds;
     scene.tiers = status.tiers;
     if (status.clients) listClients(status.clients);
-    charts.add(status.moments, status.marks);
+    charts.add(status.history, status.marks);
     const latest = charts.history.at(-1);
     panels.showHeader(status, clientCount);
     panels.showFields(kinds, status.samples, latest?.[HISTORY.state] ?? 0);

@@ -14,7 +14,7 @@ Decoder.__index = Decoder
 
 function Decoder.new()
   local self = { sequence = 0, tick = 0, next_chunk = 0, stream = "", chunks = {}, slots = {}, complete = {} }
-  self.lanes = {}
+  self.substreams = {}
   self.seen = {} -- the forms met so far, for a spec to check its own reach
   return setmetatable(self, Decoder)
 end
@@ -28,11 +28,11 @@ function Decoder:read_play(reader)
 end
 
 function Decoder:read_part(reader)
-  local is_last, lane = reader:bit(), reader:u(7)
-  self.lanes[lane] = (self.lanes[lane] or "") .. reader.bytes:sub(3)
+  local is_last, substream = reader:bit(), reader:u(7)
+  self.substreams[substream] = (self.substreams[substream] or "") .. reader.bytes:sub(3)
   if not is_last then return end
-  self:read_message(Reader.new(self.lanes[lane]))
-  self.lanes[lane] = nil
+  self:read_message(Reader.new(self.substreams[substream]))
+  self.substreams[substream] = nil
 end
 
 function Decoder:read_message(reader)

@@ -28,7 +28,7 @@ struct Actor {
 
   std::string label;
   Transform transform;  // in the world, even when attached
-  Vector velocity;      // likewise
+  Vector velocity;      // in the world too
   Pose pose;
   std::weak_ptr<Actor> attached_to;
 };

@@ -21,6 +21,7 @@ fi
 source scripts/support/setup.sh
 # shellcheck disable=SC2119 # The demo needs no package beyond the build's.
 install_wasm_compiler
+# shellcheck disable=SC2119 # The demo needs no packages beyond the build's own.
 install_and_build
 tidelock=$TIDELOCK_BUILD/tidelock
 

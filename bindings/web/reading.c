@@ -129,7 +129,7 @@ TL_WASM_EXPORT(events) void tl_web_events(void) {
 static void push_camel_case(const char *name) {
   char key[32];
   size_t size = 0;
-  for (; *name && size < sizeof key; name++) key[size++] = *name == '_' ? (char)(*++name - 'a' + 'A') : *name;
+  for (; *name && size < sizeof key; name++) key[size++] = (char)(*name == '_' ? *++name - 'a' + 'A' : *name);
   js_push_text(key, size);
 }
 

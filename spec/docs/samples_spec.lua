@@ -3,7 +3,7 @@ local Stage = require("spec.docs.support.stage")
 local pages = require("spec.docs.support.pages")
 local shell = require("spec.support.shell")
 
--- These are output or another program's settings, or have specs of their own: spec/web, spec/package and spec/bindings/cli.
+-- These are output or another program's settings, or have specs of their own in spec/web, package or bindings/cli.
 local OTHER_LANGUAGES = { [""] = true, text = true, yaml = true, js = true, cmake = true, nginx = true, ini = true }
 -- So have the commands that build, install, test or need two terminals.
 local OTHER_COMMANDS =

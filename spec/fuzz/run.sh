@@ -22,7 +22,7 @@ build_targets() {
   flags+=" -fno-sanitize-recover=all -fno-omit-frame-pointer -D__SANITIZE_ADDRESS__"
   cmake -S . -B "$build" -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=Fuzz -DCMAKE_C_FLAGS="$flags" \
     -DTIDELOCK_LIBFUZZER="$(clang -print-file-name="libclang_rt.fuzzer_no_main-$(uname -m).a")" \
-    -DTIDELOCK_WASM_CLANG=false -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF >/dev/null
+    -DTIDELOCK_ASSERTS=ON -DTIDELOCK_WASM_CLANG=false -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF >/dev/null
   cmake --build "$build" --target tidelock_spec_fuzz --parallel "$cores" >&2
 }
 

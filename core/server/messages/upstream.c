@@ -8,14 +8,14 @@
 
 enum { UNRELIABLE_QUEUE_BYTES_MAX = 16384 };
 
-/* Where that input belongs in the queue. NULL if it has come already, or is too far ahead. */
-static tl_input *place_for(tl_memory *memory, tl_message_queue *messages, uint64_t sequence) {
+/* Puts an input in its place in the queue, unless it has come already or is too far ahead. */
+static void store_input(tl_memory *memory, tl_message_queue *messages, uint64_t sequence, const tl_input *input) {
   tl_ring *inputs = &messages->inputs;
-  if (sequence <= messages->received || sequence - inputs->head > TL_INPUTS_MAX) return NULL;
-  if (sequence > inputs->tail && !tl_ring_reserve(memory, inputs, tl_input, (size_t)(sequence - inputs->tail)))
-    return NULL;
+  if (sequence <= messages->received || sequence - inputs->head > TL_INPUTS_MAX) return;
+  if (sequence > inputs->tail && !tl_ring_reserve(memory, inputs, tl_input, (size_t)(sequence - inputs->tail))) return;
   while (inputs->tail < sequence) tl_ring_at(inputs, tl_input, inputs->tail++)->size = 0;
-  return tl_ring_at(inputs, tl_input, sequence - 1);
+  tl_input *place = tl_ring_at(inputs, tl_input, sequence - 1);
+  if (!place->size) *place = *input;
 }
 
 static bool follows_outage(const tl_server *server, int64_t tick, int64_t last) {
@@ -44,8 +44,7 @@ static void read_inputs(const tl_server *server, tl_message_queue *messages, tl_
     sequence += 1 + entry.skipped;
     input.drawn += entry.drawn_step;
     input.size = entry.size;
-    tl_input *place = place_for(world->memory, messages, sequence);
-    if (place && !place->size) *place = input;
+    store_input(world->memory, messages, sequence, &input);
   }
   while (messages->received < inputs->tail && tl_ring_at(inputs, tl_input, messages->received)->size)
     messages->received++;

@@ -19,7 +19,6 @@ if ! [[ $seconds =~ ^[0-9]*\.?[0-9]+$ && $seconds =~ [1-9] ]]; then
 fi
 
 source scripts/support/setup.sh
-# shellcheck disable=SC2119 # The demo needs no package beyond the build's.
 install_wasm_compiler
 # shellcheck disable=SC2119 # The demo needs no packages beyond the build's own.
 install_and_build

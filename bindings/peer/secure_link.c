@@ -343,7 +343,7 @@ tl_status tl_peer_make_box_keys(tl_peer *peer, tl_error *error) {
 }
 
 bool tl_peer_box(tl_peer *peer, uint8_t member, const uint8_t *bytes, size_t size) {
-  TL_ASSERT(member < peer->ledger.member_count && !peer->ledger.is_plain);
+  TL_ASSERT(member < peer->ledger.member_count);
   if (!tl_reserve(&peer->ledger.memory, &peer->decoded, BOX_OVERHEAD + size)) return false;
   uint8_t *nonce = peer->decoded.items;
   randombytes_buf(nonce, crypto_box_NONCEBYTES);

@@ -18,7 +18,7 @@ void tl_netcode_nonce(uint64_t sequence, uint8_t nonce[12]) {
 
 size_t tl_netcode_seal(tl_netcode_type type, uint64_t sequence, const uint8_t key[TL_KEY_BYTES], const uint8_t *bytes,
                        size_t size, uint8_t datagram[TL_DATAGRAM_MAX]) {
-  TL_ASSERT(type != TL_NETCODE_REQUEST && size <= TL_PAYLOAD_MAX);
+  TL_ASSERT(size <= TL_PAYLOAD_MAX);
   size_t sequence_bytes = tl_whole_bytes(tl_bit_length(sequence | 1));
   uint8_t associated[ASSOCIATED_BYTES], nonce[12];
   datagram[0] = (uint8_t)(sequence_bytes << 4 | type);

@@ -124,9 +124,7 @@ static bool fill_snapshot(void *owner, tl_published_snapshot *published) {
   published->snapshot.time = (double)host->world.tick / host->options.tick_rate;
   for (uint32_t index = 1; index < host->world.entities.count; index++) {
     const tl_entity *entity = &host->world.entities.items[index];
-    if (entity->lanes && !(entity->flags & TL_DESPAWNED) &&
-        !tl_snapshot_add_state(published, tl_host_get(host, entity->id)))
-      return false;
+    if (tl_is_live(entity) && !tl_snapshot_add_state(published, tl_host_get(host, entity->id))) return false;
   }
   return true;
 }

@@ -1,6 +1,6 @@
 #include "inspector/metrics.h"
 
-#include "base/statistics.h"
+#include "schema/statistics.h"
 #include "server/authority/authority.h"
 
 static void put_header(tl_json_writer *out, const char *name, const char *help) {

@@ -1,9 +1,9 @@
 /* Converts between Lua values and the library's values, states and statistics. Every function here may raise. */
 #pragma once
 
-#include "base/statistics.h"
 #include "lua_support/compat.h"
 #include "policy/conflict.h"
+#include "schema/statistics.h"
 
 enum { TL_LUA_FIELDS_MAX = 72 };
 

@@ -1,5 +1,5 @@
 /* Builds JavaScript values from what a game reads of the client: entities, events and statistics. */
-#include "base/statistics.h"
+#include "schema/statistics.h"
 #include "web/web.h"
 
 #define SAFE_INTEGER_MAX (((int64_t)1 << 53) - 1)

@@ -63,6 +63,13 @@ static inline bool tl_keyframe_has_mode(const tl_keyframe *keyframe, const tl_ki
   return found;
 }
 
+/* Whether any of the first `lanes` smooth lanes has a velocity. */
+static inline bool tl_keyframe_has_velocity(const tl_keyframe *keyframe, const tl_kind *kind, unsigned lanes) {
+  bool found = false;
+  for (unsigned i = 0; i < lanes; i++) found |= tl_keyframe_velocities(keyframe, kind)[i] != 0;
+  return found;
+}
+
 static inline bool tl_keyframe_is_still(const tl_keyframe *keyframe, const tl_kind *kind) {
   return !tl_keyframe_has_mode(keyframe, kind, TL_STEPPING) && !tl_keyframe_has_mode(keyframe, kind, TL_GLIDING);
 }

@@ -60,7 +60,7 @@ tl_slot_report tl_slot_inspect(const tl_server *server, const tl_session *sessio
 
 tl_relevance_report tl_relevance_inspect(tl_server *server, tl_session *session, uint32_t index) {
   const tl_entity *entity = &server->world->entities.items[index];
-  uint32_t place = tl_session_slot_of(session, index), kept = tl_kept_slot(session, entity->id);
+  uint32_t place = tl_slot_of(session, index), kept = tl_kept_slot(session, entity->id);
   tl_viewer viewer = tl_viewer_of(server, session);
   tl_view_test relevance = tl_relevance_test_view(&viewer, index, place != 0);
   tl_relevance_report report = {

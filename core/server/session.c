@@ -22,8 +22,11 @@ static bool queue_hello(const tl_server *server, tl_session *session) {
 static bool begin_connection(tl_server *server, tl_session *session) {
   int64_t tick = server->world->tick, stagger = (int64_t)(session->player.id % (uint64_t)server->rules->tick_rate);
   session->interest.must_refresh = true;
-  session->scheduler =
-      (tl_scheduler){TL_NEVER, TL_NEVER, TL_NEVER, .checksum_tick = tick - stagger, .wants_throttle = true};
+  session->scheduler = (tl_scheduler){.sent_tick = TL_NEVER,
+                                      .report_tick = TL_NEVER,
+                                      .snapshot_tick = TL_NEVER,
+                                      .checksum_tick = tick - stagger,
+                                      .wants_throttle = true};
   session->link = (tl_session_link){.acknowledged_tick = TL_NEVER, .marked_tick = tick};
   return queue_hello(server, session) &&
          tl_ring_reserve(server->world->memory, &session->link.packets, tl_sent_packet, 64);

@@ -40,6 +40,11 @@ typedef struct tl_grid {
   uint32_t counts[TL_LEVELS]; /* of places, in all levels but the first */
 } tl_grid;
 
+static inline double tl_distance_squared(const double a[3], const double b[3]) {
+  double x = a[0] - b[0], y = a[1] - b[1], z = a[2] - b[2];
+  return x * x + y * y + z * z;
+}
+
 /* Call it whenever a place has moved. */
 static inline void tl_grid_update_entry(tl_grid *grid, uint32_t index) {
   for (int axis = 0; axis < 3; axis++) grid->entries.items[index].at[axis] = (float)grid->places.items[index].at[axis];

@@ -32,7 +32,7 @@ void tl_server_claim_fields(tl_server *server, tl_id id, const tl_field_value *f
 /* A write is dated no later than it can have been sent, so a false date wins nothing. */
 static tl_claim claim_of(const tl_write *write) {
   const tl_server *server = write->server;
-  double latest = (double)server->world->tick + 1 - write->session->link.rtt / 2 * server->rules->tick_rate;
+  double latest = (double)server->world->tick + 1 - tl_ticks_in(server, write->session->link.rtt / 2);
   return (tl_claim){nanoseconds(server, fmin((double)write->request.date / TL_DRAWN_PARTS, latest)),
                     write->session->player.id, tl_priority_of(&server->rules->authority, write->session->player.role)};
 }

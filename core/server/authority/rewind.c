@@ -21,7 +21,7 @@ int64_t tl_rewind_span(const tl_rules *rules) {
 
 double tl_rewind_cap(const tl_server *server, const tl_history *history, double tick) {
   double last = (double)server->world->tick;
-  double allowed = last - server->rules->rewind_max * server->rules->tick_rate;
+  double allowed = last - tl_ticks_in(server, server->rules->rewind_max);
   return tl_bound(tick, fmax(allowed, (double)history->oldest_tick), last);
 }
 
@@ -29,10 +29,6 @@ bool tl_rewind_tick(const tl_server *server, const tl_history *history, const tl
   if (!history->oldest_tick || !session->messages || session->messages->drawn_tick == 0) return false;
   *tick = tl_rewind_cap(server, history, session->messages->drawn_tick);
   return true;
-}
-
-static double distance_between(const double a[3], const double b[3]) {
-  return sqrt((a[0] - b[0]) * (a[0] - b[0]) + (a[1] - b[1]) * (a[1] - b[1]) + (a[2] - b[2]) * (a[2] - b[2]));
 }
 
 /* What a tier's rate adds to its tolerance: the most by which the entity's moves in its last periods differ. That is
@@ -45,7 +41,8 @@ static double acceleration_before(const tl_history *history, uint32_t index, dou
     if (!tl_history_pose(history, index, tick - (double)period * (age + 1), &earlier) || earlier.jumped != later.jumped)
       break;
     for (unsigned i = 0; i < 3; i++) moves[age][i] = later.at[i] - earlier.at[i];
-    for (unsigned other = 0; other < age; other++) most = fmax(most, distance_between(moves[age], moves[other]));
+    for (unsigned other = 0; other < age; other++)
+      most = fmax(most, sqrt(tl_distance_squared(moves[age], moves[other])));
     later = earlier;
   }
   return most;
@@ -69,7 +66,7 @@ static bool try_target(const tl_world *world, tl_history *history, const tl_sear
   for (unsigned i = 0; i < 3; i++) along += (at[i] - search->from[i]) * search->heading[i];
   along = tl_bound(along, 0, search->range);
   for (unsigned i = 0; i < 3; i++) nearest[i] = search->from[i] + search->heading[i] * along;
-  double gap = distance_between(at, nearest);
+  double gap = sqrt(tl_distance_squared(at, nearest));
   if (!(gap <= search->radius + allowance)) return true;
   const tl_entity *entity = &world->entities.items[index];
   tl_hit hit = {entity->id, tl_kind_of(world, entity)->name, search->is_ray ? along : gap, {at[0], at[1], at[2]}};

@@ -23,12 +23,6 @@ static bool freeze(tl_server *server, tl_session *session, uint32_t index, tl_ke
   return true;
 }
 
-static bool has_velocity(const tl_keyframe *keyframe, const tl_kind *kind) {
-  bool found = false;
-  for (unsigned i = 0; i < kind->smooth_lanes; i++) found |= tl_keyframe_velocities(keyframe, kind)[i] != 0;
-  return found;
-}
-
 typedef struct keyframe_ticks {
   const tl_world *world;
   int64_t made, sent; /* the tick on which it was made, and the tick that its record will give */
@@ -52,7 +46,8 @@ static tl_keyframe *at_rest(const tl_viewer *v, uint32_t index, const double dra
   tl_track_worker *track_worker = &server->workers->track_worker;
   /* If the slot thawed and froze again before it was sent, its old keyframe must not pass for the state at the thaw. */
   bool is_stale = cold->was_kept && last->tick < cold->entered;
-  bool is_reusable = !is_stale && !last->parent && tl_keyframe_is_still(last, kind) && !has_velocity(last, kind);
+  bool is_reusable = !is_stale && !last->parent && tl_keyframe_is_still(last, kind) &&
+                     !tl_keyframe_has_velocity(last, kind, kind->smooth_lanes);
   /* Under a later tick, a ref would be taken to mean a later entity with its target's id. */
   keyframe_ticks date = {world, last->tick, is_reusable ? slot->joined : world->tick};
   if (tl_any_ref(kind, last->lanes, is_newer, &date)) return NULL;

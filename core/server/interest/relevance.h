@@ -57,8 +57,3 @@ uint32_t tl_relevance_unknown_parent(const tl_viewer *viewer, uint32_t entity);
 
 /* The TL_AS_ bits of the private fields that the client may see. */
 unsigned tl_relevance_audience(const tl_viewer *viewer, uint32_t entity);
-
-static inline double tl_distance_squared(const double a[3], const double b[3]) {
-  double x = a[0] - b[0], y = a[1] - b[1], z = a[2] - b[2];
-  return x * x + y * y + z * z;
-}

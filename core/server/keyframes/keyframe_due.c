@@ -44,12 +44,6 @@ TL_INLINE bool is_on_track(const tl_field *field, unsigned width, const tl_track
   return error <= 1;
 }
 
-static bool has_position_velocity(const tl_keyframe *keyframe, const tl_kind *kind) {
-  bool found = false;
-  for (unsigned i = 0; i < kind->fields.items->width; i++) found |= tl_keyframe_velocities(keyframe, kind)[i] != 0;
-  return found;
-}
-
 TL_INLINE tl_keyframe_due smooth_due(const tl_field *field, unsigned width, const tl_tracks *tracks, tl_track *track,
                                      const tl_entity *entity, const tl_kind *kind, size_t f,
                                      const tl_tier_field *precision, error_bounds *found) {
@@ -57,7 +51,8 @@ TL_INLINE tl_keyframe_due smooth_due(const tl_field *field, unsigned width, cons
   tl_form form = tl_keyframe_forms(keyframe, kind)[f];
   int64_t now = tracks->world->tick;
   bool is_close = is_on_track(field, width, tracks, keyframe, entity, kind, form, precision, found);
-  if (track->never_extrapolates && (int)f == kind->position && has_position_velocity(keyframe, kind)) {
+  if (track->never_extrapolates && (int)f == kind->position &&
+      tl_keyframe_has_velocity(keyframe, kind, kind->fields.items->width)) {
     if (!tl_has_velocity(field, tl_motions(entity, kind))) return TL_DUE_NOW;
     if (holds_exactly(keyframe, entity, field)) return TL_DUE_LATER;
   }

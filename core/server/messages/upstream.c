@@ -19,7 +19,7 @@ static void store_input(tl_memory *memory, tl_message_queue *messages, uint64_t 
 }
 
 static bool follows_outage(const tl_server *server, int64_t tick, int64_t last) {
-  return (double)(tick - last) > OUTAGE_SECONDS * server->rules->tick_rate;
+  return (double)(tick - last) > tl_ticks_in(server, OUTAGE_SECONDS);
 }
 
 static void read_inputs(const tl_server *server, tl_message_queue *messages, tl_reader *reader) {

@@ -17,7 +17,7 @@ static void adopt(tl_session *session, tl_throttle throttle) {
 
 static void restate(const tl_server *server, tl_session *session) {
   int64_t tick = server->world->tick;
-  int64_t interval = tl_max(1, llround(session->scheduler.pacer.throttle.refresh * server->rules->tick_rate));
+  int64_t interval = tl_max(1, llround(tl_ticks_in(server, session->scheduler.pacer.throttle.refresh)));
   for (int64_t slot = (tick + (int64_t)session->player.id) % interval; slot < session->view.slots.count;
        slot += interval)
     tl_slot_restate(server, session, (uint32_t)slot);

@@ -1,4 +1,4 @@
--- The tables of core/base/statistics.c must agree with the public structs, and with the Lua and TypeScript types.
+-- The tables of core/schema/statistics.c must agree with the public structs, and with the Lua and TypeScript types.
 local files = require("spec.support.files")
 
 -- `rowless` are members that the bindings handle themselves, and `added` are keys that Lua adds to the rows'.
@@ -44,7 +44,7 @@ local function set_of(text, pattern)
 end
 
 local function rows_of(macro)
-  local source = files.read("core/base/statistics.c")
+  local source = files.read("core/schema/statistics.c")
   source = source:gsub("{MEMBER_AS%(" .. TABLES[macro].struct .. ", ", "{" .. macro .. "(")
   local rows = set_of(source, "{" .. macro .. "%(([%w_]+)")
   assert.is_not_nil(next(rows))

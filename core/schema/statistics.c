@@ -1,6 +1,4 @@
-#include "base/statistics.h"
-
-#include <string.h>
+#include "schema/statistics.h"
 
 #include "tidelock/animation_buffer.h"
 #include "tidelock/client.h"
@@ -79,25 +77,17 @@ const tl_statistic tl_animation_buffer_statistic_table[] = {
 };
 /* clang-format on */
 
-static tl_value integer_value(uint64_t integer) {
-  return (tl_value){.type = TL_VALUE_INT, .integer = (int64_t)integer};
-}
-
-static tl_value text_value(const char *text) {
-  if (!text) return (tl_value){.type = TL_VALUE_NIL};
-  return (tl_value){.type = TL_VALUE_BYTES, .count = (uint32_t)strlen(text), .as.bytes = text};
-}
-
 tl_value tl_statistic_read(const tl_statistic *row, const void *stats) {
   static const char *const connections[] = {"connecting", "connected", "disconnected", "reconnecting"};
   const void *member = (const char *)stats + row->offset;
   switch (row->type) {
-    case TL_STATISTIC_UINT64: return integer_value(*(const uint64_t *)member);
-    case TL_STATISTIC_UINT32: return integer_value(*(const uint32_t *)member);
-    case TL_STATISTIC_DOUBLE: return (tl_value){.type = TL_VALUE_NUMBER, .as.number = *(const double *)member};
-    case TL_STATISTIC_ID: return *(const tl_id *)member ? integer_value(*(const tl_id *)member) : text_value(NULL);
-    case TL_STATISTIC_TEXT: return text_value(*(const char *const *)member);
-    case TL_STATISTIC_CHARS: return text_value(member);
-    default: return text_value(connections[*(const tl_connection *)member]);
+    case TL_STATISTIC_UINT64: return tl_int(*(const int64_t *)member);
+    case TL_STATISTIC_UINT32: return tl_int(*(const uint32_t *)member);
+    case TL_STATISTIC_DOUBLE: return tl_number(*(const double *)member);
+    case TL_STATISTIC_ID:
+      return *(const tl_id *)member ? tl_int(*(const int64_t *)member) : (tl_value){.type = TL_VALUE_NIL};
+    case TL_STATISTIC_TEXT: return tl_string(*(const char *const *)member);
+    case TL_STATISTIC_CHARS: return tl_string(member);
+    default: return tl_string(connections[*(const tl_connection *)member]);
   }
 }

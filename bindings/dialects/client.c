@@ -4,9 +4,6 @@
 
 #include <stdio.h>
 
-/* Messages over the rate are ignored, and a client is dropped once it is this many seconds' worth ahead. */
-#define FLOOD_SECONDS 5.0
-
 enum { INBOX_BYTES_MAX = 1 << 21, SIZE_BYTES = 4 };
 
 /* All of one host's dialect clients. It is the context of this file's observer. */
@@ -50,18 +47,13 @@ bool tl_dialect_client_admit(tl_dialect_client *self, const char *name) {
   return tl_dialect_client_join(self, admission.identity, admission.role);
 }
 
-/* Counts one message, and returns how many seconds' worth of max_rate the client is ahead. */
-static double spend_quota(tl_dialect_client *self, double rate, double now) {
-  return tl_backlog_excuses(&self->backlog, rate, now) ? 0 : tl_quota_spend(&self->quota, rate, now);
-}
-
 void tl_dialect_client_receive(void *client, const uint8_t *bytes, size_t size) {
   tl_dialect_client *self = client;
   const tl_listener *listener = self->endpoint->listener;
   tl_host_note_read(self->host);
   if (self->has_ended) return;
-  double ahead = listener ? spend_quota(self, listener->options.max_rate, tl_now()) : 0;
-  if (ahead > FLOOD_SECONDS) tl_dialect_client_drop(self, "it sends more messages than max_rate");
+  double ahead = listener ? tl_backlog_spend(&self->backlog, &self->quota, listener->options.max_rate, tl_now()) : 0;
+  if (ahead > TL_FLOOD_SECONDS) tl_dialect_client_drop(self, "it sends more messages than max_rate");
   if (ahead > 1 || self->inbox.count + size > INBOX_BYTES_MAX)
     tl_server_counters(self->server)->limited++;
   else if (!tl_message_append(self->memory, &self->inbox, SIZE_BYTES, bytes, size))

@@ -5,6 +5,11 @@
 #include <math.h>
 #include <stdbool.h>
 
+#include "link/quota.h"
+
+/* Messages over the rate are ignored, as if lost. A client that is this many seconds' worth ahead is dropped. */
+#define TL_FLOOD_SECONDS 5.0
+
 #define TL_BACKLOG_SILENCE_MAX 12.0 /* the longest stall that is excused, in seconds */
 #define TL_BACKLOG_SECONDS 3.0      /* the burst must arrive within this long after the stall */
 
@@ -26,4 +31,9 @@ static inline bool tl_backlog_excuses(tl_backlog *backlog, double rate, double n
   if (backlog->owed < 1) return false;
   backlog->owed--;
   return true;
+}
+
+/* Counts one message, and returns how many seconds' worth of the rate the client is ahead: 0 if a stall excuses it. */
+static inline double tl_backlog_spend(tl_backlog *backlog, tl_quota *quota, double rate, double now) {
+  return tl_backlog_excuses(backlog, rate, now) ? 0 : tl_quota_spend(quota, rate, now);
 }

@@ -172,10 +172,14 @@ void tl_listeners_close(tl_host *host) {
 
 /* ---- What listeners log ---- */
 
+static bool may_log(tl_host *host) {
+  return tl_quota_spend(&host->listeners.log_quota, LOG_LINES_A_SECOND, tl_now()) <= 1;
+}
+
 void tl_listener_report(tl_listener *listener, const tl_address *remote, const tl_session *session, const char *cause) {
   tl_host *host = listener->host;
   tl_host_counters(host)->dropped++;
-  if (tl_quota_spend(&host->listeners.log_quota, LOG_LINES_A_SECOND, tl_now()) > 1) return;
+  if (!may_log(host)) return;
   char address[TL_ADDRESS_TEXT_MAX];
   tl_address_format(remote, address);
   if (session)
@@ -196,7 +200,7 @@ static void warn_of_latency(tl_host *host) {
     double rtt = tl_session_inspect(session).rtt;
     bool was_late = player->is_late;
     player->is_late = rtt > most * (was_late ? 0.8 : 1);
-    if (player->is_late && !was_late && tl_quota_spend(&host->listeners.log_quota, LOG_LINES_A_SECOND, tl_now()) <= 1)
+    if (player->is_late && !was_late && may_log(host))
       tl_host_log(host, TL_LOG_WARNING,
                   "warning: client %" PRIu64 " (\"%s\") has a high latency: a round trip takes %.0f ms", player->id,
                   player->identity, rtt * 1000);

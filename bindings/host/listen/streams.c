@@ -5,9 +5,6 @@
 #include "host/backlog.h"
 #include "host/host.h"
 
-/* Messages over the rate are ignored, as if lost. A client that is this many seconds' worth ahead is dropped. */
-#define FLOOD_SECONDS 5.0
-
 typedef struct connection {
   tl_listener *listener;
   tl_channel *channel; /* NULL once the connection has ended; the next update frees it */
@@ -178,11 +175,11 @@ static void take_message(void *owner, const uint8_t *bytes, size_t size) {
   connection *self = owner;
   tl_host *host = self->listener->host;
   double now = self->heard_at = tl_now(), rate = self->listener->options.max_rate;
-  double ahead = tl_backlog_excuses(&self->backlog, rate, now) ? 0 : tl_quota_spend(&self->quota, rate, now);
+  double ahead = tl_backlog_spend(&self->backlog, &self->quota, rate, now);
   tl_host_note_read(host);
   if (!self->session && !self->is_early) {
     take_greeting(self, bytes, size);
-  } else if (ahead > FLOOD_SECONDS) {
+  } else if (ahead > TL_FLOOD_SECONDS) {
     drop(self, TL_REASON_RATE_LIMITED, "it sends more messages than max_rate");
   } else if (self->session && size <= TL_STREAM_MESSAGE_MAX && tl_stream_is(bytes, size, TL_STREAM_PAYLOAD)) {
     tl_host_counters(host)->limited += ahead > 1;

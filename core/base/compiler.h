@@ -55,6 +55,17 @@ static inline __attribute__((always_inline)) void tl_prefetch(const void *start,
 #define TL_ATOMIC_INCREMENT(counter) ((void)__atomic_fetch_add(counter, 1, __ATOMIC_RELAXED))
 #define TL_ATOMIC_DECREMENT(counter) __atomic_sub_fetch(counter, 1, __ATOMIC_ACQ_REL)
 
+/* For a word of flags that threads share, and that is read only after they have all finished. */
+#define TL_ATOMIC_OR(word, bits) ((void)__atomic_fetch_or(word, bits, __ATOMIC_RELAXED))
+#define TL_ATOMIC_SET(flag) __atomic_store_n(flag, true, __ATOMIC_RELAXED)
+#define TL_ATOMIC_AND(word, bits) ((void)__atomic_fetch_and(word, bits, __ATOMIC_RELAXED))
+
+/* A spin lock, for work that is too short to sleep for. */
+TL_INLINE void tl_lock(bool *lock) {
+  while (__atomic_test_and_set(lock, __ATOMIC_ACQUIRE)) continue;
+}
+TL_INLINE void tl_unlock(bool *lock) { __atomic_clear(lock, __ATOMIC_RELEASE); }
+
 /* These store the result, and are true if it did not fit. */
 #define TL_ADD_OVERFLOWS(a, b, result) __builtin_add_overflow(a, b, result)
 #define TL_MULTIPLY_OVERFLOWS(a, b, result) __builtin_mul_overflow(a, b, result)
@@ -72,6 +83,17 @@ typedef int64_t tl_i64x2 __attribute__((vector_size(16)));
 typedef int8_t tl_i8x16 __attribute__((vector_size(16)));
 typedef double tl_f64x2 __attribute__((vector_size(16), aligned(8), may_alias)); /* can point into any doubles */
 
+/* Vectors of 32 bytes: one register with AVX2, and two with SSE2 or NEON. Only inlined functions may pass them, so the
+ * warning that their calling convention depends on the processor does not apply. */
+#pragma GCC diagnostic ignored "-Wpsabi"
+typedef int64_t tl_i64x4 __attribute__((vector_size(32), aligned(8), may_alias));
+typedef uint64_t tl_u64x4 __attribute__((vector_size(32), aligned(8), may_alias));
+typedef double tl_f64x4 __attribute__((vector_size(32), aligned(8), may_alias));
+typedef float tl_f32x8 __attribute__((vector_size(32), aligned(4), may_alias));
+
+/* Converts each element, as a cast would. */
+#define TL_CONVERT(vector, type) __builtin_convertvector(vector, type)
+
 #if defined(__clang__) || __GNUC__ >= 12
 #define TL_SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else
@@ -86,7 +108,15 @@ TL_INLINE tl_f32x4 tl_load_floats(const void *from) {
 
 TL_INLINE uint32_t tl_any_of(tl_i32x4 masks) { return (uint32_t)(masks[0] | masks[1] | masks[2] | masks[3]); }
 
-/* A bit for each element of a comparison. */
+/* These give a bit for each element of a comparison. */
+TL_INLINE unsigned tl_four_bits_of(tl_i32x4 masks) {
+#ifdef __SSE2__
+  return (unsigned)__builtin_ia32_movmskps((tl_f32x4)masks);
+#else
+  return tl_any_of(masks & (tl_i32x4){1, 2, 4, 8});
+#endif
+}
+
 TL_INLINE uint64_t tl_bits_of(tl_i8x16 masks) {
 #ifdef __SSE2__
   typedef char chars __attribute__((vector_size(16)));

@@ -42,9 +42,8 @@ typedef struct tl_probe {
 
 typedef struct tl_sent_packet {
   double time;
-  uint32_t in_flight;
   uint16_t bytes; /* on the wire */
-  bool has_chunk, was_lost;
+  bool has_records, has_chunk, was_lost;
 } tl_sent_packet;
 
 typedef enum tl_congestion_phase {

@@ -1,4 +1,5 @@
 #include "policy/rules.h"
+#include "world/motion.h"
 
 /* No answer is acted on for longer than this, if what it read has changed. */
 #define STALE_SECONDS 0.2
@@ -67,7 +68,8 @@ static bool has_changed_since(const tl_policy_query *query, int64_t tick) {
     if (subject == TL_OF_CLIENT || field >= TL_FIELDS_MAX) continue;
     const tl_entity *entity = &query->world->entities.items[query->entities[subject]];
     const tl_kind *kind = tl_kind_of(query->world, entity);
-    if (kind->smooth >> field & 1 && tl_step_ticks(entity, kind)[field] > tick) return true;
+    if (kind->smooth >> field & 1 && tl_ticks_paused(query->world, entity, field) < query->world->tick - tick)
+      return true;
   }
   return false;
 }

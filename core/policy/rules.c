@@ -6,14 +6,11 @@
 #include "base/series.h"
 #include "policy/keys.h"
 
-#define EXACT 1e6F          /* the `per_tolerance` of a field that has no tolerance */
-#define REFRESH_SECONDS 0.1 /* between two routine relevance scans for one client */
-#define LEVEL_SPREAD 1.25   /* reaches that differ by less than this factor share a level of the grid */
+#define EXACT (2.0F / TL_FINE) /* the `per_tolerance` of a field that has no tolerance */
+#define REFRESH_SECONDS 0.1    /* between two routine relevance scans for one client */
+#define LEVEL_SPREAD 1.25      /* reaches that differ by less than this factor share a level of the grid */
 #define REACH_MIN 1e-6
 #define RESCAN_SHARE 0.125 /* of the narrowest view */
-
-/* Rounding a gliding keyframe may use up this share of the tolerance; the rest is left for drift. */
-#define GLIDE_ROUNDING_SHARE 0.4
 
 tl_rules *tl_rules_create(const tl_schema *schema, double tick_rate) {
   tl_rules *rules = tl_allocate_from(schema->memory.allocator, sizeof *rules);
@@ -66,7 +63,7 @@ tl_tier *tl_rules_add_tier(tl_rules *rules, const char *name) {
   tl_tier_field *precision = (tl_tier_field *)(kinds + schema->kinds.count);
   for (uint32_t k = 0; k < schema->kinds.count; k++) {
     kinds[k] = (tl_tier_kind){.matches = true, .fields = precision};
-    for (uint32_t f = 0; f < schema->kinds.items[k].fields.count; f++) *precision++ = (tl_tier_field){0, 1, 1, EXACT};
+    for (uint32_t f = 0; f < schema->kinds.items[k].fields.count; f++) *precision++ = (tl_tier_field){0, EXACT, 0};
   }
   tl_tier *tier = &rules->tiers[rules->tier_count++];
   *tier = (tl_tier){.within_squared = HUGE_VAL, .leave_squared = HUGE_VAL, .period = TL_TICK_PARTS, .kinds = kinds};
@@ -80,14 +77,6 @@ void tl_tier_set_rate(const tl_rules *rules, tl_tier *tier, double rate) {
   tier->period = llround(tl_bound(rules->tick_rate / rate, 1, TL_PERIOD_MAX) * TL_TICK_PARTS);
 }
 
-/* The coarsest quantization, in steps, whose rounding error is at most `error`. An angle's must divide its circle. */
-static uint16_t grain_for(const tl_field *field, double error) {
-  int64_t grain = (int64_t)tl_bound(2 * error / sqrt(field->width) + 1e-9, 1, TL_GRAIN_MAX);
-  if (field->type_class == TL_CLASS_ROTATION) grain = tl_clamp(grain, 1, (int64_t)(field->per_unit / 4));
-  while (field->circle % grain) grain--;
-  return (uint16_t)grain;
-}
-
 void tl_tier_set_tolerance(tl_tier *tier, const tl_kind *kind, unsigned f, double tolerance) {
   TL_ASSERT(f < kind->fields.count && tolerance >= 0);
   const tl_field *field = &kind->fields.items[f];
@@ -97,9 +86,11 @@ void tl_tier_set_tolerance(tl_tier *tier, const tl_kind *kind, unsigned f, doubl
   double steps = tolerance * field->per_unit;
   /* Within the rounding of a single step there is nothing to save. */
   if (steps < (field->type_class == TL_CLASS_INTEGER ? 1 : sqrt(field->width))) steps = 0;
+  /* A quaternion that is rounded too coarsely has no direction left. */
+  double most = fmin(field->type_class == TL_CLASS_ROTATION ? field->per_unit / 4 : HUGE_VAL, TL_TOLERANCE_MAX);
+  if (field->circle) most = fmin(most, (double)field->circle / 4);
   tier->kinds[kind->index].fields[f] =
-      (tl_tier_field){steps, grain_for(field, steps * GLIDE_ROUNDING_SHARE), grain_for(field, steps),
-                      steps > 0 ? (float)(1 / (steps * TL_FINE)) : EXACT};
+      (tl_tier_field){steps, steps > 0 ? (float)(1 / (steps * TL_FINE)) : EXACT, (uint16_t)fmin(steps + 1e-9, most)};
 }
 
 bool tl_tier_add_condition(tl_rules *rules, tl_tier *tier, const tl_kind *kind, tl_condition condition) {
@@ -255,16 +246,25 @@ static void assign_levels(tl_rules *rules) {
     if (rules->tiers[t].always) measure_tier(rules, t);
 }
 
+static void lengthen_cycle(tl_rules *rules, int64_t period) {
+  enum { CYCLE_MAX = 16 };
+  int64_t cycle = rules->cycle;
+  while (cycle <= CYCLE_MAX && cycle * TL_TICK_PARTS % period) cycle += rules->cycle;
+  if (cycle <= CYCLE_MAX) rules->cycle = cycle;
+}
+
 bool tl_rules_finish(tl_rules *rules) {
   TL_ASSERT(!rules->level_count); /* It is called once. */
   if (!add_default_tier(rules)) return false;
   rules->refresh_ticks = (int64_t)fmax(1, REFRESH_SECONDS * rules->tick_rate);
   rules->fastest_period = INT64_MAX;
+  rules->cycle = 1;
   rules->view_decides_alone = !rules->classify;
   for (const tl_tier *tier = rules->tiers; tier < rules->tiers + rules->tier_count; tier++) {
     /* The fallback is seldom used, and must not shorten the delay that the policy's own tiers need. */
     if (!tier->is_fallback || rules->tier_count == 1)
       rules->fastest_period = tl_min(rules->fastest_period, tier->period);
+    lengthen_cycle(rules, tier->period);
     rules->uses_distance |= isfinite(tier->within_squared) != 0;
     rules->view_decides_alone &= !tier->always && !tier->keep;
   }

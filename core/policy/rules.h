@@ -19,9 +19,9 @@ typedef struct tl_view {
 
 /* How one tier treats one field of one kind. */
 typedef struct tl_tier_field {
-  double tolerance;                 /* in steps; 0 is exact */
-  uint16_t glide_grain, step_grain; /* quantization in steps, of a keyframe with a velocity and of one without */
-  float per_tolerance;              /* one fine step as a share of the tolerance; very large if exact */
+  double tolerance;         /* in steps; 0 is exact */
+  float per_tolerance;      /* one fine step as a share of the tolerance, or of half a step if it is exact */
+  uint16_t whole_tolerance; /* as a keyframe's form has it */
 } tl_tier_field;
 
 /* One value or range that a `when` accepts for a field. A `when` holds if each of its fields meets some condition. */
@@ -168,6 +168,7 @@ typedef struct tl_rules {
   int64_t refresh_ticks; /* between two routine relevance scans for one client */
   double max_weight;     /* the largest weight of a tier */
   int64_t fastest_period;
+  int64_t cycle; /* the ticks after which the periods of most tiers end together again */
   uint32_t level_count;
   tl_level levels[TL_LEVELS];
   bool shows_owned;        /* a tier has `owned` and `always` */

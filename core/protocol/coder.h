@@ -11,6 +11,8 @@ typedef struct tl_coder {
   uint32_t *field_bits; /* only in tl_keyframe_measure */
 } tl_coder;
 
+enum { TL_ID_ORDER = 10 }; /* an id is number(TL_ID_ORDER) */
+
 #define TL_WRITING(to) ((tl_coder){.writer = (to)})
 #define TL_READING(from) ((tl_coder){.reader = (from), .reads = true})
 

@@ -7,13 +7,13 @@
 /* How a smooth field goes on from a keyframe. */
 typedef enum tl_mode {
   TL_RESTING,  /* exact, and not moving */
-  TL_STEPPING, /* a multiple of its grain; another keyframe follows within the period */
-  TL_GLIDING   /* a multiple of its grain, with a velocity for dead reckoning */
+  TL_STEPPING, /* another keyframe follows within the period and a tick */
+  TL_GLIDING   /* it has a velocity for dead reckoning */
 } tl_mode;
 
 enum {
   TL_TIERS_MAX = 32,
-  TL_GRAIN_MAX = 65535,
+  TL_TOLERANCE_MAX = 32767,
   TL_VELOCITY_MAX = 1 << 30,
   TL_GLIDE_TICKS_MAX = 1 << 15,
   TL_PERIOD_MAX = 1 << 20,
@@ -22,21 +22,35 @@ enum {
 
 /* The precision and mode of one smooth field. */
 typedef struct tl_form {
-  uint16_t grain; /* in steps */
-  uint16_t mode;
+  uint16_t tolerance; /* the tier's, in whole steps */
+  uint8_t mode;
+  uint8_t moving; /* a bit for each lane that is a multiple of the grain. The others are exact, and stand still. */
 } tl_form;
+
+/* The multiple of steps in which a field's moving lanes are sent. A step is as coarse as the tolerance allows, while a
+ * glide leaves some of it for drift. */
+TL_INLINE int64_t tl_grain(tl_form form) {
+  /* In 64ths of the tolerance, by which lanes move: 2 / sqrt(their number) for a step. */
+  static const uint8_t shares[2][16] = {{0, 128, 128, 90, 128, 90, 90, 73, 128, 90, 90, 73, 90, 73, 73, 64},
+                                        {0, 64, 64, 48, 64, 48, 48, 48, 64, 48, 48, 48, 48, 48, 48, 48}};
+  unsigned glides = form.mode == TL_GLIDING;
+  return tl_max((form.tolerance * shares[glides][form.moving] + 32 * glides) >> 6, 1);
+}
 
 typedef struct tl_keyframe {
   uint32_t references;
   uint32_t period; /* the tier's, in whole ticks */
   int64_t tick;
-  int64_t jumped; /* the tick of the last spawn or teleport */
-  tl_client_id owner;
-  tl_id parent;
-  uint64_t apart; /* bulk fields that travel in the reliable stream, apart from the keyframe */
+  struct tl_keyframe *newer; /* on a host, the next in its track's log */
   uint16_t kind;
   uint8_t tier, audience;
-  bool glides;     /* some field is gliding */
+  bool glides, steps; /* some field does; on a host only */
+  bool is_backdated;  /* a host made it a tick after its own */
+  uint8_t sharpness;  /* on a host: how abruptly the velocity has just changed, in tolerances a quarter of a second */
+  int64_t jumped;     /* the tick of the last spawn or teleport */
+  tl_client_id owner;
+  tl_id parent;
+  uint64_t apart;  /* bulk fields that travel in the reliable stream, apart from the keyframe */
   tl_lane lanes[]; /* in whole steps; then a velocity for each smooth lane, then a form for each smooth field */
 } tl_keyframe;
 

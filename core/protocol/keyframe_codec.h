@@ -13,20 +13,16 @@ typedef struct tl_keyframe_context {
   unsigned glide_shift;
   int64_t jumps_after; /* a teleport on this tick or before is left out */
   tl_memory *memory;   /* for reading */
+  bool follows_entry;  /* the base is an entry that is not yet acknowledged */
+  int64_t base_tick;   /* and this is the tick that its record gave */
 } tl_keyframe_context;
 
 /* A zeroed keyframe that is large enough for any kind, to be the base of absolute keyframes. */
 tl_keyframe *tl_blank_keyframe(tl_memory *memory);
 
-/* What a keyframe changes beyond the fields that were already moving. With nothing, its record is a plain one. */
-typedef struct tl_keyframe_changes {
-  uint64_t fields;
-  bool header;
-} tl_keyframe_changes;
-
-tl_keyframe_changes tl_keyframe_compare(const tl_keyframe_context *context, const tl_keyframe *keyframe);
-void tl_keyframe_write(tl_writer *writer, const tl_keyframe_context *context, const tl_keyframe *keyframe,
-                       tl_keyframe_changes changes);
+/* Returns whether the keyframe is plain, which is when it changes only the lanes that were already moving. The reader
+ * must be told that. A keyframe whose base is blank is never plain. */
+bool tl_keyframe_write(tl_writer *writer, const tl_keyframe_context *context, const tl_keyframe *keyframe);
 
 /* Adds the bits that tl_keyframe_write would spend on each field, and in the last place those that belong to none. */
 void tl_keyframe_measure(const tl_keyframe_context *context, const tl_keyframe *keyframe,

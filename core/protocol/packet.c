@@ -39,14 +39,17 @@ TL_INLINE void code_checksum(tl_coder c, tl_slot_checksum *checksum) {
   checksum->is_last = tl_code_flag(c, checksum->is_last);
 }
 
+static bool has_more(const tl_head *head) {
+  return head->has_full_tick || head->has_report || head->lagging || head->has_input_ack || head->has_checksum;
+}
+
 /* All that follows the prefix. */
-TL_INLINE void code_head(tl_coder c, tl_head *head) {
+TL_INLINE void code_head(tl_coder c, tl_head *head, bool is_short) {
   int64_t previous = head->sequence - 1;
   head->acknowledged =
       previous - (int64_t)tl_code_number(c, (uint64_t)(previous - head->acknowledged), 3, TL_WINDOW - 1);
-  head->body = (tl_body)tl_code_bits(c, head->body, 2);
-  bool has_more = head->has_full_tick || head->has_report || head->lagging || head->has_input_ack || head->has_checksum;
-  if (!tl_code_flag(c, has_more)) return;
+  head->body = is_short ? TL_BODY_RECORDS : (tl_body)tl_code_bits(c, head->body, 2);
+  if (is_short || !tl_code_flag(c, has_more(head))) return;
   if ((head->has_full_tick = tl_code_flag(c, head->has_full_tick))) {
     uint64_t high = tl_code_bits(c, (uint64_t)head->tick >> TL_TICK_BITS, TL_FULL_TICK_BITS - TL_TICK_BITS);
     head->tick = (int64_t)(high << TL_TICK_BITS | tl_low_bits((uint64_t)head->tick, TL_TICK_BITS));
@@ -59,8 +62,10 @@ TL_INLINE void code_head(tl_coder c, tl_head *head) {
 }
 
 TL_CLONED void tl_head_write(tl_writer *writer, tl_head *head) {
-  tl_code_prefix(TL_WRITING(writer), &(tl_payload_prefix){.sequence = head->sequence, .tick = head->tick}, 0, 0);
-  code_head(TL_WRITING(writer), head);
+  tl_payload_prefix prefix = {head->sequence, head->has_near_tick && head->body == TL_BODY_RECORDS && !has_more(head),
+                              .tick = head->tick};
+  tl_code_prefix(TL_WRITING(writer), &prefix, 0, 0);
+  code_head(TL_WRITING(writer), head, prefix.is_short);
 }
 
 void tl_head_read(tl_reader *reader, int64_t near_sequence, int64_t near_tick, tl_head *head) {
@@ -68,7 +73,7 @@ void tl_head_read(tl_reader *reader, int64_t near_sequence, int64_t near_tick, t
   tl_code_prefix(TL_READING(reader), &prefix, near_sequence, near_tick);
   reader->failed |= prefix.is_fragment;
   *head = (tl_head){.sequence = prefix.sequence, .tick = prefix.tick};
-  code_head(TL_READING(reader), head);
+  code_head(TL_READING(reader), head, prefix.is_short);
 }
 
 static bool was_received(const tl_ack *ack, int64_t sequence) {

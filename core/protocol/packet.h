@@ -8,7 +8,8 @@
 enum {
   TL_PROTOCOL_VERSION = 2,
   TL_PAYLOAD_MAX = TL_PACKET_BYTES_MAX,
-  TL_SEQUENCE_BITS = 15,
+  TL_SEQUENCE_BITS = 14,
+  TL_SHORT_TICK_BITS = 8,
   TL_TICK_BITS = 16,
   TL_FULL_TICK_BITS = 48,
   TL_WINDOW = 2048, /* packets that may be unacknowledged */
@@ -62,6 +63,7 @@ typedef struct tl_slot_checksum {
 typedef struct tl_head {
   int64_t sequence, tick;
   int64_t acknowledged; /* the host knows the fate of every packet through this one */
+  bool has_near_tick;   /* the client has a packet of less than a quarter of a short tick's range ago */
   bool has_full_tick, has_report, has_input_ack, has_checksum;
   tl_slot_checksum checksum;
   tl_input_ack input_ack;
@@ -80,6 +82,7 @@ void tl_head_read(tl_reader *reader, int64_t near_sequence, int64_t near_tick, t
 /* What the first bytes of a host's payload say, whether it is a whole packet or a fragment of one. */
 typedef struct tl_payload_prefix {
   int64_t sequence;
+  bool is_short; /* its head is a short one, which has records and nothing optional */
   bool is_fragment;
   unsigned index, last; /* of a fragment, whose data follows at TL_FRAGMENT_HEAD */
   int64_t tick;         /* of a whole packet */
@@ -87,7 +90,9 @@ typedef struct tl_payload_prefix {
 
 TL_INLINE void tl_code_prefix(tl_coder c, tl_payload_prefix *prefix, int64_t near_sequence, int64_t near_tick) {
   prefix->sequence = tl_code_counter(c, prefix->sequence, TL_SEQUENCE_BITS, near_sequence);
-  if ((prefix->is_fragment = tl_code_flag(c, prefix->is_fragment))) {
+  if ((prefix->is_short = tl_code_flag(c, prefix->is_short))) {
+    prefix->tick = tl_code_counter(c, prefix->tick, TL_SHORT_TICK_BITS, near_tick);
+  } else if ((prefix->is_fragment = tl_code_flag(c, prefix->is_fragment))) {
     prefix->index = (unsigned)tl_code_bits(c, prefix->index, 4);
     prefix->last = (unsigned)tl_code_bits(c, prefix->last, 4);
   } else {

@@ -1,42 +1,41 @@
 /* The first half of a tick: each entity that is awake takes in its changes, and gets the keyframes that it needs.
  * Workers take 64 entities at a time. Work that reaches beyond one entity is deferred to the main thread. */
-#include <float.h>
-
 #include "server/interest/interest.h"
 
 enum {
   WORDS_PER_RUN = 8, /* a cache line of each bit set */
-  BATCH_MIN = 64,
+  BATCH_MIN = 32,
   BATCH_MAX = BATCH_MIN + 64
 };
 
 static void defer(tl_server *server, uint32_t index) { tl_bit_set(server->deferred_entities.items, index); }
 
+static void take_despawn(tl_worker *worker, uint32_t index) {
+  tl_world *world = worker->server->world;
+  const tl_entity *entity = &world->entities.items[index];
+  if (entity->died == world->tick) {
+    TL_EACH_TRACK(group, lane, entity) tl_track_finish(&worker->track_worker, group->tracks[lane]);
+  }
+  tl_tracks_ask_review(&worker->track_worker, entity);
+  tl_bit_clear(world->awake.items, index);
+  if (!entity->tracks && !world->links.items[index].frozen_tracks) defer(worker->server, index);
+}
+
 /* Deals with a despawn, a jump or a change to a watched field. Returns whether the entity is still to be advanced. */
 static bool take_unusual_changes(tl_worker *worker, uint32_t index) {
   tl_server *server = worker->server;
-  tl_world *world = server->world;
-  tl_entity *entity = &world->entities.items[index];
+  tl_entity *entity = &server->world->entities.items[index];
   const uint64_t *watched = server->rules->watched[entity->kind];
-  if (entity->flags & TL_DESPAWNED) {
-    tl_tracks_ask_review(&worker->track_worker, entity);
-    tl_bit_clear(world->awake.items, index);
-    if (!entity->tracks && !world->links.items[index].frozen_tracks) defer(server, index);
-    return false;
-  }
+  if (entity->flags & TL_DESPAWNED) return take_despawn(worker, index), false;
   if (entity->changed & watched[TL_OF_ENTITY]) entity->flags |= TL_TIER_DIRTY;
   if (entity->changed & watched[TL_OF_VIEWER]) entity->flags |= TL_RELEVANCE_DIRTY;
-  if (entity->flags & (TL_RELEVANCE_DIRTY | TL_TIER_DIRTY)) {
-    tl_tracks_ask_review(&worker->track_worker, entity);
-    defer(server, index);
+  if (entity->flags & (TL_RELEVANCE_DIRTY | TL_TIER_DIRTY)) tl_tracks_ask_review(&worker->track_worker, entity);
+  if (entity->flags & (TL_RELEVANCE_DIRTY | TL_TIER_DIRTY | TL_JUMPED)) defer(server, index);
+  if (entity->flags & TL_JUMPED) {
+    worker->saw_motion = true;
+    tl_world_reset_motion(server->world, index);
   }
-  if (!(entity->flags & TL_JUMPED)) return true;
-  worker->saw_motion = true;
-  tl_world_reset_motion(world, index);
-  defer(server, index);
-  if (!tl_tracks_prefilter(&worker->track_worker, entity, &(tl_accelerations){0}))
-    tl_bit_clear(world->awake.items, index);
-  return false;
+  return true;
 }
 
 /* A leap may take an entity far out of a view, or its view far away, which must not wait for the routine refresh. */
@@ -47,35 +46,40 @@ static void note_leap(tl_worker *worker, uint32_t index) {
   defer(worker->server, index);
 }
 
-/* Takes entities of one kind that have neither jumped nor despawned. */
+/* Takes live entities of one kind. */
 static void update_same_kind(tl_worker *worker, const uint32_t *indexes, size_t count) {
   tl_server *server = worker->server;
   tl_world *world = server->world;
   tl_entity *entities = world->entities.items;
-  const tl_prefilter *prefilter = &server->tracks.prefilters[entities[*indexes].kind];
-  TL_ASSERT(count > 0 && count <= BATCH_MAX);
-  tl_accelerations accelerations[BATCH_MAX];
-  tl_mover movers[BATCH_MAX], *mover = movers;
-  uint64_t changed = 0;
   const tl_kind *kind = tl_kind_of(world, &entities[*indexes]);
-  float rescan_distance =
-      kind->position == TL_NO_FIELD
-          ? INFINITY
-          : (float)fmin(server->rules->rescan_distance * kind->fields.items->per_unit * TL_FINE, FLT_MAX);
-  tl_world_advance_motion(world, indexes, count, accelerations, server->deferred_entities.items);
-  for (uint32_t i = 0; i < count; i++) {
-    tl_entity *entity = &entities[indexes[i]];
-    changed |= entity->changed;
-    if (TL_UNLIKELY(accelerations[i][0] > rescan_distance)) note_leap(worker, indexes[i]);
-    if (TL_LIKELY(!(entity->flags | (entity->changed & prefilter->eventful)) && entity->moving)) {
-      *mover = (tl_mover){entity->tracks, i};
-      mover += entity->tracks != 0;
-    } else if (!tl_tracks_prefilter(&worker->track_worker, entity, &accelerations[i]) && !entity->moving) {
-      tl_bit_clear(world->awake.items, indexes[i]);
-    }
+  TL_ASSERT(count > 0 && count <= BATCH_MAX);
+  uint8_t found[BATCH_MAX];
+  tl_world_advance_motion(
+      world, &(tl_motion_batch){indexes, count, server->tracks.settle_ticks, server->rules->rescan_distance, found,
+                                server->deferred_entities.items});
+  const uint64_t eventful = server->tracks.eventful[kind->index], smooth = kind->smooth;
+  for (size_t i = 0; i < count; i++) {
+    const tl_entity *entity = &entities[indexes[i]];
+    if (TL_LIKELY(!(found[i] | entity->flags | (entity->changed & eventful)))) continue;
+    if (found[i] & TL_MOTION_LEAPS) note_leap(worker, indexes[i]);
+    tl_screen_note_changes(&server->tracks, entity, found[i] & TL_MOTION_SETTLES);
   }
-  worker->saw_motion |= (changed & kind->smooth) != 0;
-  tl_tracks_prefilter_movers(&worker->track_worker, prefilter, accelerations, movers, (size_t)(mover - movers));
+  tl_screen_run(&worker->track_worker, indexes, count);
+  tl_tracks_update(&worker->track_worker, kind);
+
+  /* An entity that has moved stays awake until it has settled, and its record of moves is all zeroes. */
+  const uint32_t after_move = (uint32_t)tl_max(server->tracks.settle_ticks, TL_MOTION_TICKS) + 1;
+  uint64_t changed = 0;
+  for (size_t i = 0; i < count; i++) {
+    tl_entity *entity = &entities[indexes[i]];
+    uint32_t least = (entity->changed & smooth) && entity->jumped != world->tick ? after_move : 1;
+    entity->awake_ticks = (entity->awake_ticks > least ? entity->awake_ticks : least) - 1;
+    if (TL_UNLIKELY(!entity->awake_ticks)) tl_bit_clear(world->awake.items, indexes[i]);
+    changed |= entity->changed;
+    entity->changed = 0;
+    entity->flags &= TL_RELEVANCE_DIRTY | TL_TIER_DIRTY;
+  }
+  worker->saw_motion |= (changed & smooth) != 0;
 }
 
 /* Moves the entities of the first one's kind to the front, and returns how many they are. */
@@ -91,26 +95,25 @@ static size_t gather_same_kind(const tl_entity *entities, uint32_t *indexes, siz
 }
 
 static void update_batch(tl_worker *worker, const uint32_t *indexes, size_t count) {
-  tl_entity *entities = worker->server->world->entities.items;
-  const tl_track *tracks = worker->server->tracks.all.items;
+  const tl_world *world = worker->server->world;
+  tl_entity *entities = world->entities.items;
+  uint64_t(*watched)[2] = worker->server->rules->watched;
   uint32_t plain[BATCH_MAX], *end = plain, kinds_differ = 0, kind = entities[*indexes].kind;
   for (size_t i = 0; i < count; i++) {
-    const tl_entity *entity = &entities[indexes[i]];
-    TL_PREFETCH(&tracks[entity->tracks]);
+    tl_entity *entity = &entities[indexes[i]];
+    tl_prefetch(entity->lanes, (size_t)2 * TL_CACHE_LINE);
+    tl_prefetch(entity->tracks, (size_t)4 * TL_CACHE_LINE);
     kinds_differ |= entity->kind ^ kind;
-    const uint64_t *watched = worker->server->rules->watched[entity->kind];
-    bool is_unusual = entity->flags | (entity->changed & (watched[TL_OF_ENTITY] | watched[TL_OF_VIEWER]));
-    if (!TL_UNLIKELY(is_unusual) || take_unusual_changes(worker, indexes[i])) *end++ = indexes[i];
+    uint64_t fields = watched[entity->kind][TL_OF_ENTITY] | watched[entity->kind][TL_OF_VIEWER];
+    if (!TL_UNLIKELY(entity->flags | (entity->changed & fields)) || take_unusual_changes(worker, indexes[i]))
+      *end++ = indexes[i];
+    else
+      entity->changed = 0, entity->flags &= TL_RELEVANCE_DIRTY | TL_TIER_DIRTY | TL_DESPAWNED;
   }
   for (uint32_t *first = plain; first != end;) {
     size_t left = (size_t)(end - first), alike = kinds_differ ? gather_same_kind(entities, first, left) : left;
     update_same_kind(worker, first, alike);
     first += alike;
-  }
-  tl_tracks_update(&worker->track_worker);
-  for (size_t i = 0; i < count; i++) {
-    entities[indexes[i]].changed = 0;
-    entities[indexes[i]].flags &= TL_RELEVANCE_DIRTY | TL_TIER_DIRTY | TL_DESPAWNED;
   }
 }
 

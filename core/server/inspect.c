@@ -20,11 +20,11 @@ static tl_wait_reason wait_reason(const tl_server *server, const tl_session *ses
   const tl_world *world = server->world;
   if (slot->was_sent && slot->sent_tick == (uint32_t)world->tick) return TL_WAIT_NONE;
   if (slot->is_withheld || tl_bit_test(session->view.pending.items, index)) return why_it_waits(session, slot);
-  tl_track track = server->tracks.all.items[slot->track];
+  tl_track track = *slot->track;
   const tl_entity *entity = &world->entities.items[slot->entity];
   track.was_postponed = true;
   tl_keyframe_due due = tl_track_keyframe_due(&server->tracks, &track, entity, tl_kind_of(world, entity));
-  return due == TL_DUE_NOW ? TL_WAIT_RATE : due == TL_DUE_LATER ? TL_WAIT_TOLERANCE : TL_WAIT_REST;
+  return due >= TL_DUE_SOON ? TL_WAIT_RATE : due != TL_NOT_DUE ? TL_WAIT_TOLERANCE : TL_WAIT_REST;
 }
 
 static double bytes_per_second(const tl_server *server, const tl_session *session, uint32_t index) {
@@ -53,7 +53,7 @@ uint32_t tl_session_slot_of(const tl_session *session, uint32_t entity) { return
 tl_slot_report tl_slot_inspect(const tl_server *server, const tl_session *session, uint32_t index) {
   const tl_slot *slot = tl_slot_at(session, index);
   if (slot->state != TL_SLOT_VIEWED) return (tl_slot_report){.tier = slot->tier};
-  const tl_tier *tier = tl_tier_at(server->rules, server->tracks.all.items[slot->track].tier);
+  const tl_tier *tier = tl_tier_at(server->rules, slot->track->tier);
   return (tl_slot_report){slot->entity, tl_cold_at(session, index)->is_kept, slot->tier,
                           (uint8_t)(tier - server->rules->tiers)};
 }
@@ -61,7 +61,7 @@ tl_slot_report tl_slot_inspect(const tl_server *server, const tl_session *sessio
 tl_relevance_report tl_relevance_inspect(tl_server *server, tl_session *session, uint32_t index) {
   const tl_entity *entity = &server->world->entities.items[index];
   uint32_t place = tl_slot_of(session, index), kept = tl_kept_slot(session, entity->id);
-  tl_viewer viewer = tl_viewer_of(server, session);
+  tl_viewer viewer = tl_viewer_of(server->workers, session);
   tl_view_test relevance = tl_relevance_test_view(&viewer, index, place != 0);
   tl_relevance_report report = {
       .is_shown = place,
@@ -93,11 +93,12 @@ void tl_server_sample_bits(const tl_server *server, uint64_t random, tl_kind_bit
     if (at == session->view.slots.count) at = 0;
     const tl_slot *slot = tl_slot_at(session, at);
     if (slot->state != TL_SLOT_VIEWED || !slot->sent || slot->sent_tick != (uint32_t)server->world->tick) continue;
-    bool is_entry = !slot->acknowledged[0] || slot->absolutes_owed;
+    tl_baselines baselines = tl_slot_baselines(session, at);
+    bool is_entry = !baselines.base || slot->absolutes_owed;
     tl_keyframe_context context = {.kind = tl_keyframe_kind(server->world, slot->sent),
-                                   .base = is_entry ? server->blank : slot->acknowledged[0],
-                                   .older = is_entry ? NULL : slot->acknowledged[1],
-                                   .tick = tl_max(slot->sent->tick, slot->joined),
+                                   .base = is_entry ? server->blank : baselines.base,
+                                   .older = is_entry ? NULL : baselines.older,
+                                   .tick = tl_slot_date(session, at, slot->sent),
                                    .glide_shift = server->tracks.glide_shift};
     context.jumps_after = is_entry ? tl_cold_at(session, at)->entered : context.base->tick;
     uint32_t bits[TL_FIELDS_MAX + 1] = {[TL_FIELDS_MAX] = RECORD_PREFIX_BITS};

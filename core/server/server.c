@@ -18,7 +18,8 @@ tl_server *tl_server_create(tl_world *world, tl_rules *rules, const tl_server_op
   server->tracks.is_shared = world->thread_pool.size > 1;
   for (uint32_t i = 0; is_ready && i < tl_worker_count(server); i++) {
     server->workers[i].server = server;
-    is_ready = tl_track_worker_init(&server->workers[i].track_worker, &server->tracks);
+    is_ready = tl_track_worker_init(&server->workers[i].track_worker, &server->tracks) &&
+               (server->workers[i].encodings = tl_allocate(world->memory, TL_ENCODINGS * sizeof(tl_encoding)));
   }
   return is_ready && tl_server_set_rules(server, rules) ? server : (tl_server_destroy(server), NULL);
 }
@@ -26,7 +27,7 @@ tl_server *tl_server_create(tl_world *world, tl_rules *rules, const tl_server_op
 static void destroy_worker(tl_worker *worker) {
   tl_track_worker_destroy(&worker->track_worker);
   tl_release_all(worker->seen.items, worker->candidates.items, worker->heap.items, worker->arena.items,
-                 worker->encoded.items, worker->encodings.items, worker->records.items, worker->outbox.items,
+                 worker->postponed.items, worker->encodings, worker->records.items, worker->outbox.items,
                  worker->datagrams.items);
 }
 
@@ -40,8 +41,8 @@ void tl_server_destroy(tl_server *server) {
   tl_arrivals_destroy(&server->arrivals);
   tl_authority_destroy(server);
   tl_unpacked_destroy(&server->unpacked);
-  tl_release_all(server->sessions.items, server->blank, server->smooth_changed.items, server->postponed.items,
-                 server->workers, server->deferred_entities.items, server->is_deferred.items, server->pass_order.items,
+  tl_release_all(server->sessions.items, server->blank, server->smooth_changed.items, server->workers,
+                 server->deferred_entities.items, server->is_deferred.items, server->pass_order.items,
                  server->departures.items, server);
 }
 
@@ -62,7 +63,10 @@ bool tl_server_set_rules(tl_server *server, tl_rules *rules) {
   for (uint32_t i = 0; i < server->sessions.count; i++) {
     server->sessions.items[i]->interest.has_old_rules = server->sessions.items[i]->scheduler.wants_throttle = true;
     server->sessions.items[i]->scheduler.report_tick = TL_NEVER;
-    server->slot_count += server->sessions.items[i]->view.slots.count;
+    const tl_client_view *view = &server->sessions.items[i]->view;
+    server->slot_count += view->slots.count;
+    for (const tl_kept *kept = view->kept.items; kept != view->kept.items + view->kept.count; kept++)
+      view->slots.items[kept->slot].track->tier = server->tracks.successors[view->slots.items[kept->slot].track->tier];
   }
   return true;
 }
@@ -73,10 +77,11 @@ static bool reserve_for_tick(tl_server *server) {
   bool has_room = tl_arrivals_reserve(memory, &server->arrivals, entities) &&
                   tl_reserve(memory, &server->smooth_changed, entities / 64 + 1) &&
                   tl_reserve(memory, &server->deferred_entities, entities / 64 + 1) &&
+                  tl_reserve(memory, &server->tracks.watched, entities / 64 + 1) &&
                   tl_reserve(memory, &server->is_deferred, sessions) &&
                   tl_reserve(memory, &server->pass_order, sessions);
   for (tl_worker *worker = server->workers; has_room && worker != server->workers + tl_worker_count(server); worker++)
-    has_room = tl_track_worker_begin_tick(&worker->track_worker) && tl_reserve(memory, &worker->seen, entities);
+    has_room = tl_reserve(memory, &worker->seen, (size_t)entities * TL_BLOCK_SPOTS);
   return has_room;
 }
 
@@ -91,29 +96,46 @@ static void add_up(tl_server *server, tl_send_counts *counts) {
   *counts = (tl_send_counts){0};
 }
 
+/* The next tick trims the tracks' logs to the oldest horizon, and encodes keyframes for the commonest. */
+static void gather_horizons(tl_server *server) {
+  tl_tracks *tracks = &server->tracks;
+  tl_worker *end = server->workers + tl_worker_count(server);
+  tracks->oldest_horizon = server->world->tick;
+  for (const tl_worker *worker = server->workers; worker != end; worker++)
+    tracks->oldest_horizon = tl_min(tracks->oldest_horizon, worker->oldest_horizon);
+  for (uint32_t lag = 1, most = 0; lag <= tracks->log_ticks; lag++) {
+    uint32_t clients = 0;
+    for (const tl_worker *worker = server->workers; worker != end; worker++) clients += worker->lags[lag];
+    if (clients > most) most = clients, tracks->usual_lag = lag;
+  }
+}
+
 static void end_tick(tl_server *server, tl_worker *worker) {
-  tl_tracks_lower_dirty_marks(&worker->track_worker);
+  tl_track_worker_end_tick(&worker->track_worker);
   add_up(server, &worker->counts);
-  worker->arena.count = worker->encodings.count = worker->candidates.count = 0;
+  worker->arena.count = worker->candidates.count = 0;
+  memset(worker->lags, 0, sizeof worker->lags);
 }
 
 void tl_server_tick(tl_server *server, double now) {
   tl_world *world = server->world;
   tl_worker *workers = server->workers;
   uint32_t count = tl_worker_count(server);
-  TL_ASSERT(!workers->heap.count && !server->postponed.count);
+  TL_ASSERT(!workers->heap.count && !workers->postponed.count);
   tl_departures_update(server, now);
   if (!reserve_for_tick(server)) return;
   server->now = now;
   world->tick++;
   tl_server_update_entities(server);
   tl_broadcasts_ask_review(server);
-  for (uint32_t i = 0; i < count; i++) tl_tracks_raise_dirty_marks(&workers[i].track_worker);
+  for (uint32_t i = 0; i < count; i++) workers[i].oldest_horizon = world->tick;
+  server->tracks.keeps_addresses = true;
   tl_server_serve_sessions(server);
+  server->tracks.keeps_addresses = false;
+  gather_horizons(server);
   tl_broadcasts_clear(&server->broadcasts);
   for (uint32_t i = 0; i < count; i++) end_tick(server, &workers[i]);
-  for (uint32_t i = 1; i < count; i++)
-    tl_keyframe_pools_balance(&workers[i - 1].track_worker, &workers[i].track_worker);
+  for (uint32_t i = 1; i < count; i++) tl_track_pools_balance(&workers[i - 1].track_worker, &workers[i].track_worker);
   for (tl_indexes *arrived = &server->arrivals.entities; arrived->count;)
     world->entities.items[arrived->items[--arrived->count]].flags = 0;
 }

@@ -32,9 +32,11 @@ static bool begin_connection(tl_server *server, tl_session *session) {
          tl_ring_reserve(server->world->memory, &session->link.packets, tl_sent_packet, 64);
 }
 
-static void destroy_view(tl_client_view *view) {
-  tl_release_all(view->slots.items, view->tracks.items, view->tier_bounds.items, view->cold.items,
-                 view->to_review.items, view->pending.items, view->kept.items);
+static void destroy_view(tl_worker *worker, tl_client_view *view) {
+  for (uint32_t i = 0; i < view->pages.count; i++)
+    tl_pool_give(&worker->track_worker.pools[TL_POOL_PAGES], view->pages.items[i]);
+  tl_release_all(view->slots.items, view->pages.items, view->tier_bounds.items, view->cold.items, view->to_review.items,
+                 view->pending.items, view->regular.items, view->kept.items);
   tl_map_destroy(&view->slot_of);
   tl_map_destroy(&view->kept_of);
   tl_map_destroy(&view->family.map);
@@ -44,17 +46,15 @@ static void destroy_view(tl_client_view *view) {
 
 static void end_connection(tl_server *server, tl_session *session) {
   tl_session_link *link = &session->link;
-  for (uint64_t at = link->in_flight.head; at != link->in_flight.tail; at++)
-    tl_keyframe_release(&server->workers->track_worker, tl_ring_at(&link->in_flight, tl_sent_record, at)->keyframe);
+  tl_flights_destroy(server->workers, &link->flights);
   for (uint32_t slot = 0; slot < session->view.slots.count; slot++) {
     tl_bulk_release(tl_cold_at(session, slot));
     tl_slot_free(server->workers, session, slot);
   }
-  destroy_view(&session->view);
+  destroy_view(server->workers, &session->view);
   tl_sender_destroy(&link->sender);
   tl_messages_destroy(session->messages);
-  tl_release_all(link->packets.items, link->in_flight.items);
-  tl_release_all(session->scheduler.pacer.spendings.items, session->scheduler.bulk_waiting.items);
+  tl_release_all(link->packets.items, session->scheduler.pacer.spendings.items, session->scheduler.bulk_waiting.items);
   memset(session, 0, offsetof(tl_session, player));
 }
 

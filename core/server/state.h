@@ -9,20 +9,37 @@
 #include "server/keyframes/tracks.h"
 #include "server/session.h"
 
-/* One slot's encoded update, as bits in a worker's arena. */
+/* What a record is. A difference gets its head as it is packed, and any other record has its own. */
+enum {
+  TL_SHAPE_DIFFERENCE = 1,
+  TL_SHAPE_PLAIN = 2,
+  TL_SHAPE_SHARED = 4, /* its track's encoding, in `word` */
+  TL_SHAPE_FOLLOW = 8
+};
+
+/* One slot's encoded update. */
 typedef struct tl_record {
-  tl_keyframe *keyframe; /* set if it is a plain difference */
-  uint32_t slot, offset, bits;
-  uint32_t age; /* ticks since the keyframe was made */
+  union {
+    uint64_t word;
+    uint32_t offset; /* of its bits in the worker's arena */
+  };
+  tl_keyframe *keyframe; /* NULL for a leave */
+  uint32_t slot, bits;
+  uint32_t age; /* of a difference, in ticks */
+  uint8_t shape;
+  uint8_t tier, sharpness; /* these are the keyframe's */
+  bool glides, steps;
 } tl_record;
 
-/* A difference that was encoded on this tick, which clients with the same baselines can share. */
+/* A difference that was encoded on this tick, for other clients with the same baselines. */
 typedef struct tl_encoding {
-  const tl_keyframe *keyframe, *base, *older;
+  const tl_keyframe *keyframe;
+  tl_baselines baselines;
   uint32_t offset, bits, age;
-  uint32_t next; /* another encoding of the keyframe + 1, or 0 */
-  bool needs_older;
+  uint32_t tick : 31, is_plain : 1;
 } tl_encoding;
+
+enum { TL_ENCODINGS = 4096, TL_LAGS = 130 };
 
 /* What one worker has sent on this tick. */
 typedef struct tl_send_counts {
@@ -35,21 +52,21 @@ typedef struct tl_send_counts {
 typedef struct tl_worker {
   TL_ALIGNED(TL_CACHE_LINE) struct tl_server *server;
   tl_track_worker track_worker;
-  tl_bytes seen; /* by entity: `stamp` if the client that is being scanned has it */
+  tl_bytes seen; /* by spot of the grid: `stamp` if the client that is being scanned has its entity */
   uint8_t stamp;
-  tl_indexes candidates; /* entities that may enter views: see tl_interest */
-  tl_heap heap;          /* scratch, which each user leaves empty */
-  tl_bytes arena;        /* the bits of this tick's records */
-  tl_indexes encoded;    /* by track: its newest encoding + 1, perhaps from an earlier tick */
-  TL_ARRAY(tl_encoding) encodings;
+  tl_indexes candidates;          /* entities that may enter views: see tl_interest */
+  tl_heap heap;                   /* scratch, which each user leaves empty */
+  tl_heap postponed;              /* slots of the view that is being updated, the deepest child first */
+  tl_bytes arena;                 /* the bits of this tick's records */
+  tl_encoding *encodings;         /* TL_ENCODINGS of them, by a hash of their keyframes */
   TL_ARRAY(tl_record) records;    /* chosen for the client that is being written */
   int64_t messages, messages_max; /* how many dialect messages those records make, and how many the client can take */
   tl_bytes outbox;                /* the bytes of `datagrams` */
   TL_ARRAY(tl_datagram) datagrams;
   tl_send_counts counts;
-  bool saw_motion; /* on this tick */
-  uint32_t retired_count;
-  tl_keyframe *retired[256]; /* old baselines, which are released once they have been prefetched */
+  bool saw_motion;        /* on this tick */
+  int64_t oldest_horizon; /* among the clients that it has served on this tick */
+  uint32_t lags[TL_LAGS]; /* how many of those were sent records with a horizon that many ticks ago */
 } tl_worker;
 
 enum { TL_BY_PLACE, TL_BY_OWNER, TL_CHAINS };
@@ -108,7 +125,6 @@ struct tl_server {
 
   /* Interest management */
   tl_arrivals arrivals;
-  tl_heap postponed;          /* slots of the view that is being updated, the deepest child first */
   uint64_t slot_count;        /* of all sessions, when the rules came */
   int64_t migration_left;     /* how many more slots may move to new rules on this tick, before their turn */
   int64_t motion_tick;        /* the last tick after which a routine refresh could find anything new */

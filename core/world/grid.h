@@ -1,6 +1,6 @@
 /* The spatial index that interest management searches: an unbounded 2D grid whose cells are hashed into buckets. Each
- * bucket is a linked list of entities. The grid has levels with cells of different sizes, so that entities that are
- * relevant from afar do not widen the search for the others. */
+ * bucket is a list of blocks of eight entities. The grid has levels with cells of different sizes, so that entities
+ * that are relevant from afar do not widen the search for the others. */
 #pragma once
 
 #include "base/memory.h"
@@ -14,8 +14,7 @@ enum { TL_LEVEL_LAYER = 0, TL_LEVELS = 16 };
 
 /* An entity's place in the grid, with what a relevance check needs to know of it. */
 typedef struct tl_place {
-  double at[3];      /* its world position at the last tick */
-  uint32_t previous; /* in its bucket */
+  double at[3]; /* its world position at the last tick */
   uint32_t bucket, layer;
   uint32_t tiers_met; /* a bit for each tier whose `when` the entity does not fail */
   uint16_t kind;
@@ -28,14 +27,24 @@ typedef struct tl_place {
  * it may cause a needless exact check, but never a miss. */
 typedef struct tl_grid_entry {
   float at[3];
-  uint32_t next; /* in its bucket */
+  uint32_t spot; /* its block times TL_BLOCK_SPOTS, plus its index in that; 0 if it is in no bucket */
 } tl_grid_entry;
+
+/* A copy of the entries in one bucket, laid out so that a scan measures them all at once. Only a bucket's first block
+ * may have empty spots, which are infinitely far away. */
+enum { TL_BLOCK_SPOTS = 8 };
+typedef struct tl_grid_block {
+  float at[3][TL_BLOCK_SPOTS];
+  uint32_t entities[TL_BLOCK_SPOTS];
+} tl_grid_block;
 
 typedef struct tl_grid {
   TL_ARRAY(tl_grid_entry) entries; /* by entity index */
   TL_ARRAY(tl_place) places;       /* by entity index */
-  tl_indexes heads;                /* by bucket */
-  uint32_t cell_mask;
+  TL_ARRAY(tl_grid_block) blocks;  /* from 1, with room for one for each entity */
+  tl_indexes next_blocks;          /* by block: the next in its bucket, or the next that is free */
+  tl_indexes heads;                /* by bucket: the last spot in use, or 0 */
+  uint32_t first_free, cell_mask;
   double cells_per_unit[TL_LEVELS];
   uint32_t counts[TL_LEVELS]; /* of places, in all levels but the first */
 } tl_grid;
@@ -46,8 +55,22 @@ static inline double tl_distance_squared(const double a[3], const double b[3]) {
 }
 
 /* Call it whenever a place has moved. */
-static inline void tl_grid_update_entry(tl_grid *grid, uint32_t index) {
-  for (int axis = 0; axis < 3; axis++) grid->entries.items[index].at[axis] = (float)grid->places.items[index].at[axis];
+static inline void tl_grid_update_entry(const tl_grid *grid, uint32_t index) {
+  tl_grid_entry *entry = &grid->entries.items[index];
+  uint32_t spot = entry->spot;
+  for (int axis = 0; axis < 3; axis++)
+    grid->blocks.items[spot / TL_BLOCK_SPOTS].at[axis][spot % TL_BLOCK_SPOTS] = entry->at[axis] =
+        (float)grid->places.items[index].at[axis];
+}
+
+/* These step through a bucket, from its head until 0. */
+static inline uint32_t tl_grid_entity_at(const tl_grid *grid, uint32_t spot) {
+  return grid->blocks.items[spot / TL_BLOCK_SPOTS].entities[spot % TL_BLOCK_SPOTS];
+}
+static inline uint32_t tl_grid_next_spot(const tl_grid *grid, uint32_t spot) {
+  if (spot % TL_BLOCK_SPOTS) return spot - 1;
+  uint32_t block = grid->next_blocks.items[spot / TL_BLOCK_SPOTS];
+  return block ? (block + 1) * TL_BLOCK_SPOTS - 1 : 0;
 }
 
 static inline int64_t tl_grid_cell(const tl_grid *grid, unsigned level, double coordinate) {
@@ -86,6 +109,10 @@ static inline void tl_grid_rebucket(tl_grid *grid, uint32_t index) {
 
 void tl_grid_set_level(tl_grid *grid, uint32_t index, uint8_t level); /* then call tl_grid_rebucket */
 void tl_grid_remove(tl_grid *grid, uint32_t index);
+
+/* Makes room for `count` places, after which moving one cannot fail. */
+bool tl_grid_reserve(tl_memory *memory, tl_grid *grid, size_t count);
+void tl_grid_destroy(tl_grid *grid);
 
 /* Empties every bucket, and makes enough of them for `count` places. */
 bool tl_grid_reset(tl_memory *memory, tl_grid *grid, uint32_t count);

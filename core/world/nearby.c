@@ -37,8 +37,8 @@ static cell_range cells_of(const tl_grid *grid, unsigned level, const double low
 }
 
 static bool visit_bucket(const tl_grid *grid, uint32_t bucket, tl_visit *visit, void *context) {
-  for (uint32_t at = grid->heads.items[bucket]; at; at = grid->entries.items[at].next)
-    if (!visit(context, at)) return false;
+  for (uint32_t at = grid->heads.items[bucket]; at; at = tl_grid_next_spot(grid, at))
+    if (!visit(context, tl_grid_entity_at(grid, at))) return false;
   return true;
 }
 

@@ -120,7 +120,8 @@ bool tl_world_clear_refs_to(tl_world *world, uint32_t target) {
       if (holder->flags & TL_DESPAWNED) continue;
       holder->changed |= TL_BIT(f);
       /* The ref may be given the same id again, which clients must hear of though the lane is unchanged. */
-      holder->cleared_refs = (holder->flags & TL_REFS_CLEARED ? holder->cleared_refs : 0) | TL_BIT(f);
+      uint64_t *cleared_refs = &world->links.items[index].cleared_refs;
+      *cleared_refs = (holder->flags & TL_REFS_CLEARED ? *cleared_refs : 0) | TL_BIT(f);
       tl_world_mark(world, index, world->entities.items[target].id_was_chosen ? TL_REFS_CLEARED : 0);
     }
     tl_map_remove(&world->referrals, referral_key(target, index));

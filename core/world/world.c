@@ -4,20 +4,30 @@
 
 #include "protocol/schema_codec.h"
 
+/* Gives each smooth field its lanes in a motion, and returns the size of a row. */
+static size_t lay_out(const tl_kind *kind, tl_motion_layout *layout) {
+  unsigned lane = 0;
+  for (unsigned f = 0; f < kind->smooth_count; f++) {
+    unsigned width = kind->fields.items[f].width, left = TL_MOTION_LANES - lane % TL_MOTION_LANES;
+    layout->lane[f] = (uint8_t)(lane += width > left ? left : 0);
+    lane += width;
+  }
+  layout->offset = (uint16_t)(tl_max(kind->lane_count, 1) + 1) / 2 * 2;
+  layout->count = (uint16_t)((lane + TL_MOTION_LANES - 1) / TL_MOTION_LANES);
+  return layout->offset * sizeof(tl_lane) + layout->count * sizeof(tl_motion);
+}
+
 tl_status tl_world_init(tl_world *world, tl_memory *memory, const tl_schema *schema, uint32_t live_max,
                         tl_error *error) {
   *world = (tl_world){.memory = memory, .live_max = live_max, .state_max = TL_BLOB_MAX};
   TL_TRY(tl_schema_copy(memory->allocator, schema, TL_BLOB_MAX, &world->schema, error));
   world->rows = tl_allocate(memory, world->schema->kinds.count * sizeof *world->rows);
-  if (!world->rows || !tl_push(memory, &world->entities, (tl_entity){0}) ||
-      !tl_reserve(memory, &world->grid.places, 1) || !tl_reserve(memory, &world->grid.entries, 1) ||
-      !tl_grid_reset(memory, &world->grid, 0))
+  world->layouts = tl_allocate(memory, world->schema->kinds.count * sizeof *world->layouts);
+  if (!world->rows || !world->layouts || !tl_push(memory, &world->entities, (tl_entity){0}) ||
+      !tl_grid_reserve(memory, &world->grid, 1) || !tl_grid_reset(memory, &world->grid, 0))
     return tl_fail_memory(error);
-  for (uint32_t k = 0; k < world->schema->kinds.count; k++) {
-    const tl_kind *kind = &world->schema->kinds.items[k];
-    size_t size = sizeof(tl_lane) * (kind->lane_count + kind->smooth_count) + sizeof(tl_motion) * kind->smooth_lanes;
-    world->rows[k].block_size = size ? size : sizeof(void *);
-  }
+  for (uint32_t k = 0; k < world->schema->kinds.count; k++)
+    world->rows[k].block_size = lay_out(&world->schema->kinds.items[k], &world->layouts[k]);
   return TL_OK;
 }
 
@@ -32,9 +42,10 @@ void tl_world_destroy(tl_world *world) {
     if (world->entities.items[i].lanes) release_contents(world, &world->entities.items[i]);
   for (uint32_t k = 0; world->rows && k < world->schema->kinds.count; k++) tl_pool_destroy(&world->rows[k]);
   tl_release_all(world->rows, world->entities.items, world->free_indexes.items, world->column_indexes.items,
-                 world->awake.items, world->grid.places.items, world->grid.heads.items, world->state_buffer.items.items,
-                 world->animators.items, world->animation_dirty.items, world->grid.entries.items, world->links.items,
-                 world->written.items, world->animation_written.items);
+                 world->awake.items, world->layouts, world->state_buffer.items.items, world->animators.items,
+                 world->animation_dirty.items, world->links.items, world->written.items,
+                 world->animation_written.items);
+  tl_grid_destroy(&world->grid);
   tl_map_destroy(&world->index_of);
   tl_map_destroy(&world->first_owned);
   tl_map_destroy(&world->referrals);
@@ -64,9 +75,8 @@ tl_status tl_world_reserve(tl_world *world, const tl_kind *kind, tl_error *error
   if (row) tl_pool_give(&world->rows[kind->index], row);
   bool reserved =
       row && tl_reserve(memory, &world->entities, count) && tl_reserve(memory, &world->free_indexes, count) &&
-      tl_reserve(memory, &world->grid.places, count) && tl_reserve(memory, &world->grid.entries, count) &&
-      tl_reserve(memory, &world->awake, count / 64 + 1) && tl_reserve(memory, &world->animators, count) &&
-      tl_reserve(memory, &world->animation_dirty, count / 64 + 1) &&
+      tl_grid_reserve(memory, &world->grid, count) && tl_reserve(memory, &world->awake, count / 64 + 1) &&
+      tl_reserve(memory, &world->animators, count) && tl_reserve(memory, &world->animation_dirty, count / 64 + 1) &&
       tl_reserve(memory, &world->animation_written, count / 64 + 1) && tl_reserve(memory, &world->links, count) &&
       tl_map_reserve(memory, &world->index_of, 1) && (count <= world->grid.cell_mask + 1 || rebuild_grid(world));
   return reserved ? TL_OK : tl_fail_memory(error);

@@ -22,31 +22,38 @@ enum {
 
 enum { TL_PARENT_DEPTH_MAX = 16 };
 
-/* One smooth lane's movement, in fine steps a tick. */
+/* The recent movement of up to four smooth lanes, in fine steps. Its lanes are those of whole fields. */
+enum { TL_MOTION_LANES = 4, TL_MOTION_TICKS = 8 };
 typedef struct tl_motion {
-  int64_t previous; /* the lane at the last tick */
-  float change;     /* over the last tick */
-  float velocity;   /* the change, unless that looks like a single leap */
+  int64_t previous[TL_MOTION_LANES]; /* each lane at the last tick */
+  tl_u32x4 step_ticks;               /* the low bits of the tick on which each last changed its whole step */
+  tl_f32x4 changes[TL_MOTION_TICKS]; /* over each of the last ticks, at the tick modulo their number */
 } tl_motion;
+
+/* Where a kind's motions are in a row. */
+typedef struct tl_motion_layout {
+  uint16_t offset, count;      /* in lanes, of the first; and how many there are */
+  uint8_t lane[TL_FIELDS_MAX]; /* of each smooth field, counting through the lanes of all the motions */
+} tl_motion_layout;
 
 typedef struct tl_entity {
   /* The first cache line holds what every tick reads. */
-  tl_lane *lanes;   /* then a tl_motion for each smooth lane, then when each smooth field last changed its step */
+  tl_lane *lanes;   /* its row: the fields' lanes, and then its motions */
   uint64_t changed; /* fields written with a new value since the last tick */
-  uint64_t moving;  /* smooth fields that changed on the last tick */
   uint64_t version;
   tl_id id;
-  int64_t jumped;  /* the tick of its last jump */
-  uint32_t tracks; /* the first of its tracks, which the server keeps */
+  int64_t jumped;                /* the tick of its last jump */
+  struct tl_track_group *tracks; /* which the server keeps */
   uint32_t parent;
+  uint32_t awake_ticks; /* how many more ticks must visit it, even if nothing is written */
   uint16_t kind;
   uint8_t flags;
   bool id_was_chosen;
   uint8_t lost_audiences;          /* the TL_AS_ bits of audiences that changed on the tick of its despawn */
+  bool is_locked;                  /* a thread is changing its tracks' viewers */
   int64_t born, died, owned_since; /* ticks */
   tl_client_id owner;
-  int64_t animated;      /* the upper bits of its animation lane (see tl_animated); 0 until its first tick */
-  uint64_t cleared_refs; /* fields; valid with TL_REFS_CLEARED */
+  int64_t animated; /* the upper bits of its animation lane (see tl_animated); 0 until its first tick */
   uint32_t first_child, next_sibling;
   tl_indexes referrers; /* each entity with a ref that points here */
 } tl_entity;
@@ -55,6 +62,7 @@ typedef struct tl_entity {
 typedef struct tl_entity_links {
   uint32_t previous_sibling, previous_owned, next_owned;
   uint32_t frozen_tracks; /* a count. These are not in `tracks`, but also keep it from being reclaimed. */
+  uint64_t cleared_refs;  /* fields; valid with TL_REFS_CLEARED */
 } tl_entity_links;
 
 /* The server's state for choosing an entity's animation. */
@@ -88,6 +96,7 @@ typedef struct tl_world {
   tl_map first_owned;              /* by client */
   tl_map referrals;                /* by target and referrer; see refs.c */
   tl_pool *rows;                   /* by kind */
+  tl_motion_layout *layouts;       /* by kind */
   tl_grid grid;
   tl_indexes written;   /* the entities written since the last spatial query */
   int64_t written_tick; /* the next tick while `written` is complete */
@@ -98,17 +107,8 @@ static inline const tl_kind *tl_kind_of(const tl_world *world, const tl_entity *
   return &world->schema->kinds.items[entity->kind];
 }
 static inline bool tl_is_live(const tl_entity *entity) { return entity->lanes && !(entity->flags & TL_DESPAWNED); }
-static inline tl_motion *tl_motions(const tl_entity *entity, const tl_kind *kind) {
-  return (tl_motion *)(entity->lanes + kind->lane_count);
-}
-static inline int64_t *tl_step_ticks(const tl_entity *entity, const tl_kind *kind) {
-  return (int64_t *)(tl_motions(entity, kind) + kind->smooth_lanes);
-}
-static inline bool tl_has_velocity(const tl_field *field, const tl_motion *motions) {
-  if (motions[field->lane].velocity != 0) return true;
-  for (unsigned i = 1; i < field->width; i++)
-    if (motions[field->lane + i].velocity != 0) return true;
-  return false;
+static inline tl_motion *tl_motions(const tl_world *world, const tl_entity *entity) {
+  return (tl_motion *)(entity->lanes + world->layouts[entity->kind].offset);
 }
 static inline uint32_t tl_world_find(const tl_world *world, tl_id id) {
   return (uint32_t)tl_map_get(&world->index_of, id);

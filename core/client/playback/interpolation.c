@@ -48,7 +48,7 @@ static void slerp(const double *from, const double *move, double share, double *
 
 /* Whether rounding alone can explain a step that is not the one expected. */
 static bool is_rounding(tl_form form, double step, double expected) {
-  return form.mode == TL_STEPPING && fabs(step - expected) <= form.grain;
+  return form.mode == TL_STEPPING && fabs(step - expected) <= (double)tl_grain(form);
 }
 
 TL_INLINE double age_limit(const tl_client *client, const tl_keyframe *keyframe, tl_mode mode) {
@@ -145,8 +145,8 @@ void tl_path_newest(const tl_client *client, const tl_replica *replica, double *
     const tl_field *field = &kind->fields.items[f];
     tl_form form = tl_keyframe_forms(keyframe, kind)[f];
     for (unsigned i = field->lane; i < field->lane + field->width; i++) {
-      int64_t glided = form.mode == TL_GLIDING ? tl_glide(tl_keyframe_velocities(keyframe, kind)[i], form.grain, age,
-                                                          client->host.glide_shift)
+      int64_t glided = form.mode == TL_GLIDING ? tl_glide(tl_keyframe_velocities(keyframe, kind)[i], tl_grain(form),
+                                                          age, client->host.glide_shift)
                                                : 0;
       values[i] = (double)(keyframe->lanes[i].number + glided);
     }
@@ -160,7 +160,8 @@ static bool join_field(const tl_client *client, const tl_kind *kind, unsigned f,
   const tl_keyframe *keyframe = tl_node_keyframe(node);
   tl_form form = tl_keyframe_forms(keyframe, kind)[f];
   double *slopes = tl_node_slopes(node, kind) + field->lane;
-  double scale = form.grain / (double)(1 << (form.mode == TL_GLIDING ? client->host.glide_shift : TL_HINT_SHIFT));
+  double scale =
+      (double)tl_grain(form) / (double)(1 << (form.mode == TL_GLIDING ? client->host.glide_shift : TL_HINT_SHIFT));
   for (unsigned i = 0; i < field->width; i++)
     slopes[i] = tl_keyframe_velocities(keyframe, kind)[field->lane + i] * scale;
   const tl_node *last = node->older;
@@ -184,6 +185,9 @@ static bool join_field(const tl_client *client, const tl_kind *kind, unsigned f,
   /* The paths cross where the velocity changed, which is when a walk began even if that keyframe never came. */
   double turn_squared = tl_dot(turn, turn, field->width),
          crossing = turn_squared > 0 ? tl_dot(miss, turn, field->width) / turn_squared : 0;
+  /* The host may have waited a tick to correct a small drift. */
+  if (last_mode == TL_GLIDING && crossing > 0 && tl_dot(miss, miss, field->width) <= tl_square(2.0 * form.tolerance))
+    crossing = fmax(crossing, 2);
   bool follows_closely = last_mode == TL_STEPPING || (gap <= keyframe->period && crossing <= 0);
   tl_node_ramps(node, kind)[f] =
       follows_closely || (last_mode == TL_GLIDING && crossing <= 0) ? gap : tl_bound(crossing, 1, gap);

@@ -47,25 +47,36 @@ static void read_node(tl_client *client, tl_reader *reader, tl_keyframe_context 
   tl_keyframe_read(reader, context, keyframe, is_plain);
 }
 
-static void read_difference(tl_client *client, tl_reader *reader, const tl_head *head, int64_t tick, bool is_plain,
+/* A follow record's base is its entry, which is the slot's oldest keyframe until a later one is acknowledged. */
+static void read_difference(tl_client *client, tl_reader *reader, const tl_head *head, const tl_record_head *record,
                             tl_replica_update *update) {
   prefetch_slot(client, update->slot);
   const tl_replica *replica = tl_replica_in(client, update->slot);
-  const tl_node *base = tl_replica_baseline(replica, head->acknowledged);
+  const tl_node *base =
+      record->type == TL_RECORD_FOLLOW ? replica->oldest : tl_replica_baseline(replica, head->acknowledged);
+  int64_t tick = head->tick - record->age;
   reader->failed |= !base || tick < tl_node_keyframe(replica->newest)->tick;
   if (!base || reader->failed) return;
   tl_prefetch(base->older, base->older ? sizeof *base + tl_keyframe_size(replica->kind) : 0);
   tl_keyframe_context context = {.kind = replica->kind,
                                  .base = tl_node_keyframe(base),
-                                 .older = base->older ? tl_node_keyframe(base->older) : NULL};
-  read_node(client, reader, &context, tick, is_plain, update);
+                                 .older = base->older ? tl_node_keyframe(base->older) : NULL,
+                                 .follows_entry = record->type == TL_RECORD_FOLLOW,
+                                 .base_tick = tl_node_keyframe(base)->tick};
+  read_node(client, reader, &context, tick, record->is_plain, update);
 }
 
-static void read_record(tl_client *client, tl_reader *reader, const tl_head *head, tl_replica_update *update) {
-  tl_record_head record = tl_record_head_read(reader, client->host.schema->kinds.count);
+static void read_record(tl_client *client, tl_reader *reader, const tl_head *head, tl_records_head body,
+                        tl_replica_update *update) {
+  tl_record_head record = tl_record_head_read(reader, body, client->host.schema->kinds.count);
   if (reader->failed) return;
+  if (record.type == TL_RECORD_UNKNOWN || (record.type == TL_RECORD_FOLLOW && !tl_replica_in(client, update->slot))) {
+    reader->failed = (reader->bits += record.length) > 8 * reader->size;
+    return;
+  }
+  if (record.type == TL_RECORD_DIFFERENCE || record.type == TL_RECORD_FOLLOW)
+    return read_difference(client, reader, head, &record, update);
   int64_t tick = head->tick - record.age;
-  if (record.type == TL_RECORD_LATE) return read_difference(client, reader, head, tick, record.is_plain, update);
   update->awaits_marker = record.has_marker;
   if (record.type != TL_RECORD_ENTER)
     update->ended = record.type == TL_RECORD_LEAVE ? tick : head->tick - record.end_age;
@@ -76,15 +87,30 @@ static void read_record(tl_client *client, tl_reader *reader, const tl_head *hea
   read_node(client, reader, &context, tick, false, update);
 }
 
+static void read_slot(tl_client *client, tl_reader *reader, const tl_head *head, tl_records_head body, uint64_t slot) {
+  tl_replica_update update = {.slot = (uint32_t)slot, .born = TL_NEVER, .ended = INT64_MAX};
+  reader->failed |= slot >= TL_SLOTS_MAX || !tl_push(&client->memory, &client->receive.updates, update);
+  if (!reader->failed)
+    read_record(client, reader, head, body, &client->receive.updates.items[client->receive.updates.count - 1]);
+}
+
 static void read_records(tl_client *client, tl_reader *reader, const tl_head *head) {
-  tl_addressing addressing = tl_code_addressing(TL_READING(reader), (tl_addressing){0});
-  for (uint64_t slot = 0; !reader->failed && !tl_at_end(reader); slot++) {
-    slot += tl_gap_read(reader, addressing);
-    tl_replica_update update = {.slot = (uint32_t)slot, .born = TL_NEVER, .ended = INT64_MAX};
-    reader->failed |= slot >= TL_SLOTS_MAX || !tl_push(&client->memory, &client->receive.updates, update);
-    if (!reader->failed)
-      read_record(client, reader, head, &client->receive.updates.items[client->receive.updates.count - 1]);
+  tl_records_head body = tl_code_records_head(TL_READING(reader), (tl_records_head){0});
+  tl_slot_set set = {0};
+  if (body.back) {
+    set = client->receive.sets[(uint64_t)(head->sequence - body.back) % TL_SLOT_SETS];
+    reader->failed |= set.sequence != head->sequence - body.back;
   }
+  for (uint64_t slot = 0, left = body.changes; !reader->failed && (body.back ? left-- : !tl_at_end(reader)); slot++) {
+    slot += tl_gap_read(reader, body.order);
+    if (slot < TL_SET_SLOTS) set.slots[slot / 64] ^= TL_BIT(slot % 64);
+    if (!body.back) read_slot(client, reader, head, body, slot);
+  }
+  for (uint64_t word = 0; body.back && word < TL_SET_WORDS; word++)
+    TL_EACH_BIT (bit, set.slots[word]) read_slot(client, reader, head, body, 64 * word + bit);
+  reader->failed |= !tl_at_end(reader);
+  set.sequence = head->sequence;
+  if (!reader->failed) client->receive.sets[(uint64_t)head->sequence % TL_SLOT_SETS] = set;
 }
 
 /* A new entity is drawn once the tick after its birth has come through whole, so that it never hangs and then jumps. */

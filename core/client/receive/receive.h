@@ -5,6 +5,7 @@
 #include "client/replicas/replicas.h"
 #include "link/inbox.h"
 #include "link/reliable.h"
+#include "protocol/records.h"
 
 /* A record that has been read but not yet applied. */
 typedef struct tl_replica_update {
@@ -22,6 +23,7 @@ typedef struct tl_client_receiver {
   tl_keyframe *blank;                  /* the baseline of an entity that enters */
   bool has_unconfirmed;                /* false if no replica's `unconfirmed_at` is set */
   tl_receiver stream;
+  tl_slot_set sets[TL_SLOT_SETS]; /* the slots of recent packets */
 } tl_client_receiver;
 
 /* updates.c */

@@ -12,9 +12,8 @@ static bool measure_speed(const tl_rules *rules, const tl_world *world, const tl
                           tl_animator *animator) {
   const tl_kind *kind = tl_kind_of(world, entity);
   if (kind->position == TL_NO_FIELD || entity->flags & TL_JUMPED) return false;
-  const tl_motion *motions = tl_motions(entity, kind);
-  double x = (double)(entity->lanes[0].number - motions[0].previous);
-  double y = (double)(entity->lanes[1].number - motions[1].previous);
+  const int64_t *previous = tl_motions(world, entity)->previous;
+  double x = (double)(entity->lanes[0].number - previous[0]), y = (double)(entity->lanes[1].number - previous[1]);
   float speed = (float)(sqrt(x * x + y * y) * rules->tick_rate / (kind->fields.items[0].per_unit * TL_FINE));
   if (speed < animator->speed && (uint32_t)world->tick - animator->measured < LINGER_SECONDS * rules->tick_rate)
     return false;

@@ -64,7 +64,7 @@ bool tl_session_may_name(const tl_server *server, const tl_session *session, tl_
   double round_trip = tl_ticks_in(server, session->link.rtt);
   bool was_held_up =
       entered <= messages->outage_ended && (double)entered + round_trip >= (double)messages->outage_began;
-  return tl_slot_at(session, place - 1)->acknowledged[0] &&
+  return tl_slot_is_acknowledged(tl_slot_at(session, place - 1)) &&
          known >= (was_held_up ? (double)messages->outage_ended - round_trip : (double)entered);
 }
 

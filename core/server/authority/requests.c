@@ -157,7 +157,7 @@ bool tl_session_take_request(tl_server *server, tl_session *session, tl_reader *
 static const tl_keyframe *last_sent(const tl_server *server, const tl_session *session, tl_id id) {
   uint64_t place = tl_slot_of(session, tl_world_find(server->world, id));
   bool is_meant = tl_session_may_name(server, session, id, tl_session_event_tick(server, session));
-  return is_meant ? tl_slot_at(session, place - 1)->acknowledged[0] : NULL;
+  return is_meant ? tl_slot_baselines(session, (uint32_t)place - 1).base : NULL;
 }
 
 tl_answer tl_session_check_owner(tl_server *server, tl_session *session, tl_id id) {

@@ -6,16 +6,14 @@
 enum { KEPT_MAX = 1 << 16 };
 
 /* The slot keeps its number and its baselines, and moves to a track that never changes. */
-static bool freeze(tl_server *server, tl_session *session, uint32_t index, tl_keyframe *keyframe) {
+static bool freeze(tl_worker *worker, tl_session *session, uint32_t index, tl_keyframe *keyframe) {
+  const tl_server *server = worker->server;
   tl_slot *slot = tl_slot_at(session, index);
-  tl_track_worker *track_worker = &server->workers->track_worker;
-  uint32_t track = tl_tracks_freeze(track_worker, slot->track, keyframe);
+  tl_slot_keep_baselines(server, session, index);
+  tl_track *track = tl_tracks_freeze(&worker->track_worker, slot->track, tl_viewer_ref_of(session, index), keyframe);
   if (!track) return false;
-  tl_server_forget_encodings(server, track);
-  tl_tracks_leave(track_worker, slot->track);
   slot->track = track;
-  slot->is_withheld = false;
-  session->view.tracks.items[index] = 0;
+  slot->is_withheld = slot->is_in_run = false;
   tl_slot_set_tier_bounds(session, index, 0, -INFINITY, INFINITY);
   /* A keyframe of this tick may have marked the slot as pending. */
   tl_bit_clear(session->view.pending.items, index);
@@ -43,13 +41,13 @@ static tl_keyframe *at_rest(const tl_viewer *v, uint32_t index, const double dra
   const tl_slot_cold *cold = tl_cold_at(v->session, index);
   tl_keyframe *last = tl_slot_last_keyframe(slot);
   const tl_kind *kind = tl_keyframe_kind(world, last);
-  tl_track_worker *track_worker = &server->workers->track_worker;
+  tl_track_worker *track_worker = &v->worker->track_worker;
   /* If the slot thawed and froze again before it was sent, its old keyframe must not pass for the state at the thaw. */
   bool is_stale = cold->was_kept && last->tick < cold->entered;
   bool is_reusable = !is_stale && !last->parent && tl_keyframe_is_still(last, kind) &&
                      !tl_keyframe_has_velocity(last, kind, kind->smooth_lanes);
   /* Under a later tick, a ref would be taken to mean a later entity with its target's id. */
-  keyframe_ticks date = {world, last->tick, is_reusable ? slot->joined : world->tick};
+  keyframe_ticks date = {world, last->tick, is_reusable ? cold->joined : world->tick};
   if (tl_any_ref(kind, last->lanes, is_newer, &date)) return NULL;
   if (is_reusable) return tl_keyframe_retain(track_worker, last);
   tl_keyframe *keyframe = tl_keyframe_at_rest(track_worker, last, world->tick);
@@ -90,8 +88,8 @@ bool tl_slot_keep(const tl_viewer *v, uint32_t index) {
       !tl_map_reserve(memory, &session->view.kept_of, 1))
     return false;
   tl_keyframe *keyframe = at_rest(v, index, drawn);
-  bool is_frozen = keyframe && freeze(v->server, session, index, keyframe);
-  tl_keyframe_release(&v->server->workers->track_worker, keyframe);
+  bool is_frozen = keyframe && freeze(v->worker, session, index, keyframe);
+  tl_keyframe_release(&v->worker->track_worker, keyframe);
   if (!is_frozen) return false;
   session->view.kept.items[session->view.kept.count++] = kept;
   tl_map_put(memory, &session->view.kept_of, entity->id, session->view.kept.count);
@@ -139,7 +137,7 @@ static void unlist(const tl_viewer *v, uint32_t slot) {
 }
 
 bool tl_kept_thaw(const tl_viewer *v, uint32_t slot, unsigned tier, unsigned audience) {
-  if (!tl_slot_reopen(v->server, v->session, slot, tier, audience)) return false;
+  if (!tl_slot_reopen(v->worker, v->session, slot, tier, audience)) return false;
   unlist(v, slot);
   return true;
 }
@@ -148,10 +146,10 @@ bool tl_kept_thaw(const tl_viewer *v, uint32_t slot, unsigned tier, unsigned aud
 void tl_kept_end(const tl_viewer *v, uint32_t slot) {
   unlist(v, slot);
   tl_slot_at(v->session, slot)->is_withheld = true;
-  tl_slot_end(v->server, v->session, slot, true);
+  tl_slot_end(v->worker, v->session, slot, true);
 }
 
-/* Marks the slots of the entities that queued events are about, and of tsuccessor parents. */
+/* Marks the slots of the entities that queued events are about, and of their parents. */
 static void mark_awaited(const tl_world *world, tl_session *session) {
   const tl_ring *reliable = &session->messages->reliable;
   for (uint64_t at = reliable->head; at != reliable->tail; at++) {
@@ -164,10 +162,10 @@ static void mark_awaited(const tl_world *world, tl_session *session) {
 }
 
 /* An entity that the client has yet to get is sent only if an event needs it, and as it is on this tick. */
-void tl_session_cut_off(tl_server *server, tl_session *session) {
+void tl_session_cut_off(tl_worker *worker, tl_session *session) {
   session->is_cut_off = true;
   session->interest.awaits_classify = false;
-  mark_awaited(server->world, session);
+  mark_awaited(worker->server->world, session);
   for (uint32_t index = 0; index < session->view.slots.count; index++) {
     tl_slot *slot = tl_slot_at(session, index);
     if (slot->state != TL_SLOT_VIEWED) continue;
@@ -175,7 +173,7 @@ void tl_session_cut_off(tl_server *server, tl_session *session) {
     tl_bit_clear(session->view.to_review.items, index);
     if (tl_cold_at(session, index)->is_kept) continue;
     tl_keyframe *last = tl_slot_last_keyframe(slot);
-    bool is_frozen = freeze(server, session, index, last ? last : tl_slot_keyframe(server, slot));
+    bool is_frozen = freeze(worker, session, index, last ? last : tl_slot_keyframe(slot));
     slot->is_withheld = !is_frozen || was_withheld || (!last && !is_awaited);
     if (slot->is_withheld) tl_bit_clear(session->view.pending.items, index);
   }

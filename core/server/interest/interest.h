@@ -55,7 +55,7 @@ static inline void tl_session_add_candidate(tl_worker *worker, tl_session *sessi
 /* ---- views.c ---- */
 
 /* Decides on what the scan found. */
-void tl_session_update_view(tl_server *server, tl_session *session);
+void tl_session_update_view(tl_worker *worker, tl_session *session);
 void tl_session_prefetch_view_update(const tl_server *server, const tl_session *session);
 
 /* Views move to new rules in turn over a third of a second, so that no single tick is slow. */
@@ -83,4 +83,4 @@ bool tl_kept_thaw(const tl_viewer *viewer, uint32_t slot, unsigned tier, unsigne
 void tl_kept_end(const tl_viewer *viewer, uint32_t slot);
 
 /* Freezes a kicked client's whole view, once that has been updated for the last time. */
-void tl_session_cut_off(tl_server *server, tl_session *session);
+void tl_session_cut_off(tl_worker *worker, tl_session *session);

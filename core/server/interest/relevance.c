@@ -176,7 +176,8 @@ tl_decision tl_relevance_decide(const tl_viewer *v, uint32_t index, unsigned cur
   if (!seen.in_view &&
       (!seen.in_layer || (!is_shown && !(v->rules->kind_relevance[place->kind].always & place->tiers_met))))
     return decision;
-  if (v->entities[index].parent && tl_relevance_unknown_parent(v, index)) return place->was_refused = true, decision;
+  if (v->entities[index].parent && tl_relevance_unknown_parent(v, index))
+    return TL_ATOMIC_SET(&place->was_refused), decision;
   bool depends_on_view = match_list(v, index, current, seen, &decision);
   /* `classify` may put an entity that no tier matches in a tier that keeps it. */
   if (v->rules->classify && (decision.tier != TL_NO_TIER || is_shown)) {

@@ -9,6 +9,7 @@
 
 /* One client, with what decisions about its view read most. */
 typedef struct tl_viewer {
+  tl_worker *worker;
   tl_server *server;
   tl_session *session;
   tl_rules *rules;
@@ -16,8 +17,10 @@ typedef struct tl_viewer {
   const tl_entity *entities;
 } tl_viewer;
 
-static inline tl_viewer tl_viewer_of(tl_server *server, tl_session *session) {
-  return (tl_viewer){server, session, server->rules, server->world->grid.places.items, server->world->entities.items};
+static inline tl_viewer tl_viewer_of(tl_worker *worker, tl_session *session) {
+  tl_server *server = worker->server;
+  return (tl_viewer){
+      worker, server, session, server->rules, server->world->grid.places.items, server->world->entities.items};
 }
 
 typedef struct tl_view_test {

@@ -30,18 +30,23 @@ TL_INLINE tl_f32x4 squared_distances(const tl_grid_entry *entries, const uint32_
   return x * x + y * y + z * z;
 }
 
+static void try_spot(tl_worker *worker, tl_session *session, uint32_t spot) {
+  if (worker->seen.items[spot] != worker->stamp)
+    tl_session_add_candidate(worker, session, tl_grid_entity_at(&worker->server->world->grid, spot));
+  worker->seen.items[spot] = worker->stamp;
+}
+
 static void try_once(tl_worker *worker, tl_session *session, uint32_t index) {
-  if (worker->seen.items[index] != worker->stamp) tl_session_add_candidate(worker, session, index);
-  worker->seen.items[index] = worker->stamp;
+  try_spot(worker, session, worker->server->world->grid.entries.items[index].spot);
 }
 
 static void search_bucket(tl_worker *worker, tl_session *session, uint32_t bucket) {
   const tl_grid *grid = &worker->server->world->grid;
-  for (uint32_t at = grid->heads.items[bucket]; at; at = grid->entries.items[at].next) try_once(worker, session, at);
+  for (uint32_t at = grid->heads.items[bucket]; at; at = tl_grid_next_spot(grid, at)) try_spot(worker, session, at);
 }
 
 TL_INLINE uint32_t find_cells(const tl_server *server, const tl_active_viewpoint *viewpoint, unsigned level,
-                              uint32_t *heads) {
+                              uint32_t *blocks) {
   const tl_grid *grid = &server->world->grid;
   double reach = server->rules->levels[level].reach, across[CELLS_ACROSS_MAX];
   double most = CELL_SLACK * server->rules->levels[level].farthest_squared * tl_square(grid->cells_per_unit[level]);
@@ -54,50 +59,47 @@ TL_INLINE uint32_t find_cells(const tl_server *server, const tl_active_viewpoint
   for (int64_t y = bottom; y <= top; y++) {
     double left_over = most - tl_square(tl_grid_gap(grid, level, y, viewpoint->at[1]));
     for (int64_t x = 0; x < width; x++) {
-      heads[count] = grid->heads.items[tl_grid_bucket(grid, level, left + x, y, viewpoint->layer)];
-      count += across[x] <= left_over;
+      blocks[count] = grid->heads.items[tl_grid_bucket(grid, level, left + x, y, viewpoint->layer)] / TL_BLOCK_SPOTS;
+      count += (across[x] <= left_over) & (blocks[count] != 0);
     }
   }
   return count;
 }
 
-/* `unseen` must have room for three more, as it is read four at a time. */
-TL_CLONED static void try_unseen(tl_worker *worker, tl_session *session, const float_viewpoint *viewpoint,
-                                 unsigned level, uint32_t *unseen, size_t count) {
-  const tl_grid_entry *entries = worker->server->world->grid.entries.items;
-  float farthest = (float)fmin(
-      worker->server->rules->levels[level].farthest_squared * (1 + TL_BOUNDS_SLACK) + viewpoint->rounding, 0x1p127);
-  memset(unseen + count, 0, 3 * sizeof *unseen);
-  for (size_t first = 0; first < count; first += 4) {
-    tl_i32x4 is_near = squared_distances(entries, unseen + first, viewpoint) <= farthest;
-    if (!tl_any_of(is_near)) continue;
-    for (size_t i = 0; i < 4; i++)
-      if (is_near[i] && unseen[first + i]) tl_session_add_candidate(worker, session, unseen[first + i]);
+/* A bit for each of a block's spots that is near, and whose entity the client does not have. */
+TL_INLINE unsigned find_unseen(const tl_grid_block *block, const uint8_t *seen, uint8_t stamp,
+                               const float_viewpoint *viewpoint, float farthest) {
+  unsigned near = 0;
+  for (size_t first = 0; first < TL_BLOCK_SPOTS; first += 4) {
+    tl_f32x4 x = tl_load_floats(block->at[0] + first) - viewpoint->at[0],
+             y = tl_load_floats(block->at[1] + first) - viewpoint->at[1],
+             z = tl_load_floats(block->at[2] + first) - viewpoint->at[2];
+    near |= tl_four_bits_of(x * x + y * y + z * z <= farthest) << first;
   }
+  tl_i8x16 stamps = (tl_i8x16)(tl_i64x2){(int64_t)tl_load_le(seen, TL_BLOCK_SPOTS), 0};
+  return near & ~(unsigned)tl_bits_of(stamps == (int8_t)stamp);
 }
 
-/* The buckets are walked in step, so that their cache misses overlap. Entry 0 ends each, and counts as seen. */
+/* The buckets are walked in step, so that their cache misses overlap. */
 TL_CLONED static void search_around(tl_worker *worker, tl_session *session, const tl_active_viewpoint *viewpoint,
                                     unsigned level) {
-  enum { CELLS_MAX = CELLS_ACROSS_MAX * CELLS_ACROSS_MAX, UNSEEN_MAX = 256 };
-  const tl_grid_entry *entries = worker->server->world->grid.entries.items;
+  const tl_grid *grid = &worker->server->world->grid;
+  const tl_grid_block *blocks = grid->blocks.items;
+  const uint32_t *next_blocks = grid->next_blocks.items;
   const uint8_t *seen = worker->seen.items, stamp = worker->stamp;
   const float_viewpoint rounded = to_floats(viewpoint);
-  uint32_t cursors[CELLS_MAX], unseen[UNSEEN_MAX + CELLS_MAX + 3];
-  size_t unseen_count = 0;
+  float farthest = (float)fmin(
+      worker->server->rules->levels[level].farthest_squared * (1 + TL_BOUNDS_SLACK) + rounded.rounding, 0x1p127);
+  uint32_t cursors[CELLS_ACROSS_MAX * CELLS_ACROSS_MAX + 1];
   for (size_t count = find_cells(worker->server, viewpoint, level, cursors), kept; count; count = kept) {
     kept = 0;
     for (size_t i = 0; i < count; i++) {
-      uint32_t at = unseen[unseen_count] = cursors[i];
-      unseen_count += seen[at] != stamp;
-      kept += (cursors[kept] = entries[at].next) != 0;
-    }
-    if (unseen_count >= UNSEEN_MAX) {
-      try_unseen(worker, session, &rounded, level, unseen, unseen_count);
-      unseen_count = 0;
+      size_t block = cursors[i];
+      TL_EACH_BIT (bit, find_unseen(&blocks[block], seen + block * TL_BLOCK_SPOTS, stamp, &rounded, farthest))
+        tl_session_add_candidate(worker, session, blocks[block].entities[bit]);
+      kept += (cursors[kept] = next_blocks[block]) != 0;
     }
   }
-  try_unseen(worker, session, &rounded, level, unseen, unseen_count);
 }
 
 /* Marks for review each slot whose distance may have left its tier's bounds, and notes the entities as seen. */
@@ -118,7 +120,7 @@ TL_CLONED static void check_tier_bounds(tl_worker *worker, tl_session *session, 
       tl_i32x4 is_sure =
           (squared - rounding > tl_load_floats(four.low)) & (squared + rounding < tl_load_floats(four.high));
       unsure |= ~is_sure & ((tl_i32x4)tl_load_floats(four.entities) != 0) & bits;
-      for (int i = 0; i < 4; i++) seen[four.entities[i]] = stamp;
+      for (int i = 0; i < 4; i++) seen[entries[four.entities[i]].spot] = stamp;
     }
     session->view.to_review.items[first / 64] |= (uint64_t)tl_any_of(unsure) << first % 64;
     TL_EACH_BIT (bit, tl_any_of(unsure)) {
@@ -152,13 +154,13 @@ static void refresh(tl_worker *worker, tl_session *session, bool is_routine, boo
   const tl_server *server = worker->server;
   const tl_rules *rules = server->rules;
   if (!++worker->stamp) {
-    memset(worker->seen.items, 0, worker->seen.capacity);
+    memset(worker->seen.items, 0, (size_t)server->world->grid.blocks.count * TL_BLOCK_SPOTS);
     worker->stamp = 1;
   }
   worker->seen.items[0] = worker->stamp;
   session->view.refreshed_tick = server->world->tick;
   check_tier_bounds(worker, session, is_routine);
-  tl_viewer viewer = tl_viewer_of(worker->server, session);
+  tl_viewer viewer = tl_viewer_of(worker, session);
   tl_session_check_kept(&viewer);
   if (looks_afar) search_afar(worker, session);
   if (looks_afar ? rules->shows_owned : rules->shows_owned_within) search_owned(worker, session);

@@ -32,7 +32,7 @@ static bool chain_id(tl_memory *memory, tl_session *session, uint32_t slot, cons
 }
 
 void tl_slot_unchain_id(const tl_server *server, tl_session *session, uint32_t slot) {
-  tl_id id = tl_slot_id(server->world, tl_slot_at(session, slot));
+  tl_id id = tl_slot_id(server->world, session, slot);
   uint32_t newest = (uint32_t)tl_map_get(&session->view.ended_ids, id), *link = &newest;
   while (*link != slot + 1) link = &cold_of(session, *link)->earlier;
   *link = tl_cold_at(session, slot)->earlier;
@@ -54,7 +54,7 @@ void tl_bulk_want(tl_server *server, tl_session *session, uint32_t index) {
   if (cold->bulk && (cold->bulk->is_waiting || tl_push(memory, &session->scheduler.bulk_waiting, index)))
     cold->bulk->is_waiting = true;
   else
-    tl_slot_mark_pending(session, index, server->world->tick);
+    tl_slot_restate(server, session, index);
 }
 
 void tl_slot_free(tl_worker *worker, tl_session *session, uint32_t index) {
@@ -64,7 +64,7 @@ void tl_slot_free(tl_worker *worker, tl_session *session, uint32_t index) {
   if (session->messages) tl_messages_slot_is_freed(session, index);
   if (slot->is_id_chained) tl_slot_unchain_id(server, session, index);
   *cold = (tl_slot_cold){.bulk = cold->bulk};
-  tl_tracks_leave(&worker->track_worker, slot->track);
+  tl_tracks_leave(&worker->track_worker, slot->track, tl_viewer_ref_of(session, index));
   tl_keyframe_release(&worker->track_worker, slot->acknowledged[0]);
   tl_keyframe_release(&worker->track_worker, slot->acknowledged[1]);
   tl_bit_clear(session->view.pending.items, index);
@@ -79,26 +79,28 @@ void tl_slot_free(tl_worker *worker, tl_session *session, uint32_t index) {
 }
 
 /* Whether the client may lack the last discrete values of a despawned entity, which its track now holds. */
-static bool owes_last_values(tl_server *server, const tl_session *session, const tl_slot *slot) {
-  tl_tracks_finish(&server->workers->track_worker, slot->track);
-  const tl_keyframe *last = tl_slot_keyframe(server, slot), *known = slot->acknowledged[0];
+static bool owes_last_values(const tl_server *server, const tl_session *session, const tl_slot *slot) {
+  const tl_keyframe *last = tl_slot_keyframe(slot), *known = slot->acknowledged[0];
   const tl_kind *kind = tl_keyframe_kind(server->world, last);
   const tl_bulk *bulk = tl_cold_at(session, index_of(session, slot))->bulk;
   return !known || (bulk && bulk->is_waiting) || tl_keyframe_differs_discretely(known, last, kind) ||
          (slot->sent != known && (!slot->sent || tl_keyframe_differs_discretely(slot->sent, last, kind)));
 }
 
-void tl_slot_leave(const tl_server *server, tl_session *session, uint32_t index) {
+void tl_slot_leave(tl_worker *worker, tl_session *session, uint32_t index) {
+  const tl_server *server = worker->server;
   tl_slot *slot = tl_slot_at(session, index);
   slot->state = TL_SLOT_LEAVING;
-  slot->left_id = server->world->entities.items[slot->entity].id;
-  tl_tracks_leave(&server->workers->track_worker, slot->track);
-  slot->track = 0;
+  tl_cold_at(session, index)->left_id = server->world->entities.items[slot->entity].id;
+  tl_tracks_leave(&worker->track_worker, slot->track, tl_viewer_ref_of(session, index));
+  slot->track = NULL;
   tl_cold_at(session, index)->entered = server->world->tick;
   tl_slot_mark_pending(session, index, server->world->tick);
 }
 
-void tl_slot_end(tl_server *server, tl_session *session, uint32_t index, bool hides_last_values) {
+void tl_slot_end(tl_worker *worker, tl_session *session, uint32_t index, bool hides_last_values) {
+  tl_server *server = worker->server;
+  tl_slot_keep_baselines(server, session, index);
   tl_slot *slot = tl_slot_at(session, index);
   tl_slot_cold *cold = tl_cold_at(session, index);
   const tl_entity *entity = &server->world->entities.items[slot->entity];
@@ -106,13 +108,12 @@ void tl_slot_end(tl_server *server, tl_session *session, uint32_t index, bool hi
   cold->has_died = entity->flags & TL_DESPAWNED && !slot->is_withheld && (!hides_last_values || slot->acknowledged[0]);
   if (session->messages) tl_messages_slot_ends(server, session, index);
   tl_map_remove(&session->view.slot_of, slot->entity);
-  session->view.tracks.items[index] = 0;
   tl_slot_set_tier_bounds(session, index, 0, -INFINITY, INFINITY);
   session->view.gliding_count -= slot->glides;
   slot->glides = slot->is_withheld = false;
   bool may_follow =
       cold->has_died && session->player.sink->is_acknowledged && is_recent(server, session->scheduler.sent_tick);
-  if (!slot->was_sent && !may_follow) return tl_slot_free(server->workers, session, index);
+  if (!slot->was_sent && !may_follow) return tl_slot_free(worker, session, index);
 
   /* A dialect sends the last values and then the leave, which a client must not apply to a new entity with that id. */
   bool may_linger = cold->has_died && !hides_last_values &&
@@ -120,8 +121,8 @@ void tl_slot_end(tl_server *server, tl_session *session, uint32_t index, bool hi
   slot->state = TL_SLOT_DYING;
   slot->is_id_chained = entity->id_was_chosen && chain_id(server->world->memory, session, index, entity);
   if (!may_linger || !owes_last_values(server, session, slot)) {
-    tl_slot_leave(server, session, index);
-  } else if (slot->acknowledged[0] && tl_slot_keyframe(server, slot)->apart && session->player.sink->is_acknowledged) {
+    tl_slot_leave(worker, session, index);
+  } else if (slot->acknowledged[0] && tl_slot_keyframe(slot)->apart && session->player.sink->is_acknowledged) {
     /* Bulk values go first, in the reliable stream. */
     tl_bulk_want(server, session, index);
     slot->is_withheld = cold->bulk && cold->bulk->is_waiting;
@@ -147,7 +148,7 @@ bool tl_slot_expire(const tl_server *server, tl_session *session, uint32_t index
 }
 
 void tl_slot_note_entry(const tl_server *server, tl_session *session, uint32_t index) {
-  tl_id id = tl_slot_id(server->world, tl_slot_at(session, index));
+  tl_id id = tl_slot_id(server->world, session, index);
   for (uint32_t place = tl_slot_earlier_with_id(session, index, id); place; place = cold_of(session, place)->earlier)
     cold_of(session, place)->is_overtaken = true;
 }
@@ -161,7 +162,7 @@ bool tl_slot_give_up(tl_session *session, uint32_t index) {
  * entity, its record must also be acknowledged. */
 static bool awaits_earlier_entity(const tl_world *world, const tl_session *session, const tl_slot *slot) {
   uint32_t index = index_of(session, slot);
-  for (uint32_t place = tl_slot_earlier_with_id(session, index, tl_slot_id(world, slot)); place;
+  for (uint32_t place = tl_slot_earlier_with_id(session, index, tl_slot_id(world, session, index)); place;
        place = cold_of(session, place)->earlier)
     if (died_unacknowledged(tl_slot_at(session, place - 1)) &&
         (tl_bit_test(session->view.pending.items, place - 1) || cold_of(session, place)->has_marker))
@@ -194,7 +195,7 @@ bool tl_slot_awaits_leaving(const tl_server *server, const tl_session *session, 
   if (slot->state != TL_SLOT_VIEWED && slot->is_id_chained && cold->has_marker && cold->earlier) return true;
   if (slot->state != TL_SLOT_VIEWED && slot->state != TL_SLOT_DYING) return false;
   const tl_world *world = server->world;
-  const tl_keyframe *keyframe = tl_slot_keyframe(server, slot);
+  const tl_keyframe *keyframe = tl_slot_keyframe(slot);
   const tl_kind *kind = tl_keyframe_kind(world, keyframe);
   if (!slot->was_sent && session->player.sink->is_acknowledged && awaits_earlier_entity(world, session, slot))
     return true;

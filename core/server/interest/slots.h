@@ -1,11 +1,14 @@
-/* The life of a slot: it opens, moves between tracks, ends and is freed. Only the main thread may call these, except
- * that any thread may free a slot that has no track. */
+/* The life of a slot: it opens, moves between tracks, ends and is freed. */
 #pragma once
 
-#include "server/state.h"
+#include "server/send/baselines.h"
 
-static inline tl_keyframe *tl_slot_keyframe(const tl_server *server, const tl_slot *slot) {
-  return server->tracks.all.items[slot->track].keyframe;
+static inline tl_keyframe *tl_slot_keyframe(const tl_slot *slot) { return slot->track ? slot->track->keyframe : NULL; }
+
+/* The tick that the client is given for a keyframe. One from before it joined the track is at rest, and is dated from
+ * the joining. */
+static inline int64_t tl_slot_date(const tl_session *session, uint32_t slot, const tl_keyframe *keyframe) {
+  return tl_max(keyframe->tick, tl_cold_at(session, slot)->joined);
 }
 
 /* The newest keyframe that was sent and is not known to be lost, or NULL. */
@@ -13,8 +16,9 @@ static inline tl_keyframe *tl_slot_last_keyframe(const tl_slot *slot) {
   return slot->sent ? slot->sent : slot->acknowledged[0];
 }
 
-static inline tl_id tl_slot_id(const tl_world *world, const tl_slot *slot) {
-  return slot->state == TL_SLOT_LEAVING ? slot->left_id : world->entities.items[slot->entity].id;
+static inline tl_id tl_slot_id(const tl_world *world, const tl_session *session, uint32_t index) {
+  const tl_slot *slot = tl_slot_at(session, index);
+  return slot->state == TL_SLOT_LEAVING ? tl_cold_at(session, index)->left_id : world->entities.items[slot->entity].id;
 }
 
 static inline void tl_slot_set_tier_bounds(tl_session *session, uint32_t slot, uint32_t entity, float low, float high) {
@@ -26,6 +30,8 @@ static inline void tl_slot_set_tier_bounds(tl_session *session, uint32_t slot, u
 
 /* Has a record sent for the slot, as soon as the scheduler finds room. */
 static inline void tl_slot_mark_pending(tl_session *session, uint32_t slot, int64_t tick) {
+  TL_ASSERT(!tl_slot_at(session, slot)->is_regular);
+  session->view.is_urgent = true;
   if (tl_bit_test(session->view.pending.items, slot)) return;
   tl_bit_set(session->view.pending.items, slot);
   tl_slot_at(session, slot)->waiting_since = (uint32_t)tick;
@@ -34,6 +40,7 @@ static inline void tl_slot_mark_pending(tl_session *session, uint32_t slot, int6
 /* Has a viewed slot sent whole, and not as a difference. */
 static inline void tl_slot_restate(const tl_server *server, tl_session *session, uint32_t slot) {
   if (tl_slot_at(session, slot)->state != TL_SLOT_VIEWED) return;
+  tl_slot_keep_baselines(server, session, slot);
   tl_slot_at(session, slot)->restates = true;
   tl_slot_mark_pending(session, slot, server->world->tick);
 }
@@ -47,19 +54,16 @@ static inline bool tl_session_may_gain(const tl_server *server, const tl_session
 
 /* ---- slots.c. The first two are false when out of memory. ---- */
 
-bool tl_slot_open(tl_server *server, tl_session *session, uint32_t entity, unsigned tier, unsigned audience);
-bool tl_slot_reopen(tl_server *server, tl_session *session, uint32_t slot, unsigned tier, unsigned audience);
-void tl_slot_move(tl_server *server, tl_session *session, uint32_t slot, unsigned tier, unsigned audience);
-
-/* Call it for a new track, which may have the number, and its keyframe the address, of one encoded on this tick. */
-void tl_server_forget_encodings(tl_server *server, uint32_t track);
+bool tl_slot_open(tl_worker *worker, tl_session *session, uint32_t entity, unsigned tier, unsigned audience);
+bool tl_slot_reopen(tl_worker *worker, tl_session *session, uint32_t slot, unsigned tier, unsigned audience);
+void tl_slot_move(tl_worker *worker, tl_session *session, uint32_t slot, unsigned tier, unsigned audience);
 
 /* ---- slot_endings.c ---- */
 
 /* For an entity that has left the view or despawned. The slot leaves its track at once, by tl_slot_leave, unless the
  * client is still owed the entity's last values. */
-void tl_slot_end(tl_server *server, tl_session *session, uint32_t slot, bool hides_last_values);
-void tl_slot_leave(const tl_server *server, tl_session *session, uint32_t slot);
+void tl_slot_end(tl_worker *worker, tl_session *session, uint32_t slot, bool hides_last_values);
+void tl_slot_leave(tl_worker *worker, tl_session *session, uint32_t slot);
 void tl_slot_free(tl_worker *worker, tl_session *session, uint32_t slot);
 void tl_slot_unchain_id(const tl_server *server, tl_session *session, uint32_t slot);
 

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "protocol/keyframe.h"
+#include "server/keyframes/tracks.h"
 #include "tidelock/host.h"
 #include "world/grid.h"
 
@@ -19,12 +19,14 @@ typedef enum tl_slot_state {
 
 /* What sending a record needs of a slot, in one cache line. Its ticks are the low 32 bits. */
 typedef struct tl_slot {
-  TL_ALIGNED(TL_CACHE_LINE) uint32_t entity;
-  uint32_t track;
+  TL_ALIGNED(TL_CACHE_LINE) tl_track *track;
+  uint32_t entity;
   uint8_t state, tier, sent_tier, audience;
-  bool was_sent;
-  bool glides;        /* the last keyframe that was sent has a velocity */
-  bool is_id_chained; /* it is in `ended_ids` */
+  bool glides;     /* the last keyframe that was sent has a velocity */
+  bool is_regular; /* its baselines are in its track's log: see send/baselines.h */
+  bool was_sent : 1;
+  bool is_in_run : 1;     /* from `run_from` on it has been sent each of its track's keyframes, and in time */
+  bool is_id_chained : 1; /* it is in `ended_ids` */
   union {
     struct {
       bool is_withheld : 1;       /* nothing is sent until the policy has had time to say whether it is still seen */
@@ -33,17 +35,19 @@ typedef struct tl_slot {
     };
     uint8_t is_unusual; /* any of those three */
   };
-  uint32_t last_sequence;       /* the low bits of the sequence of the packet with its last record */
-  uint32_t sent_tick;           /* the tick on which its last record was sent */
-  uint32_t recent_bits;         /* sent, as of that tick; the count halves with each epoch */
-  uint32_t waiting_since;       /* the tick on which it became pending */
-  tl_keyframe *acknowledged[2]; /* its baselines, the newest first */
-  tl_keyframe *sent;            /* the last keyframe sent, or NULL if that was lost */
-  union {
-    int64_t joined; /* the tick on which it joined its track */
-    tl_id left_id;  /* while it is leaving */
-  };
+  uint32_t waiting_since; /* the tick on which it became pending */
+  uint32_t last_sequence; /* the low bits of the sequence of the packet with its last record */
+  uint32_t run_from;      /* the low bits of a packet's sequence */
+  uint32_t sent_tick;     /* the tick on which its last record was sent */
+  uint32_t recent_bits;   /* sent, as of that tick; the count halves with each epoch */
+  tl_keyframe *sent;      /* the last keyframe sent, or NULL if that was lost */
+  /* Unless it is regular: its baselines, the newest first. Until there is one, the second is the entry in flight that
+   * later records may follow, or NULL. */
+  tl_keyframe *acknowledged[2];
 } tl_slot;
+_Static_assert(sizeof(tl_slot) == TL_CACHE_LINE, "a slot fills one cache line");
+
+static inline bool tl_slot_is_acknowledged(const tl_slot *slot) { return slot->is_regular || slot->acknowledged[0]; }
 
 /* What a slot was sent of the fields that are too large for a keyframe. */
 typedef struct tl_bulk {
@@ -55,6 +59,10 @@ typedef struct tl_bulk {
 /* The part of a slot that is seldom read. */
 typedef struct tl_slot_cold {
   int64_t entered; /* the tick on which the entity entered the view; or, while leaving, left it */
+  union {
+    int64_t joined; /* the tick on which it joined its track */
+    tl_id left_id;  /* while it is leaving */
+  };
   tl_bulk *bulk;
   uint32_t earlier;  /* once the slot ends: the slot + 1 with the same id that ended before it, or 0 */
   bool has_died;     /* the entity has despawned, and the client may be told so */
@@ -98,14 +106,16 @@ static inline uint32_t tl_family_parent(const tl_family *family, uint32_t child)
   return (uint32_t)(tl_map_get(&family->map, tl_family_key(child, TL_TAG_LINK)) >> TL_TAG_BITS);
 }
 
-/* The entities that a client has. The first six arrays are indexed by slot. A reconnection empties the view. */
+/* The entities that a client has. The first seven arrays are indexed by slot. A reconnection empties the view. */
 typedef struct tl_client_view {
   TL_ARRAY(tl_slot) slots;
-  tl_indexes tracks; /* a dense copy of each slot's track, or 0, which each tick scans for dirty marks */
+  TL_ARRAY(tl_slot_page *) pages;
   TL_ARRAY(tl_tier_bounds) tier_bounds;
   TL_ARRAY(tl_slot_cold) cold;
   tl_words to_review; /* within a tick: slots whose relevance must be decided again */
   tl_words pending;   /* slots with a record to send */
+  tl_words regular;
+  bool is_urgent; /* something is pending that must not wait for the next tick's packet */
   uint32_t gliding_count;
   uint32_t free_from; /* no earlier slot is free */
   tl_map slot_of;     /* from an entity's index to its slot + 1, unless it is kept */

@@ -1,5 +1,4 @@
-/* Carries out relevance decisions: opens, moves and ends a client's slots so that they match what it may see. This
- * changes tracks and may run Lua, so only the main thread does it. */
+/* Carries out relevance decisions: opens, moves and ends a client's slots so that they match what it may see. */
 #include "server/interest/interest.h"
 
 static void put_or_remove(tl_memory *memory, tl_map *map, uint64_t key, uint64_t value) {
@@ -61,7 +60,7 @@ static void postpone(const tl_viewer *v, uint32_t index) {
   if (tl_bit_test(session->view.to_review.items, index)) return;
   int64_t depth = 0;
   for (uint32_t at = tl_slot_at(session, index)->entity; at; at = v->entities[at].parent) depth++;
-  if (tl_heap_push(v->server->world->memory, &v->server->postponed, -depth, index))
+  if (tl_heap_push(v->server->world->memory, &v->worker->postponed, -depth, index))
     tl_bit_set(session->view.to_review.items, index);
   else
     review(v, index, false);
@@ -91,7 +90,7 @@ static bool give_slot(const tl_viewer *v, uint32_t entity, unsigned tier) {
   unsigned audience = tl_relevance_audience(v, entity);
   if (kept && tl_slot_at(v->session, kept - 1)->entity == entity) return tl_kept_thaw(v, kept - 1, tier, audience);
   if (kept) tl_kept_end(v, kept - 1);
-  return tl_slot_open(v->server, v->session, entity, tier, audience);
+  return tl_slot_open(v->worker, v->session, entity, tier, audience);
 }
 
 static void admit_followers(const tl_viewer *v, uint32_t parent) {
@@ -131,12 +130,13 @@ static void carry_out(const tl_viewer *v, uint32_t index, tl_decision decision) 
                           (float)(high * (1 - TL_BOUNDS_SLACK)));
   slot->is_withheld = decision.tier == TL_CLASSIFY_WAIT;
   if (slot->is_withheld) {
+    tl_slot_keep_baselines(v->server, session, index);
     if (tl_family_parent(&session->view.family, entity) != parent) link_to(v, entity, 0, TL_ANY_TIER);
     return;
   }
   unsigned audience = tl_relevance_audience(v, entity);
   if (decision.tier != slot->tier || audience != slot->audience)
-    tl_slot_move(v->server, session, index, decision.tier, audience);
+    tl_slot_move(v->worker, session, index, decision.tier, audience);
   if (slot->state == TL_SLOT_VIEWED)
     link_to(v, entity, decision.needs_parent ? parent : 0, decision.parents_tier);
   else
@@ -150,7 +150,7 @@ static void review_kept(const tl_viewer *v, uint32_t index) {
   bool is_wanted = tl_kept_is_wanted(v, index);
   if (is_wanted && tl_kept_is_unseen(v, index)) return;
   if (v->entities[entity].flags & TL_DESPAWNED) return tl_kept_end(v, index);
-  tl_decision decision = decide(v, entity, is_wanted ? TL_NO_TIER : v->server->tracks.all.items[slot->track].tier);
+  tl_decision decision = decide(v, entity, is_wanted ? TL_NO_TIER : slot->track->tier);
   if (decision.tier == TL_NO_TIER) return tl_kept_end(v, index);
   bring_in(v, entity, decision);
 }
@@ -170,7 +170,7 @@ static void review(const tl_viewer *v, uint32_t index, bool may_postpone) {
   if (tl_cold_at(v->session, index)->is_kept) return review_kept(v, index);
   pick_up_messages(v, entity);
   if (may_postpone && tl_family_tiers(&v->session->view.family, entity)) return postpone(v, index);
-  slot->tier = v->server->tracks.all.items[slot->track].tier;
+  slot->tier = slot->track->tier;
   bool is_gone = v->entities[entity].flags & TL_DESPAWNED;
   tl_decision decision = is_gone ? decide_gone(v, entity, slot->tier) : decide(v, entity, slot->tier);
   if (decision.tier != TL_NO_TIER && !decision.freezes) return carry_out(v, index, decision);
@@ -179,20 +179,29 @@ static void review(const tl_viewer *v, uint32_t index, bool may_postpone) {
   if (may_postpone && (v->places[entity].has_children || tl_relevance_follows_parent(v, entity)) && slot->was_sent)
     return postpone(v, index);
   if (!decision.freezes || !tl_slot_keep(v, index))
-    tl_slot_end(v->server, v->session, index,
+    tl_slot_end(v->worker, v->session, index,
                 is_gone && (tl_session_is_kicked(v->session) || tl_relevance_hides_last_values(v, entity)));
   leave_family(v, entity);
 }
 
+/* Fetches what joining the entities' tracks will read. */
+static void prefetch_entities(const tl_viewer *v, const uint32_t *entities, uint32_t count) {
+  for (uint32_t i = 0; i < count; i++) {
+    const tl_entity *entity = &v->entities[entities[i]];
+    TL_PREFETCH(&entity->owner);
+    tl_prefetch(entity->lanes, v->server->world->rows[entity->kind].block_size);
+  }
+}
+
 /* Entities enter in the order of their ids, so that nothing hidden can affect their slot numbers. */
 static void admit_entering(const tl_viewer *v) {
-  tl_heap *entering = &v->server->workers->heap;
+  tl_heap *entering = &v->worker->heap;
   uint32_t entities[64], count = 0;
   for (; count < TL_COUNT(entities) && count < entering->count; count++) {
     entities[count] = (uint32_t)entering->items[count].item;
     tl_map_prefetch(&v->session->view.slot_of, entities[count]);
   }
-  if (count) tl_tracks_prefetch(&v->server->tracks, entities, count, true);
+  if (count) prefetch_entities(v, entities, count);
   while (entering->count) {
     uint32_t index = (uint32_t)tl_heap_pop(entering).item;
     if (!tl_session_has(v->session, index)) admit(v, index);
@@ -208,11 +217,11 @@ static void review_marked(const tl_viewer *v, uint64_t start) {
     uint32_t entities[64], count = 0, first = word * 64;
     session->view.to_review.items[word] = 0;
     TL_EACH_BIT (bit, marked) entities[count++] = tl_slot_at(session, first + bit)->entity;
-    if (count) tl_tracks_prefetch(&v->server->tracks, entities, count, true);
+    if (count) prefetch_entities(v, entities, count);
     unsigned turn = start >> 32 & 63;
     TL_EACH_BIT (bit, marked >> turn | marked << (-turn & 63)) {
       uint32_t slot = first + (uint32_t)(bit + turn) % 64;
-      if (tl_slot_at(session, slot)->state == TL_SLOT_DEAD) tl_slot_free(v->server->workers, session, slot);
+      if (tl_slot_at(session, slot)->state == TL_SLOT_DEAD) tl_slot_free(v->worker, session, slot);
       if (tl_slot_at(session, slot)->state == TL_SLOT_VIEWED) review(v, slot, true);
     }
   }
@@ -220,15 +229,15 @@ static void review_marked(const tl_viewer *v, uint64_t start) {
 
 static void review_postponed(const tl_viewer *v) {
   tl_session *session = v->session;
-  while (v->server->postponed.count) {
-    uint32_t slot = (uint32_t)tl_heap_pop(&v->server->postponed).item;
+  while (v->worker->postponed.count) {
+    uint32_t slot = (uint32_t)tl_heap_pop(&v->worker->postponed).item;
     if (!tl_bit_test(session->view.to_review.items, slot)) continue;
     tl_bit_clear(session->view.to_review.items, slot);
     if (tl_slot_at(session, slot)->state == TL_SLOT_VIEWED) review(v, slot, false);
   }
 }
 
-/* Puts the candidates that are to enter in the first worker's heap. */
+/* Puts the candidates that are to enter in the worker's heap. */
 static void select_entering(const tl_viewer *v, uint64_t start) {
   tl_session *session = v->session;
   uint32_t count = session->interest.candidate_count;
@@ -236,7 +245,7 @@ static void select_entering(const tl_viewer *v, uint64_t start) {
        i++, at = at + 1 < count ? at + 1 : 0) {
     uint32_t index = session->interest.candidates->items[session->interest.first_candidate + at];
     if (tl_session_has(session, index) || decide(v, index, TL_NO_TIER).tier >= TL_TIERS_MAX) continue;
-    if (!tl_heap_push(v->server->world->memory, &v->server->workers->heap, (int64_t)v->entities[index].id, index))
+    if (!tl_heap_push(v->server->world->memory, &v->worker->heap, (int64_t)v->entities[index].id, index))
       session->interest.must_refresh = true;
   }
 }
@@ -261,12 +270,13 @@ static bool must_migrate(const tl_server *server, const tl_session *session) {
          ((uint64_t)server->world->tick + session->player.id) % (uint64_t)tl_migration_ticks(server) == 0;
 }
 
-void tl_session_update_view(tl_server *server, tl_session *session) {
-  tl_viewer v = tl_viewer_of(server, session);
+void tl_session_update_view(tl_worker *worker, tl_session *session) {
+  tl_server *server = worker->server;
+  tl_viewer v = tl_viewer_of(worker, session);
   bool migrates = session->interest.has_old_rules && must_migrate(server, session);
   session->interest.is_refresh_due |=
       session->interest.has_stale_classify && server->rules->time_spent < TL_RENEWAL_SHARE;
-  if (tl_relevance_scans_late(session)) tl_relevance_scan(server->workers, session, migrates);
+  if (tl_relevance_scans_late(session)) tl_relevance_scan(worker, session, migrates);
   /* While Lua is short of time, each tick starts at a different entity. Otherwise a reload could discard the first
    * results of `classify` before the last were ever asked for. */
   uint64_t start = session->interest.awaited_classify ? tl_mix((uint64_t)server->world->tick) : 0;
@@ -275,10 +285,10 @@ void tl_session_update_view(tl_server *server, tl_session *session) {
   review_marked(&v, start);
   if (!are_candidates_first) select_entering(&v, start);
   /* Opening a slot is several times the work of moving one. */
-  if (migrates) server->migration_left -= session->view.slots.count + 2 * (int64_t)server->workers->heap.count;
+  if (migrates) server->migration_left -= session->view.slots.count + 2 * (int64_t)worker->heap.count;
   session->interest.has_old_rules &= !migrates;
   admit_entering(&v);
   review_postponed(&v);
   if (session->is_out_of_order) tl_broadcasts_restore_order(server, session);
-  if (tl_session_is_kicked(session) && !session->is_cut_off) tl_session_cut_off(server, session);
+  if (tl_session_is_kicked(session) && !session->is_cut_off) tl_session_cut_off(worker, session);
 }

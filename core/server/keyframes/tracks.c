@@ -3,16 +3,19 @@
 /* A field that has kept its step this long is at rest, and is sent exactly. */
 #define SETTLE_SECONDS 0.3
 
-enum { ROOM_FACTOR = 4 };
+/* A client whose acknowledgements take longer than this keeps its own baselines. */
+#define LOG_SECONDS 0.6
+enum { LOG_TICKS_MAX = 128 };
 
 bool tl_tracks_init(tl_tracks *tracks, tl_world *world, double tick_rate) {
-  *tracks = (tl_tracks){.world = world, .glide_shift = tl_glide_shift(tick_rate)};
-  tracks->settle_ticks = tl_max(2, llround(SETTLE_SECONDS * tick_rate));
-  tracks->per_glide = TL_FINE / (double)TL_BIT(tracks->glide_shift);
-  tracks->prefilters = tl_allocate(world->memory, world->schema->kinds.count * sizeof *tracks->prefilters);
-  return tracks->prefilters && tl_push(world->memory, &tracks->all, (tl_track){0}) &&
-         tl_reserve(world->memory, &tracks->dirty_marks, 1);
+  *tracks = (tl_tracks){.world = world, .glide_shift = tl_glide_shift(tick_rate), .usual_lag = 1};
+  tracks->settle_ticks = (uint32_t)tl_max(2, llround(SETTLE_SECONDS * tick_rate));
+  tracks->log_ticks = tl_clamp(llround(LOG_SECONDS * tick_rate), 4, LOG_TICKS_MAX);
+  tracks->eventful = tl_allocate(world->memory, world->schema->kinds.count * sizeof *tracks->eventful);
+  return tracks->eventful;
 }
+
+void tl_tracks_destroy(tl_tracks *tracks) { tl_release_all(tracks->eventful, tracks->watched.items); }
 
 /* In matching old tiers to new ones, a different name counts as much as a rate that is this many times slower. */
 #define RENAMED 2.72
@@ -33,40 +36,53 @@ static uint8_t most_similar_tier(const tl_rules *rules, const tl_tier *old) {
 }
 
 void tl_tracks_set_rules(tl_tracks *tracks, const tl_rules *rules) {
-  uint8_t successors[TL_TIERS_MAX] = {0};
   for (uint32_t t = 0; tracks->rules && t < tracks->rules->tier_count; t++)
-    successors[t] = most_similar_tier(rules, &tracks->rules->tiers[t]);
-  for (uint32_t at = 1; at < tracks->all.count; at++) {
-    tracks->all.items[at].tier = successors[tracks->all.items[at].tier];
-    tracks->all.items[at].error = 1;
-  }
+    tracks->successors[t] = most_similar_tier(rules, &tracks->rules->tiers[t]);
+  for (size_t word = 0; word < tracks->watched.capacity; word++)
+    TL_EACH_BIT (bit, tracks->watched.items[word])
+      TL_EACH_TRACK(group, lane, &tracks->world->entities.items[64 * word + bit]) {
+        group->tracks[lane]->tier = tracks->successors[group->tracks[lane]->tier];
+        group->keys[lane] = tl_track_key(group->tracks[lane]);
+        group->deadlines[lane] = 0;
+      }
   const tl_schema *schema = tracks->world->schema;
-  for (uint32_t k = 0; k < schema->kinds.count; k++)
-    tl_prefilter_init(&tracks->prefilters[k], rules, &schema->kinds.items[k]);
+  for (uint32_t k = 0; k < schema->kinds.count; k++) {
+    tracks->eventful[k] = ~schema->kinds.items[k].smooth;
+    for (uint32_t t = 0; t < rules->tier_count; t++) tracks->eventful[k] |= rules->tiers[t].kinds[k].immediate;
+  }
   tracks->rules = rules;
 }
 
-void tl_tracks_destroy(tl_tracks *tracks) {
-  if (!tracks->world) return;
-  tl_release_all(tracks->prefilters, tracks->all.items, tracks->dirty_marks.items);
-}
+/* ---- Viewers ---- */
 
-static void mark_track(tl_track_worker *track_worker, uint32_t track, unsigned mark) {
-  TL_ASSERT(track_worker->dirty.count < track_worker->dirty.capacity);
-  track_worker->dirty.items[track_worker->dirty.count++] = track << TL_DIRTY_BITS | mark;
+static tl_slot_page *page_of(tl_viewer_ref viewer) { return (tl_slot_page *)(viewer - viewer % 64); }
+
+static void mark_viewers(const tl_tracks *tracks, const tl_track *track, tl_mark mark) {
+  const tl_viewer_ref *viewer = track->viewers, *end = viewer + track->viewer_count;
+  if (tracks->is_shared)
+    for (; viewer != end; viewer++) TL_ATOMIC_OR(&page_of(*viewer)->marks[mark], TL_BIT(*viewer % 64));
+  else
+    for (; viewer != end; viewer++) page_of(*viewer)->marks[mark] |= TL_BIT(*viewer % 64);
 }
 
 void tl_tracks_ask_review(tl_track_worker *track_worker, const tl_entity *entity) {
-  for (uint32_t at = entity->tracks; at; at = track_worker->tracks->all.items[at].next)
-    mark_track(track_worker, at, TL_DIRTY_REVIEW);
+  TL_EACH_TRACK(group, lane, entity) mark_viewers(track_worker->tracks, group->tracks[lane], TL_MARK_REVIEW);
 }
 
-void tl_tracks_raise_dirty_marks(tl_track_worker *track_worker) {
-  uint8_t *dirty_marks = track_worker->tracks->dirty_marks.items;
-  track_worker->tracks->has_dirty_marks |= track_worker->dirty.count;
-  const tl_indexes *dirty = &track_worker->dirty;
-  for (const uint32_t *at = dirty->items; at != dirty->items + dirty->count; at++)
-    dirty_marks[*at >> TL_DIRTY_BITS] |= *at & (TL_BIT(TL_DIRTY_BITS) - 1);
+static void add_viewer(tl_track *track, tl_viewer_ref viewer) {
+  TL_ASSERT(track->viewer_count < track->viewer_capacity);
+  page_of(viewer)->places[viewer % 64] = track->viewer_count;
+  track->viewers[track->viewer_count++] = viewer;
+}
+
+/* ---- Keyframes ---- */
+
+/* Tracks whose keyframes flow at the full rate drift to times that depend on the entity alone. There they meet and
+ * merge, and entities that began together stop falling due on the same tick. */
+static int64_t drift_to_grid(const tl_entity *entity, int64_t time, int64_t period) {
+  if (period == TL_TICK_PARTS) return 0;
+  int64_t phase = (int64_t)(tl_mix(entity->id) >> 44) * TL_TICK_PARTS;
+  return tl_min(tl_modulo(phase - time, period), TL_TICK_PARTS);
 }
 
 TL_INLINE bool renew_keyframe(tl_track_worker *track_worker, tl_track *track, const tl_entity *entity,
@@ -74,185 +90,196 @@ TL_INLINE bool renew_keyframe(tl_track_worker *track_worker, tl_track *track, co
   const tl_tracks *tracks = track_worker->tracks;
   tl_keyframe *keyframe = tl_track_make_keyframe(track_worker, track, entity, kind);
   if (!keyframe) return false;
-  tl_keyframe_release(track_worker, track->keyframe);
-  track->keyframe = keyframe;
+  /* The keyframe of a jump has no velocity yet, so the next may follow at once. So may the first change that a new
+   * viewer sees of an entity at rest. */
+  bool is_free = entity->jumped == tracks->world->tick || !(track->keyframe || keyframe->glides || keyframe->steps);
+  tl_track_append(track_worker, track, keyframe);
   track->stale = 0;
-  track->error = 1;
   track->was_postponed = false;
   int64_t now = tracks->world->tick * TL_TICK_PARTS, period = tl_tier_at(tracks->rules, track->tier)->period;
-  /* The keyframe of a jump has no velocity yet, so the next may follow at once. Any other keyframe's period counts from
-   * when it fell due, which may be a part of a tick ago. */
-  bool is_on_time = track->next_allowed <= now && track->next_allowed > now - TL_TICK_PARTS;
-  /* Tracks that began together, as when a client joins, would keep falling due on the same tick, so they are staggered.
-   * The fastest tier is not, since the playback delay only just covers its period. */
-  if (track->stagger && is_on_time && period > tracks->rules->fastest_period) {
-    track->stagger--;
-    period += TL_TICK_PARTS;
-  }
-  track->next_allowed = entity->jumped == tracks->world->tick ? now : (is_on_time ? track->next_allowed : now) + period;
+  /* A period counts from when the keyframe fell due, which may be a part of a tick ago. */
+  if (!is_free && track->next_allowed <= now && track->next_allowed > now - TL_TICK_PARTS)
+    track->next_allowed += period + drift_to_grid(entity, track->next_allowed, period);
+  else
+    track->next_allowed = is_free ? now : now + period;
   return true;
 }
 
-/* Merges the younger tracks of the same tier and audience into this one. Their viewers count as its own at once, and
- * each client moves its slot over later on this tick. */
-static void merge_followers(tl_track_worker *track_worker, uint32_t at) {
-  tl_track *all = track_worker->tracks->all.items, *leader = &all[at];
-  for (uint32_t *link = &leader->next; *link;) {
-    tl_track *other = &all[*link];
-    if (other->tier != leader->tier || other->audience != leader->audience ||
-        other->never_extrapolates != leader->never_extrapolates) {
-      link = &other->next;
-      continue;
-    }
-    mark_track(track_worker, *link, TL_DIRTY_MERGE);
-    leader->viewers += other->viewers;
-    *link = other->next;
-    other->merges = true;
-    other->next = at;
-  }
+/* Whether two tracks with the same tier and audience will go on alike. A keyframe at rest may be older than a viewer,
+ * whose record then dates it anew. */
+static bool have_same_future(const tl_tracks *tracks, const tl_track *a, const tl_track *b, const tl_kind *kind) {
+  const tl_keyframe *first = a->keyframe, *second = b->keyframe;
+  int64_t now = tracks->world->tick * TL_TICK_PARTS;
+  if (tl_max(a->next_allowed, now) != tl_max(b->next_allowed, now) || a->stale != b->stale ||
+      (a->stale && a->stale_tick != b->stale_tick) || a->short_glides != b->short_glides ||
+      a->was_postponed != b->was_postponed)
+    return false;
+  return (first->tick == second->tick || !(first->glides || first->steps)) && first->period == second->period &&
+         first->is_backdated == second->is_backdated &&
+         !memcmp(&first->kind, &second->kind, tl_keyframe_size(kind) - offsetof(tl_keyframe, kind));
 }
 
-void tl_tracks_update(tl_track_worker *track_worker) {
-  const tl_tracks *tracks = track_worker->tracks;
-  for (uint32_t i = 0; i < track_worker->to_check.count; i++)
-    tl_prefetch_keyframe(tracks->all.items[track_worker->to_check.items[i]].keyframe);
-  for (uint32_t i = 0; i < track_worker->to_check.count; i++) {
-    uint32_t at = track_worker->to_check.items[i];
-    tl_track *track = &tracks->all.items[at];
-    const tl_entity *entity = &tracks->world->entities.items[track->entity];
-    const tl_kind *kind = tl_kind_of(tracks->world, entity);
-    tl_keyframe_due due = track->merges ? TL_NOT_DUE : tl_track_keyframe_due(tracks, track, entity, kind);
-    if (due != TL_NOT_DUE) tl_bit_set(tracks->world->awake.items, track->entity);
-    if (due != TL_DUE_NOW || !renew_keyframe(track_worker, track, entity, kind)) continue;
-    mark_track(track_worker, at, TL_DIRTY_KEYFRAME);
-    merge_followers(track_worker, at);
+/* The viewers count as the leader's at once. Each client moves its slot over later on this tick. */
+static void merge(tl_track_worker *track_worker, tl_entity *entity, tl_track *leader, tl_track *follower) {
+  if (!tl_track_reserve_viewers(track_worker, leader, leader->viewer_count + follower->viewer_count)) return;
+  mark_viewers(track_worker->tracks, follower, TL_MARK_MERGE);
+  for (uint32_t i = 0; i < follower->viewer_count; i++) add_viewer(leader, follower->viewers[i]);
+  tl_screen_remove(track_worker, entity, follower);
+  follower->has_merged = true;
+  follower->leader = leader;
+  follower->next_merged = track_worker->merged;
+  track_worker->merged = follower;
+}
+
+/* For a track that has just made a keyframe. The one with more viewers leads. */
+static void merge_with_equal(tl_track_worker *track_worker, tl_entity *entity, const tl_kind *kind, tl_track *track) {
+  uint8_t key = track->group->keys[track->lane];
+  for (const tl_track_group *group = entity->tracks; group; group = group->next)
+    TL_EACH_BIT (lane, group->renewed & ((1U << group->count) - 1)) {
+      tl_track *other = group->tracks[lane];
+      if (group->keys[lane] != key || !have_same_future(track_worker->tracks, track, other, kind)) continue;
+      bool leads = track->viewer_count > other->viewer_count;
+      track->group->renewed |= (uint8_t)TL_BIT(track->lane);
+      return merge(track_worker, entity, leads ? track : other, leads ? other : track);
+    }
+  track->group->renewed |= (uint8_t)TL_BIT(track->lane);
+}
+
+/* Each step fetches what the next reads, so that the cache misses of all the tracks overlap. */
+static void prefetch_tracks(const tl_world *world, tl_track *const *all, size_t count) {
+  for (size_t i = 0; i < count; i++) tl_prefetch(all[i], sizeof **all);
+  for (size_t i = 0; i < count; i++) {
+    const tl_entity *entity = &world->entities.items[all[i]->entity];
+    TL_PREFETCH(&entity->owner);
+    TL_PREFETCH(all[i]->viewers);
+    tl_prefetch(tl_motions(world, entity)->changes, sizeof(tl_f32x4[TL_MOTION_TICKS]));
+    tl_prefetch_keyframe(all[i]->keyframe);
+    tl_prefetch_keyframe(all[i]->oldest);
   }
+  for (size_t i = 0; i < count; i++)
+    if (all[i]->oldest) tl_prefetch_keyframe(all[i]->oldest->newer);
+}
+
+void tl_tracks_update(tl_track_worker *track_worker, const tl_kind *kind) {
+  const tl_tracks *tracks = track_worker->tracks;
+  tl_track **all = track_worker->to_check.items, **renewed = all;
+  prefetch_tracks(tracks->world, all, track_worker->to_check.count);
+  for (uint32_t i = 0; i < track_worker->to_check.count; i++) {
+    tl_track *track = all[i];
+    tl_entity *entity = &tracks->world->entities.items[track->entity];
+    tl_keyframe_due due = tl_track_keyframe_due(tracks, track, entity, kind);
+    tl_track_trim(track_worker, track);
+    track->was_postponed |= due == TL_DUE_NEXT_TICK;
+    bool is_renewed = due >= TL_DUE_SOON && renew_keyframe(track_worker, track, entity, kind);
+    tl_screen_arm(tracks, track, entity, kind, !is_renewed && due >= TL_DUE_NEXT_TICK);
+    if (!is_renewed) continue;
+    mark_viewers(tracks, track, due == TL_DUE_NOW || track->keyframe->steps ? TL_MARK_URGENT : TL_MARK_KEYFRAME);
+    merge_with_equal(track_worker, entity, kind, track);
+    *renewed++ = track;
+  }
+  for (; all != renewed; all++)
+    if (!(*all)->has_merged) tl_track_encode(tracks, *all, kind);
   track_worker->to_check.count = 0;
 }
 
-void tl_tracks_prefetch(const tl_tracks *tracks, uint32_t *entities, uint32_t entity_count, bool with_keyframes) {
-  const tl_track *all = tracks->all.items;
-  TL_ASSERT(entity_count <= 64);
-  uint32_t *cursors = entities, count = 0;
-  for (uint32_t i = 0; i < entity_count; i++) {
-    const tl_entity *entity = &tracks->world->entities.items[entities[i]];
-    tl_prefetch(entity->lanes, (size_t)2 * TL_CACHE_LINE);
-    cursors[count] = entity->tracks;
-    count += entity->tracks != 0;
-  }
-  /* The lists are walked in step, so that their cache misses overlap. */
-  while (count) {
-    uint32_t kept = 0;
-    for (uint32_t i = 0; i < count; i++) TL_PREFETCH(&all[cursors[i]]);
-    for (uint32_t i = 0; with_keyframes && i < count; i++) TL_PREFETCH(all[cursors[i]].keyframe);
-    for (uint32_t i = 0; i < count; i++) cursors[i] = all[cursors[i]].next;
-    for (uint32_t i = 0; i < count; i++) cursors[kept] = cursors[i], kept += cursors[i] != 0;
-    count = kept;
-  }
+/* ---- Joining and leaving ---- */
+
+static tl_track *new_track(tl_track_worker *track_worker, uint32_t index, unsigned tier, unsigned audience) {
+  tl_track *track = tl_pool_take(track_worker->tracks->world->memory, &track_worker->pools[TL_POOL_TRACKS]);
+  if (track)
+    *track = (tl_track){.viewers = &track->only_viewer,
+                        .viewer_capacity = 1,
+                        .next_allowed = TL_NEVER,
+                        .entity = index,
+                        .tier = (uint8_t)tier,
+                        .audience = audience % TL_AUDIENCES,
+                        .never_extrapolates = audience & TL_NO_EXTRAPOLATION};
+  return track;
 }
 
-static uint32_t new_track(tl_tracks *tracks) {
-  uint32_t at = tracks->first_free;
-  if (at) return tracks->first_free = tracks->all.items[at].next, at;
-  tl_memory *memory = tracks->world->memory;
-  size_t count = (size_t)tracks->all.count + 1;
-  /* Moving the array makes a tick slow, while room that is never used costs only address space. */
-  size_t room = count > tracks->all.capacity ? ROOM_FACTOR * count : count;
-  if (count > UINT32_MAX >> TL_DIRTY_BITS || !tl_reserve(memory, &tracks->all, room) ||
-      !tl_reserve(memory, &tracks->dirty_marks, count))
-    return 0;
-  return tracks->all.count++;
-}
-
-static void free_track(tl_track_worker *track_worker, uint32_t at) {
-  tl_tracks *tracks = track_worker->tracks;
-  tl_keyframe_release(track_worker, tracks->all.items[at].keyframe);
-  tracks->all.items[at] = (tl_track){.next = tracks->first_free};
-  /* A mark that was left would apply to the next track with this number. */
-  tracks->dirty_marks.items[at] = 0;
-  tracks->first_free = at;
-}
-
-void tl_tracks_lower_dirty_marks(tl_track_worker *track_worker) {
-  const tl_indexes *dirty = &track_worker->dirty;
-  for (const uint32_t *at = dirty->items; at != dirty->items + dirty->count; at++) {
-    track_worker->tracks->dirty_marks.items[*at >> TL_DIRTY_BITS] = 0;
-    if (*at & TL_DIRTY_MERGE) free_track(track_worker, *at >> TL_DIRTY_BITS);
-  }
-  track_worker->dirty.count = 0;
-  track_worker->tracks->has_dirty_marks = false;
-}
-
-uint32_t tl_tracks_join(tl_track_worker *track_worker, uint32_t index, unsigned tier, unsigned audience,
-                        int64_t earliest, tl_keyframe *held) {
-  tl_tracks *tracks = track_worker->tracks;
-  tl_world *world = tracks->world;
-  tl_entity *entity = &world->entities.items[index];
-  const tl_kind *kind = tl_kind_of(world, entity);
-  bool never_extrapolates = audience & TL_NO_EXTRAPOLATION;
-  audience %= TL_AUDIENCES;
-  TL_ASSERT(tier < tracks->rules->tier_count);
-  uint32_t last = 0;
-  for (uint32_t at = entity->tracks; at; last = at, at = tracks->all.items[at].next) {
-    tl_track *track = &tracks->all.items[at];
-    if (track->tier != tier || track->audience != audience || track->never_extrapolates != never_extrapolates) continue;
-    if (track->keyframe == held || track->keyframe->tick >= earliest ||
-        tl_keyframe_is_settled(tracks, track->keyframe, entity))
-      return track->viewers++, at;
-  }
-  uint32_t at = new_track(tracks);
-  if (!at) return 0;
-  tl_track *track = &tracks->all.items[at];
-  *track = (tl_track){.entity = index,
-                      .viewers = 1,
-                      .error = 1,
-                      .tier = (uint8_t)tier,
-                      .audience = (uint8_t)audience,
-                      .never_extrapolates = never_extrapolates};
-  track->stagger = (uint8_t)(tl_mix(entity->id) %
-                             (uint64_t)tl_clamp(tracks->rules->tiers[tier].period / TL_TICK_PARTS, 1, UINT8_MAX));
-  if (held) {
-    track->keyframe = tl_keyframe_retain(track_worker, held);
-    track->stale = kind->visible[audience] & ~kind->smooth;
-    track->next_allowed = held->tick * TL_TICK_PARTS + held->period * TL_TICK_PARTS;
-  } else if (!renew_keyframe(track_worker, track, entity, kind)) {
-    return free_track(track_worker, at), 0;
-  }
-  *(last ? &tracks->all.items[last].next : &entity->tracks) = at;
-  tl_world_mark(world, index, 0);
-  return at;
-}
-
-uint32_t tl_tracks_freeze(tl_track_worker *track_worker, uint32_t from, tl_keyframe *keyframe) {
-  tl_tracks *tracks = track_worker->tracks;
-  uint32_t at = new_track(tracks);
-  if (!at) return 0;
-  tl_track *all = tracks->all.items;
-  all[at] = (tl_track){.entity = all[from].entity,
-                       .viewers = 1,
-                       .tier = all[from].tier,
-                       .audience = keyframe->audience,
-                       .is_frozen = true,
-                       .keyframe = tl_keyframe_retain(track_worker, keyframe)};
-  tracks->world->links.items[all[at].entity].frozen_tracks++;
-  return at;
-}
-
-void tl_tracks_leave(tl_track_worker *track_worker, uint32_t at) {
-  const tl_tracks *tracks = track_worker->tracks;
-  tl_track *all = tracks->all.items;
-  TL_ASSERT(!at || (all[at].viewers > 0 && !all[at].merges));
-  if (!at || --all[at].viewers) return;
-  uint32_t index = all[at].entity;
+static tl_entity *lock_entity(const tl_tracks *tracks, uint32_t index) {
   tl_entity *entity = &tracks->world->entities.items[index];
-  if (all[at].is_frozen) {
-    tracks->world->links.items[index].frozen_tracks--;
-  } else {
-    uint32_t *link = &entity->tracks;
-    while (*link != at) link = &all[*link].next;
-    *link = all[at].next;
-  }
-  free_track(track_worker, at);
+  if (tracks->is_shared) tl_lock(&entity->is_locked);
+  return entity;
+}
+
+static void wake(const tl_tracks *tracks, uint32_t index) {
+  TL_ATOMIC_OR(&tracks->world->awake.items[index / 64], TL_BIT(index % 64));
+}
+
+static void remove_viewer(tl_track_worker *track_worker, tl_entity *entity, tl_track *track, tl_viewer_ref viewer) {
+  if (!track) return;
+  uint32_t place = page_of(viewer)->places[viewer % 64];
+  TL_ASSERT(!track->has_merged && place < track->viewer_count && track->viewers[place] == viewer);
+  tl_viewer_ref last = track->viewers[place] = track->viewers[--track->viewer_count];
+  page_of(last)->places[last % 64] = place;
+  if (track->viewer_count) return;
+  if (track->group)
+    tl_screen_remove(track_worker, entity, track);
+  else
+    track_worker->tracks->world->links.items[track->entity].frozen_tracks--;
   /* Waking a despawned entity has the next tick reclaim it, if it has no tracks left. */
-  if (entity->flags & TL_DESPAWNED) tl_world_mark(tracks->world, index, 0);
+  if (entity->flags & TL_DESPAWNED) wake(track_worker->tracks, track->entity);
+  tl_track_free(track_worker, track);
+}
+
+/* Gives a new track its place, or else finds an equal one with room. NULL when out of memory. */
+static tl_track *place_track(tl_track_worker *track_worker, tl_entity *entity, tl_track *track, const tl_track *from) {
+  const tl_tracks *tracks = track_worker->tracks;
+  const tl_kind *kind = tl_kind_of(tracks->world, entity);
+  uint8_t key = tl_track_key(track);
+  TL_EACH_TRACK(group, lane, entity) {
+    tl_track *other = group->tracks[lane];
+    /* A viewer knows the keyframe that it holds by its address. */
+    if (group->keys[lane] == key && other != from && (track->oldest || other->keyframe == track->keyframe) &&
+        have_same_future(tracks, track, other, kind) &&
+        tl_track_reserve_viewers(track_worker, other, other->viewer_count + 1))
+      return other;
+  }
+  if (!tl_screen_add(track_worker, entity, track)) return NULL;
+  tl_screen_arm(tracks, track, entity, kind, !track->oldest);
+  if (entity->awake_ticks) wake(tracks, track->entity);
+  return track;
+}
+
+tl_track *tl_tracks_join(tl_track_worker *track_worker, tl_track *from, tl_viewer_ref viewer, tl_track_start start) {
+  const tl_tracks *tracks = track_worker->tracks;
+  TL_ASSERT(start.tier < tracks->rules->tier_count);
+  tl_track *track = new_track(track_worker, start.entity, start.tier, start.audience);
+  if (!track) return NULL;
+  tl_entity *entity = &tracks->world->entities.items[start.entity];
+  const tl_kind *kind = tl_kind_of(tracks->world, entity);
+  if (start.held) {
+    track->keyframe = tl_keyframe_retain(track_worker, start.held);
+    track->stale = from->stale;
+    track->stale_tick = from->stale_tick;
+    track->next_allowed = (start.held_tick + start.held->period) * TL_TICK_PARTS;
+  } else if (!renew_keyframe(track_worker, track, entity, kind)) {
+    return tl_track_free(track_worker, track), NULL;
+  }
+  lock_entity(tracks, start.entity);
+  tl_track *joined = place_track(track_worker, entity, track, from);
+  if (joined) remove_viewer(track_worker, entity, from, viewer), add_viewer(joined, viewer);
+  tl_unlock(&entity->is_locked);
+  if (joined != track) tl_track_free(track_worker, track);
+  return joined;
+}
+
+tl_track *tl_tracks_freeze(tl_track_worker *track_worker, tl_track *from, tl_viewer_ref viewer, tl_keyframe *keyframe) {
+  tl_track *track = new_track(track_worker, from->entity, from->tier, keyframe->audience);
+  if (!track) return NULL;
+  track->keyframe = tl_keyframe_retain(track_worker, keyframe);
+  tl_entity *entity = lock_entity(track_worker->tracks, track->entity);
+  track_worker->tracks->world->links.items[track->entity].frozen_tracks++;
+  remove_viewer(track_worker, entity, from, viewer);
+  add_viewer(track, viewer);
+  tl_unlock(&entity->is_locked);
+  return track;
+}
+
+void tl_tracks_leave(tl_track_worker *track_worker, tl_track *track, tl_viewer_ref viewer) {
+  if (!track) return;
+  tl_entity *entity = lock_entity(track_worker->tracks, track->entity);
+  remove_viewer(track_worker, entity, track, viewer);
+  tl_unlock(&entity->is_locked);
 }

@@ -1,93 +1,144 @@
-/* A track is the run of keyframes of one entity, in one tier, for one audience. All its viewers share the decision
- * to make a keyframe, and the keyframe itself.
+/* A track is the run of keyframes of one entity, in one tier, for one audience. All its viewers share the decision to
+ * make a keyframe, the keyframe itself, and its encoding.
  *
- * A viewer that arrives between two keyframes gets a track of its own, which starts from the present, and merges into
- * the older track when that next makes a keyframe. */
+ * Each viewer is sent exactly what a track of its own would give, so its packets tell nothing of who else is watching.
+ * A viewer that arrives therefore starts a track from the present. Two tracks become one only once they are in the same
+ * state, which happens when they make a keyframe on the same tick. */
 #pragma once
 
 #include "policy/rules.h"
 #include "world/motion.h"
 
-/* What a track asks of its viewers on this tick. */
-enum { TL_DIRTY_KEYFRAME = 1, TL_DIRTY_REVIEW = 2, TL_DIRTY_MERGE = 4, TL_DIRTY_BITS = 3 };
-
 /* A flag beside an audience, for viewers that do no dead reckoning but hold each keyframe until the next. Their
  * keyframes rest, and carry a velocity in fine steps a tick for information only. */
 enum { TL_NO_EXTRAPOLATION = TL_AUDIENCES };
 
+/* What a track asks of its viewers on this tick. An urgent keyframe may not wait for the next tick's packet. */
+typedef enum tl_mark { TL_MARK_KEYFRAME, TL_MARK_URGENT, TL_MARK_REVIEW, TL_MARK_MERGE, TL_MARKS } tl_mark;
+
+/* What tracks know of 64 of a client's slots. It never moves. */
+typedef struct tl_slot_page {
+  TL_ALIGNED(TL_CACHE_LINE) uint64_t marks[TL_MARKS]; /* a bit for each slot */
+  uint32_t places[64];                                /* of each slot among its track's viewers */
+} tl_slot_page;
+
+/* A page's address, plus the slot's index in it. */
+typedef uintptr_t tl_viewer_ref;
+
+/* The newest keyframe of a track, as a difference from the baseline that most of its viewers have. */
+typedef struct tl_shared_encoding {
+  uint64_t word;
+  int64_t from, until; /* it serves a viewer whose horizon is in this range, which is empty if it did not fit */
+  int64_t tick;
+  uint8_t bits, tier, sharpness;
+  bool is_plain, glides, steps;
+} tl_shared_encoding;
+
 typedef struct tl_track {
-  TL_ALIGNED(TL_CACHE_LINE) uint32_t next; /* the entity's next track; or the one that this merges into */
-  uint8_t tier, audience;
-  bool never_extrapolates : 1, is_frozen : 1;
-  bool steps : 1;         /* its moving fields are sent as steps, not with velocities */
-  bool was_postponed : 1; /* a keyframe that was due has waited one tick */
-  bool merges : 1;        /* its viewers move to an older track on this tick */
-  uint8_t sure_ticks;     /* how long the two bounds below may stand in for reading the keyframe */
-  float error;            /* a bound on the client's error, in tolerances. At 1 the keyframe is read and checked. */
-  float drift;            /* a bound on how fast the error grows, in tolerances a tick */
-  int64_t next_allowed;   /* the earliest time for the next keyframe, in parts of a tick */
-  uint64_t stale;         /* discrete fields that may differ from the keyframe */
+  /* The first cache line holds what its viewers read. */
+  TL_ALIGNED(TL_CACHE_LINE) tl_shared_encoding encoding;
   tl_keyframe *keyframe;
+  tl_viewer_ref *viewers;
+  uint32_t viewer_count, viewer_capacity;
+
+  /* Its log is the keyframes that may still be a viewer's baselines, linked by `newer` from this one to `keyframe`. It
+   * is NULL while `keyframe` is one that another track made. */
+  tl_keyframe *oldest;
+  tl_keyframe *cursor; /* in the log, where the search for the usual baseline starts */
+  union {
+    struct tl_track_group *group; /* NULL if it is frozen */
+    struct tl_track *leader;      /* once it has merged */
+  };
+  union {
+    int64_t next_allowed; /* the earliest time for the next keyframe, in parts of a tick */
+    struct tl_track *next_merged;
+  };
+  uint64_t stale;      /* discrete fields that may differ from the keyframe */
   uint32_t stale_tick; /* the low bits of when one of those fields last changed */
-  uint32_t entity, viewers;
-  float roughness; /* how many keyframes gliding would need in a period */
-  uint8_t stagger; /* ticks by which its keyframes are still to be shifted */
+  uint32_t entity;
+  uint8_t tier, audience, lane; /* `lane` is in its group */
+  uint8_t short_glides;         /* how many keyframes in a row came too soon for a velocity to pay */
+  bool never_extrapolates, has_merged;
+  bool was_postponed; /* a keyframe that was due has waited one tick */
+  tl_viewer_ref only_viewer;
 } tl_track;
 
-/* What the prefilter needs of the rules, for one kind. The prefilter rules out most tracks on most ticks. */
-typedef struct tl_prefilter {
-  uint64_t eventful;                                    /* fields whose change may do more than move the entity */
-  tl_accelerations weights[TL_TIERS_MAX][TL_AUDIENCES]; /* convert accelerations to tolerances */
-} tl_prefilter;
-
-/* An entity that only moves, on its way through the prefilter. */
-typedef struct tl_mover {
-  uint32_t track, accelerations; /* its next track to test, and its index among the accelerations */
-} tl_mover;
+/* Up to four tracks of one entity, laid out so that one vector operation screens them all. Only an entity's first group
+ * has unused lanes. */
+enum { TL_GROUP_TRACKS = 4 };
+typedef struct tl_track_group {
+  tl_i32x4 waits;     /* the ticks until the rate allows a keyframe */
+  tl_i32x4 deadlines; /* the ticks until the track must be checked, however small its error */
+  struct tl_track_group *next;
+  uint8_t keys[TL_GROUP_TRACKS]; /* the tier and audience */
+  uint8_t count;
+  uint8_t renewed; /* a bit for each that has made a keyframe on this tick */
+  tl_track *tracks[TL_GROUP_TRACKS];
+  /* For each smooth field, the weight of its squared error. Then for each of its lanes, the clients' error and their
+   * velocity, in fine steps. */
+  tl_f32x4 rows[];
+} tl_track_group;
 
 typedef struct tl_tracks {
   tl_world *world;
   const tl_rules *rules;
-  tl_prefilter *prefilters; /* by kind */
+  uint64_t *eventful; /* by kind: the fields whose change may do more than move the entity */
+  tl_words watched;   /* a bit for each entity that has tracks */
   unsigned glide_shift;
-  double per_glide; /* fine steps a tick, in a gliding velocity of one step */
-  int64_t settle_ticks;
-  TL_ARRAY(tl_track) all; /* from 1 */
-  uint32_t first_free;
-  tl_bytes dirty_marks; /* by track */
-  bool has_dirty_marks;
-  bool is_shared; /* several threads count references */
+  uint32_t settle_ticks;
+  int64_t log_ticks;                /* logs reach no further back than this */
+  int64_t oldest_horizon;           /* of any client that relies on the logs: see send/baselines.h */
+  int64_t usual_lag;                /* how far most clients' horizons are behind the tick */
+  uint8_t successors[TL_TIERS_MAX]; /* for each tier of the last rules, the one that took its tracks */
+  bool is_shared;                   /* several threads are at work */
+  bool keeps_addresses;             /* a keyframe that is freed is not reused until the tick ends */
 } tl_tracks;
 
-/* Per-thread keyframe pools and lists, so that workers share nothing during a tick. */
+enum { TL_VIEWER_POOLS = 2 };
+
+/* Per-thread pools and lists. A block goes to the pool of the worker that frees it. */
 typedef struct tl_track_worker {
   tl_tracks *tracks;
-  tl_pool *keyframes;  /* by kind */
-  tl_indexes dirty;    /* the tracks marked on this tick, each shifted above its TL_DIRTY_ bits */
-  tl_indexes to_check; /* the tracks that the prefilter could not rule out */
+  tl_pool *pools; /* for each kind its keyframes and its groups; then tracks, pages, and lists of viewers */
+  TL_ARRAY(tl_track *) to_check; /* the tracks that the screen could not rule out */
+  TL_ARRAY(struct tl_screened) screened;
+  tl_track *merged;     /* on this tick; they are freed when it ends */
+  tl_keyframe *retired; /* see `keeps_addresses` */
 } tl_track_worker;
+
+enum { TL_POOL_TRACKS, TL_POOL_PAGES, TL_POOL_VIEWERS, TL_POOL_KINDS = TL_POOL_VIEWERS + TL_VIEWER_POOLS };
+
+static inline tl_pool *tl_keyframe_pool(const tl_track_worker *track_worker, size_t kind) {
+  return &track_worker->pools[TL_POOL_KINDS + 2 * kind];
+}
+static inline tl_pool *tl_group_pool(const tl_track_worker *track_worker, size_t kind) {
+  return tl_keyframe_pool(track_worker, kind) + 1;
+}
 
 static inline const tl_kind *tl_keyframe_kind(const tl_world *world, const tl_keyframe *keyframe) {
   return &world->schema->kinds.items[keyframe->kind];
 }
 
+static inline int64_t tl_keyframe_made(const tl_keyframe *keyframe) { return keyframe->tick + keyframe->is_backdated; }
+
 static inline void tl_prefetch_keyframe(const tl_keyframe *keyframe) {
-  tl_prefetch(keyframe, (size_t)2 * TL_CACHE_LINE);
+  tl_prefetch(keyframe, (size_t)3 * TL_CACHE_LINE);
 }
 
-bool tl_tracks_init(tl_tracks *tracks, tl_world *world, double tick_rate);
+static inline const tl_tier_kind *tl_track_settings(const tl_tracks *tracks, const tl_track *track, size_t kind) {
+  return &tl_tier_at(tracks->rules, track->tier)->kinds[kind];
+}
 
-/* Each track goes on in the new tier that is most like its old one, so that few viewers need to move. */
-void tl_tracks_set_rules(tl_tracks *tracks, const tl_rules *rules);
-void tl_tracks_destroy(tl_tracks *tracks);
+/* ---- pools.c ---- */
 
 bool tl_track_worker_init(tl_track_worker *track_worker, tl_tracks *tracks);
-void tl_track_worker_destroy(tl_track_worker *track_worker); /* all together, as keyframes move between them */
-bool tl_track_worker_begin_tick(tl_track_worker *track_worker);
-void tl_keyframe_free(tl_track_worker *track_worker, tl_keyframe *keyframe);
+void tl_track_worker_destroy(tl_track_worker *track_worker); /* all together, as blocks move between them */
+void tl_track_worker_end_tick(tl_track_worker *track_worker);
 
-/* A keyframe goes to the pool of the worker that releases it last, so one pool may run dry while another grows. */
-void tl_keyframe_pools_balance(tl_track_worker *a, tl_track_worker *b);
+/* One worker's pool may run dry while another's grows. */
+void tl_track_pools_balance(tl_track_worker *a, tl_track_worker *b);
+void tl_keyframe_free(tl_track_worker *track_worker, tl_keyframe *keyframe);
+void tl_track_free(tl_track_worker *track_worker, tl_track *track);
 
 static inline tl_keyframe *tl_keyframe_retain(const tl_track_worker *track_worker, tl_keyframe *keyframe) {
   if (track_worker->tracks->is_shared)
@@ -104,46 +155,132 @@ static inline void tl_keyframe_release(tl_track_worker *track_worker, tl_keyfram
     tl_keyframe_free(track_worker, keyframe);
 }
 
-/* These touch only the entities given. The prefilter lists the tracks that may need a keyframe, and returns whether the
- * next tick must look at the entity again, as it always must at a mover. tl_tracks_update then makes the keyframes that
- * are due, and wakes the entities that are not yet at rest. */
-bool tl_tracks_prefilter(tl_track_worker *track_worker, const tl_entity *entity, const tl_accelerations *accelerations);
-void tl_tracks_prefilter_movers(tl_track_worker *track_worker, const tl_prefilter *prefilter,
-                                const tl_accelerations *accelerations, tl_mover *movers,
-                                size_t count); /* of one kind; it uses up the array */
-void tl_tracks_update(tl_track_worker *track_worker);
+/* Makes room for that many viewers. False when out of memory. */
+bool tl_track_reserve_viewers(tl_track_worker *track_worker, tl_track *track, uint32_t count);
 
-/* Clients see a worker's dirty marks once they are raised. Lowering them also frees the tracks that merged. */
-void tl_tracks_ask_review(tl_track_worker *track_worker, const tl_entity *entity);
-void tl_tracks_raise_dirty_marks(tl_track_worker *track_worker);
-void tl_tracks_lower_dirty_marks(tl_track_worker *track_worker);
+/* ---- log.c ---- */
 
-/* Prefetches the rows and tracks of up to 64 entities, and perhaps their keyframes. It uses up the array. */
-void tl_tracks_prefetch(const tl_tracks *tracks, uint32_t *entities, uint32_t count, bool with_keyframes);
+/* What a client decodes a keyframe against. */
+typedef struct tl_baselines {
+  tl_keyframe *base, *older; /* `older` may be NULL unless `base` has a field that steps */
+} tl_baselines;
 
-/* Views an entity through a track whose keyframe is from `earliest` on, or is settled. If there is none, a new track
- * goes on from `held`, which the viewer has already, or else from the present. 0 when out of memory. */
-uint32_t tl_tracks_join(tl_track_worker *track_worker, uint32_t entity, unsigned tier, unsigned audience,
-                        int64_t earliest, tl_keyframe *held);
+/* The last two keyframes in the log that were made by that tick. */
+static inline tl_baselines tl_track_baselines(const tl_track *track, int64_t horizon) {
+  tl_keyframe *start = track->cursor;
+  tl_baselines found = {start->newer && tl_keyframe_made(start->newer) <= horizon ? start : track->oldest, NULL};
+  while (found.base->newer && tl_keyframe_made(found.base->newer) <= horizon)
+    found = (tl_baselines){found.base->newer, found.base};
+  return found;
+}
 
-/* A track of the same entity for one viewer, which holds that keyframe for good and is never checked or marked.
- * 0 when out of memory. */
-uint32_t tl_tracks_freeze(tl_track_worker *track_worker, uint32_t track, tl_keyframe *keyframe);
+/* Makes a keyframe the track's newest, and takes over the reference to it. */
+void tl_track_append(tl_track_worker *track_worker, tl_track *track, tl_keyframe *keyframe);
 
-/* Gives a despawned entity's track its last discrete values, in a keyframe that rests where its viewers draw it. */
-void tl_tracks_finish(tl_track_worker *track_worker, uint32_t track);
-void tl_tracks_leave(tl_track_worker *track_worker, uint32_t track);
+/* Drops the keyframes that no viewer can need. */
+void tl_track_trim(tl_track_worker *track_worker, tl_track *track);
 
-/* keyframe_due.c */
-typedef enum tl_keyframe_due { TL_NOT_DUE, TL_DUE_LATER, TL_DUE_NOW } tl_keyframe_due;
-void tl_prefilter_init(tl_prefilter *prefilter, const tl_rules *rules, const tl_kind *kind);
+/* Encodes the newest keyframe for the viewers with the usual horizon. */
+void tl_track_encode(const tl_tracks *tracks, tl_track *track, const tl_kind *kind);
+
+/* ---- keyframe_due.c ---- */
+
+typedef enum tl_keyframe_due {
+  TL_NOT_DUE,
+  TL_DUE_LATER,     /* the clients' picture is within the tolerance */
+  TL_DUE_NEXT_TICK, /* one more tick's movement will make a better keyframe */
+  TL_DUE_SOON,      /* a keyframe is due, and the playback delay leaves a tick in which to send it */
+  TL_DUE_NOW
+} tl_keyframe_due;
+
 tl_keyframe_due tl_track_keyframe_due(const tl_tracks *tracks, tl_track *track, const tl_entity *entity,
                                       const tl_kind *kind);
+
+/* Whether this tick's changes need a keyframe whatever the rate. */
+bool tl_track_is_forced(const tl_tracks *tracks, const tl_track *track, const tl_entity *entity, const tl_kind *kind);
 
 /* Whether a keyframe is the entity's exact state, at rest. */
 bool tl_keyframe_is_settled(const tl_tracks *tracks, const tl_keyframe *keyframe, const tl_entity *entity);
 
-/* keyframe.c. The second is a copy that rests where its viewers see it on that tick. NULL when out of memory. */
+/* Gives how far each of a field's lanes is from where a client draws it, and the velocity that it is drawn with, in
+ * fine steps. Returns the squared distance. */
+TL_INLINE double tl_keyframe_error(const tl_field *field, unsigned width, const tl_tracks *tracks,
+                                   const tl_keyframe *keyframe, const tl_entity *entity, const tl_kind *kind,
+                                   tl_form form, double *errors, double *velocities) {
+  const tl_lane *lanes = entity->lanes + field->lane, *sent = keyframe->lanes + field->lane;
+  double scale = form.mode == TL_GLIDING ? (double)(tl_grain(form) * TL_FINE >> tracks->glide_shift) : 0;
+  double age = (double)(tracks->world->tick - keyframe->tick), squared = 0, dot = 0;
+  for (unsigned i = 0; i < width; i++) velocities[i] = tl_keyframe_velocities(keyframe, kind)[field->lane + i] * scale;
+  /* The opposite quaternion is the same rotation. */
+  for (unsigned i = 0; width == 4 && i < width; i++)
+    dot += (double)lanes[i].number * ((double)(sent[i].number * TL_FINE) + velocities[i] * age);
+  for (unsigned i = 0; i < width; i++) {
+    if (dot < 0) velocities[i] = -velocities[i];
+    errors[i] = (double)(lanes[i].number - (dot < 0 ? -TL_FINE : TL_FINE) * sent[i].number) - velocities[i] * age;
+    if (width == 1 && field->circle) errors[i] = (double)tl_short_way((int64_t)errors[i], field->circle * TL_FINE);
+    squared += errors[i] * errors[i];
+  }
+  return squared;
+}
+
+/* ---- keyframe.c. These give NULL when out of memory. ---- */
+
 tl_keyframe *tl_track_make_keyframe(tl_track_worker *track_worker, tl_track *track, const tl_entity *entity,
                                     const tl_kind *kind);
+
+/* A copy that rests where its viewers see it on that tick. */
 tl_keyframe *tl_keyframe_at_rest(tl_track_worker *track_worker, const tl_keyframe *keyframe, int64_t tick);
+
+/* Gives a despawned entity's track its last discrete values, in a keyframe that rests where its viewers draw it. */
+void tl_track_finish(tl_track_worker *track_worker, tl_track *track);
+
+/* ---- screen.c ---- */
+
+/* Puts a track in a group of its entity's, and takes it out. The first is false when out of memory. */
+bool tl_screen_add(tl_track_worker *track_worker, tl_entity *entity, tl_track *track);
+void tl_screen_remove(tl_track_worker *track_worker, tl_entity *entity, const tl_track *track);
+
+/* Tells the screen of a track's keyframe and error, and keeps the entity awake for as long as that needs. */
+void tl_screen_arm(const tl_tracks *tracks, const tl_track *track, tl_entity *entity, const tl_kind *kind,
+                   bool checks_next_tick);
+
+/* Has an entity's tracks checked, for more than its movement: a jump, a discrete change, or a field that settles. */
+void tl_screen_note_changes(const tl_tracks *tracks, const tl_entity *entity, bool settles);
+
+/* Lists the tracks that may need a keyframe, of awake entities of one kind whose motion has been advanced. */
+void tl_screen_run(tl_track_worker *track_worker, const uint32_t *indexes, size_t count);
+
+static inline uint8_t tl_track_key(const tl_track *track) {
+  return (uint8_t)(track->tier << 3 | track->audience | (track->never_extrapolates ? TL_NO_EXTRAPOLATION : 0));
+}
+
+/* Visits an entity's tracks. */
+#define TL_EACH_TRACK(group, lane, entity)                                   \
+  for (tl_track_group *group = (entity)->tracks; group; group = group->next) \
+    for (unsigned lane = 0; lane < group->count; lane++)
+
+/* ---- tracks.c ---- */
+
+bool tl_tracks_init(tl_tracks *tracks, tl_world *world, double tick_rate);
+void tl_tracks_destroy(tl_tracks *tracks);
+
+/* Each track goes on in the new tier that is most like its old one, so that few viewers need to move. */
+void tl_tracks_set_rules(tl_tracks *tracks, const tl_rules *rules);
+
+/* Makes the keyframes that are due among the tracks that the screen listed, and marks their viewers. */
+void tl_tracks_update(tl_track_worker *track_worker, const tl_kind *kind);
+void tl_tracks_ask_review(tl_track_worker *track_worker, const tl_entity *entity);
+
+/* How a viewer starts to view an entity. */
+typedef struct tl_track_start {
+  uint32_t entity;
+  unsigned tier, audience;
+  tl_keyframe *held; /* which the viewer has already, and goes on from; or NULL to start from the present */
+  int64_t held_tick; /* as the viewer dates it */
+} tl_track_start;
+
+/* These may run on any thread while no entity is being updated. The first two take the viewer off the track `from`, if
+ * that is given. When out of memory they give NULL, and change nothing. A frozen track holds one keyframe for good. */
+tl_track *tl_tracks_join(tl_track_worker *track_worker, tl_track *from, tl_viewer_ref viewer, tl_track_start start);
+tl_track *tl_tracks_freeze(tl_track_worker *track_worker, tl_track *from, tl_viewer_ref viewer, tl_keyframe *keyframe);
+void tl_tracks_leave(tl_track_worker *track_worker, tl_track *track, tl_viewer_ref viewer);

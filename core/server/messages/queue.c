@@ -131,7 +131,7 @@ void tl_messages_slot_ends(tl_server *server, tl_session *session, uint32_t slot
 void tl_messages_slot_is_freed(tl_session *session, uint32_t slot) {
   tl_message_queue *messages = session->messages;
   const tl_slot *freed = tl_slot_at(session, slot);
-  bool was_had = freed->acknowledged[0] || (tl_cold_at(session, slot)->has_died && freed->was_sent);
+  bool was_had = tl_slot_is_acknowledged(freed) || (tl_cold_at(session, slot)->has_died && freed->was_sent);
   for (uint64_t place = newest_about(messages, slot); place; place = before(messages, place)) {
     tl_queued_message *queued = queued_at(messages, place - 1);
     if (queued->state <= TL_QUEUED_WAITING) queued->state = was_had ? TL_QUEUED_READY : TL_QUEUED_DONE;
@@ -160,10 +160,10 @@ static bool find_slot(const tl_server *server, const tl_session *session, tl_que
 static void advance(const tl_session *session, tl_queued_message *queued) {
   const tl_slot *slot = tl_slot_at(session, queued->slot - 1);
   bool is_withheld = slot->state == TL_SLOT_VIEWED && slot->is_withheld;
-  if (is_withheld && session->is_cut_off && (queued->state == TL_QUEUED_NEW || !slot->acknowledged[0]))
+  if (is_withheld && session->is_cut_off && (queued->state == TL_QUEUED_NEW || !tl_slot_is_acknowledged(slot)))
     queued->state = TL_QUEUED_DONE;
   if (queued->state == TL_QUEUED_NEW && !is_withheld) queued->state = TL_QUEUED_WAITING;
-  if (queued->state == TL_QUEUED_WAITING && slot->acknowledged[0] &&
+  if (queued->state == TL_QUEUED_WAITING && tl_slot_is_acknowledged(slot) &&
       (!session->player.sink->is_acknowledged || !tl_slot_earlier_with_id(session, queued->slot - 1, queued->about)))
     queued->state = TL_QUEUED_READY;
 }
@@ -204,7 +204,7 @@ static void mark_ends(const tl_server *server, tl_session *session) {
     if (place) queued_at(messages, place - 1)->is_last = true;
     tl_cold_at(session, slot)->has_marker =
         place || (messages->by_slot.items[slot].stream_end > session->link.sender.delivered &&
-                  add_end_marker(server->world->memory, session, tl_slot_id(server->world, ending), slot));
+                  add_end_marker(server->world->memory, session, tl_slot_id(server->world, session, slot), slot));
   }
 }
 

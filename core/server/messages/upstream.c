@@ -84,7 +84,7 @@ static void name_avatar(const tl_server *server, const tl_session *session, tl_i
   uint32_t index = tl_slot_of(session, session->player.avatar);
   const tl_slot *slot = index ? tl_slot_at(session, index - 1) : NULL;
   if (!slot || slot->is_withheld || slot->tier != server->rules->avatar_tier) return;
-  const tl_keyframe *keyframe = tl_slot_keyframe(server, slot);
+  const tl_keyframe *keyframe = tl_slot_keyframe(slot);
   if (keyframe->tier != slot->tier &&
       !tl_keyframe_is_settled(&server->tracks, keyframe, &server->world->entities.items[slot->entity]))
     return;
@@ -92,7 +92,7 @@ static void name_avatar(const tl_server *server, const tl_session *session, tl_i
   /* A settled keyframe is not sent again when only its tier changes, and then the last one sent holds. */
   bool is_unsent = tl_bit_test(session->view.pending.items, index - 1) || slot->sent == keyframe || !slot->sent;
   input_ack->avatar_age =
-      (uint64_t)(server->world->tick - (is_unsent ? tl_max(keyframe->tick, slot->joined) : slot->sent->tick));
+      (uint64_t)(server->world->tick - (is_unsent ? tl_slot_date(session, index - 1, keyframe) : slot->sent->tick));
 }
 
 bool tl_messages_input_ack(const tl_server *server, const tl_session *session, tl_input_ack *input_ack) {

@@ -5,23 +5,12 @@
 
 #define RTT_GAIN 0.1
 
-/* Which release is a keyframe's last cannot be predicted, so the unused keyframes are gathered without a branch. */
-void tl_worker_release_retired(tl_worker *worker) {
-  tl_keyframe **retired = worker->retired;
-  size_t count = worker->retired_count, unused = 0;
-  if (worker->track_worker.tracks->is_shared)
-    for (size_t i = 0; i < count; i++) unused += !TL_ATOMIC_DECREMENT(&(retired[unused] = retired[i])->references);
-  else
-    for (size_t i = 0; i < count; i++) unused += !--(retired[unused] = retired[i])->references;
-  while (unused) tl_keyframe_free(&worker->track_worker, retired[--unused]);
-  worker->retired_count = 0;
-}
-
-/* For a record that ends its slot, or that is not a difference. */
-static void acknowledge_unusual(tl_worker *worker, tl_session *session, const tl_sent_record *sent_record) {
+static void acknowledge_record(tl_worker *worker, tl_session *session, const tl_sent_record *sent_record,
+                               int64_t sequence) {
   tl_slot *slot = tl_slot_at(session, sent_record->slot);
+  if (slot->is_regular || sent_record->ends_slot) tl_keyframe_release(&worker->track_worker, sent_record->keyframe);
+  if (slot->is_regular) return;
   if (sent_record->ends_slot) {
-    tl_keyframe_release(&worker->track_worker, sent_record->keyframe);
     if (slot->track)
       slot->state = TL_SLOT_DEAD, tl_bit_set(session->view.to_review.items, sent_record->slot);
     else
@@ -31,45 +20,20 @@ static void acknowledge_unusual(tl_worker *worker, tl_session *session, const tl
   tl_keyframe_release(&worker->track_worker, slot->acknowledged[1]);
   slot->acknowledged[1] = slot->acknowledged[0];
   slot->acknowledged[0] = sent_record->keyframe;
-  if (!slot->absolutes_owed) return;
-  bool steps = tl_keyframe_has_mode(sent_record->keyframe,
-                                    tl_keyframe_kind(worker->server->world, sent_record->keyframe), TL_STEPPING);
-  slot->absolutes_owed = steps ? (slot->absolutes_owed - 1U) & 3 : 0;
+  if (slot->absolutes_owed && sent_record->is_absolute)
+    slot->absolutes_owed = sent_record->keyframe->steps ? (slot->absolutes_owed - 1U) & 3 : 0;
+  tl_slot_try_regular(worker, session, sent_record->slot, sequence);
 }
 
-/* The keyframes of the next `count` records in flight become their slots' baselines. */
-static void acknowledge_records(tl_worker *worker, tl_session *session, uint32_t count) {
-  tl_session_link *link = &session->link;
-  const tl_sent_record *in_flight = link->in_flight.items;
-  tl_slot *slots = session->view.slots.items;
-  TL_ASSERT(count <= link->in_flight.tail - link->in_flight.head);
-  uint64_t at = link->in_flight.head, mask = link->in_flight.capacity - 1;
-  for (const uint64_t end = link->in_flight.head += count; at != end;) {
-    if (worker->retired_count > TL_COUNT(worker->retired) / 2) tl_worker_release_retired(worker);
-    tl_keyframe **retired = worker->retired + worker->retired_count;
-    for (uint64_t stop = end - at > TL_COUNT(worker->retired) / 2 ? at + TL_COUNT(worker->retired) / 2 : end;
-         at != stop; at++) {
-      const tl_sent_record *sent_record = &in_flight[at & mask];
-      tl_slot *slot = &slots[sent_record->slot];
-      if (TL_UNLIKELY(sent_record->ends_slot | sent_record->is_absolute)) {
-        acknowledge_unusual(worker, session, sent_record);
-        continue;
-      }
-      tl_keyframe *older = *retired = slot->acknowledged[1];
-      TL_PREFETCH(older);
-      retired += older != NULL;
-      slot->acknowledged[1] = slot->acknowledged[0];
-      slot->acknowledged[0] = sent_record->keyframe;
-    }
-    worker->retired_count = (uint32_t)(retired - worker->retired);
-  }
-}
-
-/* The slot is sent again, unless a later record of it is in flight. */
+/* The slot is sent again, unless a later record of it is in flight that does not follow this one. */
 static void repair_lost_record(tl_worker *worker, tl_session *session, const tl_sent_record *sent_record,
                                int64_t sequence) {
   tl_slot *slot = tl_slot_at(session, sent_record->slot);
-  if (slot->last_sequence == (uint32_t)sequence &&
+  tl_slot_keep_baselines(worker->server, session, sent_record->slot);
+  slot->is_in_run = false;
+  bool was_followed = !slot->acknowledged[0] && slot->acknowledged[1] && !sent_record->follows_entry;
+  if (was_followed) tl_keyframe_release(&worker->track_worker, slot->acknowledged[1]), slot->acknowledged[1] = NULL;
+  if ((slot->last_sequence == (uint32_t)sequence || (was_followed && slot->state == TL_SLOT_VIEWED)) &&
       !(sent_record->ends_slot && tl_slot_give_up(session, sent_record->slot))) {
     slot->sent = NULL;
     tl_slot_mark_pending(session, sent_record->slot, worker->server->world->tick);
@@ -77,12 +41,48 @@ static void repair_lost_record(tl_worker *worker, tl_session *session, const tl_
   tl_keyframe_release(&worker->track_worker, sent_record->keyframe);
 }
 
+/* A client skips a record that follows an entry which it lacks. */
+static void settle_record(tl_worker *worker, tl_session *session, const tl_sent_record *sent_record, int64_t sequence,
+                          bool was_lost) {
+  if (was_lost || (sent_record->follows_entry && !tl_slot_is_acknowledged(tl_slot_at(session, sent_record->slot))))
+    repair_lost_record(worker, session, sent_record, sequence);
+  else
+    acknowledge_record(worker, session, sent_record, sequence);
+}
+
+/* The packet stays in flight meanwhile, so that a slot which stops being regular gets the baselines from before it. */
+static void settle_flight(tl_worker *worker, tl_session *session, int64_t sequence, bool was_lost) {
+  tl_flights *flights = &session->link.flights;
+  tl_flight *flight = tl_ring_at(&flights->packets, tl_flight, flights->packets.head);
+  if (was_lost) tl_flight_keep_baselines(worker->server, session, flights->packets.head);
+  tl_slot_set *set = was_lost && flights->sets ? &flights->sets[sequence % TL_SLOT_SETS].set : NULL;
+  if (set && set->sequence == sequence) set->sequence = 0;
+  for (uint32_t left = flight->record_count; left; left--)
+    settle_record(worker, session, tl_ring_at(&flights->records, tl_sent_record, flights->records.head++), sequence,
+                  was_lost);
+  for (uint32_t place; (place = flight->first_recovered);) {
+    tl_recovered_record recovered = flights->recovered.items[place - 1];
+    flight->first_recovered = recovered.next;
+    flights->recovered.items[place - 1] = (tl_recovered_record){.next = flights->first_free};
+    flights->first_free = place;
+    settle_record(worker, session, &recovered.record, sequence, was_lost);
+  }
+  flights->words.head += flight->word_count;
+  flights->regular_count -= flight->regular_count;
+  flights->packets.head++;
+}
+
 void tl_session_prefetch_in_flight(const tl_session *session) {
-  const tl_session_link *link = &session->link;
-  uint64_t sent_record = link->in_flight.head;
-  for (uint64_t at = link->packets.head; at < (uint64_t)link->acknowledged; at++)
-    for (uint32_t left = tl_ring_at(&link->packets, tl_sent_packet, at)->in_flight; left; left--)
-      TL_PREFETCH(tl_slot_at(session, tl_ring_at(&link->in_flight, tl_sent_record, sent_record++)->slot));
+  const tl_flights *flights = &session->link.flights;
+  if (session->link.packets.head == (uint64_t)session->link.acknowledged ||
+      flights->packets.head == flights->packets.tail)
+    return;
+  uint32_t count = tl_ring_at(&flights->packets, tl_flight, flights->packets.head)->record_count;
+  for (uint64_t at = flights->records.head; count; count--, at++) {
+    const tl_sent_record *sent_record = tl_ring_at(&flights->records, tl_sent_record, at);
+    TL_PREFETCH(tl_slot_at(session, sent_record->slot));
+    TL_PREFETCH(sent_record->keyframe);
+  }
 }
 
 static void measure_rtt(const tl_server *server, tl_session *session, double sent) {
@@ -105,10 +105,7 @@ void tl_session_process_acks(tl_worker *worker, tl_session *session) {
   while (link->packets.head < (uint64_t)link->acknowledged) {
     const tl_sent_packet *packet = tl_ring_at(&link->packets, tl_sent_packet, link->packets.head++);
     int64_t sequence = (int64_t)link->packets.head;
-    if (!packet->was_lost) acknowledge_records(worker, session, packet->in_flight);
-    for (uint32_t i = 0; packet->was_lost && i < packet->in_flight; i++)
-      repair_lost_record(worker, session, tl_ring_at(&link->in_flight, tl_sent_record, link->in_flight.head++),
-                         sequence);
+    if (packet->has_records) settle_flight(worker, session, sequence, packet->was_lost);
     tl_congestion_settle(&link->congestion, packet, sequence, worker->server->now);
     if (packet->has_chunk) tl_sender_resolve(&link->sender, sequence, !packet->was_lost);
     if (sequence == link->acknowledged) measure_rtt(worker->server, session, packet->time);
@@ -146,15 +143,19 @@ void tl_session_checksum(const tl_server *server, tl_session *session, tl_slot_c
   uint32_t first = session->scheduler.checksum_from < session->view.slots.count ? session->scheduler.checksum_from : 0;
   uint32_t end = (uint32_t)tl_min(session->view.slots.count,
                                   first + tl_max(RUN_MIN, session->view.slots.count / CHECKSUMS_PER_ROUND + 1));
-  for (uint32_t i = first; i < end; i++)
-    tl_prefetch_keyframe(slots[i].acknowledged[0]), TL_PREFETCH(&server->world->entities.items[slots[i].entity].id);
+  for (uint32_t i = first; i < end; i++) TL_PREFETCH(&slots[i]);
+  for (uint32_t i = first; i < end; i++) {
+    tl_prefetch_keyframe(slots[i].sent);
+    TL_PREFETCH(&server->world->entities.items[slots[i].entity].id);
+    if (slots[i].is_regular) TL_PREFETCH(&slots[i].track->cursor);
+  }
   uint64_t sum = 0;
   uint32_t at = first;
   /* Whether the client still has a slot that is ending is not known, so the run stops there. */
   for (;
        at < end && slots[at].state != TL_SLOT_LEAVING && slots[at].state != TL_SLOT_DYING && !slots[at].absolutes_owed;
        at++) {
-    const tl_keyframe *keyframe = slots[at].acknowledged[0];
+    const tl_keyframe *keyframe = tl_slot_baselines(session, at).base;
     if (keyframe)
       sum = tl_keyframe_checksum(sum, server->world->entities.items[slots[at].entity].id, keyframe,
                                  tl_keyframe_kind(server->world, keyframe));
@@ -172,6 +173,7 @@ void tl_session_send_snapshot(tl_server *server, tl_session *session) {
     tl_slot *slot = tl_slot_at(session, i);
     /* A slot that is ending has its last record in flight, and must not have two. */
     if (slot->state != TL_SLOT_FREE && slot->state != TL_SLOT_VIEWED) continue;
+    tl_slot_keep_baselines(server, session, i);
     /* The client may hold something in a slot that should be empty. */
     if (slot->state == TL_SLOT_FREE)
       *slot = (tl_slot){.state = TL_SLOT_LEAVING}, tl_cold_at(session, i)->entered = tick;

@@ -20,14 +20,14 @@ static void send_fields(tl_worker *worker, tl_session *session, uint32_t index, 
   const tl_slot *slot = tl_slot_at(session, index);
   tl_bulk *bulk = tl_cold_at(session, index)->bulk;
   tl_sender *sender = &session->link.sender;
-  const tl_keyframe *keyframe = tl_slot_keyframe(server, slot);
+  const tl_keyframe *keyframe = tl_slot_keyframe(slot);
   const tl_kind *kind = tl_keyframe_kind(world, keyframe);
   size_t most = 32;
   TL_EACH_BIT (f, fields)
     most += tl_difference_bytes_max(tl_blob_size(keyframe->lanes[kind->fields.items[f].lane].blob));
   tl_writer writer;
   if (!tl_sender_begin(world->memory, sender, TL_MESSAGE_BULK, most, &writer)) return;
-  tl_code_bulk_head(TL_WRITING(&writer), &(tl_bulk_head){index, tl_max(keyframe->tick, slot->joined), fields});
+  tl_code_bulk_head(TL_WRITING(&writer), &(tl_bulk_head){index, tl_slot_date(session, index, keyframe), fields});
   TL_EACH_BIT (f, fields) {
     tl_blob *blob = keyframe->lanes[kind->fields.items[f].lane].blob;
     tl_put_difference(&writer, bulk->sent[f], blob);
@@ -56,10 +56,10 @@ static bulk_progress serve(tl_worker *worker, tl_session *session, uint32_t inde
   if (bulk->stream_end > session->link.sender.delivered) return NOT_YET;
   bool is_ending = slot->state == TL_SLOT_DYING && slot->is_withheld;
   if (slot->state != TL_SLOT_VIEWED && !is_ending) return DONE;
-  if (!slot->acknowledged[0] ||
+  if (!tl_slot_is_acknowledged(slot) ||
       (is_ending ? tl_slot_awaits_leaving(server, session, slot) : tl_slot_must_wait(server, session, slot)))
     return NOT_YET;
-  const tl_keyframe *keyframe = tl_slot_keyframe(server, slot);
+  const tl_keyframe *keyframe = tl_slot_keyframe(slot);
   const tl_kind *kind = tl_keyframe_kind(server->world, keyframe);
   uint64_t fields = 0;
   TL_EACH_BIT (f, keyframe->apart)

@@ -7,6 +7,9 @@
 #define SHORT_HEARTBEAT_SECONDS 0.3
 #define REPORT_SECONDS 0.25
 #define CHECKSUM_SECONDS 1.0
+#define REPAIR_SECONDS 0.1 /* beside a round trip */
+#define HARM_MAX 0.45      /* the error that a keyframe's loss would cause, in tolerances, times the chance of it */
+#define HOLDING_TICK_RATE_MIN 10.0
 #define STREAM_QUEUE_SECONDS 0.25
 #define STREAM_PROBE_SECONDS 0.5
 
@@ -29,6 +32,7 @@ typedef struct packet_builder {
   tl_writer writer;
   tl_sent_packet sent;
   tl_allowance allowance;
+  bool holds;    /* what is pending waits for the next tick's packet */
   bool is_short; /* something had to wait for lack of bytes */
 } packet_builder;
 
@@ -68,6 +72,7 @@ static bool begin_packet(packet_builder *p, tl_body body) {
   head->acknowledged = p->link->acknowledged;
   head->tick = server->world->tick;
   head->body = body;
+  head->has_near_tick = head->tick - p->link->acknowledged_tick < (int64_t)TL_BIT(TL_SHORT_TICK_BITS - 2);
   head->has_full_tick = head->tick - p->link->acknowledged_tick >= (int64_t)TL_BIT(TL_TICK_BITS - 2);
   head->has_report = head->has_full_tick || has_passed(server, p->scheduler->report_tick, REPORT_SECONDS);
   if (head->has_report) {
@@ -81,7 +86,7 @@ static bool begin_packet(packet_builder *p, tl_body body) {
   }
   head->has_input_ack =
       (session->messages || server->rules->predicts) && tl_messages_input_ack(server, session, &head->input_ack);
-  p->sent = (tl_sent_packet){.time = is_stalled(p->link) ? NAN : server->now};
+  p->sent = (tl_sent_packet){.time = is_stalled(p->link) ? NAN : server->now, .has_records = body == TL_BODY_RECORDS};
   p->writer = (tl_writer){.bytes = p->worker->outbox.items + p->worker->outbox.count};
   tl_head_write(&p->writer, head);
   return true;
@@ -130,25 +135,43 @@ static void finish_packet(packet_builder *p) {
   TL_ASSERT(p->head.sequence - p->link->acknowledged <= TL_WINDOW);
   p->link->sequence = p->head.sequence;
   p->scheduler->sent_tick = p->head.tick;
-  /* A packet's loss shows only when a later one arrives. */
-  p->scheduler->owes_heartbeat = p->head.body != TL_BODY_NONE;
+  p->scheduler->ends_with_body = p->head.body != TL_BODY_NONE;
+  p->scheduler->owes_heartbeat = p->head.body > TL_BODY_RECORDS;
 }
 
 static int64_t overhead(const packet_builder *p) { return tl_session_overhead(p->server, p->session); }
 
 static bool may_send(const packet_builder *p) { return p->allowance.datagrams > 0 && !is_stalled(p->link); }
 
+/* A lost keyframe leaves its entity off course until it is repaired. If the turn was sharp enough for that to show, and
+ * the link loses enough, the next packet carries the keyframe again. */
+static void repeat_sharp_turns(packet_builder *p, const tl_record *records, uint32_t count) {
+  double harm = p->link->congestion.loss * (p->link->rtt + REPAIR_SECONDS) * 4;
+  if (harm * UINT8_MAX <= HARM_MAX) return;
+  unsigned most = (unsigned)(HARM_MAX / harm);
+  for (const tl_record *record = records; record != records + count; record++) {
+    if (TL_LIKELY(record->sharpness <= most) || tl_slot_at(p->session, record->slot)->state != TL_SLOT_VIEWED) continue;
+    tl_slot_keep_baselines(p->server, p->session, record->slot);
+    tl_bit_set(p->session->view.pending.items, record->slot);
+  }
+}
+
 /* Each of these returns whether something is left waiting for bytes. */
 static bool send_records(packet_builder *p) {
-  tl_server *server = p->server;
+  tl_worker *worker = p->worker;
   tl_session *session = p->session;
   if (!may_send(p)) p->allowance.bytes = p->allowance.indivisible = 0;
-  bool is_left = !tl_session_schedule(p->worker, session, &p->allowance, &p->head);
-  uint32_t count = p->worker->records.count;
-  if (!tl_ring_reserve(server->world->memory, &p->link->in_flight, tl_sent_record, count)) return is_left;
-  for (uint32_t done = 0; done < count && may_send(p) && begin_packet(p, TL_BODY_RECORDS); finish_packet(p))
-    done += p->sent.in_flight = tl_records_pack(p->worker, session, p->worker->records.items + done, count - done,
-                                                p->head.sequence, &p->writer);
+  bool is_left = session->view.is_urgent = !tl_session_schedule(worker, session, &p->allowance, &p->head);
+  const tl_record *records = worker->records.items;
+  uint32_t count = worker->records.count, done = 0;
+  if (count) worker->lags[tl_clamp(p->server->world->tick - tl_session_horizon(session).since, 0, TL_LAGS - 1)]++;
+  for (; done < count && may_send(p) && tl_flights_reserve(p->server->world->memory, session, count - done) &&
+         begin_packet(p, TL_BODY_RECORDS);
+       finish_packet(p))
+    done += tl_records_pack(worker, session, records + done, count - done, done ? records[done - 1].slot + 1 : 0,
+                            p->head.sequence, &p->writer);
+  session->view.is_urgent |= done < count;
+  if (!is_left) repeat_sharp_turns(p, records, done);
   return is_left;
 }
 
@@ -216,6 +239,19 @@ static int64_t datagram_worth(const tl_throttle *throttle) {
   return throttle->budget > 0 ? (int64_t)fmin(throttle->budget / throttle->down_rate, TL_PAYLOAD_MAX) : TL_PAYLOAD_MAX;
 }
 
+/* A datagram costs more than a few records do, in bytes and in time. So after one, a tick is skipped if the client's
+ * playback delay can absorb that for all that is pending. */
+static bool may_hold(const packet_builder *p) {
+  const tl_rules *rules = p->server->rules;
+  const tl_throttle *throttle = &p->scheduler->pacer.throttle;
+  if (p->scheduler->sent_tick != p->server->world->tick - 1 || p->session->view.is_urgent ||
+      p->scheduler->owes_heartbeat || rules->tick_rate < HOLDING_TICK_RATE_MIN)
+    return false;
+  return !(p->link->sender.bytes.count && tl_sender_has_work(&p->link->sender)) &&
+         (throttle->delay_max == 0 ||
+          tl_ticks_in(p->server, throttle->delay_max) >= tl_whole_ticks(rules->fastest_period) + 1);
+}
+
 /* Records, unreliable events and the stream take turns. While the one whose turn it is waits for bytes, the others
  * wait. */
 static void send_in_turn(packet_builder *p) {
@@ -226,6 +262,8 @@ static void send_in_turn(packet_builder *p) {
   if (session->messages && session->messages->unreliable_out.count && p->link->sender.delivered >= p->link->hello_end)
     kinds |= 1U << TL_TRAFFIC_UNRELIABLE;
   if (p->link->sender.bytes.count) kinds |= 1U << TL_TRAFFIC_STREAM;
+  p->holds = !(kinds >> TL_TRAFFIC_UNRELIABLE & 1) && may_hold(p);
+  if (p->holds) return;
   for (tl_traffic kind; kinds; kinds &= ~(1U << kind)) {
     kind = tl_fair_queue_next(queue, kinds);
     uint64_t bytes = p->worker->counts.wire_bytes, datagrams = p->link->datagrams;
@@ -247,7 +285,8 @@ static bool needs_heartbeat(const packet_builder *p, bool is_greeting) {
   if (p->scheduler->sent_tick == p->server->world->tick) return is_greeting;
   if (p->is_short) return has_passed(p->server, p->scheduler->sent_tick, SHORT_HEARTBEAT_SECONDS);
   double seconds = p->session->view.gliding_count ? GLIDING_HEARTBEAT_SECONDS : HEARTBEAT_SECONDS;
-  return p->scheduler->owes_heartbeat || has_passed(p->server, p->scheduler->sent_tick, seconds);
+  return p->scheduler->owes_heartbeat || p->scheduler->ends_with_body ||
+         has_passed(p->server, p->scheduler->sent_tick, seconds);
 }
 
 /* TCP queues all that the client has not read. So sending pauses for a slow reader, which then gets new state. */
@@ -273,7 +312,7 @@ static void write_packets(tl_worker *worker, tl_session *session) {
   p.session = session;
   p.link = link;
   p.scheduler = scheduler;
-  p.is_short = false;
+  p.holds = p.is_short = false;
   p.head.lagging = 0;
   p.allowance = (tl_allowance){STATE_BYTES_PER_TICK, 0, INT64_MAX / 16, INT64_MAX};
   tl_pacer_allow(server->world->memory, &scheduler->pacer, server->world->tick, server->rules->tick_rate, &p.allowance);
@@ -294,7 +333,7 @@ static void write_packets(tl_worker *worker, tl_session *session) {
   /* No heartbeat is sent while the budget is being saved up. One is sent into a full window, which only an answer
    * empties. */
   budgeted -= (int64_t)(worker->counts.wire_bytes - wire_bytes);
-  if (budgeted < overhead(&p) || p.allowance.datagrams <= 0 || (p.is_short && !is_link_the_limit)) return;
+  if (p.holds || budgeted < overhead(&p) || p.allowance.datagrams <= 0 || (p.is_short && !is_link_the_limit)) return;
   if (needs_heartbeat(&p, is_greeting) && begin_packet(&p, TL_BODY_NONE)) finish_packet(&p);
 }
 

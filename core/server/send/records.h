@@ -1,46 +1,30 @@
-/* Encoding one slot's record. The search for an encoding that another client has made runs for every record, so it is
- * inline here. */
+/* Encoding one slot's record. Most are a track's shared encoding, which is taken inline here. */
 #pragma once
 
 #include "protocol/records.h"
 #include "server/send/send.h"
 
-/* Encodes a difference from the slot's baselines, and keeps it for other clients. `first` is from tl_encoded_first.
- * False when out of memory. */
-bool tl_record_encode_difference(tl_worker *worker, const tl_slot *slot, const tl_keyframe *keyframe, uint32_t first,
-                                 tl_record *record);
-
-/* What the search for an encoding reads of a worker, so that a loop can keep it in registers. */
-typedef struct tl_encoded {
-  const uint32_t *newest;
-  const tl_encoding *all;
-  uint32_t track_count, count;
-} tl_encoded;
-
-TL_INLINE tl_encoded tl_encoded_of(const tl_worker *worker) {
-  return (tl_encoded){worker->encoded.items, worker->encodings.items, worker->encoded.capacity,
-                      worker->encodings.count};
+/* For a regular slot. False if the track's encoding is from another baseline. */
+TL_INLINE bool tl_record_share(const tl_slot *slot, uint32_t index, int64_t horizon, int64_t tick, tl_record *record) {
+  const tl_track *track = slot->track;
+  const tl_shared_encoding *encoding = &track->encoding;
+  *record = (tl_record){.word = encoding->word,
+                        .keyframe = track->keyframe,
+                        .slot = index,
+                        .bits = encoding->bits,
+                        .age = (uint32_t)(tick - encoding->tick),
+                        .shape = (uint8_t)(TL_SHAPE_DIFFERENCE | TL_SHAPE_SHARED | encoding->is_plain * TL_SHAPE_PLAIN),
+                        .tier = encoding->tier,
+                        .sharpness = encoding->sharpness,
+                        .glides = encoding->glides,
+                        .steps = encoding->steps};
+  return (uint64_t)(horizon - encoding->from) < (uint64_t)(encoding->until - encoding->from);
 }
 
-/* The newest encoding of a track's keyframe + 1, or 0. A number that is left from an earlier tick is out of range, or
- * belongs to another keyframe. */
-TL_INLINE uint32_t tl_encoded_first(const tl_encoded *encoded, uint32_t track, const tl_keyframe *keyframe) {
-  uint32_t first = track < encoded->track_count ? encoded->newest[track] : 0;
-  return first - 1 < encoded->count && encoded->all[first - 1].keyframe == keyframe ? first : 0;
-}
-
-TL_INLINE bool tl_encoded_find(const tl_encoded *encoded, uint32_t at, const tl_slot *slot, tl_record *record) {
-  for (const tl_encoding *cached; at; at = cached->next) {
-    cached = &encoded->all[at - 1];
-    if ((cached->base == slot->acknowledged[0]) & (cached->age == record->age) &
-        (!cached->needs_older | (cached->older == slot->acknowledged[1])))
-      return record->offset = cached->offset, record->bits = cached->bits, true;
-  }
-  return false;
-}
-
-TL_INLINE bool tl_slot_is_plain(const tl_slot *slot) {
-  return slot->state == TL_SLOT_VIEWED && !slot->is_unusual && slot->acknowledged[0];
+/* The most bits that a record takes in a packet, beside its gap. */
+TL_INLINE uint32_t tl_record_width(const tl_record *record) {
+  if (!(record->shape & TL_SHAPE_DIFFERENCE)) return record->bits;
+  return record->bits + 3 + (record->age ? 2 + tl_number_width(record->age - 1, 0) : 0);
 }
 
 /* Encodes any slot's record. False when out of memory, or if the sink has it wait. */

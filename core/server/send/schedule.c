@@ -12,14 +12,15 @@ typedef struct selection {
   int64_t bits, address_bits;
 } selection;
 
-TL_CLONED void tl_session_prefetch_pending(const tl_worker *worker, const tl_session *session) {
-  const tl_track *tracks = worker->server->tracks.all.items;
+TL_CLONED void tl_session_prefetch_pending(const tl_session *session) {
   for (uint32_t first = 0; first < session->view.slots.count && first < PREFETCHED_SLOTS_MAX; first += 64) {
     const tl_slot *slots = session->view.slots.items + first;
-    TL_EACH_BIT (bit, session->view.pending.items[first / 64]) {
-      tl_prefetch_keyframe(tracks[slots[bit].track].keyframe);
+    uint64_t pending = session->view.pending.items[first / 64], regular = session->view.regular.items[first / 64];
+    TL_EACH_BIT (bit, pending) TL_PREFETCH(slots[bit].track);
+    TL_EACH_BIT (bit, pending & ~regular) {
+      tl_prefetch_keyframe(tl_slot_keyframe(&slots[bit]));
       tl_prefetch_keyframe(slots[bit].acknowledged[0]);
-      tl_prefetch_keyframe(slots[bit].acknowledged[1]);
+      if (slots[bit].acknowledged[1]) tl_prefetch_keyframe(slots[bit].acknowledged[1]);
     }
   }
 }
@@ -32,7 +33,7 @@ static int64_t bits_in(const selection *c, int64_t bytes) {
 static bool add_record(selection *c, uint32_t slot, int64_t bits_max) {
   tl_record record;
   if (c->bits >= bits_max || !tl_record_encode(c->worker, c->session, slot, &record)) return false;
-  int64_t bits = c->bits + (int64_t)(record.bits + tl_late_width(record.age)) + c->address_bits;
+  int64_t bits = c->bits + tl_record_width(&record) + c->address_bits;
   if (bits > bits_max || !tl_push(c->server->world->memory, &c->worker->records, record)) return false;
   c->bits = bits;
   return true;
@@ -47,35 +48,21 @@ static bool add_word_slowly(selection *c, uint32_t first, uint64_t slots, int64_
   return true;
 }
 
-/* The fast path, for 64 slots. Nearly every record is a plain difference, and most were encoded for another client. */
-TL_INLINE bool add_word(selection *c, uint32_t first, uint64_t pending, int64_t bits_max) {
+/* The fast path, for 64 slots. Nearly every record is a regular slot's, which its track has encoded. */
+TL_INLINE bool add_word(selection *c, uint32_t first, uint64_t pending, tl_horizon horizon, int64_t bits_max) {
   tl_worker *worker = c->worker;
   if (!tl_reserve(c->server->world->memory, &worker->records, worker->records.count + 64)) return false;
-  const tl_track *tracks = c->server->tracks.all.items;
-  const tl_slot *slots = c->session->view.slots.items + first;
+  const tl_slot *slots = c->session->view.slots.items;
   const int64_t tick = c->server->world->tick;
-  tl_encoded encoded = tl_encoded_of(worker);
   tl_record *start = worker->records.items + worker->records.count, *record = start;
   uint64_t bits = 0;
-  for (; pending; pending &= pending - 1, bits += record++->bits) {
-    uint32_t bit = tl_lowest_bit(pending);
-    const tl_slot *slot = &slots[bit];
-    tl_keyframe *keyframe = tracks[slot->track].keyframe;
-    if (TL_LIKELY(tl_slot_is_plain(slot) && keyframe->tick == tick)) {
-      record->keyframe = keyframe;
-      record->slot = first + bit;
-      record->age = 0;
-      uint32_t newest = tl_encoded_first(&encoded, slot->track, keyframe);
-      if (tl_encoded_find(&encoded, newest, slot, record)) continue;
-      if (!tl_record_encode_difference(worker, slot, keyframe, newest, record)) return false;
-    } else if (slot->is_withheld) {
-      break;
-    } else if (tl_record_encode(worker, c->session, first + bit, record)) {
-      bits += tl_late_width(record->age);
-    } else {
-      return false;
-    }
-    encoded = tl_encoded_of(worker);
+  for (; pending; pending &= pending - 1, bits += tl_record_width(record++)) {
+    uint32_t index = first + tl_lowest_bit(pending);
+    const tl_slot *slot = &slots[index];
+    if (TL_LIKELY(slot->is_regular && tl_record_share(slot, index, tl_horizon_at(horizon, index), tick, record)))
+      continue;
+    if (slot->is_withheld) break;
+    if (!tl_record_encode(worker, c->session, index, record)) return false;
   }
   worker->records.count += (uint32_t)(record - start);
   c->bits += (int64_t)bits + (record - start) * c->address_bits;
@@ -85,10 +72,11 @@ TL_INLINE bool add_word(selection *c, uint32_t first, uint64_t pending, int64_t 
 TL_CLONED static bool add_all(selection *c, int64_t bits_max) {
   const tl_session *session = c->session;
   bool is_slow = session->player.sink->encode || session->view.ended_ids.count;
+  tl_horizon horizon = tl_session_horizon(session);
   for (uint32_t first = 0; first < session->view.slots.count; first += 64) {
     uint64_t pending = session->view.pending.items[first / 64];
     if (pending && !(is_slow || c->bits >= bits_max ? add_word_slowly(c, first, pending, bits_max)
-                                                    : add_word(c, first, pending, bits_max)))
+                                                    : add_word(c, first, pending, horizon, bits_max)))
       return false;
   }
   return true;

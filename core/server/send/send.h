@@ -33,7 +33,6 @@ TL_INLINE uint32_t tl_slot_recent_bits(const tl_slot *slot, uint32_t tick, unsig
 TL_INLINE void tl_slot_count_sent(tl_slot *slot, uint32_t bits, uint32_t tick, unsigned epoch_shift) {
   slot->recent_bits = tl_slot_recent_bits(slot, tick, epoch_shift) + bits;
   slot->sent_tick = tick;
-  slot->was_sent = true;
 }
 
 /* ---- throttle.c ---- */
@@ -46,13 +45,14 @@ void tl_session_ask_throttle(tl_server *server, tl_session *session);
 
 /* Encodes the pending slots that fit into the worker's `records`, in slot order, and returns whether all did. */
 bool tl_session_schedule(tl_worker *worker, tl_session *session, const tl_allowance *allowance, tl_head *head);
-void tl_session_prefetch_pending(const tl_worker *worker, const tl_session *session);
+void tl_session_prefetch_pending(const tl_session *session);
 
 /* ---- records.c ---- */
 
-/* Puts records in a packet, and notes them as in flight. Returns how many fitted. */
+/* Puts records in a packet, and notes them as in flight, for which room must be reserved. `first_slot` is the one after
+ * this tick's last packet. Returns how many fitted. */
 uint32_t tl_records_pack(tl_worker *worker, tl_session *session, const tl_record *records, uint32_t count,
-                         int64_t sequence, tl_writer *writer);
+                         uint32_t first_slot, int64_t sequence, tl_writer *writer);
 
 /* ---- bulk.c ---- */
 
@@ -64,7 +64,6 @@ bool tl_bulk_admit(tl_worker *worker, tl_session *session, size_t bytes);
 /* Acts on the acknowledgements that have come since the last tick. */
 void tl_session_process_acks(tl_worker *worker, tl_session *session);
 void tl_session_prefetch_in_flight(const tl_session *session);
-void tl_worker_release_retired(tl_worker *worker);
 
 /* Sums the baselines of the next run of slots. */
 void tl_session_checksum(const tl_server *server, tl_session *session, tl_slot_checksum *checksum);

@@ -29,17 +29,18 @@ static void refresh(const tl_server *server, tl_session *session, const tl_deman
   if (*next >= session->view.slots.count) *next = (*next + period - 1) % period;
 }
 
-static bool has_come_back(const tl_server *server, const tl_session *session, const tl_slot *slot) {
-  return tl_session_has(session, tl_world_find(server->world, slot->left_id));
+static bool has_come_back(const tl_server *server, const tl_session *session, uint32_t slot) {
+  return tl_session_has(session, tl_world_find(server->world, tl_cold_at(session, slot)->left_id));
 }
 
 /* When not all fits, an id's earlier entity must still leave first, or the client would remove the new one. */
-static void prioritize_earlier(const tl_server *server, tl_session *session, uint32_t index) {
+static void prioritize_earlier(tl_worker *worker, tl_session *session, uint32_t index) {
+  const tl_server *server = worker->server;
   const tl_slot *slot = tl_slot_at(session, index);
-  for (uint32_t place = tl_slot_earlier_with_id(session, index, tl_slot_id(server->world, slot)); place;
+  for (uint32_t place = tl_slot_earlier_with_id(session, index, tl_slot_id(server->world, session, index)); place;
        place = tl_cold_at(session, place - 1)->earlier) {
     tl_slot *earlier = tl_slot_at(session, place - 1);
-    if (earlier->state == TL_SLOT_DYING) tl_slot_leave(server, session, place - 1);
+    if (earlier->state == TL_SLOT_DYING) tl_slot_leave(worker, session, place - 1);
     if (tl_slot_waited(earlier, server->world->tick) <= tl_slot_waited(slot, server->world->tick))
       earlier->waiting_since = slot->waiting_since - 1;
   }
@@ -51,10 +52,10 @@ static void prepare(tl_worker *worker, tl_session *session, uint32_t index) {
   const tl_slot *slot = tl_slot_at(session, index);
   const tl_entity *entities = server->world->entities.items;
   if (slot->state != TL_SLOT_VIEWED) {
-    if (slot->absolutes_owed && has_come_back(server, session, slot)) tl_slot_free(worker, session, index);
+    if (slot->absolutes_owed && has_come_back(server, session, index)) tl_slot_free(worker, session, index);
     return;
   }
-  if (!slot->acknowledged[0]) prioritize_earlier(server, session, index);
+  if (!slot->acknowledged[0]) prioritize_earlier(worker, session, index);
   for (uint32_t child = entities[slot->entity].first_child; child; child = entities[child].next_sibling) {
     uint32_t place = tl_slot_of(session, child);
     if (place) tl_slot_mark_pending(session, place - 1, server->world->tick);
@@ -68,6 +69,7 @@ static void note_sent(tl_worker *worker, tl_session *session, const tl_record *r
   tl_slot *slot = tl_slot_at(session, record->slot);
   tl_bit_clear(session->view.pending.items, record->slot);
   tl_slot_count_sent(slot, record->bits, (uint32_t)server->world->tick, tl_epoch_shift(server));
+  slot->was_sent = true;
   worker->counts.tier_bits[slot->tier] += record->bits;
   worker->counts.state_bits += record->bits;
   if (slot->state == TL_SLOT_LEAVING) {
@@ -77,12 +79,12 @@ static void note_sent(tl_worker *worker, tl_session *session, const tl_record *r
     slot->is_id_chained = false;
     return;
   }
-  tl_keyframe *keyframe = tl_keyframe_retain(&worker->track_worker, tl_slot_keyframe(server, slot));
+  tl_keyframe *keyframe = tl_keyframe_retain(&worker->track_worker, tl_slot_keyframe(slot));
   tl_keyframe_release(&worker->track_worker, slot->acknowledged[0]);
   slot->acknowledged[0] = slot->sent = keyframe;
   slot->restates = false;
   worker->counts.tier_updates[slot->tier] += record->bits != 0;
-  if (slot->state == TL_SLOT_DYING) tl_slot_leave(server, session, record->slot);
+  if (slot->state == TL_SLOT_DYING) tl_slot_leave(worker, session, record->slot);
 }
 
 void tl_session_write_updates(tl_worker *worker, tl_session *session) {

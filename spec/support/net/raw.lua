@@ -3,6 +3,8 @@ local binary = require("spec.support.compat").binary
 local mime = require("mime")
 local socket = require("socket")
 
+local PORT_IN_TOKEN = 1098
+
 local Raw = {}
 Raw.__index = Raw
 
@@ -16,7 +18,13 @@ end
 
 -- For a token with one IPv4 address.
 function Raw.greeting(token, version)
-  return binary.pack("<BI2", 0, version or 2) .. Raw.request(token) .. mime.unb64(token):sub(1101, 1132)
+  return binary.pack("<BI2", 0, version or 3) .. Raw.request(token) .. mime.unb64(token):sub(1101, 1132)
+end
+
+-- The token's bytes, with the port that a client dials changed. The part that a host reads stays as it is.
+function Raw.redirect(token, port)
+  local bytes = mime.unb64(token)
+  return bytes:sub(1, PORT_IN_TOKEN) .. binary.pack("<I2", port) .. bytes:sub(PORT_IN_TOKEN + 3)
 end
 
 -- `source` is the address to call from, if not the usual one.

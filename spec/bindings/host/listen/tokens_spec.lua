@@ -4,7 +4,6 @@ local Raw = require("spec.support.net.raw")
 local Relay = require("spec.support.net.relay")
 local Stranger = require("spec.abuse.support.stranger")
 local command = require("spec.support.command")
-local ends = require("spec.pinned.support.ends")
 local shell = require("spec.support.shell")
 local socket = require("socket")
 local tl = require("tidelock")
@@ -204,7 +203,7 @@ describe("a token", function()
     local token = net:token()
     for index = 1, 6 do
       local address = index % 2 == 0 and second or net.bound
-      net:dial(ends.redirect(token, tonumber(address:match("%d+$"))))
+      net:dial(Raw.redirect(token, tonumber(address:match("%d+$"))))
     end
     net:await("the refusals", function() return host:stats().replayed >= 10 end)
     assert.equal(1, #net.joined)

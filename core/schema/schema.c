@@ -36,7 +36,7 @@ const tl_kind *tl_schema_find(const tl_schema *schema, const char *name) {
 
 int tl_kind_find(const tl_kind *kind, const char *name) {
   for (uint32_t f = 0; name && f < kind->fields.count; f++)
-    if (!strcmp(kind->fields.items[f].name, name)) return (int)f;
+    if (!strcmp(kind->fields.items[f].name, name) && !(kind->unknown >> f & 1)) return (int)f;
   return TL_NO_FIELD;
 }
 
@@ -67,7 +67,8 @@ static void lay_out(tl_kind *kind) {
     if (tl_is_bulk(field->type)) fresh.bulk |= TL_BIT(f);
     if (field->scalar_class == TL_CLASS_REF) fresh.refs |= TL_BIT(f);
     if (field->type == TL_POSITION) fresh.position = f;
-    if (field->type == TL_ANIMATION) fresh.animation = f;
+    if (field->type == TL_ANIMATION && !field->is_unknown) fresh.animation = f;
+    if (field->is_unknown) fresh.unknown |= TL_BIT(f);
     if (field->options.team) fresh.team = f;
     if (field->options.to == TL_TO_HOST) continue;
     unsigned needed = field->options.to == TL_TO_OWNER ? TL_AS_OWNER : field->options.to == TL_TO_TEAM ? TL_AS_TEAM : 0;
@@ -194,7 +195,7 @@ static tl_status describe_field(const tl_kind *kind, const char *name, tl_field 
   if (tl_kind_find(kind, name) != TL_NO_FIELD) return tl_fail(error, TL_INVALID, "the field exists already");
   if (kind->fields.count == TL_FIELDS_MAX)
     return tl_fail(error, TL_LIMIT, "a kind has at most %d fields", TL_FIELDS_MAX);
-  TL_TRY(check_type(kind, options, error));
+  if (!field->is_unknown) TL_TRY(check_type(kind, options, error));
   memcpy(field->name, name, strlen(name));
   field->type = options->type;
   field->scalar = tl_is_collection(options->type) ? options->of : options->type;
@@ -213,11 +214,11 @@ static tl_status describe_field(const tl_kind *kind, const char *name, tl_field 
   return set_bounds(field, error);
 }
 
-tl_status tl_schema_add_field(tl_schema *schema, const char *kind_name, const char *name,
-                              const tl_field_options *options, tl_error *error) {
+tl_status tl_schema_add_received_field(tl_schema *schema, const char *kind_name, const char *name,
+                                       const tl_field_options *options, bool is_unknown, tl_error *error) {
   tl_kind *kind = (tl_kind *)tl_schema_find(schema, kind_name);
   if (!kind) return tl_fail(error, TL_INVALID, "unknown kind \"%s\"", kind_name ? kind_name : "");
-  tl_field field = {.blob_max = schema->blob_max};
+  tl_field field = {.blob_max = schema->blob_max, .is_unknown = is_unknown};
   TL_TRY(tl_options_read(&field.options, sizeof field.options, options, error));
   tl_status status = describe_field(kind, name, &field, error);
   if (status != TL_OK) return tl_error_prefix(error, "%s.%s: ", kind->name, name ? name : ""), status;
@@ -231,6 +232,11 @@ tl_status tl_schema_add_field(tl_schema *schema, const char *kind_name, const ch
   schema->has_refs |= field.scalar_class == TL_CLASS_REF;
   lay_out(kind);
   return TL_OK;
+}
+
+tl_status tl_schema_add_field(tl_schema *schema, const char *kind, const char *name, const tl_field_options *options,
+                              tl_error *error) {
+  return tl_schema_add_received_field(schema, kind, name, options, false, error);
 }
 
 tl_status tl_schema_check(const tl_schema *schema, tl_error *error) {

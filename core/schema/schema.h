@@ -26,6 +26,7 @@ typedef struct tl_field {
   int64_t low, high;                 /* bounds: in steps if smooth, on the length if text, else on the integer */
   double per_unit;                   /* steps in a unit */
   uint32_t blob_max;
+  bool is_unknown;           /* `type` stands in for one of a later release, so the game never sees the field */
   const char *const *states; /* of an animation, if a policy names them: by number, with gaps */
   tl_field_options options;
   char name[TL_NAME_MAX + 1];
@@ -39,6 +40,7 @@ typedef struct tl_kind {
   uint8_t audiences;                                  /* the TL_AS_ bits that let a client see more fields */
   uint32_t inline_max;                                /* the largest blob that travels inside a keyframe */
   uint64_t smooth, bulk, refs, visible[TL_AUDIENCES]; /* masks of fields */
+  uint64_t unknown;                                   /* likewise; only a client has such fields */
   char name[TL_NAME_MAX + 1];
 } tl_kind;
 
@@ -84,6 +86,10 @@ static inline const char *tl_value_name(const tl_field *field, int64_t value) {
 tl_status tl_schema_create_from(const tl_allocator *allocator, tl_schema **schema, tl_error *error);
 const tl_kind *tl_schema_find(const tl_schema *schema, const char *name);
 int tl_kind_find(const tl_kind *kind, const char *name);
+
+/* tl_schema_add_field, for a client that may not know the field's real type. */
+tl_status tl_schema_add_received_field(tl_schema *schema, const char *kind, const char *name,
+                                       const tl_field_options *options, bool is_unknown, tl_error *error);
 
 /* Checks what only a finished schema can show. */
 tl_status tl_schema_check(const tl_schema *schema, tl_error *error);

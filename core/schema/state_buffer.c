@@ -113,6 +113,7 @@ static bool read_compound(tl_memory *memory, tl_state_buffer *buffer, const tl_k
 bool tl_state_buffer_fill(tl_memory *memory, tl_state_buffer *buffer, const tl_kind *kind, uint64_t visible,
                           const double *steps, const tl_lane *lanes) {
   TL_ASSERT(!(visible & ~tl_all_fields(kind)));
+  visible &= ~kind->unknown;
   const tl_field *fields = kind->fields.items;
   tl_field_value *out = buffer->fields;
   uint64_t compound = 0;

@@ -123,8 +123,10 @@ tl_status tl_client_renew(tl_client *client, const uint8_t *bytes, tl_error *err
   return TL_OK;
 }
 
+/* The hello alone is not worth waiting for. */
 static bool owes_messages(const tl_client *client) {
-  return client->transport && client->stats.connection == TL_CONNECTED && client->send.stream.bytes.count;
+  return client->transport && client->stats.connection == TL_CONNECTED && client->send.stream.bytes.count &&
+         tl_sender_end(&client->send.stream) > client->send.hello_end;
 }
 
 bool tl_client_drain(tl_client *client) {

@@ -16,6 +16,7 @@ typedef struct tl_client_driver {
 typedef struct tl_remote_host {
   tl_schema *schema;                    /* NULL until the hello */
   tl_schema *input_types, *event_types; /* or NULL */
+  uint64_t features;                    /* that both ends have */
   double tick_rate;
   unsigned glide_shift;
   int64_t tick;                   /* of the newest packet */

@@ -165,7 +165,8 @@ void tl_receiver_drop(tl_receiver *receiver, const tl_reader *message) {
 bool tl_receiver_take_part(tl_memory *memory, tl_receiver *receiver, tl_reader *part, tl_reader *whole) {
   tl_part_head head = {0};
   tl_code_part_head(TL_READING(part), &head);
-  if (part->failed || head.substream >= TL_SUBSTREAMS) return false;
+  *whole = (tl_reader){0};
+  if (part->failed || head.substream >= TL_SUBSTREAMS) return !part->failed;
   tl_bytes *parts = &receiver->parts[head.substream];
   tl_reader data = tl_tail_of(part);
   if (!data.size || parts->count + data.size > TL_MESSAGE_BYTES_MAX || !tl_append(memory, parts, data.bytes, data.size))

@@ -86,6 +86,6 @@ bool tl_receiver_peek(const tl_receiver *receiver, tl_reader *message);
 void tl_receiver_drop(tl_receiver *receiver, const tl_reader *message);
 
 /* Reads a TL_MESSAGE_PART, after its type. After the last part, `whole` has the message, which lasts until the next
- * part. */
+ * part. The parts of an unknown substream are skipped. */
 bool tl_receiver_take_part(tl_memory *memory, tl_receiver *receiver, tl_reader *part, tl_reader *whole);
 void tl_receiver_destroy(tl_receiver *receiver);

@@ -6,7 +6,7 @@
 #include "protocol/keyframe.h"
 
 enum {
-  TL_PROTOCOL_VERSION = 2,
+  TL_PROTOCOL_VERSION = 3,
   TL_PAYLOAD_MAX = TL_PACKET_BYTES_MAX,
   TL_SEQUENCE_BITS = 15,
   TL_TICK_BITS = 16,

@@ -7,8 +7,8 @@
 
 static bool queue_hello(const tl_server *server, tl_session *session) {
   const tl_world *world = server->world;
-  tl_hello hello = {server->rules->tick_rate, session->player.id, world->schema, server->input_types,
-                    server->event_types};
+  tl_hello hello = {TL_FEATURES,   TL_REQUIRED_FEATURES, server->rules->tick_rate, session->player.id,
+                    world->schema, server->input_types,  server->event_types};
   tl_writer writer;
   if (!tl_sender_begin(world->memory, &session->link.sender, TL_MESSAGE_HELLO, tl_hello_bytes_max(&hello), &writer))
     return false;

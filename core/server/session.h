@@ -26,6 +26,8 @@ typedef struct tl_session_link {
   uint64_t datagrams;
   tl_sender sender;   /* the reliable stream */
   uint64_t hello_end; /* its offset after the hello */
+  uint64_t features;  /* that both ends have; none until the client's hello */
+  bool has_client_hello;
   tl_congestion congestion;
 } tl_session_link;
 

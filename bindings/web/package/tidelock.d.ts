@@ -70,6 +70,7 @@ export type Reason =
   | "NO_TOKEN"
   | "SERVER_FULL"
   | "WRONG_VERSION"
+  | "MISSING_FEATURE"
   | "TOKEN_EXPIRED"
   | "TOKEN_REFUSED"
   | "CONNECTION_LOST"

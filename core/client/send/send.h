@@ -14,6 +14,7 @@ enum { TL_SEND_QUEUE_BYTES_MAX = 4 << 20 };
 
 typedef struct tl_client_sender {
   tl_sender stream;    /* reliable events and write requests */
+  uint64_t hello_end;  /* its offset after the client's hello */
   tl_bytes unreliable; /* a run of unreliable messages */
   tl_bytes scratch;
   uint16_t unreliable_serial;

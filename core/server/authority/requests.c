@@ -112,6 +112,7 @@ static bool unpack(tl_write *write, const tl_reader *message) {
 
 static tl_answer carry_out(tl_write *write, const tl_reader *message) {
   tl_verb verb = write->request.verb;
+  if (verb == TL_VERBS) return TL_ANSWER_UNSUPPORTED;
   if (verb == TL_VERB_SNAPSHOT) return tl_session_send_snapshot(write->server, write->session), TL_ANSWER_DONE;
   if (!write->client_ledger || write->server->authority.refuses_writes) return TL_ANSWER_STALE;
   if ((verb == TL_VERB_SET || verb == TL_VERB_SPAWN) && !unpack(write, message)) return TL_ANSWER_INVALID_STATE;

@@ -6,8 +6,7 @@ enum { MESSAGES_PER_TICK = 512 };
 
 /* False if it must wait for memory. */
 static bool take_event(tl_server *server, tl_session *session, const tl_reader *message) {
-  bool is_event = message->size > 1 && message->size <= 1 + server->max_event &&
-                  tl_message_is(message->bytes, message->size, TL_MESSAGE_EVENT);
+  bool is_event = message->size > 1 && message->size <= 1 + server->max_event;
   tl_watch_memory();
   if (is_event && tl_message_unpack(server->world->memory, server->event_types, message->bytes + 1, message->size - 1,
                                     &server->unpacked))
@@ -15,6 +14,23 @@ static bool take_event(tl_server *server, tl_session *session, const tl_reader *
   if (tl_memory_ran_out()) return false;
   tl_messages_send_error(server, session, TL_INVALID_EVENT);
   server->stats.malformed++;
+  return true;
+}
+
+/* Only the first counts, so that a feature never comes or goes once it is in use. */
+static void take_hello(tl_server *server, tl_session *session, tl_reader *message) {
+  uint64_t features = tl_code_client_hello(TL_READING(message), 0);
+  server->stats.malformed += message->failed;
+  if (!message->failed && !session->link.has_client_hello) session->link.features = features & TL_FEATURES;
+  session->link.has_client_hello = true;
+}
+
+/* False if it must wait. A type that a later client has added is skipped, and an empty message is a bad event. */
+static bool take_message(tl_server *server, tl_session *session, tl_reader message) {
+  tl_message type = tl_code_message_type(TL_READING(&message), 0);
+  if (message.failed || type == TL_MESSAGE_EVENT) return take_event(server, session, &message);
+  if (type == TL_MESSAGE_WRITE_REQUEST) return tl_session_take_request(server, session, &message);
+  if (type == TL_MESSAGE_HELLO) take_hello(server, session, &message);
   return true;
 }
 
@@ -30,13 +46,8 @@ static void take_from(tl_server *server, tl_session *session) {
   if (messages->has_open_refusals) tl_session_follow_refusals(server, session);
   tl_reader message;
   for (int left = MESSAGES_PER_TICK; left && !messages->kick_tick && tl_messages_peek(messages, &message);
-       left--, tl_messages_drop(messages, &message)) {
-    tl_reader request = message;
-    bool is_request = tl_message_is(message.bytes, message.size, TL_MESSAGE_WRITE_REQUEST);
-    bool is_taken =
-        is_request ? tl_session_take_request(server, session, &request) : take_event(server, session, &message);
-    if (!is_taken && !messages->unreliable_in.count) return;
-  }
+       left--, tl_messages_drop(messages, &message))
+    if (!take_message(server, session, message) && !messages->unreliable_in.count) return;
 }
 
 void tl_server_begin_tick(tl_server *server, double real_time) {

@@ -96,8 +96,7 @@ const tl_state *tl_message_unpack(tl_memory *memory, const tl_schema *schema, co
     take_field(memory, &reader, field, into->lanes + field->lane, steps + field->lane);
     into->fields |= TL_BIT(f);
   }
-  if (reader.failed || !tl_at_end(&reader) ||
-      !tl_state_buffer_fill(memory, &into->state_buffer, kind, into->fields, steps, into->lanes))
+  if (reader.failed || !tl_state_buffer_fill(memory, &into->state_buffer, kind, into->fields, steps, into->lanes))
     return NULL;
   return &into->state_buffer.state;
 }

@@ -1,10 +1,12 @@
 #include "protocol/messages.h"
 
 #include "protocol/message_fields.h"
+#include "protocol/options.h"
 
-const char *const tl_client_error_codes[] = {"INVALID_INPUT", "INVALID_EVENT", "RATE_LIMITED", "KICKED"};
-const char *const tl_answer_codes[] = {"DONE",          "CLAMPED",           "CONFLICT",      "STALE",
-                                       "UNKNOWN_ACTOR", "INVALID_OWNERSHIP", "INVALID_STATE", "RATE_LIMITED"};
+const char *const tl_client_error_codes[] = {"INVALID_INPUT", "INVALID_EVENT", "RATE_LIMITED", "KICKED", "REFUSED"};
+const char *const tl_answer_codes[] = {"DONE",          "CLAMPED",     "CONFLICT",          "STALE",
+                                       "UNKNOWN_ACTOR", "UNSUPPORTED", "INVALID_OWNERSHIP", "INVALID_STATE",
+                                       "RATE_LIMITED",  "REFUSED"};
 
 bool tl_message_append(tl_memory *memory, tl_bytes *run, size_t size_bytes, const uint8_t *message, size_t size) {
   TL_ASSERT((uint64_t)size < TL_BIT(8 * size_bytes));
@@ -27,7 +29,7 @@ size_t tl_unreliable_prefix(const uint8_t *run, size_t size, size_t most) {
 }
 
 size_t tl_hello_bytes_max(const tl_hello *hello) {
-  return 32 + tl_schema_bytes_max(hello->schema) + (hello->input_types ? tl_schema_bytes_max(hello->input_types) : 0) +
+  return 64 + tl_schema_bytes_max(hello->schema) + (hello->input_types ? tl_schema_bytes_max(hello->input_types) : 0) +
          (hello->event_types ? tl_schema_bytes_max(hello->event_types) : 0);
 }
 
@@ -39,6 +41,10 @@ static bool code_schema(tl_coder c, const tl_allocator *allocator, uint32_t blob
 
 const char *tl_code_hello(tl_coder c, const tl_allocator *allocator, tl_hello *hello) {
   if (tl_code_bits(c, TL_PROTOCOL_VERSION, 16) != TL_PROTOCOL_VERSION) return "WRONG_VERSION";
+  hello->features = tl_code_number(c, hello->features, 0, UINT64_MAX);
+  hello->required_features = tl_code_number(c, hello->required_features, 0, UINT64_MAX);
+  /* A required feature may change all that follows. */
+  if (hello->required_features & ~TL_FEATURES) return "MISSING_FEATURE";
   tl_code_bytes(c, &hello->tick_rate, sizeof hello->tick_rate);
   tl_code_bytes(c, &hello->client, sizeof hello->client);
   bool is_sound = (!c.reads || (hello->tick_rate >= 1 && hello->tick_rate <= 1000)) &&
@@ -46,7 +52,14 @@ const char *tl_code_hello(tl_coder c, const tl_allocator *allocator, tl_hello *h
   const tl_schema **types[] = {&hello->input_types, &hello->event_types};
   for (size_t i = 0; is_sound && i < TL_COUNT(types); i++)
     is_sound = !tl_code_flag(c, *types[i]) || code_schema(c, allocator, TL_EVENT_BYTES_MAX, types[i]);
-  return is_sound ? NULL : "MALFORMED_MESSAGE";
+  tl_code_options(c);
+  return is_sound && !(c.reads && c.reader->failed) ? NULL : "MALFORMED_MESSAGE";
+}
+
+uint64_t tl_code_client_hello(tl_coder c, uint64_t features) {
+  features = tl_code_number(c, features, 0, UINT64_MAX);
+  tl_code_options(c);
+  return features;
 }
 
 void tl_code_bulk_head(tl_coder c, tl_bulk_head *head) {
@@ -92,7 +105,7 @@ void tl_code_end_marker(tl_coder c, tl_end_marker *marker) {
 
 void tl_code_write_request(tl_coder c, tl_write_request *request, int64_t near_sequence, int64_t near_tick) {
   tl_code_message_type(c, TL_MESSAGE_WRITE_REQUEST);
-  request->verb = (tl_verb)tl_code_number(c, request->verb, 0, TL_VERBS - 1);
+  request->verb = (tl_verb)tl_min((int64_t)tl_code_number(c, request->verb, 0, INT64_MAX), TL_VERBS);
   request->sequence = tl_code_counter(c, request->sequence, TL_COUNTER_BITS, near_sequence);
   request->id = tl_code_number(c, request->id, 10, UINT64_MAX);
   request->date = tl_code_counter(c, request->date, TL_DRAWN_BITS, near_tick * TL_DRAWN_PARTS);
@@ -102,9 +115,8 @@ void tl_code_write_request(tl_coder c, tl_write_request *request, int64_t near_s
 }
 
 void tl_code_answer(tl_coder c, tl_answer_message *message) {
-  message->answer = (tl_answer)tl_code_bits(c, message->answer, 8);
+  message->answer = (tl_answer)tl_min((int64_t)tl_code_bits(c, message->answer, 8), TL_ANSWERS);
   message->sequence = tl_code_bits(c, message->sequence, 48);
   message->tick = (int64_t)tl_code_bits(c, (uint64_t)message->tick, TL_FULL_TICK_BITS);
   message->id = tl_code_number(c, message->id, 10, UINT64_MAX);
-  tl_code_require(c, message->answer < TL_ANSWERS);
 }

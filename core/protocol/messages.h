@@ -1,5 +1,7 @@
 /* The layouts of messages, which travel in the reliable stream or in runs of unreliable ones. A message is a byte for
- * its type and then a body. The tl_code_ functions here code bodies. docs/protocol.md describes them. */
+ * its type and then a body. The tl_code_ functions here code bodies. docs/protocol.md describes them.
+ *
+ * Either end skips a message of a type that it does not expect, and whatever follows a body that it knows. */
 #pragma once
 
 #include "protocol/packet.h"
@@ -51,8 +53,14 @@ bool tl_unreliable_peek(const uint8_t *run, size_t size, tl_reader *message);
 /* How many of a run's first `most` bytes are whole messages. */
 size_t tl_unreliable_prefix(const uint8_t *run, size_t size, size_t most);
 
+/* A feature is an addition to the protocol that the other end cannot simply skip, and has a bit in these masks. A host
+ * uses one only with clients that have it too, unless it requires it. This release has none. */
+#define TL_FEATURES UINT64_C(0)
+#define TL_REQUIRED_FEATURES UINT64_C(0)
+
 /* The host's first message. */
 typedef struct tl_hello {
+  uint64_t features, required_features;
   double tick_rate;
   tl_client_id client;
   const tl_schema *schema;
@@ -64,6 +72,9 @@ size_t tl_hello_bytes_max(const tl_hello *hello);
 /* A reader gives a zeroed hello and an allocator, and gets the code of a disconnect reason or NULL. Even after a
  * failure the reader owns the schemas. */
 const char *tl_code_hello(tl_coder c, const tl_allocator *allocator, tl_hello *hello);
+
+/* A client answers with a hello of its own, as the first message of its reliable stream. Returns its features. */
+uint64_t tl_code_client_hello(tl_coder c, uint64_t features);
 
 /* Starts a message of bulk values. A difference (codec/blob.h) follows for each field, lowest first. */
 typedef struct tl_bulk_head {
@@ -88,12 +99,18 @@ void tl_code_event_head(tl_coder c, tl_event_head *head);
 tl_event_head tl_event_head_of(const uint8_t *message, size_t size, tl_reader *fields); /* `fields` may be NULL */
 void tl_event_set_tick(uint8_t *message, int64_t tick);
 
-typedef enum tl_client_error { TL_INVALID_INPUT, TL_INVALID_EVENT, TL_RATE_LIMITED, TL_KICKED } tl_client_error;
+typedef enum tl_client_error {
+  TL_INVALID_INPUT,
+  TL_INVALID_EVENT,
+  TL_RATE_LIMITED,
+  TL_KICKED,
+  TL_CLIENT_ERRORS /* what a reader makes of any code that a later host adds */
+} tl_client_error;
 
-extern const char *const tl_client_error_codes[TL_KICKED + 1];
+extern const char *const tl_client_error_codes[TL_CLIENT_ERRORS + 1];
 
 static inline tl_client_error tl_code_client_error(tl_coder c, tl_client_error error) {
-  return (tl_client_error)tl_code_bits(c, error, 8);
+  return (tl_client_error)tl_min((int64_t)tl_code_bits(c, error, 8), TL_CLIENT_ERRORS);
 }
 
 /* Says that an entity starts an animation state. */
@@ -130,7 +147,7 @@ typedef enum tl_verb {
   TL_VERB_TAKE,
   TL_VERB_GIVE,
   TL_VERB_SNAPSHOT,
-  TL_VERBS
+  TL_VERBS /* what a reader makes of any verb that a later client adds */
 } tl_verb;
 
 enum { TL_REQUESTS_MAX = 4096 }; /* that a client may keep */
@@ -153,14 +170,15 @@ typedef enum tl_answer {
   TL_ANSWER_CONFLICT,
   TL_ANSWER_STALE,
   TL_ANSWER_UNKNOWN_ACTOR,
+  TL_ANSWER_UNSUPPORTED,
   /* An honest client can get the answers above by bad luck alone. Those below count toward a kick. */
   TL_ANSWER_INVALID_OWNERSHIP,
   TL_ANSWER_INVALID_STATE,
   TL_ANSWER_RATE_LIMITED,
-  TL_ANSWERS
+  TL_ANSWERS /* what a reader makes of any code that a later host adds */
 } tl_answer;
 
-extern const char *const tl_answer_codes[TL_ANSWERS];
+extern const char *const tl_answer_codes[TL_ANSWERS + 1];
 
 /* The host's answer to a write request. */
 typedef struct tl_answer_message {

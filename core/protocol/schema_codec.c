@@ -1,8 +1,9 @@
 #include "protocol/schema_codec.h"
 
 #include "base/error.h"
+#include "protocol/options.h"
 
-enum { NAME_BYTES_MAX = TL_NAME_MAX + 1, FIELD_BYTES_MAX = NAME_BYTES_MAX + 32 };
+enum { NAME_BYTES_MAX = TL_NAME_MAX + 1, FIELD_BYTES_MAX = NAME_BYTES_MAX + 40 };
 enum { CLIP_BYTES_MAX = TL_NAME_MAX + 40, SET_NUMBER_BITS = 6 };
 
 #define CLIP_NUMBER_MAX 1e15
@@ -36,12 +37,37 @@ static bool code_optional(tl_coder c, bool is_present, double *value) {
   return is_present;
 }
 
-/* A reader's `options->values` point to room for the names. */
-static void code_field(tl_coder c, char *name, tl_field_options *options) {
+/* A later release may also let a collection hold a type that it cannot hold today. */
+static bool is_known(uint64_t type, uint64_t of) {
+  return type < tl_field_type_count && of < tl_field_type_count &&
+         (!tl_is_collection((tl_type)type) || tl_field_types[of].traits & TL_TYPE_ELEMENT);
+}
+
+/* Keeps only what says how the field is coded. Bounds stay on a number, since they decide what is sent in its place. */
+static void use_stand_in(tl_field_options *options, tl_type stand_in) {
+  const tl_field_type *row = &tl_field_types[stand_in];
+  options->type = stand_in;
+  options->of = 0;
+  options->dimensions = 0;
+  options->team = false;
+  if (!(row->traits & TL_TYPE_MIN)) options->has_min = options->has_max = false;
+  if (!tl_is_smooth(stand_in)) options->step = 0;
+  if (!row->values_max) options->value_count = 0;
+}
+
+/* A reader's `options->values` point to room for the names. Returns whether the reader does not know the type. */
+static bool code_field(tl_coder c, char *name, tl_field_options *options) {
+  const tl_field_type *row = &tl_field_types[options->type];
   code_name(c, name);
-  options->type = (tl_type)tl_code_bits(c, options->type, TL_FIELD_TYPE_BITS);
-  options->of = (tl_type)tl_code_bits(c, options->of, TL_FIELD_TYPE_BITS);
-  options->to = (tl_audience)tl_code_bits(c, options->to, 2);
+  uint64_t type = tl_code_number(c, options->type, 3, UINT64_MAX), of = tl_code_number(c, options->of, 0, UINT64_MAX);
+  uint64_t class_number = tl_code_number(c, tl_lowest_bit(row->type_class), 3, UINT64_MAX);
+  tl_type stand_in = tl_stand_in_type(class_number, tl_code_number(c, row->width, 1, UINT64_MAX));
+  TL_ASSERT(c.reads || tl_is_bulk(options->type) ||
+            (tl_field_types[stand_in].type_class == row->type_class &&
+             tl_field_types[stand_in].code_order == row->code_order));
+  /* A client is in no audience that it does not know, so it is never sent such a field. */
+  uint64_t to = tl_code_number(c, options->to, 0, UINT64_MAX);
+  options->to = to < TL_TO_HOST ? (tl_audience)to : TL_TO_HOST;
   options->dimensions = tl_code_flag(c, options->dimensions == 2) ? 2 : 0;
   options->team = tl_code_flag(c, options->team);
   options->has_min = code_optional(c, options->has_min, &options->min);
@@ -49,6 +75,11 @@ static void code_field(tl_coder c, char *name, tl_field_options *options) {
   code_optional(c, options->step != 0, &options->step);
   options->value_count = (size_t)tl_code_number(c, options->value_count, 0, TL_ENUM_MAX);
   for (size_t i = 0; i < options->value_count; i++) code_name(c, (char *)options->values[i]);
+  tl_code_options(c);
+  if (!is_known(type, of)) return use_stand_in(options, stand_in), true;
+  options->type = (tl_type)type;
+  options->of = (tl_type)of;
+  return false;
 }
 
 void tl_schema_write(const tl_schema *schema, tl_writer *writer) {
@@ -62,6 +93,7 @@ void tl_schema_write(const tl_schema *schema, tl_writer *writer) {
       if (options.type == TL_ANIMATION) options.value_count = 0;
       code_field(TL_WRITING(writer), kind->fields.items[f].name, &options);
     }
+    tl_code_options(TL_WRITING(writer));
   }
 }
 
@@ -73,11 +105,12 @@ static tl_status take_kinds(tl_reader *reader, tl_schema *schema, value_names *n
     TL_TRY(tl_schema_add_kind(schema, kind, error));
     for (uint64_t fields = tl_take_bounded(reader, 2, TL_FIELDS_MAX); fields; fields--) {
       tl_field_options options = {.size = sizeof options, .values = names->pointers};
-      code_field(TL_READING(reader), name, &options);
-      TL_TRY(tl_schema_add_field(schema, kind, name, &options, error));
+      bool is_unknown = code_field(TL_READING(reader), name, &options);
+      TL_TRY(tl_schema_add_received_field(schema, kind, name, &options, is_unknown, error));
     }
+    tl_code_options(TL_READING(reader));
   }
-  return reader->failed ? tl_fail(error, TL_INVALID, "the schema is cut short") : tl_schema_check(schema, error);
+  return reader->failed || !schema->kinds.count ? tl_fail(error, TL_INVALID, "the schema is cut short") : TL_OK;
 }
 
 tl_status tl_schema_read(const tl_allocator *allocator, tl_reader *reader, uint32_t blob_max, tl_schema **schema,

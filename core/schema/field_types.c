@@ -29,4 +29,12 @@ const char *const tl_class_names[] = {"bool", "integer", "enum",     "flags", "r
                                       "real", "angle",   "rotation", "text",  "collection"};
 
 const unsigned tl_field_type_count = TL_COUNT(tl_field_types);
-_Static_assert(TL_COUNT(tl_field_types) <= TL_FIELD_TYPES_MAX, "another type needs a new version of the wire");
+_Static_assert(TL_COUNT(tl_field_types) <= TL_FIELD_TYPES_MAX, "raise TL_FIELD_TYPES_MAX");
+
+tl_type tl_stand_in_type(uint64_t class_number, uint64_t width) {
+  for (tl_type type = 0; type < TL_COUNT(tl_field_types); type++) {
+    const tl_field_type *row = &tl_field_types[type];
+    if (tl_lowest_bit(row->type_class) == class_number && row->width == width && !tl_is_bulk(type)) return type;
+  }
+  return TL_BYTES;
+}

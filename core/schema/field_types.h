@@ -3,26 +3,26 @@
  * Code elsewhere, in C and in Lua, does not ask which type a field has. It asks for the type's class, or reads another
  * column. The exceptions are the types that have a role of their own: TL_POSITION, TL_ANIMATION, TL_LIST and TL_MAP.
  *
- * So a new type of an existing class needs its name at the end of tl_type, its row in field_types.c, and a code on the
- * wire. All the codes that TL_FIELD_TYPE_BITS allow are taken, and raising that makes a new version of the wire. */
+ * So a new type of an existing class needs only its name at the end of tl_type, and its row in field_types.c. A client
+ * that is older than the type reads it as its stand-in, so the two must be coded alike. */
 #pragma once
 
 #include "base/numbers.h"
 #include "tidelock/schema.h"
 
 enum {
-  TL_FIELD_TYPE_BITS = 4, /* on the wire */
-  TL_FIELD_TYPES_MAX = 1 << TL_FIELD_TYPE_BITS,
-  TL_ENUM_MAX = 1024,  /* names in an enum */
-  TL_STATES_MAX = 256, /* of an animation */
-  TL_WIDTH_MAX = 4     /* components in a value */
+  TL_FIELD_TYPES_MAX = 64, /* rows in the table; the wire has no limit */
+  TL_ENUM_MAX = 1024,      /* names in an enum */
+  TL_STATES_MAX = 256,     /* of an animation */
+  TL_WIDTH_MAX = 4         /* components in a value */
 };
 
 /* How far from zero a smooth number may be, in steps; this leaves the predictors room in 64 bits. */
 #define TL_STEPS_MAX ((int64_t)1 << 46)
 
 /* A class says how a value becomes lanes (value.c), how lanes are read back (state_buffer.c), and how a change is coded
- * on the wire. Each is a bit, so that one test covers several, and has a name in tl_class_names. */
+ * on the wire. Each is a bit, so that one test covers several, and has a name in tl_class_names. The bit's index is its
+ * number on the wire. A class that is added must be coded as text is, since that is how older clients read it. */
 enum {
   TL_CLASS_BOOL = 1 << 0,        /* 0 or 1. A change takes no bits. */
   TL_CLASS_INTEGER = 1 << 1,     /* The number. Coded as a difference. */
@@ -68,6 +68,10 @@ extern const unsigned tl_field_type_count;
 
 /* What Lua calls each class, by the index of its bit. */
 extern const char *const tl_class_names[16];
+
+/* The type as which a client reads one that it does not know: the first of that class and width. If that is a bulk
+ * class, or there is no such type, it is TL_BYTES. */
+tl_type tl_stand_in_type(uint64_t class_number, uint64_t width);
 
 static inline bool tl_is_smooth(tl_type type) { return tl_field_types[type].type_class & TL_SMOOTH_CLASSES; }
 static inline bool tl_is_text(tl_type type) { return tl_field_types[type].type_class & TL_CLASS_TEXT; }

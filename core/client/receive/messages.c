@@ -1,6 +1,18 @@
-/* Reads the host's messages. A malformed reliable one ends the connection, as the stream cannot go past it. */
+/* Reads the host's messages. A malformed reliable one ends the connection, as the stream cannot go past it. One that a
+ * later release has added is skipped. */
 #include "client/state.h"
 #include "protocol/keyframe_codec.h"
+
+/* False when out of memory. */
+static bool answer_hello(tl_client *client) {
+  tl_sender *stream = &client->send.stream;
+  tl_writer writer;
+  if (!tl_sender_begin(&client->memory, stream, TL_MESSAGE_HELLO, TL_MESSAGE_HEAD_ROOM, &writer)) return false;
+  tl_code_client_hello(TL_WRITING(&writer), TL_FEATURES);
+  tl_sender_finish(stream, &writer);
+  client->send.hello_end = tl_sender_end(stream);
+  return true;
+}
 
 static const char *take_hello(tl_client *client, tl_reader *message) {
   tl_hello hello = {0};
@@ -15,6 +27,8 @@ static const char *take_hello(tl_client *client, tl_reader *message) {
   bool has_pools = tl_replicas_start(client);
   if (!client->receive.blank || !has_pools) return "OUT_OF_MEMORY";
   if (failure) return failure;
+  if (!answer_hello(client)) return "OUT_OF_MEMORY";
+  client->host.features = hello.features & TL_FEATURES;
   client->stats.id = hello.client;
   client->stats.reconnections += client->stats.connection == TL_RECONNECTING;
   client->stats.connection = TL_CONNECTED;
@@ -44,7 +58,6 @@ static const char *take_bulk(tl_client *client, tl_reader *message) {
 
 static void take_error(tl_client *client, tl_reader *message) {
   tl_client_error code = tl_code_client_error(TL_READING(message), 0);
-  message->failed = code > TL_KICKED;
   if (message->failed) return;
   if (code == TL_KICKED) return tl_client_disconnect(client, tl_client_error_codes[code]);
   tl_client_push_event(client, (tl_event){.type = TL_EVENT_ERROR, .text = tl_client_error_codes[code]});
@@ -135,7 +148,7 @@ static const char *take_message(tl_client *client, tl_reader *message) {
     case TL_MESSAGE_ANSWER: take_answer(client, message); break;
     case TL_MESSAGE_ANIMATIONS: take_clips(client, message); break;
     case TL_MESSAGE_PLAY: take_play(client, message); break;
-    default: message->failed = true;
+    default: break;
   }
   return message->failed ? "MALFORMED_MESSAGE" : NULL;
 }
@@ -163,5 +176,5 @@ void tl_client_take_unreliable(tl_client *client, tl_reader run) {
   for (const uint8_t *at = run.bytes, *end = at + run.size; tl_unreliable_peek(at, (size_t)(end - at), &message);
        at = message.bytes + message.size)
     client->stats.dropped +=
-        !tl_message_is(message.bytes, message.size, TL_MESSAGE_EVENT) || !take_event(client, &message, true);
+        !message.size || (message.bytes[0] == TL_MESSAGE_EVENT && !take_event(client, &message, true));
 }

@@ -35,11 +35,11 @@ size_t tl_stream_client_receive(tl_stream_client *connection, const uint8_t *byt
   bool is_established = connection->stage == TL_ESTABLISHED;
   if (is_established && size > 1 && size <= TL_STREAM_MESSAGE_MAX && bytes[0] == TL_STREAM_PAYLOAD) return size - 1;
   const char *goodbye = tl_goodbye_read(bytes, size);
-  if (is_established && size == TL_PING_BYTES && bytes[0] == TL_STREAM_PING)
-    send_message(connection, TL_STREAM_PONG, bytes + 1, size - 1, now);
+  if (is_established && size >= TL_PING_BYTES && bytes[0] == TL_STREAM_PING)
+    send_message(connection, TL_STREAM_PONG, bytes + 1, TL_PING_BYTES - 1, now);
   else if (connection->stage == TL_RESPONDING && tl_stream_is(bytes, size, TL_STREAM_GREETING))
     connection->stage = TL_ESTABLISHED;
-  else
+  else if (!tl_stream_is_unknown(bytes, size))
     tl_stream_client_lose(connection, goodbye ? goodbye : "MALFORMED_MESSAGE");
   return 0;
 }

@@ -19,7 +19,7 @@ enum {
   TL_REQUEST_BYTES = 1078, /* netcode's connection request */
   TL_GREETING_REQUEST_AT = 3,
   TL_GREETING_KEY_AT = TL_GREETING_REQUEST_AT + TL_REQUEST_BYTES,
-  TL_GREETING_BYTES = TL_GREETING_KEY_AT + TL_KEY_BYTES, /* a ticket may follow */
+  TL_GREETING_BYTES = TL_GREETING_KEY_AT + TL_KEY_BYTES, /* a ticket may follow, and then bytes to be skipped */
   TL_PING_BYTES = 5,
   TL_STREAM_MESSAGE_MAX = 1 + TL_PAYLOAD_MAX
 };
@@ -36,6 +36,11 @@ static inline const uint8_t *tl_stream_body(const uint8_t *message) { return mes
 
 static inline bool tl_stream_is(const uint8_t *message, size_t size, tl_stream_message type) {
   return size && message[0] == type;
+}
+
+/* Either end skips such a message, which a later release has added. */
+static inline bool tl_stream_is_unknown(const uint8_t *message, size_t size) {
+  return size && message[0] > TL_STREAM_GOODBYE;
 }
 
 /* The code of the reason that a host's goodbye gives, or NULL for any other message. */
@@ -65,7 +70,7 @@ static inline bool tl_greeting_read(const uint8_t *message, size_t size, tl_gree
   bool has_version = size >= TL_GREETING_REQUEST_AT && message[0] == TL_STREAM_GREETING;
   bool is_current = has_version && tl_load_le(message + 1, 2) == TL_PROTOCOL_VERSION;
   *reason = has_version && !is_current ? TL_REASON_WRONG_VERSION : TL_REASON_MALFORMED_MESSAGE;
-  if (!is_current || (size != TL_GREETING_BYTES && size != TL_GREETING_BYTES + TL_TICKET_BYTES)) return false;
+  if (!is_current || (size != TL_GREETING_BYTES && size < TL_GREETING_BYTES + TL_TICKET_BYTES)) return false;
   *greeting = (tl_greeting){message + TL_GREETING_REQUEST_AT, message + TL_GREETING_KEY_AT,
                             size > TL_GREETING_BYTES ? message + TL_GREETING_BYTES : NULL};
   return true;

@@ -184,13 +184,13 @@ static void take_message(void *owner, const uint8_t *bytes, size_t size) {
   } else if (self->session && size <= TL_STREAM_MESSAGE_MAX && tl_stream_is(bytes, size, TL_STREAM_PAYLOAD)) {
     tl_host_counters(host)->limited += ahead > 1;
     if (size > 1 && ahead <= 1) tl_session_receive(host->server, self->session, bytes + 1, size - 1, now);
-  } else if (self->session && size == TL_PING_BYTES && tl_stream_is(bytes, size, TL_STREAM_PONG)) {
+  } else if (self->session && size >= TL_PING_BYTES && tl_stream_is(bytes, size, TL_STREAM_PONG)) {
     self->awaits_pong &= memcmp(bytes + 1, self->ping, sizeof self->ping) != 0;
   } else if (tl_stream_is(bytes, size, TL_STREAM_GOODBYE)) {
     tl_channel_close(self->channel);
     self->channel = NULL;
     disconnect(self, false);
-  } else {
+  } else if (!self->session || !tl_stream_is_unknown(bytes, size)) {
     drop_as_malformed(self);
   }
 }

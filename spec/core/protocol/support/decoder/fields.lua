@@ -11,6 +11,9 @@ local function words(text)
 end
 
 local TYPES = words("bool int float angle vec2 vec3 quat position enum flags string bytes ref list map animation")
+local CLASSES = words("bool int enum flags ref animation real angle quat text collection")
+local CLASS_OF = { float = "real", vec2 = "real", vec3 = "real", position = "real" }
+CLASS_OF.string, CLASS_OF.bytes, CLASS_OF.list, CLASS_OF.map = "text", "text", "collection", "collection"
 local ANIMATIONS = words("idle walk run attack cast hit death jump crouch use fall swim")
 local SMOOTH_LANES = { float = 1, angle = 1, vec2 = 2, vec3 = 3, quat = 4, position = 3 }
 local DEFAULT_STEPS = { angle = 0.1, quat = 0.0001, position = 0.01 }
@@ -21,7 +24,11 @@ local fields = {}
 local function round(value) return math.floor(value + 0.5) end
 
 local function read_field(reader)
-  local field = { name = reader:name(), type = TYPES[reader:u(4) + 1], of = TYPES[reader:u(4) + 1], to = reader:u(2) }
+  local field = { name = reader:name(), type = TYPES[reader:number(3) + 1], of = TYPES[reader:number(0) + 1] }
+  local class, lanes = CLASSES[reader:number(3) + 1], reader:number(1)
+  assert(class == (CLASS_OF[field.type] or field.type), "another class")
+  assert(lanes == (SMOOTH_LANES[field.type] or class == "collection" and 0 or 1), "another width")
+  field.to = reader:number(0)
   local is_flat = reader:bit()
   field.is_team = reader:bit()
   for _, option in ipairs({ "min", "max", "step" }) do
@@ -31,6 +38,7 @@ local function read_field(reader)
   for i = 1, reader:number(0) do
     field.names[i] = reader:name()
   end
+  reader:options()
   field.class = SMOOTH_LANES[field.type] and "smooth" or BULK[field.type] and "bulk" or "discrete"
   field.scalar = (field.type == "list" or field.type == "map") and field.of or field.type
   field.width = is_flat and 2 or SMOOTH_LANES[field.scalar] or 1
@@ -48,6 +56,7 @@ function fields.read_kinds(reader)
     for f = 1, reader:number(2) do
       kinds[k][f] = read_field(reader)
     end
+    reader:options()
   end
   return kinds
 end

@@ -6,7 +6,7 @@ local fields = require("spec.core.protocol.support.decoder.fields")
 local keyframe = require("spec.core.protocol.support.decoder.keyframe")
 
 local RECORDS, CHUNK = 1, 2
-local HELLO, PLAY, PART, END = 0, 5, 8, 9
+local HELLO, BULK, PLAY, PART, END = 0, 1, 5, 8, 9
 local SPECIALS = { [0] = "late", "enter", "leave", "brief" }
 
 local Decoder = {}
@@ -43,12 +43,19 @@ function Decoder:read_message(reader)
     return assert(reader:number(10) > 0 and reader:number(6) and reader:is_at_end(), "an end of another layout")
   end
   if message == HELLO then
-    assert(reader:u(16) == 2, "another version")
+    assert(reader:u(16) == 3, "another version")
+    self.features = reader:number(0)
+    assert(reader:number(0) == 0, "a feature is required")
     self.shift = Reader.length(math.floor(reader:double() / 4))
     self.id = reader:u(64)
     self.kinds = fields.read_kinds(reader)
+    self.inputs = reader:bit() and fields.read_kinds(reader)
+    self.events = reader:bit() and fields.read_kinds(reader)
+    reader:options()
+    assert(reader:is_at_end(), "a hello of another layout")
     return
   end
+  if message ~= BULK then return end
   local slot, tick, mask = self.slots[reader:number(6)], reader:number(16), reader:number(4)
   for f = 1, slot and #slot.kind or 0 do
     if Reader.has_bit(mask, f - 1) then
@@ -115,6 +122,13 @@ function Decoder:take_fragment(sequence, reader)
   self:take(table.concat(self.parts))
 end
 
+local function read_input_ack(reader)
+  local ack = { received = reader:u(16), backlog = reader:number(0), chunk = reader:number(0) }
+  ack.early_chunks, ack.avatar_age = reader:number(0), reader:number(2) > 0 and reader:number(0)
+  ack.handled, ack.handled_age = reader:number(0), reader:number(0)
+  return ack
+end
+
 function Decoder:take(bytes)
   local reader, lags = Reader.new(bytes), {}
   local sequence = reader:expand(15, self.sequence)
@@ -131,7 +145,7 @@ function Decoder:take(bytes)
     for tier = 0, 31 do
       lags[tier] = Reader.has_bit(lagging, tier) and reader:number(3) or nil
     end
-    assert(not reader:bit(), "this client sends nothing that needs a receipt")
+    if reader:bit() then self.input_ack = read_input_ack(reader) end
     if reader:bit() then
       self.audit = { first = reader:number(5), count = reader:number(5), sum = reader:u(32), is_last = reader:bit() }
     end

@@ -61,6 +61,12 @@ function Reader:double() return (binary.unpack("<d", self:text(8))) end
 
 function Reader:name() return self:text(self:u(6)) end
 
+function Reader:options()
+  while self:number(0) ~= 0 do
+    self:text(self:number(2))
+  end
+end
+
 function Reader:varint()
   local low = self:wide_u(7)
   return self:bit() and low + word.lshift(self:varint(), 7) or low

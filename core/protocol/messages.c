@@ -66,6 +66,7 @@ void tl_code_bulk_head(tl_coder c, tl_bulk_head *head) {
   head->slot = tl_code_number(c, head->slot, 6, UINT64_MAX);
   head->tick = tl_code_ticks(c, head->tick, 16);
   head->fields = tl_code_number(c, head->fields, 4, UINT64_MAX);
+  head->is_whole = tl_code_flag(c, head->is_whole);
 }
 
 void tl_code_event_head(tl_coder c, tl_event_head *head) {

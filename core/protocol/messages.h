@@ -81,9 +81,15 @@ typedef struct tl_bulk_head {
   uint64_t slot;
   int64_t tick;
   uint64_t fields;
+  bool is_whole; /* part of a snapshot: the differences are from the empty value */
 } tl_bulk_head;
 
 void tl_code_bulk_head(tl_coder c, tl_bulk_head *head);
+
+/* What stands for such a value in the checksum. The tick is in it, as that decides whether the value is shown. */
+static inline uint32_t tl_bulk_hash(const tl_blob *value, int64_t tick) {
+  return (uint32_t)tl_mix((value ? tl_hash_bytes(value->bytes, value->size) : 0) ^ (uint64_t)tick);
+}
 
 /* Starts a host's event, whose packed fields are the message's tail. A client's event is its packed fields alone. */
 typedef struct tl_event_head {

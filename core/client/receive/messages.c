@@ -36,6 +36,16 @@ static const char *take_hello(tl_client *client, tl_reader *message) {
   return NULL;
 }
 
+static void keep_streamed(tl_bulk_field *bulk, tl_blob *value, int64_t tick, int64_t sequence) {
+  /* The stream is in order, so its last value gives way to this one even if its tick was wrong. */
+  if (bulk->shown && bulk->shown == bulk->streamed) bulk->shown_tick = tl_min(bulk->shown_tick, tick);
+  tl_blob_assign(&bulk->streamed, value);
+  bulk->streamed_tick = tick;
+  bulk->sequence = sequence;
+  bulk->earlier_hash = bulk->hash;
+  bulk->hash = tl_bulk_hash(value, tick);
+}
+
 static const char *take_bulk(tl_client *client, tl_reader *message) {
   client->receive.state_bits += 8 * message->size;
   tl_bulk_head head = {0};
@@ -43,17 +53,20 @@ static const char *take_bulk(tl_client *client, tl_reader *message) {
   tl_replica *replica = tl_replica_in(client, head.slot);
   /* The entity left while its message was under way. */
   if (!replica) return NULL;
-  if (head.fields & ~replica->kind->bulk) return "MALFORMED_MESSAGE";
   if (!tl_replica_reserve_bulk(client, replica)) return "OUT_OF_MEMORY";
-  TL_EACH_BIT (f, head.fields) {
+  message->failed |= (head.fields & ~replica->kind->bulk) != 0;
+  TL_EACH_BIT (f, message->failed ? 0 : head.fields) {
     tl_bulk_field *bulk = &replica->bulk[f];
-    tl_blob *blob = tl_take_difference(message, &client->memory, bulk->streamed, TL_BLOB_MAX);
+    tl_blob *blob = tl_take_difference(message, &client->memory, head.is_whole ? NULL : bulk->streamed, TL_BLOB_MAX);
     message->failed |= !tl_blob_is_valid(&replica->kind->fields.items[f], blob);
-    if (!message->failed) tl_blob_assign(&bulk->streamed, blob), bulk->streamed_tick = head.tick;
+    if (!message->failed) keep_streamed(bulk, blob, head.tick, client->receive.stream_sequence);
     tl_blob_release(blob);
   }
   tl_replica_show_bulk(replica);
-  return message->failed ? "MALFORMED_MESSAGE" : NULL;
+  if (!message->failed) return NULL;
+  if (tl_memory_ran_out()) return "OUT_OF_MEMORY";
+  /* A wrong earlier value can make a sound difference unreadable. */
+  return tl_client_ask_for_snapshot(client), NULL;
 }
 
 static void take_error(tl_client *client, tl_reader *message) {

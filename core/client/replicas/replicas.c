@@ -57,6 +57,15 @@ void tl_replica_show_bulk(tl_replica *replica) {
   }
 }
 
+/* A slot has one message in flight at a time, so the host knows of the last value or of the one before it. */
+uint64_t tl_replica_bulk_checksum(uint64_t sum, const tl_replica *replica, uint64_t apart, int64_t acknowledged) {
+  TL_EACH_BIT (f, apart) {
+    const tl_bulk_field *bulk = replica->bulk ? &replica->bulk[f] : &(tl_bulk_field){0};
+    sum = tl_mix(sum ^ (bulk->sequence <= acknowledged ? bulk->hash : bulk->earlier_hash));
+  }
+  return sum;
+}
+
 void tl_replica_trim(tl_client *client, tl_replica *replica, int64_t acknowledged) {
   double needed_from =
       fmax(client->playback.tick, (double)client->host.tick - HISTORY_SECONDS * client->host.tick_rate);

@@ -33,6 +33,8 @@ typedef struct tl_bulk_field {
   tl_blob *streamed; /* the baseline of the stream's next difference */
   tl_blob *shown;    /* the newest value, whichever way it came */
   int64_t streamed_tick, shown_tick;
+  int64_t sequence;            /* of the packet that completed `streamed` */
+  uint32_t hash, earlier_hash; /* of `streamed`, and of the value before it; 0 if there is none */
 } tl_bulk_field;
 
 /* The start of an animation state. */
@@ -135,6 +137,9 @@ bool tl_replica_reserve_bulk(tl_client *client, tl_replica *replica);
 
 /* Shows the later of the value in the newest keyframe and the one that the stream brought, for each bulk field. */
 void tl_replica_show_bulk(tl_replica *replica);
+
+/* Adds the fields in `apart` to a checksum, each as the host knows it to have arrived. */
+uint64_t tl_replica_bulk_checksum(uint64_t sum, const tl_replica *replica, uint64_t apart, int64_t acknowledged);
 
 /* Prefetches the first `depth` keyframes of several lists side by side, so that their cache misses overlap. It
  * overwrites the array. */

@@ -25,7 +25,9 @@ static void verify_checksum(tl_client *client, const tl_head *head) {
   for (uint32_t slot = head->checksum.first; slot < end; slot++) {
     const tl_replica *replica = tl_replica_in(client, slot);
     const tl_node *base = tl_replica_baseline(replica, head->acknowledged);
-    if (base) sum = tl_keyframe_checksum(sum, replica->id, tl_node_keyframe(base), replica->kind);
+    if (!base) continue;
+    sum = tl_replica_bulk_checksum(sum, replica, tl_node_keyframe(base)->apart, head->acknowledged);
+    sum = tl_keyframe_checksum(sum, replica->id, tl_node_keyframe(base), replica->kind);
   }
   if (tl_checksum_bits(sum) != head->checksum.sum) return tl_client_ask_for_snapshot(client);
   /* No snapshot would clear a slot that the host has never used. */
@@ -159,7 +161,7 @@ bool tl_client_decode(void *context, const uint8_t *bytes, size_t size, double a
   if (has_records) client->receive.state_bits += reader.bits - body_start;
 
   tl_client_apply_updates(client, &head);
-  if (head.body == TL_BODY_CHUNK) tl_client_take_messages(client);
+  if (head.body == TL_BODY_CHUNK) client->receive.stream_sequence = head.sequence, tl_client_take_messages(client);
   if (head.body == TL_BODY_UNRELIABLE) tl_client_take_unreliable(client, tl_tail_of(&reader));
   if (client->receive.has_unconfirmed) confirm_spawns(client, &head);
   take_head(client, &head, arrived);

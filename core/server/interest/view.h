@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "protocol/keyframe.h"
+#include "protocol/messages.h"
 #include "tidelock/host.h"
 #include "world/grid.h"
 
@@ -49,7 +49,10 @@ typedef struct tl_slot {
 typedef struct tl_bulk {
   uint64_t stream_end; /* the last message is delivered once the reliable stream has come this far */
   bool is_waiting;     /* the slot is in the scheduler's `bulk_waiting` */
+  bool must_restate;   /* a snapshot wants its values sent again, whole */
+  tl_bulk_head last;   /* of the last message; zeroed once that is delivered and its values are in `hashes` */
   tl_blob *sent[TL_FIELDS_MAX];
+  uint32_t hashes[TL_FIELDS_MAX]; /* of the values that the client is known to have */
 } tl_bulk;
 
 /* The part of a slot that is seldom read. */

@@ -155,9 +155,10 @@ void tl_session_checksum(const tl_server *server, tl_session *session, tl_slot_c
        at < end && slots[at].state != TL_SLOT_LEAVING && slots[at].state != TL_SLOT_DYING && !slots[at].absolutes_owed;
        at++) {
     const tl_keyframe *keyframe = slots[at].acknowledged[0];
-    if (keyframe)
-      sum = tl_keyframe_checksum(sum, server->world->entities.items[slots[at].entity].id, keyframe,
-                                 tl_keyframe_kind(server->world, keyframe));
+    if (!keyframe) continue;
+    if (keyframe->apart && !tl_bulk_checksum(session, at, keyframe->apart, &sum)) break;
+    sum = tl_keyframe_checksum(sum, server->world->entities.items[slots[at].entity].id, keyframe,
+                               tl_keyframe_kind(server->world, keyframe));
   }
   *checksum = (tl_slot_checksum){first, at - first, tl_checksum_bits(sum), at == session->view.slots.count};
   session->scheduler.checksum_from = at + (at < end);
@@ -177,6 +178,8 @@ void tl_session_send_snapshot(tl_server *server, tl_session *session) {
       *slot = (tl_slot){.state = TL_SLOT_LEAVING}, tl_cold_at(session, i)->entered = tick;
     /* Steps are predicted from two baselines, and both may be wrong. */
     if (slot->state == TL_SLOT_VIEWED) slot->absolutes_owed = 2;
+    tl_bulk *bulk = tl_cold_at(session, i)->bulk;
+    if (bulk) bulk->must_restate = true, tl_bulk_want(server, session, i);
     tl_slot_mark_pending(session, i, tick);
   }
 }

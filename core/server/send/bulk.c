@@ -2,6 +2,21 @@
  * what the stream last carried. A slot has one message in flight at a time, so a busy field costs bounded memory. */
 #include "server/send/send.h"
 
+/* Call it before reading `hashes`, and before the next message. It hashes each value once. */
+static void hash_delivered(const tl_session *session, tl_bulk *bulk) {
+  if (bulk->stream_end > session->link.sender.delivered) return;
+  TL_EACH_BIT (f, bulk->last.fields) bulk->hashes[f] = tl_bulk_hash(bulk->sent[f], bulk->last.tick);
+  bulk->last = (tl_bulk_head){0};
+}
+
+bool tl_bulk_checksum(const tl_session *session, uint32_t index, uint64_t apart, uint64_t *sum) {
+  tl_bulk *bulk = tl_cold_at(session, index)->bulk;
+  if (bulk) hash_delivered(session, bulk);
+  if (bulk && (bulk->must_restate || bulk->last.is_whole)) return false;
+  TL_EACH_BIT (f, apart) *sum = tl_mix(*sum ^ (bulk ? bulk->hashes[f] : 0));
+  return true;
+}
+
 /* Adds more parts of the message that was too large to add at once. */
 static void add_parts(tl_memory *memory, tl_session *session, uint64_t end) {
   tl_sender *sender = &session->link.sender;
@@ -27,10 +42,13 @@ static void send_fields(tl_worker *worker, tl_session *session, uint32_t index, 
     most += tl_difference_bytes_max(tl_blob_size(keyframe->lanes[kind->fields.items[f].lane].blob));
   tl_writer writer;
   if (!tl_sender_begin(world->memory, sender, TL_MESSAGE_BULK, most, &writer)) return;
-  tl_code_bulk_head(TL_WRITING(&writer), &(tl_bulk_head){index, tl_max(keyframe->tick, slot->joined), fields});
+  hash_delivered(session, bulk);
+  bulk->last = (tl_bulk_head){index, tl_max(keyframe->tick, slot->joined), fields, bulk->must_restate};
+  bulk->must_restate = false;
+  tl_code_bulk_head(TL_WRITING(&writer), &bulk->last);
   TL_EACH_BIT (f, fields) {
     tl_blob *blob = keyframe->lanes[kind->fields.items[f].lane].blob;
-    tl_put_difference(&writer, bulk->sent[f], blob);
+    tl_put_difference(&writer, bulk->last.is_whole ? NULL : bulk->sent[f], blob);
     tl_blob_assign(&bulk->sent[f], blob);
   }
   worker->counts.tier_bits[slot->tier] += writer.bits;
@@ -59,9 +77,11 @@ static bulk_progress serve(tl_worker *worker, tl_session *session, uint32_t inde
   if (!slot->acknowledged[0] ||
       (is_ending ? tl_slot_awaits_leaving(server, session, slot) : tl_slot_must_wait(server, session, slot)))
     return NOT_YET;
+  /* The snapshot's entry goes first, since it may replace the client's replica. */
+  if (bulk->must_restate && slot->absolutes_owed && !is_ending) return NOT_YET;
   const tl_keyframe *keyframe = tl_slot_keyframe(server, slot);
   const tl_kind *kind = tl_keyframe_kind(server->world, keyframe);
-  uint64_t fields = 0;
+  uint64_t fields = bulk->must_restate ? keyframe->apart : 0;
   TL_EACH_BIT (f, keyframe->apart)
     fields |= (uint64_t)(keyframe->lanes[kind->fields.items[f].lane].blob != bulk->sent[f]) << f;
   if (!fields) return DONE;
@@ -91,7 +111,7 @@ bool tl_bulk_admit(tl_worker *worker, tl_session *session, size_t bytes) {
       if (!is_in_flight || !tl_heap_push(memory, sent, i, index)) waiting->items[kept++] = index;
       continue;
     }
-    bulk->is_waiting = false;
+    bulk->is_waiting = bulk->must_restate = false;
     if (slot->state == TL_SLOT_DYING) slot->is_withheld = false;
     if (slot->state == TL_SLOT_DRAINING) tl_slot_free(worker, session, index);
   }

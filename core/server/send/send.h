@@ -59,6 +59,9 @@ uint32_t tl_records_pack(tl_worker *worker, tl_session *session, const tl_record
 /* Adds about that many bytes of bulk values to the reliable stream, and returns whether more are ready. */
 bool tl_bulk_admit(tl_worker *worker, tl_session *session, size_t bytes);
 
+/* Adds a slot's fields in `apart` to a checksum. False, with none added, while a snapshot is sending them again. */
+bool tl_bulk_checksum(const tl_session *session, uint32_t slot, uint64_t apart, uint64_t *sum);
+
 /* ---- acks.c ---- */
 
 /* Acts on the acknowledgements that have come since the last tick. */

@@ -57,9 +57,11 @@ function Decoder:read_message(reader)
   end
   if message ~= BULK then return end
   local slot, tick, mask = self.slots[reader:number(6)], reader:number(16), reader:number(4)
+  local is_whole = reader:bit()
   for f = 1, slot and #slot.kind or 0 do
     if Reader.has_bit(mask, f - 1) then
-      slot.streamed[f] = { tick = tick, bytes = reader:difference(slot.streamed[f] and slot.streamed[f].bytes or "") }
+      local old = not is_whole and slot.streamed[f] and slot.streamed[f].bytes or ""
+      slot.streamed[f] = { tick = tick, bytes = reader:difference(old) }
       self.seen.bulk = true
     end
   end

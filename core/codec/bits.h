@@ -47,7 +47,7 @@ TL_INLINE unsigned tl_number_width(uint64_t value, unsigned order) {
   return 2 * length + order + !length;
 }
 
-TL_INLINE void tl_put_number(tl_writer *writer, uint64_t value, unsigned order) {
+TL_SHARED_INLINE void tl_put_number(tl_writer *writer, uint64_t value, unsigned order) {
   unsigned length = tl_bit_length(value >> order), width = tl_number_width(value, order);
   if (width > 56)
     tl_put_long_number(writer, value, order);
@@ -89,14 +89,14 @@ uint64_t tl_take_wide(tl_reader *reader, unsigned width);
 uint64_t tl_take_long_number(tl_reader *reader, unsigned order);
 void tl_take_bytes(tl_reader *reader, void *bytes, size_t size);
 
-TL_INLINE uint64_t tl_take_number(tl_reader *reader, unsigned order) {
+TL_SHARED_INLINE uint64_t tl_take_number(tl_reader *reader, unsigned order) {
   unsigned length = tl_lowest_bit(tl_peek(reader) | TL_BIT(56)), rest = length + order - (length > 0);
   if (length + 1 + rest > 56) return tl_take_long_number(reader, order);
   return tl_take(reader, length + 1 + rest) >> (length + 1) | (uint64_t)(length > 0) << rest;
 }
 
 /* A number that fails the reader, and reads as 0, if it is above `most`. */
-TL_INLINE uint64_t tl_take_bounded(tl_reader *reader, unsigned order, uint64_t most) {
+TL_SHARED_INLINE uint64_t tl_take_bounded(tl_reader *reader, unsigned order, uint64_t most) {
   uint64_t value = tl_take_number(reader, order);
   reader->failed |= value > most;
   return reader->failed ? 0 : value;

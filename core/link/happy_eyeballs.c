@@ -83,6 +83,7 @@ size_t tl_happy_eyeballs_receive(tl_happy_eyeballs *race, uint32_t index, const 
   bool was_greeted = race->stages[index] == GREETED;
   if (was_greeted && tl_stream_is(bytes, size, TL_STREAM_GREETING))
     return choose(race, index), tl_stream_client_receive(race->connection, bytes, size, now);
+  if (was_greeted && tl_stream_is_unknown(bytes, size)) return 0;
   const char *goodbye = tl_goodbye_read(bytes, size);
   if (was_greeted && goodbye && !race->is_refused)
     race->is_refused = true, race->refused_at = now, race->reason = goodbye;

@@ -1,6 +1,7 @@
 /* Creates and destroys a host: checks its options, and connects its server to the game's callbacks and the policy. */
 #include "host/host.h"
 
+#include "base/crypto.h"
 #include "formats/actor.h"
 #include "uv/thread.h"
 #include "world/history.h"
@@ -126,6 +127,24 @@ static tl_status copy_types(const tl_host *host, const tl_schema *given, const c
   return status;
 }
 
+/* ---- Ids ---- */
+
+static void draw_key(tl_id_source *source) {
+  randombytes_buf(source->key, sizeof source->key);
+  tl_id_source_hide(source);
+}
+
+void tl_host_repeat_ids(tl_host *host) {
+  tl_id_source *sources[] = {&host->world.ids, tl_server_client_ids(host->server)};
+  for (size_t i = 0; i < TL_COUNT(sources); i++) sources[i]->is_secret &= sources[i]->count != 0;
+}
+
+void tl_host_hide_ids(tl_host *host) {
+  if (tl_host_is_simulated(host)) return;
+  tl_id_source_hide(&host->world.ids);
+  tl_id_source_hide(tl_server_client_ids(host->server));
+}
+
 /* ---- Creating and destroying ---- */
 
 /* After a failure at any step, tl_host_destroy frees what has been made. */
@@ -154,6 +173,9 @@ static tl_status start(tl_host *host, const tl_host_options *given, tl_error *er
   host->server = tl_server_create(&host->world, tl_host_policy(host)->rules,
                                   &(tl_server_options){options->inputs, options->events, options->max_event, hooks});
   if (!host->server) return tl_fail_memory(error);
+  TL_TRY(tl_crypto_start(error));
+  draw_key(&host->world.ids);
+  draw_key(tl_server_client_ids(host->server));
   tl_policies_check(host);
 
   tl_watch_memory();

@@ -1,6 +1,7 @@
 #include "protocol/message_fields.h"
 
 #include "base/error.h"
+#include "protocol/ids.h"
 
 /* Events and inputs have schemas of their own, with larger blobs. */
 static bool is_write(const tl_schema *schema) { return schema->blob_max == TL_BLOB_MAX; }
@@ -24,6 +25,7 @@ static void put_field(tl_writer *writer, const tl_field *field, const tl_lane *l
     if (lanes->blob) tl_put_bytes(writer, lanes->blob->bytes, lanes->blob->size);
     return;
   }
+  if (field->type_class == TL_CLASS_REF) return (void)tl_code_id(TL_WRITING(writer), (uint64_t)lanes->number);
   for (unsigned i = 0; i < field->width; i++) {
     int64_t fallback = field->type_class == TL_CLASS_ROTATION && i == 3 ? llround(field->per_unit)
                                                                         : tl_clamp(0, field->low, field->high);
@@ -72,6 +74,7 @@ static void take_field(tl_memory *memory, tl_reader *reader, const tl_field *fie
     reader->failed |= !tl_blob_is_valid(field, lanes->blob);
     return;
   }
+  if (field->type_class == TL_CLASS_REF) return (void)(lanes->number = (int64_t)tl_code_id(TL_READING(reader), 0));
   for (unsigned i = 0; i < field->width; i++) {
     int64_t number = lanes[i].number = tl_unzigzag(tl_take_number(reader, 4));
     reader->failed |=

@@ -1,6 +1,6 @@
 /* The fields of an event or input, packed whole: number(2) of its kind, then for each field in lane order either
- * signed(4) of each lane in steps, or number(4) of a size and that many bytes. In a write, each field comes after a
- * bit that says whether it is there. A reader ignores whatever follows the last field. */
+ * signed(4) of each lane in steps, an id (ids.h), or number(4) of a size and that many bytes. In a write, each field
+ * comes after a bit that says whether it is there. A reader ignores whatever follows the last field. */
 #pragma once
 
 #include "schema/state_buffer.h"

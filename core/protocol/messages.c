@@ -1,5 +1,6 @@
 #include "protocol/messages.h"
 
+#include "protocol/ids.h"
 #include "protocol/message_fields.h"
 #include "protocol/options.h"
 
@@ -71,7 +72,7 @@ void tl_code_bulk_head(tl_coder c, tl_bulk_head *head) {
 
 void tl_code_event_head(tl_coder c, tl_event_head *head) {
   head->tick = (int64_t)tl_code_bits(c, (uint64_t)head->tick, TL_FULL_TICK_BITS);
-  head->about = tl_code_number(c, head->about, 0, UINT64_MAX);
+  head->about = tl_code_id(c, head->about);
 }
 
 tl_event_head tl_event_head_of(const uint8_t *message, size_t size, tl_reader *fields) {
@@ -87,7 +88,7 @@ void tl_event_set_tick(uint8_t *message, int64_t tick) {
 }
 
 void tl_code_play(tl_coder c, tl_play_message *play) {
-  play->id = tl_code_number(c, play->id, 10, UINT64_MAX);
+  play->id = tl_code_id(c, play->id);
   play->tick = tl_code_ticks(c, play->tick, 16);
   play->state = (uint8_t)tl_code_bits(c, play->state, 8);
   play->duration = tl_code_ticks(c, play->duration, 4);
@@ -100,7 +101,7 @@ void tl_code_part_head(tl_coder c, tl_part_head *head) {
 }
 
 void tl_code_end_marker(tl_coder c, tl_end_marker *marker) {
-  marker->id = tl_code_number(c, marker->id, 10, UINT64_MAX);
+  marker->id = tl_code_id(c, marker->id);
   marker->slot = tl_code_number(c, marker->slot, 6, UINT64_MAX);
 }
 
@@ -108,7 +109,7 @@ void tl_code_write_request(tl_coder c, tl_write_request *request, int64_t near_s
   tl_code_message_type(c, TL_MESSAGE_WRITE_REQUEST);
   request->verb = (tl_verb)tl_min((int64_t)tl_code_number(c, request->verb, 0, INT64_MAX), TL_VERBS);
   request->sequence = tl_code_counter(c, request->sequence, TL_COUNTER_BITS, near_sequence);
-  request->id = tl_code_number(c, request->id, 10, UINT64_MAX);
+  request->id = tl_code_id(c, request->id);
   request->date = tl_code_counter(c, request->date, TL_DRAWN_BITS, near_tick * TL_DRAWN_PARTS);
   int64_t tick = request->date / TL_DRAWN_PARTS;
   request->seen = tick - tl_code_signed(c, tick - request->seen, 4);
@@ -119,5 +120,5 @@ void tl_code_answer(tl_coder c, tl_answer_message *message) {
   message->answer = (tl_answer)tl_min((int64_t)tl_code_bits(c, message->answer, 8), TL_ANSWERS);
   message->sequence = tl_code_bits(c, message->sequence, 48);
   message->tick = (int64_t)tl_code_bits(c, (uint64_t)message->tick, TL_FULL_TICK_BITS);
-  message->id = tl_code_number(c, message->id, 10, UINT64_MAX);
+  message->id = tl_code_id(c, message->id);
 }

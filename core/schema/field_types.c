@@ -19,7 +19,7 @@ const tl_field_type tl_field_types[] = {
     [TL_FLAGS] = {"flags", TL_CLASS_FLAGS, 1, ELEMENT, ANY_INTEGER, .code_order = 2, .values_max = 64},
     [TL_STRING] = {"string", TL_CLASS_TEXT, 1, .traits = ELEMENT | MAX | TEAM},
     [TL_BYTES] = {"bytes", TL_CLASS_TEXT, 1, .traits = ELEMENT | MAX | TL_TYPE_BINARY},
-    [TL_REF] = {"ref", TL_CLASS_REF, 1, ELEMENT, ANY_INTEGER, .code_order = 10},
+    [TL_REF] = {"ref", TL_CLASS_REF, 1, ELEMENT, ANY_INTEGER},
     [TL_LIST] = {"list", .type_class = TL_CLASS_COLLECTION},
     [TL_MAP] = {"map", .type_class = TL_CLASS_COLLECTION},
     [TL_ANIMATION] = {"animation", TL_CLASS_ANIMATION, 1, .high = TL_STATES_MAX - 1},

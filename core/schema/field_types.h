@@ -55,11 +55,11 @@ enum {
 typedef struct tl_field_type {
   const char *name;
   uint16_t type_class;
-  uint8_t width;       /* components */
-  uint8_t traits;      /* TL_TYPE_ bits */
-  uint16_t values_max; /* names that `values` may give */
-  uint8_t code_order;  /* the k of the number(k) that codes an integer, enum, flags or ref; see codec/bits.h */
-  int64_t low, high;   /* the range of a lane, in steps if it is smooth. Options may narrow it. */
+  uint8_t width;                   /* components */
+  uint8_t traits;                  /* TL_TYPE_ bits */
+  uint16_t values_max;             /* names that `values` may give */
+  uint8_t code_order;              /* the k of the number(k) that codes an integer, enum or flags; see codec/bits.h */
+  int64_t low, high;               /* the range of a lane, in steps if it is smooth. Options may narrow it. */
   double step, step_min, step_max; /* of a smooth type: the default step, and the range that `step` may have */
 } tl_field_type;
 

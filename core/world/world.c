@@ -85,7 +85,7 @@ static void set_defaults(tl_entity *entity, const tl_kind *kind) {
 uint32_t tl_world_add(tl_world *world, const tl_kind *kind, tl_id chosen_id) {
   TL_ASSERT(world->live_count < world->live_max && !tl_world_find(world, chosen_id));
   tl_id id = chosen_id;
-  while (!id || tl_world_find(world, id)) id = ++world->last_id;
+  while (!id || tl_world_find(world, id)) id = tl_id_source_next(&world->ids, TL_ENTITY_ID_BITS);
   tl_indexes *free_indexes = &world->free_indexes;
   uint32_t index = free_indexes->count ? free_indexes->items[--free_indexes->count] : world->entities.count++;
   tl_pool *rows = &world->rows[kind->index];

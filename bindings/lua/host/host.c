@@ -31,10 +31,11 @@ static double fuel_limit(lua_State *L, const char *name) { return tl_lua_number_
 #define READ_LIMIT(name, type) options.name = type##_limit(L, #name);
 
 int tl_lua_host_create(lua_State *L) {
-  tl_lua_check_options(L, 1, "tl.host",
-                       TL_LUA_NAMES(TL_LUA_GAME_LIMITS(TL_LUA_LIMIT_NAME) "schema", "policy", "tick_rate",
-                                    "max_clients", "start", "tick", "join", "leave", "log", "inputs", "events", "step",
-                                    "input", "event", "history", "grace", "latency_warning", "admit", "threads"));
+  tl_lua_check_options(
+      L, 1, "tl.host",
+      TL_LUA_NAMES(TL_LUA_GAME_LIMITS(TL_LUA_LIMIT_NAME) "schema", "policy", "tick_rate", "max_clients", "start",
+                   "tick", "join", "leave", "log", "inputs", "events", "step", "input", "event", "history", "grace",
+                   "latency_warning", "admit", "threads", "secret_ids"));
   lua_settop(L, 1);
   tl_lua_module *module = tl_lua_module_of(L);
   lua_getfield(L, 1, "schema");
@@ -49,6 +50,7 @@ int tl_lua_host_create(lua_State *L) {
                              .threads = tl_lua_count_option(L, 1, "threads", TL_THREAD_POOL_MAX),
                              .loop = module->loop};
   TL_LUA_GAME_LIMITS(READ_LIMIT)
+  bool has_secret_ids = tl_lua_boolean_option(L, 1, "secret_ids");
   if (lua_getfield(L, 1, "inputs") != LUA_TNIL) options.inputs = tl_lua_to_schema(L, lua_gettop(L), "inputs");
   if (lua_getfield(L, 1, "events") != LUA_TNIL) options.events = tl_lua_to_schema(L, lua_gettop(L), "events");
   lua_getfield(L, 1, "step");
@@ -62,6 +64,8 @@ int tl_lua_host_create(lua_State *L) {
   bool is_outermost = tl_lua_try_begin_callbacks(L, module);
   tl_status status = tl_host_create(&options, &self->host, &error);
   if (status == TL_OK) tl_host_hold_ticks(self->host, &module->is_stopping);
+  /* The game may spawn now and call tl.sim later, so ids are repeatable until real clients can come. */
+  if (status == TL_OK && !has_secret_ids) tl_host_repeat_ids(self->host);
   if (is_outermost) tl_lua_end_callbacks(L, module);
   if (status != TL_OK) return tl_lua_fail(L, &error);
   if (lua_getfield(L, 1, "start") == LUA_TNIL) return lua_pop(L, 1), 1;

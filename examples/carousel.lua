@@ -4,7 +4,7 @@ local HORSES = 8
 local RADIUS = 5
 local DEGREES_PER_SECOND = 30
 
-local horses, turned = {}, 0
+local horses, turned, riders = {}, 0, 0
 
 ---@param number integer
 ---@return table<string, any>
@@ -37,7 +37,8 @@ return {
   end,
   join = function(host, client)
     -- A rider's position is relative to the horse, so riding costs no bytes.
-    local horse = horses[client.id % HORSES + 1]
+    riders = riders + 1
+    local horse = horses[riders % HORSES + 1]
     return (host:spawn("rider", { parent = horse, position = { 0, 0, 1 }, name = client.identity, tickets = 3 }))
   end,
   leave = function(host, client)

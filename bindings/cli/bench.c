@@ -25,7 +25,7 @@ typedef struct crowd_bench {
   tl_sim *sim;
   tl_crowd *crowd;
   double *history;     /* the true positions of the people who move, in the last HISTORY ticks */
-  uint32_t *person_of; /* an index in the crowd, by entity id less the first person's */
+  uint32_t *person_of; /* an index in the crowd, by the entity's index less 1 */
   size_t client_count, decoder_count;
   tl_sim_connection *decoders[DECODERS]; /* only these clients decode what they are sent */
   double visible_sum, visible_samples;
@@ -53,7 +53,8 @@ static size_t history_bytes(const crowd_bench *b) { return sizeof(double) * HIST
 
 static void index_people(crowd_bench *b) {
   b->person_of = lua_newuserdatauv(b->L, sizeof *b->person_of * b->crowd->count, 0);
-  for (uint32_t i = 0; i < b->crowd->count; i++) b->person_of[b->crowd->ids[i] - b->crowd->ids[0]] = i;
+  for (uint32_t i = 0; i < b->crowd->count; i++)
+    b->person_of[tl_world_find(tl_host_world(b->host), b->crowd->ids[i]) - 1] = i;
 }
 
 static void connect_clients(crowd_bench *b) {
@@ -76,7 +77,7 @@ static void measure_errors(crowd_bench *b, const tl_sim_connection *link) {
     tl_id id = tl_host_world(b->host)->entities.items[slot.entity].id;
     const tl_state *state = slot.entity ? tl_client_sample(link->client, id) : NULL;
     if (!state) continue;
-    size_t person = b->person_of[id - b->crowd->ids[0]];
+    size_t person = b->person_of[slot.entity - 1];
     TL_ASSERT(person < b->crowd->count && b->crowd->ids[person] == id);
     bool moves = person < b->crowd->moving;
     const double *before = moves ? positions_at(b, (int64_t)drawn) : b->crowd->positions,

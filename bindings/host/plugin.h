@@ -71,6 +71,11 @@ bool tl_host_simulate_time(tl_host *host);
 bool tl_host_is_simulated(const tl_host *host);
 void tl_host_step(tl_host *host, double now);
 
+/* A new host's ids are secret. The first call makes them the same in every run, unless it has chosen some already. The
+ * second makes the later ones secret again, unless the host is simulated. */
+void tl_host_repeat_ids(tl_host *host);
+void tl_host_hide_ids(tl_host *host);
+
 /* For a language binding. */
 
 void tl_host_hold_ticks(tl_host *host, const bool *is_held); /* no tick begins while *is_held is true */

@@ -142,7 +142,7 @@ void tl_put_page_status(tl_json_writer *out, const tl_timeline *timeline, const 
   put_decisions(out, &tl_server_write_totals(server)->conflicts);
   if (!sent->has_kinds) put_kinds(out, tl_host_world(host)->schema);
   /* The list's version rises whenever a client joins or leaves, and is never the 0 of a new page. */
-  uint64_t joined = tl_server_last_client_id(server), left = joined - tl_server_session_count(server);
+  uint64_t joined = tl_server_client_ids(server)->count, left = joined - tl_server_session_count(server);
   if (sent->client_list_version != 1 + joined + left) put_clients(out, server);
   tl_json_put(out, "}");
   *sent = (tl_page_progress){timeline->summary_count, timeline->change_count, 1 + joined + left, .has_kinds = true};

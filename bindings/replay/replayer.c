@@ -307,7 +307,7 @@ tl_status tl_recording_seek(tl_recording *self, tl_host *host, uint64_t tick, tl
   TL_TRY(map_kinds(self, host, error));
   tl_host_set_driver(host, self);
   /* A live client must not get the id of a recorded one, or it would own that client's entities. */
-  tl_server_skip_client_ids(tl_host_server(host), self->reader.world.last_client);
+  tl_id_source_skip(tl_server_client_ids(tl_host_server(host)), TL_CLIENT_ID_BITS, self->reader.world.last_client);
   TL_TRY(tl_recording_reader_seek(&self->reader, tick, error));
   TL_TRY(apply_tick(self, host, true, 1, error));
   self->host = host;

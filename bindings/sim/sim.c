@@ -12,6 +12,7 @@ const tl_conditions tl_named_links[] = {
 
 tl_status tl_sim_init(tl_sim *sim, tl_host *host, uint64_t seed, tl_error *error) {
   if (!tl_host_simulate_time(host)) return tl_fail(error, TL_INVALID, "the host is already listening or simulated");
+  tl_host_repeat_ids(host);
   *sim = (tl_sim){
       .host = host, .seed = seed, .now = (double)tl_host_world(host)->tick / tl_host_settings(host)->tick_rate};
   return TL_OK;
@@ -117,7 +118,7 @@ tl_status tl_sim_connect(tl_sim *sim, const tl_client_info *who, tl_conditions c
     destroy_connection(connection);
     return tl_fail_memory(error);
   }
-  uint64_t stream = tl_mix(sim->seed) + 2 * tl_player_of(connection->session)->id;
+  uint64_t stream = tl_mix(sim->seed) + 2 * tl_server_client_ids(tl_host_server(sim->host))->count;
   connection->down = (tl_simulated_link){.conditions = conditions, .random = tl_mix(stream)};
   connection->up = (tl_simulated_link){.conditions = conditions, .random = tl_mix(stream + 1)};
   if (connection->client) connection->client->stats.id = tl_player_of(connection->session)->id;

@@ -102,8 +102,7 @@ uint32_t tl_server_session_count(const tl_server *server);
 tl_session *tl_server_session(const tl_server *server, uint32_t index);
 tl_session *tl_session_find(const tl_server *server, tl_client_id id); /* or NULL */
 tl_status tl_session_require(const tl_server *server, tl_client_id id, tl_session **session, tl_error *error);
-tl_client_id tl_server_last_client_id(const tl_server *server);
-void tl_server_skip_client_ids(tl_server *server, tl_client_id through); /* no later client gets one of these */
+tl_id_source *tl_server_client_ids(const tl_server *server);
 
 /* NULL when out of memory. The caller then gives the player a transport. */
 tl_session *tl_session_open(tl_server *server, const char *identity, const char *role, const tl_sink *sink);

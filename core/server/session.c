@@ -67,8 +67,8 @@ tl_session *tl_session_open(tl_server *server, const char *identity, const char 
   tl_memory *memory = server->world->memory;
   tl_session *session = tl_allocate(memory, sizeof *session);
   if (!session) return NULL;
-  session->player = (tl_player){server->last_client_id + 1, .identity = session->identity_text,
-                                .role = session->role_text, .sink = sink};
+  session->player = (tl_player){tl_id_source_next(&server->client_ids, TL_CLIENT_ID_BITS),
+                                .identity = session->identity_text, .role = session->role_text, .sink = sink};
   session->interest.viewpoints = session->interest.viewpoint_storage;
   snprintf(session->identity_text, sizeof session->identity_text, "%s", identity);
   snprintf(session->role_text, sizeof session->role_text, "%s", role);
@@ -76,7 +76,7 @@ tl_session *tl_session_open(tl_server *server, const char *identity, const char 
   if (!begin_connection(server, session) || !tl_world_reserve_owners(server->world, server->sessions.count + 1) ||
       !tl_map_reserve(memory, &server->session_of, 1) || !tl_push(memory, &server->sessions, session))
     return end_connection(server, session), tl_release(session), NULL;
-  tl_map_put(memory, &server->session_of, ++server->last_client_id, server->sessions.count);
+  tl_map_put(memory, &server->session_of, session->player.id, server->sessions.count);
   server->unsorted_count++;
   return session;
 }
@@ -97,13 +97,9 @@ tl_session *tl_server_session(const tl_server *server, uint32_t index) {
   return server->sessions.items[index];
 }
 
-tl_client_id tl_server_last_client_id(const tl_server *server) { return server->last_client_id; }
+tl_id_source *tl_server_client_ids(const tl_server *server) { return (tl_id_source *)&server->client_ids; }
 tl_player *tl_player_of(const tl_session *session) { return (tl_player *)&session->player; }
 void tl_session_set_rtt(tl_session *session, double seconds) { session->link.rtt = seconds; }
-
-void tl_server_skip_client_ids(tl_server *server, tl_client_id through) {
-  if (server->last_client_id < through) server->last_client_id = through;
-}
 
 tl_client_info tl_session_info(const tl_server *server, const tl_session *session) {
   const tl_player *player = &session->player;

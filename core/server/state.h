@@ -92,7 +92,7 @@ struct tl_server {
   TL_ARRAY(tl_session *) sessions;
   uint32_t unsorted_count;
   tl_map session_of; /* from a client's id to its place in `sessions` + 1 */
-  tl_client_id last_client_id;
+  tl_id_source client_ids;
 
   /* The entity pass */
   tl_tracks tracks;

@@ -9,6 +9,7 @@
 #include "base/thread_pool.h"
 #include "schema/state_buffer.h"
 #include "world/grid.h"
+#include "world/id_source.h"
 
 /* What has happened to an entity since the last tick. */
 enum {
@@ -76,7 +77,7 @@ typedef struct tl_world {
   int64_t tick; /* the last one sent; changes belong to the next */
   uint32_t live_count, live_max;
   uint32_t state_max; /* the most bytes in an entity's bulk fields */
-  tl_id last_id;
+  tl_id_source ids;
   TL_ARRAY(tl_entity) entities;
   tl_indexes free_indexes, column_indexes;
   tl_words awake;                  /* entities that the next tick must visit */

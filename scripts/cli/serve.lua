@@ -48,6 +48,7 @@ local function create_host(values, game, observer, log)
   for _, name in ipairs({ "start", "tick", "join", "leave" }) do
     options[name] = chain(parts, name)
   end
+  options.secret_ids = true
   return world.host(options)
 end
 

@@ -128,6 +128,7 @@ static int listen_on(lua_State *L) {
   const char *bound;
   tl_error error;
   tl_host *host = tl_lua_host_of(L);
+  tl_host_hide_ids(host);
   tl_status status = tl_host_listen(host, &options, &bound, &error);
   /* A host that was closed may still hold the port. */
   if (status == TL_IO && tl_lua_destroy_draining_hosts(tl_lua_module_of(L)))
@@ -191,7 +192,9 @@ static int attach(lua_State *L) {
   /* The host keeps the sender alive until the client leaves. The game's `join` may raise before the client's id is
    * returned, so the sender is stored first, under the id that comes next. */
   lua_getiuservalue(L, 1, TL_LUA_HOST_SENDERS);
-  lua_Integer expected = (lua_Integer)tl_server_last_client_id(tl_host_server(host->host)) + 1;
+  tl_host_hide_ids(host->host);
+  tl_id_source ids = *tl_server_client_ids(tl_host_server(host->host));
+  lua_Integer expected = (lua_Integer)tl_id_source_next(&ids, TL_CLIENT_ID_BITS);
   lua_pushvalue(L, -2), lua_rawseti(L, -2, expected);
   tl_client_id client;
   tl_error error;

@@ -105,6 +105,7 @@
 ---@field tick_rate? number
 ---@field max_clients? integer
 ---@field threads? integer that share each tick
+---@field secret_ids? boolean from the start, and not only once the host listens
 ---@field grace? number how long a client that will reconnect keeps its place
 ---@field latency_warning? number a longer round trip is logged
 ---@field log? fun(host: tidelock.Host, line: string, level: "info"|"warning"|"error")

@@ -3,7 +3,7 @@
  * how far each lane is from where the acknowledged keyframes predict it. */
 #include "protocol/keyframe_codec.h"
 
-#include "protocol/coder.h"
+#include "protocol/ids.h"
 #include "schema/value.h"
 
 enum { GROUP = 8, STEP_AGE_MAX = 4096, STEP_SPAN_MAX = 32768, RATIO_SHIFT = 16, GAIN_SHIFT = 8, ORDER_MAX = 50 };
@@ -236,8 +236,9 @@ TL_INLINE bool code_header(tl_coder c, const tl_keyframe_context *context, tl_ke
   uint64_t tier = code_if_changed(c, keyframe->tier, base->tier, 1, TL_TIERS_MAX - 1);
   uint64_t period = code_if_changed(c, keyframe->period, base->period, 2, TL_PERIOD_MAX);
   uint64_t audience = code_if_changed(c, keyframe->audience, base->audience, 2, TL_AUDIENCES - 1);
-  tl_client_id owner = code_if_changed(c, keyframe->owner, base->owner, 6, UINT64_MAX);
-  tl_id parent = code_if_changed(c, keyframe->parent, base->parent, 10, UINT64_MAX);
+  tl_client_id owner =
+      tl_code_flag(c, keyframe->owner != base->owner) ? tl_code_client_id(c, keyframe->owner) : base->owner;
+  tl_id parent = tl_code_flag(c, keyframe->parent != base->parent) ? tl_code_id(c, keyframe->parent) : base->parent;
   bool jumped = tl_code_bits(c, keyframe->jumped > context->jumps_after, 1);
   uint64_t jump_age = jumped ? tl_code_number(c, (uint64_t)(context->tick - keyframe->jumped), 0, TL_BIT(48)) : 0;
   if (c.reads) {
@@ -264,8 +265,7 @@ TL_INLINE uint64_t code_field_list(tl_coder c, uint64_t listed, uint64_t visible
 
 TL_INLINE int64_t code_discrete(tl_coder c, const tl_field *field, int64_t value, int64_t base) {
   if (field->type_class == TL_CLASS_BOOL) return !base;
-  if (field->type_class == TL_CLASS_REF)
-    return (int64_t)tl_code_number(c, (uint64_t)value, field->code_order, UINT64_MAX);
+  if (field->type_class == TL_CLASS_REF) return (int64_t)tl_code_id(c, (uint64_t)value);
   if (field->type_class == TL_CLASS_FLAGS)
     return base ^ (int64_t)tl_code_number(c, (uint64_t)(value ^ base), field->code_order, UINT64_MAX);
   /* The difference is never 0, so its code is shifted down by one. */

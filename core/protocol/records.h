@@ -2,6 +2,7 @@
  * The keyframes inside records are in keyframe_codec.h. All is inline, as it runs once for every record. */
 #pragma once
 
+#include "protocol/ids.h"
 #include "protocol/packet.h"
 
 /* A record starts with the bit 1 if it is a plain difference, with 01 if it lists changes, and otherwise with 001, one
@@ -70,7 +71,7 @@ typedef struct tl_record_head {
 /* What follows the age in an enter or brief record. */
 TL_INLINE void tl_code_entry(tl_coder c, tl_record_head *head, uint32_t kind_count) {
   if (head->type == TL_RECORD_BRIEF) head->end_age = tl_code_ticks(c, head->end_age, 0);
-  head->id = tl_code_number(c, head->id, 10, UINT64_MAX);
+  head->id = tl_code_id(c, head->id);
   head->kind = (uint32_t)tl_code_bits(c, head->kind, tl_bit_length(kind_count - 1));
   if ((head->has_birth = tl_code_flag(c, head->has_birth))) head->birth_age = tl_code_ticks(c, head->birth_age, 0);
   tl_code_require(c, head->id && head->kind < kind_count);

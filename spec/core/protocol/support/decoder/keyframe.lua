@@ -8,7 +8,7 @@ local OTHER_MODES = {
   stepping = { "resting", "gliding" },
   gliding = { "resting", "stepping" },
 }
-local HEADER = { { "tier", 1 }, { "period", 2 }, { "audience", 2 }, { "owner", 6 }, { "parent", 10 } }
+local HEADER = { { "tier", 1 }, { "period", 2 }, { "audience", 2 } }
 local BLANK_FIELD = { 0, 0, 0, 0, mode = "resting", grain = 1, bytes = "" }
 
 local keyframe = {}
@@ -100,7 +100,7 @@ end
 function read.discrete(reader, field, listed, b)
   if not listed then return b end
   if field.type == "bool" then return { 1 - b[1] } end
-  if field.type == "ref" then return { reader:number(10) } end
+  if field.type == "ref" then return { reader:id() } end
   if field.type == "flags" then return { word.value(word.bxor(word.of(b[1]), reader:wide_number(2))) } end
   if field.type == "animation" then
     return { b[1] + reader:signed(2), age = reader:number(1), is_logged = reader:bit() }
@@ -136,6 +136,8 @@ function keyframe.read(reader, context, is_plain)
   for _, item in ipairs(HEADER) do
     key[item[1]] = has_header and reader:changed(item[2], base[item[1]]) or base[item[1]]
   end
+  key.owner = has_header and reader:bit() and reader:client_id() or base.owner
+  key.parent = has_header and reader:bit() and reader:id() or base.parent
   context.age, context.jumps = key.tick - base.tick, has_header and reader:bit()
   if context.jumps then key.jumped = key.tick - reader:number(0) end
   local function is_visible(field) return field.to ~= 3 and word.band(key.audience, field.to) == field.to end

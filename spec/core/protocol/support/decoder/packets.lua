@@ -21,7 +21,7 @@ end
 
 -- "On the wire" in docs/animation.md.
 function Decoder:read_play(reader)
-  local _, tick = reader:number(10), reader:number(16)
+  local _, tick = reader:id(), reader:number(16)
   reader:u(8)
   if reader:number(4) > 0 then reader:u(8) end
   assert(tick <= self.tick and reader:is_at_end(), "a play of another layout")
@@ -40,7 +40,7 @@ function Decoder:read_message(reader)
   if message == PLAY then return self:read_play(reader) end
   if message == PART then return self:read_part(reader) end
   if message == END then
-    return assert(reader:number(10) > 0 and reader:number(6) and reader:is_at_end(), "an end of another layout")
+    return assert(reader:id() > 0 and reader:number(6) and reader:is_at_end(), "an end of another layout")
   end
   if message == HELLO then
     assert(reader:u(16) == 3, "another version")
@@ -100,7 +100,7 @@ function Decoder:read_record(reader, index, acknowledged)
   if form == "late" then form = reader:bit() and "plain" or assert(reader:bit()) and "listing" end
   if form == "brief" then reader:number(0) end
   if form == "enter" or form == "brief" then
-    local id, kind = reader:number(10), self.kinds[reader:u(Reader.length(#self.kinds - 1)) + 1]
+    local id, kind = reader:id(), self.kinds[reader:u(Reader.length(#self.kinds - 1)) + 1]
     if reader:bit() then reader:number(0) end
     slot = slot or { id = id, kind = kind, streamed = {} }
     self:read_key(reader, slot, { tick = tick, base = keyframe.blank }, false)

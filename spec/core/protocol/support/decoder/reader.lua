@@ -44,6 +44,10 @@ function Reader:signed(order) return word.value(Reader.unzigzag(self:wide_number
 
 function Reader:changed(order, old) return self:bit() and self:number(order) or old end
 
+function Reader:id() return self:bit() and 0x80000000 + self:u(31) or self:number(6) end
+
+function Reader:client_id() return self:bit() and 0x8000000 + self:u(27) or self:number(0) end
+
 function Reader:expand(width, near)
   local half = math.floor(2 ^ (width - 1))
   return near + (self:u(width) - near + half) % (2 * half) - half

@@ -98,7 +98,9 @@ static tl_id join(void *context, tl_host *host, const tl_client_info *client) {
   (void)context;
   tl_id id = 0;
   touch_text(client->identity), touch_text(client->role);
-  tl_host_spawn(host, "player", VALUES({"id", tl_int(FIRST_AVATAR - 1 + (int64_t)client->id)}), &id, NULL);
+  tl_host_spawn(host, "player",
+                VALUES({"id", tl_int(FIRST_AVATAR - 1 + (int64_t)tl_server_client_ids(host->server)->count)}), &id,
+                NULL);
   return id;
 }
 

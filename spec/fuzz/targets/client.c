@@ -1,4 +1,5 @@
 /* A hostile host, behind the encryption, against a client that acts and reads all that it is shown. */
+#include "../../support/later_hello.h"
 #include "../game.h"
 
 enum { PACKET, FRAME, MESSAGE, RECONNECT, VERBS };
@@ -49,6 +50,7 @@ static void run(const uint8_t *bytes, size_t size) {
 
 typedef struct tapping {
   bool unpacks;
+  uint64_t later_types; /* if any, the hello is a later release's */
   unsigned loses_every, count;
   tl_receiver receiver;
 } tapping;
@@ -87,6 +89,8 @@ static void sow_game(bool has_policy, unsigned ticks, tapping tap) {
   tl_sim_connection *link = game_join(&sim, true);
   tl_client *client = link->client;
   link->tap = overhear, link->tap_context = &tap;
+  later_release release = {TL_PROTOCOL_VERSION, .features = 5, .types = tap.later_types};
+  if (tap.later_types) CHECK(greet_as_later(host->server, link->session, release));
   player_predict(client);
   if (!tap.unpacks)
     tl_host_set(host, CHEST, VALUES({"note", {TL_VALUE_BYTES, sizeof crowded, .as.bytes = crowded}}), NULL);
@@ -106,6 +110,7 @@ static void sow_game(bool has_policy, unsigned ticks, tapping tap) {
 static void sow(void) {
   for (unsigned i = 0; i < 8; i++)
     sow_game(i % 4, 4 + 5 * i, (tapping){.unpacks = i % 3 != 2, .loses_every = i % 2 ? 0 : 5});
+  sow_game(false, 12, (tapping){.unpacks = true, .later_types = ~TL_BIT(TL_POSITION)});
 }
 
 const fuzz_target client_target = {"client", run, sow};

@@ -2,7 +2,7 @@
 #include "../game.h"
 
 enum { PACKET, TICK, MESSAGE, VERBS };
-enum { HOSTILE_ID = 1, TICKS_MAX = 80 };
+enum { TICKS_MAX = 80 };
 
 typedef struct match {
   tl_sim sim;
@@ -48,8 +48,9 @@ static void run(const uint8_t *bytes, size_t size) {
   match game;
   begin(&game, false);
   game.first->tap = drop_upstream;
+  tl_client_id hostile = tl_player_of(game.first->session)->id;
   EACH_PIECE(piece, bytes, size) {
-    tl_session *session = tl_session_find(game.host->server, HOSTILE_ID);
+    tl_session *session = tl_session_find(game.host->server, hostile);
     unsigned verb = piece.verb % VERBS;
     if (verb == PACKET && session && piece.size && piece.size <= TL_PAYLOAD_MAX)
       tl_session_receive(game.host->server, session, piece.body, piece.size, game.sim.now);

@@ -27,12 +27,26 @@ function Raw.redirect(token, port)
   return bytes:sub(1, PORT_IN_TOKEN) .. binary.pack("<I2", port) .. bytes:sub(PORT_IN_TOKEN + 3)
 end
 
--- `source` is the address to call from, if not the usual one.
-function Raw.dial(net, source)
-  local tcp = assert(socket.connect("127.0.0.1", net.bound:match("%d+$"), source, source and 0))
+local function adopt(net, tcp)
   tcp:settimeout(0)
   tcp:setoption("tcp-nodelay", true)
   return net:keep(setmetatable({ net = net, tcp = tcp, received = "" }, Raw))
+end
+
+-- `source` is the address to call from, if not the usual one.
+function Raw.dial(net, source)
+  return adopt(net, assert(socket.connect("127.0.0.1", net.bound:match("%d+$"), source, source and 0)))
+end
+
+-- The host's end of the next connection to a listening socket.
+function Raw.accept(net, server)
+  local tcp
+  server:settimeout(0)
+  net:await("a dial", function()
+    tcp = server:accept()
+    return tcp
+  end)
+  return adopt(net, tcp)
 end
 
 function Raw:write(bytes) return self.tcp:send(bytes) end

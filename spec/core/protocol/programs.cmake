@@ -1,0 +1,1 @@
+spec_program(later_release core/protocol/support/later_release.c)

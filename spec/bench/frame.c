@@ -28,8 +28,8 @@ int main(int count, char **words) {
   tl_sim sim;
   tl_sim_connection *link;
   check(tl_crowd_scatter(&crowd, PEOPLE, PEOPLE, SIDE, &error));
-  check(tl_crowd_spawn(&crowd, host, &error));
   check(tl_sim_init(&sim, host, 1, &error));
+  check(tl_crowd_spawn(&crowd, host, &error));
   check(tl_sim_connect(&sim, &(tl_client_info){.identity = "", .role = "player"},
                        (tl_conditions){.latency = 0.05, .loss = 0.02}, true, &link, &error));
   check(tl_host_set_viewpoints(host, tl_player_of(link->session)->id,

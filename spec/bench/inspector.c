@@ -56,8 +56,8 @@ static void dial(page *self, uv_loop_t *loop, tl_host *host) {
 static void build(stage *self, const tl_schema *schema, size_t clients, bool are_spectators) {
   tl_host_options options = {.size = sizeof options, .schema = schema, .policy = "spec/bench/tolerant.lua"};
   check(tl_host_create(&options, &self->host, &error));
-  spawn_crowd(&self->crowd, self->host, ENTITIES);
   check(tl_sim_init(&self->sim, self->host, 1, &error));
+  spawn_crowd(&self->crowd, self->host, ENTITIES);
   for (size_t i = 0; i < clients; i++) {
     tl_client_info who = {.avatar = are_spectators ? 0 : self->crowd.ids[i], .identity = "", .role = "player"};
     tl_sim_connection *link;

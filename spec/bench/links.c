@@ -132,8 +132,8 @@ int main(int count, char **words) {
     tl_host_options options = {.size = sizeof options, .schema = schema, .policy = words[1]};
     check(tl_host_create(&options, &m->host, &error));
     check(tl_crowd_scatter(&m->crowd, PEOPLE, PEOPLE, SIDE, &error));
-    check(tl_crowd_spawn(&m->crowd, m->host, &error));
     check(tl_sim_init(&m->sim, m->host, seed, &error));
+    check(tl_crowd_spawn(&m->crowd, m->host, &error));
     tl_client_info who = {.identity = "", .role = "player", .avatar = m->crowd.ids[0]};
     check(tl_sim_connect(&m->sim, &who, tl_named_links[link], true, &m->link, &error));
     m->link->tap = watch_and_police;

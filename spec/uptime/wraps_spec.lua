@@ -3,7 +3,7 @@ local run = require("spec.uptime.support.run")
 local word = require("spec.support.word")
 
 local THIRTY_DAYS = 30 * 24 * 60 * 60
--- Ticks and clients' ids also decide whose turn it is, in cycles that divide this.
+-- Ticks also decide whose turn it is, in cycles that divide this.
 local CYCLE = 60
 
 local function in_phase_below(wrap, margin) return math.floor((wrap - margin) / CYCLE) * CYCLE end
@@ -41,25 +41,24 @@ describe("a host and its clients", function()
   for _, rate in ipairs({ 60, 1000 }) do
     it(("do as from zero after as many ticks as 30 days have at %d Hz"):format(rate), function()
       local ticks = THIRTY_DAYS * rate
-      assert_like_young(run.game({ ticks = TICKS, tick = ticks, link = ticks, version = ticks, client = ticks })[1])
+      assert_like_young(run.game({ ticks = TICKS, tick = ticks, link = ticks, version = ticks })[1])
     end)
   end
 
   for _, bits in ipairs({ 15, 16, 31, 32 }) do
-    it(("do as from zero when sequences, offsets, versions and clients' ids pass 2^%d"):format(bits), function()
+    it(("do as from zero when sequences, offsets and versions pass 2^%d"):format(bits), function()
       local wrap = 2 ^ bits
-      local client = in_phase_below(wrap, 1)
-      local old = run.game({ ticks = TICKS, link = wrap - 100, version = wrap - 2, client = client })[1]
-      assert.is_true(old.reached.link > wrap and old.reached.version >= wrap and old.reached.client > wrap)
+      local old = run.game({ ticks = TICKS, link = wrap - 100, version = wrap - 2 })[1]
+      assert.is_true(old.reached.link > wrap and old.reached.version >= wrap)
       assert_like_young(old)
     end)
   end
 
-  -- An id decides on which ticks a slow tier sends its entity, so the frames differ a little.
-  for _, bits in ipairs({ 31, 32, 53 }) do
-    it(("draw as well when entities' ids pass 2^%d"):format(bits), function()
-      local old = run.game({ ticks = TICKS, entity = 2 ^ bits - 40 })[1]
-      assert.is_true(old.reached.entity > 2 ^ bits)
+  -- Ids decide on which ticks an entity or a client has its turn, so the frames differ a little.
+  for _, bits in ipairs({ 32, 33, 53 }) do
+    it(("draw as well when ids pass 2^%d"):format(bits), function()
+      local old = run.game({ ticks = TICKS, entity = 2 ^ bits, client = 2 ^ (bits - 2) })[1]
+      assert.is_true(old.reached.entity > 2 ^ bits and old.reached.client > 2 ^ (bits - 2))
       assert.near(young.error, old.error, young.error / 10)
     end)
   end

@@ -3,11 +3,18 @@
 
 #include "game.h"
 
+/* The source's ids reach `id`, a power of two, once it has given `left` more. */
+static void age_ids(tl_id_source *source, unsigned bits, int64_t id, uint64_t left) {
+  if (!id) return;
+  tl_id_source_skip(source, bits, (uint64_t)id / 2 - 1);
+  source->place = (uint64_t)id / 2 - left;
+}
+
 void age_host(game *self) {
   tl_host *host = self->host;
   host->world.tick = self->ages.tick;
-  host->world.last_id = (tl_id)self->ages.entity;
-  host->server->last_client_id = (tl_client_id)self->ages.client;
+  age_ids(&host->world.ids, TL_ENTITY_ID_BITS, self->ages.entity, 40);
+  age_ids(&host->server->client_ids, TL_CLIENT_ID_BITS, self->ages.client, 1);
   tl_host_policy(host)->version = host->policies.last_version += (uint64_t)self->ages.version;
 }
 

@@ -39,7 +39,7 @@ typedef struct game {
   bool is_paused, is_recovering;
   tl_id walkers[WALKERS], stone, sprite;
   double stone_x;
-  int64_t notes_sent, one_shots_played, one_shots_seen, joins;
+  int64_t notes_sent, one_shots_played, one_shots_seen;
   player players[PLAYERS];
   tally tally;
 } game;

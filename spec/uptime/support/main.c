@@ -66,8 +66,9 @@ static void report(game *self) {
   printf("\"reached\":{\"tick\":%" PRId64 ",\"link\":%" PRId64 ",\"version\":%" PRId64 ",\"client\":%" PRIu64
          ",\"entity\":%" PRIu64 "}}\n",
          self->host->world.tick, least_link_counter(self->players->link),
-         tl_min((int64_t)version, (int64_t)tl_host_policy_version(self->host)), self->host->server->last_client_id,
-         self->host->world.last_id);
+         tl_min((int64_t)version, (int64_t)tl_host_policy_version(self->host)),
+         tl_id_source_next(&self->host->server->client_ids, TL_CLIENT_ID_BITS),
+         tl_id_source_next(&self->host->world.ids, TL_ENTITY_ID_BITS));
 }
 
 /* The way up fails first and heals first, so the first thing that the host hears again is about an old packet. */

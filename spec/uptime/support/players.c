@@ -16,8 +16,6 @@ void player_join(game *self, player *who) {
   MUST(self, tl_host_spawn(self->host, "player", NULL, 0, &who->avatar, &failure));
   tl_client_info info = {.avatar = who->avatar, .identity = "", .role = "player"};
   MUST(self, tl_sim_connect(&self->sim, &info, LINK, true, &who->link, &failure));
-  /* The simulator seeds a link by its client's id, which is one of the counters. */
-  who->link->down.random = tl_mix((uint64_t)++self->joins), who->link->up.random = tl_mix(~(uint64_t)self->joins);
   tl_client_predict(who->link->client, tl_walk_step, &self->walk);
   age_link(self, who->link);
   self->tally.joins++;
@@ -97,8 +95,7 @@ static uint64_t digest_of(const tl_state *state) {
 static void take_events(game *self, player *who) {
   bool stays = who == self->players;
   for (const tl_event *event; (event = tl_client_next_event(who->link->client));) {
-    self->tally.digest =
-        fold(fold(self->tally.digest, event->type), event->id ? event->id - (tl_id)self->ages.entity : 0);
+    self->tally.digest = fold(fold(self->tally.digest, event->type), event->id);
     /* The inputs that piled up in an outage are skipped. */
     expect(self, event->type != TL_EVENT_ERROR || (self->is_recovering && !strcmp(event->text, "RATE_LIMITED")),
            "a client was told %s", event->text);

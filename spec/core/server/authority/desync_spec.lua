@@ -35,3 +35,72 @@ describe("a client whose state has gone wrong", function()
     end)
   end
 end)
+
+describe("a value that is too large for a keyframe", function()
+  local schema = { page = { position = "position", text = "string", notes = "string" } }
+  local FILLER = ("filler"):rep(200)
+
+  -- A message's head ends anywhere in a byte, so this finds the filler by its period.
+  local function find_filler(bytes)
+    for at = 20, #bytes - 40 do
+      if bytes:sub(at, at + 17) == bytes:sub(at + 6, at + 23) then return at + 12 end
+    end
+  end
+
+  local function spawn_pages(host, count)
+    local ids = {}
+    for i = 1, count do
+      ids[i] = host:spawn("page", { text = FILLER .. i })
+    end
+    return ids
+  end
+
+  for _, link in ipairs({ "lan", "mobile", "tor" }) do
+    for _, changes in ipairs({ false, true }) do
+      local name = "is repaired on %s if it arrives wrong, and then %s"
+      it(name:format(link, changes and "changes on every tick" or "never changes"), function()
+        Scene.each_seed({ schema = schema, tick_rate = 20, corrupts = true }, function(scene, host, sim)
+          local ids, flips = spawn_pages(host, 40), 0
+          local function tap(bytes)
+            local at = flips > 0 and find_filler(bytes)
+            if not at then return end
+            flips = flips - 1
+            return bytes:sub(1, at - 1) .. string.char((bytes:byte(at) + 1) % 256) .. bytes:sub(at + 1)
+          end
+          local client, victim = sim:connect({ link = link, tap = tap }), ids[math.random(#ids)]
+          scene:run(10)
+          -- Without loss, so that the damaged datagram arrives.
+          sim:link(client, { loss = 0 })
+          flips = 1
+          host:set(victim, { notes = FILLER })
+          scene:run(1.5)
+          sim:link(client, { link = link })
+          assert.equal(0, flips)
+          scene:run(20, changes and function(time) host:set(victim, { notes = FILLER .. time }) end)
+          assert.equal(FILLER, client:get(victim).notes:sub(1, #FILLER))
+          scene:run(5)
+          scene:assert_mirrored(client, ids)
+          Scene.assert_between(1, 2, host:stats().snapshots, "the snapshots")
+        end)
+      end)
+    end
+
+    it("raises no alarm on " .. link .. " while it grows, shrinks, comes and goes", function()
+      local policy = Scene.policy(20, false, "{ radius = 50 }")
+      Scene.each_seed({ schema = schema, tick_rate = 20, policy = policy }, function(scene, host, sim)
+        local ids = spawn_pages(host, 12)
+        local client = sim:connect({ link = link, avatar = host:spawn("page", {}) })
+        scene:run(40, function()
+          local at = math.random(#ids)
+          local text = math.random(5) == 1 and "short" or FILLER:rep(math.random(4)) .. math.random(99)
+          host:set(ids[at], { [math.random(2) == 1 and "text" or "notes"] = text })
+          if math.random(20) == 1 then host:set(ids[at], { position = { math.random(70), 0, 0 } }) end
+          if math.random(40) > 1 then return end
+          host:despawn(ids[at])
+          ids[at] = host:spawn("page", { id = ids[at], text = text })
+        end)
+        assert.equal(0, client:stats().desyncs)
+      end)
+    end)
+  end
+end)

@@ -1,0 +1,1 @@
+spec_program(id_source core/world/support/id_source.c)

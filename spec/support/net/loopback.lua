@@ -31,13 +31,16 @@ function Loopback:keep(object)
   return object
 end
 
--- Starts a host that notes its clients and gives each an avatar. `options` overrides those of tl.host.
+-- Starts a host that notes its clients and gives each an avatar, whose ids count from 1. `options` overrides those of
+-- tl.host.
 function Loopback:serve(options, listening)
+  local avatars = 0
   local settings = {
     schema = Loopback.schema,
     join = function(host, client)
       table.insert(self.joined, client)
-      return host:spawn("player", { name = client.identity, gold = 7 })
+      avatars = avatars + 1
+      return host:spawn("player", { id = avatars, name = client.identity, gold = 7 })
     end,
     leave = function(_, client) table.insert(self.left, client) end,
     log = function(_, line) table.insert(self.logged, line) end,

@@ -25,7 +25,7 @@ local OPTIONS = {
   { "--paused", "start paused" },
   { "--loop", "start again at the end" },
   { "--policy FILE", "in place of the recorded policies" },
-  { "--viewer ID", "clients see from this entity", integers = { -2 ^ 63, 2 ^ 63 } },
+  { "--viewer ID", "clients see from this entity, or from the avatar of the client with this identity" },
   { "--files FOLDER", "the pages for --web" },
 }
 for _, option in ipairs(serve.options) do
@@ -101,7 +101,12 @@ return {
     -- A replay that is steered from a terminal ends with it.
     if not native.has_terminal() then native.catch_hangups() end
     local log = Log.new("info", "text")
-    local controls = ReplayControls.new((recordings.open(path)), values.speed, values.loop)
+    local recording = recordings.open(path)
+    if values.viewer then
+      values.viewer = recordings.viewer(recording, values.viewer)
+        or error(('--viewer: the recording has no id "%s"'):format(values.viewer), 0)
+    end
+    local controls = ReplayControls.new(recording, values.speed, values.loop)
     if values.seek > controls:length() then
       error(("--seek: the recording is %.2f s long"):format(controls:length()), 0)
     end

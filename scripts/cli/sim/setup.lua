@@ -29,7 +29,7 @@ function setup.options(before, after)
     { "--burst S", "loss comes in outages of this mean length", numbers = { 0, 60 } },
     { "--seed N", "of the network's chances", default = 1, integers = { 0, 2 ^ 53 } },
     { "--teleport D", "a longer step between rows is a teleport", default = 3, numbers = { 0, 1e15 } },
-    { "--viewer ID", "see from this entity, not as a spectator" },
+    { "--viewer ID", "see from this entity, or a recorded client's avatar, not as a spectator" },
   }
   for _, list in ipairs({ before, shared, after }) do
     table.move(list, 1, #list, #all + 1, all)

@@ -52,13 +52,29 @@ function recordings.open(path)
   return recording, about
 end
 
+---What `--viewer` names: an entity's id, or else the first avatar of the client that has that identity.
+---@param recording tidelock.Recording
+---@param name string
+---@return integer? id
+function recordings.viewer(recording, name)
+  local id, clients = portable.integer(name), {}
+  if id then return id end
+  attempt(recording.scan, recording, function(note)
+    if note.type == "join" and note.identity == name then clients[note.client] = true end
+    if note.type == "avatar" and clients[note.client] then id = id or note.entity end
+  end)
+  return id
+end
+
 ---@param path string
 ---@return Source
 function recordings.source(path)
   local recording, about = recordings.open(path)
   local ticks = about.ticks - about.lost_ticks
+  local entities = {}
   local function has(name)
-    local id, is_found = portable.integer(name), false
+    local id, is_found = recordings.viewer(recording, name), false
+    entities[name] = id
     local host = attempt(tl.host, { schema = about.schema, log = function() end })
     for tick = 1, id and ticks or 0 do
       attempt(tick == 1 and recording.seek or recording.advance, recording, host, 1)
@@ -75,7 +91,7 @@ function recordings.source(path)
       last = math.ceil(ticks / speed),
       tick = 0,
       names = {},
-      entities = setmetatable({}, { __index = function(_, name) return portable.integer(name) end }),
+      entities = entities,
       begin = function(_, host) attempt(recording.seek, recording, host, 0) end,
       step = function(self, host)
         self.tick = self.tick + 1

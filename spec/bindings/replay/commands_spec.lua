@@ -12,7 +12,7 @@ local COUNTER = [[
 local count = 0
 return {
   schema = { clock = { position = "position", count = "int" } },
-  start = function(host) host:spawn("clock") end,
+  start = function(host) host:spawn("clock", { id = 1 }) end,
   tick = function(host)
     count = count + 1
     host:set(1, { count = count, position = { count / 10, 0, 0 } })
@@ -107,6 +107,24 @@ describe("from the command line, a recording", function()
     assert.equal(0, process:finish().status)
   end)
 
+  it("names a viewer by the identity of its client", function()
+    local host = closing.later(tl.host({ schema = { dot = { position = "position" } } }))
+    local sim = tl.sim(host)
+    assert(host:record(file))
+    host:spawn("dot")
+    local avatar = host:spawn("dot", { position = { 500, 0, 0 } })
+    sim:connect({ identity = "ada", avatar = avatar })
+    sim:step(90)
+    assert(host:stop_recording())
+    local near = folder:write("near.lua", "return { view = { radius = 9 } }")
+    local function figures(viewer)
+      return command.figures({ "sim", "--trace", file, "--policy", near, "--viewer", viewer, "--json" })
+    end
+    assert.same(figures(avatar), figures("ada"))
+    assert.matches('no id "bob"', command.refusal({ "sim", "--trace", file, "--viewer", "bob" }))
+    command.output(arguments("replay", file, "--viewer", "ada", "--seconds", 0.05))
+  end)
+
   it("is a trace for serve and sim", function()
     record_counter(180)
     local figures = command.figures({ "sim", "--trace", file, "--policy", policy(), "--viewer", 1, "--json" })
@@ -137,7 +155,7 @@ describe("from the command line, a recording", function()
     assert.matches(",123456789012345,.*," .. WIDE .. ",", folder:read("dump.csv"))
     assert.matches("no id", command.refusal({ "sim", "--trace", file, "--viewer", "9223372036854775806" }))
     command.output(arguments("replay", file, "--viewer", WIDE, "--seconds", 0.05))
-    assert.matches("takes a whole number", command.refusal(arguments("replay", file, "--viewer", WIDE .. "0")))
+    assert.matches("no id", command.refusal(arguments("replay", file, "--viewer", WIDE .. "0")))
   end)
 
   it("can be looked at, and damage fails the look", function()

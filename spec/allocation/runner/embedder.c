@@ -99,7 +99,8 @@ static void messages_and_publish(scene *self) {
   ATTEMPT(tl_mailbox_deliver(self->mailbox, &self->error));
   ATTEMPT(tl_mailbox_publish(self->mailbox, &self->error));
   const tl_snapshot *snapshot = tl_mailbox_read(self->mailbox);
-  bool is_whole = snapshot->state_count == BOATS && tl_state_field(snapshot->states[0], "rig")->integer == 1;
+  bool is_whole =
+      snapshot->state_count == BOATS && tl_state_field(tl_snapshot_get(snapshot, self->boats[0]), "rig")->integer == 1;
   tl_snapshot_release(snapshot);
   if (!is_whole) luaL_error(self->L, "the snapshot lacks something");
 }

@@ -93,12 +93,11 @@ function stage.converge(host, sim, client, shown)
   error("the client stays wrong: " .. difference, 0)
 end
 
--- The ids up to `last` that exist, and that `passes`, if given, lets through.
-function stage.living(host, last, passes)
-  local ids = {}
-  for id = 1, last do
-    local state = host:get(id)
-    if state and (not passes or passes(state)) then ids[#ids + 1] = id end
+-- Those of the crates that exist, and the hero.
+function stage.living(host, hero, crates)
+  local ids = { hero }
+  for _, id in ipairs(crates) do
+    ids[#ids + 1] = host:get(id) and id or nil
   end
   return ids
 end

@@ -38,7 +38,7 @@ describe("tidelock sim's figures", function()
 
   it("read as tables", function()
     local text = command.output(line("--policy", exact, "--policy", tiered))
-    assert.matches("exact.lua +tiered.lua\nstate bytes a second +[%d,]+ +%(%-%d+%%%) [%d,]+\n", text)
+    assert.matches("exact.lua +tiered.lua\nstate bytes a second +[%d,]+ +%([-+]%d+%%%) [%d,]+\n", text)
     assert.matches("\ntiered.lua +near +[%d.]+ +[%d,.]+ +%d+%%", text)
   end)
 

@@ -409,7 +409,7 @@ describe("the actor dialect", function()
   it("shows a client its own id on its own actors alone", function()
     local native = scene.sim:connect({})
     scene.sim:step(30)
-    local ada = join("ada")
+    local avatar, ada = native:entities()[1], join("ada")
     local twin, mimic, bob = join("ada", "#" .. ada.id, "bob")
     for client, name in pairs({ [twin] = "ada", [mimic] = "#" .. ada.id, [bob] = "bob" }) do
       local owners = {}
@@ -420,7 +420,7 @@ describe("the actor dialect", function()
       assert.equal(client.actor, owners[name])
     end
     assert.equal("ada", bob.actors[ada.actor].ownerId)
-    assert.equal("#1", bob.actors[tostring(native:entities()[1])].ownerId)
+    assert.equal("#" .. native.id, bob.actors[tostring(avatar)].ownerId)
     twin.move(1, 5, { actorId = ada.actor })
     assert.equal("INVALID_OWNERSHIP", outline(twin.take()))
   end)

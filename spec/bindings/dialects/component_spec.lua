@@ -216,6 +216,7 @@ describe("the component dialect", function()
       end
       return table.concat(words, " ")
     end
-    assert.same({ "0:1 1:3", "0:1 0:2 1:3" }, { summary(first), summary(second) })
+    local about = first.avatar .. ":3"
+    assert.same({ "0:1 " .. about, "0:1 0:2 " .. about }, { summary(first), summary(second) })
   end)
 end)

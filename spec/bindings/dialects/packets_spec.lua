@@ -24,8 +24,8 @@ describe("a dialect without acknowledgements", function()
     start()
     local client = quantized()
     host:set(client.avatar, { position = { 150000, -50, 249 }, yaw = 90, animation = "swim", stunned = true })
-    local expected = { id = 1, steps = { 476, 1024, 2 }, quadrant = { 1, -1 }, yaw = 90, velocity = { 0, 0, 0 } }
-    expected.animation, expected.flags = 5, ALIVE + STUNNED
+    local expected = { steps = { 476, 1024, 2 }, quadrant = { 1, -1 }, yaw = 90, velocity = { 0, 0, 0 } }
+    expected.id, expected.animation, expected.flags = client.avatar, 5, ALIVE + STUNNED
     assert.same({ expected }, client.take(5))
     local last
     for tick = 1, 5 do

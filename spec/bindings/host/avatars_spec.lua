@@ -36,10 +36,10 @@ describe("client.avatar", function()
 
   it("follows set_avatar and despawn at once, and not a reused id", function()
     local _, client = join()
-    local second = host:spawn("unit")
+    local first, second = client.avatar, host:spawn("unit")
     host:set_avatar(client.id, second)
     assert.equal(second, client.avatar)
-    host:despawn(1)
+    host:despawn(first)
     assert.equal(second, client.avatar)
     host:despawn(second)
     assert.is_nil(client.avatar)
@@ -93,9 +93,10 @@ describe("client.avatar", function()
 
   it("is current within leave, and nil afterward", function()
     local seen = {}
+    hooks.join = function() return host:spawn("unit", { id = #kept }) end
     hooks.leave = function(client)
       seen[#seen + 1] = client.avatar
-      if client.id == 1 then host:despawn(client.avatar) end
+      if client == kept[1] then host:despawn(client.avatar) end
       seen[#seen + 1] = client.avatar or false
     end
     for _ = 1, 2 do

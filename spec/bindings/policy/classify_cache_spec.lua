@@ -33,6 +33,7 @@ describe("the cache of classify's answers", function()
           shown[#shown + 1] = (round * COUNTERS + i) % 3 > 0 and id or nil
         end
         scene.sim:step(4)
+        table.sort(shown)
         assert.same(shown, client:entities())
         return host:stats().policy_calls - before
       end

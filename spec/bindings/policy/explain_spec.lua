@@ -70,8 +70,11 @@ describe("host:explain", function()
       assert.equal(found.visible, client:get(case[1]) ~= nil)
     end
     assert.matches(
-      "^player 8 is hidden from client 1: it is 60 away, outside the view's radius of 50 %(",
-      explain(8).text
+      ("^player %d is hidden from client %d: it is 60 away, outside the view's radius of 50 %%("):format(
+        cases[7][1],
+        client.id
+      ),
+      explain(cases[7][1]).text
     )
     local unborn = explain(at("player", 900))
     assert.same({ "pending" }, { unborn.cause, unborn.distance })

@@ -63,8 +63,8 @@ describe("a storm of reloads", function()
     end }]]
     Scene.each_seed({ schema = Stage.SCHEMA, policy = source, seeds = 1 }, function(scene, host)
       local client, shown = scene:connect(LINK), {}
-      for _ = 1, 400 do
-        local id = host:spawn("chest", {})
+      for id = 1, 400 do
+        host:spawn("chest", { id = id })
         shown[#shown + 1] = id % 2 == 1 and id or nil
       end
       for health = 1, 2 do

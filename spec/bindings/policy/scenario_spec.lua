@@ -47,7 +47,7 @@ describe("a scenario", function()
     assert.sees(player, avatar)
     assert.is_not.sees(player, far)
     assert.matches(
-      "scenario_spec.lua:%d+: Expected client 1 to see unit %d+%.\n.*100 away.*radius of 50 .*policy.lua:2",
+      "scenario_spec.lua:%d+: Expected client %d+ to see unit %d+%.\n.*100 away.*radius of 50 .*policy.lua:2",
       failure(function() assert.sees(player, far) end)
     )
     assert.matches('not to see unit .*Its tier is "near"', failure(function() assert.is_not.sees(player, near) end))

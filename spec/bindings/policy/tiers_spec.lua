@@ -44,7 +44,7 @@ describe("a tier", function()
     it("follows when = { " .. case[1] .. " }", function()
       local policy = ('return { tiers = { { name = "yes", when = { %s } }, { name = "no" } } }'):format(case[1])
       Stage.play(policy, function(scene, host)
-        local id, field = spawn_at(host, "player", 5), case[1]:match("%a+")
+        local id, field = spawn_at(host, "player", 5, { id = 1 }), case[1]:match("%a+")
         for turn = 1, 2 do
           host:set(id, { [field] = case[2][turn] or case[2][1] })
           assert.equal("yes", tier_of(scene, id))

@@ -152,8 +152,8 @@ describe("reloading", function()
       end
       for reload = 1, 1000 do
         scene:reload(source:format(50 + reload % 7, extras[1 + reload % 3], 5 + reload % 50))
-        for _, id in ipairs(ids) do
-          host:set(id, { position = { id, 5 * math.sin(reload / 20 + id), 0 } })
+        for i, id in ipairs(ids) do
+          host:set(id, { position = { i, 5 * math.sin(reload / 20 + i), 0 } })
         end
         scene.sim:step(1 + reload % 2)
         -- Collecting as it goes keeps this spec's own garbage out of the figure.

@@ -20,7 +20,7 @@ local GAME = [[
     end,
   }))
   for id = 1, 22 do
-    host:spawn(id == 1 and "clock" or "crate")
+    host:spawn(id == 1 and "clock" or "crate", { id = id })
   end
   local function await(is_reached)
     local deadline = os.time() + 30

@@ -30,7 +30,7 @@ describe("a recording", function()
 
   local DOT = { dot = { position = "position", yaw = "angle", pose = "animation", target = "ref" } }
   local function walk(host, tick)
-    if tick == 1 then host:spawn("dot") end
+    if tick == 1 then host:spawn("dot", { id = 1 }) end
     host:set(1, { position = { tick, 0, 0 }, yaw = tick * 40 })
   end
 
@@ -61,8 +61,8 @@ describe("a recording", function()
     local recording = closing.later(tl.recording((story.record(folder, 1, 20, 10))))
     local found = {}
     recording:scan(function(note) found[note.type .. (note.version or "")] = note end)
-    assert.same({ type = "join", tick = 1, client = 1, identity = "ada", role = "player" }, found.join)
-    assert.same({ 1, "move", { x = 0.5 } }, { found.input.client, found.input.name, found.input.fields })
+    assert.same({ type = "join", tick = 1, client = found.input.client, identity = "ada", role = "player" }, found.join)
+    assert.same({ "move", { x = 0.5 } }, { found.input.name, found.input.fields })
     assert.same({ { text = "up" }, { text = "down" } }, { found.event.fields, found.send.fields })
     assert.same({ 1, 10 }, { found.policy1.tick, found.policy2.tick })
     assert.same({ name = "policy.lua", source = story.policy(21, 20) }, found.policy2.files[1])
@@ -73,7 +73,7 @@ describe("a recording", function()
     local host = closing.later(tl.host({ schema = DOT, grace = 0 }))
     local sim, found = tl.sim(host), {}
     assert(host:record(folder.path .. "/a"))
-    local client = sim:connect({ avatar = host:spawn("dot") })
+    local client = sim:connect({ avatar = host:spawn("dot", { id = 1 }) })
     sim:step(5)
     client:close()
     sim:step(5)
@@ -156,7 +156,8 @@ describe("a recording", function()
     local own = folder:write("own.lua", 'return { tiers = { { name = "own" } } }')
     local host, sim, play = closing.later(story.stage(recording, own))
     play(60)
-    assert.equal(2, sim:connect({}).id)
+    local id = sim:connect({}).id
+    recording:scan(function(note) assert.not_equal(id, note.client) end)
     assert.equal("own", host:stats().tiers[1].name)
   end)
 

@@ -57,8 +57,11 @@ describe("audiences", function()
       local text = ("s"):rep(tick * period)
       host:set(ids[2], { gold = tick, aim = tick % 360, diary = text, plan = text, suspicion = tick })
     end)
+    -- Closing takes as many more ticks as the owner needs for its last values.
+    local stranger, owner = heard[1], heard[2]
+    heard = { {}, {} }
     scene:close()
-    return heard[1], heard[2]
+    return stranger, owner
   end
 
   for _, is_tolerant in ipairs({ false, true }) do

@@ -165,8 +165,8 @@ describe("a child's parents", function()
   it("whose position is private hide it from those who could not place it", function()
     local schema = { van = { position = { type = "position", to = "owner" } }, unit = { position = "position" } }
     Scene.each_seed({ schema = schema, seeds = 1 }, function(scene, host)
-      local van = spawn_at(host, "van", 30)
-      local cargo, client = spawn_at(host, "unit", 1, { parent = van }), scene:connect()
+      local van = spawn_at(host, "van", 30, { id = 1 })
+      local cargo, client = spawn_at(host, "unit", 1, { id = 2, parent = van }), scene:connect()
       for _, owner in ipairs({ false, client.id, false }) do
         host:set(van, { owner = owner })
         scene:run(1)

@@ -88,7 +88,7 @@ describe("a position", function()
   it("in 2D is viewed and drawn with two numbers", function()
     local schema = { dot = { position = { type = "position", dimensions = 2 } } }
     Scene.each_seed({ schema = schema, policy = Scene.policy(60, false, "{ radius = 50 }") }, function(scene, host)
-      local avatar, id = host:spawn("dot", {}), host:spawn("dot", {})
+      local avatar, id = host:spawn("dot", { id = 1 }), host:spawn("dot", { id = 2 })
       host:spawn("dot", { position = { 40, 40 } })
       local client = scene:connect({ avatar = avatar })
       scene:run(2, function(time) host:set(id, { position = { 3 * time, -6 * time } }) end)

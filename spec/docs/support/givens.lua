@@ -45,7 +45,7 @@ return {
   },
   ['host:attach({ dialect = "quantized"'] = {
     before = HOST .. 'local mapping, bytes = { kinds = { player = { position = "position" } } }, "\\0"',
-    after = "assert(id == 1)",
+    after = "assert(id > 0)",
   },
   ['id = "76561197960287930"'] = { before = HOST, only = "luajit" },
   ['client:send("chat"'] = { after = 'sim:step(60) assert(client:events()[2].fields.text == "hi")' },

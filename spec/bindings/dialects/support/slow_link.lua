@@ -12,7 +12,7 @@ local host = assert(tl.host({
 }))
 for id = 1, CROWD do
   local text = ("x"):rep(id % 50 == 0 and 1000 or id % 7)
-  host:spawn("player", { a = text, b = text })
+  host:spawn("player", { id = id, a = text, b = text })
 end
 local mapping = { kinds = { player = { position = "position", ["data.a"] = "a", ["data.b"] = "b" } } }
 local bound = assert(host:listen({ dialect = "component", mapping = mapping, address = "127.0.0.1:0" }))

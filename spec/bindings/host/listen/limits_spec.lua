@@ -44,7 +44,7 @@ describe("a listener's limits", function()
   end
 
   it("drop a client that never reads", function()
-    expect_drop({ write_timeout = 1, ping_interval = 0.1 }, 'client 2 %("deaf"%).*has not read', function(raw)
+    expect_drop({ write_timeout = 1, ping_interval = 0.1 }, 'client %d+ %("deaf"%).*has not read', function(raw)
       raw:send(Raw.greeting(net:token({ identity = "deaf" })))
       return every(0.1, function() raw:send("\1") end)
     end)
@@ -175,6 +175,9 @@ describe("a listener's limits", function()
       return last and net.host:stats().ticks > last
     end)
     assert.equal(1, #net.logged)
-    assert.matches('^warning: client 1 %("far%?%?away"%) has a high latency: a round trip takes %d+ ms$', net.logged[1])
+    assert.matches(
+      '^warning: client %d+ %("far%?%?away"%) has a high latency: a round trip takes %d+ ms$',
+      net.logged[1]
+    )
   end)
 end)

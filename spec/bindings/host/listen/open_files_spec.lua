@@ -11,7 +11,7 @@ local GAME = [[return {
     component = { kinds = { player = { position = "position" } } },
   },
   admit = function() return true end,
-  join = function(_, client) io.stderr:write("joined ", client.id, "\n") end,
+  join = function(host) io.stderr:write("joined ", host:stats().clients, "\n") end,
 }]]
 
 describe("a host with a low limit on open files", function()

@@ -54,8 +54,9 @@ describe("an honest writer", function()
       each_seed(POLICY, function(scene, host, sim)
         local client, avatar = join(scene, { link = link })
         client:spawn("bolt")
-        local bolt, run = avatar + 1, runner(client, avatar, 7.9)
-        await(scene, function() return client:get(bolt) end)
+        await(scene, function() return #client:entities() == 2 end)
+        local ids, run = client:entities(), runner(client, avatar, 7.9)
+        local bolt = ids[1] == avatar and ids[2] or ids[1]
         local function play()
           run()
           client:set(bolt, { position = { math.random(), 0, 0 } })
@@ -193,8 +194,15 @@ describe("a speed hack", function()
 
   -- A client's packet with nothing to acknowledge, and an unreliable run of one move.
   local function forge(avatar, sequence, tick, date, x)
-    local head =
-      { { 6, 8 }, number(0, 0), { sequence, 16 }, number(avatar, 10), { date * 16, 24 }, signed(date - tick) }
+    local head = {
+      { 6, 8 },
+      number(0, 0),
+      { sequence, 16 },
+      { 1, 1 },
+      { avatar - 0x80000000, 31 },
+      { date * 16, 24 },
+      signed(date - tick),
+    }
     local move = { number(3, 2), { 1, 1 }, signed(math.floor(x * 100)), signed(0), signed(0), { 0, 1 } }
     local order = pack(head) .. pack(move)
     local parts = { { 0, 15 }, { 1, 4 }, { 0, 2 }, { 1, 1 }, { sequence, 16 }, number(#order + 2, 5), { #order, 16 } }

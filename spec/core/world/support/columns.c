@@ -20,7 +20,8 @@ static tl_host *build(const tl_schema *schema, uint32_t threads) {
   tl_host *host;
   check(tl_host_create(&(tl_host_options){.size = sizeof(tl_host_options), .schema = schema, .threads = threads}, &host,
                        &error));
-  for (int i = 0; i < ENTITIES; i++) check(tl_host_spawn(host, "thing", NULL, 0, &(tl_id){0}, &error));
+  for (int id = 1; id <= ENTITIES; id++)
+    check(tl_host_spawn(host, "thing", &(tl_field_value){"id", tl_int(id)}, 1, &(tl_id){0}, &error));
   return host;
 }
 

@@ -10,6 +10,7 @@ enum { GAMES = 2, ROUNDS = 150, TWINS = 10, CROWD = 2000, FIRST_OF_CROWD = 100 }
 
 static tl_host *host;
 static tl_client *clients[GAMES];
+static tl_client_id client_ids[GAMES];
 static tl_peer *peers[2];
 static tl_mailbox *to_host, *to_client[GAMES], *to_peer[2];
 static atomic_bool is_over;
@@ -29,19 +30,22 @@ static void tick(void *context, tl_host *owner, double dt) {
   serve(to_host);
 }
 
+/* The games' avatars are the dots 1 and up. */
 static tl_id join(void *context, tl_host *owner, const tl_client_info *client) {
-  (void)context, (void)owner;
-  return client->id;
+  (void)context;
+  size_t joined = (size_t)tl_host_statistics(owner)->clients;
+  client_ids[joined - 1] = client->id;
+  return joined;
 }
 
 static void take_input(void *context, tl_host *owner, const tl_client_info *client, const tl_state *input) {
   (void)context, (void)owner;
-  EXPECT(count_of(input) > atomic_exchange(&inputs[client->id], count_of(input)));
+  EXPECT(count_of(input) > atomic_exchange(&inputs[client->avatar], count_of(input)));
 }
 
 static void take_event(void *context, tl_host *owner, const tl_client_info *client, const tl_state *event) {
   (void)context, (void)owner;
-  EXPECT(count_of(event) == ++events[client->id]);
+  EXPECT(count_of(event) == ++events[client->avatar]);
 }
 
 static void *run_host(void *unused) {
@@ -109,8 +113,8 @@ static void *run_game(void *number) {
     tl_character character = {id, "awake", "", (float)round, 0, &(tl_stat){"age", round}, .stat_count = 1};
     MUST(tl_mailbox_set(to_host, game + 1, fields, 2, &error));
     MUST(tl_mailbox_call(to_host, raise_twins, number, &error));
-    MUST(tl_mailbox_send(to_host, "note", fields, 1, &(tl_send_options){sizeof(tl_send_options), .to = game + 1},
-                         &error));
+    MUST(tl_mailbox_send(to_host, "note", fields, 1,
+                         &(tl_send_options){sizeof(tl_send_options), .to = client_ids[game]}, &error));
     MUST(tl_mailbox_send(to_client[game], "note", fields, 1, NULL, &error));
     if (round % 10 == 0) MUST(tl_mailbox_input(to_client[game], "note", fields, 1, &error));
     MUST(tl_mailbox_set_character(to_peer[game], &character, &error));

@@ -172,6 +172,7 @@ static tl_recorded_entity capture(const tl_world *world, uint32_t index, bool is
   tl_recorded_entity recorded = {.id = entity->id,
                                  .parent = world->entities.items[entity->parent].id,
                                  .owner = entity->owner,
+                                 .number = index,
                                  .kind = kind,
                                  .lanes = entity->lanes,
                                  .animation = animation,
@@ -205,7 +206,7 @@ static void record_changes(const tl_world *world, tl_recording_writer *writer, b
       tl_recorded_animation animation;
       tl_recorded_entity recorded =
           capture(world, index, !tl_recording_writer_knows(writer, index), writer->tick, &animation);
-      tl_recording_writer_update(writer, index, &recorded);
+      tl_recording_writer_update(writer, &recorded);
     }
 }
 

@@ -5,7 +5,7 @@
 #include "schema/value.h"
 
 enum {
-  TL_RECORDING_VERSION = 1,
+  TL_RECORDING_VERSION = 2,
   TL_RECORDING_PREAMBLE_BYTES = 16,
   TL_BLOCK_HEADER_BYTES = 13,
   TL_BLOCK_BYTES_MAX = 1 << 30,

@@ -245,7 +245,7 @@ static void resume_after_gap(file_scan *scan, const tl_block *block) {
  * later tick means that the writer skipped ticks. */
 static void check_full(file_scan *scan, const tl_block *block) {
   tl_recording_reader *reader = scan->reader;
-  tl_recorded_world full = {.salt = reader->world.salt};
+  tl_recorded_world full = {.lacks_numbers = reader->world.lacks_numbers, .salt = reader->world.salt};
   tl_byte_reader in = block->contents;
   bool is_read =
       tl_recorded_world_read(&full, reader->info.schema, (int64_t)reader->tick, tl_read_sized(&in)) && in.at == in.end;
@@ -339,9 +339,10 @@ static tl_status check_preamble(tl_recording_reader *reader, tl_block_state *sta
       tl_load_le(preamble + 12, 4) == (uint32_t)tl_block_checksum(0, preamble, 12) ? TL_BLOCK_GOOD : TL_BLOCK_DAMAGED;
   if (*state == TL_BLOCK_DAMAGED) return TL_OK;
   reader->info.version = (uint32_t)tl_load_le(preamble + 8, 4);
-  if (reader->info.version == TL_RECORDING_VERSION) return TL_OK;
+  reader->world.lacks_numbers = reader->info.version == 1;
+  if (reader->info.version >= 1 && reader->info.version <= TL_RECORDING_VERSION) return TL_OK;
   return tl_fail(error, TL_INVALID,
-                 "the recording is in format version %u, and this release reads version %d: use a later release",
+                 "the recording is in format version %u, and this release reads up to version %d: use a later release",
                  reader->info.version, TL_RECORDING_VERSION);
 }
 

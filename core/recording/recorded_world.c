@@ -17,10 +17,11 @@ void tl_recorded_entity_destroy(tl_recorded_entity *entity) {
 }
 
 void tl_write_record(tl_byte_writer *out, const tl_recorded_entity *entity, uint64_t fields, const tl_lane *before,
-                     int64_t tick, tl_id *last_id) {
+                     int64_t tick, uint64_t *last_number) {
   tl_write_varint(out, entity->changes);
-  tl_write_delta(out, entity->id, *last_id);
-  *last_id = entity->id;
+  tl_write_delta(out, entity->number, *last_number);
+  *last_number = entity->number;
+  if (entity->changes & TL_CHANGE_SPAWN) tl_write_varint(out, entity->id);
   if (entity->changes & TL_CHANGE_DESPAWN) return;
   tl_write_varint(out, entity->changes & TL_CHANGE_SPAWN ? entity->kind->index : fields);
   tl_write_lanes(out, entity->kind, fields, entity->lanes, before);
@@ -38,7 +39,7 @@ void tl_write_record(tl_byte_writer *out, const tl_recorded_entity *entity, uint
   tl_write_varint(out, entity->animation->is_announced);
 }
 
-void tl_write_label(tl_byte_writer *out, const tl_kind *kind, tl_full_state_label label, tl_id *last_id) {
+void tl_write_label(tl_byte_writer *out, const tl_kind *kind, tl_full_state_label label, uint64_t *last_number) {
   tl_lane lanes[TL_FIELDS_MAX * TL_WIDTH_MAX];
   memset(lanes, 0, kind->lane_count * sizeof *lanes);
   TL_EACH_BIT (f, tl_all_fields(kind) & ~kind->bulk) {
@@ -50,9 +51,9 @@ void tl_write_label(tl_byte_writer *out, const tl_kind *kind, tl_full_state_labe
   const tl_id ids[] = {label.tick, label.policy_version};
   for (size_t i = 0; i < TL_COUNT(ids); i++) {
     tl_recorded_entity entity = {.id = ids[i], .kind = kind, .lanes = lanes, .changes = TL_CHANGE_SPAWN};
-    tl_write_record(out, &entity, tl_all_fields(kind), NULL, 0, last_id);
+    tl_write_record(out, &entity, tl_all_fields(kind), NULL, 0, last_number);
     entity.changes = TL_CHANGE_DESPAWN;
-    tl_write_record(out, &entity, 0, NULL, 0, last_id);
+    tl_write_record(out, &entity, 0, NULL, 0, last_number);
   }
 }
 
@@ -66,11 +67,12 @@ tl_recorded_entity *tl_recorded_world_find(const tl_recorded_world *world, tl_id
   return position ? &world->entities.items[position - 1] : NULL;
 }
 
-static tl_recorded_entity *add_entity(tl_recorded_world *world, tl_id id, const tl_kind *kind) {
+static tl_recorded_entity *add_entity(tl_recorded_world *world, tl_id id, uint64_t number, const tl_kind *kind) {
   TL_ASSERT(id && world->index_of.count == world->entities.count);
-  tl_recorded_entity entity = {.id = id};
+  tl_recorded_entity entity = {.id = id, .number = world->lacks_numbers ? 0 : number};
   if (!tl_reserve(&world->memory, &world->entities, (size_t)world->entities.count + 1) ||
       !tl_map_reserve(&world->memory, &world->index_of, 1) ||
+      (!world->lacks_numbers && !tl_map_put(&world->memory, &world->id_of, number ^ world->salt, id)) ||
       !tl_recorded_entity_init(&world->memory, &entity, kind, kind->animation != TL_NO_FIELD))
     return NULL;
   world->entities.items[world->entities.count++] = entity;
@@ -84,6 +86,7 @@ static void remove_entity(tl_recorded_world *world, tl_recorded_entity *entity) 
   tl_recorded_entity *last = &world->entities.items[--world->entities.count];
   tl_map_probe(&world->index_of, last->id ^ world->salt)->value = (uint64_t)(entity - world->entities.items) + 1;
   tl_map_remove(&world->index_of, entity->id ^ world->salt);
+  if (!world->lacks_numbers) tl_map_remove(&world->id_of, entity->number ^ world->salt);
   tl_recorded_entity_destroy(entity);
   *entity = *last;
 }
@@ -101,15 +104,24 @@ static void read_animation(tl_byte_reader *in, int64_t tick, tl_recorded_animati
   animation->is_announced = tl_read_varint(in, 1);
 }
 
+/* 0 unless the number is in use, or in a spawn is free. */
+static tl_id read_id(const tl_recorded_world *world, tl_byte_reader *in, uint64_t number, bool is_spawn) {
+  if (world->lacks_numbers) return number;
+  tl_id known = tl_map_get(&world->id_of, number ^ world->salt);
+  return !is_spawn ? known : known ? 0 : tl_read_varint(in, UINT64_MAX);
+}
+
 static bool read_record(tl_recorded_world *world, const tl_schema *schema, int64_t tick, tl_byte_reader *in,
-                        tl_id *id) {
+                        uint64_t *number) {
   unsigned changes = (unsigned)tl_read_varint(in, TL_CHANGE_ALL);
-  *id = tl_read_delta(in, *id);
-  tl_recorded_entity *entity = tl_recorded_world_find(world, *id);
   bool is_spawn = changes & TL_CHANGE_SPAWN;
-  if (in->failed || !*id || is_spawn == (entity != NULL)) return false;
-  if (changes == TL_CHANGE_DESPAWN) return remove_entity(world, entity), tl_push(&world->memory, &world->gone, *id);
-  if (is_spawn) entity = add_entity(world, *id, &schema->kinds.items[tl_read_varint(in, schema->kinds.count - 1)]);
+  *number = tl_read_delta(in, *number);
+  tl_id id = read_id(world, in, *number, is_spawn);
+  tl_recorded_entity *entity = tl_recorded_world_find(world, id);
+  if (in->failed || !id || is_spawn == (entity != NULL)) return false;
+  if (changes == TL_CHANGE_DESPAWN) return remove_entity(world, entity), tl_push(&world->memory, &world->gone, id);
+  if (is_spawn)
+    entity = add_entity(world, id, *number, &schema->kinds.items[tl_read_varint(in, schema->kinds.count - 1)]);
   if (!entity || changes & TL_CHANGE_DESPAWN || (changes & TL_CHANGE_ANIMATION && !entity->animation)) return false;
   uint64_t all = tl_all_fields(entity->kind);
   tl_read_lanes(in, &world->memory, entity->kind, is_spawn ? all : tl_read_varint(in, all), TL_RECORDED_PARTS,
@@ -122,7 +134,7 @@ static bool read_record(tl_recorded_world *world, const tl_schema *schema, int64
   }
   if (changes & TL_CHANGE_ANIMATION) read_animation(in, tick, entity->animation);
   entity->changes = changes;
-  return !in->failed && tl_push(&world->memory, &world->changed, *id);
+  return !in->failed && tl_push(&world->memory, &world->changed, id);
 }
 
 bool tl_recorded_world_read(tl_recorded_world *world, const tl_schema *schema, int64_t tick, tl_byte_reader records) {
@@ -131,16 +143,17 @@ bool tl_recorded_world_read(tl_recorded_world *world, const tl_schema *schema, i
     if (entity) entity->changes = 0;
   }
   world->changed.count = world->gone.count = 0;
-  for (tl_id id = 0; records.at != records.end;)
-    if (!read_record(world, schema, tick, &records, &id)) return false;
+  for (uint64_t number = 0; records.at != records.end;)
+    if (!read_record(world, schema, tick, &records, &number)) return false;
   return !records.failed;
 }
 
 bool tl_recorded_worlds_agree(const tl_recorded_world *a, const tl_recorded_world *b) {
   for (uint32_t i = 0; i < a->entities.count; i++) {
     const tl_recorded_entity *one = &a->entities.items[i], *other = tl_recorded_world_find(b, one->id);
-    if (!other || one->kind != other->kind || one->owner != other->owner || one->parent != other->parent ||
-        one->layer != other->layer || tl_fields_differing(one->kind, one->lanes, other->lanes))
+    if (!other || one->number != other->number || one->kind != other->kind || one->owner != other->owner ||
+        one->parent != other->parent || one->layer != other->layer ||
+        tl_fields_differing(one->kind, one->lanes, other->lanes))
       return false;
   }
   return a->entities.count == b->entities.count;
@@ -150,5 +163,9 @@ void tl_recorded_world_clear(tl_recorded_world *world) {
   for (uint32_t i = 0; i < world->entities.count; i++) tl_recorded_entity_destroy(&world->entities.items[i]);
   tl_release_all(world->entities.items, world->changed.items, world->gone.items);
   tl_map_destroy(&world->index_of);
-  *world = (tl_recorded_world){.salt = world->salt, .spawns = world->spawns, .last_client = world->last_client};
+  tl_map_destroy(&world->id_of);
+  *world = (tl_recorded_world){.lacks_numbers = world->lacks_numbers,
+                               .salt = world->salt,
+                               .spawns = world->spawns,
+                               .last_client = world->last_client};
 }

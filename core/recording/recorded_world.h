@@ -32,6 +32,7 @@ typedef struct tl_recorded_animation {
 typedef struct tl_recorded_entity {
   tl_id id, parent;
   tl_client_id owner;
+  uint64_t number;     /* its index in the file, which is shorter than an id; 0 in version 1 */
   const tl_kind *kind; /* NULL in an unused entry */
   tl_lane *lanes;
   tl_recorded_animation *animation; /* if the kind has an animation */
@@ -43,6 +44,8 @@ typedef struct tl_recorded_world {
   tl_memory memory;
   TL_ARRAY(tl_recorded_entity) entities;
   tl_map index_of;          /* from a salted id to its index in `entities` + 1 */
+  tl_map id_of;             /* from a salted number to an id */
+  bool lacks_numbers;       /* its file is of version 1, whose records name entities by id */
   uint64_t salt;            /* keeps a file's author from choosing ids that collide */
   tl_words changed, gone;   /* the ids that the last records changed, and despawned */
   uint64_t spawns;          /* so far */
@@ -53,17 +56,17 @@ typedef struct tl_recorded_world {
 bool tl_recorded_entity_init(tl_memory *memory, tl_recorded_entity *entity, const tl_kind *kind, bool has_animation);
 void tl_recorded_entity_destroy(tl_recorded_entity *entity);
 
-/* Writes one record. `before` is NULL in a spawn. `last_id` is that of the block's previous record. */
+/* Writes one record. `before` is NULL in a spawn. `last_number` is that of the block's previous record. */
 void tl_write_record(tl_byte_writer *out, const tl_recorded_entity *entity, uint64_t fields, const tl_lane *before,
-                     int64_t tick, tl_id *last_id);
+                     int64_t tick, uint64_t *last_number);
 
 /* Says which tick a full state follows, so that a reader can go on from it after damage. The two numbers are written as
- * the ids of entities that spawn and despawn at once, which has no effect in any reader of version 1. */
+ * the ids of entities that spawn and despawn at once, which has no effect on the world. */
 typedef struct tl_full_state_label {
   uint64_t tick, policy_version;
 } tl_full_state_label;
 
-void tl_write_label(tl_byte_writer *out, const tl_kind *kind, tl_full_state_label label, tl_id *last_id);
+void tl_write_label(tl_byte_writer *out, const tl_kind *kind, tl_full_state_label label, uint64_t *last_number);
 
 /* The label of the full state just read; zeroes if it has none. */
 tl_full_state_label tl_recorded_world_label(const tl_recorded_world *world);

@@ -84,7 +84,7 @@ void tl_recording_writer_despawn(tl_recording_writer *writer, uint32_t index) {
   if (!tl_recording_writer_knows(writer, index)) return;
   tl_recorded_entity *written = &writer->written.items[index];
   written->changes = TL_CHANGE_DESPAWN;
-  tl_write_record(&writer->records, written, 0, NULL, writer->tick, &writer->last_id);
+  tl_write_record(&writer->records, written, 0, NULL, writer->tick, &writer->last_number);
   tl_recorded_entity_destroy(written);
 }
 
@@ -94,7 +94,8 @@ static bool make_room(tl_recording_writer *writer, uint32_t index, const tl_kind
   return tl_recorded_entity_init(&writer->out.memory, &writer->written.items[index], kind, false);
 }
 
-void tl_recording_writer_update(tl_recording_writer *writer, uint32_t index, tl_recorded_entity *entity) {
+void tl_recording_writer_update(tl_recording_writer *writer, tl_recorded_entity *entity) {
+  uint32_t index = (uint32_t)entity->number;
   bool is_spawn = !tl_recording_writer_knows(writer, index);
   writer->out.failed |= is_spawn && !make_room(writer, index, entity->kind);
   if (writer->out.failed) return;
@@ -106,9 +107,9 @@ void tl_recording_writer_update(tl_recording_writer *writer, uint32_t index, tl_
   if (entity->owner != written->owner || entity->parent != written->parent || entity->layer != written->layer)
     entity->changes |= TL_CHANGE_LINKS;
   if (!fields && !entity->changes) return;
-  tl_write_record(&writer->records, entity, fields, written->lanes, writer->tick, &writer->last_id);
+  tl_write_record(&writer->records, entity, fields, written->lanes, writer->tick, &writer->last_number);
   tl_fields_assign(kind, fields, written->lanes, entity->lanes);
-  written->id = entity->id;
+  written->number = index;
   written->owner = entity->owner;
   written->parent = entity->parent;
   written->layer = entity->layer;
@@ -123,7 +124,7 @@ static void write_records(tl_recording_writer *writer, uint8_t type) {
   }
   end_block(writer, start);
   writer->records.bytes.count = 0;
-  writer->last_id = 0;
+  writer->last_number = 0;
 }
 
 void tl_recording_writer_end_tick(tl_recording_writer *writer) {
@@ -133,7 +134,7 @@ void tl_recording_writer_end_tick(tl_recording_writer *writer) {
 
 void tl_recording_writer_skip_tick(tl_recording_writer *writer) {
   writer->records.bytes.count = 0;
-  writer->last_id = 0;
+  writer->last_number = 0;
   writer->tick++;
 }
 
@@ -143,14 +144,14 @@ bool tl_recording_writer_wants_full(const tl_recording_writer *writer, double ti
 }
 
 void tl_recording_writer_begin_full(tl_recording_writer *writer, const tl_schema *schema) {
-  TL_ASSERT(!writer->records.bytes.count && !writer->last_id);
+  TL_ASSERT(!writer->records.bytes.count && !writer->last_number);
   tl_full_state_label label = {(uint64_t)writer->tick - 1, writer->policy_version};
-  tl_write_label(&writer->records, schema->kinds.items, label, &writer->last_id);
+  tl_write_label(&writer->records, schema->kinds.items, label, &writer->last_number);
 }
 
 void tl_recording_writer_add_to_full(tl_recording_writer *writer, tl_recorded_entity *entity) {
   entity->changes |= TL_CHANGE_SPAWN | (entity->owner || entity->parent || entity->layer ? TL_CHANGE_LINKS : 0U);
-  tl_write_record(&writer->records, entity, tl_all_fields(entity->kind), NULL, writer->tick - 1, &writer->last_id);
+  tl_write_record(&writer->records, entity, tl_all_fields(entity->kind), NULL, writer->tick - 1, &writer->last_number);
 }
 
 void tl_recording_writer_end_full(tl_recording_writer *writer) {

@@ -9,8 +9,8 @@ typedef struct tl_recording_writer {
   tl_byte_writer records, notes; /* of the tick under way */
   uint64_t offset;               /* in the file, of the next block */
   int64_t tick;                  /* the tick under way, from 1 */
-  tl_id last_id;
-  TL_ARRAY(tl_recorded_entity) written; /* as the file has them, by the caller's own index */
+  uint64_t last_number;
+  TL_ARRAY(tl_recorded_entity) written; /* as the file has them, by number */
   uint64_t policy_version;
   int64_t full_tick;
   uint64_t full_end, full_size;
@@ -29,10 +29,11 @@ void tl_recording_writer_policy(tl_recording_writer *writer, uint64_t version, c
 void tl_recording_writer_note(tl_recording_writer *writer, const tl_note *note, const tl_kind *kind,
                               const tl_lane *lanes);
 
-/* For each tick: first the despawns, then an update for each entity that may have changed. The writer finds changed
- * fields and links itself; the caller sets the other bits of `changes`. */
+/* An entity's number is the caller's own index for it, which is not 0. For each tick: first the despawns, then an
+ * update for each entity that may have changed. The writer finds changed fields and links itself; the caller sets the
+ * other bits of `changes`. */
 void tl_recording_writer_despawn(tl_recording_writer *writer, uint32_t index);
-void tl_recording_writer_update(tl_recording_writer *writer, uint32_t index, tl_recorded_entity *entity);
+void tl_recording_writer_update(tl_recording_writer *writer, tl_recorded_entity *entity);
 void tl_recording_writer_end_tick(tl_recording_writer *writer);
 static inline bool tl_recording_writer_knows(const tl_recording_writer *writer, uint32_t index) {
   return index < writer->written.count && writer->written.items[index].kind;

@@ -71,7 +71,7 @@ describe("a recording's file", function()
   it(
     "names a later version",
     function()
-      assert.matches("format version 2, and this release reads version 1", select(2, open(blocks.join(parts, 2))))
+      assert.matches("format version 3, and this release reads up to version 2", select(2, open(blocks.join(parts, 3))))
     end
   )
 
@@ -109,6 +109,27 @@ describe("a recording's file", function()
       local host = closing.later(story.stage(recording))
       assert.matches(cause, select(2, recording:advance(host)))
     end
+  end)
+
+  it("takes no more for a change of an entity whose id the host chose", function()
+    local function growth(name, chooses_ids)
+      local host, ids = closing.later(tl.host({ schema = { dot = { count = "int" } } })), {}
+      for i = 1, 100 do
+        ids[i] = host:spawn("dot", { id = chooses_ids and i or nil })
+      end
+      local sim = tl.sim(host)
+      assert(host:record(folder.path .. "/" .. name))
+      for tick = 1, 3 do
+        for _, id in ipairs(ids) do
+          host:set(id, { count = tick })
+        end
+        sim:step()
+      end
+      assert(host:stop_recording())
+      local list = blocks.split(folder:read(name))
+      return #list[#list - 1].contents
+    end
+    assert.same({ 402, 402 }, { growth("chosen", true), growth("given", false) })
   end)
 
   -- This file is never made again: it stands for those that users keep.

@@ -7,20 +7,20 @@
 
 /* A first byte of the magic's makes the input the file itself. Otherwise each piece is a block, with its type as the
  * verb, and is given its size and checksums. Two verbs are damage: bytes that stand as they are, and ones that are
- * missing. */
-enum { TICKS_PLAYED = 24, RAW = 'r', MISSING = 'm' };
+ * missing. The file is of version 1, unless the first verb asks for the current one. */
+enum { TICKS_PLAYED = 24, RAW = 'r', MISSING = 'm', CURRENT = 'c' };
 
 static tl_bytes bind_blocks(const uint8_t *bytes, size_t size) {
   tl_bytes file = {0};
   uint8_t lead[TL_RECORDING_PREAMBLE_BYTES] = TL_RECORDING_MAGIC;
-  tl_store_le(lead + 8, TL_RECORDING_VERSION, 4);
+  tl_store_le(lead + 8, size && *bytes == CURRENT ? TL_RECORDING_VERSION : 1, 4);
   tl_store_le(lead + 12, tl_block_checksum(0, lead, 12), 4);
   CHECK(tl_append(&heap, &file, lead, sizeof lead));
   uint64_t missing = 0;
   EACH_PIECE(piece, bytes, size) {
     if (piece.verb == MISSING) missing += piece.size;
     if (piece.verb == RAW) CHECK(tl_append(&heap, &file, piece.body, piece.size));
-    if (piece.verb == MISSING || piece.verb == RAW) continue;
+    if (piece.verb == MISSING || piece.verb == RAW || piece.verb == CURRENT) continue;
     uint8_t head[TL_BLOCK_HEADER_BYTES] = {(uint8_t)piece.verb};
     tl_store_le(head + 1, piece.size, 4);
     tl_store_le(head + 5, tl_block_checksum(file.count + missing, piece.body, piece.size), 4);
@@ -114,6 +114,7 @@ static tl_bytes record(bool has_policy, double tick_rate, unsigned ticks) {
 
 /* With a verb for damage, that takes the place of the second tick. */
 static void sow_blocks(tl_bytes file, uint8_t damage) {
+  sow_piece(CURRENT, NULL, 0);
   for (size_t at = TL_RECORDING_PREAMBLE_BYTES, size, ticks = 0; at < file.count; at += TL_BLOCK_HEADER_BYTES + size) {
     size = tl_load_le(file.items + at + 1, 4);
     bool is_hit = file.items[at] == TL_BLOCK_TICK && ++ticks == 2 && damage;

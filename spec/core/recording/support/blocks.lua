@@ -55,7 +55,7 @@ function blocks.head(type, size, contents_checksum, offset)
 end
 
 function blocks.join(list, version)
-  local bytes = "\x89TLREC\r\n" .. binary.pack("<I4", version or 1)
+  local bytes = "\x89TLREC\r\n" .. binary.pack("<I4", version or 2)
   bytes = bytes .. checksum(0, bytes)
   for _, block in ipairs(list) do
     bytes = bytes

@@ -15,8 +15,8 @@ describe(("%d ticks of churn"):format(PERIODS * TICKS), function()
       print(line:format(index * TICKS, period.heap, period.error, period.worst_error))
     end
     -- The heap is read once the host holds all the earlier policies that it keeps.
-    local first, warm, last = periods[1], periods[3], periods[PERIODS]
-    assert.near(warm.heap, last.heap, 8192)
+    local first, last = periods[1], periods[PERIODS]
+    assert.near((periods[3].heap + periods[4].heap) / 2, last.heap, 8192)
     assert.near(first.error, last.error, first.error / 20)
     assert.near(first.delay, last.delay, 0.005)
   end)

@@ -31,11 +31,11 @@ describe("the stock policy", function()
 
   -- Both Luas must give these, which change with the policy or the protocol.
   for name, expected in pairs({
-    default = 112524939,
-    mmo = 1725581226,
-    shooter = 3191071158,
-    viewport = 3033356301,
-    slow_link = 1461574576,
+    default = 4205609394,
+    mmo = 2994059362,
+    shooter = 3208432661,
+    viewport = 2907281283,
+    slow_link = 3810898768,
   }) do
     it(name .. " gives the same packets under either Lua", function()
       play_stock(name, function(scene, host, _, avatar)

@@ -42,7 +42,7 @@ describe("from the command line, a recording", function()
 
   local function record_counter(ticks)
     local host = tl.host({ schema = load(COUNTER)().schema, policy = policy() })
-    local sim, id = tl.sim(host), host:spawn("clock")
+    local sim, id = tl.sim(host), host:spawn("clock", { id = 1 })
     assert(host:record(file))
     for count = 1, ticks do
       host:set(id, { count = count, position = { math.sin(count / 20), 0, 0 } })

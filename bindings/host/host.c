@@ -130,6 +130,8 @@ static tl_status copy_types(const tl_host *host, const tl_schema *given, const c
 /* ---- Ids ---- */
 
 static void draw_key(tl_id_source *source) {
+  _Static_assert(sizeof source->key == crypto_shorthash_siphash24_KEYBYTES, "the key is SipHash's");
+  source->hash = crypto_shorthash_siphash24;
   randombytes_buf(source->key, sizeof source->key);
   tl_id_source_hide(source);
 }

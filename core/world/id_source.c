@@ -1,19 +1,15 @@
 #include "world/id_source.h"
 
-#include <sodium.h>
-
 /* As many as NIST's FF1 has, which encrypts numbers of this size. */
 enum { FEISTEL_ROUNDS = 10 };
 
-_Static_assert(TL_ID_KEY_BYTES == crypto_shorthash_siphash24_KEYBYTES, "the key is SipHash's");
-
 /* A keyed permutation of the numbers of that many bits: a Feistel network, whose halves may differ by a bit. */
-static uint64_t shuffle(const uint8_t *key, uint64_t number, unsigned bits) {
+static uint64_t shuffle(const tl_id_source *source, uint64_t number, unsigned bits) {
   for (unsigned round = 0, low_bits = bits / 2; round < FEISTEL_ROUNDS; round++, low_bits = bits - low_bits) {
     uint64_t low = tl_low_bits(number, low_bits);
-    uint8_t block[8], hash[crypto_shorthash_siphash24_BYTES];
+    uint8_t block[8], hash[8];
     tl_store_le(block, low << 16 | bits << 8 | round, sizeof block);
-    crypto_shorthash_siphash24(hash, block, sizeof block, key);
+    source->hash(hash, block, sizeof block, source->key);
     number = low << (bits - low_bits) | tl_low_bits(number >> low_bits ^ tl_load_le(hash, 8), bits - low_bits);
   }
   return number;
@@ -38,7 +34,7 @@ uint64_t tl_id_source_next(tl_id_source *source, unsigned bits) {
   do {
     if (source->place >> (bits + source->widened)) widen(source);
     number = source->place++;
-    if (source->is_secret) number = shuffle(source->key, number, bits + source->widened);
+    if (source->is_secret) number = shuffle(source, number, bits + source->widened);
   } while (number < source->public_count);
   source->count++;
   return TL_BIT(bits + source->widened) | scramble(number, bits + source->widened);

@@ -15,7 +15,9 @@ typedef struct tl_id_source {
   uint64_t public_count; /* of the present range's ids that were given before the source became secret */
   unsigned widened;      /* how many ranges lie behind */
   bool is_secret;
-  uint8_t key[TL_ID_KEY_BYTES]; /* random, from the source's owner */
+  /* Before it becomes secret, its owner gives it libsodium's SipHash and a random key. */
+  int (*hash)(uint8_t *eight_bytes, const uint8_t *bytes, unsigned long long size, const uint8_t *key);
+  uint8_t key[TL_ID_KEY_BYTES];
 } tl_id_source;
 
 /* `bits` is the same in every call for one source. */

@@ -3,6 +3,7 @@
 #include "world/id_source.h"
 
 #include <inttypes.h>
+#include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -10,7 +11,7 @@ static unsigned number(const char *text) { return (unsigned)strtoul(text, NULL, 
 
 int main(int count, char **words) {
   if (count != 5) return 1;
-  tl_id_source source = {0};
+  tl_id_source source = {.hash = crypto_shorthash_siphash24};
   tl_store_le(source.key, number(words[2]), 8);
   while (source.count < number(words[4])) {
     if (source.count == number(words[3])) tl_id_source_hide(&source);

@@ -76,7 +76,9 @@ static void hear(player *one) {
     check(tl_world_set(&world, session->player.avatar_id, changes, count, &failure));
   }
   for (tl_reader message; tl_messages_peek(session->messages, &message); tl_messages_drop(session->messages, &message))
-    note_state(WORLD, tl_message_unpack(&memory, server->event_types, message.bytes + 1, message.size - 1, &unpacked));
+    if (tl_message_is(message.bytes, message.size, TL_MESSAGE_EVENT))
+      note_state(WORLD,
+                 tl_message_unpack(&memory, server->event_types, message.bytes + 1, message.size - 1, &unpacked));
 }
 
 /* Which the client cannot have predicted. */

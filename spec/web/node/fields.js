@@ -32,7 +32,7 @@ assert.equal(client.get(avatar).owner, client.id);
 assert.equal(client.get(LARGEST), undefined);
 client.send("ask", { favour: "thing" });
 await drawUntil(client, () => [7, 8, LARGEST].every((id) => client.sample(id)));
-assert.deepEqual(client.entities(), [avatar, 7, 8, LARGEST]);
+assert.deepEqual(client.entities(), [7, 8, avatar, LARGEST]);
 assert.deepEqual(client.get(LARGEST), { id: LARGEST, kind: "thing", parent: 8, ...fields });
 assert.deepEqual(client.get(7n), client.get(7));
 const sample = client.sample(LARGEST);

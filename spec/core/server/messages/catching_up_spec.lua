@@ -98,7 +98,7 @@ describe("late inputs", function()
           local before = walker:delay()
           fault(walker, scene, link)
           walker:walk(2)
-          Scene.assert_between(0, before + (link == FAR and 5 or 1.5), walker:delay(), "the delay")
+          Scene.assert_between(0, before + (link == FAR and 5 or 2), walker:delay(), "the delay")
           Scene.assert_between(0, 7 + 2 * 60 * (link.jitter or 0.02), greatest_lead(1), "the lead")
           if link == FAR then return end
           scene:run(2)

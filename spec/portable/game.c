@@ -49,7 +49,7 @@ static void join(player *one, tl_conditions link) {
   static const tl_client_driver port = {.send = send_up, .pump = pump};
   static const tl_transport_kind transport_kind = {.send = send_down};
   tl_id avatar;
-  check(tl_world_spawn(&world, "creature", NULL, 0, &avatar, &failure));
+  check(tl_world_spawn(&world, "creature", &(tl_field_value){"id", tl_int(one - players + 1)}, 1, &avatar, &failure));
   one->down = (tl_simulated_link){.conditions = link, .random = draw()};
   one->up = (tl_simulated_link){.conditions = link, .random = draw()};
   one->client = tl_client_create(NULL, &port, one);

@@ -14,7 +14,7 @@ local check = can_score and it or skip
 describe("the standard run on a recorded trace", function()
   for _, trace in ipairs({
     { name = "quake_4v4", tick_rate = 30, bytes = 550 },
-    { name = "crowd_corridor", tick_rate = 25, bytes = 400 },
+    { name = "crowd_corridor", tick_rate = 25, bytes = 410 },
     { name = "soccer_goal", tick_rate = 20, bytes = 260 },
   }) do
     check("keeps " .. trace.name .. " within its bytes and errors", function()

@@ -124,7 +124,7 @@ function watch(id) {
 /** @param {import("./feed.js").Client[]} clients */
 function listClients(clients) {
   clientCount = clients.length;
-  clients.sort((a, b) => a.id - b.id);
+  clients.sort((a, b) => a.identity.localeCompare(b.identity, "en", { numeric: true }) || a.id - b.id);
   const options = clients.map(({ id, identity, role }) =>
     new Option([`client ${id}`, identity, role].filter(Boolean).join(" · "), String(id)));
   clientChoice.replaceChildren(...(options.length ? options : [make("option", "nobody")]));

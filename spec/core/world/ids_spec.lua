@@ -108,10 +108,10 @@ describe("the ids that a host chooses", function()
     end)
   end
 
-  it(
-    "differ from the start with secret_ids",
-    function() assert_all_differ(spawn_some(create({ secret_ids = true })), spawn_some(create({ secret_ids = true }))) end
-  )
+  it("differ from the start with secret_ids", function()
+    local function run() return spawn_some(create({ secret_ids = true })) end
+    assert_all_differ(run(), run())
+  end)
 
   it("differ from the start under `serve`", function()
     local folder = Folder.new()

@@ -216,7 +216,7 @@ describe("the component dialect", function()
       end
       return table.concat(words, " ")
     end
-    local about = first.avatar .. ":3"
-    assert.same({ "0:1 " .. about, "0:1 0:2 " .. about }, { summary(first), summary(second) })
+    local third = first.avatar .. ":3"
+    assert.same({ "0:1 " .. third, "0:1 0:2 " .. third }, { summary(first), summary(second) })
   end)
 end)

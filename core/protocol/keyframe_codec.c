@@ -2,6 +2,7 @@
  * tl_keyframe_write and tl_keyframe_read, where the direction is a constant. */
 #include "protocol/keyframe_codec.h"
 
+#include "protocol/ids.h"
 #include "protocol/motion_codec.h"
 
 enum { GROUP = 8 };
@@ -55,8 +56,9 @@ TL_INLINE keyframe_changes compare(const tl_keyframe_context *context, const tl_
 TL_INLINE bool code_belonging(tl_coder c, const tl_keyframe_context *context, tl_keyframe *keyframe) {
   const tl_keyframe *base = context->base;
   uint64_t audience = code_if_changed(c, keyframe->audience, base->audience, 2, TL_AUDIENCES - 1);
-  tl_client_id owner = code_if_changed(c, keyframe->owner, base->owner, TL_ID_ORDER, UINT64_MAX);
-  tl_id parent = code_if_changed(c, keyframe->parent, base->parent, TL_ID_ORDER, UINT64_MAX);
+  tl_client_id owner =
+      tl_code_flag(c, keyframe->owner != base->owner) ? tl_code_client_id(c, keyframe->owner) : base->owner;
+  tl_id parent = tl_code_flag(c, keyframe->parent != base->parent) ? tl_code_id(c, keyframe->parent) : base->parent;
   bool jumped = tl_code_flag(c, keyframe->jumped > context->jumps_after);
   uint64_t jump_age = jumped ? tl_code_number(c, (uint64_t)(context->tick - keyframe->jumped), 0, TL_BIT(48)) : 0;
   if (c.reads) {
@@ -95,8 +97,7 @@ TL_INLINE uint64_t code_field_list(tl_coder c, uint64_t listed, uint64_t visible
 
 TL_INLINE int64_t code_discrete(tl_coder c, const tl_field *field, int64_t value, int64_t base) {
   if (field->type_class == TL_CLASS_BOOL) return !base;
-  if (field->type_class == TL_CLASS_REF)
-    return (int64_t)tl_code_number(c, (uint64_t)value, field->code_order, UINT64_MAX);
+  if (field->type_class == TL_CLASS_REF) return (int64_t)tl_code_id(c, (uint64_t)value);
   if (field->type_class == TL_CLASS_FLAGS)
     return base ^ (int64_t)tl_code_number(c, (uint64_t)(value ^ base), field->code_order, UINT64_MAX);
   /* The difference is never 0, so its code is shifted down by one. */

@@ -2,6 +2,7 @@
  * The keyframes inside records are in keyframe_codec.h. All is inline, as it runs once for every record. */
 #pragma once
 
+#include "protocol/ids.h"
 #include "protocol/packet.h"
 
 /* A difference from a baseline starts with the bit 1 if it is plain, and with 01 if it lists changes. Any other record
@@ -118,7 +119,7 @@ TL_INLINE void tl_code_record_head(tl_coder c, tl_record_head *head, uint32_t ki
     head->length = (uint32_t)tl_code_number(c, head->length, TL_RECORD_LENGTH_ORDER, TL_BIT(24));
   if (head->type != TL_RECORD_ENTER && head->type != TL_RECORD_BRIEF) return;
   if (head->type == TL_RECORD_BRIEF) head->end_age = tl_code_ticks(c, head->end_age, 0);
-  head->id = tl_code_number(c, head->id, TL_ID_ORDER, UINT64_MAX);
+  head->id = tl_code_id(c, head->id);
   head->kind = (uint32_t)tl_code_bits(c, head->kind, tl_bit_length(kind_count - 1));
   if ((head->has_birth = tl_code_flag(c, head->has_birth))) head->birth_age = tl_code_ticks(c, head->birth_age, 0);
   tl_code_require(c, head->id && head->kind < kind_count);

@@ -49,7 +49,7 @@ static void join(player *one, tl_conditions link) {
   static const tl_client_driver port = {.send = send_up, .pump = pump};
   static const tl_transport_kind transport_kind = {.send = send_down};
   tl_id avatar;
-  check(tl_world_spawn(&world, "creature", NULL, 0, &avatar, &failure));
+  check(tl_world_spawn(&world, "creature", &(tl_field_value){"id", tl_int(one - players + 1)}, 1, &avatar, &failure));
   one->down = (tl_simulated_link){.conditions = link, .random = draw()};
   one->up = (tl_simulated_link){.conditions = link, .random = draw()};
   one->client = tl_client_create(NULL, &port, one);
@@ -76,7 +76,9 @@ static void hear(player *one) {
     check(tl_world_set(&world, session->player.avatar_id, changes, count, &failure));
   }
   for (tl_reader message; tl_messages_peek(session->messages, &message); tl_messages_drop(session->messages, &message))
-    note_state(WORLD, tl_message_unpack(&memory, server->event_types, message.bytes + 1, message.size - 1, &unpacked));
+    if (tl_message_is(message.bytes, message.size, TL_MESSAGE_EVENT))
+      note_state(WORLD,
+                 tl_message_unpack(&memory, server->event_types, message.bytes + 1, message.size - 1, &unpacked));
 }
 
 /* Which the client cannot have predicted. */

@@ -1,6 +1,18 @@
-/* Reads the host's messages. A malformed reliable one ends the connection, as the stream cannot go past it. */
+/* Reads the host's messages. A malformed reliable one ends the connection, as the stream cannot go past it. One that a
+ * later release has added is skipped. */
 #include "client/state.h"
 #include "protocol/keyframe_codec.h"
+
+/* False when out of memory. */
+static bool answer_hello(tl_client *client) {
+  tl_sender *stream = &client->send.stream;
+  tl_writer writer;
+  if (!tl_sender_begin(&client->memory, stream, TL_MESSAGE_HELLO, TL_MESSAGE_HEAD_ROOM, &writer)) return false;
+  tl_code_client_hello(TL_WRITING(&writer), TL_FEATURES);
+  tl_sender_finish(stream, &writer);
+  client->send.hello_end = tl_sender_end(stream);
+  return true;
+}
 
 static const char *take_hello(tl_client *client, tl_reader *message) {
   tl_hello hello = {0};
@@ -15,11 +27,23 @@ static const char *take_hello(tl_client *client, tl_reader *message) {
   bool has_pools = tl_replicas_start(client);
   if (!client->receive.blank || !has_pools) return "OUT_OF_MEMORY";
   if (failure) return failure;
+  if (!answer_hello(client)) return "OUT_OF_MEMORY";
+  client->host.features = hello.features & TL_FEATURES;
   client->stats.id = hello.client;
   client->stats.reconnections += client->stats.connection == TL_RECONNECTING;
   client->stats.connection = TL_CONNECTED;
   client->stats.reason = NULL;
   return NULL;
+}
+
+static void keep_streamed(tl_bulk_field *bulk, tl_blob *value, int64_t tick, int64_t sequence) {
+  /* The stream is in order, so its last value gives way to this one even if its tick was wrong. */
+  if (bulk->shown && bulk->shown == bulk->streamed) bulk->shown_tick = tl_min(bulk->shown_tick, tick);
+  tl_blob_assign(&bulk->streamed, value);
+  bulk->streamed_tick = tick;
+  bulk->sequence = sequence;
+  bulk->earlier_hash = bulk->hash;
+  bulk->hash = tl_bulk_hash(value, tick);
 }
 
 static const char *take_bulk(tl_client *client, tl_reader *message) {
@@ -29,22 +53,24 @@ static const char *take_bulk(tl_client *client, tl_reader *message) {
   tl_replica *replica = tl_replica_in(client, head.slot);
   /* The entity left while its message was under way. */
   if (!replica) return NULL;
-  if (head.fields & ~replica->kind->bulk) return "MALFORMED_MESSAGE";
   if (!tl_replica_reserve_bulk(client, replica)) return "OUT_OF_MEMORY";
-  TL_EACH_BIT (f, head.fields) {
+  message->failed |= (head.fields & ~replica->kind->bulk) != 0;
+  TL_EACH_BIT (f, message->failed ? 0 : head.fields) {
     tl_bulk_field *bulk = &replica->bulk[f];
-    tl_blob *blob = tl_take_difference(message, &client->memory, bulk->streamed, TL_BLOB_MAX);
+    tl_blob *blob = tl_take_difference(message, &client->memory, head.is_whole ? NULL : bulk->streamed, TL_BLOB_MAX);
     message->failed |= !tl_blob_is_valid(&replica->kind->fields.items[f], blob);
-    if (!message->failed) tl_blob_assign(&bulk->streamed, blob), bulk->streamed_tick = head.tick;
+    if (!message->failed) keep_streamed(bulk, blob, head.tick, client->receive.stream_sequence);
     tl_blob_release(blob);
   }
   tl_replica_show_bulk(replica);
-  return message->failed ? "MALFORMED_MESSAGE" : NULL;
+  if (!message->failed) return NULL;
+  if (tl_memory_ran_out()) return "OUT_OF_MEMORY";
+  /* A wrong earlier value can make a sound difference unreadable. */
+  return tl_client_ask_for_snapshot(client), NULL;
 }
 
 static void take_error(tl_client *client, tl_reader *message) {
   tl_client_error code = tl_code_client_error(TL_READING(message), 0);
-  message->failed = code > TL_KICKED;
   if (message->failed) return;
   if (code == TL_KICKED) return tl_client_disconnect(client, tl_client_error_codes[code]);
   tl_client_push_event(client, (tl_event){.type = TL_EVENT_ERROR, .text = tl_client_error_codes[code]});
@@ -135,7 +161,7 @@ static const char *take_message(tl_client *client, tl_reader *message) {
     case TL_MESSAGE_ANSWER: take_answer(client, message); break;
     case TL_MESSAGE_ANIMATIONS: take_clips(client, message); break;
     case TL_MESSAGE_PLAY: take_play(client, message); break;
-    default: message->failed = true;
+    default: break;
   }
   return message->failed ? "MALFORMED_MESSAGE" : NULL;
 }
@@ -163,5 +189,5 @@ void tl_client_take_unreliable(tl_client *client, tl_reader run) {
   for (const uint8_t *at = run.bytes, *end = at + run.size; tl_unreliable_peek(at, (size_t)(end - at), &message);
        at = message.bytes + message.size)
     client->stats.dropped +=
-        !tl_message_is(message.bytes, message.size, TL_MESSAGE_EVENT) || !take_event(client, &message, true);
+        !message.size || (message.bytes[0] == TL_MESSAGE_EVENT && !take_event(client, &message, true));
 }

@@ -3,6 +3,8 @@ local binary = require("spec.support.compat").binary
 local mime = require("mime")
 local socket = require("socket")
 
+local PORT_IN_TOKEN = 1098
+
 local Raw = {}
 Raw.__index = Raw
 
@@ -16,15 +18,35 @@ end
 
 -- For a token with one IPv4 address.
 function Raw.greeting(token, version)
-  return binary.pack("<BI2", 0, version or 2) .. Raw.request(token) .. mime.unb64(token):sub(1101, 1132)
+  return binary.pack("<BI2", 0, version or 3) .. Raw.request(token) .. mime.unb64(token):sub(1101, 1132)
+end
+
+-- The token's bytes, with the port that a client dials changed. The part that a host reads stays as it is.
+function Raw.redirect(token, port)
+  local bytes = mime.unb64(token)
+  return bytes:sub(1, PORT_IN_TOKEN) .. binary.pack("<I2", port) .. bytes:sub(PORT_IN_TOKEN + 3)
+end
+
+local function adopt(net, tcp)
+  tcp:settimeout(0)
+  tcp:setoption("tcp-nodelay", true)
+  return net:keep(setmetatable({ net = net, tcp = tcp, received = "" }, Raw))
 end
 
 -- `source` is the address to call from, if not the usual one.
 function Raw.dial(net, source)
-  local tcp = assert(socket.connect("127.0.0.1", net.bound:match("%d+$"), source, source and 0))
-  tcp:settimeout(0)
-  tcp:setoption("tcp-nodelay", true)
-  return net:keep(setmetatable({ net = net, tcp = tcp, received = "" }, Raw))
+  return adopt(net, assert(socket.connect("127.0.0.1", net.bound:match("%d+$"), source, source and 0)))
+end
+
+-- The host's end of the next connection to a listening socket.
+function Raw.accept(net, server)
+  local tcp
+  server:settimeout(0)
+  net:await("a dial", function()
+    tcp = server:accept()
+    return tcp
+  end)
+  return adopt(net, tcp)
 end
 
 function Raw:write(bytes) return self.tcp:send(bytes) end

@@ -184,9 +184,9 @@ const tl_state *tl_history_get(const tl_history *history, tl_world *world, uint3
   const tl_kind *kind = &world->schema->kinds.items[pair.from->kind];
   double steps[TL_FIELDS_MAX * TL_WIDTH_MAX] = {0};
   TL_EACH_BIT (f, kind->smooth) blend_field(&kind->fields.items[f], pair, steps + kind->fields.items[f].lane);
-  if (!tl_state_buffer_fill(world->memory, &world->state_buffer, kind, tl_all_fields(kind), steps, pair.from->lanes))
-    return NULL;
-  tl_state *state = &world->state_buffer.state;
+  tl_state_buffer *buffer = tl_state_ring_take(&world->states);
+  if (!tl_state_buffer_fill(world->memory, buffer, kind, tl_all_fields(kind), steps, pair.from->lanes)) return NULL;
+  tl_state *state = &buffer->state;
   state->id = world->entities.items[index].id;
   state->owner = pair.from->owner;
   state->parent = pair.from->parent;

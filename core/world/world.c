@@ -32,9 +32,10 @@ void tl_world_destroy(tl_world *world) {
     if (world->entities.items[i].lanes) release_contents(world, &world->entities.items[i]);
   for (uint32_t k = 0; world->rows && k < world->schema->kinds.count; k++) tl_pool_destroy(&world->rows[k]);
   tl_release_all(world->rows, world->entities.items, world->free_indexes.items, world->column_indexes.items,
-                 world->awake.items, world->grid.places.items, world->grid.heads.items, world->state_buffer.items.items,
-                 world->animators.items, world->animation_dirty.items, world->grid.entries.items, world->links.items,
-                 world->written.items, world->animation_written.items);
+                 world->awake.items, world->grid.places.items, world->grid.heads.items, world->animators.items,
+                 world->animation_dirty.items, world->grid.entries.items, world->links.items, world->written.items,
+                 world->animation_written.items);
+  tl_state_ring_destroy(&world->states);
   tl_map_destroy(&world->index_of);
   tl_map_destroy(&world->first_owned);
   tl_map_destroy(&world->referrals);

@@ -91,7 +91,7 @@ typedef struct tl_world {
   tl_grid grid;
   tl_indexes written;   /* the entities written since the last spatial query */
   int64_t written_tick; /* the next tick while `written` is complete */
-  tl_state_buffer state_buffer;
+  tl_state_ring states;
 } tl_world;
 
 static inline const tl_kind *tl_kind_of(const tl_world *world, const tl_entity *entity) {
@@ -173,6 +173,19 @@ bool tl_id_is_reused(const tl_world *world, tl_id id, const tl_map *births);
 bool tl_refs_reused_id(const tl_world *world, const tl_kind *kind, const tl_lane *lanes, const tl_map *births);
 
 /* entities.c: checked writes, and reads */
+typedef struct tl_given_fields {
+  const tl_field_value *by_name; /* or NULL, if they are given by handle */
+  const struct tl_handle_value *by_handle;
+  size_t count;
+  /* If set, it may refuse an owner other than 0. */
+  tl_status (*check_owner)(const void *context, tl_client_id owner, tl_error *error);
+  const void *context;
+  uint64_t written; /* set to the mask of the kind's fields that were among them */
+} tl_given_fields;
+
+/* Sets fields of the entity at `*index`. If that is 0, it spawns one, and sets `*index`. */
+tl_status tl_world_write(tl_world *world, const tl_kind *kind, uint32_t *index, tl_given_fields *given,
+                         tl_error *error);
 tl_status tl_world_spawn(tl_world *world, const char *kind, const tl_field_value *fields, size_t count, tl_id *id,
                          tl_error *error);
 tl_status tl_world_set(tl_world *world, tl_id id, const tl_field_value *fields, size_t count, tl_error *error);

@@ -149,7 +149,7 @@ static double seconds_since(const tl_client *client, double tick) {
 }
 
 const tl_animation *tl_animation_read(tl_client *client, const tl_replica *replica, const tl_node *node,
-                                      const double velocity[3]) {
+                                      const double velocity[3], tl_animation *room) {
   const tl_kind *kind = replica->kind;
   const tl_animation_player *player = &replica->animation;
   if (!player->has_begun || !is_visible(replica, node)) return NULL;
@@ -161,7 +161,7 @@ const tl_animation *tl_animation_read(tl_client *client, const tl_replica *repli
     last_frame = tl_bound(ceil(clip->length * clip->fps - 1e-9) - 1, 0, last_frame);
   }
   double blended = seconds_since(client, player->blends_from);
-  client->playback.state_buffer.animation = (tl_animation){
+  *room = (tl_animation){
       .field = kind->fields.items[kind->animation].name,
       .state = clip->name,
       .previous = clip_of(client, replica, player->previous)->name,
@@ -170,5 +170,5 @@ const tl_animation *tl_animation_read(tl_client *client, const tl_replica *repli
       .rate = clip->speed > 0 ? sqrt(velocity[0] * velocity[0] + velocity[1] * velocity[1]) / clip->speed : 1,
       .frame = (uint32_t)tl_bound(time * clip->fps, 0, last_frame),
       .loop = clip->loop};
-  return &client->playback.state_buffer.animation;
+  return room;
 }

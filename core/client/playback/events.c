@@ -215,7 +215,8 @@ void tl_playback_destroy(tl_client *client) {
   while (oldest_in(&playback->unreliable)) remove_oldest(client, &playback->unreliable, false);
   TL_ASSERT(!playback->delayed_bytes);
   tl_parents_destroy(&playback->parents);
-  void *blocks[] = {playback->reliable.items, playback->unreliable.items,   playback->heap.items,
-                    playback->ids.items,      playback->unsorted_ids.items, playback->state_buffer.items.items};
+  tl_state_ring_destroy(&playback->states);
+  void *blocks[] = {playback->reliable.items, playback->unreliable.items, playback->heap.items, playback->ids.items,
+                    playback->unsorted_ids.items};
   for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_release(blocks[i]);
 }

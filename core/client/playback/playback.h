@@ -72,7 +72,7 @@ typedef struct tl_playback {
   size_t delayed_bytes;              /* of their fields */
   tl_heap heap;                      /* scratch, with room for each replica twice */
   TL_ARRAY(tl_id) ids, unsorted_ids; /* as tl_client_entities last listed them */
-  tl_state_buffer state_buffer;
+  tl_state_ring states;
 } tl_playback;
 
 /* The part of the latest steps from one source that is yet to be drawn. */
@@ -284,7 +284,14 @@ bool tl_animation_advance(tl_client *client, tl_replica *replica);
 
 /* NULL if the entity has no animation that this client may see in `node`, the keyframe being drawn. */
 const tl_animation *tl_animation_read(tl_client *client, const tl_replica *replica, const tl_node *node,
-                                      const double velocity[3]);
+                                      const double velocity[3], tl_animation *room);
+
+/* states.c */
+
+/* Writes one row of columns that are known to suit the kind. False if there is no such entity of that kind. */
+struct tl_output_column;
+bool tl_client_read_row(tl_client *client, const tl_kind *kind, tl_id id, bool drawn,
+                        const struct tl_output_column *columns, size_t column_count, size_t row);
 
 /* events.c */
 

@@ -4,21 +4,25 @@
 
 #include "host/host.h"
 #include "mailbox/mailbox.h"
+#include "schema/handles.h"
 #include "server/animation/animator.h"
 #include "tidelock/animation.h"
+#include "tidelock/reads.h"
 
 tl_status tl_host_spawn(tl_host *host, const char *kind, const tl_field_value *fields, size_t count, tl_id *id,
                         tl_error *error) {
-  return tl_server_spawn(host->server, kind, fields, count, id, error);
+  const tl_kind *found;
+  TL_TRY(tl_schema_require(host->world.schema, kind, &found, error));
+  return tl_server_spawn(host->server, found, &(tl_given_fields){.by_name = fields, .count = count}, id, error);
 }
 
 tl_status tl_host_set(tl_host *host, tl_id id, const tl_field_value *fields, size_t count, tl_error *error) {
-  return tl_server_set(host->server, id, fields, count, error);
+  return tl_server_set(host->server, id, &(tl_given_fields){.by_name = fields, .count = count}, error);
 }
 
 tl_status tl_host_set_columns(tl_host *host, const tl_id *ids, size_t id_count, const tl_column *columns,
                               size_t column_count, tl_error *error) {
-  return tl_world_set_columns(&host->world, ids, id_count, columns, column_count, error);
+  return tl_server_set_columns(host->server, ids, id_count, columns, column_count, error);
 }
 
 tl_status tl_host_teleport(tl_host *host, tl_id id, tl_value position, tl_error *error) {
@@ -34,6 +38,11 @@ tl_status tl_host_set_owner(tl_host *host, tl_id id, tl_client_id owner, tl_erro
 }
 
 const tl_state *tl_host_get(tl_host *host, tl_id id) { return tl_world_get(&host->world, id); }
+
+tl_status tl_host_try_get(tl_host *host, tl_id id, const tl_state **state, tl_error *error) {
+  *state = tl_host_get(host, id);
+  return *state || !tl_world_find(&host->world, id) ? TL_OK : tl_fail_memory(error);
+}
 
 tl_status tl_host_play(tl_host *host, tl_id id, const char *state, bool *started, tl_error *error) {
   uint32_t index;
@@ -70,12 +79,50 @@ tl_status tl_host_send(tl_host *host, const char *name, const tl_field_value *fi
 
   tl_blob *message;
   if (!tl_blob_create(&host->memory, bytes->items, bytes->count, &message)) return tl_fail_memory(error);
-  tl_watch_memory();
+  uint64_t failures = host->memory.failures;
   tl_client_id first_full = tl_server_send(host->server, only, message, options.about, options.unreliable);
   tl_blob_release(message);
   if (!first_full) return TL_OK;
   return tl_fail(error, TL_FULL, "the queue of events for client %" PRIu64 " is %s", first_full,
-                 tl_memory_ran_out() ? "out of memory" : "full");
+                 host->memory.failures != failures ? "out of memory" : "full");
+}
+
+/* ---- Handles ---- */
+
+tl_status tl_host_find_kind(const tl_host *host, const char *kind, tl_kind_handle *handle, tl_error *error) {
+  return tl_schema_find_kind(host->world.schema, kind, handle, error);
+}
+
+tl_status tl_host_find_field(const tl_host *host, const char *kind, const char *name, tl_field_handle *handle,
+                             tl_error *error) {
+  return tl_schema_find_field(host->world.schema, kind, name, handle, error);
+}
+
+tl_status tl_host_spawn_by_handle(tl_host *host, tl_kind_handle kind, const tl_handle_value *fields, size_t count,
+                                  tl_id *id, tl_error *error) {
+  const tl_kind *found;
+  TL_TRY(tl_handle_to_kind(host->world.schema, kind, &found, error));
+  return tl_server_spawn(host->server, found, &(tl_given_fields){.by_handle = fields, .count = count}, id, error);
+}
+
+tl_status tl_host_set_by_handle(tl_host *host, tl_id id, const tl_handle_value *fields, size_t count, tl_error *error) {
+  return tl_server_set(host->server, id, &(tl_given_fields){.by_handle = fields, .count = count}, error);
+}
+
+/* A name is looked up once for a whole column, which costs nothing worth saving. */
+tl_status tl_host_set_columns_by_handle(tl_host *host, const tl_id *ids, size_t id_count,
+                                        const tl_handle_column *columns, size_t column_count, tl_error *error) {
+  if (!id_count) return TL_OK;
+  if (column_count > TL_FIELDS_MAX) return tl_fail(error, TL_INVALID, "more than %d columns", TL_FIELDS_MAX);
+  uint32_t first;
+  TL_TRY(tl_world_require(&host->world, *ids, &first, error));
+  const tl_kind *kind = tl_kind_of(&host->world, &host->world.entities.items[first]);
+  tl_column named[TL_FIELDS_MAX];
+  for (size_t c = 0; c < column_count; c++) {
+    TL_TRY(tl_handle_to_name(kind, columns[c].field, &named[c].name, error));
+    named[c].values = columns[c].values;
+  }
+  return tl_host_set_columns(host, ids, id_count, named, column_count, error);
 }
 
 /* ---- What clients have written ---- */

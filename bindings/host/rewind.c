@@ -73,9 +73,9 @@ tl_status tl_host_get_past(tl_host *host, tl_id id, double seconds, const tl_sta
   if (!(seconds >= 0)) return tl_fail(error, TL_INVALID, "seconds must not be negative, got %g", seconds);
   if (!host->options.keeps_history)
     return tl_fail(error, TL_INVALID, "the host keeps no history: give it inputs, or the option history");
-  tl_watch_memory();
+  uint64_t failures = host->memory.failures;
   *state = read_past(host, id, seconds);
-  return !*state && tl_memory_ran_out() ? tl_fail_memory(error) : TL_OK;
+  return !*state && host->memory.failures != failures ? tl_fail_memory(error) : TL_OK;
 }
 
 tl_status tl_host_lag(tl_host *host, tl_client_id client, double *seconds, tl_error *error) {

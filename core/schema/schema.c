@@ -34,10 +34,32 @@ const tl_kind *tl_schema_find(const tl_schema *schema, const char *name) {
   return NULL;
 }
 
+tl_status tl_schema_require(const tl_schema *schema, const char *name, const tl_kind **kind, tl_error *error) {
+  *kind = tl_schema_find(schema, name);
+  return *kind ? TL_OK : tl_fail(error, TL_INVALID, "unknown kind \"%.100s\"", name ? name : "");
+}
+
+/* Two bytes tell most of a kind's names apart, and need no pass over the string. The name is not empty. */
+static unsigned hash_name(const char *name) { return ((uint8_t)name[0] * 5U + (uint8_t)name[1]) % TL_NAME_HASHES; }
+
 int tl_kind_find(const tl_kind *kind, const char *name) {
-  for (uint32_t f = 0; name && f < kind->fields.count; f++)
+  TL_EACH_BIT (f, name && *name ? kind->by_hash[hash_name(name)] : 0)
     if (!strcmp(kind->fields.items[f].name, name)) return (int)f;
   return TL_NO_FIELD;
+}
+
+TL_NOINLINE static void add_to_fingerprint(tl_schema *schema, const void *bytes, size_t size) {
+  schema->fingerprint = tl_mix(schema->fingerprint) ^ tl_hash_bytes(bytes, size);
+}
+
+/* It covers all that decides what a field's numbers mean. */
+static void fingerprint_field(tl_schema *schema, const tl_kind *kind, const tl_field *field) {
+  double traits[] = {kind->index,       field->type,        field->scalar,       field->width,
+                     field->options.to, (double)field->low, (double)field->high, field->per_unit};
+  add_to_fingerprint(schema, field->name, sizeof field->name);
+  add_to_fingerprint(schema, traits, sizeof traits);
+  for (size_t i = 0; i < field->options.value_count; i++)
+    add_to_fingerprint(schema, field->options.values[i], strlen(field->options.values[i]));
 }
 
 static tl_status check_name(const char *name, tl_error *error) {
@@ -51,11 +73,12 @@ static int layout_rank(const tl_field *field) {
 
 /* Works out a kind's lanes and masks from its fields. */
 static void lay_out(tl_kind *kind) {
-  tl_kind fresh = {.fields = kind->fields, .index = kind->index};
+  tl_kind fresh = {.fields = kind->fields, .index = kind->index, .schema = kind->schema};
   memcpy(fresh.name, kind->name, sizeof fresh.name);
   fresh.position = fresh.team = fresh.animation = TL_NO_FIELD;
   for (int f = 0; f < (int)fresh.fields.count; f++) {
     tl_field *field = &fresh.fields.items[f];
+    fresh.by_hash[hash_name(field->name)] |= TL_BIT(f);
     field->lane = fresh.lane_count;
     fresh.lane_count = (uint16_t)(fresh.lane_count + (tl_is_bulk(field->type) ? 1 : field->width));
     if (tl_is_smooth(field->type)) {
@@ -85,10 +108,12 @@ tl_status tl_schema_add_kind(tl_schema *schema, const char *name, tl_error *erro
   TL_TRY(check_name(name, error));
   if (tl_schema_find(schema, name)) return tl_fail(error, TL_INVALID, "kind \"%s\" exists already", name);
   if (schema->kinds.count == TL_KINDS_MAX) return tl_fail(error, TL_LIMIT, "more than %d kinds", TL_KINDS_MAX);
-  tl_kind kind = {.index = (uint16_t)schema->kinds.count};
+  tl_kind kind = {.index = (uint16_t)schema->kinds.count, .schema = schema};
   memcpy(kind.name, name, strlen(name));
   lay_out(&kind);
-  return tl_push(&schema->memory, &schema->kinds, kind) ? TL_OK : tl_fail_memory(error);
+  if (!tl_push(&schema->memory, &schema->kinds, kind)) return tl_fail_memory(error);
+  add_to_fingerprint(schema, kind.name, sizeof kind.name);
+  return TL_OK;
 }
 
 static tl_status check_type(const tl_kind *kind, const tl_field_options *options, tl_error *error) {
@@ -229,6 +254,7 @@ tl_status tl_schema_add_field(tl_schema *schema, const char *kind_name, const ch
     kind->fields.items[at] = kind->fields.items[at - 1];
   kind->fields.items[at] = field;
   schema->has_refs |= field.scalar_class == TL_CLASS_REF;
+  fingerprint_field(schema, kind, &field);
   lay_out(kind);
   return TL_OK;
 }

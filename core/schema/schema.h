@@ -6,7 +6,7 @@
 #include "codec/blob.h"
 #include "schema/field_types.h"
 
-enum { TL_FIELDS_MAX = 64, TL_KINDS_MAX = 1024, TL_NAME_MAX = 63, TL_NO_FIELD = -1 };
+enum { TL_FIELDS_MAX = 64, TL_KINDS_MAX = 1024, TL_NAME_MAX = 63, TL_NO_FIELD = -1, TL_NAME_HASHES = 32 };
 
 /* A client's audience for an entity: bits for whether it owns the entity, and whether it is on the entity's team. */
 enum { TL_AS_OWNER = 1, TL_AS_TEAM = 2, TL_AUDIENCES = 4 };
@@ -39,6 +39,8 @@ typedef struct tl_kind {
   uint8_t audiences;                                  /* the TL_AS_ bits that let a client see more fields */
   uint32_t inline_max;                                /* the largest blob that travels inside a keyframe */
   uint64_t smooth, bulk, refs, visible[TL_AUDIENCES]; /* masks of fields */
+  const tl_schema *schema;
+  uint64_t by_hash[TL_NAME_HASHES]; /* masks of fields, by a hash of their names */
   char name[TL_NAME_MAX + 1];
 } tl_kind;
 
@@ -47,6 +49,7 @@ struct tl_schema {
   TL_ARRAY(tl_kind) kinds;
   uint32_t blob_max; /* the largest string, list or map */
   bool has_refs;
+  uint64_t fingerprint; /* a hash of its kinds and fields, in the order that they were added */
 };
 
 /* Calls an inlined function with the field and its width, which is a constant in the common cases. */
@@ -83,6 +86,7 @@ static inline const char *tl_value_name(const tl_field *field, int64_t value) {
 
 tl_status tl_schema_create_from(const tl_allocator *allocator, tl_schema **schema, tl_error *error);
 const tl_kind *tl_schema_find(const tl_schema *schema, const char *name);
+tl_status tl_schema_require(const tl_schema *schema, const char *name, const tl_kind **kind, tl_error *error);
 int tl_kind_find(const tl_kind *kind, const char *name);
 
 /* Checks what only a finished schema can show. */

@@ -1,5 +1,7 @@
 #include "schema/state_buffer.h"
 
+#include "schema/handles.h"
+
 const tl_value *tl_state_field(const tl_state *state, const char *name) {
   for (uint32_t i = 0; state && i < state->field_count; i++)
     if (!strcmp(state->fields[i].name, name)) return &state->fields[i].value;
@@ -128,7 +130,16 @@ bool tl_state_buffer_fill(tl_memory *memory, tl_state_buffer *buffer, const tl_k
     out++;
   }
   tl_state *state = &buffer->state;
-  *state = (tl_state){.kind = kind->name, .fields = buffer->fields, .field_count = (uint32_t)(out - buffer->fields)};
+  *state = (tl_state){.kind = kind->name,
+                      .fields = buffer->fields,
+                      .field_count = (uint32_t)(out - buffer->fields),
+                      .kind_handle = tl_handle_of_kind(kind),
+                      .field_mask = visible,
+                      .allocator = memory->allocator};
   if (kind->position != TL_NO_FIELD && visible & 1) state->dimensions = fields[0].width;
   return !compound || read_compound(memory, buffer, kind, visible, compound, lanes);
+}
+
+void tl_state_ring_destroy(tl_state_ring *ring) {
+  for (unsigned i = 0; i < TL_STATES_KEPT; i++) tl_release(ring->buffers[i].items.items);
 }

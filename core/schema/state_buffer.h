@@ -17,3 +17,15 @@ typedef struct tl_state_buffer {
  * `lanes`. False when out of memory. */
 bool tl_state_buffer_fill(tl_memory *memory, tl_state_buffer *state_buffer, const tl_kind *kind, uint64_t visible,
                           const double *steps, const tl_lane *lanes);
+
+/* The states that a host or client has handed out lately. Each read takes the buffer of the oldest. */
+typedef struct tl_state_ring {
+  unsigned taken;
+  tl_state_buffer buffers[TL_STATES_KEPT];
+} tl_state_ring;
+
+static inline tl_state_buffer *tl_state_ring_take(tl_state_ring *ring) {
+  return &ring->buffers[ring->taken++ % TL_STATES_KEPT];
+}
+
+void tl_state_ring_destroy(tl_state_ring *ring);

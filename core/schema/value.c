@@ -48,8 +48,7 @@ tl_status tl_value_to_integer(const tl_value *value, int64_t *integer, tl_error 
 }
 
 static tl_status to_number(const tl_value *value, double *number, tl_error *error) {
-  if (value->type != TL_VALUE_INT && value->type != TL_VALUE_NUMBER) return wrong_type("a number", value, error);
-  *number = value->type == TL_VALUE_INT ? (double)value->integer : value->as.number;
+  if (!tl_value_as_number(value, number)) return wrong_type("a number", value, error);
   if (isfinite(*number)) return TL_OK;
   return tl_fail(error, TL_INVALID, "expected a finite number, got %s", isnan(*number) ? "NaN" : "infinity");
 }
@@ -85,9 +84,10 @@ static tl_status smooth_to_lanes(const tl_field *field, const tl_value *value, t
 
 static tl_status find_name(const tl_field *field, const tl_value *name, int64_t *index, tl_error *error) {
   if (name->type != TL_VALUE_BYTES) return wrong_type("a name", name, error);
-  for (size_t i = 0; i < (field->states ? TL_STATES_MAX : field->options.value_count); i++) {
+  for (size_t i = 0; name->count && i < (field->states ? TL_STATES_MAX : field->options.value_count); i++) {
     const char *known = tl_value_name(field, (int64_t)i);
-    if (known && strlen(known) == name->count && !memcmp(known, name->as.bytes, name->count))
+    if (known && *known == *name->as.bytes && strlen(known) == name->count &&
+        !memcmp(known, name->as.bytes, name->count))
       return *index = (int64_t)i, TL_OK;
   }
   return tl_fail(error, TL_INVALID, "unknown value \"%.*s\"", (int)tl_min(name->count, 100), name->as.bytes);

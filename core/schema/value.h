@@ -51,6 +51,38 @@ tl_status tl_value_to_lanes(tl_memory *memory, const tl_field *field, const tl_v
                             tl_error *error);
 tl_status tl_value_to_integer(const tl_value *value, int64_t *integer, tl_error *error);
 
+/* False unless the value is a number, or an integer that stands for one. */
+static inline bool tl_value_as_number(const tl_value *value, double *number) {
+  if (value->type == TL_VALUE_NUMBER) return *number = value->as.number, true;
+  return value->type == TL_VALUE_INT && (*number = (double)value->integer, true);
+}
+
+TL_INLINE bool tl_real_to_lanes_quickly(const tl_field *field, unsigned width, const tl_value *value,
+                                        tl_lane *restrict lanes) {
+  bool is_vector = width > 1 && value->type == TL_VALUE_VECTOR;
+  if (width > 1 && (value->count != width || (!is_vector && value->type != TL_VALUE_LIST))) return false;
+#pragma GCC unroll 3
+  for (unsigned i = 0; i < width; i++) {
+    double number;
+    if (is_vector)
+      number = value->as.vector[i];
+    else if (!tl_value_as_number(width > 1 ? &value->as.items[i] : value, &number))
+      return false;
+    if (!tl_number_fits(field, number)) return false;
+    lanes[i].number = tl_number_to_lane(field, number);
+  }
+  return true;
+}
+
+/* As tl_value_to_lanes, for the values that games set on every tick. False for any other value, and for a bad one. */
+TL_INLINE bool tl_value_to_lanes_quickly(const tl_field *field, const tl_value *value, tl_lane *lanes) {
+  if (field->type_class & (TL_CLASS_REAL | TL_CLASS_ANGLE))
+    return TL_BY_WIDTH(field, tl_real_to_lanes_quickly, value, lanes);
+  if (!(field->type_class & (TL_CLASS_INTEGER | TL_CLASS_ENUM | TL_CLASS_FLAGS | TL_CLASS_ANIMATION))) return false;
+  if (value->type != TL_VALUE_INT || value->integer < field->low || value->integer > field->high) return false;
+  return lanes->number = value->integer, true;
+}
+
 /* A bit for each field whose lanes differ. */
 uint64_t tl_fields_differing(const tl_kind *kind, const tl_lane *a, const tl_lane *b);
 

@@ -1,6 +1,7 @@
 /* What a game does with entities: spawn, set, teleport, get and despawn. */
 #include <inttypes.h>
 
+#include "schema/handles.h"
 #include "world/world.h"
 
 /* A write is staged here and checked whole, before any of it touches the entity. */
@@ -8,7 +9,7 @@ typedef struct staged_write {
   const tl_kind *kind;
   uint32_t index;  /* 0 in a spawn */
   uint64_t staged; /* the fields that are in `lanes` */
-  tl_lane lanes[TL_FIELDS_MAX * TL_WIDTH_MAX];
+  tl_lane *lanes;  /* those of other fields are not initialized */
   bool has_owner, has_parent, has_layer;
   bool is_written_back; /* a whole state as it was read, so an unchanged animation is not the game's choice */
   int64_t id, owner, layer;
@@ -37,22 +38,21 @@ static tl_status stage_parent(const tl_world *world, staged_write *change, const
   return tl_world_check_parent(world, change->index, change->parent, error);
 }
 
-static tl_status stage_reserved(const tl_world *world, staged_write *change, const tl_field_value *given,
+static tl_status stage_reserved(const tl_world *world, staged_write *change, const char *name, const tl_value *value,
                                 tl_error *error) {
-  const tl_value *value = &given->value;
-  if (!strcmp(given->name, "id")) return stage_id(world, change, value, error);
-  if (!strcmp(given->name, "parent")) return stage_parent(world, change, value, error);
-  if (!strcmp(given->name, "owner")) {
+  if (!strcmp(name, "id")) return stage_id(world, change, value, error);
+  if (!strcmp(name, "parent")) return stage_parent(world, change, value, error);
+  if (!strcmp(name, "owner")) {
     change->has_owner = true;
     return optional_integer(value, &change->owner, error);
   }
-  if (!strcmp(given->name, "layer")) {
+  if (!strcmp(name, "layer")) {
     change->has_layer = true;
     TL_TRY(optional_integer(value, &change->layer, error));
     if ((uint64_t)change->layer <= UINT32_MAX) return TL_OK;
     return tl_fail(error, TL_INVALID, "%" PRId64 " is out of range (0 to %u)", change->layer, UINT32_MAX);
   }
-  if (strcmp(given->name, "kind") != 0) return tl_fail(error, TL_INVALID, "unknown field");
+  if (strcmp(name, "kind") != 0) return tl_fail(error, TL_INVALID, "unknown field");
   /* Accepted so that a state, as read, can be written back. */
   change->is_written_back = true;
   bool is_same = value->type == TL_VALUE_BYTES && value->count == strlen(change->kind->name) &&
@@ -60,25 +60,54 @@ static tl_status stage_reserved(const tl_world *world, staged_write *change, con
   return is_same ? TL_OK : tl_fail(error, TL_INVALID, "a kind cannot change");
 }
 
-static tl_status stage_field(tl_world *world, staged_write *change, const tl_field_value *given, tl_error *error) {
-  int f = tl_kind_find(change->kind, given->name);
-  if (f == TL_NO_FIELD) return stage_reserved(world, change, given, error);
+static tl_status stage_field(tl_world *world, staged_write *change, unsigned f, const tl_value *value,
+                             tl_error *error) {
   if (change->staged & TL_BIT(f)) return tl_fail(error, TL_INVALID, "given twice");
   const tl_field *field = &change->kind->fields.items[f];
-  TL_TRY(tl_value_to_lanes(world->memory, field, &given->value, change->lanes + field->lane, error));
+  TL_TRY(tl_value_to_lanes(world->memory, field, value, change->lanes + field->lane, error));
   change->staged |= TL_BIT(f);
   return field->scalar_class == TL_CLASS_REF ? tl_world_check_refs(world, change->kind, TL_BIT(f), change->lanes, error)
                                              : TL_OK;
 }
 
-static tl_status stage(tl_world *world, staged_write *change, const tl_field_value *fields, size_t count,
-                       tl_error *error) {
+/* `f` is the index of the field, if that is one of the kind's own. */
+TL_NOINLINE static tl_status stage_slowly(tl_world *world, staged_write *change, const tl_given_fields *given, size_t i,
+                                          uint64_t f, tl_error *error) {
   const tl_kind *kind = change->kind;
-  for (size_t i = 0; i < count; i++) {
-    if (!fields[i].name) return tl_fail(error, TL_INVALID, "field %zu has no name", i);
-    tl_status status = stage_field(world, change, &fields[i], error);
-    if (status != TL_OK) return tl_error_prefix(error, "%s.%.100s: ", kind->name, fields[i].name), status;
+  const tl_value *value = given->by_name ? &given->by_name[i].value : &given->by_handle[i].value;
+  const char *name = f < kind->fields.count ? kind->fields.items[f].name
+                     : given->by_name       ? given->by_name[i].name
+                                            : NULL;
+  if (!name && given->by_name) return tl_fail(error, TL_INVALID, "field %zu has no name", i);
+  if (!name) TL_TRY(tl_handle_to_name(kind, given->by_handle[i].field, &name, error));
+  tl_status status = f < kind->fields.count ? stage_field(world, change, (unsigned)f, value, error)
+                                            : stage_reserved(world, change, name, value, error);
+  if (status == TL_OK && change->owner && given->check_owner && !strcmp(name, "owner"))
+    status = given->check_owner(given->context, (tl_client_id)change->owner, error);
+  if (status != TL_OK) tl_error_prefix(error, "%s.%.100s: ", kind->name, name);
+  return status;
+}
+
+TL_INLINE tl_status stage(tl_world *world, staged_write *change, const tl_given_fields *given, bool is_by_name,
+                          tl_error *error) {
+  const tl_kind *kind = change->kind;
+  /* A handle of another kind or schema is too far from this to give the index of a field. */
+  uint64_t first_handle = is_by_name ? 0 : tl_handle_of_kind(kind).bits;
+  for (size_t i = 0, count = given->count; i < count; i++) {
+    uint64_t f = is_by_name ? (uint64_t)tl_kind_find(kind, given->by_name[i].name)
+                            : given->by_handle[i].field.bits - first_handle;
+    const tl_value *value = is_by_name ? &given->by_name[i].value : &given->by_handle[i].value;
+    if (TL_LIKELY(f < kind->fields.count && !(change->staged >> f & 1) &&
+                  tl_value_to_lanes_quickly(&kind->fields.items[f], value, change->lanes + kind->fields.items[f].lane)))
+      change->staged |= TL_BIT(f);
+    else
+      TL_TRY(stage_slowly(world, change, given, i, f, error));
   }
+  return TL_OK;
+}
+
+static tl_status check_size(const tl_world *world, const staged_write *change, tl_error *error) {
+  const tl_kind *kind = change->kind;
   size_t size = 0;
   const tl_lane *current = world->entities.items[change->index].lanes;
   TL_EACH_BIT (f, current ? kind->bulk : kind->bulk & change->staged)
@@ -89,38 +118,48 @@ static tl_status stage(tl_world *world, staged_write *change, const tl_field_val
                  world->state_max);
 }
 
-static void apply(tl_world *world, const staged_write *change, uint32_t index) {
+/* These two return whether the field has changed. */
+TL_INLINE bool store_numbers(const tl_field *field, unsigned width, const tl_lane *staged, tl_lane *lanes) {
+  int64_t differences = 0;
+  staged += field->lane, lanes += field->lane;
+  for (unsigned i = 0; i < width; i++) differences |= lanes[i].number ^ staged[i].number, lanes[i] = staged[i];
+  return differences;
+}
+
+static bool store_blob(const tl_field *field, const tl_lane *staged, tl_lane *lanes) {
+  if (tl_blob_equal(lanes[field->lane].blob, staged[field->lane].blob)) return false;
+  return tl_blob_assign(&lanes[field->lane].blob, staged[field->lane].blob), true;
+}
+
+TL_INLINE void apply(tl_world *world, const staged_write *change, uint32_t index) {
   tl_entity *entity = &world->entities.items[index];
-  TL_ASSERT(tl_is_live(entity) && entity->kind == change->kind->index);
-  uint64_t version = entity->version + (change->index != 0);
-  TL_EACH_BIT (f, change->staged) {
-    const tl_field *field = &change->kind->fields.items[f];
-    tl_lane *lanes = entity->lanes + field->lane;
-    const tl_lane *staged = change->lanes + field->lane;
-    if (field->type == TL_ANIMATION && (!change->is_written_back || lanes->number != staged->number))
-      tl_bit_set(world->animation_written.items, index);
-    bool is_bulk = field->type_class & TL_BULK_CLASSES;
-    if (is_bulk ? tl_blob_equal(lanes->blob, staged->blob) : !memcmp(lanes, staged, field->width * sizeof *lanes))
-      continue;
-    if (is_bulk)
-      tl_blob_assign(&lanes->blob, staged->blob);
-    else
-      memcpy(lanes, staged, field->width * sizeof *lanes);
-    entity->changed |= TL_BIT(f);
-    entity->version = version;
-    if (field->type == TL_ANIMATION) tl_bit_set(world->animation_dirty.items, index);
+  const tl_kind *kind = change->kind;
+  const tl_field *fields = kind->fields.items;
+  const tl_lane *staged = change->lanes;
+  tl_lane *lanes = entity->lanes;
+  TL_ASSERT(tl_is_live(entity) && entity->kind == kind->index);
+  uint64_t changed = 0, animation = kind->animation == TL_NO_FIELD ? 0 : TL_BIT(kind->animation);
+  TL_EACH_BIT (f, change->staged & ~kind->bulk)
+    changed |= (uint64_t)TL_BY_WIDTH(&fields[f], store_numbers, staged, lanes) << f;
+  TL_EACH_BIT (f, change->staged & kind->bulk) changed |= (uint64_t)store_blob(&fields[f], staged, lanes) << f;
+  if (animation & (change->is_written_back ? changed : change->staged))
+    tl_bit_set(world->animation_written.items, index);
+  if (animation & changed) tl_bit_set(world->animation_dirty.items, index);
+  if (changed) {
+    entity->changed |= changed;
+    entity->version += change->index != 0;
     tl_world_mark(world, index, 0);
   }
   if (change->has_owner) tl_world_set_owner(world, index, (tl_client_id)change->owner);
   if (change->has_parent) tl_world_set_parent(world, index, change->parent);
-  tl_place *place = &world->grid.places.items[index];
-  if (change->has_layer && !entity->parent && place->layer != change->layer) {
-    place->layer = (uint32_t)change->layer;
+  if (change->has_layer && !entity->parent && world->grid.places.items[index].layer != change->layer) {
+    world->grid.places.items[index].layer = (uint32_t)change->layer;
     tl_world_mark_subtree(world, index, TL_RELEVANCE_DIRTY);
   }
 }
 
-static tl_status commit(tl_world *world, staged_write *change, tl_error *error) {
+TL_INLINE tl_status commit(tl_world *world, staged_write *change, tl_error *error) {
+  if (change->staged & change->kind->bulk) TL_TRY(check_size(world, change, error));
   if (change->owner && !tl_world_reserve_owners(world, 1)) return tl_fail_memory(error);
   if (!change->index) TL_TRY(tl_world_reserve(world, change->kind, error));
   uint32_t index = change->index ? change->index : tl_world_add(world, change->kind, (tl_id)change->id);
@@ -135,20 +174,28 @@ static tl_status commit(tl_world *world, staged_write *change, tl_error *error) 
   return TL_OK;
 }
 
+tl_status tl_world_write(tl_world *world, const tl_kind *kind, uint32_t *index, tl_given_fields *given,
+                         tl_error *error) {
+  tl_lane lanes[TL_FIELDS_MAX * TL_WIDTH_MAX];
+  staged_write change = {.kind = kind, .index = *index, .lanes = lanes};
+  tl_status status =
+      given->by_name ? stage(world, &change, given, true, error) : stage(world, &change, given, false, error);
+  if (status == TL_OK) status = commit(world, &change, error);
+  TL_EACH_BIT (f, change.staged & kind->bulk) tl_blob_release(lanes[kind->fields.items[f].lane].blob);
+  *index = change.index;
+  given->written = change.staged;
+  return status;
+}
+
 static tl_status write_fields(tl_world *world, const tl_kind *kind, uint32_t *index, const tl_field_value *fields,
                               size_t count, tl_error *error) {
-  staged_write change = {.kind = kind, .index = *index};
-  tl_status status = stage(world, &change, fields, count, error);
-  if (status == TL_OK) status = commit(world, &change, error);
-  TL_EACH_BIT (f, change.staged & kind->bulk) tl_blob_release(change.lanes[kind->fields.items[f].lane].blob);
-  *index = change.index;
-  return status;
+  return tl_world_write(world, kind, index, &(tl_given_fields){.by_name = fields, .count = count}, error);
 }
 
 tl_status tl_world_spawn(tl_world *world, const char *kind_name, const tl_field_value *fields, size_t count, tl_id *id,
                          tl_error *error) {
-  const tl_kind *kind = tl_schema_find(world->schema, kind_name);
-  if (!kind) return tl_fail(error, TL_INVALID, "unknown kind \"%.100s\"", kind_name ? kind_name : "");
+  const tl_kind *kind;
+  TL_TRY(tl_schema_require(world->schema, kind_name, &kind, error));
   uint32_t index = 0;
   TL_TRY(write_fields(world, kind, &index, fields, count, error));
   if (id) *id = world->entities.items[index].id;
@@ -164,10 +211,8 @@ tl_status tl_world_set(tl_world *world, tl_id id, const tl_field_value *fields, 
 tl_status tl_world_set_lanes(tl_world *world, uint32_t index, uint64_t fields, const tl_lane *lanes, tl_error *error) {
   const tl_kind *kind = tl_kind_of(world, &world->entities.items[index]);
   TL_ASSERT(index && !(fields & ~tl_all_fields(kind)));
-  staged_write change = {.kind = kind, .index = index, .staged = fields};
-  memcpy(change.lanes, lanes, kind->lane_count * sizeof *lanes);
+  staged_write change = {.kind = kind, .index = index, .staged = fields, .lanes = (tl_lane *)lanes};
   TL_TRY(tl_world_check_refs(world, kind, fields & kind->refs, lanes, error));
-  TL_TRY(stage(world, &change, NULL, 0, error));
   return commit(world, &change, error);
 }
 
@@ -182,7 +227,8 @@ tl_status tl_world_teleport(tl_world *world, tl_id id, tl_value position, tl_err
   return TL_OK;
 }
 
-static bool read_fields(tl_world *world, const tl_entity *entity, uint64_t fields) {
+/* NULL when out of memory. */
+static tl_state *read_fields(tl_world *world, const tl_entity *entity, uint64_t fields) {
   const tl_kind *kind = tl_kind_of(world, entity);
   double steps[TL_FIELDS_MAX * TL_WIDTH_MAX];
   TL_EACH_BIT (f, kind->smooth & fields) {
@@ -190,19 +236,21 @@ static bool read_fields(tl_world *world, const tl_entity *entity, uint64_t field
     for (unsigned i = field->lane; i < field->lane + field->width; i++)
       steps[i] = (double)tl_steps_of(field, entity->lanes[i].number);
   }
-  return tl_state_buffer_fill(world->memory, &world->state_buffer, kind, fields, steps, entity->lanes);
+  tl_state_buffer *buffer = tl_state_ring_take(&world->states);
+  return tl_state_buffer_fill(world->memory, buffer, kind, fields, steps, entity->lanes) ? &buffer->state : NULL;
 }
 
 const tl_value *tl_world_get_field(tl_world *world, uint32_t index, unsigned field) {
-  return read_fields(world, &world->entities.items[index], TL_BIT(field)) ? &world->state_buffer.fields[0].value : NULL;
+  const tl_state *state = read_fields(world, &world->entities.items[index], TL_BIT(field));
+  return state ? &state->fields[0].value : NULL;
 }
 
 const tl_state *tl_world_get(tl_world *world, tl_id id) {
   uint32_t index = tl_world_find(world, id);
   if (!index) return NULL;
   const tl_entity *entity = &world->entities.items[index];
-  if (!read_fields(world, entity, tl_all_fields(tl_kind_of(world, entity)))) return NULL;
-  tl_state *state = &world->state_buffer.state;
+  tl_state *state = read_fields(world, entity, tl_all_fields(tl_kind_of(world, entity)));
+  if (!state) return NULL;
   state->id = id;
   state->owner = entity->owner;
   state->parent = world->entities.items[entity->parent].id;

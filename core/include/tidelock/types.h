@@ -26,8 +26,7 @@
 /* The TL_VERSION of the library that is running, which may be newer than these headers. */
 TL_API const char *tl_version(void);
 
-/* A call that does not return TL_OK has changed nothing, unless its comment says so. A call that returns NULL for
- * "none" also returns NULL when memory runs out, and then sets errno to ENOMEM. */
+/* A call that does not return TL_OK has changed nothing, unless its comment says so. */
 typedef enum tl_status {
   TL_OK = 0,
   TL_INVALID,   /* a wrong argument: correct the call */
@@ -105,7 +104,19 @@ typedef struct tl_animation {
   bool loop;
 } tl_animation;
 
-/* An entity's state, as the library returns it. It lasts until the next call on the same host or client. */
+/* A kind or a field that has been looked up: see handles.h. Equal handles have equal bits, and zero is no handle. */
+typedef struct tl_kind_handle {
+  uint64_t bits;
+} tl_kind_handle;
+
+typedef struct tl_field_handle {
+  uint64_t bits;
+} tl_field_handle;
+
+#define TL_STATES_KEPT 4
+
+/* An entity's state, as the library returns it. A host or client keeps the last TL_STATES_KEPT that it returned, for as
+ * long as you only get, sample, list entities, find handles or read statistics. Any other call on it ends them all. */
 typedef struct tl_state {
   tl_id id, parent;
   tl_client_id owner;
@@ -117,6 +128,10 @@ typedef struct tl_state {
   double world_position[3];      /* the position, plus those of its parents */
   double velocity[3];            /* of a sample: units a second, relative to the parent */
   const tl_animation *animation; /* of a sample, if the kind has such a field */
+  tl_kind_handle kind_handle;
+  /* For the library's own use. */
+  uint64_t field_mask;
+  const tl_allocator *allocator;
 } tl_state;
 
 #define TL_CHANGES_MAX 64
@@ -137,5 +152,11 @@ TL_API tl_value tl_string(const char *terminated); /* borrows its argument */
 
 /* NULL if the state has no such field. */
 TL_API const tl_value *tl_state_field(const tl_state *state, const char *name);
+
+/* Copies a state that the library returned, with all that it points to. NULL is copied as NULL. The copy lasts until it
+ * is destroyed, even if its host or client goes first. Its memory is from that object's allocator, which must outlast
+ * it. */
+TL_API tl_status tl_state_copy(const tl_state *state, tl_state **copy, tl_error *error);
+TL_API void tl_state_destroy(tl_state *copy);
 
 #endif

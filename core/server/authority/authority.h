@@ -5,9 +5,10 @@
 #include "tidelock/authority.h"
 
 /* The game's own changes to the world. They also check owners, and keep the records that clients' writes need. */
-tl_status tl_server_spawn(tl_server *server, const char *kind, const tl_field_value *fields, size_t count, tl_id *id,
-                          tl_error *error);
-tl_status tl_server_set(tl_server *server, tl_id id, const tl_field_value *fields, size_t count, tl_error *error);
+tl_status tl_server_spawn(tl_server *server, const tl_kind *kind, tl_given_fields *given, tl_id *id, tl_error *error);
+tl_status tl_server_set(tl_server *server, tl_id id, tl_given_fields *given, tl_error *error);
+tl_status tl_server_set_columns(tl_server *server, const tl_id *ids, size_t id_count, const tl_column *columns,
+                                size_t column_count, tl_error *error);
 tl_status tl_server_set_owner(tl_server *server, tl_id id, tl_client_id owner, tl_error *error);
 tl_status tl_server_despawn(tl_server *server, tl_id id, tl_error *error);
 

@@ -15,18 +15,28 @@ static void hold(tl_field_claim *last, const tl_claim *claim, const char *writer
   snprintf(last->writer, sizeof last->writer, "%s", writer);
 }
 
-/* The host's own write always applies, and later ones must beat it. */
-void tl_server_claim_fields(tl_server *server, tl_id id, const tl_field_value *fields, size_t count) {
-  uint32_t index = tl_world_find(server->world, id);
-  const tl_kind *kind = tl_kind_of(server->world, &server->world->entities.items[index]);
-  tl_entity_ledger *ledger = tl_write_rule(server, kind->index)->is_shared ? tl_entity_ledger_of(server, index) : NULL;
-  if (!ledger) return;
-  tl_claim claim = {nanoseconds(server, (double)server->world->tick), HOST_RANK,
-                    tl_priority_of(&server->rules->authority, "host")};
-  for (size_t i = 0; i < count; i++) {
-    int f = tl_kind_find(kind, fields[i].name);
-    if (f != TL_NO_FIELD) hold(&ledger->claims[f], &claim, "host");
+/* The host's own write always applies, and later ones must beat it. Few are ever contested, so only its tick is kept
+ * until a client writes that field. */
+void tl_server_claim_fields(tl_server *server, const uint32_t *indexes, size_t count, uint64_t fields) {
+  const tl_world *world = server->world;
+  int64_t tick = world->tick + 1;
+  TL_EACH_BIT (f, fields) {
+    if (!tl_reserve(world->memory, &server->authority.host_writes[f], world->entities.count)) continue;
+    int64_t *ticks = server->authority.host_writes[f].items;
+    for (size_t i = 0; i < count; i++) ticks[indexes[i]] = tick;
   }
+}
+
+/* A tick before the entity's birth is that of an earlier entity with its index. */
+static void take_host_claim(const tl_write *write, int f, tl_field_claim *last) {
+  tl_server *server = write->server;
+  if (write->index >= server->authority.host_writes[f].capacity) return;
+  int64_t *tick = &server->authority.host_writes[f].items[write->index];
+  if (*tick < server->world->entities.items[write->index].born) return;
+  tl_claim claim = {nanoseconds(server, (double)(*tick - 1)), HOST_RANK,
+                    tl_priority_of(&server->rules->authority, "host")};
+  hold(last, &claim, "host");
+  *tick = 0;
 }
 
 /* A write is dated no later than it can have been sent, so a false date wins nothing. */
@@ -88,6 +98,7 @@ tl_answer tl_write_contested(tl_write *write, tl_entity_ledger *ledger) {
   for (size_t i = 0; i < write->count; i++) {
     tl_field_value given = write->fields[i];
     int f = tl_kind_find(write->kind, given.name);
+    take_host_claim(write, f, &ledger->claims[f]);
     tl_outcome outcome = decide(write, f, &ledger->claims[f], &claim, &given.value);
     if (outcome != TL_REPLACED) answer = TL_ANSWER_CONFLICT;
     if (outcome == TL_KEPT) continue;

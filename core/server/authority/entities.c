@@ -38,33 +38,47 @@ static void forget_avatar(tl_server *server, tl_id id) {
   for (uint32_t i = 0; i < server->sessions.count; i++) take_away(server, server->sessions.items[i], id);
 }
 
-static tl_status check_owner(tl_server *server, const tl_field_value *fields, size_t count, tl_error *error) {
-  for (size_t i = 0; i < count; i++) {
-    int64_t owner;
-    tl_session *session;
-    if (!fields[i].name || strcmp(fields[i].name, "owner") != 0 ||
-        tl_value_to_integer(&fields[i].value, &owner, NULL) != TL_OK || !owner)
-      continue;
-    TL_TRY(tl_session_require(server, (tl_client_id)owner, &session, error));
-  }
+static tl_status check_owner(const void *server, tl_client_id owner, tl_error *error) {
+  return tl_session_require(server, owner, &(tl_session *){NULL}, error);
+}
+
+tl_status tl_server_spawn(tl_server *server, const tl_kind *kind, tl_given_fields *given, tl_id *id, tl_error *error) {
+  uint32_t index = 0;
+  given->check_owner = check_owner, given->context = server;
+  TL_TRY(tl_world_write(server->world, kind, &index, given, error));
+  if (id) *id = server->world->entities.items[index].id;
   return TL_OK;
 }
 
-tl_status tl_server_spawn(tl_server *server, const char *kind, const tl_field_value *fields, size_t count, tl_id *id,
-                          tl_error *error) {
-  TL_TRY(check_owner(server, fields, count, error));
-  return tl_world_spawn(server->world, kind, fields, count, id, error);
+tl_status tl_server_set(tl_server *server, tl_id id, tl_given_fields *given, tl_error *error) {
+  tl_world *world = server->world;
+  uint32_t index;
+  given->check_owner = check_owner, given->context = server;
+  TL_TRY(tl_world_require(world, id, &index, error));
+  const tl_kind *kind = tl_kind_of(world, &world->entities.items[index]);
+  TL_TRY(tl_world_write(world, kind, &index, given, error));
+  if (tl_write_rule(server, kind->index)->is_shared) tl_server_claim_fields(server, &index, 1, given->written);
+  return TL_OK;
 }
 
-tl_status tl_server_set(tl_server *server, tl_id id, const tl_field_value *fields, size_t count, tl_error *error) {
-  TL_TRY(check_owner(server, fields, count, error));
-  TL_TRY(tl_world_set(server->world, id, fields, count, error));
-  tl_server_claim_fields(server, id, fields, count);
+tl_status tl_server_set_columns(tl_server *server, const tl_id *ids, size_t id_count, const tl_column *columns,
+                                size_t column_count, tl_error *error) {
+  tl_world *world = server->world;
+  TL_TRY(tl_world_set_columns(world, ids, id_count, columns, column_count, error));
+  if (!id_count) return TL_OK;
+  const uint32_t *indexes = world->column_indexes.items; /* of the entities that were just written */
+  TL_ASSERT(world->entities.items[indexes[id_count - 1]].id == ids[id_count - 1]);
+  const tl_kind *kind = tl_kind_of(world, &world->entities.items[*indexes]);
+  if (!tl_write_rule(server, kind->index)->is_shared) return TL_OK;
+  uint64_t fields = 0;
+  for (size_t c = 0; c < column_count; c++) fields |= TL_BIT(tl_kind_find(kind, columns[c].name));
+  tl_server_claim_fields(server, indexes, id_count, fields);
   return TL_OK;
 }
 
 tl_status tl_server_set_owner(tl_server *server, tl_id id, tl_client_id owner, tl_error *error) {
-  return tl_server_set(server, id, &(tl_field_value){"owner", tl_int((int64_t)owner)}, 1, error);
+  tl_field_value field = {"owner", tl_int((int64_t)owner)};
+  return tl_server_set(server, id, &(tl_given_fields){.by_name = &field, .count = 1}, error);
 }
 
 tl_status tl_server_despawn(tl_server *server, tl_id id, tl_error *error) {

@@ -52,6 +52,7 @@ void tl_authority_destroy(tl_server *server) {
     tl_release((void *)(uintptr_t)authority->ledgers.entries[i].value);
   for (uint32_t i = 0; i < authority->client_ledgers.capacity; i++)
     release_client_ledger(authority->client_ledgers.entries[i].value);
+  for (unsigned f = 0; f < TL_FIELDS_MAX; f++) tl_release(authority->host_writes[f].items);
   tl_map_destroy(&authority->ledgers);
   tl_map_destroy(&authority->client_ledgers);
   tl_unpacked_destroy(&authority->unpacked);

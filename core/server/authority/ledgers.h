@@ -26,7 +26,7 @@ typedef struct tl_token_buckets {
   double real, real_at;
 } tl_token_buckets;
 
-/* Kept for an entity once a client has written it, or the host has written one that clients share. */
+/* Kept for an entity once a client has written it. */
 typedef struct tl_entity_ledger {
   tl_client_id writer;
   uint64_t written_version; /* a later one is the host's */
@@ -79,6 +79,9 @@ typedef struct tl_retired_id {
 
 typedef struct tl_authority {
   tl_map ledgers, client_ledgers; /* by entity id and by client id */
+  /* By field and then by entity index: the tick that the game's last write of a shared entity's field belongs to. It is
+   * 0 once that write is in the entity's ledger. */
+  TL_ARRAY(int64_t) host_writes[TL_FIELDS_MAX];
   tl_unpacked unpacked;
   tl_bytes packed;
   tl_write_totals totals;
@@ -141,4 +144,6 @@ tl_answer tl_write_check(tl_write *write);
 
 /* conflicts.c */
 tl_answer tl_write_contested(tl_write *write, tl_entity_ledger *ledger);
-void tl_server_claim_fields(tl_server *server, tl_id id, const tl_field_value *fields, size_t count);
+
+/* Notes that the game has written those fields of entities that clients share. */
+void tl_server_claim_fields(tl_server *server, const uint32_t *indexes, size_t count, uint64_t fields);

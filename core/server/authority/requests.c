@@ -61,8 +61,8 @@ static tl_answer spawn(tl_write *write) {
   write->fields[write->count++] = (tl_field_value){"owner", tl_int((int64_t)write->session->player.id)};
   write->fields[write->count++] = (tl_field_value){
       "layer", tl_int(write->session->interest.viewpoint_count ? write->session->interest.viewpoints->layer : 0)};
-  if (tl_server_spawn(server, write->kind->name, write->fields, write->count, &write->request.id, NULL) != TL_OK)
-    return TL_ANSWER_STALE;
+  tl_given_fields given = {.by_name = write->fields, .count = write->count};
+  if (tl_server_spawn(server, write->kind, &given, &write->request.id, NULL) != TL_OK) return TL_ANSWER_STALE;
   client_ledger->spawned.items[client_ledger->spawned.count++] = write->request.id;
   write->index = tl_world_find(server->world, write->request.id);
   tl_entity_ledger *ledger = tl_entity_ledger_of(server, write->index);
@@ -125,11 +125,11 @@ bool tl_server_may_write(const tl_server *server) {
 static tl_answer answer_request(tl_server *server, tl_session *session, const tl_write_request *request,
                                 const tl_reader *fields) {
   tl_write write = {.server = server, .session = session, .request = *request, .cause = TL_FORBIDDEN};
-  tl_watch_memory();
+  uint64_t failures = server->world->memory->failures;
   write.client_ledger = tl_session_date_write(server, session, request);
   tl_answer answer = carry_out(&write, fields);
   /* The host's lack of memory must not count toward a kick. */
-  if (answer >= TL_ANSWER_INVALID_OWNERSHIP && tl_memory_ran_out()) answer = TL_ANSWER_STALE;
+  if (answer >= TL_ANSWER_INVALID_OWNERSHIP && server->world->memory->failures != failures) answer = TL_ANSWER_STALE;
   if (session->player.sink->is_acknowledged && (answer != TL_ANSWER_DONE || request->verb == TL_VERB_SPAWN))
     send_answer(&write, answer);
   if (answer != TL_ANSWER_DONE) tl_session_count_refusal(server, session, answer, write.cause, request->id);

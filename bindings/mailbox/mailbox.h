@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "mailbox/arena.h"
+#include "schema/arena.h"
 #include "tidelock/mailbox.h"
 
 typedef enum tl_mailbox_command_type {

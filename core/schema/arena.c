@@ -1,6 +1,8 @@
-#include "mailbox/arena.h"
+#include "schema/arena.h"
 
-enum { CHUNK_BYTES = 1 << 16, ALIGNMENT = 8, DEPTH_MAX = 4 };
+#include "base/error.h"
+
+enum { CHUNK_BYTES = 1 << 16, SMALL_CHUNK_BYTES = 1 << 10, ALIGNMENT = 8, DEPTH_MAX = 4 };
 
 struct tl_arena_chunk {
   tl_arena_chunk *next;
@@ -23,7 +25,7 @@ void tl_arena_destroy(tl_arena *arena) {
 static bool open_chunk(tl_arena *arena, size_t size) {
   tl_arena_chunk **link = arena->current ? &arena->current->next : &arena->first;
   if (!*link || (*link)->capacity < size) {
-    size_t capacity = size > CHUNK_BYTES ? size : CHUNK_BYTES;
+    size_t usual = arena->is_small ? SMALL_CHUNK_BYTES : CHUNK_BYTES, capacity = size > usual ? size : usual;
     tl_arena_chunk *chunk = tl_allocate_from(arena->allocator, sizeof *chunk + capacity);
     if (!chunk) return false;
     chunk->next = *link ? (*link)->next : NULL;
@@ -87,6 +89,20 @@ const tl_state *tl_arena_state(tl_arena *arena, const tl_state *state) {
   }
   copy->animation = animation;
   return copy;
+}
+
+tl_status tl_state_copy(const tl_state *state, tl_state **copy, tl_error *error) {
+  tl_arena arena = {.allocator = state ? state->allocator : NULL, .limit = SIZE_MAX, .is_small = true};
+  *copy = (tl_state *)tl_arena_state(&arena, state);
+  if (arena.status == TL_OK) return TL_OK;
+  *copy = NULL;
+  tl_arena_destroy(&arena);
+  return arena.status == TL_NO_MEMORY ? tl_fail_memory(error) : tl_fail(error, TL_INVALID, "values nest too deep");
+}
+
+/* A copy is the first thing in its own arena. */
+void tl_state_destroy(tl_state *copy) {
+  if (copy) tl_arena_destroy(&(tl_arena){.first = (tl_arena_chunk *)((char *)copy - offsetof(tl_arena_chunk, bytes))});
 }
 
 static const tl_stat *copy_stats(tl_arena *arena, const tl_stat *stats, uint32_t count) {

@@ -1,4 +1,5 @@
-/* An arena allocator for deep copies of the API's values, so that they can cross threads. All are freed at once. */
+/* An arena allocator for deep copies of the API's values, so that they can cross threads or be kept. All are
+ * freed at once. */
 #pragma once
 
 #include "base/memory.h"
@@ -10,6 +11,7 @@ typedef struct tl_arena_chunk tl_arena_chunk;
 typedef struct tl_arena {
   const tl_allocator *allocator;
   size_t limit, used;
+  bool is_small;    /* it will hold one state, so its chunks are short */
   tl_status status; /* TL_FULL past the limit, TL_INVALID for values nested too deep, or TL_NO_MEMORY */
   tl_arena_chunk *first, *current;
   size_t offset; /* in the current chunk */

@@ -78,13 +78,19 @@ static tl_client *connect_to(tl_host *host) {
   return client;
 }
 
+/* A real game finds its handles once, as soon as it is connected. */
 static bool are_drawn_moored(tl_client *client) {
   size_t count, moored = 0;
   const tl_id *ids = tl_client_entities(client, true, &count);
-  for (size_t i = 0; i < count; i++) {
-    const tl_state *boat = tl_client_sample(client, ids[i]);
-    moored += boat->world_position[0] == SAILING_TICKS * STRIDE && boat->velocity[0] == 0;
-  }
+  if (count != BOATS) return false;
+  double places[2 * BOATS], velocities[2 * BOATS];
+  bool present[BOATS];
+  tl_output_column columns[] = {{.width = 2, .values = places}, {.width = 2, .values = velocities}};
+  check(tl_client_find_field(client, "boat", "world_position", &columns[0].field, &error));
+  check(tl_client_find_field(client, "boat", "velocity", &columns[1].field, &error));
+  check(tl_client_sample_columns(client, ids, count, columns, 2, present, &error));
+  for (size_t i = 0; i < count; i++)
+    moored += present[i] && places[2 * i] == SAILING_TICKS * STRIDE && velocities[2 * i] == 0;
   return moored == BOATS;
 }
 

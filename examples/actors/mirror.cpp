@@ -54,7 +54,7 @@ void Mirror::tick() {
   if (stats->connection == TL_DISCONNECTED) throw std::runtime_error(std::string("disconnected: ") + stats->reason);
 }
 
-// What the client returns lasts only until the next call on it, so each of these copies what it needs first.
+// An event lasts only until the next call on the client, so each case copies what it needs first.
 void Mirror::take(const tl_event &event) {
   const tl_id id = event.id;
   std::shared_ptr<Actor> actor = find(id);

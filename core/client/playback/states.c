@@ -1,13 +1,20 @@
-/* What the game reads: the newest state of an entity, and the state to draw. */
+/* What the game reads: the newest state of an entity, and the state to draw, each as a tl_state or as a row of
+ * columns. */
 #include "client/state.h"
+#include "schema/handles.h"
 
-/* The state whose refs are being resolved. */
-typedef struct ref_context {
+/* An entity at one moment, with the client's own predictions and writes over it. */
+typedef struct entity_reading {
   const tl_client *client;
   const tl_replica *replica;
-  const tl_keyframe *keyframe;
-  bool is_drawn;
-} ref_context;
+  const tl_node *node;
+  bool is_drawn, is_predicted;
+  uint64_t visible;
+  tl_space space;
+  const tl_lane *lanes; /* of the fields that are not smooth */
+  double values[TL_KIND_LANES_MAX], slopes[TL_KIND_LANES_MAX];
+  tl_lane with_bulk[TL_KIND_LANES_MAX], with_prediction[TL_KIND_LANES_MAX]; /* what `lanes` may point to */
+} entity_reading;
 
 static bool is_placed(const tl_client *client, const tl_replica *replica) {
   if (!tl_node_keyframe(replica->newest)->parent) return true;
@@ -29,83 +36,150 @@ TL_INLINE const tl_replica *find(const tl_client *client, tl_id id, bool drawn) 
 
 /* A ref written before its target's birth, or after its end, meant another entity of that id. */
 static bool resolves(void *context, unsigned field, tl_id id) {
-  const ref_context *from = context;
+  const entity_reading *from = context;
+  const tl_keyframe *keyframe = tl_node_keyframe(from->node);
   const tl_replica *target = find(from->client, id, from->is_drawn);
-  int64_t written = from->keyframe->apart >> field & 1 ? from->replica->bulk[field].shown_tick : from->keyframe->tick;
+  int64_t written = keyframe->apart >> field & 1 ? from->replica->bulk[field].shown_tick : keyframe->tick;
   return target && target->born <= written && written < target->ended;
 }
 
-/* A state never names a parent that the game is not shown: its position is then the world's. */
-static tl_placing place_child(tl_client *client, const tl_replica *replica, bool drawn, tl_space space) {
-  tl_state *state = &client->playback.state_buffer.state;
-  tl_pose pose = {.space = space};
+/* False if the replica cannot be read yet. */
+TL_INLINE bool evaluate(const tl_client *client, const tl_replica *replica, bool drawn, entity_reading *r) {
+  const tl_kind *kind = replica->kind;
+  TL_ASSERT(replica->newest);
+  r->client = client, r->replica = replica, r->is_drawn = drawn;
+  r->node = tl_path_evaluate(client, replica, drawn, client->playback.tick, r->values, r->slopes);
+  const tl_keyframe *keyframe = tl_node_keyframe(r->node);
+  r->lanes = keyframe->lanes;
+  r->space = tl_node_space(replica, r->node);
+  const tl_lane *predicted = drawn && replica->id == client->stats.avatar
+                                 ? tl_overlay_prediction(client, replica, r->values, r->slopes, &r->space)
+                                 : NULL;
+  r->is_predicted = predicted;
+  if (predicted) {
+    r->lanes = memcpy(r->with_prediction, predicted, kind->lane_count * sizeof *r->lanes);
+    TL_EACH_BIT (f, kind->bulk | kind->refs)
+      r->with_prediction[kind->fields.items[f].lane] = keyframe->lanes[kind->fields.items[f].lane];
+  }
+  r->visible = kind->visible[keyframe->audience];
+  if (keyframe->apart) {
+    if (!replica->bulk) return false;
+    r->lanes = memcpy(r->with_bulk, r->lanes, kind->lane_count * sizeof *r->lanes);
+    TL_EACH_BIT (f, keyframe->apart) {
+      r->with_bulk[kind->fields.items[f].lane].blob = replica->bulk[f].shown;
+      /* A private field that has yet to come is absent, as it was before, and not empty. */
+      if (replica->bulk[f].shown_tick == TL_NEVER) r->visible &= ~TL_BIT(f);
+    }
+  }
+  if (replica->last_request > client->writes.pending.head)
+    tl_overlay_writes(client, replica, drawn, r->values, &r->lanes, r->with_bulk, &r->space);
+  if (replica->written && drawn) tl_written_draw(client, replica, predicted, r->values, &r->space);
+  return true;
+}
+
+/* A state never names a parent that the game is not shown: its `position` is then the world's. */
+static tl_placing place_child(const entity_reading *r, tl_state *state, double *position) {
+  tl_pose pose = {.space = r->space};
   memcpy(pose.at, state->world_position, sizeof pose.at);
-  tl_placing placing = tl_pose_to_world(client, replica, drawn ? client->playback.tick : TL_NEWEST, &pose);
+  tl_placing placing =
+      tl_pose_to_world(r->client, r->replica, r->is_drawn ? r->client->playback.tick : TL_NEWEST, &pose);
   if (pose.is_private || placing == TL_UNPLACED) {
-    state->parent = space.parent;
+    state->parent = r->space.parent;
     state->dimensions = 0;
     memset(state->world_position, 0, sizeof state->world_position);
     return placing;
   }
   memcpy(state->world_position, pose.at, sizeof pose.at);
   if (placing == TL_PLACED)
-    state->parent = space.parent;
+    state->parent = r->space.parent;
   else
-    memcpy(client->playback.state_buffer.fields[0].value.as.vector, pose.at, state->dimensions * sizeof *pose.at);
+    memcpy(position, pose.at, state->dimensions * sizeof *pose.at);
   return placing;
+}
+
+/* Fills in a state that has its `dimensions`, and no parent, world position or velocity yet. */
+TL_INLINE void place(const entity_reading *r, tl_state *state, double *position) {
+  const tl_kind *kind = r->replica->kind;
+  state->id = r->replica->id;
+  state->owner = tl_node_keyframe(r->node)->owner;
+  tl_position_add(kind, r->values, 1, state->world_position);
+  bool stands = r->space.parent && place_child(r, state, position) == TL_HELD;
+  /* The playback waits for a silent host, but the prediction does not. */
+  stands |= r->client->playback.clock.held > 0 && !r->is_predicted;
+  if (r->is_drawn && !stands) tl_position_add(kind, r->slopes, r->client->host.tick_rate, state->velocity);
 }
 
 TL_INLINE const tl_state *read_state(tl_client *client, tl_id id, bool drawn) {
   const tl_replica *replica = find(client, id, drawn);
-  if (!replica) return NULL;
-  const tl_kind *kind = replica->kind;
-  TL_ASSERT(replica->id == id && replica->newest);
-  double values[TL_KIND_LANES_MAX], slopes[TL_KIND_LANES_MAX];
-  const tl_node *node = tl_path_evaluate(client, replica, drawn, client->playback.tick, values, slopes);
-  const tl_keyframe *keyframe = tl_node_keyframe(node);
-  const tl_lane *lanes = keyframe->lanes;
-  tl_lane with_bulk[TL_KIND_LANES_MAX], with_prediction[TL_KIND_LANES_MAX];
-  tl_space space = tl_node_space(replica, node);
-  const tl_lane *predicted = drawn && replica->id == client->stats.avatar
-                                 ? tl_overlay_prediction(client, replica, values, slopes, &space)
-                                 : NULL;
-  if (predicted) {
-    memcpy(with_prediction, predicted, kind->lane_count * sizeof *lanes);
-    TL_EACH_BIT (f, kind->bulk | kind->refs)
-      with_prediction[kind->fields.items[f].lane] = lanes[kind->fields.items[f].lane];
-    lanes = with_prediction;
-  }
-  uint64_t visible = kind->visible[keyframe->audience];
-  if (keyframe->apart) {
-    if (!replica->bulk) return NULL;
-    lanes = memcpy(with_bulk, lanes, kind->lane_count * sizeof *lanes);
-    TL_EACH_BIT (f, keyframe->apart) {
-      with_bulk[kind->fields.items[f].lane].blob = replica->bulk[f].shown;
-      /* A private field that has yet to come is absent, as it was before, and not empty. */
-      if (replica->bulk[f].shown_tick == TL_NEVER) visible &= ~TL_BIT(f);
-    }
-  }
-  if (replica->last_request > client->writes.pending.head)
-    tl_overlay_writes(client, replica, drawn, values, &lanes, with_bulk, &space);
-  if (replica->written && drawn) tl_written_draw(client, replica, predicted, values, &space);
-  ref_context from = {client, replica, keyframe, drawn};
-  client->playback.state_buffer.resolves = resolves;
-  client->playback.state_buffer.context = &from;
-  bool is_filled = tl_state_buffer_fill(&client->memory, &client->playback.state_buffer, kind, visible, values, lanes);
-  client->playback.state_buffer.context = NULL;
+  entity_reading r;
+  if (!replica || !evaluate(client, replica, drawn, &r)) return NULL;
+  tl_state_buffer *buffer = tl_state_ring_take(&client->playback.states);
+  buffer->resolves = resolves;
+  buffer->context = &r;
+  bool is_filled = tl_state_buffer_fill(&client->memory, buffer, replica->kind, r.visible, r.values, r.lanes);
+  buffer->context = NULL;
   if (!is_filled) return NULL;
-
-  tl_state *state = &client->playback.state_buffer.state;
-  state->id = id;
-  state->owner = keyframe->owner;
-  tl_position_add(kind, values, 1, state->world_position);
-  bool stands = space.parent && place_child(client, replica, drawn, space) == TL_HELD;
-  if (!drawn) return state;
-  /* The playback waits for a silent host, but the prediction does not. */
-  stands |= client->playback.clock.held > 0 && !predicted;
-  if (!stands) tl_position_add(kind, slopes, client->host.tick_rate, state->velocity);
-  state->animation = tl_animation_read(client, replica, node, state->velocity);
+  tl_state *state = &buffer->state;
+  place(&r, state, buffer->fields[0].value.as.vector);
+  if (drawn) state->animation = tl_animation_read(client, replica, r.node, state->velocity, &buffer->animation);
   return state;
+}
+
+static void put_integer(const tl_output_column *to, size_t row, int64_t integer) {
+  if (to->values)
+    to->values[row] = (double)integer;
+  else
+    to->integers[row] = integer;
+}
+
+/* `numbers` is NULL for what the client may not see. */
+TL_INLINE void put_numbers(const tl_output_column *to, size_t row, const double *numbers, double per_unit) {
+  if (!to->values) return put_integer(to, row, 0);
+  for (size_t i = 0, width = to->width; i < width; i++)
+    to->values[row * width + i] = numbers ? numbers[i] / per_unit : NAN;
+}
+
+TL_INLINE void put_field(const tl_output_column *to, size_t row, entity_reading *r, unsigned f) {
+  const tl_field *field = &r->replica->kind->fields.items[f];
+  if (!(r->visible >> f & 1)) return put_numbers(to, row, NULL, 1);
+  if (field->type_class & TL_SMOOTH_CLASSES) return put_numbers(to, row, r->values + field->lane, field->per_unit);
+  int64_t number = r->lanes[field->lane].number;
+  if (field->type_class == TL_CLASS_ANIMATION) number = tl_animation_state(number);
+  if (field->type_class == TL_CLASS_REF && number && !resolves(r, f, (tl_id)number)) number = 0;
+  put_integer(to, row, number);
+}
+
+bool tl_client_read_row(tl_client *client, const tl_kind *kind, tl_id id, bool drawn, const tl_output_column *columns,
+                        size_t column_count, size_t row) {
+  client->playback.was_sampled |= drawn;
+  const tl_replica *replica = find(client, id, drawn);
+  entity_reading r;
+  if (!replica || replica->kind != kind || !evaluate(client, replica, drawn, &r)) return false;
+  tl_state state;
+  state.parent = 0;
+  state.dimensions = r.visible & 1 ? tl_position_width(kind) : 0;
+  for (unsigned i = 0; i < 3; i++) state.world_position[i] = state.velocity[i] = 0;
+  double position[3] = {NAN}; /* stays so unless it replaces the field's own */
+  place(&r, &state, position);
+  for (const tl_output_column *to = columns; to < columns + column_count; to++) {
+    unsigned number = tl_handle_number(to->field);
+    if (!number && !isnan(*position))
+      put_numbers(to, row, position, 1);
+    else if (number < TL_FIELDS_MAX)
+      put_field(to, row, &r, number);
+    else if (number == TL_MEMBER_WORLD_POSITION || number == TL_MEMBER_VELOCITY)
+      put_numbers(to, row,
+                  !state.dimensions              ? NULL
+                  : number == TL_MEMBER_VELOCITY ? state.velocity
+                                                 : state.world_position,
+                  1);
+    else
+      put_integer(to, row,
+                  (int64_t)(number == TL_MEMBER_ID      ? id
+                            : number == TL_MEMBER_OWNER ? state.owner
+                                                        : state.parent));
+  }
+  return true;
 }
 
 const tl_state *tl_client_get(tl_client *client, tl_id id) { return read_state(client, id, false); }

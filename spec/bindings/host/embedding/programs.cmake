@@ -1,4 +1,4 @@
-foreach(name calls endings threads)
+foreach(name calls endings handles threads)
   spec_program(${name} bindings/host/embedding/support/${name}.c bindings/host/embedding/support/game.c)
 endforeach()
 spec_program(allocator bindings/host/embedding/support/allocator.c bindings/host/embedding/support/game.c)

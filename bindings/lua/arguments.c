@@ -4,8 +4,8 @@
 #include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include "base/memory.h"
 #include "lua_support/spelling.h"
 
 /* The index of the closing NULL if the word is not there. */
@@ -222,10 +222,6 @@ void tl_lua_push_hex(lua_State *L, const uint8_t *bytes, size_t size) {
   luaL_Buffer buffer;
   sodium_bin2hex(luaL_buffinitsize(L, &buffer, 2 * size + 1), 2 * size + 1, bytes, size);
   luaL_pushresultsize(&buffer, 2 * size);
-}
-
-void tl_lua_check_found(lua_State *L, const void *found) {
-  if (!found && tl_memory_ran_out()) luaL_error(L, "out of memory");
 }
 
 int tl_lua_decline(lua_State *L, const tl_error *error) {

@@ -69,9 +69,6 @@ bool tl_lua_push_function_option(lua_State *L, int index, const char *name);
 
 void tl_lua_push_hex(lua_State *L, const uint8_t *bytes, size_t size);
 
-/* After tl_watch_memory and a call whose NULL means "none": raises if it meant "no memory". */
-void tl_lua_check_found(lua_State *L, const void *found);
-
 /* Gives nil and the message. */
 int tl_lua_decline(lua_State *L, const tl_error *error);
 

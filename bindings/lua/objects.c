@@ -1,14 +1,12 @@
 #include "lua/objects.h"
 
-#include <errno.h>
-
 static int add_traceback(lua_State *L) {
   if (lua_type(L, 1) == LUA_TSTRING) luaL_traceback(L, L, lua_tostring(L, 1), 1);
   return 1;
 }
 
 void tl_lua_push_new_module(lua_State *L, lua_CFunction close) {
-  tl_lua_module *module = memset(lua_newuserdatauv(L, sizeof *module, 2), 0, sizeof *module);
+  tl_lua_module *module = memset(lua_newuserdatauv(L, sizeof *module, TL_LUA_MODULE_BUFFER), 0, sizeof *module);
   lua_newtable(L);
   lua_pushcfunction(L, close);
   lua_setfield(L, -2, "__gc");
@@ -19,7 +17,8 @@ void tl_lua_push_new_module(lua_State *L, lua_CFunction close) {
   lua_setmetatable(L, -2);
   lua_setiuservalue(L, -2, TL_LUA_MODULE_OBJECTS);
   tl_lua_gate_open(L, &module->gate, add_traceback);
-  if (!(module->loop = tl_loop_create(NULL))) luaL_error(L, "cannot create an event loop: %s", strerror(errno));
+  tl_error error;
+  if (tl_loop_open(NULL, &module->loop, &error) != TL_OK) luaL_error(L, "%s", error.message);
 }
 
 tl_lua_module *tl_lua_module_of(lua_State *L) {
@@ -34,6 +33,17 @@ void tl_lua_push_module_value(lua_State *L, int which) {
   lua_getfield(L, LUA_REGISTRYINDEX, TL_LUA_MODULE);
   lua_getiuservalue(L, -1, which);
   lua_remove(L, -2);
+}
+
+void *tl_lua_shared_buffer(lua_State *L, size_t size) {
+  lua_getfield(L, LUA_REGISTRYINDEX, TL_LUA_MODULE);
+  if (lua_getiuservalue(L, -1, TL_LUA_MODULE_BUFFER) != LUA_TUSERDATA || lua_rawlen(L, -1) < size) {
+    lua_pop(L, 1);
+    lua_newuserdatauv(L, size + size / 2, 0);
+    lua_pushvalue(L, -1), lua_setiuservalue(L, -3, TL_LUA_MODULE_BUFFER);
+  }
+  lua_remove(L, -2);
+  return lua_touserdata(L, -1);
 }
 
 void tl_lua_define(lua_State *L, const tl_lua_type *type) {

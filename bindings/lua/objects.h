@@ -12,8 +12,9 @@
 /* The registry's key for the tl_lua_module. */
 #define TL_LUA_MODULE "tidelock.module"
 
-/* The module's user values: a weak table of its objects by address, and the error that a callback raised. */
-enum { TL_LUA_MODULE_OBJECTS = 1, TL_LUA_MODULE_ERROR };
+/* The module's user values: a weak table of its objects by address, the error that a callback raised, and the userdata
+ * of tl_lua_shared_buffer. */
+enum { TL_LUA_MODULE_OBJECTS = 1, TL_LUA_MODULE_ERROR, TL_LUA_MODULE_BUFFER };
 
 /* The hosts and clients that are closed to Lua, but still have reliable events to deliver. loop.c owns this. */
 typedef struct tl_lua_drain_list {
@@ -40,6 +41,10 @@ void tl_lua_push_new_module(lua_State *L, lua_CFunction close);
 /* Raises if the module is closed. */
 tl_lua_module *tl_lua_module_of(lua_State *L);
 void tl_lua_push_module_value(lua_State *L, int which);
+
+/* Pushes a userdata of at least that size, which is reused so that a call on every tick leaves no garbage. A finalizer
+ * may use it too, so its contents last only until Lua next allocates. */
+void *tl_lua_shared_buffer(lua_State *L, size_t size);
 
 /* A type of userdata. Only the name is required. Defining a name again adds methods to the type. */
 typedef struct tl_lua_type {

@@ -26,10 +26,38 @@ static tl_value *take_scratch(const value_conversion *c, size_t count) {
 
 static tl_value convert(const value_conversion *c, int index, int depth);
 
+TL_INLINE void convert_number(lua_State *L, int index, tl_value *value) {
+  if (lua_isinteger(L, index))
+    *value = (tl_value){.type = TL_VALUE_INT, .integer = lua_tointeger(L, index)};
+  else if (tl_lua_is_rounded(L, index))
+    *value = tl_rounded(lua_tonumber(L, index));
+  else
+    *value = (tl_value){.type = TL_VALUE_NUMBER, .as.number = lua_tonumber(L, index)};
+}
+
+/* Most tables are a few numbers, whose keys come in order. Those take one pass. False for any other table. */
+static bool convert_vector(const value_conversion *c, int index, tl_value *value) {
+  lua_State *L = c->L;
+  tl_lua_scratch *scratch = c->scratch;
+  if (scratch->used + TL_WIDTH_MAX > TL_COUNT(scratch->items)) return false;
+  tl_value *items = scratch->items + scratch->used;
+  uint32_t count = 0;
+  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1), count++) {
+    bool is_next = count < TL_WIDTH_MAX && lua_isinteger(L, -2) && lua_tointeger(L, -2) == count + 1;
+    if (!is_next || lua_type(L, -1) != LUA_TNUMBER) return lua_pop(L, 2), false;
+    convert_number(L, -1, &items[count]);
+  }
+  scratch->used += count;
+  *value = (tl_value){.type = TL_VALUE_LIST, .count = count, .as.items = items};
+  return true;
+}
+
 static tl_value convert_table(const value_conversion *c, int index, int depth) {
   lua_State *L = c->L;
   if (depth == DEPTH_MAX) luaL_error(L, "%s: tables nest deeper than any field allows", c->name);
   luaL_checkstack(L, 4, NULL);
+  tl_value vector;
+  if (convert_vector(c, index, &vector)) return vector;
   size_t count = 0, length = lua_rawlen(L, index);
   bool is_list = true;
   for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1), count++)
@@ -55,13 +83,12 @@ static tl_value convert_table(const value_conversion *c, int index, int depth) {
 static tl_value convert(const value_conversion *c, int index, int depth) {
   lua_State *L = c->L;
   size_t size;
+  tl_value number;
   switch (lua_type(L, index)) {
     case LUA_TNONE:
     case LUA_TNIL: return (tl_value){.type = TL_VALUE_NIL};
     case LUA_TBOOLEAN: return tl_bool(lua_toboolean(L, index));
-    case LUA_TNUMBER:
-      if (tl_lua_is_rounded(L, index)) return tl_rounded(lua_tonumber(L, index));
-      return lua_isinteger(L, index) ? tl_int(lua_tointeger(L, index)) : tl_number(lua_tonumber(L, index));
+    case LUA_TNUMBER: return convert_number(L, index, &number), number;
     case LUA_TTABLE: return convert_table(c, index, depth);
     case LUA_TSTRING: {
       const char *bytes = lua_tolstring(L, index, &size);
@@ -97,8 +124,12 @@ void tl_lua_to_fields(lua_State *L, int index, tl_lua_scratch *scratch) {
     if (!c.name)
       luaL_argerror(L, index, lua_pushfstring(L, "fields are named by strings, not [%s]", luaL_tolstring(L, -2, NULL)));
     if (scratch->field_count == TL_LUA_FIELDS_MAX) luaL_argerror(L, index, "more fields than any kind has");
-    tl_value value = convert(&c, lua_gettop(L), 0);
-    scratch->fields[scratch->field_count++] = (tl_field_value){c.name, value};
+    tl_field_value *field = &scratch->fields[scratch->field_count++];
+    field->name = c.name;
+    if (lua_type(L, -1) == LUA_TNUMBER)
+      convert_number(L, -1, &field->value);
+    else
+      field->value = convert(&c, c.anchors + 2, 0);
   }
 }
 

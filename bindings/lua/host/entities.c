@@ -2,8 +2,10 @@
  * lag compensation. */
 #include <math.h>
 
+#include "lua/host/columns.h"
 #include "lua/host/host.h"
 #include "tidelock/animation.h"
+#include "tidelock/reads.h"
 #include "tidelock/rewind.h"
 
 static int spawn(lua_State *L) {
@@ -28,9 +30,9 @@ static int set(lua_State *L) {
 }
 
 static int get(lua_State *L) {
-  tl_watch_memory();
-  const tl_state *state = tl_host_get(tl_lua_host_of(L), tl_lua_check_id(L, 2));
-  tl_lua_check_found(L, state);
+  const tl_state *state;
+  tl_error error;
+  if (tl_host_try_get(tl_lua_host_of(L), tl_lua_check_id(L, 2), &state, &error) != TL_OK) return tl_lua_fail(L, &error);
   tl_lua_push_state(L, state, false);
   return 1;
 }
@@ -216,6 +218,7 @@ static int lag(lua_State *L) {
 
 static const luaL_Reg methods[] = {{"spawn", spawn},
                                    {"set", set},
+                                   {"set_columns", tl_lua_host_set_columns},
                                    {"get", get},
                                    {"teleport", teleport},
                                    {"despawn", despawn},

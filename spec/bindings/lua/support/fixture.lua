@@ -81,6 +81,7 @@ local ARGUMENTS = {
     return {
       spawn = { "player", fields() },
       set = { c.avatar, fields() },
+      set_columns = { { c.avatar, c.other }, { position = { 1, 2, 3, 4, 5, 6 }, pose = { "walk", 2 } } },
       get = { c.avatar },
       teleport = { c.avatar, { 4, 5, 6 } },
       despawn = { c.avatar },

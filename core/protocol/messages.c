@@ -31,22 +31,21 @@ size_t tl_hello_bytes_max(const tl_hello *hello) {
          (hello->event_types ? tl_schema_bytes_max(hello->event_types) : 0);
 }
 
-/* False if a reader finds it malformed. */
-static bool code_schema(tl_coder c, const tl_allocator *allocator, uint32_t blob_max, const tl_schema **schema) {
+static tl_status code_schema(tl_coder c, const tl_allocator *allocator, uint32_t blob_max, const tl_schema **schema) {
   if (!c.reads) tl_schema_write(*schema, c.writer);
-  return !c.reads || tl_schema_read(allocator, c.reader, blob_max, (tl_schema **)schema, NULL) == TL_OK;
+  return c.reads ? tl_schema_read(allocator, c.reader, blob_max, (tl_schema **)schema, NULL) : TL_OK;
 }
 
 const char *tl_code_hello(tl_coder c, const tl_allocator *allocator, tl_hello *hello) {
   if (tl_code_bits(c, TL_PROTOCOL_VERSION, 16) != TL_PROTOCOL_VERSION) return "WRONG_VERSION";
   tl_code_bytes(c, &hello->tick_rate, sizeof hello->tick_rate);
   tl_code_bytes(c, &hello->client, sizeof hello->client);
-  bool is_sound = (!c.reads || (hello->tick_rate >= 1 && hello->tick_rate <= 1000)) &&
-                  code_schema(c, allocator, TL_BLOB_MAX, &hello->schema);
+  if (c.reads && !(hello->tick_rate >= 1 && hello->tick_rate <= 1000)) return "MALFORMED_MESSAGE";
+  tl_status status = code_schema(c, allocator, TL_BLOB_MAX, &hello->schema);
   const tl_schema **types[] = {&hello->input_types, &hello->event_types};
-  for (size_t i = 0; is_sound && i < TL_COUNT(types); i++)
-    is_sound = !tl_code_flag(c, *types[i]) || code_schema(c, allocator, TL_EVENT_BYTES_MAX, types[i]);
-  return is_sound ? NULL : "MALFORMED_MESSAGE";
+  for (size_t i = 0; status == TL_OK && i < TL_COUNT(types); i++)
+    if (tl_code_flag(c, *types[i])) status = code_schema(c, allocator, TL_EVENT_BYTES_MAX, types[i]);
+  return status == TL_OK ? NULL : status == TL_NO_MEMORY ? "OUT_OF_MEMORY" : "MALFORMED_MESSAGE";
 }
 
 void tl_code_bulk_head(tl_coder c, tl_bulk_head *head) {

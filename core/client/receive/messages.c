@@ -151,9 +151,9 @@ static const char *take_message_or_part(tl_client *client, tl_reader *message) {
 void tl_client_take_messages(tl_client *client) {
   tl_reader message;
   while (client->stats.connection != TL_DISCONNECTED && tl_receiver_peek(&client->receive.stream, &message)) {
-    tl_watch_memory();
+    uint64_t failures = client->memory.failures;
     const char *failure = take_message_or_part(client, &message);
-    if (failure) tl_client_disconnect(client, tl_memory_ran_out() ? "OUT_OF_MEMORY" : failure);
+    if (failure) tl_client_disconnect(client, client->memory.failures != failures ? "OUT_OF_MEMORY" : failure);
     tl_receiver_drop(&client->receive.stream, &message);
   }
 }

@@ -8,11 +8,11 @@ enum { MESSAGES_PER_TICK = 512 };
 static bool take_event(tl_server *server, tl_session *session, const tl_reader *message) {
   bool is_event = message->size > 1 && message->size <= 1 + server->max_event &&
                   tl_message_is(message->bytes, message->size, TL_MESSAGE_EVENT);
-  tl_watch_memory();
+  uint64_t failures = server->world->memory->failures;
   if (is_event && tl_message_unpack(server->world->memory, server->event_types, message->bytes + 1, message->size - 1,
                                     &server->unpacked))
     return server->hooks.event(server->hooks.context, session, &server->unpacked), true;
-  if (tl_memory_ran_out()) return false;
+  if (server->world->memory->failures != failures) return false;
   tl_messages_send_error(server, session, TL_INVALID_EVENT);
   server->stats.malformed++;
   return true;

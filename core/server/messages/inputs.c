@@ -117,9 +117,9 @@ const tl_state *tl_inputs_next(tl_server *server, tl_session *session, tl_unpack
       continue;
     }
     if (account->credit < 1) return NULL;
-    tl_watch_memory();
+    uint64_t failures = world->memory->failures;
     const tl_state *state = tl_message_unpack(world->memory, server->input_types, input->bytes, input->size, into);
-    if (!state && tl_memory_ran_out()) return NULL;
+    if (!state && world->memory->failures != failures) return NULL;
     TL_ASSERT(account->waiting > 0);
     account->waiting--;
     double drawn = (double)input->drawn / TL_DRAWN_PARTS;

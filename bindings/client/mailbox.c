@@ -3,6 +3,7 @@
 
 #include "mailbox/mailbox.h"
 #include "tidelock/authority.h"
+#include "tidelock/reads.h"
 
 static tl_status run(void *client, const tl_mailbox_command *command, tl_error *error) {
   switch (command->type) {
@@ -16,13 +17,13 @@ static tl_status run(void *client, const tl_mailbox_command *command, tl_error *
 
 static bool fill(void *client, tl_published_snapshot *published) {
   size_t count;
-  tl_watch_memory();
-  const tl_id *ids = tl_client_entities(client, true, &count);
-  if (!ids && tl_memory_ran_out()) return false;
+  const tl_id *ids;
+  if (tl_client_try_entities(client, true, &ids, &count, NULL) != TL_OK) return false;
   published->snapshot.time = tl_client_statistics(client)->time;
-  for (size_t i = 0; ids && i < count; i++) {
-    const tl_state *state = tl_client_sample(client, ids[i]);
-    if (state ? !tl_snapshot_add_state(published, state) : tl_memory_ran_out()) return false;
+  for (size_t i = 0; i < count; i++) {
+    const tl_state *state;
+    if (tl_client_try_sample(client, ids[i], &state, NULL) != TL_OK) return false;
+    if (state && !tl_snapshot_add_state(published, state)) return false;
   }
   return true;
 }

@@ -4,6 +4,7 @@
 
 #include "client/network.h"
 #include "lua/step.h"
+#include "tidelock/reads.h"
 
 tl_lua_client *tl_lua_check_client(lua_State *L, int index) {
   tl_lua_client *self = tl_lua_check_object(L, index, TL_LUA_CLIENT);
@@ -107,9 +108,11 @@ static int close_client(lua_State *L) {
 /* Reading */
 
 static int read_state(lua_State *L, bool is_sample) {
-  tl_watch_memory();
-  const tl_state *state = (is_sample ? tl_client_sample : tl_client_get)(client_of(L), tl_lua_check_id(L, 2));
-  tl_lua_check_found(L, state);
+  const tl_state *state;
+  tl_error error;
+  if ((is_sample ? tl_client_try_sample : tl_client_try_get)(client_of(L), tl_lua_check_id(L, 2), &state, &error) !=
+      TL_OK)
+    return tl_lua_fail(L, &error);
   tl_lua_push_state(L, state, is_sample);
   return 1;
 }
@@ -119,10 +122,10 @@ static int sample(lua_State *L) { return read_state(L, true); }
 
 static int entities(lua_State *L) {
   size_t count;
-  tl_watch_memory();
-  const tl_id *ids =
-      tl_client_entities(client_of(L), luaL_checkoption(L, 2, "held", TL_LUA_NAMES("held", "drawn")), &count);
-  tl_lua_check_found(L, ids);
+  const tl_id *ids;
+  tl_error error;
+  bool drawn = luaL_checkoption(L, 2, "held", TL_LUA_NAMES("held", "drawn"));
+  if (tl_client_try_entities(client_of(L), drawn, &ids, &count, &error) != TL_OK) return tl_lua_fail(L, &error);
   lua_createtable(L, (int)count, 0);
   for (size_t i = 0; i < count; i++) lua_pushinteger(L, (lua_Integer)ids[i]), lua_rawseti(L, -2, (lua_Integer)i + 1);
   return 1;

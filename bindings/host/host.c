@@ -156,10 +156,8 @@ static tl_status start(tl_host *host, const tl_host_options *given, tl_error *er
   if (!host->server) return tl_fail_memory(error);
   tl_policies_check(host);
 
-  tl_watch_memory();
-  host->loop = options->loop ? options->loop : tl_loop_create(options->allocator);
-  if (host->loop) return tl_ticker_start(host, error);
-  return tl_memory_ran_out() ? tl_fail_memory(error) : tl_fail(error, TL_IO, "cannot create an event loop");
+  if (!(host->loop = options->loop)) TL_TRY(tl_loop_open(options->allocator, &host->loop, error));
+  return tl_ticker_start(host, error);
 }
 
 tl_status tl_host_create(const tl_host_options *given, tl_host **host, tl_error *error) {

@@ -2,11 +2,21 @@
 
 #include <math.h>
 
+#include "base/error.h"
+
+tl_status tl_loop_open(const tl_allocator *allocator, uv_loop_t **loop, tl_error *error) {
+  *loop = tl_allocate_from(allocator, sizeof **loop);
+  int failure = *loop ? uv_loop_init(*loop) : UV_ENOMEM;
+  if (!failure) return TL_OK;
+  tl_release(*loop);
+  *loop = NULL;
+  if (failure == UV_ENOMEM) return tl_fail_memory(error);
+  return tl_fail(error, TL_IO, "cannot create an event loop: %s", uv_strerror(failure));
+}
+
 uv_loop_t *tl_loop_create(const tl_allocator *allocator) {
-  uv_loop_t *loop = tl_allocate_from(allocator, sizeof *loop);
-  if (loop && !uv_loop_init(loop)) return loop;
-  tl_release(loop);
-  return NULL;
+  uv_loop_t *loop;
+  return tl_loop_open(allocator, &loop, NULL), loop;
 }
 
 void tl_loop_destroy(uv_loop_t *loop) {

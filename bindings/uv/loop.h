@@ -24,6 +24,7 @@ static inline int64_t tl_unix_nanoseconds(void) {
 }
 
 uv_loop_t *tl_loop_create(const tl_allocator *allocator);
+tl_status tl_loop_open(const tl_allocator *allocator, uv_loop_t **loop, tl_error *error); /* says why it failed */
 
 /* Finishes closing handles, and waits for any name lookup that is under way. NULL is allowed. */
 void tl_loop_destroy(uv_loop_t *loop);

@@ -44,22 +44,26 @@ static void set_cause(const explain_query *q, const char *cause, const char *lin
   q->out->result.cause_line = cite(q, line, q->out->cause_line);
 }
 
-/* A parent that `classify` hides also hides its children, so this asks about each ancestor too. */
-static void ask_classify(explain_query *q) {
+/* A parent that `classify` hides also hides its children, so this asks about each ancestor too. False
+ * when out of memory. */
+static bool ask_classify(explain_query *q) {
   tl_policy_query query = {q->world, {0, q->player->avatar}, q->player->id, q->player->role, q->player->identity, 0,
                            {0}};
+  uint64_t failures = q->world->memory->failures;
   q->classified = TL_CLASSIFY_NONE;
   for (uint32_t at = q->index; at && q->rules->classify && q->classified != TL_NO_TIER;
        at = q->world->entities.items[at].parent) {
     char line[TL_PLACE_MAX];
     query.entities[TL_OF_ENTITY] = at;
     unsigned result = tl_policy_trace_classify(q->policy, &query, line);
+    if (q->world->memory->failures != failures || tl_sandbox_lacked_memory(q->policy->sandbox)) return false;
     if (at == q->index || result == TL_NO_TIER) {
       q->classified = result;
       q->subject = at;
       memcpy(q->classify_line, line, sizeof line);
     }
   }
+  return true;
 }
 
 static void describe_view(const explain_query *q, const char *relation) {
@@ -208,9 +212,7 @@ tl_status tl_host_explain(tl_host *host, tl_id id, tl_client_id client, const tl
                                    .last_sent = -1};
   *q.out->text = 0;
   *explanation = &q.out->result;
-  tl_watch_memory();
-  ask_classify(&q);
-  if (tl_memory_ran_out()) return tl_fail_memory(error);
+  if (!ask_classify(&q)) return tl_fail_memory(error);
   SAY(&q, "%s %" PRId64, tl_kind_of(&host->world, q.entity)->name, (int64_t)id);
   if (!q.relevance.is_shown) {
     explain_hiding(&q);

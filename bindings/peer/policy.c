@@ -250,14 +250,15 @@ bool tl_peer_merge(void *context, int field, const tl_ledger_side *held, const t
   const char *failure = NULL;
   /* A failure must not outlast its call, or what is shown would depend on the order of arrival. */
   peer->policy->has_failed = false;
+  uint64_t failures = peer->ledger.memory.failures;
   if (!tl_policy_resolve(peer->policy, peer->schema->kinds.items, is_whole ? TL_NO_FIELD : field, &a, &b, outcome,
                          &value))
     failure = peer->policy->failure.message;
   else if (*outcome == TL_MERGED && !read_merged(peer, field, &value, *incoming->state, merged))
-    failure = tl_memory_ran_out() ? "out of memory"
-              : is_whole          ? "the merged value is not a character"
-                                  : "the merged value does not suit the field";
-  peer->ledger.must_resolve |= failure && tl_memory_ran_out();
+    failure = peer->ledger.memory.failures != failures ? "out of memory"
+              : is_whole                               ? "the merged value is not a character"
+                                                       : "the merged value does not suit the field";
+  peer->ledger.must_resolve |= failure && (peer->policy->is_out_of_memory || peer->ledger.memory.failures != failures);
   if (failure)
     tl_ledger_report(&peer->ledger, (tl_peer_event){TL_PEER_EVENT_POLICY, incoming->state->id, NULL, "FAILED", failure,
                                                     is_whole ? NULL : tl_character_field_names[field]});

@@ -72,7 +72,7 @@ static int read_entity(lua_State *L, const subject_proxy *self, const char *name
   if (field != TL_NO_FIELD) {
     tl_policy_query_note(query, self->which, (unsigned)field);
     const tl_value *value = tl_world_get_field(world, index, (unsigned)field);
-    if (!value) return luaL_error(L, "out of memory");
+    if (!value) return self->policy->is_out_of_memory = true, luaL_error(L, "out of memory");
     return tl_lua_push_value(L, value), 1;
   }
   if (self->policy->speed && !strcmp(name, "speed")) {
@@ -152,13 +152,13 @@ static bool run_call(lua_CFunction function, policy_call *c) {
   policy->calls++;
   tl_error later_failure;
   double start = policy->is_timed ? tl_now() : 0;
-  tl_watch_memory();
+  policy->is_out_of_memory = false;
   bool has_passed = tl_sandbox_call(policy->sandbox, function, c, policy->call_fuel,
                                     policy->has_failed ? &later_failure : &policy->failure) == TL_OK;
   if (policy->is_timed) policy->seconds += tl_now() - start;
   policy->rules->time_spent += (double)tl_sandbox_burnt(policy->sandbox) / (double)policy->call_fuel;
   /* If the process is out of memory, that is not the policy's fault, and may be over by the next tick. */
-  policy->is_out_of_memory = !has_passed && tl_memory_ran_out();
+  policy->is_out_of_memory = !has_passed && (policy->is_out_of_memory || tl_sandbox_lacked_memory(policy->sandbox));
   if (policy->is_out_of_memory) policy->rules->time_spent += 1;
   policy->has_failed |= !has_passed && !policy->is_out_of_memory;
   return has_passed;

@@ -133,7 +133,7 @@ void tl_sandbox_destroy(tl_sandbox *sandbox) {
 tl_status tl_sandbox_call(tl_sandbox *sandbox, lua_CFunction function, void *argument, int64_t fuel, tl_error *error) {
   lua_State *L = sandbox->L;
   TL_ASSERT(!lua_getstack(L, 0, &(lua_Debug){0})); /* Calls do not nest. */
-  sandbox->is_syntax_error = false;
+  sandbox->is_syntax_error = sandbox->lacks_memory = false;
   sandbox->failure.status = TL_OK;
   tl_meter_start(sandbox, fuel, TL_FRAME_ADDRESS());
   /* Lua compares and converts text by the C library's locale, which the embedding program may have set. */
@@ -171,6 +171,8 @@ const char *tl_sandbox_listed(tl_sandbox *sandbox, int reference, unsigned index
 void tl_sandbox_allow_undefined_globals(tl_sandbox *sandbox) { sandbox->allows_undefined = true; }
 
 int64_t tl_sandbox_burnt(const tl_sandbox *sandbox) { return sandbox->meter.burnt; }
+
+bool tl_sandbox_lacked_memory(const tl_sandbox *sandbox) { return sandbox->lacks_memory; }
 
 const char *tl_sandbox_file(const tl_sandbox *sandbox, size_t index) {
   return index < sandbox->file_count ? sandbox->files[index] : NULL;

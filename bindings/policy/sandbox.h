@@ -41,6 +41,9 @@ const char *tl_sandbox_listed(tl_sandbox *sandbox, int reference, unsigned index
 /* The fuel that the last call burnt. */
 int64_t tl_sandbox_burnt(const tl_sandbox *sandbox);
 
+/* Whether the process refused memory to the last call. The sandbox's own limit does not count. */
+bool tl_sandbox_lacked_memory(const tl_sandbox *sandbox);
+
 /* The paths that the sandbox read or tried to read, the policy first; NULL past the end. */
 const char *tl_sandbox_file(const tl_sandbox *sandbox, size_t index);
 

@@ -32,9 +32,9 @@ tl_status tl_allocator_check(const tl_allocator *allocator, tl_error *error) {
 void *tl_allocate_from(const tl_allocator *allocator, size_t size) {
   size_t alignment = size < ALIGNED_BYTES_MIN ? TL_ALIGNMENT_OF(max_align_t) : TL_CACHE_LINE;
   size_t whole = size + alignment + (allocator ? sizeof(block_origin) : 0);
-  if (whole < size) return errno = ENOMEM, NULL;
+  if (whole < size) return NULL;
   char *start = allocator ? allocator->allocate(allocator->context, whole) : calloc(1, whole);
-  if (!start) return errno = ENOMEM, NULL;
+  if (!start) return NULL;
   char *block = start + sizeof(block_origin) + -((uintptr_t)start + sizeof(block_origin)) % alignment;
   ((block_origin *)block)[-1] = (block_origin){allocator, start};
   return allocator ? memset(block, 0, size) : block;
@@ -42,7 +42,9 @@ void *tl_allocate_from(const tl_allocator *allocator, size_t size) {
 
 void *tl_allocate(tl_memory *memory, size_t size) {
   TL_ATOMIC_INCREMENT(&memory->allocations);
-  return tl_allocate_from(memory->allocator, size);
+  void *block = tl_allocate_from(memory->allocator, size);
+  if (!block) TL_ATOMIC_INCREMENT(&memory->failures);
+  return block;
 }
 
 void tl_release(void *block) {

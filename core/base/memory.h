@@ -1,20 +1,16 @@
 /* Allocates through the embedder's allocator, and has the containers built on that: arrays, rings and pools. */
 #pragma once
 
-#include <errno.h>
-
 #include "base/assertion.h"
 #include "tidelock/types.h"
 
 typedef struct tl_memory {
   const tl_allocator *allocator; /* NULL for the C library's */
   uint64_t allocations;
+  /* How many of those were refused. A decoder fails in the same way for bad bytes and for lack of memory, so its caller
+   * compares this before and after. */
+  uint64_t failures;
 } tl_memory;
-
-/* A decoder fails in the same way for bad bytes and for lack of memory. To tell which, call tl_watch_memory before it
- * and tl_memory_ran_out after it. They use errno, so they also see a library's failed allocations. */
-static inline void tl_watch_memory(void) { errno = 0; }
-static inline bool tl_memory_ran_out(void) { return errno == ENOMEM; }
 
 tl_status tl_allocator_check(const tl_allocator *allocator, tl_error *error);
 

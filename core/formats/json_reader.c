@@ -1,6 +1,6 @@
 #include "formats/json_reader.h"
 
-#include "base/memory.h"
+#include <errno.h>
 
 bool tl_json_is_deeper(const uint8_t *bytes, size_t size, int most) {
   int depth = 0;
@@ -15,9 +15,10 @@ bool tl_json_is_deeper(const uint8_t *bytes, size_t size, int most) {
 }
 
 json_t *tl_json_load(const char *text, size_t size, size_t flags, json_error_t *fault) {
-  tl_watch_memory();
+  /* Jansson calls malloc itself, so only the C library knows whether that failed. */
+  errno = 0;
   json_t *root = json_loadb(text, size, flags, fault);
-  if (!tl_memory_ran_out()) return root;
+  if (errno != ENOMEM) return root;
   json_decref(root);
   *fault = (json_error_t){.text = "out of memory"};
   fault->text[JSON_ERROR_TEXT_LENGTH - 1] = json_error_out_of_memory; /* where json_error_code looks */

@@ -147,8 +147,9 @@ static const char *check_write(tl_ledger *ledger, const tl_peer_envelope *envelo
   for (int field = 0; field < TL_CHARACTER_FIELDS; field++)
     if (write->changed[field] > write->time) return code_of(TL_PEER_BAD_TIME);
   const tl_bytes *payload = &ledger->payload;
-  tl_watch_memory();
-  if (!write_payload(ledger, write)) return code_of(tl_memory_ran_out() ? TL_PEER_NO_MEMORY : TL_PEER_TOO_LARGE);
+  uint64_t failures = ledger->memory.failures;
+  if (!write_payload(ledger, write))
+    return code_of(ledger->memory.failures != failures ? TL_PEER_NO_MEMORY : TL_PEER_TOO_LARGE);
   bool is_same = payload->count == envelope->payload_size && !memcmp(payload->items, envelope->payload, payload->count);
   return is_same && !*envelope->to ? NULL : "NOT_CANONICAL";
 }

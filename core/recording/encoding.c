@@ -115,11 +115,12 @@ static void read_field(tl_byte_reader *in, tl_schema *schema, const tl_kind *kin
                tl_kind_find(kind, name) != (int)kind->fields.count - 1;
 }
 
-tl_schema *tl_read_recorded_schema(tl_byte_reader *in, uint32_t blob_max) {
+/* A lack of memory is counted in `memory`. */
+tl_schema *tl_read_recorded_schema(tl_byte_reader *in, tl_memory *memory, uint32_t blob_max) {
   uint64_t kinds = tl_read_varint(in, TL_KINDS_MAX);
   tl_schema *schema = NULL;
   if (!kinds) return NULL;
-  if (tl_schema_create(&schema, NULL) != TL_OK) return in->failed = true, NULL;
+  if (tl_schema_create(&schema, NULL) != TL_OK) return memory->failures++, in->failed = true, NULL;
   schema->blob_max = blob_max;
   for (uint64_t k = 0; k < kinds && !in->failed; k++) {
     in->failed |= tl_schema_add_kind(schema, tl_read_name(in, TL_NAME_MAX), NULL) != TL_OK;
@@ -128,6 +129,7 @@ tl_schema *tl_read_recorded_schema(tl_byte_reader *in, uint32_t blob_max) {
   }
   in->failed = in->failed || tl_schema_check(schema, NULL) != TL_OK;
   if (!in->failed) return schema;
+  memory->failures += schema->memory.failures;
   return tl_schema_destroy(schema), NULL;
 }
 

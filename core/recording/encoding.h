@@ -58,7 +58,7 @@ uint64_t tl_block_checksum(uint64_t offset, const uint8_t *bytes, size_t size);
 
 /* A NULL schema is written as one with no kinds. */
 void tl_write_recorded_schema(tl_byte_writer *out, const tl_schema *schema);
-tl_schema *tl_read_recorded_schema(tl_byte_reader *in, uint32_t blob_max);
+tl_schema *tl_read_recorded_schema(tl_byte_reader *in, tl_memory *memory, uint32_t blob_max);
 
 void tl_fields_assign(const tl_kind *kind, uint64_t fields, tl_lane *to, const tl_lane *from);
 

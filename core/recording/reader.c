@@ -99,8 +99,17 @@ void tl_recording_reader_close(tl_recording_reader *reader) {
                  reader->policy_block.items);
 }
 
-static tl_status fail_at(uint64_t offset, tl_error *error) {
-  if (tl_memory_ran_out()) return tl_fail_memory(error);
+/* Whether an allocation has failed since forget_failures. Such a failure must not pass for damage. */
+static bool lacks_memory(const tl_recording_reader *reader) {
+  return reader->memory.failures || reader->blocks.memory.failures || reader->world.memory.failures;
+}
+
+static void forget_failures(tl_recording_reader *reader) {
+  reader->memory.failures = reader->blocks.memory.failures = reader->world.memory.failures = 0;
+}
+
+static tl_status fail_at(const tl_recording_reader *reader, uint64_t offset, tl_error *error) {
+  if (lacks_memory(reader)) return tl_fail_memory(error);
   return tl_fail(error, TL_IO, "the recording is damaged at byte %" PRIu64 ", or has changed since it was opened",
                  offset);
 }
@@ -126,12 +135,13 @@ static bool skip_gap(tl_recording_reader *reader) {
 }
 
 tl_status tl_recording_reader_next(tl_recording_reader *reader, tl_error *error) {
-  tl_watch_memory();
+  forget_failures(reader);
   reader->is_policy_unread = reader->has_jumped = false;
   for (tl_block block = {0}; block.type != TL_BLOCK_TICK && reader->tick < reader->info.ticks;) {
     uint64_t offset = reader->place.offset;
     bool is_gap = reader->next_gap < reader->gaps.count && reader->gaps.items[reader->next_gap].offset == offset;
-    if (!(is_gap ? skip_gap(reader) : read_and_apply(reader, reader->place, &block))) return fail_at(offset, error);
+    if (!(is_gap ? skip_gap(reader) : read_and_apply(reader, reader->place, &block)))
+      return fail_at(reader, offset, error);
   }
   return TL_OK;
 }
@@ -150,8 +160,8 @@ tl_status tl_recording_reader_seek(tl_recording_reader *reader, uint64_t tick, t
   uint32_t passed = 0;
   while (passed < reader->seek_points.count && points[passed].tick + points[passed].ends_gap <= tick) passed++;
   rewind_reader(reader);
-  tl_watch_memory();
-  if (passed && !go_to(reader, &points[passed - 1])) return fail_at(points[passed - 1].place.offset, error);
+  forget_failures(reader);
+  if (passed && !go_to(reader, &points[passed - 1])) return fail_at(reader, points[passed - 1].place.offset, error);
   while (reader->next_gap < reader->gaps.count && reader->gaps.items[reader->next_gap].offset < reader->place.offset)
     reader->next_gap++;
   while (reader->tick < tick && reader->tick < reader->info.ticks) TL_TRY(tl_recording_reader_next(reader, error));
@@ -176,7 +186,7 @@ static bool read_head(tl_recording_reader *reader, tl_byte_reader in) {
   double tick_rate = tl_read_double(&in);
   tl_schema *schemas[3];
   for (size_t i = 0; i < TL_COUNT(schemas); i++)
-    schemas[i] = tl_read_recorded_schema(&in, i ? TL_EVENT_BYTES_MAX : TL_BLOB_MAX);
+    schemas[i] = tl_read_recorded_schema(&in, &reader->memory, i ? TL_EVENT_BYTES_MAX : TL_BLOB_MAX);
   if (!in.failed && in.at == in.end && schemas[0] && tick_rate >= 1 && tick_rate <= 1000) {
     info->schema = schemas[0];
     info->inputs = schemas[1];
@@ -252,6 +262,7 @@ static void check_full(file_scan *scan, const tl_block *block) {
   uint64_t labelled_tick = tl_recorded_world_label(&full).tick;
   bool agrees = is_read && reader->tick && (!labelled_tick || labelled_tick == reader->tick) &&
                 tl_recorded_worlds_agree(&full, &reader->world);
+  reader->memory.failures += full.memory.failures;
   tl_recorded_world_clear(&full);
   tl_seek_point point = {.tick = reader->tick, .place = block->place, .policy = reader->policy_place};
   if (agrees && tl_push(&reader->memory, &reader->seek_points, point)) return;
@@ -293,7 +304,7 @@ static tl_block_state scan_blocks(file_scan *scan, uint64_t *offset) {
   tl_block_state state = tl_block_read(&reader->blocks, (tl_block_place){*offset, *offset}, &block);
   if (state != TL_BLOCK_GOOD) return state;
   if (block.type != TL_BLOCK_HEAD || !read_head(reader, block.contents)) return TL_BLOCK_DAMAGED;
-  for (tl_block_place place = reader->start = block.next; !tl_memory_ran_out();) {
+  for (tl_block_place place = reader->start = block.next; !lacks_memory(reader);) {
     tl_damage damage;
     *offset = place.offset;
     state = tl_block_read(&reader->blocks, place, &block);
@@ -371,9 +382,9 @@ tl_status tl_recording_reader_open(tl_recording_reader *reader, tl_recording_fet
   tl_block_state state = TL_BLOCK_GOOD;
   uint64_t offset = 0;
   TL_TRY(check_preamble(reader, &state, error));
-  tl_watch_memory();
+  forget_failures(reader);
   if (state == TL_BLOCK_GOOD) state = scan_file(reader, &offset);
-  if (tl_memory_ran_out()) return tl_fail_memory(error);
+  if (lacks_memory(reader)) return tl_fail_memory(error);
   reader->info.gaps = reader->gaps.items;
   reader->info.gap_count = reader->gaps.count;
   if (state != TL_BLOCK_GOOD || reader->gaps.count) describe_problem(reader, state, offset);

@@ -150,5 +150,6 @@ void tl_recorded_world_clear(tl_recorded_world *world) {
   for (uint32_t i = 0; i < world->entities.count; i++) tl_recorded_entity_destroy(&world->entities.items[i]);
   tl_release_all(world->entities.items, world->changed.items, world->gone.items);
   tl_map_destroy(&world->index_of);
-  *world = (tl_recorded_world){.salt = world->salt, .spawns = world->spawns, .last_client = world->last_client};
+  *world = (tl_recorded_world){
+      .memory = world->memory, .salt = world->salt, .spawns = world->spawns, .last_client = world->last_client};
 }

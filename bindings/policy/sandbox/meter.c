@@ -233,7 +233,7 @@ void *tl_meter_resize(void *context, void *block, size_t old_size, size_t size) 
     return NULL;
   }
   block = tl_resize(sandbox->limits.allocator, block, held, size);
-  if (!block) return NULL;
+  if (!block) return sandbox->lacks_memory = true, NULL;
   meter->used += size - held;
   if (size > held && !meter->is_trusted) charge_allocation(sandbox, type, size);
   return block;

@@ -40,6 +40,7 @@ struct tl_sandbox {
   bool is_sealed;
   bool allows_undefined; /* undefined globals read as nil until the sandbox is sealed */
   bool is_syntax_error;
+  bool lacks_memory; /* the process has refused it memory during this call */
   tl_error failure;
   size_t source_size, file_count;
   const tl_policy_file *given; /* a recording's files; NULL to read the disk */

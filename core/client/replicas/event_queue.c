@@ -31,11 +31,11 @@ const tl_event *tl_client_pop_event(tl_client *client) {
   while (client->events.queue.head != client->events.queue.tail) {
     tl_queued_event *queued = tl_ring_at(&client->events.queue, tl_queued_event, client->events.queue.head);
     const tl_blob *fields = queued->fields;
-    tl_watch_memory();
+    uint64_t failures = client->memory.failures;
     if (fields)
       queued->event.message = tl_message_unpack(&client->memory, client->host.event_types, fields->bytes, fields->size,
                                                 &client->events.unpacked);
-    if (fields && !queued->event.message && tl_memory_ran_out()) return NULL;
+    if (fields && !queued->event.message && client->memory.failures != failures) return NULL;
     drop_oldest(client);
     if (queued->event.type != TL_EVENT_MESSAGE || queued->event.message) return &queued->event;
     client->stats.dropped++;

@@ -18,7 +18,7 @@ lua_State *__real_lua_newstate(lua_Alloc resize, void *context);
 famine_state *famine;
 
 static _Atomic(lua_Alloc) resize_in_sandbox;
-static _Thread_local bool is_in_sandbox;
+static _Thread_local bool is_in_sandbox, refuses_sandbox;
 static _Thread_local int protections;
 
 static bool refuses(famine_pool pool) {
@@ -39,7 +39,7 @@ static bool refuses_lua(famine_pool pool, const void *block, size_t size) {
   if (!size || pool != famine->pool) return false;
   bool is_repeat = !TL_LUAJIT && famine->is_armed && refused.block == block && refused.size == size;
   refused.size = 0;
-  if (is_repeat) return errno = ENOMEM, true;
+  if (is_repeat) return true;
   if (!refuses(pool)) return false;
   refused.block = block, refused.size = size;
   return true;
@@ -65,7 +65,7 @@ static void *resize_surely(void *block, size_t size) {
 }
 
 void *__wrap_realloc(void *block, size_t size) {
-  return !is_in_sandbox && refuses(FAMINE_C) ? NULL : resize_surely(block, size);
+  return (is_in_sandbox ? refuses_sandbox : refuses(FAMINE_C)) ? NULL : resize_surely(block, size);
 }
 
 char *__wrap_strdup(const char *text) {
@@ -75,7 +75,7 @@ char *__wrap_strdup(const char *text) {
 
 static void *resize_for_policy(void *context, void *block, size_t old_size, size_t size) {
   if (size && !protections) famine->unprotected++;
-  if (refuses_lua(FAMINE_POLICY, block, size)) return NULL;
+  refuses_sandbox = refuses_lua(FAMINE_POLICY, block, size);
   is_in_sandbox = true;
   block = resize_in_sandbox(context, block, old_size, size);
   is_in_sandbox = false;

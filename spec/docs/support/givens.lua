@@ -15,7 +15,50 @@ local TRACE = [[awk 'BEGIN { print "time,id,x,y,z,yaw"
     print t / 30 "," id "," id * sin(t / 20) "," t / 9 ",0," t }' >match.csv
 for name in old new policy; do echo 'return { tiers = { { name = "all", rate = 10 } } }' >$name.lua; done]]
 
+-- A C program with a host, a boat and a client, in which `body` runs on each frame until it returns.
+local function boat_program(body)
+  return ([[
+#include <assert.h>
+#include <threads.h>
+static tl_host *host;
+static tl_client *client;
+static tl_client_id player;
+static void down(void *context, const uint8_t *bytes, size_t size) { tl_client_receive(client, bytes, size, NULL); }
+static void up(void *context, const uint8_t *bytes, size_t size) { tl_host_receive(host, player, bytes, size, NULL); }
+static bool is_done(tl_id id) { %s }
+int main(void) {
+  tl_schema *schema;
+  tl_id id;
+  tl_field_options position = {sizeof position, TL_POSITION}, yaw = {sizeof yaw, TL_ANGLE};
+  assert(!tl_schema_create(&schema, NULL) && !tl_schema_add_kind(schema, "boat", NULL));
+  assert(!tl_schema_add_field(schema, "boat", "position", &position, NULL));
+  assert(!tl_schema_add_field(schema, "boat", "yaw", &yaw, NULL));
+  assert(!tl_host_create(&(tl_host_options){sizeof(tl_host_options), schema}, &host, NULL));
+  assert(!tl_host_spawn(host, "boat", &(tl_field_value){"position", tl_vec3(1, 2, 3)}, 1, &id, NULL));
+  assert(!tl_client_connect(&(tl_client_options){sizeof(tl_client_options), .send = up}, &client, NULL));
+  assert(!tl_host_attach(host, &(tl_attach_options){sizeof(tl_attach_options), .send = down}, &player, NULL));
+  for (int frame = 0; !is_done(id); frame++) {
+    assert(frame < 600);
+    tl_host_tick(host), tl_client_frame(client), thrd_sleep(&(struct timespec){.tv_nsec = 16000000}, NULL);
+  }
+  tl_client_destroy(client), tl_host_destroy(host), tl_schema_destroy(schema);
+}
+]]):format(body)
+end
+
 return {
+  ["tl_status steer("] = {
+    after = boat_program([[boat_handles boat;
+      assert(!find_handles(host, &boat, NULL) && !steer(host, &boat, id, 7, 8, 90, NULL));
+      return tl_host_get(host, id)->world_position[1] == 8;]]),
+  },
+  ["tl_status sample_fleet("] = {
+    after = boat_program([[static fleet boats;
+      boats.count = 1, boats.ids[0] = id;
+      return !tl_client_find_field(client, "boat", "world_position", &boats.world_position, NULL) &&
+        !tl_client_find_field(client, "boat", "yaw", &boats.yaw, NULL) && !sample_fleet(client, &boats, NULL) &&
+        boats.present[0] && boats.places[2] == 3;]]),
+  },
   ["dialects = {\n  actor = {"] = {
     before = [[return { admit = function() return true end,
       schema = { player = { position = "position", yaw = "angle", health = "int" } },

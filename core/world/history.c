@@ -184,7 +184,7 @@ const tl_state *tl_history_get(const tl_history *history, tl_world *world, uint3
   const tl_kind *kind = &world->schema->kinds.items[pair.from->kind];
   double steps[TL_FIELDS_MAX * TL_WIDTH_MAX] = {0};
   TL_EACH_BIT (f, kind->smooth) blend_field(&kind->fields.items[f], pair, steps + kind->fields.items[f].lane);
-  tl_state_buffer *buffer = tl_state_ring_take(&world->states);
+  tl_state_buffer *buffer = tl_state_ring_take(world->memory, &world->states);
   if (!tl_state_buffer_fill(world->memory, buffer, kind, tl_all_fields(kind), steps, pair.from->lanes)) return NULL;
   tl_state *state = &buffer->state;
   state->id = world->entities.items[index].id;

@@ -11,7 +11,7 @@ tl_status tl_world_init(tl_world *world, tl_memory *memory, const tl_schema *sch
   world->rows = tl_allocate(memory, world->schema->kinds.count * sizeof *world->rows);
   if (!world->rows || !tl_push(memory, &world->entities, (tl_entity){0}) ||
       !tl_reserve(memory, &world->grid.places, 1) || !tl_reserve(memory, &world->grid.entries, 1) ||
-      !tl_grid_reset(memory, &world->grid, 0))
+      !tl_grid_reset(memory, &world->grid, 0) || !tl_state_ring_reserve(memory, &world->states))
     return tl_fail_memory(error);
   for (uint32_t k = 0; k < world->schema->kinds.count; k++) {
     const tl_kind *kind = &world->schema->kinds.items[k];

@@ -55,7 +55,7 @@ static tl_answer check_write(void *host, const tl_kind *kind, const tl_state *en
                              const tl_field_value **fields, size_t *count) {
   tl_policy *policy = tl_host_policy(host);
   if (tl_policy_check_write(policy, kind, entity, client, fields, count)) return TL_ANSWER_DONE;
-  return policy->has_failed ? TL_ANSWER_STALE : TL_ANSWER_INVALID_STATE;
+  return policy->has_failed || policy->is_out_of_memory ? TL_ANSWER_STALE : TL_ANSWER_INVALID_STATE;
 }
 
 static tl_outcome resolve(void *host, const tl_kind *kind, int field, const tl_contender *held,

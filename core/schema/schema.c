@@ -43,8 +43,9 @@ tl_status tl_schema_require(const tl_schema *schema, const char *name, const tl_
 static unsigned hash_name(const char *name) { return ((uint8_t)name[0] * 5U + (uint8_t)name[1]) % TL_NAME_HASHES; }
 
 int tl_kind_find(const tl_kind *kind, const char *name) {
-  TL_EACH_BIT (f, name && *name ? kind->by_hash[hash_name(name)] : 0)
-    if (!strcmp(kind->fields.items[f].name, name)) return (int)f;
+  const tl_field *fields = kind->fields.items;
+  for (int at = name && *name ? kind->by_hash[hash_name(name)] : 0; at; at = fields[at - 1].same_hash)
+    if (!strcmp(fields[at - 1].name, name)) return at - 1;
   return TL_NO_FIELD;
 }
 
@@ -78,7 +79,8 @@ static void lay_out(tl_kind *kind) {
   fresh.position = fresh.team = fresh.animation = TL_NO_FIELD;
   for (int f = 0; f < (int)fresh.fields.count; f++) {
     tl_field *field = &fresh.fields.items[f];
-    fresh.by_hash[hash_name(field->name)] |= TL_BIT(f);
+    uint8_t *first = &fresh.by_hash[hash_name(field->name)];
+    field->same_hash = *first, *first = (uint8_t)(f + 1);
     field->lane = fresh.lane_count;
     fresh.lane_count = (uint16_t)(fresh.lane_count + (tl_is_bulk(field->type) ? 1 : field->width));
     if (tl_is_smooth(field->type)) {

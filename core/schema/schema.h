@@ -26,6 +26,7 @@ typedef struct tl_field {
   int64_t low, high;                 /* bounds: in steps if smooth, on the length if text, else on the integer */
   double per_unit;                   /* steps in a unit */
   uint32_t blob_max;
+  uint8_t same_hash;         /* the index + 1 of another field whose name has the same hash, or 0 */
   const char *const *states; /* of an animation, if a policy names them: by number, with gaps */
   tl_field_options options;
   char name[TL_NAME_MAX + 1];
@@ -40,7 +41,7 @@ typedef struct tl_kind {
   uint32_t inline_max;                                /* the largest blob that travels inside a keyframe */
   uint64_t smooth, bulk, refs, visible[TL_AUDIENCES]; /* masks of fields */
   const tl_schema *schema;
-  uint64_t by_hash[TL_NAME_HASHES]; /* masks of fields, by a hash of their names */
+  uint8_t by_hash[TL_NAME_HASHES]; /* the index + 1 of a field whose name has that hash, or 0 */
   char name[TL_NAME_MAX + 1];
 } tl_kind;
 

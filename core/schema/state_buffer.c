@@ -140,6 +140,13 @@ bool tl_state_buffer_fill(tl_memory *memory, tl_state_buffer *buffer, const tl_k
   return !compound || read_compound(memory, buffer, kind, visible, compound, lanes);
 }
 
+bool tl_state_ring_reserve(tl_memory *memory, tl_state_ring *ring) {
+  for (unsigned i = 0; i < TL_STATES_KEPT; i++)
+    if (!tl_state_ring_take(memory, ring)) return false;
+  return true;
+}
+
 void tl_state_ring_destroy(tl_state_ring *ring) {
-  for (unsigned i = 0; i < TL_STATES_KEPT; i++) tl_release(ring->buffers[i].items.items);
+  for (unsigned i = 0; i < TL_STATES_KEPT && ring->buffers[i]; i++)
+    tl_release_all(ring->buffers[i]->items.items, ring->buffers[i]);
 }

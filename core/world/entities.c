@@ -236,7 +236,7 @@ static tl_state *read_fields(tl_world *world, const tl_entity *entity, uint64_t 
     for (unsigned i = field->lane; i < field->lane + field->width; i++)
       steps[i] = (double)tl_steps_of(field, entity->lanes[i].number);
   }
-  tl_state_buffer *buffer = tl_state_ring_take(&world->states);
+  tl_state_buffer *buffer = tl_state_ring_take(world->memory, &world->states);
   return tl_state_buffer_fill(world->memory, buffer, kind, fields, steps, entity->lanes) ? &buffer->state : NULL;
 }
 

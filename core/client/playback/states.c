@@ -113,7 +113,8 @@ TL_INLINE const tl_state *read_state(tl_client *client, tl_id id, bool drawn) {
   const tl_replica *replica = find(client, id, drawn);
   entity_reading r;
   if (!replica || !evaluate(client, replica, drawn, &r)) return NULL;
-  tl_state_buffer *buffer = tl_state_ring_take(&client->playback.states);
+  tl_state_buffer *buffer = tl_state_ring_take(&client->memory, &client->playback.states);
+  if (!buffer) return NULL;
   buffer->resolves = resolves;
   buffer->context = &r;
   bool is_filled = tl_state_buffer_fill(&client->memory, buffer, replica->kind, r.visible, r.values, r.lanes);

@@ -72,10 +72,16 @@ void tl_lua_to_key(lua_State *L, int index, const char *name, uint8_t key[TL_KEY
     luaL_error(L, "%s: expected 32 bytes or 64 hex digits", name);
 }
 
-static void check_keys(lua_State *L, int index, const char *what, size_t items, const char *const *names) {
+/* With `skips_items` it begins after the last item. */
+static void check_keys(lua_State *L, int index, const char *what, size_t items, const char *const *names,
+                       bool skips_items) {
   int table = lua_absindex(L, index), key = lua_gettop(L) + 1;
   luaL_checkstack(L, 4, NULL);
-  for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
+  if (skips_items && items)
+    lua_pushinteger(L, (lua_Integer)items);
+  else
+    lua_pushnil(L);
+  for (; lua_next(L, table); lua_pop(L, 1)) {
     bool is_item = lua_isinteger(L, key) && (lua_Unsigned)lua_tointeger(L, key) - 1 < items;
     const char *name = tl_lua_to_c_string(L, key);
     if (is_item || (names && name && names[index_of(name, names)])) continue;
@@ -88,7 +94,7 @@ static void check_keys(lua_State *L, int index, const char *what, size_t items, 
 
 void tl_lua_check_options(lua_State *L, int index, const char *what, const char *const *names) {
   if (!lua_istable(L, index)) luaL_error(L, "%s: expected a table, got %s", what, luaL_typename(L, index));
-  check_keys(L, index, what, 0, names);
+  check_keys(L, index, what, 0, names, false);
 }
 
 void tl_lua_optional_options(lua_State *L, int index, const char *what, const char *const *names) {
@@ -99,7 +105,13 @@ void tl_lua_optional_options(lua_State *L, int index, const char *what, const ch
 size_t tl_lua_check_list(lua_State *L, int index, const char *what, const char *const *names) {
   if (!lua_istable(L, index)) luaL_error(L, "%s: expected a list, got %s", what, luaL_typename(L, index));
   size_t length = lua_rawlen(L, index);
-  check_keys(L, index, what, length, names);
+  check_keys(L, index, what, length, names, false);
+  return length;
+}
+
+size_t tl_lua_check_long_list(lua_State *L, int index, const char *what) {
+  size_t length = lua_rawlen(L, index);
+  check_keys(L, index, what, length, NULL, true);
   return length;
 }
 

@@ -34,6 +34,10 @@ void tl_lua_optional_options(lua_State *L, int index, const char *what, const ch
 /* Returns the length of a list, which may have no other keys but the names, or none if `names` is NULL. */
 size_t tl_lua_check_list(lua_State *L, int index, const char *what, const char *const *names);
 
+/* The same for a table that may be long, without a pass over its items. It checks the keys that `next` gives after the
+ * last item, which are all the others unless Lua keeps that item in the table's hash part. */
+size_t tl_lua_check_long_list(lua_State *L, int index, const char *what);
+
 /* Copies a list's first items. False if one is not a number. */
 bool tl_lua_to_numbers(lua_State *L, int index, double *numbers, size_t count);
 

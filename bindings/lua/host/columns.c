@@ -12,19 +12,23 @@ typedef struct column_room {
 } column_room;
 
 static size_t count_items(lua_State *L) {
-  size_t count = lua_rawlen(L, IDS);
+  size_t count = tl_lua_check_long_list(L, IDS, "ids");
   for (lua_pushnil(L); lua_next(L, COLUMNS); lua_pop(L, 1)) {
     const char *name = tl_lua_to_c_string(L, -2);
-    if (!name) luaL_argerror(L, COLUMNS, "columns are named by their fields");
+    if (!name) luaL_error(L, "columns are named by their fields, not [%s]", luaL_tolstring(L, -2, NULL));
     if (!lua_istable(L, -1)) luaL_error(L, "%s: expected an array of numbers, got %s", name, luaL_typename(L, -1));
-    count += lua_rawlen(L, -1);
+    count += tl_lua_check_long_list(L, -1, name);
   }
   return count;
 }
 
 /* A finalizer may have changed the tables since their items were counted. */
+static void check_unchanged(lua_State *L, bool is_unchanged) {
+  if (!is_unchanged) luaL_error(L, "the arrays have changed during the call");
+}
+
 static void *take_room(lua_State *L, column_room *room, size_t count) {
-  if (count > room->left) luaL_error(L, "the arrays have changed during the call");
+  check_unchanged(L, count <= room->left);
   room->left -= count;
   return (room->next += count) - count;
 }
@@ -70,7 +74,7 @@ static void read_numbers(lua_State *L, const tl_field *field, double *numbers, s
 /* Reads the name and the array on top. */
 static tl_column read_column(lua_State *L, const tl_kind *kind, size_t id_count, column_room *room) {
   const char *name = tl_lua_to_c_string(L, -2);
-  if (!name || !lua_istable(L, -1)) take_room(L, room, SIZE_MAX);
+  check_unchanged(L, name && lua_istable(L, -1));
   int f = tl_kind_find(kind, name);
   if (f == TL_NO_FIELD) luaL_error(L, "%s.%s: unknown field", kind->name, name);
   const tl_field *field = &kind->fields.items[f];
@@ -97,10 +101,7 @@ int tl_lua_host_set_columns(lua_State *L) {
   /* From here on only an error allocates, so no finalizer runs. */
   tl_host *host = tl_lua_host_of(L);
   size_t id_count = lua_rawlen(L, IDS), column_count = 0;
-  if (!id_count) {
-    tl_lua_check_list(L, IDS, "ids", NULL);
-    return room.left ? luaL_error(L, "there are numbers, but no ids") : 0;
-  }
+  if (!id_count) return room.left ? luaL_error(L, "there are numbers, but no ids") : 0;
   tl_id *ids = take_room(L, &room, id_count);
   read_ids(L, ids, id_count);
   const tl_world *world = tl_host_world(host);

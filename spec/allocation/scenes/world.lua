@@ -20,7 +20,6 @@ host:set(crates[6], { keeper = crates[4], peers = { crates[4], hero } })
 host:set_viewpoints(client.id, { hero, { 1, 2, 3 } })
 for tick = 1, 16 do
   host:set(hero, { position = { tick, tick * tick, 0 }, yaw = 10 * tick, name = "ada " .. math.floor(tick / 8) })
-  host:set_columns({ crates[7], crates[8] }, { position = { tick, 1, 0, tick, 2, 0 } })
   if tick == 6 then host:teleport(crates[3], { -900, 0, 0 }) end
   if tick == 8 then host:set(crates[1], { label = ("large"):rep(999) .. "st" }) end
   if tick == 10 then host:despawn(crates[4]) end
@@ -32,6 +31,7 @@ for tick = 1, 16 do
     client:sample(id)
   end
 end
+host:set_columns({ crates[7], crates[8] }, { position = { 9, 1, 0, 9, 2, 0 } })
 client:entities()
 client:events()
 client:stats()

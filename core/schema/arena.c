@@ -92,7 +92,8 @@ const tl_state *tl_arena_state(tl_arena *arena, const tl_state *state) {
 }
 
 tl_status tl_state_copy(const tl_state *state, tl_state **copy, tl_error *error) {
-  tl_arena arena = {.allocator = state ? state->allocator : NULL, .limit = SIZE_MAX, .is_small = true};
+  if (!state) return *copy = NULL, TL_OK;
+  tl_arena arena = {.allocator = state->allocator, .limit = SIZE_MAX, .is_small = true};
   *copy = (tl_state *)tl_arena_state(&arena, state);
   if (arena.status == TL_OK) return TL_OK;
   *copy = NULL;

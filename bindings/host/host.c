@@ -56,7 +56,7 @@ static tl_answer check_write(void *host, const tl_kind *kind, const tl_state *en
                              const tl_field_value **fields, size_t *count) {
   tl_policy *policy = tl_host_policy(host);
   if (tl_policy_check_write(policy, kind, entity, client, fields, count)) return TL_ANSWER_DONE;
-  return policy->has_failed ? TL_ANSWER_STALE : TL_ANSWER_INVALID_STATE;
+  return policy->has_failed || policy->is_out_of_memory ? TL_ANSWER_STALE : TL_ANSWER_INVALID_STATE;
 }
 
 static tl_outcome resolve(void *host, const tl_kind *kind, int field, const tl_contender *held,
@@ -180,10 +180,8 @@ static tl_status start(tl_host *host, const tl_host_options *given, tl_error *er
   draw_key(tl_server_client_ids(host->server));
   tl_policies_check(host);
 
-  tl_watch_memory();
-  host->loop = options->loop ? options->loop : tl_loop_create(options->allocator);
-  if (host->loop) return tl_ticker_start(host, error);
-  return tl_memory_ran_out() ? tl_fail_memory(error) : tl_fail(error, TL_IO, "cannot create an event loop");
+  if (!(host->loop = options->loop)) TL_TRY(tl_loop_open(options->allocator, &host->loop, error));
+  return tl_ticker_start(host, error);
 }
 
 tl_status tl_host_create(const tl_host_options *given, tl_host **host, tl_error *error) {

@@ -34,6 +34,10 @@ void tl_lua_optional_options(lua_State *L, int index, const char *what, const ch
 /* Returns the length of a list, which may have no other keys but the names, or none if `names` is NULL. */
 size_t tl_lua_check_list(lua_State *L, int index, const char *what, const char *const *names);
 
+/* The same for a table that may be long, without a pass over its items. It checks the keys that `next` gives after the
+ * last item, which are all the others unless Lua keeps that item in the table's hash part. */
+size_t tl_lua_check_long_list(lua_State *L, int index, const char *what);
+
 /* Copies a list's first items. False if one is not a number. */
 bool tl_lua_to_numbers(lua_State *L, int index, double *numbers, size_t count);
 
@@ -68,9 +72,6 @@ bool tl_lua_push_function_option(lua_State *L, int index, const char *name);
 /* Results. Each function that returns an int gives the number of results, for a lua_CFunction to return. */
 
 void tl_lua_push_hex(lua_State *L, const uint8_t *bytes, size_t size);
-
-/* After tl_watch_memory and a call whose NULL means "none": raises if it meant "no memory". */
-void tl_lua_check_found(lua_State *L, const void *found);
 
 /* Gives nil and the message. */
 int tl_lua_decline(lua_State *L, const tl_error *error);

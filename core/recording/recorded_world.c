@@ -164,7 +164,8 @@ void tl_recorded_world_clear(tl_recorded_world *world) {
   tl_release_all(world->entities.items, world->changed.items, world->gone.items);
   tl_map_destroy(&world->index_of);
   tl_map_destroy(&world->id_of);
-  *world = (tl_recorded_world){.lacks_numbers = world->lacks_numbers,
+  *world = (tl_recorded_world){.memory = world->memory,
+                               .lacks_numbers = world->lacks_numbers,
                                .salt = world->salt,
                                .spawns = world->spawns,
                                .last_client = world->last_client};

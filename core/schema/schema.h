@@ -6,7 +6,7 @@
 #include "codec/blob.h"
 #include "schema/field_types.h"
 
-enum { TL_FIELDS_MAX = 64, TL_KINDS_MAX = 1024, TL_NAME_MAX = 63, TL_NO_FIELD = -1 };
+enum { TL_FIELDS_MAX = 64, TL_KINDS_MAX = 1024, TL_NAME_MAX = 63, TL_NO_FIELD = -1, TL_NAME_HASHES = 32 };
 
 /* A client's audience for an entity: bits for whether it owns the entity, and whether it is on the entity's team. */
 enum { TL_AS_OWNER = 1, TL_AS_TEAM = 2, TL_AUDIENCES = 4 };
@@ -27,6 +27,7 @@ typedef struct tl_field {
   double per_unit;                   /* steps in a unit */
   uint32_t blob_max;
   bool is_unknown;           /* `type` stands in for one of a later release, so the game never sees the field */
+  uint8_t same_hash;         /* the index + 1 of another field whose name has the same hash, or 0 */
   const char *const *states; /* of an animation, if a policy names them: by number, with gaps */
   tl_field_options options;
   char name[TL_NAME_MAX + 1];
@@ -41,6 +42,8 @@ typedef struct tl_kind {
   uint32_t inline_max;                                /* the largest blob that travels inside a keyframe */
   uint64_t smooth, bulk, refs, visible[TL_AUDIENCES]; /* masks of fields */
   uint64_t unknown;                                   /* likewise; only a client has such fields */
+  const tl_schema *schema;
+  uint8_t by_hash[TL_NAME_HASHES]; /* the index + 1 of a field whose name has that hash, or 0 */
   char name[TL_NAME_MAX + 1];
 } tl_kind;
 
@@ -49,6 +52,7 @@ struct tl_schema {
   TL_ARRAY(tl_kind) kinds;
   uint32_t blob_max; /* the largest string, list or map */
   bool has_refs;
+  uint64_t fingerprint; /* a hash of its kinds and fields, in the order that they were added */
 };
 
 /* Calls an inlined function with the field and its width, which is a constant in the common cases. */
@@ -85,6 +89,7 @@ static inline const char *tl_value_name(const tl_field *field, int64_t value) {
 
 tl_status tl_schema_create_from(const tl_allocator *allocator, tl_schema **schema, tl_error *error);
 const tl_kind *tl_schema_find(const tl_schema *schema, const char *name);
+tl_status tl_schema_require(const tl_schema *schema, const char *name, const tl_kind **kind, tl_error *error);
 int tl_kind_find(const tl_kind *kind, const char *name);
 
 /* tl_schema_add_field, for a client that may not know the field's real type. */

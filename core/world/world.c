@@ -24,7 +24,8 @@ tl_status tl_world_init(tl_world *world, tl_memory *memory, const tl_schema *sch
   world->rows = tl_allocate(memory, world->schema->kinds.count * sizeof *world->rows);
   world->layouts = tl_allocate(memory, world->schema->kinds.count * sizeof *world->layouts);
   if (!world->rows || !world->layouts || !tl_push(memory, &world->entities, (tl_entity){0}) ||
-      !tl_grid_reserve(memory, &world->grid, 1) || !tl_grid_reset(memory, &world->grid, 0))
+      !tl_grid_reserve(memory, &world->grid, 1) || !tl_grid_reset(memory, &world->grid, 0) ||
+      !tl_state_ring_reserve(memory, &world->states))
     return tl_fail_memory(error);
   for (uint32_t k = 0; k < world->schema->kinds.count; k++)
     world->rows[k].block_size = lay_out(&world->schema->kinds.items[k], &world->layouts[k]);
@@ -42,10 +43,10 @@ void tl_world_destroy(tl_world *world) {
     if (world->entities.items[i].lanes) release_contents(world, &world->entities.items[i]);
   for (uint32_t k = 0; world->rows && k < world->schema->kinds.count; k++) tl_pool_destroy(&world->rows[k]);
   tl_release_all(world->rows, world->entities.items, world->free_indexes.items, world->column_indexes.items,
-                 world->awake.items, world->layouts, world->state_buffer.items.items, world->animators.items,
-                 world->animation_dirty.items, world->links.items, world->written.items,
-                 world->animation_written.items);
+                 world->awake.items, world->layouts, world->animators.items, world->animation_dirty.items,
+                 world->links.items, world->written.items, world->animation_written.items);
   tl_grid_destroy(&world->grid);
+  tl_state_ring_destroy(&world->states);
   tl_map_destroy(&world->index_of);
   tl_map_destroy(&world->first_owned);
   tl_map_destroy(&world->referrals);

@@ -54,6 +54,7 @@ static const char *take_bulk(tl_client *client, tl_reader *message) {
   /* The entity left while its message was under way. */
   if (!replica) return NULL;
   if (!tl_replica_reserve_bulk(client, replica)) return "OUT_OF_MEMORY";
+  uint64_t failures = client->memory.failures;
   message->failed |= (head.fields & ~replica->kind->bulk) != 0;
   TL_EACH_BIT (f, message->failed ? 0 : head.fields) {
     tl_bulk_field *bulk = &replica->bulk[f];
@@ -64,7 +65,7 @@ static const char *take_bulk(tl_client *client, tl_reader *message) {
   }
   tl_replica_show_bulk(replica);
   if (!message->failed) return NULL;
-  if (tl_memory_ran_out()) return "OUT_OF_MEMORY";
+  if (client->memory.failures != failures) return "OUT_OF_MEMORY";
   /* A wrong earlier value can make a sound difference unreadable. */
   return tl_client_ask_for_snapshot(client), NULL;
 }
@@ -177,9 +178,9 @@ static const char *take_message_or_part(tl_client *client, tl_reader *message) {
 void tl_client_take_messages(tl_client *client) {
   tl_reader message;
   while (client->stats.connection != TL_DISCONNECTED && tl_receiver_peek(&client->receive.stream, &message)) {
-    tl_watch_memory();
+    uint64_t failures = client->memory.failures;
     const char *failure = take_message_or_part(client, &message);
-    if (failure) tl_client_disconnect(client, tl_memory_ran_out() ? "OUT_OF_MEMORY" : failure);
+    if (failure) tl_client_disconnect(client, client->memory.failures != failures ? "OUT_OF_MEMORY" : failure);
     tl_receiver_drop(&client->receive.stream, &message);
   }
 }

@@ -31,6 +31,7 @@ for tick = 1, 16 do
     client:sample(id)
   end
 end
+host:set_columns({ crates[7], crates[8] }, { position = { 9, 1, 0, 9, 2, 0 } })
 client:entities()
 client:events()
 client:stats()

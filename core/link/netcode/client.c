@@ -2,6 +2,8 @@
 
 #include <sodium.h>
 
+#include "base/little_endian.h"
+
 /* Once one address has said that it is full, the others get this long to say otherwise. */
 #define AFTER_DENIAL_SECONDS 1.0
 
@@ -23,9 +25,19 @@ static void send_request(tl_netcode_client *client, double now) {
   client->sent_at = now;
 }
 
+static bool is_tidelock_host(const tl_netcode_client *client) {
+  return tl_load_le(client->challenge, 8) >> 48 == TL_FIRST_CHALLENGE >> 48;
+}
+
+/* A standard server would ignore a response with a ticket. */
 static void send_response(tl_netcode_client *client, double now) {
-  send_sealed(client, TL_NETCODE_RESPONSE, client->challenge,
-              client->ticket ? sizeof client->challenge : TL_CHALLENGE_BYTES, now);
+  if (!client->ticket || !is_tidelock_host(client))
+    return send_sealed(client, TL_NETCODE_RESPONSE, client->challenge, TL_CHALLENGE_BYTES, now);
+  uint8_t body[TL_TICKETED_RESPONSE_BYTES];
+  memcpy(body, client->challenge, TL_CHALLENGE_BYTES);
+  memcpy(body + TL_CHALLENGE_BYTES, client->ticket, TL_TICKET_BYTES);
+  body[TL_RESPONSE_FLAGS_AT] = client->has_state ? TL_RESPONSE_HAS_STATE : 0;
+  send_sealed(client, TL_NETCODE_RESPONSE, body, sizeof body, now);
 }
 
 /* Requests go to each address in turn, and the first to answer is used. A repeated response is preceded by the request,
@@ -46,7 +58,6 @@ void tl_netcode_client_start(tl_netcode_client *client, double now) {
   client->began = now;
   /* The last address gets a whole timeout too. */
   client->received_at = now + TL_NETCODE_RESEND_SECONDS * (client->token.info.address_count - 1);
-  if (client->ticket) memcpy(client->challenge + TL_CHALLENGE_BYTES, client->ticket, TL_TICKET_BYTES);
   send_request(client, now);
 }
 
@@ -91,6 +102,7 @@ tl_netcode_result tl_netcode_client_receive(tl_netcode_client *client, const tl_
     send_response(client, now);
   } else if (type == TL_NETCODE_KEEP_ALIVE && client->stage == TL_RESPONDING) {
     client->stage = TL_ESTABLISHED;
+    client->is_resumed = is_tidelock_host(client) && payload->bytes[0] & TL_KEEP_ALIVE_RESUMED;
   } else if (type == TL_NETCODE_DISCONNECT && client->stage == TL_ESTABLISHED) {
     end(client, "HOST_CLOSED");
   }

@@ -9,6 +9,8 @@ typedef struct tl_netcode_client {
   void *context;
   tl_send_datagram *send;
   const uint8_t *ticket; /* or NULL */
+  bool has_state;        /* it still holds its state from the ticket's last connection */
+  bool is_resumed;       /* once established: the host goes on from that state */
   tl_stage stage;
   const char *reason; /* once ended */
   tl_public_token token;
@@ -17,10 +19,10 @@ typedef struct tl_netcode_client {
   uint64_t sequence;
   double began, denied_at, received_at, sent_at;
   tl_replay_window replay;
-  uint8_t challenge[TL_CHALLENGE_BYTES + TL_TICKET_BYTES]; /* the ticket is sent back after the challenge */
+  uint8_t challenge[TL_CHALLENGE_BYTES];
 } tl_netcode_client;
 
-/* The caller has set context, send, ticket and token. */
+/* The caller has set context, send, ticket, has_state and token. */
 void tl_netcode_client_start(tl_netcode_client *client, double now);
 
 /* `payload->size` is 0 unless the datagram carried one. */

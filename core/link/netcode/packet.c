@@ -46,8 +46,7 @@ static bool has_right_size(const tl_netcode_packet *packet) {
   switch (packet->type) {
     case TL_NETCODE_DENIED: return packet->size <= 1;
     case TL_NETCODE_CHALLENGE: return packet->size == TL_CHALLENGE_BYTES;
-    case TL_NETCODE_RESPONSE:
-      return packet->size == TL_CHALLENGE_BYTES || packet->size == TL_CHALLENGE_BYTES + TL_TICKET_BYTES;
+    case TL_NETCODE_RESPONSE: return packet->size == TL_CHALLENGE_BYTES || packet->size >= TL_TICKETED_RESPONSE_BYTES;
     case TL_NETCODE_KEEP_ALIVE: return packet->size == 8;
     case TL_NETCODE_PAYLOAD: return packet->size > 0;
     default: return packet->size == 0;

@@ -19,6 +19,20 @@ enum {
   TL_DISCONNECT_COPIES = 5 /* a disconnect packet is not acknowledged, so it is sent this many times */
 };
 
+/* A Tidelock host's challenge sequences end in the bytes "TL". A standard client echoes them unread. Ours learns that
+ * it may go beyond the standard. */
+#define TL_FIRST_CHALLENGE ((uint64_t)0x4C54 << 48)
+
+/* A response to such a challenge may go on with a ticket and a byte of flags. Whatever follows those is ignored. */
+enum {
+  TL_RESPONSE_FLAGS_AT = TL_CHALLENGE_BYTES + TL_TICKET_BYTES,
+  TL_TICKETED_RESPONSE_BYTES = TL_RESPONSE_FLAGS_AT + 1,
+  TL_RESPONSE_HAS_STATE = 1
+};
+
+/* Such a host's keep-alive has flags in place of the client index. None is ever set for a standard client. */
+enum { TL_KEEP_ALIVE_RESUMED = 1 };
+
 typedef enum tl_netcode_type {
   TL_NETCODE_REQUEST,
   TL_NETCODE_DENIED,

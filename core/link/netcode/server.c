@@ -21,6 +21,7 @@ void tl_netcode_server_start(tl_netcode_server *server) {
    * of the range. The start is random, so that two listeners, or two runs of one, never reuse a nonce. */
   randombytes_buf(&server->sequence, sizeof server->sequence);
   server->sequence = server->sequence >> 2 | TL_BIT(63);
+  server->challenge_sequence = TL_FIRST_CHALLENGE;
 }
 
 static tl_netcode_connection *find_connection(const tl_netcode_server *server, const tl_address *address) {
@@ -89,7 +90,7 @@ static void send_sealed(tl_netcode_connection *conn, tl_netcode_type type, const
 }
 
 static void send_keep_alive(tl_netcode_connection *conn) {
-  uint32_t body[2] = {conn->index % conn->server->clients_max, conn->server->clients_max};
+  uint32_t body[2] = {conn->is_resumed ? TL_KEEP_ALIVE_RESUMED : 0, conn->server->clients_max};
   send_sealed(conn, TL_NETCODE_KEEP_ALIVE, (const uint8_t *)body, sizeof body);
 }
 
@@ -204,8 +205,10 @@ static void use_up_token(tl_netcode_connection *conn) {
   for (tl_netcode_connection *other; (other = newest_handshake(server, conn->stamp.mac));) remove_connection(other);
 }
 
-static tl_netcode_result take_response(tl_netcode_connection *conn, const uint8_t *body, const uint8_t *ticket) {
+static tl_netcode_result take_response(tl_netcode_connection *conn, const tl_netcode_packet *response) {
   tl_netcode_server *server = conn->server;
+  const uint8_t *body = response->bytes,
+                *ticket = response->size > TL_CHALLENGE_BYTES ? body + TL_CHALLENGE_BYTES : NULL;
   uint8_t text[CHALLENGE_TEXT_BYTES], nonce[12];
   uint64_t sequence;
   memcpy(&sequence, body, sizeof sequence);
@@ -221,6 +224,8 @@ static tl_netcode_result take_response(tl_netcode_connection *conn, const uint8_
   if (tl_map_get(&server->connected, conn->client_id)) return TL_REPLAYED;
   if (sequence < conn->first_challenge) return refuse(server, &conn->address, conn->down_key, TL_DENIED);
   conn->local = server->local;
+  conn->has_state = ticket && body[TL_RESPONSE_FLAGS_AT] & TL_RESPONSE_HAS_STATE;
+  conn->is_resumed = false;
   uint64_t network = tl_network_hash(&conn->address, server->hash_key);
   if ((server->per_address_max && tl_map_get(&server->per_network, network) >= server->per_address_max) ||
       !tl_map_reserve(server->memory, &server->connected, 1) ||
@@ -249,9 +254,7 @@ tl_netcode_result tl_netcode_server_receive(tl_netcode_server *server, const tl_
   tl_netcode_result result =
       tl_netcode_open(bytes, size, conn ? conn->up_key : NULL, conn ? &conn->replay : NULL, &packet);
   if (result != TL_ACCEPTED || !conn) return result;
-  if (packet.type == TL_NETCODE_RESPONSE)
-    return take_response(conn, packet.bytes,
-                         packet.size > TL_CHALLENGE_BYTES ? packet.bytes + TL_CHALLENGE_BYTES : NULL);
+  if (packet.type == TL_NETCODE_RESPONSE) return take_response(conn, &packet);
   if (packet.type < TL_NETCODE_KEEP_ALIVE) return TL_MALFORMED;
   if (!conn->session) return TL_ACCEPTED;
   conn->received_at = server->now;

@@ -1,4 +1,5 @@
-/* The client's side of netcode: the handshake with a host, then encrypted payloads, keep-alives and the timeout. */
+/* The client's side of netcode: the handshake with a host, then encrypted payloads, keep-alives and the timeout.
+ * It also helps the host to follow it to a new address: see migration.h. */
 #pragma once
 
 #include "link/netcode/token.h"
@@ -18,6 +19,10 @@ typedef struct tl_netcode_client {
   uint32_t denials;       /* a bit for each address that is full */
   uint64_t sequence;
   double began, denied_at, received_at, sent_at;
+  /* For noticing soon that the host's packets no longer come, which may mean that this end's address has changed. */
+  double heard_at, longest_gap; /* of the packets from `address_index`; an old gap counts for less */
+  double probed_at, switched_at;
+  uint32_t previous_index, probed_index; /* among the token's addresses */
   tl_replay_window replay;
   uint8_t challenge[TL_CHALLENGE_BYTES];
 } tl_netcode_client;

@@ -33,6 +33,14 @@ enum {
 /* Such a host's keep-alive has flags in place of the client index. None is ever set for a standard client. */
 enum { TL_KEEP_ALIVE_RESUMED = 1 };
 
+/* A path challenge is short, so that it is no larger than the acknowledgement that it answers. The response repeats it,
+ * and adds a byte of flags. A client's keep-alive starts with the same flags. */
+enum { TL_PATH_CHALLENGE_BYTES = 6, TL_PATH_RESPONSE_BYTES = TL_PATH_CHALLENGE_BYTES + 1 };
+enum { TL_CLIENT_CUT_OFF = 1 /* it has heard nothing for longer than the host is ever silent */ };
+
+/* A Tidelock client's sequences start at random above this. A standard client's start at 0. */
+#define TL_CLIENT_SEQUENCE_MIN TL_BIT(40)
+
 typedef enum tl_netcode_type {
   TL_NETCODE_REQUEST,
   TL_NETCODE_DENIED,
@@ -40,7 +48,9 @@ typedef enum tl_netcode_type {
   TL_NETCODE_RESPONSE,
   TL_NETCODE_KEEP_ALIVE,
   TL_NETCODE_PAYLOAD,
-  TL_NETCODE_DISCONNECT
+  TL_NETCODE_DISCONNECT,
+  TL_NETCODE_PATH_CHALLENGE, /* these two are not in the standard, which says to ignore them */
+  TL_NETCODE_PATH_RESPONSE
 } tl_netcode_type;
 
 /* How far a client's connection has come. */
@@ -68,6 +78,7 @@ typedef struct tl_replay_window {
 /* A decrypted packet. */
 typedef struct tl_netcode_packet {
   tl_netcode_type type;
+  uint64_t sequence;
   size_t size;
   uint8_t bytes[TL_PAYLOAD_MAX];
 } tl_netcode_packet;
@@ -78,6 +89,14 @@ void tl_netcode_nonce(uint64_t sequence, uint8_t nonce[12]);
 size_t tl_netcode_seal(tl_netcode_type type, uint64_t sequence, const uint8_t key[TL_KEY_BYTES], const uint8_t *bytes,
                        size_t size, uint8_t datagram[TL_DATAGRAM_MAX]);
 
-/* Checks and decrypts a datagram. With no key, as for an unknown sender, it only tells malformed from forged. */
+/* Checks and decrypts a datagram. With no key, as for an unknown sender, it only tells malformed from forged. Even of a
+ * forged one it gives the type and the sequence. */
+tl_netcode_result tl_netcode_decrypt(const uint8_t *datagram, size_t size, const uint8_t key[TL_KEY_BYTES],
+                                     tl_netcode_packet *packet);
+
+/* Notes an authentic packet's sequence. False if it was seen before, or is too old to tell. */
+bool tl_replay_take(tl_replay_window *replay, uint64_t sequence);
+
+/* Does both. The standard checks no packet of the handshake for replays. */
 tl_netcode_result tl_netcode_open(const uint8_t *datagram, size_t size, const uint8_t key[TL_KEY_BYTES],
                                   tl_replay_window *replay, tl_netcode_packet *packet);

@@ -2,6 +2,8 @@
 
 #include <sodium.h>
 
+#include "link/netcode/lookup.h"
+
 /* A handshake ends by this time even if its token never times out. */
 #define HANDSHAKE_SECONDS_MAX 60.0
 
@@ -11,12 +13,16 @@ enum { LINGER_SECONDS = 1 };
 /* Whoever overhears a request can repeat it from any number of addresses. */
 enum { HANDSHAKES_PER_TOKEN = 4 };
 
+/* A packet from a new address that is further than this behind the client's newest says nothing of where it is now. */
+enum { STRAY_AGE_MAX = 128 };
+
 /* A challenge holds the client id, the user data and the token's mac. */
 enum { CHALLENGE_TEXT_BYTES = TL_CHALLENGE_BYTES - 8 - TL_MAC_BYTES, CHALLENGE_MAC_AT = 8 + TL_USER_DATA_BYTES };
 
 void tl_netcode_server_start(tl_netcode_server *server) {
   randombytes_buf(server->challenge_key, sizeof server->challenge_key);
   randombytes_buf(server->hash_key, sizeof server->hash_key);
+  randombytes_buf(server->validator.key, sizeof server->validator.key);
   /* Handshake packets use the same key as the connection's packets, so their sequence numbers come from the upper half
    * of the range. The start is random, so that two listeners, or two runs of one, never reuse a nonce. */
   randombytes_buf(&server->sequence, sizeof server->sequence);
@@ -24,16 +30,12 @@ void tl_netcode_server_start(tl_netcode_server *server) {
   server->challenge_sequence = TL_FIRST_CHALLENGE;
 }
 
-static tl_netcode_connection *find_connection(const tl_netcode_server *server, const tl_address *address) {
-  uint64_t index = tl_map_get(&server->index_of, tl_address_hash(address, server->hash_key));
-  return index ? server->connections.items[index - 1] : NULL;
-}
-
 static void uncount(tl_netcode_connection *conn) {
   TL_ASSERT(tl_map_get(&conn->server->connected, conn->client_id));
   tl_netcode_server *server = conn->server;
   tl_map_count(server->memory, &server->per_network, tl_network_hash(&conn->address, server->hash_key), -1);
   tl_map_remove(&server->connected, conn->client_id);
+  tl_lookup_remove_sequence(conn);
 }
 
 static void linger(tl_netcode_connection *conn) {
@@ -68,8 +70,7 @@ static void remove_connection(tl_netcode_connection *conn) {
   tl_netcode_server *server = conn->server;
   tl_netcode_connection *last = server->connections.items[--server->connections.count];
   server->connections.items[last->index = conn->index] = last;
-  tl_map_put(server->memory, &server->index_of, tl_address_hash(&last->address, server->hash_key), last->index + 1);
-  tl_map_remove(&server->index_of, tl_address_hash(&conn->address, server->hash_key));
+  tl_lookup_remove_address(conn);
   if (conn->session) uncount(conn);
   unlink_handshake(conn);
   sodium_memzero(conn, sizeof *conn);
@@ -150,7 +151,7 @@ static tl_netcode_connection *add_connection(tl_netcode_server *server, const tl
   limit_handshakes(server, stamp->mac);
   if (server->connections.count - server->connected.count >= server->handshakes_max ||
       !tl_reserve(memory, &server->connections, server->connections.count + 1) ||
-      !tl_map_reserve(memory, &server->index_of, 1) || !tl_map_reserve(memory, &server->newest_of, 1))
+      !tl_map_reserve(memory, &server->by_address, 1) || !tl_map_reserve(memory, &server->newest_of, 1))
     return NULL;
   tl_netcode_connection *conn = tl_allocate(memory, sizeof *conn);
   if (!conn) return NULL;
@@ -164,7 +165,7 @@ static tl_netcode_connection *add_connection(tl_netcode_server *server, const tl
   memcpy(conn->up_key, token->info.up_key, TL_KEY_BYTES);
   memcpy(conn->down_key, token->info.down_key, TL_KEY_BYTES);
   server->connections.items[server->connections.count++] = conn;
-  tl_map_put(memory, &server->index_of, tl_address_hash(from, server->hash_key), server->connections.count);
+  tl_lookup_add_address(conn);
   return conn;
 }
 
@@ -205,6 +206,10 @@ static void use_up_token(tl_netcode_connection *conn) {
   for (tl_netcode_connection *other; (other = newest_handshake(server, conn->stamp.mac));) remove_connection(other);
 }
 
+static bool is_network_full(const tl_netcode_server *server, uint64_t network) {
+  return server->per_address_max && tl_map_get(&server->per_network, network) >= server->per_address_max;
+}
+
 static tl_netcode_result take_response(tl_netcode_connection *conn, const tl_netcode_packet *response) {
   tl_netcode_server *server = conn->server;
   const uint8_t *body = response->bytes,
@@ -227,8 +232,7 @@ static tl_netcode_result take_response(tl_netcode_connection *conn, const tl_net
   conn->has_state = ticket && body[TL_RESPONSE_FLAGS_AT] & TL_RESPONSE_HAS_STATE;
   conn->is_resumed = false;
   uint64_t network = tl_network_hash(&conn->address, server->hash_key);
-  if ((server->per_address_max && tl_map_get(&server->per_network, network) >= server->per_address_max) ||
-      !tl_map_reserve(server->memory, &server->connected, 1) ||
+  if (is_network_full(server, network) || !tl_map_reserve(server->memory, &server->connected, 1) ||
       !tl_map_reserve(server->memory, &server->per_network, 1) ||
       !tl_used_tokens_reserve(server->memory, server->used_tokens) ||
       !(conn->session = server->hooks.connect(server->hooks.context, conn, text + 8, ticket)))
@@ -236,6 +240,8 @@ static tl_netcode_result take_response(tl_netcode_connection *conn, const tl_net
   use_up_token(conn);
   tl_map_count(server->memory, &server->per_network, network, 1);
   tl_map_put(server->memory, &server->connected, conn->client_id, 1);
+  tl_lookup_add_sequence(conn, response->sequence);
+  conn->path.client_id = conn->client_id;
   conn->received_at = server->now;
   send_keep_alive(conn);
   return TL_ACCEPTED;
@@ -246,28 +252,80 @@ static void drop_connection(tl_netcode_connection *conn) {
   remove_connection(conn);
 }
 
-tl_netcode_result tl_netcode_server_receive(tl_netcode_server *server, const tl_address *from, const uint8_t *bytes,
-                                            size_t size) {
-  tl_netcode_connection *conn = find_connection(server, from);
-  if (size && bytes[0] == TL_NETCODE_REQUEST) return take_request(server, conn, from, bytes, size);
-  tl_netcode_packet packet;
-  tl_netcode_result result =
-      tl_netcode_open(bytes, size, conn ? conn->up_key : NULL, conn ? &conn->replay : NULL, &packet);
-  if (result != TL_ACCEPTED || !conn) return result;
-  if (packet.type == TL_NETCODE_RESPONSE) return take_response(conn, &packet);
-  if (packet.type < TL_NETCODE_KEEP_ALIVE) return TL_MALFORMED;
-  if (!conn->session) return TL_ACCEPTED;
+static void move_connection(tl_netcode_connection *conn, const tl_address *to) {
+  tl_netcode_server *server = conn->server;
+  tl_map_count(server->memory, &server->per_network, tl_network_hash(to, server->hash_key), 1);
+  tl_map_count(server->memory, &server->per_network, tl_network_hash(&conn->address, server->hash_key), -1);
+  tl_lookup_remove_address(conn);
+  conn->address = *to;
+  conn->local = server->local;
   conn->received_at = server->now;
+  tl_lookup_add_address(conn);
+}
+
+/* Handles the address of an authentic packet of `size` bytes that did not come from the connection's. */
+static void follow_stray(tl_netcode_connection *conn, const tl_address *from, const tl_netcode_packet *stray,
+                         size_t size) {
+  tl_netcode_server *server = conn->server;
+  uint64_t network = tl_network_hash(from, server->hash_key);
+  if (conn->replay.next - stray->sequence > STRAY_AGE_MAX || stray->type == TL_NETCODE_DISCONNECT ||
+      (network != tl_network_hash(&conn->address, server->hash_key) && is_network_full(server, network)) ||
+      !tl_map_reserve(server->memory, &server->per_network, 1))
+    return;
+  if (tl_path_validate(&server->validator, &conn->path, &conn->address, from, stray))
+    return move_connection(conn, from);
+  uint8_t body[TL_PATH_CHALLENGE_BYTES], datagram[TL_DATAGRAM_MAX];
+  if (tl_wire_size(sizeof body, conn->sequence) > size ||
+      !tl_path_challenge(&server->validator, &conn->path, from, stray, server->now, body))
+    return;
+  size = tl_netcode_seal(TL_NETCODE_PATH_CHALLENGE, conn->sequence++, conn->down_key, body, sizeof body, datagram);
+  server->hooks.send(server->hooks.context, &server->local, from, datagram, size);
+}
+
+/* The contents of a packet count once, from whatever address. Only the connection's own address keeps it alive, as that
+ * is where the host sends. */
+static tl_netcode_result take_packet(tl_netcode_server *server, const tl_address *from, size_t size,
+                                     const tl_netcode_arrival *arrival) {
+  tl_netcode_connection *conn = arrival->conn;
+  const tl_netcode_packet *packet = &arrival->packet;
+  bool is_fresh = tl_replay_take(&conn->replay, packet->sequence);
+  if (!conn->session) return is_fresh ? TL_ACCEPTED : TL_REPLAYED;
+  if (arrival->is_by_address || tl_address_equal(from, &conn->address)) {
+    if (tl_path_confirm(&conn->path, packet->sequence) || is_fresh) conn->received_at = server->now;
+    if (!arrival->is_by_address) tl_lookup_add_address(conn);
+  } else {
+    follow_stray(conn, from, packet, size);
+  }
+  if (!is_fresh) return TL_REPLAYED;
+  tl_lookup_add_sequence(conn, conn->replay.next - 1);
   conn->is_confirmed = true;
-  if (packet.type == TL_NETCODE_PAYLOAD && tl_quota_spend(&conn->quota, server->rate_max, server->now) > 1)
+  if (packet->type == TL_NETCODE_PAYLOAD && tl_quota_spend(&conn->quota, server->rate_max, server->now) > 1)
     return TL_LIMITED;
-  if (packet.type == TL_NETCODE_PAYLOAD)
-    server->hooks.receive(server->hooks.context, conn->session, packet.bytes, packet.size);
-  if (packet.type == TL_NETCODE_DISCONNECT) {
+  if (packet->type == TL_NETCODE_PAYLOAD)
+    server->hooks.receive(server->hooks.context, conn->session, packet->bytes, packet->size);
+  if (packet->type == TL_NETCODE_DISCONNECT) {
     server->hooks.disconnect(server->hooks.context, conn->session, false);
     tl_netcode_connection_end(conn);
   }
   return TL_ACCEPTED;
+}
+
+tl_netcode_result tl_netcode_server_take(tl_netcode_server *server, const tl_address *from, const uint8_t *bytes,
+                                         size_t size, tl_netcode_arrival *arrival) {
+  if (arrival->version != server->version) tl_netcode_server_open(server, from, bytes, size, arrival);
+  if (size && bytes[0] == TL_NETCODE_REQUEST) return take_request(server, arrival->conn, from, bytes, size);
+  if (arrival->result != TL_ACCEPTED) return arrival->result;
+  tl_netcode_type type = arrival->packet.type;
+  if (type == TL_NETCODE_RESPONSE) return take_response(arrival->conn, &arrival->packet);
+  if (type < TL_NETCODE_KEEP_ALIVE || type == TL_NETCODE_PATH_CHALLENGE) return TL_MALFORMED;
+  return take_packet(server, from, size, arrival);
+}
+
+tl_netcode_result tl_netcode_server_receive(tl_netcode_server *server, const tl_address *from, const uint8_t *bytes,
+                                            size_t size) {
+  tl_netcode_arrival arrival;
+  tl_netcode_server_open(server, from, bytes, size, &arrival);
+  return tl_netcode_server_take(server, from, bytes, size, &arrival);
 }
 
 static void send_disconnects(tl_netcode_connection *conn) {
@@ -299,7 +357,8 @@ void tl_netcode_server_stop(tl_netcode_server *server) {
     remove_connection(conn);
   }
   tl_release(server->connections.items);
-  tl_map_destroy(&server->index_of);
+  tl_map_destroy(&server->by_address);
+  tl_map_destroy(&server->by_block);
   tl_map_destroy(&server->newest_of);
   tl_map_destroy(&server->connected);
   tl_map_destroy(&server->per_network);

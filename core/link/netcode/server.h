@@ -1,6 +1,7 @@
 /* The host's side of netcode: the handshake with each client, then its encrypted payloads, keep-alives and timeout. */
 #pragma once
 
+#include "link/netcode/migration.h"
 #include "link/netcode/token.h"
 #include "link/quota.h"
 
@@ -13,6 +14,8 @@ typedef struct tl_netcode_connection {
   tl_local_address local;
   tl_token_stamp stamp;
   struct tl_netcode_connection *older; /* the previous handshake with the same token */
+  struct tl_netcode_connection *next_in_block;
+  uint64_t block; /* the block of sequences that it is indexed under; or 0 */
   uint64_t client_id, sequence;
   uint64_t first_challenge; /* earlier challenges were followed by a denial */
   uint32_t index;           /* in the server's array */
@@ -24,6 +27,7 @@ typedef struct tl_netcode_connection {
   bool is_resumed;   /* the `connect` hook sets this to tell the client that the host goes on from that state */
   bool must_drop;    /* the next update drops it */
   tl_quota quota;
+  tl_path_state path;
   tl_replay_window replay;
   uint8_t up_key[TL_KEY_BYTES], down_key[TL_KEY_BYTES];
 } tl_netcode_connection;
@@ -57,18 +61,37 @@ struct tl_netcode_server {
   tl_local_address local; /* of the datagram being received */
   uint64_t sequence, challenge_sequence;
   TL_ARRAY(tl_netcode_connection *) connections;
-  tl_map index_of;    /* an address's keyed hash to its connection's index + 1 */
+  uint64_t version;   /* changes whenever a datagram might be found to be another connection's */
+  tl_map by_address;  /* an address's keyed hash to the first connection that came there */
+  tl_map by_block;    /* the keyed hash of a block of sequences to the connections whose clients are in it */
   tl_map newest_of;   /* a token's mac to its newest handshake */
   tl_map connected;   /* client ids */
   tl_map per_network; /* a network's keyed hash to how many clients are connected from it */
   uint8_t challenge_key[TL_KEY_BYTES], hash_key[16];
+  tl_path_validator validator;
 };
+
+/* A datagram that has been decrypted, and is still to be acted on. */
+typedef struct tl_netcode_arrival {
+  uint64_t version; /* the server's at that time */
+  tl_netcode_connection *conn;
+  bool is_by_address; /* it was found by its address, and not by its sequence */
+  tl_netcode_result result;
+  tl_netcode_packet packet;
+} tl_netcode_arrival;
 
 /* The caller has set the members before `now`, and keeps `now`, `clock` and `local` current. */
 void tl_netcode_server_start(tl_netcode_server *server);
 tl_netcode_result tl_netcode_server_receive(tl_netcode_server *server, const tl_address *from, const uint8_t *bytes,
                                             size_t size);
 void tl_netcode_server_update(tl_netcode_server *server);
+
+/* tl_netcode_server_receive in two steps. The first changes nothing, so threads may do it for many datagrams at once.
+ * The second repeats it if the datagrams in between have made that necessary. */
+void tl_netcode_server_open(const tl_netcode_server *server, const tl_address *from, const uint8_t *bytes, size_t size,
+                            tl_netcode_arrival *arrival);
+tl_netcode_result tl_netcode_server_take(tl_netcode_server *server, const tl_address *from, const uint8_t *bytes,
+                                         size_t size, tl_netcode_arrival *arrival);
 
 /* Encrypts a payload for the caller to send, and returns the datagram's size. It changes only that connection, and may
  * call the `send` hook first. */

@@ -116,7 +116,7 @@ static void run(const uint8_t *bytes, size_t size) {
         tl_netcode_server_update(&server);
         tl_used_tokens_expire(&used_tokens, server.clock.now, server.now);
     }
-    CHECK(server.connected.count == sessions && server.index_of.count == server.connections.count);
+    CHECK(server.connected.count == sessions && server.by_address.count <= server.connections.count);
     CHECK(server.newest_of.count <= server.connections.count - sessions);
   }
   stop();

@@ -11,12 +11,28 @@ enum { BUFFER_BYTES = 4 << 20 };
 /* A turn of the loop must read all that came during a tick, and yet end under a flood. */
 enum { READS_PER_TURN = 4096 };
 
+/* A batched socket is busy if it wakes the loop this many times within the interval. It is then read once an interval,
+ * for as long as that finds as many datagrams. */
+#define BUSY_INTERVAL_SECONDS 0.002
+enum { BUSY_COUNT = 4 };
+
+/* One byte more, so that a longer datagram shows as too long. */
+typedef uint8_t datagram_buffer[TL_DATAGRAM_MAX + 1];
+
 struct tl_socket {
   uv_udp_t handle;
   tl_receive_datagram *receive;
   uv_os_fd_t file;
   bool is_ipv6, is_wildcard;
   struct msghdr *received; /* the current datagram, while `receive` runs */
+
+  /* The rest is for a batched socket. */
+  tl_receive_batch *receive_batch;
+  uv_timer_t *timer;
+  bool is_busy;
+  double waking_since;
+  uint32_t wakings, capacity;
+  tl_incoming_datagram batch[]; /* followed by as many buffers */
 };
 
 /* Room for both kinds of packet info, as an IPv4 datagram at a dual-stack socket comes with both. */
@@ -43,11 +59,9 @@ static struct msghdr *prepare_header(message_headers *all, unsigned index, sockl
   return &all->headers[index].msg_hdr;
 }
 
-tl_local_address tl_socket_destination(const tl_socket *socket) {
-  TL_ASSERT(socket->received);
+static tl_local_address destination_of(struct msghdr *received) {
   tl_local_address local = {0};
-  for (struct cmsghdr *control = CMSG_FIRSTHDR(socket->received); control;
-       control = CMSG_NXTHDR(socket->received, control)) {
+  for (struct cmsghdr *control = CMSG_FIRSTHDR(received); control; control = CMSG_NXTHDR(received, control)) {
     if (control->cmsg_level == IPPROTO_IP && control->cmsg_type == IP_PKTINFO) {
       struct in_pktinfo ipv4;
       memcpy(&ipv4, CMSG_DATA(control), sizeof ipv4);
@@ -64,6 +78,11 @@ tl_local_address tl_socket_destination(const tl_socket *socket) {
     }
   }
   return local;
+}
+
+tl_local_address tl_socket_destination(const tl_socket *socket) {
+  TL_ASSERT(socket->received);
+  return destination_of(socket->received);
 }
 
 static void attach_control(struct msghdr *header, control_buffer *buffer, int level, int type, const void *value,
@@ -102,34 +121,84 @@ static void give_no_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buff
   *buffer = uv_buf_init(NULL, 0);
 }
 
-/* Returns whether there may be more. A receiver may close the socket. */
-static bool receive_batch(tl_socket *socket) {
-  uint8_t bytes[TL_BATCH_MAX][TL_DATAGRAM_MAX + 1]; /* one more, so that a longer datagram shows as too long */
-  message_headers in;
+/* Reads up to TL_BATCH_MAX datagrams, and returns how many. */
+static uint32_t read_some(const tl_socket *socket, message_headers *in, datagram_buffer *buffers) {
   for (unsigned i = 0; i < TL_BATCH_MAX; i++) {
-    struct msghdr *header = prepare_header(&in, i, sizeof *in.addresses, bytes[i], sizeof *bytes);
-    if (socket->is_wildcard) header->msg_control = &in.controls[i], header->msg_controllen = sizeof *in.controls;
+    struct msghdr *header = prepare_header(in, i, sizeof *in->addresses, buffers[i], sizeof *buffers);
+    if (socket->is_wildcard) header->msg_control = &in->controls[i], header->msg_controllen = sizeof *in->controls;
   }
-  int count = recvmmsg(socket->file, in.headers, TL_BATCH_MAX, 0, NULL);
-  for (int i = 0; i < count; i++) {
+  return (uint32_t)tl_max(recvmmsg(socket->file, in->headers, TL_BATCH_MAX, 0, NULL), 0);
+}
+
+/* These two count what they receive, and return whether there may be more. Here a receiver may close the socket. */
+static bool receive_singly(tl_socket *socket, uint32_t *reads) {
+  datagram_buffer buffers[TL_BATCH_MAX];
+  message_headers in;
+  uint32_t count = read_some(socket, &in, buffers);
+  for (uint32_t i = 0; i < count; i++) {
     tl_address from = tl_from_sockaddr(&in.addresses[i]);
     socket->received = &in.headers[i].msg_hdr;
-    socket->receive(socket->handle.data, &from, bytes[i], in.headers[i].msg_len);
+    socket->receive(socket->handle.data, &from, buffers[i], in.headers[i].msg_len);
     socket->received = NULL;
     if (uv_is_closing((uv_handle_t *)socket)) return false;
   }
+  *reads += count;
   return count == TL_BATCH_MAX;
 }
 
-void tl_socket_poll(tl_socket *socket) {
+static bool receive_together(tl_socket *socket, uint32_t *reads) {
+  datagram_buffer *buffers = (datagram_buffer *)(socket->batch + socket->capacity);
+  uint32_t count = 0;
+  for (uint32_t more = TL_BATCH_MAX; more == TL_BATCH_MAX && count < socket->capacity;) {
+    message_headers in;
+    more = read_some(socket, &in, buffers + count);
+    for (uint32_t i = 0; i < more; i++, count++)
+      socket->batch[count] =
+          (tl_incoming_datagram){tl_from_sockaddr(&in.addresses[i]), destination_of(&in.headers[i].msg_hdr),
+                                 buffers[count], in.headers[i].msg_len};
+  }
+  if (count) socket->receive_batch(socket->handle.data, socket->batch, count);
+  *reads += count;
+  return count == socket->capacity;
+}
+
+static uint32_t receive_all(tl_socket *socket) {
   TL_ASSERT(!socket->received);
-  for (int reads = 0; reads < READS_PER_TURN && receive_batch(socket);) reads += TL_BATCH_MAX;
+  uint32_t reads = 0;
+  while (reads < READS_PER_TURN && (socket->capacity ? receive_together : receive_singly)(socket, &reads)) continue;
+  return reads;
+}
+
+void tl_socket_poll(tl_socket *socket) { receive_all(socket); }
+
+void tl_socket_catch_up(tl_socket *socket) {
+  if (socket->is_busy) receive_all(socket);
+}
+
+static void on_readable(uv_udp_t *handle, ssize_t size, const uv_buf_t *buffer, const struct sockaddr *from,
+                        unsigned flags);
+
+static void on_interval(uv_timer_t *timer) {
+  tl_socket *socket = timer->data;
+  uint32_t reads = receive_all(socket);
+  socket->is_busy = reads >= BUSY_COUNT && reads < READS_PER_TURN;
+  if (socket->is_busy)
+    tl_timer_arm(timer, on_interval, tl_now() + BUSY_INTERVAL_SECONDS);
+  else
+    uv_udp_recv_start(&socket->handle, give_no_buffer, on_readable);
 }
 
 static void on_readable(uv_udp_t *handle, ssize_t size, const uv_buf_t *buffer, const struct sockaddr *from,
                         unsigned flags) {
   (void)size, (void)buffer, (void)from, (void)flags;
-  tl_socket_poll((tl_socket *)handle);
+  tl_socket *socket = (tl_socket *)handle;
+  if (receive_all(socket) >= READS_PER_TURN || !socket->timer) return;
+  double now = tl_now();
+  if (now - socket->waking_since > BUSY_INTERVAL_SECONDS) socket->waking_since = now, socket->wakings = 0;
+  if (++socket->wakings < BUSY_COUNT) return;
+  socket->is_busy = true;
+  uv_udp_recv_stop(handle);
+  tl_timer_arm(socket->timer, on_interval, now + BUSY_INTERVAL_SECONDS);
 }
 
 static int bind_socket(tl_socket *socket, tl_sockaddr *system) {
@@ -145,15 +214,14 @@ static int bind_socket(tl_socket *socket, tl_sockaddr *system) {
   return failure ? failure : uv_udp_recv_start(&socket->handle, give_no_buffer, on_readable);
 }
 
-tl_status tl_socket_open(const tl_allocator *allocator, uv_loop_t *loop, tl_address *address,
-                         tl_receive_datagram *receive, void *context, tl_socket **opened, tl_error *error) {
-  tl_socket *socket = tl_allocate_from(allocator, sizeof *socket);
+/* Takes over `socket`, which may be NULL for lack of memory. */
+static tl_status start_socket(tl_socket *socket, uv_loop_t *loop, tl_address *address, void *context,
+                              tl_socket **opened, tl_error *error) {
   if (!socket) return tl_fail_memory(error);
   tl_sockaddr system = tl_to_sockaddr(address);
   int failure = uv_udp_init_ex(loop, &socket->handle, system.any.sa_family);
   if (failure) return tl_release(socket), tl_fail_at_address(error, "bind", address, failure);
   socket->handle.data = context;
-  socket->receive = receive;
   socket->is_ipv6 = address->family == TL_IPV6;
   socket->is_wildcard = tl_address_is_any(address);
   failure = bind_socket(socket, &system);
@@ -163,6 +231,32 @@ tl_status tl_socket_open(const tl_allocator *allocator, uv_loop_t *loop, tl_addr
   *address = tl_from_sockaddr(&system);
   *opened = socket;
   return TL_OK;
+}
+
+tl_status tl_socket_open(const tl_allocator *allocator, uv_loop_t *loop, tl_address *address,
+                         tl_receive_datagram *receive, void *context, tl_socket **opened, tl_error *error) {
+  TL_TRY(start_socket(tl_allocate_from(allocator, sizeof(tl_socket)), loop, address, context, opened, error));
+  (*opened)->receive = receive;
+  return TL_OK;
+}
+
+tl_status tl_socket_open_batched(const tl_allocator *allocator, uv_loop_t *loop, tl_address *address, uint32_t capacity,
+                                 tl_receive_batch *receive, void *context, tl_socket **opened, tl_error *error) {
+  TL_ASSERT(capacity && capacity % TL_BATCH_MAX == 0);
+  size_t size = sizeof(tl_socket) + capacity * (sizeof(tl_incoming_datagram) + sizeof(datagram_buffer));
+  TL_TRY(start_socket(tl_allocate_from(allocator, size), loop, address, context, opened, error));
+  tl_socket *socket = *opened;
+  socket->receive_batch = receive;
+  socket->capacity = capacity;
+  if ((socket->timer = tl_timer_create(allocator, loop, socket))) return TL_OK;
+  tl_handle_close(socket);
+  *opened = NULL;
+  return tl_fail_memory(error);
+}
+
+void tl_socket_close_batched(tl_socket *socket) {
+  if (socket) tl_handle_close(socket->timer);
+  tl_handle_close(socket);
 }
 
 void tl_socket_reply(tl_socket *socket, const tl_local_address *from, const tl_address *to, const uint8_t *bytes,

@@ -12,6 +12,27 @@ typedef void tl_receive_datagram(void *context, const tl_address *from, const ui
 tl_status tl_socket_open(const tl_allocator *allocator, uv_loop_t *loop, tl_address *address,
                          tl_receive_datagram *receive, void *context, tl_socket **socket, tl_error *error);
 
+typedef struct tl_incoming_datagram {
+  tl_address from;
+  tl_local_address to; /* all zero if the socket has only one address */
+  const uint8_t *bytes;
+  size_t size;
+} tl_incoming_datagram;
+
+typedef void tl_receive_batch(void *context, const tl_incoming_datagram *datagrams, uint32_t count);
+
+/* As tl_socket_open, for a socket that many clients send to. It hands over up to `capacity` datagrams at a time,
+ * which is a multiple of TL_BATCH_MAX. While
+ * it is busy it is read on a timer, since waking for each datagram costs more than the datagram does. */
+tl_status tl_socket_open_batched(const tl_allocator *allocator, uv_loop_t *loop, tl_address *address, uint32_t capacity,
+                                 tl_receive_batch *receive, void *context, tl_socket **socket, tl_error *error);
+
+/* Receives what is waiting for that timer, if it is running. */
+void tl_socket_catch_up(tl_socket *socket);
+
+/* Such a socket is closed with this, and not from its `receive` callback. NULL is allowed. */
+void tl_socket_close_batched(tl_socket *socket);
+
 /* Receives what has arrived, without the loop. Must not be called from the `receive` callback. */
 void tl_socket_poll(tl_socket *socket);
 

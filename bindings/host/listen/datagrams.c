@@ -6,10 +6,19 @@
 
 enum { SPARE_HANDSHAKES = 1024 };
 
+/* One thread takes datagrams in batches that stay in its cache. A pool needs larger ones to be worth waking. */
+enum { BATCH_ALONE = 2 * TL_BATCH_MAX, BATCH_SHARED = 512, SHARED_ARRIVALS_MIN = 64 };
+
+/* How many datagrams ahead each step from a session to its connection, or back, is prefetched. */
+enum { LOOKAHEAD = 4 };
+
 typedef struct datagram_listener {
   tl_listener common;
   tl_socket *socket;
   tl_netcode_server server;
+  const tl_incoming_datagram *batch; /* the one being received */
+  tl_netcode_arrival *arrivals;      /* one for each of its datagrams */
+  tl_work_queue work;
 } datagram_listener;
 
 static tl_host *host_of(void *context) { return ((tl_listener *)context)->host; }
@@ -31,6 +40,9 @@ static void send_payloads(const uint8_t *outbox, const tl_datagram *datagrams, u
   tl_datagram_batch batch;
   batch.count = 0;
   for (const tl_datagram *payload = datagrams; payload != datagrams + count; payload++) {
+    ptrdiff_t left = datagrams + count - payload;
+    if (left > 2 * LOOKAHEAD) TL_PREFETCH(&tl_player_of(payload[2 * LOOKAHEAD].session)->transport);
+    if (left > LOOKAHEAD) tl_netcode_prefetch_sending(tl_player_of(payload[LOOKAHEAD].session)->transport);
     tl_netcode_connection *peer = tl_player_of(payload->session)->transport;
     tl_outgoing_datagram *datagram =
         tl_batch_add(&batch, ((datagram_listener *)peer->server->hooks.context)->socket, &peer->local, &peer->address);
@@ -56,19 +68,43 @@ static void dismiss(void *context, void *session, bool has_timed_out) {
   tl_host_disconnect(host_of(context), session, has_timed_out);
 }
 
-static void take_datagram(void *context, const tl_address *from, const uint8_t *bytes, size_t size) {
+static void open_datagrams(void *context, uint32_t worker) {
+  (void)worker;
   datagram_listener *self = context;
-  tl_host_stats *stats = tl_host_counters(host_of(self));
-  tl_host_note_read(host_of(self));
+  const tl_incoming_datagram *batch = self->batch;
+  for (uint32_t i, end; tl_work_take(&self->work, &i, &end);)
+    for (; i < end; i++) {
+      if (i + LOOKAHEAD < end) tl_netcode_prefetch_receiving(&self->server, &batch[i + LOOKAHEAD].from);
+      tl_netcode_server_open(&self->server, &batch[i].from, batch[i].bytes, batch[i].size, &self->arrivals[i]);
+    }
+}
+
+static void prefetch_session(const datagram_listener *self, const tl_netcode_arrival *arrival) {
+  if (arrival->version == self->server.version && arrival->conn && arrival->conn->session)
+    tl_session_prefetch_receive(arrival->conn->session);
+}
+
+/* The pool decrypts. This thread then acts on the datagrams in the order in which they came. */
+static void take_datagrams(void *context, const tl_incoming_datagram *batch, uint32_t count) {
+  datagram_listener *self = context;
+  tl_host *host = host_of(self);
+  tl_host_stats *stats = tl_host_counters(host);
   self->server.now = tl_now();
   self->server.clock = tl_listener_clock(&self->common);
-  self->server.local = tl_socket_destination(self->socket);
-  tl_netcode_result result = tl_netcode_server_receive(&self->server, from, bytes, size);
-  stats->malformed += result == TL_MALFORMED;
-  stats->forged += result == TL_FORGED;
-  stats->replayed += result == TL_REPLAYED || result == TL_EXPIRED || result == TL_STALE;
-  stats->denied += result == TL_DENIED || result == TL_EARLY;
-  stats->limited += result == TL_LIMITED;
+  self->batch = batch;
+  tl_parallel_for(&host->world.thread_pool, &self->work, count, SHARED_ARRIVALS_MIN, open_datagrams, self);
+  for (uint32_t i = 0; i < count; i++) {
+    if (i + LOOKAHEAD < count) prefetch_session(self, &self->arrivals[i + LOOKAHEAD]);
+    tl_host_note_read(host);
+    self->server.local = batch[i].to;
+    tl_netcode_result result =
+        tl_netcode_server_take(&self->server, &batch[i].from, batch[i].bytes, batch[i].size, &self->arrivals[i]);
+    stats->malformed += result == TL_MALFORMED;
+    stats->forged += result == TL_FORGED;
+    stats->replayed += result == TL_REPLAYED || result == TL_EXPIRED || result == TL_STALE;
+    stats->denied += result == TL_DENIED || result == TL_EARLY;
+    stats->limited += result == TL_LIMITED;
+  }
 }
 
 static tl_status open_socket(tl_listener *listener, tl_address *local, tl_error *error) {
@@ -87,11 +123,15 @@ static tl_status open_socket(tl_listener *listener, tl_address *local, tl_error 
       .token_lifetime = options->token_lifetime,
       .rate_max = options->max_rate};
   tl_netcode_server_start(&self->server);
-  return tl_socket_open(host->memory.allocator, host->loop, local, take_datagram, self, &self->socket, error);
+  uint32_t capacity = host->world.thread_pool.size > 1 ? BATCH_SHARED : BATCH_ALONE;
+  if (!(self->arrivals = tl_allocate(&host->memory, capacity * sizeof *self->arrivals))) return tl_fail_memory(error);
+  return tl_socket_open_batched(host->memory.allocator, host->loop, local, capacity, take_datagrams, self,
+                                &self->socket, error);
 }
 
 static void update(tl_listener *listener, double now) {
   datagram_listener *self = (datagram_listener *)listener;
+  tl_socket_catch_up(self->socket);
   self->server.now = now;
   tl_netcode_server_update(&self->server);
 }
@@ -101,7 +141,8 @@ static void poll_socket(tl_listener *listener) { tl_socket_poll(((datagram_liste
 static void close_socket(tl_listener *listener) {
   datagram_listener *self = (datagram_listener *)listener;
   tl_netcode_server_stop(&self->server);
-  tl_handle_close(self->socket);
+  tl_socket_close_batched(self->socket);
+  tl_release(self->arrivals);
 }
 
 const tl_listener_kind tl_datagram_listener = {

@@ -14,6 +14,12 @@ tl_netcode_connection *tl_lookup_address(const tl_netcode_server *server, const 
   return get(&server->by_address, tl_address_hash(address, server->hash_key));
 }
 
+void tl_netcode_prefetch_receiving(const tl_netcode_server *server, const tl_address *from) {
+  const tl_netcode_connection *conn = tl_lookup_address(server, from);
+  if (conn)
+    tl_prefetch(&conn->session, offsetof(tl_netcode_connection, stamp) - offsetof(tl_netcode_connection, session));
+}
+
 void tl_lookup_add_address(tl_netcode_connection *conn) {
   tl_netcode_server *server = conn->server;
   uint64_t key = tl_address_hash(&conn->address, server->hash_key);

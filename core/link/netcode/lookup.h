@@ -1,6 +1,6 @@
 /* Finds the connection that a datagram belongs to: by its address, or failing that by its sequence. netcode has no
  * connection id, but a Tidelock client's sequences start at random, so their high bytes serve as one. lookup.c also has
- * tl_netcode_server_open, which tries a bounded number of keys. */
+ * tl_netcode_server_open, which tries a bounded number of keys, and its prefetch. */
 #pragma once
 
 #include "link/netcode/server.h"

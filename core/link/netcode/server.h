@@ -7,29 +7,35 @@
 
 typedef struct tl_netcode_server tl_netcode_server;
 
-/* One client, from its first request on. */
+/* One client, from its first request on. What sending needs comes first, and then what receiving needs. */
 typedef struct tl_netcode_connection {
   tl_netcode_server *server;
   tl_address address;
   tl_local_address local;
-  tl_token_stamp stamp;
-  struct tl_netcode_connection *older; /* the previous handshake with the same token */
-  struct tl_netcode_connection *next_in_block;
-  uint64_t block; /* the block of sequences that it is indexed under; or 0 */
-  uint64_t client_id, sequence;
-  uint64_t first_challenge; /* earlier challenges were followed by a denial */
-  uint32_t index;           /* in the server's array */
-  int32_t timeout;
-  double began, received_at, sent_at;
+  uint8_t down_key[TL_KEY_BYTES];
+  uint64_t sequence;
+  double sent_at;
   void *session;     /* NULL until it is connected */
   bool is_confirmed; /* the client has shown that it knows that it is connected */
   bool has_state;    /* the client says that it still holds its state from the ticket's last connection */
   bool is_resumed;   /* the `connect` hook sets this to tell the client that the host goes on from that state */
   bool must_drop;    /* the next update drops it */
+  int32_t timeout;
+  double received_at;
+
+  uint8_t up_key[TL_KEY_BYTES];
+  uint64_t block; /* the block of sequences that it is indexed under; or 0 */
   tl_quota quota;
   tl_path_state path;
   tl_replay_window replay;
-  uint8_t up_key[TL_KEY_BYTES], down_key[TL_KEY_BYTES];
+
+  tl_token_stamp stamp;
+  struct tl_netcode_connection *older; /* the previous handshake with the same token */
+  struct tl_netcode_connection *next_in_block;
+  uint64_t client_id;
+  uint64_t first_challenge; /* earlier challenges were followed by a denial */
+  uint32_t index;           /* in the server's array */
+  double began;
 } tl_netcode_connection;
 
 typedef struct tl_netcode_hooks {
@@ -92,6 +98,12 @@ void tl_netcode_server_open(const tl_netcode_server *server, const tl_address *f
                             tl_netcode_arrival *arrival);
 tl_netcode_result tl_netcode_server_take(tl_netcode_server *server, const tl_address *from, const uint8_t *bytes,
                                          size_t size, tl_netcode_arrival *arrival);
+
+void tl_netcode_prefetch_receiving(const tl_netcode_server *server, const tl_address *from);
+
+static inline void tl_netcode_prefetch_sending(const tl_netcode_connection *conn) {
+  tl_prefetch(conn, offsetof(tl_netcode_connection, up_key));
+}
 
 /* Encrypts a payload for the caller to send, and returns the datagram's size. It changes only that connection, and may
  * call the `send` hook first. */

@@ -25,8 +25,9 @@ typedef struct lane {
 } lane;
 
 struct tl_socket {
-  uv_loop_t *loop; /* NULL while it is closed */
-  tl_receive_datagram *receive;
+  uv_loop_t *loop;                 /* NULL while it is closed */
+  tl_receive_datagram *receive;    /* a client's */
+  tl_receive_batch *receive_batch; /* the host's */
   void *context;
   uint16_t port;
   int openings;
@@ -131,7 +132,10 @@ static void deliver(lane *l, const tl_socket *to) {
     memmove(l->queue, l->queue + 1, (size_t)--l->count * sizeof *l->queue);
     tl_address from = {{127, 0, 0, 1}, to == host_socket ? g->port : HOST_PORT, 1};
     counted.damaged += is_damaged = g->is_damaged;
-    if (to == host_socket || g->port == to->port) to->receive(to->context, &from, g->bytes, g->size);
+    if (to == host_socket)
+      to->receive_batch(to->context, &(tl_incoming_datagram){from, .bytes = g->bytes, g->size}, 1);
+    else if (g->port == to->port)
+      to->receive(to->context, &from, g->bytes, g->size);
     is_damaged = false;
     l->spare[l->spares++] = g;
   }
@@ -155,6 +159,15 @@ WRAP(tl_status, tl_socket_open, const tl_allocator *allocator, uv_loop_t *loop, 
   return TL_OK;
 }
 
+WRAP(tl_status, tl_socket_open_batched, const tl_allocator *allocator, uv_loop_t *loop, tl_address *address,
+     uint32_t capacity, tl_receive_batch *receive, void *context, tl_socket **socket, tl_error *error) {
+  (void)capacity;
+  host_socket->receive_batch = receive;
+  return wrap_tl_socket_open(allocator, loop, address, NULL, context, socket, error);
+}
+
+WRAP(void, tl_socket_close_batched, tl_socket *socket) { socket->loop = NULL; }
+
 WRAP(void, tl_handle_close, void *handle) {
   if ((uintptr_t)handle - (uintptr_t)sockets < sizeof sockets)
     ((tl_socket *)handle)->loop = NULL;
@@ -169,10 +182,9 @@ WRAP(void, tl_socket_send, tl_socket *socket, const tl_address *to, const uint8_
     carry(&socket->up, socket->port, bytes, size);
 }
 
-/* The real one would take these sockets for its own. */
+/* The real ones would take these sockets for their own. */
 WRAP(void, tl_socket_poll, tl_socket *socket) { (void)socket; }
-
-WRAP(tl_local_address, tl_socket_destination, const tl_socket *socket) { return (void)socket, (tl_local_address){0}; }
+WRAP(void, tl_socket_catch_up, tl_socket *socket) { (void)socket; }
 
 WRAP(void, tl_socket_reply, tl_socket *socket, const tl_local_address *from, const tl_address *to, const uint8_t *bytes,
      size_t size) {

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "link/netcode/packet.h"
+#include "link/quota.h"
 
 /* What one connection knows of its paths. A stray is an authentic packet from any address but the connection's. */
 typedef struct tl_path_state {
@@ -16,7 +17,9 @@ typedef struct tl_path_state {
   uint32_t overtakes;   /* how often `newest` has caught up with `first_stray` */
   uint32_t moves;
   uint64_t client_id;
-  uint64_t moved_at; /* the first sequence that had not come from the previous address when it was left */
+  uint64_t previous_newest; /* `newest` as it was at the last move */
+  double settled_at;        /* by then the client has heard the stream since that move */
+  tl_quota challenges;
   tl_address previous;
   bool is_contested; /* it once had to be taken from an address that was still sending, so that sign is not trusted */
 } tl_path_state;
@@ -47,4 +50,4 @@ bool tl_path_challenge(tl_path_validator *validator, tl_path_state *path, const 
 /* For a stray. Returns whether it is a response that moves the connection from `current` to `from`, and if so notes the
  * move. */
 bool tl_path_validate(const tl_path_validator *validator, tl_path_state *path, const tl_address *current,
-                      const tl_address *from, const tl_netcode_packet *stray);
+                      const tl_address *from, const tl_netcode_packet *stray, double now);

@@ -272,7 +272,7 @@ static void follow_stray(tl_netcode_connection *conn, const tl_address *from, co
       (network != tl_network_hash(&conn->address, server->hash_key) && is_network_full(server, network)) ||
       !tl_map_reserve(server->memory, &server->per_network, 1))
     return;
-  if (tl_path_validate(&server->validator, &conn->path, &conn->address, from, stray))
+  if (tl_path_validate(&server->validator, &conn->path, &conn->address, from, stray, server->now))
     return move_connection(conn, from);
   uint8_t body[TL_PATH_CHALLENGE_BYTES], datagram[TL_DATAGRAM_MAX];
   if (tl_wire_size(sizeof body, conn->sequence) > size ||

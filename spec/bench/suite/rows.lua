@@ -157,8 +157,10 @@ end)
 
 row("udp", "10,000 entities and 1,000 bots over UDP on loopback", function()
   local bots, seconds = runs.size(1000), runs.is_small and 1 or 10
-  local figures =
-    runs.figures("%s %s %d %d %d 1", runs.program("spec/loopback"), TOLERANT, runs.size(10000), bots, seconds)
+  local function serve(policy)
+    return runs.figures("%s %s %d %d %d 1", runs.program("spec/loopback"), policy, runs.size(10000), bots, seconds)
+  end
+  local figures = serve(TOLERANT)
   results.target("bots connected at the end", figures.connected, "=", bots)
   results.target("ticks a second", figures.ticks_per_second, ">=", 59.5)
   results.target("values that were set and never got", figures.sets - figures.gets, "=", 0)
@@ -166,6 +168,17 @@ row("udp", "10,000 entities and 1,000 bots over UDP on loopback", function()
   results.target("set to get, p99, ms", figures.set_to_get_ms_p99, "<", 50)
   results.note("the host's processor time, with the game and sockets, ms a tick", figures.host_ms_per_tick)
   results.note("the bots', ms a tick", figures.other_threads_ms_per_tick)
+  local rounds = runs.in_turn(ROUNDS, {
+    { "yardstick", runs.yardstick },
+    { "host", function() return serve(runs.policy("half_rate")) end },
+  })
+  local milliseconds = runs.median(rounds, function(round) return round.host.host_ms_per_tick end)
+  local ratio = runs.median(
+    rounds,
+    function(round) return round.host.host_ms_per_tick / round.yardstick.tick_ms_median end
+  )
+  results.note("at 30 packets a second: the host's time, ms a tick", milliseconds)
+  results.target("at 30 packets a second: the host's time / the yardstick's tick", ratio, "<=", 1.6)
 end)
 
 row("client", "a frame that decodes, lists and samples 200 entities", function()

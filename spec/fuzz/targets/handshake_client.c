@@ -75,7 +75,7 @@ static void take_datagram(ends *client, uint32_t index, const uint8_t *bytes, si
   tl_netcode_client *netcode = &client->netcode;
   tl_netcode_packet payload;
   tl_netcode_client_receive(netcode, &netcode->token.info.addresses[index], bytes, size, client->now, &payload);
-  CHECK(payload.size <= TL_PAYLOAD_MAX);
+  CHECK(payload.size <= TL_PAYLOAD_MAX && netcode->address_index < netcode->token.info.address_count);
   if (payload.size) tl_netcode_client_send(netcode, payload.bytes, payload.size, client->now);
 }
 
@@ -107,20 +107,21 @@ static void sow(void) {
   static const struct {
     tl_netcode_type type;
     size_t size;
-  } said[] = {{TL_NETCODE_DENIED, 1},
-              {TL_NETCODE_CHALLENGE, TL_CHALLENGE_BYTES},
-              {TL_NETCODE_KEEP_ALIVE, 8},
-              {TL_NETCODE_PAYLOAD, 20},
-              {TL_NETCODE_DISCONNECT, 0}};
+  } said[] = {
+      {TL_NETCODE_DENIED, 1},   {TL_NETCODE_CHALLENGE, TL_CHALLENGE_BYTES},           {TL_NETCODE_KEEP_ALIVE, 8},
+      {TL_NETCODE_PAYLOAD, 20}, {TL_NETCODE_PATH_CHALLENGE, TL_PATH_CHALLENGE_BYTES}, {TL_NETCODE_DISCONNECT, 0}};
   for (unsigned is_raw = 0; is_raw < 2; is_raw++) {
     uint8_t bytes[TL_TOKEN_BYTES], datagram[TL_DATAGRAM_MAX];
     tl_public_token token = make_token(30, bytes);
     memmove(bytes + SEALED_AT, bytes + GRANT_AT, sizeof bytes - GRANT_AT);
     sow_piece(TOKEN + VERBS * is_raw, bytes, SEALED_AT + 128);
     if (is_raw) sow_piece(WAIT, (uint8_t[]){3}, 1), sow_text(CLOSE + VERBS, "");
+    /* The second seed's challenge is a Tidelock host's. */
+    if (is_raw) memcpy(bytes, &(uint64_t){TL_FIRST_CHALLENGE}, 8);
     for (size_t i = 0; i < TL_COUNT(said); i++) {
       size_t size = tl_netcode_seal(said[i].type, i, token.info.down_key, bytes, said[i].size, datagram);
-      is_raw ? sow_piece(RAW, datagram, size) : sow_opened(SEALED, datagram, size, token.info.down_key);
+      unsigned address = said[i].type == TL_NETCODE_PATH_CHALLENGE ? VERBS * is_raw : 0;
+      is_raw ? sow_piece(RAW + address, datagram, size) : sow_opened(SEALED, datagram, size, token.info.down_key);
       sow_piece(LINE, (uint8_t[TL_PING_BYTES]){(uint8_t)(i == TL_STREAM_PONG ? TL_STREAM_PING : i), 1}, TL_PING_BYTES);
       sow_piece(WAIT, (uint8_t[]){5}, 1);
     }

@@ -5,8 +5,8 @@
 #include "link/netcode/client.h"
 #include "link/netcode/server.h"
 
-/* The rest of the verb's byte chooses among the senders. */
-enum { RAW, REQUEST, SEALED, WAIT, VERBS };
+/* The rest of the verb's byte chooses among the senders, and then the address that one strays to. */
+enum { RAW, REQUEST, SEALED, WAIT, STRAY, ANSWER, VERBS };
 enum {
   SENDERS = 4,
   CLIENTS_MAX = 2,
@@ -18,15 +18,19 @@ static const tl_address senders[SENDERS] = {
     {{127, 0, 0, 1}, 2, 1}, {{127, 0, 0, 1}, 3, 1}, {{[15] = 1}, 2, 2}, {{[10] = 255, 255, 127, 0, 0, 2}, 2, 2}};
 static tl_netcode_server server;
 static tl_used_tokens used_tokens;
-static unsigned sessions;
+static unsigned sessions, moves;
 static size_t replied;
 static tl_netcode_client *listening; /* while sowing */
 static tl_bytes reply;
+static tl_netcode_packet challenge; /* the last path challenge */
+static const tl_netcode_connection *straying;
 
 static void send_reply(void *context, const tl_local_address *from, const tl_address *to, const uint8_t *bytes,
                        size_t size) {
   (void)context, (void)from, (void)to;
   replied += size;
+  if (straying && (*bytes & 15) == TL_NETCODE_PATH_CHALLENGE)
+    tl_netcode_decrypt(bytes, size, straying->down_key, &challenge);
   reply.count = 0;
   if (listening) CHECK(tl_append(&heap, &reply, bytes, size));
 }
@@ -57,7 +61,7 @@ static void dismiss(void *context, void *peer, bool has_timed_out) {
 }
 
 static void start(void) {
-  used_tokens = (tl_used_tokens){0}, sessions = 0;
+  used_tokens = (tl_used_tokens){0}, sessions = 0, challenge = (tl_netcode_packet){0};
   server = (tl_netcode_server){&heap,
                                {NULL, send_reply, is_named, has_room, admit, echo, dismiss, NULL},
                                host_key,
@@ -81,11 +85,49 @@ static const tl_netcode_connection *peer_at(const tl_address *address) {
   return NULL;
 }
 
+static const tl_netcode_connection *session_at(const tl_address *address) {
+  for (uint32_t i = 0; i < server.connections.count; i++)
+    if (server.connections.items[i]->session && tl_address_equal(&server.connections.items[i]->address, address))
+      return server.connections.items[i];
+  return NULL;
+}
+
 static void receive(const tl_address *from, const uint8_t *bytes, size_t size) {
-  bool is_proven = peer_at(from) && peer_at(from)->session;
+  bool is_proven = session_at(from);
   replied = 0;
   tl_netcode_server_receive(&server, from, bytes, size);
   CHECK(is_proven || replied <= size);
+}
+
+/* Sends a packet of the client at `home` from another address. An answer repeats the last challenge. */
+static void stray(const tl_address *home, const tl_address *from, pieces *piece, bool answers) {
+  if (!(straying = session_at(home))) return;
+  uint8_t datagram[TL_DATAGRAM_MAX];
+  uint64_t client_id = straying->client_id;
+  if (answers && piece->size >= 9 + TL_PATH_CHALLENGE_BYTES)
+    memcpy(piece->body + 9, challenge.bytes, TL_PATH_CHALLENGE_BYTES);
+  receive(from, datagram, seal_piece(piece, straying->up_key, datagram));
+  straying = NULL;
+  bool has_moved = false;
+  for (uint32_t i = 0; i < server.connections.count; i++)
+    has_moved |= server.connections.items[i]->client_id == client_id && server.connections.items[i]->session &&
+                 !tl_address_equal(&server.connections.items[i]->address, home);
+  CHECK(!has_moved || (piece_word(piece, 0, 1) & 15) == TL_NETCODE_PATH_RESPONSE);
+  moves += has_moved;
+}
+
+static void check_indexes(void) {
+  uint64_t counted = 0, chained = 0, indexed = 0;
+  for (uint32_t i = 0; i < server.per_network.capacity; i++) {
+    CHECK(server.per_network.entries[i].value <= server.per_address_max);
+    counted += server.per_network.entries[i].value;
+  }
+  for (uint32_t i = 0; i < server.by_block.capacity; i++)
+    for (const tl_netcode_connection *conn = (void *)(uintptr_t)server.by_block.entries[i].value; conn;
+         conn = conn->next_in_block)
+      CHECK(conn->session), chained++;
+  for (uint32_t i = 0; i < server.connections.count; i++) indexed += server.connections.items[i]->block != 0;
+  CHECK(counted == sessions && chained == indexed);
 }
 
 /* The body is an expiry of one byte, and the private part of a token. */
@@ -111,6 +153,10 @@ static void run(const uint8_t *bytes, size_t size) {
       case SEALED:
         receive(from, datagram, seal_piece(&piece, peer_at(from) ? peer_at(from)->up_key : host_key, datagram));
         break;
+      case STRAY:
+      case ANSWER:
+        stray(from, &senders[piece.verb / VERBS / SENDERS % SENDERS], &piece, piece.verb % VERBS == ANSWER);
+        break;
       default:
         server.clock.now = server.now += (double)piece_word(&piece, 0, 1) / 8;
         tl_netcode_server_update(&server);
@@ -118,6 +164,7 @@ static void run(const uint8_t *bytes, size_t size) {
     }
     CHECK(server.connected.count == sessions && server.by_address.count <= server.connections.count);
     CHECK(server.newest_of.count <= server.connections.count - sessions);
+    check_indexes();
   }
   stop();
 }
@@ -143,7 +190,8 @@ static void overhear(void *sender, const tl_address *to, const uint8_t *bytes, s
   receive(sender, bytes, size);
 }
 
-static void sow_visit(unsigned sender, bool leaves) {
+/* Returns the client's next sequence. */
+static uint64_t sow_visit(unsigned sender, bool leaves) {
   uint8_t token[TL_TOKEN_BYTES];
   tl_netcode_client client = {(void *)&senders[sender], overhear, sender % 2 ? host_key : NULL,
                               .token = make_token(30, token)};
@@ -156,10 +204,29 @@ static void sow_visit(unsigned sender, bool leaves) {
   sow_piece(WAIT, (uint8_t[]){5}, 1);
   if (leaves) tl_netcode_client_stop(&client, 0);
   listening = NULL;
+  return client.sequence;
+}
+
+static void sow_move(unsigned sender, unsigned to, uint64_t sequence, uint8_t flags) {
+  uint8_t body[9 + 8] = {TL_NETCODE_KEEP_ALIVE, [9] = flags, [9 + TL_PATH_CHALLENGE_BYTES] = flags};
+  for (unsigned verb = STRAY; verb <= ANSWER; verb++, sequence++) {
+    pieces piece = {.body = body, .size = verb == STRAY ? sizeof body : 9 + TL_PATH_RESPONSE_BYTES};
+    if (verb == ANSWER) body[0] = TL_NETCODE_PATH_RESPONSE;
+    memcpy(body + 1, &sequence, sizeof sequence);
+    sow_piece(verb + VERBS * (sender + SENDERS * to), body, piece.size);
+    stray(&senders[sender], &senders[to], &piece, verb == ANSWER);
+  }
 }
 
 static void sow(void) {
   for (unsigned sender = 0; sender < SENDERS; sender++) start(), sow_visit(sender, true), stop(), end_seed();
+  for (uint8_t flags = 0; flags <= TL_CLIENT_CUT_OFF; flags++) {
+    start(), moves = 0;
+    uint64_t sequence = sow_visit(0, false);
+    sow_move(0, 2, sequence, flags), sow_move(2, 1, sequence + TL_BIT(24), 0);
+    CHECK(moves == 2);
+    stop(), end_seed();
+  }
   start();
   for (unsigned sender = 0; sender < SENDERS; sender++) sow_visit(sender, false);
   stop(), end_seed();

@@ -3,6 +3,8 @@ local Relay = require("spec.support.net.relay")
 local socket = require("socket")
 local tl = require("tidelock")
 
+local DISCONNECT = 6
+
 describe("a host on UDP", function()
   local net
   before_each(function() net = Loopback.new() end)
@@ -39,6 +41,26 @@ describe("a host on UDP", function()
       assert.equal(0, client:stats().dropped)
     end
   end)
+
+  for _, threads in ipairs({ 1, 3 }) do
+    it(("tells apart the datagrams of a burst, with %d threads to decrypt it"):format(threads), function()
+      local relay, held = Relay.serve(net, { threads = threads }), {}
+      local client = net:join()
+      function relay.up(_, bytes) table.insert(held, bytes) end
+      net:await("three datagrams", function() return #held >= 3 end)
+      client:close()
+      net:await("the goodbye", function() return held[#held]:byte() % 16 == DISCONNECT end)
+      for _, bytes in ipairs(held) do
+        for _ = 1, 10 do
+          relay:to_host(bytes)
+          relay:to_host(bytes .. "x")
+        end
+      end
+      net:await("the burst", function() return net.host:stats().forged >= 10 * #held end)
+      local stats = net.host:stats()
+      assert.same({ 10 * #held, 9 * #held, 0, 1 }, { stats.forged, stats.replayed, stats.malformed, #net.left })
+    end)
+  end
 
   it("reads all that has come in one turn of its loop, so that slow ticks lose no answers", function()
     local host, sender = net:serve(), net:keep(socket.udp())

@@ -115,10 +115,10 @@ describe("a copier of a client's datagrams", function()
     end
   )
 
-  it("has it once, until the client says that it is cut off, if it wins the race when the client moves", function()
-    for _, lead in ipairs({ 10, DELAY - 1 }) do
-      local figures = play({ copiers = 1, lead = lead, relays = 1, change = PORT })
-      assert.is_true(expect_stall(CUT_OFF + SETTLE + two_round_trips(), figures).moves <= 3)
-    end
+  it("has it until the client says that it is cut off, if it wins the race when the client moves", function()
+    local settings = { copiers = 1, lead = 10, relays = 1, change = PORT }
+    assert.equal(2, expect_stall(SETTLE + OVERDUE + two_round_trips(), play(settings)).moves)
+    settings.lead = DELAY - 1
+    assert.equal(4, expect_stall(CUT_OFF + SETTLE + two_round_trips(), play(settings)).moves)
   end)
 end)

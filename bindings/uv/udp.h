@@ -21,9 +21,9 @@ typedef struct tl_incoming_datagram {
 
 typedef void tl_receive_batch(void *context, const tl_incoming_datagram *datagrams, uint32_t count);
 
-/* As tl_socket_open, for a socket that many clients send to. It hands over up to `capacity` datagrams at a time,
- * which is a multiple of TL_BATCH_MAX. While
- * it is busy it is read on a timer, since waking for each datagram costs more than the datagram does. */
+/* As tl_socket_open, for a socket that many clients send to. It hands over up to `capacity` datagrams at a time, which
+ * is a multiple of TL_BATCH_MAX. While it is busy it is read on a timer, since waking for each datagram costs more than
+ * the datagram does. */
 tl_status tl_socket_open_batched(const tl_allocator *allocator, uv_loop_t *loop, tl_address *address, uint32_t capacity,
                                  tl_receive_batch *receive, void *context, tl_socket **socket, tl_error *error);
 

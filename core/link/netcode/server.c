@@ -212,8 +212,8 @@ static bool is_network_full(const tl_netcode_server *server, uint64_t network) {
 
 static tl_netcode_result take_response(tl_netcode_connection *conn, const tl_netcode_packet *response) {
   tl_netcode_server *server = conn->server;
-  const uint8_t *body = response->bytes,
-                *ticket = response->size > TL_CHALLENGE_BYTES ? body + TL_CHALLENGE_BYTES : NULL;
+  const uint8_t *body = response->bytes;
+  const uint8_t *ticket = response->size > TL_CHALLENGE_BYTES ? body + TL_CHALLENGE_BYTES : NULL;
   uint8_t text[CHALLENGE_TEXT_BYTES], nonce[12];
   uint64_t sequence;
   memcpy(&sequence, body, sizeof sequence);

@@ -220,10 +220,10 @@ static void sow_move(unsigned sender, unsigned to, uint64_t sequence, uint8_t fl
 
 static void sow(void) {
   for (unsigned sender = 0; sender < SENDERS; sender++) start(), sow_visit(sender, true), stop(), end_seed();
-  for (uint8_t flags = 0; flags <= TL_CLIENT_CUT_OFF; flags++) {
+  for (int flags = 0; flags <= TL_CLIENT_CUT_OFF; flags++) {
     start(), moves = 0;
     uint64_t sequence = sow_visit(0, false);
-    sow_move(0, 2, sequence, flags), sow_move(2, 1, sequence + TL_BIT(24), 0);
+    sow_move(0, 2, sequence, (uint8_t)flags), sow_move(2, 1, sequence + TL_BIT(24), 0);
     CHECK(moves == 2);
     stop(), end_seed();
   }

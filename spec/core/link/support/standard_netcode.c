@@ -12,7 +12,7 @@ enum { CHALLENGE = 2, RESPONSE, KEEP_ALIVE, PAYLOAD, DISCONNECT, INBOX_MAX = 64 
 typedef struct message {
   int type;
   size_t size;
-  uint8_t bytes[1300];
+  uint8_t bytes[1280];
 } message;
 
 static const tl_address host = {{127, 0, 0, 1}, 1, 1}, home = {{127, 0, 0, 1}, 2, 1}, away = {{127, 0, 0, 1}, 3, 1};
@@ -23,7 +23,7 @@ static int inbox_count, ignored;
 /* ---- The standard's packets ---- */
 
 static void describe(uint8_t prefix, uint64_t sequence, uint8_t associated[22], uint8_t nonce[12]) {
-  memcpy(associated, "NETCODE 1.02\0TIDELOCK", 21);
+  memcpy(associated, "NETCODE 1.02\0TIDELOCK", 22);
   associated[21] = prefix;
   for (int i = 0; i < 12; i++) nonce[i] = i < 4 ? 0 : (uint8_t)(sequence >> 8 * (i - 4));
 }

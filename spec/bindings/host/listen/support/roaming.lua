@@ -1,5 +1,5 @@
--- Run in a network namespace of its own, this is a client whose interface loses its addresses and gets others. It starts
--- itself again as the host, in a second namespace. With the argument "times" it also prints how long each stall was.
+-- Run in a network namespace of its own, this is a client whose interface loses its addresses and gets others. It
+-- starts itself again as the host, in a second namespace.
 local shell = require("spec.support.shell")
 local socket = require("socket")
 local tl = require("tidelock")
@@ -44,13 +44,13 @@ end
 
 local function ticks() return (client:get(1) or { ticks = 0 }).ticks end
 
--- Returns the seconds until the host's clock is seen to move on, or nil if it is not.
+-- Returns whether the host's clock was seen to move on.
 local function await_state()
   local began, before = socket.gettime(), ticks()
   while ticks() == before and socket.gettime() < began + PATIENCE_SECONDS do
     tl.run(0.002)
   end
-  return ticks() > before and socket.gettime() - began or nil
+  return ticks() > before
 end
 
 assert(await_state(), "the client did not connect")
@@ -63,8 +63,7 @@ for _, change in ipairs({
   shell.output("ip address flush dev near scope global")
   run_for(0.3)
   shell.output(("ip address add dev near %s"):format(change[2]))
-  local seconds = await_state()
-  print(change[1] .. (seconds and ": plays on" or ": stalls") .. (arg[1] == "times" and " " .. tostring(seconds) or ""))
+  print(change[1] .. (await_state() and ": plays on" or ": stalls"))
   run_for(0.1)
 end
 client:close()

@@ -1,4 +1,5 @@
-/* The client's side of netcode: the handshake with a host, then encrypted payloads, keep-alives and the timeout. */
+/* The client's side of netcode: the handshake with a host, then encrypted payloads, keep-alives and the timeout.
+ * It also helps the host to follow it to a new address: see migration.h. */
 #pragma once
 
 #include "link/netcode/token.h"
@@ -9,6 +10,8 @@ typedef struct tl_netcode_client {
   void *context;
   tl_send_datagram *send;
   const uint8_t *ticket; /* or NULL */
+  bool has_state;        /* it still holds its state from the ticket's last connection */
+  bool is_resumed;       /* once established: the host goes on from that state */
   tl_stage stage;
   const char *reason; /* once ended */
   tl_public_token token;
@@ -16,11 +19,15 @@ typedef struct tl_netcode_client {
   uint32_t denials;       /* a bit for each address that is full */
   uint64_t sequence;
   double began, denied_at, received_at, sent_at;
+  /* For noticing soon that the host's packets no longer come, which may mean that this end's address has changed. */
+  double heard_at, longest_gap; /* of the packets from `address_index`; an old gap counts for less */
+  double probed_at, switched_at;
+  uint32_t previous_index, probed_index; /* among the token's addresses */
   tl_replay_window replay;
-  uint8_t challenge[TL_CHALLENGE_BYTES + TL_TICKET_BYTES]; /* the ticket is sent back after the challenge */
+  uint8_t challenge[TL_CHALLENGE_BYTES];
 } tl_netcode_client;
 
-/* The caller has set context, send, ticket and token. */
+/* The caller has set context, send, ticket, has_state and token. */
 void tl_netcode_client_start(tl_netcode_client *client, double now);
 
 /* `payload->size` is 0 unless the datagram carried one. */

@@ -339,6 +339,7 @@ static void follow_loss(tl_congestion *congestion, const tl_sent_packet *packet,
 }
 
 void tl_congestion_settle(tl_congestion *congestion, const tl_sent_packet *packet, int64_t sequence, double now) {
+  if (!packet->bytes) return;
   congestion->settled += packet->bytes;
   /* Losses in an outage are left out, or it would look like heavy loss long after its end. */
   if (!packet->was_lost || tl_policer_gap(&congestion->policer, packet->time) < OUTAGE_SECONDS)

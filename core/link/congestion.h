@@ -43,7 +43,7 @@ typedef struct tl_probe {
 typedef struct tl_sent_packet {
   double time;
   uint32_t in_flight;
-  uint16_t bytes; /* on the wire */
+  uint16_t bytes; /* on the wire; 0 if it went by an earlier path, and so says nothing of this one */
   bool has_chunk, was_lost;
 } tl_sent_packet;
 

@@ -28,6 +28,7 @@ static void deliver_packet(tl_inbox *inbox, int64_t sequence, const uint8_t *byt
   TL_ASSERT(inbox->ack.newest < sequence);
   while (++inbox->ack.newest < sequence) record_result(inbox, inbox->ack.newest, false);
   record_result(inbox, sequence, true);
+  if (inbox->follows_old_path) inbox->loss = 0, inbox->follows_old_path = false;
   inbox->passed = sequence;
   inbox->newest_arrived = arrived;
   inbox->ack_is_due = true;
@@ -102,6 +103,7 @@ tl_arrival tl_inbox_receive(tl_inbox *inbox, const uint8_t *bytes, size_t size, 
   if (inbox->round_trip > 0)
     inbox->reorder_wait = fmin(inbox->reorder_wait, REORDER_WAIT_ALLOWED + inbox->round_trip / 3);
   deadline = fmax(deadline, now + (inbox->has_delivered ? inbox->reorder_wait : FIRST_REORDER_WAIT));
+  if (inbox->follows_old_path) deadline = now;
 
   tl_arrival arrival = TL_ARRIVAL_TAKEN;
   if (prefix.is_fragment) {
@@ -131,6 +133,12 @@ bool tl_inbox_write_ack(tl_inbox *inbox, double now, bool more, tl_writer *write
   inbox->ack_is_due = false;
   tl_ack_write(&inbox->ack, writer);
   return true;
+}
+
+void tl_inbox_change_path(tl_inbox *inbox) {
+  inbox->arrival_sum_ms = inbox->reorder_wait = 0;
+  inbox->has_delivered = false;
+  inbox->ack_is_due = inbox->follows_old_path = true;
 }
 
 void tl_inbox_destroy(tl_inbox *inbox) {

@@ -37,6 +37,7 @@ typedef struct tl_inbox {
   double round_trip;   /* as the host reports it, or 0 */
   double ack_interval, next_ack_at; /* these hold acknowledgements to the policy's packet rate */
   bool ack_is_due, has_delivered;
+  bool follows_old_path;         /* the packets before the next went by an earlier path, and are not waited for */
   TL_ARRAY(tl_held_packet) held; /* by sequence; the entries past the count keep their buffers */
 } tl_inbox;
 
@@ -48,4 +49,7 @@ void tl_inbox_release(tl_inbox *inbox, double now);
 
 /* Starts a packet with the acknowledgement, if one is due or there is `more` to send, and the packet rate allows. */
 bool tl_inbox_write_ack(tl_inbox *inbox, double now, bool more, tl_writer *writer);
+
+/* Later packets come by a new connection. Forgets what was measured of the old one. */
+void tl_inbox_change_path(tl_inbox *inbox);
 void tl_inbox_destroy(tl_inbox *inbox);

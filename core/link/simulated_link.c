@@ -71,3 +71,8 @@ bool tl_simulated_link_receive(tl_simulated_link *link, double now, uint8_t byte
 }
 
 void tl_simulated_link_destroy(tl_simulated_link *link) { tl_release_all(link->arrivals.items, link->queue.items); }
+
+void tl_simulated_link_empty(tl_simulated_link *link) {
+  tl_simulated_link_destroy(link);
+  *link = (tl_simulated_link){.conditions = link->conditions, .random = link->random};
+}

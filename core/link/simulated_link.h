@@ -32,4 +32,5 @@ bool tl_simulated_link_receive(tl_simulated_link *link, double now, uint8_t byte
 static inline double tl_simulated_link_queue_delay(const tl_simulated_link *link, double now) {
   return link->busy_until > now ? link->busy_until - now : 0;
 }
+void tl_simulated_link_empty(tl_simulated_link *link); /* loses all that is in flight */
 void tl_simulated_link_destroy(tl_simulated_link *link);

@@ -82,6 +82,7 @@ static void follow(tl_clock *clock, double host_time, double arrived) {
 }
 
 void tl_clock_sample(tl_clock *clock, double host_time, double arrived) {
+  if (clock->has_new_path) clock->samples = clock->outliers.count = 0, clock->has_new_path = false;
   if (!clock->samples++) {
     clock->offset = host_time - arrived;
     clock->deviation = clock->scatter = FIRST_DEVIATION;

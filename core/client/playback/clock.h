@@ -14,10 +14,11 @@ typedef struct tl_outliers {
 
 typedef struct tl_clock {
   uint64_t samples;
-  double offset;    /* the host's time less ours, as an average packet arrives */
-  double deviation; /* the mean distance of a packet from `offset` */
-  double residual;  /* the last packet's distance from `offset` */
-  double scatter;   /* the mean distance of a packet from the one before, which a step in the offset does not raise */
+  bool has_new_path; /* the next packet is the first by a new connection, and the averages start from it */
+  double offset;     /* the host's time less ours, as an average packet arrives */
+  double deviation;  /* the mean distance of a packet from `offset` */
+  double residual;   /* the last packet's distance from `offset` */
+  double scatter;    /* the mean distance of a packet from the one before, which a step in the offset does not raise */
   double sampled_at;
   double newest;     /* the latest of the host's times that has come */
   double stale_till; /* the host's time until which packets took a route that has since been shortened */

@@ -2,7 +2,7 @@
 
 #include "protocol/message_fields.h"
 
-const char *const tl_client_error_codes[] = {"INVALID_INPUT", "INVALID_EVENT", "RATE_LIMITED", "KICKED"};
+const char *const tl_client_error_codes[] = {"INVALID_INPUT", "INVALID_EVENT", "RATE_LIMITED", "KICKED", "EVENTS_LOST"};
 const char *const tl_answer_codes[] = {"DONE",          "CLAMPED",           "CONFLICT",      "STALE",
                                        "UNKNOWN_ACTOR", "INVALID_OWNERSHIP", "INVALID_STATE", "RATE_LIMITED"};
 

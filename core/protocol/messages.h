@@ -15,7 +15,8 @@ typedef enum tl_message {
   TL_MESSAGE_WRITE_REQUEST,
   TL_MESSAGE_ANSWER,
   TL_MESSAGE_PART,
-  TL_MESSAGE_END
+  TL_MESSAGE_END,
+  TL_MESSAGE_TICKET /* its body is the ticket of a client that presented none */
 } tl_message;
 
 enum {
@@ -88,9 +89,15 @@ void tl_code_event_head(tl_coder c, tl_event_head *head);
 tl_event_head tl_event_head_of(const uint8_t *message, size_t size, tl_reader *fields); /* `fields` may be NULL */
 void tl_event_set_tick(uint8_t *message, int64_t tick);
 
-typedef enum tl_client_error { TL_INVALID_INPUT, TL_INVALID_EVENT, TL_RATE_LIMITED, TL_KICKED } tl_client_error;
+typedef enum tl_client_error {
+  TL_INVALID_INPUT,
+  TL_INVALID_EVENT,
+  TL_RATE_LIMITED,
+  TL_KICKED,
+  TL_EVENTS_LOST
+} tl_client_error;
 
-extern const char *const tl_client_error_codes[TL_KICKED + 1];
+extern const char *const tl_client_error_codes[TL_EVENTS_LOST + 1];
 
 static inline tl_client_error tl_code_client_error(tl_coder c, tl_client_error error) {
   return (tl_client_error)tl_code_bits(c, error, 8);

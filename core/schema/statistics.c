@@ -56,6 +56,7 @@ const tl_statistic tl_client_statistic_table[] = {
     {CLIENT(state_bytes)}, {CLIENT(wire_bytes)}, {CLIENT(packets)}, {CLIENT(packets_sent)}, {CLIENT(updates)},
     {CLIENT(dropped)}, {CLIENT(lost_events)},
     {CLIENT(corrections)}, {CLIENT(resets)}, {CLIENT(acknowledged)}, {CLIENT(desyncs)}, {CLIENT(reconnections)},
+    {CLIENT(resumptions)},
     {CLIENT(tick_rate)}, {CLIENT(rtt)}, {CLIENT(jitter)}, {CLIENT(loss)}, {CLIENT(delay)}, {CLIENT(time)},
     {0},
 };

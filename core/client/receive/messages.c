@@ -44,7 +44,7 @@ static const char *take_bulk(tl_client *client, tl_reader *message) {
 
 static void take_error(tl_client *client, tl_reader *message) {
   tl_client_error code = tl_code_client_error(TL_READING(message), 0);
-  message->failed = code > TL_KICKED;
+  message->failed = code > TL_EVENTS_LOST;
   if (message->failed) return;
   if (code == TL_KICKED) return tl_client_disconnect(client, tl_client_error_codes[code]);
   tl_client_push_event(client, (tl_event){.type = TL_EVENT_ERROR, .text = tl_client_error_codes[code]});

@@ -6,6 +6,7 @@
 
 #define TL_KEY_BYTES 32
 #define TL_TOKEN_BYTES 2048
+#define TL_TICKET_BYTES 16 /* the secret by which a client that comes back claims its place */
 
 /* Zero is the default of every member but size, key and address. */
 typedef struct tl_token_options {

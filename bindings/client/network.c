@@ -94,6 +94,7 @@ static tl_status check_options(const tl_client_options *options, tl_error *error
     return tl_fail(error, TL_INVALID, "address and tls are for the tcp and websocket transports");
   if (options->send && (options->token || options->transport || options->renew))
     return tl_fail(error, TL_INVALID, "a client with send takes no token, transport or renew");
+  if (options->send && options->ticket) return tl_fail(error, TL_INVALID, "a ticket needs a token");
   if (options->trusted && !options->tls) return tl_fail(error, TL_INVALID, "trusted needs tls");
   return tl_crypto_start(error);
 }

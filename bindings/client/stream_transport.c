@@ -80,7 +80,7 @@ static void close_channel(void *context, uint32_t index) {
 /* With an `address`, the first attempt is at whatever that resolves to. */
 static tl_status start(tl_client_connection *base, const tl_public_token *token, tl_error *error) {
   tl_network_connection *self = (void *)base;
-  base->stream = (tl_stream_client){self, send_message, *token, .ticket = base->ticket};
+  base->stream = (tl_stream_client){self, send_message, *token, .ticket = base->ticket, .state_id = base->state_id};
   base->race = (tl_happy_eyeballs){.connection = &base->stream, .dial = dial, .hang_up = close_channel};
   if (base->options.address) add_attempt(self, &(tl_address){0});
   for (uint32_t i = 0; !base->options.address && i < token->info.address_count; i++)

@@ -26,6 +26,23 @@ static const uint8_t *to_token(lua_State *L, int index, uint8_t token[TL_TOKEN_B
   return token;
 }
 
+/* NULL if the options have none. */
+static const uint8_t *ticket_option(lua_State *L, int index, uint8_t ticket[TL_TICKET_BYTES]) {
+  const char *text = tl_lua_string_option(L, index, "ticket", NULL);
+  size_t size = 0;
+  if (text &&
+      (sodium_hex2bin(ticket, TL_TICKET_BYTES, text, strlen(text), " \t\r\n", &size, NULL) || size != TL_TICKET_BYTES))
+    luaL_error(L, "ticket: expected 32 hex digits");
+  return text ? ticket : NULL;
+}
+
+static int read_ticket(lua_State *L) {
+  uint8_t ticket[TL_TICKET_BYTES];
+  tl_error error;
+  if (tl_client_ticket(client_of(L), ticket, &error) != TL_OK) return tl_lua_fail(L, &error);
+  return tl_lua_push_hex(L, ticket, sizeof ticket), 1;
+}
+
 static int renew(lua_State *L) {
   uint8_t token[TL_TOKEN_BYTES];
   tl_error error;
@@ -56,9 +73,10 @@ static void send_packet(void *context, const uint8_t *bytes, size_t size) {
 }
 
 int tl_lua_connect(lua_State *L) {
-  tl_lua_check_options(L, 1, "tl.connect",
-                       TL_LUA_NAMES("token", "transport", "address", "tls", "trusted", "renew", "attempts", "send"));
-  uint8_t token[TL_TOKEN_BYTES];
+  tl_lua_check_options(
+      L, 1, "tl.connect",
+      TL_LUA_NAMES("token", "transport", "address", "tls", "trusted", "renew", "attempts", "send", "ticket"));
+  uint8_t token[TL_TOKEN_BYTES], ticket[TL_TICKET_BYTES];
   tl_lua_module *module = tl_lua_module_of(L);
   bool needs_token = lua_getfield(L, 1, "send") == LUA_TNIL;
   needs_token |= lua_getfield(L, 1, "token") != LUA_TNIL;
@@ -70,6 +88,7 @@ int tl_lua_connect(lua_State *L) {
                                .address = tl_lua_string_option(L, 1, "address", NULL),
                                .trusted = tl_lua_string_option(L, 1, "trusted", NULL),
                                .attempts = tl_lua_count_option(L, 1, "attempts", INT32_MAX)};
+  options.ticket = ticket_option(L, 1, ticket);
   tl_lua_client *self = options.context = tl_lua_new_object(L, TL_LUA_CLIENT, sizeof *self);
   self->module = module;
   if (tl_lua_keep_function(L, 1, "renew", TL_LUA_CLIENT_RENEW)) options.renew = ask_for_token;
@@ -237,10 +256,11 @@ static int own(lua_State *L, bool owned) {
 static int request(lua_State *L) { return own(L, true); }
 static int release(lua_State *L) { return own(L, false); }
 
-static const luaL_Reg methods[] = {
-    {"renew", renew},       {"receive", receive}, {"close", close_client}, {"get", get},         {"sample", sample},
-    {"entities", entities}, {"events", events},   {"stats", stats},        {"send", send_event}, {"input", input},
-    {"predict", predict},   {"set", set},         {"spawn", spawn},        {"despawn", despawn}, {"request", request},
-    {"release", release},   {NULL, NULL}};
+static const luaL_Reg methods[] = {{"renew", renew},     {"receive", receive},    {"close", close_client},
+                                   {"get", get},         {"sample", sample},      {"entities", entities},
+                                   {"events", events},   {"stats", stats},        {"send", send_event},
+                                   {"input", input},     {"predict", predict},    {"set", set},
+                                   {"spawn", spawn},     {"despawn", despawn},    {"request", request},
+                                   {"release", release}, {"ticket", read_ticket}, {NULL, NULL}};
 
 const tl_lua_type tl_lua_client_type = {TL_LUA_CLIENT, methods, close_client, index_client};

@@ -152,6 +152,13 @@ static int change_link(lua_State *L) {
   return 0;
 }
 
+static int drop(lua_State *L) {
+  double seconds = luaL_optnumber(L, 3, 0);
+  luaL_argcheck(L, seconds >= 0, 3, "seconds must not be negative");
+  tl_sim_drop(link_of(L), seconds);
+  return 0;
+}
+
 static int queue_delay(lua_State *L) {
   const tl_sim_connection *link = link_of(L);
   return lua_pushnumber(L, tl_simulated_link_queue_delay(&link->down, link->sim->now)), 1;
@@ -185,6 +192,7 @@ static int now(lua_State *L) { return lua_pushnumber(L, owner_of(L)->sim.now), 1
 
 static const luaL_Reg methods[] = {{"connect", connect_client},
                                    {"link", change_link},
+                                   {"drop", drop},
                                    {"queue_delay", queue_delay},
                                    {"step", step},
                                    {"frame", frame},

@@ -1,5 +1,7 @@
 #include "sim/sim.h"
 
+#include <stdio.h>
+
 #include "server/sink.h"
 
 const char *const tl_link_names[] = {"lan", "wifi", "mobile", "satellite", "tor", NULL};
@@ -35,7 +37,7 @@ void tl_sim_destroy(tl_sim *sim) {
   for (uint32_t i = 0; i < sim->connections.count; i++) {
     tl_sim_connection *connection = sim->connections.items[i];
     disconnect_client(connection, "HOST_CLOSED");
-    tl_session_close(tl_host_server(sim->host), connection->session);
+    if (connection->session) tl_session_close(tl_host_server(sim->host), connection->session);
     destroy_connection(connection);
   }
   tl_release_all(sim->connections.items, sim->arrivals.items, sim->arrival_bytes.items);
@@ -44,6 +46,7 @@ void tl_sim_destroy(tl_sim *sim) {
 
 static void send_over(tl_sim_connection *connection, tl_simulated_link *link, const uint8_t *bytes, size_t size) {
   uint8_t tapped[TL_PAYLOAD_MAX];
+  if (connection->is_away) return;
   if (connection->tap) {
     size = connection->tap(connection->tap_context, link == &connection->up, memcpy(tapped, bytes, size), size);
     bytes = tapped;
@@ -87,6 +90,8 @@ static void kick(void *connection) {
   hang_up(connection);
 }
 
+static const tl_transport_kind transport_kind = {.send = send_down, .hang_up = kick};
+
 /* A connection with no client reads only enough of a packet to acknowledge it. */
 static bool read_head_only(void *context, const uint8_t *bytes, size_t size, double arrived) {
   (void)arrived;
@@ -100,7 +105,6 @@ static bool read_head_only(void *context, const uint8_t *bytes, size_t size, dou
 tl_status tl_sim_connect(tl_sim *sim, const tl_client_info *who, tl_conditions conditions, bool decodes,
                          tl_sim_connection **made, tl_error *error) {
   static const tl_client_driver driver = {send_up, pump, hang_up};
-  static const tl_transport_kind transport_kind = {.send = send_down, .hang_up = kick};
   if (who->avatar) TL_TRY(tl_world_require(tl_host_world(sim->host), who->avatar, &(uint32_t){0}, error));
   if (!tl_host_has_room(sim->host))
     return tl_fail(error, TL_LIMIT, "the host is at its limit of %u clients", tl_host_settings(sim->host)->max_clients);
@@ -109,6 +113,9 @@ tl_status tl_sim_connect(tl_sim *sim, const tl_client_info *who, tl_conditions c
   if (!connection) return tl_fail_memory(error);
   *connection = (tl_sim_connection){
       .sim = sim, .inbox = {.memory = &sim->memory, .context = &connection->inbox, .deliver = read_head_only}};
+  connection->avatar = who->avatar;
+  snprintf(connection->identity, sizeof connection->identity, "%s", who->identity);
+  snprintf(connection->role, sizeof connection->role, "%s", who->role);
   if (decodes) connection->client = tl_client_create(NULL, &driver, connection);
   if (!decodes || connection->client)
     connection->session = tl_host_admit(sim->host, who, &tl_native_sink, &transport_kind, connection);
@@ -141,6 +148,61 @@ void tl_sim_undo_connect(tl_sim *sim) {
   destroy_connection(connection);
 }
 
+void tl_sim_drop(tl_sim_connection *connection, double seconds) {
+  connection->must_drop = true;
+  connection->returns_at = connection->sim->now + seconds;
+}
+
+static void lose_connection(tl_sim_connection *connection) {
+  tl_client *client = connection->client;
+  connection->must_drop = false;
+  if (connection->is_away || !client || client->stats.connection == TL_DISCONNECTED) return;
+  tl_simulated_link_empty(&connection->down);
+  tl_simulated_link_empty(&connection->up);
+  tl_inbox_release(&client->receive.inbox, HUGE_VAL);
+  if (client->stats.connection == TL_CONNECTED)
+    client->stats.connection = TL_RECONNECTING, client->stats.reason = "CONNECTION_LOST";
+  tl_session_suspend(tl_host_server(connection->sim->host), connection->session);
+  connection->is_away = true;
+  connection->kept_until = connection->sim->now + tl_host_settings(connection->sim->host)->grace;
+}
+
+static void dismiss(tl_sim_connection *connection) {
+  if (connection->session) tl_host_dismiss(connection->sim->host, connection->session);
+  connection->session = NULL;
+}
+
+static void reconnect(tl_sim_connection *connection) {
+  tl_host *host = connection->sim->host;
+  bool is_resumed = connection->session && tl_session_resume(tl_host_server(host), connection->session);
+  if (connection->session && !is_resumed && !tl_session_restart(tl_host_server(host), connection->session))
+    dismiss(connection);
+  tl_host_counters(host)->reconnections += connection->session != NULL;
+  tl_client_info who = {0, tl_host_get(host, connection->avatar) ? connection->avatar : 0, connection->identity,
+                        connection->role};
+  if (!connection->session)
+    connection->session = tl_host_admit(host, &who, &tl_native_sink, &transport_kind, connection);
+  if (!connection->session) return disconnect_client(connection, "SERVER_FULL"), hang_up(connection);
+  tl_player *player = tl_player_of(connection->session);
+  player->transport_kind = &transport_kind;
+  player->transport = connection;
+  player->is_blocked = connection->is_away = false;
+  /* The game's callbacks may have closed the client. */
+  tl_client *client = connection->client;
+  if (client && is_resumed) tl_client_resume(client, connection->sim->now);
+  if (client && !is_resumed && !tl_client_start_over(client)) tl_client_out_of_memory(client);
+}
+
+/* Does for a client that is away what a listener and the client's connection would. */
+static void await_return(tl_sim_connection *connection) {
+  double now = connection->sim->now;
+  if (connection->session && (now > connection->kept_until || tl_session_kick_cause(connection->session)))
+    dismiss(connection);
+  bool may_return = connection->client && connection->client->stats.connection != TL_DISCONNECTED &&
+                    !tl_server_is_closing(tl_host_server(connection->sim->host));
+  if (may_return && now >= connection->returns_at) reconnect(connection);
+}
+
 static double next_tick_time(const tl_sim *sim) {
   return (double)(tl_host_world(sim->host)->tick + 1) / tl_host_settings(sim->host)->tick_rate;
 }
@@ -161,8 +223,13 @@ void tl_sim_collect_for_host(tl_sim *sim) {
     tl_sim_connection *connection = sim->connections.items[i];
     if (connection->client && connection->owns_client && tl_client_drain(connection->client))
       tl_client_destroy(connection->client);
-    if (connection->has_left && !tl_session_has_messages(tl_host_server(sim->host), connection->session)) {
-      tl_host_dismiss(sim->host, connection->session);
+    if (connection->must_drop) lose_connection(connection);
+    if (connection->is_away) await_return(connection);
+    /* A client that is closed while it is away cannot say goodbye. */
+    if (connection->has_left &&
+        !(connection->session &&
+          (connection->is_away || tl_session_has_messages(tl_host_server(sim->host), connection->session)))) {
+      dismiss(connection);
       destroy_connection(connection);
       continue;
     }

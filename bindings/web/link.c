@@ -24,7 +24,8 @@ static struct {
   double woke_at, drawn_at;
   tl_memory memory;
   tl_simulated_link up, down;
-  uint8_t incoming[TL_TOKEN_BYTES]; /* a token or a message */
+  uint8_t incoming[TL_TOKEN_BYTES]; /* a token, a ticket or a message */
+  uint8_t ticket[TL_TICKET_BYTES];
 } self;
 
 _Static_assert(sizeof self.incoming > TL_STREAM_MESSAGE_MAX, "a message that is too long must still look so");
@@ -57,11 +58,6 @@ static void run_simulated_links(double now) {
     tl_stream_client_send(&connection->stream, bytes, size, now);
 }
 
-static void empty_link(tl_simulated_link *link) {
-  tl_simulated_link_destroy(link);
-  *link = (tl_simulated_link){.conditions = link->conditions, .random = link->random};
-}
-
 static void stream_send(void *context, const uint8_t *bytes, size_t size) {
   (void)context;
   js_send(connection->race.current, bytes, size, tl_stream_is(bytes, size, TL_STREAM_PAYLOAD));
@@ -81,7 +77,7 @@ static void race_hang_up(void *context, uint32_t index) {
 static tl_status open_streams(tl_client_connection *base, const tl_public_token *token, tl_error *error) {
   (void)error;
   double now = wake();
-  base->stream = (tl_stream_client){NULL, stream_send, *token, .ticket = base->ticket};
+  base->stream = (tl_stream_client){NULL, stream_send, *token, .ticket = base->ticket, .state_id = base->state_id};
   base->race = (tl_happy_eyeballs){.connection = &base->stream, .dial = race_dial, .hang_up = race_hang_up};
   base->race.count = self.url_count ? self.url_count : token->info.address_count;
   tl_happy_eyeballs_start(&base->race, now);
@@ -99,7 +95,7 @@ static void send_payload(tl_client_connection *base, const uint8_t *bytes, size_
 
 static void close_streams(tl_client_connection *base, bool says_goodbye) {
   if (says_goodbye) tl_stream_client_stop(&base->stream, tl_connection_now(base));
-  empty_link(&self.up), empty_link(&self.down);
+  tl_simulated_link_empty(&self.up), tl_simulated_link_empty(&self.down);
   for (uint32_t index = 0; index < base->race.dialled; index++) js_hang_up(index);
 }
 
@@ -116,12 +112,13 @@ static double pump(void *transport) {
 /* The connection's memory goes with the module's instance. */
 static void say_goodbye(void *transport) { tl_connection_close(transport, true); }
 
-/* A negative number of attempts stands for the default. */
-TL_WASM_EXPORT(create) bool tl_web_create(bool retries, int32_t attempts) {
+/* A negative number of attempts stands for the default. A ticket is taken from `incoming`. */
+TL_WASM_EXPORT(create) bool tl_web_create(bool retries, int32_t attempts, bool has_ticket) {
   static const tl_client_driver driver = {tl_connection_send, pump, say_goodbye};
   tl_client_options options = {.transport = TL_WEBSOCKET,
                                .renew = retries && attempts ? js_ask_for_token : NULL,
                                .attempts = (uint32_t)tl_max(attempts, 0)};
+  if (has_ticket) options.ticket = memcpy(self.ticket, self.incoming, TL_TICKET_BYTES);
   if (!(connection = tl_connection_create(&options, sizeof *connection, &driver, js_now))) return false;
   connection->backlog_seconds = BACKLOG_SECONDS;
   self.down.random = 1;
@@ -132,6 +129,11 @@ TL_WASM_EXPORT(destroy) void tl_web_destroy(void) { tl_client_destroy(tl_web_cli
 TL_WASM_EXPORT(incoming) uint8_t *tl_web_incoming(void) { return self.incoming; }
 TL_WASM_EXPORT(incomingSize) size_t tl_web_incoming_size(void) { return sizeof self.incoming; }
 TL_WASM_EXPORT(connection) tl_connection tl_web_connection(void) { return tl_web_client->stats.connection; }
+
+/* Returns where the ticket is, or NULL when out of memory. */
+TL_WASM_EXPORT(ticket) const uint8_t *tl_web_ticket(void) {
+  return tl_client_ticket(tl_web_client, self.ticket, NULL) == TL_OK ? self.ticket : NULL;
+}
 
 /* Takes a token of that size from `incoming`, and dials if it is one and was awaited. Returns whether it is one. */
 TL_WASM_EXPORT(dial) bool tl_web_dial(size_t size, uint32_t url_count) {

@@ -18,7 +18,7 @@ static void send_attached(tl_client_connection *self, const uint8_t *bytes, size
 const tl_client_transport tl_attached_transport = {.open = open_attached, .send = send_attached};
 
 void tl_datagrams_open(tl_client_connection *self, const tl_public_token *token, tl_send_datagram *send) {
-  self->netcode = (tl_netcode_client){self, send, self->ticket, .token = *token};
+  self->netcode = (tl_netcode_client){self, send, self->ticket, self->state_id, .token = *token};
   tl_netcode_client_start(&self->netcode, tl_connection_now(self));
 }
 
@@ -104,6 +104,7 @@ tl_status tl_client_open(const tl_client_options *given, double (*now)(void *con
   if (options.loop || options.transport || options.address || options.tls || options.trusted)
     return tl_fail(error, TL_INVALID, "tl_client_open takes no loop, transport, address, tls or trusted");
   if (options.renew && !options.token) return tl_fail(error, TL_INVALID, "renew needs a token");
+  if (options.ticket && !options.token) return tl_fail(error, TL_INVALID, "a ticket needs a token");
   TL_TRY(tl_crypto_start(error));
   tl_public_token token = {0};
   if (options.token) TL_TRY(tl_connection_read_token(options.token, &token, error));

@@ -44,7 +44,23 @@ bool tl_client_start_over(tl_client *client) {
   client->host.tick_rate = previous->host.tick_rate;
   tl_client_predict(client, previous->prediction.step, previous->prediction.context);
   limit_previous(client);
+  if (previous->host.schema) tl_client_push_event(client, (tl_event){.type = TL_EVENT_ERROR, .text = "STARTED_OVER"});
   return true;
+}
+
+void tl_client_resume(tl_client *client, double now) {
+  tl_inbox_change_path(&client->receive.inbox);
+  client->receive.datagrams = 0;
+  client->playback.clock.has_new_path = true;
+  tl_sender_expire(&client->send.stream, INT64_MAX);
+  client->send.unreliable.count = 0;
+  /* Otherwise the hello is still to come, and will complete the connection. */
+  if (!client->host.schema) return;
+  tl_client_drop_stale_inputs(client, now);
+  client->stats.connection = TL_CONNECTED;
+  client->stats.reason = NULL;
+  client->stats.reconnections++;
+  client->stats.resumptions++;
 }
 
 void tl_client_destroy(tl_client *client) {

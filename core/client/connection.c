@@ -49,13 +49,31 @@ tl_status tl_connection_read_token(const uint8_t *bytes, tl_public_token *token,
 
 tl_status tl_connection_start(tl_client_connection *self, const tl_client_transport *transport,
                               const tl_public_token *token, tl_error *error) {
-  if (self->options.renew) {
+  const uint8_t *given = self->options.ticket;
+  if (self->options.renew)
     self->retry.attempts_max = self->options.attempts ? self->options.attempts : ATTEMPTS_DEFAULT;
-    /* The end of the token's sealed part would do for randomness, but others may have seen that. */
-    self->ticket = memcpy(self->retry.ticket, token->info.down_key, TL_TICKET_BYTES);
-  }
+  /* The keys are the token's only secret randomness. The game may store the ticket, so it gives away neither. */
+  for (size_t i = 0; i < TL_TICKET_BYTES; i++)
+    self->own_ticket[i] = given ? given[i] : token->info.up_key[i] ^ token->info.down_key[i];
+  if (self->options.renew || given) self->ticket = self->own_ticket;
   self->transport = transport;
   return open_transport(self, token, error);
+}
+
+/* The host keeps a lost client's place only if it has a ticket for it. So that is held back until it can be of use. */
+tl_status tl_client_ticket(tl_client *client, uint8_t ticket[TL_TICKET_BYTES], tl_error *error) {
+  tl_client_connection *self = client->connection;
+  if (!self || (self->options.send && !self->options.token))
+    return tl_fail(error, TL_INVALID, "only a client with a token has a ticket");
+  if (!self->ticket) {
+    uint8_t message[1 + TL_TICKET_BYTES] = {TL_MESSAGE_TICKET};
+    memcpy(message + 1, self->own_ticket, TL_TICKET_BYTES);
+    if (!tl_sender_add(&client->memory, &client->send.stream, message, sizeof message)) return tl_fail_memory(error);
+    client->send.has_unsent = true;
+    self->ticket = self->own_ticket;
+  }
+  memcpy(ticket, self->ticket, TL_TICKET_BYTES);
+  return TL_OK;
 }
 
 static bool is_transient(const char *reason) {
@@ -67,8 +85,8 @@ static bool is_transient(const char *reason) {
 }
 
 /* Exponential, with jitter so that clients that lost one host together do not come back together. */
-static double backoff(const tl_retry *retry, uint32_t failures) {
-  double share = (double)(tl_mix(tl_load_le(retry->ticket, 8) + failures) >> 11) * 0x1p-53;
+static double backoff(const tl_client_connection *self, uint32_t failures) {
+  double share = (double)(tl_mix(tl_load_le(self->own_ticket, 8) + failures) >> 11) * 0x1p-53;
   return fmin(FIRST_WAIT * (double)TL_BIT(tl_min(failures, 16)), LONGEST_WAIT) * (1 - share / 4);
 }
 
@@ -95,7 +113,7 @@ static void lose_link(tl_client_connection *self, const char *reason, double now
   }
   if (connection != TL_CONNECTING) client->stats.connection = TL_RECONNECTING, client->stats.reason = reason;
   retry->stage = TL_RETRY_WAITING;
-  retry->due_at = now + backoff(retry, is_refusal ? retry->refusals : retry->attempts);
+  retry->due_at = now + backoff(self, is_refusal ? retry->refusals : retry->attempts);
   retry->refusals = is_refusal ? retry->refusals + 1 : 0;
   retry->attempts++;
 }
@@ -160,15 +178,24 @@ static double wake_at(tl_client_connection *self, double now) {
 
 double tl_connection_wake(tl_client_connection *self) { return wake_at(self, tl_connection_now(self)); }
 
+static void establish(tl_client_connection *self, double now) {
+  tl_client *client = self->client;
+  bool is_stream = self->options.transport != TL_UDP;
+  self->is_established = true;
+  self->timeout = (tl_link_timeout){.seconds = self->token_timeout, .heard_at = now, .resumed_at = now};
+  bool is_reconnecting = client->stats.connection == TL_RECONNECTING;
+  if (is_reconnecting && (is_stream ? self->stream.is_resumed : self->netcode.is_resumed))
+    return tl_client_resume(client, now);
+  const tl_connect_info *info = is_stream ? &self->stream.token.info : &self->netcode.token.info;
+  self->state_id = tl_state_id(info->up_key, info->down_key);
+  if (is_reconnecting && !tl_client_start_over(client)) tl_client_out_of_memory(client);
+}
+
 void tl_connection_take(tl_client_connection *self, tl_stage stage, const uint8_t *bytes, size_t size, double now) {
   tl_client *client = self->client;
   self->reads++;
   wake_at(self, now);
-  if (stage == TL_ESTABLISHED && !self->is_established) {
-    self->is_established = true;
-    self->timeout = (tl_link_timeout){.seconds = self->token_timeout, .heard_at = now, .resumed_at = now};
-    if (client->stats.connection == TL_RECONNECTING && !tl_client_start_over(client)) tl_client_out_of_memory(client);
-  }
+  if (stage == TL_ESTABLISHED && !self->is_established) establish(self, now);
   if (size) tl_client_take_packet(client, bytes, size, now);
   const tl_clock *clock = &client->playback.clock;
   self->timeout.heard_at = fmax(self->timeout.heard_at, tl_clock_earliest_arrival(clock, now));

@@ -24,7 +24,6 @@ typedef struct tl_retry {
   uint32_t attempts, attempts_max; /* since the client was last connected; with no maximum it never retries */
   uint32_t refusals;               /* of its tokens, in a row */
   double due_at;
-  uint8_t ticket[TL_TICKET_BYTES];
 } tl_retry;
 
 /* Times a link out by the host's silence, allowing for pauses of the client's own thread. What waited in the socket
@@ -41,8 +40,10 @@ struct tl_client_connection {
   const tl_client_transport *transport;
   tl_client_options options;
   double (*clock)(void *context); /* in seconds; its context is that of the options */
-  const uint8_t *ticket;          /* to present with every token; NULL if the client never retries */
-  uint64_t reads;                 /* of the host's messages */
+  uint8_t own_ticket[TL_TICKET_BYTES];
+  const uint8_t *ticket; /* that one, to present with every token; NULL while the game has no use for it */
+  uint32_t state_id;     /* of the state that the client holds, or 0 */
+  uint64_t reads;        /* of the host's messages */
   bool is_open, is_established;
   bool has_paused; /* the thread was held up since the transport was last polled */
   int32_t token_timeout;

@@ -42,6 +42,11 @@ struct tl_client {
   tl_event_queue events;
 };
 
+/* Whether it has lost its connection, and holds a state that the next may resume. */
+static inline bool tl_client_is_away(const tl_client *client) {
+  return client->stats.connection == TL_RECONNECTING && client->host.schema;
+}
+
 /* NULL if the slot is empty. */
 static inline tl_replica *tl_replica_in(const tl_client *client, uint64_t slot) {
   return slot < client->replicas.slots.capacity ? client->replicas.slots.items[slot].replica : NULL;

@@ -23,7 +23,8 @@ void tl_stream_client_start(tl_stream_client *connection, double now) {
 void tl_stream_client_greet(tl_stream_client *connection, double now) {
   if (connection->stage > TL_RESPONDING) return;
   uint8_t message[TL_STREAM_MESSAGE_MAX];
-  tl_greeting greeting = {connection->token.request, connection->token.info.up_key, connection->ticket};
+  tl_greeting greeting = {connection->token.request, connection->token.info.up_key, connection->ticket,
+                          connection->state_id};
   connection->stage = TL_RESPONDING;
   connection->sent_at = now;
   connection->send(connection->context, message, tl_greeting_write(message, greeting));
@@ -38,7 +39,7 @@ size_t tl_stream_client_receive(tl_stream_client *connection, const uint8_t *byt
   if (is_established && size == TL_PING_BYTES && bytes[0] == TL_STREAM_PING)
     send_message(connection, TL_STREAM_PONG, bytes + 1, size - 1, now);
   else if (connection->stage == TL_RESPONDING && tl_stream_is(bytes, size, TL_STREAM_GREETING))
-    connection->stage = TL_ESTABLISHED;
+    connection->stage = TL_ESTABLISHED, connection->is_resumed = size > 1 && bytes[1] & TL_GREETING_RESUMED;
   else
     tl_stream_client_lose(connection, goodbye ? goodbye : "MALFORMED_MESSAGE");
   return 0;

@@ -9,12 +9,14 @@ typedef struct tl_stream_client {
   void (*send)(void *context, const uint8_t *bytes, size_t size);
   tl_public_token token;
   const uint8_t *ticket; /* or NULL */
+  uint32_t state_id;     /* of the state that it still holds from an earlier connection, or 0 */
+  bool is_resumed;       /* once established: the host goes on from that state */
   tl_stage stage;        /* requesting until the stream opens */
   const char *reason;    /* once ended */
   double received_at, sent_at;
 } tl_stream_client;
 
-/* The caller has set context, send, token and ticket, and begins to open the stream. */
+/* The caller has set context, send, token, ticket and state_id, and begins to open the stream. */
 void tl_stream_client_start(tl_stream_client *connection, double now);
 void tl_stream_client_greet(tl_stream_client *connection, double now); /* once a stream is open */
 

@@ -49,7 +49,9 @@ typedef struct tl_player {
   bool is_blocked;         /* the transport can take nothing now */
   bool is_late;            /* its latency has been warned of */
   uint32_t reconnect_slot; /* its place among the clients that are away */
+  uint32_t state_id;       /* see tl_state_id */
   uint64_t ticket;         /* a hash of the secret that it reconnects with, or 0 */
+  uint64_t takeover_key;   /* a hash of its identity and role, if a new connection with those may take over; or 0 */
 } tl_player;
 
 /* How the server reaches the game and the policy's Lua. Each function gets `context`. */
@@ -68,6 +70,7 @@ typedef struct tl_server_hooks {
   tl_outcome (*resolve)(void *context, const tl_kind *kind, int field, const tl_contender *held,
                         const tl_contender *incoming, tl_value *merged);
   bool (*awaits_rollback)(void *context); /* the policy has failed, and an earlier version is about to replace it */
+  void (*ticket)(void *context, tl_session *session, const uint8_t *ticket); /* it came as a message */
 } tl_server_hooks;
 
 typedef struct tl_server_options {
@@ -109,7 +112,19 @@ void tl_server_skip_client_ids(tl_server *server, tl_client_id through); /* no l
 tl_session *tl_session_open(tl_server *server, const char *identity, const char *role, const tl_sink *sink);
 void tl_session_close(tl_server *server, tl_session *session);
 
-/* Readies a session for a new connection, to which everything is sent anew. If that runs out of memory, close it. */
+/* The client is away, until its player has a transport again and is not blocked. The session stays whole and follows
+ * the world, but sends nothing. */
+void tl_session_suspend(tl_server *server, tl_session *session);
+
+/* The seconds since the client last acknowledged a new packet; and whether that is so long that it may have crashed. */
+double tl_session_silence(const tl_server *server, const tl_session *session);
+bool tl_session_is_silent(const tl_server *server, const tl_session *session);
+
+/* Readies a session for a new connection of the client that holds its state. False if it cannot go on from there. */
+bool tl_session_resume(tl_server *server, tl_session *session);
+
+/* Readies a session for a new connection, which gets everything anew, and the reliable events that were never sent. If
+ * that runs out of memory, close it. */
 bool tl_session_restart(tl_server *server, tl_session *session);
 
 tl_player *tl_player_of(const tl_session *session);

@@ -1,9 +1,12 @@
-/* Opens, restarts, finds and closes sessions. */
+/* Opens, suspends, resumes, restarts, finds and closes sessions. */
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "server/animation/animator.h"
 #include "server/interest/slots.h"
+
+/* The dates of a client's inputs and writes travel as low bits, which are unambiguous for twice this many ticks. */
+enum { ABSENCE_TICKS_MAX = (1 << TL_DRAWN_BITS) / TL_DRAWN_PARTS / 4 };
 
 static bool queue_hello(const tl_server *server, tl_session *session) {
   const tl_world *world = server->world;
@@ -27,7 +30,7 @@ static bool begin_connection(tl_server *server, tl_session *session) {
                                       .snapshot_tick = TL_NEVER,
                                       .checksum_tick = tick - stagger,
                                       .wants_throttle = true};
-  session->link = (tl_session_link){.acknowledged_tick = TL_NEVER, .marked_tick = tick};
+  session->link = (tl_session_link){.acknowledged_tick = TL_NEVER, .marked_tick = tick, .began_tick = tick};
   return queue_hello(server, session) &&
          tl_ring_reserve(server->world->memory, &session->link.packets, tl_sent_packet, 64);
 }
@@ -58,9 +61,58 @@ static void end_connection(tl_server *server, tl_session *session) {
   memset(session, 0, offsetof(tl_session, player));
 }
 
+void tl_session_suspend(tl_server *server, tl_session *session) {
+  /* Slots end differently with a queue, and an event about a hidden entity could be what makes one. */
+  tl_session_messages(server, session);
+  session->player.transport_kind = NULL;
+  session->player.transport = NULL;
+  session->player.is_blocked = true;
+}
+
+/* The client will still say which of the packets in flight it took, but they tell nothing of the new path. */
+static void forget_path(tl_session_link *link, int64_t tick) {
+  for (uint64_t at = link->packets.head; at != link->packets.tail; at++) {
+    tl_sent_packet *packet = tl_ring_at(&link->packets, tl_sent_packet, at);
+    packet->time = NAN;
+    packet->bytes = 0;
+  }
+  tl_sender_expire(&link->sender, INT64_MAX);
+  link->congestion = (tl_congestion){0};
+  link->datagrams = 0;
+  /* As on a first connection, packets give the whole tick, and the first answer sets the round trip. */
+  link->acknowledged_tick = TL_NEVER;
+  link->marked_sequence = link->sequence;
+  link->marked_tick = tick;
+}
+
+bool tl_session_resume(tl_server *server, tl_session *session) {
+  tl_session_link *link = &session->link;
+  int64_t tick = server->world->tick;
+  double absence = tl_session_silence(server, session);
+  tl_message_queue *messages = tl_session_messages(server, session);
+  if (!messages || tl_session_has_overflowed(session) || tl_ticks_in(server, absence) > ABSENCE_TICKS_MAX) return false;
+  forget_path(link, tick);
+  link->resumed_tick = tick;
+  link->absence = absence;
+  session->scheduler.owes_heartbeat = true;
+  /* An unsent entity that despawns is kept only for a client that is being sent to. */
+  session->scheduler.sent_tick = tick;
+  /* The client may have missed the last input ack. */
+  messages->heard_tick = tick;
+  messages->outage_began = tick - llround(tl_ticks_in(server, absence));
+  messages->outage_ended = tick + llround(tl_ticks_in(server, link->rtt));
+  return true;
+}
+
 bool tl_session_restart(tl_server *server, tl_session *session) {
+  tl_message_queue *old = session->messages;
+  bool has_lost = tl_session_has_overflowed(session);
+  if (old) has_lost |= tl_messages_keep_unsent(session);
+  session->messages = NULL;
   end_connection(server, session);
-  return begin_connection(server, session);
+  bool is_ready = begin_connection(server, session) && tl_messages_carry_over(server, session, old, has_lost);
+  tl_messages_destroy(old);
+  return is_ready;
 }
 
 tl_session *tl_session_open(tl_server *server, const char *identity, const char *role, const tl_sink *sink) {

@@ -14,7 +14,7 @@ typedef struct tl_sent_record {
   bool ends_slot, is_absolute;
 } tl_sent_record;
 
-/* One connection's packets, and what their acknowledgements have shown. */
+/* The packets of one connection and of those that resume it, and what their acknowledgements have shown. */
 typedef struct tl_session_link {
   int64_t sequence, acknowledged; /* the last packet sent, and the last that is known to be received or lost */
   double answered_at;             /* when that became known, less the time for which the client held its answer */
@@ -27,6 +27,9 @@ typedef struct tl_session_link {
   tl_sender sender;   /* the reliable stream */
   uint64_t hello_end; /* its offset after the hello */
   tl_congestion congestion;
+  int64_t began_tick, resumed_tick;
+  double absence;         /* the seconds of silence that the last resumption ended */
+  int64_t refused_before; /* the packet before which a reliable message last found no room, or 0 */
 } tl_session_link;
 
 /* What decides when, and how much, a client is sent. */
@@ -41,7 +44,7 @@ typedef struct tl_scheduler {
   tl_pacer pacer;
 } tl_scheduler;
 
-/* A reconnection clears what comes before `player`. */
+/* A restart clears what comes before `player`. */
 struct tl_session {
   tl_client_view view;
   tl_session_link link;
@@ -72,6 +75,17 @@ static inline uint32_t tl_slot_of(const tl_session *session, uint32_t entity) {
 }
 
 static inline bool tl_session_has(const tl_session *session, uint32_t entity) { return tl_slot_of(session, entity); }
+
+static inline bool tl_session_is_away(const tl_session *session) { return !session->player.transport_kind; }
+
+/* Whether a reliable message has found no room since the client was last known to be there. */
+static inline bool tl_session_has_overflowed(const tl_session *session) {
+  return session->link.refused_before > session->link.acknowledged;
+}
+
+static inline void tl_session_note_overflow(tl_session *session) {
+  session->link.refused_before = session->link.sequence + 1;
+}
 
 static inline bool tl_session_is_kicked(const tl_session *session) {
   return session->messages && session->messages->kick_tick;

@@ -16,6 +16,7 @@ typedef struct tl_reconnect_slot {
   tl_client_id id;
   double kept_until;
   bool has_left; /* it will not return, and is kept only until the game has had its last messages */
+  bool was_lost; /* it said no goodbye, so a ticket among those messages still keeps its place */
 } tl_reconnect_slot;
 
 /* A host's listeners, and what they share. */
@@ -28,7 +29,8 @@ typedef struct tl_listeners {
   /* reconnect_slots.c */
   TL_ARRAY(tl_reconnect_slot) reconnect_slots;
   tl_map clients_by_ticket; /* from a ticket's keyed hash to a client's id */
-  uint8_t ticket_hash_key[16];
+  tl_map takeover_counts;   /* how many players have each takeover key */
+  uint8_t hash_key[16];
 } tl_listeners;
 
 /* ---- listener.c: each calls that function of every listener's kind ---- */
@@ -55,11 +57,25 @@ void tl_listener_warn_of_token(void *listener, const tl_address *remote, tl_netc
 
 /* ---- reconnect_slots.c ---- */
 
-/* Gives the holder of a token its session: the one kept for `ticket`, or else a new one. NULL if there is no room. */
-tl_session *tl_host_connect(tl_host *host, const uint8_t user_data[TL_USER_DATA_BYTES], const uint8_t *ticket,
-                            const tl_transport_kind *transport_kind, void *transport);
+/* What a client has shown by the end of its handshake. */
+typedef struct tl_handshake {
+  const uint8_t *user_data; /* of its token */
+  const uint8_t *ticket;    /* or NULL */
+  uint32_t held_state_id;   /* of the state that it still holds, or 0 */
+  uint32_t new_state_id;    /* for the state that begins if it does not resume */
+} tl_handshake;
 
-/* The session's transport is gone. If that was an accident, a client with a ticket has the grace period to return. */
+/* Whether a handshake may go on. At a full host, it may be that of a client that returns to its place. */
+bool tl_host_may_connect(const tl_host *host);
+
+/* Gives the holder of a token its session: the one kept for it, or else a new one. NULL if there is no room. */
+tl_session *tl_host_connect(tl_host *host, const tl_handshake *handshake, const tl_transport_kind *transport_kind,
+                            void *transport, bool *is_resumed);
+
+/* For a client that presented no ticket, and whose game has now asked for it. */
+void tl_host_take_ticket(tl_host *host, tl_session *session, const uint8_t *ticket);
+
+/* The session's transport is gone. If that was an accident, a client that can return has the grace period. */
 void tl_host_disconnect(tl_host *host, tl_session *session, bool was_accident);
 
 /* Dismisses the clients that are no longer waited for. */

@@ -167,6 +167,7 @@ void tl_listeners_close(tl_host *host) {
   }
   tl_used_tokens_destroy(&host->listeners.used_tokens);
   tl_map_destroy(&host->listeners.clients_by_ticket);
+  tl_map_destroy(&host->listeners.takeover_counts);
   tl_release(host->listeners.reconnect_slots.items);
 }
 

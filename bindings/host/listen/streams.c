@@ -20,8 +20,8 @@ typedef struct connection {
   tl_token_stamp stamp;
   int32_t token_timeout;
   uint8_t ticket[TL_TICKET_BYTES], user_data[TL_USER_DATA_BYTES];
-  bool has_ticket;
-  bool is_early; /* the token is not valid yet, so the client waits */
+  tl_handshake handshake; /* which points to those two */
+  bool is_early;          /* the token is not valid yet, so the client waits */
 } connection;
 
 typedef struct stream_listener {
@@ -94,8 +94,9 @@ static void detach(void *transport) {
 static void admit(connection *self) {
   static const tl_transport_kind kind = {.send = send_payload, .hang_up = hang_up, .detach = detach, .is_stream = true};
   tl_host *host = self->listener->host;
+  bool is_resumed = false;
   if (tl_used_tokens_reserve(&host->memory, &host->listeners.used_tokens))
-    self->session = tl_host_connect(host, self->user_data, self->has_ticket ? self->ticket : NULL, &kind, self);
+    self->session = tl_host_connect(host, &self->handshake, &kind, self, &is_resumed);
   if (!self->session) {
     tl_host_counters(host)->denied++;
     drop(self, TL_REASON_SERVER_FULL, "the host is full");
@@ -105,7 +106,7 @@ static void admit(connection *self) {
   self->timeout = self->token_timeout > 0 ? self->token_timeout : HUGE_VAL;
   self->heard_at = tl_now();
   tl_channel_settle(self->channel);
-  send_message(self, TL_STREAM_GREETING, NULL, 0);
+  send_message(self, TL_STREAM_GREETING, &(uint8_t){is_resumed ? TL_GREETING_RESUMED : 0}, 1);
 }
 
 /* Admits the client or drops it, unless its token is not valid yet. */
@@ -135,8 +136,9 @@ static void take_token(connection *self, const tl_greeting *greeting) {
   if (is_genuine && tl_host_is_named(listener->host, &token.info)) {
     self->token_timeout = token.info.timeout;
     memcpy(self->user_data, token.user_data, TL_USER_DATA_BYTES);
-    self->has_ticket = greeting->ticket;
-    if (greeting->ticket) memcpy(self->ticket, greeting->ticket, TL_TICKET_BYTES);
+    self->handshake =
+        (tl_handshake){self->user_data, NULL, greeting->state_id, tl_state_id(token.info.up_key, token.info.down_key)};
+    if (greeting->ticket) self->handshake.ticket = memcpy(self->ticket, greeting->ticket, TL_TICKET_BYTES);
     check_token(self);
     if (self->is_early) tl_listener_warn_of_token(listener, &self->remote, TL_EARLY, &self->stamp);
   } else {

@@ -106,6 +106,7 @@
 ---@field max_clients? integer
 ---@field threads? integer that share each tick
 ---@field grace? number how long a client that will reconnect keeps its place
+---@field takeover? boolean a new connection of an identity gets its waiting place without a ticket
 ---@field latency_warning? number a longer round trip is logged
 ---@field log? fun(host: tidelock.Host, line: string, level: "info"|"warning"|"error")
 
@@ -143,6 +144,7 @@
 ---@field trusted? string a PEM file of authorities, in place of the system's
 ---@field renew? fun(client: tidelock.Client): string|false|nil a fresh token, false for none, or nil to answer later
 ---@field attempts? integer to reconnect, in a row
+---@field ticket? string from an earlier client's `ticket`, to get its place
 
 ---Counted since the policy was last loaded.
 ---@class tidelock.TierStats
@@ -281,6 +283,7 @@ function Host:close() end
 ---@field avatar? integer if the host has a step
 ---@field corrections integer
 ---@field reconnections integer
+---@field resumptions integer the reconnections that lost nothing
 ---@field resets integer
 ---@field acknowledged integer
 ---@field desyncs integer
@@ -337,6 +340,10 @@ function Client:stats() end
 ---@return string? message
 function Client:renew(token) end
 
+---The secret with which a relaunched game can get this client's place. The host then keeps it even without `renew`.
+---@return string ticket 32 hex digits
+function Client:ticket() end
+
 ---Says goodbye once the host has its reliable events and writes, within a bounded wait.
 function Client:close() end
 
@@ -367,6 +374,11 @@ function Sim:connect(options) end
 ---@param client tidelock.Client
 ---@param conditions tidelock.Conditions
 function Sim:link(client, conditions) end
+
+---On the next tick the client loses its connection. It resumes if it is back within the host's `grace`.
+---@param client tidelock.Client
+---@param seconds? number until it reconnects; 0 by default
+function Sim:drop(client, seconds) end
 
 ---@param client tidelock.Client
 ---@return number seconds that a datagram sent to it now would wait for the link's bandwidth

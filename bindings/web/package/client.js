@@ -143,6 +143,11 @@ export class Client {
     return this.#read("stats");
   }
 
+  /** @type {Api["ticket"]} */
+  ticket() {
+    return this.#alone((_, link) => link.ticket());
+  }
+
   /** @type {Api["input"]} */
   input(name, fields = {}) {
     const sequence = this.#tell("input", checkName(name, "name"), fields);

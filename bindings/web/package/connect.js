@@ -29,15 +29,25 @@ function socketAddresses(url) {
   return Array.from(url, socketAddress);
 }
 
+/** @param {unknown} ticket null counts as none, since that is what an empty storage gives */
+function ticketBytes(ticket) {
+  if (ticket === undefined || ticket === null) return undefined;
+  if (typeof ticket !== "string" || !/^[\da-f]{32}$/i.test(ticket)) {
+    throw new TypeError("ticket: expected 32 hex digits");
+  }
+  return Uint8Array.from(ticket.match(/../g) ?? [], (digits) => parseInt(digits, 16));
+}
+
 /**
  * @param {import("./platform.js").Platform} platform
  * @param {() => URL | Promise<WebAssembly.Module>} ownWasm gives the package's own
  * @param {import("./tidelock.js").ConnectOptions} options
  */
 export async function connectOn(platform, ownWasm, options) {
-  checkOptions(options, "connect", ["url", "token", "attempts", "wasm"]);
+  checkOptions(options, "connect", ["url", "token", "attempts", "ticket", "wasm"]);
   const { token, attempts } = options;
   const urls = socketAddresses(options.url);
+  const ticket = ticketBytes(options.ticket);
   if (attempts !== undefined) {
     if (typeof token !== "function") throw new TypeError("attempts: reconnection needs a function as the token");
     checkNumber(attempts, "attempts", Infinity);
@@ -46,6 +56,6 @@ export async function connectOn(platform, ownWasm, options) {
   const wasm = options.wasm === undefined ? await ownWasm() : checkWasm(options.wasm);
   const module = await loadWasm(wasm, platform);
   const link = new Link(urls, token, platform);
-  await link.open(module, Math.min(attempts ?? -1, ATTEMPTS_MAX));
+  await link.open(module, Math.min(attempts ?? -1, ATTEMPTS_MAX), ticket);
   return new Client(link);
 }

@@ -7,6 +7,7 @@ const UPKEEP_MS = 16;
 const SIMULATING_UPKEEP_MS = 4;
 // Past this, payloads are dropped as a network would, and the protocol sends again what matters.
 const BUFFERED_BYTES_MAX = 1 << 18;
+const TICKET_BYTES = 16;
 // Of tl_connection.
 const CONNECTING = 0;
 const DISCONNECTED = 2;
@@ -77,8 +78,9 @@ export class Link {
   /**
    * @param {WebAssembly.Module} module
    * @param {number} attempts negative for the default
+   * @param {Uint8Array | undefined} ticket
    */
-  async open(module, attempts) {
+  async open(module, attempts, ticket) {
     const { core } = this;
     await core.instantiate(module, {
       send: this.#send.bind(this),
@@ -86,7 +88,9 @@ export class Link {
       hangUp: this.#hangUp.bind(this),
       askForToken: () => queueMicrotask(() => this.#redial()),
     });
-    if (!core.exports.create(typeof this.#token === "function", attempts)) throw refusal("OUT_OF_MEMORY", undefined);
+    if (ticket) this.#give(ticket);
+    const retries = typeof this.#token === "function";
+    if (!core.exports.create(retries, attempts, Boolean(ticket))) throw refusal("OUT_OF_MEMORY", undefined);
     const token = await this.#fetchToken().catch((error) => Promise.reject(refusal("NO_TOKEN", error)));
     if (!this.#dial(tokenBytes(token))) throw new TypeError("token: not a Tidelock connect token");
     this.#repeat(UPKEEP_MS);
@@ -96,6 +100,13 @@ export class Link {
     // A client that was admitted and at once let go has the host's last words to read.
     core.exports.id();
     if (core.results.pop() === undefined) throw refusal(reason, this.#socketError);
+  }
+
+  ticket() {
+    const address = this.core.exports.ticket();
+    if (!address) throw new RangeError("out of memory");
+    this.flush();
+    return Array.from(this.core.bytesAt(address, TICKET_BYTES), (byte) => byte.toString(16).padStart(2, "0")).join("");
   }
 
   /** @returns {Promise<void>} */

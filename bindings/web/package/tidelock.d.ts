@@ -111,6 +111,8 @@ export interface Stats {
   acknowledged: number;
   desyncs: number;
   reconnections: number;
+  /** The reconnections that lost nothing. The others give the error event STARTED_OVER. */
+  resumptions: number;
 }
 
 /** Returns the avatar's changed fields. It must match the host's step, and depend on its arguments alone. */
@@ -144,7 +146,7 @@ export interface Conditions {
 }
 
 /** Inputs and writes return a sequence number, or undefined if the client is not connected, lacks the entity, or has a
- * full queue. Misuse throws. */
+ * full queue. Writes and reliable events wait while it is reconnecting. Misuse throws. */
 export interface Client {
   /** Undefined once closed. */
   readonly id: Id | undefined;
@@ -166,6 +168,9 @@ export interface Client {
   /** Drains the events that the playback has reached. */
   events(): ClientEvent[];
   stats(): Stats;
+  /** The secret with which a reloaded page can get this client's place. The host then keeps that place through its grace
+   * period, even if the token is not a function. */
+  ticket(): string;
   /** One input is one tick's step, so give at most one of each name a tick. */
   input(name: string, fields?: Fields): number | undefined;
   /** Has the avatar answer inputs at once. What a step throws comes out of `input` or `frame`. */
@@ -194,6 +199,8 @@ export interface ConnectOptions {
   token: Token | (() => Token | Promise<Token>);
   /** How many times in a row to try to reconnect, 10 by default. */
   attempts?: number;
+  /** From an earlier client's `ticket()`, to get its place. */
+  ticket?: string | null;
   /** In place of the package's own tidelock.wasm: its URL, or in Node its path; or else its bytes, a `Response` or a
    * `WebAssembly.Module`. */
   wasm?: string | URL | object;

@@ -8,6 +8,8 @@
 /* Inputs are kept this long after their ack was due. The host counts on their being gone within 30 s. */
 #define HISTORY_SECONDS 8.0
 #define HISTORY_SECONDS_MAX 25.0
+/* A client that resumes keeps the inputs of this long, which the host lets catch up. */
+#define RESUMED_HISTORY_SECONDS 1.0
 /* An input whose ack is overdue is sent this often. */
 #define OVERDUE_INPUT_SECONDS 0.1
 /* A game that steps once a tick, whenever its frames come, is never more than one tick ahead. */
@@ -32,9 +34,10 @@ typedef struct tl_input_merger {
   waiting_input waiting[2];
 } tl_input_merger;
 
-tl_status tl_client_require_connected(const tl_client *client, tl_error *error) {
+tl_status tl_client_may_send(const tl_client *client, bool is_reliable, tl_error *error) {
   if (client->prediction.is_stepping) return tl_fail(error, TL_INVALID, "a step cannot send");
-  return client->stats.connection == TL_CONNECTED ? TL_OK : tl_fail(error, TL_FULL, "the client is not connected");
+  if (client->stats.connection == TL_CONNECTED || (is_reliable && tl_client_is_away(client))) return TL_OK;
+  return tl_fail(error, TL_FULL, "the client is not connected");
 }
 
 /* The oldest input's outcome is where the prediction now starts from. */
@@ -46,8 +49,7 @@ static void retire_oldest(tl_client *client) {
   tl_blob_assign(&input->outcome, NULL);
 }
 
-static void forget_old_inputs(tl_client *client, int64_t drawn) {
-  double seconds = fmin(HISTORY_SECONDS + client->stats.rtt, HISTORY_SECONDS_MAX);
+static void forget_old_inputs(tl_client *client, int64_t drawn, double seconds) {
   int64_t history = (int64_t)(seconds * client->host.tick_rate * TL_DRAWN_PARTS), age = 0;
   for (tl_ring *inputs = &client->inputs.sent; inputs->head != inputs->tail; retire_oldest(client)) {
     age = drawn - tl_input_at(client, inputs->head)->drawn;
@@ -59,13 +61,21 @@ static void forget_old_inputs(tl_client *client, int64_t drawn) {
   if (age < history * 3 / 4) client->inputs.has_overflowed = false;
 }
 
+void tl_client_drop_stale_inputs(tl_client *client, double now) {
+  const tl_clock *clock = &client->playback.clock;
+  double drawn = (clock->drawn + clock->held + now - clock->drawn_at) * client->host.tick_rate;
+  forget_old_inputs(client, llround(drawn * TL_DRAWN_PARTS), RESUMED_HISTORY_SECONDS);
+  tl_release(client->inputs.mergers);
+  client->inputs.mergers = NULL;
+}
+
 /* False when out of memory. */
 static bool queue_input(tl_client *client, const uint8_t *bytes, size_t size) {
   if (!tl_ring_reserve(&client->memory, &client->inputs.sent, tl_sent_input, 1)) return false;
   /* An input's time runs on while the playback is held, so that it shows how long an outage was. */
   double tick = client->playback.tick + client->playback.clock.held * client->host.tick_rate;
   int64_t drawn = llround((client->playback.clock.is_drawing ? tick : (double)client->host.tick) * TL_DRAWN_PARTS);
-  forget_old_inputs(client, drawn);
+  forget_old_inputs(client, drawn, fmin(HISTORY_SECONDS + client->stats.rtt, HISTORY_SECONDS_MAX));
   tl_sent_input *input = tl_input_at(client, client->inputs.sent.tail++);
   TL_ASSERT(size && size <= TL_INPUT_BYTES_MAX);
   *input = (tl_sent_input){.drawn = drawn, .size = (uint8_t)size};
@@ -163,7 +173,7 @@ void tl_client_release_inputs(tl_client *client, double ticks) {
 
 tl_status tl_client_input(tl_client *client, const char *name, const tl_field_value *fields, size_t count,
                           uint64_t *sequence, tl_error *error) {
-  TL_TRY(tl_client_require_connected(client, error));
+  TL_TRY(tl_client_may_send(client, false, error));
   client->send.scratch.count = 0;
   TL_TRY(tl_message_pack(&client->memory, client->host.input_types, &(tl_message_form){"input", TL_INPUT_BYTES_MAX},
                          name, fields, count, &client->send.scratch, error));
@@ -200,12 +210,16 @@ bool tl_client_has_due_inputs(const tl_client *client, double now) {
   double overdue = tl_client_overdue_before(client, now);
   for (uint64_t at = client->inputs.sent.tail; at > first_unreceived(client); at--)
     if (is_due(client, tl_input_at(client, at - 1), now, overdue)) return true;
-  return false;
+  /* Until the host knows that inputs were given up, its acks cannot correct the prediction. */
+  return client->inputs.received < client->inputs.sent.head &&
+         now - client->inputs.oldest_sent_at > OVERDUE_INPUT_SECONDS;
 }
 
 void tl_client_write_inputs(tl_client *client, double now, tl_writer *writer) {
   if (!tl_client_has_due_inputs(client, now)) return (void)tl_code_inputs_head(TL_WRITING(writer), NULL, 0);
-  int64_t drawn = tl_input_at(client, first_unreceived(client))->drawn;
+  bool has_any = first_unreceived(client) != client->inputs.sent.tail;
+  int64_t drawn = has_any ? tl_input_at(client, first_unreceived(client))->drawn : client->host.tick * TL_DRAWN_PARTS;
+  client->inputs.oldest_sent_at = now;
   tl_code_inputs_head(TL_WRITING(writer), &(tl_inputs_head){client->inputs.sent.head + 1, drawn}, 0);
   double overdue = tl_client_overdue_before(client, now);
   const tl_sent_input *last = NULL;

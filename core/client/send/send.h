@@ -25,6 +25,7 @@ typedef struct tl_client_inputs {
   tl_ring sent;
   uint64_t received; /* the host has every input through this sequence */
   bool has_overflowed;
+  double oldest_sent_at;           /* when the host was last told which is the oldest that the client keeps */
   struct tl_input_merger *mergers; /* by kind of input */
   tl_unpacked unpacked;
 } tl_client_inputs;
@@ -40,7 +41,12 @@ typedef struct tl_client_writes {
 } tl_client_writes;
 
 /* inputs.c */
-tl_status tl_client_require_connected(const tl_client *client, tl_error *error);
+
+/* Fails unless the game may send now. What is reliable may also be sent while the client is away, and waits. */
+tl_status tl_client_may_send(const tl_client *client, bool is_reliable, tl_error *error);
+
+/* As a client resumes: gives up the inputs that are too old to act on. */
+void tl_client_drop_stale_inputs(tl_client *client, double now);
 
 /* Queues the merged inputs that have come due in a frame of that many ticks. */
 void tl_client_release_inputs(tl_client *client, double ticks);

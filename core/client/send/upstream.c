@@ -14,7 +14,7 @@ tl_status tl_client_send(tl_client *client, const char *name, const tl_field_val
   tl_memory *memory = &client->memory;
   tl_send_options options = {0};
   if (given) TL_TRY(tl_options_read(&options, sizeof options, given, error));
-  TL_TRY(tl_client_require_connected(client, error));
+  TL_TRY(tl_client_may_send(client, !options.unreliable, error));
   tl_bytes *message = &client->send.scratch;
   if (!tl_message_start(memory, message, TL_MESSAGE_EVENT)) return tl_fail_memory(error);
   TL_TRY(tl_message_pack(memory, client->host.event_types, TL_EVENT_FORM(options.unreliable), name, fields, count,
@@ -59,7 +59,7 @@ static void write_upstream(tl_client *client, double now, tl_writer *writer) {
 void tl_client_acknowledge(tl_client *client, double now) {
   /* A host that kicked the client sends on until it hears that the last packet came. */
   bool is_connected = client->stats.connection != TL_DISCONNECTED;
-  if (!is_connected && !client->receive.inbox.ack_is_due) return;
+  if (is_connected ? tl_client_is_away(client) : !client->receive.inbox.ack_is_due) return;
   tl_inbox_release(&client->receive.inbox, now);
   for (int sent = 0; sent < DATAGRAMS_AT_ONCE; sent++) {
     uint8_t bytes[TL_PAYLOAD_MAX + TL_WRITER_SLACK];

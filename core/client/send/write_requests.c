@@ -90,7 +90,7 @@ void tl_client_repeat_requests(tl_client *client, double now) {
 
 static tl_status request_entity(tl_client *client, tl_verb verb, tl_id id, const tl_field_value *fields, size_t count,
                                 uint64_t *sequence, tl_error *error) {
-  TL_TRY(tl_client_require_connected(client, error));
+  TL_TRY(tl_client_may_send(client, true, error));
   tl_replica *replica = tl_replica_find(client, id);
   if (!replica || replica->ended != INT64_MAX) {
     tl_client_push_event(
@@ -118,7 +118,7 @@ tl_status tl_client_own(tl_client *client, tl_id id, bool owned, uint64_t *seque
 
 tl_status tl_client_spawn(tl_client *client, const char *name, const tl_field_value *fields, size_t count,
                           uint64_t *sequence, tl_error *error) {
-  TL_TRY(tl_client_require_connected(client, error));
+  TL_TRY(tl_client_may_send(client, true, error));
   const tl_kind *kind = tl_schema_find(client->host.schema, name);
   if (!kind) return tl_fail(error, TL_INVALID, "unknown kind \"%.100s\"", name ? name : "");
   return send_request(client, &(tl_write_request){.verb = TL_VERB_SPAWN, .seen = client->host.tick}, kind, fields,

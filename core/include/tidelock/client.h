@@ -2,7 +2,7 @@
 #ifndef TIDELOCK_CLIENT_H
 #define TIDELOCK_CLIENT_H
 
-#include "tidelock/types.h"
+#include "tidelock/token.h"
 
 /* The longest encrypted datagram, in either direction. */
 #define TL_DATAGRAM_BYTES_MAX 1225
@@ -30,6 +30,9 @@ typedef struct tl_client_options {
   /* For tl_client_open; or in place of a token, for a client that its host has attached (see attach.h). It takes one
    * packet, and must call nothing on this client. Without a token a packet has up to TL_PACKET_BYTES_MAX. */
   void (*send)(void *context, const uint8_t *bytes, size_t size);
+  /* TL_TICKET_BYTES from an earlier client's tl_client_ticket. If the host still keeps that client's place, and the
+   * token has the same identity and role, this client gets it. */
+  const uint8_t *ticket;
 } tl_client_options;
 
 typedef enum tl_connection { TL_CONNECTING, TL_CONNECTED, TL_DISCONNECTED, TL_RECONNECTING } tl_connection;
@@ -74,6 +77,7 @@ typedef struct tl_client_stats {
   uint64_t acknowledged; /* the host has dealt with every write through this sequence */
   uint64_t desyncs;      /* times that its state was found wrong, and a snapshot asked for */
   uint64_t reconnections;
+  uint64_t resumptions; /* the reconnections that lost nothing; the others give the error event STARTED_OVER */
 } tl_client_stats;
 
 /* Starts connecting, and returns at once. `connection` in the statistics shows the outcome. */
@@ -97,6 +101,11 @@ TL_API bool tl_client_drain(tl_client *client);
 /* Gives a client the fresh token that it asked for, or with NULL says that there is none this time.
  * TL_FULL if it is not waiting for one. */
 TL_API tl_status tl_client_renew(tl_client *client, const uint8_t *token, tl_error *error);
+
+/* Copies the secret with which a relaunched game can get this client's place: see `ticket` in the options. It never
+ * changes. Once the host has heard of this call, it keeps the place through its grace period even without `renew`.
+ * TL_INVALID for a client that had no token. */
+TL_API tl_status tl_client_ticket(tl_client *client, uint8_t ticket[TL_TICKET_BYTES], tl_error *error);
 
 /* Gives a client with `send` one packet from its host. */
 TL_API tl_status tl_client_receive(tl_client *client, const uint8_t *bytes, size_t size, tl_error *error);

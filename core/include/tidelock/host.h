@@ -68,6 +68,9 @@ typedef struct tl_host_options {
   double max_policy_load;     /* seconds' worth of fuel to load the policy; 0.1 by default, from 0.0001 to 60 */
   double max_policy_call;     /* seconds' worth for one call of a rule, and for a tick's calls; 0.002 by default */
   const tl_allocator *allocator;
+  /* A new connection gets the waiting place of its identity and role without a ticket. This never applies to a guest or
+   * an empty identity. */
+  bool allows_takeover;
 } tl_host_options;
 
 typedef enum tl_guests { TL_GUESTS_NONE, TL_GUESTS_ANY = 2 } tl_guests;

@@ -24,7 +24,8 @@ static bool is_direct(const tl_server *server, const tl_session *session) {
 }
 
 /* Without memory, a client cannot get the messages that were accepted for it in order, so it is disconnected. */
-static void give_up(const tl_session *session) {
+static void give_up(tl_session *session) {
+  tl_session_note_overflow(session);
   if (session->player.transport_kind) session->player.transport_kind->hang_up(session->player.transport);
 }
 

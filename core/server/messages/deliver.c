@@ -18,6 +18,16 @@ static bool take_event(tl_server *server, tl_session *session, const tl_reader *
   return true;
 }
 
+/* False if it must wait. */
+static bool take_message(tl_server *server, tl_session *session, tl_reader message) {
+  if (tl_message_is(message.bytes, message.size, TL_MESSAGE_WRITE_REQUEST))
+    return tl_session_take_request(server, session, &message);
+  if (message.size != 1 + TL_TICKET_BYTES || !tl_message_is(message.bytes, message.size, TL_MESSAGE_TICKET))
+    return take_event(server, session, &message);
+  server->hooks.ticket(server->hooks.context, session, message.bytes + 1);
+  return true;
+}
+
 static void take_from(tl_server *server, tl_session *session) {
   tl_message_queue *messages = session->messages;
   if (messages->kick_tick && server->world->tick >= messages->kick_tick && session->player.transport_kind)
@@ -30,13 +40,8 @@ static void take_from(tl_server *server, tl_session *session) {
   if (messages->has_open_refusals) tl_session_follow_refusals(server, session);
   tl_reader message;
   for (int left = MESSAGES_PER_TICK; left && !messages->kick_tick && tl_messages_peek(messages, &message);
-       left--, tl_messages_drop(messages, &message)) {
-    tl_reader request = message;
-    bool is_request = tl_message_is(message.bytes, message.size, TL_MESSAGE_WRITE_REQUEST);
-    bool is_taken =
-        is_request ? tl_session_take_request(server, session, &request) : take_event(server, session, &message);
-    if (!is_taken && !messages->unreliable_in.count) return;
-  }
+       left--, tl_messages_drop(messages, &message))
+    if (!take_message(server, session, message) && !messages->unreliable_in.count) return;
 }
 
 void tl_server_begin_tick(tl_server *server, double real_time) {

@@ -55,7 +55,7 @@ bool tl_messages_send(tl_server *server, tl_session *session, tl_blob *message, 
   return tl_messages_queue(server, session, queued);
 }
 
-bool tl_messages_queue(tl_server *server, tl_session *session, tl_queued_message queued) {
+static bool add_to_queue(tl_server *server, tl_session *session, tl_queued_message queued) {
   tl_memory *memory = server->world->memory;
   tl_message_queue *messages = tl_session_messages(server, session);
   if (!messages) return false;
@@ -70,6 +70,12 @@ bool tl_messages_queue(tl_server *server, tl_session *session, tl_queued_message
   *bytes += cost;
   tl_blob_retain(queued.message);
   return true;
+}
+
+bool tl_messages_queue(tl_server *server, tl_session *session, tl_queued_message queued) {
+  if ((queued.is_unreliable && tl_session_is_away(session)) || add_to_queue(server, session, queued)) return true;
+  if (!queued.is_unreliable) tl_session_note_overflow(session);
+  return false;
 }
 
 bool tl_messages_send_written(tl_server *server, tl_session *session, const tl_writer *writer) {
@@ -192,19 +198,27 @@ static bool add_end_marker(tl_memory *memory, tl_session *session, tl_id id, uin
 }
 
 /* A slot's last record may overtake the messages about it, so it tells the client to wait for a marker behind them. */
+static void mark_end(const tl_server *server, tl_session *session, uint32_t slot) {
+  tl_message_queue *messages = session->messages;
+  uint64_t place = newest_about(messages, slot);
+  while (place && queued_at(messages, place - 1)->state == TL_QUEUED_DONE) place = before(messages, place);
+  if (place) queued_at(messages, place - 1)->is_last = true;
+  tl_cold_at(session, slot)->has_marker =
+      place ||
+      (messages->by_slot.items[slot].stream_end > session->link.sender.delivered &&
+       add_end_marker(server->world->memory, session, tl_slot_id(server->world, tl_slot_at(session, slot)), slot));
+}
+
+/* Of the entities that come and go while a client is away, only those with messages are kept for it. */
 static void mark_ends(const tl_server *server, tl_session *session) {
   tl_message_queue *messages = session->messages;
   while (messages->ended.count) {
     uint32_t slot = (uint32_t)tl_heap_pop(&messages->ended).item;
     const tl_slot *ending = tl_slot_at(session, slot);
-    if ((ending->state != TL_SLOT_LEAVING && ending->state != TL_SLOT_DYING) || slot >= messages->by_slot.capacity)
-      continue;
-    uint64_t place = newest_about(messages, slot);
-    while (place && queued_at(messages, place - 1)->state == TL_QUEUED_DONE) place = before(messages, place);
-    if (place) queued_at(messages, place - 1)->is_last = true;
-    tl_cold_at(session, slot)->has_marker =
-        place || (messages->by_slot.items[slot].stream_end > session->link.sender.delivered &&
-                  add_end_marker(server->world->memory, session, tl_slot_id(server->world, ending), slot));
+    if (ending->state != TL_SLOT_LEAVING && ending->state != TL_SLOT_DYING) continue;
+    if (slot < messages->by_slot.capacity) mark_end(server, session, slot);
+    if (tl_session_is_away(session) && !ending->was_sent && !tl_cold_at(session, slot)->has_marker)
+      tl_slot_drop(session, slot);
   }
 }
 
@@ -286,7 +300,14 @@ static tl_queued_message *next_ready(tl_session *session) {
   return NULL;
 }
 
+/* If the game has crashed, what enters the stream is lost, but what stays in the queue is there for its relaunch. */
+static bool must_hold(const tl_server *server, const tl_session *session) {
+  return (session->player.ticket || session->player.takeover_key) && !server->is_closing &&
+         tl_session_is_silent(server, session);
+}
+
 void tl_messages_dispatch(tl_server *server, tl_session *session) {
+  session->messages->is_held = must_hold(server, session);
   chain_new_messages(server, session);
   mark_ends(server, session);
   for (tl_queued_message *queued; (queued = next_ready(session)) && session->player.sink->send_message &&
@@ -295,7 +316,9 @@ void tl_messages_dispatch(tl_server *server, tl_session *session) {
   dispatch_unreliable(server, session);
 }
 
-bool tl_messages_has_ready(tl_session *session) { return session->messages && next_ready(session); }
+bool tl_messages_has_ready(tl_session *session) {
+  return session->messages && !session->messages->is_held && next_ready(session);
+}
 
 void tl_messages_admit(tl_memory *memory, tl_session *session, size_t bytes) {
   tl_message_queue *messages = session->messages;
@@ -306,9 +329,10 @@ void tl_messages_admit(tl_memory *memory, tl_session *session, size_t bytes) {
         !tl_sender_add_part(memory, sender, TL_SUBSTREAM_EVENTS, queued->message, &messages->admitted,
                             (size_t)(end - tl_sender_end(sender))))
       return;
-    if (messages->admitted < queued->message->size ||
-        (queued->is_last && !add_end_marker(memory, session, queued->about, queued->slot - 1)))
-      return;
+    if (messages->admitted < queued->message->size) return;
+    if (tl_message_is(queued->message->bytes, queued->message->size, TL_MESSAGE_EVENT))
+      messages->events_end = tl_sender_end(sender);
+    if (queued->is_last && !add_end_marker(memory, session, queued->about, queued->slot - 1)) return;
     if (queued->is_chained) messages->by_slot.items[queued->slot - 1].stream_end = tl_sender_end(sender);
     messages->admitted = 0;
     queued->state = TL_QUEUED_DONE;

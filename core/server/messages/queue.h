@@ -54,8 +54,10 @@ typedef struct tl_message_queue {
   /* To the client */
   tl_ring reliable, unreliable; /* tl_queued_message */
   size_t reliable_bytes, unreliable_bytes;
-  uint64_t undecided; /* no reliable message before this position is new */
-  uint32_t admitted;  /* how many bytes of the oldest reliable message are in the stream */
+  uint64_t undecided;  /* no reliable message before this position is new */
+  uint32_t admitted;   /* how many bytes of the oldest reliable message are in the stream */
+  bool is_held;        /* nothing more enters the stream for now */
+  uint64_t events_end; /* the offset after the last event that is whole in the stream */
   TL_ARRAY(tl_slot_messages) by_slot;
   tl_heap ended;           /* the slots that ended on this tick, sorted so that nothing hidden can affect their order */
   tl_bytes unreliable_out; /* a run of messages that are ready */
@@ -130,6 +132,16 @@ void tl_messages_admit(tl_memory *memory, tl_session *session, size_t bytes);
 void tl_messages_slot_hides(tl_session *session, uint32_t slot);
 void tl_messages_slot_ends(tl_server *server, tl_session *session, uint32_t slot);
 void tl_messages_slot_is_freed(tl_session *session, uint32_t slot);
+
+/* ---- restart.c ---- */
+
+/* Before the view is emptied: unties the reliable events that were never sent from their slots, and marks all other
+ * messages as done. Returns whether an event that the client was owed may be lost. */
+bool tl_messages_keep_unsent(tl_session *session);
+
+/* Queues those events of the `old` queue, which may be NULL, for the new connection. If any are lost, the client is
+ * told so first. False when out of memory. */
+bool tl_messages_carry_over(tl_server *server, tl_session *session, const tl_message_queue *old, bool has_lost);
 
 /* ---- broadcasts.c ---- */
 

@@ -21,11 +21,7 @@ static void send_datagram(void *context, const tl_local_address *from, const tl_
 
 static bool is_named(void *context, const tl_connect_info *info) { return tl_host_is_named(host_of(context), info); }
 
-/* A full host lets a handshake go on if any client has a ticket, since this may be that client returning. */
-static bool has_room(void *context) {
-  const tl_host *host = host_of(context);
-  return tl_host_has_room(host) || (host->listeners.clients_by_ticket.count && !tl_server_is_closing(host->server));
-}
+static bool has_room(void *context) { return tl_host_may_connect(host_of(context)); }
 
 static void send_payloads(const uint8_t *outbox, const tl_datagram *datagrams, uint32_t count) {
   tl_datagram_batch batch;
@@ -45,7 +41,8 @@ static void detach(void *peer) { tl_netcode_connection_end(peer); }
 static void *admit(void *context, tl_netcode_connection *peer, const uint8_t user_data[TL_USER_DATA_BYTES],
                    const uint8_t *ticket) {
   static const tl_transport_kind transport_kind = {.send_many = send_payloads, .hang_up = hang_up, .detach = detach};
-  return tl_host_connect(host_of(context), user_data, ticket, &transport_kind, peer);
+  tl_handshake handshake = {user_data, ticket, peer->state_id, tl_state_id(peer->up_key, peer->down_key)};
+  return tl_host_connect(host_of(context), &handshake, &transport_kind, peer, &peer->is_resumed);
 }
 
 static void take_payload(void *context, void *session, const uint8_t *bytes, size_t size) {

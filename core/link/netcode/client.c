@@ -36,7 +36,7 @@ static void send_response(tl_netcode_client *client, double now) {
   uint8_t body[TL_TICKETED_RESPONSE_BYTES];
   memcpy(body, client->challenge, TL_CHALLENGE_BYTES);
   memcpy(body + TL_CHALLENGE_BYTES, client->ticket, TL_TICKET_BYTES);
-  body[TL_RESPONSE_FLAGS_AT] = client->has_state ? TL_RESPONSE_HAS_STATE : 0;
+  tl_store_le(body + TL_RESPONSE_STATE_AT, client->state_id, TL_STATE_ID_BYTES);
   send_sealed(client, TL_NETCODE_RESPONSE, body, sizeof body, now);
 }
 

@@ -9,7 +9,7 @@ typedef struct tl_netcode_client {
   void *context;
   tl_send_datagram *send;
   const uint8_t *ticket; /* or NULL */
-  bool has_state;        /* it still holds its state from the ticket's last connection */
+  uint32_t state_id;     /* of the state that it still holds from an earlier connection, or 0 */
   bool is_resumed;       /* once established: the host goes on from that state */
   tl_stage stage;
   const char *reason; /* once ended */
@@ -22,7 +22,7 @@ typedef struct tl_netcode_client {
   uint8_t challenge[TL_CHALLENGE_BYTES];
 } tl_netcode_client;
 
-/* The caller has set context, send, ticket, has_state and token. */
+/* The caller has set context, send, ticket, state_id and token. */
 void tl_netcode_client_start(tl_netcode_client *client, double now);
 
 /* `payload->size` is 0 unless the datagram carried one. */

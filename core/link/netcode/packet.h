@@ -23,11 +23,10 @@ enum {
  * it may go beyond the standard. */
 #define TL_FIRST_CHALLENGE ((uint64_t)0x4C54 << 48)
 
-/* A response to such a challenge may go on with a ticket and a byte of flags. Whatever follows those is ignored. */
+/* A response to such a challenge may go on with a ticket and a state id. Whatever follows those is ignored. */
 enum {
-  TL_RESPONSE_FLAGS_AT = TL_CHALLENGE_BYTES + TL_TICKET_BYTES,
-  TL_TICKETED_RESPONSE_BYTES = TL_RESPONSE_FLAGS_AT + 1,
-  TL_RESPONSE_HAS_STATE = 1
+  TL_RESPONSE_STATE_AT = TL_CHALLENGE_BYTES + TL_TICKET_BYTES,
+  TL_TICKETED_RESPONSE_BYTES = TL_RESPONSE_STATE_AT + TL_STATE_ID_BYTES
 };
 
 /* Such a host's keep-alive has flags in place of the client index. None is ever set for a standard client. */

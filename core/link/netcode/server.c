@@ -224,7 +224,7 @@ static tl_netcode_result take_response(tl_netcode_connection *conn, const tl_net
   if (tl_map_get(&server->connected, conn->client_id)) return TL_REPLAYED;
   if (sequence < conn->first_challenge) return refuse(server, &conn->address, conn->down_key, TL_DENIED);
   conn->local = server->local;
-  conn->has_state = ticket && body[TL_RESPONSE_FLAGS_AT] & TL_RESPONSE_HAS_STATE;
+  conn->state_id = ticket ? (uint32_t)tl_load_le(body + TL_RESPONSE_STATE_AT, TL_STATE_ID_BYTES) : 0;
   conn->is_resumed = false;
   uint64_t network = tl_network_hash(&conn->address, server->hash_key);
   if ((server->per_address_max && tl_map_get(&server->per_network, network) >= server->per_address_max) ||

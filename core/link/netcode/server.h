@@ -20,7 +20,7 @@ typedef struct tl_netcode_connection {
   double began, received_at, sent_at;
   void *session;     /* NULL until it is connected */
   bool is_confirmed; /* the client has shown that it knows that it is connected */
-  bool has_state;    /* the client says that it still holds its state from the ticket's last connection */
+  uint32_t state_id; /* of the state that the client still holds from an earlier connection, or 0 */
   bool is_resumed;   /* the `connect` hook sets this to tell the client that the host goes on from that state */
   bool must_drop;    /* the next update drops it */
   tl_quota quota;
@@ -33,7 +33,7 @@ typedef struct tl_netcode_hooks {
   void (*send)(void *context, const tl_local_address *from, const tl_address *to, const uint8_t *bytes, size_t size);
   bool (*lists_this_host)(void *context, const tl_connect_info *info); /* whether the token lists this host */
   bool (*has_room)(void *context);
-  /* Returns the session of the new client, or NULL to deny it. `ticket` may be NULL. It reads `conn->has_state`,
+  /* Returns the session of the new client, or NULL to deny it. `ticket` may be NULL. It reads `conn->state_id`,
    * and may set `conn->is_resumed`. */
   void *(*connect)(void *context, tl_netcode_connection *conn, const uint8_t user_data[TL_USER_DATA_BYTES],
                    const uint8_t *ticket);

@@ -14,8 +14,12 @@ static bool spend(const tl_write *write, tl_token_buckets *buckets, double cost,
   const tl_client_ledger *client_ledger = write->client_ledger;
   top_up(&buckets->dated, &buckets->dated_at, client_ledger->clock, per_second,
          fmax(per_second * (TL_SAVING_SECONDS + client_ledger->silence), least));
+  /* What a client wrote while it was away comes all at once when it resumes. */
+  const tl_session_link *link = &write->session->link;
+  bool has_resumed =
+      (double)(write->server->world->tick - link->resumed_tick) < tl_ticks_in(write->server, TL_LATE_SECONDS_MAX);
   top_up(&buckets->real, &buckets->real_at, tl_server_seconds(write->server), per_second,
-         per_second * TL_LATE_SECONDS_MAX + least);
+         per_second * (TL_LATE_SECONDS_MAX + (has_resumed ? link->absence : 0)) + least);
   if (cost > fmin(buckets->dated, buckets->real) + 1e-9) return false;
   buckets->dated -= cost;
   buckets->real -= cost;

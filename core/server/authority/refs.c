@@ -57,9 +57,12 @@ double tl_session_event_tick(const tl_server *server, const tl_session *session)
 bool tl_session_may_name(const tl_server *server, const tl_session *session, tl_id id, double known) {
   uint32_t place = tl_slot_of(session, tl_world_find(server->world, id));
   if (!place || tl_slot_at(session, place - 1)->is_withheld) return false;
-  if (!tl_map_get(&server->authority.retirements, id)) return true;
   const tl_message_queue *messages = session->messages;
   int64_t entered = tl_cold_at(session, place - 1)->entered;
+  /* A client may resume after longer than retired ids are remembered. */
+  bool may_be_forgotten = session->link.absence > TL_LATE_SECONDS_MAX && entered <= session->link.resumed_tick &&
+                          server->world->entities.items[tl_slot_at(session, place - 1)->entity].id_was_chosen;
+  if (!may_be_forgotten && !tl_map_get(&server->authority.retirements, id)) return true;
   /* What entered during an outage reached the client only at its end. */
   double round_trip = tl_ticks_in(server, session->link.rtt);
   bool was_held_up =

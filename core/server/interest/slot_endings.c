@@ -110,8 +110,10 @@ void tl_slot_end(tl_server *server, tl_session *session, uint32_t index, bool hi
   tl_slot_set_tier_bounds(session, index, 0, -INFINITY, INFINITY);
   session->view.gliding_count -= slot->glides;
   slot->glides = slot->is_withheld = false;
+  /* For a client that is away, it is dropped on this tick unless a reliable message is about it. */
   bool may_follow =
-      cold->has_died && session->player.sink->is_acknowledged && is_recent(server, session->scheduler.sent_tick);
+      cold->has_died && session->player.sink->is_acknowledged &&
+      (tl_session_is_away(session) ? session->messages != NULL : is_recent(server, session->scheduler.sent_tick));
   if (!slot->was_sent && !may_follow) return tl_slot_free(server->workers, session, index);
 
   /* A dialect sends the last values and then the leave, which a client must not apply to a new entity with that id. */
@@ -129,21 +131,13 @@ void tl_slot_end(tl_server *server, tl_session *session, uint32_t index, bool hi
   tl_slot_mark_pending(session, index, server->world->tick);
 }
 
-/* Ends a slot that the client never heard of, and returns true. */
-static bool drop(tl_session *session, uint32_t index) {
-  tl_slot_at(session, index)->state = TL_SLOT_DEAD;
-  tl_bit_clear(session->view.pending.items, index);
-  tl_bit_set(session->view.to_review.items, index);
-  return true;
-}
-
 static bool died_unacknowledged(const tl_slot *slot) { return slot->state == TL_SLOT_DYING && !slot->acknowledged[0]; }
 
 bool tl_slot_expire(const tl_server *server, tl_session *session, uint32_t index) {
   const tl_slot *slot = tl_slot_at(session, index);
   const tl_slot_cold *cold = tl_cold_at(session, index);
   return slot->state == TL_SLOT_DYING && !slot->was_sent && !cold->has_marker && !is_recent(server, cold->entered) &&
-         drop(session, index);
+         tl_slot_drop(session, index);
 }
 
 void tl_slot_note_entry(const tl_server *server, tl_session *session, uint32_t index) {
@@ -154,7 +148,7 @@ void tl_slot_note_entry(const tl_server *server, tl_session *session, uint32_t i
 
 bool tl_slot_give_up(tl_session *session, uint32_t index) {
   return died_unacknowledged(tl_slot_at(session, index)) && tl_cold_at(session, index)->is_overtaken &&
-         drop(session, index);
+         tl_slot_drop(session, index);
 }
 
 /* An earlier entity with the id, which the client may not know of, is sent first. If there are events about that

@@ -38,6 +38,14 @@ static inline void tl_slot_restate(const tl_server *server, tl_session *session,
   tl_slot_mark_pending(session, slot, server->world->tick);
 }
 
+/* Ends a slot that the client never heard of, and returns true. */
+static inline bool tl_slot_drop(tl_session *session, uint32_t index) {
+  tl_slot_at(session, index)->state = TL_SLOT_DEAD;
+  tl_bit_clear(session->view.pending.items, index);
+  tl_bit_set(session->view.to_review.items, index);
+  return true;
+}
+
 /* Whether the next tick may bring the entity into the client's view. */
 static inline bool tl_session_may_gain(const tl_server *server, const tl_session *session, uint32_t index) {
   const tl_entity *entity = &server->world->entities.items[index];

@@ -49,6 +49,10 @@ static void let_go(void *host, tl_session *session) {
   if (!tl_host_is_simulated(host) && player->transport_kind) player->transport_kind->hang_up(player->transport);
 }
 
+static void take_ticket(void *host, tl_session *session, const uint8_t *ticket) {
+  tl_host_take_ticket(host, session, ticket);
+}
+
 static void log_error(void *host, const char *what, const char *message) { tl_host_log_rarely(host, what, message); }
 
 static tl_answer check_write(void *host, const tl_kind *kind, const tl_state *entity, const tl_client_info *client,
@@ -149,8 +153,8 @@ static tl_status start(tl_host *host, const tl_host_options *given, tl_error *er
   TL_TRY(copy_types(host, given->events, "events", &options->events, error));
   if (options->step && !options->inputs) return tl_fail(error, TL_INVALID, "a step needs inputs");
   options->keeps_history |= options->inputs != NULL;
-  tl_server_hooks hooks = {host,      take_input,  take_event, tell_of_avatar, let_go,
-                           log_error, check_write, resolve,    awaits_rollback};
+  tl_server_hooks hooks = {host,      take_input,  take_event, tell_of_avatar,  let_go,
+                           log_error, check_write, resolve,    awaits_rollback, take_ticket};
   host->server = tl_server_create(&host->world, tl_host_policy(host)->rules,
                                   &(tl_server_options){options->inputs, options->events, options->max_event, hooks});
   if (!host->server) return tl_fail_memory(error);

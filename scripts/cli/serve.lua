@@ -42,7 +42,7 @@ local function create_host(values, game, observer, log)
   for name, value in pairs(game) do
     if name ~= "dialects" then options[name] = value end
   end
-  for _, name in ipairs({ "tick_rate", "max_clients", "grace", "threads" }) do
+  for _, name in ipairs({ "tick_rate", "max_clients", "grace", "takeover", "threads" }) do
     options[name] = values[name]
   end
   for _, name in ipairs({ "start", "tick", "join", "leave" }) do
@@ -110,6 +110,7 @@ local command = {
     { "--tls-proxy", "a proxy adds TLS, so TCP and the web may be plain off loopback" },
     { "--trusted-proxies LIST", "addresses and CIDR ranges whose X-Forwarded-For is believed" },
     { "--grace S", "how long a lost player may take to return", default = 30, numbers = { 0, 1e9 } },
+    { "--takeover", "a new connection of an identity gets that identity's waiting place" },
     { "--bots N", "add players, run by bot.lua beside the game script", integers = { 1, 16384 } },
     { "--component ADDRESS", "take clients of the component protocol there, by TCP" },
     { "--actor ADDRESS", "take clients of the actor protocol there, by WebSocket" },

@@ -31,10 +31,11 @@ static double fuel_limit(lua_State *L, const char *name) { return tl_lua_number_
 #define READ_LIMIT(name, type) options.name = type##_limit(L, #name);
 
 int tl_lua_host_create(lua_State *L) {
-  tl_lua_check_options(L, 1, "tl.host",
-                       TL_LUA_NAMES(TL_LUA_GAME_LIMITS(TL_LUA_LIMIT_NAME) "schema", "policy", "tick_rate",
-                                    "max_clients", "start", "tick", "join", "leave", "log", "inputs", "events", "step",
-                                    "input", "event", "history", "grace", "latency_warning", "admit", "threads"));
+  tl_lua_check_options(
+      L, 1, "tl.host",
+      TL_LUA_NAMES(TL_LUA_GAME_LIMITS(TL_LUA_LIMIT_NAME) "schema", "policy", "tick_rate", "max_clients", "start",
+                   "tick", "join", "leave", "log", "inputs", "events", "step", "input", "event", "history", "grace",
+                   "latency_warning", "admit", "threads", "takeover"));
   lua_settop(L, 1);
   tl_lua_module *module = tl_lua_module_of(L);
   lua_getfield(L, 1, "schema");
@@ -45,6 +46,7 @@ int tl_lua_host_create(lua_State *L) {
                              .tick_rate = tl_lua_number_option(L, 1, "tick_rate", 0, 1, 1000),
                              .max_clients = count_limit(L, "max_clients"),
                              .grace = seconds_or_none(L, "grace"),
+                             .allows_takeover = tl_lua_boolean_option(L, 1, "takeover"),
                              .latency_warning = seconds_or_none(L, "latency_warning"),
                              .threads = tl_lua_count_option(L, 1, "threads", TL_THREAD_POOL_MAX),
                              .loop = module->loop};

@@ -82,6 +82,7 @@ local function pass(scenario, seconds, is_paused)
   scenario.hooks.is_paused = false
   for client, player in pairs(scenario.players) do
     local after = received(client)
+    player.id = client.id or player.id -- One that was dropped for too long has come back as a new player.
     player.bytes_per_second = after and (after - before[client]) * scenario.tick_rate / ticks
   end
   -- An error in `classify` hides the entity, which a spec could mistake for what the policy intends.

@@ -1,5 +1,7 @@
 /* Events, one-shots and inputs come at most once, in order, and only where they may. What is reliable comes, unless
- * the connection was lost or its entity went out of sight. */
+ * the client started over or its entity went out of sight. An entity that stays in sight does not despawn. */
+#include "../support/wrap.h"
+#include "client/client.h"
 #include "model.h"
 
 static const field text_field = {.options.type = TL_BYTES, .scalar = TL_BYTES};
@@ -94,13 +96,34 @@ static void hear_one_shot(player *p, int index, int name) {
   if (!cursors) fail("one-shot", "player %d hears entity %d play %s out of turn", p->index, index, one_shots[name]);
 }
 
+static void hear_error(player *p, const char *code) {
+  if (!strcmp(code, "STARTED_OVER")) return start_over(p);
+  bool is_expected = !strcmp(code, "RATE_LIMITED") || (p->has_run_ahead && !strcmp(code, "INVALID_INPUT")) ||
+                     (p->may_start_over && !strcmp(code, "EVENTS_LOST"));
+  if (!is_expected) fail("connection", "player %d is told %s", p->index, code);
+}
+
+/* A parent that is in sight for one child and then for another may leave between the two. */
+static bool has_stayed(const player *p, int index, int tick) {
+  for (const place *child = the.places; child != the.places + the.place_count; child++)
+    if (child->now.life && child->now.parent == index) return false;
+  return was_due(p, index, the.places[index].now.life, tick, false);
+}
+
+WRAP(void, tl_replica_retire, tl_client *client, tl_replica *replica) {
+  for (const player *p = the.players; p != the.players + the.player_count; p++) {
+    int index = p->client == client && p->id == client->stats.id ? place_of(replica->id) : NONE;
+    if (index != NONE && has_stayed(p, index, (int)replica->ended - 1))
+      fail("resumption", "player %d loses entity %d, which stayed in sight", p->index, index);
+  }
+  REAL(tl_replica_retire)(client, replica);
+}
+
 void check_events(player *p) {
   for (const tl_event *event; (event = tl_client_next_event(p->client));) {
     int index = place_of(event->id);
     if (event->type == TL_EVENT_MESSAGE) hear_event(p, event);
-    if (event->type == TL_EVENT_ERROR && strcmp(event->text, "RATE_LIMITED") != 0 &&
-        !(p->has_run_ahead && !strcmp(event->text, "INVALID_INPUT")))
-      fail("connection", "player %d is told %s", p->index, event->text);
+    if (event->type == TL_EVENT_ERROR) hear_error(p, event->text);
     if (event->id && (index == NONE || the.places[index].is_ghost))
       return fail("sight", "player %d is told of a hidden entity", p->index);
     for (int name = 0; event->type == TL_EVENT_ANIMATION && name < (int)TL_COUNT(one_shots); name++)
@@ -126,7 +149,7 @@ bool has_heard_all(const player *p, bool complains) {
 
 void send_upstream(player *p) {
   dice *d = &p->dice;
-  if (chance(d, 0.3)) {
+  if (chance(d, 0.3) && tl_client_statistics(p->client)->connection == TL_CONNECTED) {
     tl_field_value serial = {"serial", tl_int(++p->inputs_sent)};
     MUST(tl_client_input(p->client, "report", &serial, 1, NULL, &last_error));
   }

@@ -205,7 +205,8 @@ static const char *find_difference(const player *p, int index, bool is_drawn) {
 }
 
 bool has_converged(player *p, bool complains) {
-  if (!p->connected_tick || tl_client_statistics(p->client)->id != p->id) {
+  const tl_client_stats *stats = tl_client_statistics(p->client);
+  if (stats->connection != TL_CONNECTED || stats->id != p->id) {
     if (complains) fail("healing", "player %d is not connected", p->index);
     return false;
   }

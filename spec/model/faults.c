@@ -78,6 +78,13 @@ WRAP(tl_status, tl_client_send, tl_client *client, const char *name, const tl_fi
   return REAL(tl_client_send)(client, name, fields, count, options, error);
 }
 
+WRAP(bool, tl_session_resume, tl_server *server, tl_session *session) {
+  for (uint32_t slot = 0; planted == FAULT_respawning && slot < session->view.slots.count; slot++)
+    if (tl_slot_at(session, slot)->state == TL_SLOT_VIEWED && !tl_cold_at(session, slot)->is_kept)
+      tl_slot_end(server, session, slot, false), session->interest.must_refresh = true;
+  return planted != FAULT_no_resuming && REAL(tl_session_resume)(server, session);
+}
+
 WRAP(void, tl_pacer_allow, tl_memory *memory, tl_pacer *pacer, int64_t tick, double rate, tl_allowance *allowance) {
   static void *hoard;
   tl_allowance unlimited = *allowance;

@@ -6,6 +6,7 @@
   X(lost_write) X(wrong_value) X(wrong_motion) X(no_hiding) X(wide_audience) X(stale_ref) X(doubled_event)  \
   X(dropped_event) X(doubled_one_shot) X(dropped_one_shot) X(doubled_upstream) X(overspending) X(hoarding)  \
   X(leak) X(no_settling) X(telling_timing) X(no_authentication) X(wrong_checksum) X(crash)                  \
+  X(no_resuming) X(respawning)                                                                              \
   /* These are for a match. */                                                                              \
   X(frozen_state) X(forgotten_entity) X(starved_large) X(starved_reliable) X(starved_unreliable)            \
   X(lagging_input) X(skipped_input) X(doubled_step) X(missing_parent) X(stepping_avatar) X(sudden_correction) \

@@ -81,6 +81,7 @@ int main(int count, char **arguments) {
          ", compared %" PRIu64 ", peak_bytes %" PRIu64,
          done, failures, counted.ticks, counted.states, counted.events, counted.one_shots, counted.reconnections,
          counted.reloads, counted.kept, counted.damaged, counted.compared, counted.peak_bytes);
+  printf(", resumptions %" PRIu64 ", relaunches %" PRIu64, counted.resumptions, counted.relaunches);
   printf(", frames %" PRIu64 ", changes %" PRIu64 ", floods %" PRIu64 ", mounts %" PRIu64 ", inputs %" PRIu64
          ", strides %" PRIu64 ", deaths %" PRIu64 "\n",
          counted.frames, counted.changes, counted.floods, counted.mounts, counted.inputs, counted.strides,

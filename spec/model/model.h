@@ -119,8 +119,9 @@ typedef struct player {
   int avatar;
   stored_viewpoint viewpoints[2]; /* the avatar's, and a fixed one */
   double clock_start, clock_rate, timeout, stalled_until, drawn_time;
-  int connected_tick; /* since when it has been on this connection; 0 if it is not on one */
-  uint64_t reconnections;
+  int connected_tick;  /* since when it has been on this connection and those that resumed it; or 0 */
+  bool may_start_over; /* the host has given up or restarted its place at some time */
+  uint64_t reconnections, resumptions;
   int next_event;
   int64_t sent, forgiven, heard; /* serials of its own events; through the second, they may have been lost */
   int64_t inputs_sent, inputs_heard;
@@ -140,7 +141,8 @@ typedef struct settings {
 } settings;
 
 typedef struct totals {
-  uint64_t ticks, states, events, one_shots, reconnections, reloads, kept, damaged, compared, peak_bytes;
+  uint64_t ticks, states, events, one_shots, reconnections, resumptions, relaunches, reloads, kept, damaged, compared,
+      peak_bytes;
   uint64_t frames, changes, floods, mounts, inputs, strides, deaths; /* of matches */
 } totals;
 
@@ -233,6 +235,7 @@ void remove_player(player *p);
 void choose_avatar(player *p);
 void choose_viewpoint(dice *d, player *p);
 void run_player(player *p);
+void start_over(player *p);
 player *player_named(const char *identity);
 tl_id on_join(void *context, tl_host *host, const tl_client_info *client);
 void on_leave(void *context, tl_host *host, const tl_client_info *client);
@@ -246,6 +249,7 @@ bool was_due(const player *p, int index, uint32_t life, int tick, bool is_animat
 void open_network(void);
 void become(player *p); /* whose clock and sockets the library meets from now on; NULL for the host's */
 void change_weather(player *p);
+void mute(player *p, bool is_muted); /* its datagrams are lost meanwhile */
 bool is_delivering_damage(void);
 
 /* check_states.c. With `complains` false, the last only asks. */

@@ -25,7 +25,9 @@ describe("a host and its clients on a faulty network", function()
   it("agree with the model, and are sent nothing that depends on a secret", function()
     local counts = passes("--game worlds --seeds 40")
     assert.equal(40, counts.seeds)
-    for name in ("states events one_shots reconnections reloads kept damaged compared"):gmatch("%S+") do
+    for name in
+      ("states events one_shots reconnections resumptions relaunches reloads kept damaged compared"):gmatch("%S+")
+    do
       assert(counts[name] > 0, name)
     end
   end)
@@ -71,6 +73,8 @@ describe("the model", function()
     { "doubled_one_shot", "one-shot" },
     { "dropped_one_shot", "one-shot" },
     { "doubled_upstream", "upstream" },
+    { "no_resuming", "resumption" },
+    { "respawning", "resumption", "--check resumption" },
     { "overspending", "budget" },
     { "hoarding", "memory" },
     { "leak", "leak" },

@@ -30,6 +30,7 @@ struct tl_socket {
   void *context;
   uint16_t port;
   int openings;
+  bool is_muted;
   lane down, up;
 };
 
@@ -56,6 +57,7 @@ void open_network(void) {
 }
 
 void become(player *p) { current = p; }
+void mute(player *p, bool is_muted) { sockets[p->index].is_muted = is_muted; }
 bool is_delivering_damage(void) { return is_damaged; }
 
 /* For the thread pool, time flies, so that a waiting thread sleeps at once. */
@@ -165,7 +167,7 @@ WRAP(void, tl_handle_close, void *handle) {
 WRAP(void, tl_socket_send, tl_socket *socket, const tl_address *to, const uint8_t *bytes, size_t size) {
   if (socket == host_socket)
     carry(&sockets[(to->port - FIRST_PORT) / PORTS_EACH].down, to->port, bytes, size);
-  else
+  else if (!socket->is_muted)
     carry(&socket->up, socket->port, bytes, size);
 }
 

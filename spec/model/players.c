@@ -1,4 +1,4 @@
-/* Clients that join, stall, come back and leave, through the public calls. */
+/* Clients that join, stall, come back, crash and leave, through the public calls. */
 #include <stdlib.h>
 
 #include "model.h"
@@ -23,6 +23,14 @@ static void renew(void *context, tl_client *client) {
 
 player *player_named(const char *identity) { return &the.players[strtol(identity, NULL, 10)]; }
 
+static void launch(player *p, const uint8_t *ticket) {
+  uint8_t token[TL_TOKEN_BYTES];
+  issue_token(p, token);
+  tl_client_options options = {
+      .size = sizeof options, .token = token, .renew = renew, .context = p, .attempts = 1000, .ticket = ticket};
+  MUST(tl_client_connect(&options, &p->client, &last_error));
+}
+
 void add_player(void) {
   player *p = &the.players[the.player_count];
   *p = (player){.index = the.player_count++, .dice = roll(&the.dice), .avatar = NONE};
@@ -37,12 +45,9 @@ void add_player(void) {
   p->datagrams = take(TICKS_MAX * sizeof *p->datagrams);
   p->digests = take(TICKS_MAX * sizeof *p->digests);
   for (int i = 0; i < the.place_count; i++) p->bonds[i].cursors = 1;
-  uint8_t token[TL_TOKEN_BYTES];
-  issue_token(p, token);
   become(p);
   change_weather(p);
-  tl_client_options options = {.size = sizeof options, .token = token, .renew = renew, .context = p, .attempts = 1000};
-  MUST(tl_client_connect(&options, &p->client, &last_error));
+  launch(p, NULL);
 }
 
 void remove_player(player *p) {
@@ -93,31 +98,46 @@ void on_leave(void *context, tl_host *host, const tl_client_info *client) {
   for (place *owned = the.places; owned != the.places + the.place_count; owned++)
     if (owned->now.owner == p->id) owned->now.owner = 0, owned->has_changed = true;
   for (int i = 0; i < the.place_count; i++) p->bonds[i] = (bond){.cursors = p->bonds[i].cursors};
-  p->id = 0, p->avatar = NONE;
+  p->id = 0, p->avatar = NONE, p->may_start_over = true;
   memset(p->viewpoints, 0, sizeof p->viewpoints);
 }
 
+void start_over(player *p) {
+  trace("player %d starts over", p->index);
+  if (!p->may_start_over) fail("resumption", "player %d starts over, though its place was kept", p->index);
+  p->connected_tick = 0, p->forgiven = p->sent;
+}
+
+/* The game crashes with no goodbye, and comes back with its ticket. */
+static void relaunch(player *p) {
+  uint8_t ticket[TL_TICKET_BYTES];
+  MUST(tl_client_ticket(p->client, ticket, &last_error));
+  mute(p, true), remove_player(p), mute(p, false);
+  p->may_start_over = true, p->reconnections = p->resumptions = 0;
+  counted.relaunches++;
+  start_over(p);
+  launch(p, ticket);
+}
+
 /* Returns whether the client goes on. Only a first connection may fail for good. */
-static bool follow_connection(player *p, const tl_client_stats *stats) {
-  if (stats->connection == TL_DISCONNECTED) {
-    if (stats->id || (strcmp(stats->reason, "NO_ANSWER") != 0 && strcmp(stats->reason, "TIMED_OUT") != 0))
-      fail("connection", "player %d was disconnected: %s", p->index, stats->reason);
-    return remove_player(p), false;
-  }
+static bool goes_on(player *p, const tl_client_stats *stats) {
+  if (stats->connection != TL_DISCONNECTED) return true;
+  if (stats->id || (strcmp(stats->reason, "NO_ANSWER") != 0 && strcmp(stats->reason, "TIMED_OUT") != 0))
+    fail("connection", "player %d was disconnected: %s", p->index, stats->reason);
+  return remove_player(p), false;
+}
+
+static void follow_connection(player *p, const tl_client_stats *stats) {
   if (stats->desyncs) fail("desync", "player %d found its state wrong", p->index);
-  bool is_new = stats->reconnections != p->reconnections;
-  if (p->connected_tick && (stats->connection != TL_CONNECTED || is_new)) {
-    trace("player %d lost its link", p->index);
-    p->connected_tick = 0, p->forgiven = p->sent;
-  }
   if (stats->connection == TL_CONNECTED && !p->connected_tick)
     p->connected_tick = the.tick, p->drawn_time = -HUGE_VAL, trace("player %d is connected", p->index);
-  counted.reconnections += is_new;
-  p->reconnections = stats->reconnections;
+  if (stats->resumptions != p->resumptions) trace("player %d resumes", p->index);
+  counted.reconnections += stats->reconnections - p->reconnections;
+  counted.resumptions += stats->resumptions - p->resumptions;
+  p->reconnections = stats->reconnections, p->resumptions = stats->resumptions;
   if (p->connected_tick && !(stats->time >= p->drawn_time)) fail("state", "player %d draws backward", p->index);
   p->drawn_time = stats->time;
   p->has_run_ahead |= stats->time > (the.tick - 1) / the.tick_rate + 1;
-  return true;
 }
 
 void run_player(player *p) {
@@ -129,8 +149,11 @@ void run_player(player *p) {
   if (is_troubled && the.now < p->stalled_until) return;
   become(p);
   tl_client_frame(p->client);
-  if (!follow_connection(p, tl_client_statistics(p->client))) return;
+  if (!goes_on(p, tl_client_statistics(p->client))) return;
   check_events(p);
+  follow_connection(p, tl_client_statistics(p->client));
   check_held(p);
   if (p->connected_tick && !the.is_healing) send_upstream(p);
+  dice fate = *d + 1;
+  if (is_troubled && p->connected_tick && chance(&fate, 0.03 / the.tick_rate)) relaunch(p);
 }

@@ -74,10 +74,10 @@ describe("the JavaScript client", function()
     assert.equal(3, game.joins)
   end)
 
-  it("comes back through a cut relay as the same player", function()
+  it("comes back through a cut relay as the same player, and with its ticket", function()
     play("reconnect")
     assert.equal(1, game.joins)
-    assert.equal(2, game.host:stats().reconnections)
+    assert.equal(3, game.host:stats().reconnections)
   end)
 
   it("says goodbye, so that the host keeps no place for it", function()

@@ -22,7 +22,7 @@ describe("every function and method", function()
       renew_fixture()
     end
     -- The fixture's host is simulated, and these need sockets or a game.
-    assert.same({ "client.receive", "host.listen", "tl.connect", "tl.scenario", "tl.sim" }, refused)
+    assert.same({ "client.receive", "client.ticket", "host.listen", "tl.connect", "tl.scenario", "tl.sim" }, refused)
   end)
 
   it("of a closed object raises, but for close", function()

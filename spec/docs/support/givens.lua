@@ -30,7 +30,9 @@ return {
   },
   ["log_in()"] = {
     before = HOST .. [[local address = host:listen({ address = "127.0.0.1:0", key = key })
-      local function log_in() return tl.token({ key = key, address = address }) end]],
+      local function log_in() return tl.token({ key = key, address = address }) end
+      local function load_ticket() return ("5e"):rep(16) end
+      local function save_ticket(ticket) assert(ticket == load_ticket()) end]],
     after = CONNECTS,
   },
   ["void load_connected("] = {

@@ -33,8 +33,11 @@ static void run(const uint8_t *bytes, size_t size) {
       tl_client_take_packet(client, piece.body, piece.size, now);
     if (verb == MESSAGE) take_message(client, &piece);
     if (verb == RECONNECT && client->stats.connection == TL_CONNECTED) {
-      CHECK(tl_client_start_over(client));
       client->stats.connection = TL_RECONNECTING;
+      if (piece.verb / VERBS % 2)
+        tl_client_resume(client, now);
+      else
+        CHECK(tl_client_start_over(client));
     }
     if (verb != FRAME) continue;
     now += (double)piece_word(&piece, 0, 1) * TICK_SECONDS / 4;

@@ -24,18 +24,17 @@ for (const round of [1, 2]) {
   relay.cut();
   await drawUntil(client, () => client.stats().connection === "reconnecting");
   assert.equal(client.input("move"), undefined);
+  assert.ok(client.set(thing, { string: `round ${round}` }));
   await drawUntil(client, () => {
     client.sampleAll({ kind: "player", fields: ["position"] });
-    return client.stats().reconnections === round && client.stats().avatar && client.sample(thing);
+    return client.stats().resumptions === round && client.get(thing).string === `round ${round}`;
   });
   assert.deepEqual([client.id, client.stats().avatar], [id, avatar]);
-  assert.deepEqual([client.get(thing).owner, client.get(thing).string], [id, "mine"]);
-  const told = client.events().filter((event) => event.id === thing && event.type !== "animation");
-  assert.deepEqual(told, [
-    { type: "despawn", id: thing, kind: "thing" },
-    { type: "spawn", id: thing, kind: "thing" },
-  ]);
   await steer(client, 5);
+  await drawUntil(client, () => client.stats().acknowledged === 1 + round);
+  assert.deepEqual([client.get(thing).owner, client.get(thing).string], [id, `round ${round}`]);
+  const told = client.events().filter((event) => event.type !== "animation");
+  assert.deepEqual(told, []);
 }
 assert.equal(asked, 4);
 assert.ok(client.get(avatar).position[0] > 0);
@@ -44,4 +43,10 @@ failures = Infinity;
 relay.cut();
 await drawUntil(client, () => client.stats().connection === "disconnected");
 assert.deepEqual([client.stats().reason, asked], ["NO_TOKEN", 6]);
-finish(client, relay);
+
+const ticket = client.ticket();
+await assert.rejects(join({ ticket: "abcd" }), /ticket: expected 32 hex digits/);
+const reloaded = await join({ ticket });
+await drawUntil(reloaded, () => reloaded.sample(thing));
+assert.deepEqual([reloaded.id, reloaded.get(thing).owner, reloaded.ticket()], [id, id, ticket]);
+finish(client, reloaded, relay);

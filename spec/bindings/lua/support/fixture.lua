@@ -125,6 +125,7 @@ local ARGUMENTS = {
     return {
       connect = { { avatar = c.other, identity = "ada", latency = 0.01, link = "lan", tap = nothing } },
       link = { c.client, { latency = 0 } },
+      drop = { c.client, 0.1 },
       queue_delay = { c.client },
       step = { 1 },
       frame = { 0.02 },

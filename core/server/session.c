@@ -92,8 +92,10 @@ bool tl_session_resume(tl_server *server, tl_session *session) {
   tl_message_queue *messages = tl_session_messages(server, session);
   if (!messages || tl_session_has_overflowed(session) || tl_ticks_in(server, absence) > ABSENCE_TICKS_MAX) return false;
   forget_path(link, tick);
+  /* The client may still have been catching up on its last absence. */
+  bool is_repeated = (double)(tick - link->resumed_tick) < tl_ticks_in(server, absence + TL_LATE_SECONDS_MAX);
+  link->absence = fmax(absence, is_repeated ? link->absence : 0);
   link->resumed_tick = tick;
-  link->absence = absence;
   session->scheduler.owes_heartbeat = true;
   /* An unsent entity that despawns is kept only for a client that is being sent to. */
   session->scheduler.sent_tick = tick;

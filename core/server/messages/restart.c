@@ -29,12 +29,16 @@ bool tl_messages_keep_unsent(tl_session *session) {
   return has_lost;
 }
 
-/* It goes straight into the stream, since the queue may be full. */
-static bool tell_of_loss(tl_memory *memory, tl_sender *sender) {
+/* It goes straight into the stream, since the queue may be full. It counts as an event, so that it is told again if
+ * the client starts over before it has come. */
+static bool tell_of_loss(tl_server *server, tl_session *session) {
+  tl_message_queue *messages = tl_session_messages(server, session);
+  tl_sender *sender = &session->link.sender;
   tl_writer writer;
-  if (!tl_sender_begin(memory, sender, TL_MESSAGE_CLIENT_ERROR, 1, &writer)) return false;
+  if (!messages || !tl_sender_begin(server->world->memory, sender, TL_MESSAGE_CLIENT_ERROR, 1, &writer)) return false;
   tl_code_client_error(TL_WRITING(&writer), TL_EVENTS_LOST);
   tl_sender_finish(sender, &writer);
+  messages->events_end = tl_sender_end(sender);
   return true;
 }
 
@@ -44,5 +48,5 @@ bool tl_messages_carry_over(tl_server *server, tl_session *session, const tl_mes
     const tl_queued_message *queued = tl_ring_at(ring, tl_queued_message, at);
     if (queued->state != TL_QUEUED_DONE) has_lost |= !tl_messages_queue(server, session, *queued);
   }
-  return !has_lost || tell_of_loss(server->world->memory, &session->link.sender);
+  return !has_lost || tell_of_loss(server, session);
 }

@@ -4,7 +4,8 @@
 #include "protocol/message_fields.h"
 #include "protocol/options.h"
 
-const char *const tl_client_error_codes[] = {"INVALID_INPUT", "INVALID_EVENT", "RATE_LIMITED", "KICKED", "REFUSED"};
+const char *const tl_client_error_codes[] = {"INVALID_INPUT", "INVALID_EVENT", "RATE_LIMITED",
+                                             "KICKED",        "EVENTS_LOST",   "REFUSED"};
 const char *const tl_answer_codes[] = {"DONE",          "CLAMPED",     "CONFLICT",          "STALE",
                                        "UNKNOWN_ACTOR", "UNSUPPORTED", "INVALID_OWNERSHIP", "INVALID_STATE",
                                        "RATE_LIMITED",  "REFUSED"};

@@ -17,7 +17,8 @@ typedef enum tl_message {
   TL_MESSAGE_WRITE_REQUEST,
   TL_MESSAGE_ANSWER,
   TL_MESSAGE_PART,
-  TL_MESSAGE_END
+  TL_MESSAGE_END,
+  TL_MESSAGE_TICKET /* its body is the ticket of a client that presented none */
 } tl_message;
 
 enum {
@@ -110,6 +111,7 @@ typedef enum tl_client_error {
   TL_INVALID_EVENT,
   TL_RATE_LIMITED,
   TL_KICKED,
+  TL_EVENTS_LOST,
   TL_CLIENT_ERRORS /* what a reader makes of any code that a later host adds */
 } tl_client_error;
 

@@ -54,7 +54,7 @@ typedef struct tl_flights {
   bool is_beyond_logs; /* the horizon is too far back for any slot that changes to be regular */
 } tl_flights;
 
-/* One connection's packets, and what their acknowledgements have shown. */
+/* The packets of one connection and of those that resume it, and what their acknowledgements have shown. */
 typedef struct tl_session_link {
   int64_t sequence, acknowledged; /* the last packet sent, and the last that is known to be received or lost */
   double answered_at;             /* when that became known, less the time for which the client held its answer */
@@ -69,6 +69,9 @@ typedef struct tl_session_link {
   uint64_t features;  /* that both ends have; none until the client's hello */
   bool has_client_hello;
   tl_congestion congestion;
+  int64_t began_tick, resumed_tick;
+  double absence;         /* the seconds of silence that the last resumption ended */
+  int64_t refused_before; /* the packet before which a reliable message last found no room, or 0 */
 } tl_session_link;
 
 /* What decides when, and how much, a client is sent. */
@@ -84,7 +87,7 @@ typedef struct tl_scheduler {
   tl_pacer pacer;
 } tl_scheduler;
 
-/* A reconnection clears what comes before `player`. */
+/* A restart clears what comes before `player`. */
 struct tl_session {
   tl_client_view view;
   tl_session_link link;
@@ -119,6 +122,17 @@ static inline tl_viewer_ref tl_viewer_ref_of(const tl_session *session, uint32_t
 }
 
 static inline bool tl_session_has(const tl_session *session, uint32_t entity) { return tl_slot_of(session, entity); }
+
+static inline bool tl_session_is_away(const tl_session *session) { return !session->player.transport_kind; }
+
+/* Whether a reliable message has found no room since the client was last known to be there. */
+static inline bool tl_session_has_overflowed(const tl_session *session) {
+  return session->link.refused_before > session->link.acknowledged;
+}
+
+static inline void tl_session_note_overflow(tl_session *session) {
+  session->link.refused_before = session->link.sequence + 1;
+}
 
 static inline bool tl_session_is_kicked(const tl_session *session) {
   return session->messages && session->messages->kick_tick;

@@ -31,6 +31,8 @@ static bool take_message(tl_server *server, tl_session *session, tl_reader messa
   if (message.failed || type == TL_MESSAGE_EVENT) return take_event(server, session, &message);
   if (type == TL_MESSAGE_WRITE_REQUEST) return tl_session_take_request(server, session, &message);
   if (type == TL_MESSAGE_HELLO) take_hello(server, session, &message);
+  if (type == TL_MESSAGE_TICKET && message.size > TL_TICKET_BYTES)
+    server->hooks.ticket(server->hooks.context, session, message.bytes + 1);
   return true;
 }
 

@@ -35,7 +35,7 @@ tl_status tl_client_spawn_by_handle(tl_client *client, tl_kind_handle kind, cons
                                     uint64_t *sequence, tl_error *error) {
   const tl_kind *found;
   tl_field_value named[TL_FIELDS_MAX];
-  TL_TRY(tl_client_require_connected(client, error));
+  TL_TRY(tl_client_may_send(client, true, error));
   TL_TRY(tl_handle_to_kind(client->host.schema, kind, &found, error));
   TL_TRY(name_fields(found, fields, count, named, error));
   return tl_client_spawn(client, found->name, named, count, sequence, error);

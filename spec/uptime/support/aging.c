@@ -34,7 +34,8 @@ void age_link(game *self, tl_sim_connection *link) {
   if (!messages) return expect(self, false, "out of memory");
 
   age_ring(&session->link.packets, session->link.sequence = session->link.acknowledged = age);
-  age_ring(&session->link.in_flight, age);
+  age_ring(&session->link.flights.packets, age), age_ring(&session->link.flights.words, age);
+  age_ring(&session->link.flights.records, age);
   client->receive.inbox.passed = client->receive.inbox.ack.newest = client->receive.inbox.ack.known = age;
   client->receive.inbox.acked_at = HUGE_VAL; /* It has nothing to acknowledge yet. */
   session->link.datagrams = client->receive.datagrams = (uint64_t)age;

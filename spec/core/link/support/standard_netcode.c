@@ -90,7 +90,7 @@ static bool has_room(void *context) { return (void)context, true; }
 static void *admit(void *context, tl_netcode_connection *conn, const uint8_t user_data[TL_USER_DATA_BYTES],
                    const uint8_t *given) {
   (void)context, (void)user_data;
-  conn->is_resumed = given && conn->has_state && !memcmp(given, ticket, sizeof ticket);
+  conn->is_resumed = given && conn->state_id && !memcmp(given, ticket, sizeof ticket);
   return conn;
 }
 
@@ -153,7 +153,7 @@ static void play_standard_client(void) {
 
 /* Its client index is the number that would tell a Tidelock host's client that it has resumed. */
 static void play_standard_server(const uint8_t *held) {
-  tl_netcode_client client = {NULL, post, held, .has_state = held, .token = issue()};
+  tl_netcode_client client = {NULL, post, held, .state_id = held != NULL, .token = issue()};
   const uint8_t *up = client.token.info.up_key, *down = client.token.info.down_key;
   uint8_t challenge[308] = {0};
   randombytes_buf(challenge + 8, 300);

@@ -16,9 +16,9 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "words are copied to t
 #define TL_INLINE static inline __attribute__((always_inline))
 #endif
 
-/* For a header's function that many files use: the browser client then has one copy, and not one for each file. */
+/* For a header's function that many files use: the browser client then has one copy, and not one for each call. */
 #ifdef __wasm__
-#define TL_SHARED_INLINE __attribute__((weak))
+#define TL_SHARED_INLINE __attribute__((weak, noinline))
 #else
 #define TL_SHARED_INLINE TL_INLINE
 #endif

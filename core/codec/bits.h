@@ -28,7 +28,7 @@ static inline uint64_t tl_low_bits(uint64_t value, unsigned width) { return valu
 static inline size_t tl_whole_bytes(size_t bits) { return (bits + 7) / 8; }
 
 /* Up to 56 bits. */
-TL_INLINE void tl_put(tl_writer *writer, uint64_t value, unsigned width) {
+TL_SHARED_INLINE void tl_put(tl_writer *writer, uint64_t value, unsigned width) {
   TL_ASSERT(width <= 56);
   uint8_t *at = writer->bytes + writer->bits / 8;
   unsigned used = writer->bits % 8;
@@ -77,7 +77,7 @@ TL_INLINE uint64_t tl_peek(const tl_reader *reader) {
   return word >> reader->bits % 8;
 }
 
-TL_INLINE uint64_t tl_take(tl_reader *reader, unsigned width) {
+TL_SHARED_INLINE uint64_t tl_take(tl_reader *reader, unsigned width) {
   TL_ASSERT(width <= 56);
   uint64_t value = tl_low_bits(tl_peek(reader), width);
   reader->bits += width;

@@ -194,7 +194,7 @@ static bool may_backdate(const filling *k, const tl_track *track, uint64_t field
     tl_f32x4 change = tl_field_change(moves_of(k, f, k->kind->fields.items[f].width).motion, 0);
     if (tl_dot4(change, change) >= 0x1p48F) return false;
   }
-  return !track->stale && !tl_track_is_forced(k->tracks, track, k->entity, k->kind);
+  return !track->stale && !track->is_forced;
 }
 
 TL_INLINE void fill_discrete_fields(tl_keyframe *keyframe, const tl_entity *entity, const tl_kind *kind) {

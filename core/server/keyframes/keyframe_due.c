@@ -92,9 +92,7 @@ static bool may_skip_step(const tl_tracks *tracks, const tl_track *track, const 
 TL_CLONED tl_keyframe_due tl_track_keyframe_due(const tl_tracks *tracks, tl_track *track, const tl_entity *entity,
                                                 const tl_kind *kind) {
   const tl_tier *tier = tl_tier_at(tracks->rules, track->tier);
-  if (entity->flags | (entity->changed & tracks->eventful[entity->kind]) &&
-      tl_track_is_forced(tracks, track, entity, kind))
-    return TL_DUE_NOW;
+  if (track->is_forced) return TL_DUE_NOW;
   tl_keyframe_due due = track->stale ? discrete_due(tracks, track, entity, kind, tier) : TL_NOT_DUE;
   if (track->keyframe->steps)
     return due < TL_DUE_SOON && may_skip_step(tracks, track, entity, kind, tier) ? TL_DUE_NEXT_TICK : TL_DUE_NOW;

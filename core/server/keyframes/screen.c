@@ -114,7 +114,7 @@ void tl_screen_note_changes(const tl_tracks *tracks, const tl_entity *entity, bo
     track->stale |= discrete;
     if (discrete) track->stale_tick = (uint32_t)tracks->world->tick;
     bool is_forced = tl_track_is_forced(tracks, track, entity, kind);
-    if (is_forced) group->waits[lane] = 0;
+    if (is_forced) group->waits[lane] = 0, track->is_forced = true;
     if (is_forced || discrete || settles) group->deadlines[lane] = 0;
   }
 }

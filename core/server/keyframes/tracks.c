@@ -95,7 +95,7 @@ TL_INLINE bool renew_keyframe(tl_track_worker *track_worker, tl_track *track, co
   bool is_free = entity->jumped == tracks->world->tick || !(track->keyframe || keyframe->glides || keyframe->steps);
   tl_track_append(track_worker, track, keyframe);
   track->stale = 0;
-  track->was_postponed = false;
+  track->was_postponed = track->is_forced = false;
   int64_t now = tracks->world->tick * TL_TICK_PARTS, period = tl_tier_at(tracks->rules, track->tier)->period;
   /* A period counts from when the keyframe fell due, which may be a part of a tick ago. */
   if (!is_free && track->next_allowed <= now && track->next_allowed > now - TL_TICK_PARTS)
@@ -112,7 +112,7 @@ static bool have_same_future(const tl_tracks *tracks, const tl_track *a, const t
   int64_t now = tracks->world->tick * TL_TICK_PARTS;
   if (tl_max(a->next_allowed, now) != tl_max(b->next_allowed, now) || a->stale != b->stale ||
       (a->stale && a->stale_tick != b->stale_tick) || a->short_glides != b->short_glides ||
-      a->was_postponed != b->was_postponed)
+      a->was_postponed != b->was_postponed || a->is_forced != b->is_forced)
     return false;
   return (first->tick == second->tick || !(first->glides || first->steps)) && first->period == second->period &&
          first->is_backdated == second->is_backdated &&
@@ -251,6 +251,7 @@ tl_track *tl_tracks_join(tl_track_worker *track_worker, tl_track *from, tl_viewe
   const tl_kind *kind = tl_kind_of(tracks->world, entity);
   if (start.held) {
     track->keyframe = tl_keyframe_retain(track_worker, start.held);
+    track->is_forced = from->is_forced;
     track->stale = from->stale;
     track->stale_tick = from->stale_tick;
     track->next_allowed = (start.held_tick + start.held->period) * TL_TICK_PARTS;

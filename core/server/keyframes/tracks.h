@@ -60,6 +60,7 @@ typedef struct tl_track {
   uint8_t short_glides;         /* how many keyframes in a row came too soon for a velocity to pay */
   bool never_extrapolates, has_merged;
   bool was_postponed; /* a keyframe that was due has waited one tick */
+  bool is_forced;     /* it needs a keyframe whatever its error, until there is memory for one */
   tl_viewer_ref only_viewer;
 } tl_track;
 

@@ -16,8 +16,8 @@ typedef struct datagram_listener {
   tl_listener common;
   tl_socket *socket;
   tl_netcode_server server;
-  const tl_incoming_datagram *batch; /* the one being received */
-  tl_netcode_arrival *arrivals;      /* one for each of its datagrams */
+  const tl_incoming_datagram *batch;     /* the one being received */
+  TL_ARRAY(tl_netcode_arrival) arrivals; /* room for each of its datagrams */
   tl_work_queue work;
 } datagram_listener;
 
@@ -72,7 +72,7 @@ static void open_datagrams(void *context, uint32_t worker) {
   for (uint32_t i, end; tl_work_take(&self->work, &i, &end);)
     for (; i < end; i++) {
       if (i + LOOKAHEAD < end) tl_netcode_prefetch_receiving(&self->server, &batch[i + LOOKAHEAD].from);
-      tl_netcode_server_open(&self->server, &batch[i].from, batch[i].bytes, batch[i].size, &self->arrivals[i]);
+      tl_netcode_server_open(&self->server, &batch[i].from, batch[i].bytes, batch[i].size, &self->arrivals.items[i]);
     }
 }
 
@@ -89,13 +89,15 @@ static void take_datagrams(void *context, const tl_incoming_datagram *batch, uin
   self->server.now = tl_now();
   self->server.clock = tl_listener_clock(&self->common);
   self->batch = batch;
+  /* With no memory for a larger batch, its last datagrams are lost. */
+  if (!tl_reserve(&host->memory, &self->arrivals, count)) count = self->arrivals.capacity;
   tl_parallel_for(&host->world.thread_pool, &self->work, count, SHARED_ARRIVALS_MIN, open_datagrams, self);
   for (uint32_t i = 0; i < count; i++) {
-    if (i + LOOKAHEAD < count) prefetch_session(self, &self->arrivals[i + LOOKAHEAD]);
+    if (i + LOOKAHEAD < count) prefetch_session(self, &self->arrivals.items[i + LOOKAHEAD]);
     tl_host_note_read(host);
     self->server.local = batch[i].to;
     tl_netcode_result result =
-        tl_netcode_server_take(&self->server, &batch[i].from, batch[i].bytes, batch[i].size, &self->arrivals[i]);
+        tl_netcode_server_take(&self->server, &batch[i].from, batch[i].bytes, batch[i].size, &self->arrivals.items[i]);
     stats->malformed += result == TL_MALFORMED;
     stats->forged += result == TL_FORGED;
     stats->replayed += result == TL_REPLAYED || result == TL_EXPIRED || result == TL_STALE;
@@ -121,7 +123,7 @@ static tl_status open_socket(tl_listener *listener, tl_address *local, tl_error 
       .rate_max = options->max_rate};
   tl_netcode_server_start(&self->server);
   uint32_t capacity = host->world.thread_pool.size > 1 ? BATCH_SHARED : BATCH_ALONE;
-  if (!(self->arrivals = tl_allocate(&host->memory, capacity * sizeof *self->arrivals))) return tl_fail_memory(error);
+  if (!tl_reserve(&host->memory, &self->arrivals, BATCH_ALONE)) return tl_fail_memory(error);
   return tl_socket_open_batched(host->memory.allocator, host->loop, local, capacity, take_datagrams, self,
                                 &self->socket, error);
 }
@@ -139,7 +141,7 @@ static void close_socket(tl_listener *listener) {
   datagram_listener *self = (datagram_listener *)listener;
   tl_netcode_server_stop(&self->server);
   tl_socket_close_batched(self->socket);
-  tl_release(self->arrivals);
+  tl_release(self->arrivals.items);
 }
 
 const tl_listener_kind tl_datagram_listener = {

@@ -18,8 +18,7 @@ tl_server *tl_server_create(tl_world *world, tl_rules *rules, const tl_server_op
   server->tracks.is_shared = world->thread_pool.size > 1;
   for (uint32_t i = 0; is_ready && i < tl_worker_count(server); i++) {
     server->workers[i].server = server;
-    is_ready = tl_track_worker_init(&server->workers[i].track_worker, &server->tracks) &&
-               (server->workers[i].encodings = tl_allocate(world->memory, TL_ENCODINGS * sizeof(tl_encoding)));
+    is_ready = tl_track_worker_init(&server->workers[i].track_worker, &server->tracks);
   }
   return is_ready && tl_server_set_rules(server, rules) ? server : (tl_server_destroy(server), NULL);
 }
@@ -27,7 +26,7 @@ tl_server *tl_server_create(tl_world *world, tl_rules *rules, const tl_server_op
 static void destroy_worker(tl_worker *worker) {
   tl_track_worker_destroy(&worker->track_worker);
   tl_release_all(worker->seen.items, worker->candidates.items, worker->heap.items, worker->arena.items,
-                 worker->postponed.items, worker->encodings, worker->records.items, worker->outbox.items,
+                 worker->postponed.items, worker->encodings.items, worker->records.items, worker->outbox.items,
                  worker->datagrams.items);
 }
 
@@ -81,7 +80,8 @@ static bool reserve_for_tick(tl_server *server) {
                   tl_reserve(memory, &server->is_deferred, sessions) &&
                   tl_reserve(memory, &server->pass_order, sessions);
   for (tl_worker *worker = server->workers; has_room && worker != server->workers + tl_worker_count(server); worker++)
-    has_room = tl_reserve(memory, &worker->seen, (size_t)entities * TL_BLOCK_SPOTS);
+    has_room = tl_reserve(memory, &worker->seen, (size_t)entities * TL_BLOCK_SPOTS) &&
+               tl_reserve(memory, &worker->encodings, (size_t)tl_min(64 * (int64_t)sessions, TL_ENCODINGS));
   return has_room;
 }
 

@@ -54,14 +54,14 @@ typedef struct tl_worker {
   tl_track_worker track_worker;
   tl_bytes seen; /* by spot of the grid: `stamp` if the client that is being scanned has its entity */
   uint8_t stamp;
-  tl_indexes candidates;          /* entities that may enter views: see tl_interest */
-  tl_heap heap;                   /* scratch, which each user leaves empty */
-  tl_heap postponed;              /* slots of the view that is being updated, the deepest child first */
-  tl_bytes arena;                 /* the bits of this tick's records */
-  tl_encoding *encodings;         /* TL_ENCODINGS of them, by a hash of their keyframes */
-  TL_ARRAY(tl_record) records;    /* chosen for the client that is being written */
-  int64_t messages, messages_max; /* how many dialect messages those records make, and how many the client can take */
-  tl_bytes outbox;                /* the bytes of `datagrams` */
+  tl_indexes candidates;           /* entities that may enter views: see tl_interest */
+  tl_heap heap;                    /* scratch, which each user leaves empty */
+  tl_heap postponed;               /* slots of the view that is being updated, the deepest child first */
+  tl_bytes arena;                  /* the bits of this tick's records */
+  TL_ARRAY(tl_encoding) encodings; /* by a hash of their keyframes; more for more clients, up to TL_ENCODINGS */
+  TL_ARRAY(tl_record) records;     /* chosen for the client that is being written */
+  int64_t messages, messages_max;  /* how many dialect messages those records make, and how many the client can take */
+  tl_bytes outbox;                 /* the bytes of `datagrams` */
   TL_ARRAY(tl_datagram) datagrams;
   tl_send_counts counts;
   bool saw_motion;        /* on this tick */

@@ -64,7 +64,7 @@ static bool encode_difference(tl_worker *worker, tl_baselines baselines, tl_reco
   const tl_server *server = worker->server;
   if (!baselines.base->steps) baselines.older = NULL;
   uint64_t hash = ((uintptr_t)record->keyframe + 3 * (uintptr_t)baselines.base) * 0x9E3779B97F4A7C15U;
-  tl_encoding *known = &worker->encodings[(hash >> 40) % TL_ENCODINGS];
+  tl_encoding *known = &worker->encodings.items[hash >> 40 & (worker->encodings.capacity - 1)];
   uint32_t tick = (uint32_t)server->world->tick & INT32_MAX;
   if (known->keyframe != record->keyframe || known->baselines.base != baselines.base ||
       known->baselines.older != baselines.older || known->age != record->age || known->tick != tick) {

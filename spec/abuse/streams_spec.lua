@@ -17,8 +17,8 @@ describe("a stream listener", function()
   end)
   after_each(function() net:close() end)
 
-  -- The low 15 bits of a sequence, no time held, and no gaps.
-  local function ack(sequence) return PAYLOAD .. binary.pack("<I3", sequence + 0x8000) end
+  -- The low 14 bits of a sequence, no time held, and no gaps.
+  local function ack(sequence) return PAYLOAD .. binary.pack("<I3", sequence + 0x4000) end
 
   it("counts acknowledgements of packets never sent, and believes none", function()
     local liar, sent = Raw.dial(net), 0
@@ -26,7 +26,7 @@ describe("a stream listener", function()
     net:await("the join", function() return #net.joined == 2 end)
     Bystander.endure(net, honest, function()
       liar:read()
-      if sent < 200 then liar:send(ack(math.random(3000, 16000))) end
+      if sent < 200 then liar:send(ack(math.random(3000, 8000))) end
       sent = math.min(sent + 1, 200)
       return host:stats().malformed == 200
     end)

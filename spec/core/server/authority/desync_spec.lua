@@ -25,7 +25,10 @@ describe("a client whose state has gone wrong", function()
         scene:run(3, move)
         assert.same({ 0, 0 }, { client:stats().desyncs, host:stats().snapshots })
         flips = 30
-        scene:run(6, move)
+        scene:run(2.5, move)
+        -- If only large packets went on being lost, the host would take the link for a narrow one.
+        flips = 0
+        scene:run(3.5, move)
         scene:run(3)
         scene:assert_mirrored(client, ids)
         desyncs = desyncs + client:stats().desyncs

@@ -16,7 +16,7 @@ if arg[1] == "host" then
     end,
     leave = function() has_left = true end,
   })
-  clock = host:spawn("clock", {})
+  clock = host:spawn("clock", { id = 1 })
   assert(host:listen({ address = "[::]:4000", public_address = ADDRESSES, key = KEY }))
   print("listening")
   io.stdout:flush()

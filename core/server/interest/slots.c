@@ -11,9 +11,9 @@ static bool find_free(tl_worker *worker, tl_client_view *view, uint32_t *slot) {
   if (*slot < view->slots.count) return true;
   tl_memory *memory = worker->server->world->memory;
   size_t words = *slot / 64 + 1;
-  if (*slot == TL_SLOTS_MAX || !tl_reserve(memory, &view->slots, words * 64) ||
+  if (*slot == TL_SLOTS_MAX || !tl_reserve(memory, &view->slots, *slot + 1) ||
       !tl_reserve(memory, &view->pages, words) || !tl_reserve(memory, &view->tier_bounds, words * 16) ||
-      !tl_reserve(memory, &view->cold, words * 64) || !tl_reserve(memory, &view->pending, words) ||
+      !tl_reserve(memory, &view->cold, *slot + 1) || !tl_reserve(memory, &view->pending, words) ||
       !tl_reserve(memory, &view->regular, words) || !tl_reserve(memory, &view->to_review, words))
     return false;
   if (view->pages.count < words) {

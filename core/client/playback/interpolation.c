@@ -206,6 +206,9 @@ void tl_path_extend(const tl_client *client, tl_replica *replica, tl_node *node)
   double before[TL_KIND_LANES_MAX], after[TL_KIND_LANES_MAX], slopes[TL_KIND_LANES_MAX];
   bool is_on_screen = last && replica->is_announced && (double)tl_node_keyframe(last)->tick <= client->playback.tick;
   if (is_on_screen) trace(client, replica, last, correction_left(client, replica, last), before, slopes);
+  /* Where a write was drawn in place of the path, there is nothing to fade from. */
+  uint64_t shown =
+      is_on_screen ? kind->visible[tl_node_keyframe(last)->audience] & ~tl_overlaid_fields(client, replica) : 0;
   *(last ? &last->newer : &replica->oldest) = replica->newest = node;
   if (!is_on_screen || is_cut(last, node)) return;
 
@@ -215,9 +218,8 @@ void tl_path_extend(const tl_client *client, tl_replica *replica, tl_node *node)
     const tl_field *field = &kind->fields.items[f];
     double sign =
         field->type_class == TL_CLASS_ROTATION && tl_dot(before + field->lane, after + field->lane, 4) < 0 ? -1 : 1;
-    bool was_shown = kind->visible[tl_node_keyframe(last)->audience] >> f & 1;
     for (unsigned i = field->lane; i < field->lane + field->width; i++)
-      replica->corrections[i] = was_shown ? tl_path_short_way(field, sign * before[i] - after[i]) : 0;
+      replica->corrections[i] = shown >> f & 1 ? tl_path_short_way(field, sign * before[i] - after[i]) : 0;
   }
   replica->corrected_at = client->playback.tick;
   replica->corrected_jump = tl_node_keyframe(drawn)->jumped;

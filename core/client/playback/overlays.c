@@ -43,6 +43,16 @@ bool tl_write_is_shown(const tl_client *client, const tl_pending_write *write, c
          (double)write->answered + (KEYFRAME_WAIT_SECONDS + client->stats.rtt) * client->host.tick_rate;
 }
 
+uint64_t tl_overlaid_fields(const tl_client *client, const tl_replica *replica) {
+  uint64_t fields = 0;
+  const tl_pending_write *write;
+  for (uint64_t at = replica->last_request; at > client->writes.pending.head; at = write->previous) {
+    write = tl_write_at(client, at - 1);
+    if (write->fields & ~fields && tl_write_is_shown(client, write, replica, true)) fields |= write->fields;
+  }
+  return fields;
+}
+
 void tl_overlay_writes(const tl_client *client, const tl_replica *replica, bool drawn, double *values,
                        const tl_lane **lanes, tl_lane *room, tl_space *space) {
   const tl_kind *kind = replica->kind;

@@ -229,6 +229,9 @@ const tl_lane *tl_overlay_prediction(const tl_client *client, const tl_replica *
 bool tl_write_is_overtaken(const tl_pending_write *write, const tl_keyframe *newest);
 bool tl_write_is_shown(const tl_client *client, const tl_pending_write *write, const tl_replica *replica, bool drawn);
 
+/* The fields that are drawn from the client's pending writes. */
+uint64_t tl_overlaid_fields(const tl_client *client, const tl_replica *replica);
+
 /* Puts the client's pending writes over a state. `lanes` may be changed to point at `room`. */
 void tl_overlay_writes(const tl_client *client, const tl_replica *replica, bool drawn, double *values,
                        const tl_lane **lanes, tl_lane *room, tl_space *space);

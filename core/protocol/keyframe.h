@@ -39,13 +39,14 @@ TL_INLINE int64_t tl_grain(tl_form form) {
 
 typedef struct tl_keyframe {
   uint32_t references;
-  uint32_t period; /* the tier's, in whole ticks */
+  uint16_t lasted; /* on a host: the ticks from its own until `newer` was made, or UINT16_MAX for any more */
+  uint16_t kind;
   int64_t tick;
   struct tl_keyframe *newer; /* on a host, the next in its track's log */
-  uint16_t kind;
+  uint32_t period; /* the tier's, in whole ticks */
   uint8_t tier, audience;
-  bool glides, steps; /* some field does; on a host only */
-  bool is_backdated;  /* a host made it a tick after its own */
+  bool glides : 1, steps : 1; /* some field does; on a host only */
+  bool is_backdated : 1;  /* a host made it a tick after its own */
   uint8_t sharpness;  /* on a host: how abruptly the velocity has just changed, in tolerances a quarter of a second */
   int64_t jumped;     /* the tick of the last spawn or teleport */
   tl_client_id owner;

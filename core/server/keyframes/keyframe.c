@@ -270,8 +270,8 @@ tl_keyframe *tl_keyframe_at_rest(tl_track_worker *track_worker, const tl_keyfram
   const tl_kind *kind = tl_keyframe_kind(world, moving);
   tl_keyframe *keyframe = tl_pool_take(world->memory, tl_keyframe_pool(track_worker, kind->index));
   if (!keyframe) return NULL;
-  *keyframe = (tl_keyframe){.references = 1, .period = moving->period, .tick = moving->tick};
-  memcpy(&keyframe->kind, &moving->kind, tl_keyframe_size(kind) - offsetof(tl_keyframe, kind));
+  *keyframe = (tl_keyframe){.references = 1, .kind = moving->kind, .tick = moving->tick};
+  memcpy(&keyframe->period, &moving->period, tl_keyframe_size(kind) - offsetof(tl_keyframe, period));
   TL_EACH_BIT (f, kind->bulk) tl_blob_retain(keyframe->lanes[kind->fields.items[f].lane].blob);
   come_to_rest(track_worker->tracks, keyframe, kind, tick);
   return keyframe;

@@ -7,21 +7,23 @@ enum { SHARED_BITS_MAX = 56 };
 void tl_track_append(tl_track_worker *track_worker, tl_track *track, tl_keyframe *keyframe) {
   if (track->oldest) {
     track->keyframe->newer = keyframe;
+    track->keyframe->lasted = (uint16_t)tl_min(tl_keyframe_made(keyframe) - track->keyframe->tick, UINT16_MAX);
   } else {
     tl_keyframe_release(track_worker, track->keyframe);
-    track->oldest = track->cursor = keyframe;
+    track->oldest = track->cursor = track->base = keyframe;
   }
   track->keyframe = keyframe;
-  track->encoding.until = track->encoding.from;
+  track->encoding.span = 0;
 }
 
 void tl_track_trim(tl_track_worker *track_worker, tl_track *track) {
   int64_t horizon = track_worker->tracks->oldest_horizon;
-  for (tl_keyframe *oldest, *next; (oldest = track->oldest) && (next = oldest->newer);) {
+  for (tl_keyframe *oldest; (oldest = track->oldest) && tl_keyframe_replaced(oldest) <= horizon;) {
+    tl_keyframe *next = oldest->newer;
     /* Steps are predicted from two baselines. */
-    const tl_keyframe *base = next->steps ? next->newer : next;
-    if (!base || tl_keyframe_made(base) > horizon) break;
+    if (next->steps && tl_keyframe_replaced(next) > horizon) break;
     if (track->cursor == oldest) track->cursor = next;
+    if (track->base == oldest) track->base = next;
     track->oldest = next;
     oldest->newer = NULL;
     tl_keyframe_release(track_worker, oldest);
@@ -32,7 +34,9 @@ void tl_track_encode(const tl_tracks *tracks, tl_track *track, const tl_kind *ki
   const tl_keyframe *keyframe = track->keyframe;
   if (track->oldest == keyframe || track->never_extrapolates || keyframe->apart) return;
   tl_baselines baselines = tl_track_baselines(track, tracks->world->tick - tracks->usual_lag);
-  if (baselines.older) track->cursor = baselines.older;
+  track->base = baselines.base;
+  track->cursor = baselines.older ? baselines.older : baselines.base;
+  track->encoding.from = tl_keyframe_made(baselines.base);
   TL_ASSERT(baselines.base != keyframe);
   uint8_t bytes[TL_KEYFRAME_BYTES_MAX + TL_WRITER_SLACK];
   tl_writer writer = {bytes, 0};
@@ -41,14 +45,33 @@ void tl_track_encode(const tl_tracks *tracks, tl_track *track, const tl_kind *ki
   memset(bytes, 0, sizeof(uint64_t));
   bool is_plain = tl_keyframe_write(&writer, &context, keyframe);
   if (writer.bits > SHARED_BITS_MAX) return;
-  track->encoding = (tl_shared_encoding){tl_load_le(bytes, sizeof(uint64_t)),
-                                         tl_keyframe_made(baselines.base),
-                                         tl_keyframe_made(baselines.base->newer),
-                                         keyframe->tick,
-                                         (uint8_t)writer.bits,
-                                         keyframe->tier,
-                                         keyframe->sharpness,
-                                         is_plain,
-                                         keyframe->glides,
-                                         keyframe->steps};
+  int64_t from = track->encoding.from;
+  track->encoding = (tl_shared_encoding){.word = tl_load_le(bytes, sizeof(uint64_t)),
+                                         .from = from,
+                                         .span = (uint32_t)tl_min(tl_keyframe_replaced(baselines.base) - from, UINT32_MAX),
+                                         .tick = (uint32_t)keyframe->tick,
+                                         .bits = (uint8_t)writer.bits,
+                                         .tier = keyframe->tier,
+                                         .sharpness = keyframe->sharpness,
+                                         .is_plain = is_plain,
+                                         .glides = keyframe->glides,
+                                         .steps = keyframe->steps};
+}
+
+void tl_tracks_prefetch_logs(const tl_track *const *all, size_t count, int64_t horizon, int64_t through) {
+  const tl_keyframe *reached[64];
+  TL_ASSERT(count <= TL_COUNT(reached));
+  for (size_t i = 0; i < count; i++) tl_prefetch(all[i], sizeof **all);
+  for (size_t i = 0; i < count; i++) {
+    bool is_past_base = all[i]->encoding.from <= horizon;
+    tl_prefetch_keyframe(reached[i] = is_past_base ? all[i]->base : all[i]->oldest);
+    if (is_past_base) tl_prefetch_keyframe(all[i]->cursor);
+    tl_prefetch_keyframe(all[i]->keyframe);
+  }
+  for (size_t left; count; count = left) {
+    left = 0;
+    for (size_t i = 0; i < count; i++)
+      if (reached[i] && tl_keyframe_replaced(reached[i]) <= through)
+        reached[left] = reached[i]->newer, tl_prefetch_keyframe(reached[left++]);
+  }
 }

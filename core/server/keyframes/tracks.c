@@ -114,9 +114,8 @@ static bool have_same_future(const tl_tracks *tracks, const tl_track *a, const t
       (a->stale && a->stale_tick != b->stale_tick) || a->short_glides != b->short_glides ||
       a->was_postponed != b->was_postponed)
     return false;
-  return (first->tick == second->tick || !(first->glides || first->steps)) && first->period == second->period &&
-         first->is_backdated == second->is_backdated &&
-         !memcmp(&first->kind, &second->kind, tl_keyframe_size(kind) - offsetof(tl_keyframe, kind));
+  return (first->tick == second->tick || !(first->glides || first->steps)) &&
+         !memcmp(&first->period, &second->period, tl_keyframe_size(kind) - offsetof(tl_keyframe, period));
 }
 
 /* The viewers count as the leader's at once. Each client moves its slot over later on this tick. */
@@ -154,10 +153,14 @@ static void prefetch_tracks(const tl_world *world, tl_track *const *all, size_t 
     TL_PREFETCH(all[i]->viewers);
     tl_prefetch(tl_motions(world, entity)->changes, sizeof(tl_f32x4[TL_MOTION_TICKS]));
     tl_prefetch_keyframe(all[i]->keyframe);
-    tl_prefetch_keyframe(all[i]->oldest);
+    if (all[i]->oldest != all[i]->keyframe) tl_prefetch_keyframe(all[i]->oldest);
+    if (all[i]->base != all[i]->oldest) tl_prefetch_keyframe(all[i]->base);
   }
-  for (size_t i = 0; i < count; i++)
-    if (all[i]->oldest) tl_prefetch_keyframe(all[i]->oldest->newer);
+  for (size_t i = 0; i < count; i++) {
+    if (all[i]->base == all[i]->oldest) continue;
+    TL_PREFETCH(all[i]->oldest->newer);
+    if (all[i]->base->newer != all[i]->keyframe) tl_prefetch_keyframe(all[i]->base->newer);
+  }
 }
 
 void tl_tracks_update(tl_track_worker *track_worker, const tl_kind *kind) {

@@ -28,8 +28,9 @@ typedef uintptr_t tl_viewer_ref;
 /* The newest keyframe of a track, as a difference from the baseline that most of its viewers have. */
 typedef struct tl_shared_encoding {
   uint64_t word;
-  int64_t from, until; /* it serves a viewer whose horizon is in this range, which is empty if it did not fit */
-  int64_t tick;
+  int64_t from;
+  uint32_t span; /* it serves a viewer whose horizon is under this many ticks after `from`; 0 if it did not fit */
+  uint32_t tick; /* the low bits */
   uint8_t bits, tier, sharpness;
   bool is_plain, glides, steps;
 } tl_shared_encoding;
@@ -38,13 +39,14 @@ typedef struct tl_track {
   /* The first cache line holds what its viewers read. */
   TL_ALIGNED(TL_CACHE_LINE) tl_shared_encoding encoding;
   tl_keyframe *keyframe;
+  tl_keyframe *base; /* the usual baseline when the last keyframe was made, or else `oldest` */
   tl_viewer_ref *viewers;
   uint32_t viewer_count, viewer_capacity;
 
   /* Its log is the keyframes that may still be a viewer's baselines, linked by `newer` from this one to `keyframe`. It
    * is NULL while `keyframe` is one that another track made. */
   tl_keyframe *oldest;
-  tl_keyframe *cursor; /* in the log, where the search for the usual baseline starts */
+  tl_keyframe *cursor; /* in the log: the keyframe before `base`, or else `oldest` */
   union {
     struct tl_track_group *group; /* NULL if it is frozen */
     struct tl_track *leader;      /* once it has merged */
@@ -121,6 +123,12 @@ static inline const tl_kind *tl_keyframe_kind(const tl_world *world, const tl_ke
 
 static inline int64_t tl_keyframe_made(const tl_keyframe *keyframe) { return keyframe->tick + keyframe->is_backdated; }
 
+/* The tick on which the next keyframe in its log was made, seldom reading that one; or INT64_MAX. */
+static inline int64_t tl_keyframe_replaced(const tl_keyframe *keyframe) {
+  if (!keyframe->newer) return INT64_MAX;
+  return keyframe->lasted < UINT16_MAX ? keyframe->tick + keyframe->lasted : tl_keyframe_made(keyframe->newer);
+}
+
 static inline void tl_prefetch_keyframe(const tl_keyframe *keyframe) {
   tl_prefetch(keyframe, (size_t)3 * TL_CACHE_LINE);
 }
@@ -167,12 +175,14 @@ typedef struct tl_baselines {
 
 /* The last two keyframes in the log that were made by that tick. */
 static inline tl_baselines tl_track_baselines(const tl_track *track, int64_t horizon) {
-  tl_keyframe *start = track->cursor;
-  tl_baselines found = {start->newer && tl_keyframe_made(start->newer) <= horizon ? start : track->oldest, NULL};
-  while (found.base->newer && tl_keyframe_made(found.base->newer) <= horizon)
-    found = (tl_baselines){found.base->newer, found.base};
+  tl_baselines found = {track->oldest, NULL};
+  if (track->base != track->cursor && track->encoding.from <= horizon) found = (tl_baselines){track->base, track->cursor};
+  while (tl_keyframe_replaced(found.base) <= horizon) found = (tl_baselines){found.base->newer, found.base};
   return found;
 }
+
+/* Fetches up to 64 logs from where that search starts through a later tick, a step at a time, so that the cache misses overlap. */
+void tl_tracks_prefetch_logs(const tl_track *const *all, size_t count, int64_t horizon, int64_t through);
 
 /* Makes a keyframe the track's newest, and takes over the reference to it. */
 void tl_track_append(tl_track_worker *track_worker, tl_track *track, tl_keyframe *keyframe);

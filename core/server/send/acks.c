@@ -30,7 +30,8 @@ static void repair_lost_record(tl_worker *worker, tl_session *session, const tl_
                                int64_t sequence) {
   tl_slot *slot = tl_slot_at(session, sent_record->slot);
   tl_slot_keep_baselines(worker->server, session, sent_record->slot);
-  slot->is_in_run = false;
+  slot->is_in_run &= slot->acknowledged[0] && slot->last_sequence != (uint32_t)sequence;
+  if ((int32_t)((uint32_t)sequence - slot->run_from) >= 0) slot->run_from = (uint32_t)sequence + 1;
   bool was_followed = !slot->acknowledged[0] && slot->acknowledged[1] && !sent_record->follows_entry;
   if (was_followed) tl_keyframe_release(&worker->track_worker, slot->acknowledged[1]), slot->acknowledged[1] = NULL;
   if ((slot->last_sequence == (uint32_t)sequence || (was_followed && slot->state == TL_SLOT_VIEWED)) &&
@@ -144,10 +145,10 @@ void tl_session_checksum(const tl_server *server, tl_session *session, tl_slot_c
   uint32_t end = (uint32_t)tl_min(session->view.slots.count,
                                   first + tl_max(RUN_MIN, session->view.slots.count / CHECKSUMS_PER_ROUND + 1));
   for (uint32_t i = first; i < end; i++) TL_PREFETCH(&slots[i]);
-  for (uint32_t i = first; i < end; i++) {
-    tl_prefetch_keyframe(slots[i].sent);
-    TL_PREFETCH(&server->world->entities.items[slots[i].entity].id);
-    if (slots[i].is_regular) TL_PREFETCH(&slots[i].track->cursor);
+  for (uint32_t i = first; i < end; i++) TL_PREFETCH(&server->world->entities.items[slots[i].entity].id);
+  for (uint32_t word = first / 64; 64 * word < end; word++) {
+    uint64_t run = tl_low_bits(UINT64_MAX, (unsigned)tl_min(end - 64 * word, 63)) & UINT64_MAX << (word == first / 64 ? first % 64 : 0);
+    tl_slots_prefetch_logs(session, (tl_mask_word){session->view.regular.items[word] & run, word}, tl_session_horizon(session).since);
   }
   uint64_t sum = 0;
   uint32_t at = first;

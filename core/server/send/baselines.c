@@ -36,7 +36,7 @@ void tl_slot_keep_baselines(const tl_server *server, tl_session *session, uint32
     tl_mask_word *word = find_word(flights, flight, index);
     if (!word) continue;
     word->slots &= ~TL_BIT(index % 64);
-    while (keyframe->newer && tl_keyframe_made(keyframe->newer) <= flight->tick) keyframe = keyframe->newer;
+    while (tl_keyframe_replaced(keyframe) <= flight->tick) keyframe = keyframe->newer;
     recover(flights, flight, (tl_sent_record){tl_keyframe_retain(track_worker, keyframe), .slot = index});
   }
 }
@@ -44,16 +44,19 @@ void tl_slot_keep_baselines(const tl_server *server, tl_session *session, uint32
 void tl_flight_keep_baselines(const tl_server *server, tl_session *session, uint64_t position) {
   const tl_flights *flights = &session->link.flights;
   const tl_flight *flight = tl_ring_at(&flights->packets, tl_flight, position);
-  for (int fetches = 2; fetches >= 0; fetches--)
-    for (uint64_t at = flight->first_word; at != flight->first_word + flight->word_count; at++) {
-      tl_mask_word word = *tl_ring_at(&flights->words, tl_mask_word, at);
-      TL_EACH_BIT (bit, word.slots) {
-        const tl_slot *slot = tl_slot_at(session, 64 * word.index + bit);
-        if (fetches == 2) TL_PREFETCH(slot);
-        if (fetches == 1) TL_PREFETCH(&slot->track->cursor), TL_PREFETCH(slot->sent);
-        if (!fetches) tl_slot_keep_baselines(server, session, 64 * word.index + (uint32_t)bit);
-      }
-    }
+  for (uint64_t at = flight->first_word; at != flight->first_word + flight->word_count; at++) {
+    tl_mask_word word = *tl_ring_at(&flights->words, tl_mask_word, at);
+    TL_EACH_BIT (bit, word.slots) TL_PREFETCH(tl_slot_at(session, 64 * word.index + bit));
+    tl_slots_prefetch_logs(session, word, server->world->tick);
+    TL_EACH_BIT (bit, word.slots) tl_slot_keep_baselines(server, session, 64 * word.index + (uint32_t)bit);
+  }
+}
+
+void tl_slots_prefetch_logs(const tl_session *session, tl_mask_word word, int64_t through) {
+  const tl_track *tracks[64];
+  size_t count = 0;
+  TL_EACH_BIT (bit, word.slots) tracks[count++] = tl_slot_at(session, 64 * word.index + bit)->track;
+  tl_tracks_prefetch_logs(tracks, count, tl_session_horizon(session).since, through);
 }
 
 void tl_slot_try_regular(tl_worker *worker, tl_session *session, uint32_t index, int64_t sequence) {

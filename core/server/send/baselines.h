@@ -39,6 +39,9 @@ void tl_slot_keep_baselines(const tl_server *server, tl_session *session, uint32
 /* The same for all the regular slots of a packet in flight. */
 void tl_flight_keep_baselines(const tl_server *server, tl_session *session, uint64_t flight);
 
+/* For regular slots: see tl_tracks_prefetch_logs. */
+void tl_slots_prefetch_logs(const tl_session *session, tl_mask_word word, int64_t through);
+
 /* For a slot that keeps its own, when the keyframe in that packet has become its baseline. */
 void tl_slot_try_regular(tl_worker *worker, tl_session *session, uint32_t slot, int64_t sequence);
 

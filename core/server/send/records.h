@@ -12,13 +12,13 @@ TL_INLINE bool tl_record_share(const tl_slot *slot, uint32_t index, int64_t hori
                         .keyframe = track->keyframe,
                         .slot = index,
                         .bits = encoding->bits,
-                        .age = (uint32_t)(tick - encoding->tick),
+                        .age = (uint32_t)tick - encoding->tick,
                         .shape = (uint8_t)(TL_SHAPE_DIFFERENCE | TL_SHAPE_SHARED | encoding->is_plain * TL_SHAPE_PLAIN),
                         .tier = encoding->tier,
                         .sharpness = encoding->sharpness,
                         .glides = encoding->glides,
                         .steps = encoding->steps};
-  return (uint64_t)(horizon - encoding->from) < (uint64_t)(encoding->until - encoding->from);
+  return (uint64_t)(horizon - encoding->from) < encoding->span;
 }
 
 /* The most bits that a record takes in a packet, beside its gap. */

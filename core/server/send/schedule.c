@@ -18,10 +18,10 @@ TL_CLONED void tl_session_prefetch_pending(const tl_session *session) {
     uint64_t pending = session->view.pending.items[first / 64], regular = session->view.regular.items[first / 64];
     TL_EACH_BIT (bit, pending) TL_PREFETCH(slots[bit].track);
     TL_EACH_BIT (bit, pending & ~regular) {
-      tl_prefetch_keyframe(tl_slot_keyframe(&slots[bit]));
       tl_prefetch_keyframe(slots[bit].acknowledged[0]);
       if (slots[bit].acknowledged[1]) tl_prefetch_keyframe(slots[bit].acknowledged[1]);
     }
+    TL_EACH_BIT (bit, pending & ~regular) tl_prefetch_keyframe(tl_slot_keyframe(&slots[bit]));
   }
 }
 
@@ -56,17 +56,27 @@ TL_INLINE bool add_word(selection *c, uint32_t first, uint64_t pending, tl_horiz
   const int64_t tick = c->server->world->tick;
   tl_record *start = worker->records.items + worker->records.count, *record = start;
   uint64_t bits = 0;
-  for (; pending; pending &= pending - 1, bits += tl_record_width(record++)) {
-    uint32_t index = first + tl_lowest_bit(pending);
+  uint64_t own = 0;
+  for (uint64_t left = pending; left; left &= left - 1, record++) {
+    uint32_t index = first + tl_lowest_bit(left);
     const tl_slot *slot = &slots[index];
     if (TL_LIKELY(slot->is_regular && tl_record_share(slot, index, tl_horizon_at(horizon, index), tick, record)))
-      continue;
-    if (slot->is_withheld) break;
-    if (!tl_record_encode(worker, c->session, index, record)) return false;
+      bits += tl_record_width(record);
+    else if (slot->is_withheld)
+      return add_word_slowly(c, first, pending, bits_max);
+    else
+      own |= left & -left;
+  }
+  uint64_t unshared = own & c->session->view.regular.items[first / 64];
+  if (unshared) tl_slots_prefetch_logs(c->session, (tl_mask_word){unshared, first / 64}, horizon.since);
+  TL_EACH_BIT (bit, own) {
+    tl_record *place = start + tl_count_bits(tl_low_bits(pending, (unsigned)bit));
+    if (!tl_record_encode(worker, c->session, first + (uint32_t)bit, place)) return false;
+    bits += tl_record_width(place);
   }
   worker->records.count += (uint32_t)(record - start);
   c->bits += (int64_t)bits + (record - start) * c->address_bits;
-  return c->bits <= bits_max && add_word_slowly(c, first, pending, bits_max);
+  return c->bits <= bits_max;
 }
 
 TL_CLONED static bool add_all(selection *c, int64_t bits_max) {

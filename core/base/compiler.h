@@ -52,8 +52,9 @@ enum { TL_CACHE_LINE = 64 };
 #define TL_ALIGNED(bytes_or_type) _Alignas(bytes_or_type)
 #define TL_ALIGNMENT_OF(type) _Alignof(type)
 
-/* Loads memory into the cache before its use. A tick mostly waits on memory, so it prefetches in batches. */
-#define TL_PREFETCH(address) __builtin_prefetch(address)
+/* Loads memory into the cache before its use. A tick mostly waits on memory, so it prefetches in batches. Without the
+ * empty statement, GCC takes a function that only prefetches for one that does nothing, and drops its calls. */
+#define TL_PREFETCH(address) (__builtin_prefetch(address), __extension__({ __asm__ volatile(""); }))
 static inline __attribute__((always_inline)) void tl_prefetch(const void *start, size_t size) {
   for (size_t at = 0; at < size; at += TL_CACHE_LINE) TL_PREFETCH((const void *)((uintptr_t)start + at));
 }
@@ -66,6 +67,10 @@ static inline __attribute__((always_inline)) void tl_prefetch(const void *start,
 #define TL_ATOMIC_OR(word, bits) ((void)__atomic_fetch_or(word, bits, __ATOMIC_RELAXED))
 #define TL_ATOMIC_SET(flag) __atomic_store_n(flag, true, __ATOMIC_RELAXED)
 #define TL_ATOMIC_AND(word, bits) ((void)__atomic_fetch_and(word, bits, __ATOMIC_RELAXED))
+
+/* For a word whose bits hand things from any thread to one. A claim takes them all, with what was written before. */
+#define TL_ATOMIC_PUBLISH(word, bits) ((void)__atomic_fetch_or(word, bits, __ATOMIC_RELEASE))
+#define TL_ATOMIC_CLAIM(word) __atomic_exchange_n(word, 0, __ATOMIC_ACQUIRE)
 
 /* A spin lock, for work that is too short to sleep for. */
 TL_INLINE void tl_lock(bool *lock) {

@@ -5,13 +5,6 @@
 #include "base/error.h"
 #include "base/numbers.h"
 
-#ifdef TL_HAS_ADDRESS_SANITIZER
-#include <sanitizer/asan_interface.h>
-#else
-#define ASAN_POISON_MEMORY_REGION(address, size) ((void)0)
-#define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)0)
-#endif
-
 /* All of a pool's new chunk is touched at once, so a larger one would make that tick late. */
 enum { CHUNK_BYTES_MAX = 1 << 17, ALIGNED_BYTES_MIN = 1 << 9 };
 
@@ -146,7 +139,7 @@ static bool add_chunk(tl_memory *memory, tl_pool *pool) {
 void *tl_pool_take(tl_memory *memory, tl_pool *pool) {
   if (!pool->free_blocks && !add_chunk(memory, pool)) return NULL;
   void **block = pool->free_blocks;
-  ASAN_UNPOISON_MEMORY_REGION(block, pool->block_size);
+  TL_UNPOISON(block, pool->block_size);
   if (!block) return NULL;
   pool->free_blocks = block[0];
   pool->free_count--;
@@ -160,7 +153,7 @@ void tl_pool_give(tl_pool *pool, void *block) {
   ((void **)block)[0] = pool->free_blocks;
   if (pool->block_size >= 2 * sizeof block) ((void **)block)[1] = *earlier;
   pool->free_blocks = *earlier = block;
-  ASAN_POISON_MEMORY_REGION(block, pool->block_size);
+  TL_POISON(block, pool->block_size);
 }
 
 void tl_pool_destroy(tl_pool *pool) {

@@ -62,6 +62,16 @@ bool tl_ring_grow(tl_memory *memory, tl_ring *ring, size_t more, size_t item_siz
   ((ring)->tail - (ring)->head + (more) <= (ring)->capacity || tl_ring_grow(memory, ring, more, sizeof(type)))
 #define tl_ring_at(ring, type, position) ((type *)(ring)->items + ((position) & ((ring)->capacity - 1)))
 
+/* Tells the address sanitizer of a pool's free blocks. */
+#ifdef TL_HAS_ADDRESS_SANITIZER
+#include <sanitizer/asan_interface.h>
+#define TL_POISON(address, size) ASAN_POISON_MEMORY_REGION(address, size)
+#define TL_UNPOISON(address, size) ASAN_UNPOISON_MEMORY_REGION(address, size)
+#else
+#define TL_POISON(address, size) ((void)0)
+#define TL_UNPOISON(address, size) ((void)0)
+#endif
+
 /* Blocks of one size that never move and are not zeroed. */
 typedef struct tl_pool {
   size_t block_size, block_count, free_count;

@@ -39,7 +39,8 @@ TL_INLINE int64_t tl_grain(tl_form form) {
 
 typedef struct tl_keyframe {
   uint32_t references;
-  uint16_t lasted; /* on a host: the ticks from its own until `newer` was made, or UINT16_MAX for any more */
+  uint8_t lasted; /* on a host: the ticks from its own until `newer` was made, or UINT8_MAX for any more */
+  uint8_t place; /* on a host: in its pool */
   uint16_t kind;
   int64_t tick;
   struct tl_keyframe *newer; /* on a host, the next in its track's log */

@@ -37,6 +37,20 @@ TL_CLONED static void take_marks(const tl_server *server, tl_session *session) {
   }
 }
 
+static void prefetch_pages(const tl_session *session) {
+  for (uint32_t word = 0; word < session->view.pages.count && word < PREFETCHED_SLOTS_MAX / 64; word++)
+    TL_PREFETCH(session->view.pages.items[word]);
+}
+
+TL_CLONED static void prefetch_marked(const tl_session *session) {
+  const tl_client_view *view = &session->view;
+  for (uint32_t word = 0; word < view->pages.count && word < PREFETCHED_SLOTS_MAX / 64; word++) {
+    const uint64_t *marks = view->pages.items[word]->marks;
+    TL_EACH_BIT (bit, marks[TL_MARK_KEYFRAME] | marks[TL_MARK_URGENT] | marks[TL_MARK_REVIEW] | view->pending.items[word])
+      TL_PREFETCH(&view->slots.items[64 * word + bit]);
+  }
+}
+
 static void prefetch_session(const tl_session *session) {
   tl_prefetch(session, offsetof(tl_session, interest.viewpoint_storage[1]));
 }
@@ -44,7 +58,7 @@ static void prefetch_session(const tl_session *session) {
 static void prefetch_arrays(const tl_server *server, tl_session *session) {
   const tl_flights *flights = &session->link.flights;
   size_t slots = (size_t)tl_min(session->view.slots.count, PREFETCHED_SLOTS_MAX);
-  for (size_t first = 0; first < slots; first += 64) TL_PREFETCH(session->view.pages.items[first / 64]);
+  TL_PREFETCH(session->view.pages.items);
   if ((session->interest.is_refresh_due = tl_session_refresh_is_due(server, session)))
     tl_prefetch(session->view.tier_bounds.items, slots / 4 * sizeof(tl_tier_bounds));
   TL_PREFETCH(session->view.pending.items);
@@ -57,6 +71,9 @@ static void prefetch_arrays(const tl_server *server, tl_session *session) {
   TL_PREFETCH(tl_ring_at(&flights->packets, tl_flight, flights->packets.head));
   TL_PREFETCH(tl_ring_at(&flights->packets, tl_flight, flights->packets.head + 1));
   TL_PREFETCH(tl_ring_at(&flights->records, tl_sent_record, flights->records.head));
+  TL_PREFETCH(tl_ring_at(&flights->packets, tl_flight, flights->packets.tail));
+  TL_PREFETCH(tl_ring_at(&flights->words, tl_mask_word, flights->words.tail));
+  TL_PREFETCH(tl_ring_at(&flights->records, tl_sent_record, flights->records.tail));
 }
 
 /* Whether only the main thread may update the view. */
@@ -112,19 +129,21 @@ static void serve_run(tl_worker *worker, uint32_t first, uint32_t count) {
   tl_server *server = worker->server;
   tl_session **sessions = server->pass_order.items + first;
   uint8_t *deferred = server->is_deferred.items + first;
-  for (uint32_t i = 0; i < count + 5; i++) {
+  for (uint32_t i = 0; i < count + 6; i++) {
     if (i < count) prefetch_session(sessions[i]);
     if (i - 1 < count) prefetch_arrays(server, sessions[i - 1]);
-    if (i - 2 < count) {
-      tl_session_prefetch_in_flight(sessions[i - 2]);
-      take_marks(server, sessions[i - 2]);
-    }
-    if (i - 3 < count) deferred[i - 3] = scan_session(worker, sessions[i - 3]);
+    if (i - 2 < count) prefetch_pages(sessions[i - 2]);
+    if (i - 3 < count) prefetch_marked(sessions[i - 3]), tl_session_prefetch_in_flight(sessions[i - 3]);
     if (i - 4 < count) {
-      if (deferred[i - 4]) deferred[i - 4] = !update_view_or_defer(worker, first + i - 4);
-      if (!deferred[i - 4]) tl_session_prefetch_pending(sessions[i - 4]);
+      take_marks(server, sessions[i - 4]);
+      deferred[i - 4] = scan_session(worker, sessions[i - 4]);
+      if (deferred[i - 4]) tl_session_prefetch_view_update(server, sessions[i - 4]);
     }
-    if (i - 5 < count && !deferred[i - 5]) write_session(worker, sessions[i - 5]);
+    if (i - 5 < count) {
+      if (deferred[i - 5]) deferred[i - 5] = !update_view_or_defer(worker, first + i - 5);
+      if (!deferred[i - 5]) tl_session_prefetch_pending(sessions[i - 5]);
+    }
+    if (i - 6 < count && !deferred[i - 6]) write_session(worker, sessions[i - 6]);
   }
 }
 

@@ -4,7 +4,7 @@
 
 enum {
   WORDS_PER_RUN = 8, /* a cache line of each bit set */
-  BATCH_MIN = 32,
+  BATCH_MIN = 128,
   BATCH_MAX = BATCH_MIN + 64
 };
 

@@ -39,7 +39,7 @@ typedef struct tl_encoding {
   uint32_t tick : 31, is_plain : 1;
 } tl_encoding;
 
-enum { TL_ENCODINGS = 4096, TL_LAGS = 130 };
+enum { TL_ENCODINGS = 1024, TL_LAGS = 130 };
 
 /* What one worker has sent on this tick. */
 typedef struct tl_send_counts {

@@ -212,16 +212,11 @@ TL_CLONED tl_keyframe *tl_track_make_keyframe(tl_track_worker *track_worker, tl_
   const tl_tracks *tracks = track_worker->tracks;
   const tl_world *world = tracks->world;
   const tl_tier *tier = tl_tier_at(tracks->rules, track->tier);
-  tl_pool *pool = tl_keyframe_pool(track_worker, kind->index);
-  tl_keyframe *keyframe = tl_pool_take(world->memory, pool);
+  tl_keyframe *keyframe = tl_keyframe_create(track_worker, kind, NULL);
   if (!keyframe) return NULL;
-  memset(keyframe, 0, pool->block_size);
-  keyframe->references = 1;
-  keyframe->tick = world->tick;
   keyframe->jumped = entity->jumped;
   keyframe->owner = entity->owner;
   keyframe->parent = world->entities.items[entity->parent].id;
-  keyframe->kind = kind->index;
   keyframe->tier = track->tier;
   keyframe->audience = track->audience;
   keyframe->period = tl_whole_ticks(tier->period);
@@ -268,10 +263,9 @@ static void come_to_rest(const tl_tracks *tracks, tl_keyframe *keyframe, const t
 tl_keyframe *tl_keyframe_at_rest(tl_track_worker *track_worker, const tl_keyframe *moving, int64_t tick) {
   const tl_world *world = track_worker->tracks->world;
   const tl_kind *kind = tl_keyframe_kind(world, moving);
-  tl_keyframe *keyframe = tl_pool_take(world->memory, tl_keyframe_pool(track_worker, kind->index));
+  tl_keyframe *keyframe = tl_keyframe_create(track_worker, kind, moving);
   if (!keyframe) return NULL;
-  *keyframe = (tl_keyframe){.references = 1, .kind = moving->kind, .tick = moving->tick};
-  memcpy(&keyframe->period, &moving->period, tl_keyframe_size(kind) - offsetof(tl_keyframe, period));
+  keyframe->tick = moving->tick;
   TL_EACH_BIT (f, kind->bulk) tl_blob_retain(keyframe->lanes[kind->fields.items[f].lane].blob);
   come_to_rest(track_worker->tracks, keyframe, kind, tick);
   return keyframe;

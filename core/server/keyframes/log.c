@@ -7,7 +7,7 @@ enum { SHARED_BITS_MAX = 56 };
 void tl_track_append(tl_track_worker *track_worker, tl_track *track, tl_keyframe *keyframe) {
   if (track->oldest) {
     track->keyframe->newer = keyframe;
-    track->keyframe->lasted = (uint16_t)tl_min(tl_keyframe_made(keyframe) - track->keyframe->tick, UINT16_MAX);
+    track->keyframe->lasted = (uint8_t)tl_min(tl_keyframe_made(keyframe) - track->keyframe->tick, UINT8_MAX);
   } else {
     tl_keyframe_release(track_worker, track->keyframe);
     track->oldest = track->cursor = track->base = keyframe;
@@ -27,6 +27,8 @@ void tl_track_trim(tl_track_worker *track_worker, tl_track *track) {
     track->oldest = next;
     oldest->newer = NULL;
     tl_keyframe_release(track_worker, oldest);
+    /* The next could go only for a step that came early, which is not worth a cache miss. */
+    if (next->steps && tl_keyframe_replaced(next) + next->period > horizon) break;
   }
 }
 

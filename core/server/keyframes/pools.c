@@ -4,30 +4,33 @@
 enum { SURPLUS_MIN = 1024, VIEWERS_MIN = 8, VIEWERS_FACTOR = 4 };
 
 static size_t pool_count(const tl_track_worker *track_worker) {
-  return TL_POOL_KINDS + 2 * (size_t)track_worker->tracks->world->schema->kinds.count;
+  return TL_POOL_KINDS + (size_t)track_worker->tracks->world->schema->kinds.count;
 }
 
 bool tl_track_worker_init(tl_track_worker *track_worker, tl_tracks *tracks) {
   const tl_schema *schema = tracks->world->schema;
   *track_worker = (tl_track_worker){.tracks = tracks};
   tl_pool *pools = track_worker->pools = tl_allocate(tracks->world->memory, pool_count(track_worker) * sizeof *pools);
-  if (!pools) return false;
+  track_worker->keyframes = tl_allocate(tracks->world->memory, schema->kinds.count * sizeof(tl_next_fit));
+  if (!pools || !track_worker->keyframes) return false;
   pools[TL_POOL_TRACKS].block_size = sizeof(tl_track);
   pools[TL_POOL_PAGES].block_size = sizeof(tl_slot_page);
   for (size_t i = 0, count = VIEWERS_MIN; i < TL_VIEWER_POOLS; i++, count *= VIEWERS_FACTOR)
     pools[TL_POOL_VIEWERS + i].block_size = count * sizeof(tl_viewer_ref);
   for (uint32_t k = 0; k < schema->kinds.count; k++) {
     const tl_kind *kind = &schema->kinds.items[k];
-    tl_keyframe_pool(track_worker, k)->block_size = (tl_keyframe_size(kind) + 15) / 16 * 16;
-    tl_group_pool(track_worker, k)->block_size =
-        sizeof(tl_track_group) + (kind->smooth_count + 2 * (size_t)kind->smooth_lanes) * sizeof(tl_f32x4);
+    track_worker->keyframes[k].block_size = tl_keyframe_size(kind);
+    size_t size = sizeof(tl_track_group) + (kind->smooth_count + 2 * (size_t)kind->smooth_lanes) * sizeof(tl_f32x4);
+    tl_group_pool(track_worker, k)->block_size = (size + TL_CACHE_LINE - 1) / TL_CACHE_LINE * TL_CACHE_LINE;
   }
   return true;
 }
 
 void tl_track_worker_destroy(tl_track_worker *track_worker) {
   for (size_t i = 0; track_worker->pools && i < pool_count(track_worker); i++) tl_pool_destroy(&track_worker->pools[i]);
-  tl_release_all(track_worker->pools, track_worker->to_check.items, track_worker->screened.items);
+  for (size_t k = 0; track_worker->keyframes && k < pool_count(track_worker) - TL_POOL_KINDS; k++)
+    tl_next_fit_destroy(&track_worker->keyframes[k]);
+  tl_release_all(track_worker->keyframes, track_worker->pools, track_worker->to_check.items, track_worker->screened.items);
 }
 
 void tl_track_pools_balance(tl_track_worker *a, tl_track_worker *b) {
@@ -40,11 +43,15 @@ void tl_track_pools_balance(tl_track_worker *a, tl_track_worker *b) {
   }
 }
 
+static void give_back(const tl_track_worker *track_worker, tl_keyframe *keyframe) {
+  tl_next_fit_give(keyframe, track_worker->keyframes[keyframe->kind].block_size, keyframe->place, track_worker->tracks->is_shared);
+}
+
 void tl_keyframe_free(tl_track_worker *track_worker, tl_keyframe *keyframe) {
   TL_ASSERT(keyframe->references == 0);
   tl_keyframe_release_blobs(keyframe, tl_keyframe_kind(track_worker->tracks->world, keyframe));
   if (!track_worker->tracks->keeps_addresses)
-    return tl_pool_give(tl_keyframe_pool(track_worker, keyframe->kind), keyframe);
+    return give_back(track_worker, keyframe);
   keyframe->newer = track_worker->retired;
   track_worker->retired = keyframe;
 }
@@ -94,6 +101,6 @@ void tl_track_worker_end_tick(tl_track_worker *track_worker) {
     track_worker->merged = track->next_merged;
   for (tl_keyframe *keyframe; (keyframe = track_worker->retired);) {
     track_worker->retired = keyframe->newer;
-    tl_pool_give(tl_keyframe_pool(track_worker, keyframe->kind), keyframe);
+    give_back(track_worker, keyframe);
   }
 }

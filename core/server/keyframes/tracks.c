@@ -145,28 +145,30 @@ static void merge_with_equal(tl_track_worker *track_worker, tl_entity *entity, c
 }
 
 /* Each step fetches what the next reads, so that the cache misses of all the tracks overlap. */
-static void prefetch_tracks(const tl_world *world, tl_track *const *all, size_t count) {
+static void prefetch_tracks(const tl_world *world, tl_track *const *all, size_t count, size_t keyframe_size) {
   for (size_t i = 0; i < count; i++) tl_prefetch(all[i], sizeof **all);
   for (size_t i = 0; i < count; i++) {
     const tl_entity *entity = &world->entities.items[all[i]->entity];
     TL_PREFETCH(&entity->owner);
-    TL_PREFETCH(all[i]->viewers);
+    tl_prefetch(all[i]->viewers, (size_t)tl_min(all[i]->viewer_count, 32) * sizeof(tl_viewer_ref));
     tl_prefetch(tl_motions(world, entity)->changes, sizeof(tl_f32x4[TL_MOTION_TICKS]));
     tl_prefetch_keyframe(all[i]->keyframe);
-    if (all[i]->oldest != all[i]->keyframe) tl_prefetch_keyframe(all[i]->oldest);
-    if (all[i]->base != all[i]->oldest) tl_prefetch_keyframe(all[i]->base);
+    TL_PREFETCH(all[i]->oldest);
+    if (all[i]->base != all[i]->keyframe) tl_prefetch_keyframe(all[i]->base);
   }
   for (size_t i = 0; i < count; i++) {
-    if (all[i]->base == all[i]->oldest) continue;
-    TL_PREFETCH(all[i]->oldest->newer);
-    if (all[i]->base->newer != all[i]->keyframe) tl_prefetch_keyframe(all[i]->base->newer);
+    const tl_track *track = all[i];
+    if (!track->oldest || track->base == track->keyframe) continue;
+    TL_PREFETCH(&track->oldest->newer->newer);
+    if (track->base->newer != track->keyframe) tl_prefetch_keyframe(track->base->newer);
+    TL_PREFETCH(tl_next_fit_chunk_of(track->oldest, keyframe_size, track->oldest->place));
   }
 }
 
 void tl_tracks_update(tl_track_worker *track_worker, const tl_kind *kind) {
   const tl_tracks *tracks = track_worker->tracks;
   tl_track **all = track_worker->to_check.items, **renewed = all;
-  prefetch_tracks(tracks->world, all, track_worker->to_check.count);
+  prefetch_tracks(tracks->world, all, track_worker->to_check.count, tl_keyframe_size(kind));
   for (uint32_t i = 0; i < track_worker->to_check.count; i++) {
     tl_track *track = all[i];
     tl_entity *entity = &tracks->world->entities.items[track->entity];

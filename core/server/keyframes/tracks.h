@@ -6,6 +6,7 @@
  * state, which happens when they make a keyframe on the same tick. */
 #pragma once
 
+#include "base/next_fit.h"
 #include "policy/rules.h"
 #include "world/motion.h"
 
@@ -98,10 +99,11 @@ typedef struct tl_tracks {
 
 enum { TL_VIEWER_POOLS = 2 };
 
-/* Per-thread pools and lists. A block goes to the pool of the worker that frees it. */
+/* Per-thread pools and lists. A block of `pools` goes to the pool of the worker that frees it. */
 typedef struct tl_track_worker {
   tl_tracks *tracks;
-  tl_pool *pools; /* for each kind its keyframes and its groups; then tracks, pages, and lists of viewers */
+  tl_pool *pools; /* of tracks, pages and lists of viewers; then of each kind's groups */
+  tl_next_fit *keyframes; /* by kind */
   TL_ARRAY(tl_track *) to_check; /* the tracks that the screen could not rule out */
   TL_ARRAY(struct tl_screened) screened;
   tl_track *merged;     /* on this tick; they are freed when it ends */
@@ -110,11 +112,8 @@ typedef struct tl_track_worker {
 
 enum { TL_POOL_TRACKS, TL_POOL_PAGES, TL_POOL_VIEWERS, TL_POOL_KINDS = TL_POOL_VIEWERS + TL_VIEWER_POOLS };
 
-static inline tl_pool *tl_keyframe_pool(const tl_track_worker *track_worker, size_t kind) {
-  return &track_worker->pools[TL_POOL_KINDS + 2 * kind];
-}
 static inline tl_pool *tl_group_pool(const tl_track_worker *track_worker, size_t kind) {
-  return tl_keyframe_pool(track_worker, kind) + 1;
+  return &track_worker->pools[TL_POOL_KINDS + kind];
 }
 
 static inline const tl_kind *tl_keyframe_kind(const tl_world *world, const tl_keyframe *keyframe) {
@@ -126,7 +125,7 @@ static inline int64_t tl_keyframe_made(const tl_keyframe *keyframe) { return key
 /* The tick on which the next keyframe in its log was made, seldom reading that one; or INT64_MAX. */
 static inline int64_t tl_keyframe_replaced(const tl_keyframe *keyframe) {
   if (!keyframe->newer) return INT64_MAX;
-  return keyframe->lasted < UINT16_MAX ? keyframe->tick + keyframe->lasted : tl_keyframe_made(keyframe->newer);
+  return keyframe->lasted < UINT8_MAX ? keyframe->tick + keyframe->lasted : tl_keyframe_made(keyframe->newer);
 }
 
 static inline void tl_prefetch_keyframe(const tl_keyframe *keyframe) {
@@ -147,6 +146,21 @@ void tl_track_worker_end_tick(tl_track_worker *track_worker);
 void tl_track_pools_balance(tl_track_worker *a, tl_track_worker *b);
 void tl_keyframe_free(tl_track_worker *track_worker, tl_keyframe *keyframe);
 void tl_track_free(tl_track_worker *track_worker, tl_track *track);
+
+/* A keyframe of the tick with one reference. All from its period on is a copy of another's, or else 0. NULL when out of memory. */
+TL_INLINE tl_keyframe *tl_keyframe_create(const tl_track_worker *track_worker, const tl_kind *kind, const tl_keyframe *like) {
+  const tl_world *world = track_worker->tracks->world;
+  tl_next_fit *pool = &track_worker->keyframes[kind->index];
+  uint8_t place;
+  tl_keyframe *keyframe = tl_next_fit_take(world->memory, pool, &place);
+  if (!keyframe) return NULL;
+  *keyframe = (tl_keyframe){.references = 1, .place = place, .kind = kind->index, .tick = world->tick};
+  if (like)
+    memcpy(&keyframe->period, &like->period, pool->block_size - offsetof(tl_keyframe, period));
+  else
+    memset(keyframe->lanes, 0, pool->block_size - sizeof *keyframe);
+  return keyframe;
+}
 
 static inline tl_keyframe *tl_keyframe_retain(const tl_track_worker *track_worker, tl_keyframe *keyframe) {
   if (track_worker->tracks->is_shared)

@@ -51,11 +51,24 @@ static void settle_record(tl_worker *worker, tl_session *session, const tl_sent_
     acknowledge_record(worker, session, sent_record, sequence);
 }
 
+static void prefetch_settling(const tl_session *session, const tl_sent_record *sent_record) {
+  const tl_slot *slot = tl_slot_at(session, sent_record->slot);
+  TL_PREFETCH(sent_record->keyframe);
+  if (slot->is_regular) return;
+  TL_PREFETCH(slot->acknowledged[1]);
+  TL_PREFETCH(slot->sent);
+  tl_prefetch(slot->track, sizeof *slot->track);
+}
+
 /* The packet stays in flight meanwhile, so that a slot which stops being regular gets the baselines from before it. */
 static void settle_flight(tl_worker *worker, tl_session *session, int64_t sequence, bool was_lost) {
   tl_flights *flights = &session->link.flights;
   tl_flight *flight = tl_ring_at(&flights->packets, tl_flight, flights->packets.head);
   if (was_lost) tl_flight_keep_baselines(worker->server, session, flights->packets.head);
+  for (uint32_t i = 0; !was_lost && i < flight->record_count; i++)
+    prefetch_settling(session, tl_ring_at(&flights->records, tl_sent_record, flights->records.head + i));
+  for (uint32_t at = was_lost ? 0 : flight->first_recovered; at; at = flights->recovered.items[at - 1].next)
+    prefetch_settling(session, &flights->recovered.items[at - 1].record);
   tl_slot_set *set = was_lost && flights->sets ? &flights->sets[sequence % TL_SLOT_SETS].set : NULL;
   if (set && set->sequence == sequence) set->sequence = 0;
   for (uint32_t left = flight->record_count; left; left--)
@@ -78,7 +91,9 @@ void tl_session_prefetch_in_flight(const tl_session *session) {
   if (session->link.packets.head == (uint64_t)session->link.acknowledged ||
       flights->packets.head == flights->packets.tail)
     return;
-  uint32_t count = tl_ring_at(&flights->packets, tl_flight, flights->packets.head)->record_count;
+  const tl_flight *flight = tl_ring_at(&flights->packets, tl_flight, flights->packets.head);
+  if (flight->first_recovered) TL_PREFETCH(&flights->recovered.items[flight->first_recovered - 1]);
+  uint32_t count = flight->record_count;
   for (uint64_t at = flights->records.head; count; count--, at++) {
     const tl_sent_record *sent_record = tl_ring_at(&flights->records, tl_sent_record, at);
     TL_PREFETCH(tl_slot_at(session, sent_record->slot));

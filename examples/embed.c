@@ -88,11 +88,10 @@ static bool are_drawn_moored(tl_client *client) {
   return moored == BOATS;
 }
 
-static void print_boats(tl_client *client) {
-  size_t count;
-  const tl_id *ids = tl_client_entities(client, true, &count);
-  for (size_t i = 0; i < count; i++) {
-    const tl_state *boat = tl_client_sample(client, ids[i]);
+static void print_boats(tl_client *client, const game *state) {
+  for (size_t i = 0; i < BOATS; i++) {
+    const tl_state *boat = tl_client_sample(client, state->boats[i]);
+    if (!boat) continue;
     const tl_value *name = tl_state_field(boat, "name");
     printf("%.*s is at %g, %g\n", (int)name->count, name->as.bytes, boat->world_position[0], boat->world_position[1]);
   }
@@ -106,7 +105,7 @@ int main(void) {
     tl_host_run(host, 1.0 / 60);
     tl_client_frame(client);
   }
-  print_boats(client);
+  print_boats(client, &state);
   int status = are_drawn_moored(client) ? EXIT_SUCCESS : EXIT_FAILURE;
   tl_client_destroy(client);
   tl_host_destroy(host);

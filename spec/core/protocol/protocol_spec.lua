@@ -88,7 +88,7 @@ describe("a decoder that follows docs/protocol.md", function()
       local client = sim:connect({ avatar = ids[1], latency = 0.06, tap = tap })
 
       local spark
-      for tick = 1, 300 do
+      for tick = 1, 600 do
         move(host, ids, tick)
         change_something(host, ids, client)
         if spark then host:despawn(spark) end

@@ -34,12 +34,13 @@ describe("the C++ actors", function()
 
   local function last(wanted) return table.remove(all(wanted)) end
 
-  -- The frame in the middle of the ride, by kind.
+  -- The frame in the middle of the ride, by kind. A frame's actors come in order of their ids.
   local function mid_ride()
-    local frame, best = {}, nil
+    local frame, best, last_id = {}, nil, 0
     for _, line in ipairs(all({ verb = "draw" })) do
-      if line.kind == "player" then frame = {} end
-      frame[line.kind] = line
+      local id = tonumber(line.label:match("%d+"))
+      if id <= last_id then frame = {} end
+      frame[line.kind], last_id = line, id
       if line.kind == "mount" and line.state == "gallop" and line.location[1] < 750 then best = frame end
     end
     return best

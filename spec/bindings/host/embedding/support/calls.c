@@ -115,7 +115,8 @@ static void attach(void) {
   MUST(tl_host_attach(host, &attaching, &player, &error));
 }
 
-static void turn(void) { tl_host_tick(host), tl_client_frame(client), rest(); }
+/* A host that ticked faster than its rate would look like jitter, which delays every resend. */
+static void turn(void) { tl_host_run(host, 0.005), tl_client_frame(client); }
 
 static void attaching(void) {
   static char large[5000];

@@ -29,9 +29,11 @@ void tl_next_fit_destroy(tl_next_fit *pool);
 /* A block that is not zeroed, or NULL. `place` is needed to give it back. */
 static inline void *tl_next_fit_take(tl_memory *memory, tl_next_fit *pool, uint8_t *place) {
   if (TL_UNLIKELY(!pool->claimed) && !tl_next_fit_advance(memory, pool)) return NULL;
-  char *blocks = (char *)(pool->current + 1), *block = blocks + (*place = (uint8_t)tl_lowest_bit(pool->claimed)) * pool->block_size;
+  char *blocks = (char *)(pool->current + 1),
+       *block = blocks + (*place = (uint8_t)tl_lowest_bit(pool->claimed)) * pool->block_size;
   pool->claimed &= pool->claimed - 1;
-  tl_prefetch(pool->claimed ? blocks + tl_lowest_bit(pool->claimed) * pool->block_size : block, (size_t)3 * TL_CACHE_LINE);
+  tl_prefetch(pool->claimed ? blocks + tl_lowest_bit(pool->claimed) * pool->block_size : block,
+              (size_t)3 * TL_CACHE_LINE);
   TL_UNPOISON(block, pool->block_size);
   return block;
 }

@@ -11,7 +11,6 @@ typedef struct tl_coder {
   uint32_t *field_bits; /* only in tl_keyframe_measure */
 } tl_coder;
 
-
 #define TL_WRITING(to) ((tl_coder){.writer = (to)})
 #define TL_READING(from) ((tl_coder){.reader = (from), .reads = true})
 

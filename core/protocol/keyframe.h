@@ -40,16 +40,16 @@ TL_INLINE int64_t tl_grain(tl_form form) {
 typedef struct tl_keyframe {
   uint32_t references;
   uint8_t lasted; /* on a host: the ticks from its own until `newer` was made, or UINT8_MAX for any more */
-  uint8_t place; /* on a host: in its pool */
+  uint8_t place;  /* on a host: in its pool */
   uint16_t kind;
   int64_t tick;
   struct tl_keyframe *newer; /* on a host, the next in its track's log */
-  uint32_t period; /* the tier's, in whole ticks */
+  uint32_t period;           /* the tier's, in whole ticks */
   uint8_t tier, audience;
   bool glides : 1, steps : 1; /* some field does; on a host only */
-  bool is_backdated : 1;  /* a host made it a tick after its own */
-  uint8_t sharpness;  /* on a host: how abruptly the velocity has just changed, in tolerances a quarter of a second */
-  int64_t jumped;     /* the tick of the last spawn or teleport */
+  bool is_backdated : 1;      /* a host made it a tick after its own */
+  uint8_t sharpness; /* on a host: how abruptly the velocity has just changed, in tolerances a quarter of a second */
+  int64_t jumped;    /* the tick of the last spawn or teleport */
   tl_client_id owner;
   tl_id parent;
   uint64_t apart;  /* bulk fields that travel in the reliable stream, apart from the keyframe */

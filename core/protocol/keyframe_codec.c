@@ -43,7 +43,11 @@ TL_INLINE keyframe_changes compare(const tl_keyframe_context *context, const tl_
     tier |= forms[f].tolerance != base_forms[f].tolerance;
     fields |= (uint64_t)differs << f;
   }
-  TL_EACH_BIT (f, visible & ~kind->smooth & ~keyframe->apart) {
+  TL_EACH_BIT (f, visible & kind->bulk & ~keyframe->apart) {
+    unsigned lane = kind->fields.items[f].lane;
+    fields |= (uint64_t)!tl_blob_equal(keyframe->lanes[lane].blob, base->lanes[lane].blob) << f;
+  }
+  TL_EACH_BIT (f, visible & ~kind->smooth & ~kind->bulk) {
     unsigned lane = kind->fields.items[f].lane;
     fields |= (uint64_t)(keyframe->lanes[lane].number != base->lanes[lane].number) << f;
   }

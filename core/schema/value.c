@@ -279,14 +279,19 @@ bool tl_blob_is_valid(const tl_field *field, const tl_blob *blob) {
   return element.end == tl_blob_size(blob);
 }
 
-bool tl_blob_without_ref(tl_memory *memory, const tl_field *field, const tl_blob *blob, tl_id id, tl_blob **copy) {
+bool tl_blob_without_refs(tl_memory *memory, const tl_field *field, tl_blob *blob, tl_ref_test *test,
+                          const void *context, tl_blob **copy) {
   TL_ASSERT(tl_is_collection(field->type) && field->scalar_class == TL_CLASS_REF);
+  bool is_same = true;
+  for (tl_element element = {0}; is_same && tl_next_element(field, blob, &element);)
+    is_same = !element.lanes[0].number || !test(context, (tl_id)element.lanes[0].number);
+  if (is_same) return *copy = tl_blob_retain(blob), true;
   tl_bytes bytes = {0};
   bool ok = true;
   for (tl_element element = {0}; ok && tl_next_element(field, blob, &element);) {
     int64_t target = element.lanes[0].number;
     ok = (field->type != TL_MAP || append_text(memory, &bytes, &element.key)) &&
-         append_varint(memory, &bytes, (tl_id)target == id ? 0 : tl_zigzag(target));
+         append_varint(memory, &bytes, !target || test(context, (tl_id)target) ? 0 : tl_zigzag(target));
   }
   ok = ok && tl_blob_create(memory, bytes.items, bytes.count, copy);
   tl_release(bytes.items);

@@ -97,8 +97,11 @@ typedef struct tl_element {
 bool tl_next_element(const tl_field *field, const tl_blob *blob, tl_element *element);
 bool tl_blob_is_valid(const tl_field *field, const tl_blob *blob);
 
-/* A copy of a collection of refs with those to `id` emptied. */
-bool tl_blob_without_ref(tl_memory *memory, const tl_field *field, const tl_blob *blob, tl_id id, tl_blob **copy);
+typedef bool tl_ref_test(const void *context, tl_id id);
+
+/* A collection of refs with those that pass the test emptied. If none does, it is the same blob, retained. */
+bool tl_blob_without_refs(tl_memory *memory, const tl_field *field, tl_blob *blob, tl_ref_test *test,
+                          const void *context, tl_blob **copy);
 
 /* For languages whose numbers are all doubles. An integer is wide if a double cannot safely hold it. Such a language
  * passes a wide integer as a decimal string with `integer` set, which is accepted as text or as an integer. It passes a

@@ -46,7 +46,8 @@ TL_CLONED static void prefetch_marked(const tl_session *session) {
   const tl_client_view *view = &session->view;
   for (uint32_t word = 0; word < view->pages.count && word < PREFETCHED_SLOTS_MAX / 64; word++) {
     const uint64_t *marks = view->pages.items[word]->marks;
-    TL_EACH_BIT (bit, marks[TL_MARK_KEYFRAME] | marks[TL_MARK_URGENT] | marks[TL_MARK_REVIEW] | view->pending.items[word])
+    TL_EACH_BIT (bit,
+                 marks[TL_MARK_KEYFRAME] | marks[TL_MARK_URGENT] | marks[TL_MARK_REVIEW] | view->pending.items[word])
       TL_PREFETCH(&view->slots.items[64 * word + bit]);
   }
 }
@@ -98,6 +99,7 @@ static bool scan_session(tl_worker *worker, tl_session *session) {
 }
 
 static void write_session(tl_worker *worker, tl_session *session) {
+  if (worker->server->world->schema->has_refs) tl_session_update_refs(worker, session);
   if (session->messages) tl_messages_dispatch(worker->server, session);
   if (session->scheduler.has_throttle && !session->player.is_blocked) session->player.sink->write(worker, session);
   tl_session_move_horizon(worker, session);

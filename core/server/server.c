@@ -101,7 +101,8 @@ static void gather_horizons(tl_server *server) {
   tl_tracks *tracks = &server->tracks;
   tl_worker *end = server->workers + tl_worker_count(server);
   /* It catches up slowly, so that a log drops one keyframe for each that it gains, which can be prefetched. */
-  tracks->oldest_horizon = tl_clamp(tracks->oldest_horizon + 1 + (server->world->tick % 16 == 0), server->world->tick - tracks->log_ticks, server->world->tick);
+  tracks->oldest_horizon = tl_clamp(tracks->oldest_horizon + 1 + (server->world->tick % 16 == 0),
+                                    server->world->tick - tracks->log_ticks, server->world->tick);
   for (const tl_worker *worker = server->workers; worker != end; worker++)
     tracks->oldest_horizon = tl_min(tracks->oldest_horizon, worker->oldest_horizon);
   for (uint32_t lag = 1, most = 0; lag <= tracks->log_ticks; lag++) {

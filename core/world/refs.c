@@ -102,6 +102,8 @@ bool tl_refs_reused_id(const tl_world *world, const tl_kind *kind, const tl_lane
   return false;
 }
 
+static bool is_id(const void *wanted, tl_id id) { return id == *(const tl_id *)wanted; }
+
 bool tl_world_clear_refs_to(tl_world *world, uint32_t target) {
   tl_id id = world->entities.items[target].id;
   for (tl_indexes *referrers = &world->entities.items[target].referrers; referrers->count; referrers->count--) {
@@ -113,16 +115,13 @@ bool tl_world_clear_refs_to(tl_world *world, uint32_t target) {
       tl_lane *lane = &holder->lanes[field->lane], cleared = {0};
       if (!points_at(kind, TL_BIT(f), holder->lanes, id)) continue;
       if (tl_is_collection(field->type)) {
-        if (!tl_blob_without_ref(world->memory, field, lane->blob, id, &cleared.blob)) return false;
+        if (!tl_blob_without_refs(world->memory, field, lane->blob, is_id, &id, &cleared.blob)) return false;
         tl_blob_release(lane->blob);
       }
       *lane = cleared;
       if (holder->flags & TL_DESPAWNED) continue;
       holder->changed |= TL_BIT(f);
-      /* The ref may be given the same id again, which clients must hear of though the lane is unchanged. */
-      uint64_t *cleared_refs = &world->links.items[index].cleared_refs;
-      *cleared_refs = (holder->flags & TL_REFS_CLEARED ? *cleared_refs : 0) | TL_BIT(f);
-      tl_world_mark(world, index, world->entities.items[target].id_was_chosen ? TL_REFS_CLEARED : 0);
+      tl_world_mark(world, index, 0);
     }
     tl_map_remove(&world->referrals, referral_key(target, index));
   }

@@ -17,8 +17,7 @@ enum {
   TL_RELEVANCE_DIRTY = 2, /* its relevance to every client must be decided on this tick */
   TL_FORCE_KEYFRAME = 4,  /* needs a keyframe at once, even if no lane changed */
   TL_DESPAWNED = 8,       /* this flag stays until the entity is reclaimed */
-  TL_TIER_DIRTY = 16,     /* like TL_RELEVANCE_DIRTY, but it has not moved, and the view from it is unchanged */
-  TL_REFS_CLEARED = 32    /* the refs in `cleared_refs` need a keyframe, even if their lanes are unchanged */
+  TL_TIER_DIRTY = 16      /* like TL_RELEVANCE_DIRTY, but it has not moved, and the view from it is unchanged */
 };
 
 enum { TL_PARENT_DEPTH_MAX = 16 };
@@ -63,7 +62,6 @@ typedef struct tl_entity {
 typedef struct tl_entity_links {
   uint32_t previous_sibling, previous_owned, next_owned;
   uint32_t frozen_tracks; /* a count. These are not in `tracks`, but also keep it from being reclaimed. */
-  uint64_t cleared_refs;  /* fields; valid with TL_REFS_CLEARED */
 } tl_entity_links;
 
 /* The server's state for choosing an entity's animation. */
@@ -164,7 +162,6 @@ bool tl_world_clear_refs_to(tl_world *world, uint32_t target); /* false when out
 bool tl_world_hold_refs(tl_world *world, uint32_t holder, uint64_t fields, const tl_lane *lanes);
 void tl_world_drop_refs(tl_world *world, uint32_t holder, uint64_t fields, const tl_lane *lanes);
 
-typedef bool tl_ref_test(const void *context, tl_id target);
 bool tl_any_ref(const tl_kind *kind, const tl_lane *lanes, tl_ref_test *test, const void *context);
 
 /* `births` maps ids to the ticks on which they spawned. Whether this id is there, but no longer means that entity. */

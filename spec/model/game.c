@@ -121,7 +121,7 @@ void play_tick(void *context, tl_host *host, double dt) {
     for (int count = 1 + below(d, 3); count; count--) send_event(d, NONE);
   for (player *p = the.players; p != the.players + the.player_count; p++) {
     if (chance(d, (p->avatar == NONE ? 1 : 0.1) * dt) && p->id) choose_avatar(p);
-    dice *own = asked.varies_watchers && p->index ? &the.secret : d;
+    dice *own = the.is_duel && p->index ? &the.secret : d;
     if (chance(own, 0.15 * dt) && p->id) choose_viewpoint(own, p);
   }
 }

@@ -19,7 +19,6 @@ static const char usage[] =
     "  --check C    only the check of that name can fail\n"
     "  --threads N  the host's threads in the second world of each seed\n"
     "  --crowd      enough entities and clients for threads to share them\n"
-    "  --vary WHAT  the two worlds also differ in `refs` to hidden entities, or in what other `watchers` see\n"
     "  --plant F    plants a fault from faults.c, and stops when a check finds it\n"
     "  --verbose    tells what happens on each tick\n";
 
@@ -30,9 +29,9 @@ static bool read_number(const char *text, uint64_t *number) {
 }
 
 static bool read_options(int count, char **arguments, uint64_t *first, uint64_t *seeds) {
-  static const struct option options[] = {
-      {"seed", 1, 0, 's'},  {"seeds", 1, 0, 'n'},   {"threads", 1, 0, 't'}, {"crowd", 0, 0, 'c'}, {"vary", 1, 0, 'd'},
-      {"plant", 1, 0, 'p'}, {"verbose", 0, 0, 'v'}, {"game", 1, 0, 'g'},    {"check", 1, 0, 'k'}, {0}};
+  static const struct option options[] = {{"seed", 1, 0, 's'},  {"seeds", 1, 0, 'n'}, {"threads", 1, 0, 't'},
+                                          {"crowd", 0, 0, 'c'}, {"plant", 1, 0, 'p'}, {"verbose", 0, 0, 'v'},
+                                          {"game", 1, 0, 'g'},  {"check", 1, 0, 'k'}, {0}};
   uint64_t threads = 0;
   bool is_sound = true;
   for (int option; is_sound && (option = getopt_long(count, arguments, "", options, NULL)) != -1;) {
@@ -48,11 +47,6 @@ static bool read_options(int count, char **arguments, uint64_t *first, uint64_t 
         asked.skips_worlds = !strcmp(optarg, "match");
         asked.skips_match = !strcmp(optarg, "worlds");
         is_sound = asked.skips_worlds || asked.skips_match;
-        break;
-      case 'd':
-        asked.varies_refs |= !strcmp(optarg, "refs");
-        asked.varies_watchers |= !strcmp(optarg, "watchers");
-        is_sound = !strcmp(optarg, "refs") || !strcmp(optarg, "watchers");
         break;
       default: is_sound = false;
     }

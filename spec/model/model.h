@@ -135,7 +135,6 @@ typedef struct player {
 typedef struct settings {
   uint32_t threads; /* or 0 for the seed's choice */
   bool is_crowd, is_verbose;
-  bool varies_refs, varies_watchers;
   bool skips_worlds, skips_match;
   const char *fault, *only_check, *policy_path;
 } settings;

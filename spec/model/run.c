@@ -18,7 +18,7 @@ static void invent_places(void) {
 static bool start(uint64_t seed, bool is_second) {
   the = (world){.seed = seed, .dice = tl_mix(seed), .secret = tl_mix(tl_mix(seed) + 1 + is_second)};
   dice *d = &the.dice;
-  the.is_duel = chance(d, 0.4) || asked.varies_watchers;
+  the.is_duel = chance(d, 0.4);
   the.is_bounded = chance(d, 0.4);
   the.has_cloaks = chance(d, 0.5);
   the.tick_rate = ONE_OF(d, 10, 20, 20, 30, 30, 50, 60);

@@ -41,7 +41,7 @@ static tl_value invent_smooth(dice *d, const field *f) {
 
 static tl_value invent_ref(dice *d) {
   int target = living_place(d);
-  if (asked.varies_refs && chance(d, 0.3)) {
+  if (chance(d, 0.3)) {
     target = public_places() + below(&the.secret, GHOSTS);
     if (!the.places[target].now.life) target = NONE;
   }

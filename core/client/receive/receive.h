@@ -23,7 +23,7 @@ typedef struct tl_client_receiver {
   tl_keyframe *blank;                  /* the baseline of an entity that enters */
   bool has_unconfirmed;                /* false if no replica's `unconfirmed_at` is set */
   tl_receiver stream;
-  int64_t stream_sequence; /* of the packet that brought its last chunk */
+  int64_t stream_sequence;        /* of the packet that brought its last chunk */
   tl_slot_set sets[TL_SLOT_SETS]; /* the slots of recent packets */
 } tl_client_receiver;
 

@@ -98,6 +98,20 @@ void tl_slot_leave(tl_worker *worker, tl_session *session, uint32_t index) {
   tl_slot_mark_pending(session, index, server->world->tick);
 }
 
+void tl_slot_finish_dying(tl_worker *worker, tl_session *session, uint32_t index) {
+  tl_server *server = worker->server;
+  tl_slot *slot = tl_slot_at(session, index);
+  tl_slot_cold *cold = tl_cold_at(session, index);
+  cold->awaits_refs = false;
+  if (!owes_last_values(server, session, slot)) return tl_slot_leave(worker, session, index);
+  if (slot->acknowledged[0] && tl_slot_keyframe(slot)->apart && session->player.sink->is_acknowledged) {
+    /* Bulk values go first, in the reliable stream. */
+    tl_bulk_want(server, session, index);
+    slot->is_withheld = cold->bulk && cold->bulk->is_waiting;
+  }
+  tl_slot_mark_pending(session, index, server->world->tick);
+}
+
 void tl_slot_end(tl_worker *worker, tl_session *session, uint32_t index, bool hides_last_values) {
   tl_server *server = worker->server;
   tl_slot_keep_baselines(server, session, index);
@@ -108,6 +122,7 @@ void tl_slot_end(tl_worker *worker, tl_session *session, uint32_t index, bool hi
   cold->has_died = entity->flags & TL_DESPAWNED && !slot->is_withheld && (!hides_last_values || slot->acknowledged[0]);
   if (session->messages) tl_messages_slot_ends(server, session, index);
   tl_map_remove(&session->view.slot_of, slot->entity);
+  tl_session_note_target(server, session, slot->entity);
   tl_slot_set_tier_bounds(session, index, 0, -INFINITY, INFINITY);
   session->view.gliding_count -= slot->glides;
   slot->glides = slot->is_withheld = false;
@@ -122,14 +137,9 @@ void tl_slot_end(tl_worker *worker, tl_session *session, uint32_t index, bool hi
                     !(!session->player.sink->is_acknowledged && tl_world_find(server->world, entity->id));
   slot->state = TL_SLOT_DYING;
   slot->is_id_chained = entity->id_was_chosen && chain_id(server->world->memory, session, index, entity);
-  if (!may_linger || !owes_last_values(server, session, slot)) {
-    tl_slot_leave(worker, session, index);
-  } else if (slot->acknowledged[0] && tl_slot_keyframe(slot)->apart && session->player.sink->is_acknowledged) {
-    /* Bulk values go first, in the reliable stream. */
-    tl_bulk_want(server, session, index);
-    slot->is_withheld = cold->bulk && cold->bulk->is_waiting;
-  }
-  tl_slot_mark_pending(session, index, server->world->tick);
+  if (!may_linger) return tl_slot_leave(worker, session, index);
+  cold->awaits_refs = tl_kind_of(server->world, entity)->refs && slot->track->group;
+  cold->awaits_refs ? tl_slot_mark_refs(session, index) : tl_slot_finish_dying(worker, session, index);
 }
 
 static bool died_unacknowledged(const tl_slot *slot) { return slot->state == TL_SLOT_DYING && !slot->acknowledged[0]; }

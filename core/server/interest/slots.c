@@ -36,7 +36,8 @@ static bool join(tl_worker *worker, tl_session *session, uint32_t index, tl_trac
   slot->is_in_run = false;
   slot->tier = (uint8_t)start.tier;
   slot->audience = (uint8_t)(start.audience % TL_AUDIENCES);
-  if (start.held) return true;
+  tl_slot_mark_refs(session, index);
+  if (start.held && !start.changed_refs) return true;
   tl_cold_at(session, index)->joined = worker->server->world->tick;
   /* The date of an entry in flight is now forgotten, so nothing more can follow it. */
   if (!slot->acknowledged[0])
@@ -57,6 +58,7 @@ bool tl_slot_open(tl_worker *worker, tl_session *session, uint32_t entity, unsig
   tl_slot_set_tier_bounds(session, slot, entity, 0, 0);
   tl_map_put(world->memory, &session->view.slot_of, entity, slot + 1);
   tl_slot_mark_pending(session, slot, world->tick);
+  tl_session_note_target(worker->server, session, entity);
   return true;
 }
 
@@ -76,6 +78,7 @@ bool tl_slot_reopen(tl_worker *worker, tl_session *session, uint32_t index, unsi
     return false;
   tl_slot_set_tier_bounds(session, index, slot->entity, 0, 0);
   tl_map_put(world->memory, &session->view.slot_of, slot->entity, index + 1);
+  tl_session_note_target(server, session, slot->entity);
   if (has_it_all) return true;
   cold->entered = world->tick;
   cold->was_kept = true;
@@ -98,13 +101,28 @@ void tl_slot_move(tl_worker *worker, tl_session *session, uint32_t index, unsign
   bool holds = is_same_audience && !is_settled && tl_whole_ticks(server->rules->tiers[tier].period) >= keyframe->period;
   bool has_it_all = slot->sent && (is_settled || holds) && !tl_bit_test(session->view.pending.items, index);
   tl_track_start start = {slot->entity, tier, audience, holds ? keyframe : NULL,
-                          tl_slot_date(session, index, keyframe)};
+                          .held_tick = tl_slot_date(session, index, keyframe)};
   if (!join(worker, session, index, start)) {
     session->interest.must_refresh = true;
     tl_slot_end(worker, session, index, false);
   } else if (!has_it_all) {
     tl_slot_mark_pending(session, index, server->world->tick);
   }
+}
+
+bool tl_slot_change_refs(tl_worker *worker, tl_session *session, uint32_t index, uint64_t fields,
+                         const tl_lane *lanes) {
+  tl_slot *slot = tl_slot_at(session, index);
+  tl_slot_keep_baselines(worker->server, session, index);
+  tl_keyframe *keyframe = tl_slot_keyframe(slot);
+  /* After a reload, the slot's own tier is the old rules' until its review. */
+  uint8_t tier = slot->tier;
+  tl_track_start start = {
+      slot->entity, slot->track->tier, slot->audience, keyframe, tl_slot_date(session, index, keyframe), fields, lanes};
+  if (!join(worker, session, index, start)) return false;
+  slot->tier = tier;
+  tl_slot_mark_pending(session, index, worker->server->world->tick);
+  return true;
 }
 
 bool tl_slot_drawn_at(const tl_server *server, const tl_session *session, uint32_t index, double at[3]) {

@@ -37,6 +37,10 @@ static inline void tl_slot_mark_pending(tl_session *session, uint32_t slot, int6
   tl_slot_at(session, slot)->waiting_since = (uint32_t)tick;
 }
 
+static inline void tl_slot_mark_refs(tl_session *session, uint32_t slot) {
+  session->view.pages.items[slot / 64]->refs |= TL_BIT(slot % 64);
+}
+
 /* Has a viewed slot sent whole, and not as a difference. */
 static inline void tl_slot_restate(const tl_server *server, tl_session *session, uint32_t slot) {
   if (tl_slot_at(session, slot)->state != TL_SLOT_VIEWED) return;
@@ -64,6 +68,9 @@ static inline bool tl_session_may_gain(const tl_server *server, const tl_session
 
 bool tl_slot_open(tl_worker *worker, tl_session *session, uint32_t entity, unsigned tier, unsigned audience);
 bool tl_slot_reopen(tl_worker *worker, tl_session *session, uint32_t slot, unsigned tier, unsigned audience);
+/* Moves a slot to a track whose keyframe has these refs. False when out of memory. */
+bool tl_slot_change_refs(tl_worker *worker, tl_session *session, uint32_t slot, uint64_t fields, const tl_lane *lanes);
+
 void tl_slot_move(tl_worker *worker, tl_session *session, uint32_t slot, unsigned tier, unsigned audience);
 
 /* ---- slot_endings.c ---- */
@@ -71,6 +78,9 @@ void tl_slot_move(tl_worker *worker, tl_session *session, uint32_t slot, unsigne
 /* For an entity that has left the view or despawned. The slot leaves its track at once, by tl_slot_leave, unless the
  * client is still owed the entity's last values. */
 void tl_slot_end(tl_worker *worker, tl_session *session, uint32_t slot, bool hides_last_values);
+/* Decides whether a despawned entity's last values are sent. With refs, that waits until the view is up to date. */
+void tl_slot_finish_dying(tl_worker *worker, tl_session *session, uint32_t slot);
+
 void tl_slot_leave(tl_worker *worker, tl_session *session, uint32_t slot);
 void tl_slot_free(tl_worker *worker, tl_session *session, uint32_t slot);
 void tl_slot_unchain_id(const tl_server *server, tl_session *session, uint32_t slot);
@@ -105,3 +115,11 @@ static inline uint32_t tl_slot_earlier_with_id(const tl_session *session, uint32
   if (tl_slot_at(session, slot)->state != TL_SLOT_VIEWED) return tl_cold_at(session, slot)->earlier;
   return (uint32_t)tl_map_get(&session->view.ended_ids, id);
 }
+
+/* ---- shown_refs.c ---- */
+
+/* For an entity that the client has just gained or lost. */
+void tl_session_note_target(const tl_server *server, tl_session *session, uint32_t entity);
+
+/* Call it once the view is up to date, and before anything is sent. */
+void tl_session_update_refs(tl_worker *worker, tl_session *session);

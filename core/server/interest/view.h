@@ -55,7 +55,8 @@ typedef struct tl_bulk {
   uint64_t stream_end; /* the last message is delivered once the reliable stream has come this far */
   bool is_waiting;     /* the slot is in the scheduler's `bulk_waiting` */
   bool must_restate;   /* a snapshot wants its values sent again, whole */
-  tl_bulk_head last;   /* of the last message; zeroed once that is delivered and its values are in `hashes` */
+  uint64_t outdated; /* ref fields to send even if their bytes are the same, since their ids may mean later entities */
+  tl_bulk_head last; /* of the last message; zeroed once that is delivered and its values are in `hashes` */
   tl_blob *sent[TL_FIELDS_MAX];
   uint32_t hashes[TL_FIELDS_MAX]; /* of the values that the client is known to have */
 } tl_bulk;
@@ -68,12 +69,13 @@ typedef struct tl_slot_cold {
     tl_id left_id;  /* while it is leaving */
   };
   tl_bulk *bulk;
-  uint32_t earlier;  /* once the slot ends: the slot + 1 with the same id that ended before it, or 0 */
-  bool has_died;     /* the entity has despawned, and the client may be told so */
-  bool has_marker;   /* an end marker follows the messages about it in the reliable stream */
-  bool is_overtaken; /* a later entity with its id has been sent */
-  bool is_kept : 1;  /* frozen, out of view */
-  bool was_kept : 1; /* it was frozen and has entered again, which is drawn as a cut */
+  uint32_t earlier;     /* once the slot ends: the slot + 1 with the same id that ended before it, or 0 */
+  bool has_died;        /* the entity has despawned, and the client may be told so */
+  bool has_marker;      /* an end marker follows the messages about it in the reliable stream */
+  bool is_overtaken;    /* a later entity with its id has been sent */
+  bool awaits_refs : 1; /* it is dying, and its last refs are yet to be looked up */
+  bool is_kept : 1;     /* frozen, out of view */
+  bool was_kept : 1;    /* it was frozen and has entered again, which is drawn as a cut */
 } tl_slot_cold;
 
 /* What a relevance scan reads of four slots. A slot's tier holds while its squared distance is within its bounds. */

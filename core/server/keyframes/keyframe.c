@@ -194,16 +194,32 @@ static bool may_backdate(const filling *k, const tl_track *track, uint64_t field
     tl_f32x4 change = tl_field_change(moves_of(k, f, k->kind->fields.items[f].width).motion, 0);
     if (tl_dot4(change, change) >= 0x1p48F) return false;
   }
-  return !track->stale && !track->is_forced;
+  return track->group && !track->stale && !track->is_forced;
 }
 
-TL_INLINE void fill_discrete_fields(tl_keyframe *keyframe, const tl_entity *entity, const tl_kind *kind) {
-  TL_EACH_BIT (f, kind->visible[keyframe->audience] & ~kind->smooth) {
-    unsigned lane = kind->fields.items[f].lane;
-    keyframe->lanes[lane] = entity->lanes[lane];
-    if ((int)f == kind->animation) keyframe->lanes[lane].number += entity->animated;
-    if (kind->bulk >> f & 1 && tl_blob_size(tl_blob_retain(keyframe->lanes[lane].blob)) > kind->inline_max)
-      keyframe->apart |= TL_BIT(f);
+TL_INLINE void fill_discrete(tl_keyframe *keyframe, const tl_kind *kind, uint64_t f, const tl_lane *lanes) {
+  unsigned lane = kind->fields.items[f].lane;
+  keyframe->lanes[lane] = lanes[lane];
+  if (kind->bulk >> f & 1 && tl_blob_size(tl_blob_retain(lanes[lane].blob)) > kind->inline_max)
+    keyframe->apart |= TL_BIT(f);
+}
+
+/* Refs stay as they were in the last keyframe, if there is one. */
+TL_INLINE void fill_discrete_fields(tl_keyframe *keyframe, const tl_entity *entity, const tl_kind *kind,
+                                    const tl_keyframe *last) {
+  uint64_t visible = kind->visible[keyframe->audience];
+  TL_EACH_BIT (f, visible & ~kind->smooth & ~kind->refs) {
+    fill_discrete(keyframe, kind, f, entity->lanes);
+    if ((int)f == kind->animation) keyframe->lanes[kind->fields.items[f].lane].number += entity->animated;
+  }
+  TL_EACH_BIT (f, last ? visible & kind->refs : 0) fill_discrete(keyframe, kind, f, last->lanes);
+}
+
+void tl_keyframe_set_refs(tl_keyframe *keyframe, const tl_kind *kind, uint64_t fields, const tl_lane *lanes) {
+  keyframe->apart &= ~fields;
+  TL_EACH_BIT (f, fields) {
+    if (kind->bulk >> f & 1) tl_blob_release(keyframe->lanes[kind->fields.items[f].lane].blob);
+    fill_discrete(keyframe, kind, f, lanes);
   }
 }
 
@@ -220,7 +236,7 @@ TL_CLONED tl_keyframe *tl_track_make_keyframe(tl_track_worker *track_worker, tl_
   keyframe->tier = track->tier;
   keyframe->audience = track->audience;
   keyframe->period = tl_whole_ticks(tier->period);
-  fill_discrete_fields(keyframe, entity, kind);
+  fill_discrete_fields(keyframe, entity, kind, track->keyframe);
 
   const filling k = {tracks, entity, kind, tier->kinds[kind->index].fields, track->keyframe, keyframe};
   uint64_t fields = kind->visible[track->audience] & kind->smooth, tolerant = 0;
@@ -266,20 +282,18 @@ tl_keyframe *tl_keyframe_at_rest(tl_track_worker *track_worker, const tl_keyfram
   tl_keyframe *keyframe = tl_keyframe_create(track_worker, kind, moving);
   if (!keyframe) return NULL;
   keyframe->tick = moving->tick;
-  TL_EACH_BIT (f, kind->bulk) tl_blob_retain(keyframe->lanes[kind->fields.items[f].lane].blob);
   come_to_rest(track_worker->tracks, keyframe, kind, tick);
   return keyframe;
 }
 
 /* The entity's own motion is not used: it has lost its parent, and may have been moved out of sight on this tick. */
-void tl_track_finish(tl_track_worker *track_worker, tl_track *track) {
+tl_keyframe *tl_track_last_keyframe(tl_track_worker *track_worker, const tl_track *track) {
   const tl_world *world = track_worker->tracks->world;
   const tl_entity *entity = &world->entities.items[track->entity];
   const tl_kind *kind = tl_kind_of(world, entity);
   TL_ASSERT(entity->flags & TL_DESPAWNED);
-  tl_keyframe *keyframe =
-      track->keyframe->tick < entity->died ? tl_keyframe_at_rest(track_worker, track->keyframe, entity->died) : NULL;
-  if (!keyframe) return;
+  tl_keyframe *keyframe = tl_keyframe_at_rest(track_worker, track->keyframe, entity->died);
+  if (!keyframe) return NULL;
   tl_keyframe_release_blobs(keyframe, kind);
   keyframe->apart = 0;
   /* What was written for a new owner or team is not for the old one. */
@@ -289,8 +303,15 @@ void tl_track_finish(tl_track_worker *track_worker, tl_track *track) {
     memset(&keyframe->lanes[field->lane], 0, (kind->smooth >> f & 1 ? field->width : 1) * sizeof *keyframe->lanes);
     if (kind->smooth >> f & 1) tl_keyframe_forms(keyframe, kind)[f] = (tl_form){0};
   }
-  fill_discrete_fields(keyframe, entity, kind);
-  if (!tl_keyframe_differs_discretely(keyframe, track->keyframe, kind))
+  fill_discrete_fields(keyframe, entity, kind, track->keyframe);
+  return keyframe;
+}
+
+void tl_track_finish(tl_track_worker *track_worker, tl_track *track) {
+  const tl_world *world = track_worker->tracks->world;
+  if (track->keyframe->tick >= world->entities.items[track->entity].died) return;
+  tl_keyframe *keyframe = tl_track_last_keyframe(track_worker, track);
+  if (!keyframe || !tl_keyframe_differs_discretely(keyframe, track->keyframe, tl_keyframe_kind(world, keyframe)))
     return tl_keyframe_release(track_worker, keyframe);
   tl_track_append(track_worker, track, keyframe);
 }

@@ -64,10 +64,8 @@ static tl_keyframe_due discrete_due(const tl_tracks *tracks, tl_track *track, co
 }
 
 bool tl_track_is_forced(const tl_tracks *tracks, const tl_track *track, const tl_entity *entity, const tl_kind *kind) {
-  uint64_t changed = entity->changed & kind->visible[track->audience];
-  if (entity->flags & (TL_JUMPED | TL_FORCE_KEYFRAME) ||
-      (entity->flags & TL_REFS_CLEARED && changed & tracks->world->links.items[track->entity].cleared_refs))
-    return true;
+  uint64_t changed = entity->changed & kind->visible[track->audience] & ~kind->refs;
+  if (entity->flags & (TL_JUMPED | TL_FORCE_KEYFRAME)) return true;
   changed &= tl_track_settings(tracks, track, entity->kind)->immediate;
   TL_EACH_BIT (f, changed & kind->smooth)
     if (!tl_ticks_paused(tracks->world, entity, f)) return true;
@@ -108,7 +106,7 @@ bool tl_keyframe_is_settled(const tl_tracks *tracks, const tl_keyframe *keyframe
   const tl_kind *kind = tl_kind_of(tracks->world, entity);
   if (keyframe->jumped != entity->jumped || keyframe->owner != entity->owner || keyframe->glides || keyframe->steps)
     return false;
-  TL_EACH_BIT (f, kind->visible[keyframe->audience]) {
+  TL_EACH_BIT (f, kind->visible[keyframe->audience] & ~kind->refs) {
     const tl_field *field = &kind->fields.items[f];
     if (kind->smooth >> f & 1
             ? !holds_exactly(field, field->width, keyframe, entity) ||

@@ -30,7 +30,8 @@ void tl_track_worker_destroy(tl_track_worker *track_worker) {
   for (size_t i = 0; track_worker->pools && i < pool_count(track_worker); i++) tl_pool_destroy(&track_worker->pools[i]);
   for (size_t k = 0; track_worker->keyframes && k < pool_count(track_worker) - TL_POOL_KINDS; k++)
     tl_next_fit_destroy(&track_worker->keyframes[k]);
-  tl_release_all(track_worker->keyframes, track_worker->pools, track_worker->to_check.items, track_worker->screened.items);
+  tl_release_all(track_worker->keyframes, track_worker->pools, track_worker->to_check.items,
+                 track_worker->screened.items);
 }
 
 void tl_track_pools_balance(tl_track_worker *a, tl_track_worker *b) {
@@ -44,14 +45,14 @@ void tl_track_pools_balance(tl_track_worker *a, tl_track_worker *b) {
 }
 
 static void give_back(const tl_track_worker *track_worker, tl_keyframe *keyframe) {
-  tl_next_fit_give(keyframe, track_worker->keyframes[keyframe->kind].block_size, keyframe->place, track_worker->tracks->is_shared);
+  tl_next_fit_give(keyframe, track_worker->keyframes[keyframe->kind].block_size, keyframe->place,
+                   track_worker->tracks->is_shared);
 }
 
 void tl_keyframe_free(tl_track_worker *track_worker, tl_keyframe *keyframe) {
   TL_ASSERT(keyframe->references == 0);
   tl_keyframe_release_blobs(keyframe, tl_keyframe_kind(track_worker->tracks->world, keyframe));
-  if (!track_worker->tracks->keeps_addresses)
-    return give_back(track_worker, keyframe);
+  if (!track_worker->tracks->keeps_addresses) return give_back(track_worker, keyframe);
   keyframe->newer = track_worker->retired;
   track_worker->retired = keyframe;
 }

@@ -65,6 +65,17 @@ static void mark_viewers(const tl_tracks *tracks, const tl_track *track, tl_mark
     for (; viewer != end; viewer++) page_of(*viewer)->marks[mark] |= TL_BIT(*viewer % 64);
 }
 
+void tl_tracks_mark_refs(const tl_tracks *tracks, const tl_entity *entity) {
+  TL_EACH_TRACK(group, lane, entity)
+  for (uint32_t i = 0; i < group->tracks[lane]->viewer_count; i++) {
+    tl_viewer_ref viewer = group->tracks[lane]->viewers[i];
+    if (tracks->is_shared)
+      TL_ATOMIC_OR(&page_of(viewer)->refs, TL_BIT(viewer % 64));
+    else
+      page_of(viewer)->refs |= TL_BIT(viewer % 64);
+  }
+}
+
 void tl_tracks_ask_review(tl_track_worker *track_worker, const tl_entity *entity) {
   TL_EACH_TRACK(group, lane, entity) mark_viewers(track_worker->tracks, group->tracks[lane], TL_MARK_REVIEW);
 }
@@ -247,22 +258,44 @@ static tl_track *place_track(tl_track_worker *track_worker, tl_entity *entity, t
   return track;
 }
 
+/* False when out of memory. */
+static bool give_first_keyframe(tl_track_worker *track_worker, tl_track *track, const tl_track *from,
+                                tl_track_start start) {
+  const tl_world *world = track_worker->tracks->world;
+  const tl_entity *entity = &world->entities.items[start.entity];
+  const tl_kind *kind = tl_kind_of(world, entity);
+  if (!start.held) {
+    if (!renew_keyframe(track_worker, track, entity, kind)) return false;
+    if (from)
+      tl_keyframe_set_refs(track->keyframe, kind, kind->refs & kind->visible[track->audience], from->keyframe->lanes);
+    return true;
+  }
+  track->keyframe = tl_keyframe_retain(track_worker, start.held);
+  track->is_forced = from->is_forced;
+  track->stale = from->stale;
+  track->stale_tick = from->stale_tick;
+  track->next_allowed =
+      start.changed_refs ? from->next_allowed : (start.held_tick + start.held->period) * TL_TICK_PARTS;
+  if (!start.changed_refs) return true;
+  track->short_glides = from->short_glides;
+  if (start.held_tick == world->tick) {
+    tl_keyframe *copy = tl_keyframe_create(track_worker, kind, start.held);
+    if (!copy) return false;
+    tl_track_append(track_worker, track, copy);
+  } else if (!renew_keyframe(track_worker, track, entity, kind)) {
+    return false;
+  }
+  tl_keyframe_set_refs(track->keyframe, kind, start.changed_refs, start.lanes);
+  return true;
+}
+
 tl_track *tl_tracks_join(tl_track_worker *track_worker, tl_track *from, tl_viewer_ref viewer, tl_track_start start) {
   const tl_tracks *tracks = track_worker->tracks;
   TL_ASSERT(start.tier < tracks->rules->tier_count);
   tl_track *track = new_track(track_worker, start.entity, start.tier, start.audience);
   if (!track) return NULL;
   tl_entity *entity = &tracks->world->entities.items[start.entity];
-  const tl_kind *kind = tl_kind_of(tracks->world, entity);
-  if (start.held) {
-    track->keyframe = tl_keyframe_retain(track_worker, start.held);
-    track->is_forced = from->is_forced;
-    track->stale = from->stale;
-    track->stale_tick = from->stale_tick;
-    track->next_allowed = (start.held_tick + start.held->period) * TL_TICK_PARTS;
-  } else if (!renew_keyframe(track_worker, track, entity, kind)) {
-    return tl_track_free(track_worker, track), NULL;
-  }
+  if (!give_first_keyframe(track_worker, track, from, start)) return tl_track_free(track_worker, track), NULL;
   lock_entity(tracks, start.entity);
   tl_track *joined = place_track(track_worker, entity, track, from);
   if (joined) remove_viewer(track_worker, entity, from, viewer), add_viewer(joined, viewer);

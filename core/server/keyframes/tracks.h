@@ -20,7 +20,8 @@ typedef enum tl_mark { TL_MARK_KEYFRAME, TL_MARK_URGENT, TL_MARK_REVIEW, TL_MARK
 /* What tracks know of 64 of a client's slots. It never moves. */
 typedef struct tl_slot_page {
   TL_ALIGNED(TL_CACHE_LINE) uint64_t marks[TL_MARKS]; /* a bit for each slot */
-  uint32_t places[64];                                /* of each slot among its track's viewers */
+  uint64_t refs;       /* likewise, while its refs may be out of date: see interest/shown_refs.c */
+  uint32_t places[64]; /* of each slot among its track's viewers */
 } tl_slot_page;
 
 /* A page's address, plus the slot's index in it. */
@@ -103,8 +104,8 @@ enum { TL_VIEWER_POOLS = 2 };
 /* Per-thread pools and lists. A block of `pools` goes to the pool of the worker that frees it. */
 typedef struct tl_track_worker {
   tl_tracks *tracks;
-  tl_pool *pools; /* of tracks, pages and lists of viewers; then of each kind's groups */
-  tl_next_fit *keyframes; /* by kind */
+  tl_pool *pools;                /* of tracks, pages and lists of viewers; then of each kind's groups */
+  tl_next_fit *keyframes;        /* by kind */
   TL_ARRAY(tl_track *) to_check; /* the tracks that the screen could not rule out */
   TL_ARRAY(struct tl_screened) screened;
   tl_track *merged;     /* on this tick; they are freed when it ends */
@@ -148,8 +149,10 @@ void tl_track_pools_balance(tl_track_worker *a, tl_track_worker *b);
 void tl_keyframe_free(tl_track_worker *track_worker, tl_keyframe *keyframe);
 void tl_track_free(tl_track_worker *track_worker, tl_track *track);
 
-/* A keyframe of the tick with one reference. All from its period on is a copy of another's, or else 0. NULL when out of memory. */
-TL_INLINE tl_keyframe *tl_keyframe_create(const tl_track_worker *track_worker, const tl_kind *kind, const tl_keyframe *like) {
+/* A keyframe of the tick with one reference. All from its period on is a copy of another's, or else 0. NULL when out of
+ * memory. */
+TL_INLINE tl_keyframe *tl_keyframe_create(const tl_track_worker *track_worker, const tl_kind *kind,
+                                          const tl_keyframe *like) {
   const tl_world *world = track_worker->tracks->world;
   tl_next_fit *pool = &track_worker->keyframes[kind->index];
   uint8_t place;
@@ -160,6 +163,7 @@ TL_INLINE tl_keyframe *tl_keyframe_create(const tl_track_worker *track_worker, c
     memcpy(&keyframe->period, &like->period, pool->block_size - offsetof(tl_keyframe, period));
   else
     memset(keyframe->lanes, 0, pool->block_size - sizeof *keyframe);
+  TL_EACH_BIT (f, like ? kind->bulk : 0) tl_blob_retain(keyframe->lanes[kind->fields.items[f].lane].blob);
   return keyframe;
 }
 
@@ -191,12 +195,14 @@ typedef struct tl_baselines {
 /* The last two keyframes in the log that were made by that tick. */
 static inline tl_baselines tl_track_baselines(const tl_track *track, int64_t horizon) {
   tl_baselines found = {track->oldest, NULL};
-  if (track->base != track->cursor && track->encoding.from <= horizon) found = (tl_baselines){track->base, track->cursor};
+  if (track->base != track->cursor && track->encoding.from <= horizon)
+    found = (tl_baselines){track->base, track->cursor};
   while (tl_keyframe_replaced(found.base) <= horizon) found = (tl_baselines){found.base->newer, found.base};
   return found;
 }
 
-/* Fetches up to 64 logs from where that search starts through a later tick, a step at a time, so that the cache misses overlap. */
+/* Fetches up to 64 logs from where that search starts through a later tick, a step at a time, so that the cache misses
+ * overlap. */
 void tl_tracks_prefetch_logs(const tl_track *const *all, size_t count, int64_t horizon, int64_t through);
 
 /* Makes a keyframe the track's newest, and takes over the reference to it. */
@@ -253,10 +259,16 @@ TL_INLINE double tl_keyframe_error(const tl_field *field, unsigned width, const 
 tl_keyframe *tl_track_make_keyframe(tl_track_worker *track_worker, tl_track *track, const tl_entity *entity,
                                     const tl_kind *kind);
 
+/* For a keyframe that nothing has seen yet. */
+void tl_keyframe_set_refs(tl_keyframe *keyframe, const tl_kind *kind, uint64_t fields, const tl_lane *lanes);
+
 /* A copy that rests where its viewers see it on that tick. */
 tl_keyframe *tl_keyframe_at_rest(tl_track_worker *track_worker, const tl_keyframe *keyframe, int64_t tick);
 
-/* Gives a despawned entity's track its last discrete values, in a keyframe that rests where its viewers draw it. */
+/* A despawned entity's last discrete values, in a keyframe that rests where its viewers draw it. */
+tl_keyframe *tl_track_last_keyframe(tl_track_worker *track_worker, const tl_track *track);
+
+/* Gives the track that keyframe, if it tells anything new. */
 void tl_track_finish(tl_track_worker *track_worker, tl_track *track);
 
 /* ---- screen.c ---- */
@@ -294,14 +306,17 @@ void tl_tracks_set_rules(tl_tracks *tracks, const tl_rules *rules);
 
 /* Makes the keyframes that are due among the tracks that the screen listed, and marks their viewers. */
 void tl_tracks_update(tl_track_worker *track_worker, const tl_kind *kind);
+void tl_tracks_mark_refs(const tl_tracks *tracks, const tl_entity *entity);
 void tl_tracks_ask_review(tl_track_worker *track_worker, const tl_entity *entity);
 
 /* How a viewer starts to view an entity. */
 typedef struct tl_track_start {
   uint32_t entity;
   unsigned tier, audience;
-  tl_keyframe *held; /* which the viewer has already, and goes on from; or NULL to start from the present */
-  int64_t held_tick; /* as the viewer dates it */
+  tl_keyframe *held;     /* which the viewer has already, and goes on from; or NULL to start from the present */
+  int64_t held_tick;     /* as the viewer dates it */
+  uint64_t changed_refs; /* if any, the viewer goes on from `held` with a keyframe that has these from `lanes` */
+  const tl_lane *lanes;
 } tl_track_start;
 
 /* These may run on any thread while no entity is being updated. The first two take the viewer off the track `from`, if

@@ -162,8 +162,10 @@ void tl_session_checksum(const tl_server *server, tl_session *session, tl_slot_c
   for (uint32_t i = first; i < end; i++) TL_PREFETCH(&slots[i]);
   for (uint32_t i = first; i < end; i++) TL_PREFETCH(&server->world->entities.items[slots[i].entity].id);
   for (uint32_t word = first / 64; 64 * word < end; word++) {
-    uint64_t run = tl_low_bits(UINT64_MAX, (unsigned)tl_min(end - 64 * word, 63)) & UINT64_MAX << (word == first / 64 ? first % 64 : 0);
-    tl_slots_prefetch_logs(session, (tl_mask_word){session->view.regular.items[word] & run, word}, tl_session_horizon(session).since);
+    uint64_t run = tl_low_bits(UINT64_MAX, (unsigned)tl_min(end - 64 * word, 63)) &
+                   UINT64_MAX << (word == first / 64 ? first % 64 : 0);
+    tl_slots_prefetch_logs(session, (tl_mask_word){session->view.regular.items[word] & run, word},
+                           tl_session_horizon(session).since);
   }
   uint64_t sum = 0;
   uint32_t at = first;

@@ -45,6 +45,7 @@ static void send_fields(tl_worker *worker, tl_session *session, uint32_t index, 
   hash_delivered(session, bulk);
   bulk->last = (tl_bulk_head){index, tl_slot_date(session, index, keyframe), fields, bulk->must_restate};
   bulk->must_restate = false;
+  bulk->outdated &= ~fields;
   tl_code_bulk_head(TL_WRITING(&writer), &bulk->last);
   TL_EACH_BIT (f, fields) {
     tl_blob *blob = keyframe->lanes[kind->fields.items[f].lane].blob;
@@ -81,9 +82,9 @@ static bulk_progress serve(tl_worker *worker, tl_session *session, uint32_t inde
   if (bulk->must_restate && slot->absolutes_owed && !is_ending) return NOT_YET;
   const tl_keyframe *keyframe = tl_slot_keyframe(slot);
   const tl_kind *kind = tl_keyframe_kind(server->world, keyframe);
-  uint64_t fields = bulk->must_restate ? keyframe->apart : 0;
+  uint64_t fields = keyframe->apart & (bulk->must_restate ? UINT64_MAX : bulk->outdated);
   TL_EACH_BIT (f, keyframe->apart)
-    fields |= (uint64_t)(keyframe->lanes[kind->fields.items[f].lane].blob != bulk->sent[f]) << f;
+    fields |= (uint64_t)!tl_blob_equal(keyframe->lanes[kind->fields.items[f].lane].blob, bulk->sent[f]) << f;
   if (!fields) return DONE;
   if (session->link.sender.value || tl_sender_end(&session->link.sender) >= end) return NO_ROOM;
   send_fields(worker, session, index, fields, end);

@@ -150,7 +150,10 @@ bool tl_record_encode(tl_worker *worker, const tl_session *session, uint32_t ind
   tl_baselines baselines = tl_slot_baselines(session, index);
   if (slot->state != TL_SLOT_VIEWED || slot->is_unusual || !(baselines.base || slot->acknowledged[1]))
     return encode_whole(worker, session, record);
-  if (keyframe->tick != tick) record->age = (uint32_t)tl_min(tick - (keyframe->glides || keyframe->steps ? keyframe->tick : tl_slot_date(session, index, keyframe)), UINT32_MAX);
+  if (keyframe->tick != tick)
+    record->age = (uint32_t)tl_min(
+        tick - (keyframe->glides || keyframe->steps ? keyframe->tick : tl_slot_date(session, index, keyframe)),
+        UINT32_MAX);
   return baselines.base ? encode_difference(worker, baselines, record) : encode_follow(worker, session, record);
 }
 

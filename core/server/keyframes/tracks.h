@@ -6,6 +6,7 @@
  * state, which happens when they make a keyframe on the same tick. */
 #pragma once
 
+#include "base/next_fit.h"
 #include "policy/rules.h"
 #include "world/motion.h"
 
@@ -19,7 +20,8 @@ typedef enum tl_mark { TL_MARK_KEYFRAME, TL_MARK_URGENT, TL_MARK_REVIEW, TL_MARK
 /* What tracks know of 64 of a client's slots. It never moves. */
 typedef struct tl_slot_page {
   TL_ALIGNED(TL_CACHE_LINE) uint64_t marks[TL_MARKS]; /* a bit for each slot */
-  uint32_t places[64];                                /* of each slot among its track's viewers */
+  uint64_t refs;       /* likewise, while its refs may be out of date: see interest/shown_refs.c */
+  uint32_t places[64]; /* of each slot among its track's viewers */
 } tl_slot_page;
 
 /* A page's address, plus the slot's index in it. */
@@ -28,8 +30,9 @@ typedef uintptr_t tl_viewer_ref;
 /* The newest keyframe of a track, as a difference from the baseline that most of its viewers have. */
 typedef struct tl_shared_encoding {
   uint64_t word;
-  int64_t from, until; /* it serves a viewer whose horizon is in this range, which is empty if it did not fit */
-  int64_t tick;
+  int64_t from;
+  uint32_t span; /* it serves a viewer whose horizon is under this many ticks after `from`; 0 if it did not fit */
+  uint32_t tick; /* the low bits */
   uint8_t bits, tier, sharpness;
   bool is_plain, glides, steps;
 } tl_shared_encoding;
@@ -38,13 +41,14 @@ typedef struct tl_track {
   /* The first cache line holds what its viewers read. */
   TL_ALIGNED(TL_CACHE_LINE) tl_shared_encoding encoding;
   tl_keyframe *keyframe;
+  tl_keyframe *base; /* the usual baseline when the last keyframe was made, or else `oldest` */
   tl_viewer_ref *viewers;
   uint32_t viewer_count, viewer_capacity;
 
   /* Its log is the keyframes that may still be a viewer's baselines, linked by `newer` from this one to `keyframe`. It
    * is NULL while `keyframe` is one that another track made. */
   tl_keyframe *oldest;
-  tl_keyframe *cursor; /* in the log, where the search for the usual baseline starts */
+  tl_keyframe *cursor; /* in the log: the keyframe before `base`, or else `oldest` */
   union {
     struct tl_track_group *group; /* NULL if it is frozen */
     struct tl_track *leader;      /* once it has merged */
@@ -97,10 +101,11 @@ typedef struct tl_tracks {
 
 enum { TL_VIEWER_POOLS = 2 };
 
-/* Per-thread pools and lists. A block goes to the pool of the worker that frees it. */
+/* Per-thread pools and lists. A block of `pools` goes to the pool of the worker that frees it. */
 typedef struct tl_track_worker {
   tl_tracks *tracks;
-  tl_pool *pools; /* for each kind its keyframes and its groups; then tracks, pages, and lists of viewers */
+  tl_pool *pools;                /* of tracks, pages and lists of viewers; then of each kind's groups */
+  tl_next_fit *keyframes;        /* by kind */
   TL_ARRAY(tl_track *) to_check; /* the tracks that the screen could not rule out */
   TL_ARRAY(struct tl_screened) screened;
   tl_track *merged;     /* on this tick; they are freed when it ends */
@@ -109,11 +114,8 @@ typedef struct tl_track_worker {
 
 enum { TL_POOL_TRACKS, TL_POOL_PAGES, TL_POOL_VIEWERS, TL_POOL_KINDS = TL_POOL_VIEWERS + TL_VIEWER_POOLS };
 
-static inline tl_pool *tl_keyframe_pool(const tl_track_worker *track_worker, size_t kind) {
-  return &track_worker->pools[TL_POOL_KINDS + 2 * kind];
-}
 static inline tl_pool *tl_group_pool(const tl_track_worker *track_worker, size_t kind) {
-  return tl_keyframe_pool(track_worker, kind) + 1;
+  return &track_worker->pools[TL_POOL_KINDS + kind];
 }
 
 static inline const tl_kind *tl_keyframe_kind(const tl_world *world, const tl_keyframe *keyframe) {
@@ -121,6 +123,12 @@ static inline const tl_kind *tl_keyframe_kind(const tl_world *world, const tl_ke
 }
 
 static inline int64_t tl_keyframe_made(const tl_keyframe *keyframe) { return keyframe->tick + keyframe->is_backdated; }
+
+/* The tick on which the next keyframe in its log was made, seldom reading that one; or INT64_MAX. */
+static inline int64_t tl_keyframe_replaced(const tl_keyframe *keyframe) {
+  if (!keyframe->newer) return INT64_MAX;
+  return keyframe->lasted < UINT8_MAX ? keyframe->tick + keyframe->lasted : tl_keyframe_made(keyframe->newer);
+}
 
 static inline void tl_prefetch_keyframe(const tl_keyframe *keyframe) {
   tl_prefetch(keyframe, (size_t)3 * TL_CACHE_LINE);
@@ -140,6 +148,24 @@ void tl_track_worker_end_tick(tl_track_worker *track_worker);
 void tl_track_pools_balance(tl_track_worker *a, tl_track_worker *b);
 void tl_keyframe_free(tl_track_worker *track_worker, tl_keyframe *keyframe);
 void tl_track_free(tl_track_worker *track_worker, tl_track *track);
+
+/* A keyframe of the tick with one reference. All from its period on is a copy of another's, or else 0. NULL when out of
+ * memory. */
+TL_INLINE tl_keyframe *tl_keyframe_create(const tl_track_worker *track_worker, const tl_kind *kind,
+                                          const tl_keyframe *like) {
+  const tl_world *world = track_worker->tracks->world;
+  tl_next_fit *pool = &track_worker->keyframes[kind->index];
+  uint8_t place;
+  tl_keyframe *keyframe = tl_next_fit_take(world->memory, pool, &place);
+  if (!keyframe) return NULL;
+  *keyframe = (tl_keyframe){.references = 1, .place = place, .kind = kind->index, .tick = world->tick};
+  if (like)
+    memcpy(&keyframe->period, &like->period, pool->block_size - offsetof(tl_keyframe, period));
+  else
+    memset(keyframe->lanes, 0, pool->block_size - sizeof *keyframe);
+  TL_EACH_BIT (f, like ? kind->bulk : 0) tl_blob_retain(keyframe->lanes[kind->fields.items[f].lane].blob);
+  return keyframe;
+}
 
 static inline tl_keyframe *tl_keyframe_retain(const tl_track_worker *track_worker, tl_keyframe *keyframe) {
   if (track_worker->tracks->is_shared)
@@ -168,12 +194,16 @@ typedef struct tl_baselines {
 
 /* The last two keyframes in the log that were made by that tick. */
 static inline tl_baselines tl_track_baselines(const tl_track *track, int64_t horizon) {
-  tl_keyframe *start = track->cursor;
-  tl_baselines found = {start->newer && tl_keyframe_made(start->newer) <= horizon ? start : track->oldest, NULL};
-  while (found.base->newer && tl_keyframe_made(found.base->newer) <= horizon)
-    found = (tl_baselines){found.base->newer, found.base};
+  tl_baselines found = {track->oldest, NULL};
+  if (track->base != track->cursor && track->encoding.from <= horizon)
+    found = (tl_baselines){track->base, track->cursor};
+  while (tl_keyframe_replaced(found.base) <= horizon) found = (tl_baselines){found.base->newer, found.base};
   return found;
 }
+
+/* Fetches up to 64 logs from where that search starts through a later tick, a step at a time, so that the cache misses
+ * overlap. */
+void tl_tracks_prefetch_logs(const tl_track *const *all, size_t count, int64_t horizon, int64_t through);
 
 /* Makes a keyframe the track's newest, and takes over the reference to it. */
 void tl_track_append(tl_track_worker *track_worker, tl_track *track, tl_keyframe *keyframe);
@@ -229,10 +259,16 @@ TL_INLINE double tl_keyframe_error(const tl_field *field, unsigned width, const 
 tl_keyframe *tl_track_make_keyframe(tl_track_worker *track_worker, tl_track *track, const tl_entity *entity,
                                     const tl_kind *kind);
 
+/* For a keyframe that nothing has seen yet. */
+void tl_keyframe_set_refs(tl_keyframe *keyframe, const tl_kind *kind, uint64_t fields, const tl_lane *lanes);
+
 /* A copy that rests where its viewers see it on that tick. */
 tl_keyframe *tl_keyframe_at_rest(tl_track_worker *track_worker, const tl_keyframe *keyframe, int64_t tick);
 
-/* Gives a despawned entity's track its last discrete values, in a keyframe that rests where its viewers draw it. */
+/* A despawned entity's last discrete values, in a keyframe that rests where its viewers draw it. */
+tl_keyframe *tl_track_last_keyframe(tl_track_worker *track_worker, const tl_track *track);
+
+/* Gives the track that keyframe, if it tells anything new. */
 void tl_track_finish(tl_track_worker *track_worker, tl_track *track);
 
 /* ---- screen.c ---- */
@@ -270,14 +306,17 @@ void tl_tracks_set_rules(tl_tracks *tracks, const tl_rules *rules);
 
 /* Makes the keyframes that are due among the tracks that the screen listed, and marks their viewers. */
 void tl_tracks_update(tl_track_worker *track_worker, const tl_kind *kind);
+void tl_tracks_mark_refs(const tl_tracks *tracks, const tl_entity *entity);
 void tl_tracks_ask_review(tl_track_worker *track_worker, const tl_entity *entity);
 
 /* How a viewer starts to view an entity. */
 typedef struct tl_track_start {
   uint32_t entity;
   unsigned tier, audience;
-  tl_keyframe *held; /* which the viewer has already, and goes on from; or NULL to start from the present */
-  int64_t held_tick; /* as the viewer dates it */
+  tl_keyframe *held;     /* which the viewer has already, and goes on from; or NULL to start from the present */
+  int64_t held_tick;     /* as the viewer dates it */
+  uint64_t changed_refs; /* if any, the viewer goes on from `held` with a keyframe that has these from `lanes` */
+  const tl_lane *lanes;
 } tl_track_start;
 
 /* These may run on any thread while no entity is being updated. The first two take the viewer off the track `from`, if

@@ -30,7 +30,8 @@ static void repair_lost_record(tl_worker *worker, tl_session *session, const tl_
                                int64_t sequence) {
   tl_slot *slot = tl_slot_at(session, sent_record->slot);
   tl_slot_keep_baselines(worker->server, session, sent_record->slot);
-  slot->is_in_run = false;
+  slot->is_in_run &= slot->acknowledged[0] && slot->last_sequence != (uint32_t)sequence;
+  if ((int32_t)((uint32_t)sequence - slot->run_from) >= 0) slot->run_from = (uint32_t)sequence + 1;
   bool was_followed = !slot->acknowledged[0] && slot->acknowledged[1] && !sent_record->follows_entry;
   if (was_followed) tl_keyframe_release(&worker->track_worker, slot->acknowledged[1]), slot->acknowledged[1] = NULL;
   if ((slot->last_sequence == (uint32_t)sequence || (was_followed && slot->state == TL_SLOT_VIEWED)) &&
@@ -50,11 +51,24 @@ static void settle_record(tl_worker *worker, tl_session *session, const tl_sent_
     acknowledge_record(worker, session, sent_record, sequence);
 }
 
+static void prefetch_settling(const tl_session *session, const tl_sent_record *sent_record) {
+  const tl_slot *slot = tl_slot_at(session, sent_record->slot);
+  TL_PREFETCH(sent_record->keyframe);
+  if (slot->is_regular) return;
+  TL_PREFETCH(slot->acknowledged[1]);
+  TL_PREFETCH(slot->sent);
+  tl_prefetch(slot->track, sizeof *slot->track);
+}
+
 /* The packet stays in flight meanwhile, so that a slot which stops being regular gets the baselines from before it. */
 static void settle_flight(tl_worker *worker, tl_session *session, int64_t sequence, bool was_lost) {
   tl_flights *flights = &session->link.flights;
   tl_flight *flight = tl_ring_at(&flights->packets, tl_flight, flights->packets.head);
   if (was_lost) tl_flight_keep_baselines(worker->server, session, flights->packets.head);
+  for (uint32_t i = 0; !was_lost && i < flight->record_count; i++)
+    prefetch_settling(session, tl_ring_at(&flights->records, tl_sent_record, flights->records.head + i));
+  for (uint32_t at = was_lost ? 0 : flight->first_recovered; at; at = flights->recovered.items[at - 1].next)
+    prefetch_settling(session, &flights->recovered.items[at - 1].record);
   tl_slot_set *set = was_lost && flights->sets ? &flights->sets[sequence % TL_SLOT_SETS].set : NULL;
   if (set && set->sequence == sequence) set->sequence = 0;
   for (uint32_t left = flight->record_count; left; left--)
@@ -77,7 +91,9 @@ void tl_session_prefetch_in_flight(const tl_session *session) {
   if (session->link.packets.head == (uint64_t)session->link.acknowledged ||
       flights->packets.head == flights->packets.tail)
     return;
-  uint32_t count = tl_ring_at(&flights->packets, tl_flight, flights->packets.head)->record_count;
+  const tl_flight *flight = tl_ring_at(&flights->packets, tl_flight, flights->packets.head);
+  if (flight->first_recovered) TL_PREFETCH(&flights->recovered.items[flight->first_recovered - 1]);
+  uint32_t count = flight->record_count;
   for (uint64_t at = flights->records.head; count; count--, at++) {
     const tl_sent_record *sent_record = tl_ring_at(&flights->records, tl_sent_record, at);
     TL_PREFETCH(tl_slot_at(session, sent_record->slot));
@@ -144,10 +160,12 @@ void tl_session_checksum(const tl_server *server, tl_session *session, tl_slot_c
   uint32_t end = (uint32_t)tl_min(session->view.slots.count,
                                   first + tl_max(RUN_MIN, session->view.slots.count / CHECKSUMS_PER_ROUND + 1));
   for (uint32_t i = first; i < end; i++) TL_PREFETCH(&slots[i]);
-  for (uint32_t i = first; i < end; i++) {
-    tl_prefetch_keyframe(slots[i].sent);
-    TL_PREFETCH(&server->world->entities.items[slots[i].entity].id);
-    if (slots[i].is_regular) TL_PREFETCH(&slots[i].track->cursor);
+  for (uint32_t i = first; i < end; i++) TL_PREFETCH(&server->world->entities.items[slots[i].entity].id);
+  for (uint32_t word = first / 64; 64 * word < end; word++) {
+    uint64_t run = tl_low_bits(UINT64_MAX, (unsigned)tl_min(end - 64 * word, 63)) &
+                   UINT64_MAX << (word == first / 64 ? first % 64 : 0);
+    tl_slots_prefetch_logs(session, (tl_mask_word){session->view.regular.items[word] & run, word},
+                           tl_session_horizon(session).since);
   }
   uint64_t sum = 0;
   uint32_t at = first;

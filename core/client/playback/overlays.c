@@ -34,11 +34,20 @@ bool tl_write_is_overtaken(const tl_pending_write *write, const tl_keyframe *new
   return newest->owner != write->owner || (tl_write_moves(write) && newest->jumped > write->seen);
 }
 
+static bool steps_in(const tl_keyframe *keyframe, const tl_kind *kind, uint64_t fields) {
+  TL_EACH_BIT (f, fields & kind->smooth)
+    if (tl_keyframe_forms(keyframe, kind)[f].mode == TL_STEPPING) return true;
+  return false;
+}
+
 bool tl_write_is_shown(const tl_client *client, const tl_pending_write *write, const tl_replica *replica, bool drawn) {
   if (!write->lanes || !replica || replica->kind != write->kind) return false;
   const tl_keyframe *newest = tl_node_keyframe(replica->newest);
   if (drawn && client->playback.tick < (double)write->answered) return true;
-  if (write->is_undone || tl_write_is_overtaken(write, newest) || newest->tick >= write->answered) return false;
+  /* The path would run on past a last write, if the keyframe that stops it is late. */
+  bool awaits_stop = drawn && newest->tick == write->answered && steps_in(newest, write->kind, write->fields);
+  if (write->is_undone || tl_write_is_overtaken(write, newest) || (newest->tick >= write->answered && !awaits_stop))
+    return false;
   return client->playback.tick <
          (double)write->answered + (KEYFRAME_WAIT_SECONDS + client->stats.rtt) * client->host.tick_rate;
 }

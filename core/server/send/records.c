@@ -297,6 +297,7 @@ TL_CLONED uint32_t tl_records_pack(tl_worker *worker, tl_session *session, const
   const unsigned epoch_shift = tl_epoch_shift(worker->server);
   const int64_t tick = worker->server->world->tick;
   tl_slot *slots = session->view.slots.items;
+  worker->counts.tier_bits[slots[records->slot].tier] += writer.bits - shared_writer->bits;
   uint32_t next_slot = 0, gliding = session->view.gliding_count;
   const tl_record *record = records;
   for (; record != records + count; next_slot = record++->slot + 1) {

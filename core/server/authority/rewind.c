@@ -5,9 +5,9 @@
 #include "server/state.h"
 #include "world/nearby.h"
 
-/* A change of velocity shows in a slow tier's picture for a period until it is sent, and two more while the correction
- * fades. With the period before it, that is how many are compared. */
-enum { PERIODS_COMPARED = 4 };
+/* A change of velocity shows in a slow tier's picture for a period until it is sent, and up to three more while the
+ * correction fades. With the period before it, that is how many are compared. */
+enum { PERIODS_COMPARED = 5 };
 #define COMPARED_SECONDS_MAX 2.0
 #define ROUNDING_SHARE 1e-9
 

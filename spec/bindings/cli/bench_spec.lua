@@ -17,11 +17,11 @@ describe("tidelock bench", function()
     return command.figures({ "bench", "--policy", path, "--entities", 1000, "--clients", 8, "--json", ... })
   end
 
-  for _, policy in ipairs({ "tolerant", "exact" }) do
-    it("spends one datagram a tick on the " .. policy .. " crowd, with 28 bytes at most around the state", function()
+  for policy, rate in pairs({ tolerant = 35, exact = 55 }) do
+    it(("sends the %s crowd in about %d datagrams a second, of little overhead"):format(policy, rate), function()
       local figures = crowd(policy)
       local datagrams = figures.datagrams_per_client_second
-      assert.near(55, datagrams, 5)
+      assert.near(rate, datagrams, 5)
       assert.near(23, (figures.wire_bytes_per_client_second - figures.state_bytes_per_client_second) / datagrams, 5)
     end)
   end

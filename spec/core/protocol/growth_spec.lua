@@ -74,6 +74,8 @@ describe("a later release", function()
     expect(told:rep(3):format("REFUSED", "RATE_LIMITED", "REFUSED") .. SOUND, "host", {}, 3)
   end)
 
+  it("may add a type of record, which a client skips", function() expect(SOUND, "records", {}, 3) end)
+
   it("may add to what a client says, whose later requests still count", function()
     local told = "the client was told UNSUPPORTED\nthe client was told INVALID_OWNERSHIP\n"
     expect(("the host heard note 7\n"):rep(2) .. told .. SOUND, "client", {}, 3)

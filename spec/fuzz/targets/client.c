@@ -1,5 +1,6 @@
 /* A hostile host, behind the encryption, against a client that acts and reads all that it is shown. */
 #include "../../support/later_hello.h"
+#include "../../support/later_record.h"
 #include "../game.h"
 
 enum { PACKET, FRAME, MESSAGE, RECONNECT, VERBS };
@@ -110,7 +111,68 @@ static void sow_game(bool has_policy, unsigned ticks, tapping tap) {
   end_seed();
 }
 
+/* What the packets to a client that only watches have held. */
+typedef struct watching {
+  const tl_session *session;
+  bool adds_later_records;
+  unsigned count, short_heads, slot_sets, follows, later_records;
+} watching;
+
+static size_t overhear_crowd(void *context, bool is_up, uint8_t bytes[TL_PAYLOAD_MAX], size_t size) {
+  watching *seen = context;
+  if (is_up) return size;
+  if (++seen->count % 13 == 0) return 0;
+  const tl_session_link *link = &seen->session->link;
+  for (uint64_t at = link->flights.records.head; at != link->flights.records.tail; at++)
+    seen->follows += tl_ring_at(&link->flights.records, tl_sent_record, at)->follows_entry;
+  tl_payload_prefix prefix = {0};
+  tl_code_prefix(TL_READING(&((tl_reader){.bytes = bytes, .size = size})), &prefix, 0, 0);
+  seen->short_heads += prefix.is_short;
+  tl_reader packet = {.bytes = bytes, .size = size};
+  tl_head head;
+  tl_head_read(&packet, 0, 0, &head);
+  if (head.body == TL_BODY_RECORDS)
+    seen->slot_sets += tl_code_records_head(TL_READING(&packet), (tl_records_head){0}).back != 0;
+  size_t edited = seen->adds_later_records ? add_later_record(bytes, size, link->sequence, 0) : size;
+  seen->later_records += edited != size;
+  sow_piece(PACKET, bytes, edited);
+  return edited;
+}
+
+/* Bolts that run, circle, jitter and pause, on a link with delay. A client that acts gets no short heads. */
+static watching sow_crowd(bool has_policy, unsigned bolts, bool adds_later_records) {
+  enum { FIRST_BOLT = 500, TICKS = 36 };
+  tl_host *host = game_host(has_policy);
+  tl_sim sim;
+  tl_sim_connection *link;
+  MUST(tl_sim_init(&sim, host, 1, &failure));
+  for (unsigned i = 0; i < 2 * bolts; i++)
+    MUST(tl_host_spawn(host, "bolt", VALUES({"id", tl_int(FIRST_BOLT + i)}), &(tl_id){0}, &failure));
+  MUST(tl_sim_connect(&sim, &(tl_client_info){.identity = "ada", .role = "player"}, (tl_conditions){.latency = 0.04},
+                      true, &link, &failure));
+  tl_client *client = link->client;
+  watching seen = {link->session, adds_later_records, .count = 0};
+  link->tap = overhear_crowd, link->tap_context = &seen;
+  for (unsigned tick = 0; tick < TICKS; tick++) {
+    for (unsigned i = 0; i < bolts; i++) {
+      double time = (i % 8 == 3 && tick > 20 ? 20 : tick) * TICK_SECONDS, turn = i % 3 * (i % 2 ? 2 : 40) * time;
+      tl_host_set(host, FIRST_BOLT + 2 * i, VALUES({"position", tl_vec2(3 * time + cos(turn), sin(turn))}), NULL);
+    }
+    tl_sim_frame(&sim, TICK_SECONDS);
+    sow_piece(FRAME, (uint8_t[]){4}, 1);
+  }
+  CHECK(client->stats.updates && !client->stats.desyncs);
+  tl_sim_destroy(&sim);
+  tl_client_destroy(client);
+  game_end(host);
+  end_seed();
+  return seen;
+}
+
 static void sow(void) {
+  watching exact = sow_crowd(false, 32, false);
+  CHECK(exact.short_heads && exact.slot_sets && exact.follows);
+  CHECK(sow_crowd(true, 12, false).follows && sow_crowd(false, 2, true).later_records);
   for (unsigned i = 0; i < 8; i++)
     sow_game(i % 4, 4 + 5 * i, (tapping){.unpacks = i % 3 != 2, .loses_every = i % 2 ? 0 : 5});
   sow_game(false, 12, (tapping){.unpacks = true, .later_types = ~TL_BIT(TL_POSITION)});

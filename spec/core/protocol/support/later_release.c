@@ -4,6 +4,8 @@
 
 #include "../../../support/check.h"
 #include "../../../support/later_hello.h"
+#include "../../../support/later_record.h"
+#include "host/host.h"
 #include "sim/sim.h"
 #include "tidelock/authority.h"
 
@@ -153,6 +155,28 @@ static void play_later_host(void) {
   run(8);
 }
 
+static size_t edit_records(void *edits, bool is_up, uint8_t bytes[TL_PAYLOAD_MAX], size_t size) {
+  size_t edited = is_up ? size : add_later_record(bytes, size, connection->session->link.sequence, host->world.tick);
+  *(int *)edits += edited != size;
+  return edited;
+}
+
+/* Too few units move for a packet to start from an earlier one's slots. */
+static void play_later_records(void) {
+  static int edits;
+  run(8);
+  connection->tap = edit_records, connection->tap_context = &edits;
+  for (int tick = 0; tick < 6 * TICK_RATE; tick++) {
+    for (size_t i = 0; i < 5; i++)
+      if (tl_slot_of(connection->session, tl_world_find(&host->world, units[i])) > 1) change(units[i]);
+    run(1.0 / TICK_RATE);
+  }
+  run(15);
+  for (size_t i = 0; i < UNITS; i++)
+    if (!agrees(tl_client_get(client, units[i]), tl_host_get(host, units[i]))) printf("unit %zu differs\n", i);
+  if (edits < TICK_RATE) printf("only %d packets had a later record\n", edits);
+}
+
 static void play_later_client(void) {
   /* The client has yet to hear the host's hello, so this is the first of its stream. */
   tl_writer writer;
@@ -201,6 +225,7 @@ int main(int count, char **words) {
 
   if (!strcmp(words[1], "hello")) play_later_hello(numbers);
   if (!strcmp(words[1], "host")) play_later_host();
+  if (!strcmp(words[1], "records")) play_later_records();
   if (!strcmp(words[1], "client")) play_later_client();
 
   const tl_session_link *state = &connection->session->link;

@@ -6,8 +6,6 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 
-enum { TL_NEXT_FIT_BLOCKS = 64 };
-
 /* Its blocks follow it. */
 typedef struct tl_next_fit_chunk {
   TL_ALIGNED(16) uint64_t free; /* a bit for each block */

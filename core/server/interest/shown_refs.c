@@ -74,10 +74,8 @@ static bool find_shown(const tl_world *world, const tl_session *session, const t
 static bool may_send(const tl_server *server, const tl_session *session, uint32_t index, const shown_refs *shown) {
   const tl_track *track = tl_slot_at(session, index)->track;
   int64_t tick = server->world->tick;
-  /* A keyframe for the last tick has its refs right. */
-  if (track->keyframe->is_backdated && tl_keyframe_made(track->keyframe) == tick && !shown->has_arrival) return false;
   return shown->has_arrival || track->next_allowed <= tick * TL_TICK_PARTS ||
-         tl_slot_date(session, index, track->keyframe) == tick ||
+         tl_max(tl_keyframe_made(track->keyframe), tl_cold_at(session, index)->joined) == tick ||
          shown->changed & tl_track_settings(&server->tracks, track, track->keyframe->kind)->immediate;
 }
 

@@ -49,6 +49,11 @@ static void give_back(const tl_track_worker *track_worker, tl_keyframe *keyframe
                    track_worker->tracks->is_shared);
 }
 
+void tl_keyframe_discard(const tl_track_worker *track_worker, tl_keyframe *keyframe) {
+  tl_keyframe_release_blobs(keyframe, tl_keyframe_kind(track_worker->tracks->world, keyframe));
+  give_back(track_worker, keyframe);
+}
+
 void tl_keyframe_free(tl_track_worker *track_worker, tl_keyframe *keyframe) {
   TL_ASSERT(keyframe->references == 0);
   tl_keyframe_release_blobs(keyframe, tl_keyframe_kind(track_worker->tracks->world, keyframe));

@@ -300,7 +300,10 @@ tl_track *tl_tracks_join(tl_track_worker *track_worker, tl_track *from, tl_viewe
   tl_track *joined = place_track(track_worker, entity, track, from);
   if (joined) remove_viewer(track_worker, entity, from, viewer), add_viewer(joined, viewer);
   tl_unlock(&entity->is_locked);
-  if (joined != track) tl_track_free(track_worker, track);
+  if (joined == track) return track;
+  /* Nothing has seen its keyframe, so that need not keep its address. When many clients join, these would be many. */
+  if (track->oldest) tl_keyframe_discard(track_worker, track->oldest), track->oldest = track->keyframe = NULL;
+  tl_track_free(track_worker, track);
   return joined;
 }
 

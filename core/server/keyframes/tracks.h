@@ -147,6 +147,7 @@ void tl_track_worker_end_tick(tl_track_worker *track_worker);
 /* One worker's pool may run dry while another's grows. */
 void tl_track_pools_balance(tl_track_worker *a, tl_track_worker *b);
 void tl_keyframe_free(tl_track_worker *track_worker, tl_keyframe *keyframe);
+void tl_keyframe_discard(const tl_track_worker *track_worker, tl_keyframe *keyframe); /* that only its maker has seen */
 void tl_track_free(tl_track_worker *track_worker, tl_track *track);
 
 /* A keyframe of the tick with one reference. All from its period on is a copy of another's, or else 0. NULL when out of

@@ -1,5 +1,6 @@
 -- The schema in the hello, and what a field's lanes and bytes mean.
 local Reader = require("spec.core.protocol.support.decoder.reader")
+local arithmetic = require("spec.core.protocol.support.decoder.arithmetic")
 local word = require("spec.support.word")
 
 local function words(text)
@@ -19,7 +20,7 @@ local SMOOTH_LANES = { float = 1, angle = 1, vec2 = 2, vec3 = 3, quat = 4, posit
 local DEFAULT_STEPS = { angle = 0.1, quat = 0.0001, position = 0.01 }
 local BULK = { string = true, bytes = true, list = true, map = true }
 
-local fields = {}
+local fields = { STOCK_ANIMATIONS = ANIMATIONS }
 
 local function round(value) return math.floor(value + 0.5) end
 
@@ -70,7 +71,7 @@ function fields.from_lanes(field, lanes)
     return field.width == 1 and value[1] or value
   elseif field.scalar == "flags" and field.names[1] then
     for i, name in ipairs(field.names) do
-      value[name] = Reader.has_bit(lanes[1], i - 1) or nil
+      value[name] = arithmetic.has_bit(lanes[1], i - 1) or nil
     end
     return value
   elseif field.scalar == "bool" then
@@ -90,6 +91,23 @@ function fields.from_bytes(field, bytes)
     items[key] = BULK[field.scalar] and reader:text(tonumber(reader:varint())) or fields.from_lanes(field, lanes)
   end
   return items
+end
+
+-- "Packed fields". Returns the kind's name and the values.
+function fields.read_packed(reader, kinds)
+  local kind, values = kinds[reader:number(2) + 1], {}
+  for _, field in ipairs(kind) do
+    local lanes = {}
+    for i = 1, field.class == "bulk" and 0 or field.width do
+      lanes[i] = field.type == "ref" and reader:id() or reader:signed(4)
+    end
+    if field.class == "bulk" then
+      values[field.name] = fields.from_bytes(field, reader:text(reader:number(4)))
+    else
+      values[field.name] = fields.from_lanes(field, lanes)
+    end
+  end
+  return kind.name, values
 end
 
 return fields

@@ -1,124 +1,79 @@
--- "Keyframes" in docs/protocol.md. A keyframe holds its header by name and its fields by number.
+-- "Keyframes" in docs/protocol.md. A keyframe holds its header by name and its visible fields by number.
 local Reader = require("spec.core.protocol.support.decoder.reader")
+local smooth = require("spec.core.protocol.support.decoder.smooth")
 local word = require("spec.support.word")
 
-local floor, length = math.floor, Reader.length
-local OTHER_MODES = {
-  resting = { "gliding", "stepping" },
-  stepping = { "resting", "gliding" },
-  gliding = { "resting", "stepping" },
-}
-local HEADER = { { "tier", 1 }, { "period", 2 }, { "audience", 2 } }
-local BLANK_FIELD = { 0, 0, 0, 0, mode = "resting", grain = 1, bytes = "" }
+local BLANK_FIELD = { 0, 0, 0, 0, mode = "resting", moving = 0, tolerance = 0, grain = 1, bytes = "" }
+BLANK_FIELD.began, BLANK_FIELD.told = 0, false
 
 local keyframe = {}
 
 keyframe.blank = { tick = 0, tier = 0, period = 0, audience = 0, owner = 0, parent = 0, jumped = -math.huge }
 
-local function half(value) return floor(value / 2) end
-local function divide(value, divisor) return floor((value + half(divisor)) / divisor) end
-local function turn(value, circle) return circle == 0 and value or (value + half(circle)) % circle - half(circle) end
-local function clamp(value, low, high) return math.min(math.max(value, low), high) end
+local read = { smooth = smooth.read }
 
-function keyframe.glide(field, lane, age, shift)
-  if field.mode ~= "gliding" then return 0 end
-  return divide(field.velocities[lane] * field.grain * math.min(age, 32768), 2 ^ shift)
-end
-
-local function read_form(reader, b)
-  local mode = reader:bit() and OTHER_MODES[b.mode][reader:u(1) + 1] or b.mode
-  if mode == "resting" then return mode, 1 end
-  return mode, 1 + (b.mode == "resting" and reader:number(2) or reader:changed(2, b.grain - 1))
-end
-
--- For each lane, the move in the base's grains and the order of its miss. `o` is given only where there is a trend.
-local function forecast(context, field, b, o)
-  local moves, orders, largest = {}, {}, 0
-  for i = 1, field.width do
-    if b.mode == "gliding" then
-      moves[i] = divide(b.velocities[i] * math.min(context.age, 32768), 2 ^ context.shift)
-      orders[i] = b.velocities[i] == 0 and 0 or math.min(field.width, 2)
-    elseif o then
-      local span = math.min(context.base.tick - context.older.tick, 32768)
-      local ratio = floor(math.min(context.age, 4096) * (field.circle > 0 and 32768 or 65536) / (span * b.grain))
-      local stride = turn(turn(b[i] - o[i], field.circle), 2 ^ 32)
-      moves[i], orders[i] = divide(stride * ratio, 65536), stride == 0 and 0 or nil
-      largest = math.max(largest, math.abs(moves[i]))
-    else
-      moves[i], orders[i] = 0, 3
-    end
-  end
-  for i = 1, field.width do
-    orders[i] = orders[i] or math.max(half(length(largest) + 1), 2)
-  end
-  return moves, orders
-end
-
-local function read_velocities(reader, context, new, b, misses, afresh)
-  local goes_on = not afresh and new.mode == b.mode
-  local is_new = not goes_on and new.mode ~= "resting"
-  local stated, velocities = is_new and (#misses == 1 and 3 or reader:number(2)), {}
-  for i, miss in ipairs(misses) do
-    velocities[i] = is_new and reader:signed(miss == 0 and 0 or stated) or 0
-    if goes_on and new.mode == "gliding" then
-      local m, gain = clamp(miss, -64, 64), floor(384 * 2 ^ context.shift / clamp(context.age, 2, 32768))
-      velocities[i] = divide(b.velocities[i] * b.grain, new.grain)
-        + divide(m * gain, 256)
-        + reader:signed(half(length(math.abs(m)) + 1))
-    end
-  end
-  return velocities
-end
-
-local read = {}
-
-function read.smooth(reader, field, listed, b, context, o)
-  if not listed and b.mode == "resting" then return b end
-  local base, older = context.base, context.older
-  local trend = b.mode == "stepping" and o and o.mode == "stepping"
-  trend = trend and base.jumped <= older.tick and older.tick < base.tick
-  local afresh = context.jumps or b.mode == "resting"
-  local new, misses, moves, orders = { mode = b.mode, grain = b.grain }, {}, {}, {}
-  if listed then
-    new.mode, new.grain = read_form(reader, b)
-  end
-  local circle, added = floor(field.circle / new.grain), math.max(length(b.grain) - length(new.grain), 0)
-  if afresh then
-    added = circle > 0 and length(floor(circle / 8)) or reader:number(2)
-  else
-    moves, orders = forecast(context, field, b, trend and o)
-  end
-  for i = 1, field.width do
-    misses[i] = reader:signed(math.min((orders[i] or 0) + added, 50))
-    local grains = divide(b[i] + (moves[i] or 0) * b.grain, new.grain) + misses[i]
-    new[i] = (circle > 0 and grains % circle or grains) * new.grain
-  end
-  new.velocities = read_velocities(reader, context, new, b, misses, afresh)
-  return new
-end
-
-function read.discrete(reader, field, listed, b)
+function read.discrete(reader, field, listed, b, context)
   if not listed then return b end
+  context.note(field.type)
   if field.type == "bool" then return { 1 - b[1] } end
   if field.type == "ref" then return { reader:id() } end
   if field.type == "flags" then return { word.value(word.bxor(word.of(b[1]), reader:wide_number(2))) } end
   if field.type == "animation" then
-    return { b[1] + reader:signed(2), age = reader:number(1), is_logged = reader:bit() }
+    return { b[1] + reader:signed(2), began = context.tick - reader:number(1), told = reader:bit() }
   end
   return { word.value(word.of(b[1]) + Reader.unzigzag(1 + reader:wide_number(field.type == "int" and 3 or 1))) }
 end
 
-function read.bulk(reader, _, listed, b)
+function read.bulk(reader, _, listed, b, context)
   if not listed then return b end
-  return reader:bit() and { is_apart = true, bytes = "" } or { bytes = reader:difference(b.bytes) }
+  local is_apart = reader:bit()
+  context.note(is_apart and "bulk apart" or "bulk inline")
+  return { is_apart = is_apart, bytes = is_apart and "" or reader:difference(b.bytes) }
 end
 
-local function read_list(reader, kind, is_visible)
+local function is_visible(key, field)
+  return field.to == 0 or (field.to < 3 and word.band(key.audience, field.to) ~= 0)
+end
+
+local function read_belonging(reader, key, context)
+  key.audience = reader:changed(2, key.audience)
+  if reader:bit() then key.owner = reader:client_id() end
+  if reader:bit() then key.parent = reader:id() end
+  if reader:bit() then
+    key.jumped, context.far = key.tick - reader:number(0), true
+    context.note("jump")
+  end
+  for _, name in ipairs({ "audience", "owner", "parent" }) do
+    if key[name] ~= context.base[name] then context.note(name) end
+  end
+end
+
+-- Returns the tolerances that it states, by field.
+local function read_header(reader, key, context)
+  local tolerances, entering = {}, context.entering
+  if not (entering or reader:bit()) then return tolerances end
+  local belonging = reader:bit()
+  if belonging then read_belonging(reader, key, context) end
+  local has_tier = entering or not belonging or reader:bit()
+  if not entering then
+    context.note(not belonging and "tier header" or has_tier and "whole header" or "belonging header")
+  end
+  if not has_tier then return tolerances end
+  key.tier, key.period = reader:number(0), 1 + reader:number(1)
+  for f, field in ipairs(context.kind) do
+    if field.class == "smooth" and is_visible(key, field) then
+      tolerances[f] = reader:changed(3, (context.base[f] or BLANK_FIELD).tolerance)
+    end
+  end
+  return tolerances
+end
+
+local function read_list(reader, key, kind)
   local listed = {}
   for first = 1, #kind, 8 do
     local group = {}
     for f = first, math.min(first + 7, #kind) do
-      if is_visible(kind[f]) then group[#group + 1] = f end
+      if is_visible(key, kind[f]) then group[#group + 1] = f end
     end
     if group[1] and (#kind <= 8 or reader:bit()) then
       for _, f in ipairs(group) do
@@ -129,23 +84,20 @@ local function read_list(reader, kind, is_visible)
   return listed
 end
 
--- `context` has kind, tick, shift, base and older.
+-- `context` has kind, tick, shift, base, older, entering, follows and note.
 function keyframe.read(reader, context, is_plain)
-  local base, older = context.base, context.older or {}
-  local key, has_header = { tick = context.tick, jumped = base.jumped }, not is_plain and reader:bit()
-  for _, item in ipairs(HEADER) do
-    key[item[1]] = has_header and reader:changed(item[2], base[item[1]]) or base[item[1]]
+  local base, older, key = context.base, context.older or {}, {}
+  for name in pairs(keyframe.blank) do
+    key[name] = base[name]
   end
-  key.owner = has_header and reader:bit() and reader:client_id() or base.owner
-  key.parent = has_header and reader:bit() and reader:id() or base.parent
-  context.age, context.jumps = key.tick - base.tick, has_header and reader:bit()
-  if context.jumps then key.jumped = key.tick - reader:number(0) end
-  local function is_visible(field) return field.to ~= 3 and word.band(key.audience, field.to) == field.to end
-  local listed = is_plain and {} or read_list(reader, context.kind, is_visible)
+  key.tick, context.age, context.far = context.tick, context.tick - base.tick, context.entering
+  local tolerances = is_plain and {} or read_header(reader, key, context)
+  local listed = is_plain and {} or read_list(reader, key, context.kind)
   for _, class in ipairs({ "smooth", "discrete", "bulk" }) do
     for f, field in ipairs(context.kind) do
-      if field.class == class and is_visible(field) then
-        key[f] = read[class](reader, field, listed[f], base[f] or BLANK_FIELD, context, older[f])
+      if field.class == class and is_visible(key, field) then
+        local b = base[f] or BLANK_FIELD
+        key[f] = read[class](reader, field, listed[f], b, context, older[f], tolerances[f] or b.tolerance)
       end
     end
   end

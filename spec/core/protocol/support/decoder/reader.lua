@@ -1,4 +1,5 @@
 -- The codings under "Notation" in docs/protocol.md.
+local arithmetic = require("spec.core.protocol.support.decoder.arithmetic")
 local binary = require("spec.support.compat").binary
 local word = require("spec.support.word")
 
@@ -9,12 +10,9 @@ function Reader.new(bytes) return setmetatable({ bytes = bytes, at = 0 }, Reader
 
 function Reader.unzigzag(value) return word.bxor(word.rshift(value, 1), -word.band(value, 1)) end
 
-function Reader.length(value) return value == 0 and 0 or 1 + Reader.length(math.floor(value / 2)) end
-
-function Reader.has_bit(mask, place) return word.band(word.rshift(word.of(mask), place), 1) == 1 end
-
 function Reader:bit()
   local byte, place = self.bytes:byte(math.floor(self.at / 8) + 1), self.at % 8
+  if not byte then error("a read past the end") end
   self.at = self.at + 1
   return byte / 2 ^ place % 2 >= 1
 end
@@ -42,16 +40,29 @@ function Reader:number(order) return word.value(self:wide_number(order)) end
 
 function Reader:signed(order) return word.value(Reader.unzigzag(self:wide_number(order))) end
 
+function Reader:near(order)
+  if order == 0 then return self:signed(0) end
+  local top = self:u(2)
+  local rest = top < 3 and self:wide_u(order - 1) or self:wide_number(order - 1)
+  return word.value(Reader.unzigzag(word.lshift(top, order - 1) + rest))
+end
+
+function Reader:gap(order)
+  local zeroes = 0
+  while zeroes < 8 and not self:bit() do
+    zeroes = zeroes + 1
+  end
+  if zeroes == 8 then zeroes = 8 + self:number(0) end
+  return zeroes * arithmetic.power(order) + self:u(order)
+end
+
 function Reader:changed(order, old) return self:bit() and self:number(order) or old end
 
 function Reader:id() return self:bit() and 0x80000000 + self:u(31) or self:number(6) end
 
 function Reader:client_id() return self:bit() and 0x8000000 + self:u(27) or self:number(0) end
 
-function Reader:expand(width, near)
-  local half = math.floor(2 ^ (width - 1))
-  return near + (self:u(width) - near + half) % (2 * half) - half
-end
+function Reader:expand(width, last) return last + arithmetic.turn(self:u(width) - last, arithmetic.power(width)) end
 
 function Reader:text(size)
   local bytes = {}
@@ -82,10 +93,21 @@ function Reader:difference(old)
     local is_copy = self:bit()
     local count = 1 + self:number(is_copy and 4 or 2)
     if is_copy then cursor = cursor + self:signed(2) end
+    assert(not is_copy or (cursor >= 0 and cursor + count <= #old), "a copy from outside the old value")
     made = made .. (is_copy and old:sub(cursor + 1, cursor + count) or self:text(count))
     cursor = cursor + count
   end
+  assert(#made == size, "a difference of another size")
   return made
+end
+
+function Reader:pad() assert(self:u(-self.at % 8) == 0, "padding that is not zero") end
+
+function Reader:rest()
+  self:pad()
+  local rest = self.bytes:sub(math.floor(self.at / 8) + 1)
+  self.at = 8 * #self.bytes
+  return rest
 end
 
 function Reader:is_at_end()

@@ -13,11 +13,12 @@ Session.__index = Session
 -- `options` are those of tl.host, with the policy's source for `policy`.
 function Session.new(options, seed)
   math.randomseed(seed)
-  local self = setmetatable({ folder = Folder.new(), history = {}, ids = {}, seen = {}, loss = 0 }, Session)
+  local self = setmetatable({ folder = Folder.new(), seen = {}, loss = 0 }, Session)
+  self.ids, self.despawned, self.history = {}, {}, {}
   options.policy = self.folder:write("policy.lua", options.policy)
   self.host = assert(tl.host(options))
   self.sim = tl.sim(self.host, { seed = seed })
-  self.decoder = Decoder.new(function(slot, key) self:check_keyframe(slot, key) end, self.seen)
+  self.decoder = Decoder.new(function(...) self:check_keyframe(...) end, self.seen)
   return self
 end
 
@@ -45,17 +46,17 @@ end
 
 -- What it had last may still be sent, in a brief.
 function Session:despawn(id)
-  self.ids[id] = self.host:get(id)
+  self.ids[id], self.despawned[id] = nil, self.host:get(id)
   self.host:despawn(id)
 end
 
 function Session:step(ticks)
+  local states = self.despawned
+  self.despawned = {}
+  for id in pairs(self.ids) do
+    states[id] = self.host:get(id)
+  end
   for _ = 1, ticks or 1 do
-    local states = {}
-    for id, last in pairs(self.ids) do
-      states[id] = self.host:get(id) or last
-      if last ~= true then self.ids[id] = nil end
-    end
     self.history[self.host:stats().ticks + 1] = states
     self.sim:step()
   end
@@ -71,9 +72,11 @@ local function check_lanes(field, value, truth, key)
   end
 end
 
-function Session:check_keyframe(slot, key)
+-- A brief need not have the host's smooth values.
+function Session:check_keyframe(slot, key, is_brief)
   local truth = self.history[key.tick][slot.id]
   assert(key.owner == (truth.owner or 0) and key.parent == (truth.parent or 0), "another owner or parent")
+  if is_brief then return end
   for f, field in ipairs(slot.kind) do
     if key[f] and field.class == "smooth" then check_lanes(field, key[f], truth[field.name], key) end
   end

@@ -4,7 +4,7 @@ local arithmetic = require("spec.core.protocol.support.decoder.arithmetic")
 local binary = require("spec.support.compat").binary
 local fields = require("spec.core.protocol.support.decoder.fields")
 
-local TYPES = { [0] = "hello", "bulk", "event", [4] = "animations", [5] = "play", [8] = "part", [9] = "end_marker" }
+local TYPES = { [0] = "hello", "bulk", "event", [4] = "animations", [5] = "play", [8] = "part", [9] = "marker" }
 
 local messages, read = {}, {}
 
@@ -88,7 +88,7 @@ function read.part(decoder, reader)
   if is_last then read_message(decoder, joined) end
 end
 
-function read.end_marker(_, reader)
+function read.marker(_, reader)
   assert(reader:id() > 0, "an end marker with no id")
   reader:number(6)
 end

@@ -2,6 +2,7 @@
 -- It expects packets in order, with gaps, and raises at whatever the page does not allow.
 local Reader = require("spec.core.protocol.support.decoder.reader")
 local arithmetic = require("spec.core.protocol.support.decoder.arithmetic")
+local binary = require("spec.support.compat").binary
 local checksum = require("spec.core.protocol.support.decoder.checksum")
 local fields = require("spec.core.protocol.support.decoder.fields")
 local messages = require("spec.core.protocol.support.decoder.messages")
@@ -14,8 +15,8 @@ local READERS = { records = records.read, chunk = messages.read_chunk, ["unrelia
 local Decoder = {}
 Decoder.__index = Decoder
 
--- `on_keyframe(slot, keyframe)` sees each keyframe as it is read. `seen` counts the parts of the format by name, so
--- that a spec can check its own reach.
+-- `on_keyframe(slot, keyframe, is_brief)` sees each keyframe as it is read. `seen` counts the parts of the format by
+-- name, so that a spec can check its own reach.
 function Decoder.new(on_keyframe, seen)
   local self = { sequence = 0, tick = 0, slots = {}, slot_sets = {}, complete = {}, on_keyframe = on_keyframe }
   self.next_chunk, self.chunks, self.stream, self.substreams, self.events = 0, {}, "", {}, {}
@@ -38,7 +39,7 @@ local function read_report(reader)
   local report = { rtt_ms = reader:number(7), fastest_period = reader:number(1) }
   report.up_interval_ms, report.least_ms, report.most_ms = reader:number(0), reader:number(0), reader:number(0)
   if reader:bit() then
-    report.snap_bits, report.fade_ms = reader:u(32), reader:number(7)
+    report.snap, report.fade_ms = binary.unpack("<f", reader:text(4)), reader:number(7)
   end
   return report
 end
@@ -95,14 +96,28 @@ function Decoder:take(bytes)
   end
 end
 
+local function normalize(lanes, unit)
+  local size = math.sqrt(lanes[1] ^ 2 + lanes[2] ^ 2 + lanes[3] ^ 2 + lanes[4] ^ 2)
+  for i, lane in ipairs(lanes) do
+    lanes[i] = lane * unit / size
+  end
+end
+
+local function bytes_of(slot, f)
+  local inline, values = slot.inline[f], slot[#slot][f].is_apart and slot.streamed[f] or {}
+  local streamed = values[#values]
+  if streamed and (not inline or streamed.tick >= inline.tick) then return streamed.bytes end
+  return inline and inline[f].bytes
+end
+
 function Decoder:value_of(slot, f)
   local key, field, lanes = slot[#slot], slot.kind[f], {}
-  if key[f].is_apart then return fields.from_bytes(field, slot.streamed[f][#slot.streamed[f]].bytes) end
-  if field.class == "bulk" then return fields.from_bytes(field, key[f].bytes) end
+  if field.class == "bulk" then return fields.from_bytes(field, bytes_of(slot, f)) end
   if field.class == "discrete" then lanes = key[f] end
   for i = 1, field.class == "smooth" and field.width or 0 do
     lanes[i] = key[f][i] + smooth.glide(key[f], i, math.max(self.complete[key.tier] - key.tick, 0), self.shift)
   end
+  if field.type == "quat" and key[f].mode == "gliding" then normalize(lanes, field.divisor) end
   if field.type == "ref" and not self:slot_of(lanes[1]) then return nil end
   return fields.from_lanes(field, lanes)
 end
@@ -123,6 +138,7 @@ function Decoder:get(id)
   local state = { id = id, kind = slot.kind.name }
   state.owner, state.parent = key.owner ~= 0 and key.owner or nil, key.parent ~= 0 and key.parent or nil
   for f, field in ipairs(slot.kind) do
+    if key[f] and key[f].is_apart and not bytes_of(slot, f) then return nil end
     if key[f] then state[field.name] = self:value_of(slot, f) end
   end
   return state

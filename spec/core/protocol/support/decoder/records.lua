@@ -21,18 +21,22 @@ local function add_keyframe(decoder, reader, slot, context, is_plain)
   assert(key.tick >= newest.tick, "a keyframe that goes back in time")
   key.sequence, key.jumped = decoder.sequence, math.max(key.jumped, newest.jumped)
   slot[#slot + 1] = key
-  decoder.on_keyframe(slot, key)
+  for f, field in ipairs(slot.kind) do
+    if field.class == "bulk" and key[f] and not key[f].is_apart then slot.inline[f] = key end
+  end
+  decoder.on_keyframe(slot, key, context.is_brief)
 end
 
-local function read_entry(decoder, reader, slot, tick)
+local function read_entry(decoder, reader, slot, tick, is_brief)
   local id, kind = reader:id(), decoder.kinds[reader:u(arithmetic.length(#decoder.kinds - 1)) + 1]
-  local born = reader:bit() and tick - reader:number(0) or nil
+  if reader:bit() then assert(reader:number(0) <= tick, "born before the first tick") end
   if slot and slot.id == id and slot.kind == kind and slot[#slot].tick <= tick then
     decoder.note("repeated entry")
   else
-    slot = { id = id, kind = kind, born = born, entered = decoder.sequence, streamed = {} }
+    slot = { id = id, kind = kind, entered = decoder.sequence, inline = {}, streamed = {} }
   end
-  add_keyframe(decoder, reader, slot, { tick = tick, base = keyframe.blank, entering = true }, false)
+  local context = { tick = tick, base = keyframe.blank, entering = true, is_brief = is_brief }
+  add_keyframe(decoder, reader, slot, context, false)
   return slot
 end
 
@@ -74,9 +78,9 @@ local function read_record(decoder, reader, index, head)
   end
   local age = reader:number(0)
   if form == "stated age" then return read_difference(decoder, reader, slot, 1 + age, reader:bit()) end
-  if form == "follow" then return read_follow(decoder, reader, slot, decoder.tick - age) end
+  if form == "follow" then return read_follow(decoder, reader, slot, decoder.tick - age, form == "brief") end
   if form == "brief" then assert(reader:number(0) <= age, "a brief that ends before its keyframe") end
-  if form ~= "leave" then slot = read_entry(decoder, reader, slot, decoder.tick - age) end
+  if form ~= "leave" then slot = read_entry(decoder, reader, slot, decoder.tick - age, form == "brief") end
   decoder.slots[index] = form == "enter" and slot or nil
 end
 
@@ -101,7 +105,7 @@ local function read_changes(decoder, reader, head)
   end
   for _ = 1, head.changes do
     index = index + 1 + reader:gap(head.order)
-    decoder.note(set[index] and "slot removed" or index < SET_SLOTS and "slot added" or "high slot added")
+    decoder.note(set[index] and "slot removed" or "slot added")
     set[index] = not set[index] or nil
   end
   for member in pairs(set) do

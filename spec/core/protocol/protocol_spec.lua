@@ -68,7 +68,9 @@ end
 local CRAFT = { position = "position", yaw = "angle", lean = "quat", drift = "vec2", wind = "vec3", heat = "float" }
 local EXACT = "return {}"
 local TOLERANT = [[return {
-  tiers = { { name = "all", tolerance = { position = 0.05, angle = 3, quat = 2, vec2 = 0.05, vec3 = 0.1, float = 0.05 } } },
+  tiers = {
+    { name = "all", tolerance = { position = 0.05, angle = 3, quat = 2, vec2 = 0.05, vec3 = 0.1, float = 0.05 } },
+  },
 }]]
 
 local function zigzag(seconds) return math.abs(seconds % 2 - 1) * 3 end

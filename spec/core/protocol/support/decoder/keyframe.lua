@@ -31,7 +31,7 @@ function read.bulk(reader, _, listed, b, context)
   return { is_apart = is_apart, bytes = is_apart and "" or reader:difference(b.bytes) }
 end
 
-local function is_visible(key, field) return field.to == 0 or (field.to < 3 and word.band(key.audience, field.to) ~= 0) end
+local function is_visible(key, field) return field.to < 3 and word.band(key.audience, field.to) == field.to end
 
 local function read_belonging(reader, key, context)
   key.audience = reader:changed(2, key.audience)

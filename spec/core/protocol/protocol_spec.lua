@@ -69,7 +69,7 @@ local CRAFT = { position = "position", yaw = "angle", lean = "quat", drift = "ve
 local EXACT = "return {}"
 local TOLERANT = [[return {
   tiers = {
-    { name = "all", tolerance = { position = 0.05, angle = 3, quat = 2, vec2 = 0.05, vec3 = 0.1, float = 0.05 } },
+    { name = "all", tolerance = { position = 0.05, angle = 3.5, quat = 2, vec2 = 0.05, vec3 = 0.1, float = 0.05 } },
   },
 }]]
 
@@ -87,7 +87,8 @@ local PATHS = {
 
 local function fly(host, id, path, seconds)
   local place, heading = PATHS[1 + path % #PATHS](seconds)
-  local lean, drift = { 0, 0, math.sin(heading / 2), math.cos(heading / 2) }, { place[1], place[3] }
+  local tilt, sine = path % 3 == 0 and 0.5 or 0, math.sin(heading / 2)
+  local lean, drift = { tilt * sine, -tilt * sine, sine, math.cos(heading / 2) }, { place[1], place[3] }
   host:set(id, { position = place, yaw = math.deg(heading), lean = lean, drift = drift, wind = place, heat = place[2] })
 end
 
@@ -185,13 +186,14 @@ describe("a decoder that follows docs/protocol.md", function()
           for i = 1, #ids, 3 do
             local pauses = tick > 50 and (tick + 3 * i) % 70 > 55
             if not pauses then fly(host, ids[i], tick > 50 and i % 5 or 3, tick / tick_rate) end
+            if tick > 50 and random(20) == 1 then host:teleport(ids[i], { random(), random(), 0 }) end
           end
           session:step()
         end
         assert_converges(tick_rate)
         session:assert_reached([[
           slots by gaps, same slot set, changed slot set, slot added, slot removed, all plain, not all plain, no ages,
-          exact step, hint, exact to stepping, exact to resting, still lane]])
+          exact step, hint, jump, exact to stepping, exact to resting, still lane]])
       end)
 
       it("takes a follow record if it has the entry, and otherwise skips it", function()

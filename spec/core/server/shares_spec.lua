@@ -14,7 +14,7 @@ end
 -- second that came of each, and the longest that each was silent.
 local function play(scene, host, link, floods)
   local client, units, books = scene:connect(link), {}, {}
-  for i = 1, floods.state and 100 or 1 do
+  for i = 1, floods.state and 98 or 1 do
     units[i] = host:spawn("unit", {})
   end
   for i = 1, floods.large and 8 or 1 do

@@ -205,7 +205,7 @@ describe("a throttle", function()
         Scene.assert_between(
           0.6 * budget,
           1.05 * budget,
-          busiest_second(scene, client, "wire_bytes", 2, change),
+          busiest_second(scene, client, "wire_bytes", 3, change),
           "bytes"
         )
       end

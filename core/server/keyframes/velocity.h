@@ -8,6 +8,8 @@
 #define TL_LEAP_RATIO 4.0F
 /* A leap of up to this many tolerances, out of a steady past, is more likely the start of a dash. */
 #define TL_DASH_TOLERANCES 8.0F
+/* A curve seldom keeps its bend, so a glide is aimed along a little less than the longest chord. */
+#define TL_CHORD_SHARE 0.9F
 /* Two accelerations that agree by less than this are taken for noise. */
 #define TL_AGREEMENT_MIN 0.3F
 /* A path that has left the line of its last move by fewer tolerances than this is taken to wobble. */
@@ -107,7 +109,8 @@ TL_INLINE tl_f32x4 tl_aim(tl_moves m, float horizon) {
   if (tl_dot4(wobble, wobble) < reach * reach) velocity += wobble * ((1 - steadiness) / (float)(2 * m.count));
   if (steadiness == 0) return velocity;
 
-  float chord = m.motion.width > 1 ? sqrtf(m.tolerance / sqrtf(tl_dot4(acceleration, acceleration))) : 0;
+  float chord =
+      m.motion.width > 1 ? TL_CHORD_SHARE * sqrtf(m.tolerance / sqrtf(tl_dot4(acceleration, acceleration))) : 0;
   float lead = 0.5F + chord < horizon / 2 ? 0.5F + chord : horizon / 2;
   /* What slows down comes to a stop, and does not turn back. */
   float slowing = -2 * tl_dot4(acceleration, last), speed = tl_dot4(last, last);

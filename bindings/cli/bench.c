@@ -26,6 +26,7 @@ typedef struct crowd_bench {
   tl_crowd *crowd;
   double *history;     /* the true positions of the people who move, in the last HISTORY ticks */
   uint32_t *person_of; /* an index in the crowd, by the entity's index less 1 */
+  double latency;
   size_t client_count, decoder_count;
   tl_sim_connection *decoders[DECODERS]; /* only these clients decode what they are sent */
   double visible_sum, visible_samples;
@@ -62,8 +63,8 @@ static void connect_clients(crowd_bench *b) {
     tl_client_info who = {.avatar = b->crowd->ids[i], .identity = "", .role = "player"};
     tl_sim_connection *link;
     tl_error error;
-    if (tl_sim_connect(b->sim, &who, (tl_conditions){.latency = 0.05, .loss = 0.02}, i < DECODERS, &link, &error) !=
-        TL_OK)
+    if (tl_sim_connect(b->sim, &who, (tl_conditions){.latency = b->latency, .loss = 0.02}, i < DECODERS, &link,
+                       &error) != TL_OK)
       tl_lua_fail(b->L, &error);
     if (i < DECODERS) b->decoders[b->decoder_count++] = link;
   }
@@ -209,6 +210,7 @@ static int run_bench(lua_State *L) {
                    .host = owner->host,
                    .sim = &owner->sim,
                    .crowd = check_crowd(L, 2),
+                   .latency = luaL_checknumber(L, 4),
                    .client_count = (size_t)luaL_checkinteger(L, 3)};
   luaL_argcheck(L, b.client_count >= 1 && b.client_count <= b.crowd->count, 3, "out of range");
   b.history = lua_newuserdatauv(L, history_bytes(&b), 0);

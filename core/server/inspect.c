@@ -9,6 +9,8 @@ enum { SAMPLE_SLOTS = 256, RECORD_PREFIX_BITS = 2 };
 static tl_wait_reason why_it_waits(const tl_session *session, const tl_slot *slot) {
   const tl_throttle *throttle = &session->scheduler.pacer.throttle;
   if (slot->is_withheld || !session->scheduler.has_throttle) return TL_WAIT_POLICY;
+  if (!session->view.is_urgent && !session->player.is_blocked)
+    return TL_WAIT_RATE; /* it goes in the next tick's packet */
   bool is_throttled = throttle->budget > 0 || throttle->down_rate > 0;
   bool is_link_short = session->player.is_blocked || session->scheduler.is_short_of_link ||
                        session->link.sequence - session->link.acknowledged >= TL_WINDOW / 2;

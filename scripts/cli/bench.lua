@@ -18,6 +18,7 @@ return {
     },
     { "--moving N", "only this many of the people move", integers = { 0, 1e6 } },
     { "--side METRES", "of the square, which otherwise grows with the crowd", numbers = { 1, 1e5 } },
+    { "--latency SECONDS", "of each link, one way", default = 0.05, numbers = { 0, 0.25 } },
     { "--json", "print JSON" },
   },
   run = function(values)
@@ -25,7 +26,7 @@ return {
     if (values.moving or 0) > values.entities then error("--moving cannot be more than --entities", 0) end
     local host = world.host({ policy = values.policy, threads = values.threads })
     local crowd = native.crowd(host, values.entities, values.moving, values.side)
-    local figures, seconds, errors = native.bench(host, crowd, values.clients)
+    local figures, seconds, errors = native.bench(host, crowd, values.clients, values.latency)
     for index, tick in ipairs(seconds) do
       seconds[index] = tick * 1000
     end

@@ -182,10 +182,11 @@ function native.json_integer(integer) end
 ---@param host tidelock.Host
 ---@param crowd Crowd
 ---@param clients integer
+---@param latency number
 ---@return table<string, any> figures
 ---@return number[] tick_seconds
 ---@return table<string, number[]> errors by tier
-function native.bench(host, crowd, clients) end
+function native.bench(host, crowd, clients, latency) end
 
 ---Takes JSON to hex, and raises the cause if it cannot.
 ---@param format tidelock.Format

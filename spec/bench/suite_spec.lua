@@ -10,9 +10,9 @@ end
 describe("the benchmark", function()
   -- The row of peers needs a package that only spec/bench/run.sh installs.
   it("gives figures beside their targets, at small sizes", function()
-    local status, output = run("--small crowd threads scale rest dense still udp client links growth")
+    local status, output = run("--small crowd paths threads scale rest dense motions still udp client links growth")
     assert(status == 0, output)
-    assert.equal(5, select(2, output:gsub("mismatches +0 += 0 +met", "")))
+    assert.equal(6, select(2, output:gsub("mismatches +0 += 0 +met", "")))
     assert.matches("bots connected at the end +10 += 10 +met", output)
     assert.matches("entities drawn +200 += 200 +met", output)
     assert.equal(5, select(2, output:gsub("wait for state [^\n]+ met", "")))

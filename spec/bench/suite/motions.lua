@@ -120,7 +120,8 @@ function motions.trace(kind, seconds, seed)
       if not body or tick * dt > body.ends then
         last_id = last_id + 1
         body = { id = last_id, x = random(-40, 40), y = random(-40, 40), z = 0, speed = 0, rise = 0 }
-        body.heading, body.ends = random(0, TURN), kind.life and tick * dt + random(kind.life[1], kind.life[2]) or seconds
+        body.heading = random(0, TURN)
+        body.ends = kind.life and tick * dt + random(kind.life[1], kind.life[2]) or seconds
         bodies[index] = body
       end
       kind.move(body, dt, random)

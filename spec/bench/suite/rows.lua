@@ -2,6 +2,7 @@
 local compat = require("spec.support.compat")
 local files = require("spec.support.files")
 local links = require("spec.bench.suite.links")
+local motions = require("spec.bench.suite.motions")
 local plot = require("spec.bench.suite.plot")
 local runs = require("spec.bench.suite.runs")
 local results = require("spec.bench.suite.results")
@@ -59,9 +60,28 @@ row("crowd", "10,000 entities and 1,000 clients on one thread", function()
   })
   results.note("yardstick: state bytes per client a second", rounds[1].yardstick.state_bytes_per_client_second)
   results.note("yardstick: median tick, ms", runs.time(rounds, "yardstick"))
-  check_policy(rounds, "exact", 8000, 1)
-  check_policy(rounds, "tolerant", 2000, 0.5)
+  check_policy(rounds, "exact", 5800, 1)
+  check_policy(rounds, "tolerant", 1450, 0.4)
+  results.target(
+    "tolerant: wire bytes per client a second",
+    rounds[1].tolerant.wire_bytes_per_client_second,
+    "<=",
+    2600
+  )
   check_errors(rounds[1].tolerant)
+  check_mismatches(rounds)
+end)
+
+row("paths", "the crowd with classify, and with 150 ms each way, against the tolerant tick", function()
+  local rounds = runs.in_turn(ROUNDS, {
+    { "classify", bench(runs.policy("classified"), 10000, 1000) },
+    { "tolerant", bench(TOLERANT, 10000, 1000) },
+    { "150 ms", bench(TOLERANT, 10000, 1000, "--latency 0.15") },
+  })
+  for _, name in ipairs({ "classify", "150 ms" }) do
+    results.target(name .. ": times the tolerant tick", runs.time_ratio(rounds, name, "tolerant"), "<=", 1.3)
+  end
+  results.note("150 ms: state bytes per client a second", rounds[1]["150 ms"].state_bytes_per_client_second)
   check_mismatches(rounds)
 end)
 
@@ -85,7 +105,7 @@ row("threads", "50,000 entities and 5,000 clients on two threads against one", f
   })
   local one, two = rounds[1].one, rounds[1].two
   results.note("median tick on one, ms", one.tick_ms_median)
-  results.target("times faster", runs.time_ratio(rounds, "one", "two"), ">=", 1.6)
+  results.target("times faster", runs.time_ratio(rounds, "one", "two"), ">=", 1.7)
   for _, kind in ipairs({ "state", "wire" }) do
     local key = kind .. "_bytes_per_client_second"
     results.target(kind .. " bytes per client a second, against one's", two[key], "=", one[key])
@@ -106,7 +126,7 @@ row("scale", "100,000 entities and 10,000 clients against a tenth of both", func
     "peak memory, with the simulated links and clients, MiB",
     large.peak_rss_mb - large.history_mb,
     "<=",
-    1024
+    500
   )
   check_mismatches(rounds)
 end)
@@ -136,16 +156,31 @@ row("dense", "500 clients in a 70 m square, with a budget of 32,000", function()
   check_mismatches(rounds)
 end)
 
-row("traces", "recorded movement, within 5 cm and 3 degrees", function()
-  if not runs.exists(TRACES .. "spectator.lua") then return results.remark("Not run: there is no " .. TRACES) end
-  local line = "%s sim --trace %s.csv --tick-rate %d --policy %sspectator.lua"
+-- One spectator watches a trace. Returns its state bytes a second.
+local function watch(name, path, tick_rate)
+  local line = "%s sim --trace '%s' --tick-rate %d --policy spec/bench/spectator.lua"
     .. " --latency 0.05 --jitter 0.01 --loss 0.02 --seed 1 --json"
-  for _, trace in ipairs({ { "quake_4v4", 30, 550 }, { "crowd_corridor", 25, 400 }, { "soccer_goal", 20, 260 } }) do
+  local figures = runs.figures(line, runs.program("tidelock"), path, tick_rate)
+  results.target(name .. ": p95 error, m", figures.error_p95, "<=", 0.05)
+  results.target(name .. ": p99 error, m", figures.error_p99, "<=", 0.15)
+  if figures.yaw_error_p95 then results.target(name .. ": p95 error, degrees", figures.yaw_error_p95, "<=", 3) end
+  results.target(name .. ": median lag, s", figures.lag_p50, "<=", 0.05 + math.max(0.1, 2.5 / tick_rate))
+  return figures.state_bytes_per_second
+end
+
+row("traces", "recorded movement, within 5 cm and 3 degrees", function()
+  if not runs.exists(TRACES .. "quake_4v4.csv") then return results.remark("Not run: there is no " .. TRACES) end
+  for _, trace in ipairs({ { "quake_4v4", 30, 420 }, { "crowd_corridor", 25, 290 }, { "soccer_goal", 20, 160 } }) do
     local name, tick_rate, bytes = compat.unpack(trace)
-    local figures = runs.figures(line, runs.program("tidelock"), TRACES .. name, tick_rate, TRACES)
-    results.target(name .. ": state bytes a second", figures.state_bytes_per_second, "<=", bytes)
-    results.target(name .. ": p95 error, m", figures.error_p95, "<=", 0.05)
-    results.target(name .. ": p99 error, m", figures.error_p99, "<=", 0.15)
+    results.target(name .. ": state bytes a second", watch(name, TRACES .. name .. ".csv", tick_rate), "<=", bytes)
+  end
+end)
+
+row("motions", "made-up movement of several kinds, within the same", function()
+  local path = shell.BUILD .. "/spec/motion.csv"
+  for _, kind in ipairs(motions.kinds) do
+    files.write(path, motions.trace(kind, runs.is_small and 2 or 30, 1))
+    results.note(kind.name .. ": state bytes a second", watch(kind.name, path, kind.rate))
   end
 end)
 

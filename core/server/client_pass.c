@@ -33,7 +33,7 @@ TL_CLONED static void take_marks(const tl_server *server, tl_session *session) {
     view->pending.items[word] = pending | keyframes;
     view->to_review.items[word] |= marks[TL_MARK_REVIEW];
     view->is_urgent |= marks[TL_MARK_URGENT] != 0;
-    memset(marks, 0, TL_MARKS * sizeof *marks);
+    memset(marks, 0, TL_MARK_REFS * sizeof *marks);
   }
 }
 

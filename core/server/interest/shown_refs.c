@@ -118,7 +118,7 @@ static bool update_slot(tl_worker *worker, tl_session *session, uint32_t index) 
 
 void tl_session_update_refs(tl_worker *worker, tl_session *session) {
   for (uint32_t word = 0; word < session->view.pages.count; word++) {
-    uint64_t *marked = &session->view.pages.items[word]->refs;
+    uint64_t *marked = &session->view.pages.items[word]->marks[TL_MARK_REFS];
     TL_EACH_BIT (bit, *marked)
       if (update_slot(worker, session, 64 * word + (uint32_t)bit)) *marked &= ~TL_BIT(bit);
   }

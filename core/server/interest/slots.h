@@ -38,7 +38,7 @@ static inline void tl_slot_mark_pending(tl_session *session, uint32_t slot, int6
 }
 
 static inline void tl_slot_mark_refs(tl_session *session, uint32_t slot) {
-  session->view.pages.items[slot / 64]->refs |= TL_BIT(slot % 64);
+  session->view.pages.items[slot / 64]->marks[TL_MARK_REFS] |= TL_BIT(slot % 64);
 }
 
 /* Has a viewed slot sent whole, and not as a difference. */

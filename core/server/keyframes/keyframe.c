@@ -51,8 +51,9 @@ TL_INLINE bool chooses_steps(const filling *k, tl_track *track, const tl_tier *t
 TL_INLINE uint8_t moving_lanes(tl_field_motion m, uint32_t settle_ticks) {
   unsigned all = (1U << m.width) - 1;
   unsigned moving = tl_four_bits_of((tl_i32x4)(m.tick - m.motion->step_ticks < settle_ticks)) >> m.first & all;
-  for (unsigned ago = 0; moving != all && ago < TL_MOTION_TICKS; ago++)
-    moving |= tl_four_bits_of(m.motion->changes[ago] != 0) >> m.first & all;
+  tl_i32x4 has_moved = {0};
+  for (unsigned ago = 0; moving != all && ago < TL_MOTION_TICKS; ago++) has_moved |= m.motion->changes[ago] != 0;
+  moving |= tl_four_bits_of(has_moved) >> m.first & all;
   return (uint8_t)(moving ? moving : all);
 }
 

@@ -1,7 +1,7 @@
 /* Where keyframes, tracks and their lists of viewers live. Each worker has its own pools. */
 #include "server/keyframes/tracks.h"
 
-enum { SURPLUS_MIN = 1024, VIEWERS_MIN = 8, VIEWERS_FACTOR = 4 };
+enum { SURPLUS_MIN = 1024, VIEWERS_FACTOR = 4 };
 
 static size_t pool_count(const tl_track_worker *track_worker) {
   return TL_POOL_KINDS + (size_t)track_worker->tracks->world->schema->kinds.count;
@@ -15,7 +15,7 @@ bool tl_track_worker_init(tl_track_worker *track_worker, tl_tracks *tracks) {
   if (!pools || !track_worker->keyframes) return false;
   pools[TL_POOL_TRACKS].block_size = sizeof(tl_track);
   pools[TL_POOL_PAGES].block_size = sizeof(tl_slot_page);
-  for (size_t i = 0, count = VIEWERS_MIN; i < TL_VIEWER_POOLS; i++, count *= VIEWERS_FACTOR)
+  for (size_t i = 0, count = TL_VIEWERS_MIN; i < TL_VIEWER_POOLS; i++, count *= VIEWERS_FACTOR)
     pools[TL_POOL_VIEWERS + i].block_size = count * sizeof(tl_viewer_ref);
   for (uint32_t k = 0; k < schema->kinds.count; k++) {
     const tl_kind *kind = &schema->kinds.items[k];
@@ -77,7 +77,7 @@ static void free_viewers(tl_track_worker *track_worker, const tl_track *track) {
 
 bool tl_track_reserve_viewers(tl_track_worker *track_worker, tl_track *track, uint32_t count) {
   if (count <= track->viewer_capacity) return true;
-  uint32_t capacity = VIEWERS_MIN;
+  uint32_t capacity = TL_VIEWERS_MIN;
   while (capacity < count) capacity *= VIEWERS_FACTOR;
   tl_memory *memory = track_worker->tracks->world->memory;
   tl_pool *pool = viewer_pool(track_worker, capacity);

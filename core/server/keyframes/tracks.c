@@ -57,23 +57,37 @@ void tl_tracks_set_rules(tl_tracks *tracks, const tl_rules *rules) {
 
 static tl_slot_page *page_of(tl_viewer_ref viewer) { return (tl_slot_page *)(viewer - viewer % 64); }
 
-static void mark_viewers(const tl_tracks *tracks, const tl_track *track, tl_mark mark) {
-  const tl_viewer_ref *viewer = track->viewers, *end = viewer + track->viewer_count;
+static void mark_all(const tl_tracks *tracks, const tl_viewer_ref *viewer, size_t count, tl_mark mark) {
+  const tl_viewer_ref *end = viewer + count;
   if (tracks->is_shared)
     for (; viewer != end; viewer++) TL_ATOMIC_OR(&page_of(*viewer)->marks[mark], TL_BIT(*viewer % 64));
   else
     for (; viewer != end; viewer++) page_of(*viewer)->marks[mark] |= TL_BIT(*viewer % 64);
 }
 
+static void mark_viewers(const tl_tracks *tracks, const tl_track *track, tl_mark mark) {
+  mark_all(tracks, track->viewers, track->viewer_count, mark);
+}
+
+/* Viewers that are to be marked together. One long loop overlaps their cache misses, which many short ones do not. */
+enum { LISTED_VIEWERS_MAX = 512 };
+typedef struct viewer_list {
+  size_t count;
+  tl_viewer_ref viewers[LISTED_VIEWERS_MAX + TL_VIEWERS_MIN];
+} viewer_list;
+
+TL_INLINE void mark_later(const tl_tracks *tracks, const tl_track *track, tl_mark mark, viewer_list *list) {
+  if (track->viewer_count > LISTED_VIEWERS_MAX) return mark_viewers(tracks, track, mark);
+  if (list->count + track->viewer_count > LISTED_VIEWERS_MAX)
+    mark_all(tracks, list->viewers, list->count, mark), list->count = 0;
+  list->viewers[list->count] = *track->viewers;
+  for (size_t at = 0; track->viewer_capacity > 1 && at < track->viewer_count; at += TL_VIEWERS_MIN)
+    memcpy(list->viewers + list->count + at, track->viewers + at, TL_VIEWERS_MIN * sizeof *list->viewers);
+  list->count += track->viewer_count;
+}
+
 void tl_tracks_mark_refs(const tl_tracks *tracks, const tl_entity *entity) {
-  TL_EACH_TRACK(group, lane, entity)
-  for (uint32_t i = 0; i < group->tracks[lane]->viewer_count; i++) {
-    tl_viewer_ref viewer = group->tracks[lane]->viewers[i];
-    if (tracks->is_shared)
-      TL_ATOMIC_OR(&page_of(viewer)->refs, TL_BIT(viewer % 64));
-    else
-      page_of(viewer)->refs |= TL_BIT(viewer % 64);
-  }
+  TL_EACH_TRACK(group, lane, entity) mark_viewers(tracks, group->tracks[lane], TL_MARK_REFS);
 }
 
 void tl_tracks_ask_review(tl_track_worker *track_worker, const tl_entity *entity) {
@@ -155,46 +169,62 @@ static void merge_with_equal(tl_track_worker *track_worker, tl_entity *entity, c
   track->group->renewed |= (uint8_t)TL_BIT(track->lane);
 }
 
-/* Each step fetches what the next reads, so that the cache misses of all the tracks overlap. */
-static void prefetch_tracks(const tl_world *world, tl_track *const *all, size_t count, size_t keyframe_size) {
-  for (size_t i = 0; i < count; i++) tl_prefetch(all[i], sizeof **all);
-  for (size_t i = 0; i < count; i++) {
-    const tl_entity *entity = &world->entities.items[all[i]->entity];
-    TL_PREFETCH(&entity->owner);
-    tl_prefetch(all[i]->viewers, (size_t)tl_min(all[i]->viewer_count, 32) * sizeof(tl_viewer_ref));
-    tl_prefetch(tl_motions(world, entity)->changes, sizeof(tl_f32x4[TL_MOTION_TICKS]));
-    tl_prefetch_keyframe(all[i]->keyframe);
-    TL_PREFETCH(all[i]->oldest);
-    if (all[i]->base != all[i]->keyframe) tl_prefetch_keyframe(all[i]->base);
-  }
-  for (size_t i = 0; i < count; i++) {
-    const tl_track *track = all[i];
-    if (!track->oldest || track->base == track->keyframe) continue;
-    TL_PREFETCH(&track->oldest->newer->newer);
-    if (track->base->newer != track->keyframe) tl_prefetch_keyframe(track->base->newer);
-    TL_PREFETCH(tl_next_fit_chunk_of(track->oldest, keyframe_size, track->oldest->place));
-  }
+/* What trimming a log reads. */
+static void prefetch_links(const tl_keyframe *keyframe) {
+  TL_PREFETCH(keyframe);
+  TL_PREFETCH((const void *)((uintptr_t)keyframe + offsetof(tl_keyframe, sharpness)));
 }
 
-void tl_tracks_update(tl_track_worker *track_worker, const tl_kind *kind) {
+TL_INLINE void prefetch_from_track(const tl_world *world, const tl_track *track) {
+  const tl_entity *entity = &world->entities.items[track->entity];
+  TL_PREFETCH(&entity->owner);
+  TL_PREFETCH(track->viewers);
+  TL_PREFETCH(track->viewers + track->viewer_count - 1);
+  tl_prefetch(tl_motions(world, entity)->changes, sizeof(tl_f32x4[TL_MOTION_TICKS]));
+  tl_prefetch_keyframe(track->keyframe);
+  prefetch_links(track->oldest);
+  tl_prefetch_keyframe(track->base);
+}
+
+TL_INLINE void prefetch_from_log(const tl_track *track, size_t keyframe_size) {
+  if (!track->oldest || track->oldest == track->keyframe) return;
+  prefetch_links(track->oldest->newer);
+  tl_prefetch_keyframe(track->base->newer);
+  TL_PREFETCH(tl_next_fit_chunk_of(track->oldest, keyframe_size, track->oldest->place));
+}
+
+TL_INLINE void update_track(tl_track_worker *track_worker, tl_track *track, const tl_kind *kind, viewer_list *lists) {
   const tl_tracks *tracks = track_worker->tracks;
-  tl_track **all = track_worker->to_check.items, **renewed = all;
-  prefetch_tracks(tracks->world, all, track_worker->to_check.count, tl_keyframe_size(kind));
-  for (uint32_t i = 0; i < track_worker->to_check.count; i++) {
-    tl_track *track = all[i];
-    tl_entity *entity = &tracks->world->entities.items[track->entity];
-    tl_keyframe_due due = tl_track_keyframe_due(tracks, track, entity, kind);
-    tl_track_trim(track_worker, track);
-    track->was_postponed |= due == TL_DUE_NEXT_TICK;
-    bool is_renewed = due >= TL_DUE_SOON && renew_keyframe(track_worker, track, entity, kind);
-    tl_screen_arm(tracks, track, entity, kind, !is_renewed && due >= TL_DUE_NEXT_TICK);
-    if (!is_renewed) continue;
-    mark_viewers(tracks, track, due == TL_DUE_NOW || track->keyframe->steps ? TL_MARK_URGENT : TL_MARK_KEYFRAME);
-    merge_with_equal(track_worker, entity, kind, track);
-    *renewed++ = track;
+  tl_entity *entity = &tracks->world->entities.items[track->entity];
+  tl_keyframe_due due = tl_track_keyframe_due(tracks, track, entity, kind);
+  tl_track_trim(track_worker, track);
+  track->was_postponed |= due == TL_DUE_NEXT_TICK;
+  bool is_renewed = due >= TL_DUE_SOON && renew_keyframe(track_worker, track, entity, kind);
+  tl_screen_arm(tracks, track, entity, kind, !is_renewed && due >= TL_DUE_NEXT_TICK);
+  if (!is_renewed) return;
+  tl_mark mark = due == TL_DUE_NOW || track->keyframe->steps ? TL_MARK_URGENT : TL_MARK_KEYFRAME;
+  mark_later(tracks, track, mark, &lists[mark]);
+  merge_with_equal(track_worker, entity, kind, track);
+  if (!track->has_merged) tl_track_encode(tracks, track, kind);
+}
+
+/* A pipeline: each stage fetches what the next reads, a few tracks ahead, so that cache misses overlap with the work.
+ */
+void tl_tracks_update(tl_track_worker *track_worker, const tl_kind *kind) {
+  enum { AHEAD = 3 };
+  const tl_tracks *tracks = track_worker->tracks;
+  tl_track **all = track_worker->to_check.items;
+  size_t count = track_worker->to_check.count, keyframe_size = tl_keyframe_size(kind);
+  viewer_list lists[TL_MARK_URGENT + 1];
+  lists[TL_MARK_KEYFRAME].count = lists[TL_MARK_URGENT].count = 0;
+  for (size_t i = 0; i < count + (size_t)3 * AHEAD; i++) {
+    size_t second = i - AHEAD, third = second - AHEAD, last = third - AHEAD;
+    if (i < count) tl_prefetch(all[i], sizeof **all);
+    if (second < count) prefetch_from_track(tracks->world, all[second]);
+    if (third < count) prefetch_from_log(all[third], keyframe_size);
+    if (last < count) update_track(track_worker, all[last], kind, lists);
   }
-  for (; all != renewed; all++)
-    if (!(*all)->has_merged) tl_track_encode(tracks, *all, kind);
+  for (tl_mark mark = 0; mark < TL_COUNT(lists); mark++) mark_all(tracks, lists[mark].viewers, lists[mark].count, mark);
   track_worker->to_check.count = 0;
 }
 

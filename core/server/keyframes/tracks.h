@@ -14,14 +14,21 @@
  * keyframes rest, and carry a velocity in fine steps a tick for information only. */
 enum { TL_NO_EXTRAPOLATION = TL_AUDIENCES };
 
-/* What a track asks of its viewers on this tick. An urgent keyframe may not wait for the next tick's packet. */
-typedef enum tl_mark { TL_MARK_KEYFRAME, TL_MARK_URGENT, TL_MARK_REVIEW, TL_MARK_MERGE, TL_MARKS } tl_mark;
+/* What a track asks of its viewers on this tick. An urgent keyframe may not wait for the next tick's packet. The last
+ * mark alone may outlast the tick: see interest/shown_refs.c. */
+typedef enum tl_mark {
+  TL_MARK_KEYFRAME,
+  TL_MARK_URGENT,
+  TL_MARK_REVIEW,
+  TL_MARK_MERGE,
+  TL_MARK_REFS,
+  TL_MARKS
+} tl_mark;
 
 /* What tracks know of 64 of a client's slots. It never moves. */
 typedef struct tl_slot_page {
   TL_ALIGNED(TL_CACHE_LINE) uint64_t marks[TL_MARKS]; /* a bit for each slot */
-  uint64_t refs;       /* likewise, while its refs may be out of date: see interest/shown_refs.c */
-  uint32_t places[64]; /* of each slot among its track's viewers */
+  uint32_t places[64];                                /* of each slot among its track's viewers */
 } tl_slot_page;
 
 /* A page's address, plus the slot's index in it. */
@@ -99,7 +106,8 @@ typedef struct tl_tracks {
   bool keeps_addresses;             /* a keyframe that is freed is not reused until the tick ends */
 } tl_tracks;
 
-enum { TL_VIEWER_POOLS = 2 };
+/* A list of viewers has room for one, or for a multiple of the least. */
+enum { TL_VIEWER_POOLS = 2, TL_VIEWERS_MIN = 8 };
 
 /* Per-thread pools and lists. A block of `pools` goes to the pool of the worker that frees it. */
 typedef struct tl_track_worker {

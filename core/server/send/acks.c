@@ -5,6 +5,8 @@
 
 #define RTT_GAIN 0.1
 
+enum { PREFETCHED_SETS = 6 };
+
 static void acknowledge_record(tl_worker *worker, tl_session *session, const tl_sent_record *sent_record,
                                int64_t sequence) {
   tl_slot *slot = tl_slot_at(session, sent_record->slot);
@@ -88,6 +90,8 @@ static void settle_flight(tl_worker *worker, tl_session *session, int64_t sequen
 
 void tl_session_prefetch_in_flight(const tl_session *session) {
   const tl_flights *flights = &session->link.flights;
+  for (int64_t back = 0; flights->sets && back < PREFETCHED_SETS; back++)
+    TL_PREFETCH(&flights->sets[(uint64_t)(session->link.acknowledged - back) % TL_SLOT_SETS]);
   if (session->link.packets.head == (uint64_t)session->link.acknowledged ||
       flights->packets.head == flights->packets.tail)
     return;

@@ -66,7 +66,7 @@ void tl_slot_try_regular(tl_worker *worker, tl_session *session, uint32_t index,
     return;
   const tl_track *track = slot->track;
   bool is_next_in_time =
-      slot->sent->newer == track->keyframe && tl_keyframe_made(track->keyframe) > session->link.flights.clear_tick;
+      slot->sent->newer == track->keyframe && tl_keyframe_replaced(slot->sent) > session->link.flights.clear_tick;
   if (tl_bit_test(session->view.pending.items, index) ? !is_next_in_time : slot->sent != track->keyframe) return;
   tl_baselines logged = tl_track_baselines(track, tl_keyframe_made(slot->acknowledged[0]));
   if (logged.base != slot->acknowledged[0] ||

@@ -179,7 +179,11 @@ TL_INLINE void try_earlier_set(const tl_server *server, tl_session *session, con
   if (!flights->sets && !(flights->sets = tl_allocate(server->world->memory, TL_SLOT_SETS * sizeof *flights->sets)))
     return;
   tl_slot_set set = {sequence, {0}};
-  for (uint32_t i = 0; i < count; i++) set.slots[records[i].slot / 64] |= TL_BIT(records[i].slot % 64);
+  uint64_t slots = 0;
+  for (uint32_t i = 0, word = 0; i < count; word = records[i++].slot / 64) {
+    slots = (records[i].slot / 64 == word ? slots : 0) | TL_BIT(records[i].slot % 64);
+    set.slots[records[i].slot / 64] = slots;
+  }
   const tl_slot_set *earlier = earlier_set(server, session, sequence);
   uint32_t changed = 0, span = 0;
   for (uint32_t word = 0; earlier && word < TL_SET_WORDS; word++) {
@@ -258,7 +262,7 @@ TL_NOINLINE static void note_own(tl_worker *worker, tl_session *session, const t
                        slot->state != TL_SLOT_VIEWED, record->shape & TL_SHAPE_FOLLOW, slot->absolutes_owed > 0};
   if (!record->shape) note_entry(worker, session, slot, record);
   if (!record->shape || !slot->is_in_run || slot->sent->newer != keyframe ||
-      tl_keyframe_made(keyframe) <= flights->clear_tick)
+      tl_keyframe_replaced(slot->sent) <= flights->clear_tick)
     slot->run_from = (uint32_t)sequence;
   slot->is_in_run = slot->state == TL_SLOT_VIEWED && slot->track->oldest;
   slot->was_sent = true;

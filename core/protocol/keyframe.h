@@ -90,8 +90,8 @@ static inline bool tl_keyframe_is_still(const tl_keyframe *keyframe, const tl_ki
   return !tl_keyframe_has_mode(keyframe, kind, TL_STEPPING) && !tl_keyframe_has_mode(keyframe, kind, TL_GLIDING);
 }
 
-/* A gliding velocity is in grains per 2^shift ticks, which is 0.3 to 0.6 s. A shorter span would round it so much that a
- * steady run soon strays. */
+/* A gliding velocity is in grains per 2^shift ticks, which is 0.3 to 0.6 s. A shorter span would round it so much that
+ * a steady run soon strays. */
 static inline unsigned tl_glide_shift(double tick_rate) { return tl_bit_length((uint64_t)tick_rate * 2 / 7); }
 
 /* How far a gliding lane has gone after `age` ticks, in whole steps. */

@@ -10,7 +10,7 @@
 #define DRIFT_FADE_SECONDS 0.6
 #define DRIFT_SHARE 0.03
 /* A slower tier is corrected further and more rarely, so its fade takes this many of its periods. A glide
- * leaves its curve at a steeper angle than steps do, and gets more. */
+ * leaves its curve at a steeper angle than steps do, and gets more unless it has come into a faster tier. */
 #define SLOW_FADE_PERIODS 2.0
 #define SLOW_GLIDE_FADE_PERIODS 3.0
 /* How fast a slope follows steps that differ from it by no more than their rounding. */
@@ -227,7 +227,8 @@ void tl_path_extend(const tl_client *client, tl_replica *replica, tl_node *node)
   replica->corrected_jump = tl_node_keyframe(drawn)->jumped;
   replica->fade_ticks = (is_drift ? DRIFT_FADE_SECONDS : FADE_SECONDS) * client->host.tick_rate;
   double period = (double)tl_max(tl_node_keyframe(last)->period, tl_node_keyframe(node)->period);
-  bool glided = kind->smooth_count && tl_keyframe_forms(tl_node_keyframe(last), kind)->mode == TL_GLIDING;
+  bool glided = kind->smooth_count && tl_keyframe_forms(tl_node_keyframe(last), kind)->mode == TL_GLIDING &&
+                tl_node_keyframe(node)->period == period;
   if (period > client->host.report.fastest_period)
     replica->fade_ticks = tl_bound((glided ? SLOW_GLIDE_FADE_PERIODS : SLOW_FADE_PERIODS) * period, replica->fade_ticks,
                                    DRIFT_FADE_SECONDS * client->host.tick_rate);

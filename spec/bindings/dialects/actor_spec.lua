@@ -445,8 +445,8 @@ describe("the actor dialect", function()
     end
     assert.is_nil(bob.actors[ada.actor].state.properties.gold)
     host:set(ada.avatar, { gold = 5, secret = 6, pet = unseen[1], health = 1 })
-    assert.same({ gold = 5, hp = 1, pet = json.null }, ada.take(3)[1].updates[1].deltaState)
-    assert.same({ hp = 1, pet = json.null }, bob.take()[1].updates[1].deltaState)
+    assert.same({ gold = 5, hp = 1 }, ada.take(3)[1].updates[1].deltaState)
+    assert.same({ hp = 1 }, bob.take()[1].updates[1].deltaState)
   end)
 
   it("keeps any string from breaking a message", function()

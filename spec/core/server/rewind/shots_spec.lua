@@ -21,7 +21,7 @@ describe("a shot at the drawn position, over a bad link of 200 ms,", function()
     return Range.ids(host:raycast(ray))[1] == target and 1 or 0
   end
 
-  -- Fires on every tick at a target that follows path(time). `wide` counts shots that were aimed 1 m to each side in turn.
+  -- Fires on every tick at a target that follows path(time). `wide` counts shots aimed 1 m to each side in turn.
   local function volley(path, seconds)
     local target = host:spawn("unit", { position = path(0) })
     local tally = { shots = 0, compensated = 0, plain = 0, wide = 0 }

@@ -299,6 +299,7 @@ TL_CLONED uint32_t tl_records_pack(tl_worker *worker, tl_session *session, const
   tl_slot *slots = session->view.slots.items;
   worker->counts.tier_bits[slots[records->slot].tier] += writer.bits - shared_writer->bits;
   uint32_t next_slot = 0, gliding = session->view.gliding_count;
+  uint64_t apart = 0;
   const tl_record *record = records;
   for (; record != records + count; next_slot = record++->slot + 1) {
     size_t start = writer.bits;
@@ -325,10 +326,14 @@ TL_CLONED uint32_t tl_records_pack(tl_worker *worker, tl_session *session, const
     gliding += (uint32_t)record->glides - slot->glides;
     slot->glides = record->glides;
     slot->sent_tier = record->tier;
-    if (TL_UNLIKELY(!is_shared) && record->keyframe->apart) tl_bulk_want(worker->server, session, record->slot);
+    if (TL_UNLIKELY(!is_shared)) apart |= record->keyframe->apart;
   }
   note_flight(session, records, record,
               (tl_flight){tick, session->link.flights.clear_tick, .first_slot = first_slot, .end_slot = next_slot});
+  /* Out of memory, this restates a slot, so it must wait until the packet is in flight. */
+  for (const tl_record *each = records; apart && each != record; each++)
+    if (!(each->shape & TL_SHAPE_SHARED) && slots[each->slot].state == TL_SLOT_VIEWED && each->keyframe->apart)
+      tl_bulk_want(worker->server, session, each->slot);
   session->view.gliding_count = gliding;
   worker->counts.state_bits += writer.bits - shared_writer->bits;
   *shared_writer = writer;

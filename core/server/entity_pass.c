@@ -62,6 +62,7 @@ static void update_same_kind(tl_worker *worker, const uint32_t *indexes, size_t 
     const tl_entity *entity = &entities[indexes[i]];
     if (TL_LIKELY(!(found[i] | entity->flags | (entity->changed & eventful)))) continue;
     if (found[i] & TL_MOTION_LEAPS) note_leap(worker, indexes[i]);
+    if (entity->changed & kind->refs) tl_tracks_mark_refs(&server->tracks, entity);
     tl_screen_note_changes(&server->tracks, entity, found[i] & TL_MOTION_SETTLES);
   }
   tl_screen_run(&worker->track_worker, indexes, count);

@@ -5,18 +5,6 @@
  * leaves no trace in its packets. */
 #include "server/interest/interest.h"
 
-void tl_session_note_target(const tl_server *server, tl_session *session, uint32_t entity) {
-  const tl_indexes *referrers = &server->world->entities.items[entity].referrers;
-  if (referrers->count > session->view.slots.count) {
-    for (uint32_t index = 0; index < session->view.slots.count; index++) tl_slot_mark_refs(session, index);
-    return;
-  }
-  for (uint32_t i = 0; i < referrers->count; i++) {
-    uint32_t place = tl_slot_of(session, referrers->items[i]);
-    if (place) tl_slot_mark_refs(session, place - 1);
-  }
-}
-
 /* What is learnt while one slot's refs are looked up. */
 typedef struct ref_lookup {
   const tl_world *world;

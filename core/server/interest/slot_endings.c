@@ -41,6 +41,18 @@ void tl_slot_unchain_id(const tl_server *server, tl_session *session, uint32_t s
   tl_map_remove(&session->view.ended_births, id);
 }
 
+void tl_session_note_target(const tl_server *server, tl_session *session, uint32_t entity) {
+  const tl_indexes *referrers = &server->world->entities.items[entity].referrers;
+  if (referrers->count > session->view.slots.count) {
+    for (uint32_t index = 0; index < session->view.slots.count; index++) tl_slot_mark_refs(session, index);
+    return;
+  }
+  for (uint32_t i = 0; i < referrers->count; i++) {
+    uint32_t place = tl_slot_of(session, referrers->items[i]);
+    if (place) tl_slot_mark_refs(session, place - 1);
+  }
+}
+
 void tl_bulk_release(tl_slot_cold *cold) {
   for (size_t f = 0; cold->bulk && f < TL_FIELDS_MAX; f++) tl_blob_release(cold->bulk->sent[f]);
   tl_release(cold->bulk);

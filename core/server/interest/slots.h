@@ -116,10 +116,10 @@ static inline uint32_t tl_slot_earlier_with_id(const tl_session *session, uint32
   return (uint32_t)tl_map_get(&session->view.ended_ids, id);
 }
 
-/* ---- shown_refs.c ---- */
-
-/* For an entity that the client has just gained or lost. */
+/* Marks the refs to an entity that the client has just gained or lost. */
 void tl_session_note_target(const tl_server *server, tl_session *session, uint32_t entity);
+
+/* ---- shown_refs.c ---- */
 
 /* Call it once the view is up to date, and before anything is sent. */
 void tl_session_update_refs(tl_worker *worker, tl_session *session);

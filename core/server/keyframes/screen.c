@@ -108,7 +108,6 @@ void tl_screen_note_changes(const tl_tracks *tracks, const tl_entity *entity, bo
       group->deadlines = (tl_i32x4){0};
     return;
   }
-  if (entity->changed & kind->refs) tl_tracks_mark_refs(tracks, entity);
   TL_EACH_TRACK(group, lane, entity) {
     tl_track *track = group->tracks[lane];
     uint64_t discrete = entity->changed & kind->visible[track->audience] & ~kind->smooth & ~kind->refs;

@@ -196,7 +196,7 @@ static bool join_field(const tl_client *client, const tl_kind *kind, unsigned f,
   return form.mode == TL_GLIDING && turn_squared <= DRIFT_SHARE * DRIFT_SHARE * tl_dot(slopes, slopes, field->width);
 }
 
-void tl_path_extend(const tl_client *client, tl_replica *replica, tl_node *node) {
+void tl_path_extend(const tl_client *client, tl_replica *replica, tl_node *node, uint64_t overlaid) {
   const tl_kind *kind = replica->kind;
   TL_ASSERT(!node->newer && tl_node_keyframe(node)->kind == kind->index);
   tl_node *last = node->older = replica->newest;
@@ -208,9 +208,6 @@ void tl_path_extend(const tl_client *client, tl_replica *replica, tl_node *node)
   double before[TL_KIND_LANES_MAX], after[TL_KIND_LANES_MAX], slopes[TL_KIND_LANES_MAX];
   bool is_on_screen = last && replica->is_announced && (double)tl_node_keyframe(last)->tick <= client->playback.tick;
   if (is_on_screen) trace(client, replica, last, correction_left(client, replica, last), before, slopes);
-  /* Where a write was drawn in place of the path, there is nothing to fade from. */
-  uint64_t shown =
-      is_on_screen ? kind->visible[tl_node_keyframe(last)->audience] & ~tl_overlaid_fields(client, replica) : 0;
   *(last ? &last->newer : &replica->oldest) = replica->newest = node;
   if (!is_on_screen || is_cut(last, node)) return;
 
@@ -220,8 +217,9 @@ void tl_path_extend(const tl_client *client, tl_replica *replica, tl_node *node)
     const tl_field *field = &kind->fields.items[f];
     double sign =
         field->type_class == TL_CLASS_ROTATION && tl_dot(before + field->lane, after + field->lane, 4) < 0 ? -1 : 1;
+    bool was_shown = (kind->visible[tl_node_keyframe(last)->audience] & ~overlaid) >> f & 1;
     for (unsigned i = field->lane; i < field->lane + field->width; i++)
-      replica->corrections[i] = shown >> f & 1 ? tl_path_short_way(field, sign * before[i] - after[i]) : 0;
+      replica->corrections[i] = was_shown ? tl_path_short_way(field, sign * before[i] - after[i]) : 0;
   }
   replica->corrected_at = client->playback.tick;
   replica->corrected_jump = tl_node_keyframe(drawn)->jumped;

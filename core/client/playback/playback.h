@@ -151,8 +151,9 @@ static inline unsigned tl_position_width(const tl_kind *kind) {
 
 /* interpolation.c: the path through a replica's keyframes */
 
-/* Appends a keyframe. If that changes what is on screen, the difference fades. */
-void tl_path_extend(const tl_client *client, tl_replica *replica, tl_node *node);
+/* Appends a keyframe. If that changes what is on screen, the difference fades. The `overlaid` fields are not
+ * drawn from the path, so they have none. */
+void tl_path_extend(const tl_client *client, tl_replica *replica, tl_node *node, uint64_t overlaid);
 void tl_path_draw(const tl_client *client, const tl_replica *replica, const tl_node *node, double tick, double *values,
                   double *slopes);
 void tl_path_newest(const tl_client *client, const tl_replica *replica, double *values);

@@ -18,7 +18,7 @@ static void append(tl_client *client, tl_replica *replica, tl_node *node) {
     tl_client_out_of_memory(client);
   follow_animation(client, replica, node);
   if (tl_node_keyframe(node)->parent) tl_replica_expect_parent(client, replica, node);
-  tl_path_extend(client, replica, node);
+  tl_path_extend(client, replica, node, tl_overlaid_fields(client, replica));
   if (replica->bulk) tl_replica_show_bulk(replica);
 }
 

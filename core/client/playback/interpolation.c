@@ -10,7 +10,7 @@
 #define DRIFT_FADE_SECONDS 0.6
 #define DRIFT_SHARE 0.03
 /* A slower tier is corrected further and more rarely, so its fade takes this many of its periods. A glide
- * leaves its curve at a steeper angle than steps do, and gets more. */
+ * leaves its curve at a steeper angle than steps do, and gets more unless it has come into a faster tier. */
 #define SLOW_FADE_PERIODS 2.0
 #define SLOW_GLIDE_FADE_PERIODS 3.0
 /* How fast a slope follows steps that differ from it by no more than their rounding. */
@@ -196,7 +196,7 @@ static bool join_field(const tl_client *client, const tl_kind *kind, unsigned f,
   return form.mode == TL_GLIDING && turn_squared <= DRIFT_SHARE * DRIFT_SHARE * tl_dot(slopes, slopes, field->width);
 }
 
-void tl_path_extend(const tl_client *client, tl_replica *replica, tl_node *node) {
+void tl_path_extend(const tl_client *client, tl_replica *replica, tl_node *node, uint64_t overlaid) {
   const tl_kind *kind = replica->kind;
   TL_ASSERT(!node->newer && tl_node_keyframe(node)->kind == kind->index);
   tl_node *last = node->older = replica->newest;
@@ -208,9 +208,6 @@ void tl_path_extend(const tl_client *client, tl_replica *replica, tl_node *node)
   double before[TL_KIND_LANES_MAX], after[TL_KIND_LANES_MAX], slopes[TL_KIND_LANES_MAX];
   bool is_on_screen = last && replica->is_announced && (double)tl_node_keyframe(last)->tick <= client->playback.tick;
   if (is_on_screen) trace(client, replica, last, correction_left(client, replica, last), before, slopes);
-  /* Where a write was drawn in place of the path, there is nothing to fade from. */
-  uint64_t shown =
-      is_on_screen ? kind->visible[tl_node_keyframe(last)->audience] & ~tl_overlaid_fields(client, replica) : 0;
   *(last ? &last->newer : &replica->oldest) = replica->newest = node;
   if (!is_on_screen || is_cut(last, node)) return;
 
@@ -220,14 +217,16 @@ void tl_path_extend(const tl_client *client, tl_replica *replica, tl_node *node)
     const tl_field *field = &kind->fields.items[f];
     double sign =
         field->type_class == TL_CLASS_ROTATION && tl_dot(before + field->lane, after + field->lane, 4) < 0 ? -1 : 1;
+    bool was_shown = (kind->visible[tl_node_keyframe(last)->audience] & ~overlaid) >> f & 1;
     for (unsigned i = field->lane; i < field->lane + field->width; i++)
-      replica->corrections[i] = shown >> f & 1 ? tl_path_short_way(field, sign * before[i] - after[i]) : 0;
+      replica->corrections[i] = was_shown ? tl_path_short_way(field, sign * before[i] - after[i]) : 0;
   }
   replica->corrected_at = client->playback.tick;
   replica->corrected_jump = tl_node_keyframe(drawn)->jumped;
   replica->fade_ticks = (is_drift ? DRIFT_FADE_SECONDS : FADE_SECONDS) * client->host.tick_rate;
   double period = (double)tl_max(tl_node_keyframe(last)->period, tl_node_keyframe(node)->period);
-  bool glided = kind->smooth_count && tl_keyframe_forms(tl_node_keyframe(last), kind)->mode == TL_GLIDING;
+  bool glided = kind->smooth_count && tl_keyframe_forms(tl_node_keyframe(last), kind)->mode == TL_GLIDING &&
+                tl_node_keyframe(node)->period == period;
   if (period > client->host.report.fastest_period)
     replica->fade_ticks = tl_bound((glided ? SLOW_GLIDE_FADE_PERIODS : SLOW_FADE_PERIODS) * period, replica->fade_ticks,
                                    DRIFT_FADE_SECONDS * client->host.tick_rate);

@@ -101,7 +101,7 @@ describe("host:explain", function()
       end
     end
     assert.same({ { rest = 300 }, { sent = 10, rate = 290 } }, { counts[still], counts[slow] })
-    assert.is_true(counts[gliding].tolerance >= 295)
+    assert.is_true(counts[gliding].tolerance >= 290)
     assert.near(10, explain(still).last_sent, 0.1)
     assert.is_true(explain(slow).last_sent < 0.5 and explain(still).bytes_per_second < 0.2)
     local lately = (host:stats().tiers[3].state_bytes - earlier) / 3

@@ -31,11 +31,11 @@ describe("the stock policy", function()
 
   -- Both Luas must give these, which change with the policy or the protocol.
   for name, expected in pairs({
-    default = 4205609394,
-    mmo = 2994059362,
-    shooter = 3208432661,
-    viewport = 2907281283,
-    slow_link = 3810898768,
+    default = 3007441676,
+    mmo = 4289572715,
+    shooter = 3302512665,
+    viewport = 244336214,
+    slow_link = 3321571893,
   }) do
     it(name .. " gives the same packets under either Lua", function()
       play_stock(name, function(scene, host, _, avatar)

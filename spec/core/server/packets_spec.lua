@@ -7,7 +7,7 @@ describe("a host with nothing urgent", function()
     options.policy, options.seeds = options.policy or Scene.policy(options.tick_rate, true), 3
     Scene.each_seed(options, function(scene, host)
       local gliders, packets = {}, 0
-      for i = 1, 60 do
+      for i = 1, 240 do
         gliders[host:spawn("unit", {})] = i
       end
       local id = host:spawn("unit", {})

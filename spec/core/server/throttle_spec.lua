@@ -195,7 +195,7 @@ describe("a throttle", function()
   it("may be a function of the link and the role", function()
     local source = policy([[function(link, client)
       if client.role == "caster" then return { budget = 6000 } end
-      return { budget = (link.rtt > 0.3 or link.loss > 0.15) and 1000 or 3000 }
+      return { budget = (link.rtt > 0.3 or link.loss > 0.1) and 1000 or 3000 }
     end]])
     Scene.each_seed({ schema = SCHEMA, policy = source, seeds = 1 }, function(scene, host, sim)
       local change, player = counter(host, spawn_many(host, "unit", 200)), scene:connect(Scene.CLEAN)

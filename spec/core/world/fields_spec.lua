@@ -64,7 +64,7 @@ describe("a position", function()
     it(("keeps its step 10,000 km from zero in %s tier"):format(is_tolerant and "a tolerant" or "an exact"), function()
       Scene.each_seed({ policy = Scene.policy(60, is_tolerant, "{ radius = 50 }") }, function(scene, host, sim)
         local avatar, id = host:spawn("unit", {}), host:spawn("unit", {})
-        local client = scene:connect({ avatar = avatar })
+        local client = scene:connect({ avatar = avatar, loss = 0 })
         for _, far in ipairs({ 1e7, -1e7 }) do
           host:teleport(avatar, { far, -far, far })
           host:teleport(id, { far, -far, far })

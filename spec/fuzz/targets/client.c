@@ -139,9 +139,10 @@ static size_t overhear_crowd(void *context, bool is_up, uint8_t bytes[TL_PAYLOAD
   return edited;
 }
 
-/* Bolts that run, circle, jitter and pause, on a link with delay. A client that acts gets no short heads. */
+/* Bolts that run, circle, jitter and pause, on a link with delay. Short heads come only once the client has sent no
+ * message for a second. */
 static watching sow_crowd(bool has_policy, unsigned bolts, bool adds_later_records) {
-  enum { FIRST_BOLT = 500, TICKS = 36 };
+  enum { FIRST_BOLT = 500, QUIET_TICKS = 24, TICKS = 60 };
   tl_host *host = game_host(has_policy);
   tl_sim sim;
   tl_sim_connection *link;
@@ -150,12 +151,14 @@ static watching sow_crowd(bool has_policy, unsigned bolts, bool adds_later_recor
     MUST(tl_host_spawn(host, "bolt", VALUES({"id", tl_int(FIRST_BOLT + i)}), &(tl_id){0}, &failure));
   MUST(tl_sim_connect(&sim, &(tl_client_info){.identity = "ada", .role = "player"}, (tl_conditions){.latency = 0.04},
                       true, &link, &failure));
+  /* A predicted avatar would put an input ack in every head. */
+  if (!has_policy) host->server->rules->predicts = false;
   tl_client *client = link->client;
   watching seen = {link->session, adds_later_records, .count = 0};
   link->tap = overhear_crowd, link->tap_context = &seen;
   for (unsigned tick = 0; tick < TICKS; tick++) {
-    for (unsigned i = 0; i < bolts; i++) {
-      double time = (i % 8 == 3 && tick > 20 ? 20 : tick) * TICK_SECONDS, turn = i % 3 * (i % 2 ? 2 : 40) * time;
+    for (unsigned i = 0; tick >= QUIET_TICKS && i < bolts; i++) {
+      double time = (i % 8 == 3 && tick > 45 ? 45 : tick) * TICK_SECONDS, turn = i % 3 * (i % 2 ? 2 : 40) * time;
       tl_host_set(host, FIRST_BOLT + 2 * i, VALUES({"position", tl_vec2(3 * time + cos(turn), sin(turn))}), NULL);
     }
     tl_sim_frame(&sim, TICK_SECONDS);

@@ -33,6 +33,24 @@ describe("a client's write", function()
     end)
   end)
 
+  it("stays where it was put when the keyframe that stops it is lost", function()
+    writers.each_seed(POLICY, function(scene, host)
+      local id, x, since_last = nil, 0, 0
+      local function tap()
+        if id and x_of(host:get(id)) == 7.5 then since_last = since_last + 1 end
+        if since_last == 2 then return "" end
+      end
+      local owner
+      owner, id = writers.join(scene, { jitter = 0, loss = 0, duplicate = 0, tap = tap })
+      scene:run(1, function()
+        x = x + 1
+        owner:set(id, { position = { x / 8, 0, 0 } })
+      end)
+      scene:run(1, nil, function() assert.equal(7.5, x_of(owner:sample(id))) end)
+      assert.is_true(since_last > 2)
+    end)
+  end)
+
   it("may be larger than a datagram, and keeps its place among small ones", function()
     writers.each_seed(POLICY, function(scene, host)
       local owner, id = writers.join(scene)

@@ -80,15 +80,16 @@ void tl_slot_try_regular(tl_worker *worker, tl_session *session, uint32_t index,
 
 bool tl_flights_reserve(tl_memory *memory, tl_session *session, uint32_t records) {
   tl_flights *flights = &session->link.flights;
-  uint32_t regular = 0, words = 0;
+  uint32_t regular = 0, others = 0, words = 0;
   for (uint32_t word = 0; word < (session->view.slots.count + 63) / 64; word++) {
     uint64_t slots = session->view.regular.items[word] & session->view.pending.items[word];
     regular += tl_count_bits(slots);
+    others += tl_count_bits(session->view.pending.items[word] ^ slots);
     words += slots != 0;
   }
   return tl_ring_reserve(memory, &flights->packets, tl_flight, 1) &&
          tl_ring_reserve(memory, &flights->words, tl_mask_word, words) &&
-         tl_ring_reserve(memory, &flights->records, tl_sent_record, records - (uint32_t)tl_min(regular, records) + 1) &&
+         tl_ring_reserve(memory, &flights->records, tl_sent_record, (size_t)tl_min(others, records)) &&
          tl_reserve(memory, &flights->recovered, (size_t)flights->regular_count + regular);
 }
 

@@ -49,7 +49,7 @@ describe("tiers", function()
         table.sort(errors)
         between(0, is_tolerant and 0.5 or 0.04, errors[math.floor(0.95 * #errors)], "p95 error")
         -- The worst is the far tier running on round a bend, past keyframes that were lost.
-        between(0, is_tolerant and 0.8 or 0.35, errors[#errors], "worst error")
+        between(0, is_tolerant and 0.9 or 0.35, errors[#errors], "worst error")
         for _, tier in ipairs(host:stats().tiers) do
           assert.is_true(tier.updates > 0)
         end

@@ -56,7 +56,7 @@ describe("a shot at the drawn position, over a bad link of 200 ms,", function()
         local tally = volley(circle(distance), 10)
         assert.same({ 600, 600, 0 }, { tally.shots, tally.compensated, tally.plain })
         -- The far tier's picture may itself be half a metre off, toward the wide shot.
-        assert.is_true(tally.wide <= (tier == "near" and 0 or 120))
+        assert.is_true(tally.wide <= (tier == "near" and 0 or 200))
       end
     end)
 

@@ -28,6 +28,9 @@ TL_INLINE tl_moves moves_of(const filling *k, size_t f, unsigned width) {
   return tl_moves_of(k->tracks->world, k->entity, f, width, k->precisions[f].tolerance);
 }
 
+/* A slow tier must not take a missed tick for a stop: the client would stand for a period, and then jump. */
+TL_INLINE bool is_slow(const filling *k) { return k->keyframe->period > 2; }
+
 /* Whether fields with a tolerance step too. Steps need interpolation, which the playback delay allows only in the
  * fastest tier. */
 TL_INLINE bool chooses_steps(const filling *k, tl_track *track, const tl_tier *tier, uint64_t tolerant) {
@@ -101,7 +104,8 @@ TL_INLINE void fill_stepping(const tl_field *field, unsigned width, const fillin
 TL_INLINE bool fill_gliding(const tl_field *field, unsigned width, const filling *k, size_t f) {
   tl_moves moves = moves_of(k, f, width);
   float horizon = CURVE_SECONDS * (float)k->tracks->rules->tick_rate;
-  tl_f32x4 velocity = tl_aim(moves, horizon);
+  tl_f32x4 velocity;
+  if (!is_slow(k) || !tl_stutters(moves, &velocity)) velocity = tl_aim(moves, horizon);
   if (tl_is_zero(velocity)) return false;
   tl_form form = tl_keyframe_forms(k->keyframe, k->kind)[f] =
       (tl_form){k->precisions[f].whole_tolerance, TL_GLIDING, moving_lanes(moves.motion, k->tracks->settle_ticks)};
@@ -128,6 +132,9 @@ TL_INLINE stepping stepping_of(const tl_field *field, unsigned width, const fill
   int64_t since = was_stepping ? k->tracks->world->tick - k->last->tick : tl_max(k->last ? k->keyframe->period : 0, 2);
   if (paused < tl_min(since, settle_ticks) &&
       (k->keyframe->is_backdated || !tl_is_zero(was_stepping ? tl_field_change(moves.motion, 0) : tl_velocity(moves))))
+    return STEPS;
+  tl_f32x4 mean;
+  if (is_slow(k) && paused < tl_min(TL_STUTTER_TICKS, settle_ticks) && (was_stepping || tl_stutters(moves, &mean)))
     return STEPS;
   return was_stepping && paused < LINGER_SETTLES * settle_ticks ? LINGERS : STOPS;
 }

@@ -12,6 +12,8 @@
 #define TL_AGREEMENT_MIN 0.3F
 /* A path that has left the line of its last move by fewer tolerances than this is taken to wobble. */
 #define TL_WOBBLE_TOLERANCES 1.5F
+/* A field that has stood still for this many ticks has stopped. */
+enum { TL_STUTTER_TICKS = 3 };
 
 /* A field's moves since its entity last jumped. */
 typedef struct tl_moves {
@@ -113,6 +115,22 @@ TL_INLINE tl_f32x4 tl_aim(tl_moves m, float horizon) {
   float slowing = -2 * tl_dot4(acceleration, last), speed = tl_dot4(last, last);
   if (lead * slowing > speed) lead = speed / slowing;
   return velocity + acceleration * (steadiness * lead);
+}
+
+/* Whether the field has lately missed a tick and gone on, as an avatar does whose inputs arrive unevenly. No single
+ * move then tells its velocity, so this gives their mean. */
+TL_INLINE bool tl_stutters(tl_moves m, tl_f32x4 *mean) {
+  tl_f32x4 sum = {0};
+  unsigned moved = 0, count = 0;
+  for (unsigned ago = 0; ago < m.count; ago++) {
+    sum += tl_field_change(m.motion, ago);
+    if (!tl_is_zero(tl_field_change(m.motion, ago))) moved |= 1U << ago, count++;
+  }
+  /* Adding the lowest bit clears the lowest run of bits. Two moves may be only two leaps. */
+  bool has_gap = moved & (moved + (moved & -moved));
+  if (!has_gap || count < 3 || tl_field_paused(m.motion) >= TL_STUTTER_TICKS) return false;
+  *mean = sum / (float)m.count;
+  return true;
 }
 
 /* Whether a glide that began a few ticks ago would be within `share` of the tolerance now, and half way. */

@@ -36,6 +36,10 @@ TL_INLINE bool is_slow(const filling *k) { return k->keyframe->period > 2; }
 TL_INLINE bool chooses_steps(const filling *k, tl_track *track, const tl_tier *tier, uint64_t tolerant) {
   if (!k->last || !tolerant || tier->period > k->tracks->rules->fastest_period) return track->short_glides = 0, false;
   float step_ticks = tier->period > TL_TICK_PARTS ? (float)tier->period / TL_TICK_PARTS : 2;
+  /* A glide would carry an avatar on through the next gap in its inputs. */
+  tl_f32x4 mean;
+  if (k->entity->owner && tolerant & 1 && tl_stutters(moves_of(k, 0, k->kind->fields.items->width), &mean))
+    return track->short_glides = SHORT_GLIDES_MAX, true;
   if (track->short_glides < SHORT_GLIDES_MAX) {
     bool was_short = k->last->glides && (float)(k->keyframe->tick - k->last->tick) <= STEPS_IN_A_GLIDE * step_ticks;
     return (track->short_glides = was_short ? track->short_glides + 1 : 0) == SHORT_GLIDES_MAX;

@@ -35,6 +35,7 @@ describe("a host and its clients on a faulty network", function()
   for seed, case in pairs({
     [351] = "a ref to an id that was reused after its entity left the view",
     [550] = "a packet with a long head, at the edge of a budget",
+    [655] = "a budget that leaves regular slots out of a packet",
     [833] = "an event about a hidden entity, before any other",
     [1145] = "a client's first input, after such an event",
     [1938] = "one-shots of a reused id, before the end of its last life is heard of",

@@ -85,9 +85,8 @@ static bool give_last_refs(tl_worker *worker, tl_session *session, uint32_t inde
 static bool update_slot(tl_worker *worker, tl_session *session, uint32_t index) {
   const tl_server *server = worker->server;
   const tl_slot *slot = tl_slot_at(session, index);
-  if (!slot->track || !slot->track->group ||
-      (slot->state != TL_SLOT_VIEWED && !tl_cold_at(session, index)->awaits_refs))
-    return true;
+  const tl_slot_cold *cold = tl_cold_at(session, index);
+  if (slot->state == TL_SLOT_VIEWED ? cold->is_kept || session->is_cut_off : !cold->awaits_refs) return true;
   const tl_kind *kind = tl_keyframe_kind(server->world, tl_slot_keyframe(slot));
   shown_refs shown;
   bool is_right = find_shown(server->world, session, slot, &shown);
@@ -96,8 +95,7 @@ static bool update_slot(tl_worker *worker, tl_session *session, uint32_t index) 
                    ? give_last_refs(worker, session, index, &shown)
                    : may_send(server, session, index, &shown) &&
                          tl_slot_change_refs(worker, session, index, shown.changed, shown.lanes);
-  tl_bulk *bulk = tl_cold_at(session, index)->bulk;
-  if (is_right && bulk) bulk->outdated |= shown.changed;
+  if (is_right && cold->bulk) cold->bulk->outdated |= shown.changed;
   TL_EACH_BIT (f, shown.changed & kind->bulk) tl_blob_release(shown.lanes[kind->fields.items[f].lane].blob);
   if (slot->state == TL_SLOT_VIEWED) return is_right;
   tl_slot_finish_dying(worker, session, index);

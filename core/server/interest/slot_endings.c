@@ -150,7 +150,7 @@ void tl_slot_end(tl_worker *worker, tl_session *session, uint32_t index, bool hi
   slot->state = TL_SLOT_DYING;
   slot->is_id_chained = entity->id_was_chosen && chain_id(server->world->memory, session, index, entity);
   if (!may_linger) return tl_slot_leave(worker, session, index);
-  cold->awaits_refs = tl_kind_of(server->world, entity)->refs && slot->track->group;
+  cold->awaits_refs = tl_kind_of(server->world, entity)->refs != 0;
   cold->awaits_refs ? tl_slot_mark_refs(session, index) : tl_slot_finish_dying(worker, session, index);
 }
 

@@ -65,7 +65,7 @@ function setup.describe(self)
     local value = self.link[LINK[index]]
     if value then link[#link + 1] = ("%s %g"):format(LINK[index], value) end
   end
-  local viewer, network = self.viewer and "id " .. self.viewer or "a spectator", table.concat(link, ", ")
+  local viewer, network = tostring(self.viewer or "a spectator"):gsub("^%d+$", "id %0"), table.concat(link, ", ")
   return ("%g ticks a second, seen by %s; %s"):format(self.tick_rate, viewer, link[1] and network or "a perfect link")
 end
 

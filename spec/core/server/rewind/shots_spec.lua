@@ -21,8 +21,8 @@ describe("a shot at the drawn position, over a bad link of 200 ms,", function()
     return Range.ids(host:raycast(ray))[1] == target and 1 or 0
   end
 
-  -- Fires on every tick at a target that follows path(time). `wide` counts shots aimed 1 m to each side in turn.
-  local function volley(path, seconds)
+  -- Fires on every tick at a target that follows path(time). `wide` counts shots aimed `width` to each side in turn.
+  local function volley(path, seconds, width)
     local target = host:spawn("unit", { position = path(0) })
     local tally = { shots = 0, compensated = 0, plain = 0, wide = 0 }
     local function change(time) host:set(target, { position = path(time) }) end
@@ -30,7 +30,7 @@ describe("a shot at the drawn position, over a bad link of 200 ms,", function()
     range:run(seconds, change, function()
       local drawn = range.client:sample(target).position
       local x, y = drawn[1], drawn[2]
-      local aside = (#range.shots % 2 == 0 and 1 or -1) / math.sqrt(x * x + y * y)
+      local aside = (#range.shots % 2 == 0 and 1 or -1) * (width or 1) / math.sqrt(x * x + y * y)
       range:fire(function()
         tally.shots = tally.shots + 1
         tally.compensated = tally.compensated + hits(target, drawn, range.client.id)
@@ -53,10 +53,9 @@ describe("a shot at the drawn position, over a bad link of 200 ms,", function()
     it(("hits a runner in the %s tier, and misses without compensation"):format(tier), function()
       for seed = 1, 5 do
         open({ seed = seed })
-        local tally = volley(circle(distance), 10)
-        assert.same({ 600, 600, 0 }, { tally.shots, tally.compensated, tally.plain })
-        -- The far tier's picture may itself be half a metre off, toward the wide shot.
-        assert.is_true(tally.wide <= (tier == "near" and 0 or 200))
+        -- The far tier's picture may be half a metre off toward the wide shot, and the radius grows by as much.
+        local tally = volley(circle(distance), 10, tier == "near" and 1 or 1.6)
+        assert.same({ shots = 600, compensated = 600, plain = 0, wide = 0 }, tally)
       end
     end)
 

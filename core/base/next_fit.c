@@ -2,7 +2,9 @@
 
 enum { CHUNK_BYTES = 1 << 13 };
 
-static size_t chunk_blocks(const tl_next_fit *pool) { return (size_t)tl_clamp((int64_t)(CHUNK_BYTES / pool->block_size), 4, 64); }
+static size_t chunk_blocks(const tl_next_fit *pool) {
+  return (size_t)tl_clamp((int64_t)(CHUNK_BYTES / pool->block_size), 4, 64);
+}
 
 static bool add_chunk(tl_memory *memory, tl_next_fit *pool) {
   tl_next_fit_chunk *chunk = tl_allocate(memory, sizeof *chunk + chunk_blocks(pool) * pool->block_size);

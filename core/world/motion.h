@@ -36,7 +36,8 @@ typedef struct tl_field_motion {
   uint32_t tick; /* the low bits of the world's */
 } tl_field_motion;
 
-TL_INLINE tl_field_motion tl_field_motion_of(const tl_world *world, const tl_entity *entity, size_t f, unsigned width) {
+TL_INLINE tl_field_motion tl_field_motion_of(const tl_world *world, const tl_entity *entity, uint64_t f,
+                                             unsigned width) {
   unsigned lane = world->layouts[entity->kind].lane[f];
   return (tl_field_motion){tl_motions(world, entity) + lane / TL_MOTION_LANES, lane % TL_MOTION_LANES, width,
                            (uint32_t)world->tick};
@@ -56,7 +57,7 @@ TL_INLINE uint32_t tl_field_paused(tl_field_motion m) {
   return least;
 }
 
-static inline uint32_t tl_ticks_paused(const tl_world *world, const tl_entity *entity, size_t f) {
+static inline uint32_t tl_ticks_paused(const tl_world *world, const tl_entity *entity, uint64_t f) {
   return tl_field_paused(tl_field_motion_of(world, entity, f, tl_kind_of(world, entity)->fields.items[f].width));
 }
 

@@ -29,10 +29,10 @@ struct tl_socket {
   tl_receive_datagram *receive;    /* a client's */
   tl_receive_batch *receive_batch; /* the host's */
   void *context;
-  uint16_t port;
-  int openings;
-  bool is_muted;
   lane down, up;
+  int openings;
+  uint16_t port;
+  bool is_muted;
 };
 
 static tl_socket sockets[PLAYERS_MAX + 1], *const host_socket = &sockets[PLAYERS_MAX];

@@ -24,8 +24,8 @@ typedef struct filling {
   tl_keyframe *keyframe;
 } filling;
 
-TL_INLINE tl_moves moves_of(const filling *k, size_t f, unsigned width) {
-  return tl_moves_of(k->tracks->world, k->entity, f, width, k->precisions[f].tolerance);
+TL_INLINE tl_moves moves_of(const filling *k, uint64_t f, unsigned width) {
+  return tl_moves_of(k->tracks->world, k->entity, (size_t)f, width, k->precisions[f].tolerance);
 }
 
 /* A slow tier must not take a missed tick for a stop: the client would stand for a period, and then jump. */

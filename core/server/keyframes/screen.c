@@ -46,7 +46,7 @@ void tl_screen_remove(tl_track_worker *track_worker, tl_entity *entity, const tl
   moved->group = group;
   moved->lane = (uint8_t)lane;
   group->keys[lane] = first->keys[last];
-  group->renewed = (uint8_t)((group->renewed & ~TL_BIT(lane)) | (first->renewed >> last & 1U) << lane);
+  group->renewed = (uint8_t)((group->renewed & ~TL_BIT(lane)) | ((unsigned)first->renewed >> last & 1U) << lane);
   group->waits[lane] = first->waits[last];
   group->deadlines[lane] = first->deadlines[last];
   for (size_t row = 0; row < (pool->block_size - sizeof *group) / sizeof *group->rows; row++)

@@ -206,7 +206,8 @@ static inline tl_baselines tl_track_baselines(const tl_track *track, int64_t hor
   tl_baselines found = {track->oldest, NULL};
   if (track->base != track->cursor && track->encoding.from <= horizon)
     found = (tl_baselines){track->base, track->cursor};
-  while (tl_keyframe_replaced(found.base) <= horizon) found = (tl_baselines){found.base->newer, found.base};
+  while (found.base->newer && tl_keyframe_replaced(found.base) <= horizon)
+    found = (tl_baselines){found.base->newer, found.base};
   return found;
 }
 

@@ -83,8 +83,11 @@ static bulk_progress serve(tl_worker *worker, tl_session *session, uint32_t inde
   const tl_keyframe *keyframe = tl_slot_keyframe(slot);
   const tl_kind *kind = tl_keyframe_kind(server->world, keyframe);
   uint64_t fields = keyframe->apart & (bulk->must_restate ? UINT64_MAX : bulk->outdated);
-  TL_EACH_BIT (f, keyframe->apart)
-    fields |= (uint64_t)!tl_blob_equal(keyframe->lanes[kind->fields.items[f].lane].blob, bulk->sent[f]) << f;
+  TL_EACH_BIT (f, keyframe->apart) {
+    const tl_blob *blob = keyframe->lanes[kind->fields.items[f].lane].blob;
+    /* A value that returns after a small one is sent again. Whether refs are a copy must not show. */
+    fields |= (uint64_t)(kind->refs >> f & 1 ? !tl_blob_equal(blob, bulk->sent[f]) : blob != bulk->sent[f]) << f;
+  }
   if (!fields) return DONE;
   if (session->link.sender.value || tl_sender_end(&session->link.sender) >= end) return NO_ROOM;
   send_fields(worker, session, index, fields, end);

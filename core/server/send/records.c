@@ -148,7 +148,7 @@ bool tl_record_encode(tl_worker *worker, const tl_session *session, uint32_t ind
   if (keyframe) record->tier = keyframe->tier, record->glides = keyframe->glides, record->steps = keyframe->steps;
   if (keyframe && keyframe != slot->sent) record->sharpness = keyframe->sharpness;
   tl_baselines baselines = tl_slot_baselines(session, index);
-  if (slot->state != TL_SLOT_VIEWED || slot->is_unusual || !(baselines.base || slot->acknowledged[1]))
+  if (!keyframe || slot->state != TL_SLOT_VIEWED || slot->is_unusual || !(baselines.base || slot->acknowledged[1]))
     return encode_whole(worker, session, record);
   if (keyframe->tick != tick)
     record->age = (uint32_t)tl_min(
@@ -245,7 +245,7 @@ static void note_entry(tl_worker *worker, tl_session *session, tl_slot *slot, co
   slot->restates = false;
   if (slot->acknowledged[0] || slot->state != TL_SLOT_VIEWED) return;
   tl_keyframe_release(&worker->track_worker, slot->acknowledged[1]);
-  bool may_follow = !slot->sent && !tl_cold_at(session, record->slot)->was_kept;
+  bool may_follow = record->keyframe && !slot->sent && !tl_cold_at(session, record->slot)->was_kept;
   slot->acknowledged[1] = may_follow ? tl_keyframe_retain(&worker->track_worker, record->keyframe) : NULL;
   /* A client draws a new entity only once the next tick has come. */
   session->view.is_urgent |= server->world->entities.items[slot->entity].born == server->world->tick;

@@ -20,6 +20,17 @@ local function noise(size)
 end
 
 describe("large state", function()
+  it("shows a large value that returns after a small one", function()
+    Scene.each_seed({ schema = schema, seeds = 2 }, function(scene, host)
+      local large, id, client = noise(3000), host:spawn("chest", {}), scene:connect()
+      for _, data in ipairs({ large, "small", large }) do
+        host:set(id, { data = data })
+        scene:run(2)
+        assert.equal(data, client:get(id).data)
+      end
+    end)
+  end)
+
   for _, count in ipairs({ 20, 2000 }) do
     it(("sends only what changed in a list and a map of %d"):format(count), function()
       Scene.each_seed({ schema = schema }, function(scene, host, sim)

@@ -5,8 +5,9 @@
 #include "model.h"
 #include "server/state.h"
 
-/* The first covers the four versions of a policy that stay loaded. */
-enum { HOST_BYTES = 3 << 20, PLAYER_BYTES = 256 << 10, PAIR_BYTES = 16 << 10 };
+/* The first covers the four versions of a policy that stay loaded. It and the second cover four states with long lists.
+ */
+enum { HOST_BYTES = 3 << 20, PLAYER_BYTES = 1 << 20, PAIR_BYTES = 16 << 10 };
 
 WRAP(size_t, tl_netcode_connection_seal, tl_netcode_connection *peer, const uint8_t *bytes, size_t size,
      uint8_t *datagram) {

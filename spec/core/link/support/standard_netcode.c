@@ -25,7 +25,7 @@ static int inbox_count, ignored;
 static void describe(uint8_t prefix, uint64_t sequence, uint8_t associated[22], uint8_t nonce[12]) {
   memcpy(associated, "NETCODE 1.02\0TIDELOCK", 22);
   associated[21] = prefix;
-  for (int i = 0; i < 12; i++) nonce[i] = i < 4 ? 0 : (uint8_t)(sequence >> 8 * (i - 4));
+  for (int i = 0; i < 12; i++) nonce[i] = (uint8_t)(i < 4 ? 0 : sequence >> 8 * (i - 4));
 }
 
 static message write_standard(int type, uint64_t sequence, const uint8_t *with, const uint8_t *body, size_t size) {

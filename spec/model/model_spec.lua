@@ -39,6 +39,7 @@ describe("a host and its clients on a faulty network", function()
     [833] = "an event about a hidden entity, before any other",
     [1145] = "a client's first input, after such an event",
     [1938] = "one-shots of a reused id, before the end of its last life is heard of",
+    [2224] = "an entity that is kept before its new owner was sent",
     [4041] = "a short life with a ref to a reused id",
     [5419] = "a held child that comes back into view, far from its parent",
   }) do

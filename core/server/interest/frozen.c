@@ -42,8 +42,9 @@ static tl_keyframe *at_rest(const tl_viewer *v, uint32_t index, const double dra
   tl_keyframe *last = tl_slot_last_keyframe(slot);
   const tl_kind *kind = tl_keyframe_kind(world, last);
   tl_track_worker *track_worker = &v->worker->track_worker;
-  /* If the slot thawed and froze again before it was sent, its old keyframe must not pass for the state at the thaw. */
-  bool is_stale = cold->was_kept && last->tick < cold->entered;
+  /* A keyframe that may be from before the slot joined its track must not be sent again under that date. */
+  bool is_stale = !slot->sent || (int32_t)(slot->sent_tick - (uint32_t)cold->joined) < 0 ||
+                  (cold->was_kept && last->tick < cold->entered);
   bool is_reusable = !is_stale && !last->parent && tl_keyframe_is_still(last, kind) &&
                      !tl_keyframe_has_velocity(last, kind, kind->smooth_lanes);
   /* Under a later tick, a ref would be taken to mean a later entity with its target's id. */

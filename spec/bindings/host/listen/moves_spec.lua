@@ -121,7 +121,9 @@ describe("a UDP client whose address changes", function()
     if not shell.succeeds(isolated("ip link add near type veth peer name far")) then
       return pending("linked network namespaces cannot be made")
     end
-    local program = "LUA_CPATH=%s timeout 60 %s spec/bindings/host/listen/support/roaming.lua"
+    -- `ip` inherits a sanitizer, and it leaks.
+    local program =
+      "ASAN_OPTIONS=detect_leaks=0 LUA_CPATH=%s timeout 60 %s spec/bindings/host/listen/support/roaming.lua"
     assert.equal(
       "a new IPv4 address: plays on\nonly IPv6: plays on\na new IPv6 address: plays on\n",
       shell.output(isolated(program:format(shell.quote(package.cpath), shell.LUA)))

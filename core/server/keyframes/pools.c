@@ -28,7 +28,7 @@ bool tl_track_worker_init(tl_track_worker *track_worker, tl_tracks *tracks) {
 
 void tl_track_worker_destroy(tl_track_worker *track_worker) {
   for (size_t i = 0; track_worker->pools && i < pool_count(track_worker); i++) tl_pool_destroy(&track_worker->pools[i]);
-  for (size_t k = 0; track_worker->keyframes && k < pool_count(track_worker) - TL_POOL_KINDS; k++)
+  for (size_t k = 0; track_worker->keyframes && k < track_worker->tracks->world->schema->kinds.count; k++)
     tl_next_fit_destroy(&track_worker->keyframes[k]);
   tl_release_all(track_worker->keyframes, track_worker->pools, track_worker->to_check.items,
                  track_worker->screened.items);

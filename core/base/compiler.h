@@ -52,8 +52,9 @@ enum { TL_CACHE_LINE = 64 };
 #define TL_ALIGNED(bytes_or_type) _Alignas(bytes_or_type)
 #define TL_ALIGNMENT_OF(type) _Alignof(type)
 
-/* Loads memory into the cache before its use. A tick mostly waits on memory, so it prefetches in batches. Without the
- * empty statement, GCC takes a function that only prefetches for one that does nothing, and drops its calls. */
+/* Loads memory into the cache before its use. A processor ignores these beyond a few dozen at once, so they must be
+ * spread among the work. Without the empty statement, GCC takes a function that only prefetches for one that does
+ * nothing, and drops its calls. */
 #define TL_PREFETCH(address) (__builtin_prefetch(address), __extension__({ __asm__ volatile(""); }))
 static inline __attribute__((always_inline)) void tl_prefetch(const void *start, size_t size) {
   for (size_t at = 0; at < size; at += TL_CACHE_LINE) TL_PREFETCH((const void *)((uintptr_t)start + at));
@@ -115,6 +116,12 @@ TL_INLINE tl_f32x4 tl_load_floats(const void *from) {
   tl_f32x4 loaded;
   memcpy(&loaded, from, sizeof loaded);
   return loaded;
+}
+
+/* The low and the high 32 bits of each element. */
+TL_INLINE tl_i32x4 tl_halves_of(tl_i64x4 numbers, bool is_high) {
+  tl_i32x4 first = (tl_i32x4)(tl_i64x2){numbers[0], numbers[1]}, second = (tl_i32x4)(tl_i64x2){numbers[2], numbers[3]};
+  return is_high ? TL_SHUFFLE(first, second, 1, 3, 5, 7) : TL_SHUFFLE(first, second, 0, 2, 4, 6);
 }
 
 TL_INLINE uint32_t tl_any_of(tl_i32x4 masks) { return (uint32_t)(masks[0] | masks[1] | masks[2] | masks[3]); }

@@ -89,8 +89,10 @@ void tl_tier_set_tolerance(tl_tier *tier, const tl_kind *kind, unsigned f, doubl
   /* A quaternion that is rounded too coarsely has no direction left. */
   double most = fmin(field->type_class == TL_CLASS_ROTATION ? field->per_unit / 4 : HUGE_VAL, TL_TOLERANCE_MAX);
   if (field->circle) most = fmin(most, (double)field->circle / 4);
-  tier->kinds[kind->index].fields[f] =
+  tl_tier_kind *settings = &tier->kinds[kind->index];
+  settings->fields[f] =
       (tl_tier_field){steps, steps > 0 ? (float)(1 / (steps * TL_FINE)) : EXACT, (uint16_t)fmin(steps + 1e-9, most)};
+  settings->tolerant = (settings->tolerant & ~TL_BIT(f)) | (uint64_t)(settings->fields[f].whole_tolerance != 0) << f;
 }
 
 bool tl_tier_add_condition(tl_rules *rules, tl_tier *tier, const tl_kind *kind, tl_condition condition) {

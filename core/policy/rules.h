@@ -37,6 +37,7 @@ typedef TL_ARRAY(tl_condition) tl_when;
 typedef struct tl_tier_kind {
   bool matches;
   uint64_t immediate; /* fields whose change does not wait for the rate */
+  uint64_t tolerant;  /* fields with a tolerance of a whole step or more */
   tl_tier_field *fields;
   tl_when conditions;
 } tl_tier_kind;

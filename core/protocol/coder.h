@@ -9,14 +9,20 @@ typedef struct tl_coder {
   tl_reader *reader;
   bool reads;
   uint32_t *field_bits; /* only in tl_keyframe_measure */
+  uint64_t *word;       /* if set, a writer only counts bits, and they go here. Past TL_WORD_BITS they are spoilt. */
 } tl_coder;
+
+enum { TL_WORD_BITS = 56 };
 
 #define TL_WRITING(to) ((tl_coder){.writer = (to)})
 #define TL_READING(from) ((tl_coder){.reader = (from), .reads = true})
 
 TL_INLINE uint64_t tl_code_bits(tl_coder c, uint64_t value, unsigned width) {
   if (c.reads) return tl_take(c.reader, width);
-  tl_put(c.writer, value, width);
+  if (c.word)
+    *c.word |= tl_low_bits(value, width % 64) << c.writer->bits % 64, c.writer->bits += width;
+  else
+    tl_put(c.writer, value, width);
   return value;
 }
 
@@ -31,7 +37,10 @@ TL_INLINE int64_t tl_code_counter(tl_coder c, int64_t value, unsigned width, int
 /* A value above `most` fails the reader. */
 TL_INLINE uint64_t tl_code_number(tl_coder c, uint64_t value, unsigned order, uint64_t most) {
   if (c.reads) return tl_take_bounded(c.reader, order, most);
-  tl_put_number(c.writer, value, order);
+  if (c.word)
+    tl_code_bits(c, (value << 1 | 1) << tl_bit_length(value >> order) % 64, tl_number_width(value, order));
+  else
+    tl_put_number(c.writer, value, order);
   return value;
 }
 

@@ -35,22 +35,20 @@ TL_INLINE keyframe_changes compare(const tl_keyframe_context *context, const tl_
   const tl_form *forms = tl_keyframe_forms(keyframe, kind), *base_forms = tl_keyframe_forms(base, kind);
   uint64_t visible = kind->visible[keyframe->audience], fields = keyframe->apart ^ base->apart;
   bool tier = (keyframe->tier != base->tier) | (keyframe->period != base->period);
-  TL_EACH_BIT (f, visible & kind->smooth) {
-    const tl_field *field = &kind->fields.items[f];
-    bool differs = (forms[f].mode != base_forms[f].mode) | (forms[f].moving != base_forms[f].moving);
-    TL_EACH_BIT (i, tl_low_bits(~forms[f].moving, field->width))
-      differs |= keyframe->lanes[field->lane + i].number != base->lanes[field->lane + i].number;
-    tier |= forms[f].tolerance != base_forms[f].tolerance;
-    fields |= (uint64_t)differs << f;
-  }
-  TL_EACH_BIT (f, visible & kind->bulk & ~keyframe->apart) {
-    unsigned lane = kind->fields.items[f].lane;
-    fields |= (uint64_t)!tl_blob_equal(keyframe->lanes[lane].blob, base->lanes[lane].blob) << f;
-  }
-  TL_EACH_BIT (f, visible & ~kind->smooth & ~kind->bulk) {
-    unsigned lane = kind->fields.items[f].lane;
-    fields |= (uint64_t)(keyframe->lanes[lane].number != base->lanes[lane].number) << f;
-  }
+  TL_EACH_SMOOTH(field, kind, visible & kind->smooth, {
+    tl_form form = forms[field.index], base_form = base_forms[field.index];
+    bool differs = (form.mode != base_form.mode) | (form.moving != base_form.moving);
+    for (unsigned i = 0; form.moving != TL_BIT(field.width) - 1 && i < field.width; i++)
+      differs |=
+          !(form.moving >> i & 1) & (keyframe->lanes[field.lane + i].number != base->lanes[field.lane + i].number);
+    tier |= form.tolerance != base_form.tolerance;
+    fields |= (uint64_t)differs << field.index;
+  });
+  const tl_lane *lanes = TL_DISCRETE_LANES(kind, keyframe->lanes), *base_lanes = TL_DISCRETE_LANES(kind, base->lanes);
+  TL_EACH_BIT (f, visible & kind->bulk & ~keyframe->apart)
+    fields |= (uint64_t)!tl_blob_equal(lanes[f].blob, base_lanes[f].blob) << f;
+  TL_EACH_BIT (f, visible & ~kind->smooth & ~kind->bulk)
+    fields |= (uint64_t)(lanes[f].number != base_lanes[f].number) << f;
   bool belongs = (keyframe->audience != base->audience) | (keyframe->owner != base->owner) |
                  (keyframe->parent != base->parent) | (keyframe->jumped > context->jumps_after);
   return (keyframe_changes){fields & visible, tier, belongs};
@@ -137,33 +135,39 @@ TL_INLINE void code_bulk(tl_coder c, const tl_keyframe_context *context, unsigne
   }
 }
 
+TL_INLINE void code_smooth(tl_coder c, const tl_keyframe_context *context, tl_keyframe *keyframe, tl_smooth field,
+                           uint64_t listed, bool is_far) {
+  tl_smooth_field s = {context,
+                       keyframe,
+                       tl_keyframe_forms(context->base, context->kind)[field.index],
+                       tl_keyframe_forms(keyframe, context->kind)[field.index],
+                       listed >> field.index & 1,
+                       is_far};
+  if (c.reads) memcpy(keyframe->lanes + field.lane, context->base->lanes + field.lane, field.width * sizeof(tl_lane));
+  if (!s.is_listed && s.base_form.mode == TL_RESTING) return;
+  tl_code_smooth(field, c, s);
+  charge_bits(c, field.index);
+}
+
 TL_INLINE void code_keyframe(tl_coder c, const tl_keyframe_context *context, tl_keyframe *keyframe,
                              keyframe_changes changes, bool is_plain) {
   const tl_kind *kind = context->kind;
-  /* Only a host's writer gets code for each width. Testing this first lets a build for size drop that code. */
+  /* Only a host's writer gets code for each layout. Testing this first lets a build for size drop that code. */
   const bool only_writes = !c.reads && !c.field_bits;
   bool is_entry = !context->base->period,
        has_header = !is_plain && (is_entry || tl_code_flag(c, changes.tier || changes.belongs));
   bool belongs = has_header && tl_code_flag(c, changes.belongs);
-  bool jumped = belongs && code_belonging(c, context, keyframe);
+  bool is_far = (belongs && code_belonging(c, context, keyframe)) || is_entry;
   uint64_t visible = kind->visible[keyframe->audience];
   TL_EACH_BIT (f, c.reads ? visible & kind->smooth : 0)
     tl_keyframe_forms(keyframe, kind)[f] = tl_keyframe_forms(context->base, kind)[f];
   if (has_header && (is_entry || !belongs || tl_code_flag(c, changes.tier))) code_tier(c, context, keyframe);
   uint64_t listed = is_plain ? 0 : code_field_list(c, changes.fields, visible, kind->fields.count);
   charge_bits(c, TL_FIELDS_MAX);
-  TL_EACH_BIT (f, visible & kind->smooth) {
-    const tl_field *field = &kind->fields.items[f];
-    tl_smooth_field smooth = {context, keyframe, (unsigned)f, listed >> f & 1, jumped || is_entry};
-    if (c.reads)
-      memcpy(keyframe->lanes + field->lane, context->base->lanes + field->lane, field->width * sizeof(tl_lane));
-    if (!smooth.is_listed && tl_keyframe_forms(context->base, kind)[f].mode == TL_RESTING) continue;
-    if (only_writes)
-      TL_BY_WIDTH(field, tl_code_smooth, c, smooth);
-    else
-      tl_code_smooth(field, field->width, c, smooth);
-    charge_bits(c, f);
-  }
+  if (only_writes)
+    TL_EACH_SMOOTH(field, kind, visible & kind->smooth, code_smooth(c, context, keyframe, field, listed, is_far));
+  else
+    TL_EACH_BIT (f, visible & kind->smooth) code_smooth(c, context, keyframe, tl_smooth_at(kind, f), listed, is_far);
   TL_EACH_BIT (f, (c.reads ? visible : listed) & ~kind->smooth & ~kind->bulk) {
     const tl_field *field = &kind->fields.items[f];
     int64_t value = context->base->lanes[field->lane].number, own = keyframe->lanes[field->lane].number;
@@ -180,21 +184,45 @@ TL_INLINE void code_keyframe(tl_coder c, const tl_keyframe_context *context, tl_
   }
 }
 
-/* Most keyframes are plain, and a function of their own keeps the rest of the format out of their registers. */
-TL_CLONED TL_NOINLINE static void write_listing(tl_writer *writer, const tl_keyframe_context *context,
-                                                const tl_keyframe *keyframe, keyframe_changes changes) {
-  code_keyframe(TL_WRITING(writer), context, (tl_keyframe *)keyframe, changes, false);
-}
-
 TL_INLINE bool changes_nothing(keyframe_changes changes) { return !(changes.fields | changes.tier | changes.belongs); }
 
-TL_CLONED bool tl_keyframe_write(tl_writer *shared_writer, const tl_keyframe_context *context,
-                                 const tl_keyframe *keyframe) {
-  keyframe_changes changes = compare(context, keyframe);
-  if (!changes_nothing(changes)) return write_listing(shared_writer, context, keyframe, changes), false;
+TL_CLONED TL_NOINLINE static void write_any(tl_writer *shared_writer, const tl_keyframe_context *context,
+                                            const tl_keyframe *keyframe, keyframe_changes changes) {
   tl_writer writer = *shared_writer;
-  code_keyframe(TL_WRITING(&writer), context, (tl_keyframe *)keyframe, changes, true);
+  code_keyframe(TL_WRITING(&writer), context, (tl_keyframe *)keyframe, changes, changes_nothing(changes));
   *shared_writer = writer;
+}
+
+/* A plain keyframe's forms are its base's. The commonest get code in which they are constant. */
+TL_INLINE void write_plain_field(tl_coder c, const tl_keyframe_context *context, const tl_keyframe *keyframe,
+                                 tl_smooth field) {
+  tl_form form = tl_keyframe_forms(keyframe, context->kind)[field.index];
+  if (form.mode == TL_RESTING) return;
+  if (field.width == 1) form.moving = 1;
+  const tl_form glide = {form.tolerance, TL_GLIDING, form.moving}, step = {form.tolerance, TL_STEPPING, form.moving},
+                exact = {0, TL_STEPPING, form.moving};
+  if (form.mode == TL_GLIDING)
+    tl_code_smooth(field, c, (tl_smooth_field){context, (tl_keyframe *)keyframe, glide, .form = glide});
+  else if (form.tolerance)
+    tl_code_smooth(field, c, (tl_smooth_field){context, (tl_keyframe *)keyframe, step, .form = step});
+  else
+    tl_code_smooth(field, c, (tl_smooth_field){context, (tl_keyframe *)keyframe, exact, .form = exact});
+}
+
+/* Most keyframes are plain and fit in a word, and the rest of the format is kept out of their registers. */
+TL_CLONED bool tl_keyframe_write(tl_writer *writer, const tl_keyframe_context *context, const tl_keyframe *keyframe) {
+  const tl_kind *kind = context->kind;
+  keyframe_changes changes = compare(context, keyframe);
+  if (!changes_nothing(changes)) return write_any(writer, context, keyframe, changes), false;
+  uint64_t word = 0;
+  tl_writer counter = {0};
+  const tl_coder c = {.writer = &counter, .word = &word};
+  TL_EACH_SMOOTH(field, kind, kind->visible[keyframe->audience] & kind->smooth,
+                 write_plain_field(c, context, keyframe, field));
+  if (TL_LIKELY(counter.bits <= TL_WORD_BITS))
+    tl_put(writer, word, (unsigned)counter.bits);
+  else
+    write_any(writer, context, keyframe, changes);
   return true;
 }
 

@@ -10,8 +10,8 @@ enum { TL_ORDER_MAX = 50, TL_STEP_AGE_MAX = 4096, TL_STEP_SPAN_MAX = 32768, TL_R
 
 typedef struct tl_smooth_field {
   const tl_keyframe_context *context;
-  tl_keyframe *keyframe; /* a reader's comes with the base's lanes and form, and with its own tolerance */
-  unsigned index;
+  tl_keyframe *keyframe;   /* a reader's comes with the base's lanes and form, and with its own tolerance */
+  tl_form base_form, form; /* as the keyframes have them, but a caller may know that parts are constant */
   bool is_listed;
   bool is_far; /* it has jumped or is entering, so the base says nothing of where it is */
 } tl_smooth_field;
@@ -45,7 +45,8 @@ TL_INLINE void tl_code_row(tl_coder c, int64_t *values, const unsigned *orders, 
     word |= tl_low_bits(value << 1 | 1, kept & 63) << ((used + length) & 63);
     used += kept ? length + kept : 0;
   }
-  if (!c.reads && used <= 56) return tl_put(c.writer, word, used);
+  if (!c.reads && used <= TL_WORD_BITS) return (void)tl_code_bits(c, word, used);
+  if (c.word) return (void)tl_code_bits(c, 0, used);
   for (unsigned i = 0; i < width; i++)
     if (lanes >> i & 1) values[i] = tl_code_signed(c, values[i], orders[i]);
 }
@@ -78,9 +79,10 @@ TL_INLINE tl_form tl_code_form(tl_coder c, tl_form form, tl_form base, unsigned 
 }
 
 /* A lane that is much slower than the fastest most likely has no miss, which then costs one bit. */
-TL_INLINE void tl_forecast_glide(const tl_field *field, unsigned width, const tl_keyframe_context *context,
-                                 int64_t grain, tl_forecast *expected) {
-  const int32_t *velocities = tl_keyframe_velocities(context->base, context->kind) + field->lane;
+TL_INLINE void tl_forecast_glide(tl_smooth field, const tl_keyframe_context *context, int64_t grain,
+                                 tl_forecast *expected) {
+  const unsigned width = field.width;
+  const int32_t *velocities = tl_keyframe_velocities(context->base, context->kind) + field.lane;
   int64_t fastest = 0;
   for (unsigned i = 0; i < width; i++) fastest = tl_max(fastest, tl_abs(velocities[i]));
   for (unsigned i = 0; i < width; i++) {
@@ -90,22 +92,21 @@ TL_INLINE void tl_forecast_glide(const tl_field *field, unsigned width, const tl
 }
 
 /* Two acknowledged keyframes on one stepping path give its speed. False if there are no such two. */
-TL_INLINE bool tl_forecast_steps(const tl_field *field, unsigned width, tl_smooth_field s, int64_t grain,
-                                 tl_forecast *expected) {
+TL_INLINE bool tl_forecast_steps(tl_smooth field, tl_smooth_field s, int64_t grain, tl_forecast *expected) {
   const tl_keyframe *base = s.context->base, *older = s.context->older;
-  if (!older || tl_keyframe_forms(older, s.context->kind)[s.index].mode != TL_STEPPING || older->tick >= base->tick ||
-      base->jumped > older->tick)
+  if (!older || tl_keyframe_forms(older, s.context->kind)[field.index].mode != TL_STEPPING ||
+      older->tick >= base->tick || base->jumped > older->tick)
     return false;
-  int64_t circle = width == 1 ? field->circle : 0;
+  const unsigned width = field.width;
+  int64_t circle = field.circle;
   uint32_t age = (uint32_t)tl_min(s.context->tick - base->tick, TL_STEP_AGE_MAX);
   uint32_t span = (uint32_t)tl_min(base->tick - older->tick, TL_STEP_SPAN_MAX);
   /* A field with a tolerance steps only while it is erratic. An angle is expected to turn less than it did. */
-  unsigned is_erratic = tl_keyframe_forms(base, s.context->kind)[s.index].tolerance != 0;
+  unsigned is_erratic = s.base_form.tolerance != 0;
   int64_t ratio = (age << (TL_RATIO_SHIFT - 2)) * (circle ? 3 - is_erratic : 4) / span;
   uint64_t sizes = 0;
   for (unsigned i = 0; i < width; i++) {
-    int32_t stride =
-        (int32_t)tl_turn(base->lanes[field->lane + i].number - older->lanes[field->lane + i].number, circle);
+    int32_t stride = (int32_t)tl_turn(base->lanes[field.lane + i].number - older->lanes[field.lane + i].number, circle);
     expected->moves[i] = tl_shift_down(stride * ratio, TL_RATIO_SHIFT);
     expected->orders[i] = stride != 0;
     sizes |= (uint64_t)tl_abs(expected->moves[i]);
@@ -119,13 +120,14 @@ TL_INLINE bool tl_forecast_steps(const tl_field *field, unsigned width, tl_smoot
 }
 
 /* A glide's new velocities, against the old ones. A miss shows acceleration, which is expected to have lasted. */
-TL_INLINE void tl_code_accelerations(const tl_field *field, unsigned width, tl_coder c, tl_smooth_field s,
-                                     const int64_t *misses, const unsigned *miss_orders) {
+TL_INLINE void tl_code_accelerations(tl_smooth field, tl_coder c, tl_smooth_field s, const int64_t *misses,
+                                     const unsigned *miss_orders) {
   const tl_keyframe_context *context = s.context;
-  const int32_t *old = tl_keyframe_velocities(context->base, context->kind) + field->lane;
-  int32_t *velocities = tl_keyframe_velocities(s.keyframe, context->kind) + field->lane;
-  tl_form form = tl_keyframe_forms(s.keyframe, context->kind)[s.index];
-  int64_t grain = tl_grain(form), base_grain = tl_grain(tl_keyframe_forms(context->base, context->kind)[s.index]);
+  const int32_t *old = tl_keyframe_velocities(context->base, context->kind) + field.lane;
+  int32_t *velocities = tl_keyframe_velocities(s.keyframe, context->kind) + field.lane;
+  const unsigned width = field.width;
+  const tl_form form = s.form;
+  int64_t grain = tl_grain(form), base_grain = tl_grain(s.base_form);
   /* The velocity, in 256ths, that would have made a miss of one grain. */
   int64_t unit =
       (256U << context->glide_shift) / (uint32_t)tl_clamp(context->tick - context->base->tick, 2, TL_GLIDE_TICKS_MAX);
@@ -167,22 +169,22 @@ TL_INLINE int64_t tl_circle_grains(int64_t circle, int64_t grain) {
 }
 
 /* A field that is listed, or moving, or both. */
-TL_INLINE void tl_code_smooth(const tl_field *field, unsigned width, tl_coder c, tl_smooth_field s) {
+TL_INLINE void tl_code_smooth(tl_smooth field, tl_coder c, tl_smooth_field s) {
   const tl_kind *kind = s.context->kind;
-  const tl_lane *base_lanes = s.context->base->lanes + field->lane;
-  tl_lane *lanes = s.keyframe->lanes + field->lane;
-  tl_form base_form = tl_keyframe_forms(s.context->base, kind)[s.index],
-          form = tl_keyframe_forms(s.keyframe, kind)[s.index];
-  if (s.is_listed) form = tl_code_form(c, form, base_form, width);
-  if (c.reads) tl_keyframe_forms(s.keyframe, kind)[s.index] = form;
-  const int64_t grain = tl_grain(form), base_grain = tl_grain(base_form), circle = width == 1 ? field->circle : 0;
+  const tl_lane *base_lanes = s.context->base->lanes + field.lane;
+  tl_lane *lanes = s.keyframe->lanes + field.lane;
+  const unsigned width = field.width;
+  if (s.is_listed) s.form = tl_code_form(c, s.form, s.base_form, width);
+  const tl_form base_form = s.base_form, form = s.form;
+  if (c.reads) tl_keyframe_forms(s.keyframe, kind)[field.index] = form;
+  const int64_t grain = tl_grain(form), base_grain = tl_grain(base_form), circle = field.circle;
   const unsigned coded = s.is_listed ? (unsigned)TL_BIT(width) - 1 : form.moving;
 
   tl_forecast expected = {0};
   bool follows_glide = !s.is_far && base_form.mode == TL_GLIDING;
-  if (follows_glide) tl_forecast_glide(field, width, s.context, base_grain, &expected);
-  bool is_forecast = follows_glide || (!s.is_far && base_form.mode == TL_STEPPING &&
-                                       tl_forecast_steps(field, width, s, base_grain, &expected));
+  if (follows_glide) tl_forecast_glide(field, s.context, base_grain, &expected);
+  bool is_forecast = follows_glide ||
+                     (!s.is_far && base_form.mode == TL_STEPPING && tl_forecast_steps(field, s, base_grain, &expected));
   int64_t guesses[TL_WIDTH_MAX] = {0}, misses[TL_WIDTH_MAX] = {0}, grains[TL_WIDTH_MAX] = {0};
   for (unsigned i = 0; i < width; i++) {
     grains[i] = form.moving >> i & 1 ? grain : 1;
@@ -212,8 +214,7 @@ TL_INLINE void tl_code_smooth(const tl_field *field, unsigned width, tl_coder c,
     if (coded >> i & 1) lanes[i].number = c.reader->failed ? 0 : steps;
   }
 
-  if (form.mode == TL_GLIDING && follows_glide)
-    return tl_code_accelerations(field, width, c, s, misses, expected.orders);
+  if (form.mode == TL_GLIDING && follows_glide) return tl_code_accelerations(field, c, s, misses, expected.orders);
   if (form.mode == TL_RESTING || (!s.is_far && form.mode == base_form.mode)) return;
   /* What has only just entered has most likely moved evenly since. */
   int64_t age = s.context->tick - s.context->base_tick, velocities[TL_WIDTH_MAX] = {0};
@@ -221,5 +222,5 @@ TL_INLINE void tl_code_smooth(const tl_field *field, unsigned width, tl_coder c,
   bool has_started = s.context->follows_entry && !s.is_far && base_form.mode == TL_RESTING;
   for (unsigned i = 0; has_started && age > 0 && i < width; i++)
     velocities[i] = tl_divide(tl_clamp(misses[i], -(1 << 20), 1 << 20) * (1 << shift), age);
-  tl_code_new_velocities(c, width, form, velocities, tl_keyframe_velocities(s.keyframe, kind) + field->lane);
+  tl_code_new_velocities(c, width, form, velocities, tl_keyframe_velocities(s.keyframe, kind) + field.lane);
 }

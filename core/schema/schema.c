@@ -103,6 +103,8 @@ static void lay_out(tl_kind *kind) {
   }
   fresh.inline_max = (uint32_t)tl_max(32, 768 / tl_max(1, tl_count_bits(fresh.bulk)));
   TL_ASSERT(fresh.position == TL_NO_FIELD || fresh.position == 0);
+  const tl_field *first = fresh.fields.items;
+  if (fresh.smooth_count && first->width == 3) fresh.pose = fresh.smooth_count > 1 && first[1].width == 1 ? 3 : 1;
   TL_ASSERT(fresh.lane_count <= TL_FIELDS_MAX * TL_WIDTH_MAX);
   *kind = fresh;
 }

@@ -39,6 +39,7 @@ typedef struct tl_kind {
   uint16_t index, lane_count, smooth_lanes, smooth_count;
   int position, team, animation;                      /* field indexes */
   uint8_t audiences;                                  /* the TL_AS_ bits that let a client see more fields */
+  uint8_t pose;                                       /* a mask of its first fields: see TL_EACH_SMOOTH */
   uint32_t inline_max;                                /* the largest blob that travels inside a keyframe */
   uint64_t smooth, bulk, refs, visible[TL_AUDIENCES]; /* masks of fields */
   uint64_t unknown;                                   /* likewise; only a client has such fields */
@@ -60,6 +61,40 @@ struct tl_schema {
   ((field)->width == 3   ? function(field, 3, __VA_ARGS__) \
    : (field)->width == 1 ? function(field, 1, __VA_ARGS__) \
                          : function(field, (field)->width, __VA_ARGS__))
+
+/* What hot code needs of a smooth field. It goes by value, so that its members can be constants. */
+typedef struct tl_smooth {
+  unsigned index, lane, width;
+  int64_t circle;
+} tl_smooth;
+
+TL_INLINE tl_smooth tl_smooth_at(const tl_kind *kind, uint64_t f) {
+  const tl_field *field = &kind->fields.items[f];
+  return (tl_smooth){(unsigned)f, field->lane, field->width, field->circle};
+}
+
+/* Runs a statement for each smooth field in a mask, in order. Most kinds start with a vec3 and then a scalar, such as
+ * a position and a yaw, so those two get copies of it in which their layout is constant. */
+#define TL_EACH_SMOOTH(name, kind, mask, ...)                                    \
+  do {                                                                           \
+    const uint64_t name##_all = (mask), name##_pose = name##_all & (kind)->pose; \
+    if (name##_pose & 1) {                                                       \
+      const tl_smooth name = {0, 0, 3, 0};                                       \
+      __VA_ARGS__;                                                               \
+    }                                                                            \
+    if (name##_pose & 2) {                                                       \
+      const tl_smooth name = {1, 3, 1, (kind)->fields.items[1].circle};          \
+      __VA_ARGS__;                                                               \
+    }                                                                            \
+    if (TL_LIKELY(name##_all == name##_pose)) break;                             \
+    TL_EACH_BIT (name##_index, name##_all ^ name##_pose) {                       \
+      const tl_smooth name = tl_smooth_at(kind, name##_index);                   \
+      __VA_ARGS__;                                                               \
+    }                                                                            \
+  } while (0)
+
+/* A field that is not smooth has one lane, and those come last. So they can be indexed by field from here. */
+#define TL_DISCRETE_LANES(kind, lanes) ((lanes) + ((kind)->smooth_lanes - (kind)->smooth_count))
 
 static inline uint64_t tl_all_fields(const tl_kind *kind) {
   return kind->fields.count ? UINT64_MAX >> (64 - kind->fields.count) : 0;

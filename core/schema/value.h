@@ -13,10 +13,11 @@
 enum { TL_FINE_BITS = 8, TL_FINE = 1 << TL_FINE_BITS };
 
 /* Rounds fine steps to whole steps. */
-static inline int64_t tl_steps_of(const tl_field *field, int64_t fine) {
+static inline int64_t tl_whole_steps(int64_t fine, int64_t circle) {
   int64_t steps = (fine + TL_FINE / 2) >> TL_FINE_BITS;
-  return field->circle && steps == field->circle ? 0 : steps;
+  return circle && steps == circle ? 0 : steps;
 }
+static inline int64_t tl_steps_of(const tl_field *field, int64_t fine) { return tl_whole_steps(fine, field->circle); }
 
 static inline int64_t tl_floor(double value) {
   int64_t whole = (int64_t)value;

@@ -1,11 +1,14 @@
 /* The first half of a tick: each entity that is awake takes in its changes, and gets the keyframes that it needs.
- * Workers take 64 entities at a time. Work that reaches beyond one entity is deferred to the main thread. */
+ * Workers take runs of entities. Work that reaches beyond one entity is deferred to the main thread. */
 #include "server/interest/interest.h"
+#include "server/keyframes/screen.h"
 
 enum {
   WORDS_PER_RUN = 8, /* a cache line of each bit set */
-  BATCH_MIN = 128,
-  BATCH_MAX = BATCH_MIN + 64
+  BATCH_MIN = 512,
+  BATCH_MAX = BATCH_MIN + 64,
+  AHEAD = 4, /* how many entities each stage of prefetching leads the next by */
+  GROUP_BYTES = 4 * TL_CACHE_LINE
 };
 
 static void defer(tl_server *server, uint32_t index) { tl_bit_set(server->deferred_entities.items, index); }
@@ -32,7 +35,7 @@ static bool take_unusual_changes(tl_worker *worker, uint32_t index) {
   if (entity->flags & (TL_RELEVANCE_DIRTY | TL_TIER_DIRTY)) tl_tracks_ask_review(&worker->track_worker, entity);
   if (entity->flags & (TL_RELEVANCE_DIRTY | TL_TIER_DIRTY | TL_JUMPED)) defer(server, index);
   if (entity->flags & TL_JUMPED) {
-    worker->saw_motion = true;
+    worker->changed_smooth = 1;
     tl_world_reset_motion(server->world, index);
   }
   return true;
@@ -46,90 +49,91 @@ static void note_leap(tl_worker *worker, uint32_t index) {
   defer(worker->server, index);
 }
 
-/* Takes live entities of one kind. */
-static void update_same_kind(tl_worker *worker, const uint32_t *indexes, size_t count) {
+/* What all the entities of one kind share on a tick. */
+typedef struct kind_pass {
+  const tl_kind *kind;
+  const tl_motion_layout *layout;
+  uint64_t watched, eventful; /* masks of fields */
+  float leap;                 /* the least jerk that counts as one */
+} kind_pass;
+
+static kind_pass kind_pass_of(const tl_server *server, size_t index) {
+  const tl_motion_layout *layout = &server->world->layouts[index];
+  const uint64_t *watched = server->rules->watched[index];
+  double leap = tl_square(server->rules->rescan_distance * layout->per_unit * TL_FINE);
+  return (kind_pass){&server->world->schema->kinds.items[index], layout, watched[TL_OF_ENTITY] | watched[TL_OF_VIEWER],
+                     server->tracks.eventful[index], leap < 0x1p127 ? (float)leap : 0x1p127F};
+}
+
+TL_INLINE void update_entity(tl_worker *worker, tl_entity *entity, uint32_t index, const kind_pass *pass,
+                             tl_motion_tick tick) {
   tl_server *server = worker->server;
   tl_world *world = server->world;
-  tl_entity *entities = world->entities.items;
-  const tl_kind *kind = tl_kind_of(world, &entities[*indexes]);
-  TL_ASSERT(count > 0 && count <= BATCH_MAX);
-  uint8_t found[BATCH_MAX];
-  tl_world_advance_motion(
-      world, &(tl_motion_batch){indexes, count, server->tracks.settle_ticks, server->rules->rescan_distance, found,
-                                server->deferred_entities.items});
-  const uint64_t eventful = server->tracks.eventful[kind->index], smooth = kind->smooth;
-  for (size_t i = 0; i < count; i++) {
-    const tl_entity *entity = &entities[indexes[i]];
-    if (TL_LIKELY(!(found[i] | entity->flags | (entity->changed & eventful)))) continue;
-    if (found[i] & TL_MOTION_LEAPS) note_leap(worker, indexes[i]);
-    if (entity->changed & kind->refs) tl_tracks_mark_refs(&server->tracks, entity);
-    tl_screen_note_changes(&server->tracks, entity, found[i] & TL_MOTION_SETTLES);
-  }
-  tl_screen_run(&worker->track_worker, indexes, count);
-  tl_tracks_update(&worker->track_worker, kind);
-
-  /* An entity that has moved stays awake until it has settled, and its record of moves is all zeroes. */
-  const uint32_t after_move = (uint32_t)tl_max(server->tracks.settle_ticks, TL_MOTION_TICKS) + 1;
-  uint64_t changed = 0;
-  for (size_t i = 0; i < count; i++) {
-    tl_entity *entity = &entities[indexes[i]];
-    uint32_t least = (entity->changed & smooth) && entity->jumped != world->tick ? after_move : 1;
-    entity->awake_ticks = (entity->awake_ticks > least ? entity->awake_ticks : least) - 1;
-    if (TL_UNLIKELY(!entity->awake_ticks)) tl_bit_clear(world->awake.items, indexes[i]);
-    changed |= entity->changed;
+  const tl_motion_layout *layout = pass->layout;
+  const uint64_t changed = entity->changed;
+  if (TL_UNLIKELY(entity->flags | (changed & pass->watched)) && !take_unusual_changes(worker, index)) {
     entity->changed = 0;
+    entity->flags &= TL_RELEVANCE_DIRTY | TL_TIER_DIRTY | TL_DESPAWNED;
+    return;
+  }
+  tl_motion *motions = (tl_motion *)(entity->lanes + layout->offset);
+  bool settles = layout->count && tl_motion_advance(motions, layout->motions, entity->lanes, tick);
+  for (size_t m = 1; TL_UNLIKELY(m < layout->count); m++)
+    settles |= tl_motion_advance(motions + m, layout->motions + m, entity->lanes, tick);
+  if (changed & 1 && pass->kind->position != TL_NO_FIELD) {
+    if (TL_UNLIKELY(tl_motion_jerk(motions, layout, tick) > pass->leap)) note_leap(worker, index);
+    if (!tl_motion_update_place(&world->grid, entity, index, layout)) defer(server, index);
+  }
+  /* An entity that has moved stays awake until it has settled, and its record of moves is all zeroes. */
+  uint32_t least = changed & pass->kind->smooth ? server->tracks.awake_ticks : 0;
+  if (TL_UNLIKELY(settles | entity->flags | (changed & pass->eventful))) {
+    if (changed & pass->kind->refs) tl_tracks_mark_refs(&server->tracks, entity);
+    tl_screen_note_changes(&server->tracks, entity, settles);
+    if (entity->jumped == world->tick) least = 0;
     entity->flags &= TL_RELEVANCE_DIRTY | TL_TIER_DIRTY;
   }
-  worker->saw_motion |= (changed & smooth) != 0;
+  worker->changed_smooth |= changed & pass->kind->smooth;
+  entity->changed = 0;
+  entity->awake_ticks = (uint32_t)tl_max((int64_t)entity->awake_ticks - 1, least);
+  if (TL_UNLIKELY(!entity->awake_ticks)) tl_bit_clear(world->awake.items, index);
+  tl_screen_run(&worker->track_worker, entity, pass->kind, layout, motions, tick.slot);
 }
 
-/* Moves the entities of the first one's kind to the front, and returns how many they are. */
-static size_t gather_same_kind(const tl_entity *entities, uint32_t *indexes, size_t count) {
-  size_t alike = 1;
-  for (size_t i = 1; i < count; i++) {
-    uint32_t index = indexes[i];
-    indexes[i] = indexes[alike];
-    indexes[alike] = index;
-    alike += entities[index].kind == entities[*indexes].kind;
-  }
-  return alike;
-}
-
-static void update_batch(tl_worker *worker, const uint32_t *indexes, size_t count) {
-  const tl_world *world = worker->server->world;
-  tl_entity *entities = world->entities.items;
-  uint64_t(*watched)[2] = worker->server->rules->watched;
-  uint32_t plain[BATCH_MAX], *end = plain, kinds_differ = 0, kind = entities[*indexes].kind;
-  for (size_t i = 0; i < count; i++) {
-    tl_entity *entity = &entities[indexes[i]];
-    tl_prefetch(entity->lanes, (size_t)2 * TL_CACHE_LINE);
-    tl_prefetch(entity->tracks, (size_t)4 * TL_CACHE_LINE);
-    kinds_differ |= entity->kind ^ kind;
-    uint64_t fields = watched[entity->kind][TL_OF_ENTITY] | watched[entity->kind][TL_OF_VIEWER];
-    if (!TL_UNLIKELY(entity->flags | (entity->changed & fields)) || take_unusual_changes(worker, indexes[i]))
-      *end++ = indexes[i];
-    else
-      entity->changed = 0, entity->flags &= TL_RELEVANCE_DIRTY | TL_TIER_DIRTY | TL_DESPAWNED;
-  }
-  for (uint32_t *first = plain; first != end;) {
-    size_t left = (size_t)(end - first), alike = kinds_differ ? gather_same_kind(entities, first, left) : left;
-    update_same_kind(worker, first, alike);
-    first += alike;
+/* `indexes` has a few more than `count`, to prefetch. Keyframes are made as it goes, which hides those cache misses. */
+TL_CLONED static void update_batch(tl_worker *worker, const uint32_t *indexes, size_t count) {
+  const tl_server *server = worker->server;
+  tl_entity *entities = server->world->entities.items;
+  const tl_motion_tick tick = tl_motion_tick_of(server->world, server->tracks.settle_ticks);
+  size_t kind = entities[*indexes].kind;
+  kind_pass pass = kind_pass_of(server, kind);
+  for (const uint32_t *at = indexes; at != indexes + count; at++) {
+    TL_PREFETCH(&entities[at[3 * AHEAD]]);
+    tl_prefetch(entities[at[2 * AHEAD]].lanes, (size_t)4 * TL_CACHE_LINE);
+    const tl_track_group *group = entities[at[2 * AHEAD]].tracks;
+    if (group) tl_prefetch(group, GROUP_BYTES);
+    if ((group = entities[at[AHEAD]].tracks)) tl_prefetch(group->next ? group->next : group, GROUP_BYTES);
+    tl_entity *entity = &entities[*at];
+    if (TL_UNLIKELY(entity->kind != kind)) pass = kind_pass_of(server, kind = entity->kind);
+    update_entity(worker, entity, *at, &pass, tick);
+    if (worker->track_worker.to_check.count != worker->track_worker.fetched) tl_tracks_update(&worker->track_worker);
   }
 }
 
 static void update_words(void *argument, uint32_t worker_index) {
   tl_server *server = argument;
+  tl_worker *worker = &server->workers[worker_index];
   const uint64_t *awake = server->world->awake.items;
-  const tl_entity *entities = server->world->entities.items;
-  uint32_t indexes[BATCH_MAX];
+  uint32_t indexes[BATCH_MAX + 3 * AHEAD];
   for (uint32_t word, end; tl_work_take(&server->work, &word, &end);)
     while (word < end) {
       size_t count = 0;
       for (; word < end && count < BATCH_MIN; word++)
-        TL_EACH_BIT (bit, awake[word]) TL_PREFETCH(&entities[indexes[count++] = word * 64 + (uint32_t)bit]);
-      if (count) update_batch(&server->workers[worker_index], indexes, count);
+        TL_EACH_BIT (bit, awake[word]) indexes[count++] = word * 64 + (uint32_t)bit;
+      if (!count) break;
+      for (size_t i = 0; i < 3 * AHEAD; i++) indexes[count + i] = indexes[count - 1];
+      update_batch(worker, indexes, count);
     }
+  tl_tracks_finish_updates(&worker->track_worker);
 }
 
 static void finish_deferred(tl_server *server, uint32_t index) {
@@ -156,7 +160,7 @@ void tl_server_update_entities(tl_server *server) {
   }
   tl_arrivals_gather(server);
   for (uint32_t i = 0; i < tl_worker_count(server); i++) {
-    if (server->workers[i].saw_motion) server->motion_tick = world->tick;
-    server->workers[i].saw_motion = false;
+    if (server->workers[i].changed_smooth) server->motion_tick = world->tick;
+    server->workers[i].changed_smooth = 0;
   }
 }

@@ -64,9 +64,9 @@ typedef struct tl_worker {
   tl_bytes outbox;                 /* the bytes of `datagrams` */
   TL_ARRAY(tl_datagram) datagrams;
   tl_send_counts counts;
-  bool saw_motion;        /* on this tick */
-  int64_t oldest_horizon; /* among the clients that it has served on this tick */
-  uint32_t lags[TL_LAGS]; /* how many of those were sent records with a horizon that many ticks ago */
+  uint64_t changed_smooth; /* not 0 if something has moved on this tick */
+  int64_t oldest_horizon;  /* among the clients that it has served on this tick */
+  uint32_t lags[TL_LAGS];  /* how many of those were sent records with a horizon that many ticks ago */
 } tl_worker;
 
 enum { TL_BY_PLACE, TL_BY_OWNER, TL_CHAINS };

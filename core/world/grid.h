@@ -20,7 +20,8 @@ typedef struct tl_place {
   uint16_t kind;
   uint8_t level;
   bool has_position, has_children;
-  bool was_refused; /* the policy hid it from a client in range, since its relevance was last redecided */
+  bool is_misplaced; /* a spatial query has put it in the bucket for a later position */
+  bool was_refused;  /* the policy hid it from a client in range, since its relevance was last redecided */
 } tl_place;
 
 /* The part of a place that a relevance scan reads, in a third of the room. A scan must allow for the rounding to float:
@@ -55,12 +56,11 @@ static inline double tl_distance_squared(const double a[3], const double b[3]) {
 }
 
 /* Call it whenever a place has moved. */
-static inline void tl_grid_update_entry(const tl_grid *grid, uint32_t index) {
+TL_INLINE void tl_grid_set_entry(const tl_grid *grid, uint32_t index, tl_f32x4 at) {
   tl_grid_entry *entry = &grid->entries.items[index];
-  uint32_t spot = entry->spot;
-  for (int axis = 0; axis < 3; axis++)
-    grid->blocks.items[spot / TL_BLOCK_SPOTS].at[axis][spot % TL_BLOCK_SPOTS] = entry->at[axis] =
-        (float)grid->places.items[index].at[axis];
+  tl_grid_block *block = &grid->blocks.items[entry->spot / TL_BLOCK_SPOTS];
+  size_t spot = entry->spot % TL_BLOCK_SPOTS;
+  for (int axis = 0; axis < 3; axis++) block->at[axis][spot] = entry->at[axis] = at[axis];
 }
 
 /* These step through a bucket, from its head until 0. */
@@ -76,6 +76,14 @@ static inline uint32_t tl_grid_next_spot(const tl_grid *grid, uint32_t spot) {
 static inline int64_t tl_grid_cell(const tl_grid *grid, unsigned level, double coordinate) {
   /* Shifted to be positive, where the cast rounds down. */
   return (int64_t)(tl_bound(coordinate * grid->cells_per_unit[level], -0x1p40, 0x1p40) + 0x1p41);
+}
+
+/* True only if two positions are in one column and one row. It compares what that cast keeps. */
+TL_INLINE bool tl_grid_is_same_cell(const tl_grid *grid, unsigned level, tl_f64x2 a, tl_f64x2 b) {
+  enum { FRACTION_BITS = 11 };
+  double scale = grid->cells_per_unit[level];
+  tl_i64x2 differences = (tl_i64x2)(a * scale + 0x1p41) ^ (tl_i64x2)(b * scale + 0x1p41);
+  return !((uint64_t)(differences[0] | differences[1]) >> FRACTION_BITS);
 }
 
 /* How many cells' widths lie between a coordinate and a row or column of cells. */

@@ -5,7 +5,10 @@ static void rebucket_subtree(tl_world *world, uint32_t index) {
   const tl_entity *entities = world->entities.items;
   double at[3];
   tl_world_position(world, index, at);
+  tl_place *place = &world->grid.places.items[index];
+  uint32_t bucket = place->bucket;
   tl_grid_rebucket_at(&world->grid, index, at);
+  place->is_misplaced |= place->bucket != bucket;
   for (uint32_t child = entities[index].first_child; child; child = entities[child].next_sibling)
     rebucket_subtree(world, child);
 }

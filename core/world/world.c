@@ -4,17 +4,28 @@
 
 #include "protocol/schema_codec.h"
 
-/* Gives each smooth field its lanes in a motion, and returns the size of a row. */
-static size_t lay_out(const tl_kind *kind, tl_motion_layout *layout) {
+/* Gives each smooth field its lanes in a motion. False when out of memory. */
+static bool lay_out(tl_memory *memory, const tl_kind *kind, tl_motion_layout *layout) {
+  if (kind->smooth_count && !(layout->motions = tl_allocate(memory, kind->smooth_count * sizeof *layout->motions)))
+    return false;
   unsigned lane = 0;
   for (unsigned f = 0; f < kind->smooth_count; f++) {
-    unsigned width = kind->fields.items[f].width, left = TL_MOTION_LANES - lane % TL_MOTION_LANES;
-    layout->lane[f] = (uint8_t)(lane += width > left ? left : 0);
-    lane += width;
+    const tl_field *field = &kind->fields.items[f];
+    unsigned left = TL_MOTION_LANES - lane % TL_MOTION_LANES;
+    layout->lane[f] = (uint8_t)(lane += field->width > left ? left : 0);
+    tl_motion_lanes *motion = &layout->motions[lane / TL_MOTION_LANES];
+    if (lane % TL_MOTION_LANES == 0) motion->first = field->lane;
+    motion->is_quaternion = field->type_class == TL_CLASS_ROTATION;
+    for (unsigned end = lane + field->width; lane < end; lane++) {
+      motion->used[lane % TL_MOTION_LANES] = -1;
+      motion->circles[lane % TL_MOTION_LANES] = field->circle * TL_FINE;
+    }
+    motion->halves = motion->circles / 2;
+    if ((int)f == kind->position) layout->axes = motion->used, layout->per_unit = field->per_unit;
   }
   layout->offset = (uint16_t)(tl_max(kind->lane_count, 1) + 1) / 2 * 2;
   layout->count = (uint16_t)((lane + TL_MOTION_LANES - 1) / TL_MOTION_LANES);
-  return layout->offset * sizeof(tl_lane) + layout->count * sizeof(tl_motion);
+  return true;
 }
 
 tl_status tl_world_init(tl_world *world, tl_memory *memory, const tl_schema *schema, uint32_t live_max,
@@ -27,8 +38,11 @@ tl_status tl_world_init(tl_world *world, tl_memory *memory, const tl_schema *sch
       !tl_grid_reserve(memory, &world->grid, 1) || !tl_grid_reset(memory, &world->grid, 0) ||
       !tl_state_ring_reserve(memory, &world->states))
     return tl_fail_memory(error);
-  for (uint32_t k = 0; k < world->schema->kinds.count; k++)
-    world->rows[k].block_size = lay_out(&world->schema->kinds.items[k], &world->layouts[k]);
+  for (uint32_t k = 0; k < world->schema->kinds.count; k++) {
+    if (!lay_out(memory, &world->schema->kinds.items[k], &world->layouts[k])) return tl_fail_memory(error);
+    world->rows[k].block_size =
+        world->layouts[k].offset * sizeof(tl_lane) + world->layouts[k].count * sizeof(tl_motion);
+  }
   return TL_OK;
 }
 
@@ -42,6 +56,7 @@ void tl_world_destroy(tl_world *world) {
   for (uint32_t i = 1; i < world->entities.count; i++)
     if (world->entities.items[i].lanes) release_contents(world, &world->entities.items[i]);
   for (uint32_t k = 0; world->rows && k < world->schema->kinds.count; k++) tl_pool_destroy(&world->rows[k]);
+  for (uint32_t k = 0; world->layouts && k < world->schema->kinds.count; k++) tl_release(world->layouts[k].motions);
   tl_release_all(world->rows, world->entities.items, world->free_indexes.items, world->column_indexes.items,
                  world->awake.items, world->layouts, world->animators.items, world->animation_dirty.items,
                  world->links.items, world->written.items, world->animation_written.items);

@@ -30,10 +30,22 @@ typedef struct tl_motion {
   tl_f32x4 changes[TL_MOTION_TICKS]; /* over each of the last ticks, at the tick modulo their number */
 } tl_motion;
 
+/* Which of a row's lanes one motion follows. */
+typedef struct tl_motion_lanes {
+  tl_i64x4 used;            /* -1 or 0 */
+  tl_i64x4 circles, halves; /* in fine steps; 0 unless the lane is an angle */
+  size_t first;
+  bool is_quaternion;
+} tl_motion_lanes;
+
 /* Where a kind's motions are in a row. */
 typedef struct tl_motion_layout {
+  tl_motion_lanes *motions;
   uint16_t offset, count;      /* in lanes, of the first; and how many there are */
   uint8_t lane[TL_FIELDS_MAX]; /* of each smooth field, counting through the lanes of all the motions */
+  /* Of the position, if there is one. */
+  tl_i64x4 axes; /* -1 or 0 */
+  double per_unit;
 } tl_motion_layout;
 
 typedef struct tl_entity {

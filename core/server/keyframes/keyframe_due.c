@@ -5,31 +5,30 @@
 
 #define WAITING_TOLERANCES 1.5
 
-TL_INLINE bool holds_exactly(const tl_field *field, unsigned width, const tl_keyframe *keyframe,
-                             const tl_entity *entity) {
+TL_INLINE bool holds_exactly(tl_smooth field, const tl_keyframe *keyframe, const tl_entity *entity) {
   bool same = true;
-  for (unsigned i = field->lane; i < field->lane + width; i++)
-    same &= keyframe->lanes[i].number == tl_steps_of(field, entity->lanes[i].number);
+  for (unsigned i = field.lane; i < field.lane + field.width; i++)
+    same &= keyframe->lanes[i].number == tl_whole_steps(entity->lanes[i].number, field.circle);
   return same;
 }
 
-TL_INLINE tl_keyframe_due smooth_due(const tl_field *field, unsigned width, const tl_tracks *tracks,
-                                     const tl_track *track, const tl_entity *entity, const tl_kind *kind, size_t f,
-                                     double tolerance) {
+TL_INLINE tl_keyframe_due smooth_due(tl_smooth field, const tl_tracks *tracks, const tl_track *track,
+                                     const tl_entity *entity, const tl_kind *kind, double tolerance) {
   const tl_keyframe *keyframe = track->keyframe;
-  tl_form form = tl_keyframe_forms(keyframe, kind)[f];
-  tl_moves moves = tl_moves_of(tracks->world, entity, f, width, tolerance);
-  if (track->never_extrapolates && (int)f == kind->position && tl_keyframe_has_velocity(keyframe, kind, width)) {
+  tl_form form = tl_keyframe_forms(keyframe, kind)[field.index];
+  tl_moves moves = tl_moves_of(tracks->world, entity, field, tolerance);
+  if (TL_UNLIKELY(track->never_extrapolates) && (int)field.index == kind->position &&
+      tl_keyframe_has_velocity(keyframe, kind, field.width)) {
     if (tl_is_zero(tl_velocity(moves))) return TL_DUE_NOW;
-    if (holds_exactly(field, width, keyframe, entity)) return TL_DUE_LATER;
+    if (holds_exactly(field, keyframe, entity)) return TL_DUE_LATER;
   }
-  if (form.mode == TL_RESTING && holds_exactly(field, width, keyframe, entity)) return TL_NOT_DUE;
+  if (form.mode == TL_RESTING && holds_exactly(field, keyframe, entity)) return TL_NOT_DUE;
   tl_keyframe_due due = tolerance > 0 ? TL_DUE_SOON : TL_DUE_NOW;
   if (track->was_postponed && keyframe->period == 1) due = TL_DUE_NOW;
   if (tl_field_paused(moves.motion) >= tracks->settle_ticks) return due;
   if (form.mode == TL_GLIDING && tracks->world->tick - keyframe->tick >= TL_GLIDE_TICKS_MAX) return due;
   double errors[TL_WIDTH_MAX], velocities[TL_WIDTH_MAX];
-  double squared = tl_keyframe_error(field, width, tracks, keyframe, entity, kind, form, errors, velocities);
+  double squared = tl_keyframe_error(field, tracks, keyframe, entity, kind, form, errors, velocities);
   if (tolerance > 0 && squared <= tl_square(tolerance * TL_FINE)) return TL_DUE_LATER;
   /* Glides that have barely drifted are corrected on even ticks, so that they share packets. A client spreads a small
    * correction over two ticks, which hides the wait. */
@@ -74,16 +73,16 @@ bool tl_track_is_forced(const tl_tracks *tracks, const tl_track *track, const tl
 
 /* The playback delay has room for a step on every second tick, since a client draws straight between two. The tick
  * between them is judged once both are known: see tl_track_make_keyframe. */
-static bool may_skip_step(const tl_tracks *tracks, const tl_track *track, const tl_entity *entity, const tl_kind *kind,
-                          const tl_tier *tier) {
+TL_INLINE bool may_skip_step(const tl_tracks *tracks, const tl_track *track, const tl_entity *entity,
+                             const tl_kind *kind, const tl_tier *tier) {
   if (tier->period > TL_TICK_PARTS || tracks->world->tick != track->keyframe->tick + 1) return false;
-  TL_EACH_BIT (f, kind->visible[track->audience] & kind->smooth) {
-    const tl_field *field = &kind->fields.items[f];
-    if (!tier->kinds[kind->index].fields[f].whole_tolerance &&
-        (tl_keyframe_forms(track->keyframe, kind)[f].mode != TL_RESTING ||
-         !holds_exactly(field, field->width, track->keyframe, entity)))
+  const tl_tier_field *precisions = tier->kinds[kind->index].fields;
+  TL_EACH_SMOOTH(field, kind, kind->visible[track->audience] & kind->smooth, {
+    if (!precisions[field.index].whole_tolerance &&
+        (tl_keyframe_forms(track->keyframe, kind)[field.index].mode != TL_RESTING ||
+         !holds_exactly(field, track->keyframe, entity)))
       return false;
-  }
+  });
   return true;
 }
 
@@ -94,11 +93,11 @@ TL_CLONED tl_keyframe_due tl_track_keyframe_due(const tl_tracks *tracks, tl_trac
   tl_keyframe_due due = track->stale ? discrete_due(tracks, track, entity, kind, tier) : TL_NOT_DUE;
   if (track->keyframe->steps)
     return due < TL_DUE_SOON && may_skip_step(tracks, track, entity, kind, tier) ? TL_DUE_NEXT_TICK : TL_DUE_NOW;
-  TL_EACH_BIT (f, due == TL_DUE_NOW ? 0 : kind->visible[track->audience] & kind->smooth) {
-    tl_keyframe_due own = TL_BY_WIDTH(&kind->fields.items[f], smooth_due, tracks, track, entity, kind, (size_t)f,
-                                      tier->kinds[kind->index].fields[f].tolerance);
+  const tl_tier_field *precisions = tier->kinds[kind->index].fields;
+  TL_EACH_SMOOTH(field, kind, due == TL_DUE_NOW ? 0 : kind->visible[track->audience] & kind->smooth, {
+    tl_keyframe_due own = smooth_due(field, tracks, track, entity, kind, precisions[field.index].tolerance);
     due = own > due ? own : due;
-  }
+  });
   return due;
 }
 
@@ -107,11 +106,10 @@ bool tl_keyframe_is_settled(const tl_tracks *tracks, const tl_keyframe *keyframe
   if (keyframe->jumped != entity->jumped || keyframe->owner != entity->owner || keyframe->glides || keyframe->steps)
     return false;
   TL_EACH_BIT (f, kind->visible[keyframe->audience] & ~kind->refs) {
-    const tl_field *field = &kind->fields.items[f];
-    if (kind->smooth >> f & 1
-            ? !holds_exactly(field, field->width, keyframe, entity) ||
-                  !tl_is_zero(tl_field_change(tl_field_motion_of(tracks->world, entity, f, field->width), 0))
-            : !same_discrete(field, keyframe, entity))
+    tl_smooth field = tl_smooth_at(kind, f);
+    if (kind->smooth >> f & 1 ? !holds_exactly(field, keyframe, entity) ||
+                                    !tl_is_zero(tl_field_change(tl_field_motion_of(tracks->world, entity, field), 0))
+                              : !same_discrete(&kind->fields.items[f], keyframe, entity))
       return false;
   }
   return true;

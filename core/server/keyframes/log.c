@@ -1,8 +1,7 @@
 /* A track's log of recent keyframes. A viewer that has received them all finds its baselines here by the tick alone. */
+#include "protocol/coder.h"
 #include "protocol/keyframe_codec.h"
 #include "server/keyframes/tracks.h"
-
-enum { SHARED_BITS_MAX = 56 };
 
 void tl_track_append(tl_track_worker *track_worker, tl_track *track, tl_keyframe *keyframe) {
   if (track->oldest) {
@@ -46,7 +45,7 @@ void tl_track_encode(const tl_tracks *tracks, tl_track *track, const tl_kind *ki
                                  keyframe->tick, tracks->glide_shift, .jumps_after = baselines.base->tick};
   memset(bytes, 0, sizeof(uint64_t));
   bool is_plain = tl_keyframe_write(&writer, &context, keyframe);
-  if (writer.bits > SHARED_BITS_MAX) return;
+  if (writer.bits > TL_WORD_BITS) return;
   int64_t from = track->encoding.from;
   track->encoding =
       (tl_shared_encoding){.word = tl_load_le(bytes, sizeof(uint64_t)),

@@ -30,8 +30,7 @@ void tl_track_worker_destroy(tl_track_worker *track_worker) {
   for (size_t i = 0; track_worker->pools && i < pool_count(track_worker); i++) tl_pool_destroy(&track_worker->pools[i]);
   for (size_t k = 0; track_worker->keyframes && k < track_worker->tracks->world->schema->kinds.count; k++)
     tl_next_fit_destroy(&track_worker->keyframes[k]);
-  tl_release_all(track_worker->keyframes, track_worker->pools, track_worker->to_check.items,
-                 track_worker->screened.items);
+  tl_release_all(track_worker->keyframes, track_worker->pools, track_worker->to_check.items);
 }
 
 void tl_track_pools_balance(tl_track_worker *a, tl_track_worker *b) {

@@ -1,18 +1,7 @@
-/* Rules out most tracks on most ticks, without reading them. It follows each track's error in floats, four tracks at a
- * time, and errs toward a check. So it changes what is sent no more than the order of an entity's tracks does. */
-#include "server/keyframes/tracks.h"
-
-/* A squared error, in tolerances, from which a track is checked. The rest allows for rounding. */
-#define CLOSE 0.97F
+#include "server/keyframes/screen.h"
 
 /* A log of more keyframes than this is trimmed once its entity rests. */
 enum { RESTING_LOG_MAX = 2 };
-
-typedef struct tl_screened {
-  tl_i32x4 is_close;
-  tl_track_group *group;
-  const tl_motion *motions;
-} tl_screened;
 
 static void set_watched(const tl_tracks *tracks, uint32_t index, bool is_watched) {
   uint64_t *word = &tracks->watched.items[index / 64], bit = TL_BIT(index % 64);
@@ -56,14 +45,24 @@ void tl_screen_remove(tl_track_worker *track_worker, tl_entity *entity, const tl
   tl_pool_give(pool, first);
 }
 
-TL_INLINE void arm_field(const tl_field *field, unsigned width, const tl_tracks *tracks, const tl_keyframe *keyframe,
-                         const tl_entity *entity, const tl_kind *kind, tl_form form, float *column) {
+TL_INLINE void arm_field(tl_smooth field, const tl_tracks *tracks, const tl_track *track, const tl_entity *entity,
+                         const tl_kind *kind, const tl_tier_field *precisions) {
+  const tl_keyframe *keyframe = track->keyframe;
+  float *column = (float *)(track->group->rows + tl_screen_row(field)) + track->lane;
+  float share = kind->visible[track->audience] >> field.index & 1 ? precisions[field.index].per_tolerance : 0;
   double errors[TL_WIDTH_MAX], velocities[TL_WIDTH_MAX];
-  tl_keyframe_error(field, width, tracks, keyframe, entity, kind, form, errors, velocities);
-  for (size_t i = 0; i < width; i++) {
+  tl_keyframe_error(field, tracks, keyframe, entity, kind, tl_keyframe_forms(keyframe, kind)[field.index], errors,
+                    velocities);
+  *column = share * share;
+  for (size_t i = 0; i < field.width; i++) {
     column[(1 + 2 * i) * TL_GROUP_TRACKS] = (float)errors[i];
     column[(2 + 2 * i) * TL_GROUP_TRACKS] = (float)velocities[i];
   }
+}
+
+static void keep_awake(const tl_tracks *tracks, tl_entity *entity, int64_t ticks) {
+  if (!entity->awake_ticks) tl_tracks_wake(tracks, (size_t)(entity - tracks->world->entities.items));
+  entity->awake_ticks = (uint32_t)tl_max(entity->awake_ticks, ticks);
 }
 
 static bool has_long_log(const tl_track *track, const tl_kind *kind) {
@@ -88,17 +87,11 @@ TL_CLONED void tl_screen_arm(const tl_tracks *tracks, const tl_track *track, tl_
     deadline = tracks->log_ticks + 2, awake = tl_max(wait, deadline);
   ((int32_t *)&group->waits)[track->lane] = (int32_t)wait;
   ((int32_t *)&group->deadlines)[track->lane] = (int32_t)deadline;
-  if (awake) entity->awake_ticks = (uint32_t)tl_max(entity->awake_ticks, awake + 1);
+  if (awake > entity->awake_ticks) keep_awake(tracks, entity, awake);
   if (checks_next_tick) return;
 
   const tl_tier_field *precisions = tl_track_settings(tracks, track, entity->kind)->fields;
-  float *column = (float *)group->rows + track->lane;
-  for (unsigned f = 0; f < kind->smooth_count; f++) {
-    const tl_field *field = &kind->fields.items[f];
-    *column = kind->visible[track->audience] >> f & 1 ? precisions[f].per_tolerance * precisions[f].per_tolerance : 0;
-    TL_BY_WIDTH(field, arm_field, tracks, keyframe, entity, kind, tl_keyframe_forms(keyframe, kind)[f], column);
-    column += (size_t)(1 + 2 * field->width) * TL_GROUP_TRACKS;
-  }
+  TL_EACH_SMOOTH(field, kind, kind->smooth, arm_field(field, tracks, track, entity, kind, precisions));
 }
 
 void tl_screen_note_changes(const tl_tracks *tracks, const tl_entity *entity, bool settles) {
@@ -119,81 +112,15 @@ void tl_screen_note_changes(const tl_tracks *tracks, const tl_entity *entity, bo
   }
 }
 
-TL_INLINE void screen_field(const tl_field *field, unsigned width, tl_screened *all, const tl_screened *end, size_t row,
-                            size_t change_offset) {
-  (void)field;
-  for (tl_screened *each = all; each != end; each++) {
-    const float *changes = (const float *)((const char *)each->motions + change_offset);
-    tl_f32x4 *rows = each->group->rows + row, squared = {0};
-    for (size_t i = 0; i < width; i++) {
-      tl_f32x4 error = rows[1 + 2 * i] += changes[i] - rows[2 + 2 * i];
-      squared = i ? squared + error * error : error * error;
-    }
-    each->is_close |= squared * *rows >= CLOSE;
+void tl_screen_list(tl_track_worker *track_worker, tl_entity *entity, tl_track_group *group, unsigned lanes) {
+  size_t count = track_worker->to_check.count;
+  if (!tl_reserve(track_worker->tracks->world->memory, &track_worker->to_check, count + TL_GROUP_TRACKS)) {
+    group->deadlines = (tl_i32x4){0};
+    return keep_awake(track_worker->tracks, entity, 2);
   }
-}
-
-/* The groups are listed breadth first, so that their cache misses overlap. NULL when out of memory. */
-TL_INLINE tl_screened *list_groups(tl_track_worker *track_worker, const uint32_t *indexes, size_t count, size_t size) {
-  const tl_world *world = track_worker->tracks->world;
-  if (!tl_reserve(world->memory, &track_worker->screened, count + 1)) return NULL;
-  tl_screened *all = track_worker->screened.items;
-  size_t listed = 0, offset = world->layouts[world->entities.items[*indexes].kind].offset;
-  for (size_t i = 0; i < count; i++) {
-    const tl_entity *entity = &world->entities.items[indexes[i]];
-    all[listed] = (tl_screened){{0}, entity->tracks, (const tl_motion *)(entity->lanes + offset)};
-    listed += entity->tracks != NULL;
+  for (unsigned lane = 0; lane < TL_GROUP_TRACKS; lane++) {
+    track_worker->to_check.items[count] = group->tracks[lane];
+    count += lanes >> lane & 1;
   }
-  for (size_t first = 0, end = listed; first != end; first = end, end = listed) {
-    if (!tl_reserve(world->memory, &track_worker->screened, 2 * end + 1)) return NULL;
-    all = track_worker->screened.items;
-    for (size_t i = first; i < end; i++) {
-      all[listed] = (tl_screened){{0}, all[i].group->next, all[i].motions};
-      listed += all[i].group->next != NULL;
-    }
-    for (size_t i = end; i < listed; i++) tl_prefetch(all[i].group, size);
-  }
-  return tl_reserve(world->memory, &track_worker->to_check, TL_GROUP_TRACKS * listed + 1) ? all + listed : NULL;
-}
-
-/* With no memory to screen them, the entities' tracks are checked on the next tick. */
-static void put_off(const tl_world *world, const uint32_t *indexes, size_t count) {
-  for (size_t i = 0; i < count; i++) {
-    tl_entity *entity = &world->entities.items[indexes[i]];
-    entity->awake_ticks += 2;
-    for (tl_track_group *group = entity->tracks; group; group = group->next) group->deadlines = (tl_i32x4){0};
-  }
-}
-
-TL_CLONED void tl_screen_run(tl_track_worker *track_worker, const uint32_t *indexes, size_t count) {
-  const tl_world *world = track_worker->tracks->world;
-  const tl_kind *kind = tl_kind_of(world, &world->entities.items[*indexes]);
-  const tl_screened *end =
-      list_groups(track_worker, indexes, count, tl_group_pool(track_worker, kind->index)->block_size);
-  if (!end) return put_off(world, indexes, count);
-  tl_screened *all = track_worker->screened.items;
-  for (size_t f = 0, row = 0; f < kind->smooth_count; row += 1 + 2 * (size_t)kind->fields.items[f++].width) {
-    size_t lane = world->layouts[kind->index].lane[f];
-    size_t offset = lane / TL_MOTION_LANES * sizeof(tl_motion) + offsetof(tl_motion, changes) +
-                    (uint32_t)world->tick % TL_MOTION_TICKS * sizeof(tl_f32x4) + lane % TL_MOTION_LANES * sizeof(float);
-    TL_BY_WIDTH(&kind->fields.items[f], screen_field, all, end, row, offset);
-  }
-  /* First the groups with a track to check are gathered without a branch, as which they are cannot be predicted. */
-  tl_screened *kept = all;
-  for (const tl_screened *each = all; each != end; each++) {
-    tl_track_group *group = each->group;
-    tl_i32x4 waits = group->waits += group->waits > 0, deadlines = group->deadlines += group->deadlines > 0;
-    unsigned due = tl_four_bits_of((waits == 0) & (each->is_close | (deadlines == 0))) & ((1U << group->count) - 1);
-    group->renewed = 0;
-    kept->group = group;
-    kept->is_close[0] = (int32_t)due;
-    kept += due != 0;
-  }
-  tl_track **to_check = track_worker->to_check.items;
-  for (const tl_screened *each = all; each != kept; each++)
-    for (unsigned lane = 0; lane < TL_GROUP_TRACKS; lane++) {
-      *to_check = each->group->tracks[lane];
-      to_check += each->is_close[0] >> lane & 1;
-    }
-  track_worker->to_check.count = (uint32_t)(to_check - track_worker->to_check.items);
+  track_worker->to_check.count = (uint32_t)count;
 }

@@ -1,5 +1,7 @@
 #include "server/keyframes/tracks.h"
 
+#include "server/keyframes/screen.h"
+
 /* A field that has kept its step this long is at rest, and is sent exactly. */
 #define SETTLE_SECONDS 0.3
 
@@ -10,6 +12,7 @@ enum { LOG_TICKS_MAX = 128 };
 bool tl_tracks_init(tl_tracks *tracks, tl_world *world, double tick_rate) {
   *tracks = (tl_tracks){.world = world, .glide_shift = tl_glide_shift(tick_rate), .usual_lag = 1};
   tracks->settle_ticks = (uint32_t)tl_max(2, llround(SETTLE_SECONDS * tick_rate));
+  tracks->awake_ticks = (uint32_t)tl_max(tracks->settle_ticks, TL_MOTION_TICKS);
   tracks->log_ticks = tl_clamp(llround(LOG_SECONDS * tick_rate), 4, LOG_TICKS_MAX);
   tracks->eventful = tl_allocate(world->memory, world->schema->kinds.count * sizeof *tracks->eventful);
   return tracks->eventful;
@@ -69,17 +72,16 @@ static void mark_viewers(const tl_tracks *tracks, const tl_track *track, tl_mark
   mark_all(tracks, track->viewers, track->viewer_count, mark);
 }
 
-/* Viewers that are to be marked together. One long loop overlaps their cache misses, which many short ones do not. */
-enum { LISTED_VIEWERS_MAX = 512 };
-typedef struct viewer_list {
-  size_t count;
-  tl_viewer_ref viewers[LISTED_VIEWERS_MAX + TL_VIEWERS_MIN];
-} viewer_list;
+static void mark_listed(tl_track_worker *track_worker, tl_mark mark) {
+  tl_viewer_list *list = &track_worker->to_mark[mark];
+  mark_all(track_worker->tracks, list->viewers, list->count, mark);
+  list->count = 0;
+}
 
-TL_INLINE void mark_later(const tl_tracks *tracks, const tl_track *track, tl_mark mark, viewer_list *list) {
-  if (track->viewer_count > LISTED_VIEWERS_MAX) return mark_viewers(tracks, track, mark);
-  if (list->count + track->viewer_count > LISTED_VIEWERS_MAX)
-    mark_all(tracks, list->viewers, list->count, mark), list->count = 0;
+TL_INLINE void mark_later(tl_track_worker *track_worker, const tl_track *track, tl_mark mark) {
+  tl_viewer_list *list = &track_worker->to_mark[mark];
+  if (track->viewer_count > TL_LISTED_VIEWERS_MAX) return mark_viewers(track_worker->tracks, track, mark);
+  if (list->count + track->viewer_count > TL_LISTED_VIEWERS_MAX) mark_listed(track_worker, mark);
   list->viewers[list->count] = *track->viewers;
   for (size_t at = 0; track->viewer_capacity > 1 && at < track->viewer_count; at += TL_VIEWERS_MIN)
     memcpy(list->viewers + list->count + at, track->viewers + at, TL_VIEWERS_MIN * sizeof *list->viewers);
@@ -186,46 +188,52 @@ TL_INLINE void prefetch_from_track(const tl_world *world, const tl_track *track)
   tl_prefetch_keyframe(track->base);
 }
 
-TL_INLINE void prefetch_from_log(const tl_track *track, size_t keyframe_size) {
+TL_INLINE void prefetch_from_log(const tl_track_worker *track_worker, const tl_track *track) {
   if (!track->oldest || track->oldest == track->keyframe) return;
   prefetch_links(track->oldest->newer);
   tl_prefetch_keyframe(track->base->newer);
-  TL_PREFETCH(tl_next_fit_chunk_of(track->oldest, keyframe_size, track->oldest->place));
+  TL_PREFETCH(tl_next_fit_chunk_of(track->oldest, track_worker->keyframes[track->oldest->kind].block_size,
+                                   track->oldest->place));
 }
 
-TL_INLINE void update_track(tl_track_worker *track_worker, tl_track *track, const tl_kind *kind, viewer_list *lists) {
+TL_INLINE void update_track(tl_track_worker *track_worker, tl_track *track) {
   const tl_tracks *tracks = track_worker->tracks;
   tl_entity *entity = &tracks->world->entities.items[track->entity];
+  const tl_kind *kind = tl_kind_of(tracks->world, entity);
   tl_keyframe_due due = tl_track_keyframe_due(tracks, track, entity, kind);
   tl_track_trim(track_worker, track);
   track->was_postponed |= due == TL_DUE_NEXT_TICK;
   bool is_renewed = due >= TL_DUE_SOON && renew_keyframe(track_worker, track, entity, kind);
   tl_screen_arm(tracks, track, entity, kind, !is_renewed && due >= TL_DUE_NEXT_TICK);
   if (!is_renewed) return;
-  tl_mark mark = due == TL_DUE_NOW || track->keyframe->steps ? TL_MARK_URGENT : TL_MARK_KEYFRAME;
-  mark_later(tracks, track, mark, &lists[mark]);
+  mark_later(track_worker, track, due == TL_DUE_NOW || track->keyframe->steps ? TL_MARK_URGENT : TL_MARK_KEYFRAME);
   merge_with_equal(track_worker, entity, kind, track);
   if (!track->has_merged) tl_track_encode(tracks, track, kind);
 }
 
+enum { STAGE_TRACKS = 2, PIPELINE_TRACKS = 3 * STAGE_TRACKS };
+
 /* A pipeline: each stage fetches what the next reads, a few tracks ahead, so that cache misses overlap with the work.
  */
-void tl_tracks_update(tl_track_worker *track_worker, const tl_kind *kind) {
-  enum { AHEAD = 3 };
-  const tl_tracks *tracks = track_worker->tracks;
+TL_CLONED static void run_pipeline(tl_track_worker *track_worker, size_t end) {
   tl_track **all = track_worker->to_check.items;
-  size_t count = track_worker->to_check.count, keyframe_size = tl_keyframe_size(kind);
-  viewer_list lists[TL_MARK_URGENT + 1];
-  lists[TL_MARK_KEYFRAME].count = lists[TL_MARK_URGENT].count = 0;
-  for (size_t i = 0; i < count + (size_t)3 * AHEAD; i++) {
-    size_t second = i - AHEAD, third = second - AHEAD, last = third - AHEAD;
+  size_t count = track_worker->to_check.count;
+  for (size_t i = track_worker->fetched; i < end; i++) {
+    size_t second = i - STAGE_TRACKS, third = second - STAGE_TRACKS, last = third - STAGE_TRACKS;
     if (i < count) tl_prefetch(all[i], sizeof **all);
-    if (second < count) prefetch_from_track(tracks->world, all[second]);
-    if (third < count) prefetch_from_log(all[third], keyframe_size);
-    if (last < count) update_track(track_worker, all[last], kind, lists);
+    if (second < count) prefetch_from_track(track_worker->tracks->world, all[second]);
+    if (third < count) prefetch_from_log(track_worker, all[third]);
+    if (last < count) update_track(track_worker, all[last]);
   }
-  for (tl_mark mark = 0; mark < TL_COUNT(lists); mark++) mark_all(tracks, lists[mark].viewers, lists[mark].count, mark);
-  track_worker->to_check.count = 0;
+  track_worker->fetched = (uint32_t)count;
+}
+
+void tl_tracks_update(tl_track_worker *track_worker) { run_pipeline(track_worker, track_worker->to_check.count); }
+
+void tl_tracks_finish_updates(tl_track_worker *track_worker) {
+  run_pipeline(track_worker, (size_t)track_worker->to_check.count + PIPELINE_TRACKS);
+  for (tl_mark mark = 0; mark < TL_COUNT(track_worker->to_mark); mark++) mark_listed(track_worker, mark);
+  track_worker->to_check.count = track_worker->fetched = 0;
 }
 
 /* ---- Joining and leaving ---- */
@@ -249,10 +257,6 @@ static tl_entity *lock_entity(const tl_tracks *tracks, uint32_t index) {
   return entity;
 }
 
-static void wake(const tl_tracks *tracks, uint32_t index) {
-  TL_ATOMIC_OR(&tracks->world->awake.items[index / 64], TL_BIT(index % 64));
-}
-
 static void remove_viewer(tl_track_worker *track_worker, tl_entity *entity, tl_track *track, tl_viewer_ref viewer) {
   if (!track) return;
   uint32_t place = page_of(viewer)->places[viewer % 64];
@@ -265,7 +269,7 @@ static void remove_viewer(tl_track_worker *track_worker, tl_entity *entity, tl_t
   else
     track_worker->tracks->world->links.items[track->entity].frozen_tracks--;
   /* Waking a despawned entity has the next tick reclaim it, if it has no tracks left. */
-  if (entity->flags & TL_DESPAWNED) wake(track_worker->tracks, track->entity);
+  if (entity->flags & TL_DESPAWNED) tl_tracks_wake(track_worker->tracks, track->entity);
   tl_track_free(track_worker, track);
 }
 
@@ -284,7 +288,6 @@ static tl_track *place_track(tl_track_worker *track_worker, tl_entity *entity, t
   }
   if (!tl_screen_add(track_worker, entity, track)) return NULL;
   tl_screen_arm(tracks, track, entity, kind, !track->oldest);
-  if (entity->awake_ticks) wake(tracks, track->entity);
   return track;
 }
 

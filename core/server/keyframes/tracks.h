@@ -97,17 +97,24 @@ typedef struct tl_tracks {
   uint64_t *eventful; /* by kind: the fields whose change may do more than move the entity */
   tl_words watched;   /* a bit for each entity that has tracks */
   unsigned glide_shift;
-  uint32_t settle_ticks;
-  int64_t log_ticks;                /* logs reach no further back than this */
-  int64_t oldest_horizon;           /* of any client that relies on the logs: see send/baselines.h */
-  int64_t usual_lag;                /* how far most clients' horizons are behind the tick */
-  uint8_t successors[TL_TIERS_MAX]; /* for each tier of the last rules, the one that took its tracks */
-  bool is_shared;                   /* several threads are at work */
-  bool keeps_addresses;             /* a keyframe that is freed is not reused until the tick ends */
+  uint32_t settle_ticks, awake_ticks; /* after a move */
+  int64_t log_ticks;                  /* logs reach no further back than this */
+  int64_t oldest_horizon;             /* of any client that relies on the logs: see send/baselines.h */
+  int64_t usual_lag;                  /* how far most clients' horizons are behind the tick */
+  uint8_t successors[TL_TIERS_MAX];   /* for each tier of the last rules, the one that took its tracks */
+  bool is_shared;                     /* several threads are at work */
+  bool keeps_addresses;               /* a keyframe that is freed is not reused until the tick ends */
 } tl_tracks;
 
 /* A list of viewers has room for one, or for a multiple of the least. */
 enum { TL_VIEWER_POOLS = 2, TL_VIEWERS_MIN = 8 };
+
+/* Viewers that are to be marked together. One long loop overlaps their cache misses, which many short ones do not. */
+enum { TL_LISTED_VIEWERS_MAX = 128 };
+typedef struct tl_viewer_list {
+  size_t count;
+  tl_viewer_ref viewers[TL_LISTED_VIEWERS_MAX + TL_VIEWERS_MIN];
+} tl_viewer_list;
 
 /* Per-thread pools and lists. A block of `pools` goes to the pool of the worker that frees it. */
 typedef struct tl_track_worker {
@@ -115,9 +122,10 @@ typedef struct tl_track_worker {
   tl_pool *pools;                /* of tracks, pages and lists of viewers; then of each kind's groups */
   tl_next_fit *keyframes;        /* by kind */
   TL_ARRAY(tl_track *) to_check; /* the tracks that the screen could not rule out */
-  TL_ARRAY(struct tl_screened) screened;
-  tl_track *merged;     /* on this tick; they are freed when it ends */
-  tl_keyframe *retired; /* see `keeps_addresses` */
+  uint32_t fetched;              /* how many of those have entered the pipeline */
+  tl_track *merged;              /* on this tick; they are freed when it ends */
+  tl_keyframe *retired;          /* see `keeps_addresses` */
+  tl_viewer_list to_mark[TL_MARK_URGENT + 1];
 } tl_track_worker;
 
 enum { TL_POOL_TRACKS, TL_POOL_PAGES, TL_POOL_VIEWERS, TL_POOL_KINDS = TL_POOL_VIEWERS + TL_VIEWER_POOLS };
@@ -144,6 +152,11 @@ static inline void tl_prefetch_keyframe(const tl_keyframe *keyframe) {
 
 static inline const tl_tier_kind *tl_track_settings(const tl_tracks *tracks, const tl_track *track, size_t kind) {
   return &tl_tier_at(tracks->rules, track->tier)->kinds[kind];
+}
+
+/* Has the next tick visit an entity. Any thread may call it. */
+static inline void tl_tracks_wake(const tl_tracks *tracks, size_t entity) {
+  TL_ATOMIC_OR(&tracks->world->awake.items[entity / 64], TL_BIT(entity % 64));
 }
 
 /* ---- pools.c ---- */
@@ -245,20 +258,21 @@ bool tl_keyframe_is_settled(const tl_tracks *tracks, const tl_keyframe *keyframe
 
 /* Gives how far each of a field's lanes is from where a client draws it, and the velocity that it is drawn with, in
  * fine steps. Returns the squared distance. */
-TL_INLINE double tl_keyframe_error(const tl_field *field, unsigned width, const tl_tracks *tracks,
-                                   const tl_keyframe *keyframe, const tl_entity *entity, const tl_kind *kind,
-                                   tl_form form, double *errors, double *velocities) {
-  const tl_lane *lanes = entity->lanes + field->lane, *sent = keyframe->lanes + field->lane;
+TL_INLINE double tl_keyframe_error(tl_smooth field, const tl_tracks *tracks, const tl_keyframe *keyframe,
+                                   const tl_entity *entity, const tl_kind *kind, tl_form form, double *errors,
+                                   double *velocities) {
+  const tl_lane *lanes = entity->lanes + field.lane, *sent = keyframe->lanes + field.lane;
   double scale = form.mode == TL_GLIDING ? (double)(tl_grain(form) * TL_FINE >> tracks->glide_shift) : 0;
   double age = (double)(tracks->world->tick - keyframe->tick), squared = 0, dot = 0;
-  for (unsigned i = 0; i < width; i++) velocities[i] = tl_keyframe_velocities(keyframe, kind)[field->lane + i] * scale;
+  for (unsigned i = 0; i < field.width; i++)
+    velocities[i] = tl_keyframe_velocities(keyframe, kind)[field.lane + i] * scale;
   /* The opposite quaternion is the same rotation. */
-  for (unsigned i = 0; width == 4 && i < width; i++)
+  for (unsigned i = 0; field.width == 4 && i < field.width; i++)
     dot += (double)lanes[i].number * ((double)(sent[i].number * TL_FINE) + velocities[i] * age);
-  for (unsigned i = 0; i < width; i++) {
+  for (unsigned i = 0; i < field.width; i++) {
     if (dot < 0) velocities[i] = -velocities[i];
     errors[i] = (double)(lanes[i].number - (dot < 0 ? -TL_FINE : TL_FINE) * sent[i].number) - velocities[i] * age;
-    if (width == 1 && field->circle) errors[i] = (double)tl_short_way((int64_t)errors[i], field->circle * TL_FINE);
+    if (field.circle) errors[i] = (double)tl_short_way((int64_t)errors[i], field.circle * TL_FINE);
     squared += errors[i] * errors[i];
   }
   return squared;
@@ -281,22 +295,6 @@ tl_keyframe *tl_track_last_keyframe(tl_track_worker *track_worker, const tl_trac
 /* Gives the track that keyframe, if it tells anything new. */
 void tl_track_finish(tl_track_worker *track_worker, tl_track *track);
 
-/* ---- screen.c ---- */
-
-/* Puts a track in a group of its entity's, and takes it out. The first is false when out of memory. */
-bool tl_screen_add(tl_track_worker *track_worker, tl_entity *entity, tl_track *track);
-void tl_screen_remove(tl_track_worker *track_worker, tl_entity *entity, const tl_track *track);
-
-/* Tells the screen of a track's keyframe and error, and keeps the entity awake for as long as that needs. */
-void tl_screen_arm(const tl_tracks *tracks, const tl_track *track, tl_entity *entity, const tl_kind *kind,
-                   bool checks_next_tick);
-
-/* Has an entity's tracks checked, for more than its movement: a jump, a discrete change, or a field that settles. */
-void tl_screen_note_changes(const tl_tracks *tracks, const tl_entity *entity, bool settles);
-
-/* Lists the tracks that may need a keyframe, of awake entities of one kind whose motion has been advanced. */
-void tl_screen_run(tl_track_worker *track_worker, const uint32_t *indexes, size_t count);
-
 static inline uint8_t tl_track_key(const tl_track *track) {
   return (uint8_t)(track->tier << 3 | track->audience | (track->never_extrapolates ? TL_NO_EXTRAPOLATION : 0));
 }
@@ -314,8 +312,10 @@ void tl_tracks_destroy(tl_tracks *tracks);
 /* Each track goes on in the new tier that is most like its old one, so that few viewers need to move. */
 void tl_tracks_set_rules(tl_tracks *tracks, const tl_rules *rules);
 
-/* Makes the keyframes that are due among the tracks that the screen listed, and marks their viewers. */
-void tl_tracks_update(tl_track_worker *track_worker, const tl_kind *kind);
+/* Makes the keyframes that are due among the tracks that the screen has listed, and marks their viewers. The first may
+ * leave a few for a later call. */
+void tl_tracks_update(tl_track_worker *track_worker);
+void tl_tracks_finish_updates(tl_track_worker *track_worker);
 void tl_tracks_mark_refs(const tl_tracks *tracks, const tl_entity *entity);
 void tl_tracks_ask_review(tl_track_worker *track_worker, const tl_entity *entity);
 

@@ -24,9 +24,8 @@ typedef struct tl_moves {
   float tolerance; /* in fine steps */
 } tl_moves;
 
-TL_INLINE tl_moves tl_moves_of(const tl_world *world, const tl_entity *entity, size_t f, unsigned width,
-                               double tolerance) {
-  return (tl_moves){tl_field_motion_of(world, entity, f, width),
+TL_INLINE tl_moves tl_moves_of(const tl_world *world, const tl_entity *entity, tl_smooth field, double tolerance) {
+  return (tl_moves){tl_field_motion_of(world, entity, field),
                     (unsigned)tl_min(world->tick - entity->jumped, TL_MOTION_TICKS), (float)(tolerance * TL_FINE)};
 }
 

@@ -37,6 +37,15 @@ TL_SHARED_INLINE void tl_put(tl_writer *writer, uint64_t value, unsigned width) 
   writer->bits += width;
 }
 
+/* A quicker tl_put, for right after one. The value has no bits beyond its width. */
+TL_INLINE void tl_put_next(tl_writer *writer, uint64_t value, unsigned width) {
+  TL_ASSERT(width <= 56 && !(value >> width));
+  uint8_t *at = writer->bytes + writer->bits / 8;
+  uint64_t word = *at | value << writer->bits % 8;
+  memcpy(at, &word, sizeof word);
+  writer->bits += width;
+}
+
 void tl_put_wide(tl_writer *writer, uint64_t value, unsigned width);
 void tl_put_long_number(tl_writer *writer, uint64_t value, unsigned order);
 void tl_put_bytes(tl_writer *writer, const void *bytes, size_t size);
@@ -72,6 +81,9 @@ TL_INLINE uint64_t tl_peek(const tl_reader *reader) {
   uint64_t word = 0;
   if (at + sizeof word <= reader->size)
     memcpy(&word, reader->bytes + at, sizeof word);
+  else if (at + sizeof(uint32_t) <= reader->size)
+    word = tl_load_le(reader->bytes + at, 4) | tl_load_le(reader->bytes + reader->size - 4, 4)
+                                                   << 8 * (reader->size - at - 4);
   else
     for (size_t i = at; i < reader->size; i++) word |= (uint64_t)reader->bytes[i] << 8 * (i - at);
   return word >> reader->bits % 8;

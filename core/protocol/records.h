@@ -85,16 +85,18 @@ TL_INLINE void tl_difference_head_write(tl_writer *writer, tl_records_head head,
   if (head.has_ages && !states_age) tl_put(writer, age, 1);
 }
 
-/* Writes a gap, a difference's head and its keyframe in one step. False, with nothing written, if they are too long. */
+/* Writes a gap, a difference's head and its keyframe in one step, after something else. False, with nothing written, if
+ * they are too long. */
 TL_INLINE bool tl_short_difference_write(tl_writer *writer, tl_records_head head, uint32_t gap, bool is_plain,
-                                         uint64_t age, uint64_t keyframe, unsigned bits) {
-  unsigned first = head.is_all_plain ? 0 : 2U - is_plain, width = first + head.has_ages + bits;
+                                         uint32_t age, uint64_t keyframe, unsigned bits) {
+  unsigned first = (2U - is_plain) & (head.is_all_plain ? 0 : 3), width = first + head.has_ages + bits;
   uint64_t record = (keyframe << head.has_ages | age) << first | first;
   uint32_t high = head.back ? 0 : gap >> head.order;
   if (!head.back) width += high + 1 + head.order;
-  if (TL_UNLIKELY((high >= TL_GAP_UNARY_MAX) | (age > head.has_ages) | (width > 56))) return false;
-  tl_put(writer, head.back ? record : ((record << head.order | tl_low_bits(gap, head.order)) << 1 | 1) << high, width);
-  return true;
+  if (TL_UNLIKELY(high >= TL_GAP_UNARY_MAX) || TL_UNLIKELY(age > head.has_ages) || TL_UNLIKELY(width > TL_WORD_BITS))
+    return false;
+  if (!head.back) record = ((record << head.order | tl_low_bits(gap, head.order)) << 1 | 1) << high;
+  return tl_put_next(writer, record, width), true;
 }
 
 /* What a record says before its keyframe. Ages count back from the packet's tick. */

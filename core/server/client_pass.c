@@ -52,20 +52,21 @@ TL_CLONED static void prefetch_marked(const tl_session *session) {
   }
 }
 
-static void prefetch_session(const tl_session *session) {
-  tl_prefetch(session, offsetof(tl_session, interest.viewpoint_storage[1]));
-}
+/* The part of a session that every tick reads. */
+enum { HOT_BYTES = offsetof(tl_session, interest.viewpoint_storage[1]) };
 
 static void prefetch_arrays(const tl_server *server, tl_session *session) {
-  const tl_flights *flights = &session->link.flights;
-  size_t slots = (size_t)tl_min(session->view.slots.count, PREFETCHED_SLOTS_MAX);
   TL_PREFETCH(session->view.pages.items);
   if ((session->interest.is_refresh_due = tl_session_refresh_is_due(server, session)))
-    tl_prefetch(session->view.tier_bounds.items, slots / 4 * sizeof(tl_tier_bounds));
+    tl_prefetch(session->view.tier_bounds.items, (size_t)6 * TL_CACHE_LINE);
   TL_PREFETCH(session->view.pending.items);
   TL_PREFETCH(session->view.regular.items);
   TL_PREFETCH(session->view.to_review.items);
   tl_prefetch_entity(server->world, session->player.avatar);
+}
+
+static void prefetch_rings(const tl_session *session) {
+  const tl_flights *flights = &session->link.flights;
   TL_PREFETCH(tl_ring_at(&session->link.packets, tl_sent_packet, session->link.packets.head));
   TL_PREFETCH(tl_ring_at(&session->link.packets, tl_sent_packet, session->link.packets.tail));
   if (!flights->packets.capacity) return;
@@ -126,26 +127,28 @@ static bool update_view_or_defer(tl_worker *worker, uint32_t turn) {
   return true;
 }
 
-/* A pipeline: each stage prefetches for the next stage, which reaches that session one iteration later. */
+/* A pipeline: each stage prefetches for the next stage, which reaches that session one iteration later. The prefetches
+ * are spread between the stages that do the work. */
 static void serve_run(tl_worker *worker, uint32_t first, uint32_t count) {
   tl_server *server = worker->server;
   tl_session **sessions = server->pass_order.items + first;
   uint8_t *deferred = server->is_deferred.items + first;
   for (uint32_t i = 0; i < count + 6; i++) {
-    if (i < count) prefetch_session(sessions[i]);
+    if (i < count) tl_prefetch(sessions[i], HOT_BYTES / 2);
+    if (i - 4 < count) take_marks(server, sessions[i - 4]);
     if (i - 1 < count) prefetch_arrays(server, sessions[i - 1]);
-    if (i - 2 < count) prefetch_pages(sessions[i - 2]);
-    if (i - 3 < count) prefetch_marked(sessions[i - 3]), tl_session_prefetch_in_flight(sessions[i - 3]);
     if (i - 4 < count) {
-      take_marks(server, sessions[i - 4]);
       deferred[i - 4] = scan_session(worker, sessions[i - 4]);
       if (deferred[i - 4]) tl_session_prefetch_view_update(server, sessions[i - 4]);
     }
+    if (i - 2 < count) prefetch_pages(sessions[i - 2]), prefetch_rings(sessions[i - 2]);
     if (i - 5 < count) {
       if (deferred[i - 5]) deferred[i - 5] = !update_view_or_defer(worker, first + i - 5);
       if (!deferred[i - 5]) tl_session_prefetch_pending(sessions[i - 5]);
     }
     if (i - 6 < count && !deferred[i - 6]) write_session(worker, sessions[i - 6]);
+    if (i < count) tl_prefetch((const char *)sessions[i] + HOT_BYTES / 2, HOT_BYTES / 2);
+    if (i - 3 < count) prefetch_marked(sessions[i - 3]), tl_session_prefetch_in_flight(sessions[i - 3]);
   }
 }
 
@@ -161,7 +164,7 @@ static void write_deferred(void *argument, uint32_t worker_index) {
   for (uint32_t first, end; tl_work_take(&server->work, &first, &end);) {
     tl_session **sessions = server->pass_order.items + first;
     for (uint32_t i = 0, count = end - first; i < count + 2; i++) {
-      if (i < count) prefetch_session(sessions[i]);
+      if (i < count) tl_prefetch(sessions[i], HOT_BYTES);
       if (i - 1 < count) tl_session_prefetch_pending(sessions[i - 1]);
       if (i - 2 < count) write_session(worker, sessions[i - 2]);
     }
@@ -179,7 +182,7 @@ static void serve_deferred(tl_server *server, uint32_t count) {
   uint32_t kept = 0, turn = next_deferred(server, 0, count), next = next_deferred(server, turn + 1, count);
   while (turn < count) {
     uint32_t later = next_deferred(server, next + 1, count);
-    if (later < count) prefetch_session(sessions[later]);
+    if (later < count) tl_prefetch(sessions[later], HOT_BYTES);
     if (next < count) tl_session_prefetch_view_update(server, sessions[next]);
     if (update_view(server, turn)) sessions[kept++] = sessions[turn];
     turn = next, next = later;

@@ -27,7 +27,7 @@ static void destroy_worker(tl_worker *worker) {
   tl_track_worker_destroy(&worker->track_worker);
   tl_release_all(worker->seen.items, worker->candidates.items, worker->heap.items, worker->arena.items,
                  worker->postponed.items, worker->encodings.items, worker->records.items, worker->outbox.items,
-                 worker->datagrams.items);
+                 worker->datagrams.items, worker->chosen.items);
 }
 
 void tl_server_destroy(tl_server *server) {
@@ -116,6 +116,7 @@ static void end_tick(tl_server *server, tl_worker *worker) {
   tl_track_worker_end_tick(&worker->track_worker);
   add_up(server, &worker->counts);
   worker->arena.count = worker->candidates.count = 0;
+  worker->era++;
   memset(worker->lags, 0, sizeof worker->lags);
 }
 

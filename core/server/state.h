@@ -9,34 +9,22 @@
 #include "server/keyframes/tracks.h"
 #include "server/session.h"
 
-/* What a record is. A difference gets its head as it is packed, and any other record has its own. */
-enum {
-  TL_SHAPE_DIFFERENCE = 1,
-  TL_SHAPE_PLAIN = 2,
-  TL_SHAPE_SHARED = 4, /* its track's encoding, in `word` */
-  TL_SHAPE_FOLLOW = 8
-};
-
 /* One slot's encoded update. */
 typedef struct tl_record {
-  union {
-    uint64_t word;
-    uint32_t offset; /* of its bits in the worker's arena */
-  };
+  tl_encoded encoded;
   tl_keyframe *keyframe; /* NULL for a leave */
-  uint32_t slot, bits;
+  uint32_t slot;
   uint32_t age; /* of a difference, in ticks */
-  uint8_t shape;
-  uint8_t tier, sharpness; /* these are the keyframe's */
-  bool glides, steps;
 } tl_record;
 
 /* A difference that was encoded on this tick, for other clients with the same baselines. */
 typedef struct tl_encoding {
   const tl_keyframe *keyframe;
   tl_baselines baselines;
-  uint32_t offset, bits, age;
-  uint32_t tick : 31, is_plain : 1;
+  uint64_t word; /* or the offset: see tl_encoded */
+  uint32_t bits : 31, is_plain : 1;
+  uint32_t age;
+  uint64_t era; /* the worker's, when it was encoded */
 } tl_encoding;
 
 enum { TL_ENCODINGS = 1024, TL_LAGS = 130 };
@@ -57,9 +45,11 @@ typedef struct tl_worker {
   tl_indexes candidates;           /* entities that may enter views: see tl_interest */
   tl_heap heap;                    /* scratch, which each user leaves empty */
   tl_heap postponed;               /* slots of the view that is being updated, the deepest child first */
-  tl_bytes arena;                  /* the bits of this tick's records */
+  tl_bytes arena;                  /* the bits of long records */
+  uint64_t era;                    /* how often the arena has been emptied, which makes `encodings` stale */
   TL_ARRAY(tl_encoding) encodings; /* by a hash of their keyframes; more for more clients, up to TL_ENCODINGS */
   TL_ARRAY(tl_record) records;     /* chosen for the client that is being written */
+  tl_words chosen;                 /* a bit for the slot of each of those that is yet to be packed */
   int64_t messages, messages_max;  /* how many dialect messages those records make, and how many the client can take */
   tl_bytes outbox;                 /* the bytes of `datagrams` */
   TL_ARRAY(tl_datagram) datagrams;

@@ -115,6 +115,7 @@ TL_CLONED static void check_tier_bounds(tl_worker *worker, tl_session *session, 
     tl_i32x4 unsure = {0}, bits = {1, 2, 4, 8};
     for (const tl_tier_bounds *last = end - tier_bounds < 8 ? end : tier_bounds + 8; tier_bounds < last;
          tier_bounds++, bits = (tl_i32x4)((tl_u32x4)bits << 4)) {
+      TL_PREFETCH((const void *)((uintptr_t)tier_bounds + (size_t)6 * TL_CACHE_LINE));
       const tl_tier_bounds four = *tier_bounds;
       tl_f32x4 squared = squared_distances(entries, four.entities, &viewpoint);
       tl_i32x4 is_sure =

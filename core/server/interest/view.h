@@ -22,7 +22,7 @@ typedef enum tl_slot_state {
 typedef struct tl_slot {
   TL_ALIGNED(TL_CACHE_LINE) tl_track *track;
   uint32_t entity;
-  uint8_t state, tier, sent_tier, audience;
+  uint8_t state, tier, audience, sent_tier;
   bool glides;     /* the last keyframe that was sent has a velocity */
   bool is_regular; /* its baselines are in its track's log: see send/baselines.h */
   bool was_sent : 1;

@@ -47,17 +47,16 @@ void tl_track_encode(const tl_tracks *tracks, tl_track *track, const tl_kind *ki
   bool is_plain = tl_keyframe_write(&writer, &context, keyframe);
   if (writer.bits > TL_WORD_BITS) return;
   int64_t from = track->encoding.from;
-  track->encoding =
-      (tl_shared_encoding){.word = tl_load_le(bytes, sizeof(uint64_t)),
-                           .from = from,
-                           .span = (uint32_t)tl_min(tl_keyframe_replaced(baselines.base) - from, UINT32_MAX),
-                           .tick = (uint32_t)keyframe->tick,
-                           .bits = (uint8_t)writer.bits,
-                           .tier = keyframe->tier,
-                           .sharpness = keyframe->sharpness,
-                           .is_plain = is_plain,
-                           .glides = keyframe->glides,
-                           .steps = keyframe->steps};
+  unsigned shape = TL_SHAPE_DIFFERENCE | TL_SHAPE_SHARED | is_plain * TL_SHAPE_PLAIN | keyframe->steps * TL_SHAPE_STEPS;
+  track->encoding = (tl_shared_encoding){{{tl_load_le(bytes, sizeof(uint64_t))},
+                                          (uint32_t)writer.bits,
+                                          (uint8_t)shape,
+                                          keyframe->sharpness,
+                                          keyframe->tier,
+                                          keyframe->glides},
+                                         from,
+                                         (uint32_t)tl_min(tl_keyframe_replaced(baselines.base) - from, UINT32_MAX),
+                                         (uint32_t)keyframe->tick};
 }
 
 void tl_tracks_prefetch_logs(const tl_track *const *all, size_t count, int64_t horizon, int64_t through) {

@@ -34,14 +34,32 @@ typedef struct tl_slot_page {
 /* A page's address, plus the slot's index in it. */
 typedef uintptr_t tl_viewer_ref;
 
+/* What a record is. A difference gets its head as it is packed, and any other record has its own. */
+enum {
+  TL_SHAPE_STEPS = 1, /* its keyframe does */
+  TL_SHAPE_DIFFERENCE = 2,
+  TL_SHAPE_PLAIN = 4,
+  TL_SHAPE_FOLLOW = 8,
+  TL_SHAPE_SHARED = 16 /* its track's encoding */
+};
+
+/* A record's bits, and what packing them needs to know of its keyframe. */
+typedef struct tl_encoded {
+  union {
+    uint64_t word;   /* a difference of up to TL_WORD_BITS */
+    uint32_t offset; /* of any other in the worker's arena */
+  };
+  uint32_t bits;
+  uint8_t shape, sharpness, tier;
+  bool glides;
+} tl_encoded;
+
 /* The newest keyframe of a track, as a difference from the baseline that most of its viewers have. */
 typedef struct tl_shared_encoding {
-  uint64_t word;
+  tl_encoded encoded;
   int64_t from;
   uint32_t span; /* it serves a viewer whose horizon is under this many ticks after `from`; 0 if it did not fit */
   uint32_t tick; /* the low bits */
-  uint8_t bits, tier, sharpness;
-  bool is_plain, glides, steps;
 } tl_shared_encoding;
 
 typedef struct tl_track {

@@ -78,10 +78,10 @@ void tl_slot_try_regular(tl_worker *worker, tl_session *session, uint32_t index,
   tl_bit_set(session->view.regular.items, index);
 }
 
-bool tl_flights_reserve(tl_memory *memory, tl_session *session, uint32_t records) {
+TL_CLONED bool tl_flights_reserve(tl_memory *memory, tl_session *session, uint32_t records) {
   tl_flights *flights = &session->link.flights;
   uint32_t regular = 0, others = 0, words = 0;
-  for (uint32_t word = 0; word < (session->view.slots.count + 63) / 64; word++) {
+  for (uint32_t word = 0; word < session->view.pages.count; word++) {
     uint64_t slots = session->view.regular.items[word] & session->view.pending.items[word];
     regular += tl_count_bits(slots);
     others += tl_count_bits(session->view.pending.items[word] ^ slots);

@@ -150,7 +150,8 @@ static void repeat_sharp_turns(packet_builder *p, const tl_record *records, uint
   if (harm * UINT8_MAX <= HARM_MAX) return;
   unsigned most = (unsigned)(HARM_MAX / harm);
   for (const tl_record *record = records; record != records + count; record++) {
-    if (TL_LIKELY(record->sharpness <= most) || tl_slot_at(p->session, record->slot)->state != TL_SLOT_VIEWED) continue;
+    if (TL_LIKELY(record->encoded.sharpness <= most) || tl_slot_at(p->session, record->slot)->state != TL_SLOT_VIEWED)
+      continue;
     tl_slot_keep_baselines(p->server, p->session, record->slot);
     tl_bit_set(p->session->view.pending.items, record->slot);
   }

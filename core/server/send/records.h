@@ -7,24 +7,18 @@
 /* For a regular slot. False if the track's encoding is from another baseline. */
 TL_INLINE bool tl_record_share(const tl_slot *slot, uint32_t index, int64_t horizon, int64_t tick, tl_record *record) {
   const tl_track *track = slot->track;
-  const tl_shared_encoding *encoding = &track->encoding;
-  *record = (tl_record){.word = encoding->word,
-                        .keyframe = track->keyframe,
-                        .slot = index,
-                        .bits = encoding->bits,
-                        .age = (uint32_t)tick - encoding->tick,
-                        .shape = (uint8_t)(TL_SHAPE_DIFFERENCE | TL_SHAPE_SHARED | encoding->is_plain * TL_SHAPE_PLAIN),
-                        .tier = encoding->tier,
-                        .sharpness = encoding->sharpness,
-                        .glides = encoding->glides,
-                        .steps = encoding->steps};
-  return (uint64_t)(horizon - encoding->from) < encoding->span;
+  *record = (tl_record){track->encoding.encoded, track->keyframe, index, (uint32_t)tick - track->encoding.tick};
+  return (uint64_t)(horizon - track->encoding.from) < track->encoding.span;
+}
+
+/* The most bits that a difference of that age takes in a packet, beside its gap and its keyframe. */
+TL_INLINE uint32_t tl_difference_overhead(uint32_t age) {
+  return TL_LIKELY(age <= 1) ? 3 + 3 * age : 5 + tl_number_width(age - 1, 0);
 }
 
 /* The most bits that a record takes in a packet, beside its gap. */
 TL_INLINE uint32_t tl_record_width(const tl_record *record) {
-  if (!(record->shape & TL_SHAPE_DIFFERENCE)) return record->bits;
-  return record->bits + 3 + (record->age ? 2 + tl_number_width(record->age - 1, 0) : 0);
+  return record->encoded.bits + (record->encoded.shape & TL_SHAPE_DIFFERENCE ? tl_difference_overhead(record->age) : 0);
 }
 
 /* Encodes any slot's record. False when out of memory, or if the sink has it wait. */

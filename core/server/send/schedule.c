@@ -36,6 +36,7 @@ static bool add_record(selection *c, uint32_t slot, int64_t bits_max) {
   int64_t bits = c->bits + tl_record_width(&record) + c->address_bits;
   if (bits > bits_max || !tl_push(c->server->world->memory, &c->worker->records, record)) return false;
   c->bits = bits;
+  tl_bit_set(c->worker->chosen.items, slot);
   return true;
 }
 
@@ -52,22 +53,23 @@ static bool add_word_slowly(selection *c, uint32_t first, uint64_t slots, int64_
 TL_INLINE bool add_word(selection *c, uint32_t first, uint64_t pending, tl_horizon horizon, int64_t bits_max) {
   tl_worker *worker = c->worker;
   if (!tl_reserve(c->server->world->memory, &worker->records, worker->records.count + 64)) return false;
-  const tl_slot *slots = c->session->view.slots.items;
-  const int64_t tick = c->server->world->tick;
+  const tl_slot *slots = c->session->view.slots.items + first;
+  const int64_t tick = c->server->world->tick, since = tl_horizon_at(horizon, first);
+  const uint64_t regular = c->session->view.regular.items[first / 64];
   tl_record *start = worker->records.items + worker->records.count, *record = start;
-  uint64_t bits = 0;
-  uint64_t own = 0;
+  uint64_t bits = 0, own = pending & ~regular;
+  if (since != tl_horizon_at(horizon, first + 63)) own = pending;
+  TL_EACH_BIT (bit, own)
+    if (slots[bit].is_withheld) return add_word_slowly(c, first, pending, bits_max);
   for (uint64_t left = pending; left; left &= left - 1, record++) {
-    uint32_t index = first + tl_lowest_bit(left);
-    const tl_slot *slot = &slots[index];
-    if (TL_LIKELY(slot->is_regular && tl_record_share(slot, index, tl_horizon_at(horizon, index), tick, record)))
-      bits += tl_record_width(record);
-    else if (slot->is_withheld)
-      return add_word_slowly(c, first, pending, bits_max);
+    uint64_t bit = tl_lowest_bit(left);
+    if (TL_UNLIKELY(own >> bit & 1)) continue;
+    if (TL_LIKELY(tl_record_share(&slots[bit], first + (uint32_t)bit, since, tick, record)))
+      bits += record->encoded.bits + tl_difference_overhead(record->age);
     else
-      own |= left & -left;
+      own |= TL_BIT(bit);
   }
-  uint64_t unshared = own & c->session->view.regular.items[first / 64];
+  uint64_t unshared = own & regular;
   if (unshared) tl_slots_prefetch_logs(c->session, (tl_mask_word){unshared, first / 64}, horizon.since);
   TL_EACH_BIT (bit, own) {
     tl_record *place = start + tl_count_bits(tl_low_bits(pending, (unsigned)bit));
@@ -75,6 +77,7 @@ TL_INLINE bool add_word(selection *c, uint32_t first, uint64_t pending, tl_horiz
     bits += tl_record_width(place);
   }
   worker->records.count += (uint32_t)(record - start);
+  worker->chosen.items[first / 64] = pending;
   c->bits += (int64_t)bits + (record - start) * c->address_bits;
   return c->bits <= bits_max;
 }
@@ -85,6 +88,7 @@ TL_CLONED static bool add_all(selection *c, int64_t bits_max) {
   tl_horizon horizon = tl_session_horizon(session);
   for (uint32_t first = 0; first < session->view.slots.count; first += 64) {
     uint64_t pending = session->view.pending.items[first / 64];
+    c->worker->chosen.items[first / 64] = 0;
     if (pending && !(is_slow || c->bits >= bits_max ? add_word_slowly(c, first, pending, bits_max)
                                                     : add_word(c, first, pending, horizon, bits_max)))
       return false;
@@ -147,8 +151,10 @@ bool tl_session_schedule(tl_worker *worker, tl_session *session, const tl_allowa
   selection c = {worker, worker->server, session, 0, tl_bit_length(session->view.slots.count) + 2};
   TL_ASSERT(!worker->heap.count);
   worker->records.count = 0;
+  if (!tl_reserve(worker->server->world->memory, &worker->chosen, session->view.pages.count)) return false;
   if (add_all(&c, bits_in(&c, allowance->bytes))) return true;
   worker->records.count = 0;
+  memset(worker->chosen.items, 0, session->view.pages.count * sizeof *worker->chosen.items);
   c.bits = 0;
   add_most_urgent(&c, allowance, head);
   sort_records(worker);

@@ -1,5 +1,5 @@
-/* Sending turns a client's pending slots into packets. schedule.c chooses the slots, records.c encodes them, packets.c
- * makes the datagrams, and acks.c has whatever was lost sent again. */
+/* Sending turns a client's pending slots into packets. schedule.c chooses the slots, records.c encodes them, packing.c
+ * makes bodies of those, packets.c makes the datagrams, and acks.c has whatever was lost sent again. */
 #pragma once
 
 #include "server/interest/slots.h"
@@ -26,7 +26,7 @@ static inline int64_t tl_slot_waited(const tl_slot *slot, int64_t tick) {
 static inline unsigned tl_epoch_shift(const tl_server *server) { return server->tracks.glide_shift + 2; }
 
 TL_INLINE uint32_t tl_slot_recent_bits(const tl_slot *slot, uint32_t tick, unsigned epoch_shift) {
-  uint32_t epochs = (tick - (slot->sent_tick & UINT32_MAX << epoch_shift)) >> epoch_shift;
+  uint32_t epochs = ((tick | ~(UINT32_MAX << epoch_shift)) - slot->sent_tick) >> epoch_shift;
   return slot->recent_bits >> (epochs < 31 ? epochs : 31);
 }
 
@@ -47,7 +47,7 @@ void tl_session_ask_throttle(tl_server *server, tl_session *session);
 bool tl_session_schedule(tl_worker *worker, tl_session *session, const tl_allowance *allowance, tl_head *head);
 void tl_session_prefetch_pending(const tl_session *session);
 
-/* ---- records.c ---- */
+/* ---- packing.c ---- */
 
 /* Puts records in a packet, and notes them as in flight, for which room must be reserved. `first_slot` is the one after
  * this tick's last packet. Returns how many fitted. */

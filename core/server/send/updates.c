@@ -68,10 +68,10 @@ static void note_sent(tl_worker *worker, tl_session *session, const tl_record *r
   const tl_server *server = worker->server;
   tl_slot *slot = tl_slot_at(session, record->slot);
   tl_bit_clear(session->view.pending.items, record->slot);
-  tl_slot_count_sent(slot, record->bits, (uint32_t)server->world->tick, tl_epoch_shift(server));
+  tl_slot_count_sent(slot, record->encoded.bits, (uint32_t)server->world->tick, tl_epoch_shift(server));
   slot->was_sent = true;
-  worker->counts.tier_bits[slot->tier] += record->bits;
-  worker->counts.state_bits += record->bits;
+  worker->counts.tier_bits[slot->tier] += record->encoded.bits;
+  worker->counts.state_bits += record->encoded.bits;
   if (slot->state == TL_SLOT_LEAVING) {
     if (!may_lose || slot->absolutes_owed++ == LEAVE_REPEATS) return tl_slot_free(worker, session, record->slot);
     /* Refs to a new entity with that id need not wait for the repeats. */
@@ -83,7 +83,7 @@ static void note_sent(tl_worker *worker, tl_session *session, const tl_record *r
   tl_keyframe_release(&worker->track_worker, slot->acknowledged[0]);
   slot->acknowledged[0] = slot->sent = keyframe;
   slot->restates = false;
-  worker->counts.tier_updates[slot->tier] += record->bits != 0;
+  worker->counts.tier_updates[slot->tier] += record->encoded.bits != 0;
   if (slot->state == TL_SLOT_DYING) tl_slot_leave(worker, session, record->slot);
 }
 
@@ -120,9 +120,9 @@ void tl_session_write_updates(tl_worker *worker, tl_session *session) {
 tl_encoded_update tl_session_encoded_update(const tl_server *server, const tl_session *session, uint32_t index) {
   const tl_record *record = &server->workers->records.items[index];
   tl_update_type type = tl_slot_update_type(tl_slot_at(session, record->slot));
-  if (!record->bits) return (tl_encoded_update){.type = type};
-  return (tl_encoded_update){type, server->workers->arena.items + record->offset,
-                             record->bits / 8 - TL_UPDATE_OVERHEAD};
+  if (!record->encoded.bits) return (tl_encoded_update){.type = type};
+  return (tl_encoded_update){type, server->workers->arena.items + record->encoded.offset,
+                             record->encoded.bits / 8 - TL_UPDATE_OVERHEAD};
 }
 
 void tl_session_restate_entity(const tl_server *server, tl_session *session, tl_id id) {

@@ -33,7 +33,7 @@ TL_CLONED static void take_marks(const tl_server *server, tl_session *session) {
     view->pending.items[word] = pending | keyframes;
     view->to_review.items[word] |= marks[TL_MARK_REVIEW];
     view->is_urgent |= marks[TL_MARK_URGENT] != 0;
-    memset(marks, 0, TL_MARK_REFS * sizeof *marks);
+    memset(marks, 0, TL_MARK_CLASSIFY * sizeof *marks);
   }
 }
 
@@ -46,8 +46,8 @@ TL_CLONED static void prefetch_marked(const tl_session *session) {
   const tl_client_view *view = &session->view;
   for (uint32_t word = 0; word < view->pages.count && word < PREFETCHED_SLOTS_MAX / 64; word++) {
     const uint64_t *marks = view->pages.items[word]->marks;
-    TL_EACH_BIT (bit,
-                 marks[TL_MARK_KEYFRAME] | marks[TL_MARK_URGENT] | marks[TL_MARK_REVIEW] | view->pending.items[word])
+    TL_EACH_BIT (bit, marks[TL_MARK_KEYFRAME] | marks[TL_MARK_URGENT] | marks[TL_MARK_REVIEW] |
+                          marks[TL_MARK_CLASSIFY] | view->pending.items[word])
       TL_PREFETCH(&view->slots.items[64 * word + bit]);
   }
 }
@@ -93,8 +93,8 @@ static bool scan_session(tl_worker *worker, tl_session *session) {
   if (tl_relevance_scans_late(session)) return true;
   tl_relevance_scan(worker, session, false);
   uint64_t marked = 0;
-  for (uint32_t first = 0; first < session->view.slots.count; first += 64)
-    marked |= session->view.to_review.items[first / 64];
+  for (uint32_t word = 0; word < session->view.pages.count; word++)
+    marked |= session->view.to_review.items[word] | session->view.pages.items[word]->marks[TL_MARK_CLASSIFY];
   return must_ask || marked || session->interest.candidate_count || !session->player.sink->is_thread_safe ||
          (tl_session_is_kicked(session) && !session->is_cut_off);
 }

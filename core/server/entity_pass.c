@@ -19,7 +19,7 @@ static void take_despawn(tl_worker *worker, uint32_t index) {
   if (entity->died == world->tick) {
     TL_EACH_TRACK(group, lane, entity) tl_track_finish(&worker->track_worker, group->tracks[lane]);
   }
-  tl_tracks_ask_review(&worker->track_worker, entity);
+  tl_tracks_mark(&worker->server->tracks, entity, TL_MARK_REVIEW);
   tl_bit_clear(world->awake.items, index);
   if (!entity->tracks && !world->links.items[index].frozen_tracks) defer(worker->server, index);
 }
@@ -32,7 +32,7 @@ static bool take_unusual_changes(tl_worker *worker, uint32_t index) {
   if (entity->flags & TL_DESPAWNED) return take_despawn(worker, index), false;
   if (entity->changed & watched[TL_OF_ENTITY]) entity->flags |= TL_TIER_DIRTY;
   if (entity->changed & watched[TL_OF_VIEWER]) entity->flags |= TL_RELEVANCE_DIRTY;
-  if (entity->flags & (TL_RELEVANCE_DIRTY | TL_TIER_DIRTY)) tl_tracks_ask_review(&worker->track_worker, entity);
+  if (entity->flags & TL_RELEVANCE_DIRTY) tl_tracks_mark(&server->tracks, entity, TL_MARK_REVIEW);
   if (entity->flags & (TL_RELEVANCE_DIRTY | TL_TIER_DIRTY | TL_JUMPED)) defer(server, index);
   if (entity->flags & TL_JUMPED) {
     worker->changed_smooth = 1;
@@ -44,7 +44,7 @@ static bool take_unusual_changes(tl_worker *worker, uint32_t index) {
 /* A leap may take an entity far out of a view, or its view far away, which must not wait for the routine refresh. */
 static void note_leap(tl_worker *worker, uint32_t index) {
   tl_entity *entity = &worker->server->world->entities.items[index];
-  if (!(entity->flags & (TL_RELEVANCE_DIRTY | TL_TIER_DIRTY))) tl_tracks_ask_review(&worker->track_worker, entity);
+  if (!(entity->flags & TL_RELEVANCE_DIRTY)) tl_tracks_mark(&worker->server->tracks, entity, TL_MARK_REVIEW);
   entity->flags |= TL_RELEVANCE_DIRTY;
   defer(worker->server, index);
 }
@@ -87,7 +87,7 @@ TL_INLINE void update_entity(tl_worker *worker, tl_entity *entity, uint32_t inde
   /* An entity that has moved stays awake until it has settled, and its record of moves is all zeroes. */
   uint32_t least = changed & pass->kind->smooth ? server->tracks.awake_ticks : 0;
   if (TL_UNLIKELY(settles | entity->flags | (changed & pass->eventful))) {
-    if (changed & pass->kind->refs) tl_tracks_mark_refs(&server->tracks, entity);
+    if (changed & pass->kind->refs) tl_tracks_mark(&server->tracks, entity, TL_MARK_REFS);
     tl_screen_note_changes(&server->tracks, entity, settles);
     if (entity->jumped == world->tick) least = 0;
     entity->flags &= TL_RELEVANCE_DIRTY | TL_TIER_DIRTY;
@@ -136,12 +136,26 @@ static void update_words(void *argument, uint32_t worker_index) {
   tl_tracks_finish_updates(&worker->track_worker);
 }
 
+/* A review may also find that a bound was crossed, which would tell a client when a hidden field changed. So there is
+ * one only if the policy's answer has changed. */
+static void retest_policy(tl_server *server, uint32_t index) {
+  const tl_entity *entity = &server->world->entities.items[index];
+  const tl_place *place = &server->world->grid.places.items[index];
+  uint32_t tiers_met = place->tiers_met;
+  tl_server_choose_level(server, index);
+  if (entity->flags & TL_RELEVANCE_DIRTY) return;
+  if (place->tiers_met != tiers_met)
+    tl_tracks_mark(&server->tracks, entity, TL_MARK_REVIEW);
+  else if (server->rules->classify)
+    tl_tracks_mark(&server->tracks, entity, TL_MARK_CLASSIFY);
+}
+
 static void finish_deferred(tl_server *server, uint32_t index) {
   tl_world *world = server->world;
   unsigned flags = world->entities.items[index].flags;
   if (flags & TL_DESPAWNED) return tl_world_reclaim(world, index);
   if (flags & (TL_RELEVANCE_DIRTY | TL_TIER_DIRTY)) {
-    tl_server_choose_level(server, index);
+    retest_policy(server, index);
     TL_ASSERT(server->arrivals.entities.count < server->arrivals.entities.capacity);
     server->arrivals.entities.items[server->arrivals.entities.count++] = index;
   }

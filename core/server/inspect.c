@@ -56,7 +56,7 @@ tl_slot_report tl_slot_inspect(const tl_server *server, const tl_session *sessio
   const tl_slot *slot = tl_slot_at(session, index);
   if (slot->state != TL_SLOT_VIEWED) return (tl_slot_report){.tier = slot->tier};
   const tl_tier *tier = tl_tier_at(server->rules, slot->track->tier);
-  return (tl_slot_report){slot->entity, tl_cold_at(session, index)->is_kept, slot->tier,
+  return (tl_slot_report){slot->entity, tl_slot_at(session, index)->is_kept, slot->tier,
                           (uint8_t)(tier - server->rules->tiers)};
 }
 

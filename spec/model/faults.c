@@ -80,7 +80,7 @@ WRAP(tl_status, tl_client_send, tl_client *client, const char *name, const tl_fi
 
 WRAP(bool, tl_session_resume, tl_server *server, tl_session *session) {
   for (uint32_t slot = 0; planted == FAULT_respawning && slot < session->view.slots.count; slot++)
-    if (tl_slot_at(session, slot)->state == TL_SLOT_VIEWED && !tl_cold_at(session, slot)->is_kept)
+    if (tl_slot_at(session, slot)->state == TL_SLOT_VIEWED && !tl_slot_at(session, slot)->is_kept)
       tl_slot_end(server->workers, session, slot, false), session->interest.must_refresh = true;
   return planted != FAULT_no_resuming && REAL(tl_session_resume)(server, session);
 }

@@ -111,7 +111,7 @@ static bool search_view(const tl_server *server, tl_history *history, const tl_s
   for (uint32_t s = 0; s < session->view.slots.count; s++) {
     const tl_slot *slot = tl_slot_at(session, s);
     uint32_t index = slot->entity;
-    if (tl_cold_at(session, s)->is_kept || !shows_position(world, slot) || index == session->player.avatar ||
+    if (tl_slot_at(session, s)->is_kept || !shows_position(world, slot) || index == session->player.avatar ||
         !is_candidate(world, search, index))
       continue;
     /* Just after a reload, a slot may still name a tier of the old rules. */

@@ -57,7 +57,7 @@ static void add_descendants(tl_server *server) {
       entities[child].flags |= TL_TIER_DIRTY;
       TL_ASSERT(all->count < all->capacity);
       all->items[all->count++] = child;
-      tl_tracks_ask_review(&server->workers->track_worker, &entities[child]);
+      tl_tracks_mark(&server->tracks, &entities[child], TL_MARK_REVIEW);
     }
   }
 }

@@ -95,7 +95,7 @@ bool tl_slot_keep(const tl_viewer *v, uint32_t index) {
   session->view.kept.items[session->view.kept.count++] = kept;
   tl_map_put(memory, &session->view.kept_of, entity->id, session->view.kept.count);
   tl_map_remove(&session->view.slot_of, slot->entity);
-  tl_cold_at(session, index)->is_kept = true;
+  tl_slot_at(session, index)->is_kept = true;
   if (session->messages) tl_messages_slot_hides(session, index);
   return true;
 }
@@ -134,7 +134,7 @@ static void unlist(const tl_viewer *v, uint32_t slot) {
   tl_map_put(v->server->world->memory, &session->view.kept_of, id_in(v, kept->slot),
              (uint64_t)(kept - session->view.kept.items) + 1);
   tl_map_remove(&session->view.kept_of, id_in(v, slot));
-  tl_cold_at(session, slot)->is_kept = false;
+  tl_slot_at(session, slot)->is_kept = false;
 }
 
 bool tl_kept_thaw(const tl_viewer *v, uint32_t slot, unsigned tier, unsigned audience) {
@@ -172,7 +172,7 @@ void tl_session_cut_off(tl_worker *worker, tl_session *session) {
     if (slot->state != TL_SLOT_VIEWED) continue;
     bool is_awaited = tl_bit_test(session->view.to_review.items, index), was_withheld = slot->is_withheld;
     tl_bit_clear(session->view.to_review.items, index);
-    if (tl_cold_at(session, index)->is_kept) continue;
+    if (tl_slot_at(session, index)->is_kept) continue;
     tl_keyframe *last = tl_slot_last_keyframe(slot);
     bool is_frozen = freeze(worker, session, index, last ? last : tl_slot_keyframe(slot));
     slot->is_withheld = !is_frozen || was_withheld || (!last && !is_awaited);

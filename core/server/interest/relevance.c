@@ -169,7 +169,8 @@ tl_decision tl_relevance_decide(const tl_viewer *v, uint32_t index, unsigned cur
   uint64_t needed = tl_family_tiers(&v->session->view.family, index);
   tl_view_test seen = measure(v, place, is_shown);
   bool may_leave = seen.in_view && !needed && !v->session->player.is_spectator;
-  tl_decision decision = {TL_NO_TIER, -1, may_leave ? inner_bound(view) : HUGE_VAL, TL_ANY_TIER, true, false, 0};
+  tl_decision decision = {TL_NO_TIER,      -1, may_leave ? inner_bound(view) : HUGE_VAL, TL_ANY_TIER, true, false, 0,
+                          TL_CLASSIFY_NONE};
   bool follows = tl_relevance_follows_parent(v, index) && !needed && index != v->session->player.avatar;
   if (follows) seen.in_view = tl_session_has(v->session, v->entities[index].parent);
   seen.in_view |= needed || index == v->session->player.avatar;
@@ -182,6 +183,7 @@ tl_decision tl_relevance_decide(const tl_viewer *v, uint32_t index, unsigned cur
   /* `classify` may put an entity that no tier matches in a tier that keeps it. */
   if (v->rules->classify && (decision.tier != TL_NO_TIER || is_shown)) {
     unsigned result = classify(v, index, &decision.classify_flags);
+    decision.classified = decision.classify_flags ? TL_CLASSIFY_WAIT : (uint8_t)result;
     bool is_out_of_reach =
         result < TL_TIERS_MAX && !seen.in_view && !reaches_out_of_view(&v->rules->tiers[result], is_shown);
     if (result != TL_CLASSIFY_NONE && !is_out_of_reach) decision.tier = result;
@@ -203,6 +205,11 @@ tl_decision tl_relevance_decide(const tl_viewer *v, uint32_t index, unsigned cur
   if (!place->has_position) decision.low = -1, decision.high = HUGE_VAL;
   if (decision.classify_flags & TL_CLASSIFY_EXPIRES || decision.tier == TL_CLASSIFY_WAIT) decision.high = -1;
   return decision;
+}
+
+bool tl_relevance_is_reclassified(const tl_viewer *v, const tl_slot *slot) {
+  uint8_t flags = 0;
+  return slot->classified == TL_CLASSIFY_WAIT || classify(v, slot->entity, &flags) != slot->classified || flags;
 }
 
 bool tl_relevance_hides_last_values(const tl_viewer *v, uint32_t index) {

@@ -42,6 +42,7 @@ typedef struct tl_decision {
   bool needs_parent;      /* it brings its parent into view; otherwise it is shown only while its parent is */
   bool freezes;           /* it is out of view, and only its tier's `keep` holds it */
   uint8_t classify_flags; /* of the `classify` results that the decision rests on */
+  uint8_t classified;     /* for tl_slot */
 } tl_decision;
 
 /* A child with no position of its own is where its parent is. */
@@ -51,6 +52,9 @@ static inline bool tl_relevance_follows_parent(const tl_viewer *viewer, uint32_t
 
 /* `current` is the tier that the client has it in, or TL_NO_TIER. */
 tl_decision tl_relevance_decide(const tl_viewer *viewer, uint32_t entity, unsigned current);
+
+/* Whether `classify` may now give a viewed slot another answer than it has. */
+bool tl_relevance_is_reclassified(const tl_viewer *viewer, const tl_slot *slot);
 
 /* For a despawned entity: whether what was written on its last tick would have hidden it. */
 bool tl_relevance_hides_last_values(const tl_viewer *viewer, uint32_t entity);

@@ -86,7 +86,7 @@ static bool update_slot(tl_worker *worker, tl_session *session, uint32_t index) 
   const tl_server *server = worker->server;
   const tl_slot *slot = tl_slot_at(session, index);
   const tl_slot_cold *cold = tl_cold_at(session, index);
-  if (slot->state == TL_SLOT_VIEWED ? cold->is_kept || session->is_cut_off : !cold->awaits_refs) return true;
+  if (slot->state == TL_SLOT_VIEWED ? slot->is_kept || session->is_cut_off : !cold->awaits_refs) return true;
   const tl_kind *kind = tl_keyframe_kind(server->world, tl_slot_keyframe(slot));
   shown_refs shown;
   bool is_right = find_shown(server->world, session, slot, &shown);

@@ -35,8 +35,8 @@ static bool join(tl_worker *worker, tl_session *session, uint32_t index, tl_trac
   slot->track = track;
   slot->is_in_run = false;
   slot->tier = (uint8_t)start.tier;
-  slot->audience = (uint8_t)(start.audience % TL_AUDIENCES);
-  tl_slot_mark_refs(session, index);
+  slot->audience = start.audience % TL_AUDIENCES;
+  if (worker->server->world->schema->has_refs) tl_slot_mark_refs(session, index);
   if (start.held && !start.changed_refs) return true;
   tl_cold_at(session, index)->joined = worker->server->world->tick;
   /* The date of an entry in flight is now forgotten, so nothing more can follow it. */
@@ -69,7 +69,7 @@ bool tl_slot_reopen(tl_worker *worker, tl_session *session, uint32_t index, unsi
   tl_slot *slot = tl_slot_at(session, index);
   tl_slot_cold *cold = tl_cold_at(session, index);
   const tl_entity *entity = &world->entities.items[slot->entity];
-  TL_ASSERT(slot->state == TL_SLOT_VIEWED && cold->is_kept);
+  TL_ASSERT(slot->state == TL_SLOT_VIEWED && slot->is_kept);
   tl_keyframe *kept = tl_slot_keyframe(slot);
   bool has_it_all = slot->sent == kept && kept->audience == audience && !entity->parent &&
                     tl_keyframe_is_settled(&server->tracks, kept, entity);

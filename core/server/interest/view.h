@@ -22,9 +22,13 @@ typedef enum tl_slot_state {
 typedef struct tl_slot {
   TL_ALIGNED(TL_CACHE_LINE) tl_track *track;
   uint32_t entity;
-  uint8_t state, tier, audience, sent_tier;
+  uint8_t state, tier;
+  uint8_t classified; /* what `classify` last said, or TL_CLASSIFY_WAIT if that may change by itself */
+  uint8_t sent_tier;
   bool glides;     /* the last keyframe that was sent has a velocity */
   bool is_regular; /* its baselines are in its track's log: see send/baselines.h */
+  uint8_t audience : 2;
+  bool is_kept : 1; /* frozen, out of view */
   bool was_sent : 1;
   bool is_in_run : 1;     /* from `run_from` on it has been sent each of its track's keyframes, and in time */
   bool is_id_chained : 1; /* it is in `ended_ids` */
@@ -74,7 +78,6 @@ typedef struct tl_slot_cold {
   bool has_marker;      /* an end marker follows the messages about it in the reliable stream */
   bool is_overtaken;    /* a later entity with its id has been sent */
   bool awaits_refs : 1; /* it is dying, and its last refs are yet to be looked up */
-  bool is_kept : 1;     /* frozen, out of view */
   bool was_kept : 1;    /* it was frozen and has entered again, which is drawn as a cut */
 } tl_slot_cold;
 

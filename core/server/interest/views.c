@@ -1,6 +1,8 @@
 /* Carries out relevance decisions: opens, moves and ends a client's slots so that they match what it may see. */
 #include "server/interest/interest.h"
 
+enum { PREFETCHED_ROWS_MAX = 16 };
+
 static void put_or_remove(tl_memory *memory, tl_map *map, uint64_t key, uint64_t value) {
   if (value)
     tl_map_put(memory, map, key, value);
@@ -106,7 +108,10 @@ static void bring_in(const tl_viewer *v, uint32_t entity, tl_decision decision) 
   if (decision.tier >= TL_TIERS_MAX || !link_to(v, entity, parent, decision.parents_tier)) return;
   /* The next refresh gives the slot its tier bounds. */
   v->session->view.refreshed_tick = TL_NEVER;
-  if (give_slot(v, entity, decision.tier)) return pick_up_messages(v, entity), admit_followers(v, entity);
+  if (give_slot(v, entity, decision.tier)) {
+    tl_slot_at(v->session, tl_slot_of(v->session, entity) - 1)->classified = decision.classified;
+    return pick_up_messages(v, entity), admit_followers(v, entity);
+  }
   v->session->interest.must_refresh = true;
   link_to(v, entity, 0, TL_ANY_TIER);
 }
@@ -128,6 +133,7 @@ static void carry_out(const tl_viewer *v, uint32_t index, tl_decision decision) 
   double high = parent && !tl_session_has(session, parent) ? -1 : decision.high;
   tl_slot_set_tier_bounds(session, index, entity, (float)(decision.low * (1 + TL_BOUNDS_SLACK)),
                           (float)(high * (1 - TL_BOUNDS_SLACK)));
+  slot->classified = decision.classified;
   slot->is_withheld = decision.tier == TL_CLASSIFY_WAIT;
   if (slot->is_withheld) {
     tl_slot_keep_baselines(v->server, session, index);
@@ -167,7 +173,7 @@ static void review(const tl_viewer *v, uint32_t index, bool may_postpone) {
   uint32_t entity = slot->entity;
   TL_ASSERT(slot->state == TL_SLOT_VIEWED);
   if (v->session->is_cut_off) return;
-  if (tl_cold_at(v->session, index)->is_kept) return review_kept(v, index);
+  if (tl_slot_at(v->session, index)->is_kept) return review_kept(v, index);
   pick_up_messages(v, entity);
   if (may_postpone && tl_family_tiers(&v->session->view.family, entity)) return postpone(v, index);
   slot->tier = slot->track->tier;
@@ -208,6 +214,20 @@ static void admit_entering(const tl_viewer *v) {
   }
 }
 
+/* Marks for review the slots whose answer from `classify` has changed with a field that it reads. */
+static void check_classified(const tl_viewer *v) {
+  const tl_client_view *view = &v->session->view;
+  for (uint32_t word = 0; word < view->pages.count; word++) {
+    uint64_t *marked = &view->pages.items[word]->marks[TL_MARK_CLASSIFY];
+    TL_EACH_BIT (bit, *marked & ~view->to_review.items[word]) {
+      const tl_slot *slot = tl_slot_at(v->session, 64 * word + bit);
+      if (slot->state == TL_SLOT_VIEWED && tl_relevance_is_reclassified(v, slot))
+        view->to_review.items[word] |= TL_BIT(bit);
+    }
+    *marked = 0;
+  }
+}
+
 static void review_marked(const tl_viewer *v, uint64_t start) {
   tl_session *session = v->session;
   uint32_t words = (session->view.slots.count + 63) / 64;
@@ -241,6 +261,8 @@ static void review_postponed(const tl_viewer *v) {
 static void select_entering(const tl_viewer *v, uint64_t start) {
   tl_session *session = v->session;
   uint32_t count = session->interest.candidate_count;
+  for (uint32_t i = 0; v->rules->classify && i < count && i < PREFETCHED_ROWS_MAX; i++)
+    TL_PREFETCH(v->entities[session->interest.candidates->items[session->interest.first_candidate + i]].lanes);
   for (uint32_t i = 0, at = start && count ? (uint32_t)(start % count) : 0; i < count;
        i++, at = at + 1 < count ? at + 1 : 0) {
     uint32_t index = session->interest.candidates->items[session->interest.first_candidate + at];
@@ -256,6 +278,9 @@ void tl_session_prefetch_view_update(const tl_server *server, const tl_session *
       TL_PREFETCH(tl_slot_at(session, first + bit));
       tl_prefetch_entity(server->world, session->view.tier_bounds.items[(first + bit) / 4].entities[bit % 4]);
     }
+  for (uint32_t word = 0; server->rules->classify && word < session->view.pages.count; word++)
+    TL_EACH_BIT (bit, session->view.pages.items[word]->marks[TL_MARK_CLASSIFY])
+      tl_prefetch_entity(server->world, tl_slot_at(session, 64 * word + bit)->entity);
   for (uint32_t i = 0; !tl_relevance_scans_late(session) && i < session->interest.candidate_count; i++) {
     uint32_t index = session->interest.candidates->items[session->interest.first_candidate + i];
     tl_map_prefetch(&session->view.slot_of, index);
@@ -282,6 +307,7 @@ void tl_session_update_view(tl_worker *worker, tl_session *session) {
   uint64_t start = session->interest.awaited_classify ? tl_mix((uint64_t)server->world->tick) : 0;
   bool are_candidates_first = start >> 63;
   if (are_candidates_first) select_entering(&v, start);
+  if (server->rules->classify) check_classified(&v);
   review_marked(&v, start);
   if (!are_candidates_first) select_entering(&v, start);
   /* Opening a slot is several times the work of moving one. */

@@ -88,12 +88,8 @@ TL_INLINE void mark_later(tl_track_worker *track_worker, const tl_track *track, 
   list->count += track->viewer_count;
 }
 
-void tl_tracks_mark_refs(const tl_tracks *tracks, const tl_entity *entity) {
-  TL_EACH_TRACK(group, lane, entity) mark_viewers(tracks, group->tracks[lane], TL_MARK_REFS);
-}
-
-void tl_tracks_ask_review(tl_track_worker *track_worker, const tl_entity *entity) {
-  TL_EACH_TRACK(group, lane, entity) mark_viewers(track_worker->tracks, group->tracks[lane], TL_MARK_REVIEW);
+void tl_tracks_mark(const tl_tracks *tracks, const tl_entity *entity, tl_mark mark) {
+  TL_EACH_TRACK(group, lane, entity) mark_viewers(tracks, group->tracks[lane], mark);
 }
 
 static void add_viewer(tl_track *track, tl_viewer_ref viewer) {

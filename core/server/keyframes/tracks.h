@@ -15,12 +15,13 @@
 enum { TL_NO_EXTRAPOLATION = TL_AUDIENCES };
 
 /* What a track asks of its viewers on this tick. An urgent keyframe may not wait for the next tick's packet. The last
- * mark alone may outlast the tick: see interest/shown_refs.c. */
+ * two are taken later than the rest: see interest/views.c and interest/shown_refs.c. */
 typedef enum tl_mark {
   TL_MARK_KEYFRAME,
   TL_MARK_URGENT,
   TL_MARK_REVIEW,
   TL_MARK_MERGE,
+  TL_MARK_CLASSIFY,
   TL_MARK_REFS,
   TL_MARKS
 } tl_mark;
@@ -334,8 +335,7 @@ void tl_tracks_set_rules(tl_tracks *tracks, const tl_rules *rules);
  * leave a few for a later call. */
 void tl_tracks_update(tl_track_worker *track_worker);
 void tl_tracks_finish_updates(tl_track_worker *track_worker);
-void tl_tracks_mark_refs(const tl_tracks *tracks, const tl_entity *entity);
-void tl_tracks_ask_review(tl_track_worker *track_worker, const tl_entity *entity);
+void tl_tracks_mark(const tl_tracks *tracks, const tl_entity *entity, tl_mark mark); /* all its viewers */
 
 /* How a viewer starts to view an entity. */
 typedef struct tl_track_start {

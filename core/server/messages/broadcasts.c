@@ -149,7 +149,7 @@ void tl_broadcasts_ask_review(tl_server *server) {
   broadcasts->is_ticking = true;
   for (const tl_broadcast *each = broadcasts->all.items; each != broadcasts->all.items + broadcasts->all.count; each++)
     if (each->last)
-      tl_tracks_ask_review(&server->workers->track_worker, &server->world->entities.items[each->queued.entity]);
+      tl_tracks_mark(&server->tracks, &server->world->entities.items[each->queued.entity], TL_MARK_REVIEW);
 }
 
 void tl_broadcasts_pick_up(tl_server *server, tl_session *session, uint32_t entity) {

@@ -151,7 +151,7 @@ static bool find_slot(const tl_server *server, const tl_session *session, tl_que
   if (queued->slot) {
     const tl_slot *slot = tl_slot_at(session, queued->slot - 1);
     const tl_slot_cold *cold = tl_cold_at(session, queued->slot - 1);
-    if (slot->entity == queued->entity && ((slot->state == TL_SLOT_VIEWED && !cold->is_kept) || cold->has_died))
+    if (slot->entity == queued->entity && ((slot->state == TL_SLOT_VIEWED && !slot->is_kept) || cold->has_died))
       return true;
     queued->state = TL_QUEUED_DONE;
     return false;

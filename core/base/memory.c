@@ -8,6 +8,8 @@
 /* All of a pool's new chunk is touched at once, so a larger one would make that tick late. */
 enum { CHUNK_BYTES_MAX = 1 << 17, ALIGNED_BYTES_MIN = 1 << 9 };
 
+enum { KEPT_BYTES_MAX = 1 << 22 };
+
 /* Stored just before each block. The C library's alignment always leaves room for it. */
 typedef struct block_origin {
   const tl_allocator *allocator;
@@ -81,16 +83,29 @@ static bool is_too_large(size_t count, size_t item_size) {
 }
 
 bool tl_grow(tl_memory *memory, void *items_address, uint32_t *capacity, size_t wanted, size_t item_size) {
-  if (is_too_large(wanted, item_size)) return false;
-  size_t grown = doubled_to(*capacity, wanted);
-  void *old, *items = tl_allocate(memory, grown * item_size);
+  return !is_too_large(wanted, item_size) &&
+         tl_grow_to(memory, items_address, capacity, doubled_to(*capacity, wanted), item_size);
+}
+
+bool tl_grow_to(tl_memory *memory, void *items_address, uint32_t *capacity, size_t wanted, size_t item_size) {
+  TL_ASSERT(wanted >= *capacity && wanted <= SIZE_MAX / item_size);
+  void *old, *items = tl_allocate(memory, wanted * item_size);
   if (!items) return false;
   memcpy(&old, items_address, sizeof old);
   if (old) memcpy(items, old, *capacity * item_size);
   tl_release(old);
   memcpy(items_address, &items, sizeof items);
-  *capacity = (uint32_t)grown;
+  *capacity = (uint32_t)wanted;
   return true;
+}
+
+void tl_trim(void *items_address, uint32_t *capacity, size_t used, size_t item_size) {
+  if (*capacity * item_size <= KEPT_BYTES_MAX || !used || used > *capacity / 16) return;
+  void *items;
+  memcpy(&items, items_address, sizeof items);
+  tl_release(items);
+  memset(items_address, 0, sizeof items);
+  *capacity = 0;
 }
 
 bool tl_append(tl_memory *memory, tl_bytes *bytes, const void *data, size_t size) {
@@ -109,16 +124,20 @@ void tl_drop_front(tl_bytes *bytes, size_t size) {
 bool tl_ring_grow(tl_memory *memory, tl_ring *ring, size_t more, size_t item_size) {
   TL_ASSERT(ring->tail - ring->head <= ring->capacity);
   size_t wanted = (size_t)(ring->tail - ring->head) + more;
-  if (is_too_large(wanted, item_size)) return false;
-  size_t grown = doubled_to(ring->capacity, wanted);
-  char *items = tl_allocate(memory, grown * item_size);
+  return !is_too_large(wanted, item_size) &&
+         tl_ring_resize(memory, ring, doubled_to(ring->capacity, wanted), item_size);
+}
+
+bool tl_ring_resize(tl_memory *memory, tl_ring *ring, size_t capacity, size_t item_size) {
+  TL_ASSERT(ring->tail - ring->head <= capacity);
+  char *items = tl_allocate(memory, capacity * item_size);
   if (!items) return false;
   for (uint64_t at = ring->head; at != ring->tail; at++)
-    memcpy(items + (at & (grown - 1)) * item_size, (char *)ring->items + (at & (ring->capacity - 1)) * item_size,
+    memcpy(items + (at & (capacity - 1)) * item_size, (char *)ring->items + (at & (ring->capacity - 1)) * item_size,
            item_size);
   tl_release(ring->items);
   ring->items = items;
-  ring->capacity = (uint32_t)grown;
+  ring->capacity = (uint32_t)capacity;
   return true;
 }
 

@@ -43,6 +43,18 @@ bool tl_grow(tl_memory *memory, void *items_address, uint32_t *capacity, size_t 
 #define tl_reserve(memory, array, wanted)   \
   ((size_t)(wanted) <= (array)->capacity || \
    tl_grow(memory, &(array)->items, &(array)->capacity, wanted, sizeof *(array)->items))
+
+/* For an array that its user grows in steps of its own choosing. */
+bool tl_grow_to(tl_memory *memory, void *items_address, uint32_t *capacity, size_t wanted, size_t item_size);
+#define tl_reserve_exactly(memory, array, wanted) \
+  ((size_t)(wanted) <= (array)->capacity ||       \
+   tl_grow_to(memory, &(array)->items, &(array)->capacity, wanted, sizeof *(array)->items))
+
+/* Empties a scratch array. A large one that has had little use is freed, so that a burst does not stay in memory. */
+void tl_trim(void *items_address, uint32_t *capacity, size_t used, size_t item_size);
+#define tl_empty_and_trim(array) \
+  (tl_trim(&(array)->items, &(array)->capacity, (array)->count, sizeof *(array)->items), (array)->count = 0)
+
 #define tl_push(memory, array, item) \
   (tl_reserve(memory, array, (size_t)(array)->count + 1) && ((array)->items[(array)->count++] = (item), true))
 
@@ -57,6 +69,13 @@ typedef struct tl_ring {
 } tl_ring;
 
 bool tl_ring_grow(tl_memory *memory, tl_ring *ring, size_t more, size_t item_size);
+bool tl_ring_resize(tl_memory *memory, tl_ring *ring, size_t capacity, size_t item_size); /* to a power of two */
+
+/* Gives back most of the room that a burst took, once it has passed. */
+static inline void tl_ring_trim(tl_memory *memory, tl_ring *ring, size_t item_size) {
+  if (TL_UNLIKELY(ring->capacity * item_size >= 4096) && ring->tail - ring->head <= ring->capacity / 16)
+    tl_ring_resize(memory, ring, ring->capacity / 4, item_size);
+}
 
 #define tl_ring_reserve(memory, ring, type, more) \
   ((ring)->tail - (ring)->head + (more) <= (ring)->capacity || tl_ring_grow(memory, ring, more, sizeof(type)))

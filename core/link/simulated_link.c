@@ -39,6 +39,7 @@ void tl_simulated_link_send(tl_memory *memory, tl_simulated_link *link, const ui
     now = link->busy_until = fmax(link->busy_until, now) + (double)tl_wire_size(size, 256) / conditions->bandwidth;
   }
   uint32_t copies = is_lost(link, now) ? 0 : uniform(link) < conditions->duplicate ? 2 : 1;
+  tl_ring_trim(memory, &link->queue, sizeof(queue_word));
   if (!copies || !tl_ring_reserve(memory, &link->queue, queue_word, words_for(size)) ||
       !tl_reserve(memory, &link->arrivals, link->arrivals.count + 2))
     return;

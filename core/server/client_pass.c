@@ -8,6 +8,9 @@
 
 enum { MIGRATED_SLOTS_MIN = 4096, SESSIONS_PER_RUN = 16, SORTING_TICKS = 256, PREFETCHED_SLOTS_MAX = 1024 };
 
+/* Many clients that join at once would otherwise fill the arena with entries that none of them share. */
+enum { ARENA_BYTES_MAX = 1 << 16 };
+
 /* A slot whose track has merged goes on in the leader, whose log is not the one that it has been sent. */
 static void follow_merge(const tl_server *server, tl_session *session, uint32_t index) {
   tl_slot *slot = tl_slot_at(session, index);
@@ -104,6 +107,7 @@ static void write_session(tl_worker *worker, tl_session *session) {
   if (session->messages) tl_messages_dispatch(worker->server, session);
   if (session->scheduler.has_throttle && !session->player.is_blocked) session->player.sink->write(worker, session);
   tl_session_move_horizon(worker, session);
+  if (worker->arena.count > ARENA_BYTES_MAX) tl_worker_empty_arena(worker);
 }
 
 /* On the main thread. Returns whether the session is still to be written. A sink that may call the embedder is written

@@ -115,8 +115,8 @@ static void gather_horizons(tl_server *server) {
 static void end_tick(tl_server *server, tl_worker *worker) {
   tl_track_worker_end_tick(&worker->track_worker);
   add_up(server, &worker->counts);
-  worker->arena.count = worker->candidates.count = 0;
-  worker->era++;
+  tl_worker_empty_arena(worker);
+  tl_empty_and_trim(&worker->candidates);
   memset(worker->lags, 0, sizeof worker->lags);
 }
 

@@ -12,11 +12,14 @@ static bool queue_hello(const tl_server *server, tl_session *session) {
   const tl_world *world = server->world;
   tl_hello hello = {TL_FEATURES,   TL_REQUIRED_FEATURES, server->rules->tick_rate, session->player.id,
                     world->schema, server->input_types,  server->event_types};
-  tl_writer writer;
-  if (!tl_sender_begin(world->memory, &session->link.sender, TL_MESSAGE_HELLO, tl_hello_bytes_max(&hello), &writer))
+  /* It is far shorter than its bound, which each client would otherwise keep room for. */
+  tl_bytes *scratch = &server->workers->arena;
+  if (!tl_reserve(world->memory, scratch, scratch->count + 1 + tl_hello_bytes_max(&hello) + TL_WRITER_SLACK))
     return false;
+  tl_writer writer = {.bytes = scratch->items + scratch->count};
+  tl_code_message_type(TL_WRITING(&writer), TL_MESSAGE_HELLO);
   tl_code_hello(TL_WRITING(&writer), NULL, &hello);
-  tl_sender_finish(&session->link.sender, &writer);
+  if (!tl_sender_add(world->memory, &session->link.sender, writer.bytes, tl_whole_bytes(writer.bits))) return false;
   if (!tl_animator_greet(server, session)) return false;
   session->link.hello_end = tl_sender_end(&session->link.sender);
   return true;
@@ -39,8 +42,7 @@ static void destroy_view(tl_worker *worker, tl_client_view *view) {
   for (uint32_t i = 0; i < view->pages.count; i++)
     tl_pool_give(&worker->track_worker.pools[TL_POOL_PAGES], view->pages.items[i]);
   tl_release_all(view->slots.items, view->pages.items, view->tier_bounds.items, view->cold.items, view->to_review.items,
-                 view->pending.items, view->regular.items, view->kept.items);
-  tl_map_destroy(&view->slot_of);
+                 view->pending.items, view->regular.items, view->kept.items, view->slot_of.items);
   tl_map_destroy(&view->kept_of);
   tl_map_destroy(&view->family.map);
   tl_map_destroy(&view->ended_ids);

@@ -114,7 +114,7 @@ static inline tl_slot_cold *tl_cold_at(const tl_session *session, uint64_t slot)
 
 /* The slot + 1 of the entity at that index, or 0 if it is not in the client's view. */
 static inline uint32_t tl_slot_of(const tl_session *session, uint32_t entity) {
-  return (uint32_t)tl_map_get(&session->view.slot_of, entity);
+  return session->view.slot_of.count ? tl_slot_map_probe(&session->view.slot_of, entity)->place : 0;
 }
 
 static inline tl_viewer_ref tl_viewer_ref_of(const tl_session *session, uint32_t slot) {

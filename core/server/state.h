@@ -59,6 +59,8 @@ typedef struct tl_worker {
   uint32_t lags[TL_LAGS];  /* how many of those were sent records with a horizon that many ticks ago */
 } tl_worker;
 
+static inline void tl_worker_empty_arena(tl_worker *worker) { worker->arena.count = 0, worker->era++; }
+
 enum { TL_BY_PLACE, TL_BY_OWNER, TL_CHAINS };
 
 typedef struct tl_arrival_entry {

@@ -94,7 +94,7 @@ bool tl_slot_keep(const tl_viewer *v, uint32_t index) {
   if (!is_frozen) return false;
   session->view.kept.items[session->view.kept.count++] = kept;
   tl_map_put(memory, &session->view.kept_of, entity->id, session->view.kept.count);
-  tl_map_remove(&session->view.slot_of, slot->entity);
+  tl_slot_map_remove(&session->view.slot_of, slot->entity);
   tl_slot_at(session, index)->is_kept = true;
   if (session->messages) tl_messages_slot_hides(session, index);
   return true;

@@ -133,7 +133,7 @@ void tl_slot_end(tl_worker *worker, tl_session *session, uint32_t index, bool hi
   TL_ASSERT(slot->state == TL_SLOT_VIEWED && session->view.gliding_count >= slot->glides);
   cold->has_died = entity->flags & TL_DESPAWNED && !slot->is_withheld && (!hides_last_values || slot->acknowledged[0]);
   if (session->messages) tl_messages_slot_ends(server, session, index);
-  tl_map_remove(&session->view.slot_of, slot->entity);
+  tl_slot_map_remove(&session->view.slot_of, slot->entity);
   tl_session_note_target(server, session, slot->entity);
   tl_slot_set_tier_bounds(session, index, 0, -INFINITY, INFINITY);
   session->view.gliding_count -= slot->glides;

@@ -3,6 +3,23 @@
 
 #include "server/inspect.h"
 
+/* Slots are most of a client's memory, so their arrays grow by a quarter, and not twofold. */
+static bool reserve_slots(tl_memory *memory, tl_client_view *view, size_t count) {
+  if (count <= view->slots.capacity) return true;
+  size_t capacity = ((size_t)tl_max((int64_t)count, view->slots.capacity + view->slots.capacity / 4) + 15) / 16 * 16,
+         words = (capacity + 63) / 64;
+  return tl_reserve(memory, &view->pages, words) && tl_reserve(memory, &view->pending, words) &&
+         tl_reserve(memory, &view->regular, words) && tl_reserve(memory, &view->to_review, words) &&
+         tl_reserve_exactly(memory, &view->tier_bounds, capacity / 4) &&
+         tl_reserve_exactly(memory, &view->cold, capacity) && tl_reserve_exactly(memory, &view->slots, capacity);
+}
+
+void tl_session_expect_slots(tl_memory *memory, tl_session *session, uint32_t count) {
+  tl_client_view *view = &session->view;
+  if (view->slots.count || !count || count > TL_SLOTS_MAX) return;
+  if (reserve_slots(memory, view, count + count / 8)) tl_slot_map_reserve(memory, &view->slot_of, count);
+}
+
 /* Finds the lowest free slot, so that numbers stay small. */
 static bool find_free(tl_worker *worker, tl_client_view *view, uint32_t *slot) {
   while (view->free_from < view->slots.count && view->slots.items[view->free_from].state != TL_SLOT_FREE)
@@ -11,11 +28,7 @@ static bool find_free(tl_worker *worker, tl_client_view *view, uint32_t *slot) {
   if (*slot < view->slots.count) return true;
   tl_memory *memory = worker->server->world->memory;
   size_t words = *slot / 64 + 1;
-  if (*slot == TL_SLOTS_MAX || !tl_reserve(memory, &view->slots, *slot + 1) ||
-      !tl_reserve(memory, &view->pages, words) || !tl_reserve(memory, &view->tier_bounds, words * 16) ||
-      !tl_reserve(memory, &view->cold, *slot + 1) || !tl_reserve(memory, &view->pending, words) ||
-      !tl_reserve(memory, &view->regular, words) || !tl_reserve(memory, &view->to_review, words))
-    return false;
+  if (*slot == TL_SLOTS_MAX || !reserve_slots(memory, view, *slot + 1)) return false;
   if (view->pages.count < words) {
     tl_slot_page *page = tl_pool_take(memory, &worker->track_worker.pools[TL_POOL_PAGES]);
     if (!page) return false;
@@ -49,14 +62,14 @@ bool tl_slot_open(tl_worker *worker, tl_session *session, uint32_t entity, unsig
   tl_world *world = worker->server->world;
   TL_ASSERT(tl_is_live(&world->entities.items[entity]) && !tl_session_has(session, entity));
   uint32_t slot;
-  if (!find_free(worker, &session->view, &slot) || !tl_map_reserve(world->memory, &session->view.slot_of, 1) ||
+  if (!find_free(worker, &session->view, &slot) || !tl_slot_map_reserve(world->memory, &session->view.slot_of, 1) ||
       !join(worker, session, slot, (tl_track_start){entity, tier, .audience = audience}))
     return false;
   tl_slot_at(session, slot)->entity = entity;
   tl_slot_at(session, slot)->state = TL_SLOT_VIEWED;
   tl_cold_at(session, slot)->entered = world->tick;
   tl_slot_set_tier_bounds(session, slot, entity, 0, 0);
-  tl_map_put(world->memory, &session->view.slot_of, entity, slot + 1);
+  tl_slot_map_add(&session->view.slot_of, entity, slot);
   tl_slot_mark_pending(session, slot, world->tick);
   tl_session_note_target(worker->server, session, entity);
   return true;
@@ -73,11 +86,11 @@ bool tl_slot_reopen(tl_worker *worker, tl_session *session, uint32_t index, unsi
   tl_keyframe *kept = tl_slot_keyframe(slot);
   bool has_it_all = slot->sent == kept && kept->audience == audience && !entity->parent &&
                     tl_keyframe_is_settled(&server->tracks, kept, entity);
-  if (!tl_map_reserve(world->memory, &session->view.slot_of, 1) ||
+  if (!tl_slot_map_reserve(world->memory, &session->view.slot_of, 1) ||
       !join(worker, session, index, (tl_track_start){slot->entity, tier, .audience = audience}))
     return false;
   tl_slot_set_tier_bounds(session, index, slot->entity, 0, 0);
-  tl_map_put(world->memory, &session->view.slot_of, slot->entity, index + 1);
+  tl_slot_map_add(&session->view.slot_of, slot->entity, index);
   tl_session_note_target(server, session, slot->entity);
   if (has_it_all) return true;
   cold->entered = world->tick;

@@ -73,6 +73,9 @@ bool tl_slot_change_refs(tl_worker *worker, tl_session *session, uint32_t slot, 
 
 void tl_slot_move(tl_worker *worker, tl_session *session, uint32_t slot, unsigned tier, unsigned audience);
 
+/* Gives an empty view room for about that many entities, in one step. */
+void tl_session_expect_slots(tl_memory *memory, tl_session *session, uint32_t count);
+
 /* ---- slot_endings.c ---- */
 
 /* For an entity that has left the view or despawned. The slot leaves its track at once, by tl_slot_leave, unless the

@@ -5,6 +5,7 @@
 
 #include "base/map.h"
 #include "protocol/messages.h"
+#include "server/interest/slot_map.h"
 #include "server/keyframes/tracks.h"
 #include "tidelock/host.h"
 #include "world/grid.h"
@@ -126,8 +127,8 @@ typedef struct tl_client_view {
   tl_words regular;
   bool is_urgent; /* something is pending that must not wait for the next tick's packet */
   uint32_t gliding_count;
-  uint32_t free_from; /* no earlier slot is free */
-  tl_map slot_of;     /* from an entity's index to its slot + 1, unless it is kept */
+  uint32_t free_from;  /* no earlier slot is free */
+  tl_slot_map slot_of; /* leaves out what is kept */
   TL_ARRAY(tl_kept) kept;
   tl_map kept_of; /* from an id to its place in `kept` + 1 */
   tl_family family;

@@ -202,10 +202,11 @@ static void prefetch_entities(const tl_viewer *v, const uint32_t *entities, uint
 /* Entities enter in the order of their ids, so that nothing hidden can affect their slot numbers. */
 static void admit_entering(const tl_viewer *v) {
   tl_heap *entering = &v->worker->heap;
+  tl_session_expect_slots(v->server->world->memory, v->session, entering->count);
   uint32_t entities[64], count = 0;
   for (; count < TL_COUNT(entities) && count < entering->count; count++) {
     entities[count] = (uint32_t)entering->items[count].item;
-    tl_map_prefetch(&v->session->view.slot_of, entities[count]);
+    tl_slot_map_prefetch(&v->session->view.slot_of, entities[count]);
   }
   if (count) prefetch_entities(v, entities, count);
   while (entering->count) {
@@ -283,7 +284,7 @@ void tl_session_prefetch_view_update(const tl_server *server, const tl_session *
       tl_prefetch_entity(server->world, tl_slot_at(session, 64 * word + bit)->entity);
   for (uint32_t i = 0; !tl_relevance_scans_late(session) && i < session->interest.candidate_count; i++) {
     uint32_t index = session->interest.candidates->items[session->interest.first_candidate + i];
-    tl_map_prefetch(&session->view.slot_of, index);
+    tl_slot_map_prefetch(&session->view.slot_of, index);
     tl_prefetch_entity(server->world, index);
   }
 }

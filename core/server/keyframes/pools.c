@@ -1,7 +1,7 @@
 /* Where keyframes, tracks and their lists of viewers live. Each worker has its own pools. */
 #include "server/keyframes/tracks.h"
 
-enum { SURPLUS_MIN = 1024, VIEWERS_FACTOR = 4 };
+enum { SURPLUS_MIN = 1024, VIEWERS_FACTOR = 2 };
 
 static size_t pool_count(const tl_track_worker *track_worker) {
   return TL_POOL_KINDS + (size_t)track_worker->tracks->world->schema->kinds.count;

@@ -126,7 +126,7 @@ typedef struct tl_tracks {
 } tl_tracks;
 
 /* A list of viewers has room for one, or for a multiple of the least. */
-enum { TL_VIEWER_POOLS = 2, TL_VIEWERS_MIN = 8 };
+enum { TL_VIEWER_POOLS = 4, TL_VIEWERS_MIN = 8 };
 
 /* Viewers that are to be marked together. One long loop overlaps their cache misses, which many short ones do not. */
 enum { TL_LISTED_VIEWERS_MAX = 128 };

@@ -86,6 +86,7 @@ static void settle_flight(tl_worker *worker, tl_session *session, int64_t sequen
   flights->words.head += flight->word_count;
   flights->regular_count -= flight->regular_count;
   flights->packets.head++;
+  tl_ring_trim(worker->server->world->memory, &flights->records, sizeof(tl_sent_record));
 }
 
 void tl_session_prefetch_in_flight(const tl_session *session) {

@@ -374,7 +374,8 @@ static void send_the_rest(void *server, uint32_t worker_index) {
     while (end < worker->datagrams.count && datagrams[end].session->player.transport_kind == transport_kind) end++;
     transport_kind->send_many(worker->outbox.items, datagrams + first, end - first);
   }
-  worker->datagrams.count = worker->outbox.count = 0;
+  worker->datagrams.count = 0;
+  tl_empty_and_trim(&worker->outbox);
 }
 
 void tl_server_flush(tl_server *server) {

@@ -181,9 +181,11 @@ static int crowd_create(lua_State *L) {
   lua_Integer moving = luaL_optinteger(L, 3, count);
   luaL_argcheck(L, moving >= 0 && moving <= count, 3, "out of range");
   double side = luaL_optnumber(L, 4, 0);
+  bool sets_each = lua_toboolean(L, 5);
   tl_crowd *crowd = tl_lua_new_object(L, CROWD, sizeof(tl_crowd));
   tl_error error;
   if (tl_crowd_scatter(crowd, (size_t)count, (size_t)moving, side, &error) != TL_OK) return tl_lua_fail(L, &error);
+  crowd->sets_each = sets_each;
   return tl_crowd_spawn(crowd, host, &error) == TL_OK ? 1 : tl_lua_fail(L, &error);
 }
 

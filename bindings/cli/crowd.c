@@ -45,13 +45,27 @@ static bool sets_animation(const tl_crowd *crowd, const tl_host *host) {
          tl_bit_test(tl_host_world(host)->animation_written.items, index);
 }
 
+static tl_status set_each(const tl_crowd *crowd, size_t count, size_t field_count, tl_host *host, tl_error *error) {
+  for (size_t i = 0; i < count; i++) {
+    const double *at = crowd->positions + 3 * i;
+    const tl_field_value fields[] = {{"position", tl_vec3(at[0], at[1], at[2])},
+                                     {"yaw", tl_number(crowd->yaws[i])},
+                                     {"health", tl_int((int64_t)crowd->healths[i])},
+                                     {"animation", tl_int((int64_t)crowd->animations[i])}};
+    TL_TRY(tl_host_set(host, crowd->ids[i], fields, field_count, error));
+  }
+  return TL_OK;
+}
+
 static tl_status publish_first(const tl_crowd *crowd, size_t count, tl_host *host, tl_error *error) {
   const tl_column columns[] = {{"position", crowd->positions},
                                {"yaw", crowd->yaws},
                                {"health", crowd->healths},
                                {"animation", crowd->animations}};
   if (!count) return TL_OK;
-  return tl_host_set_columns(host, crowd->ids, count, columns, TL_COUNT(columns) - !sets_animation(crowd, host), error);
+  size_t field_count = TL_COUNT(columns) - !sets_animation(crowd, host);
+  return crowd->sets_each ? set_each(crowd, count, field_count, host, error)
+                          : tl_host_set_columns(host, crowd->ids, count, columns, field_count, error);
 }
 
 /* The people who move are spread evenly among the others, so that they do not lie together in the host's memory. */

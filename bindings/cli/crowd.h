@@ -11,6 +11,7 @@ typedef struct tl_walker {
 typedef struct tl_crowd {
   size_t count, moving; /* the first `moving` people move, and the rest are never written again */
   uint32_t random;
+  bool sets_each; /* it calls tl_host_set for each person, and not tl_host_set_columns for all */
   double side;
   tl_walker *walkers;
   tl_id *ids;

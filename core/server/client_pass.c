@@ -138,21 +138,21 @@ static void serve_run(tl_worker *worker, uint32_t first, uint32_t count) {
   tl_session **sessions = server->pass_order.items + first;
   uint8_t *deferred = server->is_deferred.items + first;
   for (uint32_t i = 0; i < count + 6; i++) {
-    if (i < count) tl_prefetch(sessions[i], HOT_BYTES / 2);
-    if (i - 4 < count) take_marks(server, sessions[i - 4]);
+    if (i < count) TL_PREFETCH(sessions[i]), TL_PREFETCH((const char *)sessions[i] + HOT_BYTES);
     if (i - 1 < count) prefetch_arrays(server, sessions[i - 1]);
-    if (i - 4 < count) {
-      deferred[i - 4] = scan_session(worker, sessions[i - 4]);
-      if (deferred[i - 4]) tl_session_prefetch_view_update(server, sessions[i - 4]);
-    }
     if (i - 2 < count) prefetch_pages(sessions[i - 2]), prefetch_rings(sessions[i - 2]);
-    if (i - 5 < count) {
-      if (deferred[i - 5]) deferred[i - 5] = !update_view_or_defer(worker, first + i - 5);
-      if (!deferred[i - 5]) tl_session_prefetch_pending(sessions[i - 5]);
+    if (i - 3 < count) prefetch_marked(sessions[i - 3]);
+    if (i - 4 < count) {
+      take_marks(server, sessions[i - 4]);
+      deferred[i - 4] = scan_session(worker, sessions[i - 4]);
     }
-    if (i - 6 < count && !deferred[i - 6]) write_session(worker, sessions[i - 6]);
+    if (i < count) tl_prefetch(sessions[i], HOT_BYTES / 2);
+    if (i - 5 < count && deferred[i - 5]) deferred[i - 5] = !update_view_or_defer(worker, first + i - 5);
+    if (i - 3 < count) tl_session_prefetch_in_flight(sessions[i - 3]);
+    if (i - 4 < count && deferred[i - 4]) tl_session_prefetch_view_update(server, sessions[i - 4]);
+    if (i - 5 < count && !deferred[i - 5]) tl_session_prefetch_pending(sessions[i - 5]);
     if (i < count) tl_prefetch((const char *)sessions[i] + HOT_BYTES / 2, HOT_BYTES / 2);
-    if (i - 3 < count) prefetch_marked(sessions[i - 3]), tl_session_prefetch_in_flight(sessions[i - 3]);
+    if (i - 6 < count && !deferred[i - 6]) write_session(worker, sessions[i - 6]);
   }
 }
 

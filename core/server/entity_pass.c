@@ -115,7 +115,8 @@ TL_CLONED static void update_batch(tl_worker *worker, const uint32_t *indexes, s
     tl_entity *entity = &entities[*at];
     if (TL_UNLIKELY(entity->kind != kind)) pass = kind_pass_of(server, kind = entity->kind);
     update_entity(worker, entity, *at, &pass, tick);
-    if (worker->track_worker.to_check.count != worker->track_worker.fetched) tl_tracks_update(&worker->track_worker);
+    if (worker->track_worker.to_check.count >= worker->track_worker.fetched + TL_STAGE_TRACKS)
+      tl_tracks_update(&worker->track_worker);
   }
 }
 

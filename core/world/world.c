@@ -59,7 +59,7 @@ void tl_world_destroy(tl_world *world) {
   for (uint32_t k = 0; world->layouts && k < world->schema->kinds.count; k++) tl_release(world->layouts[k].motions);
   tl_release_all(world->rows, world->entities.items, world->free_indexes.items, world->column_indexes.items,
                  world->awake.items, world->layouts, world->animators.items, world->animation_dirty.items,
-                 world->links.items, world->written.items, world->animation_written.items);
+                 world->links.items, world->next_set.items, world->written.items, world->animation_written.items);
   tl_grid_destroy(&world->grid);
   tl_state_ring_destroy(&world->states);
   tl_map_destroy(&world->index_of);
@@ -71,6 +71,21 @@ void tl_world_destroy(tl_world *world) {
 tl_status tl_world_require(const tl_world *world, tl_id id, uint32_t *index, tl_error *error) {
   *index = tl_world_find(world, id);
   return *index ? TL_OK : tl_fail(error, TL_NOT_FOUND, "no entity has id %" PRId64, (int64_t)id);
+}
+
+tl_status tl_world_require_next(tl_world *world, tl_id id, uint32_t *index, tl_error *error) {
+  const tl_entity *entities = world->entities.items;
+  uint32_t *next = world->next_set.items, guess = world->last_set ? next[world->last_set] : 0;
+  if (TL_UNLIKELY(entities[guess].id != id || !tl_is_live(&entities[guess]))) {
+    TL_TRY(tl_world_require(world, id, &guess, error));
+    /* Several calls for one entity count as one. */
+    if (guess != world->last_set) next[world->last_set] = guess;
+  }
+  *index = world->last_set = guess;
+  uint32_t second = next[next[guess]];
+  tl_prefetch(entities[second].lanes, (size_t)2 * TL_CACHE_LINE);
+  TL_PREFETCH(&entities[next[next[second]]]);
+  return TL_OK;
 }
 
 /* Gives the grid enough buckets for the entities, and inserts them all again. */
@@ -94,7 +109,8 @@ tl_status tl_world_reserve(tl_world *world, const tl_kind *kind, tl_error *error
       tl_grid_reserve(memory, &world->grid, count) && tl_reserve(memory, &world->awake, count / 64 + 1) &&
       tl_reserve(memory, &world->animators, count) && tl_reserve(memory, &world->animation_dirty, count / 64 + 1) &&
       tl_reserve(memory, &world->animation_written, count / 64 + 1) && tl_reserve(memory, &world->links, count) &&
-      tl_map_reserve(memory, &world->index_of, 1) && (count <= world->grid.cell_mask + 1 || rebuild_grid(world));
+      tl_reserve(memory, &world->next_set, count) && tl_map_reserve(memory, &world->index_of, 1) &&
+      (count <= world->grid.cell_mask + 1 || rebuild_grid(world));
   return reserved ? TL_OK : tl_fail_memory(error);
 }
 

@@ -98,6 +98,8 @@ typedef struct tl_world {
   tl_id_source ids;
   TL_ARRAY(tl_entity) entities;
   tl_indexes free_indexes, column_indexes;
+  tl_indexes next_set; /* by index: the entity that the game last set after that one */
+  uint32_t last_set;
   tl_words awake;                  /* entities that the next tick must visit */
   TL_ARRAY(tl_animator) animators; /* by index */
   tl_words animation_dirty;        /* entities whose animation the next tick must look at */
@@ -130,6 +132,8 @@ tl_status tl_world_init(tl_world *world, tl_memory *memory, const tl_schema *sch
                         tl_error *error);
 void tl_world_destroy(tl_world *world);
 tl_status tl_world_require(const tl_world *world, tl_id id, uint32_t *index, tl_error *error);
+/* The same for an entity that is about to be set. It is quicker, as games set theirs in the same order on each tick. */
+tl_status tl_world_require_next(tl_world *world, tl_id id, uint32_t *index, tl_error *error);
 tl_status tl_world_reserve(tl_world *world, const tl_kind *kind, tl_error *error);
 uint32_t tl_world_add(tl_world *world, const tl_kind *kind, tl_id chosen_id); /* after tl_world_reserve */
 void tl_world_free(tl_world *world, uint32_t index);                          /* the last step of tl_world_reclaim */

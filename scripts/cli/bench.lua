@@ -19,13 +19,14 @@ return {
     { "--moving N", "only this many of the people move", integers = { 0, 1e6 } },
     { "--side METRES", "of the square, which otherwise grows with the crowd", numbers = { 1, 1e5 } },
     { "--latency SECONDS", "of each link, one way", default = 0.05, numbers = { 0, 0.25 } },
+    { "--set", "write each person with `set`, and not all of them in columns" },
     { "--json", "print JSON" },
   },
   run = function(values)
     if values.clients > values.entities then error("--clients cannot be more than --entities", 0) end
     if (values.moving or 0) > values.entities then error("--moving cannot be more than --entities", 0) end
     local host = world.host({ policy = values.policy, threads = values.threads })
-    local crowd = native.crowd(host, values.entities, values.moving, values.side)
+    local crowd = native.crowd(host, values.entities, values.moving, values.side, values.set)
     local figures, seconds, errors = native.bench(host, crowd, values.clients, values.latency)
     for index, tick in ipairs(seconds) do
       seconds[index] = tick * 1000

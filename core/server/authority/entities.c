@@ -54,7 +54,7 @@ tl_status tl_server_set(tl_server *server, tl_id id, tl_given_fields *given, tl_
   tl_world *world = server->world;
   uint32_t index;
   given->check_owner = check_owner, given->context = server;
-  TL_TRY(tl_world_require(world, id, &index, error));
+  TL_TRY(tl_world_require_next(world, id, &index, error));
   const tl_kind *kind = tl_kind_of(world, &world->entities.items[index]);
   TL_TRY(tl_world_write(world, kind, &index, given, error));
   if (tl_write_rule(server, kind->index)->is_shared) tl_server_claim_fields(server, &index, 1, given->written);

@@ -72,16 +72,20 @@ row("crowd", "10,000 entities and 1,000 clients on one thread", function()
   check_mismatches(rounds)
 end)
 
-row("paths", "the crowd with classify, and with 150 ms each way, against the tolerant tick", function()
+row("paths", "the crowd with classify, with 150 ms each way, and through set, against the tolerant tick", function()
   local rounds = runs.in_turn(ROUNDS, {
     { "classify", bench(runs.policy("classified"), 10000, 1000) },
     { "tolerant", bench(TOLERANT, 10000, 1000) },
     { "150 ms", bench(TOLERANT, 10000, 1000, "--latency 0.15") },
+    { "set", bench(TOLERANT, 10000, 1000, "--set") },
   })
   for _, name in ipairs({ "classify", "150 ms" }) do
     results.target(name .. ": times the tolerant tick", runs.time_ratio(rounds, name, "tolerant"), "<=", 1.3)
   end
-  results.note("150 ms: state bytes per client a second", rounds[1]["150 ms"].state_bytes_per_client_second)
+  results.note("set: times the tolerant tick", runs.time_ratio(rounds, "set", "tolerant"))
+  local key = "state_bytes_per_client_second"
+  results.target("set: state bytes, against those with columns", rounds[1].set[key], "=", rounds[1].tolerant[key])
+  results.note("150 ms: state bytes per client a second", rounds[1]["150 ms"][key])
   check_mismatches(rounds)
 end)
 

@@ -31,7 +31,7 @@ TL_CLONED static void take_marks(const tl_server *server, tl_session *session) {
     /* A keyframe that was still pending is never sent. */
     TL_EACH_BIT (bit,
                  keyframes & view->regular.items[word] & (session->link.flights.is_beyond_logs ? UINT64_MAX : pending))
-      tl_slot_keep_baselines(server, session, 64 * word + (uint32_t)bit);
+      tl_slot_copy_baselines(server, session, 64 * word + (uint32_t)bit);
     TL_EACH_BIT (bit, marks[TL_MARK_MERGE]) follow_merge(server, session, 64 * word + (uint32_t)bit);
     view->pending.items[word] = pending | keyframes;
     view->to_review.items[word] |= marks[TL_MARK_REVIEW];

@@ -49,6 +49,7 @@ typedef struct tl_flights {
   tl_ring records;                         /* tl_sent_record, of the slots that were not regular */
   int64_t clear_tick;                      /* the last on which no regular slot was left pending */
   TL_ARRAY(tl_recovered_record) recovered; /* with room for `regular_count` */
+  uint64_t mixed_until; /* the masks of `packets` before this position may have slots that are no longer regular */
   uint32_t first_free, regular_count;
   tl_sent_set *sets;   /* TL_SLOT_SETS of them, once the client's slots have been seen to repeat; or NULL */
   bool is_beyond_logs; /* the horizon is too far back for any slot that changes to be regular */

@@ -32,6 +32,7 @@ typedef struct tl_slot {
   bool is_kept : 1; /* frozen, out of view */
   bool was_sent : 1;
   bool is_in_run : 1;     /* from `run_from` on it has been sent each of its track's keyframes, and in time */
+  bool is_in_masks : 1;   /* it is no longer regular, but may still be in the masks of packets in flight */
   bool is_id_chained : 1; /* it is in `ended_ids` */
   union {
     struct {

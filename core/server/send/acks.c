@@ -31,7 +31,7 @@ static void acknowledge_record(tl_worker *worker, tl_session *session, const tl_
 static void repair_lost_record(tl_worker *worker, tl_session *session, const tl_sent_record *sent_record,
                                int64_t sequence) {
   tl_slot *slot = tl_slot_at(session, sent_record->slot);
-  tl_slot_keep_baselines(worker->server, session, sent_record->slot);
+  tl_slot_copy_baselines(worker->server, session, sent_record->slot);
   slot->is_in_run &= slot->acknowledged[0] && slot->last_sequence != (uint32_t)sequence;
   if ((int32_t)((uint32_t)sequence - slot->run_from) >= 0) slot->run_from = (uint32_t)sequence + 1;
   bool was_followed = !slot->acknowledged[0] && slot->acknowledged[1] && !sent_record->follows_entry;
@@ -62,11 +62,28 @@ static void prefetch_settling(const tl_session *session, const tl_sent_record *s
   tl_prefetch(slot->track, sizeof *slot->track);
 }
 
+/* A mask costs nothing unless its packet was lost, or some of its slots are no longer regular. */
+static void settle_masks(tl_worker *worker, tl_session *session, const tl_flight *flight, int64_t sequence,
+                         bool was_lost) {
+  for (uint64_t at = flight->first_word; at != flight->first_word + flight->word_count; at++) {
+    tl_mask_word word = *tl_ring_at(&session->link.flights.words, tl_mask_word, at);
+    if (!was_lost && !(word.slots &= ~session->view.regular.items[word.index])) continue;
+    TL_EACH_BIT (bit, word.slots) TL_PREFETCH(tl_slot_at(session, 64 * word.index + bit));
+    tl_slots_prefetch_logs(session, word, flight->tick);
+    TL_EACH_BIT (bit, word.slots) {
+      tl_sent_record record = {.slot = 64 * word.index + (uint32_t)bit};
+      if (!was_lost) record = tl_masked_record(&worker->track_worker, session, flight, record.slot);
+      settle_record(worker, session, &record, sequence, was_lost);
+    }
+  }
+}
+
 /* The packet stays in flight meanwhile, so that a slot which stops being regular gets the baselines from before it. */
 static void settle_flight(tl_worker *worker, tl_session *session, int64_t sequence, bool was_lost) {
   tl_flights *flights = &session->link.flights;
   tl_flight *flight = tl_ring_at(&flights->packets, tl_flight, flights->packets.head);
-  if (was_lost) tl_flight_keep_baselines(worker->server, session, flights->packets.head);
+  if (was_lost || flights->packets.head < flights->mixed_until)
+    settle_masks(worker, session, flight, sequence, was_lost);
   for (uint32_t i = 0; !was_lost && i < flight->record_count; i++)
     prefetch_settling(session, tl_ring_at(&flights->records, tl_sent_record, flights->records.head + i));
   for (uint32_t at = was_lost ? 0 : flight->first_recovered; at; at = flights->recovered.items[at - 1].next)

@@ -19,36 +19,37 @@ static void recover(tl_flights *flights, tl_flight *flight, tl_sent_record recor
   flight->first_recovered = place;
 }
 
-void tl_slot_keep_baselines(const tl_server *server, tl_session *session, uint32_t index) {
+static void end_regular(const tl_server *server, tl_session *session, uint32_t index) {
   tl_slot *slot = tl_slot_at(session, index);
-  if (!slot->is_regular) return;
   const tl_track_worker *track_worker = &server->workers->track_worker;
-  tl_flights *flights = &session->link.flights;
   tl_baselines baselines = tl_slot_baselines(session, index);
   slot->is_regular = false;
+  slot->is_in_masks = true;
   tl_bit_clear(session->view.regular.items, index);
   slot->run_from = (uint32_t)session->link.packets.head;
   slot->acknowledged[0] = tl_keyframe_retain(track_worker, baselines.base);
   slot->acknowledged[1] = baselines.older ? tl_keyframe_retain(track_worker, baselines.older) : NULL;
-  tl_keyframe *keyframe = baselines.base;
-  for (uint64_t at = flights->packets.head; keyframe != slot->sent && at != flights->packets.tail; at++) {
+}
+
+void tl_slot_copy_baselines(const tl_server *server, tl_session *session, uint32_t index) {
+  if (!tl_slot_at(session, index)->is_regular) return;
+  end_regular(server, session, index);
+  session->link.flights.mixed_until = session->link.flights.packets.tail;
+}
+
+void tl_slot_keep_baselines(const tl_server *server, tl_session *session, uint32_t index) {
+  tl_slot *slot = tl_slot_at(session, index);
+  tl_flights *flights = &session->link.flights;
+  if (slot->is_regular) end_regular(server, session, index);
+  if (!slot->is_in_masks) return;
+  slot->is_in_masks = false;
+  if (slot->sent == slot->acknowledged[0]) return;
+  for (uint64_t at = flights->packets.head; at != flights->packets.tail; at++) {
     tl_flight *flight = tl_ring_at(&flights->packets, tl_flight, at);
     tl_mask_word *word = find_word(flights, flight, index);
     if (!word) continue;
     word->slots &= ~TL_BIT(index % 64);
-    while (tl_keyframe_replaced(keyframe) <= flight->tick) keyframe = keyframe->newer;
-    recover(flights, flight, (tl_sent_record){tl_keyframe_retain(track_worker, keyframe), .slot = index});
-  }
-}
-
-void tl_flight_keep_baselines(const tl_server *server, tl_session *session, uint64_t position) {
-  const tl_flights *flights = &session->link.flights;
-  const tl_flight *flight = tl_ring_at(&flights->packets, tl_flight, position);
-  for (uint64_t at = flight->first_word; at != flight->first_word + flight->word_count; at++) {
-    tl_mask_word word = *tl_ring_at(&flights->words, tl_mask_word, at);
-    TL_EACH_BIT (bit, word.slots) TL_PREFETCH(tl_slot_at(session, 64 * word.index + bit));
-    tl_slots_prefetch_logs(session, word, server->world->tick);
-    TL_EACH_BIT (bit, word.slots) tl_slot_keep_baselines(server, session, 64 * word.index + (uint32_t)bit);
+    recover(flights, flight, tl_masked_record(&server->workers->track_worker, session, flight, index));
   }
 }
 
@@ -98,7 +99,7 @@ static bool release_pending(const tl_server *server, tl_session *session, bool k
   bool is_left = false;
   for (uint32_t word = 0; word < (session->view.slots.count + 63) / 64; word++) {
     uint64_t slots = session->view.regular.items[word] & session->view.pending.items[word];
-    TL_EACH_BIT (bit, keeps_baselines ? slots : 0) tl_slot_keep_baselines(server, session, 64 * word + (uint32_t)bit);
+    TL_EACH_BIT (bit, keeps_baselines ? slots : 0) tl_slot_copy_baselines(server, session, 64 * word + (uint32_t)bit);
     is_left |= slots && !keeps_baselines;
   }
   return is_left;
@@ -107,8 +108,11 @@ static bool release_pending(const tl_server *server, tl_session *session, bool k
 /* A slot may have become regular while it had records of its own in flight. */
 static void release_in_flight(const tl_server *server, tl_session *session) {
   const tl_flights *flights = &session->link.flights;
-  for (uint64_t at = flights->packets.head; at != flights->packets.tail; at++)
-    tl_flight_keep_baselines(server, session, at);
+  for (uint64_t at = flights->words.head; at != flights->words.tail; at++) {
+    tl_mask_word word = *tl_ring_at(&flights->words, tl_mask_word, at);
+    tl_slots_prefetch_logs(session, word, server->world->tick);
+    TL_EACH_BIT (bit, word.slots) tl_slot_keep_baselines(server, session, 64 * word.index + (uint32_t)bit);
+  }
   for (uint64_t at = flights->records.head; at != flights->records.tail; at++)
     tl_slot_keep_baselines(server, session, tl_ring_at(&flights->records, tl_sent_record, at)->slot);
   for (uint32_t i = 0; i < flights->recovered.count; i++)

@@ -33,13 +33,19 @@ static inline tl_baselines tl_slot_baselines(const tl_session *session, uint32_t
   return (tl_baselines){slot->acknowledged[0], slot->acknowledged[0] ? slot->acknowledged[1] : NULL};
 }
 
-/* Has a slot keep its own baselines, if it is regular. This cannot fail. */
+/* Has a slot keep its own baselines, if it is regular. Neither can fail. After the first, the records that it has in
+ * flight stay in their packets' masks, which is cheaper, but it must not leave its track before the second. */
+void tl_slot_copy_baselines(const tl_server *server, tl_session *session, uint32_t slot);
 void tl_slot_keep_baselines(const tl_server *server, tl_session *session, uint32_t slot);
 
-/* The same for all the regular slots of a packet in flight. */
-void tl_flight_keep_baselines(const tl_server *server, tl_session *session, uint64_t flight);
+/* The record that a bit in a packet's mask stands for, with a reference to its keyframe. */
+static inline tl_sent_record tl_masked_record(const tl_track_worker *track_worker, const tl_session *session,
+                                              const tl_flight *flight, uint32_t slot) {
+  tl_keyframe *keyframe = tl_track_baselines(tl_slot_at(session, slot)->track, flight->tick).base;
+  return (tl_sent_record){tl_keyframe_retain(track_worker, keyframe), .slot = slot};
+}
 
-/* For regular slots: see tl_tracks_prefetch_logs. */
+/* For slots in masks: see tl_tracks_prefetch_logs. */
 void tl_slots_prefetch_logs(const tl_session *session, tl_mask_word word, int64_t through);
 
 /* For a slot that keeps its own, when the keyframe in that packet has become its baseline. */

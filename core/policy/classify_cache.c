@@ -161,6 +161,11 @@ unsigned tl_classify(tl_rules *rules, tl_policy_query *query, uint8_t *classify_
   return result;
 }
 
+bool tl_classify_is_cached(const tl_classify_cache *cache, tl_policy_query *query) {
+  const tl_decision_node *leaf = find_leaf(&cache->tree, query);
+  return leaf && !leaf->expires;
+}
+
 void tl_classify_cache_clear(tl_classify_cache *cache) {
   tl_map_destroy(&cache->tree.edges);
   tl_map_destroy(&cache->old_tree.edges);

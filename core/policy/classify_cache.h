@@ -74,6 +74,9 @@ enum {
 /* Returns a tier, TL_NO_TIER to hide the entity, TL_CLASSIFY_NONE to leave it to the list of tiers, or
  * TL_CLASSIFY_WAIT if there is no time to call the function on this tick. */
 unsigned tl_classify(struct tl_rules *rules, tl_policy_query *query, uint8_t *classify_flags);
+
+/* Whether tl_classify would only read the cache, so that several threads may call it at once. */
+bool tl_classify_is_cached(const tl_classify_cache *cache, tl_policy_query *query);
 void tl_classify_cache_clear(tl_classify_cache *cache); /* It also frees the memory. */
 
 /* Renewing answers may use only this much of a tick's time for Lua, so that new entities still get a first one. */

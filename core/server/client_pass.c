@@ -1,7 +1,7 @@
 /* The second half of a tick. For each client it processes acknowledgements, scans for changes of relevance, updates the
  * view if the scan found any, and writes packets.
  *
- * With a thread pool, a client whose view needs Lua or this tick's broadcasts is deferred: the main thread updates
+ * With a thread pool, a client whose view may need Lua is deferred: the main thread updates
  * those views in the same order as a single thread would, and then the pool writes their packets. */
 #include "server/interest/interest.h"
 #include "server/send/send.h"
@@ -82,9 +82,11 @@ static void prefetch_rings(const tl_session *session) {
 }
 
 /* Whether only the main thread may update the view. */
-static bool needs_main_thread(const tl_server *server, const tl_session *session) {
-  return server->rules->classify || server->broadcasts.all.count || session->scheduler.wants_throttle ||
-         tl_relevance_scans_late(session) || !session->player.sink->is_thread_safe || tl_session_is_kicked(session);
+static bool needs_main_thread(tl_worker *worker, tl_session *session) {
+  const tl_server *server = worker->server;
+  return (server->broadcasts.all.count && !session->messages) || session->scheduler.wants_throttle ||
+         tl_relevance_scans_late(session) || !session->player.sink->is_thread_safe || tl_session_is_kicked(session) ||
+         (server->rules->classify && (!server->tracks.is_shared || tl_session_may_ask_classify(worker, session)));
 }
 
 /* Returns whether the view must then be updated. */
@@ -126,7 +128,7 @@ static bool update_view(tl_server *server, uint32_t turn) {
 static bool update_view_or_defer(tl_worker *worker, uint32_t turn) {
   tl_server *server = worker->server;
   tl_session *session = server->pass_order.items[turn];
-  if (needs_main_thread(server, session)) return !server->tracks.is_shared && update_view(server, turn);
+  if (needs_main_thread(worker, session)) return !server->tracks.is_shared && update_view(server, turn);
   tl_session_update_view(worker, session);
   return true;
 }

@@ -27,7 +27,7 @@ static void destroy_worker(tl_worker *worker) {
   tl_track_worker_destroy(&worker->track_worker);
   tl_release_all(worker->seen.items, worker->candidates.items, worker->heap.items, worker->arena.items,
                  worker->postponed.items, worker->encodings.items, worker->records.items, worker->outbox.items,
-                 worker->datagrams.items, worker->chosen.items);
+                 worker->datagrams.items, worker->chosen.items, worker->picked_by.items, worker->sorting.items);
 }
 
 void tl_server_destroy(tl_server *server) {
@@ -81,6 +81,7 @@ static bool reserve_for_tick(tl_server *server) {
                   tl_reserve(memory, &server->pass_order, sessions);
   for (tl_worker *worker = server->workers; has_room && worker != server->workers + tl_worker_count(server); worker++)
     has_room = tl_reserve(memory, &worker->seen, (size_t)entities * TL_BLOCK_SPOTS) &&
+               tl_reserve(memory, &worker->picked_by, server->broadcasts.all.count) &&
                tl_reserve(memory, &worker->encodings, (size_t)tl_min(64 * (int64_t)sessions, TL_ENCODINGS));
   return has_room;
 }
@@ -136,7 +137,7 @@ void tl_server_tick(tl_server *server, double now) {
   tl_server_serve_sessions(server);
   server->tracks.keeps_addresses = false;
   gather_horizons(server);
-  tl_broadcasts_clear(&server->broadcasts);
+  tl_broadcasts_end_tick(server);
   for (uint32_t i = 0; i < count; i++) end_tick(server, &workers[i]);
   for (uint32_t i = 1; i < count; i++) tl_track_pools_balance(&workers[i - 1].track_worker, &workers[i].track_worker);
   for (tl_indexes *arrived = &server->arrivals.entities; arrived->count;)

@@ -97,6 +97,7 @@ struct tl_session {
 
   tl_player player;
   bool is_cut_off;      /* it has been kicked, and is told nothing new */
+  bool is_given_up;     /* broadcasts found no memory on this tick, so it is disconnected */
   bool is_out_of_order; /* broadcasts have been put in its queue, which must be sorted */
   int64_t direct_tick;  /* no broadcast to it is deferred for this tick */
   tl_interest interest;

@@ -53,6 +53,8 @@ typedef struct tl_worker {
   int64_t messages, messages_max;  /* how many dialect messages those records make, and how many the client can take */
   tl_bytes outbox;                 /* the bytes of `datagrams` */
   TL_ARRAY(tl_datagram) datagrams;
+  tl_words picked_by; /* by broadcast: the last client to pick it up on this tick */
+  TL_ARRAY(tl_queued_message) sorting;
   tl_send_counts counts;
   uint64_t changed_smooth; /* not 0 if something has moved on this tick */
   int64_t oldest_horizon;  /* among the clients that it has served on this tick */

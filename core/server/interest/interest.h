@@ -58,6 +58,9 @@ static inline void tl_session_add_candidate(tl_worker *worker, tl_session *sessi
 void tl_session_update_view(tl_worker *worker, tl_session *session);
 void tl_session_prefetch_view_update(const tl_server *server, const tl_session *session);
 
+/* False only if that update will find every answer of `classify` in the cache, and leave the cache as it is. */
+bool tl_session_may_ask_classify(tl_worker *worker, tl_session *session);
+
 /* Views move to new rules in turn over a third of a second, so that no single tick is slow. */
 static inline int64_t tl_migration_ticks(const tl_server *server) {
   return (int64_t)fmax(1, tl_ticks_in(server, 0.33) + 0.5);

@@ -49,18 +49,29 @@ static bool tier_matches(const tl_viewer *v, unsigned t, uint32_t index) {
           (v->entities[index].owner == v->session->player.id) == (tier->owned == TL_OWNED));
 }
 
+/* The list of reads is long, and is left as it is. */
+TL_INLINE void begin_query(const tl_viewer *v, uint32_t entity, tl_policy_query *query) {
+  const tl_player *player = &v->session->player;
+  query->world = v->server->world;
+  query->entities[TL_OF_ENTITY] = entity;
+  query->entities[TL_OF_VIEWER] = player->avatar;
+  query->client = player->id;
+  query->role = player->role;
+  query->identity = player->identity;
+}
+
+bool tl_relevance_is_cached(const tl_viewer *v, uint32_t entity) {
+  tl_policy_query query;
+  begin_query(v, entity, &query);
+  return tl_classify_is_cached(&v->rules->classify_cache, &query);
+}
+
 /* A child is hidden with its parent, whose place and id it would give away. */
 static unsigned classify(const tl_viewer *v, uint32_t index, uint8_t *classify_flags) {
-  const tl_session *session = v->session;
   tl_policy_query query;
-  query.world = v->server->world;
-  query.entities[TL_OF_VIEWER] = session->player.avatar;
-  query.client = session->player.id;
-  query.role = session->player.role;
-  query.identity = session->player.identity;
   unsigned result = TL_CLASSIFY_NONE;
   for (uint32_t at = index; at; at = v->entities[at].parent) {
-    query.entities[TL_OF_ENTITY] = at;
+    begin_query(v, at, &query);
     unsigned found = tl_classify(v->rules, &query, classify_flags);
     if (found == TL_NO_TIER || found == TL_CLASSIFY_WAIT) return found;
     if (at == index) result = found;
@@ -187,7 +198,7 @@ tl_decision tl_relevance_decide(const tl_viewer *v, uint32_t index, unsigned cur
     bool is_out_of_reach =
         result < TL_TIERS_MAX && !seen.in_view && !reaches_out_of_view(&v->rules->tiers[result], is_shown);
     if (result != TL_CLASSIFY_NONE && !is_out_of_reach) decision.tier = result;
-    if (result == TL_NO_TIER || result == TL_CLASSIFY_WAIT) place->was_refused = true;
+    if (result == TL_NO_TIER || result == TL_CLASSIFY_WAIT) TL_ATOMIC_SET(&place->was_refused);
     depends_on_view |= is_out_of_reach;
   }
   if (decision.tier < TL_TIERS_MAX && !seen.in_view && v->rules->tiers[decision.tier].keep == TL_KEEP_FROZEN) {

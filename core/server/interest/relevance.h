@@ -56,6 +56,9 @@ tl_decision tl_relevance_decide(const tl_viewer *viewer, uint32_t entity, unsign
 /* Whether `classify` may now give a viewed slot another answer than it has. */
 bool tl_relevance_is_reclassified(const tl_viewer *viewer, const tl_slot *slot);
 
+/* For an entity with no parent: see tl_classify_is_cached. */
+bool tl_relevance_is_cached(const tl_viewer *viewer, uint32_t entity);
+
 /* For a despawned entity: whether what was written on its last tick would have hidden it. */
 bool tl_relevance_hides_last_values(const tl_viewer *viewer, uint32_t entity);
 

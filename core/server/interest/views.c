@@ -38,7 +38,7 @@ static bool relink(tl_memory *memory, tl_family *family, uint32_t child, uint32_
 }
 
 static void pick_up_messages(const tl_viewer *v, uint32_t entity) {
-  if (v->server->broadcasts.all.count) tl_broadcasts_pick_up(v->server, v->session, entity);
+  if (v->server->broadcasts.all.count) tl_broadcasts_pick_up(v->worker, v->session, entity);
 }
 
 static tl_decision decide(const tl_viewer *v, uint32_t entity, unsigned current) {
@@ -289,6 +289,25 @@ void tl_session_prefetch_view_update(const tl_server *server, const tl_session *
   }
 }
 
+/* An entity with relatives may have others decided too. */
+static bool may_ask_classify(const tl_viewer *v, uint32_t entity) {
+  return v->entities[entity].parent || v->places[entity].has_children ||
+         tl_family_parent(&v->session->view.family, entity) || !tl_relevance_is_cached(v, entity);
+}
+
+bool tl_session_may_ask_classify(tl_worker *worker, tl_session *session) {
+  const tl_viewer v = tl_viewer_of(worker, session);
+  const tl_interest *interest = &session->interest;
+  for (uint32_t i = 0; i < interest->candidate_count; i++)
+    if (may_ask_classify(&v, interest->candidates->items[interest->first_candidate + i])) return true;
+  for (uint32_t word = 0; word < session->view.pages.count; word++)
+    TL_EACH_BIT (bit, session->view.to_review.items[word] | session->view.pages.items[word]->marks[TL_MARK_CLASSIFY]) {
+      const tl_slot *slot = tl_slot_at(session, 64 * word + bit);
+      if (slot->state == TL_SLOT_VIEWED && may_ask_classify(&v, slot->entity)) return true;
+    }
+  return false;
+}
+
 /* Whether a view with old rules moves to the new ones on this tick. Turns go by the tick and not by when the rules
  * came, so that reloads cannot put a turn off. In a small world, views need not wait for their turns. */
 static bool must_migrate(const tl_server *server, const tl_session *session) {
@@ -316,6 +335,6 @@ void tl_session_update_view(tl_worker *worker, tl_session *session) {
   session->interest.has_old_rules &= !migrates;
   admit_entering(&v);
   review_postponed(&v);
-  if (session->is_out_of_order) tl_broadcasts_restore_order(server, session);
+  if (session->is_out_of_order) tl_broadcasts_restore_order(worker, session);
   if (tl_session_is_kicked(session) && !session->is_cut_off) tl_session_cut_off(worker, session);
 }

@@ -23,17 +23,24 @@ static bool is_direct(const tl_server *server, const tl_session *session) {
   return session->direct_tick == server->world->tick + 1;
 }
 
-/* Without memory, a client cannot get the messages that were accepted for it in order, so it is disconnected. */
-static void give_up(tl_session *session) {
-  tl_session_note_overflow(session);
+static void hang_up(tl_session *session) {
   if (session->player.transport_kind) session->player.transport_kind->hang_up(session->player.transport);
+}
+
+/* Without memory, a client cannot get the messages that were accepted for it in order, so it is disconnected. In a tick
+ * that is left to the main thread. */
+static void give_up(tl_server *server, tl_session *session) {
+  tl_session_note_overflow(session);
+  if (!server->broadcasts.is_ticking) return hang_up(session);
+  session->is_given_up = true;
+  TL_ATOMIC_SET(&server->broadcasts.has_given_up);
 }
 
 static void queue(tl_server *server, tl_session *session, tl_queued_message queued) {
   if (session->is_cut_off) return;
   queued.slot = tl_slot_of(session, queued.entity);
   session->is_out_of_order = true;
-  if (!tl_messages_queue(server, session, queued) && !queued.is_unreliable) give_up(session);
+  if (!tl_messages_queue(server, session, queued) && !queued.is_unreliable) give_up(server, session);
 }
 
 static int32_t serial_at(const tl_broadcasts *broadcasts, const tl_ring *ring, uint64_t at) {
@@ -41,10 +48,10 @@ static int32_t serial_at(const tl_broadcasts *broadcasts, const tl_ring *ring, u
 }
 
 /* Sorts this tick's messages, which are at the end, into the order of sending. False when out of memory. */
-static bool sort(tl_server *server, tl_ring *ring) {
-  tl_broadcasts *broadcasts = &server->broadcasts;
-  tl_memory *memory = server->world->memory;
-  tl_heap *heap = &server->workers->heap;
+static bool sort(tl_worker *worker, tl_ring *ring) {
+  const tl_broadcasts *broadcasts = &worker->server->broadcasts;
+  tl_memory *memory = worker->server->world->memory;
+  tl_heap *heap = &worker->heap;
   uint64_t first = ring->tail;
   bool is_sorted = true;
   for (int32_t later = INT32_MAX; first != ring->head && serial_at(broadcasts, ring, first - 1) >= 0; first--) {
@@ -53,21 +60,21 @@ static bool sort(tl_server *server, tl_ring *ring) {
   }
   size_t count = (size_t)(ring->tail - first);
   if (is_sorted) return true;
-  if (!tl_reserve(memory, heap, count) || !tl_reserve(memory, &broadcasts->sorting, count)) return false;
+  if (!tl_reserve(memory, heap, count) || !tl_reserve(memory, &worker->sorting, count)) return false;
   for (uint64_t i = 0; i < count; i++) {
-    broadcasts->sorting.items[i] = *tl_ring_at(ring, tl_queued_message, first + i);
+    worker->sorting.items[i] = *tl_ring_at(ring, tl_queued_message, first + i);
     tl_heap_push(memory, heap, serial_at(broadcasts, ring, first + i), i);
   }
   for (uint64_t at = first; heap->count; at++)
-    *tl_ring_at(ring, tl_queued_message, at) = broadcasts->sorting.items[tl_heap_pop(heap).item];
+    *tl_ring_at(ring, tl_queued_message, at) = worker->sorting.items[tl_heap_pop(heap).item];
   return true;
 }
 
-void tl_broadcasts_restore_order(tl_server *server, tl_session *session) {
+void tl_broadcasts_restore_order(tl_worker *worker, tl_session *session) {
   session->is_out_of_order = false;
   if (!session->messages) return;
-  sort(server, &session->messages->unreliable);
-  if (!sort(server, &session->messages->reliable)) give_up(session);
+  sort(worker, &session->messages->unreliable);
+  if (!sort(worker, &session->messages->reliable)) give_up(worker->server, session);
 }
 
 void tl_broadcasts_stop_deferring(tl_server *server, tl_session *session) {
@@ -75,18 +82,18 @@ void tl_broadcasts_stop_deferring(tl_server *server, tl_session *session) {
   if (broadcasts->is_ticking || is_direct(server, session)) return;
   session->direct_tick = server->world->tick + 1;
   if (!broadcasts->all.count) return;
-  if (!tl_push(server->world->memory, &broadcasts->direct, session->player.id)) give_up(session);
+  if (!tl_push(server->world->memory, &broadcasts->direct, session->player.id)) give_up(server, session);
   for (const tl_broadcast *each = broadcasts->all.items; each != broadcasts->all.items + broadcasts->all.count; each++)
     if (tl_session_has(session, each->queued.entity) || tl_session_may_gain(server, session, each->queued.entity))
       queue(server, session, each->queued);
-  tl_broadcasts_restore_order(server, session);
+  tl_broadcasts_restore_order(server->workers, session);
 }
 
 static bool find_direct(tl_server *server) {
   tl_words *direct = &server->broadcasts.direct;
   tl_memory *memory = server->world->memory;
   if (!tl_reserve(memory, direct, server->sessions.count) ||
-      !tl_reserve(memory, &server->broadcasts.sorting, SPARE_QUEUED) ||
+      !tl_reserve(memory, &server->workers->sorting, SPARE_QUEUED) ||
       !tl_reserve(memory, &server->workers->heap, SPARE_QUEUED))
     return false;
   direct->count = 0;
@@ -147,20 +154,24 @@ tl_client_id tl_server_send(tl_server *server, tl_session *only, tl_blob *messag
 void tl_broadcasts_ask_review(tl_server *server) {
   tl_broadcasts *broadcasts = &server->broadcasts;
   broadcasts->is_ticking = true;
+  for (uint32_t i = 0; broadcasts->all.count && i < tl_worker_count(server); i++)
+    memset(server->workers[i].picked_by.items, 0, broadcasts->all.count * sizeof(uint64_t));
   for (const tl_broadcast *each = broadcasts->all.items; each != broadcasts->all.items + broadcasts->all.count; each++)
     if (each->last)
       tl_tracks_mark(&server->tracks, &server->world->entities.items[each->queued.entity], TL_MARK_REVIEW);
 }
 
-void tl_broadcasts_pick_up(tl_server *server, tl_session *session, uint32_t entity) {
-  tl_broadcast *all = server->broadcasts.all.items;
+void tl_broadcasts_pick_up(tl_worker *worker, tl_session *session, uint32_t entity) {
+  tl_server *server = worker->server;
+  const tl_broadcast *all = server->broadcasts.all.items;
   uint32_t at = (uint32_t)tl_map_get(&server->broadcasts.first_about, entity);
-  if (!at || all[at - 1].last_client == session->player.id || session->direct_tick == server->world->tick) return;
-  for (all[at - 1].last_client = session->player.id; at; at = all[at - 1].next)
+  if (!at || worker->picked_by.items[at - 1] == session->player.id || session->direct_tick == server->world->tick)
+    return;
+  for (worker->picked_by.items[at - 1] = session->player.id; at; at = all[at - 1].next)
     queue(server, session, all[at - 1].queued);
 }
 
-void tl_broadcasts_clear(tl_broadcasts *broadcasts) {
+static void clear(tl_broadcasts *broadcasts) {
   while (broadcasts->all.count) {
     const tl_broadcast *each = &broadcasts->all.items[--broadcasts->all.count];
     if (each->last) tl_map_remove(&broadcasts->first_about, each->queued.entity);
@@ -170,8 +181,17 @@ void tl_broadcasts_clear(tl_broadcasts *broadcasts) {
   broadcasts->is_ticking = false;
 }
 
+void tl_broadcasts_end_tick(tl_server *server) {
+  for (uint32_t i = 0; server->broadcasts.has_given_up && i < server->sessions.count; i++) {
+    tl_session *session = server->sessions.items[i];
+    if (session->is_given_up) session->is_given_up = false, hang_up(session);
+  }
+  server->broadcasts.has_given_up = false;
+  clear(&server->broadcasts);
+}
+
 void tl_broadcasts_destroy(tl_broadcasts *broadcasts) {
-  tl_broadcasts_clear(broadcasts);
+  clear(broadcasts);
   tl_map_destroy(&broadcasts->first_about);
-  tl_release_all(broadcasts->all.items, broadcasts->direct.items, broadcasts->sorting.items);
+  tl_release_all(broadcasts->all.items, broadcasts->direct.items);
 }

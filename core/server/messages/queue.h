@@ -89,12 +89,13 @@ typedef struct tl_message_queue {
   tl_input_account accounts[]; /* by kind of input */
 } tl_message_queue;
 
+struct tl_worker;
+
 /* A deferred message to all who see an entity. */
 typedef struct tl_broadcast {
   tl_queued_message queued; /* with no slot */
   uint32_t next;            /* the next broadcast about the same entity + 1 */
   uint32_t last;            /* in the first about an entity: the last about it + 1 */
-  tl_client_id last_client; /* in the first about an entity: the last client to pick them up */
 } tl_broadcast;
 
 typedef struct tl_broadcasts {
@@ -103,7 +104,7 @@ typedef struct tl_broadcasts {
   bool is_ticking;
   tl_map first_about; /* from an entity's index to a place in `all` + 1 */
   tl_words direct;    /* the clients for which nothing is deferred */
-  TL_ARRAY(tl_queued_message) sorting;
+  bool has_given_up;  /* on a client, during this tick */
 } tl_broadcasts;
 
 /* ---- queue.c ---- */
@@ -151,9 +152,9 @@ void tl_broadcasts_stop_deferring(tl_server *server, tl_session *session);
 /* A tick has each entity with broadcasts reviewed. While its view is updated, a client picks up those about the
  * entities that it has or may be about to have. Its queue is then put back in the order of sending. */
 void tl_broadcasts_ask_review(tl_server *server);
-void tl_broadcasts_pick_up(tl_server *server, tl_session *session, uint32_t entity);
-void tl_broadcasts_restore_order(tl_server *server, tl_session *session);
-void tl_broadcasts_clear(tl_broadcasts *broadcasts);
+void tl_broadcasts_pick_up(struct tl_worker *worker, tl_session *session, uint32_t entity);
+void tl_broadcasts_restore_order(struct tl_worker *worker, tl_session *session);
+void tl_broadcasts_end_tick(tl_server *server);
 void tl_broadcasts_destroy(tl_broadcasts *broadcasts);
 
 /* ---- upstream.c ---- */

@@ -39,7 +39,8 @@ WRAP(tl_keyframe *, tl_track_make_keyframe, tl_track_worker *track_worker, tl_tr
 WRAP(tl_keyframe_due, tl_track_keyframe_due, const tl_tracks *tracks, tl_track *track, const tl_entity *entity,
      const tl_kind *k) {
   if (planted == FAULT_no_settling && the.is_healing) return TL_NOT_DUE;
-  if (planted == FAULT_telling_timing && entity->changed & ~k->visible[track->audience]) return TL_DUE_NOW;
+  /* Writes to hidden fields count toward the version too. */
+  if (planted == FAULT_telling_timing && entity->version % 2) return TL_DUE_NOW;
   return REAL(tl_track_keyframe_due)(tracks, track, entity, k);
 }
 

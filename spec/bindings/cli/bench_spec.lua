@@ -41,6 +41,13 @@ describe("tidelock bench", function()
     assert.near(0, figures.position_error_p95.near, 0.05)
   end)
 
+  it("sends the same when each person is set by a call", function()
+    local columns, calls = crowd("tolerant"), crowd("tolerant", "--set")
+    for _, key in ipairs({ "wire_bytes_per_client_second", "position_error_p95", "mismatches" }) do
+      assert.same(columns[key], calls[key])
+    end
+  end)
+
   it("refuses more movers than entities", function()
     local cause = command.refusal({ "bench", "--policy", POLICY, "--entities", 2, "--clients", 1, "--moving", 3 })
     assert.equal("--moving cannot be more than --entities", cause)

@@ -1,0 +1,45 @@
+local Scene = require("spec.support.scene")
+
+local SCHEMA = { unit = { position = "position", secret = { type = "int", to = "host" } } }
+local TIERS = [[{ name = "near", within = 10 }, { name = "far", rate = 10 }]]
+local POLICIES = {
+  classify = ([[return { view = { radius = 20 }, tiers = { %s },
+    classify = function(entity) if entity.secret > 100 then return "flagged" end end }]]):format(
+    TIERS .. [[, { name = "flagged", rate = 30 }]]
+  ),
+  when = ([[return { view = { radius = 20 },
+    tiers = { { name = "flagged", rate = 30, when = { secret = 101 } }, %s } }]]):format(TIERS),
+}
+
+-- The datagrams of a client while units walk through its tiers and out of its view.
+local function play(policy, secret_at)
+  local packets = {}
+  Scene.each_seed({ schema = SCHEMA, policy = policy, seeds = 1 }, function(scene, host)
+    scene:connect({ avatar = host:spawn("unit"), tap = function(bytes) packets[#packets + 1] = bytes end })
+    local ids = {}
+    for i = 1, 8 do
+      ids[i] = host:spawn("unit")
+    end
+    for tick = 1, 200 do
+      for i, id in ipairs(ids) do
+        host:set(id, { position = { tick * (0.1 + i / 70), 0, 0 }, secret = secret_at(tick) })
+      end
+      scene.sim:step()
+    end
+  end)
+  return packets
+end
+
+for name, policy in pairs(POLICIES) do
+  describe("a hidden field that " .. name .. " reads", function()
+    local function constant() return 0 end
+
+    it("leaves no trace in packets while the answer stays the same", function()
+      assert.same(play(policy, constant), play(policy, function(tick) return tick % 100 end))
+    end)
+
+    it("changes the packets when the answer changes", function()
+      assert.not_same(play(policy, constant), play(policy, function(tick) return tick > 20 and 101 or 0 end))
+    end)
+  end)
+end

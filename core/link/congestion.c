@@ -163,6 +163,7 @@ static float judge_probe(tl_probe *probe, tl_bottleneck *link, const tl_delay *d
 #define UNUSED_SECONDS 10.0
 #define SILENCE_SECONDS 1.0
 #define OUTAGE_SECONDS 0.5
+#define LATE_READ_SECONDS 0.05
 #define LOSS_GAIN 0.01F
 #define JITTER_GAIN 0.03F
 #define ROUND_TRIP_GAIN 0.05F
@@ -173,6 +174,16 @@ enum { STARTUP_PACKETS = 32, WORTHWHILE_MIN = 64, WORTHWHILE_MAX = 256 };
 
 static void set_capacity(tl_congestion *congestion, double capacity) {
   congestion->link.capacity = (float)tl_bound(capacity, CAPACITY_MIN, 1e9);
+}
+
+/* Takes back a limit, and returns to an earlier capacity or to none. */
+static void restore_capacity(tl_congestion *congestion, float capacity) {
+  tl_bottleneck *link = &congestion->link;
+  link->capacity = capacity;
+  link->is_policed = false;
+  if (capacity > 0) return;
+  *link = (tl_bottleneck){.round_trip = link->round_trip};
+  if (congestion->phase == TL_PROBING) congestion->phase = TL_CRUISING;
 }
 
 static bool is_limiting(const tl_congestion *congestion, double now) {
@@ -243,7 +254,7 @@ static void follow_level(tl_congestion *congestion, tl_byte_sample delivered, do
     begin_drain(congestion, delivered, now);
     return measure_capacity(congestion, delivered);
   }
-  if (is_new_route && drain->capacity_before > 0) congestion->link.capacity = drain->capacity_before;
+  if (is_new_route) restore_capacity(congestion, drain->capacity_before);
   if (drain->is_unchecked) tl_delay_rebase(delay), congestion->probe.next_at = now;
   drain->is_unchecked = false;
   drain->before = delivered;
@@ -309,6 +320,7 @@ static void end_trial(tl_congestion *congestion, double now) {
   float rate = tl_policer_rate(&congestion->policer);
   congestion->phase = TL_CRUISING;
   congestion->ends = congestion->loss_counts_from = congestion->probe.next_at = now;
+  if (!link->is_policed) link->unpoliced_capacity = link->capacity;
   link->is_policed = tl_policer_judge(&congestion->policer);
   if (!link->is_policed) return;
   note_overuse(congestion, now);
@@ -321,6 +333,9 @@ static void follow_loss(tl_congestion *congestion, const tl_sent_packet *packet,
   tl_policer *policer = &congestion->policer;
   if (congestion->phase == TL_TRYING && packet->time >= congestion->began)
     return packet->time < congestion->ends ? tl_policer_try(policer, packet->was_lost) : end_trial(congestion, now);
+  if (congestion->link.is_policed && congestion->phase == TL_CRUISING && packet->time >= congestion->ends &&
+      tl_policer_refute(policer, packet->was_lost))
+    restore_capacity(congestion, congestion->link.unpoliced_capacity);
   /* A policer's token bucket can absorb one probe, whose loss then shows in the next. */
   if (congestion->phase == TL_PROBING && (packet->time >= congestion->began || congestion->probe.successes) &&
       packet->was_lost)
@@ -338,6 +353,13 @@ static void follow_loss(tl_congestion *congestion, const tl_sent_packet *packet,
   set_capacity(congestion, tl_policer_rate(policer));
 }
 
+/* A client that reads its socket late, as after a long frame, reports a delay that the link did not cause. The newest
+ * of those packets has hardly waited, whereas in a growing queue it would have waited longest. */
+static bool was_read_late(const tl_congestion *congestion, double newest_round_trip) {
+  double longer_by = fmax(newest_round_trip - congestion->last_round_trip, 0);
+  return congestion->delay.last_change > longer_by + LATE_READ_SECONDS + 4 * congestion->jitter;
+}
+
 void tl_congestion_settle(tl_congestion *congestion, const tl_sent_packet *packet, int64_t sequence, double now) {
   if (!packet->bytes) return;
   congestion->settled += packet->bytes;
@@ -351,7 +373,9 @@ void tl_congestion_settle(tl_congestion *congestion, const tl_sent_packet *packe
   tl_delay_count(&congestion->delay, packet->time);
   if (sequence != congestion->reported_sequence) return;
   tl_transit transit;
-  if (tl_delay_take_report(&congestion->delay, congestion->report, &transit)) follow_transit(congestion, &transit, now);
+  if (tl_delay_take_report(&congestion->delay, congestion->report, &transit) &&
+      !was_read_late(congestion, now - packet->time))
+    follow_transit(congestion, &transit, now);
   congestion->delivered_by_last_report = congestion->delivered;
 }
 
@@ -374,13 +398,13 @@ static double committed(const tl_congestion *congestion) {
 }
 
 static void cruise(tl_congestion *congestion, double now) {
-  tl_bottleneck *link = &congestion->link;
+  const tl_bottleneck *link = &congestion->link;
   if (congestion->was_blocked && now >= congestion->probe.next_at) {
     congestion->phase = TL_PROBING;
     congestion->began = now;
     begin_probe(&congestion->probe, link, &congestion->delay, committed(congestion), now);
   } else if (now - congestion->blocked_at > UNUSED_SECONDS + 2 * link->round_trip) {
-    *link = (tl_bottleneck){.round_trip = link->round_trip};
+    restore_capacity(congestion, 0);
   }
 }
 

@@ -22,6 +22,7 @@ typedef struct tl_bottleneck {
   float rate_before; /* what was sent before the link narrowed, or 0 */
   float round_trip;  /* with no queue on the way down; 0 until known */
   bool is_policed;
+  float unpoliced_capacity; /* the capacity before the policer was found */
   double narrowed_at;
   tl_byte_sample empty_bucket; /* bytes sent, when the policer last dropped a probe */
 } tl_bottleneck;

@@ -128,7 +128,7 @@ bool tl_delay_follow(tl_delay *delay, const tl_transit *transit) {
 #define EXPECTATION_SECONDS 30.0
 
 /* In packets. */
-enum { EXCESS_NOTICED = 4, EXCESS_SUSPECT = 14, EXCESS_MAX = 20, RUNS_MIN = 4 };
+enum { EXCESS_NOTICED = 4, EXCESS_SUSPECT = 14, EXCESS_MAX = 20, RUNS_MIN = 4, REFUTING_PACKETS = 64 };
 
 static void count_packet(tl_policer *policer, tl_losses *losses, bool was_lost) {
   policer->run = was_lost ? policer->run + 1 : 0;
@@ -189,12 +189,24 @@ bool tl_policer_judge(tl_policer *policer) {
   bool is_found = trial->packets && after < before / 3;
   /* A trial that met an outage shows nothing. */
   bool is_inconclusive = !trial->packets || (trial->runs == 1 && trial->lost >= 3);
-  if (is_found)
+  if (is_found) {
     policer->expected = 0;
-  else if (!is_inconclusive)
+    policer->policed_loss = before;
+    policer->since_found = (tl_losses){0};
+  } else if (!is_inconclusive) {
     policer->expected = fminf(before, after < before / 2 ? after : (before + after) / 2);
+  }
   tl_policer_restart(policer);
   return is_found;
+}
+
+bool tl_policer_refute(tl_policer *policer, bool was_lost) {
+  tl_losses *losses = &policer->since_found;
+  if (losses->packets == REFUTING_PACKETS) return false;
+  losses->packets++;
+  losses->lost += was_lost;
+  losses->runs += was_lost && !policer->run;
+  return losses->runs >= RUNS_MIN && share_lost(losses) >= fmaxf(policer->policed_loss / 2, 2 * LOSS_TOLERATED);
 }
 
 void tl_policer_restart(tl_policer *policer) {

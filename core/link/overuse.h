@@ -88,7 +88,8 @@ typedef struct tl_policer {
   double since, last;
   uint64_t delivered; /* bytes, of the packets sent from `since` to `last` */
   bool is_trying;
-  tl_losses before, in_trial;
+  float policed_loss; /* the share that was being lost when a policer was last found */
+  tl_losses before, in_trial, since_found;
 } tl_policer;
 
 /* Call for each packet that got through, whether or not its loss would be followed. */
@@ -115,6 +116,10 @@ void tl_policer_try(tl_policer *policer, bool was_lost);
 
 /* Ends the trial, and returns whether it found a policer. */
 bool tl_policer_judge(tl_policer *policer);
+
+/* Random loss stops by chance in about one trial of ten. So once a policer is found, call this for each packet that was
+ * sent within its rate, before tl_policer_follow. Returns whether the loss has gone on, and so there is no policer. */
+bool tl_policer_refute(tl_policer *policer, bool was_lost);
 
 /* Forgets the loss so far, which has another cause. */
 void tl_policer_restart(tl_policer *policer);

@@ -60,6 +60,11 @@ describe("a match under a stock policy, on links that change", function()
       assert(counts[name] > 0, name)
     end
   end)
+
+  it(
+    "gets past a move from wifi to tor, and then a long frame in a flood",
+    function() assert.equal(1, passes("--game match --seed 8999").seeds) end
+  )
 end)
 
 describe("the model", function()

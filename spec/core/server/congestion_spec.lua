@@ -71,6 +71,58 @@ describe("congestion control", function()
     end)
   end
 
+  it("keeps no limit from a step to a far longer route", function()
+    Scene.each_seed(OPTIONS, function(scene, host, sim)
+      local client, run = loaded_link(scene, 10, { latency = 0.015, jitter = 0.008, loss = 0, duplicate = 0 })
+      run(5)
+      sim:link(client, { latency = 0.4, jitter = 0.15 })
+      run(5)
+      for count = 1, 300 do
+        host:spawn("unit", { count = count })
+      end
+      local before = host:stats().wire_bytes
+      scene:run(0.05)
+      Scene.assert_between(2000, 3000, host:stats().wire_bytes - before, "the bytes sent at once")
+    end)
+  end)
+
+  it("does not slow down for a client that reads its socket late", function()
+    Scene.each_seed(OPTIONS, function(scene, host, sim)
+      local is_reading = true
+      local link = { latency = 0.1, jitter = 0, loss = 0, duplicate = 0, tap_up = function() return is_reading end }
+      local client, run = loaded_link(scene, 30, link)
+      run(2)
+      local limit = run(2) / 2
+      sim:link(client, { bandwidth = limit })
+      run(5)
+      -- The packets of 0.75 s come together, in order.
+      for left = 45, 0, -1 do
+        is_reading = left > 38
+        sim:link(client, { latency = 0.15 + left / 61 - sim:queue_delay(client) })
+        run(1 / 60)
+      end
+      run(0.18)
+      is_reading = true
+      sim:link(client, { latency = 0.1 })
+      local before = host:stats().wire_bytes
+      run(0.4)
+      Scene.assert_between(0.8, 1.1, (host:stats().wire_bytes - before) / 0.4 / limit, "the share of the link in use")
+    end)
+  end)
+
+  -- In about one seed of ten, the loss stops by chance while the host tries a lower rate.
+  it("takes back its limit when random loss has passed for a policer", function()
+    local seeds, sent = 200, 0
+    Scene.each_seed({ schema = OPTIONS.schema, seeds = seeds }, function(scene, host)
+      local _, run = loaded_link(scene, 2, { loss = 0.3, duplicate = 0 })
+      run(4)
+      local before = host:stats().tiers[1].updates
+      run(4)
+      sent = sent + host:stats().tiers[1].updates - before
+    end)
+    Scene.assert_between(0.99, 1.001, sent / (seeds * 2 * 60 * 4), "the share sent")
+  end)
+
   for name, dip in pairs({ ["a dip"] = { bandwidth = 1500 }, ["an outage"] = { loss = 1 } }) do
     for link, allowed in pairs({ mobile = 5, satellite = 6, tor = 10 }) do
       it(("comes back from %s on %s"):format(name, link), function()

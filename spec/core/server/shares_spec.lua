@@ -11,7 +11,7 @@ local function noise(size)
 end
 
 -- Offers each kind of traffic in `floods` more than the whole link, and a trickle of the others. Returns the bytes a
--- second that came of each, and the longest that each was silent.
+-- second that came of each, the longest that each was silent, and the longest queue on the link.
 local function play(scene, host, link, floods)
   local client, units, books = scene:connect(link), {}, {}
   for i = 1, floods.state and 98 or 1 do
@@ -22,7 +22,7 @@ local function play(scene, host, link, floods)
   end
   scene:run(1)
   local ticks, texts, updates = 0, {}, client:stats().updates
-  local bytes, heard_at, silences = {}, {}, {}
+  local bytes, heard_at, silences, queue = {}, {}, {}, 0
   local function hear(kind, size)
     bytes[kind] = (bytes[kind] or 0) + size / SECONDS
     if size > 0 or not heard_at[kind] then heard_at[kind] = ticks end
@@ -40,6 +40,7 @@ local function play(scene, host, link, floods)
       if is_due(kind) then host:send(kind, fields, { unreliable = kind == "unreliable" }) end
     end
   end, function()
+    queue = math.max(queue, scene.sim:queue_delay(client))
     hear("state", (client:stats().updates - updates) * 5)
     updates = client:stats().updates
     for _, id in ipairs(books) do
@@ -53,7 +54,7 @@ local function play(scene, host, link, floods)
       if event.name then hear(event.name, #event.fields.text) end
     end
   end)
-  return bytes, silences
+  return bytes, silences, queue
 end
 
 describe("a short budget", function()
@@ -67,7 +68,7 @@ describe("a short budget", function()
       schema = { unit = { count = "int" }, book = { text = "bytes" } },
       host = { events = { reliable = { text = "string" }, unreliable = { text = "string" } } },
       policy = "return { throttle = " .. limit.throttle .. " }",
-      seeds = 1,
+      seeds = 2,
     }
     local link = { loss = 0.01, duplicate = 0, bandwidth = limit.bandwidth }
 
@@ -83,9 +84,11 @@ describe("a short budget", function()
     for _, flood in ipairs(KINDS) do
       it(("of %s lets the rest through a flood of %s"):format(name, flood), function()
         Scene.each_seed(options, function(scene, host)
-          local _, silences = play(scene, host, link, { [flood] = true })
+          local _, silences, queue = play(scene, host, link, { [flood] = true })
+          -- A sudden flood fills the link's queue before the host can hear of it, and a repair waits in that queue.
+          local allowed = 2 + 6 * Scene.ROUGH.latency + queue
           for _, kind in ipairs(KINDS) do
-            Scene.assert_between(0, 2 + 6 * Scene.ROUGH.latency, silences[kind], "the longest silence of " .. kind)
+            Scene.assert_between(0, allowed, silences[kind], "the longest silence of " .. kind)
           end
         end)
       end)

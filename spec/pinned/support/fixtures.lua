@@ -3,7 +3,7 @@ local compat = require("spec.support.compat")
 local files = require("spec.support.files")
 local json = require("dkjson")
 
-local fixtures = { VERSIONS = { "version1" } }
+local fixtures = { VERSIONS = { "version1", "version2" } }
 
 function fixtures.path(version, name) return ("spec/pinned/%s/%s"):format(version, name) end
 

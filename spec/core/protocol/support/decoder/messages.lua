@@ -4,7 +4,7 @@ local arithmetic = require("spec.core.protocol.support.decoder.arithmetic")
 local binary = require("spec.support.compat").binary
 local fields = require("spec.core.protocol.support.decoder.fields")
 
-local TYPES = { [0] = "hello", "bulk", "event", [4] = "animations", [5] = "play", [8] = "part", [9] = "marker" }
+local TYPES = { [0] = "hello", "bulk", "event", "error", "animations", "play", [8] = "part", [9] = "marker" }
 
 local messages, read = {}, {}
 
@@ -73,6 +73,8 @@ function read.animations(decoder, reader)
     end
   end
 end
+
+function read.error(_, reader) reader:u(8) end
 
 function read.play(decoder, reader)
   reader:id()

@@ -21,6 +21,15 @@ static bool freeze(tl_worker *worker, tl_session *session, uint32_t index, tl_ke
   return true;
 }
 
+/* Whether the slot's last keyframe may be from before it joined its track. Its record would give the date of the
+ * joining, so it must not be sent again. */
+static bool is_stale(const tl_session *session, uint32_t index) {
+  const tl_slot *slot = tl_slot_at(session, index);
+  const tl_slot_cold *cold = tl_cold_at(session, index);
+  return !slot->sent || (int32_t)(slot->sent_tick - (uint32_t)cold->joined) < 0 ||
+         (cold->was_kept && slot->sent->tick < cold->entered);
+}
+
 typedef struct keyframe_ticks {
   const tl_world *world;
   int64_t made, sent; /* the tick on which it was made, and the tick that its record will give */
@@ -42,10 +51,7 @@ static tl_keyframe *at_rest(const tl_viewer *v, uint32_t index, const double dra
   tl_keyframe *last = tl_slot_last_keyframe(slot);
   const tl_kind *kind = tl_keyframe_kind(world, last);
   tl_track_worker *track_worker = &v->worker->track_worker;
-  /* A keyframe that may be from before the slot joined its track must not be sent again under that date. */
-  bool is_stale = !slot->sent || (int32_t)(slot->sent_tick - (uint32_t)cold->joined) < 0 ||
-                  (cold->was_kept && last->tick < cold->entered);
-  bool is_reusable = !is_stale && !last->parent && tl_keyframe_is_still(last, kind) &&
+  bool is_reusable = !is_stale(v->session, index) && !last->parent && tl_keyframe_is_still(last, kind) &&
                      !tl_keyframe_has_velocity(last, kind, kind->smooth_lanes);
   /* Under a later tick, a ref would be taken to mean a later entity with its target's id. */
   keyframe_ticks date = {world, last->tick, is_reusable ? cold->joined : world->tick};
@@ -162,7 +168,7 @@ static void mark_awaited(const tl_world *world, tl_session *session) {
   }
 }
 
-/* An entity that the client has yet to get is sent only if an event needs it, and as it is on this tick. */
+/* An entity with no keyframe that can be sent again is sent only if an event needs it, and as it is on this tick. */
 void tl_session_cut_off(tl_worker *worker, tl_session *session) {
   session->is_cut_off = true;
   session->interest.awaits_classify = false;
@@ -172,8 +178,8 @@ void tl_session_cut_off(tl_worker *worker, tl_session *session) {
     if (slot->state != TL_SLOT_VIEWED) continue;
     bool is_awaited = tl_bit_test(session->view.to_review.items, index), was_withheld = slot->is_withheld;
     tl_bit_clear(session->view.to_review.items, index);
-    if (tl_slot_at(session, index)->is_kept) continue;
-    tl_keyframe *last = tl_slot_last_keyframe(slot);
+    if (slot->is_kept) continue;
+    tl_keyframe *last = is_stale(session, index) ? NULL : slot->sent;
     bool is_frozen = freeze(worker, session, index, last ? last : tl_slot_keyframe(slot));
     slot->is_withheld = !is_frozen || was_withheld || (!last && !is_awaited);
     if (slot->is_withheld) tl_bit_clear(session->view.pending.items, index);

@@ -107,7 +107,8 @@ static bool scan_session(tl_worker *worker, tl_session *session) {
 static void write_session(tl_worker *worker, tl_session *session) {
   if (worker->server->world->schema->has_refs) tl_session_update_refs(worker, session);
   if (session->messages) tl_messages_dispatch(worker->server, session);
-  if (session->scheduler.has_throttle && !session->player.is_blocked) session->player.sink->write(worker, session);
+  if (session->scheduler.has_throttle && !session->player.is_blocked && !worker->server->is_mute)
+    session->player.sink->write(worker, session);
   tl_session_move_horizon(worker, session);
   if (worker->arena.count > ARENA_BYTES_MAX) tl_worker_empty_arena(worker);
 }

@@ -126,7 +126,7 @@ void tl_server_tick(tl_server *server, double now) {
   tl_worker *workers = server->workers;
   uint32_t count = tl_worker_count(server);
   TL_ASSERT(!workers->heap.count && !workers->postponed.count);
-  tl_departures_update(server, now);
+  if (!server->is_mute) tl_departures_update(server, now);
   if (!reserve_for_tick(server)) return;
   server->now = now;
   world->tick++;
@@ -142,6 +142,16 @@ void tl_server_tick(tl_server *server, double now) {
   for (uint32_t i = 1; i < count; i++) tl_track_pools_balance(&workers[i - 1].track_worker, &workers[i].track_worker);
   for (tl_indexes *arrived = &server->arrivals.entities; arrived->count;)
     world->entities.items[arrived->items[--arrived->count]].flags = 0;
+}
+
+/* A queued event may be about a hidden entity, and must then not earn its client more packets. So a tick that sends
+ * nothing drops such events first. A client that stays has that tick in any case, and learns nothing from it. */
+void tl_server_begin_closing(tl_server *server) {
+  server->is_closing = true;
+  server->is_mute = tl_departures_may_be_needed(server);
+  if (server->is_mute) tl_server_tick(server, server->now);
+  server->is_mute = false;
+  tl_departures_begin_for_all(server);
 }
 
 double tl_server_now(const tl_server *server) { return server->now; }

@@ -138,6 +138,7 @@ struct tl_server {
   tl_authority authority;
   TL_ARRAY(tl_departure) departures;
   bool is_closing;
+  bool is_mute;       /* this tick decides what each client may see, and sends nothing */
   bool is_unattended; /* the embedder is blocked, and hands over no packets */
 
   /* Statistics */

@@ -60,6 +60,8 @@ static bool update(tl_server *server, tl_departure *self, double now) {
   tl_message_queue *messages = session->messages;
   TL_ASSERT(messages);
   if (self->is_new) {
+    /* Until a tick has cut the client off, its queue may hold events that it is not to know of. */
+    if (messages->kick_tick && !session->is_cut_off) return false;
     if (messages->kick_tick) tell_of_kick(server, session);
     if (messages->kick_tick && messages->kick_tick != INT64_MAX && !server->is_closing) return true;
     self->reliable_end = messages->reliable.tail;
@@ -101,12 +103,20 @@ const char *tl_session_kick_cause(const tl_session *session) {
   return session->messages ? session->messages->kick_cause : NULL;
 }
 
-void tl_server_begin_closing(tl_server *server) {
-  server->is_closing = true;
+bool tl_departures_may_be_needed(tl_server *server) {
+  bool may_be_owed = server->departures.count;
+  for (uint32_t i = 0; i < server->sessions.count; i++) {
+    tl_session *session = server->sessions.items[i];
+    tl_broadcasts_stop_deferring(server, session);
+    may_be_owed |= session->player.transport_kind && !is_flushed(session);
+  }
+  return may_be_owed;
+}
+
+void tl_departures_begin_for_all(tl_server *server) {
   for (uint32_t i = 0; i < server->sessions.count; i++) {
     tl_session *session = server->sessions.items[i];
     if (session->messages && session->messages->kick_tick == INT64_MAX) continue;
-    tl_broadcasts_stop_deferring(server, session);
     if (tl_session_is_kicked(session) || !session->player.transport_kind || is_flushed(session) ||
         !add_departure(server, session))
       server->hooks.let_go(server->hooks.context, session);

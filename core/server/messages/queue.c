@@ -309,6 +309,7 @@ void tl_messages_dispatch(tl_server *server, tl_session *session) {
   session->messages->is_held = must_hold(server, session);
   chain_new_messages(server, session);
   mark_ends(server, session);
+  if (server->is_mute) return (void)next_ready(session);
   for (tl_queued_message *queued; (queued = next_ready(session)) && session->player.sink->send_message &&
                                   session->player.sink->send_message(session->player.transport, queued->message);)
     queued->state = TL_QUEUED_DONE;

@@ -179,3 +179,8 @@ const tl_state *tl_inputs_next(tl_server *server, tl_session *session, tl_unpack
 /* ---- departures.c ---- */
 
 void tl_departures_update(tl_server *server, double now); /* before each tick */
+
+/* For a close. The first queues what was deferred, and returns whether any client may be owed events. The second lets
+ * go of the clients that are owed none, and waits for the others. */
+bool tl_departures_may_be_needed(tl_server *server);
+void tl_departures_begin_for_all(tl_server *server);

@@ -1,3 +1,4 @@
+local DecodedSession = require("spec.core.protocol.support.decoded_session")
 local Loopback = require("spec.support.net.loopback")
 local Pipe = require("spec.support.net.pipe")
 local Raw = require("spec.support.net.raw")
@@ -53,6 +54,20 @@ describe("a kick in a simulation", function()
     end)
   end
 
+  for ticks = 0, 1 do
+    it(("is told even if the host closes %d ticks later"):format(ticks), function()
+      start()
+      local client = sim:connect({ latency = 0.1 })
+      sim:step(60)
+      assert(host:kick(client.id))
+      for _ = 1, ticks do
+        sim:step()
+      end
+      host:close()
+      assert.same({ { type = "error", code = "KICKED" } }, client:events())
+    end)
+  end
+
   it("from leave does not run it again", function()
     start("leave")
     sim:connect():close()
@@ -99,6 +114,61 @@ describe("a kicked client that is slow to answer", function()
     end
     assert(worlds[1] == worlds[2], "the bytes differ")
   end)
+
+  -- The decoder holds each keyframe against the host's state at the keyframe's tick.
+  for _, has_event in ipairs({ false, true }) do
+    local case = has_event and "an entity that an event is about" or "an entity"
+    it(("is not sent the old state of %s under the date of its new owner"):format(case), function()
+      local schema = { unit = { position = { type = "position" }, gold = { type = "int", to = "owner" } } }
+      local policy = "return { throttle = { refresh = 0.2 } }"
+      local session = DecodedSession.new({ schema = schema, events = MESSAGES, policy = policy }, 1)
+      finally(function() session:close() end)
+      local client = session:connect(nil, 0.5)
+      local id = session:spawn("unit", { owner = client.id, gold = 5 })
+      session:step(180)
+      session.host:set(id, { owner = false })
+      session.host:send("note", { count = 1 }, { about = has_event and id or nil })
+      assert(session.host:kick(client.id))
+      session:step(120)
+      local events = client:events()
+      assert.same({ "note", "KICKED" }, { events[#events - 1].name, events[#events].code })
+    end)
+  end
+end)
+
+describe("an event about a hidden entity", function()
+  local POLICY = "return { view = { radius = 10 } }"
+
+  -- The event's entity is new, so only the next tick can tell who sees it.
+  local function send_hidden(host, to)
+    assert(host:send("note", { count = 1 }, { about = host:spawn("unit", { position = { 500, 0, 0 } }), to = to }))
+  end
+
+  for _, ending in ipairs({ "kick", "close" }) do
+    for _, is_owed in ipairs({ false, true }) do
+      local whose = is_owed and "a client that is owed another" or "a client that is owed nothing"
+      it(("does not show in the last packets of %s, at a %s"):format(whose, ending), function()
+        local function play(sender)
+          local scene, datagrams = Scene.new({ policy = POLICY, host = { events = MESSAGES } }), {}
+          local host, avatar = scene.host, scene.host:spawn("unit", {})
+          local client = scene:connect({ avatar = avatar, tap = function(bytes) table.insert(datagrams, bytes) end })
+          scene:run(1)
+          scene.sim:link(client, { loss = is_owed and 0.3 or 1 })
+          host:set(avatar, { health = 1 })
+          if is_owed then assert(host:send("note", { count = 2 })) end
+          if sender then send_hidden(host, sender == "to one" and client.id or nil) end
+          if ending == "kick" then
+            assert(host:kick(client.id))
+            scene:run(3)
+          end
+          scene:close()
+          return datagrams
+        end
+        assert.same(play(), play("to all"))
+        assert.same(play(), play("to one"))
+      end)
+    end
+  end
 end)
 
 describe("a kick on loopback", function()

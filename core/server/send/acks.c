@@ -5,7 +5,7 @@
 
 #define RTT_GAIN 0.1
 
-enum { PREFETCHED_SETS = 6 };
+enum { PREFETCHED_SETS = 6, FIRST_PACKETS = 64 };
 
 static void acknowledge_record(tl_worker *worker, tl_session *session, const tl_sent_record *sent_record,
                                int64_t sequence) {
@@ -103,7 +103,9 @@ static void settle_flight(tl_worker *worker, tl_session *session, int64_t sequen
   flights->words.head += flight->word_count;
   flights->regular_count -= flight->regular_count;
   flights->packets.head++;
-  tl_ring_trim(worker->server->world->memory, &flights->records, sizeof(tl_sent_record));
+  /* The first packets have a record for all that the client sees, which later ones seldom need room for. */
+  if (sequence <= FIRST_PACKETS && flights->records.capacity <= 2 * session->view.slots.count)
+    tl_ring_trim(worker->server->world->memory, &flights->records, sizeof(tl_sent_record));
 }
 
 void tl_session_prefetch_in_flight(const tl_session *session) {

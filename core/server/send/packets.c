@@ -88,6 +88,7 @@ static bool begin_packet(packet_builder *p, tl_body body) {
       (session->messages || server->rules->predicts) && tl_messages_input_ack(server, session, &head->input_ack);
   p->sent = (tl_sent_packet){.time = is_stalled(p->link) ? NAN : server->now, .has_records = body == TL_BODY_RECORDS};
   p->writer = (tl_writer){.bytes = p->worker->outbox.items + p->worker->outbox.count};
+  tl_prefetch(p->writer.bytes + (size_t)4 * TL_CACHE_LINE, (size_t)3 * TL_CACHE_LINE);
   tl_head_write(&p->writer, head);
   return true;
 }

@@ -102,6 +102,7 @@ typedef double tl_f64x2 __attribute__((vector_size(16), aligned(8), may_alias));
 typedef int64_t tl_i64x4 __attribute__((vector_size(32), aligned(8), may_alias));
 typedef uint64_t tl_u64x4 __attribute__((vector_size(32), aligned(8), may_alias));
 typedef double tl_f64x4 __attribute__((vector_size(32), aligned(8), may_alias));
+typedef float tl_f32x8 __attribute__((vector_size(32), aligned(4), may_alias));
 
 /* Converts each element, as a cast would. */
 #define TL_CONVERT(vector, type) __builtin_convertvector(vector, type)

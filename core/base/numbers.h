@@ -31,7 +31,7 @@ static inline double tl_dot(const double *a, const double *b, unsigned width) {
   return sum;
 }
 
-static inline unsigned tl_bit_length(uint64_t value) { return value ? tl_highest_bit(value) + 1 : 0; }
+static inline unsigned tl_bit_length(uint64_t value) { return tl_highest_bit(value | 1) + (value != 0); }
 
 /* The remainder in [0, modulus). */
 static inline int64_t tl_modulo(int64_t value, int64_t modulus) {

@@ -32,7 +32,7 @@ TL_SHARED_INLINE void tl_put(tl_writer *writer, uint64_t value, unsigned width) 
   TL_ASSERT(width <= 56);
   uint8_t *at = writer->bytes + writer->bits / 8;
   unsigned used = writer->bits % 8;
-  uint64_t word = (used ? *at : 0) | tl_low_bits(value, width) << used;
+  uint64_t word = tl_low_bits(*at, used) | tl_low_bits(value, width) << used;
   memcpy(at, &word, sizeof word);
   writer->bits += width;
 }

@@ -139,8 +139,8 @@ TL_INLINE void tl_code_accelerations(tl_smooth field, tl_coder c, tl_smooth_fiel
     int64_t expected = (grain == base_grain ? old[i] : tl_divide(old[i] * base_grain, grain)) +
                        tl_shift_down((3 << doubles) * miss * unit, 9);
     unsigned order = tl_bit_length((uint64_t)(unit * (4 + 9 * tl_min(tl_abs(miss), 8))) >> (11 - doubles) | 1);
-    int64_t error =
-        tl_code_near(c, velocities[i] - expected, miss || miss_orders[i] ? (unsigned)tl_max(order, least) : 0);
+    int64_t error = tl_code_near(c, velocities[i] - expected,
+                                 (unsigned)tl_max(order, least) & -(unsigned)((miss | miss_orders[i]) != 0));
     int64_t velocity = expected + error;
     /* A sharp turn shows in the next lanes too. */
     least = (unsigned)tl_clamp((int)tl_bit_length(tl_zigzag(error)) - 2, least, 32);

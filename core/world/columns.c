@@ -177,13 +177,13 @@ TL_CLONED static void write_batch(const column_write *job, row_batch *b) {
   const uint32_t *indexes = world->column_indexes.items;
   size_t count = b->count;
   TL_ASSERT(count <= BATCH);
-  for (size_t i = 0; i < count; i++) TL_PREFETCH(b->rows[i] = entities[indexes[b->positions[i]]].lanes);
+  for (size_t i = 0; i < count; i++) b->rows[i] = entities[indexes[b->positions[i]]].lanes;
   memset(b->changed, 0, sizeof b->changed);
+  bool writes_animation = false;
   for (uint32_t at = 0; at < job->column_count; at++) {
     field_column c = job->columns[at];
     if (!c.bit) continue;
-    if (c.field->type == TL_ANIMATION)
-      for (size_t i = 0; i < count; i++) tl_bit_set(world->animation_written.items, indexes[b->positions[i]]);
+    writes_animation |= c.field->type == TL_ANIMATION;
     if (job->needs_full_check >> at & 1)
       write_checked(world, c, b);
     else if (tl_is_smooth(c.field->type))
@@ -191,15 +191,21 @@ TL_CLONED static void write_batch(const column_write *job, row_batch *b) {
     else
       write_discrete(c, b);
   }
-  uint64_t animation = job->kind->animation == TL_NO_FIELD ? 0 : TL_BIT(job->kind->animation),
-           *awake = world->awake.items;
-  for (size_t i = 0; i < count; i++) {
-    size_t index = indexes[b->positions[i]];
-    uint64_t changed = b->changed[i], has_changed = changed != 0;
-    entities[index].changed |= changed;
-    entities[index].version += has_changed;
-    awake[index / 64] |= has_changed << index % 64;
-    if (TL_UNLIKELY((changed & animation) != 0)) tl_bit_set(world->animation_dirty.items, index);
+  uint64_t animation = job->kind->animation == TL_NO_FIELD ? 0 : TL_BIT(job->kind->animation);
+  /* Neighbours in `ids` tend to share a word of each bit set, which is then written once. */
+  for (size_t i = 0; i < count;) {
+    size_t word = indexes[b->positions[i]] / 64;
+    uint64_t written = 0, woken = 0;
+    for (size_t index; i < count && (index = indexes[b->positions[i]]) / 64 == word; i++) {
+      uint64_t changed = b->changed[i], has_changed = changed != 0;
+      entities[index].changed |= changed;
+      entities[index].version += has_changed;
+      written |= TL_BIT(index % 64);
+      woken |= has_changed << index % 64;
+      if (TL_UNLIKELY((changed & animation) != 0)) tl_bit_set(world->animation_dirty.items, index);
+    }
+    world->awake.items[word] |= woken;
+    if (writes_animation) world->animation_written.items[word] |= written;
   }
 }
 

@@ -69,13 +69,11 @@ TL_INLINE uint32_t find_cells(const tl_server *server, const tl_active_viewpoint
 /* A bit for each of a block's spots that is near, and whose entity the client does not have. */
 TL_INLINE unsigned find_unseen(const tl_grid_block *block, const uint8_t *seen, uint8_t stamp,
                                const float_viewpoint *viewpoint, float farthest) {
-  unsigned near = 0;
-  for (size_t first = 0; first < TL_BLOCK_SPOTS; first += 4) {
-    tl_f32x4 x = tl_load_floats(block->at[0] + first) - viewpoint->at[0],
-             y = tl_load_floats(block->at[1] + first) - viewpoint->at[1],
-             z = tl_load_floats(block->at[2] + first) - viewpoint->at[2];
-    near |= tl_four_bits_of(x * x + y * y + z * z <= farthest) << first;
-  }
+  const tl_f32x8 *at = (const tl_f32x8 *)block->at;
+  tl_f32x8 x = at[0] - viewpoint->at[0][0], y = at[1] - viewpoint->at[1][0], z = at[2] - viewpoint->at[2][0];
+  tl_i64x4 is_near = (tl_i64x4)(x * x + y * y + z * z <= farthest);
+  unsigned near = tl_four_bits_of((tl_i32x4)(tl_i64x2){is_near[0], is_near[1]}) |
+                  tl_four_bits_of((tl_i32x4)(tl_i64x2){is_near[2], is_near[3]}) << 4;
   tl_i8x16 stamps = (tl_i8x16)(tl_i64x2){(int64_t)tl_load_le(seen, TL_BLOCK_SPOTS), 0};
   return near & ~(unsigned)tl_bits_of(stamps == (int8_t)stamp);
 }

@@ -27,12 +27,13 @@ TL_CLONED static void take_marks(const tl_server *server, tl_session *session) {
     uint64_t keyframes = marks[TL_MARK_KEYFRAME] | marks[TL_MARK_URGENT];
     if (!(keyframes | marks[TL_MARK_REVIEW])) continue;
     tl_slot *slots = view->slots.items + (size_t)64 * word;
-    TL_EACH_BIT (bit, keyframes & ~pending) slots[bit].waiting_since = (uint32_t)server->world->tick;
     /* A keyframe that was still pending is never sent. */
     TL_EACH_BIT (bit,
                  keyframes & view->regular.items[word] & (session->link.flights.is_beyond_logs ? UINT64_MAX : pending))
       tl_slot_copy_baselines(server, session, 64 * word + (uint32_t)bit);
     TL_EACH_BIT (bit, marks[TL_MARK_MERGE]) follow_merge(server, session, 64 * word + (uint32_t)bit);
+    TL_EACH_BIT (bit, keyframes & ~pending & ~view->regular.items[word])
+      slots[bit].waiting_since = (uint32_t)server->world->tick;
     view->pending.items[word] = pending | keyframes;
     view->to_review.items[word] |= marks[TL_MARK_REVIEW];
     view->is_urgent |= marks[TL_MARK_URGENT] != 0;
@@ -45,12 +46,21 @@ static void prefetch_pages(const tl_session *session) {
     TL_PREFETCH(session->view.pages.items[word]);
 }
 
-TL_CLONED static void prefetch_marked(const tl_session *session) {
+/* Whether no packet is likely on this tick: see `may_hold` in send/packets.c. */
+static bool is_likely_to_hold(const tl_server *server, const tl_session *session) {
+  return session->scheduler.sent_tick == server->world->tick - 1 && !session->view.is_urgent;
+}
+
+TL_CLONED static void prefetch_marked(const tl_server *server, const tl_session *session) {
   const tl_client_view *view = &session->view;
-  for (uint32_t word = 0; word < view->pages.count && word < PREFETCHED_SLOTS_MAX / 64; word++) {
+  uint32_t words = (uint32_t)tl_min(view->pages.count, PREFETCHED_SLOTS_MAX / 64);
+  uint64_t urgent = !is_likely_to_hold(server, session);
+  for (uint32_t word = 0; word < words; word++) urgent |= view->pages.items[word]->marks[TL_MARK_URGENT];
+  for (uint32_t word = 0; word < words; word++) {
     const uint64_t *marks = view->pages.items[word]->marks;
-    TL_EACH_BIT (bit, marks[TL_MARK_KEYFRAME] | marks[TL_MARK_URGENT] | marks[TL_MARK_REVIEW] |
-                          marks[TL_MARK_CLASSIFY] | view->pending.items[word])
+    uint64_t keyframes = marks[TL_MARK_KEYFRAME] | marks[TL_MARK_URGENT];
+    uint64_t slots = urgent ? keyframes | view->pending.items[word] : keyframes & ~view->regular.items[word];
+    TL_EACH_BIT (bit, slots | marks[TL_MARK_REVIEW] | marks[TL_MARK_CLASSIFY])
       TL_PREFETCH(&view->slots.items[64 * word + bit]);
   }
 }
@@ -144,7 +154,7 @@ static void serve_run(tl_worker *worker, uint32_t first, uint32_t count) {
     if (i < count) TL_PREFETCH(sessions[i]), TL_PREFETCH((const char *)sessions[i] + HOT_BYTES);
     if (i - 1 < count) prefetch_arrays(server, sessions[i - 1]);
     if (i - 2 < count) prefetch_pages(sessions[i - 2]), prefetch_rings(sessions[i - 2]);
-    if (i - 3 < count) prefetch_marked(sessions[i - 3]);
+    if (i - 3 < count) prefetch_marked(server, sessions[i - 3]);
     if (i - 4 < count) {
       take_marks(server, sessions[i - 4]);
       deferred[i - 4] = scan_session(worker, sessions[i - 4]);
@@ -153,7 +163,8 @@ static void serve_run(tl_worker *worker, uint32_t first, uint32_t count) {
     if (i - 5 < count && deferred[i - 5]) deferred[i - 5] = !update_view_or_defer(worker, first + i - 5);
     if (i - 3 < count) tl_session_prefetch_in_flight(sessions[i - 3]);
     if (i - 4 < count && deferred[i - 4]) tl_session_prefetch_view_update(server, sessions[i - 4]);
-    if (i - 5 < count && !deferred[i - 5]) tl_session_prefetch_pending(sessions[i - 5]);
+    if (i - 5 < count && !deferred[i - 5] && !is_likely_to_hold(server, sessions[i - 5]))
+      tl_session_prefetch_pending(sessions[i - 5]);
     if (i < count) tl_prefetch((const char *)sessions[i] + HOT_BYTES / 2, HOT_BYTES / 2);
     if (i - 6 < count && !deferred[i - 6]) write_session(worker, sessions[i - 6]);
   }

@@ -48,6 +48,7 @@ typedef struct tl_flights {
   tl_ring words;                           /* tl_mask_word */
   tl_ring records;                         /* tl_sent_record, of the slots that were not regular */
   int64_t clear_tick;                      /* the last on which no regular slot was left pending */
+  int64_t sent_tick;                       /* of the newest packet */
   TL_ARRAY(tl_recovered_record) recovered; /* with room for `regular_count` */
   uint64_t mixed_until; /* the masks of `packets` before this position may have slots that are no longer regular */
   uint32_t first_free, regular_count;

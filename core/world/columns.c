@@ -177,7 +177,7 @@ TL_CLONED static void write_batch(const column_write *job, row_batch *b) {
   const uint32_t *indexes = world->column_indexes.items;
   size_t count = b->count;
   TL_ASSERT(count <= BATCH);
-  for (size_t i = 0; i < count; i++) b->rows[i] = entities[indexes[b->positions[i]]].lanes;
+  for (size_t i = 0; i < count; i++) TL_PREFETCH(b->rows[i] = entities[indexes[b->positions[i]]].lanes);
   memset(b->changed, 0, sizeof b->changed);
   bool writes_animation = false;
   for (uint32_t at = 0; at < job->column_count; at++) {

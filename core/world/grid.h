@@ -3,6 +3,8 @@
  * that are relevant from afar do not widen the search for the others. */
 #pragma once
 
+#include <math.h>
+
 #include "base/memory.h"
 #include "base/numbers.h"
 
@@ -89,7 +91,8 @@ TL_INLINE bool tl_grid_is_same_cell(const tl_grid *grid, unsigned level, tl_f64x
 /* How many cells' widths lie between a coordinate and a row or column of cells. */
 static inline double tl_grid_gap(const tl_grid *grid, unsigned level, int64_t cell, double coordinate) {
   double offset = tl_bound(coordinate * grid->cells_per_unit[level], -0x1p40, 0x1p40) + 0x1p41 - (double)cell;
-  return offset < 0 ? -offset : offset > 1 ? offset - 1 : 0;
+  double beyond = fabs(offset - 0.5) - 0.5;
+  return (beyond + fabs(beyond)) / 2;
 }
 
 static inline uint32_t tl_grid_hash(unsigned level, int64_t x, int64_t y, uint32_t layer) {

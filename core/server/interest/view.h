@@ -42,7 +42,7 @@ typedef struct tl_slot {
     };
     uint8_t is_unusual; /* any of those three */
   };
-  uint32_t waiting_since; /* the tick on which it became pending */
+  uint32_t waiting_since; /* the tick on which it became pending, unless it is regular */
   uint32_t last_sequence; /* the low bits of the sequence of the packet with its last record */
   uint32_t run_from;      /* the low bits of a packet's sequence */
   uint32_t sent_tick;     /* the tick on which its last record was sent */

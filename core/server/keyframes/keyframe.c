@@ -293,7 +293,8 @@ TL_CLONED tl_keyframe *tl_track_make_keyframe(tl_track_worker *track_worker, tl_
                      .tick = world->tick,
                      .period = keyframe->period,
                      .settle_ticks = tracks->settle_ticks,
-                     .move_count = (unsigned)tl_min(world->tick - entity->jumped, TL_MOTION_TICKS)};
+                     .move_count = (unsigned)tl_min(world->tick - entity->jumped, TL_MOTION_TICKS),
+                     .is_backdated = false};
   uint64_t fields = kind->visible[track->audience] & kind->smooth,
            tolerant = fields & tier->kinds[kind->index].tolerant;
   if (TL_UNLIKELY(track->never_extrapolates)) return fill_without_extrapolation(k, fields), keyframe;

@@ -37,6 +37,13 @@ TL_INLINE float tl_dot4(tl_f32x4 a, tl_f32x4 b) {
 
 TL_INLINE bool tl_is_zero(tl_f32x4 vector) { return !tl_four_bits_of(vector != 0); }
 
+/* Moves from before a jump are 0. */
+TL_INLINE tl_f32x4 tl_sum_of_moves(tl_moves m) {
+  tl_f32x4 sum = {0};
+  for (unsigned ago = 0; ago < TL_MOTION_TICKS; ago++) sum += tl_field_change(m.motion, ago);
+  return sum;
+}
+
 /* Whether the last move may be a leap, after which the field goes on as it did before. */
 TL_INLINE bool tl_has_leapt(tl_moves m) {
   tl_f32x4 last = tl_field_change(m.motion, 0), before = tl_field_change(m.motion, 1);
@@ -103,9 +110,7 @@ TL_INLINE tl_f32x4 tl_aim(tl_moves m, float horizon) {
   float steadiness = tl_steadiness(m, 1, &acceleration), over_two = tl_steadiness(m, 2, &slower);
   if (over_two > steadiness) steadiness = over_two, acceleration = slower;
 
-  tl_f32x4 sum = {0};
-  for (unsigned ago = 0; ago < TL_MOTION_TICKS; ago++) sum += tl_field_change(m.motion, ago);
-  tl_f32x4 wobble = sum - velocity * (float)m.count;
+  tl_f32x4 wobble = tl_sum_of_moves(m) - velocity * (float)m.count;
   float reach = TL_WOBBLE_TOLERANCES * m.tolerance;
   if (tl_dot4(wobble, wobble) < reach * reach) velocity += wobble * ((1 - steadiness) / (float)(2 * m.count));
   if (steadiness == 0) return velocity;
@@ -122,16 +127,13 @@ TL_INLINE tl_f32x4 tl_aim(tl_moves m, float horizon) {
 /* Whether the field has lately missed a tick and gone on, as an avatar does whose inputs arrive unevenly. No single
  * move then tells its velocity, so this gives their mean. */
 TL_INLINE bool tl_stutters(tl_moves m, tl_f32x4 *mean) {
-  tl_f32x4 sum = {0};
-  unsigned moved = 0, count = 0;
-  for (unsigned ago = 0; ago < m.count; ago++) {
-    sum += tl_field_change(m.motion, ago);
-    if (!tl_is_zero(tl_field_change(m.motion, ago))) moved |= 1U << ago, count++;
-  }
+  unsigned moved = 0;
+  for (unsigned ago = 0; ago < TL_MOTION_TICKS; ago++)
+    moved |= (unsigned)!tl_is_zero(tl_field_change(m.motion, ago)) << ago;
   /* Adding the lowest bit clears the lowest run of bits. Two moves may be only two leaps. */
   bool has_gap = moved & (moved + (moved & -moved));
-  if (!has_gap || count < 3 || tl_field_paused(m.motion) >= TL_STUTTER_TICKS) return false;
-  *mean = sum / (float)m.count;
+  if (!has_gap || tl_count_bits(moved) < 3 || tl_field_paused(m.motion) >= TL_STUTTER_TICKS) return false;
+  *mean = tl_sum_of_moves(m) / (float)m.count;
   return true;
 }
 

@@ -23,6 +23,7 @@ static void end_regular(const tl_server *server, tl_session *session, uint32_t i
   tl_slot *slot = tl_slot_at(session, index);
   const tl_track_worker *track_worker = &server->workers->track_worker;
   tl_baselines baselines = tl_slot_baselines(session, index);
+  if (tl_bit_test(session->view.pending.items, index)) slot->waiting_since = tl_regular_waiting_since(slot);
   slot->is_regular = false;
   slot->is_in_masks = true;
   tl_bit_clear(session->view.regular.items, index);
@@ -127,9 +128,7 @@ void tl_session_move_horizon(tl_worker *worker, tl_session *session) {
   bool is_beyond_logs = tl_session_horizon(session).since < oldest;
   if (is_beyond_logs && !flights->is_beyond_logs) release_in_flight(server, session);
   /* A slot that this tick's packets left out is no longer in step with the rest. */
-  bool has_sent = flights->packets.head != flights->packets.tail &&
-                  tl_ring_at(&flights->packets, tl_flight, flights->packets.tail - 1)->tick == tick;
-  if (!release_pending(server, session, has_sent || is_beyond_logs)) flights->clear_tick = tick;
+  if (!release_pending(server, session, flights->sent_tick == tick || is_beyond_logs)) flights->clear_tick = tick;
   int64_t horizon = tl_session_horizon(session).since;
   if (!(flights->is_beyond_logs = horizon < oldest)) worker->oldest_horizon = tl_min(worker->oldest_horizon, horizon);
 }

@@ -33,6 +33,11 @@ static inline tl_baselines tl_slot_baselines(const tl_session *session, uint32_t
   return (tl_baselines){slot->acknowledged[0], slot->acknowledged[0] ? slot->acknowledged[1] : NULL};
 }
 
+/* A regular slot that is pending has been so since the keyframe after its last was made. */
+static inline uint32_t tl_regular_waiting_since(const tl_slot *slot) {
+  return (uint32_t)tl_keyframe_replaced(slot->sent);
+}
+
 /* Has a slot keep its own baselines, if it is regular. Neither can fail. After the first, the records that it has in
  * flight stay in their packets' masks, which is cheaper, but it must not leave its track before the second. */
 void tl_slot_copy_baselines(const tl_server *server, tl_session *session, uint32_t slot);

@@ -30,7 +30,7 @@ typedef struct packet_builder {
   tl_scheduler *scheduler;
   tl_head head;
   tl_writer writer;
-  tl_sent_packet sent;
+  tl_sent_packet *sent; /* just past the end of the link's ring */
   tl_allowance allowance;
   bool holds;    /* what is pending waits for the next tick's packet */
   bool is_short; /* something had to wait for lack of bytes */
@@ -86,7 +86,8 @@ static bool begin_packet(packet_builder *p, tl_body body) {
   }
   head->has_input_ack =
       (session->messages || server->rules->predicts) && tl_messages_input_ack(server, session, &head->input_ack);
-  p->sent = (tl_sent_packet){.time = is_stalled(p->link) ? NAN : server->now, .has_records = body == TL_BODY_RECORDS};
+  p->sent = tl_ring_at(&p->link->packets, tl_sent_packet, p->link->packets.tail);
+  *p->sent = (tl_sent_packet){.time = is_stalled(p->link) ? NAN : server->now, .has_records = body == TL_BODY_RECORDS};
   p->writer = (tl_writer){.bytes = p->worker->outbox.items + p->worker->outbox.count};
   tl_prefetch(p->writer.bytes + (size_t)4 * TL_CACHE_LINE, (size_t)3 * TL_CACHE_LINE);
   tl_head_write(&p->writer, head);
@@ -103,7 +104,7 @@ static void add_datagram(packet_builder *p, size_t size) {
   p->allowance.bytes -= (int64_t)wire_size;
   p->allowance.indivisible = tl_min(p->allowance.indivisible, p->allowance.bytes);
   p->allowance.datagrams--;
-  p->sent.bytes += (uint16_t)wire_size;
+  p->sent->bytes += (uint16_t)wire_size;
   p->worker->counts.wire_bytes += wire_size;
   p->worker->counts.packets++;
 }
@@ -130,8 +131,8 @@ static void finish_packet(packet_builder *p) {
   else
     add_fragments(p, size);
   if (p->head.sequence > p->link->sequence) {
-    *tl_ring_at(&p->link->packets, tl_sent_packet, p->link->packets.tail++) = p->sent;
-    tl_congestion_spend(&p->link->congestion, p->sent.bytes);
+    p->link->packets.tail++;
+    tl_congestion_spend(&p->link->congestion, p->sent->bytes);
   }
   TL_ASSERT(p->head.sequence - p->link->acknowledged <= TL_WINDOW);
   p->link->sequence = p->head.sequence;
@@ -153,7 +154,8 @@ static void repeat_sharp_turns(packet_builder *p, const tl_record *records, uint
   for (const tl_record *record = records; record != records + count; record++) {
     if (TL_LIKELY(record->encoded.sharpness <= most) || tl_slot_at(p->session, record->slot)->state != TL_SLOT_VIEWED)
       continue;
-    tl_slot_keep_baselines(p->server, p->session, record->slot);
+    tl_slot_copy_baselines(p->server, p->session, record->slot);
+    tl_slot_at(p->session, record->slot)->waiting_since = (uint32_t)p->server->world->tick;
     tl_bit_set(p->session->view.pending.items, record->slot);
   }
 }
@@ -188,7 +190,7 @@ static bool send_chunks(packet_builder *p) {
     if (!chunk || !begin_packet(p, TL_BODY_CHUNK)) break;
 
     tl_sender_write(&p->link->sender, chunk, p->head.sequence, &p->writer);
-    p->sent.has_chunk = true;
+    p->sent->has_chunk = true;
     finish_packet(p);
   }
   return false;

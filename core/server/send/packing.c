@@ -132,6 +132,7 @@ TL_INLINE void note_flight(tl_worker *worker, tl_session *session, uint32_t firs
     note_regular(flights, &flight, (tl_mask_word){slots & session->view.regular.items[word], word});
   }
   flight.record_count = count - flight.regular_count;
+  flights->sent_tick = flight.tick;
   flights->regular_count += flight.regular_count;
   *tl_ring_at(&flights->packets, tl_flight, flights->packets.tail++) = flight;
 }

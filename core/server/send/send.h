@@ -19,7 +19,7 @@ static inline tl_update_type tl_slot_update_type(const tl_slot *slot) {
 
 /* For how many ticks a slot has been pending, counting this one. */
 static inline int64_t tl_slot_waited(const tl_slot *slot, int64_t tick) {
-  return (int64_t)((uint32_t)tick - slot->waiting_since) + 1;
+  return (int64_t)((uint32_t)tick - (slot->is_regular ? tl_regular_waiting_since(slot) : slot->waiting_since)) + 1;
 }
 
 /* A slot's recent bits halve with each epoch, which is a power of two of ticks and lasts one to two seconds. */

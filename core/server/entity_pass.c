@@ -7,7 +7,8 @@ enum {
   WORDS_PER_RUN = 8, /* a cache line of each bit set */
   BATCH_MIN = 512,
   BATCH_MAX = BATCH_MIN + 64,
-  AHEAD = 4, /* how many entities each stage of prefetching leads the next by */
+  CHECKS_MIN = 16, /* tracks that are checked together */
+  AHEAD = 4,       /* how many entities each stage of prefetching leads the next by */
   GROUP_BYTES = 4 * TL_CACHE_LINE
 };
 
@@ -103,19 +104,21 @@ TL_INLINE void update_entity(tl_worker *worker, tl_entity *entity, uint32_t inde
 TL_CLONED static void update_batch(tl_worker *worker, const uint32_t *indexes, size_t count) {
   const tl_server *server = worker->server;
   tl_entity *entities = server->world->entities.items;
+  const tl_place *places = server->world->grid.places.items;
   const tl_motion_tick tick = tl_motion_tick_of(server->world, server->tracks.settle_ticks);
   size_t kind = entities[*indexes].kind;
   kind_pass pass = kind_pass_of(server, kind);
   for (const uint32_t *at = indexes; at != indexes + count; at++) {
     TL_PREFETCH(&entities[at[3 * AHEAD]]);
     tl_prefetch(entities[at[2 * AHEAD]].lanes, (size_t)4 * TL_CACHE_LINE);
+    TL_PREFETCH(&places[at[2 * AHEAD]]);
     const tl_track_group *group = entities[at[2 * AHEAD]].tracks;
     if (group) tl_prefetch(group, GROUP_BYTES);
     if ((group = entities[at[AHEAD]].tracks)) tl_prefetch(group->next ? group->next : group, GROUP_BYTES);
     tl_entity *entity = &entities[*at];
     if (TL_UNLIKELY(entity->kind != kind)) pass = kind_pass_of(server, kind = entity->kind);
     update_entity(worker, entity, *at, &pass, tick);
-    if (worker->track_worker.to_check.count >= worker->track_worker.fetched + TL_STAGE_TRACKS)
+    if (worker->track_worker.to_check.count >= worker->track_worker.fetched + CHECKS_MIN)
       tl_tracks_update(&worker->track_worker);
   }
 }

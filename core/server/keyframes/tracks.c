@@ -207,34 +207,21 @@ TL_INLINE void update_track(tl_track_worker *track_worker, tl_track *track) {
   if (!track->has_merged) tl_track_encode(tracks, track, kind);
 }
 
-TL_INLINE void prefetch_pages_of(const tl_track *track) {
-  TL_PREFETCH(track->viewers);
-  TL_PREFETCH(track->keyframe);
-  TL_PREFETCH(track->oldest);
-  TL_PREFETCH(track->base);
-}
-
-enum { PIPELINE_TRACKS = 4 * TL_STAGE_TRACKS };
+enum { STAGE_TRACKS = 2, PIPELINE_TRACKS = 3 * STAGE_TRACKS };
 
 /* A pipeline: each stage fetches what the next reads, a few tracks ahead, so that cache misses overlap with the work.
- * The first line in each page is fetched for several tracks together. */
+ */
 TL_CLONED static void run_pipeline(tl_track_worker *track_worker, size_t end) {
-  enum { STAGE = TL_STAGE_TRACKS };
   tl_track **all = track_worker->to_check.items;
-  size_t count = track_worker->to_check.count, first = track_worker->fetched;
-  for (; first + STAGE <= end; first += STAGE) {
-    for (size_t i = first; i < first + STAGE; i++) {
-      if (i < count) tl_prefetch(all[i], sizeof **all);
-      if (i - STAGE < count) prefetch_pages_of(all[i - STAGE]);
-    }
-    for (size_t i = first; i < first + STAGE; i++) {
-      size_t second = i - STAGE - STAGE / 2, third = i - 2 * STAGE, last = third - STAGE / 2;
-      if (second < count) prefetch_from_track(track_worker->tracks->world, all[second]);
-      if (third < count) prefetch_from_log(track_worker, all[third]);
-      if (last < count) update_track(track_worker, all[last]);
-    }
+  size_t count = track_worker->to_check.count;
+  for (size_t i = track_worker->fetched; i < end; i++) {
+    size_t second = i - STAGE_TRACKS, third = second - STAGE_TRACKS, last = third - STAGE_TRACKS;
+    if (i < count) tl_prefetch(all[i], sizeof **all);
+    if (second < count) prefetch_from_track(track_worker->tracks->world, all[second]);
+    if (third < count) prefetch_from_log(track_worker, all[third]);
+    if (last < count) update_track(track_worker, all[last]);
   }
-  track_worker->fetched = (uint32_t)first;
+  track_worker->fetched = (uint32_t)count;
 }
 
 void tl_tracks_update(tl_track_worker *track_worker) { run_pipeline(track_worker, track_worker->to_check.count); }

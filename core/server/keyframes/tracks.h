@@ -331,8 +331,6 @@ void tl_tracks_destroy(tl_tracks *tracks);
 /* Each track goes on in the new tier that is most like its old one, so that few viewers need to move. */
 void tl_tracks_set_rules(tl_tracks *tracks, const tl_rules *rules);
 
-enum { TL_STAGE_TRACKS = 4 };
-
 /* Makes the keyframes that are due among the tracks that the screen has listed, and marks their viewers. The first may
  * leave a few for a later call. */
 void tl_tracks_update(tl_track_worker *track_worker);

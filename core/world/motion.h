@@ -50,11 +50,11 @@ TL_INLINE float tl_motion_jerk(const tl_motion *first, const tl_motion_layout *l
 }
 
 /* Updates the place of an entity that has moved, touching no other. False if it needs tl_world_update_place instead,
- * as when it has left its cell or has a parent or child. */
+ * as when it is new, has left its cell or has a parent or child. */
 TL_INLINE bool tl_motion_update_place(const tl_grid *grid, const tl_entity *entity, uint32_t index,
                                       const tl_motion_layout *layout) {
   tl_place *place = &grid->places.items[index];
-  if (TL_UNLIKELY(entity->parent | place->has_children | place->is_misplaced)) return false;
+  if (TL_UNLIKELY(entity->parent | place->has_children | place->is_misplaced | !place->bucket)) return false;
   /* The bias makes the lanes positive, and leaves a double's bits once they are shifted to whole steps. */
   tl_u64x4 biased =
       (tl_u64x4)(*(const tl_i64x4 *)entity->lanes & layout->axes) + (TL_BIT(51 + TL_FINE_BITS) + TL_FINE / 2);

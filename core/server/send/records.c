@@ -51,7 +51,9 @@ static void put_entry(const tl_server *server, const tl_session *session, const 
   /* An entity that was kept is drawn with a cut when it enters again, as if it had jumped. */
   TL_ALIGNED(tl_keyframe) uint8_t copy[TL_KEYFRAME_SIZE_MAX];
   if (cold->was_kept && keyframe->jumped <= entered) {
-    tl_keyframe *cut = memcpy(copy, keyframe, tl_keyframe_size(context.kind));
+    /* Other threads may be counting references to it. */
+    tl_keyframe *cut = (tl_keyframe *)copy;
+    memcpy(&cut->tick, &keyframe->tick, tl_keyframe_size(context.kind) - offsetof(tl_keyframe, tick));
     cut->jumped = entered;
     context.jumps_after = entered - 1;
     keyframe = cut;

@@ -35,7 +35,7 @@ typedef struct filling {
 
 TL_INLINE tl_moves moves_of(const filling *k, tl_smooth field) {
   return (tl_moves){tl_field_motion_in(k->motions, k->layout, field, k->tick), k->move_count,
-                    (float)(k->precisions[field.index].tolerance * TL_FINE)};
+                    (float)(k->precisions[field.index].tolerance * TL_FINE), k->entity->owner != 0};
 }
 
 TL_INLINE bool was_stepping(const filling *k, tl_smooth field) {

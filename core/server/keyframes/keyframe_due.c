@@ -35,8 +35,9 @@ TL_INLINE tl_keyframe_due smooth_due(tl_smooth field, const tl_tracks *tracks, c
   if (keyframe->period == 1 && tracks->world->tick % 2 && form.mode == TL_GLIDING &&
       squared <= tl_square(WAITING_TOLERANCES * tolerance * TL_FINE))
     return TL_DUE_NEXT_TICK;
-  /* Wait one tick to tell a leap from the start of a walk. A slow tier could not correct a wrong guess for a period. */
-  bool is_unclear = keyframe->period > 1 && !track->was_postponed && !tl_is_zero(tl_field_change(moves.motion, 0)) &&
+  /* A slow tier could not correct a wrong guess for a period, so it waits a tick to tell a leap from the start of a
+   * walk. Any other would only date the leap wrongly, and an avatar whose inputs come in bursts leaps all the time. */
+  bool is_unclear = keyframe->period > 2 && !track->was_postponed && !tl_is_zero(tl_field_change(moves.motion, 0)) &&
                     tl_is_zero(tl_velocity(moves));
   return is_unclear ? TL_DUE_NEXT_TICK : due;
 }

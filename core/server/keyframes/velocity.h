@@ -6,7 +6,8 @@
 
 /* A change this many times the last tick's is taken for a one-off leap, and leaves the velocity as it was. */
 #define TL_LEAP_RATIO 4.0F
-/* A leap of up to this many tolerances, out of a steady past, is more likely the start of a dash. */
+/* A leap of up to this many tolerances, out of a steady past, is more likely the start of a dash. In an entity that a
+ * client moves it may be a burst of late inputs, and a glide at that speed would carry it far off. */
 #define TL_DASH_TOLERANCES 8.0F
 /* A curve seldom keeps its bend, so a glide is aimed along a little less than the longest chord. */
 #define TL_CHORD_SHARE 0.9F
@@ -22,11 +23,13 @@ typedef struct tl_moves {
   tl_field_motion motion;
   unsigned count;
   float tolerance; /* in fine steps */
+  bool is_owned;
 } tl_moves;
 
 TL_INLINE tl_moves tl_moves_of(const tl_world *world, const tl_entity *entity, tl_smooth field, double tolerance) {
   return (tl_moves){tl_field_motion_of(world, entity, field),
-                    (unsigned)tl_min(world->tick - entity->jumped, TL_MOTION_TICKS), (float)(tolerance * TL_FINE)};
+                    (unsigned)tl_min(world->tick - entity->jumped, TL_MOTION_TICKS), (float)(tolerance * TL_FINE),
+                    entity->owner != 0};
 }
 
 TL_INLINE float tl_dot4(tl_f32x4 a, tl_f32x4 b) {
@@ -49,7 +52,7 @@ TL_INLINE bool tl_has_leapt(tl_moves m) {
   tl_f32x4 last = tl_field_change(m.motion, 0), before = tl_field_change(m.motion, 1);
   float size = tl_dot4(last, last), dash = TL_DASH_TOLERANCES * m.tolerance;
   if (m.count < 2 || size <= TL_LEAP_RATIO * TL_LEAP_RATIO * tl_dot4(before, before)) return false;
-  if (size > dash * dash) return true;
+  if (size > dash * dash || m.is_owned) return true;
   /* A game that writes on every few ticks leaps again and again. */
   for (unsigned ago = 2; ago < m.count; ago++)
     if (4 * tl_dot4(tl_field_change(m.motion, ago), tl_field_change(m.motion, ago)) > size) return true;

@@ -51,13 +51,14 @@ TL_INLINE void tl_code_row(tl_coder c, int64_t *values, const unsigned *orders, 
     if (lanes >> i & 1) values[i] = tl_code_signed(c, values[i], orders[i]);
 }
 
-/* States one order for the lanes in a mask, which nothing predicts. */
-TL_INLINE void tl_code_orders(tl_coder c, const int64_t *values, unsigned *orders, unsigned width, unsigned lanes,
-                              unsigned order) {
+/* Signed numbers that nothing predicts, for the lanes in a mask: the length of the longest, and each in that length. */
+TL_INLINE void tl_code_sized(tl_coder c, int64_t *values, unsigned width, unsigned lanes, unsigned order) {
+  if (!lanes) return;
   uint64_t all = 0;
   for (unsigned i = 0; i < width; i++) all |= lanes >> i & 1 ? tl_zigzag(values[i]) : 0;
-  unsigned stated = lanes ? (unsigned)tl_code_number(c, tl_bit_length(all >> 1), order, TL_ORDER_MAX) : 0;
-  for (unsigned i = 0; i < width; i++) orders[i] = lanes >> i & 1 ? stated : orders[i];
+  unsigned size = (unsigned)tl_code_number(c, tl_bit_length(all), order, TL_ORDER_MAX);
+  for (unsigned i = 0; i < width; i++)
+    if (lanes >> i & 1) values[i] = tl_unzigzag(tl_code_bits(c, tl_zigzag(values[i]), size));
 }
 
 TL_INLINE tl_form tl_code_form(tl_coder c, tl_form form, tl_form base, unsigned width) {
@@ -78,17 +79,28 @@ TL_INLINE tl_form tl_code_form(tl_coder c, tl_form form, tl_form base, unsigned 
   return form;
 }
 
-/* A lane that is much slower than the fastest most likely has no miss, which then costs one bit. */
-TL_INLINE void tl_forecast_glide(tl_smooth field, const tl_keyframe_context *context, int64_t grain,
+TL_INLINE void tl_forecast_glide(tl_smooth field, const tl_keyframe_context *context, int64_t grain, unsigned moving,
                                  tl_forecast *expected) {
-  const unsigned width = field.width;
   const int32_t *velocities = tl_keyframe_velocities(context->base, context->kind) + field.lane;
-  int64_t fastest = 0;
-  for (unsigned i = 0; i < width; i++) fastest = tl_max(fastest, tl_abs(velocities[i]));
-  for (unsigned i = 0; i < width; i++) {
+  for (unsigned i = 0; i < field.width; i++) {
     expected->moves[i] = tl_glide(velocities[i], grain, context->tick - context->base->tick, context->glide_shift);
-    expected->orders[i] = 4 * tl_abs(velocities[i]) > fastest;
+    expected->orders[i] = moving >> i & 1;
   }
+}
+
+/* A glide's velocity in another grain. */
+TL_INLINE int64_t tl_regrain(int32_t velocity, int64_t from, int64_t to) {
+  return from == to ? velocity : tl_divide(velocity * from, to);
+}
+
+/* A height that changes slowly, as on the ground, seldom needs correcting. One bit then says that it has no miss and
+ * keeps its velocity. */
+TL_INLINE bool tl_code_keeps_height(tl_smooth field, tl_coder c, tl_smooth_field s, int64_t miss, int64_t grain,
+                                    int64_t base_grain) {
+  const int32_t *old = tl_keyframe_velocities(s.context->base, s.context->kind) + field.lane;
+  const int32_t *velocities = tl_keyframe_velocities(s.keyframe, s.context->kind) + field.lane;
+  return 4 * tl_abs(old[2]) <= tl_max(tl_abs(old[0]), tl_abs(old[1])) &&
+         tl_code_flag(c, !miss & (velocities[2] == tl_regrain(old[2], base_grain, grain)));
 }
 
 /* Two acknowledged keyframes on one stepping path give its speed. False if there are no such two. */
@@ -121,7 +133,7 @@ TL_INLINE bool tl_forecast_steps(tl_smooth field, tl_smooth_field s, int64_t gra
 
 /* A glide's new velocities, against the old ones. A miss shows acceleration, which is expected to have lasted. */
 TL_INLINE void tl_code_accelerations(tl_smooth field, tl_coder c, tl_smooth_field s, const int64_t *misses,
-                                     const unsigned *miss_orders) {
+                                     unsigned corrected) {
   const tl_keyframe_context *context = s.context;
   const int32_t *old = tl_keyframe_velocities(context->base, context->kind) + field.lane;
   int32_t *velocities = tl_keyframe_velocities(s.keyframe, context->kind) + field.lane;
@@ -136,11 +148,9 @@ TL_INLINE void tl_code_accelerations(tl_smooth field, tl_coder c, tl_smooth_fiel
   for (unsigned i = 0; i < width; i++) {
     if (!(form.moving >> i & 1)) continue;
     int64_t miss = tl_clamp(misses[i], -64, 64);
-    int64_t expected = (grain == base_grain ? old[i] : tl_divide(old[i] * base_grain, grain)) +
-                       tl_shift_down((3 << doubles) * miss * unit, 9);
+    int64_t expected = tl_regrain(old[i], base_grain, grain) + tl_shift_down((3 << doubles) * miss * unit, 9);
     unsigned order = tl_bit_length((uint64_t)(unit * (4 + 9 * tl_min(tl_abs(miss), 8))) >> (11 - doubles) | 1);
-    int64_t error = tl_code_near(c, velocities[i] - expected,
-                                 (unsigned)tl_max(order, least) & -(unsigned)((miss | miss_orders[i]) != 0));
+    int64_t error = corrected >> i & 1 ? tl_code_near(c, velocities[i] - expected, (unsigned)tl_max(order, least)) : 0;
     int64_t velocity = expected + error;
     /* A sharp turn shows in the next lanes too. */
     least = (unsigned)tl_clamp((int)tl_bit_length(tl_zigzag(error)) - 2, least, 32);
@@ -152,11 +162,9 @@ TL_INLINE void tl_code_accelerations(tl_smooth field, tl_coder c, tl_smooth_fiel
 TL_INLINE void tl_code_new_velocities(tl_coder c, unsigned width, tl_form form, const int64_t *expected,
                                       int32_t *velocities) {
   int64_t values[TL_WIDTH_MAX] = {0}, any = 0;
-  unsigned orders[TL_WIDTH_MAX] = {0};
   for (unsigned i = 0; i < width; i++) any |= velocities[i], values[i] = velocities[i] - expected[i];
   if (form.mode == TL_STEPPING && !tl_code_flag(c, any)) return;
-  tl_code_orders(c, values, orders, width, form.moving, 2);
-  tl_code_row(c, values, orders, width, form.moving);
+  tl_code_sized(c, values, width, form.moving, 2);
   for (unsigned i = 0; c.reads && i < width; i++) {
     tl_code_require(c, tl_abs(values[i] + expected[i]) <= TL_VELOCITY_MAX);
     if (form.moving >> i & 1) velocities[i] = (int32_t)(values[i] + expected[i]);
@@ -182,7 +190,7 @@ TL_INLINE void tl_code_smooth(tl_smooth field, tl_coder c, tl_smooth_field s) {
 
   tl_forecast expected = {0};
   bool follows_glide = !s.is_far && base_form.mode == TL_GLIDING;
-  if (follows_glide) tl_forecast_glide(field, s.context, base_grain, &expected);
+  if (follows_glide) tl_forecast_glide(field, s.context, base_grain, base_form.moving, &expected);
   bool is_forecast = follows_glide ||
                      (!s.is_far && base_form.mode == TL_STEPPING && tl_forecast_steps(field, s, base_grain, &expected));
   int64_t guesses[TL_WIDTH_MAX] = {0}, misses[TL_WIDTH_MAX] = {0}, grains[TL_WIDTH_MAX] = {0};
@@ -195,17 +203,26 @@ TL_INLINE void tl_code_smooth(tl_smooth field, tl_coder c, tl_smooth_field s) {
       expected.orders[i] += tl_bit_length((uint64_t)base_grain) - tl_bit_length((uint64_t)grains[i]);
     if (form.moving & ~base_form.moving & 1U << i) expected.orders[i] = 1;
   }
-  if (!is_forecast && (s.is_far || !(form.moving | base_form.moving))) {
+  unsigned corrected = coded, moved = form.moving | base_form.moving;
+  if (follows_glide) {
+    if (width == 3 && form.mode == TL_GLIDING && form.moving & 4 &&
+        tl_code_keeps_height(field, c, s, misses[2], grain, base_grain))
+      corrected &= 3;
+    for (unsigned i = 0; i < width; i++)
+      if (corrected >> i & 1) misses[i] = tl_code_near(c, misses[i], expected.orders[i]);
+  } else if (is_forecast) {
+    tl_code_row(c, misses, expected.orders, width, coded);
+  } else if (!s.is_far && moved) {
+    tl_code_sized(c, misses, width, moved, 1);
+    for (unsigned i = 0; i < width; i++)
+      if ((coded & ~moved) >> i & 1) misses[i] = tl_code_signed(c, misses[i], 0);
+  } else if (circle) {
+    misses[0] = tl_code_signed(c, misses[0], tl_bit_length((uint64_t)tl_circle_grains(circle, grain) >> 2));
+  } else {
     /* A height is often far smaller than the rest of a position. */
-    if (circle) expected.orders[0] = tl_bit_length((uint64_t)tl_circle_grains(circle, grain) >> 2);
-    if (!circle) tl_code_orders(c, misses, expected.orders, width, coded & (width == 3 ? 3 : 15), 2);
-    if (width == 3) tl_code_orders(c, misses, expected.orders, width, coded & 4, 1);
-  } else if (!is_forecast) {
-    tl_code_orders(c, misses, expected.orders, width, form.moving | base_form.moving, 1);
+    tl_code_sized(c, misses, width, coded & (width == 3 ? 3 : 15), 3);
+    if (width == 3) tl_code_sized(c, misses, width, coded & 4, 0);
   }
-  for (unsigned i = 0; follows_glide && i < width; i++)
-    if (coded >> i & 1) misses[i] = tl_code_near(c, misses[i], expected.orders[i]);
-  if (!follows_glide) tl_code_row(c, misses, expected.orders, width, coded);
   for (unsigned i = 0; c.reads && i < width; i++) {
     int64_t count = guesses[i] + misses[i], steps;
     if (circle) count = tl_modulo(count, tl_circle_grains(circle, grains[i]));
@@ -214,7 +231,7 @@ TL_INLINE void tl_code_smooth(tl_smooth field, tl_coder c, tl_smooth_field s) {
     if (coded >> i & 1) lanes[i].number = c.reader->failed ? 0 : steps;
   }
 
-  if (form.mode == TL_GLIDING && follows_glide) return tl_code_accelerations(field, c, s, misses, expected.orders);
+  if (form.mode == TL_GLIDING && follows_glide) return tl_code_accelerations(field, c, s, misses, corrected);
   if (form.mode == TL_RESTING || (!s.is_far && form.mode == base_form.mode)) return;
   /* What has only just entered has most likely moved evenly since. */
   int64_t age = s.context->tick - s.context->base_tick, velocities[TL_WIDTH_MAX] = {0};

@@ -31,11 +31,11 @@ describe("the stock policy", function()
 
   -- Both Luas must give these, which change with the policy or the protocol.
   for name, expected in pairs({
-    default = 3007441676,
-    mmo = 4289572715,
-    shooter = 3302512665,
-    viewport = 244336214,
-    slow_link = 3321571893,
+    default = 4242540562,
+    mmo = 2453361634,
+    shooter = 1795170743,
+    viewport = 2529714440,
+    slow_link = 1559202632,
   }) do
     it(name .. " gives the same packets under either Lua", function()
       play_stock(name, function(scene, host, _, avatar)

@@ -77,7 +77,7 @@ local function zigzag(seconds) return math.abs(seconds % 2 - 1) * 3 end
 
 -- Each takes seconds, and gives a place and a heading in radians.
 local PATHS = {
-  function(t) return { 3 * math.cos(t / 2), 3 * math.sin(t / 2), 0 }, t / 2 end,
+  function(t) return { 3 * math.cos(t / 2), 3 * math.sin(t / 2), t / 10 }, t / 2 end,
   function(t) return { 1, 2, t * t / 4 }, math.sin(t) / 2 end,
   function(t) return { zigzag(t), -zigzag(t), zigzag(t) + t }, zigzag(t) / 4 end,
   function() return { random(), random(), 0 }, random() end,
@@ -171,7 +171,7 @@ describe("a decoder that follows docs/protocol.md", function()
           session:assert_reached(("glide forecast of %s, step forecast of %s"):format(name, name))
         end
         session:assert_reached([[
-          checksum of a glide,
+          checksum of a glide, kept height, corrected height,
           acceleration, sharp turn, new velocity, erratic step, no forecast, still lane, level mask, stated mask,
           resting to resting, resting to gliding, stepping to resting, stepping to stepping,
           stepping to gliding, gliding to resting, gliding to stepping, gliding to gliding]])

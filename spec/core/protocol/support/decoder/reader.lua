@@ -38,6 +38,8 @@ end
 
 function Reader:number(order) return word.value(self:wide_number(order)) end
 
+function Reader:zigzagged(width) return word.value(Reader.unzigzag(self:wide_u(width))) end
+
 function Reader:signed(order) return word.value(Reader.unzigzag(self:wide_number(order))) end
 
 function Reader:near(order)

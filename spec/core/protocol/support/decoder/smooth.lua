@@ -54,13 +54,9 @@ local function read_form(reader, field, b, new, context)
 end
 
 local function forecast_glide(lanes, b, context)
-  local fastest = 0
-  for i in ipairs(lanes) do
-    fastest = max(fastest, abs(b.velocities[i]))
-  end
   for i, lane in ipairs(lanes) do
     lane.move = smooth.glide(b, i, context.age, context.shift)
-    lane.order = 4 * abs(b.velocities[i]) > fastest and 1 or 0
+    lane.order = lane.was_moving and 1 or 0
   end
 end
 
@@ -105,25 +101,49 @@ local function adjust_orders(lanes, b, context)
   end
 end
 
-local function read_orders(reader, lanes, field, b, new, context)
-  local function state(k, is_chosen)
-    local order
-    for i, lane in ipairs(lanes) do
-      if is_chosen(lane, i) then
-        order = order or reader:number(k)
-        lane.order = order
-      end
+-- Reads `sized(k)` into that member of the chosen lanes.
+local function read_sized(reader, lanes, member, k, is_chosen)
+  local size
+  for i, lane in ipairs(lanes) do
+    if is_chosen(lane, i) then
+      size = size or reader:number(k)
+      lane[member] = reader:zigzagged(size)
     end
   end
+end
+
+local function read_glide_misses(reader, lanes, field, b, new, context)
+  local v = b.velocities
+  local has_slow_height = field.width == 3 and 4 * abs(v[3]) <= max(abs(v[1]), abs(v[2]))
+  if has_slow_height and new.mode == "gliding" and lanes[3].is_moving then
+    lanes[3].is_kept = reader:bit()
+    context.note(lanes[3].is_kept and "kept height" or "corrected height")
+  end
+  for _, lane in ipairs(lanes) do
+    if lane.is_coded and not lane.is_kept then lane.miss = reader:near(lane.order) end
+  end
+end
+
+local function read_step_misses(reader, lanes)
+  for _, lane in ipairs(lanes) do
+    if lane.is_coded then lane.miss = reader:signed(lane.order) end
+  end
+end
+
+local function read_other_misses(reader, lanes, field, b, new, context)
+  local function has_moved(lane) return lane.is_moving or lane.was_moving end
   if not context.far and (new.moving ~= 0 or b.moving ~= 0) then
-    state(1, function(lane) return lane.is_moving or lane.was_moving end)
+    read_sized(reader, lanes, "miss", 1, has_moved)
+    for _, lane in ipairs(lanes) do
+      if lane.is_coded and not has_moved(lane) then lane.miss = reader:signed(0) end
+    end
   elseif field.circle > 0 then
-    lanes[1].order = length(quotient(around(field, new.grain), 4))
+    lanes[1].miss = reader:signed(length(quotient(around(field, new.grain), 4)))
   elseif field.width == 3 then
-    state(2, function(lane, i) return lane.is_coded and i < 3 end)
-    state(1, function(lane, i) return lane.is_coded and i == 3 end)
+    read_sized(reader, lanes, "miss", 3, function(lane, i) return lane.is_coded and i < 3 end)
+    read_sized(reader, lanes, "miss", 0, function(lane, i) return lane.is_coded and i == 3 end)
   else
-    state(2, function(lane) return lane.is_coded end)
+    read_sized(reader, lanes, "miss", 3, function(lane) return lane.is_coded end)
   end
 end
 
@@ -134,7 +154,7 @@ local function read_changed_velocities(reader, lanes, b, new, context)
     if lane.is_moving then
       local m = clamp(lane.miss, -64, 64)
       local k = length(arithmetic.bor(quotient(gain * (4 + 9 * min(abs(m), 8)) * path, 2048), 1))
-      local off = reader:near(m == 0 and lane.order == 0 and 0 or max(k, least))
+      local off = lane.is_kept and 0 or reader:near(max(k, least))
       if m ~= 0 then context.note("acceleration") end
       if m ~= 0 and least > k then context.note("sharp turn") end
       new.velocities[i] = divide(b.velocities[i] * b.grain, new.grain) + divide(3 * path * m * gain, 512) + off
@@ -146,12 +166,13 @@ end
 local function read_new_velocities(reader, lanes, b, new, context)
   local is_gliding = new.mode == "gliding"
   if not (is_gliding or reader:bit()) or new.moving == 0 then return end
-  local k, scale = reader:number(2), is_gliding and power(context.shift) or 8
+  read_sized(reader, lanes, "velocity", 2, function(lane) return lane.is_moving end)
+  local scale = is_gliding and power(context.shift) or 8
   local started = context.follows and not context.far and b.mode == "resting" and context.age > 0
   context.note(started and "velocity since the entry" or is_gliding and "new velocity" or "hint")
   for i, lane in ipairs(lanes) do
     local expected = started and divide(clamp(lane.miss, -power(20), power(20)) * scale, context.age) or 0
-    if lane.is_moving then new.velocities[i] = reader:signed(k) + expected end
+    if lane.is_moving then new.velocities[i] = lane.velocity + expected end
   end
 end
 
@@ -170,11 +191,11 @@ function smooth.read(reader, field, listed, b, context, o, tolerance)
 
   local applied = forecast(lanes, field, b, o, context)
   adjust_orders(lanes, b, context)
-  if not applied then read_orders(reader, lanes, field, b, new, context) end
+  local read_misses = applied == "glide" and read_glide_misses or applied and read_step_misses or read_other_misses
+  read_misses(reader, lanes, field, b, new, context)
   context.note(applied and ("%s forecast of %s"):format(applied, field.type) or "no forecast")
   for i, lane in ipairs(lanes) do
     if lane.is_coded then
-      lane.miss = applied == "glide" and reader:near(lane.order) or reader:signed(lane.order)
       local count = divide(b[i] + lane.move, lane.unit) + lane.miss
       new[i] = (field.circle > 0 and count % around(field, lane.unit) or count) * lane.unit
     else

@@ -82,10 +82,13 @@ static void follow(tl_clock *clock, double host_time, double arrived) {
 }
 
 void tl_clock_sample(tl_clock *clock, double host_time, double arrived) {
+  bool is_shorter = clock->has_new_path && clock->is_drawing && host_time - arrived > clock->offset + OUTLIER_SECONDS;
   if (clock->has_new_path) clock->samples = clock->outliers.count = 0, clock->has_new_path = false;
   if (!clock->samples++) {
     clock->offset = host_time - arrived;
     clock->deviation = clock->scatter = FIRST_DEVIATION;
+    /* The picture jumps after a reconnection anyway, and hurrying would take seconds. */
+    if (is_shorter) clock->drawn = fmax(clock->drawn, host_time - wanted_delay(clock)), clock->held = 0;
   } else if (host_time >= clock->stale_till) {
     follow(clock, host_time, arrived);
   }

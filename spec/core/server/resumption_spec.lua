@@ -61,7 +61,7 @@ describe("a client whose connection drops", function()
   end
 
   it("is sent nothing while it is away, and plays normally half a second after it is back by a better link", function()
-    each_seed({}, {}, function(scene, host, sim)
+    each_seed({}, { seeds = 20 }, function(scene, host, sim)
       local client, avatar = game.join(scene, { latency = 0.3, jitter = 0.1, bandwidth = 1500 })
       local function move(time) host:set(avatar, { position = { 5 * time, math.random(), 0 } }) end
       scene:run(10, move)

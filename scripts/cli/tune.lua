@@ -24,7 +24,7 @@ local text_table = require("cli.support.text_table")
 ---@field rates_alone? table<string, any>
 ---@field curve table<string, any>[]
 
-local OTHER_SEEDS = 3
+local OTHER_SEEDS = 7
 local MARGIN_MIN = 0.003
 local ATTEMPTS_MAX = 4
 
@@ -56,7 +56,7 @@ local function new_trial_runner(policy, chosen, space)
     trials
 end
 
----Other seeds lose other packets, so the search aims below the budget by as much as they differ.
+---Other seeds lose other packets, so the search leaves room below the budget for how much they differ.
 ---@param space Space
 ---@param try fun(params: Parameters, seed?: integer): Trial
 ---@param budget number
@@ -73,7 +73,7 @@ local function find(space, try, budget, seed)
       local bytes = try(best.params, tonumber(seed) < 2 ^ 52 and seed + offset or seed - offset).bytes
       low, high = math.min(low, bytes), math.max(high, bytes)
     end
-    local likely_most = high + math.max(high - low, high * MARGIN_MIN)
+    local likely_most = high + math.max((high - low) / 2, high * MARGIN_MIN)
     if likely_most <= budget then return best, search end
     search.target = best.bytes * budget / likely_most * (1 - MARGIN_MIN)
     best = search:run()

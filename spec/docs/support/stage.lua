@@ -15,7 +15,7 @@ busted() { lua /usr/bin/busted "$@"; }
 tidelock() {
   case "$*" in
     replay*--info*) ;;
-    serve*--record*) set -- $(echo "$@" | sed 's/--seconds [0-9]*//') --listen 127.0.0.1:0 --seconds 2 ;;
+    serve*--record*) set -- $(echo "$@" | sed 's/--seconds [0-9]*//') --listen 127.0.0.1:0 --seconds 4 ;;
     serve* | replay*) set -- $(echo "$@" | sed 's/--seek [0-9]*/--seek 1/') --listen 127.0.0.1:0 --seconds 0.3 ;;
   esac
   "$BUILD/tidelock" "$@"

@@ -279,8 +279,8 @@ bool tl_blob_is_valid(const tl_field *field, const tl_blob *blob) {
   return element.end == tl_blob_size(blob);
 }
 
-bool tl_blob_without_refs(tl_memory *memory, const tl_field *field, tl_blob *blob, tl_ref_test *test,
-                          const void *context, tl_blob **copy) {
+bool tl_blob_without_refs(tl_memory *memory, const tl_field *field, tl_blob *blob, tl_ref_test *test, void *context,
+                          tl_blob **copy) {
   TL_ASSERT(tl_is_collection(field->type) && field->scalar_class == TL_CLASS_REF);
   bool is_same = true;
   for (tl_element element = {0}; is_same && tl_next_element(field, blob, &element);)

@@ -98,11 +98,11 @@ typedef struct tl_element {
 bool tl_next_element(const tl_field *field, const tl_blob *blob, tl_element *element);
 bool tl_blob_is_valid(const tl_field *field, const tl_blob *blob);
 
-typedef bool tl_ref_test(const void *context, tl_id id);
+typedef bool tl_ref_test(void *context, tl_id id);
 
 /* A collection of refs with those that pass the test emptied. If none does, it is the same blob, retained. */
-bool tl_blob_without_refs(tl_memory *memory, const tl_field *field, tl_blob *blob, tl_ref_test *test,
-                          const void *context, tl_blob **copy);
+bool tl_blob_without_refs(tl_memory *memory, const tl_field *field, tl_blob *blob, tl_ref_test *test, void *context,
+                          tl_blob **copy);
 
 /* For languages whose numbers are all doubles. An integer is wide if a double cannot safely hold it. Such a language
  * passes a wide integer as a decimal string with `integer` set, which is accepted as text or as an integer. It passes a

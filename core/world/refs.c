@@ -84,7 +84,7 @@ static bool points_at(const tl_kind *kind, uint64_t fields, const tl_lane *lanes
   return false;
 }
 
-bool tl_any_ref(const tl_kind *kind, const tl_lane *lanes, tl_ref_test *test, const void *context) {
+bool tl_any_ref(const tl_kind *kind, const tl_lane *lanes, tl_ref_test *test, void *context) {
   for (ref_cursor at = {kind, kind->refs, .lanes = lanes}; next_target(&at);)
     if (test(context, at.target)) return true;
   return false;
@@ -102,7 +102,7 @@ bool tl_refs_reused_id(const tl_world *world, const tl_kind *kind, const tl_lane
   return false;
 }
 
-static bool is_id(const void *wanted, tl_id id) { return id == *(const tl_id *)wanted; }
+static bool is_id(void *wanted, tl_id id) { return id == *(const tl_id *)wanted; }
 
 bool tl_world_clear_refs_to(tl_world *world, uint32_t target) {
   tl_id id = world->entities.items[target].id;

@@ -178,7 +178,7 @@ bool tl_world_clear_refs_to(tl_world *world, uint32_t target); /* false when out
 bool tl_world_hold_refs(tl_world *world, uint32_t holder, uint64_t fields, const tl_lane *lanes);
 void tl_world_drop_refs(tl_world *world, uint32_t holder, uint64_t fields, const tl_lane *lanes);
 
-bool tl_any_ref(const tl_kind *kind, const tl_lane *lanes, tl_ref_test *test, const void *context);
+bool tl_any_ref(const tl_kind *kind, const tl_lane *lanes, tl_ref_test *test, void *context);
 
 /* `births` maps ids to the ticks on which they spawned. Whether this id is there, but no longer means that entity. */
 bool tl_id_is_reused(const tl_world *world, tl_id id, const tl_map *births);

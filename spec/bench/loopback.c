@@ -22,6 +22,7 @@ typedef struct bot {
 
 typedef struct trial {
   tl_crowd crowd;
+  double walking; /* the seconds that the game took to move it */
   uint8_t key[TL_KEY_BYTES];
   const char *address;
   double began;
@@ -41,7 +42,9 @@ static tl_id join(void *context, tl_host *host, const tl_client_info *client) {
 static void tick(void *context, tl_host *host, double dt) {
   (void)dt;
   trial *t = context;
+  double before = tl_thread_seconds();
   tl_crowd_move(&t->crowd);
+  if (t->is_stamping) t->walking += tl_thread_seconds() - before;
   check(tl_crowd_publish(&t->crowd, host, &error));
   for (size_t i = t->ticks++ % STAMP_EVERY; t->is_stamping && i < t->bot_count; i += STAMP_EVERY, t->stamps++)
     check(tl_host_set(host, t->crowd.ids[i], &(tl_field_value){"stamp", tl_int(microseconds(t))}, 1, &error));
@@ -122,10 +125,11 @@ static void measure(trial *t, tl_host *host, double seconds) {
   uv_thread_join(&bots);
   printf(
       "{\"ticks_per_second\":%.2f,\"connected\":%zu,\"sets\":%zu,\"gets\":%zu,\"set_to_get_ms_median\":%.1f,"
-      "\"set_to_get_ms_p99\":%.1f,\"host_ms_per_tick\":%.2f,\"other_threads_ms_per_tick\":%.2f}\n",
+      "\"set_to_get_ms_p99\":%.1f,\"host_ms_per_tick\":%.2f,\"other_threads_ms_per_tick\":%.2f,"
+      "\"game_ms_per_tick\":%.2f}\n",
       (double)ticks / seconds, t->connected, t->stamps, t->delay_count, percentile(t->delays, t->delay_count, 0.5),
       percentile(t->delays, t->delay_count, 0.99), host_used * 1e3 / (double)ticks,
-      (all_used - host_used) * 1e3 / (double)ticks);
+      (all_used - host_used) * 1e3 / (double)ticks, t->walking * 1e3 / (double)ticks);
 }
 
 int main(int count, char **words) {

@@ -35,7 +35,7 @@ typedef struct keyframe_ticks {
   int64_t made, sent; /* the tick on which it was made, and the tick that its record will give */
 } keyframe_ticks;
 
-static bool is_newer(const void *context, tl_id id) {
+static bool is_newer(void *context, tl_id id) {
   const keyframe_ticks *keyframe = context;
   int64_t born = keyframe->world->entities.items[tl_world_find(keyframe->world, id)].born;
   return born > keyframe->made && born <= keyframe->sent;

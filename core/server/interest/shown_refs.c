@@ -13,8 +13,8 @@ typedef struct ref_lookup {
   bool may_be_reborn; /* that target's id may have been another's, which the client would take an older value to mean */
 } ref_lookup;
 
-static bool is_hidden(const void *context, tl_id id) {
-  ref_lookup *lookup = *(ref_lookup *const *)context;
+static bool is_hidden(void *context, tl_id id) {
+  ref_lookup *lookup = context;
   uint32_t entity = tl_world_find(lookup->world, id), place = tl_slot_of(lookup->session, entity);
   if (!place) {
     place = tl_kept_slot(lookup->session, id);
@@ -43,13 +43,13 @@ static bool find_shown(const tl_world *world, const tl_session *session, const t
   shown->changed = shown->has_arrival = 0;
   TL_EACH_BIT (f, kind->refs & kind->visible[audience]) {
     const tl_field *field = &kind->fields.items[f];
-    ref_lookup lookup = {.world = world, .session = session}, *context = &lookup;
+    ref_lookup lookup = {.world = world, .session = session};
     tl_lane *lane = &shown->lanes[field->lane], sent = keyframe->lanes[field->lane];
     bool is_collection = tl_is_collection(field->type);
     *lane = entity->lanes[field->lane];
-    if (is_collection && !tl_blob_without_refs(world->memory, field, lane->blob, is_hidden, &context, &lane->blob))
+    if (is_collection && !tl_blob_without_refs(world->memory, field, lane->blob, is_hidden, &lookup, &lane->blob))
       return false;
-    if (!is_collection && lane->number && is_hidden(&context, (tl_id)lane->number)) lane->number = 0;
+    if (!is_collection && lane->number && is_hidden(&lookup, (tl_id)lane->number)) lane->number = 0;
     if (lookup.may_be_reborn || (is_collection ? !tl_blob_equal(lane->blob, sent.blob) : lane->number != sent.number))
       shown->changed |= TL_BIT(f), shown->has_arrival |= lookup.has_arrival;
     else if (is_collection)

@@ -194,7 +194,7 @@ typedef struct referrer {
 } referrer;
 
 /* Other slots may be waiting for this despawned entity, so it waits only for targets that ended before it did. */
-static bool awaits_target(const void *context, tl_id id) {
+static bool awaits_target(void *context, tl_id id) {
   const referrer *r = context;
   const tl_entity *entities = r->world->entities.items;
   for (uint32_t place = (uint32_t)tl_map_get(&r->session->view.ended_ids, id); place;

@@ -154,6 +154,7 @@ bool tl_session_schedule(tl_worker *worker, tl_session *session, const tl_allowa
   if (!tl_reserve(worker->server->world->memory, &worker->chosen, session->view.pages.count)) return false;
   if (add_all(&c, bits_in(&c, allowance->bytes))) return true;
   worker->records.count = 0;
+  if (allowance->datagrams <= 0) return false;
   memset(worker->chosen.items, 0, session->view.pages.count * sizeof *worker->chosen.items);
   c.bits = 0;
   add_most_urgent(&c, allowance, head);

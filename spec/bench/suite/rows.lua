@@ -217,6 +217,15 @@ row("udp", "10,000 entities and 1,000 bots over UDP on loopback", function()
     function(round) return round.host.host_ms_per_tick / round.yardstick.tick_ms_median end
   )
   results.note("at 30 packets a second: the host's time, ms a tick", milliseconds)
+  results.note(
+    "at 30 packets a second: the same less the game's own moves / the yardstick's tick",
+    runs.median(
+      rounds,
+      function(round)
+        return (round.host.host_ms_per_tick - round.host.game_ms_per_tick) / round.yardstick.tick_ms_median
+      end
+    )
+  )
   results.target("at 30 packets a second: the host's time / the yardstick's tick", ratio, "<=", 1.6)
 end)
 

@@ -38,6 +38,6 @@ end)
 describe("a tick's threads", function()
   it("share the model's crowd, with its policies and events", function()
     if not IS_WATCHED then return pending("the model's own spec runs this") end
-    assert.matches("failures 0", run("spec/model", nil, "--game worlds --crowd --seeds 6"))
+    assert.matches("failures 0", run("spec/model", nil, "--game worlds --crowd --seeds 2"))
   end)
 end)

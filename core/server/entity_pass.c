@@ -30,11 +30,14 @@ static bool take_unusual_changes(tl_worker *worker, uint32_t index) {
   tl_server *server = worker->server;
   tl_entity *entity = &server->world->entities.items[index];
   const uint64_t *watched = server->rules->watched[entity->kind];
+  int team = tl_kind_of(server->world, entity)->team;
   if (entity->flags & TL_DESPAWNED) return take_despawn(worker, index), false;
   if (entity->changed & watched[TL_OF_ENTITY]) entity->flags |= TL_TIER_DIRTY;
-  if (entity->changed & watched[TL_OF_VIEWER]) entity->flags |= TL_RELEVANCE_DIRTY;
+  if (entity->changed & watched[TL_OF_VIEWER]) entity->flags |= TL_TIER_DIRTY | TL_VIEWER_DIRTY;
+  if (team != TL_NO_FIELD && entity->changed & watched[TL_OF_VIEWER] & TL_BIT(team))
+    entity->flags |= TL_RELEVANCE_DIRTY;
   if (entity->flags & TL_RELEVANCE_DIRTY) tl_tracks_mark(&server->tracks, entity, TL_MARK_REVIEW);
-  if (entity->flags & (TL_RELEVANCE_DIRTY | TL_TIER_DIRTY | TL_JUMPED)) defer(server, index);
+  if (entity->flags & (TL_ANY_DIRTY | TL_JUMPED)) defer(server, index);
   if (entity->flags & TL_JUMPED) {
     worker->changed_smooth = 1;
     tl_world_reset_motion(server->world, index);
@@ -74,7 +77,7 @@ TL_INLINE void update_entity(tl_worker *worker, tl_entity *entity, uint32_t inde
   const uint64_t changed = entity->changed;
   if (TL_UNLIKELY(entity->flags | (changed & pass->watched)) && !take_unusual_changes(worker, index)) {
     entity->changed = 0;
-    entity->flags &= TL_RELEVANCE_DIRTY | TL_TIER_DIRTY | TL_DESPAWNED;
+    entity->flags &= TL_ANY_DIRTY | TL_DESPAWNED;
     return;
   }
   tl_motion *motions = (tl_motion *)(entity->lanes + layout->offset);
@@ -91,7 +94,7 @@ TL_INLINE void update_entity(tl_worker *worker, tl_entity *entity, uint32_t inde
     if (changed & pass->kind->refs) tl_tracks_mark(&server->tracks, entity, TL_MARK_REFS);
     tl_screen_note_changes(&server->tracks, entity, settles);
     if (entity->jumped == world->tick) least = 0;
-    entity->flags &= TL_RELEVANCE_DIRTY | TL_TIER_DIRTY;
+    entity->flags &= TL_ANY_DIRTY;
   }
   worker->changed_smooth |= changed & pass->kind->smooth;
   entity->changed = 0;
@@ -158,7 +161,7 @@ static void finish_deferred(tl_server *server, uint32_t index) {
   tl_world *world = server->world;
   unsigned flags = world->entities.items[index].flags;
   if (flags & TL_DESPAWNED) return tl_world_reclaim(world, index);
-  if (flags & (TL_RELEVANCE_DIRTY | TL_TIER_DIRTY)) {
+  if (flags & TL_ANY_DIRTY) {
     retest_policy(server, index);
     TL_ASSERT(server->arrivals.entities.count < server->arrivals.entities.capacity);
     server->arrivals.entities.items[server->arrivals.entities.count++] = index;

@@ -44,6 +44,7 @@ static void destroy_view(tl_worker *worker, tl_client_view *view) {
   tl_release_all(view->slots.items, view->pages.items, view->tier_bounds.items, view->cold.items, view->to_review.items,
                  view->pending.items, view->regular.items, view->kept.items, view->slot_of.items);
   tl_map_destroy(&view->kept_of);
+  tl_map_destroy(&view->refused);
   tl_map_destroy(&view->family.map);
   tl_map_destroy(&view->ended_ids);
   tl_map_destroy(&view->ended_births);

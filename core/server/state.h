@@ -69,6 +69,7 @@ typedef struct tl_arrival_entry {
   double at[3];
   uint32_t entity, layer;
   uint32_t next[TL_CHAINS]; /* + 1, as are the heads */
+  bool is_for_all;          /* and not only for the clients that were refused it */
 } tl_arrival_entry;
 
 /* The entities that may have gained viewers on this tick. */

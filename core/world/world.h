@@ -17,7 +17,9 @@ enum {
   TL_RELEVANCE_DIRTY = 2, /* its relevance to every client must be decided on this tick */
   TL_FORCE_KEYFRAME = 4,  /* needs a keyframe at once, even if no lane changed */
   TL_DESPAWNED = 8,       /* this flag stays until the entity is reclaimed */
-  TL_TIER_DIRTY = 16      /* like TL_RELEVANCE_DIRTY, but it has not moved, and the view from it is unchanged */
+  TL_TIER_DIRTY = 16,     /* a field that the policy reads has changed, so its answers must be checked */
+  TL_VIEWER_DIRTY = 32,   /* with that: the policy reads the field of viewers, so the view from it may change */
+  TL_ANY_DIRTY = TL_RELEVANCE_DIRTY | TL_TIER_DIRTY | TL_VIEWER_DIRTY
 };
 
 enum { TL_PARENT_DEPTH_MAX = 16 };

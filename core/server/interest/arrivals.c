@@ -32,14 +32,14 @@ static void chain(tl_arrivals *arrivals, unsigned by, uint32_t *head) {
   *head = arrivals->chained.count;
 }
 
-static void add(tl_server *server, uint32_t index) {
+static void add(tl_server *server, uint32_t index, bool is_for_all) {
   tl_arrivals *arrivals = &server->arrivals;
   const tl_grid *grid = &server->world->grid;
   const tl_place *place = &grid->places.items[index];
   tl_client_id owner = server->world->entities.items[index].owner;
   int64_t x = cell_of(grid, place->level, place->at[0]), y = cell_of(grid, place->level, place->at[1]);
   arrivals->chained.items[arrivals->chained.count++] =
-      (tl_arrival_entry){{place->at[0], place->at[1], place->at[2]}, index, place->layer, {0}};
+      (tl_arrival_entry){{place->at[0], place->at[1], place->at[2]}, index, place->layer, {0}, is_for_all};
   arrivals->levels |= 1U << place->level;
   chain(arrivals, TL_BY_PLACE,
         place->bucket == TL_BUCKET_EVERYWHERE ? &arrivals->everywhere
@@ -47,17 +47,25 @@ static void add(tl_server *server, uint32_t index) {
   if (owner && server->rules->shows_owned) chain(arrivals, TL_BY_OWNER, owner_head(arrivals, owner));
 }
 
-/* Children are decided with their parents. */
+static bool is_relevance_dirty(const tl_entity *entities, uint32_t index) {
+  while (index && !(entities[index].flags & TL_RELEVANCE_DIRTY)) index = entities[index].parent;
+  return index;
+}
+
+/* Children are decided with their parents, and `classify` hides them with those. */
 static void add_descendants(tl_server *server) {
   tl_entity *entities = server->world->entities.items;
   tl_indexes *all = &server->arrivals.entities;
   for (uint32_t i = 0; i < all->count; i++) {
-    for (uint32_t child = entities[all->items[i]].first_child; child; child = entities[child].next_sibling) {
-      if (entities[child].flags & (TL_RELEVANCE_DIRTY | TL_TIER_DIRTY)) continue;
+    uint32_t child = entities[all->items[i]].first_child;
+    bool must_review = child && is_relevance_dirty(entities, all->items[i]);
+    for (; child; child = entities[child].next_sibling) {
+      if (must_review || server->rules->classify)
+        tl_tracks_mark(&server->tracks, &entities[child], must_review ? TL_MARK_REVIEW : TL_MARK_CLASSIFY);
+      if (entities[child].flags & TL_ANY_DIRTY) continue;
       entities[child].flags |= TL_TIER_DIRTY;
       TL_ASSERT(all->count < all->capacity);
       all->items[all->count++] = child;
-      tl_tracks_mark(&server->tracks, &entities[child], TL_MARK_REVIEW);
     }
   }
 }
@@ -74,9 +82,9 @@ void tl_arrivals_gather(tl_server *server) {
     const tl_kind_relevance *kind_relevance = &server->rules->kind_relevance[place->kind];
     /* An entity that has not moved gains viewers only if it was hidden from some, or may now match a tier with
      * `always`. */
-    if (server->world->entities.items[index].flags & TL_RELEVANCE_DIRTY || place->was_refused ||
-        kind_relevance->always & kind_relevance->conditional & place->tiers_met)
-      add(server, index);
+    bool is_for_all = server->world->entities.items[index].flags & TL_RELEVANCE_DIRTY ||
+                      kind_relevance->always & kind_relevance->conditional & place->tiers_met;
+    if (is_for_all || place->was_refused) add(server, index, is_for_all);
     place->was_refused = false;
   }
 }
@@ -85,6 +93,11 @@ static void search_chain(tl_worker *worker, tl_session *session, unsigned by, ui
   const tl_arrival_entry *chained = worker->server->arrivals.chained.items;
   for (uint32_t at = head; at; at = chained[at - 1].next[by])
     tl_session_add_candidate(worker, session, chained[at - 1].entity);
+}
+
+/* One that has merely come into range waits for the refresh, or its entry would tell that others are refused it. */
+static bool concerns(const tl_session *session, const tl_arrival_entry *arrival, unsigned level) {
+  return arrival->is_for_all || level == TL_LEVEL_LAYER || tl_map_get(&session->view.refused, arrival->entity);
 }
 
 static void search_around(tl_worker *worker, tl_session *session, const tl_active_viewpoint *viewpoint,
@@ -100,7 +113,8 @@ static void search_around(tl_worker *worker, tl_session *session, const tl_activ
       for (uint32_t at = *place_head(arrivals, level, x, y, viewpoint->layer); at;) {
         const tl_arrival_entry *arrival = &arrivals->chained.items[at - 1];
         if (arrival->layer == viewpoint->layer &&
-            tl_distance_squared(arrival->at, viewpoint->at) <= range.farthest_squared)
+            tl_distance_squared(arrival->at, viewpoint->at) <= range.farthest_squared &&
+            concerns(session, arrival, level))
           tl_session_add_candidate(worker, session, arrival->entity);
         at = arrival->next[TL_BY_PLACE];
       }

@@ -171,9 +171,16 @@ static void serve_children(const tl_viewer *v, const tl_place *place, uint64_t n
   if (place->has_position) decision->tier = finest;
 }
 
+/* A change to what the policy read then has the entity decided again at once. */
+static void note_refusal(const tl_viewer *v, uint32_t index) {
+  TL_ATOMIC_SET(&v->server->world->grid.places.items[index].was_refused);
+  if (!tl_map_put(v->server->world->memory, &v->session->view.refused, index, 1))
+    v->session->interest.must_refresh = true;
+}
+
 tl_decision tl_relevance_decide(const tl_viewer *v, uint32_t index, unsigned current) {
   TL_ASSERT(index > 0 && index < v->server->world->entities.count);
-  tl_place *place = &v->server->world->grid.places.items[index];
+  const tl_place *place = &v->places[index];
   const tl_view *view = &v->rules->views[place->kind];
   bool is_shown = current != TL_NO_TIER;
   /* A child's position means nothing without its parents, so they are in view for as long as the client has it. */
@@ -188,8 +195,7 @@ tl_decision tl_relevance_decide(const tl_viewer *v, uint32_t index, unsigned cur
   if (!seen.in_view &&
       (!seen.in_layer || (!is_shown && !(v->rules->kind_relevance[place->kind].always & place->tiers_met))))
     return decision;
-  if (v->entities[index].parent && tl_relevance_unknown_parent(v, index))
-    return TL_ATOMIC_SET(&place->was_refused), decision;
+  if (v->entities[index].parent && tl_relevance_unknown_parent(v, index)) return note_refusal(v, index), decision;
   bool depends_on_view = match_list(v, index, current, seen, &decision);
   /* `classify` may put an entity that no tier matches in a tier that keeps it. */
   if (v->rules->classify && (decision.tier != TL_NO_TIER || is_shown)) {
@@ -198,7 +204,7 @@ tl_decision tl_relevance_decide(const tl_viewer *v, uint32_t index, unsigned cur
     bool is_out_of_reach =
         result < TL_TIERS_MAX && !seen.in_view && !reaches_out_of_view(&v->rules->tiers[result], is_shown);
     if (result != TL_CLASSIFY_NONE && !is_out_of_reach) decision.tier = result;
-    if (result == TL_NO_TIER || result == TL_CLASSIFY_WAIT) TL_ATOMIC_SET(&place->was_refused);
+    if (result == TL_NO_TIER || result == TL_CLASSIFY_WAIT) note_refusal(v, index);
     depends_on_view |= is_out_of_reach;
   }
   if (decision.tier < TL_TIERS_MAX && !seen.in_view && v->rules->tiers[decision.tier].keep == TL_KEEP_FROZEN) {

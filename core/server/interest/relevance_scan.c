@@ -158,6 +158,7 @@ static void refresh(tl_worker *worker, tl_session *session, bool is_routine, boo
   }
   worker->seen.items[0] = worker->stamp;
   session->view.refreshed_tick = server->world->tick;
+  tl_map_clear(&session->view.refused);
   check_tier_bounds(worker, session, is_routine);
   tl_viewer viewer = tl_viewer_of(worker, session);
   tl_session_check_kept(&viewer);

@@ -73,6 +73,7 @@ void tl_session_follow_viewpoints(const tl_world *world, tl_session *session) {
   if (session->player.avatar &&
       !follow(world, session, session->interest.viewpoint_storage, session->player.avatar, session->player.avatar_id))
     session->player.avatar = 0, session->player.avatar_id = 0;
+  session->interest.must_refresh |= (world->entities.items[session->player.avatar].flags & TL_VIEWER_DIRTY) != 0;
   for (tl_active_viewpoint *viewpoint = session->interest.viewpoint_storage + 1;
        viewpoint <= session->interest.viewpoint_storage + session->interest.given_viewpoint_count; viewpoint++)
     if (viewpoint->entity && !follow(world, session, viewpoint, viewpoint->index, viewpoint->entity))

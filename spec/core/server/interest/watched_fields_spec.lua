@@ -43,3 +43,41 @@ for name, policy in pairs(POLICIES) do
     end)
   end)
 end
+
+describe("a client's packets under classify", function()
+  local policy = [[return { view = { radius = 20 }, tiers = { ]]
+    .. TIERS
+    .. [[ },
+    classify = function(entity, viewer) if entity.secret >= 0 and viewer.secret < 0 then return false end end }]]
+
+  -- Units walk into and across the view. Another client, who is refused them all, may stand in their way.
+  local function watch(is_other_near, secret_at)
+    local packets = {}
+    Scene.each_seed({ schema = SCHEMA, policy = policy, seeds = 1 }, function(scene, host)
+      scene:connect({ avatar = host:spawn("unit"), tap = function(bytes) packets[#packets + 1] = bytes end })
+      scene:connect({ avatar = host:spawn("unit", { position = { -30, is_other_near and 0 or 900, 0 }, secret = -1 }) })
+      local ids = {}
+      for i = 1, 8 do
+        ids[i] = host:spawn("unit", { position = { -30, 0, 0 } })
+      end
+      for tick = 1, 300 do
+        for i, id in ipairs(ids) do
+          host:set(id, { position = { tick * (0.1 + i / 70) - 30, 0, 0 }, secret = secret_at(tick) })
+        end
+        scene.sim:step()
+      end
+    end)
+    return packets
+  end
+
+  local function changing(tick) return tick % 100 end
+
+  it(
+    "do not tell that another client is refused an entity",
+    function() assert.same(watch(false, changing), watch(true, changing)) end
+  )
+
+  it("do not tell of changes to a field that is read of viewers", function()
+    assert.same(watch(true, function() return 0 end), watch(true, changing))
+  end)
+end)

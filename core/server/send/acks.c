@@ -7,6 +7,13 @@
 
 enum { PREFETCHED_SETS = 6, FIRST_PACKETS = 64 };
 
+/* Whether the packet being settled is from before a kept entity last came back. The client has a cut between that
+ * packet's keyframe and later ones, and the host's keyframes do not, so the two would predict different steps. */
+static bool predates_entry(const tl_session *session, uint32_t slot) {
+  const tl_ring *packets = &session->link.flights.packets;
+  return tl_ring_at(packets, tl_flight, packets->head)->tick < tl_cold_at(session, slot)->entered;
+}
+
 static void acknowledge_record(tl_worker *worker, tl_session *session, const tl_sent_record *sent_record,
                                int64_t sequence) {
   tl_slot *slot = tl_slot_at(session, sent_record->slot);
@@ -22,7 +29,7 @@ static void acknowledge_record(tl_worker *worker, tl_session *session, const tl_
   tl_keyframe_release(&worker->track_worker, slot->acknowledged[1]);
   slot->acknowledged[1] = slot->acknowledged[0];
   slot->acknowledged[0] = sent_record->keyframe;
-  if (slot->absolutes_owed && sent_record->is_absolute)
+  if (slot->absolutes_owed && sent_record->is_absolute && !predates_entry(session, sent_record->slot))
     slot->absolutes_owed = sent_record->keyframe->steps ? (slot->absolutes_owed - 1U) & 3 : 0;
   tl_slot_try_regular(worker, session, sent_record->slot, sequence);
 }

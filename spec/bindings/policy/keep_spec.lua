@@ -61,6 +61,25 @@ describe("`keep = true`", function()
     end)
   end)
 
+  it("stays in step with what comes back several times in a round trip", function()
+    local policy = [[return { view = { radius = 50 }, tiers = { { keep = true } }, throttle = { packet_rate = 15 } }]]
+    Stage.play(policy, function(scene, host, client, avatar)
+      local id, truths = spawn_at(host, "boss", 10), { ["10 0"] = true }
+      scene.sim:link(client, { latency = 0.1 })
+      for tick = 1, 600 do
+        local x, y = 10 + math.random(0, 3), math.random(0, 3)
+        truths[("%d %d"):format(x, y)] = true
+        host:set(id, { position = { x, y, 0 } })
+        if tick > 60 and math.random() < 0.2 then host:teleport(avatar, { 500 * math.random(0, 1), 0, 0 }) end
+        scene.sim:step()
+        local got = client:get(id)
+        assert(not got or truths[("%g %g"):format(got.position[1], got.position[2])], "a state that the host never had")
+      end
+      go(scene, avatar, 0)
+      settles_on(scene, client, { avatar, id })
+    end, 10)
+  end)
+
   it("lets go of what vanishes from a place in view, or is in another layer", function()
     Stage.play(FROZEN, function(scene, host, client, avatar)
       local teleported, leapt, left =

@@ -44,6 +44,7 @@ typedef struct tl_probe {
 typedef struct tl_sent_packet {
   double time;
   uint16_t bytes; /* on the wire; 0 if it went by an earlier path, and so says nothing of this one */
+  uint16_t chunk; /* the low bits of its chunk's number */
   bool has_records, has_chunk, was_lost;
 } tl_sent_packet;
 

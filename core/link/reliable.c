@@ -65,7 +65,7 @@ tl_chunk *tl_sender_next(tl_memory *memory, tl_sender *sender, size_t most) {
   return chunk;
 }
 
-void tl_sender_write(tl_sender *sender, tl_chunk *chunk, int64_t sequence, tl_writer *writer) {
+uint16_t tl_sender_write(tl_sender *sender, tl_chunk *chunk, int64_t sequence, tl_writer *writer) {
   const tl_ring *chunks = &sender->chunks;
   uint64_t index = (uint64_t)(chunk - (tl_chunk *)chunks->items);
   uint64_t number = chunks->head + ((index - chunks->head) & (chunks->capacity - 1));
@@ -74,6 +74,7 @@ void tl_sender_write(tl_sender *sender, tl_chunk *chunk, int64_t sequence, tl_wr
   tl_put_tail(writer, sender->bytes.items + (chunk->offset - sender->delivered), chunk->size);
   chunk->sequence = sequence;
   chunk->state = TL_CHUNK_IN_FLIGHT;
+  return (uint16_t)number;
 }
 
 static void drop_delivered(tl_sender *sender) {
@@ -87,12 +88,12 @@ static void drop_delivered(tl_sender *sender) {
   TL_ASSERT(sender->delivered <= sender->cut);
 }
 
-void tl_sender_resolve(tl_sender *sender, int64_t sequence, bool was_received) {
-  for (uint64_t at = sender->chunks.head; at != sender->chunks.tail; at++) {
-    tl_chunk *chunk = tl_ring_at(&sender->chunks, tl_chunk, at);
-    if (chunk->state == TL_CHUNK_IN_FLIGHT && chunk->sequence == sequence)
-      chunk->state = was_received ? TL_CHUNK_DELIVERED : TL_CHUNK_WAITING;
-  }
+void tl_sender_resolve(tl_sender *sender, uint16_t number, int64_t sequence, bool was_received) {
+  uint64_t at = sender->chunks.head + (uint16_t)(number - sender->chunks.head);
+  if (at >= sender->chunks.tail) return;
+  tl_chunk *chunk = tl_ring_at(&sender->chunks, tl_chunk, at);
+  if (was_received || (chunk->state == TL_CHUNK_IN_FLIGHT && chunk->sequence == sequence))
+    chunk->state = was_received ? TL_CHUNK_DELIVERED : TL_CHUNK_WAITING;
   drop_delivered(sender);
 }
 

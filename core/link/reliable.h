@@ -52,11 +52,13 @@ bool tl_sender_has_work(const tl_sender *sender);
 /* The next chunk to send, cutting one of up to `most` bytes if none waits; NULL if there is none or no room. */
 tl_chunk *tl_sender_next(tl_memory *memory, tl_sender *sender, size_t most);
 
-/* Writes a chunk as the tail of packet `sequence`. A client's packets have none, so it passes the time in ms. */
-void tl_sender_write(tl_sender *sender, tl_chunk *chunk, int64_t sequence, tl_writer *writer);
+/* Writes a chunk as the tail of packet `sequence`, and returns the low bits of its number. A client's packets have no
+ * sequence, so it passes the time in ms. */
+uint16_t tl_sender_write(tl_sender *sender, tl_chunk *chunk, int64_t sequence, tl_writer *writer);
 
-/* For a host: that packet was acknowledged, or is lost and its chunk must be resent. */
-void tl_sender_resolve(tl_sender *sender, int64_t sequence, bool was_received);
+/* For a host: that packet was acknowledged, or is lost. A chunk is delivered by any of its copies, as the client sees
+ * it, and is resent if the last one is lost. */
+void tl_sender_resolve(tl_sender *sender, uint16_t number, int64_t sequence, bool was_received);
 
 /* For a client, whose packets have no sequence number. The host names the next chunk that it lacks, and gives a bit for
  * each later one that it has. */

@@ -154,7 +154,7 @@ void tl_session_process_acks(tl_worker *worker, tl_session *session) {
     int64_t sequence = (int64_t)link->packets.head;
     if (packet->has_records) settle_flight(worker, session, sequence, packet->was_lost);
     tl_congestion_settle(&link->congestion, packet, sequence, worker->server->now);
-    if (packet->has_chunk) tl_sender_resolve(&link->sender, sequence, !packet->was_lost);
+    if (packet->has_chunk) tl_sender_resolve(&link->sender, packet->chunk, sequence, !packet->was_lost);
     if (sequence == link->acknowledged) measure_rtt(worker->server, session, packet->time);
   }
 }

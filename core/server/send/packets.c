@@ -188,8 +188,7 @@ static bool send_chunks(packet_builder *p) {
     tl_chunk *chunk = tl_sender_next(p->server->world->memory, &p->link->sender, (size_t)tl_max(room, 0));
     if (chunk && chunk->size > room && chunk->size + overhead(p) + CHUNK_OVERHEAD > allowance->indivisible) return true;
     if (!chunk || !begin_packet(p, TL_BODY_CHUNK)) break;
-
-    tl_sender_write(&p->link->sender, chunk, p->head.sequence, &p->writer);
+    p->sent->chunk = tl_sender_write(&p->link->sender, chunk, p->head.sequence, &p->writer);
     p->sent->has_chunk = true;
     finish_packet(p);
   }

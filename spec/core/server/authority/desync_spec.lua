@@ -106,4 +106,21 @@ describe("a value that is too large for a keyframe", function()
       end)
     end)
   end
+
+  it("raises no alarm when a client resumes with some of it in flight", function()
+    Scene.each_seed({ schema = schema }, function(scene, host, sim)
+      local ids = spawn_pages(host, 4)
+      local client = scene:connect({ latency = 0.15 })
+      for _ = 1, 20 do
+        scene:run(
+          1 + math.random(),
+          function() host:set(ids[math.random(#ids)], { text = FILLER .. math.random(99) }) end
+        )
+        sim:drop(client, 0.5)
+      end
+      scene:run(3)
+      assert.is_true(client:stats().resumptions >= 15)
+      assert.equal(0, client:stats().desyncs)
+    end)
+  end)
 end)

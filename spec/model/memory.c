@@ -6,7 +6,7 @@
 #include "../support/wrap.h"
 #include "model.h"
 
-static _Alignas(16) char arena[1536 << 20]; /* a crowd with long lists may need half */
+static _Alignas(16) char arena[512 << 20];
 static size_t used;
 static atomic_llong held;
 

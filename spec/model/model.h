@@ -91,6 +91,7 @@ typedef struct place {
 typedef struct bond {
   int reached;               /* the last tick on which it was near enough to be held */
   int due_since, told_since; /* from when it has had to be held, and its animation told; 0 if it need not be */
+  bool is_in_view;           /* itself, and not only through a child */
   bool may_be_kept;          /* frozen, in this life */
   uint64_t cursors;          /* bit n: the one-shots heard may be those of the first n plays */
 } bond;

@@ -86,7 +86,8 @@ static unsigned sight_of(const player *p, int index, bool was_held) {
   const bond *b = &p->bonds[index];
   if (!is_in_view(p, target, HUGE_VAL)) return 0;
   bool is_near = (b->reached && the.tick - b->reached <= refresh_ticks()) || is_kept_live(p, index, was_held);
-  bool lingers = was_held && the.tick <= migrated_tick() && !is_cloaked(&the.old_policy, p, index);
+  bool lingers = was_held && the.tick <= migrated_tick() &&
+                 !(is_cloaked(&the.old_policy, p, index) && is_cloaked(&the.policy, p, index));
   if (!lingers && (!is_near || is_cloaked(&the.policy, p, index))) return 0;
   return MAY_SEE | (target->now.owner == p->id ? AS_OWNER : 0) | (is_teammate(p, &target->now) ? AS_TEAM : 0);
 }
@@ -110,7 +111,10 @@ static void record_sight(player *p, moment *now, const moment *before) {
     if (the.policy.freezes && before[index].sight[p->index] && before[index].state->kind == the.policy.keep &&
         (is_newborn || !is_due[index]))
       now[index].may_freeze |= 1U << p->index, b->may_be_kept = !is_newborn;
-    if (!is_due[index])
+    /* A parent that goes out of view may leave before a child that has come into view brings it back. */
+    bool was_in_view = b->is_in_view;
+    b->is_in_view = is_due[index] && is_in_view(p, target, -EDGE);
+    if (!is_due[index] || (was_in_view && !b->is_in_view))
       b->due_since = 0;
     else if (!b->due_since)
       b->due_since = is_newborn && target->now.parent == NONE && the.tick > migrated_tick()

@@ -104,11 +104,15 @@ bool drop_refs(tl_value *value, tl_id id) {
     return is_target;
   }
   size_t count = (size_t)value->count << (value->type == TL_VALUE_MAP);
-  tl_value *items = memcpy(take(count * sizeof *items), value->as.items, count * sizeof *items);
-  bool found = false;
-  for (size_t i = 0; i < count; i++) found |= drop_refs(&items[i], id);
-  value->as.items = items;
-  return found;
+  tl_value *items = NULL;
+  for (size_t i = 0; i < count; i++) {
+    tl_value item = value->as.items[i];
+    if (!drop_refs(&item, id)) continue;
+    /* Earlier ticks share the items. */
+    if (!items) value->as.items = items = memcpy(take(count * sizeof *items), value->as.items, count * sizeof *items);
+    items[i] = item;
+  }
+  return items;
 }
 
 static bool is_same_text(const tl_value *a, const tl_value *b) {

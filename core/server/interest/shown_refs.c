@@ -9,9 +9,17 @@
 typedef struct ref_lookup {
   const tl_world *world;
   const tl_session *session;
+  bool is_last;       /* the holder has despawned */
   bool has_arrival;   /* a target has entered the view on this tick */
   bool may_be_reborn; /* that target's id may have been another's, which the client would take an older value to mean */
 } ref_lookup;
+
+/* Last values do not wait for an end on their own tick, as two might wait for each other. So the client could take
+ * the ref to mean the entity that ended. */
+static bool has_just_ended(const ref_lookup *lookup, tl_id id) {
+  uint32_t place = (uint32_t)tl_map_get(&lookup->session->view.ended_ids, id);
+  return place && tl_slot_ended_at(lookup->world, lookup->session, place - 1) == lookup->world->tick;
+}
 
 static bool is_hidden(void *context, tl_id id) {
   ref_lookup *lookup = context;
@@ -20,6 +28,7 @@ static bool is_hidden(void *context, tl_id id) {
     place = tl_kept_slot(lookup->session, id);
     return !place || tl_slot_at(lookup->session, place - 1)->entity != entity;
   }
+  if (lookup->is_last && has_just_ended(lookup, id)) return true;
   bool has_arrived = tl_cold_at(lookup->session, place - 1)->entered == lookup->world->tick;
   lookup->has_arrival |= has_arrived;
   lookup->may_be_reborn |= has_arrived && lookup->world->entities.items[entity].id_was_chosen;
@@ -43,7 +52,7 @@ static bool find_shown(const tl_world *world, const tl_session *session, const t
   shown->changed = shown->has_arrival = 0;
   TL_EACH_BIT (f, kind->refs & kind->visible[audience]) {
     const tl_field *field = &kind->fields.items[f];
-    ref_lookup lookup = {.world = world, .session = session};
+    ref_lookup lookup = {world, session, .is_last = entity->flags & TL_DESPAWNED};
     tl_lane *lane = &shown->lanes[field->lane], sent = keyframe->lanes[field->lane];
     bool is_collection = tl_is_collection(field->type);
     *lane = entity->lanes[field->lane];

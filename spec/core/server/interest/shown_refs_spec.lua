@@ -245,6 +245,29 @@ describe("a ref set on the tick of its holder's despawn", function()
       end)
     end)
   end
+
+  it("never means an earlier entity that had its target's id until that tick", function()
+    Scene.each_seed(options(), function(scene, host)
+      local client, holder, other = join(scene), host:spawn("unit", { health = 9 }), host:spawn("unit")
+      host:spawn("unit", { id = 7, health = 1 })
+      scene:run(1.5)
+      -- The large value holds up the news of its end.
+      host:set(7, { list = repeated(other, LARGE) })
+      host:despawn(7)
+      host:spawn("unit", { id = 7, health = 2 })
+      host:set(holder, { health = 0, target = 7 })
+      host:despawn(holder)
+      local has_last_values = false
+      scene:run(1.5, nil, function()
+        for _, read in ipairs({ client.get, client.sample }) do
+          local last = read(client, holder)
+          has_last_values = has_last_values or (last and last.health == 0)
+          if last and last.target then assert.equal(2, read(client, 7).health) end
+        end
+      end)
+      assert.is_true(has_last_values)
+    end)
+  end)
 end)
 
 describe("300 holders of one target", function()

@@ -6,7 +6,7 @@
 #include "server/interest/interest.h"
 #include "server/send/send.h"
 
-enum { MIGRATED_SLOTS_MIN = 4096, SESSIONS_PER_RUN = 16, SORTING_TICKS = 256, PREFETCHED_SLOTS_MAX = 1024 };
+enum { SESSIONS_PER_RUN = 16, SORTING_TICKS = 256, PREFETCHED_SLOTS_MAX = 1024 };
 
 /* Many clients that join at once would otherwise fill the arena with entries that none of them share. */
 enum { ARENA_BYTES_MAX = 1 << 16 };
@@ -215,7 +215,6 @@ void tl_server_serve_sessions(tl_server *server) {
   if (!count) return;
   if (count > SESSIONS_PER_RUN && (world->tick % SORTING_TICKS == 0 || server->unsorted_count > count / 4))
     tl_sessions_sort(server);
-  server->migration_left = MIGRATED_SLOTS_MIN - (int64_t)server->slot_count / tl_migration_ticks(server);
   server->motion_tick = tl_max(server->motion_tick, server->rules->classify_cache.stale_tick);
   if (server->rules->classify_reads_smooth) server->smooth_read_tick = world->tick;
   server->classify_reads_smooth = world->tick <= server->smooth_read_tick + tl_migration_ticks(server);

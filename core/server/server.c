@@ -55,7 +55,6 @@ bool tl_server_set_rules(tl_server *server, tl_rules *rules) {
   memset(server->tier_bits, 0, sizeof server->tier_bits);
   for (uint32_t t = 0; t < rules->tier_count; t++)
     memcpy(server->tier_stats[t].name, rules->tiers[t].name, sizeof rules->tiers[t].name);
-  server->slot_count = 0;
   server->motion_tick = server->world->tick + 1;
   server->stats.tiers = server->tier_stats;
   server->stats.tier_count = rules->tier_count;
@@ -63,7 +62,6 @@ bool tl_server_set_rules(tl_server *server, tl_rules *rules) {
     server->sessions.items[i]->interest.has_old_rules = server->sessions.items[i]->scheduler.wants_throttle = true;
     server->sessions.items[i]->scheduler.report_tick = TL_NEVER;
     const tl_client_view *view = &server->sessions.items[i]->view;
-    server->slot_count += view->slots.count;
     for (const tl_kept *kept = view->kept.items; kept != view->kept.items + view->kept.count; kept++)
       view->slots.items[kept->slot].track->tier = server->tracks.successors[view->slots.items[kept->slot].track->tier];
   }

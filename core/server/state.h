@@ -120,8 +120,6 @@ struct tl_server {
 
   /* Interest management */
   tl_arrivals arrivals;
-  uint64_t slot_count;        /* of all sessions, when the rules came */
-  int64_t migration_left;     /* how many more slots may move to new rules on this tick, before their turn */
   int64_t motion_tick;        /* the last tick after which a routine refresh could find anything new */
   int64_t smooth_read_tick;   /* the last tick on which `classify` was known to read a smooth field */
   bool classify_reads_smooth; /* under the rules in force, or those that some views still have */

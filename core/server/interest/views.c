@@ -1,7 +1,7 @@
 /* Carries out relevance decisions: opens, moves and ends a client's slots so that they match what it may see. */
 #include "server/interest/interest.h"
 
-enum { PREFETCHED_ROWS_MAX = 16 };
+enum { PREFETCHED_ROWS_MAX = 16, FEW_CLIENTS = 16, FEW_SLOTS = 4096 };
 
 static void put_or_remove(tl_memory *memory, tl_map *map, uint64_t key, uint64_t value) {
   if (value)
@@ -309,9 +309,12 @@ bool tl_session_may_ask_classify(tl_worker *worker, tl_session *session) {
 }
 
 /* Whether a view with old rules moves to the new ones on this tick. Turns go by the tick and not by when the rules
- * came, so that reloads cannot put a turn off. In a small world, views need not wait for their turns. */
+ * came, so that reloads cannot put a turn off. In a small game, views need not wait for their turns. That is judged
+ * by the client's own view, so that it tells nothing of what others see. */
 static bool must_migrate(const tl_server *server, const tl_session *session) {
-  return session->interest.must_refresh || (server->migration_left > 0 && !session->interest.awaits_classify) ||
+  uint32_t clients = server->sessions.count;
+  bool is_small = clients <= FEW_CLIENTS && clients * session->view.slots.count <= FEW_SLOTS;
+  return session->interest.must_refresh || (is_small && !session->interest.awaits_classify) ||
          ((uint64_t)server->world->tick + session->player.id) % (uint64_t)tl_migration_ticks(server) == 0;
 }
 
@@ -330,8 +333,6 @@ void tl_session_update_view(tl_worker *worker, tl_session *session) {
   if (server->rules->classify) check_classified(&v);
   review_marked(&v, start);
   if (!are_candidates_first) select_entering(&v, start);
-  /* Opening a slot is several times the work of moving one. */
-  if (migrates) server->migration_left -= session->view.slots.count + 2 * (int64_t)worker->heap.count;
   session->interest.has_old_rules &= !migrates;
   admit_entering(&v);
   review_postponed(&v);

@@ -332,4 +332,23 @@ describe("a client's packets", function()
       end)
     end)
   end
+
+  it("do not depend on how much the others see when the policy is reloaded", function()
+    assert_same_packets(options("rate = 60"), function(scene, do_others_see)
+      local host, unit = scene.host, scene.host:spawn("unit", { position = NEAR })
+      for _ = 1, 1500 do
+        host:spawn("unit", { position = FAR })
+      end
+      for _ = 1, 4 do
+        local other = scene:connect(Scene.CLEAN)
+        if do_others_see then host:set_viewpoints(other.id, { FAR }) end
+      end
+      local _, packets = join(scene, Scene.CLEAN)
+      for _, radius in ipairs({ 2, 100, 2, 100 }) do
+        scene:run(1, function(time) host:set(unit, { position = { 5, math.sin(time), 0 } }) end)
+        scene:reload(("return { view = { radius = %d } }"):format(radius))
+      end
+      return packets
+    end)
+  end)
 end)

@@ -25,9 +25,7 @@ static bool freeze(tl_worker *worker, tl_session *session, uint32_t index, tl_ke
  * joining, so it must not be sent again. */
 static bool is_stale(const tl_session *session, uint32_t index) {
   const tl_slot *slot = tl_slot_at(session, index);
-  const tl_slot_cold *cold = tl_cold_at(session, index);
-  return !slot->sent || (int32_t)(slot->sent_tick - (uint32_t)cold->joined) < 0 ||
-         (cold->was_kept && slot->sent->tick < cold->entered);
+  return !slot->sent || (int32_t)(slot->sent_tick - (uint32_t)tl_cold_at(session, index)->joined) < 0;
 }
 
 typedef struct keyframe_ticks {

@@ -333,6 +333,24 @@ describe("a client's packets", function()
     end)
   end
 
+  it("do not depend on who else watches a kept entity that comes back for a moment", function()
+    local policy = "return { view = { radius = 100 }, tiers = { { keep = true } }, throttle = { packet_rate = 10 } }"
+    assert_same_packets({ schema = SCHEMA, policy = policy, seeds = 2 }, function(scene, is_watched)
+      local host, other = scene.host, scene:connect(Scene.CLEAN)
+      local unit, client, packets = host:spawn("unit", { position = FAR }), join(scene, Scene.CLEAN)
+      if is_watched then host:set_viewpoints(other.id, { FAR }) end
+      for visit = 1, 8 do
+        host:set(unit, { health = visit })
+        scene:run(1)
+        host:set_viewpoints(client.id, { FAR })
+        scene:run(0.05 * visit)
+        host:set_viewpoints(client.id, {})
+        scene:run(0.5)
+      end
+      return packets
+    end)
+  end)
+
   it("do not depend on how much the others see when the policy is reloaded", function()
     assert_same_packets(options("rate = 60"), function(scene, do_others_see)
       local host, unit = scene.host, scene.host:spawn("unit", { position = NEAR })

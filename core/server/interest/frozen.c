@@ -5,9 +5,17 @@
 
 enum { KEPT_MAX = 1 << 16 };
 
+/* A client shows an entity only once it has a first value of each field. A large one may never have been sent, if a
+ * small one replaced it in a keyframe that the client will now not get. */
+static bool lacks_large_value(const tl_bulk *bulk, const tl_keyframe *keyframe) {
+  TL_EACH_BIT (f, bulk ? keyframe->apart : 0)
+    if (!bulk->sent[f]) return true;
+  return false;
+}
+
 /* The slot keeps its number and its baselines, and moves to a track that never changes. */
 static bool freeze(tl_worker *worker, tl_session *session, uint32_t index, tl_keyframe *keyframe) {
-  const tl_server *server = worker->server;
+  tl_server *server = worker->server;
   tl_slot *slot = tl_slot_at(session, index);
   tl_slot_keep_baselines(server, session, index);
   tl_track *track = tl_tracks_freeze(&worker->track_worker, slot->track, tl_viewer_ref_of(session, index), keyframe);
@@ -18,6 +26,7 @@ static bool freeze(tl_worker *worker, tl_session *session, uint32_t index, tl_ke
   /* A keyframe of this tick may have marked the slot as pending. */
   tl_bit_clear(session->view.pending.items, index);
   if (slot->sent != keyframe || slot->is_unusual) tl_slot_mark_pending(session, index, server->world->tick);
+  if (lacks_large_value(tl_cold_at(session, index)->bulk, keyframe)) tl_bulk_want(server, session, index);
   return true;
 }
 

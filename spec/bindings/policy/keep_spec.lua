@@ -80,6 +80,25 @@ describe("`keep = true`", function()
     end, 10)
   end)
 
+  it("completes a large value that the client awaits, though it had shrunk before the freeze", function()
+    local policy = [[return { view = { radius = 50 }, tiers = { { keep = true } },
+      throttle = { packet_rate = { down = 1, up = 60 } } }]]
+    Stage.play(policy, function(scene, host, client, avatar)
+      scene.sim:link(client, Scene.CLEAN)
+      scene:run(3)
+      local updates, name = client:stats().updates, ("large"):rep(400)
+      local id = spawn_at(host, "player", 10, { name = name })
+      while client:stats().updates == updates do
+        scene.sim:step()
+      end
+      host:set(id, { name = "small" })
+      scene:run(0.2)
+      go(scene, avatar, 500)
+      scene:run(8)
+      assert.equal(name, (client:sample(id) or {}).name)
+    end)
+  end)
+
   it("lets go of what vanishes from a place in view, or is in another layer", function()
     Stage.play(FROZEN, function(scene, host, client, avatar)
       local teleported, leapt, left =

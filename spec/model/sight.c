@@ -92,6 +92,11 @@ static unsigned sight_of(const player *p, int index, bool was_held) {
   return MAY_SEE | (target->now.owner == p->id ? AS_OWNER : 0) | (is_teammate(p, &target->now) ? AS_TEAM : 0);
 }
 
+static bool has_changed_team(const place *target, const state *before) {
+  int team = kind_of(&target->now)->team;
+  return target->born != the.tick && team != NONE && before->values[team].integer != target->now.values[team].integer;
+}
+
 static void record_sight(player *p, moment *now, const moment *before) {
   bool is_due[PLACES_MAX] = {0};
   if (p->avatar != NONE) {
@@ -120,7 +125,8 @@ static void record_sight(player *p, moment *now, const moment *before) {
       b->due_since = is_newborn && target->now.parent == NONE && the.tick > migrated_tick()
                          ? the.tick
                          : (int)tl_max(the.tick, migrated_tick()) + refresh_ticks() + 1;
-    if (!b->due_since || k->animation == NONE || !is_in_audience(&k->fields[k->animation], sight))
+    if (!b->due_since || k->animation == NONE || !is_in_audience(&k->fields[k->animation], sight) ||
+        (k->fields[k->animation].options.to == TL_TO_TEAM && has_changed_team(target, before[index].state)))
       b->told_since = 0;
     else if (!b->told_since)
       b->told_since = (int)tl_max(b->due_since, the.tick + (k->fields[k->animation].options.to != TL_TO_ALL));

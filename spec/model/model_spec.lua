@@ -46,6 +46,16 @@ describe("a host and its clients on a faulty network", function()
     it("get past " .. case, function() assert.equal(1, passes("--game worlds --seed " .. seed).seeds) end)
   end
 
+  for seed, case in pairs({
+    [514] = "a change of refs on the tick that a slot joins another client's track",
+    [540] = "a hidden rider on the child of a kept entity that despawns",
+  }) do
+    it(
+      "send a crowd the same bytes after " .. case,
+      function() assert.equal(1, passes("--game worlds --crowd --threads 2 --seed " .. seed).seeds) end
+    )
+  end
+
   it("play a seed the same way each time", function()
     -- Lua hashes at random, so a policy's heap differs by a few bytes.
     local function play() return (run(PROGRAM .. " --seed 3 --verbose"):gsub("peak_bytes %d+", "")) end

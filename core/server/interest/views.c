@@ -56,12 +56,14 @@ static tl_decision decide(const tl_viewer *v, uint32_t entity, unsigned current)
 static void review(const tl_viewer *v, uint32_t index, bool may_postpone);
 static void admit(const tl_viewer *v, uint32_t entity);
 
-/* A parent is reviewed after the children that it may gain or lose on this tick. Its slot is marked until then. */
+/* A parent is reviewed after the children that it may gain or lose on this tick. Its slot is marked until then. One
+ * that has despawned comes last, since its children now have its depth. */
 static void postpone(const tl_viewer *v, uint32_t index) {
   tl_session *session = v->session;
   if (tl_bit_test(session->view.to_review.items, index)) return;
   int64_t depth = 0;
-  for (uint32_t at = tl_slot_at(session, index)->entity; at; at = v->entities[at].parent) depth++;
+  for (uint32_t at = tl_slot_at(session, index)->entity; at; at = v->entities[at].parent)
+    depth += !(v->entities[at].flags & TL_DESPAWNED);
   if (tl_heap_push(v->server->world->memory, &v->worker->postponed, -depth, index))
     tl_bit_set(session->view.to_review.items, index);
   else

@@ -307,6 +307,8 @@ static bool give_first_keyframe(tl_track_worker *track_worker, tl_track *track, 
       start.changed_refs ? from->next_allowed : (start.held_tick + start.held->period) * TL_TICK_PARTS;
   if (!start.changed_refs) return true;
   track->short_glides = from->short_glides;
+  /* Tracks that are shared may differ in how long ago that time was, which must not show. */
+  if (track->next_allowed <= world->tick * TL_TICK_PARTS) track->next_allowed = TL_NEVER;
   if (start.held_tick == world->tick) {
     tl_keyframe *copy = tl_keyframe_create(track_worker, kind, start.held);
     if (!copy) return false;

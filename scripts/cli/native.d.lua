@@ -168,8 +168,9 @@ function native.check_policy(path, schema, is_guess) end
 ---@param count integer
 ---@param moving? integer all of them unless given
 ---@param side? number of their square
+---@param sets_each? boolean Writes each entity with `set`, and not by columns.
 ---@return Crowd
-function native.crowd(host, count, moving, side) end
+function native.crowd(host, count, moving, side, sets_each) end
 
 ---@param value any
 ---@return string

@@ -14,7 +14,7 @@ static bool lacks_large_value(const tl_bulk *bulk, const tl_keyframe *keyframe) 
 }
 
 /* The slot keeps its number and its baselines, and moves to a track that never changes. */
-static bool freeze(tl_worker *worker, tl_session *session, uint32_t index, tl_keyframe *keyframe) {
+TL_NONNULL static bool freeze(tl_worker *worker, tl_session *session, uint32_t index, tl_keyframe *keyframe) {
   tl_server *server = worker->server;
   tl_slot *slot = tl_slot_at(session, index);
   tl_slot_keep_baselines(server, session, index);
@@ -187,7 +187,7 @@ void tl_session_cut_off(tl_worker *worker, tl_session *session) {
     tl_bit_clear(session->view.to_review.items, index);
     if (slot->is_kept) continue;
     tl_keyframe *last = is_stale(session, index) ? NULL : slot->sent;
-    bool is_frozen = freeze(worker, session, index, last ? last : tl_slot_keyframe(slot));
+    bool is_frozen = freeze(worker, session, index, last ? last : slot->track->keyframe);
     slot->is_withheld = !is_frozen || was_withheld || (!last && !is_awaited);
     if (slot->is_withheld) tl_bit_clear(session->view.pending.items, index);
   }

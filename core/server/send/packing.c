@@ -204,7 +204,7 @@ TL_CLONED TL_NOINLINE static bool pack_any(packing *p, const tl_record *record, 
   if (!slot->is_regular) note_own(p->worker, p->session, record, p->sequence);
   p->worker->counts.tier_updates[slot->tier] += record->keyframe != NULL;
   note_sent(p, slot, record, (uint32_t)(p->writer.bits - start));
-  if (slot->state != TL_SLOT_VIEWED) return true;
+  if (!record->keyframe || slot->state != TL_SLOT_VIEWED) return true;
   note_update(p, slot, record);
   p->apart |= record->keyframe->apart;
   return true;

@@ -119,6 +119,8 @@ static void record_sight(player *p, moment *now, const moment *before) {
     /* A parent that goes out of view may leave before a child that has come into view brings it back. */
     bool was_in_view = b->is_in_view;
     b->is_in_view = is_due[index] && is_in_view(p, target, -EDGE);
+    /* What came into view just before a reload may enter only when the view moves to the new policy. */
+    if (the.tick == the.reloaded && b->due_since > the.tick) b->due_since = b->told_since = 0;
     if (!is_due[index] || (was_in_view && !b->is_in_view))
       b->due_since = 0;
     else if (!b->due_since)

@@ -3,6 +3,7 @@ local PolicySource = require("cli.tune.policy_source")
 local Search = require("cli.tune.search")
 local Space = require("cli.tune.space")
 local WholeFile = require("cli.support.whole_file")
+local fit_budget = require("cli.tune.fit_budget")
 local native = require("cli.native")
 local play = require("cli.sim.run")
 local portable = require("cli.support.portable")
@@ -23,10 +24,6 @@ local text_table = require("cli.support.text_table")
 ---@field tolerances_alone? table<string, any>
 ---@field rates_alone? table<string, any>
 ---@field curve table<string, any>[]
-
-local OTHER_SEEDS = 7
-local MARGIN_MIN = 0.003
-local ATTEMPTS_MAX = 4
 
 ---Runs versions of a policy, each once for a seed.
 ---@param policy PolicySource
@@ -56,33 +53,6 @@ local function new_trial_runner(policy, chosen, space)
     trials
 end
 
----Other seeds lose other packets, so the search leaves room below the budget for how much they differ.
----@param space Space
----@param try fun(params: Parameters, seed?: integer): Trial
----@param budget number
----@param seed integer
----@return Trial best
----@return Search
-local function find(space, try, budget, seed)
-  local search = Search.new(space, try, budget * (1 - 2 * MARGIN_MIN))
-  local best = search:run()
-  for _ = 1, ATTEMPTS_MAX do
-    if not best then break end
-    local low, high = best.bytes, best.bytes
-    for offset = 1, OTHER_SEEDS do
-      local bytes = try(best.params, tonumber(seed) < 2 ^ 52 and seed + offset or seed - offset).bytes
-      low, high = math.min(low, bytes), math.max(high, bytes)
-    end
-    local likely_most = high + math.max((high - low) / 2, high * MARGIN_MIN)
-    if likely_most <= budget then return best, search end
-    search.target = best.bytes * budget / likely_most * (1 - MARGIN_MIN)
-    best = search:run()
-  end
-  local cause = "--budget %g cannot be met with room for chance: even at a rate of %g, with tolerances %d times "
-    .. "as loose, this costs %s state bytes a second. Raise the budget, or show less with a view"
-  error(cause:format(budget, space.least, Search.TOLERANCE_SCALE_MAX, text_table.number(search:cheapest().bytes)), 0)
-end
-
 ---@param values table<string, any>
 ---@param chosen SimSetup
 ---@return WholeFile
@@ -109,7 +79,12 @@ local function tune(values)
   local policy = PolicySource.open(values.policy)
   local out, space = output.path, Space.new(policy.tiers, original.fields, chosen.tick_rate, values.min_rate)
   local try, trials = new_trial_runner(policy, chosen, space)
-  local best, search = find(space, try, values.budget, chosen.seed)
+  local best, most, search = fit_budget(space, try, values.budget, chosen.seed)
+  if most > values.budget then
+    local cause = "--budget %g cannot be met: even at a rate of %g, with tolerances %d times as loose, and with room "
+      .. "for chance, this costs %s state bytes a second. Raise the budget, or show less with a view"
+    error(cause:format(values.budget, space.least, Search.TOLERANCE_SCALE_MAX, text_table.number(most)), 0)
+  end
   search:sample_other_budgets(best)
   local result = { ---@type TuneResult
     budget = values.budget,

@@ -92,8 +92,10 @@ void tl_sender_resolve(tl_sender *sender, uint16_t number, int64_t sequence, boo
   uint64_t at = sender->chunks.head + (uint16_t)(number - sender->chunks.head);
   if (at >= sender->chunks.tail) return;
   tl_chunk *chunk = tl_ring_at(&sender->chunks, tl_chunk, at);
-  if (was_received || (chunk->state == TL_CHUNK_IN_FLIGHT && chunk->sequence == sequence))
-    chunk->state = was_received ? TL_CHUNK_DELIVERED : TL_CHUNK_WAITING;
+  if (was_received)
+    chunk->state = TL_CHUNK_DELIVERED;
+  else if (chunk->state == TL_CHUNK_IN_FLIGHT && chunk->sequence == sequence)
+    chunk->state = TL_CHUNK_WAITING;
   drop_delivered(sender);
 }
 

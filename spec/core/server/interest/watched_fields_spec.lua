@@ -11,21 +11,25 @@ local POLICIES = {
     tiers = { { name = "flagged", rate = 30, when = { secret = 101 } }, %s } }]]):format(TIERS),
 }
 
+local function walk_units(scene, from_x, ticks, secret_at)
+  local ids = {}
+  for i = 1, 8 do
+    ids[i] = scene.host:spawn("unit", { position = { from_x, 0, 0 } })
+  end
+  for tick = 1, ticks do
+    for i, id in ipairs(ids) do
+      scene.host:set(id, { position = { from_x + tick * (0.1 + i / 70), 0, 0 }, secret = secret_at(tick) })
+    end
+    scene.sim:step()
+  end
+end
+
 -- The datagrams of a client while units walk through its tiers and out of its view.
 local function play(policy, secret_at)
   local packets = {}
   Scene.each_seed({ schema = SCHEMA, policy = policy, seeds = 1 }, function(scene, host)
     scene:connect({ avatar = host:spawn("unit"), tap = function(bytes) packets[#packets + 1] = bytes end })
-    local ids = {}
-    for i = 1, 8 do
-      ids[i] = host:spawn("unit")
-    end
-    for tick = 1, 200 do
-      for i, id in ipairs(ids) do
-        host:set(id, { position = { tick * (0.1 + i / 70), 0, 0 }, secret = secret_at(tick) })
-      end
-      scene.sim:step()
-    end
+    walk_units(scene, 0, 200, secret_at)
   end)
   return packets
 end
@@ -56,16 +60,7 @@ describe("a client's packets under classify", function()
     Scene.each_seed({ schema = SCHEMA, policy = policy, seeds = 1 }, function(scene, host)
       scene:connect({ avatar = host:spawn("unit"), tap = function(bytes) packets[#packets + 1] = bytes end })
       scene:connect({ avatar = host:spawn("unit", { position = { -30, is_other_near and 0 or 900, 0 }, secret = -1 }) })
-      local ids = {}
-      for i = 1, 8 do
-        ids[i] = host:spawn("unit", { position = { -30, 0, 0 } })
-      end
-      for tick = 1, 300 do
-        for i, id in ipairs(ids) do
-          host:set(id, { position = { tick * (0.1 + i / 70) - 30, 0, 0 }, secret = secret_at(tick) })
-        end
-        scene.sim:step()
-      end
+      walk_units(scene, -30, 300, secret_at)
     end)
     return packets
   end

@@ -49,8 +49,10 @@ static tl_type read_type(lua_State *L, int index) {
  * is called protected, so that an error can be given the field's name. */
 static int read_field(lua_State *L) {
   tl_field_options *options = lua_touserdata(L, 2);
-  static const char *const keys[] = {"type", "of", "to", "team", "dimensions", "step", "min", "max", "values", NULL};
-  if (lua_istable(L, 1)) tl_lua_check_options(L, 1, "field", keys);
+  if (lua_istable(L, 1))
+    tl_lua_check_options(
+        L, 1, "field",
+        TL_LUA_NAMES("type", "of", "to", "team", "orients", "dimensions", "step", "min", "max", "values"));
   options->type = read_type(L, 1);
   if (tl_is_collection(options->type)) {
     if (!lua_istable(L, 1) || lua_getfield(L, 1, "of") == LUA_TNIL)
@@ -64,6 +66,7 @@ static int read_field(lua_State *L) {
   if (!lua_istable(L, 1)) return 0;
   options->to = (tl_audience)tl_lua_find_name(L, "audience", tl_lua_string_option(L, 1, "to", "all"), audiences);
   options->team = tl_lua_boolean_option(L, 1, "team");
+  options->orients = tl_lua_boolean_option(L, 1, "orients");
   options->dimensions = (uint32_t)tl_lua_integer_option(L, 1, "dimensions", 0, 2, 3);
   read_details(L, 1, options);
   return lua_gettop(L);
@@ -116,6 +119,7 @@ static void push_field(lua_State *L, const tl_field *field) {
   if (tl_is_collection(field->type)) tl_lua_set_string(L, "of", tl_field_types[field->scalar].name);
   if (options->to != TL_TO_ALL) tl_lua_set_string(L, "to", audiences[options->to]);
   if (options->team) tl_lua_set_boolean(L, "team", true);
+  if (options->orients) tl_lua_set_boolean(L, "orients", true);
   if (options->dimensions) tl_lua_set_integer(L, "dimensions", options->dimensions);
   if (options->has_min) tl_lua_set_number(L, "min", options->min);
   if (options->has_max) tl_lua_set_number(L, "max", options->max);

@@ -202,6 +202,13 @@ static void set_derived_vector(lua_State *L, const tl_state *state, const char *
   if (state->dimensions && !tl_state_field(state, name)) tl_lua_set_vector(L, name, numbers, state->dimensions);
 }
 
+void tl_lua_set_world_pose(lua_State *L, const tl_state *state) {
+  set_derived_vector(L, state, "world_position", state->world_position);
+  if (!state->has_rotation) return;
+  if (!tl_state_field(state, "world_rotation")) tl_lua_set_vector(L, "world_rotation", state->world_rotation, 4);
+  if (!tl_state_field(state, "world_yaw")) tl_lua_set_number(L, "world_yaw", tl_yaw(state->world_rotation));
+}
+
 static void set_fields(lua_State *L, const tl_state *state) {
   for (uint32_t i = 0; i < state->field_count; i++) {
     tl_lua_push_value(L, &state->fields[i].value);
@@ -220,7 +227,7 @@ void tl_lua_push_state(lua_State *L, const tl_state *state, bool is_sample) {
   set_fields(L, state);
   if (!is_sample) return;
   set_derived_vector(L, state, "velocity", state->velocity);
-  set_derived_vector(L, state, "world_position", state->world_position);
+  tl_lua_set_world_pose(L, state);
   if (state->animation) push_animation(L, state->animation), lua_setfield(L, -2, state->animation->field);
 }
 

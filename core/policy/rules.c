@@ -169,8 +169,8 @@ static void watch_teams(tl_rules *rules) {
     if (kind->team != TL_NO_FIELD) rules->watched[kind->index][TL_OF_VIEWER] |= TL_BIT(kind->team);
 }
 
-static bool add_avatar_tier(tl_rules *rules) {
-  rules->avatar_tier = (uint8_t)rules->tier_count;
+static bool add_predicted_tier(tl_rules *rules) {
+  rules->predicted_tier = (uint8_t)rules->tier_count;
   tl_tier *tier = tl_rules_add_tier(rules, "predicted");
   if (!tier) return false;
   for (uint32_t k = 0; k < rules->schema->kinds.count; k++) tier->kinds[k].matches = false;
@@ -273,5 +273,5 @@ bool tl_rules_finish(tl_rules *rules) {
   fill_weights(rules);
   watch_teams(rules);
   assign_levels(rules);
-  return !rules->predicts || add_avatar_tier(rules);
+  return !rules->predicts || add_predicted_tier(rules);
 }

@@ -143,11 +143,11 @@ typedef struct tl_rules {
   tl_tier tiers[TL_TIERS_MAX];
   tl_throttle throttle;
   tl_authority_rules authority;
-  bool predicts;        /* the host has a step, so each avatar goes to its client exactly, every tick */
-  uint8_t avatar_tier;  /* the tier of a predicted avatar; set by tl_rules_finish */
-  double snap_distance; /* a prediction error larger than this is corrected at once */
-  double fade_time;     /* the time constant with which a smaller error fades */
-  double rewind_max;    /* seconds */
+  bool predicts;          /* the host has a step, so each avatar goes to its client exactly, every tick */
+  uint8_t predicted_tier; /* the tier of a predicted avatar; set by tl_rules_finish */
+  double snap_distance;   /* a prediction error larger than this is corrected at once */
+  double fade_time;       /* the time constant with which a smaller error fades */
+  double rewind_max;      /* seconds */
   tl_clip_library clip_library;
   tl_mapping *mappings; /* by kind */
   bool has_mappings, has_unlogged_discard;

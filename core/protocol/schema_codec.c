@@ -4,6 +4,7 @@
 #include "protocol/options.h"
 
 enum { NAME_BYTES_MAX = TL_NAME_MAX + 1, FIELD_BYTES_MAX = NAME_BYTES_MAX + 40 };
+enum { FIELD_ORIENTS = 1 }; /* the tag of a field's option */
 enum { CLIP_BYTES_MAX = TL_NAME_MAX + 40, SET_NUMBER_BITS = 6 };
 
 #define CLIP_NUMBER_MAX 1e15
@@ -49,7 +50,7 @@ static void use_stand_in(tl_field_options *options, tl_type stand_in) {
   options->type = stand_in;
   options->of = 0;
   options->dimensions = 0;
-  options->team = false;
+  options->team = options->orients = false;
   if (!(row->traits & TL_TYPE_MIN)) options->has_min = options->has_max = false;
   if (!tl_is_smooth(stand_in)) options->step = 0;
   if (!row->values_max) options->value_count = 0;
@@ -75,7 +76,7 @@ static bool code_field(tl_coder c, char *name, tl_field_options *options) {
   code_optional(c, options->step != 0, &options->step);
   options->value_count = (size_t)tl_code_number(c, options->value_count, 0, TL_ENUM_MAX);
   for (size_t i = 0; i < options->value_count; i++) code_name(c, (char *)options->values[i]);
-  tl_code_options(c);
+  options->orients = tl_code_flag_options(c, (uint64_t)options->orients << FIELD_ORIENTS) >> FIELD_ORIENTS & 1;
   if (!is_known(type, of)) return use_stand_in(options, stand_in), true;
   options->type = (tl_type)type;
   options->of = (tl_type)of;

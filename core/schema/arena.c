@@ -88,6 +88,7 @@ const tl_state *tl_arena_state(tl_arena *arena, const tl_state *state) {
     animation->previous = tl_arena_string(arena, animation->previous);
   }
   copy->animation = animation;
+  copy->world = NULL;
   return copy;
 }
 

@@ -59,6 +59,7 @@ static void fingerprint_field(tl_schema *schema, const tl_kind *kind, const tl_f
                      field->options.to, (double)field->low, (double)field->high, field->per_unit};
   add_to_fingerprint(schema, field->name, sizeof field->name);
   add_to_fingerprint(schema, traits, sizeof traits);
+  if (field->options.orients) add_to_fingerprint(schema, "orients", strlen("orients"));
   for (size_t i = 0; i < field->options.value_count; i++)
     add_to_fingerprint(schema, field->options.values[i], strlen(field->options.values[i]));
 }
@@ -76,7 +77,7 @@ static int layout_rank(const tl_field *field) {
 static void lay_out(tl_kind *kind) {
   tl_kind fresh = {.fields = kind->fields, .index = kind->index, .schema = kind->schema};
   memcpy(fresh.name, kind->name, sizeof fresh.name);
-  fresh.position = fresh.team = fresh.animation = TL_NO_FIELD;
+  fresh.position = fresh.orientation = fresh.team = fresh.animation = TL_NO_FIELD;
   for (int f = 0; f < (int)fresh.fields.count; f++) {
     tl_field *field = &fresh.fields.items[f];
     uint8_t *first = &fresh.by_hash[hash_name(field->name)];
@@ -95,6 +96,7 @@ static void lay_out(tl_kind *kind) {
     if (field->type == TL_ANIMATION && !field->is_unknown) fresh.animation = f;
     if (field->is_unknown) fresh.unknown |= TL_BIT(f);
     if (field->options.team) fresh.team = f;
+    if (field->options.orients) fresh.orientation = f;
     if (field->options.to == TL_TO_HOST) continue;
     unsigned needed = field->options.to == TL_TO_OWNER ? TL_AS_OWNER : field->options.to == TL_TO_TEAM ? TL_AS_TEAM : 0;
     fresh.audiences |= (uint8_t)needed;
@@ -137,6 +139,10 @@ static tl_status check_type(const tl_kind *kind, const tl_field_options *options
   if (options->team && kind->team != TL_NO_FIELD) return tl_fail(error, TL_INVALID, "a kind has only one team field");
   if (options->team && !(row->traits & TL_TYPE_TEAM))
     return tl_fail(error, TL_INVALID, "a team field is an int, an enum or a string");
+  if (options->orients && !(row->type_class & (TL_CLASS_ANGLE | TL_CLASS_ROTATION)))
+    return tl_fail(error, TL_INVALID, "a field that orients is an angle or a quat");
+  if (options->orients && kind->orientation != TL_NO_FIELD)
+    return tl_fail(error, TL_INVALID, "a kind has only one field that orients");
   return TL_OK;
 }
 

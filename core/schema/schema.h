@@ -37,7 +37,7 @@ typedef struct tl_field {
 typedef struct tl_kind {
   TL_ARRAY(tl_field) fields;
   uint16_t index, lane_count, smooth_lanes, smooth_count;
-  int position, team, animation;                      /* field indexes */
+  int position, orientation, team, animation;         /* field indexes */
   uint8_t audiences;                                  /* the TL_AS_ bits that let a client see more fields */
   uint8_t pose;                                       /* a mask of its first fields: see TL_EACH_SMOOTH */
   uint32_t inline_max;                                /* the largest blob that travels inside a keyframe */

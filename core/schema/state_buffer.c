@@ -136,7 +136,8 @@ bool tl_state_buffer_fill(tl_memory *memory, tl_state_buffer *buffer, const tl_k
                       .field_count = (uint32_t)(out - buffer->fields),
                       .kind_handle = tl_handle_of_kind(kind),
                       .field_mask = visible,
-                      .allocator = memory->allocator};
+                      .allocator = memory->allocator,
+                      .world_rotation = {0, 0, 0, 1}};
   if (kind->position != TL_NO_FIELD && visible & 1) state->dimensions = fields[0].width;
   return !compound || read_compound(memory, buffer, kind, visible, compound, lanes);
 }

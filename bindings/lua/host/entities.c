@@ -1,12 +1,8 @@
-/* The host's methods on its world: entities, what each client sees and controls, events, and queries of the past for
- * lag compensation. */
-#include <math.h>
-
+/* The host's methods on its world: entities, what each client sees and controls, and events. */
 #include "lua/host/columns.h"
 #include "lua/host/host.h"
 #include "tidelock/animation.h"
 #include "tidelock/reads.h"
-#include "tidelock/rewind.h"
 
 static int spawn(lua_State *L) {
   const char *kind = luaL_checkstring(L, 2);
@@ -142,80 +138,6 @@ static int send_event(lua_State *L) {
   return tl_lua_true_or_fail(L, status, &error);
 }
 
-/* The argument of a raycast or overlap. */
-enum { QUERY = 2 };
-
-static void vector_option(lua_State *L, const char *name, double vector[3]) {
-  size_t count = tl_lua_push_member(L, QUERY, name) == LUA_TTABLE ? tl_lua_check_list(L, -1, name, NULL) : 0;
-  if (count < 2 || count > 3 || !tl_lua_to_numbers(L, -1, vector, count))
-    luaL_error(L, "%s: expected 2 or 3 numbers", name);
-  lua_pop(L, 1);
-}
-
-static tl_query read_query(lua_State *L) {
-  int64_t layer = tl_lua_integer_option(L, QUERY, "layer", -1, 0, UINT32_MAX);
-  tl_query query = {.size = sizeof query,
-                    .radius = tl_lua_number_option(L, QUERY, "radius", -1, 0, HUGE_VAL),
-                    .client = (tl_client_id)tl_lua_integer_option(L, QUERY, "client", 0, 1, INT64_MAX),
-                    .kind = tl_lua_string_option(L, QUERY, "kind", NULL),
-                    .has_layer = layer >= 0,
-                    .layer = (uint32_t)layer};
-  if (query.radius < 0) luaL_error(L, "radius: expected a number, got nil");
-  vector_option(L, "from", query.from);
-  return query;
-}
-
-static int run_query(lua_State *L, const tl_query *query, bool is_raycast) {
-  tl_hits hits;
-  tl_error error;
-  tl_status status = (is_raycast ? tl_host_raycast : tl_host_overlap)(tl_lua_host_of(L), query, &hits, &error);
-  if (status != TL_OK) return tl_lua_fail(L, &error);
-  lua_createtable(L, (int)hits.count, 0);
-  for (size_t i = 0; i < hits.count; i++) {
-    const tl_hit *hit = &hits.items[i];
-    lua_createtable(L, 0, 4);
-    tl_lua_set_integer(L, "id", hit->id);
-    tl_lua_set_string(L, "kind", hit->kind);
-    tl_lua_set_number(L, "distance", hit->distance);
-    tl_lua_set_vector(L, "position", hit->position, 3);
-    lua_rawseti(L, -2, (lua_Integer)i + 1);
-  }
-  return 1;
-}
-
-static int raycast(lua_State *L) {
-  tl_lua_check_options(L, QUERY, "host:raycast",
-                       TL_LUA_NAMES("from", "direction", "range", "radius", "client", "kind", "layer"));
-  tl_query query = read_query(L);
-  vector_option(L, "direction", query.direction);
-  query.range = tl_lua_number_option(L, QUERY, "range", HUGE_VAL, 0, HUGE_VAL);
-  if (query.range == 0) return luaL_error(L, "range must be above 0");
-  return run_query(L, &query, true);
-}
-
-static int overlap(lua_State *L) {
-  tl_lua_check_options(L, QUERY, "host:overlap", TL_LUA_NAMES("from", "radius", "client", "kind", "layer"));
-  tl_query query = read_query(L);
-  return run_query(L, &query, false);
-}
-
-static int get_past(lua_State *L) {
-  const tl_state *state;
-  tl_error error;
-  if (tl_host_get_past(tl_lua_host_of(L), tl_lua_check_id(L, 2), luaL_checknumber(L, 3), &state, &error) != TL_OK)
-    return tl_lua_fail(L, &error);
-  tl_lua_push_state(L, state, false);
-  return 1;
-}
-
-static int lag(lua_State *L) {
-  double seconds;
-  tl_error error;
-  if (tl_host_lag(tl_lua_host_of(L), tl_lua_check_id(L, 2), &seconds, &error) != TL_OK) return tl_lua_fail(L, &error);
-  lua_pushnumber(L, seconds);
-  return 1;
-}
-
 static const luaL_Reg methods[] = {{"spawn", spawn},
                                    {"set", set},
                                    {"set_columns", tl_lua_host_set_columns},
@@ -229,10 +151,6 @@ static const luaL_Reg methods[] = {{"spawn", spawn},
                                    {"play", play},
                                    {"version", version},
                                    {"send", send_event},
-                                   {"raycast", raycast},
-                                   {"overlap", overlap},
-                                   {"get_past", get_past},
-                                   {"lag", lag},
                                    {NULL, NULL}};
 
 const tl_lua_type tl_lua_host_entity_methods = {TL_LUA_HOST, .methods = methods};

@@ -1,5 +1,6 @@
 /* tl.host. host.c makes and closes a host and reports on it, and callbacks.c calls the game's functions. entities.c has
- * the methods that read and change the world, and connections.c those that let clients in. */
+ * the methods that read and change the world, queries.c those that search it, and connections.c those that let clients
+ * in. */
 #pragma once
 
 #include "lua/loop.h"
@@ -30,8 +31,8 @@ typedef struct tl_lua_host {
   X(max_policy_call, fuel)
 #define TL_LUA_LIMIT_NAME(name, type) #name,
 
-extern const tl_lua_type tl_lua_host_type, tl_lua_host_entity_methods, tl_lua_host_connection_methods,
-    tl_lua_sender_type;
+extern const tl_lua_type tl_lua_host_type, tl_lua_host_entity_methods, tl_lua_host_query_methods,
+    tl_lua_host_connection_methods, tl_lua_sender_type;
 
 int tl_lua_host_create(lua_State *L);
 int tl_lua_key_generate(lua_State *L);

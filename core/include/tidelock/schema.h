@@ -40,6 +40,7 @@ typedef struct tl_field_options {
   double step;               /* by default 0.01 for a position, 0.1 for an angle, 0.0001 for a quat, else 0.001 */
   const char *const *values; /* the names of an enum or of flags */
   size_t value_count;
+  bool orients; /* an angle about z, counterclockwise, or a quat: it turns the entity, with its children and its body */
 } tl_field_options;
 
 TL_API tl_status tl_schema_create(tl_schema **schema, tl_error *error);

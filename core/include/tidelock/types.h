@@ -115,6 +115,8 @@ typedef struct tl_field_handle {
 
 #define TL_STATES_KEPT 4
 
+typedef struct tl_step_world tl_step_world; /* what a step may read and change: see simulation.h */
+
 /* An entity's state, as the library returns it. A host or client keeps the last TL_STATES_KEPT that it returned, for as
  * long as you only get, sample, list entities, find handles or read statistics. Any other call on it ends them all. */
 typedef struct tl_state {
@@ -125,13 +127,17 @@ typedef struct tl_state {
   uint32_t field_count;
   uint32_t layer;                /* set only on the host */
   uint32_t dimensions;           /* 2 or 3; 0 with no position, or under a parent whose position is private */
-  double world_position[3];      /* the position, plus those of its parents */
+  double world_position[3];      /* the position, as its parents move and turn it */
   double velocity[3];            /* of a sample: units a second, relative to the parent */
   const tl_animation *animation; /* of a sample, if the kind has such a field */
   tl_kind_handle kind_handle;
   /* For the library's own use. */
   uint64_t field_mask;
   const tl_allocator *allocator;
+
+  double world_rotation[4]; /* a quaternion, from the `orients` fields of the entity and its parents */
+  bool has_rotation;        /* one of them has such a field; if not, `world_rotation` is no turn */
+  tl_step_world *world;     /* in the state that a step is given, until the step returns; otherwise NULL */
 } tl_state;
 
 #define TL_CHANGES_MAX 64
@@ -149,6 +155,9 @@ TL_API tl_value tl_vec2(double x, double y);
 TL_API tl_value tl_vec3(double x, double y, double z);
 TL_API tl_value tl_quat(double x, double y, double z, double w);
 TL_API tl_value tl_string(const char *terminated); /* borrows its argument */
+
+/* Where a rotation points the x axis: degrees about z, counterclockwise, from 0 to 360. */
+TL_API double tl_yaw(const double rotation[4]);
 
 /* NULL if the state has no such field. */
 TL_API const tl_value *tl_state_field(const tl_state *state, const char *name);

@@ -216,7 +216,7 @@ tl_decision tl_relevance_decide(const tl_viewer *v, uint32_t index, unsigned cur
     decision.needs_parent =
         !follows || v->rules->tiers[decision.tier].keep == TL_KEEP_LIVE || seen.squared <= shown_afar(v, index);
     serve_children(v, place, needed, &decision);
-    if (v->rules->predicts && index == v->session->player.avatar) decision.tier = v->rules->avatar_tier;
+    if (v->rules->predicts && index == v->session->player.avatar) decision.tier = v->rules->predicted_tier;
   }
   if (depends_on_view) decision.low = fmax(decision.low, outer_bound(view));
   if (!place->has_position) decision.low = -1, decision.high = HUGE_VAL;

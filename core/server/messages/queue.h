@@ -86,6 +86,7 @@ typedef struct tl_message_queue {
   uint64_t awaited;  /* the newest input, at the time that an earlier one was found missing */
   int64_t awaited_since;
   double drawn_tick;           /* the time of the last input that was applied, or 0 */
+  int64_t predicted_tick;      /* the tick that the client was predicting when it gave that input, or 0 */
   tl_input_account accounts[]; /* by kind of input */
 } tl_message_queue;
 

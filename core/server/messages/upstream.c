@@ -83,7 +83,7 @@ bool tl_messages_read(tl_server *server, tl_session *session, tl_reader *reader)
 static void name_avatar(const tl_server *server, const tl_session *session, tl_input_ack *input_ack) {
   uint32_t index = tl_slot_of(session, session->player.avatar);
   const tl_slot *slot = index ? tl_slot_at(session, index - 1) : NULL;
-  if (!slot || slot->is_withheld || slot->tier != server->rules->avatar_tier) return;
+  if (!slot || slot->is_withheld || slot->tier != server->rules->predicted_tier) return;
   const tl_keyframe *keyframe = tl_slot_keyframe(slot);
   if (keyframe->tier != slot->tier &&
       !tl_keyframe_is_settled(&server->tracks, keyframe, &server->world->entities.items[slot->entity]))

@@ -53,9 +53,15 @@ static tl_space in_last_lifetime(const tl_client *client, tl_space space) {
 }
 
 static tl_pose compose(const tl_pose *child, const tl_pose *parent) {
-  return (tl_pose){{child->at[0] + parent->at[0], child->at[1] + parent->at[1], child->at[2] + parent->at[2]},
-                   parent->space,
-                   child->is_private || parent->is_private};
+  return (tl_pose){tl_transform_compose(&parent->transform, &child->transform), parent->space,
+                   child->is_private || parent->is_private || parent->hides_rotation,
+                   child->has_rotation || parent->has_rotation, child->hides_rotation || parent->hides_rotation};
+}
+
+tl_pose tl_pose_of(const tl_kind *kind, uint64_t visible, tl_motion_state motion) {
+  bool orients = kind->orientation != TL_NO_FIELD;
+  return (tl_pose){tl_transform_of(kind, motion.lanes), motion.space, kind->position != TL_NO_FIELD && !(visible & 1),
+                   orients, orients && !(visible >> kind->orientation & 1)};
 }
 
 /* Whether this is the replica that the game is shown for its id. A later one may have come before it ended. */
@@ -72,24 +78,21 @@ static tl_pose local_pose(const tl_client *client, const tl_replica *replica, do
   double values[TL_KIND_LANES_MAX], slopes[TL_KIND_LANES_MAX];
   const tl_node *node = tl_path_evaluate(client, replica, drawn, tick, values, slopes);
   const tl_keyframe *keyframe = tl_node_keyframe(node);
-  tl_pose pose = {.space = tl_node_space(replica, node),
-                  .is_private = kind->position != TL_NO_FIELD && !(kind->visible[keyframe->audience] & 1)};
-  bool is_predicted = drawn && tl_overlay_prediction(client, replica, values, slopes, &pose.space);
+  tl_space space = tl_node_space(replica, node);
+  bool is_predicted = drawn && tl_overlay_prediction(client, replica, values, slopes, &space);
   tl_lane room[TL_KIND_LANES_MAX];
   const tl_lane *lanes = keyframe->lanes;
   if (replica->last_request > client->writes.pending.head)
-    tl_overlay_writes(client, replica, drawn, values, &lanes, room, &pose.space);
-  if (replica->written && tick == client->playback.tick)
-    tl_written_draw(client, replica, is_predicted, values, &pose.space);
-  tl_position_add(kind, values, 1, pose.at);
-  return pose;
+    tl_overlay_writes(client, replica, drawn, values, &lanes, room, &space);
+  if (replica->written && tick == client->playback.tick) tl_written_draw(client, replica, is_predicted, values, &space);
+  return tl_pose_of(kind, kind->visible[keyframe->audience], (tl_motion_state){values, space});
 }
 
 /* If a parent is missing, the entity in the chain that changed parent last is held, and carries those below it. */
 tl_placing tl_pose_to_world(const tl_client *client, const tl_replica *replica, double tick, tl_pose *pose) {
   bool drawn = tick != TL_NEWEST;
   tl_placing placing = TL_PLACED, if_broken = TL_UNPLACED;
-  tl_pose below = {0}, sum = *pose;
+  tl_pose below = {.transform = TL_IDENTITY}, sum = *pose;
   int64_t changed = INT64_MIN;
   bool is_on_screen = drawn && replica && replica->is_announced;
   for (int depth = 0; sum.space.parent; depth++) {
@@ -112,38 +115,50 @@ tl_placing tl_pose_to_world(const tl_client *client, const tl_replica *replica, 
   return placing;
 }
 
-/* Where the origin of `from` is in `to` at that tick. False if that is unknown. */
-static bool find_shift(const tl_client *client, tl_space from, tl_space to, double tick, double shift[3]) {
-  tl_pose a = {.space = from}, b = {.space = to};
-  if (tl_pose_to_world(client, NULL, tick, &a) == TL_UNPLACED ||
-      tl_pose_to_world(client, NULL, tick, &b) == TL_UNPLACED)
+bool tl_motion_convert(const tl_client *client, const tl_kind *kind, tl_space from, tl_space to, double tick,
+                       double *values) {
+  tl_pose pose = {.transform = tl_transform_of(kind, values), .space = from};
+  tl_pose origin = {.transform = TL_IDENTITY, .space = to};
+  if (tl_pose_to_world(client, NULL, tick, &pose) == TL_UNPLACED ||
+      tl_pose_to_world(client, NULL, tick, &origin) == TL_UNPLACED || pose.is_private || origin.is_private)
     return false;
-  for (unsigned i = 0; i < 3; i++) shift[i] = a.at[i] - b.at[i];
-  return !a.is_private && !b.is_private;
+  tl_transform relative = tl_transform_relative(&origin.transform, &pose.transform);
+  tl_transform_to_steps(kind, &relative, values);
+  return true;
 }
 
 /* Parents are drawn in the past, so one that moves adds an error that the host never had. Returns false to snap. */
-static bool shift_error(const tl_client *client, tl_smoothing *smoothing, tl_space from, tl_space to) {
-  double drawn[3], at_the_change[3], squared = 0;
-  if (!find_shift(client, from, to, client->playback.tick, drawn)) return false;
-  if (!find_shift(client, from, to, fmax((double)to.since, client->playback.tick), at_the_change))
-    memcpy(at_the_change, drawn, sizeof drawn);
-  const tl_field *field = smoothing->kind->fields.items;
-  for (unsigned i = 0; i < field->width && i < 3; i++) {
-    smoothing->error[i] += drawn[i] * field->per_unit;
-    squared += tl_square(drawn[i] - at_the_change[i]);
+static bool change_space(const tl_client *client, tl_smoothing *smoothing, tl_motion_state from, tl_space to) {
+  const tl_kind *kind = smoothing->kind;
+  double shown[TL_KIND_LANES_MAX], drawn[TL_KIND_LANES_MAX], at_the_change[TL_KIND_LANES_MAX], squared = 0;
+  for (unsigned i = 0; i < kind->smooth_lanes; i++) shown[i] = from.lanes[i];
+  tl_smoothing_add_offsets(smoothing, shown);
+  for (unsigned i = 0; i < kind->smooth_lanes; i++) drawn[i] = at_the_change[i] = shown[i];
+  if (!tl_motion_convert(client, kind, from.space, to, client->playback.tick, drawn)) return false;
+  bool is_known =
+      tl_motion_convert(client, kind, from.space, to, fmax((double)to.since, client->playback.tick), at_the_change);
+  for (unsigned i = 0; i < kind->smooth_lanes; i++) {
+    smoothing->error[i] += drawn[i] - shown[i];
+    if (is_known && i < tl_position_width(kind)) squared += tl_square(drawn[i] - at_the_change[i]);
   }
-  smoothing->allowance += sqrt(squared);
+  smoothing->allowance += sqrt(squared) / kind->fields.items->per_unit;
   return true;
 }
 
 void tl_motion_correct(const tl_client *client, tl_smoothing *smoothing, tl_motion_state from, tl_motion_state to) {
   tl_smoothing_fade(client, smoothing);
   /* The old parent may by now be a child of this entity, so it is located before the error changes. */
-  bool is_known = smoothing->kind->position == TL_NO_FIELD || from.space.parent == to.space.parent ||
-                  shift_error(client, smoothing, from.space, to.space);
+  bool is_known = !tl_placing_fields(smoothing->kind) || from.space.parent == to.space.parent ||
+                  change_space(client, smoothing, from, to.space);
   tl_smoothing_correct(client, smoothing, from.lanes, to.lanes);
   if (!is_known) tl_smoothing_snap(smoothing, smoothing->kind->smooth);
+}
+
+static void copy_placing(const tl_kind *kind, const double *from, double *to) {
+  TL_EACH_BIT (f, tl_placing_fields(kind)) {
+    const tl_field *field = &kind->fields.items[f];
+    memcpy(to + field->lane, from + field->lane, field->width * sizeof *to);
+  }
 }
 
 void tl_written_change_space(const tl_client *client, tl_written_motion *written, const double *values,
@@ -152,13 +167,13 @@ void tl_written_change_space(const tl_client *client, tl_written_motion *written
   if (space.parent != written->space.parent && client->playback.now - written->drawn_at < RECENT_SECONDS) {
     double from[TL_KIND_LANES_MAX];
     memcpy(from, values, kind->smooth_lanes * sizeof *from);
-    memcpy(from, written->lanes, kind->fields.items->width * sizeof *from);
+    copy_placing(kind, written->lanes, from);
     tl_space old = written->space;
     /* The old parent may by now be a child of this entity, which is then drawn again from within. */
     written->space = space;
     tl_motion_correct(client, written->smoothing, (tl_motion_state){from, old}, (tl_motion_state){values, space});
   } else {
-    tl_smoothing_snap(written->smoothing, TL_BIT(0));
+    tl_smoothing_snap(written->smoothing, tl_placing_fields(kind));
   }
   written->space = space;
 }
@@ -168,7 +183,7 @@ static void follow_newest_parent(const tl_client *client, const tl_replica *repl
   if (space->parent == tl_node_keyframe(replica->newest)->parent) return;
   double newest[TL_KIND_LANES_MAX];
   tl_path_newest(client, replica, newest);
-  memcpy(values, newest, replica->kind->fields.items->width * sizeof *values);
+  copy_placing(replica->kind, newest, values);
   *space = tl_node_space(replica, replica->newest);
 }
 

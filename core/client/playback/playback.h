@@ -8,6 +8,7 @@
 #include "base/heap.h"
 #include "client/playback/clock.h"
 #include "client/replicas/replicas.h"
+#include "schema/placement.h"
 
 /* In place of a tick to draw: the newest state. */
 #define TL_NEWEST HUGE_VAL
@@ -22,9 +23,11 @@ typedef struct tl_space {
 } tl_space;
 
 typedef struct tl_pose {
-  double at[3]; /* in units */
+  tl_transform transform; /* in units */
   tl_space space;
-  bool is_private; /* this client may not see some part of it */
+  bool is_private;     /* this client may not see some part of its position */
+  bool has_rotation;   /* the entity or a parent has a field that orients */
+  bool hides_rotation; /* this client may not see one of those */
 } tl_pose;
 
 /* Where an entity last was in the world. It is held there while its new parent is missing. */
@@ -204,7 +207,8 @@ void tl_smoothing_correct(const tl_client *client, tl_smoothing *smoothing, cons
 /* Drops the offsets of those fields. */
 void tl_smoothing_snap(tl_smoothing *smoothing, uint64_t fields);
 
-/* Adds the offsets to `values`. */
+/* Both add the offsets to `values`. The second first brings them up to the present frame. */
+void tl_smoothing_add_offsets(const tl_smoothing *smoothing, double *values);
 void tl_smoothing_draw(const tl_client *client, tl_smoothing *smoothing, double *values);
 
 /* overlays.c: what the client has predicted or written, drawn over the host's state */
@@ -246,8 +250,16 @@ typedef enum tl_placing {
   TL_PLACED
 } tl_placing;
 
+/* The pose that those smooth lanes give, of which the client may see the `visible` fields. */
+tl_pose tl_pose_of(const tl_kind *kind, uint64_t visible, tl_motion_state motion);
+
 /* Brings a replica's pose into the world's space at a tick, or at TL_NEWEST. With no replica it is never held. */
 tl_placing tl_pose_to_world(const tl_client *client, const tl_replica *replica, double tick, tl_pose *pose);
+
+/* Rewrites smooth lanes so that they give the same place and facing in another space, at a tick. False if that is
+ * unknown, and then they are as before. */
+bool tl_motion_convert(const tl_client *client, const tl_kind *kind, tl_space from, tl_space to, double tick,
+                       double *values);
 
 /* A correction that may change the parent. What is drawn stays where it is in the world, and the difference fades. */
 void tl_motion_correct(const tl_client *client, tl_smoothing *smoothing, tl_motion_state from, tl_motion_state to);

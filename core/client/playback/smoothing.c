@@ -165,11 +165,8 @@ void tl_smoothing_correct(const tl_client *client, tl_smoothing *smoothing, cons
   if (distance > snap_distance(client) + smoothing->allowance) tl_smoothing_snap(smoothing, kind->smooth);
 }
 
-void tl_smoothing_draw(const tl_client *client, tl_smoothing *smoothing, double *values) {
+void tl_smoothing_add_offsets(const tl_smoothing *smoothing, double *values) {
   const tl_kind *kind = smoothing->kind;
-  if (smoothing->stepped_at < client->playback.last_frame) draw_until(client, smoothing, client->playback.last_frame);
-  draw_until(client, smoothing, client->playback.now);
-  tl_smoothing_fade(client, smoothing);
   for (unsigned f = 0; f < kind->smooth_count; f++) {
     const tl_field *field = &kind->fields.items[f];
     bool has_moved = false;
@@ -182,4 +179,11 @@ void tl_smoothing_draw(const tl_client *client, tl_smoothing *smoothing, double 
     /* A position on its way from another parent may lie outside its bounds. */
     if (has_moved && field->type != TL_POSITION) tl_path_confine(field, values + field->lane);
   }
+}
+
+void tl_smoothing_draw(const tl_client *client, tl_smoothing *smoothing, double *values) {
+  if (smoothing->stepped_at < client->playback.last_frame) draw_until(client, smoothing, client->playback.last_frame);
+  draw_until(client, smoothing, client->playback.now);
+  tl_smoothing_fade(client, smoothing);
+  tl_smoothing_add_offsets(smoothing, values);
 }

@@ -77,36 +77,43 @@ TL_INLINE bool evaluate(const tl_client *client, const tl_replica *replica, bool
   return true;
 }
 
-/* A state never names a parent that the game is not shown: its `position` is then the world's. */
-static tl_placing place_child(const entity_reading *r, tl_state *state, double *position) {
-  tl_pose pose = {.space = r->space};
-  memcpy(pose.at, state->world_position, sizeof pose.at);
+/* A state never names a parent that the game is not shown: its position and facing are then the world's. */
+static tl_placing locate(entity_reading *r, tl_state *state) {
+  const tl_kind *kind = r->replica->kind;
+  tl_pose pose = tl_pose_of(kind, r->visible, (tl_motion_state){r->values, r->space});
+  pose.is_private = false;
   tl_placing placing =
       tl_pose_to_world(r->client, r->replica, r->is_drawn ? r->client->playback.tick : TL_NEWEST, &pose);
+  if (pose.has_rotation && !pose.hides_rotation && placing != TL_UNPLACED) {
+    state->has_rotation = true;
+    memcpy(state->world_rotation, pose.transform.rotation, sizeof state->world_rotation);
+  }
   if (pose.is_private || placing == TL_UNPLACED) {
     state->parent = r->space.parent;
     state->dimensions = 0;
-    memset(state->world_position, 0, sizeof state->world_position);
     return placing;
   }
-  memcpy(state->world_position, pose.at, sizeof pose.at);
-  if (placing == TL_PLACED)
-    state->parent = r->space.parent;
-  else
-    memcpy(position, pose.at, state->dimensions * sizeof *pose.at);
+  memcpy(state->world_position, pose.transform.at, sizeof state->world_position);
+  if (placing == TL_PLACED) return state->parent = r->space.parent, placing;
+  tl_transform_to_steps(kind, &pose.transform, r->values);
   return placing;
 }
 
-/* Fills in a state that has its `dimensions`, and no parent, world position or velocity yet. */
-TL_INLINE void place(const entity_reading *r, tl_state *state, double *position) {
+/* Fills in a state that has its `dimensions`, and no parent, world pose or velocity yet. Returns whether that has
+ * changed the reading's values. */
+TL_INLINE bool place(entity_reading *r, tl_state *state) {
   const tl_kind *kind = r->replica->kind;
   state->id = r->replica->id;
   state->owner = tl_node_keyframe(r->node)->owner;
-  tl_position_add(kind, r->values, 1, state->world_position);
-  bool stands = r->space.parent && place_child(r, state, position) == TL_HELD;
+  tl_placing placing = TL_PLACED;
+  if (r->space.parent || kind->orientation != TL_NO_FIELD)
+    placing = locate(r, state);
+  else
+    tl_position_add(kind, r->values, 1, state->world_position);
   /* The playback waits for a silent host, but the prediction does not. */
-  stands |= r->client->playback.clock.held > 0 && !r->is_predicted;
+  bool stands = placing == TL_HELD || (r->client->playback.clock.held > 0 && !r->is_predicted);
   if (r->is_drawn && !stands) tl_position_add(kind, r->slopes, r->client->host.tick_rate, state->velocity);
+  return placing != TL_PLACED;
 }
 
 TL_INLINE const tl_state *read_state(tl_client *client, tl_id id, bool drawn) {
@@ -121,7 +128,12 @@ TL_INLINE const tl_state *read_state(tl_client *client, tl_id id, bool drawn) {
   buffer->context = NULL;
   if (!is_filled) return NULL;
   tl_state *state = &buffer->state;
-  place(&r, state, buffer->fields[0].value.as.vector);
+  if (place(&r, state))
+    TL_EACH_BIT (f, tl_placing_fields(replica->kind) & state->field_mask) {
+      const tl_field *field = &replica->kind->fields.items[f];
+      double *numbers = buffer->fields[tl_count_bits(state->field_mask & (TL_BIT(f) - 1))].value.as.vector;
+      for (unsigned i = 0; i < field->width; i++) numbers[i] = r.values[field->lane + i] / field->per_unit;
+    }
   if (drawn) state->animation = tl_animation_read(client, replica, r.node, state->velocity, &buffer->animation);
   return state;
 }
@@ -160,13 +172,10 @@ bool tl_client_read_row(tl_client *client, const tl_kind *kind, tl_id id, bool d
   state.parent = 0;
   state.dimensions = r.visible & 1 ? tl_position_width(kind) : 0;
   for (unsigned i = 0; i < 3; i++) state.world_position[i] = state.velocity[i] = 0;
-  double position[3] = {NAN}; /* stays so unless it replaces the field's own */
-  place(&r, &state, position);
+  place(&r, &state);
   for (const tl_output_column *to = columns; to < columns + column_count; to++) {
     unsigned number = tl_handle_number(to->field);
-    if (!number && !isnan(*position))
-      put_numbers(to, row, position, 1);
-    else if (number < TL_FIELDS_MAX)
+    if (number < TL_FIELDS_MAX)
       put_field(to, row, &r, number);
     else if (number == TL_MEMBER_WORLD_POSITION || number == TL_MEMBER_VELOCITY)
       put_numbers(to, row,

@@ -1,5 +1,6 @@
 /* Turns the values that a dialect has decoded into the same inputs and writes that a native client sends. */
 #include "dialects/client.h"
+#include "world/hierarchy.h"
 
 /* A client's values under the schema's field names. */
 typedef struct mapped_values {
@@ -27,15 +28,47 @@ static tl_value fit_number(const tl_field *field, tl_value value) {
   return value.type == TL_VALUE_NUMBER ? tl_number(round(number)) : tl_int(value.integer);
 }
 
-/* A format's positions are in world space, but a child's is relative to its parent. A missing z stays as it is. */
+/* A missing z stays as it is. */
 static tl_value fit_vector(const tl_field *field, tl_value value, const tl_state *entity, const tl_value *current) {
   if (value.type != TL_VALUE_VECTOR) return value;
-  if (field->type == TL_POSITION && current && entity->parent)
-    for (unsigned i = 0; i < value.count && i < field->width; i++)
-      value.as.vector[i] -= entity->world_position[i] - current->as.vector[i];
-  if (value.count == 2) value.as.vector[2] = current && current->count > 2 ? current->as.vector[2] : 0;
+  if (value.count == 2 && current && field->type == TL_POSITION)
+    value.as.vector[2] = entity->world_position[2];
+  else if (value.count == 2)
+    value.as.vector[2] = current && current->count > 2 ? current->as.vector[2] : 0;
   value.count = field->width;
   return value;
+}
+
+/* False unless the value is that many finite numbers. */
+static bool read_numbers(const tl_value *value, unsigned count, double *numbers) {
+  if (count == 1) return tl_value_as_number(value, numbers) && isfinite(*numbers);
+  if (value->count != count || (value->type != TL_VALUE_VECTOR && value->type != TL_VALUE_LIST)) return false;
+  for (unsigned i = 0; i < count; i++) {
+    tl_value item = value->type == TL_VALUE_LIST ? value->as.items[i] : tl_number(value->as.vector[i]);
+    if (!tl_value_as_number(&item, &numbers[i]) || !isfinite(numbers[i])) return false;
+  }
+  return true;
+}
+
+/* A format's positions and facings are in world space, but a child's are relative to its parent. A malformed value is
+ * left as it is, to be refused. */
+static void move_to_parent(const tl_world *world, uint32_t index, mapped_values *values) {
+  const tl_entity *entity = &world->entities.items[index];
+  const tl_kind *kind = tl_kind_of(world, entity);
+  tl_transform frame = tl_world_transform(world, entity->parent), local;
+  for (tl_field_value *given = values->fields; given != values->fields + values->count; given++) {
+    int f = tl_kind_find(kind, given->name);
+    const tl_field *field = &kind->fields.items[f];
+    tl_transform placed = tl_world_transform(world, index);
+    double numbers[TL_WIDTH_MAX];
+    if (!(tl_placing_fields(kind) >> f & 1) || !read_numbers(&given->value, field->width, numbers)) continue;
+    if (field->circle)
+      tl_rotation_from_yaw(*numbers, placed.rotation);
+    else
+      memcpy(f == kind->position ? placed.at : placed.rotation, numbers, field->width * sizeof *numbers);
+    tl_transform_under(kind, &frame, &placed, &local);
+    given->value = f == kind->position ? tl_position_value(kind, &local) : tl_orientation_value(kind, &local);
+  }
 }
 
 /* `entity` is NULL for an input. Of several values that are mapped to one field, the first by name is used. */
@@ -104,10 +137,12 @@ tl_input_result tl_dialect_client_commit_inputs(tl_dialect_client *self, tl_inpu
 tl_answer tl_dialect_client_write(tl_dialect_client *self, tl_id id, const tl_field_value *values, size_t count) {
   tl_answer answer = tl_session_check_owner(self->server, self->session, id);
   if (answer != TL_ANSWER_DONE) return answer;
-  const tl_kind *kind = tl_kind_of(self->world, &self->world->entities.items[tl_world_find(self->world, id)]);
+  uint32_t index = tl_world_find(self->world, id);
+  const tl_kind *kind = tl_kind_of(self->world, &self->world->entities.items[index]);
   uint64_t writable = tl_write_rule(self->server, kind->index)->writable;
   mapped_values write;
   map_values(self, kind, tl_host_get(self->host, id), writable, values, count, &write);
+  if (self->world->entities.items[index].parent) move_to_parent(self->world, index, &write);
   const tl_bytes *packed = write.count ? pack(self, self->world->schema, TL_WRITE_FORM, kind, &write) : NULL;
   if (!packed) {
     tl_session_refuse(self->server, self->session, TL_ANSWER_INVALID_STATE, id);

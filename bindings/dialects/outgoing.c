@@ -4,6 +4,7 @@
 
 #include "dialects/client.h"
 #include "server/inspect.h"
+#include "world/hierarchy.h"
 
 /* A paced client cannot ask the host to slow down, and drops what overflows its queue. So half of the queue may be sent
  * at once, and half again in each frame of a slow client. */
@@ -75,10 +76,10 @@ static void add_fields(const tl_dialect_endpoint *endpoint, const tl_state *stat
   }
 }
 
-/* A child's position always counts as changed, since its parent may have moved. */
+/* A child's position and facing always count as changed, since its parent may have moved. */
 static uint64_t changed_fields(const tl_kind *kind, const tl_keyframe *keyframe, const tl_keyframe *last) {
   uint64_t changed = ~kind->visible[last->audience] | tl_fields_differing(kind, keyframe->lanes, last->lanes);
-  return changed | (kind->position != TL_NO_FIELD && (keyframe->parent || last->parent));
+  return changed | (keyframe->parent || last->parent ? tl_placing_fields(kind) : 0);
 }
 
 static bool sees(void *context, unsigned field, tl_id id) {
@@ -87,21 +88,33 @@ static bool sees(void *context, unsigned field, tl_id id) {
   return tl_session_slot_of(self->session, tl_world_find(self->world, id));
 }
 
-/* Measures the velocity, and moves a child's position, in `steps`, into world space. */
-static void add_motion(tl_dialect_client *self, const tl_entity_update *source, double *steps,
-                       tl_dialect_update *update) {
+static void add_velocity(const tl_dialect_client *self, const tl_entity_update *source, tl_dialect_update *update) {
   const tl_kind *kind = update->kind;
   const tl_field *position = kind->fields.items;
   const tl_keyframe *keyframe = source->keyframe, *last = source->is_whole ? NULL : source->previous;
-  uint32_t parent = tl_world_find(self->world, keyframe->parent);
-  double origin[3] = {0};
-  if (parent && tl_session_slot_of(self->session, parent)) tl_world_position(self->world, parent, origin);
   for (unsigned i = 0; i < position->width; i++) {
     int32_t velocity = tl_keyframe_velocities(keyframe, kind)[i];
     update->velocity[i] = velocity * tl_host_settings(self->host)->tick_rate / TL_FINE / position->per_unit;
     update->has_new_velocity |= !last || velocity != tl_keyframe_velocities(last, kind)[i];
-    steps[i] += round(origin[i] * position->per_unit);
   }
+}
+
+/* Moves a child's position and facing, in `steps`, into world space, and turns its velocity with them. */
+static void move_to_world(const tl_dialect_client *self, tl_id parent_id, double *steps, tl_dialect_update *update) {
+  const tl_kind *kind = update->kind;
+  uint32_t parent = tl_world_find(self->world, parent_id);
+  if (!parent || !tl_session_slot_of(self->session, parent)) return;
+  tl_transform frame = tl_world_transform(self->world, parent), local = tl_transform_of(kind, steps);
+  tl_transform placed = tl_transform_compose(&frame, &local);
+  tl_transform_to_steps(kind, &placed, steps);
+  TL_EACH_BIT (f, tl_placing_fields(kind)) {
+    const tl_field *field = &kind->fields.items[f];
+    for (unsigned i = field->lane; i < field->lane + field->width; i++)
+      steps[i] = field->circle ? (double)tl_modulo(llround(steps[i]), field->circle) : round(steps[i]);
+  }
+  if (!tl_world_has_rotation(self->world, parent)) return;
+  tl_rotate(frame.rotation, update->velocity, update->velocity);
+  update->has_new_velocity |= tl_dot(update->velocity, update->velocity, 3) > 0;
 }
 
 static void add_clip(const tl_dialect_client *self, int64_t lane, tl_dialect_update *update) {
@@ -125,7 +138,8 @@ static bool read_keyframe(tl_dialect_client *self, const tl_entity_update *sourc
     for (unsigned i = field->lane; i < field->lane + field->width; i++)
       steps[i] = (double)(is_live ? tl_steps_of(field, lanes[i].number) : lanes[i].number);
   }
-  if (kind->position != TL_NO_FIELD) add_motion(self, source, steps, update);
+  if (kind->position != TL_NO_FIELD) add_velocity(self, source, update);
+  if (keyframe->parent) move_to_world(self, keyframe->parent, steps, update);
   if (kind->animation != TL_NO_FIELD && visible >> kind->animation & 1)
     add_clip(self, lanes[kind->fields.items[kind->animation].lane].number + (is_live ? entity->animated : 0), update);
   update->owner = keyframe->owner;

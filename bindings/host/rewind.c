@@ -3,6 +3,7 @@
 
 #include "host/host.h"
 #include "server/authority/rewind.h"
+#include "tidelock/hierarchy.h"
 
 /* False when out of memory. */
 static bool ensure_history(tl_host *host) {
@@ -59,23 +60,54 @@ tl_status tl_host_overlap(tl_host *host, const tl_query *query, tl_hits *hits, t
   return run_query(host, query, false, hits, error);
 }
 
-static const tl_state *read_past(tl_host *host, tl_id id, double seconds) {
-  if (!host->history || !host->history->oldest_tick) return tl_host_get(host, id);
+static tl_status check_seconds(const tl_host *host, double seconds, tl_error *error) {
+  if (!(seconds >= 0)) return tl_fail(error, TL_INVALID, "seconds must not be negative, got %g", seconds);
+  if (host->options.keeps_history) return TL_OK;
+  return tl_fail(error, TL_INVALID, "the host keeps no history: give it inputs, or the option history");
+}
+
+/* False if there is no history, so that the present must do. */
+static bool find_past_tick(const tl_host *host, double seconds, double *tick) {
+  if (!host->history || !host->history->oldest_tick) return false;
   double wanted = (double)host->world.tick - seconds * host->options.tick_rate;
   /* Seconds that mean a whole number of ticks must give exactly that tick, since a teleport may be just before it. */
   if (fabs(wanted - round(wanted)) < 1e-6) wanted = round(wanted);
-  double tick = tl_rewind_cap(host->server, host->history, wanted);
+  *tick = tl_rewind_cap(host->server, host->history, wanted);
+  return true;
+}
+
+static const tl_state *read_past(tl_host *host, tl_id id, double seconds) {
+  double tick;
+  if (!find_past_tick(host, seconds, &tick)) return tl_host_get(host, id);
   uint32_t index = tl_world_find(&host->world, id);
   return index ? tl_history_get(host->history, &host->world, index, tick) : NULL;
 }
 
 tl_status tl_host_get_past(tl_host *host, tl_id id, double seconds, const tl_state **state, tl_error *error) {
-  if (!(seconds >= 0)) return tl_fail(error, TL_INVALID, "seconds must not be negative, got %g", seconds);
-  if (!host->options.keeps_history)
-    return tl_fail(error, TL_INVALID, "the host keeps no history: give it inputs, or the option history");
+  TL_TRY(check_seconds(host, seconds, error));
   uint64_t failures = host->memory.failures;
   *state = read_past(host, id, seconds);
   return !*state && host->memory.failures != failures ? tl_fail_memory(error) : TL_OK;
+}
+
+static void give_pose(const tl_transform *placed, double position[3], double rotation[4]) {
+  if (position) memcpy(position, placed->at, sizeof placed->at);
+  if (rotation) memcpy(rotation, placed->rotation, sizeof placed->rotation);
+}
+
+tl_status tl_host_world_pose(tl_host *host, tl_id id, double seconds, double position[3], double rotation[4],
+                             tl_error *error) {
+  uint32_t index;
+  double tick;
+  tl_past_pose pose;
+  if (seconds != 0) TL_TRY(check_seconds(host, seconds, error));
+  TL_TRY(tl_world_require(&host->world, id, &index, error));
+  if (seconds == 0 || !find_past_tick(host, seconds, &tick))
+    pose.placed = tl_world_transform(&host->world, index);
+  else if (!tl_history_pose(host->history, &host->world, index, tick, &pose))
+    return tl_fail(error, TL_NOT_FOUND, "the entity had not spawned %g seconds ago", seconds);
+  give_pose(&pose.placed, position, rotation);
+  return TL_OK;
 }
 
 tl_status tl_host_lag(tl_host *host, tl_client_id client, double *seconds, tl_error *error) {

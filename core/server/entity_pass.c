@@ -2,6 +2,7 @@
  * Workers take runs of entities. Work that reaches beyond one entity is deferred to the main thread. */
 #include "server/interest/interest.h"
 #include "server/keyframes/screen.h"
+#include "world/hierarchy.h"
 
 enum {
   WORDS_PER_RUN = 8, /* a cache line of each bit set */
@@ -25,7 +26,12 @@ static void take_despawn(tl_worker *worker, uint32_t index) {
   if (!entity->tracks && !world->links.items[index].frozen_tracks) defer(worker->server, index);
 }
 
-/* Deals with a despawn, a jump or a change to a watched field. Returns whether the entity is still to be advanced. */
+static uint64_t orienting_field(const tl_kind *kind) {
+  return kind->orientation == TL_NO_FIELD ? 0 : TL_BIT(kind->orientation);
+}
+
+/* Deals with a despawn, a jump, a turn or a change to a watched field. Returns whether the entity is still to be
+ * advanced. */
 static bool take_unusual_changes(tl_worker *worker, uint32_t index) {
   tl_server *server = worker->server;
   tl_entity *entity = &server->world->entities.items[index];
@@ -38,6 +44,7 @@ static bool take_unusual_changes(tl_worker *worker, uint32_t index) {
     entity->flags |= TL_RELEVANCE_DIRTY;
   if (entity->flags & TL_RELEVANCE_DIRTY) tl_tracks_mark(&server->tracks, entity, TL_MARK_REVIEW);
   if (entity->flags & (TL_ANY_DIRTY | TL_JUMPED)) defer(server, index);
+  if (entity->first_child && entity->changed & orienting_field(tl_kind_of(server->world, entity))) defer(server, index);
   if (entity->flags & TL_JUMPED) {
     worker->changed_smooth = 1;
     tl_world_reset_motion(server->world, index);
@@ -65,7 +72,8 @@ static kind_pass kind_pass_of(const tl_server *server, size_t index) {
   const tl_motion_layout *layout = &server->world->layouts[index];
   const uint64_t *watched = server->rules->watched[index];
   double leap = tl_square(server->rules->rescan_distance * layout->per_unit * TL_FINE);
-  return (kind_pass){&server->world->schema->kinds.items[index], layout, watched[TL_OF_ENTITY] | watched[TL_OF_VIEWER],
+  const tl_kind *kind = &server->world->schema->kinds.items[index];
+  return (kind_pass){kind, layout, watched[TL_OF_ENTITY] | watched[TL_OF_VIEWER] | orienting_field(kind),
                      server->tracks.eventful[index], leap < 0x1p127 ? (float)leap : 0x1p127F};
 }
 
@@ -157,6 +165,30 @@ static void retest_policy(tl_server *server, uint32_t index) {
     tl_tracks_mark(&server->tracks, entity, TL_MARK_CLASSIFY);
 }
 
+/* A sudden turn makes a far child leap. Each is judged by itself, so that a hidden one has no other reviewed. */
+static void note_swung_children(tl_server *server, uint32_t parent, const tl_transform *frame) {
+  const tl_world *world = server->world;
+  const tl_entity *entities = world->entities.items;
+  for (uint32_t child = entities[parent].first_child; child; child = entities[child].next_sibling) {
+    tl_transform local = tl_world_local_transform(world, child), placed = tl_transform_compose(frame, &local);
+    if (tl_distance_squared(placed.at, world->grid.places.items[child].at) > tl_square(server->rules->rescan_distance))
+      note_leap(server->workers, child);
+    else
+      note_swung_children(server, child, &placed);
+  }
+}
+
+/* It must run before any child's place is updated. */
+static void note_turn(tl_server *server, uint32_t index) {
+  const tl_world *world = server->world;
+  const tl_entity *entity = &world->entities.items[index];
+  if (!entity->first_child) return;
+  int orientation = tl_kind_of(world, entity)->orientation;
+  if (orientation == TL_NO_FIELD || tl_ticks_paused(world, entity, (uint64_t)orientation)) return;
+  tl_transform frame = tl_world_transform(world, index);
+  note_swung_children(server, index, &frame);
+}
+
 static void finish_deferred(tl_server *server, uint32_t index) {
   tl_world *world = server->world;
   unsigned flags = world->entities.items[index].flags;
@@ -174,6 +206,8 @@ void tl_server_update_entities(tl_server *server) {
   uint32_t words = (uint32_t)tl_min((world->entities.count + 63) / 64, world->awake.capacity);
   tl_server_update_levels(server, words);
   tl_parallel_for(&world->thread_pool, &server->work, words, WORDS_PER_RUN, update_words, server);
+  for (uint32_t word = 0; word < words; word++)
+    TL_EACH_BIT (bit, server->deferred_entities.items[word]) note_turn(server, word * 64 + (uint32_t)bit);
   for (uint32_t word = 0; word < words; word++) {
     if (!server->deferred_entities.items[word]) continue;
     TL_EACH_BIT (bit, server->deferred_entities.items[word]) finish_deferred(server, word * 64 + (uint32_t)bit);

@@ -1,5 +1,11 @@
-/* Parents and children. A child's position is relative to its parent's, and it is always in its parent's layer. */
-#include "world/world.h"
+/* Parents and children. A child's position and facing are relative to its parent's, and it is always in its parent's
+ * layer. */
+#include "world/hierarchy.h"
+
+#include "base/series.h"
+
+/* A deck whose up has less height than this lies on its side. */
+#define LEVEL_MIN 1e-3
 
 static unsigned subtree_height(const tl_world *world, uint32_t index) {
   const tl_entity *entities = world->entities.items;
@@ -51,15 +57,104 @@ void tl_world_set_parent(tl_world *world, uint32_t index, uint32_t parent) {
   tl_world_mark_subtree(world, index, TL_RELEVANCE_DIRTY);
 }
 
+TL_INLINE void add_position(const tl_kind *kind, const tl_lane *lanes, double at[3]) {
+  const tl_field *field = kind->fields.items;
+  for (unsigned i = 0; kind->position != TL_NO_FIELD && i < field->width && i < 3; i++)
+    at[i] += (double)tl_steps_of(field, lanes[i].number) / field->per_unit;
+}
+
+tl_transform tl_world_local_transform(const tl_world *world, uint32_t index) {
+  if (!index) return TL_IDENTITY;
+  const tl_entity *entity = &world->entities.items[index];
+  const tl_kind *kind = tl_kind_of(world, entity);
+  double steps[TL_FIELDS_MAX * TL_WIDTH_MAX];
+  TL_EACH_BIT (f, tl_placing_fields(kind)) {
+    const tl_field *field = &kind->fields.items[f];
+    for (unsigned i = field->lane; i < field->lane + field->width; i++)
+      steps[i] = (double)tl_steps_of(field, entity->lanes[i].number);
+  }
+  return tl_transform_of(kind, steps);
+}
+
+tl_transform tl_world_transform(const tl_world *world, uint32_t index) {
+  tl_transform placed = tl_world_local_transform(world, index);
+  while ((index = world->entities.items[index].parent)) {
+    tl_transform parent = tl_world_local_transform(world, index);
+    placed = tl_transform_compose(&parent, &placed);
+  }
+  return placed;
+}
+
+TL_NOINLINE static void turn_by(const tl_world *world, uint32_t index, double at[3]) {
+  tl_transform local = tl_world_local_transform(world, index);
+  tl_rotate(local.rotation, at, at);
+}
+
+/* The same position as tl_world_transform gives, with no work on rotations that turn no child. */
 void tl_world_position(const tl_world *world, uint32_t index, double at[3]) {
   at[0] = at[1] = at[2] = 0;
-  for (; index; index = world->entities.items[index].parent) {
-    const tl_entity *entity = &world->entities.items[index];
+  for (uint32_t level = index; level; level = world->entities.items[level].parent) {
+    const tl_entity *entity = &world->entities.items[level];
     const tl_kind *kind = tl_kind_of(world, entity);
-    const tl_field *field = kind->fields.items;
-    for (unsigned i = 0; kind->position != TL_NO_FIELD && i < field->width && i < 3; i++)
-      at[i] += (double)tl_steps_of(field, entity->lanes[i].number) / field->per_unit;
+    if (level != index && kind->orientation != TL_NO_FIELD) turn_by(world, level, at);
+    add_position(kind, entity->lanes, at);
   }
+}
+
+bool tl_world_has_rotation(const tl_world *world, uint32_t index) {
+  for (; index; index = world->entities.items[index].parent)
+    if (tl_kind_of(world, &world->entities.items[index])->orientation != TL_NO_FIELD) return true;
+  return false;
+}
+
+void tl_world_place_state(const tl_world *world, uint32_t index, tl_state *state) {
+  state->has_rotation = tl_world_has_rotation(world, index);
+  if (!state->has_rotation) return tl_world_position(world, index, state->world_position);
+  tl_transform placed = tl_world_transform(world, index);
+  memcpy(state->world_position, placed.at, sizeof placed.at);
+  memcpy(state->world_rotation, placed.rotation, sizeof placed.rotation);
+}
+
+bool tl_transform_under(const tl_kind *kind, const tl_transform *parent, const tl_transform *placed,
+                        tl_transform *local) {
+  *local = tl_transform_relative(parent, placed);
+  if (kind->orientation == TL_NO_FIELD || !kind->fields.items[kind->orientation].circle) return true;
+  /* The parent's x and y axes span its deck. The mix of them that has the heading is found across the ground. */
+  double x[3] = {1, 0, 0}, y[3] = {0, 1, 0}, heading[3] = {1, 0, 0};
+  tl_rotate(parent->rotation, x, x);
+  tl_rotate(parent->rotation, y, y);
+  tl_rotate(placed->rotation, heading, heading);
+  double upright = x[0] * y[1] - x[1] * y[0];
+  if (fabs(upright) < LEVEL_MIN) return false;
+  double along_x = (heading[0] * y[1] - heading[1] * y[0]) / upright,
+         along_y = (heading[1] * x[0] - heading[0] * x[1]) / upright;
+  tl_rotation_from_yaw(tl_angle_of(along_x, along_y) * 180 / TL_PI, local->rotation);
+  return true;
+}
+
+tl_value tl_position_value(const tl_kind *kind, const tl_transform *transform) {
+  const double *at = transform->at;
+  return kind->fields.items[kind->position].width < 3 ? tl_vec2(at[0], at[1]) : tl_vec3(at[0], at[1], at[2]);
+}
+
+tl_value tl_orientation_value(const tl_kind *kind, const tl_transform *transform) {
+  const double *rotation = transform->rotation;
+  if (kind->fields.items[kind->orientation].circle) return tl_number(tl_rotation_yaw(rotation));
+  return tl_quat(rotation[0], rotation[1], rotation[2], rotation[3]);
+}
+
+/* A despawn cannot fail, so a position that is out of range stops at the bound. */
+static void write_transform(const tl_kind *kind, const tl_transform *transform, tl_lane *lanes) {
+  const tl_field *field = kind->fields.items;
+  for (unsigned i = 0; kind->position != TL_NO_FIELD && i < field->width; i++) {
+    double low = (double)field->low / field->per_unit, high = (double)field->high / field->per_unit;
+    lanes[i].number = tl_number_to_lane(field, tl_bound(transform->at[i], low, high));
+  }
+  if (kind->orientation == TL_NO_FIELD) return;
+  field += kind->orientation;
+  for (unsigned i = 0; i < field->width; i++)
+    lanes[field->lane + i].number =
+        tl_number_to_lane(field, field->circle ? tl_rotation_yaw(transform->rotation) : transform->rotation[i]);
 }
 
 void tl_world_orphan_children(tl_world *world, uint32_t parent) {
@@ -67,14 +162,8 @@ void tl_world_orphan_children(tl_world *world, uint32_t parent) {
     uint32_t index = world->entities.items[parent].first_child;
     tl_entity *child = &world->entities.items[index];
     TL_ASSERT(child->parent == parent);
-    const tl_kind *kind = tl_kind_of(world, child);
-    const tl_field *field = kind->fields.items;
-    double at[3];
-    tl_world_position(world, index, at);
-    for (unsigned i = 0; kind->position != TL_NO_FIELD && i < field->width; i++) {
-      double inside = tl_bound(at[i], (double)field->low / field->per_unit, (double)field->high / field->per_unit);
-      child->lanes[i].number = tl_number_to_lane(field, inside);
-    }
+    tl_transform placed = tl_world_transform(world, index);
+    write_transform(tl_kind_of(world, child), &placed, child->lanes);
     tl_world_set_parent(world, index, 0);
   }
 }

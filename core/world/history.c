@@ -78,22 +78,27 @@ static tl_past_state *take_snapshot(tl_history *history, tl_world *world, uint32
   if (older && older->tick > world->tick) return older;
   tl_past_state *snapshot = tl_pool_take(world->memory, &history->pools[entity->kind]);
   if (!snapshot) return NULL;
-  *snapshot = (tl_past_state){
-      .older = older,
-      .tick = world->tick + 1,
-      .pose = {.jumped = older ? older->pose.jumped : TL_NEVER, .layer = world->grid.places.items[index].layer},
-      .owner = entity->owner,
-      .parent = world->entities.items[entity->parent].id,
-      .kind = entity->kind,
-      .is_queued = true};
-  tl_world_position(world, index, snapshot->pose.at);
+  *snapshot = (tl_past_state){.older = older,
+                              .tick = world->tick + 1,
+                              .pose = {.placed = TL_IDENTITY,
+                                       .jumped = older ? older->pose.jumped : TL_NEVER,
+                                       .layer = world->grid.places.items[index].layer},
+                              .owner = entity->owner,
+                              .parent = world->entities.items[entity->parent].id,
+                              .kind = entity->kind,
+                              .is_queued = true};
+  snapshot->pose.has_rotation = tl_world_has_rotation(world, index);
+  if (snapshot->pose.has_rotation)
+    snapshot->pose.placed = tl_world_transform(world, index);
+  else
+    tl_world_position(world, index, snapshot->pose.placed.at);
   memcpy(snapshot->lanes, entity->lanes, kind->lane_count * sizeof(tl_lane));
   TL_EACH_BIT (f, kind->bulk) tl_blob_retain(snapshot->lanes[kind->fields.items[f].lane].blob);
   *(history->first ? &history->last->next : &history->first) = snapshot;
   return history->last = history->newest.items[index] = snapshot;
 }
 
-/* Children are recorded with their parent, so that a position in the world never needs a parent that may be gone. */
+/* Children are recorded with their parent, so that a pose in the world never needs a parent that may be gone. */
 static bool record_subtree(tl_history *history, tl_world *world, uint32_t index, bool jumps) {
   tl_past_state *snapshot = take_snapshot(history, world, index);
   if (!snapshot) return false;
@@ -149,19 +154,6 @@ static bool find_pair(const tl_history *history, uint32_t index, double tick, sn
   return true;
 }
 
-static void blend_position(snapshot_pair pair, double at[3]) {
-  for (unsigned i = 0; i < 3; i++)
-    at[i] = pair.from->pose.at[i] + (pair.to->pose.at[i] - pair.from->pose.at[i]) * pair.share;
-}
-
-bool tl_history_pose(const tl_history *history, uint32_t index, double tick, tl_past_pose *pose) {
-  snapshot_pair pair;
-  if (!find_pair(history, index, tick, &pair)) return false;
-  *pose = pair.from->pose;
-  blend_position(pair, pose->at);
-  return true;
-}
-
 /* In steps. Angles and quaternions turn the short way. */
 static void blend_field(const tl_field *field, snapshot_pair pair, double *steps) {
   const tl_lane *from = pair.from->lanes + field->lane, *to = pair.to->lanes + field->lane;
@@ -178,6 +170,58 @@ static void blend_field(const tl_field *field, snapshot_pair pair, double *steps
     steps[i] *= field->per_unit / sqrt(length_squared);
 }
 
+static tl_transform blend_placed(snapshot_pair pair) {
+  const tl_transform *to = &pair.to->pose.placed;
+  tl_transform blended = pair.from->pose.placed;
+  for (unsigned i = 0; i < 3; i++) blended.at[i] += (to->at[i] - blended.at[i]) * pair.share;
+  if (pair.share == 0 || !pair.from->pose.has_rotation) return blended;
+  double sign = tl_dot(blended.rotation, to->rotation, 4) < 0 ? -1 : 1;
+  for (unsigned i = 0; i < 4; i++) blended.rotation[i] += (sign * to->rotation[i] - blended.rotation[i]) * pair.share;
+  tl_rotation_normalize(blended.rotation);
+  return blended;
+}
+
+static tl_transform blend_link(const tl_world *world, snapshot_pair pair, uint32_t *parent) {
+  *parent = pair.from->parent ? tl_world_find(world, pair.from->parent) : 0;
+  /* A later entity may have the parent's id. */
+  if (world->entities.items[*parent].born > pair.from->tick) *parent = 0;
+  if (!*parent && (pair.from->parent || !pair.from->pose.has_rotation)) return blend_placed(pair);
+  const tl_kind *kind = &world->schema->kinds.items[pair.from->kind];
+  double steps[TL_FIELDS_MAX * TL_WIDTH_MAX];
+  TL_EACH_BIT (f, tl_placing_fields(kind))
+    blend_field(&kind->fields.items[f], pair, steps + kind->fields.items[f].lane);
+  return tl_transform_of(kind, steps);
+}
+
+bool tl_history_link(const tl_history *history, const tl_world *world, uint32_t index, double tick, uint32_t *parent,
+                     tl_transform *local) {
+  snapshot_pair pair;
+  if (!find_pair(history, index, tick, &pair)) return false;
+  *local = blend_link(world, pair, parent);
+  return true;
+}
+
+/* Between two ticks, the child of a turning parent follows an arc. So each level is blended by itself. */
+static tl_transform blend_pose(const tl_history *history, const tl_world *world, snapshot_pair pair, double tick) {
+  if (pair.share == 0 || !pair.from->pose.has_rotation) return blend_placed(pair);
+  uint32_t parent;
+  tl_transform placed = blend_link(world, pair, &parent), above;
+  while (parent) {
+    if (!tl_history_link(history, world, parent, tick, &parent, &above)) return blend_placed(pair);
+    placed = tl_transform_compose(&above, &placed);
+  }
+  return placed;
+}
+
+bool tl_history_pose(const tl_history *history, const tl_world *world, uint32_t index, double tick,
+                     tl_past_pose *pose) {
+  snapshot_pair pair;
+  if (!find_pair(history, index, tick, &pair)) return false;
+  *pose = pair.from->pose;
+  pose->placed = blend_pose(history, world, pair, tick);
+  return true;
+}
+
 const tl_state *tl_history_get(const tl_history *history, tl_world *world, uint32_t index, double tick) {
   snapshot_pair pair;
   if (!find_pair(history, index, tick, &pair)) return NULL;
@@ -191,6 +235,9 @@ const tl_state *tl_history_get(const tl_history *history, tl_world *world, uint3
   state->owner = pair.from->owner;
   state->parent = pair.from->parent;
   state->layer = pair.from->pose.layer;
-  blend_position(pair, state->world_position);
+  state->has_rotation = pair.from->pose.has_rotation;
+  tl_transform placed = blend_pose(history, world, pair, tick);
+  memcpy(state->world_position, placed.at, sizeof placed.at);
+  memcpy(state->world_rotation, placed.rotation, sizeof placed.rotation);
   return state;
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "tidelock/rewind.h"
-#include "world/world.h"
+#include "world/hierarchy.h"
 
 typedef struct tl_past_state tl_past_state;
 
@@ -16,9 +16,10 @@ typedef struct tl_history {
 } tl_history;
 
 typedef struct tl_past_pose {
-  double at[3];
-  int64_t jumped; /* the tick of its last jump; poses that differ in this are not interpolated */
+  tl_transform placed; /* in the world */
+  int64_t jumped;      /* the tick of its last jump; poses that differ in this are not interpolated */
   uint32_t layer;
+  bool has_rotation;
 } tl_past_pose;
 
 /* NULL when out of memory. */
@@ -31,5 +32,10 @@ void tl_history_record(tl_history *history, tl_world *world, int64_t span);
 void tl_history_clear(tl_history *history, tl_world *world);
 
 /* These take a live entity and a fractional tick. They fail if it did not exist then, or the tick is forgotten. */
-bool tl_history_pose(const tl_history *history, uint32_t index, double tick, tl_past_pose *pose);
+bool tl_history_pose(const tl_history *history, const tl_world *world, uint32_t index, double tick, tl_past_pose *pose);
 const tl_state *tl_history_get(const tl_history *history, tl_world *world, uint32_t index, double tick);
+
+/* Gives the index of the parent that the entity had then, and its transform relative to that. If that parent has since
+ * despawned, it gives 0 and the transform in the world. */
+bool tl_history_link(const tl_history *history, const tl_world *world, uint32_t index, double tick, uint32_t *parent,
+                     tl_transform *local);

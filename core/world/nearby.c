@@ -1,5 +1,7 @@
 #include "world/nearby.h"
 
+#include "schema/placement.h"
+
 /* Only the bucket changes. The place keeps its position of the last tick. */
 static void rebucket_subtree(tl_world *world, uint32_t index) {
   const tl_entity *entities = world->entities.items;
@@ -15,7 +17,8 @@ static void rebucket_subtree(tl_world *world, uint32_t index) {
 
 static void rebucket_if_moved(tl_world *world, uint32_t index) {
   const tl_entity *entity = &world->entities.items[index];
-  if (!(entity->flags & TL_DESPAWNED) && (entity->flags & TL_RELEVANCE_DIRTY || entity->changed & 1))
+  if (!tl_is_live(entity)) return;
+  if (entity->flags & TL_RELEVANCE_DIRTY || entity->changed & tl_placing_fields(tl_kind_of(world, entity)))
     rebucket_subtree(world, index);
 }
 

@@ -12,6 +12,7 @@
 #include "tidelock/explain.h"
 #include "tidelock/formats.h"
 #include "tidelock/handles.h"
+#include "tidelock/hierarchy.h"
 #include "tidelock/host.h"
 #include "tidelock/inspector.h"
 #include "tidelock/mailbox.h"

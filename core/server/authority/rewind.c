@@ -33,14 +33,15 @@ bool tl_rewind_tick(const tl_server *server, const tl_history *history, const tl
 
 /* What a tier's rate adds to its tolerance: the most by which the entity's moves in its last periods differ. That is
  * nothing for a steady run, which the client predicts. */
-static double acceleration_before(const tl_history *history, uint32_t index, double tick, uint32_t period,
-                                  tl_past_pose later) {
+static double acceleration_before(const tl_history *history, const tl_world *world, uint32_t index, double tick,
+                                  uint32_t period, tl_past_pose later) {
   double moves[PERIODS_COMPARED][3], most = 0;
   for (unsigned age = 0; period > 1 && age < PERIODS_COMPARED; age++) {
     tl_past_pose earlier;
-    if (!tl_history_pose(history, index, tick - (double)period * (age + 1), &earlier) || earlier.jumped != later.jumped)
+    if (!tl_history_pose(history, world, index, tick - (double)period * (age + 1), &earlier) ||
+        earlier.jumped != later.jumped)
       break;
-    for (unsigned i = 0; i < 3; i++) moves[age][i] = later.at[i] - earlier.at[i];
+    for (unsigned i = 0; i < 3; i++) moves[age][i] = later.placed.at[i] - earlier.placed.at[i];
     for (unsigned other = 0; other < age; other++)
       most = fmax(most, sqrt(tl_distance_squared(moves[age], moves[other])));
     later = earlier;
@@ -119,14 +120,14 @@ static bool search_view(const tl_server *server, tl_history *history, const tl_s
     double allowance = tolerance_of(world, tier, index);
     tl_past_pose pose;
     if (is_past) {
-      if ((double)tl_cold_at(session, s)->entered > tick || !tl_history_pose(history, index, tick, &pose) ||
+      if ((double)tl_cold_at(session, s)->entered > tick || !tl_history_pose(history, world, index, tick, &pose) ||
           pose.layer != search->layer)
         continue;
-      allowance += acceleration_before(history, index, tick, tl_whole_ticks(tier->period), pose);
+      allowance += acceleration_before(history, world, index, tick, tl_whole_ticks(tier->period), pose);
     } else {
-      tl_world_position(world, index, pose.at);
+      tl_world_position(world, index, pose.placed.at);
     }
-    if (!try_target(world, history, search, index, pose.at, allowance)) return false;
+    if (!try_target(world, history, search, index, pose.placed.at, allowance)) return false;
   }
   return true;
 }

@@ -1,6 +1,5 @@
 /* A frozen slot keeps the state that its client last had, and is told nothing more of its entity. A tier with `keep`
  * freezes what leaves the view, and a kick freezes everything. */
-#include "server/inspect.h"
 #include "server/interest/interest.h"
 
 enum { KEPT_MAX = 1 << 16 };
@@ -50,7 +49,7 @@ static bool is_newer(void *context, tl_id id) {
 
 /* Returns a retained keyframe that rests where the client draws the entity, or NULL if there can be none. A child is
  * detached from its parent, which may move on or end. */
-static tl_keyframe *at_rest(const tl_viewer *v, uint32_t index, const double drawn[3]) {
+static tl_keyframe *at_rest(const tl_viewer *v, uint32_t index, const tl_transform *drawn) {
   tl_server *server = v->server;
   const tl_world *world = server->world;
   const tl_slot *slot = tl_slot_at(v->session, index);
@@ -67,13 +66,16 @@ static tl_keyframe *at_rest(const tl_viewer *v, uint32_t index, const double dra
   tl_keyframe *keyframe = tl_keyframe_at_rest(track_worker, last, world->tick);
   if (!keyframe || !keyframe->parent) return keyframe;
   keyframe->parent = 0;
-  const tl_field *position = kind->fields.items;
-  for (unsigned i = 0; kind->position != TL_NO_FIELD && kind->visible[keyframe->audience] & 1 && i < position->width;
-       i++) {
-    double steps = round(drawn[i] * position->per_unit);
-    if (steps < (double)position->low || steps > (double)position->high)
-      return tl_keyframe_release(track_worker, keyframe), NULL;
-    keyframe->lanes[i].number = (int64_t)steps;
+  double steps[TL_FIELDS_MAX * TL_WIDTH_MAX];
+  tl_transform_to_steps(kind, drawn, steps);
+  TL_EACH_BIT (f, tl_placing_fields(kind) & kind->visible[keyframe->audience]) {
+    const tl_field *field = &kind->fields.items[f];
+    for (unsigned i = field->lane; i < field->lane + field->width; i++) {
+      double whole = round(steps[i]);
+      if ((int)f == kind->position && (whole < (double)field->low || whole > (double)field->high))
+        return tl_keyframe_release(track_worker, keyframe), NULL;
+      keyframe->lanes[i].number = field->circle ? tl_modulo((int64_t)whole, field->circle) : (int64_t)whole;
+    }
   }
   return keyframe;
 }
@@ -87,21 +89,21 @@ bool tl_slot_keep(const tl_viewer *v, uint32_t index) {
   const tl_entity *entity = &v->entities[slot->entity];
   tl_kept kept = {v->places[slot->entity], index};
   const tl_keyframe *last = tl_slot_last_keyframe(slot);
-  double drawn[3] = {0};
+  tl_transform drawn;
   /* A parent is reviewed late, when the next entity with its id may already have a slot. */
   uint32_t successor = tl_world_find(v->server->world, entity->id);
   if (successor && successor != slot->entity && tl_session_has(session, successor)) return false;
-  if (session->view.kept.count == KEPT_MAX || !tl_slot_drawn_at(v->server, session, index, drawn)) return false;
+  if (session->view.kept.count == KEPT_MAX || !tl_slot_drawn_pose(v->server, session, index, &drawn)) return false;
   /* An entity that walks out is last seen just outside the view. One that leaps is last seen where it leapt from. */
   const tl_kind *kind = tl_kind_of(v->server->world, entity);
   if (kind->visible[last->audience] & 1 &&
       (last->jumped != entity->jumped ||
-       tl_distance_squared(drawn, kept.place.at) > tl_square(v->rules->rescan_distance)))
-    memcpy(kept.place.at, drawn, sizeof drawn);
+       tl_distance_squared(drawn.at, kept.place.at) > tl_square(v->rules->rescan_distance)))
+    memcpy(kept.place.at, drawn.at, sizeof drawn.at);
   if (!is_unseen(v, &kept) || !tl_reserve(memory, &session->view.kept, session->view.kept.count + 1) ||
       !tl_map_reserve(memory, &session->view.kept_of, 1))
     return false;
-  tl_keyframe *keyframe = at_rest(v, index, drawn);
+  tl_keyframe *keyframe = at_rest(v, index, &drawn);
   bool is_frozen = keyframe && freeze(v->worker, session, index, keyframe);
   tl_keyframe_release(&v->worker->track_worker, keyframe);
   if (!is_frozen) return false;

@@ -1,5 +1,7 @@
 #include "server/interest/relevance.h"
 
+#include "schema/placement.h"
+
 TL_INLINE bool is_inside(const tl_view *view, const double offset[3], double squared, bool is_shown) {
   double margin = is_shown ? view->margin : 0;
   if (view->shape == TL_VIEW_RADIUS) return squared <= (view->reach[0] + margin) * (view->reach[0] + margin);
@@ -79,9 +81,24 @@ static unsigned classify(const tl_viewer *v, uint32_t index, uint8_t *classify_f
   return result;
 }
 
-static bool shows_position(const tl_viewer *v, uint32_t index) {
-  const uint64_t *visible = v->server->world->schema->kinds.items[v->places[index].kind].visible;
-  return v->places[index].has_position && (visible[0] & 1 || visible[tl_relevance_audience(v, index)] & 1);
+static const tl_kind *kind_at(const tl_viewer *v, uint32_t index) {
+  return &v->server->world->schema->kinds.items[v->places[index].kind];
+}
+
+/* Which of an entity's position and its field that orients are private from the client. */
+static uint64_t hidden_placing(const tl_viewer *v, uint32_t index) {
+  const tl_kind *kind = kind_at(v, index);
+  uint64_t not_public = tl_placing_fields(kind) & ~kind->visible[0];
+  return not_public ? not_public & ~kind->visible[tl_relevance_audience(v, index)] : 0;
+}
+
+/* A child's position needs its ancestors' positions and facings, and its facing needs only their facings. */
+static bool cannot_place(const tl_viewer *v, uint32_t child, uint32_t ancestor) {
+  uint64_t hidden = hidden_placing(v, ancestor);
+  if (!hidden) return false;
+  uint64_t shown = tl_placing_fields(kind_at(v, child)) & ~hidden_placing(v, child);
+  return (v->places[child].has_position && shown & 1) ||
+         (shown && hidden & ~(uint64_t)v->places[ancestor].has_position);
 }
 
 uint32_t tl_relevance_unknown_parent(const tl_viewer *v, uint32_t index) {
@@ -89,9 +106,8 @@ uint32_t tl_relevance_unknown_parent(const tl_viewer *v, uint32_t index) {
   bool may_cross_layers = !v->places[index].has_position && index != v->session->player.avatar &&
                           !tl_family_tiers(&v->session->view.family, index);
   for (uint32_t at = v->entities[index].parent; at; at = v->entities[at].parent) {
-    if (!v->places[at].has_position) continue;
-    if (may_cross_layers && !measure(v, &v->places[at], false).in_layer) return at;
-    if (!shows_position(v, at) && shows_position(v, index)) return at;
+    if (may_cross_layers && v->places[at].has_position && !measure(v, &v->places[at], false).in_layer) return at;
+    if (cannot_place(v, index, at)) return at;
   }
   return 0;
 }
@@ -162,13 +178,17 @@ static bool is_finer(const tl_tier *a, const tl_tier *b, const tl_place *place) 
 }
 
 /* A child is drawn no better than its parents are. So an entity with a position takes the finest of its own tier and
- * the tiers that its children need, and asks the same of its parent. One without a position only passes the need on. */
+ * the tiers that its children need, and asks the same of its parent. One without a position passes the need on, and
+ * meets it too if it turns its children. */
 static void serve_children(const tl_viewer *v, const tl_place *place, uint64_t needed, tl_decision *decision) {
   unsigned finest = place->has_position ? decision->tier : TL_ANY_TIER;
   TL_EACH_BIT (t, needed & (TL_BIT(v->rules->tier_count) - 1))
     if (finest == TL_ANY_TIER || is_finer(&v->rules->tiers[t], &v->rules->tiers[finest], place)) finest = (unsigned)t;
   decision->parents_tier = finest;
-  if (place->has_position) decision->tier = finest;
+  if (place->has_position ||
+      (finest != TL_ANY_TIER && v->server->world->schema->kinds.items[place->kind].orientation != TL_NO_FIELD &&
+       is_finer(&v->rules->tiers[finest], &v->rules->tiers[decision->tier], place)))
+    decision->tier = finest;
 }
 
 /* A change to what the policy read then has the entity decided again at once. */

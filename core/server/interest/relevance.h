@@ -62,7 +62,8 @@ bool tl_relevance_is_cached(const tl_viewer *viewer, uint32_t entity);
 /* For a despawned entity: whether what was written on its last tick would have hidden it. */
 bool tl_relevance_hides_last_values(const tl_viewer *viewer, uint32_t entity);
 
-/* The first ancestor whose layer or position is hidden from the client, so that the entity cannot be placed; or 0. */
+/* The first ancestor whose layer, position or facing is hidden from the client, so that the entity cannot be placed; or
+ * 0. */
 uint32_t tl_relevance_unknown_parent(const tl_viewer *viewer, uint32_t entity);
 
 /* The TL_AS_ bits of the private fields that the client may see. */

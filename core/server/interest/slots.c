@@ -138,26 +138,43 @@ bool tl_slot_change_refs(tl_worker *worker, tl_session *session, uint32_t index,
   return true;
 }
 
-bool tl_slot_drawn_at(const tl_server *server, const tl_session *session, uint32_t index, double at[3]) {
+/* Relative to the keyframe's parent. */
+static tl_transform drawn_transform(const tl_server *server, const tl_keyframe *keyframe) {
+  const tl_kind *kind = tl_keyframe_kind(server->world, keyframe);
+  double steps[TL_FIELDS_MAX * TL_WIDTH_MAX];
+  TL_EACH_BIT (f, tl_placing_fields(kind)) {
+    const tl_field *field = &kind->fields.items[f];
+    tl_form form = tl_keyframe_forms(keyframe, kind)[f];
+    for (unsigned i = field->lane; i < field->lane + field->width; i++) {
+      int64_t drawn = keyframe->lanes[i].number;
+      if (form.mode == TL_GLIDING)
+        drawn += tl_glide(tl_keyframe_velocities(keyframe, kind)[i], tl_grain(form),
+                          server->world->tick - keyframe->tick, server->tracks.glide_shift);
+      steps[i] = (double)((int)f == kind->position ? tl_clamp(drawn, field->low, field->high) : drawn);
+    }
+  }
+  return tl_transform_of(kind, steps);
+}
+
+bool tl_slot_drawn_pose(const tl_server *server, const tl_session *session, uint32_t index, tl_transform *placed) {
   const tl_slot *slot = tl_slot_at(session, index);
-  const tl_world *world = server->world;
+  *placed = TL_IDENTITY;
   for (int depth = 0; depth <= TL_PARENT_DEPTH_MAX; depth++) {
     const tl_keyframe *keyframe = tl_slot_last_keyframe(slot);
     if (!keyframe) return false;
-    const tl_kind *kind = tl_keyframe_kind(world, keyframe);
-    const tl_field *field = kind->fields.items;
-    for (unsigned i = 0; kind->position != TL_NO_FIELD && i < field->width && i < 3; i++) {
-      tl_form form = tl_keyframe_forms(keyframe, kind)[0];
-      int64_t steps = keyframe->lanes[i].number;
-      if (form.mode == TL_GLIDING)
-        steps += tl_glide(tl_keyframe_velocities(keyframe, kind)[i], tl_grain(form), world->tick - keyframe->tick,
-                          server->tracks.glide_shift);
-      at[i] += (double)tl_clamp(steps, field->low, field->high) / field->per_unit;
-    }
+    tl_transform local = drawn_transform(server, keyframe);
+    *placed = tl_transform_compose(&local, placed);
     if (!keyframe->parent) return true;
-    uint32_t place = tl_slot_of(session, tl_world_find(world, keyframe->parent));
+    uint32_t place = tl_slot_of(session, tl_world_find(server->world, keyframe->parent));
     if (!place) return false;
     slot = tl_slot_at(session, place - 1);
   }
   return false;
+}
+
+bool tl_slot_drawn_at(const tl_server *server, const tl_session *session, uint32_t index, double at[3]) {
+  tl_transform placed;
+  bool is_drawn = tl_slot_drawn_pose(server, session, index, &placed);
+  memcpy(at, placed.at, sizeof placed.at);
+  return is_drawn;
 }

@@ -1,6 +1,7 @@
 /* The life of a slot: it opens, moves between tracks, ends and is freed. */
 #pragma once
 
+#include "schema/placement.h"
 #include "server/send/baselines.h"
 
 static inline tl_keyframe *tl_slot_keyframe(const tl_slot *slot) { return slot->track ? slot->track->keyframe : NULL; }
@@ -72,6 +73,9 @@ bool tl_slot_reopen(tl_worker *worker, tl_session *session, uint32_t slot, unsig
 bool tl_slot_change_refs(tl_worker *worker, tl_session *session, uint32_t slot, uint64_t fields, const tl_lane *lanes);
 
 void tl_slot_move(tl_worker *worker, tl_session *session, uint32_t slot, unsigned tier, unsigned audience);
+
+/* Where the client draws a slot's entity in the world on this tick. False if it lacks that or a parent. */
+bool tl_slot_drawn_pose(const tl_server *server, const tl_session *session, uint32_t slot, tl_transform *placed);
 
 /* Gives an empty view room for about that many entities, in one step. */
 void tl_session_expect_slots(tl_memory *memory, tl_session *session, uint32_t count);

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "schema/handles.h"
-#include "world/world.h"
+#include "world/hierarchy.h"
 
 /* A write is staged here and checked whole, before any of it touches the entity. */
 typedef struct staged_write {
@@ -255,7 +255,7 @@ const tl_state *tl_world_get(tl_world *world, tl_id id) {
   state->owner = entity->owner;
   state->parent = world->entities.items[entity->parent].id;
   state->layer = world->grid.places.items[index].layer;
-  tl_world_position(world, index, state->world_position);
+  tl_world_place_state(world, index, state);
   return state;
 }
 

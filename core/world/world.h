@@ -165,8 +165,8 @@ static inline uint32_t tl_world_next_owned(const tl_world *world, uint32_t index
 /* hierarchy.c: parents and children */
 tl_status tl_world_check_parent(const tl_world *world, uint32_t child, uint32_t parent, tl_error *error);
 void tl_world_set_parent(tl_world *world, uint32_t child, uint32_t parent);
-void tl_world_orphan_children(tl_world *world, uint32_t parent);             /* each keeps its world position */
-void tl_world_position(const tl_world *world, uint32_t index, double at[3]); /* with its ancestors' added */
+void tl_world_orphan_children(tl_world *world, uint32_t parent);             /* each keeps its place and facing */
+void tl_world_position(const tl_world *world, uint32_t index, double at[3]); /* see also hierarchy.h */
 
 /* Marks an entity and its descendants, and gives them its layer. */
 void tl_world_mark_subtree(tl_world *world, uint32_t index, unsigned flags);

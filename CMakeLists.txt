@@ -49,7 +49,7 @@ function(tidelock_sources variable)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
-tidelock_sources(core_sources core/base core/codec core/schema core/protocol core/link core/client)
+tidelock_sources(core_sources core/base core/codec core/schema core/protocol core/link core/simulation core/client)
 tidelock_sources(client_sources core/formats bindings/uv bindings/mailbox bindings/client)
 tidelock_sources(host_sources core/world core/policy core/server core/recording core/peer bindings/lua_support
   bindings/policy bindings/host bindings/dialects bindings/replay bindings/inspector bindings/sim bindings/api

@@ -8,27 +8,22 @@
 
 /* ---- The server's hooks ---- */
 
-static void step_avatar(tl_host *host, tl_id avatar, const tl_state *input) {
-  const tl_state *state = tl_host_get(host, avatar);
-  if (!state) return;
-  tl_field_value changes[TL_CHANGES_MAX];
-  size_t count = host->options.step(host->options.step_context, state, input, 1 / host->options.tick_rate, changes);
-  tl_error error;
-  if (tl_host_set(host, avatar, changes, count < TL_CHANGES_MAX ? count : TL_CHANGES_MAX, &error) != TL_OK)
-    tl_host_log_rarely(host, "step", error.message);
-}
-
 static void take_input(void *context, tl_session *session, tl_unpacked *message) {
   tl_host *host = context;
   const tl_state *input = &message->state_buffer.state;
   TL_NOTIFY(host, input, session, message);
   tl_session_clear_refs(host->server, session, message, true);
   if (host->options.step) {
-    step_avatar(host, tl_player_of(session)->avatar_id, input);
+    tl_host_step_avatar(host, tl_player_of(session)->avatar_id, input, tl_session_input_tick(host->server, session),
+                        tl_session_input_sequence(session));
     tl_session_clear_refs(host->server, session, message, true); /* The step may have despawned a target. */
   }
   tl_client_info client = tl_session_info(host->server, session);
   if (host->options.input) host->options.input(host->options.context, host, &client, input);
+}
+
+static bool fill_input(void *host, tl_session *session, const tl_state *input, int64_t tick) {
+  return tl_host_step_avatar(host, tl_player_of(session)->avatar_id, input, tick, 0);
 }
 
 static void take_event(void *context, tl_session *session, tl_unpacked *message) {
@@ -167,15 +162,16 @@ static tl_status start(tl_host *host, const tl_host_options *given, tl_error *er
   host->world.state_max = options->max_state;
   options->schema = host->world.schema;
   TL_TRY(tl_thread_pool_start(&host->memory, &host->world.thread_pool, options->threads, error));
+  TL_TRY(copy_types(host, given->inputs, "inputs", &options->inputs, error));
   TL_TRY(tl_policies_load(host, &host->policies.versions[0], error));
   tl_host_policy(host)->version = ++host->policies.last_version;
 
-  TL_TRY(copy_types(host, given->inputs, "inputs", &options->inputs, error));
   TL_TRY(copy_types(host, given->events, "events", &options->events, error));
   if (options->step && !options->inputs) return tl_fail(error, TL_INVALID, "a step needs inputs");
+  tl_host_start_simulation(host);
   options->keeps_history |= options->inputs != NULL;
-  tl_server_hooks hooks = {host,      take_input,  take_event, tell_of_avatar,  let_go,
-                           log_error, check_write, resolve,    awaits_rollback, take_ticket};
+  tl_server_hooks hooks = {host,        take_input, take_event,      tell_of_avatar, let_go,    log_error,
+                           check_write, resolve,    awaits_rollback, take_ticket,    fill_input};
   host->server = tl_server_create(&host->world, tl_host_policy(host)->rules,
                                   &(tl_server_options){options->inputs, options->events, options->max_event, hooks});
   if (!host->server) return tl_fail_memory(error);
@@ -212,6 +208,8 @@ void tl_host_destroy(tl_host *host) {
   if (!host->options.loop) tl_loop_destroy(host->loop);
   tl_server_destroy(host->server);
   for (size_t i = 0; i < TL_POLICIES_KEPT; i++) tl_policy_destroy(host->policies.versions[i]);
+  tl_step_world_destroy(&host->steps);
+  tl_release_all(host->simulated.unsorted.items, host->simulated.sorted.items);
   tl_history_destroy(host->history, &host->world);
   tl_schema_destroy((tl_schema *)host->options.inputs);
   tl_schema_destroy((tl_schema *)host->options.events);

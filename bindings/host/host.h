@@ -10,6 +10,7 @@
 #include "host/policies.h"
 #include "host/ticker.h"
 #include "server/authority/authority.h"
+#include "simulation/step_world.h"
 
 enum { TL_OBSERVERS_MAX = 8 };
 
@@ -17,6 +18,12 @@ typedef struct tl_observer {
   const tl_observer_kind *kind; /* NULL if this entry is free */
   void *context;
 } tl_observer;
+
+/* The ids and kinds of the entities that have a `simulate` function: in the order of their indexes, and of their ids.
+ */
+typedef struct tl_simulated_entities {
+  TL_ARRAY(tl_ranked) unsorted, sorted;
+} tl_simulated_entities;
 
 struct tl_host {
   tl_memory memory;
@@ -37,8 +44,10 @@ struct tl_host {
   tl_ticker ticker;
   TL_ARRAY(struct tl_attachment *) attachments; /* clients.c */
   tl_bytes event_bytes;                         /* entities.c: the event that is being packed */
-  struct tl_history *history;                   /* rewind.c: made on first use */
-  struct tl_explainer *explainer;               /* explain.c: made on first use */
+  tl_step_world steps;                          /* simulation.c */
+  tl_simulated_entities simulated;
+  struct tl_history *history;     /* rewind.c: made on first use */
+  struct tl_explainer *explainer; /* explain.c: made on first use */
 };
 
 /* Calls one function of every observer that has it. */
@@ -52,6 +61,11 @@ void tl_host_log_rarely(tl_host *host, const char *what, const char *message);
 /* clients.c: the update gives the server the attached clients' packets, and dismisses the clients that have ended. */
 void tl_attachments_update(tl_host *host);
 void tl_attachments_destroy(tl_host *host);
+
+/* simulation.c. A step returns whether it has done more than change the avatar's fields. */
+void tl_host_start_simulation(tl_host *host);
+bool tl_host_step_avatar(tl_host *host, tl_id avatar, const tl_state *input, int64_t tick, uint64_t sequence);
+void tl_host_run_simulation(tl_host *host);
 
 /* rewind.c: records the changes that the server is about to send, so call it just before tl_server_tick. */
 void tl_host_record_history(tl_host *host);

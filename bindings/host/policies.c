@@ -8,9 +8,21 @@
 
 /* ---- Loading, and watching the files ---- */
 
+/* A policy is compiled against the kinds alone, so what it says of inputs is checked here. */
+static tl_status check_steady_input(const tl_host *host, const tl_prediction_rules *rules, tl_error *error) {
+  if (!host->options.step || tl_steady_input_of(rules, host->options.inputs)) return TL_OK;
+  if (*rules->input)
+    return tl_fail(error, TL_BAD_POLICY, "%s: prediction: unknown input \"%s\"", host->options.policy, rules->input);
+  if (rules->missing_input == TL_MISSING_WAITS) return TL_OK;
+  return tl_fail(error, TL_BAD_POLICY,
+                 "%s: prediction: missing_input needs to know which input comes on every tick, as in input = \"drive\"",
+                 host->options.policy);
+}
+
 tl_status tl_policies_load(const tl_host *host, tl_policy **policy, tl_error *error) {
-  return tl_policy_load(host->options.policy, host->world.schema, host->options.tick_rate, host->options.step != NULL,
-                        host->policies.limits, policy, error);
+  TL_TRY(tl_policy_load(host->options.policy, host->world.schema, host->options.tick_rate, host->options.step != NULL,
+                        host->policies.limits, policy, error));
+  return check_steady_input(host, &(*policy)->rules->prediction, error);
 }
 
 static void run_loader(void *host) {

@@ -66,6 +66,7 @@ void tl_host_step(tl_host *host, double now) {
   TL_NOTIFY(host, begin_tick);
   tl_server_take_messages(host->server);
   double game_start = tl_now();
+  tl_host_run_simulation(host);
   if (host->options.tick) host->options.tick(host->options.context, host, 1 / host->options.tick_rate);
   double game_end = tl_now();
   if (!host->driver) tl_animator_tick(host->server);

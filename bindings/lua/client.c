@@ -107,7 +107,7 @@ static int receive(lua_State *L) {
     return tl_lua_true_or_closed(L, client && tl_client_receive(client, bytes, size, NULL) == TL_OK);
   }
   tl_lua_check_client(L, 1);
-  if (self->client->prediction.is_stepping) return luaL_error(L, "a client cannot receive from its own step");
+  if (self->client->prediction.steps.is_running) return luaL_error(L, "a client cannot receive from its own step");
   tl_error error;
   bool is_outermost = tl_lua_try_begin_callbacks(L, self->module);
   tl_status status = tl_client_receive(self->client, bytes, size, &error);
@@ -117,7 +117,7 @@ static int receive(lua_State *L) {
 
 static int close_client(lua_State *L) {
   tl_lua_client *self = tl_lua_check_closing(L, TL_LUA_CLIENT);
-  if (self->client && (self->is_tapping || self->is_sending || self->client->prediction.is_stepping))
+  if (self->client && (self->is_tapping || self->is_sending || self->client->prediction.steps.is_running))
     return luaL_error(L, "a client cannot be closed from its own step or tap, or its send");
   tl_lua_close_client(L, self);
   if (lua_getiuservalue(L, 1, TL_LUA_CLIENT_SIM_MEMBERS) == LUA_TTABLE) lua_pushnil(L), lua_rawsetp(L, -2, self);
@@ -205,13 +205,14 @@ static int input(lua_State *L) {
 }
 
 static int predict(lua_State *L) {
-  lua_settop(L, 2);
-  void *context;
-  tl_step *step = tl_lua_to_step(L, 2, &context);
+  lua_settop(L, 3);
+  tl_lua_steps steps = tl_lua_to_steps(L, 2, 3);
   tl_client *client = client_of(L);
-  if (client->prediction.is_stepping) return luaL_error(L, "a step cannot replace itself");
+  if (client->prediction.steps.is_running) return luaL_error(L, "a step cannot replace itself");
+  tl_error error;
+  if (tl_client_set_simulation(client, &steps.simulation, &error) != TL_OK) return tl_lua_fail(L, &error);
   lua_setiuservalue(L, 1, TL_LUA_CLIENT_STEP);
-  tl_client_predict(client, step, context);
+  tl_client_predict(client, steps.step, steps.context);
   return 0;
 }
 

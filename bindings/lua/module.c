@@ -8,12 +8,23 @@
 #include "lua/schema.h"
 #include "lua/sim.h"
 #include "lua/step.h"
+#include "lua/step_world.h"
 
-static const tl_lua_type *const types[] = {
-    &tl_lua_host_type,      &tl_lua_host_entity_methods,  &tl_lua_host_query_methods, &tl_lua_host_connection_methods,
-    &tl_lua_sender_type,    &tl_lua_client_type,          &tl_lua_sim_type,           &tl_lua_peer_type,
-    &tl_lua_recording_type, &tl_lua_schema_type,          &tl_lua_step_type,          &tl_lua_tracker_type,
-    &tl_lua_holder_type,    &tl_lua_animation_buffer_type};
+static const tl_lua_type *const types[] = {&tl_lua_host_type,
+                                           &tl_lua_host_entity_methods,
+                                           &tl_lua_host_query_methods,
+                                           &tl_lua_host_connection_methods,
+                                           &tl_lua_sender_type,
+                                           &tl_lua_client_type,
+                                           &tl_lua_sim_type,
+                                           &tl_lua_peer_type,
+                                           &tl_lua_recording_type,
+                                           &tl_lua_schema_type,
+                                           &tl_lua_step_type,
+                                           &tl_lua_world_type,
+                                           &tl_lua_tracker_type,
+                                           &tl_lua_holder_type,
+                                           &tl_lua_animation_buffer_type};
 
 static const luaL_Reg functions[] = {{"host", tl_lua_host_create},
                                      {"key", tl_lua_key_generate},

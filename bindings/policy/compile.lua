@@ -31,6 +31,7 @@ local native = require("policy.native")
 ---@alias PolicyFile { file: string, source: string, result: any } with no result if the file failed in a pcall
 ---@alias PolicySources PolicyFile[]
 
+local NAME_MAX = 63
 local THROTTLE_PLACE = 33 -- TL_PLACE_THROTTLE + 1
 
 ---@param kinds PolicyKind[]
@@ -128,6 +129,24 @@ local function wrap_throttle(node)
   end
 end
 
+---@param node PolicyNode the policy's `prediction`
+---@param schema PolicySchema
+---@return table<integer, table> predicted by kind
+---@return string? steady_input
+local function read_predicted(node, schema)
+  local predicted, input = {}, node:at("input")
+  for _, member in ipairs(node:at("kinds"):members("kind", schema.kind_names)) do
+    local rule = member.node
+    if rule.value == true then
+      predicted[schema.kind_index[member.key]] = {}
+    elseif rule.value ~= false then
+      predicted[schema.kind_index[member.key]] = rule:check_names("predicted"):read("predicted")
+    end
+  end
+  local is_name = type(input.value) == "string" and #input.value > 0 and #input.value <= NAME_MAX
+  return predicted, is_name and input.value or input.value ~= nil and input:expected("an input's name") or nil
+end
+
 ---@param root PolicyNode
 ---@param schema PolicySchema
 ---@return table
@@ -147,6 +166,7 @@ local function read_sections(root, schema)
   end
   local prediction, rewind = section("prediction"):check_names("prediction"), section("rewind"):check_names("rewind")
   compiled.prediction, compiled.rewind = prediction:read("prediction"), rewind:read("rewind")
+  compiled.predicted, compiled.steady_input = read_predicted(prediction, schema)
   compiled.writes = Authority.read_writes(section("writes"), schema, section("conflicts"))
   compiled.conflicts, compiled.priorities, compiled.strategies = Authority.read_conflicts(section("conflicts"), schema)
   compiled.refusals = section("refusals"):check_names("refusals"):read("refusals")

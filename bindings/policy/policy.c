@@ -108,6 +108,15 @@ static void read_tier(lua_State *L, tl_rules *rules) {
   tl_policy_read_keys(L, "tier", tier);
 }
 
+static void read_predicted_kind(lua_State *L, tl_rules *rules, uint32_t k) {
+  tl_predicted_kind **kinds = &rules->prediction.kinds;
+  if (!*kinds && !(*kinds = tl_allocate(&rules->memory, rules->schema->kinds.count * sizeof **kinds)))
+    return check_memory(L, false);
+  double within = get_number(L, "within", HUGE_VAL), leave = within + get_number(L, "margin", within * MARGIN_SHARE);
+  (*kinds)[k] = (tl_predicted_kind){true, TL_OWNED_OR_NOT, within * within, leave * leave};
+  tl_policy_read_keys(L, "predicted", &(*kinds)[k]);
+}
+
 static void read_clip_set(lua_State *L, tl_rules *rules) {
   tl_clip_set *set = tl_clip_library_add_set(&rules->memory, &rules->clip_library);
   check_memory(L, set);
@@ -187,6 +196,7 @@ static void read_rules(lua_State *L, tl_rules *rules) {
     kinds[k].fields = fields;
     if (push_table(L, "views", k)) read_view(L, &rules->views[k]);
     if (push_table(L, "mappings", k)) read_mapping(L, rules, &schema->kinds.items[k]);
+    if (push_table(L, "predicted", k)) read_predicted_kind(L, rules, k);
     if (push_table(L, "strategies", k)) read_strategies(L, &schema->kinds.items[k], &kinds[k]);
     if (push_table(L, "writes", k)) read_write_rule(L, &schema->kinds.items[k], &kinds[k]);
   }
@@ -195,6 +205,8 @@ static void read_rules(lua_State *L, tl_rules *rules) {
     snprintf(priority.name, sizeof priority.name, "%s", get_string(L, "name", NULL));
     check_memory(L, tl_push(&rules->memory, &rules->authority.priorities, priority));
   }
+  const char *steady_input = get_string(L, "steady_input", NULL);
+  snprintf(rules->prediction.input, sizeof rules->prediction.input, "%s", steady_input ? steady_input : "");
   tl_policy_read_keys(L, "policy", rules);
 }
 

@@ -14,7 +14,9 @@ static void begin(tl_client *client, const tl_allocator *allocator, const tl_cli
 
 tl_client *tl_client_create(const tl_allocator *allocator, const tl_client_driver *driver, void *transport) {
   tl_client *client = tl_allocate_from(allocator, sizeof *client);
-  if (client) begin(client, allocator, driver, transport);
+  if (!client) return NULL;
+  begin(client, allocator, driver, transport);
+  tl_prediction_start(client, NULL);
   return client;
 }
 
@@ -42,7 +44,7 @@ bool tl_client_start_over(tl_client *client) {
   client->stats.avatar = client->stats.acknowledged = 0;
   client->receive.state_bits = previous->receive.state_bits;
   client->host.tick_rate = previous->host.tick_rate;
-  tl_client_predict(client, previous->prediction.step, previous->prediction.context);
+  tl_prediction_start(client, previous);
   limit_previous(client);
   if (previous->host.schema) tl_client_push_event(client, (tl_event){.type = TL_EVENT_ERROR, .text = "STARTED_OVER"});
   return true;

@@ -82,6 +82,13 @@ const tl_policy_key tl_policy_keys[] = {
 
     {"prediction", "snap", NOT_NEGATIVE, IN(tl_rules, snap_distance), .default_value = 2},
     {"prediction", "fade", NUMBER(0, 10), IN(tl_rules, fade_time), .default_value = 0.1},
+    {"prediction", "kinds", CUSTOM},
+    {"prediction", "input", CUSTOM},
+    {"prediction", "missing_input", CHOICE("wait neutral repeat"), IN(tl_rules, prediction.missing_input)},
+    {"prediction", "catch_up", NUMBER(0, 1), IN(tl_rules, prediction.catch_up), .default_value = 1},
+    {"predicted", "owned", BOOLEAN, IN(tl_predicted_kind, owned), .default_value = TL_OWNED_OR_NOT},
+    {"predicted", "within", NOT_NEGATIVE},
+    {"predicted", "margin", NOT_NEGATIVE},
     {"rewind", "max", NUMBER(0, 5), IN(tl_rules, rewind_max), .default_value = 0.5},
 
     {"write", "fields", CUSTOM},

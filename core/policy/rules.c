@@ -49,7 +49,7 @@ void tl_rules_destroy(tl_rules *rules) {
   tl_clip_library_destroy(&rules->clip_library);
   tl_classify_cache_clear(&rules->classify_cache);
   tl_release_all(rules->mappings, rules->kind_relevance, rules->watched, rules->authority.kinds,
-                 rules->authority.priorities.items, rules->views, rules);
+                 rules->authority.priorities.items, rules->prediction.kinds, rules->views, rules);
 }
 
 tl_tier *tl_rules_add_tier(tl_rules *rules, const char *name) {
@@ -270,8 +270,11 @@ bool tl_rules_finish(tl_rules *rules) {
     rules->uses_distance |= isfinite(tier->within_squared) != 0;
     rules->view_decides_alone &= !tier->always && !tier->keep;
   }
+  for (uint32_t k = 0; rules->prediction.kinds && k < rules->schema->kinds.count; k++)
+    rules->uses_distance |= rules->prediction.kinds[k].is_named && isfinite(rules->prediction.kinds[k].within_squared);
   fill_weights(rules);
   watch_teams(rules);
   assign_levels(rules);
-  return !rules->predicts || add_predicted_tier(rules);
+  rules->predicted_tier = TL_TIERS_MAX;
+  return !(rules->predicts || rules->prediction.kinds) || add_predicted_tier(rules);
 }

@@ -108,6 +108,28 @@ typedef struct tl_kind_authority {
   tl_field_authority *fields;
 } tl_kind_authority;
 
+/* Which entities of one kind a client predicts, beside its avatar. */
+typedef struct tl_predicted_kind {
+  bool is_named;
+  uint8_t owned;         /* as a tier's */
+  double within_squared; /* infinite if there is no bound */
+  double leave_squared;
+} tl_predicted_kind;
+
+typedef struct tl_prediction_rules {
+  tl_predicted_kind *kinds;    /* NULL if the policy names none */
+  uint8_t missing_input;       /* a tl_missing_input */
+  double catch_up;             /* seconds */
+  char input[TL_NAME_MAX + 1]; /* the steady one, if the policy names it */
+} tl_prediction_rules;
+
+/* The kind of input that comes on every tick, or NULL. Unless the policy names it, it is the only one, or "move". */
+static inline const tl_kind *tl_steady_input_of(const tl_prediction_rules *rules, const tl_schema *input_types) {
+  if (!input_types) return NULL;
+  if (!*rules->input && input_types->kinds.count == 1) return input_types->kinds.items;
+  return tl_schema_find(input_types, *rules->input ? rules->input : "move");
+}
+
 typedef struct tl_priority {
   char name[128]; /* a role, a peer's name, or "host" */
   double priority;
@@ -144,10 +166,11 @@ typedef struct tl_rules {
   tl_throttle throttle;
   tl_authority_rules authority;
   bool predicts;          /* the host has a step, so each avatar goes to its client exactly, every tick */
-  uint8_t predicted_tier; /* the tier of a predicted avatar; set by tl_rules_finish */
-  double snap_distance;   /* a prediction error larger than this is corrected at once */
-  double fade_time;       /* the time constant with which a smaller error fades */
-  double rewind_max;      /* seconds */
+  uint8_t predicted_tier; /* of what clients predict; set by tl_rules_finish, to TL_TIERS_MAX if there is none */
+  tl_prediction_rules prediction;
+  double snap_distance; /* a prediction error larger than this is corrected at once */
+  double fade_time;     /* the time constant with which a smaller error fades */
+  double rewind_max;    /* seconds */
   tl_clip_library clip_library;
   tl_mapping *mappings; /* by kind */
   bool has_mappings, has_unlogged_discard;

@@ -26,11 +26,8 @@ static void put_field(tl_writer *writer, const tl_field *field, const tl_lane *l
     return;
   }
   if (field->type_class == TL_CLASS_REF) return (void)tl_code_id(TL_WRITING(writer), (uint64_t)lanes->number);
-  for (unsigned i = 0; i < field->width; i++) {
-    int64_t fallback = field->type_class == TL_CLASS_ROTATION && i == 3 ? llround(field->per_unit)
-                                                                        : tl_clamp(0, field->low, field->high);
-    tl_put_number(writer, tl_zigzag(is_given ? lanes[i].number : fallback), 4);
-  }
+  for (unsigned i = 0; i < field->width; i++)
+    tl_put_number(writer, tl_zigzag(is_given ? lanes[i].number : tl_default_steps(field, i)), 4);
 }
 
 static tl_status put_all(tl_memory *memory, const tl_kind *kind, const tl_lane *lanes, uint64_t staged, bool is_sparse,
@@ -64,6 +61,19 @@ tl_status tl_message_pack(tl_memory *memory, const tl_schema *schema, const tl_m
   if (status == TL_OK) status = put_all(memory, kind, lanes, staged, is_write(schema), form->bytes_max, bytes, error);
   tl_fields_release(kind, lanes);
   return status;
+}
+
+uint8_t tl_input_repack(const tl_kind *kind, const tl_lane *lanes, uint64_t kept, uint8_t bytes[TL_INPUT_BYTES_MAX]) {
+  uint8_t room[TL_INPUT_BYTES_MAX + 16 * TL_WIDTH_MAX + TL_WRITER_SLACK];
+  tl_writer writer = {.bytes = room};
+  tl_put_number(&writer, kind->index, 2);
+  for (uint32_t f = 0; f < kind->fields.count; f++) {
+    const tl_field *field = &kind->fields.items[f];
+    put_field(&writer, field, kept >> f & 1 ? lanes + field->lane : (tl_lane[TL_WIDTH_MAX]){0}, kept >> f & 1);
+    if (tl_whole_bytes(writer.bits) > TL_INPUT_BYTES_MAX) return 0;
+  }
+  memcpy(bytes, room, tl_whole_bytes(writer.bits));
+  return (uint8_t)tl_whole_bytes(writer.bits);
 }
 
 static void take_field(tl_memory *memory, tl_reader *reader, const tl_field *field, tl_lane *lanes, double *steps) {

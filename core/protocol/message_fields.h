@@ -21,6 +21,10 @@ typedef struct tl_message_form {
 tl_status tl_message_pack(tl_memory *memory, const tl_schema *schema, const tl_message_form *form, const char *name,
                           const tl_field_value *fields, size_t count, tl_bytes *bytes, tl_error *error);
 
+/* Packs an input from lanes, with the fields that are not `kept` at their defaults. No kept field is bulk. Returns the
+ * size, or 0 if it would not fit. */
+uint8_t tl_input_repack(const tl_kind *kind, const tl_lane *lanes, uint64_t kept, uint8_t bytes[TL_INPUT_BYTES_MAX]);
+
 /* Reads the kind with which packed fields start. */
 static inline const tl_kind *tl_packed_kind(const tl_schema *schema, tl_reader *reader) {
   return &schema->kinds.items[tl_take_bounded(reader, 2, schema->kinds.count - 1)];

@@ -18,7 +18,9 @@ typedef enum tl_message {
   TL_MESSAGE_ANSWER,
   TL_MESSAGE_PART,
   TL_MESSAGE_END,
-  TL_MESSAGE_TICKET /* its body is the ticket of a client that presented none */
+  TL_MESSAGE_TICKET,     /* its body is the ticket of a client that presented none */
+  TL_MESSAGE_PREDICTION, /* prediction.h has the bodies of these two */
+  TL_MESSAGE_CORRECTIONS
 } tl_message;
 
 enum {

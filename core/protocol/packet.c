@@ -19,6 +19,12 @@ TL_INLINE void code_input_ack(tl_coder c, tl_input_ack *ack) {
   if (ack->avatar_slot) ack->avatar_age = tl_code_number(c, ack->avatar_age, 0, TL_BIT(TL_FULL_TICK_BITS));
   ack->handled = code_low_bits(c, ack->handled);
   ack->handled_age = tl_code_number(c, ack->handled_age, 0, TL_BIT(TL_FULL_TICK_BITS));
+  if (!(ack->predicted_size = (size_t)tl_code_number(c, ack->predicted_size, 0, TL_PREDICTED_LIST_BYTES_MAX))) return;
+  if (!c.reads) return tl_put_tail(c.writer, ack->predicted, ack->predicted_size);
+  tl_reader rest = tl_tail_of(c.reader);
+  ack->predicted = rest.bytes;
+  c.reader->failed |= rest.size < ack->predicted_size;
+  c.reader->bits = 8 * (tl_whole_bytes(c.reader->bits) + ack->predicted_size);
 }
 
 TL_INLINE void code_report(tl_coder c, tl_report *report) {

@@ -12,8 +12,9 @@ enum {
   TL_SHORT_TICK_BITS = 8,
   TL_TICK_BITS = 16,
   TL_FULL_TICK_BITS = 48,
-  TL_WINDOW = 2048, /* packets that may be unacknowledged */
-  TL_HEAD_BYTES_MAX = 312,
+  TL_WINDOW = 2048,        /* packets that may be unacknowledged */
+  TL_HEAD_BYTES_MAX = 312, /* without a list of predicted entities */
+  TL_PREDICTED_LIST_BYTES_MAX = 800,
   TL_COUNTER_BITS = 16, /* of the number of an input, a chunk or a write request */
   TL_INPUTS_MAX = 8192, /* that are not yet applied */
   TL_DRAWN_BITS = 24,   /* of a client's time, in an input or a write request */
@@ -44,14 +45,16 @@ typedef struct tl_report {
 
 /* The host's acknowledgement of a client's inputs, chunks and write requests. Counters travel as their low bits. */
 typedef struct tl_input_ack {
-  uint64_t received;     /* every input through this one has arrived */
-  uint64_t backlog;      /* how many of the received inputs are not yet applied */
-  uint64_t next_chunk;   /* the first chunk that is missing */
-  uint64_t early_chunks; /* a bit for each chunk after next_chunk that has arrived */
-  uint32_t avatar_slot;  /* + 1; 0 if the avatar is not predicted */
-  uint64_t avatar_age;   /* in ticks, of the keyframe that holds the avatar's present state */
-  uint64_t handled;      /* the last write request that the host has dealt with */
-  uint64_t handled_age;  /* how many ticks ago it did */
+  uint64_t received;        /* every input through this one has arrived */
+  uint64_t backlog;         /* how many of the received inputs are not yet applied */
+  uint64_t next_chunk;      /* the first chunk that is missing */
+  uint64_t early_chunks;    /* a bit for each chunk after next_chunk that has arrived */
+  uint32_t avatar_slot;     /* + 1; 0 if the avatar is not predicted */
+  uint64_t avatar_age;      /* in ticks, of the keyframe that holds the avatar's present state */
+  uint64_t handled;         /* the last write request that the host has dealt with */
+  uint64_t handled_age;     /* how many ticks ago it did */
+  const uint8_t *predicted; /* the list of entities to predict (prediction.h); a reader's points into the packet */
+  size_t predicted_size;    /* 0 if there is none */
 } tl_input_ack;
 
 /* The checksum of the acknowledged keyframes in a run of slots. */

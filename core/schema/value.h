@@ -41,6 +41,12 @@ static inline int64_t tl_number_to_lane(const tl_field *field, double number) {
   return field->circle ? tl_modulo(fine, field->circle * TL_FINE) : fine;
 }
 
+/* One component of a field that was not given, in whole steps. */
+static inline int64_t tl_default_steps(const tl_field *field, unsigned component) {
+  return field->type_class == TL_CLASS_ROTATION && component == 3 ? llround(field->per_unit)
+                                                                  : tl_clamp(0, field->low, field->high);
+}
+
 /* Nil and false both mean no entity, or no owner. */
 static inline bool tl_value_is_none(const tl_value *value) {
   return value->type == TL_VALUE_NIL || (value->type == TL_VALUE_BOOL && !value->integer);

@@ -40,6 +40,7 @@ void tl_server_destroy(tl_server *server) {
   tl_arrivals_destroy(&server->arrivals);
   tl_authority_destroy(server);
   tl_unpacked_destroy(&server->unpacked);
+  tl_unpacked_destroy(&server->made_up);
   tl_release_all(server->sessions.items, server->blank, server->smooth_changed.items, server->workers,
                  server->deferred_entities.items, server->is_deferred.items, server->pass_order.items,
                  server->departures.items, server);
@@ -51,6 +52,7 @@ bool tl_server_set_rules(tl_server *server, tl_rules *rules) {
   if (server->rules) tl_classify_cache_clear(&server->rules->classify_cache);
   tl_tracks_set_rules(&server->tracks, rules);
   server->rules = rules;
+  tl_server_update_prediction(server);
   memset(server->tier_stats, 0, sizeof server->tier_stats);
   memset(server->tier_bits, 0, sizeof server->tier_bits);
   for (uint32_t t = 0; t < rules->tier_count; t++)

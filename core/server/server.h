@@ -9,6 +9,7 @@
 #include "policy/rules.h"
 #include "protocol/message_fields.h"
 #include "protocol/messages.h"
+#include "protocol/prediction.h"
 #include "protocol/user_data.h"
 #include "tidelock/host.h"
 #include "world/world.h"
@@ -71,6 +72,8 @@ typedef struct tl_server_hooks {
                         const tl_contender *incoming, tl_value *merged);
   bool (*awaits_rollback)(void *context); /* the policy has failed, and an earlier version is about to replace it */
   void (*ticket)(void *context, tl_session *session, const uint8_t *ticket); /* it came as a message */
+  /* Steps a client's avatar in place of a missing input. Returns whether that has done more than change its fields. */
+  bool (*fill)(void *context, tl_session *session, const tl_state *input, int64_t tick);
 } tl_server_hooks;
 
 typedef struct tl_server_options {
@@ -134,6 +137,16 @@ void tl_session_set_avatar(tl_server *server, tl_session *session, uint32_t inde
 void tl_session_set_spectator(tl_session *session, bool is_spectator);
 tl_status tl_session_set_viewpoints(const tl_server *server, tl_session *session, const tl_viewpoint *viewpoints,
                                     size_t count, tl_error *error);
+
+/* Prediction. Inputs are meant for ticks if the game simulates on each, or the policy asks for it. */
+void tl_server_set_has_simulation(tl_server *server, bool has_simulation);
+bool tl_server_may_predict(const tl_server *server, const tl_kind *kind);
+uint64_t tl_session_id_secret(const tl_session *session); /* see tl_prediction_settings; 0 if it has none */
+const tl_correction_count *tl_session_corrections(const tl_session *session, size_t *count); /* as it last reported */
+
+/* Within the `input` hook: the tick that the input counts from, and its sequence. */
+int64_t tl_session_input_tick(const tl_server *server, const tl_session *session);
+uint64_t tl_session_input_sequence(const tl_session *session);
 
 /* Takes in a client's packet. False if it is malformed. */
 bool tl_session_receive(tl_server *server, tl_session *session, const uint8_t *bytes, size_t size, double now);

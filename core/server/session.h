@@ -70,6 +70,8 @@ typedef struct tl_session_link {
   uint64_t hello_end; /* its offset after the hello */
   uint64_t features;  /* that both ends have; none until the client's hello */
   bool has_client_hello;
+  uint32_t prediction_version; /* of the settings that it was last sent */
+  uint64_t id_secret;
   tl_congestion congestion;
   int64_t began_tick, resumed_tick;
   double absence;         /* the seconds of silence that the last resumption ended */
@@ -80,6 +82,7 @@ typedef struct tl_session_link {
 typedef struct tl_scheduler {
   int64_t sent_tick, report_tick, snapshot_tick, checksum_tick; /* when each was last sent */
   uint32_t checksum_from, refresh_from; /* the slots at which the next checksum, and a dialect's refresh, go on */
+  uint32_t predicted_bytes;             /* of the last list of predicted entities */
   bool owes_heartbeat;                  /* on the next tick */
   bool ends_with_body;                  /* the last packet had one, and its loss shows only when a later one arrives */
   bool is_short_of_link;                /* on the last tick, the link and not the budget held something back */

@@ -131,9 +131,12 @@ struct tl_server {
   tl_broadcasts broadcasts;
   uint32_t serial; /* of the messages that are sent now. It wraps. */
   uint32_t max_event;
-  uint32_t first_delivered; /* the session whose messages the game gets first */
-  bool has_message_queues;  /* some session has had one */
-  tl_unpacked unpacked;
+  uint32_t first_delivered;      /* the session whose messages the game gets first */
+  bool has_message_queues;       /* some session has had one */
+  tl_unpacked unpacked, made_up; /* a client's message, and the input in place of a missing one */
+  tl_prediction_settings prediction;
+  uint32_t prediction_version; /* counts the changes to that */
+  bool has_simulation;
   tl_authority authority;
   TL_ARRAY(tl_departure) departures;
   bool is_closing;

@@ -228,7 +228,7 @@ tl_status tl_world_teleport(tl_world *world, tl_id id, tl_value position, tl_err
 }
 
 /* NULL when out of memory. */
-static tl_state *read_fields(tl_world *world, const tl_entity *entity, uint64_t fields) {
+static tl_state *read_fields(tl_world *world, const tl_entity *entity, uint64_t fields, tl_state_buffer *buffer) {
   const tl_kind *kind = tl_kind_of(world, entity);
   double steps[TL_FIELDS_MAX * TL_WIDTH_MAX];
   TL_EACH_BIT (f, kind->smooth & fields) {
@@ -236,27 +236,30 @@ static tl_state *read_fields(tl_world *world, const tl_entity *entity, uint64_t 
     for (unsigned i = field->lane; i < field->lane + field->width; i++)
       steps[i] = (double)tl_steps_of(field, entity->lanes[i].number);
   }
-  tl_state_buffer *buffer = tl_state_ring_take(world->memory, &world->states);
   return tl_state_buffer_fill(world->memory, buffer, kind, fields, steps, entity->lanes) ? &buffer->state : NULL;
 }
 
 const tl_value *tl_world_get_field(tl_world *world, uint32_t index, unsigned field) {
-  const tl_state *state = read_fields(world, &world->entities.items[index], TL_BIT(field));
+  const tl_state *state = read_fields(world, &world->entities.items[index], TL_BIT(field),
+                                      tl_state_ring_take(world->memory, &world->states));
   return state ? &state->fields[0].value : NULL;
 }
 
-const tl_state *tl_world_get(tl_world *world, tl_id id) {
-  uint32_t index = tl_world_find(world, id);
-  if (!index) return NULL;
+tl_state *tl_world_read(tl_world *world, uint32_t index, tl_state_buffer *buffer) {
   const tl_entity *entity = &world->entities.items[index];
-  tl_state *state = read_fields(world, entity, tl_all_fields(tl_kind_of(world, entity)));
+  tl_state *state = read_fields(world, entity, tl_all_fields(tl_kind_of(world, entity)), buffer);
   if (!state) return NULL;
-  state->id = id;
+  state->id = entity->id;
   state->owner = entity->owner;
   state->parent = world->entities.items[entity->parent].id;
   state->layer = world->grid.places.items[index].layer;
   tl_world_place_state(world, index, state);
   return state;
+}
+
+const tl_state *tl_world_get(tl_world *world, tl_id id) {
+  uint32_t index = tl_world_find(world, id);
+  return index ? tl_world_read(world, index, tl_state_ring_take(world->memory, &world->states)) : NULL;
 }
 
 tl_status tl_world_despawn(tl_world *world, tl_id id, tl_error *error) {

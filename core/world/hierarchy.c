@@ -4,9 +4,6 @@
 
 #include "base/series.h"
 
-/* A deck whose up has less height than this lies on its side. */
-#define LEVEL_MIN 1e-3
-
 static unsigned subtree_height(const tl_world *world, uint32_t index) {
   const tl_entity *entities = world->entities.items;
   int64_t most = 0;
@@ -113,34 +110,6 @@ void tl_world_place_state(const tl_world *world, uint32_t index, tl_state *state
   tl_transform placed = tl_world_transform(world, index);
   memcpy(state->world_position, placed.at, sizeof placed.at);
   memcpy(state->world_rotation, placed.rotation, sizeof placed.rotation);
-}
-
-bool tl_transform_under(const tl_kind *kind, const tl_transform *parent, const tl_transform *placed,
-                        tl_transform *local) {
-  *local = tl_transform_relative(parent, placed);
-  if (kind->orientation == TL_NO_FIELD || !kind->fields.items[kind->orientation].circle) return true;
-  /* The parent's x and y axes span its deck. The mix of them that has the heading is found across the ground. */
-  double x[3] = {1, 0, 0}, y[3] = {0, 1, 0}, heading[3] = {1, 0, 0};
-  tl_rotate(parent->rotation, x, x);
-  tl_rotate(parent->rotation, y, y);
-  tl_rotate(placed->rotation, heading, heading);
-  double upright = x[0] * y[1] - x[1] * y[0];
-  if (fabs(upright) < LEVEL_MIN) return false;
-  double along_x = (heading[0] * y[1] - heading[1] * y[0]) / upright,
-         along_y = (heading[1] * x[0] - heading[0] * x[1]) / upright;
-  tl_rotation_from_yaw(tl_angle_of(along_x, along_y) * 180 / TL_PI, local->rotation);
-  return true;
-}
-
-tl_value tl_position_value(const tl_kind *kind, const tl_transform *transform) {
-  const double *at = transform->at;
-  return kind->fields.items[kind->position].width < 3 ? tl_vec2(at[0], at[1]) : tl_vec3(at[0], at[1], at[2]);
-}
-
-tl_value tl_orientation_value(const tl_kind *kind, const tl_transform *transform) {
-  const double *rotation = transform->rotation;
-  if (kind->fields.items[kind->orientation].circle) return tl_number(tl_rotation_yaw(rotation));
-  return tl_quat(rotation[0], rotation[1], rotation[2], rotation[3]);
 }
 
 /* A despawn cannot fail, so a position that is out of range stops at the bound. */

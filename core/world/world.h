@@ -211,6 +211,7 @@ tl_status tl_world_teleport(tl_world *world, tl_id id, tl_value position, tl_err
 tl_status tl_world_set_lanes(tl_world *world, uint32_t index, uint64_t fields, const tl_lane *lanes, tl_error *error);
 
 const tl_state *tl_world_get(tl_world *world, tl_id id);
+tl_state *tl_world_read(tl_world *world, uint32_t index, tl_state_buffer *buffer);   /* NULL when out of memory */
 const tl_value *tl_world_get_field(tl_world *world, uint32_t index, unsigned field); /* NULL when out of memory */
 tl_status tl_world_despawn(tl_world *world, tl_id id, tl_error *error);
 

@@ -69,7 +69,7 @@ static void hear(player *one) {
     tl_session_receive(server, session, bytes, size, arrived);
   if (!session->messages) return;
   tl_inputs_begin_tick(server, session);
-  for (const tl_state *input; (input = tl_inputs_next(server, session, &unpacked));) {
+  for (const tl_state *input; (input = tl_inputs_next(server, session, &unpacked, &(int64_t){0}));) {
     tl_field_value changes[TL_CHANGES_MAX];
     size_t count =
         tl_walk_step(&walk, tl_world_get(&world, session->player.avatar_id), input, 1.0 / TICK_RATE, changes);

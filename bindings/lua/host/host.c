@@ -35,8 +35,8 @@ int tl_lua_host_create(lua_State *L) {
   tl_lua_check_options(
       L, 1, "tl.host",
       TL_LUA_NAMES(TL_LUA_GAME_LIMITS(TL_LUA_LIMIT_NAME) "schema", "policy", "tick_rate", "max_clients", "start",
-                   "tick", "join", "leave", "log", "inputs", "events", "step", "input", "event", "history", "grace",
-                   "latency_warning", "admit", "threads", "secret_ids", "takeover"));
+                   "tick", "join", "leave", "log", "inputs", "events", "step", "simulate", "input", "event", "history",
+                   "grace", "latency_warning", "admit", "threads", "secret_ids", "takeover"));
   lua_settop(L, 1);
   tl_lua_module *module = tl_lua_module_of(L);
   lua_getfield(L, 1, "schema");
@@ -55,8 +55,9 @@ int tl_lua_host_create(lua_State *L) {
   bool has_secret_ids = tl_lua_boolean_option(L, 1, "secret_ids");
   if (lua_getfield(L, 1, "inputs") != LUA_TNIL) options.inputs = tl_lua_to_schema(L, lua_gettop(L), "inputs");
   if (lua_getfield(L, 1, "events") != LUA_TNIL) options.events = tl_lua_to_schema(L, lua_gettop(L), "events");
-  lua_getfield(L, 1, "step");
-  options.step = tl_lua_to_step(L, lua_gettop(L), &options.step_context);
+  lua_getfield(L, 1, "step"), lua_getfield(L, 1, "simulate");
+  tl_lua_steps steps = tl_lua_to_steps(L, lua_gettop(L) - 1, lua_gettop(L));
+  options.step = steps.step, options.step_context = steps.context;
   tl_lua_host *self = tl_lua_new_object(L, TL_LUA_HOST, sizeof *self);
   lua_pushvalue(L, -2);
   lua_setiuservalue(L, -2, TL_LUA_HOST_STEP);
@@ -65,6 +66,8 @@ int tl_lua_host_create(lua_State *L) {
   tl_error error;
   bool is_outermost = tl_lua_try_begin_callbacks(L, module);
   tl_status status = tl_host_create(&options, &self->host, &error);
+  if (status == TL_OK && (status = tl_host_set_simulation(self->host, &steps.simulation, &error)) != TL_OK)
+    tl_host_destroy(self->host), self->host = NULL;
   if (status == TL_OK) tl_host_hold_ticks(self->host, &module->is_stopping);
   /* The game may spawn now and call tl.sim later, so ids are repeatable until real clients can come. */
   if (status == TL_OK && !has_secret_ids) tl_host_repeat_ids(self->host);

@@ -65,7 +65,8 @@ static void deliver_events(tl_client *client, double through_tick) {
 }
 
 static void announce(tl_client *client, const tl_replica *replica, tl_event_type type) {
-  tl_client_push_event(client, (tl_event){.type = type, .id = replica->id, .kind = replica->kind->name});
+  if (!replica->is_withdrawn)
+    tl_client_push_event(client, (tl_event){.type = type, .id = replica->id, .kind = replica->kind->name});
 }
 
 static bool is_over(const tl_client *client, const tl_replica *replica) {

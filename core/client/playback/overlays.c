@@ -1,4 +1,4 @@
-/* Draws the predicted avatar, and the client's own writes until the host's state can take over with no step back. */
+/* Draws the predicted entities, and the client's own writes until the host's state can take over with no step back. */
 #include "client/state.h"
 
 /* With no input for this long, the avatar is drawn as standing. */
@@ -7,27 +7,30 @@
 /* A write that changed nothing brings no keyframe, so the wait for one ends. */
 #define KEYFRAME_WAIT_SECONDS 1.0
 
-tl_motion_state tl_predicted_motion(const tl_kind *kind, const tl_blob *blob, double *steps) {
-  for (unsigned i = 0; i < kind->smooth_lanes; i++) steps[i] = (double)tl_predicted_lanes(blob)[i].number;
-  return (tl_motion_state){steps, *tl_predicted_space(blob)};
+void tl_predicted_keep_pace(const tl_client *client, double share) {
+  for (uint32_t i = 0; share < 1 && i < client->prediction.entities.count; i++) {
+    const tl_smoothing *smoothing = client->prediction.entities.items[i]->smoothing;
+    double *offsets = tl_offsets(smoothing, TL_OFFSET_PACED);
+    for (unsigned lane = 0; lane < smoothing->kind->smooth_lanes; lane++) offsets[lane] *= share;
+  }
 }
 
-const tl_replica *tl_predicted_avatar(const tl_client *client) {
-  const tl_replica *avatar = client->stats.avatar ? tl_replica_find(client, client->stats.avatar) : NULL;
-  return avatar && avatar->ended == INT64_MAX && avatar->kind == client->prediction.kind ? avatar : NULL;
-}
-
-const tl_lane *tl_overlay_prediction(const tl_client *client, const tl_replica *replica, double *values, double *slopes,
-                                     tl_space *space) {
+const tl_predicted_state *tl_overlay_prediction(const tl_client *client, const tl_replica *replica, double *values,
+                                                double *slopes, tl_space *space) {
   const tl_prediction *prediction = &client->prediction;
-  if (!prediction->present || replica->id != client->stats.avatar || replica != tl_predicted_avatar(client))
-    return NULL;
-  TL_ASSERT(prediction->smoothing);
-  bool is_moving = client->playback.now - prediction->stepped_at < fmax(STANDING_SECONDS, 1.5 / client->host.tick_rate);
-  *space = tl_predicted_motion(replica->kind, prediction->present, values).space;
-  tl_smoothing_draw(client, prediction->smoothing, values);
-  for (unsigned i = 0; i < tl_position_width(replica->kind); i++) slopes[i] = is_moving ? prediction->velocity[i] : 0;
-  return tl_predicted_lanes(prediction->present);
+  const tl_predicted_state *state = tl_shown_state(replica);
+  if (!state && !replica->predicted->is_leaving) return NULL;
+  if (state) {
+    bool is_moving =
+        client->playback.now - prediction->stepped_at < fmax(STANDING_SECONDS, 1.5 / client->host.tick_rate);
+    tl_lanes_to_steps(replica->kind, state->lanes, values);
+    for (unsigned i = 0; i < tl_position_width(replica->kind); i++)
+      slopes[i] = is_moving ? replica->predicted->velocity[i] : 0;
+    *space = state->space;
+  }
+  tl_predicted_keep_pace(client, tl_pace_draw(client, prediction->pace));
+  tl_smoothing_draw(client, replica->predicted->smoothing, values);
+  return state;
 }
 
 bool tl_write_is_overtaken(const tl_pending_write *write, const tl_keyframe *newest) {

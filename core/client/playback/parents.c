@@ -68,7 +68,7 @@ tl_pose tl_pose_of(const tl_kind *kind, uint64_t visible, tl_motion_state motion
 static bool is_shown(const tl_client *client, const tl_replica *replica, bool drawn) {
   const tl_replica *shown = tl_replica_find(client, replica->id);
   while (drawn && shown && !shown->is_announced) shown = shown->earlier;
-  return shown == replica && (drawn || replica->ended == INT64_MAX);
+  return shown == replica && (drawn ? !replica->is_withdrawn : replica->ended == INT64_MAX);
 }
 
 /* Relative to its parent. The tick may be TL_NEWEST. */
@@ -79,7 +79,7 @@ static tl_pose local_pose(const tl_client *client, const tl_replica *replica, do
   const tl_node *node = tl_path_evaluate(client, replica, drawn, tick, values, slopes);
   const tl_keyframe *keyframe = tl_node_keyframe(node);
   tl_space space = tl_node_space(replica, node);
-  bool is_predicted = drawn && tl_overlay_prediction(client, replica, values, slopes, &space);
+  bool is_predicted = drawn && replica->predicted && tl_overlay_prediction(client, replica, values, slopes, &space);
   tl_lane room[TL_KIND_LANES_MAX];
   const tl_lane *lanes = keyframe->lanes;
   if (replica->last_request > client->writes.pending.head)
@@ -115,8 +115,9 @@ tl_placing tl_pose_to_world(const tl_client *client, const tl_replica *replica, 
   return placing;
 }
 
-bool tl_motion_convert(const tl_client *client, const tl_kind *kind, tl_space from, tl_space to, double tick,
-                       double *values) {
+/* Rewrites smooth lanes so that they give the same place and facing in another space. False if that is unknown. */
+static bool convert(const tl_client *client, const tl_kind *kind, tl_space from, tl_space to, double tick,
+                    double *values) {
   tl_pose pose = {.transform = tl_transform_of(kind, values), .space = from};
   tl_pose origin = {.transform = TL_IDENTITY, .space = to};
   if (tl_pose_to_world(client, NULL, tick, &pose) == TL_UNPLACED ||
@@ -127,6 +128,29 @@ bool tl_motion_convert(const tl_client *client, const tl_kind *kind, tl_space fr
   return true;
 }
 
+bool tl_motion_change_parent(const tl_client *client, tl_smoothing *smoothing, double *values, tl_space from,
+                             tl_space to, double tick) {
+  const tl_kind *kind = smoothing->kind;
+  if (from.parent == to.parent || !tl_placing_fields(kind)) return true;
+  double drawn[TL_KIND_LANES_MAX], moved[TL_KIND_LANES_MAX];
+  size_t size = kind->smooth_lanes * sizeof *values;
+  tl_smoothing_fade(client, smoothing);
+  if (!convert(client, kind, from, to, client->playback.tick, memcpy(drawn, values, size))) return false;
+  for (size_t which = 0; which < TL_SHARED_OFFSETS + smoothing->count; which++) {
+    double *offsets = tl_offsets(smoothing, which);
+    for (unsigned i = 0; i < kind->smooth_lanes; i++) moved[i] = values[i] + offsets[i];
+    convert(client, kind, from, to, client->playback.tick, moved);
+    TL_EACH_BIT (f, tl_placing_fields(kind)) {
+      const tl_field *field = &kind->fields.items[f];
+      for (unsigned i = field->lane; i < field->lane + field->width; i++)
+        offsets[i] = tl_path_short_way(field, moved[i] - drawn[i]);
+    }
+  }
+  if (!convert(client, kind, from, to, tick, values)) memcpy(values, drawn, size);
+  tl_smoothing_ease(client, smoothing, tl_placing_fields(kind), drawn, values);
+  return true;
+}
+
 /* Parents are drawn in the past, so one that moves adds an error that the host never had. Returns false to snap. */
 static bool change_space(const tl_client *client, tl_smoothing *smoothing, tl_motion_state from, tl_space to) {
   const tl_kind *kind = smoothing->kind;
@@ -134,9 +158,8 @@ static bool change_space(const tl_client *client, tl_smoothing *smoothing, tl_mo
   for (unsigned i = 0; i < kind->smooth_lanes; i++) shown[i] = from.lanes[i];
   tl_smoothing_add_offsets(smoothing, shown);
   for (unsigned i = 0; i < kind->smooth_lanes; i++) drawn[i] = at_the_change[i] = shown[i];
-  if (!tl_motion_convert(client, kind, from.space, to, client->playback.tick, drawn)) return false;
-  bool is_known =
-      tl_motion_convert(client, kind, from.space, to, fmax((double)to.since, client->playback.tick), at_the_change);
+  if (!convert(client, kind, from.space, to, client->playback.tick, drawn)) return false;
+  bool is_known = convert(client, kind, from.space, to, fmax((double)to.since, client->playback.tick), at_the_change);
   for (unsigned i = 0; i < kind->smooth_lanes; i++) {
     smoothing->error[i] += drawn[i] - shown[i];
     if (is_known && i < tl_position_width(kind)) squared += tl_square(drawn[i] - at_the_change[i]);
@@ -145,7 +168,8 @@ static bool change_space(const tl_client *client, tl_smoothing *smoothing, tl_mo
   return true;
 }
 
-void tl_motion_correct(const tl_client *client, tl_smoothing *smoothing, tl_motion_state from, tl_motion_state to) {
+/* What is drawn stays where it is in the world, and the difference fades. */
+static void correct(const tl_client *client, tl_smoothing *smoothing, tl_motion_state from, tl_motion_state to) {
   tl_smoothing_fade(client, smoothing);
   /* The old parent may by now be a child of this entity, so it is located before the error changes. */
   bool is_known = !tl_placing_fields(smoothing->kind) || from.space.parent == to.space.parent ||
@@ -171,7 +195,7 @@ void tl_written_change_space(const tl_client *client, tl_written_motion *written
     tl_space old = written->space;
     /* The old parent may by now be a child of this entity, which is then drawn again from within. */
     written->space = space;
-    tl_motion_correct(client, written->smoothing, (tl_motion_state){from, old}, (tl_motion_state){values, space});
+    correct(client, written->smoothing, (tl_motion_state){from, old}, (tl_motion_state){values, space});
   } else {
     tl_smoothing_snap(written->smoothing, tl_placing_fields(kind));
   }
@@ -284,9 +308,9 @@ void tl_client_sweep_anchors(tl_client *client) {
     const tl_replica *replica = client->replicas.all.items[i];
     for (const tl_node *node = tl_replica_node_at(replica, client->playback.tick); node; node = node->newer)
       mark_anchor(client, tl_node_space(replica, node));
+    for (size_t pass = 0; replica->predicted && pass < TL_PASSES; pass++)
+      mark_anchor(client, replica->predicted->states[pass].space);
   }
-  if (client->prediction.base) mark_anchor(client, *tl_predicted_space(client->prediction.base));
-  if (client->prediction.present) mark_anchor(client, *tl_predicted_space(client->prediction.present));
   uint32_t count = parents->anchors.count;
   for (uint32_t i = 0; i < count; i++) tl_map_remove(&parents->anchor_of, parents->anchors.items[i].id);
   parents->anchors.count = 0;

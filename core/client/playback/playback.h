@@ -7,7 +7,7 @@
 
 #include "base/heap.h"
 #include "client/playback/clock.h"
-#include "client/replicas/replicas.h"
+#include "client/replicas/predicted.h"
 #include "schema/placement.h"
 
 /* In place of a tick to draw: the newest state. */
@@ -15,12 +15,6 @@
 
 /* Keyframes of different ages can make a chain of parents longer than any on the host, or a loop. */
 enum { TL_ANCESTORS_MAX = 32 };
-
-/* What a position is relative to. Ids are reused, so a tick on which the child had this parent says which one it is. */
-typedef struct tl_space {
-  tl_id parent; /* or 0 for the world */
-  int64_t since;
-} tl_space;
 
 typedef struct tl_pose {
   tl_transform transform; /* in units */
@@ -89,16 +83,30 @@ typedef struct tl_step_source {
   double *lanes;
 } tl_step_source;
 
+/* The timing of steps that several entities take together, so that all are drawn at the same moment. */
+typedef struct tl_pace {
+  tl_step_source source;
+  double stepped_at, drawn_at; /* in seconds */
+} tl_pace;
+
+/* The offsets that every smoothing has, before those of its sources. */
+enum { TL_OFFSET_ERROR, TL_OFFSET_EASED, TL_OFFSET_PACED, TL_SHARED_OFFSETS };
+
 /* Offsets for values that the client makes itself, so that they are drawn without steps or jumps. It is one block,
  * and all its lanes are the kind's smooth ones. */
 typedef struct tl_smoothing {
   const tl_kind *kind;
   double stepped_at, drawn_at, faded_at; /* in seconds */
-  double *error;                         /* left by corrections; it fades */
+  double *error;                         /* left by corrections; it fades. The other offsets follow it. */
   double allowance; /* how much of the position's error, in units, came from a change of parent and causes no snap */
+  double ease_began, ease_ends; /* in seconds */
   uint32_t count;
   tl_step_source sources[];
 } tl_smoothing;
+
+static inline double *tl_offsets(const tl_smoothing *smoothing, size_t which) {
+  return smoothing->error + which * smoothing->kind->smooth_lanes;
+}
 
 /* The smooth lanes of an entity, and what its position is relative to. */
 typedef struct tl_motion_state {
@@ -198,7 +206,22 @@ tl_smoothing *tl_smoothing_create(tl_client *client, const tl_kind *kind, uint32
 void tl_smoothing_step(const tl_client *client, tl_smoothing *smoothing, uint32_t source, uint64_t fields,
                        const double *from, const double *to);
 
-/* Fades the error up to the present frame. */
+/* Takes a step that is drawn at a tl_pace. `distance` holds that of the last. */
+void tl_smoothing_add_paced(const tl_client *client, tl_smoothing *smoothing, double *distance, const double *from,
+                            const double *to);
+
+/* Each returns the share of the paced offsets that is still to be drawn. Call the first two around the steps of an
+ * input or of a tick's end, and the third before drawing. */
+double tl_pace_before_step(const tl_client *client, tl_pace *pace);
+double tl_pace_after_step(const tl_client *client, tl_pace *pace, bool ends_tick);
+double tl_pace_draw(const tl_client *client, tl_pace *pace);
+
+/* Takes a change of those fields that comes from drawing another moment, and spreads it over several round trips. */
+void tl_smoothing_ease(const tl_client *client, tl_smoothing *smoothing, uint64_t fields, const double *from,
+                       const double *to);
+bool tl_smoothing_is_easing(const tl_client *client, const tl_smoothing *smoothing);
+
+/* Fades the error, and eases, up to the present frame. */
 void tl_smoothing_fade(const tl_client *client, tl_smoothing *smoothing);
 
 /* Adds a correction to the error, or snaps if the error is then beyond the snap distance. */
@@ -213,22 +236,13 @@ void tl_smoothing_draw(const tl_client *client, tl_smoothing *smoothing, double 
 
 /* overlays.c: what the client has predicted or written, drawn over the host's state */
 
-/* A predicted state of the avatar is a blob of its lanes and then its space. */
-static inline tl_lane *tl_predicted_lanes(const tl_blob *state) { return (tl_lane *)state->bytes; }
-static inline tl_space *tl_predicted_space(const tl_blob *state) {
-  return (tl_space *)(state->bytes + state->size - sizeof(tl_space));
-}
+/* Scales the paced offsets of all predicted entities. */
+void tl_predicted_keep_pace(const tl_client *client, double share);
 
-/* The result points to `steps`. */
-tl_motion_state tl_predicted_motion(const tl_kind *kind, const tl_blob *state, double *steps);
-
-/* NULL if no live replica is being predicted. */
-const tl_replica *tl_predicted_avatar(const tl_client *client);
-
-/* If the replica is the predicted avatar, replaces what is drawn of it, and returns its lanes but for the bulk ones.
- * Otherwise NULL. */
-const tl_lane *tl_overlay_prediction(const tl_client *client, const tl_replica *replica, double *values, double *slopes,
-                                     tl_space *space);
+/* For a replica that has `predicted`: replaces what is drawn of it, and returns its state. If it is being handed back
+ * to interpolation, this only adds its offsets, and returns NULL. */
+const tl_predicted_state *tl_overlay_prediction(const tl_client *client, const tl_replica *replica, double *values,
+                                                double *slopes, tl_space *space);
 
 /* Whether the host will refuse the write, as it was made before the client knew of a teleport or a new owner. */
 bool tl_write_is_overtaken(const tl_pending_write *write, const tl_keyframe *newest);
@@ -256,13 +270,10 @@ tl_pose tl_pose_of(const tl_kind *kind, uint64_t visible, tl_motion_state motion
 /* Brings a replica's pose into the world's space at a tick, or at TL_NEWEST. With no replica it is never held. */
 tl_placing tl_pose_to_world(const tl_client *client, const tl_replica *replica, double tick, tl_pose *pose);
 
-/* Rewrites smooth lanes so that they give the same place and facing in another space, at a tick. False if that is
- * unknown, and then they are as before. */
-bool tl_motion_convert(const tl_client *client, const tl_kind *kind, tl_space from, tl_space to, double tick,
-                       double *values);
-
-/* A correction that may change the parent. What is drawn stays where it is in the world, and the difference fades. */
-void tl_motion_correct(const tl_client *client, tl_smoothing *smoothing, tl_motion_state from, tl_motion_state to);
+/* Moves smooth lanes and their offsets into another parent's space, where they are at `tick`. Parents are drawn at
+ * another tick, and that difference is eased. False if either space is unknown. */
+bool tl_motion_change_parent(const tl_client *client, tl_smoothing *smoothing, double *values, tl_space from,
+                             tl_space to, double tick);
 
 /* Moves a written position into another space. A change of parent fades, and a teleport does not. */
 void tl_written_change_space(const tl_client *client, tl_written_motion *written, const double *values, tl_space space);

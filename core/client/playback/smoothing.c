@@ -23,6 +23,12 @@
 #define DEFAULT_SNAP_DISTANCE 2.0
 #define DEFAULT_FADE_SECONDS 0.1
 
+/* An ease lasts this many times the gap between the prediction and the playback. What moves steadily then keeps at
+ * least half its speed. */
+#define EASE_GAPS 3.0
+#define EASE_SECONDS_MIN 0.2
+#define EASE_SECONDS_MAX 3.0
+
 enum { EVEN_FRAMES = 30 };
 
 double tl_client_begin_frame(tl_client *client, double now) {
@@ -40,10 +46,10 @@ double tl_client_begin_frame(tl_client *client, double now) {
 tl_smoothing *tl_smoothing_create(tl_client *client, const tl_kind *kind, uint32_t sources) {
   size_t head = sizeof(tl_smoothing) + sources * sizeof(tl_step_source);
   tl_smoothing *smoothing =
-      tl_allocate(&client->memory, head + ((size_t)sources + 1) * kind->smooth_lanes * sizeof(double));
+      tl_allocate(&client->memory, head + ((size_t)sources + TL_SHARED_OFFSETS) * kind->smooth_lanes * sizeof(double));
   if (!smoothing) return NULL;
   *smoothing = (tl_smoothing){.kind = kind, .error = (double *)((char *)smoothing + head), .count = sources};
-  for (size_t i = 0; i < sources; i++) smoothing->sources[i].lanes = smoothing->error + (i + 1) * kind->smooth_lanes;
+  for (size_t i = 0; i < sources; i++) smoothing->sources[i].lanes = tl_offsets(smoothing, TL_SHARED_OFFSETS + i);
   return smoothing;
 }
 
@@ -53,7 +59,8 @@ static void scale(double *lanes, unsigned count, double factor) {
 
 /* Where in a tick the game takes its steps is unknown. A run starts a whole tick behind, and comes forward whenever it
  * is more and otherwise drops back a little, so it settles on the least delay at which no frame runs out. */
-static void pass_time(tl_step_source *source, unsigned lane_count, double ticks) {
+static void pass_time(tl_step_source *source, unsigned lane_count, double elapsed, double ticks) {
+  source->slack *= fmax(1 - elapsed / SLACK_SECONDS, 0);
   if (source->has_new_step && source->shortfall <= SHORTFALL_MAX)
     source->slack = fmin(source->slack + source->shortfall, 1);
   bool may_slip = fabs(ticks - 1) < SLIPPING_TICKS && fabs(source->frame - 1) < SLIPPING_TICKS;
@@ -78,16 +85,63 @@ static void draw_until(const tl_client *client, tl_smoothing *smoothing, double 
   double elapsed = now - smoothing->drawn_at;
   if (!(elapsed > 0)) return;
   smoothing->drawn_at = now;
-  for (uint32_t i = 0; i < smoothing->count; i++) {
-    tl_step_source *source = &smoothing->sources[i];
-    source->slack *= fmax(1 - elapsed / SLACK_SECONDS, 0);
-    pass_time(source, smoothing->kind->smooth_lanes, elapsed * client->host.tick_rate);
-  }
+  for (uint32_t i = 0; i < smoothing->count; i++)
+    pass_time(&smoothing->sources[i], smoothing->kind->smooth_lanes, elapsed, elapsed * client->host.tick_rate);
+}
+
+/* Frames that keep step with the ticks never fall between two, and then this returns false: the step is drawn at once.
+ */
+static bool count_step(const tl_client *client, tl_step_source *source) {
+  source->left++;
+  source->has_new_step = true;
+  if (client->playback.uneven_frames || source->is_running) return true;
+  *source = (tl_step_source){.lanes = source->lanes};
+  return false;
+}
+
+static double pace_until(const tl_client *client, tl_pace *pace, double now) {
+  double share = 1, elapsed = now - pace->drawn_at;
+  if (!(elapsed > 0)) return 1;
+  pace->drawn_at = now;
+  pace->source.lanes = &share;
+  pass_time(&pace->source, 1, elapsed, elapsed * client->host.tick_rate);
+  pace->source.lanes = NULL;
+  return share;
+}
+
+double tl_pace_before_step(const tl_client *client, tl_pace *pace) {
+  pace->stepped_at = client->playback.now;
+  return pace_until(client, pace, client->playback.last_frame);
+}
+
+double tl_pace_after_step(const tl_client *client, tl_pace *pace, bool ends_tick) {
+  return ends_tick ? count_step(client, &pace->source) : client->playback.uneven_frames || pace->source.is_running;
+}
+
+double tl_pace_draw(const tl_client *client, tl_pace *pace) {
+  double share =
+      pace->stepped_at < client->playback.last_frame ? pace_until(client, pace, client->playback.last_frame) : 1;
+  return share * pace_until(client, pace, client->playback.now);
+}
+
+/* It starts and ends gently, so that speed does not jump either. */
+static double ease_left(const tl_smoothing *smoothing, double now) {
+  if (now >= smoothing->ease_ends) return 0;
+  double passed = fmax(now - smoothing->ease_began, 0) / (smoothing->ease_ends - smoothing->ease_began);
+  return 1 - passed * passed * (3 - 2 * passed);
+}
+
+bool tl_smoothing_is_easing(const tl_client *client, const tl_smoothing *smoothing) {
+  return client->playback.now < smoothing->ease_ends;
 }
 
 void tl_smoothing_fade(const tl_client *client, tl_smoothing *smoothing) {
   double elapsed = client->playback.now - smoothing->faded_at;
   if (!(elapsed > 0)) return;
+  double eased = ease_left(smoothing, smoothing->faded_at);
+  if (eased > 0)
+    scale(tl_offsets(smoothing, TL_OFFSET_EASED), smoothing->kind->smooth_lanes,
+          ease_left(smoothing, client->playback.now) / eased);
   smoothing->faded_at = client->playback.now;
   double seconds = client->host.report.has_prediction ? client->host.report.fade_ms / 1000.0 : DEFAULT_FADE_SECONDS;
   double left = seconds > 0 ? tl_decay(elapsed / seconds) : 0;
@@ -97,9 +151,8 @@ void tl_smoothing_fade(const tl_client *client, tl_smoothing *smoothing) {
 }
 
 static void scale_field(tl_smoothing *smoothing, const tl_field *field, double factor) {
-  scale(smoothing->error + field->lane, field->width, factor);
-  for (uint32_t i = 0; i < smoothing->count; i++)
-    scale(smoothing->sources[i].lanes + field->lane, field->width, factor);
+  for (size_t which = 0; which < TL_SHARED_OFFSETS + smoothing->count; which++)
+    scale(tl_offsets(smoothing, which) + field->lane, field->width, factor);
 }
 
 void tl_smoothing_snap(tl_smoothing *smoothing, uint64_t fields) {
@@ -119,13 +172,17 @@ static double snap_distance(const tl_client *client) {
   return client->host.report.has_prediction ? client->host.report.snap_distance : DEFAULT_SNAP_DISTANCE;
 }
 
-static bool is_teleport(const tl_client *client, const tl_kind *kind, tl_step_source *steps, const double *from,
-                        const double *to) {
-  const tl_field *field = kind->fields.items;
-  double squared = 0, last = steps->distance;
-  for (unsigned i = 0; i < field->width; i++) squared += tl_square(to[i] - from[i]);
-  steps->distance = sqrt(squared) / field->per_unit;
-  return steps->distance > snap_distance(client) && steps->distance > TELEPORT_RATIO * last;
+/* Adds the way back to `offsets`, but not that of a teleport. */
+static void add_step(const tl_client *client, tl_smoothing *smoothing, uint64_t fields, double *distance,
+                     const double *from, const double *to, double *offsets) {
+  const tl_kind *kind = smoothing->kind;
+  if (kind->position != TL_NO_FIELD && fields & 1) {
+    double squared = 0, last = *distance;
+    for (unsigned i = 0; i < kind->fields.items->width; i++) squared += tl_square(to[i] - from[i]);
+    *distance = sqrt(squared) / kind->fields.items->per_unit;
+    if (*distance > snap_distance(client) && *distance > TELEPORT_RATIO * last) fields &= ~TL_BIT(0);
+  }
+  TL_EACH_BIT (f, fields & kind->smooth) add_way_back(smoothing, &kind->fields.items[f], from, to, offsets);
 }
 
 void tl_smoothing_step(const tl_client *client, tl_smoothing *smoothing, uint32_t source, uint64_t fields,
@@ -134,15 +191,28 @@ void tl_smoothing_step(const tl_client *client, tl_smoothing *smoothing, uint32_
   smoothing->stepped_at = client->playback.now;
   TL_ASSERT(source < smoothing->count);
   tl_step_source *steps = &smoothing->sources[source];
+  add_step(client, smoothing, fields, &steps->distance, from, to, steps->lanes);
+  if (!count_step(client, steps)) scale(steps->lanes, smoothing->kind->smooth_lanes, 0);
+}
+
+void tl_smoothing_add_paced(const tl_client *client, tl_smoothing *smoothing, double *distance, const double *from,
+                            const double *to) {
+  /* A tick shows each entity more than once, and most of those times it has not moved. */
+  if (memcmp(from, to, smoothing->kind->smooth_lanes * sizeof *from) != 0) /* NOLINT: a false alarm only costs time */
+    add_step(client, smoothing, UINT64_MAX, distance, from, to, tl_offsets(smoothing, TL_OFFSET_PACED));
+}
+
+void tl_smoothing_ease(const tl_client *client, tl_smoothing *smoothing, uint64_t fields, const double *from,
+                       const double *to) {
   const tl_kind *kind = smoothing->kind;
-  if (kind->position != TL_NO_FIELD && fields & 1 && is_teleport(client, kind, steps, from, to)) fields &= ~TL_BIT(0);
-  TL_EACH_BIT (f, fields & kind->smooth) add_way_back(smoothing, &kind->fields.items[f], from, to, steps->lanes);
-  steps->left++;
-  steps->has_new_step = true;
-  /* Frames that keep step with the ticks never fall between two. */
-  if (client->playback.uneven_frames || steps->is_running) return;
-  scale(steps->lanes, kind->smooth_lanes, 0);
-  *steps = (tl_step_source){.lanes = steps->lanes};
+  tl_smoothing_fade(client, smoothing);
+  TL_EACH_BIT (f, fields)
+    add_way_back(smoothing, &kind->fields.items[f], from, to, tl_offsets(smoothing, TL_OFFSET_EASED));
+  double gap = client->stats.rtt + tl_clock_delay(&client->playback.clock);
+  if (client->prediction.settings.has_ticks)
+    gap = ((double)client->prediction.progress[TL_PRESENT].tick - client->playback.tick) / client->host.tick_rate;
+  smoothing->ease_began = client->playback.now;
+  smoothing->ease_ends = client->playback.now + tl_bound(EASE_GAPS * gap, EASE_SECONDS_MIN, EASE_SECONDS_MAX);
 }
 
 /* Several corrections may add up to more than half a turn. */
@@ -171,8 +241,9 @@ void tl_smoothing_add_offsets(const tl_smoothing *smoothing, double *values) {
     const tl_field *field = &kind->fields.items[f];
     bool has_moved = false;
     for (unsigned i = field->lane; i < field->lane + field->width; i++) {
-      double offset = smoothing->error[i];
-      for (uint32_t s = 0; s < smoothing->count; s++) offset += smoothing->sources[s].lanes[i];
+      double offset = 0;
+      for (size_t which = 0; which < TL_SHARED_OFFSETS + smoothing->count; which++)
+        offset += tl_offsets(smoothing, which)[i];
       values[i] += offset;
       has_moved |= offset != 0;
     }

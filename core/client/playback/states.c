@@ -8,12 +8,13 @@ typedef struct entity_reading {
   const tl_client *client;
   const tl_replica *replica;
   const tl_node *node;
-  bool is_drawn, is_predicted;
+  bool is_drawn;
+  const tl_predicted_state *predicted; /* or NULL */
   uint64_t visible;
   tl_space space;
   const tl_lane *lanes; /* of the fields that are not smooth */
   double values[TL_KIND_LANES_MAX], slopes[TL_KIND_LANES_MAX];
-  tl_lane with_bulk[TL_KIND_LANES_MAX], with_prediction[TL_KIND_LANES_MAX]; /* what `lanes` may point to */
+  tl_lane with_bulk[TL_KIND_LANES_MAX]; /* what `lanes` may point to */
 } entity_reading;
 
 static bool is_placed(const tl_client *client, const tl_replica *replica) {
@@ -24,14 +25,14 @@ static bool is_placed(const tl_client *client, const tl_replica *replica) {
 
 /* Whether tl_client_get knows the replica. */
 static bool is_readable(const tl_client *client, const tl_replica *replica) {
-  return (replica->ended == INT64_MAX || replica->has_late_values) && !replica->awaited &&
+  return (replica->ended == INT64_MAX || replica->has_late_values) && !replica->awaited && !replica->is_provisional &&
          (!client->playback.parents.has_children || is_placed(client, replica));
 }
 
 TL_INLINE const tl_replica *find(const tl_client *client, tl_id id, bool drawn) {
   const tl_replica *replica = tl_replica_find(client, id);
   while (drawn && replica && !replica->is_announced) replica = replica->earlier;
-  return replica && (drawn || is_readable(client, replica)) ? replica : NULL;
+  return replica && (drawn ? !replica->is_withdrawn : is_readable(client, replica)) ? replica : NULL;
 }
 
 /* A ref written before its target's birth, or after its end, meant another entity of that id. */
@@ -39,6 +40,7 @@ static bool resolves(void *context, unsigned field, tl_id id) {
   const entity_reading *from = context;
   const tl_keyframe *keyframe = tl_node_keyframe(from->node);
   const tl_replica *target = find(from->client, id, from->is_drawn);
+  if (from->predicted) return target && target->ended > from->client->prediction.progress[TL_CONFIRMED].tick;
   int64_t written = keyframe->apart >> field & 1 ? from->replica->bulk[field].shown_tick : keyframe->tick;
   return target && target->born <= written && written < target->ended;
 }
@@ -52,17 +54,12 @@ TL_INLINE bool evaluate(const tl_client *client, const tl_replica *replica, bool
   const tl_keyframe *keyframe = tl_node_keyframe(r->node);
   r->lanes = keyframe->lanes;
   r->space = tl_node_space(replica, r->node);
-  const tl_lane *predicted = drawn && replica->id == client->stats.avatar
-                                 ? tl_overlay_prediction(client, replica, r->values, r->slopes, &r->space)
-                                 : NULL;
-  r->is_predicted = predicted;
-  if (predicted) {
-    r->lanes = memcpy(r->with_prediction, predicted, kind->lane_count * sizeof *r->lanes);
-    TL_EACH_BIT (f, kind->bulk | kind->refs)
-      r->with_prediction[kind->fields.items[f].lane] = keyframe->lanes[kind->fields.items[f].lane];
-  }
-  r->visible = kind->visible[keyframe->audience];
-  if (keyframe->apart) {
+  r->predicted =
+      drawn && replica->predicted ? tl_overlay_prediction(client, replica, r->values, r->slopes, &r->space) : NULL;
+  r->visible = r->predicted ? replica->predicted->visible : kind->visible[keyframe->audience];
+  if (r->predicted) {
+    r->lanes = r->predicted->lanes;
+  } else if (keyframe->apart) {
     if (!replica->bulk) return false;
     r->lanes = memcpy(r->with_bulk, r->lanes, kind->lane_count * sizeof *r->lanes);
     TL_EACH_BIT (f, keyframe->apart) {
@@ -73,7 +70,7 @@ TL_INLINE bool evaluate(const tl_client *client, const tl_replica *replica, bool
   }
   if (replica->last_request > client->writes.pending.head)
     tl_overlay_writes(client, replica, drawn, r->values, &r->lanes, r->with_bulk, &r->space);
-  if (replica->written && drawn) tl_written_draw(client, replica, predicted, r->values, &r->space);
+  if (replica->written && drawn) tl_written_draw(client, replica, r->predicted, r->values, &r->space);
   return true;
 }
 
@@ -104,14 +101,14 @@ static tl_placing locate(entity_reading *r, tl_state *state) {
 TL_INLINE bool place(entity_reading *r, tl_state *state) {
   const tl_kind *kind = r->replica->kind;
   state->id = r->replica->id;
-  state->owner = tl_node_keyframe(r->node)->owner;
+  state->owner = r->predicted ? r->predicted->owner : tl_node_keyframe(r->node)->owner;
   tl_placing placing = TL_PLACED;
   if (r->space.parent || kind->orientation != TL_NO_FIELD)
     placing = locate(r, state);
   else
     tl_position_add(kind, r->values, 1, state->world_position);
   /* The playback waits for a silent host, but the prediction does not. */
-  bool stands = placing == TL_HELD || (r->client->playback.clock.held > 0 && !r->is_predicted);
+  bool stands = placing == TL_HELD || (r->client->playback.clock.held > 0 && !r->predicted);
   if (r->is_drawn && !stands) tl_position_add(kind, r->slopes, r->client->host.tick_rate, state->velocity);
   return placing != TL_PLACED;
 }
@@ -210,7 +207,7 @@ const tl_id *tl_client_entities(tl_client *client, bool drawn, size_t *count) {
   bool is_same = true, has_one_replica_each = client->replicas.index_of.count == most;
   for (uint32_t i = 0; i < most; i++) {
     const tl_replica *replica = client->replicas.all.items[i];
-    bool is_there = drawn ? replica->is_announced : is_readable(client, replica);
+    bool is_there = drawn ? replica->is_announced && !replica->is_withdrawn : is_readable(client, replica);
     if (!is_there || (!has_one_replica_each && find(client, replica->id, drawn) != replica)) continue;
     is_same = is_same && listed < client->playback.unsorted_ids.count && unsorted[listed] == replica->id;
     unsorted[listed++] = replica->id;

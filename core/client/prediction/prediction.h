@@ -1,47 +1,160 @@
-/* Client-side prediction: the avatar runs ahead on the inputs that the host has yet to apply (prediction.c), and the
- * client's own writes show before the host has answered them (writes.c). */
+/* Client-side prediction. The client keeps the predicted entities as the host last confirmed them, and as they are
+ * after the inputs and ticks since. If a snapshot from the host differs from what was predicted for it, the present is
+ * replayed from there. Both sides round after every step, so the same functions never differ.
+ *
+ * From the bottom up: effects.c, world.c, steps.c, showing.c, snapshots.c, timeline.c. Apart from those, writes.c shows
+ * the client's own writes before the host has answered them. */
 #pragma once
 
 #include "client/playback/playback.h"
+#include "simulation/step_world.h"
 #include "tidelock/messages.h"
 
-/* An input, from when it is queued until the host has applied it. */
-typedef struct tl_sent_input {
-  int64_t drawn;
-  double first_sent_at, sent_at;
-  tl_blob *outcome; /* the avatar's predicted state after it */
-  bool was_sent;
+/* An input, from when it is given until the confirmed state has it. */
+typedef struct tl_logged_input {
+  int64_t tick; /* that it is meant for, or 0 */
   uint8_t size;
   uint8_t bytes[TL_INPUT_BYTES_MAX];
-} tl_sent_input;
+} tl_logged_input;
+
+/* How far the confirmed or the present state has come. */
+typedef struct tl_progress {
+  int64_t tick;    /* the last that is complete */
+  uint64_t inputs; /* how many have been applied */
+  int64_t through; /* the avatar has had a steady input for this tick, real or made up */
+  tl_last_input last;
+} tl_progress;
+
+/* What the present was at some point, for a snapshot to be compared with. */
+typedef struct tl_checkpoint {
+  int64_t tick;
+  uint64_t inputs, hash;
+} tl_checkpoint;
+
+/* The host's latest word on what to predict. */
+typedef struct tl_prediction_snapshot {
+  bool is_new;
+  int64_t tick;
+  uint64_t inputs; /* how many the host had dealt with */
+  tl_predicted_head head;
+  tl_bytes list; /* its entries */
+} tl_prediction_snapshot;
+
+/* An event that a step has sent. It is kept so that neither a replay nor the host's copy is delivered again. */
+typedef struct tl_effect {
+  tl_id about;
+  uint32_t what;     /* the event's kind */
+  uint64_t sequence; /* of the input that caused it, or 0 */
+  int64_t tick;      /* on which it was last predicted */
+  int64_t confirmed; /* the tick of the first snapshot that was past it, or INT64_MAX */
+  bool is_claimed;   /* the present has sent it since the last replay began */
+  bool is_answered;  /* the host's copy has come */
+  tl_blob *fields;   /* until the game has been given it */
+} tl_effect;
 
 typedef struct tl_prediction {
-  tl_step *step;
-  void *context;
-  const tl_kind *kind;     /* the avatar's */
-  tl_blob *base, *present; /* the avatar's state before the inputs that are not yet applied, and after them */
-  uint64_t learnt_after;   /* how many inputs the host had applied in the last state that it sent */
-  int64_t jumped;          /* of that state, as is the parent */
-  tl_id parent;
-  bool has_changed_parent; /* since that state; this sets `jumped`, but is no teleport */
-  bool must_replay, must_snap, is_stepping;
-  tl_smoothing *smoothing; /* with a source for each kind of input; there whenever `base` is */
-  double velocity[3];      /* of the position, in steps */
-  uint32_t mover;          /* the kind of input that the velocity came from */
-  double stepped_at;
-  tl_state_buffer state_buffer;
+  tl_step_world steps;
+  tl_prediction_settings settings;
+  tl_predicted_list entities;
+  tl_ring inputs;      /* tl_logged_input, at its sequence less 1 */
+  tl_ring checkpoints; /* since the confirmed state */
+  tl_progress progress[2];
+  tl_prediction_snapshot snapshot;
+  TL_ARRAY(tl_effect) effects;
   tl_unpacked input;
+  tl_bytes packed;
+
+  tl_pass pass; /* that steps are running in */
+  bool is_replaying;
+  bool is_guessing; /* the step is another player's */
+  bool must_replay;
+  bool has_confirmed; /* a snapshot has been taken in, so the physics has a slot to restore */
+
+  /* timeline.c */
+  bool has_clock;
+  bool is_idle;   /* the steady input is not coming, so the clock ends the ticks */
+  double horizon; /* the host's time, less ours, by which an input that is given now will have arrived */
+
+  /* showing.c */
+  tl_pace *pace;
+  uint32_t mover; /* without ticks: the kind of input that the avatar's velocity came from */
+  double stepped_at;
+  TL_ARRAY(tl_correction_count) corrections;
+  int reports_owed;
+  double reported_at;
 } tl_prediction;
 
-/* Takes the avatar's newest keyframe as the host's state after the inputs that have been retired. */
-void tl_prediction_learn(tl_client *client, const tl_replica *avatar);
+/* ---- effects.c ---- */
 
-/* Once a frame: replays the inputs if the host's state has differed from the prediction. */
-void tl_prediction_update(tl_client *client);
+/* Notes an event that the running step sends, and keeps it for the game unless it has been sent before. */
+void tl_effects_send(tl_client *client, tl_id about, const tl_bytes *packed);
+void tl_effects_deliver(tl_client *client);
 
-/* Steps the avatar by a new input. */
-void tl_prediction_advance(tl_client *client, tl_sent_input *input);
+/* Call this with each snapshot that is taken in, and the second before a replay. */
+void tl_effects_confirm(tl_client *client);
+void tl_effects_unclaim(tl_client *client);
+
+/* Whether an event from the host is the copy of one that the game has had. */
+bool tl_effects_answer(tl_client *client, tl_event_head head, tl_reader fields);
+
+/* ---- world.c: the entities that steps see ---- */
+
+extern const tl_step_ops tl_client_step_ops;
+
+/* A replica's lanes in one of its keyframes, with the bulk values that came apart from it. It retains nothing. */
+void tl_replica_lanes(const tl_replica *replica, const tl_node *node, tl_lane *lanes);
+
+/* tl_predicted_create, with the smoothing. */
+tl_predicted *tl_prediction_add(tl_client *client, tl_replica *replica);
+
+/* ---- steps.c ---- */
+
+/* These run in `pass`. The first applies its next input. The second ends its open tick, and makes up no steady input
+ * for a tick after `through`. */
+void tl_prediction_run_input(tl_client *client);
+void tl_prediction_run_tick(tl_client *client, int64_t through);
+
+/* Runs until that tick is complete, and that many inputs are applied. */
+void tl_prediction_run(tl_client *client, int64_t tick, uint64_t inputs, int64_t through);
+uint64_t tl_prediction_hash(const tl_client *client, tl_pass pass);
+
+/* ---- showing.c ---- */
+
+/* Both bring what is drawn up to the present, and tell the game of spawns and despawns. The first follows an input of
+ * that kind, or with TL_END_OF_TICK the end of a tick. */
+enum { TL_END_OF_TICK = TL_KINDS_MAX };
+void tl_prediction_show_step(tl_client *client, uint32_t source);
+void tl_prediction_show_correction(tl_client *client);
+
+/* Hands an entity back to interpolation. */
+void tl_predicted_leave(tl_client *client, tl_predicted *predicted);
+
+/* Once a frame: drops the entities that have left or are long gone. */
+void tl_prediction_sweep(tl_client *client);
+
+/* ---- snapshots.c ---- */
+
+/* Keeps what a packet's head says of the prediction. The host has dealt with `inputs`. */
+void tl_prediction_take_head(tl_client *client, const tl_head *head, uint64_t inputs);
+
+/* Takes in the snapshot if it is new, and replays if need be. */
+void tl_prediction_reconcile(tl_client *client);
+
+/* ---- timeline.c ---- */
+
+void tl_prediction_start(tl_client *client, tl_client *previous); /* `previous` may be NULL */
+void tl_prediction_take_settings(tl_client *client, tl_reader *message);
+
+/* The tick that a new input is meant for, or 0 if inputs have none. It is -1 for an input to leave out, which can only
+ * be one that `is_repeat`: its discrete fields are those of the last. */
+int64_t tl_prediction_date_input(tl_client *client, uint32_t kind, bool is_repeat);
+
+/* Applies a new input. Room for it must have been reserved in `inputs`. */
+void tl_prediction_advance(tl_client *client, const tl_logged_input *input, uint32_t kind);
+void tl_prediction_update(tl_client *client); /* once a frame */
 void tl_prediction_destroy(tl_client *client);
+
+/* ---- writes.c ---- */
 
 /* The tick of the state that a write made now is based on. While the game cannot tell which parent a position would be
  * relative to, it is a tick for which the host refuses a move. */

@@ -122,6 +122,7 @@ static bool take_event(tl_client *client, const tl_reader *message, bool is_unre
   tl_reader fields;
   tl_event_head head = tl_event_head_of(message->bytes, message->size, &fields);
   if (!fields.size) return false;
+  if (!is_unreliable && tl_effects_answer(client, head, fields)) return true;
   tl_replica *replica = NULL;
   if (head.about)
     replica = is_unreliable ? lifetime_at(client, head.about, head.tick) : oldest_open(client, head.about, NULL);
@@ -162,6 +163,7 @@ static const char *take_message(tl_client *client, tl_reader *message) {
     case TL_MESSAGE_ANSWER: take_answer(client, message); break;
     case TL_MESSAGE_ANIMATIONS: take_clips(client, message); break;
     case TL_MESSAGE_PLAY: take_play(client, message); break;
+    case TL_MESSAGE_PREDICTION: tl_prediction_take_settings(client, message); break;
     default: break;
   }
   return message->failed ? "MALFORMED_MESSAGE" : NULL;

@@ -35,9 +35,14 @@ static tl_replica *begin_replica(tl_client *client, const tl_replica_update *upd
   const tl_keyframe *keyframe = tl_node_keyframe(update->node);
   const tl_kind *kind = &client->host.schema->kinds.items[keyframe->kind];
   int64_t began = tl_min(keyframe->tick, update->ended - 1);
-  tl_replica *replica = tl_replica_create(client, update->enters, kind, update->slot, began);
-  if (!replica) return NULL;
-  replica->born = update->born;
+  tl_replica *replica = tl_replica_find(client, update->enters);
+  /* No other entity has had a predicted id, so the date of its birth is not needed. */
+  if (replica && replica->is_provisional && replica->kind == kind && replica->ended == INT64_MAX) {
+    if (!tl_replica_adopt(client, replica, update->slot, began)) return NULL;
+  } else {
+    if (!(replica = tl_replica_create(client, update->enters, kind, update->slot, began))) return NULL;
+    replica->born = update->born;
+  }
   replica->awaited = keyframe->apart;
   if (replica->born == keyframe->tick && kind->position != TL_NO_FIELD)
     replica->unconfirmed_at = update->node->sequence;

@@ -113,6 +113,35 @@ tl_replica *tl_replica_create(tl_client *client, tl_id id, const tl_kind *kind, 
   return replica;
 }
 
+tl_replica *tl_replica_create_provisional(tl_client *client, tl_id id, const tl_kind *kind, unsigned audience) {
+  tl_pool *pool = &client->replicas.pools[kind->index].nodes;
+  tl_node *node = tl_pool_take(&client->memory, pool);
+  if (!node) return NULL;
+  tl_keyframe *keyframe = tl_node_keyframe(memset(node, 0, pool->block_size));
+  keyframe->kind = kind->index, keyframe->audience = (uint8_t)audience, keyframe->tick = client->host.tick;
+  tl_replica *replica = tl_replica_create(client, id, kind, 0, client->host.tick);
+  if (!replica) return tl_node_release(client, node), NULL;
+  replica->oldest = replica->newest = node;
+  replica->born = TL_NEVER;
+  replica->is_provisional = true;
+  return replica;
+}
+
+bool tl_replica_adopt(tl_client *client, tl_replica *replica, uint32_t slot, int64_t began) {
+  if (!tl_reserve(&client->memory, &client->replicas.slots, slot + 1)) return false;
+  drop_oldest(client, replica);
+  replica->newest = NULL;
+  replica->slot = slot, replica->began = began;
+  replica->is_provisional = false;
+  return true;
+}
+
+void tl_replica_end_provisional(tl_client *client, tl_replica *replica) {
+  replica->ended = replica->began;
+  replica->is_missed = !replica->is_announced;
+  tl_replica_mark_dirty(client, replica);
+}
+
 static void unlink_replica(tl_client *client, tl_replica *replica) {
   tl_replica *newest = tl_replica_find(client, replica->id), **link = &newest;
   while (*link && *link != replica) link = &(*link)->earlier;
@@ -126,6 +155,7 @@ static void unlink_replica(tl_client *client, tl_replica *replica) {
 
 void tl_replica_destroy(tl_client *client, tl_replica *replica) {
   TL_ASSERT(client->replicas.all.items[replica->index] == replica);
+  tl_predicted_destroy(client, replica->predicted);
   unlink_replica(client, replica);
   tl_replica *last = client->replicas.all.items[--client->replicas.all.count];
   if (tl_replica_find(client, last->id) == last)

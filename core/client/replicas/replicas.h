@@ -70,10 +70,13 @@ typedef struct tl_replica {
   tl_bulk_field *bulk;               /* by field, once any value has come in the stream */
   struct tl_last_pose *last_pose;    /* once it has been given a new parent */
   struct tl_written_motion *written; /* once the client has written a smooth field */
+  struct tl_predicted *predicted;    /* while the client predicts it */
   uint64_t last_request;             /* the sequence of the client's last write request for it */
   uint64_t awaited;                  /* bulk fields that must arrive before the entity is shown */
   uint32_t pending_events;           /* about it, that the game has yet to be given */
   bool is_announced;                 /* the game has been given its spawn event */
+  bool is_provisional;               /* the prediction has spawned it, and the host's entity has yet to come */
+  bool is_withdrawn;                 /* the prediction has despawned it, so the game hears no more of it */
   bool is_dirty;
   bool is_missed;                 /* it ended before it could be shown */
   bool awaits_marker, has_marker; /* an end marker follows the last reliable event about it */
@@ -122,6 +125,13 @@ void tl_replicas_destroy(tl_client *client);
 
 /* Files a replica that has no keyframe yet. NULL when out of memory. */
 tl_replica *tl_replica_create(tl_client *client, tl_id id, const tl_kind *kind, uint32_t slot, int64_t began);
+
+/* A provisional replica has no slot, and a blank keyframe. The second call makes it the host's entity, with no keyframe
+ * yet. The third has it retired, as the host made none. */
+tl_replica *tl_replica_create_provisional(tl_client *client, tl_id id, const tl_kind *kind, unsigned audience);
+bool tl_replica_adopt(tl_client *client, tl_replica *replica, uint32_t slot, int64_t began);
+void tl_replica_end_provisional(tl_client *client, tl_replica *replica);
+
 void tl_replica_destroy(tl_client *client, tl_replica *replica);
 void tl_replica_mark_dirty(tl_client *client, tl_replica *replica);
 

@@ -35,23 +35,14 @@ typedef struct tl_input_merger {
 } tl_input_merger;
 
 tl_status tl_client_may_send(const tl_client *client, bool is_reliable, tl_error *error) {
-  if (client->prediction.is_stepping) return tl_fail(error, TL_INVALID, "a step cannot send");
+  if (client->prediction.steps.is_running) return tl_fail(error, TL_INVALID, "a step cannot send");
   if (client->stats.connection == TL_CONNECTED || (is_reliable && tl_client_is_away(client))) return TL_OK;
   return tl_fail(error, TL_FULL, "the client is not connected");
 }
 
-/* The oldest input's outcome is where the prediction now starts from. */
-static void retire_oldest(tl_client *client) {
-  tl_prediction *prediction = &client->prediction;
-  TL_ASSERT(client->inputs.sent.head != client->inputs.sent.tail);
-  tl_sent_input *input = tl_input_at(client, client->inputs.sent.head++);
-  if (input->outcome) tl_blob_assign(&prediction->base, input->outcome);
-  tl_blob_assign(&input->outcome, NULL);
-}
-
 static void forget_old_inputs(tl_client *client, int64_t drawn, double seconds) {
   int64_t history = (int64_t)(seconds * client->host.tick_rate * TL_DRAWN_PARTS), age = 0;
-  for (tl_ring *inputs = &client->inputs.sent; inputs->head != inputs->tail; retire_oldest(client)) {
+  for (tl_ring *inputs = &client->inputs.sent; inputs->head != inputs->tail; inputs->head++) {
     age = drawn - tl_input_at(client, inputs->head)->drawn;
     if (age <= history && inputs->tail - inputs->head < TL_INPUTS_MAX) break;
     client->stats.resets += !client->inputs.has_overflowed;
@@ -70,18 +61,22 @@ void tl_client_drop_stale_inputs(tl_client *client, double now) {
 }
 
 /* False when out of memory. */
-static bool queue_input(tl_client *client, const uint8_t *bytes, size_t size) {
-  if (!tl_ring_reserve(&client->memory, &client->inputs.sent, tl_sent_input, 1)) return false;
+static bool queue_input(tl_client *client, uint32_t kind, const waiting_input *given, bool is_repeat) {
+  int64_t meant_for = tl_prediction_date_input(client, kind, is_repeat);
+  if (meant_for < 0) return true;
+  if (!tl_ring_reserve(&client->memory, &client->inputs.sent, tl_sent_input, 1) ||
+      !tl_ring_reserve(&client->memory, &client->prediction.inputs, tl_logged_input, 1))
+    return false;
   /* An input's time runs on while the playback is held, so that it shows how long an outage was. */
   double tick = client->playback.tick + client->playback.clock.held * client->host.tick_rate;
   int64_t drawn = llround((client->playback.clock.is_drawing ? tick : (double)client->host.tick) * TL_DRAWN_PARTS);
   forget_old_inputs(client, drawn, fmin(HISTORY_SECONDS + client->stats.rtt, HISTORY_SECONDS_MAX));
-  tl_sent_input *input = tl_input_at(client, client->inputs.sent.tail++);
-  TL_ASSERT(size && size <= TL_INPUT_BYTES_MAX);
-  *input = (tl_sent_input){.drawn = drawn, .size = (uint8_t)size};
-  memcpy(input->bytes, bytes, size);
+  tl_sent_input *sent = tl_input_at(client, client->inputs.sent.tail++);
+  TL_ASSERT(given->size && given->size <= TL_INPUT_BYTES_MAX);
+  *sent = (tl_sent_input){.drawn = drawn, .input = {.tick = meant_for, .size = given->size}};
+  memcpy(sent->input.bytes, given->bytes, given->size);
   client->send.has_unsent = true;
-  tl_prediction_advance(client, input);
+  tl_prediction_advance(client, &sent->input, kind);
   return true;
 }
 
@@ -99,8 +94,9 @@ static uint64_t hash_discrete(const tl_unpacked *input) {
 
 static bool send(tl_client *client, tl_input_merger *merger, const waiting_input *input) {
   merger->due++;
+  bool is_repeat = merger->sent == input->discrete;
   merger->sent = input->discrete;
-  return queue_input(client, input->bytes, input->size);
+  return queue_input(client, (uint32_t)(merger - client->inputs.mergers), input, is_repeat);
 }
 
 static bool send_oldest(tl_client *client, tl_input_merger *merger) {
@@ -178,9 +174,10 @@ tl_status tl_client_input(tl_client *client, const char *name, const tl_field_va
   TL_TRY(tl_message_pack(&client->memory, client->host.input_types, &(tl_message_form){"input", TL_INPUT_BYTES_MAX},
                          name, fields, count, &client->send.scratch, error));
   bool waits;
+  uint64_t count_before = client->inputs.sent.tail;
   if (!offer_input(client, client->send.scratch.items, client->send.scratch.count, &waits))
     return tl_fail_memory(error);
-  if (sequence) *sequence = client->inputs.sent.tail + waits;
+  if (sequence) *sequence = client->inputs.sent.tail + (waits || client->inputs.sent.tail == count_before);
   return TL_OK;
 }
 
@@ -200,7 +197,7 @@ static bool is_due(const tl_client *client, const tl_sent_input *input, double n
   double gap = (input->sent_at - input->first_sent_at) * 0.4;
   if (input->first_sent_at < overdue) {
     double unanswered =
-        (double)(client->inputs.sent.tail - first_unreceived(client)) * (TL_INPUT_HEAD_BYTES_USUAL + input->size);
+        (double)(client->inputs.sent.tail - first_unreceived(client)) * (TL_INPUT_HEAD_BYTES_USUAL + input->input.size);
     gap = fmax(OVERDUE_INPUT_SECONDS, unanswered / TL_RESENT_BYTES_A_SECOND);
   }
   return now - input->sent_at > fmax(gap, fmin(0.5 / client->host.tick_rate, 0.008));
@@ -220,24 +217,27 @@ void tl_client_write_inputs(tl_client *client, double now, tl_writer *writer) {
   bool has_any = first_unreceived(client) != client->inputs.sent.tail;
   int64_t drawn = has_any ? tl_input_at(client, first_unreceived(client))->drawn : client->host.tick * TL_DRAWN_PARTS;
   client->inputs.oldest_sent_at = now;
-  tl_code_inputs_head(TL_WRITING(writer), &(tl_inputs_head){client->inputs.sent.head + 1, drawn}, 0);
+  bool has_ticks = client->prediction.settings.has_ticks;
+  int64_t tick = drawn / TL_DRAWN_PARTS;
+  tl_code_inputs_head(TL_WRITING(writer), &(tl_inputs_head){client->inputs.sent.head + 1, drawn, has_ticks}, 0);
   double overdue = tl_client_overdue_before(client, now);
-  const tl_sent_input *last = NULL;
+  const tl_logged_input *last = NULL;
   for (uint64_t at = first_unreceived(client), next = client->inputs.sent.head; at != client->inputs.sent.tail; at++) {
-    tl_sent_input *input = tl_input_at(client, at);
-    if (!is_due(client, input, now, overdue)) continue;
+    tl_sent_input *sent = tl_input_at(client, at);
+    tl_logged_input *input = &sent->input;
+    if (!is_due(client, sent, now, overdue)) continue;
     if (tl_upstream_room(writer) < (size_t)TL_INPUT_HEAD_BYTES_MAX + input->size) break;
     bool differs = !last || last->size != input->size || memcmp(last->bytes, input->bytes, input->size) != 0;
-    tl_input_entry entry = {at - next, input->drawn - drawn, differs, input->size, input->bytes};
-    tl_code_input_entry(TL_WRITING(writer), &entry);
-    if (!input->was_sent) input->first_sent_at = now;
-    input->was_sent = true;
-    input->sent_at = now;
+    tl_input_entry entry = {at - next, sent->drawn - drawn, differs, input->size, input->bytes, input->tick - tick - 1};
+    tl_code_input_entry(TL_WRITING(writer), &entry, has_ticks);
+    if (!sent->was_sent) sent->first_sent_at = now;
+    sent->was_sent = true;
+    sent->sent_at = now;
     last = input;
-    drawn = input->drawn;
+    drawn = sent->drawn, tick = input->tick;
     next = at + 1;
   }
-  tl_code_input_entry(TL_WRITING(writer), NULL);
+  tl_code_input_entry(TL_WRITING(writer), NULL, has_ticks);
 }
 
 void tl_client_take_input_ack(tl_client *client, const tl_head *head) {
@@ -246,9 +246,7 @@ void tl_client_take_input_ack(tl_client *client, const tl_head *head) {
   if (received < (int64_t)input_ack->backlog || (uint64_t)received > client->inputs.sent.tail) return;
   client->inputs.received = (uint64_t)received;
   uint64_t applied = client->inputs.received - input_ack->backlog;
-  while (client->inputs.sent.head < applied) retire_oldest(client);
-  if (applied < client->inputs.sent.head || !input_ack->avatar_slot) return;
-  const tl_replica *avatar = tl_replica_in(client, input_ack->avatar_slot - 1);
-  if (avatar && tl_node_keyframe(avatar->newest)->tick >= head->tick - (int64_t)input_ack->avatar_age)
-    tl_prediction_learn(client, avatar);
+  if (applied < client->inputs.sent.head) return;
+  client->inputs.sent.head = applied;
+  tl_prediction_take_head(client, head, applied);
 }

@@ -22,6 +22,14 @@ typedef struct tl_client_sender {
   tl_drain drain;
 } tl_client_sender;
 
+/* An input, from when it is queued until the host has applied it. */
+typedef struct tl_sent_input {
+  int64_t drawn;
+  double first_sent_at, sent_at;
+  bool was_sent;
+  tl_logged_input input;
+} tl_sent_input;
+
 typedef struct tl_client_inputs {
   tl_ring sent;
   uint64_t received; /* the host has every input through this sequence */

@@ -21,6 +21,7 @@
 #include "tidelock/reads.h"
 #include "tidelock/recording.h"
 #include "tidelock/rewind.h"
+#include "tidelock/simulation.h"
 #include "tidelock/token.h"
 
 #endif

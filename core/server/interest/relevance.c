@@ -191,6 +191,27 @@ static void serve_children(const tl_viewer *v, const tl_place *place, uint64_t n
     decision->tier = finest;
 }
 
+/* Puts an entity that the client predicts in the exact tier. */
+static void choose_prediction(const tl_viewer *v, uint32_t index, unsigned current, double squared,
+                              tl_decision *decision) {
+  const tl_rules *rules = v->rules;
+  if (index == v->session->player.avatar) {
+    if (rules->predicts) decision->tier = rules->predicted_tier;
+    return;
+  }
+  const tl_predicted_kind *rule = rules->prediction.kinds ? &rules->prediction.kinds[v->places[index].kind] : NULL;
+  if (!rule || !rule->is_named || decision->freezes || v->session->player.sink != &tl_native_sink) return;
+  bool is_owned = v->entities[index].owner == v->session->player.id;
+  if (rule->owned != TL_OWNED_OR_NOT && is_owned != (rule->owned == TL_OWNED)) return;
+  if (v->places[index].has_position &&
+      squared > (current == rules->predicted_tier ? rule->leave_squared : rule->within_squared)) {
+    decision->low = fmax(decision->low, rule->within_squared);
+    return;
+  }
+  decision->tier = rules->predicted_tier;
+  decision->high = fmin(decision->high, rule->leave_squared);
+}
+
 /* A change to what the policy read then has the entity decided again at once. */
 static void note_refusal(const tl_viewer *v, uint32_t index) {
   TL_ATOMIC_SET(&v->server->world->grid.places.items[index].was_refused);
@@ -236,7 +257,7 @@ tl_decision tl_relevance_decide(const tl_viewer *v, uint32_t index, unsigned cur
     decision.needs_parent =
         !follows || v->rules->tiers[decision.tier].keep == TL_KEEP_LIVE || seen.squared <= shown_afar(v, index);
     serve_children(v, place, needed, &decision);
-    if (v->rules->predicts && index == v->session->player.avatar) decision.tier = v->rules->predicted_tier;
+    if (v->rules->predicted_tier != TL_TIERS_MAX) choose_prediction(v, index, current, seen.squared, &decision);
   }
   if (depends_on_view) decision.low = fmax(decision.low, outer_bound(view));
   if (!place->has_position) decision.low = -1, decision.high = HUGE_VAL;

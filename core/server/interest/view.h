@@ -126,6 +126,8 @@ typedef struct tl_client_view {
   tl_words to_review; /* within a tick: slots whose relevance must be decided again */
   tl_words pending;   /* slots with a record to send */
   tl_words regular;
+  tl_words
+      predicted;  /* a bit for each slot that the client predicts, if it is viewed; it may be shorter than the rest */
   bool is_urgent; /* something is pending that must not wait for the next tick's packet */
   uint32_t gliding_count;
   uint32_t free_from;  /* no earlier slot is free */

@@ -88,6 +88,16 @@ static bool link_to(const tl_viewer *v, uint32_t entity, uint32_t parent, unsign
   return is_linked;
 }
 
+/* Tiers are numbered anew by each policy, and what a client predicts must not change until the slot is reviewed. */
+static void note_prediction(const tl_viewer *v, uint32_t index, unsigned tier) {
+  tl_words *predicted = &v->session->view.predicted;
+  if (tier == v->rules->predicted_tier && v->server->prediction.has_ticks) {
+    if (tl_reserve(v->server->world->memory, predicted, index / 64 + 1)) tl_bit_set(predicted->items, index);
+  } else if (index / 64 < predicted->capacity) {
+    tl_bit_clear(predicted->items, index);
+  }
+}
+
 /* A kept slot of an earlier entity with the same id is ended first. */
 static bool give_slot(const tl_viewer *v, uint32_t entity, unsigned tier) {
   uint32_t kept = tl_kept_slot(v->session, v->entities[entity].id);
@@ -111,7 +121,9 @@ static void bring_in(const tl_viewer *v, uint32_t entity, tl_decision decision) 
   /* The next refresh gives the slot its tier bounds. */
   v->session->view.refreshed_tick = TL_NEVER;
   if (give_slot(v, entity, decision.tier)) {
-    tl_slot_at(v->session, tl_slot_of(v->session, entity) - 1)->classified = decision.classified;
+    uint32_t index = tl_slot_of(v->session, entity) - 1;
+    tl_slot_at(v->session, index)->classified = decision.classified;
+    note_prediction(v, index, decision.tier);
     return pick_up_messages(v, entity), admit_followers(v, entity);
   }
   v->session->interest.must_refresh = true;
@@ -142,6 +154,7 @@ static void carry_out(const tl_viewer *v, uint32_t index, tl_decision decision) 
     if (tl_family_parent(&session->view.family, entity) != parent) link_to(v, entity, 0, TL_ANY_TIER);
     return;
   }
+  note_prediction(v, index, decision.tier);
   unsigned audience = tl_relevance_audience(v, entity);
   if (decision.tier != slot->tier || audience != slot->audience)
     tl_slot_move(v->worker, session, index, decision.tier, audience);

@@ -31,18 +31,31 @@ static bool take_message(tl_server *server, tl_session *session, tl_reader messa
   if (message.failed || type == TL_MESSAGE_EVENT) return take_event(server, session, &message);
   if (type == TL_MESSAGE_WRITE_REQUEST) return tl_session_take_request(server, session, &message);
   if (type == TL_MESSAGE_HELLO) take_hello(server, session, &message);
+  if (type == TL_MESSAGE_CORRECTIONS) tl_session_take_corrections(server, session, &message);
   if (type == TL_MESSAGE_TICKET && message.size > TL_TICKET_BYTES)
     server->hooks.ticket(server->hooks.context, session, message.bytes + 1);
   return true;
+}
+
+static void take_inputs(tl_server *server, tl_session *session) {
+  tl_message_queue *messages = session->messages;
+  bool has_ticks = server->prediction.has_ticks;
+  if (has_ticks || messages->steady.avatar) tl_steady_input_begin_tick(server, session);
+  if (!has_ticks) messages->predicted_tick = 0;
+  if (!messages->kick_tick) tl_inputs_begin_tick(server, session);
+  for (int64_t tick; !messages->kick_tick && tl_inputs_next(server, session, &server->unpacked, &tick);) {
+    if (has_ticks && !tl_steady_input_prepare(server, session, &server->unpacked, tick)) continue;
+    server->hooks.input(server->hooks.context, session, &server->unpacked);
+    tl_steady_input_finish(session);
+  }
+  if (has_ticks) tl_steady_input_end_tick(server, session);
 }
 
 static void take_from(tl_server *server, tl_session *session) {
   tl_message_queue *messages = session->messages;
   if (messages->kick_tick && server->world->tick >= messages->kick_tick && session->player.transport_kind)
     session->player.transport_kind->hang_up(session->player.transport);
-  if (!messages->kick_tick) tl_inputs_begin_tick(server, session);
-  while (!messages->kick_tick && tl_inputs_next(server, session, &server->unpacked))
-    server->hooks.input(server->hooks.context, session, &server->unpacked);
+  take_inputs(server, session);
   if (session->player.sink->inputs_applied)
     session->player.sink->inputs_applied(session->player.transport, messages->inputs.head);
   if (messages->has_open_refusals) tl_session_follow_refusals(server, session);
@@ -61,6 +74,11 @@ void tl_server_begin_tick(tl_server *server, double real_time) {
 /* The policy's functions for writes get their own time on each tick. If it runs out, the next client goes first next
  * time. */
 void tl_server_take_messages(tl_server *server) {
+  /* A client that never sends anything must fall too. */
+  for (uint32_t i = 0; server->prediction_version && i < server->sessions.count; i++) {
+    tl_session_send_prediction(server, server->sessions.items[i]);
+    tl_session_messages(server, server->sessions.items[i]);
+  }
   uint32_t count = server->has_message_queues ? server->sessions.count : 0, first = server->first_delivered;
   for (uint32_t i = 0; i < count; i++) {
     tl_session *session = server->sessions.items[(first + i) % count];
@@ -85,7 +103,7 @@ bool tl_session_queue_input(tl_server *server, tl_session *session, const uint8_
     return false;
   tl_input *queued = tl_ring_at(inputs, tl_input, inputs->tail++);
   int64_t behind = llround(tl_ticks_in(server, session->link.rtt));
-  *queued = (tl_input){(server->world->tick - behind) * TL_DRAWN_PARTS, (uint8_t)size, {0}};
+  *queued = (tl_input){.drawn = (server->world->tick - behind) * TL_DRAWN_PARTS, .size = (uint8_t)size};
   memcpy(queued->bytes, bytes, size);
   return true;
 }

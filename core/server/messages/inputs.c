@@ -22,6 +22,12 @@ static tl_input_account *account_of(const tl_server *server, tl_message_queue *m
   return &messages->accounts[tl_packed_kind(server->input_types, &reader)->index];
 }
 
+/* A client whose clock has been set back dates its later inputs earlier, and the ones before them must not wait. */
+static int64_t tick_of(const tl_server *server, const tl_message_queue *messages, const tl_input *input) {
+  if (!server->prediction.has_ticks) return 0;
+  return tl_min(input->tick, input_at(messages, messages->inputs.tail - 1)->tick);
+}
+
 /* A missing input is given up only while later ones keep coming. Otherwise it delays little, and will arrive. */
 static void give_up_missing(const tl_server *server, tl_session *session) {
   tl_message_queue *messages = session->messages;
@@ -52,6 +58,7 @@ static void count_arrivals(const tl_server *server, tl_message_queue *messages) 
   for (; messages->counted < messages->received; messages->counted++) {
     const tl_input *input = input_at(messages, messages->counted);
     if (!input->size) continue;
+    if (tick_of(server, messages, input) > server->world->tick + 1) break;
     tl_input_account *account = account_of(server, messages, input);
     if (account->drawn == TL_NEVER)
       account->bank = fmin(age_of(messages, input), tl_ticks_in(server, LONG_FRAME_SECONDS));
@@ -103,7 +110,13 @@ void tl_inputs_begin_tick(tl_server *server, tl_session *session) {
   }
 }
 
-const tl_state *tl_inputs_next(tl_server *server, tl_session *session, tl_unpacked *into) {
+/* Where missing inputs are made up, the steady one has a step for each tick, and needs no credit. */
+static bool is_paced_by_ticks(const tl_server *server, const tl_session *session, const tl_input_account *account) {
+  const tl_message_queue *messages = session->messages;
+  return messages->steady.avatar && account == &messages->accounts[server->prediction.steady_input - 1];
+}
+
+const tl_state *tl_inputs_next(tl_server *server, tl_session *session, tl_unpacked *into, int64_t *tick) {
   tl_message_queue *messages = session->messages;
   tl_world *world = server->world;
   for (; messages->inputs.head < messages->counted; messages->inputs.head++) {
@@ -116,7 +129,12 @@ const tl_state *tl_inputs_next(tl_server *server, tl_session *session, tl_unpack
       account->skipping--;
       continue;
     }
-    if (account->credit < 1) return NULL;
+    bool is_paced = is_paced_by_ticks(server, session, account);
+    *tick = tick_of(server, messages, input);
+    /* One with no tick takes the next, so a few of those may wait for theirs. */
+    if (is_paced ? !*tick && messages->steady.through > world->tick && account->waiting <= tl_input_credit_max(server)
+                 : account->credit < 1)
+      return NULL;
     uint64_t failures = world->memory->failures;
     const tl_state *state = tl_message_unpack(world->memory, server->input_types, input->bytes, input->size, into);
     if (!state && world->memory->failures != failures) return NULL;
@@ -128,10 +146,16 @@ const tl_state *tl_inputs_next(tl_server *server, tl_session *session, tl_unpack
       server->stats.malformed++;
       continue;
     }
-    account->credit--;
+    account->credit -= !is_paced;
     messages->drawn_tick = tl_bound(drawn, 1e-9, (double)world->tick);
     messages->inputs.head++;
     return state;
   }
   return NULL;
 }
+
+int64_t tl_session_input_tick(const tl_server *server, const tl_session *session) {
+  return server->prediction.has_ticks ? session->messages->predicted_tick : server->world->tick + 1;
+}
+
+uint64_t tl_session_input_sequence(const tl_session *session) { return session->messages->inputs.head; }

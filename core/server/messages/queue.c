@@ -34,6 +34,7 @@ static void release_queued(tl_ring *ring) {
 
 void tl_messages_destroy(tl_message_queue *messages) {
   if (!messages) return;
+  tl_release_all(messages->steady.rows.items, messages->corrections.items);
   release_queued(&messages->reliable);
   release_queued(&messages->unreliable);
   tl_receiver_destroy(&messages->receiver);

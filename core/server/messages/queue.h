@@ -3,7 +3,7 @@
 
 #include "base/heap.h"
 #include "link/reliable.h"
-#include "server/server.h"
+#include "server/messages/timeline.h"
 
 enum {
   TL_QUEUED_NEW,     /* the tick has yet to decide whether the client sees the entity that it is about */
@@ -35,6 +35,7 @@ typedef struct tl_slot_messages {
 
 typedef struct tl_input {
   int64_t drawn; /* the time that the client was drawing, in 16ths of a tick */
+  int64_t tick;  /* that it is meant for, or 0 */
   uint8_t size;  /* 0 until it has arrived */
   uint8_t bytes[TL_INPUT_BYTES_MAX];
 } tl_input;
@@ -85,8 +86,10 @@ typedef struct tl_message_queue {
   uint64_t counted;  /* the accounts know of every input through this sequence */
   uint64_t awaited;  /* the newest input, at the time that an earlier one was found missing */
   int64_t awaited_since;
-  double drawn_tick;           /* the time of the last input that was applied, or 0 */
-  int64_t predicted_tick;      /* the tick that the client was predicting when it gave that input, or 0 */
+  double drawn_tick;      /* the time of the last input that was applied, or 0 */
+  int64_t predicted_tick; /* the tick that the client was predicting when it gave that input, or 0 */
+  tl_steady_input steady;
+  TL_ARRAY(tl_correction_count) corrections;
   tl_input_account accounts[]; /* by kind of input */
 } tl_message_queue;
 
@@ -174,8 +177,8 @@ void tl_messages_drop(tl_message_queue *messages, const tl_reader *message);
 
 void tl_inputs_begin_tick(tl_server *server, tl_session *session);
 
-/* The next input that is due on this tick, or NULL. */
-const tl_state *tl_inputs_next(tl_server *server, tl_session *session, tl_unpacked *into);
+/* The next input that is due on this tick, or NULL. It also gives the tick that the input is meant for, or 0. */
+const tl_state *tl_inputs_next(tl_server *server, tl_session *session, tl_unpacked *into, int64_t *tick);
 
 /* ---- departures.c ---- */
 

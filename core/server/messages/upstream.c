@@ -40,7 +40,10 @@ static void read_inputs(const tl_server *server, tl_message_queue *messages, tl_
   if (sequence > inputs->tail) inputs->head = inputs->tail = sequence;
   if (sequence > messages->received) messages->received = sequence;
   tl_input_entry entry = {.bytes = input.bytes};
-  while (tl_code_input_entry(TL_READING(reader), &entry) && !reader->failed) {
+  for (int64_t tick = head.drawn / TL_DRAWN_PARTS;
+       tl_code_input_entry(TL_READING(reader), &entry, head.has_ticks) && !reader->failed;) {
+    tick += 1 + entry.tick_step;
+    input.tick = head.has_ticks ? tl_max(tick, 0) : 0;
     sequence += 1 + entry.skipped;
     input.drawn += entry.drawn_step;
     input.size = entry.size;
@@ -79,29 +82,16 @@ bool tl_messages_read(tl_server *server, tl_session *session, tl_reader *reader)
          tl_receiver_read(world->memory, &messages->receiver, reader);
 }
 
-/* The client compares its prediction with the avatar's keyframe only once it has the one that is named here. */
-static void name_avatar(const tl_server *server, const tl_session *session, tl_input_ack *input_ack) {
-  uint32_t index = tl_slot_of(session, session->player.avatar);
-  const tl_slot *slot = index ? tl_slot_at(session, index - 1) : NULL;
-  if (!slot || slot->is_withheld || slot->tier != server->rules->predicted_tier) return;
-  const tl_keyframe *keyframe = tl_slot_keyframe(slot);
-  if (keyframe->tier != slot->tier &&
-      !tl_keyframe_is_settled(&server->tracks, keyframe, &server->world->entities.items[slot->entity]))
-    return;
-  input_ack->avatar_slot = index;
-  /* A settled keyframe is not sent again when only its tier changes, and then the last one sent holds. */
-  bool is_unsent = tl_bit_test(session->view.pending.items, index - 1) || slot->sent == keyframe || !slot->sent;
-  input_ack->avatar_age =
-      (uint64_t)(server->world->tick - (is_unsent ? tl_slot_date(session, index - 1, keyframe) : slot->sent->tick));
-}
-
 bool tl_messages_input_ack(const tl_server *server, const tl_session *session, tl_input_ack *input_ack) {
   const tl_message_queue *messages = session->messages;
   bool predicts = server->rules->predicts && session->player.avatar;
-  if (!predicts && !(messages && (double)(server->world->tick - messages->heard_tick) < server->rules->tick_rate))
+  if (!predicts && !server->prediction.has_ticks &&
+      !(messages && (double)(server->world->tick - messages->heard_tick) < server->rules->tick_rate))
     return false;
   *input_ack = (tl_input_ack){0};
-  if (predicts) name_avatar(server, session, input_ack);
+  /* The client compares its prediction with the avatar's keyframe only once it has the one that is named here. */
+  uint32_t slot = predicts && !server->prediction.has_ticks ? tl_slot_of(session, session->player.avatar) : 0;
+  if (slot && tl_slot_exact_age(server, session, slot - 1, &input_ack->avatar_age)) input_ack->avatar_slot = slot;
   if (!messages) return true;
   input_ack->handled = (uint64_t)messages->handled;
   input_ack->handled_age = messages->handled ? (uint64_t)(server->world->tick - messages->handled_tick) : 0;

@@ -17,7 +17,7 @@ enum {
   STATE_BYTES_PER_TICK = 32 * TL_PAYLOAD_MAX,
   CHUNKS_PER_TICK = 16,
   CHUNK_OVERHEAD = 3,
-  PACKET_BYTES_MAX = TL_HEAD_BYTES_MAX + TL_KEYFRAME_BYTES_MAX + 128
+  PACKET_BYTES_MAX = TL_HEAD_BYTES_MAX + TL_PREDICTED_LIST_BYTES_MAX + TL_KEYFRAME_BYTES_MAX + 128
 };
 _Static_assert(PACKET_BYTES_MAX <= TL_FRAGMENTS_MAX * TL_FRAGMENT_BYTES, "any record must fit in one packet");
 
@@ -54,7 +54,7 @@ static tl_report report_for(const tl_rules *rules, const tl_session *session) {
                      .up_interval_ms = throttle->up_rate > 0 ? milliseconds(1 / throttle->up_rate) : 0,
                      .delay_min_ms = milliseconds(throttle->delay_min),
                      .delay_max_ms = milliseconds(throttle->delay_max),
-                     .has_prediction = rules->predicts,
+                     .has_prediction = rules->predicted_tier != TL_TIERS_MAX,
                      .snap_distance = (float)rules->snap_distance,
                      .fade_ms = milliseconds(rules->fade_time)};
 }
@@ -86,11 +86,17 @@ static bool begin_packet(packet_builder *p, tl_body body) {
   }
   head->has_input_ack =
       (session->messages || server->rules->predicts) && tl_messages_input_ack(server, session, &head->input_ack);
+  uint8_t predicted[TL_PREDICTED_LIST_ROOM];
+  if (head->has_input_ack && server->prediction.has_ticks && p->scheduler->sent_tick != head->tick) {
+    head->input_ack.predicted = predicted;
+    head->input_ack.predicted_size = tl_predicted_list_write(server, session, predicted);
+  }
   p->sent = tl_ring_at(&p->link->packets, tl_sent_packet, p->link->packets.tail);
   *p->sent = (tl_sent_packet){.time = is_stalled(p->link) ? NAN : server->now, .has_records = body == TL_BODY_RECORDS};
   p->writer = (tl_writer){.bytes = p->worker->outbox.items + p->worker->outbox.count};
   tl_prefetch(p->writer.bytes + (size_t)4 * TL_CACHE_LINE, (size_t)3 * TL_CACHE_LINE);
   tl_head_write(&p->writer, head);
+  head->input_ack.predicted = NULL;
   return true;
 }
 

@@ -10,7 +10,8 @@ enum { TL_DATAGRAM_OVERHEAD = 30, TL_INPUT_ACK_BYTES = 10, TL_UPDATE_OVERHEAD = 
 /* The bytes that a datagram takes beside its body. */
 static inline int64_t tl_session_overhead(const tl_server *server, const tl_session *session) {
   bool has_spoken = session->messages && session->messages->heard_tick != TL_NEVER;
-  return TL_DATAGRAM_OVERHEAD + (server->input_types || has_spoken ? TL_INPUT_ACK_BYTES : 0);
+  return TL_DATAGRAM_OVERHEAD + (server->input_types || has_spoken ? TL_INPUT_ACK_BYTES : 0) +
+         (int64_t)session->scheduler.predicted_bytes;
 }
 
 static inline tl_update_type tl_slot_update_type(const tl_slot *slot) {

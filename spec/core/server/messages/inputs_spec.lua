@@ -82,7 +82,7 @@ describe("inputs", function()
     for _, part in ipairs({ { 0, 15 }, { 1, 4 }, { 0, 1 }, { 1, 1 }, { 1, 16 }, { drawn_tick * 16, 24 } }) do
       put(part[1], part[2])
     end
-    for _, part in ipairs({ { 1, 1 }, { 1, 1 }, { 1, 6 }, { 1, 1 }, { 2, 4 }, { payload, 32 }, { 0, 3 } }) do
+    for _, part in ipairs({ { 0, 1 }, { 1, 1 }, { 1, 1 }, { 1, 6 }, { 1, 1 }, { 2, 4 }, { payload, 32 }, { 0, 3 } }) do
       put(part[1], part[2])
     end
     local bytes = {}

@@ -48,6 +48,11 @@ local function read_input_ack(reader)
   local ack = { received = reader:u(16), backlog = reader:number(0), chunk = reader:number(0) }
   ack.early_chunks, ack.avatar_age = reader:number(0), reader:number(2) > 0 and reader:number(0)
   ack.handled, ack.handled_age = reader:number(0), reader:number(0)
+  local list_size = reader:number(0)
+  if list_size > 0 then
+    reader:pad()
+    ack.predicted = reader:text(list_size)
+  end
   return ack
 end
 

@@ -1,0 +1,96 @@
+/* An event from a step reaches the game once: when it is first predicted. A correction may move it by a few ticks, or
+ * change its fields, so a later sending is matched with it by its name and its entity alone. */
+#include "client/state.h"
+
+/* A sending that is further off than this is another event. */
+#define SHIFT_SECONDS 0.25
+/* The host's copy is reliable, and may be held up behind other events. */
+#define ANSWER_SECONDS 10.0
+
+enum { EFFECTS_MAX = 4096 };
+
+static int64_t ticks_in(const tl_client *client, double seconds) {
+  return (int64_t)ceil(seconds * client->host.tick_rate);
+}
+
+static uint32_t kind_of(const tl_client *client, tl_reader fields) {
+  return tl_packed_kind(client->host.event_types, &fields)->index;
+}
+
+/* Only a replay can move an event to after the snapshot that seemed to confirm it. */
+static tl_effect *find_unclaimed(const tl_client *client, tl_id about, uint32_t what) {
+  const tl_prediction *prediction = &client->prediction;
+  tl_effect *found = NULL;
+  int64_t tick = prediction->steps.tick, least = ticks_in(client, SHIFT_SECONDS) + 1;
+  for (uint32_t i = 0; i < prediction->effects.count; i++) {
+    tl_effect *effect = &prediction->effects.items[i];
+    if (effect->is_claimed || effect->about != about || effect->what != what) continue;
+    if (effect->sequence && effect->sequence == prediction->steps.sequence) return effect;
+    bool is_past = effect->confirmed != INT64_MAX;
+    if (is_past && (effect->sequence || effect->is_answered || !prediction->is_replaying)) continue;
+    if (tl_abs(effect->tick - tick) < least) found = effect, least = tl_abs(effect->tick - tick);
+  }
+  return found;
+}
+
+void tl_effects_send(tl_client *client, tl_id about, const tl_bytes *packed) {
+  tl_prediction *prediction = &client->prediction;
+  tl_effect sent = {.about = about,
+                    .what = kind_of(client, (tl_reader){.bytes = packed->items, .size = packed->count})};
+  tl_effect *effect = find_unclaimed(client, about, sent.what);
+  if (!effect) {
+    /* Without a note of it, the game gets the host's copy instead. */
+    if (prediction->effects.count == EFFECTS_MAX ||
+        !tl_blob_create(&client->memory, packed->items, packed->count, &sent.fields))
+      return;
+    if (!tl_push(&client->memory, &prediction->effects, sent)) return tl_blob_release(sent.fields);
+    effect = &prediction->effects.items[prediction->effects.count - 1];
+  }
+  effect->sequence = prediction->steps.sequence;
+  effect->tick = prediction->steps.tick;
+  effect->confirmed = INT64_MAX;
+  effect->is_claimed = true;
+}
+
+void tl_effects_deliver(tl_client *client) {
+  for (uint32_t i = 0; i < client->prediction.effects.count; i++) {
+    tl_effect *effect = &client->prediction.effects.items[i];
+    if (effect->fields)
+      tl_client_queue_event(client, (tl_event){.type = TL_EVENT_MESSAGE, .id = effect->about}, effect->fields);
+    effect->fields = NULL;
+  }
+}
+
+void tl_effects_confirm(tl_client *client) {
+  tl_prediction *prediction = &client->prediction;
+  const tl_progress *confirmed = &prediction->progress[TL_CONFIRMED];
+  uint32_t kept = 0;
+  for (uint32_t i = 0; i < prediction->effects.count; i++) {
+    tl_effect effect = prediction->effects.items[i];
+    bool is_past = effect.sequence ? effect.sequence <= confirmed->inputs : effect.tick <= confirmed->tick;
+    if (is_past && effect.confirmed == INT64_MAX) effect.confirmed = confirmed->tick;
+    if (!is_past || (!effect.is_answered && confirmed->tick - effect.confirmed < ticks_in(client, ANSWER_SECONDS)))
+      prediction->effects.items[kept++] = effect;
+  }
+  prediction->effects.count = kept;
+}
+
+void tl_effects_unclaim(tl_client *client) {
+  for (uint32_t i = 0; i < client->prediction.effects.count; i++)
+    client->prediction.effects.items[i].is_claimed = false;
+}
+
+bool tl_effects_answer(tl_client *client, tl_event_head head, tl_reader fields) {
+  const tl_prediction *prediction = &client->prediction;
+  int64_t shift = ticks_in(client, SHIFT_SECONDS);
+  for (uint32_t i = 0; i < prediction->effects.count; i++) {
+    tl_effect *effect = &prediction->effects.items[i];
+    /* Without ticks, a step's tick is only a guess. */
+    bool is_early = prediction->settings.has_ticks && head.tick < effect->tick - shift;
+    if (effect->is_answered || effect->about != head.about || effect->what != kind_of(client, fields) || is_early ||
+        head.tick - shift > effect->confirmed)
+      continue;
+    return effect->is_answered = true;
+  }
+  return false;
+}

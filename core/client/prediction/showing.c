@@ -37,11 +37,19 @@ static void hand_over(const tl_client *client, tl_predicted *predicted, bool is_
   tl_lanes_to_steps(replica->kind, state->lanes, values[1]);
   tl_space spaces[] = {tl_node_space(replica, node), state->space};
   tl_smoothing_fade(client, predicted->smoothing);
-  if (tl_motion_change_parent(client, predicted->smoothing, values[is_leaving], spaces[is_leaving], spaces[!is_leaving],
-                              client->playback.tick))
-    tl_smoothing_ease(client, predicted->smoothing, replica->kind->smooth, values[is_leaving], values[!is_leaving]);
-  else
-    tl_smoothing_snap(predicted->smoothing, replica->kind->smooth);
+  if (!tl_motion_change_parent(client, predicted->smoothing, values[is_leaving], spaces[is_leaving],
+                               spaces[!is_leaving], client->playback.tick))
+    return tl_smoothing_snap(predicted->smoothing, replica->kind->smooth);
+  /* A predicted entity is drawn a part of a step behind, and its speed must not waver as it gains or loses that. */
+  tl_predicted_keep_pace(client, tl_pace_before_step(client, client->prediction.pace));
+  double *paced = tl_offsets(predicted->smoothing, TL_OFFSET_PACED), left = client->prediction.pace->source.left;
+  for (unsigned i = 0; i < tl_position_width(replica->kind); i++) {
+    if (!is_leaving) paced[i] = spaces[0].parent == spaces[1].parent ? -slopes[i] * left : 0;
+    double frame = (client->playback.now - client->prediction.pace->drawn_at) * client->host.tick_rate;
+    values[1][i] += paced[i] + slopes[i] * frame;
+    if (is_leaving) paced[i] = 0;
+  }
+  tl_smoothing_ease(client, predicted->smoothing, replica->kind->smooth, values[is_leaving], values[!is_leaving]);
 }
 
 void tl_predicted_leave(tl_client *client, tl_predicted *predicted) {

@@ -127,16 +127,16 @@ static bool find_near(tl_step_world *steps, const double *centre, double radius,
 /* ---- Writing ---- */
 
 /* As on the host, one bad value undoes them all. */
-typedef struct staged_write {
+typedef struct staged_values {
   const tl_kind *kind;
   tl_id id;
   uint64_t fields;
   tl_space space;
   tl_client_id owner;
   tl_lane lanes[TL_KIND_LANES_MAX];
-} staged_write;
+} staged_values;
 
-static tl_status stage_parent(const tl_client *client, staged_write *write, tl_id parent, tl_error *error) {
+static tl_status stage_parent(const tl_client *client, staged_values *write, tl_id parent, tl_error *error) {
   if (parent == write->space.parent) return TL_OK;
   reading above;
   above.parent = parent;
@@ -150,7 +150,7 @@ static tl_status stage_parent(const tl_client *client, staged_write *write, tl_i
   return TL_OK;
 }
 
-static tl_status stage_reserved(const tl_client *client, staged_write *write, const tl_field_value *given,
+static tl_status stage_reserved(const tl_client *client, staged_values *write, const tl_field_value *given,
                                 tl_error *error) {
   const char *name = given->name ? given->name : "";
   if (!strcmp(name, "id") || !strcmp(name, "kind") || !strcmp(name, "layer")) return TL_OK;
@@ -163,7 +163,7 @@ static tl_status stage_reserved(const tl_client *client, staged_write *write, co
   return TL_OK;
 }
 
-static tl_status stage(tl_client *client, staged_write *write, const tl_field_value *fields, size_t count,
+static tl_status stage(tl_client *client, staged_values *write, const tl_field_value *fields, size_t count,
                        tl_error *error) {
   for (const tl_field_value *given = fields; given != fields + count; given++) {
     int f = tl_kind_find(write->kind, given->name);
@@ -182,7 +182,7 @@ static tl_status stage(tl_client *client, staged_write *write, const tl_field_va
   return TL_OK;
 }
 
-static void commit(tl_client *client, tl_predicted *predicted, const staged_write *write) {
+static void commit(tl_client *client, tl_predicted *predicted, const staged_values *write) {
   const tl_kind *kind = write->kind;
   tl_prediction *prediction = &client->prediction;
   tl_predicted_state *state = &predicted->states[prediction->pass];
@@ -203,7 +203,7 @@ static void commit(tl_client *client, tl_predicted *predicted, const staged_writ
   state->owner = write->owner;
 }
 
-static void release_staged(const staged_write *write) {
+static void release_staged(const staged_values *write) {
   TL_EACH_BIT (f, write->fields & write->kind->bulk)
     tl_blob_release(write->lanes[write->kind->fields.items[f].lane].blob);
 }
@@ -213,7 +213,7 @@ static tl_status set(tl_step_world *steps, tl_id id, const tl_field_value *field
   tl_predicted *predicted = find_predicted(client, id);
   if (!predicted) return TL_OK;
   const tl_predicted_state *state = &predicted->states[client->prediction.pass];
-  staged_write write;
+  staged_values write;
   write.kind = predicted->replica->kind, write.id = id, write.fields = 0;
   write.space = state->space, write.owner = state->owner;
   tl_status status = stage(client, &write, fields, count, error);
@@ -224,7 +224,7 @@ static tl_status set(tl_step_world *steps, tl_id id, const tl_field_value *field
 }
 
 /* A replay spawns the same id again. NULL if the id is another kind's, and when out of memory. */
-static tl_predicted *make_spawned(tl_client *client, const staged_write *write) {
+static tl_predicted *make_spawned(tl_client *client, const staged_values *write) {
   const tl_kind *kind = write->kind;
   tl_replica *replica = tl_replica_find(client, write->id);
   unsigned audience = write->owner == client->stats.id ? kind->audiences : 0;
@@ -250,7 +250,7 @@ static tl_predicted *make_spawned(tl_client *client, const staged_write *write) 
 static tl_status spawn(tl_step_world *steps, const tl_kind *kind, const tl_field_value *fields, size_t count, tl_id *id,
                        tl_error *error) {
   tl_client *client = client_of(steps);
-  staged_write write;
+  staged_values write;
   write.kind = kind, write.id = *id, write.fields = 0, write.space = (tl_space){0}, write.owner = 0;
   tl_status status = stage(client, &write, fields, count, error);
   bool is_predicted = status == TL_OK && *id && tl_bit_test(client->prediction.settings.kinds, kind->index);

@@ -48,6 +48,15 @@ static double age_of(const tl_message_queue *messages, const tl_input *input) {
   return fmax((double)(input_at(messages, messages->inputs.tail - 1)->drawn - input->drawn) / TL_DRAWN_PARTS, 0);
 }
 
+/* An input that is meant for a tick needs none of this, since its tick says how late it is. */
+static void forfeit_idling(const tl_server *server, const tl_message_queue *messages, tl_input_account *account,
+                           const tl_input *input) {
+  if (account->drawn == TL_NEVER)
+    account->bank = fmin(age_of(messages, input), tl_ticks_in(server, LONG_FRAME_SECONDS));
+  else if ((double)(input->drawn - account->drawn) / TL_DRAWN_PARTS > tl_input_credit_max(server))
+    account->bank = fmin(account->bank, age_of(messages, input) + tl_ticks_in(server, LONG_FRAME_SECONDS));
+}
+
 static void count_arrivals(const tl_server *server, tl_message_queue *messages) {
   /* The client has given up on all that were counted. */
   if (messages->counted < messages->inputs.head) {
@@ -60,10 +69,7 @@ static void count_arrivals(const tl_server *server, tl_message_queue *messages) 
     if (!input->size) continue;
     if (tick_of(server, messages, input) > server->world->tick + 1) break;
     tl_input_account *account = account_of(server, messages, input);
-    if (account->drawn == TL_NEVER)
-      account->bank = fmin(age_of(messages, input), tl_ticks_in(server, LONG_FRAME_SECONDS));
-    else if ((double)(input->drawn - account->drawn) / TL_DRAWN_PARTS > tl_input_credit_max(server))
-      account->bank = fmin(account->bank, age_of(messages, input) + tl_ticks_in(server, LONG_FRAME_SECONDS));
+    if (!tick_of(server, messages, input)) forfeit_idling(server, messages, account, input);
     account->drawn = input->drawn;
     account->arrived = server->world->tick;
     if (!account->waiting++) account->even = account->arrived;

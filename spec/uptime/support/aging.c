@@ -46,6 +46,8 @@ void age_link(game *self, tl_sim_connection *link) {
   age_ring(&messages->reliable, age), age_ring(&client->playback.reliable, age), age_ring(&client->events.queue, age);
 
   age_ring(&messages->inputs, age), age_ring(&client->inputs.sent, age);
+  age_ring(&client->prediction.inputs, age);
+  client->prediction.progress[TL_CONFIRMED].inputs = client->prediction.progress[TL_PRESENT].inputs = (uint64_t)age;
   messages->received = client->inputs.received = (uint64_t)age;
   messages->unreliable_serial = client->send.unreliable_serial = (uint16_t)age;
   age_ring(&client->writes.pending, messages->handled = age);

@@ -63,6 +63,8 @@ function action.simulate.crate(state, dt)
   return { position = { at[1] + x * left * dt, at[2] + y * left * dt, 0 }, velocity = { x * left, y * left } }
 end
 
+function action.simulate.ship(state, dt) return { yaw = state.yaw + 45 * dt } end
+
 function action.policy(prediction)
   return ([[return {
     tiers = { { name = "all", tolerance = { position = 0.05, yaw = 3 } } },

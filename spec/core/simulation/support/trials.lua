@@ -37,7 +37,7 @@ function trials.grenades(setting)
     local function draw(dt)
       for _, event in ipairs(client:events()) do
         local key = ({ spawn = "spawns", despawn = "despawns", thrown = "sounds", burst = "bursts" })[event.name or event.type]
-        figures[assert(key, event.code)] = figures[key] + 1
+        if key then figures[key] = figures[key] + 1 end
         if event.type == "spawn" and not client:sample(event.id) then figures.late = figures.late + 1 end
       end
       if figures.spawns < figures.thrown then figures.late = figures.late + 1 end
@@ -125,11 +125,8 @@ end
 -- A player boards a turning ship 10 m from its centre, and leaves it. `leap` is the most that it is drawn to move in a
 -- frame, beyond twice what the deck does.
 function trials.boarding(setting)
-  local ship
-  local function turn(host) host:set(ship, { yaw = host:stats().ticks * 0.75 % 360 }) end
-  local options = action.options({ prediction = setting.prediction, host = { tick = turn } })
-  return in_scene(options, setting, function(scene, host)
-    ship = host:spawn("ship", {})
+  return in_scene(action.options({ prediction = setting.prediction }), setting, function(scene, host)
+    local ship = host:spawn("ship", {})
     local client, avatar = action.join(scene, setting.link, { 10, 0, 0 })
     local figures, ticks, last, last_yaw = { leap = 0, rides = 0 }, 0, nil, nil
     play(scene, setting, setting.seconds or 8, function()

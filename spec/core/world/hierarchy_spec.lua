@@ -1,5 +1,6 @@
 -- Parents that turn their children, on the host.
 local Scene = require("spec.support.scene")
+local compat = require("spec.support.compat")
 
 local YAW = { type = "angle", orients = true }
 local SCHEMA = {
@@ -34,6 +35,13 @@ describe("a parent that orients", function()
     fields.position = position
     return host:spawn(kind, fields)
   end
+  local function place(id, seconds) return (host:world_pose(id, seconds)) end
+  local function facing(id) return (select(2, host:world_pose(id))) end
+  local function heading(id)
+    local x, y, z, w = compat.unpack(facing(id))
+    local along, across = 1 - 2 * (y * y + z * z), 2 * (x * y + w * z)
+    return math.deg(math.acos(along / math.sqrt(along ^ 2 + across ^ 2))) * (across < 0 and -1 or 1)
+  end
   after_each(function() scene:close() end)
 
   it("turns its children to the greatest depth, each relative to the last", function()
@@ -43,20 +51,17 @@ describe("a parent that orients", function()
     for _ = 1, 16 do
       last = spawn("ship", { 1, 0, 0.5 }, { yaw = 90, parent = last })
     end
-    local state = host:get(last)
-    assert_near({ 5, 0, 8 }, state.world_position)
-    assert.near(90, state.world_yaw, 1e-9)
-    assert_near(state.world_rotation, select(2, host:world_pose(last)))
+    assert_near({ 5, 0, 8 }, place(last))
+    assert.near(90, heading(last), 1e-9)
   end)
 
   it("may be a quaternion or have no position, and an angle without the option turns nothing", function()
     open()
     local plane = spawn("plane", { 0, 0, 10 }, { attitude = about_x(90) })
     local turret = host:spawn("turret", { yaw = 90, parent = plane })
-    assert_near({ 0, 0, 12 }, host:get(spawn("crate", { 2, 0, 0 }, { parent = turret })).world_position, 1e-3)
-    local plain = host:get(spawn("crate", { 2, 0, 0 }, { parent = spawn("crate", { 1, 0, 0 }, { yaw = 90 }) }))
-    assert.same({ 3, 0, 0 }, plain.world_position)
-    assert.is_nil(plain.world_rotation)
+    assert_near({ 0, 0, 12 }, place(spawn("crate", { 2, 0, 0 }, { parent = turret })), 1e-3)
+    local plain = spawn("crate", { 2, 0, 0 }, { parent = spawn("crate", { 1, 0, 0 }, { yaw = 90 }) })
+    assert.same({ { 3, 0, 0 }, { 0, 0, 0, 1 } }, { host:world_pose(plain) })
   end)
 
   it("moves a child through queries and views when it only turns", function()
@@ -86,7 +91,7 @@ describe("a parent that orients", function()
     for turn = 1, 12 do
       host:set(ship, { yaw = turn % 2 * 180 })
       scene.sim:step()
-      assert.equal(turn % 2 == 0, host:explain(client.id, rider).visible)
+      assert.equal(turn % 2 == 0, host:explain(rider, client.id).visible)
     end
   end)
 
@@ -122,7 +127,7 @@ describe("a parent that orients", function()
     scene:run(1)
     assert.truthy(owner:get(case) and owner:get(gun) and other:get(spy) and other:get(buff))
     assert.is_nil(other:get(case) or other:get(gun))
-    assert.equal("parent", host:explain(other.id, case).cause)
+    assert.equal("parent", host:explain(case, other.id).cause)
     host:set_owner(spy, other.id)
     scene:run(1)
     assert.is_nil(owner:get(case))
@@ -139,12 +144,11 @@ describe("a parent that orients", function()
     local position, rotation = host:world_pose(rider, 0.5 / 60)
     assert_near({ math.sqrt(50), math.sqrt(50), 0 }, position)
     assert_near(about_z(45), rotation)
-    assert.near(45, host:get_past(rider, 0.5 / 60).world_yaw, 1e-9)
     host:despawn(ship)
     spawn("ship", { 50, 0, 0 }, { id = ship })
     scene.sim:step()
-    assert_near({ 0, 10, 0 }, host:get_past(rider, 1 / 60).world_position)
-    assert_near({ 5, 5, 0 }, (host:world_pose(rider, 1.5 / 60)))
+    assert_near({ 0, 10, 0 }, place(rider, 1 / 60))
+    assert_near({ 5, 5, 0 }, place(rider, 1.5 / 60))
     assert.is_nil(host:world_pose(ship, 0.05))
     assert.is_nil(host:world_pose(12345))
     assert.error_matches(function() host:world_pose(rider, -1) end, "seconds must not be negative")
@@ -167,14 +171,14 @@ describe("a parent that orients", function()
     end)
 
     it("keeps a quaternion's whole rotation under a tilt, and an angle's heading", function()
-      for degrees = 10, 350, 40 do
-        local deck = spawn("plane", { 3, 2, 1 }, { attitude = about_x(degrees == 90 and 80 or degrees) })
+      for degrees = 20, 340, 40 do
+        local deck = spawn("plane", { 3, 2, 1 }, { attitude = about_x(degrees) })
         local plane, sailor = spawn("plane", { 9, 9, 9 }, { attitude = about_z(70) }), spawn("ship", nil, { yaw = 70 })
         host:set_parent(plane, deck)
         host:set_parent(sailor, deck)
-        assert_near({ 9, 9, 9 }, host:get(plane).world_position, 0.01)
-        assert_near(about_z(70), host:get(plane).world_rotation, 1e-3)
-        assert.near(70, host:get(sailor).world_yaw, 0.3)
+        assert_near({ 9, 9, 9 }, place(plane), 0.01)
+        assert_near(about_z(70), facing(plane), 1e-3)
+        assert.near(70, heading(sailor), 0.3)
       end
     end)
 

@@ -1,5 +1,6 @@
 /* The first half of a tick: each entity that is awake takes in its changes, and gets the keyframes that it needs.
  * Workers take runs of entities. Work that reaches beyond one entity is deferred to the main thread. */
+#include "server/interest/error_budget.h"
 #include "server/interest/interest.h"
 #include "server/keyframes/screen.h"
 #include "world/hierarchy.h"
@@ -198,6 +199,7 @@ static void finish_deferred(tl_server *server, uint32_t index) {
     TL_ASSERT(server->arrivals.entities.count < server->arrivals.entities.capacity);
     server->arrivals.entities.items[server->arrivals.entities.count++] = index;
   }
+  if (world->entities.items[index].parent) tl_need_note_move(server, index);
   tl_world_update_place(world, index);
 }
 

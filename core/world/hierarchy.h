@@ -13,3 +13,8 @@ bool tl_world_has_rotation(const tl_world *world, uint32_t index);
 
 /* Sets a state's `world_position`, `world_rotation` and `has_rotation`. */
 void tl_world_place_state(const tl_world *world, uint32_t index, tl_state *state);
+
+/* The most that one step of a field that orients turns an entity. */
+static inline double tl_radians_per_step(const tl_field *field) {
+  return field->circle ? 2 * TL_PI / (double)field->circle : 2 / field->per_unit;
+}

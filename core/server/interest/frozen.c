@@ -152,8 +152,8 @@ static void unlist(const tl_viewer *v, uint32_t slot) {
   tl_slot_at(session, slot)->is_kept = false;
 }
 
-bool tl_kept_thaw(const tl_viewer *v, uint32_t slot, unsigned tier, unsigned audience) {
-  if (!tl_slot_reopen(v->worker, v->session, slot, tier, audience)) return false;
+bool tl_kept_thaw(const tl_viewer *v, uint32_t slot, tl_detail detail) {
+  if (!tl_slot_reopen(v->worker, v->session, slot, detail)) return false;
   unlist(v, slot);
   return true;
 }

@@ -82,7 +82,7 @@ bool tl_kept_is_unseen(const tl_viewer *viewer, uint32_t slot);
 void tl_session_check_kept(const tl_viewer *viewer);
 
 /* For a kept entity that is seen again. False when out of memory. */
-bool tl_kept_thaw(const tl_viewer *viewer, uint32_t slot, unsigned tier, unsigned audience);
+bool tl_kept_thaw(const tl_viewer *viewer, uint32_t slot, tl_detail detail);
 void tl_kept_end(const tl_viewer *viewer, uint32_t slot);
 
 /* Freezes a kicked client's whole view, once that has been updated for the last time. */

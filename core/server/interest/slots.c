@@ -58,12 +58,16 @@ static bool join(tl_worker *worker, tl_session *session, uint32_t index, tl_trac
   return true;
 }
 
-bool tl_slot_open(tl_worker *worker, tl_session *session, uint32_t entity, unsigned tier, unsigned audience) {
+static tl_track_start start_of(uint32_t entity, tl_detail detail) {
+  return (tl_track_start){entity, detail.tier, detail.audience, .narrowing = detail.narrowing};
+}
+
+bool tl_slot_open(tl_worker *worker, tl_session *session, uint32_t entity, tl_detail detail) {
   tl_world *world = worker->server->world;
   TL_ASSERT(tl_is_live(&world->entities.items[entity]) && !tl_session_has(session, entity));
   uint32_t slot;
   if (!find_free(worker, &session->view, &slot) || !tl_slot_map_reserve(world->memory, &session->view.slot_of, 1) ||
-      !join(worker, session, slot, (tl_track_start){entity, tier, .audience = audience}))
+      !join(worker, session, slot, start_of(entity, detail)))
     return false;
   tl_slot_at(session, slot)->entity = entity;
   tl_slot_at(session, slot)->state = TL_SLOT_VIEWED;
@@ -76,7 +80,7 @@ bool tl_slot_open(tl_worker *worker, tl_session *session, uint32_t entity, unsig
 }
 
 /* If the entity changed while it was kept, it is sent whole, since a difference could give away when it changed. */
-bool tl_slot_reopen(tl_worker *worker, tl_session *session, uint32_t index, unsigned tier, unsigned audience) {
+bool tl_slot_reopen(tl_worker *worker, tl_session *session, uint32_t index, tl_detail detail) {
   const tl_server *server = worker->server;
   tl_world *world = server->world;
   tl_slot *slot = tl_slot_at(session, index);
@@ -84,10 +88,10 @@ bool tl_slot_reopen(tl_worker *worker, tl_session *session, uint32_t index, unsi
   const tl_entity *entity = &world->entities.items[slot->entity];
   TL_ASSERT(slot->state == TL_SLOT_VIEWED && slot->is_kept);
   tl_keyframe *kept = tl_slot_keyframe(slot);
-  bool has_it_all = slot->sent == kept && kept->audience == audience && !entity->parent &&
+  bool has_it_all = slot->sent == kept && kept->audience == detail.audience && !entity->parent &&
                     tl_keyframe_is_settled(&server->tracks, kept, entity);
   if (!tl_slot_map_reserve(world->memory, &session->view.slot_of, 1) ||
-      !join(worker, session, index, (tl_track_start){slot->entity, tier, .audience = audience}))
+      !join(worker, session, index, start_of(slot->entity, detail)))
     return false;
   tl_slot_set_tier_bounds(session, index, slot->entity, 0, 0);
   tl_slot_map_add(&session->view.slot_of, slot->entity, index);
@@ -100,21 +104,25 @@ bool tl_slot_reopen(tl_worker *worker, tl_session *session, uint32_t index, unsi
   return true;
 }
 
-/* In a tier that is no faster, the client goes on from the keyframe that it has. Otherwise it starts from the present,
- * which it need not be sent if the entity is at rest. */
-void tl_slot_move(tl_worker *worker, tl_session *session, uint32_t index, unsigned tier, unsigned audience) {
+/* In a tier that is no faster and no narrower, the client goes on from the keyframe that it has. Otherwise it starts
+ * from the present, which it need not be sent if the entity is at rest. */
+void tl_slot_move(tl_worker *worker, tl_session *session, uint32_t index, tl_detail detail) {
   const tl_server *server = worker->server;
   tl_slot *slot = tl_slot_at(session, index);
-  TL_ASSERT(slot->state == TL_SLOT_VIEWED && tier < server->rules->tier_count);
+  TL_ASSERT(slot->state == TL_SLOT_VIEWED && detail.tier < server->rules->tier_count);
   tl_slot_keep_baselines(server, session, index);
   tl_keyframe *keyframe = tl_slot_keyframe(slot);
-  bool is_same_audience = audience == slot->audience;
+  bool is_same_audience = detail.audience == slot->audience;
   bool is_settled = is_same_audience &&
                     tl_keyframe_is_settled(&server->tracks, keyframe, &server->world->entities.items[slot->entity]);
-  bool holds = is_same_audience && !is_settled && tl_whole_ticks(server->rules->tiers[tier].period) >= keyframe->period;
+  tl_narrowing was = slot->track->narrowing;
+  bool is_narrower = detail.narrowing.position > was.position || detail.narrowing.orientation > was.orientation;
+  bool holds = is_same_audience && !is_settled && !is_narrower &&
+               tl_whole_ticks(server->rules->tiers[detail.tier].period) >= keyframe->period;
   bool has_it_all = slot->sent && (is_settled || holds) && !tl_bit_test(session->view.pending.items, index);
-  tl_track_start start = {slot->entity, tier, audience, holds ? keyframe : NULL,
-                          .held_tick = tl_slot_date(session, index, keyframe)};
+  tl_track_start start = start_of(slot->entity, detail);
+  start.held = holds ? keyframe : NULL;
+  start.held_tick = tl_slot_date(session, index, keyframe);
   if (!join(worker, session, index, start)) {
     session->interest.must_refresh = true;
     tl_slot_end(worker, session, index, false);
@@ -131,7 +139,8 @@ bool tl_slot_change_refs(tl_worker *worker, tl_session *session, uint32_t index,
   /* After a reload, the slot's own tier is the old rules' until its review. */
   uint8_t tier = slot->tier;
   tl_track_start start = {
-      slot->entity, slot->track->tier, slot->audience, keyframe, tl_slot_date(session, index, keyframe), fields, lanes};
+      slot->entity, slot->track->tier,     slot->audience, keyframe, tl_slot_date(session, index, keyframe), fields,
+      lanes,        slot->track->narrowing};
   if (!join(worker, session, index, start)) return false;
   slot->tier = tier;
   tl_slot_mark_pending(session, index, worker->server->world->tick);

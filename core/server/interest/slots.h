@@ -65,14 +65,20 @@ static inline bool tl_session_may_gain(const tl_server *server, const tl_session
          session->interest.must_refresh;
 }
 
+/* What a slot is sent of its entity. */
+typedef struct tl_detail {
+  unsigned tier, audience;
+  tl_narrowing narrowing;
+} tl_detail;
+
 /* ---- slots.c. The first two are false when out of memory. ---- */
 
-bool tl_slot_open(tl_worker *worker, tl_session *session, uint32_t entity, unsigned tier, unsigned audience);
-bool tl_slot_reopen(tl_worker *worker, tl_session *session, uint32_t slot, unsigned tier, unsigned audience);
+bool tl_slot_open(tl_worker *worker, tl_session *session, uint32_t entity, tl_detail detail);
+bool tl_slot_reopen(tl_worker *worker, tl_session *session, uint32_t slot, tl_detail detail);
 /* Moves a slot to a track whose keyframe has these refs. False when out of memory. */
 bool tl_slot_change_refs(tl_worker *worker, tl_session *session, uint32_t slot, uint64_t fields, const tl_lane *lanes);
 
-void tl_slot_move(tl_worker *worker, tl_session *session, uint32_t slot, unsigned tier, unsigned audience);
+void tl_slot_move(tl_worker *worker, tl_session *session, uint32_t slot, tl_detail detail);
 
 /* Where the client draws a slot's entity in the world on this tick. False if it lacks that or a parent. */
 bool tl_slot_drawn_pose(const tl_server *server, const tl_session *session, uint32_t slot, tl_transform *placed);

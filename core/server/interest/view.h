@@ -102,8 +102,9 @@ typedef struct tl_family {
   tl_map map;
 } tl_family;
 
-/* TL_ANY_TIER is from a child that needs its parent, but has no position to add to the parent's. */
-enum { TL_ANY_TIER = TL_TIERS_MAX, TL_TAG_TIERS, TL_TAG_LINK, TL_TAG_BITS = 8 };
+/* TL_ANY_TIER is from a child that needs its parent, but has no position to add to the parent's. error_budget.h has the
+ * needs. */
+enum { TL_ANY_TIER = TL_TIERS_MAX, TL_TAG_TIERS, TL_TAG_LINK, TL_TAG_NEED, TL_TAG_NEED_OF_CHILDREN, TL_TAG_BITS = 8 };
 
 static inline uint64_t tl_family_key(uint32_t entity, unsigned tag) { return (uint64_t)entity << TL_TAG_BITS | tag; }
 

@@ -1,4 +1,5 @@
 /* Carries out relevance decisions: opens, moves and ends a client's slots so that they match what it may see. */
+#include "server/interest/error_budget.h"
 #include "server/interest/interest.h"
 
 enum { PREFETCHED_ROWS_MAX = 16, FEW_CLIENTS = 16, FEW_SLOTS = 4096 };
@@ -76,17 +77,24 @@ static void review_later(const tl_viewer *v, uint32_t entity) {
 }
 
 /* Notes what the entity needs of a parent, or of none, and brings that parent in. False when out of memory. */
-static bool link_to(const tl_viewer *v, uint32_t entity, uint32_t parent, unsigned tier) {
+static bool link_to(const tl_viewer *v, uint32_t entity, uint32_t parent, unsigned tier, tl_need need) {
   tl_session *session = v->session;
   uint32_t changed[2];
   if (!parent && !session->view.family.map.count) return true;
-  bool is_linked = relink(v->server->world->memory, &session->view.family, entity, parent, tier, changed);
+  tl_memory *memory = v->server->world->memory;
+  tl_family *family = &session->view.family;
+  uint32_t old_parent = tl_family_parent(family, entity);
+  bool is_linked = relink(memory, family, entity, parent, tier, changed);
+  session->interest.must_refresh |=
+      !tl_family_set_need(memory, family, entity, old_parent, is_linked ? parent : 0, need, changed);
   review_later(v, changed[0]);
   review_later(v, changed[1]);
   if (is_linked && parent && !tl_session_has(session, parent)) admit(v, parent);
   session->interest.must_refresh |= !is_linked;
   return is_linked;
 }
+
+static void unlink_child(const tl_viewer *v, uint32_t entity) { link_to(v, entity, 0, TL_ANY_TIER, (tl_need){0}); }
 
 /* Tiers are numbered anew by each policy, and what a client predicts must not change until the slot is reviewed. */
 static void note_prediction(const tl_viewer *v, uint32_t index, unsigned tier) {
@@ -99,12 +107,12 @@ static void note_prediction(const tl_viewer *v, uint32_t index, unsigned tier) {
 }
 
 /* A kept slot of an earlier entity with the same id is ended first. */
-static bool give_slot(const tl_viewer *v, uint32_t entity, unsigned tier) {
+static bool give_slot(const tl_viewer *v, uint32_t entity, unsigned tier, tl_narrowing narrowing) {
   uint32_t kept = tl_kept_slot(v->session, v->entities[entity].id);
-  unsigned audience = tl_relevance_audience(v, entity);
-  if (kept && tl_slot_at(v->session, kept - 1)->entity == entity) return tl_kept_thaw(v, kept - 1, tier, audience);
+  tl_detail detail = {tier, tl_relevance_audience(v, entity), narrowing};
+  if (kept && tl_slot_at(v->session, kept - 1)->entity == entity) return tl_kept_thaw(v, kept - 1, detail);
   if (kept) tl_kept_end(v, kept - 1);
-  return tl_slot_open(v->worker, v->session, entity, tier, audience);
+  return tl_slot_open(v->worker, v->session, entity, detail);
 }
 
 static void admit_followers(const tl_viewer *v, uint32_t parent) {
@@ -117,24 +125,26 @@ static void admit_followers(const tl_viewer *v, uint32_t parent) {
 /* Parents get their slots first, so that they are sent first. */
 static void bring_in(const tl_viewer *v, uint32_t entity, tl_decision decision) {
   uint32_t parent = decision.needs_parent ? v->entities[entity].parent : 0;
-  if (decision.tier >= TL_TIERS_MAX || !link_to(v, entity, parent, decision.parents_tier)) return;
+  if (decision.tier >= TL_TIERS_MAX) return;
+  tl_error_share share = tl_error_share_of(v, entity, &decision);
+  if (!link_to(v, entity, parent, decision.parents_tier, share.need)) return;
   /* The next refresh gives the slot its tier bounds. */
   v->session->view.refreshed_tick = TL_NEVER;
-  if (give_slot(v, entity, decision.tier)) {
+  if (give_slot(v, entity, decision.tier, share.narrowing)) {
     uint32_t index = tl_slot_of(v->session, entity) - 1;
     tl_slot_at(v->session, index)->classified = decision.classified;
     note_prediction(v, index, decision.tier);
     return pick_up_messages(v, entity), admit_followers(v, entity);
   }
   v->session->interest.must_refresh = true;
-  link_to(v, entity, 0, TL_ANY_TIER);
+  unlink_child(v, entity);
 }
 
 static void admit(const tl_viewer *v, uint32_t entity) { bring_in(v, entity, decide(v, entity, TL_NO_TIER)); }
 
 /* For an entity that has left the view. Children that the client still has are hidden with it. */
 static void leave_family(const tl_viewer *v, uint32_t entity) {
-  link_to(v, entity, 0, TL_ANY_TIER);
+  unlink_child(v, entity);
   for (uint32_t child = v->entities[entity].first_child; child; child = v->entities[child].next_sibling)
     review_later(v, child);
 }
@@ -151,15 +161,17 @@ static void carry_out(const tl_viewer *v, uint32_t index, tl_decision decision) 
   slot->is_withheld = decision.tier == TL_CLASSIFY_WAIT;
   if (slot->is_withheld) {
     tl_slot_keep_baselines(v->server, session, index);
-    if (tl_family_parent(&session->view.family, entity) != parent) link_to(v, entity, 0, TL_ANY_TIER);
+    if (tl_family_parent(&session->view.family, entity) != parent) unlink_child(v, entity);
     return;
   }
   note_prediction(v, index, decision.tier);
-  unsigned audience = tl_relevance_audience(v, entity);
-  if (decision.tier != slot->tier || audience != slot->audience)
-    tl_slot_move(v->worker, session, index, decision.tier, audience);
+  tl_error_share share = tl_error_share_of(v, entity, &decision);
+  tl_detail detail = {decision.tier, tl_relevance_audience(v, entity), share.narrowing};
+  if (detail.tier != slot->tier || detail.audience != slot->audience ||
+      !tl_is_same_narrowing(detail.narrowing, slot->track->narrowing))
+    tl_slot_move(v->worker, session, index, detail);
   if (slot->state == TL_SLOT_VIEWED)
-    link_to(v, entity, decision.needs_parent ? parent : 0, decision.parents_tier);
+    link_to(v, entity, decision.needs_parent ? parent : 0, decision.parents_tier, share.need);
   else
     leave_family(v, entity);
 }

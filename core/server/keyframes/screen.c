@@ -90,7 +90,9 @@ TL_CLONED void tl_screen_arm(const tl_tracks *tracks, const tl_track *track, tl_
   if (awake > entity->awake_ticks) keep_awake(tracks, entity, awake);
   if (checks_next_tick) return;
 
-  const tl_tier_field *precisions = tl_track_settings(tracks, track, entity->kind)->fields;
+  tl_narrowed room;
+  const tl_tier_field *precisions =
+      tl_track_precisions(track, tl_tier_at(tracks->rules, track->tier), kind, &room)->fields;
   TL_EACH_SMOOTH(field, kind, kind->smooth, arm_field(field, tracks, track, entity, kind, precisions));
 }
 

@@ -92,6 +92,13 @@ void tl_tracks_mark(const tl_tracks *tracks, const tl_entity *entity, tl_mark ma
   TL_EACH_TRACK(group, lane, entity) mark_viewers(tracks, group->tracks[lane], mark);
 }
 
+void tl_tracks_mark_seeing(const tl_tracks *tracks, const tl_entity *entity, uint64_t fields, tl_mark mark) {
+  const uint64_t *visible = tl_kind_of(tracks->world, entity)->visible;
+  TL_EACH_TRACK(group, lane, entity) {
+    if (visible[group->tracks[lane]->audience] & fields) mark_viewers(tracks, group->tracks[lane], mark);
+  }
+}
+
 static void add_viewer(tl_track *track, tl_viewer_ref viewer) {
   TL_ASSERT(track->viewer_count < track->viewer_capacity);
   page_of(viewer)->places[viewer % 64] = track->viewer_count;
@@ -135,7 +142,8 @@ static bool have_same_future(const tl_tracks *tracks, const tl_track *a, const t
   int64_t now = tracks->world->tick * TL_TICK_PARTS;
   if (tl_max(a->next_allowed, now) != tl_max(b->next_allowed, now) || a->stale != b->stale ||
       (a->stale && a->stale_tick != b->stale_tick) || a->short_glides != b->short_glides ||
-      a->was_postponed != b->was_postponed || a->is_forced != b->is_forced)
+      a->was_postponed != b->was_postponed || a->is_forced != b->is_forced ||
+      !tl_is_same_narrowing(a->narrowing, b->narrowing))
     return false;
   return (first->tick == second->tick || !(first->glides || first->steps)) &&
          !memcmp(&first->period, &second->period, tl_keyframe_size(kind) - offsetof(tl_keyframe, period));
@@ -325,6 +333,7 @@ tl_track *tl_tracks_join(tl_track_worker *track_worker, tl_track *from, tl_viewe
   TL_ASSERT(start.tier < tracks->rules->tier_count);
   tl_track *track = new_track(track_worker, start.entity, start.tier, start.audience);
   if (!track) return NULL;
+  track->narrowing = start.narrowing;
   tl_entity *entity = &tracks->world->entities.items[start.entity];
   if (!give_first_keyframe(track_worker, track, from, start)) return tl_track_free(track_worker, track), NULL;
   lock_entity(tracks, start.entity);

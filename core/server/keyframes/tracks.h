@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/next_fit.h"
-#include "policy/rules.h"
+#include "server/keyframes/narrowing.h"
 #include "world/motion.h"
 
 /* A flag beside an audience, for viewers that do no dead reckoning but hold each keyframe until the next. Their
@@ -88,9 +88,10 @@ typedef struct tl_track {
   uint32_t entity;
   uint8_t tier, audience, lane; /* `lane` is in its group */
   uint8_t short_glides;         /* how many keyframes in a row came too soon for a velocity to pay */
-  bool never_extrapolates, has_merged;
-  bool was_postponed; /* a keyframe that was due has waited one tick */
-  bool is_forced;     /* it needs a keyframe whatever its error, until there is memory for one */
+  tl_narrowing narrowing;
+  bool never_extrapolates : 1, has_merged : 1;
+  bool was_postponed : 1; /* a keyframe that was due has waited one tick */
+  bool is_forced : 1;     /* it needs a keyframe whatever its error, until there is memory for one */
   tl_viewer_ref only_viewer;
 } tl_track;
 
@@ -171,6 +172,13 @@ static inline void tl_prefetch_keyframe(const tl_keyframe *keyframe) {
 
 static inline const tl_tier_kind *tl_track_settings(const tl_tracks *tracks, const tl_track *track, size_t kind) {
   return &tl_tier_at(tracks->rules, track->tier)->kinds[kind];
+}
+
+/* The same, with the track's own tolerances. Only the smooth fields may be read. */
+TL_INLINE const tl_tier_kind *tl_track_precisions(const tl_track *track, const tl_tier *tier, const tl_kind *kind,
+                                                  tl_narrowed *room) {
+  const tl_tier_kind *settings = &tier->kinds[kind->index];
+  return TL_UNLIKELY(tl_is_narrowed(track->narrowing)) ? tl_narrow(settings, kind, track->narrowing, room) : settings;
 }
 
 /* Has the next tick visit an entity. Any thread may call it. */
@@ -337,6 +345,9 @@ void tl_tracks_update(tl_track_worker *track_worker);
 void tl_tracks_finish_updates(tl_track_worker *track_worker);
 void tl_tracks_mark(const tl_tracks *tracks, const tl_entity *entity, tl_mark mark); /* all its viewers */
 
+/* Marks only the viewers that may see one of these fields. */
+void tl_tracks_mark_seeing(const tl_tracks *tracks, const tl_entity *entity, uint64_t fields, tl_mark mark);
+
 /* How a viewer starts to view an entity. */
 typedef struct tl_track_start {
   uint32_t entity;
@@ -345,6 +356,7 @@ typedef struct tl_track_start {
   int64_t held_tick;     /* as the viewer dates it */
   uint64_t changed_refs; /* if any, the viewer goes on from `held` with a keyframe that has these from `lanes` */
   const tl_lane *lanes;
+  tl_narrowing narrowing;
 } tl_track_start;
 
 /* These may run on any thread while no entity is being updated. The first two take the viewer off the track `from`, if

@@ -211,12 +211,13 @@ void tl_host_destroy(tl_host *host) {
   tl_step_world_destroy(&host->steps);
   tl_release_all(host->simulated.unsorted.items, host->simulated.sorted.items);
   tl_history_destroy(host->history, &host->world);
+  tl_bodies_destroy(&host->bodies);
   tl_schema_destroy((tl_schema *)host->options.inputs);
   tl_schema_destroy((tl_schema *)host->options.events);
   tl_thread_pool_stop(&host->world.thread_pool);
   tl_world_destroy(&host->world);
-  tl_release_all(host->policies.watched_paths.items, host->explainer, host->event_bytes.items,
-                 (void *)host->options.policy, host);
+  tl_release_all(host->policies.watched_paths.items, host->explainer, host->event_bytes.items, host->findings.all.items,
+                 host->findings.hits.items, (void *)host->options.policy, host);
 }
 
 const tl_host_stats *tl_host_statistics(tl_host *host) {

@@ -10,6 +10,7 @@
 #include "host/policies.h"
 #include "host/ticker.h"
 #include "server/authority/authority.h"
+#include "server/authority/rewind.h"
 #include "simulation/step_world.h"
 
 enum { TL_OBSERVERS_MAX = 8 };
@@ -46,8 +47,10 @@ struct tl_host {
   tl_bytes event_bytes;                         /* entities.c: the event that is being packed */
   tl_step_world steps;                          /* simulation.c */
   tl_simulated_entities simulated;
-  struct tl_history *history;     /* rewind.c: made on first use */
-  struct tl_explainer *explainer; /* explain.c: made on first use */
+  struct tl_history *history;                   /* rewind.c: made on first use */
+  tl_bodies bodies;                             /* rewind.c */
+  tl_findings findings;                         /* rewind.c: of the last query */
+  struct tl_explainer *explainer;               /* explain.c: made on first use */
 };
 
 /* Calls one function of every observer that has it. */

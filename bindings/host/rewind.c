@@ -2,7 +2,6 @@
 #include "tidelock/rewind.h"
 
 #include "host/host.h"
-#include "server/authority/rewind.h"
 #include "tidelock/hierarchy.h"
 
 /* False when out of memory. */
@@ -19,23 +18,64 @@ void tl_host_record_history(tl_host *host) {
     tl_history_clear(host->history, &host->world);
 }
 
-static tl_status read_ray(const tl_query *query, tl_search *search, tl_error *error) {
+tl_status tl_host_set_body(tl_host *host, const char *kind, const tl_body_part *parts, size_t count, tl_error *error) {
+  const tl_kind *found = tl_schema_find(host->world.schema, kind);
+  if (!found) return tl_fail(error, TL_INVALID, "bodies: unknown kind \"%.100s\"", kind ? kind : "");
+  TL_TRY(tl_bodies_set(&host->bodies, &host->memory, found, parts, count, error));
+  /* The last query's contacts may name the old parts. */
+  host->findings.all.count = 0;
+  return TL_OK;
+}
+
+const tl_contact *tl_host_contact(const tl_host *host, size_t hit) {
+  if (hit >= host->findings.all.count) return NULL;
+  const tl_finding *finding = &host->findings.all.items[hit];
+  return finding->has_contact ? &finding->contact : NULL;
+}
+
+static tl_status read_ray(const tl_query *query, tl_probe *probe, tl_error *error) {
   double length = hypot(hypot(query->direction[0], query->direction[1]), query->direction[2]);
   if (!isfinite(length) || length == 0) return tl_fail(error, TL_INVALID, "direction must be finite and not zero");
   if (!(query->range >= 0)) return tl_fail(error, TL_INVALID, "range must not be negative, got %g", query->range);
-  for (unsigned i = 0; i < 3; i++) search->heading[i] = query->direction[i] / length;
-  search->range = query->range > 0 ? query->range : HUGE_VAL;
+  for (unsigned i = 0; i < 3; i++) probe->heading[i] = query->direction[i] / length;
+  probe->range = query->range > 0 ? query->range : HUGE_VAL;
   return TL_OK;
+}
+
+static bool is_finite(const double vector[3]) {
+  return isfinite(vector[0]) && isfinite(vector[1]) && isfinite(vector[2]);
+}
+static bool is_zero(const double vector[3]) { return vector[0] == 0 && vector[1] == 0 && vector[2] == 0; }
+
+static tl_status check_origin(const tl_query *query, tl_error *error) {
+  if (!is_finite(query->from)) return tl_fail(error, TL_INVALID, "from must be finite");
+  if (!is_finite(query->offset)) return tl_fail(error, TL_INVALID, "offset must be finite");
+  if (!query->from_avatar)
+    return is_zero(query->offset) ? TL_OK : tl_fail(error, TL_INVALID, "offset needs from_avatar");
+  if (!query->client) return tl_fail(error, TL_INVALID, "from_avatar needs a client");
+  return is_zero(query->from) ? TL_OK : tl_fail(error, TL_INVALID, "from must be zero with from_avatar");
+}
+
+/* False if the client has no avatar, which is no error: a shot may be on its way when its shooter dies. */
+static bool start_at_avatar(const tl_host *host, const double offset[3], tl_search *search) {
+  uint32_t avatar = tl_world_find(&host->world, tl_player_of(search->session)->avatar_id);
+  tl_transform seen;
+  if (!avatar) return false;
+  if (!tl_rewind_pose(host->server, host->history, search->session, avatar, &seen))
+    seen = tl_world_transform(&host->world, avatar);
+  tl_rotate(seen.rotation, offset, search->probe.from);
+  for (unsigned i = 0; i < 3; i++) search->probe.from[i] += seen.at[i];
+  return true;
 }
 
 static tl_status run_query(tl_host *host, const tl_query *given, bool is_ray, tl_hits *hits, tl_error *error) {
   tl_query query;
   TL_TRY(tl_options_read(&query, sizeof query, given, error));
-  if (!isfinite(query.from[0]) || !isfinite(query.from[1]) || !isfinite(query.from[2]))
-    return tl_fail(error, TL_INVALID, "from must be finite");
+  TL_TRY(check_origin(&query, error));
   if (!isfinite(query.radius) || query.radius < 0)
     return tl_fail(error, TL_INVALID, "radius must be finite and not negative, got %g", query.radius);
-  tl_search search = {.is_ray = is_ray, .from = {query.from[0], query.from[1], query.from[2]}, .radius = query.radius};
+  tl_search search = {.bodies = &host->bodies,
+                      .probe = {{query.from[0], query.from[1], query.from[2]}, .radius = query.radius}};
   if (query.kind && !(search.kind = tl_schema_find(host->world.schema, query.kind)))
     return tl_fail(error, TL_INVALID, "unknown kind \"%.100s\"", query.kind);
   tl_session *session = NULL;
@@ -45,10 +85,14 @@ static tl_status run_query(tl_host *host, const tl_query *given, bool is_ray, tl
     search.layer = query.layer;
   else if (session && tl_player_of(session)->avatar)
     search.layer = host->world.grid.places.items[tl_player_of(session)->avatar].layer;
-  if (is_ray) TL_TRY(read_ray(&query, &search, error));
+  if (is_ray) TL_TRY(read_ray(&query, &search.probe, error));
 
-  if (!ensure_history(host) || !tl_rewind_search(host->server, host->history, &search)) return tl_fail_memory(error);
-  *hits = (tl_hits){host->history->hits.items, host->history->hits.count};
+  tl_findings *found = &host->findings;
+  if (query.from_avatar && !start_at_avatar(host, query.offset, &search))
+    found->all.count = found->hits.count = 0;
+  else if (!tl_rewind_search(host->server, host->history, &search, found))
+    return found->all.count = 0, tl_fail_memory(error);
+  *hits = (tl_hits){found->hits.items, found->hits.count};
   return TL_OK;
 }
 
@@ -110,11 +154,24 @@ tl_status tl_host_world_pose(tl_host *host, tl_id id, double seconds, double pos
   return TL_OK;
 }
 
+tl_status tl_host_seen_pose(tl_host *host, tl_id id, tl_client_id client, double position[3], double rotation[4],
+                            tl_error *error) {
+  tl_session *session;
+  uint32_t index;
+  tl_transform placed;
+  TL_TRY(tl_session_require(host->server, client, &session, error));
+  TL_TRY(tl_world_require(&host->world, id, &index, error));
+  if (!tl_rewind_pose(host->server, host->history, session, index, &placed))
+    return tl_fail(error, TL_NOT_FOUND, "the entity had not spawned at the time that the client was drawing");
+  give_pose(&placed, position, rotation);
+  return TL_OK;
+}
+
 tl_status tl_host_lag(tl_host *host, tl_client_id client, double *seconds, tl_error *error) {
   tl_session *session;
   TL_TRY(tl_session_require(host->server, client, &session, error));
   double tick;
-  bool is_past = host->history && tl_rewind_tick(host->server, host->history, session, &tick);
+  bool is_past = tl_rewind_tick(host->server, host->history, session, &tick);
   *seconds = is_past ? ((double)host->world.tick - tick) / host->options.tick_rate : 0;
   return TL_OK;
 }

@@ -67,7 +67,7 @@ void tl_history_destroy(tl_history *history, tl_world *world) {
   if (!history) return;
   tl_history_clear(history, world);
   for (uint32_t k = 0; k < world->schema->kinds.count; k++) tl_pool_destroy(&history->pools[k]);
-  tl_release_all(history->newest.items, history->hits.items, history);
+  tl_release_all(history->newest.items, history);
 }
 
 static tl_past_state *take_snapshot(tl_history *history, tl_world *world, uint32_t index) {
@@ -87,6 +87,7 @@ static tl_past_state *take_snapshot(tl_history *history, tl_world *world, uint32
                               .parent = world->entities.items[entity->parent].id,
                               .kind = entity->kind,
                               .is_queued = true};
+  snapshot->pose.has_parent = entity->parent;
   snapshot->pose.has_rotation = tl_world_has_rotation(world, index);
   if (snapshot->pose.has_rotation)
     snapshot->pose.placed = tl_world_transform(world, index);

@@ -2,7 +2,6 @@
  * at rest has only its last. */
 #pragma once
 
-#include "tidelock/rewind.h"
 #include "world/hierarchy.h"
 
 typedef struct tl_past_state tl_past_state;
@@ -12,14 +11,13 @@ typedef struct tl_history {
   TL_ARRAY(tl_past_state *) newest; /* by entity index */
   tl_past_state *first, *last;      /* the snapshots after `oldest_tick`, in the order taken */
   tl_pool *pools;                   /* by kind */
-  TL_ARRAY(tl_hit) hits;            /* of the last query */
 } tl_history;
 
 typedef struct tl_past_pose {
   tl_transform placed; /* in the world */
   int64_t jumped;      /* the tick of its last jump; poses that differ in this are not interpolated */
   uint32_t layer;
-  bool has_rotation;
+  bool has_rotation, has_parent;
 } tl_past_pose;
 
 /* NULL when out of memory. */

@@ -1,5 +1,6 @@
 #include "lua/host/host.h"
 
+#include "lua/host/bodies.h"
 #include "lua/host/hierarchy.h"
 #include "lua/schema.h"
 #include "lua/step.h"
@@ -36,7 +37,7 @@ int tl_lua_host_create(lua_State *L) {
       L, 1, "tl.host",
       TL_LUA_NAMES(TL_LUA_GAME_LIMITS(TL_LUA_LIMIT_NAME) "schema", "policy", "tick_rate", "max_clients", "start",
                    "tick", "join", "leave", "log", "inputs", "events", "step", "simulate", "input", "event", "history",
-                   "grace", "latency_warning", "admit", "threads", "secret_ids", "takeover"));
+                   "grace", "latency_warning", "admit", "threads", "secret_ids", "takeover", "bodies"));
   lua_settop(L, 1);
   tl_lua_module *module = tl_lua_module_of(L);
   lua_getfield(L, 1, "schema");
@@ -73,6 +74,7 @@ int tl_lua_host_create(lua_State *L) {
   if (status == TL_OK && !has_secret_ids) tl_host_repeat_ids(self->host);
   if (is_outermost) tl_lua_end_callbacks(L, module);
   if (status != TL_OK) return tl_lua_fail(L, &error);
+  tl_lua_set_bodies(L, 1, self);
   if (lua_getfield(L, 1, "start") == LUA_TNIL) return lua_pop(L, 1), 1;
   lua_pushvalue(L, -2);
   tl_lua_call(L, 1, 0);

@@ -7,6 +7,7 @@
 #include "tidelock/animation_buffer.h"
 #include "tidelock/attach.h"
 #include "tidelock/authority.h"
+#include "tidelock/bodies.h"
 #include "tidelock/client.h"
 #include "tidelock/dialects.h"
 #include "tidelock/explain.h"

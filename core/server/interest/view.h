@@ -136,6 +136,7 @@ typedef struct tl_client_view {
   TL_ARRAY(tl_kept) kept;
   tl_map kept_of; /* from an id to its place in `kept` + 1 */
   tl_family family;
+  tl_ring sightings;      /* tl_sighting, in the order in which they ended */
   tl_map refused;         /* the indexes of entities that the policy has hidden since the last full scan */
   int64_t refreshed_tick; /* of the last full scan; TL_NEVER if another is due even though nothing moves */
   tl_map ended_ids;       /* from a chosen id to the newest slot + 1 whose end the client has yet to acknowledge */

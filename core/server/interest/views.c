@@ -1,6 +1,7 @@
 /* Carries out relevance decisions: opens, moves and ends a client's slots so that they match what it may see. */
 #include "server/interest/error_budget.h"
 #include "server/interest/interest.h"
+#include "server/interest/sightings.h"
 
 enum { PREFETCHED_ROWS_MAX = 16, FEW_CLIENTS = 16, FEW_SLOTS = 4096 };
 
@@ -167,6 +168,7 @@ static void carry_out(const tl_viewer *v, uint32_t index, tl_decision decision) 
   note_prediction(v, index, decision.tier);
   tl_error_share share = tl_error_share_of(v, entity, &decision);
   tl_detail detail = {decision.tier, tl_relevance_audience(v, entity), share.narrowing};
+  if (detail.audience != slot->audience) tl_sighting_ends(v->server, session, index);
   if (detail.tier != slot->tier || detail.audience != slot->audience ||
       !tl_is_same_narrowing(detail.narrowing, slot->track->narrowing))
     tl_slot_move(v->worker, session, index, detail);
@@ -211,6 +213,7 @@ static void review(const tl_viewer *v, uint32_t index, bool may_postpone) {
    * at once, so that hidden children cannot affect slot numbers. */
   if (may_postpone && (v->places[entity].has_children || tl_relevance_follows_parent(v, entity)) && slot->was_sent)
     return postpone(v, index);
+  tl_sighting_ends(v->server, v->session, index);
   if (!decision.freezes || !tl_slot_keep(v, index))
     tl_slot_end(v->worker, v->session, index,
                 is_gone && (tl_session_is_kicked(v->session) || tl_relevance_hides_last_values(v, entity)));

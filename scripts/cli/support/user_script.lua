@@ -3,14 +3,15 @@ local attempt = require("cli.support.attempt")
 local native = require("cli.native")
 
 local KEYS = {}
-for name in ("schema inputs events step history start tick join leave input event admit dialects"):gmatch("%S+") do
+for name in ("schema inputs events step history bodies start tick join leave input event admit dialects"):gmatch("%S+") do
   KEYS[#KEYS + 1] = name
 end
 local LIMITS = native.game_limits()
 table.move(LIMITS, 1, #LIMITS, #KEYS + 1, KEYS)
 
 -- The other keys are limits or functions, except `step`, whose type tl.host checks.
-local TYPES = { schema = "table", inputs = "table", events = "table", history = "boolean", dialects = "table" }
+local TYPES =
+  { schema = "table", inputs = "table", events = "table", history = "boolean", bodies = "table", dialects = "table" }
 
 local user_script = {}
 

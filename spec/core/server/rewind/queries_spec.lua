@@ -103,7 +103,7 @@ describe("a query", function()
     }) do
       assert.error_matches(function() along_x(more) end, cause, 1, true)
     end
-    assert.error_matches(function() host:overlap({ from = { 0, 0 } }) end, "radius: expected a number")
+    assert.error_matches(function() host:overlap({ radius = 1 }) end, "from: expected 2 or 3 numbers")
     assert.error_matches(function() host:overlap() end, "host:overlap: expected a table")
     assert.error_matches(function() host:lag(99) end, "no client has id 99")
   end)

@@ -1,0 +1,53 @@
+/* Each kind's body, and the test of a ray or a point against one. */
+#pragma once
+
+#include "base/error.h"
+#include "base/transform.h"
+#include "schema/schema.h"
+#include "tidelock/bodies.h"
+#include "world/rounded_box.h"
+
+typedef struct tl_solid_part {
+  tl_rounded_box shape;
+  double offset[3];
+  double lever, level_lever; /* how far a turn of one radian moves it at most: about any axis, and about z */
+  char name[TL_NAME_MAX + 1];
+} tl_solid_part;
+
+typedef struct tl_body {
+  double reach; /* no part is further than this from the entity's position */
+  size_t count;
+  tl_solid_part parts[];
+} tl_body;
+
+typedef struct tl_bodies {
+  TL_ARRAY(tl_body *) by_kind;
+  double reach; /* the greatest */
+} tl_bodies;
+
+/* A failure changes nothing. */
+tl_status tl_bodies_set(tl_bodies *bodies, tl_memory *memory, const tl_kind *kind, const tl_body_part *parts,
+                        size_t count, tl_error *error);
+void tl_bodies_destroy(tl_bodies *bodies);
+
+/* NULL if the kind has none. */
+static inline const tl_body *tl_body_of(const tl_bodies *bodies, uint32_t kind) {
+  return kind < bodies->by_kind.count ? bodies->by_kind.items[kind] : NULL;
+}
+
+/* A ray with a thickness. One with no heading and no range is a ball. */
+typedef struct tl_probe {
+  double from[3], heading[3]; /* the heading's length is 1 */
+  double range, radius;
+} tl_probe;
+
+/* How far a client's picture of an entity may be off. */
+typedef struct tl_allowance {
+  double distance, radians;
+  bool may_tilt; /* and not only turn about z */
+} tl_allowance;
+
+/* Returns the distance along the ray to the nearest part that it meets, or from a ball's centre to the nearest part;
+ * or -1. A part that is met only by the allowance counts if no part is met without it. */
+double tl_body_test(const tl_body *body, const tl_transform *placed, const tl_probe *probe, tl_allowance allowance,
+                    tl_contact *contact);

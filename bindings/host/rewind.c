@@ -33,12 +33,12 @@ const tl_contact *tl_host_contact(const tl_host *host, size_t hit) {
   return finding->has_contact ? &finding->contact : NULL;
 }
 
-static tl_status read_ray(const tl_query *query, tl_probe *probe, tl_error *error) {
+static tl_status read_ray(const tl_query *query, tl_sweep *sweep, tl_error *error) {
   double length = hypot(hypot(query->direction[0], query->direction[1]), query->direction[2]);
   if (!isfinite(length) || length == 0) return tl_fail(error, TL_INVALID, "direction must be finite and not zero");
   if (!(query->range >= 0)) return tl_fail(error, TL_INVALID, "range must not be negative, got %g", query->range);
-  for (unsigned i = 0; i < 3; i++) probe->heading[i] = query->direction[i] / length;
-  probe->range = query->range > 0 ? query->range : HUGE_VAL;
+  for (unsigned i = 0; i < 3; i++) sweep->heading[i] = query->direction[i] / length;
+  sweep->range = query->range > 0 ? query->range : HUGE_VAL;
   return TL_OK;
 }
 
@@ -63,8 +63,8 @@ static bool start_at_avatar(const tl_host *host, const double offset[3], tl_sear
   if (!avatar) return false;
   if (!tl_rewind_pose(host->server, host->history, search->session, avatar, &seen))
     seen = tl_world_transform(&host->world, avatar);
-  tl_rotate(seen.rotation, offset, search->probe.from);
-  for (unsigned i = 0; i < 3; i++) search->probe.from[i] += seen.at[i];
+  tl_rotate(seen.rotation, offset, search->sweep.from);
+  for (unsigned i = 0; i < 3; i++) search->sweep.from[i] += seen.at[i];
   return true;
 }
 
@@ -75,7 +75,7 @@ static tl_status run_query(tl_host *host, const tl_query *given, bool is_ray, tl
   if (!isfinite(query.radius) || query.radius < 0)
     return tl_fail(error, TL_INVALID, "radius must be finite and not negative, got %g", query.radius);
   tl_search search = {.bodies = &host->bodies,
-                      .probe = {{query.from[0], query.from[1], query.from[2]}, .radius = query.radius}};
+                      .sweep = {{query.from[0], query.from[1], query.from[2]}, .radius = query.radius}};
   if (query.kind && !(search.kind = tl_schema_find(host->world.schema, query.kind)))
     return tl_fail(error, TL_INVALID, "unknown kind \"%.100s\"", query.kind);
   tl_session *session = NULL;
@@ -85,7 +85,7 @@ static tl_status run_query(tl_host *host, const tl_query *given, bool is_ray, tl
     search.layer = query.layer;
   else if (session && tl_player_of(session)->avatar)
     search.layer = host->world.grid.places.items[tl_player_of(session)->avatar].layer;
-  if (is_ray) TL_TRY(read_ray(&query, &search.probe, error));
+  if (is_ray) TL_TRY(read_ray(&query, &search.sweep, error));
 
   tl_findings *found = &host->findings;
   if (query.from_avatar && !start_at_avatar(host, query.offset, &search))

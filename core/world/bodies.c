@@ -15,14 +15,14 @@ static tl_status check_length(const char *name, double length, tl_error *error) 
 
 static tl_status to_shape(const tl_body_part *given, tl_rounded_box *shape, tl_error *error) {
   switch (given->shape) {
-    case TL_BODY_SPHERE: shape->radius = given->radius; return check_length("radius", given->radius, error);
-    case TL_BODY_CAPSULE:
+    case TL_PART_SPHERE: shape->radius = given->radius; return check_length("radius", given->radius, error);
+    case TL_PART_CAPSULE:
       TL_TRY(check_length("radius", given->radius, error));
       TL_TRY(check_length("height", given->height, error));
       *shape = (tl_rounded_box){{0, 0, given->height / 2 - given->radius}, given->radius};
       if (shape->half[2] >= 0) return TL_OK;
       return tl_fail(error, TL_INVALID, "height is from tip to tip, so it must be at least twice the radius");
-    case TL_BODY_BOX:
+    case TL_PART_BOX:
       /* A flat game's boxes need no height. */
       for (unsigned i = 0; i < 3; i++) {
         if (i < 2 || given->box[i] != 0) TL_TRY(check_length("a box's side", given->box[i], error));
@@ -33,7 +33,7 @@ static tl_status to_shape(const tl_body_part *given, tl_rounded_box *shape, tl_e
   }
 }
 
-static tl_status add_part(tl_body *body, const tl_body_part *given, tl_error *error) {
+static tl_status add_part(tl_solid *body, const tl_body_part *given, tl_error *error) {
   tl_solid_part *part = &body->parts[body->count];
   if (given->name && (!*given->name || strlen(given->name) > TL_NAME_MAX))
     return tl_fail(error, TL_INVALID, "a part's name has from 1 to %d bytes", TL_NAME_MAX);
@@ -54,7 +54,7 @@ static tl_status add_part(tl_body *body, const tl_body_part *given, tl_error *er
 }
 
 static tl_status create_body(tl_memory *memory, const tl_kind *kind, const tl_body_part *parts, size_t count,
-                             tl_body **body, tl_error *error) {
+                             tl_solid **body, tl_error *error) {
   if (kind->position == TL_NO_FIELD)
     return tl_fail(error, TL_INVALID, "bodies.%s: the kind has no position", kind->name);
   if (count > TL_BODY_PARTS_MAX)
@@ -74,7 +74,7 @@ tl_status tl_bodies_set(tl_bodies *bodies, tl_memory *memory, const tl_kind *kin
                         size_t count, tl_error *error) {
   if (!tl_reserve(memory, &bodies->by_kind, kind->index + 1U)) return tl_fail_memory(error);
   while (bodies->by_kind.count <= kind->index) bodies->by_kind.items[bodies->by_kind.count++] = NULL;
-  tl_body *body = NULL;
+  tl_solid *body = NULL;
   if (count) TL_TRY(create_body(memory, kind, parts, count, &body, error));
   tl_release(bodies->by_kind.items[kind->index]);
   bodies->by_kind.items[kind->index] = body;
@@ -89,40 +89,41 @@ void tl_bodies_destroy(tl_bodies *bodies) {
   tl_release(bodies->by_kind.items);
 }
 
-/* The probe and the contact are in the body's space. */
-static double test_part(const tl_solid_part *part, const tl_probe *probe, tl_allowance allowance, tl_contact *contact) {
+/* The sweep and the contact are in the body's space. */
+static double test_part(const tl_solid_part *part, const tl_sweep *sweep, tl_picture_error allowance,
+                        tl_contact *contact) {
   double at[3], lever = allowance.may_tilt ? part->lever : part->level_lever;
-  for (unsigned i = 0; i < 3; i++) at[i] = probe->from[i] - part->offset[i];
+  for (unsigned i = 0; i < 3; i++) at[i] = sweep->from[i] - part->offset[i];
   /* No turn moves a point by more than twice its lever. */
-  double margin = probe->radius + allowance.distance + fmin(allowance.radians, 2) * lever;
-  double along = tl_rounded_box_cast(&part->shape, margin, at, probe->heading, probe->range);
+  double margin = sweep->radius + allowance.distance + fmin(allowance.radians, 2) * lever;
+  double along = tl_rounded_box_cast(&part->shape, margin, at, sweep->heading, sweep->range);
   if (along < 0) return -1;
-  for (unsigned i = 0; i < 3; i++) at[i] += probe->heading[i] * along;
+  for (unsigned i = 0; i < 3; i++) at[i] += sweep->heading[i] * along;
   double gap = tl_rounded_box_nearest(&part->shape, at, contact->point, contact->normal);
   for (unsigned i = 0; i < 3; i++)
-    contact->point[i] = along == 0 && gap < 0 ? probe->from[i] : contact->point[i] + part->offset[i];
+    contact->point[i] = along == 0 && gap < 0 ? sweep->from[i] : contact->point[i] + part->offset[i];
   contact->part = *part->name ? part->name : NULL;
-  return probe->range > 0 ? along : fmax(gap, 0);
+  return sweep->range > 0 ? along : fmax(gap, 0);
 }
 
-static double test_parts(const tl_body *body, const tl_probe *probe, tl_allowance allowance, tl_contact *contact) {
+static double test_parts(const tl_solid *body, const tl_sweep *sweep, tl_picture_error allowance, tl_contact *contact) {
   double least = -1;
   for (const tl_solid_part *part = body->parts; part != body->parts + body->count; part++) {
     tl_contact found;
-    double distance = test_part(part, probe, allowance, &found);
+    double distance = test_part(part, sweep, allowance, &found);
     if (distance >= 0 && (least < 0 || distance < least)) least = distance, *contact = found;
   }
   return least;
 }
 
-double tl_body_test(const tl_body *body, const tl_transform *placed, const tl_probe *probe, tl_allowance allowance,
-                    tl_contact *contact) {
+double tl_solid_test(const tl_solid *body, const tl_transform *placed, const tl_sweep *sweep,
+                     tl_picture_error allowance, tl_contact *contact) {
   const double *rotation = placed->rotation, inverse[4] = {-rotation[0], -rotation[1], -rotation[2], rotation[3]};
-  tl_probe local = *probe;
+  tl_sweep local = *sweep;
   for (unsigned i = 0; i < 3; i++) local.from[i] -= placed->at[i];
   tl_rotate(inverse, local.from, local.from);
   tl_rotate(inverse, local.heading, local.heading);
-  double distance = test_parts(body, &local, (tl_allowance){0}, contact);
+  double distance = test_parts(body, &local, (tl_picture_error){0}, contact);
   if (distance < 0 && allowance.distance + allowance.radians > 0)
     distance = test_parts(body, &local, allowance, contact);
   if (distance < 0) return -1;

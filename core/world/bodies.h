@@ -14,14 +14,15 @@ typedef struct tl_solid_part {
   char name[TL_NAME_MAX + 1];
 } tl_solid_part;
 
-typedef struct tl_body {
+/* A body, ready to be tested. */
+typedef struct tl_solid {
   double reach; /* no part is further than this from the entity's position */
   size_t count;
   tl_solid_part parts[];
-} tl_body;
+} tl_solid;
 
 typedef struct tl_bodies {
-  TL_ARRAY(tl_body *) by_kind;
+  TL_ARRAY(tl_solid *) by_kind;
   double reach; /* the greatest */
 } tl_bodies;
 
@@ -31,23 +32,23 @@ tl_status tl_bodies_set(tl_bodies *bodies, tl_memory *memory, const tl_kind *kin
 void tl_bodies_destroy(tl_bodies *bodies);
 
 /* NULL if the kind has none. */
-static inline const tl_body *tl_body_of(const tl_bodies *bodies, uint32_t kind) {
+static inline const tl_solid *tl_solid_of(const tl_bodies *bodies, uint32_t kind) {
   return kind < bodies->by_kind.count ? bodies->by_kind.items[kind] : NULL;
 }
 
 /* A ray with a thickness. One with no heading and no range is a ball. */
-typedef struct tl_probe {
+typedef struct tl_sweep {
   double from[3], heading[3]; /* the heading's length is 1 */
   double range, radius;
-} tl_probe;
+} tl_sweep;
 
 /* How far a client's picture of an entity may be off. */
-typedef struct tl_allowance {
+typedef struct tl_picture_error {
   double distance, radians;
   bool may_tilt; /* and not only turn about z */
-} tl_allowance;
+} tl_picture_error;
 
 /* Returns the distance along the ray to the nearest part that it meets, or from a ball's centre to the nearest part;
  * or -1. A part that is met only by the allowance counts if no part is met without it. */
-double tl_body_test(const tl_body *body, const tl_transform *placed, const tl_probe *probe, tl_allowance allowance,
-                    tl_contact *contact);
+double tl_solid_test(const tl_solid *body, const tl_transform *placed, const tl_sweep *sweep,
+                     tl_picture_error allowance, tl_contact *contact);

@@ -53,12 +53,12 @@ double tl_rounded_box_cast(const tl_rounded_box *shape, double margin, const dou
   }
 }
 
-/* For a point in the inner box: the axis of the nearest face. One on which the box is flat has no face to leave by. */
+/* For a point in the inner box: the axis of the nearest face. In a flat box's plane, that is an edge. */
 static unsigned nearest_face(const double *half, const double *at) {
   unsigned nearest = 2;
   double least = HUGE_VAL;
   for (unsigned i = 0; i < 3; i++)
-    if (half[i] > 0 && half[i] - fabs(at[i]) < least) least = half[i] - fabs(at[i]), nearest = i;
+    if ((half[i] > 0 || at[i] != 0) && half[i] - fabs(at[i]) < least) least = half[i] - fabs(at[i]), nearest = i;
   return nearest;
 }
 

@@ -15,11 +15,16 @@ function Range.policy(more)
     { name = "far", rate = 10, tolerance = { position = 0.5 } } }, %s }]]):format(more or "")
 end
 
--- Options: policy (Lua source), seed.
+-- Options: policy (Lua source), seed, bodies, and in `schema` more kinds.
 function Range.new(options)
   local self = setmetatable({ tick_rate = 60, folder = Folder.new(), shots = {}, landed = 0 }, Range)
+  local schema = { unit = Scene.SCHEMA.unit, crate = { position = "position" }, rumour = { text = "string" } }
+  for kind, fields in pairs(options.schema or {}) do
+    schema[kind] = fields
+  end
   self.host = assert(tl.host({
-    schema = { unit = Scene.SCHEMA.unit, crate = { position = "position" }, rumour = { text = "string" } },
+    schema = schema,
+    bodies = options.bodies,
     policy = self.folder:write("policy.lua", options.policy or Range.policy()),
     inputs = { shoot = { number = "int" } },
     log = function() end,

@@ -22,8 +22,8 @@ static double read_length(lua_State *L, const char *what, const char *name) {
 }
 
 /* For a sphere or a capsule. False if there is none. */
-static bool read_round(lua_State *L, const char *what, tl_body_shape shape, tl_body_part *part) {
-  bool is_capsule = shape == TL_BODY_CAPSULE;
+static bool read_round(lua_State *L, const char *what, tl_part_shape shape, tl_body_part *part) {
+  bool is_capsule = shape == TL_PART_CAPSULE;
   const char *path = lua_pushfstring(L, "%s.%s", what, is_capsule ? "capsule" : "sphere");
   bool is_given = tl_lua_push_member(L, -2, is_capsule ? "capsule" : "sphere") != LUA_TNIL;
   if (is_given) {
@@ -37,10 +37,10 @@ static bool read_round(lua_State *L, const char *what, tl_body_shape shape, tl_b
 }
 
 static tl_body_part read_part(lua_State *L, const char *what, const char *name) {
-  tl_body_part part = {.name = name, .shape = TL_BODY_BOX};
+  tl_body_part part = {.name = name, .shape = TL_PART_BOX};
   int shapes = read_vector(L, what, "box", part.box);
-  shapes += read_round(L, what, TL_BODY_SPHERE, &part);
-  shapes += read_round(L, what, TL_BODY_CAPSULE, &part);
+  shapes += read_round(L, what, TL_PART_SPHERE, &part);
+  shapes += read_round(L, what, TL_PART_CAPSULE, &part);
   if (shapes != 1) luaL_error(L, "%s: expected one of sphere, capsule and box", what);
   read_vector(L, what, "offset", part.offset);
   return part;

@@ -6,12 +6,12 @@
 
 #define TL_BODY_PARTS_MAX 64
 
-typedef enum tl_body_shape { TL_BODY_SPHERE = 1, TL_BODY_CAPSULE, TL_BODY_BOX } tl_body_shape;
+typedef enum tl_part_shape { TL_PART_SPHERE = 1, TL_PART_CAPSULE, TL_PART_BOX } tl_part_shape;
 
 /* One shape, centred on the entity's position plus `offset`. It turns with the entity's rotation in the world. */
 typedef struct tl_body_part {
   const char *name; /* or NULL */
-  tl_body_shape shape;
+  tl_part_shape shape;
   double radius; /* of a sphere or capsule */
   double height; /* of a capsule along z, from tip to tip */
   double box[3]; /* the full lengths of a box's sides */

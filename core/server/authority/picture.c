@@ -82,7 +82,7 @@ static double acceleration_before(const tl_picture *picture, uint32_t entity, ui
 }
 
 static void allow_for_facing(const tl_picture *picture, uint32_t entity, unsigned tier, tl_narrowing narrowing,
-                             tl_allowance *allowance) {
+                             tl_picture_error *allowance) {
   const tl_world *world = picture->server->world;
   const tl_kind *kind = tl_kind_of(world, &world->entities.items[entity]);
   if (kind->orientation == TL_NO_FIELD) return;
@@ -92,13 +92,13 @@ static void allow_for_facing(const tl_picture *picture, uint32_t entity, unsigne
   allowance->may_tilt |= !field->circle;
 }
 
-tl_allowance tl_picture_allowance(const tl_picture *picture, const tl_sighting *sighting) {
+tl_picture_error tl_picture_allowance(const tl_picture *picture, const tl_sighting *sighting) {
   const tl_world *world = picture->server->world;
   const tl_entity *entity = &world->entities.items[sighting->entity];
   /* A sighting from before a reload may name a tier of the old rules. */
   const tl_tier *tier = tl_tier_at(picture->server->rules, sighting->tier);
-  tl_allowance allowance = {.distance = tier->kinds[entity->kind].fields->tolerance /
-                                        tl_kind_of(world, entity)->fields.items->per_unit};
+  tl_picture_error allowance = {.distance = tier->kinds[entity->kind].fields->tolerance /
+                                            tl_kind_of(world, entity)->fields.items->per_unit};
   allowance.distance += acceleration_before(picture, sighting->entity, tl_whole_ticks(tier->period));
   allow_for_facing(picture, sighting->entity, sighting->tier, sighting->narrowing, &allowance);
   for (uint32_t above = entity->parent; above; above = world->entities.items[above].parent) {

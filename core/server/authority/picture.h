@@ -23,7 +23,7 @@ bool tl_picture_pose(const tl_picture *picture, uint32_t entity, unsigned tier, 
 unsigned tl_picture_tier(const tl_picture *picture, uint32_t entity);
 
 /* How far from its pose the client may have drawn an entity. */
-tl_allowance tl_picture_allowance(const tl_picture *picture, const tl_sighting *sighting);
+tl_picture_error tl_picture_allowance(const tl_picture *picture, const tl_sighting *sighting);
 
 /* How many ticks of history an allowance may read, before the drawn tick. */
 double tl_picture_lookback(const tl_rules *rules);

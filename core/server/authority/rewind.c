@@ -53,23 +53,23 @@ static bool is_candidate(const searcher *self, uint32_t index) {
          (!self->search->kind || self->search->kind->index == entity->kind);
 }
 
-/* Returns whether the probe meets the entity. */
-static bool test_target(const searcher *self, uint32_t index, const tl_transform *placed, tl_allowance allowance,
+/* Returns whether the sweep meets the entity. */
+static bool test_target(const searcher *self, uint32_t index, const tl_transform *placed, tl_picture_error allowance,
                         tl_finding *finding) {
-  const tl_probe *probe = &self->search->probe;
+  const tl_sweep *sweep = &self->search->sweep;
   const tl_entity *entity = &self->world->entities.items[index];
-  const tl_body *body = tl_body_of(self->search->bodies, entity->kind);
+  const tl_solid *body = tl_solid_of(self->search->bodies, entity->kind);
   const double *at = placed->at;
   double along = 0, nearest[3], reach = body ? body->reach * (1 + ROUNDING_SHARE) : 0;
-  for (unsigned i = 0; i < 3; i++) along += (at[i] - probe->from[i]) * probe->heading[i];
-  along = tl_bound(along, 0, probe->range);
-  for (unsigned i = 0; i < 3; i++) nearest[i] = probe->from[i] + probe->heading[i] * along;
+  for (unsigned i = 0; i < 3; i++) along += (at[i] - sweep->from[i]) * sweep->heading[i];
+  along = tl_bound(along, 0, sweep->range);
+  for (unsigned i = 0; i < 3; i++) nearest[i] = sweep->from[i] + sweep->heading[i] * along;
   double gap = sqrt(tl_distance_squared(at, nearest));
-  if (!(gap <= probe->radius + allowance.distance + reach * (1 + allowance.radians))) return false;
+  if (!(gap <= sweep->radius + allowance.distance + reach * (1 + allowance.radians))) return false;
   *finding = (tl_finding){
-      {entity->id, tl_kind_of(self->world, entity)->name, probe->range > 0 ? along : gap, {at[0], at[1], at[2]}},
+      {entity->id, tl_kind_of(self->world, entity)->name, sweep->range > 0 ? along : gap, {at[0], at[1], at[2]}},
       .has_contact = body != NULL};
-  if (body) finding->hit.distance = tl_body_test(body, placed, probe, allowance, &finding->contact);
+  if (body) finding->hit.distance = tl_solid_test(body, placed, sweep, allowance, &finding->contact);
   return finding->hit.distance >= 0;
 }
 
@@ -78,21 +78,21 @@ static bool try_as_it_is(void *context, uint32_t index) {
   const tl_world *world = self->world;
   if (!is_candidate(self, index) || world->grid.places.items[index].layer != self->search->layer) return true;
   tl_transform placed = TL_IDENTITY;
-  if (tl_body_of(self->search->bodies, world->entities.items[index].kind))
+  if (tl_solid_of(self->search->bodies, world->entities.items[index].kind))
     placed = tl_world_transform(world, index);
   else
     tl_world_position(world, index, placed.at);
   tl_finding finding;
-  return !test_target(self, index, &placed, (tl_allowance){0}, &finding) ||
+  return !test_target(self, index, &placed, (tl_picture_error){0}, &finding) ||
          tl_push(world->memory, &self->found->all, finding);
 }
 
 static bool search_world(tl_world *world, searcher *self) {
   const tl_search *search = self->search;
-  const tl_probe *probe = &search->probe;
-  double low[2], high[2], reach = probe->radius + search->bodies->reach;
+  const tl_sweep *sweep = &search->sweep;
+  double low[2], high[2], reach = sweep->radius + search->bodies->reach;
   for (unsigned i = 0; i < 2; i++) {
-    double from = probe->from[i], to = probe->heading[i] == 0 ? from : from + probe->heading[i] * probe->range;
+    double from = sweep->from[i], to = sweep->heading[i] == 0 ? from : from + sweep->heading[i] * sweep->range;
     double margin = reach + (fabs(from) + fabs(to) + reach) * ROUNDING_SHARE;
     low[i] = fmin(from, to) - margin;
     high[i] = fmax(from, to) + margin;

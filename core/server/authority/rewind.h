@@ -11,7 +11,7 @@ typedef struct tl_search {
   const tl_kind *kind;       /* or NULL */
   const tl_bodies *bodies;
   uint32_t layer;
-  tl_probe probe;
+  tl_sweep sweep;
 } tl_search;
 
 typedef struct tl_finding {

@@ -5,6 +5,11 @@
 /* A facing's share of a budget, beside a position's 1. */
 #define FACING_WEIGHT 0.5
 
+/* An exact field cannot glide, which costs bytes and shows each loss. So a facing may take up to this much of a budget
+ * for the least tolerance that a field can have, which is about this many steps in each lane. */
+#define FACING_SHARE_MAX 0.6
+#define LEAST_STEPS 1.1
+
 /* An arm's bound follows it down only once it is this many classes shorter, which is a quarter of the length. */
 enum { SLACK_CLASSES = 4 };
 
@@ -138,12 +143,15 @@ static double weight_of_ancestors(const tl_viewer *v, uint32_t entity) {
   return weight;
 }
 
-/* Narrows a facing to move the end of an arm by `most` or less, and returns how far it then may. */
-static double narrow_facing(const tl_field *field, double tolerance, double arm, double most, uint8_t *narrowing) {
+/* Narrows a facing to move the end of an arm by a share of a budget, and returns how far it then may. */
+static double narrow_facing(const tl_field *field, double tolerance, double arm, double budget, double share,
+                            uint8_t *narrowing) {
   double per_step = arm * tl_radians_per_step(field);
   /* A tolerance is kept on the value before it is rounded to a step, but children are placed by the step. */
   double rounding = sqrt(field->width) / 2;
-  *narrowing = tl_narrowing_to(field, tolerance, most / per_step - rounding);
+  double steps = budget * share / per_step - rounding, least = LEAST_STEPS * sqrt(field->width);
+  if (steps < least && (least + rounding) * per_step <= budget * FACING_SHARE_MAX) steps = least;
+  *narrowing = tl_narrowing_to(field, tolerance, steps);
   tolerance = tl_narrowed_tolerance(field, tolerance, *narrowing);
   return tolerance > 0 ? (tolerance + rounding) * per_step : 0;
 }
@@ -159,9 +167,8 @@ tl_error_share tl_error_share_in_family(const tl_viewer *v, uint32_t entity, con
   const tl_tier_field *precisions = v->rules->tiers[decision->tier].kinds[kind->index].fields;
   double left = below.is_set ? below.error : HUGE_VAL, arm = arm_of(below), above = weight_of_ancestors(v, entity);
   if (kind->orientation != TL_NO_FIELD && arm > 0)
-    left -=
-        narrow_facing(&fields[kind->orientation], precisions[kind->orientation].tolerance, arm,
-                      left * FACING_WEIGHT / (FACING_WEIGHT + shows_position + above), &share.narrowing.orientation);
+    left -= narrow_facing(&fields[kind->orientation], precisions[kind->orientation].tolerance, arm, left,
+                          FACING_WEIGHT / (FACING_WEIGHT + shows_position + above), &share.narrowing.orientation);
   if (shows_position) {
     /* A predicted entity is sent exactly, but asks of its parents only what its ordinary tier does. */
     const tl_tier_field *own = v->rules->tiers[decision->parents_tier].kinds[kind->index].fields;

@@ -115,7 +115,10 @@ describe("a parent that orients", function()
     host:teleport(avatar, { 500, 0, 0 })
     scene:run(1.5)
     local kept = client:get(boat)
-    assert.same({ position = { 10, 2, 0 }, yaw = 120 }, { position = kept.position, yaw = kept.yaw, parent = kept.parent })
+    assert.same(
+      { position = { 10, 2, 0 }, yaw = 120 },
+      { position = kept.position, yaw = kept.yaw, parent = kept.parent }
+    )
   end)
 
   it("hides its children from a client that may not see how it faces", function()

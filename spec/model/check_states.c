@@ -62,6 +62,7 @@ void check_host(void) {
     const tl_state *read = tl_host_get(the.host, the.places[index].id);
     if (!read != !s || (s && (read->owner != s->owner || read->parent != parent_id(s) || read->layer != s->layer)))
       return fail("host", "entity %d has the wrong life, owner, parent or layer", index);
+    if (s) check_pose(index, read, "the host");
     for (int i = 0; s && i < kind_of(s)->field_count; i++) {
       const field *f = &kind_of(s)->fields[i];
       const tl_value *value = tl_state_field(read, f->name);
@@ -149,7 +150,7 @@ static void check_state(state_buffer r, tl_id id) {
       !(is_last(replica, key, index) && replica->ended == key->tick))
     return check_frozen(r, index, read);
   if (is_last(replica, key, index)) return check_last_values(r, index, replica, key, read);
-  /* While the game is not shown its parent, a child has none, and its position is the world's. */
+  /* While the game is not shown its parent, a child has none, and its pose is the world's. */
   bool is_detached = s && parent_id(s) && !read->parent;
   if (!s || strcmp(read->kind, kind_of(s)->name) != 0 || read->owner != s->owner ||
       (is_detached ? key->parent : read->parent) != parent_id(s))
@@ -163,7 +164,7 @@ static void check_state(state_buffer r, tl_id id) {
     bool is_apart = key->apart && key->apart >> tl_kind_find(replica->kind, f->name) & 1;
     if (value ? !is_in_audience(f, m->sight[who]) : is_in_audience(f, m->sight[who]) && !is_apart)
       return fail("audience", "player %d %s %d.%s as of tick %d", who, value ? "has" : "lacks", index, f->name, r.tick);
-    if (is_detached && f->options.type == TL_POSITION) continue;
+    if (is_detached && (i == kind_of(s)->position || i == kind_of(s)->facing)) continue;
     if (value && !(is_apart                     ? was_ever(r, index, s->life, i, value)
                    : is_smooth(f->options.type) ? is_true_motion(r, f, replica->kind, key, *value, &s->values[i])
                                                 : is_like(f, value, &s->values[i], &r.how)))

@@ -13,16 +13,6 @@ int living_place(dice *d) {
   return the.places[index].now.life ? index : NONE;
 }
 
-void locate(int index, double at[3]) {
-  at[0] = at[1] = at[2] = 0;
-  for (; index != NONE; index = the.places[index].now.parent) {
-    const state *s = &the.places[index].now;
-    const field *f = kind_of(s)->fields;
-    for (unsigned i = 0; kind_of(s)->position != NONE && i < f->width; i++)
-      at[i] += floor(s->values->as.vector[i] / f->options.step + 0.5) * f->options.step;
-  }
-}
-
 static bool has_position(int index) { return index != NONE && kind_of(&the.places[index].now)->position != NONE; }
 
 static void set_reserved(int index, const char *name, uint64_t value) {
@@ -41,6 +31,7 @@ static void pass_layer_down(int index) {
 }
 
 static void despawn(int index) {
+  int orphans[PLACES_MAX], orphan_count = 0;
   trace("despawn %d", index);
   for (place *p = the.places; p != the.places + the.place_count; p++) {
     const kind *k = kind_of(&p->now);
@@ -48,17 +39,14 @@ static void despawn(int index) {
       if (k->fields[i].scalar == TL_REF) p->has_changed |= drop_refs(&p->now.values[i], the.places[index].id);
     for (int i = 0; p->last.life && i < kind_of(&p->last)->field_count; i++)
       if (kind_of(&p->last)->fields[i].scalar == TL_REF) drop_refs(&p->last.values[i], the.places[index].id);
-    if (!p->now.life || p->now.parent != index) continue;
-    double at[3];
-    locate((int)(p - the.places), at);
-    memcpy(p->now.values->as.vector, at, sizeof at);
-    p->now.parent = NONE, p->has_changed = true;
+    if (p->now.life && p->now.parent == index) orphan(orphans[orphan_count++] = (int)(p - the.places));
   }
   for (int i = 0; i < the.player_count; i++)
     if (the.players[i].avatar == index) the.players[i].avatar = NONE;
   if (the.places[index].born != the.tick) the.places[index].last = the.places[index].now;
   the.places[index].now.life = 0;
   MUST(tl_host_despawn(the.host, the.places[index].id, &last_error));
+  while (orphan_count) check_orphan(orphans[--orphan_count]);
 }
 
 static void teleport(dice *d, int index) {

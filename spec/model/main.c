@@ -19,6 +19,7 @@ static const char usage[] =
     "  --check C    only the check of that name can fail\n"
     "  --threads N  the host's threads in the second world of each seed\n"
     "  --crowd      enough entities and clients for threads to share them\n"
+    "  --turning    parents turn their children\n"
     "  --plant F    plants a fault from faults.c, and stops when a check finds it\n"
     "  --verbose    tells what happens on each tick\n";
 
@@ -29,9 +30,11 @@ static bool read_number(const char *text, uint64_t *number) {
 }
 
 static bool read_options(int count, char **arguments, uint64_t *first, uint64_t *seeds) {
-  static const struct option options[] = {{"seed", 1, 0, 's'},  {"seeds", 1, 0, 'n'}, {"threads", 1, 0, 't'},
-                                          {"crowd", 0, 0, 'c'}, {"plant", 1, 0, 'p'}, {"verbose", 0, 0, 'v'},
-                                          {"game", 1, 0, 'g'},  {"check", 1, 0, 'k'}, {0}};
+  static const struct option options[] = {{"seed", 1, 0, 's'},    {"seeds", 1, 0, 'n'},
+                                          {"threads", 1, 0, 't'}, {"crowd", 0, 0, 'c'},
+                                          {"plant", 1, 0, 'p'},   {"verbose", 0, 0, 'v'},
+                                          {"game", 1, 0, 'g'},    {"check", 1, 0, 'k'},
+                                          {"turning", 0, 0, 'r'}, {0}};
   uint64_t threads = 0;
   bool is_sound = true;
   for (int option; is_sound && (option = getopt_long(count, arguments, "", options, NULL)) != -1;) {
@@ -40,6 +43,7 @@ static bool read_options(int count, char **arguments, uint64_t *first, uint64_t 
       case 'n': is_sound = read_number(optarg, seeds); break;
       case 't': is_sound = read_number(optarg, &threads) && threads <= 64; break;
       case 'c': asked.is_crowd = true; break;
+      case 'r': asked.turns = true; break;
       case 'v': asked.is_verbose = true; break;
       case 'p': is_sound = is_fault(asked.fault = optarg); break;
       case 'k': asked.only_check = optarg; break;

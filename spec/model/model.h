@@ -35,7 +35,7 @@ typedef struct field {
 typedef struct kind {
   char name[8];
   field fields[FIELDS_MAX];
-  int field_count, position, team, cloak, animation; /* the last four are indexes, or NONE */
+  int field_count, position, facing, team, cloak, animation; /* the last five are indexes, or NONE */
 } kind;
 
 typedef struct policy {
@@ -136,6 +136,7 @@ typedef struct player {
 typedef struct settings {
   uint32_t threads; /* or 0 for the seed's choice */
   bool is_crowd, is_verbose;
+  bool turns; /* parents have a field that orients */
   bool skips_worlds, skips_match;
   const char *fault, *only_check, *policy_path;
 } settings;
@@ -224,10 +225,15 @@ void reload_policy(void);
 extern const char *const one_shots[5];
 int place_of(tl_id id);
 int living_place(dice *d);
-void locate(int index, double at[3]);
 void spawn(dice *d, int index);
 void write_fields(int index);
 void play_tick(void *context, tl_host *host, double dt);
+
+/* poses.c. An orphan is made before its parent despawns, and checked after. */
+void locate(int index, double at[3]);
+void orphan(int index);
+void check_orphan(int index);
+void check_pose(int index, const tl_state *read, const char *who);
 
 /* players.c */
 void add_player(void);

@@ -56,6 +56,11 @@ describe("a host and its clients on a faulty network", function()
     )
   end
 
+  it("agree with it when parents turn their children", function()
+    local counts = passes("--turning --seeds 15")
+    assert(counts.compared > 0 and counts.kept > 0 and counts.mounts > 0)
+  end)
+
   it("play a seed the same way each time", function()
     -- Lua hashes at random, so a policy's heap differs by a few bytes.
     local function play() return (run(PROGRAM .. " --seed 3 --verbose"):gsub("peak_bytes %d+", "")) end

@@ -43,11 +43,16 @@ static void add_any(dice *d, kind *k) {
 
 /* The first kind is that of avatars, and has everything. */
 static void invent_kind(dice *d, kind *k, int index, double step) {
-  *k = (kind){.position = NONE, .team = NONE, .cloak = NONE, .animation = NONE};
+  *k = (kind){.position = NONE, .facing = NONE, .team = NONE, .cloak = NONE, .animation = NONE};
   snprintf(k->name, sizeof k->name, "k%c", '0' + index);
   if (!index || chance(d, 0.75))
     k->position = add(k, "position",
                       (tl_field_options){.type = TL_POSITION, .step = step, .dimensions = 2 + (uint32_t)below(d, 2)});
+  if (asked.turns && k->position != NONE && chance(d, 0.8)) {
+    tl_field_options facing = {.type = TL_ANGLE, .step = ONE_OF(d, 0.001, 0.1, 1), .orients = true};
+    if (chance(d, 0.3)) facing.type = TL_QUAT, facing.step = 0.0001;
+    k->facing = add(k, facing.type == TL_QUAT ? "attitude" : "heading", facing);
+  }
   if (!index || chance(d, 0.7)) {
     k->team = add(k, "team", (tl_field_options){.type = TL_INT, .team = true});
     k->cloak = add(k, "cloak", (tl_field_options){.type = TL_INT, .to = invent_audience(d, k)});

@@ -16,7 +16,8 @@ static void add_kind(tl_schema **schema, const char *name, const field_type *fie
   if (!*schema) MUST(tl_schema_create(schema, &last_error));
   MUST(tl_schema_add_kind(*schema, name, &last_error));
   for (; fields->name; fields++) {
-    tl_field_options options = {.size = sizeof options, .type = fields->type};
+    tl_field_options options = {
+        .size = sizeof options, .type = fields->type, .orients = asked.turns && fields->type == TL_ANGLE};
     MUST(tl_schema_add_field(*schema, name, fields->name, &options, &last_error));
   }
 }

@@ -33,10 +33,10 @@ void locate_things(void) {
 
 /* Where a point of the world is in a parent's space. It becomes the thing's anchor. */
 static tl_value anchor_at(thing *t, const double at[3]) {
-  static const double origin[3];
-  if (t->parent != NONE) locate_thing(t->parent);
-  const double *base = t->parent == NONE ? origin : game.things[t->parent].at;
-  for (int i = 0; i < 2; i++) t->anchor[i] = at[i] - base[i];
+  double base[3] = {0}, rotation[4] = {0, 0, 0, 1};
+  if (t->parent != NONE) MUST(tl_host_world_pose(the.host, id_of(t->parent), 0, base, rotation, &last_error));
+  double yaw = 2 * atan2(rotation[2], rotation[3]), x = at[0] - base[0], y = at[1] - base[1];
+  t->anchor[0] = x * cos(yaw) + y * sin(yaw), t->anchor[1] = y * cos(yaw) - x * sin(yaw);
   return tl_vec3(t->anchor[0], t->anchor[1], at[2] - base[2]);
 }
 
@@ -67,10 +67,11 @@ static void mount(int index, int parent) {
   t->parent = parent;
   counted.mounts++;
   trace("%d rides %d", index, parent);
-  tl_field_value fields[] = {{"parent", tl_int((int64_t)id_of(parent))},
-                             {"position", anchor_at(t, t->at)},
-                             {"stamp", tl_int(t->mounted = ++t->stamp)}};
-  set(index, fields, TL_COUNT(fields));
+  tl_field_value fields[] = {{"stamp", tl_int(t->mounted = ++t->stamp)},
+                             {"parent", tl_int((int64_t)id_of(parent))},
+                             {"position", anchor_at(t, t->at)}};
+  if (asked.turns) MUST(tl_host_set_parent(the.host, id_of(index), id_of(parent), &last_error));
+  set(index, fields, asked.turns ? 1 : TL_COUNT(fields));
 }
 
 static void bring_to_life(int index, tl_client_id owner) {

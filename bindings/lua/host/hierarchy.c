@@ -2,7 +2,7 @@
 
 #include "tidelock/hierarchy.h"
 
-int tl_lua_host_set_parent(lua_State *L) {
+static int set_parent(lua_State *L) {
   tl_host *host = tl_lua_host_of(L);
   tl_id id = tl_lua_check_id(L, 2);
   /* Nil is refused, since it is more likely a mistake than a wish for no parent. */
@@ -24,7 +24,7 @@ int tl_lua_push_pose(lua_State *L, const tl_host *host, tl_id id, const double p
   return 2;
 }
 
-int tl_lua_host_world_pose(lua_State *L) {
+static int world_pose(lua_State *L) {
   tl_host *host = tl_lua_host_of(L);
   tl_id id = tl_lua_check_id(L, 2);
   double position[3], rotation[4];
@@ -33,3 +33,7 @@ int tl_lua_host_world_pose(lua_State *L) {
   if (status == TL_NOT_FOUND) return lua_pushnil(L), 1;
   return status == TL_OK ? tl_lua_push_pose(L, host, id, position, rotation) : tl_lua_fail(L, &error);
 }
+
+static const luaL_Reg methods[] = {{"set_parent", set_parent}, {"world_pose", world_pose}, {NULL, NULL}};
+
+const tl_lua_type tl_lua_host_hierarchy_methods = {TL_LUA_HOST, .methods = methods};

@@ -3,8 +3,7 @@
 
 #include "lua/host/host.h"
 
-int tl_lua_host_set_parent(lua_State *L);
-int tl_lua_host_world_pose(lua_State *L);
+extern const tl_lua_type tl_lua_host_hierarchy_methods;
 
 /* Pushes a position with as many numbers as the entity's has, or with 3 if it has none, and then a rotation. */
 int tl_lua_push_pose(lua_State *L, const tl_host *host, tl_id id, const double position[3], const double rotation[4]);

@@ -1,7 +1,6 @@
 #include "lua/host/host.h"
 
 #include "lua/host/bodies.h"
-#include "lua/host/hierarchy.h"
 #include "lua/schema.h"
 #include "lua/step.h"
 #include "server/authority/authority.h"
@@ -181,17 +180,10 @@ static int stop_recording(lua_State *L) {
   return tl_lua_true_or_fail(L, tl_host_stop_recording(tl_lua_host_of(L), &error), &error);
 }
 
-static const luaL_Reg methods[] = {{"reload", reload},
-                                   {"policy_version", policy_version},
-                                   {"stats", stats},
-                                   {"decisions", decisions},
-                                   {"explain", explain},
-                                   {"inspect", inspect},
-                                   {"record", record},
-                                   {"stop_recording", stop_recording},
-                                   {"set_parent", tl_lua_host_set_parent},
-                                   {"world_pose", tl_lua_host_world_pose},
-                                   {"close", release},
-                                   {NULL, NULL}};
+static const luaL_Reg methods[] = {{"reload", reload},   {"policy_version", policy_version},
+                                   {"stats", stats},     {"decisions", decisions},
+                                   {"explain", explain}, {"inspect", inspect},
+                                   {"record", record},   {"stop_recording", stop_recording},
+                                   {"close", release},   {NULL, NULL}};
 
 const tl_lua_type tl_lua_host_type = {TL_LUA_HOST, methods, .close = release};

@@ -30,9 +30,8 @@ static bool leads_avatar(const tl_picture *picture) {
 }
 
 static double tick_of(const tl_picture *picture, uint32_t entity, unsigned tier) {
-  const tl_rules *rules = picture->server->rules;
   if (entity == picture->session->player.avatar && leads_avatar(picture)) return TL_PRESENT;
-  return rules->predicts && tier == rules->predicted_tier ? picture->predicted_tick : picture->drawn_tick;
+  return tier == picture->server->rules->predicted_tier ? picture->predicted_tick : picture->drawn_tick;
 }
 
 /* A parent that is newer than its tick is taken as it is now. */

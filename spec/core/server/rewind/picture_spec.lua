@@ -1,6 +1,7 @@
 -- Shots are judged by what was on the shooter's screen, wherever it stood.
 local Range = require("spec.support.range")
 local Scene = require("spec.support.scene")
+local action = require("spec.core.simulation.support.action")
 local voyage = require("spec.support.voyage")
 
 describe("shots at a drawn capsule, over a mobile link,", function()
@@ -140,5 +141,37 @@ describe("a shooter's picture", function()
     assert.same({}, shoot(function() host:despawn(range.shooter) end))
     local query = { client = client.id, from = { 0, 0 }, offset = { 0, 1 } }
     assert.error_matches(function() host:overlap(query) end, "offset is from the client's avatar")
+  end)
+end)
+
+describe("a target that the shooter predicts", function()
+  it("is found where it was predicted, and so is a rider on it that is drawn in the past", function()
+    local judge
+    local options = action.options({
+      prediction = "kinds = { ship = {} }",
+      host = {
+        simulate = { ship = function(state, dt) return { position = { state.position[1] + 20 * dt, 5, 0 } } end },
+        input = function(_, _, name) return name == "board" and judge() end,
+      },
+    })
+    Scene.each_seed(options, function(scene, host)
+      local ship = host:spawn("ship")
+      local rider = host:spawn("crate", { parent = ship })
+      local client = action.join(scene)
+      client:predict(action.step, options.host.simulate)
+      local function pace(time) host:set(rider, { position = { 0, 10 * time, 0 } }) end
+      scene:run(2, pace, function() client:input("move", {}) end)
+      local drawn, found = { client:sample(ship).world_position, client:sample(rider).world_position }, nil
+      function judge()
+        found = {}
+        for index, at in ipairs(drawn) do
+          found[index] = (host:overlap({ client = client.id, from = at, radius = 0.01 })[1] or {}).id
+        end
+        Scene.assert_between(1.5, 9, 20 * host:lag(client.id), "how far the ship has sailed since the drawn tick")
+      end
+      client:input("board", {})
+      scene:run(1, pace)
+      assert.same({ ship, rider }, found)
+    end)
   end)
 end)

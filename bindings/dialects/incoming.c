@@ -31,7 +31,7 @@ static tl_value fit_number(const tl_field *field, tl_value value) {
 /* A missing z stays as it is. */
 static tl_value fit_vector(const tl_field *field, tl_value value, const tl_state *entity, const tl_value *current) {
   if (value.type != TL_VALUE_VECTOR) return value;
-  if (value.count == 2 && current && field->type == TL_POSITION)
+  if (value.count == 2 && entity && field->type == TL_POSITION)
     value.as.vector[2] = entity->world_position[2];
   else if (value.count == 2)
     value.as.vector[2] = current && current->count > 2 ? current->as.vector[2] : 0;
@@ -60,7 +60,7 @@ static void move_to_parent(const tl_world *world, uint32_t index, mapped_values 
     int f = tl_kind_find(kind, given->name);
     const tl_field *field = &kind->fields.items[f];
     tl_transform placed = tl_world_transform(world, index);
-    double numbers[TL_WIDTH_MAX];
+    double numbers[TL_WIDTH_MAX] = {0};
     if (!(tl_placing_fields(kind) >> f & 1) || !read_numbers(&given->value, field->width, numbers)) continue;
     if (field->circle)
       tl_rotation_from_yaw(*numbers, placed.rotation);

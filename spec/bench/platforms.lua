@@ -77,6 +77,7 @@ local ROWS = {
   },
   { "boarding and leaving", board, {} },
   { "the same with no loss", board, { link = NO_LOSS } },
+  { "the same, weaving", board, { link = NO_LOSS, weaves = true } },
   { "shots from the ground", shoot, {} },
   { "shots from the ship", shoot, { aboard = true } },
   { "the same with no loss", shoot, { aboard = true, link = NO_LOSS } },

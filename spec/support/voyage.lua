@@ -181,9 +181,9 @@ end
 local EYE = { 0.2, 0, 0.6 }
 
 ---A predicted player fires ten times a second at a runner. Each shot is aimed at a random point across the drawn
----capsule's width, and has a twin that passes 20 cm wide of it.
+---capsule's width, and has a twin that passes 20 cm wide of it. `naive_hits` start at the avatar's present place.
 ---@param options voyage.Options
----@return { shots: integer, hits: integer, wide_hits: integer, naive_hits: integer } tally `naive_hits` are from the avatar's present place
+---@return { shots: integer, hits: integer, wide_hits: integer, naive_hits: integer } tally
 function voyage.shoot(options)
   local tally, target = { shots = 0, hits = 0, wide_hits = 0, naive_hits = 0 }, nil
   local function input(host, client, name, fields)

@@ -75,8 +75,10 @@ bool tl_track_is_forced(const tl_tracks *tracks, const tl_track *track, const tl
 /* The playback delay has room for a step on every second tick, since a client draws straight between two. The tick
  * between them is judged once both are known: see tl_track_make_keyframe. */
 TL_INLINE bool may_skip_step(const tl_tracks *tracks, const tl_track *track, const tl_entity *entity,
-                             const tl_kind *kind, const tl_tier *tier, const tl_tier_field *precisions) {
+                             const tl_kind *kind, const tl_tier *tier) {
   if (tier->period > TL_TICK_PARTS || tracks->world->tick != track->keyframe->tick + 1) return false;
+  tl_narrowed room;
+  const tl_tier_field *precisions = tl_track_precisions(track, tier, kind, &room)->fields;
   TL_EACH_SMOOTH(field, kind, kind->visible[track->audience] & kind->smooth, {
     if (!precisions[field.index].whole_tolerance &&
         (tl_keyframe_forms(track->keyframe, kind)[field.index].mode != TL_RESTING ||
@@ -91,11 +93,10 @@ TL_CLONED tl_keyframe_due tl_track_keyframe_due(const tl_tracks *tracks, tl_trac
   const tl_tier *tier = tl_tier_at(tracks->rules, track->tier);
   if (track->is_forced) return TL_DUE_NOW;
   tl_keyframe_due due = track->stale ? discrete_due(tracks, track, entity, kind, tier) : TL_NOT_DUE;
+  if (track->keyframe->steps)
+    return due < TL_DUE_SOON && may_skip_step(tracks, track, entity, kind, tier) ? TL_DUE_NEXT_TICK : TL_DUE_NOW;
   tl_narrowed room;
   const tl_tier_field *precisions = tl_track_precisions(track, tier, kind, &room)->fields;
-  if (track->keyframe->steps)
-    return due < TL_DUE_SOON && may_skip_step(tracks, track, entity, kind, tier, precisions) ? TL_DUE_NEXT_TICK
-                                                                                             : TL_DUE_NOW;
   TL_EACH_SMOOTH(field, kind, due == TL_DUE_NOW ? 0 : kind->visible[track->audience] & kind->smooth, {
     tl_keyframe_due own = smooth_due(field, tracks, track, entity, kind, precisions[field.index].tolerance);
     due = own > due ? own : due;

@@ -9,7 +9,10 @@ typedef struct tl_narrowing {
   uint8_t position, orientation;
 } tl_narrowing;
 
-static inline bool tl_is_narrowed(tl_narrowing narrowing) { return narrowing.position | narrowing.orientation; }
+static inline bool tl_is_narrowed(tl_narrowing narrowing) {
+  uint16_t both;
+  return memcpy(&both, &narrowing, sizeof both), both;
+}
 
 static inline bool tl_is_same_narrowing(tl_narrowing a, tl_narrowing b) {
   return a.position == b.position && a.orientation == b.orientation;

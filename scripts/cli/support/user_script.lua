@@ -3,7 +3,8 @@ local attempt = require("cli.support.attempt")
 local native = require("cli.native")
 
 local KEYS = {}
-for name in ("schema inputs events step history bodies start tick join leave input event admit dialects"):gmatch("%S+") do
+local NAMES = "schema inputs events step history bodies start tick join leave input event admit dialects"
+for name in NAMES:gmatch("%S+") do
   KEYS[#KEYS + 1] = name
 end
 local LIMITS = native.game_limits()

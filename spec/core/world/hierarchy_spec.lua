@@ -157,6 +157,17 @@ describe("a parent that orients", function()
     assert.error_matches(function() host:world_pose(rider, -1) end, "seconds must not be negative")
   end)
 
+  it("has a client's write of a facing refused if that was meant for the last parent", function()
+    open('return { writes = { ship = { fields = { "yaw" } } } }')
+    local client = scene:connect()
+    local ship, boat = spawn("ship", { 0, 0, 0 }, { yaw = 90 }), spawn("ship", { 5, 0, 0 }, { owner = client.id })
+    scene:run(1)
+    client:set(boat, { yaw = 10 })
+    host:set_parent(boat, ship)
+    scene:run(1)
+    assert.same({ 270, 1 }, { host:get(boat).yaw, host:stats().refusals.STALE })
+  end)
+
   describe("under set_parent", function()
     before_each(function() open() end)
 

@@ -39,8 +39,8 @@ describe("a rider on a turning ship", function()
 
   it("boards and leaves with no jump, if no packet is lost", function()
     for seed = 1, 3 do
-      local jumps = voyage.board({ seed = seed, rate = 144, seconds = 4.5, link = NO_LOSS }).jumps
-      assert.is_true(#jumps >= 4)
+      local jumps = voyage.board({ seed = seed, rate = 144, seconds = 6.5, weaves = seed > 1, link = NO_LOSS }).jumps
+      assert.is_true(#jumps >= 6)
       Scene.assert_between(0, 2 * voyage.TOLERANCE, worst(jumps), "the jump")
     end
   end)

@@ -115,11 +115,11 @@ describe("a body", function()
         host:spawn(trial % 2 == 0 and "pill" or "brick", { attitude = { random(), random(), random(), random() } })
       local from, radius = { 3 * random(), 3 * random(), 3 }, trial % 3 * 0.2
       local to = { 2 * random() - from[1], 2 * random() - from[2], 2 * random() - from[3] }
-      local length, along, gap = math.sqrt(to[1] ^ 2 + to[2] ^ 2 + to[3] ^ 2), 0, nil
+      local length, along = math.sqrt(to[1] ^ 2 + to[2] ^ 2 + to[3] ^ 2), 0
       repeat
         local at =
           { from[1] + to[1] * along / length, from[2] + to[2] * along / length, from[3] + to[3] * along / length }
-        gap = host:overlap({ from = at, radius = 100 })[1].distance - radius
+        local gap = host:overlap({ from = at, radius = 100 })[1].distance - radius
         along = along + gap
       until gap < 1e-7 or along > 20
       local hit = host:raycast({ from = from, direction = to, radius = radius })[1]
@@ -145,7 +145,7 @@ describe("a body", function()
       ["bodies.crate: box: expected 2 or 3 numbers"] = { crate = { box = { 1 } } },
       ["bodies.crate: a box's side must be above 0"] = { crate = { box = { 1, -1, 1 } } },
       ["bodies.crate: offset must be within"] = { crate = { sphere = ball, offset = { 0 / 0, 0 } } },
-      ["bodies.crate.parts.lid: radius must be above 0"] = { crate = { parts = { lid = { sphere = { radius = 0 } } } } },
+      ["bodies.crate.parts.a: radius must be above 0"] = { crate = { parts = { a = { sphere = { radius = 0 } } } } },
       ["bodies.crate.parts: expected from 1 to 64"] = { crate = { parts = {} } },
       ["each shape and offset goes in a part"] = { crate = { parts = { lid = { sphere = ball } }, sphere = ball } },
     }) do

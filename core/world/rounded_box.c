@@ -44,7 +44,7 @@ static double touching_distance(const tl_rounded_box *shape) {
 double tl_rounded_box_cast(const tl_rounded_box *shape, double margin, const double from[3], const double heading[3],
                            double range) {
   /* With no reach at all, rounding would let a ray through a box that is flat. */
-  double reach = fmax(shape->radius + margin, touching_distance(shape) / 2), start = 0;
+  double reach = fmax(shape->radius + margin, shape->half[2] == 0 ? touching_distance(shape) / 2 : 0), start = 0;
   for (;;) {
     double end = next_crossing(shape->half, from, heading, start, range);
     double entry = cast_between(shape->half, reach, from, heading, start, end);

@@ -47,10 +47,10 @@ struct tl_host {
   tl_bytes event_bytes;                         /* entities.c: the event that is being packed */
   tl_step_world steps;                          /* simulation.c */
   tl_simulated_entities simulated;
-  struct tl_history *history;                   /* rewind.c: made on first use */
-  tl_bodies bodies;                             /* rewind.c */
-  tl_findings findings;                         /* rewind.c: of the last query */
-  struct tl_explainer *explainer;               /* explain.c: made on first use */
+  struct tl_history *history;     /* rewind.c: made on first use */
+  tl_bodies bodies;               /* rewind.c */
+  tl_findings findings;           /* rewind.c: of the last query */
+  struct tl_explainer *explainer; /* explain.c: made on first use */
 };
 
 /* Calls one function of every observer that has it. */

@@ -102,8 +102,9 @@ typedef struct tl_family {
   tl_map map;
 } tl_family;
 
-/* TL_ANY_TIER is from a child that needs its parent, but has no position to add to the parent's. */
-enum { TL_ANY_TIER = TL_TIERS_MAX, TL_TAG_TIERS, TL_TAG_LINK, TL_TAG_BITS = 8 };
+/* TL_ANY_TIER is from a child that needs its parent, but has no position to add to the parent's. error_budget.h has the
+ * needs. */
+enum { TL_ANY_TIER = TL_TIERS_MAX, TL_TAG_TIERS, TL_TAG_LINK, TL_TAG_NEED, TL_TAG_NEED_OF_CHILDREN, TL_TAG_BITS = 8 };
 
 static inline uint64_t tl_family_key(uint32_t entity, unsigned tag) { return (uint64_t)entity << TL_TAG_BITS | tag; }
 
@@ -135,6 +136,7 @@ typedef struct tl_client_view {
   TL_ARRAY(tl_kept) kept;
   tl_map kept_of; /* from an id to its place in `kept` + 1 */
   tl_family family;
+  tl_ring sightings;      /* tl_sighting, in the order in which they ended */
   tl_map refused;         /* the indexes of entities that the policy has hidden since the last full scan */
   int64_t refreshed_tick; /* of the last full scan; TL_NEVER if another is due even though nothing moves */
   tl_map ended_ids;       /* from a chosen id to the newest slot + 1 whose end the client has yet to acknowledge */

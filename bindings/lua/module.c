@@ -2,7 +2,7 @@
 
 #include "lua/client.h"
 #include "lua/formats/formats.h"
-#include "lua/host/host.h"
+#include "lua/host/hierarchy.h"
 #include "lua/peer.h"
 #include "lua/recording.h"
 #include "lua/schema.h"
@@ -13,6 +13,7 @@
 static const tl_lua_type *const types[] = {&tl_lua_host_type,
                                            &tl_lua_host_entity_methods,
                                            &tl_lua_host_query_methods,
+                                           &tl_lua_host_hierarchy_methods,
                                            &tl_lua_host_connection_methods,
                                            &tl_lua_sender_type,
                                            &tl_lua_client_type,

@@ -42,8 +42,8 @@ static void destroy_view(tl_worker *worker, tl_client_view *view) {
   for (uint32_t i = 0; i < view->pages.count; i++)
     tl_pool_give(&worker->track_worker.pools[TL_POOL_PAGES], view->pages.items[i]);
   tl_release_all(view->slots.items, view->pages.items, view->tier_bounds.items, view->cold.items, view->to_review.items,
-                 view->pending.items, view->regular.items, view->predicted.items, view->kept.items,
-                 view->slot_of.items);
+                 view->pending.items, view->regular.items, view->predicted.items, view->kept.items, view->slot_of.items,
+                 view->sightings.items);
   tl_map_destroy(&view->kept_of);
   tl_map_destroy(&view->refused);
   tl_map_destroy(&view->family.map);

@@ -10,6 +10,7 @@ local SWEEPS = {
   { "embedder", c = 8 },
   { "world", c = 60, lua = 10 },
   { "keep", c = 30 },
+  { "riders", c = 30 },
   { "messages", c = 60, lua = 10 },
   { "policy", c = 4, lua = 2, policy = 4 },
   { "rules", c = 12, lua = 30, policy = 4 },

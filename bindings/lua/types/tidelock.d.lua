@@ -89,6 +89,7 @@
 ---@field event? tidelock.Listener
 ---@field admit? fun(host: tidelock.Host, client: tidelock.Admission): boolean? whether a dialect's client may join
 ---@field dialects? table<tidelock.Dialect, tidelock.Mapping>
+---@field bodies? table<string, tidelock.Body> by kind, for raycast and overlap
 ---@field history? boolean keeps the recent past, as a host with inputs always does
 ---@field max_entities? integer
 ---@field max_fields? integer in a kind

@@ -196,7 +196,7 @@ static bool join_field(const tl_client *client, const tl_kind *kind, unsigned f,
   return form.mode == TL_GLIDING && turn_squared <= DRIFT_SHARE * DRIFT_SHARE * tl_dot(slopes, slopes, field->width);
 }
 
-void tl_path_extend(const tl_client *client, tl_replica *replica, tl_node *node, uint64_t overlaid) {
+static void extend(const tl_client *client, tl_replica *replica, tl_node *node, uint64_t overlaid) {
   const tl_kind *kind = replica->kind;
   TL_ASSERT(!node->newer && tl_node_keyframe(node)->kind == kind->index);
   tl_node *last = node->older = replica->newest;
@@ -230,4 +230,28 @@ void tl_path_extend(const tl_client *client, tl_replica *replica, tl_node *node,
   if (period > client->host.report.fastest_period)
     replica->fade_ticks = tl_bound((glided ? SLOW_GLIDE_FADE_PERIODS : SLOW_FADE_PERIODS) * period, replica->fade_ticks,
                                    DRIFT_FADE_SECONDS * client->host.tick_rate);
+}
+
+/* Whether a keyframe of the same tier holds a field to less, as a parent's does once a child has boarded. */
+static bool is_narrower(const tl_kind *kind, const tl_keyframe *keyframe, const tl_keyframe *last) {
+  for (unsigned f = 0; keyframe->tier == last->tier && f < kind->smooth_count; f++)
+    if (tl_keyframe_forms(keyframe, kind)[f].tolerance < tl_keyframe_forms(last, kind)[f].tolerance) return true;
+  return false;
+}
+
+/* A child would magnify what is left of a correction, so that must be gone by the time that it is drawn aboard. */
+static void hurry_correction(const tl_client *client, tl_replica *replica, int64_t boarded) {
+  double ahead = (double)boarded - client->playback.tick;
+  double ticks = ahead > 0 ? ahead : FADE_SECONDS * client->host.tick_rate;
+  double remaining = replica->corrected_at + replica->fade_ticks - client->playback.tick;
+  if (replica->fade_ticks == 0 || remaining <= ticks) return;
+  for (unsigned i = 0; i < replica->kind->smooth_lanes; i++) replica->corrections[i] *= remaining / replica->fade_ticks;
+  replica->corrected_at = client->playback.tick;
+  replica->fade_ticks = ticks;
+}
+
+void tl_path_extend(const tl_client *client, tl_replica *replica, tl_node *node, uint64_t overlaid) {
+  extend(client, replica, node, overlaid);
+  if (node->older && is_narrower(replica->kind, tl_node_keyframe(node), tl_node_keyframe(node->older)))
+    hurry_correction(client, replica, tl_node_keyframe(node)->tick);
 }

@@ -73,6 +73,14 @@ static bool moves(const tl_write *write) {
          write->fields[0].name == write->kind->fields.items[0].name;
 }
 
+/* A position and a facing mean something else under another parent. */
+static bool depends_on_parent(const tl_write *write) {
+  const tl_kind *kind = write->kind;
+  for (size_t i = 0; write->index && kind->orientation != TL_NO_FIELD && i < write->count; i++)
+    if (write->fields[i].name == kind->fields.items[kind->orientation].name) return true;
+  return moves(write);
+}
+
 static bool is_within_speed(const tl_write *write) {
   if (write->rule->max_speed == 0 || !moves(write)) return true;
   tl_entity_ledger *ledger = tl_entity_ledger_of(write->server, write->index);
@@ -130,7 +138,8 @@ static tl_answer ask_policy(tl_write *write) {
 tl_answer tl_write_check(tl_write *write) {
   const tl_entity *entity = &write->server->world->entities.items[write->index];
   if (!write->rule->has_rule) return refuse(write, TL_FORBIDDEN);
-  if (moves(write) && (entity->flags & TL_JUMPED || entity->jumped > write->request.seen)) return TL_ANSWER_STALE;
+  if (depends_on_parent(write) && (entity->flags & TL_JUMPED || entity->jumped > write->request.seen))
+    return TL_ANSWER_STALE;
   if (!is_within_rate(write)) return refuse(write, TL_TOO_OFTEN);
   for (size_t i = 0; i < write->count; i++) {
     tl_answer answer = check_field(write, &write->fields[i]);

@@ -279,10 +279,12 @@ TL_CLONED tl_keyframe *tl_track_make_keyframe(tl_track_worker *track_worker, tl_
   fill_discrete_fields(keyframe, entity, kind, track->keyframe);
 
   const tl_keyframe *last = track->keyframe;
+  tl_narrowed room;
+  const tl_tier_kind *settings = tl_track_precisions(track, tier, kind, &room);
   const filling k = {.tracks = tracks,
                      .entity = entity,
                      .kind = kind,
-                     .precisions = tier->kinds[kind->index].fields,
+                     .precisions = settings->fields,
                      .motions = tl_motions(world, entity),
                      .layout = &world->layouts[entity->kind],
                      .last = last,
@@ -295,8 +297,7 @@ TL_CLONED tl_keyframe *tl_track_make_keyframe(tl_track_worker *track_worker, tl_
                      .settle_ticks = tracks->settle_ticks,
                      .move_count = (unsigned)tl_min(world->tick - entity->jumped, TL_MOTION_TICKS),
                      .is_backdated = false};
-  uint64_t fields = kind->visible[track->audience] & kind->smooth,
-           tolerant = fields & tier->kinds[kind->index].tolerant;
+  uint64_t fields = kind->visible[track->audience] & kind->smooth, tolerant = fields & settings->tolerant;
   if (TL_UNLIKELY(track->never_extrapolates)) return fill_without_extrapolation(k, fields), keyframe;
   uint8_t short_glides = track->short_glides;
   fill_smooth_fields(&k, fields, chooses_steps(&k, track, tier, tolerant) ? 0 : tolerant);

@@ -41,8 +41,9 @@ tl_status tl_crowd_scatter(tl_crowd *crowd, size_t count, size_t moving, double 
 /* The crowd leaves animation to a policy that has rules for it, unless the crowd has set an animation already. */
 static bool sets_animation(const tl_crowd *crowd, const tl_host *host) {
   uint32_t index = tl_world_find(tl_host_world(host), *crowd->ids);
-  return !tl_mapping_exists(&tl_host_policy(host)->rules->mappings[tl_host_world(host)->entities.items[index].kind]) ||
-         tl_bit_test(tl_host_world(host)->animation_written.items, index);
+  const tl_kind *kind = tl_kind_of(tl_host_world(host), &tl_host_world(host)->entities.items[index]);
+  return !kind->animation_count || !tl_mapping_exists(tl_mapping_of(tl_host_policy(host)->rules, kind, 0)) ||
+         tl_layer_is_written(tl_host_world(host), index, 0);
 }
 
 static tl_status set_each(const tl_crowd *crowd, size_t count, size_t field_count, tl_host *host, tl_error *error) {

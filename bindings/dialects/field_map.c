@@ -47,6 +47,9 @@ static tl_status add_entry(tl_field_map *map, const tl_host *host, const tl_form
   if (!fits(entry.shape, &tl_field_types[type]))
     return tl_fail(error, TL_INVALID, "it takes %s, and \"%s\" is of type %s", shapes[entry.shape], given->field,
                    tl_field_types[type].name);
+  if (entry.shape == TL_SHAPE_ANIMATION && given->of == TL_MAPPED_KIND && field != kind->animation)
+    return tl_fail(error, TL_INVALID, "it takes the main animation layer, which is \"%s\"",
+                   tl_layer_field(kind, 0)->name);
   entry.is_measured = type == TL_POSITION && given->of == TL_MAPPED_KIND && !strcmp(entry.name, "velocity");
   unsigned siblings = 0;
   for (uint32_t i = 0; i < map->count; i++) {

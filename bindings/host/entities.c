@@ -1,12 +1,10 @@
-/* The public calls by which a game changes and reads its world: entities, animations, events and the mailbox. Most go
+/* The public calls by which a game changes and reads its world: entities, events and the mailbox. Most go
  * straight to the world, or to the server if clients are involved. */
 #include <inttypes.h>
 
 #include "host/host.h"
 #include "mailbox/mailbox.h"
 #include "schema/handles.h"
-#include "server/animation/animator.h"
-#include "tidelock/animation.h"
 #include "tidelock/reads.h"
 
 tl_status tl_host_spawn(tl_host *host, const char *kind, const tl_field_value *fields, size_t count, tl_id *id,
@@ -42,20 +40,6 @@ const tl_state *tl_host_get(tl_host *host, tl_id id) { return tl_world_get(&host
 tl_status tl_host_try_get(tl_host *host, tl_id id, const tl_state **state, tl_error *error) {
   *state = tl_host_get(host, id);
   return *state || !tl_world_find(&host->world, id) ? TL_OK : tl_fail_memory(error);
-}
-
-tl_status tl_host_play(tl_host *host, tl_id id, const char *state, bool *started, tl_error *error) {
-  uint32_t index;
-  TL_TRY(tl_world_require(&host->world, id, &index, error));
-  const tl_kind *kind = tl_kind_of(&host->world, &host->world.entities.items[index]);
-  if (kind->animation == TL_NO_FIELD)
-    return tl_fail(error, TL_INVALID, "kind \"%s\" has no field of type animation", kind->name);
-  int number = state ? tl_state_named(&tl_host_policy(host)->rules->clip_library, kind, state) : -1;
-  if (number < 0)
-    return tl_fail(error, TL_INVALID, "kind \"%s\" has no animation state \"%.100s\"", kind->name, state ? state : "");
-  bool has_started = tl_animator_play(host->server, index, (uint8_t)number);
-  if (started) *started = has_started;
-  return TL_OK;
 }
 
 tl_status tl_host_send(tl_host *host, const char *name, const tl_field_value *fields, size_t count,

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "host/host.h"
+#include "policy/mapping.h"
 #include "uv/thread.h"
 
 #define COST_WARNING_SECONDS 10.0
@@ -158,19 +159,26 @@ void tl_policies_poll(tl_host *host) {
 
 /* ---- Warnings and failures while a policy runs ---- */
 
-/* Each version warns once for each kind. */
+static void warn_of_discard(tl_policy *policy, const tl_kind *kind, unsigned layer) {
+  tl_mapping *mapping = tl_mapping_of(policy->rules, kind, layer);
+  if (mapping->discard != TL_DISCARD_UNLOGGED) return;
+  mapping->discard = TL_DISCARD_LOGGED;
+  char line[sizeof(tl_error)];
+  snprintf(line, sizeof line,
+           "%s: warning: animation: the rules override a state that the game set for kind \"%s%s%s\" "
+           "(with override = false it would stand)",
+           tl_sandbox_file(policy->sandbox, 0), kind->name, layer ? "\", layer \"" : "",
+           layer ? tl_layer_field(kind, layer)->name : "");
+  tl_policy_warn(policy, line);
+}
+
+/* Each version warns once for each layer of each kind. */
 void tl_policies_check_animation(tl_host *host) {
   tl_policy *policy = tl_host_policy(host);
   tl_rules *rules = policy->rules;
   for (uint32_t k = 0; rules->has_unlogged_discard && k < rules->schema->kinds.count; k++) {
-    if (rules->mappings[k].discard != TL_DISCARD_UNLOGGED) continue;
-    rules->mappings[k].discard = TL_DISCARD_LOGGED;
-    char line[sizeof(tl_error)];
-    snprintf(line, sizeof line,
-             "%s: warning: animation: the rules override a state that the game set for kind \"%s\" "
-             "(with override = false it would stand)",
-             tl_sandbox_file(policy->sandbox, 0), rules->schema->kinds.items[k].name);
-    tl_policy_warn(policy, line);
+    const tl_kind *kind = &rules->schema->kinds.items[k];
+    for (unsigned layer = 0; layer < kind->animation_count; layer++) warn_of_discard(policy, kind, layer);
   }
   rules->has_unlogged_discard = false;
 }

@@ -161,6 +161,7 @@ static int events(lua_State *L) {
     if (event->sequence) tl_lua_set_integer(L, "sequence", event->sequence);
     tl_lua_set_string(L, "kind", event->kind);
     tl_lua_set_string(L, event->type == TL_EVENT_ERROR ? "code" : "state", event->text);
+    tl_lua_set_string(L, "layer", event->layer);
     tl_lua_set_message(L, event->message);
     lua_rawseti(L, -2, i);
   }

@@ -187,12 +187,13 @@ void tl_lua_set_vector(lua_State *L, const char *name, const double *numbers, ui
 }
 
 static void push_animation(lua_State *L, const tl_animation *animation) {
-  lua_createtable(L, 0, 7);
+  lua_createtable(L, 0, 8);
   tl_lua_set_string(L, "state", animation->state);
   tl_lua_set_string(L, "previous", animation->previous);
   tl_lua_set_number(L, "time", animation->time);
   tl_lua_set_number(L, "blend", animation->blend);
   tl_lua_set_number(L, "rate", animation->rate);
+  tl_lua_set_number(L, "speed", animation->speed);
   tl_lua_set_integer(L, "frame", animation->frame);
   tl_lua_set_boolean(L, "loop", animation->loop);
 }
@@ -228,7 +229,8 @@ void tl_lua_push_state(lua_State *L, const tl_state *state, bool is_sample) {
   if (!is_sample) return;
   set_derived_vector(L, state, "velocity", state->velocity);
   tl_lua_set_world_pose(L, state);
-  if (state->animation) push_animation(L, state->animation), lua_setfield(L, -2, state->animation->field);
+  for (const tl_animation *layer = state->animations; layer; layer = layer->next)
+    push_animation(L, layer), lua_setfield(L, -2, layer->field);
 }
 
 void tl_lua_push_fields(lua_State *L, const tl_state *message) {

@@ -1,5 +1,5 @@
--- Checks a policy's `animation`: its states, which it also numbers, and the rules that choose among them. It gives the
--- schema's animation fields the names of their states, for any `when` to use.
+-- Checks a policy's `animation`: each layer's states, which it also numbers, and the rules that choose among them. It
+-- gives the schema's animation fields the names of their states, for any `when` to use.
 local Conditions = require("policy.conditions")
 local Node = require("policy.node")
 
@@ -18,11 +18,13 @@ local Animation = {}
 ---@field node PolicyNode
 ---@field is_faulty boolean it has errors, so what it would match is not known
 
----The checked values of one kind's animation keys, by name, with the members below added.
+---The checked values of one layer's animation keys, by name, with the members below added.
 ---@class CompiledMapping
 ---@field set? integer the index of its clip set; nil for the stock states
 ---@field rules CompiledRule[]
 ---@field choose? fun(entity: table): integer?
+
+---@alias CompiledLayers { layers: table<integer, CompiledMapping> } by the index of the field
 
 local SETS_MAX, STATES_MAX, NAME_MAX = 32, 256, 63
 
@@ -105,12 +107,11 @@ local function read_states(node, stock)
 end
 
 ---@param kind PolicyKind
----@param key "name"|"type"
----@param value string
+---@param name string
 ---@return PolicyField?, integer?
-local function find_field(kind, key, value)
+local function find_field(kind, name)
   for index, field in ipairs(kind) do
-    if field[key] == value then return field, index end
+    if field.name == name then return field, index end
   end
 end
 
@@ -140,7 +141,7 @@ local function read_rule(node, kind, field, schema)
     state:knows("state", state.value, field.values or {})
   end
   for _, member in ipairs(node:at("when"):members("field", schema.field_names)) do
-    local tested, index = find_field(kind, "name", member.key)
+    local tested, index = find_field(kind, member.key)
     if tested and index then rule.fields[index] = { when = Conditions.read(member.node, tested) } end
     applies = applies and tested ~= nil
   end
@@ -164,44 +165,132 @@ local function wrap_function(choose, field, stop)
   end
 end
 
----@param node PolicyNode
----@param schema PolicySchema
----@return table<integer, CompiledMapping> mappings by kind
----@return { states: CompiledState[] }[] clip_sets
-function Animation.read(node, schema)
-  local mappings, sets, set_of, stops = {}, {}, {}, {}
-  for _, member in ipairs(node:check_names("animation"):at("kinds"):members("kind", schema.kind_names)) do
-    member.node:check_names("animation", "kinds")
-    if not find_field(schema.kinds[schema.kind_index[member.key]], "type", "animation") then
-      member.node:fail('kind "%s" has no field of type animation', member.key)
+---@param field PolicyField
+---@return string? name under `layers`, if the field is an animation
+local function layer_name(field) return field.type == "animation" and (field.layer or field.name) or nil end
+
+---@param node PolicyNode a `layers`
+---@param kinds PolicyKind[] those that it is for
+local function check_layers(node, kinds)
+  local names, seen = {}, {}
+  for _, kind in ipairs(node.value ~= nil and kinds or {}) do
+    for _, field in ipairs(kind) do
+      local name = layer_name(field)
+      if name and not seen[name] then
+        names[#names + 1], seen[name] = name, true
+      end
     end
   end
+  for _, member in ipairs(node:members("animation field", names)) do
+    member.node:check_names("animation", "kinds", "layers")
+  end
+end
+
+---@param node PolicyNode
+---@param schema PolicySchema
+local function check_names(node, schema)
+  check_layers(node:check_names("animation"):at("layers"), schema.kinds)
+  for _, member in ipairs(node:at("kinds"):members("kind", schema.kind_names)) do
+    local kind = schema.kinds[schema.kind_index[member.key]]
+    check_layers(member.node:check_names("animation", "kinds"):at("layers"), { kind })
+    if not kind.main_layer then member.node:fail('kind "%s" has no field of type animation', member.key) end
+  end
+end
+
+---A layer's entry under its kind, which takes the keys that it lacks from the layer's entry at the top.
+---@param node PolicyNode
+---@param kind PolicyKind
+---@param field PolicyField
+---@return PolicyNode
+local function named_entry(node, kind, field)
+  local name = layer_name(field) or ""
+  local entry = node:at("kinds"):at(kind.name):at("layers"):at(name)
+  entry.defaults = node:at("layers"):at(name)
+  return entry
+end
+
+---The same, which then falls back on the kind's keys, and last on those at the top.
+---@param node PolicyNode
+---@param kind PolicyKind
+---@param field PolicyField
+---@return PolicyNode
+local function full_entry(node, kind, field)
+  local entry, own = named_entry(node, kind, field), node:at("kinds"):at(kind.name)
+  entry.defaults.defaults, own.defaults = own, node
+  return entry
+end
+
+---A policy that names every layer but one most likely takes that one for the main layer.
+---@param node PolicyNode
+---@param kind PolicyKind
+local function warn_of_main_layer(node, kind)
+  local main, named, left_out = kind[kind.main_layer], nil, {}
+  for _, field in ipairs(kind) do
+    local entry = layer_name(field) and named_entry(node, kind, field)
+    local place = entry and (entry.value and entry or entry.defaults.value and entry.defaults)
+    if field == main then named = place end
+    left_out[#left_out + 1] = entry and not place and field.name or nil
+  end
+  if not named or #left_out ~= 1 or main.name == "animation" then return end
+  local text = 'the main layer of kind "%s" is "%s", not "%s" (a field named "animation" would be)'
+  named:warn(text, kind.name, main.name, left_out[1])
+end
+
+---The clip sets so far. Layers that are given the same table share one.
+---@class ClipSets
+---@field list { states: CompiledState[] }[]
+---@field index table<table, integer>
+
+---Reads all of a layer but its rules.
+---@param entry PolicyNode
+---@param field PolicyField
+---@param sets ClipSets
+---@return CompiledMapping
+local function read_layer(entry, field, sets)
+  local states = entry:at("states")
+  if states.value ~= nil and type(states.value) ~= "table" then
+    states:expected("a table")
+  elseif states.value and not sets.index[states.given] then
+    if #sets.list == SETS_MAX then states:fail("at most %d different tables of states", SETS_MAX) end
+    table.insert(sets.list, { states = read_states(states, field.values or {}) })
+    sets.index[states.given] = #sets.list
+  end
+  local mapping = { set = sets.index[states.given], rules = {} }
+  for _, key in ipairs({ "hysteresis", "override" }) do
+    mapping[key] = entry:at(key):check(Node.sections.animation.rows[key])
+  end
+  name_states(field, mapping.set and sets.list[mapping.set].states)
+  return mapping
+end
+
+---@param node PolicyNode
+---@param schema PolicySchema
+---@return table<integer, CompiledLayers> mappings by kind
+---@return { states: CompiledState[] }[] clip_sets
+function Animation.read(node, schema)
+  local mappings, sets, stops = {}, { list = {}, index = {} }, {}
+  check_names(node, schema)
   for k, kind in ipairs(node.value ~= nil and schema.kinds or {}) do
-    local field = find_field(kind, "type", "animation")
-    if field then
-      local own = node:at("kinds"):at(kind.name)
-      own.defaults = node
-      local states, rules = own:at("states"), own:at("rules")
-      if states.value ~= nil and type(states.value) ~= "table" then
-        states:expected("a table")
-      elseif states.value and not set_of[states.given] then
-        if #sets == SETS_MAX then states:fail("at most %d different tables of states", SETS_MAX) end
-        table.insert(sets, { states = read_states(states, field.values or {}) })
-        set_of[states.given] = #sets
-      end
-      local mapping = own:read("animation", { "hysteresis" })
-      mappings[k], mapping.set, mapping.rules = mapping, set_of[states.given], {}
-      name_states(field, mapping.set and sets[mapping.set].states)
-      if type(rules.value) == "function" then
+    local layers = {}
+    for f, field in ipairs(kind) do
+      layers[f] = layer_name(field) and read_layer(full_entry(node, kind, field), field, sets)
+    end
+    -- Rules come second, as they may test any layer's state. Only the main layer takes those that name no layer.
+    for f, field in ipairs(kind) do
+      local find_entry = f == kind.main_layer and full_entry or named_entry
+      local mapping, rules = layers[f], layers[f] and find_entry(node, kind, field):at("rules")
+      if mapping and type(rules.value) == "function" then
         stops[rules.value] = stops[rules.value] or rules:stopper()
         mapping.choose = wrap_function(rules.value, field, stops[rules.value])
       end
-      for _, item in ipairs(mapping.choose and {} or rules:items()) do
+      for _, item in ipairs(mapping and not mapping.choose and rules:items() or {}) do
         mapping.rules[#mapping.rules + 1] = read_rule(item, kind, field, schema)
       end
     end
+    if kind.main_layer then warn_of_main_layer(node, kind) end
+    mappings[k] = { layers = layers }
   end
-  return mappings, sets
+  return mappings, sets.list
 end
 
 ---@param rules CompiledRule[]
@@ -216,16 +305,18 @@ local function find_shadow(rules, index)
 end
 
 ---Warns of the rules that can never match. Kinds may share a rule, which then needs to match only one of them.
----@param mappings table<integer, CompiledMapping>
----@param kind_count integer
-function Animation.warn_of_unreachable(mappings, kind_count)
+---@param mappings table<integer, CompiledLayers>
+---@param kinds PolicyKind[]
+function Animation.warn_of_unreachable(mappings, kinds)
   local shadowed, can_match = {}, {}
-  for kind = 1, kind_count do
-    local rules = mappings[kind] and mappings[kind].rules or {}
-    for index, rule in ipairs(rules) do
-      local earlier, id = find_shadow(rules, index), table.concat(rule.node.path, "\0")
-      can_match[id] = can_match[id] or not earlier or rule.is_faulty
-      shadowed[#shadowed + 1] = earlier and { id = id, node = rule.node, by = earlier.node }
+  for k, kind in ipairs(kinds) do
+    for f = 1, mappings[k] and #kind or 0 do
+      local rules = mappings[k].layers[f] and mappings[k].layers[f].rules or {}
+      for index, rule in ipairs(rules) do
+        local earlier, id = find_shadow(rules, index), table.concat(rule.node.path, "\0")
+        can_match[id] = can_match[id] or not earlier or rule.is_faulty
+        shadowed[#shadowed + 1] = earlier and { id = id, node = rule.node, by = earlier.node }
+      end
     end
   end
   for _, rule in ipairs(shadowed) do

@@ -10,7 +10,8 @@ static const char SCRATCH[] = "policy.answer_scratch", ANSWER[] = "policy.answer
 /* Carries one call's arguments and results through tl_sandbox_call. Each sort of call uses a few of the members. */
 typedef struct policy_call {
   tl_policy *policy;
-  unsigned result; /* a tier, an animation state, a tl_outcome, or whether a write is accepted */
+  unsigned layer_field; /* of an animation function: the index of its field */
+  unsigned result;      /* a tier, an animation state, a tl_outcome, or whether a write is accepted */
   const tl_throttle_input *link;
   tl_throttle throttle;
   const tl_kind *kind;
@@ -204,6 +205,8 @@ static int call_mapping(lua_State *L) {
   lua_rawgeti(L, LUA_REGISTRYINDEX, c->policy->subjects);
   lua_rawgeti(L, LUA_REGISTRYINDEX, c->policy->mappings);
   lua_rawgeti(L, -1, query->world->entities.items[query->entities[TL_OF_ENTITY]].kind + 1);
+  lua_getfield(L, -1, "layers");
+  lua_rawgeti(L, -1, (int)c->layer_field + 1);
   lua_getfield(L, -1, "choose");
   lua_rawgeti(L, 2, TL_OF_ENTITY + 1);
   lua_call(L, 1, 1);
@@ -211,8 +214,8 @@ static int call_mapping(lua_State *L) {
   return 0;
 }
 
-static void choose_animation(void *context, tl_policy_query *query, double speed, uint8_t *state) {
-  policy_call c = {.policy = context};
+static void choose_animation(void *context, tl_policy_query *query, unsigned field, double speed, uint8_t *state) {
+  policy_call c = {.policy = context, .layer_field = field};
   c.policy->query = query;
   TL_ASSERT(!c.policy->speed && query->entities[TL_OF_ENTITY]);
   c.policy->speed = &speed;

@@ -162,12 +162,15 @@ end
 
 -- Where a policy names kinds and fields, as keys or as the items of a list; "*" is any member.
 local KINDS = { keys = { "view.kinds", "animation.kinds", "writes", "conflicts.kinds" }, items = { "tiers.*.kind" } }
+local LAYERS = { keys = { "animation.layers", "animation.kinds.*.layers" }, items = {} }
 local FIELDS = {
   keys = {
     "tiers.*.when",
     "tiers.*.tolerance",
     "animation.rules.*.when",
+    "animation.layers.*.rules.*.when",
     "animation.kinds.*.rules.*.when",
+    "animation.kinds.*.layers.*.rules.*.when",
     "writes.*.bounds",
     "conflicts.kinds.*.fields",
   },
@@ -204,11 +207,16 @@ end
 ---@return PolicyKind[]
 local function guess_kinds(policy, model)
   local kinds, kind_names, field_names = {}, find_names(policy, KINDS), find_names(policy, FIELDS)
+  local layer_names = find_names(policy, LAYERS)
   table.insert(kind_names, "any other")
   for k, kind_name in ipairs(kind_names) do
-    kinds[k] = { name = kind_name }
+    kinds[k] = { name = kind_name, main_layer = model.main_layer }
     for f, field in ipairs(model) do
       kinds[k][f] = { name = "any " .. field.type, type = field.type, values = field.values }
+    end
+    for _, name in ipairs(layer_names) do
+      local stock = model[model.main_layer].values
+      table.insert(kinds[k], { name = "any layer " .. name, layer = name, type = "animation", values = stock })
     end
     for _, name in ipairs(field_names) do
       table.insert(kinds[k], { name = name, type = "unknown" })
@@ -236,8 +244,10 @@ local function list_functions(compiled, samples)
   add(kinds[1] and compiled.classify, TRIALS, function() return entity(), entity("viewer"), samples:client() end)
   add(compiled.choose_throttle, TRIALS, function() return samples:link(), samples:client() end)
   for k, kind in ipairs(kinds) do
-    local mapping, rule, tried = compiled.mappings[k], compiled.writes[k], {}
-    add(mapping and mapping.choose, TRIALS_FOR_KIND, function() return samples:entity(kind, "animated") end)
+    local layers, rule, tried = compiled.mappings[k] and compiled.mappings[k].layers or {}, compiled.writes[k], {}
+    for f = 1, #kind do
+      add(layers[f] and layers[f].choose, TRIALS_FOR_KIND, function() return samples:entity(kind, "animated") end)
+    end
     local function write() return samples:entity(kind), samples:entity(kind), samples:client("ref") end
     add(rule and rule.check, TRIALS_FOR_KIND, write)
     for f = 0, #kind do

@@ -15,9 +15,11 @@ local native = require("policy.native")
 ---@field max? number
 ---@field values? string[]
 ---@field ids? table<string, integer> of animation states
+---@field layer? string with no schema, the animation layer that it stands in for
 
 ---@class PolicyKind
 ---@field name string
+---@field main_layer? integer the index of that field
 ---@field [integer] PolicyField
 
 ---@class PolicySchema
@@ -176,7 +178,7 @@ return function(policy, sources, kinds, is_checking, is_guess)
   if #compiled.errors > 0 and not is_checking then error(table.concat(compiled.errors, "\n\t"), 0) end
   -- `classify` can name any tier.
   if not compiled.classify then Interest.warn_of_unreachable(compiled.tiers, compiled.views) end
-  Animation.warn_of_unreachable(compiled.mappings, #kinds)
+  Animation.warn_of_unreachable(compiled.mappings, kinds)
   compiled.warnings = describe(root.log.warnings, sources, "warning: ")
   compiled.places, compiled.sections = find_places(root, schema, compiled.tiers), {}
   for _, name in ipairs(Node.sections.policy.names) do

@@ -290,12 +290,13 @@ end
 ---Reports each key that the section does not have.
 ---@param section string
 ---@param except? string a key of the section that is not allowed here
+---@param also_except? string another
 ---@return PolicyNode self
-function Node:check_names(section, except)
+function Node:check_names(section, except, also_except)
   local all = Node.sections[section].names
   local names = except and {} or all
   for _, name in ipairs(except and all or {}) do
-    names[#names + 1] = name ~= except and name or nil
+    names[#names + 1] = name ~= except and name ~= also_except and name or nil
   end
   self:members(KEY_NOUNS[section] or "key", names)
   return self

@@ -2,6 +2,7 @@
 #include "policy/policy.h"
 
 #include <stdio.h>
+#include "policy/mapping.h"
 
 #include "lua_support/values.h"
 
@@ -136,13 +137,19 @@ static void read_mapping_rule(lua_State *L, tl_rules *rules, const tl_kind *kind
   tl_policy_read_keys(L, "rule", rule);
 }
 
-static void read_mapping(lua_State *L, tl_rules *rules, const tl_kind *kind) {
-  tl_mapping *mapping = &rules->mappings[kind->index];
-  rules->clip_library.set_of[kind->index] = (uint8_t)get_number(L, "set", 0);
+static void read_mapping(lua_State *L, tl_rules *rules, const tl_kind *kind, unsigned layer) {
+  tl_mapping *mapping = tl_mapping_of(rules, kind, layer);
+  rules->clip_library.layers[kind->first_animation + layer].set = (uint8_t)get_number(L, "set", 0);
   mapping->is_function = get_flag(L, "choose");
   for (uint32_t i = 0; push_table(L, "rules", i); i++) read_mapping_rule(L, rules, kind, mapping);
   rules->has_mappings |= mapping->is_function || mapping->rules.count;
   tl_policy_read_keys(L, "animation", mapping);
+}
+
+static void read_layers(lua_State *L, tl_rules *rules, const tl_kind *kind) {
+  for (unsigned layer = 0; layer < kind->animation_count; layer++)
+    if (push_table(L, "layers", kind->animation_fields[layer])) read_mapping(L, rules, kind, layer);
+  lua_pop(L, 1);
 }
 
 static tl_strategy get_strategy(lua_State *L, int field) {
@@ -186,7 +193,7 @@ static void read_rules(lua_State *L, tl_rules *rules) {
   for (uint32_t k = 0; k < schema->kinds.count; fields += schema->kinds.items[k++].fields.count) {
     kinds[k].fields = fields;
     if (push_table(L, "views", k)) read_view(L, &rules->views[k]);
-    if (push_table(L, "mappings", k)) read_mapping(L, rules, &schema->kinds.items[k]);
+    if (push_table(L, "mappings", k)) read_layers(L, rules, &schema->kinds.items[k]);
     if (push_table(L, "strategies", k)) read_strategies(L, &schema->kinds.items[k], &kinds[k]);
     if (push_table(L, "writes", k)) read_write_rule(L, &schema->kinds.items[k], &kinds[k]);
   }
@@ -215,6 +222,7 @@ void tl_policy_push_schema(lua_State *L, const tl_schema *schema) {
     const tl_kind *kind = &schema->kinds.items[k];
     lua_newtable(L);
     tl_lua_set_string(L, "name", kind->name);
+    if (kind->animation != TL_NO_FIELD) tl_lua_set_integer(L, "main_layer", (unsigned)kind->animation + 1);
     for (uint32_t f = 0; f < kind->fields.count; f++) push_field(L, &kind->fields.items[f]), lua_rawseti(L, -2, f + 1);
     lua_rawseti(L, -2, k + 1);
   }

@@ -164,9 +164,22 @@ static void copy_state_name(const tl_field *field, uint8_t state, char name[TL_N
   snprintf(name, TL_NAME_MAX + 1, "%s", known ? known : "");
 }
 
-/* The result points into the world and to `animation`. That is filled in only if it has changed, or `is_whole`. */
+static void capture_layer(const tl_world *world, uint32_t index, const tl_field *field, int64_t tick,
+                          tl_recorded_animation *animation) {
+  const tl_animator *animator = tl_animator_of(world, index, field->layer);
+  tl_cue cue = tl_cue_of(*tl_cue_place(&world->entities.items[index], field), world->tick);
+  copy_state_name(field, animator->shown, animation->state);
+  copy_state_name(field, animator->base, animation->base);
+  animation->lasts = animator->has_shot && animator->shot_ends != INT64_MAX ? animator->shot_ends - cue.tick : 0;
+  animation->base_speed = tl_base_speed(animator);
+  animation->continues = animator->continues;
+  cue.tick = tick - (world->tick + 1 - cue.tick);
+  animation->cue = cue;
+}
+
+/* The result points into the world and to `animations`. A layer is filled in only if it has changed, or `is_whole`. */
 static tl_recorded_entity capture(const tl_world *world, uint32_t index, bool is_whole, int64_t tick,
-                                  tl_recorded_animation *animation) {
+                                  tl_recorded_animation animations[TL_ANIMATION_LAYERS_MAX]) {
   const tl_entity *entity = &world->entities.items[index];
   const tl_kind *kind = tl_kind_of(world, entity);
   tl_recorded_entity recorded = {.id = entity->id,
@@ -175,19 +188,16 @@ static tl_recorded_entity capture(const tl_world *world, uint32_t index, bool is
                                  .number = index,
                                  .kind = kind,
                                  .lanes = entity->lanes,
-                                 .animation = animation,
+                                 .animations = animations,
+                                 .animated = kind->animations & (is_whole ? UINT64_MAX : entity->changed),
                                  .layer = world->grid.places.items[index].layer};
   recorded.changes =
       (entity->flags & TL_JUMPED ? TL_CHANGE_JUMP : 0U) | (entity->id_was_chosen ? TL_CHANGE_CHOSEN_ID : 0U);
-  if (kind->animation == TL_NO_FIELD || !(is_whole || entity->changed >> kind->animation & 1)) return recorded;
-  const tl_animator *animator = &world->animators.items[index];
-  int64_t began = tl_animation_began(entity->animated);
-  copy_state_name(&kind->fields.items[kind->animation], animator->shown, animation->state);
-  copy_state_name(&kind->fields.items[kind->animation], animator->base, animation->base);
-  animation->began = tick - (world->tick + 1 - began);
-  animation->lasts = animator->has_shot && animator->shot_ends != INT64_MAX ? animator->shot_ends - began : 0;
-  animation->is_announced = tl_animation_is_logged(entity->animated);
-  recorded.changes |= TL_CHANGE_ANIMATION;
+  TL_EACH_BIT (f, recorded.animated) {
+    const tl_field *field = &kind->fields.items[f];
+    capture_layer(world, index, field, tick, &animations[field->layer]);
+    recorded.changes |= TL_CHANGE_ANIMATION;
+  }
   return recorded;
 }
 
@@ -203,9 +213,9 @@ static void record_changes(const tl_world *world, tl_recording_writer *writer, b
         tl_recording_writer_despawn(writer, index);
         continue;
       }
-      tl_recorded_animation animation;
+      tl_recorded_animation animations[TL_ANIMATION_LAYERS_MAX];
       tl_recorded_entity recorded =
-          capture(world, index, !tl_recording_writer_knows(writer, index), writer->tick, &animation);
+          capture(world, index, !tl_recording_writer_knows(writer, index), writer->tick, animations);
       tl_recording_writer_update(writer, &recorded);
     }
 }
@@ -214,8 +224,8 @@ static void record_full(const tl_world *world, tl_recording_writer *writer) {
   tl_recording_writer_begin_full(writer, world->schema);
   for (uint32_t index = 1; index < world->entities.count; index++) {
     if (!tl_is_live(&world->entities.items[index])) continue;
-    tl_recorded_animation animation;
-    tl_recorded_entity recorded = capture(world, index, true, writer->tick - 1, &animation);
+    tl_recorded_animation animations[TL_ANIMATION_LAYERS_MAX];
+    tl_recorded_entity recorded = capture(world, index, true, writer->tick - 1, animations);
     tl_recording_writer_add_to_full(writer, &recorded);
   }
   tl_recording_writer_end_full(writer);

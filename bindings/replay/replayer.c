@@ -178,23 +178,31 @@ static tl_status set_fields(const replay_step *step, const tl_recorded_entity *r
   return tl_world_set_lanes(world, index, tl_fields_differing(mapping->kind, lanes, entity->lanes), lanes, error);
 }
 
-static void set_animation(const replay_step *step, const tl_recorded_entity *recorded, uint32_t index) {
+/* `f` is the layer's field in the recording. */
+static void set_animation(const replay_step *step, const tl_recorded_entity *recorded, uint32_t index, unsigned f) {
   tl_world *world = step->world;
-  const tl_kind *kind = step->kinds[recorded->kind->index].kind;
+  const kind_mapping *mapping = &step->kinds[recorded->kind->index];
+  const tl_field *from = &recorded->kind->fields.items[f], *field = &mapping->kind->fields.items[mapping->fields[f]];
+  bool is_first = step->is_seek || !*tl_cue_place(&world->entities.items[index], field);
+  if (!is_first && !(recorded->changes & TL_CHANGE_ANIMATION && recorded->animated >> f & 1)) return;
   const tl_clip_library *clips = &tl_host_policy(step->host)->rules->clip_library;
-  const tl_recorded_animation *animation = recorded->animation;
-  int64_t state = *animation->state
-                      ? tl_state_named(clips, kind, animation->state)
-                      : recorded->lanes[recorded->kind->fields.items[recorded->kind->animation].lane].number;
-  int64_t began = tl_max(1, world->tick + 1 - (step->tick - animation->began));
-  tl_animator *animator = &world->animators.items[index];
-  animator->base = (uint8_t)tl_max(0, tl_state_named(clips, kind, animation->base));
+  const tl_recorded_animation *animation = &recorded->animations[from->layer];
+  int64_t found = *animation->state ? tl_state_named(clips, mapping->kind, field->layer, animation->state)
+                                    : recorded->lanes[from->lane].number;
+  uint8_t state = (uint8_t)tl_max(0, found);
+  tl_cue cue = animation->cue;
+  bool is_new = !step->is_seek && cue.tick == step->tick;
+  cue.tick += world->tick + 1 - step->tick;
+  cue.is_logged &= is_new && found >= 0;
+  tl_animator *animator = tl_animator_of(world, index, field->layer);
+  /* A reload that changed only the state's id is no news. */
+  bool is_news = is_first || is_new || state != animator->shown || found < 0;
+  animator->base = (uint8_t)tl_max(0, tl_state_named(clips, mapping->kind, field->layer, animation->base));
+  animator->base_haste = (int16_t)(animation->base_speed - TL_USUAL_SPEED);
   animator->has_shot = animation->lasts > 0;
-  animator->shot_ends = began + animation->lasts;
-  bool begins_now = !step->is_seek && animation->began == step->tick;
-  tl_animator_start(tl_host_server(step->host), index, (uint8_t)tl_max(0, state),
-                    animation->is_announced && begins_now && state >= 0);
-  if (!begins_now) world->entities.items[index].animated = tl_animated(began, false);
+  animator->shot_ends = cue.tick + animation->lasts;
+  animator->continues = animation->continues;
+  if (is_news) tl_animator_restore(tl_host_server(step->host), index, field->layer, state, cue);
 }
 
 /* The second pass, when every entity that may be referred to exists. */
@@ -211,8 +219,7 @@ static tl_status update_entity(const replay_step *step, const tl_recorded_entity
     tl_field_value links[] = {{"parent", tl_int((int64_t)recorded->parent)}, {"layer", tl_int(recorded->layer)}};
     TL_TRY(tl_world_set(world, recorded->id, links, TL_COUNT(links), error));
   }
-  if (recorded->animation && (step->is_seek || recorded->changes & TL_CHANGE_ANIMATION || !entity->animated))
-    set_animation(step, recorded, index);
+  TL_EACH_BIT (f, recorded->kind->animations) set_animation(step, recorded, index, (unsigned)f);
   if (step->is_seek || recorded->changes & TL_CHANGE_JUMP) {
     tl_world_mark(world, index, TL_JUMPED);
     tl_world_mark_subtree(world, index, TL_RELEVANCE_DIRTY);

@@ -69,6 +69,7 @@ static void set_animation(const tl_animation *animation) {
   set_number("time", animation->time);
   set_number("blend", animation->blend);
   set_number("rate", animation->rate);
+  set_number("speed", animation->speed);
   set_number("frame", animation->frame);
   js_push_name("loop"), js_push_boolean(animation->loop), js_assign();
   js_assign();
@@ -90,7 +91,7 @@ void tl_web_push_state(const tl_state *state, bool is_sample) {
   if (!is_sample) return;
   set_optional_vector(state, "velocity", state->velocity);
   set_optional_vector(state, "worldPosition", state->world_position);
-  if (state->animation) set_animation(state->animation);
+  for (const tl_animation *layer = state->animations; layer; layer = layer->next) set_animation(layer);
 }
 
 /* Pushes nothing if there is no such entity. */
@@ -120,6 +121,7 @@ TL_WASM_EXPORT(events) void tl_web_events(void) {
     set_optional_id("sequence", event->sequence);
     set_optional_name("kind", event->kind);
     set_optional_name(event->type == TL_EVENT_ERROR ? "code" : "state", event->text);
+    set_optional_name("layer", event->layer);
     if (!event->message) continue;
     set_optional_name("name", event->message->kind);
     js_push_name("fields"), tl_web_push_fields(event->message), js_assign();

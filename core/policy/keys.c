@@ -65,6 +65,7 @@ const tl_policy_key tl_policy_keys[] = {
     {"animation", "override", BOOLEAN, IN(tl_mapping, overrides), .default_value = true},
     {"animation", "hysteresis", NUMBER(0, 0.9), IN(tl_mapping, hysteresis), .default_value = 0.1},
     {"animation", "kinds", CUSTOM},
+    {"animation", "layers", CUSTOM},
     {"state", "id", WHOLE(0, TL_STATES_MAX - 1)},
     {"state", "loop", BOOLEAN, IN(tl_clip, loop)},
     {"state", "hold", BOOLEAN, IN(tl_clip, hold)},

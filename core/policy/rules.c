@@ -20,15 +20,14 @@ tl_rules *tl_rules_create(const tl_schema *schema, double tick_rate) {
   rules->tick_rate = tick_rate;
   rules->views = tl_allocate(&rules->memory, schema->kinds.count * sizeof *rules->views);
   rules->watched = tl_allocate(&rules->memory, schema->kinds.count * sizeof *rules->watched);
-  rules->mappings = tl_allocate(&rules->memory, schema->kinds.count * sizeof *rules->mappings);
+  rules->mappings = tl_allocate(&rules->memory, (schema->animation_count + 1) * sizeof *rules->mappings);
   rules->kind_relevance = tl_allocate(&rules->memory, schema->kinds.count * sizeof *rules->kind_relevance);
-  if (!rules->views || !rules->kind_relevance || !rules->watched || !rules->mappings)
+  if (!rules->views || !rules->kind_relevance || !rules->watched || !rules->mappings ||
+      !tl_clip_library_init(&rules->memory, &rules->clip_library, schema))
     return tl_rules_destroy(rules), NULL;
   tl_policy_set_defaults("policy", rules);
-  for (uint32_t k = 0; k < schema->kinds.count; k++) {
-    tl_policy_set_defaults("view", &rules->views[k]);
-    tl_policy_set_defaults("animation", &rules->mappings[k]);
-  }
+  for (uint32_t k = 0; k < schema->kinds.count; k++) tl_policy_set_defaults("view", &rules->views[k]);
+  for (uint32_t i = 0; i < schema->animation_count; i++) tl_policy_set_defaults("animation", &rules->mappings[i]);
   return rules;
 }
 
@@ -39,9 +38,10 @@ static void release_conditions(const tl_when *conditions) {
 
 void tl_rules_destroy(tl_rules *rules) {
   if (!rules) return;
-  for (uint32_t k = 0; rules->mappings && k < rules->schema->kinds.count; k++) {
-    const tl_mapping *mapping = &rules->mappings[k];
+  for (uint32_t k = 0; k < rules->schema->kinds.count; k++)
     for (uint32_t t = 0; t < rules->tier_count; t++) release_conditions(&rules->tiers[t].kinds[k].conditions);
+  for (uint32_t layer = 0; rules->mappings && layer < rules->schema->animation_count; layer++) {
+    const tl_mapping *mapping = &rules->mappings[layer];
     for (uint32_t i = 0; i < mapping->rules.count; i++) release_conditions(&mapping->rules.items[i].conditions);
     tl_release(mapping->rules.items);
   }

@@ -77,7 +77,7 @@ typedef struct tl_mapping_rule {
   uint8_t state;
 } tl_mapping_rule;
 
-/* How one kind's base animation state is chosen. With neither rules nor a function, the game sets it. */
+/* How one animation layer's base state is chosen. With neither rules nor a function, the game sets it. */
 typedef struct tl_mapping {
   TL_ARRAY(tl_mapping_rule) rules;
   double hysteresis; /* the share by which speed must fall below a threshold to leave its state */
@@ -149,14 +149,14 @@ typedef struct tl_rules {
   double fade_time;       /* the time constant with which a smaller error fades */
   double rewind_max;      /* seconds */
   tl_clip_library clip_library;
-  tl_mapping *mappings; /* by kind */
+  tl_mapping *mappings; /* by layer, from each kind's `first_animation` */
   bool has_mappings, has_unlogged_discard;
 
   /* The policy's functions, if it has them. Each adds to `time_spent`, and may put off its answer. */
   void *context;
   unsigned (*classify)(void *context, tl_policy_query *query);
   bool (*choose_throttle)(void *context, const tl_throttle_input *link, tl_throttle *throttle);
-  void (*choose_animation)(void *context, tl_policy_query *query, double speed, uint8_t *state);
+  void (*choose_animation)(void *context, tl_policy_query *query, unsigned field, double speed, uint8_t *state);
   double time_spent; /* on this tick, as a share of what a tick allows */
   tl_classify_cache classify_cache;
   /* By kind, the discrete fields whose change may alter relevance: [TL_OF_ENTITY] for who sees the entity, and

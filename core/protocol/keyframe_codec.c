@@ -2,6 +2,7 @@
  * tl_keyframe_write and tl_keyframe_read, where the direction is a constant. */
 #include "protocol/keyframe_codec.h"
 
+#include "protocol/cue_codec.h"
 #include "protocol/ids.h"
 #include "protocol/motion_codec.h"
 
@@ -108,15 +109,6 @@ TL_INLINE int64_t code_discrete(tl_coder c, const tl_field *field, int64_t value
   return (int64_t)((uint64_t)base + (uint64_t)tl_unzigzag(difference));
 }
 
-/* An animation's state may be the same as the base's, having started again. */
-TL_INLINE int64_t code_animation(tl_coder c, int64_t tick, int64_t lane, int64_t base) {
-  int64_t state = tl_animation_state(base) + tl_code_signed(c, tl_animation_state(lane) - tl_animation_state(base), 2);
-  tl_code_require(c, state >= 0 && state < TL_STATES_MAX);
-  uint64_t age = tl_code_number(c, (uint64_t)(tick - tl_animation_began(lane)), 1, (uint64_t)tl_max(tick, 0));
-  return tl_animated(tl_clamp(tick - (int64_t)age, 0, TL_BIT(52)), tl_code_bits(c, tl_animation_is_logged(lane), 1)) +
-         state;
-}
-
 TL_INLINE void code_bulk(tl_coder c, const tl_keyframe_context *context, unsigned f, tl_keyframe *keyframe,
                          bool listed) {
   const tl_field *field = &context->kind->fields.items[f];
@@ -172,8 +164,8 @@ TL_INLINE void code_keyframe(tl_coder c, const tl_keyframe_context *context, tl_
     const tl_field *field = &kind->fields.items[f];
     int64_t value = context->base->lanes[field->lane].number, own = keyframe->lanes[field->lane].number;
     if (listed >> f & 1)
-      value = field->type == TL_ANIMATION ? code_animation(c, context->tick, own, value)
-                                          : code_discrete(c, field, own, value);
+      value =
+          field->type == TL_ANIMATION ? tl_code_cue(c, context->tick, own, value) : code_discrete(c, field, own, value);
     tl_code_require(c, field->type == TL_ANIMATION || (value >= field->low && value <= field->high));
     if (c.reads) keyframe->lanes[field->lane].number = value;
     charge_bits(c, f);

@@ -1,5 +1,6 @@
 #include "protocol/messages.h"
 
+#include "protocol/cue_codec.h"
 #include "protocol/ids.h"
 #include "protocol/message_fields.h"
 #include "protocol/options.h"
@@ -88,12 +89,19 @@ void tl_event_set_tick(uint8_t *message, int64_t tick) {
   tl_store_le(message + 1, (uint64_t)tick, TL_EVENT_TICK_BYTES);
 }
 
-void tl_code_play(tl_coder c, tl_play_message *play) {
+void tl_code_play(tl_coder c, tl_message type, tl_play_message *play) {
+  if (c.reads)
+    *play = (tl_play_message){.cue.speed = TL_USUAL_SPEED, .after_speed = TL_USUAL_SPEED, .field = TL_NO_FIELD};
   play->id = tl_code_id(c, play->id);
-  play->tick = tl_code_ticks(c, play->tick, 16);
-  play->state = (uint8_t)tl_code_bits(c, play->state, 8);
+  play->cue.tick = tl_code_ticks(c, play->cue.tick, 16);
+  play->cue.number = (uint8_t)tl_code_bits(c, play->cue.number, 8);
   play->duration = tl_code_ticks(c, play->duration, 4);
   if (play->duration) play->after = (uint8_t)tl_code_bits(c, play->after, 8);
+  if (type == TL_MESSAGE_PLAY) return;
+  play->field = (int)tl_code_number(c, (unsigned)(play->field + 1), 2, TL_FIELDS_MAX) - 1;
+  play->continues = tl_code_flag(c, play->continues);
+  tl_code_pace(c, &play->cue);
+  if (play->duration) play->after_speed = tl_code_speed(c, play->after_speed);
 }
 
 void tl_code_part_head(tl_coder c, tl_part_head *head) {

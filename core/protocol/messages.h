@@ -18,7 +18,8 @@ typedef enum tl_message {
   TL_MESSAGE_ANSWER,
   TL_MESSAGE_PART,
   TL_MESSAGE_END,
-  TL_MESSAGE_TICKET /* its body is the ticket of a client that presented none */
+  TL_MESSAGE_TICKET, /* its body is the ticket of a client that presented none */
+  TL_MESSAGE_FULL_PLAY
 } tl_message;
 
 enum {
@@ -121,16 +122,25 @@ static inline tl_client_error tl_code_client_error(tl_coder c, tl_client_error e
   return (tl_client_error)tl_min((int64_t)tl_code_bits(c, error, 8), TL_CLIENT_ERRORS);
 }
 
-/* Says that an entity starts an animation state. */
+/* Says that one of an entity's animation layers starts a state, or changes its speed. */
 typedef struct tl_play_message {
   tl_id id;
-  int64_t tick;
-  uint8_t state;
+  tl_cue cue;
   int64_t duration; /* in ticks; 0 if the state lasts until another message */
-  uint8_t after;    /* the state that follows a duration */
+  uint8_t after;    /* the number of the state that follows a duration */
+  uint16_t after_speed;
+  int field;      /* TL_NO_FIELD for the main layer */
+  bool continues; /* the state does not start again */
 } tl_play_message;
 
-void tl_code_play(tl_coder c, tl_play_message *play);
+/* TL_MESSAGE_PLAY is shorter, and says only that the main layer starts a state at the usual speed. */
+static inline tl_message tl_play_type(const tl_play_message *play) {
+  bool is_full = play->field != TL_NO_FIELD || play->continues || tl_cue_is_paced(play->cue) ||
+                 play->after_speed != TL_USUAL_SPEED;
+  return is_full ? TL_MESSAGE_FULL_PLAY : TL_MESSAGE_PLAY;
+}
+
+void tl_code_play(tl_coder c, tl_message type, tl_play_message *play);
 
 /* Starts one part of a long message. The part's data is the tail. */
 typedef struct tl_part_head {

@@ -6,6 +6,7 @@
 enum { NAME_BYTES_MAX = TL_NAME_MAX + 1, FIELD_BYTES_MAX = NAME_BYTES_MAX + 40 };
 enum { FIELD_ORIENTS = 1 }; /* the tag of a field's option */
 enum { CLIP_BYTES_MAX = TL_NAME_MAX + 40, SET_NUMBER_BITS = 6 };
+enum { RENUMBERED = 63, LAYER_BYTES_MAX = 2 + TL_STATES_MAX * 9 / 8 }; /* RENUMBERED is no set's number */
 
 #define CLIP_NUMBER_MAX 1e15
 
@@ -138,8 +139,9 @@ tl_status tl_schema_copy(const tl_allocator *allocator, const tl_schema *schema,
   return status;
 }
 
-size_t tl_clip_library_bytes_max(const tl_clip_library *library) {
-  return 1 + TL_KINDS_MAX + (size_t)library->set_count * TL_STATES_MAX * CLIP_BYTES_MAX;
+size_t tl_clip_library_bytes_max(const tl_clip_library *library, const tl_schema *schema) {
+  return 1 + TL_KINDS_MAX + (size_t)schema->animation_count * LAYER_BYTES_MAX +
+         (size_t)library->set_count * TL_STATES_MAX * CLIP_BYTES_MAX;
 }
 
 static double code_clip_number(tl_coder c, double value, double usual) {
@@ -158,7 +160,23 @@ static tl_clip code_clip(tl_coder c, tl_clip clip) {
   return clip;
 }
 
+static void code_layer(tl_coder c, const tl_clip_library *library, tl_layer_states *states) {
+  uint64_t set =
+      tl_code_bits(c, !c.reads && tl_layer_is_renumbered(states) ? RENUMBERED : states->set, SET_NUMBER_BITS);
+  if (set == RENUMBERED) {
+    set = tl_code_bits(c, states->set, SET_NUMBER_BITS);
+    for (unsigned id = 0; id < TL_STATES_MAX; id++) {
+      if (!tl_code_flag(c, states->to_number[id])) continue;
+      uint64_t number = tl_code_bits(c, id ^ states->to_number[id], 8);
+      if (c.reads) states->to_number[id] = states->to_id[number] = (uint8_t)(id ^ number);
+    }
+  }
+  tl_code_require(c, set <= library->set_count);
+  if (c.reads) states->set = (uint8_t)set;
+}
+
 void tl_code_clip_library(tl_coder c, tl_memory *memory, tl_clip_library *library, const tl_schema *schema) {
+  if (c.reads && !tl_clip_library_init(memory, library, schema)) return tl_code_require(c, false);
   uint64_t count = tl_code_bits(c, library->set_count, SET_NUMBER_BITS);
   for (uint32_t s = 0; s < count && !(c.reads && c.reader->failed); s++) {
     tl_clip_set *set = c.reads ? tl_clip_library_add_set(memory, library) : library->sets[s];
@@ -169,9 +187,9 @@ void tl_code_clip_library(tl_coder c, tl_memory *memory, tl_clip_library *librar
       if (c.reads) tl_clip_set_put(set, (uint8_t)state, &clip);
     }
   }
-  for (uint32_t k = 0; k < schema->kinds.count; k++) {
-    uint64_t set = tl_code_bits(c, library->set_of[k], SET_NUMBER_BITS);
-    tl_code_require(c, set <= library->set_count);
-    if (c.reads) library->set_of[k] = (uint8_t)set;
+  for (const tl_kind *kind = schema->kinds.items; kind < schema->kinds.items + schema->kinds.count; kind++) {
+    if (!kind->animation_count) tl_code_bits(c, 0, SET_NUMBER_BITS);
+    for (unsigned layer = 0; layer < kind->animation_count; layer++)
+      code_layer(c, library, &library->layers[kind->first_animation + layer]);
   }
 }

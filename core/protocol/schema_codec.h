@@ -13,7 +13,7 @@ tl_status tl_schema_read(const tl_allocator *allocator, tl_reader *reader, uint3
 tl_status tl_schema_copy(const tl_allocator *allocator, const tl_schema *schema, uint32_t blob_max, tl_schema **copy,
                          tl_error *error);
 
-size_t tl_clip_library_bytes_max(const tl_clip_library *library);
+size_t tl_clip_library_bytes_max(const tl_clip_library *library, const tl_schema *schema);
 
 /* A writer does not change the library, and needs no memory. A reader fills an empty library, and fails if the bytes
  * are malformed or memory runs out. */

@@ -65,7 +65,7 @@ uint64_t tl_block_checksum(uint64_t offset, const uint8_t *bytes, size_t size) {
   return tl_load_le(sum, 8);
 }
 
-enum { IS_TEAM = 1, HAS_MIN = 2, HAS_MAX = 4 };
+enum { IS_TEAM = 1, HAS_MIN = 2, HAS_MAX = 4, ORIENTS = 8 };
 
 static void write_field(tl_byte_writer *out, const tl_field *field) {
   const tl_field_options *options = &field->options;
@@ -74,8 +74,8 @@ static void write_field(tl_byte_writer *out, const tl_field *field) {
   tl_write_varint(out, options->of);
   tl_write_varint(out, options->to);
   tl_write_varint(out, options->dimensions);
-  tl_write_varint(
-      out, (options->team ? IS_TEAM : 0U) | (options->has_min ? HAS_MIN : 0U) | (options->has_max ? HAS_MAX : 0U));
+  tl_write_varint(out, (options->team ? IS_TEAM : 0U) | (options->has_min ? HAS_MIN : 0U) |
+                           (options->has_max ? HAS_MAX : 0U) | (options->orients ? ORIENTS : 0U));
   if (options->has_min) tl_write_double(out, options->min);
   if (options->has_max) tl_write_double(out, options->max);
   tl_write_double(out, options->step);
@@ -101,8 +101,9 @@ static void read_field(tl_byte_reader *in, tl_schema *schema, const tl_kind *kin
   options.of = (tl_type)tl_read_varint(in, tl_field_type_count - 1);
   options.to = (tl_audience)tl_read_varint(in, TL_TO_HOST);
   options.dimensions = (uint32_t)tl_read_varint(in, 3);
-  uint64_t flags = tl_read_varint(in, IS_TEAM | HAS_MIN | HAS_MAX);
+  uint64_t flags = tl_read_varint(in, IS_TEAM | HAS_MIN | HAS_MAX | ORIENTS);
   options.team = flags & IS_TEAM;
+  options.orients = flags & ORIENTS;
   options.has_min = flags & HAS_MIN;
   options.has_max = flags & HAS_MAX;
   if (options.has_min) options.min = tl_read_double(in);

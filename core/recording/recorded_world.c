@@ -1,12 +1,17 @@
 #include "recording/recorded_world.h"
 
-bool tl_recorded_entity_init(tl_memory *memory, tl_recorded_entity *entity, const tl_kind *kind, bool has_animation) {
+/* The flags of a recorded animation. */
+enum { IS_LOGGED = 1, HAS_SPEEDS = 2, CONTINUES = 4 };
+
+bool tl_recorded_entity_init(tl_memory *memory, tl_recorded_entity *entity, const tl_kind *kind, bool has_animations) {
   TL_ASSERT(!entity->lanes);
-  entity->lanes = tl_allocate(
-      memory, (kind->lane_count + 1U) * sizeof(tl_lane) + (has_animation ? sizeof(tl_recorded_animation) : 0));
+  unsigned layers = has_animations ? kind->animation_count : 0;
+  entity->lanes = tl_allocate(memory, (kind->lane_count + 1U) * sizeof(tl_lane) + layers * sizeof *entity->animations);
   if (!entity->lanes) return false;
   entity->kind = kind;
-  entity->animation = has_animation ? (tl_recorded_animation *)(entity->lanes + kind->lane_count) : NULL;
+  entity->animations = layers ? (tl_recorded_animation *)(entity->lanes + kind->lane_count) : NULL;
+  for (unsigned i = 0; i < layers; i++)
+    entity->animations[i].cue.speed = entity->animations[i].base_speed = TL_USUAL_SPEED;
   return true;
 }
 
@@ -14,6 +19,21 @@ void tl_recorded_entity_destroy(tl_recorded_entity *entity) {
   if (entity->kind) tl_fields_release(entity->kind, entity->lanes);
   tl_release(entity->lanes);
   *entity = (tl_recorded_entity){0};
+}
+
+static void write_animation(tl_byte_writer *out, int64_t tick, const tl_recorded_animation *animation) {
+  const tl_cue *cue = &animation->cue;
+  bool has_speeds = tl_cue_is_paced(*cue) || animation->base_speed != TL_USUAL_SPEED;
+  tl_write_name(out, animation->state);
+  tl_write_name(out, animation->base);
+  tl_write_varint(out, (uint64_t)(tick - cue->tick));
+  tl_write_varint(out, (uint64_t)tl_clamp(animation->lasts, 0, TL_RECORDED_TICKS_MAX));
+  tl_write_varint(out, (cue->is_logged ? IS_LOGGED : 0U) | (has_speeds ? HAS_SPEEDS : 0U) |
+                           (animation->continues ? CONTINUES : 0U));
+  if (!has_speeds) return;
+  tl_write_varint(out, cue->speed);
+  tl_write_varint(out, cue->phase);
+  tl_write_varint(out, animation->base_speed);
 }
 
 void tl_write_record(tl_byte_writer *out, const tl_recorded_entity *entity, uint64_t fields, const tl_lane *before,
@@ -31,12 +51,10 @@ void tl_write_record(tl_byte_writer *out, const tl_recorded_entity *entity, uint
     tl_write_varint(out, entity->layer);
   }
   if (!(entity->changes & TL_CHANGE_ANIMATION)) return;
-  TL_ASSERT(entity->animation != NULL);
-  tl_write_name(out, entity->animation->state);
-  tl_write_name(out, entity->animation->base);
-  tl_write_varint(out, (uint64_t)(tick - entity->animation->began));
-  tl_write_varint(out, (uint64_t)tl_clamp(entity->animation->lasts, 0, TL_RECORDED_TICKS_MAX));
-  tl_write_varint(out, entity->animation->is_announced);
+  TL_ASSERT(entity->animations && entity->animated);
+  if (entity->kind->animation_count > 1) tl_write_varint(out, entity->animated);
+  TL_EACH_BIT (f, entity->animated)
+    write_animation(out, tick, &entity->animations[entity->kind->fields.items[f].layer]);
 }
 
 void tl_write_label(tl_byte_writer *out, const tl_kind *kind, tl_full_state_label label, uint64_t *last_number) {
@@ -73,7 +91,7 @@ static tl_recorded_entity *add_entity(tl_recorded_world *world, tl_id id, uint64
   if (!tl_reserve(&world->memory, &world->entities, (size_t)world->entities.count + 1) ||
       !tl_map_reserve(&world->memory, &world->index_of, 1) ||
       (!world->lacks_numbers && !tl_map_put(&world->memory, &world->id_of, number ^ world->salt, id)) ||
-      !tl_recorded_entity_init(&world->memory, &entity, kind, kind->animation != TL_NO_FIELD))
+      !tl_recorded_entity_init(&world->memory, &entity, kind, true))
     return NULL;
   world->entities.items[world->entities.count++] = entity;
   tl_map_put(&world->memory, &world->index_of, id ^ world->salt, world->entities.count);
@@ -99,9 +117,25 @@ static void read_name(tl_byte_reader *in, char name[TL_NAME_MAX + 1]) {
 static void read_animation(tl_byte_reader *in, int64_t tick, tl_recorded_animation *animation) {
   read_name(in, animation->state);
   read_name(in, animation->base);
-  animation->began = tick - (int64_t)tl_read_varint(in, TL_RECORDED_TICKS_MAX);
+  tl_cue *cue = &animation->cue;
+  *cue = (tl_cue){.tick = tick - (int64_t)tl_read_varint(in, TL_RECORDED_TICKS_MAX), .speed = TL_USUAL_SPEED};
   animation->lasts = (int64_t)tl_read_varint(in, TL_RECORDED_TICKS_MAX);
-  animation->is_announced = tl_read_varint(in, 1);
+  uint64_t flags = tl_read_varint(in, IS_LOGGED | HAS_SPEEDS | CONTINUES);
+  cue->is_logged = flags & IS_LOGGED;
+  animation->continues = flags & CONTINUES;
+  animation->base_speed = TL_USUAL_SPEED;
+  if (!(flags & HAS_SPEEDS)) return;
+  cue->speed = (uint16_t)tl_read_varint(in, TL_SPEED_MAX);
+  cue->phase = (uint32_t)tl_read_varint(in, TL_PHASE_LIMIT - 1);
+  animation->base_speed = (uint16_t)tl_read_varint(in, TL_SPEED_MAX);
+}
+
+static void read_animations(tl_byte_reader *in, int64_t tick, tl_recorded_entity *entity) {
+  const tl_kind *kind = entity->kind;
+  entity->animated = kind->animation_count > 1 ? tl_read_varint(in, UINT64_MAX) : kind->animations;
+  in->failed |= (entity->animated & ~kind->animations) != 0;
+  TL_EACH_BIT (f, entity->animated & kind->animations)
+    read_animation(in, tick, &entity->animations[kind->fields.items[f].layer]);
 }
 
 /* 0 unless the number is in use, or in a spawn is free. */
@@ -122,7 +156,7 @@ static bool read_record(tl_recorded_world *world, const tl_schema *schema, int64
   if (changes == TL_CHANGE_DESPAWN) return remove_entity(world, entity), tl_push(&world->memory, &world->gone, id);
   if (is_spawn)
     entity = add_entity(world, id, *number, &schema->kinds.items[tl_read_varint(in, schema->kinds.count - 1)]);
-  if (!entity || changes & TL_CHANGE_DESPAWN || (changes & TL_CHANGE_ANIMATION && !entity->animation)) return false;
+  if (!entity || changes & TL_CHANGE_DESPAWN || (changes & TL_CHANGE_ANIMATION && !entity->animations)) return false;
   uint64_t all = tl_all_fields(entity->kind);
   tl_read_lanes(in, &world->memory, entity->kind, is_spawn ? all : tl_read_varint(in, all), TL_RECORDED_PARTS,
                 entity->lanes);
@@ -132,7 +166,7 @@ static bool read_record(tl_recorded_world *world, const tl_schema *schema, int64
     entity->layer = (uint32_t)tl_read_varint(in, UINT32_MAX);
     if (entity->owner > world->last_client) world->last_client = entity->owner;
   }
-  if (changes & TL_CHANGE_ANIMATION) read_animation(in, tick, entity->animation);
+  if (changes & TL_CHANGE_ANIMATION) read_animations(in, tick, entity);
   entity->changes = changes;
   return !in->failed && tl_push(&world->memory, &world->changed, id);
 }

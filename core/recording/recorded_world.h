@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "recording/encoding.h"
+#include "schema/cue.h"
 
 #define TL_RECORDED_TICKS_MAX ((uint64_t)1 << 48)
 
@@ -20,12 +21,14 @@ enum {
 /* The file's unit for an entity's smooth numbers. */
 enum { TL_RECORDED_PARTS = 256 };
 _Static_assert((int)TL_RECORDED_PARTS == (int)TL_FINE, "lanes go to and from a recording unscaled");
+_Static_assert(TL_USUAL_SPEED == 100 && TL_PHASE_PARTS == 1000, "so do a cue's speed and phase");
 
-/* An entity's animation, beyond the state number in its field. The names let it replay under another policy. */
+/* An animation layer, beyond the state's id in its field. The names let it replay under another policy. */
 typedef struct tl_recorded_animation {
-  int64_t began; /* a tick of the recording; it may be before the first */
+  tl_cue cue;    /* with no number. Its tick is the recording's, and may be before the first. */
   int64_t lasts; /* ticks from then until a one-shot gives way to the base state, or 0 */
-  bool is_announced;
+  uint16_t base_speed;
+  bool continues; /* the state began before the cue's tick */
   char state[TL_NAME_MAX + 1], base[TL_NAME_MAX + 1];
 } tl_recorded_animation;
 
@@ -35,7 +38,8 @@ typedef struct tl_recorded_entity {
   uint64_t number;     /* its index in the file, which is shorter than an id; 0 in version 1 */
   const tl_kind *kind; /* NULL in an unused entry */
   tl_lane *lanes;
-  tl_recorded_animation *animation; /* if the kind has an animation */
+  tl_recorded_animation *animations; /* by animation layer */
+  uint64_t animated;                 /* the animation fields that TL_CHANGE_ANIMATION is about */
   uint32_t layer;
   unsigned changes; /* on this tick */
 } tl_recorded_entity;
@@ -53,7 +57,7 @@ typedef struct tl_recorded_world {
 } tl_recorded_world;
 
 /* Gives a zeroed entity its kind and room for its lanes. */
-bool tl_recorded_entity_init(tl_memory *memory, tl_recorded_entity *entity, const tl_kind *kind, bool has_animation);
+bool tl_recorded_entity_init(tl_memory *memory, tl_recorded_entity *entity, const tl_kind *kind, bool has_animations);
 void tl_recorded_entity_destroy(tl_recorded_entity *entity);
 
 /* Writes one record. `before` is NULL in a spawn. `last_number` is that of the block's previous record. */

@@ -76,18 +76,23 @@ const tl_field_value *tl_arena_fields(tl_arena *arena, const tl_field_value *fie
   return copy;
 }
 
+static const tl_animation *copy_animations(tl_arena *arena, const tl_animation *first) {
+  tl_animation *copy = tl_arena_copy(arena, first, 1, sizeof *copy);
+  if (!copy) return NULL;
+  copy->field = tl_arena_string(arena, first->field);
+  copy->state = tl_arena_string(arena, first->state);
+  copy->previous = tl_arena_string(arena, first->previous);
+  copy->next = copy_animations(arena, first->next);
+  return copy;
+}
+
 const tl_state *tl_arena_state(tl_arena *arena, const tl_state *state) {
   tl_state *copy = tl_arena_copy(arena, state, 1, sizeof *copy);
   if (!copy) return NULL;
   copy->kind = tl_arena_string(arena, state->kind);
   copy->fields = tl_arena_fields(arena, state->fields, state->field_count);
-  tl_animation *animation = tl_arena_copy(arena, state->animation, 1, sizeof *animation);
-  if (animation) {
-    animation->field = tl_arena_string(arena, animation->field);
-    animation->state = tl_arena_string(arena, animation->state);
-    animation->previous = tl_arena_string(arena, animation->previous);
-  }
-  copy->animation = animation;
+  copy->animations = copy_animations(arena, state->animations);
+  if (state->animation) copy->animation = copy->animations; /* the main layer comes first */
   copy->world = NULL;
   return copy;
 }

@@ -1,7 +1,9 @@
-/* The clip library: the names of each kind's animation states, and how each plays. A host sends it to its clients. */
+/* The clip library: the names of each animation layer's states, and how each plays. A host sends it to its clients. */
 #pragma once
 
-#include "schema/schema.h"
+#include <math.h>
+
+#include "schema/cue.h"
 
 enum { TL_CLIP_SETS_MAX = 32 };
 
@@ -23,25 +25,53 @@ typedef struct tl_clip_set {
   tl_clip clips[TL_STATES_MAX];
 } tl_clip_set;
 
+/* The states of one layer of one kind. An id XOR its `to_number` is its number in cues, and `to_id` leads back. */
+typedef struct tl_layer_states {
+  uint64_t used[TL_STATES_MAX / 64]; /* on a host: the numbers that states have had under earlier policies */
+  uint8_t to_number[TL_STATES_MAX], to_id[TL_STATES_MAX];
+  uint8_t set; /* an index into `sets` + 1, or 0 for the stock states */
+} tl_layer_states;
+
 typedef struct tl_clip_library {
   tl_clip_set *sets[TL_CLIP_SETS_MAX];
   uint32_t set_count;
-  uint8_t set_of[TL_KINDS_MAX]; /* by kind: an index into `sets` + 1, or 0 for the stock states */
+  tl_layer_states *layers; /* from each kind's `first_animation`; NULL on a client that has been sent none */
 } tl_clip_library;
+
+/* Gives every layer the stock states. False when out of memory. */
+bool tl_clip_library_init(tl_memory *memory, tl_clip_library *library, const tl_schema *schema);
 
 /* NULL when out of memory, or if there are already TL_CLIP_SETS_MAX. */
 tl_clip_set *tl_clip_library_add_set(tl_memory *memory, tl_clip_library *library);
 void tl_clip_set_put(tl_clip_set *set, uint8_t state, const tl_clip *clip);
 void tl_clip_library_destroy(tl_clip_library *library);
 
-/* A state that is not known plays as idle. */
-const tl_clip *tl_clip_of(const tl_clip_library *library, const tl_kind *kind, uint8_t state);
+/* These take a state's id. For one that is not known the first gives NULL, and the second idle. */
+const tl_clip *tl_find_clip(const tl_clip_library *library, const tl_kind *kind, unsigned layer, uint8_t state);
+const tl_clip *tl_clip_of(const tl_clip_library *library, const tl_kind *kind, unsigned layer, uint8_t state);
+
+/* From a state's id to its number in cues, and back. */
+static inline uint8_t tl_state_number(const tl_clip_library *library, const tl_kind *kind, unsigned layer, uint8_t id) {
+  return library->layers ? id ^ library->layers[kind->first_animation + layer].to_number[id] : id;
+}
+static inline uint8_t tl_numbered_state(const tl_clip_library *library, const tl_kind *kind, unsigned layer,
+                                        uint8_t number) {
+  return library->layers ? number ^ library->layers[kind->first_animation + layer].to_id[number] : number;
+}
+
+/* Whether any state's number is not its id. */
+bool tl_layer_is_renumbered(const tl_layer_states *states);
+
+/* Time wraps or stops at the clip's length, if it has one. */
+static inline double tl_clip_time(const tl_clip *clip, double time) {
+  return clip->length > 0 ? clip->loop ? fmod(time, clip->length) : fmin(time, clip->length) : time;
+}
 
 /* The clip's id in animation packets, or in quantized ones. A state that the format lacks is idle. */
 uint32_t tl_clip_format_id(const tl_clip *clip, bool is_quantized);
 
 /* -1 if there is none of that name. */
-int tl_state_named(const tl_clip_library *library, const tl_kind *kind, const char *name);
+int tl_state_named(const tl_clip_library *library, const tl_kind *kind, unsigned layer, const char *name);
 
-/* Makes the schema's animation fields use these state names. The schema borrows them. */
+/* Makes the schema's animation fields use these states' names and numbers. The schema borrows them. */
 void tl_clip_library_name_fields(const tl_clip_library *library, tl_schema *schema);

@@ -29,7 +29,7 @@ enum {
   TL_CLASS_ENUM = 1 << 2,        /* The index of a name. Coded as a difference. */
   TL_CLASS_FLAGS = 1 << 3,       /* A bit for each name. Coded as the bits that flipped. */
   TL_CLASS_REF = 1 << 4,         /* An entity's id, or 0. Coded whole. */
-  TL_CLASS_ANIMATION = 1 << 5,   /* A state's number. Coded with the tick on which the state began. */
+  TL_CLASS_ANIMATION = 1 << 5,   /* A state's id. A keyframe has its cue instead: see cue.h. */
   TL_CLASS_REAL = 1 << 6,        /* 1 to 3 components, in steps. */
   TL_CLASS_ANGLE = 1 << 7,       /* Degrees, in steps that wrap around. */
   TL_CLASS_ROTATION = 1 << 8,    /* A unit quaternion, in steps. No other class has 4 components. */

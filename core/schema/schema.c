@@ -73,9 +73,33 @@ static int layout_rank(const tl_field *field) {
   return field->type == TL_POSITION ? 0 : tl_is_smooth(field->type) ? 1 : 2;
 }
 
+/* The main layer is the field named "animation", or else the first. The others follow it in their order. */
+static void list_layers(tl_kind *kind) {
+  TL_EACH_BIT (f, kind->animations)
+    if (kind->animation == TL_NO_FIELD || !strcmp(kind->fields.items[f].name, "animation")) kind->animation = (int)f;
+  if (kind->animation == TL_NO_FIELD) return;
+  kind->fields.items[kind->animation].layer = 0;
+  kind->animation_fields[kind->animation_count++] = (uint8_t)kind->animation;
+  TL_EACH_BIT (f, kind->animations ^ TL_BIT(kind->animation)) {
+    tl_field *field = &kind->fields.items[f];
+    field->layer = (uint8_t)kind->animation_count++;
+    field->cue_lane = (uint16_t)(kind->lane_count + field->layer - 1);
+    kind->animation_fields[field->layer] = (uint8_t)f;
+  }
+}
+
+static void count_layers(tl_schema *schema) {
+  schema->animation_count = 0;
+  for (tl_kind *kind = schema->kinds.items; kind < schema->kinds.items + schema->kinds.count; kind++) {
+    kind->first_animation = (uint16_t)schema->animation_count;
+    schema->animation_count += kind->animation_count;
+  }
+}
+
 /* Works out a kind's lanes and masks from its fields. */
 static void lay_out(tl_kind *kind) {
-  tl_kind fresh = {.fields = kind->fields, .index = kind->index, .schema = kind->schema};
+  tl_kind fresh = {
+      .fields = kind->fields, .index = kind->index, .first_animation = kind->first_animation, .schema = kind->schema};
   memcpy(fresh.name, kind->name, sizeof fresh.name);
   fresh.position = fresh.orientation = fresh.team = fresh.animation = TL_NO_FIELD;
   for (int f = 0; f < (int)fresh.fields.count; f++) {
@@ -93,7 +117,7 @@ static void lay_out(tl_kind *kind) {
     if (tl_is_bulk(field->type)) fresh.bulk |= TL_BIT(f);
     if (field->scalar_class == TL_CLASS_REF) fresh.refs |= TL_BIT(f);
     if (field->type == TL_POSITION) fresh.position = f;
-    if (field->type == TL_ANIMATION && !field->is_unknown) fresh.animation = f;
+    if (field->type == TL_ANIMATION && !field->is_unknown) fresh.animations |= TL_BIT(f);
     if (field->is_unknown) fresh.unknown |= TL_BIT(f);
     if (field->options.team) fresh.team = f;
     if (field->options.orients) fresh.orientation = f;
@@ -103,6 +127,7 @@ static void lay_out(tl_kind *kind) {
     for (unsigned audience = 0; audience < TL_AUDIENCES; audience++)
       if ((audience & needed) == needed) fresh.visible[audience] |= TL_BIT(f);
   }
+  list_layers(&fresh);
   fresh.inline_max = (uint32_t)tl_max(32, 768 / tl_max(1, tl_count_bits(fresh.bulk)));
   TL_ASSERT(fresh.position == TL_NO_FIELD || fresh.position == 0);
   const tl_field *first = fresh.fields.items;
@@ -131,9 +156,10 @@ static tl_status check_type(const tl_kind *kind, const tl_field_options *options
   if ((unsigned)options->to > TL_TO_HOST) return tl_fail(error, TL_INVALID, "unknown audience");
   if (tl_is_collection(type) && !(tl_field_types[of].traits & TL_TYPE_ELEMENT))
     return tl_fail(error, TL_INVALID, "a %s cannot hold the type %s", row->name, tl_field_types[of].name);
-  if ((type == TL_POSITION && kind->position != TL_NO_FIELD) ||
-      (type == TL_ANIMATION && kind->animation != TL_NO_FIELD))
-    return tl_fail(error, TL_INVALID, "a kind has only one %s", row->name);
+  if (type == TL_POSITION && kind->position != TL_NO_FIELD)
+    return tl_fail(error, TL_INVALID, "a kind has only one position");
+  if (type == TL_ANIMATION && kind->animation_count == TL_ANIMATION_LAYERS_MAX)
+    return tl_fail(error, TL_LIMIT, "a kind has at most %d animations", TL_ANIMATION_LAYERS_MAX);
   if (options->dimensions && (type != TL_POSITION || options->dimensions < 2 || options->dimensions > 3))
     return tl_fail(error, TL_INVALID, "dimensions is 2 or 3, and only for a position");
   if (options->team && kind->team != TL_NO_FIELD) return tl_fail(error, TL_INVALID, "a kind has only one team field");
@@ -267,6 +293,7 @@ tl_status tl_schema_add_received_field(tl_schema *schema, const char *kind_name,
   schema->has_refs |= field.scalar_class == TL_CLASS_REF;
   fingerprint_field(schema, kind, &field);
   lay_out(kind);
+  if (field.type == TL_ANIMATION) count_layers(schema);
   return TL_OK;
 }
 

@@ -8,6 +8,8 @@
 
 enum { TL_FIELDS_MAX = 64, TL_KINDS_MAX = 1024, TL_NAME_MAX = 63, TL_NO_FIELD = -1, TL_NAME_HASHES = 32 };
 
+enum { TL_ANIMATION_LAYERS_MAX = 8 };
+
 /* A client's audience for an entity: bits for whether it owns the entity, and whether it is on the entity's team. */
 enum { TL_AS_OWNER = 1, TL_AS_TEAM = 2, TL_AUDIENCES = 4 };
 
@@ -28,7 +30,10 @@ typedef struct tl_field {
   uint32_t blob_max;
   bool is_unknown;           /* `type` stands in for one of a later release, so the game never sees the field */
   uint8_t same_hash;         /* the index + 1 of another field whose name has the same hash, or 0 */
-  const char *const *states; /* of an animation, if a policy names them: by number, with gaps */
+  uint8_t layer;             /* of an animation; 0 is the main layer */
+  uint16_t cue_lane;         /* of another layer: where a world's row has its cue, past the kind's own lanes */
+  const char *const *states; /* of an animation, if a policy names them: by id, with gaps */
+  const uint8_t *to_id;      /* of an animation: see tl_layer_states. NULL if numbers are ids. */
   tl_field_options options;
   char name[TL_NAME_MAX + 1];
 } tl_field;
@@ -37,12 +42,15 @@ typedef struct tl_field {
 typedef struct tl_kind {
   TL_ARRAY(tl_field) fields;
   uint16_t index, lane_count, smooth_lanes, smooth_count;
-  int position, orientation, team, animation;         /* field indexes */
+  int position, orientation, team, animation;         /* field indexes; `animation` is the main layer */
   uint8_t audiences;                                  /* the TL_AS_ bits that let a client see more fields */
   uint8_t pose;                                       /* a mask of its first fields: see TL_EACH_SMOOTH */
   uint32_t inline_max;                                /* the largest blob that travels inside a keyframe */
   uint64_t smooth, bulk, refs, visible[TL_AUDIENCES]; /* masks of fields */
   uint64_t unknown;                                   /* likewise; only a client has such fields */
+  uint64_t animations;                                /* likewise */
+  uint16_t animation_count, first_animation;          /* its layers; the place of the first among the schema's */
+  uint8_t animation_fields[TL_ANIMATION_LAYERS_MAX];  /* by layer */
   const tl_schema *schema;
   uint8_t by_hash[TL_NAME_HASHES]; /* the index + 1 of a field whose name has that hash, or 0 */
   char name[TL_NAME_MAX + 1];
@@ -51,7 +59,8 @@ typedef struct tl_kind {
 struct tl_schema {
   tl_memory memory;
   TL_ARRAY(tl_kind) kinds;
-  uint32_t blob_max; /* the largest string, list or map */
+  uint32_t blob_max;        /* the largest string, list or map */
+  uint32_t animation_count; /* the layers of all kinds */
   bool has_refs;
   uint64_t fingerprint; /* a hash of its kinds and fields, in the order that they were added */
 };
@@ -105,15 +114,8 @@ static inline void tl_fields_release(const tl_kind *kind, tl_lane *lanes) {
   TL_EACH_BIT (f, kind->bulk) tl_blob_assign(&lanes[kind->fields.items[f].lane].blob, NULL);
 }
 
-/* In a keyframe, an animation's lane holds the state in its low 8 bits. Above that is a bit that is set if an animation
- * message announced the state, and then the tick on which it began. The world keeps these upper bits apart from the
- * lane, in the entity's `animated`. */
-enum { TL_ANIMATED_LOGGED = TL_STATES_MAX, TL_ANIMATED_TICK = 2 * TL_STATES_MAX };
-static inline uint8_t tl_animation_state(int64_t lane) { return (uint8_t)lane; }
-static inline bool tl_animation_is_logged(int64_t lane) { return lane & TL_ANIMATED_LOGGED; }
-static inline int64_t tl_animation_began(int64_t lane) { return lane / TL_ANIMATED_TICK; }
-static inline int64_t tl_animated(int64_t began, bool is_logged) {
-  return began * TL_ANIMATED_TICK + (is_logged ? TL_ANIMATED_LOGGED : 0);
+static inline const tl_field *tl_layer_field(const tl_kind *kind, unsigned layer) {
+  return &kind->fields.items[kind->animation_fields[layer]];
 }
 
 /* The name of an enum's or animation's value; NULL if it has none. */

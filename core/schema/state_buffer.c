@@ -1,11 +1,18 @@
 #include "schema/state_buffer.h"
 
+#include "schema/cue.h"
 #include "schema/handles.h"
 
 const tl_value *tl_state_field(const tl_state *state, const char *name) {
   for (uint32_t i = 0; state && i < state->field_count; i++)
     if (!strcmp(state->fields[i].name, name)) return &state->fields[i].value;
   return NULL;
+}
+
+const tl_animation *tl_state_animation(const tl_state *state, const char *layer) {
+  const tl_animation *animation = state ? state->animations : NULL;
+  while (animation && layer && strcmp(animation->field, layer) != 0) animation = animation->next;
+  return layer || !state ? animation : state->animation;
 }
 
 static bool has_named_flags(const tl_field *field) {
@@ -28,7 +35,7 @@ TL_INLINE void read_smooth(const tl_field *field, unsigned width, const double *
 }
 
 TL_INLINE void read_plain(const tl_field *field, int64_t number, tl_value *value) {
-  value->integer = field->type == TL_ANIMATION ? tl_animation_state(number) : number;
+  value->integer = field->type == TL_ANIMATION ? tl_animation_state(field, number) : number;
   const char *name = tl_value_name(field, value->integer);
   value->type = name ? TL_VALUE_BYTES : field->scalar_class == TL_CLASS_BOOL ? TL_VALUE_BOOL : TL_VALUE_INT;
   if (name) value->as.bytes = name, value->count = (uint32_t)strlen(name);

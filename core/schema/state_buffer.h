@@ -5,12 +5,12 @@
 
 typedef struct tl_state_buffer {
   tl_state state;
-  tl_animation animation;
   tl_field_value fields[TL_FIELDS_MAX];
   TL_ARRAY(tl_value) items;
   /* Whether a ref in this field reads as its target, and not as nil. If NULL, all refs do. */
   bool (*resolves)(void *context, unsigned field, tl_id target);
   void *context;
+  tl_animation animations[TL_ANIMATION_LAYERS_MAX]; /* by layer */
 } tl_state_buffer;
 
 /* Fills the state's kind and fields. Smooth fields come from `steps`, one for each smooth lane, and the others from

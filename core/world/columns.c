@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "tidelock/host.h"
-#include "world/world.h"
+#include "world/animators.h"
 
 enum {
   BATCH = 64,        /* entities that are written column by column, while their rows are in the cache */
@@ -179,11 +179,11 @@ TL_CLONED static void write_batch(const column_write *job, row_batch *b) {
   TL_ASSERT(count <= BATCH);
   for (size_t i = 0; i < count; i++) TL_PREFETCH(b->rows[i] = entities[indexes[b->positions[i]]].lanes);
   memset(b->changed, 0, sizeof b->changed);
-  bool writes_animation = false;
+  uint64_t fields = 0;
   for (uint32_t at = 0; at < job->column_count; at++) {
     field_column c = job->columns[at];
     if (!c.bit) continue;
-    writes_animation |= c.field->type == TL_ANIMATION;
+    fields |= c.bit;
     if (job->needs_full_check >> at & 1)
       write_checked(world, c, b);
     else if (tl_is_smooth(c.field->type))
@@ -191,7 +191,9 @@ TL_CLONED static void write_batch(const column_write *job, row_batch *b) {
     else
       write_discrete(c, b);
   }
-  uint64_t animation = job->kind->animation == TL_NO_FIELD ? 0 : TL_BIT(job->kind->animation);
+  uint64_t animations = job->kind->animations, main_layer = animations ? TL_BIT(job->kind->animation) : 0;
+  for (size_t i = 0; fields & animations & ~main_layer && i < count; i++)
+    tl_layers_note_written(world, indexes[b->positions[i]], job->kind, fields & animations & ~main_layer);
   /* Neighbours in `ids` tend to share a word of each bit set, which is then written once. */
   for (size_t i = 0; i < count;) {
     size_t word = indexes[b->positions[i]] / 64;
@@ -202,10 +204,10 @@ TL_CLONED static void write_batch(const column_write *job, row_batch *b) {
       entities[index].version += has_changed;
       written |= TL_BIT(index % 64);
       woken |= has_changed << index % 64;
-      if (TL_UNLIKELY((changed & animation) != 0)) tl_bit_set(world->animation_dirty.items, index);
+      if (TL_UNLIKELY((changed & animations) != 0)) tl_bit_set(world->animation_dirty.items, index);
     }
     world->awake.items[word] |= woken;
-    if (writes_animation) world->animation_written.items[word] |= written;
+    if (fields & main_layer) world->animation_written.items[word] |= written;
   }
 }
 

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "schema/handles.h"
-#include "world/world.h"
+#include "world/animators.h"
 
 /* A write is staged here and checked whole, before any of it touches the entity. */
 typedef struct staged_write {
@@ -138,13 +138,12 @@ TL_INLINE void apply(tl_world *world, const staged_write *change, uint32_t index
   const tl_lane *staged = change->lanes;
   tl_lane *lanes = entity->lanes;
   TL_ASSERT(tl_is_live(entity) && entity->kind == kind->index);
-  uint64_t changed = 0, animation = kind->animation == TL_NO_FIELD ? 0 : TL_BIT(kind->animation);
+  uint64_t changed = 0;
   TL_EACH_BIT (f, change->staged & ~kind->bulk)
     changed |= (uint64_t)TL_BY_WIDTH(&fields[f], store_numbers, staged, lanes) << f;
   TL_EACH_BIT (f, change->staged & kind->bulk) changed |= (uint64_t)store_blob(&fields[f], staged, lanes) << f;
-  if (animation & (change->is_written_back ? changed : change->staged))
-    tl_bit_set(world->animation_written.items, index);
-  if (animation & changed) tl_bit_set(world->animation_dirty.items, index);
+  tl_layers_note_written(world, index, kind, kind->animations & (change->is_written_back ? changed : change->staged));
+  if (kind->animations & changed) tl_bit_set(world->animation_dirty.items, index);
   if (changed) {
     entity->changed |= changed;
     entity->version += change->index != 0;

@@ -4,6 +4,11 @@
 
 #include "protocol/schema_codec.h"
 
+_Static_assert(sizeof(tl_animator) % (2 * sizeof(tl_lane)) == 0, "a row must leave the next one's motions aligned");
+
+/* A row has a cue and an animator for each of these. */
+static unsigned further_layers(const tl_kind *kind) { return kind->animation_count ? kind->animation_count - 1U : 0; }
+
 /* Gives each smooth field its lanes in a motion. False when out of memory. */
 static bool lay_out(tl_memory *memory, const tl_kind *kind, tl_motion_layout *layout) {
   if (kind->smooth_count && !(layout->motions = tl_allocate(memory, kind->smooth_count * sizeof *layout->motions)))
@@ -23,7 +28,7 @@ static bool lay_out(tl_memory *memory, const tl_kind *kind, tl_motion_layout *la
     motion->halves = motion->circles / 2;
     if ((int)f == kind->position) layout->axes = motion->used, layout->per_unit = field->per_unit;
   }
-  layout->offset = (uint16_t)(tl_max(kind->lane_count, 1) + 1) / 2 * 2;
+  layout->offset = (uint16_t)(tl_max(kind->lane_count + further_layers(kind), 1) + 1) / 2 * 2;
   layout->count = (uint16_t)((lane + TL_MOTION_LANES - 1) / TL_MOTION_LANES);
   return true;
 }
@@ -40,8 +45,9 @@ tl_status tl_world_init(tl_world *world, tl_memory *memory, const tl_schema *sch
     return tl_fail_memory(error);
   for (uint32_t k = 0; k < world->schema->kinds.count; k++) {
     if (!lay_out(memory, &world->schema->kinds.items[k], &world->layouts[k])) return tl_fail_memory(error);
-    world->rows[k].block_size =
-        world->layouts[k].offset * sizeof(tl_lane) + world->layouts[k].count * sizeof(tl_motion);
+    world->rows[k].block_size = world->layouts[k].offset * sizeof(tl_lane) +
+                                world->layouts[k].count * sizeof(tl_motion) +
+                                further_layers(&world->schema->kinds.items[k]) * sizeof(tl_animator);
   }
   return TL_OK;
 }

@@ -52,7 +52,7 @@ typedef struct tl_motion_layout {
 
 typedef struct tl_entity {
   /* The first cache line holds what every tick reads. */
-  tl_lane *lanes;   /* its row: the fields' lanes, and then its motions */
+  tl_lane *lanes;   /* its row: the fields' lanes, and then its motions; see also animators.h */
   uint64_t changed; /* fields written with a new value since the last tick */
   uint64_t version;
   tl_id id;
@@ -67,7 +67,7 @@ typedef struct tl_entity {
   bool is_locked;                  /* a thread is changing its tracks' viewers */
   int64_t born, died, owned_since; /* ticks */
   tl_client_id owner;
-  int64_t animated; /* the upper bits of its animation lane (see tl_animated); 0 until its first tick */
+  int64_t animated; /* its main animation layer's cue: see animators.h */
   uint32_t first_child, next_sibling;
   tl_indexes referrers; /* each entity with a ref that points here */
 } tl_entity;
@@ -78,16 +78,20 @@ typedef struct tl_entity_links {
   uint32_t frozen_tracks; /* a count. These are not in `tracks`, but also keep it from being reclaimed. */
 } tl_entity_links;
 
-/* The server's state for choosing an entity's animation. */
+/* The server's state for choosing what one of an entity's animation layers plays. */
 typedef struct tl_animator {
   int64_t shot_ends; /* the tick on which the one-shot clip ends; INT64_MAX if it holds its last frame */
   float speed;
-  uint32_t measured;   /* the low 32 bits of the tick on which `speed` was measured */
-  uint32_t asked;      /* the low 32 bits of the tick on which the policy's mapping function last ran */
-  uint8_t base, shown; /* the state beneath any one-shot clip, and the state that is playing */
+  uint32_t measured;    /* the low 32 bits of the tick on which `speed` was measured */
+  uint32_t asked;       /* the low 32 bits of the tick on which the policy's mapping function last ran */
+  float phase_rounding; /* the seconds that its cue's phase leaves out, so that changes of speed add up to no drift */
+  int16_t base_haste;   /* the speed of the base state, less TL_USUAL_SPEED */
+  uint8_t base, shown;  /* the state beneath any one-shot clip, and the state that is playing */
   bool has_shot;
   bool must_ask : 1;    /* the mapping function must run again */
   bool has_drifted : 1; /* a smooth value that it reads has changed, so it must run at the next refresh */
+  bool is_written : 1;  /* not of the main layer: see tl_layer_is_written */
+  bool continues : 1;   /* its cue is from a later tick than its state's start */
 } tl_animator;
 
 typedef struct tl_world {
@@ -105,7 +109,7 @@ typedef struct tl_world {
   tl_words awake;                  /* entities that the next tick must visit */
   TL_ARRAY(tl_animator) animators; /* by index */
   tl_words animation_dirty;        /* entities whose animation the next tick must look at */
-  tl_words animation_written;      /* entities whose animation the game has set, to whatever state */
+  tl_words animation_written;      /* entities whose main layer the game has set, to whatever state */
   TL_ARRAY(tl_entity_links) links; /* by index */
   tl_map index_of;                 /* by id */
   tl_map first_owned;              /* by client */

@@ -172,7 +172,7 @@ void stir_creatures(tl_server *server) {
     }
     if (chance(0.01)) {
       int attack = tl_state_named(&server->rules->clip_library, world->schema->kinds.items, "attack");
-      tl_animator_play(server, tl_world_find(world, one->id), (uint8_t)attack);
+      tl_animator_play(server, tl_world_find(world, one->id), 0, (uint8_t)attack, TL_USUAL_SPEED);
     }
     if (chance(0.002)) check(tl_world_teleport(world, one->id, (one->fields[0] = draw_field(0)).value, &failure));
     if (chance(0.002)) check(tl_world_despawn(world, one->id, &failure)), spawn(world, one);

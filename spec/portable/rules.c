@@ -22,7 +22,7 @@ static void add_animation(tl_rules *rules) {
   tl_clip_set *set = tl_clip_library_add_set(&rules->memory, &rules->clip_library);
   for (size_t i = 0; i < TL_COUNT(CLIPS); i++) tl_clip_set_put(set, (uint8_t)i, &CLIPS[i]);
   for (size_t i = 0; i < TL_COUNT(CHOICES); i++) (void)tl_push(&rules->memory, &rules->mappings->rules, CHOICES[i]);
-  rules->clip_library.set_of[0] = 1;
+  rules->clip_library.layers->set = 1;
   rules->mappings->hysteresis = 0.1;
   rules->has_mappings = true;
 }

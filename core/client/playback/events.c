@@ -118,7 +118,8 @@ static bool despawn(tl_client *client, tl_replica *replica) {
 static void prefetch_dirty(const tl_client *client, uint32_t first) {
   const tl_node *nodes[TL_PREFETCH_BATCH];
   uint32_t count = (uint32_t)tl_min(client->replicas.dirty.count - first, TL_PREFETCH_BATCH);
-  for (uint32_t i = 0; i < count; i++) tl_prefetch(client->replicas.dirty.items[first + i], sizeof(tl_replica));
+  for (uint32_t i = 0; i < count; i++)
+    tl_prefetch(client->replicas.dirty.items[first + i], sizeof(tl_replica) + sizeof(tl_animation_player));
   for (uint32_t i = 0; i < count; i++) nodes[i] = client->replicas.dirty.items[first + i]->oldest;
   tl_nodes_prefetch(nodes, count, PLAYED_NODES);
 }

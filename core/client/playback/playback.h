@@ -286,9 +286,16 @@ void tl_animation_hand_over(tl_client *client, tl_replica *ended);
 /* Moves on to the drawn tick, with an event for each change of state. Returns whether a change still lies ahead. */
 bool tl_animation_advance(tl_client *client, tl_replica *replica);
 
-/* NULL if the entity has no animation that this client may see in `node`, the keyframe being drawn. */
-const tl_animation *tl_animation_read(tl_client *client, const tl_replica *replica, const tl_node *node,
-                                      const double velocity[3], tl_animation *room);
+/* Makes a player show a start, and blend it in from that tick unless it only continues. */
+void tl_animation_show(tl_animation_player *player, tl_animation_start start, double blends_from);
+
+/* What a player draws at a tick. `ground_speed` is the entity's. */
+tl_animation tl_animation_at(const tl_client *client, const tl_kind *kind, unsigned layer,
+                             const tl_animation_player *player, double tick, double ground_speed);
+
+/* Gives a sample, which has its velocity, the layers that this client may see in `node`, the keyframe being drawn. */
+void tl_animation_read(const tl_client *client, const tl_replica *replica, const tl_node *node,
+                       tl_state_buffer *buffer);
 
 /* states.c */
 

@@ -122,7 +122,7 @@ TL_INLINE const tl_state *read_state(tl_client *client, tl_id id, bool drawn) {
   if (!is_filled) return NULL;
   tl_state *state = &buffer->state;
   place(&r, state, buffer->fields[0].value.as.vector);
-  if (drawn) state->animation = tl_animation_read(client, replica, r.node, state->velocity, &buffer->animation);
+  if (drawn) tl_animation_read(client, replica, r.node, buffer);
   return state;
 }
 
@@ -145,7 +145,7 @@ TL_INLINE void put_field(const tl_output_column *to, size_t row, entity_reading 
   if (!(r->visible >> f & 1)) return put_numbers(to, row, NULL, 1);
   if (field->type_class & TL_SMOOTH_CLASSES) return put_numbers(to, row, r->values + field->lane, field->per_unit);
   int64_t number = r->lanes[field->lane].number;
-  if (field->type_class == TL_CLASS_ANIMATION) number = tl_animation_state(number);
+  if (field->type_class == TL_CLASS_ANIMATION) number = tl_animation_state(field, number);
   if (field->type_class == TL_CLASS_REF && number && !resolves(r, f, (tl_id)number)) number = 0;
   put_integer(to, row, number);
 }

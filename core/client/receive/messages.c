@@ -83,8 +83,9 @@ static void rename_events(tl_client *client, const tl_clip_library *clips) {
     tl_event *event = &tl_ring_at(&client->events.queue, tl_queued_event, at)->event;
     if (event->type != TL_EVENT_ANIMATION) continue;
     const tl_kind *kind = tl_schema_find(client->host.schema, event->kind);
-    int state = tl_state_named(clips, kind, event->text);
-    event->text = state < 0 ? "idle" : tl_clip_of(clips, kind, (uint8_t)state)->name;
+    unsigned layer = kind->fields.items[tl_kind_find(kind, event->layer)].layer;
+    int state = tl_state_named(clips, kind, layer, event->text);
+    event->text = state < 0 ? "idle" : tl_clip_of(clips, kind, layer, (uint8_t)state)->name;
   }
 }
 
@@ -143,9 +144,9 @@ static void take_answer(tl_client *client, tl_reader *message) {
   if (!message->failed) tl_client_take_answer(client, &answer);
 }
 
-static void take_play(tl_client *client, tl_reader *message) {
+static void take_play(tl_client *client, tl_message type, tl_reader *message) {
   tl_play_message play = {0};
-  tl_code_play(TL_READING(message), &play);
+  tl_code_play(TL_READING(message), type, &play);
   if (!message->failed) tl_client_take_play(client, &play);
 }
 
@@ -161,7 +162,8 @@ static const char *take_message(tl_client *client, tl_reader *message) {
     case TL_MESSAGE_CLIENT_ERROR: take_error(client, message); break;
     case TL_MESSAGE_ANSWER: take_answer(client, message); break;
     case TL_MESSAGE_ANIMATIONS: take_clips(client, message); break;
-    case TL_MESSAGE_PLAY: take_play(client, message); break;
+    case TL_MESSAGE_PLAY:
+    case TL_MESSAGE_FULL_PLAY: take_play(client, type, message); break;
     default: break;
   }
   return message->failed ? "MALFORMED_MESSAGE" : NULL;

@@ -5,10 +5,11 @@ enum { TRIMMED_NODES = 3 };
 
 static void follow_animation(tl_client *client, tl_replica *replica, const tl_node *node) {
   const tl_kind *kind = replica->kind;
-  if (kind->animation == TL_NO_FIELD || !replica->newest) return;
-  unsigned lane = kind->fields.items[kind->animation].lane;
-  if (tl_node_keyframe(node)->lanes[lane].number != tl_node_keyframe(replica->newest)->lanes[lane].number)
-    tl_replica_mark_dirty(client, replica);
+  TL_EACH_BIT (f, replica->newest ? kind->animations : 0) {
+    unsigned lane = kind->fields.items[f].lane;
+    if (tl_node_keyframe(node)->lanes[lane].number != tl_node_keyframe(replica->newest)->lanes[lane].number)
+      tl_replica_mark_dirty(client, replica);
+  }
 }
 
 static void append(tl_client *client, tl_replica *replica, tl_node *node) {

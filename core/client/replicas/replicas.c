@@ -11,7 +11,7 @@ bool tl_replicas_start(tl_client *client) {
     const tl_kind *kind = &schema->kinds.items[k];
     size_t slopes = sizeof(double) * kind->smooth_lanes, ramps = sizeof(double) * kind->smooth_count;
     pools[k].nodes.block_size = sizeof(tl_node) + tl_keyframe_size(kind) + slopes + ramps;
-    pools[k].replicas.block_size = sizeof(tl_replica) + slopes;
+    pools[k].replicas.block_size = sizeof(tl_replica) + slopes + kind->animation_count * sizeof(tl_animation_player);
   }
   return pools;
 }
@@ -100,7 +100,7 @@ tl_replica *tl_replica_create(tl_client *client, tl_id id, const tl_kind *kind, 
     return NULL;
   tl_replica *replica = tl_pool_take(memory, &replicas->pools[kind->index].replicas);
   if (!replica) return NULL;
-  memset(replica->corrections, 0, kind->smooth_lanes * sizeof *replica->corrections);
+  memset(replica->corrections, 0, replicas->pools[kind->index].replicas.block_size - sizeof *replica);
   *replica = (tl_replica){.id = id, .kind = kind, .slot = slot, .index = index, .began = began, .ended = INT64_MAX};
   replicas->all.items[replicas->all.count++] = replica;
 
@@ -140,7 +140,7 @@ void tl_replica_destroy(tl_client *client, tl_replica *replica) {
   tl_release(replica->last_pose);
   if (replica->written) tl_release(replica->written->smoothing);
   tl_release(replica->written);
-  tl_release(replica->animation.starts.items);
+  for (unsigned i = 0; i < replica->kind->animation_count; i++) tl_release(tl_replica_players(replica)[i].starts.items);
   tl_pool_give(&client->replicas.pools[replica->kind->index].replicas, replica);
 }
 

@@ -37,15 +37,18 @@ typedef struct tl_bulk_field {
   uint32_t hash, earlier_hash; /* of `streamed`, and of the value before it; 0 if there is none */
 } tl_bulk_field;
 
-/* The start of an animation state. */
+/* The start of an animation state, or a change of its speed. States go by their numbers in cues. */
 typedef struct tl_animation_start {
-  int64_t tick;
+  tl_cue cue;
   int64_t ends; /* the tick on which it gives way to `after`, or INT64_MAX */
-  double ready; /* `tick`, or if its message came late, the tick that was being drawn then */
-  uint8_t state, after;
+  double ready; /* its tick, or if its message came late, the tick that was being drawn then */
+  uint16_t after_speed;
+  uint8_t after;
+  bool continues;  /* only the speed changes */
+  bool is_assumed; /* it is the `after` of an earlier start, and not from the host */
 } tl_animation_start;
 
-/* The animation that one replica shows. */
+/* What one animation layer of a replica shows. */
 typedef struct tl_animation_player {
   tl_ring starts; /* from play messages, and yet to be shown */
   tl_animation_start shown;
@@ -79,12 +82,16 @@ typedef struct tl_replica {
   bool awaits_marker, has_marker; /* an end marker follows the last reliable event about it */
   bool hides_last_values;         /* no frame has shown its last values yet */
   bool has_late_values;           /* its last values came as it ended, so its newest state is kept until its despawn */
-  tl_animation_player animation;
   /* A correction of what was already drawn fades from the moment that it came. */
   double corrected_at, fade_ticks;
   int64_t corrected_jump;
-  double corrections[];
+  double corrections[]; /* by smooth lane; then come the players */
 } tl_replica;
+
+/* By animation layer. */
+static inline tl_animation_player *tl_replica_players(const tl_replica *replica) {
+  return (tl_animation_player *)(replica->corrections + replica->kind->smooth_lanes);
+}
 
 /* Whether all that the host says about the replica has come. */
 static inline bool tl_replica_is_closed(const tl_replica *replica) {

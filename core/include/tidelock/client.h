@@ -54,6 +54,7 @@ typedef struct tl_event {
   const char *text;        /* the animation's state, or the error's code */
   const tl_state *message; /* for TL_EVENT_MESSAGE: the game's event, which may be about the entity `id` */
   uint64_t sequence;       /* of the write that it answers */
+  const char *layer;       /* for TL_EVENT_ANIMATION: the name of the animation field */
 } tl_event;
 
 typedef struct tl_client_stats {

@@ -94,14 +94,17 @@ typedef struct tl_field_value {
   tl_value value;
 } tl_field_value;
 
+/* What one animation layer plays. */
 typedef struct tl_animation {
-  const char *field; /* the name of the entity's animation field */
+  const char *field; /* the name of the layer's field */
   const char *state, *previous;
   double time;    /* within the clip; it wraps or stops at the state's length, if there is one */
   double blend;   /* the weight of `state` against `previous`, 0 to 1 */
-  double rate;    /* the playback rate that suits the entity's drawn speed */
+  double rate;    /* the playback rate that suits the entity's drawn speed, times `speed` */
   uint32_t frame; /* at `time`, from 0 */
   bool loop;
+  double speed;                    /* at which `time` runs; 0 while it is paused */
+  const struct tl_animation *next; /* the sample's next layer, or NULL */
 } tl_animation;
 
 /* A kind or a field that has been looked up: see handles.h. Equal handles have equal bits, and zero is no handle. */
@@ -129,15 +132,16 @@ typedef struct tl_state {
   uint32_t dimensions;           /* 2 or 3; 0 with no position, or under a parent whose position is private */
   double world_position[3];      /* the position, as its parents move and turn it */
   double velocity[3];            /* of a sample: units a second, relative to the parent */
-  const tl_animation *animation; /* of a sample, if the kind has such a field */
+  const tl_animation *animation; /* of a sample: the main layer, if the reader may see one */
   tl_kind_handle kind_handle;
   /* For the library's own use. */
   uint64_t field_mask;
   const tl_allocator *allocator;
 
-  double world_rotation[4]; /* a quaternion, from the `orients` fields of the entity and its parents */
-  bool has_rotation;        /* one of them has such a field; if not, `world_rotation` is no turn */
-  tl_step_world *world;     /* in the state that a step is given, until the step returns; otherwise NULL */
+  double world_rotation[4];       /* a quaternion, from the `orients` fields of the entity and its parents */
+  bool has_rotation;              /* one of them has such a field; if not, `world_rotation` is no turn */
+  tl_step_world *world;           /* in the state that a step is given, until the step returns; otherwise NULL */
+  const tl_animation *animations; /* of a sample: the first layer that the reader may see, which leads to the rest */
 } tl_state;
 
 #define TL_CHANGES_MAX 64
@@ -161,6 +165,9 @@ TL_API double tl_yaw(const double rotation[4]);
 
 /* NULL if the state has no such field. */
 TL_API const tl_value *tl_state_field(const tl_state *state, const char *name);
+
+/* A sample's layer of that name, or its main layer for NULL. NULL if the sample has no such layer. */
+TL_API const tl_animation *tl_state_animation(const tl_state *state, const char *layer);
 
 /* Copies a state that the library returned, with all that it points to. NULL is copied as NULL. The copy lasts until it
  * is destroyed, even if its host or client goes first. Its memory is from that object's allocator, which must outlast

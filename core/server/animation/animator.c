@@ -1,6 +1,6 @@
 #include "server/animation/animator.h"
 
-#include "server/state.h"
+#include "server/animation/layer.h"
 
 /* ---- Choosing the base state, by the policy's rules or function ---- */
 
@@ -23,17 +23,12 @@ static bool measure_speed(const tl_rules *rules, const tl_world *world, const tl
   return differs;
 }
 
-static uint8_t match_rules(const tl_mapping *mapping, const tl_entity *entity, const tl_kind *kind, double speed) {
-  for (const tl_mapping_rule *rule = mapping->rules.items; rule < mapping->rules.items + mapping->rules.count; rule++)
-    if (speed > rule->faster_than && tl_when_holds(&rule->conditions, kind, entity->lanes)) return rule->state;
-  return 0;
-}
-
 /* If the function fails, the state stays. */
-static uint8_t ask_function(tl_rules *rules, tl_mapping *mapping, tl_world *world, uint32_t index, double speed) {
-  tl_policy_query query = {.world = world, .entities = {index}};
-  uint8_t state = world->animators.items[index].base;
-  rules->choose_animation(rules->context, &query, speed, &state);
+static uint8_t ask_function(const tl_layer *layer, tl_mapping *mapping, double speed) {
+  const tl_rules *rules = layer->server->rules;
+  tl_policy_query query = {.world = layer->server->world, .entities = {layer->index}};
+  uint8_t state = layer->animator->base;
+  rules->choose_animation(rules->context, &query, layer->kind->animation_fields[layer->number], speed, &state);
   for (uint32_t i = 0; i < query.read_count; i++) {
     if (query.reads[i] < TL_FIELDS_MAX) mapping->fields_read |= TL_BIT(query.reads[i]);
     mapping->reads_speed |= query.reads[i] == TL_READ_SPEED;
@@ -41,170 +36,216 @@ static uint8_t ask_function(tl_rules *rules, tl_mapping *mapping, tl_world *worl
   return state;
 }
 
-static uint8_t choose(tl_rules *rules, tl_mapping *mapping, tl_world *world, uint32_t index, double speed) {
-  const tl_entity *entity = &world->entities.items[index];
-  return mapping->is_function ? ask_function(rules, mapping, world, index, speed)
-                              : match_rules(mapping, entity, tl_kind_of(world, entity), speed);
+/* As tl_mapping_choose does for a list of rules. */
+TL_NOINLINE static uint8_t choose_by_function(tl_layer layer, tl_mapping *mapping) {
+  const tl_animator *animator = layer.animator;
+  uint8_t state = ask_function(&layer, mapping, animator->speed);
+  bool stays = state != animator->base && animator->speed > 0 && mapping->hysteresis > 0 &&
+               ask_function(&layer, mapping, tl_mapping_lenient_speed(mapping, animator->speed)) == animator->base;
+  return stays ? animator->base : state;
 }
 
 /* A change to a discrete field has the function run at once. Smooth fields and speed wait for the refresh interval. */
-static bool is_function_due(const tl_rules *rules, const tl_mapping *mapping, const tl_world *world,
-                            const tl_entity *entity, tl_animator *animator, bool has_new_speed) {
-  const tl_kind *kind = tl_kind_of(world, entity);
-  uint64_t changed = entity->changed & mapping->fields_read & ~TL_BIT(kind->animation);
-  animator->must_ask |= changed & ~kind->smooth || entity->flags & TL_RELEVANCE_DIRTY;
-  animator->has_drifted |= changed & kind->smooth || (has_new_speed && mapping->reads_speed);
-  animator->must_ask |= animator->has_drifted && (uint32_t)world->tick - animator->asked >= rules->refresh_ticks;
+TL_INLINE bool is_function_due(const tl_layer *layer, const tl_mapping *mapping, bool has_new_speed) {
+  const tl_rules *rules = layer->server->rules;
+  tl_animator *animator = layer->animator;
+  uint64_t changed = layer->entity->changed & mapping->fields_read & ~tl_layer_bit(layer);
+  animator->must_ask |= changed & ~layer->kind->smooth || layer->entity->flags & TL_RELEVANCE_DIRTY;
+  animator->has_drifted |= changed & layer->kind->smooth || (has_new_speed && mapping->reads_speed);
+  animator->must_ask |=
+      animator->has_drifted && (uint32_t)layer->server->world->tick - animator->asked >= rules->refresh_ticks;
   return animator->must_ask && rules->time_spent < TL_MAPPING_SHARE;
 }
 
-/* Brings the entity's base state up to date. Returns whether the next tick must look again. */
-static bool apply_mapping(tl_rules *rules, tl_world *world, uint32_t index) {
-  const tl_entity *entity = &world->entities.items[index];
-  tl_mapping *mapping = &rules->mappings[entity->kind];
+/* Brings the layer's base state up to date. Returns whether the next tick must look again. */
+TL_INLINE bool apply_mapping(const tl_layer *layer) {
+  tl_world *world = layer->server->world;
+  tl_mapping *mapping = tl_mapping_of(layer->server->rules, layer->kind, layer->number);
   if (!tl_mapping_exists(mapping)) return false;
-  if (tl_bit_test(world->animation_written.items, index)) {
+  if (tl_layer_is_written(world, layer->index, layer->number)) {
     if (!mapping->overrides) return false;
-    tl_bit_clear(world->animation_written.items, index);
+    tl_layer_set_written(world, layer->index, layer->number, false);
   }
-  tl_animator *animator = &world->animators.items[index];
-  bool has_new_speed = measure_speed(rules, world, entity, animator);
-  if (!mapping->is_function || is_function_due(rules, mapping, world, entity, animator, has_new_speed)) {
-    uint8_t state = choose(rules, mapping, world, index, animator->speed);
-    /* Hysteresis: a state stays for as long as a little more speed would still choose it. */
-    bool may_stay = state != animator->base && animator->speed > 0 && mapping->hysteresis > 0;
-    if (!may_stay ||
-        choose(rules, mapping, world, index, animator->speed / (1 - mapping->hysteresis)) != animator->base)
-      animator->base = state;
+  tl_animator *animator = layer->animator;
+  bool has_new_speed = measure_speed(layer->server->rules, world, layer->entity, animator);
+  if (!mapping->is_function || is_function_due(layer, mapping, has_new_speed)) {
+    uint8_t state = mapping->is_function ? choose_by_function(*layer, mapping)
+                                         : tl_mapping_choose(mapping, layer->kind, layer->entity->lanes,
+                                                             animator->speed, animator->base);
+    tl_animator_set_base(animator, state);
     animator->must_ask = animator->has_drifted = false;
     animator->asked = (uint32_t)world->tick;
   }
   return animator->speed > 0 || animator->must_ask || animator->has_drifted;
 }
 
+/* ---- Cues ---- */
+
+static int64_t next_tick(const tl_layer *layer) { return layer->server->world->tick + 1; }
+
+/* The cue's number is filled in here. */
+static void show(const tl_layer *layer, uint8_t state, tl_cue cue) {
+  cue.number = tl_state_number(&layer->server->rules->clip_library, layer->kind, layer->number, state);
+  layer->entity->lanes[layer->field->lane].number = layer->animator->shown = state;
+  *tl_cue_place(layer->entity, layer->field) = tl_cue_lane(cue);
+  layer->entity->changed |= tl_layer_bit(layer);
+  tl_world_mark(layer->server->world, layer->index, 0);
+}
+
+static void start(const tl_layer *layer, uint8_t state, uint16_t speed, bool is_logged) {
+  layer->animator->continues = false;
+  layer->animator->phase_rounding = 0;
+  show(layer, state, (tl_cue){.tick = next_tick(layer), .speed = speed, .is_logged = is_logged});
+  if (is_logged) tl_layer_send_play(layer, false);
+}
+
+/* Dates a cue of that state on the next tick, with the phase that it will have by then. */
+static tl_cue carry_forward(const tl_layer *layer, uint8_t state, tl_cue cue) {
+  const tl_clip *clip = tl_layer_clip(layer, state);
+  double time = tl_cue_time(cue, (double)next_tick(layer), layer->server->rules->tick_rate);
+  double parts = tl_clip_time(clip, fmax(0, time + layer->animator->phase_rounding)) * TL_PHASE_PARTS;
+  layer->animator->phase_rounding = (float)((parts - round(parts)) / TL_PHASE_PARTS);
+  return (tl_cue){next_tick(layer), (uint32_t)fmod(round(parts), TL_PHASE_LIMIT), cue.speed, cue.number, false};
+}
+
+/* The tick on which a one-shot that has this long to go gives way. */
+static int64_t end_of(const tl_layer *layer, const tl_clip *clip, double seconds, uint16_t speed) {
+  if (clip->hold || clip->length == 0 || !speed) return INT64_MAX;
+  return next_tick(layer) + tl_max(1, llround(tl_ticks_in(layer->server, seconds * ((double)TL_USUAL_SPEED / speed))));
+}
+
+void tl_animator_restore(tl_server *server, uint32_t index, unsigned number, uint8_t state, tl_cue cue) {
+  const tl_layer layer = tl_layer_of(server, index, number);
+  layer.animator->phase_rounding = 0;
+  /* Clients pass over a cue that is older than the last. */
+  bool is_past = cue.tick < next_tick(&layer);
+  if (is_past && (tl_cue_is_paced(cue) || cue.tick <= tl_layer_cue(&layer).tick))
+    cue = carry_forward(&layer, state, cue);
+  show(&layer, state, cue);
+  if (cue.is_logged) tl_layer_send_play(&layer, layer.animator->continues);
+}
+
 /* ---- Playing states ---- */
 
-static const tl_clip *clip_of(const tl_server *server, const tl_kind *kind, uint8_t state) {
-  return tl_clip_of(&server->rules->clip_library, kind, state);
-}
-
-/* A private animation goes only to a client whose keyframes have it, and not on a tick that may change the teams. */
-static bool is_told_as_teammate(const tl_world *world, const tl_session *session, uint32_t index) {
-  const tl_entity *entity = &world->entities.items[index];
-  const tl_kind *kind = tl_kind_of(world, entity);
-  const tl_entity *subjects[] = {entity, &world->entities.items[session->player.avatar]};
-  for (size_t i = 0; i < TL_COUNT(subjects); i++) {
-    int team = tl_kind_of(world, subjects[i])->team;
-    if (team != TL_NO_FIELD && subjects[i]->changed >> team & 1) return false;
-  }
-  uint64_t slot = tl_slot_of(session, index);
-  return slot && kind->visible[tl_slot_at(session, slot - 1)->audience] >> kind->animation & 1;
-}
-
-static void send_play(tl_server *server, uint32_t index) {
-  tl_world *world = server->world;
-  const tl_entity *entity = &world->entities.items[index];
-  const tl_animator *animator = &world->animators.items[index];
-  int64_t tick = world->tick + 1;
-  /* A return to a state that does not loop gets a message of its own. */
-  bool returns = animator->has_shot && animator->shot_ends != INT64_MAX &&
-                 clip_of(server, tl_kind_of(world, entity), animator->base)->loop;
-  tl_play_message play = {entity->id, tick, animator->shown, returns ? animator->shot_ends - tick : 0, animator->base};
-  tl_writer writer = {.bytes = (uint8_t[TL_MESSAGE_HEAD_ROOM]){0}};
-  tl_code_message_type(TL_WRITING(&writer), TL_MESSAGE_PLAY);
-  tl_code_play(TL_WRITING(&writer), &play);
-  tl_blob *message;
-  if (!server->sessions.count || !tl_blob_create(world->memory, writer.bytes, tl_whole_bytes(writer.bits), &message))
-    return;
-  const tl_kind *kind = tl_kind_of(world, entity);
-  if (kind->visible[0] >> kind->animation & 1) {
-    tl_server_send(server, NULL, message, entity->id, false);
-  } else if (kind->visible[TL_AS_OWNER] >> kind->animation & 1) {
-    tl_session *owner = tl_session_find(server, entity->owner);
-    if (owner) tl_server_send(server, owner, message, entity->id, false);
-  } else {
-    for (uint32_t i = 0; i < server->sessions.count; i++)
-      if (is_told_as_teammate(world, server->sessions.items[i], index))
-        tl_server_send(server, server->sessions.items[i], message, entity->id, false);
-  }
-  tl_blob_release(message);
-}
-
-void tl_animator_start(tl_server *server, uint32_t index, uint8_t state, bool is_logged) {
-  tl_world *world = server->world;
-  tl_entity *entity = &world->entities.items[index];
-  const tl_kind *kind = tl_kind_of(world, entity);
-  TL_ASSERT(kind->animation != TL_NO_FIELD);
-  entity->lanes[kind->fields.items[kind->animation].lane].number = world->animators.items[index].shown = state;
-  entity->animated = tl_animated(world->tick + 1, is_logged);
-  entity->changed |= TL_BIT(kind->animation);
-  tl_world_mark(world, index, 0);
-  if (is_logged) send_play(server, index);
-}
-
 /* Whether the game's choice of a base state stands. The first choice that a mapping overrides is noted for the log. */
-static bool may_choose(tl_rules *rules, const tl_kind *kind, const tl_animator *animator, uint8_t state) {
-  tl_mapping *mapping = &rules->mappings[kind->index];
+static bool may_choose(const tl_layer *layer, uint8_t state) {
+  tl_rules *rules = layer->server->rules;
+  tl_mapping *mapping = tl_mapping_of(rules, layer->kind, layer->number);
   if (!tl_mapping_exists(mapping) || !mapping->overrides) return true;
-  if (state != animator->base && mapping->discard == TL_NO_DISCARD)
+  if (state != layer->animator->base && mapping->discard == TL_NO_DISCARD)
     mapping->discard = TL_DISCARD_UNLOGGED, rules->has_unlogged_discard = true;
   return false;
 }
 
-/* What the game wrote to the animation field is its choice of a base state. */
-static void take_written(tl_server *server, uint32_t index) {
-  tl_entity *entity = &server->world->entities.items[index];
-  tl_animator *animator = &server->world->animators.items[index];
-  const tl_kind *kind = tl_kind_of(server->world, entity);
-  tl_lane *lane = &entity->lanes[kind->fields.items[kind->animation].lane];
-  if (lane->number == animator->shown) return;
-  if (may_choose(server->rules, kind, animator, (uint8_t)lane->number)) animator->base = (uint8_t)lane->number;
-  lane->number = animator->shown;
-  if (tl_animation_began(entity->animated) <= server->world->tick) entity->changed &= ~TL_BIT(kind->animation);
+TL_NOINLINE static void take_choice(tl_layer layer) {
+  tl_lane *lane = &layer.entity->lanes[layer.field->lane];
+  if (may_choose(&layer, (uint8_t)lane->number)) tl_animator_set_base(layer.animator, (uint8_t)lane->number);
+  lane->number = layer.animator->shown;
+  if (tl_layer_cue(&layer).tick < next_tick(&layer)) layer.entity->changed &= ~tl_layer_bit(&layer);
 }
 
-bool tl_animator_play(tl_server *server, uint32_t index, uint8_t state) {
-  tl_world *world = server->world;
-  tl_animator *animator = &world->animators.items[index];
-  const tl_kind *kind = tl_kind_of(world, &world->entities.items[index]);
-  const tl_clip *clip = clip_of(server, kind, state);
-  int64_t tick = world->tick + 1;
-  take_written(server, index);
-  uint8_t rival = animator->has_shot && animator->shot_ends > tick ? animator->shown : animator->base;
-  if (!clip->loop && clip->priority < clip_of(server, kind, rival)->priority) return false;
-  animator->has_shot = !clip->loop;
-  animator->shot_ends =
-      clip->hold || clip->length == 0 ? INT64_MAX : tick + tl_max(1, llround(tl_ticks_in(server, clip->length)));
-  if (clip->loop) {
-    /* State 0 is how a game ends a one-shot that holds, so it gives the entity back to the mapping. */
-    if (state && may_choose(server->rules, kind, animator, state))
-      tl_bit_set(world->animation_written.items, index);
-    else
-      tl_bit_clear(world->animation_written.items, index);
-    animator->base = state, animator->must_ask = true;
+/* What the game wrote to the animation field is its choice of a base state. */
+TL_INLINE void take_written(const tl_layer *layer) {
+  if (layer->entity->lanes[layer->field->lane].number != layer->animator->shown) take_choice(*layer);
+}
+
+/* Shows the base state, unless a one-shot goes on. Returns whether the next tick must look again. */
+TL_NOINLINE static bool settle(tl_layer layer) {
+  tl_animator *animator = layer.animator;
+  const int64_t *cue = tl_cue_place(layer.entity, layer.field);
+  const tl_clip *base = tl_layer_clip(&layer, animator->base);
+  bool goes_on = animator->has_shot ? animator->shot_ends > next_tick(&layer) &&
+                                          tl_layer_clip(&layer, animator->shown)->priority >= base->priority
+                                    : animator->base == animator->shown && *cue;
+  if (!goes_on) {
+    animator->has_shot = false;
+    start(&layer, animator->base, tl_base_speed(animator), !base->loop && *cue);
+  } else if (tl_lane_is_paced(*cue) && next_tick(&layer) - tl_layer_cue(&layer).tick >= TL_CUE_RENEWAL_TICKS) {
+    animator->continues = true;
+    show(&layer, animator->shown, carry_forward(&layer, animator->shown, tl_layer_cue(&layer)));
   }
-  tl_animator_start(server, index, state, true);
-  tl_bit_set(world->animation_dirty.items, index);
+  return tl_lane_is_paced(*cue) || (animator->has_shot && animator->shot_ends != INT64_MAX);
+}
+
+bool tl_animator_play(tl_server *server, uint32_t index, unsigned number, uint8_t state, uint16_t speed) {
+  const tl_layer layer = tl_layer_of(server, index, number);
+  tl_animator *animator = layer.animator;
+  const tl_clip *clip = tl_layer_clip(&layer, state);
+  take_written(&layer);
+  uint8_t rival = animator->has_shot && animator->shot_ends > next_tick(&layer) ? animator->shown : animator->base;
+  if (!clip->loop && clip->priority < tl_layer_clip(&layer, rival)->priority) return false;
+  animator->has_shot = !clip->loop;
+  animator->shot_ends = end_of(&layer, clip, clip->length, speed);
+  if (clip->loop) {
+    /* State 0 is how a game ends a one-shot that holds, so it gives the layer back to the mapping. */
+    tl_layer_set_written(server->world, index, number, state && may_choose(&layer, state));
+    animator->base = state, animator->base_haste = (int16_t)(speed - TL_USUAL_SPEED), animator->must_ask = true;
+  }
+  start(&layer, state, speed, true);
+  tl_bit_set(server->world->animation_dirty.items, index);
   return true;
 }
 
-/* Returns whether the next tick must look again. */
+void tl_animator_set_speed(tl_server *server, uint32_t index, unsigned number, uint16_t speed) {
+  const tl_layer layer = tl_layer_of(server, index, number);
+  tl_animator *animator = layer.animator;
+  take_written(&layer);
+  settle(layer);
+  tl_cue old = tl_layer_cue(&layer);
+  if (old.speed == speed) return;
+  tl_cue cue = carry_forward(&layer, animator->shown, old);
+  const tl_clip *clip = tl_layer_clip(&layer, animator->shown);
+  if (animator->has_shot)
+    animator->shot_ends = end_of(&layer, clip, clip->length - (double)cue.phase / TL_PHASE_PARTS, speed);
+  else
+    animator->base_haste = (int16_t)(speed - TL_USUAL_SPEED);
+  animator->continues |= old.tick != cue.tick;
+  cue.speed = speed, cue.is_logged = true;
+  show(&layer, animator->shown, cue);
+  /* This cue hides any that the tick had from keyframes. If no message told of that start, this one does. */
+  tl_layer_send_play(&layer, animator->continues || old.is_logged);
+  tl_bit_set(server->world->animation_dirty.items, index);
+}
+
+/* ---- The tick ---- */
+
+/* These three return whether the next tick must look again. */
+TL_INLINE bool animate_layer(const tl_layer *layer) {
+  const tl_animator *animator = layer->animator;
+  bool is_unsettled = apply_mapping(layer);
+  int64_t cue = *tl_cue_place(layer->entity, layer->field);
+  if (!animator->has_shot && animator->base == animator->shown && cue && !tl_lane_is_paced(cue)) return is_unsettled;
+  return settle(*layer) || is_unsettled;
+}
+
+/* One layer's rules may test another's state. They see a change to a later layer on the next tick. */
+TL_NOINLINE static bool animate_layers(tl_server *server, uint32_t index, const tl_kind *kind) {
+  bool looks_again = false;
+  for (unsigned number = 0; number < kind->animation_count; number++) {
+    const tl_layer layer = tl_layer_of(server, index, number);
+    take_written(&layer);
+  }
+  for (unsigned number = 0; number < kind->animation_count; number++) {
+    const tl_layer layer = tl_layer_of(server, index, number);
+    uint8_t before = layer.animator->shown;
+    looks_again |= animate_layer(&layer);
+    for (unsigned earlier = 0; earlier < number && layer.animator->shown != before; earlier++) {
+      if (tl_mapping_of(server->rules, kind, earlier)->fields_read & tl_layer_bit(&layer))
+        tl_animator_of(server->world, index, earlier)->must_ask = true;
+      looks_again = true;
+    }
+  }
+  return looks_again;
+}
+
 static bool animate(tl_server *server, uint32_t index) {
-  tl_world *world = server->world;
-  const tl_entity *entity = &world->entities.items[index];
-  const tl_kind *kind = tl_kind_of(world, entity);
-  if (!tl_is_live(entity) || kind->animation == TL_NO_FIELD) return false;
-  tl_animator *animator = &world->animators.items[index];
-  take_written(server, index);
-  bool is_unsettled = apply_mapping(server->rules, world, index);
-  if (!animator->has_shot && animator->base == animator->shown && entity->animated) return is_unsettled;
-  const tl_clip *base = clip_of(server, kind, animator->base);
-  if (animator->has_shot && animator->shot_ends > world->tick + 1 &&
-      clip_of(server, kind, animator->shown)->priority >= base->priority)
-    return is_unsettled || animator->shot_ends != INT64_MAX;
-  animator->has_shot = false;
-  tl_animator_start(server, index, animator->base, !base->loop && entity->animated);
-  return is_unsettled;
+  const tl_entity *entity = &server->world->entities.items[index];
+  const tl_kind *kind = tl_kind_of(server->world, entity);
+  if (!tl_is_live(entity) || !kind->animation_count) return false;
+  if (TL_UNLIKELY(kind->animation_count > 1)) return animate_layers(server, index, kind);
+  const tl_layer layer = tl_layer_of(server, index, 0);
+  take_written(&layer);
+  return animate_layer(&layer);
 }
 
 void tl_animator_tick(tl_server *server) {

@@ -2,6 +2,7 @@
  * entity's last few ticks, so two tracks that make one on the same tick nearly always make the same. */
 #include "server/keyframes/tracks.h"
 #include "server/keyframes/velocity.h"
+#include "world/animators.h"
 
 /* A glide costs about twice as much as a step, so it must last longer than this many steps would. After this many in a
  * row that did not, the track steps. */
@@ -248,8 +249,8 @@ TL_INLINE void fill_discrete_fields(tl_keyframe *keyframe, const tl_entity *enti
   uint64_t visible = kind->visible[keyframe->audience];
   const tl_lane *from = TL_DISCRETE_LANES(kind, entity->lanes);
   tl_lane *to = TL_DISCRETE_LANES(kind, keyframe->lanes);
-  TL_EACH_BIT (f, visible & ~(kind->smooth | kind->refs | kind->bulk)) to[f] = from[f];
-  if (kind->animation != TL_NO_FIELD && visible >> kind->animation & 1) to[kind->animation].number += entity->animated;
+  TL_EACH_BIT (f, visible & ~(kind->smooth | kind->refs | kind->bulk | kind->animations)) to[f] = from[f];
+  TL_EACH_BIT (f, visible & kind->animations) to[f].number = tl_animation_lane(entity, &kind->fields.items[f]);
   if (TL_LIKELY(!(kind->bulk | kind->refs))) return;
   TL_EACH_BIT (f, visible & kind->bulk & ~kind->refs) fill_discrete(keyframe, kind, f, entity->lanes);
   TL_EACH_BIT (f, last ? visible & kind->refs : 0) fill_discrete(keyframe, kind, f, last->lanes);

@@ -49,7 +49,7 @@ describe("a client's events", function()
         told[#told + 1] = client:events()[1]
         assert.equal(#told == 0 and "idle" or "walk", client:sample(id).animation.state)
       end)
-      assert.same({ { type = "animation", id = id, kind = "actor", state = "walk" } }, told)
+      assert.same({ { type = "animation", id = id, kind = "actor", layer = "animation", state = "walk" } }, told)
       local animation = client:sample(id).animation
       assert.same({ "idle", 1 }, { animation.previous, animation.blend })
     end)

@@ -47,6 +47,7 @@ function fixtures.sort_events(client, lists)
     -- A change among looping states may be skipped.
     if event.state ~= "idle" and event.state ~= "dash" then
       lists[name] = lists[name] or {}
+      event.layer = nil -- which these recordings predate
       table.insert(lists[name], fixtures.plain(event))
     end
   end

@@ -46,6 +46,7 @@ describe("one-shots", function()
       scene:run(5)
       assert.same({}, cast.told(client))
       local expected = { state = "death", previous = "idle", time = 1, frame = 29, loop = false, blend = 1, rate = 1 }
+      expected.speed = 1
       assert.same(expected, client:sample(id).animation)
       assert.is_true(host:play(id, "idle"))
       scene:run(1.5)

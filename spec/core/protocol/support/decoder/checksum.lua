@@ -34,6 +34,13 @@ local function hash(values, acknowledged)
   return 0
 end
 
+local function animation_lane(value)
+  local low = (value.told and 256 or 0) + value[1]
+  if not value.speed then return 512 * value.began + low end
+  local pace = word.lshift(value.speed, 30) + word.lshift(value.phase, 41) + word.lshift(1, 63)
+  return pace + 512 * (value.began % 2097152) + low
+end
+
 local function add_field(sum, field, value, note)
   if field.class == "bulk" then
     for at = 1, #value.bytes do
@@ -41,7 +48,7 @@ local function add_field(sum, field, value, note)
     end
     return add(sum, #value.bytes)
   end
-  if field.type == "animation" then return add(sum, 512 * value.began + (value.told and 256 or 0) + value[1]) end
+  if field.type == "animation" then return add(sum, animation_lane(value)) end
   for lane = 1, field.width do
     sum = add(sum, value[lane])
     if value.mode == "gliding" then

@@ -39,7 +39,7 @@ local function read_field(reader)
   for i = 1, reader:number(0) do
     field.names[i] = reader:name()
   end
-  reader:options()
+  field.orients = reader:options()[1] == ""
   field.class = SMOOTH_LANES[field.type] and "smooth" or BULK[field.type] and "bulk" or "discrete"
   field.scalar = (field.type == "list" or field.type == "map") and field.of or field.type
   field.width = is_flat and 2 or SMOOTH_LANES[field.scalar] or 1

@@ -19,7 +19,12 @@ function read.discrete(reader, field, listed, b, context)
   if field.type == "ref" then return { reader:id() } end
   if field.type == "flags" then return { word.value(word.bxor(word.of(b[1]), reader:wide_number(2))) } end
   if field.type == "animation" then
-    return { b[1] + reader:signed(2), began = context.tick - reader:number(1), told = reader:bit() }
+    local head = b[1] + (b.speed and 256 or 0) + reader:signed(2)
+    local value = { head % 256, began = context.tick - reader:number(1), told = reader:bit() }
+    if head < 256 then return value end
+    value.speed, value.phase = reader:number(7), reader:number(8)
+    context.note("paced animation")
+    return value
   end
   return { word.value(word.of(b[1]) + Reader.unzigzag(1 + reader:wide_number(field.type == "int" and 3 or 1))) }
 end

@@ -5,6 +5,7 @@ local binary = require("spec.support.compat").binary
 local fields = require("spec.core.protocol.support.decoder.fields")
 
 local TYPES = { [0] = "hello", "bulk", "event", "error", "animations", "play", [8] = "part", [9] = "marker" }
+TYPES[11] = "full play"
 
 local messages, read = {}, {}
 
@@ -52,6 +53,18 @@ function read.event(decoder, reader)
   table.insert(decoder.events, event)
 end
 
+-- Returns the names of a layer's states, by number + 1.
+local function read_layer(decoder, reader, sets)
+  local set = reader:u(6)
+  if set ~= 63 then return sets[set] or fields.STOCK_ANIMATIONS end
+  local by_id, names = sets[reader:u(6)] or fields.STOCK_ANIMATIONS, {}
+  for id = 0, 255 do
+    names[(reader:bit() and reader:u(8) or id) + 1] = by_id[id + 1]
+  end
+  decoder.note("renumbered states")
+  return names
+end
+
 function read.animations(decoder, reader)
   local sets = {}
   for set = 1, reader:u(6) do
@@ -67,9 +80,13 @@ function read.animations(decoder, reader)
     end
   end
   for _, kind in ipairs(decoder.kinds) do
-    local names = sets[reader:u(6)] or fields.STOCK_ANIMATIONS
+    local layers = {}
     for _, field in ipairs(kind) do
-      if field.type == "animation" then field.names = names end
+      if field.type == "animation" then table.insert(layers, field.name == "animation" and 1 or #layers + 1, field) end
+    end
+    if #layers == 0 then assert(reader:u(6) == 0, "states for no layer") end
+    for _, field in ipairs(layers) do
+      field.names = read_layer(decoder, reader, sets)
     end
   end
 end
@@ -80,7 +97,15 @@ function read.play(decoder, reader)
   reader:id()
   assert(reader:number(16) <= decoder.tick, "a play from the future")
   reader:u(8)
-  if reader:number(4) > 0 then reader:u(8) end
+  return reader:number(4) > 0 and reader:u(8)
+end
+
+read["full play"] = function(decoder, reader)
+  local returns = read.play(decoder, reader)
+  assert(reader:number(2) <= 64, "no such field")
+  if reader:bit() then decoder.note("change of speed") end
+  assert(reader:number(7) <= 2000 and reader:number(8) < 4096000, "no such speed or phase")
+  if returns then reader:number(7) end
 end
 
 function read.part(decoder, reader)

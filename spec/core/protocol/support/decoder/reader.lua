@@ -78,10 +78,14 @@ function Reader:double() return (binary.unpack("<d", self:text(8))) end
 
 function Reader:name() return self:text(self:u(6)) end
 
+-- Returns the bytes of each option, by its tag.
 function Reader:options()
-  while self:number(0) ~= 0 do
-    self:text(self:number(2))
+  local options, tag = {}, self:number(0)
+  while tag ~= 0 do
+    options[tag] = self:text(self:number(2))
+    tag = self:number(0)
   end
+  return options
 end
 
 function Reader:varint()

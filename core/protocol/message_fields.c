@@ -15,6 +15,8 @@ static tl_status stage(tl_memory *memory, const tl_kind *kind, const tl_field_va
   TL_TRY(tl_value_to_lanes(memory, field, &given->value, lanes + field->lane, error));
   for (unsigned i = field->lane; tl_is_smooth(field->type) && i < field->lane + field->width; i++)
     lanes[i].number = tl_steps_of(field, lanes[i].number);
+  /* An animation state travels by its number, since the host may have reloaded by the time that it comes. */
+  if (field->to_number) lanes[field->lane].number ^= field->to_number[lanes[field->lane].number];
   *staged |= TL_BIT(f);
   return TL_OK;
 }
@@ -81,6 +83,7 @@ static void take_field(tl_memory *memory, tl_reader *reader, const tl_field *fie
         number < field->low || number > field->high || (field->circle && (number < 0 || number >= field->circle));
     steps[i] = (double)number;
   }
+  if (field->to_id) lanes->number ^= field->to_id[(uint8_t)lanes->number];
 }
 
 const tl_state *tl_message_unpack(tl_memory *memory, const tl_schema *schema, const uint8_t *bytes, size_t size,

@@ -76,6 +76,7 @@ void tl_clip_library_name_fields(const tl_clip_library *library, tl_schema *sche
       tl_field *field = &kind->fields.items[kind->animation_fields[layer]];
       field->states = set ? set->names : NULL;
       field->to_id = library->layers[kind->first_animation + layer].to_id;
+      field->to_number = library->layers[kind->first_animation + layer].to_number;
     }
 }
 

@@ -28,12 +28,12 @@ typedef struct tl_field {
   int64_t low, high;                 /* bounds: in steps if smooth, on the length if text, else on the integer */
   double per_unit;                   /* steps in a unit */
   uint32_t blob_max;
-  bool is_unknown;           /* `type` stands in for one of a later release, so the game never sees the field */
-  uint8_t same_hash;         /* the index + 1 of another field whose name has the same hash, or 0 */
-  uint8_t layer;             /* of an animation; 0 is the main layer */
-  uint16_t cue_lane;         /* of another layer: where a world's row has its cue, past the kind's own lanes */
-  const char *const *states; /* of an animation, if a policy names them: by id, with gaps */
-  const uint8_t *to_id;      /* of an animation: see tl_layer_states. NULL if numbers are ids. */
+  bool is_unknown;                  /* `type` stands in for one of a later release, so the game never sees the field */
+  uint8_t same_hash;                /* the index + 1 of another field whose name has the same hash, or 0 */
+  uint8_t layer;                    /* of an animation; 0 is the main layer */
+  uint16_t cue_lane;                /* of another layer: where a world's row has its cue, past the kind's own lanes */
+  const char *const *states;        /* of an animation, if a policy names them: by id, with gaps */
+  const uint8_t *to_id, *to_number; /* of an animation: see tl_layer_states. NULL if numbers are ids. */
   tl_field_options options;
   char name[TL_NAME_MAX + 1];
 } tl_field;

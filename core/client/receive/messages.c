@@ -89,11 +89,25 @@ static void rename_events(tl_client *client, const tl_clip_library *clips) {
   }
 }
 
+/* The client's own writes are shown until they are answered, and hold states by their ids. */
+static void rename_writes(tl_client *client, const tl_clip_library *clips) {
+  for (uint64_t at = client->writes.pending.head; at != client->writes.pending.tail; at++) {
+    const tl_pending_write *write = tl_ring_at(&client->writes.pending, tl_pending_write, at);
+    TL_EACH_BIT (f, write->lanes ? write->fields & write->kind->animations : 0) {
+      const tl_field *field = &write->kind->fields.items[f];
+      int64_t *id = &write->lanes[field->lane].number;
+      uint8_t number = tl_state_number(&client->host.clips, write->kind, field->layer, (uint8_t)*id);
+      *id = tl_numbered_state(clips, write->kind, field->layer, number);
+    }
+  }
+}
+
 static void take_clips(tl_client *client, tl_reader *message) {
   tl_clip_library clips = {0};
   tl_code_clip_library(TL_READING(message), &client->memory, &clips, client->host.schema);
   if (message->failed) return tl_clip_library_destroy(&clips);
   rename_events(client, &clips);
+  rename_writes(client, &clips);
   tl_clip_library_destroy(&client->host.clips);
   client->host.clips = clips;
   tl_clip_library_name_fields(&client->host.clips, client->host.schema);

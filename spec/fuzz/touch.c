@@ -22,6 +22,6 @@ void touch_state(const tl_state *state) {
   touch_text(state->kind);
   for (uint32_t i = 0; i < state->field_count; i++)
     touch_text(state->fields[i].name), touch_value(&state->fields[i].value);
-  const tl_animation *animation = state->animation;
-  if (animation) touch_text(animation->field), touch_text(animation->state), touch_text(animation->previous);
+  for (const tl_animation *animation = state->animations; animation; animation = animation->next)
+    touch_text(animation->field), touch_text(animation->state), touch_text(animation->previous);
 }

@@ -13,6 +13,7 @@ describe("a dialect without acknowledgements", function()
   local function start(policy)
     local player =
       { position = { type = "position", step = 1 }, yaw = "angle", animation = "animation", stunned = "bool" }
+    player.aim = "animation"
     world = Attached.new({ policy = policy, schema = { player = player } })
     host = world.host
   end
@@ -170,6 +171,22 @@ describe("a dialect without acknowledgements", function()
     client.take()
     local frames = client.take(60)
     assert.equal(15, frames[2][1].frame - frames[1][1].frame)
+  end)
+
+  it("shows only the main layer, at its speed", function()
+    start("return { throttle = { refresh = 0.5 } }")
+    local client = animation()
+    client.take()
+    host:play(client.avatar, "death", { speed = 0.4 })
+    client.take()
+    host:play(client.avatar, "cast", { layer = "aim" })
+    local frames = client.take(60)
+    assert.same({ 2, 6, 6 }, { #frames, frames[2][1].state, frames[2][1].frame - frames[1][1].frame })
+    local mapping = { kinds = { player = { state = "aim" } } }
+    assert.error_matches(
+      function() world:attach("animation", mapping) end,
+      'main animation layer, which is "animation"'
+    )
   end)
 
   it("lets a client set its own animation and no other's", function()

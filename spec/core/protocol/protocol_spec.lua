@@ -305,4 +305,23 @@ describe("a decoder that follows docs/protocol.md", function()
       "unreliable messages, animations message, play message, part message, marker, marker message"
     )
   end)
+
+  it("reads animation layers, speeds, renumbered states and the field that orients", function()
+    local policy = [[return { animation = { layers = { arms = { states = {
+      wave = { id = %d, length = 2 }, point = { id = %d, length = 2 } } } } } }]]
+    local mime = { animation = "animation", arms = "animation", yaw = { type = "angle", orients = true } }
+    session = Session.new({ schema = { mime = mime, prop = { mass = "int" } }, policy = policy:format(1, 2) }, 1)
+    local id = session:spawn("mime")
+    session:connect(nil, 0.04)
+    session:step(30)
+    session.host:play(id, "wave", { layer = "arms", speed = 1.5 })
+    session:step(30)
+    session.host:play(id, nil, { layer = "arms", speed = 0 })
+    session.host:play(id, "run", { speed = 20 })
+    session.folder:write("policy.lua", policy:format(2, 1))
+    assert(session.host:reload())
+    assert_converges(60)
+    assert.is_true(session.decoder.kinds[1][1].orients)
+    session:assert_reached("paced animation, full play message, change of speed, renumbered states")
+  end)
 end)

@@ -8,6 +8,7 @@ local creature = {
   target = "ref",
   stance = { type = "enum", values = { "calm", "alert", "fighting" } },
   animation = "animation",
+  upper = "animation",
 }
 
 return {

@@ -24,6 +24,7 @@ const fields = {
   files: { é: Uint8Array.of(200) },
   scores: JSON.parse('{ "__proto__": 1, "constructor": 2 }'),
   pose: "run",
+  upper: "crouch",
 };
 
 const client = await join();
@@ -43,8 +44,14 @@ const spawned = client.events().filter((event) => event.type === "spawn" && even
 assert.deepEqual(spawned, [{ type: "spawn", id: LARGEST, kind: "thing" }]);
 
 client.send("ask", { favour: "play" });
-const played = { type: "animation", id: LARGEST, kind: "thing", state: "attack" };
+const played = { type: "animation", id: LARGEST, kind: "thing", layer: "pose", state: "attack" };
 assert.deepEqual(await nextEvent(client, "animation"), played);
+await drawUntil(client, () => client.sample(LARGEST).pose.state === "run");
+client.events();
+client.send("ask", { favour: "freeze" });
+assert.deepEqual(await nextEvent(client, "animation"), { ...played, layer: "upper", state: "cast" });
+const { pose, upper } = client.sample(LARGEST);
+assert.deepEqual([pose.state, pose.speed, upper.state, upper.speed, upper.time], ["run", 1, "cast", 0, 0]);
 
 for (const unreliable of [false, true]) {
   assert.equal(client.send("echo", fields, { unreliable }), true);

@@ -23,6 +23,7 @@ local EVERYTHING = {
   files = { type = "map", of = "bytes" },
   scores = { type = "map", of = "int" },
   pose = "animation",
+  upper = "animation",
 }
 
 local POLICY = [[
@@ -61,6 +62,7 @@ function favours.thing(host)
     files = { ["é"] = "\200" },
     scores = { ["__proto__"] = 1, constructor = 2 },
     pose = "run",
+    upper = "crouch",
   })
 end
 
@@ -89,6 +91,7 @@ function favours.kick(host, client, count)
 end
 
 function favours.play(host) host:play(compat.MAX_INT64, "attack") end
+function favours.freeze(host) host:play(compat.MAX_INT64, "cast", { layer = "upper", speed = 0 }) end
 
 return function(folder, options)
   local state = { movers = {}, time = 0, flood = 0, counted = 0, joins = 0, leaves = 0 }

@@ -15,6 +15,8 @@ end
 
 describe_scenes("the library", { turning = "tells its version, and takes a quaternion" })
 
+describe_scenes("animation", { layering = "plays and pauses a layer, and a sample and its copy have every layer" })
+
 describe_scenes("a mailbox", {
   copying = "copies what is posted, and changes nothing until it is delivered",
   refusing = "names a call that is refused, and goes on with the next",

@@ -158,6 +158,43 @@ static void misattaching(void) {
   REFUSES(TL_INVALID, "takes no token", tl_client_connect(&both, &other, &error));
 }
 
+static void layering(void) {
+  tl_host_options options = {.size = sizeof options};
+  describe_game(&options);
+  tl_field_options layer = {.size = sizeof layer, .type = TL_ANIMATION};
+  MUST(tl_schema_add_field((tl_schema *)options.schema, "dot", "arms", &layer, &error));
+  tl_host_destroy(host);
+  host = create_host(options);
+  forget_game(&options);
+  tl_id id;
+  MUST(tl_host_spawn(host, "dot", NULL, 0, &id, &error));
+  attach();
+  UNTIL(tl_client_sample(client, id)) turn();
+
+  bool started = false;
+  tl_play_options play = {.size = sizeof play, .layer = "arms"};
+  REFUSES(TL_INVALID, "needs a state", tl_host_play_with(host, id, NULL, &play, NULL, &error));
+  REFUSES(TL_INVALID, "no animation state", tl_host_play(host, id, NULL, NULL, &error));
+  REFUSES(TL_INVALID, "set size", tl_host_play_with(host, id, "use", &(tl_play_options){0}, NULL, &error));
+  MUST(tl_host_play_with(host, id, "swim", NULL, NULL, &error));
+  MUST(tl_host_play_with(host, id, "death", &play, &started, &error));
+  play.has_speed = true;
+  MUST(tl_host_play_with(host, id, NULL, &play, NULL, &error));
+  const tl_event *event;
+  UNTIL((event = tl_client_next_event(client)) && event->text && !strcmp(event->text, "death")) turn();
+  EXPECT(started && !strcmp(event->layer, "arms"));
+
+  tl_state *copy;
+  MUST(tl_state_copy(tl_client_sample(client, id), &copy, &error));
+  tl_client_destroy(client), client = NULL;
+  const tl_animation *pose = copy->animations, *arms = pose->next;
+  EXPECT(pose == copy->animation && !strcmp(pose->field, "pose") && !strcmp(pose->state, "swim") && pose->speed == 1);
+  EXPECT(!strcmp(arms->state, "death") && arms->speed == 0 && arms->time == 0 && !arms->next);
+  EXPECT(tl_state_animation(copy, "arms") == arms && tl_state_animation(copy, NULL) == pose);
+  EXPECT(!tl_state_animation(copy, "legs") && !tl_state_animation(NULL, "arms"));
+  tl_state_destroy(copy);
+}
+
 static void hear(void *context, tl_host *owner, const tl_client_info *from, const tl_state *event) {
   (void)context, (void)owner;
   EXPECT(!strcmp(from->identity, "ada") && count_of(event) == ++notes);
@@ -174,7 +211,7 @@ int main(int count, char **arguments) {
     void (*play)(void);
   } scenes[] = {{"copying", copying},       {"refusing", refusing},   {"filling", filling},
                 {"publishing", publishing}, {"attaching", attaching}, {"misattaching", misattaching},
-                {"turning", turning}};
+                {"turning", turning},       {"layering", layering}};
   host = create_host((tl_host_options){.event = hear, .leave = leave});
   MUST(tl_host_mailbox(host, 4096, &mailbox, &error));
   for (size_t i = 0; count == 2 && i < sizeof scenes / sizeof *scenes; i++)

@@ -95,8 +95,11 @@
 ---@field override? boolean false has the rules leave an entity alone once the game has set its animation
 ---@field hysteresis? number the share by which speed must fall below a threshold to leave its state; 0.1 by default
 
----@class (exact) tidelock.AnimationPolicy: tidelock.AnimationMapping
----@field kinds? table<string, tidelock.AnimationMapping> other states or rules for some kinds
+---@class (exact) tidelock.AnimationLayers: tidelock.AnimationMapping
+---@field layers? table<string, tidelock.AnimationMapping> by animation field; the `rules` beside it are the main layer's
+
+---@class (exact) tidelock.AnimationPolicy: tidelock.AnimationLayers
+---@field kinds? table<string, tidelock.AnimationLayers> other states or rules for some kinds
 
 ---@class (exact) tidelock.PredictionPolicy
 ---@field snap? number a predicted position that is further off than this snaps; 2 by default

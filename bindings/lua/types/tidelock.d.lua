@@ -52,6 +52,7 @@
 ---@field time number
 ---@field blend number the weight of `state` against `previous`
 ---@field rate number
+---@field speed number at which `time` runs; 0 while it is paused
 ---@field frame integer
 ---@field loop boolean
 
@@ -248,11 +249,16 @@ function Host:listen(options) end
 ---@return string? message
 function Host:send(name, fields, options) end
 
----Starts a one-shot animation.
+---@class (exact) tidelock.PlayOptions
+---@field layer? string an animation field; the main layer by default
+---@field speed? number from 0, which pauses, to 20; 1 by default
+
+---Starts an animation state. With no state, what is playing goes on at the options' speed.
 ---@param id tidelock.Id
----@param state string
+---@param state string?
+---@param options? tidelock.PlayOptions
 ---@return boolean started false if one of higher priority is playing
-function Host:play(id, state) end
+function Host:play(id, state, options) end
 
 ---@return tidelock.HostStats
 function Host:stats() end
@@ -266,6 +272,7 @@ function Host:close() end
 ---@field id? integer
 ---@field kind? string
 ---@field state? string of an animation
+---@field layer? string of an animation: the name of its field
 ---@field name? string of an event
 ---@field fields? table<string, any> of an event
 ---@field code? string of an error

@@ -43,6 +43,8 @@ export interface Animation {
   /** The weight of `state` against `previous`, 0 to 1. */
   blend: number;
   rate: number;
+  /** At which `time` runs; 0 while it is paused. */
+  speed: number;
   frame: number;
   loop: boolean;
 }
@@ -60,7 +62,7 @@ export interface Samples<Name extends string = string, Column = Float64Array> {
 
 export type ClientEvent =
   | { type: "spawn" | "despawn"; id: Id; kind: string }
-  | { type: "animation"; id: Id; kind: string; state: string }
+  | { type: "animation"; id: Id; kind: string; layer: string; state: string }
   | { type: "event"; name: string; fields: AnyFields; id?: Id }
   | { type: "created"; id: Id; sequence: number }
   | { type: "error"; code: string; id?: Id; sequence?: number };

@@ -171,7 +171,7 @@ void stir_creatures(tl_server *server) {
       check(tl_world_set(world, one->id, &change, 1, &failure));
     }
     if (chance(0.01)) {
-      int attack = tl_state_named(&server->rules->clip_library, world->schema->kinds.items, "attack");
+      int attack = tl_state_named(&server->rules->clip_library, world->schema->kinds.items, 0, "attack");
       tl_animator_play(server, tl_world_find(world, one->id), 0, (uint8_t)attack, TL_USUAL_SPEED);
     }
     if (chance(0.002)) check(tl_world_teleport(world, one->id, (one->fields[0] = draw_field(0)).value, &failure));

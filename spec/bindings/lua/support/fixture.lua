@@ -90,7 +90,7 @@ local ARGUMENTS = {
       set_spectator = { c.client_id, true },
       set_viewpoints = { c.client_id, { c.other, { 1, 2, layer = 0 } } },
       send = { "note", { text = "hello" }, { to = c.client_id, about = c.other, unreliable = false } },
-      play = { c.avatar, "attack" },
+      play = { c.avatar, "attack", { layer = "pose", speed = 2 } },
       version = { c.avatar },
       explain = { c.avatar, c.client_id },
       raycast = { { from = { 0, 0, 0 }, direction = { 1, 2, 3 }, radius = 9, range = 50 } },

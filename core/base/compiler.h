@@ -36,6 +36,13 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "words are copied to t
 #define TL_CLONED
 #endif
 
+/* For a layout that a client only reads or only writes. Inlining it leaves the other way out of the browser client. */
+#ifdef __wasm__
+#define TL_ONE_WAY __attribute__((always_inline))
+#else
+#define TL_ONE_WAY
+#endif
+
 #define TL_NOINLINE __attribute__((noinline))
 #define TL_NONNULL __attribute__((nonnull))
 #define TL_NORETURN __attribute__((noreturn))

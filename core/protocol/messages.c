@@ -36,12 +36,13 @@ size_t tl_hello_bytes_max(const tl_hello *hello) {
          (hello->event_types ? tl_schema_bytes_max(hello->event_types) : 0);
 }
 
-static tl_status code_schema(tl_coder c, const tl_allocator *allocator, uint32_t blob_max, const tl_schema **schema) {
+TL_ONE_WAY static tl_status code_schema(tl_coder c, const tl_allocator *allocator, uint32_t blob_max,
+                                        const tl_schema **schema) {
   if (!c.reads) tl_schema_write(*schema, c.writer);
   return c.reads ? tl_schema_read(allocator, c.reader, blob_max, (tl_schema **)schema, NULL) : TL_OK;
 }
 
-const char *tl_code_hello(tl_coder c, const tl_allocator *allocator, tl_hello *hello) {
+TL_ONE_WAY const char *tl_code_hello(tl_coder c, const tl_allocator *allocator, tl_hello *hello) {
   if (tl_code_bits(c, TL_PROTOCOL_VERSION, 16) != TL_PROTOCOL_VERSION) return "WRONG_VERSION";
   hello->features = tl_code_number(c, hello->features, 0, UINT64_MAX);
   hello->required_features = tl_code_number(c, hello->required_features, 0, UINT64_MAX);
@@ -59,20 +60,20 @@ const char *tl_code_hello(tl_coder c, const tl_allocator *allocator, tl_hello *h
   return status == TL_OK ? NULL : status == TL_NO_MEMORY ? "OUT_OF_MEMORY" : "MALFORMED_MESSAGE";
 }
 
-uint64_t tl_code_client_hello(tl_coder c, uint64_t features) {
+TL_ONE_WAY uint64_t tl_code_client_hello(tl_coder c, uint64_t features) {
   features = tl_code_number(c, features, 0, UINT64_MAX);
   tl_code_options(c);
   return features;
 }
 
-void tl_code_bulk_head(tl_coder c, tl_bulk_head *head) {
+TL_ONE_WAY void tl_code_bulk_head(tl_coder c, tl_bulk_head *head) {
   head->slot = tl_code_number(c, head->slot, 6, UINT64_MAX);
   head->tick = tl_code_ticks(c, head->tick, 16);
   head->fields = tl_code_number(c, head->fields, 4, UINT64_MAX);
   head->is_whole = tl_code_flag(c, head->is_whole);
 }
 
-void tl_code_event_head(tl_coder c, tl_event_head *head) {
+TL_ONE_WAY void tl_code_event_head(tl_coder c, tl_event_head *head) {
   head->tick = (int64_t)tl_code_bits(c, (uint64_t)head->tick, TL_FULL_TICK_BITS);
   head->about = tl_code_id(c, head->about);
 }
@@ -89,7 +90,7 @@ void tl_event_set_tick(uint8_t *message, int64_t tick) {
   tl_store_le(message + 1, (uint64_t)tick, TL_EVENT_TICK_BYTES);
 }
 
-void tl_code_play(tl_coder c, tl_message type, tl_play_message *play) {
+TL_ONE_WAY void tl_code_play(tl_coder c, tl_message type, tl_play_message *play) {
   if (c.reads)
     *play = (tl_play_message){.cue.speed = TL_USUAL_SPEED, .after_speed = TL_USUAL_SPEED, .field = TL_NO_FIELD};
   play->id = tl_code_id(c, play->id);
@@ -104,17 +105,17 @@ void tl_code_play(tl_coder c, tl_message type, tl_play_message *play) {
   if (play->duration) play->after_speed = tl_code_speed(c, play->after_speed);
 }
 
-void tl_code_part_head(tl_coder c, tl_part_head *head) {
+TL_ONE_WAY void tl_code_part_head(tl_coder c, tl_part_head *head) {
   head->is_last = tl_code_flag(c, head->is_last);
   head->substream = (unsigned)tl_code_bits(c, head->substream, 7);
 }
 
-void tl_code_end_marker(tl_coder c, tl_end_marker *marker) {
+TL_ONE_WAY void tl_code_end_marker(tl_coder c, tl_end_marker *marker) {
   marker->id = tl_code_id(c, marker->id);
   marker->slot = tl_code_number(c, marker->slot, 6, UINT64_MAX);
 }
 
-void tl_code_write_request(tl_coder c, tl_write_request *request, int64_t near_sequence, int64_t near_tick) {
+TL_ONE_WAY void tl_code_write_request(tl_coder c, tl_write_request *request, int64_t near_sequence, int64_t near_tick) {
   tl_code_message_type(c, TL_MESSAGE_WRITE_REQUEST);
   request->verb = (tl_verb)tl_min((int64_t)tl_code_number(c, request->verb, 0, INT64_MAX), TL_VERBS);
   request->sequence = tl_code_counter(c, request->sequence, TL_COUNTER_BITS, near_sequence);
@@ -125,7 +126,7 @@ void tl_code_write_request(tl_coder c, tl_write_request *request, int64_t near_s
   tl_code_bits(c, 0, (unsigned)(-(c.reads ? c.reader->bits : c.writer->bits) % 8));
 }
 
-void tl_code_answer(tl_coder c, tl_answer_message *message) {
+TL_ONE_WAY void tl_code_answer(tl_coder c, tl_answer_message *message) {
   message->answer = (tl_answer)tl_min((int64_t)tl_code_bits(c, message->answer, 8), TL_ANSWERS);
   message->sequence = tl_code_bits(c, message->sequence, 48);
   message->tick = (int64_t)tl_code_bits(c, (uint64_t)message->tick, TL_FULL_TICK_BITS);

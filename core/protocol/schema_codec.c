@@ -28,13 +28,13 @@ size_t tl_schema_bytes_max(const tl_schema *schema) {
 }
 
 /* A reader needs room for NAME_BYTES_MAX. A writer does not change the name. */
-static void code_name(tl_coder c, char *name) {
+TL_ONE_WAY static void code_name(tl_coder c, char *name) {
   size_t length = (size_t)tl_code_bits(c, c.reads ? 0 : strlen(name), 6);
   tl_code_bytes(c, name, length);
   if (c.reads) name[length] = 0;
 }
 
-static bool code_optional(tl_coder c, bool is_present, double *value) {
+TL_ONE_WAY static bool code_optional(tl_coder c, bool is_present, double *value) {
   if ((is_present = tl_code_flag(c, is_present))) tl_code_bytes(c, value, sizeof *value);
   return is_present;
 }
@@ -58,7 +58,7 @@ static void use_stand_in(tl_field_options *options, tl_type stand_in) {
 }
 
 /* A reader's `options->values` point to room for the names. Returns whether the reader does not know the type. */
-static bool code_field(tl_coder c, char *name, tl_field_options *options) {
+TL_ONE_WAY static bool code_field(tl_coder c, char *name, tl_field_options *options) {
   const tl_field_type *row = &tl_field_types[options->type];
   code_name(c, name);
   uint64_t type = tl_code_number(c, options->type, 3, UINT64_MAX), of = tl_code_number(c, options->of, 0, UINT64_MAX);
@@ -144,13 +144,13 @@ size_t tl_clip_library_bytes_max(const tl_clip_library *library, const tl_schema
          (size_t)library->set_count * TL_STATES_MAX * CLIP_BYTES_MAX;
 }
 
-static double code_clip_number(tl_coder c, double value, double usual) {
+TL_ONE_WAY static double code_clip_number(tl_coder c, double value, double usual) {
   if (!code_optional(c, value != usual, &value)) return usual;
   tl_code_require(c, value >= 0 && value <= CLIP_NUMBER_MAX);
   return value;
 }
 
-static tl_clip code_clip(tl_coder c, tl_clip clip) {
+TL_ONE_WAY static tl_clip code_clip(tl_coder c, tl_clip clip) {
   code_name(c, clip.name);
   clip.loop = tl_code_flag(c, clip.loop);
   clip.length = code_clip_number(c, clip.length, 0);
@@ -160,7 +160,7 @@ static tl_clip code_clip(tl_coder c, tl_clip clip) {
   return clip;
 }
 
-static void code_layer(tl_coder c, const tl_clip_library *library, tl_layer_states *states) {
+TL_ONE_WAY static void code_layer(tl_coder c, const tl_clip_library *library, tl_layer_states *states) {
   uint64_t set =
       tl_code_bits(c, !c.reads && tl_layer_is_renumbered(states) ? RENUMBERED : states->set, SET_NUMBER_BITS);
   if (set == RENUMBERED) {
@@ -175,7 +175,7 @@ static void code_layer(tl_coder c, const tl_clip_library *library, tl_layer_stat
   if (c.reads) states->set = (uint8_t)set;
 }
 
-void tl_code_clip_library(tl_coder c, tl_memory *memory, tl_clip_library *library, const tl_schema *schema) {
+TL_ONE_WAY void tl_code_clip_library(tl_coder c, tl_memory *memory, tl_clip_library *library, const tl_schema *schema) {
   if (c.reads && !tl_clip_library_init(memory, library, schema)) return tl_code_require(c, false);
   uint64_t count = tl_code_bits(c, library->set_count, SET_NUMBER_BITS);
   for (uint32_t s = 0; s < count && !(c.reads && c.reader->failed); s++) {

@@ -96,7 +96,7 @@
 ---@field hysteresis? number the share by which speed must fall below a threshold to leave its state; 0.1 by default
 
 ---@class (exact) tidelock.AnimationLayers: tidelock.AnimationMapping
----@field layers? table<string, tidelock.AnimationMapping> by animation field; the `rules` beside it are the main layer's
+---@field layers? table<string, tidelock.AnimationMapping> by animation field; `rules` beside it are the main layer's
 
 ---@class (exact) tidelock.AnimationPolicy: tidelock.AnimationLayers
 ---@field kinds? table<string, tidelock.AnimationLayers> other states or rules for some kinds

@@ -108,11 +108,17 @@ typedef struct replica_layer {
 
 static void announce(const replica_layer *layer, uint8_t state) {
   const tl_kind *kind = layer->replica->kind;
+  layer->player->announced = state;
   tl_client_push_event(layer->client, (tl_event){.type = TL_EVENT_ANIMATION,
                                                  .id = layer->replica->id,
                                                  .kind = kind->name,
                                                  .text = clip_of(layer->client, kind, layer->number, state)->name,
                                                  .layer = tl_layer_field(kind, layer->number)->name});
+}
+
+/* For a state that has no play message of its own, and so may be learnt of in several ways. */
+static void announce_if_new(const replica_layer *layer, uint8_t state) {
+  if (state != layer->player->announced) announce(layer, state);
 }
 
 /* A start that comes late still blends in from the start. */
@@ -127,7 +133,7 @@ static bool is_visible(const tl_kind *kind, unsigned layer, const tl_node *node)
 static void begin(tl_animation_player *player, tl_animation_start start) {
   player->has_begun = true;
   player->shown = start;
-  player->previous = start.cue.number;
+  player->previous = player->announced = start.cue.number;
   player->blends_from = (double)TL_NEVER;
   player->first_tick = start.cue.tick;
 }
@@ -157,7 +163,7 @@ static keyframes_ahead follow_keyframes(const replica_layer *layer, double until
     ahead.has_more = ahead.awaits_message =
         cue.is_logged && client->playback.tick - (double)cue.tick < MESSAGE_WAIT_SECONDS * client->host.tick_rate;
     if (ahead.awaits_message) continue;
-    if (!cue.is_logged && cue.number != shown->number) announce(layer, cue.number);
+    if (!cue.is_logged && cue.number != shown->number) announce_if_new(layer, cue.number);
     show(layer, start);
   }
   return ahead;
@@ -176,6 +182,10 @@ static void play_start(const replica_layer *layer, const tl_animation_start *sta
   if (!start->continues) announce(layer, start->cue.number);
   /* A change of speed that comes late undoes an end that was only assumed, and nothing else. */
   int64_t earliest = start->continues && !shown->is_assumed ? shown->cue.tick : player->first_tick;
+  /* No keyframe may have had a looping state before its speed changed. */
+  if (start->continues && start->cue.tick >= earliest &&
+      clip_of(layer->client, layer->replica->kind, layer->number, start->cue.number)->loop)
+    announce_if_new(layer, start->cue.number);
   if (start->cue.tick == shown->cue.tick && start->cue.number == shown->cue.number)
     player->shown = *start;
   else if (start->cue.tick >= earliest)
@@ -205,7 +215,7 @@ static bool advance(const replica_layer *layer) {
   const tl_animation_start *shown = &player->shown;
   if ((double)shown->ends <= tick && player->has_begun && !ahead.awaits_message) {
     tl_cue after = {.tick = shown->ends, .speed = shown->after_speed, .number = shown->after};
-    announce(layer, after.number);
+    announce_if_new(layer, after.number);
     show(layer, (tl_animation_start){.cue = after, .ends = INT64_MAX, .is_assumed = true});
   }
   return ahead.has_more || player->starts.head != player->starts.tail ||

@@ -53,7 +53,7 @@ typedef struct tl_animation_player {
   tl_ring starts; /* from play messages, and yet to be shown */
   tl_animation_start shown;
   bool has_begun;
-  uint8_t previous;
+  uint8_t previous, announced; /* the state that is blended from, and the last that the game was told of */
   double blends_from;
   int64_t first_tick;      /* of the state that the entity was first seen in */
   int64_t passed_sequence; /* of the last keyframe that was acted on */

@@ -36,7 +36,7 @@ for number = 1, 10 do
   client:send("ping", { number = number }, { unreliable = true })
   client:input("move", { x = 1 })
   host:set(target, { position = { 5, number, 0 } })
-  if number % 4 == 0 then host:play(target, "attack") end
+  if number % 4 == 0 then host:play(target, "attack", { speed = number % 3 }) end
   sim:step()
   client:sample(hero)
   client:sample(target)

@@ -112,7 +112,10 @@ describe("the speed of a play", function()
       is_cut = false
       scene:run(2)
       assert.same({ "reload", 4.8 }, { client:sample(id).upper.state, client:sample(id).upper.time })
-      assert.same({ upper = { "reload" } }, soldier.told(client, "idle"))
+      host:play(id, nil, upper(12))
+      scene:run(1)
+      assert.equal("idle", client:sample(id).upper.state)
+      assert.same({ upper = { "reload", "idle" } }, soldier.told(client))
     end)
   end)
 
@@ -138,6 +141,19 @@ describe("the speed of a play", function()
       scene:run(2)
       assert.same({ animation = { "walk" }, upper = { "fire" } }, soldier.told(client))
       assert.same({ 0, 0 }, { client:sample(id).animation.time, client:sample(id).upper.time })
+    end)
+  end)
+
+  it("tells of a looping state that it changes before any keyframe has had that state", function()
+    soldier.each_seed({ rules = "nil", rate = 2, link = "mobile" }, function(scene, host, client, id)
+      for _, state in ipairs({ "walk", "idle", "walk" }) do
+        host:set(id, { animation = state })
+        scene.sim:step(2)
+        host:play(id, nil, { speed = 2 })
+        scene.sim:step(2)
+      end
+      scene:run(3)
+      assert.same({ animation = { "walk", "idle", "walk" } }, soldier.told(client))
     end)
   end)
 

@@ -229,6 +229,24 @@ bool tl_animation_advance(tl_client *client, tl_replica *replica) {
   return has_more;
 }
 
+static bool is_named(const tl_clip_library *library, const tl_kind *kind, unsigned layer, uint8_t number) {
+  return tl_find_clip(library, kind, layer, tl_numbered_state(library, kind, layer, number));
+}
+
+void tl_animation_learn_names(tl_client *client, const tl_clip_library *old) {
+  const tl_clip_library *new = &client->host.clips;
+  for (uint32_t i = 0; i < client->replicas.all.count; i++) {
+    const tl_replica *replica = client->replicas.all.items[i];
+    for (unsigned layer = 0; layer < replica->kind->animation_count; layer++) {
+      tl_animation_player *player = &tl_replica_players(replica)[layer];
+      uint8_t number = player->shown.cue.number;
+      if (player->has_begun && number == player->announced && !is_named(old, replica->kind, layer, number) &&
+          is_named(new, replica->kind, layer, number))
+        announce(&(replica_layer){client, replica, player, layer}, number);
+    }
+  }
+}
+
 void tl_animation_read(const tl_client *client, const tl_replica *replica, const tl_node *node,
                        tl_state_buffer *buffer) {
   tl_state *state = &buffer->state;

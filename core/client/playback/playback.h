@@ -286,6 +286,9 @@ void tl_animation_hand_over(tl_client *client, tl_replica *ended);
 /* Moves on to the drawn tick, with an event for each change of state. Returns whether a change still lies ahead. */
 bool tl_animation_advance(tl_client *client, tl_replica *replica);
 
+/* Once new clips have come: tells of each state that had overtaken them, and so was drawn as idle. */
+void tl_animation_learn_names(tl_client *client, const tl_clip_library *old);
+
 /* Makes a player show a start, and blend it in from that tick unless it only continues. */
 void tl_animation_show(tl_animation_player *player, tl_animation_start start, double blends_from);
 

@@ -108,9 +108,11 @@ static void take_clips(tl_client *client, tl_reader *message) {
   if (message->failed) return tl_clip_library_destroy(&clips);
   rename_events(client, &clips);
   rename_writes(client, &clips);
-  tl_clip_library_destroy(&client->host.clips);
+  tl_clip_library old = client->host.clips;
   client->host.clips = clips;
   tl_clip_library_name_fields(&client->host.clips, client->host.schema);
+  tl_animation_learn_names(client, &old);
+  tl_clip_library_destroy(&old);
 }
 
 /* The earliest lifetime about which reliable messages may still come, in that slot unless `slot` is NULL. The stream

@@ -13,10 +13,10 @@ typedef struct mapped_values {
 static tl_value state_of(const tl_dialect_client *self, const tl_kind *kind, int64_t id, const tl_value *current) {
   const tl_clip_library *library = &tl_host_policy(self->host)->rules->clip_library;
   bool is_quantized = self->endpoint->options.dialect == TL_DIALECT_QUANTIZED;
-  if (current && tl_clip_format_id(tl_clip_of(library, kind, (uint8_t)current->integer), is_quantized) == id)
+  if (current && tl_clip_format_id(tl_clip_of(library, kind, 0, (uint8_t)current->integer), is_quantized) == id)
     return tl_int(current->integer);
   for (int state = 0; state < TL_STATES_MAX; state++)
-    if (tl_clip_format_id(tl_clip_of(library, kind, (uint8_t)state), is_quantized) == id) return tl_int(state);
+    if (tl_clip_format_id(tl_clip_of(library, kind, 0, (uint8_t)state), is_quantized) == id) return tl_int(state);
   return tl_int(0);
 }
 

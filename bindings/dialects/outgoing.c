@@ -4,6 +4,7 @@
 
 #include "dialects/client.h"
 #include "server/inspect.h"
+#include "world/animators.h"
 #include "world/hierarchy.h"
 
 /* A paced client cannot ask the host to slow down, and drops what overflows its queue. So half of the queue may be sent
@@ -117,9 +118,12 @@ static void move_to_world(const tl_dialect_client *self, tl_id parent_id, double
   update->has_new_velocity |= tl_dot(update->velocity, update->velocity, 3) > 0;
 }
 
-static void add_clip(const tl_dialect_client *self, int64_t lane, tl_dialect_update *update) {
-  update->clip = tl_clip_of(&tl_host_policy(self->host)->rules->clip_library, update->kind, tl_animation_state(lane));
-  update->clip_time = (double)(self->world->tick - tl_animation_began(lane)) / tl_host_settings(self->host)->tick_rate;
+/* Of the main layer. `tick` is that of the keyframe, or the world, that has the lane. */
+static void add_clip(const tl_dialect_client *self, int64_t lane, int64_t tick, tl_dialect_update *update) {
+  uint8_t state = tl_animation_state(tl_layer_field(update->kind, 0), lane);
+  update->clip = tl_clip_of(&tl_host_policy(self->host)->rules->clip_library, update->kind, 0, state);
+  update->clip_time =
+      tl_cue_time(tl_cue_of(lane, tick), (double)self->world->tick, tl_host_settings(self->host)->tick_rate);
 }
 
 /* False when out of memory. */
@@ -140,8 +144,11 @@ static bool read_keyframe(tl_dialect_client *self, const tl_entity_update *sourc
   }
   if (kind->position != TL_NO_FIELD) add_velocity(self, source, update);
   if (keyframe->parent) move_to_world(self, keyframe->parent, steps, update);
-  if (kind->animation != TL_NO_FIELD && visible >> kind->animation & 1)
-    add_clip(self, lanes[kind->fields.items[kind->animation].lane].number + (is_live ? entity->animated : 0), update);
+  if (kind->animation != TL_NO_FIELD && visible >> kind->animation & 1) {
+    const tl_field *field = tl_layer_field(kind, 0);
+    add_clip(self, is_live ? tl_animation_lane(entity, field) : lanes[field->lane].number,
+             is_live ? self->world->tick : keyframe->tick, update);
+  }
   update->owner = keyframe->owner;
   update->has_new_owner = last && last->owner != keyframe->owner;
   tl_state_buffer *buffer = &self->endpoint->state_buffer;

@@ -83,8 +83,22 @@ static void rename_events(tl_client *client, const tl_clip_library *clips) {
     tl_event *event = &tl_ring_at(&client->events.queue, tl_queued_event, at)->event;
     if (event->type != TL_EVENT_ANIMATION) continue;
     const tl_kind *kind = tl_schema_find(client->host.schema, event->kind);
-    int state = tl_state_named(clips, kind, event->text);
-    event->text = state < 0 ? "idle" : tl_clip_of(clips, kind, (uint8_t)state)->name;
+    unsigned layer = kind->fields.items[tl_kind_find(kind, event->layer)].layer;
+    int state = tl_state_named(clips, kind, layer, event->text);
+    event->text = state < 0 ? "idle" : tl_clip_of(clips, kind, layer, (uint8_t)state)->name;
+  }
+}
+
+/* The client's own writes are shown until they are answered, and hold states by their ids. */
+static void rename_writes(tl_client *client, const tl_clip_library *clips) {
+  for (uint64_t at = client->writes.pending.head; at != client->writes.pending.tail; at++) {
+    const tl_pending_write *write = tl_ring_at(&client->writes.pending, tl_pending_write, at);
+    TL_EACH_BIT (f, write->lanes ? write->fields & write->kind->animations : 0) {
+      const tl_field *field = &write->kind->fields.items[f];
+      int64_t *id = &write->lanes[field->lane].number;
+      uint8_t number = tl_state_number(&client->host.clips, write->kind, field->layer, (uint8_t)*id);
+      *id = tl_numbered_state(clips, write->kind, field->layer, number);
+    }
   }
 }
 
@@ -93,9 +107,12 @@ static void take_clips(tl_client *client, tl_reader *message) {
   tl_code_clip_library(TL_READING(message), &client->memory, &clips, client->host.schema);
   if (message->failed) return tl_clip_library_destroy(&clips);
   rename_events(client, &clips);
-  tl_clip_library_destroy(&client->host.clips);
+  rename_writes(client, &clips);
+  tl_clip_library old = client->host.clips;
   client->host.clips = clips;
   tl_clip_library_name_fields(&client->host.clips, client->host.schema);
+  tl_animation_learn_names(client, &old);
+  tl_clip_library_destroy(&old);
 }
 
 /* The earliest lifetime about which reliable messages may still come, in that slot unless `slot` is NULL. The stream
@@ -144,9 +161,9 @@ static void take_answer(tl_client *client, tl_reader *message) {
   if (!message->failed) tl_client_take_answer(client, &answer);
 }
 
-static void take_play(tl_client *client, tl_reader *message) {
+static void take_play(tl_client *client, tl_message type, tl_reader *message) {
   tl_play_message play = {0};
-  tl_code_play(TL_READING(message), &play);
+  tl_code_play(TL_READING(message), type, &play);
   if (!message->failed) tl_client_take_play(client, &play);
 }
 
@@ -162,7 +179,8 @@ static const char *take_message(tl_client *client, tl_reader *message) {
     case TL_MESSAGE_CLIENT_ERROR: take_error(client, message); break;
     case TL_MESSAGE_ANSWER: take_answer(client, message); break;
     case TL_MESSAGE_ANIMATIONS: take_clips(client, message); break;
-    case TL_MESSAGE_PLAY: take_play(client, message); break;
+    case TL_MESSAGE_PLAY:
+    case TL_MESSAGE_FULL_PLAY: take_play(client, type, message); break;
     case TL_MESSAGE_PREDICTION: tl_prediction_take_settings(client, message); break;
     default: break;
   }

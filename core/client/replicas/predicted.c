@@ -41,9 +41,7 @@ void tl_predicted_destroy(tl_client *client, tl_predicted *predicted) {
 void tl_predicted_see(tl_predicted *predicted, unsigned audience) {
   const tl_kind *kind = predicted->replica->kind;
   predicted->visible = kind->visible[audience];
-  predicted->compared = predicted->visible & ~kind->unknown;
-  TL_EACH_BIT (f, predicted->visible & ~kind->smooth)
-    if (kind->fields.items[f].type == TL_ANIMATION) predicted->compared &= ~TL_BIT(f);
+  predicted->compared = predicted->visible & ~(kind->unknown | kind->animations);
 }
 
 void tl_predicted_copy(tl_predicted *predicted, tl_pass to, tl_pass from) {

@@ -2,6 +2,7 @@
  * prediction, and stays silent while that is within the tier's tolerance. */
 #include "server/keyframes/tracks.h"
 #include "server/keyframes/velocity.h"
+#include "world/animators.h"
 
 #define WAITING_TOLERANCES 1.5
 
@@ -44,7 +45,7 @@ TL_INLINE tl_keyframe_due smooth_due(tl_smooth field, const tl_tracks *tracks, c
 
 static bool same_discrete(const tl_field *field, const tl_keyframe *keyframe, const tl_entity *entity) {
   tl_lane a = keyframe->lanes[field->lane], b = entity->lanes[field->lane];
-  if (field->type == TL_ANIMATION) b.number += entity->animated;
+  if (field->type == TL_ANIMATION) b.number = tl_animation_lane(entity, field);
   return tl_is_bulk(field->type) ? tl_blob_equal(a.blob, b.blob) : a.number == b.number;
 }
 

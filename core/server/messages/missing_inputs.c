@@ -28,14 +28,6 @@ static void save_row(const tl_server *server, const tl_session *session, int64_t
   row[count].number = avatar->parent;
 }
 
-/* The policy's rules change an animation by themselves, and will again. */
-static uint64_t animations_of(const tl_kind *kind) {
-  uint64_t fields = 0;
-  for (uint32_t f = 0; f < kind->fields.count; f++)
-    fields |= (uint64_t)(kind->fields.items[f].type == TL_ANIMATION) << f;
-  return fields;
-}
-
 /* Whether the parent, or one of those fields, differs from the row. A row does not keep blobs alive. */
 static bool has_changed(const tl_server *server, const tl_session *session, int64_t tick, uint64_t fields) {
   const tl_entity *avatar = avatar_of(server, session);
@@ -69,18 +61,18 @@ static void fill_through(tl_server *server, tl_session *session, int64_t tick) {
   }
 }
 
+/* The policy's rules change an animation by themselves, and will again. */
 static void check_undoable(const tl_server *server, const tl_session *session) {
   tl_steady_input *steady = steady_of(session);
   if (steady->final < steady->through &&
-      has_changed(server, session, steady->through,
-                  ~animations_of(tl_kind_of(server->world, avatar_of(server, session)))))
+      has_changed(server, session, steady->through, ~tl_kind_of(server->world, avatar_of(server, session))->animations))
     steady->final = steady->through;
 }
 
 static void undo_after(tl_server *server, tl_session *session, int64_t tick) {
   tl_steady_input *steady = steady_of(session);
   const tl_kind *kind = tl_kind_of(server->world, avatar_of(server, session));
-  uint64_t fields = tl_all_fields(kind) & ~(kind->bulk | kind->refs | animations_of(kind));
+  uint64_t fields = tl_all_fields(kind) & ~(kind->bulk | kind->refs | kind->animations);
   tl_world_set_lanes(server->world, session->player.avatar, fields, row_at(server, session, tick), NULL);
   steady->through = tick;
   steady->last = steady->last_real;

@@ -89,6 +89,11 @@ static tl_status despawn(tl_step_world *steps, tl_id id, tl_error *error) {
   return tl_host_despawn(host_of(steps), id, error);
 }
 
+static tl_status play(tl_step_world *steps, tl_id id, const char *state, const tl_play_options *options,
+                      tl_error *error) {
+  return tl_host_play_with(host_of(steps), id, state, options, NULL, error);
+}
+
 /* A step cannot act on a full queue, since its client would not know of it. */
 static tl_status send_event(tl_step_world *steps, const char *name, const tl_field_value *fields, size_t count,
                             tl_id about, tl_error *error) {
@@ -107,7 +112,8 @@ static void report(tl_step_world *steps, const char *what, const tl_error *error
 }
 
 void tl_host_start_simulation(tl_host *host) {
-  static const tl_step_ops ops = {read_entity, frame_of, find_near, set, spawn, despawn, send_event, id_secret, report};
+  static const tl_step_ops ops = {read_entity, frame_of, find_near,  set,       spawn,
+                                  despawn,     play,     send_event, id_secret, report};
   host->steps.ops = &ops;
   host->steps.memory = &host->memory;
   host->steps.functions.step = host->options.step;

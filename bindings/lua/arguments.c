@@ -53,6 +53,17 @@ const char *tl_lua_check_message(lua_State *L, tl_lua_scratch *scratch) {
   return name;
 }
 
+const char *tl_lua_check_play(lua_State *L, const char *what, tl_play_options *options) {
+  *options = (tl_play_options){.size = sizeof *options};
+  if (!lua_isnoneornil(L, 4)) {
+    tl_lua_check_options(L, 4, what, TL_LUA_NAMES("layer", "speed"));
+    options->layer = tl_lua_string_option(L, 4, "layer", NULL);
+    options->speed = tl_lua_number_option(L, 4, "speed", NAN, -HUGE_VAL, HUGE_VAL);
+    options->has_speed = !isnan(options->speed);
+  }
+  return options->has_speed && lua_isnil(L, 3) ? NULL : tl_lua_check_c_string(L, 3, "a name has no zero byte");
+}
+
 tl_send_options tl_lua_send_options(lua_State *L, const char *what, const char *const *names) {
   tl_send_options options = {.size = sizeof options};
   if (lua_isnil(L, 4)) return options;

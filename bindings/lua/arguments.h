@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lua_support/values.h"
+#include "tidelock/animation.h"
 #include "tidelock/messages.h"
 #include "tidelock/token.h"
 
@@ -21,6 +22,9 @@ void tl_lua_optional_fields(lua_State *L, int index, tl_lua_scratch *scratch);
 /* A `send` or `input` has a name, which the first returns, optional fields, and then options for the second. */
 const char *tl_lua_check_message(lua_State *L, tl_lua_scratch *scratch);
 tl_send_options tl_lua_send_options(lua_State *L, const char *what, const char *const *names);
+
+/* A `play` has an id, and then a state and options. The state is NULL if only the speed is to change. */
+const char *tl_lua_check_play(lua_State *L, const char *what, tl_play_options *options);
 
 /* Takes a key as 32 bytes or 64 hex digits. */
 void tl_lua_to_key(lua_State *L, int index, const char *name, uint8_t key[TL_KEY_BYTES]);

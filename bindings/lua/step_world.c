@@ -69,6 +69,14 @@ static int despawn(lua_State *L) {
   return tl_lua_nothing_or_fail(L, tl_step_despawn(world_of(L), id, &error), &error);
 }
 
+static int play(lua_State *L) {
+  tl_id id = tl_lua_check_id(L, 2);
+  tl_play_options options;
+  const char *state = tl_lua_check_play(L, "world:play", &options);
+  tl_error error;
+  return tl_lua_nothing_or_fail(L, tl_step_play(world_of(L), id, state, &options, &error), &error);
+}
+
 static int send_event(lua_State *L) {
   tl_lua_scratch scratch;
   const char *name = tl_lua_check_message(L, &scratch);
@@ -86,7 +94,7 @@ static int index_world(lua_State *L) {
 }
 
 static const luaL_Reg methods[] = {
-    {"get", get},     {"pose", pose},       {"near", near},       {"set", set}, {"set_parent", set_parent},
-    {"spawn", spawn}, {"despawn", despawn}, {"send", send_event}, {NULL, NULL}};
+    {"get", get},     {"pose", pose},       {"near", near}, {"set", set},         {"set_parent", set_parent},
+    {"spawn", spawn}, {"despawn", despawn}, {"play", play}, {"send", send_event}, {NULL, NULL}};
 
 const tl_lua_type tl_lua_world_type = {TL_LUA_WORLD, methods, .index = index_world};

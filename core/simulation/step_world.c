@@ -221,6 +221,12 @@ tl_status tl_step_despawn(tl_step_world *world, tl_id id, tl_error *error) {
   return world->ops->despawn(world, id, error);
 }
 
+tl_status tl_step_play(tl_step_world *world, tl_id id, const char *state, const tl_play_options *options,
+                       tl_error *error) {
+  world->has_side_effects = true;
+  return world->ops->play(world, id, state, options, error);
+}
+
 tl_status tl_step_send(tl_step_world *world, const char *name, const tl_field_value *fields, size_t count, tl_id about,
                        tl_error *error) {
   if (!about && !world->self) return tl_fail(error, TL_INVALID, "say which entity the event is about");

@@ -19,6 +19,7 @@ typedef struct tl_step_ops {
   tl_status (*spawn)(tl_step_world *world, const tl_kind *kind, const tl_field_value *fields, size_t count, tl_id *id,
                      tl_error *error);
   tl_status (*despawn)(tl_step_world *world, tl_id id, tl_error *error);
+  tl_status (*play)(tl_step_world *world, tl_id id, const char *state, const tl_play_options *options, tl_error *error);
   tl_status (*send)(tl_step_world *world, const char *name, const tl_field_value *fields, size_t count, tl_id about,
                     tl_error *error);
   /* The secret from which the ids of that client's spawns are made, or 0 if they are not predicted. */

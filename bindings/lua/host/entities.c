@@ -111,15 +111,8 @@ static int set_spectator(lua_State *L) {
 static int play(lua_State *L) {
   tl_host *host = tl_lua_host_of(L);
   tl_id id = tl_lua_check_id(L, 2);
-  tl_play_options options = {.size = sizeof options};
-  if (!lua_isnoneornil(L, 4)) {
-    tl_lua_check_options(L, 4, "host:play", TL_LUA_NAMES("layer", "speed"));
-    options.layer = tl_lua_string_option(L, 4, "layer", NULL);
-    options.speed = tl_lua_number_option(L, 4, "speed", NAN, -HUGE_VAL, HUGE_VAL);
-    options.has_speed = !isnan(options.speed);
-  }
-  bool continues = options.has_speed && lua_isnil(L, 3);
-  const char *state = continues ? NULL : tl_lua_check_c_string(L, 3, "a name has no zero byte");
+  tl_play_options options;
+  const char *state = tl_lua_check_play(L, "host:play", &options);
   bool started;
   tl_error error;
   if (tl_host_play_with(host, id, state, &options, &started, &error) != TL_OK) return tl_lua_fail(L, &error);

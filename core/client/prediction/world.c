@@ -278,6 +278,12 @@ static tl_status despawn(tl_step_world *steps, tl_id id, tl_error *error) {
   return TL_OK;
 }
 
+static tl_status play(tl_step_world *steps, tl_id id, const char *state, const tl_play_options *options,
+                      tl_error *error) {
+  (void)steps, (void)id, (void)state, (void)options, (void)error;
+  return TL_OK; /* The host's play message brings it. */
+}
+
 static tl_status send_event(tl_step_world *steps, const char *name, const tl_field_value *fields, size_t count,
                             tl_id about, tl_error *error) {
   tl_client *client = client_of(steps);
@@ -303,5 +309,5 @@ static void report(tl_step_world *steps, const char *what, const tl_error *error
   (void)steps, (void)what, (void)error;
 }
 
-const tl_step_ops tl_client_step_ops = {read_entity, frame_of,   find_near, set,   spawn,
-                                        despawn,     send_event, id_secret, report};
+const tl_step_ops tl_client_step_ops = {read_entity, frame_of, find_near,  set,       spawn,
+                                        despawn,     play,     send_event, id_secret, report};

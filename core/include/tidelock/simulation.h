@@ -65,6 +65,10 @@ TL_API tl_status tl_step_spawn(tl_step_world *world, const char *kind, const tl_
                                tl_id *id, tl_error *error);
 TL_API tl_status tl_step_despawn(tl_step_world *world, tl_id id, tl_error *error);
 
+/* As tl_host_play_with. A client that predicts the entity shows it at once, and only once. */
+TL_API tl_status tl_step_play(tl_step_world *world, tl_id id, const char *state, const tl_play_options *options,
+                              tl_error *error);
+
 /* Sends a reliable event about an entity, or with 0 about the one that is being stepped. A client that predicts it gets
  * it at once, and not again from the host or from a replay. */
 TL_API tl_status tl_step_send(tl_step_world *world, const char *name, const tl_field_value *fields, size_t count,

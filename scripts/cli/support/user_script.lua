@@ -3,7 +3,7 @@ local attempt = require("cli.support.attempt")
 local native = require("cli.native")
 
 local KEYS = {}
-local NAMES = "schema inputs events step history bodies start tick join leave input event admit dialects"
+local NAMES = "schema inputs events step simulate history bodies start tick join leave input event admit dialects"
 for name in NAMES:gmatch("%S+") do
   KEYS[#KEYS + 1] = name
 end
@@ -11,8 +11,15 @@ local LIMITS = native.game_limits()
 table.move(LIMITS, 1, #LIMITS, #KEYS + 1, KEYS)
 
 -- The other keys are limits or functions, except `step`, whose type tl.host checks.
-local TYPES =
-  { schema = "table", inputs = "table", events = "table", history = "boolean", bodies = "table", dialects = "table" }
+local TYPES = {
+  schema = "table",
+  inputs = "table",
+  events = "table",
+  history = "boolean",
+  bodies = "table",
+  simulate = "table",
+  dialects = "table",
+}
 
 local user_script = {}
 

@@ -1,6 +1,7 @@
 #include "lua/arguments.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -196,6 +196,28 @@ static bool join_field(const tl_client *client, const tl_kind *kind, unsigned f,
   return form.mode == TL_GLIDING && turn_squared <= DRIFT_SHARE * DRIFT_SHARE * tl_dot(slopes, slopes, field->width);
 }
 
+static void fade_from(const tl_client *client, tl_replica *replica, const tl_node *drawn, uint64_t fields,
+                      const double *before) {
+  const tl_kind *kind = replica->kind;
+  double after[TL_KIND_LANES_MAX], slopes[TL_KIND_LANES_MAX];
+  trace(client, replica, drawn, 0, after, slopes);
+  for (unsigned f = 0; f < kind->smooth_count; f++) {
+    const tl_field *field = &kind->fields.items[f];
+    double sign =
+        field->type_class == TL_CLASS_ROTATION && tl_dot(before + field->lane, after + field->lane, 4) < 0 ? -1 : 1;
+    for (unsigned i = field->lane; i < field->lane + field->width; i++)
+      replica->corrections[i] = fields >> f & 1 ? tl_path_short_way(field, sign * before[i] - after[i]) : 0;
+  }
+  replica->corrected_at = client->playback.tick;
+  replica->corrected_jump = tl_node_keyframe(drawn)->jumped;
+}
+
+void tl_path_fade_from(const tl_client *client, tl_replica *replica, const double *before, double ticks) {
+  fade_from(client, replica, tl_replica_node_at(replica, client->playback.tick), tl_placing_fields(replica->kind),
+            before);
+  replica->fade_ticks = ticks;
+}
+
 static void extend(const tl_client *client, tl_replica *replica, tl_node *node, uint64_t overlaid) {
   const tl_kind *kind = replica->kind;
   TL_ASSERT(!node->newer && tl_node_keyframe(node)->kind == kind->index);
@@ -205,24 +227,15 @@ static void extend(const tl_client *client, tl_replica *replica, tl_node *node, 
   bool is_drift = false;
   for (unsigned f = kind->smooth_count; f--;) is_drift = join_field(client, kind, f, node);
 
-  double before[TL_KIND_LANES_MAX], after[TL_KIND_LANES_MAX], slopes[TL_KIND_LANES_MAX];
+  double before[TL_KIND_LANES_MAX], slopes[TL_KIND_LANES_MAX];
   bool is_on_screen = last && replica->is_announced && (double)tl_node_keyframe(last)->tick <= client->playback.tick;
   if (is_on_screen) trace(client, replica, last, correction_left(client, replica, last), before, slopes);
   *(last ? &last->newer : &replica->oldest) = replica->newest = node;
   if (!is_on_screen || is_cut(last, node)) return;
 
-  const tl_node *drawn = (double)tl_node_keyframe(node)->tick <= client->playback.tick ? node : last;
-  trace(client, replica, drawn, 0, after, slopes);
-  for (unsigned f = 0; f < kind->smooth_count; f++) {
-    const tl_field *field = &kind->fields.items[f];
-    double sign =
-        field->type_class == TL_CLASS_ROTATION && tl_dot(before + field->lane, after + field->lane, 4) < 0 ? -1 : 1;
-    bool was_shown = (kind->visible[tl_node_keyframe(last)->audience] & ~overlaid) >> f & 1;
-    for (unsigned i = field->lane; i < field->lane + field->width; i++)
-      replica->corrections[i] = was_shown ? tl_path_short_way(field, sign * before[i] - after[i]) : 0;
-  }
-  replica->corrected_at = client->playback.tick;
-  replica->corrected_jump = tl_node_keyframe(drawn)->jumped;
+  uint64_t shown = kind->visible[tl_node_keyframe(last)->audience] & ~overlaid;
+  fade_from(client, replica, (double)tl_node_keyframe(node)->tick <= client->playback.tick ? node : last, shown,
+            before);
   replica->fade_ticks = (is_drift ? DRIFT_FADE_SECONDS : FADE_SECONDS) * client->host.tick_rate;
   double period = (double)tl_max(tl_node_keyframe(last)->period, tl_node_keyframe(node)->period);
   bool glided = kind->smooth_count && tl_keyframe_forms(tl_node_keyframe(last), kind)->mode == TL_GLIDING &&

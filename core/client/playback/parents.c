@@ -8,6 +8,10 @@
 /* Nothing fades from where an entity was drawn longer ago than this. */
 #define RECENT_SECONDS 0.25
 
+/* A change of parent that moves an entity further than this is a teleport. One that does not fades, if it is late. */
+#define BOARDING_DISTANCE 2.0
+#define BOARDING_FADE_SECONDS 0.3
+
 static bool was_alive(int64_t born, int64_t ended, tl_space space) {
   return born <= space.since && space.since < ended;
 }
@@ -250,13 +254,51 @@ void tl_replica_expect_parent(tl_client *client, tl_replica *replica, const tl_n
   if (keyframe->parent == last->parent && keyframe->jumped <= last->jumped) return;
   if (!replica->last_pose) replica->last_pose = tl_allocate(&client->memory, sizeof *replica->last_pose);
   if (!replica->last_pose) return tl_client_out_of_memory(client);
+  if (keyframe->parent != last->parent &&
+      (keyframe->tick > keyframe->jumped || (double)keyframe->tick <= client->playback.tick))
+    replica->last_pose->late_change = keyframe->tick;
   keep_pose(client, replica, false);
   keep_pose(client, replica, true);
   tl_replica_mark_dirty(client, replica);
 }
 
+/* The path that runs on from `old`, at the drawn tick, in the space of `node` as that is at `tick`. */
+static bool run_on(const tl_client *client, const tl_replica *replica, const tl_node *old, const tl_node *node,
+                   double tick, double *values, double *slopes) {
+  tl_path_draw(client, replica, old, client->playback.tick, values, slopes);
+  return convert(client, replica->kind, tl_node_space(replica, old), tl_node_space(replica, node), tick, values);
+}
+
+/* An entity whose change of parent came late has been drawn in the old space for too long. It fades from there, if its
+ * own speed and that of one space in the other explain the distance. */
+static void fade_late_change(const tl_client *client, tl_replica *replica) {
+  const tl_kind *kind = replica->kind;
+  int64_t changed = replica->last_pose->late_change;
+  double tick = client->playback.tick, second = client->host.tick_rate;
+  const tl_node *old = tl_replica_node_at(replica, (double)changed - 1), *drawn = tl_replica_node_at(replica, tick);
+  replica->last_pose->late_change = 0;
+  unsigned width = tl_position_width(kind);
+  int64_t jumped = tl_node_keyframe(drawn)->jumped, known = tl_node_keyframe(old)->tick;
+  if (!old->newer || known >= changed || replica->written || !width || jumped != tl_node_keyframe(old->newer)->jumped)
+    return;
+  double before[TL_KIND_LANES_MAX], carried[TL_KIND_LANES_MAX], after[TL_KIND_LANES_MAX];
+  double old_slopes[TL_KIND_LANES_MAX], slopes[TL_KIND_LANES_MAX];
+  if (!run_on(client, replica, old, drawn, tick, before, old_slopes) ||
+      !run_on(client, replica, old, drawn, tick + 1, carried, old_slopes))
+    return;
+  tl_path_draw(client, replica, drawn, tick, after, slopes);
+  for (unsigned i = 0; i < width; i++) carried[i] -= before[i], after[i] -= before[i];
+  double speed = sqrt(tl_dot(old_slopes, old_slopes, width)) + sqrt(tl_dot(slopes, slopes, width));
+  double explained = BOARDING_DISTANCE * kind->fields.items->per_unit + speed * fmin(tick - (double)known, second) +
+                     sqrt(tl_dot(carried, carried, width)) * fmin(tick - (double)jumped, second);
+  if (sqrt(tl_dot(after, after, width)) <= explained)
+    tl_path_fade_from(client, replica, before, BOARDING_FADE_SECONDS * second);
+}
+
 bool tl_replica_follow_parent(const tl_client *client, tl_replica *replica) {
   if (!replica->last_pose) return false;
+  if (replica->last_pose->late_change && (double)replica->last_pose->late_change <= client->playback.tick)
+    fade_late_change(client, replica);
   keep_pose(client, replica, true);
   const tl_keyframe *drawn = tl_node_keyframe(tl_replica_node_at(replica, client->playback.tick));
   return drawn->jumped != tl_node_keyframe(replica->newest)->jumped;

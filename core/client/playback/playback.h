@@ -28,6 +28,7 @@ typedef struct tl_pose {
 typedef struct tl_last_pose {
   tl_pose poses[2]; /* of the newest state, and of the drawn one */
   bool is_known[2];
+  int64_t late_change; /* the tick of a keyframe with a new parent that came too late to be drawn on time, or 0 */
 } tl_last_pose;
 
 /* Where a replica ended, for the children that still name it as their parent. */
@@ -165,6 +166,9 @@ static inline unsigned tl_position_width(const tl_kind *kind) {
 /* Appends a keyframe. If that changes what is on screen, the difference fades. The `overlaid` fields are not
  * drawn from the path, so they have none. */
 void tl_path_extend(const tl_client *client, tl_replica *replica, tl_node *node, uint64_t overlaid);
+
+/* Makes the path start from those values at the drawn tick, and fades the difference over that many ticks. */
+void tl_path_fade_from(const tl_client *client, tl_replica *replica, const double *before, double ticks);
 void tl_path_draw(const tl_client *client, const tl_replica *replica, const tl_node *node, double tick, double *values,
                   double *slopes);
 void tl_path_newest(const tl_client *client, const tl_replica *replica, double *values);
@@ -285,7 +289,7 @@ void tl_written_draw(const tl_client *client, const tl_replica *replica, bool is
 /* Whether the drawn state lacks its parent. A parent that has come but is not announced is put in `unannounced`. */
 bool tl_replica_awaits_parent(const tl_client *client, const tl_replica *replica, tl_replica **unannounced);
 
-/* Call this before a keyframe with a parent is added. */
+/* Call this before a keyframe is added, if it or the last has a parent. */
 void tl_replica_expect_parent(tl_client *client, tl_replica *replica, const tl_node *node);
 
 /* Call this on each frame for as long as it returns true, which is while a change of parent lies ahead. */

@@ -18,7 +18,8 @@ static void append(tl_client *client, tl_replica *replica, tl_node *node) {
       !tl_replica_reserve_bulk(client, replica))
     tl_client_out_of_memory(client);
   follow_animation(client, replica, node);
-  if (tl_node_keyframe(node)->parent) tl_replica_expect_parent(client, replica, node);
+  if (tl_node_keyframe(node)->parent || (replica->newest && tl_node_keyframe(replica->newest)->parent))
+    tl_replica_expect_parent(client, replica, node);
   tl_path_extend(client, replica, node, tl_overlaid_fields(client, replica));
   if (replica->bulk) tl_replica_show_bulk(replica);
 }

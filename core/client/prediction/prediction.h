@@ -156,9 +156,9 @@ void tl_prediction_destroy(tl_client *client);
 
 /* ---- writes.c ---- */
 
-/* The tick of the state that a write made now is based on. While the game cannot tell which parent a position would be
- * relative to, it is a tick for which the host refuses a move. */
-int64_t tl_replica_seen(const tl_client *client, const tl_replica *replica);
+/* Whether a write has a position or a facing, while the game cannot tell which parent that would be relative to. */
+bool tl_write_is_misplaced(const tl_client *client, const tl_replica *replica, const tl_field_value *fields,
+                           size_t count);
 
 /* Starts to show the newest write request, which is for that replica. */
 void tl_write_predict(tl_client *client, tl_replica *replica, tl_pending_write *write);

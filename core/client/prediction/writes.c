@@ -70,14 +70,18 @@ static void smooth_write(tl_client *client, tl_replica *replica, const tl_pendin
 /* While a parent is not shown, states give the world's position, which the host would take for one in the parent. */
 static bool hides_parent(const tl_client *client, const tl_replica *replica) {
   tl_pose newest = {.space = tl_node_space(replica, replica->newest)}, drawn = newest;
-  if (!newest.space.parent || replica->kind->position == TL_NO_FIELD) return false;
+  if (!newest.space.parent) return false;
   return tl_pose_to_world(client, replica, TL_NEWEST, &newest) != TL_PLACED ||
          (replica->is_announced && tl_pose_to_world(client, replica, client->playback.tick, &drawn) != TL_PLACED);
 }
 
-int64_t tl_replica_seen(const tl_client *client, const tl_replica *replica) {
-  const tl_keyframe *keyframe = tl_node_keyframe(replica->newest);
-  return keyframe->jumped != TL_NEVER && hides_parent(client, replica) ? keyframe->jumped - 1 : keyframe->tick;
+bool tl_write_is_misplaced(const tl_client *client, const tl_replica *replica, const tl_field_value *fields,
+                           size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    int f = tl_kind_find(replica->kind, fields[i].name);
+    if (f != TL_NO_FIELD && tl_placing_fields(replica->kind) >> f & 1) return hides_parent(client, replica);
+  }
+  return false;
 }
 
 void tl_write_predict(tl_client *client, tl_replica *replica, tl_pending_write *write) {
@@ -85,7 +89,6 @@ void tl_write_predict(tl_client *client, tl_replica *replica, tl_pending_write *
   replica->last_request = client->writes.pending.tail;
   write->owner = tl_node_keyframe(replica->newest)->owner;
   write->space = tl_node_space(replica, replica->newest);
-  if (hides_parent(client, replica)) write->fields &= ~TL_BIT(0);
   if (write->fields & replica->kind->smooth) smooth_write(client, replica, write);
 }
 

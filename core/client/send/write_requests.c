@@ -97,8 +97,16 @@ static tl_status request_entity(tl_client *client, tl_verb verb, tl_id id, const
         client, (tl_event){.type = TL_EVENT_ERROR, .id = id, .text = tl_answer_codes[TL_ANSWER_UNKNOWN_ACTOR]});
     return tl_fail(error, TL_NOT_FOUND, "UNKNOWN_ACTOR: the client has no entity with id %" PRId64, (int64_t)id);
   }
-  tl_write_request request = {.verb = verb, .id = id, .seen = tl_replica_seen(client, replica)};
-  TL_TRY(send_request(client, &request, verb == TL_VERB_SET ? replica->kind : NULL, fields, count, sequence, error));
+  /* Such a write is refused here. An empty one takes its place, so that its sequence is answered like any other. */
+  bool is_stale = tl_write_is_misplaced(client, replica, fields, count);
+  tl_write_request request = {.verb = verb, .id = id, .seen = tl_node_keyframe(replica->newest)->tick};
+  TL_TRY(send_request(client, &request, verb == TL_VERB_SET ? replica->kind : NULL, fields, is_stale ? 0 : count,
+                      sequence, error));
+  if (is_stale)
+    tl_client_push_event(client, (tl_event){.type = TL_EVENT_ERROR,
+                                            .id = id,
+                                            .text = tl_answer_codes[TL_ANSWER_STALE],
+                                            .sequence = client->writes.pending.tail});
   tl_write_predict(client, replica, tl_write_at(client, client->writes.pending.tail - 1));
   return TL_OK;
 }

@@ -2,7 +2,8 @@
 
 #include "base/error.h"
 
-static const char *const member_names[] = {"id", "owner", "parent", "layer", "world_position", "velocity"};
+static const char *const member_names[] = {"id",       "owner",         "parent", "layer", "world_position",
+                                           "velocity", "world_rotation"};
 
 static bool has_number(const tl_kind *kind, unsigned number) {
   if (number < TL_FIELDS_MAX) return number < kind->fields.count;
@@ -23,6 +24,7 @@ const char *tl_kind_name_of(const tl_kind *kind, unsigned number) {
 
 unsigned tl_kind_width_of(const tl_kind *kind, unsigned number) {
   if (number < TL_FIELDS_MAX) return kind->bulk >> number & 1 ? 0 : kind->fields.items[number].width;
+  if (number == TL_MEMBER_WORLD_ROTATION) return 4;
   return number < TL_MEMBER_WORLD_POSITION ? 1 : kind->fields.items[kind->position].width;
 }
 

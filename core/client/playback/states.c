@@ -169,11 +169,14 @@ bool tl_client_read_row(tl_client *client, const tl_kind *kind, tl_id id, bool d
   state.parent = 0;
   state.dimensions = r.visible & 1 ? tl_position_width(kind) : 0;
   for (unsigned i = 0; i < 3; i++) state.world_position[i] = state.velocity[i] = 0;
+  state.has_rotation = false;
   place(&r, &state);
   for (const tl_output_column *to = columns; to < columns + column_count; to++) {
     unsigned number = tl_handle_number(to->field);
     if (number < TL_FIELDS_MAX)
       put_field(to, row, &r, number);
+    else if (number == TL_MEMBER_WORLD_ROTATION)
+      put_numbers(to, row, state.has_rotation ? state.world_rotation : (const double[]){0, 0, 0, 1}, 1);
     else if (number == TL_MEMBER_WORLD_POSITION || number == TL_MEMBER_VELOCITY)
       put_numbers(to, row,
                   !state.dimensions              ? NULL

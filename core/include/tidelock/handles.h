@@ -30,7 +30,7 @@ typedef struct tl_output_column {
 } tl_output_column;
 
 /* Besides the kind's own fields, `name` may be "id", "owner", "parent" or "layer". A kind with a position also has
- * "world_position" and "velocity", for output columns, unless it has fields of those names.
+ * "world_position", "world_rotation" and "velocity", for output columns, unless it has fields of those names.
  * A client gives TL_FULL until it is connected, since its host sends it the schema. */
 TL_API tl_status tl_host_find_kind(const tl_host *host, const char *kind, tl_kind_handle *handle, tl_error *error);
 TL_API tl_status tl_host_find_field(const tl_host *host, const char *kind, const char *name, tl_field_handle *handle,

@@ -229,12 +229,13 @@ static void converting(char **arguments) {
   EXPECT(taken > 10000);
 }
 
-enum { WORLD_POSITION = LABEL, VELOCITY, PARENT, OWNER, ID, COLUMNS, UNTOUCHED = -12345 };
+enum { WORLD_POSITION = LABEL, VELOCITY, ROTATION, PARENT, OWNER, ID, COLUMNS, UNTOUCHED = -12345 };
 static struct { long present, absent, hidden, children, refs; } seen;
 
 static double expected(const tl_state *state, int c, uint32_t i) {
   if (!state) return UNTOUCHED;
   if (c >= PARENT) return (double)(c == PARENT ? state->parent : c == OWNER ? state->owner : state->id);
+  if (c == ROTATION) return state->world_rotation[i];
   if (c >= WORLD_POSITION)
     return !state->dimensions ? NAN : (c == VELOCITY ? state->velocity : state->world_position)[i];
   const tl_value *value = field_of(state, c);
@@ -242,7 +243,7 @@ static double expected(const tl_state *state, int c, uint32_t i) {
 }
 
 static void compare_columns(const tl_id *ids, size_t count, bool drawn) {
-  static const char *const members[] = {"world_position", "velocity", "parent", "owner", "id"};
+  static const char *const members[] = {"world_position", "velocity", "world_rotation", "parent", "owner", "id"};
   double *numbers = malloc(count * COLUMNS * 4 * sizeof *numbers);
   int64_t *crews = malloc(count * sizeof *crews);
   bool *present = malloc(count);
@@ -250,9 +251,10 @@ static void compare_columns(const tl_id *ids, size_t count, bool drawn) {
   tl_output_column columns[COLUMNS + 1] = {[COLUMNS] = {handles[CREW], 1, NULL, crews}};
   for (int c = 0; c < COLUMNS; c++)
     columns[c] = (tl_output_column){c < LABEL ? handles[c] : find("boat", members[c - LABEL]),
-                                    c < LABEL    ? widths[c]
-                                    : c < PARENT ? 3
-                                                 : 1,
+                                    c < LABEL       ? widths[c]
+                                    : c == ROTATION ? 4
+                                    : c < PARENT    ? 3
+                                                    : 1,
                                     numbers + (size_t)c * count * 4, NULL};
   allowance = 0;
   MUST((drawn ? tl_client_sample_columns : tl_client_get_columns)(client, ids, count, columns, COLUMNS + 1, present,

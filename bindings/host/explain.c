@@ -10,6 +10,7 @@
 /* The last explanation, and the text that it points to. */
 typedef struct tl_explainer {
   tl_explanation result;
+  tl_field_value corrections[TL_CORRECTION_COUNTS_MAX];
   char text[2048], cause_line[TL_PLACE_MAX], tier_line[TL_PLACE_MAX];
 } tl_explainer;
 
@@ -193,6 +194,35 @@ static void explain_sending(const explain_query *q) {
   SAY(q, " It costs %.0f bytes a second.", result->bytes_per_second);
 }
 
+static void explain_prediction(const explain_query *q) {
+  const tl_predicted_kind *rule = q->rules->prediction.kinds ? &q->rules->prediction.kinds[q->entity->kind] : NULL;
+  bool is_owned = q->entity->owner == q->player->id;
+  if ((q->out->result.predicted = q->relevance.tier == q->rules->predicted_tier))
+    SAY(q, "\nThe client predicts it, as %s.",
+        q->index == q->player->avatar ? "the host has a step" : "prediction.kinds says");
+  else if (rule && rule->is_named && rule->owned != TL_OWNED_OR_NOT && is_owned != (rule->owned == TL_OWNED))
+    SAY(q, "\nThe client does not predict it, because it %s it.", is_owned ? "owns" : "does not own");
+  else if (rule && rule->is_named && tl_square(q->relevance.distance) > rule->within_squared)
+    SAY(q, "\nThe client does not predict it, because it is not within %g.", sqrt(rule->within_squared));
+}
+
+static void list_corrections(const explain_query *q, const tl_session *session) {
+  const tl_kind *kind = tl_kind_of(q->world, q->entity);
+  tl_explanation *result = &q->out->result;
+  size_t count;
+  const tl_correction_count *counts = tl_session_corrections(session, &count);
+  result->corrections = q->out->corrections;
+  for (size_t i = 0; i < count; i++) {
+    if (counts[i].kind != kind->index) continue;
+    const char *name = kind->fields.items[counts[i].field].name;
+    if (!result->correction_count) SAY(q, "\nThe client has corrected its predictions of this kind: ");
+    SAY(q, "%s%s %u time%s", result->correction_count ? ", " : "", name, counts[i].count,
+        counts[i].count == 1 ? "" : "s");
+    q->out->corrections[result->correction_count++] = (tl_field_value){name, tl_int(counts[i].count)};
+  }
+  if (result->correction_count) SAY(q, ".");
+}
+
 tl_status tl_host_explain(tl_host *host, tl_id id, tl_client_id client, const tl_explanation **explanation,
                           tl_error *error) {
   tl_session *session;
@@ -223,5 +253,7 @@ tl_status tl_host_explain(tl_host *host, tl_id id, tl_client_id client, const tl
   explain_showing(&q, tier);
   explain_tier(&q, tier);
   explain_sending(&q);
+  explain_prediction(&q);
+  list_corrections(&q, session);
   return TL_OK;
 }

@@ -59,6 +59,7 @@ static void put_tiers(tl_json_writer *out, const tl_rules *rules, const double *
     tl_put_fixed_point(out, ",\"rate\":", rules->tick_rate * TL_TICK_PARTS / (double)tier->period);
     tl_put_fixed_point(out, ",\"within\":", sqrt(tier->within_squared));
     tl_put_fixed_point(out, ",\"bytes\":", byte_rates[t]);
+    tl_json_put_integer(out, ",\"predicted\":", t == rules->predicted_tier);
     tl_json_put(out, tier->is_fallback ? ",\"fallback\":1}" : ",\"fallback\":0}");
   }
   tl_json_put(out, "]");
@@ -69,6 +70,15 @@ static void put_samples(tl_json_writer *out, const tl_schema *schema, const tl_k
   for (uint32_t k = 0, count = 0; k < schema->kinds.count; k++)
     for (unsigned f = 0; f <= TL_FIELDS_MAX; f++)
       if (bits[k].of[f] >= 1) put_row(out, count++ == 0, (const double[]){k, f, round(bits[k].of[f])}, 3);
+  tl_json_put(out, "]");
+}
+
+static void put_corrections(tl_json_writer *out, const tl_session *session) {
+  size_t count = 0;
+  const tl_correction_count *counts = session ? tl_session_corrections(session, &count) : NULL;
+  tl_json_put(out, ",\"corrections\":[");
+  for (size_t i = 0; i < count; i++)
+    put_row(out, i == 0, (const double[]){counts[i].kind, counts[i].field, counts[i].count}, 3);
   tl_json_put(out, "]");
 }
 
@@ -125,7 +135,7 @@ static void put_clients(tl_json_writer *out, const tl_server *server) {
   tl_json_put(out, "]");
 }
 
-void tl_put_page_status(tl_json_writer *out, const tl_timeline *timeline, const tl_kind_bits *bits,
+void tl_put_page_status(tl_json_writer *out, const tl_timeline *timeline, const tl_kind_bits *bits, tl_client_id client,
                         tl_page_progress *sent) {
   tl_host *host = timeline->host;
   tl_server *server = tl_host_server(host);
@@ -138,6 +148,8 @@ void tl_put_page_status(tl_json_writer *out, const tl_timeline *timeline, const 
   put_timeline(out, timeline, sent);
   put_tiers(out, tl_host_policy(host)->rules, timeline->tier_rates);
   put_samples(out, tl_host_world(host)->schema, bits);
+  tl_json_put_integer(out, ",\"client\":", (int64_t)client);
+  put_corrections(out, client ? tl_session_find(server, client) : NULL);
   put_write_totals(out, tl_server_write_totals(server));
   put_decisions(out, &tl_server_write_totals(server)->conflicts);
   if (!sent->has_kinds) put_kinds(out, tl_host_world(host)->schema);

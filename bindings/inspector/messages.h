@@ -25,7 +25,7 @@ typedef struct tl_page_progress {
 } tl_page_progress;
 
 /* JSON: the host's status for the charts and panels, and why a client is or is not sent an entity. */
-void tl_put_page_status(tl_json_writer *out, const tl_timeline *timeline, const tl_kind_bits *bits,
+void tl_put_page_status(tl_json_writer *out, const tl_timeline *timeline, const tl_kind_bits *bits, tl_client_id client,
                         tl_page_progress *sent);
 void tl_put_page_explanation(tl_json_writer *out, tl_host *host, const tl_page_request *request);
 

@@ -62,7 +62,7 @@ static void update_page(tl_pages *self, tl_page *page, const tl_world *world) {
   double tick_rate = tl_host_settings(timeline->host)->tick_rate;
   if (page->sent.summary_count != timeline->summary_count || page->sent.change_count != timeline->change_count ||
       !page->sent.has_kinds) {
-    tl_put_page_status(&out, timeline, self->bits, &page->sent);
+    tl_put_page_status(&out, timeline, self->bits, page->request.client, &page->sent);
     send_message(page, &out);
   }
   if (page->request.entity && world->tick >= page->explanation_due) {

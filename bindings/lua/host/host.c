@@ -156,6 +156,9 @@ static int explain(lua_State *L) {
   if (found->distance >= 0) tl_lua_set_number(L, "distance", found->distance);
   if (found->last_sent >= 0) tl_lua_set_number(L, "last_sent", found->last_sent);
   tl_lua_set_number(L, "bytes_per_second", found->bytes_per_second);
+  tl_lua_set_boolean(L, "predicted", found->predicted);
+  tl_lua_push_fields(L, &(tl_state){.fields = found->corrections, .field_count = (uint32_t)found->correction_count});
+  lua_setfield(L, -2, "corrections");
   return 1;
 }
 

@@ -15,6 +15,8 @@
 ---@field status? "sent"|"rest"|"tolerance"|"rate"|"budget"|"link"|"policy"
 ---@field last_sent? number seconds ago
 ---@field bytes_per_second number
+---@field predicted boolean the client is told to predict it
+---@field corrections table<string, integer> by field of its kind, as the client last reported
 
 ---@class tidelock.Host
 local Host = {}

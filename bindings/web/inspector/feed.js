@@ -2,11 +2,12 @@
 
 /**
  * @typedef {{ id: bigint, x: number, y: number }} Dot
- * @typedef {Dot & { errorX: number, errorY: number, error: number, tier: number, isDrawn: boolean }} VisibleEntity
+ * @typedef {Dot & { errorX: number, errorY: number, error: number, kind: number, tier: number,
+ *   isDrawn: boolean }} VisibleEntity
  * @typedef {ReturnType<typeof readView>} View
  * @typedef {ReturnType<typeof readWorld>} World
  * @typedef {{ time: number, version: number, rollback: number }} Reload
- * @typedef {{ name: string, rate: number, within: number, bytes: number, fallback: number }} Tier
+ * @typedef {{ name: string, rate: number, within: number, bytes: number, fallback: number, predicted: number }} Tier
  * @typedef {{ name: string, fields: string[] }} Kind
  * @typedef {{ id: number, identity: string, role: string }} Client
  * @typedef {{ entity: string, client: number, text?: string, tier?: string, failure?: string }} Explanation
@@ -23,6 +24,8 @@
  * @property {Reload[]} marks reloads and rollbacks of the policy that are new to this page
  * @property {Tier[]} tiers
  * @property {number[][]} samples a kind, a field and its bits
+ * @property {number} client whose corrections these are
+ * @property {number[][]} corrections a kind, a field and how often it was corrected
  * @property {Record<string, number>} refusals
  * @property {number} conflicts
  * @property {Decision[]} decisions the newest first
@@ -59,6 +62,7 @@ function readView(data) {
       errorX,
       errorY,
       error: Math.hypot(errorX, errorY, errorZ),
+      kind: data.getUint16(at + 36, true),
       tier: data.getUint8(at + 38),
       isDrawn: data.getUint8(at + 39) !== 0,
     });

@@ -20,6 +20,8 @@ const scene = { tiers: [], selected: 0n, magnify: 1 };
 let kinds = [];
 /** @type {import("./feed.js").Explanation | undefined} */
 let explanation;
+/** @type {import("./feed.js").Status | undefined} */
+let lastStatus;
 let [client, clientCount, askedBox, panelsDue] = [0, 0, [0, 0, 0, 0], 0];
 let [follows, mustFrame, isDrawDue] = [true, true, false];
 
@@ -39,6 +41,7 @@ const feed = new Feed({
   status(status) {
     kinds = status.kinds ?? kinds;
     scene.tiers = status.tiers;
+    lastStatus = status;
     if (status.clients) listClients(status.clients);
     charts.add(status.history, status.marks);
     const latest = charts.history.at(-1);
@@ -59,6 +62,7 @@ const feed = new Feed({
     panelsDue = performance.now() + PANEL_MS;
     panels.showClient(view);
     panels.showTiers(scene.tiers, view);
+    panels.showPrediction(kinds, scene.tiers, view, lastStatus?.client === view.client ? lastStatus.corrections : []);
     panels.showExplanation(explanation, view);
   },
   world(world) {

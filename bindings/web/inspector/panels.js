@@ -80,6 +80,23 @@ export function showFields(kinds, samples, stateBytes) {
   show("fields", ...(rows.length ? rows : [make("tr", make("td.quiet", "No updates sampled lately."))]));
 }
 
+/**
+ * @param {import("./feed.js").Kind[]} kinds @param {import("./feed.js").Tier[]} tiers @param {View} view
+ * @param {number[][]} corrections
+ */
+export function showPrediction(kinds, tiers, { seen }, corrections) {
+  const predicted = seen.filter(({ tier }) => tiers[tier]?.predicted);
+  const rows = kinds.flatMap(({ name, fields }, index) => {
+    const count = predicted.filter(({ kind }) => kind === index).length;
+    const own = corrections.filter(([kind]) => kind === index).sort((a, b) => b[2] - a[2]);
+    const corrected = own.map(([, field, times]) =>
+      make("tr.field", make("td", fields[field]), make("td", `corrected ${times.toLocaleString("en")}×`)));
+    return count || own.length ? [make("tr", make("td", name), make("td", `${count} predicted`)), ...corrected] : [];
+  });
+  byId("prediction-card").hidden = !tiers.some((tier) => tier.predicted);
+  show("prediction", ...(rows.length ? rows : [make("tr", make("td.quiet", "This client predicts nothing."))]));
+}
+
 /** @param {Status} status @param {number} now the host's time */
 export function showWrites({ refusals, conflicts, decisions }, now) {
   const rows = Object.entries(refusals)

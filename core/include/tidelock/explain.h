@@ -16,6 +16,11 @@ typedef struct tl_explanation {
   const char *status;      /* "sent" on the last tick, or why not */
   double last_sent;        /* seconds ago; negative if never */
   double bytes_per_second; /* of its keyframes, over the last few seconds */
+  bool predicted;          /* the client is told to predict it */
+
+  /* How often the client has corrected each field of the entity's kind, as it last reported. Each is an integer. */
+  const tl_field_value *corrections;
+  size_t correction_count;
 } tl_explanation;
 
 /* As of the last tick. The explanation lasts until the next call on the host. */

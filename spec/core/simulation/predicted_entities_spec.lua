@@ -236,3 +236,27 @@ describe("another player's input", function()
     end)
   end)
 end)
+
+describe("explain", function()
+  it("says what is predicted and why not, and counts corrections by field", function()
+    Scene.each_seed(action.options(), function(scene, host)
+      local near, far =
+        host:spawn("crate", { position = { 5, 0, 0 } }), host:spawn("crate", { position = { 50, 0, 0 } })
+      local grenade = host:spawn("grenade", { fuse = 1000 })
+      local client, avatar = action.join(scene, Scene.ROUGH)
+      for y = 1, 3 do
+        host:set(near, { position = { 5, y, 0 } })
+        scene:run(0.5)
+      end
+      host:set(avatar, { throws = 7 })
+      scene:run(4)
+      local function explain(id) return host:explain(id, client.id) end
+      assert.same({ true, { position = 3 } }, { explain(near).predicted, explain(near).corrections })
+      assert.same({ true, { throws = 1 } }, { explain(avatar).predicted, explain(avatar).corrections })
+      assert.matches("predicts it, as prediction.kinds says.\n.*: position 3 times%.$", explain(near).text)
+      assert.same({ false, false }, { explain(far).predicted, explain(grenade).predicted })
+      assert.matches("because it is not within 10", explain(far).text)
+      assert.matches("because it does not own it", explain(grenade).text)
+    end)
+  end)
+end)

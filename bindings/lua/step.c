@@ -93,7 +93,8 @@ tl_lua_steps tl_lua_to_steps(lua_State *L, int step, int simulate) {
   steps.simulation.kinds = kinds;
   for (lua_pushnil(L); steps.simulation.kind_count < count && lua_next(L, simulate); lua_pop(L, 1)) {
     const char *kind = tl_lua_to_c_string(L, -2);
-    if (!kind || !lua_isfunction(L, -1)) luaL_error(L, "simulate: expected a function for each kind's name");
+    if (!kind || !lua_isfunction(L, -1))
+      luaL_error(L, "simulate: %s must be a kind's name with a function", luaL_tolstring(L, -2, NULL));
     lua_pushvalue(L, -2);
     lua_rawseti(L, kept, 2 * (lua_Integer)steps.simulation.kind_count + 1);
     kinds[steps.simulation.kind_count] = (tl_simulate){kind, run_function, push_step_object(L, lua_gettop(L))};

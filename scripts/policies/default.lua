@@ -72,6 +72,8 @@ return {
 
   -- When a player's own movement was predicted wrongly: beyond this distance it snaps, else it fades in this time.
   -- prediction = { snap = 2, fade = 0.1 },
+  -- Add what else a player predicts, as in kinds = { grenade = { owned = true }, crate = { within = 10 } }, and
+  -- missing_input = "neutral" so that a player whose inputs stop still falls.
 
   -- How many seconds into the past a shot may be judged.
   -- rewind = { max = 0.5 },

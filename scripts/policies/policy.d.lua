@@ -101,7 +101,16 @@
 ---@class (exact) tidelock.AnimationPolicy: tidelock.AnimationLayers
 ---@field kinds? table<string, tidelock.AnimationLayers> other states or rules for some kinds
 
+---@class (exact) tidelock.PredictedKind
+---@field owned? boolean only those that the client owns, or only the others
+---@field within? number only those within this distance of a viewpoint
+---@field margin? number how much further they stay predicted; 5% of `within` by default
+
 ---@class (exact) tidelock.PredictionPolicy
+---@field kinds? table<string, boolean|tidelock.PredictedKind> what a client predicts beside its avatar
+---@field input? string the input that comes on every tick; by default the only one, or "move"
+---@field missing_input? "wait"|"neutral"|"repeat" what takes its place when it stops; "wait" by default
+---@field catch_up? number for how long a late input still counts from its own tick; 1 s by default, and at most
 ---@field snap? number a predicted position that is further off than this snaps; 2 by default
 ---@field fade? number the time constant with which a smaller error fades; 0.1 s by default
 

@@ -59,10 +59,9 @@
 ---@class tidelock.Sample: tidelock.State
 ---@field velocity? number[]
 ---@field world_position? number[]
+---@field world_rotation? number[] a quaternion, if the entity or a parent has a field that orients
+---@field world_yaw? number the same in degrees about z
 ---@field animation? tidelock.Animation
-
----Gives the avatar's fields that one input changes.
----@alias tidelock.Step userdata|fun(state: tidelock.State, name: string, fields: table, dt: number): table?
 
 ---@alias tidelock.Listener fun(host: tidelock.Host, client: tidelock.ClientInfo, name: string, fields: table)
 
@@ -86,6 +85,7 @@
 ---@field inputs? tidelock.Schema
 ---@field events? tidelock.Schema
 ---@field step? tidelock.Step
+---@field simulate? table<string, tidelock.Simulate> by kind
 ---@field input? tidelock.Listener
 ---@field event? tidelock.Listener
 ---@field admit? fun(host: tidelock.Host, client: tidelock.Admission): boolean? whether a dialect's client may join
@@ -331,7 +331,8 @@ function Client:events() end
 function Client:input(name, fields) end
 
 ---@param step? tidelock.Step
-function Client:predict(step) end
+---@param simulate? table<string, tidelock.Simulate> by kind
+function Client:predict(step, simulate) end
 
 ---@param name string
 ---@param fields? table<string, any>

@@ -18,7 +18,7 @@ describe("every function and method", function()
   it("works with the fixture's arguments, so that the misuse below gets past the first check", function()
     local refused = {}
     for _, call in ipairs(Fixture.CALLS) do
-      if not fixture:call(call) then table.insert(refused, call.title) end
+      if not fixture:call(call) and call.type ~= "world" then table.insert(refused, call.title) end
       renew_fixture()
     end
     -- The fixture's host is simulated, and these need sockets or a game.
@@ -31,7 +31,9 @@ describe("every function and method", function()
       if Fixture.is_method(call) and call.type ~= "tracker" then
         local ok, failure = fixture:call(call)
         assert.equal(call.name == "close", ok, call.title)
-        if not ok then assert.matches("is closed$", failure, nil, nil, call.title) end
+        if not ok then
+          assert.matches(call.type == "world" and "its step returns$" or "is closed$", failure, nil, nil, call.title)
+        end
       end
     end
     assert.matches("the host is closed", select(2, pcall(require("tidelock").sim, fixture.host)))

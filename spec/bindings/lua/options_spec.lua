@@ -98,7 +98,8 @@ describe("a table of options", function()
   it("refuses and names an unknown key or a stray item, in every function and at any depth", function()
     local tried, more = {}, more_arguments(fixture)
     for _, call in ipairs(Fixture.CALLS) do
-      try(call.title, call.action, fixture:arguments(call), tried)
+      -- A world works only within a step, where spec/core/simulation/world_spec.lua tries its options.
+      if call.type ~= "world" then try(call.title, call.action, fixture:arguments(call), tried) end
       try(call.title, call.action, more[call.title] or {}, tried)
     end
     local scenario = tl.scenario({ schema = schema() })
@@ -107,7 +108,7 @@ describe("a table of options", function()
     scenario.host:close()
     assert.equal("", table.concat(tried, "\n"))
     for _, place in ipairs(declared_options()) do
-      assert(tried[place], "the fixture gives no options for " .. place)
+      assert(tried[place] or place:find("^world%."), "the fixture gives no options for " .. place)
     end
     assert.is_true(#declared_options() > 10)
   end)

@@ -31,11 +31,11 @@ describe("the stock policy", function()
 
   -- Both Luas must give these, which change with the policy or the protocol.
   for name, expected in pairs({
-    default = 4242540562,
-    mmo = 2453361634,
-    shooter = 1795170743,
-    viewport = 2529714440,
-    slow_link = 1559202632,
+    default = 360733682,
+    mmo = 4246163543,
+    shooter = 25251557,
+    viewport = 1823949079,
+    slow_link = 835330479,
   }) do
     it(name .. " gives the same packets under either Lua", function()
       play_stock(name, function(scene, host, _, avatar)

@@ -76,6 +76,8 @@ describe("a step's world", function()
       ['unknown kind "rocket"'] = function(world) world:spawn("rocket") end,
       ["a step cannot choose an id"] = function(world) world:spawn("crate", { id = 5 }) end,
       ['unknown event "bang"'] = function(world) world:send("bang") end,
+      ['unknown option "abuot"'] = function(world) world:send("burst", {}, { abuot = 1 }) end,
+      ['unknown option "sped"'] = function(world, state) world:play(state.id, "run", { sped = 1 }) end,
       ["a radius that is not negative"] = function(world) world:near({ 0, 0 }, -1) end,
       ["expected 2 or 3 numbers"] = function(world) world:near({ 0 }, 1) end,
     }
@@ -90,6 +92,36 @@ describe("a step's world", function()
       assert.matches(message, predicted[message], nil, true)
       assert.matches(message, actual[message], nil, true)
     end
+  end)
+
+  it("survives any value in place of each argument", function()
+    local values =
+      { false, 0, -1, 0.5, 0 / 0, math.huge, "", "crate", "a\0b", {}, { {} }, { 1, 2 }, { position = 1 }, print }
+    local predicted, actual = on_both(function(world, state)
+      local sound = {
+        get = { state.id },
+        pose = { state.id },
+        near = { { 0, 0 }, 5, "crate" },
+        set = { state.id, { rise = 1 } },
+        set_parent = { state.id, false },
+        spawn = { "crate", { position = { 1, 2, 3 } } },
+        despawn = { world:spawn("crate") },
+        play = { state.id, "attack", { speed = 2 } },
+        send = { "thrown", { n = 1 }, { about = state.id } },
+      }
+      local refused = 0
+      for name, arguments in pairs(sound) do
+        for index = 1, #arguments do
+          for _, value in ipairs(values) do
+            local given = { arguments[1], arguments[2], arguments[3] }
+            given[index] = value
+            if not pcall(world[name], world, given[1], given[2], given[3]) then refused = refused + 1 end
+          end
+        end
+      end
+      return refused > 150 and world:get(state.id).kind
+    end)
+    assert.same({ "player", "player" }, { predicted, actual })
   end)
 
   it("lasts only until the step returns", function()
@@ -126,7 +158,7 @@ describe("simulate", function()
   it("is a table of functions by kind", function()
     local function make(simulate) tl.host({ schema = action.SCHEMA, simulate = simulate }) end
     assert.error_matches(function() make({ crat = print }) end, 'simulate: unknown kind "crat"')
-    assert.error_matches(function() make({ crate = 1 }) end, "a function for each kind")
+    assert.error_matches(function() make({ crate = 1 }) end, "crate must be a kind's name with a function")
     assert.error_matches(function() make(print) end, "a table of functions by kind")
   end)
 end)

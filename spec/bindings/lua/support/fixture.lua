@@ -28,6 +28,15 @@ local function peer_options()
   return { name = "ann", secret = SECRET, peers = { bob = { key = select(2, tl.key_pair(KEY)) } }, manual = true }
 end
 
+local function expired_world()
+  local kept
+  local host = tl.host({ schema = schema(), simulate = { player = function(_, _, world) kept = world end } })
+  host:spawn("player")
+  tl.sim(host):step()
+  host:close()
+  return kept
+end
+
 local function record(path)
   os.remove(path)
   local host = tl.host({ schema = schema() })
@@ -58,6 +67,8 @@ function Fixture.new(folder, hook, has_policy)
   self.client = self.sim:connect({ avatar = self.avatar, tap = hooked("tap"), tap_up = hooked("tap_up") })
   self.client_id = self.client.id
   self.client:predict(hooked("predict"))
+  -- A world is usable only within its step, where spec/core/simulation/world_spec.lua misuses it.
+  self.world = expired_world()
   self.attached = self.host:attach({ dialect = "quantized", mapping = mapping(), send = hooked("send") })
   self.host:send("note", { text = "hello" })
   self.sim:step(8)
@@ -115,7 +126,7 @@ local ARGUMENTS = {
       sample = { c.avatar },
       entities = { "drawn" },
       input = { "move", { x = 1 } },
-      predict = { c.hooked("predict") },
+      predict = { c.hooked("predict"), { player = c.hooked("predict") } },
       send = { "note", { text = "hello" }, { unreliable = true } },
       set = { c.avatar, { name = "ada" } },
       spawn = { "player", { name = "ada" } },
@@ -143,6 +154,19 @@ local ARGUMENTS = {
   animation_buffer = function()
     local bytes = layouts.animation(2, 1)
     return { push = { packet(), 0 }, receive = { bytes, 0 }, pop = { 9, {} }, current = { 1, {} }, clear = { 1 } }
+  end,
+  world = function(c)
+    return {
+      get = { c.avatar },
+      pose = { c.avatar },
+      near = { { 1, 2, 3 }, 5, "player" },
+      set = { c.avatar, fields() },
+      set_parent = { c.avatar, c.other },
+      spawn = { "player", fields() },
+      despawn = { c.other },
+      play = { c.avatar, "attack", { layer = "pose", speed = 2 } },
+      send = { "note", { text = "hello" }, { about = c.other } },
+    }
   end,
   tracker = function() return { changed = { 1, 2 }, record = { 1, 2 }, forget = { 1 } } end,
   tl = function(c)

@@ -66,7 +66,7 @@ tl_status tl_message_pack(tl_memory *memory, const tl_schema *schema, const tl_m
 }
 
 uint8_t tl_input_repack(const tl_kind *kind, const tl_lane *lanes, uint64_t kept, uint8_t bytes[TL_INPUT_BYTES_MAX]) {
-  uint8_t room[TL_INPUT_BYTES_MAX + 16 * TL_WIDTH_MAX + TL_WRITER_SLACK];
+  uint8_t room[TL_INPUT_BYTES_MAX + 16 * TL_WIDTH_MAX + TL_WRITER_SLACK] = {0};
   tl_writer writer = {.bytes = room};
   tl_put_number(&writer, kind->index, 2);
   for (uint32_t f = 0; f < kind->fields.count; f++) {

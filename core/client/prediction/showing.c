@@ -197,7 +197,7 @@ static void report_corrections(tl_client *client) {
   if (!prediction->reports_owed || client->playback.now - prediction->reported_at < REPORT_SECONDS ||
       client->stats.connection != TL_CONNECTED)
     return;
-  uint8_t bytes[TL_CORRECTION_COUNTS_MAX * TL_CORRECTION_COUNT_BYTES_MAX + TL_MESSAGE_HEAD_ROOM];
+  uint8_t bytes[TL_CORRECTION_COUNTS_MAX * TL_CORRECTION_COUNT_BYTES_MAX + TL_MESSAGE_HEAD_ROOM] = {0};
   tl_writer writer = {.bytes = bytes};
   tl_code_message_type(TL_WRITING(&writer), TL_MESSAGE_CORRECTIONS);
   for (uint32_t i = 0; i <= prediction->corrections.count; i++)

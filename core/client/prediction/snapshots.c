@@ -38,7 +38,7 @@ void tl_prediction_take_head(tl_client *client, const tl_head *head, uint64_t in
   /* A later packet of the same tick may bring keyframes that were missing. */
   snapshot->is_new |= head->tick == snapshot->tick && head->body == TL_BODY_RECORDS;
   if (client->prediction.settings.has_ticks ? !ack->predicted_size : !ack->avatar_slot) return;
-  uint8_t room[TL_PREDICTED_ENTRY_BYTES_MAX];
+  uint8_t room[TL_PREDICTED_ENTRY_BYTES_MAX] = {0};
   tl_reader list = {.bytes = ack->predicted, .size = ack->predicted_size};
   if (!list.size) list = (tl_reader){.bytes = room, .size = list_avatar(ack, room)};
 

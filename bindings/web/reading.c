@@ -17,6 +17,15 @@ static void push_numbers(const double *numbers, uint32_t count) {
   for (uint32_t i = 0; i < count; i++) js_push_number(numbers[i]), js_append();
 }
 
+void tl_web_push_ids(const tl_id *ids, size_t count) {
+  js_push_array();
+  for (size_t i = 0; i < count; i++) tl_web_push_integer(ids[i]), js_append();
+}
+
+void tl_web_set_numbers(const char *key, const double *numbers, uint32_t count) {
+  js_push_name(key), push_numbers(numbers, count), js_assign();
+}
+
 static void set_integer(const char *key, uint64_t value) { js_push_name(key), tl_web_push_integer(value), js_assign(); }
 static void set_number(const char *key, double value) { js_push_name(key), js_push_number(value), js_assign(); }
 
@@ -76,9 +85,8 @@ static void set_animation(const tl_animation *animation) {
 }
 
 /* Left out if the game has a field of the same name, which must not be hidden. */
-static void set_optional_vector(const tl_state *state, const char *key, const double *numbers) {
-  if (state->dimensions && !tl_state_field(state, key))
-    js_push_name(key), push_numbers(numbers, state->dimensions), js_assign();
+static void set_optional_vector(const tl_state *state, const char *key, const double *numbers, uint32_t count) {
+  if (count && !tl_state_field(state, key)) tl_web_set_numbers(key, numbers, count);
 }
 
 void tl_web_push_state(const tl_state *state, bool is_sample) {
@@ -89,8 +97,10 @@ void tl_web_push_state(const tl_state *state, bool is_sample) {
   set_optional_id("parent", state->parent);
   set_fields(state);
   if (!is_sample) return;
-  set_optional_vector(state, "velocity", state->velocity);
-  set_optional_vector(state, "worldPosition", state->world_position);
+  set_optional_vector(state, "velocity", state->velocity, state->dimensions);
+  set_optional_vector(state, "worldPosition", state->world_position, state->dimensions);
+  set_optional_vector(state, "worldRotation", state->world_rotation, state->has_rotation ? 4 : 0);
+  if (state->has_rotation && !tl_state_field(state, "worldYaw")) set_number("worldYaw", tl_yaw(state->world_rotation));
   for (const tl_animation *layer = state->animations; layer; layer = layer->next) set_animation(layer);
 }
 
@@ -107,8 +117,7 @@ TL_WASM_EXPORT(id) void tl_web_id(void) {
 TL_WASM_EXPORT(entities) void tl_web_entities(bool drawn) {
   size_t count;
   const tl_id *ids = tl_client_entities(tl_web_client, drawn, &count);
-  js_push_array();
-  for (size_t i = 0; i < count; i++) tl_web_push_integer(ids[i]), js_append();
+  tl_web_push_ids(ids, count);
 }
 
 TL_WASM_EXPORT(events) void tl_web_events(void) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/client.h"
+#include "tidelock/simulation.h"
 
 /* Values reach JavaScript on a stack that it keeps. A name is terminated, and stays put until more is received. */
 TL_WASM_IMPORT(pushNull) void js_push_null(void);
@@ -19,8 +20,13 @@ TL_WASM_IMPORT(assign) void js_assign(void); /* the top value, by the key below 
 /* link.c */
 extern tl_client *tl_web_client;
 
+/* step_world.c: the world of the function that is running. JavaScript makes no call on it at any other time. */
+extern tl_step_world *tl_web_world;
+
 /* reading.c */
 void tl_web_push_integer(uint64_t value);
+void tl_web_push_ids(const tl_id *ids, size_t count);
+void tl_web_set_numbers(const char *key, const double *numbers, uint32_t count);
 void tl_web_push_state(const tl_state *state, bool is_sample);
 void tl_web_push_fields(const tl_state *message);
 

@@ -1,6 +1,7 @@
 local Project = require("spec.web.support.node")
 local command = require("spec.support.command")
 local start_game = require("spec.web.support.node_game")
+local start_world = require("spec.web.support.node_world")
 local tl = require("tidelock")
 
 describe("the JavaScript client", function()
@@ -34,6 +35,11 @@ describe("the JavaScript client", function()
       return { position = { avatar.position[1] + input.x * 3 * dt, avatar.position[2] + input.y * 3 * dt, 0 } }
     end
     play("step", { step = step })
+  end)
+
+  it("predicts a grenade and a deck with no corrections, and refuses misuse of the world", function()
+    game = start_world(project.folder)
+    project:run("world", game.address)
   end)
 
   it("writes as the policy allows", function() play("writes") end)

@@ -2,32 +2,15 @@
 import { giveArguments } from "./arguments.js";
 import { checkInteger, checkName, checkNumber, checkOptions, mismatch } from "./checks.js";
 import { Columns } from "./columns.js";
+import { checkSimulate } from "./steps.js";
 import { Walk } from "./walk.js";
 
 /** @import { Client as Api } from "./tidelock.js" */
 /** @import { Core } from "./core.js" */
 /** @import { Link } from "./link.js" */
 
-// Of tl_status.
-const OK = 0;
-const INVALID = 1;
-const NOT_FOUND = 2;
-const FULL = 5;
-
 const DELAY_SECONDS_MAX = 10;
 const QUERIES_MAX = 256;
-
-/**
- * What a call pushed; undefined after a failure that is no misuse.
- * @param {Core} core
- * @param {number} status
- */
-function outcome(core, status) {
-  const result = core.results.pop();
-  if (status === OK) return result;
-  if (status === NOT_FOUND || status === FULL) return undefined;
-  throw status === INVALID ? new TypeError(result) : new RangeError(result);
-}
 
 /** @implements {Api} */
 export class Client {
@@ -84,7 +67,7 @@ export class Client {
     return this.#alone((core, link) => {
       giveArguments(core, name, fields);
       link.flush();
-      return outcome(core, core.exports[call](...values));
+      return core.results.outcome(core.exports[call](...values));
     });
   }
 
@@ -96,7 +79,7 @@ export class Client {
     this.#alone((core) => {
       core.results.forgetNames();
       core.exports.frame();
-      core.throwStepFailure();
+      core.steps.throwFailure();
     });
   }
 
@@ -126,7 +109,7 @@ export class Client {
     const columns = this.#queries.get(key) ?? new Columns(fields, type);
     return this.#alone((core) => {
       giveArguments(core, kind, columns.request);
-      const samples = columns.fill(outcome(core, core.exports.sampleAll()));
+      const samples = columns.fill(core.results.outcome(core.exports.sampleAll()));
       if (this.#queries.size > QUERIES_MAX) this.#queries.clear();
       this.#queries.set(key, columns);
       return samples;
@@ -151,21 +134,26 @@ export class Client {
   /** @type {Api["input"]} */
   input(name, fields = {}) {
     const sequence = this.#tell("input", checkName(name, "name"), fields);
-    this.#open().core.throwStepFailure();
+    this.#open().core.steps.throwFailure();
     return sequence;
   }
 
   /** @type {Api["predict"]} */
-  predict(step) {
+  predict(step, simulate) {
     this.#alone((core) => {
-      if (step instanceof Walk) {
+      const isWalk = step instanceof Walk;
+      if (!isWalk && typeof step !== "function" && step !== null && step !== undefined)
+        throw mismatch("step", "a function, the result of walk, or null", step);
+      const kinds = checkSimulate(simulate ?? {});
+      giveArguments(core, "", new Map([...kinds.keys()].map((kind) => [kind, null])), "simulate");
+      core.results.outcome(core.exports.predictKinds());
+      core.steps.simulate = kinds;
+      core.steps.step = typeof step === "function" ? step : undefined;
+      if (isWalk) {
         giveArguments(core, step.input, {});
         core.exports.predictWalk(step.maxSpeed, step.acceleration, step.friction);
-      } else if (typeof step === "function" || step === null || step === undefined) {
-        core.step = step ?? undefined;
-        core.exports.predict(Boolean(step));
       } else {
-        throw mismatch("step", "a function, the result of walk, or null", step);
+        core.exports.predict(Boolean(step));
       }
     });
   }

@@ -1,5 +1,11 @@
 // The stack on which the module builds JavaScript values.
 
+// Of tl_status.
+const OK = 0;
+const INVALID = 1;
+const NOT_FOUND = 2;
+const FULL = 5;
+
 const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
 
 export class Results {
@@ -11,6 +17,17 @@ export class Results {
   /** @returns {any} undefined if nothing was pushed */
   pop() {
     return this.#stack.pop();
+  }
+
+  /**
+   * What a call pushed; undefined after a failure that is no misuse.
+   * @param {number} status
+   */
+  outcome(status) {
+    const result = this.pop();
+    if (status === OK) return result;
+    if (status === NOT_FOUND || status === FULL) return undefined;
+    throw status === INVALID ? new TypeError(result) : new RangeError(result);
   }
 
   /** What is received may put other names at the same addresses. */

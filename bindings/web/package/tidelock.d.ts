@@ -32,8 +32,16 @@ export type State<F = AnyFields> = F & {
   parent?: Id;
 };
 
-/** A kind with a position gains these, unless it has fields of those names. An animation field is an `Animation`. */
-export type Sample<F = AnyFields> = State<F> & { velocity?: number[]; worldPosition?: number[] };
+/** A kind gains these, unless it has fields of those names. An animation field is an `Animation`. */
+export type Sample<F = AnyFields> = State<F> & {
+  /** With a position. It is relative to the parent. */
+  velocity?: number[];
+  worldPosition?: number[];
+  /** A quaternion, if the entity or an ancestor has a field that orients. */
+  worldRotation?: number[];
+  /** Where that points the x axis: counterclockwise about z, from 0 to 360. */
+  worldYaw?: number;
+};
 
 export interface Animation {
   state: string;
@@ -118,12 +126,38 @@ export interface Stats {
   resumptions: number;
 }
 
+/** What a step or a simulate function may read and change, until it returns. It holds only what the client sees, and a
+ * change to an entity that the client does not predict is left to the host. Misuse throws. */
+export interface World {
+  /** The host's tick that is being run. */
+  readonly tick: number;
+  get<F = AnyFields>(id: Id): State<F> | undefined;
+  /** In the world. The rotation is a quaternion. */
+  pose(id: Id): { position: number[]; rotation: number[] } | undefined;
+  /** The sorted ids of the other entities within `radius` of a place in the world. */
+  near(position: ArrayLike<number>, radius: number, kind?: string): Id[];
+  set(id: Id, fields: Fields): void;
+  /** Keeps the entity's place and facing in the world. `null` removes the parent. */
+  setParent(id: Id, parent: Id | null): void;
+  /** The id that the host will give it, or undefined if the client does not predict this spawn. */
+  spawn(kind: string, fields?: Fields): Id | undefined;
+  despawn(id: Id): void;
+  /** With `null` and a speed, what is playing goes on at that speed. */
+  play(id: Id, state: string | null, options?: { layer?: string; speed?: number }): void;
+  /** A reliable event, by default about the entity that is being stepped. The game gets it at once, and only once. */
+  send(name: string, fields?: Fields, options?: { about?: Id }): void;
+}
+
+/** Runs on every tick for each predicted entity of a kind, and returns its changed fields. It must match the host's. */
+export type Simulate<F = AnyFields> = (state: State<F>, dt: number, world: World) => Fields | null | undefined | void;
+
 /** Returns the avatar's changed fields. It must match the host's step, and depend on its arguments alone. */
 export type Step<F = AnyFields> = (
   avatar: State<F>,
   name: string,
   input: AnyFields,
   dt: number,
+  world: World,
 ) => Fields | null | undefined | void;
 
 export interface WalkOptions {
@@ -176,8 +210,9 @@ export interface Client {
   ticket(): string;
   /** One input is one tick's step, so give at most one of each name a tick. */
   input(name: string, fields?: Fields): number | undefined;
-  /** Has the avatar answer inputs at once. What a step throws comes out of `input` or `frame`. */
-  predict<F = AnyFields>(step: Step<F> | Walk | null): void;
+  /** Has the avatar answer inputs at once, and runs `simulate`, by kind, for the entities that the policy names. Each
+   * call replaces both. What they throw comes out of `input` or `frame`. */
+  predict<F = AnyFields>(step: Step<F> | Walk | null, simulate?: Readonly<Record<string, Simulate<any>>> | null): void;
   /** False if the client is not connected or the queue is full. */
   send(name: string, fields?: Fields, options?: { unreliable?: boolean }): boolean;
   /** The fields show at once, until the host's answer takes their place. */

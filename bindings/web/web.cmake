@@ -29,8 +29,16 @@ list(APPEND web_flags -std=c11 -Os -flto -mbulk-memory -mnontrapping-fptoint -ms
   -I${core} -I${core}/include -I${PROJECT_SOURCE_DIR}/bindings
   -Wl,--strip-debug,--compress-relocations,--stack-first,-z,stack-size=262144)
 file(MAKE_DIRECTORY ${web_package})
+
+# The lowest addresses are the far end of the stack, so Binaryen may fold small offsets into loads and stores.
+find_program(TIDELOCK_WASM_OPT wasm-opt DOC "Binaryen's optimizer, which makes the browser client smaller")
+set(web_shrink "")
+if(TIDELOCK_WASM_OPT)
+  set(web_shrink COMMAND ${TIDELOCK_WASM_OPT} -Os --low-memory-unused --strip-producers --enable-bulk-memory
+    --enable-nontrapping-float-to-int --enable-sign-ext ${web_package}/tidelock.wasm -o ${web_package}/tidelock.wasm)
+endif()
 add_custom_command(OUTPUT ${web_package}/tidelock.wasm DEPENDS ${web_sources} ${web_headers} VERBATIM
-  COMMAND ${TIDELOCK_WASM_CLANG} ${web_flags} ${web_sources} -o ${web_package}/tidelock.wasm)
+  COMMAND ${TIDELOCK_WASM_CLANG} ${web_flags} ${web_sources} -o ${web_package}/tidelock.wasm ${web_shrink})
 
 add_custom_command(OUTPUT ${web_package}/bundled_wasm.js DEPENDS ${web_package}/tidelock.wasm ${web_source}/hex.cmake
   VERBATIM COMMAND ${CMAKE_COMMAND} -DINPUT=${web_package}/tidelock.wasm -DOUTPUT=${web_package}/bundled_wasm.js

@@ -115,7 +115,7 @@ export class World {
 
   /** @type {Api["play"]} */
   play(id, state, options = {}) {
-    checkOptions(options, "play", ["layer", "speed"]);
+    checkOptions(options, "world.play", ["layer", "speed"]);
     const { layer, speed } = options;
     const hasSpeed = speed !== undefined;
     const hasState = state !== null || !hasSpeed;
@@ -127,7 +127,7 @@ export class World {
 
   /** @type {Api["send"]} */
   send(name, fields = {}, options = {}) {
-    checkOptions(options, "send", ["about"]);
+    checkOptions(options, "world.send", ["about"]);
     const { about = 0 } = options;
     this.#tell("worldSend", checkName(name, "name"), fields, checkInteger(about, "about"));
   }

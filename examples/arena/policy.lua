@@ -24,8 +24,15 @@ return {
       { state = "idle" },
     },
   },
-  -- A player's own position fades to where the host says it is, unless that is further off than `snap`.
-  prediction = { snap = 2, fade = 0.1 },
+  prediction = {
+    -- Beside its own player, a client predicts what that player can touch.
+    kinds = { platform = true, crate = { within = 8 }, grenade = { owned = true } },
+    -- A player whose inputs stop comes to rest, and the crate still cannot pass through them.
+    missing_input = "neutral",
+    -- A predicted position fades to where the host says it is, unless that is further off than `snap`.
+    snap = 2,
+    fade = 0.1,
+  },
   -- A shot is judged by what its shooter saw, if that was no longer ago than this.
   rewind = { max = 0.5 },
 }

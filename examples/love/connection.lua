@@ -1,5 +1,6 @@
 -- Joins the host, and says in words how that stands.
 local has_module, tl = pcall(require, "tidelock")
+local movement = require("movement")
 
 local NO_MODULE = [[LÖVE needs the module built for LuaJIT. From the project's root:
 
@@ -69,8 +70,8 @@ function Connection:open()
   local is_open, result = pcall(function() return assert(tl.connect({ token = token(), renew = token })) end)
   if not is_open then return self:fail("Cannot connect", (tostring(result):gsub("^[^ ]*:%d+: ", ""))) end
   self.client, self.has_failed = result, false
-  -- The host runs this same step.
-  self.client:predict(require("movement").step)
+  -- The host runs these same rules.
+  self.client:predict(movement.step, movement.simulate)
 end
 
 -- Takes in what has arrived, and moves the playback to the present.

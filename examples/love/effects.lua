@@ -1,15 +1,17 @@
--- Tracers and bursts of sparks, which last a moment and are this client's alone.
+-- Tracers, blasts and bursts of sparks, which last a moment and are this client's alone.
 local floor = require("floor")
 local paint = require("paint")
 
 local graphics, colour_of = love.graphics, paint.colour_of
 
 local MUZZLE = 1
+-- As in ../arena/game.lua.
+local BLAST_RADIUS = 3
 
 local effects = {}
 
 ---@class Effect
----@field at Player
+---@field at { x: number, y: number }
 ---@field angle number
 ---@field age number
 ---@field seconds number
@@ -55,6 +57,17 @@ function effects.burst(player, radius)
     end
   end
   table.insert(live, { at = player, angle = 0, age = 0, seconds = 0.3 * radius, draw = draw })
+end
+
+---@param at number[]
+function effects.blast(at)
+  local function draw(progress, alpha)
+    local reach = BLAST_RADIUS * (1 - (1 - progress) ^ 4)
+    paint.glow(paint.rgb(0xff7a2e, alpha), 0, 0, 0.5 + 1.3 * reach)
+    paint.glow(paint.rgb(0xfff1d0, (1 - progress) ^ 2), 0, 0, 0.5 + 0.6 * reach)
+    paint.ring(paint.rgb(0xffb648, alpha), 0.2 * (1 - progress), 0, 0, reach)
+  end
+  table.insert(live, { at = { x = at[1], y = at[2] }, angle = 0, age = 0, seconds = 0.7, draw = draw })
 end
 
 ---@param elapsed number

@@ -9,10 +9,13 @@ local RECOIL_SECONDS = 0.3
 
 ---@param player Player
 ---@param pose tidelock.Animation
-local function draw_feet(player, pose)
+---@param is_own boolean
+local function draw_feet(player, pose, is_own)
   local swing = (STRIDES[pose.state] or 0) * math.sin(pose.time * 16)
   graphics.push()
   graphics.rotate(paint.angle_of(player.velocity[1], player.velocity[2]))
+  -- Only its owner has a player's own velocity. The one that others sample is in the parent's axes.
+  if not is_own then graphics.rotate(math.rad(player.world_yaw or 0)) end
   for side = -1, 1, 2 do
     line(colour_of(player.name, 0.3), 0.24, 0, side * 0.18, side * swing, side * 0.18)
   end
@@ -51,7 +54,7 @@ return function(player, is_own)
   if not is_down then
     paint.glow(colour_of(player.name, 0.5, 0.35), 0, 0, 2.1)
     if is_own then paint.ring({ 1, 1, 1, 0.7 }, 0.05, 0, 0, 0.84) end
-    draw_feet(player, pose)
+    draw_feet(player, pose, is_own)
   end
   graphics.rotate(2 * fall)
   draw_body(player, pose, 1 - 0.75 * fall)

@@ -1,10 +1,11 @@
 -- Draws the ground, its markings and the wall, in metres.
+local movement = require("movement")
 local paint = require("paint")
 
 local graphics, rgb = love.graphics, paint.rgb
 
--- As in ../arena/movement.lua. Players' centres stop there, so the wall stands a body further out.
-local HALF_WIDTH = 20
+-- Players' centres stop at the half width, so the wall stands a body further out.
+local HALF_WIDTH = movement.HALF_WIDTH
 local WALL = HALF_WIDTH + 0.7
 local TILE, SEAM = 2, 0.03
 local SHADES = { rgb(0x121d33), rgb(0x131f36), rgb(0x111b30), rgb(0x14213a) }
@@ -28,7 +29,6 @@ local function draw_side()
   end
   paint.ring(MARKING, 0.08, 12, 12, 2.4)
   paint.ring(rgb(0x182b46), 0.5, 12, 12, 1.4)
-  graphics.arc("line", "open", 0, 0, 5.2, 0.15, math.pi / 2 - 0.15, 24)
   graphics.setColor(rgb(0x4fe3d0, 0.15))
   graphics.draw(light)
   paint.line(rgb(0x4fe3d0), 0.1, WALL, -WALL, WALL, WALL)
@@ -42,7 +42,6 @@ function floor.draw()
     end
   end
   paint.ring(MARKING, 0.08, 0, 0, 6)
-  paint.ring(MARKING, 0.08, 0, 0, 1.6)
   graphics.push()
   for _ = 1, 4 do
     draw_side()

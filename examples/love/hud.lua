@@ -9,6 +9,12 @@ local FONT, LARGE_FONT = graphics.newFont(13), graphics.newFont(24)
 local WHITE, GREY = rgb(0xe8eefb), rgb(0x93a5c2)
 local EDGE, ROW, MAP = 14, 22, 120
 local SCORE_ROWS, FEED_LINES, FEED_SECONDS, NAME_PIXELS = 8, 5, 8, 110
+local HINTS = {}
+for _, hint in ipairs({ { "WASD", "move" }, { "Mouse", "fire" }, { "G", "grenade" }, { "Enter", "chat" } }) do
+  for _, part in ipairs({ WHITE, hint[1], GREY, " " .. hint[2] .. "    " }) do
+    table.insert(HINTS, part)
+  end
+end
 
 local hud = {}
 
@@ -51,10 +57,10 @@ local function add_line(feed, parts)
   if #feed > FEED_LINES then table.remove(feed, 1) end
 end
 
----@type fun(killer: string, victim: string)
-function hud.add_kill(killer, victim)
+---@type fun(killer: string, verb: string, victim: string)
+function hud.add_kill(killer, verb, victim)
   local first, second = legible(killer, NAME_PIXELS), legible(victim, NAME_PIXELS)
-  add_line(kills, { colour_of(killer, 0.7), first, GREY, " shot ", colour_of(victim, 0.7), second })
+  add_line(kills, { colour_of(killer, 0.7), first, GREY, " " .. verb .. " ", colour_of(victim, 0.7), second })
 end
 
 ---@type fun(name: string, text: string)
@@ -111,11 +117,7 @@ function hud.draw(players, own, stats)
   draw_feed(remarks, EDGE, bottom - #remarks * ROW - 6, 0)
   draw_map(players, own, width - EDGE - MAP, bottom - MAP - 8)
   if chat.draft then return write({ GREY, "Say  ", WHITE, chat.draft .. "_" }, EDGE, bottom) end
-  write(
-    { WHITE, "WASD", GREY, " move    ", WHITE, "Mouse", GREY, " fire    ", WHITE, "Enter", GREY, " chat" },
-    EDGE,
-    bottom
-  )
+  write(HINTS, EDGE, bottom)
   write({ GREY, ("round trip %.0f ms"):format(stats.rtt * 1000) }, width - EDGE, bottom, 1)
 end
 

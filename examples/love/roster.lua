@@ -1,46 +1,61 @@
--- Reads from the client what to draw of each player on this frame.
+-- Reads from the client what to draw of each entity on this frame.
+local movement = require("movement")
+
 local roster = {}
 
 -- As in ../arena/game.lua.
-local BODY_RADIUS, RANGE = 0.4, 40
+local RANGE = 40
 
----@class Player: tidelock.Sample
----@field x number
+---@class Prop: tidelock.Sample
+---@field x number in the world
 ---@field y number
+
+---@class Player: Prop
 ---@field name string
 ---@field health integer
 ---@field kills integer
 ---@field yaw number
 
 ---@param client tidelock.Client
----@param lead number seconds by which the predicted avatar, which moves in whole ticks, is ahead of this frame
 ---@return Player[] players
+---@return Prop[] props everything else
 ---@return Player? own
-function roster.read(client, lead)
-  local players, own, avatar = {}, nil, client:stats().avatar
-  for index, id in ipairs(client:entities("drawn")) do
-    local player = client:sample(id) --[[@as Player]]
-    local back = id == avatar and player.health > 0 and lead or 0
-    player.x, player.y = player.position[1] - player.velocity[1] * back, player.position[2] - player.velocity[2] * back
-    players[index] = player
-    if id == avatar then own = player end
+function roster.read(client)
+  local players, props, own, avatar = {}, {}, nil, client:stats().avatar
+  for _, id in ipairs(client:entities("drawn")) do
+    local entity = client:sample(id) --[[@as Player]]
+    entity.x, entity.y = entity.world_position[1], entity.world_position[2]
+    table.insert(entity.kind == "player" and players or props, entity)
+    if id == avatar then own = entity end
   end
-  return players, own
+  return players, props, own
 end
 
----How far a shot goes among the players as they are drawn, which is how the host will judge it.
+---@type fun(crate: Prop, x: number, y: number): boolean
+local function is_in_crate(crate, x, y)
+  local cos, sin = math.cos(math.rad(crate.world_yaw)), math.sin(math.rad(crate.world_yaw))
+  x, y = x - crate.x, y - crate.y
+  return math.max(math.abs(x * cos + y * sin), math.abs(y * cos - x * sin)) < movement.CRATE_SIDE / 2
+end
+
+---How far a shot goes among what is drawn, which is how the host will judge it.
 ---@param shooter Player
 ---@param angle number
 ---@param players Player[]
+---@param props Prop[]
 ---@return number
-function roster.shot_length(shooter, angle, players)
-  local nearest, cos, sin = RANGE, math.cos(angle), math.sin(angle)
-  for _, player in ipairs(players) do
-    local x, y = player.x - shooter.x, player.y - shooter.y
-    local along, aside = x * cos + y * sin, y * cos - x * sin
-    if player.health > 0 and along > 0 and math.abs(aside) < BODY_RADIUS then nearest = math.min(nearest, along) end
+function roster.shot_length(shooter, angle, players, props)
+  for length = 0, RANGE, 0.1 do
+    local x, y = shooter.x + length * math.cos(angle), shooter.y + length * math.sin(angle)
+    for _, player in ipairs(players) do
+      local is_met = (x - player.x) ^ 2 + (y - player.y) ^ 2 < movement.BODY_RADIUS ^ 2
+      if is_met and player ~= shooter and player.health > 0 then return length end
+    end
+    for _, prop in ipairs(props) do
+      if prop.kind == "crate" and is_in_crate(prop, x, y) then return length end
+    end
   end
-  return nearest
+  return RANGE
 end
 
 return roster

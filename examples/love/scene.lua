@@ -1,5 +1,6 @@
 -- Draws the arena around the player. Its lengths are metres, with y up.
 local draw_fighter = require("fighter")
+local draw_props = require("props")
 local effects = require("effects")
 local floor = require("floor")
 local hud = require("hud")
@@ -16,19 +17,20 @@ local scene = {}
 
 local camera = love.math.newTransform()
 
----The angle from a player to a place in the window, in radians.
+---The way from a player to a place in the window, in metres.
 ---@param from Player
 ---@param x number
 ---@param y number
----@return number
-function scene.bearing(from, x, y)
+---@return { x: number, y: number }
+function scene.way(from, x, y)
   x, y = camera:inverseTransformPoint(x, y)
-  return paint.angle_of(x - from.x, y - from.y)
+  return { x = x - from.x, y = y - from.y }
 end
 
 ---@param players Player[]
+---@param props Prop[]
 ---@param own? Player
-function scene.draw(players, own)
+function scene.draw(players, props, own)
   local width, height = graphics.getDimensions()
   local scale = height / VIEW
   local function follow(place, pixels)
@@ -49,9 +51,12 @@ function scene.draw(players, own)
   graphics.applyTransform(camera)
   graphics.setLineStyle("rough")
   floor.draw()
+  draw_props(props, "platform")
+  draw_props(props, "crate")
   for _, player in ipairs(players) do
     draw_fighter(player, player == own)
   end
+  draw_props(props, "grenade")
   effects.draw()
   graphics.pop()
   for _, player in ipairs(players) do

@@ -14,10 +14,8 @@ local PATIENCE_SECONDS = 30
 -- A small window is quick to draw without a graphics card. The example shows 22 metres of its height.
 local WIDTH, HEIGHT = 640, 440
 local PIXELS_A_METRE = HEIGHT / 22
--- The arena, with every spawn point at its centre.
 local GAME = [[package.path = "examples/arena/?.lua;" .. package.path
-math.random = function() return 0.5 end
-return dofile("examples/arena/game.lua")]]
+return dofile("spec/web/support/arena_yard.lua")]]
 
 describe("the LÖVE client", function()
   local folder, processes, screen, display, key
@@ -123,6 +121,13 @@ describe("the LÖVE client", function()
     xdotool("click 1")
     await("a hit", function() return player("bob").health < 100 end)
 
+    xdotool("key g")
+    await("a grenade's burst", function()
+      for _, event in ipairs(bob:events()) do
+        if event.name == "burst" then return event.fields.at[1] < player("ada").position[1] - 5 end
+      end
+    end)
+
     bob:send("chat", { text = "not UTF-8: \255" })
     xdotool("key Return h i Return")
     await("a remark", function()
@@ -153,7 +158,10 @@ describe("the LÖVE client", function()
 
   it("says when the module is missing", function()
     shell.output(
-      ("mkdir -p %s/a/b && cp -r examples/love %s/a/b"):format(shell.quote(folder.path), shell.quote(folder.path))
+      ("mkdir -p %s/a/b && cp -r examples/love examples/arena %s/a/b"):format(
+        shell.quote(folder.path),
+        shell.quote(folder.path)
+      )
     )
     start_love(folder.path .. "/a/b/love", folder.path .. "/?.so", "--key", folder.path .. "/none")
     await_error("-DTIDELOCK_LUA=luajit")

@@ -2,9 +2,9 @@ local Browser = require("spec.web.support.browser")
 local Folder = require("spec.support.folder")
 local command = require("spec.support.command")
 local compat = require("spec.support.compat")
-local json = require("dkjson")
 local shell = require("spec.support.shell")
 local socket = require("socket")
+local tape = require("spec.web.support.arena_tape")
 
 -- Sanitizers and LuaJIT change only the host, which does the same in a short absence as in a long one.
 local BACKGROUND_SECONDS = (os.getenv("TIDELOCK_SANITIZE") or "") == "" and not compat.IS_LUAJIT and 30 or 3
@@ -65,7 +65,7 @@ describe("the arena's page", function()
 
   setup(function()
     folder = Folder.new()
-    shell.output(("cp -r examples/arena/. spec/web/support/arena_range.lua '%s'"):format(folder.path))
+    shell.output(("cp -r examples/arena/. spec/web/support/arena_*.lua '%s'"):format(folder.path))
     browser = Browser.launch()
 
     -- This page goes to the background first, so that the other specs run while it is there.
@@ -192,20 +192,88 @@ describe("the arena's page", function()
     bob:await("probe.figure('lost') > 20")
   end)
 
-  it("steps as movement.lua does, to the last bit", function()
-    local step, cases = dofile("examples/arena/movement.lua").step, {}
-    local function hundredths(most) return math.random(-100 * most, 100 * most) / 100 end
-    math.randomseed(1)
-    for at = 1, 500 do
-      local position = { at % 5 == 0 and 20 or hundredths(20), hundredths(20), 0 }
-      local player = { position = position, velocity = { hundredths(6), hundredths(6) }, health = at % 20 }
-      cases[at] = { player, at % 7 == 0 and "shoot" or "move", { x = hundredths(1), y = hundredths(1), yaw = at } }
+  it("has the rules of movement.lua, to the last bit", function()
+    local cases, outcomes = tape.record(400)
+    local replayed, seen = bob:eval(("probe.replay(%s)"):format(tape.literal(cases))), {}
+    for at, outcome in ipairs(outcomes) do
+      assert.same(outcome, replayed[at])
+      for _, call in ipairs(outcome.calls) do
+        local is_other = call[2] ~= cases[at].values[1].id
+        seen[call[1] == "set_parent" and call[3] and (is_other and "crate rides" or "player rides") or call[1]] = true
+      end
     end
-    local script = "import('/movement.js').then(({ step }) => %s.map((values) => step(...values, 1 / 60) ?? {}))"
-    local changes = bob:eval(script:format(json.encode(cases)))
-    for at, case in ipairs(cases) do
-      assert.same(step(case[1], case[2], case[3], 1 / 60), changes[at])
+    for _, what in ipairs({ "spawn", "send", "despawn", "player rides", "crate rides" }) do
+      assert.is_true(seen[what], what)
     end
+  end)
+
+  describe("at a round trip of 300 ms", function()
+    local host, page, corrections
+
+    setup(function()
+      alice:eval("probe.hold()")
+      bob:eval("probe.hold()")
+      host = serve("arena_yard.lua", "policy.lua")
+    end)
+    teardown(function()
+      host:finish("TERM")
+      alice:eval("probe.release()")
+      bob:eval("probe.release()")
+      alice:await("probe.frames.length")
+      bob:await("probe.frames.length")
+    end)
+    before_each(function()
+      page = join(host, "dora")
+      page:call("fill", "#latency", "150")
+      page:await("probe.figure('round-trip') > 280")
+      film(page, 1, 10)
+      corrections = page:eval("probe.page.client.stats().corrections")
+    end)
+    after_each(function() leave(page) end)
+
+    local function walk(key, condition)
+      page:call("keyboard.down", key)
+      page:await(condition)
+      page:call("keyboard.up", key)
+      page:await("probe.frames.at(-1).newest.velocity.every((speed) => speed === 0)")
+    end
+
+    it("carries a player who walks onto the platform, until they walk off", function()
+      walk("w", "probe.frames.at(-1).drawn.own.worldPosition[1] > 3")
+      local frames = film(page, 0.5, 5)
+      local first, last = frames[1], frames[#frames]
+      local function bearing(frame)
+        local at = frame.drawn.own.worldPosition
+        return math.deg((math.atan2 or math.atan)(at[2] - 7, at[1])) - frame.drawn.platform.worldYaw
+      end
+      assert.equal(first.drawn.platform.id, last.newest.parent)
+      assert.same(first.newest.position, last.newest.position)
+      assert.is_true((last.drawn.platform.worldYaw - first.drawn.platform.worldYaw) % 360 > 10)
+      assert.near(1, math.cos(math.rad(bearing(last) - bearing(first))), 1e-3)
+      walk("d", "!probe.frames.at(-1).newest.parent")
+      assert.equal(corrections, page:eval("probe.page.client.stats().corrections"))
+    end)
+
+    it("draws a grenade before the host has it, and bursts it where it was aimed", function()
+      local own = page:eval("scrollTo(0, 0), probe.label('dora')")
+      page:call("mouse.move", own.x + 5 * 19, own.y + 30)
+      page:call("keyboard.press", "g")
+      local first = page:await("probe.frames.find(({ drawn }) => drawn.grenade)")
+      assert.equal(0, first.newest.cooldown)
+      page:await("!probe.frames.at(-1).drawn.grenade && probe.frames.at(-1).newest.cooldown")
+      local last = page:eval("probe.frames.findLast(({ drawn }) => drawn.grenade)").drawn.grenade
+      assert.equal(first.drawn.grenade.id, last.id)
+      assert.near(5, last.position[1], 1)
+      assert.equal(corrections, page:eval("probe.page.client.stats().corrections"))
+    end)
+
+    it("pushes the crate, and never sinks into it", function()
+      walk("s", "probe.frames.at(-1).drawn.crate.position[1] < -5")
+      for _, frame in ipairs(page:eval("probe.frames.filter(({ drawn }) => drawn.own)")) do
+        assert.is_true(frame.drawn.own.position[2] - frame.drawn.crate.position[2] > 0.9 + 0.4 - 0.02)
+      end
+      assert.equal(corrections, page:eval("probe.page.client.stats().corrections"))
+    end)
   end)
 
   it("keeps names and chat as text", function()

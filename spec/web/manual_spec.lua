@@ -10,13 +10,19 @@ const gl = { bufferSubData: (_target, _offset, column) => (window.column = colum
 window.sampleAll = () => { %s return count; };
 </script>]]
 
+-- The arena with nothing in it but players, since the sample prints every entity.
+local GAME = [[package.path = "examples/arena/?.lua;" .. package.path
+local game = dofile("examples/arena/game.lua")
+game.start = nil
+return game]]
+
 describe("the manual's page", function()
   it("walks its player, and samples in bulk", function()
     local folder, browser, samples = Folder.new(), Browser.launch(), pages.samples("docs/browser.md")
     folder:write("index.html", PAGE:format(samples[1].text, samples[2].text))
     local host = command.start({
       "serve",
-      "examples/arena/game.lua",
+      folder:write(".game.lua", GAME),
       "--listen=127.0.0.1:0",
       "--web=127.0.0.1:0",
       "--guests",

@@ -1,7 +1,7 @@
 // Maps the arena's metres, with y up, to the canvas's CSS pixels.
 import { HALF_WIDTH, toward } from "./movement.js";
 
-/** @typedef {import("./players.js").Point} Point */
+/** @typedef {import("./entities.js").Point} Point */
 
 /** The side of a square with as much ground as is in view, in metres. */
 const VIEW = 26;
@@ -38,14 +38,9 @@ export class Camera {
     return { x: this.width / 2 + (x - this.x) * this.scale, y: this.height / 2 - (y - this.y) * this.scale };
   }
 
-  /**
-   * The angle from a place in the arena to one on the canvas, in radians.
-   * @param {Point} from
-   * @param {Point} pointer
-   */
-  bearing(from, pointer) {
-    const { x, y } = this.toScreen(from);
-    return Math.atan2(y - pointer.y, pointer.x - x);
+  /** @param {Point} point On the canvas. */
+  toArena({ x, y }) {
+    return { x: this.x + (x - this.width / 2) / this.scale, y: this.y - (y - this.height / 2) / this.scale };
   }
 
   /** @param {CanvasRenderingContext2D} pen */

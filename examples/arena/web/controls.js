@@ -1,6 +1,6 @@
 // Turns the keyboard and mouse into inputs, one for each tick of the host.
 import { byId } from "./dom.js";
-import { DEGREE } from "./players.js";
+import { DEGREE } from "./entities.js";
 
 /** A little over the host's 0.4, so that jitter does not bring a shot in before the gun is loaded. */
 const RELOAD_SECONDS = 0.45;
@@ -12,17 +12,19 @@ const KEYS = {
   right: ["KeyD", "ArrowRight"],
   down: ["KeyS", "ArrowDown"],
   up: ["KeyW", "ArrowUp"],
+  throw: ["KeyG"],
 };
 
 export class Controls {
   /** @type {Set<string>} */
   #held = new Set();
-  /** @type {import("./players.js").Point | undefined} In the canvas's CSS pixels. */
+  /** @type {import("./entities.js").Point | undefined} In the canvas's CSS pixels. */
   pointer;
   /** Seconds by which the last input is ahead of the present. */
-  lead = 0;
+  #lead = 0;
   #isFiring = false;
   #hasClicked = false;
+  #wantsThrow = false;
   #reloading = 0;
 
   constructor() {
@@ -37,7 +39,9 @@ export class Controls {
     canvas.addEventListener("pointerdown", (event) => {
       this.pointer = { x: event.offsetX, y: event.offsetY };
       if (event.button === 0) this.#isFiring = this.#hasClicked = true;
+      if (event.button === 2) this.#wantsThrow = true;
     });
+    canvas.addEventListener("contextmenu", (event) => event.preventDefault());
     for (const type of ["pointerup", "pointercancel"]) addEventListener(type, () => (this.#isFiring = false));
   }
 
@@ -49,6 +53,7 @@ export class Controls {
     if (!Object.values(KEYS).flat().includes(event.code)) return;
     event.preventDefault();
     this.#held.add(event.code);
+    if (KEYS.throw.includes(event.code)) this.#wantsThrow = true;
   }
 
   /** @param {keyof KEYS} direction */
@@ -57,15 +62,15 @@ export class Controls {
   }
 
   /**
-   * @param {import("./players.js").Client} client
+   * @param {import("./entities.js").Client} client
    * @param {number} elapsed Seconds since the last frame.
-   * @param {number} aim In radians.
+   * @param {import("./entities.js").Point} aim From the player to the pointer, in metres.
    * @param {boolean} canFire
    * @returns {boolean} Whether a shot was fired.
    */
   send(client, elapsed, aim, canFire) {
     const tick = 1 / client.stats().tickRate;
-    const yaw = aim / DEGREE;
+    const yaw = Math.atan2(aim.y, aim.x) / DEGREE;
     const move = { x: this.#wish("right") - this.#wish("left"), y: this.#wish("up") - this.#wish("down"), yaw };
     this.#reloading -= elapsed;
     const fires = canFire && this.#reloading <= 0 && (this.#isFiring || this.#hasClicked);
@@ -75,7 +80,11 @@ export class Controls {
       client.input("shoot", { yaw });
       this.#reloading = RELOAD_SECONDS;
     }
-    for (this.lead -= Math.min(elapsed, CATCH_UP_SECONDS); this.lead < 0; this.lead += tick) client.input("move", move);
+    // The step decides whether a grenade is ready.
+    if (this.#wantsThrow) client.input("throw", aim);
+    this.#wantsThrow = false;
+    this.#lead -= Math.min(elapsed, CATCH_UP_SECONDS);
+    for (; this.#lead < 0; this.#lead += tick) client.input("move", move);
     return fires;
   }
 }

@@ -1,5 +1,5 @@
 // Finds and makes elements. What players wrote only ever becomes a text node.
-import { colourOf } from "./players.js";
+import { colourOf } from "./entities.js";
 
 /** @type {(id: string) => HTMLElement} */
 export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));

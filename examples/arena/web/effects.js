@@ -1,33 +1,40 @@
-// Tracers and bursts of sparks, which last a moment and are this page's alone.
+// Tracers, blasts and bursts of sparks, which last a moment and are this page's alone.
+import { colourOf } from "./entities.js";
 import { WALL } from "./floor.js";
-import { colourOf } from "./players.js";
+import { BODY_RADIUS, CRATE_SIDE } from "./movement.js";
 import { disc, glow, line, ring } from "./shapes.js";
 
 /**
- * @typedef {import("./players.js").Player} Player
+ * @typedef {import("./entities.js").Player} Player
  * @typedef {CanvasRenderingContext2D} Pen
  * @typedef {(pen: Pen, progress: number) => void} Painter Draws around the origin, as progress goes from 0 to 1.
  */
 
 /** As in ../game.lua. */
-const BODY_RADIUS = 0.4;
-const RANGE = 40;
+const [RANGE, BLAST_RADIUS] = [40, 3];
 const MUZZLE = 1;
 
+/** @type {(crate: import("./entities.js").Prop, x: number, y: number) => boolean} */
+function isInCrate(crate, x, y) {
+  const [cos, sin, east, north] = [Math.cos(crate.facing), Math.sin(crate.facing), x - crate.x, y - crate.y];
+  return Math.max(Math.abs(east * cos + north * sin), Math.abs(north * cos - east * sin)) < CRATE_SIDE / 2;
+}
+
 /**
- * How far a shot goes among the players as they are drawn, which is how the host will judge it.
+ * How far a shot goes among what is drawn, which is how the host will judge it.
  * @param {Player} shooter
  * @param {number} angle
  * @param {Player[]} players
+ * @param {import("./entities.js").Prop[]} props
  */
-export function shotLength(shooter, angle, players) {
-  const [cos, sin] = [Math.cos(angle), Math.sin(angle)];
-  return players.reduce((nearest, { x, y, health, id }) => {
-    const along = (x - shooter.x) * cos + (y - shooter.y) * sin;
-    const aside = (y - shooter.y) * cos - (x - shooter.x) * sin;
-    const isHit = id !== shooter.id && health > 0 && along > 0 && Math.abs(aside) < BODY_RADIUS;
-    return isHit ? Math.min(nearest, along) : nearest;
-  }, RANGE);
+export function shotLength(shooter, angle, players, props) {
+  const targets = players.filter(({ id, health }) => id !== shooter.id && health > 0);
+  for (let length = 0; length < RANGE; length += 0.1) {
+    const [x, y] = [shooter.x + length * Math.cos(angle), shooter.y + length * Math.sin(angle)];
+    if (targets.some((target) => Math.hypot(x - target.x, y - target.y) < BODY_RADIUS)) return length;
+    if (props.some((prop) => prop.kind === "crate" && isInCrate(prop, x, y))) return length;
+  }
+  return RANGE;
 }
 
 /** @type {(from: number, slope: number) => number} */
@@ -64,6 +71,23 @@ export class Effects {
       }
     };
     this.#live.push({ x, y, angle: 0, age: 0, seconds: 0.3 * radius, paint });
+  }
+
+  /** @param {number[]} at */
+  blast([x, y]) {
+    const embers = Array.from({ length: 28 }, () => [2 * Math.PI * Math.random(), 0.3 + 0.7 * Math.random()]);
+    /** @type {Painter} */
+    const paint = (pen, progress) => {
+      const reach = BLAST_RADIUS * (1 - (1 - progress) ** 4);
+      glow(pen, "#ff7a2e", 1 - progress, 0, 0, 0.5 + 1.2 * reach);
+      glow(pen, "#fff1d0", (1 - progress) ** 2, 0, 0, 0.5 + 0.5 * reach);
+      ring(pen, "#ffb648", 0.2 * (1 - progress), 0, 0, reach);
+      for (const [angle, share] of embers) {
+        const [east, north] = [Math.cos(angle) * share * reach, Math.sin(angle) * share * reach];
+        line(pen, "#ffd58a", 0.06, 0.85 * east, 0.85 * north, east, north);
+      }
+    };
+    this.#live.push({ x, y, angle: 0, age: 0, seconds: 0.7, paint });
   }
 
   /** @param {number} elapsed Seconds since the last frame. */

@@ -1,9 +1,10 @@
 // Draws one player. The pose comes from the animation state that the policy chose.
-import { FULL_HEALTH, colourOf } from "./players.js";
+import { FULL_HEALTH, colourOf } from "./entities.js";
+import { COOLDOWN_TICKS } from "./movement.js";
 import { disc, glow, line, ring } from "./shapes.js";
 
 /**
- * @typedef {import("./players.js").Player} Player
+ * @typedef {import("./entities.js").Player} Player
  * @typedef {CanvasRenderingContext2D} Pen
  */
 
@@ -54,7 +55,8 @@ export function drawFighter(pen, player) {
   } else {
     glow(pen, colourOf(player.name, 50), 0.2, 0, 0, 1.9);
     disc(pen, "#0006", 0.08, -0.12, 0.58);
-    if (player.isOwn) ring(pen, "#ffffffb0", 0.05, 0, 0, 0.84);
+    // The ring closes as the next grenade gets ready.
+    if (player.isOwn) ring(pen, "#ffffffb0", 0.05, 0, 0, 0.84, 1 - player.cooldown / COOLDOWN_TICKS);
     drawFeet(pen, player);
   }
   drawBody(pen, player);

@@ -32,12 +32,6 @@ function drawSide(pen) {
   }
   ring(pen, PAINT, 0.08, 12, 12, 2.4);
   ring(pen, "#182b46", 0.5, 12, 12, 1.4);
-  pen.strokeStyle = "#1a304c";
-  pen.lineWidth = 0.55;
-  pen.lineCap = "butt";
-  pen.beginPath();
-  pen.arc(0, 0, 5.2, 0.15, Math.PI / 2 - 0.15);
-  pen.stroke();
 
   const light = pen.createLinearGradient(WALL - 2.5, 0, WALL, 0);
   light.addColorStop(0, "#4fe3d000");
@@ -53,7 +47,6 @@ function drawSide(pen) {
 export function drawFloor(pen) {
   drawTiles(pen);
   ring(pen, PAINT, 0.08, 0, 0, 6);
-  ring(pen, PAINT, 0.08, 0, 0, 1.6);
   pen.save();
   for (let side = 0; side < 4; side++) {
     drawSide(pen);

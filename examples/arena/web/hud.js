@@ -1,7 +1,7 @@
 // What lies over the arena: the scoreboard, the kill feed and the chat.
 import { byId, element, inputById, nameTag } from "./dom.js";
 
-/** @typedef {import("./players.js").Player} Player */
+/** @typedef {import("./entities.js").Player} Player */
 
 const FEED_LINES = 5;
 const SCORE_ROWS = 8;
@@ -15,12 +15,12 @@ function addLine(id, item) {
   if (list.childElementCount > FEED_LINES) list.firstElementChild?.remove();
 }
 
-/** @type {(killer: string, victim: string, ownName: string | undefined) => void} */
-export function showKill(killer, victim, ownName) {
-  const item = element("li", nameTag(killer), " shot ", nameTag(victim));
+/** @type {(kill: Record<string, string>, ownName: string | undefined) => void} */
+export function showKill({ killer, verb, victim }, ownName) {
+  const item = element("li", nameTag(killer), ` ${verb} `, nameTag(victim));
   item.classList.toggle("own", killer === ownName || victim === ownName);
   addLine("kills", item);
-  if (victim === ownName) byId("fallen").replaceChildren("Shot by ", nameTag(killer));
+  if (victim === ownName) byId("fallen").replaceChildren(verb === "shot" ? "Shot by " : "Blasted by ", nameTag(killer));
 }
 
 /** @type {(name: string, text: string) => void} */

@@ -3,13 +3,13 @@ import { join, showConnection } from "./connection.js";
 import { Controls } from "./controls.js";
 import { byId, inputById } from "./dom.js";
 import { shotLength } from "./effects.js";
+import { DEGREE, readEntities } from "./entities.js";
 import { listenToChat, showChat, showKill, showScores } from "./hud.js";
-import { step } from "./movement.js";
+import { simulate, step } from "./movement.js";
 import { listenToSettings, readSettings, showFigures } from "./panel.js";
-import { DEGREE, readPlayers } from "./players.js";
 import { Scene } from "./scene.js";
 
-/** @typedef {import("./players.js").Client} Client */
+/** @typedef {import("./entities.js").Client} Client */
 
 /** After a longer wait for a frame, as in a background tab, the shots fired meanwhile are not worth drawing. */
 const STALE_SECONDS = 0.5;
@@ -23,29 +23,35 @@ const name = new URLSearchParams(location.search).get("name") ?? "";
 const scene = new Scene();
 const controls = new Controls();
 let settings = readSettings();
-/** @type {import("./players.js").Player[]} */
+/** @type {import("./entities.js").Player[]} */
 let players = [];
+/** @type {import("./entities.js").Prop[]} */
+let props = [];
 let lastFrame = 0;
 
 function applySettings() {
   settings = readSettings();
   client?.simulate({ latency: settings.latency, jitter: 0, loss: settings.loss });
-  client?.predict(settings.prediction ? step : null);
+  if (settings.prediction) client?.predict(step, simulate);
+  else client?.predict(null);
 }
 
 /** @type {(client: Client, elapsed: number) => void} */
 function sendInputs(client, elapsed) {
   const own = players.find((player) => player.isOwn);
   if (!own) return;
-  const aim = controls.pointer ? scene.camera.bearing(own, controls.pointer) : 0;
-  const hasFired = controls.send(client, elapsed, aim, own.health > 0);
-  if (hasFired && settings.prediction) scene.effects.tracer(own, aim, shotLength(own, aim, players));
+  const target = controls.pointer ? scene.camera.toArena(controls.pointer) : { x: own.x + 1, y: own.y };
+  const way = { x: target.x - own.x, y: target.y - own.y };
+  const aim = Math.atan2(way.y, way.x);
+  const hasFired = controls.send(client, elapsed, way, own.health > 0);
+  if (hasFired && settings.prediction) scene.effects.tracer(own, aim, shotLength(own, aim, players, props));
 }
 
 /** @type {(event: Record<string, any>, isStale: boolean) => void} */
 function takeEvent({ type, id, name, fields, state }, isStale) {
   if (name === "chat") showChat(fields.name, fields.text);
-  if (name === "kill") showKill(fields.killer, fields.victim, players.find((player) => player.isOwn)?.name);
+  if (name === "kill") showKill(fields, players.find((player) => player.isOwn)?.name);
+  if (name === "burst" && !isStale) scene.effects.blast(fields.at);
   const subject = players.find((player) => player.id === id);
   if (!subject || isStale) return;
   const isDrawnAlready = subject.isOwn && settings.prediction;
@@ -62,7 +68,7 @@ function play(client, now, elapsed) {
   showConnection(stats.connection, stats.reason ?? "");
   showFigures(isConnected ? stats : undefined, now);
   if (isConnected) sendInputs(client, elapsed);
-  players = readPlayers(client, settings, controls.lead);
+  ({ players, props } = readEntities(client, settings));
   for (const event of client.events()) takeEvent(event, elapsed > STALE_SECONDS);
 }
 
@@ -75,13 +81,13 @@ function frame(milliseconds) {
   scene.effects.age(elapsed);
   if (client) play(client, now, elapsed);
   showScores(players);
-  scene.draw(players, settings.ghosts);
+  scene.draw(players, props, settings.ghosts);
 }
 
 function leave() {
   client?.close();
   client = undefined;
-  players = [];
+  [players, props] = [[], []];
 }
 
 async function start() {

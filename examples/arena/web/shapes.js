@@ -13,12 +13,12 @@ export function disc(pen, colour, x, y, radius) {
   pen.fill();
 }
 
-/** @type {(pen: Pen, colour: string, width: number, x: number, y: number, radius: number) => void} */
-export function ring(pen, colour, width, x, y, radius) {
+/** @type {(pen: Pen, colour: string, width: number, x: number, y: number, radius: number, share?: number) => void} */
+export function ring(pen, colour, width, x, y, radius, share = 1) {
   pen.strokeStyle = colour;
   pen.lineWidth = width;
   pen.beginPath();
-  pen.arc(x, y, radius, 0, 2 * Math.PI);
+  pen.arc(x, y, radius, 0, 2 * Math.PI * share);
   pen.stroke();
 }
 

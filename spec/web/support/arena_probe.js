@@ -15,7 +15,7 @@
     page: undefined,
     /** @type {WebAssembly.Memory | undefined} */
     memory: undefined,
-    /** @type {{ now: number, time: number, labels: typeof labels, strokes: number, newest: any }[]} */
+    /** @type {{ now: number, time: number, labels: typeof labels, strokes: number, newest: any, drawn: any }[]} */
     frames: [],
     /** @type {(name: string) => { x: number, y: number } | undefined} */
     label: (name) => probe.frames.at(-1)?.labels[name],
@@ -40,6 +40,23 @@
       WebSocket.prototype.send = send;
     },
     /**
+     * Runs the page's rules on the cases of arena_tape.lua, and gives what they did in Lua's terms.
+     * @param {{ name: string, values: unknown[], answers: unknown[] }[]} cases
+     */
+    async replay(cases) {
+      const { step, simulate } = await import(new URL("/movement.js", location.href).href);
+      return cases.map(({ name, values, answers }) => {
+        /** @type {unknown[][]} */
+        const calls = [];
+        /** @type {(target: object, method: string) => (...values: unknown[]) => unknown} */
+        const get = (_, method) => (...values) => {
+          calls.push([method.replace("setParent", "set_parent"), ...values.map((value) => value ?? false)]);
+          return answers.shift() || undefined;
+        };
+        return { calls, result: (simulate[name] ?? step)(...values, new Proxy({}, { get })) };
+      });
+    },
+    /**
      * How many of the canvas's pixels are bright in a square of 40 below a label, which is where its player stands.
      * @param {{ x: number, y: number }} label
      */
@@ -62,7 +79,12 @@
       callback(milliseconds);
       const client = probe.page?.client;
       const { time, avatar } = client?.stats() ?? {};
-      probe.frames.push({ now, time, labels, strokes, newest: avatar && client.get(avatar) });
+      // One sample of each kind, and the page's own player.
+      const samples = client?.entities("drawn").map((/** @type {number} */ id) => client.sample(id)) ?? [];
+      const drawn = Object.fromEntries(
+        samples.map((/** @type {any} */ sample) => [sample.id === avatar ? "own" : sample.kind, sample]),
+      );
+      probe.frames.push({ now, time, labels, strokes, drawn, newest: avatar && client.get(avatar) });
       if (probe.frames.length > KEPT_FRAMES) probe.frames.shift();
     });
   };

@@ -18,7 +18,10 @@ static struct {
 /* A row reads only the number in a handle. */
 static tl_status find_column(const tl_kind *kind, const char *name, tl_output_column *found, tl_error *error) {
   int number = tl_kind_find_number(kind, name);
-  if (number == TL_MEMBER_ID || number == TL_MEMBER_LAYER || number == TL_MEMBER_WORLD_POSITION) number = TL_NO_FIELD;
+  if (number == TL_MEMBER_ID || number == TL_MEMBER_LAYER || number == TL_MEMBER_WORLD_POSITION ||
+      number == TL_MEMBER_WORLD_ROTATION)
+    number = TL_NO_FIELD;
+  if (number == TL_NO_FIELD && !strcmp(name, "worldRotation")) number = TL_MEMBER_WORLD_ROTATION;
   if (number == TL_NO_FIELD && kind->position != TL_NO_FIELD && !strcmp(name, "worldPosition"))
     number = TL_MEMBER_WORLD_POSITION;
   if (number == TL_NO_FIELD) return tl_fail(error, TL_INVALID, "fields: %s has no field \"%.100s\"", kind->name, name);

@@ -195,8 +195,8 @@ export interface Client {
   get<F = AnyFields>(id: Id): State<F> | undefined;
   /** The state to draw now. */
   sample<F = AnyFields>(id: Id): Sample<F> | undefined;
-  /** Samples every drawn entity of a kind. Beside its numeric fields there are velocity, worldPosition, owner and
-   * parent. A field that the client may not see is NaN. */
+  /** Samples every drawn entity of a kind. Beside its numeric fields there are velocity, worldPosition,
+   * worldRotation, owner and parent. A field that the client may not see is NaN. */
   sampleAll<Name extends string, Type extends ColumnType = Float64ArrayConstructor>(query: {
     kind: string;
     fields: readonly Name[];

@@ -53,10 +53,9 @@ assert.equal(client.get(avatar).throws, 0);
 await playUntil(() => client.get(avatar).throws === 1 && (client.get(grenade)?.fuse < 30 || client.get(CRATE).dents));
 await playUntil(() => client.get(CRATE).dents === 1 && events.some(({ kind }) => kind === "smoke"));
 assert.deepEqual([...spawned], [grenade]);
-assert.deepEqual(
-  events.filter(({ kind, name }) => kind === "grenade" || name === "burst").map(({ type, id }) => `${type} ${id}`).sort(),
-  [`despawn ${grenade}`, `event ${CRATE}`, `spawn ${grenade}`],
-);
+const told = events.filter(({ kind, name }) => kind === "grenade" || name === "burst");
+const expected = [`despawn ${grenade}`, `event ${CRATE}`, `spawn ${grenade}`];
+assert.deepEqual(told.map(({ type, id }) => `${type} ${id}`).sort(), expected);
 assert.equal(client.sample(CRATE).dents, 1);
 assert.equal(client.stats().corrections, corrections);
 
@@ -67,6 +66,8 @@ await playUntil(() => client.get(avatar).parent === DECK);
 const { yaw, worldYaw, worldRotation } = client.sample(DECK);
 const isSameAngle = (a, b) => Math.cos(((a - b) * Math.PI) / 180) > 1 - 1e-9;
 assert.ok(isSameAngle(worldYaw, yaw) && isSameAngle((Math.atan2(...worldRotation.slice(2)) * 360) / Math.PI, yaw));
+const { columns } = client.sampleAll({ kind: "deck", fields: ["worldRotation"] });
+assert.deepEqual([...columns.worldRotation], worldRotation);
 assert.equal(client.sample(avatar).worldRotation.length, 4);
 client.input("board");
 await playUntil(() => !client.get(avatar).parent);

@@ -242,14 +242,15 @@ describe("the arena's page", function()
       walk("w", "probe.frames.at(-1).drawn.own.worldPosition[1] > 3")
       local frames = film(page, 0.5, 5)
       local first, last = frames[1], frames[#frames]
-      local function bearing(frame)
-        local at = frame.drawn.own.worldPosition
-        return math.deg((math.atan2 or math.atan)(at[2] - 7, at[1])) - frame.drawn.platform.worldYaw
+      -- How far the player is drawn along the platform's own x axis.
+      local function along(frame)
+        local at, yaw = frame.drawn.own.worldPosition, math.rad(frame.drawn.platform.worldYaw)
+        return at[1] * math.cos(yaw) + (at[2] - 7) * math.sin(yaw)
       end
       assert.equal(first.drawn.platform.id, last.newest.parent)
       assert.same(first.newest.position, last.newest.position)
       assert.is_true((last.drawn.platform.worldYaw - first.drawn.platform.worldYaw) % 360 > 10)
-      assert.near(1, math.cos(math.rad(bearing(last) - bearing(first))), 1e-3)
+      assert.near(last.newest.position[1], along(last), 0.05)
       walk("d", "!probe.frames.at(-1).newest.parent")
       assert.equal(corrections, page:eval("probe.page.client.stats().corrections"))
     end)

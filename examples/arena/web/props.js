@@ -51,7 +51,8 @@ const PAINTERS = {
     square("#7d5229", 2 * inner + 0.1);
     for (const y of [-0.35, 0, 0.35]) line(pen, "#5c3a1b", 0.04, -inner, y, inner, y);
     for (const side of [-inner, inner]) line(pen, "#b57b3e", 0.2, -inner, side, inner, -side);
-    for (const x of [-1, 1]) for (const y of [-1, 1]) disc(pen, "#4a2f16", x * (inner + 0.13), y * (inner + 0.13), 0.05);
+    const bolts = [-inner - 0.13, inner + 0.13];
+    for (const x of bolts) for (const y of bolts) disc(pen, "#4a2f16", x, y, 0.05);
   },
   // Height shows as size, and as the distance from its shadow.
   grenade(pen, { z }) {

@@ -29,13 +29,21 @@ static tl_transform frame_of(tl_step_world *steps, tl_id parent) {
   return place_at_tick(host_of(steps), tl_world_find(&host_of(steps)->world, parent));
 }
 
+static bool carries_self(const tl_host *host, uint32_t index) {
+  const tl_entity *entities = host->world.entities.items;
+  uint32_t above = entities[tl_world_find(&host->world, host->steps.self)].parent;
+  while (above && above != index) above = entities[above].parent;
+  return above;
+}
+
 static tl_state *read_entity(tl_step_world *steps, tl_id id, tl_state_buffer *buffer) {
   tl_world *world = &host_of(steps)->world;
   uint32_t index = tl_world_find(world, id);
   const tl_entity *entity = &world->entities.items[index];
   if (!index || !tl_step_hold(steps, tl_kind_of(world, entity), entity->lanes)) return NULL;
   tl_state *state = tl_world_read(world, index, buffer);
-  if (!state || !entity->parent || steps->tick == steps->open_tick) return state;
+  if (!state || steps->tick == steps->open_tick || !(entity->parent || carries_self(host_of(steps), index)))
+    return state;
   tl_transform placed = place_at_tick(host_of(steps), index);
   memcpy(state->world_position, placed.at, sizeof placed.at);
   memcpy(state->world_rotation, placed.rotation, sizeof placed.rotation);

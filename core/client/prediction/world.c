@@ -59,16 +59,41 @@ static bool look_at(const tl_client *client, const tl_replica *replica, reading 
   return true;
 }
 
+static bool is_late(const tl_client *client) {
+  return client->prediction.steps.tick < client->prediction.steps.open_tick;
+}
+
+/* As on the host, a late input finds the top of a chain of parents where it was on the input's tick. */
+static tl_transform as_parent(const tl_client *client, const reading *r) {
+  const tl_step_world *steps = &client->prediction.steps;
+  const tl_replica *replica = r->replica;
+  if (!is_late(client) || !r->state || r->parent || replica->id == steps->self || replica->is_provisional ||
+      steps->tick > client->prediction.snapshot.tick)
+    return tl_transform_of(replica->kind, r->steps);
+  double past[TL_KIND_LANES_MAX], slopes[TL_KIND_LANES_MAX];
+  const tl_node *node = tl_path_evaluate(client, replica, true, (double)(steps->tick - 1), past, slopes);
+  return tl_transform_of(replica->kind, tl_node_keyframe(node)->parent ? r->steps : past);
+}
+
+static bool carries_self(const tl_client *client, tl_id id) {
+  reading above;
+  above.parent = client->prediction.steps.self;
+  for (int depth = 0; depth < TL_ANCESTORS_MAX && look_at(client, tl_replica_find(client, above.parent), &above);
+       depth++)
+    if (above.parent == id) return true;
+  return false;
+}
+
 /* Returns whether the entity or a parent orients. A parent that is missing is taken to be at the origin. */
-static bool place(const tl_client *client, const reading *r, tl_transform *placed) {
+static bool place(const tl_client *client, const reading *r, bool is_parent, tl_transform *placed) {
   bool has_rotation = r->replica->kind->orientation != TL_NO_FIELD;
-  *placed = tl_transform_of(r->replica->kind, r->steps);
+  *placed = is_parent ? as_parent(client, r) : tl_transform_of(r->replica->kind, r->steps);
   reading above;
   above.parent = r->parent;
   for (int depth = 0;
        above.parent && depth < TL_ANCESTORS_MAX && look_at(client, tl_replica_find(client, above.parent), &above);
        depth++) {
-    tl_transform parent = tl_transform_of(above.replica->kind, above.steps);
+    tl_transform parent = as_parent(client, &above);
     *placed = tl_transform_compose(&parent, placed);
     has_rotation |= above.replica->kind->orientation != TL_NO_FIELD;
   }
@@ -79,7 +104,7 @@ static tl_transform frame_of(tl_step_world *steps, tl_id parent) {
   const tl_client *client = client_of(steps);
   tl_transform placed = TL_IDENTITY;
   reading r;
-  if (look_at(client, tl_replica_find(client, parent), &r)) place(client, &r, &placed);
+  if (look_at(client, tl_replica_find(client, parent), &r)) place(client, &r, true, &placed);
   return placed;
 }
 
@@ -101,7 +126,7 @@ static tl_state *read_entity(tl_step_world *steps, tl_id id, tl_state_buffer *bu
   state->owner = r.state ? r.state->owner : keyframe->owner;
   state->parent = r.parent;
   tl_transform placed;
-  state->has_rotation = place(client, &r, &placed);
+  state->has_rotation = place(client, &r, is_late(client) && carries_self(client, id), &placed);
   memcpy(state->world_position, placed.at, sizeof placed.at);
   memcpy(state->world_rotation, placed.rotation, sizeof placed.rotation);
   return state;
@@ -116,7 +141,7 @@ static bool find_near(tl_step_world *steps, const double *centre, double radius,
         !look_at(client, replica, &r))
       continue;
     tl_transform placed;
-    place(client, &r, &placed);
+    place(client, &r, false, &placed);
     for (unsigned axis = 0; centre && axis < 3; axis++) placed.at[axis] -= centre[axis];
     if ((!centre || tl_dot(placed.at, placed.at, 3) <= tl_square(radius)) && !tl_step_found(steps, replica->id))
       return false;

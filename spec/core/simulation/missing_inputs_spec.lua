@@ -149,30 +149,27 @@ describe("missing_input", function()
   end)
 
   it("comes and goes with a reload", function()
-    Scene.each_seed(
-      {
-        schema = action.SCHEMA,
-        policy = action.policy(""),
-        host = { inputs = action.options().host.inputs, step = action.step },
-      },
-      function(scene, host)
-        local client, avatar = action.join(scene, Scene.ROUGH)
-        client:predict(action.step)
-        for round = 1, 4 do
-          scene:reload(action.policy(round % 2 == 1 and 'missing_input = "neutral"' or ""))
-          walk(scene, client, 1.5)
-          walk(scene, client, 0.2, { jump = true })
-          scene:run(1.5)
-          assert.equal(round % 2 == 1, host:get(avatar).position[3] == 0)
-          Scene.assert_between(
-            0,
-            0.01,
-            action.distance(host:get(avatar).position, client:sample(avatar).position),
-            "the error"
-          )
-        end
+    Scene.each_seed({
+      schema = action.SCHEMA,
+      policy = action.policy(""),
+      host = { inputs = action.options().host.inputs, step = action.step },
+    }, function(scene, host)
+      local client, avatar = action.join(scene, Scene.ROUGH)
+      client:predict(action.step)
+      for round = 1, 4 do
+        scene:reload(action.policy(round % 2 == 1 and 'missing_input = "neutral"' or ""))
+        walk(scene, client, 1.5)
+        walk(scene, client, 0.2, { jump = true })
+        scene:run(1.5)
+        assert.equal(round % 2 == 1, host:get(avatar).position[3] == 0)
+        Scene.assert_between(
+          0,
+          0.01,
+          action.distance(host:get(avatar).position, client:sample(avatar).position),
+          "the error"
+        )
       end
-    )
+    end)
   end)
 
   it("needs to know which input comes on every tick", function()

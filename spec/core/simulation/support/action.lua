@@ -109,6 +109,9 @@ function action.join(scene, link, position)
   return client, options.avatar
 end
 
-function action.distance(a, b) return math.sqrt((a[1] - b[1]) ^ 2 + (a[2] - b[2]) ^ 2 + ((a[3] or 0) - (b[3] or 0)) ^ 2) end
+function action.distance(a, b)
+  local x, y, z = a[1] - b[1], a[2] - b[2], (a[3] or 0) - (b[3] or 0)
+  return math.sqrt(x * x + y * y + z * z)
+end
 
 return action

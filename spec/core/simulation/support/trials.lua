@@ -34,9 +34,10 @@ function trials.grenades(setting)
       client:input("throw", { side = math.random() })
       figures.thrown = figures.thrown + 1
     end
+    local counted = { spawn = "spawns", despawn = "despawns", thrown = "sounds", burst = "bursts" }
     local function draw(dt)
       for _, event in ipairs(client:events()) do
-        local key = ({ spawn = "spawns", despawn = "despawns", thrown = "sounds", burst = "bursts" })[event.name or event.type]
+        local key = counted[event.name or event.type]
         if key then figures[key] = figures[key] + 1 end
         if event.type == "spawn" and not client:sample(event.id) then figures.late = figures.late + 1 end
       end

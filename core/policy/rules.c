@@ -31,24 +31,15 @@ tl_rules *tl_rules_create(const tl_schema *schema, double tick_rate) {
   return rules;
 }
 
-static void release_conditions(const tl_when *conditions) {
-  for (uint32_t i = 0; i < conditions->count; i++) tl_blob_release(conditions->items[i].text);
-  tl_release(conditions->items);
-}
-
 void tl_rules_destroy(tl_rules *rules) {
   if (!rules) return;
   for (uint32_t k = 0; k < rules->schema->kinds.count; k++)
-    for (uint32_t t = 0; t < rules->tier_count; t++) release_conditions(&rules->tiers[t].kinds[k].conditions);
-  for (uint32_t layer = 0; rules->mappings && layer < rules->schema->animation_count; layer++) {
-    const tl_mapping *mapping = &rules->mappings[layer];
-    for (uint32_t i = 0; i < mapping->rules.count; i++) release_conditions(&mapping->rules.items[i].conditions);
-    tl_release(mapping->rules.items);
-  }
+    for (uint32_t t = 0; t < rules->tier_count; t++) tl_when_destroy(&rules->tiers[t].kinds[k].conditions);
   for (uint32_t t = 0; t < rules->tier_count; t++) tl_release(rules->tiers[t].kinds);
+  tl_mappings_destroy(rules->mappings, rules->schema->animation_count);
   tl_clip_library_destroy(&rules->clip_library);
   tl_classify_cache_clear(&rules->classify_cache);
-  tl_release_all(rules->mappings, rules->kind_relevance, rules->watched, rules->authority.kinds,
+  tl_release_all(rules->kind_relevance, rules->watched, rules->authority.kinds,
                  rules->authority.priorities.items, rules->prediction.kinds, rules->views, rules);
 }
 
@@ -105,24 +96,6 @@ bool tl_tier_add_condition(tl_rules *rules, tl_tier *tier, const tl_kind *kind, 
   kind_relevance->smooth_tested |= TL_BIT(condition.field) & kind->smooth;
   rules->tests_smooth |= kind_relevance->smooth_tested != 0;
   return true;
-}
-
-static bool meets(const tl_condition *condition, const tl_field *field, tl_lane lane) {
-  if (tl_is_text(field->type)) return tl_blob_equal(lane.blob, condition->text);
-  if (condition->bits) return ((uint64_t)lane.number & condition->bits) != 0;
-  int64_t value = tl_is_smooth(field->type) ? tl_steps_of(field, lane.number) : lane.number;
-  return value >= condition->low && value <= condition->high;
-}
-
-bool tl_when_holds(const tl_when *conditions, const tl_kind *kind, const tl_lane *lanes) {
-  uint64_t asked = 0, met = 0;
-  for (uint32_t i = 0; i < conditions->count; i++) {
-    const tl_condition *condition = &conditions->items[i];
-    const tl_field *field = &kind->fields.items[condition->field];
-    asked |= TL_BIT(condition->field);
-    met |= (uint64_t)meets(condition, field, lanes[field->lane]) << condition->field;
-  }
-  return asked == met;
 }
 
 static bool has_tier_for(const tl_rules *rules, uint32_t kind) {

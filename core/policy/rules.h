@@ -24,15 +24,6 @@ typedef struct tl_tier_field {
   uint16_t whole_tolerance; /* as a keyframe's form has it */
 } tl_tier_field;
 
-/* One value or range that a `when` accepts for a field. A `when` holds if each of its fields meets some condition. */
-typedef struct tl_condition {
-  uint32_t field;
-  int64_t low, high; /* in steps */
-  uint64_t bits;     /* for flags, instead of the range: one of these must be set */
-  tl_blob *text;     /* for a string, instead of the range */
-} tl_condition;
-typedef TL_ARRAY(tl_condition) tl_when;
-
 /* How one tier treats one kind. */
 typedef struct tl_tier_kind {
   bool matches;
@@ -70,23 +61,6 @@ typedef struct tl_kind_relevance {
   uint8_t level;          /* of the grid, for the kind's view */
   bool freezes;           /* a tier with `keep = true` may take the kind */
 } tl_kind_relevance;
-
-typedef struct tl_mapping_rule {
-  tl_when conditions;
-  double faster_than;
-  uint8_t state;
-} tl_mapping_rule;
-
-/* How one animation layer's base state is chosen. With neither rules nor a function, the game sets it. */
-typedef struct tl_mapping {
-  TL_ARRAY(tl_mapping_rule) rules;
-  double hysteresis; /* the share by which speed must fall below a threshold to leave its state */
-  bool is_function, reads_speed;
-  bool overrides; /* it replaces a state that the game has set */
-  /* Whether it has replaced such a state yet, and whether the host has logged that. */
-  enum { TL_NO_DISCARD, TL_DISCARD_UNLOGGED, TL_DISCARD_LOGGED } discard;
-  uint64_t fields_read; /* by the function, so far */
-} tl_mapping;
 
 /* The mapping functions of one tick stop at this much `time_spent`. */
 #define TL_MAPPING_SHARE 0.5
@@ -215,8 +189,6 @@ void tl_tier_set_tolerance(tl_tier *tier, const tl_kind *kind, unsigned field, d
 
 /* Takes over the condition's text. False when out of memory. */
 bool tl_tier_add_condition(tl_rules *rules, tl_tier *tier, const tl_kind *kind, tl_condition condition);
-
-bool tl_when_holds(const tl_when *conditions, const tl_kind *kind, const tl_lane *lanes);
 
 /* Adds the default and predicted tiers if they are needed, and works out the remaining members. False when out of
  * memory. */

@@ -36,6 +36,7 @@ void tl_clip_set_put(tl_clip_set *set, uint8_t state, const tl_clip *clip) {
 void tl_clip_library_destroy(tl_clip_library *library) {
   while (library->set_count) tl_release(library->sets[--library->set_count]);
   tl_release(library->layers);
+  tl_mappings_destroy(library->mappings, library->mapping_count);
 }
 
 static const tl_clip_set *set_for(const tl_clip_library *library, const tl_kind *kind, unsigned layer) {

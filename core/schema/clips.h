@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "schema/base_states.h"
 #include "schema/cue.h"
 
 enum { TL_CLIP_SETS_MAX = 32 };
@@ -15,9 +16,9 @@ typedef struct tl_clip {
   double length, speed; /* 0 where it has none */
   double blend, fps;
   bool loop;
-  bool hold; /* clients are not sent this member or the later ones */
+  bool hold; /* only a host that predicts sends this member and the next */
   int priority;
-  uint32_t format_ids[2]; /* its id + 1 in animation packets, then in quantized ones; 0 to look up its name */
+  uint32_t format_ids[2]; /* on a host: its id + 1 in animation packets, then in quantized ones; 0 to look up its name */
 } tl_clip;
 
 typedef struct tl_clip_set {
@@ -36,6 +37,8 @@ typedef struct tl_clip_library {
   tl_clip_set *sets[TL_CLIP_SETS_MAX];
   uint32_t set_count;
   tl_layer_states *layers; /* from each kind's `first_animation`; NULL on a client that has been sent none */
+  tl_mapping *mappings; /* likewise, on the client of a host that predicts */
+  uint32_t mapping_count;
 } tl_clip_library;
 
 /* Gives every layer the stock states. False when out of memory. */
@@ -65,6 +68,14 @@ bool tl_layer_is_renumbered(const tl_layer_states *states);
 /* Time wraps or stops at the clip's length, if it has one. */
 static inline double tl_clip_time(const tl_clip *clip, double time) {
   return clip->length > 0 ? clip->loop ? fmod(time, clip->length) : fmin(time, clip->length) : time;
+}
+
+/* Whether a one-shot at that speed ends by itself. */
+static inline bool tl_clip_ends(const tl_clip *clip, uint16_t speed) { return !clip->hold && clip->length > 0 && speed; }
+
+/* The ticks after which a one-shot that has this long to go gives way. */
+static inline int64_t tl_shot_ticks(double seconds, uint16_t speed, double tick_rate) {
+  return tl_max(1, llround(seconds * ((double)TL_USUAL_SPEED / speed) * tick_rate));
 }
 
 /* The clip's id in animation packets, or in quantized ones. A state that the format lacks is idle. */

@@ -4,9 +4,6 @@
 
 /* ---- Choosing the base state, by the policy's rules or function ---- */
 
-/* A speed is kept this long before a lower one replaces it, so that a stall of a tick or two is not a stop. */
-#define LINGER_SECONDS 0.1
-
 /* Measures the speed across the ground, over the coming tick. Returns whether it has changed. */
 static bool measure_speed(const tl_rules *rules, const tl_world *world, const tl_entity *entity,
                           tl_animator *animator) {
@@ -15,7 +12,7 @@ static bool measure_speed(const tl_rules *rules, const tl_world *world, const tl
   const int64_t *previous = tl_motions(world, entity)->previous;
   double x = (double)(entity->lanes[0].number - previous[0]), y = (double)(entity->lanes[1].number - previous[1]);
   float speed = (float)(sqrt(x * x + y * y) * rules->tick_rate / (kind->fields.items[0].per_unit * TL_FINE));
-  if (speed < animator->speed && (uint32_t)world->tick - animator->measured < LINGER_SECONDS * rules->tick_rate)
+  if (speed < animator->speed && (uint32_t)world->tick - animator->measured < TL_LINGER_SECONDS * rules->tick_rate)
     return false;
   bool differs = speed != animator->speed;
   animator->speed = speed;
@@ -110,8 +107,8 @@ static tl_cue carry_forward(const tl_layer *layer, uint8_t state, tl_cue cue) {
 
 /* The tick on which a one-shot that has this long to go gives way. */
 static int64_t end_of(const tl_layer *layer, const tl_clip *clip, double seconds, uint16_t speed) {
-  if (clip->hold || clip->length == 0 || !speed) return INT64_MAX;
-  return next_tick(layer) + tl_max(1, llround(tl_ticks_in(layer->server, seconds * ((double)TL_USUAL_SPEED / speed))));
+  if (!tl_clip_ends(clip, speed)) return INT64_MAX;
+  return next_tick(layer) + tl_shot_ticks(seconds, speed, layer->server->rules->tick_rate);
 }
 
 void tl_animator_restore(tl_server *server, uint32_t index, unsigned number, uint8_t state, tl_cue cue) {

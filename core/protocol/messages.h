@@ -12,7 +12,7 @@ typedef enum tl_message {
   TL_MESSAGE_BULK,
   TL_MESSAGE_EVENT,
   TL_MESSAGE_CLIENT_ERROR,
-  TL_MESSAGE_ANIMATIONS, /* its body is tl_code_clip_library's */
+  TL_MESSAGE_ANIMATIONS, /* its body is tl_code_clip_library's, and perhaps tl_code_animation_rules's as a tail */
   TL_MESSAGE_PLAY,
   TL_MESSAGE_WRITE_REQUEST,
   TL_MESSAGE_ANSWER,

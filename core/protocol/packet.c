@@ -17,6 +17,7 @@ TL_INLINE void code_input_ack(tl_coder c, tl_input_ack *ack) {
   ack->early_chunks = tl_code_number(c, ack->early_chunks, 0, UINT64_MAX);
   ack->avatar_slot = code_u32(c, ack->avatar_slot, 2, TL_SLOTS_MAX);
   if (ack->avatar_slot) ack->avatar_age = tl_code_number(c, ack->avatar_age, 0, TL_BIT(TL_FULL_TICK_BITS));
+  if (ack->avatar_slot) ack->avatar_kept = (uint8_t)tl_code_number(c, ack->avatar_kept, 0, UINT8_MAX);
   ack->handled = code_low_bits(c, ack->handled);
   ack->handled_age = tl_code_number(c, ack->handled_age, 0, TL_BIT(TL_FULL_TICK_BITS));
   if (!(ack->predicted_size = (size_t)tl_code_number(c, ack->predicted_size, 0, TL_PREDICTED_LIST_BYTES_MAX))) return;

@@ -51,6 +51,7 @@ typedef struct tl_input_ack {
   uint64_t early_chunks;    /* a bit for each chunk after next_chunk that has arrived */
   uint32_t avatar_slot;     /* + 1; 0 if the avatar is not predicted */
   uint64_t avatar_age;      /* in ticks, of the keyframe that holds the avatar's present state */
+  uint8_t avatar_kept;      /* as a tl_predicted_entry's `kept` */
   uint64_t handled;         /* the last write request that the host has dealt with */
   uint64_t handled_age;     /* how many ticks ago it did */
   const uint8_t *predicted; /* the list of entities to predict (prediction.h); a reader's points into the packet */

@@ -45,7 +45,10 @@ bool tl_code_predicted_entry(tl_coder c, tl_predicted_entry *entry) {
   if (!tl_code_flag(c, entry)) return false;
   entry->gap = tl_code_number(c, entry->gap, 0, TL_SLOTS_MAX);
   entry->keyframe = tl_code_number(c, entry->keyframe, 0, TL_BIT(TL_FULL_TICK_BITS));
-  entry->role = (tl_predicted_role)tl_code_number(c, entry->role, 0, TL_PREDICTED_PLAYER);
+  /* Few entities have kept layers, and the others pay nothing for them. */
+  enum { ROLES = TL_PREDICTED_PLAYER + 1 };
+  uint64_t code = tl_code_number(c, entry->role + (uint64_t)ROLES * entry->kept, 0, ROLES * (UINT8_MAX + 1) - 1);
+  entry->role = (tl_predicted_role)(code % ROLES), entry->kept = (uint8_t)(code / ROLES);
   if (entry->role != TL_PREDICTED_PLAYER) return true;
   entry->input.tick = (int64_t)tl_code_number(c, (uint64_t)entry->input.tick, 0, TL_CATCH_UP_TICKS_MAX);
   entry->input.size = (uint8_t)tl_code_number(c, entry->input.size, 2, TL_INPUT_BYTES_MAX);

@@ -64,6 +64,7 @@ typedef struct tl_predicted_entry {
   uint64_t gap; /* slots since the last entry */
   uint64_t keyframe;
   tl_predicted_role role;
+  uint8_t kept;        /* a bit for each animation layer that the game has set, so that its rules leave it alone */
   tl_last_input input; /* of another player; its `tick` counts back, as `lag` does */
 } tl_predicted_entry;
 

@@ -134,6 +134,18 @@ static bool may_choose(const tl_layer *layer, uint8_t state) {
   return false;
 }
 
+uint8_t tl_animator_kept_layers(const tl_server *server, uint32_t index, unsigned audience) {
+  const tl_kind *kind = tl_kind_of(server->world, &server->world->entities.items[index]);
+  uint8_t layers = 0;
+  TL_EACH_BIT (f, kind->animations & kind->visible[audience]) {
+    unsigned layer = kind->fields.items[f].layer;
+    const tl_mapping *mapping = tl_mapping_of(server->rules, kind, layer);
+    if (mapping->rules.count && !mapping->overrides && tl_layer_is_written(server->world, index, layer))
+      layers |= (uint8_t)TL_BIT(layer);
+  }
+  return layers;
+}
+
 TL_NOINLINE static void take_choice(tl_layer layer) {
   tl_lane *lane = &layer.entity->lanes[layer.field->lane];
   if (may_choose(&layer, (uint8_t)lane->number)) tl_animator_set_base(layer.animator, (uint8_t)lane->number);

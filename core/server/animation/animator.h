@@ -22,6 +22,9 @@ void tl_animator_set_speed(tl_server *server, uint32_t index, unsigned layer, ui
  * The caller sets the rest of the animator first. */
 void tl_animator_restore(tl_server *server, uint32_t index, unsigned layer, uint8_t state, tl_cue cue);
 
+/* A bit for each layer that the audience sees, and whose rules leave it alone because the game has set it. */
+uint8_t tl_animator_kept_layers(const tl_server *server, uint32_t index, unsigned audience);
+
 /* Takes in a policy's clips, while the server still has its old rules. False when out of memory. */
 bool tl_animator_set_rules(tl_server *server, tl_rules *rules);
 

@@ -1,28 +1,40 @@
 /* Brings in a policy's animation clips: sends them to the clients, and gives entities their states' new ids. */
+#include "protocol/animation_rules.h"
 #include "server/animation/animator.h"
 #include "server/animation/layer.h"
 #include "server/animation/state_numbers.h"
 
-static bool begin_message(const tl_server *server, tl_session *session, const tl_clip_library *clip_library,
-                          tl_writer *writer) {
-  return tl_sender_begin(server->world->memory, &session->link.sender, TL_MESSAGE_ANIMATIONS,
-                         tl_clip_library_bytes_max(clip_library, server->world->schema), writer);
+/* The stock states need no telling of, even for prediction. */
+static bool sends_rules(const tl_rules *rules) {
+  return (rules->predicts || rules->prediction.kinds) && rules->schema->animation_count &&
+         (rules->has_mappings || rules->clip_library.set_count);
 }
 
-static bool send_clip_library(const tl_server *server, tl_session *session, const tl_clip_library *clip_library) {
+static bool begin_message(const tl_server *server, tl_session *session, const tl_rules *rules, tl_writer *writer) {
+  const tl_schema *schema = server->world->schema;
+  size_t size = tl_clip_library_bytes_max(&rules->clip_library, schema);
+  if (sends_rules(rules)) size += tl_animation_rules_bytes_max(&rules->clip_library, rules->mappings, schema);
+  return tl_sender_begin(server->world->memory, &session->link.sender, TL_MESSAGE_ANIMATIONS, size, writer);
+}
+
+static bool send_clip_library(const tl_server *server, tl_session *session, tl_rules *rules) {
   tl_writer writer;
-  if (!begin_message(server, session, clip_library, &writer)) return false;
-  tl_code_clip_library(TL_WRITING(&writer), NULL, (tl_clip_library *)clip_library, server->world->schema);
+  if (!begin_message(server, session, rules, &writer)) return false;
+  tl_code_clip_library(TL_WRITING(&writer), NULL, &rules->clip_library, server->world->schema);
+  if (sends_rules(rules)) {
+    tl_put(&writer, 0, (unsigned)(-writer.bits % 8));
+    tl_code_animation_rules(TL_WRITING(&writer), NULL, &rules->clip_library, rules->mappings, server->world->schema);
+  }
   tl_sender_finish(&session->link.sender, &writer);
   return true;
 }
 
 bool tl_animator_greet(const tl_server *server, tl_session *session) {
   const tl_clip_library *clip_library = &server->rules->clip_library;
-  bool is_stock = !clip_library->set_count;
+  bool is_stock = !clip_library->set_count && !sends_rules(server->rules);
   for (uint32_t i = 0; i < server->world->schema->animation_count; i++)
     is_stock &= !tl_layer_is_renumbered(&clip_library->layers[i]);
-  return is_stock || send_clip_library(server, session, clip_library);
+  return is_stock || send_clip_library(server, session, server->rules);
 }
 
 static bool are_alike(const tl_clip *a, const tl_clip *b) {
@@ -71,13 +83,12 @@ static void move_to_new_ids(const tl_layer *layer, const tl_clip_library *new) {
   lane->number = tl_max(new_id(layer, new, (uint8_t)lane->number), 0);
 }
 
-static bool tell_sessions(const tl_server *server, const tl_clip_library *clip_library) {
+static bool tell_sessions(const tl_server *server, tl_rules *rules) {
   tl_writer writer;
   /* Room is reserved for every client first, so that either all are told or none is. */
   for (uint32_t i = 0; i < server->sessions.count; i++)
-    if (!begin_message(server, server->sessions.items[i], clip_library, &writer)) return false;
-  for (uint32_t i = 0; i < server->sessions.count; i++)
-    send_clip_library(server, server->sessions.items[i], clip_library);
+    if (!begin_message(server, server->sessions.items[i], rules, &writer)) return false;
+  for (uint32_t i = 0; i < server->sessions.count; i++) send_clip_library(server, server->sessions.items[i], rules);
   return true;
 }
 
@@ -88,7 +99,8 @@ bool tl_animator_set_rules(tl_server *server, tl_rules *rules) {
   /* Before the first tick or client, nobody knows the old numbers. */
   if (old != new && (world->tick || server->sessions.count)) tl_keep_state_numbers(new, old, world->schema);
   bool differs = !play_alike(old, new, world->schema);
-  if (differs && !tell_sessions(server, new)) return false;
+  bool is_news = differs || sends_rules(rules) || (server->rules && sends_rules(server->rules));
+  if (is_news && !tell_sessions(server, rules)) return false;
   for (uint32_t index = 1; (differs || rules->has_mappings) && index < world->entities.count; index++) {
     const tl_entity *entity = &world->entities.items[index];
     for (unsigned number = 0; entity->lanes && number < tl_kind_of(world, entity)->animation_count; number++) {

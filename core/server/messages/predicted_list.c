@@ -1,5 +1,6 @@
 /* A client can compare its prediction with the host's world only where it has the newest keyframe, and a lost packet
  * does not show by itself. So the list names each entity to predict, and the keyframe that holds its present state. */
+#include "server/animation/animator.h"
 #include "server/interest/slots.h"
 
 bool tl_slot_exact_age(const tl_server *server, const tl_session *session, uint32_t index, uint64_t *age) {
@@ -62,6 +63,8 @@ size_t tl_predicted_list_write(const tl_server *server, tl_session *session, uin
       const tl_entity *entity = &server->world->entities.items[tl_slot_at(session, index)->entity];
       tl_predicted_entry entry;
       entry.gap = index - next, entry.keyframe = name_keyframe(server, session, index), entry.role = TL_PREDICTED_THING;
+      entry.kept =
+          tl_animator_kept_layers(server, tl_slot_at(session, index)->entity, tl_slot_at(session, index)->audience);
       if (entity->id == session->player.avatar_id)
         entry.role = TL_PREDICTED_AVATAR;
       else if (count >= TL_PREDICTED_MAX - 1 ||

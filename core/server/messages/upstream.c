@@ -1,5 +1,6 @@
 /* Reads the inputs and messages that follow a client's acknowledgement, and acknowledges them in turn. */
 #include "protocol/upstream.h"
+#include "server/animation/animator.h"
 #include "server/interest/slots.h"
 
 /* A client numbers on through an outage, so after this long its counters may be anywhere ahead. It is longer than the
@@ -92,6 +93,9 @@ bool tl_messages_input_ack(const tl_server *server, const tl_session *session, t
   /* The client compares its prediction with the avatar's keyframe only once it has the one that is named here. */
   uint32_t slot = predicts && !server->prediction.has_ticks ? tl_slot_of(session, session->player.avatar) : 0;
   if (slot && tl_slot_exact_age(server, session, slot - 1, &input_ack->avatar_age)) input_ack->avatar_slot = slot;
+  if (slot)
+    input_ack->avatar_kept =
+        tl_animator_kept_layers(server, session->player.avatar, tl_slot_at(session, slot - 1)->audience);
   if (!messages) return true;
   input_ack->handled = (uint64_t)messages->handled;
   input_ack->handled_age = messages->handled ? (uint64_t)(server->world->tick - messages->handled_tick) : 0;

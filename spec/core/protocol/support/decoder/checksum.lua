@@ -18,6 +18,7 @@ local function mix(value)
   value = bxor(value, rshift(value, 27)) * MIXING[2]
   return bxor(value, rshift(value, 31))
 end
+checksum.mix = mix
 
 -- `values` are those that the stream has carried for a field, oldest first.
 local function hash(values, acknowledged)

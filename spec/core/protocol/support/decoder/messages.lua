@@ -3,9 +3,10 @@ local Reader = require("spec.core.protocol.support.decoder.reader")
 local arithmetic = require("spec.core.protocol.support.decoder.arithmetic")
 local binary = require("spec.support.compat").binary
 local fields = require("spec.core.protocol.support.decoder.fields")
+local prediction = require("spec.core.protocol.support.decoder.prediction")
 
 local TYPES = { [0] = "hello", "bulk", "event", "error", "animations", "play", [8] = "part", [9] = "marker" }
-TYPES[11] = "full play"
+TYPES[11], TYPES[12] = "full play", "prediction"
 
 local messages, read = {}, {}
 
@@ -66,12 +67,13 @@ local function read_layer(decoder, reader, sets)
 end
 
 function read.animations(decoder, reader)
-  local sets = {}
+  local sets, states, all_layers = {}, {}, {}
   for set = 1, reader:u(6) do
     sets[set] = {}
     for number = 0, 255 do
       if reader:bit() then
         sets[set][number + 1] = reader:name()
+        states[#states + 1] = sets[set][number + 1]
         reader:bit()
         for _ = 1, 4 do
           if reader:bit() then reader:double() end
@@ -87,9 +89,16 @@ function read.animations(decoder, reader)
     if #layers == 0 then assert(reader:u(6) == 0, "states for no layer") end
     for _, field in ipairs(layers) do
       field.names = read_layer(decoder, reader, sets)
+      all_layers[#all_layers + 1] = { kind = kind, field = field }
     end
   end
+  reader:pad()
+  if reader:is_at_end() then return end
+  prediction.read_animation_rules(decoder, reader, states, all_layers)
+  decoder.note("animation rules")
 end
+
+function read.prediction(decoder, reader) decoder.prediction = prediction.read_settings(decoder, reader) end
 
 function read.error(_, reader) reader:u(8) end
 

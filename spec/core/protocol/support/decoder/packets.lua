@@ -6,6 +6,7 @@ local binary = require("spec.support.compat").binary
 local checksum = require("spec.core.protocol.support.decoder.checksum")
 local fields = require("spec.core.protocol.support.decoder.fields")
 local messages = require("spec.core.protocol.support.decoder.messages")
+local prediction = require("spec.core.protocol.support.decoder.prediction")
 local records = require("spec.core.protocol.support.decoder.records")
 local smooth = require("spec.core.protocol.support.decoder.smooth")
 
@@ -44,14 +45,15 @@ local function read_report(reader)
   return report
 end
 
-local function read_input_ack(reader)
+local function read_input_ack(decoder, reader)
   local ack = { received = reader:u(16), backlog = reader:number(0), chunk = reader:number(0) }
   ack.early_chunks, ack.avatar_age = reader:number(0), reader:number(2) > 0 and reader:number(0)
+  ack.kept = ack.avatar_age and reader:number(0)
   ack.handled, ack.handled_age = reader:number(0), reader:number(0)
   local list_size = reader:number(0)
   if list_size > 0 then
     reader:pad()
-    ack.predicted = reader:text(list_size)
+    ack.predicted = prediction.read_list(decoder, reader:text(list_size))
   end
   return ack
 end
@@ -72,7 +74,7 @@ function Decoder:read_extras(reader, tick, lags)
   end
   if lagging ~= 0 then self.note("lag") end
   if reader:bit() then
-    self.input_ack = read_input_ack(reader)
+    self.input_ack = read_input_ack(self, reader)
     self.note("input ack")
   end
   if reader:bit() then checksum.verify(self, reader) end

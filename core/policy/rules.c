@@ -39,8 +39,8 @@ void tl_rules_destroy(tl_rules *rules) {
   tl_mappings_destroy(rules->mappings, rules->schema->animation_count);
   tl_clip_library_destroy(&rules->clip_library);
   tl_classify_cache_clear(&rules->classify_cache);
-  tl_release_all(rules->kind_relevance, rules->watched, rules->authority.kinds,
-                 rules->authority.priorities.items, rules->prediction.kinds, rules->views, rules);
+  tl_release_all(rules->kind_relevance, rules->watched, rules->authority.kinds, rules->authority.priorities.items,
+                 rules->prediction.kinds, rules->views, rules);
 }
 
 tl_tier *tl_rules_add_tier(tl_rules *rules, const char *name) {

@@ -18,7 +18,8 @@ typedef struct tl_clip {
   bool loop;
   bool hold; /* only a host that predicts sends this member and the next */
   int priority;
-  uint32_t format_ids[2]; /* on a host: its id + 1 in animation packets, then in quantized ones; 0 to look up its name */
+  uint32_t
+      format_ids[2]; /* on a host: its id + 1 in animation packets, then in quantized ones; 0 to look up its name */
 } tl_clip;
 
 typedef struct tl_clip_set {
@@ -37,7 +38,7 @@ typedef struct tl_clip_library {
   tl_clip_set *sets[TL_CLIP_SETS_MAX];
   uint32_t set_count;
   tl_layer_states *layers; /* from each kind's `first_animation`; NULL on a client that has been sent none */
-  tl_mapping *mappings; /* likewise, on the client of a host that predicts */
+  tl_mapping *mappings;    /* likewise, on the client of a host that predicts */
   uint32_t mapping_count;
 } tl_clip_library;
 
@@ -71,7 +72,9 @@ static inline double tl_clip_time(const tl_clip *clip, double time) {
 }
 
 /* Whether a one-shot at that speed ends by itself. */
-static inline bool tl_clip_ends(const tl_clip *clip, uint16_t speed) { return !clip->hold && clip->length > 0 && speed; }
+static inline bool tl_clip_ends(const tl_clip *clip, uint16_t speed) {
+  return !clip->hold && clip->length > 0 && speed;
+}
 
 /* The ticks after which a one-shot that has this long to go gives way. */
 static inline int64_t tl_shot_ticks(double seconds, uint16_t speed, double tick_rate) {

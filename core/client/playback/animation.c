@@ -29,7 +29,7 @@ static tl_replica *lifetime_at(const tl_client *client, tl_id id, int64_t tick, 
   return found;
 }
 
-void tl_client_take_play(tl_client *client, const tl_play_message *play) {
+void tl_client_take_play(tl_client *client, const tl_play_message *play, bool is_foreseen) {
   int64_t tick = play->cue.tick;
   tl_replica *replica = lifetime_at(client, play->id, tick, play->field);
   /* The entity may have left while its message was under way. */
@@ -43,7 +43,8 @@ void tl_client_take_play(tl_client *client, const tl_play_message *play) {
                            .ready = fmax((double)tick, client->playback.tick),
                            .after_speed = play->after_speed,
                            .after = play->after,
-                           .continues = play->continues};
+                           .continues = play->continues,
+                           .is_foreseen = is_foreseen};
   tl_replica_mark_dirty(client, replica);
 }
 
@@ -65,64 +66,21 @@ void tl_animation_hand_over(tl_client *client, tl_replica *ended) {
     hand_over(client, ended, layer ? ended->kind->animation_fields[layer] : TL_NO_FIELD);
 }
 
-/* ---- One player ---- */
-
-static const tl_clip *clip_of(const tl_client *client, const tl_kind *kind, unsigned layer, uint8_t number) {
-  return tl_clip_of(&client->host.clips, kind, layer, tl_numbered_state(&client->host.clips, kind, layer, number));
-}
-
-void tl_animation_show(tl_animation_player *player, tl_animation_start start, double blends_from) {
-  if (!start.continues || start.cue.number != player->shown.cue.number)
-    player->previous = player->shown.cue.number, player->blends_from = blends_from;
-  player->shown = start;
-}
-
-tl_animation tl_animation_at(const tl_client *client, const tl_kind *kind, unsigned layer,
-                             const tl_animation_player *player, double tick, double ground_speed) {
-  tl_cue cue = player->shown.cue;
-  const tl_clip *clip = clip_of(client, kind, layer, cue.number);
-  double time = tl_clip_time(clip, tl_cue_time(cue, tick, client->host.tick_rate));
-  double last_frame =
-      clip->length > 0 ? tl_bound(ceil(clip->length * clip->fps - 1e-9) - 1, 0, UINT32_MAX) : UINT32_MAX;
-  double blended = tick > player->blends_from ? (tick - player->blends_from) / client->host.tick_rate : 0;
-  double speed = (double)cue.speed / TL_USUAL_SPEED;
-  return (tl_animation){.field = tl_layer_field(kind, layer)->name,
-                        .state = clip->name,
-                        .previous = clip_of(client, kind, layer, player->previous)->name,
-                        .time = time,
-                        .blend = blended < clip->blend ? blended / clip->blend : 1,
-                        .rate = speed * (clip->speed > 0 ? ground_speed / clip->speed : 1),
-                        .frame = (uint32_t)tl_bound(time * clip->fps, 0, last_frame),
-                        .loop = clip->loop,
-                        .speed = speed};
-}
-
 /* ---- Following the host ---- */
 
-typedef struct replica_layer {
-  tl_client *client;
-  const tl_replica *replica;
-  tl_animation_player *player;
-  unsigned number;
-} replica_layer;
-
-static void announce(const replica_layer *layer, uint8_t state) {
-  const tl_kind *kind = layer->replica->kind;
+/* While the prediction draws a layer, it decides what the game is told. */
+static void announce(const tl_replica_layer *layer, uint8_t state) {
   layer->player->announced = state;
-  tl_client_push_event(layer->client, (tl_event){.type = TL_EVENT_ANIMATION,
-                                                 .id = layer->replica->id,
-                                                 .kind = kind->name,
-                                                 .text = clip_of(layer->client, kind, layer->number, state)->name,
-                                                 .layer = tl_layer_field(kind, layer->number)->name});
+  if (!tl_drawn_layer(layer->replica, layer->number)) tl_animation_announce(layer, state);
 }
 
 /* For a state that has no play message of its own, and so may be learnt of in several ways. */
-static void announce_if_new(const replica_layer *layer, uint8_t state) {
+static void announce_if_new(const tl_replica_layer *layer, uint8_t state) {
   if (state != layer->player->announced) announce(layer, state);
 }
 
 /* A start that comes late still blends in from the start. */
-static void show(const replica_layer *layer, tl_animation_start start) {
+static void show(const tl_replica_layer *layer, tl_animation_start start) {
   tl_animation_show(layer->player, start, fmax((double)start.cue.tick, layer->client->playback.tick - 1));
 }
 
@@ -143,7 +101,7 @@ typedef struct keyframes_ahead {
   bool awaits_message; /* that cue is due, but its play message has yet to come */
 } keyframes_ahead;
 
-static keyframes_ahead follow_keyframes(const replica_layer *layer, double until) {
+static keyframes_ahead follow_keyframes(const tl_replica_layer *layer, double until) {
   const tl_client *client = layer->client;
   const tl_kind *kind = layer->replica->kind;
   tl_animation_player *player = layer->player;
@@ -169,22 +127,29 @@ static keyframes_ahead follow_keyframes(const replica_layer *layer, double until
   return ahead;
 }
 
-static const tl_animation_start *due_start(const replica_layer *layer) {
+static tl_animation_start *due_start(const tl_replica_layer *layer) {
   const tl_ring *starts = &layer->player->starts;
   if (starts->head == starts->tail) return NULL;
-  const tl_animation_start *start = tl_ring_at(starts, tl_animation_start, starts->head);
+  tl_animation_start *start = tl_ring_at(starts, tl_animation_start, starts->head);
   return (double)start->cue.tick <= layer->client->playback.tick ? start : NULL;
 }
 
-static void play_start(const replica_layer *layer, const tl_animation_start *start) {
+static void play_start(const tl_replica_layer *layer, tl_animation_start *start) {
   tl_animation_player *player = layer->player;
   const tl_animation_start *shown = &player->shown;
-  if (!start->continues) announce(layer, start->cue.number);
+  if (start->continues) {
+    start->is_foreseen = shown->is_foreseen;
+  } else {
+    player->announced = start->cue.number;
+    if (tl_drawn_layer(layer->replica, layer->number))
+      tl_layer_take_start(layer, start);
+    else if (!start->is_foreseen)
+      tl_animation_announce(layer, start->cue.number);
+  }
   /* A change of speed that comes late undoes an end that was only assumed, and nothing else. */
   int64_t earliest = start->continues && !shown->is_assumed ? shown->cue.tick : player->first_tick;
   /* No keyframe may have had a looping state before its speed changed. */
-  if (start->continues && start->cue.tick >= earliest &&
-      clip_of(layer->client, layer->replica->kind, layer->number, start->cue.number)->loop)
+  if (start->continues && start->cue.tick >= earliest && tl_numbered_clip(layer, start->cue.number)->loop)
     announce_if_new(layer, start->cue.number);
   if (start->cue.tick == shown->cue.tick && start->cue.number == shown->cue.number)
     player->shown = *start;
@@ -193,10 +158,10 @@ static void play_start(const replica_layer *layer, const tl_animation_start *sta
 }
 
 /* Returns whether a state has started, and so has this frame to itself. */
-static bool play_starts(const replica_layer *layer) {
+static bool play_starts(const tl_replica_layer *layer) {
   const tl_client *client = layer->client;
   bool is_over = (double)layer->replica->ended <= client->playback.tick, has_started = false;
-  for (const tl_animation_start *start; (start = due_start(layer)); layer->player->starts.head++) {
+  for (tl_animation_start *start; (start = due_start(layer)); layer->player->starts.head++) {
     if (has_started && !start->continues && !is_over &&
         client->playback.tick - start->ready < BACKLOG_SECONDS * client->host.tick_rate)
       break;
@@ -207,7 +172,7 @@ static bool play_starts(const replica_layer *layer) {
   return has_started;
 }
 
-static bool advance(const replica_layer *layer) {
+static bool advance(const tl_replica_layer *layer) {
   if (play_starts(layer)) return true;
   tl_animation_player *player = layer->player;
   double tick = layer->client->playback.tick;
@@ -225,7 +190,7 @@ static bool advance(const replica_layer *layer) {
 bool tl_animation_advance(tl_client *client, tl_replica *replica) {
   bool has_more = false;
   for (unsigned layer = 0; layer < replica->kind->animation_count; layer++)
-    has_more |= advance(&(replica_layer){client, replica, &tl_replica_players(replica)[layer], layer});
+    has_more |= advance(&(tl_replica_layer){client, replica, &tl_replica_players(replica)[layer], layer});
   return has_more;
 }
 
@@ -238,11 +203,12 @@ void tl_animation_learn_names(tl_client *client, const tl_clip_library *old) {
   for (uint32_t i = 0; i < client->replicas.all.count; i++) {
     const tl_replica *replica = client->replicas.all.items[i];
     for (unsigned layer = 0; layer < replica->kind->animation_count; layer++) {
-      tl_animation_player *player = &tl_replica_players(replica)[layer];
+      tl_predicted_layer *predicted = tl_drawn_layer(replica, layer);
+      tl_animation_player *player = predicted ? &predicted->drawn : &tl_replica_players(replica)[layer];
       uint8_t number = player->shown.cue.number;
       if (player->has_begun && number == player->announced && !is_named(old, replica->kind, layer, number) &&
           is_named(new, replica->kind, layer, number))
-        announce(&(replica_layer){client, replica, player, layer}, number);
+        tl_animation_announce(&(tl_replica_layer){client, replica, player, layer}, number);
     }
   }
 }
@@ -252,10 +218,13 @@ void tl_animation_read(const tl_client *client, const tl_replica *replica, const
   tl_state *state = &buffer->state;
   for (unsigned layer = replica->kind->animation_count; layer--;) {
     const tl_animation_player *player = &tl_replica_players(replica)[layer];
-    if (!player->has_begun || !is_visible(replica->kind, layer, node)) continue;
+    const tl_predicted_layer *predicted = tl_drawn_layer(replica, layer);
+    if (!predicted && (!player->has_begun || !is_visible(replica->kind, layer, node))) continue;
+    double tick = predicted ? tl_layer_ticks(client, predicted) : client->playback.tick;
     double ground_speed = sqrt(tl_square(state->velocity[0]) + tl_square(state->velocity[1]));
     tl_animation *animation = &buffer->animations[layer];
-    *animation = tl_animation_at(client, replica->kind, layer, player, client->playback.tick, ground_speed);
+    *animation =
+        tl_animation_at(client, replica->kind, layer, predicted ? &predicted->drawn : player, tick, ground_speed);
     animation->next = state->animations;
     state->animations = animation;
     if (!layer) state->animation = animation;

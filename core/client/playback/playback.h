@@ -1,12 +1,13 @@
 /* Playback draws the world a little in the past, and gives the game each event when the drawn time reaches it.
- * From the bottom up: clock.c, interpolation.c, smoothing.c, overlays.c, parents.c, animation.c, states.c, events.c.
- * Times are in ticks and values in steps, unless a comment says otherwise. */
+ * From the bottom up: clock.c, interpolation.c, smoothing.c, overlays.c, parents.c, the files of layers.h,
+ * animation.c, states.c, events.c. Times are in ticks and values in steps, unless a comment says otherwise. */
 #pragma once
 
 #include <math.h>
 
 #include "base/heap.h"
 #include "client/playback/clock.h"
+#include "client/playback/layers.h"
 #include "client/replicas/predicted.h"
 #include "schema/placement.h"
 
@@ -305,7 +306,7 @@ void tl_parents_destroy(tl_parents *parents);
 /* animation.c */
 
 /* Gives a play message to the lifetime of its entity that it belongs to. */
-void tl_client_take_play(tl_client *client, const tl_play_message *play);
+void tl_client_take_play(tl_client *client, const tl_play_message *play, bool is_foreseen);
 
 /* Gives the starts that lie past a replica's end to the next lifetime of its entity. */
 void tl_animation_hand_over(tl_client *client, tl_replica *ended);
@@ -315,13 +316,6 @@ bool tl_animation_advance(tl_client *client, tl_replica *replica);
 
 /* Once new clips have come: tells of each state that had overtaken them, and so was drawn as idle. */
 void tl_animation_learn_names(tl_client *client, const tl_clip_library *old);
-
-/* Makes a player show a start, and blend it in from that tick unless it only continues. */
-void tl_animation_show(tl_animation_player *player, tl_animation_start start, double blends_from);
-
-/* What a player draws at a tick. `ground_speed` is the entity's. */
-tl_animation tl_animation_at(const tl_client *client, const tl_kind *kind, unsigned layer,
-                             const tl_animation_player *player, double tick, double ground_speed);
 
 /* Gives a sample, which has its velocity, the layers that this client may see in `node`, the keyframe being drawn. */
 void tl_animation_read(const tl_client *client, const tl_replica *replica, const tl_node *node,

@@ -1,5 +1,5 @@
-/* An event from a step reaches the game once: when it is first predicted. A correction may move it by a few ticks, or
- * change its fields, so a later sending is matched with it by its name and its entity alone. */
+/* An event or a play from a step reaches the game once: when it is first predicted. A correction may move it by a few
+ * ticks, or change its fields, so a later sending is matched with it by its name and its entity alone. */
 #include "client/state.h"
 
 /* A sending that is further off than this is another event. */
@@ -17,6 +17,15 @@ static uint32_t kind_of(const tl_client *client, tl_reader fields) {
   return tl_packed_kind(client->host.event_types, &fields)->index;
 }
 
+/* A play goes by its layer, and by its state or else its new speed. */
+enum { SPEEDS_FROM = TL_STATES_MAX, PLAYS_A_LAYER = 4096, PLAYS_FROM = 1 << 16 };
+
+static uint32_t name_play(unsigned layer, tl_cue cue, bool continues) {
+  return PLAYS_FROM + layer * PLAYS_A_LAYER + (continues ? SPEEDS_FROM + cue.speed : cue.number);
+}
+
+static bool is_speed(uint32_t what) { return what % PLAYS_A_LAYER >= SPEEDS_FROM; }
+
 /* Only a replay can move an event to after the snapshot that seemed to confirm it. */
 static tl_effect *find_unclaimed(const tl_client *client, tl_id about, uint32_t what) {
   const tl_prediction *prediction = &client->prediction;
@@ -33,17 +42,12 @@ static tl_effect *find_unclaimed(const tl_client *client, tl_id about, uint32_t 
   return found;
 }
 
-void tl_effects_send(tl_client *client, tl_id about, const tl_bytes *packed) {
+/* Takes over the fields. Without a note of it, the game gets the host's copy instead. */
+static void note(tl_client *client, tl_effect *effect, tl_effect sent) {
   tl_prediction *prediction = &client->prediction;
-  tl_effect sent = {.about = about,
-                    .what = kind_of(client, (tl_reader){.bytes = packed->items, .size = packed->count})};
-  tl_effect *effect = find_unclaimed(client, about, sent.what);
   if (!effect) {
-    /* Without a note of it, the game gets the host's copy instead. */
-    if (prediction->effects.count == EFFECTS_MAX ||
-        !tl_blob_create(&client->memory, packed->items, packed->count, &sent.fields))
-      return;
-    if (!tl_push(&client->memory, &prediction->effects, sent)) return tl_blob_release(sent.fields);
+    if (prediction->effects.count == EFFECTS_MAX || !tl_push(&client->memory, &prediction->effects, sent))
+      return tl_blob_release(sent.fields);
     effect = &prediction->effects.items[prediction->effects.count - 1];
   }
   effect->sequence = prediction->steps.sequence;
@@ -52,12 +56,35 @@ void tl_effects_send(tl_client *client, tl_id about, const tl_bytes *packed) {
   effect->is_claimed = true;
 }
 
+void tl_effects_send(tl_client *client, tl_id about, const tl_bytes *packed) {
+  tl_effect sent = {.about = about,
+                    .what = kind_of(client, (tl_reader){.bytes = packed->items, .size = packed->count})};
+  tl_effect *effect = find_unclaimed(client, about, sent.what);
+  if (effect || tl_blob_create(&client->memory, packed->items, packed->count, &sent.fields)) note(client, effect, sent);
+}
+
+void tl_effects_play(tl_client *client, tl_id about, unsigned layer, tl_cue cue, bool continues) {
+  tl_effect played = {.about = about, .what = name_play(layer, cue, continues), .play = cue};
+  note(client, find_unclaimed(client, about, played.what), played);
+}
+
+/* A play that cannot be shown is left to the host's copy. */
+static void deliver_play(tl_client *client, tl_effect *effect) {
+  const tl_replica *replica = tl_replica_find(client, effect->about);
+  unsigned layer = (effect->what - PLAYS_FROM) / PLAYS_A_LAYER;
+  effect->is_answered = !replica || !tl_drawn_layer(replica, layer) ||
+                        !tl_layer_play(&(tl_replica_layer){client, replica, &tl_replica_players(replica)[layer], layer},
+                                       effect->play, is_speed(effect->what));
+}
+
 void tl_effects_deliver(tl_client *client) {
   for (uint32_t i = 0; i < client->prediction.effects.count; i++) {
     tl_effect *effect = &client->prediction.effects.items[i];
     if (effect->fields)
       tl_client_queue_event(client, (tl_event){.type = TL_EVENT_MESSAGE, .id = effect->about}, effect->fields);
+    if (effect->play.is_logged) deliver_play(client, effect);
     effect->fields = NULL;
+    effect->play.is_logged = false;
   }
 }
 
@@ -80,17 +107,33 @@ void tl_effects_unclaim(tl_client *client) {
     client->prediction.effects.items[i].is_claimed = false;
 }
 
-bool tl_effects_answer(tl_client *client, tl_event_head head, tl_reader fields) {
+static tl_effect *answer(const tl_client *client, tl_id about, uint32_t what, int64_t tick) {
   const tl_prediction *prediction = &client->prediction;
   int64_t shift = ticks_in(client, SHIFT_SECONDS);
   for (uint32_t i = 0; i < prediction->effects.count; i++) {
     tl_effect *effect = &prediction->effects.items[i];
     /* Without ticks, a step's tick is only a guess. */
-    bool is_early = prediction->settings.has_ticks && head.tick < effect->tick - shift;
-    if (effect->is_answered || effect->about != head.about || effect->what != kind_of(client, fields) || is_early ||
-        head.tick - shift > effect->confirmed)
+    bool is_early = prediction->settings.has_ticks && tick < effect->tick - shift;
+    if (effect->is_answered || effect->about != about || effect->what != what || is_early ||
+        tick - shift > effect->confirmed)
       continue;
-    return effect->is_answered = true;
+    effect->is_answered = true;
+    return effect;
   }
-  return false;
+  return NULL;
+}
+
+bool tl_effects_answer(tl_client *client, tl_event_head head, tl_reader fields) {
+  return client->prediction.effects.count && answer(client, head.about, kind_of(client, fields), head.tick);
+}
+
+bool tl_effects_answer_play(tl_client *client, const tl_replica *replica, unsigned layer, tl_cue cue, bool continues) {
+  const tl_effect *effect = answer(client, replica->id, name_play(layer, cue, continues), cue.tick);
+  if (!effect || continues || !replica->predicted) return effect;
+  const tl_effect *end = client->prediction.effects.items + client->prediction.effects.count;
+  tl_predicted_layer *own = &replica->predicted->layers[layer];
+  for (const tl_effect *later = effect; later < end; later++)
+    if (!later->is_answered && later->about == effect->about && later->what == effect->what) return true;
+  if (own->played == INT64_MAX && cue.number == own->last_played) own->played = cue.tick;
+  return true;
 }

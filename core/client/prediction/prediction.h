@@ -2,11 +2,12 @@
  * after the inputs and ticks since. If a snapshot from the host differs from what was predicted for it, the present is
  * replayed from there. Both sides round after every step, so the same functions never differ.
  *
- * From the bottom up: effects.c, world.c, steps.c, showing.c, snapshots.c, timeline.c. Apart from those, writes.c shows
- * the client's own writes before the host has answered them. */
+ * From the bottom up: effects.c, layers.c, world.c, steps.c, showing.c, snapshots.c, timeline.c. Apart from those,
+ * writes.c shows the client's own writes before the host has answered them. */
 #pragma once
 
 #include "client/playback/playback.h"
+#include "simulation/play_request.h"
 #include "simulation/step_world.h"
 #include "tidelock/messages.h"
 
@@ -40,16 +41,17 @@ typedef struct tl_prediction_snapshot {
   tl_bytes list; /* its entries */
 } tl_prediction_snapshot;
 
-/* An event that a step has sent. It is kept so that neither a replay nor the host's copy is delivered again. */
+/* An event or a play from a step. It is kept so that neither a replay nor the host's copy is delivered again. */
 typedef struct tl_effect {
   tl_id about;
-  uint32_t what;     /* the event's kind */
+  uint32_t what;     /* the event's kind, or a higher number for a play */
   uint64_t sequence; /* of the input that caused it, or 0 */
   int64_t tick;      /* on which it was last predicted */
   int64_t confirmed; /* the tick of the first snapshot that was past it, or INT64_MAX */
   bool is_claimed;   /* the present has sent it since the last replay began */
   bool is_answered;  /* the host's copy has come */
   tl_blob *fields;   /* until the game has been given it */
+  tl_cue play;       /* likewise, while it `is_logged` */
 } tl_effect;
 
 typedef struct tl_prediction {
@@ -96,6 +98,31 @@ void tl_effects_unclaim(tl_client *client);
 
 /* Whether an event from the host is the copy of one that the game has had. */
 bool tl_effects_answer(tl_client *client, tl_event_head head, tl_reader fields);
+
+/* The same for plays, which with `continues` only change the speed. One is shown only if its cue `is_logged`. */
+void tl_effects_play(tl_client *client, tl_id about, unsigned layer, tl_cue cue, bool continues);
+bool tl_effects_answer_play(tl_client *client, const tl_replica *replica, unsigned layer, tl_cue cue, bool continues);
+
+/* ---- layers.c: the animation of predicted entities ---- */
+
+/* For the running step. The first ends the one-shots that are over, and comes before the entity is read. The last
+ * takes the id of a state that the step has put in a field. */
+void tl_layers_expire(tl_client *client, const tl_predicted *predicted);
+void tl_layers_play(tl_client *client, const tl_predicted *predicted, const tl_play_request *play, bool continues);
+void tl_layers_set(tl_client *client, const tl_predicted *predicted, unsigned layer, uint8_t state,
+                   bool is_written_back);
+
+/* Call these for an entity whose `velocity` is new, that has `news`, and that is about to leave, from that tick. */
+void tl_layers_measure(const tl_client *client, tl_predicted *predicted);
+void tl_layers_confirm(tl_client *client, const tl_predicted *predicted, uint8_t kept);
+void tl_layers_leave(const tl_client *client, const tl_predicted *predicted, int64_t tick);
+
+/* Whether a play from the host is the copy of one that the game has had. */
+bool tl_layers_answer(tl_client *client, const tl_play_message *play);
+
+/* Delivers the effects, and shows the layers as they are now. Call it after steps, and on each frame. */
+void tl_layers_show(tl_client *client);
+bool tl_layers_are_drawn(const tl_predicted *predicted);
 
 /* ---- world.c: the entities that steps see ---- */
 

@@ -56,6 +56,7 @@ void tl_predicted_leave(tl_client *client, tl_predicted *predicted) {
   if (predicted->states[TL_SHOWN].exists && predicted->replica->is_announced && !predicted->replica->is_provisional)
     hand_over(client, predicted, true);
   for (size_t pass = 0; pass < TL_PASSES; pass++) predicted->states[pass].exists = false;
+  tl_layers_leave(client, predicted, (int64_t)present_tick(client));
   predicted->is_leaving = true;
 }
 
@@ -95,6 +96,7 @@ static void show_own_step(tl_client *client, tl_predicted *avatar, uint32_t sour
     tl_smoothing_step(client, avatar->smoothing, source, avatar->replica->kind->smooth, from, to);
   if (memcmp(from, to, width * sizeof *from) != 0) prediction->mover = source; /* NOLINT: both are whole numbers */
   for (unsigned i = 0; prediction->mover == source && i < width; i++) avatar->velocity[i] = to[i] - from[i];
+  if (prediction->mover == source) tl_layers_measure(client, avatar);
 }
 
 static void show_step(tl_client *client, tl_predicted *predicted, uint32_t source) {
@@ -106,6 +108,7 @@ static void show_step(tl_client *client, tl_predicted *predicted, uint32_t sourc
     predicted->moved[i] += to[i] - from[i];
     if (source == TL_END_OF_TICK) predicted->velocity[i] = predicted->moved[i], predicted->moved[i] = 0;
   }
+  if (source == TL_END_OF_TICK) tl_layers_measure(client, predicted);
 }
 
 static void count_correction(tl_client *client, const tl_kind *kind, unsigned field) {
@@ -157,7 +160,7 @@ static bool show(tl_client *client, uint32_t source, bool is_correction) {
     predicted->must_snap &= !is_correction;
     tl_predicted_copy(predicted, TL_SHOWN, TL_PRESENT);
   }
-  tl_effects_deliver(client);
+  tl_layers_show(client);
   for (uint32_t i = 0; i < entities->count; i++) {
     tl_predicted *predicted = entities->items[i];
     if (predicted->states[TL_PRESENT].exists || predicted->is_leaving) continue;
@@ -184,7 +187,8 @@ void tl_prediction_show_correction(tl_client *client) { client->stats.correction
  * back. So does one that was withdrawn before the host's copy came. */
 static bool is_finished(const tl_client *client, const tl_predicted *predicted) {
   const tl_replica *replica = predicted->replica;
-  if (predicted->is_leaving) return !tl_smoothing_is_easing(client, predicted->smoothing);
+  if (predicted->is_leaving)
+    return !tl_smoothing_is_easing(client, predicted->smoothing) && !tl_layers_are_drawn(predicted);
   if (predicted->states[TL_CONFIRMED].exists || predicted->states[TL_PRESENT].exists || replica->ended != INT64_MAX)
     return false;
   double waited =

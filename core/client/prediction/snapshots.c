@@ -26,8 +26,9 @@ static size_t list_avatar(const tl_input_ack *ack, uint8_t *bytes) {
   tl_writer writer = {.bytes = bytes};
   tl_code_predicted_head(TL_WRITING(&writer), &(tl_predicted_head){0});
   uint64_t keyframe = ack->avatar_age ? TL_KEYFRAME_NONE + ack->avatar_age : TL_KEYFRAME_OF_THIS_TICK;
-  tl_code_predicted_entry(TL_WRITING(&writer),
-                          &(tl_predicted_entry){ack->avatar_slot - 1, keyframe, .role = TL_PREDICTED_AVATAR});
+  tl_code_predicted_entry(
+      TL_WRITING(&writer),
+      &(tl_predicted_entry){ack->avatar_slot - 1, keyframe, .role = TL_PREDICTED_AVATAR, .kept = ack->avatar_kept});
   tl_code_predicted_entry(TL_WRITING(&writer), NULL);
   return tl_whole_bytes(writer.bits);
 }
@@ -107,6 +108,7 @@ static bool read_list(tl_client *client, bool takes) {
         is_made_up && entry.role == TL_PREDICTED_AVATAR && predicted->states[TL_CONFIRMED].exists ? NULL : node;
     if (!takes || !predicted->news) continue;
     predicted->role = entry.role;
+    tl_layers_confirm(client, predicted, entry.kept);
     if (entry.role == TL_PREDICTED_PLAYER) predicted->input = entry.input;
     predicted->states[TL_CONFIRMED].through = snapshot->tick - predicted->input.tick;
   }

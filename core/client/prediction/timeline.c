@@ -181,6 +181,7 @@ void tl_prediction_update(tl_client *client) {
     if (has_ticks) keep_time(client);
     if (is_on(prediction)) tl_prediction_reconcile(client);
   }
+  tl_layers_show(client);
   tl_prediction_sweep(client);
   /* A snapshot would drop these inputs, but none may come. */
   uint64_t finished = client->inputs.sent.head;

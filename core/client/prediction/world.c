@@ -90,6 +90,7 @@ static tl_state *read_entity(tl_step_world *steps, tl_id id, tl_state_buffer *bu
   const tl_kind *kind = r.replica->kind;
   const tl_keyframe *keyframe = tl_node_keyframe(r.replica->newest);
   tl_lane room[TL_KIND_LANES_MAX];
+  if (r.state && kind->animation_count) tl_layers_expire(client, r.replica->predicted);
   if (!r.state) tl_replica_lanes(r.replica, r.replica->newest, room);
   const tl_lane *lanes = r.state ? r.state->lanes : room;
   uint64_t visible = r.state ? r.replica->predicted->visible : kind->visible[keyframe->audience];
@@ -133,6 +134,7 @@ typedef struct staged_values {
   uint64_t fields;
   tl_space space;
   tl_client_id owner;
+  bool is_written_back; /* a whole state as it was read */
   tl_lane lanes[TL_KIND_LANES_MAX];
 } staged_values;
 
@@ -153,6 +155,7 @@ static tl_status stage_parent(const tl_client *client, staged_values *write, tl_
 static tl_status stage_reserved(const tl_client *client, staged_values *write, const tl_field_value *given,
                                 tl_error *error) {
   const char *name = given->name ? given->name : "";
+  write->is_written_back |= !strcmp(name, "kind");
   if (!strcmp(name, "id") || !strcmp(name, "kind") || !strcmp(name, "layer")) return TL_OK;
   bool is_owner = !strcmp(name, "owner");
   if (!is_owner && strcmp(name, "parent") != 0) return tl_fail(error, TL_INVALID, "unknown field");
@@ -165,6 +168,7 @@ static tl_status stage_reserved(const tl_client *client, staged_values *write, c
 
 static tl_status stage(tl_client *client, staged_values *write, const tl_field_value *fields, size_t count,
                        tl_error *error) {
+  write->is_written_back = false;
   for (const tl_field_value *given = fields; given != fields + count; given++) {
     int f = tl_kind_find(write->kind, given->name);
     const tl_field *field = f == TL_NO_FIELD ? NULL : &write->kind->fields.items[f];
@@ -192,6 +196,8 @@ static void commit(tl_client *client, tl_predicted *predicted, const staged_valu
     const tl_lane *staged = write->lanes + field->lane;
     if (kind->smooth >> f & 1) {
       for (unsigned i = 0; i < field->width; i++) lanes[i].number = tl_steps_of(field, staged[i].number);
+    } else if (kind->animations >> f & 1) {
+      tl_layers_set(client, predicted, field->layer, (uint8_t)staged->number, write->is_written_back);
     } else if (!(kind->bulk >> f & 1)) {
       *lanes = *staged;
     } else if (!tl_blob_equal(lanes->blob, staged->blob)) {
@@ -280,8 +286,14 @@ static tl_status despawn(tl_step_world *steps, tl_id id, tl_error *error) {
 
 static tl_status play(tl_step_world *steps, tl_id id, const char *state, const tl_play_options *options,
                       tl_error *error) {
-  (void)steps, (void)id, (void)state, (void)options, (void)error;
-  return TL_OK; /* The host's play message brings it. */
+  tl_client *client = client_of(steps);
+  const tl_replica *replica = tl_replica_find(client, id);
+  /* The host may well have an entity that this client lacks. */
+  if (!replica) return TL_OK;
+  tl_play_request request;
+  TL_TRY(tl_play_request_read(&client->host.clips, replica->kind, state, options, &request, error));
+  if (find_predicted(client, id)) tl_layers_play(client, replica->predicted, &request, !state);
+  return TL_OK;
 }
 
 static tl_status send_event(tl_step_world *steps, const char *name, const tl_field_value *fields, size_t count,

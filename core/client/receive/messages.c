@@ -1,6 +1,7 @@
 /* Reads the host's messages. A malformed reliable one ends the connection, as the stream cannot go past it. One that a
  * later release has added is skipped. */
 #include "client/state.h"
+#include "protocol/animation_rules.h"
 #include "protocol/keyframe_codec.h"
 
 /* False when out of memory. */
@@ -105,6 +106,10 @@ static void rename_writes(tl_client *client, const tl_clip_library *clips) {
 static void take_clips(tl_client *client, tl_reader *message) {
   tl_clip_library clips = {0};
   tl_code_clip_library(TL_READING(message), &client->memory, &clips, client->host.schema);
+  tl_reader rules = tl_tail_of(message);
+  if (rules.size && !message->failed)
+    tl_code_animation_rules(TL_READING(&rules), &client->memory, &clips, NULL, client->host.schema);
+  message->failed |= rules.failed;
   if (message->failed) return tl_clip_library_destroy(&clips);
   rename_events(client, &clips);
   rename_writes(client, &clips);
@@ -164,7 +169,7 @@ static void take_answer(tl_client *client, tl_reader *message) {
 static void take_play(tl_client *client, tl_message type, tl_reader *message) {
   tl_play_message play = {0};
   tl_code_play(TL_READING(message), type, &play);
-  if (!message->failed) tl_client_take_play(client, &play);
+  if (!message->failed) tl_client_take_play(client, &play, tl_layers_answer(client, &play));
 }
 
 /* Returns why the connection must end, or NULL. */

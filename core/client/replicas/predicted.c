@@ -11,13 +11,18 @@ tl_predicted *tl_predicted_create(tl_client *client, tl_replica *replica) {
   size_t lane_count = replica->kind->lane_count;
   TL_ASSERT(!replica->predicted);
   if (!tl_reserve(&client->memory, list, list->count + 1)) return NULL;
-  tl_predicted *predicted = tl_allocate(&client->memory, sizeof *predicted + TL_PASSES * lane_count * sizeof(tl_lane));
+  size_t size = sizeof(tl_predicted) + TL_PASSES * lane_count * sizeof(tl_lane);
+  tl_predicted *predicted =
+      tl_allocate(&client->memory, size + replica->kind->animation_count * sizeof(tl_predicted_layer));
   if (!predicted) return NULL;
   predicted->id = replica->id;
   predicted->replica = replica;
   predicted->alive_tick = client->host.tick;
   predicted->despawned = INT64_MAX;
   predicted->bulk_changed = TL_NEVER;
+  predicted->layers = (tl_predicted_layer *)((char *)predicted + size);
+  predicted->ground_speed = -1;
+  predicted->moved_at = client->playback.now;
   for (size_t pass = 0; pass < TL_PASSES; pass++)
     predicted->states[pass].lanes = (tl_lane *)(predicted + 1) + pass * lane_count;
   uint32_t place = place_of(list, replica->id);
@@ -37,7 +42,7 @@ void tl_predicted_destroy(tl_client *client, tl_predicted *predicted) {
   tl_release_all(predicted->smoothing, predicted);
 }
 
-/* A policy's rules choose animations, and the client does not run those on the states that it compares. */
+/* The host may change an animation by itself, and that is no reason to replay. */
 void tl_predicted_see(tl_predicted *predicted, unsigned audience) {
   const tl_kind *kind = predicted->replica->kind;
   predicted->visible = kind->visible[audience];

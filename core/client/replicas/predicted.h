@@ -27,6 +27,29 @@ typedef struct tl_predicted_state {
   bool exists;
 } tl_predicted_state;
 
+/* The last change that the prediction made to one aspect of a layer. What the host said before it is out of date. */
+typedef struct tl_own_change {
+  uint64_t inputs; /* how many had been applied */
+  int64_t tick;
+  int64_t confirmed; /* the tick of the first snapshot that was past it, or INT64_MAX */
+} tl_own_change;
+
+typedef enum tl_layer_aspect { TL_SHOT_ASPECT, TL_BASE_ASPECT, TL_SPEED_ASPECT, TL_ASPECTS } tl_layer_aspect;
+
+/* What one animation layer of a predicted entity shows. No replay rolls it back. States go by their numbers in cues. */
+typedef struct tl_predicted_layer {
+  tl_animation_player drawn; /* its ticks count from `since`, as the playback's may stand still */
+  double since;              /* in seconds, as is `set_at` */
+  tl_own_change changes[TL_ASPECTS];
+  int64_t played; /* the host's tick for the last play that was predicted; INT64_MAX until its message comes */
+  double set_at;
+  enum { TL_NO_SHOT, TL_OWN_SHOT, TL_HOSTS_SHOT } shot; /* who ends the one-shot that is drawn */
+  uint16_t base_speed;
+  uint8_t base, last_played, last_set;
+  bool is_drawn; /* in place of the replica's own player */
+  bool is_kept;  /* the game has set it, so its rules leave it alone */
+} tl_predicted_layer;
+
 typedef struct tl_predicted {
   tl_id id;
   tl_replica *replica;
@@ -52,6 +75,11 @@ typedef struct tl_predicted {
   bool is_leaving;              /* it is interpolated again, and only its offsets are left */
   double distance;              /* of its last step, in units */
   double moved[3], velocity[3]; /* in steps: so far in the open tick, and over the last */
+
+  /* Animation */
+  tl_predicted_layer *layers;
+  double ground_speed;       /* as the rules see it; below 0 until it is known */
+  double speed_at, moved_at; /* when that was measured, and when the entity last took a step */
 } tl_predicted;
 
 /* Sorted by id as signed numbers, which is the order in which a host simulates. */
@@ -67,6 +95,11 @@ void tl_predicted_copy(tl_predicted *predicted, tl_pass to, tl_pass from);
 static inline const tl_predicted_state *tl_shown_state(const tl_replica *replica) {
   return replica->predicted && replica->predicted->states[TL_SHOWN].exists ? &replica->predicted->states[TL_SHOWN]
                                                                            : NULL;
+}
+
+/* The layer, if it is drawn from the prediction. */
+static inline tl_predicted_layer *tl_drawn_layer(const tl_replica *replica, unsigned layer) {
+  return replica->predicted && replica->predicted->layers[layer].is_drawn ? &replica->predicted->layers[layer] : NULL;
 }
 
 static inline void tl_lanes_to_steps(const tl_kind *kind, const tl_lane *lanes, double *steps) {

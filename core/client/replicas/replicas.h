@@ -44,8 +44,9 @@ typedef struct tl_animation_start {
   double ready; /* its tick, or if its message came late, the tick that was being drawn then */
   uint16_t after_speed;
   uint8_t after;
-  bool continues;  /* only the speed changes */
-  bool is_assumed; /* it is the `after` of an earlier start, and not from the host */
+  bool continues;   /* only the speed changes */
+  bool is_assumed;  /* it is the `after` of an earlier start, and not from the host */
+  bool is_foreseen; /* the prediction has shown it, and told the game */
 } tl_animation_start;
 
 /* What one animation layer of a replica shows. */
@@ -55,6 +56,7 @@ typedef struct tl_animation_player {
   bool has_begun;
   uint8_t previous, announced; /* the state that is blended from, and the last that the game was told of */
   double blends_from;
+  double shift;            /* seconds added to the clip's time, which goes on from another player's */
   int64_t first_tick;      /* of the state that the entity was first seen in */
   int64_t passed_sequence; /* of the last keyframe that was acted on */
 } tl_animation_player;

@@ -105,6 +105,30 @@ describe("a decoder that follows docs/protocol.md, in a game that predicts,", fu
     end)
   end)
 
+  it("is not told that the game has set a layer that it may not see", function()
+    local options = duel.options({ prediction = duel.TICKED, more = "override = false", seeds = 1 })
+    options.schema = {
+      fighter = {
+        position = "position",
+        animation = { type = "animation", to = "owner" },
+        upper = "animation",
+        height = "float",
+        stance = "string",
+      },
+      bolt = duel.SCHEMA.bolt,
+    }
+    Scene.each_seed(options, function(scene, host)
+      host:spawn("fighter", { animation = "swim" })
+      local kept = {}
+      connect(scene, host:spawn("fighter", { animation = "swim" }), { loss = 0 }, function(decoder)
+        for _, entry in ipairs(decoder.input_ack and decoder.input_ack.predicted or {}) do
+          kept[entry.role] = entry.kept
+        end
+      end)
+      assert.same({ avatar = 1, thing = 0 }, kept)
+    end)
+  end)
+
   it("is sent no rules by a host that does not predict", function()
     local options = duel.options({ seeds = 1 })
     options.host.step = nil

@@ -1,6 +1,7 @@
 local Scene = require("spec.support.scene")
 local cast = require("spec.core.server.animation.support.cast")
 local compat = require("spec.support.compat")
+local duel = require("spec.core.server.animation.support.duel")
 
 local function flip_a_bit(bytes)
   if math.random(8) > 1 then return bytes end
@@ -31,5 +32,30 @@ describe("damaged states and plays", function()
       end
       assert.same(played, cast.told(sound, "idle"))
     end)
+  end)
+
+  it("leave a client that runs the rules readable", function()
+    local options, drawn = duel.options({ prediction = duel.TICKED, seeds = 10 }), 0
+    options.corrupts = true
+    Scene.each_seed(options, function(scene, host)
+      for _ = 1, 10 do
+        local id = host:spawn("fighter", {})
+        local client = scene:connect({ avatar = id, tap = flip_a_bit })
+        -- The damage may have renamed a field or an input.
+        client:predict(function(...)
+          local ok, changes = pcall(duel.step, ...)
+          return ok and changes or nil
+        end)
+        scene:run(0.4, function() scene:reload(duel.policy({ prediction = duel.TICKED })) end, function()
+          pcall(client.input, client, "move", { x = 5, fire = true })
+          local animation = (client:sample(id) or {}).animation
+          if type(animation) == "table" then Scene.assert_between(0, 1, animation.blend, "the blend") end
+          drawn = drawn + (animation and 1 or 0)
+        end)
+        client:close()
+        host:despawn(id)
+      end
+    end)
+    assert.is_true(drawn > 100)
   end)
 end)

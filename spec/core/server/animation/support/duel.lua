@@ -125,7 +125,7 @@ end
 
 function Player:drawn(layer, id) return self.client:sample(id or self.id)[layer or "animation"] end
 
-function Player:play(state, speed, layer) self.client:input("play", { state = state, speed = speed or 1, on = layer }) end
+function Player:play(state, speed, on) self.client:input("play", { state = state, speed = speed or 1, on = on }) end
 
 -- Gives `move` on each tick, and then calls watch().
 function Player:run(seconds, watch)

@@ -96,7 +96,9 @@ static void show_own_step(tl_client *client, tl_predicted *avatar, uint32_t sour
     tl_smoothing_step(client, avatar->smoothing, source, avatar->replica->kind->smooth, from, to);
   if (memcmp(from, to, width * sizeof *from) != 0) prediction->mover = source; /* NOLINT: both are whole numbers */
   for (unsigned i = 0; prediction->mover == source && i < width; i++) avatar->velocity[i] = to[i] - from[i];
-  if (prediction->mover == source) tl_layers_measure(client, avatar);
+  if (prediction->mover != source) return;
+  prediction->stepped_at = client->playback.now;
+  tl_layers_measure(client, avatar);
 }
 
 static void show_step(tl_client *client, tl_predicted *predicted, uint32_t source) {
@@ -174,7 +176,7 @@ static bool show(tl_client *client, uint32_t source, bool is_correction) {
 void tl_prediction_show_step(tl_client *client, uint32_t source) {
   tl_prediction *prediction = &client->prediction;
   if (!prediction->entities.count) return;
-  prediction->stepped_at = client->playback.now;
+  if (prediction->settings.has_ticks) prediction->stepped_at = client->playback.now;
   tl_predicted_keep_pace(client, tl_pace_before_step(client, prediction->pace));
   show(client, source, false);
   if (prediction->settings.has_ticks)

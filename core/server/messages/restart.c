@@ -42,7 +42,18 @@ static bool tell_of_loss(tl_server *server, tl_session *session) {
   return true;
 }
 
+/* The avatar still owes its steps, or starting over would be a way to skip some. */
+static bool keep_steps(tl_server *server, tl_session *session, const tl_steady_input *old) {
+  tl_message_queue *messages = tl_session_messages(server, session);
+  if (!messages) return false;
+  messages->steady = *old;
+  messages->steady.final = old->through;
+  messages->steady.rows = (tl_words){0};
+  return true;
+}
+
 bool tl_messages_carry_over(tl_server *server, tl_session *session, const tl_message_queue *old, bool has_lost) {
+  if (old && old->steady.avatar && !keep_steps(server, session, &old->steady)) return false;
   const tl_ring *ring = old ? &old->reliable : &(tl_ring){0};
   for (uint64_t at = ring->head; at != ring->tail; at++) {
     const tl_queued_message *queued = tl_ring_at(ring, tl_queued_message, at);

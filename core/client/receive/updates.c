@@ -44,6 +44,9 @@ static tl_replica *begin_replica(tl_client *client, const tl_replica_update *upd
   } else {
     if (!(replica = tl_replica_create(client, update->enters, kind, update->slot, began))) return NULL;
     replica->born = update->born;
+    /* A straggling packet may bring an earlier lifetime after the game has met the next. */
+    for (const tl_replica *later = tl_replica_find(client, replica->id); later != replica; later = later->earlier)
+      replica->is_missed |= later->is_announced;
   }
   replica->awaited = keyframe->apart;
   if (replica->born == keyframe->tick && kind->position != TL_NO_FIELD)

@@ -54,6 +54,8 @@ void tl_prediction_take_head(tl_client *client, const tl_head *head, uint64_t in
       avatar = node || (replica && replica->id == client->stats.avatar) ? replica->id : 0;
   }
   if (list.failed || (!avatar && !ack->predicted_size)) return;
+  /* The inputs since the last snapshot have moved another avatar, or none. */
+  client->prediction.must_replay |= avatar != client->stats.avatar;
   client->stats.avatar = avatar;
   snapshot->list.count = 0;
   snapshot->is_new = tl_append(&client->memory, &snapshot->list, list.bytes, list.size);

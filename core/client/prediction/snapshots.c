@@ -179,6 +179,17 @@ static void take_news(const tl_client *client, tl_predicted *predicted) {
   state->exists = true;
 }
 
+/* Whether the host still has an entity that the confirmed state has despawned. What that left behind is then wrong. */
+static bool has_ended_early(const tl_predicted_list *entities) {
+  for (uint32_t i = 0; i < entities->count; i++) {
+    const tl_predicted *predicted = entities->items[i];
+    if (predicted->is_listed && predicted->news && !predicted->states[TL_CONFIRMED].exists &&
+        predicted->despawned != INT64_MAX)
+      return true;
+  }
+  return false;
+}
+
 static void take_absence(tl_client *client, tl_predicted *predicted, bool lacks_any) {
   bool *exists = &predicted->states[TL_CONFIRMED].exists;
   if (predicted->replica->is_provisional)
@@ -218,6 +229,7 @@ static void take_snapshot(tl_client *client) {
   if (physics->save) physics->save(physics->context, TL_CONFIRMED_SLOT);
 
   read_list(client, true);
+  lacks_any = lacks_any && !has_ended_early(entities);
   for (uint32_t i = 0; i < entities->count; i++) {
     tl_predicted *predicted = entities->items[i];
     if (!predicted->is_listed && !predicted->is_leaving) take_absence(client, predicted, lacks_any);

@@ -1,20 +1,29 @@
 #include "lua/step_world.h"
 
+#include "simulation/step_world.h"
+
 static tl_step_world *world_of(lua_State *L) {
   const tl_lua_world *self = tl_lua_check_object(L, 1, TL_LUA_WORLD);
   if (!self->world) luaL_error(L, "a world lasts only until its step returns");
   return self->world;
 }
 
-static int get(lua_State *L) {
+/* It raises for want of memory, since a step would take nil for an entity that is gone. */
+static const tl_state *state_of(lua_State *L) {
   tl_id id = tl_lua_check_id(L, 2);
-  tl_lua_push_state(L, tl_step_get(world_of(L), id), false);
+  const tl_state *state;
+  tl_error error;
+  if (tl_step_try_get(world_of(L), id, &state, &error) != TL_OK) luaL_error(L, "%s", error.message);
+  return state;
+}
+
+static int get(lua_State *L) {
+  tl_lua_push_state(L, state_of(L), false);
   return 1;
 }
 
 static int pose(lua_State *L) {
-  tl_id id = tl_lua_check_id(L, 2);
-  const tl_state *state = tl_step_get(world_of(L), id);
+  const tl_state *state = state_of(L);
   if (!state) return lua_pushnil(L), 1;
   tl_value position = tl_vec3(state->world_position[0], state->world_position[1], state->world_position[2]);
   const double *rotation = state->world_rotation;

@@ -141,6 +141,12 @@ const tl_state *tl_step_get(tl_step_world *world, tl_id id) {
   return buffer ? world->ops->read(world, id, buffer) : NULL;
 }
 
+tl_status tl_step_try_get(tl_step_world *world, tl_id id, const tl_state **state, tl_error *error) {
+  uint64_t failures = world->memory->failures;
+  *state = tl_step_get(world, id);
+  return *state || world->memory->failures == failures ? TL_OK : tl_fail_memory(error);
+}
+
 tl_status tl_step_near(tl_step_world *world, const double centre[3], double radius, const char *kind_name,
                        const tl_id **ids, size_t *count, tl_error *error) {
   const tl_kind *kind = NULL;

@@ -101,3 +101,6 @@ bool tl_step_hold(tl_step_world *world, const tl_kind *kind, const tl_lane *lane
 static inline bool tl_step_found(tl_step_world *world, tl_id id) {
   return id == world->self || tl_heap_push(world->memory, &world->found, (int64_t)id, 0);
 }
+
+/* As tl_step_get, but it tells a want of memory from a missing entity. */
+tl_status tl_step_try_get(tl_step_world *world, tl_id id, const tl_state **state, tl_error *error);

@@ -6,6 +6,9 @@
 #define FADE_SECONDS 0.1
 /* By then a walk is at full speed, and an error has faded. */
 #define STEADY_SECONDS 1.0
+/* A change of parent is eased for this many times the gap between prediction and playback, up to a limit. */
+#define EASE_GAPS 3.0
+#define EASE_SECONDS_MAX 3.0
 /* A frame's move is nearer to the true one than to none or to two. */
 #define UNEVENNESS 0.5
 
@@ -35,9 +38,11 @@ static void check_stride(const viewer *v, double stride, double dt) {
          is_corrected ? "corrected " : "", stride, walked);
 }
 
-/* In its parent's space, as the parent has its own motion. A change of parent is a cut, like a teleport. */
+/* In its parent's space, as the parent has its own motion. While a change of parent is eased, it moves in both. */
 void check_walk(viewer *v, double dt) {
-  uint64_t corrections = tl_client_statistics(v->client)->corrections;
+  const tl_client_stats *stats = tl_client_statistics(v->client);
+  uint64_t corrections = stats->corrections;
+  double ease = fmin(EASE_GAPS * (stats->rtt + stats->delay), EASE_SECONDS_MAX);
   if (corrections != v->walk.corrections) v->walk.corrections = corrections, v->walk.corrected_at = the.now;
   const tl_state *drawn = v->predicts && !v->is_hasty ? tl_client_sample(v->client, id_of(v->avatar)) : NULL;
   if (!drawn || dt > 2 * v->frame_seconds) v->walk.steady_since = HUGE_VAL;
@@ -46,10 +51,10 @@ void check_walk(viewer *v, double dt) {
   const thing *avatar = &game.things[v->avatar];
   if (drawn->parent != id_of(avatar->parent) || integer_of(drawn, "stamp") < avatar->mounted ||
       v->walk.mounted != avatar->mounted)
-    v->walk.steady_since = HUGE_VAL;
+    v->walk.steady_since = HUGE_VAL, v->walk.eased_until = the.now + ease;
   v->walk.mounted = avatar->mounted;
   v->walk.steady_since = fmin(v->walk.steady_since, the.now);
-  if (the.now > v->walk.steady_since + STEADY_SECONDS)
+  if (the.now > fmax(v->walk.steady_since + STEADY_SECONDS, v->walk.eased_until))
     check_stride(v, hypot(at[0] - v->walk.at[0], at[1] - v->walk.at[1]), dt);
   memcpy(v->walk.at, at, sizeof v->walk.at);
 }

@@ -89,7 +89,7 @@ typedef struct viewer {
   given_input *inputs;
   int64_t given, applied, judged, steps, late_skips;
   struct {
-    double at[2], steady_since, corrected_at;
+    double at[2], steady_since, corrected_at, eased_until;
     int64_t mounted;
     uint64_t corrections;
   } walk;

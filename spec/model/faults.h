@@ -10,7 +10,10 @@
   /* These are for a match. */                                                                              \
   X(frozen_state) X(forgotten_entity) X(starved_large) X(starved_reliable) X(starved_unreliable)            \
   X(lagging_input) X(skipped_input) X(doubled_step) X(missing_parent) X(stepping_avatar) X(sudden_correction) \
-  X(missing_despawn) X(early_despawn) X(stale_health)
+  X(missing_despawn) X(early_despawn) X(stale_health)                                                       \
+  /* And these for a skirmish. */                                                                           \
+  X(silent_withdrawal) X(wrong_ids) X(lingering_spawn) X(echoed_effect) X(swallowed_effect) X(lost_correction) \
+  X(slow_clock) X(missing_step) X(surplus_step) X(leaked_prediction)
 // clang-format on
 #define AS_ENUM(name) FAULT_##name,
 

@@ -15,13 +15,30 @@ static const char usage[] =
     "Plays seeded games over a faulty network, and checks every client against a model.\n"
     "  --seed N     the first seed; 1 by default\n"
     "  --seeds N    how many; 1 by default\n"
-    "  --game G     only the random `worlds`, or only the `match` under a stock policy\n"
+    "  --game G     only the random `worlds`, the `match` under a stock policy, or the predicted `skirmish`\n"
     "  --check C    only the check of that name can fail\n"
     "  --threads N  the host's threads in the second world of each seed\n"
     "  --crowd      enough entities and clients for threads to share them\n"
     "  --turning    parents turn their children\n"
     "  --plant F    plants a fault from faults.c, and stops when a check finds it\n"
     "  --verbose    tells what happens on each tick\n";
+
+static const struct {
+  const char *name;
+  bool (*run)(uint64_t seed);
+} games[] = {{"worlds", run_worlds}, {"match", run_match}, {"skirmish", run_skirmish}};
+
+static bool is_game(const char *name) {
+  for (size_t i = 0; i < TL_COUNT(games); i++)
+    if (!strcmp(games[i].name, name)) return true;
+  return false;
+}
+
+static bool passes(uint64_t seed) {
+  for (size_t i = 0; i < TL_COUNT(games); i++)
+    if ((!asked.only_game || !strcmp(games[i].name, asked.only_game)) && !games[i].run(seed)) return false;
+  return true;
+}
 
 static bool read_number(const char *text, uint64_t *number) {
   char *end;
@@ -47,11 +64,7 @@ static bool read_options(int count, char **arguments, uint64_t *first, uint64_t 
       case 'v': asked.is_verbose = true; break;
       case 'p': is_sound = is_fault(asked.fault = optarg); break;
       case 'k': asked.only_check = optarg; break;
-      case 'g':
-        asked.skips_worlds = !strcmp(optarg, "match");
-        asked.skips_match = !strcmp(optarg, "worlds");
-        is_sound = asked.skips_worlds || asked.skips_match;
-        break;
+      case 'g': is_sound = is_game(asked.only_game = optarg); break;
       default: is_sound = false;
     }
   }
@@ -71,7 +84,7 @@ int main(int count, char **arguments) {
   uint64_t done = 0;
   for (; done < seeds && !(failures && asked.fault); done++) {
     setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_sec = HANG_SECONDS}, NULL);
-    failures += !((asked.skips_worlds || run_worlds(first + done)) && (asked.skips_match || run_match(first + done)));
+    failures += !passes(first + done);
   }
   unlink(path);
   printf("seeds %" PRIu64 ", failures %" PRIu64 ", ticks %" PRIu64 ", states %" PRIu64 ", events %" PRIu64
@@ -81,8 +94,11 @@ int main(int count, char **arguments) {
          counted.reloads, counted.kept, counted.damaged, counted.compared, counted.peak_bytes);
   printf(", resumptions %" PRIu64 ", relaunches %" PRIu64, counted.resumptions, counted.relaunches);
   printf(", frames %" PRIu64 ", changes %" PRIu64 ", floods %" PRIu64 ", mounts %" PRIu64 ", inputs %" PRIu64
-         ", strides %" PRIu64 ", deaths %" PRIu64 "\n",
+         ", strides %" PRIu64 ", deaths %" PRIu64,
          counted.frames, counted.changes, counted.floods, counted.mounts, counted.inputs, counted.strides,
          counted.deaths);
+  printf(", foreseen %" PRIu64 ", withdrawn %" PRIu64 ", steps %" PRIu64 ", turns %" PRIu64 ", corrections %" PRIu64
+         "\n",
+         counted.foreseen, counted.withdrawn, counted.steps, counted.turns, counted.corrections);
   return failures != 0;
 }

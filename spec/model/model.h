@@ -137,14 +137,14 @@ typedef struct settings {
   uint32_t threads; /* or 0 for the seed's choice */
   bool is_crowd, is_verbose;
   bool turns; /* parents have a field that orients */
-  bool skips_worlds, skips_match;
-  const char *fault, *only_check, *policy_path;
+  const char *only_game, *fault, *only_check, *policy_path;
 } settings;
 
 typedef struct totals {
   uint64_t ticks, states, events, one_shots, reconnections, resumptions, relaunches, reloads, kept, damaged, compared,
       peak_bytes;
   uint64_t frames, changes, floods, mounts, inputs, strides, deaths; /* of matches */
+  uint64_t foreseen, withdrawn, steps, turns, corrections;           /* of skirmishes */
 } totals;
 
 typedef struct world {
@@ -196,9 +196,10 @@ void *take(size_t size);
 void rewind_arena(void);
 int64_t heap_bytes(void);
 
-/* run.c and match/run.c: the two games of a seed */
+/* run.c, match/run.c and skirmish/run.c: the games of a seed */
 bool run_worlds(uint64_t seed);
 bool run_match(uint64_t seed);
+bool run_skirmish(uint64_t seed);
 
 /* schema.c */
 tl_schema *invent_schema(void);
@@ -240,6 +241,9 @@ void add_player(void);
 void remove_player(player *p);
 void choose_avatar(player *p);
 void choose_viewpoint(dice *d, player *p);
+bool begin_frame(player *p, double frame_rate); /* false if it is stalled or gone */
+void follow_connection(player *p, const tl_client_stats *stats);
+bool may_relaunch(player *p, double frame_rate); /* returns whether it did */
 void run_player(player *p);
 void start_over(player *p);
 player *player_named(const char *identity);

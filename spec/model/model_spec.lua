@@ -3,7 +3,7 @@ local shell = require("spec.support.shell")
 
 local PROGRAM = shell.BUILD .. "/spec/model"
 
-local MATCHES = 30
+local MATCHES, SKIRMISHES = 30, 30
 
 local function run(line)
   local output, status = shell.run(line .. " 2>&1")
@@ -57,8 +57,8 @@ describe("a host and its clients on a faulty network", function()
   end
 
   it("agree with it when parents turn their children", function()
-    local counts = passes("--turning --seeds 15")
-    assert(counts.compared > 0 and counts.kept > 0 and counts.mounts > 0)
+    local worlds, matches = passes("--game worlds --turning --seeds 15"), passes("--game match --turning --seeds 15")
+    assert(worlds.compared > 0 and worlds.kept > 0 and matches.mounts > 0)
   end)
 
   it("play a seed the same way each time", function()
@@ -80,6 +80,32 @@ describe("a match under a stock policy, on links that change", function()
     "gets past a move from wifi to tor, and then a long frame in a flood",
     function() assert.equal(1, passes("--game match --seed 8999").seeds) end
   )
+
+  it("lets an avatar's change of parent be eased on a slow link", function()
+    assert.equal(1, passes("--game match --seed 121").seeds)
+    assert.equal(1, passes("--game match --seed 544").seeds)
+  end)
+end)
+
+describe("players who predict the world on a faulty network", function()
+  it("are told of each spawn and event once, take a step for each tick, and come to agree with the host", function()
+    local counts = passes("--game skirmish --seeds " .. SKIRMISHES)
+    for name in ("events resumptions relaunches reloads foreseen withdrawn steps turns corrections"):gmatch("%S+") do
+      assert(counts[name] > 0, name)
+    end
+  end)
+
+  for seed, case in pairs({
+    [42] = { "steps", "a relaunch while the host waits for a late input" },
+    [217] = { "life", "a straggling packet with the earlier entity of an id" },
+    [306] = { "effect", "an input before the client knows its avatar" },
+    [583] = { "double", "a shard of a bolt that has yet to burst on the host" },
+  }) do
+    it(
+      "get past " .. case[2],
+      function() assert.equal(1, passes(("--game skirmish --check %s --seed %d"):format(case[1], seed)).seeds) end
+    )
+  end
 end)
 
 describe("the model", function()
@@ -138,6 +164,28 @@ describe("the model", function()
       assert.is_false(has_passed)
       assert.matches((": %s: "):format(check), output, 1, true)
       assert.matches(words, output, 1, true)
+    end)
+  end
+
+  for _, case in ipairs({
+    { "silent_withdrawal", "life", "second spawn" },
+    { "silent_withdrawal", "calm", "is told of" },
+    { "wrong_ids", "spawn", "predicted as" },
+    { "lingering_spawn", "double", "as both" },
+    { "echoed_effect", "effect", "again" },
+    { "swallowed_effect", "effect", "never hears" },
+    { "lost_correction", "calm", "wrong position" },
+    { "slow_clock", "calm", "ticks behind" },
+    { "missing_step", "steps", "too few" },
+    { "surplus_step", "steps", "too many" },
+    { "leaked_prediction", "leak", "outlast" },
+  }) do
+    local fault, check, words = compat.unpack(case)
+    it(("finds %s in a skirmish by its %s check"):format(fault, check), function()
+      local output, has_passed =
+        run(("%s --game skirmish --plant %s --check %s --seeds %d"):format(PROGRAM, fault, check, SKIRMISHES))
+      assert.is_false(has_passed)
+      assert.matches((": %s: [^\n]*%s"):format(check, words), output)
     end)
   end
 

@@ -127,7 +127,7 @@ static bool goes_on(player *p, const tl_client_stats *stats) {
   return remove_player(p), false;
 }
 
-static void follow_connection(player *p, const tl_client_stats *stats) {
+void follow_connection(player *p, const tl_client_stats *stats) {
   if (stats->desyncs) fail("desync", "player %d found its state wrong", p->index);
   if (stats->connection == TL_CONNECTED && !p->connected_tick)
     p->connected_tick = the.tick, p->drawn_time = -HUGE_VAL, trace("player %d is connected", p->index);
@@ -140,20 +140,29 @@ static void follow_connection(player *p, const tl_client_stats *stats) {
   p->has_run_ahead |= stats->time > (the.tick - 1) / the.tick_rate + 1;
 }
 
-void run_player(player *p) {
-  if (!p->client) return;
+static bool is_troubled(const player *p) { return !p->is_calm && !the.is_healing; }
+
+bool begin_frame(player *p, double frame_rate) {
+  if (!p->client) return false;
   dice *d = &p->dice;
-  bool is_troubled = !p->is_calm && !the.is_healing;
-  if (is_troubled ? chance(d, 0.6 / the.tick_rate) : the.is_healing) change_weather(p);
-  if (is_troubled && chance(d, 0.1 / the.tick_rate)) p->stalled_until = the.now + ONE_OF(d, 0.15, 0.6, 2.5);
-  if (is_troubled && the.now < p->stalled_until) return;
+  if (is_troubled(p) ? chance(d, 0.6 / frame_rate) : the.is_healing) change_weather(p);
+  if (is_troubled(p) && chance(d, 0.1 / frame_rate)) p->stalled_until = the.now + ONE_OF(d, 0.15, 0.6, 2.5);
+  if (is_troubled(p) && the.now < p->stalled_until) return false;
   become(p);
   tl_client_frame(p->client);
-  if (!goes_on(p, tl_client_statistics(p->client))) return;
+  return goes_on(p, tl_client_statistics(p->client));
+}
+
+bool may_relaunch(player *p, double frame_rate) {
+  dice fate = p->dice + 1;
+  return is_troubled(p) && p->connected_tick && chance(&fate, 0.03 / frame_rate) && (relaunch(p), true);
+}
+
+void run_player(player *p) {
+  if (!begin_frame(p, the.tick_rate)) return;
   check_events(p);
   follow_connection(p, tl_client_statistics(p->client));
   check_held(p);
   if (p->connected_tick && !the.is_healing) send_upstream(p);
-  dice fate = *d + 1;
-  if (is_troubled && p->connected_tick && chance(&fate, 0.03 / the.tick_rate)) relaunch(p);
+  may_relaunch(p, the.tick_rate);
 }

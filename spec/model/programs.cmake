@@ -5,7 +5,7 @@ spec_program(model ${model_sources})
 if(NOT TIDELOCK_ASSERTS AND NOT TIDELOCK_SANITIZE)
   set(asserted_sources ${core_sources} ${client_sources} ${host_sources})
   list(FILTER asserted_sources INCLUDE REGEX
-    "/core/(base|codec|schema|protocol|link|world|policy|client|server)/|/bindings/(client|host|sim)/")
+    "/core/(base|codec|schema|protocol|link|world|policy|simulation|client|server)/|/bindings/(client|host|sim)/")
   add_library(tidelock_spec_asserted OBJECT ${asserted_sources})
   target_include_directories(tidelock_spec_asserted PRIVATE ${PROJECT_SOURCE_DIR}/core ${PROJECT_SOURCE_DIR}/bindings)
   target_link_libraries(tidelock_spec_asserted PRIVATE tidelock_host)

@@ -33,7 +33,7 @@ WRAP(tl_status, tl_client_receive, tl_client *client, const uint8_t *bytes, size
 /* The serial is the last field. */
 WRAP(tl_status, tl_client_input, tl_client *client, const char *name, const tl_field_value *fields, size_t count,
      uint64_t *sequence, tl_error *error) {
-  int64_t serial = fields[count - 1].value.integer;
+  int64_t serial = count ? fields[count - 1].value.integer : 0;
   if (has_set_in(FAULT_skipped_input) && serial % 4 == 0) return TL_OK;
   if (planted != FAULT_lagging_input) return REAL(tl_client_input)(client, name, fields, count, sequence, error);
   tl_field_value late[] = {fields[0], fields[1], {"serial", tl_int(serial - LAG_INPUTS)}};

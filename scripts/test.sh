@@ -33,6 +33,7 @@ if [[ $files =~ $extra ]]; then
   install_nginx
   packages+=(chromium git file dpkg-dev luarocks lua5.1 gnuplot-nox)
 fi
+if [[ $files == *spec/examples/box2d* ]]; then packages+=(libbox2d-dev); fi
 if [[ $files == *spec/examples/love* && $TIDELOCK_LUA == luajit ]]; then packages+=(love xvfb xdotool); fi
 if [[ $files == *spec/portable* && $TIDELOCK_LUA != luajit && -z ${TIDELOCK_SANITIZE:-} ]]; then
   packages+=(qemu-user libc6-dev-arm64-cross libgcc-12-dev-arm64-cross)

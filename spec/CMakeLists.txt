@@ -14,7 +14,7 @@ foreach(source abuse/support/challenges.c abuse/support/endless_flood.c bench/au
   spec_program(${name} ${source})
 endforeach()
 
-foreach(name baseline frame inspector links loopback setting walk)
+foreach(name baseline frame inspector links loopback replay setting walk)
   spec_program(${name} bench/${name}.c ${PROJECT_SOURCE_DIR}/bindings/cli/crowd.c)
 endforeach()
 

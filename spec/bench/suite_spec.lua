@@ -18,6 +18,14 @@ describe("the benchmark", function()
     assert.equal(5, select(2, output:gsub("wait for state [^\n]+ met", "")))
   end)
 
+  it("measures prediction and turning platforms", function()
+    local status, output = run("--small replay action")
+    assert(status == 0, output)
+    assert.matches("ticks replayed in a frame +12 +>= 12 +met", output)
+    assert.matches("grenades, 144 fps: drawn late +0 += 0 +met", output)
+    assert.matches("shots from the ship, no loss, 60 fps: hits, %% +100 +>= 97 +met", output)
+  end)
+
   it("plots bytes against error", function()
     if not shell.succeeds("command -v gnuplot") then return pending("there is no gnuplot") end
     local status, output = run("--small plot")

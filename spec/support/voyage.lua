@@ -1,5 +1,5 @@
 -- Riders and shooters on a ship that moves and turns, over the `mobile` link. The specs run a few seeds of each trial,
--- and spec/bench/platforms.lua runs many.
+-- and the benchmark's row `action` runs many.
 local Scene = require("spec.support.scene")
 local frames = require("spec.support.frames")
 

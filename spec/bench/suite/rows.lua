@@ -237,13 +237,28 @@ row("client", "a frame that decodes, lists and samples 200 entities", function()
   end
 end)
 
+row("replay", "a frame that replays 50 predicted entities over 12 ticks, with steps in C", function()
+  local function replay()
+    return runs.figures("%s %s %d", runs.program("spec/replay"), runs.policy("predicted"), runs.size(6000))
+  end
+  local rounds = runs.in_turn(ROUNDS, { { "replay", replay }, { "yardstick", runs.yardstick } })
+  results.target("ticks replayed in a frame", rounds[1].replay.ticks_replayed, ">=", 12)
+  results.note("median frame, microseconds", 1000 * runs.time(rounds, "replay"))
+  results.target("median frame / the yardstick's tick", runs.time_ratio(rounds, "replay", "yardstick"), "<", 0.1)
+end)
+
+row("action", "grenades, a crate, cars and a turning ship, on the mobile link over 100 seeds", function()
+  for _, figure in ipairs(runs.script("action", runs.size(100))) do
+    local print_figure = figure[3] and results.target or results.note
+    print_figure(compat.unpack(figure))
+  end
+end)
+
 row("links", "dips, steps in latency, caps and policers, under each stock policy and three budgets", links)
 
 row("growth", "each operation at ten times its size", function()
-  -- The shell's tools inherit a sanitizer, and they leak.
-  local line = "ASAN_OPTIONS=detect_leaks=0 LUA_CPATH='%s/lua/?.so;;' %s spec/bench/growth/main.lua %s"
   results.remark("A cost that follows the work grows about 10 times, and a product or a square 100 times.")
-  for _, operation in ipairs(runs.figures(line, shell.BUILD, shell.LUA, runs.is_small and "--small" or "")) do
+  for _, operation in ipairs(runs.script("growth", runs.is_small and "--small" or "")) do
     results.target(operation.name, operation.growth, "<=", 30)
   end
 end)

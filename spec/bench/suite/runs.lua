@@ -21,6 +21,15 @@ end
 
 function runs.program(name) return ("'%s/%s'"):format(shell.BUILD, name) end
 
+---Runs a folder's main.lua with the built module. The shell's tools inherit a sanitizer, and they leak.
+---@param folder string
+---@param argument string|integer
+---@return table figures
+function runs.script(folder, argument)
+  local line = "ASAN_OPTIONS=detect_leaks=0 LUA_CPATH='%s/lua/?.so;;' %s spec/bench/%s/main.lua %s"
+  return runs.figures(line, shell.BUILD, shell.LUA, folder, argument)
+end
+
 function runs.policy(name) return ("spec/bench/%s.lua"):format(name) end
 
 -- `more` is further options.

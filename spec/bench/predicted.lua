@@ -1,0 +1,1 @@
+return { prediction = { kinds = { puck = true } } }

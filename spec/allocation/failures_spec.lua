@@ -12,6 +12,7 @@ local SWEEPS = {
   { "keep", c = 30 },
   { "riders", c = 30 },
   { "messages", c = 60, lua = 10 },
+  { "prediction", c = 40, lua = 10 },
   { "policy", c = 4, lua = 2, policy = 4 },
   { "rules", c = 12, lua = 30, policy = 4 },
   { "saving", c = 1, policy = 1 },

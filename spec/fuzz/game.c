@@ -15,7 +15,7 @@ typedef struct described {
   tl_field_options options;
 } described;
 
-enum { WALKER = 2, RIDER = 3, BOLTS = 100 };
+enum { RIDER = 3, BOLTS = 100 };
 
 static const char *const names[] = {"calm", "alert", "gone"};
 static const described kinds[] = {FIELD("player", "position", TL_POSITION),
@@ -127,15 +127,13 @@ static void take_log(void *context, tl_log_level level, const char *line) {
 }
 
 tl_host_options game_options(void) {
-  static tl_walk walk = {"move", 6, 40, 30};
   static tl_host_options options = {.size = sizeof options,
                                     .tick_rate = 1 / TICK_SECONDS,
                                     .max_clients = 4,
                                     .tick = play,
                                     .join = join,
                                     .leveled_log = take_log,
-                                    .step = tl_walk_step,
-                                    .step_context = &walk,
+                                    .step = game_step,
                                     .input = take_input,
                                     .event = echo,
                                     .admit = admit};
@@ -146,11 +144,12 @@ tl_host_options game_options(void) {
   return options;
 }
 
-tl_host *game_host(bool has_policy) {
+tl_host *game_host(game_policy policy) {
   tl_host_options options = game_options();
   tl_host *host;
   MUST(tl_host_create(&options, &host, &failure));
-  if (has_policy) lend_policy(host);
+  if (policy != NO_POLICY) lend_policy(host, policy);
+  if (policy == PREDICTING_POLICY) MUST(tl_host_set_simulation(host, &game_simulation, &failure));
   tl_id id;
   MUST(tl_host_spawn(host, "chest", VALUES({"id", tl_int(CHEST)}), &id, &failure));
   MUST(tl_host_spawn(host, "player", VALUES({"id", tl_int(WALKER)}, {"name", tl_string("walker")}), &id, &failure));

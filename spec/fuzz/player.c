@@ -4,8 +4,8 @@
 #include "tidelock/messages.h"
 
 void player_predict(tl_client *client) {
-  tl_host_options options = game_options();
-  tl_client_predict(client, options.step, options.step_context);
+  tl_client_predict(client, game_step, NULL);
+  MUST(tl_client_set_simulation(client, &game_simulation, &failure));
 }
 
 void player_act(tl_client *client, unsigned turn) {

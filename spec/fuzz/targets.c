@@ -6,11 +6,13 @@
 tl_error failure;
 tl_memory heap;
 
-extern const fuzz_target client_target, host_target, netcode_host_target, handshake_client_target, listeners_target,
-    dialler_target, framing_target, formats_target, dialects_target, peer_target, recording_target, trace_target;
+extern const fuzz_target client_target, host_target, predicting_host_target, netcode_host_target,
+    handshake_client_target, listeners_target, dialler_target, framing_target, formats_target, dialects_target,
+    peer_target, recording_target, trace_target;
 
 const fuzz_target *const fuzz_targets[] = {&client_target,
                                            &host_target,
+                                           &predicting_host_target,
                                            &netcode_host_target,
                                            &handshake_client_target,
                                            &listeners_target,

@@ -85,9 +85,9 @@ static size_t overhear(void *context, bool is_up, uint8_t bytes[TL_PAYLOAD_MAX],
   return size;
 }
 
-static void sow_game(bool has_policy, unsigned ticks, tapping tap) {
+static void sow_game(game_policy policy, unsigned ticks, tapping tap) {
   static const char crowded[1400] = "too much for one datagram";
-  tl_host *host = game_host(has_policy);
+  tl_host *host = game_host(policy);
   tl_sim sim;
   MUST(tl_sim_init(&sim, host, 1, &failure));
   tl_sim_connection *link = game_join(&sim, true);
@@ -96,15 +96,19 @@ static void sow_game(bool has_policy, unsigned ticks, tapping tap) {
   later_release release = {TL_PROTOCOL_VERSION, .features = 5, .types = tap.later_types};
   if (tap.later_types) CHECK(greet_as_later(host->server, link->session, release));
   player_predict(client);
+  tl_client *other = policy == PREDICTING_POLICY ? game_join(&sim, true)->client : NULL;
   if (!tap.unpacks)
     tl_host_set(host, CHEST, VALUES({"note", {TL_VALUE_BYTES, sizeof crowded, .as.bytes = crowded}}), NULL);
   for (unsigned tick = 0; tick < ticks; tick++) {
     tl_sim_frame(&sim, TICK_SECONDS);
     player_act(client, tick);
+    if (other) player_act(other, 1);
     sow_piece(FRAME, (uint8_t[]){4, (uint8_t)tick}, 2);
   }
   CHECK(client->stats.connection == TL_CONNECTED && client->stats.updates);
+  CHECK(!other || client->prediction.entities.count > 2);
   tl_sim_destroy(&sim);
+  tl_client_destroy(other);
   tl_client_destroy(client);
   game_end(host);
   tl_receiver_destroy(&tap.receiver);
@@ -143,7 +147,7 @@ static size_t overhear_crowd(void *context, bool is_up, uint8_t bytes[TL_PAYLOAD
  * message for a second. */
 static watching sow_crowd(bool has_policy, unsigned bolts, bool adds_later_records) {
   enum { FIRST_BOLT = 500, QUIET_TICKS = 24, TICKS = 60 };
-  tl_host *host = game_host(has_policy);
+  tl_host *host = game_host(has_policy ? USUAL_POLICY : NO_POLICY);
   tl_sim sim;
   tl_sim_connection *link;
   MUST(tl_sim_init(&sim, host, 1, &failure));
@@ -177,8 +181,11 @@ static void sow(void) {
   CHECK(exact.short_heads && exact.slot_sets && exact.follows);
   CHECK(sow_crowd(true, 12, false).follows && sow_crowd(false, 2, true).later_records);
   for (unsigned i = 0; i < 8; i++)
-    sow_game(i % 4, 4 + 5 * i, (tapping){.unpacks = i % 3 != 2, .loses_every = i % 2 ? 0 : 5});
-  sow_game(false, 12, (tapping){.unpacks = true, .later_types = ~TL_BIT(TL_POSITION)});
+    sow_game(i % 4 ? USUAL_POLICY : NO_POLICY, 4 + 5 * i,
+             (tapping){.unpacks = i % 3 != 2, .loses_every = i % 2 ? 0 : 5});
+  for (unsigned i = 0; i < 3; i++)
+    sow_game(PREDICTING_POLICY, 16 + 12 * i, (tapping){.unpacks = i != 1, .loses_every = i ? 5 : 0});
+  sow_game(NO_POLICY, 12, (tapping){.unpacks = true, .later_types = ~TL_BIT(TL_POSITION)});
 }
 
 const fuzz_target client_target = {"client", run, sow};

@@ -23,7 +23,7 @@ static void check_sent(void *context, const uint8_t *bytes, size_t size) {
 
 static void run(const uint8_t *bytes, size_t size) {
   if (!size) return;
-  tl_host *host = game_host(true);
+  tl_host *host = game_host(USUAL_POLICY);
   const tl_dialect_options *dialect = game_dialect(*bytes);
   tl_attach_options options = {sizeof options, dialect, .context = (void *)dialect, .send = check_sent};
   tl_client_id clients[2];

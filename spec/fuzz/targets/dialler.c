@@ -68,7 +68,7 @@ static void sow(void) {
     sow_bytes(&is_web, 1);
     if (is_web) sow_text(UPGRADE, UPGRADED);
     sow_piece(FRAMED, (uint8_t[]){TL_STREAM_GREETING}, 1);
-    tl_host *host = game_host(false);
+    tl_host *host = game_host(NO_POLICY);
     tl_sim sim;
     MUST(tl_sim_init(&sim, host, 1, &failure));
     game_join(&sim, false)->tap = overhear;

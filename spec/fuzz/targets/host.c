@@ -11,11 +11,12 @@ typedef struct match {
   tl_client *honest;
 } match;
 
-static void begin(match *game, bool first_decodes) {
-  game->host = game_host(true);
+static void begin(match *game, game_policy policy, bool first_decodes) {
+  game->host = game_host(policy);
   MUST(tl_sim_init(&game->sim, game->host, 1, &failure));
   game->first = game_join(&game->sim, first_decodes);
   game->honest = game_join(&game->sim, true)->client;
+  if (policy == PREDICTING_POLICY) player_predict(game->honest);
 }
 
 static void tick(match *game) {
@@ -44,9 +45,9 @@ static void take_message(tl_host *host, tl_session *session, const pieces *piece
   CHECK(!piece->size || tl_append(&host->memory, stream, piece->body, piece->size));
 }
 
-static void run(const uint8_t *bytes, size_t size) {
+static void run_under(game_policy policy, const uint8_t *bytes, size_t size) {
   match game;
-  begin(&game, false);
+  begin(&game, policy, false);
   game.first->tap = drop_upstream;
   tl_client_id hostile = tl_player_of(game.first->session)->id;
   EACH_PIECE(piece, bytes, size) {
@@ -76,9 +77,9 @@ static uint64_t sow_messages(const tl_sender *sender, uint64_t offset) {
   return offset;
 }
 
-static void sow_game(unsigned first_turn, unsigned ticks, bool as_messages) {
+static void sow_game(game_policy policy, unsigned first_turn, unsigned ticks, bool as_messages) {
   match game;
-  begin(&game, true);
+  begin(&game, policy, true);
   tl_client *client = game.first->client;
   game.first->tap = overhear, game.first->tap_context = as_messages ? &game : NULL;
   player_predict(client);
@@ -90,14 +91,28 @@ static void sow_game(unsigned first_turn, unsigned ticks, bool as_messages) {
     if (as_messages) offset = sow_messages(&client->send.stream, offset);
     tl_client_acknowledge(client, game.sim.now);
   }
+  size_t corrected;
+  CHECK(ticks < 48 || tl_session_corrections(game.first->session, &corrected));
   finish(&game);
   tl_client_destroy(client);
   end_seed();
 }
 
+static void run(const uint8_t *bytes, size_t size) { run_under(USUAL_POLICY, bytes, size); }
+
 static void sow(void) {
-  for (unsigned turn = 0; turn < 12; turn += 2) sow_game(turn, 4, false), sow_game(turn, 4, true);
-  sow_game(0, 36, false), sow_game(0, 14, true);
+  for (unsigned turn = 0; turn < 12; turn += 2)
+    sow_game(USUAL_POLICY, turn, 4, false), sow_game(USUAL_POLICY, turn, 4, true);
+  sow_game(USUAL_POLICY, 0, 36, false), sow_game(USUAL_POLICY, 0, 14, true);
+}
+
+static void run_predicting(const uint8_t *bytes, size_t size) { run_under(PREDICTING_POLICY, bytes, size); }
+
+/* The longest lasts until the client has reported its corrections. */
+static void sow_predicting(void) {
+  for (unsigned ticks = 6; ticks <= 48; ticks *= 2) sow_game(PREDICTING_POLICY, 8, ticks, false);
+  sow_game(PREDICTING_POLICY, 0, 14, true);
 }
 
 const fuzz_target host_target = {"host", run, sow};
+const fuzz_target predicting_host_target = {"predicting_host", run_predicting, sow_predicting};

@@ -39,7 +39,7 @@ static void run(const uint8_t *bytes, size_t size) {
   if (!size || (!HAS_WEB && is_web(*bytes % LISTENERS))) return;
   unsigned listener = *bytes % LISTENERS;
   int type = listener < NETCODE ? SOCK_STREAM : SOCK_DGRAM;
-  tl_host *host = game_host(false);
+  tl_host *host = game_host(NO_POLICY);
   uint16_t port = (uint16_t)strtol(strchr(listen_as(host, listener), ':') + 1, NULL, 10);
   int file = loopback_dial(type, port), other = -1;
   tl_host_tick(host);
@@ -80,7 +80,7 @@ static void sow_upgrade(const char *path) {
 static void sow_opening(unsigned listener) { is_web(listener) ? sow_upgrade("/") : sow_text(REDIAL, ""); }
 
 static void sow_inspection(void) {
-  tl_host *host = game_host(false);
+  tl_host *host = game_host(NO_POLICY);
   const char *path = strchr(listen_as(host, INSPECTOR), '/');
   struct {
     uint64_t client, entity;

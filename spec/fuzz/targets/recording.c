@@ -96,7 +96,7 @@ static tl_bytes record(bool has_policy, double tick_rate, unsigned ticks) {
   char folder[] = "/tmp/tidelock-fuzz-XXXXXX", path[sizeof folder + 8];
   CHECK(mkdtemp(folder));
   snprintf(path, sizeof path, "%s/seed", folder);
-  tl_host *host = game_host(has_policy);
+  tl_host *host = game_host(has_policy ? USUAL_POLICY : NO_POLICY);
   tl_sim sim;
   host->options.tick_rate = tick_rate; /* A full state is due every so many seconds. */
   MUST(tl_sim_init(&sim, host, 1, &failure));

@@ -81,6 +81,11 @@ describe("a match under a stock policy, on links that change", function()
     function() assert.equal(1, passes("--game match --seed 8999").seeds) end
   )
 
+  it(
+    "gets past an avatar that passes to a new parent with the id of its last",
+    function() assert.equal(1, passes("--game match --seed 14").seeds) end
+  )
+
   it("lets an avatar's change of parent be eased on a slow link", function()
     assert.equal(1, passes("--game match --seed 121").seeds)
     assert.equal(1, passes("--game match --seed 544").seeds)

@@ -132,10 +132,19 @@ static bool convert(const tl_client *client, const tl_kind *kind, tl_space from,
   return true;
 }
 
+bool tl_is_same_parent(const tl_client *client, tl_space a, tl_space b) {
+  if (a.parent != b.parent || !a.parent || a.since == b.since) return a.parent == b.parent;
+  const tl_replica *replica;
+  const tl_anchor *anchor;
+  int64_t earlier = tl_min(a.since, b.since);
+  if (!find_parent(client, a.since == earlier ? b : a, true, &replica, &anchor)) return true;
+  return (replica ? replica->born : anchor->born) <= earlier;
+}
+
 bool tl_motion_change_parent(const tl_client *client, tl_smoothing *smoothing, double *values, tl_space from,
                              tl_space to, double tick) {
   const tl_kind *kind = smoothing->kind;
-  if (from.parent == to.parent || !tl_placing_fields(kind)) return true;
+  if (tl_is_same_parent(client, from, to) || !tl_placing_fields(kind)) return true;
   double drawn[TL_KIND_LANES_MAX], moved[TL_KIND_LANES_MAX];
   size_t size = kind->smooth_lanes * sizeof *values;
   tl_smoothing_fade(client, smoothing);

@@ -280,6 +280,9 @@ tl_placing tl_pose_to_world(const tl_client *client, const tl_replica *replica, 
 bool tl_motion_change_parent(const tl_client *client, tl_smoothing *smoothing, double *values, tl_space from,
                              tl_space to, double tick);
 
+/* Ids are reused, so two spaces may name one id and mean two entities. */
+bool tl_is_same_parent(const tl_client *client, tl_space a, tl_space b);
+
 /* Moves a written position into another space. A change of parent fades, and a teleport does not. */
 void tl_written_change_space(const tl_client *client, tl_written_motion *written, const double *values, tl_space space);
 

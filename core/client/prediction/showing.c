@@ -130,6 +130,9 @@ static void count_correction(tl_client *client, const tl_kind *kind, unsigned fi
 static bool show_correction(tl_client *client, tl_predicted *predicted) {
   const tl_kind *kind = predicted->replica->kind;
   const tl_predicted_state *shown = &predicted->states[TL_SHOWN], *present = &predicted->states[TL_PRESENT];
+  /* An outage may hold the host's answer up for longer. */
+  if (predicted->states[TL_CONFIRMED].exists && predicted->states[TL_CONFIRMED].space.parent != present->space.parent)
+    predicted->boarded_until = client->playback.now + client->stats.rtt + BOARDING_SECONDS;
   uint64_t fields = tl_fields_differing(kind, shown->lanes, present->lanes) & predicted->compared;
   if (!fields && shown->space.parent == present->space.parent) return false;
   TL_EACH_BIT (f, fields) count_correction(client, kind, (unsigned)f);

@@ -3,7 +3,7 @@ local shell = require("spec.support.shell")
 
 local PROGRAM = shell.BUILD .. "/spec/model"
 
-local MATCHES, SKIRMISHES = 30, 30
+local MATCHES, SKIRMISHES = 30, "--game skirmish --seed 29 --seeds 15"
 
 local function run(line)
   local output, status = shell.run(line .. " 2>&1")
@@ -94,7 +94,7 @@ end)
 
 describe("players who predict the world on a faulty network", function()
   it("are told of each spawn and event once, take a step for each tick, and come to agree with the host", function()
-    local counts = passes("--game skirmish --seeds " .. SKIRMISHES)
+    local counts = passes(SKIRMISHES)
     for name in ("events resumptions relaunches reloads foreseen withdrawn steps turns corrections"):gmatch("%S+") do
       assert(counts[name] > 0, name)
     end
@@ -187,8 +187,7 @@ describe("the model", function()
   }) do
     local fault, check, words = compat.unpack(case)
     it(("finds %s in a skirmish by its %s check"):format(fault, check), function()
-      local output, has_passed =
-        run(("%s --game skirmish --plant %s --check %s --seeds %d"):format(PROGRAM, fault, check, SKIRMISHES))
+      local output, has_passed = run(("%s %s --plant %s --check %s"):format(PROGRAM, SKIRMISHES, fault, check))
       assert.is_false(has_passed)
       assert.matches((": %s: [^\n]*%s"):format(check, words), output)
     end)

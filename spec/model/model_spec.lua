@@ -115,7 +115,7 @@ end)
 
 describe("the model", function()
   for _, case in ipairs({
-    { "lost_write", "host" },
+    { "lost_write", "host", "--check host" }, -- It also puts a pose out.
     { "wrong_value", "state" },
     { "wrong_motion", "state" },
     { "no_hiding", "sight" },

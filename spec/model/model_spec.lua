@@ -102,6 +102,14 @@ describe("players who predict the world on a faulty network", function()
 
   for seed, case in pairs({
     [42] = { "steps", "a relaunch while the host waits for a late input" },
+    [3] = { "effect", "the host's copy of an event that was never predicted" },
+    [64] = { "effect", "a long frame, after which the host's copy comes first" },
+    [66] = { "effect", "an event about an avatar that is not yet shown" },
+    [90] = { "effect", "an input that the host never applies" },
+    [158] = { "effect", "an event that a correction puts off past the present" },
+    [238] = { "life", "a search that meets two entities with one id" },
+    [407] = { "effect", "a copy that is held up for over ten seconds" },
+    [1381] = { "effect", "an event that a mispredicted snapshot has passed" },
     [217] = { "life", "a straggling packet with the earlier entity of an id" },
     [306] = { "effect", "an input before the client knows its avatar" },
     [583] = { "double", "a shard of a bolt that has yet to burst on the host" },

@@ -47,9 +47,12 @@ typedef struct tl_effect {
   uint32_t what;     /* the event's kind, or a higher number for a play */
   uint64_t sequence; /* of the input that caused it, or 0 */
   int64_t tick;      /* on which it was last predicted */
+  uint64_t hash;     /* of its fields, as last predicted */
+  int64_t pending;   /* the tick of the last snapshot that was before it */
   int64_t confirmed; /* the tick of the first snapshot that was past it, or INT64_MAX */
   bool is_claimed;   /* the present has sent it since the last replay began */
   bool is_answered;  /* the host's copy has come */
+  bool is_withheld;  /* its entity was not yet shown, so the game gets the host's copy */
   tl_blob *fields;   /* until the game has been given it */
   tl_cue play;       /* likewise, while it `is_logged` */
 } tl_effect;
@@ -89,7 +92,7 @@ typedef struct tl_prediction {
 /* ---- effects.c ---- */
 
 /* Notes an event that the running step sends, and keeps it for the game unless it has been sent before. */
-void tl_effects_send(tl_client *client, tl_id about, const tl_bytes *packed);
+void tl_effects_send(tl_client *client, tl_id about, const tl_bytes *packed, bool is_withheld);
 void tl_effects_deliver(tl_client *client);
 
 /* Call this with each snapshot that is taken in, and the second before a replay. */

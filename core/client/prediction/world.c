@@ -141,6 +141,8 @@ static bool find_near(tl_step_world *steps, const double *centre, double radius,
     if ((kind && replica->kind != kind) || (centre && replica->kind->position == TL_NO_FIELD) ||
         !look_at(client, replica, &r))
       continue;
+    /* A step can read only the newest entity with an id, and the end of an earlier one may have yet to come. */
+    if (tl_replica_find(client, replica->id) != replica) continue;
     tl_transform placed;
     place(client, &r, false, &placed);
     for (unsigned axis = 0; centre && axis < 3; axis++) placed.at[axis] -= centre[axis];
@@ -330,9 +332,8 @@ static tl_status send_event(tl_step_world *steps, const char *name, const tl_fie
                          &prediction->packed, error));
   const tl_replica *replica = tl_replica_find(client, about);
   /* An event never comes before its entity. */
-  if (prediction->pass == TL_PRESENT && !prediction->is_guessing && replica &&
-      (replica->is_announced || replica->is_provisional))
-    tl_effects_send(client, about, &prediction->packed);
+  if (prediction->pass == TL_PRESENT && !prediction->is_guessing && replica)
+    tl_effects_send(client, about, &prediction->packed, !replica->is_announced && !replica->is_provisional);
   return TL_OK;
 }
 

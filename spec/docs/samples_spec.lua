@@ -6,8 +6,17 @@ local shell = require("spec.support.shell")
 -- These are output or another program's settings, or have specs of their own in spec/web, package or bindings/cli.
 local OTHER_LANGUAGES = { [""] = true, text = true, yaml = true, js = true, cmake = true, nginx = true, ini = true }
 -- So have the commands that build, install, test or need two terminals.
-local OTHER_COMMANDS =
-  { "cmake ", "luarocks ", "pkg-config ", "scripts/test.sh", "build/spec/", "spec/bench/", "another terminal", "TRACE" }
+local OTHER_COMMANDS = {
+  "cmake ",
+  "luarocks ",
+  "pkg-config ",
+  "scripts/test.sh",
+  "build/spec/",
+  "spec/bench/",
+  "SEED",
+  "another terminal",
+  "TRACE",
+}
 
 local function is_run_here(sample)
   for _, words in ipairs(sample.language == "sh" and OTHER_COMMANDS or {}) do

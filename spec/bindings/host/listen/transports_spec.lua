@@ -81,8 +81,9 @@ describe("a host", function()
   end)
 
   it("tells of an expired token on every transport", function()
-    local host, token, issued = net:serve(), net:token({ expires_in = 1 }), os.time()
-    net:await("the expiry", function() return os.time() > issued end)
+    local host, token, issued = net:serve(), net:token({ expires_in = 1 }), require("socket").gettime()
+    -- os.time is coarse, and can be a second behind the clock that dates a token.
+    net:await("the expiry", function() return os.time() > math.floor(issued) end)
     -- A client also gives up by itself after its token's whole lifetime, so this one must think that long.
     local bytes = require("mime").unb64(token)
     token = bytes:sub(1, 21) .. binary.pack("<I8", 0) .. bytes:sub(30)

@@ -202,6 +202,12 @@ describe("late inputs", function()
   it("and events arrive, and inputs are kept for their acks, at 5 s of latency with 1 s of jitter", function()
     each_walker({}, function(walker, scene)
       scene.sim:link(walker.client, { latency = 5, jitter = 1 })
+      -- Until the round trip is measured, such a change is an outage.
+      scene:run(20, function() walker.client:send("note", {}) end)
+      scene:run(20)
+      for i = #heard, 1, -1 do
+        heard[i] = nil
+      end
       local sent = {}
       scene:run(40, function()
         walker:give()

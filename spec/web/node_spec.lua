@@ -20,9 +20,9 @@ describe("the JavaScript client", function()
     game, server = nil, nil
   end)
 
-  it("is a module of at most 175 KB that asks nothing of WASI", function()
+  it("is a module of at most 200 KB that asks nothing of WASI", function()
     local module = project.folder:read("node_modules/tidelock/tidelock.wasm")
-    assert.is_true(#module <= 190000, #module .. " bytes")
+    assert.is_true(#module <= 200000, #module .. " bytes")
     assert.is_nil(module:find("wasi_snapshot", 1, true))
   end)
 

@@ -2,9 +2,6 @@
 import { Results } from "./results.js";
 import { Steps } from "./steps.js";
 
-// As in ../format.c.
-const NUMBER_ROOM = 32;
-
 export class Core {
   /** @type {Record<string, (...values: (number | bigint | boolean)[]) => number>} */
   exports = {};
@@ -23,25 +20,12 @@ export class Core {
       ...transport,
       ...this.results.imports((address, size) => this.bytesAt(address, size)),
       ...this.steps.imports(),
-      formatNumber: this.#formatNumber.bind(this),
       now: () => performance.now() / 1000,
     };
     const { exports } = await WebAssembly.instantiate(module, { tidelock });
     this.#memory = /** @type {WebAssembly.Memory} */ (exports.memory);
     this.exports = /** @type {any} */ (exports);
     this.exports._initialize();
-  }
-
-  /**
-   * As printf's %f, or as %g but for when it takes to an exponent.
-   * @param {number} address
-   * @param {number} value
-   * @param {number} precision
-   * @param {number} isFixed
-   */
-  #formatNumber(address, value, precision, isFixed) {
-    const text = isFixed ? value.toFixed(precision) : String(Number(value.toPrecision(precision || 1)));
-    return new TextEncoder().encodeInto(text, this.bytesAt(address, NUMBER_ROOM - 1)).written;
   }
 
   /**

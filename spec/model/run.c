@@ -4,13 +4,19 @@
 #define SETTLE_SECONDS 1.5
 #define HEALING_SECONDS_MAX 100.0
 
+/* In two statements, so that every build draws in the same order and plays the same game. */
+static uint64_t any_width(dice *d) {
+  uint64_t bits = roll(d);
+  return bits >> below(d, 50);
+}
+
 static void invent_places(void) {
   dice *d = &the.dice;
   the.place_count = GHOSTS + (asked.is_crowd ? 600 + below(d, 100) : 3 + below(d, 14));
   the.places = take((size_t)the.place_count * sizeof *the.places);
   /* The low bits of an id are its place. */
   for (int i = 0; i < the.place_count; i++) {
-    the.places[i].id = (tl_id)(i + 1) | (chance(d, 0.3) ? roll(d) >> below(d, 50) << 10 : 0);
+    the.places[i].id = (tl_id)(i + 1) | (chance(d, 0.3) ? any_width(d) << 10 : 0);
     the.places[i].is_ghost = i >= public_places();
   }
 }

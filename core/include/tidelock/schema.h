@@ -28,7 +28,7 @@ typedef enum tl_type {
 typedef enum tl_audience { TL_TO_ALL, TL_TO_OWNER, TL_TO_TEAM, TL_TO_HOST } tl_audience;
 
 /* Zero is the default of every member, so: `(tl_field_options){.size = sizeof(tl_field_options), .type = TL_INT}`. */
-typedef struct tl_field_options {
+typedef struct tl_field_options { /* NOLINT(*.Padding): it grows only at the end */
   size_t size;
   tl_type type;
   tl_type of; /* the elements of a list or map, which the members below then describe */

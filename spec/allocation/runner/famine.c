@@ -25,7 +25,8 @@ static bool refuses(famine_pool pool) {
   if (!famine->is_armed || pool != famine->pool) return false;
   long request = ++famine->requests;
   if (!famine->first || request < famine->first || (request > famine->first && !famine->lasts)) return false;
-  if (!famine->refusals++) famine->frame_count = backtrace(famine->frames, FAMINE_FRAMES);
+  /* backtrace aborts in the machine code that LuaJIT makes. */
+  if (!famine->refusals++ && !TL_LUAJIT) famine->frame_count = backtrace(famine->frames, FAMINE_FRAMES);
   errno = ENOMEM;
   return true;
 }

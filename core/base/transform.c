@@ -53,7 +53,7 @@ void tl_rotation_from_yaw(double degrees, double rotation[4]) {
   rotation[3] = half == 0 ? 1 : tl_sine(TL_PI / 2 - fabs(half));
 }
 
-double tl_rotation_yaw(const double rotation[4]) {
+double tl_yaw(const double rotation[4]) {
   double heading[3] = {1, 0, 0};
   tl_rotate(rotation, heading, heading);
   double degrees = tl_angle_of(heading[0], heading[1]) * 180 / TL_PI;

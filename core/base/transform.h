@@ -2,6 +2,8 @@
  * w. A yaw is in degrees about z, counterclockwise from x. All of it rounds alike on every machine. */
 #pragma once
 
+#include "tidelock/types.h"
+
 typedef struct tl_transform {
   double at[3];
   double rotation[4];
@@ -21,6 +23,3 @@ tl_transform tl_transform_relative(const tl_transform *parent, const tl_transfor
 /* Scales a quaternion to length 1. One with no length becomes the identity. */
 void tl_rotation_normalize(double rotation[4]);
 void tl_rotation_from_yaw(double degrees, double rotation[4]);
-
-/* The heading of the turned x axis, from 0 to 360. */
-double tl_rotation_yaw(const double rotation[4]);

@@ -6,8 +6,6 @@
 /* A deck whose up has less height than this lies on its side. */
 #define LEVEL_MIN 1e-3
 
-double tl_yaw(const double rotation[4]) { return tl_rotation_yaw(rotation); }
-
 tl_transform tl_transform_of(const tl_kind *kind, const double *steps) {
   tl_transform transform = TL_IDENTITY;
   const tl_field *field = kind->fields.items;
@@ -28,8 +26,7 @@ void tl_transform_to_steps(const tl_kind *kind, const tl_transform *transform, d
   if (kind->orientation == TL_NO_FIELD) return;
   field += kind->orientation;
   for (unsigned i = 0; i < field->width; i++)
-    steps[field->lane + i] =
-        (field->circle ? tl_rotation_yaw(transform->rotation) : transform->rotation[i]) * field->per_unit;
+    steps[field->lane + i] = (field->circle ? tl_yaw(transform->rotation) : transform->rotation[i]) * field->per_unit;
 }
 
 bool tl_transform_under(const tl_kind *kind, const tl_transform *parent, const tl_transform *placed,
@@ -56,7 +53,7 @@ tl_value tl_position_value(const tl_kind *kind, const tl_transform *transform) {
 
 tl_value tl_orientation_value(const tl_kind *kind, const tl_transform *transform) {
   const double *rotation = transform->rotation;
-  if (kind->fields.items[kind->orientation].circle) return tl_number(tl_rotation_yaw(rotation));
+  if (kind->fields.items[kind->orientation].circle) return tl_number(tl_yaw(rotation));
   return tl_quat(rotation[0], rotation[1], rotation[2], rotation[3]);
 }
 

@@ -123,7 +123,7 @@ static void write_transform(const tl_kind *kind, const tl_transform *transform, 
   field += kind->orientation;
   for (unsigned i = 0; i < field->width; i++)
     lanes[field->lane + i].number =
-        tl_number_to_lane(field, field->circle ? tl_rotation_yaw(transform->rotation) : transform->rotation[i]);
+        tl_number_to_lane(field, field->circle ? tl_yaw(transform->rotation) : transform->rotation[i]);
 }
 
 void tl_world_orphan_children(tl_world *world, uint32_t parent) {

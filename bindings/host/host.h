@@ -1,8 +1,8 @@
 /* The inside of a host, which joins a world, a server, a policy and listeners, and ticks them. Only bindings/host
  * includes this header; everything else uses plugin.h.
  *
- * Each file calls only those listed before it: plugin.c, policies.c, entities.c, hierarchy.c, clients.c, rewind.c,
- * explain.c, listen/, ticker.c, host.c. To follow a tick, start at tl_host_step in ticker.c. */
+ * Each file calls only those listed before it: plugin.c, policies.c, entities.c, hierarchy.c, animation.c, clients.c,
+ * rewind.c, simulation.c, explain.c, listen/, ticker.c, host.c. To follow a tick, start at tl_host_step in ticker.c. */
 #pragma once
 
 #include "base/error.h"

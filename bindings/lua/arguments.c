@@ -54,6 +54,15 @@ const char *tl_lua_check_message(lua_State *L, tl_lua_scratch *scratch) {
   return name;
 }
 
+tl_id tl_lua_check_parent(lua_State *L, int index) {
+  return lua_isboolean(L, index) && !lua_toboolean(L, index) ? 0 : tl_lua_check_id(L, index);
+}
+
+bool tl_lua_to_point(lua_State *L, int index, const char *what, double point[3]) {
+  size_t count = lua_istable(L, index) ? tl_lua_check_list(L, index, what, NULL) : 0;
+  return (count == 2 || count == 3) && tl_lua_to_numbers(L, index, point, count);
+}
+
 const char *tl_lua_check_play(lua_State *L, const char *what, tl_play_options *options) {
   *options = (tl_play_options){.size = sizeof *options};
   if (!lua_isnoneornil(L, 4)) {

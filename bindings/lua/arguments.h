@@ -23,6 +23,12 @@ void tl_lua_optional_fields(lua_State *L, int index, tl_lua_scratch *scratch);
 const char *tl_lua_check_message(lua_State *L, tl_lua_scratch *scratch);
 tl_send_options tl_lua_send_options(lua_State *L, const char *what, const char *const *names);
 
+/* An id, or 0 for false. Nil is refused, since it is more likely a mistake than a wish for no parent. */
+tl_id tl_lua_check_parent(lua_State *L, int index);
+
+/* False unless the value is a list of 2 or 3 numbers. With 2, z stays as it is. */
+bool tl_lua_to_point(lua_State *L, int index, const char *what, double point[3]);
+
 /* A `play` has an id, and then a state and options. The state is NULL if only the speed is to change. */
 const char *tl_lua_check_play(lua_State *L, const char *what, tl_play_options *options);
 

@@ -25,20 +25,17 @@ static int get(lua_State *L) {
 static int pose(lua_State *L) {
   const tl_state *state = state_of(L);
   if (!state) return lua_pushnil(L), 1;
-  tl_value position = tl_vec3(state->world_position[0], state->world_position[1], state->world_position[2]);
-  const double *rotation = state->world_rotation;
-  tl_value turn = tl_quat(rotation[0], rotation[1], rotation[2], rotation[3]);
-  if (state->dimensions) position.count = state->dimensions;
-  tl_lua_push_value(L, &position), tl_lua_push_value(L, &turn);
+  tl_lua_push_numbers(L, state->world_position, state->dimensions ? state->dimensions : 3);
+  tl_lua_push_numbers(L, state->world_rotation, 4);
   return 2;
 }
 
 static int near(lua_State *L) {
   double centre[3] = {0}, radius = luaL_checknumber(L, 3);
-  size_t count = lua_istable(L, 2) ? tl_lua_check_list(L, 2, "position", NULL) : 0;
-  luaL_argcheck(L, (count == 2 || count == 3) && tl_lua_to_numbers(L, 2, centre, count), 2, "expected 2 or 3 numbers");
+  luaL_argcheck(L, tl_lua_to_point(L, 2, "position", centre), 2, "expected 2 or 3 numbers");
   const char *kind = lua_isnoneornil(L, 4) ? NULL : tl_lua_check_c_string(L, 4, "a name has no zero byte");
   const tl_id *ids;
+  size_t count;
   tl_error error;
   if (tl_step_near(world_of(L), centre, radius, kind, &ids, &count, &error) != TL_OK) return tl_lua_fail(L, &error);
   lua_createtable(L, (int)count, 0);
@@ -55,7 +52,7 @@ static int set(lua_State *L) {
 }
 
 static int set_parent(lua_State *L) {
-  tl_id id = tl_lua_check_id(L, 2), parent = lua_isboolean(L, 3) && !lua_toboolean(L, 3) ? 0 : tl_lua_check_id(L, 3);
+  tl_id id = tl_lua_check_id(L, 2), parent = tl_lua_check_parent(L, 3);
   tl_error error;
   return tl_lua_nothing_or_fail(L, tl_step_set_parent(world_of(L), id, parent, &error), &error);
 }

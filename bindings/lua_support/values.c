@@ -133,7 +133,7 @@ void tl_lua_to_fields(lua_State *L, int index, tl_lua_scratch *scratch) {
   }
 }
 
-static void push_numbers(lua_State *L, const double *numbers, uint32_t count) {
+void tl_lua_push_numbers(lua_State *L, const double *numbers, uint32_t count) {
   lua_createtable(L, (int)count, 0);
   for (uint32_t i = 0; i < count; i++) lua_pushnumber(L, numbers[i]), lua_rawseti(L, -2, i + 1);
 }
@@ -163,7 +163,7 @@ void tl_lua_push_value(lua_State *L, const tl_value *value) {
     case TL_VALUE_BOOL: lua_pushboolean(L, value->integer != 0); break;
     case TL_VALUE_INT: lua_pushinteger(L, value->integer); break;
     case TL_VALUE_NUMBER: lua_pushnumber(L, value->as.number); break;
-    case TL_VALUE_VECTOR: push_numbers(L, value->as.vector, value->count); break;
+    case TL_VALUE_VECTOR: tl_lua_push_numbers(L, value->as.vector, value->count); break;
     case TL_VALUE_BYTES: lua_pushlstring(L, value->as.bytes, value->count); break;
     case TL_VALUE_LIST:
     case TL_VALUE_MAP: push_collection(L, value); break;
@@ -183,7 +183,7 @@ void tl_lua_set_string(lua_State *L, const char *name, const char *value) {
   lua_pushstring(L, value), lua_setfield(L, -2, name);
 }
 void tl_lua_set_vector(lua_State *L, const char *name, const double *numbers, uint32_t count) {
-  push_numbers(L, numbers, count), lua_setfield(L, -2, name);
+  tl_lua_push_numbers(L, numbers, count), lua_setfield(L, -2, name);
 }
 
 static void push_animation(lua_State *L, const tl_animation *animation) {
@@ -203,7 +203,7 @@ static void set_derived_vector(lua_State *L, const tl_state *state, const char *
   if (state->dimensions && !tl_state_field(state, name)) tl_lua_set_vector(L, name, numbers, state->dimensions);
 }
 
-void tl_lua_set_world_pose(lua_State *L, const tl_state *state) {
+static void set_world_pose(lua_State *L, const tl_state *state) {
   set_derived_vector(L, state, "world_position", state->world_position);
   if (!state->has_rotation) return;
   if (!tl_state_field(state, "world_rotation")) tl_lua_set_vector(L, "world_rotation", state->world_rotation, 4);
@@ -228,7 +228,7 @@ void tl_lua_push_state(lua_State *L, const tl_state *state, bool is_sample) {
   set_fields(L, state);
   if (!is_sample) return;
   set_derived_vector(L, state, "velocity", state->velocity);
-  tl_lua_set_world_pose(L, state);
+  set_world_pose(L, state);
   for (const tl_animation *layer = state->animations; layer; layer = layer->next)
     push_animation(L, layer), lua_setfield(L, -2, layer->field);
 }

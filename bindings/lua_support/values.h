@@ -22,7 +22,7 @@ void tl_lua_to_fields(lua_State *L, int index, tl_lua_scratch *scratch);
 const char *tl_lua_to_c_string(lua_State *L, int index);
 
 void tl_lua_push_value(lua_State *L, const tl_value *value);
-void tl_lua_set_world_pose(lua_State *L, const tl_state *state); /* in the table on top, as a sample has it */
+void tl_lua_push_numbers(lua_State *L, const double *numbers, uint32_t count);
 void tl_lua_push_fields(lua_State *L, const tl_state *message);
 void tl_lua_push_state(lua_State *L, const tl_state *state, bool is_sample); /* nil for NULL */
 void tl_lua_push_strings(lua_State *L, const char *const *strings, size_t count);

@@ -2,9 +2,9 @@
 #include "policy/policy.h"
 
 #include <stdio.h>
-#include "policy/mapping.h"
 
 #include "lua_support/values.h"
+#include "policy/mapping.h"
 
 enum { WARNING_BYTES_MAX = 16384 };
 

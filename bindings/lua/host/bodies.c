@@ -6,8 +6,7 @@
 
 static bool read_vector(lua_State *L, const char *what, const char *name, double vector[3]) {
   int type = tl_lua_push_member(L, -1, name);
-  size_t count = type == LUA_TTABLE ? tl_lua_check_list(L, -1, what, NULL) : 0;
-  if (type != LUA_TNIL && (count < 2 || count > 3 || !tl_lua_to_numbers(L, -1, vector, count)))
+  if (type != LUA_TNIL && !tl_lua_to_point(L, -1, what, vector))
     luaL_error(L, "%s: %s: expected 2 or 3 numbers", what, name);
   lua_pop(L, 1);
   return type != LUA_TNIL;

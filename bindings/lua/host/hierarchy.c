@@ -5,22 +5,16 @@
 static int set_parent(lua_State *L) {
   tl_host *host = tl_lua_host_of(L);
   tl_id id = tl_lua_check_id(L, 2);
-  /* Nil is refused, since it is more likely a mistake than a wish for no parent. */
-  tl_id parent = lua_isboolean(L, 3) && !lua_toboolean(L, 3) ? 0 : tl_lua_check_id(L, 3);
+  tl_id parent = tl_lua_check_parent(L, 3);
   tl_error error;
   return tl_lua_nothing_or_fail(L, tl_host_set_parent(host, id, parent, &error), &error);
-}
-
-static void push_numbers(lua_State *L, const double *numbers, int count) {
-  lua_createtable(L, count, 0);
-  for (int i = 0; i < count; i++) lua_pushnumber(L, numbers[i]), lua_rawseti(L, -2, i + 1);
 }
 
 int tl_lua_push_pose(lua_State *L, const tl_host *host, tl_id id, const double position[3], const double rotation[4]) {
   const tl_world *world = tl_host_world(host);
   const tl_kind *kind = tl_kind_of(world, &world->entities.items[tl_world_find(world, id)]);
-  push_numbers(L, position, kind->position == TL_NO_FIELD ? 3 : kind->fields.items[kind->position].width);
-  push_numbers(L, rotation, 4);
+  tl_lua_push_numbers(L, position, kind->position == TL_NO_FIELD ? 3 : kind->fields.items[kind->position].width);
+  tl_lua_push_numbers(L, rotation, 4);
   return 2;
 }
 

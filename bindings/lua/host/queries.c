@@ -9,9 +9,8 @@
 enum { QUERY = 2 };
 
 static void vector_option(lua_State *L, const char *name, double vector[3]) {
-  size_t count = tl_lua_push_member(L, QUERY, name) == LUA_TTABLE ? tl_lua_check_list(L, -1, name, NULL) : 0;
-  if (count < 2 || count > 3 || !tl_lua_to_numbers(L, -1, vector, count))
-    luaL_error(L, "%s: expected 2 or 3 numbers", name);
+  tl_lua_push_member(L, QUERY, name);
+  if (!tl_lua_to_point(L, -1, name, vector)) luaL_error(L, "%s: expected 2 or 3 numbers", name);
   lua_pop(L, 1);
 }
 
